@@ -1,0 +1,1 @@
+"""Link LLVM IR from a YAML plan, in pure Python."""

@@ -1,0 +1,98 @@
+"""Errors and warnings as values. Each code has a page in `codes/`, shown by `linkplan explain`."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+
+class Place(NamedTuple):
+    """A position in a file. Lines and columns count from 1; 0 means unknown."""
+
+    file: str
+    line: int = 0
+    column: int = 0
+
+    def __str__(self) -> str:
+        return ":".join([self.file, *(str(n) for n in (self.line, self.column) if n)])
+
+
+class Diagnostic(NamedTuple):
+    severity: Literal["error", "warning"]
+    code: str
+    message: str
+    place: Place | None = None
+    notes: tuple[str, ...] = ()
+    help: str = ""
+    excerpt: str = ""  # the source line at `place`
+    module: str = ""  # the plan's module that was being built
+
+    def __str__(self) -> str:
+        where = f"{self.place}: " if self.place else ""
+        lines = [f"{where}{self.severity}[{self.code}]: {self.message}"]
+        if self.excerpt and self.place:
+            lines.append(f"{self.place.line:5} | {self.excerpt}")
+        lines += [f"  {line}" for note in self.notes for line in note.splitlines()]
+        if self.help:
+            lines.append(f"  help: {self.help}")
+        return "\n".join(map(printable, lines))
+
+
+class LinkplanError(Exception):
+    """One or more diagnostics that stop the work at hand."""
+
+    def __init__(self, *diagnostics: Diagnostic) -> None:
+        super().__init__(*diagnostics)
+        self.diagnostics = diagnostics
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
+
+
+def error(
+    code: str,
+    message: str,
+    place: Place | None = None,
+    *,
+    notes: Iterable[str] = (),
+    help: str = "",
+    excerpt: str = "",
+) -> Diagnostic:
+    return Diagnostic("error", code, message, place, tuple(notes), help, excerpt)
+
+
+def warning(
+    code: str,
+    message: str,
+    place: Place | None = None,
+    *,
+    notes: Iterable[str] = (),
+    help: str = "",
+) -> Diagnostic:
+    return Diagnostic("warning", code, message, place, tuple(notes), help)
+
+
+def failure(
+    code: str,
+    message: str,
+    place: Place | None = None,
+    *,
+    notes: Iterable[str] = (),
+    help: str = "",
+    excerpt: str = "",
+) -> LinkplanError:
+    """A single error, ready to raise."""
+    return LinkplanError(error(code, message, place, notes=notes, help=help, excerpt=excerpt))
+
+
+def did_you_mean(name: str, candidates: Iterable[str]) -> str:
+    """A `help` text that names the nearest candidate, or "" if none is near."""
+    from difflib import get_close_matches
+
+    nearest = get_close_matches(name, list(candidates), n=1)
+    return f"did you mean `{nearest[0]}`?" if nearest else ""
+
+
+def printable(text: str) -> str:
+    """`text` with control characters spelled out, so that it cannot drive a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c == "\t" else repr(c)[1:-1] for c in text)

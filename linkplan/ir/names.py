@@ -1,0 +1,92 @@
+"""How names and strings are spelled. IR text is bytes, held one to a character as Latin-1."""
+
+import re
+from collections.abc import Container
+
+TYPE_SIGIL = "§"
+STRING = r'"[^"]*"'
+NAME = rf"(?:[-a-zA-Z0-9_$.]+|{STRING})"
+
+_NEEDS_NO_QUOTES = re.compile(r"[-a-zA-Z._][-a-zA-Z._0-9]*")
+_ESCAPE = re.compile(r"\\(\\|[0-9a-fA-F]{2})")
+_ESCAPED = {code: f"\\{code:02X}" for code in (*range(32), ord('"'), *range(127, 256))}
+_ESCAPED[ord("\\")] = "\\\\"
+_SUFFIX = re.compile(r'(?:\.\d+)+(?="?$)')
+
+
+def escape(raw: str) -> str:
+    """Bytes, as Latin-1, the way LLVM prints them between quotes."""
+    return raw.translate(_ESCAPED)
+
+
+def unescape(text: str) -> str:
+    return _ESCAPE.sub(lambda found: "\\" if found[1] == "\\" else chr(int(found[1], 16)), text)
+
+
+def quote(text: str) -> str:
+    """A user's text as an IR string."""
+    return f'"{escape(_to_bytes(text))}"'
+
+
+def unquote(string: str) -> str:
+    """An IR string as text for people."""
+    return unescape(string[1:-1]).encode("latin-1").decode(errors="backslashreplace")
+
+
+def spell_bytes(sigil: str, raw: str) -> str:
+    return sigil + raw if _NEEDS_NO_QUOTES.fullmatch(raw) else f'{sigil}"{escape(raw)}"'
+
+
+def spell(sigil: str, name: str) -> str:
+    """A user's name as the IR spells it: `a b` is `@"a b"`."""
+    return spell_bytes(sigil, _to_bytes(name))
+
+
+def plain(name: str) -> str:
+    """A name without its sigil, quotes and escapes, for people, plans and the journal."""
+    return unquote(name[1:]) if name[1] == '"' else name[1:]
+
+
+def shown(text: str) -> str:
+    """A module's text as it stands in a file."""
+    return text.replace(TYPE_SIGIL, "%")
+
+
+def is_numbered(name: str) -> bool:
+    """`@0` and `§0` stand for things that have no name."""
+    return name[1:].isdigit()
+
+
+def stem(name: str) -> str:
+    """`name` without the `.N` that LLVM adds on a clash."""
+    return _SUFFIX.sub("", name)
+
+
+def with_suffix(name: str, suffix: str) -> str:
+    return f'{name[:-1]}{suffix}"' if name[-1] == '"' else name + suffix
+
+
+class UniqueNames:
+    """Finds free names in constant time each, however many clashes there are."""
+
+    def __init__(self, taken: Container[str]) -> None:
+        self._taken = taken
+        self._last_suffix: dict[str, int] = {}
+
+    def fresh(self, wanted: str) -> str:
+        """`wanted` or a variant of it that is not taken. The caller then takes it."""
+        if wanted not in self._taken:
+            return wanted
+        numbered = is_numbered(wanted)
+        base = wanted[0] if numbered else stem(wanted) if len(stem(wanted)) > 3 else wanted
+        number = self._last_suffix.get(base, 0)
+        while True:
+            number += 1
+            name = f"{base}{number}" if numbered else with_suffix(base, f".{number}")
+            if name not in self._taken:
+                self._last_suffix[base] = number
+                return name
+
+
+def _to_bytes(text: str) -> str:
+    return text.encode(errors="surrogateescape").decode("latin-1")

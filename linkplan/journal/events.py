@@ -1,0 +1,146 @@
+"""The decisions made while one module is built.
+
+Events hold only text and numbers, and never depend on time, workers or the cache. Names are
+plain (`main`, `struct.t`). `edge` is an index into the plan's edges, or None for the module's own
+content. `source` is the module, file or library member that the edge read, and `origin` the file
+and line where a definition was first written. A `reason` is a clause that can follow "because".
+"""
+
+from typing import Literal, NamedTuple
+
+
+class SourceLinked(NamedTuple):
+    """A source was offered to the module; `selection` says in words which part was wanted."""
+
+    source: str
+    edge: int | None
+    selection: str
+    struct_types: int  # how many the source has
+
+
+class Linked(NamedTuple):
+    """A definition came in. `needed_by` is the symbol that pulled it in, or "" for a root."""
+
+    symbol: str
+    source: str
+    edge: int | None
+    origin: str
+    reason: str
+    needed_by: str = ""
+
+
+class Lost(NamedTuple):
+    """The definition at `origin` gave way to the one at `winner`."""
+
+    symbol: str
+    source: str
+    edge: int | None
+    origin: str
+    winner: str
+    reason: str
+
+
+class LeftBehind(NamedTuple):
+    """A source defines this, but it did not come in."""
+
+    symbol: str
+    source: str
+    edge: int | None
+    origin: str
+    reason: str
+
+
+class Renamed(NamedTuple):
+    symbol: str  # the new name
+    old_name: str
+    origin: str
+    reason: str
+
+
+class Dropped(NamedTuple):
+    """A symbol was removed, or lost its body."""
+
+    symbol: str
+    origin: str
+    reason: str
+
+
+class LinkageChanged(NamedTuple):
+    symbol: str
+    old: str
+    new: str
+    reason: str
+
+
+class TypeMapped(NamedTuple):
+    """What became of a source's struct type `name`: the module's type `becomes`.
+
+    `first_source`, `first_edge` and `first_name` say who brought `becomes` into the module; the
+    source is "" for a type that the module began with.
+    """
+
+    action: Literal["merged", "completed", "renamed"]
+    name: str
+    becomes: str
+    source: str
+    edge: int | None
+    reason: str
+    first_source: str = ""
+    first_edge: int | None = None
+    first_name: str = ""
+
+
+class ImportVerdict(NamedTuple):
+    """One candidate of an `import` edge. `asked_by` is "" when the destination declares it."""
+
+    symbol: str
+    asked_by: str
+    source: str  # the library member; "" if nothing defines it
+    edge: int | None
+    verdict: Literal["imported", "too-costly", "refused", "not-found"]
+    cost: int
+    limit: int
+    reason: str
+
+
+class InlineVerdict(NamedTuple):
+    """One call site."""
+
+    caller: str
+    callee: str
+    inlined: bool
+    reason: str
+
+
+class TargetSetting(NamedTuple):
+    """An effective setting, such as `target-cpu`, and the symbols that have it."""
+
+    setting: str
+    value: str
+    came_from: str
+    symbols: tuple[str, ...] = ()  # empty for a setting of the whole module
+
+
+class PassRan(NamedTuple):
+    """`reason` says why it was scheduled. Sizes are characters of IR."""
+
+    name: str
+    reason: str
+    size_before: int
+    size_after: int
+
+
+Event = (
+    SourceLinked
+    | Linked
+    | Lost
+    | LeftBehind
+    | Renamed
+    | Dropped
+    | LinkageChanged
+    | TypeMapped
+    | ImportVerdict
+    | InlineVerdict
+    | TargetSetting
+    | PassRan
+)

@@ -1,0 +1,1 @@
+"""Joining modules: which symbols come in is decided apart from moving them."""

@@ -1,0 +1,36 @@
+"""What an edge asks of the linker, and what it can read from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from linkplan.ir.module import Module
+
+
+@dataclass(frozen=True)
+class LinkOptions:
+    symbols: tuple[str, ...] | None = None  # plain names and `*` patterns
+    only_needed: bool = False
+    linkage: str | None = None
+    duplicates: Literal["error", "override", "keep-first"] = "error"
+    target_mismatch: Literal["error", "warn", "retarget"] = "error"
+    ctors: Literal["keep", "drop"] = "keep"
+
+
+class Library(Protocol):
+    """A set of modules that is searched by symbol, and read only as needed."""
+
+    @property
+    def name(self) -> str: ...
+
+    def defined_names(self) -> Sequence[str]:
+        """Every non-local symbol that some member defines, as the IR spells it (`@f`)."""
+
+    def definers(self, symbol: str) -> Sequence[str]:
+        """The members that define the non-local `symbol`, in search order."""
+
+    def load(self, member: str) -> Module:
+        """The same Module each time."""
+
+    def sibling(self, name: str) -> "Library | None":
+        """The library in the folder `name` beside this one's, if there is one."""
