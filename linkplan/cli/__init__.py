@@ -1,0 +1,74 @@
+"""The command line: one module a command, imported only when it is chosen.
+
+A command's module parses arguments and prints, nothing else. It has:
+
+- a docstring, which `--help` shows, and `EXAMPLES`, which `--help` ends with;
+- `add_arguments(parser)`;
+- `execute(arguments)`, which returns the exit status. It may raise LinkplanError (status 1) or
+  `argparse.ArgumentError` (status 2). It prints with `print` and with `console.py`.
+"""
+
+import sys
+
+from linkplan.version import __version__
+
+COMMANDS = {
+    "run": "validate a plan, link, write its outputs and reports, check its expectations",
+    "validate": "find every error in plans that can be known without linking",
+    "test": "run every *.plan.yaml below some paths, in scratch folders",
+    "why": "say why a symbol is in a module, or is not, or was not inlined",
+    "link": "link files with llvm-link's command line, without a plan",
+    "explain": "show the page of a diagnostic code",
+    "init": "write a starter plan for the IR files in a folder",
+    "schema": "print the JSON Schema of plans",
+}
+
+_HELP = """\
+usage: linkplan COMMAND [ARGUMENTS]
+
+Link LLVM IR from a YAML plan, and learn why each symbol is there.
+
+commands:
+{commands}
+
+options:
+  -h, --help  show this help; after a command, that command's
+  --version   show the version
+
+examples:
+  linkplan init
+  linkplan run app.plan.yaml --report report.html
+  linkplan why app.plan.yaml app helper
+  linkplan link -S main.ll library.bc -o linked.ll
+
+exit status: 0 success; 1 invalid input, a failed link or a failed expectation; 2 wrong usage"""
+
+
+def main(arguments: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments[:1] == ["--version"]:
+        text = f"linkplan {__version__}"
+    else:
+        commands = "\n".join(f"  {name:10}{summary}" for name, summary in COMMANDS.items())
+        text = _HELP.format(commands=commands)
+    if not arguments:
+        print(text, file=sys.stderr)
+        return 2
+    try:
+        if arguments[0] in ("-h", "--help", "--version"):
+            print(text)
+            status = 0
+        else:
+            from linkplan.cli.dispatch import dispatch
+
+            status = dispatch(arguments[0], arguments[1:], COMMANDS)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        import os
+
+        # Python flushes once more as it exits, and would complain of the pipe then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    return status

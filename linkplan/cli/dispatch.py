@@ -1,0 +1,51 @@
+"""Runs one command, and turns what it raises into a message and an exit status."""
+
+import argparse
+import io
+import signal
+import sys
+from collections.abc import Collection
+from importlib import import_module
+
+from linkplan.cli.console import show_diagnostics
+from linkplan.diagnostics import LinkplanError, Place, did_you_mean, error, printable
+
+
+def dispatch(name: str, arguments: list[str], commands: Collection[str]) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if name not in commands:
+        advice = did_you_mean(name, commands) or "`linkplan --help` lists the commands"
+        print(f"linkplan: error: `{printable(name)}` is not a command; {advice}", file=sys.stderr)
+        return 2
+    # A cancelled CI job then cleans up as Ctrl-C does.
+    previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return _execute(name, arguments)
+    except LinkplanError as failed:
+        show_diagnostics(failed.diagnostics)
+    except BrokenPipeError:
+        raise
+    except OSError as failed:
+        place = Place(str(failed.filename)) if failed.filename else None
+        show_diagnostics([error("system-error", failed.strerror or str(failed), place)])
+    finally:
+        signal.signal(signal.SIGTERM, previous_handler)
+    return 1
+
+
+def _execute(name: str, arguments: list[str]) -> int:
+    command = import_module(f"linkplan.cli.{name}")
+    parser = argparse.ArgumentParser(
+        prog=f"linkplan {name}",
+        description=command.__doc__,
+        epilog=f"examples:\n{command.EXAMPLES}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    command.add_arguments(parser)
+    try:
+        return int(command.execute(parser.parse_intermixed_args(arguments)))
+    except argparse.ArgumentError as misuse:
+        parser.error(str(misuse))

@@ -1,0 +1,1 @@
+"""The executor: a plan in, its outputs and its journal out."""
