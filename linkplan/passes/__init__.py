@@ -1,0 +1,1 @@
+"""Passes, their contracts, and the scheduler and runner of pipelines."""

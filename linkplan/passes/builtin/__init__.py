@@ -1,0 +1,1 @@
+"""One file a pass, named after it. No pass imports another."""

@@ -1,0 +1,81 @@
+"""Finds a pass by name, and imports it only then. A plan never names Python code.
+
+Another package adds a pass through an entry point:
+
+    [project.entry-points."linkplan.passes"]
+    count-calls = "my_package:CountCalls"
+"""
+
+from functools import cached_property
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from linkplan.diagnostics import failure
+from linkplan.passes.base import FunctionPass, ModulePass, Pass
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+ENTRY_POINT_GROUP = "linkplan.passes"
+BUILTIN_PASSES = (
+    "always-inline",
+    "attributes",
+    "constmerge",
+    "dce",
+    "drop",
+    "elim-avail-extern",
+    "expand-constexpr",
+    "globaldce",
+    "inline",
+    "internalize",
+    "lcssa",
+    "linkage",
+    "opt",
+    "rename",
+    "simplifycfg",
+    "stack-protector",
+    "strip-debug",
+    "verify",
+)
+
+
+class Registry:
+    def __contains__(self, name: str) -> bool:
+        return name in BUILTIN_PASSES or name in self._entry_points
+
+    def names(self) -> list[str]:
+        return [*BUILTIN_PASSES, *sorted(self._entry_points.keys() - BUILTIN_PASSES)]
+
+    def load(self, name: str) -> type[Pass]:
+        if name not in BUILTIN_PASSES:
+            return _load_entry_point(self._entry_points[name])
+        module = import_module(f"linkplan.passes.builtin.{name.replace('-', '_')}")
+        found: type[Pass] = next(kind for kind in vars(module).values() if _is_pass(kind, name))
+        return found
+
+    def provider(self, name: str) -> str:
+        """The package and version that a pass comes from; "" for a built-in one."""
+        package = None if name in BUILTIN_PASSES else self._entry_points[name].dist
+        return f"{package.name} {package.version}" if package else ""
+
+    @cached_property
+    def _entry_points(self) -> "dict[str, EntryPoint]":
+        from importlib.metadata import entry_points
+
+        return {entry.name: entry for entry in entry_points(group=ENTRY_POINT_GROUP)}
+
+
+def _is_pass(kind: object, name: str) -> bool:
+    is_pass = isinstance(kind, type) and issubclass(kind, ModulePass | FunctionPass)
+    return is_pass and getattr(kind, "name", None) == name
+
+
+def _load_entry_point(entry: "EntryPoint") -> type[Pass]:
+    try:
+        kind: type[Pass] = entry.load()
+    except (ImportError, AttributeError, SyntaxError) as cause:
+        raise failure("broken-pass", f"the pass `{entry.name}` does not load: {cause}") from None
+    if not _is_pass(kind, entry.name):
+        message = f"`{entry.value}` is not a ModulePass or FunctionPass named `{entry.name}`"
+        raise failure("broken-pass", message)
+    return kind

@@ -1,0 +1,57 @@
+"""What the scheduler is given, and what it gives back. These are plain, picklable values."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from linkplan.diagnostics import Place
+from linkplan.passes.base import Pass
+from linkplan.passes.properties import Contract
+
+
+class Entry(NamedTuple):
+    """A pass in a pipeline, as the plan wrote it. Named pipelines are already spliced in."""
+
+    name: str
+    options: object = None  # dicts, lists and scalars
+    place: Place | None = None
+
+
+class DeclaredPass(NamedTuple):
+    """One of a plan's own `passes`."""
+
+    name: str
+    run: tuple[Entry, ...] = ()
+    contract: Contract = Contract()
+    place: Place | None = None
+
+
+@dataclass(frozen=True)
+class Step:
+    """A pass in its turn. One that the plan declares has no `action`, but may have `inner` steps."""
+
+    name: str
+    reason: str
+    contract: Contract
+    action: Pass | None = None
+    inner: tuple["Step", ...] = ()
+    holds: tuple[str, ...] = ()  # the properties that the contracts promise once it has run
+    provider: str = ""  # the package and version of a pass that is not built in
+    place: Place | None = field(default=None, repr=False, compare=False)
+
+    def actions(self) -> Iterator[Pass]:
+        if self.action:
+            yield self.action
+        for step in self.inner:
+            yield from step.actions()
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Its `repr` holds all that affects the result, and so serves as a cache key."""
+
+    steps: tuple[Step, ...] = ()
+
+    @property
+    def needs_tools(self) -> bool:
+        return any(action.needs_tools for step in self.steps for action in step.actions())

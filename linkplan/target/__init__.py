@@ -1,0 +1,1 @@
+"""What a module is compiled for: triples, CPUs, features and sections."""
