@@ -1,0 +1,76 @@
+"""C, C++ and OpenCL to IR text, through clang."""
+
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from linkplan.diagnostics import Diagnostic, failure
+from linkplan.toolchain.process import Tool
+from linkplan.toolchain.tools import Toolchain
+
+# Flags that say what to write and where. linkplan decides that.
+_OUTPUT_FLAGS_WITH_VALUE = {"-o", "--output", "-MF", "-MT", "-MQ", "-MJ", "--serialize-diagnostics"}
+_OUTPUT_FLAG = re.compile(
+    r"-[cSE]|-M(M?D?|[PGV])|-M[FTQJ].+|-o(?!bj|pt).+|--output=.*|-Wp,-MM?D,.*"
+    r"|-emit-llvm|-fsyntax-only|--?save-temps.*|-f(color-diagnostics|diagnostics-color.*)"
+)
+_PASSES_NEXT_WORD_ON = {"-Xclang", "-mllvm", "-Xpreprocessor", "-Xassembler", "-Xlinker"}
+_WORD_OF_DEPFILE = re.compile(r"(?:\\[ #]|\\(?!\n)|[^\s\\])+")
+
+
+class CompileJob(NamedTuple):
+    source: str  # absolute, or relative to `folder`
+    flags: tuple[str, ...]
+    folder: str  # where clang runs
+    preferred_version: int | None = None  # of the clang that a compile_commands.json names
+
+
+class Compiled(NamedTuple):
+    text: bytes
+    version: int  # clang's
+    included: tuple[Path, ...]  # every file that was read, the source first
+    warnings: tuple[Diagnostic, ...]
+
+
+def compile_source(job: CompileJob, toolchain: Toolchain) -> Compiled:
+    clang = _choose_clang(job, toolchain)
+    source = f"./{job.source}" if job.source.startswith(("-", "@")) else job.source
+    with tempfile.TemporaryDirectory(prefix="linkplan-") as scratch:
+        depfile = Path(scratch, "included.d")
+        arguments = [*_without_output_flags(job.flags), "-Qunused-arguments", "-S", "-emit-llvm"]
+        arguments += ["-MD", "-MF", str(depfile), "-MT", "ir", "-o", "-", source]
+        produced = clang.run(arguments, job.source, folder=job.folder)
+        # There is no depfile for a source that needs no preprocessing.
+        read = _prerequisites(depfile) if depfile.exists() else []
+    if not produced.content.startswith(b"; ModuleID"):
+        raise failure(
+            "tool-failed",
+            f"{clang} made no IR of {job.source}",
+            help="only C, C++ and OpenCL can be compiled; the extension or `-x` says which it is",
+        )
+    responses = [flag[1:] for flag in job.flags if flag.startswith("@")]
+    included = dict.fromkeys(Path(job.folder, file) for file in (job.source, *read, *responses))
+    return Compiled(produced.content, clang.version, tuple(included), produced.warnings)
+
+
+def _choose_clang(job: CompileJob, toolchain: Toolchain) -> Tool:
+    candidates = toolchain.candidates("clang", job.source)
+    return next((c for c in candidates if c.version == job.preferred_version), candidates[0])
+
+
+def _without_output_flags(flags: Iterable[str]) -> Iterator[str]:
+    remaining = iter(flags)
+    for flag in remaining:
+        if flag in _OUTPUT_FLAGS_WITH_VALUE:
+            next(remaining, "")
+        elif flag in _PASSES_NEXT_WORD_ON:
+            yield from (flag, next(remaining, ""))
+        elif not _OUTPUT_FLAG.fullmatch(flag):
+            yield flag
+
+
+def _prerequisites(depfile: Path) -> list[str]:
+    _target, *words = _WORD_OF_DEPFILE.findall(depfile.read_text("utf-8", "surrogateescape"))
+    return [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words]

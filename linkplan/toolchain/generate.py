@@ -1,0 +1,85 @@
+"""What LLVM's tools make of IR text: optimised IR, bitcode, objects, assembly and C arrays."""
+
+import re
+from collections.abc import Sequence
+from pathlib import PurePath
+from typing import NamedTuple
+
+from linkplan.diagnostics import LinkplanError
+from linkplan.toolchain.plugin_options import CodegenOptions
+from linkplan.toolchain.process import Produced
+from linkplan.toolchain.tools import Toolchain
+
+# The program that each kind of output needs.
+PROGRAMS = {".bc": "llvm-as", ".h": "llvm-as", ".o": "llc", ".s": "llc", ".ptx": "llc"}
+
+_PIC_LEVEL = re.compile(r'!"PIC Level", i32 [12]\}')
+_SYNTAX_ERROR = re.compile(r"<stdin>:\d+:\d+: error")
+_BYTES_A_LINE = 16
+
+
+class IrText(NamedTuple):
+    name: str  # for messages
+    text: str
+    version: int | None = None  # no LLVM before this one reads it: a Module's `version`
+
+
+def optimize(ir: IrText, pipeline: str, toolchain: Toolchain) -> Produced:
+    """IR text after `opt -passes=PIPELINE`."""
+    return _run_on(ir, "opt", ["-S", f"-passes={pipeline}"], toolchain)
+
+
+def generate(
+    ir: IrText, file: str, toolchain: Toolchain, options: CodegenOptions | None = None
+) -> Produced:
+    """The content of the output `file`, whose extension is one of PROGRAMS."""
+    path = PurePath(file)
+    if PROGRAMS[path.suffix] == "llvm-as":
+        bitcode = _run_on(ir, "llvm-as", [], toolchain)
+        if path.suffix == ".h":
+            return bitcode._replace(content=_c_array(path.stem, bitcode.content))
+        return bitcode
+    options = options or CodegenOptions()
+    if _PIC_LEVEL.search(ir.text):
+        options = options.with_default("relocation-model", "pic")
+    file_type = "-filetype=obj" if path.suffix == ".o" else "-filetype=asm"
+    return _run_on(ir, "llc", [file_type, *options.llc_arguments()], toolchain)
+
+
+def translate(ir: IrText, version: int, toolchain: Toolchain) -> Produced:
+    """IR text as LLVM `version` or a later one prints it: `llvm-as-OLD | llvm-dis-NEW`."""
+    any_version = Toolchain(None, toolchain.allowed, toolchain.folders)
+    is_pinned_to_newer = (toolchain.version or 0) >= version
+    printer = (toolchain if is_pinned_to_newer else any_version).find("llvm-dis", "", version)
+    bitcode = _run_on(ir, "llvm-as", [], any_version)
+    text = printer.run(["-o", "-"], ir.name, bitcode.content)
+    return text._replace(warnings=bitcode.warnings + text.warnings)
+
+
+def _run_on(ir: IrText, program: str, arguments: Sequence[str], toolchain: Toolchain) -> Produced:
+    """Runs the oldest `program` that reads `ir`. Only trying tells: its version is a floor."""
+    stdin = ir.text.encode("latin-1")
+    refusals: list[LinkplanError] = []
+    for tool in toolchain.candidates(program, ir.name, ir.version):
+        try:
+            return tool.run([*arguments, "-o", "-"], ir.name, stdin)
+        except LinkplanError as refusal:
+            if not _SYNTAX_ERROR.search(str(refusal)):
+                raise
+            refusals.append(refusal)
+    advice = "if the IR is of a later LLVM, install that one's tools; `llvm:` picks among them"
+    raise LinkplanError(refusals[-1].diagnostics[0]._replace(help=advice))
+
+
+def _c_array(stem: str, content: bytes) -> bytes:
+    name = re.sub(r"\W|^(?=\d)", "_", stem, flags=re.ASCII)
+    rows = (
+        f"  0x{content[start : start + _BYTES_A_LINE].hex(' ').replace(' ', ', 0x')},\n"
+        for start in range(0, len(content), _BYTES_A_LINE)
+    )
+    return (
+        "/* LLVM bitcode, written by linkplan. */\n"
+        "#pragma once\n\n"
+        f"static const unsigned char {name}[] = {{\n{''.join(rows)}}};\n"
+        f"enum {{ {name}_size = {len(content)} }};\n"
+    ).encode()

@@ -1,0 +1,109 @@
+"""Finding LLVM's programs.
+
+A Toolchain is only the user's wishes, so it can be sent to another machine, where it finds that
+machine's programs. Versions are read from paths where they can be, so finding starts nothing.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from linkplan.diagnostics import LinkplanError, failure
+from linkplan.toolchain.process import Tool, ask_version
+
+OLDEST_VERSION = 13
+PATH_VARIABLE = "LINKPLAN_LLVM_PATH"
+
+_VERSION_IN_PATH = re.compile(r"/llvm[-@]?(\d\d)/bin/[^/]+$")
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    version: int | None = None  # the plan's `llvm`; None takes the oldest that reads the input
+    allowed: bool = True  # False under --no-tools
+    folders: tuple[str, ...] = ()  # searched instead of PATH
+
+    @classmethod
+    def from_environment(cls, version: int | None = None, *, allowed: bool = True) -> "Toolchain":
+        listed = os.environ.get(PATH_VARIABLE, "").split(os.pathsep)
+        return cls(version, allowed, tuple(str(Path(path).absolute()) for path in listed if path))
+
+    def find(self, program: str, file: str = "", needs: int | None = None) -> Tool:
+        """The `program` to use on `file`, whose IR is of LLVM `needs`. Raises if there is none."""
+        return self.candidates(program, file, needs)[0]
+
+    def candidates(self, program: str, file: str = "", needs: int | None = None) -> list[Tool]:
+        """Every `program` that may read `file`, oldest first. Raises if there is none."""
+        if not self.allowed:
+            raise failure(
+                "tools-refused",
+                f"`{program}` is needed{file and ' for '}{file}, and --no-tools forbids running it",
+                help="leave out --no-tools if you trust the plan",
+            )
+        installed = self.installed(program)
+        wished = [tool for tool in installed if self.version in (None, tool.version)]
+        if not wished:
+            raise self._missing(program, file, needs, installed)
+        if needs and wished[-1].version < needs:
+            raise self._too_old(wished[-1], file, needs)
+        return [tool for tool in wished if tool.version >= (needs or 0)]
+
+    def installed(self, program: str) -> list[Tool]:
+        """The first `program` on the search path of each supported version, oldest first."""
+        by_version: dict[int, Tool] = {}
+        for path in self._paths(program):
+            version = _version_in_path(path) or ask_version(path)
+            if version and version >= OLDEST_VERSION:
+                by_version.setdefault(version, Tool(program, str(path), version))
+        return [by_version[version] for version in sorted(by_version)]
+
+    def fingerprint(self, program: str) -> str:
+        """For cache keys: it changes when any `program` that could be chosen does."""
+        builds = [
+            f"{tool.version}:{status.st_size}:{status.st_mtime_ns}"
+            for tool in (self.installed(program) if self.allowed else ())
+            if self.version in (None, tool.version)
+            for status in [Path(tool.path).stat()]
+        ]
+        return " ".join([program, *builds])
+
+    def _paths(self, program: str) -> Iterator[Path]:
+        for folder in self.folders or os.get_exec_path():
+            for path in sorted(Path(folder).glob(f"{program}*")):
+                is_named = re.fullmatch(r"(-\d+)?(\.exe)?", path.name.removeprefix(program))
+                if is_named and path.is_file() and os.access(path, os.X_OK):
+                    yield path.absolute()
+
+    def _missing(
+        self, program: str, file: str, needs: int | None, installed: list[Tool]
+    ) -> LinkplanError:
+        wanted = f"`{program}` of LLVM {self.version}" if self.version else f"`{program}`"
+        where = f"in {PATH_VARIABLE}" if self.folders else "on PATH"
+        return failure(
+            "tool-missing",
+            f"{wanted} is needed{file and ' for '}{file}, and is not {where}",
+            notes=[f"found LLVM {tool.version}'s: {tool.path}" for tool in installed],
+            help=_how_to_install(program, self.version or needs),
+        )
+
+    def _too_old(self, tool: Tool, file: str, needs: int) -> LinkplanError:
+        return failure(
+            "tool-too-old",
+            f"{file or 'the input'} needs LLVM {needs} or later, "
+            f"and {tool.path} is of LLVM {tool.version}",
+            help=f"remove `llvm: {self.version}` from the plan, or raise it to {needs}"
+            if self.version
+            else _how_to_install(tool.program, needs),
+        )
+
+
+def _version_in_path(path: Path) -> int | None:
+    found = re.search(r"-(\d+)$", path.stem) or _VERSION_IN_PATH.search(path.resolve().as_posix())
+    return int(found[1]) if found else None
+
+
+def _how_to_install(program: str, version: int | None) -> str:
+    package = ("clang" if program == "clang" else "llvm") + (f"-{version}" if version else "")
+    return f"install it (Debian: `apt install {package}`), or name its folder in {PATH_VARIABLE}"
