@@ -1,0 +1,1 @@
+"""Views of the journal: report files, the terminal summary and the answers to "why"."""

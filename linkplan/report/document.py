@@ -1,0 +1,88 @@
+"""The journal as plain data. This is both the JSON report and the context of users' templates.
+
+schemas/report.schema.json describes it. Keys may be added within a version, and none is changed.
+"""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from linkplan.diagnostics import Diagnostic
+from linkplan.journal import events
+from linkplan.journal.record import EdgeRecord, ExpectationRecord, Journal, ModuleRecord, Run
+
+VERSION = 1
+
+EVENT_NAMES: dict[type, str] = {
+    events.SourceLinked: "source-linked",
+    events.Linked: "linked",
+    events.Lost: "lost",
+    events.LeftBehind: "left-behind",
+    events.Renamed: "renamed",
+    events.Dropped: "dropped",
+    events.LinkageChanged: "linkage-changed",
+    events.TypeMapped: "type-mapped",
+    events.ImportVerdict: "import-verdict",
+    events.InlineVerdict: "inline-verdict",
+    events.TargetSetting: "target-setting",
+    events.PassRan: "pass-ran",
+}
+
+
+def document(journal: Journal) -> dict[str, Any]:
+    return {
+        "version": VERSION,
+        "name": journal.name,
+        "description": journal.description,
+        "succeeded": journal.succeeded,
+        "runs": [_run(run) for run in journal.runs],
+    }
+
+
+def json_report(journal: Journal) -> str:
+    return "".join(_json_pieces(document(journal), "\n")) + "\n"
+
+
+def _run(run: Run) -> dict[str, Any]:
+    return {
+        "combination": dict(run.combination),
+        "succeeded": run.succeeded,
+        "diagnostics": [_placed(found) for found in run.diagnostics],
+        "expected_diagnostics": [_placed(found) for found in run.expected_diagnostics],
+        "expectations": [_placed(expectation) for expectation in run.expectations],
+        "outputs": [output._asdict() for output in run.outputs],
+        "libraries": list(run.libraries),
+        "edges": [_placed(edge) for edge in run.edges],
+        "modules": [_module(module) for module in run.modules.values()],
+    }
+
+
+def _module(module: ModuleRecord) -> dict[str, Any]:
+    return {
+        "name": module.name,
+        "status": module.status,
+        "inputs": list(module.inputs),
+        "symbols": [symbol._asdict() for symbol in module.symbols],
+        "events": [{"event": EVENT_NAMES[type(each)], **each._asdict()} for each in module.events],
+    }
+
+
+def _placed(record: Diagnostic | EdgeRecord | ExpectationRecord) -> dict[str, Any]:
+    return record._asdict() | {"place": record.place._asdict() if record.place else None}
+
+
+def _json_pieces(value: Any, newline: str) -> Iterator[str]:
+    """JSON with one record a line, which suits grep and diff."""
+    inner = newline + "  "
+    if isinstance(value, list) and value:
+        for index, item in enumerate(value):
+            yield ("," if index else "[") + inner
+            yield from _json_pieces(item, inner)
+        yield newline + "]"
+    elif isinstance(value, dict) and list in map(type, value.values()):
+        for index, (key, item) in enumerate(value.items()):
+            yield f"{',' if index else '{'}{inner}{json.dumps(key)}: "
+            yield from _json_pieces(item, inner)
+        yield newline + "}"
+    else:
+        yield json.dumps(value)

@@ -1,0 +1,57 @@
+"""Jinja, set up so that whatever a template prints is escaped for the format being written."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_eval_context
+from markupsafe import Markup
+
+from linkplan.report import formats, phrases
+
+TEMPLATES = Path(__file__).with_name("templates")
+
+
+def configure(environment: Environment, extension: str) -> None:
+    escape = formats.escaper(extension)
+
+    # Autoescaping knows only HTML, but it does tell a template's own text from a value. So each
+    # value is escaped here and handed on as finished markup. Asking for the context keeps Jinja
+    # from escaping constants its own way while it compiles.
+    @pass_eval_context
+    def finalize(_: object, value: object) -> Markup:
+        return value if isinstance(value, Markup) else Markup(escape(str(value)))
+
+    environment.autoescape = True
+    environment.finalize = finalize
+    environment.trim_blocks = environment.lstrip_blocks = environment.keep_trailing_newline = True
+    environment.filters |= {
+        "counted": phrases.counted,
+        "listed": phrases.listed,
+        "byte_size": phrases.byte_size,
+    }
+    for name, function in _MARKUP_FILTERS.get(extension.lower(), {}).items():
+        environment.filters[name] = partial(_marked_up, function)
+
+
+def render_builtin(name: str, **context: Any) -> str:
+    """Renders templates/NAME.j2; the name's extension picks the escaping."""
+    environment = Environment(loader=FileSystemLoader(TEMPLATES), undefined=StrictUndefined)
+    configure(environment, Path(name).suffix)
+    environment.filters["sentence"] = phrases.sentence
+    return environment.get_template(f"{name}.j2").render(context)
+
+
+def _marked_up(function: Callable[[str], str], value: object) -> Markup:
+    return Markup(function(str(value)))
+
+
+_MARKUP_FILTERS: dict[str, dict[str, Callable[[str], str]]] = {
+    ".md": {
+        "code": formats.markdown_code,
+        "prose": formats.markdown_prose,
+        "block": formats.markdown_block,
+    },
+    ".html": {"prose": formats.html_prose},
+}

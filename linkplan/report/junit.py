@@ -1,0 +1,63 @@
+"""JUnit XML: a suite for each plan; a case for each run, and for each of its expectations."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from linkplan.diagnostics import Diagnostic
+from linkplan.journal.record import Journal, Run
+from linkplan.report.environment import render_builtin
+from linkplan.report.phrases import settings
+
+
+class PlanResult(NamedTuple):
+    """A plan that ran has a `journal`, an invalid one `diagnostics`, a skipped one a reason."""
+
+    path: str
+    journal: Journal | None = None
+    diagnostics: Sequence[Diagnostic] = ()
+    skipped: str = ""
+
+
+class _Case(NamedTuple):
+    name: str
+    outcome: Literal["passed", "failure", "error", "skipped"]
+    message: str = ""
+    detail: str = ""
+
+
+def render_junit(results: Iterable[PlanResult]) -> str:
+    suites = [(result.path, list(_cases(result))) for result in results]
+    every_case = [case for _, cases in suites for case in cases]
+    return render_builtin("report.xml", suites=suites, every_case=every_case)
+
+
+def _cases(result: PlanResult) -> Iterator[_Case]:
+    if result.skipped:
+        yield _Case("run", "skipped", result.skipped)
+    elif result.journal is None:
+        yield _judged("validate", "error", result.diagnostics)
+    else:
+        for run in result.journal.runs:
+            yield from _run_cases(run)
+
+
+def _run_cases(run: Run) -> Iterator[_Case]:
+    suffix = f" [{settings(run.combination)}]" if run.combination else ""
+    yield _judged(f"run{suffix}", "failure", run.diagnostics)
+    for module, description, held, detail, place in run.expectations:
+        name = f"{module}: {description}{suffix}" if module else description + suffix
+        if held:
+            yield _Case(name, "passed")
+        else:
+            message = detail.partition("\n")[0] or "it did not hold"
+            yield _Case(name, "failure", message, f"{place}: {detail}" if place else detail)
+
+
+def _judged(
+    name: str, on_error: Literal["failure", "error"], diagnostics: Sequence[Diagnostic]
+) -> _Case:
+    detail = "\n".join(map(str, diagnostics))
+    for found in diagnostics:
+        if found.severity == "error":
+            return _Case(name, on_error, f"{found.code}: {found.message}", detail)
+    return _Case(name, "passed", detail=detail)

@@ -1,0 +1,80 @@
+"""The journal in words, so that every view says a thing the same way."""
+
+from collections.abc import Mapping, Sequence
+from typing import assert_never
+
+from linkplan.journal import events
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listed(names: Sequence[str], most: int | None = 3) -> str:
+    """`a, b, c and 7 more`."""
+    if most is None or len(names) <= most + 1:
+        return ", ".join(names)
+    return f"{', '.join(names[:most])} and {len(names) - most:,} more"
+
+
+def byte_size(size: int) -> str:
+    if size < 1000:
+        return f"{size} B"
+    return f"{size / 1e3:.1f} kB" if size < 999_950 else f"{size / 1e6:.1f} MB"
+
+
+def settings(combination: Mapping[str, str]) -> str:
+    """A combination of the matrix, as `--set` would spell it."""
+    return ", ".join(f"{name}={value}" for name, value in combination.items())
+
+
+def sentence(event: events.Event) -> str:
+    """One decision and its reason."""
+    match event:
+        case events.SourceLinked():
+            return f"{event.source} offered {event.selection}"
+        case events.Linked():
+            what = f"`{event.symbol}` came from {event.source}"
+        case events.Lost():
+            what = f"`{event.symbol}` at {event.origin} lost to {event.winner}"
+        case events.LeftBehind():
+            what = f"`{event.symbol}` was left in {event.source}"
+        case events.Renamed():
+            what = f"`{event.old_name}`{_at(event.origin)} became `{event.symbol}`"
+        case events.Dropped():
+            what = f"`{event.symbol}`{_at(event.origin)} was dropped"
+        case events.LinkageChanged():
+            what = f"`{event.symbol}` went from {event.old} to {event.new}"
+        case events.TypeMapped():
+            what = _type_mapping(event)
+        case events.ImportVerdict():
+            what = _import_verdict(event)
+        case events.InlineVerdict():
+            outcome = "inlined" if event.inlined else "not inlined"
+            what = f"`{event.callee}` was {outcome} into `{event.caller}`"
+        case events.TargetSetting():
+            scope = listed(event.symbols) or "the whole module"
+            return f"{event.setting} is `{event.value}` for {scope}, from {event.came_from}"
+        case events.PassRan():
+            sizes = f"{byte_size(event.size_before)} -> {byte_size(event.size_after)}"
+            what = f"`{event.name}` ran ({sizes})"
+        case _:
+            assert_never(event)
+    return f"{what}, because {event.reason}" if event.reason else what
+
+
+def _at(origin: str) -> str:
+    return f" at {origin}" if origin else ""
+
+
+def _type_mapping(event: events.TypeMapped) -> str:
+    verb = {"merged": "merged into", "completed": "completed", "renamed": "became"}[event.action]
+    return f"`%{event.name}` of {event.source} {verb} `%{event.becomes}`"
+
+
+def _import_verdict(event: events.ImportVerdict) -> str:
+    outcome = "imported" if event.verdict == "imported" else "not imported"
+    where = f" from {event.source}" if event.source else ""
+    weighed = event.verdict in ("imported", "too-costly")
+    cost = f" (cost {event.cost}, limit {event.limit})" if weighed else ""
+    return f"`{event.symbol}` was {outcome}{where}{cost}"

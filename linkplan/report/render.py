@@ -1,0 +1,90 @@
+"""A journal as a report file, or as the summary that `linkplan run` prints."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from linkplan.diagnostics import did_you_mean, failure
+from linkplan.journal.record import Journal
+from linkplan.report.document import json_report
+from linkplan.report.environment import render_builtin
+from linkplan.report.formats import EXTENSIONS
+from linkplan.report.junit import PlanResult, render_junit
+from linkplan.report.overview import overviews, tally
+
+# GitHub refuses a comment of more than 65,536 characters.
+MARKDOWN_LIMIT = 60_000
+
+
+class Room(NamedTuple):
+    """How much of each run a report shows. None is all of it."""
+
+    modules: int | None
+    lines: int | None  # of edges, outputs, expectations and diagnostics
+    decisions: int | None  # of one topic
+
+
+_TERMINAL_STYLES = {"good": 32, "bad": 31, "strong": 1, "faint": 2, "plain": 0}
+
+
+def render_report(journal: Journal, extension: str) -> str:
+    """The built-in report for a file with this extension."""
+    match extension.lower():
+        case ".txt":
+            return _render("report.txt", journal, Room(None, None, None), style=_style(False))
+        case ".md":
+            return _markdown(journal)
+        case ".json":
+            return json_report(journal)
+        case ".dot":
+            return render_builtin("report.dot", journal=journal, runs=overviews(journal))
+        case ".xml":
+            return render_junit([PlanResult(journal.name, journal)])
+        case ".html":
+            from linkplan.report.page import html_report
+
+            return html_report(journal)
+    raise failure(
+        "unknown-report-format",
+        f"no built-in report has the extension `{extension}`",
+        help=did_you_mean(extension, EXTENSIONS) or f"use one of {', '.join(EXTENSIONS)}",
+    )
+
+
+def render_summary(journal: Journal, color: bool = False) -> str:
+    """About a screenful. It leaves unexpected diagnostics to standard error."""
+    room = Room(12, 8, 2) if len(journal.runs) <= 2 else Room(0, 3, 0)
+    ran, reused = defaultdict(list), 0
+    for step in journal.steps:
+        if step.ran:
+            ran[step.reason].append(step.name)
+        else:
+            reused += 1
+    return _render("summary.txt", journal, room, style=_style(color), ran=ran, reused=reused)
+
+
+def _markdown(journal: Journal) -> str:
+    """The most detail that fits in a comment on a pull request."""
+    for room in (Room(40, 20, 10), Room(10, 8, 3), Room(0, 3, 0), Room(0, 0, 0)):
+        text = _render("report.md", journal, room)
+        if len(text) <= MARKDOWN_LIMIT:
+            return text
+    return text[:MARKDOWN_LIMIT].rpartition("\n")[0] + "\n\nThe rest is cut for length.\n"
+
+
+def _render(template: str, journal: Journal, room: Room, **context: object) -> str:
+    return render_builtin(
+        template,
+        journal=journal,
+        runs=overviews(journal),
+        tally=tally(journal.runs),
+        room=room,
+        **context,
+    )
+
+
+def _style(color: bool) -> dict[str, Markup]:
+    return {
+        name: Markup(f"\x1b[{code}m" if color else "") for name, code in _TERMINAL_STYLES.items()
+    }
