@@ -1,0 +1,1 @@
+"""One function's body, opened into blocks and instructions that are themselves still text."""

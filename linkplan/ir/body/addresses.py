@@ -1,0 +1,71 @@
+"""Blocks whose address is taken: the one way for text outside a function to mention its inside.
+
+`blockaddress(@f, %7)` would go stale when `@f` is numbered afresh. So before any function changes,
+such blocks get names, in their function and wherever they are mentioned.
+"""
+
+import re
+from dataclasses import replace
+
+from linkplan.ir.body.errors import blaming, malformed
+from linkplan.ir.body.function import Function
+from linkplan.ir.body.reader import open_function
+from linkplan.ir.body.writer import close_function
+from linkplan.ir.module import Module, Symbol
+from linkplan.ir.names import NAME, STRING, UniqueNames, is_numbered
+from linkplan.ir.references import rewrite_symbol
+
+_ADDRESS_OR_STRING = re.compile(rf"blockaddress\s*\(\s*(@{NAME})\s*,\s*(%{NAME})\s*\)|{STRING}")
+
+
+def pin_blocks(module: Module) -> tuple[Module, dict[str, frozenset[str]]]:
+    """The module with names for the blocks whose address is taken, and those names by function."""
+    users = [symbol for symbol in module.symbols.values() if _takes_address(symbol)]
+    labels: dict[str, dict[str, str]] = {}
+    for symbol in users:
+        for function, label in _ADDRESS_OR_STRING.findall(" ".join(symbol.texts())):
+            if function in module.symbols and module.symbols[function].kind == "function":
+                labels.setdefault(function, {})[label] = label
+    numbered = [
+        name
+        for name in labels
+        if any(map(is_numbered, labels[name])) and not module.symbols[name].is_declaration
+    ]
+    if numbered:
+        symbols = dict(module.symbols)
+        for name in numbered:
+            function = open_function(symbols[name])
+            _name_blocks(function, labels[name])
+            symbols[name] = close_function(function)
+        for user in users:
+            symbols[user.name] = rewrite_symbol(symbols[user.name], lambda t: _relabel(t, labels))
+        module = replace(module, symbols=symbols)
+    return module, {name: frozenset(pinned.values()) for name, pinned in labels.items()}
+
+
+def _takes_address(symbol: Symbol) -> bool:
+    return "blockaddress" in symbol.body or "blockaddress" in symbol.extras
+
+
+def _name_blocks(function: Function, labels: dict[str, str]) -> None:
+    """Names the numbered blocks among the keys of `labels`, and notes the names there."""
+    taken = {*function.blocks, *(parameter.name for parameter in function.parameters)}
+    taken.update(instruction.name for instruction in function.instructions())
+    names = UniqueNames(taken)
+    for label in filter(is_numbered, labels):
+        if label not in function.blocks:
+            with blaming(function.symbol):
+                raise malformed(label, "is in a `blockaddress`, but is no block")
+        labels[label] = function.blocks[label].label = names.fresh("%address.taken")
+        taken.add(labels[label])
+    function.blocks = {block.label: block for block in function.blocks.values()}
+    function.replace_uses(labels)
+
+
+def _relabel(text: str, labels: dict[str, dict[str, str]]) -> str:
+    def relabelled(found: re.Match[str]) -> str:
+        if found[1] not in labels:
+            return found[0]
+        return f"blockaddress({found[1]}, {labels[found[1]][found[2]]})"
+
+    return _ADDRESS_OR_STRING.sub(relabelled, text)

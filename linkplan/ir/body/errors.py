@@ -1,0 +1,28 @@
+"""Instructions are parsed late, by code that doesn't know whose they are."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from linkplan.diagnostics import LinkplanError, failure
+from linkplan.ir.module import Symbol
+from linkplan.ir.names import plain, shown
+
+
+def malformed(text: str, problem: str = "is not a valid instruction") -> LinkplanError:
+    return failure("invalid-ir", f"`{shown(' '.join(text[:200].split()))[:100]}` {problem}")
+
+
+@contextmanager
+def blaming(symbol: Symbol) -> Iterator[None]:
+    """Gives the function's name and place to the errors that have no place yet."""
+    try:
+        yield
+    except LinkplanError as raised:
+        prefix = f"in function `{plain(symbol.name)}`: "
+        placed = (
+            found
+            if found.place
+            else found._replace(message=prefix + found.message, place=symbol.origin)
+            for found in raised.diagnostics
+        )
+        raise LinkplanError(*placed) from None
