@@ -1,0 +1,31 @@
+// Prints what one LLVM knows of a target's features and CPUs, for target_tables.py.
+// Build it with -fno-access-control: older LLVMs keep these tables private.
+#include "llvm/MC/MCSubtargetInfo.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/TargetSelect.h"
+#include <cstdio>
+
+using namespace llvm;
+
+static void printLine(const MCSubtargetInfo &Info, const char *Kind, const char *Name,
+                      const FeatureBitArray &Implies) {
+  std::printf("%s %s", Kind, Name);
+  for (const SubtargetFeatureKV &Feature : Info.ProcFeatures)
+    if (Implies.getAsBitset().test(Feature.Value))
+      std::printf(" %s", Feature.Key);
+  std::puts("");
+}
+
+int main(int, char **Arguments) {
+  InitializeAllTargetInfos();
+  InitializeAllTargetMCs();
+  std::string Error, Triple = Arguments[1];
+  const Target *Found = TargetRegistry::lookupTarget(Triple, Error);
+  const MCSubtargetInfo &Info = *Found->createMCSubtargetInfo(Triple, "", "");
+  for (const SubtargetFeatureKV &Feature : Info.ProcFeatures)
+    printLine(Info, "feature", Feature.Key, Feature.Implies);
+  for (const SubtargetSubTypeKV &CPU : Info.ProcDesc) {
+    printLine(Info, "cpu", CPU.Key, CPU.Implies);
+    printLine(Info, "tune", CPU.Key, CPU.TuneImplies);
+  }
+}
