@@ -1,0 +1,67 @@
+"""Sets target attributes, and adds and removes function attributes, after the edges are linked."""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+from linkplan.ir.attributes import attribute_key
+from linkplan.ir.module import Module
+from linkplan.passes.base import ModuleContext, ModulePass
+from linkplan.passes.named import named_symbols
+from linkplan.passes.options import fill_fields
+from linkplan.passes.properties import CFG, LCSSA, Contract
+from linkplan.patterns import NamePatterns
+from linkplan.target.attributes import Attributes, edit_attributes, write_attributes
+from linkplan.target.feature_loss import check_feature_loss
+from linkplan.target.function_attributes import check_version, spell_attribute, with_attribute
+
+_CAME_FROM = "the `attributes` pass"
+
+
+@dataclass(frozen=True)
+class _Options(Attributes):
+    add: tuple[str, ...] = ()
+    remove: tuple[str, ...] = ()
+    only: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class SetAttributes(ModulePass):
+    name = "attributes"
+    contract = Contract(preserves=(CFG, LCSSA))  # a new `sspreq` calls for a new guard
+
+    target: Attributes
+    add: tuple[str, ...] = ()  # as the IR spells them
+    remove: tuple[str, ...] = ()  # patterns for their keys
+    only: tuple[str, ...] | None = None
+
+    @classmethod
+    def from_options(cls, options: object) -> Self:
+        given = fill_fields(_Options, options)
+        target = Attributes(**{key.name: getattr(given, key.name) for key in fields(Attributes)})
+        remove = tuple(attribute.split("=")[0].strip('"') for attribute in given.remove)
+        return cls(target, tuple(map(spell_attribute, given.add)), remove, given.only)
+
+    def run(self, module: Module, context: ModuleContext) -> Module:
+        if self.only is None:
+            names = {name for name, symbol in module.symbols.items() if not symbol.is_declaration}
+        else:
+            names = named_symbols(module, self.only, "`only` of `attributes`", context.log)
+        check_version(self.add, module)
+        functions = [
+            symbol
+            for name, symbol in module.symbols.items()
+            if name in names and symbol.kind == "function" and not symbol.is_reserved
+        ]
+        edited = edit_attributes(module, functions, self._edit)
+        result = write_attributes(edited, self.target, names, context.log, _CAME_FROM)
+        check_feature_loss(module, result, context.log, _CAME_FROM)
+        return result
+
+    def _edit(self, old: list[str]) -> list[str]:
+        removed = NamePatterns(self.remove)
+        new = [item for item in old if attribute_key(item).strip('"') not in removed]
+        if "noinline" not in new:  # which `optnone` cannot do without
+            new = [item for item in new if item != "optnone"]
+        for attribute in self.add:
+            new = with_attribute(new, attribute)
+        return new

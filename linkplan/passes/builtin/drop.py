@@ -1,0 +1,79 @@
+"""Removes named metadata, module flags and LLVM's own arrays."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from linkplan.diagnostics import did_you_mean, warning
+from linkplan.ir.debug import strip_debug
+from linkplan.ir.edit import remove_symbols
+from linkplan.ir.flags import DEBUG_INFO_VERSION, Behaviour, Flag, module_flags, with_flags
+from linkplan.ir.metadata import operands_of
+from linkplan.ir.module import Module
+from linkplan.ir.names import plain, spell
+from linkplan.journal.events import Dropped
+from linkplan.journal.log import Log
+from linkplan.passes.base import ModuleContext, ModulePass
+from linkplan.passes.options import convert
+from linkplan.passes.properties import BODY_PROPERTIES, Contract
+from linkplan.patterns import NamePatterns
+
+
+@dataclass(frozen=True)
+class Drop(ModulePass):
+    name = "drop"
+    contract = Contract(preserves=BODY_PROPERTIES)
+
+    names: tuple[str, ...]
+
+    @classmethod
+    def from_options(cls, options: object) -> Self:
+        if not options:
+            raise ValueError("it needs a list of names, as in `{drop: [llvm.ident]}`")
+        return cls(convert(options, tuple[str, ...], "drop"))
+
+    def run(self, module: Module, context: ModuleContext) -> Module:
+        flags = module_flags(module)
+        arrays = {
+            n: s.origin for n, s in module.symbols.items() if s.is_reserved and s.kind == "variable"
+        }
+        keys = (*module.named_metadata, *(flag.key for flag in flags))
+        present = {key: module.origin_of(key) for key in keys} | arrays
+        self._warn_of_mistakes(module, [plain(name) for name in present], context.log)
+        wanted = NamePatterns(self.names)
+        gone = {name for name in present if plain(name) in wanted}
+        for name in filter(gone.__contains__, present):
+            context.log.record(Dropped(plain(name), str(present[name]), "the `drop` pass names it"))
+
+        module = with_flags(
+            module, [flag for flag in flags if gone.isdisjoint(_keys(module, flag))]
+        )
+        had_version = any(flag.key == DEBUG_INFO_VERSION for flag in flags)
+        lost_version = had_version and not gone.isdisjoint(
+            [DEBUG_INFO_VERSION, "!llvm.module.flags"]
+        )
+        if lost_version or "!llvm.dbg.cu" in gone:  # LLVM would refuse what is left of it
+            module = strip_debug(module)
+        named = {name: nodes for name, nodes in module.named_metadata.items() if name not in gone}
+        return remove_symbols(replace(module, named_metadata=named), gone & arrays.keys())
+
+    def _warn_of_mistakes(self, module: Module, present: list[str], log: Log) -> None:
+        """What is simply absent needs no dropping, so that one pipeline serves many modules."""
+        for name in self.names:
+            if name in present or "*" in name:
+                continue
+            if spell("@", name) in module.symbols:
+                message = (
+                    f"`drop` takes metadata, flags and `llvm.*` arrays, and `{name}` is a symbol"
+                )
+                log.warn(warning("no-effect", message, help="use `internalize` and `globaldce`"))
+            elif name.lower().lstrip("!@") in map(str.lower, present):
+                message = f"`drop` names `{name}`, which the module does not have"
+                log.warn(warning("no-effect", message, help=did_you_mean(name, present)))
+
+
+def _keys(module: Module, flag: Flag) -> tuple[str, ...]:
+    """A flag that requires another's value goes with that other too."""
+    required = (
+        operands_of(module.metadata, flag.value) if flag.behaviour == Behaviour.REQUIRE else ()
+    )
+    return flag.key, *required[:1]

@@ -1,0 +1,85 @@
+"""Renames symbols, all at once, so that two can swap. A declaration gives way to its namesake."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+from linkplan.analysis.reachability import named_in_asm
+from linkplan.diagnostics import did_you_mean, failure, warning
+from linkplan.ir.edit import pointer_type_of, rename_symbols
+from linkplan.ir.module import Module, Symbol
+from linkplan.ir.names import plain, spell
+from linkplan.journal.events import Renamed
+from linkplan.passes.base import ModuleContext, ModulePass
+from linkplan.passes.options import convert
+from linkplan.passes.properties import BODY_PROPERTIES, Contract
+
+
+@dataclass(frozen=True)
+class Rename(ModulePass):
+    name = "rename"
+    contract = Contract(preserves=BODY_PROPERTIES)
+
+    pairs: tuple[tuple[str, str], ...]  # the old name and the new
+
+    @classmethod
+    def from_options(cls, options: object) -> Self:
+        if not options or not isinstance(options, Mapping):
+            raise ValueError("it needs a mapping, as in `{rename: {old: new}}`")
+        pairs = tuple((str(old), convert(new, str, old)) for old, new in options.items())
+        for name in (name for pair in pairs for name in pair):
+            if name.startswith("llvm."):
+                raise ValueError(f"the name `{name}` is LLVM's own")
+            if not name or "\0" in name:
+                raise ValueError("a name can be neither empty nor have a zero byte")
+        return cls(pairs)
+
+    def run(self, module: Module, context: ModuleContext) -> Module:
+        renames = {spell("@", old): spell("@", new) for old, new in self.pairs}
+        in_asm = named_in_asm(module)
+        for old, new in renames.items():
+            if old not in module.symbols:
+                message = f"`rename` names `{plain(old)}`, which the module does not have"
+                hint = did_you_mean(plain(old), map(plain, module.symbols))
+                raise failure("unknown-symbol", message, help=hint)
+            origin = module.symbols[old].origin
+            reason = "the `rename` pass asks for it"
+            context.log.record(Renamed(plain(new), plain(old), str(origin), reason))
+            if old in in_asm:
+                message = f"the module's assembly still says `{plain(old)}`, now `{plain(new)}`"
+                context.log.warn(warning("asm-names-renamed", message, origin))
+
+        bearers: dict[str, Symbol] = {}
+        for name, symbol in module.symbols.items():
+            new = renames.get(name, name)
+            bearers[new] = _winner(module, new, bearers[new], symbol) if new in bearers else symbol
+        module = replace(module, symbols={symbol.name: symbol for symbol in bearers.values()})
+        return rename_symbols(_rename_comdats(module, renames), renames)
+
+
+def _winner(module: Module, name: str, first: Symbol, second: Symbol) -> Symbol:
+    places = (
+        f"`{plain(first.name)}` is at {first.origin}, `{plain(second.name)}` at {second.origin}"
+    )
+    if not first.is_declaration and not second.is_declaration:
+        message = f"`rename` would define `{plain(name)}` twice"
+        raise failure("duplicate-symbol", message, notes=[places], help="rename the other too")
+    same_storage = bool(first.thread_local) == bool(second.thread_local)
+    if not same_storage or pointer_type_of(first, module) != pointer_type_of(second, module):
+        message = f"`rename` would give the name `{plain(name)}` to two symbols of different types"
+        raise failure("duplicate-symbol", message, notes=[places], help="rename the other too")
+    return first if second.is_declaration else second
+
+
+def _rename_comdats(module: Module, renames: Mapping[str, str]) -> Module:
+    """Under its old key, a comdat would lose to another object's, which lacks the new name."""
+    wanted = {f"${old[1:]}": f"${new[1:]}" for old, new in renames.items()}
+    keys = {old: new for old, new in wanted.items() if old in module.comdats}
+    comdats = {keys.get(name, name): kind for name, kind in module.comdats.items()}
+    if len(comdats) < len(module.comdats):
+        return module
+    symbols = {
+        name: symbol._replace(comdat=keys[symbol.comdat]) if symbol.comdat in keys else symbol
+        for name, symbol in module.symbols.items()
+    }
+    return replace(module, symbols=symbols, comdats=comdats)

@@ -1,0 +1,25 @@
+"""Removes debug information, and the module flags that describe it."""
+
+from dataclasses import dataclass
+
+from linkplan.ir.debug import strip_debug
+from linkplan.ir.edit import remove_symbols
+from linkplan.ir.flags import DEBUG_INFO_VERSION, module_flags, with_flags
+from linkplan.ir.module import Module
+from linkplan.passes.base import ModuleContext, ModulePass
+from linkplan.passes.properties import BODY_PROPERTIES, Contract
+
+# LLVM's own pass leaves these, and they then fail a link over information that is gone.
+_DEBUG_FLAGS = (DEBUG_INFO_VERSION, '!"Dwarf Version"', '!"DWARF64"', '!"CodeView"')
+
+
+@dataclass(frozen=True)
+class StripDebug(ModulePass):
+    name = "strip-debug"
+    contract = Contract(preserves=BODY_PROPERTIES)
+
+    def run(self, module: Module, context: ModuleContext) -> Module:
+        module = strip_debug(module)
+        flags = [flag for flag in module_flags(module) if flag.key not in _DEBUG_FLAGS]
+        intrinsics = [name for name in module.symbols if name.startswith("@llvm.dbg.")]
+        return remove_symbols(with_flags(module, flags), intrinsics)

@@ -1,0 +1,101 @@
+"""Runs a schedule on a module."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import groupby, islice
+from time import perf_counter
+from typing import TYPE_CHECKING
+
+from linkplan.diagnostics import LinkplanError
+from linkplan.ir.module import Module
+from linkplan.journal.events import PassRan
+from linkplan.journal.log import Log
+from linkplan.passes.base import FunctionPass, ModuleContext, ModulePass, PassSettings
+from linkplan.passes.each_function import Effect, run_on_each_function
+from linkplan.passes.schedule import Schedule, Step
+
+if TYPE_CHECKING:
+    from linkplan.passes.verification.claims import ClaimChecker
+
+
+def run_pipeline(module: Module, schedule: Schedule, log: Log, settings: PassSettings) -> Module:
+    """Each step's events go in `log`, followed by its PassRan."""
+    if not schedule.steps:
+        return module
+    runner = _Runner(_decoded(module), settings)
+    size = _size(runner.module)
+    for step, effect in runner.run(schedule.steps):
+        log.events += effect.log.events
+        log.warnings += effect.log.warnings
+        log.record(PassRan(step.name, step.reason, size, size + effect.growth))
+        log.pass_seconds.append(effect.seconds)
+        size += effect.growth
+    return runner.module
+
+
+class _Runner:
+    def __init__(self, module: Module, settings: PassSettings) -> None:
+        self.module = module
+        self._settings = settings
+        self._checker: ClaimChecker | None = None
+        if settings.verify_each:
+            from linkplan.passes.verification import claims
+
+            self._checker = claims.ClaimChecker(module)
+
+    def run(self, steps: Sequence[Step]) -> Iterator[tuple[Step, Effect]]:
+        for together, group in groupby(steps, self._shares_open_functions):
+            if together:
+                yield from self._run_function_steps(list(group))
+            else:
+                yield from ((step, self._run_step(step)) for step in group)
+
+    def _shares_open_functions(self, step: Step) -> bool:
+        on_functions = all(isinstance(action, FunctionPass) for action in step.actions())
+        return on_functions and not self._checker
+
+    def _run_function_steps(self, steps: list[Step]) -> list[tuple[Step, Effect]]:
+        passes = [one for step in steps for one in step.actions() if isinstance(one, FunctionPass)]
+        with _placed_at(steps[0]):
+            self.module, effects = run_on_each_function(self.module, passes, self._settings.jobs)
+        remaining = iter(effects)
+        return [(step, Effect.total(islice(remaining, len([*step.actions()])))) for step in steps]
+
+    def _run_step(self, step: Step) -> Effect:
+        before = self.module
+        if isinstance(step.action, ModulePass):
+            log, started = Log(), perf_counter()
+            with _placed_at(step):
+                self.module = step.action.run(before, ModuleContext(log, self._settings))
+            effect = Effect(log, _size(self.module) - _size(before), perf_counter() - started)
+        elif step.action:
+            effect = self._run_function_steps([step])[0][1]
+        else:
+            effect = Effect.total(effect for _, effect in self.run(step.inner))
+        if self._checker:
+            self._checker.check(step, before, self.module)
+        return effect
+
+
+@contextmanager
+def _placed_at(step: Step) -> Iterator[None]:
+    """An error that has no place in the IR belongs to the plan's line for the pass."""
+    try:
+        yield
+    except LinkplanError as failed:
+        placed = (one._replace(place=one.place or step.place) for one in failed.diagnostics)
+        raise LinkplanError(*placed) from None
+
+
+def _decoded(module: Module) -> Module:
+    """Bodies still in bitcode are decoded once here, rather than by each pass and each worker."""
+    symbols = {
+        name: symbol._replace(content=symbol.body) if callable(symbol.content) else symbol
+        for name, symbol in module.symbols.items()
+    }
+    return replace(module, symbols=symbols)
+
+
+def _size(module: Module) -> int:
+    return sum(len(symbol.body) for symbol in module.symbols.values())

@@ -1,0 +1,1 @@
+"""The rules that a link or a pass could break, and the checks of what contracts claim."""

@@ -1,0 +1,171 @@
+"""A module's `attributes`. They are written into its own symbols, and so survive any link."""
+
+import re
+from collections.abc import Callable, Container, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from linkplan.diagnostics import Diagnostic, did_you_mean, warning
+from linkplan.ir.attributes import AttributeGroups, attribute_key, attribute_list
+from linkplan.ir.layout import DataLayout
+from linkplan.ir.module import Module, Symbol
+from linkplan.ir.names import plain, quote
+from linkplan.journal.events import TargetSetting
+from linkplan.journal.log import Log
+from linkplan.target.feature_loss import check_feature_loss
+from linkplan.target.features import feature_table
+from linkplan.target.processor import processor_in
+from linkplan.target.sections import DATA_MARKER, FUNCTION_MARKER, why_no_sections
+from linkplan.target.settings import symbols_by_setting
+
+# A symbol's new attributes, given those that it has.
+Edit = Callable[[list[str]], list[str]]
+
+_FEATURE = re.compile(r"[-+]\w[-\w.]*", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Attributes:
+    """None leaves a setting as the IR has it."""
+
+    triple: str | None = None
+    datalayout: str | None = None
+    target_cpu: str | None = None
+    tune_cpu: str | None = None
+    target_features: tuple[str, ...] = ()
+    function_sections: bool | None = None
+    data_sections: bool | None = None
+
+    def __post_init__(self) -> None:
+        # An item may be a whole list in LLVM's own spelling, `+avx2,+fma`.
+        features = tuple(word.strip() for item in self.target_features for word in item.split(","))
+        object.__setattr__(self, "target_features", tuple(filter(None, features)))
+        for feature in self.target_features:
+            if not _FEATURE.fullmatch(feature):
+                raise ValueError(
+                    f"the feature `{feature}` must be a name with `+` or `-` before it"
+                )
+
+    def __bool__(self) -> bool:
+        return self != Attributes()
+
+    @property
+    def needs_symbols(self) -> bool:
+        """Whether it would be in vain on an empty module."""
+        return bool(self.symbol_settings())
+
+    def symbol_settings(self) -> list[str]:
+        """The settings that it makes for functions and variables, by their names in a plan."""
+        values = {
+            "target-cpu": self.target_cpu,
+            "tune-cpu": self.tune_cpu,
+            "target-features": self.target_features or None,
+            "function-sections": self.function_sections,
+            "data-sections": self.data_sections,
+        }
+        return [setting for setting, value in values.items() if value is not None]
+
+
+def apply_attributes(module: Module, attributes: Attributes, log: Log, came_from: str) -> Module:
+    """`came_from` says who asks, as in "the `attributes` of `b`"."""
+    result = write_attributes(module, attributes, module.symbols, log, came_from)
+    check_feature_loss(module, result, log, came_from)
+    return result
+
+
+def write_attributes(
+    module: Module, attributes: Attributes, names: Container[str], log: Log, came_from: str
+) -> Module:
+    """Writes them into the definitions among `names`, whatever features that takes away."""
+    module = _retarget(module, attributes, log, came_from)
+    if not attributes.needs_symbols:
+        return module
+    log.warnings += _doubts(module.triple, attributes)
+    chosen = [
+        symbol
+        for symbol in module.symbols.values()
+        if symbol.name in names and not symbol.is_declaration and not symbol.is_reserved
+    ]
+    edits: dict[str, Edit] = {
+        "function": lambda old: _for_function(old, attributes, module.triple),
+        "variable": lambda old: _marked(old, DATA_MARKER, attributes.data_sections),
+    }
+    result = module
+    for kind, edit in edits.items():
+        result = edit_attributes(result, (s for s in chosen if s.kind == kind), edit)
+
+    made = attributes.symbol_settings()
+    changed = (result.symbols[symbol.name] for symbol in chosen)
+    for (setting, value), symbols in symbols_by_setting(result, changed).items():
+        if setting in made:
+            names = tuple(plain(symbol.name) for symbol in symbols)
+            log.record(TargetSetting(setting, value, came_from, names))
+    return result
+
+
+def edit_attributes(module: Module, chosen: Iterable[Symbol], edit: Edit) -> Module:
+    groups, symbols = AttributeGroups(module.attribute_groups), dict(module.symbols)
+    edited: dict[str, str] = {}  # thousands of symbols share a few groups
+    for symbol in chosen:
+        if symbol.attributes not in edited:
+            old = attribute_list(module.attribute_groups, symbol.attributes)
+            new = edit(old)
+            edited[symbol.attributes] = symbol.attributes if new == old else groups.add(new)
+        symbols[symbol.name] = symbol._replace(attributes=edited[symbol.attributes])
+    return replace(module, symbols=symbols, attribute_groups=groups.groups)
+
+
+def _retarget(module: Module, attributes: Attributes, log: Log, came_from: str) -> Module:
+    given = {"triple": attributes.triple, "datalayout": attributes.datalayout}
+    values = {"triple": module.triple, "datalayout": module.datalayout}
+    for setting, value in given.items():
+        if value is not None:
+            values[setting] = quote(value)[1:-1]
+            log.record(TargetSetting(setting, value, came_from))
+    if attributes.datalayout:
+        DataLayout(values["datalayout"], {})  # refuses a malformed one
+    origins = {key: place for key, place in module.origins.items() if given.get(key) is None}
+    return replace(
+        module, triple=values["triple"], datalayout=values["datalayout"], origins=origins
+    )
+
+
+def _for_function(old: list[str], attributes: Attributes, triple: str) -> list[str]:
+    new = _marked(old, FUNCTION_MARKER, attributes.function_sections)
+    new = _with_value(new, "target-cpu", attributes.target_cpu)
+    new = _with_value(new, "tune-cpu", attributes.tune_cpu)
+    if attributes.target_features:
+        features = feature_table(triple).overlay(processor_in(new), attributes.target_features)
+        new = _with_value(new, "target-features", ",".join(features))
+    return new
+
+
+def _with_value(attributes: list[str], key: str, value: str | None) -> list[str]:
+    if value is None:
+        return attributes
+    others = [item for item in attributes if attribute_key(item) != quote(key)]
+    return [*others, f"{quote(key)}={quote(value)}"] if value else others
+
+
+def _marked(attributes: list[str], marker: str, wanted: bool | None) -> list[str]:
+    if wanted is None:
+        return attributes
+    return [item for item in attributes if item != marker] + [marker] * wanted
+
+
+def _doubts(triple: str, attributes: Attributes) -> Iterator[Diagnostic]:
+    wants_sections = attributes.function_sections or attributes.data_sections
+    if wants_sections and (reason := why_no_sections(triple)):
+        message = f"`function-sections` and `data-sections` have no effect for {triple}"
+        yield warning("no-effect", message, notes=[reason])
+    table = feature_table(triple)
+    if not table.family:
+        return
+    for cpu in dict.fromkeys(filter(None, (attributes.target_cpu, attributes.tune_cpu))):
+        if cpu not in table.cpus:
+            message = f"`{cpu}` is not a known CPU for {triple}"
+            yield warning("unknown-cpu", message, help=did_you_mean(cpu.lower(), table.cpus))
+    for feature in attributes.target_features:
+        if feature[1:] not in table.features:
+            hint = did_you_mean(feature.lower(), (feature[0] + name for name in table.features))
+            message = f"`{feature}` is not a known feature for {triple}"
+            yield warning("unknown-feature", message, help=hint)
