@@ -14,7 +14,7 @@ _MARKDOWN_SYNTAX = re.compile(
     r"""[\\`*\[\]<>&|~$#]
     | (?<![^\W_])_ | _(?![^\W_])    # inside a word, an underscore is only an underscore
     | :(?=//) | (?<=www)\.          # bare links
-    | ^[-+=] | (?<=\d)[.)](?=\s|$)  # lists and underlined headings
+    | (?<!\S)[-+=](?=[-=]*(?:\s|$)) | (?<=\d)[.)](?=\s|$)  # lists and underlined headings
     """,
     re.VERBOSE,
 )
@@ -44,7 +44,7 @@ def dot_text(text: str) -> str:
 
 
 def markdown_text(text: str) -> str:
-    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", printable(text).strip())
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", printable(text))
 
 
 def markdown_code(text: str) -> str:

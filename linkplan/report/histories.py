@@ -1,0 +1,110 @@
+"""A module's events, gathered by the definition that they are about.
+
+Names change and are reused: `helper` may be one file's local, then another's. So a definition is
+known by its name together with its origin, and is followed through each rename.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from linkplan.journal.events import Dropped, LeftBehind, LinkageChanged, Linked, Lost, Renamed
+from linkplan.journal.record import ModuleRecord, SymbolRecord
+
+Change = Renamed | LinkageChanged | Dropped | Lost | LeftBehind
+
+
+@dataclass(eq=False, slots=True)
+class History:
+    names: list[str]  # from the first to the last
+    origin: str
+    arrival: Linked | None = None
+    changes: list[Change] = field(default_factory=list)
+    symbol: SymbolRecord | None = None  # what the finished module has of it
+
+    @property
+    def fate(self) -> str:
+        if self.symbol:
+            return "defined" if self.symbol.defined else "declared"
+        ending = self.ending
+        if isinstance(ending, LeftBehind):
+            return "left behind"
+        return "lost" if isinstance(ending, Lost) else "dropped"
+
+    @property
+    def ending(self) -> Dropped | Lost | LeftBehind | None:
+        """What kept its body out of the finished module."""
+        if self.symbol and self.symbol.defined:
+            return None
+        endings = (
+            each for each in self.changes[::-1] if isinstance(each, Dropped | Lost | LeftBehind)
+        )
+        return next(endings, None)
+
+
+class Histories:
+    def __init__(self, module: ModuleRecord) -> None:
+        self.all: list[History] = []
+        self._current: dict[tuple[str, str], History] = {}
+        self._by_name: dict[str, list[History]] = defaultdict(list)
+        self._replay(module)
+
+    def named(self, name: str) -> list[History]:
+        """Every definition that had this name at some time."""
+        return self._by_name.get(name, [])
+
+    def chain(self, history: History) -> list[Linked]:
+        """The arrivals that led to this one, from a root down."""
+        chain: dict[History, Linked] = {}
+        link: History | None = history
+        while link and link.arrival and link not in chain:
+            arrival = chain[link] = link.arrival
+            users = self.named(arrival.needed_by)
+            arrived = [
+                user for user in users if user.arrival and user.arrival.symbol == arrival.needed_by
+            ]
+            link = arrived[-1] if arrived else None
+        return list(chain.values())[::-1]
+
+    def _replay(self, module: ModuleRecord) -> None:
+        arrivals = {(each.symbol, each.origin) for each in module.events if type(each) is Linked}
+        unplaced = []
+        for event in module.events:
+            match event:
+                case Linked():
+                    self._of(event.symbol, event.origin).arrival = event
+                case Renamed():
+                    self._rename(event, on_arrival=(event.symbol, event.origin) in arrivals)
+                case Dropped() | Lost() | LeftBehind():
+                    self._of(event.symbol, event.origin).changes.append(event)
+                case LinkageChanged():
+                    unplaced.append(event)
+        for symbol in module.symbols:
+            self._of(symbol.name, symbol.origin).symbol = symbol
+        for change in unplaced:
+            # It names no origin, so it goes to a definition of that name that was in the module.
+            present = [
+                each for each in self.named(change.symbol) if each.fate in ("defined", "dropped")
+            ]
+            for history in present[-1:]:
+                history.changes.insert(len(history.changes) - bool(history.ending), change)
+
+    def _of(self, name: str, origin: str) -> History:
+        history = self._current.get((name, origin))
+        if history is None:
+            history = self._current[name, origin] = History([name], origin)
+            self.all.append(history)
+            self._by_name[name].append(history)
+        return history
+
+    def _rename(self, event: Renamed, on_arrival: bool) -> None:
+        if on_arrival:
+            history = self._of(event.symbol, event.origin)
+            history.names.insert(0, event.old_name)
+            self._by_name[event.old_name].append(history)
+        else:
+            history = self._of(event.old_name, event.origin)
+            del self._current[event.old_name, event.origin]
+            self._current[event.symbol, event.origin] = history
+            history.names.append(event.symbol)
+            self._by_name[event.symbol].append(history)
+        history.changes.append(event)

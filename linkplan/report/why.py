@@ -1,0 +1,244 @@
+"""Why a symbol is in a module, or is not, or was not imported or inlined."""
+
+from collections import Counter, deque
+from collections.abc import Iterator
+from difflib import get_close_matches
+from functools import cache
+
+from linkplan.diagnostics import LinkplanError, failure, printable
+from linkplan.journal.events import (
+    Dropped,
+    ImportVerdict,
+    InlineVerdict,
+    LeftBehind,
+    Linked,
+    Lost,
+    Renamed,
+    TargetSetting,
+)
+from linkplan.journal.record import EdgeRecord, Journal, Run
+from linkplan.report.histories import Histories, History
+from linkplan.report.overview import RunOverview
+from linkplan.report.phrases import counted, listed, sentence, settings
+
+MOST_LINES = 30  # of one paragraph
+
+Paragraph = tuple[str, list[str]]
+
+
+def why(journal: Journal, module: str, symbol: str) -> str:
+    """The answer for each run that built the module; runs that agree share one."""
+    runs = [run for run in journal.runs if module in run.modules]
+    if symbol not in _mentioned(runs):
+        raise _unknown_symbol(runs, module, symbol)
+    answers: dict[str, list[str]] = {}
+    for run in runs:
+        answers.setdefault(_Inquiry(run, module, symbol).answer(), []).append(
+            settings(run.combination)
+        )
+    if len(answers) == 1:
+        return next(iter(answers))
+    headed = (
+        printable(f"[{'] ['.join(titles)}]") + f"\n{text}" for text, titles in answers.items()
+    )
+    return "\n".join(headed)
+
+
+class _Inquiry:
+    """One question, asked of one run."""
+
+    def __init__(self, run: Run, module: str, name: str) -> None:
+        self._run, self._module, self._name = run, module, name
+        self._modules = {each.name: each for each in RunOverview(run).modules}
+        self._edges = {edge.number: edge for edge in run.edges}
+        self._histories = cache(lambda module: Histories(run.modules[module]))
+        self._candidates = self._histories(module).named(name)
+        # What the finished module has under this name, or else under a later one.
+        kept = [each for each in self._candidates if each.symbol]
+        self._present = max(kept, key=lambda each: each.names[-1] == name, default=None)
+
+    def answer(self) -> str:
+        lines = [self._verdict()]
+        for heading, body in self._paragraphs():
+            if body:
+                lines += ["", f"{heading}:", *(f"  {line}" for line in _shortened(body))]
+        return "".join(f"{printable(line)}\n" for line in lines)
+
+    def _verdict(self) -> str:
+        name, module = self._name, self._module
+        if self._run.modules[module].status != "built":
+            return f"{module} was not built, so `{name}` has no final state."
+        if not (self._present and (symbol := self._present.symbol)):
+            return f"`{name}` is not in {module}."
+        subject = f"`{name}`" if symbol.name == name else f"`{name}`, renamed to `{symbol.name}`,"
+        if not symbol.defined:
+            return f"{subject} is only declared in {module}."
+        what = f"{symbol.linkage} {symbol.kind}"
+        return f"{subject} is defined in {module}: {what}, from {symbol.origin}."
+
+    def _paragraphs(self) -> Iterator[Paragraph]:
+        defined = self._present if self._present and self._present.fate == "defined" else None
+        main = defined or next(
+            (each for each in self._candidates if each.fate == "dropped"), self._present
+        )
+        if main:
+            yield from self._provenance(main)
+        others = [each for each in self._candidates if each is not main]
+        heading = (
+            "Other definitions of this name"
+            if defined
+            else f"Definitions offered to {self._module}"
+        )
+        yield heading, [line for other in others for line in self._changes(other)]
+        names = {self._name, *(main.names if main else ())}
+        yield "Import", self._imports(self._module, names)
+        yield "Inlining", self._inlining(names)
+        yield "Target", self._target(names)
+        if not main or main.fate == "declared":
+            yield from self._upstream()
+
+    def _provenance(self, history: History) -> Iterator[Paragraph]:
+        """The chain that pulled the definition in, in each module back to the one that read it."""
+        module = self._module
+        while True:
+            chain = self._histories(module).chain(history)
+            lines = [self._arrival(link, chain[0] is link) for link in chain] + self._changes(
+                history
+            )
+            if not chain and history.origin and history.fate != "declared":
+                lines.insert(0, f"`{history.names[0]}` is its own, from {history.origin}")
+            if module != self._module:
+                lines += self._beaten(module, history)
+            yield f"In {module}", lines
+            arrival = history.arrival
+            if not arrival or arrival.edge is None or arrival.source not in self._modules:
+                return
+            module = arrival.source
+            earlier = self._histories(module).named(history.names[0])
+            same = [each for each in earlier if each.symbol and each.origin == history.origin]
+            if not same:
+                return
+            history = same[0]
+
+    def _arrival(self, link: Linked, is_root: bool) -> str:
+        edge = self._edges.get(link.edge) if link.edge is not None and is_root else None
+        by = f" by {_edge(edge)}" if edge else ""
+        return f"`{link.symbol}` came from {link.source}{by}, because {link.reason}"
+
+    def _changes(self, history: History) -> list[str]:
+        return [sentence(change) for change in history.changes]
+
+    def _beaten(self, module: str, winner: History) -> list[str]:
+        losses = self._modules[module].all_of(Lost)
+        return [sentence(loss) for loss in losses if loss.symbol in winner.names]
+
+    def _imports(self, module: str, names: set[str]) -> list[str]:
+        """Each verdict on the name, after the candidates that led to it being asked for."""
+        verdicts = self._modules[module].all_of(ImportVerdict)
+        latest = {(verdict.edge, verdict.symbol): verdict for verdict in verdicts}
+        lines: dict[str, None] = {}
+        for verdict in verdicts:
+            if verdict.symbol in names:
+                chain = {verdict: None}
+                while (
+                    asker := latest.get((verdict.edge, verdict.asked_by))
+                ) and asker not in chain:
+                    chain[verdict := asker] = None
+                for link in reversed(chain):
+                    asker_words = (
+                        f"`{link.asked_by}` uses" if link.asked_by else f"{module} declares"
+                    )
+                    lines[f"{asker_words} `{link.symbol}`"] = None
+                    lines[f"  {sentence(link)}"] = None
+        return list(lines)
+
+    def _inlining(self, names: set[str]) -> list[str]:
+        calls = self._modules[self._module].all_of(InlineVerdict)
+        sites = Counter(call for call in calls if call.callee in names)
+        return [
+            sentence(call) + (f" ({counted(count, 'call')})" if count > 1 else "")
+            for call, count in sorted(sites.items(), key=lambda site: site[0].inlined)
+        ]
+
+    def _target(self, names: set[str]) -> list[str]:
+        every = self._modules[self._module].all_of(TargetSetting)
+        own = [each for each in every if not names.isdisjoint(each.symbols)]
+        return [f"{each.setting} is `{each.value}`, from {each.came_from}" for each in own]
+
+    def _upstream(self) -> Iterator[Paragraph]:
+        """Where a definition was stopped on its way here: the nearest modules first."""
+        name, seen, waiting = self._name, {self._module}, deque([self._module])
+        while waiting:
+            module = waiting.popleft()
+            known = self._histories(module).named(name)
+            lines = []
+            if module != self._module:
+                lines += [line for history in known for line in self._changes(history)]
+                lines += self._imports(module, {name})
+            accounted_for = {
+                each.origin for each in known if each.fate != "declared" or each.changes
+            }
+            for edge in self._modules[module].edges:
+                for source in filter(self._modules.__contains__, edge.sources):
+                    origin = self._definition(source)
+                    if origin is None and source not in seen:
+                        waiting.append(source)
+                    elif origin is not None and origin not in accounted_for:
+                        lines.append(
+                            f"{source} defines it at {origin}, but {_edge(edge)} did not select it"
+                        )
+                    seen.add(source)
+            yield f"On the way into {module}", lines
+        apart = [
+            module for module in self._modules if module not in seen and self._definition(module)
+        ]
+        yield (
+            "Elsewhere",
+            [
+                f"{each} defines it, but no edge leads from there to {self._module}"
+                for each in apart
+            ],
+        )
+
+    def _definition(self, module: str) -> str | None:
+        """The origin of the finished module's definition of the name."""
+        found = (each.symbol for each in self._histories(module).named(self._name))
+        return next((s.origin for s in found if s and s.defined and s.name == self._name), None)
+
+
+def _edge(edge: EdgeRecord) -> str:
+    options = f" ({edge.options})" if edge.options else ""
+    place = f" at {edge.place.file}:{edge.place.line}" if edge.place else ""
+    return f"the {edge.kind} edge{options}{place}"
+
+
+def _shortened(lines: list[str]) -> list[str]:
+    if len(lines) <= MOST_LINES:
+        return lines
+    half = MOST_LINES // 2
+    return [*lines[:half], f"... {len(lines) - 2 * half:,} more ...", *lines[-half:]]
+
+
+def _mentioned(runs: list[Run]) -> Iterator[str]:
+    for module in (module for run in runs for module in run.modules.values()):
+        yield from (symbol.name for symbol in module.symbols)
+        for event in module.events:
+            if isinstance(event, Renamed):
+                yield event.old_name
+            if isinstance(event, Linked | Lost | LeftBehind | Dropped | ImportVerdict):
+                yield event.symbol
+
+
+def _unknown_symbol(runs: list[Run], module: str, name: str) -> LinkplanError:
+    known = list(dict.fromkeys(_mentioned(runs)))
+    # A mangled name holds the one that people know it by.
+    holding = sorted((each for each in known if name.lower() in each.lower()), key=len)
+    near = list(dict.fromkeys(get_close_matches(name, known, cutoff=0.7) + holding[:3]))
+    libraries = sorted({library for run in runs for library in run.libraries})
+    unsearched = f"{listed(libraries)} may define it: a library is searched only for what is needed"
+    return failure(
+        "unknown-symbol",
+        f"neither {module} nor any module linked into it mentions `{name}`",
+        notes=[unsearched] if libraries else [],
+        help=f"did you mean {' or '.join(f'`{each}`' for each in near)}?" if near else "",
+    )

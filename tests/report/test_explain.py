@@ -1,0 +1,63 @@
+import ast
+from pathlib import Path
+
+import pytest
+
+import linkplan
+from linkplan.cli import main
+
+PACKAGE = Path(linkplan.__file__).parent
+PAGES = {page.stem: page for page in (PACKAGE / "codes").glob("*.md")}
+
+
+@pytest.fixture(scope="module")
+def used_codes():
+    """Literal first arguments of error(), warning(), failure() and functions that wrap them."""
+    trees = [ast.parse(path.read_bytes()) for path in PACKAGE.rglob("*.py")]
+    nodes = [node for tree in trees for node in ast.walk(tree)]
+    makers = {
+        node.name
+        for node in nodes
+        if isinstance(node, ast.FunctionDef)
+        and [each.arg for each in node.args.args if each.arg != "self"][:1] == ["code"]
+    }
+    return {
+        literal.value
+        for node in nodes
+        if isinstance(node, ast.Call)
+        and node.args
+        and getattr(node.func, "id", getattr(node.func, "attr", "")) in makers
+        for literal in literals(node.args[0])
+    }
+
+
+def literals(node):
+    if isinstance(node, ast.IfExp):
+        return literals(node.body) + literals(node.orelse)
+    return [node] if isinstance(node, ast.Constant) and isinstance(node.value, str) else []
+
+
+def test_every_code_has_a_page(used_codes):
+    assert sorted(used_codes - PAGES.keys()) == []
+
+
+def test_every_page_has_a_use(used_codes):
+    assert sorted(PAGES.keys() - used_codes) == []
+
+
+@pytest.mark.parametrize("typed", ["duplicate-symbol", "error[duplicate-symbol]:"])
+def test_a_code_shows_its_page(typed, capsys):
+    assert main(["explain", typed]) == 0
+    assert PAGES["duplicate-symbol"].read_text() in capsys.readouterr().out
+
+
+def test_no_code_lists_each_with_one_sentence(capsys):
+    assert main(["explain"]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert [line.split()[0] for line in lines] == sorted(PAGES)
+    assert [line for line in lines if not line.endswith(".")] == []
+
+
+def test_a_near_miss_is_suggested(capsys):
+    assert main(["explain", "duplicate-symbols"]) == 1
+    assert "did you mean `duplicate-symbol`?" in capsys.readouterr().err
