@@ -77,6 +77,10 @@ class Symbol(NamedTuple):
         return self.linkage in LOCAL_LINKAGES
 
     @property
+    def is_implicitly_dso_local(self) -> bool:
+        return self.is_local or (bool(self.visibility) and self.linkage != "extern_weak")
+
+    @property
     def is_reserved(self) -> bool:
         """An intrinsic, or one of LLVM's own arrays such as `llvm.used`."""
         return self.name.startswith(("@llvm.", '@"llvm.'))

@@ -25,6 +25,13 @@ def references(text: str, sigils: str = "@§#!") -> list[str]:
     return [name for sigil in present for name in _BY_SIGIL[sigil].findall(text)]
 
 
+def candidate_references(text: str) -> set[str]:
+    """Quicker than `references` on a long text, but takes in what only looks like one in a string."""
+    if '@"' in text or '§"' in text:  # a string that ends in a sigil would hide the next name
+        return set(references(text))
+    return {name for pattern in _BY_SIGIL.values() for name in set(pattern.findall(text))}
+
+
 def symbol_references(symbol: Symbol, sigils: str = "@§#!") -> Iterable[str]:
     """The names that a symbol's header and body mention, once each."""
     return dict.fromkeys(references(" ".join(symbol.texts()), sigils))

@@ -6,9 +6,8 @@ from typing import Literal, NamedTuple
 
 from linkplan.diagnostics import failure
 from linkplan.ir.names import NAME, STRING, shown
-from linkplan.ir.syntax import bracket_end, split_commas, tokens
+from linkplan.ir.syntax import MAX_NESTING, bracket_end, split_commas, tokens
 
-MAX_NESTING = 200
 OPAQUE = "opaque"
 
 _SIMPLE = (
@@ -43,7 +42,7 @@ def type_end(text: str, start: int = 0) -> int:
         return found.end()
     if found := _LEAF.match(text, start):
         end = found.end()
-    elif text.startswith((*"[{<", "target"), start):
+    elif text.startswith(("[", "{", "<", "target(", "target ("), start):
         end = bracket_end(text, start)
     else:
         return -1

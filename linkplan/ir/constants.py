@@ -1,0 +1,67 @@
+"""The few constants whose insides matter: LLVM's own arrays, and pointers to symbols."""
+
+from linkplan.diagnostics import failure
+from linkplan.ir.module import Module, Symbol
+from linkplan.ir.names import plain, unescape
+from linkplan.ir.references import references
+from linkplan.ir.syntax import split_commas
+from linkplan.ir.types import parse_type, split_type
+
+USED_ARRAYS = ("@llvm.used", "@llvm.compiler.used")
+STRUCTOR_ARRAYS = ("@llvm.global_ctors", "@llvm.global_dtors")
+
+_MAX_UNSPELLED_ELEMENTS = 1_000_000
+
+
+def element_type(array: Symbol) -> str:
+    parsed = parse_type(array.type)
+    if array.kind != "variable" or parsed.kind != "array":
+        message = f"`{plain(array.name)}` must be a variable of an array type"
+        raise failure("invalid-ir", message, array.origin)
+    return parsed.parts[0].text
+
+
+def array_elements(array: Symbol) -> list[str]:
+    """The elements of an array variable's initializer, each with its type."""
+    body, element = array.body, element_type(array)
+    if body.startswith("["):
+        return split_commas(body[1:-1])
+    if body.startswith('c"'):
+        return [f"i8 {ord(byte)}" for byte in unescape(body[2:-1])]
+    length = parse_type(array.type).number if body else 0
+    if length > _MAX_UNSPELLED_ELEMENTS:
+        message = f"`{plain(array.name)}` has more than {_MAX_UNSPELLED_ELEMENTS:,} elements"
+        raise failure("limit-exceeded", message, array.origin)
+    return [f"{element} {body}"] * length
+
+
+def with_elements(array: Symbol, elements: list[str]) -> Symbol:
+    array_type = f"[{len(elements)} x {element_type(array)}]"
+    content = f"[{', '.join(elements)}]" if elements else "zeroinitializer"
+    return array._replace(type=array_type, content=content)
+
+
+def struct_fields(element: str) -> list[str]:
+    """The fields of `{ i32, ptr } { i32 1, ptr @f }`; none if they are not spelled out."""
+    value = split_type(element)[1]
+    return split_commas(value[1:-1]) if value.startswith("{") else []
+
+
+def pointee(constant: str) -> str | None:
+    """The symbol that a constant points at or into, seen through casts."""
+    return next(iter(references(constant, "@")), None)
+
+
+def used_symbols(module: Module) -> set[str]:
+    """What `llvm.used` and `llvm.compiler.used` list, and so what must be left alone."""
+    arrays = (module.symbols[name] for name in USED_ARRAYS if name in module.symbols)
+    return {name for array in arrays for name in references(array.body, "@")}
+
+
+def base_object(module: Module, name: str) -> Symbol:
+    """The function or variable behind a chain of aliases."""
+    symbol, seen = module.symbols[name], {name}
+    while symbol.kind == "alias" and (target := pointee(symbol.body)) and target not in seen:
+        seen.add(target)
+        symbol = module.symbols[target]
+    return symbol

@@ -1,0 +1,139 @@
+"""Sizes and alignments of types under a data layout, in bytes."""
+
+from collections.abc import Mapping
+
+from linkplan.diagnostics import failure
+from linkplan.ir.names import shown
+from linkplan.ir.references import references
+from linkplan.ir.types import OPAQUE, Type, parse_type
+
+# For each kind of type, the required and the preferred alignment by width, all in bits.
+_DEFAULTS = "i1:8-i8:8-i16:16-i32:32-i64:32:64-f16:16-f32:32-f64:64-f128:128-v64:64-v128:128-a:0:64"
+_FLOAT_BITS = {
+    "half": 16, "bfloat": 16, "float": 32, "double": 64, "x86_fp80": 80, "fp128": 128,
+    "ppc_fp128": 128,
+}  # fmt: skip
+_OPAQUE_VECTOR_BITS = {"x86_mmx": 64, "x86_amx": 8192}
+
+
+class DataLayout:
+    def __init__(self, specification: str, types: Mapping[str, str]) -> None:
+        self.program_address_space = self.alloca_address_space = 0
+        self._types = types
+        self._alignments: dict[str, dict[int, tuple[int, int]]] = {k: {} for k in "ifvap"}
+        self._pointer_bits: dict[int, int] = {}
+        self._structs: dict[str, tuple[int, int]] = {}
+        for entry in f"{_DEFAULTS}-p:64:64-{specification}".split("-"):
+            try:
+                self._add(entry)
+            except (ValueError, IndexError):
+                raise failure("invalid-ir", f"the data layout has a bad part `{entry}`") from None
+
+    def size(self, type_text: str) -> int:
+        """The distance between two elements of an array of this type."""
+        return self._size(parse_type(type_text))
+
+    def alignment(self, type_text: str, *, preferred: bool = False) -> int:
+        return self._alignment(parse_type(type_text), preferred)
+
+    def store_size(self, type_text: str) -> int:
+        """The bytes that a store writes: the size without padding."""
+        return -(-self._bits(parse_type(type_text)) // 8)
+
+    def pointer_bits(self, address_space: int = 0) -> int:
+        return self._pointer_bits.get(address_space, self._pointer_bits[0])
+
+    def _add(self, entry: str) -> None:
+        kind = entry[:1]
+        if kind == "P":
+            self.program_address_space = int(entry[1:])
+        elif kind == "A":
+            self.alloca_address_space = int(entry[1:])
+        elif kind in self._alignments:
+            key, *bits = (int(number.lstrip("ue") or 0) for number in entry[1:].split(":"))
+            if kind == "p":
+                self._pointer_bits[key] = bits.pop(0)
+            required, preferred = bits[0], bits[1 if len(bits) > 1 else 0]
+            self._alignments[kind][key] = max(required // 8, 1), max(preferred // 8, 1)
+
+    def _size(self, parsed: Type) -> int:
+        return _rounded_up(-(-self._bits(parsed) // 8), self._alignment(parsed, False))
+
+    def _bits(self, parsed: Type) -> int:
+        if parsed.kind == "pointer":
+            return self.pointer_bits(parsed.number)
+        if parsed.kind == "array":
+            return parsed.number * self._size(parsed.parts[0]) * 8
+        if parsed.kind == "vector":
+            return parsed.number * self._bits(parsed.parts[0])
+        if parsed.kind in ("struct", "named"):
+            return self._struct(parsed)[0] * 8
+        if bits := _FLOAT_BITS.get(parsed.text) or _OPAQUE_VECTOR_BITS.get(parsed.text):
+            return bits
+        if parsed.text[1:].isdigit():
+            return int(parsed.text[1:])
+        raise _unsized(parsed.text)
+
+    def _alignment(self, parsed: Type, preferred: bool) -> int:
+        table = self._alignments
+        if parsed.kind == "pointer":
+            return table["p"].get(parsed.number, table["p"][0])[preferred]
+        if parsed.kind == "array":
+            return self._alignment(parsed.parts[0], preferred)
+        if parsed.kind in ("struct", "named"):
+            alignment = self._struct(parsed)[1]
+            body = parse_type(self._types[parsed.text]) if parsed.kind == "named" else parsed
+            return 1 if body.flag and not preferred else max(alignment, table["a"][0][preferred])
+        bits = self._bits(parsed)
+        if parsed.text[0] == "i":  # that of the next wider integer, or else of the widest
+            width = min((known for known in table["i"] if known >= bits), default=max(table["i"]))
+            return table["i"][width][preferred]
+        natural = 1 << max(-(-bits // 8) - 1, 0).bit_length()
+        kind = "f" if parsed.text in _FLOAT_BITS else "v"
+        return table[kind].get(bits, (natural, natural))[preferred]
+
+    def _struct(self, parsed: Type) -> tuple[int, int]:
+        """Its size and alignment."""
+        if parsed.kind == "named":
+            self._measure_named(parsed.text)
+            return self._structs[parsed.text]
+        size, alignment = 0, 1
+        for member in parsed.parts:
+            needed = 1 if parsed.flag else self._alignment(member, False)
+            size, alignment = _rounded_up(size, needed) + self._size(member), max(alignment, needed)
+        return _rounded_up(size, alignment), alignment
+
+    def _measure_named(self, name: str) -> None:
+        """Members first, and without recursion, since structs can nest to any depth."""
+        pending, started = [name], set()
+        while pending:
+            current = pending[-1]
+            if current in self._structs:
+                pending.pop()
+                continue
+            if self._types[current] == OPAQUE:
+                raise _unsized(current)
+            body = parse_type(self._types[current])
+            members = [member for member in _held_by_value(body) if member not in self._structs]
+            if not members:
+                self._structs[current] = self._struct(body)
+            elif current in started:
+                raise failure("invalid-ir", f"`{shown(current)}` contains itself")
+            started.add(current)
+            pending += members
+
+
+def _held_by_value(parsed: Type) -> list[str]:
+    if parsed.kind == "named":
+        return [parsed.text]
+    if parsed.kind == "pointer" or not references(parsed.text, "§"):
+        return []
+    return [name for part in parsed.parts for name in _held_by_value(part)]
+
+
+def _rounded_up(size: int, alignment: int) -> int:
+    return -(-size // alignment) * alignment
+
+
+def _unsized(type_text: str) -> Exception:
+    return failure("invalid-ir", f"`{shown(type_text)}` has no size")

@@ -1,0 +1,93 @@
+"""Checks that a file defines all that it mentions, and supplies what LLVM lets it leave out."""
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from linkplan.diagnostics import LinkplanError, did_you_mean
+from linkplan.ir.edit import rewrite_module
+from linkplan.ir.module import Module, Symbol
+from linkplan.ir.names import NAME, STRING, TYPE_SIGIL, shown, spell_bytes, unescape
+from linkplan.ir.references import candidate_references, rebind, references
+from linkplan.ir.syntax import bracket_end, split_commas
+from linkplan.ir.text.source import Source
+from linkplan.ir.types import parse_type, split_type, type_end, type_start
+
+_WHAT = {"@": "global", "§": "type", "!": "metadata node", "$": "comdat", "%": "value or type"}
+_RESULT = re.compile(rf"(%{NAME})\s*=")
+_LABEL = re.compile(rf"(?<![-\w$.])({NAME}):")
+_PARAMETER = re.compile(rf"[^,\s]\s*(%{NAME})\s*(?:,|$)")
+
+
+def completed(module: Module, source: Source, named_locals: Collection[str]) -> Module:
+    """Raises at the first mention of a name that `module` lacks."""
+    tables = module.symbols, module.types, module.metadata, module.attribute_groups
+    unknown = candidate_references(source.text).difference(*tables)
+    if unknown:  # most of them were only part of a string
+        texts = [text for symbol in module.symbols.values() for text in symbol.texts()]
+        texts += [*module.types.values(), *module.attribute_groups.values()]
+        texts += [*module.metadata.values(), *map(" ".join, module.named_metadata.values())]
+        suspects = [text for text in texts if any(name[0] in text for name in unknown)]
+        sigils = "".join({name[0] for name in unknown})
+        found = (name for text in suspects for name in references(text, sigils))
+        module = _supply(module, source, dict.fromkeys(n for n in found if n in unknown))
+    for symbol in module.symbols.values():
+        if symbol.comdat and symbol.comdat not in module.comdats:
+            raise _undefined(source, symbol.comdat, module.comdats, instead=symbol.name)
+    if named_locals:
+        _check_locals(module, source, named_locals)
+    return module
+
+
+def _supply(module: Module, source: Source, missing: Iterable[str]) -> Module:
+    empty_groups, intrinsics = {}, {}
+    for name in missing:
+        if name[0] == "#":
+            empty_groups[name] = ""
+        elif name.startswith("@llvm.") and (declaration := _declare_from_call(source, name)):
+            intrinsics[name] = declaration
+        else:
+            raise _undefined(source, name, [*module.symbols, *module.types])
+    if empty_groups:
+        module = rewrite_module(module, lambda text: rebind(text, empty_groups))
+    return replace(module, symbols={**module.symbols, **intrinsics})
+
+
+def _declare_from_call(source: Source, name: str) -> Symbol | None:
+    """Since LLVM 19, an intrinsic may be called without a declaration."""
+    text = source.text
+    call = re.search(rf"\b(?:call|invoke)\s([^@=]*){re.escape(name)}\s*(?=\()", text)
+    start = type_start(call[1]) if call else -1
+    if not call or start < 0 or bracket_end(text, call.end()) < 0:
+        return None
+    called = parse_type(call[1][start : type_end(call[1], start)])
+    if called.kind == "function":
+        result, listed = called.parts[0].text, called.text[len(called.parts[0].text) + 2 : -1]
+    else:
+        arguments = split_commas(text[call.end() + 1 : bracket_end(text, call.end()) - 1])
+        result, listed = called.text, ", ".join(split_type(item)[0] for item in arguments)
+    return Symbol(name, "function", source.line_of(call.start()), type=result, parameters=listed)
+
+
+def _check_locals(module: Module, source: Source, named_locals: Collection[str]) -> None:
+    """A `%name` that no function defines is a misspelt value, or a type that the file lacks."""
+    unknown = set(named_locals).difference(_RESULT.findall(source.text))
+    for symbol in module.symbols.values():
+        unknown.difference_update(_PARAMETER.findall(symbol.parameters))
+    for symbol in module.symbols.values() if unknown else ():
+        labels = _LABEL.findall(symbol.body) if symbol.kind == "function" else ()
+        unknown.difference_update(spell_bytes("%", unescape(name.strip('"'))) for name in labels)
+    for name in named_locals:
+        if name in unknown:
+            raise _undefined(source, name, module.types)
+
+
+def _undefined(source: Source, name: str, known: Iterable[str], instead: str = "") -> LinkplanError:
+    """The error is placed at `name`, or at `instead` where the text does not spell `name`."""
+    spelled = name if name in source.text else instead
+    mentions = re.finditer(rf"({re.escape(spelled)})(?![-\w$.])|{STRING}", source.text)
+    position = next((found.start() for found in mentions if found[1]), 0)
+    message = f"the {_WHAT[name[0]]} `{shown(name)}` is not defined in this file"
+    similar = [shown(other) for other in known if other[0] == name[0].replace("%", TYPE_SIGIL)]
+    hint = did_you_mean(shown(name), similar)
+    return source.failure("undefined-reference", message, position, help=hint)

@@ -1,0 +1,216 @@
+"""Parses the headers of functions, variables, aliases and ifuncs, however they are laid out."""
+
+import re
+
+from linkplan.ir.module import LINKAGES, Kind, Symbol
+from linkplan.ir.names import NAME, STRING
+from linkplan.ir.syntax import bracket_end, squeeze
+from linkplan.ir.text.source import Source
+from linkplan.ir.types import parse_type, type_end, type_start
+
+_END = r"(?![-\w$.])\s*+"
+_NUMBER = r"[0-9]{1,10}"
+_FLAGS = (
+    rf"(?:(?P<linkage>{'|'.join(sorted(LINKAGES))}){_END})?"
+    rf"(?:(?P<dso_local>dso_local){_END}|dso_preemptable{_END})?"
+    rf"(?:(?P<visibility>hidden|protected){_END}|default{_END})?"
+    rf"(?:(?P<dll_storage>dllimport|dllexport){_END})?"
+)
+_PLACEMENT = (
+    rf"(?:(?P<unnamed_addr>(?:local_)?unnamed_addr){_END})?"
+    rf"(?:addrspace\s*\(\s*(?P<address_space>{_NUMBER})\s*\)\s*+)?"
+)
+_COMDAT = rf"(?P<comdat>comdat){_END}(?:\(\s*(?P<comdat_name>\${NAME})\s*\)\s*+)?"
+_NOT_AN_ATTRIBUTE = (
+    "section|partition|comdat|gc|prefix|prologue|personality"
+    "|declare|define|attributes|target|source_filename|module|deplibs"
+)
+_ATTRIBUTES = (
+    rf"(?P<attributes>(?:(?:#[0-9]+|{STRING}(?:\s*=\s*{STRING})?|align\s+{_NUMBER}"
+    rf'|(?!(?:{_NOT_AN_ATTRIBUTE})\b)[a-z]\w*+(?:\s*\((?:[^()"]|{STRING})*\))?)\s*+)*+)'
+)
+
+_FUNCTION_HEAD = re.compile(
+    rf'{_FLAGS}(?P<result>(?:[^@"=]++|{STRING}(?:={STRING})?)*+)(?P<name>@{NAME})\s*(?=\()'
+)
+_FUNCTION_TAIL = re.compile(
+    rf"\s*+{_PLACEMENT}{_ATTRIBUTES}(?:section\s*(?P<section>{STRING})\s*+)?"
+    rf"(?:partition\s*(?P<partition>{STRING})\s*+)?(?:{_COMDAT})?"
+    rf"(?:align\s+(?P<alignment>{_NUMBER})\s*+)?(?P<gc>gc\s*{STRING}\s*+)?"
+)
+_ALIGNMENT_AMONG_ATTRIBUTES = re.compile(
+    rf"(?<!\S)align\s+({_NUMBER})\s*(?=[^\"]*(?:{STRING}[^\"]*)*$)"
+)
+_FUNCTION_OPERAND = re.compile(rf"(?:prefix|prologue|personality){_END}")
+_VARIABLE_HEAD = re.compile(
+    rf"(?P<name>@{NAME})\s*=\s*{_FLAGS}(?:(?P<thread_local>thread_local(?:\s*\(\s*\w+\s*\))?)\s*)?"
+    rf"{_PLACEMENT}(?:(?P<externally_initialized>externally_initialized){_END})?"
+    rf"(?P<kind>global|constant|alias|ifunc){_END}"
+)
+_VARIABLE_PROPERTY = re.compile(
+    rf"\s*,\s*(?:align\s+(?P<alignment>{_NUMBER})|section\s*(?P<section>{STRING})"
+    rf"|partition\s*(?P<partition>{STRING})|{_COMDAT}|(?=(?P<attachment>!))"
+    rf"|(?P<extra>[a-z]\w*(?: *{STRING})?))"
+)
+_VARIABLE_ATTRIBUTES = re.compile(rf"\s*+{_ATTRIBUTES}")
+_ATTACHMENT = re.compile(r"![-a-zA-Z$._\\][-\w$.\\]*\s*(?:![0-9]+\s*|(?P<inline>!\w*\s*(?=[({])))")
+_WHOLE_CONSTANT = re.compile(
+    rf"\s*(?:c?{STRING}|(?:(?:dso_local_equivalent|no_cfi)\s+)?@{NAME}|[-+]?[0-9][-+\w.]*"
+    rf"|(?:true|false|null|undef|poison|none|zeroinitializer|[usf]0x\w+|[-+](?:inf|qnan))\b)"
+)
+_BRACKETED_CONSTANT = re.compile(r"\s*(?:(?=[\[{<])|(?:inrange\([^)]*\)\s*|[a-z_]++\s*)+(?=\())")
+
+
+def parse_function(source: Source, start: int, *, defined: bool) -> tuple[Symbol, int]:
+    """`start` is just past `define` or `declare`. Returns the function and where it ends."""
+    text = source.text
+    origin = source.line_of(start)
+    attachments, position = _attachments(source, start)
+    head = _FUNCTION_HEAD.match(text, position)
+    if not head or type_start(head["result"]) < 0:
+        raise source.expected("a return type and a function name", position)
+    parameters_end = closing(source, head.end())
+    tail = _FUNCTION_TAIL.match(text, parameters_end)
+    assert tail  # every part of it is optional
+    linkage, dso_local, visibility, dll_storage, result, name = head.groups("")
+    unnamed_addr, space, attributes, section, partition, comdat, comdat_name, alignment, _ = (
+        tail.groups("")
+    )
+    if "align" in attributes and (found := _ALIGNMENT_AMONG_ATTRIBUTES.search(attributes)):
+        attributes, alignment = attributes.replace(found[0], ""), found[1]
+    position = tail.end()
+    while operand := _FUNCTION_OPERAND.match(text, position):
+        position = _skip_space(text, _constant_end(source, _type_end(source, operand.end())))
+    extras = text[tail.start("gc") if tail["gc"] else tail.end() : position]
+    body = None
+    if defined:
+        attachments, position = _attachments(source, position)
+        body, position = _body(source, position)
+    function = Symbol(
+        name, "function", origin, body, squeeze(result), linkage or "external", bool(dso_local),
+        visibility, dll_storage, "", unnamed_addr, int(space) if space else None, False, False,
+        squeeze(text[head.end() + 1 : parameters_end - 1]), squeeze(attributes), section, partition,
+        comdat and (comdat_name or f"${name[1:]}"), int(alignment or 0), extras and squeeze(extras),
+        attachments,
+    )  # fmt: skip
+    return function, position
+
+
+def parse_variable(source: Source, start: int) -> tuple[Symbol, int]:
+    """Also aliases and ifuncs, which begin alike. Returns the symbol and where it ends."""
+    text = source.text
+    head = _VARIABLE_HEAD.match(text, start)
+    if not head:
+        raise source.expected("`@name = ... global`, `constant`, `alias` or `ifunc`", start)
+    name, linkage, dso_local, visibility, dll_storage, thread_local = head.groups("")[:6]
+    unnamed_addr, space, externally_initialized, keyword = head.groups("")[6:]
+    kind: Kind = "alias" if keyword == "alias" else "ifunc" if keyword == "ifunc" else "variable"
+    position = _type_end(source, head.end())
+    value_type = parse_type(text[head.end() : position]).text
+    content = None
+    if kind != "variable":
+        content, position = _target(source, position)
+    elif linkage not in ("external", "extern_weak"):
+        content, position = _initializer(source, position)
+    properties, position = _variable_properties(source, position, name)
+    variable = Symbol(
+        name, kind, source.line_of(start), content, value_type, linkage or "external",
+        bool(dso_local), visibility, dll_storage, "".join(thread_local.split()), unnamed_addr,
+        int(space) if space else None, bool(externally_initialized), keyword == "constant", "",
+        *properties,
+    )  # fmt: skip
+    return variable, position
+
+
+def closing(source: Source, opening: int) -> int:
+    """The index just past the bracket that closes the one at `opening`."""
+    end = bracket_end(source.text, opening)
+    if end < 0:
+        message = f"this `{source.text[opening]}` is never closed"
+        raise source.failure("invalid-ir", message, opening, help="was the file cut short?")
+    return end
+
+
+def _variable_properties(
+    source: Source, position: int, name: str
+) -> tuple[tuple[str, str, str, str, int, str, str], int]:
+    """The fields of Symbol from `attributes` on."""
+    section = partition = comdat = ""
+    alignment, extras, attachments = 0, [], []
+    while found := _VARIABLE_PROPERTY.match(source.text, position):
+        position = found.end()
+        if found["alignment"]:
+            alignment = int(found["alignment"])
+        elif found["comdat"]:
+            comdat = found["comdat_name"] or f"${name[1:]}"
+        elif found["extra"]:
+            extras.append(found["extra"])
+        elif found["attachment"]:
+            attachment, position = _attachments(source, position)
+            if not attachment:
+                raise source.expected("a metadata attachment", position)
+            attachments.append(attachment)
+        else:
+            section, partition = found["section"] or section, found["partition"] or partition
+    found = _VARIABLE_ATTRIBUTES.match(source.text, position)
+    assert found  # it may be empty
+    attributes = squeeze(found["attributes"])
+    listed = ", ".join(extras), " ".join(attachments)
+    return (attributes, section, partition, comdat, alignment, *listed), found.end()
+
+
+def _attachments(source: Source, start: int) -> tuple[str, int]:
+    position = start
+    while found := _ATTACHMENT.match(source.text, position):
+        position = found.end()
+        if found["inline"]:
+            position = _skip_space(source.text, closing(source, position))
+    return squeeze(source.text[start:position]) if position > start else "", position
+
+
+def _body(source: Source, start: int) -> tuple[str, int]:
+    text = source.text
+    if not text.startswith("{", start):
+        raise source.expected("`{` and the function's body", start)
+    body = text[start + 1 : max(text.find("}", start), start)]
+    if not body or "{" in body or '"' in body:
+        body = text[start + 1 : closing(source, start) - 1]
+    if not body or body.isspace():
+        raise source.failure("invalid-ir", "a function's body needs at least one block", start)
+    return body, start + len(body) + 2
+
+
+def _initializer(source: Source, start: int) -> tuple[str, int]:
+    end = _constant_end(source, start)
+    return squeeze(source.text[start:end]), end
+
+
+def _target(source: Source, position: int) -> tuple[str, int]:
+    """An alias's `, T @target`; before a cast or getelementptr the type may be missing."""
+    comma = _skip_space(source.text, position)
+    if not source.text.startswith(",", comma):
+        raise source.expected("`,` and a target", comma)
+    start = _skip_space(source.text, comma + 1)
+    end = _constant_end(source, max(type_end(source.text, start), start))
+    return squeeze(source.text[start:end]), end
+
+
+def _type_end(source: Source, start: int) -> int:
+    end = type_end(source.text, start)
+    if end < 0:
+        raise source.expected("a type", start)
+    return end
+
+
+def _constant_end(source: Source, start: int) -> int:
+    if found := _WHOLE_CONSTANT.match(source.text, start):
+        return found.end()
+    if found := _BRACKETED_CONSTANT.match(source.text, start):
+        return closing(source, found.end())
+    raise source.expected("a constant", start)
+
+
+def _skip_space(text: str, position: int) -> int:
+    while text[position : position + 1].isspace():
+        position += 1
+    return position
