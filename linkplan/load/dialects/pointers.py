@@ -1,0 +1,71 @@
+"""From typed pointers to opaque ones: `i8* (i32)*` and `§list addrspace(1)*` become `ptr`s."""
+
+import re
+from dataclasses import replace
+
+from linkplan.ir.edit import rewrite_module
+from linkplan.ir.module import Module, Symbol
+from linkplan.ir.names import NAME, STRING, plain
+from linkplan.ir.references import rebind, references
+from linkplan.ir.syntax import CLOSING
+from linkplan.ir.types import pointer_to
+
+_PIECE = re.compile(
+    rf"{STRING}|[@%!$]{NAME}|(?:addrspace\s*\(\s*(?P<space>\d+)\s*\)\s*)?(?P<star>\*)"
+    rf"|(?P<word>§{NAME}|(?!addrspace\b)\w+)|(?P<bracket>[][(){{}}<>])"
+)
+_POINTLESS_CAST = re.compile(rf"{STRING}|(?<=ptr )bitcast \(ptr (@{NAME}) to ptr\)")
+_POINTEE_IN_NAME = re.compile(r'(?<=\.)((?:(?:nx)?v\d+)?p\d+)[a-zA-Z][^."]*')
+
+
+def with_opaque_pointers(module: Module) -> Module:
+    reserved = (symbol for symbol in module.symbols.values() if symbol.is_reserved)
+    renames = {s.name: new for s in reserved if (new := _intrinsic_name(s)) != s.name}
+
+    def rewrite(text: str) -> str:
+        text = _without_pointees(text) if "*" in text else text
+        return rebind(text, renames) if "llvm." in text else text
+
+    module = rewrite_module(module, rewrite)
+    # Intrinsics that differed only in a pointee end as one declaration.
+    symbols = (s._replace(name=renames.get(s.name, s.name)) for s in module.symbols.values())
+    return replace(module, symbols={s.name: s for s in symbols}, typed_pointers=False)
+
+
+def _without_pointees(text: str) -> str:
+    """One scan, which knows at each `*` where the type before it began."""
+    pointers: list[tuple[int, int, str]] = []
+    type_start, outer_starts = 0, list[int]()
+    for piece in _PIECE.finditer(text):
+        if piece.lastgroup == "word":
+            type_start = piece.start()
+        elif piece.lastgroup == "star":
+            while pointers and pointers[-1][0] >= type_start:
+                pointers.pop()
+            opaque = pointer_to("", int(piece["space"] or 0), typed=False)
+            pointers.append((type_start, piece.end(), opaque))
+        elif piece.lastgroup == "bracket" and piece[0] not in CLOSING:
+            # A function type begins with its result; any other begins with its bracket.
+            outer_starts.append(type_start if piece[0] == "(" else piece.start())
+        elif piece.lastgroup == "bracket" and outer_starts:
+            type_start = outer_starts.pop()
+    parts, position = [], 0
+    for start, end, opaque in pointers:
+        is_glued = text[end : end + 1].isalnum() or text.startswith(("%", "@"), end)
+        parts += text[position:start], opaque + " " * is_glued
+        position = end
+    text = "".join([*parts, text[position:]])
+    return _POINTLESS_CAST.sub(lambda found: found[1] or found[0], text)
+
+
+def _intrinsic_name(intrinsic: Symbol) -> str:
+    """`llvm.memcpy.p0i8.p0i8.i64` becomes `llvm.memcpy.p0.p0.i64`."""
+    if intrinsic.kind != "function":
+        return intrinsic.name
+    # A struct's name may have dots of its own, so those that are spelled are hidden first.
+    structs = sorted(map(plain, references(intrinsic.value_type, "§")), key=len, reverse=True)
+    name = intrinsic.name
+    for struct in structs:
+        name = name.replace(f"s_{struct}", f"s_{struct}".replace(".", "\0"))
+    name = _POINTEE_IN_NAME.sub(r"\1", name).replace("\0", ".")
+    return re.sub(r'^@"([\w.]+)"$', r"@\1", name)

@@ -1,0 +1,190 @@
+"""Libraries: sets of modules that are searched by symbol and read only as needed.
+
+Bitcode lists its symbols in a table, so indexing a member decodes none of it. A library keeps all
+that it has loaded or worked out, which is what makes the second link from it quick.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from linkplan.bitcode.reader import is_bitcode, producer_version
+from linkplan.bitcode.symtab import defined_symbols
+from linkplan.diagnostics import Diagnostic, Place, failure, warning
+from linkplan.ir.module import Module
+from linkplan.link.importing.member import StudiedMember
+from linkplan.load.archives import archive_members
+from linkplan.load.dialects.dialect import Dialect
+from linkplan.load.formats import could_be_text_ir, is_archive, read_input
+from linkplan.load.modules import load_module
+
+_SUFFIXES = (".bc", ".ll", ".o", ".obj")  # an LTO build keeps bitcode in files named like objects
+
+
+class _Entry(NamedTuple):
+    name: str
+    content: bytes
+    may_be_native: bool
+
+
+@dataclass
+class _Index:
+    members: dict[str, bytes] = field(default_factory=dict)
+    definers: dict[str, list[str]] = field(default_factory=dict)
+    samples: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Shelf:
+    """What links in one dialect have worked out about the members."""
+
+    upgraded: dict[str, tuple[Module, list[Diagnostic]]] = field(default_factory=dict)
+    studied: dict[str, StudiedMember] = field(default_factory=dict)
+
+
+class ModuleLibrary:
+    """Opens nothing until it is first asked. `files` lists its files, by what messages call them."""
+
+    def __init__(
+        self,
+        name: str,
+        files: Callable[[], Mapping[str, Path]],
+        folder: tuple[str, Path] | None = None,
+    ) -> None:
+        self.name = name
+        self.shelves: dict[Dialect, Shelf] = {}
+        self.studied: dict[str, StudiedMember] = {}
+        self._files, self._folder = files, folder
+        self._read: list[Path] = []
+        self._sought: dict[Path, None] = {}
+        self._loaded: dict[str, Module] = {}
+        self._siblings: dict[str, ModuleLibrary] = {}
+
+    def defined_names(self) -> Sequence[str]:
+        return list(self._index.definers)
+
+    def definers(self, symbol: str) -> Sequence[str]:
+        return self._index.definers.get(symbol, ())
+
+    def load(self, member: str) -> Module:
+        return self._module(member, self._index.members[member])
+
+    def sibling(self, name: str) -> "ModuleLibrary | None":
+        relative = PurePosixPath(name)
+        if not self._folder or not relative.parts or relative.is_absolute() or ".." in name:
+            return None
+        shown, path = (os.path.normpath(Path(own, "..", name)) for own in self._folder)
+        self._sought[Path(path)] = None
+        if name not in self._siblings and os.path.isdir(path):  # noqa: PTH112 (never raises)
+            self._siblings[name] = folder_library(name, Path(path), shown)
+        return self._siblings.get(name)
+
+    def samples(self) -> list[Module]:
+        """Members that show every dialect in the library: all text, and one for each producer."""
+        return [self.load(member) for member in self._index.samples]
+
+    def files_read(self) -> list[Path]:
+        """Every file that has been opened so far, those of siblings too."""
+        return self._read + [path for each in self._siblings.values() for path in each.files_read()]
+
+    def sibling_folders(self) -> list[Path]:
+        """Every folder that has been asked for as a sibling, whether it was there or not."""
+        return list(self._sought)
+
+    def warnings(self) -> list[Diagnostic]:
+        left_out = self._index.left_out
+        if not left_out:
+            return []
+        message = f"the library `{self.name}` leaves out {len(left_out)} that are not LLVM IR"
+        return [warning("member-ignored", message, Place(left_out[0]), notes=left_out[:10])]
+
+    @cached_property
+    def _index(self) -> _Index:
+        index, producers = _Index(), set[int | None]()
+        for name, content, may_be_native in self._entries():
+            if is_bitcode(content):
+                symbols = defined_symbols(content, name)
+                producer = producer_version(content, name)
+                if symbols and producer not in producers:
+                    producers.add(producer)
+                    index.samples.append(name)
+            elif may_be_native and not could_be_text_ir(content):
+                index.left_out.append(name)
+                continue
+            else:
+                symbols = _defined_names(self._module(name, content))
+                index.samples.append(name)
+            index.members[name] = content
+            for symbol in symbols:
+                index.definers.setdefault(symbol, []).append(name)
+        if index.left_out and not index.members:
+            raise failure(
+                "not-ir",
+                f"no member of the library `{self.name}` is LLVM IR",
+                Place(index.left_out[0]),
+                help="compile with `-emit-llvm` or `-flto` to get IR",
+            )
+        return index
+
+    def _entries(self) -> Iterator[_Entry]:
+        for name, path in self._files().items():
+            content = read_input(path, name)
+            self._read.append(path)
+            if not is_archive(content):
+                yield _Entry(name, content, bool(self._folder) and path.suffix in (".o", ".obj"))
+                continue
+            for member in archive_members(content, name, path.parent):
+                self._read += [member.path] if member.path else []
+                yield _Entry(member.name, member.content, may_be_native=True)
+
+    def _module(self, member: str, content: bytes) -> Module:
+        if member not in self._loaded:
+            self._loaded[member] = load_module(content, member)
+        return self._loaded[member]
+
+
+def folder_library(name: str, folder: Path, shown: str = "") -> ModuleLibrary:
+    """The modules in and below `folder`, which messages call `shown`."""
+    shown = shown or str(folder)
+    return ModuleLibrary(name, partial(_named_files, folder, shown), (shown, folder.absolute()))
+
+
+def files_library(name: str, files: Mapping[str, Path]) -> ModuleLibrary:
+    """These modules and archives, in this order, by what messages call them."""
+    return ModuleLibrary(name, partial(dict, files))
+
+
+def archive_library(name: str, archive: Path, shown: str = "") -> ModuleLibrary:
+    return files_library(name, {shown or str(archive): archive})
+
+
+def library_files(folder: Path) -> list[Path]:
+    """The files that a library of this folder consists of, in search order."""
+    return sorted(
+        Path(parent, file)
+        for parent, _, files in os.walk(folder)
+        for file in files
+        if file.endswith(_SUFFIXES) and not file.startswith(".")
+    )
+
+
+def _named_files(folder: Path, shown: str) -> dict[str, Path]:
+    paths = library_files(folder)
+    if not paths:
+        problem = "has no .bc or .ll file" if folder.is_dir() else "is not a folder"
+        raise failure("unreadable-input", f"this library {problem}", Place(shown))
+    depth = len(folder.parts)
+    return {str(Path(shown, *path.parts[depth:])): path for path in paths}
+
+
+def _defined_names(module: Module) -> list[str]:
+    return [
+        name
+        for name, symbol in module.symbols.items()
+        if not (symbol.is_declaration or symbol.is_local or symbol.is_reserved)
+        and symbol.linkage != "available_externally"
+    ]
