@@ -1,0 +1,236 @@
+"""Compiles each record layout of the bitstream into a Python function that decodes it.
+
+Decoders read a *window*: bytes in which `bits[n]` holds the eight bits that start at bit n. A field
+is then one index and one mask, and a string is one strided slice. For `[20, vbr6, fixed4]`:
+
+    def decode(bits, at, emit):
+        field1 = bits[at] & 63
+        if field1 > 31: ...  # takes further chunks, and moves `at` along by as much
+        field2 = bits[at + 6] & 15
+        emit((20, field1, field2))
+        return at + 10
+
+Only integers from the file ever reach the generated source.
+"""
+
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
+from typing import Any, NamedTuple
+
+from linkplan.bitcode.faults import Malformed
+
+LITERAL, FIXED, VBR, ARRAY, CHAR6, BLOB = range(6)
+
+Record = tuple[int, ...]  # its code, then its operands; a blob is its first bit and its size
+Emit = Callable[[Record], None]
+Decoder = Callable[..., int]
+
+_LONGEST_UNROLLED = 22
+_CHAR6 = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._" * 4
+_LOW_BITS = [bytes(range(1 << width)) * (256 >> width) for width in range(9)]
+
+
+class Field(NamedTuple):
+    encoding: int
+    value: int = 0  # a literal's value, or a width
+
+
+def window(data: bytes) -> bytearray:
+    size = len(data)
+    number = int.from_bytes(data, "little")
+    bits = bytearray(8 * size)
+    bits[::8] = data
+    for shift in range(1, 8):
+        bits[shift::8] = (number >> shift).to_bytes(size, "little")
+    return bits
+
+
+def read_fixed(bits: bytearray, at: int, width: int) -> int:
+    return int.from_bytes(bits[at : at + width : 8], "little") & ((1 << width) - 1)
+
+
+def read_vbr(bits: bytearray, at: int, width: int) -> tuple[int, int]:
+    """A variable-width number, and the position after it."""
+    more = 1 << (width - 1)
+    value = shift = 0
+    while shift < 64:
+        chunk = bits[at] if width <= 8 else read_fixed(bits, at, width)
+        at += width
+        value |= (chunk & (more - 1)) << shift
+        if not chunk & more:
+            return value, at
+        shift += width - 1
+    raise Malformed("a number has more than 64 bits")
+
+
+def _finish_vbr6(bits: bytearray, at: int, value: int) -> tuple[int, int]:
+    """Completes a number whose second chunk, at `at`, was not its last. Also gives its growth."""
+    value += (bits[at + 6] & 63) * 1024 - 1024
+    if value < 32768:
+        return value, 6
+    value += (bits[at + 12] & 63) * 32768 - 32768
+    if value < 1048576:
+        return value, 12
+    value, end = read_vbr(bits, at - 6, 6)
+    return value, end - at - 6
+
+
+def _array_end(bits: bytearray, at: int, count: int, width: int) -> int:
+    end = at + count * width
+    if end > len(bits) or not width:
+        raise Malformed(f"an array of {count} elements does not fit its block")
+    return end
+
+
+def _vbr_run(width: int, count: int, bits: bytearray, at: int, emit: Emit, *head: int) -> int:
+    _array_end(bits, at, count, width)
+    record = list(head)
+    for _ in range(count):
+        if width != 6:
+            value, at = read_vbr(bits, at, width)
+        elif (value := bits[at] & 63) < 32:
+            at += 6
+        elif (value := value + (bits[at + 6] & 63) * 32 - 32) < 1024:
+            at += 12
+        else:
+            value, at = read_vbr(bits, at, 6)
+        record.append(value)
+    emit(tuple(record))
+    return at
+
+
+class Vbr6Runs(dict[int, Decoder]):
+    """By count, decoders of that many vbr6 numbers. They take the record's first fields too."""
+
+    def __init__(self, head_size: int) -> None:
+        self._head = [f"head{index}" for index in range(head_size)]
+
+    def __missing__(self, count: int) -> Decoder:
+        if count > _LONGEST_UNROLLED:
+            return partial(_vbr_run, 6, count)
+        source = _Source(self._head)
+        for _ in range(count):
+            source.scalar(Field(VBR, 6))
+        source.emit()
+        self[count] = decoder = source.compile()
+        return decoder
+
+
+vbr6_runs = cache(Vbr6Runs)
+
+
+@lru_cache(maxsize=1024)
+def compile_abbreviation(fields: tuple[Field, ...]) -> Decoder:
+    source = _Source([])
+    if len(fields) > 2 and fields[-2].encoding == ARRAY:
+        for field in fields[:-2]:
+            source.scalar(field)
+        source.array(fields[-1])
+    elif len(fields) > 1 and fields[-1].encoding == BLOB:
+        for field in fields[:-1]:
+            source.scalar(field)
+        source.blob()
+    else:
+        for field in fields:
+            source.scalar(field)
+        source.emit()
+    return source.compile()
+
+
+class _Source:
+    """A decoder being written. Widths are summed here, so that it seldom has to move `at`."""
+
+    def __init__(self, head: list[str]) -> None:
+        self._lines = [f"def decode({', '.join(['bits', 'at', 'emit', *head])}):"]
+        self._operands = list(head)
+        self._offset = 0
+        self._globals: dict[str, Any] = {
+            helper.__name__: helper
+            for helper in (read_fixed, read_vbr, _finish_vbr6, _array_end, _vbr_run)
+        }
+
+    def compile(self) -> Decoder:
+        exec("\n ".join(self._lines), self._globals)
+        decoder: Decoder = self._globals["decode"]
+        return decoder
+
+    def scalar(self, field: Field) -> None:
+        encoding, width = field
+        if encoding == LITERAL or (encoding in (FIXED, VBR) and not width):
+            self._operands.append(str(field.value))
+            return
+        name = f"field{len(self._operands)}"
+        self._operands.append(name)
+        if encoding == VBR:
+            self._vbr(name, width)
+        elif encoding == FIXED:
+            self._lines.append(f"{name} = {self._fixed(width)}")
+            self._offset += width
+        elif encoding == CHAR6:
+            self._lines.append(f"{name} = {_CHAR6!r}[bits[{self._here()}]]")
+            self._offset += 6
+        else:
+            raise Malformed("an abbreviation has an array or a blob in the wrong place")
+
+    def array(self, element: Field) -> None:
+        self._vbr("count", 6)
+        encoding, width = Field(CHAR6, 6) if element.encoding == CHAR6 else element
+        head = ", ".join(self._operands)
+        if element == (VBR, 6):
+            self._globals["runs"] = vbr6_runs(len(self._operands))
+            self._lines.append(f"return runs[count](bits, {self._here()}, emit, {head})")
+        elif encoding == VBR:
+            self._lines.append(
+                f"return _vbr_run({width}, count, bits, {self._here()}, emit, {head})"
+            )
+        elif encoding in (FIXED, CHAR6):
+            if width <= 8:
+                self._globals["table"] = _CHAR6 if encoding == CHAR6 else _LOW_BITS[width]
+                elements = f"bits[at:end:{width}].translate(table)"
+            else:
+                each = f"(bits[n] | bits[n + 8] << 8) & {(1 << width) - 1}"
+                each = each if width <= 16 else f"read_fixed(bits, n, {width})"
+                elements = f"[{each} for n in range(at, end, {width})]"
+            self._lines += [
+                f"at = {self._here()}",
+                f"end = _array_end(bits, at, count, {width})",
+                f"emit(({head}, *{elements}))",
+                "return end",
+            ]
+        else:
+            raise Malformed("an abbreviation has an array of something other than numbers")
+
+    def blob(self) -> None:
+        self._vbr("size", 6)
+        self._lines += [
+            f"at = {self._here()} + 31 & -32",
+            f"emit(({', '.join(self._operands)}, at, size))",
+            "return at + 8 * size + 31 & -32",
+        ]
+
+    def emit(self) -> None:
+        self._lines += [f"emit(({', '.join(self._operands)},))", f"return {self._here()}"]
+
+    def _here(self, ahead: int = 0) -> str:
+        return f"at + {self._offset + ahead}" if self._offset + ahead else "at"
+
+    def _fixed(self, width: int) -> str:
+        if width <= 8:
+            return f"bits[{self._here()}] & {(1 << width) - 1}"
+        if width <= 16:
+            return f"bits[{self._here()}] + (bits[{self._here(8)}] & {(1 << width - 8) - 1}) * 256"
+        return f"read_fixed(bits, {self._here()}, {width})"
+
+    def _vbr(self, name: str, width: int) -> None:
+        here = self._here()
+        self._lines += [f"{name} = {self._fixed(width)}", f"if {name} >= {1 << width - 1}:"]
+        if width == 6:
+            self._lines += [
+                f" at += 6; {name} += (bits[{here}] & 63) * 32 - 32",
+                f" if {name} > 1023: {name}, more = _finish_vbr6(bits, {here}, {name}); at += more",
+            ]
+        else:
+            self._lines.append(
+                f" {name}, at = read_vbr(bits, {here}, {width}); at -= {self._offset + width}"
+            )
+        self._offset += width

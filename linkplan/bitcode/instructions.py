@@ -1,0 +1,382 @@
+"""Instructions: one function for each record, which gives the result's type and the text.
+
+Operands count backwards, so a value is `stack[-operand]`. The functions assume that each operand
+came earlier, and fail if one did not; they are then called again on `Frame.looking_ahead`.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cache
+
+from linkplan.bitcode import calls, keywords
+from linkplan.bitcode.abbreviations import Record
+from linkplan.bitcode.calls import CONTINUATION
+from linkplan.bitcode.constants import Value, is_floating, shuffle_mask
+from linkplan.bitcode.faults import Malformed, known, refuse_fields_past
+from linkplan.bitcode.frame import Frame, Instruction
+from linkplan.bitcode.keywords import ALIGN_CLAUSES, GEP_FLAGS, fast_math
+from linkplan.bitcode.outline import CALL, CALLBR, INVOKE
+from linkplan.bitcode.types import BOOLEAN, TOKEN, Type, typed_pointer, vector
+
+Stack = list[Value]
+Printer = Callable[[Frame, Record, Stack], Instruction]
+
+PRINTERS: dict[int, Printer] = {CALL: calls.call, INVOKE: calls.invoke, CALLBR: calls.callbr}
+_LAYOUTS: dict[int, str] = {}
+
+_VOLATILE = ("", " volatile")
+_IN_ALLOCA, _SWIFT_ERROR = 1 << 5, 1 << 7
+_FIRST_LANE = re.compile(r"(?:<|splat \()i32 ([0-9]+)")
+
+_binary_operator = cache(keywords.binary_operator)
+_comparison = cache(keywords.comparison)
+
+
+def operand_layout(frame: Frame, record: Record) -> str:
+    layout = _LAYOUTS.get(record[0])
+    return calls.operand_layout(frame, record) if layout is None else layout
+
+
+def _instruction(code: int, layout: str) -> Callable[[Printer], Printer]:
+    def register(printer: Printer) -> Printer:
+        PRINTERS[code], _LAYOUTS[code] = printer, layout
+        return printer
+
+    return register
+
+
+def _typed(value: Value) -> str:
+    return f"{value[0].text} {value[1]}"
+
+
+def _flags(record: Record, at: int) -> int:
+    """The optional last field."""
+    refuse_fields_past(at + 1, record, "instruction")
+    return record[at] if len(record) > at else 0
+
+
+# Terminators
+
+
+@_instruction(10, "t")
+def _ret(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    return None, f"ret {_typed(stack[-record[1]])}" if len(record) > 1 else "ret void"
+
+
+@_instruction(11, "..v")
+def _br(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    labels = frame.labels
+    if len(record) == 2:
+        return None, f"br label {labels[record[1]]}"
+    _, taken, other, condition = record
+    return None, f"br i1 {stack[-condition][1]}, label {labels[taken]}, label {labels[other]}"
+
+
+@_instruction(12, ".v")
+def _switch(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    type, labels = frame.types[record[1]].text, frame.labels
+    cases = "".join(
+        f"\n    {type} {frame.name(value_id)}, label {labels[block]}"
+        for value_id, block in zip(record[4::2], record[5::2], strict=True)
+    )
+    return None, f"switch {type} {stack[-record[2]][1]}, label {labels[record[3]]} [{cases}\n  ]"
+
+
+@_instruction(31, ".v")
+def _indirectbr(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    targets = ", ".join(f"label {frame.labels[block]}" for block in record[3:])
+    return None, f"indirectbr {frame.types[record[1]].text} {stack[-record[2]][1]}, [{targets}]"
+
+
+@_instruction(15, "")
+def _unreachable(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    return None, "unreachable"
+
+
+# Arithmetic and conversions
+
+
+@_instruction(56, "t")
+def _fneg(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    type, operand = stack[-record[1]]
+    opcode = known(["fneg"], record[2], "unary operator")
+    return type, f"{opcode}{fast_math(_flags(record, 3))} {type.text} {operand}"
+
+
+@_instruction(2, "tv")
+def _binary(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    _, left, right, code, flags = record if len(record) > 4 else (*record, 0)
+    type, first = stack[-left]
+    opcode = _binary_operator(code, type.kind != "integer" and is_floating(type), flags)
+    return type, f"{opcode} {type.text} {first}, {stack[-right][1]}"
+
+
+@_instruction(3, "t")
+def _cast(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    source, operand = stack[-record[1]]
+    type = frame.types[record[2]]
+    opcode = known(keywords.CASTS, record[3], "cast")
+    if len(record) > 4:
+        opcode = keywords.with_flags(opcode, _flags(record, 4))
+    return type, f"{opcode} {source.text} {operand} to {type.text}"
+
+
+@_instruction(28, "tv")
+def _compare(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    type, first = stack[-record[1]]
+    opcode = _comparison(record[3], _flags(record, 4) if len(record) > 4 else 0)
+    result = vector(BOOLEAN, type.number, type.flag) if type.kind == "vector" else BOOLEAN
+    return result, f"{opcode} {type.text} {first}, {stack[-record[2]][1]}"
+
+
+@_instruction(29, "tvt")
+def _select(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    type, first = stack[-record[1]]
+    flags = fast_math(_flags(record, 4)) if len(record) > 4 else ""
+    choices = f"{type.text} {first}, {type.text} {stack[-record[2]][1]}"
+    return type, f"select{flags} {_typed(stack[-record[3]])}, {choices}"
+
+
+@_instruction(16, "")
+def _phi(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    type, labels = frame.types[record[1]], frame.labels
+    flags = fast_math(record[-1]) if len(record) & 1 else ""
+    incoming = []
+    for at in range(3, len(record), 2):
+        operand = record[at - 1]  # signed, with the sign in its lowest bit
+        if operand & 1 or not operand:
+            value = frame.name(frame.next_id + (operand >> 1))
+        else:
+            value = stack[-(operand >> 1)][1]
+        incoming.append(f"[ {value}, {labels[record[at]]} ]")
+    return type, f"phi{flags} {type.text} {', '.join(incoming)}"
+
+
+@_instruction(58, "t")
+def _freeze(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    type, operand = stack[-record[1]]
+    return type, f"freeze {type.text} {operand}"
+
+
+@_instruction(23, ".v")
+def _va_arg(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    _, list_type, arguments, type_id = record
+    type = frame.types[type_id]
+    return type, f"va_arg {frame.types[list_type].text} {stack[-arguments][1]}, {type.text}"
+
+
+# Vectors and aggregates
+
+
+@_instruction(6, "tt")
+def _extractelement(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    type, operand = stack[-record[1]]
+    return type.parts[0], f"extractelement {type.text} {operand}, {_typed(stack[-record[2]])}"
+
+
+@_instruction(7, "tvt")
+def _insertelement(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    type, operand = stack[-record[1]]
+    element = f"{type.parts[0].text} {stack[-record[2]][1]}"
+    return type, f"insertelement {type.text} {operand}, {element}, {_typed(stack[-record[3]])}"
+
+
+@_instruction(8, "tvv")
+def _shufflevector(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    type, first = stack[-record[1]]
+    mask = stack[-record[3]]
+    operands = f"{type.text} {first}, {type.text} {stack[-record[2]][1]}, {shuffle_mask(mask)}"
+    return vector(type.parts[0], mask[0].number, mask[0].flag), f"shufflevector {operands}"
+
+
+@_instruction(26, "t")
+def _extractvalue(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    aggregate = stack[-record[1]]
+    type = aggregate[0]
+    for index in record[2:]:
+        type = type.parts[index if type.kind == "struct" else 0]
+    return type, f"extractvalue {_typed(aggregate)}, {', '.join(map(str, record[2:]))}"
+
+
+@_instruction(27, "tt")
+def _insertvalue(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    aggregate = stack[-record[1]]
+    operands = [_typed(aggregate), _typed(stack[-record[2]]), *map(str, record[3:])]
+    return aggregate[0], f"insertvalue {', '.join(operands)}"
+
+
+# Memory
+
+
+@_instruction(19, "")
+def _alloca(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    _, type_id, _, count_id, packed = record[:5]
+    type = frame.types[type_id]
+    space = _flags(record, 5) if len(record) > 5 else frame.tables.alloca_space
+    count = f", {frame.types[record[2]].text} {frame.name(count_id)}"
+    text = (
+        f"alloca{' inalloca' if packed & _IN_ALLOCA else ''}"
+        f"{' swifterror' if packed & _SWIFT_ERROR else ''} {type.text}"
+        f"{'' if count == ', i32 1' else count}{ALIGN_CLAUSES[packed & 31 | packed >> 8 << 5]}"
+        f"{f', addrspace({space})' if space else ''}"
+    )
+    return frame.tables.type_table.pointer(type, space), text
+
+
+@_instruction(20, "t")
+def _load(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    _, operand, type_id, alignment, volatile = record
+    pointer, address = stack[-operand]
+    type = frame.types[type_id]
+    return (
+        type,
+        f"load{_VOLATILE[volatile]} {type.text}, {pointer.text} {address}{ALIGN_CLAUSES[alignment]}",
+    )
+
+
+@_instruction(44, "tt")
+def _store(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    _, target, source, alignment, volatile = record
+    pointer, address = stack[-target]
+    type, value = stack[-source]
+    return None, (
+        f"store{_VOLATILE[volatile]} {type.text} {value}, {pointer.text} {address}"
+        f"{ALIGN_CLAUSES[alignment]}"
+    )
+
+
+@_instruction(43, "..t*")
+def _getelementptr(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    reached = frame.types[record[2]]
+    pointer, base = stack[-record[3]]
+    text = f"getelementptr{GEP_FLAGS[record[1]]} {reached.text}, {pointer.text} {base}"
+    lanes = None
+    if pointer.kind == "vector":
+        lanes, pointer = pointer, pointer.parts[0]
+    is_inside = False  # the first index steps over the pointer, and the others into its pointee
+    for operand in record[4:]:
+        type, index = stack[-operand]
+        text = f"{text}, {type.text} {index}"
+        if type.parts:
+            lanes = type
+        if not is_inside:
+            is_inside = bool(pointer.parts)  # an opaque pointer's type stays as it is
+        elif reached.kind == "struct":
+            reached = reached.parts[_first_lane(index) if type.parts else int(index)]
+        else:
+            reached = reached.parts[0]
+    if pointer.parts:
+        pointer = typed_pointer(reached, pointer.number)
+    return vector(pointer, lanes.number, lanes.flag) if lanes else pointer, text
+
+
+def _first_lane(constant: str) -> int:
+    found = _FIRST_LANE.match(constant)
+    return int(found[1]) if found else 0
+
+
+# Atomics
+
+
+def _ordering(frame: Frame, ordering: int, scope: int) -> str:
+    return f"{frame.tables.sync_scopes[scope]} {known(keywords.ORDERINGS, ordering, 'ordering')}"
+
+
+@_instruction(41, "t")
+def _load_atomic(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    _, address, type_id, alignment, volatile, ordering, scope = record
+    type = frame.types[type_id]
+    return type, (
+        f"load atomic{_VOLATILE[volatile]} {type.text}, {_typed(stack[-address])}"
+        f"{_ordering(frame, ordering, scope)}{ALIGN_CLAUSES[alignment]}"
+    )
+
+
+@_instruction(45, "tt")
+def _store_atomic(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    _, address, value, alignment, volatile, ordering, scope = record
+    return None, (
+        f"store atomic{_VOLATILE[volatile]} {_typed(stack[-value])}, {_typed(stack[-address])}"
+        f"{_ordering(frame, ordering, scope)}{ALIGN_CLAUSES[alignment]}"
+    )
+
+
+@_instruction(36, "")
+def _fence(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    _, ordering, scope = record
+    return None, f"fence{_ordering(frame, ordering, scope)}"
+
+
+@_instruction(46, "ttv")
+def _cmpxchg(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    _, address, expected, new, volatile, success, scope, failure, weak, alignment = record
+    type, compared = stack[-expected]
+    return Type("struct", f"{{ {type.text}, i1 }}", (type, BOOLEAN)), (
+        f"cmpxchg{' weak' if weak else ''}{_VOLATILE[volatile]} {_typed(stack[-address])}, "
+        f"{type.text} {compared}, {type.text} {stack[-new][1]}{_ordering(frame, success, scope)} "
+        f"{known(keywords.ORDERINGS, failure, 'ordering')}{ALIGN_CLAUSES[alignment]}"
+    )
+
+
+@_instruction(38, "tv")
+@_instruction(59, "tt")
+def _atomicrmw(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    code, target, source, operation, volatile, ordering, scope, alignment = record
+    pointer, address = stack[-target]
+    type, value = stack[-source]
+    if code == 38:
+        type = pointer.parts[0]
+    return type, (
+        f"atomicrmw{_VOLATILE[volatile]} {known(keywords.ATOMIC_OPERATIONS, operation, 'atomicrmw')}"
+        f" {pointer.text} {address}, {type.text} {value}"
+        f"{_ordering(frame, ordering, scope)}{ALIGN_CLAUSES[alignment]}"
+    )
+
+
+# Exceptions
+
+
+@_instruction(47, "")
+def _landingpad(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    type = frame.types[record[1]]
+    if len(record) != 4 + 2 * record[3]:
+        raise Malformed("a landingpad does not have as many clauses as it says")
+    lines = [f"landingpad {type.text}", *(["cleanup"] if record[2] else [])]
+    for kind, operand in zip(record[4::2], record[5::2], strict=True):
+        lines.append(f"{known(['catch', 'filter'], kind, 'clause')} {_typed(stack[-operand])}")
+    return type, CONTINUATION.join(lines)
+
+
+@_instruction(39, "t")
+def _resume(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    return None, f"resume {_typed(stack[-record[1]])}"
+
+
+def _unwind(frame: Frame, blocks: Record) -> str:
+    return f"unwind label {frame.labels[blocks[0]]}" if blocks else "unwind to caller"
+
+
+@_instruction(52, "v")
+def _catchswitch(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    end = 3 + record[2]
+    handlers = ", ".join(f"label {frame.labels[block]}" for block in record[3:end])
+    unwind = _unwind(frame, record[end:])
+    return TOKEN, f"catchswitch within {stack[-record[1]][1]} [{handlers}] {unwind}"
+
+
+@_instruction(50, "v.t*")
+@_instruction(51, "v.t*")
+def _pad(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    opcode = "catchpad" if record[0] == 50 else "cleanuppad"
+    arguments = ", ".join(_typed(stack[-operand]) for operand in record[3:])
+    return TOKEN, f"{opcode} within {stack[-record[1]][1]} [{arguments}]"
+
+
+@_instruction(49, "v")
+def _catchret(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    return None, f"catchret from {stack[-record[1]][1]} to label {frame.labels[record[2]]}"
+
+
+@_instruction(48, "v")
+def _cleanupret(frame: Frame, record: Record, stack: Stack) -> Instruction:
+    return None, f"cleanupret from {stack[-record[1]][1]} {_unwind(frame, record[2:])}"

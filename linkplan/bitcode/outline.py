@@ -1,0 +1,122 @@
+"""A first pass over a function, which names every value and block before any is mentioned."""
+
+from collections.abc import Iterable
+from itertools import count
+
+from linkplan.bitcode.abbreviations import Record
+from linkplan.bitcode.faults import Malformed, Unknown
+from linkplan.bitcode.stream import characters
+from linkplan.bitcode.types import Type
+from linkplan.ir.names import spell_bytes
+
+INVOKE, CALL, CALLBR = 13, 34, 57
+HAS_FAST_MATH = 1 << 17
+
+_DECLARE_BLOCKS, _SAME_LOCATION, _LOCATION, _CATCHSWITCH = 1, 33, 35, 52
+_BUNDLE, _BLOCKADDRESS_USERS = 55, 60
+_DEBUG_RECORDS = range(61, 67)
+_WITH_RESULT = frozenset(
+    {2, 3, 6, 7, 8, 16, 19, 20, 23, 26, 27, 28, 29, 38, 41, 43, 46, 47, 50, 51, 56, 58, 59}
+)
+_TERMINATORS = frozenset({10, 11, 12, 15, 31, 39, 48, 49})
+_WITHOUT_RESULT = frozenset({36, 44, 45})
+_VALUE_NAME, _BLOCK_NAME = 1, 2
+
+
+def signature_index(record: Record) -> int:
+    """Where a call, invoke or callbr has its function type. The callee and arguments follow."""
+    if record[0] == CALL:
+        return 4 if record[2] & HAS_FAST_MATH else 3
+    return 5 if record[0] == INVOKE else 5 + record[4]
+
+
+class LocalNames:
+    """The names that a function's values and blocks were given, and numbers for the others."""
+
+    def __init__(self, records: Iterable[Record], first_argument: int, arguments: int) -> None:
+        self.of_values: dict[int, str] = {}
+        self.of_blocks: dict[int, str] = {}
+        for record in records:
+            if record[0] not in (_VALUE_NAME, _BLOCK_NAME):
+                raise Unknown(f"value name record {record[0]}")
+            names = self.of_values if record[0] == _VALUE_NAME else self.of_blocks
+            names[record[1]] = spell_bytes("%", characters(record[2:]))
+        self.numbers = count()
+        self.arguments = [
+            self.of_values.get(value_id) or f"%{next(self.numbers)}"
+            for value_id in range(first_argument, first_argument + arguments)
+        ]
+
+
+class Outline:
+    """Instructions are counted from 0. What rides on one is kept apart, with that number."""
+
+    def __init__(
+        self, records: list[Record], types: list[Type], names: LocalNames, first_result: int
+    ) -> None:
+        self.first_result = first_result
+        self.instructions: list[Record] = []
+        self.results: list[str] = []  # the names of values from `first_result` on
+        self.labels: list[str] = []
+        self.block_starts = [0]
+        self.locations: list[tuple[int, Record]] = []
+        # These two also hold the id that their operands are relative to.
+        self.bundles: list[tuple[int, int, Record]] = []
+        self.debug_records: list[tuple[int, int, Record]] = []
+
+        instructions, results, labels = self.instructions, self.results, self.labels
+        value_names, block_names, number = names.of_values, names.of_blocks, next(names.numbers)
+        labels.append(block_names.get(0) or f"%{number}")
+        number += 0 not in block_names
+        for record in records:
+            code = record[0]
+            if code in _WITH_RESULT:
+                has_result, ends_block = True, False
+            elif code == CALL:
+                signature = types[record[4] if record[2] & HAS_FAST_MATH else record[3]]
+                has_result, ends_block = signature.parts[0].kind != "void", False
+            elif code in _TERMINATORS:
+                has_result, ends_block = False, True
+            elif code in _WITHOUT_RESULT:
+                has_result = ends_block = False
+            elif code in (INVOKE, CALLBR):
+                signature = types[record[signature_index(record)]]
+                has_result, ends_block = signature.parts[0].kind != "void", True
+            elif code == _CATCHSWITCH:
+                has_result = ends_block = True
+            else:
+                self._set_aside(record)
+                continue
+            instructions.append(record)
+            if has_result:
+                if value_names and (name := value_names.get(first_result + len(results))):
+                    results.append(name)
+                else:
+                    results.append(f"%{number}")
+                    number += 1
+            if ends_block:
+                self.block_starts.append(len(instructions))
+                if block_names and (name := block_names.get(len(labels))):
+                    labels.append(name)
+                else:
+                    labels.append(f"%{number}")
+                    number += 1
+        labels.pop()  # no block follows the last terminator
+        if self.block_starts.pop() != len(instructions) or not labels:
+            raise Malformed("a function ends in the middle of a block")
+        if records[0] != (_DECLARE_BLOCKS, len(labels)):
+            raise Malformed("a function does not have as many blocks as it says")
+
+    def _set_aside(self, record: Record) -> None:
+        code, following = record[0], len(self.instructions)
+        if code == _LOCATION:
+            self.locations.append((following - 1, record))
+        elif code == _SAME_LOCATION:
+            self.locations.append((following - 1, self.locations[-1][1]))
+        elif code in _DEBUG_RECORDS:
+            next_id = self.first_result + len(self.results)
+            self.debug_records.append((following - 1, next_id, record))
+        elif code == _BUNDLE:
+            self.bundles.append((following, self.first_result + len(self.results), record))
+        elif code not in (_DECLARE_BLOCKS, _BLOCKADDRESS_USERS):
+            raise Unknown(f"instruction record {code}")

@@ -1,0 +1,127 @@
+"""Reads a bitcode file's top level now, and leaves its function bodies and metadata for later."""
+
+from linkplan.bitcode import keywords
+from linkplan.bitcode.abbreviations import Record
+from linkplan.bitcode.container import MAGIC, WRAPPER_MAGIC, BlockId, Container
+from linkplan.bitcode.faults import Malformed, Unknown, known
+from linkplan.bitcode.function import Function
+from linkplan.bitcode.metadata import Metadata, MetadataScope
+from linkplan.bitcode.stream import characters
+from linkplan.bitcode.symbols import PRINTED_ORDER, Strings, SymbolRecords
+from linkplan.bitcode.tables import Tables
+from linkplan.diagnostics import Place, failure
+from linkplan.ir.module import Module
+from linkplan.ir.names import escape, spell_bytes
+
+PRODUCERS = range(13, 23)
+
+_VERSION, _TRIPLE, _LAYOUT, _ASM, _SECTION = 1, 2, 3, 4, 5
+_COLLECTOR, _COMDAT, _NAMES_OFFSET, _SOURCE_FILENAME, _HASH = 11, 12, 13, 16, 17
+_SET_TYPE = 1
+
+
+def is_bitcode(data: bytes) -> bool:
+    return data.startswith((MAGIC, WRAPPER_MAGIC))
+
+
+def producer_version(data: bytes, name: str) -> int:
+    """The major version of the LLVM that wrote the file, which need not be one that we read."""
+    container = Container(data, name)
+    with container.faults:
+        return container.identify()
+
+
+def read_bitcode(data: bytes, name: str) -> Module:
+    """The module in its producer's dialect. Bodies and metadata may raise LinkplanError later."""
+    container = Container(data, name)
+    with container.faults:
+        version = container.identify()
+        if version not in PRODUCERS:
+            raise failure(
+                "unsupported-bitcode",
+                f"this bitcode was written by {container.faults.producer}, and linkplan reads"
+                f" that of LLVM {PRODUCERS[0]} to {PRODUCERS[-1]}",
+                Place(name),
+                help=f"turn it into text with `llvm-dis-{max(version, PRODUCERS[0])}`,"
+                " and link the text",
+            )
+        return _read_module(container, version)
+
+
+def _read_module(container: Container, version: int) -> Module:
+    contents = container.stream.read(container.module())
+    header = _Header(contents.records, container.table(BlockId.STRING_TABLE).decode("latin-1"))
+    bodies: dict[int, Function] = {}
+    layout = header.text(_LAYOUT)
+    tables = Tables(
+        container, contents, version, layout, lambda function, block: bodies[function].labels[block]
+    )
+    symbols = SymbolRecords(tables, header.symbols, header.strings)
+    tables.values.stack.extend(symbols.values())
+
+    metadata = MetadataScope(tables)
+    if len(tables.blocks(BlockId.METADATA)) > 1:
+        raise Unknown("second block of module metadata")
+    for block in tables.blocks(BlockId.METADATA):
+        metadata.load(container.stream.read(block, contents))
+
+    # A `blockaddress` among the constants needs its function, which needs only their count.
+    constants = tables.records(BlockId.CONSTANTS, contents)
+    value_count = len(header.symbols) + sum(record[0] != _SET_TYPE for record in constants)
+    defined, blocks = symbols.defined_functions(), tables.blocks(BlockId.FUNCTION)
+    if len(defined) != len(blocks):
+        raise Malformed(f"it defines {len(defined)} functions and has {len(blocks)} bodies")
+    for (value_id, signature), block in zip(defined.items(), blocks, strict=True):
+        bodies[value_id] = Function(tables, metadata, block, signature, value_count)
+    tables.values.add_constants(constants)
+
+    assembly = header.raw.get(_ASM, "")
+    scopes = [(metadata, str), *((body.metadata, body) for body in bodies.values())]
+    return Module(
+        name=container.faults.name,
+        source_filename=header.text(_SOURCE_FILENAME),
+        triple=header.text(_TRIPLE),
+        datalayout=layout,
+        asm=tuple(map(escape, assembly.removesuffix("\n").split("\n"))) if assembly else (),
+        types=tables.type_table.definitions,
+        comdats=header.comdats,
+        symbols=symbols.symbols(bodies, metadata),
+        attribute_groups=tables.attributes.function_groups,
+        metadata=Metadata(tables, scopes),
+        named_metadata={
+            name: tuple(map(metadata.operand, ids)) for name, ids in metadata.named.items()
+        },
+        typed_pointers=tables.type_table.typed_pointers,
+        version=version,
+    )
+
+
+class _Header:
+    """The module block's own records, sorted by what they are."""
+
+    def __init__(self, records: list[Record], string_table: str) -> None:
+        self.raw: dict[int, str] = {}
+        self.symbols: list[Record] = []
+        self.comdats: dict[str, str] = {}
+        self.strings = strings = Strings(string_table, [""], [""], [""])
+        for record in records:
+            code = record[0]
+            if code in PRINTED_ORDER:
+                self.symbols.append(record)
+            elif code == _COMDAT:
+                name = spell_bytes("$", strings.at(record[1], record[2]))
+                self.comdats[name] = known(keywords.COMDAT_KINDS, record[3], "comdat kind")
+                strings.comdats.append(name)
+            elif code in (_TRIPLE, _LAYOUT, _ASM, _SOURCE_FILENAME):
+                self.raw[code] = characters(record[1:])
+            elif code in (_SECTION, _COLLECTOR):
+                names = strings.sections if code == _SECTION else strings.collectors
+                names.append(f'"{escape(characters(record[1:]))}"')
+            elif code == _VERSION:
+                if record[1] != 2:
+                    raise Unknown(f"module format {record[1]}")
+            elif code not in (_NAMES_OFFSET, _HASH):
+                raise Unknown(f"module record {code}")
+
+    def text(self, code: int) -> str:
+        return escape(self.raw.get(code, ""))

@@ -1,0 +1,49 @@
+"""What a file defines, from the table that LLVM leaves for linkers, with no IR decoded."""
+
+import struct
+
+from linkplan.bitcode.container import BlockId, Container
+from linkplan.bitcode.faults import Malformed
+from linkplan.bitcode.reader import read_bitcode
+from linkplan.ir.names import is_numbered, spell_bytes
+
+_HEADER = struct.Struct("<I24xII")  # version, and where the symbols are and how many
+_SYMBOL = struct.Struct("<8xII4xI")  # where its IR name is and how long, and flags
+_VERSION = 3
+_UNDEFINED, _GLOBAL = 1 << 3, 1 << 10
+
+
+def defined_symbols(data: bytes, name: str) -> list[str]:
+    """The definitions that other modules can link to, spelled as in the IR: `@f`.
+
+    That leaves out local and `available_externally` symbols, and LLVM's own `llvm.*` arrays.
+    """
+    container = Container(data, name)
+    with container.faults:
+        container.module()
+        table = container.table(BlockId.SYMBOL_TABLE)
+        if len(table) < _HEADER.size or _HEADER.unpack_from(table)[0] != _VERSION:
+            return _from_module(data, name)
+        _, start, count = _HEADER.unpack_from(table)
+        symbols = table[start : start + count * _SYMBOL.size]
+        strings = container.table(BlockId.STRING_TABLE).decode("latin-1")
+        spans = [
+            (offset, offset + size)
+            for offset, size, flags in _SYMBOL.iter_unpack(symbols)
+            if flags & (_UNDEFINED | _GLOBAL) == _GLOBAL and size
+        ]
+        if len(symbols) != count * _SYMBOL.size or any(end > len(strings) for _, end in spans):
+            raise Malformed("the symbol table points outside the file")
+        names = (strings[offset:end] for offset, end in spans)
+        return [spell_bytes("@", raw) for raw in names if not raw.startswith("llvm.")]
+
+
+def _from_module(data: bytes, name: str) -> list[str]:
+    """LLVM writes no table for a module that lacks a data layout or a known target."""
+    return [
+        symbol.name
+        for symbol in read_bitcode(data, name).symbols.values()
+        if not (symbol.is_declaration or symbol.is_local or symbol.is_reserved)
+        and symbol.linkage != "available_externally"
+        and not is_numbered(symbol.name)
+    ]

@@ -1,0 +1,89 @@
+"""What the records of a module's functions refer to by number."""
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+from threading import RLock
+from typing import NamedTuple
+
+from linkplan.bitcode.abbreviations import Record
+from linkplan.bitcode.attributes import AttributeTable
+from linkplan.bitcode.constants import Values
+from linkplan.bitcode.container import BlockId, Container
+from linkplan.bitcode.faults import Unknown
+from linkplan.bitcode.stream import Block, Contents, characters
+from linkplan.bitcode.types import Type, TypeTable
+from linkplan.ir.names import escape
+
+_ODD_IN_METADATA_NAME = re.compile(r"^[0-9]|[^-a-zA-Z$._0-9]")
+
+
+class CallShape(NamedTuple):
+    """The text that calls share when they have the same attributes, flags and function type."""
+
+    before_type: str  # `tail call fastcc noundef`
+    type: str
+    parameters: list[str]  # `ptr nonnull `, for each that the type lists
+    attributes: dict[int, str]  # of the arguments
+    after_arguments: str  # `) #3`
+    signature: Type
+    is_plain: bool  # it passes only values, and only as many as the type lists
+
+
+class Tables:
+    def __init__(
+        self,
+        container: Container,
+        module: Contents,
+        version: int,
+        layout: str,
+        block_label: Callable[[int, int], str],
+    ) -> None:
+        self.stream = container.stream
+        self.faults = container.faults
+        self.version = version
+        self.lock = RLock()  # a function borrows `values` while it is decoded
+        self._blocks: dict[int, list[Block]] = {}
+        for block in module.blocks:
+            if not min(BlockId) <= block.id <= max(BlockId):
+                raise Unknown(f"block {block.id}")
+            self._blocks.setdefault(block.id, []).append(block)
+
+        self.type_table = TypeTable(self.records(BlockId.TYPES, module), version)
+        self.types = self.type_table.types
+        self.attributes = AttributeTable(
+            self.records(BlockId.ATTRIBUTE_GROUPS, module),
+            self.records(BlockId.ATTRIBUTE_LISTS, module),
+            self.types,
+            version,
+        )
+        self.values = Values(self.types, version, block_label)
+        self.call_shapes: dict[tuple[int, ...], CallShape] = {}
+        spaces = dict(re.findall(r"(?:^|-)([AP])([0-9]+)", layout))
+        self.alloca_space = int(spaces.get("A", 0))
+        self.program_space = int(spaces.get("P", 0))
+
+    def blocks(self, block_id: BlockId) -> list[Block]:
+        return self._blocks.get(block_id, [])
+
+    def records(self, block_id: BlockId, module: Contents | None = None) -> list[Record]:
+        blocks = self.blocks(block_id)
+        return [record for block in blocks for record in self.stream.read(block, module).records]
+
+    @cached_property
+    def bundle_tags(self) -> list[str]:
+        return [escape(characters(record[1:])) for record in self.records(BlockId.BUNDLE_TAGS)]
+
+    @cached_property
+    def sync_scopes(self) -> list[str]:
+        names = [characters(record[1:]) for record in self.records(BlockId.SYNC_SCOPES)]
+        return [name and f' syncscope("{escape(name)}")' for name in names]
+
+    @cached_property
+    def metadata_kinds(self) -> dict[int, str]:
+        records = self.records(BlockId.METADATA_KINDS)
+        return {record[1]: metadata_name(characters(record[2:])) for record in records}
+
+
+def metadata_name(raw: str) -> str:
+    return "!" + _ODD_IN_METADATA_NAME.sub(lambda found: f"\\{ord(found[0]):02X}", raw)
