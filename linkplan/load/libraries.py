@@ -22,6 +22,7 @@ from linkplan.load.formats import could_be_text_ir, is_archive, read_input
 from linkplan.load.modules import load_module
 
 _SUFFIXES = (".bc", ".ll", ".o", ".obj")  # an LTO build keeps bitcode in files named like objects
+_INDEXES = (".index.bc", ".thinlto.bc")  # ThinLTO's summaries, which hold no IR
 
 
 class _Entry(NamedTuple):
@@ -47,7 +48,7 @@ class Shelf:
 
 
 class ModuleLibrary:
-    """Opens nothing until it is first asked. `files` lists its files, by what messages call them."""
+    """Opens nothing until it is first asked. `files` lists them by what messages call them."""
 
     def __init__(
         self,
@@ -164,21 +165,28 @@ def archive_library(name: str, archive: Path, shown: str = "") -> ModuleLibrary:
 
 def library_files(folder: Path) -> list[Path]:
     """The files that a library of this folder consists of, in search order."""
-    return sorted(
-        Path(parent, file)
-        for parent, _, files in os.walk(folder)
-        for file in files
-        if file.endswith(_SUFFIXES) and not file.startswith(".")
-    )
+    return [folder / file for file in _relative_files(folder)]
+
+
+def _relative_files(folder: Path) -> list[str]:
+    found = []
+    for parent, _, files in os.walk(folder):
+        below = Path(parent).relative_to(folder).parts
+        found += [
+            (*below, file)
+            for file in files
+            if file.endswith(_SUFFIXES) and not file.endswith(_INDEXES) and file[0] != "."
+        ]
+    return ["/".join(parts) for parts in sorted(found)]
 
 
 def _named_files(folder: Path, shown: str) -> dict[str, Path]:
-    paths = library_files(folder)
-    if not paths:
+    files = _relative_files(folder)
+    if not files:
         problem = "has no .bc or .ll file" if folder.is_dir() else "is not a folder"
         raise failure("unreadable-input", f"this library {problem}", Place(shown))
-    depth = len(folder.parts)
-    return {str(Path(shown, *path.parts[depth:])): path for path in paths}
+    prefix = f"{shown.rstrip('/')}/".removeprefix("./")
+    return {prefix + file: folder / file for file in files}
 
 
 def _defined_names(module: Module) -> list[str]:

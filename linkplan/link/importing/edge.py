@@ -94,7 +94,7 @@ def _with_wrappers(source: Module, targets: dict[str, str]) -> Module:
 
 
 def _wrapper(name: str, function: Symbol, call_attributes: str) -> Symbol:
-    """A function that only calls `function`. It has the same attributes, so that it can inline it."""
+    """A function that only calls `function`, with its attributes so that it may inline it."""
     parameters = ", ".join(
         f"{re.sub(rf' *%{NAME}$', '', parameter)} %argument{index}"
         for index, parameter in enumerate(split_commas(function.parameters))

@@ -1,0 +1,82 @@
+import json
+
+import pytest
+
+from linkplan.diagnostics import LinkplanError
+from linkplan.toolchain.compile_commands import parse_compile_commands
+from linkplan.toolchain.compiler import CompileJob, compile_source
+from linkplan.toolchain.tools import Toolchain
+from tests.llvm import need
+
+
+def compiled(folder, file, source, *flags):
+    need("clang-14")
+    (folder / file).write_text(source)
+    return compile_source(CompileJob(file, flags, str(folder)), Toolchain(14))
+
+
+def jobs(folder, *entries):
+    return parse_compile_commands(json.dumps(entries).encode(), folder / "compile_commands.json")
+
+
+def test_included_headers_are_listed_whatever_their_names(tmp_path):
+    header = tmp_path / "my $dir #1" / "é h.h"
+    header.parent.mkdir()
+    header.write_text("#define N 7")
+    result = compiled(tmp_path, "-a.c", '#include "é h.h"\nint n = N;', "-Imy $dir #1")
+    assert b"global i32 7" in result.text
+    assert result.included == (tmp_path / "-a.c", header)
+
+
+def test_opencl_compiles(tmp_path):
+    source = "kernel void zero(global int *p) { *p = 0; }"
+    assert b"spir_kernel" in compiled(tmp_path, "k.cl", source, "--target=spir64").text
+
+
+def test_errors_and_warnings_are_clangs_own(tmp_path):
+    (warned,) = compiled(tmp_path, "a.c", "int f(void) {}").warnings
+    assert warned.notes[0].startswith("a.c:1:14: warning: non-void function")
+    with pytest.raises(LinkplanError, match=r"a\.c:1:9: error: use of undeclared identifier"):
+        compiled(tmp_path, "a.c", "int n = m;")
+
+
+def test_assembly_is_refused_by_name(tmp_path):
+    with pytest.raises(LinkplanError, match=r"made no IR of start\.S"):
+        compiled(tmp_path, "start.S", "nop")
+
+
+def test_a_database_entry_writes_none_of_the_builds_files(tmp_path):
+    need("clang-22")
+    (tmp_path / "a.c").write_text("const char *text() { return TEXT; }")
+    command = (
+        "CCACHE_DIR=x /usr/bin/ccache /opt/clang++-22 '-DTEXT=\"a b\"' -x c++ -Werror"
+        " -MD -MT a.o -MF a.d -Wp,-MMD,b.d -save-temps -oa.o -o a.o -c ./a.c"
+    )
+    (job,) = jobs(tmp_path, {"directory": ".", "file": str(tmp_path / "a.c"), "command": command})
+    result = compile_source(job, Toolchain())
+    assert (result.version, result.warnings) == (22, ())
+    assert b"@_Z4textv" in result.text
+    assert b'c"a b\\00"' in result.text
+    assert [path.name for path in tmp_path.iterdir()] == ["a.c"]
+
+
+def test_a_cross_compilers_name_gives_the_target(tmp_path):
+    entry = {"directory": "/b", "file": "a.c", "arguments": ["aarch64-linux-gnu-gcc", "-O1", "a.c"]}
+    assert jobs(tmp_path, entry) == [CompileJob("a.c", ("--target=aarch64-linux-gnu", "-O1"), "/b")]
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (b'[\n{"file": }]', "db.json:2:10"),
+        (b"{}", "must be a list"),
+        (b"[" * 100_000, "recursion"),
+        (b'[{"file": "a.c"}]', "entry 1: it needs `directory`"),
+        (b'[{"directory": ".", "file": "a.c", "command": "cc \'a"}]', "No closing quotation"),
+        (b'[{"directory": ".", "file": "a.c", "arguments": ["ccache"]}]', "names no compiler"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_database_says_what_is_wrong(tmp_path, content, said):
+    with pytest.raises(LinkplanError, match=said):
+        parse_compile_commands(content, tmp_path / "db.json")

@@ -1,0 +1,76 @@
+import pytest
+
+from linkplan.diagnostics import LinkplanError
+from linkplan.toolchain.generate import IrText, generate, optimize
+from linkplan.toolchain.plugin_options import parse_plugin_options
+from linkplan.toolchain.tools import Toolchain
+from tests.llvm import need, tool
+
+COUNTER = """
+target triple = "x86_64-pc-linux-gnu"
+@count = global i32 0
+define i32* @address() { ret i32* @count }
+"""
+PIC = '!llvm.module.flags = !{!0}\n!0 = !{i32 7, !"PIC Level", i32 2}\n'
+
+
+def made(text, file, *plugin_options):
+    need("llc-14")
+    options = parse_plugin_options(plugin_options)
+    return generate(IrText("app", text), file, Toolchain(14), options).content
+
+
+def test_an_object_follows_the_modules_pic_level(tmp_path):
+    (tmp_path / "a.o").write_bytes(made(COUNTER + PIC, "a.o"))
+    tool("clang-14", "-shared", "a.o", "-o", "a.so", cwd=tmp_path)
+    assert b"GOTPCREL" not in made(COUNTER, "a.s")
+    assert b"GOTPCREL" not in made(COUNTER + PIC, "a.s", "-relocation-model=static")
+
+
+def test_plugin_options_reach_llc():
+    assert b".text.address" in made(COUNTER, "a.s", "-plugin-opt=-function-sections=1", "O1")
+    assert b".text.address" not in made(COUNTER, "a.s", "function-sections", "function-sections=0")
+
+
+def test_features_add_up_and_other_options_are_overridden():
+    options = parse_plugin_options(["mcpu=a", "-mattr=+x", "O3", "mcpu=b", "mattr=-y"])
+    assert options.llc_arguments() == ["-O3", "-mattr=+x,-y", "-mcpu=b"]
+
+
+@pytest.mark.parametrize(
+    "word", ["thinlto", "O4", "mcpu", "-relocation-model=pie", "data-sections=yes", "-o=x", ""]
+)
+def test_a_plugin_option_that_is_not_understood_is_an_error(word):
+    with pytest.raises(LinkplanError, match="unknown-plugin-opt"):
+        parse_plugin_options([word])
+
+
+def test_a_header_is_the_bitcode_as_an_array_named_after_the_file(tmp_path):
+    (tmp_path / "a.h").write_bytes(made(COUNTER, "out/3d-lib.h"))
+    (tmp_path / "a.c").write_text(
+        '#include "a.h"\n#include <stdio.h>\nint main() { fwrite(_3d_lib, 1, _3d_lib_size, stdout); }'
+    )
+    tool("clang-14", "a.c", "-o", "a", cwd=tmp_path)
+    assert tool(tmp_path / "a") == made(COUNTER, "a.bc")
+
+
+def test_ptx_is_generated_for_a_gpu_module():
+    kernel = 'target triple = "nvptx64-nvidia-cuda"\ndefine void @kernel() { ret void }'
+    assert b".target sm_70" in made(kernel, "a.ptx", "mcpu=sm_70")
+
+
+def test_a_newer_tool_is_tried_when_an_older_one_cannot_parse():
+    need("opt-22")
+    text = "define i1 @f(i8 %x) {\n  %r = icmp samesign ult i8 %x, 0\n  ret i1 %r\n}"
+    produced = optimize(IrText("app", text), "instcombine", Toolchain())
+    assert produced.version >= 20
+    assert b"ret i1 false" in produced.content
+
+
+def test_a_tools_own_words_are_kept():
+    need("opt-14")
+    with pytest.raises(LinkplanError) as caught:
+        optimize(IrText("app", COUNTER), "no-such-pass", Toolchain(14))
+    (found,) = caught.value.diagnostics
+    assert found.message == "opt 14 failed on app"
+    assert "unknown pass name 'no-such-pass'" in found.notes[0]
