@@ -24,6 +24,15 @@ class ControlFlow:
         if self.predecessors[self.entry]:
             raise malformed(self.entry, "is branched to, but is the entry block")
 
+    def has_backward_edge(self) -> bool:
+        """Whether a block branches to itself or to one written earlier, as every cycle must."""
+        seen = set()
+        for label, successors in self.successors.items():
+            seen.add(label)
+            if not seen.isdisjoint(successors):
+                return True
+        return False
+
     def reachable(self) -> list[str]:
         """The blocks that can run, each before its successors but for the edges that go back."""
         return postorder([self.entry], self.successors)[::-1]

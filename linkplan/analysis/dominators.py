@@ -25,6 +25,10 @@ class Dominators:
     def is_reachable(self, label: str) -> bool:
         return label in self._spans
 
+    def position(self, label: str) -> int:
+        """Its place in a walk of the tree, where the blocks that it dominates come right after."""
+        return self._spans[label].start
+
     def dominates(self, above: str, below: str) -> bool:
         """A block dominates itself. As in LLVM, every block dominates one that can't run."""
         if below not in self._spans:

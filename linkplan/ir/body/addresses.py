@@ -12,7 +12,7 @@ from linkplan.ir.body.function import Function
 from linkplan.ir.body.reader import open_function
 from linkplan.ir.body.writer import close_function
 from linkplan.ir.module import Module, Symbol
-from linkplan.ir.names import NAME, STRING, UniqueNames, is_numbered
+from linkplan.ir.names import NAME, STRING, is_numbered
 from linkplan.ir.references import rewrite_symbol
 
 _ADDRESS_OR_STRING = re.compile(rf"blockaddress\s*\(\s*(@{NAME})\s*,\s*(%{NAME})\s*\)|{STRING}")
@@ -49,15 +49,11 @@ def _takes_address(symbol: Symbol) -> bool:
 
 def _name_blocks(function: Function, labels: dict[str, str]) -> None:
     """Names the numbered blocks among the keys of `labels`, and notes the names there."""
-    taken = {*function.blocks, *(parameter.name for parameter in function.parameters)}
-    taken.update(instruction.name for instruction in function.instructions())
-    names = UniqueNames(taken)
     for label in filter(is_numbered, labels):
         if label not in function.blocks:
             with blaming(function.symbol):
                 raise malformed(label, "is in a `blockaddress`, but is no block")
-        labels[label] = function.blocks[label].label = names.fresh("%address.taken")
-        taken.add(labels[label])
+        labels[label] = function.blocks[label].label = function.fresh_name("%address.taken")
     function.blocks = {block.label: block for block in function.blocks.values()}
     function.replace_uses(labels)
 

@@ -3,8 +3,10 @@
 import re
 from typing import NamedTuple
 
+from linkplan.ir.attributes import attribute_list
 from linkplan.ir.body.errors import malformed
 from linkplan.ir.body.operands import Operand, parse_operand, split_attachments, with_attachments
+from linkplan.ir.module import Module
 from linkplan.ir.names import NAME, STRING
 from linkplan.ir.syntax import bracket_end, split_commas
 from linkplan.ir.types import parse_type, type_end, type_start
@@ -67,6 +69,13 @@ def parse_call(text: str) -> Call:
         destinations,
         attachments,
     )
+
+
+def call_attributes(call: Call, module: Module) -> list[str]:
+    """The function attributes that hold for a call: its own, and its callee's."""
+    callee = module.symbols.get(call.callee)
+    inherited = callee.attributes if callee and callee.kind == "function" else ""
+    return attribute_list(module.attribute_groups, f"{call.attributes} {inherited}")
 
 
 def callee_of(text: str) -> str:

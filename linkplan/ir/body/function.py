@@ -6,11 +6,13 @@ implicit. Numbers are only names until the function is closed, which counts them
 
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
 from linkplan.ir.body.values import label_names, local_names, rebind_locals
 from linkplan.ir.module import Symbol
+from linkplan.ir.names import UniqueNames, with_suffix
 
 
 @dataclass(slots=True, eq=False)
@@ -73,10 +75,22 @@ class Function:
         for block in self.blocks.values():
             yield from block.instructions
 
-    def fresh_name(self) -> str:
-        """A name for a new value or block."""
-        self._last_number += 1
-        return f"%{self._last_number}"
+    def defined_names(self) -> list[str]:
+        """Those of the parameters, blocks and results, in order."""
+        names = [parameter.name for parameter in self.parameters]
+        for block in self.blocks.values():
+            names.append(block.label)
+            names += [instruction.name for instruction in block.instructions if instruction.name]
+        return names
+
+    def fresh_name(self, like: str = "%0", suffix: str = "") -> str:
+        """A name for a new value or block: a number if `like` is one, else a variant of it."""
+        if like[1].isdigit():
+            self._last_number += 1
+            return f"%{self._last_number}"
+        name = self._unique_names.fresh(with_suffix(like, suffix))
+        self._taken_names.add(name)
+        return name
 
     def replace_uses(self, values: Mapping[str, str]) -> None:
         """Replaces operands by other values, all in one sweep: gather them first."""
@@ -89,3 +103,11 @@ class Function:
             for instruction in block.instructions:
                 if not names.isdisjoint(local_names(instruction.text)):
                     instruction.text = rebind_locals(instruction.text, values)
+
+    @cached_property
+    def _taken_names(self) -> set[str]:
+        return set(self.defined_names())
+
+    @cached_property
+    def _unique_names(self) -> UniqueNames:
+        return UniqueNames(self._taken_names)

@@ -42,5 +42,28 @@ def rebind_locals(text: str, values: Mapping[str, str]) -> str:
     return substitute_locals(text, lambda name: values.get(name, name))
 
 
+class Replacements:
+    """Names to be replaced, gathered for one sweep. A replacement may later be replaced in turn."""
+
+    def __init__(self) -> None:
+        self._values: dict[str, str] = {}
+
+    def add(self, name: str, value: str) -> None:
+        # Only code that never runs can define a value as itself.
+        self._values[name] = "poison" if self.resolve(value) == name else value
+
+    def resolve(self, value: str) -> str:
+        path = []
+        while value in self._values:
+            path.append(value)
+            value = self._values[value]
+        for name in path:
+            self._values[name] = value
+        return value
+
+    def resolved(self) -> dict[str, str]:
+        return {name: self.resolve(name) for name in self._values}
+
+
 def _is_plain(text: str) -> bool:
     return '"' not in text and "blockaddress" not in text

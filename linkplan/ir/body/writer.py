@@ -11,7 +11,7 @@ from linkplan.ir.module import Symbol
 def close_function(function: Function) -> Symbol:
     """Call it only if the function changed: else its `symbol` is still right."""
     names = _final_names(function)
-    lines = []
+    lines: list[str] = []
     for block in function.blocks.values():
         label = names[block.label][1:]
         if lines or not label.isdigit():
@@ -37,10 +37,7 @@ def close_function(function: Function) -> Symbol:
 
 
 def _final_names(function: Function) -> dict[str, str]:
-    defined = [parameter.name for parameter in function.parameters]
-    for block in function.blocks.values():
-        defined.append(block.label)
-        defined += [instruction.name for instruction in block.instructions if instruction.name]
+    defined = function.defined_names()
     names = dict(zip(defined, defined, strict=True))
     if len(names) < len(defined):
         with blaming(function.symbol):

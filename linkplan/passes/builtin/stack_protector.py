@@ -1,0 +1,151 @@
+"""Makes a function that has a buffer on its stack abort, rather than return, after an overrun.
+
+On entry the function copies the process's secret guard into a slot of its frame. Before each `ret`
+it compares the two, and calls `__stack_chk_fail` if they differ. The function is also marked
+`sspstrong`, since only then does the code generator lay the buffers out right below that slot.
+"""
+
+import re
+from dataclasses import dataclass
+
+from linkplan.analysis.stack_guards import (
+    ALWAYS_GUARD,
+    REPORT_OVERRUN,
+    STORE_GUARD,
+    checks_guard,
+    needs_guard,
+)
+from linkplan.diagnostics import Place
+from linkplan.ir.attributes import attribute_list
+from linkplan.ir.body.function import Block, Function, Instruction
+from linkplan.ir.body.operands import location_of
+from linkplan.ir.flags import integer_flag, module_flags
+from linkplan.ir.module import Module, Symbol
+from linkplan.ir.types import pointer_to
+from linkplan.passes.base import FunctionContext, FunctionPass
+from linkplan.passes.properties import LCSSA, STACK_PROTECTED, Contract
+from linkplan.target.triple import parse_triple
+
+_ORIGIN = Place("stack-protector")
+_GUARD = Symbol("@__stack_chk_guard", "variable", _ORIGIN)
+_STORE_GUARD = Symbol(STORE_GUARD, "function", _ORIGIN, type="void")
+_REPORT_OVERRUN = Symbol(
+    REPORT_OVERRUN, "function", _ORIGIN, type="void", attributes="noreturn nounwind"
+)
+
+# On Linux x86 the guard is in the thread's control block: its address space and its offset.
+_THREAD_GUARDS = {"x86_64": (257, 40), "i386": (256, 20)}
+_LINUX_WITH_GUARD_VARIABLE = ("aarch64", "riscv64")
+_KERNEL_CODE_MODEL = 2
+_LEVELS = ("ssp", "sspstrong", "sspreq")
+
+
+@dataclass(frozen=True)
+class StackProtector(FunctionPass):
+    name = "stack-protector"
+    contract = Contract(establishes=(STACK_PROTECTED,), preserves=(LCSSA,))
+
+    def run(self, function: Function, context: FunctionContext) -> bool:
+        module = context.module
+        if not needs_guard(function, module) or checks_guard(function):
+            return False
+        if not _knows_guard(module):
+            return _raise_level(function, module, ALWAYS_GUARD)
+        _raise_level(function, module, "sspstrong")
+        _Instrumenter(function, context).instrument()
+        return True
+
+
+def _knows_guard(module: Module) -> bool:
+    """Whether the target keeps its guard in a place known here, and the module doesn't move it."""
+    if any(flag.key.startswith('!"stack-protector-guard') for flag in module_flags(module)):
+        return False
+    if integer_flag(module, '!"Code Model"') == _KERNEL_CODE_MODEL:
+        return False
+    triple = parse_triple(module.triple)
+    is_linux = triple.system == "linux" and triple.environment in ("gnu", "musl")
+    is_known = triple.architecture in (*_THREAD_GUARDS, *_LINUX_WITH_GUARD_VARIABLE)
+    return triple.vendor == "apple" or (is_linux and is_known)
+
+
+def _raise_level(function: Function, module: Module, level: str) -> bool:
+    attributes = attribute_list(module.attribute_groups, function.symbol.attributes)
+    if any(stronger in attributes for stronger in _LEVELS[_LEVELS.index(level) :]):
+        return False
+    # Outside a group, `alignstack=8` is spelled `alignstack(8)`.
+    kept = [re.sub(r"^(\w+)=(\d+)$", r"\1(\2)", one) for one in attributes if one not in _LEVELS]
+    function.symbol = function.symbol._replace(attributes=" ".join([*kept, level]))
+    return True
+
+
+class _Instrumenter:
+    def __init__(self, function: Function, context: FunctionContext) -> None:
+        self._function, self._context = function, context
+        # Every version of LLVM reads `i8*`, so that serves a module that has no pointers yet.
+        self._typed = context.module.typed_pointers is not False
+        self._pointer = pointer_to("i8", 0, typed=self._typed)
+        self._slot_name = function.fresh_name("%guard.slot")
+        self._slot = f"{pointer_to(self._pointer, 0, typed=self._typed)} {self._slot_name}"
+        self._overrun = function.fresh_name("%guard.overrun")
+
+    def instrument(self) -> None:
+        function, pointer = self._function, self._pointer
+        parameters = f"{pointer}, {pointer_to(pointer, 0, typed=self._typed)}"
+        store = self._use(_STORE_GUARD._replace(parameters=parameters))
+        guard = self._load(self._guard_address())
+        function.entry.instructions[:0] = [
+            Instruction(self._slot_name, "alloca", f"alloca {pointer}"),
+            guard,
+            Instruction("", "call", f"call void {store}({pointer} {guard.name}, {self._slot})"),
+        ]
+        blocks, location = [], None
+        for block in function.blocks.values():
+            blocks.append(block)
+            if block.terminator.opcode == "ret":
+                location = location or location_of(block.terminator.text)
+                blocks.append(self._check_before_return(block))
+        if location is not None:
+            blocks.append(self._overrun_block(location))
+        function.blocks = {block.label: block for block in blocks}
+
+    def _check_before_return(self, block: Block) -> Block:
+        """Ends the block in the check, and returns a new one that returns."""
+        instructions = block.instructions
+        # Nothing may come between a `musttail` call and its `ret`.
+        tail_calls = (n for n, one in enumerate(instructions) if one.text.startswith("musttail"))
+        cut = next(tail_calls, len(instructions) - 1)
+        intact = Block(self._function.fresh_name("%guard.intact"), instructions[cut:])
+        guard, copy = self._load(self._guard_address()), self._load(self._slot)
+        same = self._function.fresh_name()
+        instructions[cut:] = [
+            guard,
+            copy,
+            Instruction(same, "icmp", f"icmp eq {self._pointer} {guard.name}, {copy.name}"),
+            Instruction("", "br", f"br i1 {same}, label {intact.label}, label {self._overrun}"),
+        ]
+        return intact
+
+    def _overrun_block(self, location: str) -> Block:
+        report = self._use(_REPORT_OVERRUN)
+        call = Instruction("", "call", f"call void {report}(){location}")
+        return Block(self._overrun, [call, Instruction("", "unreachable", "unreachable")])
+
+    def _guard_address(self) -> str:
+        triple = parse_triple(self._context.module.triple)
+        if triple.system == "linux" and triple.architecture in _THREAD_GUARDS:
+            space, offset = _THREAD_GUARDS[triple.architecture]
+            type = pointer_to(self._pointer, space, typed=self._typed)
+            return f"{type} inttoptr (i32 {offset} to {type})"
+        variable = self._use(_GUARD._replace(type=self._pointer))
+        return f"{pointer_to(self._pointer, 0, typed=self._typed)} {variable}"
+
+    def _load(self, address: str) -> Instruction:
+        text = f"load volatile {self._pointer}, {address}"
+        return Instruction(self._function.fresh_name(), "load", text)
+
+    def _use(self, wanted: Symbol) -> str:
+        """The symbol as a constant of the wanted type, though the module may give it another."""
+        actual = self._context.declare(wanted).value_type
+        if not self._typed or actual == wanted.value_type:
+            return wanted.name
+        return f"bitcast ({actual}* {wanted.name} to {wanted.value_type}*)"

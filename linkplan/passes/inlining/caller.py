@@ -1,0 +1,101 @@
+"""A caller, written anew from top to bottom while calls in it give way to copies of their callees.
+
+Each new block stands in for the old block that was being rewritten when it began. So a `phi` needs
+no care on the way: at the end, each of its new edges takes the value of the old block's edge.
+"""
+
+from linkplan.analysis.control_flow import ControlFlow
+from linkplan.ir.body.allocas import is_fixed_alloca
+from linkplan.ir.body.function import Block, Function, Instruction
+from linkplan.ir.body.phis import Phi, make_phi, parse_phi
+from linkplan.ir.body.values import Replacements
+from linkplan.ir.types import type_end, type_start
+
+
+class CallerWriter:
+    def __init__(self, function: Function) -> None:
+        self.function = function  # keeps its old blocks until `finish`
+        self.replacements = Replacements()
+        # An `alloca` that a copy pushed out of the entry block would no longer be a fixed slot.
+        self.frame = list(filter(is_fixed_alloca, function.entry.instructions))
+        self.current = self._old = function.entry
+        self._blocks: dict[str, Block] = {}
+        self._stands_for: dict[str, str] = {}
+        self._handlers: dict[str, str] = {}  # by landing pad
+        self._resumed: dict[str, str] = {}  # the exception that a block brings to a handler
+
+    def begin(self, old: Block) -> list[Instruction]:
+        """Starts on an old block, and returns the instructions to be written for it."""
+        self._old = old
+        self.start(old.label)
+        in_frame = set(self.frame) if old is self.function.entry else ()
+        return [one for one in old.instructions if one not in in_frame]
+
+    def start(self, label: str) -> None:
+        self.current = self._blocks[label] = Block(label, [])
+        self._stands_for[label] = self._old.label
+
+    def add(self, name: str, opcode: str, text: str) -> None:
+        self.current.instructions.append(Instruction(name, opcode, text))
+
+    def resume_at(self, pad: str, exception: str) -> str:
+        """Where the current block must go to hand an exception to an old landing pad's code."""
+        if pad not in self._handlers:
+            self._handlers[pad] = self.function.fresh_name(pad, ".body")
+        self._resumed[self.current.label] = exception
+        return self._handlers[pad]
+
+    def finish(self) -> None:
+        function, old_blocks = self.function, self.function.blocks
+        function.blocks = {}
+        for label, block in self._blocks.items():
+            function.blocks[label] = block
+            if label in self._handlers:
+                function.blocks[self._handlers[label]] = self._split_pad(block)
+        function.entry.instructions[:0] = self.frame
+        flow = ControlFlow(function)
+        for label, old in old_blocks.items():
+            if label in self._handlers:
+                self._join_at_handler(old, flow)
+            elif old.instructions[0].opcode == "phi":
+                phis = [self._phi(one.name, one, flow.predecessors[label]) for one in old.phis]
+                function.blocks[label].instructions[: len(phis)] = filter(None, phis)
+        function.replace_uses(self.replacements.resolved())
+
+    def _split_pad(self, pad: Block) -> Block:
+        """Only an `invoke` may go to a landing pad, so the code after it becomes a block too."""
+        label, cut = self._handlers[pad.label], len(pad.phis) + 1
+        handler = Block(label, pad.instructions[cut:])
+        pad.instructions = [Instruction("", "br", f"br label {label}")]
+        self._stands_for[label] = pad.label
+        return handler
+
+    def _join_at_handler(self, old: Block, flow: ControlFlow) -> None:
+        """The pad's values get new names, and their old ones go to phis in the handler."""
+        pad, handler = old.label, self._handlers[old.label]
+        sources = flow.predecessors[handler]
+        kept, joined = [], []
+        for phi in old.phis:
+            name = self.function.fresh_name(phi.name)
+            kept.append(self._phi(name, phi, flow.predecessors[pad]))
+            joined.append(self._phi(phi.name, phi, sources, {pad: name}))
+        landing = old.first_after_phis
+        name, start = self.function.fresh_name(landing.name), type_start(landing.text)
+        kept.append(Instruction(name, landing.opcode, landing.text))
+        edges = [(one, name if one == pad else self._resumed[one]) for one in sources]
+        joined.append(
+            make_phi(landing.name, landing.text[start : type_end(landing.text, start)], edges)
+        )
+        self.function.blocks[pad].instructions[:0] = filter(None, kept)
+        self.function.blocks[handler].instructions[:0] = filter(None, joined)
+
+    def _phi(
+        self, name: str, old: Instruction, sources: list[str], given: dict[str, str] | None = None
+    ) -> Instruction | None:
+        """An old `phi` for new edges. A block that nothing reaches any more can have none."""
+        if not sources:
+            self.replacements.add(name, "poison")
+            return None
+        phi, given = parse_phi(old.text), given or {}
+        incoming = {one: given.get(one) or phi.value_from(self._stands_for[one]) for one in sources}
+        return Instruction(name, "phi", Phi(phi.head, incoming, phi.attachments).text(sources))

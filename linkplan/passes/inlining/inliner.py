@@ -1,0 +1,204 @@
+"""Decides on each call, callees before their callers.
+
+So a callee is judged, and copied, with its own calls already inlined, and no copy is looked at
+again. Going round a cycle of calls ends at the call whose callee is not finished yet.
+"""
+
+import re
+from typing import NamedTuple
+
+from linkplan.analysis.control_flow import postorder
+from linkplan.diagnostics import LinkplanError, failure
+from linkplan.ir.body.addresses import pin_blocks
+from linkplan.ir.body.calls import Call, parse_call
+from linkplan.ir.body.errors import blaming
+from linkplan.ir.body.function import Function, Instruction
+from linkplan.ir.body.reader import open_function
+from linkplan.ir.body.writer import close_function
+from linkplan.ir.constants import pointee
+from linkplan.ir.module import Module, Symbol
+from linkplan.ir.names import NAME, plain
+from linkplan.ir.references import references
+from linkplan.journal.events import InlineVerdict
+from linkplan.journal.log import Log
+from linkplan.passes.inlining.attributes import merged_attributes
+from linkplan.passes.inlining.callee import Callee
+from linkplan.passes.inlining.caller import CallerWriter
+from linkplan.passes.inlining.legality import (
+    Site,
+    definition_obstacle,
+    personality_of,
+    site_obstacle,
+)
+from linkplan.passes.inlining.splicing import Splice
+from linkplan.passes.inlining.workspace import Workspace
+from linkplan.target.compatibility import inlining_obstacle
+from linkplan.target.intrinsic_features import missing_feature_error, unsupported_intrinsics
+
+# Inlining can double a module at each level of calls. It may copy this many instructions, and one
+# more for each few characters of the module.
+MIN_BUDGET = 500_000
+CHARACTERS_PER_COPY = 8
+
+_FORCED = "alwaysinline"
+_CALLED = re.compile(rf"(@{NAME})\s*\(")
+
+
+class Verdict(NamedTuple):
+    inlined: bool
+    reason: str
+
+
+def inline_calls(module: Module, threshold: int | None, log: Log) -> Module:
+    """Without a `threshold`, only the calls that are `alwaysinline` are looked at."""
+    return _Inliner(module, threshold, log).run()
+
+
+class _Inliner:
+    def __init__(self, module: Module, threshold: int | None, log: Log) -> None:
+        module, self._address_taken = pin_blocks(module)
+        self._workspace, self._threshold, self._log = Workspace(module), threshold, log
+        self._symbols = self._workspace.symbols
+        self._finished: dict[str, Callee] = {}
+        size = sum(len(symbol.body) for symbol in self._symbols.values())
+        self._budget = MIN_BUDGET + size // CHARACTERS_PER_COPY
+        self._copied, self._limit = 0, self._budget + len(self._workspace.metadata.nodes)
+
+    def run(self) -> Module:
+        defined = {
+            name: symbol
+            for name, symbol in self._symbols.items()
+            if symbol.kind == "function" and not symbol.is_declaration
+        }
+        callees = {name: self._callees(symbol, defined) for name, symbol in defined.items()}
+        for name in postorder(defined, callees):
+            if self._threshold is not None or callees[name]:
+                self._inline_into(open_function(defined[name]))
+            self._finished[name] = Callee(self._symbols[name], self._workspace)
+        return self._workspace.module
+
+    def _callees(self, caller: Symbol, defined: dict[str, Symbol]) -> list[str]:
+        """At least the definitions whose calls will be looked at, found without opening it."""
+        called = [name for name in dict.fromkeys(_CALLED.findall(caller.body)) if name in defined]
+        if self._threshold is not None or _FORCED in caller.body:
+            return called
+        if any(map(self._is_forced, set(references(caller.body, "#")))):
+            return called
+        return [name for name in called if self._is_forced(defined[name].attributes)]
+
+    def _is_forced(self, attributes: str) -> bool:
+        return _FORCED in self._workspace.attributes(attributes)
+
+    def _inline_into(self, caller: Function) -> None:
+        name = caller.symbol.name
+        with blaming(caller.symbol):
+            writer, changed = CallerWriter(caller), False
+            for block in caller.blocks.values():
+                for instruction in writer.begin(block):
+                    if site := self._accepted_site(caller, instruction):
+                        Splice(site, instruction.name, writer, self._workspace).write()
+                        self._adopt_header(caller, site.callee)
+                        changed = True
+                    else:
+                        writer.current.instructions.append(instruction)
+            if changed:
+                writer.finish()
+                self._symbols[name] = close_function(caller)
+
+    def _accepted_site(self, caller: Function, instruction: Instruction) -> Site | None:
+        """Judges the instruction if it is a call to look at, and records the verdict."""
+        if instruction.opcode not in ("call", "invoke"):
+            return None
+        call = parse_call(instruction.text)
+        symbol = self._symbols.get(pointee(call.callee) or "")
+        if symbol is None or symbol.is_reserved:
+            return None
+        forced = self._is_forced(f"{call.attributes} {symbol.attributes}")
+        if not forced and self._threshold is None:
+            return None
+        inlined, reason = self._judge(caller, call, symbol, forced=forced)
+        self._log.record(
+            InlineVerdict(plain(caller.symbol.name), plain(symbol.name), inlined, reason)
+        )
+        return Site(caller, call, self._finished[symbol.name]) if inlined else None
+
+    def _judge(self, caller: Function, call: Call, symbol: Symbol, *, forced: bool) -> Verdict:
+        if obstacle := self._early_obstacle(caller, call, symbol, forced=forced):
+            return Verdict(False, obstacle)
+        callee = self._finished[symbol.name]
+        size = f"the callee has {callee.size} instruction{'s' * (callee.size != 1)}"
+        if not forced and callee.size > (self._threshold or 0):
+            return Verdict(False, f"{size}, over the threshold of {self._threshold}")
+        if obstacle := site_obstacle(Site(caller, call, callee), self._workspace):
+            return Verdict(False, obstacle)
+        if obstacle := inlining_obstacle(self._workspace.module, caller.symbol, symbol):
+            if not forced:
+                return Verdict(False, obstacle)
+            self._check_intrinsics(caller.symbol, symbol)
+        if not self._spend(callee, forced=forced):
+            return Verdict(False, f"the pass has copied its limit of {self._budget:,} instructions")
+        if forced:
+            return Verdict(
+                True,
+                f"the {'call' if self._is_forced(call.attributes) else 'callee'} is `{_FORCED}`",
+            )
+        return Verdict(True, f"{size}, within the threshold of {self._threshold}")
+
+    def _early_obstacle(self, caller: Function, call: Call, symbol: Symbol, *, forced: bool) -> str:
+        """What rules the call out without a look inside the callee."""
+        attributes = self._workspace.attributes
+        if obstacle := definition_obstacle(symbol, self._workspace):
+            return obstacle
+        if call.callee != symbol.name:
+            return "the call goes through a cast"
+        if "noinline" in attributes(call.attributes):
+            return "the call is `noinline`"
+        if not forced and "noinline" in attributes(symbol.attributes):
+            return "the callee is `noinline`"
+        if not forced and "optnone" in attributes(caller.symbol.attributes):
+            return "the caller is `optnone`"
+        if symbol.name in self._address_taken:
+            return "the address of a block of the callee is taken"
+        return "" if symbol.name in self._finished else "the call is recursive"
+
+    def _check_intrinsics(self, caller: Symbol, callee: Symbol) -> None:
+        """`alwaysinline` overrides features, but no code can be generated for such an intrinsic."""
+        cause = (
+            f"the call comes from `{plain(callee.name)}` ({callee.origin}), which is `{_FORCED}`"
+        )
+        errors = [
+            missing_feature_error(
+                caller,
+                intrinsic,
+                feature,
+                cause,
+                f"add `+{feature}` to the caller's `target-features`",
+            )
+            for intrinsic, feature in unsupported_intrinsics(
+                self._workspace.module, caller, callee.body
+            )
+        ]
+        if errors:
+            raise LinkplanError(*errors)
+
+    def _spend(self, callee: Callee, *, forced: bool) -> bool:
+        """A new metadata node costs as much as a copied instruction."""
+        if self._copied + callee.size + len(self._workspace.metadata.nodes) <= self._limit:
+            self._copied += callee.size
+            return True
+        if forced:
+            message = f"inlining would copy more than {self._budget:,} instructions in all"
+            raise failure("limit-exceeded", message, help=f"remove `{_FORCED}` from some functions")
+        return False
+
+    def _adopt_header(self, caller: Function, callee: Callee) -> None:
+        symbol = caller.symbol
+        attributes = self._workspace.attributes(symbol.attributes)
+        merged = merged_attributes(attributes, callee.attributes)
+        if merged != attributes:
+            symbol = symbol._replace(attributes=self._workspace.groups.add(merged))
+        if "landingpad" in callee.opcodes and not personality_of(symbol):
+            symbol = symbol._replace(
+                extras=f"{symbol.extras} {personality_of(callee.symbol)}".lstrip()
+            )
+        caller.symbol = symbol

@@ -1,0 +1,105 @@
+"""The reasons why inlining a call would change what the program does. Each is a clause, or ""."""
+
+import re
+from typing import NamedTuple
+
+from linkplan.ir.body.calls import Call
+from linkplan.ir.body.function import Function
+from linkplan.ir.body.values import label_names
+from linkplan.ir.module import INTERPOSABLE_LINKAGES, Symbol
+from linkplan.ir.names import STRING
+from linkplan.ir.types import parse_type, type_start
+from linkplan.passes.inlining.attributes import attribute_obstacle
+from linkplan.passes.inlining.callee import Callee
+from linkplan.passes.inlining.workspace import Workspace
+
+_CONVENTION = re.compile(r"\bcc ?\d+|\b\w+cc\b|\b(?:amdgpu|ptx|spir)_\w+")
+_FRAME_PARAMETER = re.compile(r"\b(?:inalloca|preallocated|swifterror|swiftasync)\b")
+_COLLECTOR = re.compile(rf"^gc\s*{STRING}")
+_PERSONALITY = re.compile(r"(?:^| )(personality\b.*)", re.DOTALL)
+_SPECIAL_FUNCTIONS = ("naked", "returns_twice", "noduplicate", "presplitcoroutine")
+
+
+class Site(NamedTuple):
+    caller: Function
+    call: Call
+    callee: Callee
+
+
+def definition_obstacle(symbol: Symbol, workspace: Workspace) -> str:
+    """Whether the module has the body that would run."""
+    if symbol.kind != "function":
+        return f"the callee is {'a' if symbol.kind == 'variable' else 'an'} {symbol.kind}"
+    if symbol.is_declaration:
+        return "the module only declares the callee"
+    if symbol.linkage in INTERPOSABLE_LINKAGES:
+        return f"the callee is `{symbol.linkage}`, so another definition may replace it"
+    if workspace.allows_interposition and not (
+        symbol.dso_local or symbol.is_local or symbol.visibility
+    ):
+        return "the callee is not `dso_local`, and the module allows semantic interposition"
+    return ""
+
+
+def site_obstacle(site: Site, workspace: Workspace) -> str:
+    special = next((one for one in _SPECIAL_FUNCTIONS if one in site.callee.attributes), None)
+    if special:
+        return f"the callee is `{special}`"
+    caller_attributes = workspace.attributes(site.caller.symbol.attributes)
+    return (
+        site.callee.body_obstacle
+        or _call_obstacle(site, workspace)
+        or _runtime_obstacle(site)
+        or attribute_obstacle(caller_attributes, site.callee.attributes)
+    )
+
+
+def personality_of(function: Symbol) -> str:
+    """`personality ptr @f`, or ""."""
+    found = _PERSONALITY.search(function.extras)
+    return found[1] if found else ""
+
+
+def _call_obstacle(site: Site, workspace: Workspace) -> str:
+    call, symbol, parameters = site.call, site.callee.symbol, site.callee.function.parameters
+    if call.head.startswith("musttail"):
+        return "the call is `musttail`"
+    if call.bundles:
+        return "the call has operand bundles"
+    arguments, (result, *expected) = call.arguments, parse_type(symbol.value_type).parts
+    if call.result_type != result.text or [parse_type(one.type) for one in arguments] != expected:
+        return "the call and the callee differ in type"
+    if _convention(call.head) != _convention(symbol.type[: type_start(symbol.type)]):
+        return "the call and the callee differ in calling convention"
+    for argument, parameter in zip(arguments, parameters, strict=True):
+        attributes = f"{argument.attributes} {parameter.attributes}"
+        if found := _FRAME_PARAMETER.search(attributes):
+            return f"an argument is `{found[0]}`"
+        if "byval" in attributes and (
+            "addrspace" in argument.type or workspace.layout.alloca_address_space
+        ):
+            return "a `byval` argument or the stack is outside address space 0"
+    if site.callee.grows_stack and workspace.layout.alloca_address_space:
+        return "the callee grows a stack that is outside address space 0"
+    return ""
+
+
+def _runtime_obstacle(site: Site) -> str:
+    caller, callee = site.caller.symbol, site.callee.symbol
+    if _COLLECTOR.findall(callee.extras) not in ([], _COLLECTOR.findall(caller.extras)):
+        return "the callee has a garbage collector that the caller has not"
+    if "landingpad" in site.callee.opcodes and personality_of(caller) not in (
+        "",
+        personality_of(callee),
+    ):
+        return "the caller and the callee have different personality functions"
+    if site.call.destinations:
+        pad = site.caller.blocks[label_names(site.call.destinations)[-1]]
+        if pad.first_after_phis.opcode != "landingpad":
+            return "the call unwinds to a funclet"
+    return ""
+
+
+def _convention(head: str) -> str:
+    found = _CONVENTION.search(head)
+    return found[0].replace(" ", "") if found and found[0] != "ccc" else ""
