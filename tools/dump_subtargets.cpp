@@ -1,8 +1,12 @@
 // Prints what one LLVM knows of a target's features and CPUs, for target_tables.py.
 // Build it with -fno-access-control: older LLVMs keep these tables private.
+#include "llvm/Config/llvm-config.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
+#if LLVM_VERSION_MAJOR >= 22
+#include "llvm/TargetParser/AArch64TargetParser.h"
+#endif
 #include <cstdio>
 
 using namespace llvm;
@@ -27,5 +31,12 @@ int main(int, char **Arguments) {
   for (const SubtargetSubTypeKV &CPU : Info.ProcDesc) {
     printLine(Info, "cpu", CPU.Key, CPU.Implies);
     printLine(Info, "tune", CPU.Key, CPU.TuneImplies);
+#if LLVM_VERSION_MAJOR >= 22
+    for (const AArch64::Alias &Alias : AArch64::CpuAliases)
+      if (Alias.Name == CPU.Key) {
+        printLine(Info, "cpu", Alias.AltName.data(), CPU.Implies);
+        printLine(Info, "tune", Alias.AltName.data(), CPU.TuneImplies);
+      }
+#endif
   }
 }

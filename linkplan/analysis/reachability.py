@@ -1,4 +1,4 @@
-"""Which symbols a module needs. Only the names in each symbol's text are read: nothing is opened."""
+"""Which symbols a module needs. Only the names in their text are read: nothing is opened."""
 
 import re
 

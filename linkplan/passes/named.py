@@ -12,7 +12,7 @@ _MAX_WARNINGS = 10
 
 
 def named_symbols(module: Module, patterns: Sequence[str], option: str, log: Log) -> set[str]:
-    """Their names in the IR. A name without `*` that matches nothing is likely a typo, and warns."""
+    """Their names in the IR. An exact name that matches nothing is likely a typo, and warns."""
     if not patterns:
         return set()
     wanted, known = NamePatterns(patterns), {plain(name): name for name in module.symbols}

@@ -21,7 +21,7 @@ def inlining_obstacle(module: Module, caller: Symbol, callee: Symbol) -> str:
     table = feature_table(module.triple)
     if missing := _missing(table, ours, theirs):
         return f"the caller lacks {', '.join(missing)}"
-    if not table.family and theirs.cpu not in ("", ours.cpu):
+    if theirs.cpu not in table.cpus and theirs.cpu not in ("", ours.cpu):
         return f"the callee is for the CPU `{theirs.cpu}`, and the caller is not"
     gains_features = table.family == "x86" and _missing(table, theirs, ours)
     if gains_features and (called := _passes_vectors_to(module, callee, ours)):

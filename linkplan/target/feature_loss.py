@@ -9,6 +9,8 @@ from linkplan.target.intrinsic_features import missing_feature_error, unsupporte
 from linkplan.target.processor import processor_of
 
 _NAMES_SHOWN = 3
+# AArch64's `generic` CPU has these tracing units, which most real ones lack and no code relies on.
+_NEVER_MISSED = frozenset({"ete", "trbe"})
 
 
 def check_feature_loss(before: Module, after: Module, log: Log, cause: str) -> None:
@@ -20,7 +22,8 @@ def check_feature_loss(before: Module, after: Module, log: Log, cause: str) -> N
         old = before.symbols[name]
         if new.kind != "function" or new.is_declaration or new.attributes == old.attributes:
             continue
-        lost = table.enabled(processor_of(before, old)) - table.enabled(processor_of(after, new))
+        had = table.enabled(processor_of(before, old)) - _NEVER_MISSED
+        lost = had - table.enabled(processor_of(after, new))
         if not lost:
             continue
         losers.setdefault(lost, []).append(new)

@@ -41,7 +41,7 @@ class FeatureTable:
 
     def _enabled(self, processor: Processor, *, tuned: bool = False) -> frozenset[str]:
         """The features that are on; with `tuned`, also those that only steer optimisation."""
-        listed = self.cpus.get(processor.cpu or "generic", [])
+        listed = self.cpus.get(processor.cpu, self.cpus.get("generic", []))
         if tuned:
             listed = [*listed, *self._tunings.get(self._tuned_for(processor), ())]
         enabled: set[str] = set()

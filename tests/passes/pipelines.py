@@ -1,0 +1,42 @@
+"""Runs pipelines on IR text, without a plan."""
+
+import pytest
+
+from linkplan.diagnostics import LinkplanError, Place
+from linkplan.ir.reader import parse_module
+from linkplan.ir.writer import module_text
+from linkplan.journal.log import Log
+from linkplan.passes.base import PassSettings
+from linkplan.passes.properties import Contract
+from linkplan.passes.runner import run_pipeline
+from linkplan.passes.schedule import DeclaredPass, Entry
+from linkplan.passes.scheduler import Scheduler
+
+
+def entries(*pipeline):
+    """Each is `"name"` or `{"name": options}`, as in a plan, and has a line of its own."""
+    pairs = [(one, None) if isinstance(one, str) else next(iter(one.items())) for one in pipeline]
+    return tuple(Entry(*pair, Place("plan.yaml", n)) for n, pair in enumerate(pairs, 1))
+
+
+def declare(name, run=(), **contract):
+    listed = {part: tuple(names.split()) for part, names in contract.items()}
+    return DeclaredPass(name, entries(*run), Contract(**listed))
+
+
+def transform(text, *pipeline, declared=(), **settings):
+    """The resulting text and the log."""
+    log, schedule = Log(), Scheduler(declared).schedule(entries(*pipeline))
+    module = run_pipeline(parse_module(text, "in.ll"), schedule, log, PassSettings(**settings))
+    return module_text(module), log
+
+
+def refusal(action, *arguments, **options):
+    """The first diagnostic of a call that must fail."""
+    with pytest.raises(LinkplanError) as failed:
+        action(*arguments, **options)
+    return failed.value.diagnostics[0]
+
+
+def events(log, kind):
+    return [event for event in log.events if isinstance(event, kind)]

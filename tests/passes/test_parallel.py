@@ -1,0 +1,102 @@
+import os
+import signal
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import pytest
+
+from linkplan.ir.reader import parse_module
+from linkplan.journal.events import Dropped
+from linkplan.passes import each_function
+from linkplan.passes.base import FunctionPass
+from linkplan.workers import map_on_workers
+from tests.llvm import assemble
+from tests.passes.pipelines import refusal, transform
+
+FUNCTION = """
+define i32 @f{0}(i32 %n) {{
+  %buffer = alloca [8 x i8]
+  store volatile i8 0, ptr %buffer
+  %unused = add i32 %n, {0}
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %0 ], [ %next, %loop ]
+  %next = add i32 %i, 1
+  %done = icmp eq i32 %next, %n
+  br i1 %done, label %exit, label %loop
+exit:
+  ret i32 %next
+}}
+"""
+PROGRAM = 'target triple = "x86_64-pc-linux-gnu"' + "".join(map(FUNCTION.format, range(40)))
+
+
+@dataclass(frozen=True)
+class NoteProcess(FunctionPass):
+    name = "note-process"
+
+    def run(self, function, context):
+        context.log.record(Dropped(function.symbol.name, "", str(os.getpid())))
+        return False
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    monkeypatch.setattr(each_function, "BATCH_SIZE", 500)
+
+
+def noted(jobs):
+    module = parse_module(PROGRAM, "in.ll")
+    return each_function.run_on_each_function(module, [NoteProcess()], jobs)[1][0].log.events
+
+
+@pytest.mark.parametrize("jobs", [2, 5])
+def test_output_and_journal_are_the_same_for_any_number_of_workers(small_batches, jobs):
+    pipeline = ["dce", "simplifycfg", "stack-protector", "lcssa"]
+    (serial, serial_log), (parallel, log) = (
+        transform(PROGRAM, *pipeline, jobs=n) for n in (1, jobs)
+    )
+    assert (parallel, log.events) == (serial, serial_log.events)
+    assert "%unused" not in parallel
+    assert "@__stack_chk_fail" in parallel
+    assemble(parallel)
+
+
+def test_much_work_goes_to_workers_and_comes_back_in_order(small_batches):
+    found = noted(jobs=2)
+    assert [event.symbol for event in found] == [f"@f{n}" for n in range(40)]
+    assert str(os.getpid()) not in {event.reason for event in found}
+
+
+def test_little_work_starts_no_worker():
+    assert {event.reason for event in noted(jobs=8)} == {str(os.getpid())}
+
+
+def test_the_first_error_is_the_same_on_workers(small_batches):
+    broken = PROGRAM.replace("%n, 17\n  br label %loop", "%n, 17\n  br label %unused")
+    found = refusal(transform, broken, "lcssa", jobs=2)
+    assert found == refusal(transform, broken, "lcssa")
+    assert "`f17`" in found.message
+
+
+def test_a_worker_that_dies_is_an_error():
+    assert refusal(map_on_workers, os._exit, [1, 1], 2).code == "worker-died"
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_workers_and_their_tools_stop_with_their_parent(stop):
+    script = """if True:
+        import signal, subprocess
+        from linkplan.workers import map_on_workers
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        map_on_workers(subprocess.run, [["sh", "-c", "echo started; sleep 60"]] * 4, 2)
+    """
+    with subprocess.Popen(
+        [sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as parent:
+        assert parent.stdout.readline() == parent.stdout.readline() == b"started\n"
+        parent.send_signal(stop)
+        # The pipe ends only when every process that inherited it has gone.
+        _, errors = parent.communicate(timeout=30)
+    assert errors.count(b"Traceback") == (stop == signal.SIGINT)

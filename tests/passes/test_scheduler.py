@@ -1,0 +1,157 @@
+import pickle
+
+import pytest
+
+from linkplan.diagnostics import Place
+from linkplan.passes.registry import BUILTIN_PASSES, Registry
+from linkplan.passes.schedule import Entry
+from linkplan.passes.scheduler import Scheduler
+from tests.passes.pipelines import declare, entries, refusal
+
+GUARD = declare("guard", ["stack-protector"], establishes="stack-protected")
+ISEL = declare("isel", requires="lcssa stack-protected")
+
+
+def schedule(declared, *pipeline):
+    return Scheduler(declared).schedule(entries(*pipeline))
+
+
+def order(declared, *pipeline):
+    return [step.name for step in schedule(declared, *pipeline).steps]
+
+
+def close_loops(preserves):
+    return declare("close-loops", ["lcssa"], establishes="lcssa", preserves=preserves)
+
+
+def test_a_conflict_names_the_passes_the_properties_and_the_cure():
+    found = refusal(schedule, [close_loops("cfg"), GUARD, ISEL], "dce", "isel")
+    assert (found.code, found.place) == ("pass-conflict", Place("plan.yaml", 2))
+    assert found.notes == (
+        "`close-loops` establishes `lcssa` but does not preserve `stack-protected`",
+        "`guard` establishes `stack-protected` but does not preserve `lcssa`",
+    )
+    assert "`preserves: [cfg, stack-protected]` to `close-loops`" in found.help
+
+
+def test_the_pass_that_preserves_the_other_runs_last():
+    steps = schedule([close_loops("stack-protected"), GUARD, ISEL], "isel").steps
+    assert [(step.name, step.reason) for step in steps] == [
+        ("guard", "`isel` requires `stack-protected`"),
+        ("close-loops", "`isel` requires `lcssa`"),
+        ("isel", "the pipeline lists it"),
+    ]
+
+
+def test_passes_that_preserve_each_other_run_in_the_order_required():
+    guard = declare("guard", establishes="stack-protected", preserves="lcssa")
+    declared = [guard, close_loops("stack-protected"), ISEL]
+    assert order(declared, "isel") == ["close-loops", "guard", "isel"]
+
+
+def test_built_in_passes_serve_when_the_plan_has_none():
+    assert sorted(order([ISEL], "isel")) == ["isel", "lcssa", "stack-protector"]
+
+
+def test_a_property_is_established_again_only_once_it_is_lost():
+    use = declare("use", requires="lcssa", preserves="lcssa")
+    assert order([use], "use", "globaldce", "use", {"opt": "gvn"}, "use") == [
+        *("lcssa", "use", "globaldce", "use", "opt", "lcssa", "use")
+    ]
+
+
+def test_a_property_that_holds_is_redone_if_the_other_pass_destroys_it():
+    declared = [close_loops("stack-protected"), GUARD, ISEL]
+    assert order(declared, "close-loops", "isel") == ["close-loops", "guard", "close-loops", "isel"]
+
+
+def test_added_passes_get_what_they_require_too():
+    declared = [
+        declare("a", establishes="x"),
+        declare("b", requires="x", establishes="y"),
+        declare("c", requires="y"),
+    ]
+    reasons = [step.reason for step in schedule(declared, "c").steps]
+    assert reasons == ["`b` requires `x`", "`c` requires `y`", "the pipeline lists it"]
+
+
+def test_another_establisher_is_tried_when_the_first_is_a_dead_end():
+    declared = [
+        declare("circular", requires="x", establishes="x"),
+        declare("plain", establishes="x"),
+        declare("use", requires="x"),
+    ]
+    assert order(declared, "use") == ["plain", "use"]
+
+
+def test_passes_that_wait_for_each_other_conflict():
+    declared = [
+        declare("a", requires="y", establishes="x"),
+        declare("b", requires="x", establishes="y"),
+        declare("use", requires="x"),
+    ]
+    assert refusal(schedule, declared, "use").code == "pass-conflict"
+
+
+def test_a_conflict_among_many_friendly_passes_is_found_without_trying_every_order():
+    friendly = [declare(f"p{n}", establishes=f"x{n}", preserves="*") for n in range(28)]
+    rivals = [declare(name, establishes=name, preserves="x*") for name in ("left", "right")]
+    use = declare("use", requires=" ".join(["left", "right", *(f"x{n}" for n in range(28))]))
+    found = refusal(schedule, [*friendly, *rivals, use], "use")
+    assert found.code == "pass-conflict"
+    assert len(found.notes) == 2
+
+
+@pytest.mark.parametrize("part", ["requires", "preserves"])
+def test_a_misspelt_property_gets_a_suggestion(part):
+    [found] = Scheduler([declare("use", **{part: "lcsa"})]).check_declared()
+    assert (found.code, found.help) == ("unknown-property", "did you mean `lcssa`?")
+
+
+def test_a_pass_may_not_run_itself():
+    found = refusal(schedule, [declare("a", ["b"]), declare("b", ["a"])], "a")
+    assert (found.code, found.message) == ("pass-cycle", "the pass `a` runs itself: a -> b -> a")
+
+
+def test_a_schedule_that_doubles_at_each_level_is_refused():
+    declared = [declare(f"p{n}", [f"p{n + 1}"] * 2) for n in range(40)] + [declare("p40")]
+    assert refusal(schedule, declared, "p0").code == "limit-exceeded"
+
+
+@pytest.mark.parametrize(
+    ("entry", "words"),
+    [
+        ("globaldec", "did you mean `globaldce`?"),
+        ({"internalize": {"kep": ["main"]}}, "did you mean `keep`?"),
+        ({"globaldce": {"keep": ["main"]}}, "takes no options"),
+        ({"inline": {"threshold": "many"}}, "must be a whole number"),
+        ({"linkage": {"from": "weak"}}, "needs the option `to`"),
+        ({"linkage": {"to": "appending"}}, "cannot be `appending`"),
+        ({"attributes": {"target-features": ["avx2"]}}, "`+` or `-`"),
+        ({"attributes": {"add": ["nounwnd"]}}, "did you mean `nounwind`?"),
+        ({"rename": {"f": "llvm.trap"}}, "LLVM's own"),
+        ("opt", "needs a pipeline string"),
+    ],
+)
+def test_a_wrong_entry_is_explained_at_its_place(entry, words):
+    found = refusal(schedule, [], "verify", entry)
+    assert words in str(found)
+    assert found.place == Place("plan.yaml", 2)
+
+
+def test_a_schedule_is_a_value_whose_repr_ignores_places():
+    def internalizing(name, line):
+        entry = Entry("internalize", {"keep": [name]}, Place("plan.yaml", line))
+        return Scheduler().schedule([entry])
+
+    assert repr(internalizing("f", 1)) == repr(internalizing("f", 2)) != repr(internalizing("g", 1))
+    assert pickle.loads(pickle.dumps(internalizing("f", 1))) == internalizing("f", 1)
+
+
+def test_a_schedule_knows_whether_it_needs_tools():
+    assert schedule([declare("tune", [{"opt": "gvn"}])], "tune").needs_tools
+    assert not schedule([], "globaldce").needs_tools
+
+
+def test_every_built_in_pass_loads():
+    assert tuple(Registry().load(name).name for name in BUILTIN_PASSES) == BUILTIN_PASSES

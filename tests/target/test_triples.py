@@ -1,0 +1,49 @@
+import pytest
+
+from linkplan.target.triple import merged_triple, object_format, same_target
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("", "aarch64-apple-ios"),
+        ("x86_64-unknown-linux-gnu", "x86_64-pc-linux-gnu"),
+        ("x86_64-linux-gnu", "amd64-redhat-linux"),
+        ("arm64-apple-macosx14.0.0", "aarch64-apple-darwin21"),
+        ("armv7-none-eabi", "thumbv7-unknown-none-eabi"),
+        ("x86_64-pc-windows-msvc19.33.0", "x86_64-pc-win32"),
+        ("x86_64-w64-mingw32", "x86_64-pc-windows-gnu"),
+        ("wasm32", "wasm32-unknown-unknown"),
+    ],
+)
+def test_two_spellings_of_one_target(first, second):
+    assert same_target(first, second)
+    assert same_target(second, first)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("x86_64-pc-linux-gnu", "i686-pc-linux-gnu"),
+        ("x86_64-pc-linux-gnu", "x86_64-pc-linux-gnux32"),
+        ("x86_64-pc-linux-gnu", "x86_64-pc-linux-musl"),
+        ("armv7-linux-gnueabi", "armv7-linux-gnueabihf"),
+        ("armv7-none-eabi", "thumbv6m-none-eabi"),
+        ("arm64-apple-ios17", "arm64-apple-ios17-simulator"),
+        ("arm64-apple-ios", "arm64-apple-macosx"),
+        ("wasm32-wasip1", "wasm32-wasip2"),
+    ],
+)
+def test_different_targets(first, second):
+    assert not same_target(first, second)
+
+
+def test_the_later_apple_version_wins_and_otherwise_the_destination():
+    old, new = "x86_64-apple-macosx10.9.0", "x86_64-apple-macosx10.10.0"
+    assert merged_triple(old, new) == merged_triple(new, old) == merged_triple("", new) == new
+    assert merged_triple("x86_64-linux-gnu", "x86_64-pc-linux-gnu") == "x86_64-linux-gnu"
+
+
+def test_object_formats():
+    triples = "riscv64-linux-gnu arm64-apple-ios i686-w64-mingw32 i686-pc-windows-elf wasm32-wasi"
+    assert list(map(object_format, triples.split())) == ["ELF", "Mach-O", "COFF", "ELF", "Wasm"]
