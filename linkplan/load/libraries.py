@@ -17,7 +17,7 @@ from linkplan.diagnostics import Diagnostic, Place, failure, warning
 from linkplan.ir.module import Module
 from linkplan.link.importing.member import StudiedMember
 from linkplan.load.archives import archive_members
-from linkplan.load.dialects.dialect import Dialect
+from linkplan.load.dialects.dialect import Dialect, dialect_of
 from linkplan.load.formats import could_be_text_ir, is_archive, read_input
 from linkplan.load.modules import load_module
 
@@ -87,6 +87,10 @@ class ModuleLibrary:
     def samples(self) -> list[Module]:
         """Members that show every dialect in the library: all text, and one for each producer."""
         return [self.load(member) for member in self._index.samples]
+
+    @cached_property
+    def dialects(self) -> list[Dialect]:
+        return list(dict.fromkeys(map(dialect_of, self.samples())))
 
     def files_read(self) -> list[Path]:
         """Every file that has been opened so far, those of siblings too."""

@@ -8,7 +8,7 @@ from tests.llvm import need, tool
 
 COUNTER = """
 target triple = "x86_64-pc-linux-gnu"
-@count = global i32 0
+@count = dso_local global i32 0
 define i32* @address() { ret i32* @count }
 """
 PIC = '!llvm.module.flags = !{!0}\n!0 = !{i32 7, !"PIC Level", i32 2}\n'
@@ -23,8 +23,8 @@ def made(text, file, *plugin_options):
 def test_an_object_follows_the_modules_pic_level(tmp_path):
     (tmp_path / "a.o").write_bytes(made(COUNTER + PIC, "a.o"))
     tool("clang-14", "-shared", "a.o", "-o", "a.so", cwd=tmp_path)
-    assert b"GOTPCREL" not in made(COUNTER, "a.s")
-    assert b"GOTPCREL" not in made(COUNTER + PIC, "a.s", "-relocation-model=static")
+    assert b"(%rip)" not in made(COUNTER, "a.s")
+    assert b"(%rip)" not in made(COUNTER + PIC, "a.s", "-relocation-model=static")
 
 
 def test_plugin_options_reach_llc():
@@ -48,7 +48,8 @@ def test_a_plugin_option_that_is_not_understood_is_an_error(word):
 def test_a_header_is_the_bitcode_as_an_array_named_after_the_file(tmp_path):
     (tmp_path / "a.h").write_bytes(made(COUNTER, "out/3d-lib.h"))
     (tmp_path / "a.c").write_text(
-        '#include "a.h"\n#include <stdio.h>\nint main() { fwrite(_3d_lib, 1, _3d_lib_size, stdout); }'
+        '#include "a.h"\n#include <stdio.h>\n'
+        "int main() { fwrite(_3d_lib, 1, _3d_lib_size, stdout); }"
     )
     tool("clang-14", "a.c", "-o", "a", cwd=tmp_path)
     assert tool(tmp_path / "a") == made(COUNTER, "a.bc")

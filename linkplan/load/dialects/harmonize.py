@@ -22,7 +22,7 @@ def harmonize(
     """
     libraries = [each for each in inputs if isinstance(each, ModuleLibrary)]
     log.warnings += [found for library in libraries for found in library.warnings()]
-    of_libraries = [dialect_of(member) for each in libraries for member in each.samples()]
+    of_libraries = [dialect for library in libraries for dialect in library.dialects]
     modules = [each for each in inputs if isinstance(each, Module)]
     owns = [dialect_of(module) for module in modules]
     while True:

@@ -1,0 +1,87 @@
+"""A scratch PostgreSQL server on a private Unix socket, whose JIT dumps the modules it builds."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+SETUP = """
+create extension citext;
+create table t as
+  select i as a, 7::bigint * i as b, sqrt(i) as f, 'x' || i as s, ('Tag' || i)::citext as tag,
+    date '2024-02-01' + i as d
+  from generate_series(1, 20) as i;
+analyze t;
+"""
+_ALWAYS_COMPILE = "set jit_above_cost = 0; set jit_optimize_above_cost = -1"
+
+
+def pg_config(flag):
+    return Path(subprocess.check_output(["pg_config", flag], text=True).strip())
+
+
+def server_bitcode():
+    return pg_config("--pkglibdir") / "bitcode" / "postgres"
+
+
+@contextmanager
+def scratch_server():
+    """A running server that has the table of SETUP. It is stopped and removed afterwards."""
+    # Not under pytest's folder, which only its owner may enter.
+    with tempfile.TemporaryDirectory(prefix="linkplan-pg-") as home:
+        server = Server(Path(home))
+        server.control("start")
+        try:
+            server.sql(SETUP)
+            yield server
+        finally:
+            server.control("stop")
+
+
+class Server:
+    def __init__(self, home):
+        self._home, self._data = home, home / "data"
+        self._programs = pg_config("--bindir")
+        self._user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+        if self._user:
+            shutil.chown(home, self._user)
+        self._run("initdb", "--auth=trust", "--no-sync", "--no-locale", self._data)
+        with (self._data / "postgresql.conf").open("a") as settings:
+            settings.write(
+                f"listen_addresses = ''\nunix_socket_directories = '{home}'\nfsync = off"
+            )
+
+    def control(self, action):
+        self._run("pg_ctl", action, "--pgdata", self._data, "--log=server.log", "--mode=fast")
+
+    def sql(self, *commands):
+        """What psql prints for these commands, which share one session."""
+        words = [f"--command={command}" for command in commands]
+        return self._run("psql", "-XAt", "-vON_ERROR_STOP=1", "-h", self._home, *words, "postgres")
+
+    def dump(self, query, *, inlined):
+        """The query's module as bitcode, before the server's own import or after it."""
+        inlining = f"set jit_inline_above_cost = {0 if inlined else -1}"
+        self.sql(_ALWAYS_COMPILE, inlining, "set jit_dump_bitcode = on", query)
+        [module] = self._data.glob("*.0.bc")
+        bitcode = module.read_bytes()
+        for dump in self._data.glob("*.bc"):
+            dump.unlink()
+        return bitcode
+
+    def inlining_seconds(self, query, runs):
+        """The "Inlining" time of each of several runs of `query` in one session."""
+        explained = [f"explain analyze {query}"] * runs
+        printed = self.sql(_ALWAYS_COMPILE, "set jit_inline_above_cost = 0", *explained)
+        return [float(found) / 1000 for found in re.findall(r"Inlining ([\d.]+) ms", printed)]
+
+    def _run(self, program, *arguments):
+        # Without the PG* variables, which could point these programs at another server.
+        environment = {name: value for name, value in os.environ.items() if name[:2] != "PG"}
+        command = [self._programs / program, *arguments]
+        return subprocess.check_output(
+            command, user=self._user, cwd=self._home, env=environment, text=True
+        )
