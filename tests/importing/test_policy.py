@@ -159,7 +159,8 @@ def extension_library(folder):
     members = {
         "server": function("shared"),
         "ext": function("helper", "shared")
-        + "define zeroext i8 @f(i8* byval(i8) %p, i8 signext) {\n call void @helper()\n ret i8 %0\n}",
+        + "define zeroext i8 @f(i8* byval(i8) %p, i8 signext) {"
+        + " call void @helper()\n ret i8 %0\n}",
         "other": "define i8 @f(i8*, i8) { ret i8 0 }",
     }
     for name, text in members.items():

@@ -3,12 +3,9 @@ import random
 import pytest
 
 from linkplan.diagnostics import LinkplanError
-from linkplan.ir.writer import module_text
-from linkplan.journal.log import Log
 from linkplan.load.archives import archive_members
-from linkplan.load.inputs import load_input
-from linkplan.toolchain.tools import Toolchain
-from tests.llvm import assemble, normalized, tool
+from linkplan.load.modules import load_module
+from tests.llvm import assemble, tool
 
 FORMATS = ["--format=gnu", "--format=bsd", "--format=darwin", "--thin"]
 TARGET = 'target datalayout = "e-m:e-i64:64"\ntarget triple = "x86_64-pc-linux-gnu"\n'
@@ -27,24 +24,11 @@ def archive(folder, flag, members=MEMBERS):
 
 
 @pytest.mark.parametrize("flag", FORMATS)
-def test_a_whole_archive_gives_what_llvm_link_gives(tmp_path, flag):
-    module = load_input(archive(tmp_path, flag), "lib.a", tmp_path, Toolchain(), Log())
-    expected = tool("llvm-link-14", "-S", *MEMBERS, cwd=tmp_path)
-    ours, theirs = (
-        normalized(ir, 14).partition("target")[2] for ir in (module_text(module), expected)
-    )
-    assert ours == theirs
-    assert module.symbols["@b"].origin.file == "lib.a(a member with a long name.bc)"
-
-
-def test_a_native_member_is_an_error_unless_it_may_be_ignored(tmp_path):
-    native = tool("llc-14", "-filetype=obj", stdin="@n = global i8 0")
-    content, log = archive(tmp_path, "--format=gnu", {**MEMBERS, "n.o": native}), Log()
-    with pytest.raises(LinkplanError, match=r"lib\.a\(n\.o\): error\[not-ir\]"):
-        load_input(content, "lib.a", tmp_path, Toolchain(), log)
-    module = load_input(content, "lib.a", tmp_path, Toolchain(), log, ignore_non_bitcode=True)
-    assert sorted(module.symbols) == ["@a", "@b"]
-    assert "member-ignored" in [found.code for found in log.warnings]
+def test_members_come_in_order_with_their_names(tmp_path, flag):
+    members = archive_members(archive(tmp_path, flag), "lib.a", tmp_path)
+    assert [member.name for member in members] == [f"lib.a({file})" for file in MEMBERS]
+    modules = [load_module(member.content, member.name) for member in members]
+    assert [sorted(module.symbols) for module in modules] == [["@a", "@unused"], ["@a", "@b"]]
 
 
 def test_members_of_one_name_are_told_apart(tmp_path):

@@ -27,8 +27,9 @@ def upgraded(text, beside=NEW, toolchain=NO_TOOLS, log=None):
     ("text", "version"),
     [
         ("define i32 @f(i32* %p) { ret i32 0 }", None),
+        ('@s = constant [9 x i8] c"#dbg_ ptr"', None),
         (
-            '@s = constant [9 x i8] c"#dbg_ ptr"\ndeclare void @my.memory(i8) #0\nattributes #0 = { "memory(" }',
+            'declare void @my.memory(i8) #0\nattributes #0 = { "memory(" }',
             None,
         ),
         ("declare void @f(ptr)", 15),
@@ -45,17 +46,15 @@ def test_marks_give_the_oldest_llvm_that_reads_the_text(text, version):
 def test_inputs_of_one_age_are_untouched_whatever_their_ident_says():
     lifetimes = "declare void @llvm.lifetime.start.p0(i64, ptr)\n"
     ident = '!llvm.ident = !{!0}\n!0 = !{!"clang version 22.1.0"}'
-    for texts in (
-        ["@a = global i8* null\n" + ident, "@b = global i8* null", ""],
-        [lifetimes + ident, lifetimes],
-    ):
-        inputs = [module(text) for text in texts]
+    for text in ("@a = global i8* null\n", lifetimes):
+        inputs = [module(text + ident), module(text), module("")]
         assert list(map(id, harmonize(inputs, NO_TOOLS, Log()))) == list(map(id, inputs))
 
 
 def test_typed_pointers_become_what_llvm_makes_of_them():
     text = """
-    %"a*b" = type { %"a*b"*, <{ i8*, [2 x i32 (i8*, ...)*]* }>*, <2 x i8 addrspace(1)* addrspace(2)*> }
+    %"a*b" = type { %"a*b"*, <{ i8*, [2 x i32 (i8*, ...)*]* }>*,
+                    <2 x i8 addrspace(1)* addrspace(2)*> }
     %struct.x.y = type { i8 }
     @text = constant [4 x i8] c"i8*\\00"
     @cast = global i8* bitcast (%"a*b"* (i8* (i8)*)* @f to i8*)
