@@ -3,7 +3,7 @@
 A command's module parses arguments and prints, nothing else. It has:
 
 - a docstring, which `--help` shows, and `EXAMPLES`, which `--help` ends with;
-- `add_arguments(parser)`;
+- `add_arguments(parser)`, and `respell(words)` if its arguments need work before they are parsed;
 - `execute(arguments)`, which returns the exit status. It may raise LinkplanError (status 1) or
   `argparse.ArgumentError` (status 2). It prints with `print` and with `console.py`.
 """

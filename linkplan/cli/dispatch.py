@@ -46,6 +46,8 @@ def _execute(name: str, arguments: list[str]) -> int:
     )
     command.add_arguments(parser)
     try:
+        if hasattr(command, "respell"):
+            arguments = command.respell(arguments)
         return int(command.execute(parser.parse_intermixed_args(arguments)))
     except argparse.ArgumentError as misuse:
         parser.error(str(misuse))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from linkplan.diagnostics import Diagnostic, Place
+from linkplan.diagnostics import Diagnostic, Place, error
 from linkplan.journal.events import Event
 
 
@@ -87,3 +87,28 @@ class Journal:
     @property
     def succeeded(self) -> bool:
         return all(run.succeeded for run in self.runs)
+
+    def problems(self) -> list[Diagnostic]:
+        """Each unexpected diagnostic and failed expectation once, with the runs that had it."""
+        where: dict[Diagnostic, list[Run]] = {}
+        for run in self.runs:
+            failed = [_as_error(claim) for claim in run.expectations if not claim.held]
+            for problem in dict.fromkeys(run.diagnostics + failed):
+                where.setdefault(problem, []).append(run)
+        return [
+            problem if len(runs) == len(self.runs) else _only_in(runs, problem)
+            for problem, runs in where.items()
+        ]
+
+
+def _as_error(claim: ExpectationRecord) -> Diagnostic:
+    subject = f"`{claim.module}`" if claim.module else "the run"
+    message = f"expected: {subject} {claim.description}"
+    found = error("expectation-failed", message, claim.place, notes=[claim.detail])
+    return found._replace(module=claim.module)
+
+
+def _only_in(runs: list[Run], problem: Diagnostic) -> Diagnostic:
+    settings = ", ".join(f"{axis}={value}" for axis, value in runs[0].combination.items())
+    others = f", and in {len(runs) - 1} more" if len(runs) > 1 else ""
+    return problem._replace(notes=(*problem.notes, f"with {settings}{others}"))

@@ -1,0 +1,155 @@
+"""Link files without a plan. This takes llvm-link's options, with one dash or two, and @FILE.
+
+With -manual, each input is a module named after its file, and the command line says which goes
+into which.
+"""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from linkplan.cli import link_plans
+from linkplan.cli.console import misuse, show_diagnostics
+from linkplan.cli.link_plans import Move
+from linkplan.cli.llvm_style import respelled
+from linkplan.cli.running import add_jobs_option, terminal_progress
+from linkplan.journal.events import SourceLinked
+from linkplan.journal.record import Journal
+from linkplan.plan.model import Plan, PlanFile
+from linkplan.run.executor import execute as execute_plan
+from linkplan.run.options import STANDARD_STREAM, Direct, RunOptions
+from linkplan.version import __version__
+
+EXAMPLES = """\
+  linkplan link -S main.ll library.a -o linked.ll
+  linkplan link --only-needed --internalize kernel.bc libdevice.bc -o kernel-linked.bc
+  linkplan link -manual main1.ll main2.ll a.ll -clone-into main1:a -clone-into main2:a \\
+      -output-file main1:main1-linked.ll -output-file main2:main2-linked.ll"""
+
+_SWITCHES = {
+    "-S": "write text; bitcode, the default, needs llvm-as",
+    "-f": "write bitcode even to a terminal",
+    "-v": "say what is linked",
+    "--only-needed": "from every file but the first, take only what is needed",
+    "--internalize": "give what every file but the first brings internal linkage",
+    "--suppress-warnings": "show no warnings",
+    "--ignore-non-bitcode": "leave out an archive's members that are not bitcode",
+    "--manual": "link only as -link and -clone-into say",
+    "--clone": "make every -link a -clone-into",
+    "--emit-plan": "print the equivalent plan instead of linking",
+}
+_VALUED = ("o", "override", "link", "clone-into", "output-file", "j", "jobs")
+
+
+def respell(words: list[str]) -> list[str]:
+    switches = ["h", "help", "version", *(name.lstrip("-") for name in _SWITCHES)]
+    return respelled(words, switches, _VALUED)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "inputs",
+        nargs="*",
+        type=Path,
+        metavar="FILE",
+        help="IR, an archive, or - for standard input",
+    )
+    add("-o", type=Path, metavar="FILE", help="the output (default: -, standard output)")
+    for name, meaning in _SWITCHES.items():
+        add(name, action="store_true", help=meaning)
+    repeated = partial(add, action="append", default=[])
+    repeated("--override", type=Path, metavar="FILE", help="link this last; its definitions win")
+    for kind, meaning in (
+        ("link", "link FROM into TO, using it up"),
+        ("clone-into", "link a copy"),
+    ):
+        repeated(
+            f"--{kind}", dest="moves", type=partial(_move, kind), metavar="TO:FROM", help=meaning
+        )
+    repeated("--output-file", type=_pair, metavar="MODULE:FILE", help="write this module")
+    add_jobs_option(parser)
+    add("--version", action="version", version=f"linkplan {__version__}")
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    if not arguments.inputs:
+        raise misuse("name at least one input file")
+    if [*arguments.inputs, *arguments.override].count(STANDARD_STREAM) > 1:
+        raise misuse("standard input can be read only once")
+    plan = _several_destinations(arguments) if arguments.manual else _one_destination(arguments)
+    if arguments.emit_plan:
+        from linkplan.cli.link_yaml import plan_text
+
+        if arguments.ignore_non_bitcode or STANDARD_STREAM in arguments.inputs + arguments.override:
+            raise misuse("a plan has no --ignore-non-bitcode, and cannot read standard input")
+        print(plan_text(plan), end="")
+        return 0
+    is_binary = any(each.file == STANDARD_STREAM and each.format != "ll" for each in plan.outputs)
+    if is_binary and sys.stdout.isatty() and not arguments.f:
+        raise misuse("bitcode would garble this terminal: use -S or -o FILE, or -f to insist")
+    direct = Direct(sys.stdin, sys.stdout, arguments.ignore_non_bitcode)
+    with terminal_progress() as progress:
+        options = RunOptions(out_dir=Path(), jobs=arguments.jobs, progress=progress)
+        journal = execute_plan(PlanFile("link", (plan,)), options, direct)
+    if arguments.v:
+        print(*_narration(journal), sep="\n", file=sys.stderr)
+    shown = ("error",) if arguments.suppress_warnings else ("error", "warning")
+    show_diagnostics(found for found in journal.problems() if found.severity in shown)
+    return 0 if journal.succeeded else 1
+
+
+def _one_destination(arguments: argparse.Namespace) -> Plan:
+    if arguments.moves or arguments.output_file or arguments.clone:
+        raise misuse("-link, -clone, -clone-into and -output-file need -manual")
+    return link_plans.llvm_link(
+        arguments.inputs,
+        arguments.override,
+        _output_path(arguments.o or STANDARD_STREAM),
+        only_needed=arguments.only_needed,
+        internalize=arguments.internalize,
+        as_text=arguments.S,
+    )
+
+
+def _several_destinations(arguments: argparse.Namespace) -> Plan:
+    if arguments.o or arguments.override or not arguments.output_file:
+        raise misuse("-manual takes -output-file MODULE:FILE, and neither -o nor -override")
+    moves = [
+        move._replace(kind="clone-into") if arguments.clone else move for move in arguments.moves
+    ]
+    return link_plans.manual(
+        arguments.inputs,
+        moves,
+        [(module, _output_path(Path(file))) for module, file in arguments.output_file],
+        only_needed=arguments.only_needed,
+        internalize=arguments.internalize,
+        as_text=arguments.S,
+    )
+
+
+def _output_path(path: Path) -> Path:
+    # Where standard output is a file, writing it by this name would replace the file.
+    return STANDARD_STREAM if str(path) in ("/dev/stdout", "/dev/fd/1") else path
+
+
+def _pair(text: str) -> tuple[str, str]:
+    first, _, second = text.partition(":")
+    if not (first and second):
+        raise argparse.ArgumentTypeError(f"`{text}` is not two names with a colon between them")
+    return first, second
+
+
+def _move(kind: str, text: str) -> Move:
+    return Move("link" if kind == "link" else "clone-into", *_pair(text))
+
+
+def _narration(journal: Journal) -> Iterator[str]:
+    [run] = journal.runs
+    for module in run.modules.values():
+        for event in module.events:
+            if isinstance(event, SourceLinked):
+                yield f"Linking in '{event.source}' ({event.selection})"
+    yield from (f"Wrote '{output.file}' ({output.size} bytes)" for output in run.outputs)

@@ -1,0 +1,115 @@
+"""The Plan that a `linkplan link` command line stands for."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from linkplan.cli.console import misuse
+from linkplan.diagnostics import did_you_mean, failure
+from linkplan.link.options import LinkOptions
+from linkplan.load.formats import is_archive
+from linkplan.plan.model import OUTPUT_FORMATS, Edge, File, Files, ModulePlan, Output, Plan
+from linkplan.run.graph import source_names
+from linkplan.run.options import STANDARD_STREAM
+
+_DESTINATION = "llvm-link"
+_AS_LLVM_LINK = LinkOptions(target_mismatch="warn")
+
+
+class Move(NamedTuple):
+    kind: Literal["link", "clone-into"]
+    destination: str
+    source: str
+
+
+def llvm_link(
+    inputs: Sequence[Path],
+    overrides: Sequence[Path],
+    output: Path,
+    *,
+    only_needed: bool,
+    internalize: bool,
+    as_text: bool,
+) -> Plan:
+    """Every file goes into an empty module. The first of each list is linked without the flags."""
+    flagged = _with_flags(only_needed, internalize)
+    together = inputs if flagged == _AS_LLVM_LINK else inputs[:1]
+    apart = [(path, flagged) for path in inputs[len(together) :]]
+    for position, path in enumerate(overrides):
+        apart.append((path, replace(flagged if position else _AS_LLVM_LINK, duplicates="override")))
+    modules = {_DESTINATION: ModulePlan(_DESTINATION, Files(tuple(together)), _AS_LLVM_LINK)}
+    edges = []
+    for number, (path, options) in enumerate(apart, 1):
+        name = re.sub(r"[^\w.-]|^[.-]", "_", path.name, flags=re.ASCII) or "_"
+        while name in modules:
+            name += f"-{number}"
+        modules[name] = _module(name, path)
+        edges.append(Edge(number, (name,), _DESTINATION, "link", options))
+    return Plan(modules, tuple(edges), (Output(_DESTINATION, output, "ll" if as_text else "bc"),))
+
+
+def manual(
+    inputs: Sequence[Path],
+    moves: Sequence[Move],
+    outputs: Sequence[tuple[str, Path]],
+    *,
+    only_needed: bool,
+    internalize: bool,
+    as_text: bool,
+) -> Plan:
+    """The flags apply to every edge."""
+    modules: dict[str, ModulePlan] = {}
+    for path in inputs:
+        if path.stem in modules:
+            raise misuse(f"two inputs would both be the module `{path.stem}`; rename one")
+        modules[path.stem] = _module(path.stem, path)
+    options = _with_flags(only_needed, internalize)
+    edges = tuple(
+        Edge(number, (move.source,), move.destination, move.kind, options)
+        for number, move in enumerate(moves, 1)
+    )
+    written = tuple(Output(name, path, _format_of(path, as_text)) for name, path in outputs)
+    plan = Plan(modules, edges, written)
+    _check(plan)
+    return plan
+
+
+def _with_flags(only_needed: bool, internalize: bool) -> LinkOptions:
+    linkage = "internal" if internalize else None
+    return replace(_AS_LLVM_LINK, only_needed=only_needed, linkage=linkage)
+
+
+def _module(name: str, path: Path) -> ModulePlan:
+    # A pipe can be read only once, so it is taken for a module.
+    if path != STANDARD_STREAM and path.is_file():
+        with path.open("rb") as stream:
+            if is_archive(stream.read(16)):
+                return ModulePlan(name, Files((path,)), _AS_LLVM_LINK)
+    return ModulePlan(name, File(path))
+
+
+def _format_of(path: Path, as_text: bool) -> str:
+    extension = path.suffix[1:]
+    return "ll" if as_text else extension if extension in OUTPUT_FORMATS else "bc"
+
+
+def _check(plan: Plan) -> None:
+    used_up: dict[str, str] = {}
+    uses = [(edge.sources[0], edge) for edge in plan.edges]
+    for name, edge in [*uses, *((output.module, None) for output in plan.outputs)]:
+        for named in (name, edge.destination) if edge else (name,):
+            if named not in plan.modules:
+                advice = did_you_mean(named, plan.modules) or "a module is named after its file"
+                raise failure("unknown-module", f"no input is the module `{named}`", help=advice)
+        if name in used_up:
+            message = f"`{name}` is used after `-link {used_up[name]}:{name}` used it up"
+            raise failure("used-after-link", message, help="use -clone-into, or add -clone")
+        if edge and edge.kind == "link":
+            used_up[name] = edge.destination
+    try:
+        TopologicalSorter(source_names(plan)).prepare()
+    except CycleError as cycle:
+        raise failure("cycle", f"the links form a cycle: {' -> '.join(cycle.args[1])}") from None

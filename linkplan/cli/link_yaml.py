@@ -1,0 +1,46 @@
+"""`linkplan link --emit-plan`: the Plan of a command line, as a file for the current folder."""
+
+import os
+from pathlib import Path
+
+import yaml
+
+from linkplan.plan.model import File, Files, ModulePlan, Output, Plan
+from linkplan.run.options import STANDARD_STREAM
+from linkplan.run.verdict import chosen_options
+
+
+def plan_text(plan: Plan) -> str:
+    edges = [
+        {"kind": edge.kind, "from": edge.sources[0], "to": edge.destination}
+        | chosen_options(edge.options)
+        for edge in plan.edges
+    ]
+    document = {
+        "version": 1,
+        "modules": {name: _module(module) for name, module in plan.modules.items()},
+        "edges": edges,
+        "outputs": [{"module": each.module, "file": _output_file(each)} for each in plan.outputs],
+    }
+    present = {key: value for key, value in document.items() if value}
+    return yaml.safe_dump(present, sort_keys=False, default_flow_style=None, width=100)
+
+
+def _module(module: ModulePlan) -> object:
+    if isinstance(module.content, File):
+        return str(module.content.path)
+    assert isinstance(module.content, Files)
+    return {"files": list(map(_literal, module.content.paths))} | chosen_options(module.options)
+
+
+def _literal(path: Path) -> str:
+    """A path as a list in a plan takes it, where `*` and a leading `@` mean something."""
+    return f"./{path}" if str(path).startswith("@") else str(path)
+
+
+def _output_file(output: Output) -> str:
+    """A plan's output stays in its output folder, and its extension says its format."""
+    file = Path("linked") if output.file == STANDARD_STREAM else Path(os.path.normpath(output.file))
+    if file.is_absolute() or ".." in file.parts:
+        file = Path(file.name)
+    return str(file.with_suffix(f".{output.format}"))

@@ -1,0 +1,55 @@
+"""Arguments as LLVM's tools take them, respelled as argparse takes them."""
+
+import re
+import shlex
+from collections.abc import Container, Iterator
+from pathlib import Path
+
+from linkplan.cli.console import misuse
+
+_MAX_RESPONSE_FILES = 1000
+_OPTION = re.compile(r"--?(?P<name>[^-=][^=]*)(?P<value>=.*)?", re.DOTALL)
+_TRUTH = {"=true": True, "=1": True, "=false": False, "=0": False}
+
+
+def respelled(arguments: list[str], switches: Container[str], valued: Container[str]) -> list[str]:
+    """One dash or two, `=` or a space, `-S=false`, `@FILE` and `--`. Others are refused by name."""
+    respelling: list[str] = []
+    words = _with_response_files(arguments)
+    for word in words:
+        option = _OPTION.fullmatch(word)
+        if word == "--":
+            respelling += [f"./{path}" if _OPTION.fullmatch(path) else path for path in words]
+        elif option is None:
+            respelling.append(word)
+        else:
+            name, value = option["name"], option["value"] or ""
+            spelled = f"-{name}" if len(name) == 1 else f"--{name}"
+            if name in valued:
+                value = value[1:] or next(words, "")
+                if not value:
+                    raise misuse(f"`{word}` needs a value")
+                respelling.append(f"{spelled}={value}")
+            elif name not in switches:
+                raise misuse(f"`{word.partition('=')[0]}` is not an option that linkplan has")
+            elif _TRUTH.get(value.lower(), True):
+                respelling.append(spelled if value.lower() in _TRUTH else spelled + value)
+    return respelling
+
+
+def _with_response_files(arguments: list[str]) -> Iterator[str]:
+    waiting, opened = arguments[::-1], 0
+    while waiting:
+        word = waiting.pop()
+        if not word.startswith("@"):
+            yield word
+            continue
+        opened += 1
+        if opened > _MAX_RESPONSE_FILES:
+            raise misuse(
+                f"more than {_MAX_RESPONSE_FILES} response files: does {word} name itself?"
+            )
+        try:
+            waiting += shlex.split(Path(word[1:]).read_text("utf-8-sig", "surrogateescape"))[::-1]
+        except (OSError, ValueError) as problem:
+            raise misuse(f"cannot read the response file {word[1:]}: {problem}") from None

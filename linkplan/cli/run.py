@@ -1,0 +1,101 @@
+"""Validate a plan, link its modules, check its expectations, and write its outputs and reports.
+
+A run that fails writes its reports, and leaves earlier outputs as they were.
+"""
+
+import argparse
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from linkplan.cli.console import show_diagnostics
+from linkplan.cli.running import add_run_options, run_options, terminal_progress
+from linkplan.diagnostics import printable
+from linkplan.journal.record import Journal
+from linkplan.passes.schedule import Step
+from linkplan.plan.model import REPORT_FORMATS, PlanFile
+from linkplan.run.executor import execute as execute_plan
+from linkplan.run.executor import output_folder
+from linkplan.run.graph import label_suffix
+
+EXAMPLES = """\
+  linkplan run app.plan.yaml
+  linkplan run runtime.plan.yaml --set cpu=haswell --out-dir build -j 8
+  linkplan run app.plan.yaml --report report.html --report junit.xml
+  linkplan run app.plan.yaml --dry-run"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("plan", type=Path, metavar="PLAN")
+    add("--out-dir", type=Path, metavar="DIR", help="where outputs go (default: linkplan-out/NAME)")
+    add(
+        "--report",
+        action="append",
+        default=[],
+        type=_report_file,
+        metavar="FILE",
+        help=f"also write this report (repeatable): .{' .'.join(REPORT_FORMATS)}",
+    )
+    add_run_options(parser)
+    add("--dry-run", action="store_true", help="show what would run and why; write nothing")
+    add("--verify-each", action="store_true", help="check the IR and contracts after every pass")
+    add("--depfile", type=Path, metavar="FILE", help="list what was read, for Make or Ninja")
+    add("--scheduler", default="", metavar="ADDRESS", help="decode and link on this Dask cluster")
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    from linkplan.plan.loader import load_plan
+
+    plan_file = load_plan(arguments.plan, dict(arguments.settings))
+    with terminal_progress() as progress:
+        options = replace(
+            run_options(arguments),
+            out_dir=arguments.out_dir,
+            reports=tuple(arguments.report),
+            depfile=arguments.depfile,
+            dry_run=arguments.dry_run,
+            verify_each=arguments.verify_each,
+            scheduler=arguments.scheduler,
+            progress=progress,
+        )
+        journal = execute_plan(plan_file, options)
+    show_diagnostics(journal.problems())
+    if options.dry_run:
+        print("\n".join(map(printable, _forecast(plan_file, journal))))
+    else:
+        from linkplan.report.render import render_summary
+
+        color = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+        print(render_summary(journal, color), end="")
+        if any(run.outputs for run in journal.runs):
+            print(printable(f"outputs are in {output_folder(plan_file, options)}"))
+    return 0 if journal.succeeded else 1
+
+
+def _report_file(text: str) -> Path:
+    if Path(text).suffix[1:].lower() not in REPORT_FORMATS:
+        raise argparse.ArgumentTypeError(f"`{text}` must end in .{', .'.join(REPORT_FORMATS)}")
+    return Path(text)
+
+
+def _forecast(plan_file: PlanFile, journal: Journal) -> Iterator[str]:
+    due = [step for step in journal.steps if step.ran]
+    yield f"{journal.name}: {len(due)} of {len(journal.steps)} steps would run"
+    yield from (f"  {step.name}: {step.reason}" for step in due)
+    shown = set()
+    for plan in plan_file.plans:
+        for name, module in plan.modules.items():
+            lines = tuple(_schedule(module.schedule.steps if module.schedule else (), "  "))
+            if lines and (name, lines) not in shown:
+                shown.add((name, lines))
+                yield f"passes of {name}{label_suffix(plan)}:"
+                yield from lines
+
+
+def _schedule(steps: Iterable[Step], indent: str) -> Iterator[str]:
+    for step in steps:
+        yield f"{indent}{step.name}: {step.reason}"
+        yield from _schedule(step.inner, indent + "  ")

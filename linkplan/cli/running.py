@@ -1,0 +1,110 @@
+"""The options of every command that runs a plan, and progress on a terminal."""
+
+import argparse
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from linkplan.cli.console import add_set_option
+from linkplan.run.cache import default_folder
+from linkplan.run.options import RunOptions
+from linkplan.run.pool import Progress, no_progress
+
+if TYPE_CHECKING:
+    import rich.progress
+
+_QUIET_SECONDS = 0.5  # shorter work shows no bar
+_REDRAW_SECONDS = 0.1
+
+
+def add_run_options(parser: argparse.ArgumentParser) -> None:
+    add_set_option(parser)
+    add_jobs_option(parser)
+    parser.add_argument(
+        "--cache-dir",
+        type=Path,
+        metavar="DIR",
+        help="where finished work is kept (default: $LINKPLAN_CACHE_DIR or ~/.cache/linkplan)",
+    )
+    parser.add_argument("--no-cache", action="store_true", help="neither read nor write the cache")
+    parser.add_argument(
+        "--no-tools", action="store_true", help="refuse a plan that would start clang, opt or llc"
+    )
+
+
+def add_jobs_option(parser: argparse.ArgumentParser) -> None:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    parser.add_argument(
+        "-j",
+        "--jobs",
+        type=_job_count,
+        default=cores or 1,
+        metavar="N",
+        help="use at most N worker processes (default: one a core); the result is the same",
+    )
+
+
+def run_options(arguments: argparse.Namespace) -> RunOptions:
+    cache_dir = None if arguments.no_cache else arguments.cache_dir or default_folder()
+    return RunOptions(jobs=arguments.jobs, cache_dir=cache_dir, tools=not arguments.no_tools)
+
+
+def _job_count(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and 1 <= int(text[:9]) <= 1024):
+        raise argparse.ArgumentTypeError(f"`{text}` is not a number from 1 to 1024")
+    return int(text)
+
+
+@contextmanager
+def terminal_progress() -> Iterator[Progress]:
+    """A bar on standard error that leaves no trace; nothing at all if that is not a terminal."""
+    if not sys.stderr.isatty():
+        yield no_progress
+        return
+    bar = _Bar()
+    try:
+        yield bar
+    finally:
+        bar.close()
+
+
+class _Bar:
+    """It redraws only when told of progress: a thread of its own would not survive a fork."""
+
+    def __init__(self) -> None:
+        self._due = time.monotonic() + _QUIET_SECONDS
+        self._display: rich.progress.Progress | None = None
+
+    def __call__(self, activity: str, done: int, total: int) -> None:
+        if time.monotonic() < self._due:
+            return
+        display = self._display = self._display or _start_display()
+        [task] = display.task_ids
+        display.update(task, description=activity, completed=done, total=total, refresh=True)
+        self._due = time.monotonic() + _REDRAW_SECONDS
+
+    def close(self) -> None:
+        if self._display:
+            self._display.stop()
+
+
+def _start_display() -> "rich.progress.Progress":
+    from rich import console, progress
+
+    display = progress.Progress(
+        "{task.description}",
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        console=console.Console(stderr=True),
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+    display.add_task("")
+    display.start()
+    return display

@@ -1,0 +1,119 @@
+"""Run every *.plan.yaml below the paths, each into a scratch folder, and print one line for each.
+
+A plan that needs a tool which is not installed is skipped, and the line says which.
+"""
+
+import argparse
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from linkplan.cli.console import show_diagnostics
+from linkplan.cli.running import add_run_options, run_options
+from linkplan.diagnostics import Diagnostic, LinkplanError, Place, failure, printable
+from linkplan.plan.loader import load_plan
+from linkplan.report.junit import PlanResult, render_junit
+from linkplan.run.delivery import Target, check_targets
+from linkplan.run.executor import execute as execute_plan
+from linkplan.run.staging import Staging
+
+EXAMPLES = """\
+  linkplan test recipes
+  linkplan test plans --junit results.xml --no-skip"""
+
+_REASONS_TO_SKIP = ("tool-missing", "tools-refused")
+_ANNOTATION_TEXT = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
+_ANNOTATION_PROPERTY = _ANNOTATION_TEXT | str.maketrans({":": "%3A", ",": "%2C"})
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("paths", nargs="+", type=Path, metavar="PATH", help="a plan, or a folder to search")
+    add("--junit", type=Path, metavar="FILE", help="write the results as JUnit XML")
+    add("--no-skip", action="store_true", help="fail a plan whose tools are missing")
+    add(
+        "--github",
+        action=argparse.BooleanOptionalAction,
+        default=os.environ.get("GITHUB_ACTIONS") == "true",
+        help="print annotations for GitHub Actions (default: when it is running this)",
+    )
+    add("--verify-each", action="store_true", help="check the IR and contracts after every pass")
+    add_run_options(parser)
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    plans = _plans_below(arguments.paths)
+    if arguments.junit:
+        check_targets([Target(arguments.junit)], plans)
+    results, tally = [], Counter[str]()
+    for path in plans:
+        result = _test(path, arguments)
+        outcome, detail = _outcome(result)
+        results.append(result)
+        tally[outcome] += 1
+        print(printable(f"{outcome} {path}: {detail}"), flush=True)
+        if outcome == "FAIL":
+            show_diagnostics(_problems(result))
+        for problem in _problems(result) if arguments.github else ():
+            print(_annotation(problem, path))
+    print(f"{tally['PASS']} passed, {tally['FAIL']} failed, {tally['SKIP']} skipped")
+    if arguments.junit:
+        with Staging() as staging:
+            staging.add(arguments.junit, [render_junit(results).encode(errors="backslashreplace")])
+            staging.commit()
+    return 1 if tally["FAIL"] else 0
+
+
+def _plans_below(paths: Iterable[Path]) -> list[Path]:
+    plans = []
+    for path in paths:
+        found = sorted(path.rglob("*.plan.yaml")) if path.is_dir() else [path]
+        if not found:
+            raise failure("no-match", "there is no *.plan.yaml below this folder", Place(str(path)))
+        plans += found
+    return list(dict.fromkeys(plans))
+
+
+def _test(path: Path, arguments: argparse.Namespace) -> PlanResult:
+    try:
+        plan_file = load_plan(path, dict(arguments.settings))
+        with tempfile.TemporaryDirectory(prefix="linkplan-") as scratch:
+            options = run_options(arguments)
+            options = replace(options, out_dir=Path(scratch), verify_each=arguments.verify_each)
+            return PlanResult(str(path), execute_plan(plan_file, options))
+    except LinkplanError as failed:
+        found = failed.diagnostics
+        if all(each.code in _REASONS_TO_SKIP for each in found) and not arguments.no_skip:
+            return PlanResult(str(path), skipped="; ".join(each.message for each in found))
+        return PlanResult(str(path), diagnostics=found)
+
+
+def _problems(result: PlanResult) -> list[Diagnostic]:
+    return result.journal.problems() if result.journal else list(result.diagnostics)
+
+
+def _outcome(result: PlanResult) -> tuple[str, str]:
+    if result.skipped:
+        return "SKIP", result.skipped
+    if errors := [found for found in _problems(result) if found.severity == "error"]:
+        return "FAIL", f"{errors[0].code}: {errors[0].message}"
+    held = sum(len(run.expectations) for run in result.journal.runs) if result.journal else 0
+    return "PASS", f"{held} expectation{'s' * (held != 1)} held"
+
+
+def _annotation(problem: Diagnostic, plan: Path) -> str:
+    place = problem.place or Place(str(plan))
+    # Inputs are named from the plan's folder, and GitHub wants them from the repository's.
+    file = place.file if place.file == str(plan) else os.path.normpath(plan.parent / place.file)
+    properties = {"file": file, "line": place.line, "col": place.column, "title": problem.code}
+    listed = ",".join(
+        f"{name}={printable(str(value)).translate(_ANNOTATION_PROPERTY)}"
+        for name, value in properties.items()
+        if value
+    )
+    text = "\n".join([problem.message, *problem.notes, problem.help]).strip()
+    lines = "\n".join(map(printable, text.split("\n")))
+    return f"::{problem.severity} {listed}::{lines.translate(_ANNOTATION_TEXT)}"

@@ -1,0 +1,114 @@
+"""A plan's `expect`, judged against what a run built."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from linkplan.diagnostics import Diagnostic, Place, did_you_mean
+from linkplan.journal.events import PassRan
+from linkplan.journal.record import ExpectationRecord, ModuleRecord, Run
+from linkplan.patterns import NamePatterns
+from linkplan.plan.model import Expectation
+
+_MAX_LISTED = 10
+
+
+def judge(expectation: Expectation, run: Run, text_of: Callable[[str], str]) -> ExpectationRecord:
+    """`text_of` gives a built module's IR, which only `check` needs."""
+    place = expectation.origin.place
+    if expectation.kind == "diagnostic":
+        detail = _missing_diagnostic(expectation, run.expected_diagnostics + run.diagnostics)
+    elif (module := run.modules[expectation.module]).status != "built":
+        detail = f"`{module.name}` was not built"
+    elif expectation.kind == "check":
+        detail, place = _missed_check(expectation, text_of(module.name))
+    else:
+        detail = "\n".join(_JUDGES[expectation.kind](expectation.names, module))
+    return ExpectationRecord(expectation.module, _describe(expectation), not detail, detail, place)
+
+
+def _describe(expectation: Expectation) -> str:
+    names = _listed(expectation.names) or "nothing"
+    return {
+        "defines": f"defines {names}",
+        "declares": f"declares {names}",
+        "absent": f"does not have {names}",
+        "allow-undefined": f"leaves {'only ' * bool(expectation.names)}{names} undefined",
+        "schedule": f"runs {names}",
+        "check": "matches its check lines",
+        "diagnostic": f"reports {expectation.text}",
+    }[expectation.kind]
+
+
+def _missing_diagnostic(expectation: Expectation, reported: list[Diagnostic]) -> str:
+    if any(map(expectation.foresees, reported)):
+        return ""
+    others = dict.fromkeys(
+        f"{found.code} in `{found.module}`" if found.module else found.code for found in reported
+    )
+    return f"what was reported: {_listed(others) or 'nothing'}"
+
+
+def _missed_check(expectation: Expectation, ir: str) -> tuple[str, Place | None]:
+    from linkplan.run.check import first_miss
+
+    place = expectation.origin.place
+    miss = first_miss(expectation.text, ir)
+    if miss is None:
+        return "", place
+    place = place and place._replace(line=place.line + miss.line - 1)
+    return f"{miss.message}\n{miss.nearby}".rstrip(), place
+
+
+def _not_defined(patterns: Sequence[str], module: ModuleRecord) -> Iterable[str]:
+    return _unmatched(patterns, module, defined=True)
+
+
+def _not_declared(patterns: Sequence[str], module: ModuleRecord) -> Iterable[str]:
+    return _unmatched(patterns, module, defined=False)
+
+
+def _unmatched(patterns: Sequence[str], module: ModuleRecord, *, defined: bool) -> Iterable[str]:
+    present = {symbol.name: symbol.defined for symbol in module.symbols}
+    fitting = [name for name in present if present[name] == defined]
+    for position, pattern in enumerate(patterns):
+        if "*" in pattern:
+            if not any(map(NamePatterns([pattern]).__contains__, fitting)):
+                yield f"no {'definition' if defined else 'declaration'} matches `{pattern}`"
+        elif pattern not in present:
+            advice = did_you_mean(pattern, present) if position < _MAX_LISTED else ""
+            yield f"there is no `{pattern}`{advice and '; '}{advice}"
+        elif present[pattern] != defined:
+            yield f"`{pattern}` is {'only declared' if defined else 'defined'}"
+
+
+def _present(patterns: Sequence[str], module: ModuleRecord) -> Iterable[str]:
+    unwanted = NamePatterns(patterns)
+    if found := [symbol.name for symbol in module.symbols if symbol.name in unwanted]:
+        yield f"it has {_listed(found)}"
+
+
+def _undefined(patterns: Sequence[str], module: ModuleRecord) -> Iterable[str]:
+    allowed = NamePatterns([*patterns, "llvm.*"])
+    lacking = (symbol.name for symbol in module.symbols if not symbol.defined)
+    if found := [name for name in lacking if name not in allowed]:
+        yield f"still undefined: {_listed(found)}"
+
+
+def _other_schedule(passes: Sequence[str], module: ModuleRecord) -> Iterable[str]:
+    ran = [event.name for event in module.events if isinstance(event, PassRan)]
+    if ran != list(passes):
+        yield f"it ran {', '.join(ran) or 'no pass'}"
+
+
+def _listed(names: Iterable[str]) -> str:
+    listed = list(names)
+    more = len(listed) - _MAX_LISTED
+    return ", ".join(listed[:_MAX_LISTED]) + (f" and {more} more" if more > 0 else "")
+
+
+_JUDGES = {
+    "defines": _not_defined,
+    "declares": _not_declared,
+    "absent": _present,
+    "allow-undefined": _undefined,
+    "schedule": _other_schedule,
+}

@@ -1,0 +1,32 @@
+"""How to run a plan. None of it changes what the outputs hold."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+from linkplan.run.pool import Progress, no_progress
+
+STANDARD_STREAM = Path("-")
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    out_dir: Path | None = None  # by default, linkplan-out/NAME
+    jobs: int = 1
+    cache_dir: Path | None = None  # None for no cache
+    reports: tuple[Path, ...] = ()  # besides the plan's own
+    depfile: Path | None = None
+    dry_run: bool = False
+    verify_each: bool = False
+    tools: bool = True
+    scheduler: str = ""
+    progress: Progress = no_progress
+
+
+@dataclass(frozen=True)
+class Direct:
+    """For a plan that the user typed as a command line: its outputs may go anywhere."""
+
+    standard_input: TextIO  # the input `-`
+    standard_output: TextIO  # the output `-`
+    ignore_non_bitcode: bool = False  # among an archive's members

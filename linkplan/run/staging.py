@@ -1,0 +1,71 @@
+"""Files are written whole or not at all.
+
+Each is first written beside its target under a hidden name. Only when all of them are complete are
+they renamed into place, so a failure, a full disk or a kill leaves the earlier files as they were.
+"""
+
+import errno
+import filecmp
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Self
+
+from linkplan.diagnostics import Place, failure
+
+
+class Staging:
+    """A context manager. What is not committed inside it is discarded."""
+
+    def __init__(self) -> None:
+        self._staged: list[tuple[Path, Path]] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *raised: object) -> None:
+        self.discard()
+
+    def add(self, target: Path, chunks: Iterable[bytes]) -> None:
+        with _writing(target):
+            if target.is_dir():
+                raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
+            if target.exists() and not target.is_file():
+                written = target  # a device or a pipe, which renaming would replace
+            else:
+                target = target.resolve()
+                target.parent.mkdir(parents=True, exist_ok=True)
+                written = target.with_name(f".linkplan-{os.urandom(8).hex()}.tmp")
+                self._staged.append((written, target))
+            with written.open("wb", buffering=1 << 20) as stream:
+                stream.writelines(chunks)
+
+    def commit(self) -> None:
+        """Moves the files into place. One that has not changed keeps its timestamp."""
+        for written, target in self._staged:
+            with _writing(target):
+                if target.exists():
+                    if filecmp.cmp(written, target, shallow=False):
+                        continue
+                    shutil.copymode(target, written)
+                written.replace(target)
+        self.discard()
+
+    def discard(self) -> None:
+        for written, _ in self._staged:
+            with suppress(OSError):
+                written.unlink()
+        self._staged.clear()
+
+
+@contextmanager
+def _writing(target: Path) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as refusal:
+        message = f"cannot write this file: {refusal.strerror}"
+        raise failure("cannot-write", message, Place(str(target))) from refusal
