@@ -26,7 +26,8 @@ class Node(NamedTuple):
 
     def with_field(self, name: str, value: str | None) -> "Node":
         """None removes the field. A new field goes last."""
-        fields = dict(map(str.strip, operand.split(":", 1)) for operand in self.operands)
+        labelled = (operand.partition(":") for operand in self.operands)
+        fields = {label.strip(): text.strip() for label, _, text in labelled}
         operands = {**fields, name: value}.items()
         return self._replace(operands=tuple(f"{k}: {v}" for k, v in operands if v is not None))
 
@@ -38,7 +39,7 @@ def open_node(text: str) -> Node | None:
 
 
 def node_text(metadata: Mapping[str, str], operand: str) -> str:
-    """What `!5` stands for. Any other operand, such as a node written in place, stands for itself."""
+    """What `!5` stands for. Any other operand, such as a node in place, stands for itself."""
     return metadata[operand] if operand[:1] == "!" and operand[1:].isdigit() else operand
 
 
@@ -61,7 +62,7 @@ class MetadataBuilder:
         return f"!{self._next_number - 1}"
 
     def add(self, text: str) -> str:
-        """The node's name. Adding the same text again gives the same name, unless it is distinct."""
+        """The node's name. The same text gives the same name again, unless it is distinct."""
         if text.startswith("distinct") or text not in self._added:
             self._added[text] = self.reserve()
             self.nodes[self._added[text]] = text

@@ -5,7 +5,7 @@ from collections.abc import Container
 
 TYPE_SIGIL = "§"
 STRING = r'"[^"]*"'
-NAME = rf"(?:[-a-zA-Z0-9_$.]+|{STRING})"
+NAME = rf"(?:[-a-zA-Z0-9_$.]++|{STRING})"
 
 _NEEDS_NO_QUOTES = re.compile(r"[-a-zA-Z._][-a-zA-Z._0-9]*")
 _ESCAPE = re.compile(r"\\(\\|[0-9a-fA-F]{2})")

@@ -10,11 +10,12 @@ from linkplan.ir.names import NAME, STRING
 _REFERENCE_OR_STRING = re.compile(rf"([@§]{NAME}|[#!][0-9]+|{STRING})")
 # A pattern that starts with one literal scans several times faster than one with a choice.
 _BY_SIGIL = {
-    "@": re.compile(rf"(@{NAME})"),
-    "§": re.compile(rf"(§{NAME})"),
     "#": re.compile(r"(#[0-9]+)"),
     "!": re.compile(r"(![0-9]+)"),
+    "§": re.compile(rf"(§{NAME})"),
+    "@": re.compile(rf"(@{NAME})"),  # last, since it may become a cast, which mentions types
 }
+_GLOBAL_OR_STRING = re.compile(rf"(@{NAME}|{STRING})")
 
 
 def references(text: str, sigils: str = "@§#!") -> list[str]:
@@ -26,7 +27,7 @@ def references(text: str, sigils: str = "@§#!") -> list[str]:
 
 
 def candidate_references(text: str) -> set[str]:
-    """Quicker than `references` on a long text, but takes in what only looks like one in a string."""
+    """Quicker than `references` on a long text, but also finds look-alikes inside strings."""
     if '@"' in text or '§"' in text:  # a string that ends in a sigil would hide the next name
         return set(references(text))
     return {name for pattern in _BY_SIGIL.values() for name in set(pattern.findall(text))}
@@ -38,13 +39,23 @@ def symbol_references(symbol: Symbol, sigils: str = "@§#!") -> Iterable[str]:
 
 
 def substitute(text: str, replacement: Callable[[str], str]) -> str:
-    """`text` with each reference replaced, by a name or by any constant. No new text is rescanned.
+    """`text` with each reference replaced, all at once. A global may become any constant.
 
     `replacement` also sees the strings, which start with `"`, and must return them as they are.
     """
-    parts = _REFERENCE_OR_STRING.split(text)
-    if len(parts) == 1:
-        return text
+    if '"' in text:
+        return _replace_matches(_REFERENCE_OR_STRING, text, replacement)
+    for sigil, pattern in _BY_SIGIL.items():
+        if sigil in text:
+            has_gained_strings = '"' in text
+            text = _replace_matches(
+                _GLOBAL_OR_STRING if has_gained_strings else pattern, text, replacement
+            )
+    return text
+
+
+def _replace_matches(pattern: re.Pattern[str], text: str, replacement: Callable[[str], str]) -> str:
+    parts = pattern.split(text)
     parts[1::2] = map(replacement, parts[1::2])
     return "".join(parts)
 

@@ -16,7 +16,7 @@ def module_text(module: Module) -> str:
 
 
 def write_module(module: Module) -> Iterator[str]:
-    """ASCII text, in pieces. Types, attribute groups and metadata that nothing uses are left out."""
+    """ASCII text, in pieces. Unused types, attribute groups and metadata are left out."""
     module = _numbered_without_gaps(module)
     used = _used_names(module)
     sections = (

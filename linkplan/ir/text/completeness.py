@@ -27,9 +27,8 @@ def completed(module: Module, source: Source, named_locals: Collection[str]) -> 
         texts = [text for symbol in module.symbols.values() for text in symbol.texts()]
         texts += [*module.types.values(), *module.attribute_groups.values()]
         texts += [*module.metadata.values(), *map(" ".join, module.named_metadata.values())]
-        suspects = [text for text in texts if any(name[0] in text for name in unknown)]
-        sigils = "".join({name[0] for name in unknown})
-        found = (name for text in suspects for name in references(text, sigils))
+        sigils = "".join(sorted({name[0] for name in unknown}))
+        found = (name for text in texts for name in references(text, sigils))
         module = _supply(module, source, dict.fromkeys(n for n in found if n in unknown))
     for symbol in module.symbols.values():
         if symbol.comdat and symbol.comdat not in module.comdats:

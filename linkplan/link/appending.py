@@ -1,0 +1,89 @@
+"""Appending arrays, such as `llvm.global_ctors`: the result has the elements of both sides."""
+
+from linkplan.diagnostics import error, warning
+from linkplan.ir.constants import (
+    STRUCTOR_ARRAYS,
+    array_elements,
+    element_type,
+    pointee,
+    struct_fields,
+)
+from linkplan.ir.module import Symbol
+from linkplan.ir.names import plain, shown, stem
+from linkplan.ir.references import references
+from linkplan.link.destination import Arrival, Destination, Entry
+
+_MUST_AGREE = {
+    "linkage": "linkage",
+    "constant": "constness",
+    "alignment": "alignment",
+    "visibility": "visibility",
+    "unnamed_addr": "unnamed_addr",
+    "section": "section",
+    "address_space": "address space",
+}
+
+
+def structor_key(array: Symbol, element: str) -> str | None:
+    """The symbol that a constructor or destructor belongs to: it runs only if that comes in."""
+    fields = struct_fields(element) if array.name in STRUCTOR_ARRAYS else []
+    return pointee(fields[2]) if len(fields) == 3 else None
+
+
+def append(destination: Destination, arrival: Arrival, array: Symbol, elements: list[str]) -> Entry:
+    """Adds these elements of the source's array to the destination's array of that name."""
+    arrival.structs.bring(references(array.type, "§"))
+    entry = destination.find(array)
+    if entry is None:
+        entry = destination.add(array, arrival)
+    elif entry.symbol.is_declaration:
+        destination.replace(entry, array, arrival)
+    elif difference := _difference(entry, arrival, array):
+        destination.errors.append(
+            error(
+                "appending-mismatch",
+                f"the two arrays called `{plain(array.name)}` cannot be appended: {difference}",
+                array.origin,
+                notes=[f"first in {entry.symbol.origin}, again in {array.origin}"],
+            )
+        )
+        return entry
+    elif entry.elements is None:  # the destination's own
+        entry.elements = [(entry.arrival, element) for element in array_elements(entry.symbol)]
+        _note_constructors(destination, entry.arrival, array, array_elements(entry.symbol))
+    if entry.elements is None:
+        entry.elements = []
+    entry.elements += [(arrival, element) for element in elements]
+    _note_constructors(destination, arrival, array, elements)
+    return entry
+
+
+def _difference(entry: Entry, arrival: Arrival, array: Symbol) -> str:
+    for field, word in _MUST_AGREE.items():
+        if (getattr(entry.symbol, field) or None) != (getattr(array, field) or None):
+            return f"they differ in {word}"
+    first = entry.arrival.map_types(element_type(entry.symbol))
+    second = arrival.map_types(element_type(array))
+    return "" if first == second else f"one holds `{shown(first)}`, the other `{shown(second)}`"
+
+
+def _note_constructors(
+    destination: Destination, arrival: Arrival, array: Symbol, elements: list[str]
+) -> None:
+    """Warns of a function that is listed again because its source arrived by a second path."""
+    if array.name not in STRUCTOR_ARRAYS:
+        return
+    functions = [arrival.module.symbols[name] for name in map(pointee, elements) if name]
+    listed = {(array.name, f.origin, stem(f.name)): f for f in functions if not f.is_declaration}
+    for key, function in listed.items():
+        if key in destination.constructors:
+            destination.log.warn(
+                warning(
+                    "duplicate-constructor",
+                    f"`{plain(function.name)}` will run twice: `{plain(array.name)}` has it already",
+                    function.origin,
+                    notes=[f"its module arrives a second time through `{arrival.module.name}`"],
+                    help="link the module by one path only, or add `ctors: drop` to an edge",
+                )
+            )
+    destination.constructors.update(listed)

@@ -1,0 +1,108 @@
+"""Which side's copy of a comdat is kept."""
+
+from typing import Literal, NamedTuple
+
+from linkplan.diagnostics import LinkplanError, failure
+from linkplan.ir.constants import base_object
+from linkplan.ir.edit import as_declaration
+from linkplan.ir.module import Symbol
+from linkplan.ir.names import plain
+from linkplan.ir.references import references
+from linkplan.ir.syntax import tokens
+from linkplan.journal.events import Lost
+from linkplan.link.destination import Arrival, Destination
+
+
+class Choice(NamedTuple):
+    side: Literal["source", "destination", "both"]
+    reason: str = ""
+
+
+def settle_comdat(destination: Destination, arrival: Arrival, name: str) -> Choice:
+    """Where the source's copy wins, the destination's members become declarations."""
+    existing = destination.comdats.get(name)
+    if existing is None:
+        return Choice("source")
+    kinds = {existing.kind, arrival.module.comdats[name]}
+    if kinds == {"any"}:
+        return Choice("destination", f"the first copy of comdat `{plain(name)}` is kept")
+    if kinds == {"nodeduplicate"}:
+        return Choice("both")
+    if len(kinds) > 1 and kinds != {"any", "largest"}:
+        raise _conflict(destination, arrival, name, "its selection kinds cannot be combined")
+    choice = _choose_by_content(destination, arrival, name, max(kinds))
+    if choice.side == "source":
+        _drop_members(destination, arrival, name, choice.reason)
+        existing.kind, existing.origin = (
+            arrival.module.comdats[name],
+            arrival.module.origin_of(name),
+        )
+    return choice
+
+
+def _choose_by_content(destination: Destination, arrival: Arrival, name: str, kind: str) -> Choice:
+    key = f"@{name[1:]}"
+    entry = destination.entries.get(key)
+    first = entry and _key_variable(entry.arrival, entry.symbol.name)
+    second = _key_variable(arrival, key)
+    if not (entry and first and second):
+        problem = f"`{kind}` compares the variable `{plain(key)}`, which one side lacks"
+        raise _conflict(destination, arrival, name, problem)
+    growth = arrival.layout.size(second.type) - entry.arrival.layout.size(first.type)
+    if kind == "largest":
+        side: Literal["source", "destination"] = "source" if growth > 0 else "destination"
+        return Choice(side, f"the largest copy of comdat `{plain(name)}` is kept")
+    if growth:
+        raise _conflict(destination, arrival, name, f"it is `{kind}`, and the sizes differ")
+    if kind == "exactmatch" and _content(entry.arrival, first) != _content(arrival, second):
+        raise _conflict(destination, arrival, name, "it is `exactmatch`, and the contents differ")
+    return Choice("destination", f"the first of the equal copies of comdat `{plain(name)}` is kept")
+
+
+def _key_variable(arrival: Arrival, name: str) -> Symbol | None:
+    symbol = base_object(arrival.module, name) if name in arrival.module.symbols else None
+    return symbol if symbol and symbol.kind == "variable" else None
+
+
+def _content(arrival: Arrival, variable: Symbol) -> list[str]:
+    text = f"{variable.type} {variable.body}"
+    arrival.structs.bring(references(text, "§"))
+    return tokens(arrival.map_types(text))
+
+
+def _drop_members(destination: Destination, arrival: Arrival, name: str, reason: str) -> None:
+    members = list(destination.comdats[name].members)
+    for holder in dict.fromkeys(entry.arrival for entry in members):
+        members += [
+            entry
+            for entry in dict.fromkeys(holder.held)
+            if entry.arrival is holder and entry.symbol.kind == "alias"
+            if base_object(holder.module, entry.symbol.name).comdat == name
+        ]
+    for entry in members:
+        symbol, holder = entry.symbol, entry.arrival
+        winner = arrival.module.symbols.get(entry.name)
+        places = (
+            str(symbol.origin),
+            str(winner.origin if winner else arrival.module.origin_of(name)),
+        )
+        destination.log.record(
+            Lost(plain(entry.name), holder.module.name, holder.edge, *places, reason)
+        )
+        # Nothing else can supply a local, so it stays for whoever still uses it.
+        remains = symbol._replace(comdat="") if symbol.is_local else as_declaration(symbol)
+        destination.replace(entry, remains, holder)
+        entry.only_if_used = True
+
+
+def _conflict(destination: Destination, arrival: Arrival, name: str, problem: str) -> LinkplanError:
+    existing, place = destination.comdats[name], arrival.module.origin_of(name)
+    return failure(
+        "comdat-conflict",
+        f"the two copies of comdat `{plain(name)}` cannot be linked: {problem}",
+        place,
+        notes=[
+            f"`{existing.kind}` in {existing.origin}, `{arrival.module.comdats[name]}` in {place}"
+        ],
+        help="build both modules from the same source, with the same compiler and flags",
+    )

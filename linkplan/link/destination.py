@@ -1,0 +1,125 @@
+"""A module under construction.
+
+No text is rewritten until the end. Each entry holds its symbol as the source wrote it, and each
+source keeps a table from its own names to entries. So renaming a symbol, or replacing a
+declaration by a definition, touches one entry however many bodies mention it.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from linkplan.diagnostics import Diagnostic, Place
+from linkplan.ir.layout import DataLayout
+from linkplan.ir.module import Module, Symbol
+from linkplan.ir.names import UniqueNames, is_numbered, plain
+from linkplan.ir.references import substitute
+from linkplan.journal.events import Renamed
+from linkplan.journal.log import Log
+from linkplan.link.structs import Bringer, StructMap, StructTable
+
+
+@dataclass(eq=False)
+class Arrival:
+    """One source on one edge. The destination's own content is the first arrival."""
+
+    module: Module
+    edge: int | None
+    structs: StructMap
+    entries: dict[str, "Entry"] = field(default_factory=dict)  # what each of its names means
+    # Private copies of what its aliases point at, where another definition won.
+    alias_targets: dict[str, "Entry"] = field(default_factory=dict)
+    held: list["Entry"] = field(default_factory=list)  # all that ever held one of its symbols
+
+    @cached_property
+    def layout(self) -> DataLayout:
+        return DataLayout(self.module.datalayout, self.module.types)
+
+    def map_types(self, text: str) -> str:
+        """For text whose structs have all been brought."""
+        mapped = self.structs.mapped
+        return substitute(text, lambda name: mapped[name].name if name[0] == "§" else name)
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    name: str  # in the destination
+    symbol: Symbol  # its name and texts are still the arrival's
+    arrival: Arrival
+    elements: list[tuple[Arrival, str]] | None = None  # of an appending array
+    only_if_used: bool = False
+    first_user: "Entry | None" = None  # of a declaration that a source brought
+
+
+@dataclass
+class Comdat:
+    kind: str
+    origin: Place
+    members: dict[Entry, None] = field(default_factory=dict)
+
+
+class Destination:
+    def __init__(self, log: Log) -> None:
+        self.log = log
+        self.errors: list[Diagnostic] = []  # gathered, so that one run shows all of an edge's
+        self.structs = StructTable()
+        self.arrivals: list[Arrival] = []
+        self.entries: dict[str, Entry] = {}
+        self.comdats: dict[str, Comdat] = {}
+        self.declared: list[Entry] = []  # in order; some have been defined since
+        self.renamed: list[Entry] = []
+        # Definitions that came too early to be wanted, for telling why a name stays undefined.
+        self.passed_over: dict[str, Symbol] = {}
+        self.constructors: set[tuple[str, Place, str]] = set()  # array, origin and name
+        self._names = UniqueNames(self.entries)
+
+    def admit(self, module: Module, edge: int | None) -> Arrival:
+        bringer = Bringer(module.name if self.arrivals else "", edge)
+        arrival = Arrival(module, edge, StructMap(self.structs, module.types, bringer, self.log))
+        self.arrivals.append(arrival)
+        return arrival
+
+    def find(self, symbol: Symbol) -> Entry | None:
+        """The entry that a source's symbol resolves against. Local names resolve against none."""
+        entry = self.entries.get(symbol.name)
+        if entry is None or symbol.is_local or entry.symbol.is_local or is_numbered(symbol.name):
+            return None
+        return entry
+
+    def add(self, symbol: Symbol, arrival: Arrival) -> Entry:
+        """A new entry. Of two symbols with one name, the local one is renamed."""
+        entry = Entry(symbol.name, symbol, arrival)
+        if holder := self.entries.get(symbol.name):
+            yields = entry if symbol.is_local or is_numbered(symbol.name) else holder
+            self.entries[symbol.name] = holder if yields is entry else entry
+            self._rename(yields)
+        else:
+            self.entries[symbol.name] = entry
+        self._register(entry)
+        return entry
+
+    def replace(self, entry: Entry, symbol: Symbol, arrival: Arrival) -> None:
+        if entry.symbol.comdat:
+            del self.comdats[entry.symbol.comdat].members[entry]
+        entry.symbol, entry.arrival, entry.only_if_used = symbol, arrival, False
+        self._register(entry)
+
+    def _register(self, entry: Entry) -> None:
+        symbol, module = entry.symbol, entry.arrival.module
+        entry.arrival.held.append(entry)
+        if symbol.content is None:
+            self.declared.append(entry)
+        if symbol.comdat:
+            if symbol.comdat not in self.comdats:
+                kind, origin = module.comdats[symbol.comdat], module.origin_of(symbol.comdat)
+                self.comdats[symbol.comdat] = Comdat(kind, origin)
+            self.comdats[symbol.comdat].members[entry] = None
+
+    def _rename(self, entry: Entry) -> None:
+        old, entry.name = entry.name, self._names.fresh(entry.name)
+        self.entries[entry.name] = entry
+        if not is_numbered(old):
+            self.renamed.append(entry)
+            reason = "it is local, and another symbol has its name"
+            self.log.record(
+                Renamed(plain(entry.name), plain(old), str(entry.symbol.origin), reason)
+            )

@@ -1,0 +1,85 @@
+"""An edge's `linkage` option: the non-local definitions that came in get it."""
+
+from collections.abc import Sequence
+
+from linkplan.diagnostics import warning
+from linkplan.ir.constants import base_object, pointee
+from linkplan.ir.module import LOCAL_LINKAGES, Symbol
+from linkplan.ir.names import plain
+from linkplan.ir.references import references
+from linkplan.link.destination import Destination, Entry
+from linkplan.link.linkage import COPY, change_linkage, must_stay_visible, warn_of_copied_state
+from linkplan.target.triple import object_format
+
+
+class EdgeLinkage:
+    def __init__(self, destination: Destination) -> None:
+        self._destination = destination
+        self._hidden_state: dict[str, Symbol] = {}  # mutable variables that were made local
+
+    def apply(self, arrived: Sequence[Entry], linkage: str | None, triple: str) -> None:
+        arrived = [entry for entry in dict.fromkeys(arrived) if not entry.symbol.is_declaration]
+        self._warn_of_split_state(arrived)
+        if linkage is None:
+            return
+        destination = self._destination
+        comdats = (destination.comdats[e.symbol.comdat] for e in arrived if e.symbol.comdat)
+        peers = [*arrived, *(member for comdat in comdats for member in comdat.members)]
+        entries = {entry.name: entry for entry in peers}
+        symbols = {name: entry.symbol._replace(name=name) for name, entry in entries.items()}
+
+        def target_of(alias: Symbol) -> str:
+            arrival = entries[alias.name].arrival
+            name = base_object(arrival.module, pointee(alias.body) or alias.name).name
+            return (arrival.alias_targets.get(name) or arrival.entries[name]).name
+
+        names = [e.name for e in arrived if not e.symbol.is_local and not e.symbol.is_reserved]
+        if linkage in LOCAL_LINKAGES:
+            names = self._can_be_local(names, symbols)
+            self._hidden_state.update((n, symbols[n]) for n in names if _is_state(symbols[n]))
+        elif linkage == COPY:
+            warn_of_copied_state((entry.symbol for entry in arrived), destination.log)
+        reason = f"the edge says `linkage: {linkage}`"
+        changes = change_linkage(symbols, names, linkage, target_of, destination.log, reason)
+        for name, symbol in changes.symbols.items():
+            entry = entries[name]
+            destination.replace(entry, symbol._replace(name=entry.symbol.name), entry.arrival)
+        for name in changes.unshared_comdats if object_format(triple) != "Wasm" else ():
+            destination.comdats[name].kind = "nodeduplicate"
+
+    def _can_be_local(self, names: list[str], symbols: dict[str, Symbol]) -> list[str]:
+        used = self._used()
+        free = {name for name in names if name not in used and not must_stay_visible(symbols[name])}
+        # Another object's copy of a comdat may replace this one, so it stays or goes as a whole.
+        shared = {s.comdat for name, s in symbols.items() if name not in free and not s.is_local}
+        shared.discard("")
+        return [name for name in names if name in free and symbols[name].comdat not in shared]
+
+    def _used(self) -> set[str]:
+        array = self._destination.entries.get("@llvm.used")
+        if array is None:
+            return set()
+        elements = array.elements or [(array.arrival, array.symbol.body)]
+        return {
+            arrival.entries[name].name
+            for arrival, text in elements
+            for name in references(text, "@")
+        }
+
+    def _warn_of_split_state(self, arrived: Sequence[Entry]) -> None:
+        for entry in arrived if self._hidden_state else ():
+            first = self._hidden_state.get(entry.symbol.name)
+            if first and not entry.symbol.is_local:
+                self._destination.log.warn(
+                    warning(
+                        "duplicated-state",
+                        f"there are now two copies of the mutable variable `{plain(first.name)}`",
+                        entry.symbol.origin,
+                        notes=[f"an earlier edge made the one from {first.origin} local"],
+                        help="put both sources on one edge, so that they are internalized together",
+                    )
+                )
+
+
+def _is_state(symbol: Symbol) -> bool:
+    return symbol.kind == "variable" and not symbol.constant

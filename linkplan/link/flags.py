@@ -1,0 +1,181 @@
+"""Merges module flags, each by the behaviour that it names."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from linkplan.diagnostics import Place, error, failure, warning
+from linkplan.ir.flags import Behaviour, Flag, integer_value, module_flags
+from linkplan.ir.metadata import node_text, open_node, operands_of
+from linkplan.ir.module import Module
+from linkplan.ir.names import shown, unquote
+from linkplan.ir.syntax import MAX_NESTING
+from linkplan.link.destination import Arrival, Destination
+
+_EXTREMES = {Behaviour.MAX: max, Behaviour.MIN: min}
+_LISTS = (Behaviour.APPEND, Behaviour.APPEND_UNIQUE)
+_PIC_LEVEL, _PIE_LEVEL = '!"PIC Level"', '!"PIE Level"'
+_OBJC_VERSION = '!"Objective-C Image Info Version"'
+_OBJC_PROPERTIES = '!"Objective-C Class Properties"'
+
+
+class Operand(NamedTuple):
+    """Metadata in the terms of its source."""
+
+    arrival: Arrival
+    text: str
+
+    @property
+    def identity(self) -> str:
+        """Equal for operands that LLVM would take for the same."""
+        return _identity(self.arrival.module.metadata, self.text, {}, 0)
+
+    def __str__(self) -> str:
+        return shown(node_text(self.arrival.module.metadata, self.text))
+
+    def items(self) -> list["Operand"]:
+        listed = operands_of(self.arrival.module.metadata, self.text)
+        return [Operand(self.arrival, item) for item in listed]
+
+
+@dataclass
+class MergedFlag:
+    behaviour: Behaviour
+    key: str
+    value: Operand
+    origin: Place
+    items: list[Operand] | None = None  # replaces `value` once lists have been joined
+
+    def __str__(self) -> str:
+        behaviour = self.behaviour.name.lower().replace("_", "-")
+        return (
+            f"{self.origin} has `{self.value}`, with behaviour {self.behaviour.value} ({behaviour})"
+        )
+
+    def moved(self, move: Callable[[Arrival, str], str], is_distinct: bool) -> Flag:
+        if self.items is None:
+            return Flag(self.behaviour, self.key, move(*self.value))
+        listed = ", ".join(move(*item) for item in self.items)
+        return Flag(self.behaviour, self.key, f"{'distinct ' * is_distinct}!{{{listed}}}")
+
+
+class FlagMerger:
+    def __init__(self, destination: Destination) -> None:
+        self._destination = destination
+        self.flags: dict[str, MergedFlag] = {}  # by key; a requirement by what it requires
+
+    def merge(self, arrival: Arrival) -> None:
+        module = arrival.module
+        incoming = [
+            MergedFlag(behaviour, key, Operand(arrival, value), module.origin_of(key))
+            for behaviour, key, value in _upgraded_flags(module)
+        ]
+        if not incoming:
+            return
+        in_both = self.flags.keys() & {flag.key for flag in incoming} if self.flags else None
+        for flag in incoming:
+            key = flag.value.identity if flag.behaviour == Behaviour.REQUIRE else flag.key
+            first = self.flags.setdefault(key, flag)
+            if first is not flag and flag.behaviour != Behaviour.REQUIRE:
+                self.flags[key] = self._merged(first, flag)
+        for key, flag in self.flags.items():
+            if flag.behaviour == Behaviour.REQUIRE:
+                self._check_requirement(flag)
+            elif flag.behaviour == Behaviour.MIN and in_both is not None and key not in in_both:
+                # A module without the flag has its least value.
+                flag.value = Operand(arrival, f"{flag.value.text.split()[0]} 0")
+
+    def _merged(self, first: MergedFlag, second: MergedFlag) -> MergedFlag:
+        behaviours = {first.behaviour, second.behaviour}
+        differ = first.value.identity != second.value.identity
+        if Behaviour.OVERRIDE in behaviours:
+            if differ and len(behaviours) == 1:
+                self._refuse(first, second, "overrides with two different values")
+            return first if first.behaviour == Behaviour.OVERRIDE else second
+        if first.key == _PIC_LEVEL and behaviours == set(_EXTREMES):
+            behaviours = {Behaviour.MIN}  # LLVM 15 changed its behaviour, and upgrades old modules
+        extreme = next((each for each in _EXTREMES if each in behaviours), None)
+        if len(behaviours) > 1 and behaviours != {extreme, Behaviour.WARNING}:
+            self._refuse(first, second, "has two different merge behaviours")
+        elif differ and Behaviour.ERROR in behaviours:
+            self._refuse(first, second, "has two different values")
+        elif differ and Behaviour.WARNING in behaviours:
+            message = f"the module flag `{unquote(first.key[1:])}` has two different values"
+            notes = str(first), str(second)
+            self._destination.log.warn(
+                warning("module-flag-mismatch", message, second.origin, notes=notes)
+            )
+        if extreme:
+            pick = _EXTREMES[extreme]
+            best = pick(first, second, key=lambda flag: _unsigned(flag.value.text))
+            return replace(best, behaviour=extreme)
+        if first.behaviour in _LISTS:
+            items = first.value.items() if first.items is None else first.items
+            items += second.value.items()
+            if first.behaviour == Behaviour.APPEND_UNIQUE:
+                items = list({item.identity: item for item in items}.values())
+            return replace(first, items=items)
+        return first
+
+    def _check_requirement(self, requirement: MergedFlag) -> None:
+        pair = requirement.value.items()
+        if len(pair) != 2 or not pair[0].text.startswith('!"'):
+            message = "a module flag that requires another must give a name and a value"
+            raise failure("invalid-ir", message, requirement.origin)
+        flag = self.flags.get(pair[0].text)
+        if flag is None or flag.value.identity != pair[1].identity:
+            self._destination.errors.append(
+                error(
+                    "module-flag-conflict",
+                    f"the module flag `{unquote(pair[0].text[1:])}` must be `{pair[1]}`",
+                    requirement.origin,
+                    notes=[f"{requirement.origin} requires it", str(flag or "no module sets it")],
+                )
+            )
+
+    def _refuse(self, first: MergedFlag, second: MergedFlag, problem: str) -> None:
+        name = unquote(first.key[1:])
+        cure = "`strip-debug` or " * ("Debug" in name or "Dwarf" in name)
+        self._destination.errors.append(
+            error(
+                "module-flag-conflict",
+                f"the module flag `{name}` {problem}",
+                second.origin,
+                notes=[str(first), str(second)],
+                help=f'rebuild one module, or give it a pipeline with {cure}`drop: ["{name}"]`',
+            )
+        )
+
+
+def _upgraded_flags(module: Module) -> list[Flag]:
+    """As LLVM reads them: a few old behaviours have changed, and one flag is implied."""
+    flags = module_flags(module)
+    levels = {
+        _PIC_LEVEL: Behaviour.MIN if module.typed_pointers is False else Behaviour.MAX,
+        _PIE_LEVEL: Behaviour.MAX,
+    }
+    keys = {flag.key for flag in flags}
+    if _OBJC_VERSION in keys and _OBJC_PROPERTIES not in keys:
+        flags.append(Flag(Behaviour.OVERRIDE, _OBJC_PROPERTIES, "i32 0"))
+    return [
+        flag._replace(behaviour=levels[flag.key])
+        if flag.key in levels and flag.behaviour == Behaviour.ERROR
+        else flag
+        for flag in flags
+    ]
+
+
+def _unsigned(operand: str) -> int:
+    return (integer_value(operand) or 0) % (1 << 128)
+
+
+def _identity(metadata: Mapping[str, str], operand: str, known: dict[str, str], depth: int) -> str:
+    if operand not in known:
+        node = open_node(node_text(metadata, operand))
+        if node is None or depth > MAX_NESTING:
+            return operand
+        known[operand] = "a cycle"
+        parts = [_identity(metadata, item, known, depth + 1) for item in node.operands]
+        known[operand] = hashlib.sha256(repr([node.kind, parts]).encode()).hexdigest()
+    return known[operand]

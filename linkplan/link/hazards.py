@@ -1,0 +1,54 @@
+"""Warnings about a finished link that is valid IR, but probably not what was meant."""
+
+import re
+from collections import defaultdict
+
+from linkplan.diagnostics import warning
+from linkplan.ir.names import STRING, plain, unquote
+from linkplan.link.destination import Arrival, Destination, Entry
+
+_INLINE_ASM = re.compile(rf"asm\s(?<![-\w$.]asm\s)[\sa-z]*({STRING})")
+_ASM_WORD = re.compile(r"(?<![\w.%])[A-Za-z_.][\w.$]*")
+
+
+def warn_of_dropped_linkonce(destination: Destination) -> None:
+    """A linkonce definition that comes before its first use is left behind, as in llvm-link."""
+    passed_over, entries = destination.passed_over, destination.entries
+    missed = [n for n in passed_over if n in entries and entries[n].symbol.is_declaration]
+    is_empty = all(entry.symbol.is_declaration for entry in entries.values())
+    for name in missed or (list(passed_over)[:1] if is_empty else []):
+        symbol = passed_over[name]
+        outcome = "stays undefined" if missed else "was dropped, and the result defines nothing"
+        destination.log.warn(
+            warning(
+                "linkonce-dropped",
+                f"`{plain(name)}` {outcome}: nothing had used its {symbol.linkage} definition "
+                "when that was linked",
+                symbol.origin,
+                help='link its module after those that use it, or ask for it with `symbols: ["*"]`',
+            )
+        )
+
+
+def warn_of_names_in_assembly(destination: Destination) -> None:
+    """Assembly is only text to LLVM, so it does not follow a local to its new name."""
+    renamed: dict[Arrival, list[Entry]] = defaultdict(list)
+    for entry in dict.fromkeys(destination.renamed):
+        renamed[entry.arrival].append(entry)
+    for arrival, entries in renamed.items():
+        bodies = (e.symbol.body for e in arrival.held if e.symbol.kind == "function")
+        strings = [found for body in bodies if "asm" in body for found in _INLINE_ASM.findall(body)]
+        strings += [f'"{line}"' for line in arrival.module.asm]
+        words = {word for string in strings for word in _ASM_WORD.findall(unquote(string))}
+        for entry in entries if words else ():
+            old = plain(entry.symbol.name)
+            if old in words or f"_{old}" in words:
+                destination.log.warn(
+                    warning(
+                        "asm-names-renamed",
+                        f"assembly in `{arrival.module.name}` names `{old}`, a local that is now "
+                        f"`{plain(entry.name)}`, so it will mean the other `{old}`",
+                        entry.symbol.origin,
+                        help="pass the symbol to the assembly as an operand, or give it its own name",
+                    )
+                )

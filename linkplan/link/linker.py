@@ -1,0 +1,216 @@
+"""Builds one module from a destination and the edges into it. No input is ever changed."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from linkplan.diagnostics import LinkplanError, Place, warning
+from linkplan.ir.debug import has_debug_info, strip_debug
+from linkplan.ir.flags import DEBUG_INFO_VERSION, MODULE_FLAGS, integer_flag
+from linkplan.ir.module import Module, Symbol
+from linkplan.journal.events import SourceLinked
+from linkplan.journal.log import Log
+from linkplan.link.destination import Destination
+from linkplan.link.edge_linkage import EdgeLinkage
+from linkplan.link.flags import FlagMerger
+from linkplan.link.hazards import warn_of_dropped_linkonce, warn_of_names_in_assembly
+from linkplan.link.moving import Mover
+from linkplan.link.options import LinkOptions
+from linkplan.link.selection import Selection
+from linkplan.link.sources import Definers, Source, listed_symbols
+from linkplan.link.target import Target
+
+_DEBUG_METADATA_VERSION = 3
+_OPAQUE_POINTERS_SINCE = 15
+
+
+class Linker:
+    """Call `link` or `take` for each edge, then `finish`. All inputs must be of one dialect."""
+
+    def __init__(self, destination: Module, log: Log) -> None:
+        self.log = log
+        self._destination = Destination(log)
+        self._target = Target(self._destination, destination)
+        self._flags = FlagMerger(self._destination)
+        self._edge_linkage = EdgeLinkage(self._destination)
+        # The current edge's, by the identity of the module, so that its locals come in once.
+        self._selections: dict[int, tuple[Module, Selection]] = {}
+        self._open: list[Selection] = []
+        self._edge: int | None = None
+        self._adopt(destination)
+
+    def link(self, sources: Sequence[Source], options: LinkOptions, edge: int | None) -> None:
+        self._close_edge()
+        self._edge = edge
+        modules = [source for source in sources if isinstance(source, Module)]
+        if options.symbols is not None:
+            for module, names in listed_symbols(sources, options.symbols, self.log):
+                self._selection(module, options).take(names, "the edge lists it in `symbols`")
+        elif not options.only_needed:
+            for module in modules:
+                self._selections.pop(id(module), None)  # a file given twice is linked twice
+                self._selection(module, options).take_everything()
+        if options.only_needed:
+            self._take_needed(sources, options)
+        elif len(modules) < len(sources) and options.symbols is None:
+            libraries = [source for source in sources if not isinstance(source, Module)]
+            self._take_needed(libraries, replace(options, only_needed=True))
+        self._checkpoint(options)
+        self._close_edge()
+
+    def take(
+        self,
+        source: Module,
+        names: Sequence[str],
+        options: LinkOptions,
+        edge: int | None,
+        reason: str,
+    ) -> None:
+        """Just these definitions, and the local and linkonce ones that they use."""
+        if edge != self._edge:
+            self._close_edge()
+            self._edge = edge
+        options = replace(options, symbols=tuple(names))
+        self._selection(source, options, with_asm=False).take(names, reason)
+        self._checkpoint(options)
+
+    def undefined(self) -> list[Symbol]:
+        """What the destination only declares so far, in order."""
+        declared = dict.fromkeys(self._destination.declared)
+        return [entry.symbol for entry in declared if entry.symbol.is_declaration]
+
+    def defines(self, name: str) -> bool:
+        entry = self._destination.entries.get(name)
+        return entry is not None and not entry.symbol.is_declaration
+
+    def finish(self) -> Module:
+        self._close_edge()
+        destination, target = self._destination, self._target
+        warn_of_dropped_linkonce(destination)
+        warn_of_names_in_assembly(destination)
+        modules = [arrival.module for arrival in destination.arrivals]
+        version = max(module.version or 0 for module in modules) or None
+        mover = Mover(destination, target.datalayout, _has_typed_pointers(modules, version))
+        symbols = mover.move_symbols()
+        named_metadata = self._move_named_metadata(mover, version)
+        comdats = {name: c for name, c in destination.comdats.items() if c.members}
+        origins = {flag.key: flag.origin for flag in self._flags.flags.values()}
+        origins |= target.origins | {name: comdat.origin for name, comdat in comdats.items()}
+        return Module(
+            modules[0].name,
+            source_filename=modules[0].source_filename,
+            triple=target.triple,
+            datalayout=target.datalayout,
+            asm=tuple(target.asm),
+            types={name: struct.body for name, struct in destination.structs.structs.items()},
+            comdats={name: comdat.kind for name, comdat in comdats.items()},
+            symbols=symbols,
+            attribute_groups=mover.groups.groups,
+            metadata=mover.metadata.nodes,
+            named_metadata=named_metadata,
+            origins=origins,
+            typed_pointers=mover.typed_pointers,
+            version=version,
+        )
+
+    def _adopt(self, module: Module) -> None:
+        arrival = self._destination.admit(self._with_valid_debug_info(module), None)
+        arrival.structs.adopt()
+        for name, symbol in arrival.module.symbols.items():
+            arrival.entries[name] = self._destination.add(symbol, arrival)
+        self._flags.merge(arrival)
+
+    def _selection(self, module: Module, options: LinkOptions, with_asm: bool = True) -> Selection:
+        if id(module) not in self._selections:
+            arrival = self._destination.admit(self._with_valid_debug_info(module), self._edge)
+            self.log.record(
+                SourceLinked(module.name, self._edge, _words(options), len(module.types))
+            )
+            self._target.admit(module, options.target_mismatch)
+            if with_asm:
+                self._target.append_asm(module)
+            self._flags.merge(arrival)
+            self._open.append(Selection(self._destination, arrival, options))
+            self._selections[id(module)] = module, self._open[-1]
+        return self._selections[id(module)][1]
+
+    def _take_needed(self, sources: Sequence[Source], options: LinkOptions) -> None:
+        """To a fixed point: what comes in from one source may need something from any other."""
+        declared = self._destination.declared
+        modules = [source for source in sources if isinstance(source, Module)]
+        if (
+            len(modules) == len(sources) == 1
+        ):  # it settles its own needs, so nothing need be searched
+            self._selection(modules[0], options).take_needed()
+            return
+        definers, position = Definers(sources), 0
+        unopened = iter(modules)  # a module's appending arrays come in even if nothing else does
+        while position < len(declared) or (module := next(unopened, None)):
+            if position < len(declared):
+                entry, position = declared[position], position + 1
+                if entry.symbol.is_declaration and (module := definers.first(entry.name)):
+                    self._selection(module, options).supply(entry)
+            elif module:
+                self._selection(module, options).take_arrays()
+
+    def _checkpoint(self, options: LinkOptions) -> None:
+        if self._destination.errors:
+            raise LinkplanError(*self._destination.errors)
+        arrived = [entry for selection in self._open for entry in selection.defined]
+        self._edge_linkage.apply(arrived, options.linkage, self._target.triple)
+        for selection in self._open:
+            selection.defined.clear()
+
+    def _close_edge(self) -> None:
+        for selection in self._open:
+            selection.close()
+        self._open.clear()
+        self._selections.clear()
+
+    def _with_valid_debug_info(self, module: Module) -> Module:
+        """LLVM ignores debug information that does not say which version it is."""
+        is_valid = integer_flag(module, DEBUG_INFO_VERSION) == _DEBUG_METADATA_VERSION
+        if is_valid or not has_debug_info(module):
+            return module
+        stripped = strip_debug(module)
+        if stripped.named_metadata != module.named_metadata or any(
+            "!dbg" in symbol.attachments for symbol in module.symbols.values()
+        ):
+            self.log.warn(
+                warning(
+                    "debug-info-dropped",
+                    f"`{module.name}` loses its debug information: it has no module flag that "
+                    f'sets "Debug Info Version" to {_DEBUG_METADATA_VERSION}',
+                    next((Place(s.origin.file) for s in module.symbols.values()), None),
+                    help='add `!{i32 2, !"Debug Info Version", i32 3}` to its `!llvm.module.flags`',
+                )
+            )
+        return stripped
+
+    def _move_named_metadata(self, mover: Mover, version: int | None) -> dict[str, tuple[str, ...]]:
+        named: dict[str, dict[str, None]] = {}  # an operand that repeats is kept once
+        for arrival in self._destination.arrivals:
+            for name, operands in arrival.module.named_metadata.items():
+                listed = named.setdefault(name, {})
+                if name != MODULE_FLAGS:
+                    listed.update((mover.move_operand(arrival, each), None) for each in operands)
+        is_modern = mover.typed_pointers is False or (version or 0) >= _OPAQUE_POINTERS_SINCE
+        for flag in self._flags.flags.values():
+            text = flag.moved(mover.move_operand, is_distinct=is_modern).text
+            named[MODULE_FLAGS][mover.metadata.add(text)] = None
+        if not named.get(MODULE_FLAGS):
+            named.pop(MODULE_FLAGS, None)
+        return {name: tuple(operands) for name, operands in named.items()}
+
+
+def _has_typed_pointers(modules: Sequence[Module], version: int | None) -> bool | None:
+    shown = {module.typed_pointers for module in modules}
+    if False in shown or (True not in shown and (version or 0) >= _OPAQUE_POINTERS_SINCE):
+        return False
+    return True if True in shown else None
+
+
+def _words(options: LinkOptions) -> str:
+    needed = "what the destination lacks" * options.only_needed
+    if options.symbols is None:
+        return needed or "everything"
+    return "only the listed symbols" + f" and {needed}" * options.only_needed

@@ -1,0 +1,232 @@
+"""Turns the selected entries into a module, rewriting each text once into the destination's names."""
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+
+from linkplan.diagnostics import failure
+from linkplan.ir.attributes import AttributeGroups, attribute_list
+from linkplan.ir.constants import with_elements
+from linkplan.ir.edit import address_space_of, without_block_addresses, without_globals
+from linkplan.ir.intrinsics import remangled
+from linkplan.ir.layout import DataLayout
+from linkplan.ir.module import Symbol
+from linkplan.ir.names import NAME, STRING, UniqueNames, plain, shown
+from linkplan.ir.references import references, rewrite_symbol, substitute
+from linkplan.ir.types import parse_type, pointer_to
+from linkplan.journal.events import Renamed
+from linkplan.link.alignment import with_explicit_alignments
+from linkplan.link.destination import Arrival, Destination, Entry
+from linkplan.link.metadata import MetadataMover, MetadataTable
+
+_NOCALLBACK = re.compile(rf"({STRING})|(?<![-\w$.%@§])nocallback\b(?!:) ?")
+# These must be given the symbol itself, so a cast of it moves outside.
+_WRAPPED_CAST = re.compile(
+    rf"\b(dso_local_equivalent|no_cfi) ((?:bitcast|addrspacecast) \((?:[^@\"]|{STRING})*)(@{NAME})"
+)
+
+
+class Mover:
+    """`typed_pointers` is None while no input has shown which kind it has."""
+
+    def __init__(
+        self, destination: Destination, datalayout: str, typed_pointers: bool | None
+    ) -> None:
+        self.destination, self.datalayout = destination, datalayout
+        self.typed_pointers = typed_pointers
+        self.groups = AttributeGroups({})
+        self.metadata = MetadataTable()
+        self.used: set[Entry] = set()
+        self._translations = {each: Translation(self, each) for each in destination.arrivals}
+
+    def move_symbols(self) -> dict[str, Symbol]:
+        """In the order of the sources, and within one, in its own order."""
+        entries = [entry for each in self.destination.arrivals for entry in _held_in_order(each)]
+        duplicates = self._name_intrinsics(entries)
+        moved = {e: self._move(e) for e in entries if not e.only_if_used and e not in duplicates}
+        while wanted := [
+            e for e in entries if e.only_if_used and e in self.used and e not in moved
+        ]:
+            moved.update((entry, self._move(entry)) for entry in wanted)
+        return {entry.name: moved[entry] for entry in entries if entry in moved}
+
+    def move_operand(self, arrival: Arrival, operand: str) -> str:
+        """For the operands of named metadata."""
+        translation = self._translations[arrival]
+        text = translation.rewrite_node(f"!{{{operand}}}")[2:-1]
+        translation.metadata.flush()
+        return text
+
+    def value_type(self, entry: Entry) -> str:
+        symbol = entry.symbol
+        if entry.elements is not None:
+            symbol = with_elements(symbol, [""] * len(entry.elements))
+        return entry.arrival.map_types(symbol.value_type)
+
+    def _move(self, entry: Entry) -> Symbol:
+        translation = self._translations[entry.arrival]
+        symbol = entry.symbol
+        if entry.elements is not None:
+            elements = [self._translations[each].rewrite(text) for each, text in entry.elements]
+            moved = with_elements(translation.move(symbol._replace(content="")), elements)
+        else:
+            moved = translation.move(symbol)
+        return moved if moved.name == entry.name else moved._replace(name=entry.name)
+
+    def _name_intrinsics(self, entries: list[Entry]) -> set[Entry]:
+        """Gives each the name that its types now call for. Returns those that repeat another."""
+        first: dict[tuple[str, str], Entry] = {}
+        taken: dict[str, Entry] = {}
+        names, duplicates = UniqueNames(taken), set()
+        for entry in entries:
+            symbol = entry.symbol
+            if not (symbol.content is None and symbol.kind == "function" and symbol.is_reserved):
+                continue
+            mapped = entry.arrival.structs.mapped
+            structs = {name: mapped[name].name for name in references(symbol.value_type, "§")}
+            wanted = remangled(symbol.name, structs)
+            twin = first.setdefault((wanted, parse_type(self.value_type(entry)).text), entry)
+            if twin is not entry:
+                duplicates.add(entry)
+                entry.name = twin.name
+                continue
+            if wanted in taken and not structs:
+                raise _two_signatures(taken[wanted].symbol, symbol)
+            entry.name = names.fresh(wanted)
+            taken[entry.name] = entry
+            if entry.name != symbol.name:
+                reason = "an overloaded intrinsic is named after its types"
+                renamed = plain(entry.name), plain(symbol.name), str(symbol.origin), reason
+                self.destination.log.record(Renamed(*renamed))
+        return duplicates
+
+
+class Translation(dict[str, str]):
+    """What each of one source's names becomes, worked out when it is first met."""
+
+    def __init__(self, mover: Mover, arrival: Arrival) -> None:
+        super().__init__()
+        self._mover, self._arrival = mover, arrival
+        self._is_source = arrival is not mover.destination.arrivals[0]
+        self.metadata = MetadataMover(mover.metadata, arrival.module.metadata, self.rewrite_node)
+
+    def __missing__(self, name: str) -> str:
+        sigil = name[0]
+        if sigil == '"':
+            return name
+        if sigil == "§":
+            text = self._arrival.structs.mapped[name].name
+        elif sigil == "@":
+            text = self._reference(name, self._arrival.entries[name])
+        elif sigil == "!":
+            text = self.metadata.move(name)
+        else:
+            group = self.rewrite(self._arrival.module.attribute_groups[name])
+            text = self._mover.groups.add_text(group.strip())
+        self[name] = text
+        return text
+
+    def move(self, symbol: Symbol) -> Symbol:
+        arrival = self._arrival
+        if symbol.kind == "function" and arrival.module.datalayout != self._mover.datalayout:
+            symbol = self._under_new_layout(symbol)
+        if symbol.kind in ("alias", "ifunc") and arrival.alias_targets:
+            moved = rewrite_symbol(symbol, lambda text: substitute(text, self._as_target))
+        else:
+            moved = rewrite_symbol(symbol, self.rewrite)
+        if symbol.attributes and symbol.content is None and symbol.is_reserved:
+            attributes = attribute_list(arrival.module.attribute_groups, symbol.attributes)
+            moved = moved._replace(attributes=self._mover.groups.add(attributes))
+        self.metadata.flush()
+        return moved
+
+    def rewrite(self, text: str) -> str:
+        if "blockaddress" in text:
+            pointer = "ptr" if self._mover.typed_pointers is False else "i8*"
+            text = without_block_addresses(text, self._lost_bodies, pointer)
+        # `nocallback` promises not to call into the caller's module, which has now grown.
+        if "nocallback" in text and self._is_source:
+            text = _NOCALLBACK.sub(r"\1", text)
+        text = substitute(text, self.__getitem__)
+        if "dso_local_equivalent" in text or "no_cfi" in text:
+            text = _WRAPPED_CAST.sub(r"\2\1 \3", text)
+        return text
+
+    def rewrite_node(self, text: str) -> str:
+        if "@" in text:
+            left_behind = set(references(text, "@")).difference(self._arrival.entries)
+            text = without_globals(text, left_behind)
+            self._arrival.structs.bring(references(text, "§"))
+        return self.rewrite(text)
+
+    @cached_property
+    def _lost_bodies(self) -> set[str]:
+        entries = self._arrival.entries.items()
+        return {
+            name
+            for name, entry in entries
+            if entry.arrival is not self._arrival or entry.symbol.is_declaration
+        }
+
+    def _as_target(self, name: str) -> str:
+        copy = self._arrival.alias_targets.get(name)
+        return copy.name if copy else self[name]
+
+    def _reference(self, name: str, entry: Entry) -> str:
+        """The entry's name, inside a cast if this source knows it by another type."""
+        mover, arrival = self._mover, self._arrival
+        mover.used.add(entry)
+        if entry.arrival is arrival and entry.elements is None:
+            return entry.name
+        ours = arrival.module.symbols[name]
+        our_space, its_space = (
+            _address_space(ours, arrival),
+            _address_space(entry.symbol, entry.arrival),
+        )
+        if mover.typed_pointers is False and our_space == its_space:
+            return entry.name
+        arrival.structs.bring(references(ours.value_type, "§"))
+        typed = mover.typed_pointers is not False
+        wanted = pointer_to(arrival.map_types(ours.value_type), our_space, typed=typed)
+        actual = pointer_to(mover.value_type(entry), its_space, typed=typed)
+        if wanted == actual or parse_type(wanted) == parse_type(actual):
+            return entry.name
+        mover.typed_pointers = typed
+        cast = "bitcast" if our_space == its_space else "addrspacecast"
+        return f"{cast} ({actual} {entry.name} to {wanted})"
+
+    def _under_new_layout(self, function: Symbol) -> Symbol:
+        layout = self._arrival.layout
+        space = DataLayout(self._mover.datalayout, {}).program_address_space
+        if function.address_space is None and layout.program_address_space != space:
+            raise failure(
+                "target-mismatch",
+                f"`{plain(function.name)}` is written for program address space "
+                f"{layout.program_address_space}, and the destination's data layout has {space}",
+                function.origin,
+                help="give its module the destination's data layout",
+            )
+        return with_explicit_alignments(function, layout)
+
+
+def _held_in_order(arrival: Arrival) -> list[Entry]:
+    held = [entry for entry in dict.fromkeys(arrival.held) if entry.arrival is arrival]
+    position: Callable[[str], int | None] = {n: i for i, n in enumerate(arrival.module.symbols)}.get
+    return sorted(held, key=lambda entry: position(entry.symbol.name) or 0)
+
+
+def _address_space(symbol: Symbol, arrival: Arrival) -> int:
+    has_program_space = symbol.kind == "function" and "P" in arrival.module.datalayout
+    return address_space_of(
+        symbol, arrival.layout.program_address_space if has_program_space else 0
+    )
+
+
+def _two_signatures(first: Symbol, second: Symbol) -> Exception:
+    return failure(
+        "intrinsic-mismatch",
+        f"the intrinsic `{plain(second.name)}` is declared with two different types",
+        second.origin,
+        notes=[f"{each.origin} has `{shown(each.value_type)}`" for each in (first, second)],
+        help="pass both files through one LLVM's llvm-as and llvm-dis, which upgrade old forms",
+    )

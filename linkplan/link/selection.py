@@ -1,0 +1,353 @@
+"""Decides which of one source's symbols come in.
+
+A root is a definition that the edge asks for. Everything else comes in only when something that
+came in uses it: as a definition if it is local, or if it is one that may be discarded and the
+destination has none; otherwise as a declaration. Uses are followed breadth first, so the chain
+that the journal records is a shortest one.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from functools import cached_property
+
+from linkplan.diagnostics import error, warning
+from linkplan.ir.constants import STRUCTOR_ARRAYS, array_elements, base_object
+from linkplan.ir.edit import as_declaration
+from linkplan.ir.module import DISCARDABLE_LINKAGES, LINKONCE_LINKAGES, Symbol
+from linkplan.ir.names import plain
+from linkplan.ir.references import references
+from linkplan.journal.events import LeftBehind, Linked, Lost
+from linkplan.link.appending import append, structor_key
+from linkplan.link.comdats import Choice, settle_comdat
+from linkplan.link.destination import Arrival, Destination, Entry
+from linkplan.link.options import LinkOptions
+from linkplan.link.resolution import Clash, Keep, Take, reconcile, resolve
+
+_USED = "something that came in uses it"
+
+
+class Selection:
+    def __init__(self, destination: Destination, arrival: Arrival, options: LinkOptions) -> None:
+        self._destination, self._arrival, self._options = destination, arrival, options
+        self._symbols = arrival.module.symbols
+        self._reconciled: dict[str, Symbol] = {}
+        self._comdats: dict[str, Choice] = {}
+        self._decided: set[str] = set()
+        self._unexplored: deque[tuple[Entry, Symbol, str]] = deque()  # with the text to search
+        self._seen_nodes: set[str] = set()
+        self.defined: list[Entry] = []
+
+    def take_everything(self) -> None:
+        """What llvm-link takes: all but the discardable definitions that nothing asks for."""
+        overrides = self._options.duplicates == "override"
+        self._introduce(self._symbols.values())
+        for symbol in self._symbols.values():
+            if symbol.content is None or symbol.linkage == "appending":
+                continue
+            is_wanted = symbol.name in self._arrival.entries or overrides
+            if is_wanted or symbol.linkage not in DISCARDABLE_LINKAGES:
+                self._offer(symbol, "the edge takes the whole source")
+        self.take_arrays()
+
+    def take_needed(self) -> None:
+        """The definitions that the destination lacks, and the appending arrays."""
+        self._introduce(self._symbols.values())
+        for name, entry in list(self._arrival.entries.items()):
+            if entry.symbol.content is None:
+                self._offer(self._symbols[name], "the destination lacks it")
+        self.take_arrays()
+
+    def supply(self, declaration: Entry) -> None:
+        """One definition that the destination lacks, and the first time, the appending arrays."""
+        symbol = self._symbols.get(declaration.name)
+        if symbol and symbol.linkage != "appending":
+            self._introduce([symbol])
+            reason = _USED if declaration.first_user else "the destination lacks it"
+            self._offer(symbol, reason, declaration.first_user)
+        self.take_arrays()
+
+    def take_arrays(self) -> None:
+        self._take_arrays(self._arrays)
+
+    def take(self, names: Iterable[str], reason: str) -> None:
+        symbols = [self._symbols[name] for name in names]
+        self._introduce(symbols)
+        for symbol in symbols:
+            if symbol.linkage != "appending":
+                self._offer(symbol, reason)
+        self._take_arrays(symbols)
+
+    def close(self) -> None:
+        """Brings the types of the named metadata, and notes what nothing asked for."""
+        module, log = self._arrival.module, self._destination.log
+        operands = " ".join(name for listed in module.named_metadata.values() for name in listed)
+        self._arrival.structs.bring(name for name in self._mentions(operands) if name[0] == "§")
+        if self._options.symbols is not None or self._options.only_needed:
+            return
+        for name, symbol in self._symbols.items():
+            if name not in self._arrival.entries and symbol.linkage in DISCARDABLE_LINKAGES:
+                reason = f"it is {symbol.linkage}, and nothing had used it when its source came"
+                where = module.name, self._arrival.edge, str(symbol.origin)
+                log.record(LeftBehind(plain(name), *where, reason))
+                if symbol.linkage in LINKONCE_LINKAGES:
+                    self._destination.passed_over.setdefault(name, symbol)
+
+    def _introduce(self, symbols: Iterable[Symbol]) -> None:
+        """Ties each symbol to its namesake in the destination, if it has one."""
+        arrival = self._arrival
+        for symbol in symbols:
+            if symbol.comdat:
+                self._comdat_choice(symbol.comdat)
+            entry = self._destination.find(symbol)
+            if entry is None or symbol.name in arrival.entries or _is_intrinsic(symbol):
+                continue
+            arrival.entries[symbol.name] = entry
+            if "§" in symbol.type or "§" in symbol.parameters:
+                types = symbol.value_type, entry.symbol.value_type
+                arrival.structs.meet(*types, entry.arrival.structs, symbol.name)
+            if symbol.linkage != "appending":
+                entry.symbol, self._reconciled[symbol.name] = reconcile(entry.symbol, symbol)
+
+    def _offer(self, symbol: Symbol, reason: str, needed_by: Entry | None = None) -> None:
+        """Takes the definition unless it loses, to its comdat's other copy or to its namesake."""
+        if symbol.content is None or symbol.name in self._decided:
+            return
+        self._decided.add(symbol.name)
+        existing = self._arrival.entries.get(symbol.name)
+        choice = self._comdat_choice(self._comdat_of(symbol))
+        if choice.side == "destination":
+            self._record_loss(symbol, self._arrival, existing, choice.reason)
+        elif existing is None or existing.symbol.content is None:
+            self._define(symbol, reason, needed_by)
+        elif self._wins(symbol, existing, keep_both=choice.side == "both"):
+            self._define(symbol, reason, needed_by)
+
+    def _wins(self, symbol: Symbol, existing: Entry, *, keep_both: bool) -> bool:
+        first, arrival = existing.symbol, self._arrival
+
+        def is_larger() -> bool:
+            return arrival.layout.size(symbol.type) > existing.arrival.layout.size(first.type)
+
+        if first.linkage == "appending":
+            self._take_array(symbol)  # which refuses it
+            return False
+        if first.comdat and symbol.comdat and first.comdat != symbol.comdat:
+            self._warn_of_two_comdats(first, symbol)
+        match resolve(first, symbol, self._options.duplicates, is_larger):
+            case Take(reason):
+                self._record_loss(first, existing.arrival, symbol, reason)
+                if keep_both:
+                    self._keep_unnamed(first, existing.arrival)
+                return True
+            case Keep(reason):
+                self._record_loss(symbol, arrival, existing, reason)
+                if keep_both:
+                    self._explore(self._keep_unnamed(symbol, arrival))
+            case Clash():
+                self._refuse_duplicate(first, symbol)
+        return False
+
+    def _define(self, symbol: Symbol, reason: str, needed_by: Entry | None) -> None:
+        arrival, symbol = self._arrival, self._reconciled.get(symbol.name, symbol)
+        if entry := arrival.entries.get(symbol.name):
+            self._destination.replace(entry, symbol, arrival)
+        else:
+            entry = arrival.entries[symbol.name] = self._destination.add(symbol, arrival)
+        self._decided.add(symbol.name)
+        self._record_arrival(entry, reason, needed_by)
+        self._explore(entry)
+
+    def _take_arrays(self, symbols: Iterable[Symbol]) -> None:
+        """Arrays go last, so that a symbol's chain leads to one only if nothing else uses it."""
+        self._follow_uses()
+        for symbol in symbols:
+            if symbol.linkage == "appending" and symbol.name not in self._decided:
+                self._decided.add(symbol.name)
+                self._take_array(symbol)
+        self._follow_uses()
+
+    def _take_array(self, array: Symbol) -> None:
+        arrival = self._arrival
+        if array.name in STRUCTOR_ARRAYS and self._options.ctors == "drop":
+            where = arrival.module.name, arrival.edge, str(array.origin)
+            self._destination.log.record(
+                LeftBehind(plain(array.name), *where, "the edge says `ctors: drop`")
+            )
+            return
+        listed = array_elements(array) if array.linkage == "appending" else []
+        elements = [each for each in listed if self._key_comes_in(structor_key(array, each))]
+        entry = arrival.entries[array.name] = append(self._destination, arrival, array, elements)
+        reason = "an appending array comes with its source, needed or not"
+        self._destination.log.record(
+            Linked(plain(array.name), arrival.module.name, arrival.edge, str(array.origin), reason)
+        )
+        self._unexplored.append((entry, array, " ".join([array.attachments, *elements])))
+
+    def _key_comes_in(self, key: str | None) -> bool:
+        if key is None:
+            return True
+        self._introduce([self._symbols[key]])
+        entry = self._arrival.entries.get(key)
+        is_ours = entry and entry.arrival is self._arrival and not entry.symbol.is_declaration
+        return bool(is_ours) or self._comes_when_used(self._symbols[key], entry)
+
+    def _explore(self, entry: Entry) -> None:
+        self._unexplored.append((entry, entry.symbol, ""))
+
+    def _follow_uses(self) -> None:
+        while self._unexplored:
+            user, symbol, text = self._unexplored.popleft()
+            mentioned = self._mentions(text or " ".join(symbol.texts()))
+            self._arrival.structs.bring([name for name in mentioned if name[0] == "§"])
+            for name in [name for name in mentioned if name[0] == "@"]:
+                self._use(self._symbols[name], user)
+                if symbol.kind in ("alias", "ifunc"):
+                    self._secure_target(self._symbols[name], user)
+            for member in self._discardable_members.get(symbol.comdat, ()) if symbol.comdat else ():
+                self._introduce([member])
+                self._offer(member, f"it is in comdat `{plain(symbol.comdat)}` too", user)
+
+    def _mentions(self, text: str) -> dict[str, None]:
+        """The globals and structs in `text`, and in the metadata and attributes that it leads to."""
+        module = self._arrival.module
+        found = dict.fromkeys(references(text))
+        pending = [name for name in found if name[0] in "!#"]
+        while pending:
+            name = pending.pop()
+            if name not in self._seen_nodes:
+                self._seen_nodes.add(name)
+                table = module.metadata if name[0] == "!" else module.attribute_groups
+                for mentioned in references(table[name]):
+                    if mentioned[0] == "!":
+                        pending.append(mentioned)
+                    else:
+                        found[mentioned] = None
+        return found
+
+    def _use(self, symbol: Symbol, user: Entry) -> None:
+        arrival = self._arrival
+        if symbol.name not in arrival.entries:
+            self._introduce([symbol])
+        entry = arrival.entries.get(symbol.name)
+        if symbol.content is not None and self._comes_when_used(symbol, entry):
+            if symbol.linkage != "appending":
+                self._define(symbol, _USED, user)
+            elif symbol.name not in self._decided:
+                self._decided.add(symbol.name)
+                self._take_array(symbol)
+            entry = arrival.entries.get(symbol.name)
+        if entry is None:
+            self._declare(symbol, user)
+        elif entry.arrival is not arrival and ("§" in symbol.type or "§" in symbol.parameters):
+            arrival.structs.bring(references(symbol.value_type, "§"))  # for a cast
+
+    def _comes_when_used(self, symbol: Symbol, entry: Entry | None) -> bool:
+        if symbol.content is None:
+            return False
+        if entry and entry.symbol.content is not None:
+            is_copy = entry.symbol.linkage == "available_externally"
+            if not is_copy or entry.arrival is self._arrival:
+                return False
+        return symbol.linkage in DISCARDABLE_LINKAGES or self._options.only_needed
+
+    def _declare(self, symbol: Symbol, user: Entry) -> None:
+        declaration = as_declaration(symbol)
+        if _is_intrinsic(symbol):  # its name may change with its types, so it is resolved last
+            entry = Entry(symbol.name, symbol, self._arrival)
+            self._arrival.held.append(entry)
+        else:
+            if symbol.kind == "function" and symbol.content is not None:
+                declaration = declaration._replace(attachments="")
+            entry = self._destination.add(declaration, self._arrival)
+            entry.first_user = user
+        self._arrival.entries[symbol.name] = entry
+        self._explore(entry)
+
+    def _secure_target(self, target: Symbol, alias: Entry) -> None:
+        """An alias means its own module's definition, even where another has won the name."""
+        arrival = self._arrival
+        entry = arrival.entries[target.name]
+        if target.content is None or target.name in arrival.alias_targets:
+            return
+        if entry.symbol.content is None and self._options.symbols is not None:
+            self._define(target, "an alias that came in points at it", alias)
+        elif entry.arrival is not arrival or entry.symbol.content is None:
+            copy = target._replace(linkage="internal", visibility="", dll_storage="")
+            entry = arrival.alias_targets[target.name] = self._destination.add(copy, arrival)
+            self._record_arrival(entry, "an alias points at it, and it lost its name", alias)
+            self._explore(entry)
+
+    def _keep_unnamed(self, loser: Symbol, arrival: Arrival) -> Entry:
+        """In a `nodeduplicate` comdat even a loser's bytes stay: its neighbours may reach them."""
+        copy = loser._replace(name="@0", linkage="private", visibility="", dll_storage="")
+        return self._destination.add(copy, arrival)
+
+    def _comdat_of(self, symbol: Symbol) -> str:
+        is_alias = symbol.kind == "alias"
+        return (base_object(self._arrival.module, symbol.name) if is_alias else symbol).comdat
+
+    def _comdat_choice(self, name: str) -> Choice:
+        if name not in self._comdats:
+            self._comdats[name] = settle_comdat(self._destination, self._arrival, name)
+        return self._comdats[name]
+
+    @cached_property
+    def _arrays(self) -> list[Symbol]:
+        return [symbol for symbol in self._symbols.values() if symbol.linkage == "appending"]
+
+    @cached_property
+    def _discardable_members(self) -> dict[str, list[Symbol]]:
+        members = defaultdict(list)
+        for symbol in self._symbols.values():
+            if symbol.linkage in LINKONCE_LINKAGES:
+                members[self._comdat_of(symbol)].append(symbol)
+        return members
+
+    def _record_arrival(self, entry: Entry, reason: str, needed_by: Entry | None) -> None:
+        arrival, user = self._arrival, plain(needed_by.name) if needed_by else ""
+        where = arrival.module.name, arrival.edge, str(entry.symbol.origin)
+        self._destination.log.record(Linked(plain(entry.name), *where, reason, user))
+        self.defined.append(entry)
+
+    def _record_loss(
+        self, loser: Symbol, arrival: Arrival, winner: Symbol | Entry | None, reason: str
+    ) -> None:
+        where = plain(loser.name), arrival.module.name, arrival.edge, str(loser.origin)
+        won = winner.symbol if isinstance(winner, Entry) else winner
+        if won and not won.is_declaration:
+            self._destination.log.record(Lost(*where, str(won.origin), reason))
+        else:
+            self._destination.log.record(LeftBehind(*where, reason))
+
+    def _warn_of_two_comdats(self, first: Symbol, second: Symbol) -> None:
+        self._destination.log.warn(
+            warning(
+                "comdat-mismatch",
+                f"`{plain(second.name)}` is in two different comdats",
+                second.origin,
+                notes=[
+                    f"in `{plain(first.comdat)}` at {first.origin}, "
+                    f"in `{plain(second.comdat)}` at {second.origin}"
+                ],
+                help="a native linker may later keep one comdat and lose the function with the other",
+            )
+        )
+
+    def _refuse_duplicate(self, first: Symbol, second: Symbol) -> None:
+        into = self._destination.arrivals[0].module.name
+        notes = [f"first in {first.origin}, again in {second.origin}"]
+        if first.origin == second.origin:
+            notes.append(f"{first.origin.file} is given twice, or arrives by two paths")
+        self._destination.errors.append(
+            error(
+                "duplicate-symbol",
+                f"`{plain(second.name)}` is defined twice in `{into}`",
+                second.origin,
+                notes=notes,
+                help="add `duplicates: override` or `duplicates: keep-first` to pick a winner",
+            )
+        )
+
+
+def _is_intrinsic(symbol: Symbol) -> bool:
+    return symbol.content is None and symbol.kind == "function" and symbol.is_reserved

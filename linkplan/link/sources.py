@@ -1,0 +1,84 @@
+"""Finds which of an edge's sources define a name."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from linkplan.diagnostics import LinkplanError, did_you_mean, error, warning
+from linkplan.ir.module import Module
+from linkplan.ir.names import plain, spell
+from linkplan.journal.log import Log
+from linkplan.link.options import Library
+from linkplan.patterns import NamePatterns
+
+Source = Module | Library
+
+
+class Definers:
+    """The first definition of each non-local name, in the order of the sources."""
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self._searched: list[dict[str, Module] | Library] = []
+        for are_modules, run in groupby(sources, lambda source: isinstance(source, Module)):
+            listed = list(run)
+            modules = [source for source in reversed(listed) if isinstance(source, Module)]
+            if are_modules:
+                self._searched.append({name: m for m in modules for name in _exported(m)})
+            self._searched += [source for source in listed if not isinstance(source, Module)]
+
+    def first(self, name: str) -> Module | None:
+        for place in self._searched:
+            if isinstance(place, dict):
+                if name in place:
+                    return place[name]
+            elif members := place.definers(name):
+                return place.load(members[0])
+        return None
+
+
+def listed_symbols(
+    sources: Sequence[Source], wanted: Sequence[str], log: Log
+) -> list[tuple[Module, list[str]]]:
+    """What an edge's `symbols` select from each module. A pattern selects no local."""
+    exact = [spell("@", name) for name in wanted if "*" not in name]
+    wild = [name for name in wanted if "*" in name]
+    patterns = NamePatterns(wild)
+    selected: list[tuple[Module, list[str]]] = []
+    for source in sources:
+        matching = [name for name in _exported(source) if plain(name) in patterns] if wild else []
+        if isinstance(source, Module):
+            defined = [
+                n for n in exact if n in source.symbols and not source.symbols[n].is_declaration
+            ]
+            selected.append((source, defined + matching))
+            continue
+        by_member: dict[str, list[str]] = {}
+        for name in exact + matching:
+            for member in source.definers(name)[:1]:
+                by_member.setdefault(member, []).append(name)
+        selected += [(source.load(member), names) for member, names in by_member.items()]
+    _check_all_found(sources, wanted, {plain(n) for _, names in selected for n in names}, log)
+    return selected
+
+
+def _check_all_found(
+    sources: Sequence[Source], wanted: Sequence[str], found: set[str], log: Log
+) -> None:
+    errors = []
+    for name in wanted:
+        if name in found or ("*" in name and any(map(NamePatterns([name]).__contains__, found))):
+            continue
+        where = ", ".join(f"`{source.name}`" for source in sources)
+        if "*" in name:
+            log.warn(warning("unknown-symbol", f"`{name}` matches no definition in {where}"))
+        else:
+            known = (plain(other) for source in sources for other in _exported(source))
+            message = f"`{name}` is not defined in {where}"
+            errors.append(error("unknown-symbol", message, help=did_you_mean(name, known)))
+    if errors:
+        raise LinkplanError(*errors)
+
+
+def _exported(source: Source) -> Iterator[str]:
+    if not isinstance(source, Module):
+        return iter(source.defined_names())
+    return (n for n, s in source.symbols.items() if s.content is not None and not s.is_local)

@@ -1,0 +1,221 @@
+"""Maps each source's struct types to the destination's.
+
+Two structs merge when they are isomorphic, and either share a name (`.N` aside) or meet in the
+type of a linked symbol. An opaque struct matches any body. Equal layout alone never merges.
+
+    destination   %list = type { %item*, %list* }     %item = type opaque
+    source        %list.3 = type { %item*, %list.3* } %item = type { i32 }
+
+To match `%list.3` with `%list`, assume that they match and walk both: the cycle meets the
+assumption, and `%item` meets an opaque struct. The walk succeeds, so both pairs merge, and the
+destination's `%item` gets a body. The source's types are only ever read.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from linkplan.ir.names import NAME, STRING, TYPE_SIGIL, UniqueNames, is_numbered, plain, stem
+from linkplan.ir.types import OPAQUE, parse_type
+from linkplan.journal.events import TypeMapped
+from linkplan.journal.log import Log
+
+# A bound keeps thousands of namesakes linear. A missed merge only leaves one more type.
+_MOST_CANDIDATES = 48
+_STRUCT_NAME = re.compile(rf"(§{NAME})|{STRING}")
+
+_BY_NAME = "they have one name and the same structure"
+
+
+class Bringer(NamedTuple):
+    source: str
+    edge: int | None
+
+
+@dataclass(slots=True, eq=False)
+class Struct:
+    name: str
+    stem: str
+    bringer: Bringer
+    first_name: str
+    shape: str | None = None  # the body with a bare `§` for each member; None until it is known
+    members: list["Struct"] = field(default_factory=list)
+
+    @property
+    def body(self) -> str:
+        names = iter(self.members)
+        return re.sub(TYPE_SIGIL, lambda _: next(names).name, self.shape or OPAQUE)
+
+
+class StructTable:
+    """The destination's structs, indexed for finding a match."""
+
+    def __init__(self) -> None:
+        self.structs: dict[str, Struct] = {}
+        self.by_stem: dict[str, Struct] = {}
+        self.by_shape: dict[tuple[str, str], list[Struct]] = defaultdict(list)
+        self.by_members: dict[tuple[str | Struct, ...], Struct] = {}
+        self._names = UniqueNames(self.structs)
+
+    def add(self, wanted: str, bringer: Bringer) -> Struct:
+        name = self._names.fresh(wanted)
+        struct = self.structs[name] = Struct(name, _stem(wanted), bringer, wanted)
+        self.by_stem.setdefault(struct.stem, struct)
+        return struct
+
+    def define(self, struct: Struct, shape: str, members: list[Struct]) -> None:
+        struct.shape, struct.members = shape, members
+        self.by_shape[struct.stem, shape].append(struct)
+        self.by_members.setdefault((struct.stem, shape, *members), struct)
+
+
+class StructMap:
+    """What one source's structs are in the destination."""
+
+    def __init__(
+        self, table: StructTable, types: Mapping[str, str], bringer: Bringer, log: Log
+    ) -> None:
+        self._table, self._types, self._bringer, self._log = table, types, bringer, log
+        self.mapped: dict[str, Struct] = {}
+        self._unmatched: set[str] = set()
+        self._mismatches: set[tuple[str, Struct]] = set()
+        self._pending: list[tuple[str, bool]] = []  # a struct, and whether its members are done
+
+    def adopt(self) -> None:
+        """The destination's own types all keep their names."""
+        self.mapped = {name: self._table.add(name, self._bringer) for name in self._types}
+        for name, body in self._types.items():
+            shape, members = _outline(body)
+            self._table.define(self.mapped[name], shape, [self.mapped[each] for each in members])
+
+    def meet(self, our_type: str, their_type: str, theirs: "StructMap", symbol: str) -> None:
+        """Merges the structs that correspond in two types of one symbol, if all of them can."""
+        our_shape, our_names = _outline(our_type)
+        if all(map(self.mapped.__contains__, our_names)):
+            return
+        their_shape, their_names = _outline(their_type)
+        if our_shape != their_shape:  # perhaps only in how they were typed
+            our_shape, their_shape = (
+                _outline(parse_type(t).text)[0] for t in (our_type, their_type)
+            )
+        if our_shape == their_shape:
+            theirs.bring(their_names)
+            pairs = zip(our_names, map(theirs.mapped.__getitem__, their_names), strict=True)
+            self._merge(pairs, f"they meet in the type of `{plain(symbol)}`")
+            self.bring(())  # the members of whatever that completed
+
+    def bring(self, names: Iterable[str]) -> None:
+        """Maps these structs, and all that they mention."""
+        self._pending += reversed([(name, False) for name in names if name not in self.mapped])
+        while self._pending:
+            name, members_are_done = self._pending.pop()
+            if members_are_done:
+                self._create(name)
+            elif not (name in self.mapped or name in self._unmatched or self._merge_by_name(name)):
+                self._unmatched.add(name)
+                self._define_after_members(name)
+
+    def _merge_by_name(self, name: str) -> bool:
+        table, base, shape = self._table, _stem(name), _outline(self._types[name])[0]
+        if base not in table.by_stem:
+            return False
+        if shape == OPAQUE:
+            return self._merge([(name, table.by_stem[base])], _BY_NAME)
+        candidates = table.by_shape.get((base, shape), [])[:_MOST_CANDIDATES]
+        candidates += table.by_shape.get((base, OPAQUE), [])[:1]
+        return any(self._merge([(name, struct)], _BY_NAME) for struct in candidates)
+
+    def _merge(self, pairs: Iterable[tuple[str, Struct]], reason: str) -> bool:
+        matches = self._match(pairs, same_names=reason == _BY_NAME)
+        if matches is None:
+            return False
+        self.mapped.update(matches)
+        for name, struct in matches.items():
+            completes = struct.shape == OPAQUE and self._types[name] != OPAQUE
+            self._record("completed" if completes else "merged", name, struct, reason)
+            if completes:
+                self._table.by_shape[struct.stem, OPAQUE].remove(struct)
+                struct.shape = None
+                self._define_after_members(name)
+        return True
+
+    def _define_after_members(self, name: str) -> None:
+        self._pending.append((name, True))
+        self._pending += [(member, False) for member in reversed(_outline(self._types[name])[1])]
+
+    def _match(
+        self, pairs: Iterable[tuple[str, Struct]], *, same_names: bool
+    ) -> dict[str, Struct] | None:
+        """All the pairs that must merge for these to, or None if some pair cannot."""
+        assumed: dict[str, Struct] = {}
+        completed: set[Struct] = set()
+        parents: dict[str, str | None] = {}
+        pending: list[tuple[str, Struct, str | None]] = [(*pair, None) for pair in pairs]
+        while pending:
+            name, struct, parent = pending.pop()
+            if known := self.mapped.get(name) or assumed.get(name):
+                if known is struct:
+                    continue
+                break
+            if name in self._unmatched or (name, struct) in self._mismatches:
+                break
+            if same_names and _stem(name) != struct.stem:
+                break
+            shape, members = _outline(self._types[name])
+            assumed[name], parents[name] = struct, parent
+            if shape == OPAQUE:
+                continue
+            if shape == struct.shape:
+                pending += zip(members, struct.members, [name] * len(members), strict=True)
+            elif struct.shape == OPAQUE and struct not in completed:
+                completed.add(struct)
+            else:
+                break
+        else:
+            return assumed
+        while (
+            parent is not None
+        ):  # whatever led to this pair fails with it, and need not be retried
+            self._mismatches.add((parent, assumed[parent]))
+            parent = parents[parent]
+        return None
+
+    def _create(self, name: str) -> None:
+        shape, names = _outline(self._types[name])
+        # A member that is still unmapped leads back here; it gets its name now and its body later.
+        members = [self.mapped.get(member) or self._add(member) for member in names]
+        twin = self._table.by_members.get((_stem(name), shape, *members))
+        if twin and twin.shape == shape and name not in self.mapped:
+            self.mapped[name] = twin
+            self._record("merged", name, twin, _BY_NAME)
+        else:
+            self._table.define(self.mapped.get(name) or self._add(name), shape, members)
+
+    def _add(self, name: str) -> Struct:
+        struct = self.mapped[name] = self._table.add(name, self._bringer)
+        if struct.name != name:
+            self._record("renamed", name, struct, "a different type has its name")
+        return struct
+
+    def _record(
+        self, action: Literal["merged", "completed", "renamed"], name: str, to: Struct, reason: str
+    ) -> None:
+        names = plain(name), plain(to.name)
+        first = *to.bringer, plain(to.first_name)
+        self._log.record(TypeMapped(action, *names, *self._bringer, reason, *first))
+
+
+@lru_cache(maxsize=1 << 15)
+def _outline(type_text: str) -> tuple[str, tuple[str, ...]]:
+    """`{ §a*, i8 }` as its shape `{ §*, i8 }` and the structs that it mentions."""
+    names = tuple(filter(None, _STRUCT_NAME.findall(type_text)))
+    return _STRUCT_NAME.sub(lambda found: TYPE_SIGIL if found[1] else found[0], type_text), names
+
+
+@lru_cache(maxsize=1 << 14)
+def _stem(name: str) -> str:
+    """Unnamed structs are all namesakes."""
+    return TYPE_SIGIL if is_numbered(name) else stem(name)
