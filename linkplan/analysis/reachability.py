@@ -1,12 +1,9 @@
 """Which symbols a module needs. Only the names in their text are read: nothing is opened."""
 
-import re
-
+from linkplan.analysis.assembly import named_in_asm
+from linkplan.ir.constants import pointee
 from linkplan.ir.module import DISCARDABLE_LINKAGES, Module
-from linkplan.ir.names import unescape
 from linkplan.ir.references import symbol_references
-
-_ASM_WORD = re.compile(r"[\w.]+")
 
 
 def live_symbols(module: Module) -> set[str]:
@@ -29,15 +26,10 @@ def live_symbols(module: Module) -> set[str]:
 
 
 def comdat_members(module: Module) -> dict[str, list[str]]:
+    """An alias is a member of its target's comdat."""
     members: dict[str, list[str]] = {}
     for name, symbol in module.symbols.items():
-        if symbol.comdat:
-            members.setdefault(symbol.comdat, []).append(name)
+        target = pointee(symbol.body) if symbol.kind == "alias" else None
+        if comdat := module.symbols[target or name].comdat:
+            members.setdefault(comdat, []).append(name)
     return members
-
-
-def named_in_asm(module: Module) -> set[str]:
-    """The symbols that the module's own assembly may refer to, also with Mach-O's underscore."""
-    words = _ASM_WORD.findall(unescape("\n".join(module.asm)))
-    spellings = {f"@{name}" for word in words for name in (word, word.removeprefix("_"))}
-    return spellings & module.symbols.keys()

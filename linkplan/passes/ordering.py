@@ -58,7 +58,8 @@ def _last_passes(
     goal: Goal, held: Goal, establishers: Establishers
 ) -> Iterator[tuple[Added, Goal, Contract]]:
     """Each pass that can come last, with what must hold before it. Ties keep the goal's order."""
-    for wanted in sorted(goal[::-1], key=lambda name: name in held):
+    missing_last = sorted(goal, key=lambda name: name not in held)
+    for wanted in reversed(missing_last):
         for name, contract in establishers(wanted).items():
             rest = tuple(other for other in goal if other not in contract.establishes)
             if contract.preserved(rest) == rest:

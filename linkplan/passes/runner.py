@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def run_pipeline(module: Module, schedule: Schedule, log: Log, settings: PassSettings) -> Module:
     """Each step's events go in `log`, followed by its PassRan."""
-    if not schedule.steps:
+    if not schedule:
         return module
     runner = _Runner(_decoded(module), settings)
     size = _size(runner.module)

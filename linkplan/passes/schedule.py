@@ -52,6 +52,9 @@ class Schedule:
 
     steps: tuple[Step, ...] = ()
 
+    def __bool__(self) -> bool:
+        return bool(self.steps)
+
     @property
     def needs_tools(self) -> bool:
         return any(action.needs_tools for step in self.steps for action in step.actions())

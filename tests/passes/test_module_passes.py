@@ -20,9 +20,10 @@ $unused = comdat any
 @pair_guard = linkonce_odr global i8 0, comdat($pair)
 @only_in_metadata = internal global i32 0
 @through_alias = alias void (), ptr @aliased
+@pair_alias = linkonce_odr alias i32, ptr @pair
 declare void @never_called()
 define void @aliased() { ret void }
-define void @start() { ret void }
+define void @start() { store i32 2, ptr @pinned ret void }
 define linkonce_odr void @alone() comdat { ret void }
 define linkonce_odr void @unused() comdat { ret void }
 define available_externally void @copy() { ret void }
@@ -46,7 +47,7 @@ def linkages(text):
     return dict(variables) | {name: header for header, name in functions}
 
 
-@pytest.mark.parametrize("keep", ["main", "main,pair"])
+@pytest.mark.parametrize("keep", ["main", "main,pair", "main,pair_alias"])
 @pytest.mark.parametrize("rest", ["", "globaldce", "elim-avail-extern,globaldce"])
 def test_internalize_and_the_removals_agree_with_llvm(keep, rest):
     passes = list(filter(None, rest.split(",")))
@@ -233,3 +234,11 @@ def test_an_error_of_opt_is_placed_at_its_line_in_the_plan():
     found = refusal(transform, "", "verify", {"opt": "no-such-pass"})
     assert "no-such-pass" in str(found)
     assert str(found.place) == "plan.yaml:2"
+
+
+def test_renaming_what_assembly_names_warns():
+    text = '@g = global i8 0\ndefine void @f() {\n call void asm "incb g(%rip)", ""()\n ret void\n}'
+    _, log = transform(text, {"rename": {"g": "h", "f": "rip"}})
+    assert [found.message for found in log.warnings] == [
+        "assembly still names `g`, which is now `h`"
+    ]

@@ -19,7 +19,16 @@ DEBUG_INFO = """
 !5 = !DILocation(line: 1, scope: !4)
 !6 = !DISubroutineType(types: !{})
 """
-DIAMOND = "define i8 @f(i1 %c) {{\ntop:\n br i1 %c, label %a, label %z\na:\n %x = add i8 1, 1\n br label %z\nz:\n {}\n}}"
+DIAMOND = """
+define i8 @f(i1 %c) {{
+top:
+  br i1 %c, label %a, label %z
+a:
+  %x = add i8 1, 1
+  br label %z
+z:
+  {}
+}}"""
 INVOKE = """
 declare i8 @g()
 define i8 @f() {} {{
@@ -52,7 +61,7 @@ BROKEN = {
     "in a comdat": "$g = comdat any\n@g = available_externally global i8 0, comdat",
     "needs `noinline`": "define void @f() optnone { ret void }",
     "in another function": "define void @f() !dbg !3 { ret void, !dbg !5 }" + DEBUG_INFO,
-    "also describes `f`": "define void @f() !dbg !3 { ret void }\ndefine void @g() !dbg !3 { ret void }"
+    "also describes": "define void @f() !dbg !3 { ret void } define void @g() !dbg !3 { ret void }"
     + DEBUG_INFO,
     "has no `!dbg` location": "define void @f() !dbg !3 {\n call void @f()\n ret void\n}"
     + DEBUG_INFO,

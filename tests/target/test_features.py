@@ -54,7 +54,8 @@ def test_verdicts_on_inlining_agree_with_llvm(triple):
     pairs = list(itertools.product(PROCESSORS[triple].split(), repeat=2))
     text = f'target triple = "{triple}"\n' + "".join(
         f"define void @callee{n}() {attribute_text(callee)} {{ ret void }}\n"
-        f"define void @caller{n}() {attribute_text(caller)} {{\n call void @callee{n}()\n ret void\n}}\n"
+        f"define void @caller{n}() {attribute_text(caller)} {{\n"
+        f"call void @callee{n}()\n ret void\n}}\n"
         for n, (caller, callee) in enumerate(pairs)
     )
     theirs, module = (

@@ -1,11 +1,11 @@
 import re
 
 import pytest
-from linkplan.link.linker import Linker
 
 from linkplan.ir.reader import parse_module
 from linkplan.ir.writer import module_text
 from linkplan.journal.log import Log
+from linkplan.link.linker import Linker
 from linkplan.link.options import LinkOptions
 from linkplan.target.attributes import Attributes, apply_attributes
 from linkplan.target.sections import assign_sections
@@ -21,7 +21,10 @@ __attribute__((common)) int tentative;
 __attribute__((section("mine"))) int placed = 1;
 const char *text(void) { static int calls; return ++calls ? "a\\00 string" : 0; }
 const void *wide(void) { return L"wide string"; }
-int pick(int n) { int small[4] = {4, 1, 3, 2}, large[9] = {9, 1, 3, 2, 7, 4, 5, 6, 8}; return small[n] + large[n]; }
+int pick(int n) {
+  int small[4] = {4, 1, 3, 2}, large[9] = {9, 1, 3, 2, 7, 4, 5, 6, 8};
+  return small[n] + large[n];
+}
 __attribute__((cold)) void rare(void) {}
 __attribute__((hot)) void often(void) {}
 __attribute__((section("code"))) void by_hand(void) {}

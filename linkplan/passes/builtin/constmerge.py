@@ -7,8 +7,8 @@ one sweep also merges tables of equal strings, tables of those, and so on.
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 
+from linkplan.analysis.assembly import named_in_asm
 from linkplan.analysis.control_flow import postorder
-from linkplan.analysis.reachability import named_in_asm
 from linkplan.ir.attributes import attribute_list
 from linkplan.ir.constants import used_symbols
 from linkplan.ir.edit import rename_symbols

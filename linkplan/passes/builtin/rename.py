@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
-from linkplan.analysis.reachability import named_in_asm
+from linkplan.analysis.assembly import named_in_asm
 from linkplan.diagnostics import did_you_mean, failure, warning
 from linkplan.ir.edit import pointer_type_of, rename_symbols
 from linkplan.ir.module import Module, Symbol
@@ -36,7 +36,7 @@ class Rename(ModulePass):
 
     def run(self, module: Module, context: ModuleContext) -> Module:
         renames = {spell("@", old): spell("@", new) for old, new in self.pairs}
-        in_asm = named_in_asm(module)
+        in_asm = named_in_asm(module, module.symbols.values())
         for old, new in renames.items():
             if old not in module.symbols:
                 message = f"`rename` names `{plain(old)}`, which the module does not have"
@@ -46,8 +46,8 @@ class Rename(ModulePass):
             reason = "the `rename` pass asks for it"
             context.log.record(Renamed(plain(new), plain(old), str(origin), reason))
             if old in in_asm:
-                message = f"the module's assembly still says `{plain(old)}`, now `{plain(new)}`"
-                context.log.warn(warning("asm-names-renamed", message, origin))
+                message = f"assembly still names `{plain(old)}`, which is now `{plain(new)}`"
+                context.log.warn(warning("asm-renamed-symbol", message, origin))
 
         bearers: dict[str, Symbol] = {}
         for name, symbol in module.symbols.items():
