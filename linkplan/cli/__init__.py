@@ -8,6 +8,7 @@ A command's module parses arguments and prints, nothing else. It has:
   `argparse.ArgumentError` (status 2). It prints with `print` and with `console.py`.
 """
 
+import os
 import sys
 
 from linkplan.version import __version__
@@ -45,7 +46,11 @@ exit status: 0 success; 1 invalid input, a failed link or a failed expectation; 
 
 
 def main(arguments: list[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        if sys.getfilesystemencoding() != "utf-8" and "utf8" not in sys._xoptions:
+            # A plan is UTF-8, so its paths must mean the same files in every locale.
+            os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     if arguments[:1] == ["--version"]:
         text = f"linkplan {__version__}"
     else:
@@ -64,8 +69,6 @@ def main(arguments: list[str] | None = None) -> int:
             status = dispatch(arguments[0], arguments[1:], COMMANDS)
         sys.stdout.flush()
     except BrokenPipeError:
-        import os
-
         # Python flushes once more as it exits, and would complain of the pipe then.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

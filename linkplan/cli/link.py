@@ -15,6 +15,7 @@ from linkplan.cli.console import misuse, show_diagnostics
 from linkplan.cli.link_plans import Move
 from linkplan.cli.llvm_style import respelled
 from linkplan.cli.running import add_jobs_option, terminal_progress
+from linkplan.diagnostics import LinkplanError
 from linkplan.journal.events import SourceLinked
 from linkplan.journal.record import Journal
 from linkplan.plan.model import Plan, PlanFile
@@ -90,15 +91,26 @@ def execute(arguments: argparse.Namespace) -> int:
     is_binary = any(each.file == STANDARD_STREAM and each.format != "ll" for each in plan.outputs)
     if is_binary and sys.stdout.isatty() and not arguments.f:
         raise misuse("bitcode would garble this terminal: use -S or -o FILE, or -f to insist")
-    direct = Direct(sys.stdin, sys.stdout, arguments.ignore_non_bitcode)
-    with terminal_progress() as progress:
-        options = RunOptions(out_dir=Path(), jobs=arguments.jobs, progress=progress)
-        journal = execute_plan(PlanFile("link", (plan,)), options, direct)
+    journal = _link(plan, arguments)
     if arguments.v:
         print(*_narration(journal), sep="\n", file=sys.stderr)
     shown = ("error",) if arguments.suppress_warnings else ("error", "warning")
     show_diagnostics(found for found in journal.problems() if found.severity in shown)
     return 0 if journal.succeeded else 1
+
+
+def _link(plan: Plan, arguments: argparse.Namespace) -> Journal:
+    direct = Direct(sys.stdin, sys.stdout, arguments.ignore_non_bitcode)
+    try:
+        with terminal_progress() as progress:
+            options = RunOptions(out_dir=Path(), jobs=arguments.jobs, progress=progress)
+            return execute_plan(PlanFile("link", (plan,)), options, direct)
+    except LinkplanError as failed:
+        found = failed.diagnostics[0]
+        if found.code != "tool-missing":
+            raise
+        advice = f"{found.help}; or add -S to write text, which needs no tool"
+        raise LinkplanError(found._replace(help=advice)) from None
 
 
 def _one_destination(arguments: argparse.Namespace) -> Plan:

@@ -115,8 +115,7 @@ class _Build:
 
     def _linked(self, destination: Module, *, with_edges: bool) -> Module:
         """One linker takes all the inputs that are left and all the edges, so N of them cost N."""
-        inputs = [self._input(each) for each in self._job.inputs]
-        self._job.inputs.clear()
+        inputs = self._inputs()
         edges = self._job.edges if with_edges else []
         if not inputs and not edges:
             return destination
@@ -137,6 +136,19 @@ class _Build:
         edges.clear()
         self._enter("module")
         return linker.finish()
+
+    def _inputs(self) -> list[Module]:
+        """Reads them all, so that one run shows every file that is wrong."""
+        modules, errors = [], list[Diagnostic]()
+        for given in self._job.inputs:
+            try:
+                modules.append(self._input(given))
+            except LinkplanError as failed:
+                errors += failed.diagnostics
+        self._job.inputs.clear()
+        if errors:
+            raise LinkplanError(*errors)
+        return modules
 
     def _input(self, given: Value | Archive) -> Module:
         if isinstance(given, Value):

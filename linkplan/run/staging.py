@@ -8,6 +8,7 @@ import errno
 import filecmp
 import os
 import shutil
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -21,6 +22,8 @@ class Staging:
 
     def __init__(self) -> None:
         self._staged: list[tuple[Path, Path]] = []
+        self._folders: set[Path] = set()
+        self._prefix = f".linkplan-{zlib.crc32(os.fsencode(os.uname().nodename)):08x}"
 
     def __enter__(self) -> Self:
         return self
@@ -35,9 +38,9 @@ class Staging:
             if target.exists() and not target.is_file():
                 written = target  # a device or a pipe, which renaming would replace
             else:
-                target = target.resolve()
-                target.parent.mkdir(parents=True, exist_ok=True)
-                written = target.with_name(f".linkplan-{os.urandom(8).hex()}.tmp")
+                target = Path(os.path.realpath(target))
+                self._prepare(target.parent)
+                written = target.with_name(f"{self._prefix}-{os.getpid()}-{os.urandom(8).hex()}")
                 self._staged.append((written, target))
             with written.open("wb", buffering=1 << 20) as stream:
                 stream.writelines(chunks)
@@ -58,6 +61,19 @@ class Staging:
             with suppress(OSError):
                 written.unlink()
         self._staged.clear()
+
+    def _prepare(self, folder: Path) -> None:
+        """Makes the folder, and clears it of what killed runs on this machine left half written."""
+        if folder in self._folders:
+            return
+        self._folders.add(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        for left in folder.glob(f"{self._prefix}-*-*"):
+            with suppress(OSError, ValueError, OverflowError):
+                try:
+                    os.kill(int(left.name.split("-")[2]), 0)  # signal 0 only asks if it lives
+                except ProcessLookupError:
+                    left.unlink()
 
 
 @contextmanager

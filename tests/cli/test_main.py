@@ -1,0 +1,90 @@
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+
+from linkplan.cli import COMMANDS, running
+from linkplan.version import __version__
+from tests.project import ENVIRONMENT, returning
+
+
+def modules_imported_by(arguments):
+    script = (
+        "import sys\nfrom linkplan.cli import main\n"
+        f"assert main({arguments!r}) == 0\nprint(*sys.modules, file=sys.stderr)"
+    )
+    command = [sys.executable, "-c", script]
+    done = subprocess.run(command, env=os.environ | ENVIRONMENT, capture_output=True, check=True)
+    return set(done.stderr.decode().split())
+
+
+def test_help_imports_no_command():
+    ours = {name for name in modules_imported_by(["--help"]) if name.startswith("linkplan")}
+    assert ours == {"linkplan", "linkplan.cli", "linkplan.version"}
+
+
+def test_link_imports_no_library(project):
+    project.write("a.ll", returning("f"))
+    heavy = {"yaml", "jsonschema", "jinja2", "rich", "filecheck", "distributed", "multiprocessing"}
+    assert not heavy & modules_imported_by(["link", "-S", "a.ll"])
+
+
+def test_version(project):
+    assert project.linkplan("--version") == (0, f"linkplan {__version__}\n", "")
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_command_has_help_with_examples(project, command):
+    status, out, _ = project.linkplan(command, "--help")
+    assert status == 0 and f"examples:\n  linkplan {command}" in out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ([], "usage: linkplan COMMAND"),
+        (["rnu"], "did you mean `run`?"),
+        (["run"], "PLAN"),
+        (["run", "p", "-j", "0"], "not a number from 1"),
+        (["run", "p", "--set", "x"], "not NAME=VALUE"),
+        (["run", "p", "--report", "r.pdf"], "must end in"),
+    ],
+)
+def test_wrong_usage_is_status_2(project, arguments, complaint):
+    status, out, err = project.linkplan(*arguments)
+    assert (status, out) == (2, "") and complaint in err
+
+
+def test_outputs_go_to_a_folder_named_after_the_plan(project):
+    project.app("name: demo")
+    assert project.linkplan("run", "p.plan.yaml").status == 0
+    assert list(project.files("linkplan-out")) == ["demo/app.ll"]
+
+
+def test_names_outside_ascii_work_in_an_ascii_locale(project):
+    project.write("größe.ll", returning('"größe"'))
+    project.plan("""
+        modules: {a: größe.ll}
+        outputs: [{module: a, file: maß.ll}]
+        expect: [{module: a, defines: [größe]}]
+    """)
+    ascii_only = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    process = project.start("run", "p.plan.yaml", "--out-dir", "out", environment=ascii_only)
+    out, err = process.communicate()
+    assert (process.returncode, err) == (0, b"") and "maß.ll" in out.decode()
+    assert list(project.files()) == ["maß.ll"]
+
+
+def test_progress_is_drawn_only_on_a_terminal(project, monkeypatch):
+    project.app()
+    monkeypatch.setattr(running, "_QUIET_SECONDS", 0)
+    monkeypatch.setenv("TERM", "xterm")
+    assert project.run("--no-cache").err == ""
+    screen, device = pty.openpty()
+    with os.fdopen(device, "w") as terminal, os.fdopen(screen, "rb", buffering=0) as shown:
+        with monkeypatch.context() as patched:
+            patched.setattr(sys, "stderr", terminal)
+            assert project.run("--no-cache").status == 0
+        assert b"linking" in shown.read(4096)

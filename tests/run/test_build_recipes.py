@@ -1,0 +1,42 @@
+"""What the recipes that compile C produce really runs."""
+
+import subprocess
+from pathlib import Path
+
+import linkplan
+from tests.llvm import need, tool
+
+RECIPES = Path(__file__).parents[2] / "recipes"
+
+
+def build(name, folder):
+    need("clang-14")
+    journal = linkplan.run_plan(RECIPES / name / f"{name}.plan.yaml", out_dir=folder)
+    assert journal.succeeded and journal.problems() == []
+    return journal
+
+
+def output_of(*command):
+    return subprocess.run(command, capture_output=True, check=True).stdout
+
+
+def test_the_whole_program_links_and_runs(tmp_path):
+    build("whole-program", tmp_path)
+    tool("clang-14", tmp_path / "tally.o", "-o", tmp_path / "tally")
+    assert output_of(tmp_path / "tally", "one two\nthree\n") == b"tally: 3 words, 2 lines\n"
+
+
+def test_the_runtime_library_computes_and_its_array_is_its_bitcode(tmp_path):
+    journal = build("runtime-library", tmp_path)
+    assert sum(step.name.startswith("compile generic/bits.c") for step in journal.steps) == 1
+    (tmp_path / "use.c").write_text("""
+        #include <stdio.h>
+        #include "runtime-haswell.h"
+        int rt_count_bits(unsigned long), rt_leading_zeros(unsigned long);
+        int main(void) {
+          printf("%d %d ", rt_count_bits(0xf1), rt_leading_zeros(0xf1));
+          fwrite(runtime_haswell, 1, sizeof runtime_haswell, stdout);
+        }""")
+    tool("clang-22", "-w", "use.c", "runtime-x86-64.bc", "-o", "use", cwd=tmp_path)
+    bitcode = (tmp_path / "runtime-haswell.bc").read_bytes()
+    assert output_of(tmp_path / "use") == b"5 56 " + bitcode

@@ -1,0 +1,121 @@
+"""Wherever steps run, the result is the same."""
+
+import os
+import threading
+
+import pytest
+
+from linkplan import workers
+from linkplan.run import builder, pool
+from tests.llvm import assemble
+from tests.project import calling, returning
+
+
+@pytest.fixture
+def wide(project):
+    """Three destinations of text, bitcode, lazy bitcode and a library."""
+    for number in range(3):
+        project.write(f"f{number}.bc", assemble(calling(f"f{number}", "shared")))
+        project.write(f"g{number}.ll", calling(f"g{number}", "member"))
+    project.write("shared.bc", assemble(returning("shared") + returning("unused")))
+    project.write("lib/member.ll", returning("member"))
+    project.plan("""
+        matrix: {n: [0, 1, 2]}
+        modules:
+          shared: shared.bc
+          part: {files: [f$(n).bc, g$(n).ll], pipeline: [dce]}
+          app: {}
+        libraries: {lib: {dir: lib}}
+        edges:
+          - {from: shared, to: part, only-needed: true}
+          - {from: part, to: app}
+          - {from: lib, to: app}
+        outputs: [{module: app, file: app$(n).ll}, {module: app, file: app$(n).bc}]
+        reports: [{file: report.json}]
+        expect: [{module: app, allow-undefined: [], absent: [unused]}]
+    """)
+    assert project.run("-j", "1", "--no-cache", "--out-dir", "alone").status == 0
+    return project
+
+
+def test_workers_give_the_same_files(wide, monkeypatch):
+    monkeypatch.setattr(pool, "WORTH_WORKERS_SECONDS", 0)
+    assert wide.run("-j", "3")[::2] == (0, "")
+    assert wide.files() == wide.files("alone")
+
+
+def test_small_work_starts_no_worker(wide, monkeypatch):
+    monkeypatch.setattr(workers, "worker_pool", None)
+    assert wide.run("-j", "8").status == 0
+
+
+@pytest.fixture
+def cluster(tmp_path_factory, monkeypatch):
+    """Its workers are threads, so that they start fast and a test can reach into them."""
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        processes=False,
+        protocol="tcp://",
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        local_directory=str(tmp_path_factory.mktemp("dask")),
+    ) as started:
+        yield started
+
+
+def test_a_cluster_gives_the_same_files_and_opens_none(wide, cluster, monkeypatch):
+    threads, build = set(), builder.Value.module
+
+    def watched(value):
+        threads.add(threading.current_thread())
+        is_a_path = isinstance(getattr(value.form, "content", None), os.PathLike)
+        assert threading.current_thread() is threading.main_thread() or not is_a_path
+        return build(value)
+
+    monkeypatch.setattr(builder.Value, "module", watched)
+    assert wide.run("--scheduler", cluster.scheduler_address).status == 0
+    assert wide.files() == wide.files("alone")
+    assert len(threads) > 1
+
+
+# Each worker loads this. The first to decode a module dies, as a machine that is switched off.
+DIES_ONCE = """
+import os
+from linkplan.run import builder
+
+pack_module = builder.pack_module
+
+def dying(module):
+    try:
+        os.mkdir({marker!r})
+    except FileExistsError:
+        return pack_module(module)
+    os._exit(1)
+
+builder.pack_module = dying
+"""
+
+
+def test_a_cluster_survives_the_loss_of_a_worker(wide, tmp_path_factory):
+    distributed = pytest.importorskip("distributed")
+    marker = wide.folder / "died"
+    with distributed.LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        local_directory=str(tmp_path_factory.mktemp("dask")),
+        preload=[DIES_ONCE.format(marker=str(marker))],
+    ) as processes:
+        assert wide.run("--scheduler", processes.scheduler_address).status == 0
+    assert marker.exists()
+    assert wide.files() == wide.files("alone")
+
+
+def test_a_malformed_scheduler_address_is_an_error(project):
+    pytest.importorskip("distributed")
+    project.app()
+    status, _, err = project.run("--scheduler", "nonsense://127.0.0.1")
+    assert status == 1 and "error[cluster-failed]" in err
