@@ -10,6 +10,7 @@ from typing import NamedTuple
 from linkplan.analysis.control_flow import ControlFlow
 from linkplan.analysis.dominators import Dominators
 from linkplan.analysis.loops import Loop, Loops
+from linkplan.ir.body.calls import callee_of
 from linkplan.ir.body.function import Function, Instruction
 from linkplan.ir.body.opcodes import DEBUG
 from linkplan.ir.body.phis import parse_phi
@@ -44,7 +45,7 @@ class LoopValues:
         return self._definitions[value][1]
 
     def escapes(self) -> Iterator[Escape]:
-        """Debug uses and code that can't run don't count, nor tokens, which no `phi` takes."""
+        """Markers and code that can't run don't count, nor tokens, which no `phi` takes."""
         for label, block in self._function.blocks.items():
             mentioned = local_names(" ".join([user.text for user in block.instructions]))
             from_loops = self._definitions.keys() & mentioned
@@ -52,7 +53,7 @@ class LoopValues:
             if not outsiders:
                 continue
             for user in block.instructions:
-                if user.opcode == DEBUG or outsiders.isdisjoint(user.operands):
+                if outsiders.isdisjoint(user.operands) or _is_marker(user):
                     continue
                 for value, where in _uses(user, label):
                     is_outside = value in outsiders and self._is_outside(value, where)
@@ -77,6 +78,13 @@ def lcssa_violation(function: Function, module: Module) -> str:
     if escape is None:
         return ""
     return f"`{escape.value}` is defined in a loop, but `{escape.user.opcode}` uses it outside"
+
+
+def _is_marker(user: Instruction) -> bool:
+    """Since LLVM 22, a lifetime marker must be given the `alloca` itself."""
+    if user.opcode == "call":
+        return callee_of(user.text).startswith("@llvm.lifetime.")
+    return user.opcode == DEBUG
 
 
 def _uses(user: Instruction, label: str) -> list[tuple[str, str]]:

@@ -17,9 +17,12 @@ _EXEMPT = frozenset({"naked", "safestack"})
 
 
 def needs_guard(function: Function, module: Module) -> bool:
-    """Whether its frame holds a buffer: an array, in a struct too, or an `alloca` with a count."""
-    if not _EXEMPT.isdisjoint(attribute_list(module.attribute_groups, function.symbol.attributes)):
+    """Whether it asks for one, or its frame holds an array or an `alloca` with a count."""
+    attributes = attribute_list(module.attribute_groups, function.symbol.attributes)
+    if not _EXEMPT.isdisjoint(attributes):
         return False
+    if ALWAYS_GUARD in attributes:
+        return True
     allocas = [parse_alloca(one.text) for one in function.instructions() if one.opcode == "alloca"]
     return any(alloca.length != "1" for alloca in allocas) or _holds_array(
         [alloca.type for alloca in allocas], module

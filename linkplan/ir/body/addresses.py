@@ -21,11 +21,12 @@ _ADDRESS_OR_STRING = re.compile(rf"blockaddress\s*\(\s*(@{NAME})\s*,\s*(%{NAME})
 def pin_blocks(module: Module) -> tuple[Module, dict[str, frozenset[str]]]:
     """The module with names for the blocks whose address is taken, and those names by function."""
     users = [symbol for symbol in module.symbols.values() if _takes_address(symbol)]
-    labels: dict[str, dict[str, str]] = {}
-    for symbol in users:
-        for function, label in _ADDRESS_OR_STRING.findall(" ".join(symbol.texts())):
-            if function in module.symbols and module.symbols[function].kind == "function":
-                labels.setdefault(function, {})[label] = label
+    nodes = {name: text for name, text in module.metadata.items() if "blockaddress" in text}
+    texts = [*(text for user in users for text in user.texts()), *nodes.values()]
+    labels: dict[str, dict[str, str]] = {}  # for each function, its old labels and their new ones
+    for function, label in _ADDRESS_OR_STRING.findall(" ".join(texts)):
+        if function in module.symbols and module.symbols[function].kind == "function":
+            labels.setdefault(function, {})[label] = label
     numbered = [
         name
         for name in labels
@@ -39,7 +40,8 @@ def pin_blocks(module: Module) -> tuple[Module, dict[str, frozenset[str]]]:
             symbols[name] = close_function(function)
         for user in users:
             symbols[user.name] = rewrite_symbol(symbols[user.name], lambda t: _relabel(t, labels))
-        module = replace(module, symbols=symbols)
+        nodes = {name: _relabel(text, labels) for name, text in nodes.items()}
+        module = replace(module, symbols=symbols, metadata={**module.metadata, **nodes})
     return module, {name: frozenset(pinned.values()) for name, pinned in labels.items()}
 
 

@@ -41,7 +41,7 @@ def parse_phi(text: str) -> Phi:
     if end < 0:
         raise malformed(text)
     pairs = _PLAIN_PAIR.findall(text, end)
-    if len(pairs) == text.count("[", end) and "!" not in text:
+    if pairs and len(pairs) == text.count("[", end) and "!" not in text:
         return Phi(text[:end], {label: value for value, label in pairs})
     phi = Phi(text[:end], {})
     for item in split_commas(text[end:]):

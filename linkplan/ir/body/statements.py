@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from operator import itemgetter
 
 from linkplan.ir.body.errors import malformed
-from linkplan.ir.body.opcodes import EXPRESSIONS, OPCODES
+from linkplan.ir.body.opcodes import CALLS, EXPRESSIONS, OPCODES, WITHOUT_RESULT
 from linkplan.ir.names import NAME, STRING
 from linkplan.ir.syntax import CLOSING, OPENING, TOKEN
 
@@ -21,15 +21,16 @@ Statement = tuple[str, str, str, str]
 _STRAY_LINE = ("", "", "", "")
 _OPCODE = "|".join(sorted(OPCODES))
 _TAIL_MARKERS = ("tail", "musttail", "notail")
+_MAY_BE_UNNAMED = "|".join([*sorted(WITHOUT_RESULT | CALLS), *_TAIL_MARKERS])
 _PRINTED = re.compile(
     rf"""\n(?:
-        \ \ (?:(%{NAME})\ =\ |\ \ (?=\#))?
+        \ \ (?: (%{NAME})\ =\  | \ \ (?=\#) | (?=(?:{_MAY_BE_UNNAMED})\b) )
         (
             (?:(?:must|no)?tail\ )? ([a-z_]+|\#dbg_[a-z_]+) .*
             (?:\n(?:\ \ \ \ (?:i\d|\ +(?:to|cleanup|catch|filter)\b)|\ \ \]).*)*+
         )
         | ({NAME}):\ *$
-        | \ *\S
+        | [^\S\n]*+\S
     )""",
     re.VERBOSE | re.MULTILINE,
 )

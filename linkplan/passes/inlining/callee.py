@@ -59,6 +59,10 @@ class Callee:
     def opcodes(self) -> set[str]:
         return {one.opcode for one in self.function.instructions()}
 
+    @property
+    def needs_personality(self) -> bool:
+        return not self.opcodes.isdisjoint(("landingpad", "resume"))
+
     @cached_property
     def fixed_allocas(self) -> set[Instruction]:
         return set(filter(is_fixed_alloca, self.function.entry.instructions))

@@ -8,7 +8,7 @@ from linkplan.analysis.control_flow import ControlFlow
 from linkplan.ir.body.allocas import is_fixed_alloca
 from linkplan.ir.body.function import Block, Function, Instruction
 from linkplan.ir.body.phis import Phi, make_phi, parse_phi
-from linkplan.ir.body.values import Replacements
+from linkplan.ir.body.values import Replacements, rebind_locals
 from linkplan.ir.types import type_end, type_start
 
 
@@ -68,6 +68,13 @@ class CallerWriter:
         handler = Block(label, pad.instructions[cut:])
         pad.instructions = [Instruction("", "br", f"br label {label}")]
         self._stands_for[label] = pad.label
+        # A copy that began in the pad's block took that block for its own entry.
+        if pad.label in self._resumed:
+            self._resumed[label] = self._resumed.pop(pad.label)
+        for successor in dict.fromkeys(handler.successors):
+            if successor in self._blocks and self._stands_for[successor] != successor:
+                for phi in self._blocks[successor].phis:
+                    phi.text = rebind_locals(phi.text, {pad.label: label})
         return handler
 
     def _join_at_handler(self, old: Block, flow: ControlFlow) -> None:

@@ -70,21 +70,24 @@ class _Inliner:
             for name, symbol in self._symbols.items()
             if symbol.kind == "function" and not symbol.is_declaration
         }
-        callees = {name: self._callees(symbol, defined) for name, symbol in defined.items()}
-        for name in postorder(defined, callees):
+        callees = {name: self._callees(symbol) for name, symbol in defined.items()}
+        graph = {name: [one for one in callees[name] if one in defined] for name in defined}
+        for name in postorder(defined, graph):
             if self._threshold is not None or callees[name]:
                 self._inline_into(open_function(defined[name]))
             self._finished[name] = Callee(self._symbols[name], self._workspace)
         return self._workspace.module
 
-    def _callees(self, caller: Symbol, defined: dict[str, Symbol]) -> list[str]:
-        """At least the definitions whose calls will be looked at, found without opening it."""
-        called = [name for name in dict.fromkeys(_CALLED.findall(caller.body)) if name in defined]
+    def _callees(self, caller: Symbol) -> list[str]:
+        """At least the symbols whose calls will be looked at, found without opening the caller."""
+        called = [
+            name for name in dict.fromkeys(_CALLED.findall(caller.body)) if name in self._symbols
+        ]
         if self._threshold is not None or _FORCED in caller.body:
             return called
         if any(map(self._is_forced, set(references(caller.body, "#")))):
             return called
-        return [name for name in called if self._is_forced(defined[name].attributes)]
+        return [name for name in called if self._is_forced(self._symbols[name].attributes)]
 
     def _is_forced(self, attributes: str) -> bool:
         return _FORCED in self._workspace.attributes(attributes)
@@ -197,7 +200,7 @@ class _Inliner:
         merged = merged_attributes(attributes, callee.attributes)
         if merged != attributes:
             symbol = symbol._replace(attributes=self._workspace.groups.add(merged))
-        if "landingpad" in callee.opcodes and not personality_of(symbol):
+        if callee.needs_personality and not personality_of(symbol):
             symbol = symbol._replace(
                 extras=f"{symbol.extras} {personality_of(callee.symbol)}".lstrip()
             )

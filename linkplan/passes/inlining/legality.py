@@ -88,7 +88,7 @@ def _runtime_obstacle(site: Site) -> str:
     caller, callee = site.caller.symbol, site.callee.symbol
     if _COLLECTOR.findall(callee.extras) not in ([], _COLLECTOR.findall(caller.extras)):
         return "the callee has a garbage collector that the caller has not"
-    if "landingpad" in site.callee.opcodes and personality_of(caller) not in (
+    if site.callee.needs_personality and personality_of(caller) not in (
         "",
         personality_of(callee),
     ):

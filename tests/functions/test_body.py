@@ -1,0 +1,149 @@
+from dataclasses import replace
+
+import pytest
+
+from linkplan.ir.body.function import Instruction
+from linkplan.ir.body.reader import instruction_count, open_function
+from linkplan.ir.body.results import result_type
+from linkplan.ir.body.writer import close_function
+from linkplan.ir.reader import parse_module
+from linkplan.ir.writer import module_text
+from tests.functions.checked import body, verified
+from tests.llvm import assemble, normalized
+from tests.passes.pipelines import refusal, transform
+
+HEAD = """@g = global [2 x i32] zeroinitializer
+declare i32 @h(i32)
+define i32 @f(i32, ptr %p) {"""
+TIDY = """
+  %2 = add i32 %0, 1
+  %3 = tail call i32 @h(i32 %2)
+  store i32 %3, ptr getelementptr inbounds (i32, ptr @g, i64 1)
+  %4 = atomicrmw volatile add ptr %p, i32 1 seq_cst
+  switch i32 %4, label %5 [
+    i32 1, label %"a$b"
+  ]
+5:
+  br label %"a b"
+"a$b":
+  br label %"a b"
+"a b":
+  ret i32 %3
+"""
+LAYOUTS = {
+    "one line": " ".join(TIDY.split()),
+    "a word a line": "\n  ".join(TIDY.replace("a b", r"a\20b").split()),
+    "tabs": TIDY.replace("\n  ", "\n\t"),
+    "one tab": TIDY.replace("\n  store", "\n\tstore"),
+    "two on a line": TIDY.replace("\n  store", " store"),
+    "two results on a line": TIDY.replace("\n  %4", " %4"),
+    "a label after code": TIDY.replace('\n"a b":', ' "a b":'),
+    "code after a label": TIDY.replace("5:\n ", "5:"),
+    "a constant on its own line": TIDY.replace("ptr getel", "ptr\n  getel"),
+    "implicit numbers": TIDY.replace("%2 = ", "").replace("%3 = ", "").replace("5:\n", ""),
+    "a bare label": TIDY.replace('"a$b":', "a$b:"),
+}
+
+
+def reclosed(module, edit=lambda function: None):
+    function = open_function(module.symbols["@f"])
+    edit(function)
+    return module_text(replace(module, symbols={**module.symbols, "@f": close_function(function)}))
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_any_layout_opens_into_the_same_function(layout):
+    module = parse_module(f"{HEAD}{LAYOUTS[layout]}}}", "in.ll")
+    function = open_function(module.symbols["@f"])
+    assert list(function.blocks) == ["%1", "%5", '%"a$b"', '%"a b"']
+    assert [one.name for one in function.entry.instructions] == ["%2", "%3", "", "%4", ""]
+    assert instruction_count(module.symbols["@f"]) == 8
+    assert body(normalized(reclosed(module))) == body(normalized(f"{HEAD}{TIDY}}}"))
+
+
+def test_debug_intrinsics_and_records_are_not_counted():
+    module = parse_module("define void @f() { ret void }", "in.ll")
+    debug = [
+        "  call void @llvm.dbg.value(metadata i32 0, metadata !1, metadata !DIExpression())",
+        "    #dbg_value(i32 0, !1, !DIExpression(), !2)",
+    ]
+    content = "\n".join(["", *debug, '  call void asm "@llvm.dbg.", ""()', "  ret void", ""])
+    assert instruction_count(module.symbols["@f"]._replace(content=content)) == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("%a = add i32 1, 2", "without a terminator"),
+        ("a: b: ret void", "without a terminator"),
+        ("a: br label %a2 a2: ret void a2: ret void", "labels two blocks"),
+        ("br label %9 a: ret void", "`%9` is branched to"),
+        ("%a = ad i32 1, 2 ret void", "not a valid instruction"),
+        ("%a = %b = add i32 1, 2 ret void", "not followed by an instruction"),
+        ("br label %a a: %p = phi i32 1 ret void", "not a valid instruction"),
+        ("%a = call i32 ret void", "not a valid instruction"),
+        ("%a = add i32 1, 2 store i32 %7, ptr null ret void", "`%7` is used but not defined"),
+    ],
+)
+def test_a_malformed_body_is_an_error_that_names_its_function(text, problem):
+    found = refusal(transform, f"\ndefine void @broken() {{ {text} }}", "simplifycfg", "dce")
+    assert (found.code, found.place.line) == ("invalid-ir", 2)
+    assert "`broken`" in found.message
+    assert problem in found.message
+
+
+TYPED = """%pair = type { i8, [2 x <2 x float>] }
+declare void (i8)* @pick(i32, ...)
+define void @f(%pair addrspace(1)* %p, <2 x i64> %v, %pair %s, i32* %i, i8* %list) {
+  getelementptr inbounds %pair, %pair addrspace(1)* %p, i64 0, i32 1, i64 1
+  getelementptr %pair, %pair addrspace(1)* %p, <2 x i64> %v, <2 x i32> <i32 1, i32 1>
+  alloca %pair, i32 2, align 8
+  load atomic volatile i32, i32* %i seq_cst, align 4
+  icmp ult <2 x i64> %v, zeroinitializer
+  fcmp fast oeq double 0.0, 1.0
+  select i1 true, <2 x i64> %v, <2 x i64> %v
+  bitcast i8* bitcast (void (i8)* (i32, ...)* @pick to i8*) to {i8,i8}*
+  extractvalue %pair %s, 1, 0
+  insertvalue %pair %s, i8 1, 0
+  extractelement <2 x i64> %v, i32 0
+  shufflevector <2 x i64> %v, <2 x i64> %v, <3 x i32> zeroinitializer
+  cmpxchg weak i32* %i, i32 0, i32 1 acquire monotonic
+  atomicrmw xchg i32* %i, i32 1 monotonic
+  va_arg i8* %list, double
+  call noundef void (i8)* (i32, ...) @pick(i32 1)
+  ret void
+}"""
+
+
+@pytest.mark.parametrize("version", [14, 22])
+def test_llvm_agrees_with_each_result_type(version):
+    module = parse_module(TYPED if version == 14 else normalized(TYPED), "in.ll")
+
+    def use_each_with_its_type(function):
+        for one in function.entry.instructions[:-1]:
+            type = result_type(one, module.types, typed_pointers=module.typed_pointers)
+            use = Instruction(function.fresh_name(), "freeze", f"freeze {type} {one.name}")
+            function.entry.instructions.insert(-1, use)
+
+    result = reclosed(module, use_each_with_its_type)
+    assert result.count("freeze") == 16
+    assemble(result, version)
+
+
+def test_the_address_of_a_numbered_block_follows_it():
+    result = verified(
+        """@table = global [2 x ptr] [ptr blockaddress(@f, %3), ptr blockaddress(@f, %4)]
+        define ptr @g(i32) { add i32 1, 1  add i32 2, 2  ret ptr blockaddress(@f, %3) }
+        define i32 @f(ptr) {
+          add i32 1, 2
+          indirectbr ptr %0, [label %3]
+          ret i32 30
+          ret i32 40
+        }
+        !kept = !{!0}
+        !0 = !{ptr blockaddress(@f, %3)}""",
+        "dce",
+        "simplifycfg",
+    )
+    assert body(result)[1:] == ["address.taken:", "ret i32 30", "address.taken.1:", "unreachable"]
+    assert result.count("blockaddress(@f, %address.taken)") == 3
