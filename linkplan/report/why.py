@@ -16,7 +16,7 @@ from linkplan.journal.events import (
     Renamed,
     TargetSetting,
 )
-from linkplan.journal.record import EdgeRecord, Journal, Run
+from linkplan.journal.record import EdgeRecord, Journal, ModuleRecord, Run
 from linkplan.report.histories import Histories, History
 from linkplan.report.overview import RunOverview
 from linkplan.report.phrases import counted, listed, sentence, settings
@@ -29,8 +29,9 @@ Paragraph = tuple[str, list[str]]
 def why(journal: Journal, module: str, symbol: str) -> str:
     """The answer for each run that built the module; runs that agree share one."""
     runs = [run for run in journal.runs if module in run.modules]
-    if symbol not in _mentioned(runs):
-        raise _unknown_symbol(runs, module, symbol)
+    built = all(run.modules[module].status == "built" for run in runs)
+    if built and symbol not in _mentioned(runs):
+        raise _unknown_symbol(runs, symbol)
     answers: dict[str, list[str]] = {}
     for run in runs:
         answers.setdefault(_Inquiry(run, module, symbol).answer(), []).append(
@@ -42,6 +43,16 @@ def why(journal: Journal, module: str, symbol: str) -> str:
         printable(f"[{'] ['.join(titles)}]") + f"\n{text}" for text, titles in answers.items()
     )
     return "\n".join(headed)
+
+
+def has_definition(journal: Journal, name: str) -> bool:
+    """Whether any module has or had a definition of this name, or weighed one for import."""
+    return any(
+        any(symbol.defined and symbol.name == name for symbol in module.symbols)
+        or name in _decided_on(module)
+        for run in journal.runs
+        for module in run.modules.values()
+    )
 
 
 class _Inquiry:
@@ -222,14 +233,19 @@ def _shortened(lines: list[str]) -> list[str]:
 def _mentioned(runs: list[Run]) -> Iterator[str]:
     for module in (module for run in runs for module in run.modules.values()):
         yield from (symbol.name for symbol in module.symbols)
-        for event in module.events:
-            if isinstance(event, Renamed):
+        yield from _decided_on(module)
+
+
+def _decided_on(module: ModuleRecord) -> Iterator[str]:
+    for event in module.events:
+        match event:
+            case Renamed():
                 yield event.old_name
-            if isinstance(event, Linked | Lost | LeftBehind | Dropped | ImportVerdict):
+            case Linked() | Lost() | LeftBehind() | Dropped() | ImportVerdict():
                 yield event.symbol
 
 
-def _unknown_symbol(runs: list[Run], module: str, name: str) -> LinkplanError:
+def _unknown_symbol(runs: list[Run], name: str) -> LinkplanError:
     known = list(dict.fromkeys(_mentioned(runs)))
     # A mangled name holds the one that people know it by.
     holding = sorted((each for each in known if name.lower() in each.lower()), key=len)
@@ -238,7 +254,7 @@ def _unknown_symbol(runs: list[Run], module: str, name: str) -> LinkplanError:
     unsearched = f"{listed(libraries)} may define it: a library is searched only for what is needed"
     return failure(
         "unknown-symbol",
-        f"neither {module} nor any module linked into it mentions `{name}`",
+        f"no module of the plan mentions `{name}`",
         notes=[unsearched] if libraries else [],
         help=f"did you mean {' or '.join(f'`{each}`' for each in near)}?" if near else "",
     )
