@@ -72,12 +72,16 @@ class AttributeTable:
         self.lists = [AttributeList("", "", {}), *map(self._list, lists)]
 
     def of_intrinsic(self, group: str) -> str:
-        """LLVM resets an intrinsic's attributes on reading, which undoes this one inference."""
+        """LLVM resets an intrinsic's attributes on reading, and so drops what `opt` inferred.
+
+        It infers `mustprogress` from `willreturn`, and `nofree nosync` from not writing memory. An
+        intrinsic that has the last two in its own right is `willreturn` or `nocallback` too.
+        """
         words = self.function_groups[group].split(" ")
-        if "mustprogress" not in words or "willreturn" not in words:
-            return group
-        words.remove("mustprogress")
-        return self._intern(" ".join(words))
+        inferred = ["mustprogress"]
+        if "willreturn" not in words and "nocallback" not in words:
+            inferred += ["nofree", "nosync"]
+        return self._intern(" ".join(word for word in words if word not in inferred))
 
     def _intern(self, text: str) -> str:
         name = self._group_names.setdefault(text, f"#{len(self._group_names)}")

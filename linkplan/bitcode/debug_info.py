@@ -10,8 +10,9 @@ from typing import NamedTuple
 from linkplan.bitcode import debug_fields as show
 from linkplan.bitcode import dwarf
 from linkplan.bitcode.abbreviations import Record
+from linkplan.bitcode.constants import MAX_INTEGER_BITS
 from linkplan.bitcode.debug_fields import EXPRESSION, Scope, Show, node, number, string
-from linkplan.bitcode.faults import Malformed, Unknown, known, refuse_fields_past
+from linkplan.bitcode.faults import TooLarge, Unknown, known, refuse_fields_past
 from linkplan.bitcode.stream import wide_integer
 
 Fields = dict[str, str]
@@ -20,6 +21,7 @@ Adjust = Callable[[Fields, Record, Scope], None]
 _VERSIONED_LANGUAGE = 1 << 63
 _ABSENT = (1 << 64) - 1
 _VIRTUALITY = 3
+_SIGNED_FIXED = 0xD
 
 
 class Layout(NamedTuple):
@@ -98,19 +100,27 @@ def _generic(fields: Fields, record: Record, scope: Scope) -> None:
         fields["operands"] = f"{{{', '.join(map(scope.reference, record[5:]))}}}"
 
 
+def _integer(words: Record, width: int, is_unsigned: int) -> str:
+    if width > MAX_INTEGER_BITS:
+        raise TooLarge(f"a number in debug info has more than {MAX_INTEGER_BITS:,} bits")
+    value = wide_integer(words, width)
+    return str(value % (1 << width) if is_unsigned else value)
+
+
 def _enumerator(fields: Fields, record: Record, scope: Scope) -> None:
-    is_unsigned, width = record[1] & 2, record[2]
-    if not 0 < width <= 1 << 13:
-        raise Malformed(f"an enumerator has {width} bits")
-    value = wide_integer(record[4:], width)
-    fields["value"] = str(value % (1 << width) if is_unsigned else value)
+    fields["value"] = _integer(record[4:], record[2], record[1] & 2)
+
+
+def _property(fields: Fields, record: Record, scope: Scope) -> None:
+    if scope.version >= 22:  # earlier versions read these two the other way round
+        fields.update(setter=fields["getter"], getter=fields["setter"])
 
 
 def _fixed_point(fields: Fields, record: Record, scope: Scope) -> None:
     at, ratio = 10, {}
     for part in ("numerator", "denominator"):
         words, width = divmod(record[at], 1 << 32)
-        ratio[part] = str(wide_integer(record[at + 1 : at + 1 + words], width))
+        ratio[part] = _integer(record[at + 1 : at + 1 + words], width, record[6] != _SIGNED_FIXED)
         at += 1 + words
     refuse_fields_past(at, record, "`!DIFixedPointType`")
     if fields["kind"] == "Rational":
@@ -199,7 +209,7 @@ _define(
     dataLocation=(18, node), associated=(19, node), allocated=(20, node), rank=(21, show.bound),
     annotations=(22, node), specification=(24, node),
     enumKind=(25, show.dwarf_name("DW_APPLE_ENUM_KIND_", dwarf.ENUM_KINDS, omit=0xFFFFFFFF)),
-    bitStride=(26, show.bound),
+    bitStride=(26, node),
 )
 _define(
     19, "DISubroutineType", flags=(2, show.flags),
@@ -257,8 +267,8 @@ _define(
     annotations=(10, node),
 )
 _define(
-    30, "DIObjCProperty", name=(2, string), file=(3, node), line=(4, number), setter=(6, string),
-    getter=(5, string), attributes=(7, number), type=(8, node),
+    30, "DIObjCProperty", _property, name=(2, string), file=(3, node), line=(4, number),
+    setter=(6, string), getter=(5, string), attributes=(7, number), type=(8, node),
 )
 _define(
     31, "DIImportedEntity", tag=(2, show.tag), name=(6, string), scope=(3, show.always_node),
@@ -296,8 +306,8 @@ _define(47, "DIAssignID")
 _define(
     48, "DISubrangeType", sizes_are_nodes=2, name=(2, string), scope=(5, node), file=(3, node),
     line=(4, number), size=(6, show.size), align=(7, number), flags=(8, show.flags),
-    baseType=(9, show.always_node), lowerBound=(10, show.bound), upperBound=(11, show.bound),
-    stride=(12, show.bound), bias=(13, show.bound),
+    baseType=(9, show.always_node), lowerBound=(10, node), upperBound=(11, node), stride=(12, node),
+    bias=(13, node),
 )
 _define(
     49, "DIFixedPointType", _fixed_point, last=None, sizes_are_nodes=2,

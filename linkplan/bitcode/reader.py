@@ -1,5 +1,7 @@
 """Reads a bitcode file's top level now, and leaves its function bodies and metadata for later."""
 
+import re
+
 from linkplan.bitcode import keywords
 from linkplan.bitcode.abbreviations import Record
 from linkplan.bitcode.container import MAGIC, WRAPPER_MAGIC, BlockId, Container
@@ -18,6 +20,10 @@ PRODUCERS = range(13, 23)
 _VERSION, _TRIPLE, _LAYOUT, _ASM, _SECTION = 1, 2, 3, 4, 5
 _COLLECTOR, _COMDAT, _NAMES_OFFSET, _SOURCE_FILENAME, _HASH = 11, 12, 13, 16, 17
 _SET_TYPE = 1
+
+_X86 = re.compile(r"(?:x86_64|amd64|i[3-9]86)")
+_OLD_X86_LAYOUT = re.compile(r"^e-m:[a-z](?:-p:32:32)?(?=-[if]64:)")
+_X86_ADDRESS_SPACES = "-p270:32:32-p271:32:32-p272:64:64"
 
 
 def is_bitcode(data: bytes) -> bool:
@@ -52,7 +58,7 @@ def _read_module(container: Container, version: int) -> Module:
     contents = container.stream.read(container.module())
     header = _Header(contents.records, container.table(BlockId.STRING_TABLE).decode("latin-1"))
     bodies: dict[int, Function] = {}
-    layout = header.text(_LAYOUT)
+    layout = _upgraded_layout(header.text(_LAYOUT), header.text(_TRIPLE), version)
     tables = Tables(
         container, contents, version, layout, lambda function, block: bodies[function].labels[block]
     )
@@ -94,6 +100,17 @@ def _read_module(container: Container, version: int) -> Module:
         typed_pointers=tables.type_table.typed_pointers,
         version=version,
     )
+
+
+def _upgraded_layout(layout: str, triple: str, version: int) -> str:
+    """An old `llvm-as` keeps an outdated x86 layout as typed, and its `llvm-dis` updates it."""
+    if version > 16 or not _X86.match(triple):
+        return layout
+    if _X86_ADDRESS_SPACES not in layout:
+        layout = _OLD_X86_LAYOUT.sub(rf"\g<0>{_X86_ADDRESS_SPACES}", layout)
+    if version > 13 and triple.startswith("i") and triple.endswith(("msvc", "win32", "windows")):
+        layout = layout.replace("-f80:32-", "-f80:128-")
+    return layout
 
 
 class _Header:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from threading import RLock
 from typing import NamedTuple
 
@@ -11,10 +11,11 @@ from linkplan.bitcode.attributes import AttributeTable
 from linkplan.bitcode.constants import Values
 from linkplan.bitcode.container import BlockId, Container
 from linkplan.bitcode.faults import Unknown
-from linkplan.bitcode.stream import Block, Contents, characters
+from linkplan.bitcode.stream import Block, Contents, Stream, characters
 from linkplan.bitcode.types import Type, TypeTable
 from linkplan.ir.names import escape
 
+_KNOWN_BLOCKS = frozenset(BlockId)
 _ODD_IN_METADATA_NAME = re.compile(r"^[0-9]|[^-a-zA-Z$._0-9]")
 
 
@@ -45,7 +46,7 @@ class Tables:
         self.lock = RLock()  # a function borrows `values` while it is decoded
         self._blocks: dict[int, list[Block]] = {}
         for block in module.blocks:
-            if not min(BlockId) <= block.id <= max(BlockId):
+            if block.id not in _KNOWN_BLOCKS:
                 raise Unknown(f"block {block.id}")
             self._blocks.setdefault(block.id, []).append(block)
 
@@ -81,8 +82,15 @@ class Tables:
 
     @cached_property
     def metadata_kinds(self) -> dict[int, str]:
-        records = self.records(BlockId.METADATA_KINDS)
-        return {record[1]: metadata_name(characters(record[2:])) for record in records}
+        (block,) = self.blocks(BlockId.METADATA_KINDS)
+        return _metadata_kinds(self.stream.data[block.start : block.end], block.width)
+
+
+@lru_cache(maxsize=16)
+def _metadata_kinds(data: bytes, width: int) -> dict[int, str]:
+    """Remembered, since all modules from one compiler have the same."""
+    records = Stream(data).read(Block(BlockId.METADATA_KINDS, width, 0, len(data))).records
+    return {record[1]: metadata_name(characters(record[2:])) for record in records}
 
 
 def metadata_name(raw: str) -> str:
