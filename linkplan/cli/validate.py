@@ -1,0 +1,35 @@
+"""Finds every error in plans that can be known without linking. It starts no program."""
+
+import argparse
+
+from linkplan.cli.console import add_set_option, show_diagnostics
+from linkplan.diagnostics import LinkplanError, printable
+from linkplan.plan.inputs import text_from
+from linkplan.plan.loader import load_plan
+
+EXAMPLES = """\
+  linkplan validate app.plan.yaml
+  linkplan validate recipes/*/*.plan.yaml
+  linkplan validate runtime.plan.yaml --set cpu=haswell"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("plans", nargs="+", metavar="PLAN", help="a plan file")
+    add_set_option(parser)
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    status = 0
+    for path in arguments.plans:
+        try:
+            plans = load_plan(path, dict(arguments.settings)).plans
+        except LinkplanError as failed:
+            show_diagnostics(failed.diagnostics)
+            status = 1
+            continue
+        show_diagnostics(dict.fromkeys(found for plan in plans for found in plan.warnings))
+        errors = (found for plan in plans for one in plan.modules.values() for found in one.errors)
+        expected = ", ".join(dict.fromkeys(found.code for found in errors))
+        remark = f"; as it expects, it has {expected}" if expected else ""
+        print(f"{printable(text_from(path))}: valid{remark}")
+    return status

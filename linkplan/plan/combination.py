@@ -1,0 +1,100 @@
+"""One combination's nodes to a Plan, with every semantic check on the way."""
+
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
+
+from linkplan.diagnostics import Diagnostic
+from linkplan.plan.graph import Names, check_acyclic, check_used_up, needed, read_edge
+from linkplan.plan.inputs import Inputs
+from linkplan.plan.model import Expectation, Output, Plan
+from linkplan.plan.modules import read_library, read_module
+from linkplan.plan.nodes import Findings, Node, identity
+from linkplan.plan.pipelines import Pipelines
+from linkplan.plan.results import read_expectations, read_output, read_report
+
+# No fault in a module or library that this combination does not read.
+_ABSENCES = ("missing-file", "no-match", "undefined-variable")
+
+
+def build_plan(root: Node, labels: Mapping[str, str], inputs: Inputs, findings: Findings) -> Plan:
+    """Errors stay in `findings`, but for those that the plan expects, which go to their modules."""
+    names = Names(root, findings)
+    edges = tuple(
+        edge
+        for number, node in enumerate(root.each("edges"), 1)
+        if (edge := read_edge(number, node, names, inputs, findings))
+    )
+    sources = {item.value for node in root.each("edges") for item in node.each("from")}
+    outputs = tuple(filter(None, (read_output(n, names, findings) for n in root.each("outputs"))))
+    reports = tuple(filter(None, (read_report(n, inputs, findings) for n in root.each("reports"))))
+    expectations = tuple(
+        expectation
+        for node in root.each("expect")
+        for expectation in read_expectations(node, names, inputs, findings)
+    )
+    check_acyclic(edges, findings)
+    check_used_up(edges, outputs, names, findings)
+
+    pipelines = Pipelines(root, inputs, findings)
+    modules, libraries = {}, {}
+    for name, node in names.modules.items():
+        with findings.about(name):
+            modules[name] = read_module(name, node, inputs, pipelines, findings)
+    for name, node in names.libraries.items():
+        with findings.about(name):
+            libraries[name] = read_library(name, node, inputs, findings)
+
+    wanted = needed(_roots(root, sources, [*modules, *libraries], outputs, expectations), edges)
+    findings.diagnostics = [
+        found
+        for found in findings.diagnostics
+        if not (found.module and found.module not in wanted and found.code in _ABSENCES)
+    ]
+    modules = {name: module for name, module in modules.items() if name in wanted}
+    for name, errors in _take_expected(expectations, modules, findings).items():
+        modules[name] = replace(modules[name], errors=tuple(errors))
+    return Plan(
+        modules,
+        tuple(edge for edge in edges if edge.destination in wanted),
+        outputs,
+        {name: library for name, library in libraries.items() if name in wanted},
+        reports,
+        expectations,
+        root.get("llvm"),
+        root.get("context", "isolated"),
+        dict(labels),
+        inputs.folder,
+    )
+
+
+def _roots(
+    root: Node,
+    sources: set[str],
+    names: Sequence[str],
+    outputs: Sequence[Output],
+    expectations: Sequence[Expectation],
+) -> list[str]:
+    """What is built for its own sake. What only disabled items ask for is not."""
+    asked_for = {node.get("module") for key in ("outputs", "expect") for node in root.each(key)}
+    if any(not expectation.module for expectation in expectations):
+        asked_for = set()  # any module may be the one that gives the expected diagnostic
+    roots = [name for name in names if name not in sources and name not in asked_for]
+    return [*roots, *(item.module for item in outputs), *(item.module for item in expectations)]
+
+
+def _take_expected(
+    expectations: Sequence[Expectation], modules: Container[str], findings: Findings
+) -> dict[str, list[Diagnostic]]:
+    foreseen = {(one.text, one.module) for one in expectations if one.kind == "diagnostic"}
+    expected: dict[str, list[Diagnostic]] = {}
+    others = []
+    for found in dict.fromkeys(findings.diagnostics):
+        is_foreseen = (found.code, found.module) in foreseen or (found.code, "") in foreseen
+        if is_foreseen and found.severity == "error" and found.module in modules:
+            expected.setdefault(found.module, []).append(found)
+        else:
+            others.append(found)
+    # A fault in a named pipeline is found once by itself, and again for each module that runs it.
+    taken = {identity(found) for errors in expected.values() for found in errors}
+    findings.diagnostics = [one for one in others if one.module or identity(one) not in taken]
+    return expected

@@ -1,0 +1,137 @@
+"""The entries of `modules` and `libraries`."""
+
+import shlex
+from typing import Any
+
+from linkplan.diagnostics import error
+from linkplan.link.options import LinkOptions
+from linkplan.passes.options import fill_fields
+from linkplan.plan.inputs import Inputs
+from linkplan.plan.model import (
+    NOWHERE,
+    Compile,
+    CompileCommands,
+    Content,
+    File,
+    Files,
+    InlineIR,
+    LibraryPlan,
+    ModulePlan,
+)
+from linkplan.plan.nodes import Findings, Node, listing
+from linkplan.plan.pipelines import Pipelines
+from linkplan.plan.yaml_traps import check_not_folded
+from linkplan.target.attributes import Attributes
+
+_COMPILED = ("compile", "compile-commands")
+_CONTENTS = ("file", "files", "ir", *_COMPILED)
+# The keys that only some kinds of content have a use for.
+_FITS = {
+    "flags": _COMPILED,
+    "duplicates": ("files", *_COMPILED),
+    "target-mismatch": ("files", *_COMPILED),
+}
+_DEFAULT_OPTIONS = LinkOptions()
+
+
+def read_module(
+    name: str, node: Node, inputs: Inputs, pipelines: Pipelines, findings: Findings
+) -> ModulePlan:
+    origin = findings.origin(node.label)
+    if isinstance(node.value, str):
+        return ModulePlan(name, File(inputs.file(node), origin), _DEFAULT_OPTIONS, origin=origin)
+    kind = _only_key(node, _CONTENTS, findings)
+    for key, fitting in _FITS.items():
+        if (child := node.child(key)) and kind not in fitting and not node.damaged:
+            message = f"`{key}` is only for a module with {listing(fitting)}"
+            advice = "" if key == "flags" else "for what edges bring in, put it on the edge"
+            findings.add(error("conflicting-keys", message, help=advice), child.label)
+    attributes, pipeline = node.child("attributes"), node.child("pipeline")
+    return ModulePlan(
+        name,
+        _content(kind, node, inputs, findings) if kind else None,
+        LinkOptions(
+            duplicates=node.get("duplicates", "error"),
+            target_mismatch=node.get("target-mismatch", "error"),
+        ),
+        _attributes(name, attributes, kind is None, findings)
+        if attributes and not node.damaged
+        else None,
+        pipelines.schedule(pipeline) if pipeline else None,
+        origin=origin,
+        attributes_origin=findings.origin(attributes.label) if attributes else NOWHERE,
+        pipeline_origin=findings.origin(pipeline.label) if pipeline else NOWHERE,
+    )
+
+
+def read_library(name: str, node: Node, inputs: Inputs, findings: Findings) -> LibraryPlan:
+    kinds = ("dir", "files", "archive")
+    kind: Any = _only_key(node, kinds, findings)
+    origin = findings.origin(node.label)
+    if kind is None:
+        if not node.damaged:
+            message = f"the library `{name}` needs {listing(kinds)}"
+            findings.add(error("missing-key", message), node.label)
+        return LibraryPlan(name, "files", (), origin)
+    value = node.value[kind]
+    if kind == "files":
+        return LibraryPlan(name, kind, inputs.files(value), origin)
+    path = inputs.directory(value) if kind == "dir" else inputs.file(value)
+    return LibraryPlan(name, kind, (path,), origin)
+
+
+def _only_key(node: Node, alternatives: tuple[str, ...], findings: Findings) -> str | None:
+    given = [key for key in node.as_mapping() if key in alternatives and node.get(key) is not None]
+    if len(given) > 1:
+        message = f"{listing(given, 'and')} exclude each other"
+        advice = "give each a name of its own, and list them in an edge's `from`"
+        findings.add(error("conflicting-keys", message, help=advice), node.value[given[1]].label)
+    return given[0] if given else None
+
+
+def _content(kind: str, module: Node, inputs: Inputs, findings: Findings) -> Content:
+    node = module.value[kind]
+    origin = findings.origin(node.label)
+    match kind:
+        case "file":
+            return File(inputs.file(node), origin)
+        case "files":
+            return Files(inputs.files(node), origin)
+        case "compile":
+            return Compile(inputs.files(node), words(module, "flags", findings), origin)
+        case "compile-commands":
+            return CompileCommands(inputs.file(node), words(module, "flags", findings), origin)
+    check_not_folded(node, findings)
+    return InlineIR(node.value, findings.origin_of_text(node))
+
+
+def words(parent: Node, key: str, findings: Findings) -> tuple[str, ...]:
+    """A list of command-line words, or one line of them. An empty variable stands for no word."""
+    node = parent.child(key)
+    if node is None or not isinstance(node.value, str):
+        return tuple(filter(None, parent.texts(key)))
+    try:
+        return tuple(shlex.split(node.value))
+    except ValueError as wrong:
+        message = f"`{key}` cannot be split into words: {str(wrong).lower()}"
+        findings.add(error("invalid-value", message, help="write it as a list"), node)
+        return ()
+
+
+def _attributes(module: str, node: Node, is_empty: bool, findings: Findings) -> Attributes | None:
+    given = {key: child.value for key, child in node.as_mapping().items()}
+    if "target-features" in given:
+        given["target-features"] = node.texts("target-features")
+    try:
+        attributes = fill_fields(Attributes, given)
+    except ValueError as wrong:
+        findings.add(error("invalid-value", str(wrong)), node.child("target-features") or node)
+        return None
+    if is_empty and (in_vain := attributes.symbol_settings()):
+        message = (
+            f"`{module}` is empty, so it has no functions or variables"
+            f" of its own to take {listing(in_vain, 'and')}"
+        )
+        advice = "to cover what edges bring in, use the pass: `pipeline: [{attributes: {...}}]`"
+        findings.add(error("attributes-on-empty-module", message, help=advice), node.label)
+    return attributes or None

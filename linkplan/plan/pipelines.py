@@ -1,0 +1,107 @@
+"""Splices named pipelines into one another, and hands them to the scheduler."""
+
+from graphlib import CycleError, TopologicalSorter
+
+from linkplan.diagnostics import Diagnostic, LinkplanError, error
+from linkplan.passes.properties import Contract
+from linkplan.passes.registry import BUILTIN_PASSES
+from linkplan.passes.schedule import DeclaredPass, Entry, Schedule
+from linkplan.passes.scheduler import Scheduler
+from linkplan.plan.inputs import Inputs
+from linkplan.plan.nodes import Findings, Node, chain
+
+
+class Pipelines:
+    """The `pipelines` and `passes` of one combination. Making it checks them all."""
+
+    def __init__(self, plan: Node, inputs: Inputs, findings: Findings) -> None:
+        self._inputs = inputs
+        self._findings = findings
+        self._passes = dict(plan.entries("passes"))
+        self._written = dict(plan.entries("pipelines"))
+        self._spliced: dict[str, list[Entry]] = {}
+        self._schedules: dict[str, Schedule] = {}
+        for name in self._in_order_of_use():
+            self._spliced[name] = self._entries(self._written[name], inside=name)
+        self._scheduler = Scheduler(self._declared(*entry) for entry in self._passes.items())
+        findings.include(self._scheduler.check_declared(), plan)
+        for name, pipeline in self._written.items():
+            own = [step for step in pipeline.as_list() if not self._pipeline_named(step, name)]
+            self._report(
+                self._scheduler.check_entries(self._entries(pipeline.holding(own), name)), pipeline
+            )
+
+    def schedule(self, pipeline: Node) -> Schedule | None:
+        name = self._pipeline_named(pipeline, "")
+        if name in self._schedules:
+            return self._schedules[name]
+        try:
+            schedule = self._scheduler.schedule(self._entries(pipeline))
+        except LinkplanError as failed:
+            self._report(list(failed.diagnostics), pipeline)
+            return None
+        if name:
+            self._schedules[name] = schedule
+        return schedule
+
+    def _report(self, diagnostics: list[Diagnostic], at: Node) -> None:
+        """The scheduler knows no pipeline's name, so it cannot suggest one."""
+        for found in diagnostics:
+            if found.code == "unknown-pass":
+                name = found.message.partition("`")[2].removesuffix("`")
+                known = [*self._written, *self._passes, *BUILTIN_PASSES]
+                found = found._replace(help=self._findings.suggest(name, known) or found.help)
+            self._findings.include([found], at)
+
+    def _in_order_of_use(self) -> list[str]:
+        uses = {
+            name: [used for step in node.as_list() if (used := self._pipeline_named(step, name))]
+            for name, node in self._written.items()
+        }
+        try:
+            return list(TopologicalSorter(uses).static_order())
+        except CycleError as cycle:
+            names = cycle.args[1][::-1]
+            message = f"the pipeline `{names[0]}` includes itself: {chain(names)}"
+            self._findings.add(error("cycle", message), self._written[names[0]].label)
+            return []
+
+    def _pipeline_named(self, step: Node, inside: str) -> str:
+        """A pipeline may have a pass's name; in its own list, that name is still the pass."""
+        name = step.value
+        if not isinstance(name, str) or name not in self._written:
+            return ""
+        is_pass = name in self._passes or name in BUILTIN_PASSES
+        return "" if name == inside and is_pass else name
+
+    def _entries(self, pipeline: Node, inside: str = "") -> list[Entry]:
+        entries: list[Entry] = []
+        for step in pipeline.as_list():
+            place = self._findings.origin(step).place
+            if name := self._pipeline_named(step, inside):
+                entries += self._spliced.get(name, ())
+                self._findings.expand(len(self._spliced.get(name, ())), 0, step)
+            elif isinstance(step.value, str):
+                entries.append(Entry(step.value, None, place))
+            elif not step.damaged:
+                ((name, options),) = step.value.items()
+                reported = len(self._findings.diagnostics)
+                entry = Entry(name, self._plain(options), place)
+                entries += [entry] * (len(self._findings.diagnostics) == reported)
+        return entries
+
+    def _plain(self, node: Node) -> object:
+        """A pass's options as dicts, lists and scalars, with "@FILE" lists read."""
+        if isinstance(node.value, dict):
+            return {key: self._plain(child) for key, child in node.value.items()}
+        is_list = isinstance(node.value, list)
+        is_text = all(isinstance(item.value, str) for item in node.as_list())
+        if is_text and (is_list or str(node.value).startswith("@")):
+            return list(self._inputs.names(node))
+        return [self._plain(item) for item in node.value] if is_list else node.value
+
+    def _declared(self, name: str, node: Node) -> DeclaredPass:
+        run = node.child("run")
+        contract = Contract(*map(node.texts, ("requires", "establishes", "preserves")))
+        entries = self._entries(run) if run else []
+        return DeclaredPass(name, tuple(entries), contract, self._findings.origin(node.label).place)

@@ -1,0 +1,146 @@
+"""What a plan writes and expects: the entries of `outputs`, `reports` and `expect`."""
+
+import posixpath
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from linkplan.diagnostics import LinkplanError, error
+from linkplan.plan.graph import Names
+from linkplan.plan.inputs import Inputs, is_file, path_from, text_from
+from linkplan.plan.model import GENERATED_FORMATS, OUTPUT_FORMATS, Expectation, Output, Plan, Report
+from linkplan.plan.modules import words
+from linkplan.plan.nodes import Findings, Node, listing
+from linkplan.plan.yaml_traps import check_not_folded
+from linkplan.report.formats import EXTENSIONS
+from linkplan.toolchain.plugin_options import CodegenOptions, parse_plugin_options
+
+_SYMBOL_CLAIMS = ("defines", "declares", "absent", "allow-undefined")
+_CLAIMS = (*_SYMBOL_CLAIMS, "schedule", "check", "diagnostic")
+
+
+def read_output(node: Node, names: Names, findings: Findings) -> Output | None:
+    module = names.module(node.child("module"))
+    file = _written_file(node, findings) if node.get("when", True) else None
+    if file is None:
+        return None
+    extension = file.suffix[1:]
+    if extension not in OUTPUT_FORMATS:
+        message = f"the extension of `{text_from(file)}` names no output format"
+        advice = f"use {listing([f'.{known}' for known in OUTPUT_FORMATS])}"
+        findings.add(error("unknown-output-format", message, help=advice), node.value["file"])
+    elif node.get("plugin-opts") and extension not in GENERATED_FORMATS:
+        message = f"`plugin-opts` are for generated code, and would do nothing to a .{extension}"
+        advice = "to record a target in the IR, use the module's `attributes`"
+        diagnostic = error("conflicting-keys", message, help=advice)
+        findings.add(diagnostic, node.value["plugin-opts"].label)
+    with findings.about(module):
+        return Output(module, file, extension, _codegen(node, findings), findings.origin(node))
+
+
+def _codegen(output: Node, findings: Findings) -> CodegenOptions:
+    places = {item.value: item for item in output.each("plugin-opts")}
+    understood = []
+    for word in words(output, "plugin-opts", findings):
+        try:
+            parse_plugin_options([word])
+            understood.append(word)
+        except LinkplanError as failed:
+            findings.include(failed.diagnostics, places.get(word, output.value["plugin-opts"]))
+    return parse_plugin_options(understood)
+
+
+def read_report(node: Node, inputs: Inputs, findings: Findings) -> Report | None:
+    file = _written_file(node, findings)
+    template = None
+    if node.get("template") is not None:
+        template = inputs.file(node.value["template"])
+        _check_template(template, node, findings)
+    elif file and file.suffix not in EXTENSIONS and not node.damaged:
+        message = f"the extension of `{text_from(file)}` names no built-in report"
+        advice = f"use {listing(EXTENSIONS)}, or give a `template`"
+        findings.add(error("unknown-report-format", message, help=advice), node.value["file"])
+    return Report(file, template, findings.origin(node)) if file else None
+
+
+def _check_template(template: Path, report: Node, findings: Findings) -> None:
+    from linkplan.report.custom import check_template
+
+    try:
+        if is_file(template):
+            check_template(template)
+    except LinkplanError as failed:
+        findings.include(failed.diagnostics, report.value["template"])
+
+
+def _written_file(parent: Node, findings: Findings) -> Path | None:
+    text = parent.get("file")
+    if text is None:
+        return None
+    normal = posixpath.normpath(text)
+    spelled = PureWindowsPath(normal)  # which takes both kinds of slash, and drives
+    if spelled.anchor or ".." in spelled.parts:
+        message = f"`{text}` is outside the output folder"
+        advice = "give a path inside it, and choose the folder with --out-dir"
+        findings.add(error("output-escapes", message, help=advice), parent.value["file"])
+    elif normal == "." or text.endswith("/") or "\0" in text:
+        findings.add(error("invalid-value", f"`{text}` cannot name a file"), parent.value["file"])
+    else:
+        return path_from(normal)
+    return None
+
+
+def check_clashes(plans: Iterable[Plan], findings: Findings) -> None:
+    """No file is written twice, in any combination, nor is one the folder of another."""
+    writers: dict[Path, Output | Report] = {}
+    for plan in plans:
+        reported: set[Path] = set()
+        for item in (*plan.outputs, *plan.reports):
+            first = writers.setdefault(item.file, item)
+            is_shared_report = (
+                isinstance(item, Report) and item == first and item.file not in reported
+            )
+            reported.add(item.file)
+            if first is item or is_shared_report:
+                continue
+            message = f"`{text_from(item.file)}` is written twice"
+            advice = f"it is also written on line {_line(first)}"
+            if first.origin == item.origin and plan.combination:
+                message += ", by different combinations of the matrix"
+                axes = "-".join(f"$({axis})" for axis in plan.combination)
+                advice = f"put `{axes}` in its name, or limit it with `when`"
+            findings.add(error("output-clash", message, help=advice), item.origin)
+    for file, item in writers.items():
+        for folder in filter(writers.__contains__, file.parents):
+            line = _line(writers[folder])
+            message = f"`{text_from(folder)}` is a file on line {line}, and a folder here"
+            findings.add(error("output-clash", message), item.origin)
+
+
+def _line(item: Output | Report) -> int:
+    return item.origin.place.line if item.origin.place else 0
+
+
+def read_expectations(
+    node: Node, names: Names, inputs: Inputs, findings: Findings
+) -> Iterator[Expectation]:
+    module = names.module(node.child("module"))
+    claims: list[Any] = [key for key in node.as_mapping() if key in _CLAIMS]
+    if not claims and not node.damaged:
+        findings.add(error("missing-key", f"an expectation needs {listing(_CLAIMS)}"), node)
+    elif claims != ["diagnostic"] and not node.child("module") and not node.damaged:
+        findings.add(error("missing-key", "this expectation needs `module`"), node)
+    for kind in claims if node.get("when", True) else ():
+        claim = node.value[kind]
+        origin = findings.origin(claim.label)
+        if claim.value is None:
+            continue
+        if kind in _SYMBOL_CLAIMS:
+            yield Expectation(kind, module, inputs.names(claim), origin=origin)
+        elif kind == "schedule":
+            yield Expectation(kind, module, node.texts(kind), origin=origin)
+        elif kind == "check":
+            check_not_folded(claim, findings)
+            yield Expectation(kind, module, text=claim.value, origin=findings.origin_of_text(claim))
+        else:
+            yield Expectation(kind, module, text=claim.value, origin=origin)

@@ -1,0 +1,117 @@
+"""Where YAML reads a linker's vocabulary as its own syntax, and how to tell the user so.
+
+`*_init`, `@main`, `%struct.a` and `!llvm.ident` start with characters that YAML reserves, and
+inside `[...]` or `{...}` the commas of `function(sroa,gvn)` and `+avx2,+fma` silently end a value.
+"""
+
+import re
+from itertools import pairwise
+
+import yaml
+
+from linkplan.diagnostics import Diagnostic, error
+from linkplan.plan.nodes import Findings, Node
+
+_RESERVED_WORD = re.compile(r"[*@%&`][^\s,\]}]*")
+_FLAG_WITH_LIST = re.compile(r"-(W[alp]$|.*=)")  # -Wl,a  -fsanitize=a,b
+
+
+def unquoted(word: str, meaning: str) -> Diagnostic:
+    advice = f'quote it: "{word}"'
+    if word[0] in "@!":
+        advice += f"; but the names of symbols and metadata are written without `{word[0]}`"
+    return error("yaml-syntax", f"unquoted, `{word}` is {meaning}", help=advice)
+
+
+def explain_syntax_error(failed: yaml.YAMLError, text: str, findings: Findings) -> Diagnostic:
+    if not isinstance(failed, yaml.MarkedYAMLError) or failed.problem_mark is None:
+        return _explain_character(text, findings)
+    mark = failed.problem_mark
+    start = failed.context_mark or mark
+    for suspect in (start, mark):
+        word = _RESERVED_WORD.match(_rest_of_line(findings, suspect.line, suspect.column))
+        if word and "scanning" in (failed.context or ""):
+            origin = findings.origin_at(suspect.line + 1, suspect.column + 1)
+            return origin.locate(unquoted(word[0], "not text to YAML"))
+    notes = [f"{failed.context}, from line {start.line + 1}"] if failed.context else []
+    advice = _advice(failed, _rest_of_line(findings, mark.line, 0))
+    if not _rest_of_line(findings, mark.line, 0).strip():
+        mark = start
+    diagnostic = error("yaml-syntax", str(failed.problem), notes=notes, help=advice)
+    return findings.origin_at(mark.line + 1, mark.column + 1).locate(diagnostic)
+
+
+def _rest_of_line(findings: Findings, line: int, column: int) -> str:
+    return findings.lines[line][column:] if line < len(findings.lines) else ""
+
+
+def _advice(failed: yaml.MarkedYAMLError, line: str) -> str:
+    problem, context = failed.problem or "", failed.context or ""
+    if re.match(r" *\t", line):
+        return "this line is indented with a tab; YAML takes only spaces"
+    if "escape" in problem or "hexdecimal" in problem:
+        return "in \"double quotes\" a backslash is an escape: use 'single quotes'"
+    if "quoted scalar" in context:
+        return "a quote is not closed"
+    if "mapping values" in problem:
+        return "check the indentation; text that has `: ` in it needs quotes, or a `|` block"
+    if "flow" in context:
+        return "close the bracket; inside one, quote text that has any of `,[]{}:?` in it"
+    return "check the indentation, and that each key has `: ` after it"
+
+
+def _explain_character(text: str, findings: Findings) -> Diagnostic:
+    found = yaml.reader.Reader.NON_PRINTABLE.search(text)
+    offset = found.start() if found else 0
+    message = f"the character U+{ord(text[offset]):04X} is not allowed in YAML"
+    advice = "a plan is text: UTF-8, or UTF-16 with a byte order mark"
+    line, column = text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)
+    return findings.origin_at(line, column).locate(error("yaml-syntax", message, help=advice))
+
+
+def check_commas(collection: Node, findings: Findings) -> None:
+    """Reports a comma in `[...]` or `{...}` that ends a value in its middle."""
+    is_list = isinstance(collection.value, list)
+    for before, after in pairwise(collection.value if is_list else collection.value.values()):
+        if not _is_plain(before):
+            continue
+        if is_list:
+            is_split = _splits_item(before, after)
+        else:
+            is_split = after.value is None and _lacks_colon(after, findings)
+        if is_split:
+            message = f"the comma after `{before.value}` ends the value there"
+            advice = 'quote the whole value, commas and all: "a,b"'
+            findings.add(error("yaml-syntax", message, help=advice), before)
+            collection.damaged = True
+            collection.value = [] if is_list else {}
+            return
+
+
+def _is_plain(node: Node) -> bool:
+    return isinstance(node.value, str) and not node.style
+
+
+def _splits_item(before: Node, after: Node) -> bool:
+    text = before.value
+    if text.count("(") > text.count(")") or text.count("<") > text.count(">"):
+        return True
+    is_adjacent = (after.line, after.column) == (before.line, before.column + len(text) + 1)
+    if not (is_adjacent and _is_plain(after) and _FLAG_WITH_LIST.match(text)):
+        return False
+    return text.startswith("-W") or not after.value.startswith("-")
+
+
+def _lacks_colon(entry: Node, findings: Findings) -> bool:
+    key = entry.label
+    if not _is_plain(key) or entry.damaged or ":" in key.value or key.line > len(findings.lines):
+        return False
+    end = key.column - 1 + len(key.value)
+    return not findings.lines[key.line - 1][end : end + 80].lstrip().startswith(":")
+
+
+def check_not_folded(node: Node, findings: Findings) -> None:
+    """For IR and FileCheck lines, where a comment or a directive runs to the end of its line."""
+    if node.style == ">":
+        advice = "write `|`, which keeps them apart"
+        findings.add(error("yaml-syntax", "`>` joins these lines into one", help=advice), node)
