@@ -103,7 +103,7 @@ def _check(plan: Plan) -> None:
         for named in (name, edge.destination) if edge else (name,):
             if named not in plan.modules:
                 advice = did_you_mean(named, plan.modules) or "a module is named after its file"
-                raise failure("unknown-module", f"no input is the module `{named}`", help=advice)
+                raise failure("unknown-name", f"no input is the module `{named}`", help=advice)
         if name in used_up:
             message = f"`{name}` is used after `-link {used_up[name]}:{name}` used it up"
             raise failure("used-after-link", message, help="use -clone-into, or add -clone")

@@ -15,7 +15,8 @@ from linkplan.cli.running import add_run_options, run_options, terminal_progress
 from linkplan.diagnostics import printable
 from linkplan.journal.record import Journal
 from linkplan.passes.schedule import Step
-from linkplan.plan.model import REPORT_FORMATS, PlanFile
+from linkplan.plan.model import PlanFile
+from linkplan.report.formats import EXTENSIONS
 from linkplan.run.executor import execute as execute_plan
 from linkplan.run.executor import output_folder
 from linkplan.run.graph import label_suffix
@@ -37,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=_report_file,
         metavar="FILE",
-        help=f"also write this report (repeatable): .{' .'.join(REPORT_FORMATS)}",
+        help=f"also write this report (repeatable): {' '.join(EXTENSIONS)}",
     )
     add_run_options(parser)
     add("--dry-run", action="store_true", help="show what would run and why; write nothing")
@@ -76,8 +77,8 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def _report_file(text: str) -> Path:
-    if Path(text).suffix[1:].lower() not in REPORT_FORMATS:
-        raise argparse.ArgumentTypeError(f"`{text}` must end in .{', .'.join(REPORT_FORMATS)}")
+    if Path(text).suffix.lower() not in EXTENSIONS:
+        raise argparse.ArgumentTypeError(f"`{text}` must end in {', '.join(EXTENSIONS)}")
     return Path(text)
 
 
