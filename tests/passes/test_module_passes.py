@@ -242,3 +242,8 @@ def test_renaming_what_assembly_names_warns():
     assert [found.message for found in log.warnings] == [
         "assembly still names `g`, which is now `h`"
     ]
+
+
+def test_drop_refuses_what_is_still_used():
+    text = "@llvm.cmdline = private constant i8 0\n@user = global ptr @llvm.cmdline"
+    assert "`user` uses it" in refusal(transform, text, {"drop": ["llvm.*"]}).message

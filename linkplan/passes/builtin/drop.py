@@ -3,13 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from linkplan.diagnostics import did_you_mean, warning
+from linkplan.diagnostics import did_you_mean, failure, warning
 from linkplan.ir.debug import strip_debug
 from linkplan.ir.edit import remove_symbols
 from linkplan.ir.flags import DEBUG_INFO_VERSION, Behaviour, Flag, module_flags, with_flags
 from linkplan.ir.metadata import operands_of
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain, spell
+from linkplan.ir.references import symbol_references
 from linkplan.journal.events import Dropped
 from linkplan.journal.log import Log
 from linkplan.passes.base import ModuleContext, ModulePass
@@ -54,7 +55,7 @@ class Drop(ModulePass):
         if lost_version or "!llvm.dbg.cu" in gone:  # LLVM would refuse what is left of it
             module = strip_debug(module)
         named = {name: nodes for name, nodes in module.named_metadata.items() if name not in gone}
-        return remove_symbols(replace(module, named_metadata=named), gone & arrays.keys())
+        return _without_arrays(replace(module, named_metadata=named), gone & arrays.keys())
 
     def _warn_of_mistakes(self, module: Module, present: list[str], log: Log) -> None:
         """What is simply absent needs no dropping, so that one pipeline serves many modules."""
@@ -69,6 +70,16 @@ class Drop(ModulePass):
             elif name.lower().lstrip("!@") in map(str.lower, present):
                 message = f"`drop` names `{name}`, which the module does not have"
                 log.warn(warning("no-effect", message, help=did_you_mean(name, present)))
+
+
+def _without_arrays(module: Module, arrays: set[str]) -> Module:
+    module = remove_symbols(module, arrays)
+    for user in module.symbols.values() if arrays else ():
+        for name in symbol_references(user, "@"):
+            if name in arrays:
+                message = f"`drop` cannot remove `{plain(name)}`: `{plain(user.name)}` uses it"
+                raise failure("undefined-reference", message)
+    return module
 
 
 def _keys(module: Module, flag: Flag) -> tuple[str, ...]:

@@ -11,6 +11,9 @@ from linkplan.passes.properties import BODY_PROPERTIES, Contract
 
 # LLVM's own pass leaves these, and they then fail a link over information that is gone.
 _DEBUG_FLAGS = (DEBUG_INFO_VERSION, '!"Dwarf Version"', '!"DWARF64"', '!"CodeView"')
+_DEBUG_INTRINSICS = [
+    f"@llvm.dbg.{kind}" for kind in ("declare", "value", "label", "assign", "addr")
+]
 
 
 @dataclass(frozen=True)
@@ -21,5 +24,5 @@ class StripDebug(ModulePass):
     def run(self, module: Module, context: ModuleContext) -> Module:
         module = strip_debug(module)
         flags = [flag for flag in module_flags(module) if flag.key not in _DEBUG_FLAGS]
-        intrinsics = [name for name in module.symbols if name.startswith("@llvm.dbg.")]
+        intrinsics = [name for name in _DEBUG_INTRINSICS if name in module.symbols]
         return remove_symbols(with_flags(module, flags), intrinsics)

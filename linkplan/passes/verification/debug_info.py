@@ -26,7 +26,7 @@ class DebugInfoRules:
         node = self._open(subprogram)
         if node.kind != "DISubprogram" or not node.distinct:
             yield "its `!dbg` is not a distinct DISubprogram"
-        elif node.field("unit") not in self._units:
+        elif (unit := node.field("unit")) and unit not in self._units:
             yield "its compile unit is not listed in `!llvm.dbg.cu`"
         if (owner := self._owners.setdefault(subprogram, symbol.name)) != symbol.name:
             yield f"its DISubprogram also describes `{plain(owner)}`"
