@@ -39,7 +39,7 @@ class Drawing(NamedTuple):
     arrows: list[Arrow]
     width: int
     height: int
-    left_out: int  # boxes
+    is_partial: bool
 
 
 Point = tuple[int, int]
@@ -62,7 +62,7 @@ def draw(run: RunOverview) -> Drawing:
     lowest = [y for points in routes.values() for _, y in points]
     width = max((box.x for box in boxes), default=0) + BOX_WIDTH + _MARGIN
     height = max([0, *lowest, *(box.y + BOX_HEIGHT for box in boxes)]) + _MARGIN
-    return Drawing(boxes, arrows, width, height, left_out)
+    return Drawing(boxes, arrows, width, height, left_out > 0 or len(kept) > MOST_ARROWS)
 
 
 def _graph(run: RunOverview) -> tuple[list[Box], Links]:
@@ -119,9 +119,8 @@ def _place(boxes: list[Box], ends: list[tuple[int, int]]) -> dict[tuple[int, int
     top = _MARGIN
     # Where an arrow crosses a column, the layout adds a node of its own, numbered from 0 up. So
     # it knows box N as ~N, which is negative.
-    pairs = [(~a, ~b) for a, b in ends]
-    layouts = from_edges(pairs, vertex_spacing=_ROW, dummy_size=0.5) if pairs else []
-    for positions, _, _, segments in layouts:
+    for pairs in _connected_parts([(~a, ~b) for a, b in ends]):
+        [(positions, _, _, segments)] = from_edges(pairs, vertex_spacing=_ROW, dummy_size=0.5)
         corners = _turned(positions, top)
         steps = [(int(a), int(b)) for a, b in segments or ()]
         onward = {a: b for a, b in steps if a >= 0}
@@ -137,6 +136,18 @@ def _place(boxes: list[Box], ends: list[tuple[int, int]]) -> dict[tuple[int, int
     for index, box in enumerate([box for box in boxes if not box.x]):
         box.x, box.y = _MARGIN + index % 4 * _COLUMN, top + index // 4 * _ROW
     return routes
+
+
+def _connected_parts(pairs: list[tuple[int, int]]) -> list[list[tuple[int, int]]]:
+    """Given several parts at once, fast-sugiyama mixes up the nodes that it adds with ours."""
+    together = {node: {node} for pair in pairs for node in pair}
+    for a, b in pairs:
+        joined = together[a] | together[b]
+        together |= dict.fromkeys(joined, joined)
+    parts = defaultdict(list)
+    for pair in pairs:
+        parts[min(together[pair[0]])].append(pair)
+    return list(parts.values())
 
 
 def _turned(

@@ -46,6 +46,10 @@ class Histories:
         self.all: list[History] = []
         self._current: dict[tuple[str, str], History] = {}
         self._by_name: dict[str, list[History]] = defaultdict(list)
+        # A change of linkage names no origin. It is about whoever holds the name, and that is
+        # not known of the module's own symbols until another event is about them.
+        self._holders: dict[str, History] = {}
+        self._unclaimed: dict[str, list[LinkageChanged]] = {}
         self._replay(module)
 
     def named(self, name: str) -> list[History]:
@@ -67,26 +71,29 @@ class Histories:
 
     def _replay(self, module: ModuleRecord) -> None:
         arrivals = {(each.symbol, each.origin) for each in module.events if type(each) is Linked}
-        unplaced = []
         for event in module.events:
             match event:
                 case Linked():
-                    self._of(event.symbol, event.origin).arrival = event
+                    history = self._holders[event.symbol] = self._of(event.symbol, event.origin)
+                    history.arrival = event
                 case Renamed():
                     self._rename(event, on_arrival=(event.symbol, event.origin) in arrivals)
-                case Dropped() | Lost() | LeftBehind():
+                case Lost() | LeftBehind():
                     self._of(event.symbol, event.origin).changes.append(event)
+                case Dropped():
+                    self._held(event.symbol, event.origin).changes.append(event)
+                case LinkageChanged() if event.symbol in self._holders:
+                    self._holders[event.symbol].changes.append(event)
                 case LinkageChanged():
-                    unplaced.append(event)
+                    self._unclaimed.setdefault(event.symbol, []).append(event)
         for symbol in module.symbols:
-            self._of(symbol.name, symbol.origin).symbol = symbol
-        for change in unplaced:
-            # It names no origin, so it goes to a definition of that name that was in the module.
-            present = [
-                each for each in self.named(change.symbol) if each.fate in ("defined", "dropped")
-            ]
-            for history in present[-1:]:
-                history.changes.insert(len(history.changes) - bool(history.ending), change)
+            self._held(symbol.name, symbol.origin).symbol = symbol
+
+    def _held(self, name: str, origin: str) -> History:
+        """The history of the symbol that has this name in the module now."""
+        history = self._of(name, origin)
+        history.changes += self._unclaimed.pop(name, ())
+        return history
 
     def _of(self, name: str, origin: str) -> History:
         history = self._current.get((name, origin))
@@ -102,7 +109,8 @@ class Histories:
             history.names.insert(0, event.old_name)
             self._by_name[event.old_name].append(history)
         else:
-            history = self._of(event.old_name, event.origin)
+            history = self._holders[event.symbol] = self._held(event.old_name, event.origin)
+            self._holders.pop(event.old_name, None)
             del self._current[event.old_name, event.origin]
             self._current[event.symbol, event.origin] = history
             history.names.append(event.symbol)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from linkplan.journal import events
 from linkplan.journal.record import EdgeRecord, Journal, ModuleRecord, Run
-from linkplan.report.phrases import counted, settings
+from linkplan.report.phrases import counted, listed, settings
 
 Kind = TypeVar("Kind", bound=events.Event)
 
@@ -87,6 +87,11 @@ class ModuleOverview:
         return [topic for topic in topics if topic.decisions]
 
     @property
+    def digest(self) -> list[tuple[str, list[str]]]:
+        """The topics for a terminal: refusals each with its reason, the rest in one line."""
+        return [(label, _digest(decisions)) for label, decisions in self.topics]
+
+    @property
     def routine_topics(self) -> list[Topic]:
         """All the other decisions, which only a full report lists."""
         imports = self.all_of(events.ImportVerdict)
@@ -127,6 +132,34 @@ class RunOverview:
     @property
     def tally(self) -> str:
         return tally([self.record])
+
+
+def _digest(decisions: Sequence[events.Event]) -> list[str]:
+    refusals: dict[str, None] = {}
+    names: dict[str, None] = {}
+    types = defaultdict(list)
+    for event in decisions:
+        match event:
+            case events.ImportVerdict():
+                refusals[f"{event.symbol}: {event.reason}"] = None
+            case events.InlineVerdict(inlined=False):
+                refusals[f"{event.callee} into {event.caller}: {event.reason}"] = None
+            case events.Lost():
+                refusals[f"{event.symbol} at {event.origin}, to {event.winner}: {event.reason}"] = (
+                    None
+                )
+            case events.InlineVerdict():
+                names[event.callee] = None
+            case events.Renamed():
+                names[f"{event.old_name} -> {event.symbol}"] = None
+            case events.LinkageChanged():
+                names[f"{event.symbol} -> {event.new}"] = None
+            case events.Dropped():
+                names[event.symbol] = None
+            case events.TypeMapped():
+                types[event.action].append(f"%{event.name}")
+    mapped = [f"{action} {listed(each, 2)}" for action, each in types.items()]
+    return list(refusals) or mapped or [listed(list(names))]
 
 
 def overviews(journal: Journal) -> list[RunOverview]:

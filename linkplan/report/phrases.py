@@ -34,7 +34,7 @@ def sentence(event: events.Event) -> str:
         case events.SourceLinked():
             return f"{event.source} offered {event.selection}"
         case events.Linked():
-            what = f"`{event.symbol}` came from {event.source}"
+            what = f"`{event.symbol}` came from {source_of(event)}"
         case events.Lost():
             what = f"`{event.symbol}` at {event.origin} lost to {event.winner}"
         case events.LeftBehind():
@@ -63,6 +63,10 @@ def sentence(event: events.Event) -> str:
     return f"{what}, because {event.reason}" if event.reason else what
 
 
+def source_of(arrival: events.Linked) -> str:
+    return f"{arrival.source} for `{arrival.needed_by}`" if arrival.needed_by else arrival.source
+
+
 def _at(origin: str) -> str:
     return f" at {origin}" if origin else ""
 
@@ -75,6 +79,5 @@ def _type_mapping(event: events.TypeMapped) -> str:
 def _import_verdict(event: events.ImportVerdict) -> str:
     outcome = "imported" if event.verdict == "imported" else "not imported"
     where = f" from {event.source}" if event.source else ""
-    weighed = event.verdict in ("imported", "too-costly")
-    cost = f" (cost {event.cost}, limit {event.limit})" if weighed else ""
+    cost = f" (cost {event.cost}, limit {event.limit})" if event.source else ""
     return f"`{event.symbol}` was {outcome}{where}{cost}"

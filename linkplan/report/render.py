@@ -54,7 +54,7 @@ def render_report(journal: Journal, extension: str) -> str:
 
 def render_summary(journal: Journal, color: bool = False) -> str:
     """About a screenful. It leaves the details of what went wrong to standard error."""
-    room = Room(12, 8, 2) if len(journal.runs) <= 2 else Room(0, 3, 0)
+    room = Room(12, 8, 3) if len(journal.runs) <= 2 else Room(0, 3, 0)
     ran, reused = defaultdict(list), 0
     for step in journal.steps:
         if step.ran:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from linkplan.journal import events
 from linkplan.report.histories import Histories, History
 from linkplan.report.overview import ModuleOverview
-from linkplan.report.phrases import byte_size, listed
+from linkplan.report.phrases import byte_size, listed, source_of
 
 Row = Sequence[str]
 
@@ -29,9 +29,7 @@ def tables(module: ModuleOverview) -> list[Table]:
 def _symbols(module: ModuleOverview) -> Table:
     columns = {"symbol": "name", "state": "badge", "kind": "choice", "linkage": "choice"}
     columns |= {"origin": "name", "why": "prose"}
-    histories = sorted(
-        Histories(module.record).all, key=lambda each: (_FATES[each.fate], each.names[-1])
-    )
+    histories = sorted(Histories(module.record).all, key=_prominence)
     rows: list[Row] = []
     for history in histories:
         kind, linkage = (
@@ -41,13 +39,17 @@ def _symbols(module: ModuleOverview) -> Table:
     return Table("Symbols", columns, rows)
 
 
-_FATES = {"defined": 0, "declared": 1, "lost": 2, "dropped": 3, "left behind": 4}
+def _prominence(history: History) -> tuple[int, bool, str]:
+    """What the module has comes first, but thousands of string literals do not."""
+    fates = ("defined", "declared", "lost", "dropped", "left behind")
+    is_private = bool(history.symbol and history.symbol.linkage == "private")
+    return fates.index(history.fate), is_private, history.names[-1]
 
 
 def _why(history: History) -> str:
     clauses = []
     if arrival := history.arrival:
-        clauses.append(f"from {arrival.source}: {arrival.reason}")
+        clauses.append(f"from {source_of(arrival)}: {arrival.reason}")
     for change in history.changes:
         match change:
             case events.Renamed():

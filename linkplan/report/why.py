@@ -19,7 +19,7 @@ from linkplan.journal.events import (
 from linkplan.journal.record import EdgeRecord, Journal, ModuleRecord, Run
 from linkplan.report.histories import Histories, History
 from linkplan.report.overview import RunOverview
-from linkplan.report.phrases import counted, listed, sentence, settings
+from linkplan.report.phrases import counted, listed, sentence, settings, source_of
 
 MOST_LINES = 30  # of one paragraph
 
@@ -61,7 +61,7 @@ class _Inquiry:
     def __init__(self, run: Run, module: str, name: str) -> None:
         self._run, self._module, self._name = run, module, name
         self._modules = {each.name: each for each in RunOverview(run).modules}
-        self._edges = {edge.number: edge for edge in run.edges}
+        self._edges: dict[int | None, EdgeRecord] = {edge.number: edge for edge in run.edges}
         self._histories = cache(lambda module: Histories(run.modules[module]))
         self._candidates = self._histories(module).named(name)
         # What the finished module has under this name, or else under a later one.
@@ -113,9 +113,7 @@ class _Inquiry:
         module = self._module
         while True:
             chain = self._histories(module).chain(history)
-            lines = [self._arrival(link, chain[0] is link) for link in chain] + self._changes(
-                history
-            )
+            lines = [*self._arrivals(chain), *self._changes(history)]
             if not chain and history.origin and history.fate != "declared":
                 lines.insert(0, f"`{history.names[0]}` is its own, from {history.origin}")
             if module != self._module:
@@ -131,10 +129,13 @@ class _Inquiry:
                 return
             history = same[0]
 
-    def _arrival(self, link: Linked, is_root: bool) -> str:
-        edge = self._edges.get(link.edge) if link.edge is not None and is_root else None
-        by = f" by {_edge(edge)}" if edge else ""
-        return f"`{link.symbol}` came from {link.source}{by}, because {link.reason}"
+    def _arrivals(self, chain: list[Linked]) -> Iterator[str]:
+        previous = None
+        for link in chain:
+            is_new_edge = link.edge is not None and link.edge != previous
+            by = f" by {_edge(self._edges[link.edge])}" if is_new_edge else ""
+            yield f"`{link.symbol}` came from {source_of(link)}{by}, because {link.reason}"
+            previous = link.edge
 
     def _changes(self, history: History) -> list[str]:
         return [sentence(change) for change in history.changes]

@@ -17,15 +17,15 @@ def drawn(size, pairs, outputs=()):
     return draw(RunOverview(run))
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(40))
 def test_every_edge_points_right_and_no_boxes_overlap(seed):
-    pairs = random.Random(seed).sample(list(combinations(range(16), 2)), 4 + seed)
-    drawing = drawn(16, pairs)
+    pairs = random.Random(seed).sample(list(combinations(range(28), 2)), 10 + seed)
+    drawing = drawn(28, pairs)
     assert len(drawing.arrows) == len(pairs)
     assert all(drawing.boxes[a].x < drawing.boxes[b].x for a, b in pairs)
     for one, other in combinations(drawing.boxes, 2):
         assert abs(one.x - other.x) > BOX_WIDTH or abs(one.y - other.y) > BOX_HEIGHT
-    assert drawing == drawn(16, pairs)
+    assert drawing == drawn(28, pairs)
 
 
 def test_many_inputs_of_one_link_are_one_box():
@@ -40,5 +40,5 @@ def test_many_destinations_of_one_source_are_one_box_and_so_are_their_outputs():
 
 def test_of_a_long_chain_the_end_is_drawn():
     drawing = drawn(5000, [(n, n + 1) for n in range(4999)], [4999])
-    assert (len(drawing.boxes), drawing.left_out) == (MOST_BOXES, 5001 - MOST_BOXES)
+    assert (len(drawing.boxes), drawing.is_partial) == (MOST_BOXES, True)
     assert drawing.boxes[-1].title == "m4999.ll"

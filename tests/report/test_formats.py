@@ -23,9 +23,9 @@ def test_the_summary_says_what_came_in_what_was_decided_and_why_steps_ran():
     lines = [" ".join(line.split()) for line in render_summary(sample()).splitlines()]
     assert "app: 5 definitions, 2 declarations (app.ll)" in lines
     assert "clone-into from shapes (only-needed): area, square.1; 1 left behind" in lines
-    assert any("`ticket`" in line and "`counter` is mutable" in line for line in lines)
+    assert any("ticket" in line and "`counter` is mutable" in line for line in lines)
     assert "wrote area.ll (1.9 kB, from app)" in lines
-    assert "ran app, because app.ll changed" in lines
+    assert "ran app (app.ll changed)" in lines
     assert lines[-1].startswith("demo succeeded: 2 modules built, 1 output, 1 of 1 expectation")
 
 

@@ -91,6 +91,23 @@ def test_a_dropped_symbol_has_its_whole_story(ask):
     assert in_order(answer, "is not in app", "came from lib", "external to internal", "was dropped")
 
 
+def test_changes_are_told_in_their_order(ask):
+    app = function("main", "old") + function("old")
+    pipeline = [{"internalize": {"keep": ["main"]}}, {"rename": {"old": "new"}}]
+    answer = ask("new", {"app": app}, pipeline=pipeline)
+    assert in_order(answer, "`old` is its own", "external to internal", "became `new`")
+
+
+def test_two_copies_of_one_local_are_told_apart(ask):
+    library = "".join(function(name, "local") for name in "ab") + function(
+        "local", linkage="internal"
+    )
+    edges = [edge("lib", symbols=["a"]), edge("lib", symbols=["b"])]
+    files = {"app": function("main"), "lib": library}
+    assert "`local` came from lib for `a`" in ask("local", files, edges)
+    assert "`local.1` came from lib for `b`" in ask("local.1", files, edges)
+
+
 def test_an_edge_that_did_not_select_it_is_named_however_far_away(ask):
     files = {"app": APP, "middle": function("m"), "base": function("entry") + function("b")}
     answer = ask("entry", files, [edge("base", "middle", symbols=["b"]), edge("middle")])
