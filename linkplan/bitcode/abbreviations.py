@@ -15,24 +15,20 @@ Only integers from the file ever reach the generated source.
 
 from collections.abc import Callable
 from functools import cache, lru_cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from linkplan.bitcode.faults import Malformed
 
 LITERAL, FIXED, VBR, ARRAY, CHAR6, BLOB = range(6)
 
 Record = tuple[int, ...]  # its code, then its operands; a blob is its first bit and its size
+Field = tuple[int, int]  # its encoding, and its width or a literal's value
 Emit = Callable[[Record], None]
 Decoder = Callable[..., int]
 
 _LONGEST_UNROLLED = 22
 _CHAR6 = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._" * 4
 _LOW_BITS = [bytes(range(1 << width)) * (256 >> width) for width in range(9)]
-
-
-class Field(NamedTuple):
-    encoding: int
-    value: int = 0  # a literal's value, or a width
 
 
 def window(data: bytes) -> bytearray:
@@ -52,6 +48,8 @@ def read_fixed(bits: bytearray, at: int, width: int) -> int:
 def read_vbr(bits: bytearray, at: int, width: int) -> tuple[int, int]:
     """A variable-width number, and the position after it."""
     more = 1 << (width - 1)
+    if width <= 8 and not bits[at] & more:
+        return bits[at] & (more - 1), at + width
     value = shift = 0
     while shift < 64:
         chunk = bits[at] if width <= 8 else read_fixed(bits, at, width)
@@ -110,7 +108,7 @@ class Vbr6Runs(dict[int, Decoder]):
             return partial(_vbr_run, 6, count)
         source = _Source(self._head)
         for _ in range(count):
-            source.scalar(Field(VBR, 6))
+            source.scalar((VBR, 6))
         source.emit()
         self[count] = decoder = source.compile()
         return decoder
@@ -122,11 +120,11 @@ vbr6_runs = cache(Vbr6Runs)
 @lru_cache(maxsize=1024)
 def compile_abbreviation(fields: tuple[Field, ...]) -> Decoder:
     source = _Source([])
-    if len(fields) > 2 and fields[-2].encoding == ARRAY:
+    if len(fields) > 2 and fields[-2][0] == ARRAY:
         for field in fields[:-2]:
             source.scalar(field)
         source.array(fields[-1])
-    elif len(fields) > 1 and fields[-1].encoding == BLOB:
+    elif len(fields) > 1 and fields[-1][0] == BLOB:
         for field in fields[:-1]:
             source.scalar(field)
         source.blob()
@@ -157,7 +155,7 @@ class _Source:
     def scalar(self, field: Field) -> None:
         encoding, width = field
         if encoding == LITERAL or (encoding in (FIXED, VBR) and not width):
-            self._operands.append(str(field.value))
+            self._operands.append(str(field[1]))
             return
         name = f"field{len(self._operands)}"
         self._operands.append(name)
@@ -174,7 +172,7 @@ class _Source:
 
     def array(self, element: Field) -> None:
         self._vbr("count", 6)
-        encoding, width = Field(CHAR6, 6) if element.encoding == CHAR6 else element
+        encoding, width = (CHAR6, 6) if element[0] == CHAR6 else element
         head = ", ".join(self._operands)
         if element == (VBR, 6):
             self._globals["runs"] = vbr6_runs(len(self._operands))

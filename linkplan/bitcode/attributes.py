@@ -1,4 +1,4 @@
-"""Attributes. A *group* is the set at one position; a *list* is the groups of a function or call."""
+"""Attributes. A *group* is the set at one position; a *list* is all those of a function or call."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple

@@ -4,9 +4,10 @@ from linkplan.bitcode import keywords
 from linkplan.bitcode.abbreviations import Record
 from linkplan.bitcode.constants import Value
 from linkplan.bitcode.faults import Malformed, Unknown
-from linkplan.bitcode.frame import Frame, Instruction, absolute
+from linkplan.bitcode.frame import Frame, Instruction, absolute, text_as
 from linkplan.bitcode.outline import CALL, HAS_FAST_MATH, INVOKE, signature_index
 from linkplan.bitcode.tables import CallShape
+from linkplan.bitcode.types import expect_type
 
 CONTINUATION = "\n          "
 
@@ -64,13 +65,18 @@ def _call_site(
         shape = tables.call_shapes[key] = _shape(frame, key)
     before_type, type, parameters, _, after_arguments, signature, is_plain = shape
     pointer, callee = stack[-record[callee_at]]
+    if pointer.kind != "pointer" or (pointer.parts and pointer.parts[0] is not signature):
+        raise Malformed("a callee has the wrong type")
     if pointer.number or tables.program_space:
         before_type += f" addrspace({pointer.number})"
     if is_plain and len(record) - callee_at - 1 == len(parameters):
         arguments = []
-        for parameter in parameters:
+        for expected, parameter in parameters:
             callee_at += 1
-            arguments.append(parameter + stack[-record[callee_at]][1])
+            actual, argument = stack[-record[callee_at]]
+            if actual is not expected:
+                expect_type(actual, expected)
+            arguments.append(parameter + argument)
     else:
         arguments = _unusual_arguments(frame, shape, record[callee_at + 1 :], stack)
     result = signature.parts[0]
@@ -90,12 +96,12 @@ def _unusual_arguments(
             type, text = stack[-operand]
             arguments.append(f"{type.text}{shape.attributes.get(index, '')} {text}")
             continue
-        kind = shape.signature.parts[index + 1].kind
-        if kind == "metadata":
+        type, parameter = shape.parameters[index]
+        if type.kind == "metadata":
             text = frame.metadata_operand(frame.next_id, operand)
         else:
-            text = frame.labels[operand] if kind == "label" else stack[-operand][1]
-        arguments.append(shape.parameters[index] + text)
+            text = frame.labels[operand] if type.kind == "label" else text_as(type, stack[-operand])
+        arguments.append(parameter + text)
     if shape.before_type.startswith("musttail") and frame.signature.flag:
         arguments.append("...")
     return arguments
@@ -120,7 +126,7 @@ def _shape(frame: Frame, key: Record) -> CallShape:
     function, result, by_position = frame.tables.attributes.lists[attributes_id]
     parameters, is_plain = [], not flags & _MUST_TAIL
     for index, type in enumerate(signature.parts[1:]):
-        parameters.append(f"{type.text}{by_position.get(index, '')} ")
+        parameters.append((type, f"{type.text}{by_position.get(index, '')} "))
         is_plain = is_plain and type.kind not in _NOT_VALUES
     return CallShape(
         opcode + keywords.calling_convention(convention, frame.tables.version) + result,

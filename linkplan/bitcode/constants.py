@@ -1,6 +1,7 @@
 """Constants: each becomes a value, which is a type and the text that follows it in the IR."""
 
 from collections.abc import Callable, Sequence
+from itertools import cycle
 from typing import cast
 
 from linkplan.bitcode import keywords
@@ -9,9 +10,9 @@ from linkplan.bitcode.attributes import read_range
 from linkplan.bitcode.faults import Malformed, TooLarge, Unknown, known
 from linkplan.bitcode.floats import spell_float
 from linkplan.bitcode.stream import characters, signed, wide_integer
-from linkplan.bitcode.types import Type, braced
+from linkplan.bitcode.types import Type, braced, expect_type
 from linkplan.ir.names import escape
-from linkplan.ir.types import MAX_NESTING
+from linkplan.ir.syntax import MAX_NESTING
 
 Value = tuple[Type, str]
 
@@ -83,7 +84,7 @@ class Values:
         type = Type("integer", "i32", number=32)
         for record in records:
             code = record[0]
-            if code == _INTEGER and type.number > 1 and not type.parts:
+            if code == _INTEGER and type.number > 1 and type.kind == "integer":
                 number = record[1]
                 stack.append((type, str(signed(number) if number & 1 else number >> 1)))
             elif code == _SET_TYPE:
@@ -176,11 +177,15 @@ class Values:
         return f"{opcode} ({', '.join(self._operands(value_ids))})"
 
     def _aggregate(self, type: Type, record: Record) -> str:
-        return self._bracketed(type, self._operands(record[1:]))
+        operands = self._operands(record[1:])
+        for value_id, expected in zip(record[1:], cycle(type.parts), strict=False):
+            expect_type(self.stack[value_id + 1][0], expected)
+        return self._bracketed(type, operands)
 
     def _cast(self, type: Type, record: Record) -> str:
-        _, opcode, _, value_id = record
+        _, opcode, source, value_id = record
         (operand,) = self._operands((value_id,))
+        expect_type(self[value_id][0], self._types[source])
         return f"{known(keywords.CASTS, opcode, 'cast')} ({operand} to {type.text})"
 
     def _getelementptr(self, type: Type, record: Record) -> str:

@@ -68,10 +68,12 @@ class Faults:
                 help="turn it into text with the producer's own `llvm-dis`, and link the text",
             ) from None
         if isinstance(fault, TooLarge | RecursionError | MemoryError):
-            what = fault if isinstance(fault, TooLarge) else "it is too large or deep to decode"
+            what = (
+                str(fault) if isinstance(fault, TooLarge) else "it is too large or deep to decode"
+            )
             raise failure("limit-exceeded", f"bitcode refused: {what}", place) from None
         if isinstance(fault, (Malformed, *MISREAD)):
-            what = fault if isinstance(fault, Malformed) else "a record does not fit the module"
+            what = str(fault) if isinstance(fault, Malformed) else "a record makes no sense"
             raise failure(
                 "corrupt-bitcode",
                 f"the bitcode is cut short or corrupt: {what}",

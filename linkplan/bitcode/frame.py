@@ -6,9 +6,17 @@ from linkplan.bitcode.faults import Malformed
 from linkplan.bitcode.metadata import MetadataScope
 from linkplan.bitcode.outline import Outline
 from linkplan.bitcode.tables import Tables
-from linkplan.bitcode.types import TOKEN, Type
+from linkplan.bitcode.types import UNSTATED, Type, expect_type
 
 Instruction = tuple[Type | None, str]  # the type of its result, if it has one, and its text
+
+
+def text_as(expected: Type, value: Value) -> str:
+    """The text of an operand whose type the instruction already knows."""
+    type, text = value
+    if type is not expected:
+        expect_type(type, expected)
+    return text
 
 
 def absolute(next_id: int, operand: int) -> int:
@@ -69,6 +77,6 @@ class Frame:
                 values.append((self.types[record[at]], self.name(value_id)))
                 at += 1
             else:
-                values.append((TOKEN, self.name(value_id)))  # its type goes unused
+                values.append((UNSTATED, self.name(value_id)))
             fields.append(len(values))
         return (*fields, *record[at:]), [NO_VALUE, *reversed(values)]

@@ -1,4 +1,4 @@
-"""A function's block. Its header needs only the block's tail; its body is decoded when asked for."""
+"""A function's block. Its header needs only the block's tail; its body is decoded on demand."""
 
 from functools import cached_property
 
@@ -60,7 +60,8 @@ class Function:
             if block.id == BlockId.ATTACHMENTS:
                 for record in self._tables.stream.read(block, first=True).records:
                     if len(record) & 1:
-                        return " ".join(self.metadata.attachments(record[1:]))
+                        room = 8 * (self._block.end - self._block.start)
+                        return self.metadata.attachments(record[1:], room)
         return ""
 
     @cached_property
@@ -108,7 +109,9 @@ class Function:
         for record in self._records(blocks, BlockId.ATTACHMENTS, contents):
             if record[0] != _ATTACHMENT:
                 raise Unknown(f"attachment record {record[0]}")
-            if not len(record) & 1:
+            if len(record) & 1:
+                self.metadata.attachments(record[1:])  # only now can the header's be checked
+            else:
                 lines[record[1]] += self.metadata.instruction_attachments(record[2:])
         _add_debug_records(lines, frame, outline)
         for start, label in zip(outline.block_starts, outline.labels, strict=True):

@@ -13,7 +13,7 @@ from linkplan.bitcode.abbreviations import Record
 from linkplan.bitcode.calls import CONTINUATION
 from linkplan.bitcode.constants import Value, is_floating, shuffle_mask
 from linkplan.bitcode.faults import Malformed, known, refuse_fields_past
-from linkplan.bitcode.frame import Frame, Instruction
+from linkplan.bitcode.frame import Frame, Instruction, text_as
 from linkplan.bitcode.keywords import ALIGN_CLAUSES, GEP_FLAGS, fast_math
 from linkplan.bitcode.outline import CALL, CALLBR, INVOKE
 from linkplan.bitcode.types import BOOLEAN, TOKEN, Type, typed_pointer, vector
@@ -68,8 +68,9 @@ def _br(frame: Frame, record: Record, stack: Stack) -> Instruction:
     labels = frame.labels
     if len(record) == 2:
         return None, f"br label {labels[record[1]]}"
-    _, taken, other, condition = record
-    return None, f"br i1 {stack[-condition][1]}, label {labels[taken]}, label {labels[other]}"
+    _, taken, other, operand = record
+    condition = text_as(BOOLEAN, stack[-operand])
+    return None, f"br i1 {condition}, label {labels[taken]}, label {labels[other]}"
 
 
 @_instruction(12, ".v")
@@ -108,7 +109,7 @@ def _binary(frame: Frame, record: Record, stack: Stack) -> Instruction:
     _, left, right, code, flags = record if len(record) > 4 else (*record, 0)
     type, first = stack[-left]
     opcode = _binary_operator(code, type.kind != "integer" and is_floating(type), flags)
-    return type, f"{opcode} {type.text} {first}, {stack[-right][1]}"
+    return type, f"{opcode} {type.text} {first}, {text_as(type, stack[-right])}"
 
 
 @_instruction(3, "t")
@@ -126,15 +127,16 @@ def _compare(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, first = stack[-record[1]]
     opcode = _comparison(record[3], _flags(record, 4) if len(record) > 4 else 0)
     result = vector(BOOLEAN, type.number, type.flag) if type.kind == "vector" else BOOLEAN
-    return result, f"{opcode} {type.text} {first}, {stack[-record[2]][1]}"
+    return result, f"{opcode} {type.text} {first}, {text_as(type, stack[-record[2]])}"
 
 
 @_instruction(29, "tvt")
 def _select(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, first = stack[-record[1]]
+    condition = _typed(stack[-record[3]])
     flags = fast_math(_flags(record, 4)) if len(record) > 4 else ""
-    choices = f"{type.text} {first}, {type.text} {stack[-record[2]][1]}"
-    return type, f"select{flags} {_typed(stack[-record[3]])}, {choices}"
+    choices = f"{type.text} {first}, {type.text} {text_as(type, stack[-record[2]])}"
+    return type, f"select{flags} {condition}, {choices}"
 
 
 @_instruction(16, "")
@@ -147,7 +149,7 @@ def _phi(frame: Frame, record: Record, stack: Stack) -> Instruction:
         if operand & 1 or not operand:
             value = frame.name(frame.next_id + (operand >> 1))
         else:
-            value = stack[-(operand >> 1)][1]
+            value = text_as(type, stack[-(operand >> 1)])
         incoming.append(f"[ {value}, {labels[record[at]]} ]")
     return type, f"phi{flags} {type.text} {', '.join(incoming)}"
 
@@ -177,7 +179,7 @@ def _extractelement(frame: Frame, record: Record, stack: Stack) -> Instruction:
 @_instruction(7, "tvt")
 def _insertelement(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, operand = stack[-record[1]]
-    element = f"{type.parts[0].text} {stack[-record[2]][1]}"
+    element = f"{type.parts[0].text} {text_as(type.parts[0], stack[-record[2]])}"
     return type, f"insertelement {type.text} {operand}, {element}, {_typed(stack[-record[3]])}"
 
 
@@ -185,7 +187,9 @@ def _insertelement(frame: Frame, record: Record, stack: Stack) -> Instruction:
 def _shufflevector(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, first = stack[-record[1]]
     mask = stack[-record[3]]
-    operands = f"{type.text} {first}, {type.text} {stack[-record[2]][1]}, {shuffle_mask(mask)}"
+    operands = (
+        f"{type.text} {first}, {type.text} {text_as(type, stack[-record[2]])}, {shuffle_mask(mask)}"
+    )
     return vector(type.parts[0], mask[0].number, mask[0].flag), f"shufflevector {operands}"
 
 
@@ -228,10 +232,10 @@ def _load(frame: Frame, record: Record, stack: Stack) -> Instruction:
     _, operand, type_id, alignment, volatile = record
     pointer, address = stack[-operand]
     type = frame.types[type_id]
-    return (
-        type,
-        f"load{_VOLATILE[volatile]} {type.text}, {pointer.text} {address}{ALIGN_CLAUSES[alignment]}",
-    )
+    if pointer.kind != "pointer":
+        raise Malformed("a load has no address")
+    align = ALIGN_CLAUSES[alignment]
+    return type, f"load{_VOLATILE[volatile]} {type.text}, {pointer.text} {address}{align}"
 
 
 @_instruction(44, "tt")
@@ -239,6 +243,8 @@ def _store(frame: Frame, record: Record, stack: Stack) -> Instruction:
     _, target, source, alignment, volatile = record
     pointer, address = stack[-target]
     type, value = stack[-source]
+    if pointer.kind != "pointer":
+        raise Malformed("a store has no address")
     return None, (
         f"store{_VOLATILE[volatile]} {type.text} {value}, {pointer.text} {address}"
         f"{ALIGN_CLAUSES[alignment]}"
@@ -313,7 +319,8 @@ def _cmpxchg(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, compared = stack[-expected]
     return Type("struct", f"{{ {type.text}, i1 }}", (type, BOOLEAN)), (
         f"cmpxchg{' weak' if weak else ''}{_VOLATILE[volatile]} {_typed(stack[-address])}, "
-        f"{type.text} {compared}, {type.text} {stack[-new][1]}{_ordering(frame, success, scope)} "
+        f"{type.text} {compared}, {type.text} {text_as(type, stack[-new])}"
+        f"{_ordering(frame, success, scope)} "
         f"{known(keywords.ORDERINGS, failure, 'ordering')}{ALIGN_CLAUSES[alignment]}"
     )
 
@@ -326,9 +333,9 @@ def _atomicrmw(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, value = stack[-source]
     if code == 38:
         type = pointer.parts[0]
+    word = known(keywords.ATOMIC_OPERATIONS, operation, "`atomicrmw` operation")
     return type, (
-        f"atomicrmw{_VOLATILE[volatile]} {known(keywords.ATOMIC_OPERATIONS, operation, 'atomicrmw')}"
-        f" {pointer.text} {address}, {type.text} {value}"
+        f"atomicrmw{_VOLATILE[volatile]} {word} {pointer.text} {address}, {type.text} {value}"
         f"{_ordering(frame, ordering, scope)}{ALIGN_CLAUSES[alignment]}"
     )
 

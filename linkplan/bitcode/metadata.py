@@ -99,17 +99,27 @@ class MetadataScope:
             raise Malformed("a node stands where debug info needs a string")
         return f'"{escape(entry)}"'
 
-    def attachments(self, pairs: Record) -> list[str]:
-        kinds = self._tables.metadata_kinds if pairs else {}
-        nodes = map(self.number, pairs[1::2])
-        return [f"{kinds[kind]} {node}" for kind, node in zip(pairs[::2], nodes, strict=True)]
+    def node_operand(self, metadata_id: int) -> str:
+        entry = self.entry(metadata_id)
+        if isinstance(entry, str) or entry[0] in (_VALUE, _ARGUMENT_LIST):
+            raise Malformed("a string or a value stands where a metadata node must")
+        return self.operand(metadata_id)
+
+    def attachments(self, pairs: Record, room: int = 0) -> str:
+        """Of a symbol. A function's own nodes, at most `room` of them, are not decoded yet."""
+        texts = []
+        for kind, node in zip(pairs[::2], pairs[1::2], strict=True):
+            is_own = 0 <= node - self._first_id < room
+            name = self.number(node) if is_own else self.node_operand(node)
+            texts.append(f"{self._tables.metadata_kinds[kind]} {name}")
+        return " ".join(texts)
 
     def instruction_attachments(self, pairs: Record) -> str:
         text = self._attachments.get(pairs)
         if text is None:
             kinds, text = self._tables.metadata_kinds, ""
             for at in range(0, len(pairs), 2):
-                text += f", {kinds[pairs[at]]} {self.operand(pairs[at + 1])}"
+                text += f", {kinds[pairs[at]]} {self.node_operand(pairs[at + 1])}"
             self._attachments[pairs] = text
         return text
 
@@ -140,16 +150,18 @@ class MetadataScope:
         return debug_info.node_text(entry, self)
 
 
+LazyScope = tuple[MetadataScope, Callable[[], object]]  # with what must be called to fill it
+
+
 class Metadata(Mapping[str, str]):
     """Every node of a module by name. Iterating decodes all the function bodies."""
 
     def __init__(
-        self, tables: Tables, scopes: Sequence[tuple[MetadataScope, Callable[[], object]]]
+        self, tables: Tables, module: MetadataScope, functions: Sequence[LazyScope]
     ) -> None:
-        """`scopes` are in order of their numbers, each with what must be called to fill it."""
         self._tables = tables
-        self._scopes = scopes
-        self._first_numbers = [scope.first_number for scope, _ in scopes]
+        self._scopes: list[LazyScope] = [(module, lambda: None), *functions]
+        self._first_numbers = [scope.first_number for scope, _ in self._scopes]
         self._texts: dict[str, str] = {}
 
     def __getitem__(self, name: str) -> str:

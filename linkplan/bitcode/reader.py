@@ -82,7 +82,6 @@ def _read_module(container: Container, version: int) -> Module:
     tables.values.add_constants(constants)
 
     assembly = header.raw.get(_ASM, "")
-    scopes = [(metadata, str), *((body.metadata, body) for body in bodies.values())]
     return Module(
         name=container.faults.name,
         source_filename=header.text(_SOURCE_FILENAME),
@@ -93,9 +92,9 @@ def _read_module(container: Container, version: int) -> Module:
         comdats=header.comdats,
         symbols=symbols.symbols(bodies, metadata),
         attribute_groups=tables.attributes.function_groups,
-        metadata=Metadata(tables, scopes),
+        metadata=Metadata(tables, metadata, [(body.metadata, body) for body in bodies.values()]),
         named_metadata={
-            name: tuple(map(metadata.operand, ids)) for name, ids in metadata.named.items()
+            name: tuple(map(metadata.node_operand, ids)) for name, ids in metadata.named.items()
         },
         typed_pointers=tables.type_table.typed_pointers,
         version=version,

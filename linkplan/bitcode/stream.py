@@ -22,7 +22,8 @@ from linkplan.bitcode.abbreviations import (
 )
 from linkplan.bitcode.faults import Malformed, TooLarge, Unknown
 
-MAX_ABBREVIATION_FIELDS = 64
+MAX_ABBREVIATIONS = 250  # different ones in a file, since each is compiled
+MAX_ABBREVIATION_FIELDS = 32
 
 _END_BLOCK, _ENTER_BLOCK, _DEFINE_ABBREVIATION, _UNABBREVIATED = range(4)
 _BLOCK_INFO = 0
@@ -52,6 +53,7 @@ class Stream:
     def __init__(self, data: bytes) -> None:
         self.data = data
         self._inherited: dict[int, list[Decoder]] = {}
+        self._compiled: dict[tuple[Field, ...], Decoder] = {}
 
     def read(self, block: Block, parent: Contents | None = None, first: bool = False) -> Contents:
         """A block's records, or only the `first`. Its `parent`, if at hand, saves a window."""
@@ -62,8 +64,8 @@ class Stream:
             bits, origin = parent.bits, parent.origin
         records: list[Record] = []
         contents = Contents(records, [], bits, origin)
-        decoders = self._inherited.get(block_id, []).copy()
         emit, runs, mask = records.append, vbr6_runs(1), (1 << width) - 1
+        decoders = self._inherited.get(block_id, [])[:mask]
         at = (start - origin) * 8
         while not (first and records):
             abbreviation = bits[at] & mask
@@ -95,7 +97,8 @@ class Stream:
                     contents.blocks.append(inner)
                 at = (inner.end - origin) * 8
             else:
-                decoder, at = _define_abbreviation(bits, at)
+                fields, at = _read_abbreviation(bits, at)
+                decoder = self._decoder(fields)
                 if block_id != _BLOCK_INFO:
                     decoders.append(decoder)
                 elif records[-1][0] == _SET_BLOCK_ID:
@@ -103,6 +106,14 @@ class Stream:
                 else:
                     raise Malformed("an abbreviation belongs to no block")
         return contents
+
+    def _decoder(self, fields: tuple[Field, ...]) -> Decoder:
+        decoder = self._compiled.get(fields)
+        if decoder is None:
+            if len(self._compiled) == MAX_ABBREVIATIONS:
+                raise TooLarge(f"it has more than {MAX_ABBREVIATIONS} different abbreviations")
+            decoder = self._compiled[fields] = compile_abbreviation(fields)
+        return decoder
 
     def blob(self, block: Block) -> bytes:
         """The contents of a block that holds one blob."""
@@ -179,7 +190,7 @@ def _enter_block(bits: bytearray, at: int, origin: int, limit: int) -> Block:
     return _block(block_id, width, start, start + 4 * read_fixed(bits, at, 32), limit)
 
 
-def _define_abbreviation(bits: bytearray, at: int) -> tuple[Decoder, int]:
+def _read_abbreviation(bits: bytearray, at: int) -> tuple[tuple[Field, ...], int]:
     size, at = read_vbr(bits, at, 5)
     if size > MAX_ABBREVIATION_FIELDS:
         raise TooLarge(f"an abbreviation has {size} fields; the limit is {MAX_ABBREVIATION_FIELDS}")
@@ -196,8 +207,8 @@ def _define_abbreviation(bits: bytearray, at: int) -> tuple[Decoder, int]:
                 value, at = read_vbr(bits, at, 5)
             if not FIXED <= encoding <= BLOB or value > 64 or (encoding, value) == (VBR, 1):
                 raise Malformed("an abbreviation has a field that cannot be")
-        fields.append(Field(encoding, value))
-    return compile_abbreviation(tuple(fields)), at
+        fields.append((encoding, value))
+    return tuple(fields), at
 
 
 def characters(operands: Sequence[int]) -> str:

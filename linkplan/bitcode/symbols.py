@@ -76,7 +76,7 @@ class SymbolRecords:
         for value_id in self._order:
             record, name = self._records[value_id], self._names[value_id]
             pairs = metadata.of_globals.get(value_id)
-            attached = " ".join(metadata.attachments(pairs)) if pairs else ""
+            attached = metadata.attachments(pairs) if pairs else ""
             if record[0] == FUNCTION:
                 symbols[name] = self._function(name, record, bodies.get(value_id), attached)
             elif record[0] == VARIABLE:

@@ -15,6 +15,7 @@ from linkplan.bitcode.stream import Block, Contents, Stream, characters
 from linkplan.bitcode.types import Type, TypeTable
 from linkplan.ir.names import escape
 
+_NAME, _KIND = 1, 6
 _KNOWN_BLOCKS = frozenset(BlockId)
 _ODD_IN_METADATA_NAME = re.compile(r"^[0-9]|[^-a-zA-Z$._0-9]")
 
@@ -24,7 +25,7 @@ class CallShape(NamedTuple):
 
     before_type: str  # `tail call fastcc noundef`
     type: str
-    parameters: list[str]  # `ptr nonnull `, for each that the type lists
+    parameters: list[tuple[Type, str]]  # with `ptr nonnull `, for each that the type lists
     attributes: dict[int, str]  # of the arguments
     after_arguments: str  # `) #3`
     signature: Type
@@ -73,11 +74,13 @@ class Tables:
 
     @cached_property
     def bundle_tags(self) -> list[str]:
-        return [escape(characters(record[1:])) for record in self.records(BlockId.BUNDLE_TAGS)]
+        records = _only(_NAME, self.records(BlockId.BUNDLE_TAGS), "bundle tag")
+        return [escape(characters(record[1:])) for record in records]
 
     @cached_property
     def sync_scopes(self) -> list[str]:
-        names = [characters(record[1:]) for record in self.records(BlockId.SYNC_SCOPES)]
+        records = _only(_NAME, self.records(BlockId.SYNC_SCOPES), "sync scope")
+        names = [characters(record[1:]) for record in records]
         return [name and f' syncscope("{escape(name)}")' for name in names]
 
     @cached_property
@@ -89,8 +92,16 @@ class Tables:
 @lru_cache(maxsize=16)
 def _metadata_kinds(data: bytes, width: int) -> dict[int, str]:
     """Remembered, since all modules from one compiler have the same."""
-    records = Stream(data).read(Block(BlockId.METADATA_KINDS, width, 0, len(data))).records
+    contents = Stream(data).read(Block(BlockId.METADATA_KINDS, width, 0, len(data)))
+    records = _only(_KIND, contents.records, "metadata kind")
     return {record[1]: metadata_name(characters(record[2:])) for record in records}
+
+
+def _only(code: int, records: list[Record], what: str) -> list[Record]:
+    for record in records:
+        if record[0] != code:
+            raise Unknown(f"{what} record {record[0]}")
+    return records
 
 
 def metadata_name(raw: str) -> str:

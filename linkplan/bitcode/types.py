@@ -1,12 +1,14 @@
 """The type table. Each type carries its text, and the parts that instructions look into."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 from linkplan.bitcode.abbreviations import Record
 from linkplan.bitcode.faults import Malformed, TooLarge, Unknown
 from linkplan.bitcode.stream import characters
 from linkplan.ir.names import TYPE_SIGIL, escape, spell_bytes
-from linkplan.ir.types import MAX_NESTING, OPAQUE
+from linkplan.ir.syntax import MAX_NESTING
+from linkplan.ir.types import OPAQUE
 
 MAX_TYPE_TEXT = 64_000_000  # all of a module's types together, spelled out
 
@@ -16,6 +18,7 @@ _SIMPLE = {
     2: "void", 3: "float", 4: "double", 5: "label", 10: "half", 13: "x86_fp80", 14: "fp128",
     15: "ppc_fp128", 16: "metadata", 17: "x86_mmx", 22: "token", 23: "bfloat", 24: "x86_amx",
 }  # fmt: skip
+_text_of = attrgetter("text")
 
 
 class Type:
@@ -41,6 +44,13 @@ class Type:
 
 BOOLEAN = Type("integer", "i1", number=1)
 TOKEN = Type("token", "token")
+UNSTATED = Type("unstated", "")  # of an operand that comes later, where the record does not say
+
+
+def expect_type(actual: Type, expected: Type) -> None:
+    """Damage to an operand mostly shows as a value of another type."""
+    if actual.text != expected.text and actual is not UNSTATED:
+        raise Malformed("an operand has the wrong type")
 
 
 def _address_space(space: int) -> str:
@@ -84,7 +94,7 @@ class TypeTable:
         # Named structs come first, since only they can be mentioned before their own record.
         entries, self._by_id = self._name_structs(records)
         for type_id, (record, name) in enumerate(entries):
-            if record[0] in (_STRUCT, _OPAQUE):
+            if type_id in self._by_id:
                 continue
             self._by_id[type_id] = made = self._make(record, name)
             self._room -= len(made.text)
@@ -128,8 +138,8 @@ class TypeTable:
         return entries, structs
 
     def _listed(self, type_ids: Sequence[int]) -> tuple[list[Type], str]:
-        parts = [self._by_id[type_id] for type_id in type_ids]
-        texts = [part.text for part in parts]
+        parts = list(map(self._by_id.__getitem__, type_ids))
+        texts = list(map(_text_of, parts))
         if sum(map(len, texts)) > self._room:
             raise TooLarge(f"its types take more than {MAX_TYPE_TEXT:,} characters to spell")
         return parts, ", ".join(texts)

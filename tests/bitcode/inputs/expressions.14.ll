@@ -1,4 +1,5 @@
-; What only old versions can say: most constant expressions, `inrange` indices, old `callbr`.
+; What only old versions can say: most constant expressions, `inrange` indices, old `callbr`,
+; and a layout that is updated on reading.
 target datalayout = "e-m:w-p:32:32-i64:64-f80:32-n8:16:32-S32"
 target triple = "i686-pc-windows-msvc"
 

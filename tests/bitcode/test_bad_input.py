@@ -1,0 +1,154 @@
+"""Damaged, foreign and absurd bitcode gets a diagnostic, now or when it is decoded."""
+
+import random
+import struct
+from pathlib import Path
+
+import pytest
+
+from linkplan.bitcode.container import BlockId, Container
+from linkplan.bitcode.reader import producer_version, read_bitcode
+from linkplan.bitcode.symtab import defined_symbols
+from linkplan.diagnostics import LinkplanError
+from tests.bitcode.oracle import listing
+from tests.llvm import assemble, tool
+
+INPUTS = Path(__file__).parent / "inputs"
+END = [(0, 4)]
+
+
+def vbr(value, width=6):
+    more = 1 << width - 1
+    chunks = []
+    while value >= more:
+        value, low = divmod(value, more)
+        chunks.append((low | more, width))
+    return [*chunks, (value, width)]
+
+
+def record(code, *operands):
+    return [(3, 4)] + [field for n in (code, len(operands), *operands) for field in vbr(n)]
+
+
+def block(block_id, *items, outer_width=4):
+    """Items are lists of (value, width), or blocks. A width of None pads to a word."""
+    body = packed([field for item in [*items, END] for field in item])
+    header = [(1, outer_width), (block_id, 8), (4, 4), (0, None), (len(body) // 4, 32)]
+    return [*header, (int.from_bytes(body, "little"), 8 * len(body))]
+
+
+def packed(fields):
+    number = size = 0
+    for value, width in fields:
+        number |= value << size
+        size += -size % 32 if width is None else width
+    return number.to_bytes((size + 31) // 32 * 4, "little")
+
+
+def bitcode(*items, producer=b"LLVM19.1.0"):
+    identification = block(13, record(1, *producer), record(2, 0), outer_width=2)
+    return b"BC\xc0\xde" + packed(identification + block(8, *items, outer_width=2))
+
+
+def refusal(data):
+    with pytest.raises(LinkplanError) as raised:
+        listing(read_bitcode(data, "bad.bc"))
+    (diagnostic,) = raised.value.diagnostics
+    assert diagnostic.place.file == "bad.bc"
+    return diagnostic
+
+
+def function(*records):
+    types = block(17, record(2), record(21, 0, 0))
+    return types, record(8, 0, 0, 1, 0, 0), block(12, record(1, 1), *records, record(10))
+
+
+def test_the_smallest_function():
+    assert read_bitcode(bitcode(*function()), "a.bc").symbols["@0"].body == "\n  ret void\n"
+
+
+@pytest.mark.parametrize(
+    ("items", "what"),
+    [
+        ([record(99)], "module record 99"),
+        ([block(77)], "block 77"),
+        ([block(17, record(99))], "type record 99"),
+        ([block(11, record(99))], "constant record 99"),
+        ([block(15, record(99))], "metadata record 99"),
+        ([block(10, record(3, 1, 0, 0, 999))], "attribute 999"),
+        (function(record(99)), "instruction record 99"),
+        ([block(15, record(47, 1, 5), record(4, 97), record(10, 0))], "`!DIAssignID` with 2"),
+    ],
+)
+def test_an_unknown_record_names_the_producer_and_the_way_out(items, what):
+    diagnostic = refusal(bitcode(*items))
+    assert diagnostic.code == "unsupported-bitcode" and what in diagnostic.message
+    assert "LLVM19.1.0" in str(diagnostic) and "llvm-dis" in diagnostic.help
+
+
+def test_a_body_is_not_decoded_until_it_is_asked_for():
+    module = read_bitcode(bitcode(*function(record(99))), "a.bc")
+    assert not module.symbols["@0"].is_declaration
+    with pytest.raises(LinkplanError, match="instruction record 99"):
+        module.symbols["@0"].content()
+
+
+def test_a_later_producer():
+    data = bitcode(producer=b"LLVM23.0.0git")
+    assert producer_version(data, "a.bc") == 23
+    assert "llvm-dis-23" in refusal(data).help
+
+
+def test_an_index_and_several_modules(tmp_path):
+    assert "ThinLTO index" in refusal(assemble("^0 = flags: 8")).message
+    one = tmp_path / "one.bc"
+    one.write_bytes(assemble("@g = global i8 0"))
+    assert "2 modules" in refusal(tool("llvm-cat-22", "-b", one, one, "-o", "-")).message
+
+
+def pairs_of_pairs(depth):
+    return block(17, record(7, 8), *(record(18, 0, n, n) for n in range(depth)))
+
+
+@pytest.mark.parametrize(
+    ("item", "code"),
+    [
+        ([(3, 4), *vbr(2), *vbr(1 << 60)], "corrupt-bitcode"),  # operands claimed
+        ([(3, 4), *vbr(2), *vbr(1), *[(63, 6)] * 9999], "corrupt-bitcode"),  # an endless number
+        ([(2, 4), *vbr(1 << 40, 5)], "limit-exceeded"),  # fields of an abbreviation
+        (block(15, record(35, 1 << 40, 0, 0, 0)), "corrupt-bitcode"),  # strings claimed
+        (block(17, record(7, 1 << 40)), "corrupt-bitcode"),
+        (block(17, record(11, 1, 0)), "corrupt-bitcode"),  # an array of itself
+        (block(17, record(7, 8), *(record(11, 1, n) for n in range(300))), "limit-exceeded"),
+        (pairs_of_pairs(60), "limit-exceeded"),
+        (block(11, record(10, 0, 0, 0)), "corrupt-bitcode"),  # a sum of itself
+        (block(11, *(record(10, 0, n + 1, n + 1) for n in range(999))), "limit-exceeded"),
+    ],
+)
+def test_absurd_claims(item, code):
+    assert refusal(bitcode(item)).code == code
+
+
+def test_a_file_cut_anywhere_before_its_last_table():
+    data = assemble("define i32 @f() { ret i32 1 }")
+    for size in range(0, Container(data, "a.bc").blocks(BlockId.STRING_TABLE)[0].end, 7):
+        assert refusal(data[:size]).code == "corrupt-bitcode"
+    wrapper = struct.pack("<5I", 0x0B17C0DE, 0, 20, len(data) + 1, 0)
+    assert "wrapper" in refusal(wrapper + data).message
+
+
+@pytest.mark.parametrize("path", sorted(INPUTS.glob("*.ll")), ids=lambda path: path.name)
+def test_mutations_give_a_module_or_a_diagnostic(path):
+    original = assemble(path.read_bytes(), int(path.suffixes[0][1:]))
+    chance = random.Random(8)
+    refused = 0
+    for _ in range(150):
+        data = bytearray(original)
+        for _ in range(chance.randint(1, 3)):
+            data[chance.randrange(len(data))] = chance.randrange(256)
+        try:
+            defined_symbols(bytes(data), "bad.bc")
+            listing(read_bitcode(bytes(data), "bad.bc"))
+        except LinkplanError:
+            refused += 1
+    assert 30 < refused < 150
