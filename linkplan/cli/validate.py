@@ -27,7 +27,7 @@ def execute(arguments: argparse.Namespace) -> int:
             show_diagnostics(failed.diagnostics)
             status = 1
             continue
-        show_diagnostics(dict.fromkeys(found for plan in plans for found in plan.warnings))
+        show_diagnostics(found for plan in plans for found in plan.warnings)
         errors = (found for plan in plans for one in plan.modules.values() for found in one.errors)
         expected = ", ".join(dict.fromkeys(found.code for found in errors))
         remark = f"; as it expects, it has {expected}" if expected else ""

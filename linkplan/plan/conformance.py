@@ -15,6 +15,7 @@ from linkplan.plan.schema import Scalar, Shape, plan_shape
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_FORMS: dict[type, str] = {dict: "a mapping", list: "a list", str: "text"}
 _IN_WORDS = {
     "string": "text",
     "boolean": "true or false",
@@ -142,10 +143,10 @@ def _convert(text: str, kind: str) -> float | None:
 
 
 def _wrong_shape(node: Node, shape: Shape, what: str) -> Diagnostic:
-    found = {dict: "a mapping", list: "a list"}.get(type(node.value), "text")
+    found = _FORMS[type(node.value)]
     advice = ""
     if found == "a mapping" and shape.scalar:
-        advice = "text that has `: ` in it, or starts with `{`, needs quotes"
+        advice = "text that has `: ` in it, or starts with `{`, needs quotes or a `|` block"
     elif found == "a mapping" and shape.items:
         advice = "start each item with `- `"
     elif found == "a list" and shape.keys is not None:

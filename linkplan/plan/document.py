@@ -103,7 +103,7 @@ class _Composer:
 
     def _scalar(self, event: Any) -> None:
         node = self._node(event, event.value if event.value or event.style else None)
-        node.style = event.style or ""
+        node.style = event.style or (">" if event.end_mark.line >= node.line else "")
         self.findings.characters += len(event.value)
         if event.anchor:
             self.anchors[event.anchor] = _Anchored(node, 1, len(event.value), 0)
@@ -194,5 +194,4 @@ class _Composer:
 
     def _check_depth(self, more: int, node: Node) -> None:
         if len(self.open) + more > limits.NESTING:
-            message = f"lists and mappings are nested more than {limits.NESTING} deep"
-            self.findings.stop(error("limit-exceeded", message), node)
+            self.findings.stop(yaml_traps.too_deep(), node)

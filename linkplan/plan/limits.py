@@ -1,8 +1,8 @@
 """How large a plan may be. Each limit is far above real use, and is checked before the work."""
 
-PLAN_BYTES = 16 * 2**20  # also of an "@FILE" list
+PLAN_BYTES = 32 * 2**20  # also of an "@FILE" list
 NESTING = 32
-VALUES = 1_500_000  # keys, scalars, lists and mappings, with every alias and list variable expanded
+VALUES = 2_000_000  # keys, scalars, lists and mappings, with every alias, glob and list expanded
 EXPANDED_CHARACTERS = 64 * 2**20  # of text, with every alias and variable expanded
 VARIABLE_NESTING = 64  # variables whose values name variables
 COMBINATIONS = 4096  # before `exclude`

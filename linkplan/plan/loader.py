@@ -26,35 +26,36 @@ FORMAT_VERSION = 1
 def load_plan(path: Path | str, overrides: Mapping[str, str] | None = None) -> PlanFile:
     """`overrides` are those of `--set`. Raises one LinkplanError, with every error in the plan."""
     findings = Findings(text_from(path))
-    root = parse_document(read_text(Path(path), findings.file), findings)
-    _check_is_plan(root, findings)
-    root = Conformer(findings, awaits_variables=True).conform(root, plan_shape())
+    text = read_text(Path(path), findings.file)
+    written = parse_document(text, findings)
+    _check_is_plan(written, findings)
+    has_variables = "$(" in text or "matrix" in written.value or "vars" in written.value
+    written = Conformer(findings, awaits_variables=has_variables).conform(written, plan_shape())
     real_path = Path(path).resolve()
     inputs = Inputs(real_path.parent, findings)
-    runs = combinations(root, overrides or {}, findings)
-    has_variables = bool(root.child("vars") or root.child("matrix")) or _has_variables(root)
+    runs = combinations(written, overrides or {}, findings)
     general = findings.take()
 
-    plans, roots, particular = [], [], []
+    plans, particular, names, descriptions = [], [], [], []
     for labels, variables in runs:
-        roots.append(root)
+        root = written
         if has_variables:
             conformer = Conformer(findings, awaits_variables=False)
-            roots[-1] = conformer.conform(variables.apply(root), plan_shape())
-        plans.append(build_plan(roots[-1], labels, inputs, findings))
-        roots[-1] = roots[-1].holding({k: roots[-1].child(k) for k in ("name", "description")})
+            root = conformer.conform(variables.apply(written), plan_shape())
+        plans.append(build_plan(root, labels, inputs, findings))
         particular.append(findings.take())
+        names += root.each("name")
+        descriptions.append(root.get("description", "").strip())
     check_clashes(plans, findings)
-    name = _name(roots, real_path, findings)
+    name = _name(names, real_path, findings)
 
     found = _in_order([*general, *_merged(particular, plans), *findings.take()], findings.file)
     if any(one.severity == "error" for one in found):
         raise LinkplanError(*found)
-    descriptions = dict.fromkeys(one.get("description", "").strip() for one in roots)
     return PlanFile(
         name,
-        tuple(replace(plan, warnings=tuple(found)) for plan in plans),
-        "\n".join(descriptions),
+        (replace(plans[0], warnings=tuple(found)), *plans[1:]),
+        "\n".join(dict.fromkeys(descriptions)),
         (real_path, *inputs.lists_read),
         tuple(dict.fromkeys(path.parent for paths in inputs.globs.values() for path in paths)),
     )
@@ -79,33 +80,18 @@ def _check_is_plan(root: Node, findings: Findings) -> None:
         findings.stop(diagnostic, root.value["version"])
 
 
-def _has_variables(root: Node) -> bool:
-    waiting = [root]
-    while waiting:
-        value = waiting.pop().value
-        if isinstance(value, dict):
-            if any("$(" in key for key in value):
-                return True
-            waiting += value.values()
-        elif isinstance(value, list):
-            waiting += value
-        elif isinstance(value, str) and "$(" in value:
-            return True
-    return False
-
-
-def _name(roots: Sequence[Node], path: Path, findings: Findings) -> str:
-    node = roots[0].child("name") if roots else None
-    if node is None or node.value is None:
+def _name(names: Sequence[Node], path: Path, findings: Findings) -> str:
+    """`names` has the plan's `name` as each combination reads it."""
+    if not names:
         stem = text_from(path.stem).removesuffix(".plan")
         return stem if stem.strip(".") else "plan"
-    name: str = node.value
-    if any(root.get("name") != name for root in roots):
+    name: str = names[0].value
+    if any(other.value != name for other in names):
         message = "a plan has one `name`, so it cannot depend on the matrix"
-        findings.add(error("invalid-value", message), node)
+        findings.add(error("invalid-value", message), names[0])
     elif not name.strip(".") or any(mark in name for mark in "/\\\0"):
         message = f"`name` names the default output folder, and `{name}` cannot"
-        findings.add(error("invalid-value", message, help="leave out slashes"), node)
+        findings.add(error("invalid-value", message, help="leave out slashes"), names[0])
     return name
 
 

@@ -41,7 +41,9 @@ def combinations(plan: Node, overrides: Mapping[str, str], findings: Findings) -
             place = Place(findings.file)
             findings.diagnostics.append(error("undefined-variable", message, place, help=advice))
         elif name in owners:
-            axes[owners[name]] = _pin(axes[owners[name]], name, value, findings)
+            default = {name: defaults[name]} if name in defaults else {}
+            choices = [default | choice for choice in axes[owners[name]]]
+            axes[owners[name]] = _pin(choices, name, value, findings)
         else:
             defaults[name] = defaults[name].holding(_literal(value))
 

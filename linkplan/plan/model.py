@@ -169,7 +169,7 @@ class Plan:
     context: Literal["isolated", "shared"] = "isolated"
     combination: Mapping[str, str] = field(default_factory=dict)  # axis -> value
     folder: Path = Path()  # the plan's own; input paths already start with it
-    warnings: tuple[Diagnostic, ...] = ()  # found while planning; expectations may name them
+    warnings: tuple[Diagnostic, ...] = ()  # about the plan file; its first combination has them
 
 
 @dataclass(frozen=True)

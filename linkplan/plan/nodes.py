@@ -21,7 +21,7 @@ class Node:
     line: int
     column: int
     key: "Node | None" = None  # in a mapping, where its key is
-    style: str = ""  # YAML's mark for a scalar: a quote, `|` or `>`
+    style: str = ""  # YAML's mark for a scalar: a quote, `|`, or `>` for any folded lines
     damaged: bool = False  # it, or a part of it, was refused; that has been reported
 
     def holding(self, value: object) -> "Node":
@@ -91,7 +91,7 @@ class Findings:
     def origin_of_text(self, node: Node) -> Origin:
         """Where a scalar's first character is: in a `|` block, that is on the next line."""
         if node.style != "|":
-            return self.origin_at(node.line, node.column + len(node.style))
+            return self.origin_at(node.line, node.column + (node.style in ("'", '"')))
         following = (self.lines[index] for index in range(node.line, len(self.lines)))
         first = next((line for line in following if line.strip()), "")
         return self.origin_at(node.line + 1, len(first) - len(first.lstrip(" ")) + 1)

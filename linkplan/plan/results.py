@@ -95,7 +95,8 @@ def check_clashes(plans: Iterable[Plan], findings: Findings) -> None:
     writers: dict[Path, Output | Report] = {}
     for plan in plans:
         reported: set[Path] = set()
-        for item in (*plan.outputs, *plan.reports):
+        written: list[Output | Report] = [*plan.outputs, *plan.reports]
+        for item in written:
             first = writers.setdefault(item.file, item)
             is_shared_report = (
                 isinstance(item, Report) and item == first and item.file not in reported

@@ -4,15 +4,18 @@
 inside `[...]` or `{...}` the commas of `function(sroa,gvn)` and `+avx2,+fma` silently end a value.
 """
 
+import math
 import re
 from itertools import pairwise
 
 import yaml
 
 from linkplan.diagnostics import Diagnostic, error
+from linkplan.plan import limits
 from linkplan.plan.nodes import Findings, Node
 
-_RESERVED_WORD = re.compile(r"[*@%&`][^\s,\]}]*")
+_RESERVED_WORD = re.compile(r"[*@%&!`][^\s,\]}]*")
+_BARE_BLOCK_KEY = re.compile(r" +(- )?(ir|check): *")
 _FLAG_WITH_LIST = re.compile(r"-(W[alp]$|.*=)")  # -Wl,a  -fsanitize=a,b
 
 
@@ -23,11 +26,21 @@ def unquoted(word: str, meaning: str) -> Diagnostic:
     return error("yaml-syntax", f"unquoted, `{word}` is {meaning}", help=advice)
 
 
+def too_deep() -> Diagnostic:
+    return error("limit-exceeded", f"lists and mappings are nested more than {limits.NESTING} deep")
+
+
 def explain_syntax_error(failed: yaml.YAMLError, text: str, findings: Findings) -> Diagnostic:
     if not isinstance(failed, yaml.MarkedYAMLError) or failed.problem_mark is None:
         return _explain_character(text, findings)
     mark = failed.problem_mark
     start = failed.context_mark or mark
+    if "nesting" in (failed.problem or ""):  # libyaml scans ahead, and has a limit of its own
+        return findings.origin_at(mark.line + 1, mark.column + 1).locate(too_deep())
+    if key_line := _block_without_bar(findings.lines, mark.line):
+        message = "the lines below this key are read as YAML, not as text"
+        diagnostic = error("yaml-syntax", message, help="write `|` after the colon")
+        return findings.origin_at(key_line, 1).locate(diagnostic)
     for suspect in (start, mark):
         word = _RESERVED_WORD.match(_rest_of_line(findings, suspect.line, suspect.column))
         if word and "scanning" in (failed.context or ""):
@@ -39,6 +52,19 @@ def explain_syntax_error(failed: yaml.YAMLError, text: str, findings: Findings) 
         mark = start
     diagnostic = error("yaml-syntax", str(failed.problem), notes=notes, help=advice)
     return findings.origin_at(mark.line + 1, mark.column + 1).locate(diagnostic)
+
+
+def _block_without_bar(lines: list[str], index: int) -> int:
+    """The number of the line with a bare `ir:` or `check:` that `lines[index]` is under, or 0."""
+    indent = math.inf
+    for number in range(min(index + 1, len(lines)), 0, -1):
+        line = lines[number - 1]
+        own_indent = len(line) - len(line.lstrip())
+        if line.strip() and own_indent < indent:
+            if number <= index and _BARE_BLOCK_KEY.fullmatch(line):
+                return number
+            indent = own_indent
+    return 0
 
 
 def _rest_of_line(findings: Findings, line: int, column: int) -> str:
@@ -111,7 +137,7 @@ def _lacks_colon(entry: Node, findings: Findings) -> bool:
 
 
 def check_not_folded(node: Node, findings: Findings) -> None:
-    """For IR and FileCheck lines, where a comment or a directive runs to the end of its line."""
-    if node.style == ">":
-        advice = "write `|`, which keeps them apart"
-        findings.add(error("yaml-syntax", "`>` joins these lines into one", help=advice), node)
+    """An IR comment or a FileCheck directive would swallow the lines that were joined to it."""
+    if node.style == ">" and (";" in node.value or node.value.count("CHECK") > 1):
+        advice = "write them as a `|` block, which keeps them apart"
+        findings.add(error("yaml-syntax", "YAML joins these lines into one", help=advice), node)

@@ -1,0 +1,43 @@
+"""Writes a working plan for the .ll and .bc files in and below a folder. It never overwrites."""
+
+import argparse
+import shlex
+from pathlib import Path
+
+from linkplan.diagnostics import Place, failure, printable
+from linkplan.plan.inputs import text_from
+from linkplan.plan.starter import starter_plan
+
+EXAMPLES = """\
+  linkplan init             writes FOLDER.plan.yaml in the current folder
+  linkplan init build/ir    writes build/ir/ir.plan.yaml"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folder", nargs="?", type=Path, default=Path(), help="where the IR is (default: here)"
+    )
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    folder: Path = arguments.folder
+    if not folder.is_dir():
+        raise failure("missing-file", f"there is no folder `{text_from(folder)}`")
+    path = folder / f"{folder.resolve().name.lstrip('.') or 'link'}.plan.yaml"
+    _write_new(path, starter_plan(folder))
+    shown = printable(text_from(path))
+    print(f"wrote {shown}\nnext: linkplan run {shlex.quote(shown)}")
+    return 0
+
+
+def _write_new(path: Path, text: str) -> None:
+    try:
+        path.touch(exist_ok=False)
+    except FileExistsError:
+        message, advice = "this plan exists already", "move it away to get a new one"
+        raise failure("cannot-write", message, Place(text_from(path)), help=advice) from None
+    try:
+        path.write_text(text, "utf-8")
+    except OSError:
+        path.unlink()
+        raise
