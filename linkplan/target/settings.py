@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from linkplan.ir.attributes import attribute_list
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain, unquote
-from linkplan.journal.events import Linked, Renamed, TargetSetting
+from linkplan.journal.events import Event, Linked, Renamed, TargetSetting
 from linkplan.journal.log import Log
 from linkplan.target.processor import processor_in
 from linkplan.target.sections import DATA_MARKER, FUNCTION_MARKER
@@ -15,30 +15,47 @@ Setting = tuple[str, str]  # its name and value
 
 def record_settings(module: Module, log: Log) -> None:
     """Records the settings of a finished module that nothing in `log` accounts for yet."""
-    recorded: dict[tuple[str, str], str] = {}  # values, by setting and symbol
-    brought_by: dict[str, str] = {}
-    for event in log.events:
-        if isinstance(event, TargetSetting):
-            recorded.update({(event.setting, name): event.value for name in event.symbols or [""]})
-        elif isinstance(event, Linked) and event.edge is not None:
-            brought_by[event.symbol] = event.source
-        elif isinstance(event, Renamed) and event.old_name in brought_by:
-            brought_by.setdefault(event.symbol, brought_by[event.old_name])
-
+    history = _History(log.events)
     for setting, escaped in (("triple", module.triple), ("datalayout", module.datalayout)):
         value = unquote(f'"{escaped}"')
-        if value and recorded.get((setting, "")) != value:
+        if value and not history.who_set((setting, value), ""):
             log.record(TargetSetting(setting, value, str(module.origin_of(setting))))
     defined = (symbol for symbol in module.symbols.values() if not symbol.is_declaration)
-    for (setting, value), symbols in symbols_by_setting(module, defined).items():
+    for setting, symbols in symbols_by_setting(module, defined).items():
         by_source: dict[str, list[str]] = {}
         for symbol in symbols:
             name = plain(symbol.name)
-            if recorded.get((setting, name)) != value:
-                source = f"`{brought_by[name]}`" if name in brought_by else symbol.origin.file
+            if not history.who_set(setting, name):
+                source = history.source_of(setting, name) or symbol.origin.file
                 by_source.setdefault(source, []).append(name)
         for source, names in by_source.items():
-            log.record(TargetSetting(setting, value, source, tuple(names)))
+            log.record(TargetSetting(*setting, source, tuple(names)))
+
+
+class _History:
+    def __init__(self, events: Iterable[Event]) -> None:
+        self._setters: dict[tuple[Setting, str], str] = {}
+        self._sources: dict[str, str] = {}
+        self._first_names: dict[str, str] = {}
+        for event in events:
+            if isinstance(event, TargetSetting):
+                for name in event.symbols or [""]:
+                    self._setters[(event.setting, event.value), name] = event.came_from
+            elif isinstance(event, Linked) and event.edge is not None:
+                self._sources[event.symbol] = f"`{event.source}`"
+            elif isinstance(event, Renamed):
+                old = event.old_name
+                self._first_names[event.symbol] = self._first_names.get(old, old)
+
+    def who_set(self, setting: Setting, name: str) -> str:
+        return self._setters.get((setting, name), "")
+
+    def source_of(self, setting: Setting, name: str) -> str:
+        """The edge's source that brought it, or who set it before the symbol was renamed."""
+        first = self._first_names.get(name, name)
+        return (
+            self._sources.get(name) or self.who_set(setting, first) or self._sources.get(first, "")
+        )
 
 
 def symbols_by_setting(module: Module, symbols: Iterable[Symbol]) -> dict[Setting, list[Symbol]]:

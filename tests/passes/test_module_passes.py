@@ -247,3 +247,26 @@ def test_renaming_what_assembly_names_warns():
 def test_drop_refuses_what_is_still_used():
     text = "@llvm.cmdline = private constant i8 0\n@user = global ptr @llvm.cmdline"
     assert "`user` uses it" in refusal(transform, text, {"drop": ["llvm.*"]}).message
+
+
+@pytest.mark.parametrize("version", [14, 22])
+def test_a_cpp_program_behaves_the_same_after_them_all(tmp_path, version):
+    source = """
+    extern "C" int puts(const char *);
+    struct Base { virtual ~Base() { puts("gone"); } virtual int value() { return 1; } };
+    struct Derived : Base { int value() override { throw 7; } } global;
+    inline int next() { static int count = puts("once") * 0; return ++count; }
+    int unused() { return puts("never") + next(); }
+    int main() {
+      const int odd[5] = {1, 3, 5, 7, 9}, again[5] = {1, 3, 5, 7, 9};
+      try { static_cast<Base &>(global).value(); }
+      catch (int thrown) { return thrown + odd[next()] + again[next()]; }
+    }"""
+    text = tool(f"clang-{version}", "-xc++", "-g", "-S", "-emit-llvm", "-o-", "-", stdin=source)
+    pipeline = [{"linkage": {"from": "linkonce_odr", "to": "weak_odr"}}, "elim-avail-extern"]
+    pipeline += [{"internalize": {"keep": "main"}}, "constmerge", "globaldce"]
+    ours, _ = transform(text, *pipeline, {"rename": {"_Z4nextv": "step"}}, verify_each=True)
+    assert "never" not in ours
+    assert ours.count("i32 7, i32 9]") == 1
+    done = execute(ours, tmp_path, version)
+    assert (done.returncode, done.stdout) == (15, "once\ngone\n")

@@ -192,3 +192,10 @@ def test_the_journal_says_where_each_effective_setting_came_from():
         ("target-cpu", "haswell", "in.ll", ("own",)),
         ("target-cpu", "znver3", "`library`", ("linked",)),
     ]
+
+
+def test_a_setting_keeps_its_source_through_a_rename():
+    pipeline = [{"attributes": {"target-cpu": "znver3"}}, {"rename": {"old": "new"}}]
+    text, log = transform("define void @old() { ret void }", *pipeline)
+    record_settings(parse_module(text, "in.ll"), log)
+    assert log.events[-1] == ("target-cpu", "znver3", "the `attributes` pass", ("new",))
