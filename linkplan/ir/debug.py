@@ -14,7 +14,7 @@ _DEBUG_ATTACHMENTS = r"!(?:dbg|heapallocsite|DIAssignID)\b"
 _DEBUG_IN_BODY = re.compile(
     rf"{STRING}|(?P<attachment>,\s*{_DEBUG_ATTACHMENTS}\s*)(?=!)|,\s*!llvm\.loop\s*(?P<loop>![0-9]+)"
     r"|(?P<call>\n?[ \t]*+(?:#dbg_\w+|(?:tail\s+)?call\s[^@=(\n]*(?:addrspace\(\d+\)[^@=(\n]*)?"
-    r"@llvm\.dbg\.\w+)\s*)(?=\()"
+    r"@llvm\.dbg\.(?:declare|value|addr|label|assign))\s*)(?=\()"
 )
 _NODE = re.compile(r"![0-9]+|(!\w*\s*)(?=[({])")
 _AFTER_CALL = re.compile(r"(?:[ \t]+(?:#[0-9]+|nounwind))*")

@@ -71,12 +71,7 @@ def as_declaration(symbol: Symbol) -> Symbol:
     """An external declaration that can stand wherever `symbol` is used."""
     if symbol.is_declaration:
         return symbol
-    declaration = symbol._replace(
-        content=None,
-        linkage="external",
-        comdat="",
-        dll_storage=symbol.dll_storage.replace("dllexport", ""),
-    )
+    declaration = symbol._replace(content=None, linkage="external", comdat="")
     if symbol.kind == "variable":
         return declaration
     if symbol.kind == "function":

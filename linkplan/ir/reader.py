@@ -1,22 +1,27 @@
 """Reads LLVM's text IR, as tools print it and as people type it."""
 
 import codecs
+import re
+from contextlib import suppress
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
-from linkplan.diagnostics import Place, failure
+from linkplan.diagnostics import LinkplanError, Place, failure
 from linkplan.ir.edit import rewrite_module
 from linkplan.ir.module import Module
 from linkplan.ir.names import shown
 from linkplan.ir.references import rebind, references
 from linkplan.ir.text.cleaning import clean
 from linkplan.ir.text.completeness import completed
-from linkplan.ir.text.locals import unmark_block_addresses, unmark_locals
+from linkplan.ir.text.locals import may_have_marked_locals, unmark_block_addresses, unmark_locals
+from linkplan.ir.text.marking import Marked, mark_all_names, mark_type_names
 from linkplan.ir.text.source import Source
 from linkplan.ir.text.top_level import TopLevel
 from linkplan.ir.types import OPAQUE, parse_type
 
 MAX_TYPE_LENGTH = 1_000_000
+
+_OPAQUE_POINTER = re.compile(r"ptr(?<![-\w$.%@!]ptr)(?![-\w$.:])")
 
 
 def parse_module(text: bytes | str, name: str) -> Module:
@@ -25,16 +30,26 @@ def parse_module(text: bytes | str, name: str) -> Module:
     source = Source(name, data.removeprefix(codecs.BOM_UTF8).decode("latin-1"))
     if "\r" in source.text:
         source.text = source.text.replace("\r\n", "\n").replace("\r", "\n")
-    typed_pointers, named_locals = clean(source)
-    if "blockaddress" in source.text:
-        source.text = unmark_block_addresses(source.text)
+    cleaned = clean(source)
+    module = None
+    if marked := mark_all_names(cleaned):
+        with suppress(LinkplanError):  # some name was a local's after all, or the file is broken
+            module = _parse(name, marked, bodies_are_clear=True)
+    module = module or _parse(name, mark_type_names(cleaned), bodies_are_clear=False)
+    is_opaque = _OPAQUE_POINTER.search(cleaned.code)
+    typed_pointers = False if is_opaque else True if "*" in cleaned.code else None
+    return _expand_type_aliases(replace(module, typed_pointers=typed_pointers))
+
+
+def _parse(name: str, marked: Marked, *, bodies_are_clear: bool) -> Module:
+    source = Source(name, unmark_block_addresses(marked.text))
     module = TopLevel(source).parse()
-    symbols = {
-        name: unmark_locals(symbol) if symbol.kind == "function" else symbol
+    unmarked = {
+        name: unmark_locals(symbol)
         for name, symbol in module.symbols.items()
+        if symbol.kind == "function" and may_have_marked_locals(symbol, bodies_are_clear)
     }
-    module = replace(module, symbols=symbols, typed_pointers=typed_pointers)
-    return _expand_type_aliases(completed(module, source, named_locals))
+    return completed(replace(module, symbols={**module.symbols, **unmarked}), source, marked)
 
 
 def _expand_type_aliases(module: Module) -> Module:

@@ -1,36 +1,36 @@
-"""Finding and replacing the module-level names that text mentions."""
+"""Finding and replacing the module-level names that text mentions.
+
+A pattern that starts with one literal scans ten times faster than one with a choice. So each sigil
+has a pass of its own, and steps over strings only where some string holds that sigil.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
 
 from linkplan.ir.module import Symbol
-from linkplan.ir.names import NAME, STRING
+from linkplan.ir.names import NAME
 
-# Strings are matched too, so that what they contain is never taken for a name.
-_REFERENCE_OR_STRING = re.compile(rf"([@§]{NAME}|[#!][0-9]+|{STRING})")
-# A pattern that starts with one literal scans several times faster than one with a choice.
-_BY_SIGIL = {
-    "#": re.compile(r"(#[0-9]+)"),
-    "!": re.compile(r"(![0-9]+)"),
-    "§": re.compile(rf"(§{NAME})"),
-    "@": re.compile(rf"(@{NAME})"),  # last, since it may become a cast, which mentions types
+# Globals go last, since one may become a cast, which mentions types.
+_AFTER_SIGIL = {"#": "[0-9]+", "!": "[0-9]+", "§": NAME, "@": NAME}
+_NAMES = {sigil: re.compile(f"({sigil}{rest})") for sigil, rest in _AFTER_SIGIL.items()}
+_NAMES_OR_STRINGS = {
+    sigil: re.compile(f'([{sigil}"](?:(?<=")[^"]*"|(?<={sigil}){rest}))')
+    for sigil, rest in _AFTER_SIGIL.items()
 }
-_GLOBAL_OR_STRING = re.compile(rf"(@{NAME}|{STRING})")
+_SEPARATOR = "\0"  # no module's text has it
 
 
 def references(text: str, sigils: str = "@§#!") -> list[str]:
     """The names with these sigils that `text` mentions, with repeats; each sigil's in order."""
-    present = [sigil for sigil in sigils if sigil in text]
-    if present and '"' in text:
-        return [name for name in _REFERENCE_OR_STRING.findall(text) if name[0] in sigils]
-    return [name for sigil in present for name in _BY_SIGIL[sigil].findall(text)]
-
-
-def candidate_references(text: str) -> set[str]:
-    """Quicker than `references` on a long text, but also finds look-alikes inside strings."""
-    if '@"' in text or '§"' in text:  # a string that ends in a sigil would hide the next name
-        return set(references(text))
-    return {name for pattern in _BY_SIGIL.values() for name in set(pattern.findall(text))}
+    names: list[str] = []
+    for sigil in sigils:
+        if sigil not in text:
+            continue
+        if _is_quoted(sigil, text):
+            names += [name for name in _NAMES_OR_STRINGS[sigil].findall(text) if name[0] != '"']
+        else:
+            names += _NAMES[sigil].findall(text)
+    return names
 
 
 def symbol_references(symbol: Symbol, sigils: str = "@§#!") -> Iterable[str]:
@@ -41,23 +41,14 @@ def symbol_references(symbol: Symbol, sigils: str = "@§#!") -> Iterable[str]:
 def substitute(text: str, replacement: Callable[[str], str]) -> str:
     """`text` with each reference replaced, all at once. A global may become any constant.
 
-    `replacement` also sees the strings, which start with `"`, and must return them as they are.
+    `replacement` may also see strings, which start with `"`, and must return them as they are.
     """
-    if '"' in text:
-        return _replace_matches(_REFERENCE_OR_STRING, text, replacement)
-    for sigil, pattern in _BY_SIGIL.items():
+    for sigil in _NAMES:
         if sigil in text:
-            has_gained_strings = '"' in text
-            text = _replace_matches(
-                _GLOBAL_OR_STRING if has_gained_strings else pattern, text, replacement
-            )
+            parts = (_NAMES_OR_STRINGS if _is_quoted(sigil, text) else _NAMES)[sigil].split(text)
+            parts[1::2] = map(replacement, parts[1::2])
+            text = "".join(parts)
     return text
-
-
-def _replace_matches(pattern: re.Pattern[str], text: str, replacement: Callable[[str], str]) -> str:
-    parts = pattern.split(text)
-    parts[1::2] = map(replacement, parts[1::2])
-    return "".join(parts)
 
 
 def rebind(text: str, names: Mapping[str, str]) -> str:
@@ -66,12 +57,21 @@ def rebind(text: str, names: Mapping[str, str]) -> str:
 
 
 def rewrite_symbol(symbol: Symbol, rewrite: Callable[[str], str]) -> Symbol:
-    """`symbol` with each of its texts rewritten. Its own name and comdat stay."""
+    """`symbol` with its texts rewritten, in one call of `rewrite`. Its name and comdat stay."""
+    before = _SEPARATOR.join(symbol.texts())
+    after = rewrite(before)
+    if after == before:
+        return symbol if not callable(symbol.content) else symbol._replace(content=symbol.body)
+    type, parameters, attributes, extras, attachments, body = after.split(_SEPARATOR)
     return symbol._replace(
-        type=rewrite(symbol.type),
-        parameters=symbol.parameters and rewrite(symbol.parameters),
-        attributes=symbol.attributes and rewrite(symbol.attributes),
-        extras=symbol.extras and rewrite(symbol.extras),
-        attachments=symbol.attachments and rewrite(symbol.attachments),
-        content=None if symbol.is_declaration else rewrite(symbol.body),
+        type=type,
+        parameters=parameters,
+        attributes=attributes.strip(),
+        extras=extras,
+        attachments=attachments,
+        content=None if symbol.content is None else body,
     )
+
+
+def _is_quoted(sigil: str, text: str) -> bool:
+    return '"' in text and sigil in "".join(text.split('"')[1::2])

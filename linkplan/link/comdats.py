@@ -7,7 +7,6 @@ from linkplan.ir.constants import base_object
 from linkplan.ir.edit import as_declaration
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import plain
-from linkplan.ir.references import references
 from linkplan.ir.syntax import tokens
 from linkplan.journal.events import Lost
 from linkplan.link.destination import Arrival, Destination
@@ -65,9 +64,7 @@ def _key_variable(arrival: Arrival, name: str) -> Symbol | None:
 
 
 def _content(arrival: Arrival, variable: Symbol) -> list[str]:
-    text = f"{variable.type} {variable.body}"
-    arrival.structs.bring(references(text, "§"))
-    return tokens(arrival.map_types(text))
+    return tokens(arrival.map_types(f"{variable.type} {variable.body}"))
 
 
 def _drop_members(destination: Destination, arrival: Arrival, name: str, reason: str) -> None:

@@ -35,9 +35,8 @@ class Arrival:
         return DataLayout(self.module.datalayout, self.module.types)
 
     def map_types(self, text: str) -> str:
-        """For text whose structs have all been brought."""
-        mapped = self.structs.mapped
-        return substitute(text, lambda name: mapped[name].name if name[0] == "§" else name)
+        """A type in the destination's terms."""
+        return substitute(text, self.structs.name_of) if "§" in text else text
 
 
 @dataclass(slots=True, eq=False)

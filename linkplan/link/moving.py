@@ -115,7 +115,7 @@ class Translation(dict[str, str]):
         if sigil == '"':
             return name
         if sigil == "§":
-            text = self._arrival.structs.mapped[name].name
+            text = self._arrival.structs.name_of(name)
         elif sigil == "@":
             text = self._reference(name, self._arrival.entries[name])
         elif sigil == "!":
@@ -156,7 +156,6 @@ class Translation(dict[str, str]):
         if "@" in text:
             left_behind = set(references(text, "@")).difference(self._arrival.entries)
             text = without_globals(text, left_behind)
-            self._arrival.structs.bring(references(text, "§"))
         return self.rewrite(text)
 
     @cached_property
@@ -185,7 +184,6 @@ class Translation(dict[str, str]):
         )
         if mover.typed_pointers is False and our_space == its_space:
             return entry.name
-        arrival.structs.bring(references(ours.value_type, "§"))
         typed = mover.typed_pointers is not False
         wanted = pointer_to(arrival.map_types(ours.value_type), our_space, typed=typed)
         actual = pointer_to(mover.value_type(entry), its_space, typed=typed)

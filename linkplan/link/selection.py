@@ -34,6 +34,7 @@ class Selection:
         self._comdats: dict[str, Choice] = {}
         self._decided: set[str] = set()
         self._unexplored: deque[tuple[Entry, Symbol, str]] = deque()  # with the text to search
+        self._sigils = "@§#!"  # those worth searching for
         self._seen_nodes: set[str] = set()
         self.defined: list[Entry] = []
 
@@ -41,6 +42,10 @@ class Selection:
         """What llvm-link takes: all but the discardable definitions that nothing asks for."""
         overrides = self._options.duplicates == "override"
         self._introduce(self._symbols.values())
+        self._arrival.structs.bring(
+            self._arrival.module.types
+        )  # cheaper than finding the used ones
+        self._sigils = "@!"
         for symbol in self._symbols.values():
             if symbol.content is None or symbol.linkage == "appending":
                 continue
@@ -78,10 +83,8 @@ class Selection:
         self._take_arrays(symbols)
 
     def close(self) -> None:
-        """Brings the types of the named metadata, and notes what nothing asked for."""
+        """Notes what nothing asked for."""
         module, log = self._arrival.module, self._destination.log
-        operands = " ".join(name for listed in module.named_metadata.values() for name in listed)
-        self._arrival.structs.bring(name for name in self._mentions(operands) if name[0] == "§")
         if self._options.symbols is not None or self._options.only_needed:
             return
         for name, symbol in self._symbols.items():
@@ -192,14 +195,12 @@ class Selection:
         return bool(is_ours) or self._comes_when_used(self._symbols[key], entry)
 
     def _explore(self, entry: Entry) -> None:
-        self._unexplored.append((entry, entry.symbol, ""))
+        self._unexplored.append((entry, entry.symbol, " ".join(entry.symbol.texts())))
 
     def _follow_uses(self) -> None:
         while self._unexplored:
             user, symbol, text = self._unexplored.popleft()
-            mentioned = self._mentions(text or " ".join(symbol.texts()))
-            self._arrival.structs.bring([name for name in mentioned if name[0] == "§"])
-            for name in [name for name in mentioned if name[0] == "@"]:
+            for name in self._globals_used_by(text):
                 self._use(self._symbols[name], user)
                 if symbol.kind in ("alias", "ifunc"):
                     self._secure_target(self._symbols[name], user)
@@ -207,22 +208,24 @@ class Selection:
                 self._introduce([member])
                 self._offer(member, f"it is in comdat `{plain(symbol.comdat)}` too", user)
 
-    def _mentions(self, text: str) -> dict[str, None]:
-        """The globals and structs in `text`, and in the metadata and attributes that it leads to."""
+    def _globals_used_by(self, text: str) -> list[str]:
+        """Also through the metadata that `text` leads to. The structs on the way are brought."""
         module = self._arrival.module
-        found = dict.fromkeys(references(text))
-        pending = [name for name in found if name[0] in "!#"]
-        while pending:
-            name = pending.pop()
-            if name not in self._seen_nodes:
-                self._seen_nodes.add(name)
-                table = module.metadata if name[0] == "!" else module.attribute_groups
-                for mentioned in references(table[name]):
-                    if mentioned[0] == "!":
-                        pending.append(mentioned)
-                    else:
-                        found[mentioned] = None
-        return found
+        globals_, structs, texts = [], [], [text]
+        for text in texts:
+            for name in dict.fromkeys(references(text, self._sigils)):
+                if name[0] == "@":
+                    globals_.append(name)
+                elif name[0] == "§":
+                    structs.append(name)
+                elif name not in self._seen_nodes:
+                    self._seen_nodes.add(name)
+                    texts.append(
+                        (module.metadata if name[0] == "!" else module.attribute_groups)[name]
+                    )
+        if structs:
+            self._arrival.structs.bring(structs)
+        return globals_
 
     def _use(self, symbol: Symbol, user: Entry) -> None:
         arrival = self._arrival
@@ -238,8 +241,6 @@ class Selection:
             entry = arrival.entries.get(symbol.name)
         if entry is None:
             self._declare(symbol, user)
-        elif entry.arrival is not arrival and ("§" in symbol.type or "§" in symbol.parameters):
-            arrival.structs.bring(references(symbol.value_type, "§"))  # for a cast
 
     def _comes_when_used(self, symbol: Symbol, entry: Entry | None) -> bool:
         if symbol.content is None:

@@ -118,6 +118,13 @@ class StructMap:
                 self._unmatched.add(name)
                 self._define_after_members(name)
 
+    def name_of(self, name: str) -> str:
+        if name[0] != TYPE_SIGIL:
+            return name
+        if name not in self.mapped:
+            self.bring([name])
+        return self.mapped[name].name
+
     def _merge_by_name(self, name: str) -> bool:
         table, base, shape = self._table, _stem(name), _outline(self._types[name])[0]
         if base not in table.by_stem:

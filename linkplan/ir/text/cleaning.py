@@ -1,115 +1,110 @@
-"""Brings a file's text to the three rules of `ir/module.py`, keeping every line where it is."""
+"""Removes comments and gives strings and names their one spelling, keeping each line in place.
+
+The work is done on the file's *code*: its text with a lone `"` standing in for each string. Patterns
+then need not step over strings, which would make them several times slower.
+"""
 
 import re
-from collections.abc import Collection
+from itertools import repeat
 from typing import NamedTuple
 
-from linkplan.ir.names import NAME, STRING, TYPE_SIGIL, escape, spell_bytes, unescape
+from linkplan.ir.names import STRING, escape, spell_bytes, unescape
 from linkplan.ir.text.source import Source
 
-_STRING_OR_COMMENT = re.compile(rf"({STRING}|;[^\n]*)")
-_STRING_OR_ANY_COMMENT = re.compile(rf"({STRING}|;[^\n]*|/\*[\s\S]*?\*/)")
-_ALREADY_ESCAPED = re.compile(r'"(?:[ -\[\]-~]++|\\[0189A-F][0-9A-F]|\\22|\\\\)*+"')
-_LEGAL_CHARACTERS = bytes(range(32, 127)).translate(None, b"&'/?`~") + b"\n\t\r"
-_NAME_OR_STRING = re.compile(rf"([@%$]{NAME}|{STRING}|\w[-\w.]*\$[-\w$.]*)", re.ASCII)
-_QUOTED_OR_NAMED = re.compile(rf"(%(?![0-9]){NAME}|[@$]{STRING}|{STRING})")
+STAND_IN = '"'
+
+_LINE_COMMENT = re.compile(r";[^\n]*")
+_STRING_OR_COMMENT = re.compile(r'([";/](?:(?<=")[^"]*"|(?<=;)[^\n]*|(?<=/)\*[\s\S]*?\*/))')
+_ESCAPED_AS_PRINTED = re.compile(r"(?:[ -\[\]-~]++|\\[0189A-F][0-9A-F]|\\22|\\\\)*+")
+_LEGAL_CHARACTERS = bytes(range(32, 127)).translate(None, b"&'/?`~") + b"\n\t"
+_DOLLAR_INSIDE_NAME = re.compile(r"\$(?<=[-\w$.@%]\$)")
+_BARE_NAME = re.compile(rf"{STRING}|([@%]|(?<![-\w$.!])\$)([-\w$.]+)", re.ASCII)
 _USE_LIST_ORDER = re.compile(
     rf"{STRING}|(?<![-\w$.%@!])(uselistorder(?:_bb)?\s[\s\S]*?,\s*\{{[\d\s,]*\}})"
 )
-_TYPE_KEYWORD = re.compile(r"=\s*type\b")
-_TYPE_DEFINITION = re.compile(rf"{STRING}|(%{NAME})\s*=\s*type\b")
-_NAMED_LOCAL = re.compile(r"%[^0-9]")
-_OPAQUE_POINTER = re.compile(r"ptr(?<![-\w$.%@!]ptr)(?![-\w$.:])")
-_CLANG_TYPE_PREFIXES = ("%struct.", "%union.", "%class.")
-_STRING_STAND_IN = '"'
 
 
 class Cleaned(NamedTuple):
-    typed_pointers: bool | None
-    named_locals: Collection[str]  # each `%name` that is not a type's
+    code: str
+    strings: list[str]  # without their quotes
+    quoted_names: set[str]
+
+    def text(self, code: str) -> str:
+        """`code`, a variant of `self.code` or of its start, with the strings put back."""
+        pieces = code.split(STAND_IN)
+        parts = [""] * (2 * len(pieces) - 1)
+        parts[0::2], parts[1::2] = pieces, self.strings[: len(pieces) - 1]
+        return '"'.join(parts)
 
 
 def clean(source: Source) -> Cleaned:
-    """Rewrites `source.text`. A local that has a type's name is still marked as that type."""
     code, strings = _split_off_strings(source)
-    typed_pointers = False if _OPAQUE_POINTER.search(code) else True if "*" in code else None
-    if marked := _mark_clang_types(code):
-        source.text, named_locals = _join(marked, strings), list[str]()
-    else:
-        source.text = _join(code, strings)
-        named_locals = _respell_names(source, every_name="$" in code)
-    if "uselistorder" in code:  # the orders would be stale after any change, which LLVM refuses
-        source.text = _USE_LIST_ORDER.sub(
-            lambda found: _line_breaks(found[1]) if found[1] else found[0], source.text
-        )
-    return Cleaned(typed_pointers, named_locals)
+    if "$" in code and _DOLLAR_INSIDE_NAME.search(code):  # LLVM prints such a name in quotes
+        text = _BARE_NAME.sub(_quoted_if_needed, Cleaned(code, strings, set()).text(code))
+        code, strings = _split_off_strings(Source(source.name, text))
+    cleaned = _respelled(code, strings)
+    if illegal := cleaned.code.encode("latin-1").translate(None, _LEGAL_CHARACTERS):
+        before = cleaned.text(cleaned.code.partition(chr(illegal[0]))[0])
+        message = f"the byte 0x{illegal[0]:02X} cannot stand outside a string or a comment"
+        shown = Source(source.name, before + escape(chr(illegal[0])))
+        raise shown.failure("invalid-ir", message, len(before))
+    if "uselistorder" in cleaned.code:
+        return _without_use_list_orders(source, cleaned)
+    return cleaned
 
 
 def _split_off_strings(source: Source) -> tuple[str, list[str]]:
-    """The text without comments, and with a stand-in for each string; and the strings."""
-    pattern = _STRING_OR_ANY_COMMENT if "/*" in source.text else _STRING_OR_COMMENT
-    parts = pattern.split(source.text)
-    strings = []
+    parts = source.text.split('"')
+    pieces = _LINE_COMMENT.split(STAND_IN.join(parts[0::2]))
+    code, strings = "".join(map(str.rstrip, pieces, repeat(" \t"))), parts[1::2]
+    if code.count(STAND_IN) == len(strings) and "/" not in code:
+        return code, strings
+    # A comment has a quote in it, so strings and comments must be told apart from left to right.
+    parts = _STRING_OR_COMMENT.split(source.text)
+    strings = [part[1:-1] for part in parts[1::2] if part[0] == '"']
     for index in range(1, len(parts), 2):
         part = parts[index]
         if part[0] == ";":
-            parts[index - 1 : index + 1] = parts[index - 1].rstrip(" \t"), ""
-        elif part[0] == "/":
-            parts[index] = _line_breaks(part) or " "
-        elif _ALREADY_ESCAPED.fullmatch(part):
-            strings.append(part)
-            parts[index] = _STRING_STAND_IN
-        else:
-            strings.append(f'"{escape(unescape(part[1:-1]))}"')
-            parts[index] = _STRING_STAND_IN + _line_breaks(part)
+            parts[index - 1] = parts[index - 1].rstrip(" \t")
+        parts[index] = {'"': STAND_IN, ";": ""}.get(part[0], _line_breaks(part) or " ")
     code = "".join(parts)
-    if code.count(_STRING_STAND_IN) > len(strings):
+    if code.count(STAND_IN) > len(strings):
         raise source.failure("invalid-ir", "this string is never closed", source.text.rfind('"'))
-    if illegal := code.encode("latin-1").translate(None, _LEGAL_CHARACTERS):
-        source.text = _join(code[: code.index(chr(illegal[0]))], strings)
-        position = len(source.text)
-        source.text += escape(chr(illegal[0]))
-        message = f"the byte 0x{illegal[0]:02X} cannot stand outside a string or a comment"
-        raise source.failure("invalid-ir", message, position)
     return code, strings
 
 
-def _join(code: str, strings: list[str]) -> str:
-    pieces = code.split(_STRING_STAND_IN)
-    parts = [""] * (2 * len(pieces) - 1)
-    parts[0::2], parts[1::2] = pieces, strings[: len(pieces) - 1]
-    return "".join(parts)
+def _respelled(code: str, strings: list[str]) -> Cleaned:
+    """Escapes strings as LLVM prints them, and unquotes the names that need no quotes."""
+    pieces = code.split(STAND_IN)
+    is_regular = _ESCAPED_AS_PRINTED.fullmatch(" ".join(strings))
+    if is_regular and not any(piece[-1:] in ("@", "%", "$") for piece in pieces):
+        return Cleaned(code, strings, set())
+    kept, quoted_names = [], set()
+    for index, written in enumerate(strings):
+        string = written if is_regular else escape(unescape(written))
+        sigil, stand_in = pieces[index][-1:], STAND_IN
+        if sigil in ("@", "%", "$"):
+            name = spell_bytes(sigil, unescape(string))
+            if name[1] == '"':
+                quoted_names.add(name)
+            else:
+                stand_in = name[1:]
+        if stand_in == STAND_IN:
+            kept.append(string)
+        pieces[index] += stand_in + _line_breaks(written)
+    return Cleaned("".join(pieces), kept, quoted_names)
 
 
-def _mark_clang_types(code: str) -> str:
-    """The short cut for a C compiler's output, whose only named `%` are types; else ""."""
-    if "$" in code or '@"' in code or "%0 = type" in code or not code.startswith("\nsource_f"):
-        return ""
-    for prefix in _CLANG_TYPE_PREFIXES:
-        code = code.replace(prefix, TYPE_SIGIL + prefix[1:])
-    return "" if _NAMED_LOCAL.search(code) else code
+def _without_use_list_orders(source: Source, cleaned: Cleaned) -> Cleaned:
+    """They would be stale after any change, and LLVM refuses stale ones."""
+    text = _USE_LIST_ORDER.sub(
+        lambda found: _line_breaks(found[1]) if found[1] else found[0], cleaned.text(cleaned.code)
+    )
+    return _respelled(*_split_off_strings(Source(source.name, text)))
 
 
-def _respell_names(source: Source, *, every_name: bool) -> list[str]:
-    """Gives names their one spelling, and marks those of types. Returns the named locals."""
-    text = source.text
-    types_end = max((found.end() for found in _TYPE_KEYWORD.finditer(text)), default=0)
-    types = {_respelled(name) for name in _TYPE_DEFINITION.findall(text, 0, types_end) if name}
-    every_name |= any(name[1:].isdigit() for name in types)
-    parts = (_NAME_OR_STRING if every_name else _QUOTED_OR_NAMED).split(text)
-    spellings = {}
-    for token in dict.fromkeys(parts[1::2]):
-        name = _respelled(token) if token[0] in "@%$" else token
-        spellings[token] = TYPE_SIGIL + name[1:] if name in types else name
-    parts[1::2] = map(spellings.__getitem__, parts[1::2])
-    source.text = "".join(parts)
-    return [name for name in spellings.values() if name[0] == "%" and not name[1:].isdigit()]
-
-
-def _respelled(name: str) -> str:
-    if name[1] == '"':
-        return spell_bytes(name[0], unescape(name[2:-1]))
-    return name if name[1:].isdigit() else spell_bytes(name[0], name[1:])
+def _quoted_if_needed(found: re.Match[str]) -> str:
+    return f'{found[1]}"{found[2]}"' if found[1] and "$" in found[2] else found[0]
 
 
 def _line_breaks(text: str) -> str:

@@ -8,8 +8,9 @@ from linkplan.diagnostics import LinkplanError, did_you_mean
 from linkplan.ir.edit import rewrite_module
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import NAME, STRING, TYPE_SIGIL, shown, spell_bytes, unescape
-from linkplan.ir.references import candidate_references, rebind, references
+from linkplan.ir.references import rebind, references
 from linkplan.ir.syntax import bracket_end, split_commas
+from linkplan.ir.text.marking import Marked
 from linkplan.ir.text.source import Source
 from linkplan.ir.types import parse_type, split_type, type_end, type_start
 
@@ -19,22 +20,17 @@ _LABEL = re.compile(rf"(?<![-\w$.])({NAME}):")
 _PARAMETER = re.compile(rf"[^,\s]\s*(%{NAME})\s*(?:,|$)")
 
 
-def completed(module: Module, source: Source, named_locals: Collection[str]) -> Module:
+def completed(module: Module, source: Source, marked: Marked) -> Module:
     """Raises at the first mention of a name that `module` lacks."""
     tables = module.symbols, module.types, module.metadata, module.attribute_groups
-    unknown = candidate_references(source.text).difference(*tables)
-    if unknown:  # most of them were only part of a string
-        texts = [text for symbol in module.symbols.values() for text in symbol.texts()]
-        texts += [*module.types.values(), *module.attribute_groups.values()]
-        texts += [*module.metadata.values(), *map(" ".join, module.named_metadata.values())]
-        sigils = "".join(sorted({name[0] for name in unknown}))
-        found = (name for text in texts for name in references(text, sigils))
-        module = _supply(module, source, dict.fromkeys(n for n in found if n in unknown))
+    if missing := marked.mentioned.difference(*tables):
+        in_order = (name for name in references(source.text) if name in missing)
+        module = _supply(module, source, dict.fromkeys(in_order))
     for symbol in module.symbols.values():
         if symbol.comdat and symbol.comdat not in module.comdats:
             raise _undefined(source, symbol.comdat, module.comdats, instead=symbol.name)
-    if named_locals:
-        _check_locals(module, source, named_locals)
+    if marked.named_locals:
+        _check_locals(module, source, marked.named_locals)
     return module
 
 
@@ -76,9 +72,8 @@ def _check_locals(module: Module, source: Source, named_locals: Collection[str])
     for symbol in module.symbols.values() if unknown else ():
         labels = _LABEL.findall(symbol.body) if symbol.kind == "function" else ()
         unknown.difference_update(spell_bytes("%", unescape(name.strip('"'))) for name in labels)
-    for name in named_locals:
-        if name in unknown:
-            raise _undefined(source, name, module.types)
+    if unknown:
+        raise _undefined(source, min(unknown), module.types)
 
 
 def _undefined(source: Source, name: str, known: Iterable[str], instead: str = "") -> LinkplanError:

@@ -1,6 +1,6 @@
 """Tells local values from types where one name stands for both, as in `%t = alloca %t`.
 
-Cleaning marks every such name as a type. In an instruction each operand is a type and then a
+Marking takes every such name for a type. In an instruction each operand is a type and then a
 value, so the first type after a comma, a bracket or an opcode is a type, and what follows is not.
 """
 
@@ -11,10 +11,9 @@ from linkplan.ir.names import NAME, TYPE_SIGIL
 from linkplan.ir.syntax import CLOSING, OPENING, TOKEN
 from linkplan.ir.types import type_end
 
-_MARKED = r'(?:[-\w$.]++|"[^"]*+")'
-_DEFINED_IN_BODY = re.compile(rf"§(?:[0-9]|{_MARKED}\s*+=|(?<!x §){_MARKED}\s*+\])")
+_DEFINED_IN_BODY = re.compile(rf"§(?:[0-9]|{NAME}\s*+=|(?<!x §){NAME}\s*+\])")
 _USED_AS_LABEL = re.compile(r"label\s+§")
-_DEFINED_AS_PARAMETER = re.compile(rf"[^,({{\s]\s*§{_MARKED}\s*(?:,|$)")
+_DEFINED_AS_PARAMETER = re.compile(rf"§(?<=[\s*]§)(?<!, §)(?<!{{ §){NAME}\s*(?:,|$)")
 _BLOCK_ADDRESS = re.compile(rf"(blockaddress\s*\(\s*@{NAME}\s*,\s*)§")
 _IS_RESULT = re.compile(r"\s*=")
 
@@ -30,19 +29,19 @@ _TWO_VALUES = frozenset(
 
 
 def unmark_block_addresses(text: str) -> str:
-    return _BLOCK_ADDRESS.sub(r"\1%", text)
+    return _BLOCK_ADDRESS.sub(r"\1%", text) if "blockaddress" in text else text
+
+
+def may_have_marked_locals(function: Symbol, body_is_clear: bool) -> bool:
+    if "§" in function.parameters and _DEFINED_AS_PARAMETER.search(function.parameters):
+        return True
+    body = "" if body_is_clear else function.body
+    return bool("§" in body and (_DEFINED_IN_BODY.search(body) or _USED_AS_LABEL.search(body)))
 
 
 def unmark_locals(function: Symbol) -> Symbol:
-    body, parameters = function.body, function.parameters
-    if (
-        _DEFINED_AS_PARAMETER.search(parameters)
-        or _DEFINED_IN_BODY.search(body)
-        or _USED_AS_LABEL.search(body)
-    ):
-        content = None if function.is_declaration else _unmarked(body)
-        return function._replace(parameters=_unmarked(parameters), content=content)
-    return function
+    content = None if function.is_declaration else _unmarked(function.body)
+    return function._replace(parameters=_unmarked(function.parameters), content=content)
 
 
 def _unmarked(text: str) -> str:
