@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from linkplan.bitcode.reader import is_bitcode, producer_version
+from linkplan.bitcode.reader import PRODUCERS, is_bitcode, producer_version
 from linkplan.bitcode.symtab import defined_symbols
 from linkplan.diagnostics import Diagnostic, Place, failure, warning
 from linkplan.ir.module import Module
@@ -109,13 +109,13 @@ class ModuleLibrary:
 
     @cached_property
     def _index(self) -> _Index:
-        index, producers = _Index(), set[int | None]()
+        index, unsampled = _Index(), set(PRODUCERS)
         for name, content, may_be_native in self._entries():
             if is_bitcode(content):
                 symbols = defined_symbols(content, name)
                 producer = producer_version(content, name)
-                if symbols and producer not in producers:
-                    producers.add(producer)
+                if symbols and producer in unsampled:
+                    unsampled.remove(producer)
                     index.samples.append(name)
             elif may_be_native and not could_be_text_ir(content):
                 index.left_out.append(name)

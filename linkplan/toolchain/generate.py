@@ -14,7 +14,9 @@ from linkplan.toolchain.tools import Toolchain
 PROGRAMS = {".bc": "llvm-as", ".h": "llvm-as", ".o": "llc", ".s": "llc", ".ptx": "llc"}
 
 _PIC_LEVEL = re.compile(r'!"PIC Level", i32 [12]\}')
-_SYNTAX_ERROR = re.compile(r"<stdin>:\d+:\d+: error")
+_REJECTED_INPUT = re.compile(
+    r"<stdin>:\d+:\d+: error|does not verify|input module (is broken|cannot be)"
+)
 _BYTES_A_LINE = 16
 
 
@@ -64,7 +66,7 @@ def _run_on(ir: IrText, program: str, arguments: Sequence[str], toolchain: Toolc
         try:
             return tool.run([*arguments, "-o", "-"], ir.name, stdin)
         except LinkplanError as refusal:
-            if not _SYNTAX_ERROR.search(str(refusal)):
+            if not _REJECTED_INPUT.search(str(refusal)):
                 raise
             refusals.append(refusal)
     advice = "if the IR is of a later LLVM, install that one's tools; `llvm:` picks among them"

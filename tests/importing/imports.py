@@ -1,10 +1,9 @@
 """Runs one import edge for a test."""
 
-from linkplan.link.linker import Linker
-
 from linkplan.journal.events import ImportVerdict
 from linkplan.journal.log import Log
 from linkplan.link.importing.edge import import_definitions
+from linkplan.link.linker import Linker
 from linkplan.load.modules import load_module
 
 

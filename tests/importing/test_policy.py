@@ -159,6 +159,7 @@ def extension_library(folder):
     members = {
         "server": function("shared"),
         "ext": function("helper", "shared")
+        + "declare void @shared()\n"
         + "define zeroext i8 @f(i8* byval(i8) %p, i8 signext) {"
         + " call void @helper()\n ret i8 %0\n}",
         "other": "define i8 @f(i8*, i8) { ret i8 0 }",

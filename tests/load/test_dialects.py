@@ -114,6 +114,8 @@ def test_the_newer_layout_is_taken_with_a_warning_if_i128_moves(type, codes):
 REMOVED = """
 @g = global i8 0
 define i64 @f() { ret i64 zext (i32 ptrtoint (i8* @g to i32) to i64) }
+!llvm.module.flags = !{!0}
+!0 = !{i32 7, !"PIC Level", i32 2}
 """
 
 

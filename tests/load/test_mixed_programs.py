@@ -1,11 +1,11 @@
 """Programs whose files come from different compilers link, with no LLVM tool, and run."""
 
 import pytest
-from linkplan.link.linker import Linker
 
 from linkplan.ir.module import Module
 from linkplan.ir.writer import module_text
 from linkplan.journal.log import Log
+from linkplan.link.linker import Linker
 from linkplan.link.options import LinkOptions
 from linkplan.load.dialects.harmonize import harmonize
 from linkplan.load.modules import load_module

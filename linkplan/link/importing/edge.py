@@ -67,7 +67,7 @@ def _copy(
     source = _with_wrappers(source, {name: to for name, to in functions.items() if name != to})
     names = dict.fromkeys([*functions.values(), *functions])
     # Nothing promises another copy of a linkonce definition, so it must stay a real one.
-    linkonce = {}
+    linkonce: dict[str, None] = {}
     for name in (name for candidate in imported for name in candidate.attempts[-1].companions):
         symbol = source.symbols[name]
         if symbol.linkage in LINKONCE_LINKAGES and name not in names:

@@ -24,7 +24,7 @@ def replace_calls(body: str, prefix: str, replacement: Callable[[Call], str]) ->
     head = re.compile(
         rf"{STRING}|\b(?:(?:no)?tail\s+)?call\s[^@=\n\"]*({re.escape(prefix)}[\w.]*)\s*(?=\()"
     )
-    parts, kept_from, position = [], 0, 0
+    parts, kept_from, position = list[str](), 0, 0
     while found := head.search(body, position):
         position = found.end()
         if found[1] and (end := bracket_end(body, position)) > 0:

@@ -49,7 +49,7 @@ def _without_pointees(text: str) -> str:
             outer_starts.append(type_start if piece[0] == "(" else piece.start())
         elif piece.lastgroup == "bracket" and outer_starts:
             type_start = outer_starts.pop()
-    parts, position = [], 0
+    parts, position = list[str](), 0
     for start, end, opaque in pointers:
         is_glued = text[end : end + 1].isalnum() or text.startswith(("%", "@"), end)
         parts += text[position:start], opaque + " " * is_glued

@@ -8,7 +8,7 @@ from linkplan.ir.reader import parse_module
 from linkplan.ir.writer import module_text
 from linkplan.journal.log import Log
 from linkplan.load.dialects.debug_records import with_debug_records
-from linkplan.load.dialects.dialect import Dialect
+from linkplan.load.dialects.dialect import Dialect, dialect_of
 from linkplan.load.dialects.flags import with_minimum_flags
 from linkplan.load.dialects.layouts import with_newest_layout
 from linkplan.load.dialects.lifetimes import with_sizeless_lifetimes
@@ -29,10 +29,11 @@ def upgrade(
     if own == wanted:
         return module
     module = with_newest_layout(module, wanted.layouts, log)
+    if retired := retired_syntax(module, own, wanted):
+        module = _through_tools(module, retired, own, wanted, toolchain, log)
+        own = dialect_of(module)
     if wanted.minimum_flags:
         module = with_minimum_flags(module)
-    if retired := retired_syntax(module, own, wanted):
-        return _through_tools(module, retired, own, wanted, toolchain, log)
     if wanted.opaque_pointers and own.opaque_pointers is False:
         module = with_opaque_pointers(module)
     if wanted.debug_records and own.debug_records is False:
