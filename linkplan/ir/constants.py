@@ -58,10 +58,23 @@ def used_symbols(module: Module) -> set[str]:
     return {name for array in arrays for name in references(array.body, "@")}
 
 
-def base_object(module: Module, name: str) -> Symbol:
-    """The function or variable behind a chain of aliases."""
-    symbol, seen = module.symbols[name], {name}
-    while symbol.kind == "alias" and (target := pointee(symbol.body)) and target not in seen:
-        seen.add(target)
-        symbol = module.symbols[target]
-    return symbol
+class Aliases:
+    """Finds what is behind a module's aliases, following each link of a chain only once."""
+
+    def __init__(self, module: Module) -> None:
+        self._symbols = module.symbols
+        self._bases: dict[str, Symbol] = {}
+
+    def base(self, name: str) -> Symbol:
+        """The function or variable that `name` stands for; an alias if the chain leads to none."""
+        chain = []
+        while name not in self._bases:
+            symbol = self._bases[name] = self._symbols[name]
+            chain.append(name)
+            name = (pointee(symbol.body) if symbol.kind == "alias" else None) or name
+        self._bases.update(dict.fromkeys(chain, self._bases[name]))
+        return self._bases[name]
+
+    def target(self, alias: Symbol) -> Symbol:
+        """The same for what an alias or an ifunc points at."""
+        return self.base(pointee(alias.body) or alias.name)

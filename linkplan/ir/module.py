@@ -85,6 +85,10 @@ class Symbol(NamedTuple):
         """An intrinsic, or one of LLVM's own arrays such as `llvm.used`."""
         return self.name.startswith(("@llvm.", '@"llvm.'))
 
+    @property
+    def is_intrinsic(self) -> bool:
+        return self.content is None and self.kind == "function" and self.is_reserved
+
     def texts(self) -> tuple[str, ...]:
         """All the text that can mention something else in the module."""
         return self.type, self.parameters, self.attributes, self.extras, self.attachments, self.body

@@ -3,12 +3,11 @@
 from typing import Literal, NamedTuple
 
 from linkplan.diagnostics import LinkplanError, failure
-from linkplan.ir.constants import base_object
 from linkplan.ir.edit import as_declaration
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.syntax import tokens
-from linkplan.journal.events import Lost
+from linkplan.link.account import Account
 from linkplan.link.destination import Arrival, Destination
 
 
@@ -59,7 +58,7 @@ def _choose_by_content(destination: Destination, arrival: Arrival, name: str, ki
 
 
 def _key_variable(arrival: Arrival, name: str) -> Symbol | None:
-    symbol = base_object(arrival.module, name) if name in arrival.module.symbols else None
+    symbol = arrival.aliases.base(name) if name in arrival.module.symbols else None
     return symbol if symbol and symbol.kind == "variable" else None
 
 
@@ -74,18 +73,11 @@ def _drop_members(destination: Destination, arrival: Arrival, name: str, reason:
             entry
             for entry in dict.fromkeys(holder.held)
             if entry.arrival is holder and entry.symbol.kind == "alias"
-            if base_object(holder.module, entry.symbol.name).comdat == name
+            if holder.comdat_of(entry.symbol) == name
         ]
     for entry in members:
         symbol, holder = entry.symbol, entry.arrival
-        winner = arrival.module.symbols.get(entry.name)
-        places = (
-            str(symbol.origin),
-            str(winner.origin if winner else arrival.module.origin_of(name)),
-        )
-        destination.log.record(
-            Lost(plain(entry.name), holder.module.name, holder.edge, *places, reason)
-        )
+        Account(destination, holder).lost(symbol, arrival.module.symbols.get(entry.name), reason)
         # Nothing else can supply a local, so it stays for whoever still uses it.
         remains = symbol._replace(comdat="") if symbol.is_local else as_declaration(symbol)
         destination.replace(entry, remains, holder)

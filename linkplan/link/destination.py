@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from linkplan.diagnostics import Diagnostic, Place
+from linkplan.ir.constants import Aliases
 from linkplan.ir.layout import DataLayout
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import UniqueNames, is_numbered, plain
@@ -33,6 +34,14 @@ class Arrival:
     @cached_property
     def layout(self) -> DataLayout:
         return DataLayout(self.module.datalayout, self.module.types)
+
+    @cached_property
+    def aliases(self) -> Aliases:
+        return Aliases(self.module)
+
+    def comdat_of(self, symbol: Symbol) -> str:
+        """An alias is in the comdat of what it points at."""
+        return (self.aliases.base(symbol.name) if symbol.kind == "alias" else symbol).comdat
 
     def map_types(self, text: str) -> str:
         """A type in the destination's terms."""

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from linkplan.diagnostics import warning
-from linkplan.ir.constants import base_object, pointee
 from linkplan.ir.module import LOCAL_LINKAGES, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.references import references
@@ -30,7 +29,7 @@ class EdgeLinkage:
 
         def target_of(alias: Symbol) -> str:
             arrival = entries[alias.name].arrival
-            name = base_object(arrival.module, pointee(alias.body) or alias.name).name
+            name = arrival.aliases.target(entries[alias.name].symbol).name
             return (arrival.alias_targets.get(name) or arrival.entries[name]).name
 
         names = [e.name for e in arrived if not e.symbol.is_local and not e.symbol.is_reserved]

@@ -1,14 +1,11 @@
 """Warnings about a finished link that is valid IR, but probably not what was meant."""
 
-import re
 from collections import defaultdict
 
+from linkplan.analysis.assembly import named_in_asm
 from linkplan.diagnostics import warning
-from linkplan.ir.names import STRING, plain, unquote
+from linkplan.ir.names import plain
 from linkplan.link.destination import Arrival, Destination, Entry
-
-_INLINE_ASM = re.compile(rf"asm\s(?<![-\w$.]asm\s)[\sa-z]*({STRING})")
-_ASM_WORD = re.compile(r"(?<![\w.%])[A-Za-z_.][\w.$]*")
 
 
 def warn_of_dropped_linkonce(destination: Destination) -> None:
@@ -36,19 +33,15 @@ def warn_of_names_in_assembly(destination: Destination) -> None:
     for entry in dict.fromkeys(destination.renamed):
         renamed[entry.arrival].append(entry)
     for arrival, entries in renamed.items():
-        bodies = (e.symbol.body for e in arrival.held if e.symbol.kind == "function")
-        strings = [found for body in bodies if "asm" in body for found in _INLINE_ASM.findall(body)]
-        strings += [f'"{line}"' for line in arrival.module.asm]
-        words = {word for string in strings for word in _ASM_WORD.findall(unquote(string))}
-        for entry in entries if words else ():
+        named = named_in_asm(arrival.module, (entry.symbol for entry in arrival.held))
+        for entry in (entry for entry in entries if entry.symbol.name in named):
             old = plain(entry.symbol.name)
-            if old in words or f"_{old}" in words:
-                destination.log.warn(
-                    warning(
-                        "asm-names-renamed",
-                        f"assembly in `{arrival.module.name}` names `{old}`, a local that is now "
-                        f"`{plain(entry.name)}`, so it will mean the other `{old}`",
-                        entry.symbol.origin,
-                        help="pass the symbol to the assembly as an operand, or give it its own name",
-                    )
+            destination.log.warn(
+                warning(
+                    "asm-renamed-symbol",
+                    f"assembly in `{arrival.module.name}` names `{old}`, a local that is now "
+                    f"`{plain(entry.name)}`, so it will mean the other `{old}`",
+                    entry.symbol.origin,
+                    help="pass the symbol to the assembly as an operand, or rename it",
                 )
+            )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from linkplan.diagnostics import failure, warning
-from linkplan.ir.constants import base_object, pointee
+from linkplan.ir.constants import Aliases, pointee
 from linkplan.ir.edit import as_declaration
 from linkplan.ir.module import LOCAL_LINKAGES, Module, Symbol
 from linkplan.ir.names import plain
@@ -25,10 +25,10 @@ class Relinked(NamedTuple):
 
 
 def relink(module: Module, names: Collection[str], linkage: str, log: Log, reason: str) -> Module:
-    def target_of(alias: Symbol) -> str:
-        return base_object(module, pointee(alias.body) or alias.name).name
-
-    changes = change_linkage(module.symbols, names, linkage, target_of, log, reason)
+    aliases = Aliases(module)
+    changes = change_linkage(
+        module.symbols, names, linkage, lambda alias: aliases.target(alias).name, log, reason
+    )
     if linkage == COPY:
         warn_of_copied_state(module.symbols.values(), log)
     comdats = dict(module.comdats)

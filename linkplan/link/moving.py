@@ -80,7 +80,7 @@ class Mover:
         names, duplicates = UniqueNames(taken), set()
         for entry in entries:
             symbol = entry.symbol
-            if not (symbol.content is None and symbol.kind == "function" and symbol.is_reserved):
+            if not symbol.is_intrinsic:
                 continue
             mapped = entry.arrival.structs.mapped
             structs = {name: mapped[name].name for name in references(symbol.value_type, "§")}
@@ -134,7 +134,7 @@ class Translation(dict[str, str]):
             moved = rewrite_symbol(symbol, lambda text: substitute(text, self._as_target))
         else:
             moved = rewrite_symbol(symbol, self.rewrite)
-        if symbol.attributes and symbol.content is None and symbol.is_reserved:
+        if symbol.attributes and symbol.is_intrinsic:  # it alone keeps `nocallback`
             attributes = attribute_list(arrival.module.attribute_groups, symbol.attributes)
             moved = moved._replace(attributes=self._mover.groups.add(attributes))
         self.metadata.flush()

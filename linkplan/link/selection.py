@@ -10,13 +10,12 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from functools import cached_property
 
-from linkplan.diagnostics import error, warning
-from linkplan.ir.constants import STRUCTOR_ARRAYS, array_elements, base_object
+from linkplan.ir.constants import STRUCTOR_ARRAYS, array_elements
 from linkplan.ir.edit import as_declaration
 from linkplan.ir.module import DISCARDABLE_LINKAGES, LINKONCE_LINKAGES, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.references import references
-from linkplan.journal.events import LeftBehind, Linked, Lost
+from linkplan.link.account import Account
 from linkplan.link.appending import append, structor_key
 from linkplan.link.comdats import Choice, settle_comdat
 from linkplan.link.destination import Arrival, Destination, Entry
@@ -29,6 +28,7 @@ _USED = "something that came in uses it"
 class Selection:
     def __init__(self, destination: Destination, arrival: Arrival, options: LinkOptions) -> None:
         self._destination, self._arrival, self._options = destination, arrival, options
+        self._account = Account(destination, arrival)
         self._symbols = arrival.module.symbols
         self._reconciled: dict[str, Symbol] = {}
         self._comdats: dict[str, Choice] = {}
@@ -51,7 +51,7 @@ class Selection:
                 continue
             is_wanted = symbol.name in self._arrival.entries or overrides
             if is_wanted or symbol.linkage not in DISCARDABLE_LINKAGES:
-                self._offer(symbol, "the edge takes the whole source")
+                self._offer(symbol, "the whole source is linked")
         self.take_arrays()
 
     def take_needed(self) -> None:
@@ -59,7 +59,7 @@ class Selection:
         self._introduce(self._symbols.values())
         for name, entry in list(self._arrival.entries.items()):
             if entry.symbol.content is None:
-                self._offer(self._symbols[name], "the destination lacks it")
+                self._offer_for(entry, self._symbols[name])
         self.take_arrays()
 
     def supply(self, declaration: Entry) -> None:
@@ -67,8 +67,7 @@ class Selection:
         symbol = self._symbols.get(declaration.name)
         if symbol and symbol.linkage != "appending":
             self._introduce([symbol])
-            reason = _USED if declaration.first_user else "the destination lacks it"
-            self._offer(symbol, reason, declaration.first_user)
+            self._offer_for(declaration, symbol)
         self.take_arrays()
 
     def take_arrays(self) -> None:
@@ -84,14 +83,12 @@ class Selection:
 
     def close(self) -> None:
         """Notes what nothing asked for."""
-        module, log = self._arrival.module, self._destination.log
         if self._options.symbols is not None or self._options.only_needed:
             return
         for name, symbol in self._symbols.items():
             if name not in self._arrival.entries and symbol.linkage in DISCARDABLE_LINKAGES:
                 reason = f"it is {symbol.linkage}, and nothing had used it when its source came"
-                where = module.name, self._arrival.edge, str(symbol.origin)
-                log.record(LeftBehind(plain(name), *where, reason))
+                self._account.left_behind(symbol, reason)
                 if symbol.linkage in LINKONCE_LINKAGES:
                     self._destination.passed_over.setdefault(name, symbol)
 
@@ -102,7 +99,7 @@ class Selection:
             if symbol.comdat:
                 self._comdat_choice(symbol.comdat)
             entry = self._destination.find(symbol)
-            if entry is None or symbol.name in arrival.entries or _is_intrinsic(symbol):
+            if entry is None or symbol.name in arrival.entries or symbol.is_intrinsic:
                 continue
             arrival.entries[symbol.name] = entry
             if "§" in symbol.type or "§" in symbol.parameters:
@@ -111,15 +108,19 @@ class Selection:
             if symbol.linkage != "appending":
                 entry.symbol, self._reconciled[symbol.name] = reconcile(entry.symbol, symbol)
 
+    def _offer_for(self, declaration: Entry, symbol: Symbol) -> None:
+        user = declaration.first_user
+        self._offer(symbol, _USED if user else "the destination lacks it", user)
+
     def _offer(self, symbol: Symbol, reason: str, needed_by: Entry | None = None) -> None:
         """Takes the definition unless it loses, to its comdat's other copy or to its namesake."""
         if symbol.content is None or symbol.name in self._decided:
             return
         self._decided.add(symbol.name)
         existing = self._arrival.entries.get(symbol.name)
-        choice = self._comdat_choice(self._comdat_of(symbol))
+        choice = self._comdat_choice(self._arrival.comdat_of(symbol))
         if choice.side == "destination":
-            self._record_loss(symbol, self._arrival, existing, choice.reason)
+            self._account.lost(symbol, existing and existing.symbol, choice.reason)
         elif existing is None or existing.symbol.content is None:
             self._define(symbol, reason, needed_by)
         elif self._wins(symbol, existing, keep_both=choice.side == "both"):
@@ -135,19 +136,19 @@ class Selection:
             self._take_array(symbol)  # which refuses it
             return False
         if first.comdat and symbol.comdat and first.comdat != symbol.comdat:
-            self._warn_of_two_comdats(first, symbol)
+            self._account.warn_of_two_comdats(first, symbol)
         match resolve(first, symbol, self._options.duplicates, is_larger):
             case Take(reason):
-                self._record_loss(first, existing.arrival, symbol, reason)
+                Account(self._destination, existing.arrival).lost(first, symbol, reason)
                 if keep_both:
                     self._keep_unnamed(first, existing.arrival)
                 return True
             case Keep(reason):
-                self._record_loss(symbol, arrival, existing, reason)
+                self._account.lost(symbol, first, reason)
                 if keep_both:
                     self._explore(self._keep_unnamed(symbol, arrival))
             case Clash():
-                self._refuse_duplicate(first, symbol)
+                self._account.refuse_duplicate(first, symbol)
         return False
 
     def _define(self, symbol: Symbol, reason: str, needed_by: Entry | None) -> None:
@@ -157,7 +158,11 @@ class Selection:
         else:
             entry = arrival.entries[symbol.name] = self._destination.add(symbol, arrival)
         self._decided.add(symbol.name)
-        self._record_arrival(entry, reason, needed_by)
+        self._welcome(entry, reason, needed_by)
+
+    def _welcome(self, entry: Entry, reason: str, needed_by: Entry | None) -> None:
+        self._account.linked(entry.name, entry.symbol, reason, needed_by.name if needed_by else "")
+        self.defined.append(entry)
         self._explore(entry)
 
     def _take_arrays(self, symbols: Iterable[Symbol]) -> None:
@@ -172,18 +177,12 @@ class Selection:
     def _take_array(self, array: Symbol) -> None:
         arrival = self._arrival
         if array.name in STRUCTOR_ARRAYS and self._options.ctors == "drop":
-            where = arrival.module.name, arrival.edge, str(array.origin)
-            self._destination.log.record(
-                LeftBehind(plain(array.name), *where, "the edge says `ctors: drop`")
-            )
+            self._account.left_behind(array, "the edge says `ctors: drop`")
             return
         listed = array_elements(array) if array.linkage == "appending" else []
         elements = [each for each in listed if self._key_comes_in(structor_key(array, each))]
         entry = arrival.entries[array.name] = append(self._destination, arrival, array, elements)
-        reason = "an appending array comes with its source, needed or not"
-        self._destination.log.record(
-            Linked(plain(array.name), arrival.module.name, arrival.edge, str(array.origin), reason)
-        )
+        self._account.linked(entry.name, array, "an appending array always comes with its source")
         self._unexplored.append((entry, array, " ".join([array.attachments, *elements])))
 
     def _key_comes_in(self, key: str | None) -> bool:
@@ -253,7 +252,7 @@ class Selection:
 
     def _declare(self, symbol: Symbol, user: Entry) -> None:
         declaration = as_declaration(symbol)
-        if _is_intrinsic(symbol):  # its name may change with its types, so it is resolved last
+        if symbol.is_intrinsic:  # its name may change with its types, so it is resolved last
             entry = Entry(symbol.name, symbol, self._arrival)
             self._arrival.held.append(entry)
         else:
@@ -275,17 +274,12 @@ class Selection:
         elif entry.arrival is not arrival or entry.symbol.content is None:
             copy = target._replace(linkage="internal", visibility="", dll_storage="")
             entry = arrival.alias_targets[target.name] = self._destination.add(copy, arrival)
-            self._record_arrival(entry, "an alias points at it, and it lost its name", alias)
-            self._explore(entry)
+            self._welcome(entry, "an alias points at it, and it lost its name", alias)
 
     def _keep_unnamed(self, loser: Symbol, arrival: Arrival) -> Entry:
         """In a `nodeduplicate` comdat even a loser's bytes stay: its neighbours may reach them."""
         copy = loser._replace(name="@0", linkage="private", visibility="", dll_storage="")
         return self._destination.add(copy, arrival)
-
-    def _comdat_of(self, symbol: Symbol) -> str:
-        is_alias = symbol.kind == "alias"
-        return (base_object(self._arrival.module, symbol.name) if is_alias else symbol).comdat
 
     def _comdat_choice(self, name: str) -> Choice:
         if name not in self._comdats:
@@ -301,54 +295,5 @@ class Selection:
         members = defaultdict(list)
         for symbol in self._symbols.values():
             if symbol.linkage in LINKONCE_LINKAGES:
-                members[self._comdat_of(symbol)].append(symbol)
+                members[self._arrival.comdat_of(symbol)].append(symbol)
         return members
-
-    def _record_arrival(self, entry: Entry, reason: str, needed_by: Entry | None) -> None:
-        arrival, user = self._arrival, plain(needed_by.name) if needed_by else ""
-        where = arrival.module.name, arrival.edge, str(entry.symbol.origin)
-        self._destination.log.record(Linked(plain(entry.name), *where, reason, user))
-        self.defined.append(entry)
-
-    def _record_loss(
-        self, loser: Symbol, arrival: Arrival, winner: Symbol | Entry | None, reason: str
-    ) -> None:
-        where = plain(loser.name), arrival.module.name, arrival.edge, str(loser.origin)
-        won = winner.symbol if isinstance(winner, Entry) else winner
-        if won and not won.is_declaration:
-            self._destination.log.record(Lost(*where, str(won.origin), reason))
-        else:
-            self._destination.log.record(LeftBehind(*where, reason))
-
-    def _warn_of_two_comdats(self, first: Symbol, second: Symbol) -> None:
-        self._destination.log.warn(
-            warning(
-                "comdat-mismatch",
-                f"`{plain(second.name)}` is in two different comdats",
-                second.origin,
-                notes=[
-                    f"in `{plain(first.comdat)}` at {first.origin}, "
-                    f"in `{plain(second.comdat)}` at {second.origin}"
-                ],
-                help="a native linker may later keep one comdat and lose the function with the other",
-            )
-        )
-
-    def _refuse_duplicate(self, first: Symbol, second: Symbol) -> None:
-        into = self._destination.arrivals[0].module.name
-        notes = [f"first in {first.origin}, again in {second.origin}"]
-        if first.origin == second.origin:
-            notes.append(f"{first.origin.file} is given twice, or arrives by two paths")
-        self._destination.errors.append(
-            error(
-                "duplicate-symbol",
-                f"`{plain(second.name)}` is defined twice in `{into}`",
-                second.origin,
-                notes=notes,
-                help="add `duplicates: override` or `duplicates: keep-first` to pick a winner",
-            )
-        )
-
-
-def _is_intrinsic(symbol: Symbol) -> bool:
-    return symbol.content is None and symbol.kind == "function" and symbol.is_reserved

@@ -1,0 +1,53 @@
+"""Runs pipelines on the whole PostgreSQL server as one text module, beside opt.
+
+Run it from the checkout: python -m benchmarks.passes
+"""
+
+import subprocess
+import tempfile
+from pathlib import Path
+
+from benchmarks.corpus import LLVM, bitcode_files
+from benchmarks.measure import LINKPLAN, Command, compare, report
+
+PLAN = """\
+version: 1
+modules:
+  server: {{file: server.ll, pipeline: {pipeline}}}
+outputs:
+  - {{module: server, file: ours.ll}}
+"""
+
+
+def ours(folder: Path, name: str, pipeline: str, jobs: int) -> Command:
+    (folder / f"{name}.plan.yaml").write_text(PLAN.format(pipeline=pipeline))
+    return [*LINKPLAN, "run", f"{name}.plan.yaml", "--no-cache", "-j", str(jobs)]
+
+
+def theirs(*flags: str) -> Command:
+    return [f"opt-{LLVM}", "-S", "server.ll", "-o", "theirs.ll", *flags]
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        link = [f"llvm-link-{LLVM}", "-S", "-o", folder / "server.ll", *bitcode_files()]
+        subprocess.run(link, check=True)
+        pruning = {
+            "opt": theirs("-passes=internalize,globaldce", "-internalize-public-api-list=main"),
+            "linkplan": ours(folder, "prune", "[{internalize: {keep: [main]}}, globaldce]", 1),
+        }
+        peer, cost = compare(pruning, folder).values()
+        report("internalize + globaldce", cost.seconds / peer.seconds, 1)
+        tidying = {
+            "opt": theirs("-passes=lcssa,dce,simplifycfg"),
+            "linkplan -j 1": ours(folder, "tidy", "[lcssa, dce, simplifycfg]", 1),
+            "linkplan -j 2": ours(folder, "tidy", "[lcssa, dce, simplifycfg]", 2),
+        }
+        peer, one, two = compare(tidying, folder).values()
+        report("lcssa + dce + simplifycfg", one.seconds / peer.seconds, 3)
+        report("speed-up of -j 2", one.seconds / two.seconds, 1.5, at_least=True)
+
+
+if __name__ == "__main__":
+    main()
