@@ -4,9 +4,9 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 
 from linkplan.diagnostics import Diagnostic
-from linkplan.plan.graph import Names, check_acyclic, check_used_up, needed, read_edge
+from linkplan.plan.graph import Names, check_acyclic, check_used_up, read_edge, unused_here
 from linkplan.plan.inputs import Inputs
-from linkplan.plan.model import Expectation, Output, Plan
+from linkplan.plan.model import Expectation, Plan
 from linkplan.plan.modules import read_library, read_module
 from linkplan.plan.nodes import Findings, Node, identity
 from linkplan.plan.pipelines import Pipelines
@@ -24,7 +24,6 @@ def build_plan(root: Node, labels: Mapping[str, str], inputs: Inputs, findings: 
         for number, node in enumerate(root.each("edges"), 1)
         if (edge := read_edge(number, node, names, inputs, findings))
     )
-    sources = {item.value for node in root.each("edges") for item in node.each("from")}
     outputs = tuple(filter(None, (read_output(n, names, findings) for n in root.each("outputs"))))
     reports = tuple(filter(None, (read_report(n, inputs, findings) for n in root.each("reports"))))
     expectations = tuple(
@@ -44,20 +43,20 @@ def build_plan(root: Node, labels: Mapping[str, str], inputs: Inputs, findings: 
         with findings.about(name):
             libraries[name] = read_library(name, node, inputs, findings)
 
-    wanted = needed(_roots(root, sources, [*modules, *libraries], outputs, expectations), edges)
+    unused = unused_here(root)
     findings.diagnostics = [
         found
         for found in findings.diagnostics
-        if not (found.module and found.module not in wanted and found.code in _ABSENCES)
+        if not (found.module in unused and found.code in _ABSENCES)
     ]
-    modules = {name: module for name, module in modules.items() if name in wanted}
+    modules = {name: module for name, module in modules.items() if name not in unused}
     for name, errors in _take_expected(expectations, modules, findings).items():
         modules[name] = replace(modules[name], errors=tuple(errors))
     return Plan(
         modules,
-        tuple(edge for edge in edges if edge.destination in wanted),
+        tuple(edge for edge in edges if edge.destination not in unused),
         outputs,
-        {name: library for name, library in libraries.items() if name in wanted},
+        {name: library for name, library in libraries.items() if name not in unused},
         reports,
         expectations,
         root.get("llvm"),
@@ -65,21 +64,6 @@ def build_plan(root: Node, labels: Mapping[str, str], inputs: Inputs, findings: 
         dict(labels),
         inputs.folder,
     )
-
-
-def _roots(
-    root: Node,
-    sources: set[str],
-    names: Sequence[str],
-    outputs: Sequence[Output],
-    expectations: Sequence[Expectation],
-) -> list[str]:
-    """What is built for its own sake. What only disabled items ask for is not."""
-    asked_for = {node.get("module") for key in ("outputs", "expect") for node in root.each(key)}
-    if any(not expectation.module for expectation in expectations):
-        asked_for = set()  # any module may be the one that gives the expected diagnostic
-    roots = [name for name in names if name not in sources and name not in asked_for]
-    return [*roots, *(item.module for item in outputs), *(item.module for item in expectations)]
 
 
 def _take_expected(

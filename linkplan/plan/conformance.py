@@ -47,9 +47,7 @@ class Conformer:
             return self._blank(node, shape, what)
         else:
             return node  # converted or refused by an earlier pass
-        if shape.is_free or node.damaged:
-            return node if shape.is_free else node.holding(None)
-        return self._refuse(node, _wrong_shape(node, shape, what))
+        return node if shape.is_free else self._refuse(node, _wrong_shape(node, shape, what))
 
     def _scalar(self, node: Node, scalar: Scalar, what: str) -> Node:
         text = node.value
@@ -66,7 +64,7 @@ class Conformer:
         return node.holding(converted)
 
     def _list(self, node: Node, items: Shape, may_be_empty: bool, what: str) -> Node:
-        if not (node.value or may_be_empty or node.damaged):
+        if not (node.value or may_be_empty):
             return self._refuse(node, error("invalid-value", f"{what} is empty"))
         each = f"an item of {what}"
         result = node.holding([self.conform(item, items, each) for item in node.value])
@@ -125,7 +123,8 @@ class Conformer:
         return self._refuse(node, error("invalid-value", f"{what} has no value", help=advice))
 
     def _refuse(self, node: Node, diagnostic: Diagnostic) -> Node:
-        self.findings.add(diagnostic, node if node.value is not None else node.label)
+        if not node.damaged:
+            self.findings.add(diagnostic, node if node.value is not None else node.label)
         return node.refused()
 
 

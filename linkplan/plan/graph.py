@@ -1,5 +1,6 @@
 """The edges of a plan, and what can be wrong with the graph that they make."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
@@ -28,6 +29,8 @@ class Names:
         for name in self.libraries.keys() & self.modules.keys():
             message = f"`{name}` is both a module and a library"
             findings.add(error("duplicate-name", message), self.libraries[name].label)
+        if nameless := self._all.get(""):
+            findings.add(error("invalid-value", "this name is empty"), nameless.label)
 
     def source(self, node: Node) -> str:
         return self._find(node, self._all, "module or library")
@@ -36,7 +39,7 @@ class Names:
         """The name that `node` gives; empty if that is no module's."""
         if node is None or node.value is None:
             return ""
-        if node.value in self.libraries and node.value not in self.modules:
+        if node.value in self.libraries and node.value not in self.modules and not node.damaged:
             message = f"`{node.value}` is a library, which can only be an edge's `from`"
             advice = "to link all of it, make it a module with `files`"
             self._findings.add(error("library-as-module", message, help=advice), node)
@@ -47,7 +50,7 @@ class Names:
         name: str = node.value
         if name in among:
             return name
-        if self._is_complete:
+        if self._is_complete and not node.damaged:
             advice = self._findings.suggest(name, among) or "declare it under `modules`"
             if "," in name or " " in name:
                 advice = "several names are written as a list: `[a, b]`"
@@ -141,15 +144,28 @@ def check_used_up(
         check(output.module, output, output.module)
 
 
-def needed(roots: Iterable[str], edges: Iterable[Edge]) -> set[str]:
-    """`roots`, and all that they are made from."""
-    sources: dict[str, list[str]] = {}
-    for edge in edges:
-        sources.setdefault(edge.destination, []).extend(edge.sources)
-    found, waiting = set[str](), list(roots)
-    while waiting:
-        name = waiting.pop()
-        if name not in found:
-            found.add(name)
-            waiting += sources.get(name, ())
-    return found
+def unused_here(plan: Node) -> set[str]:
+    """The modules and libraries that have uses, all of which `when` has disabled."""
+    live_uses = Counter[str]()
+    sources_of: dict[str, list[str]] = {}
+    for edge in plan.each("edges"):
+        is_enabled = edge.get("when", True)
+        for source in edge.texts("from"):
+            live_uses[source] += bool(is_enabled)
+        if is_enabled:
+            sources_of.setdefault(edge.get("to"), []).extend(edge.texts("from"))
+    users = [*plan.each("outputs"), *plan.each("expect")]
+    # An expected diagnostic that names no module may come from any destination.
+    keeps_destinations = any(one.get("when", True) and not one.get("module") for one in users)
+    for user in users:
+        is_enabled = user.get("when", True)
+        if user.get("module") and (is_enabled or not keeps_destinations):
+            live_uses[user.get("module")] += bool(is_enabled)
+
+    unused = [name for name, count in live_uses.items() if not count]
+    for name in unused:  # which grows: what only an unused module takes from is unused too
+        for source in sources_of.get(name, ()):
+            live_uses[source] -= 1
+            if not live_uses[source]:
+                unused.append(source)
+    return set(unused) - {""}

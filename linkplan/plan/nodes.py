@@ -22,7 +22,7 @@ class Node:
     column: int
     key: "Node | None" = None  # in a mapping, where its key is
     style: str = ""  # YAML's mark for a scalar: a quote, `|`, or `>` for any folded lines
-    damaged: bool = False  # it, or a part of it, was refused; that has been reported
+    damaged: bool = False  # it, or a part of it, was refused: nothing more is to be said of it
 
     def holding(self, value: object) -> "Node":
         """Another value at the same position."""

@@ -6,6 +6,7 @@ whole scalar is `$(name)`; in another list it is spliced in. `$$(` is a literal 
 
 import re
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 from linkplan.diagnostics import Diagnostic, error
 from linkplan.plan import limits
@@ -20,6 +21,14 @@ _Value = str | list[str]
 
 class _UnusableError(Exception):
     """A reference has no value. The reason has been reported."""
+
+
+def _excused(node: Node) -> Node:
+    """`node`, marked so that no later check complains of it."""
+    is_list = isinstance(node.value, list)
+    return replace(
+        node, value=list(map(_excused, node.value)) if is_list else node.value, damaged=True
+    )
 
 
 class Variables:
@@ -64,8 +73,11 @@ class Variables:
             return self.substitute(item, _NOT_SUBSTITUTED.get(section))
         is_enabled, reported = self.meet(condition), len(self._findings.diagnostics)
         result = self.substitute(item, _NOT_SUBSTITUTED.get(section))
-        if not is_enabled:  # it may well name what only other combinations define
+        if not is_enabled:  # its variables need only make sense where it applies
             del self._findings.diagnostics[reported:]
+            for key in result.value.keys() & item.value.keys():
+                if any("$(" in str(one.value) for one in item.each(key)):
+                    result.value[key] = _excused(result.value[key])
         result.value["when"] = condition.holding(is_enabled)
         return result
 

@@ -142,3 +142,16 @@ def test_an_expected_error_goes_with_its_module(plans, module):
 @pytest.mark.parametrize("more", ["", "expect: [{module: good, diagnostic: pass-conflict}]"])
 def test_an_error_that_is_not_expected_there_is_raised(plans, more):
     assert plans.error(CONFLICT + more).code == "pass-conflict"
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "edges: [{from: m, to: typo}]",
+        "edges: [{from: m, to: m}]",
+        "outputs: [{module: m, file: /}]",
+    ],
+)
+def test_a_faulty_use_does_not_hide_a_missing_file(plans, fault):
+    missing, _ = plans.errors("modules: {m: gone.ll}\n" + fault)
+    assert missing.code == "missing-file"

@@ -137,3 +137,13 @@ def test_a_misspelled_value_in_when_warns(plans):
 )
 def test_one_fault_is_one_error(plans, text, code):
     assert plans.error("modules: {m: a.ll}\n" + text).code == code
+
+
+def test_a_disabled_edge_may_name_what_only_other_combinations_have(plans):
+    generic, haswell = plans.load("""
+        matrix: {cpu: [{cpu: generic, how: none}, {cpu: haswell, how: internal}]}
+        modules: {app: a.ll, for-haswell: b.ll}
+        edges: [{from: for-$(cpu), to: app, linkage: $(how), when: {cpu: haswell}}]
+    """).plans
+    assert generic.edges == ()
+    assert haswell.edges[0].sources == ("for-haswell",)
