@@ -84,15 +84,20 @@ def _vbr_run(width: int, count: int, bits: bytearray, at: int, emit: Emit, *head
     _array_end(bits, at, count, width)
     record = list(head)
     for _ in range(count):
-        if width != 6:
-            value, at = read_vbr(bits, at, width)
-        elif (value := bits[at] & 63) < 32:
-            at += 6
-        elif (value := value + (bits[at + 6] & 63) * 32 - 32) < 1024:
-            at += 12
-        else:
-            value, at = read_vbr(bits, at, 6)
+        value, at = read_vbr(bits, at, width)
         record.append(value)
+    emit(tuple(record))
+    return at
+
+
+def _long_vbr6_run(count: int, bits: bytearray, at: int, emit: Emit, *head: int) -> int:
+    """In pieces, each by an unrolled decoder."""
+    _array_end(bits, at, count, 6)
+    runs = vbr6_runs(0)
+    pieces, rest = divmod(count, _LONGEST_UNROLLED)
+    record = list(head)
+    for decoder in [runs[_LONGEST_UNROLLED]] * pieces + [runs[rest]]:
+        at = decoder(bits, at, record.extend)
     emit(tuple(record))
     return at
 
@@ -105,7 +110,7 @@ class Vbr6Runs(dict[int, Decoder]):
 
     def __missing__(self, count: int) -> Decoder:
         if count > _LONGEST_UNROLLED:
-            return partial(_vbr_run, 6, count)
+            return partial(_long_vbr6_run, count)
         source = _Source(self._head)
         for _ in range(count):
             source.scalar((VBR, 6))
@@ -207,7 +212,8 @@ class _Source:
         ]
 
     def emit(self) -> None:
-        self._lines += [f"emit(({', '.join(self._operands)},))", f"return {self._here()}"]
+        operands = "".join(f"{operand}, " for operand in self._operands)
+        self._lines += [f"emit(({operands}))", f"return {self._here()}"]
 
     def _here(self, ahead: int = 0) -> str:
         return f"at + {self._offset + ahead}" if self._offset + ahead else "at"

@@ -1,6 +1,7 @@
 """Attributes. A *group* is the set at one position; a *list* is all those of a function or call."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from linkplan.bitcode.abbreviations import Record
@@ -100,9 +101,11 @@ class AttributeTable:
         while at < len(record):
             form = record[at]
             if form in (_KEY, _KEY_AND_VALUE):
-                key, at = _string(record, at + 1)
-                value, at = _string(record, at) if form == _KEY_AND_VALUE else ("", at)
-                yield f'"{key}"="{value}"' if value else f'"{key}"'
+                end = record.index(0, at)
+                if form == _KEY_AND_VALUE:
+                    end = record.index(0, end + 1)
+                yield _string_attribute(record[at + 1 : end])
+                at = end + 1
                 continue
             name = known(_NAMES, record[at + 1], "attribute")
             at += 2
@@ -153,9 +156,10 @@ def read_range(record: Sequence[int], at: int, width: int) -> tuple[str, int]:
     return f"{low}, {high}", middle + high_words
 
 
-def _string(record: Record, start: int) -> tuple[str, int]:
-    end = record.index(0, start)
-    return escape(characters(record[start:end])), end + 1
+@lru_cache(maxsize=256)
+def _string_attribute(operands: Record) -> str:
+    key, _, value = characters(operands).partition("\0")
+    return f'"{escape(key)}"="{escape(value)}"' if value else f'"{escape(key)}"'
 
 
 def _memory(value: int, version: int) -> str:

@@ -187,9 +187,8 @@ def _insertelement(frame: Frame, record: Record, stack: Stack) -> Instruction:
 def _shufflevector(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, first = stack[-record[1]]
     mask = stack[-record[3]]
-    operands = (
-        f"{type.text} {first}, {type.text} {text_as(type, stack[-record[2]])}, {shuffle_mask(mask)}"
-    )
+    second = text_as(type, stack[-record[2]])
+    operands = f"{type.text} {first}, {type.text} {second}, {shuffle_mask(mask)}"
     return vector(type.parts[0], mask[0].number, mask[0].flag), f"shufflevector {operands}"
 
 
