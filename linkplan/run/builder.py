@@ -1,6 +1,6 @@
 """Gives every node its facts, from the cache or by building it.
 
-Nodes are looked up from the last to the first, so a cached module's value is loaded only if
+Values are looked up from the last node to the first, so a cached module is loaded only if
 something that must be built needs it. What is left is built in waves: the nodes of a wave do not
 depend on each other, and so may run on workers.
 """
@@ -31,32 +31,37 @@ class Builder:
     ) -> None:
         self._inputs, self._store, self._steps, self._pool = inputs, store, steps, pool
         self._verify_each = verify_each
+        self._reasons: dict[Node, str] = {}  # for every node that can be built
         self._missed: list[Node] = []
         self._undecoded: list[tuple[str, Piece]] = []
         self._seen: set[Value] = set()
         self._readers: Counter[Node] = Counter()  # nodes yet to be built that read each
 
-    def look_up(self, nodes: list[Node]) -> None:
-        """Settles what must run. `nodes` has sources before their readers."""
+    def recall(self, nodes: list[Node]) -> None:
+        """Takes the facts that the cache has. `nodes` has sources before their readers."""
         doomed: set[Node] = set()
         for node in nodes:
             if node.has_failed or not doomed.isdisjoint(node.sources):
                 doomed.add(node)
-        nodes = [node for node in nodes if node not in doomed]
-        reasons = {}
-        for node in reversed(nodes):
-            if (reason := self._restore(node)) is not None:
-                reasons[node] = reason
-                self._readers.update(node.sources)
-        for node in nodes:
-            if node in reasons or (node.is_plain and self._is_needed(node)):
-                self._look_up_bitcode(node)
-            if node in reasons:
-                self._missed.append(node)
-                self._steps.ran(node.label, node.ingredients, reasons[node])
             else:
+                self._reasons[node] = self._recall_facts(node)
+
+    def settle(self) -> None:
+        """Decides what must run, now that outputs and checks have said which values they want."""
+        for node in reversed(self._reasons):
+            if node.facts and self._is_needed(node):
+                self._recall_value(node)
+            if not node.facts:
+                self._readers.update(node.sources)
+        for node, reason in self._reasons.items():
+            if not node.facts or (node.is_plain and self._is_needed(node)):
+                self._look_up_bitcode(node)
+            if node.facts:
                 self._steps.reused(node.label, node.ingredients)
                 self._let_go(node)
+            else:
+                self._missed.append(node)
+                self._steps.ran(node.label, node.ingredients, reason)
 
     def build_missed(self) -> None:
         self._decode()
@@ -74,8 +79,8 @@ class Builder:
     def _is_needed(self, node: Node) -> bool:
         return node.is_wanted or self._readers[node] > 0
 
-    def _restore(self, node: Node) -> str | None:
-        """None on a hit. Otherwise a reason, or "" if the node's ingredients will tell."""
+    def _recall_facts(self, node: Node) -> str:
+        """The reason for a miss, where the node's ingredients would not tell it."""
         entry = self._store.get(node.key)
         if entry is None:
             return ""
@@ -83,15 +88,16 @@ class Builder:
         for folder, identity in zip(facts.siblings, identities, strict=True):
             if self._inputs.folder_identity(Path(folder)) != identity:
                 return f"the library `{Path(folder).name}` changed"
-        if self._is_needed(node) and node.is_plain:
+        node.facts, node.value_key = facts, key_of("value", node.key, identities)
+        return ""
+
+    def _recall_value(self, node: Node) -> None:
+        if node.is_plain:
             node.value = node.content.pieces[0].value
-        elif self._is_needed(node):
-            packed = self._store.get(key_of("value", node.key, identities))
-            if packed is None:
-                return ""
+        elif packed := self._store.get(node.value_key):
             node.value = Value(packed)
-        node.facts = facts
-        return None
+        else:
+            node.facts = None
 
     def _look_up_bitcode(self, node: Node) -> None:
         for piece in node.content.pieces:
@@ -165,10 +171,13 @@ class Builder:
         node.content = Gathered(node.content.is_whole)
 
     def _finish(self, node: Node, value: Value | None, facts: Facts) -> None:
+        inherited = (source.facts.siblings for source in node.sources if source.facts)
+        facts.siblings = sorted({*facts.siblings}.union(*inherited))
         identities = [self._inputs.folder_identity(Path(folder)) for folder in facts.siblings]
+        node.value_key = key_of("value", node.key, identities)
         if value and self._store.enabled:
             if not node.is_plain:
-                self._store.put(key_of("value", node.key, identities), value.packed())
+                self._store.put(node.value_key, value.packed())
             self._store.put(node.key, pack_facts(facts, identities))
         node.facts, node.has_failed = facts, value is None
         node.value = (node.value or value) if value and self._is_needed(node) else None

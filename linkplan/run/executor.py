@@ -76,8 +76,9 @@ class _Execution:
         members = [graph.add(plan) for plan in self._plans]
         self._inputs.release()
         self._check_targets()
+        self._builder.recall(list(graph.nodes.values()))
         products = [self._products(*each) for each in zip(self._plans, members, strict=True)]
-        self._builder.look_up(list(graph.nodes.values()))
+        self._builder.settle()
         journal.steps = self._steps.ordered()
         combinations = list(zip(self._plans, members, products, strict=True))
         if self._options.dry_run:
@@ -132,11 +133,16 @@ class _Execution:
             if expectation.kind == "check":
                 members[expectation.module].node.is_wanted = True
         products = [
-            Product(output, members[output.module].node, self._folder / output.file)
+            Product(
+                output,
+                members[output.module].node,
+                self._folder / output.file,
+                self._tools.digest_for(output, plan),
+            )
             for output in plan.outputs
         ]
         for product in products:
-            self._outputs.look_up(product, self._tools.digest_for(product.output, plan))
+            self._outputs.look_up(product)
         return products
 
     def _produce(

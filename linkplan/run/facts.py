@@ -17,5 +17,5 @@ class Facts:
     pass_seconds: list[float] = field(default_factory=list)
     symbols: list[SymbolRecord] = field(default_factory=list)
     findings: list[tuple[Stage, Diagnostic]] = field(default_factory=list)
-    # Folders beside its libraries that it looked for. Only building tells which.
+    # Folders beside its libraries that it, or a source of it, looked for. Only building tells.
     siblings: list[str] = field(default_factory=list)

@@ -36,6 +36,7 @@ class Node:
     is_wanted: bool = False  # an output or a check needs its value
     value: Value | None = None
     facts: Facts | None = None  # None until it is built, and if it never is
+    value_key: str = ""  # comes with the facts: it also covers the libraries that they name
     has_failed: bool = False
     sources: list["Node"] = field(init=False, repr=False)
 

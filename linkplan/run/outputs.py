@@ -16,7 +16,7 @@ from linkplan.run.options import STANDARD_STREAM
 from linkplan.run.packing import diagnostic_from, plain_diagnostic
 from linkplan.run.pool import Pool
 from linkplan.run.staging import Staging
-from linkplan.run.steps import Steps
+from linkplan.run.steps import Ingredients, Steps
 from linkplan.run.value import Value
 from linkplan.target.sections import Sectioned, assign_sections
 from linkplan.toolchain.generate import IrText, generate
@@ -40,24 +40,31 @@ class Product:
     output: Output
     node: Node
     target: Path
-    key: str = ""
+    tool_digest: str
     made: Made | None = None
+
+    @property
+    def ingredients(self) -> Ingredients:
+        return {
+            f"`{self.output.module}`": self.node.key,
+            "how it is generated": key_of(self.output.format, self.output.codegen),
+            "the tool": self.tool_digest,
+        }
+
+    @property
+    def key(self) -> str:
+        array_name = self.output.format == "h" and self.output.file.stem
+        return key_of("output", self.node.value_key, self.ingredients, array_name)
 
 
 class Outputs:
     def __init__(self, store: Cache, steps: Steps, pool: Pool, stream: TextIO | None) -> None:
         self._store, self._steps, self._pool, self._stream = store, steps, pool, stream
 
-    def look_up(self, product: Product, tool_digest: str) -> None:
+    def look_up(self, product: Product) -> None:
         """Takes `product` from the cache, or asks for its module's value."""
-        output = product.output
-        ingredients = {
-            f"`{output.module}`": product.node.key,
-            "how it is generated": key_of(output.format, output.codegen),
-            "the tool": tool_digest,
-        }
-        product.key = key_of("output", ingredients, output.format == "h" and output.file.stem)
-        entry = self._store.get(product.key)
+        output, ingredients = product.output, product.ingredients
+        entry = self._store.get(product.key) if product.node.facts else None
         made = _unpack(entry) if entry else None
         if made and (made.content is not None or made.digest == file_digest(product.target)):
             product.made = made

@@ -146,10 +146,10 @@ def test_an_extension_that_appears_or_changes_is_noticed(project):
     project.write("query.ll", calling("query", '"pgextern.$libdir/extra.f"'))
     project.write("bitcode/server/other.ll", returning("other"))
     project.plan("""
-        modules: {query: query.ll}
+        modules: {query: query.ll, copy: {}}
         libraries: {server: {dir: bitcode/server}}
-        edges: [{kind: import, from: server, to: query}]
-        outputs: [{module: query, file: query.ll}]
+        edges: [{kind: import, from: server, to: query}, {from: query, to: copy}]
+        outputs: [{module: copy, file: query.ll}]
     """)
     project.ran()
     for value in (5, 6):

@@ -25,7 +25,7 @@ def test_a_true_claim_holds(project, claim):
         ("module: app, absent: ['h*']", "it has helper"),
         ("module: app, schedule: [globaldce]", "it ran no pass"),
         ("module: app, check: 'nothing to check'", "CHECK"),
-        ("module: app, check: 'CHECK: {{(}}'", "cannot be used"),
+        ("module: app, check: 'CHECK: {{(}}'", "Malformed regex"),
         ("diagnostic: duplicate-symbol", "what was reported: nothing"),
     ],
 )
@@ -50,7 +50,7 @@ def test_only_listed_names_and_intrinsics_may_stay_undefined(project):
 @pytest.mark.parametrize(
     ("line", "shown"),
     [
-        ("CHECK: ret i32 8", "ret i32 %r    <- the nearest match"),
+        ("CHECK: ret i32 8", "@main() {    <- the search began here"),
         ("CHECK-NOT: ret i32 7", "ret i32 7    <- it matches here"),
     ],
 )
