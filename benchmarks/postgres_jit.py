@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -32,9 +33,9 @@ outputs:
 """
 
 
-def seconds(work, *arguments, **options):
+def seconds(work, *arguments):
     start = time.perf_counter()
-    work(*arguments, **options)
+    work(*arguments)
     return time.perf_counter() - start
 
 
@@ -48,10 +49,10 @@ def whole_commands(dump, version, rounds):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "query.bc").write_bytes(dump)
         Path(folder, "query.plan.yaml").write_text(PLAN)
-        pairs = [
-            [seconds(subprocess.check_output, command, cwd=folder) for command in (ours, theirs)]
-            for _ in range(rounds)
-        ]
+        # An installed package has bytecode. Here the first round, which is not counted, writes it.
+        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
+        run = partial(subprocess.check_output, cwd=folder, env=environment)
+        _, *pairs = [(seconds(run, ours), seconds(run, theirs)) for _ in range(1 + rounds)]
     return map(median, zip(*pairs, strict=True))
 
 

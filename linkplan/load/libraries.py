@@ -85,7 +85,7 @@ class ModuleLibrary:
         return self._siblings.get(name)
 
     def samples(self) -> list[Module]:
-        """Members that show every dialect in the library: all text, and one for each producer."""
+        """Members that show the library's dialects: all text, and each producer's smallest."""
         return [self.load(member) for member in self._index.samples]
 
     @cached_property
@@ -109,14 +109,12 @@ class ModuleLibrary:
 
     @cached_property
     def _index(self) -> _Index:
-        index, unsampled = _Index(), set(PRODUCERS)
+        index = _Index()
+        by_producer: dict[int, list[str]] = {version: [] for version in PRODUCERS}
         for name, content, may_be_native in self._entries():
             if is_bitcode(content):
-                symbols = defined_symbols(content, name)
-                producer = producer_version(content, name)
-                if symbols and producer in unsampled:
-                    unsampled.remove(producer)
-                    index.samples.append(name)
+                if symbols := defined_symbols(content, name):
+                    by_producer.get(producer_version(content, name), []).append(name)
             elif may_be_native and not could_be_text_ir(content):
                 index.left_out.append(name)
                 continue
@@ -126,6 +124,8 @@ class ModuleLibrary:
             index.members[name] = content
             for symbol in symbols:
                 index.definers.setdefault(symbol, []).append(name)
+        for names in filter(None, by_producer.values()):
+            index.samples.append(min(names, key=lambda name: len(index.members[name])))
         if index.left_out and not index.members:
             raise failure(
                 "not-ir",

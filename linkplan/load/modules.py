@@ -5,7 +5,6 @@ from pathlib import Path
 
 from linkplan.bitcode.reader import is_bitcode, read_bitcode
 from linkplan.ir.module import Module
-from linkplan.ir.reader import parse_module
 from linkplan.load.dialects.marks import version_from_marks
 from linkplan.load.formats import read_input, refuse_other_formats
 
@@ -14,6 +13,8 @@ def load_module(content: bytes, name: str, version: int | None = None) -> Module
     """`version` is that of the LLVM that printed the text, if the caller knows it."""
     if is_bitcode(content):
         return read_bitcode(content, name)
+    from linkplan.ir.reader import parse_module  # slow to import; many links have no text
+
     refuse_other_formats(content, name)
     module = parse_module(content, name)
     return replace(module, version=version or version_from_marks(module))

@@ -2,10 +2,7 @@
 
 from dataclasses import replace
 
-from linkplan.diagnostics import LinkplanError, Place, failure
 from linkplan.ir.module import Module
-from linkplan.ir.reader import parse_module
-from linkplan.ir.writer import module_text
 from linkplan.journal.log import Log
 from linkplan.load.dialects.debug_records import with_debug_records
 from linkplan.load.dialects.dialect import Dialect, dialect_of
@@ -15,7 +12,6 @@ from linkplan.load.dialects.lifetimes import with_sizeless_lifetimes
 from linkplan.load.dialects.marks import version_from_marks
 from linkplan.load.dialects.pointers import with_opaque_pointers
 from linkplan.load.dialects.retired import retired_syntax, without_old_inrange
-from linkplan.toolchain.generate import IrText, translate
 from linkplan.toolchain.tools import Toolchain
 
 
@@ -30,7 +26,9 @@ def upgrade(
         return module
     module = with_newest_layout(module, wanted.layouts, log)
     if retired := retired_syntax(module, own, wanted):
-        module = _through_tools(module, retired, own, wanted, toolchain, log)
+        from linkplan.load.dialects.translation import through_tools
+
+        module = through_tools(module, retired, own, wanted, toolchain, log)
         own = dialect_of(module)
     if wanted.minimum_flags:
         module = with_minimum_flags(module)
@@ -43,30 +41,3 @@ def upgrade(
     module = without_old_inrange(module, own, wanted)
     marked = version_from_marks(module) if module.version != wanted.version else None
     return replace(module, version=marked) if (marked or 0) > (module.version or 0) else module
-
-
-def _through_tools(
-    module: Module, retired: str, own: Dialect, wanted: Dialect, toolchain: Toolchain, log: Log
-) -> Module:
-    text = IrText(module.name, module_text(module), module.version)
-    try:
-        translated = translate(text, wanted.version, toolchain)
-    except LinkplanError as problem:
-        cause = problem.diagnostics[0]
-        raise failure(
-            "mixed-dialects",
-            f"{module.name} ({own}) has {retired}, "
-            f"which cannot stand beside {wanted.witness} ({wanted})",
-            Place(module.name),
-            notes=[f"LLVM's tools could translate it, but {cause.message}", *cause.notes],
-            help=cause.help or "compile both with one version of LLVM",
-        ) from None
-    log.warnings += translated.warnings
-    reread = parse_module(translated.content, module.name)
-    symbols = {
-        name: symbol._replace(
-            origin=module.symbols[name].origin if name in module.symbols else Place(module.name)
-        )
-        for name, symbol in reread.symbols.items()
-    }
-    return replace(reread, symbols=symbols, origins=module.origins, version=translated.version)
