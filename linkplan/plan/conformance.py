@@ -102,7 +102,9 @@ class Conformer:
         return node.damaged or bool(self.findings.suggest(missing, unknown))
 
     def _unknown_key(self, key: str, keys: dict[str, Shape], what: str) -> Diagnostic:
-        if key.partition(":")[0] in keys:
+        if "\xa0" in key:
+            advice = "it has a no-break space in it: type an ordinary one"
+        elif key.partition(":")[0] in keys:
             advice = "put a space after the colon"
         else:
             advice = self.findings.suggest(key.lower(), keys) or f"it takes {listing(keys, 'and')}"

@@ -16,6 +16,7 @@ from linkplan.plan.nodes import Findings, Node
 
 _RESERVED_WORD = re.compile(r"[*@%&!`][^\s,\]}]*")
 _BARE_BLOCK_KEY = re.compile(r" +(- )?(ir|check): *")
+_PASTED = re.compile("^```|(?:^ *|[:-])\xa0")
 _FLAG_WITH_LIST = re.compile(r"-(W[alp]$|.*=)")  # -Wl,a  -fsanitize=a,b
 
 
@@ -37,6 +38,8 @@ def explain_syntax_error(failed: yaml.YAMLError, text: str, findings: Findings) 
     start = failed.context_mark or mark
     if "nesting" in (failed.problem or ""):  # libyaml scans ahead, and has a limit of its own
         return findings.origin_at(mark.line + 1, mark.column + 1).locate(too_deep())
+    if pasted := _pasted_by_mistake(findings, mark.line):
+        return pasted
     if key_line := _block_without_bar(findings.lines, mark.line):
         message = "the lines below this key are read as YAML, not as text"
         diagnostic = error("yaml-syntax", message, help="write `|` after the colon")
@@ -52,6 +55,18 @@ def explain_syntax_error(failed: yaml.YAMLError, text: str, findings: Findings) 
         mark = start
     diagnostic = error("yaml-syntax", str(failed.problem), notes=notes, help=advice)
     return findings.origin_at(mark.line + 1, mark.column + 1).locate(diagnostic)
+
+
+def _pasted_by_mistake(findings: Findings, index: int) -> Diagnostic | None:
+    """What a copy from a web page leaves on the line that failed, or on the one before it."""
+    for number in (index + 1, max(index, 1)):
+        if found := _PASTED.search(_rest_of_line(findings, number - 1, 0)):
+            message, advice = "this is a no-break space", "type an ordinary space in its place"
+            if found[0] == "```":
+                message, advice = "this is a Markdown fence", "remove the line"
+            origin = findings.origin_at(number, found.end() if found[0] != "```" else 1)
+            return origin.locate(error("yaml-syntax", message, help=advice))
+    return None
 
 
 def _block_without_bar(lines: list[str], index: int) -> int:
