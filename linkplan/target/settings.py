@@ -16,10 +16,10 @@ Setting = tuple[str, str]  # its name and value
 def record_settings(module: Module, log: Log) -> None:
     """Records the settings of a finished module that nothing in `log` accounts for yet."""
     history = _History(log.events)
-    for setting, escaped in (("triple", module.triple), ("datalayout", module.datalayout)):
+    for key, escaped in (("triple", module.triple), ("datalayout", module.datalayout)):
         value = unquote(f'"{escaped}"')
-        if value and not history.who_set((setting, value), ""):
-            log.record(TargetSetting(setting, value, str(module.origin_of(setting))))
+        if value and not history.who_set((key, value), ""):
+            log.record(TargetSetting(key, value, str(module.origin_of(key))))
     defined = (symbol for symbol in module.symbols.values() if not symbol.is_declaration)
     for setting, symbols in symbols_by_setting(module, defined).items():
         by_source: dict[str, list[str]] = {}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from linkplan.ir.attributes import attribute_list
-from linkplan.ir.constants import pointee
+from linkplan.ir.constants import Aliases, pointee
 from linkplan.ir.module import INTERPOSABLE_LINKAGES, Module, Symbol
 from linkplan.ir.names import plain
 
@@ -18,7 +18,7 @@ _INCOMPATIBLE_ATTRIBUTES = [
 class SymbolRules:
     def __init__(self, module: Module) -> None:
         self._module = module
-        self._bases: dict[str, Symbol | None] = {}
+        self._aliases = Aliases(module)
 
     def faults(self, symbol: Symbol) -> Iterator[str]:
         yield from _linkage_faults(symbol)
@@ -39,8 +39,8 @@ class SymbolRules:
         name = pointee(symbol.body)
         if name is None:
             return
-        target, base = self._module.symbols[name], self._base(name)
-        if base is None:
+        target, base = self._module.symbols[name], self._aliases.base(name)
+        if base.kind == "alias" and pointee(base.body):
             yield "its aliases form a cycle"
         elif symbol.kind == "ifunc":
             if base.kind != "function" or _is_only_declared(base):
@@ -52,18 +52,6 @@ class SymbolRules:
             yield f"its target `{plain(name)}` is not defined here"
         elif target.kind == "alias" and target.linkage in INTERPOSABLE_LINKAGES:
             yield f"its target `{plain(name)}` is an alias that another definition may replace"
-
-    def _base(self, name: str) -> Symbol | None:
-        """What a chain of aliases ends in; None for a cycle. Each link is followed only once."""
-        chain = []
-        while name not in self._bases:
-            symbol = self._module.symbols[name]
-            target = pointee(symbol.body) if symbol.kind == "alias" else None
-            self._bases[name] = None if target else symbol
-            chain.append(name)
-            name = target or name
-        self._bases.update(dict.fromkeys(chain, self._bases[name]))
-        return self._bases[name]
 
     def _function_faults(self, function: Symbol) -> Iterator[str]:
         if function.is_reserved and not function.is_declaration:
