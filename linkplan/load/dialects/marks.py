@@ -13,28 +13,28 @@ OPAQUE_POINTERS_SINCE = 15
 DEBUG_RECORDS_SINCE = 19
 SIZELESS_LIFETIMES_SINCE = 22
 
-# Newest first. The substring is a quick test; the pattern then rules out names and strings.
-_Marks = tuple[tuple[int, str, str], ...]
+# A version and a pattern, newest first.
+_Marks = tuple[tuple[int, str], ...]
 _ATTRIBUTE_MARKS: _Marks = (
-    (22, "nocreateundeforpoison", "nocreateundeforpoison"),
-    (21, "captures(", r"captures\("),
-    (21, "dead_on_return", "dead_on_return"),
-    (21, "errnomem:", "errnomem:"),
-    (19, "range(i", r"range\(i"),
-    (19, "initializes(", r"initializes\("),
-    (18, "dead_on_unwind", "dead_on_unwind"),
-    (17, "nofpclass(", r"nofpclass\("),
-    (16, "memory(", r"memory\("),
-    (15, "allockind(", r"allockind\("),
-    (15, "uwtable(", r"uwtable\("),
+    (22, "nocreateundeforpoison"),
+    (21, r"captures\("),
+    (21, "dead_on_return"),
+    (21, "errnomem:"),
+    (19, r"range\(i"),
+    (19, r"initializes\("),
+    (18, "dead_on_unwind"),
+    (17, r"nofpclass\("),
+    (16, r"memory\("),
+    (15, r"allockind\("),
+    (15, r"uwtable\("),
 )
 _BODY_MARKS: _Marks = (
-    (20, "icmp samesign ", "icmp samesign "),
-    (DEBUG_RECORDS_SINCE, "#dbg_", "#dbg_"),
-    (19, "inbounds nuw ", "inbounds nuw "),
-    (19, "inrange(", r"inrange\("),
-    (18, "or disjoint ", "or disjoint "),
-    (18, "zext nneg ", "zext nneg "),
+    (20, "icmp samesign "),
+    (DEBUG_RECORDS_SINCE, "#dbg_"),
+    (19, "inbounds nuw "),
+    (19, r"inrange\("),
+    (18, "or disjoint "),
+    (18, "zext nneg "),
 )
 
 
@@ -64,12 +64,14 @@ def lifetime_arity(module: Module) -> int | None:
 
 def mentions(text: str, pattern: str) -> bool:
     """Whether `pattern` starts at a keyword, as opposed to inside a name or a string."""
+    if not re.search(pattern, text):  # many times quicker than the scan below
+        return False
     found = re.finditer(rf"{STRING}|(?<![-\w$.@%§!])(?P<mark>{pattern})", text)
     return any(match["mark"] for match in found)
 
 
 def _newest_mark(text: str, marks: _Marks, known: int) -> int:
-    for version, substring, pattern in marks:
-        if version > known and substring in text and mentions(text, pattern):
+    for version, pattern in marks:
+        if version > known and mentions(text, pattern):
             return version
     return known

@@ -63,9 +63,7 @@ def retired_syntax(module: Module, own: Dialect, wanted: Dialect) -> str:
     if not since_then:
         return ""
     text = "\n".join([*(s.body for s in module.symbols.values()), *module.metadata.values()])
-    if not mentions(text, "|".join(entry.pattern for entry in since_then)):
-        return ""
-    return next(entry.what for entry in since_then if mentions(text, entry.pattern))
+    return next((entry.what for entry in since_then if mentions(text, entry.pattern)), "")
 
 
 def without_old_inrange(module: Module, own: Dialect, wanted: Dialect) -> Module:

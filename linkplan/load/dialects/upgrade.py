@@ -30,7 +30,7 @@ def upgrade(
 
         module = through_tools(module, retired, own, wanted, toolchain, log)
         own = dialect_of(module)
-    if wanted.minimum_flags:
+    if wanted.minimum_flags and not own.minimum_flags:
         module = with_minimum_flags(module)
     if wanted.opaque_pointers and own.opaque_pointers is False:
         module = with_opaque_pointers(module)
