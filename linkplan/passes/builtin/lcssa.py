@@ -12,12 +12,16 @@ from dataclasses import dataclass
 from linkplan.analysis.control_flow import ControlFlow
 from linkplan.analysis.lcssa import Escape, LoopValues
 from linkplan.analysis.loops import Loop
+from linkplan.diagnostics import failure
 from linkplan.ir.body.errors import malformed
 from linkplan.ir.body.function import Function, Instruction
 from linkplan.ir.body.phis import make_phi, parse_phi
 from linkplan.ir.body.values import rebind_locals
 from linkplan.passes.base import FunctionContext, FunctionPass
 from linkplan.passes.properties import CFG, LCSSA, STACK_PROTECTED, Contract
+
+# Where loops exit straight into each other's headers, each value needs a `phi` in each loop.
+MAX_PHIS = 500_000
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,8 @@ class _Gates:
                 fresh = self._function.fresh_name(escape.value, ".lcssa")
                 self._phi_names[escape.value, gate] = fresh
                 self._unwritten.append(escape._replace(used_in=gate))
+                if len(self._unwritten) > MAX_PHIS:
+                    raise failure("limit-exceeded", f"closing its loops takes over {MAX_PHIS:,} phis")
             name, loop = self._phi_names[escape.value, gate], self._loops.innermost.get(gate)
         return name
 
