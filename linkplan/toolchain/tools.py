@@ -1,13 +1,14 @@
 """Finding LLVM's programs.
 
 A Toolchain is only the user's wishes, so it can be sent to another machine, where it finds that
-machine's programs. Versions are read from paths where they can be, so finding starts nothing.
+machine's programs. A version is read from the path where it can be, and else asked for once.
 """
 
 import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from linkplan.diagnostics import LinkplanError, failure
@@ -54,7 +55,7 @@ class Toolchain:
         """The first `program` on the search path of each supported version, oldest first."""
         by_version: dict[int, Tool] = {}
         for path in self._paths(program):
-            version = _version_in_path(path) or ask_version(path)
+            version = _version_of(path, path.stat().st_mtime_ns)
             if version and version >= OLDEST_VERSION:
                 by_version.setdefault(version, Tool(program, str(path), version))
         return [by_version[version] for version in sorted(by_version)]
@@ -99,9 +100,10 @@ class Toolchain:
         )
 
 
-def _version_in_path(path: Path) -> int | None:
+@lru_cache(maxsize=256)
+def _version_of(path: Path, _modified: int) -> int | None:
     found = re.search(r"-(\d+)$", path.stem) or _VERSION_IN_PATH.search(path.resolve().as_posix())
-    return int(found[1]) if found else None
+    return int(found[1]) if found else ask_version(path)
 
 
 def _how_to_install(program: str, version: int | None) -> str:

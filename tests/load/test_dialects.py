@@ -97,6 +97,15 @@ def test_lifetime_markers_name_their_alloca_or_all_go(pointer, kept):
     assert ours.count(".p0(ptr %array)") == normalized(ours).count(".p0(ptr %array)") == kept
 
 
+@pytest.mark.parametrize(
+    "instruction", ["* ret void", "call void @llvm.dbg.label(metadata !{} ret void"]
+)
+def test_a_body_that_cannot_be_upgraded_is_invalid_ir(instruction):
+    declarations = "@g = global i8* null\ndeclare void @llvm.dbg.label(metadata)\n"
+    with pytest.raises(LinkplanError, match=r"old\.ll.*invalid-ir"):
+        upgraded(f"{declarations}define void @f() {{\n  {instruction}\n}}")
+
+
 def test_a_flags_old_behaviour_gives_way_to_the_new():
     flag = '!llvm.module.flags = !{!0}\n!0 = !{i32 %d, !"PIC Level", i32 2}'
     assert '!{i32 8, !"PIC Level", i32 2}' in module_text(upgraded(flag % 7, flag % 8))

@@ -6,7 +6,10 @@ call void @llvm.dbg.value(metadata i32 %x, metadata !5, metadata !DIExpression()
 
 from dataclasses import replace
 
-from linkplan.ir.module import Module
+from linkplan.diagnostics import failure
+from linkplan.ir.module import Module, Symbol
+from linkplan.ir.names import plain
+from linkplan.ir.references import references
 from linkplan.load.dialects.calls import Call, replace_calls
 
 _PREFIX = "@llvm.dbg."
@@ -18,14 +21,18 @@ def calls_debug_intrinsics(module: Module) -> bool:
 
 
 def with_debug_records(module: Module) -> Module:
-    symbols = {
-        name: symbol._replace(content=replace_calls(symbol.body, _PREFIX, _record))
-        if symbol.kind == "function" and not symbol.is_declaration
-        else symbol
-        for name, symbol in module.symbols.items()
-        if name not in _INTRINSICS
-    }
+    symbols = {name: _upgraded(s) for name, s in module.symbols.items() if name not in _INTRINSICS}
     return replace(module, symbols=symbols)
+
+
+def _upgraded(symbol: Symbol) -> Symbol:
+    if _PREFIX not in symbol.body:
+        return symbol
+    body = replace_calls(symbol.body, _PREFIX, _record)
+    if _PREFIX in body and not set(_INTRINSICS).isdisjoint(references(body, "@")):
+        message = f"`{plain(symbol.name)}` mentions a debug intrinsic outside a well-formed call"
+        raise failure("invalid-ir", message, symbol.origin)
+    return symbol._replace(content=body)
 
 
 def _record(call: Call) -> str:

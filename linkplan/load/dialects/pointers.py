@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from linkplan.diagnostics import Place, failure
 from linkplan.ir.edit import rewrite_module
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import NAME, STRING, plain
@@ -23,7 +24,7 @@ def with_opaque_pointers(module: Module) -> Module:
     renames = {s.name: new for s in reserved if (new := _intrinsic_name(s)) != s.name}
 
     def rewrite(text: str) -> str:
-        text = _without_pointees(text) if "*" in text else text
+        text = _without_pointees(text, module.name) if "*" in text else text
         return rebind(text, renames) if "llvm." in text else text
 
     module = rewrite_module(module, rewrite)
@@ -32,14 +33,17 @@ def with_opaque_pointers(module: Module) -> Module:
     return replace(module, symbols={s.name: s for s in symbols}, typed_pointers=False)
 
 
-def _without_pointees(text: str) -> str:
+def _without_pointees(text: str, file: str) -> str:
     """One scan, which knows at each `*` where the type before it began."""
     pointers: list[tuple[int, int, str]] = []
-    type_start, outer_starts = 0, list[int]()
+    type_start, type_end, outer_starts = 0, -1, list[int]()
     for piece in _PIECE.finditer(text):
         if piece.lastgroup == "word":
-            type_start = piece.start()
+            type_start, type_end = piece.span()
         elif piece.lastgroup == "star":
+            if type_end < 0 or text[type_end : piece.start()].strip():
+                raise failure("invalid-ir", "a `*` follows something that is no type", Place(file))
+            type_end = piece.end()
             while pointers and pointers[-1][0] >= type_start:
                 pointers.pop()
             opaque = pointer_to("", int(piece["space"] or 0), typed=False)
@@ -48,7 +52,7 @@ def _without_pointees(text: str) -> str:
             # A function type begins with its result; any other begins with its bracket.
             outer_starts.append(type_start if piece[0] == "(" else piece.start())
         elif piece.lastgroup == "bracket" and outer_starts:
-            type_start = outer_starts.pop()
+            type_start, type_end = outer_starts.pop(), piece.end()
     parts, position = list[str](), 0
     for start, end, opaque in pointers:
         is_glued = text[end : end + 1].isalnum() or text.startswith(("%", "@"), end)
