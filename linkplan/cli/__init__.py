@@ -8,6 +8,8 @@ A command's module parses arguments and prints, nothing else. It has:
   `argparse.ArgumentError` (status 2). It prints with `print` and with `console.py`.
 """
 
+import atexit
+import gc
 import os
 import sys
 
@@ -48,9 +50,7 @@ exit status: 0 success; 1 invalid input, a failed link or a failed expectation; 
 def main(arguments: list[str] | None = None) -> int:
     if arguments is None:
         arguments = sys.argv[1:]
-        if sys.getfilesystemencoding() != "utf-8" and "utf8" not in sys._xoptions:
-            # A plan is UTF-8, so its paths must mean the same files in every locale.
-            os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+        _prepare_process()
     if arguments[:1] == ["--version"]:
         text = f"linkplan {__version__}"
     else:
@@ -75,3 +75,13 @@ def main(arguments: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return status
+
+
+def _prepare_process() -> None:
+    if sys.getfilesystemencoding() != "utf-8" and "utf8" not in sys._xoptions:
+        # A plan is UTF-8, so its paths must mean the same files in every locale.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    # Linking makes millions of lasting tuples, which the collector would walk over and over, and
+    # once more at exit.
+    gc.set_threshold(1_000_000, 10, 10)
+    atexit.register(gc.freeze)

@@ -6,6 +6,7 @@ depend on each other, and so may run on workers.
 """
 
 from collections import Counter, defaultdict
+from functools import partial
 from pathlib import Path
 
 from linkplan.diagnostics import LinkplanError
@@ -23,6 +24,7 @@ from linkplan.run.value import Unread, Value
 # Rough costs, for a byte of IR text. They only decide whether workers are worth starting.
 _SECONDS_TO_DECODE, _SECONDS_TO_LINK, _SECONDS_IN_PASSES = 2e-7, 2e-8, 2e-7
 _SECONDS_A_TOOL = 0.1
+_LARGE_MODULE = 20_000_000  # from this size, storing it takes longer than a fork
 
 
 class Builder:
@@ -176,11 +178,18 @@ class Builder:
         identities = [self._inputs.folder_identity(Path(folder)) for folder in facts.siblings]
         node.value_key = key_of("value", node.key, identities)
         if value and self._store.enabled:
-            if not node.is_plain:
-                self._store.put(node.value_key, value.packed())
-            self._store.put(node.key, pack_facts(facts, identities))
+            storing = partial(self._remember, node, value, facts, identities)
+            if node.size >= _LARGE_MODULE and self._pool.jobs > 1 and not self._pool.cluster:
+                self._store.meanwhile(storing)
+            else:
+                storing()
         node.facts, node.has_failed = facts, value is None
         node.value = (node.value or value) if value and self._is_needed(node) else None
+
+    def _remember(self, node: Node, value: Value, facts: Facts, identities: list[str]) -> None:
+        if not node.is_plain:
+            self._store.put(node.value_key, value.packed())
+        self._store.put(node.key, pack_facts(facts, identities))
 
 
 def _decode(unread: object) -> bytes | LinkplanError:

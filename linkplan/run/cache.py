@@ -10,11 +10,16 @@ import marshal
 import os
 import re
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from linkplan.diagnostics import failure
+
+if TYPE_CHECKING:
+    from multiprocessing.process import BaseProcess
 
 DEFAULT_MEGABYTES = 2048
 
@@ -66,6 +71,7 @@ class Cache:
         self._writable = self.enabled and not read_only
         self._limit = _size_limit() if self.enabled else 0
         self._has_grown = False
+        self._helper: BaseProcess | None = None
 
     def get(self, key: str) -> bytes | None:
         if not self.enabled:
@@ -98,10 +104,30 @@ class Cache:
             with suppress(OSError):
                 partial.unlink()
 
-    def trim(self) -> None:
+    def meanwhile(self, storing: Callable[[], None]) -> None:
+        """Lets a forked process pack and put something large, while the run goes on."""
+        import multiprocessing
+
+        def store() -> None:
+            with suppress(KeyboardInterrupt):
+                storing()
+
+        self._wait()
+        self._has_grown = True
+        self._helper = multiprocessing.get_context("fork").Process(target=store, daemon=True)
+        self._helper.start()
+
+    def close(self) -> None:
+        self._wait()
+        if self._has_grown:
+            self._trim()
+
+    def _wait(self) -> None:
+        if self._helper:
+            self._helper.join()
+
+    def _trim(self) -> None:
         """Removes the entries that were used longest ago, until the rest fit the limit."""
-        if not self._has_grown:
-            return
         entries = []
         for path in self._folder.glob("[0-9a-f][0-9a-f]/*"):
             if _ENTRY_NAME.fullmatch(path.name):

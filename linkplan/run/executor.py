@@ -1,8 +1,6 @@
 """Runs a plan. `_Execution.run` is the whole story, as a list of steps."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -17,7 +15,7 @@ from linkplan.run.compiling import Request, compile_all
 from linkplan.run.delivery import Target, check_targets
 from linkplan.run.depfile import depfile_text
 from linkplan.run.expectations import judge
-from linkplan.run.graph import Graph, Member, label_suffix, source_names
+from linkplan.run.graph import Graph, Member, label_suffix, newest_inputs, source_names
 from linkplan.run.inputs import Inputs, shown
 from linkplan.run.options import STANDARD_STREAM, Direct, RunOptions
 from linkplan.run.outputs import Outputs, Product, sectioned
@@ -34,7 +32,7 @@ def execute(plan_file: PlanFile, options: RunOptions, direct: Direct | None = No
 
     Raises what stops the run as a whole, such as a missing tool or a full disk.
     """
-    with _rare_collections(), ExitStack() as stack:
+    with ExitStack() as stack:
         pool = Pool(options.jobs, options.progress)
         if options.scheduler and not options.dry_run:
             from linkplan.run.cluster import cluster_executor
@@ -76,6 +74,7 @@ class _Execution:
         members = [graph.add(plan) for plan in self._plans]
         self._inputs.release()
         self._check_targets()
+        self._tools.require_new_enough(self._plans, map(newest_inputs, members))
         self._builder.recall(list(graph.nodes.values()))
         products = [self._products(*each) for each in zip(self._plans, members, strict=True)]
         self._builder.settle()
@@ -94,7 +93,7 @@ class _Execution:
                 staging.commit()
             self._steps.save()
         finally:
-            self._store.trim()
+            self._store.close()
         return journal
 
     def _compile(self) -> None:
@@ -216,14 +215,3 @@ def _narrowed(plan: Plan, module: str) -> Plan:
     modules = {name: each for name, each in plan.modules.items() if name in needed}
     edges = tuple(edge for edge in plan.edges if edge.destination in needed)
     return replace(plan, modules=modules, edges=edges)
-
-
-@contextmanager
-def _rare_collections() -> Iterator[None]:
-    """Linking makes millions of lasting tuples, which the collector would walk over and over."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(200_000, 50, 1000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)

@@ -126,6 +126,16 @@ class Graph:
         return Member(self.nodes[key], names, content.diagnostics)
 
 
+def newest_inputs(members: dict[str, Member]) -> dict[str, tuple[int, str]]:
+    """For each module, the LLVM version and the name of the newest file that leads to it."""
+    newest: dict[Node, tuple[int, str]] = {}
+    for member in members.values():
+        node = member.node
+        own = [(piece.version, piece.name) for piece in node.content.pieces]
+        newest[node] = max([(0, ""), *own, *(newest[source] for source in node.sources)])
+    return {name: newest[member.node] for name, member in members.items()}
+
+
 def source_names(plan: Plan) -> dict[str, list[str]]:
     """For each module, the modules that its edges read."""
     sources: dict[str, list[str]] = {name: [] for name in plan.modules}

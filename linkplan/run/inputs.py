@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from linkplan.bitcode.reader import is_bitcode
+from linkplan.bitcode.reader import is_bitcode, producer_version
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, warning
 from linkplan.load.archives import archive_members
 from linkplan.load.formats import is_archive, read_input
@@ -40,6 +40,7 @@ class Piece(NamedTuple):
     identity: str  # equal only for equal content
     size: int  # as text, roughly
     is_bitcode: bool = False
+    version: int = 0  # of the LLVM that wrote it, where that shows without parsing
 
 
 @dataclass
@@ -164,7 +165,7 @@ class Inputs:
         name = f"{shown(source, plan)} (compiled)"
         identity = "not compiled yet" if text is None else digest(text)
         unread = Unread(name, text or b"", version=version)
-        gathered.add(Piece(name, Value(unread), identity, len(text or b"")))
+        gathered.add(Piece(name, Value(unread), identity, len(text or b""), False, version or 0))
 
     def _file(self, path: Path, plan: Plan, *, lazily: bool) -> Piece | list[Piece]:
         """The file, or its members if it is an archive."""
@@ -193,7 +194,8 @@ class Inputs:
         identity = self._identity(content, path)
         if is_bitcode(content):
             size = len(content) * _TEXT_FOR_BITCODE
-            return Piece(name, Value(Unread(name, content)), identity, size, is_bitcode=True)
+            value = Value(Unread(name, content))
+            return Piece(name, value, identity, size, True, _producer(content, name))
         if path and path != STANDARD_STREAM and path.is_file():
             unread = Unread(name, path, identity if self._needs_digests else "")
         else:
@@ -215,6 +217,13 @@ def shown(path: Path, plan: Plan) -> str:
     if path == STANDARD_STREAM:
         return "<stdin>"
     return str(path.relative_to(plan.folder) if path.is_relative_to(plan.folder) else path)
+
+
+def _producer(bitcode: bytes, name: str) -> int:
+    try:
+        return producer_version(bitcode, name) or 0
+    except LinkplanError:
+        return 0  # decoding it says what is wrong
 
 
 def _inline(content: InlineIR) -> Piece:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from linkplan.diagnostics import Diagnostic, LinkplanError
+from linkplan.ir.module import Module
 from linkplan.ir.writer import module_text, write_module
 from linkplan.plan.model import GENERATED_FORMATS, Output
 from linkplan.run.cache import Cache, file_digest, key_of
@@ -24,6 +25,7 @@ from linkplan.toolchain.tools import Toolchain
 
 _SECONDS_A_TOOL = 0.05
 _SECONDS_A_BYTE = 1e-6
+_MAX_FILES_NAMED = 3
 
 
 class Made(NamedTuple):
@@ -136,6 +138,13 @@ def _unpack(entry: bytes) -> Made:
     return Made(size, digest, content, tuple(map(diagnostic_from, warnings)))
 
 
+def _with_its_files(module: Module) -> str:
+    """What a tool's complaints call the module."""
+    files = list(dict.fromkeys(symbol.origin.file for symbol in module.symbols.values()))
+    sources = f" (from {', '.join(files)})" if 0 < len(files) <= _MAX_FILES_NAMED else ""
+    return f"`{module.name}`{sources}"
+
+
 def _generate(request: tuple[Value, Output, Toolchain]) -> Made:
     value, output, toolchain = request
     try:
@@ -143,7 +152,7 @@ def _generate(request: tuple[Value, Output, Toolchain]) -> Made:
         options = output.codegen
         for flag in flags:
             options = options.with_default(flag.lstrip("-"))
-        ir = IrText(f"`{output.module}`", module_text(module), module.version)
+        ir = IrText(_with_its_files(module), module_text(module), module.version)
         produced = generate(ir, f"{output.file.stem}.{output.format}", toolchain, options)
     except LinkplanError as failed:
         return Made(diagnostics=failed.diagnostics)

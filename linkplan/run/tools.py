@@ -1,6 +1,7 @@
 """Which of LLVM's programs a plan needs. A missing one is reported before any work is done."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.plan.model import Compile, CompileCommands, ModulePlan, Origin, Output, Plan
@@ -10,6 +11,13 @@ from linkplan.toolchain.tools import Toolchain
 
 # Inputs of very different ages go through these. Only reading the inputs tells whether any does.
 _TRANSLATORS = ("llvm-as", "llvm-dis")
+
+
+class _Use(NamedTuple):
+    program: str
+    module: str
+    purpose: str
+    origin: Origin
 
 
 class Tools:
@@ -26,17 +34,43 @@ class Tools:
 
     def require(self, plans: Iterable[Plan]) -> None:
         """Raises one error for each program that is lacking, at its first use."""
-        asked, refusals = set(), list[Diagnostic]()
-        for plan in plans:
-            for program, purpose, origin in _uses(plan):
-                if (plan.llvm, program) not in asked:
-                    asked.add((plan.llvm, program))
-                    try:
-                        self.toolchain(plan).find(program, purpose)
-                    except LinkplanError as lacking:
-                        refusals += map(origin.locate, lacking.diagnostics)
+        needs = ((plan, use, use.purpose, 0) for plan in plans for use in _uses(plan))
+        if refusals := [found for _, found in self._refusals(needs)]:
+            raise LinkplanError(*refusals)
+
+    def require_new_enough(
+        self, plans: Iterable[Plan], newest_inputs: Iterable[Mapping[str, tuple[int, str]]]
+    ) -> None:
+        """Raises for a program that is older than an input which will reach it."""
+        needs = (
+            (plan, use, file, version)
+            for plan, newest in zip(plans, newest_inputs, strict=True)
+            for use in _uses(plan)
+            for version, file in [newest[use.module]]
+            if version and use.program != "clang"
+        )
+        refusals = [
+            found
+            for plan, found in self._refusals(needs)
+            if not any(expectation.foresees(found) for expectation in plan.expectations)
+        ]
         if refusals:
             raise LinkplanError(*refusals)
+
+    def _refusals(
+        self, needs: Iterable[tuple[Plan, _Use, str, int]]
+    ) -> Iterator[tuple[Plan, Diagnostic]]:
+        asked = set()
+        for plan, use, subject, version in needs:
+            if (plan.llvm, use.program, version) not in asked:
+                asked.add((plan.llvm, use.program, version))
+                try:
+                    self.toolchain(plan).find(use.program, subject, version)
+                except LinkplanError as lacking:
+                    yield (
+                        plan,
+                        use.origin.locate(lacking.diagnostics[0])._replace(module=use.module),
+                    )
 
     def digest_for(self, user: ModulePlan | Output, plan: Plan) -> str:
         """It changes whenever a program that `user` may run does."""
@@ -59,12 +93,13 @@ def _programs_for(output: Output) -> tuple[str, ...]:
     return () if output.format == "ll" else (PROGRAMS[f".{output.format}"],)
 
 
-def _uses(plan: Plan) -> Iterator[tuple[str, str, Origin]]:
-    for module in plan.modules.values():
+def _uses(plan: Plan) -> Iterator[_Use]:
+    for name, module in plan.modules.items():
         if isinstance(module.content, Compile | CompileCommands):
-            yield "clang", f"the sources of `{module.name}`", module.content.origin
+            yield _Use("clang", name, f"the sources of `{name}`", module.content.origin)
         if runs_opt(module):
-            yield "opt", f"the pipeline of `{module.name}`", module.pipeline_origin
+            yield _Use("opt", name, f"the pipeline of `{name}`", module.pipeline_origin)
     for output in plan.outputs:
+        purpose = f"the .{output.format} output of `{output.module}`"
         for program in _programs_for(output):
-            yield program, f"the .{output.format} output of `{output.module}`", output.origin
+            yield _Use(program, output.module, purpose, output.origin)

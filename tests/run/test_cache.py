@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from linkplan.run import builder
 from linkplan.run.cache import Cache
 from tests.llvm import assemble, need
 from tests.project import calling, returning
@@ -30,6 +31,13 @@ def test_a_hit_gives_what_a_fresh_run_gives(linked):
         for name in linked.files():
             (linked.folder / "out" / name).unlink()
         assert (linked.run().err, linked.files()) == fresh
+
+
+def test_a_large_module_is_stored_while_the_run_goes_on(linked, monkeypatch):
+    monkeypatch.setattr(builder, "_LARGE_MODULE", 0)
+    assert "build app" in linked.ran(jobs=2)
+    linked.write("out/app.ll", "")
+    assert list(linked.ran()) == ["write app.ll"]
 
 
 def test_when_nothing_changed_nothing_runs_and_no_file_is_touched(linked):
@@ -105,7 +113,7 @@ def test_the_oldest_entries_go_when_the_cache_is_full(tmp_path, monkeypatch):
             os.utime(path, (0, path.stat().st_mtime - 10))
         cache.put(key, bytes(400_000))
     cache.get("used")
-    cache.trim()
+    cache.close()
     assert [key for key in keys if cache.get(key)] == ["used", "new"]
     assert (tmp_path / "00" / "not ours").exists()
 

@@ -1,7 +1,10 @@
 """What a plan may not do: write outside its folder, replace an input, or start a forbidden tool."""
 
+import re
+
 import pytest
 
+from tests.llvm import assemble, need
 from tests.project import returning
 
 
@@ -65,3 +68,23 @@ def test_tools_are_asked_for_before_any_work(project, monkeypatch, use):
     status, _, err = project.run()
     assert status == 1 and err.startswith("p.plan.yaml:")
     assert "error[tool-missing]" in err and "apt install" in err and err.count("error[") == 1
+
+
+@pytest.mark.parametrize("file", ["new.bc", "new.ll"])
+def test_a_tool_that_is_too_old_is_told_with_the_file_and_both_versions(project, file):
+    need("llc-14")
+    text = "define void @f(ptr captures(none) %p) {\n  ret void\n}\n"
+    project.write(file, assemble(text) if file == "new.bc" else text)
+    project.plan(f"""
+        llvm: 14
+        modules: {{a: {file}, app: {{}}}}
+        edges: [{{from: a, to: app}}]
+        outputs: [{{module: app, file: app.o}}]
+    """)
+    status, _, err = project.run()
+    assert status == 1 and err.startswith("p.plan.yaml:5:")
+    assert re.search(rf"{file}\)? needs LLVM 2\d .* of LLVM 14", err)
+    project.write(
+        "p.plan.yaml", project.read("p.plan.yaml") + "expect: [{diagnostic: tool-too-old}]"
+    )
+    assert project.run().status == 0
