@@ -81,12 +81,15 @@ def test_debug_intrinsics_and_records_are_not_counted():
         ("%a = ad i32 1, 2 ret void", "not a valid instruction"),
         ("%a = %b = add i32 1, 2 ret void", "not followed by an instruction"),
         ("br label %a a: %p = phi i32 1 ret void", "not a valid instruction"),
+        ("invoke void @broken() a: ret void", "not a valid instruction"),
         ("%a = call i32 ret void", "not a valid instruction"),
         ("%a = add i32 1, 2 store i32 %7, ptr null ret void", "`%7` is used but not defined"),
     ],
 )
 def test_a_malformed_body_is_an_error_that_names_its_function(text, problem):
-    found = refusal(transform, f"\ndefine void @broken() {{ {text} }}", "simplifycfg", "dce")
+    found = refusal(
+        transform, f"\ndefine void @broken() {{ {text} }}", "inline", "simplifycfg", "dce"
+    )
     assert (found.code, found.place.line) == ("invalid-ir", 2)
     assert "`broken`" in found.message
     assert problem in found.message

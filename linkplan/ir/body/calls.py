@@ -6,6 +6,7 @@ from typing import NamedTuple
 from linkplan.ir.attributes import attribute_list
 from linkplan.ir.body.errors import malformed
 from linkplan.ir.body.operands import Operand, parse_operand, split_attachments, with_attachments
+from linkplan.ir.body.values import label_names
 from linkplan.ir.module import Module
 from linkplan.ir.names import NAME, STRING
 from linkplan.ir.syntax import bracket_end, split_commas
@@ -59,6 +60,9 @@ def parse_call(text: str) -> Call:
     if closing < 0 or not parts:
         raise malformed(text)
     attributes, bundles, destinations = (part.strip() for part in parts.groups(""))
+    expected_labels = 2 if text.startswith("invoke") else 0
+    if len(label_names(destinations)) != expected_labels and not text.startswith("callbr"):
+        raise malformed(text)
     return Call(
         text[:start].rstrip(),
         text[start:end],

@@ -112,7 +112,7 @@ class _Expansion:
     def expand(self, type: str, text: str) -> str:
         """`text`, with a name for the constant that it starts with if that holds an expression."""
         found = _EXPRESSION.match(text)
-        if not found and text[:1] not in "[{<":
+        if not found and not text.startswith(("[", "{", "<")):
             return text
         start = found.end() - 1 if found else 0
         end = bracket_end(text, start)

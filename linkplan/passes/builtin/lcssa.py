@@ -76,7 +76,9 @@ class _Gates:
                 self._phi_names[escape.value, gate] = fresh
                 self._unwritten.append(escape._replace(used_in=gate))
                 if len(self._unwritten) > MAX_PHIS:
-                    raise failure("limit-exceeded", f"closing its loops takes over {MAX_PHIS:,} phis")
+                    raise failure(
+                        "limit-exceeded", f"closing its loops takes over {MAX_PHIS:,} phis"
+                    )
             name, loop = self._phi_names[escape.value, gate], self._loops.innermost.get(gate)
         return name
 

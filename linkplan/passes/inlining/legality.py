@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from linkplan.ir.body.calls import Call
+from linkplan.ir.body.errors import malformed
 from linkplan.ir.body.function import Function
 from linkplan.ir.body.values import label_names
 from linkplan.ir.module import INTERPOSABLE_LINKAGES, Symbol
@@ -94,8 +95,10 @@ def _runtime_obstacle(site: Site) -> str:
     ):
         return "the caller and the callee have different personality functions"
     if site.call.destinations:
-        pad = site.caller.blocks[label_names(site.call.destinations)[-1]]
-        if pad.first_after_phis.opcode != "landingpad":
+        label = label_names(site.call.destinations)[-1]
+        if label not in site.caller.blocks:
+            raise malformed(label, "is branched to, but is no block")
+        if site.caller.blocks[label].first_after_phis.opcode != "landingpad":
             return "the call unwinds to a funclet"
     return ""
 
