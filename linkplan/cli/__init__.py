@@ -68,10 +68,13 @@ def main(arguments: list[str] | None = None) -> int:
 
             status = dispatch(arguments[0], arguments[1:], COMMANDS)
         sys.stdout.flush()
-    except BrokenPipeError:
-        # Python flushes once more as it exits, and would complain of the pipe then.
+    except OSError as refusal:
+        # Python flushes once more as it exits, and would complain again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        if isinstance(refusal, BrokenPipeError):
+            return 141
+        print(f"error[cannot-write]: standard output: {refusal.strerror}", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         return 130
     return status

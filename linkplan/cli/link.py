@@ -18,7 +18,7 @@ from linkplan.cli.running import add_jobs_option, terminal_progress
 from linkplan.diagnostics import LinkplanError
 from linkplan.journal.events import SourceLinked
 from linkplan.journal.record import Journal
-from linkplan.plan.model import Plan, PlanFile
+from linkplan.plan.model import Output, Plan, PlanFile
 from linkplan.run.executor import execute as execute_plan
 from linkplan.run.options import STANDARD_STREAM, Direct, RunOptions
 from linkplan.version import __version__
@@ -88,8 +88,7 @@ def execute(arguments: argparse.Namespace) -> int:
             raise misuse("a plan has no --ignore-non-bitcode, and cannot read standard input")
         print(plan_text(plan), end="")
         return 0
-    is_binary = any(each.file == STANDARD_STREAM and each.format != "ll" for each in plan.outputs)
-    if is_binary and sys.stdout.isatty() and not arguments.f:
+    if any(output.format != "ll" for output in _to_terminal(plan)) and not arguments.f:
         raise misuse("bitcode would garble this terminal: use -S or -o FILE, or -f to insist")
     journal = _link(plan, arguments)
     if arguments.v:
@@ -99,10 +98,14 @@ def execute(arguments: argparse.Namespace) -> int:
     return 0 if journal.succeeded else 1
 
 
+def _to_terminal(plan: Plan) -> list[Output]:
+    return [each for each in plan.outputs if each.file == STANDARD_STREAM and sys.stdout.isatty()]
+
+
 def _link(plan: Plan, arguments: argparse.Namespace) -> Journal:
     direct = Direct(sys.stdin, sys.stdout, arguments.ignore_non_bitcode)
     try:
-        with terminal_progress() as progress:
+        with terminal_progress(wanted=not _to_terminal(plan)) as progress:
             options = RunOptions(out_dir=Path(), jobs=arguments.jobs, progress=progress)
             return execute_plan(PlanFile("link", (plan,)), options, direct)
     except LinkplanError as failed:

@@ -60,9 +60,9 @@ def _job_count(text: str) -> int:
 
 
 @contextmanager
-def terminal_progress() -> Iterator[Progress]:
+def terminal_progress(*, wanted: bool = True) -> Iterator[Progress]:
     """A bar on standard error that leaves no trace; nothing at all if that is not a terminal."""
-    if not sys.stderr.isatty():
+    if not (wanted and sys.stderr.isatty()):
         yield no_progress
         return
     bar = _Bar()
@@ -79,8 +79,8 @@ class _Bar:
         self._due = time.monotonic() + _QUIET_SECONDS
         self._display: rich.progress.Progress | None = None
 
-    def __call__(self, activity: str, done: int, total: int) -> None:
-        if time.monotonic() < self._due:
+    def __call__(self, activity: str, done: int, total: int, seconds: float = 0) -> None:
+        if time.monotonic() < self._due and seconds < _QUIET_SECONDS:
             return
         display = self._display = self._display or _start_display()
         [task] = display.task_ids

@@ -83,12 +83,16 @@ def _test(path: Path, arguments: argparse.Namespace) -> PlanResult:
         with tempfile.TemporaryDirectory(prefix="linkplan-") as scratch:
             options = run_options(arguments)
             options = replace(options, out_dir=Path(scratch), verify_each=arguments.verify_each)
-            return PlanResult(str(path), execute_plan(plan_file, options))
+            journal = execute_plan(plan_file, options)
+        result = PlanResult(str(path), journal)
+        found = [each for run in journal.runs for each in run.diagnostics]
     except LinkplanError as failed:
-        found = failed.diagnostics
-        if all(each.code in _REASONS_TO_SKIP for each in found) and not arguments.no_skip:
-            return PlanResult(str(path), skipped="; ".join(each.message for each in found))
-        return PlanResult(str(path), diagnostics=found)
+        result = PlanResult(str(path), diagnostics=failed.diagnostics)
+        found = list(failed.diagnostics)
+    errors = [each for each in found if each.severity == "error"]
+    if errors and all(each.code in _REASONS_TO_SKIP for each in errors) and not arguments.no_skip:
+        return PlanResult(str(path), skipped="; ".join(each.message for each in errors))
+    return result
 
 
 def _problems(result: PlanResult) -> list[Diagnostic]:

@@ -24,6 +24,7 @@ from linkplan.run.value import Unread, Value
 # Rough costs, for a byte of IR text. They only decide whether workers are worth starting.
 _SECONDS_TO_DECODE, _SECONDS_TO_LINK, _SECONDS_IN_PASSES = 2e-7, 2e-8, 2e-7
 _SECONDS_A_TOOL = 0.1
+_SMALL_MODULE = 16_000  # up to this size, it shares a cache entry with its facts
 _LARGE_MODULE = 20_000_000  # from this size, storing it takes longer than a fork
 
 
@@ -35,6 +36,7 @@ class Builder:
         self._verify_each = verify_each
         self._reasons: dict[Node, str] = {}  # for every node that can be built
         self._missed: list[Node] = []
+        self._finished = 0
         self._undecoded: list[tuple[str, Piece]] = []
         self._seen: set[Value] = set()
         self._readers: Counter[Node] = Counter()  # nodes yet to be built that read each
@@ -51,7 +53,7 @@ class Builder:
     def settle(self) -> None:
         """Decides what must run, now that outputs and checks have said which values they want."""
         for node in reversed(self._reasons):
-            if node.facts and self._is_needed(node):
+            if node.facts and not node.value and self._is_needed(node):
                 self._recall_value(node)
             if not node.facts:
                 self._readers.update(node.sources)
@@ -72,11 +74,8 @@ class Builder:
         for node in self._missed:
             depths[node] = 1 + max((depths.get(source, 0) for source in node.sources), default=0)
             waves[depths[node]].append(node)
-        done = 0
         for depth in sorted(waves):
-            self._pool.progress("linking", done, len(self._missed))
             self._build_wave([n for n in waves[depth] if all(each.value for each in n.sources)])
-            done += len(waves[depth])
 
     def _is_needed(self, node: Node) -> bool:
         return node.is_wanted or self._readers[node] > 0
@@ -86,11 +85,12 @@ class Builder:
         entry = self._store.get(node.key)
         if entry is None:
             return ""
-        facts, identities = unpack_facts(entry)
+        facts, identities, packed = unpack_facts(entry)
         for folder, identity in zip(facts.siblings, identities, strict=True):
             if self._inputs.folder_identity(Path(folder)) != identity:
                 return f"the library `{Path(folder).name}` changed"
         node.facts, node.value_key = facts, key_of("value", node.key, identities)
+        node.value = Value(packed) if packed else None
         return ""
 
     def _recall_value(self, node: Node) -> None:
@@ -130,7 +130,7 @@ class Builder:
     def _build_wave(self, wave: list[Node]) -> None:
         for node in wave:
             if node.is_plain:
-                self._finish(node, *build(self._job(node, 1)))
+                self._build_here(node)
         working = [node for node in wave if not node.is_plain]
         portable = [node for node in working if self._pool.cluster and _is_portable(node)]
         self._build_batch(portable, portable=True)
@@ -148,7 +148,11 @@ class Builder:
                 self._finish(node, *result)
         else:
             for node in batch:
-                self._finish(node, *build(self._job(node, self._pool.jobs)))
+                self._build_here(node)
+
+    def _build_here(self, node: Node) -> None:
+        self._pool.progress("linking", self._finished, len(self._missed), _seconds(node))
+        self._finish(node, *build(self._job(node, self._pool.jobs)))
 
     def _job(self, node: Node, processes: int) -> Job:
         """Hands the node's inputs over to the job, which frees each when it is done with it."""
@@ -183,13 +187,16 @@ class Builder:
                 self._store.meanwhile(storing)
             else:
                 storing()
+        self._finished += 1
         node.facts, node.has_failed = facts, value is None
         node.value = (node.value or value) if value and self._is_needed(node) else None
 
     def _remember(self, node: Node, value: Value, facts: Facts, identities: list[str]) -> None:
-        if not node.is_plain:
-            self._store.put(node.value_key, value.packed())
-        self._store.put(node.key, pack_facts(facts, identities))
+        packed = b"" if node.is_plain else value.packed()
+        if len(packed) > _SMALL_MODULE:
+            self._store.put(node.value_key, packed)
+            packed = b""
+        self._store.put(node.key, pack_facts(facts, identities, packed))
 
 
 def _decode(unread: object) -> bytes | LinkplanError:

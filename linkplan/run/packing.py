@@ -41,17 +41,17 @@ def unpack_module(packed: bytes) -> Module:
     return Module(**plain)
 
 
-def pack_facts(facts: Facts, sibling_identities: list[str]) -> bytes:
+def pack_facts(facts: Facts, sibling_identities: list[str], module: bytes) -> bytes:
     events = [(type(event).__name__, tuple(event)) for event in facts.events]
     symbols = list(map(tuple, facts.symbols))
     findings = [(stage, plain_diagnostic(found)) for stage, found in facts.findings]
-    return marshal.dumps(
-        (events, facts.pass_seconds, symbols, findings, facts.siblings, sibling_identities)
-    )
+    plain = events, facts.pass_seconds, symbols, findings, facts.siblings
+    return marshal.dumps((plain, sibling_identities, module))
 
 
-def unpack_facts(packed: bytes) -> tuple[Facts, list[str]]:
-    events, pass_seconds, symbols, findings, siblings, sibling_identities = marshal.loads(packed)
+def unpack_facts(packed: bytes) -> tuple[Facts, list[str], bytes]:
+    plain, sibling_identities, module = marshal.loads(packed)
+    events, pass_seconds, symbols, findings, siblings = plain
     facts = Facts(
         [_make(_EVENTS[kind], values) for kind, values in events],
         pass_seconds,
@@ -59,7 +59,7 @@ def unpack_facts(packed: bytes) -> tuple[Facts, list[str]]:
         [(stage, diagnostic_from(found)) for stage, found in findings],
         siblings,
     )
-    return facts, sibling_identities
+    return facts, sibling_identities, module
 
 
 def plain_diagnostic(diagnostic: Diagnostic) -> dict[str, Any]:

@@ -22,10 +22,11 @@ _MAX_CHUNKS_A_WORKER = 64
 
 
 class Progress(Protocol):
-    def __call__(self, activity: str, done: int, total: int) -> None: ...
+    def __call__(self, activity: str, done: int, total: int, seconds: float = 0) -> None:
+        """`seconds` is an estimate of the wait until the next call."""
 
 
-def no_progress(activity: str, done: int, total: int) -> None:
+def no_progress(activity: str, done: int, total: int, seconds: float = 0) -> None:
     """Progress that nobody watches."""
 
 
@@ -56,14 +57,14 @@ class Pool:
         results: list[Result] = []
         if not self.leaves_process(len(items), seconds, portable=portable):
             for item in items:
-                self.progress(activity, len(results), len(items))
+                self.progress(activity, len(results), len(items), seconds / len(items))
                 results.append(step(item))
             return results
         size = 1 + len(items) // (self.jobs * _MAX_CHUNKS_A_WORKER)
         chunks = [items[start : start + size] for start in range(0, len(items), size)]
         with self._executor(len(chunks), portable) as executor:
             for future in [executor.submit(_each, step, chunk) for chunk in chunks]:
-                self.progress(activity, len(results), len(items))
+                self.progress(activity, len(results), len(items), seconds / len(chunks))
                 results += future.result()
         return results
 

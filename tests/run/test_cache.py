@@ -35,6 +35,7 @@ def test_a_hit_gives_what_a_fresh_run_gives(linked):
 
 def test_a_large_module_is_stored_while_the_run_goes_on(linked, monkeypatch):
     monkeypatch.setattr(builder, "_LARGE_MODULE", 0)
+    monkeypatch.setattr(builder, "_SMALL_MODULE", 0)
     assert "build app" in linked.ran(jobs=2)
     linked.write("out/app.ll", "")
     assert list(linked.ran()) == ["write app.ll"]
@@ -86,7 +87,8 @@ def test_a_dry_run_says_why_and_writes_nothing(linked):
     assert (linked.files(), linked.files("cache")) == before
 
 
-def test_any_damaged_entry_is_only_a_miss(linked):
+def test_any_damaged_entry_is_only_a_miss(linked, monkeypatch):
+    monkeypatch.setattr(builder, "_SMALL_MODULE", 0)
     linked.ran()
     expected = linked.files()
     for name, content in linked.files("cache").items():

@@ -150,6 +150,14 @@ def test_a_closed_pipe_ends_quietly(project):
     assert (process.communicate()[1], process.returncode) == (b"", 141)
 
 
+def test_standard_output_on_a_full_disk(project):
+    project.write("a.ll", returning("f"))
+    with Path("/dev/full").open("wb") as full:
+        process = project.start("link", "-S", "a.ll", stdout=full)
+    assert process.communicate()[1].endswith(b"No space left on device\n")
+    assert process.returncode == 1
+
+
 def eventually(condition):
     deadline = time.monotonic() + 30
     while not condition():
