@@ -111,7 +111,8 @@ class Graph:
             linked.append((edge, sources))
         errors = [found for found in content.diagnostics if found.severity == "error"]
         ingredients |= {
-            "its description in the plan": key_of(content.is_whole, module.options, is_lazy),
+            "its description in the plan": key_of(content.is_whole, module.options),
+            "how much of it is used": key_of(is_lazy),
             "its `attributes`": key_of(module.attributes),
             "an edge into it": key_of(edges),
             "its pipeline": key_of(module.schedule, module.schedule and self._verify_each),

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from linkplan.diagnostics import Diagnostic, LinkplanError
+from linkplan.diagnostics import Diagnostic, LinkplanError, failure
 from linkplan.ir.module import Module
+from linkplan.ir.names import quote
 from linkplan.ir.writer import module_text, write_module
 from linkplan.plan.model import GENERATED_FORMATS, Output
 from linkplan.run.cache import Cache, file_digest, key_of
@@ -20,6 +21,7 @@ from linkplan.run.staging import Staging
 from linkplan.run.steps import Ingredients, Steps
 from linkplan.run.value import Value
 from linkplan.target.sections import Sectioned, assign_sections
+from linkplan.target.triple import object_format
 from linkplan.toolchain.generate import IrText, generate
 from linkplan.toolchain.tools import Toolchain
 
@@ -149,6 +151,15 @@ def _generate(request: tuple[Value, Output, Toolchain]) -> Made:
     value, output, toolchain = request
     try:
         module, flags = sectioned(value, output.module, for_llc=output.format in GENERATED_FORMATS)
+        if output.format == "ptx" and object_format(module.triple) != "PTX":
+            raise failure(
+                "target-mismatch",
+                f"a .ptx output needs an nvptx target, and `{module.name}` is for "
+                f"{module.triple or 'no target in particular'}",
+                help="compile for `nvptx64-nvidia-cuda`, or name the file .s",
+            )
+        # Otherwise the tool's result would say that it came from `<stdin>`.
+        module = replace(module, source_filename=module.source_filename or quote(module.name)[1:-1])
         options = output.codegen
         for flag in flags:
             options = options.with_default(flag.lstrip("-"))

@@ -1,15 +1,19 @@
 """One combination's part of the journal: what was built, what was reported, and what held."""
 
-from collections.abc import Iterator
+import linecache
+from collections.abc import Iterable, Iterator
 from dataclasses import fields
 
-from linkplan.diagnostics import Diagnostic
+from linkplan.diagnostics import Diagnostic, Place
 from linkplan.journal.record import EdgeRecord, ModuleRecord, Run
 from linkplan.link.options import LinkOptions
+from linkplan.passes.schedule import Step
 from linkplan.plan.model import Edge, ImportOptions, Origin, Plan
 from linkplan.run.facts import Facts, Stage
 from linkplan.run.graph import Member, source_names
 from linkplan.run.shared_context import shared_context_faults
+
+_EXCERPT_WIDTH = 200
 
 
 def outline(plan: Plan) -> Run:
@@ -84,7 +88,27 @@ def _diagnostics(
     findings: list[tuple[Stage, Diagnostic]] = [("content", one) for one in member.diagnostics]
     for stage, diagnostic in findings + (member.node.facts or Facts()).findings:
         origin = edge_origins[stage] if isinstance(stage, int) else stages[stage]
+        place = diagnostic.place
+        if (
+            stage == "pipeline"
+            and place
+            and module.schedule
+            and place in _places(module.schedule.steps)
+        ):
+            origin = _line_at(place)
         yield placed(diagnostic, origin, name)
+
+
+def _places(steps: Iterable[Step]) -> Iterator[Place]:
+    for step in steps:
+        if step.place:
+            yield step.place
+        yield from _places(step.inner)
+
+
+def _line_at(place: Place) -> Origin:
+    linecache.checkcache(place.file)
+    return Origin(place, linecache.getline(place.file, place.line).rstrip()[:_EXCERPT_WIDTH])
 
 
 def _fail(run: Run, names: set[str], plan: Plan, members: dict[str, Member]) -> None:

@@ -6,7 +6,7 @@ import linkplan
 from linkplan.plan.model import Edge, Expectation, InlineIR, ModulePlan, Plan, PlanFile
 from linkplan.run.executor import execute
 from linkplan.run.options import RunOptions
-from tests.llvm import assemble, tool
+from tests.llvm import assemble, need, tool
 from tests.llvm import execute as run_program
 from tests.project import calling, returning
 
@@ -160,3 +160,27 @@ def test_combinations_share_their_common_work(project):
         "build app [cpu=znver2]",
     ]
     assert '"tune-cpu"="znver2"' in project.read("out/znver2.ll")
+
+
+def test_an_error_of_a_pass_is_under_that_pass(project):
+    need("opt-14")
+    project.write("a.ll", returning("f"))
+    project.plan("""
+        pipelines:
+          tidy:
+            - dce
+            - opt: nonsense
+        modules: {a: {file: a.ll, pipeline: tidy}}
+    """)
+    first, excerpt, *notes = project.run().err.splitlines()
+    assert first.startswith("p.plan.yaml:5:7: error[tool-failed]")
+    assert excerpt == "    5 |     - opt: nonsense" and "nonsense" in notes[0]
+
+
+def test_ptx_is_written_only_for_nvptx(project):
+    need("llc-14")
+    project.plan("modules: {a: a.ll}\noutputs: [{module: a, file: a.ptx}]")
+    project.write("a.ll", returning("f"))
+    assert "error[target-mismatch]: a .ptx output needs an nvptx target" in project.run().err
+    project.write("a.ll", 'target triple = "nvptx64-nvidia-cuda"\n' + returning("f"))
+    assert project.run().status == 0 and ".visible .func" in project.read("out/a.ptx")
