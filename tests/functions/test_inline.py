@@ -82,6 +82,12 @@ def test_a_cycle_of_forced_calls_ends():
     assert body(verified(text, "always-inline")) == ["call void @f()", "ret void"]
 
 
+def test_a_small_function_is_inlined_into_the_large_one_that_it_calls():
+    text = CALL + "define void @g() { fence acquire  call void @f()  ret void }"
+    found = verdicts(text, {"inline": {"threshold": 2}})
+    assert [(one.callee, one.inlined) for one in found] == [("g", False), ("f", True)]
+
+
 def test_a_chain_of_calls_may_be_deeper_than_the_stack():
     chain = "".join(
         f"define void @g{n}() {{ call void @g{n + 1}() ret void }}\n" for n in range(1500)

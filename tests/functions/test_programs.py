@@ -12,7 +12,7 @@ from tests.llvm import execute, need, tool
 HERE = Path(__file__).parent
 
 
-@pytest.mark.parametrize("seed", [2, 7])
+@pytest.mark.parametrize("seed", [2, 5, 6, 7])
 def test_a_csmith_program_prints_the_same_checksum(seed):
     for program in ("csmith", "clang-14", "clang-22", "llc-14", "llc-22", "cc"):
         need(program)

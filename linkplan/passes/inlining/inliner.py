@@ -71,7 +71,11 @@ class _Inliner:
             if symbol.kind == "function" and not symbol.is_declaration
         }
         callees = {name: self._callees(symbol) for name, symbol in defined.items()}
-        graph = {name: [one for one in callees[name] if one in defined] for name in defined}
+        # Nobody waits for a callee that is too large already, so a cycle through it is no cycle.
+        as_written = (Callee(symbol, self._workspace) for symbol in defined.values())
+        self._finished = {one.symbol.name: one for one in as_written if self._is_too_large(one)}
+        awaited = defined.keys() - self._finished.keys()
+        graph = {name: [one for one in callees[name] if one in awaited] for name in defined}
         for name in postorder(defined, graph):
             if self._threshold is not None or callees[name]:
                 self._inline_into(open_function(defined[name]))
@@ -88,6 +92,11 @@ class _Inliner:
         if any(map(self._is_forced, set(references(caller.body, "#")))):
             return called
         return [name for name in called if self._is_forced(self._symbols[name].attributes)]
+
+    def _is_too_large(self, callee: Callee) -> bool:
+        if self._threshold is None or _FORCED in callee.attributes:
+            return False
+        return callee.size > self._threshold
 
     def _is_forced(self, attributes: str) -> bool:
         return _FORCED in self._workspace.attributes(attributes)
@@ -130,7 +139,7 @@ class _Inliner:
             return Verdict(False, obstacle)
         callee = self._finished[symbol.name]
         size = f"the callee has {callee.size} instruction{'s' * (callee.size != 1)}"
-        if not forced and callee.size > (self._threshold or 0):
+        if not forced and self._is_too_large(callee):
             return Verdict(False, f"{size}, over the threshold of {self._threshold}")
         if obstacle := site_obstacle(Site(caller, call, callee), self._workspace):
             return Verdict(False, obstacle)
