@@ -176,10 +176,10 @@ class _Execution:
                 run.outputs.append(OutputRecord(output.module, output.file.as_posix(), size))
                 written.append(product.target)
         if depfile := self._options.depfile:
-            written += [target.path for target in self._reports.targets]
-            staging.add(
-                depfile, [depfile_text(written or [depfile], self._watched([depfile, *written]))]
-            )
+            # Ninja refuses a target that its build statement lacks, so reports are a last resort.
+            reports = [target.path for target in self._reports.targets]
+            watched = self._watched([depfile, *written, *reports])
+            staging.add(depfile, [depfile_text(written or reports or [depfile], watched)])
 
     def _watched(self, written: list[Path]) -> list[Path]:
         """The files read, and the folders where a new one would be, unless runs write there."""

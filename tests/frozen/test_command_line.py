@@ -17,7 +17,7 @@ def test_run_and_its_options(project):
     assert project.linkplan(*line.split(), "--no-cache").status == 0
     assert list(project.files("built")) == ["app.ll"] and project.files("kept")
     assert json.loads(project.read("a.json")) and project.read("b.md")
-    assert project.read("app.d").startswith("built/app.ll ")
+    assert project.read("app.d").startswith("built/app.ll:")
 
 
 def test_the_other_commands(project):
