@@ -65,6 +65,13 @@ class Container:
             )
         return modules[0]
 
+    def is_index(self) -> bool:
+        """A ThinLTO index has summaries of other modules, and neither IR nor a producer."""
+        if self.blocks(BlockId.IDENTIFICATION):
+            return False
+        inner = {block.id for block in self.stream.read(self.module()).blocks}
+        return BlockId.THIN_SUMMARY in inner and BlockId.TYPES not in inner
+
     def identify(self) -> int:
         """The producer's major version. From here on, errors name the producer."""
         blocks = self.blocks(BlockId.IDENTIFICATION)
@@ -74,7 +81,7 @@ class Container:
                 "unsupported-bitcode",
                 "this bitcode names no producer: it is a ThinLTO index, or older than LLVM 3.8",
                 Place(self.faults.name),
-                help="an index holds no IR, so leave it out and give the modules themselves",
+                help="leave out an index; turn a module into text with `llvm-dis`, and link that",
             )
         fields = {record[0]: record[1:] for record in self.stream.read(blocks[0]).records}
         self.faults.producer = characters(fields[_PRODUCER_STRING])[:100]

@@ -41,6 +41,8 @@ def read_bitcode(data: bytes, name: str) -> Module:
     """The module in its producer's dialect. Bodies and metadata may raise LinkplanError later."""
     container = Container(data, name)
     with container.faults:
+        if container.is_index():
+            return Module(name)
         version = container.identify()
         if version not in PRODUCERS:
             raise failure(

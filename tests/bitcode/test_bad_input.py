@@ -99,8 +99,13 @@ def test_a_later_producer():
     assert "llvm-dis-23" in refusal(data).help
 
 
-def test_an_index_and_several_modules(tmp_path):
-    assert "ThinLTO index" in refusal(assemble("^0 = flags: 8")).message
+def test_a_thinlto_index_is_an_empty_module():
+    index = assemble("^0 = flags: 8")
+    assert not read_bitcode(index, "a.index.bc").symbols
+    assert defined_symbols(index, "a.index.bc") == []
+
+
+def test_several_modules_in_one_file(tmp_path):
     one = tmp_path / "one.bc"
     one.write_bytes(assemble("@g = global i8 0"))
     assert "2 modules" in refusal(tool("llvm-cat-22", "-b", one, one, "-o", "-")).message
