@@ -10,6 +10,8 @@ from statistics import median
 from typing import NamedTuple
 
 LINKPLAN = [sys.executable, "-m", "linkplan"]
+# An installed linkplan has its bytecode compiled, so a checkout is allowed to keep its own.
+ENVIRONMENT = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
 
 Command = Sequence[str | Path]
 
@@ -24,7 +26,7 @@ class Cost(NamedTuple):
 
 def cost_of(command: Command, folder: Path) -> Cost:
     start = time.perf_counter()
-    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(command, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:

@@ -1,4 +1,4 @@
-"""An overloaded intrinsic's name spells its types: `llvm.ssa.copy.p0s_struct.ts` takes `%struct.t*`."""
+"""An overloaded intrinsic's name spells its types, as in `llvm.ssa.copy.p0s_struct.ts`."""
 
 import re
 from collections.abc import Mapping

@@ -80,7 +80,7 @@ def _note_constructors(
             destination.log.warn(
                 warning(
                     "duplicate-constructor",
-                    f"`{plain(function.name)}` will run twice: `{plain(array.name)}` has it already",
+                    f"`{plain(function.name)}` will run twice, from `{plain(array.name)}`",
                     function.origin,
                     notes=[f"its module arrives a second time through `{arrival.module.name}`"],
                     help="link the module by one path only, or add `ctors: drop` to an edge",

@@ -45,7 +45,7 @@ def change_linkage(
     log: Log,
     reason: str,
 ) -> Relinked:
-    """`symbols` has `names`, the other members of their comdats, and the aliases that may be theirs."""
+    """`symbols` has `names`, the rest of their comdats, and the aliases that may point at them."""
     if linkage == COPY:
         changed = _as_copies(symbols, names, target_of)
     else:
@@ -91,8 +91,8 @@ def warn_of_copied_state(symbols: Iterable[Symbol], log: Log) -> None:
             log.warn(
                 warning(
                     "duplicated-state",
-                    f"the mutable variable `{plain(symbol.name)}` is local, so available_externally "
-                    "functions get a copy of it that the original never sees",
+                    f"the mutable variable `{plain(symbol.name)}` is local, so functions that "
+                    "are available_externally get a copy that the original never sees",
                     symbol.origin,
                     help="use an `import` edge, which leaves such functions alone",
                 )

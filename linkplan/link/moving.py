@@ -1,4 +1,4 @@
-"""Turns the selected entries into a module, rewriting each text once into the destination's names."""
+"""Turns the selected entries into symbols, rewriting each text once into the new names."""
 
 import re
 from collections.abc import Callable

@@ -28,9 +28,7 @@ Resolution = Take | Keep | Clash
 def resolve(
     existing: Symbol, incoming: Symbol, duplicates: str, is_larger: Callable[[], bool]
 ) -> Resolution:
-    """`incoming` is a definition. `is_larger` is asked only of two common variables."""
-    if existing.is_declaration:
-        return Take("the destination only declares it")
+    """Both are definitions. `is_larger` is asked only of two common variables."""
     if duplicates == "override":
         return Take("the edge overrides duplicates")
     if incoming.linkage == "available_externally":

@@ -105,7 +105,8 @@ class Selection:
             if "§" in symbol.type or "§" in symbol.parameters:
                 types = symbol.value_type, entry.symbol.value_type
                 arrival.structs.meet(*types, entry.arrival.structs, symbol.name)
-            if symbol.linkage != "appending":
+            is_unneeded = self._options.only_needed and entry.symbol.content is not None
+            if symbol.linkage != "appending" and not is_unneeded:
                 entry.symbol, self._reconciled[symbol.name] = reconcile(entry.symbol, symbol)
 
     def _offer_for(self, declaration: Entry, symbol: Symbol) -> None:
@@ -121,9 +122,7 @@ class Selection:
         choice = self._comdat_choice(self._arrival.comdat_of(symbol))
         if choice.side == "destination":
             self._account.lost(symbol, existing and existing.symbol, choice.reason)
-        elif existing is None or existing.symbol.content is None:
-            self._define(symbol, reason, needed_by)
-        elif self._wins(symbol, existing, keep_both=choice.side == "both"):
+        elif existing is None or self._wins(symbol, existing, keep_both=choice.side == "both"):
             self._define(symbol, reason, needed_by)
 
     def _wins(self, symbol: Symbol, existing: Entry, *, keep_both: bool) -> bool:
@@ -132,6 +131,8 @@ class Selection:
         def is_larger() -> bool:
             return arrival.layout.size(symbol.type) > existing.arrival.layout.size(first.type)
 
+        if first.is_declaration:
+            return True
         if first.linkage == "appending":
             self._take_array(symbol)  # which refuses it
             return False

@@ -1,7 +1,7 @@
 """Removes comments and gives strings and names their one spelling, keeping each line in place.
 
-The work is done on the file's *code*: its text with a lone `"` standing in for each string. Patterns
-then need not step over strings, which would make them several times slower.
+The work is done on the file's *code*: its text with a lone `"` standing in for each string.
+Patterns then need not step over strings, which would make them several times slower.
 """
 
 import re

@@ -1,0 +1,120 @@
+import codecs
+
+import pytest
+
+from linkplan.ir.reader import parse_module
+from linkplan.ir.writer import module_text
+from tests.llvm import normalized
+
+EVERYTHING = r"""source_filename = "all.c"
+target triple = "x86_64-unknown-linux-gnu"
+module asm "# 100% @raw; text"
+%"odd name" = type <{ i8, %pair }>
+%pair = type { i32, [2 x <2 x float>] }
+$group = comdat largest
+@group = weak_odr hidden thread_local(initialexec) unnamed_addr addrspace(1) externally_initialized global %"odd name" zeroinitializer, section ".s", partition "p", comdat, align 8, !note !0, !type !1 #1
+@text = private constant [12 x i8] c"@f %pair;!0\22"
+@"a b" = internal alias i8, getelementptr (i8, ptr @text, i64 1)
+@chosen = ifunc void (), ptr @resolve
+declare !note !0 extern_weak x86_64_sysvcc noundef range(i8 0, 2) i8 @maybe(ptr byval(%pair), ...) #0
+define ptr @resolve() addrspace(0) nounwind "k"="v" section ".t" comdat($group) align 16 gc "shadow-stack" prefix { i8 } { i8 1 } prologue i8 2 personality ptr @maybe !note !0 {
+  ret ptr @"a b" ; a "comment" with @names
+}
+attributes #0 = { nounwind alignstack=8 }
+attributes #1 = { "bss-section"=".b" }
+!list = !{!0, !DIExpression()}
+!0 = distinct !{!0, !"!1 @g", ptr @text}
+!1 = !{i64 0, !"t"}
+"""
+
+
+def rewritten(text):
+    return module_text(parse_module(text, "in.ll"))
+
+
+def assert_means_the_same(text, version=22):
+    assert normalized(rewritten(text), version) == normalized(text, version)
+
+
+def test_every_kind_of_entity_survives():
+    assert_means_the_same(EVERYTHING)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        EVERYTHING.replace("\n", "\r\n").encode(),
+        codecs.BOM_UTF8 + EVERYTHING.encode(),
+        EVERYTHING.rstrip().encode(),
+        b"; caf\xe9 \xff\n" + EVERYTHING.encode(),
+        EVERYTHING.replace(" = ", "\t=\t").encode(),
+        EVERYTHING.replace("\n@", " /* a ; block */ @").encode(),
+    ],
+)
+def test_a_file_as_people_save_it_reads_the_same(saved):
+    assert rewritten(saved) == rewritten(EVERYTHING)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "@a=global i8 1@b=global i8* @a define\nvoid\n@f(\n)\n{ret void}declare void @g()",
+        '@"\\66" = global i8 0\n@g$x = global i8* @f\n@h = global i8** @"g$x"',
+        '@s = constant [5 x i8] c"é\n\\41\\\\"',
+        "%byte = type i8\n%bytes = type [2x %byte]\n@a = global %bytes [%byte 1, i8 2]",
+        "define void @f() align 8 nounwind #3 { ret void }",
+        'define void @""() { ret void }\n@p = global void ()* @0',
+        "!a = !{!0}\n!a = !{!1}\n!0 = !{\n}\n!1 = ! { !0 }",
+    ],
+)
+def test_ir_as_people_type_it(text):
+    assert_means_the_same(text, 14)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "%t = alloca %t\n %x = load %t, ptr %t\n store %t %x, ptr %t\n ret void",
+        "%t = add i8 1, 1\n %u = add i8 %t, %t\n %c = icmp eq i8 %u, %t\n ret void",
+        "br label %t\nt:\n %p = phi %t [ undef, %0 ], [ %p, %t ]\n br label %t",
+        "t:\n br label %u\nu:\n %p = phi i8 [ 0, %t ]\n ret void",
+        "%t = call ptr @f(ptr byval(%t) null)\n %r = call %t %t(ptr %t)\n ret void",
+    ],
+)
+def test_a_local_may_have_a_types_name(body):
+    text = f"%t = type {{ i8 }}\n@g = global %t undef\ndefine void @f() {{\n {body}\n}}"
+    module = parse_module(text, "in.ll")
+    renamed = module_text(module).replace("%t = type", "%other = type")
+    renamed = renamed.replace(
+        module.symbols["@f"].body.replace("§", "%"),
+        module.symbols["@f"].body.replace("§t", "%other"),
+    )
+    assert "%other" in normalized(renamed.replace("global %t", "global %other"))
+
+
+def test_stale_use_list_orders_and_summaries_are_dropped():
+    text = rewritten(
+        "@g = global i8 0\n@p = global [2 x ptr] [ptr @g, ptr @g]\nuselistorder ptr @g, { 1, 0 }\n"
+        "define void @f(i8 %x) {\n %y = add i8 %x, %x\n ret void\n uselistorder i8 %x, { 1, 0 }\n}\n"
+        '^0 = module: (path: "a.o", hash: (0, 0, 0, 0, 0))\n^1 = flags: 8'
+    )
+    assert "uselistorder" not in text
+    assert "^" not in text
+    assert "%y = add" in normalized(text)
+
+
+def test_an_intrinsic_needs_no_declaration():
+    text = "define i8 @f() {\n %r = call i8 @llvm.umax.i8(i8 1, i8 2)\n ret i8 %r\n}"
+    assert "declare i8 @llvm.umax.i8(i8, i8)" in rewritten(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "typed"),
+    [
+        ("@p = global i8* null", True),
+        ("@p = global ptr null", False),
+        ('@ptr = global [1 x i8] c"*"', None),
+    ],
+)
+def test_the_kind_of_pointers_is_noted(text, typed):
+    assert parse_module(text, "in.ll").typed_pointers is typed

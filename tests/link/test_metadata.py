@@ -1,0 +1,115 @@
+import re
+
+import pytest
+
+from tests.link.linking import link, llvm_link, refusal
+from tests.llvm import assemble, normalized
+
+
+def flags(*listed, nodes=""):
+    names = ", ".join(f"!{n}" for n in range(len(listed)))
+    lines = "".join(f"!{n} = !{{{flag}}}\n" for n, flag in enumerate(listed))
+    return f"@0 = private global ptr null\n!llvm.module.flags = !{{{names}}}\n{lines}{nodes}"
+
+
+def nodes_of(text):
+    return re.findall(r"^!.*", normalized(text), re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ('i32 1, !"k", i32 1', 'i32 1, !"k", i32 1'),
+        ('i32 1, !"k", !{!"x"}', 'i32 1, !"k", !{ !"x" }'),
+        ('i32 2, !"k", i32 1', 'i32 2, !"k", i32 2'),
+        ('i32 1, !"k", i32 1', 'i32 4, !"k", i32 2'),
+        ('i32 4, !"k", i32 1', 'i32 1, !"k", i32 2'),
+        ('i32 5, !"k", !{i32 1}', 'i32 5, !"k", !{i32 1, i32 2}'),
+        ('i32 6, !"k", !{i32 1}', 'i32 6, !"k", !{i32 1, i32 2}'),
+        ('i32 7, !"k", i32 1', 'i32 7, !"k", i32 2'),
+        ('i32 2, !"k", i32 3', 'i32 7, !"k", i32 2'),
+        ('i32 8, !"k", i32 2', 'i32 8, !"k", i32 1'),
+        ('i32 8, !"k", i32 2', 'i32 8, !"other", i32 1'),
+        ('i32 1, !"PIC Level", i32 2', 'i32 8, !"PIC Level", i32 1'),
+    ],
+)
+def test_each_behaviour_merges_as_in_llvm(first, second):
+    texts = flags(first), flags(second)
+    assert nodes_of(link(*texts).text) == nodes_of(llvm_link(texts, 22))
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (['i32 1, !"k", i32 1'], ['i32 1, !"k", i32 2']),
+        (['i32 1, !"k", i32 1'], ['i32 2, !"k", i32 1']),
+        (['i32 4, !"k", i32 1'], ['i32 4, !"k", i32 2']),
+        (['i32 1, !"k", i32 1', 'i32 3, !"r", !{!"k", i32 1}'], ['i32 4, !"k", i32 2']),
+    ],
+)
+def test_conflicting_flags_name_both_files(first, second):
+    texts = flags(*first), flags(*second)
+    problem = refusal(*texts)
+    assert problem.code == "module-flag-conflict"
+    assert [note[:5] for note in problem.notes] == ["a.ll:", "b.ll:"]
+    assert llvm_link(texts, 22) is None
+
+
+def test_a_warning_flag_warns():
+    texts = flags('i32 2, !"k", i32 1'), flags('i32 2, !"k", i32 2')
+    assert link(*texts).warnings == ["module-flag-mismatch"]
+
+
+def test_named_metadata_keeps_equal_operands_once_and_distinct_ones_apart():
+    text = '!made = !{!0, !1}\n!0 = !{!"by us"}\n!1 = distinct !{!1}'
+    assert "!made = !{!0, !1, !2}" in link(text, text).text
+
+
+def test_metadata_pulls_in_a_local_only_from_a_function():
+    text = link(
+        "@wanted = internal global i8 0\n@unwanted = internal global i8 0\n"
+        "define void @f() !note !0 { ret void }\n"
+        "!list = !{!1}\n!0 = !{ptr @wanted}\n!1 = !{ptr @unwanted, ptr @f}"
+    ).text
+    assert "!{ptr @wanted}" in text
+    assert "!{null, ptr @f}" in text
+    assemble(text)
+
+
+def described(function, members, version_flag='!{i32 2, !"Debug Info Version", i32 3}'):
+    return f"""
+define void @{function}() !dbg !3 {{
+  ret void, !dbg !DILocation(line: 1, scope: !3)
+}}
+!llvm.dbg.cu = !{{!1}}
+!llvm.module.flags = !{{!0}}
+!0 = {version_flag}
+!1 = distinct !DICompileUnit(language: DW_LANG_C_plus_plus, file: !2, retainedTypes: !{{!4}})
+!2 = !DIFile(filename: "{function}.cpp", directory: ".")
+!3 = distinct !DISubprogram(name: "{function}", spFlags: DISPFlagDefinition, unit: !1)
+!4 = distinct !DICompositeType(tag: DW_TAG_structure_type, name: "S", {members}, identifier: "_ZTS1S")
+!5 = !DIDerivedType(tag: DW_TAG_member, name: "next", scope: !4, file: !2, baseType: !4)
+"""
+
+
+def test_debug_types_merge_by_identifier_and_a_definition_beats_a_declaration():
+    whole = "elements: !{!5}"
+    text = link(
+        described("f", "flags: DIFlagFwdDecl"), described("g", whole), described("h", whole)
+    ).text
+    assert [text.count(word) for word in ("_ZTS1S", "DW_TAG_member", "FwdDecl")] == [1, 1, 0]
+    assert text.count("DICompileUnit") == 3
+    assemble(text)
+
+
+def test_debug_info_without_its_version_is_dropped_with_a_warning():
+    result = link(described("f", "size: 8"), described("g", "size: 8", '!{i32 1, !"k", i32 0}'))
+    assert result.warnings == ["debug-info-dropped"]
+    assert "g.cpp" not in result.text
+    assert "f.cpp" in result.text
+    assemble(result.text)
+
+
+def test_a_long_chain_of_metadata_links():
+    chain = "".join(f"!{n} = !{{!{n + 1}}}\n" for n in range(100_000))
+    assert link(f"!list = !{{!0}}\n{chain}!100000 = !{{}}").text.count("\n!") == 100_002
