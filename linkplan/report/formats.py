@@ -57,7 +57,7 @@ def markdown_code(text: str) -> str:
 def markdown_prose(text: str) -> str:
     """A sentence, with its quoted names set as code."""
     pieces = _QUOTED.split(" ".join(text.split()))
-    pieces[::2] = [_MARKDOWN_SYNTAX.sub(r"\\\g<0>", printable(piece)) for piece in pieces[::2]]
+    pieces[::2] = map(markdown_text, pieces[::2])
     pieces[1::2] = map(markdown_code, pieces[1::2])
     return "".join(pieces)
 

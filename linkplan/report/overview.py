@@ -145,9 +145,8 @@ def _digest(decisions: Sequence[events.Event]) -> list[str]:
             case events.InlineVerdict(inlined=False):
                 refusals[f"{event.callee} into {event.caller}: {event.reason}"] = None
             case events.Lost():
-                refusals[f"{event.symbol} at {event.origin}, to {event.winner}: {event.reason}"] = (
-                    None
-                )
+                contest = f"{event.symbol} at {event.origin}, to {event.winner}"
+                refusals[f"{contest}: {event.reason}"] = None
             case events.InlineVerdict():
                 names[event.callee] = None
             case events.Renamed():

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from linkplan.journal import events
 from linkplan.report.histories import Histories, History
 from linkplan.report.overview import ModuleOverview
-from linkplan.report.phrases import byte_size, listed, source_of
+from linkplan.report.phrases import byte_size, listed
 
 Row = Sequence[str]
 
@@ -49,7 +49,11 @@ def _prominence(history: History) -> tuple[int, bool, str]:
 def _why(history: History) -> str:
     clauses = []
     if arrival := history.arrival:
-        clauses.append(f"from {source_of(arrival)}: {arrival.reason}")
+        # The origin has a column of its own, and often names the source.
+        is_direct = arrival.source in (arrival.origin, arrival.origin.rpartition(":")[0])
+        source = "" if is_direct else f"from {arrival.source} "
+        user = f"for `{arrival.needed_by}`" if arrival.needed_by else ""
+        clauses.append(f"{(source + user).strip()}: {arrival.reason}".removeprefix(": "))
     for change in history.changes:
         match change:
             case events.Renamed():

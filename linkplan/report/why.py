@@ -1,11 +1,12 @@
 """Why a symbol is in a module, or is not, or was not imported or inlined."""
 
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from functools import cache
 
 from linkplan.diagnostics import LinkplanError, failure, printable
+from linkplan.ir.names import plain, spell
 from linkplan.journal.events import (
     Dropped,
     ImportVerdict,
@@ -17,26 +18,34 @@ from linkplan.journal.events import (
     TargetSetting,
 )
 from linkplan.journal.record import EdgeRecord, Journal, ModuleRecord, Run
+from linkplan.link.importing.search_path import target_of
 from linkplan.report.histories import Histories, History
 from linkplan.report.overview import RunOverview
-from linkplan.report.phrases import counted, listed, sentence, settings, source_of
+from linkplan.report.phrases import counted, sentence, settings, source_of
 
 MOST_LINES = 30  # of one paragraph
 
 Paragraph = tuple[str, list[str]]
+Definers = Mapping[str, str]  # each library that defines the symbol, and the member that does
 
 
-def why(journal: Journal, module: str, symbol: str) -> str:
-    """The answer for each run that built the module; runs that agree share one."""
-    runs = [run for run in journal.runs if module in run.modules]
+def why(
+    journal: Journal, module: str, symbol: str, in_libraries: Sequence[Definers] | None = None
+) -> str:
+    """The answer for each run that built the module; runs that agree share one.
+
+    A journal knows only the needed members of a library. `in_libraries` adds the rest, run by run.
+    """
+    every = zip(journal.runs, in_libraries or [{}] * len(journal.runs), strict=True)
+    asked = [(run, definers) for run, definers in every if module in run.modules]
+    runs = [run for run, _ in asked]
     built = all(run.modules[module].status == "built" for run in runs)
-    if built and symbol not in _mentioned(runs):
-        raise _unknown_symbol(runs, symbol)
+    if built and not any(in_libraries or ()) and symbol not in _mentioned(runs):
+        raise _unknown_symbol(runs, symbol, searched_libraries=in_libraries is not None)
     answers: dict[str, list[str]] = {}
-    for run in runs:
-        answers.setdefault(_Inquiry(run, module, symbol).answer(), []).append(
-            settings(run.combination)
-        )
+    for run, definers in asked:
+        answer = _Inquiry(run, module, symbol, definers).answer()
+        answers.setdefault(answer, []).append(settings(run.combination))
     if len(answers) == 1:
         return next(iter(answers))
     headed = (
@@ -58,8 +67,9 @@ def has_definition(journal: Journal, name: str) -> bool:
 class _Inquiry:
     """One question, asked of one run."""
 
-    def __init__(self, run: Run, module: str, name: str) -> None:
+    def __init__(self, run: Run, module: str, name: str, in_libraries: Definers) -> None:
         self._run, self._module, self._name = run, module, name
+        self._in_libraries = in_libraries
         self._modules = {each.name: each for each in RunOverview(run).modules}
         self._edges: dict[int | None, EdgeRecord] = {edge.number: edge for edge in run.edges}
         self._histories = cache(lambda module: Histories(run.modules[module]))
@@ -150,7 +160,7 @@ class _Inquiry:
         latest = {(verdict.edge, verdict.symbol): verdict for verdict in verdicts}
         lines: dict[str, None] = {}
         for verdict in verdicts:
-            if verdict.symbol in names:
+            if verdict.symbol in names or _function_of(verdict) in names:
                 chain = {verdict: None}
                 while (
                     asker := latest.get((verdict.edge, verdict.asked_by))
@@ -200,17 +210,15 @@ class _Inquiry:
                             f"{source} defines it at {origin}, but {_edge(edge)} did not select it"
                         )
                     seen.add(source)
+                for library in filter(self._in_libraries.__contains__, edge.sources):
+                    where = f"{library} defines it in {self._in_libraries[library]}"
+                    lines.append(f"{where}, but nothing asked {_edge(edge)} for it")
+                    seen.add(library)
             yield f"On the way into {module}", lines
-        apart = [
-            module for module in self._modules if module not in seen and self._definition(module)
-        ]
-        yield (
-            "Elsewhere",
-            [
-                f"{each} defines it, but no edge leads from there to {self._module}"
-                for each in apart
-            ],
-        )
+        apart = [each for each in self._modules if each not in seen and self._definition(each)]
+        apart += [library for library in self._in_libraries if library not in seen]
+        no_edge = f"defines it, but no edge leads from there to {self._module}"
+        yield "Elsewhere", [f"{each} {no_edge}" for each in apart]
 
     def _definition(self, module: str) -> str | None:
         """The origin of the finished module's definition of the name."""
@@ -222,6 +230,11 @@ def _edge(edge: EdgeRecord) -> str:
     options = f" ({edge.options})" if edge.options else ""
     place = f" at {edge.place.file}:{edge.place.line}" if edge.place else ""
     return f"the {edge.kind} edge{options}{place}"
+
+
+def _function_of(verdict: ImportVerdict) -> str:
+    """People know an extension's `pgextern.$libdir/EXTENSION.FUNCTION` as FUNCTION."""
+    return plain(target_of(spell("@", verdict.symbol)).function)
 
 
 def _shortened(lines: list[str]) -> list[str]:
@@ -242,20 +255,21 @@ def _decided_on(module: ModuleRecord) -> Iterator[str]:
         match event:
             case Renamed():
                 yield event.old_name
-            case Linked() | Lost() | LeftBehind() | Dropped() | ImportVerdict():
+            case ImportVerdict():
+                yield from (event.symbol, _function_of(event))
+            case Linked() | Lost() | LeftBehind() | Dropped():
                 yield event.symbol
 
 
-def _unknown_symbol(runs: list[Run], name: str) -> LinkplanError:
+def _unknown_symbol(runs: list[Run], name: str, *, searched_libraries: bool) -> LinkplanError:
     known = list(dict.fromkeys(_mentioned(runs)))
     # A mangled name holds the one that people know it by.
     holding = sorted((each for each in known if name.lower() in each.lower()), key=len)
     near = list(dict.fromkeys(get_close_matches(name, known, cutoff=0.7) + holding[:3]))
-    libraries = sorted({library for run in runs for library in run.libraries})
-    unsearched = f"{listed(libraries)} may define it: a library is searched only for what is needed"
+    has_libraries = searched_libraries and any(run.libraries for run in runs)
     return failure(
         "unknown-symbol",
         f"no module of the plan mentions `{name}`",
-        notes=[unsearched] if libraries else [],
+        notes=["no library exports it either"] if has_libraries else [],
         help=f"did you mean {' or '.join(f'`{each}`' for each in near)}?" if near else "",
     )

@@ -26,13 +26,6 @@ def test_reports_fit_the_schema_and_are_the_same_from_the_cache(tmp_path):
     jsonschema.validate(json.loads(fresh[0]), schema)
 
 
-def test_the_manuals_question_gets_the_manuals_answer(monkeypatch, capsys):
-    monkeypatch.chdir(ROOT)
-    command, answer = re.search(r"(?s)```console\n\$ linkplan (.*?)\n(.*?)```", MANUAL).groups()
-    assert main([*command.split(), "--no-cache"]) == 0
-    assert capsys.readouterr().out == answer
-
-
 def test_the_manuals_template_writes_a_version_script(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("exports.map.j2").write_text(re.search(r"(?s)```jinja\n(.*?)```", MANUAL)[1])

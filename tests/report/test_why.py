@@ -177,3 +177,27 @@ def test_nothing_is_written(ask, tmp_path):
         reports=[{"file": "r.md"}],
     )
     assert sorted(path.name for path in tmp_path.iterdir()) == ["app.ll", "p.plan.yaml"]
+
+
+@pytest.mark.parametrize(
+    ("edges", "told"),
+    [
+        ([edge("runtime")], "runtime defines it in lib.ll, but nothing asked the clone-into edge"),
+        ([], "runtime defines it, but no edge leads from there to app"),
+    ],
+)
+def test_a_library_is_searched_for_what_nothing_needed(ask, tmp_path, edges, told):
+    (tmp_path / "lib.ll").write_text(function("entry") + function("spare"))
+    answer = ask("spare", {"app": APP}, edges, libraries={"runtime": {"files": ["lib.ll"]}})
+    assert in_order(answer, "`spare` is not in app.", told)
+
+
+@pytest.mark.parametrize(("attributes", "told"), [("", "was imported"), ("noinline", "noinline")])
+def test_an_extensions_function_is_known_by_its_own_name(ask, tmp_path, attributes, told):
+    for folder, text in ("server", function("f")), ("geo", function("area", attributes=attributes)):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "code.ll").write_text(text)
+    files = {"app": declare('"pgextern.$libdir/geo.area"')}
+    libraries = {"server": {"dir": "server"}}
+    answer = ask("area", files, [edge("server", kind="import")], libraries=libraries)
+    assert in_order(answer, "Import:", "app declares `pgextern.$libdir/geo.area`", told)

@@ -1,0 +1,40 @@
+"""From the paths on a command line to plans."""
+
+import argparse
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+
+from linkplan.diagnostics import LinkplanError, Place, failure
+from linkplan.plan.inputs import text_from
+from linkplan.plan.loader import load_plan
+from linkplan.plan.model import PlanFile
+
+
+def load(path: Path, arguments: argparse.Namespace) -> PlanFile:
+    """The plan, with what `--set` says. If it is no plan at all, the error says what to type."""
+    place = Place(text_from(path))
+    if path.is_dir():
+        if plans := sorted(path.glob("*.plan.yaml")):
+            advice = f"did you mean `{text_from(plans[0])}`?"
+        else:
+            advice = f"`linkplan init {shlex.quote(place.file)}` writes one for the IR in it"
+        raise failure("unreadable-input", "this is a folder, not a plan", place, help=advice)
+    try:
+        return load_plan(path, dict(arguments.settings))
+    except LinkplanError:
+        if path.suffix not in (".ll", ".bc") or not path.exists():
+            raise
+    advice = "`linkplan link` takes IR files, and `linkplan init` writes a plan for them"
+    raise failure("yaml-syntax", "this is named like LLVM IR, and is no plan", place, help=advice)
+
+
+def plans_below(paths: Iterable[Path]) -> list[Path]:
+    """Each file as it is, and for each folder every *.plan.yaml in or below it."""
+    plans = []
+    for path in paths:
+        found = sorted(path.rglob("*.plan.yaml")) if path.is_dir() else [path]
+        if not found:
+            raise failure("no-match", "there is no *.plan.yaml below this folder", Place(str(path)))
+        plans += found
+    return list(dict.fromkeys(plans))
