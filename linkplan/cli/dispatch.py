@@ -16,8 +16,8 @@ def dispatch(name: str, arguments: list[str], commands: Collection[str]) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     if name not in commands:
-        advice = did_you_mean(name, commands) or "`linkplan --help` lists the commands"
-        print(f"linkplan: error: `{printable(name)}` is not a command; {advice}", file=sys.stderr)
+        complaint = f"`{name}` is not a command; {_advice(name, commands)}"
+        print(f"linkplan: error: {printable(complaint)}", file=sys.stderr)
         return 2
     # A cancelled CI job then cleans up as Ctrl-C does.
     previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -33,6 +33,14 @@ def dispatch(name: str, arguments: list[str], commands: Collection[str]) -> int:
     finally:
         signal.signal(signal.SIGTERM, previous_handler)
     return 1
+
+
+def _advice(word: str, commands: Collection[str]) -> str:
+    if word.endswith((".yaml", ".yml")):
+        return f"did you mean `linkplan run {word}`?"
+    if word.endswith((".ll", ".bc")):
+        return f"did you mean `linkplan link {word}`?"
+    return did_you_mean(word, commands) or "`linkplan --help` lists the commands"
 
 
 def _execute(name: str, arguments: list[str]) -> int:

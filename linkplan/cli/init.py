@@ -1,4 +1,4 @@
-"""Writes a working plan for the .ll and .bc files in and below a folder. It never overwrites."""
+"""Write a working plan for the .ll and .bc files in and below a folder. It never overwrites."""
 
 import argparse
 import shlex

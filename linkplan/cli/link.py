@@ -15,7 +15,7 @@ from linkplan.cli.console import misuse, show_diagnostics
 from linkplan.cli.link_plans import Move
 from linkplan.cli.llvm_style import respelled
 from linkplan.cli.running import add_jobs_option, terminal_progress
-from linkplan.diagnostics import LinkplanError
+from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.journal.events import SourceLinked
 from linkplan.journal.record import Journal
 from linkplan.plan.model import Output, Plan, PlanFile
@@ -42,6 +42,13 @@ _SWITCHES = {
     "--emit-plan": "print the equivalent plan instead of linking",
 }
 _VALUED = ("o", "override", "link", "clone-into", "output-file", "j", "jobs")
+# The help of these speaks of a plan's keys, which a command line does not have.
+_CURED_BY_A_PLAN = (
+    "duplicate-constructor",
+    "duplicated-state",
+    "linkonce-dropped",
+    "module-flag-conflict",
+)
 
 
 def respell(words: list[str]) -> list[str]:
@@ -94,7 +101,8 @@ def execute(arguments: argparse.Namespace) -> int:
     if arguments.v:
         print(*_narration(journal), sep="\n", file=sys.stderr)
     shown = ("error",) if arguments.suppress_warnings else ("error", "warning")
-    show_diagnostics(found for found in journal.problems() if found.severity in shown)
+    problems = (found for found in journal.problems() if found.severity in shown)
+    show_diagnostics(_readvised(found, manual=arguments.manual) for found in problems)
     return 0 if journal.succeeded else 1
 
 
@@ -109,11 +117,19 @@ def _link(plan: Plan, arguments: argparse.Namespace) -> Journal:
             options = RunOptions(out_dir=Path(), jobs=arguments.jobs, progress=progress)
             return execute_plan(PlanFile("link", (plan,)), options, direct)
     except LinkplanError as failed:
-        found = failed.diagnostics[0]
-        if found.code != "tool-missing":
-            raise
-        advice = f"{found.help}; or add -S to write text, which needs no tool"
-        raise LinkplanError(found._replace(help=advice)) from None
+        advised = (_readvised(found, manual=arguments.manual) for found in failed.diagnostics)
+        raise LinkplanError(*advised) from None
+
+
+def _readvised(found: Diagnostic, *, manual: bool) -> Diagnostic:
+    """`found`, with a way out that is open to someone who has no plan."""
+    if found.code == "tool-missing":
+        return found._replace(help=f"{found.help}; or add -S to write text, which needs no tool")
+    if found.code == "duplicate-symbol" and not manual:
+        return found._replace(help="to let one file's definitions win, give it as --override FILE")
+    if found.code in (*_CURED_BY_A_PLAN, "duplicate-symbol"):
+        return found._replace(help=f"{found.help} (--emit-plan gives a plan to edit)")
+    return found
 
 
 def _one_destination(arguments: argparse.Namespace) -> Plan:

@@ -1,18 +1,22 @@
 """Arguments as LLVM's tools take them, respelled as argparse takes them."""
 
+import argparse
 import re
 import shlex
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from linkplan.cli.console import misuse
+from linkplan.diagnostics import did_you_mean
 
 _MAX_RESPONSE_FILES = 1000
 _OPTION = re.compile(r"--?(?P<name>[^-=][^=]*)(?P<value>=.*)?", re.DOTALL)
 _TRUTH = {"=true": True, "=1": True, "=false": False, "=0": False}
 
 
-def respelled(arguments: list[str], switches: Container[str], valued: Container[str]) -> list[str]:
+def respelled(
+    arguments: list[str], switches: Collection[str], valued: Collection[str]
+) -> list[str]:
     """One dash or two, `=` or a space, `-S=false`, `@FILE` and `--`. Others are refused by name."""
     respelling: list[str] = []
     words = _with_response_files(arguments)
@@ -31,10 +35,16 @@ def respelled(arguments: list[str], switches: Container[str], valued: Container[
                     raise misuse(f"`{word}` needs a value")
                 respelling.append(f"{spelled}={value}")
             elif name not in switches:
-                raise misuse(f"`{word.partition('=')[0]}` is not an option that linkplan has")
+                raise _unknown(word.partition("=")[0], [*switches, *valued])
             elif _TRUTH.get(value.lower(), True):
                 respelling.append(spelled if value.lower() in _TRUTH else spelled + value)
     return respelling
+
+
+def _unknown(option: str, names: list[str]) -> argparse.ArgumentError:
+    dashes = "--" if option.startswith("--") else "-"
+    hint = did_you_mean(option, (dashes + name for name in names if len(name) > 1))
+    return misuse(f"`{option}` is not an option that linkplan has" + (hint and f"; {hint}"))
 
 
 def _with_response_files(arguments: list[str]) -> Iterator[str]:

@@ -11,15 +11,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from linkplan.cli.console import show_diagnostics
+from linkplan.cli.plans import load
 from linkplan.cli.running import add_run_options, run_options, terminal_progress
 from linkplan.diagnostics import printable
 from linkplan.journal.record import Journal
 from linkplan.passes.schedule import Step
 from linkplan.plan.model import PlanFile
 from linkplan.report.formats import EXTENSIONS
+from linkplan.report.phrases import listed
 from linkplan.run.executor import execute as execute_plan
 from linkplan.run.executor import output_folder
 from linkplan.run.graph import label_suffix
+from linkplan.run.options import RunOptions
+from linkplan.run.reports import Reports
 
 EXAMPLES = """\
   linkplan run app.plan.yaml
@@ -30,7 +34,7 @@ EXAMPLES = """\
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("plan", type=Path, metavar="PLAN")
+    add("plan", type=Path, metavar="PLAN", help="a YAML file; `linkplan init` writes one")
     add("--out-dir", type=Path, metavar="DIR", help="where outputs go (default: linkplan-out/NAME)")
     add(
         "--report",
@@ -42,15 +46,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_run_options(parser)
     add("--dry-run", action="store_true", help="show what would run and why; write nothing")
-    add("--verify-each", action="store_true", help="check the IR and contracts after every pass")
     add("--depfile", type=Path, metavar="FILE", help="list what was read, for Make or Ninja")
     add("--scheduler", default="", metavar="ADDRESS", help="decode and link on this Dask cluster")
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from linkplan.plan.loader import load_plan
-
-    plan_file = load_plan(arguments.plan, dict(arguments.settings))
+    plan_file = load(arguments.plan, arguments)
     with terminal_progress() as progress:
         options = replace(
             run_options(arguments),
@@ -58,7 +59,6 @@ def execute(arguments: argparse.Namespace) -> int:
             reports=tuple(arguments.report),
             depfile=arguments.depfile,
             dry_run=arguments.dry_run,
-            verify_each=arguments.verify_each,
             scheduler=arguments.scheduler,
             progress=progress,
         )
@@ -71,8 +71,8 @@ def execute(arguments: argparse.Namespace) -> int:
 
         color = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
         print(render_summary(journal, color), end="")
-        if any(run.outputs for run in journal.runs):
-            print(printable(f"outputs are in {output_folder(plan_file, options)}"))
+        for line in _whereabouts(plan_file, options, journal):
+            print(printable(line))
     return 0 if journal.succeeded else 1
 
 
@@ -80,6 +80,16 @@ def _report_file(text: str) -> Path:
     if Path(text).suffix.lower() not in EXTENSIONS:
         raise argparse.ArgumentTypeError(f"`{text}` must end in {', '.join(EXTENSIONS)}")
     return Path(text)
+
+
+def _whereabouts(plan_file: PlanFile, options: RunOptions, journal: Journal) -> Iterator[str]:
+    folder = output_folder(plan_file, options)
+    if any(run.outputs for run in journal.runs):
+        yield f"outputs are in {folder}"
+    elif not journal.succeeded and any(plan.outputs for plan in plan_file.plans):
+        yield "no output was written"
+    if reports := [str(each.path) for each in Reports(plan_file, folder, options.reports).targets]:
+        yield f"{'reports are' if reports[1:] else 'the report is'} in {listed(reports, 6)}"
 
 
 def _forecast(plan_file: PlanFile, journal: Journal) -> Iterator[str]:

@@ -32,6 +32,9 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--no-cache", action="store_true", help="neither read nor write the cache")
     parser.add_argument(
+        "--verify-each", action="store_true", help="check the IR and contracts after every pass"
+    )
+    parser.add_argument(
         "--no-tools", action="store_true", help="refuse a plan that would start clang, opt or llc"
     )
 
@@ -50,7 +53,12 @@ def add_jobs_option(parser: argparse.ArgumentParser) -> None:
 
 def run_options(arguments: argparse.Namespace) -> RunOptions:
     cache_dir = None if arguments.no_cache else arguments.cache_dir or default_folder()
-    return RunOptions(jobs=arguments.jobs, cache_dir=cache_dir, tools=not arguments.no_tools)
+    return RunOptions(
+        jobs=arguments.jobs,
+        cache_dir=cache_dir,
+        tools=not arguments.no_tools,
+        verify_each=arguments.verify_each,
+    )
 
 
 def _job_count(text: str) -> int:

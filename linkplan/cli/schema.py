@@ -1,4 +1,4 @@
-"""Prints the JSON Schema of plans, with which an editor completes and explains every key."""
+"""Print the JSON Schema of plans, with which an editor completes and explains every key."""
 
 import argparse
 

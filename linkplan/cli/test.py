@@ -7,15 +7,16 @@ import argparse
 import os
 import tempfile
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from linkplan.cli.console import show_diagnostics
+from linkplan.cli.plans import load, plans_below
 from linkplan.cli.running import add_run_options, run_options
-from linkplan.diagnostics import Diagnostic, LinkplanError, Place, failure, printable
-from linkplan.plan.loader import load_plan
+from linkplan.diagnostics import Diagnostic, LinkplanError, Place, printable
+from linkplan.report.formats import printable_lines
 from linkplan.report.junit import PlanResult, render_junit
+from linkplan.report.phrases import counted
 from linkplan.run.delivery import Target, check_targets
 from linkplan.run.executor import execute as execute_plan
 from linkplan.run.staging import Staging
@@ -40,12 +41,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=os.environ.get("GITHUB_ACTIONS") == "true",
         help="print annotations for GitHub Actions (default: when it is running this)",
     )
-    add("--verify-each", action="store_true", help="check the IR and contracts after every pass")
     add_run_options(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    plans = _plans_below(arguments.paths)
+    plans = plans_below(arguments.paths)
     if arguments.junit:
         check_targets([Target(arguments.junit)], plans)
     results, tally = [], Counter[str]()
@@ -67,22 +67,11 @@ def execute(arguments: argparse.Namespace) -> int:
     return 1 if tally["FAIL"] else 0
 
 
-def _plans_below(paths: Iterable[Path]) -> list[Path]:
-    plans = []
-    for path in paths:
-        found = sorted(path.rglob("*.plan.yaml")) if path.is_dir() else [path]
-        if not found:
-            raise failure("no-match", "there is no *.plan.yaml below this folder", Place(str(path)))
-        plans += found
-    return list(dict.fromkeys(plans))
-
-
 def _test(path: Path, arguments: argparse.Namespace) -> PlanResult:
     try:
-        plan_file = load_plan(path, dict(arguments.settings))
+        plan_file = load(path, arguments)
         with tempfile.TemporaryDirectory(prefix="linkplan-") as scratch:
-            options = run_options(arguments)
-            options = replace(options, out_dir=Path(scratch), verify_each=arguments.verify_each)
+            options = replace(run_options(arguments), out_dir=Path(scratch))
             journal = execute_plan(plan_file, options)
         result = PlanResult(str(path), journal)
         found = [each for run in journal.runs for each in run.diagnostics]
@@ -105,7 +94,7 @@ def _outcome(result: PlanResult) -> tuple[str, str]:
     if errors := [found for found in _problems(result) if found.severity == "error"]:
         return "FAIL", f"{errors[0].code}: {errors[0].message}"
     held = sum(len(run.expectations) for run in result.journal.runs) if result.journal else 0
-    return "PASS", f"{held} expectation{'s' * (held != 1)} held"
+    return "PASS", f"{counted(held, 'expectation')} held" if held else "it ran, and expects nothing"
 
 
 def _annotation(problem: Diagnostic, plan: Path) -> str:
@@ -119,5 +108,4 @@ def _annotation(problem: Diagnostic, plan: Path) -> str:
         if value
     )
     text = "\n".join([problem.message, *problem.notes, problem.help]).strip()
-    lines = "\n".join(map(printable, text.split("\n")))
-    return f"::{problem.severity} {listed}::{lines.translate(_ANNOTATION_TEXT)}"
+    return f"::{problem.severity} {listed}::{printable_lines(text).translate(_ANNOTATION_TEXT)}"

@@ -1,28 +1,31 @@
-"""Finds every error in plans that can be known without linking. It starts no program."""
+"""Find every error in plans that can be known without linking. It starts no program."""
 
 import argparse
+from pathlib import Path
 
 from linkplan.cli.console import add_set_option, show_diagnostics
+from linkplan.cli.plans import load, plans_below
 from linkplan.diagnostics import LinkplanError, printable
 from linkplan.plan.inputs import text_from
-from linkplan.plan.loader import load_plan
 
 EXAMPLES = """\
   linkplan validate app.plan.yaml
-  linkplan validate recipes/*/*.plan.yaml
+  linkplan validate recipes
   linkplan validate runtime.plan.yaml --set cpu=haswell"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("plans", nargs="+", metavar="PLAN", help="a plan file")
+    parser.add_argument(
+        "plans", nargs="+", type=Path, metavar="PLAN", help="a plan, or a folder to search"
+    )
     add_set_option(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:
     status = 0
-    for path in arguments.plans:
+    for path in plans_below(arguments.plans):
         try:
-            plans = load_plan(path, dict(arguments.settings)).plans
+            plans = load(path, arguments).plans
         except LinkplanError as failed:
             show_diagnostics(failed.diagnostics)
             status = 1

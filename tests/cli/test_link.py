@@ -154,3 +154,15 @@ def test_the_emitted_plan_gives_the_same_output(project, line):
     assert not (project.folder / "linked.ll").exists()
     assert project.linkplan("link", *line.split()).status == project.run().status == 0
     assert project.read("out/linked.ll") == project.read("linked.ll")
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("-S c.ll c2.ll", "--override FILE"),
+        ("-manual c.ll c2.ll -link c:c2 -output-file c:out.ll", "--emit-plan"),
+    ],
+)
+def test_a_duplicates_help_suits_the_command_line(project, line, advice):
+    status, _, err = project.linkplan("link", *line.split())
+    assert status == 1 and advice in err.splitlines()[-1]

@@ -46,6 +46,9 @@ def test_each_command_has_help_with_examples(project, command):
     [
         ([], "usage: linkplan COMMAND"),
         (["rnu"], "did you mean `run`?"),
+        (["a.plan.yaml"], "did you mean `linkplan run a.plan.yaml`?"),
+        (["a.ll", "b.ll"], "did you mean `linkplan link a.ll`?"),
+        (["link", "a.ll", "-only-neded"], "did you mean `-only-needed`?"),
         (["run"], "PLAN"),
         (["run", "p", "-j", "0"], "not a number from 1"),
         (["run", "p", "--set", "x"], "not NAME=VALUE"),
@@ -55,6 +58,37 @@ def test_each_command_has_help_with_examples(project, command):
 def test_wrong_usage_is_status_2(project, arguments, complaint):
     status, out, err = project.linkplan(*arguments)
     assert (status, out) == (2, "") and complaint in err
+
+
+@pytest.mark.parametrize("command", [[], ["run"]])
+def test_help_is_a_command_too(project, command):
+    assert project.linkplan("help", *command) == project.linkplan(*command, "--help")
+
+
+@pytest.mark.parametrize(
+    ("path", "advice"),
+    [
+        (".", "did you mean `p.plan.yaml`?"),
+        ("ir", "linkplan init ir"),
+        ("main.ll", "linkplan link"),
+    ],
+)
+def test_what_is_no_plan_gets_advice(project, path, advice):
+    project.app()
+    project.write("ir/f.ll", returning("f"))
+    status, _, err = project.linkplan("run", path)
+    assert status == 1 and advice in err
+
+
+def test_validate_searches_a_folder(project):
+    project.app()
+    assert project.linkplan("validate", ".") == (0, "p.plan.yaml: valid\n", "")
+
+
+def test_a_failed_run_says_what_it_wrote_and_what_not(project):
+    project.app("reports: [{file: r.md}]\nexpect: [{module: app, absent: [main]}]")
+    lines = project.run("--report", "r.txt").out.splitlines()
+    assert lines[-2:] == ["no output was written", "reports are in out/r.md, r.txt"]
 
 
 def test_outputs_go_to_a_folder_named_after_the_plan(project):
