@@ -1,0 +1,90 @@
+"""The manual's plans, commands and programs work, and print what it says."""
+
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from tests.docs.manual import ROOT, blocks, commands, from_every_page, passes
+from tests.llvm import assemble, need, tool
+from tests.postgres import scratch_server
+from tests.project import calling, returning
+
+
+def plans(page):
+    return [text for text in blocks(page, "yaml") if text.startswith("version:")]
+
+
+def fragments(page):
+    return [text for text in blocks(page, "yaml") if not text.startswith("version:")]
+
+
+@pytest.fixture
+def clone(project):
+    """A folder as the manual's reader has it: the recipes, and the README's plan."""
+    (project.folder / "recipes").symlink_to(ROOT / "recipes")
+    project.write("hello.plan.yaml", plans("README.md")[0])
+    return project
+
+
+@pytest.mark.parametrize("plan", from_every_page(plans))
+def test_a_plan_runs(project, plan):
+    assert passes(project, project.write("p.plan.yaml", plan)).startswith("PASS")
+
+
+@pytest.mark.parametrize("fragment", from_every_page(fragments))
+def test_part_of_a_plan_lacks_only_the_rest(project, fragment):
+    project.plan(fragment)
+    codes = re.findall(r"error\[(.*?)\]", project.linkplan("validate", "p.plan.yaml").err)
+    assert set(codes) <= {"missing-key", "missing-file", "no-match", "unknown-name"}
+
+
+@pytest.mark.parametrize("session", from_every_page(lambda page: blocks(page, "console")))
+def test_a_session_prints_what_it_shows(clone, session):
+    for command, shown in re.findall(r"(?ms)^\$ linkplan (.*?)\n(.*?)(?=^\$ |\Z)", session):
+        _, out, err = clone.linkplan(*shlex.split(command))
+        assert (err + out).strip() == shown.strip()
+
+
+@pytest.mark.parametrize("command", from_every_page(commands))
+def test_a_command_has_only_options_that_exist(project, monkeypatch, command):
+    _, name, *arguments = shlex.split(command, comments=True)
+    monkeypatch.setattr(f"linkplan.cli.{name}.execute", lambda _: 0)
+    assert project.linkplan(name, *arguments) == (0, "", "")
+
+
+@pytest.mark.parametrize("page", ["recipes/README.md", "docs/commands.md", "docs/ci.md"])
+def test_a_pages_commands_succeed(clone, page):
+    need("clang-14")
+    for name in ("app.plan.yaml", "plans/app.plan.yaml"):
+        clone.write(name, clone.read("hello.plan.yaml"))
+    for name in ("main", "main1", "main2"):
+        clone.write(f"{name}.ll", calling("main", "a"))
+    for name in ("a", "b"):
+        clone.write(f"{name}.ll", returning(name))
+    tool("llvm-ar-14", "rcs", "library.a", clone.write("a.bc", assemble(returning("a"), 14)))
+    # The cluster has tests of its own, which start one.
+    for command in (each for each in commands(page) if "--scheduler" not in each):
+        assert clone.linkplan(*shlex.split(command)[1:]).status == 0, command
+
+
+def test_the_apis_example_runs(capsys):
+    exec(blocks("docs/api.md", "python")[0], {})
+    assert capsys.readouterr().out.startswith("twice imported 2 150 ")
+
+
+def test_the_postgresql_page_leads_from_a_query_to_its_answer(clone):
+    need("pg_config")
+    page = "docs/postgresql.md"
+    _, dumping, naming = blocks(page, "sql")
+    with scratch_server() as server:
+        folder, pid = server.sql(*dumping.splitlines()).splitlines()[-1].split("|")
+        clone.write("query.bc", (clone.folder / folder / f"{pid}.0.bc").read_bytes())
+        assert server.sql(naming) == "textlike\n"
+    alias = f'linkplan() {{ {shlex.quote(sys.executable)} -m linkplan "$@"; }}\n'
+    printed = subprocess.check_output(["sh", "-ec", alias + "".join(blocks(page, "sh"))], text=True)
+    # Paths and costs depend on the server's build.
+    shown = re.sub(r"\\\.\\\.\\\.|\d+", ".+", re.escape(blocks(page, "")[0]))
+    assert re.search(shown, printed)
