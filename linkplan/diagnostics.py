@@ -12,7 +12,8 @@ class Place(NamedTuple):
     column: int = 0
 
     def __str__(self) -> str:
-        return ":".join([self.file, *(str(n) for n in (self.line, self.column) if n)])
+        file, line, column = self
+        return f"{file}:{line}:{column}" if column else f"{file}:{line}" if line else file
 
 
 class Diagnostic(NamedTuple):

@@ -13,7 +13,7 @@ _WORD = re.compile(r"(?<![\w.%])[A-Za-z_.][\w.$]*")
 def named_in_asm(module: Module, functions: Iterable[Symbol] = ()) -> set[str]:
     """Those in the module's own assembly, and in the inline assembly of `functions`."""
     bodies = (function.body for function in functions if function.kind == "function")
-    inline = [text[1:-1] for body in bodies if "asm" in body for text in _INLINE_ASM.findall(body)]
+    inline = [text[1:-1] for body in bodies if '"' in body for text in _INLINE_ASM.findall(body)]
     words = set(_WORD.findall(unescape("\n".join([*module.asm, *inline]))))
     words |= {word.removeprefix("_") for word in words}  # Mach-O's prefix
     return {spell_bytes("@", word) for word in words} & module.symbols.keys()

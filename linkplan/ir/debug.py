@@ -22,14 +22,12 @@ _NEXT_ATTACHMENT = re.compile(r"\s*,\s*![\w.]+\s*(?=!)")
 
 
 def has_debug_info(module: Module) -> bool:
+    """Decodes nothing."""
+    nodes = module.metadata.values() if isinstance(module.metadata, dict) else ()
     return (
         any(map(_is_debug_list, module.named_metadata))
-        or any(name.startswith("@llvm.dbg.") for name in module.symbols)
-        or any(
-            "!dbg" in symbol.attachments
-            or (isinstance(symbol.content, str) and "!dbg" in symbol.content)
-            for symbol in module.symbols.values()
-        )
+        or any("!DI" in node for node in nodes)
+        or any("!dbg" in s.attachments or "@llvm.dbg." in s.name for s in module.symbols.values())
     )
 
 

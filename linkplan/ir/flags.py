@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from linkplan.diagnostics import Place, failure
@@ -43,7 +44,7 @@ class Flag(NamedTuple):
 def module_flags(module: Module) -> list[Flag]:
     flags = []
     for name in module.named_metadata.get(MODULE_FLAGS, ()):
-        operands = operands_of(module.metadata, name)
+        operands = _operands(node_text(module.metadata, name))
         behaviour = integer_value(operands[0]) if len(operands) == 3 else None
         if behaviour is None or behaviour not in list(Behaviour) or operands[1][:2] != '!"':
             text = shown(node_text(module.metadata, name))
@@ -64,6 +65,12 @@ def with_flags(module: Module, flags: Iterable[Flag]) -> Module:
     if not named[MODULE_FLAGS]:
         del named[MODULE_FLAGS]
     return replace(module, metadata=builder.nodes, named_metadata=named)
+
+
+@lru_cache(maxsize=256)
+def _operands(node: str) -> tuple[str, ...]:
+    """Every module of a build has much the same flags."""
+    return operands_of({}, node)
 
 
 def integer_value(operand: str) -> int | None:

@@ -11,7 +11,7 @@ Every table is keyed by the name as the text spells it: `@main`, `§struct.t`, `
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from linkplan.diagnostics import Place
@@ -89,6 +89,13 @@ class Symbol(NamedTuple):
     def is_intrinsic(self) -> bool:
         return self.content is None and self.kind == "function" and self.is_reserved
 
+    @property
+    def is_plain_string(self) -> bool:
+        """Most symbols are, and so are known to mention nothing."""
+        content = self.content
+        is_string = isinstance(content, str) and content.startswith('c"')
+        return is_string and not self.attachments and not self.attributes
+
     def texts(self) -> tuple[str, ...]:
         """All the text that can mention something else in the module."""
         return self.type, self.parameters, self.attributes, self.extras, self.attachments, self.body
@@ -115,6 +122,18 @@ class Module:
     origins: Mapping[str, Place] = field(default_factory=dict)
     typed_pointers: bool | None = None  # None when it spells no pointer type, and so fits both
     version: int | None = None  # the major version of LLVM whose dialect this is, if known
+    # Whether its tables hold nothing unused. `replace` does not copy it, so it cannot go stale.
+    is_pruned: bool = field(default=False, init=False, compare=False)
+
+    def known_to_be_pruned(self) -> "Module":
+        """Spares the writer a search of every body."""
+        pruned = replace(self)
+        object.__setattr__(pruned, "is_pruned", True)
+        return pruned
+
+    def called(self, name: str) -> "Module":
+        renamed = replace(self, name=name)
+        return renamed.known_to_be_pruned() if self.is_pruned else renamed
 
     def origin_of(self, key: str) -> Place:
         return self.origins.get(key) or Place(self.name)

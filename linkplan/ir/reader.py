@@ -21,13 +21,14 @@ from linkplan.ir.types import OPAQUE, parse_type
 
 MAX_TYPE_LENGTH = 1_000_000
 
+_SUMMARY = re.compile(rb"(?:\^[0-9]+ = .*\n)++")
 _OPAQUE_POINTER = re.compile(r"ptr(?<![-\w$.%@!]ptr)(?![-\w$.:])")
 
 
 def parse_module(text: bytes | str, name: str) -> Module:
     """`name` is what diagnostics and the journal call the file."""
     data = text.encode(errors="surrogateescape") if isinstance(text, str) else text
-    source = Source(name, data.removeprefix(codecs.BOM_UTF8).decode("latin-1"))
+    source = Source(name, _without_summary(data.removeprefix(codecs.BOM_UTF8)).decode("latin-1"))
     if "\r" in source.text:
         source.text = source.text.replace("\r\n", "\n").replace("\r", "\n")
     cleaned = clean(source)
@@ -39,6 +40,12 @@ def parse_module(text: bytes | str, name: str) -> Module:
     is_opaque = _OPAQUE_POINTER.search(cleaned.code)
     typed_pointers = False if is_opaque else True if "*" in cleaned.code else None
     return _expand_type_aliases(replace(module, typed_pointers=typed_pointers))
+
+
+def _without_summary(data: bytes) -> bytes:
+    """A ThinLTO summary is dropped anyway, and can be a good part of the file."""
+    start = data.rfind(b"\n^0 = ") if b"\n^" in data[-200:] else -1
+    return data[: start + 1] if start >= 0 and _SUMMARY.fullmatch(data, start + 1) else data
 
 
 def _parse(name: str, marked: Marked, *, bodies_are_clear: bool) -> Module:

@@ -18,6 +18,7 @@ _LEAF = re.compile(rf"§{NAME}|{_SIMPLE}")
 _SUFFIX = re.compile(r"\s*(?:\*|addrspace\s*\([^)]*\)|(?=\())")
 _TYPE_START = re.compile(rf"{STRING}|\(|(?<![-\w$.%@])(?:{_SIMPLE}|target\b)|[§[{{<]")
 _PLAIN_TYPE = rf"(?:§{NAME}|{_SIMPLE})\**+(?! *(?:[(*]|addrspace))"
+_HAS_SPACED_TYPE = re.compile(r'[([{<"]| \*|\*[^*, ]|[^ ]%|, ?(?:,|$)')
 _LEADING_PLAIN_TYPE = re.compile(_PLAIN_TYPE)
 
 
@@ -73,7 +74,10 @@ def type_start(text: str) -> int:
 @lru_cache(maxsize=1 << 15)
 def function_type(result: str, parameters: str) -> str:
     """The type of a function with this header text, attributes and names left out."""
-    listed = ", ".join(split_type(item)[0] or item for item in split_commas(parameters))
+    if _HAS_SPACED_TYPE.search(parameters):
+        listed = ", ".join(split_type(item)[0] or item for item in split_commas(parameters))
+    else:
+        listed = ", ".join([item.split(None, 1)[0] for item in parameters.split(",") if item])
     return f"{result[type_start(result) :]} ({listed})"
 
 

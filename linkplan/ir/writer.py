@@ -1,6 +1,7 @@
 """Writes a module as text, in the dialect that it was read in."""
 
 from collections.abc import Iterator, Mapping
+from itertools import chain
 
 from linkplan.ir.edit import rename_symbols
 from linkplan.ir.module import Module, Symbol
@@ -51,13 +52,15 @@ def _numbered_without_gaps(module: Module) -> Module:
 def _used_names(module: Module) -> set[str]:
     tables = {"§": module.types, "#": module.attribute_groups, "!": module.metadata}
     used = {symbol.comdat for symbol in module.symbols.values()}
-    pending = [" ".join(operands) for operands in module.named_metadata.values()]
-    symbols = iter(module.symbols.values())
-    while pending or (symbol := next(symbols, None)):
-        text = pending.pop() if pending else " ".join(symbol.texts() if symbol else ())
-        found = set(references(text, "§#!")) - used
-        used |= found
-        pending += [tables[name[0]][name] for name in found]
+    if module.is_pruned:
+        return used.union(*tables.values())
+    roots = (" ".join(s.texts()) for s in module.symbols.values() if not s.is_plain_string)
+    for root in chain(roots, map(" ".join, module.named_metadata.values())):
+        pending = [root]
+        while pending:
+            found = set(references(pending.pop(), "§#!")) - used
+            used |= found
+            pending += [tables[name[0]][name] for name in found]
     return used
 
 
@@ -94,7 +97,7 @@ def _variable(symbol: Symbol) -> str:
         value,
     )
     section, partition, comdat, alignment = _properties(symbol)
-    attachments = split_attachments(symbol.attachments)
+    attachments = split_attachments(symbol.attachments) if symbol.attachments else ()
     listed = filter(
         None, (head, section, partition, symbol.extras, comdat, alignment, *attachments)
     )

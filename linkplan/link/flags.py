@@ -53,11 +53,12 @@ class MergedFlag:
             f"{self.origin} has `{self.value}`, with behaviour {self.behaviour.value} ({behaviour})"
         )
 
-    def moved(self, move: Callable[[Arrival, str], str], is_distinct: bool) -> Flag:
+    def moved(self, move: Callable[[Arrival, str], str], add_list: Callable[[str], str]) -> Flag:
+        """`add_list` makes a node of the text of joined lists."""
         if self.items is None:
             return Flag(self.behaviour, self.key, move(*self.value))
         listed = ", ".join(move(*item) for item in self.items)
-        return Flag(self.behaviour, self.key, f"{'distinct ' * is_distinct}!{{{listed}}}")
+        return Flag(self.behaviour, self.key, add_list(f"!{{{listed}}}"))
 
 
 class FlagMerger:

@@ -95,13 +95,13 @@ class Linker:
         comdats = {name: c for name, c in destination.comdats.items() if c.members}
         origins = {flag.key: flag.origin for flag in self._flags.flags.values()}
         origins |= target.origins | {name: comdat.origin for name, comdat in comdats.items()}
-        return Module(
+        module = Module(
             modules[0].name,
             source_filename=modules[0].source_filename,
             triple=target.triple,
             datalayout=target.datalayout,
             asm=tuple(target.asm),
-            types={name: struct.body for name, struct in destination.structs.structs.items()},
+            types=destination.structs.bodies(mover.used_structs),
             comdats={name: comdat.kind for name, comdat in comdats.items()},
             symbols=symbols,
             attribute_groups=mover.groups.groups,
@@ -111,6 +111,7 @@ class Linker:
             typed_pointers=mover.typed_pointers,
             version=version,
         )
+        return module if mover.metadata.may_have_unused_nodes else module.known_to_be_pruned()
 
     def _adopt(self, module: Module) -> None:
         arrival = self._destination.admit(self._with_valid_debug_info(module), None)
@@ -194,8 +195,10 @@ class Linker:
                 if name != MODULE_FLAGS:
                     listed.update((mover.move_operand(arrival, each), None) for each in operands)
         is_modern = mover.typed_pointers is False or (version or 0) >= _OPAQUE_POINTERS_SINCE
+        # Modern LLVM makes a joined list distinct, so that it can grow in place.
+        add_list = mover.metadata.add_distinct if is_modern else mover.metadata.add
         for flag in self._flags.flags.values():
-            text = flag.moved(mover.move_operand, is_distinct=is_modern).text
+            text = flag.moved(mover.move_operand, add_list).text
             named[MODULE_FLAGS][mover.metadata.add(text)] = None
         if not named.get(MODULE_FLAGS):
             named.pop(MODULE_FLAGS, None)

@@ -28,6 +28,11 @@ class MetadataTable:
         self._debug_types: dict[str, str] = {}  # by tag and identifier
         self._is_only_declared: dict[str, bool] = {}  # for each of the debug types
 
+    @property
+    def may_have_unused_nodes(self) -> bool:
+        """The operands of a debug type's or member's losing account may have been moved."""
+        return bool(self._debug_types)
+
     def reserve(self) -> str:
         name = f"!{len(self.nodes)}"
         self.nodes[name] = ""
@@ -39,6 +44,11 @@ class MetadataTable:
             name = self._by_content[key] = self.reserve()
             self.nodes[name] = text
         return self._by_content[key]
+
+    def add_distinct(self, text: str) -> str:
+        name = self.reserve()
+        self.nodes[name] = f"distinct {text}"
+        return name
 
     def claim_debug_type(self, text: str, identifier: str) -> tuple[str, bool]:
         """The type's one node, and whether `text` is the best account of it so far."""

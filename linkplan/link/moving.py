@@ -37,6 +37,8 @@ class Mover:
         self.groups = AttributeGroups({})
         self.metadata = MetadataTable()
         self.used: set[Entry] = set()
+        self.used_structs: set[str] = set()
+        self._value_types: dict[Entry, str] = {}
         self._translations = {each: Translation(self, each) for each in destination.arrivals}
 
     def move_symbols(self) -> dict[str, Symbol]:
@@ -58,10 +60,12 @@ class Mover:
         return text
 
     def value_type(self, entry: Entry) -> str:
-        symbol = entry.symbol
-        if entry.elements is not None:
-            symbol = with_elements(symbol, [""] * len(entry.elements))
-        return entry.arrival.map_types(symbol.value_type)
+        if entry not in self._value_types:
+            symbol = entry.symbol
+            if entry.elements is not None:
+                symbol = with_elements(symbol, [""] * len(entry.elements))
+            self._value_types[entry] = entry.arrival.map_types(symbol.value_type)
+        return self._value_types[entry]
 
     def _move(self, entry: Entry) -> Symbol:
         translation = self._translations[entry.arrival]
@@ -70,7 +74,7 @@ class Mover:
             elements = [self._translations[each].rewrite(text) for each, text in entry.elements]
             moved = with_elements(translation.move(symbol._replace(content="")), elements)
         else:
-            moved = translation.move(symbol)
+            moved = symbol if symbol.is_plain_string else translation.move(symbol)
         return moved if moved.name == entry.name else moved._replace(name=entry.name)
 
     def _name_intrinsics(self, entries: list[Entry]) -> set[Entry]:
@@ -108,6 +112,7 @@ class Translation(dict[str, str]):
         super().__init__()
         self._mover, self._arrival = mover, arrival
         self._is_source = arrival is not mover.destination.arrivals[0]
+        self._has_casts = False
         self.metadata = MetadataMover(mover.metadata, arrival.module.metadata, self.rewrite_node)
 
     def __missing__(self, name: str) -> str:
@@ -116,6 +121,7 @@ class Translation(dict[str, str]):
             return name
         if sigil == "§":
             text = self._arrival.structs.name_of(name)
+            self._mover.used_structs.add(text)
         elif sigil == "@":
             text = self._reference(name, self._arrival.entries[name])
         elif sigil == "!":
@@ -132,11 +138,12 @@ class Translation(dict[str, str]):
             symbol = self._under_new_layout(symbol)
         if symbol.kind in ("alias", "ifunc") and arrival.alias_targets:
             moved = rewrite_symbol(symbol, lambda text: substitute(text, self._as_target))
+        elif symbol.is_intrinsic:  # it alone keeps `nocallback`
+            attributes = attribute_list(arrival.module.attribute_groups, symbol.attributes)
+            moved = rewrite_symbol(symbol._replace(attributes=""), self.rewrite)
+            moved = moved._replace(attributes=self._mover.groups.add(attributes))
         else:
             moved = rewrite_symbol(symbol, self.rewrite)
-        if symbol.attributes and symbol.is_intrinsic:  # it alone keeps `nocallback`
-            attributes = attribute_list(arrival.module.attribute_groups, symbol.attributes)
-            moved = moved._replace(attributes=self._mover.groups.add(attributes))
         self.metadata.flush()
         return moved
 
@@ -148,7 +155,7 @@ class Translation(dict[str, str]):
         if "nocallback" in text and self._is_source:
             text = _NOCALLBACK.sub(r"\1", text)
         text = substitute(text, self.__getitem__)
-        if "dso_local_equivalent" in text or "no_cfi" in text:
+        if self._has_casts and ("dso_local_equivalent" in text or "no_cfi" in text):
             text = _WRAPPED_CAST.sub(r"\2\1 \3", text)
         return text
 
@@ -184,12 +191,16 @@ class Translation(dict[str, str]):
         )
         if mover.typed_pointers is False and our_space == its_space:
             return entry.name
-        typed = mover.typed_pointers is not False
-        wanted = pointer_to(arrival.map_types(ours.value_type), our_space, typed=typed)
-        actual = pointer_to(mover.value_type(entry), its_space, typed=typed)
-        if wanted == actual or parse_type(wanted) == parse_type(actual):
+        our_type, its_type = arrival.map_types(ours.value_type), mover.value_type(entry)
+        if our_space == its_space and (
+            our_type == its_type or parse_type(our_type) == parse_type(its_type)
+        ):
             return entry.name
-        mover.typed_pointers = typed
+        typed = mover.typed_pointers is not False
+        wanted = pointer_to(our_type, our_space, typed=typed)
+        actual = pointer_to(its_type, its_space, typed=typed)
+        mover.used_structs.update(references(wanted + actual, "§"))
+        mover.typed_pointers, self._has_casts = typed, True
         cast = "bitcast" if our_space == its_space else "addrspacecast"
         return f"{cast} ({actual} {entry.name} to {wanted})"
 

@@ -9,10 +9,11 @@ that the journal records is a shortest one.
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import filterfalse
 
 from linkplan.ir.constants import STRUCTOR_ARRAYS, array_elements
 from linkplan.ir.edit import as_declaration
-from linkplan.ir.module import DISCARDABLE_LINKAGES, LINKONCE_LINKAGES, Symbol
+from linkplan.ir.module import DISCARDABLE_LINKAGES, LINKONCE_LINKAGES, LOCAL_LINKAGES, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.references import references
 from linkplan.link.account import Account
@@ -34,8 +35,8 @@ class Selection:
         self._comdats: dict[str, Choice] = {}
         self._decided: set[str] = set()
         self._unexplored: deque[tuple[Entry, Symbol, str]] = deque()  # with the text to search
-        self._sigils = "@§#!"  # those worth searching for
-        self._seen_nodes: set[str] = set()
+        self._is_whole = False  # then every symbol is introduced, and every struct brought, at once
+        self._seen: set[str] = set()  # names whose mention has been followed
         self.defined: list[Entry] = []
 
     def take_everything(self) -> None:
@@ -45,7 +46,7 @@ class Selection:
         self._arrival.structs.bring(
             self._arrival.module.types
         )  # cheaper than finding the used ones
-        self._sigils = "@!"
+        self._is_whole = True
         for symbol in self._symbols.values():
             if symbol.content is None or symbol.linkage == "appending":
                 continue
@@ -98,7 +99,7 @@ class Selection:
         for symbol in symbols:
             if symbol.comdat:
                 self._comdat_choice(symbol.comdat)
-            entry = self._destination.find(symbol)
+            entry = None if symbol.linkage in LOCAL_LINKAGES else self._destination.find(symbol)
             if entry is None or symbol.name in arrival.entries or symbol.is_intrinsic:
                 continue
             arrival.entries[symbol.name] = entry
@@ -121,7 +122,7 @@ class Selection:
         existing = self._arrival.entries.get(symbol.name)
         choice = self._comdat_choice(self._arrival.comdat_of(symbol))
         if choice.side == "destination":
-            self._account.lost(symbol, existing and existing.symbol, choice.reason)
+            self._account.lost(symbol, existing.symbol if existing else None, choice.reason)
         elif existing is None or self._wins(symbol, existing, keep_both=choice.side == "both"):
             self._define(symbol, reason, needed_by)
 
@@ -195,41 +196,43 @@ class Selection:
         return bool(is_ours) or self._comes_when_used(self._symbols[key], entry)
 
     def _explore(self, entry: Entry) -> None:
-        self._unexplored.append((entry, entry.symbol, " ".join(entry.symbol.texts())))
+        symbol = entry.symbol
+        if not symbol.is_plain_string or symbol.comdat:
+            self._unexplored.append((entry, symbol, " ".join(symbol.texts())))
 
     def _follow_uses(self) -> None:
         while self._unexplored:
             user, symbol, text = self._unexplored.popleft()
-            for name in self._globals_used_by(text):
+            for name in self._globals_first_used_by(text):
                 self._use(self._symbols[name], user)
-                if symbol.kind in ("alias", "ifunc"):
-                    self._secure_target(self._symbols[name], user)
+            for name in references(text, "@") if symbol.kind in ("alias", "ifunc") else ():
+                self._secure_target(self._symbols[name], user)
             for member in self._discardable_members.get(symbol.comdat, ()) if symbol.comdat else ():
                 self._introduce([member])
                 self._offer(member, f"it is in comdat `{plain(symbol.comdat)}` too", user)
 
-    def _globals_used_by(self, text: str) -> list[str]:
+    def _globals_first_used_by(self, text: str) -> list[str]:
         """Also through the metadata that `text` leads to. The structs on the way are brought."""
-        module = self._arrival.module
+        module, seen = self._arrival.module, self._seen
+        sigils = "@!" if self._is_whole else "@§#!"
         globals_, structs, texts = [], [], [text]
         for text in texts:
-            for name in dict.fromkeys(references(text, self._sigils)):
+            for name in filterfalse(seen.__contains__, references(text, sigils)):
+                seen.add(name)
                 if name[0] == "@":
                     globals_.append(name)
                 elif name[0] == "§":
                     structs.append(name)
-                elif name not in self._seen_nodes:
-                    self._seen_nodes.add(name)
-                    texts.append(
-                        (module.metadata if name[0] == "!" else module.attribute_groups)[name]
-                    )
+                else:
+                    table = module.metadata if name[0] == "!" else module.attribute_groups
+                    texts.append(table[name])
         if structs:
             self._arrival.structs.bring(structs)
         return globals_
 
     def _use(self, symbol: Symbol, user: Entry) -> None:
         arrival = self._arrival
-        if symbol.name not in arrival.entries:
+        if symbol.name not in arrival.entries and not self._is_whole:
             self._introduce([symbol])
         entry = arrival.entries.get(symbol.name)
         if symbol.content is not None and self._comes_when_used(symbol, entry):

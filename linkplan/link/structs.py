@@ -66,6 +66,15 @@ class StructTable:
         self.by_stem.setdefault(struct.stem, struct)
         return struct
 
+    def bodies(self, used: set[str]) -> dict[str, str]:
+        """Those of the structs named `used`, and of all that they mention."""
+        reached = [self.structs[name] for name in used]
+        kept = set(reached)
+        for struct in reached:
+            reached += set(struct.members) - kept
+            kept.update(struct.members)
+        return {name: struct.body for name, struct in self.structs.items() if struct in kept}
+
     def define(self, struct: Struct, shape: str, members: list[Struct]) -> None:
         struct.shape, struct.members = shape, members
         self.by_shape[struct.stem, shape].append(struct)
@@ -210,9 +219,11 @@ class StructMap:
     def _record(
         self, action: Literal["merged", "completed", "renamed"], name: str, to: Struct, reason: str
     ) -> None:
-        names = plain(name), plain(to.name)
-        first = *to.bringer, plain(to.first_name)
-        self._log.record(TypeMapped(action, *names, *self._bringer, reason, *first))
+        source, edge = self._bringer
+        first = to.bringer.source, to.bringer.edge, plain(to.first_name)
+        self._log.record(
+            TypeMapped(action, plain(name), plain(to.name), source, edge, reason, *first)
+        )
 
 
 @lru_cache(maxsize=1 << 15)

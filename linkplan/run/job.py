@@ -97,7 +97,7 @@ class _Build:
             self._enter("attributes")
             came_from = f"the `attributes` of `{plan.name}`"
             module = apply_attributes(module, plan.attributes, self._log, came_from)
-        module = replace(self._linked(module, with_edges=True), name=plan.name)
+        module = self._linked(module, with_edges=True).called(plan.name)
         if plan.schedule:
             from linkplan.passes.runner import run_pipeline
 

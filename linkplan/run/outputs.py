@@ -132,7 +132,7 @@ class Outputs:
 
 def sectioned(value: Value, name: str, *, for_llc: bool = False) -> Sectioned:
     """A finished module as it is written."""
-    return assign_sections(replace(value.module(), name=name), for_llc=for_llc)
+    return assign_sections(value.module().called(name), for_llc=for_llc)
 
 
 def _unpack(entry: bytes) -> Made:

@@ -1,10 +1,11 @@
+# ruff: noqa: E501
 import codecs
 
 import pytest
 
 from linkplan.ir.reader import parse_module
 from linkplan.ir.writer import module_text
-from tests.llvm import normalized
+from tests.llvm import normalized, tool
 
 EVERYTHING = r"""source_filename = "all.c"
 target triple = "x86_64-unknown-linux-gnu"
@@ -118,3 +119,15 @@ def test_an_intrinsic_needs_no_declaration():
 )
 def test_the_kind_of_pointers_is_noted(text, typed):
     assert parse_module(text, "in.ll").typed_pointers is typed
+
+
+def test_the_short_cuts_for_printed_text_read_what_the_general_parsers_read():
+    source = 'struct s { struct s *p; }; int puts(const char *); static int f(struct s *s) { return puts("a") + puts("b") + puts("c") + !s->p; } void *g = f;'
+    printed = tool("clang-14", "-xc", "-S", "-emit-llvm", "-o", "-", "-", stdin=source).decode()
+    indented = printed.replace("\n", "\n ")
+    assert rewritten(printed).split() == rewritten(indented).split()
+    origins = [
+        [s.origin for s in parse_module(each, "in.ll").symbols.values()]
+        for each in (printed, indented)
+    ]
+    assert origins[0] == origins[1]

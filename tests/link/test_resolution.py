@@ -83,12 +83,18 @@ def test_numbered_globals_never_resolve_and_leave_no_gaps():
 
 def test_typed_pointers_reach_a_symbol_of_another_type_through_a_cast():
     text = agreed(
-        "declare void @f(...)\ndefine void @g() {\n call void (...) @f()\n ret void\n}\n"
-        "@h = global void (...)* no_cfi @f",
+        "declare void @f(...)\ndefine void @g() {\n call void (...) @f()\n ret void\n}",
         "define i32 @f(i8* %p) { ret i32 0 }",
         version=14,
     ).text
     assert "call void (...) bitcast (i32 (i8*)* @f to void (...)*)()" in text
+
+
+def test_a_cast_goes_outside_no_cfi():
+    user = "declare void @f()\n@h = global void ()* no_cfi @f"
+    text = link(user, "define i32 @f() { ret i32 0 }").text
+    assert "bitcast (i32 ()* no_cfi @f to void ()*)" in text
+    assemble(text, 14)
 
 
 def test_another_address_space_needs_a_cast_with_opaque_pointers_too():

@@ -8,13 +8,16 @@ from linkplan.ir.text.cleaning import Cleaned
 
 _BARE = r"[-a-zA-Z0-9_$.]++"
 _NAMED = re.compile(r"%(?![0-9])")
-_NAMED_LOCAL_SIGNS = re.compile(rf'§(?:(?<=label §)|(?:{_BARE}|")(?:\s*+=| \]))')
+# A name before `=`, or at the end of a phi's pair, is a local's.
+_TYPE_OR_LOCAL = re.compile(rf'§(?:{_BARE}|")(?: *+=| \])?')
+_TYPE = re.compile(f"§{_BARE}")
+_LABEL = re.compile(r"label §")
 _NUMBERED_TYPE = re.compile(r"%[0-9]+\s*=\s*type\b")
 _TYPE_KEYWORD = re.compile(r"=\s*type\b")
 _TYPE_DEFINITION = re.compile(rf"{STRING}|(%{NAME})\s*=\s*type\b")
 _NAME_OR_STRING = re.compile(rf'([%"](?:(?<=")[^"]*"|(?<=%)(?![0-9]){NAME}))')
 _ANY_NAME_OR_STRING = re.compile(rf'([%"](?:(?<=")[^"]*"|(?<=%){NAME}))')
-_MENTIONS = [re.compile(each) for each in (f"@{_BARE}", f"§{_BARE}", "#[0-9]+", "![0-9]+")]
+_MENTIONS = [re.compile(each) for each in (f"@{_BARE}", "#[0-9]+", "![0-9]+")]
 
 
 class Marked(NamedTuple):
@@ -26,14 +29,16 @@ class Marked(NamedTuple):
 def mark_all_names(cleaned: Cleaned) -> Marked | None:
     """The short cut for a file whose locals are all numbered. None if that is plainly not so."""
     code = cleaned.code
-    first_function = code.find("\ndefine ")
+    first_function = code.find("define ")
     if first_function < 0 or _NUMBERED_TYPE.search(code, 0, first_function):
         return None
     code = _NAMED.sub(TYPE_SIGIL, code)
-    if _NAMED_LOCAL_SIGNS.search(code, code.find("define")):
+    in_bodies = set(_TYPE_OR_LOCAL.findall(code, first_function))
+    if any(name[-1] in "=]" for name in in_bodies) or _LABEL.search(code, first_function):
         return None
+    types = in_bodies.union(_TYPE.findall(code, 0, first_function)) - {'§"'}
     quoted = {name.replace("%", TYPE_SIGIL, name[0] == "%") for name in cleaned.quoted_names}
-    return Marked(cleaned.text(code), _mentions(code, quoted), set())
+    return Marked(cleaned.text(code), _mentions(code, quoted) | types, set())
 
 
 def mark_type_names(cleaned: Cleaned) -> Marked:

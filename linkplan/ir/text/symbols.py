@@ -9,6 +9,7 @@ from linkplan.ir.text.source import Source
 from linkplan.ir.types import parse_type, type_end, type_start
 
 _END = r"(?![-\w$.])\s*+"
+_MOST_HOPPED_DEPTH = 8
 _NUMBER = r"[0-9]{1,10}"
 _FLAGS = (
     rf"(?:(?P<linkage>{'|'.join(sorted(LINKAGES))}){_END})?"
@@ -85,7 +86,7 @@ def parse_function(source: Source, start: int, *, defined: bool) -> tuple[Symbol
     body = None
     if defined:
         attachments, position = _attachments(source, position)
-        body, position = _body(source, position)
+        body, position = parse_body(source, position)
     function = Symbol(
         name, "function", origin, body, squeeze(result), linkage or "external", bool(dso_local),
         visibility, dll_storage, "", unnamed_addr, int(space) if space else None, False, False,
@@ -168,12 +169,18 @@ def _attachments(source: Source, start: int) -> tuple[str, int]:
     return squeeze(source.text[start:position]) if position > start else "", position
 
 
-def _body(source: Source, start: int) -> tuple[str, int]:
+def parse_body(source: Source, start: int) -> tuple[str, int]:
+    """What is between the braces, and the position after them."""
     text = source.text
     if not text.startswith("{", start):
         raise source.expected("`{` and the function's body", start)
-    body = text[start + 1 : max(text.find("}", start), start)]
-    if not body or "{" in body or '"' in body:
+    # Hopping from one brace to the next is far quicker than any pattern, but cannot see strings.
+    end, depth = start + 1, 1
+    while 0 < depth < _MOST_HOPPED_DEPTH and (brace := text.find("}", end)) >= 0:
+        opening = text.find("{", end, brace)
+        end, depth = (opening + 1, depth + 1) if opening >= 0 else (brace + 1, depth - 1)
+    body = text[start + 1 : end - 1]
+    if depth or '"' in body:
         body = text[start + 1 : closing(source, start) - 1]
     if not body or body.isspace():
         raise source.failure("invalid-ir", "a function's body needs at least one block", start)

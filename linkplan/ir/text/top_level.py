@@ -7,6 +7,7 @@ from linkplan.diagnostics import LinkplanError, Place
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import NAME, STRING, is_numbered, shown
 from linkplan.ir.syntax import split_commas, squeeze
+from linkplan.ir.text.printed import printed_symbols, printed_types
 from linkplan.ir.text.source import Source
 from linkplan.ir.text.symbols import closing, parse_function, parse_variable
 from linkplan.ir.types import OPAQUE, parse_type, type_end
@@ -65,12 +66,25 @@ class TopLevel:
                 return self._module()
             try:
                 position = parsers[kind](found[kind], found.end())
+                if kind in ("type", "variable", "function"):
+                    position = self._printed_runs(position)
             except LinkplanError as refusal:
                 problem = refusal.diagnostics[0]
                 if problem.place:
                     raise
                 raise source.failure(problem.code, problem.message, found.end()) from None
         raise source.expected("a function, a variable, a type or metadata", position)
+
+    def _printed_runs(self, position: int) -> int:
+        for name, body, end in printed_types(self._source.text, position):
+            if name in self._types:
+                return position
+            self._types[name], position = body, end
+        for symbol, end in printed_symbols(self._source, position):
+            if symbol.name in self._symbols:
+                return position
+            self._symbols[symbol.name], position = symbol, end
+        return position
 
     def _module(self) -> Module:
         return Module(
