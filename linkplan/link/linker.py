@@ -195,11 +195,11 @@ class Linker:
                 if name != MODULE_FLAGS:
                     listed.update((mover.move_operand(arrival, each), None) for each in operands)
         is_modern = mover.typed_pointers is False or (version or 0) >= _OPAQUE_POINTERS_SINCE
-        # Modern LLVM makes a joined list distinct, so that it can grow in place.
-        add_list = mover.metadata.add_distinct if is_modern else mover.metadata.add
         for flag in self._flags.flags.values():
-            text = flag.moved(mover.move_operand, add_list).text
-            named[MODULE_FLAGS][mover.metadata.add(text)] = None
+            # Modern LLVM makes a joined list and its flag distinct, so that they can grow in place.
+            grows = is_modern and flag.items is not None
+            add = mover.metadata.add_distinct if grows else mover.metadata.add
+            named[MODULE_FLAGS][add(flag.moved(mover.move_operand, add).text)] = None
         if not named.get(MODULE_FLAGS):
             named.pop(MODULE_FLAGS, None)
         return {name: tuple(operands) for name, operands in named.items()}
