@@ -7,16 +7,25 @@ from linkplan.bitcode.reader import is_bitcode, read_bitcode
 from linkplan.ir.module import Module
 from linkplan.load.dialects.marks import version_from_marks
 from linkplan.load.formats import read_input, refuse_other_formats
+from linkplan.load.soundness import Budget, check_soundness
 
 
-def load_module(content: bytes, name: str, version: int | None = None) -> Module:
-    """`version` is that of the LLVM that printed the text, if the caller knows it."""
+def load_module(
+    content: bytes, name: str, version: int | None = None, *, checked: bool | None = None
+) -> Module:
+    """`version` is that of the LLVM that printed the text, if the caller knows it.
+
+    `checked` says whether text gets the full check of `soundness`; by default its size decides.
+    """
     if is_bitcode(content):
         return read_bitcode(content, name)
     from linkplan.ir.reader import parse_module  # slow to import; many links have no text
 
     refuse_other_formats(content, name)
     module = parse_module(content, name)
+    check_soundness(
+        module, content, in_full=Budget().admits(content) if checked is None else checked
+    )
     return replace(module, version=version or version_from_marks(module))
 
 

@@ -8,9 +8,9 @@ from pathlib import Path, PurePath
 
 from linkplan.diagnostics import LinkplanError, error
 from linkplan.plan.document import read_text
+from linkplan.plan.model import DEFAULT_OUTPUT_FOLDER
 from linkplan.plan.nodes import Findings, Node
 
-DEFAULT_OUTPUT_FOLDER = "linkplan-out"
 _WILDCARD = re.compile(r"[*?[]")
 
 

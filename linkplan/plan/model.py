@@ -15,6 +15,7 @@ from linkplan.passes.schedule import Schedule
 from linkplan.target.attributes import Attributes
 from linkplan.toolchain.plugin_options import CodegenOptions
 
+DEFAULT_OUTPUT_FOLDER = "linkplan-out"
 OUTPUT_FORMATS = ("ll", "bc", "o", "s", "ptx", "h")
 GENERATED_FORMATS = ("o", "s", "ptx")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from linkplan.diagnostics import LinkplanError
 from linkplan.ir.writer import module_text
 from linkplan.journal.record import Journal, OutputRecord, Run
-from linkplan.plan.model import Compile, CompileCommands, Plan, PlanFile
+from linkplan.plan.model import DEFAULT_OUTPUT_FOLDER, Compile, CompileCommands, Plan, PlanFile
 from linkplan.run.builder import Builder
 from linkplan.run.cache import Cache
 from linkplan.run.compiling import Request, compile_all
@@ -16,7 +16,7 @@ from linkplan.run.delivery import Target, check_targets
 from linkplan.run.depfile import depfile_text
 from linkplan.run.expectations import judge
 from linkplan.run.graph import Graph, Member, label_suffix, newest_inputs, source_names
-from linkplan.run.inputs import Inputs, shown
+from linkplan.run.inputs import Inputs, shown, soundness_budget
 from linkplan.run.options import STANDARD_STREAM, Direct, RunOptions
 from linkplan.run.outputs import Outputs, Product, sectioned
 from linkplan.run.pool import Pool
@@ -48,7 +48,7 @@ def examine(plan_file: PlanFile, options: RunOptions, module: str = "") -> Journ
 
 
 def output_folder(plan_file: PlanFile, options: RunOptions) -> Path:
-    return options.out_dir or Path("linkplan-out", plan_file.name)
+    return options.out_dir or Path(DEFAULT_OUTPUT_FOLDER, plan_file.name)
 
 
 class _Execution:
@@ -61,7 +61,8 @@ class _Execution:
         self._store = store = Cache(options.cache_dir, read_only=options.dry_run)
         self._steps = steps = Steps(store, (plan_file.name, plan_file.files_read[:1]))
         self._tools = Tools(allowed=options.tools, needs_digests=store.enabled)
-        self._inputs = Inputs(direct, needs_digests=store.enabled)
+        budget = soundness_budget(self._plans, verify_each=options.verify_each)
+        self._inputs = Inputs(direct, budget, needs_digests=store.enabled)
         self._builder = Builder(self._inputs, store, steps, pool, verify_each=options.verify_each)
         self._outputs = Outputs(store, steps, pool, direct.standard_output if direct else None)
         self._reports = Reports(plan_file, self._folder, options.reports)

@@ -115,7 +115,8 @@ class Graph:
             "how much of it is used": key_of(is_lazy),
             "its `attributes`": key_of(module.attributes),
             "an edge into it": key_of(edges),
-            "its pipeline": key_of(module.schedule, module.schedule and self._verify_each),
+            "its pipeline": key_of(module.schedule),
+            "`--verify-each`": key_of(self._verify_each),
             "an LLVM tool": self._tools.digest_for(module, plan),
         }
         key = key_of("module", module.name, names, ingredients, errors, module.errors)

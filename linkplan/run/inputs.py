@@ -1,7 +1,9 @@
 """What a plan reads, gathered before anything is linked, so that every key is known beforehand."""
 
+import math
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +13,7 @@ from linkplan.diagnostics import Diagnostic, LinkplanError, Place, warning
 from linkplan.load.archives import archive_members
 from linkplan.load.formats import is_archive, read_input
 from linkplan.load.libraries import library_files
+from linkplan.load.soundness import CHECKED_BYTES, Budget
 from linkplan.plan.model import (
     Compile,
     CompileCommands,
@@ -60,7 +63,8 @@ class Gathered:
 class Inputs:
     """Reads each file once, however many modules and combinations use it."""
 
-    def __init__(self, direct: Direct | None, *, needs_digests: bool) -> None:
+    def __init__(self, direct: Direct | None, budget: Budget | None = None, *, needs_digests: bool) -> None:
+        self._budget = budget or Budget()
         self.paths: dict[Path, None] = {}  # every file read, in order
         self.folders: dict[Path, None] = {}  # where a new file would be read too
         self.compiled: dict[Request, Compilation] = {}
@@ -83,7 +87,7 @@ class Inputs:
                     for path in paths:
                         self._add_file(gathered, path, plan)
                 case InlineIR():
-                    gathered.add(_inline(content))
+                    gathered.add(_inline(content, self._budget))
                 case Compile() | CompileCommands():
                     for request in self.requests(content, plan, toolchain):
                         self._add_compiled(gathered, request, plan)
@@ -200,6 +204,7 @@ class Inputs:
             unread = Unread(name, path, identity if self._needs_digests else "")
         else:
             unread = Unread(name, content)
+        unread = unread._replace(is_checked=self._budget.admits(content))
         return Piece(name, Value(unread), identity, len(content))
 
     def _identity(self, content: bytes, path: Path | None) -> str:
@@ -210,6 +215,22 @@ class Inputs:
             return self._direct.standard_input.buffer.read()
         self.paths[path] = None
         return read_input(path, name)
+
+
+def soundness_budget(plans: Iterable[Plan], *, verify_each: bool) -> Budget:
+    """Files that LLVM printed are checked in full only where all of the plan's files can be."""
+    if verify_each:
+        return Budget(math.inf, covers_printed=True)
+    contents = [module.content for plan in plans for module in plan.modules.values()]
+    paths = {content.path for content in contents if isinstance(content, File)}
+    paths.update(*(content.paths for content in contents if isinstance(content, Files)))
+    size = 0
+    for path in paths:
+        with suppress(OSError):
+            size += path.stat().st_size
+        if size > CHECKED_BYTES:
+            return Budget()
+    return Budget(covers_printed=True)
 
 
 def shown(path: Path, plan: Plan) -> str:
@@ -226,8 +247,9 @@ def _producer(bitcode: bytes, name: str) -> int:
         return 0  # decoding it says what is wrong
 
 
-def _inline(content: InlineIR) -> Piece:
+def _inline(content: InlineIR, budget: Budget) -> Piece:
     text = content.text.encode(errors="surrogateescape")
     start = content.origin.place
     name = start.file if start else "<inline>"
-    return Piece(name, Value(Unread(name, text, start=start)), key_of(text, start), len(text))
+    unread = Unread(name, text, start=start, is_checked=budget.admits(text))
+    return Piece(name, Value(unread), key_of(text, start), len(text))

@@ -1,6 +1,8 @@
 """A module on its way between files, the cache and workers, converted only when it must be."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +22,7 @@ class Unread(NamedTuple):
     digest: str = ""  # of the content, where a key depends on it
     start: Place | None = None  # of text that is part of another file
     version: int | None = None  # of the LLVM that wrote it, where that is known
+    is_checked: bool = False  # in full, for soundness
 
     def read(self) -> bytes:
         if isinstance(self.content, bytes):
@@ -31,9 +34,8 @@ class Unread(NamedTuple):
         return content
 
     def parse(self) -> Module:
-        if self.start:
-            return _parse_embedded(self.read(), self.name, self.start)
-        return load_module(self.read(), self.name, self.version)
+        load = partial(load_module, self.read(), self.name, self.version, checked=self.is_checked)
+        return _embedded(load, self.start) if self.start else load()
 
 
 class Value:
@@ -64,17 +66,17 @@ class Value:
         return Value, (form if isinstance(form, LinkplanError) else self.packed(),)
 
 
-def _parse_embedded(text: bytes, name: str, start: Place) -> Module:
-    """Parses IR that begins at `start`, with every place given as in the file around it."""
+def _embedded(load: Callable[[], Module], start: Place) -> Module:
+    """Loads IR that begins at `start`, with every place given as in the file around it."""
 
     def moved(place: Place) -> Place:
         column = place.column and place.column + max(start.column - 1, 0)
         return Place(start.file, start.line + max(place.line - 1, 0), column)
 
     try:
-        module = load_module(text, name)
+        module = load()
     except LinkplanError as failed:
-        found = (one._replace(place=moved(one.place or Place(name))) for one in failed.diagnostics)
+        found = (one._replace(place=moved(one.place or Place(""))) for one in failed.diagnostics)
         raise LinkplanError(*found) from None
     symbols = {key: one._replace(origin=moved(one.origin)) for key, one in module.symbols.items()}
     origins = {key: moved(place) for key, place in module.origins.items()}

@@ -51,6 +51,7 @@ _HAS_NO_STATEMENT = re.compile(rf"{STRING}|!DI\w+\([^()]*\)|atomicrmw (?:volatil
 _CONSTANT_EXPRESSION = re.compile(
     r"(?:\s+(?!(?:void|ptr|half|b?float|double|token|target)\b)[a-z]+\b){0,4}\s*\("
 )
+_LABEL = re.compile(NAME)
 _COLON = re.compile(r"\s*:")
 _EQUALS = re.compile(r"\s*=")
 
@@ -108,7 +109,7 @@ def _role(token: str, previous: str, body: str, end: int) -> str:
     """What the token starts, if anything."""
     if token[0] == "%":
         return "result" if _EQUALS.match(body, end) else ""
-    if _COLON.match(body, end):
+    if _COLON.match(body, end) and _LABEL.fullmatch(token):
         return "label"
     if token in OPCODES:
         is_operation = previous == "atomicrmw"

@@ -16,6 +16,7 @@ from linkplan.ir.body.values import local_names
 from linkplan.ir.names import shown
 from linkplan.ir.syntax import split_commas
 from linkplan.ir.types import parse_type, split_type
+from linkplan.passes.verification.operands import erased
 
 
 class _Definition(NamedTuple):
@@ -118,7 +119,7 @@ def _return_faults(function: Function, terminator: Instruction) -> Iterator[str]
     if terminator.opcode == "ret":
         returned = split_type(terminator.text.removeprefix("ret").lstrip())[0]
         declared = parse_type(function.symbol.value_type).parts[0].text
-        if parse_type(returned).text != declared:
+        if erased(parse_type(returned)) != erased(parse_type(declared)):
             yield shown(f"it returns `{returned}`, but its type says `{declared}`")
 
 

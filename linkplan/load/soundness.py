@@ -1,0 +1,104 @@
+"""Refuses damaged text that the reader, which leaves bodies and metadata as text, lets through.
+
+The check is far slower than reading, so it is for text of the size that people write and edit.
+"""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+
+from linkplan.diagnostics import Diagnostic, LinkplanError, Place, error
+from linkplan.ir.module import Module
+from linkplan.ir.names import plain
+
+CHECKED_BYTES = 256 * 1024
+
+_MAX_FAULTS = 20
+_EXCERPT_LENGTH = 160
+_LAYOUT_PART = re.compile(
+    r"[eE]|m:[a-z]|[SPAG]\d+|F[in]\d+|p[ue]*\d*(?:\(\w+\))?(?::\d+){2,4}|[ifv]\d+(?::\d+){1,2}"
+    r"|[as]\d*(?::\d+){1,2}|n\d+(?::\d+)*|ni(?::\d+)+"
+)
+
+
+@dataclass
+class Budget:
+    """How much more text is checked in full. What LLVM printed seldom deserves a share of it."""
+
+    size: float = CHECKED_BYTES
+    covers_printed: bool = False
+
+    def admits(self, content: bytes) -> bool:
+        if len(content) > self.size or (_is_printed(content) and not self.covers_printed):
+            return False
+        self.size -= len(content)
+        return True
+
+
+def check_soundness(module: Module, content: bytes, *, in_full: bool) -> None:
+    """`module` was read from the text `content`. The data layout is always checked."""
+    is_printed = _is_printed(content)
+    faults = list(_layout_faults(module, is_printed))
+    if in_full:
+        faults += islice(_faults(module, content, is_printed), _MAX_FAULTS)
+    if faults:
+        lines = content.removeprefix(codecs.BOM_UTF8).splitlines()
+        raise LinkplanError(*(_quoting(fault, lines) for fault in faults))
+
+
+def _is_printed(content: bytes) -> bool:
+    return content.startswith((b"; ModuleID", codecs.BOM_UTF8 + b"; ModuleID"))
+
+
+def _layout_faults(module: Module, is_printed: bool) -> Iterator[Diagnostic]:
+    if module.datalayout and (part := _bad_part(module.datalayout, is_printed)) is not None:
+        message = f"the data layout has a bad part `{part}`"
+        yield error("invalid-ir", message, module.origin_of("datalayout"))
+
+
+@lru_cache(maxsize=64)
+def _bad_part(layout: str, is_printed: bool) -> str | None:
+    """A later LLVM may print a part that starts with another letter."""
+    for part in layout.split("-"):
+        is_new = is_printed and re.fullmatch(r"(?![eEmSPAGFpifvasn])[a-zA-Z][\w:]*", part)
+        if not (is_new or _LAYOUT_PART.fullmatch(part)):
+            return part
+    return None
+
+
+def _faults(module: Module, content: bytes, is_printed: bool) -> Iterator[Diagnostic]:
+    from linkplan.passes.verification.grammar import Grammar
+    from linkplan.passes.verification.symbols import SymbolRules
+
+    grammar, rules = Grammar(module, is_open=is_printed), SymbolRules(module)
+    for symbol in module.symbols.values():
+        lead, origin = f"in {symbol.kind} `{plain(symbol.name)}`: ", symbol.origin
+        if fault := grammar.symbol(symbol):
+            place = Place(origin.file, origin.line + fault.lines)
+            yield error("invalid-ir", lead + fault.message, place, help=fault.help)
+        else:
+            yield from (error("invalid-ir", lead + rule, origin) for rule in rules.faults(symbol))
+    lists = {name: f"!{{{', '.join(nodes)}}}" for name, nodes in module.named_metadata.items()}
+    for table, check in (
+        (module.attribute_groups, grammar.attribute_group),
+        (module.metadata, grammar.node),
+        (lists, grammar.node),
+    ):
+        for name, text in table.items():
+            if fault := check(text):
+                place = Place(module.name, _line_defining(name, content))
+                yield error("invalid-ir", f"in `{name}`: {fault.message}", place, help=fault.help)
+
+
+def _line_defining(name: str, content: bytes) -> int:
+    found = re.search(re.escape(name.encode("latin-1")) + rb"\s*=", content)
+    return len(content[: found.start() + 1].splitlines()) if found else 0
+
+
+def _quoting(fault: Diagnostic, lines: list[bytes]) -> Diagnostic:
+    number = fault.place.line if fault.place else 0
+    line = lines[number - 1] if 0 < number <= len(lines) else b""
+    return fault._replace(excerpt=line[:_EXCERPT_LENGTH].decode(errors="backslashreplace"))
