@@ -16,6 +16,10 @@ _DEBUG_IN_BODY = re.compile(
     r"|(?P<call>\n?[ \t]*+(?:#dbg_\w+|(?:tail\s+)?call\s[^@=(\n]*(?:addrspace\(\d+\)[^@=(\n]*)?"
     r"@llvm\.dbg\.(?:declare|value|addr|label|assign))\s*)(?=\()"
 )
+_INSIDE_A_UNIT = re.compile(
+    r"distinct ?!DI(?:CompileUnit|Subprogram|GlobalVariable)\b"
+    r"|(?:distinct ?)?!DI(?:Location|Lexical|LocalVariable|Label|GlobalVariableExpression)"
+)
 _NODE = re.compile(r"![0-9]+|(!\w*\s*)(?=[({])")
 _AFTER_CALL = re.compile(r"(?:[ \t]+(?:#[0-9]+|nounwind))*")
 _NEXT_ATTACHMENT = re.compile(r"\s*,\s*![\w.]+\s*(?=!)")
@@ -42,6 +46,11 @@ def strip_debug(module: Module) -> Module:
         metadata=metadata,
         named_metadata={k: v for k, v in module.named_metadata.items() if not _is_debug_list(k)},
     )
+
+
+def without_compile_units(module: Module) -> Module:
+    """Other metadata may still lead to a compile unit, which LLVM refuses once it is unlisted."""
+    return replace(module, metadata=_WithoutUnits(module.metadata))
 
 
 def _is_debug_list(name: str) -> bool:
@@ -88,11 +97,27 @@ def _node_end(body: str, start: int) -> int:
     return max(bracket_end(body, node.end()), node.end()) if node[1] else node.end()
 
 
-class _WithoutLocations(Mapping[str, str]):
-    """A view in which plain nodes, such as a loop's, have lost their source locations."""
-
+class _View(Mapping[str, str]):
     def __init__(self, nodes: Mapping[str, str]) -> None:
         self._nodes = nodes
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._nodes)
+
+    def __len__(self) -> int:
+        return len(self._nodes)
+
+
+class _WithoutUnits(_View):
+    """Compile units, and the scopes and locations inside them, are empty nodes."""
+
+    def __getitem__(self, name: str) -> str:
+        text = self._nodes[name]
+        return "!{}" if _INSIDE_A_UNIT.match(text) else text
+
+
+class _WithoutLocations(_View):
+    """Plain nodes, such as a loop's, have lost their source locations."""
 
     def __getitem__(self, name: str) -> str:
         text = self._nodes[name]
@@ -101,12 +126,6 @@ class _WithoutLocations(Mapping[str, str]):
             return text
         kept = (operand for operand in node.operands if not self._is_location(operand))
         return node._replace(operands=tuple(kept)).text
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._nodes)
-
-    def __len__(self) -> int:
-        return len(self._nodes)
 
     def held_only_locations(self, loop: str) -> bool:
         return self[loop] == f"distinct !{{{loop}}}" and self[loop] != self._nodes[loop]

@@ -114,7 +114,7 @@ class DataLayout:
             if self._types[current] == OPAQUE:
                 raise _unsized(current)
             body = parse_type(self._types[current])
-            members = [member for member in _held_by_value(body) if member not in self._structs]
+            members = [member for member in held_by_value(body) if member not in self._structs]
             if not members:
                 self._structs[current] = self._struct(body)
             elif current in started:
@@ -123,12 +123,12 @@ class DataLayout:
             pending += members
 
 
-def _held_by_value(parsed: Type) -> list[str]:
+def held_by_value(parsed: Type) -> list[str]:
     if parsed.kind == "named":
         return [parsed.text]
     if parsed.kind == "pointer" or not references(parsed.text, "§"):
         return []
-    return [name for part in parsed.parts for name in _held_by_value(part)]
+    return [name for part in parsed.parts for name in held_by_value(part)]
 
 
 def _rounded_up(size: int, alignment: int) -> int:

@@ -11,7 +11,8 @@ from linkplan.ir.module import Symbol
 from linkplan.ir.types import split_type
 
 # An atomic access is aligned to its size by default, whatever the layout.
-_MAY_OMIT_ALIGNMENT = re.compile(r"\b(?:load|store|alloca)\s(?!.*, align )")
+_ACCESS = r"\b(?:load|store|alloca)\b"
+_MAY_OMIT_ALIGNMENT = re.compile(rf"{_ACCESS}(?!(?:(?!{_ACCESS}|atomicrmw|cmpxchg).)*, align )")
 
 
 def with_explicit_alignments(function: Symbol, layout: DataLayout) -> Symbol:

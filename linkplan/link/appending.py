@@ -48,14 +48,21 @@ def append(destination: Destination, arrival: Arrival, array: Symbol, elements: 
             )
         )
         return entry
-    elif entry.elements is None:  # the destination's own
-        entry.elements = [(entry.arrival, element) for element in array_elements(entry.symbol)]
-        _note_constructors(destination, entry.arrival, array, array_elements(entry.symbol))
+    elif entry.elements is None:
+        own = [element for _, element in held_elements(entry)]
+        _note_constructors(destination, entry.arrival, array, own)
     if entry.elements is None:
         entry.elements = []
     entry.elements += [(arrival, element) for element in elements]
     _note_constructors(destination, arrival, array, elements)
     return entry
+
+
+def held_elements(array: Entry) -> list[tuple[Arrival, str]]:
+    """The destination's own array is split into elements only when they are first wanted."""
+    if array.elements is None:
+        array.elements = [(array.arrival, element) for element in array_elements(array.symbol)]
+    return array.elements
 
 
 def _difference(entry: Entry, arrival: Arrival, array: Symbol) -> str:

@@ -69,17 +69,15 @@ def _content(arrival: Arrival, variable: Symbol) -> list[str]:
 def _drop_members(destination: Destination, arrival: Arrival, name: str, reason: str) -> None:
     members = list(destination.comdats[name].members)
     for holder in dict.fromkeys(entry.arrival for entry in members):
-        members += [
-            entry
-            for entry in dict.fromkeys(holder.held)
-            if entry.arrival is holder and entry.symbol.kind == "alias"
-            if holder.comdat_of(entry.symbol) == name
-        ]
+        aliases = filter(None, map(holder.entries.get, holder.aliases_by_comdat.get(name, ())))
+        members += [e for e in aliases if e.arrival is holder and e.symbol.kind == "alias"]
     for entry in members:
         symbol, holder = entry.symbol, entry.arrival
         Account(destination, holder).lost(symbol, arrival.module.symbols.get(entry.name), reason)
-        # Nothing else can supply a local, so it stays for whoever still uses it.
-        remains = symbol._replace(comdat="") if symbol.is_local else as_declaration(symbol)
+        # Nothing else can supply a local, so it stays for whoever still uses it. An alias
+        # cannot: it would point at the winner, which need not be laid out alike.
+        stays = symbol.is_local and symbol.kind != "alias"
+        remains = symbol._replace(comdat="") if stays else as_declaration(symbol)
         destination.replace(entry, remains, holder)
         entry.only_if_used = True
 

@@ -5,6 +5,7 @@ source keeps a table from its own names to entries. So renaming a symbol, or rep
 declaration by a definition, touches one entry however many bodies mention it.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -13,7 +14,7 @@ from linkplan.ir.constants import Aliases
 from linkplan.ir.layout import DataLayout
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import UniqueNames, is_numbered, plain
-from linkplan.ir.references import substitute
+from linkplan.ir.references import substitute, symbol_references
 from linkplan.journal.events import Renamed
 from linkplan.journal.log import Log
 from linkplan.link.structs import Bringer, StructMap, StructTable
@@ -38,6 +39,14 @@ class Arrival:
     @cached_property
     def aliases(self) -> Aliases:
         return Aliases(self.module)
+
+    @cached_property
+    def aliases_by_comdat(self) -> dict[str, list[str]]:
+        names = defaultdict(list)
+        for symbol in self.module.symbols.values():
+            if symbol.kind == "alias":
+                names[self.comdat_of(symbol)].append(symbol.name)
+        return names
 
     def comdat_of(self, symbol: Symbol) -> str:
         """An alias is in the comdat of what it points at."""
@@ -79,6 +88,16 @@ class Destination:
         self.passed_over: dict[str, Symbol] = {}
         self.constructors: set[tuple[str, Place, str]] = set()  # array, origin and name
         self._names = UniqueNames(self.entries)
+
+    @cached_property
+    def own_users(self) -> dict[str, Entry]:
+        """For each name that the destination's own content mentions, the first that does."""
+        own = self.arrivals[0]
+        return {
+            name: own.entries[user.name]
+            for user in reversed(list(own.module.symbols.values()))
+            for name in symbol_references(user, "@")
+        }
 
     def admit(self, module: Module, edge: int | None) -> Arrival:
         bringer = Bringer(module.name if self.arrivals else "", edge)

@@ -6,6 +6,7 @@ from linkplan.diagnostics import warning
 from linkplan.ir.module import LOCAL_LINKAGES, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.references import references
+from linkplan.link.appending import held_elements
 from linkplan.link.destination import Destination, Entry
 from linkplan.link.linkage import COPY, change_linkage, must_stay_visible, warn_of_copied_state
 from linkplan.target.triple import object_format
@@ -15,15 +16,22 @@ class EdgeLinkage:
     def __init__(self, destination: Destination) -> None:
         self._destination = destination
         self._hidden_state: dict[str, Symbol] = {}  # mutable variables that were made local
+        self._used: set[Entry] = set()  # those that `llvm.used` lists
+        self._used_elements_read = 0
 
-    def apply(self, arrived: Sequence[Entry], linkage: str | None, triple: str) -> None:
+    def apply(
+        self, arrived: Sequence[Entry], linkage: str | None, triple: str, reason: str
+    ) -> None:
         arrived = [entry for entry in dict.fromkeys(arrived) if not entry.symbol.is_declaration]
         self._warn_of_split_state(arrived)
         if linkage is None:
             return
         destination = self._destination
-        comdats = (destination.comdats[e.symbol.comdat] for e in arrived if e.symbol.comdat)
-        peers = [*arrived, *(member for comdat in comdats for member in comdat.members)]
+        comdats = dict.fromkeys(entry.symbol.comdat for entry in arrived if entry.symbol.comdat)
+        peers = [
+            *arrived,
+            *(member for name in comdats for member in destination.comdats[name].members),
+        ]
         entries = {entry.name: entry for entry in peers}
         symbols = {name: entry.symbol._replace(name=name) for name, entry in entries.items()}
 
@@ -34,11 +42,11 @@ class EdgeLinkage:
 
         names = [e.name for e in arrived if not e.symbol.is_local and not e.symbol.is_reserved]
         if linkage in LOCAL_LINKAGES:
-            names = self._can_be_local(names, symbols)
+            self._read_new_used_elements()
+            names = _can_be_local([n for n in names if entries[n] not in self._used], symbols)
             self._hidden_state.update((n, symbols[n]) for n in names if _is_state(symbols[n]))
         elif linkage == COPY:
             warn_of_copied_state((entry.symbol for entry in arrived), destination.log)
-        reason = f"the edge says `linkage: {linkage}`"
         changes = change_linkage(symbols, names, linkage, target_of, destination.log, reason)
         for name, symbol in changes.symbols.items():
             entry = entries[name]
@@ -46,24 +54,15 @@ class EdgeLinkage:
         for name in changes.unshared_comdats if object_format(triple) != "Wasm" else ():
             destination.comdats[name].kind = "nodeduplicate"
 
-    def _can_be_local(self, names: list[str], symbols: dict[str, Symbol]) -> list[str]:
-        used = self._used()
-        free = {name for name in names if name not in used and not must_stay_visible(symbols[name])}
-        # Another object's copy of a comdat may replace this one, so it stays or goes as a whole.
-        shared = {s.comdat for name, s in symbols.items() if name not in free and not s.is_local}
-        shared.discard("")
-        return [name for name in names if name in free and symbols[name].comdat not in shared]
-
-    def _used(self) -> set[str]:
+    def _read_new_used_elements(self) -> None:
+        """The array only grows, so many edges read each element once."""
         array = self._destination.entries.get("@llvm.used")
-        if array is None:
-            return set()
-        elements = array.elements or [(array.arrival, array.symbol.body)]
-        return {
-            arrival.entries[name].name
-            for arrival, text in elements
-            for name in references(text, "@")
-        }
+        if array is None or array.symbol.linkage != "appending":
+            return
+        elements = held_elements(array)
+        for arrival, text in elements[self._used_elements_read :]:
+            self._used.update(arrival.entries[name] for name in references(text, "@"))
+        self._used_elements_read = len(elements)
 
     def _warn_of_split_state(self, arrived: Sequence[Entry]) -> None:
         for entry in arrived if self._hidden_state else ():
@@ -78,6 +77,15 @@ class EdgeLinkage:
                         help="put both sources on one edge, so that they are internalized together",
                     )
                 )
+
+
+def _can_be_local(names: list[str], symbols: dict[str, Symbol]) -> list[str]:
+    """Like llvm-link, this leaves an ifunc to the dynamic linker."""
+    free = {n for n in names if symbols[n].kind != "ifunc" and not must_stay_visible(symbols[n])}
+    # Another object's copy of a comdat may replace this one, so it stays or goes as a whole.
+    shared = {s.comdat for name, s in symbols.items() if name not in free and not s.is_local}
+    shared.discard("")
+    return [name for name in names if name in free and symbols[name].comdat not in shared]
 
 
 def _is_state(symbol: Symbol) -> bool:

@@ -5,19 +5,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from linkplan.diagnostics import Place, error, failure, warning
-from linkplan.ir.flags import Behaviour, Flag, integer_value, module_flags
+from linkplan.diagnostics import Place, error, warning
+from linkplan.ir.flags import Behaviour, Flag, integer_value
 from linkplan.ir.metadata import node_text, open_node, operands_of
-from linkplan.ir.module import Module
 from linkplan.ir.names import shown, unquote
 from linkplan.ir.syntax import MAX_NESTING
 from linkplan.link.destination import Arrival, Destination
+from linkplan.link.flag_reading import PIC_LEVEL, flags_as_read
 
 _EXTREMES = {Behaviour.MAX: max, Behaviour.MIN: min}
+_WIDEST_INTEGER = 128
 _LISTS = (Behaviour.APPEND, Behaviour.APPEND_UNIQUE)
-_PIC_LEVEL, _PIE_LEVEL = '!"PIC Level"', '!"PIE Level"'
-_OBJC_VERSION = '!"Objective-C Image Info Version"'
-_OBJC_PROPERTIES = '!"Objective-C Class Properties"'
 
 
 class Operand(NamedTuple):
@@ -45,7 +43,8 @@ class MergedFlag:
     key: str
     value: Operand
     origin: Place
-    items: list[Operand] | None = None  # replaces `value` once lists have been joined
+    # Replaces `value` once lists have been joined. Keyed by what makes an item count as new.
+    items: dict[str | int, Operand] | None = None
 
     def __str__(self) -> str:
         behaviour = self.behaviour.name.lower().replace("_", "-")
@@ -53,11 +52,17 @@ class MergedFlag:
             f"{self.origin} has `{self.value}`, with behaviour {self.behaviour.value} ({behaviour})"
         )
 
+    def append(self, listed: Operand) -> None:
+        items = self.items = self.items or {}
+        is_unique = self.behaviour == Behaviour.APPEND_UNIQUE
+        for item in listed.items():
+            items.setdefault(item.identity if is_unique else len(items), item)
+
     def moved(self, move: Callable[[Arrival, str], str], add_list: Callable[[str], str]) -> Flag:
         """`add_list` makes a node of the text of joined lists."""
         if self.items is None:
             return Flag(self.behaviour, self.key, move(*self.value))
-        listed = ", ".join(move(*item) for item in self.items)
+        listed = ", ".join(move(*item) for item in self.items.values())
         return Flag(self.behaviour, self.key, add_list(f"!{{{listed}}}"))
 
 
@@ -70,7 +75,7 @@ class FlagMerger:
         module = arrival.module
         incoming = [
             MergedFlag(behaviour, key, Operand(arrival, value), module.origin_of(key))
-            for behaviour, key, value in _upgraded_flags(module)
+            for behaviour, key, value in flags_as_read(module)
         ]
         if not incoming:
             return
@@ -94,7 +99,7 @@ class FlagMerger:
             if differ and len(behaviours) == 1:
                 self._refuse(first, second, "overrides with two different values")
             return first if first.behaviour == Behaviour.OVERRIDE else second
-        if first.key == _PIC_LEVEL and behaviours == set(_EXTREMES):
+        if first.key == PIC_LEVEL and behaviours == set(_EXTREMES):
             behaviours = {Behaviour.MIN}  # LLVM 15 changed its behaviour, and upgrades old modules
         extreme = next((each for each in _EXTREMES if each in behaviours), None)
         if len(behaviours) > 1 and behaviours != {extreme, Behaviour.WARNING}:
@@ -112,18 +117,13 @@ class FlagMerger:
             best = pick(first, second, key=lambda flag: _unsigned(flag.value.text))
             return replace(best, behaviour=extreme)
         if first.behaviour in _LISTS:
-            items = first.value.items() if first.items is None else first.items
-            items += second.value.items()
-            if first.behaviour == Behaviour.APPEND_UNIQUE:
-                items = list({item.identity: item for item in items}.values())
-            return replace(first, items=items)
+            if first.items is None:
+                first.append(first.value)
+            first.append(second.value)
         return first
 
     def _check_requirement(self, requirement: MergedFlag) -> None:
         pair = requirement.value.items()
-        if len(pair) != 2 or not pair[0].text.startswith('!"'):
-            message = "a module flag that requires another must give a name and a value"
-            raise failure("invalid-ir", message, requirement.origin)
         flag = self.flags.get(pair[0].text)
         if flag is None or flag.value.identity != pair[1].identity:
             self._destination.errors.append(
@@ -149,29 +149,14 @@ class FlagMerger:
         )
 
 
-def _upgraded_flags(module: Module) -> list[Flag]:
-    """As LLVM reads them: a few old behaviours have changed, and one flag is implied."""
-    flags = module_flags(module)
-    levels = {
-        _PIC_LEVEL: Behaviour.MIN if module.typed_pointers is False else Behaviour.MAX,
-        _PIE_LEVEL: Behaviour.MAX,
-    }
-    keys = {flag.key for flag in flags}
-    if _OBJC_VERSION in keys and _OBJC_PROPERTIES not in keys:
-        flags.append(Flag(Behaviour.OVERRIDE, _OBJC_PROPERTIES, "i32 0"))
-    return [
-        flag._replace(behaviour=levels[flag.key])
-        if flag.key in levels and flag.behaviour == Behaviour.ERROR
-        else flag
-        for flag in flags
-    ]
-
-
 def _unsigned(operand: str) -> int:
-    return (integer_value(operand) or 0) % (1 << 128)
+    width = min(int(operand.split()[0][1:]), _WIDEST_INTEGER)
+    return (integer_value(operand) or 0) % (1 << width)
 
 
 def _identity(metadata: Mapping[str, str], operand: str, known: dict[str, str], depth: int) -> str:
+    if integer_value(operand) is not None:  # `i8 255` is `i8 -1`
+        return f"{operand.split()[0]} {_unsigned(operand)}"
     if operand not in known:
         node = open_node(node_text(metadata, operand))
         if node is None or depth > MAX_NESTING:

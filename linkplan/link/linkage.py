@@ -1,5 +1,6 @@
 """Changes the linkage of definitions, and whatever else must change for the IR to stay valid."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
@@ -9,14 +10,18 @@ from linkplan.diagnostics import failure, warning
 from linkplan.ir.constants import Aliases, pointee
 from linkplan.ir.edit import as_declaration
 from linkplan.ir.module import LOCAL_LINKAGES, Module, Symbol
-from linkplan.ir.names import plain
+from linkplan.ir.names import plain, unescape
+from linkplan.ir.syntax import tokens
 from linkplan.journal.events import Dropped, LinkageChanged
 from linkplan.journal.log import Log
 from linkplan.target.triple import object_format
 
 COPY = "available_externally"
 _USED_BY_CODE_GENERATION = ("@__stack_chk_fail", "@__stack_chk_guard", "@__ssp_canary_word")
-_ZEROS = ("zeroinitializer", "0", "null", "false", "0.0", "0.000000e+00")
+# A token that makes a constant other than zero. A length or an address space is not one.
+_NOT_ZERO = re.compile(
+    r"-|@|(?:true|undef|poison)$|(?:[0-9.]*|[usf]?0x[KLMHR]?0*)[1-9]|.?0x0*[A-F]"
+)
 
 
 class Relinked(NamedTuple):
@@ -85,6 +90,16 @@ def must_stay_visible(symbol: Symbol) -> bool:
     )
 
 
+def is_zero(constant: str) -> bool:
+    """However it is spelled: `zeroinitializer`, `0.0`, `{ i8 0, [1 x ptr] [ptr null] }`."""
+    words = tokens(constant)
+    return not any(
+        _NOT_ZERO.match(word) or (word.startswith('c"') and unescape(word[2:-1]).strip("\0"))
+        for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False)
+        if after != "x" and before != "("
+    )
+
+
 def warn_of_copied_state(symbols: Iterable[Symbol], log: Log) -> None:
     for symbol in symbols:
         if symbol.kind == "variable" and symbol.is_local and not symbol.constant:
@@ -123,7 +138,7 @@ def _as_copies(
 def _with_linkage(symbol: Symbol, linkage: str) -> Symbol:
     if linkage in LOCAL_LINKAGES:
         return symbol._replace(linkage=linkage, visibility="", dll_storage="")
-    can_be_common = symbol.kind == "variable" and not symbol.constant and symbol.body in _ZEROS
+    can_be_common = symbol.kind == "variable" and not symbol.constant and is_zero(symbol.body)
     if linkage in ("appending", "extern_weak") or (linkage == "common" and not can_be_common):
         message = f"the {symbol.kind} `{plain(symbol.name)}` cannot have {linkage} linkage"
         raise failure("invalid-linkage", message, symbol.origin)

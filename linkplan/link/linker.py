@@ -54,7 +54,7 @@ class Linker:
         elif len(modules) < len(sources) and options.symbols is None:
             libraries = [source for source in sources if not isinstance(source, Module)]
             self._take_needed(libraries, replace(options, only_needed=True))
-        self._checkpoint(options)
+        self._checkpoint(options, f"the edge says `linkage: {options.linkage}`")
         self._close_edge()
 
     def take(
@@ -71,7 +71,7 @@ class Linker:
             self._edge = edge
         options = replace(options, symbols=tuple(names))
         self._selection(source, options, with_asm=False).take(names, reason)
-        self._checkpoint(options)
+        self._checkpoint(options, "an import is only a copy, for inlining")
 
     def undefined(self) -> list[Symbol]:
         """What the destination only declares so far, in order."""
@@ -91,6 +91,7 @@ class Linker:
         version = max(module.version or 0 for module in modules) or None
         mover = Mover(destination, target.datalayout, _has_typed_pointers(modules, version))
         symbols = mover.move_symbols()
+        destination.structs.refuse_self_containment()
         named_metadata = self._move_named_metadata(mover, version)
         comdats = {name: c for name, c in destination.comdats.items() if c.members}
         origins = {flag.key: flag.origin for flag in self._flags.flags.values()}
@@ -138,9 +139,7 @@ class Linker:
         """To a fixed point: what comes in from one source may need something from any other."""
         declared = self._destination.declared
         modules = [source for source in sources if isinstance(source, Module)]
-        if (
-            len(modules) == len(sources) == 1
-        ):  # it settles its own needs, so nothing need be searched
+        if len(modules) == len(sources) == 1:  # it settles its own needs without a search
             self._selection(modules[0], options).take_needed()
             return
         definers, position = Definers(sources), 0
@@ -153,11 +152,11 @@ class Linker:
             elif module:
                 self._selection(module, options).take_arrays()
 
-    def _checkpoint(self, options: LinkOptions) -> None:
+    def _checkpoint(self, options: LinkOptions, linkage_reason: str) -> None:
         if self._destination.errors:
             raise LinkplanError(*self._destination.errors)
         arrived = [entry for selection in self._open for entry in selection.defined]
-        self._edge_linkage.apply(arrived, options.linkage, self._target.triple)
+        self._edge_linkage.apply(arrived, options.linkage, self._target.triple, linkage_reason)
         for selection in self._open:
             selection.defined.clear()
 
@@ -200,8 +199,6 @@ class Linker:
             grows = is_modern and flag.items is not None
             add = mover.metadata.add_distinct if grows else mover.metadata.add
             named[MODULE_FLAGS][add(flag.moved(mover.move_operand, add).text)] = None
-        if not named.get(MODULE_FLAGS):
-            named.pop(MODULE_FLAGS, None)
         return {name: tuple(operands) for name, operands in named.items()}
 
 

@@ -11,11 +11,11 @@ from collections.abc import Callable, Mapping
 from linkplan.ir.names import STRING
 from linkplan.ir.references import references
 
-_IDENTIFIER = re.compile(rf"[(,] ?identifier: ?({STRING})")
+_IDENTIFIER = re.compile(rf"[(,] ?identifier: ?(?!\"\")({STRING})")
 _TAG = re.compile(r"[(,] ?tag: ?(\w+)")
 _SCOPE = re.compile(r"[(,] ?scope: ?(![0-9]+)")
-_MEMBER_NAME = re.compile(rf"!DIDerivedType\(tag: DW_TAG_member, (name: {STRING})")
-_METHOD_NAME = re.compile(rf"!DISubprogram\((?:name: {STRING}, )?(linkageName: {STRING})")
+_NAME = re.compile(rf"[(,] ?name: ?({STRING})")
+_LINKAGE_NAME = re.compile(rf"[(,] ?linkageName: ?({STRING})")
 _TEMPLATE_PARAMETERS = re.compile(r"templateParams: ?![0-9]+")
 
 
@@ -63,11 +63,19 @@ class MetadataTable:
         return name, True
 
     def _member_key(self, text: str) -> str:
-        member = _MEMBER_NAME.match(text) or _METHOD_NAME.match(text)
+        if not self._debug_types:
+            return ""
+        if text.startswith("!DISubprogram"):
+            member = _LINKAGE_NAME.search(text)
+        else:
+            is_field = text.startswith("!DIDerivedType") and "DW_TAG_member" in text
+            member = _NAME.search(text) if is_field else None
         scope = member and _SCOPE.search(text)
         if not (member and scope and scope[1] in self._is_only_declared):
             return ""
-        return " ".join([scope[1], member[1], *_TEMPLATE_PARAMETERS.findall(text)])
+        return " ".join(
+            [scope[1], text.partition("(")[0], member[1], *_TEMPLATE_PARAMETERS.findall(text)]
+        )
 
 
 class MetadataMover:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import cached_property
+from itertools import chain
 
 from linkplan.diagnostics import failure
 from linkplan.ir.attributes import AttributeGroups, attribute_list
@@ -22,7 +23,8 @@ from linkplan.link.metadata import MetadataMover, MetadataTable
 _NOCALLBACK = re.compile(rf"({STRING})|(?<![-\w$.%@§])nocallback\b(?!:) ?")
 # These must be given the symbol itself, so a cast of it moves outside.
 _WRAPPED_CAST = re.compile(
-    rf"\b(dso_local_equivalent|no_cfi) ((?:bitcast|addrspacecast) \((?:[^@\"]|{STRING})*)(@{NAME})"
+    r"\b(dso_local_equivalent|no_cfi)\s*"
+    rf'((?:bitcast|addrspacecast) \((?:[^@"]|{STRING})*)(@{NAME})'
 )
 
 
@@ -43,12 +45,17 @@ class Mover:
 
     def move_symbols(self) -> dict[str, Symbol]:
         """In the order of the sources, and within one, in its own order."""
-        entries = [entry for each in self.destination.arrivals for entry in _held_in_order(each)]
+        held = {arrival: _held_in_order(arrival) for arrival in self.destination.arrivals}
+        entries = list(chain.from_iterable(held.values()))
         duplicates = self._name_intrinsics(entries)
-        moved = {e: self._move(e) for e in entries if not e.only_if_used and e not in duplicates}
-        while wanted := [
-            e for e in entries if e.only_if_used and e in self.used and e not in moved
-        ]:
+        moved: dict[Entry, Symbol] = {}
+        for arrival, own in held.items():
+            moved |= {e: self._move(e) for e in own if not e.only_if_used and e not in duplicates}
+            # Before the next source's symbols, since the first account of a debug type is kept.
+            for unit in arrival.module.named_metadata.get("!llvm.dbg.cu", ()):
+                self.move_operand(arrival, unit)
+        optional = [entry for entry in entries if entry.only_if_used]
+        while wanted := [entry for entry in optional if entry in self.used and entry not in moved]:
             moved.update((entry, self._move(entry)) for entry in wanted)
         return {entry.name: moved[entry] for entry in entries if entry in moved}
 
@@ -161,9 +168,12 @@ class Translation(dict[str, str]):
 
     def rewrite_node(self, text: str) -> str:
         if "@" in text:
-            left_behind = set(references(text, "@")).difference(self._arrival.entries)
-            text = without_globals(text, left_behind)
+            text = without_globals(text, set(filter(self._is_left_behind, references(text, "@"))))
         return self.rewrite(text)
+
+    def _is_left_behind(self, name: str) -> bool:
+        entry = self._arrival.entries.get(name)
+        return entry is None or (entry.only_if_used and entry not in self._mover.used)
 
     @cached_property
     def _lost_bodies(self) -> set[str]:

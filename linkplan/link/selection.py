@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import filterfalse
 
-from linkplan.ir.constants import STRUCTOR_ARRAYS, array_elements
+from linkplan.ir.constants import STRUCTOR_ARRAYS, array_elements, element_type
 from linkplan.ir.edit import as_declaration
 from linkplan.ir.module import DISCARDABLE_LINKAGES, LINKONCE_LINKAGES, LOCAL_LINKAGES, Symbol
 from linkplan.ir.names import plain
@@ -43,9 +43,7 @@ class Selection:
         """What llvm-link takes: all but the discardable definitions that nothing asks for."""
         overrides = self._options.duplicates == "override"
         self._introduce(self._symbols.values())
-        self._arrival.structs.bring(
-            self._arrival.module.types
-        )  # cheaper than finding the used ones
+        self._arrival.structs.bring(self._arrival.module.types)  # cheaper than finding the used
         self._is_whole = True
         for symbol in self._symbols.values():
             if symbol.content is None or symbol.linkage == "appending":
@@ -105,6 +103,8 @@ class Selection:
             arrival.entries[symbol.name] = entry
             if "§" in symbol.type or "§" in symbol.parameters:
                 types = symbol.value_type, entry.symbol.value_type
+                if symbol.linkage == entry.symbol.linkage == "appending":  # lengths may differ
+                    types = element_type(symbol), element_type(entry.symbol)
                 arrival.structs.meet(*types, entry.arrival.structs, symbol.name)
             is_unneeded = self._options.only_needed and entry.symbol.content is not None
             if symbol.linkage != "appending" and not is_unneeded:
@@ -112,7 +112,8 @@ class Selection:
 
     def _offer_for(self, declaration: Entry, symbol: Symbol) -> None:
         user = declaration.first_user
-        self._offer(symbol, _USED if user else "the destination lacks it", user)
+        reason = _USED if user else "the destination lacks it"
+        self._offer(symbol, reason, user or self._destination.own_users.get(declaration.name))
 
     def _offer(self, symbol: Symbol, reason: str, needed_by: Entry | None = None) -> None:
         """Takes the definition unless it loses, to its comdat's other copy or to its namesake."""
@@ -142,12 +143,12 @@ class Selection:
         match resolve(first, symbol, self._options.duplicates, is_larger):
             case Take(reason):
                 Account(self._destination, existing.arrival).lost(first, symbol, reason)
-                if keep_both:
+                if keep_both and first.kind == "variable":
                     self._keep_unnamed(first, existing.arrival)
                 return True
             case Keep(reason):
                 self._account.lost(symbol, first, reason)
-                if keep_both:
+                if keep_both and symbol.kind == "variable":
                     self._explore(self._keep_unnamed(symbol, arrival))
             case Clash():
                 self._account.refuse_duplicate(first, symbol)
@@ -207,7 +208,7 @@ class Selection:
                 self._use(self._symbols[name], user)
             for name in references(text, "@") if symbol.kind in ("alias", "ifunc") else ():
                 self._secure_target(self._symbols[name], user)
-            for member in self._discardable_members.get(symbol.comdat, ()) if symbol.comdat else ():
+            for member in self._discardable_members.pop(symbol.comdat, ()) if symbol.comdat else ():
                 self._introduce([member])
                 self._offer(member, f"it is in comdat `{plain(symbol.comdat)}` too", user)
 
@@ -281,7 +282,7 @@ class Selection:
             self._welcome(entry, "an alias points at it, and it lost its name", alias)
 
     def _keep_unnamed(self, loser: Symbol, arrival: Arrival) -> Entry:
-        """In a `nodeduplicate` comdat even a loser's bytes stay: its neighbours may reach them."""
+        """A `nodeduplicate` comdat keeps a losing variable's bytes, which neighbours may reach."""
         copy = loser._replace(name="@0", linkage="private", visibility="", dll_storage="")
         return self._destination.add(copy, arrival)
 
@@ -296,6 +297,7 @@ class Selection:
 
     @cached_property
     def _discardable_members(self) -> dict[str, list[Symbol]]:
+        """Of each comdat that has yet to come in."""
         members = defaultdict(list)
         for symbol in self._symbols.values():
             if symbol.linkage in LINKONCE_LINKAGES:

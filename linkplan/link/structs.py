@@ -16,15 +16,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
+from graphlib import CycleError, TopologicalSorter
 from typing import Literal, NamedTuple
 
-from linkplan.ir.names import NAME, STRING, TYPE_SIGIL, UniqueNames, is_numbered, plain, stem
+from linkplan.diagnostics import failure
+from linkplan.ir.layout import held_by_value
+from linkplan.ir.names import NAME, STRING, TYPE_SIGIL, UniqueNames, is_numbered, plain, shown, stem
 from linkplan.ir.types import OPAQUE, parse_type
 from linkplan.journal.events import TypeMapped
 from linkplan.journal.log import Log
 
 # A bound keeps thousands of namesakes linear. A missed merge only leaves one more type.
 _MOST_CANDIDATES = 48
+_MOST_NOTES = 10
 _STRUCT_NAME = re.compile(rf"(§{NAME})|{STRING}")
 
 _BY_NAME = "they have one name and the same structure"
@@ -58,6 +62,7 @@ class StructTable:
         self.by_stem: dict[str, Struct] = {}
         self.by_shape: dict[tuple[str, str], list[Struct]] = defaultdict(list)
         self.by_members: dict[tuple[str | Struct, ...], Struct] = {}
+        self.completers: dict[str, str] = {}  # the source that gave each opaque struct its body
         self._names = UniqueNames(self.structs)
 
     def add(self, wanted: str, bringer: Bringer) -> Struct:
@@ -74,6 +79,28 @@ class StructTable:
             reached += set(struct.members) - kept
             kept.update(struct.members)
         return {name: struct.body for name, struct in self.structs.items() if struct in kept}
+
+    def refuse_self_containment(self) -> None:
+        """Each of two sources may hold by value a struct that only the other defines."""
+        held: dict[str, list[str]] = {}
+        pending = list(self.completers)
+        for name in pending:
+            if name not in held:
+                body = self.structs[name].body
+                held[name] = held_by_value(parse_type(body)) if TYPE_SIGIL in body else []
+                pending += held[name]
+        try:
+            TopologicalSorter(held).prepare()
+        except CycleError as found:
+            cycle = [self.structs[name] for name in found.args[1][1:]]
+            notes = [
+                f"`{plain(each.name)}` is `{shown(each.body)}` in {source or 'the destination'}"
+                for each in cycle[:_MOST_NOTES]
+                for source in [self.completers.get(each.name, each.bringer.source)]
+            ]
+            message = f"once linked, the struct `{plain(cycle[0].name)}` would contain itself"
+            advice = "these are different types with one name: rename one of them"
+            raise failure("recursive-struct", message, notes=notes, help=advice) from None
 
     def define(self, struct: Struct, shape: str, members: list[Struct]) -> None:
         struct.shape, struct.members = shape, members
@@ -154,6 +181,7 @@ class StructMap:
             self._record("completed" if completes else "merged", name, struct, reason)
             if completes:
                 self._table.by_shape[struct.stem, OPAQUE].remove(struct)
+                self._table.completers[struct.name] = self._bringer.source
                 struct.shape = None
                 self._define_after_members(name)
         return True
@@ -192,9 +220,7 @@ class StructMap:
                 break
         else:
             return assumed
-        while (
-            parent is not None
-        ):  # whatever led to this pair fails with it, and need not be retried
+        while parent is not None:  # what led to this pair fails with it, and is not retried
             self._mismatches.add((parent, assumed[parent]))
             parent = parents[parent]
         return None

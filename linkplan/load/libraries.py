@@ -5,6 +5,7 @@ that it has loaded or worked out, which is what makes the second link from it qu
 """
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -13,16 +14,22 @@ from typing import NamedTuple
 
 from linkplan.bitcode.reader import PRODUCERS, is_bitcode, producer_version
 from linkplan.bitcode.symtab import defined_symbols
-from linkplan.diagnostics import Diagnostic, Place, failure, warning
+from linkplan.diagnostics import Diagnostic, LinkplanError, Place, failure, warning
 from linkplan.ir.module import Module
+from linkplan.ir.names import NAME
 from linkplan.link.importing.member import StudiedMember
 from linkplan.load.archives import archive_members
 from linkplan.load.dialects.dialect import Dialect, dialect_of
 from linkplan.load.formats import could_be_text_ir, is_archive, read_input
 from linkplan.load.modules import load_module
 
+_MOST_LISTED = 10
 _SUFFIXES = (".bc", ".ll", ".o", ".obj")  # an LTO build keeps bitcode in files named like objects
 _INDEXES = (".index.bc", ".thinlto.bc")  # ThinLTO's summaries, which hold no IR
+_APPARENT_DEFINITION = re.compile(
+    rf"^(?:define (?!internal|private)[^@\n]*|(?=\S+ = (?!internal|private|extern)))(@{NAME})",
+    re.MULTILINE,
+)
 
 
 class _Entry(NamedTuple):
@@ -37,6 +44,7 @@ class _Index:
     definers: dict[str, list[str]] = field(default_factory=dict)
     samples: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
+    broken: list[Diagnostic] = field(default_factory=list)  # the first error of each such member
 
 
 @dataclass
@@ -102,10 +110,16 @@ class ModuleLibrary:
 
     def warnings(self) -> list[Diagnostic]:
         left_out = self._index.left_out
-        if not left_out:
-            return []
-        message = f"the library `{self.name}` leaves out {len(left_out)} that are not LLVM IR"
-        return [warning("member-ignored", message, Place(left_out[0]), notes=left_out[:10])]
+        message = f"the library `{self.name}` has a member that cannot be read"
+        found = [
+            warning("member-ignored", message, each.place, notes=[each.message])
+            for each in self._index.broken[:_MOST_LISTED]
+        ]
+        if left_out:
+            message = f"the library `{self.name}` leaves out {len(left_out)} that are not LLVM IR"
+            listed = left_out[:_MOST_LISTED]
+            found.append(warning("member-ignored", message, Place(left_out[0]), notes=listed))
+        return found
 
     @cached_property
     def _index(self) -> _Index:
@@ -119,13 +133,14 @@ class ModuleLibrary:
                 index.left_out.append(name)
                 continue
             else:
-                symbols = _defined_names(self._module(name, content))
-                index.samples.append(name)
+                symbols = self._index_text(name, content, index)
             index.members[name] = content
             for symbol in symbols:
                 index.definers.setdefault(symbol, []).append(name)
         for names in filter(None, by_producer.values()):
             index.samples.append(min(names, key=lambda name: len(index.members[name])))
+        if index.broken and len(index.broken) == len(index.members):
+            raise LinkplanError(*index.broken[:_MOST_LISTED])
         if index.left_out and not index.members:
             raise failure(
                 "not-ir",
@@ -134,6 +149,16 @@ class ModuleLibrary:
                 help="compile with `-emit-llvm` or `-flto` to get IR",
             )
         return index
+
+    def _index_text(self, member: str, content: bytes, index: _Index) -> list[str]:
+        """A broken member fails only the link that needs something which it seems to define."""
+        try:
+            names = _defined_names(self._module(member, content))
+        except LinkplanError as broken:
+            index.broken.append(broken.diagnostics[0])
+            return _APPARENT_DEFINITION.findall(content.decode("latin-1"))
+        index.samples.append(member)
+        return names
 
     def _entries(self) -> Iterator[_Entry]:
         for name, path in self._files().items():

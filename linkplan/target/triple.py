@@ -81,8 +81,7 @@ def merged_triple(destination: str, source: str) -> str:
     if not destination or not source:
         return destination or source
     ours, theirs = parse_triple(destination), parse_triple(source)
-    is_later = ours.vendor == "apple" and theirs.version > ours.version
-    return source if is_later and same_target(destination, source) else destination
+    return source if theirs.vendor == "apple" and theirs.version > ours.version else destination
 
 
 def architecture(triple: str) -> str:

@@ -123,7 +123,9 @@ def test_the_kind_of_pointers_is_noted(text, typed):
 
 def test_the_short_cuts_for_printed_text_read_what_the_general_parsers_read():
     source = 'struct s { struct s *p; }; int puts(const char *); static int f(struct s *s) { return puts("a") + puts("b") + puts("c") + !s->p; } void *g = f;'
-    printed = tool("clang-14", "-xc", "-S", "-emit-llvm", "-o", "-", "-", stdin=source).decode()
+    printed = tool(
+        "clang-14", "-xc", "-g", "-S", "-emit-llvm", "-o", "-", "-", stdin=source
+    ).decode()
     indented = printed.replace("\n", "\n ")
     assert rewritten(printed).split() == rewritten(indented).split()
     origins = [
@@ -131,3 +133,12 @@ def test_the_short_cuts_for_printed_text_read_what_the_general_parsers_read():
         for each in (printed, indented)
     ]
     assert origins[0] == origins[1]
+
+
+def test_numbers_may_have_spaces_and_leading_zeros():
+    typed = """@00 = global ptr @0
+    define void @f() #01 { ret void, !note ! 07 }
+    attributes#1 = { nounwind }
+    !7 = !{!"! 07", !
+      007}"""
+    assert normalized(module_text(parse_module(typed, "<stdin>"))) == normalized(typed)

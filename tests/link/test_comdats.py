@@ -105,3 +105,25 @@ def test_a_source_that_arrives_twice_warns_of_its_constructor():
     assert link_edges(Module("out"), ([source], {}), ([source], {})).warnings == [
         "duplicate-constructor"
     ]
+
+
+def test_a_local_alias_into_a_replaced_copy_becomes_a_declaration():
+    inside = "@inside = internal alias i8, ptr @key\n@user = global ptr @inside"
+    result = agreed(group("largest", "i8 1", inside), group("largest", "i16 2"))
+    assert "@inside = external global i8" in result.text
+
+
+def test_metadata_forgets_a_member_of_a_replaced_copy():
+    member = "@member = global i8 0, comdat($key)\n!listed = !{!0}\n!0 = !{ptr @member}"
+    assert "!{null}" in agreed(group("largest", "i8 1", member), group("largest", "i16 2")).text
+
+
+def test_a_losing_function_of_a_nodeduplicate_comdat_is_not_kept():
+    copy = "$f = comdat nodeduplicate\ndefine weak void @f() comdat { ret void }"
+    assert agreed(copy, copy).text.count("define") == 1
+
+
+def test_the_element_types_of_appending_arrays_meet():
+    first = "%known = type { i32 }\n@list = appending global [1 x %known*] zeroinitializer"
+    second = "%vague = type opaque\n@list = appending global [2 x %vague*] zeroinitializer"
+    assert "[3 x %known*]" in agreed(first, second, version=14).text

@@ -3,12 +3,13 @@ import pytest
 from linkplan.diagnostics import LinkplanError
 from linkplan.ir.module import Module
 from linkplan.journal.events import LeftBehind, Linked
-from tests.link.linking import agreed, link, link_edges, modules, refusal
+from tests.link.linking import agreed, link, link_edges, llvm_link, modules, refusal
 from tests.llvm import assemble, execute
 from tests.project import calling, returning
 
 CONSTRUCTED = """
-@llvm.global_ctors = appending global [1 x { i32, ptr, ptr }] [{ i32, ptr, ptr } { i32 1, ptr @start, ptr null }]
+@llvm.global_ctors = appending global [1 x { i32, ptr, ptr }]
+  [{ i32, ptr, ptr } { i32 1, ptr @start, ptr null }]
 define internal void @start() { ret void }
 """
 LIBRARY = (
@@ -50,7 +51,7 @@ def test_only_needed_reaches_a_fixed_point_over_all_sources():
         calling("one", "two") + returning("three"),
     )
     result = link_edges(app, ([a, b], {"only_needed": True}))
-    assert arrived(result) == {"one": "", "two": "one", "three": "two"}
+    assert arrived(result) == {"one": "main", "two": "one", "three": "two"}
 
 
 def test_a_long_chain_of_calls_is_followed():
@@ -149,3 +150,35 @@ def test_all_of_an_edges_errors_are_shown_at_once():
     with pytest.raises(LinkplanError) as raised:
         link_edges(Module("out"), (modules(both, both), {}))
     assert [found.code for found in raised.value.diagnostics] == ["duplicate-symbol"] * 2
+
+
+def test_what_the_destination_lacks_is_traced_to_its_own_user():
+    app, library = modules(calling("main", "answer"), returning("answer", 1))
+    [linked] = link_edges(app, ([library], {"only_needed": True})).events(Linked)
+    assert (linked.symbol, linked.needed_by) == ("answer", "main")
+
+
+def test_internal_linkage_spares_ifuncs_and_what_any_edge_listed_as_used():
+    early = """@late = external global i8
+        @llvm.used = appending global [1 x ptr] [ptr @late], section "llvm.metadata\""""
+    late = """@late = global i8 0
+        @other = global i8 0
+        @chosen = ifunc void (), ptr @choose
+        define ptr @choose() { ret ptr null }"""
+    text = agreed(early, late, flags=["--internalize"], linkage="internal").text
+    assert "@late = global" in text
+    assert "@other = internal" in text
+    assert "@chosen = ifunc" in text
+
+
+def test_each_access_on_one_line_gets_its_sources_alignment():
+    source = """target datalayout = "e-i64:32"
+        define void @f(ptr %p) { load i64, ptr %p  store i64 0, ptr %p, align 2  ret void }"""
+    text = link('target datalayout = "e-i64:128"', source, target_mismatch="warn").text
+    assert "load i64, ptr %p, align 4" in text
+
+
+def test_the_later_apple_version_wins_even_where_a_mismatch_only_warns():
+    texts = [f'target triple = "{t}"' for t in ("arm64-apple-ios9", "arm64-apple-macosx12")]
+    assert texts[1] in llvm_link(texts, 22)
+    assert texts[1] in link(*texts, target_mismatch="warn").text

@@ -87,7 +87,8 @@ define void @{function}() !dbg !3 {{
 !1 = distinct !DICompileUnit(language: DW_LANG_C_plus_plus, file: !2, retainedTypes: !{{!4}})
 !2 = !DIFile(filename: "{function}.cpp", directory: ".")
 !3 = distinct !DISubprogram(name: "{function}", spFlags: DISPFlagDefinition, unit: !1)
-!4 = distinct !DICompositeType(tag: DW_TAG_structure_type, name: "S", {members}, identifier: "_ZTS1S")
+!4 = distinct !DICompositeType(tag: DW_TAG_structure_type, name: "S", {members},
+  identifier: "_ZTS1S")
 !5 = !DIDerivedType(tag: DW_TAG_member, name: "next", scope: !4, file: !2, baseType: !4)
 """
 
@@ -113,3 +114,70 @@ def test_debug_info_without_its_version_is_dropped_with_a_warning():
 def test_a_long_chain_of_metadata_links():
     chain = "".join(f"!{n} = !{{!{n + 1}}}\n" for n in range(100_000))
     assert link(f"!list = !{{!0}}\n{chain}!100000 = !{{}}").text.count("\n!") == 100_002
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ('i32 1, !"k", i8 255', 'i32 1, !"k", i8 -1'),
+        ('i32 7, !"k", i8 -1', 'i32 7, !"k", i32 256'),
+        (
+            'i32 1, !"Objective-C Image Info Section", !"__DATA, __info"',
+            'i32 1, !"Objective-C Image Info Section", !"__DATA,__info"',
+        ),
+        (
+            'i32 1, !"Objective-C Garbage Collection", i32 100730624',
+            'i32 1, !"Objective-C Garbage Collection", i8 0',
+        ),
+    ],
+)
+def test_a_flag_is_compared_as_llvm_reads_it(first, second):
+    texts = flags(first), flags(second)
+    ours, theirs = (
+        sorted(node.partition(" = ")[2] for node in nodes_of(text)[1:])
+        for text in (link(*texts).text, llvm_link(texts, 22))
+    )
+    assert ours == theirs
+
+
+@pytest.mark.parametrize(
+    ("listed", "fault"),
+    [
+        (['i32 7, !"k", !"high"'], "must be an integer"),
+        (['i32 8, !"k", !{}'], "must be an integer"),
+        (['i32 5, !"k", i32 1'], "must be a node"),
+        (['i32 3, !"k", i32 1'], "must be a name and a value"),
+        (['i32 1, !"k", i32 1', 'i32 1, !"k", i32 2'], "is set twice"),
+    ],
+)
+def test_a_malformed_flag_is_refused_at_its_line(listed, fault):
+    found = refusal(flags(*listed))
+    assert (found.code, str(found.place)) == ("invalid-ir", "a.ll:3")
+    assert fault in found.message
+    assert llvm_link([flags(*listed)], 22) is None
+
+
+def test_the_first_account_of_a_debug_type_wins_even_if_only_its_unit_lists_it():
+    def unit(file, retained):
+        return f"""
+        !llvm.dbg.cu = !{{!1}}
+        !llvm.module.flags = !{{!0}}
+        !0 = !{{i32 2, !"Debug Info Version", i32 3}}
+        !1 = distinct !DICompileUnit(language: DW_LANG_C99, file: !2, retainedTypes: {retained})
+        !2 = !DIFile(filename: "{file}", directory: ".")
+        !3 = !DICompositeType(tag: DW_TAG_class_type, name: "{file}", identifier: "T")"""
+
+    user = "define void @f() !uses !3 { ret void }"
+    text = link(unit("early", "!{!3}"), user + unit("late", "!{}")).text
+    assert re.findall(r'class_type, name: "(\w+)"', normalized(text)) == ["early"]
+
+
+def test_members_merge_in_any_field_order_and_an_empty_identifier_merges_nothing():
+    text = link("""
+        !all = !{!1, !2, !3, !4}
+        !0 = !DICompositeType(tag: DW_TAG_class_type, identifier: "T")
+        !1 = !DIDerivedType(tag: DW_TAG_member, name: "m", scope: !0, baseType: !0, line: 1)
+        !2 = !DIDerivedType(line: 2, scope: !0, name: "m", baseType: !0, tag: DW_TAG_member)
+        !3 = !DICompositeType(tag: DW_TAG_class_type, name: "x", identifier: "")
+        !4 = !DICompositeType(tag: DW_TAG_class_type, name: "y", identifier: "")""").text
+    assert re.findall(r'name: "(\w)"', normalized(text)) == ["m", "x", "y"]

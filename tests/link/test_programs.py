@@ -12,7 +12,9 @@ template <class T> T twice(T value) { static int calls; return value * 2 + calls
 Shape *square(int side);
 """
 SQUARES = """
-namespace { struct Impl : Shape { int n; Impl(int n) : n(n) {} int area() const { return n * n; } }; }
+namespace {
+struct Impl : Shape { int n; Impl(int n) : n(n) {} int area() const { return n * n; } };
+}
 static std::string complaint = "negative side";
 Shape *square(int side) {
   if (side < 0) throw std::invalid_argument(complaint);
@@ -26,7 +28,8 @@ static std::string complaint = "caught";
 int main() {
   std::vector<Shape *> shapes{square(3), new Impl};
   for (Shape *shape : shapes) std::printf("%d ", shape->area());
-  try { square(-1); } catch (const std::exception &e) { std::printf("%s %s", complaint.c_str(), e.what()); }
+  try { square(-1); }
+  catch (const std::exception &e) { std::printf("%s %s", complaint.c_str(), e.what()); }
 }
 """
 

@@ -2,7 +2,7 @@ import re
 
 from linkplan.ir.writer import module_text
 from linkplan.journal.events import TypeMapped
-from tests.link.linking import link, link_edges, modules
+from tests.link.linking import link, link_edges, modules, refusal
 from tests.llvm import assemble
 
 
@@ -77,7 +77,8 @@ def test_a_local_with_a_renamed_types_name_keeps_its_own():
 def test_attribute_groups_and_parameters_follow_a_renamed_type():
     result = link(
         "%t = type { i8 }\n@a = global %t* null",
-        "%t = type { i32 }\ndefine void @f(%t* byval(%t) %p) #0 { ret void }\nattributes #0 = { preallocated(%t) }",
+        "%t = type { i32 }\ndefine void @f(%t* byval(%t) %p) #0 { ret void }\n"
+        "attributes #0 = { preallocated(%t) }",
     )
     assert "@f(%t.1* byval(%t.1) %p)" in result.text
     assert "preallocated(%t.1)" in result.text
@@ -106,3 +107,12 @@ def test_a_long_chain_of_structs_merges():
     )
     text = link(chain + "@a = global %s0* null", chain + "@b = global %s0* null").text
     assert text.count(" = type ") == 20_001
+
+
+def test_structs_that_would_contain_each_other_are_refused():
+    found = refusal(
+        "%in = type opaque\n%out = type { %in }\n@a = global %out* null",
+        "%in = type { [2 x %out] }\n%out = type opaque\n@b = global %in* null",
+    )
+    assert found.code == "recursive-struct"
+    assert sorted(found.notes) == ["`in` is `{ [2 x %out] }` in b.ll", "`out` is `{ %in }` in a.ll"]

@@ -73,3 +73,14 @@ def test_a_sibling_is_a_folder_beside_the_librarys_and_no_other(tmp_path):
 def test_a_folder_without_modules_is_an_error(tmp_path):
     with pytest.raises(LinkplanError, match=r"has no \.bc or \.ll file"):
         folder_library("lib", tmp_path).defined_names()
+
+
+def test_a_broken_text_member_fails_only_those_who_need_it(tmp_path):
+    write(tmp_path, {"good.ll": "@good = global i8 0", "bad.ll": "define void @bad() {\n  ret"})
+    library = folder_library("lib", tmp_path, "lib")
+    assert library.definers("@good") == ["lib/good.ll"]
+    assert [(w.code, w.place.file) for w in library.warnings()] == [
+        ("member-ignored", "lib/bad.ll")
+    ]
+    with pytest.raises(LinkplanError, match="never closed"):
+        library.load(library.definers("@bad")[0])

@@ -18,6 +18,7 @@ _STRING_OR_COMMENT = re.compile(r'([";/](?:(?<=")[^"]*"|(?<=;)[^\n]*|(?<=/)\*[\s
 _ESCAPED_AS_PRINTED = re.compile(r"(?:[ -\[\]-~]++|\\[0189A-F][0-9A-F]|\\22|\\\\)*+")
 _LEGAL_CHARACTERS = bytes(range(32, 127)).translate(None, b"&'/?`~") + b"\n\t"
 _DOLLAR_INSIDE_NAME = re.compile(r"\$(?<=[-\w$.@%]\$)")
+_LOOSE_NUMBER = re.compile(r"!\s+0*(?=[0-9])|[!#@]0+(?=[0-9])")  # `! 7`, `#07`
 _BARE_NAME = re.compile(rf"{STRING}|([@%]|(?<![-\w$.!])\$)([-\w$.]+)", re.ASCII)
 _USE_LIST_ORDER = re.compile(
     rf"{STRING}|(?<![-\w$.%@!])(uselistorder(?:_bb)?\s[\s\S]*?,\s*\{{[\d\s,]*\}})"
@@ -42,6 +43,8 @@ def clean(source: Source) -> Cleaned:
     if "$" in code and _DOLLAR_INSIDE_NAME.search(code):  # LLVM prints such a name in quotes
         text = _BARE_NAME.sub(_quoted_if_needed, Cleaned(code, strings, set()).text(code))
         code, strings = _split_off_strings(Source(source.name, text))
+    if not source.text.startswith("; ModuleID"):  # LLVM prints none, and the search is slow
+        code = _LOOSE_NUMBER.sub(lambda found: _line_breaks(found[0]) + found[0][0], code)
     cleaned = _respelled(code, strings)
     if illegal := cleaned.code.encode("latin-1").translate(None, _LEGAL_CHARACTERS):
         before = cleaned.text(cleaned.code.partition(chr(illegal[0]))[0])

@@ -26,6 +26,19 @@ _VARIABLE = re.compile(
     rf"\n?(@{_BARE}) = (?:(private|internal) )?(?:(dso_local) )?(?:((?:local_)?unnamed_addr) )?"
     r'(?:global|(constant)) (\[[0-9]+ x i8\]) (c"[^"]*")(?:, align ([0-9]{1,10}))?(?=\n@)'
 )
+# A module flag is left to the general parser, which notes its line.
+_NODE = re.compile(
+    r"\n(![0-9]++) = ((?:distinct )?"
+    r'(?:!DI\w++\((?:[^()"\n\t]++|"[^"]*+"|\([^()"\n\t]*+\))*+\)'
+    r'|!\{(?! ?i32 [0-9] ?, ?!")(?:[^{}"\n\t]++|"[^"]*+")*+\}))(?=\n!)'
+)
+
+
+def printed_nodes(text: str, position: int) -> Iterator[tuple[str, str, int]]:
+    """Metadata nodes' names and texts, each with the position after it."""
+    while (found := _NODE.match(text, position)) and "  " not in (node := found[2]):
+        position = found.end()
+        yield found[1], node, position
 
 
 def printed_types(text: str, position: int) -> Iterator[tuple[str, str, int]]:

@@ -7,7 +7,7 @@ from linkplan.diagnostics import LinkplanError, Place
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import NAME, STRING, is_numbered, shown
 from linkplan.ir.syntax import split_commas, squeeze
-from linkplan.ir.text.printed import printed_symbols, printed_types
+from linkplan.ir.text.printed import printed_nodes, printed_symbols, printed_types
 from linkplan.ir.text.source import Source
 from linkplan.ir.text.symbols import closing, parse_function, parse_variable
 from linkplan.ir.types import OPAQUE, parse_type, type_end
@@ -18,7 +18,7 @@ _ENTITY = re.compile(
     r"|(?=(?P<variable>@))"
     r"|(?P<node>![0-9]+)\s*=\s*(?=(?:distinct\s*)?!)"
     rf"|(?P<type>§{NAME})\s*=\s*type\b\s*"
-    r"|attributes\s+(?P<attribute_group>#[0-9]+)\s*=\s*(?=\{)"
+    r"|attributes\s*(?P<attribute_group>#[0-9]+)\s*=\s*(?=\{)"
     r"|(?P<named_metadata>![-a-zA-Z$._\\][-\w$.\\]*)\s*=\s*!\s*(?=\{)"
     rf"|(?P<comdat>\${NAME})\s*=\s*comdat\s+"
     rf"|(?P<setting>source_filename|target\s+triple|target\s+datalayout)\s*=\s*(?={STRING})"
@@ -68,6 +68,8 @@ class TopLevel:
                 position = parsers[kind](found[kind], found.end())
                 if kind in ("type", "variable", "function"):
                     position = self._printed_runs(position)
+                elif kind == "node":
+                    position = self._printed_nodes(position)
             except LinkplanError as refusal:
                 problem = refusal.diagnostics[0]
                 if problem.place:
@@ -84,6 +86,14 @@ class TopLevel:
             if symbol.name in self._symbols:
                 return position
             self._symbols[symbol.name], position = symbol, end
+        return position
+
+    def _printed_nodes(self, position: int) -> int:
+        nodes = self._metadata
+        for name, node, end in printed_nodes(self._source.text, position):
+            if name in nodes:
+                break
+            nodes[name], position = node, end
         return position
 
     def _module(self) -> Module:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from linkplan.ir.debug import strip_debug
+from linkplan.ir.debug import strip_debug, without_compile_units
 from linkplan.ir.edit import remove_symbols
 from linkplan.ir.flags import DEBUG_INFO_VERSION, module_flags, with_flags
 from linkplan.ir.module import Module
@@ -22,7 +22,7 @@ class StripDebug(ModulePass):
     contract = Contract(preserves=BODY_PROPERTIES)
 
     def run(self, module: Module, context: ModuleContext) -> Module:
-        module = strip_debug(module)
+        module = without_compile_units(strip_debug(module))
         flags = [flag for flag in module_flags(module) if flag.key not in _DEBUG_FLAGS]
         intrinsics = [name for name in _DEBUG_INTRINSICS if name in module.symbols]
         return remove_symbols(with_flags(module, flags), intrinsics)
