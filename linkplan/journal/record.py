@@ -38,6 +38,7 @@ class ExpectationRecord(NamedTuple):
     held: bool
     detail: str  # why it did not hold
     place: Place | None
+    excerpt: str = ""  # the plan's line at `place`
 
 
 class StepRecord(NamedTuple):
@@ -104,7 +105,9 @@ class Journal:
 def _as_error(claim: ExpectationRecord) -> Diagnostic:
     subject = f"`{claim.module}`" if claim.module else "the run"
     message = f"expected: {subject} {claim.description}"
-    found = error("expectation-failed", message, claim.place, notes=[claim.detail])
+    found = error(
+        "expectation-failed", message, claim.place, notes=[claim.detail], excerpt=claim.excerpt
+    )
     return found._replace(module=claim.module)
 
 

@@ -7,7 +7,7 @@ from linkplan.bitcode.reader import is_bitcode, read_bitcode
 from linkplan.ir.module import Module
 from linkplan.load.dialects.marks import version_from_marks
 from linkplan.load.formats import read_input, refuse_other_formats
-from linkplan.load.soundness import Budget, check_soundness
+from linkplan.load.soundness import Budget, check_decoded, check_soundness
 
 
 def load_module(
@@ -15,10 +15,13 @@ def load_module(
 ) -> Module:
     """`version` is that of the LLVM that printed the text, if the caller knows it.
 
-    `checked` says whether text gets the full check of `soundness`; by default its size decides.
+    `checked` asks for the full check of `soundness`. By default, small typed text gets it.
     """
     if is_bitcode(content):
-        return read_bitcode(content, name)
+        module = read_bitcode(content, name)
+        if checked:
+            check_decoded(module)
+        return module
     from linkplan.ir.reader import parse_module  # slow to import; many links have no text
 
     refuse_other_formats(content, name)

@@ -26,16 +26,21 @@ _LAYOUT_PART = re.compile(
 
 @dataclass
 class Budget:
-    """How much more text is checked in full. What LLVM printed seldom deserves a share of it."""
+    """How much more text is checked in full. What LLVM wrote seldom deserves a share of it."""
 
     size: float = CHECKED_BYTES
     covers_printed: bool = False
 
-    def admits(self, content: bytes) -> bool:
-        if len(content) > self.size or (_is_printed(content) and not self.covers_printed):
-            return False
-        self.size -= len(content)
-        return True
+    def admits(self, text: bytes) -> bool:
+        return (self.covers_printed or not _is_printed(text)) and self._spend(len(text))
+
+    def admits_bitcode(self, size_as_text: int) -> bool:
+        return self.covers_printed and self._spend(size_as_text)
+
+    def _spend(self, size: int) -> bool:
+        fits = size <= self.size
+        self.size -= size * fits
+        return fits
 
 
 def check_soundness(module: Module, content: bytes, *, in_full: bool) -> None:
@@ -47,6 +52,14 @@ def check_soundness(module: Module, content: bytes, *, in_full: bool) -> None:
     if faults:
         lines = content.removeprefix(codecs.BOM_UTF8).splitlines()
         raise LinkplanError(*(_quoting(fault, lines) for fault in faults))
+
+
+def check_decoded(module: Module) -> None:
+    """Bitcode has no checksum, so damage can decode to IR that breaks the rules."""
+    faults = list(_layout_faults(module, is_printed=True))
+    faults += islice(_faults(module, b"", is_printed=True), _MAX_FAULTS)
+    if faults:
+        raise LinkplanError(*(fault._replace(place=Place(module.name)) for fault in faults))
 
 
 def _is_printed(content: bytes) -> bool:
@@ -78,7 +91,7 @@ def _faults(module: Module, content: bytes, is_printed: bool) -> Iterator[Diagno
         lead, origin = f"in {symbol.kind} `{plain(symbol.name)}`: ", symbol.origin
         if fault := grammar.symbol(symbol):
             place = Place(origin.file, origin.line + fault.lines)
-            yield error("invalid-ir", lead + fault.message, place, help=fault.help)
+            yield error(fault.code, lead + fault.message, place, help=fault.help)
         else:
             yield from (error("invalid-ir", lead + rule, origin) for rule in rules.faults(symbol))
     lists = {name: f"!{{{', '.join(nodes)}}}" for name, nodes in module.named_metadata.items()}
@@ -90,7 +103,7 @@ def _faults(module: Module, content: bytes, is_printed: bool) -> Iterator[Diagno
         for name, text in table.items():
             if fault := check(text):
                 place = Place(module.name, _line_defining(name, content))
-                yield error("invalid-ir", f"in `{name}`: {fault.message}", place, help=fault.help)
+                yield error(fault.code, f"in `{name}`: {fault.message}", place, help=fault.help)
 
 
 def _line_defining(name: str, content: bytes) -> int:

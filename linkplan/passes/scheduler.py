@@ -4,7 +4,7 @@ It walks the pipeline, knowing which properties hold. Before a pass that require
 not, it adds the passes that establish it; `ordering` finds their order.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, did_you_mean, error, failure
@@ -19,9 +19,17 @@ MAX_REQUIRED = 32
 
 
 class Scheduler:
-    """Schedules the pipelines of one plan, whose own passes are `declared`."""
+    """Schedules the pipelines of one plan, whose own passes are `declared`.
 
-    def __init__(self, declared: Iterable[DeclaredPass] = ()) -> None:
+    `suggest` gives the help for a misspelled name from those of the passes, and may know others.
+    """
+
+    def __init__(
+        self,
+        declared: Iterable[DeclaredPass] = (),
+        suggest: Callable[[str, list[str]], str] = did_you_mean,
+    ) -> None:
+        self._suggest = suggest
         self._declared = {own.name: own for own in declared}
         self._declared_for = _by_property(
             (name, own.contract) for name, own in self._declared.items()
@@ -117,7 +125,10 @@ class Scheduler:
             return Step(name, "", self._declared[name].contract)
         if name not in self._registry:
             known = [*self._declared, *self._registry.names()]
-            hint = did_you_mean(name, known) or f"the passes are {', '.join(known[:40])}"
+            hint = self._suggest(name, known) or (
+                f"the passes are {', '.join(known[:40])}; LLVM's own are written"
+                ' `{opt: gvn}` or `{opt: "default<O2>"}`'
+            )
             raise failure("unknown-pass", f"there is no pass or pipeline `{name}`", help=hint)
         try:
             action = self._registry.load(name).from_options(entry.options)

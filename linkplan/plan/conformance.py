@@ -152,6 +152,8 @@ def _wrong_shape(node: Node, shape: Shape, what: str) -> Diagnostic:
         advice = "start each item with `- `"
     elif found == "a list" and shape.keys is not None:
         advice = "write `key: value`, with no `-` before it"
+        if shape.keys and node.style == "[":
+            advice = f"name what the list is for, as in `{{{next(iter(shape.keys))}: [...]}}`"
     elif shape.required and node.key is None:
         advice = f"write {{{', '.join(f'{key}: ...' for key in shape.required)}}}"
     return error("invalid-value", f"{what} must be {_describe(shape)}, not {found}", help=advice)

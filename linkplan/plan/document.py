@@ -57,7 +57,6 @@ class _Open:
 
     node: Node
     anchor: str | None
-    is_flow: bool
     values_before: int
     characters_before: int
     height: int = 1
@@ -112,12 +111,14 @@ class _Composer:
     def _start(self, event: Any, empty: object) -> None:
         before = self.findings.values, self.findings.characters
         node = self._node(event, empty)
+        node.style = "[" if event.flow_style else ""
+        self.findings.values += 1  # its end takes as long to read as a scalar
         self._check_depth(1, node)
-        self.open.append(_Open(node, event.anchor, bool(event.flow_style), *before))
+        self.open.append(_Open(node, event.anchor, *before))
 
     def _end(self) -> None:
         ended = self.open.pop()
-        if ended.is_flow:
+        if ended.node.style == "[":
             yaml_traps.check_commas(ended.node, self.findings)
         if ended.merges:
             self._merge(ended.node, ended.merges)

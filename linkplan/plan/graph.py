@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
 from linkplan.diagnostics import error
 from linkplan.link.options import LinkOptions
+from linkplan.plan.cycles import chain, cycles
 from linkplan.plan.inputs import Inputs
 from linkplan.plan.model import Edge, ImportOptions, Output
-from linkplan.plan.nodes import Findings, Node, chain
+from linkplan.plan.nodes import Findings, Node
 
 _IMPORT_KEYS = ("policy", "budget", "decay")
 _LINK_KEYS = ("symbols", "only-needed", "linkage", "duplicates", "ctors")
@@ -101,13 +101,10 @@ def _check_fit(edge: Node, kind: str, findings: Findings) -> None:
 
 
 def check_acyclic(edges: Sequence[Edge], findings: Findings) -> None:
-    graph = TopologicalSorter[str]()
+    sources: dict[str, list[str]] = {}
     for edge in edges:
-        graph.add(edge.destination, *edge.sources)
-    try:
-        graph.prepare()
-    except CycleError as cycle:
-        names = cycle.args[1]
+        sources.setdefault(edge.destination, []).extend(edge.sources)
+    for names in cycles(sources):
         following = dict(pairwise(names))
         closing = next(
             edge

@@ -16,6 +16,7 @@ from linkplan.target.attributes import Attributes
 from linkplan.toolchain.plugin_options import CodegenOptions
 
 DEFAULT_OUTPUT_FOLDER = "linkplan-out"
+EXCERPT_WIDTH = 160
 OUTPUT_FORMATS = ("ll", "bc", "o", "s", "ptx", "h")
 GENERATED_FORMATS = ("o", "s", "ptx")
 

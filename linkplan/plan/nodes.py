@@ -1,15 +1,14 @@
 """The values of a plan file with their positions, and the list of what is wrong with them."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, did_you_mean, error
 from linkplan.plan import limits
-from linkplan.plan.model import Origin
+from linkplan.plan.model import EXCERPT_WIDTH, Origin
 
-EXCERPT_WIDTH = 160
 SUGGESTION_BUDGET = 200_000  # names compared, in all, so that many typos in a huge plan stay quick
 
 
@@ -21,7 +20,7 @@ class Node:
     line: int
     column: int
     key: "Node | None" = None  # in a mapping, where its key is
-    style: str = ""  # YAML's mark for a scalar: a quote, `|`, or `>` for any folded lines
+    style: str = ""  # YAML's mark: a quote, `|`, `>` for any folded lines, `[` for any brackets
     damaged: bool = False  # it, or a part of it, was refused: nothing more is to be said of it
 
     def holding(self, value: object) -> "Node":
@@ -150,11 +149,6 @@ class Findings:
 def identity(diagnostic: Diagnostic) -> tuple[str, str, Place | None]:
     """What makes two diagnostics the same to a reader."""
     return diagnostic.code, diagnostic.message, diagnostic.place
-
-
-def chain(names: Sequence[str]) -> str:
-    shown = names if len(names) <= 12 else [*names[:6], f"({len(names) - 9:,} more)", *names[-3:]]
-    return " -> ".join(shown)
 
 
 def listing(names: Collection[str], last: str = "or") -> str:

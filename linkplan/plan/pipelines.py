@@ -1,14 +1,15 @@
 """Splices named pipelines into one another, and hands them to the scheduler."""
 
-from graphlib import CycleError, TopologicalSorter
+from graphlib import TopologicalSorter
 
-from linkplan.diagnostics import Diagnostic, LinkplanError, error
+from linkplan.diagnostics import LinkplanError, error
 from linkplan.passes.properties import Contract
 from linkplan.passes.registry import BUILTIN_PASSES
 from linkplan.passes.schedule import DeclaredPass, Entry, Schedule
 from linkplan.passes.scheduler import Scheduler
+from linkplan.plan.cycles import chain, cycles
 from linkplan.plan.inputs import Inputs
-from linkplan.plan.nodes import Findings, Node, chain
+from linkplan.plan.nodes import Findings, Node
 
 
 class Pipelines:
@@ -23,11 +24,12 @@ class Pipelines:
         self._schedules: dict[str, Schedule] = {}
         for name in self._in_order_of_use():
             self._spliced[name] = self._entries(self._written[name], inside=name)
-        self._scheduler = Scheduler(self._declared(*entry) for entry in self._passes.items())
+        declared = [self._declared(*entry) for entry in self._passes.items()]
+        self._scheduler = Scheduler(declared, self._suggest)
         findings.include(self._scheduler.check_declared(), plan)
         for name, pipeline in self._written.items():
             own = [step for step in pipeline.as_list() if not self._pipeline_named(step, name)]
-            self._report(
+            findings.include(
                 self._scheduler.check_entries(self._entries(pipeline.holding(own), name)), pipeline
             )
 
@@ -38,33 +40,25 @@ class Pipelines:
         try:
             schedule = self._scheduler.schedule(self._entries(pipeline))
         except LinkplanError as failed:
-            self._report(list(failed.diagnostics), pipeline)
+            self._findings.include(failed.diagnostics, pipeline)
             return None
         if name:
             self._schedules[name] = schedule
         return schedule
 
-    def _report(self, diagnostics: list[Diagnostic], at: Node) -> None:
-        """The scheduler knows no pipeline's name, so it cannot suggest one."""
-        for found in diagnostics:
-            if found.code == "unknown-pass":
-                name = found.message.partition("`")[2].removesuffix("`")
-                known = [*self._written, *self._passes, *BUILTIN_PASSES]
-                found = found._replace(help=self._findings.suggest(name, known) or found.help)
-            self._findings.include([found], at)
+    def _suggest(self, name: str, passes: list[str]) -> str:
+        return self._findings.suggest(name, [*self._written, *passes])
 
     def _in_order_of_use(self) -> list[str]:
         uses = {
             name: [used for step in node.as_list() if (used := self._pipeline_named(step, name))]
             for name, node in self._written.items()
         }
-        try:
-            return list(TopologicalSorter(uses).static_order())
-        except CycleError as cycle:
-            names = cycle.args[1][::-1]
+        found = [cycle[::-1] for cycle in cycles(uses)]
+        for names in found:
             message = f"the pipeline `{names[0]}` includes itself: {chain(names)}"
             self._findings.add(error("cycle", message), self._written[names[0]].label)
-            return []
+        return [] if found else list(TopologicalSorter(uses).static_order())
 
     def _pipeline_named(self, step: Node, inside: str) -> str:
         """A pipeline may have a pass's name; in its own list, that name is still the pass."""

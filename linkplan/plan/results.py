@@ -2,10 +2,11 @@
 
 import posixpath
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from linkplan.diagnostics import LinkplanError, error
+from linkplan.diagnostics import LinkplanError, error, warning
 from linkplan.plan.graph import Names
 from linkplan.plan.inputs import Inputs, is_file, path_from, text_from
 from linkplan.plan.model import GENERATED_FORMATS, OUTPUT_FORMATS, Expectation, Output, Plan, Report
@@ -15,6 +16,7 @@ from linkplan.plan.yaml_traps import check_not_folded
 from linkplan.report.formats import EXTENSIONS
 from linkplan.toolchain.plugin_options import CodegenOptions, parse_plugin_options
 
+_CODE_PAGES = Path(__file__).parents[1] / "codes"
 _SYMBOL_CLAIMS = ("defines", "declares", "absent", "allow-undefined")
 _CLAIMS = (*_SYMBOL_CLAIMS, "schedule", "check", "diagnostic")
 
@@ -144,4 +146,22 @@ def read_expectations(
             check_not_folded(claim, findings)
             yield Expectation(kind, module, text=claim.value, origin=findings.origin_of_text(claim))
         else:
+            _check_code(claim, findings)
             yield Expectation(kind, module, text=claim.value, origin=origin)
+
+
+@cache
+def _known_codes() -> tuple[str, ...]:
+    return tuple(sorted(page.stem for page in _CODE_PAGES.glob("*.md")))
+
+
+def _check_code(claim: Node, findings: Findings) -> None:
+    """Another package's pass may have codes of its own, so only a near miss is an error."""
+    codes = _known_codes()
+    if claim.value in codes or claim.damaged:
+        return
+    message = f"linkplan has no diagnostic with the code `{claim.value}`"
+    if advice := findings.suggest(claim.value, codes):
+        findings.add(error("unknown-code", message, help=advice), claim)
+    else:
+        findings.add(warning("unknown-code", message, help="`linkplan explain` lists them"), claim)

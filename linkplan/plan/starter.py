@@ -6,6 +6,7 @@ its own, and one that could not be linked with the others is left out, with a co
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 from typing import NamedTuple
@@ -74,7 +75,9 @@ def _sort_files(folder: Path) -> tuple[list[_Input], list[_Input], list[str]]:
         except LinkplanError as failed:
             left_out.append(f"{file}: {failed.diagnostics[0].message}")
 
-    programs, parts, definer, triple = [], [], dict[str, str](), ""
+    programs, parts, definer = [], [], dict[str, str]()
+    triples = Counter(one.triple for one in usable if one.triple)
+    triple = max(triples, key=triples.__getitem__, default="")
     # The smallest first, so that an earlier link's result yields to the files that it was made of.
     for one in sorted(usable, key=lambda one: ("main" in one.definitions, len(one.definitions))):
         if clash := next((name for name in one.definitions if name in definer), None):
@@ -83,7 +86,6 @@ def _sort_files(folder: Path) -> tuple[list[_Input], list[_Input], list[str]]:
         if not same_target(triple, one.triple):
             left_out.append(f"{one.file}: it is for {one.triple}, not {triple}")
             continue
-        triple = triple or one.triple
         if "main" in one.definitions:
             programs.append(one)
         else:

@@ -49,7 +49,7 @@ def _run(run: Run) -> dict[str, Any]:
         "succeeded": run.succeeded,
         "diagnostics": [_placed(found) for found in run.diagnostics],
         "expected_diagnostics": [_placed(found) for found in run.expected_diagnostics],
-        "expectations": [_placed(expectation) for expectation in run.expectations],
+        "expectations": [_expectation(expectation) for expectation in run.expectations],
         "outputs": [output._asdict() for output in run.outputs],
         "libraries": list(run.libraries),
         "edges": [_placed(edge) for edge in run.edges],
@@ -65,6 +65,10 @@ def _module(module: ModuleRecord) -> dict[str, Any]:
         "symbols": [symbol._asdict() for symbol in module.symbols],
         "events": [{"event": EVENT_NAMES[type(each)], **each._asdict()} for each in module.events],
     }
+
+
+def _expectation(record: ExpectationRecord) -> dict[str, Any]:
+    return {key: value for key, value in _placed(record).items() if key != "excerpt"}
 
 
 def _placed(record: Diagnostic | EdgeRecord | ExpectationRecord) -> dict[str, Any]:

@@ -44,7 +44,7 @@ def _cases(result: PlanResult) -> Iterator[_Case]:
 def _run_cases(run: Run) -> Iterator[_Case]:
     suffix = f" [{settings(run.combination)}]" if run.combination else ""
     yield _judged(f"run{suffix}", "failure", run.diagnostics)
-    for module, description, held, detail, place in run.expectations:
+    for module, description, held, detail, place, _ in run.expectations:
         name = f"{module}: {description}{suffix}" if module else description + suffix
         if held:
             yield _Case(name, "passed")

@@ -76,6 +76,7 @@ class Builder:
             waves[depths[node]].append(node)
         for depth in sorted(waves):
             self._build_wave([n for n in waves[depth] if all(each.value for each in n.sources)])
+        self._steps.forget({node.label for node in self._missed if not node.facts})
 
     def _is_needed(self, node: Node) -> bool:
         return node.is_wanted or self._readers[node] > 0
@@ -106,7 +107,7 @@ class Builder:
             if piece.is_bitcode and not node.is_lazy and piece.value not in self._seen:
                 self._seen.add(piece.value)
                 label, ingredients = f"decode {piece.name}", {"its content": piece.identity}
-                key = key_of("decode", piece.name, piece.identity)
+                key = key_of("decode", piece.name, piece.identity, self._verify_each)
                 if packed := self._store.get(key):
                     piece.value.form = packed
                     self._steps.reused(label, ingredients)

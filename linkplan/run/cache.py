@@ -71,6 +71,7 @@ class Cache:
         self._writable = self.enabled and not read_only
         self._limit = _size_limit() if self.enabled else 0
         self._has_grown = False
+        self._made: set[str] = set()  # subfolders
         self._helper: BaseProcess | None = None
 
     def get(self, key: str) -> bytes | None:
@@ -93,10 +94,12 @@ class Cache:
         if not self._writable or len(payload) > self._limit:
             return
         path = self._path(key)
-        partial = path.with_name(f"{path.name}.{os.urandom(8).hex()}.tmp")
+        partial = Path(f"{path}.{os.urandom(8).hex()}.tmp")
         self._has_grown = True
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
+            if path.parts[-2] not in self._made:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                self._made.add(path.parts[-2])
             with partial.open("xb") as stream:
                 stream.writelines((_checksum(key, payload), payload))
             partial.replace(path)

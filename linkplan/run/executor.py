@@ -86,6 +86,7 @@ class _Execution:
             return journal
         try:
             self._builder.build_missed()
+            journal.steps = self._steps.ordered()
             journal.runs = [recorded(plan, own) for plan, own, _ in combinations]
             with Staging() as staging:
                 self._produce(journal, combinations, staging)

@@ -2,27 +2,29 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from linkplan.diagnostics import Diagnostic, Place, did_you_mean
+from linkplan.diagnostics import Diagnostic, did_you_mean
 from linkplan.journal.events import PassRan
 from linkplan.journal.record import ExpectationRecord, ModuleRecord, Run
 from linkplan.patterns import NamePatterns
-from linkplan.plan.model import Expectation
+from linkplan.plan.model import EXCERPT_WIDTH, Expectation, Origin
 
 _MAX_LISTED = 10
 
 
 def judge(expectation: Expectation, run: Run, text_of: Callable[[str], str]) -> ExpectationRecord:
     """`text_of` gives a built module's IR, which only `check` needs."""
-    place = expectation.origin.place
+    origin = expectation.origin
     if expectation.kind == "diagnostic":
         detail = _missing_diagnostic(expectation, run.expected_diagnostics + run.diagnostics)
     elif (module := run.modules[expectation.module]).status != "built":
         detail = f"`{module.name}` was not built"
     elif expectation.kind == "check":
-        detail, place = _missed_check(expectation, text_of(module.name))
+        detail, origin = _missed_check(expectation, text_of(module.name))
     else:
         detail = "\n".join(_JUDGES[expectation.kind](expectation.names, module))
-    return ExpectationRecord(expectation.module, _describe(expectation), not detail, detail, place)
+    return ExpectationRecord(
+        expectation.module, _describe(expectation), not detail, detail, *origin
+    )
 
 
 def _describe(expectation: Expectation) -> str:
@@ -47,15 +49,16 @@ def _missing_diagnostic(expectation: Expectation, reported: list[Diagnostic]) ->
     return f"what was reported: {_listed(others) or 'nothing'}"
 
 
-def _missed_check(expectation: Expectation, ir: str) -> tuple[str, Place | None]:
+def _missed_check(expectation: Expectation, ir: str) -> tuple[str, Origin]:
     from linkplan.run.check import first_miss
 
-    place = expectation.origin.place
     miss = first_miss(expectation.text, ir)
     if miss is None:
-        return "", place
+        return "", expectation.origin
+    place = expectation.origin.place
     place = place and place._replace(line=place.line + miss.line - 1)
-    return f"{miss.message}\n{miss.nearby}".rstrip(), place
+    line = "".join(expectation.text.split("\n")[miss.line - 1 : miss.line])
+    return f"{miss.message}\n{miss.nearby}".rstrip(), Origin(place, line[:EXCERPT_WIDTH])
 
 
 def _not_defined(patterns: Sequence[str], module: ModuleRecord) -> Iterable[str]:

@@ -63,7 +63,9 @@ class Gathered:
 class Inputs:
     """Reads each file once, however many modules and combinations use it."""
 
-    def __init__(self, direct: Direct | None, budget: Budget | None = None, *, needs_digests: bool) -> None:
+    def __init__(
+        self, direct: Direct | None, budget: Budget | None = None, *, needs_digests: bool
+    ) -> None:
         self._budget = budget or Budget()
         self.paths: dict[Path, None] = {}  # every file read, in order
         self.folders: dict[Path, None] = {}  # where a new file would be read too
@@ -143,7 +145,9 @@ class Inputs:
                 content = self._read(path, str(path))
                 yield self._identity(content, path)
                 if is_archive(content):
-                    yield from (piece.identity for piece in self._members(content, "", path))
+                    yield from (
+                        piece.identity for piece in self._members(content, "", path, lazily=True)
+                    )
             except LinkplanError:
                 yield "damaged"  # the edge that opens the library says how
 
@@ -180,7 +184,7 @@ class Inputs:
             if is_archive(content):
                 self._files[key] = list(self._members(content, name, path))
             else:
-                self._files[key] = self._piece(name, content, path)
+                self._files[key] = self._piece(name, content, path, lazily=lazily)
         return self._files[key]
 
     def _as_is(self, path: Path, plan: Plan) -> Piece:
@@ -188,17 +192,22 @@ class Inputs:
         name = shown(path, plan)
         return self._piece(name, self._read(path, name), path)
 
-    def _members(self, content: bytes, name: str, archive: Path) -> Iterator[Piece]:
+    def _members(
+        self, content: bytes, name: str, archive: Path, *, lazily: bool = False
+    ) -> Iterator[Piece]:
         for member in archive_members(content, name, archive.parent):
             if member.path:
                 self.paths[member.path] = None
-            yield self._piece(member.name, member.content, member.path)
+            yield self._piece(member.name, member.content, member.path, lazily=lazily)
 
-    def _piece(self, name: str, content: bytes, path: Path | None) -> Piece:
+    def _piece(
+        self, name: str, content: bytes, path: Path | None, *, lazily: bool = False
+    ) -> Piece:
         identity = self._identity(content, path)
         if is_bitcode(content):
             size = len(content) * _TEXT_FOR_BITCODE
-            value = Value(Unread(name, content))
+            is_checked = not lazily and self._budget.admits_bitcode(size)
+            value = Value(Unread(name, content, is_checked=is_checked))
             return Piece(name, value, identity, size, True, _producer(content, name))
         if path and path != STANDARD_STREAM and path.is_file():
             unread = Unread(name, path, identity if self._needs_digests else "")
@@ -218,7 +227,7 @@ class Inputs:
 
 
 def soundness_budget(plans: Iterable[Plan], *, verify_each: bool) -> Budget:
-    """Files that LLVM printed are checked in full only where all of the plan's files can be."""
+    """Files that LLVM wrote are checked in full only where all of the plan's files can be."""
     if verify_each:
         return Budget(math.inf, covers_printed=True)
     contents = [module.content for plan in plans for module in plan.modules.values()]

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, cast
 
-from linkplan.diagnostics import Diagnostic, LinkplanError
+from linkplan.diagnostics import Diagnostic, LinkplanError, error
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain, quote
 from linkplan.journal.log import Log
@@ -70,6 +70,10 @@ def build(job: Job) -> tuple[Value | None, Facts]:
         module = progress.finished_module()
     except LinkplanError as failed:
         progress.note(failed.diagnostics)
+        return None, progress.facts
+    except MemoryError:
+        advice = "allow more memory, or try a smaller `-j`"
+        progress.note([error("out-of-memory", "there is not enough memory", help=advice)])
         return None, progress.facts
     return Value(module), progress.facts
 

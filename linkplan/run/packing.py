@@ -21,7 +21,9 @@ _make = tuple.__new__  # a NamedTuple from its fields, without the checks of its
 
 def pack_module(module: Module) -> bytes:
     """Decodes whatever in `module` was still waiting to be asked for."""
-    plain: dict[str, Any] = {field.name: getattr(module, field.name) for field in fields(module) if field.init}
+    plain: dict[str, Any] = {
+        field.name: getattr(module, field.name) for field in fields(module) if field.init
+    }
     plain |= {table: dict(plain[table]) for table in _TABLES}
     plain["origins"] = {key: tuple(place) for key, place in module.origins.items()}
     plain["symbols"] = [

@@ -1,7 +1,7 @@
 """Why each step ran. The cache remembers what each was last made from, to name what changed."""
 
 import marshal
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 
 from linkplan.journal.record import StepRecord
 from linkplan.run.cache import Cache, key_of
@@ -28,6 +28,10 @@ class Steps:
     def reused(self, name: str, ingredients: Ingredients) -> None:
         self._remember(name, ingredients)
         self._records.append(StepRecord(name, False, "its result is in the cache"))
+
+    def forget(self, names: Set[str]) -> None:
+        """These were due, but a failure came before their turn."""
+        self._records = [step for step in self._records if step.name not in names]
 
     def ordered(self) -> list[StepRecord]:
         """In the order of the work: outputs are looked up first, but written last."""

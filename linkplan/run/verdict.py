@@ -8,12 +8,10 @@ from linkplan.diagnostics import Diagnostic, Place
 from linkplan.journal.record import EdgeRecord, ModuleRecord, Run
 from linkplan.link.options import LinkOptions
 from linkplan.passes.schedule import Step
-from linkplan.plan.model import Edge, ImportOptions, Origin, Plan
+from linkplan.plan.model import EXCERPT_WIDTH, Edge, ImportOptions, Origin, Plan
 from linkplan.run.facts import Facts, Stage
 from linkplan.run.graph import Member, source_names
 from linkplan.run.shared_context import shared_context_faults
-
-_EXCERPT_WIDTH = 200
 
 
 def outline(plan: Plan) -> Run:
@@ -108,7 +106,7 @@ def _places(steps: Iterable[Step]) -> Iterator[Place]:
 
 def _line_at(place: Place) -> Origin:
     linecache.checkcache(place.file)
-    return Origin(place, linecache.getline(place.file, place.line).rstrip()[:_EXCERPT_WIDTH])
+    return Origin(place, linecache.getline(place.file, place.line).rstrip()[:EXCERPT_WIDTH])
 
 
 def _fail(run: Run, names: set[str], plan: Plan, members: dict[str, Member]) -> None:
@@ -118,7 +116,7 @@ def _fail(run: Run, names: set[str], plan: Plan, members: dict[str, Member]) -> 
         if any(run.modules[source].status != "built" for source in sources[name]):
             run.modules[name] = ModuleRecord(name, "skipped", run.modules[name].inputs)
         elif name in names:
-            run.modules[name].status, run.modules[name].symbols = "failed", []
+            run.modules[name] = ModuleRecord(name, "failed", run.modules[name].inputs)
 
 
 def chosen_options(options: LinkOptions | ImportOptions) -> dict[str, object]:

@@ -22,6 +22,8 @@ def check_feature_loss(before: Module, after: Module, log: Log, cause: str) -> N
         old = before.symbols[name]
         if new.kind != "function" or new.is_declaration or new.attributes == old.attributes:
             continue
+        if (cpu := processor_of(after, new).cpu) and cpu not in table.cpus:
+            continue  # what an unknown CPU has is not known either
         had = table.enabled(processor_of(before, old)) - _NEVER_MISSED
         lost = had - table.enabled(processor_of(after, new))
         if not lost:

@@ -59,10 +59,11 @@ def parse_plugin_options(words: Iterable[str]) -> CodegenOptions:
 def _setting(word: str, option: str) -> tuple[str, str]:
     name, equals, value = option.partition("=")
     if name not in _OPTIONS:
+        advice = "write `mcpu=NAME`" if name in ("march", "mtune") else did_you_mean(name, _OPTIONS)
         raise failure(
             "unknown-plugin-opt",
             f"`{word}` is not a plugin option that linkplan understands",
-            help=did_you_mean(name, _OPTIONS) or f"it knows O0 to O3, {', '.join(_OPTIONS)}",
+            help=advice or f"it knows O0 to O3, {', '.join(_OPTIONS)}",
         )
     choices = _OPTIONS[name]
     if choices is _SWITCH and (not equals or value in choices):

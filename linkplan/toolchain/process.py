@@ -3,6 +3,7 @@
 import re
 import subprocess
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -61,6 +62,6 @@ def ask_version(path: Path) -> int | None:
 def _quoted(stderr: bytes) -> list[str]:
     # A crash's stack dump is full of addresses, and tells the plan's author nothing.
     said = stderr.decode(errors="replace").partition("PLEASE submit a bug report")[0]
-    lines = [line[:400] for line in said.splitlines() if line.strip()]
+    lines = [line[:400] for line, _ in groupby(said.splitlines()) if line.strip()]
     left_out = len(lines) - _MAX_QUOTED_LINES
     return lines if left_out <= 0 else [*lines[:_MAX_QUOTED_LINES], f"({left_out} more lines)"]

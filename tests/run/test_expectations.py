@@ -76,3 +76,12 @@ def test_a_failure_in_one_combination_names_it(project):
     status, _, err = project.run()
     assert status == 1 and "with name=other" in err
     assert project.files() == {}
+
+
+@pytest.mark.parametrize(
+    "claim", ["absent: [helper]", "check: |\n      CHECK: define\n      CHECK: absent"]
+)
+def test_a_failure_quotes_its_line_of_the_plan(project, claim):
+    project.app(f"expect:\n  - module: app\n    {claim}")
+    quoted = project.run().err.splitlines()[1]
+    assert quoted.endswith(claim.splitlines()[-1].strip()) and " | " in quoted

@@ -184,3 +184,11 @@ def test_ptx_is_written_only_for_nvptx(project):
     assert "error[target-mismatch]: a .ptx output needs an nvptx target" in project.run().err
     project.write("a.ll", 'target triple = "nvptx64-nvidia-cuda"\n' + returning("f"))
     assert project.run().status == 0 and ".visible .func" in project.read("out/a.ptx")
+
+
+def test_a_module_whose_source_failed_does_not_count_as_run(project):
+    project.app()
+    project.write("helper.ll", "not IR")
+    assert [step.name for step in project.journal().steps if "build" in step.name] == [
+        "build helper"
+    ]

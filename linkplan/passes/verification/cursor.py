@@ -4,9 +4,9 @@ import re
 from collections.abc import Container, Iterator
 from typing import NoReturn
 
-from linkplan.diagnostics import LinkplanError
+from linkplan.diagnostics import failure
 from linkplan.ir.names import shown
-from linkplan.ir.syntax import TOKEN, bracket_end
+from linkplan.ir.syntax import MAX_NESTING, TOKEN, bracket_end
 from linkplan.ir.types import Type, parse_type, type_end
 
 _NEXT = re.compile(rf"\s*({TOKEN.pattern}|\Z)")
@@ -23,6 +23,7 @@ class Cursor:
 
     def __init__(self, text: str, offset: int = 0, end: int | None = None) -> None:
         self._text, self._end = text, len(text) if end is None else end
+        self._depth = 0
         self._move_to(offset)
 
     def take(self) -> str:
@@ -61,6 +62,9 @@ class Cursor:
 
     def items(self, closing: str) -> Iterator[None]:
         """Stops before each item of a comma-separated list, and ends past `closing`."""
+        self._depth += 1
+        if self._depth > MAX_NESTING:
+            raise failure("limit-exceeded", f"brackets are nested more than {MAX_NESTING} deep")
         if self.token != closing:
             yield
             while self.accept(","):
@@ -68,6 +72,7 @@ class Cursor:
         if self.token != closing:
             self.expected(f"`,` or `{closing}`" if closing else "`,`")
         self.take()
+        self._depth -= 1
 
     def after_comma(self) -> str:
         """The token after the `,` that comes next, or "" if none does."""
@@ -85,10 +90,7 @@ class Cursor:
         end = type_end(self._text, self.offset)
         if not 0 < end <= self._end:
             self.expected("a type")
-        try:
-            parsed = parse_type(self._text[self.offset : end])
-        except LinkplanError as malformed:
-            raise Mistake(malformed.diagnostics[0].message, self.offset) from None
+        parsed = parse_type(self._text[self.offset : end])
         self._move_to(end)
         return parsed
 

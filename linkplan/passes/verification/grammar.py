@@ -6,7 +6,7 @@ a keyword which no known LLVM has is not judged.
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -25,6 +25,7 @@ from linkplan.passes.verification.operands import QUOTED, Operands, Use, erased
 
 
 class Fault(NamedTuple):
+    code: str
     message: str
     lines: int = 0  # how far below the start of its function it is
     help: str = ""
@@ -52,38 +53,30 @@ class Grammar:
         if is_function:
             header = (symbol.type, Operands.result), (symbol.parameters, _parameters)
             fault = fault or self._first(*header)
-            return fault or (None if symbol.is_declaration else self._body(symbol))
+            if fault or symbol.is_declaration:
+                return fault
+            return self._judged(symbol.body, partial(self._read_body, symbol))
         if symbol.kind == "variable":
             return fault or self._first((symbol.body, lambda o: o.value(parse_type(symbol.type))))
         return fault or self._first((symbol.body, _target))
 
     def _first(self, *parts: tuple[str, Callable[[Operands], object]]) -> Fault | None:
-        for text, read in parts:
-            try:
-                with suppress(RecursionError):  # constants that are nested so deep are not judged
-                    if text:
-                        operands = Operands(self._types, text, is_open=self._is_open)
-                        read(operands)
-                        operands.finish()
-                        _check_uses(operands.uses, {})
-            except Mistake as mistake:
-                return self._fault(mistake, text)
-        return None
+        faults = (
+            self._judged(text, partial(self._read, text, rule)) for text, rule in parts if text
+        )
+        return next(filter(None, faults), None)
 
-    def _body(self, symbol: Symbol) -> Fault | None:
-        try:
-            with suppress(RecursionError):
-                function = open_function(symbol)
-                self._check_instructions(function)
-                for message in body_faults(function):
-                    raise Mistake(message, 0)
-        except Mistake as mistake:
-            return self._fault(mistake, symbol.body)
-        except LinkplanError as malformed:
-            message = malformed.diagnostics[0].message.rpartition("`: ")[2]
-            quoted = message.partition("`")[2].partition("`")[0]
-            return self._fault(Mistake(message, max(symbol.body.find(quoted), 0)), symbol.body)
-        return None
+    def _read(self, text: str, rule: Callable[[Operands], object]) -> None:
+        operands = Operands(self._types, text, is_open=self._is_open)
+        rule(operands)
+        operands.finish()
+        _check_uses(operands.uses, {})
+
+    def _read_body(self, symbol: Symbol) -> None:
+        function = open_function(symbol)
+        self._check_instructions(function)
+        for message in body_faults(function):
+            raise Mistake(message, 0)
 
     def _check_instructions(self, function: Function) -> None:
         body, end, uses = function.symbol.body, 0, []
@@ -104,15 +97,28 @@ class Grammar:
         for earlier, later in _out_of_order(function.defined_names()):
             raise Mistake(f"`{later}` must have a higher number than `{earlier}` before it", 0)
 
-    def _fault(self, mistake: Mistake, text: str) -> Fault | None:
-        if self._is_open and vocabulary.has_new_word(text):
+    def _judged(self, text: str, read: Callable[[], None]) -> Fault | None:
+        try:
+            read()
+        except Mistake as mistake:
+            lines = text.count("\n", 0, mistake.offset)
+            fault = Fault("invalid-ir", mistake.message, lines, _advice(mistake.token))
+        except LinkplanError as refusal:
+            found = refusal.diagnostics[0]
+            # What opening a function says starts with the function's name.
+            message = found.message.partition("`: ")[2] if found.place else found.message
+            fault = Fault(found.code, message)
+        else:
             return None
-        advice = ""
-        if vocabulary.is_new_word(mistake.token):
-            advice = did_you_mean(mistake.token, sorted(vocabulary.WORDS)) or (
-                "if this is a newer LLVM's keyword, start the file with `; ModuleID`, as LLVM does"
-            )
-        return Fault(mistake.message, text.count("\n", 0, mistake.offset), advice)
+        return None if self._is_open and vocabulary.has_new_word(text) else fault
+
+
+def _advice(token: str) -> str:
+    if not vocabulary.is_new_word(token):
+        return ""
+    return did_you_mean(token, sorted(vocabulary.WORDS)) or (
+        "if this is a newer LLVM's keyword, start the file with `; ModuleID`, as LLVM does"
+    )
 
 
 def _check_uses(uses: list[Use], defined: dict[str, Type]) -> None:

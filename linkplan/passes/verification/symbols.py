@@ -3,11 +3,15 @@
 from collections.abc import Iterator
 
 from linkplan.ir.attributes import attribute_list
-from linkplan.ir.constants import Aliases, pointee
+from linkplan.ir.constants import STRUCTOR_ARRAYS, USED_ARRAYS, Aliases, pointee
 from linkplan.ir.module import INTERPOSABLE_LINKAGES, Module, Symbol
-from linkplan.ir.names import plain
+from linkplan.ir.names import plain, shown
+from linkplan.ir.types import parse_type, split_type
+from linkplan.link.linkage import is_zero
 
 _DECLARATION_LINKAGES = ("external", "extern_weak")
+_THREAD_LOCAL_MODELS = ("", "(localdynamic)", "(initialexec)", "(localexec)")
+_NOT_IN_MEMORY = ("void", "label", "metadata", "token")
 _INCOMPATIBLE_ATTRIBUTES = [
     ("noinline", "alwaysinline"),
     ("optnone", "optsize"),
@@ -22,12 +26,15 @@ class SymbolRules:
 
     def faults(self, symbol: Symbol) -> Iterator[str]:
         yield from _linkage_faults(symbol)
+        yield from _placement_faults(symbol)
         if symbol.comdat:
             yield from self._comdat_faults(symbol)
         if symbol.kind in ("alias", "ifunc"):
             yield from self._target_faults(symbol)
         elif symbol.kind == "function":
             yield from self._function_faults(symbol)
+        else:
+            yield from _variable_faults(symbol)
 
     def _comdat_faults(self, symbol: Symbol) -> Iterator[str]:
         if symbol.comdat not in self._module.comdats:
@@ -38,6 +45,8 @@ class SymbolRules:
     def _target_faults(self, symbol: Symbol) -> Iterator[str]:
         name = pointee(symbol.body)
         if name is None:
+            if "(" not in split_type(symbol.body)[1]:
+                yield "its target is neither a symbol nor a constant expression"
             return
         target, base = self._module.symbols[name], self._aliases.base(name)
         if base.kind == "alias" and pointee(base.body):
@@ -80,6 +89,27 @@ def _linkage_faults(symbol: Symbol) -> Iterator[str]:
         yield "only an array can have appending linkage"
     if linkage == "common" and (symbol.kind != "variable" or symbol.constant or symbol.comdat):
         yield "only a variable that is not constant and in no comdat can have common linkage"
+
+
+def _placement_faults(symbol: Symbol) -> Iterator[str]:
+    if symbol.alignment.bit_count() > 1 or symbol.alignment > 1 << 32:
+        yield f"its alignment, {symbol.alignment}, is not a power of two up to 2^32"
+    if (symbol.address_space or 0) >= 1 << 24:
+        yield f"its address space, {symbol.address_space}, does not fit in 24 bits"
+    if symbol.thread_local.removeprefix("thread_local") not in _THREAD_LOCAL_MODELS:
+        yield "its thread-local model is not localdynamic, initialexec or localexec"
+    if symbol.dso_local and symbol.dll_storage == "dllimport":
+        yield "it cannot be both dso_local and dllimport"
+
+
+def _variable_faults(variable: Symbol) -> Iterator[str]:
+    if variable.type in _NOT_IN_MEMORY or parse_type(variable.type).kind == "function":
+        yield f"a variable cannot have the type `{shown(variable.type)}`"
+    if variable.linkage == "common" and not is_zero(variable.body):
+        yield "a common variable must start as zero"
+    is_llvm_array = variable.name in USED_ARRAYS or variable.name in STRUCTOR_ARRAYS
+    if is_llvm_array and not variable.is_declaration and variable.linkage != "appending":
+        yield "it must have appending linkage"
 
 
 def _is_only_declared(symbol: Symbol) -> bool:
