@@ -7,21 +7,17 @@ import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import islice
 
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, error
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain
+from linkplan.target.data_layout import layout_fault
 
 CHECKED_BYTES = 256 * 1024
 
 _MAX_FAULTS = 20
 _EXCERPT_LENGTH = 160
-_LAYOUT_PART = re.compile(
-    r"[eE]|m:[a-z]|[SPAG]\d+|F[in]\d+|p[ue]*\d*(?:\(\w+\))?(?::\d+){2,4}|[ifv]\d+(?::\d+){1,2}"
-    r"|[as]\d*(?::\d+){1,2}|n\d+(?::\d+)*|ni(?::\d+)+"
-)
 
 
 @dataclass
@@ -67,19 +63,8 @@ def _is_printed(content: bytes) -> bool:
 
 
 def _layout_faults(module: Module, is_printed: bool) -> Iterator[Diagnostic]:
-    if module.datalayout and (part := _bad_part(module.datalayout, is_printed)) is not None:
-        message = f"the data layout has a bad part `{part}`"
+    if message := layout_fault(module.datalayout, is_open=is_printed):
         yield error("invalid-ir", message, module.origin_of("datalayout"))
-
-
-@lru_cache(maxsize=64)
-def _bad_part(layout: str, is_printed: bool) -> str | None:
-    """A later LLVM may print a part that starts with another letter."""
-    for part in layout.split("-"):
-        is_new = is_printed and re.fullmatch(r"(?![eEmSPAGFpifvasn])[a-zA-Z][\w:]*", part)
-        if not (is_new or _LAYOUT_PART.fullmatch(part)):
-            return part
-    return None
 
 
 def _faults(module: Module, content: bytes, is_printed: bool) -> Iterator[Diagnostic]:

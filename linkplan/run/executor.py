@@ -9,6 +9,7 @@ from linkplan.diagnostics import LinkplanError
 from linkplan.ir.writer import module_text
 from linkplan.journal.record import Journal, OutputRecord, Run
 from linkplan.plan.model import DEFAULT_OUTPUT_FOLDER, Compile, CompileCommands, Plan, PlanFile
+from linkplan.run.budget import soundness_budget
 from linkplan.run.builder import Builder
 from linkplan.run.cache import Cache
 from linkplan.run.compiling import Request, compile_all
@@ -16,7 +17,7 @@ from linkplan.run.delivery import Target, check_targets
 from linkplan.run.depfile import depfile_text
 from linkplan.run.expectations import judge
 from linkplan.run.graph import Graph, Member, label_suffix, newest_inputs, source_names
-from linkplan.run.inputs import Inputs, shown, soundness_budget
+from linkplan.run.inputs import Inputs, shown
 from linkplan.run.options import STANDARD_STREAM, Direct, RunOptions
 from linkplan.run.outputs import Outputs, Product, sectioned
 from linkplan.run.pool import Pool

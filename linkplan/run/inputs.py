@@ -1,9 +1,7 @@
 """What a plan reads, gathered before anything is linked, so that every key is known beforehand."""
 
-import math
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +11,7 @@ from linkplan.diagnostics import Diagnostic, LinkplanError, Place, warning
 from linkplan.load.archives import archive_members
 from linkplan.load.formats import is_archive, read_input
 from linkplan.load.libraries import library_files
-from linkplan.load.soundness import CHECKED_BYTES, Budget
+from linkplan.load.soundness import Budget
 from linkplan.plan.model import (
     Compile,
     CompileCommands,
@@ -224,22 +222,6 @@ class Inputs:
             return self._direct.standard_input.buffer.read()
         self.paths[path] = None
         return read_input(path, name)
-
-
-def soundness_budget(plans: Iterable[Plan], *, verify_each: bool) -> Budget:
-    """Files that LLVM wrote are checked in full only where all of the plan's files can be."""
-    if verify_each:
-        return Budget(math.inf, covers_printed=True)
-    contents = [module.content for plan in plans for module in plan.modules.values()]
-    paths = {content.path for content in contents if isinstance(content, File)}
-    paths.update(*(content.paths for content in contents if isinstance(content, Files)))
-    size = 0
-    for path in paths:
-        with suppress(OSError):
-            size += path.stat().st_size
-        if size > CHECKED_BYTES:
-            return Budget()
-    return Budget(covers_printed=True)
 
 
 def shown(path: Path, plan: Plan) -> str:

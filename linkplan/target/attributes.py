@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from linkplan.diagnostics import Diagnostic, did_you_mean, warning
 from linkplan.ir.attributes import AttributeGroups, attribute_key, attribute_list
-from linkplan.ir.layout import DataLayout
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain, quote
 from linkplan.journal.events import TargetSetting
 from linkplan.journal.log import Log
+from linkplan.target.data_layout import layout_fault
 from linkplan.target.feature_loss import check_feature_loss
 from linkplan.target.features import feature_table
 from linkplan.target.processor import processor_in
@@ -39,6 +39,8 @@ class Attributes:
         # An item may be a whole list in LLVM's own spelling, `+avx2,+fma`.
         features = tuple(word.strip() for item in self.target_features for word in item.split(","))
         object.__setattr__(self, "target_features", tuple(filter(None, features)))
+        if fault := layout_fault(self.datalayout or ""):
+            raise ValueError(fault)
         for feature in self.target_features:
             if not _FEATURE.fullmatch(feature):
                 raise ValueError(
@@ -121,8 +123,6 @@ def _retarget(module: Module, attributes: Attributes, log: Log, came_from: str) 
         if value is not None:
             values[setting] = quote(value)[1:-1]
             log.record(TargetSetting(setting, value, came_from))
-    if attributes.datalayout:
-        DataLayout(values["datalayout"], {})  # refuses a malformed one
     origins = {key: place for key, place in module.origins.items() if given.get(key) is None}
     return replace(
         module, triple=values["triple"], datalayout=values["datalayout"], origins=origins

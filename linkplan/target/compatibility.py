@@ -29,12 +29,6 @@ def inlining_obstacle(module: Module, caller: Symbol, callee: Symbol) -> str:
     return ""
 
 
-def missing_features(module: Module, caller: Symbol, callee: Symbol) -> list[str]:
-    """What `callee` has and `caller` lacks, as `+avx2`, without the features that those imply."""
-    table = feature_table(module.triple)
-    return list(_missing(table, processor_of(module, caller), processor_of(module, callee)))
-
-
 @lru_cache(maxsize=4096)
 def _missing(table: FeatureTable, caller: Processor, callee: Processor) -> tuple[str, ...]:
     ours, theirs = (table.enabled(one, tuned=True) for one in (caller, callee))

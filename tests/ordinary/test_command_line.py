@@ -1,6 +1,7 @@
 """Ordinary and bad files, from the command line to the exit status and the bytes written."""
 
 import codecs
+import re
 import resource
 
 import pytest
@@ -88,3 +89,18 @@ def test_an_invalid_plan_replaces_an_earlier_junit_report(project):
     project.app("edgse: []")
     assert project.run("--report", "junit.xml").status == 1
     assert "unknown-key" in project.read("junit.xml")
+
+
+def test_init_takes_the_commonest_target(project):
+    for name, triple in {"a": "aarch64", "b": "x86_64", "c": "x86_64"}.items():
+        project.write(f"{name}.ll", f'target triple = "{triple}-linux-gnu"\n{returning(name)}')
+    project.linkplan("init")
+    [plan] = project.folder.glob("*.plan.yaml")
+    assert re.findall(r"- (\w)\.ll", plan.read_text()) == ["b", "c"]
+
+
+def test_a_misspelled_cpu_is_one_warning(project):
+    target = 'target triple = "x86_64-linux-gnu"\n'
+    project.write("a.ll", target + returning("f").replace("{", '"target-cpu"="x86-64" {'))
+    project.plan("modules: {a: {file: a.ll, attributes: {target-cpu: haswel}}}")
+    assert re.findall(r"warning\[(.*?)\]", project.run().err) == ["unknown-cpu"]

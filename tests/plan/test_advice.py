@@ -31,3 +31,8 @@ def test_separate_cycles_are_all_reported(plans):
         pipelines: {p: [q], q: [p], r: [r]}
     """)
     assert [one.code for one in found] == ["cycle"] * 4
+
+
+def test_a_malformed_data_layout_is_refused_before_any_link(plans):
+    found = plans.error("modules: {m: {file: a.ll, attributes: {datalayout: garbage}}}")
+    assert "bad part `garbage`" in found.message

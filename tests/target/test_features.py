@@ -7,7 +7,7 @@ from linkplan.ir.reader import parse_module
 from linkplan.journal.events import Linked, TargetSetting
 from linkplan.journal.log import Log
 from linkplan.target.attributes import Attributes, apply_attributes
-from linkplan.target.compatibility import inlining_obstacle, missing_features
+from linkplan.target.compatibility import inlining_obstacle
 from linkplan.target.features import feature_table, table_rows
 from linkplan.target.settings import record_settings
 from tests.llvm import need, tool
@@ -72,7 +72,7 @@ def test_verdicts_on_inlining_agree_with_llvm(triple):
 
 def test_only_the_strongest_missing_features_are_named():
     module = module_of(X86, caller="x86-64//", callee="x86-64//+avx2,+bmi2")
-    assert missing_features(module, *module.symbols.values()) == ["+avx2", "+bmi2"]
+    assert inlining_obstacle(module, *module.symbols.values()) == "the caller lacks +avx2, +bmi2"
 
 
 def test_other_targets_compare_as_sets():

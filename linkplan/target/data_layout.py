@@ -1,0 +1,19 @@
+"""Whether a data layout is well formed."""
+
+import re
+from functools import lru_cache
+
+_PART = re.compile(
+    r"[eE]|m:[a-z]|[SPAG]\d+|F[in]\d+|p[ue]*\d*(?:\(\w+\))?(?::\d+){2,4}|[ifv]\d+(?::\d+){1,2}"
+    r"|a\d*(?::\d+){1,2}|s[\d:]*|n\d+(?::\d+)*|ni(?::\d+)+"
+)
+_LATER_PART = re.compile(r"(?![eEmSPAGFpifvasn])[a-zA-Z][\w:]*")
+
+
+@lru_cache(maxsize=64)
+def layout_fault(layout: str, *, is_open: bool = False) -> str:
+    """What is wrong with it, or "". If `is_open`, it may have a later LLVM's kinds of part."""
+    for part in layout.split("-") if layout else ():
+        if not (_PART.fullmatch(part) or (is_open and _LATER_PART.fullmatch(part))):
+            return f"the data layout has a bad part `{part}`"
+    return ""
