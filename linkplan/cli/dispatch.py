@@ -25,6 +25,11 @@ def dispatch(name: str, arguments: list[str], commands: Collection[str]) -> int:
         return _execute(name, arguments)
     except LinkplanError as failed:
         show_diagnostics(failed.diagnostics)
+    except MemoryError:
+        advice = "allow more memory, or try a smaller `-j`"
+        show_diagnostics([error("out-of-memory", "there is not enough memory", help=advice)])
+    except RecursionError:
+        show_diagnostics([error("limit-exceeded", "the input is nested too deep")])
     except BrokenPipeError:
         raise
     except OSError as failed:

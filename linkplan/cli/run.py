@@ -23,7 +23,7 @@ from linkplan.run.executor import execute as execute_plan
 from linkplan.run.executor import output_folder
 from linkplan.run.graph import label_suffix
 from linkplan.run.options import RunOptions
-from linkplan.run.reports import Reports
+from linkplan.run.reports import Reports, refusal_reported
 
 EXAMPLES = """\
   linkplan run app.plan.yaml
@@ -51,8 +51,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    plan_file = load(arguments.plan, arguments)
-    with terminal_progress() as progress:
+    reports = () if arguments.dry_run else arguments.report
+    with refusal_reported(arguments.plan, reports), terminal_progress() as progress:
+        plan_file = load(arguments.plan, arguments)
         options = replace(
             run_options(arguments),
             out_dir=arguments.out_dir,

@@ -2,6 +2,7 @@ import os
 import pty
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 
@@ -89,6 +90,23 @@ def test_a_failed_run_says_what_it_wrote_and_what_not(project):
     project.app("reports: [{file: r.md}]\nexpect: [{module: app, absent: [main]}]")
     lines = project.run("--report", "r.txt").out.splitlines()
     assert lines[-2:] == ["no output was written", "reports are in out/r.md, r.txt"]
+
+
+def test_an_invalid_plan_replaces_an_earlier_junit_report(project):
+    project.app()
+    assert project.run("--report", "r.xml").status == 0
+    project.app("edgs: []")
+    assert project.run("--report", "r.xml").status == 1
+    assert '<error message="unknown-key' in project.read("r.xml")
+
+
+@pytest.mark.parametrize(
+    ("exhaustion", "code"), [(MemoryError, "out-of-memory"), (RecursionError, "limit-exceeded")]
+)
+def test_running_out_is_an_error_not_a_traceback(project, monkeypatch, exhaustion, code):
+    monkeypatch.setattr("linkplan.cli.run.load", Mock(side_effect=exhaustion))
+    status, _, err = project.run()
+    assert status == 1 and err.startswith(f"error[{code}]")
 
 
 def test_outputs_go_to_a_folder_named_after_the_plan(project):
