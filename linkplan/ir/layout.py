@@ -36,10 +36,6 @@ class DataLayout:
     def alignment(self, type_text: str, *, preferred: bool = False) -> int:
         return self._alignment(parse_type(type_text), preferred)
 
-    def store_size(self, type_text: str) -> int:
-        """The bytes that a store writes: the size without padding."""
-        return -(-self._bits(parse_type(type_text)) // 8)
-
     def pointer_bits(self, address_space: int = 0) -> int:
         return self._pointer_bits.get(address_space, self._pointer_bits[0])
 

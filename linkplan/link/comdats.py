@@ -10,6 +10,8 @@ from linkplan.ir.syntax import tokens
 from linkplan.link.account import Account
 from linkplan.link.destination import Arrival, Destination
 
+_PRIVATE_MEMBERS_LOSE_SINCE = 17
+
 
 class Choice(NamedTuple):
     side: Literal["source", "destination", "both"]
@@ -36,6 +38,14 @@ def settle_comdat(destination: Destination, arrival: Arrival, name: str) -> Choi
             arrival.module.origin_of(name),
         )
     return choice
+
+
+def as_losing_member(arrival: Arrival, symbol: Symbol) -> Symbol:
+    """Newer LLVM emits no private member of a losing copy, such as a function's profile record."""
+    is_newer = (arrival.module.version or 0) >= _PRIVATE_MEMBERS_LOSE_SINCE
+    if not is_newer or symbol.linkage != "private" or arrival.is_aliased(symbol):
+        return symbol
+    return symbol._replace(linkage="available_externally", dso_local=True, comdat="")
 
 
 def _choose_by_content(destination: Destination, arrival: Arrival, name: str, kind: str) -> Choice:

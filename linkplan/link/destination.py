@@ -48,6 +48,10 @@ class Arrival:
                 names[self.comdat_of(symbol)].append(symbol.name)
         return names
 
+    def is_aliased(self, symbol: Symbol) -> bool:
+        aliases = self.aliases_by_comdat.get(symbol.comdat, ())
+        return any(self.aliases.base(alias).name == symbol.name for alias in aliases)
+
     def comdat_of(self, symbol: Symbol) -> str:
         """An alias is in the comdat of what it points at."""
         return (self.aliases.base(symbol.name) if symbol.kind == "alias" else symbol).comdat

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from linkplan.diagnostics import warning
 from linkplan.ir.module import LOCAL_LINKAGES, Symbol
-from linkplan.ir.names import plain
+from linkplan.ir.names import is_numbered, plain
 from linkplan.ir.references import references
 from linkplan.link.appending import held_elements
 from linkplan.link.destination import Destination, Entry
@@ -80,8 +80,13 @@ class EdgeLinkage:
 
 
 def _can_be_local(names: list[str], symbols: dict[str, Symbol]) -> list[str]:
-    """Like llvm-link, this leaves an ifunc to the dynamic linker."""
-    free = {n for n in names if symbols[n].kind != "ifunc" and not must_stay_visible(symbols[n])}
+    """Like llvm-link, this spares ifuncs and what has no name."""
+    free = {
+        name
+        for name in names
+        if not (symbols[name].kind == "ifunc" or is_numbered(name))
+        and not must_stay_visible(symbols[name])
+    }
     # Another object's copy of a comdat may replace this one, so it stays or goes as a whole.
     shared = {s.comdat for name, s in symbols.items() if name not in free and not s.is_local}
     shared.discard("")

@@ -19,9 +19,7 @@ from linkplan.target.triple import object_format
 COPY = "available_externally"
 _USED_BY_CODE_GENERATION = ("@__stack_chk_fail", "@__stack_chk_guard", "@__ssp_canary_word")
 # A token that makes a constant other than zero. A length or an address space is not one.
-_NOT_ZERO = re.compile(
-    r"-|@|(?:true|undef|poison)$|(?:[0-9.]*|[usf]?0x[KLMHR]?0*)[1-9]|.?0x0*[A-F]"
-)
+_NOT_ZERO = re.compile(r"-|@|(?:true|undef|poison)$|[0.]*[1-9]|[usf]?0x[KLMHR]?0*[1-9A-Fa-f]")
 
 
 class Relinked(NamedTuple):

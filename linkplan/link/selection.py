@@ -18,8 +18,9 @@ from linkplan.ir.names import plain
 from linkplan.ir.references import references
 from linkplan.link.account import Account
 from linkplan.link.appending import append, structor_key
-from linkplan.link.comdats import Choice, settle_comdat
+from linkplan.link.comdats import Choice, as_losing_member, settle_comdat
 from linkplan.link.destination import Arrival, Destination, Entry
+from linkplan.link.linkage import COPY
 from linkplan.link.options import LinkOptions
 from linkplan.link.resolution import Clash, Keep, Take, reconcile, resolve
 
@@ -138,6 +139,10 @@ class Selection:
         if first.linkage == "appending":
             self._take_array(symbol)  # which refuses it
             return False
+        is_forced_copy = symbol.linkage == COPY and self._options.duplicates == "override"
+        if is_forced_copy and existing.arrival.is_aliased(first):
+            self._account.lost(symbol, first, "an alias needs the real definition")
+            return False
         if first.comdat and symbol.comdat and first.comdat != symbol.comdat:
             self._account.warn_of_two_comdats(first, symbol)
         match resolve(first, symbol, self._options.duplicates, is_larger):
@@ -208,9 +213,20 @@ class Selection:
                 self._use(self._symbols[name], user)
             for name in references(text, "@") if symbol.kind in ("alias", "ifunc") else ():
                 self._secure_target(self._symbols[name], user)
-            for member in self._discardable_members.pop(symbol.comdat, ()) if symbol.comdat else ():
-                self._introduce([member])
-                self._offer(member, f"it is in comdat `{plain(symbol.comdat)}` too", user)
+            comdat = self._arrival.comdat_of(symbol)
+            if comdat and (not symbol.is_local or self._options.duplicates == "override"):
+                self._complete_comdat(comdat, user)
+
+    def _complete_comdat(self, name: str, user: Entry) -> None:
+        """One member brings the linkonce others; of a losing copy, those that the winner lacks."""
+        reason = f"it is in comdat `{plain(name)}` too"
+        for member in self._discardable_members.pop(name, ()):
+            self._introduce([member])
+            entry = self._arrival.entries.get(member.name)
+            if entry is None or entry.symbol.is_declaration:
+                self._define(member, reason, user)
+            else:
+                self._offer(member, reason, user)
 
     def _globals_first_used_by(self, text: str) -> list[str]:
         """Also through the metadata that `text` leads to. The structs on the way are brought."""
@@ -233,6 +249,9 @@ class Selection:
 
     def _use(self, symbol: Symbol, user: Entry) -> None:
         arrival = self._arrival
+        if symbol.comdat and self._comdat_choice(symbol.comdat).side == "destination":
+            symbol = as_losing_member(arrival, symbol)
+            self._introduce([symbol])
         if symbol.name not in arrival.entries and not self._is_whole:
             self._introduce([symbol])
         entry = arrival.entries.get(symbol.name)

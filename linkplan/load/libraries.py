@@ -188,10 +188,6 @@ def files_library(name: str, files: Mapping[str, Path]) -> ModuleLibrary:
     return ModuleLibrary(name, partial(dict, files))
 
 
-def archive_library(name: str, archive: Path, shown: str = "") -> ModuleLibrary:
-    return files_library(name, {shown or str(archive): archive})
-
-
 def library_files(folder: Path) -> list[Path]:
     """The files that a library of this folder consists of, in search order."""
     return [folder / file for file in _relative_files(folder)]

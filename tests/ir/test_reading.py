@@ -137,7 +137,7 @@ def test_the_short_cuts_for_printed_text_read_what_the_general_parsers_read():
 
 def test_numbers_may_have_spaces_and_leading_zeros():
     typed = """@00 = global ptr @0
-    define void @f() #01 { ret void, !note ! 07 }
+    define i8 @f(i8 %0) #01 { ret i8 %00, !note ! 07 }
     attributes#1 = { nounwind }
     !7 = !{!"! 07", !
       007}"""

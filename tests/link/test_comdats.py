@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 from linkplan.ir.module import Module
-from tests.link.linking import agreed, link_edges, llvm_link, modules, refusal
+from tests.link.linking import agreed, entities, link_edges, llvm_link, modules, refusal
 
 
 def group(kind, value, extra=""):
@@ -127,3 +129,33 @@ def test_the_element_types_of_appending_arrays_meet():
     first = "%known = type { i32 }\n@list = appending global [1 x %known*] zeroinitializer"
     second = "%vague = type opaque\n@list = appending global [2 x %vague*] zeroinitializer"
     assert "[3 x %known*]" in agreed(first, second, version=14).text
+
+
+@pytest.mark.parametrize(("version", "private_copies"), [(16, 3), (19, 1)])
+def test_a_private_member_of_a_losing_copy_stays_as_in_its_llvm(version, private_copies):
+    record = """@record = private global i8 0, comdat($key)
+        @llvm.used = appending global [1 x ptr] [ptr @record], section "llvm.metadata\""""
+    texts = [group("any", "i8 1", record)] * 3
+    sources = [replace(module, version=version) for module in modules(*texts)]
+    text = link_edges(Module("out"), (sources, {})).text
+    assert entities(text, version) == entities(llvm_link(texts, version), version)
+    assert text.count("private") == private_copies
+
+
+@pytest.mark.parametrize(
+    ("used", "brings_the_rest"),
+    [
+        ("@used = internal global i8 0, comdat($c)", False),
+        ("@used = alias i8, ptr @inner\n@inner = internal global i8 0, comdat($c)", True),
+    ],
+)
+def test_an_alias_brings_the_rest_of_its_comdat_and_a_local_does_not(used, brings_the_rest):
+    rest = "$c = comdat any\n@rest = linkonce global i8 0, comdat($c)\n@root = global ptr @used"
+    assert ("@rest" in agreed("", f"{used}\n{rest}").text) == brings_the_rest
+
+
+def test_a_losing_copy_supplies_the_members_that_the_winner_lacks():
+    more = """@extra = linkonce global i8 0, comdat($key)
+        @companion = linkonce global i8 0, comdat($key)
+        @root = global ptr @extra"""
+    assert "@companion" in agreed(group("any", "i8 1"), group("any", "i8 2", more)).text

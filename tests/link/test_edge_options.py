@@ -163,6 +163,7 @@ def test_internal_linkage_spares_ifuncs_and_what_any_edge_listed_as_used():
         @llvm.used = appending global [1 x ptr] [ptr @late], section "llvm.metadata\""""
     late = """@late = global i8 0
         @other = global i8 0
+        @0 = global i8 0
         @chosen = ifunc void (), ptr @choose
         define ptr @choose() { ret ptr null }"""
     text = agreed(early, late, flags=["--internalize"], linkage="internal").text

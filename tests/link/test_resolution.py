@@ -148,3 +148,10 @@ def test_a_cast_goes_outside_a_wrapper_however_that_is_spaced():
     text = link("define i8 @f() { ret i8 0 }", user).text
     assemble(text, 14)
     assert "bitcast (i8 ()* no_cfi @f to void ()*)" in text
+
+
+def test_a_mere_copy_does_not_override_an_aliass_target():
+    real = "@value = global i8 1\n@other_name = alias i8, ptr @value"
+    text = link(real, "@value = available_externally global i8 2", duplicates="override").text
+    assemble(text)
+    assert "@value = global i8 1" in text

@@ -1,10 +1,14 @@
 import pytest
 
 from linkplan.diagnostics import LinkplanError
-from linkplan.load.libraries import archive_library, folder_library
+from linkplan.load.libraries import files_library, folder_library
 from tests.llvm import assemble, tool
 
 TARGET = 'target datalayout = "e-m:e-i64:64"\ntarget triple = "x86_64-pc-linux-gnu"\n'
+
+
+def archive_library(path):
+    return files_library("lib", {path.name: path})
 
 
 def write(folder, files):
@@ -44,17 +48,17 @@ def test_native_members_are_left_out_with_a_warning_unless_they_are_all(tmp_path
     write(tmp_path, {"n.o": native, "a.bc": assemble("@a = global i8 0", 14)})
     tool("llvm-ar-14", "rc", "mixed.a", "n.o", "a.bc", cwd=tmp_path)
     tool("llvm-ar-14", "rc", "native.a", "n.o", cwd=tmp_path)
-    mixed = archive_library("lib", tmp_path / "mixed.a", "mixed.a")
+    mixed = archive_library(tmp_path / "mixed.a")
     assert mixed.defined_names() == ["@a"]
     assert [found.notes for found in mixed.warnings()] == [("mixed.a(n.o)",)]
     with pytest.raises(LinkplanError, match="no member of the library `lib` is LLVM IR"):
-        archive_library("lib", tmp_path / "native.a").defined_names()
+        archive_library(tmp_path / "native.a").defined_names()
 
 
 def test_a_thin_archives_members_count_as_read(tmp_path):
     write(tmp_path, {"a.bc": assemble("@a = global i8 0", 14)})
     tool("llvm-ar-14", "--thin", "rc", "lib.a", "a.bc", cwd=tmp_path)
-    library = archive_library("lib", tmp_path / "lib.a")
+    library = archive_library(tmp_path / "lib.a")
     assert library.defined_names() == ["@a"]
     assert library.files_read() == [tmp_path / "lib.a", tmp_path / "a.bc"]
 

@@ -18,7 +18,7 @@ _STRING_OR_COMMENT = re.compile(r'([";/](?:(?<=")[^"]*"|(?<=;)[^\n]*|(?<=/)\*[\s
 _ESCAPED_AS_PRINTED = re.compile(r"(?:[ -\[\]-~]++|\\[0189A-F][0-9A-F]|\\22|\\\\)*+")
 _LEGAL_CHARACTERS = bytes(range(32, 127)).translate(None, b"&'/?`~") + b"\n\t"
 _DOLLAR_INSIDE_NAME = re.compile(r"\$(?<=[-\w$.@%]\$)")
-_LOOSE_NUMBER = re.compile(r"!\s+0*(?=[0-9])|[!#@]0+(?=[0-9])")  # `! 7`, `#07`
+_LOOSE_NUMBER = re.compile(r"!\s+0*(?=[0-9])|[!#@%]0+(?=[0-9])")  # `! 7`, `#07`
 _BARE_NAME = re.compile(rf"{STRING}|([@%]|(?<![-\w$.!])\$)([-\w$.]+)", re.ASCII)
 _USE_LIST_ORDER = re.compile(
     rf"{STRING}|(?<![-\w$.%@!])(uselistorder(?:_bb)?\s[\s\S]*?,\s*\{{[\d\s,]*\}})"

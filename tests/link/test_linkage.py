@@ -1,0 +1,28 @@
+import pytest
+
+from linkplan.link.linkage import is_zero
+from tests.llvm import normalized
+
+
+@pytest.mark.parametrize(
+    ("type_", "constant"),
+    [
+        ("i32", "0"),
+        ("i32", "10"),
+        ("i1", "true"),
+        ("float", "0.000000e+00"),
+        ("float", "-0.0"),
+        ("double", "0x0000000000000000"),
+        ("double", "0x00000000000000A0"),
+        ("half", "0xH0000"),
+        ("half", "0xHA000"),
+        ("[2 x i8]", r'c"\00\00"'),
+        ("[2 x i8]", r'c"\000"'),
+        ("{ [1 x ptr addrspace(1)] }", "{ [1 x ptr addrspace(1)] [ptr addrspace(1) null] }"),
+        ("{ i8, ptr }", "{ i8 0, ptr @g }"),
+        ("i8", "undef"),
+    ],
+)
+def test_a_constant_is_zero_if_llvm_puts_it_with_the_zeros(type_, constant):
+    printed = normalized(f"@g = global {type_} {constant}").split()[-1]
+    assert is_zero(constant) == (printed in ("0", "0.000000e+00", "0xH0000", "zeroinitializer"))
