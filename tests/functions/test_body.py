@@ -37,6 +37,7 @@ LAYOUTS = {
     "one tab": TIDY.replace("\n  store", "\n\tstore"),
     "two on a line": TIDY.replace("\n  store", " store"),
     "two results on a line": TIDY.replace("\n  %4", " %4"),
+    "an unnamed atomicrmw on a line": TIDY.replace("\n  %4 =", ""),
     "a label after code": TIDY.replace('\n"a b":', ' "a b":'),
     "code after a label": TIDY.replace("5:\n ", "5:"),
     "a constant on its own line": TIDY.replace("ptr getel", "ptr\n  getel"),

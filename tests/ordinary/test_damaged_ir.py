@@ -44,6 +44,7 @@ def link(project, text, *more):
         ("define void @f() {\n  fence seq_cst\n}", 1, "without a terminator"),
         ("\n@a = global [2 x i8] [i8 1]", 2, "has 2 elements, not 1"),
         ('\n@a = global [2 x i8] c"abc"', 2, "a value of type `[2 x i8]`"),
+        ("\n@a = global float bitcast (i32 1)", 2, "expected `to`"),
         ("\n@a = common global i8 1", 2, "must start as zero"),
         ("\n@a = global i8 1, align 3", 2, "not a power of two"),
         ("\ndeclare void @f(i32 i32)", 2, "expected `,`"),

@@ -31,6 +31,7 @@ def test_a_source_whose_type_was_completed_cannot_be_read_again(shared):
         "failed",
         "skipped",
     ]
+    assert run.modules["one"].events and not run.modules["two"].events
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ _INNER_OPCODE = re.compile(
     r"(?! (?:inbounds |nuw |nusw )*(?:\(|inrange))"
 )
 _INNER_RECORD = re.compile(r"#(?<=.#)dbg_")
-_HAS_NO_STATEMENT = re.compile(rf"{STRING}|!DI\w+\([^()]*\)|atomicrmw (?:volatile )?\w+")
+_HAS_NO_STATEMENT = re.compile(rf"{STRING}|!DI\w+\([^()]*\)|(?<=atomicrmw )(?:volatile )?\w+")
 
 # No type starts with a parenthesis, so after an opcode and its flags one opens a constant.
 _CONSTANT_EXPRESSION = re.compile(

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from linkplan.ir.body.opcodes import EXPRESSIONS
+from linkplan.ir.body.opcodes import CASTS, EXPRESSIONS
 from linkplan.ir.names import STRING, unescape
 from linkplan.ir.types import OPAQUE, Type, parse_type
 from linkplan.passes.verification import vocabulary
@@ -25,6 +25,7 @@ _GROUP = re.compile(r"#[0-9]+")
 _NAMED_NODE = re.compile(rf"!(?:[0-9]+|{STRING})")
 _ATTACHMENT_KIND = re.compile(r"![-a-zA-Z$._\\].*")
 _BRACKETS = {"array": ("[", "]"), "vector": ("<", ">"), "struct": ("{", "}")}
+_EXPRESSION_WORDS = EXPRESSIONS | {"splat", "ptrauth"}
 _FOR_ANY_TYPE = ("undef", "poison", "zeroinitializer")
 _BEFORE_OPERANDS = vocabulary.FLAGS.union(*vocabulary.PREDICATES.values())
 
@@ -82,7 +83,7 @@ class Operands(Cursor):
             self.take()
         elif token in ("[", "{", "<"):
             self._aggregate(type)
-        elif token in EXPRESSIONS or token in ("splat", "ptrauth"):
+        elif token in _EXPRESSION_WORDS:
             self.expression()
         elif token == "blockaddress" and type.kind == "pointer":
             self.expect(token, "(")
@@ -132,7 +133,8 @@ class Operands(Cursor):
 
     def expression(self) -> None:
         """A constant expression. Which operands each opcode takes has changed too often to say."""
-        opcode = self.take()
+        opcode = self.token
+        self.one_of(_EXPRESSION_WORDS, "a constant expression")
         self.skip(_BEFORE_OPERANDS)
         if self.accept("inrange"):
             self.skip_group()
@@ -146,7 +148,8 @@ class Operands(Cursor):
                 self.take()
             else:
                 self.typed()
-            if self.accept("to"):
+            if opcode in CASTS:
+                self.expect("to")
                 self.type()
 
     def attributes(self) -> None:
