@@ -58,6 +58,8 @@ def _start_worker(
     watched: Connection, alarm: Connection, work: Callable[[Any], Any] | None
 ) -> None:
     os.setpgid(0, 0)
+    # Once one worker is gone the pool terminates the rest, perhaps before they hear the alarm.
+    signal.signal(signal.SIGTERM, lambda *_: _die_with_tools())
     alarm.close()
     if work:
         _inherited_work.set(work)
@@ -66,6 +68,10 @@ def _start_worker(
 
 def _die_on_alarm(watched: Connection) -> None:
     watched.poll(None)
+    _die_with_tools()
+
+
+def _die_with_tools() -> None:
     os.killpg(os.getpid(), signal.SIGKILL)
 
 
