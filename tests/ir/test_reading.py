@@ -142,3 +142,9 @@ def test_numbers_may_have_spaces_and_leading_zeros():
     !7 = !{!"! 07", !
       007}"""
     assert normalized(module_text(parse_module(typed, "<stdin>"))) == normalized(typed)
+
+
+def test_an_address_space_may_be_named_by_its_letter_in_the_layout():
+    text = 'target datalayout = "A5-G1"\n@g = addrspace("G") global ptr addrspace("A") null\ndeclare void @f() addrspace("P")'
+    assert "@g = addrspace(1) global ptr addrspace(5) null" in rewritten(text)
+    assert_means_the_same(text)

@@ -20,6 +20,9 @@ _LEGAL_CHARACTERS = bytes(range(32, 127)).translate(None, b"&'/?`~") + b"\n\t"
 _DOLLAR_INSIDE_NAME = re.compile(r"\$(?<=[-\w$.@%]\$)")
 _LOOSE_NUMBER = re.compile(r"!\s+0*(?=[0-9])|[!#@%]0+(?=[0-9])")  # `! 7`, `#07`
 _BARE_NAME = re.compile(rf"{STRING}|([@%]|(?<![-\w$.!])\$)([-\w$.]+)", re.ASCII)
+_ADDRESS_SPACE_LETTERS = frozenset("AGP")
+_LETTERED_ADDRESS_SPACE = re.compile(rf'addrspace *\( *"([AGP])" *\)|{STRING}')
+_DATA_LAYOUT = re.compile(r'target\s+datalayout\s*=\s*"([^"]*)"')
 _USE_LIST_ORDER = re.compile(
     rf"{STRING}|(?<![-\w$.%@!])(uselistorder(?:_bb)?\s[\s\S]*?,\s*\{{[\d\s,]*\}})"
 )
@@ -42,6 +45,9 @@ def clean(source: Source) -> Cleaned:
     code, strings = _split_off_strings(source)
     if "$" in code and _DOLLAR_INSIDE_NAME.search(code):  # LLVM prints such a name in quotes
         text = _BARE_NAME.sub(_quoted_if_needed, Cleaned(code, strings, set()).text(code))
+        code, strings = _split_off_strings(Source(source.name, text))
+    if not _ADDRESS_SPACE_LETTERS.isdisjoint(strings):
+        text = _with_numbered_address_spaces(Cleaned(code, strings, set()).text(code))
         code, strings = _split_off_strings(Source(source.name, text))
     if not source.text.startswith("; ModuleID"):  # LLVM prints none, and the search is slow
         code = _LOOSE_NUMBER.sub(lambda found: _line_breaks(found[0]) + found[0][0], code)
@@ -104,6 +110,15 @@ def _without_use_list_orders(source: Source, cleaned: Cleaned) -> Cleaned:
         lambda found: _line_breaks(found[1]) if found[1] else found[0], cleaned.text(cleaned.code)
     )
     return _respelled(*_split_off_strings(Source(source.name, text)))
+
+
+def _with_numbered_address_spaces(text: str) -> str:
+    """`addrspace("A")` is the data layout's `A5`, which the destination's layout may not have."""
+    layout = _DATA_LAYOUT.search(text)
+    numbers = {entry[:1]: entry[1:] for entry in layout[1].split("-")} if layout else {}
+    return _LETTERED_ADDRESS_SPACE.sub(
+        lambda found: f"addrspace({numbers.get(found[1], 0)})" if found[1] else found[0], text
+    )
 
 
 def _quoted_if_needed(found: re.Match[str]) -> str:

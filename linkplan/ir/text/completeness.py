@@ -39,7 +39,7 @@ def _supply(module: Module, source: Source, missing: Iterable[str]) -> Module:
     for name in missing:
         if name[0] == "#":
             empty_groups[name] = ""
-        elif name.startswith("@llvm.") and (declaration := _declare_from_call(source, name)):
+        elif name.startswith("@llvm.") and (declaration := _declare_from_calls(source, name)):
             intrinsics[name] = declaration
         else:
             raise _undefined(source, name, [*module.symbols, *module.types])
@@ -48,18 +48,28 @@ def _supply(module: Module, source: Source, missing: Iterable[str]) -> Module:
     return replace(module, symbols={**module.symbols, **intrinsics})
 
 
-def _declare_from_call(source: Source, name: str) -> Symbol | None:
+def _declare_from_calls(source: Source, name: str) -> Symbol | None:
     """Since LLVM 19, an intrinsic may be called without a declaration."""
-    text = source.text
-    call = re.search(rf"\b(?:call|invoke)\s([^@=]*){re.escape(name)}\s*(?=\()", text)
-    start = type_start(call[1]) if call else -1
-    if not call or start < 0 or bracket_end(text, call.end()) < 0:
+    declaration = None
+    for call in re.finditer(rf"\b(?:call|invoke)\s([^@=]*){re.escape(name)}\s*(?=\()", source.text):
+        implied = _implied_declaration(source, name, call)
+        declaration = declaration or implied
+        if implied and declaration and implied.value_type != declaration.value_type:
+            message = f"`{name}` is called with two different types"
+            cure = "spell the types in each name, as in `@llvm.umax.i8` and `@llvm.umax.i16`"
+            raise source.failure("intrinsic-mismatch", message, call.start(), help=cure)
+    return declaration
+
+
+def _implied_declaration(source: Source, name: str, call: re.Match[str]) -> Symbol | None:
+    start, end = type_start(call[1]), bracket_end(source.text, call.end())
+    if start < 0 or end < 0:
         return None
     called = parse_type(call[1][start : type_end(call[1], start)])
     if called.kind == "function":
         result, listed = called.parts[0].text, called.text[len(called.parts[0].text) + 2 : -1]
     else:
-        arguments = split_commas(text[call.end() + 1 : bracket_end(text, call.end()) - 1])
+        arguments = split_commas(source.text[call.end() + 1 : end - 1])
         result, listed = called.text, ", ".join(split_type(item)[0] for item in arguments)
     return Symbol(name, "function", source.line_of(call.start()), type=result, parameters=listed)
 
