@@ -79,7 +79,7 @@ def as_declaration(symbol: Symbol) -> Symbol:
         kept = (item for item in attachments if not item.startswith(_DEFINITION_ATTACHMENTS))
         collector = _GARBAGE_COLLECTOR.match(symbol.extras)
         return declaration._replace(
-            parameters=", ".join(map(_without_name, split_commas(symbol.parameters))),
+            parameters=", ".join(map(without_parameter_name, split_commas(symbol.parameters))),
             extras=collector[0] if collector else "",
             attachments=" ".join(kept),
         )
@@ -87,8 +87,7 @@ def as_declaration(symbol: Symbol) -> Symbol:
     called = parse_type(symbol.type)
     if called.kind != "function":
         return declaration._replace(kind="variable")
-    result = called.parts[0].text
-    parameters = called.text[len(result) + 2 : -1]
+    result, parameters = called.result_and_parameters
     return declaration._replace(kind="function", type=result, parameters=parameters)
 
 
@@ -134,7 +133,7 @@ def without_globals(node: str, gone: Container[str]) -> str:
     return f"{node[:start]}{', '.join(operands)}{node[-1]}"
 
 
-def _without_name(parameter: str) -> str:
+def without_parameter_name(parameter: str) -> str:
     return re.sub(rf"\s*%{NAME}$", "", parameter)
 
 

@@ -9,6 +9,7 @@ from linkplan.ir.names import NAME, STRING, shown
 from linkplan.ir.syntax import MAX_NESTING, bracket_end, split_commas, tokens
 
 OPAQUE = "opaque"
+OPAQUE_POINTERS_SINCE = 15  # the version of LLVM
 
 _SIMPLE = (
     r"(?:i\d+|ptr|void|half|bfloat|float|double|fp128|x86_fp80|ppc_fp128|x86_mmx|x86_amx"
@@ -35,6 +36,12 @@ class Type(NamedTuple):
     parts: tuple["Type", ...] = ()
     number: int = 0
     flag: bool = False
+
+    @property
+    def result_and_parameters(self) -> tuple[str, str]:
+        """Of a function type: `i32 (ptr, ...)` has `i32` and `ptr, ...`."""
+        result = self.parts[0].text
+        return result, self.text[len(result) + 2 : -1]
 
 
 def type_end(text: str, start: int = 0) -> int:

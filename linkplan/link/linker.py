@@ -7,6 +7,7 @@ from linkplan.diagnostics import LinkplanError, Place, warning
 from linkplan.ir.debug import has_debug_info, strip_debug
 from linkplan.ir.flags import DEBUG_INFO_VERSION, MODULE_FLAGS, integer_flag
 from linkplan.ir.module import Module, Symbol
+from linkplan.ir.types import OPAQUE_POINTERS_SINCE
 from linkplan.journal.events import SourceLinked
 from linkplan.journal.log import Log
 from linkplan.link.destination import Destination
@@ -20,7 +21,6 @@ from linkplan.link.sources import Definers, Source, listed_symbols
 from linkplan.link.target import Target
 
 _DEBUG_METADATA_VERSION = 3
-_OPAQUE_POINTERS_SINCE = 15
 
 
 class Linker:
@@ -193,7 +193,7 @@ class Linker:
                 listed = named.setdefault(name, {})
                 if name != MODULE_FLAGS:
                     listed.update((mover.move_operand(arrival, each), None) for each in operands)
-        is_modern = mover.typed_pointers is False or (version or 0) >= _OPAQUE_POINTERS_SINCE
+        is_modern = mover.typed_pointers is False or (version or 0) >= OPAQUE_POINTERS_SINCE
         for flag in self._flags.flags.values():
             # Modern LLVM makes a joined list and its flag distinct, so that they can grow in place.
             grows = is_modern and flag.items is not None
@@ -204,7 +204,7 @@ class Linker:
 
 def _has_typed_pointers(modules: Sequence[Module], version: int | None) -> bool | None:
     shown = {module.typed_pointers for module in modules}
-    if False in shown or (True not in shown and (version or 0) >= _OPAQUE_POINTERS_SINCE):
+    if False in shown or (True not in shown and (version or 0) >= OPAQUE_POINTERS_SINCE):
         return False
     return True if True in shown else None
 

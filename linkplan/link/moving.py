@@ -43,6 +43,10 @@ class Mover:
         self._value_types: dict[Entry, str] = {}
         self._translations = {each: Translation(self, each) for each in destination.arrivals}
 
+    @cached_property
+    def program_address_space(self) -> int:
+        return DataLayout(self.datalayout, {}).program_address_space
+
     def move_symbols(self) -> dict[str, Symbol]:
         """In the order of the sources, and within one, in its own order."""
         held = {arrival: _held_in_order(arrival) for arrival in self.destination.arrivals}
@@ -216,7 +220,7 @@ class Translation(dict[str, str]):
 
     def _under_new_layout(self, function: Symbol) -> Symbol:
         layout = self._arrival.layout
-        space = DataLayout(self._mover.datalayout, {}).program_address_space
+        space = self._mover.program_address_space
         if function.address_space is None and layout.program_address_space != space:
             raise failure(
                 "target-mismatch",

@@ -12,12 +12,12 @@ from itertools import islice
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, error
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain
+from linkplan.ir.text.source import EXCERPT_LENGTH
 from linkplan.target.data_layout import layout_fault
 
 CHECKED_BYTES = 256 * 1024
 
 _MAX_FAULTS = 20
-_EXCERPT_LENGTH = 160
 
 
 @dataclass
@@ -99,4 +99,4 @@ def _line_defining(name: str, content: bytes) -> int:
 def _quoting(fault: Diagnostic, lines: list[bytes]) -> Diagnostic:
     number = fault.place.line if fault.place else 0
     line = lines[number - 1] if 0 < number <= len(lines) else b""
-    return fault._replace(excerpt=line[:_EXCERPT_LENGTH].decode(errors="backslashreplace"))
+    return fault._replace(excerpt=line[:EXCERPT_LENGTH].decode(errors="backslashreplace"))

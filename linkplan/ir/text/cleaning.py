@@ -5,6 +5,7 @@ Patterns then need not step over strings, which would make them several times sl
 """
 
 import re
+from collections.abc import Callable
 from itertools import repeat
 from typing import NamedTuple
 
@@ -44,11 +45,9 @@ class Cleaned(NamedTuple):
 def clean(source: Source) -> Cleaned:
     code, strings = _split_off_strings(source)
     if "$" in code and _DOLLAR_INSIDE_NAME.search(code):  # LLVM prints such a name in quotes
-        text = _BARE_NAME.sub(_quoted_if_needed, Cleaned(code, strings, set()).text(code))
-        code, strings = _split_off_strings(Source(source.name, text))
+        code, strings = _edited(source, code, strings, _with_dollar_names_quoted)
     if not _ADDRESS_SPACE_LETTERS.isdisjoint(strings):
-        text = _with_numbered_address_spaces(Cleaned(code, strings, set()).text(code))
-        code, strings = _split_off_strings(Source(source.name, text))
+        code, strings = _edited(source, code, strings, _with_numbered_address_spaces)
     if not source.text.startswith("; ModuleID"):  # LLVM prints none, and the search is slow
         code = _LOOSE_NUMBER.sub(lambda found: _line_breaks(found[0]) + found[0][0], code)
     cleaned = _respelled(code, strings)
@@ -58,7 +57,7 @@ def clean(source: Source) -> Cleaned:
         shown = Source(source.name, before + escape(chr(illegal[0])))
         raise shown.failure("invalid-ir", message, len(before))
     if "uselistorder" in cleaned.code:
-        return _without_use_list_orders(source, cleaned)
+        return _respelled(*_edited(source, cleaned.code, cleaned.strings, _without_use_list_orders))
     return cleaned
 
 
@@ -104,12 +103,16 @@ def _respelled(code: str, strings: list[str]) -> Cleaned:
     return Cleaned("".join(pieces), kept, quoted_names)
 
 
-def _without_use_list_orders(source: Source, cleaned: Cleaned) -> Cleaned:
+def _edited(
+    source: Source, code: str, strings: list[str], edit: Callable[[str], str]
+) -> tuple[str, list[str]]:
+    """For the rare edits that add or remove strings, and so need the whole text."""
+    return _split_off_strings(Source(source.name, edit(Cleaned(code, strings, set()).text(code))))
+
+
+def _without_use_list_orders(text: str) -> str:
     """They would be stale after any change, and LLVM refuses stale ones."""
-    text = _USE_LIST_ORDER.sub(
-        lambda found: _line_breaks(found[1]) if found[1] else found[0], cleaned.text(cleaned.code)
-    )
-    return _respelled(*_split_off_strings(Source(source.name, text)))
+    return _USE_LIST_ORDER.sub(lambda found: _line_breaks(found[1]) if found[1] else found[0], text)
 
 
 def _with_numbered_address_spaces(text: str) -> str:
@@ -121,8 +124,10 @@ def _with_numbered_address_spaces(text: str) -> str:
     )
 
 
-def _quoted_if_needed(found: re.Match[str]) -> str:
-    return f'{found[1]}"{found[2]}"' if found[1] and "$" in found[2] else found[0]
+def _with_dollar_names_quoted(text: str) -> str:
+    return _BARE_NAME.sub(
+        lambda found: f'{found[1]}"{found[2]}"' if found[1] and "$" in found[2] else found[0], text
+    )
 
 
 def _line_breaks(text: str) -> str:

@@ -67,7 +67,7 @@ def _implied_declaration(source: Source, name: str, call: re.Match[str]) -> Symb
         return None
     called = parse_type(call[1][start : type_end(call[1], start)])
     if called.kind == "function":
-        result, listed = called.parts[0].text, called.text[len(called.parts[0].text) + 2 : -1]
+        result, listed = called.result_and_parameters
     else:
         arguments = split_commas(source.text[call.end() + 1 : end - 1])
         result, listed = called.text, ", ".join(split_type(item)[0] for item in arguments)

@@ -3,7 +3,7 @@
 from linkplan.diagnostics import LinkplanError, Place, failure
 from linkplan.ir.names import shown
 
-_EXCERPT_LENGTH = 160
+EXCERPT_LENGTH = 160
 
 
 class Source:
@@ -26,7 +26,7 @@ class Source:
     def failure(self, code: str, message: str, position: int, help: str = "") -> LinkplanError:
         start = self.text.rfind("\n", 0, position) + 1
         place = self.line_of(position)._replace(column=position - start + 1)
-        excerpt = shown(self.text[start : start + _EXCERPT_LENGTH].partition("\n")[0])
+        excerpt = shown(self.text[start : start + EXCERPT_LENGTH].partition("\n")[0])
         return failure(code, message, place, excerpt=excerpt, help=help)
 
     def expected(self, what: str, position: int) -> LinkplanError:

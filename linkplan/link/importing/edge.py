@@ -1,13 +1,13 @@
 """Carries out an `import` edge: asks the policy, writes down its verdicts, and copies."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Literal
 
 from linkplan.ir.attributes import AttributeGroups
+from linkplan.ir.edit import without_parameter_name
 from linkplan.ir.module import LINKONCE_LINKAGES, Module, Symbol
-from linkplan.ir.names import NAME, plain
+from linkplan.ir.names import plain
 from linkplan.ir.syntax import split_commas
 from linkplan.ir.types import type_start
 from linkplan.journal.events import ImportVerdict
@@ -96,7 +96,7 @@ def _with_wrappers(source: Module, targets: dict[str, str]) -> Module:
 def _wrapper(name: str, function: Symbol, call_attributes: str) -> Symbol:
     """A function that only calls `function`, with its attributes so that it may inline it."""
     parameters = ", ".join(
-        f"{re.sub(rf' *%{NAME}$', '', parameter)} %argument{index}"
+        f"{without_parameter_name(parameter)} %argument{index}"
         for index, parameter in enumerate(split_commas(function.parameters))
     )
     call = f"call {function.type} {function.name}({parameters}) {call_attributes}"

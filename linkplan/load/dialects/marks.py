@@ -8,8 +8,8 @@ import re
 
 from linkplan.ir.module import Module
 from linkplan.ir.names import STRING
+from linkplan.ir.types import OPAQUE_POINTERS_SINCE
 
-OPAQUE_POINTERS_SINCE = 15
 DEBUG_RECORDS_SINCE = 19
 SIZELESS_LIFETIMES_SINCE = 22
 
