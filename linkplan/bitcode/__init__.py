@@ -1,1 +1,1 @@
-"""LLVM bitcode, read into the same Module that the producer's own `llvm-dis` text would give."""
+"""LLVM bitcode. The facts of the format are here; `reading/` decodes it."""

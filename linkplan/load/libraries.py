@@ -12,8 +12,9 @@ from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from linkplan.bitcode.reader import PRODUCERS, is_bitcode, producer_version
-from linkplan.bitcode.symtab import defined_symbols
+from linkplan.bitcode.blocks import is_bitcode
+from linkplan.bitcode.reading.reader import PRODUCERS, producer_version
+from linkplan.bitcode.reading.symtab import defined_symbols
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, failure, warning
 from linkplan.ir.module import Module
 from linkplan.ir.names import NAME

@@ -3,7 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from linkplan.bitcode.reader import is_bitcode, read_bitcode
+from linkplan.bitcode.blocks import is_bitcode
+from linkplan.bitcode.reading.reader import read_bitcode
 from linkplan.ir.module import Module
 from linkplan.load.dialects.marks import version_from_marks
 from linkplan.load.formats import read_input, refuse_other_formats

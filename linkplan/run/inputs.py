@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from linkplan.bitcode.reader import is_bitcode, producer_version
+from linkplan.bitcode.blocks import is_bitcode
+from linkplan.bitcode.reading.reader import producer_version
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, warning
 from linkplan.load.archives import archive_members
 from linkplan.load.formats import is_archive, read_input

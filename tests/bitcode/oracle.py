@@ -2,7 +2,7 @@
 
 import re
 
-from linkplan.bitcode.reader import read_bitcode
+from linkplan.bitcode.reading.reader import read_bitcode
 from linkplan.ir.reader import parse_module
 from tests.llvm import tool
 

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from linkplan.bitcode.container import BlockId, Container
-from linkplan.bitcode.reader import producer_version, read_bitcode
-from linkplan.bitcode.symtab import defined_symbols
+from linkplan.bitcode.blocks import BlockId
+from linkplan.bitcode.reading.container import Container
+from linkplan.bitcode.reading.reader import producer_version, read_bitcode
+from linkplan.bitcode.reading.symtab import defined_symbols
 from linkplan.diagnostics import LinkplanError
 from tests.bitcode.oracle import listing
 from tests.llvm import assemble, tool

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from linkplan.bitcode.reader import is_bitcode, producer_version, read_bitcode
-from linkplan.bitcode.symtab import defined_symbols
+from linkplan.bitcode.blocks import is_bitcode
+from linkplan.bitcode.reading.reader import producer_version, read_bitcode
+from linkplan.bitcode.reading.symtab import defined_symbols
 from tests.bitcode.oracle import assert_reads_as_llvm_dis, listing
 from tests.llvm import assemble, tool
 

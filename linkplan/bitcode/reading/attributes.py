@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from linkplan.bitcode.abbreviations import Record
-from linkplan.bitcode.faults import Unknown, known
-from linkplan.bitcode.keywords import numbered, set_bits
-from linkplan.bitcode.stream import characters, signed, wide_integer
-from linkplan.bitcode.types import Type
+from linkplan.bitcode.reading.abbreviations import Record
+from linkplan.bitcode.reading.faults import Unknown, known
+from linkplan.bitcode.reading.keywords import numbered, set_bits
+from linkplan.bitcode.reading.stream import characters, signed, wide_integer
+from linkplan.bitcode.reading.types import Type
 from linkplan.ir.names import escape
 
 _LIST, _GROUP = 2, 3

@@ -8,15 +8,15 @@ import re
 from collections.abc import Callable
 from functools import cache
 
-from linkplan.bitcode import calls, keywords
-from linkplan.bitcode.abbreviations import Record
-from linkplan.bitcode.calls import CONTINUATION
-from linkplan.bitcode.constants import Value, is_floating, shuffle_mask
-from linkplan.bitcode.faults import Malformed, known, refuse_fields_past
-from linkplan.bitcode.frame import Frame, Instruction, text_as
-from linkplan.bitcode.keywords import ALIGN_CLAUSES, GEP_FLAGS, fast_math
-from linkplan.bitcode.outline import CALL, CALLBR, INVOKE
-from linkplan.bitcode.types import BOOLEAN, TOKEN, Type, typed_pointer, vector
+from linkplan.bitcode.reading import calls, keywords
+from linkplan.bitcode.reading.abbreviations import Record
+from linkplan.bitcode.reading.calls import CONTINUATION
+from linkplan.bitcode.reading.constants import Value, is_floating, shuffle_mask
+from linkplan.bitcode.reading.faults import Malformed, known, refuse_fields_past
+from linkplan.bitcode.reading.frame import Frame, Instruction, text_as
+from linkplan.bitcode.reading.keywords import ALIGN_CLAUSES, GEP_FLAGS, fast_math
+from linkplan.bitcode.reading.outline import CALL, CALLBR, INVOKE
+from linkplan.bitcode.reading.types import BOOLEAN, TOKEN, Type, typed_pointer, vector
 
 Stack = list[Value]
 Printer = Callable[[Frame, Record, Stack], Instruction]

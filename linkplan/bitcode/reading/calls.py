@@ -1,13 +1,13 @@
 """`call`, `invoke` and `callbr`, and their operand bundles."""
 
-from linkplan.bitcode import keywords
-from linkplan.bitcode.abbreviations import Record
-from linkplan.bitcode.constants import Value
-from linkplan.bitcode.faults import Malformed, Unknown
-from linkplan.bitcode.frame import Frame, Instruction, absolute, text_as
-from linkplan.bitcode.outline import CALL, HAS_FAST_MATH, INVOKE, signature_index
-from linkplan.bitcode.tables import CallShape
-from linkplan.bitcode.types import expect_type
+from linkplan.bitcode.reading import keywords
+from linkplan.bitcode.reading.abbreviations import Record
+from linkplan.bitcode.reading.constants import Value
+from linkplan.bitcode.reading.faults import Malformed, Unknown
+from linkplan.bitcode.reading.frame import Frame, Instruction, absolute, text_as
+from linkplan.bitcode.reading.outline import CALL, HAS_FAST_MATH, INVOKE, signature_index
+from linkplan.bitcode.reading.tables import CallShape
+from linkplan.bitcode.reading.types import expect_type
 
 CONTINUATION = "\n          "
 

@@ -8,12 +8,12 @@ A number thus depends on the file alone, and never on what has been decoded so f
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from linkplan.bitcode import debug_info
-from linkplan.bitcode.abbreviations import Record, read_vbr
-from linkplan.bitcode.debug_fields import EXPRESSION
-from linkplan.bitcode.faults import Malformed, Unknown
-from linkplan.bitcode.stream import Contents, characters
-from linkplan.bitcode.tables import Tables, metadata_name
+from linkplan.bitcode.reading import debug_info
+from linkplan.bitcode.reading.abbreviations import Record, read_vbr
+from linkplan.bitcode.reading.debug_fields import EXPRESSION
+from linkplan.bitcode.reading.faults import Malformed, Unknown
+from linkplan.bitcode.reading.stream import Contents, characters
+from linkplan.bitcode.reading.tables import Tables, metadata_name
 from linkplan.ir.names import escape
 
 _VALUE, _NODE, _NAME, _DISTINCT_NODE, _LOCATION, _NAMED_NODE = 2, 3, 4, 5, 7, 10

@@ -17,7 +17,7 @@ from collections.abc import Callable
 from functools import cache, lru_cache, partial
 from typing import Any
 
-from linkplan.bitcode.faults import Malformed
+from linkplan.bitcode.reading.faults import Malformed
 
 LITERAL, FIXED, VBR, ARRAY, CHAR6, BLOB = range(6)
 

@@ -2,17 +2,17 @@
 
 from functools import cached_property
 
-from linkplan.bitcode import calls
-from linkplan.bitcode.abbreviations import Record
-from linkplan.bitcode.container import BlockId
-from linkplan.bitcode.faults import MISREAD, Malformed, Unknown
-from linkplan.bitcode.frame import Frame, absolute
-from linkplan.bitcode.instructions import PRINTERS, operand_layout
-from linkplan.bitcode.metadata import MetadataScope
-from linkplan.bitcode.outline import LocalNames, Outline
-from linkplan.bitcode.stream import Block, Contents
-from linkplan.bitcode.tables import Tables
-from linkplan.bitcode.types import Type
+from linkplan.bitcode.blocks import BlockId
+from linkplan.bitcode.reading import calls
+from linkplan.bitcode.reading.abbreviations import Record
+from linkplan.bitcode.reading.faults import MISREAD, Malformed, Unknown
+from linkplan.bitcode.reading.frame import Frame, absolute
+from linkplan.bitcode.reading.instructions import PRINTERS, operand_layout
+from linkplan.bitcode.reading.metadata import MetadataScope
+from linkplan.bitcode.reading.outline import LocalNames, Outline
+from linkplan.bitcode.reading.stream import Block, Contents
+from linkplan.bitcode.reading.tables import Tables
+from linkplan.bitcode.reading.types import Type
 
 _TRAILING = (BlockId.VALUE_NAMES, BlockId.ATTACHMENTS, BlockId.USE_LISTS)
 _INNER = frozenset({BlockId.CONSTANTS, BlockId.METADATA, *_TRAILING})

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Protocol
 
-from linkplan.bitcode import dwarf
-from linkplan.bitcode.abbreviations import Record
-from linkplan.bitcode.faults import known
+from linkplan.bitcode.reading import dwarf
+from linkplan.bitcode.reading.abbreviations import Record
+from linkplan.bitcode.reading.faults import known
 
 EXPRESSION = 29
 

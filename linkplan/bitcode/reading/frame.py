@@ -1,12 +1,12 @@
 """What an instruction can see of its function."""
 
-from linkplan.bitcode.abbreviations import Record
-from linkplan.bitcode.constants import NO_VALUE, Value
-from linkplan.bitcode.faults import Malformed
-from linkplan.bitcode.metadata import MetadataScope
-from linkplan.bitcode.outline import Outline
-from linkplan.bitcode.tables import Tables
-from linkplan.bitcode.types import UNSTATED, Type, expect_type
+from linkplan.bitcode.reading.abbreviations import Record
+from linkplan.bitcode.reading.constants import NO_VALUE, Value
+from linkplan.bitcode.reading.faults import Malformed
+from linkplan.bitcode.reading.metadata import MetadataScope
+from linkplan.bitcode.reading.outline import Outline
+from linkplan.bitcode.reading.tables import Tables
+from linkplan.bitcode.reading.types import UNSTATED, Type, expect_type
 
 Instruction = tuple[Type | None, str]  # the type of its result, if it has one, and its text
 

@@ -2,39 +2,15 @@
 
 import re
 import struct
-from enum import IntEnum
 
-from linkplan.bitcode.faults import Faults, Malformed, TooLarge, Unknown
-from linkplan.bitcode.stream import Block, Stream, characters
+from linkplan.bitcode.blocks import MAGIC, WRAPPER_MAGIC, BlockId
+from linkplan.bitcode.reading.faults import Faults, Malformed, TooLarge, Unknown
+from linkplan.bitcode.reading.stream import Block, Stream, characters
 from linkplan.diagnostics import Place, failure
 
-MAGIC = b"BC\xc0\xde"
-WRAPPER_MAGIC = b"\xde\xc0\x17\x0b"
 MAX_FILE_SIZE = 200_000_000  # reading takes eight bytes of memory for each
 
 _PRODUCER_STRING, _EPOCH = 1, 2
-
-
-class BlockId(IntEnum):
-    MODULE = 8
-    ATTRIBUTE_LISTS = 9
-    ATTRIBUTE_GROUPS = 10
-    CONSTANTS = 11
-    FUNCTION = 12
-    IDENTIFICATION = 13
-    VALUE_NAMES = 14
-    METADATA = 15
-    ATTACHMENTS = 16
-    TYPES = 17
-    USE_LISTS = 18
-    MODULE_PATHS = 19
-    THIN_SUMMARY = 20
-    BUNDLE_TAGS = 21
-    METADATA_KINDS = 22
-    STRING_TABLE = 23
-    FULL_SUMMARY = 24
-    SYMBOL_TABLE = 25
-    SYNC_SCOPES = 26
 
 
 class Container:
@@ -44,10 +20,10 @@ class Container:
             self.stream = Stream(_unwrapped(data))
             self._blocks = self.stream.top_level_blocks()
 
-    def blocks(self, block_id: BlockId) -> list[Block]:
+    def blocks(self, block_id: int) -> list[Block]:
         return [block for block in self._blocks if block.id == block_id]
 
-    def table(self, block_id: BlockId) -> bytes:
+    def table(self, block_id: int) -> bytes:
         """The string table or the symbol table; empty if the file has none."""
         blocks = self.blocks(block_id)
         return self.stream.blob(blocks[0]) if blocks else b""

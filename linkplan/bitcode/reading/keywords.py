@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from linkplan.bitcode.faults import Unknown, known
+from linkplan.bitcode.reading.faults import Unknown, known
 
 
 def numbered(text: str) -> dict[int, str]:

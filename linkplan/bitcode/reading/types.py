@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from operator import attrgetter
 
-from linkplan.bitcode.abbreviations import Record
-from linkplan.bitcode.faults import Malformed, TooLarge, Unknown
-from linkplan.bitcode.stream import characters
+from linkplan.bitcode.reading.abbreviations import Record
+from linkplan.bitcode.reading.faults import Malformed, TooLarge, Unknown
+from linkplan.bitcode.reading.stream import characters
 from linkplan.ir.names import TYPE_SIGIL, escape, spell_bytes
 from linkplan.ir.syntax import MAX_NESTING
 from linkplan.ir.types import OPAQUE

@@ -1,6 +1,6 @@
 """DWARF's names for its numbers, without their prefixes, and LLVM's names for its debug flags."""
 
-from linkplan.bitcode.keywords import numbered
+from linkplan.bitcode.reading.keywords import numbered
 
 TAGS = numbered("""
     0x0 null array_type class_type entry_point enumeration_type formal_parameter 0x8

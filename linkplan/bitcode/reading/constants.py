@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from itertools import cycle
 from typing import cast
 
-from linkplan.bitcode import keywords
-from linkplan.bitcode.abbreviations import Record
-from linkplan.bitcode.attributes import read_range
-from linkplan.bitcode.faults import Malformed, TooLarge, Unknown, known
 from linkplan.bitcode.floats import spell_float
-from linkplan.bitcode.stream import characters, signed, wide_integer
-from linkplan.bitcode.types import Type, braced, expect_type
+from linkplan.bitcode.reading import keywords
+from linkplan.bitcode.reading.abbreviations import Record
+from linkplan.bitcode.reading.attributes import read_range
+from linkplan.bitcode.reading.faults import Malformed, TooLarge, Unknown, known
+from linkplan.bitcode.reading.stream import characters, signed, wide_integer
+from linkplan.bitcode.reading.types import Type, braced, expect_type
 from linkplan.ir.names import escape
 from linkplan.ir.syntax import MAX_NESTING
 

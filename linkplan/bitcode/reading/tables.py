@@ -6,17 +6,18 @@ from functools import cached_property, lru_cache
 from threading import RLock
 from typing import NamedTuple
 
-from linkplan.bitcode.abbreviations import Record
-from linkplan.bitcode.attributes import AttributeTable
-from linkplan.bitcode.constants import Values
-from linkplan.bitcode.container import BlockId, Container
-from linkplan.bitcode.faults import Unknown
-from linkplan.bitcode.stream import Block, Contents, Stream, characters
-from linkplan.bitcode.types import Type, TypeTable
+from linkplan.bitcode.blocks import BlockId
+from linkplan.bitcode.reading.abbreviations import Record
+from linkplan.bitcode.reading.attributes import AttributeTable
+from linkplan.bitcode.reading.constants import Values
+from linkplan.bitcode.reading.container import Container
+from linkplan.bitcode.reading.faults import Unknown
+from linkplan.bitcode.reading.stream import Block, Contents, Stream, characters
+from linkplan.bitcode.reading.types import Type, TypeTable
 from linkplan.ir.names import escape
 
 _NAME, _KIND = 1, 6
-_KNOWN_BLOCKS = frozenset(BlockId)
+_KNOWN_BLOCKS = range(BlockId.MODULE, BlockId.SYNC_SCOPES + 1)
 _ODD_IN_METADATA_NAME = re.compile(r"^[0-9]|[^-a-zA-Z$._0-9]")
 
 
@@ -65,10 +66,10 @@ class Tables:
         self.alloca_space = int(spaces.get("A", 0))
         self.program_space = int(spaces.get("P", 0))
 
-    def blocks(self, block_id: BlockId) -> list[Block]:
+    def blocks(self, block_id: int) -> list[Block]:
         return self._blocks.get(block_id, [])
 
-    def records(self, block_id: BlockId, module: Contents | None = None) -> list[Record]:
+    def records(self, block_id: int, module: Contents | None = None) -> list[Record]:
         blocks = self.blocks(block_id)
         return [record for block in blocks for record in self.stream.read(block, module).records]
 

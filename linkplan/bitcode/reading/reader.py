@@ -2,15 +2,16 @@
 
 import re
 
-from linkplan.bitcode import keywords
-from linkplan.bitcode.abbreviations import Record
-from linkplan.bitcode.container import MAGIC, WRAPPER_MAGIC, BlockId, Container
-from linkplan.bitcode.faults import Malformed, Unknown, known
-from linkplan.bitcode.function import Function
-from linkplan.bitcode.metadata import Metadata, MetadataScope
-from linkplan.bitcode.stream import characters
-from linkplan.bitcode.symbols import PRINTED_ORDER, Strings, SymbolRecords
-from linkplan.bitcode.tables import Tables
+from linkplan.bitcode.blocks import BlockId
+from linkplan.bitcode.reading import keywords
+from linkplan.bitcode.reading.abbreviations import Record
+from linkplan.bitcode.reading.container import Container
+from linkplan.bitcode.reading.faults import Malformed, Unknown, known
+from linkplan.bitcode.reading.function import Function
+from linkplan.bitcode.reading.metadata import Metadata, MetadataScope
+from linkplan.bitcode.reading.stream import characters
+from linkplan.bitcode.reading.symbols import PRINTED_ORDER, Strings, SymbolRecords
+from linkplan.bitcode.reading.tables import Tables
 from linkplan.diagnostics import Place, failure
 from linkplan.ir.module import Module
 from linkplan.ir.names import escape, spell_bytes
@@ -24,10 +25,6 @@ _SET_TYPE = 1
 _X86 = re.compile(r"(?:x86_64|amd64|i[3-9]86)")
 _OLD_X86_LAYOUT = re.compile(r"^e-m:[a-z](?:-p:32:32)?(?=-[if]64:)")
 _X86_ADDRESS_SPACES = "-p270:32:32-p271:32:32-p272:64:64"
-
-
-def is_bitcode(data: bytes) -> bool:
-    return data.startswith((MAGIC, WRAPPER_MAGIC))
 
 
 def producer_version(data: bytes, name: str) -> int:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from itertools import count
 
-from linkplan.bitcode.abbreviations import Record
-from linkplan.bitcode.faults import Malformed, Unknown
-from linkplan.bitcode.stream import characters
-from linkplan.bitcode.types import Type
+from linkplan.bitcode.reading.abbreviations import Record
+from linkplan.bitcode.reading.faults import Malformed, Unknown
+from linkplan.bitcode.reading.stream import characters
+from linkplan.bitcode.reading.types import Type
 from linkplan.ir.names import spell_bytes
 
 INVOKE, CALL, CALLBR = 13, 34, 57

@@ -7,13 +7,13 @@ other flags. A field that an older producer's record lacks is left out.
 from collections.abc import Callable
 from typing import NamedTuple
 
-from linkplan.bitcode import debug_fields as show
-from linkplan.bitcode import dwarf
-from linkplan.bitcode.abbreviations import Record
-from linkplan.bitcode.constants import MAX_INTEGER_BITS
-from linkplan.bitcode.debug_fields import EXPRESSION, Scope, Show, node, number, string
-from linkplan.bitcode.faults import TooLarge, Unknown, known, refuse_fields_past
-from linkplan.bitcode.stream import wide_integer
+from linkplan.bitcode.reading import debug_fields as show
+from linkplan.bitcode.reading import dwarf
+from linkplan.bitcode.reading.abbreviations import Record
+from linkplan.bitcode.reading.constants import MAX_INTEGER_BITS
+from linkplan.bitcode.reading.debug_fields import EXPRESSION, Scope, Show, node, number, string
+from linkplan.bitcode.reading.faults import TooLarge, Unknown, known, refuse_fields_past
+from linkplan.bitcode.reading.stream import wide_integer
 
 Fields = dict[str, str]
 Adjust = Callable[[Fields, Record, Scope], None]

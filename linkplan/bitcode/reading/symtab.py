@@ -2,9 +2,10 @@
 
 import struct
 
-from linkplan.bitcode.container import BlockId, Container
-from linkplan.bitcode.faults import Malformed
-from linkplan.bitcode.reader import read_bitcode
+from linkplan.bitcode.blocks import BlockId
+from linkplan.bitcode.reading.container import Container
+from linkplan.bitcode.reading.faults import Malformed
+from linkplan.bitcode.reading.reader import read_bitcode
 from linkplan.ir.names import is_numbered, spell_bytes
 
 _HEADER = struct.Struct("<I24xII")  # version, and where the symbols are and how many

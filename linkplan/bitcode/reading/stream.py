@@ -6,7 +6,7 @@ from itertools import compress, count
 from operator import eq
 from typing import NamedTuple
 
-from linkplan.bitcode.abbreviations import (
+from linkplan.bitcode.reading.abbreviations import (
     BLOB,
     FIXED,
     LITERAL,
@@ -20,7 +20,7 @@ from linkplan.bitcode.abbreviations import (
     vbr6_runs,
     window,
 )
-from linkplan.bitcode.faults import Malformed, TooLarge, Unknown
+from linkplan.bitcode.reading.faults import Malformed, TooLarge, Unknown
 
 MAX_ABBREVIATIONS = 250  # different ones in a file, since each is compiled
 MAX_ABBREVIATION_FIELDS = 32

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
 
-from linkplan.bitcode import keywords
-from linkplan.bitcode.abbreviations import Record
-from linkplan.bitcode.faults import Malformed, known, refuse_fields_past
-from linkplan.bitcode.function import Function
-from linkplan.bitcode.metadata import MetadataScope
-from linkplan.bitcode.tables import Tables
-from linkplan.bitcode.types import Type
+from linkplan.bitcode.reading import keywords
+from linkplan.bitcode.reading.abbreviations import Record
+from linkplan.bitcode.reading.faults import Malformed, known, refuse_fields_past
+from linkplan.bitcode.reading.function import Function
+from linkplan.bitcode.reading.metadata import MetadataScope
+from linkplan.bitcode.reading.tables import Tables
+from linkplan.bitcode.reading.types import Type
 from linkplan.diagnostics import Place
 from linkplan.ir.module import LOCAL_LINKAGES, Symbol
 from linkplan.ir.names import escape, spell_bytes

@@ -1,0 +1,38 @@
+"""The bitstream's own numbers: how a file starts, what its blocks are and how a field is packed."""
+
+MAGIC = b"BC\xc0\xde"
+WRAPPER_MAGIC = b"\xde\xc0\x17\x0b"  # of the header that Apple's targets put before MAGIC
+
+# Each entry of a block starts with one of these, or with the id of an abbreviation.
+END_BLOCK, ENTER_BLOCK, DEFINE_ABBREVIATION, UNABBREVIATED, FIRST_ABBREVIATION = range(5)
+
+# How an abbreviation packs a field.
+LITERAL, FIXED, VBR, ARRAY, CHAR6, BLOB = range(6)
+CHAR6_ALPHABET = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._"
+
+
+class BlockId:
+    BLOCK_INFO = 0
+    MODULE = 8
+    ATTRIBUTE_LISTS = 9
+    ATTRIBUTE_GROUPS = 10
+    CONSTANTS = 11
+    FUNCTION = 12
+    IDENTIFICATION = 13
+    VALUE_NAMES = 14
+    METADATA = 15
+    ATTACHMENTS = 16
+    TYPES = 17
+    USE_LISTS = 18
+    MODULE_PATHS = 19
+    THIN_SUMMARY = 20
+    BUNDLE_TAGS = 21
+    METADATA_KINDS = 22
+    STRING_TABLE = 23
+    FULL_SUMMARY = 24
+    SYMBOL_TABLE = 25
+    SYNC_SCOPES = 26
+
+
+def is_bitcode(data: bytes) -> bool:
+    return data.startswith((MAGIC, WRAPPER_MAGIC))
