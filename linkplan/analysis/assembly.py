@@ -10,6 +10,10 @@ _INLINE_ASM = re.compile(rf"asm\s(?<![-\w$.]asm\s)[\sa-z]*({STRING})")
 _WORD = re.compile(r"(?<![\w.%])[A-Za-z_.][\w.$]*")
 
 
+def has_inline_asm(function: Symbol) -> bool:
+    return bool(_INLINE_ASM.search(function.body))
+
+
 def named_in_asm(module: Module, functions: Iterable[Symbol] = ()) -> set[str]:
     """Those in the module's own assembly, and in the inline assembly of `functions`."""
     bodies = (function.body for function in functions if function.kind == "function")

@@ -6,6 +6,7 @@ The codes of keywords, attributes and debug info nodes are in `linkplan.ir.table
 
 SET_BLOCK_ID = 1  # in the block of abbreviations that other blocks inherit
 BUNDLE_TAG = SYNC_SCOPE = TABLE_BLOB = 1  # each is the only record of its block
+MODULE_PATH = 1  # in a ThinLTO index
 
 
 class IdentificationCode:
@@ -207,3 +208,11 @@ class MetadataCode:
     INDEX_OFFSET = 38
     INDEX = 39
     ARGUMENT_LIST = 46
+
+
+class SummaryCode:
+    """In a ThinLTO index."""
+
+    FUNCTION = 4
+    FUNCTION_WITH_PROFILE = 5
+    GUID = 16

@@ -101,6 +101,7 @@ class ImportVerdict(NamedTuple):
     cost: int
     limit: int
     reason: str
+    cure: str = ""  # what the function's author can do about it, if anything
 
 
 class InlineVerdict(NamedTuple):

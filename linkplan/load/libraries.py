@@ -18,6 +18,7 @@ from linkplan.bitcode.reading.symtab import defined_symbols
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, failure, warning
 from linkplan.ir.module import Module
 from linkplan.ir.names import NAME
+from linkplan.link.importing.indexes import INDEX_SUFFIX, Indexes
 from linkplan.link.importing.member import StudiedMember
 from linkplan.load.archives import archive_members
 from linkplan.load.dialects.dialect import Dialect, dialect_of
@@ -26,7 +27,7 @@ from linkplan.load.modules import load_module
 
 _MOST_LISTED = 10
 _SUFFIXES = (".bc", ".ll", ".o", ".obj")  # an LTO build keeps bitcode in files named like objects
-_INDEXES = (".index.bc", ".thinlto.bc")  # ThinLTO's summaries, which hold no IR
+_INDEXES = (INDEX_SUFFIX, ".thinlto.bc")  # ThinLTO's summaries, which hold no IR
 _APPARENT_DEFINITION = re.compile(
     rf"^(?:define (?!internal|private)[^@\n]*|(?=\S+ = (?!internal|private|extern)))(@{NAME})",
     re.MULTILINE,
@@ -68,6 +69,7 @@ class ModuleLibrary:
         self.name = name
         self.shelves: dict[Dialect, Shelf] = {}
         self.studied: dict[str, StudiedMember] = {}
+        self.indexes = Indexes(*folder) if folder else None
         self._files, self._folder = files, folder
         self._read: list[Path] = []
         self._sought: dict[Path, None] = {}

@@ -1,5 +1,6 @@
 """Carries out an `import` edge: asks the policy, writes down its verdicts, and copies."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Literal
@@ -9,7 +10,7 @@ from linkplan.ir.edit import without_parameter_name
 from linkplan.ir.module import LINKONCE_LINKAGES, Module, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.syntax import split_commas
-from linkplan.ir.types import type_start
+from linkplan.ir.types import split_type, type_start
 from linkplan.journal.events import ImportVerdict
 from linkplan.link.importing.member import StudiedMember
 from linkplan.link.importing.policy import Candidate, PostgresPolicy
@@ -18,6 +19,9 @@ from linkplan.link.linker import Linker
 from linkplan.link.options import Library, LinkOptions
 
 _REASON = "it is small enough to import for inlining"
+_CHANGES_PASSING = re.compile(
+    r"\b(?:byref|byval|inalloca|inreg|nest|preallocated|signext|sret|swift\w+|zeroext|\w*cc\d*)\b"
+)
 
 
 def import_definitions(
@@ -34,9 +38,8 @@ def import_definitions(
     by_member: dict[StudiedMember, list[Candidate]] = {}
     for candidate in policy.decide(declared, budget):
         linker.log.events += _verdicts(candidate, edge)
-        last = candidate.attempts[-1]
-        if last.verdict == "imported" and last.member:
-            by_member.setdefault(last.member, []).append(candidate)
+        if member := candidate.attempts[-1].member:
+            by_member.setdefault(member, []).append(candidate)
     options = LinkOptions(target_mismatch=target_mismatch, ctors="drop")
     for member, candidates in by_member.items():
         _copy(linker, member.copyable, candidates, options, edge)
@@ -47,12 +50,13 @@ def _verdicts(candidate: Candidate, edge: int | None) -> Iterable[ImportVerdict]
         yield ImportVerdict(
             plain(candidate.name),
             candidate.asked_by and plain(candidate.asked_by),
-            attempt.member.module.name if attempt.member else "",
+            attempt.source,
             edge,
             attempt.verdict,
             attempt.cost,
             candidate.limit,
             attempt.reason,
+            attempt.cure,
         )
 
 
@@ -94,13 +98,20 @@ def _with_wrappers(source: Module, targets: dict[str, str]) -> Module:
 
 
 def _wrapper(name: str, function: Symbol, call_attributes: str) -> Symbol:
-    """A function that only calls `function`, with its attributes so that it may inline it."""
-    parameters = ", ".join(
-        f"{without_parameter_name(parameter)} %argument{index}"
-        for index, parameter in enumerate(split_commas(function.parameters))
-    )
-    call = f"call {function.type} {function.name}({parameters}) {call_attributes}"
-    result = function.type[type_start(function.type) :]
+    """A function that only calls `function`.
+
+    The server gives it no attributes, so its target differs from its caller's, and LLVM will not
+    inline it. Only a signature that says how values are passed, as none of the server's does, is
+    kept whole.
+    """
+    result = head = function.type[type_start(function.type) :]
+    written = split_commas(function.parameters)
+    if _CHANGES_PASSING.search(f"{function.type} {function.parameters}"):
+        head, types = function.type, [without_parameter_name(each) for each in written]
+    else:
+        types = [split_type(each)[0] for each in written]
+    parameters = ", ".join(f"{type} %argument{index}" for index, type in enumerate(types))
+    call = f"call {head} {function.name}({parameters}) {call_attributes}"
     lines = (
         [call, "ret void"] if result == "void" else [f"%result = {call}", f"ret {result} %result"]
     )
@@ -109,7 +120,6 @@ def _wrapper(name: str, function: Symbol, call_attributes: str) -> Symbol:
         "function",
         function.origin,
         content="\nentry:\n" + "".join(f"  {line}\n" for line in lines),
-        type=function.type,
+        type=head,
         parameters=parameters,
-        attributes=function.attributes,
     )

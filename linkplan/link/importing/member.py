@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
+from linkplan.analysis.assembly import has_inline_asm
 from linkplan.ir.attributes import attribute_list
 from linkplan.ir.body.reader import instruction_count
 from linkplan.ir.debug import strip_debug
@@ -12,6 +13,8 @@ from linkplan.ir.flags import MODULE_FLAGS
 from linkplan.ir.module import INTERPOSABLE_LINKAGES, Module, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.references import references
+from linkplan.link.importing import obstacles
+from linkplan.link.importing.obstacles import Obstacle
 
 _CONSTANT_COST = 5
 # A module may rely on another's copy of these. Any other must be copied along.
@@ -24,7 +27,7 @@ class Needs(NamedTuple):
     cost: int  # of its instructions and the constants that are copied
     constants: tuple[str, ...]
     functions: tuple[Symbol, ...]  # in order of first use, intrinsics aside
-    obstacle: str  # a clause without its subject, such as "is noinline"; "" if there is none
+    obstacle: Obstacle | None
 
 
 class StudiedMember:
@@ -52,6 +55,21 @@ class StudiedMember:
             self._needs[function] = self._examine(self.module.symbols[function])
         return self._needs[function]
 
+    def why_not_eligible(self, function: str) -> Obstacle:
+        """An index only has a flag. LLVM sets it where a copy could not name what it uses."""
+        symbols = self.module.symbols
+        arrays = (
+            symbols[name] for name in ("@llvm.used", "@llvm.compiler.used") if name in symbols
+        )
+        kept = [name for array in arrays for name in references(array.body, "@")]
+        pinned = [name for name in kept if symbols[name].is_local]
+        for name in references(symbols[function].body, "@"):
+            if name in pinned:
+                return obstacles.uses_pinned(plain(name))
+        if pinned and has_inline_asm(symbols[function]):
+            return obstacles.assembly_beside_pinned(plain(pinned[0]))
+        return obstacles.not_eligible()
+
     def _examine(self, function: Symbol) -> Needs:
         if obstacle := self._own_obstacle(function):
             return Needs(0, (), (), obstacle)
@@ -64,16 +82,16 @@ class StudiedMember:
             elif used.kind == "variable" and used.linkage not in _ONLY_REFERRED_TO:
                 constants.append(used.name)
         cost = self.size(function.name) + _CONSTANT_COST * len(constants)
-        return Needs(cost, tuple(constants), tuple(functions), "")
+        return Needs(cost, tuple(constants), tuple(functions), None)
 
-    def _own_obstacle(self, function: Symbol) -> str:
+    def _own_obstacle(self, function: Symbol) -> Obstacle | None:
         if function.linkage in INTERPOSABLE_LINKAGES:
-            return f"is {function.linkage}, so another definition may replace it"
+            return obstacles.interposable(function)
         if function.linkage == "available_externally":
-            return "is available_externally, and so only a copy itself"
+            return obstacles.only_a_copy()
         if "noinline" in attribute_list(self.module.attribute_groups, function.attributes):
-            return "is noinline"
-        return ""
+            return obstacles.noinline(function)
+        return None
 
     def _mentioned(self, function: Symbol) -> Iterator[Symbol]:
         """Once each, through the initializers of variables, depth first."""
@@ -88,16 +106,13 @@ class StudiedMember:
                     waiting += references(used.body, "@")[::-1]
 
 
-def _obstacle_in(used: Symbol) -> str:
-    name = f"`{plain(used.name)}`"
+def _obstacle_in(used: Symbol) -> Obstacle | None:
     if used.kind == "function":
-        return ""
+        return None
     if used.thread_local:
-        return f"uses the thread-local variable {name}"
+        return obstacles.thread_local(used)
     if used.linkage in _ONLY_REFERRED_TO:
-        return ""
+        return None
     if used.kind != "variable":
-        return f"uses the {used.linkage} {used.kind} {name}, which cannot be copied"
-    if not used.constant:
-        return f"uses the mutable variable {name}, and a copy would split its state"
-    return ""
+        return obstacles.uncopyable(used)
+    return None if used.constant else obstacles.mutable(used)

@@ -9,15 +9,18 @@ calls becomes a candidate of its own, with a limit that is smaller by the factor
 A candidate that was too costly is tried again if a nearer caller later raises its limit.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from linkplan.diagnostics import LinkplanError
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.types import parse_type
+from linkplan.link.importing import obstacles
 from linkplan.link.importing.member import StudiedMember
-from linkplan.link.importing.search_path import SearchPath, target_of
+from linkplan.link.importing.obstacles import TOO_COSTLY_CURE, Obstacle
+from linkplan.link.importing.search_path import Definition, SearchPath, target_of
 
 _LEAST_LIMIT = 5
 _LONGEST_CHAIN_SHOWN = 6
@@ -28,8 +31,10 @@ class Attempt(NamedTuple):
 
     verdict: Literal["imported", "too-costly", "refused", "not-found"]
     reason: str
-    member: StudiedMember | None = None
+    cure: str = ""
+    source: str = ""
     cost: int = 0
+    member: StudiedMember | None = None  # of one that is imported
     companions: tuple[str, ...] = ()  # the functions and constants that are copied with it
 
 
@@ -84,49 +89,57 @@ class PostgresPolicy:
 
     def _settle(self, request: _Request) -> None:
         candidate, extensions = request
-        function, extension = target_of(candidate.name)
-        if extension and extension not in extensions:
-            request = _Request(candidate, (*extensions, extension))
+        target = target_of(candidate.name)
+        if target.extension and target.extension not in extensions:
+            request = _Request(candidate, (*extensions, target.extension))
         attempts = []
-        for member in self._path.definitions(function, request.extensions):
-            attempts.append(self._try(member, function, request))
-            if attempts[-1].verdict == "imported":
-                self._imported_from[function] = member
+        for definition in self._path.definitions(target.function, request.extensions):
+            attempt = self._try(definition, target.function, request)
+            attempts.append(attempt._replace(source=definition.source))
+            if attempt.member:
+                self._imported_from[target.function] = attempt.member
                 break
-        candidate.attempts = attempts or [
-            Attempt("not-found", f"it is not defined in {self._path.describe(request.extensions)}")
-        ]
+        if not attempts:
+            clause, cure = self._path.why_absent(target, request.extensions)
+            attempts.append(Attempt("not-found", f"it {clause}", cure))
+        candidate.attempts = attempts
 
-    def _try(self, member: StudiedMember, function: str, request: _Request) -> Attempt:
-        limit = request.candidate.limit
-        if reason := self._why_unusable(member, function, request.candidate.name):
-            return Attempt("refused", reason, member)
+    def _try(self, definition: Definition, function: str, request: _Request) -> Attempt:
+        """In the server's order: it opens a member only if the index has nothing against it."""
+        limit, summary = request.candidate.limit, definition.summary
+        if summary and not summary.is_eligible:
+            return _refusal(_why_not_eligible(definition, function), summary.instructions)
+        if summary and summary.instructions > limit:
+            return _too_long(summary.instructions, limit)
+        member = definition.load()
+        if unusable := self._why_unusable(member, function, request.candidate.name):
+            return unusable
         size = member.size(function)
-        if size > limit:
-            reason = f"it has {size} instructions, over its limit of {limit}"
-            return Attempt("too-costly", reason, member, size)
+        if size > limit and not summary:
+            return _too_long(size, limit)
         examined = self._examine(member, function, request)
         if examined.verdict == "refused":
             return examined._replace(cost=max(examined.cost, size))
         cost = f"it costs {examined.cost}{_listed(examined.companions)}"
         if examined.cost > limit:
             reason = f"{cost}, over its limit of {limit}"
-            return examined._replace(verdict="too-costly", reason=reason)
+            return Attempt("too-costly", reason, TOO_COSTLY_CURE, cost=examined.cost)
         return examined._replace(reason=f"{cost}, within its limit of {limit}")
 
-    def _why_unusable(self, member: StudiedMember, function: str, asked_as: str) -> str:
+    def _why_unusable(self, member: StudiedMember, function: str, asked_as: str) -> Attempt | None:
         """Cases that PostgreSQL's own modules do not have."""
         symbol = member.module.symbols[function]
         if symbol.kind != "function":
-            article = "a" if symbol.kind == "variable" else "an"
-            return f"it is {article} {symbol.kind}, which has no body to import"
+            return _refusal(obstacles.not_a_function(symbol))
         if self._is_defined(function):
-            return f"the destination has a definition of `{plain(function)}` already"
-        if (first := self._imported_from.get(function, member)) is not member:
-            return f"another `{plain(function)}` is imported, from {first.module.name}"
-        if asked_as != function and parse_type(symbol.value_type).flag:
-            return "it is variadic, so no wrapper can forward to it"
-        return ""
+            reason = f"the destination has a definition of `{plain(function)}` already"
+        elif (first := self._imported_from.get(function, member)) is not member:
+            reason = f"another `{plain(function)}` is imported, from {first.module.name}"
+        elif asked_as != function and parse_type(symbol.value_type).flag:
+            reason = "it is variadic, so no wrapper can forward to it"
+        else:
+            return None
+        return Attempt("refused", reason)
 
     def _examine(self, member: StudiedMember, function: str, request: _Request) -> Attempt:
         """Walks the function and the local ones that it leads to, depth first."""
@@ -139,7 +152,7 @@ class PostgresPolicy:
                 cost += needs.cost
                 if needs.obstacle:
                     names = [*(visit.function for visit in chain), entering]
-                    return Attempt("refused", _blame(names[1:], needs.obstacle), member, cost)
+                    return _refusal(needs.obstacle, cost, names[1:])
                 companions |= dict.fromkeys([entering, *needs.constants])
                 limit = chain[-1].callee_limit if chain else request.candidate.limit
                 chain.append(_Visit(entering, int(limit * self._decay), iter(needs.functions)))
@@ -147,7 +160,7 @@ class PostgresPolicy:
             if not entering:
                 chain.pop()
         del companions[function]
-        return Attempt("imported", "", member, cost, tuple(companions))
+        return Attempt("imported", "", cost=cost, member=member, companions=tuple(companions))
 
     def _next_local(self, visit: _Visit, seen: set[str], request: _Request) -> str | None:
         """The next callee that must be copied along. External ones on the way are asked for."""
@@ -165,11 +178,25 @@ class PostgresPolicy:
         return None
 
 
-def _blame(callees: list[str], obstacle: str) -> str:
+def _why_not_eligible(definition: Definition, function: str) -> Obstacle:
+    try:
+        return definition.load().why_not_eligible(function)
+    except LinkplanError:
+        return obstacles.not_eligible()  # the server does not open the member, so it may be broken
+
+
+def _too_long(size: int, limit: int) -> Attempt:
+    reason = f"it has {size} instructions, over its limit of {limit}"
+    return Attempt("too-costly", reason, TOO_COSTLY_CURE, cost=size)
+
+
+def _refusal(obstacle: Obstacle, cost: int = 0, callees: Sequence[str] = ()) -> Attempt:
+    """`callees` lead from the candidate to the function that has the obstacle."""
     steps = [f"needs `{plain(name)}`" for name in callees]
     if len(steps) > _LONGEST_CHAIN_SHOWN:
         steps[2:-1] = [f"leads through {len(steps) - 3} more to a function"]
-    return "it " + ", which ".join([*steps, obstacle])
+    reason = "it " + ", which ".join([*steps, obstacle.clause])
+    return Attempt("refused", reason, obstacle.cure, cost=cost)
 
 
 def _listed(companions: tuple[str, ...]) -> str:

@@ -1,78 +1,186 @@
-"""Where definitions are looked for: an edge's sources in order, then an extension's folder."""
+"""Where definitions are looked for: an edge's sources in order, then the extensions named.
+
+A folder that has an index is searched through it, as the server does. Once the edge's library has
+one, an extension needs one too. Without any index, the members' own symbols are searched.
+"""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
 from typing import NamedTuple, Protocol, runtime_checkable
 
+from linkplan.bitcode.reading.thin_index import FunctionSummary, ThinIndex
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain, spell
+from linkplan.link.importing import obstacles
+from linkplan.link.importing.indexes import INDEX_SUFFIX, Indexes
 from linkplan.link.importing.member import StudiedMember
+from linkplan.link.importing.obstacles import Obstacle
 from linkplan.link.options import Library
 
-_EXTERNAL_NAME = re.compile(r"pgextern\.(?:\$libdir/(?P<extension>.+)|.*)\.(?P<function>[^.]+)")
+LIBDIR = "$libdir/"
+
+_EXTERNAL_NAME = re.compile(r"pgextern\.(?P<probin>.*)\.(?P<function>[^.]+)")
 
 
 @runtime_checkable
 class Remembers(Protocol):
-    """A library that keeps what imports learn of its members, so that the next one is quick."""
+    """A library that keeps what imports learn of it, so that the next one is quick."""
 
     @property
     def studied(self) -> dict[str, StudiedMember]: ...
 
+    @property
+    def indexes(self) -> Indexes | None: ...
+
 
 class Target(NamedTuple):
     function: str
-    extension: str = ""
+    probin: str = ""  # the shared library, as `pg_proc` names it
+
+    @property
+    def extension(self) -> str:
+        return self.probin.removeprefix(LIBDIR) if self.probin.startswith(LIBDIR) else ""
 
 
+@lru_cache(maxsize=4096)
 def target_of(name: str) -> Target:
     """`@"pgextern.$libdir/citext.citext_eq"` means `@citext_eq` of the extension `citext`."""
     found = "pgextern." in name and _EXTERNAL_NAME.fullmatch(plain(name))
-    return (
-        Target(spell("@", found["function"]), found["extension"] or "") if found else Target(name)
-    )
+    return Target(spell("@", found["function"]), found["probin"]) if found else Target(name)
+
+
+def c_function(name: str) -> str:
+    """The plain name by which people know the function that a query calls as `name`."""
+    return plain(target_of(spell("@", name)).function)
+
+
+def external_name(probin: str, function: str) -> str:
+    return f"pgextern.{probin}.{function}"
+
+
+class Definition(NamedTuple):
+    source: str
+    load: Callable[[], StudiedMember]
+    summary: FunctionSummary | None = None  # what an index says, which spares loading it
 
 
 class SearchPath:
     def __init__(self, sources: Sequence[Module | Library]) -> None:
-        self._places = [_Place.of(source) for source in sources]
-        self._libraries = [source for source in sources if not isinstance(source, Module)]
-        self._extensions: dict[str, list[_Place]] = {}
+        self._own = [_Place(source) for source in sources]
+        self._places = [_indexed(place) or place for place in self._own]
+        self._extensions: dict[str, list[_Place | _IndexedPlace]] = {}
 
-    def definitions(self, function: str, extensions: Sequence[str]) -> Iterator[StudiedMember]:
-        """The modules that define `function`. Each is loaded only when its turn comes."""
+    def definitions(self, function: str, extensions: Sequence[str]) -> Iterator[Definition]:
         for place in self._searched(extensions):
             yield from place.definitions(function)
 
-    def describe(self, extensions: Sequence[str]) -> str:
-        searched = " or ".join(f"`{place.source.name}`" for place in self._searched(extensions))
-        missing = [name for name in extensions if not self._extension(name)]
-        return searched + "".join(f", and the extension `{name}` has no folder" for name in missing)
+    def why_absent(self, target: Target, extensions: Sequence[str]) -> Obstacle:
+        """For a function that has no `definitions`."""
+        if target.probin and not target.extension:
+            return obstacles.outside_libdir(target.probin)
+        places = self._searched(extensions)
+        searched = " or ".join(f"`{place.name}`" for place in places)
+        for name in extensions:
+            if not self._extension(name):
+                if any(place.sibling(name) for place in self._own):
+                    return obstacles.no_index(name)
+                is_suffixed = name.endswith(".so")
+                return (
+                    obstacles.suffixed(name) if is_suffixed else obstacles.no_folder(searched, name)
+                )
+        for place in places:
+            if isinstance(place, _IndexedPlace) and (found := place.why_unlisted(target.function)):
+                return found
+        return Obstacle(f"is not defined in {searched}")
 
-    def _searched(self, extensions: Sequence[str]) -> "list[_Place]":
+    def _searched(self, extensions: Sequence[str]) -> "list[_Place | _IndexedPlace]":
         return self._places + [place for name in extensions for place in self._extension(name)]
 
-    def _extension(self, name: str) -> "list[_Place]":
+    def _extension(self, name: str) -> "list[_Place | _IndexedPlace]":
         if name not in self._extensions:
-            siblings = (library.sibling(name) for library in self._libraries)
-            self._extensions[name] = [_Place.of(sibling) for sibling in siblings if sibling]
+            found = self._extensions[name] = []
+            for own, place in zip(self._own, self._places, strict=True):
+                folder = own.sibling(name)
+                if indexed := _indexed(own, name):
+                    found.append(indexed)
+                elif folder and not isinstance(place, _IndexedPlace):
+                    found.append(folder)
         return self._extensions[name]
 
 
-class _Place(NamedTuple):
-    source: Module | Library
-    studied: dict[str, StudiedMember]
+class _Place:
+    """A module, or a library that is searched by its members' own symbols."""
 
-    @classmethod
-    def of(cls, source: Module | Library) -> "_Place":
-        return cls(source, source.studied if isinstance(source, Remembers) else {})
+    def __init__(self, source: Module | Library) -> None:
+        self.name, self._source = source.name, source
+        remembered = source if isinstance(source, Remembers) else None
+        self._studied = remembered.studied if remembered else {}
+        self.indexes = remembered.indexes if remembered else None
 
-    def definitions(self, function: str) -> Iterator[StudiedMember]:
-        source = self.source
-        for member in [source.name] if isinstance(source, Module) else source.definers(function):
-            module = source if isinstance(source, Module) else source.load(member)
-            symbol = module.symbols.get(function)
-            if symbol and not symbol.is_declaration and not symbol.is_local:
-                if member not in self.studied:
-                    self.studied[member] = StudiedMember(module)
-                yield self.studied[member]
+    def sibling(self, name: str) -> "_Place | None":
+        found = None if isinstance(self._source, Module) else self._source.sibling(name)
+        return _Place(found) if found else None
+
+    def definers(self, function: str) -> Sequence[str]:
+        if not isinstance(self._source, Module):
+            return self._source.definers(function)
+        symbol = self._source.symbols.get(function)
+        return [self.name] if symbol and not symbol.is_declaration and not symbol.is_local else []
+
+    def member(self, name: str) -> StudiedMember:
+        source = self._source
+        # Loaded each time, since that is when a library gives the member's warnings.
+        module = source if isinstance(source, Module) else source.load(name)
+        if name not in self._studied:
+            self._studied[name] = StudiedMember(module)
+        return self._studied[name]
+
+    def definitions(self, function: str) -> Iterator[Definition]:
+        for name in self.definers(function):
+            yield Definition(name, partial(self.member, name))
+
+
+class _IndexedPlace:
+    """What the index of `folder` lists. Its paths start in the folder above `server`'s."""
+
+    def __init__(self, server: _Place, indexes: Indexes, folder: str, index: ThinIndex) -> None:
+        self.name = server.name if folder == indexes.own_name else folder
+        self._server, self._indexes, self._folder, self._index = server, indexes, folder, index
+
+    def definitions(self, function: str) -> Iterator[Definition]:
+        for summary in self._index.summaries(plain(function)):
+            path = summary.module.removeprefix("./")
+            folder, _, below = path.partition("/")
+            holder = self._place(folder)
+            definers = holder.definers(function) if holder else ()
+            name = next((each for each in definers if f"/{each}".endswith(f"/{below}")), "")
+            if holder and name:
+                yield Definition(name, partial(holder.member, name), summary)
+            elif not (holder and self._indexes.has_file(path)):
+                missing = partial(self._refuse_missing, path, function)
+                yield Definition(self._indexes.shown(path), missing, summary)
+
+    def why_unlisted(self, function: str) -> Obstacle | None:
+        folder = self._place(self._folder)
+        for definition in folder.definitions(function) if folder else ():
+            symbol = definition.load().module.symbols[function]
+            if symbol.kind != "function":
+                return obstacles.not_a_function(symbol)
+            index = self._indexes.shown(self._folder + INDEX_SUFFIX)
+            return obstacles.not_listed(index, definition.source)
+        return None
+
+    def _place(self, folder: str) -> _Place | None:
+        return self._server if folder == self._indexes.own_name else self._server.sibling(folder)
+
+    def _refuse_missing(self, path: str, function: str) -> StudiedMember:
+        raise self._indexes.missing_member(self._folder, path, plain(function))
+
+
+def _indexed(server: _Place, extension: str = "") -> _IndexedPlace | None:
+    if not (indexes := server.indexes):
+        return None
+    folder = extension or indexes.own_name
+    index = indexes.of(folder)
+    return _IndexedPlace(server, indexes, folder, index) if index else None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from linkplan.diagnostics import Place, failure
 from linkplan.ir.module import Module
 from linkplan.journal.log import Log
+from linkplan.link.importing.indexes import Indexes
 from linkplan.link.importing.member import StudiedMember
 from linkplan.link.options import Library
 from linkplan.load.dialects.dialect import Dialect, dialect_of, newest
@@ -60,6 +61,10 @@ class _InDialect:
     @property
     def studied(self) -> dict[str, StudiedMember]:
         return self._shelf.studied
+
+    @property
+    def indexes(self) -> Indexes | None:
+        return self._library.indexes
 
     def defined_names(self) -> Sequence[str]:
         return self._library.defined_names()

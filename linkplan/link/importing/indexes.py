@@ -1,0 +1,53 @@
+"""The index files through which PostgreSQL finds definitions.
+
+bitcode/postgres/...      bitcode/postgres.index.bc
+bitcode/citext/citext.bc  bitcode/citext.index.bc     lists `citext/citext.bc`
+"""
+
+import os
+from pathlib import Path
+
+from linkplan.bitcode.reading.thin_index import ThinIndex
+from linkplan.diagnostics import LinkplanError, Place, failure
+from linkplan.link.importing.obstacles import REBUILD_INDEX
+
+INDEX_SUFFIX = ".index.bc"
+
+
+def index_file(folder: Path) -> Path:
+    """Where the index of this folder of bitcode would be."""
+    return Path(os.path.normpath(folder) + INDEX_SUFFIX)
+
+
+class Indexes:
+    """Those beside a library's folder. Each is read once, when it is first asked for."""
+
+    def __init__(self, shown: str, folder: Path) -> None:
+        self._shown = shown
+        self._root, self.own_name = os.path.split(os.path.normpath(folder))
+        self._read: dict[str, ThinIndex | None] = {}
+
+    def of(self, name: str) -> ThinIndex | None:
+        if name not in self._read:
+            file = name + INDEX_SUFFIX
+            self._read[name] = (
+                ThinIndex(Path(self._root, file).read_bytes(), self.shown(file))
+                if self.has_file(file) and not name.startswith("/") and ".." not in name
+                else None
+            )
+        return self._read[name]
+
+    def has_file(self, path: str) -> bool:
+        return os.path.isfile(Path(self._root, path))  # noqa: PTH113 (never raises)
+
+    def shown(self, path: str) -> str:
+        return os.path.normpath(Path(self._shown, "..", path))
+
+    def missing_member(self, name: str, path: str, function: str) -> LinkplanError:
+        return failure(
+            "indexed-member-missing",
+            f"this index says that `{function}` is in {path}, and there is no such bitcode",
+            Place(self.shown(name + INDEX_SUFFIX)),
+            notes=["PostgreSQL ends the session here, with `FATAL: failed to open bitcode file`"],
+            help=REBUILD_INDEX,
+        )
