@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from linkplan.analysis.control_flow import ControlFlow
 from linkplan.analysis.dominators import Dominators
-from linkplan.analysis.loops import Loop, Loops
+from linkplan.analysis.loops import Loops
 from linkplan.ir.body.calls import callee_of
 from linkplan.ir.body.function import Function, Instruction
 from linkplan.ir.body.opcodes import DEBUG
@@ -34,14 +34,14 @@ class LoopValues:
         self._function, self._module = function, module
         self.dominators = Dominators(flow)
         self.loops = Loops(flow, self.dominators)
-        self._definitions: dict[str, tuple[Instruction, Loop]] = {
-            instruction.name: (instruction, loop)
-            for label, loop in self.loops.innermost.items()
+        self._definitions: dict[str, tuple[Instruction, str]] = {
+            instruction.name: (instruction, label)
+            for label in self.loops.innermost
             for instruction in function.blocks[label].instructions
         }
         self._types: dict[str, str] = {}
 
-    def loop_of(self, value: str) -> Loop:
+    def block_of(self, value: str) -> str:
         return self._definitions[value][1]
 
     def escapes(self) -> Iterator[Escape]:
@@ -61,7 +61,7 @@ class LoopValues:
                         yield Escape(value, self._type_of(value), user, label, where)
 
     def _is_outside(self, value: str, label: str) -> bool:
-        is_inside = self.loops.contains(self.loop_of(value), label)
+        is_inside = self.loops.contains(self.loops.innermost[self.block_of(value)], label)
         return not is_inside and self.dominators.is_reachable(label)
 
     def _type_of(self, value: str) -> str:

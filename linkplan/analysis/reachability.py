@@ -1,7 +1,7 @@
 """Which symbols a module needs. Only the names in their text are read: nothing is opened."""
 
 from linkplan.analysis.assembly import named_in_asm
-from linkplan.ir.constants import pointee
+from linkplan.ir.constants import Aliases
 from linkplan.ir.module import DISCARDABLE_LINKAGES, Module
 from linkplan.ir.references import symbol_references
 
@@ -26,10 +26,10 @@ def live_symbols(module: Module) -> set[str]:
 
 
 def comdat_members(module: Module) -> dict[str, list[str]]:
-    """An alias is a member of its target's comdat."""
+    """An alias is in the comdat of what it stands for, through any chain of aliases."""
     members: dict[str, list[str]] = {}
+    aliases = Aliases(module)
     for name, symbol in module.symbols.items():
-        target = pointee(symbol.body) if symbol.kind == "alias" else None
-        if comdat := module.symbols[target or name].comdat:
+        if comdat := (aliases.base(name) if symbol.kind == "alias" else symbol).comdat:
             members.setdefault(comdat, []).append(name)
     return members

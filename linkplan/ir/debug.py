@@ -13,7 +13,7 @@ from linkplan.ir.syntax import bracket_end, split_attachments
 _DEBUG_ATTACHMENTS = r"!(?:dbg|heapallocsite|DIAssignID)\b"
 _DEBUG_IN_BODY = re.compile(
     rf"{STRING}|(?P<attachment>,\s*{_DEBUG_ATTACHMENTS}\s*)(?=!)|,\s*!llvm\.loop\s*(?P<loop>![0-9]+)"
-    r"|(?P<call>\n?[ \t]*+(?:#dbg_\w+|(?:tail\s+)?call\s[^@=(\n]*(?:addrspace\(\d+\)[^@=(\n]*)?"
+    r'|(?P<call>\n?[ \t]*+(?:#dbg_\w+|(?:tail\s+)?call\s[^"@=(\n]*(?:addrspace\(\d+\)[^"@=(\n]*)?'
     r"@llvm\.dbg\.(?:declare|value|addr|label|assign))\s*)(?=\()"
 )
 _INSIDE_A_UNIT = re.compile(

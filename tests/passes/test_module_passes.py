@@ -270,3 +270,41 @@ def test_a_cpp_program_behaves_the_same_after_them_all(tmp_path, version):
     assert ours.count("i32 7, i32 9]") == 1
     done = execute(ours, tmp_path, version)
     assert (done.returncode, done.stdout) == (15, "once\ngone\n")
+
+
+ALIAS_CHAIN = """$f = comdat any
+define linkonce_odr void @f() comdat { ret void }
+@near = linkonce_odr alias void (), ptr @f
+@far = linkonce_odr alias void (), ptr @near
+define void @main() { call void @f() ret void }
+"""
+
+
+@pytest.mark.parametrize("keep", ["main", "far"])
+def test_an_alias_of_an_alias_is_in_the_comdat(keep):
+    ours, _ = transform(ALIAS_CHAIN, "globaldce", {"internalize": {"keep": [keep]}})
+    flags = ["-passes=globaldce,internalize", f"-internalize-public-api-list={keep}"]
+    assert "@far" in linkages(ours)
+    assert linkages(ours) == linkages(tool("opt-22", "-S", *flags, stdin=ALIAS_CHAIN).decode())
+
+
+@pytest.mark.parametrize(("label", "merged"), [("", False), ("dso_local", True), ("hidden", True)])
+def test_constmerge_merges_nothing_into_what_a_program_may_preempt(label, merged):
+    text = f"""@label = {label} constant [4 x i8] c"lib\\00"
+    @.str = private unnamed_addr constant [4 x i8] c"lib\\00"
+    define ptr @own() {{ ret ptr @.str }}
+    !llvm.module.flags = !{{!0}}
+    !0 = !{{i32 1, !"SemanticInterposition", i32 1}}"""
+    theirs = tool("opt-22", "-S", "-passes=constmerge", stdin=text).decode()
+    for result in (transform(text, "constmerge")[0], theirs):
+        assert ("ret ptr @label" in result) == merged
+
+
+@pytest.mark.parametrize("version", [14, 22])
+def test_strip_debug_leaves_strings_whole(version):
+    string = "# see call void @llvm.dbg.value(x), !dbg !1 #dbg_value(y)"
+    source = f'void f(int x) {{ __asm__ volatile("{string}"); }}'
+    flags = ["-xc", "-", "-g", "-O2", "-S", "-emit-llvm", "-o-"]
+    ours, _ = transform(tool(f"clang-{version}", *flags, stdin=source).decode(), "strip-debug")
+    assert f'"{string}"' in normalized(ours, version)
+    assert "dbg" not in ours.replace(string, "")

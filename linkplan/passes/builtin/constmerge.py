@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from linkplan.analysis.assembly import named_in_asm
 from linkplan.analysis.control_flow import postorder
+from linkplan.analysis.interposition import Interposition
 from linkplan.ir.attributes import attribute_list
 from linkplan.ir.constants import used_symbols
 from linkplan.ir.edit import rename_symbols
@@ -52,7 +53,13 @@ class ConstMerge(ModulePass):
 
 def _find_equals(module: Module) -> list[_Equals]:
     pinned = used_symbols(module) | named_in_asm(module)
-    constants = {n: s for n, s in module.symbols.items() if _is_candidate(s) and n not in pinned}
+    interposition = Interposition(module)
+    constants = {
+        name: symbol
+        for name, symbol in module.symbols.items()
+        if _is_candidate(symbol) and name not in pinned
+        if not interposition.why_replaceable(symbol)
+    }
     pointees = {
         name: [other for other in references(constant.body, "@") if other in constants]
         for name, constant in constants.items()

@@ -8,6 +8,7 @@ the value from a `phi` there, whose own operands are uses like any other.
 from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from linkplan.analysis.control_flow import ControlFlow
 from linkplan.analysis.lcssa import Escape, LoopValues
@@ -34,22 +35,31 @@ class LoopClosedForm(FunctionPass):
         if not flow.has_backward_edge():
             return False
         values = LoopValues(function, flow, context.module)
-        escapes: dict[tuple[Instruction, str], list[Escape]] = defaultdict(list)
-        for escape in values.escapes():
-            escapes[escape.user, escape.block].append(escape)
+        # In the order of the dominator tree, each route continues an earlier one.
+        escapes = sorted(values.escapes(), key=lambda one: values.dominators.position(one.used_in))
         if not escapes:
             return False
         gates = _Gates(function, flow, values)
-        for (user, block), of_user in escapes.items():
+        routes: dict[tuple[Instruction, str], dict[Escape, str]] = defaultdict(dict)
+        for escape in escapes:
+            routes[escape.user, escape.block][escape] = gates.route(escape)
+        for (user, block), names in routes.items():
             if user.opcode == "phi":
                 phi = parse_phi(user.text)
-                phi.incoming |= {escape.used_in: gates.route(escape) for escape in of_user}
+                phi.incoming |= {escape.used_in: name for escape, name in names.items()}
                 user.text = phi.text(flow.predecessors[block])
             else:
-                routed = {escape.value: gates.route(escape) for escape in of_user}
-                user.text = rebind_locals(user.text, routed)
+                user.text = rebind_locals(user.text, {e.value: name for e, name in names.items()})
         gates.insert_phis()
         return True
+
+
+class _Holder(NamedTuple):
+    """What holds an escaping value: its definition, or a `phi` at a gate."""
+
+    name: str
+    block: str
+    escape: Escape
 
 
 class _Gates:
@@ -62,44 +72,50 @@ class _Gates:
             while loop and not self._loops.contains(loop, label):
                 self._gates[loop].append(label)
                 loop = loop.parent
-        self._phi_names: dict[tuple[str, str], str] = {}  # by the escaping value and the gate
-        self._unwritten: list[Escape] = []  # each with its gate as `used_in`
+        self._last_routes: dict[str, list[_Holder]] = {}  # by the escaping value
+        self._phis: dict[tuple[str, str], _Holder] = {}  # by the escaping value and the gate
+        self._unwritten: list[tuple[_Holder, _Holder]] = []  # a `phi`, and the holder before it
 
     def route(self, escape: Escape) -> str:
-        """What to use in place of the escaping value."""
-        name = escape.value
-        loop: Loop | None = self._values.loop_of(name)
-        while loop and not self._loops.contains(loop, escape.used_in):
-            gate = self._gate(loop, escape)
-            if (escape.value, gate) not in self._phi_names:
-                fresh = self._function.fresh_name(escape.value, ".lcssa")
-                self._phi_names[escape.value, gate] = fresh
-                self._unwritten.append(escape._replace(used_in=gate))
-                if len(self._unwritten) > MAX_PHIS:
-                    raise failure(
-                        "limit-exceeded", f"closing its loops takes over {MAX_PHIS:,} phis"
-                    )
-            name, loop = self._phi_names[escape.value, gate], self._loops.innermost.get(gate)
-        return name
+        """The name to use in place of the escaping value."""
+        definition = _Holder(escape.value, self._values.block_of(escape.value), escape)
+        route = self._last_routes.setdefault(escape.value, [definition])
+        while len(route) > 1 and not self._dominators.dominates(route[-1].block, escape.used_in):
+            route.pop()
+        return self._extend(route, escape.used_in)
 
     def insert_phis(self) -> None:
         phis = defaultdict(list)
-        for escape in self._unwritten:  # which grows meanwhile
-            gate = escape.used_in
+        can_run = self._dominators.is_reachable
+        for phi, previous in self._unwritten:  # which grows meanwhile
             edges = [
-                (source, self._arriving(escape, source)) for source in self._flow.predecessors[gate]
+                (source, self._extend([previous], source) if can_run(source) else "poison")
+                for source in self._flow.predecessors[phi.block]
             ]
-            phis[gate].append(make_phi(self._phi_names[escape.value, gate], escape.type, edges))
+            phis[phi.block].append(make_phi(phi.name, phi.escape.type, edges))
         for gate, added in phis.items():
             self._function.blocks[gate].instructions[:0] = added
 
-    def _arriving(self, escape: Escape, source: str) -> str:
-        can_run = self._dominators.is_reachable(source)
-        return self.route(escape._replace(used_in=source)) if can_run else "poison"
+    def _extend(self, route: list[_Holder], label: str) -> str:
+        """Adds a `phi` for each loop that is left on the way to `label`, and names the last."""
+        loops = self._loops
+        while (loop := loops.innermost.get(route[-1].block)) and not loops.contains(loop, label):
+            route.append(self._phi_after(route[-1], self._gate(loop, label, route[-1].escape)))
+        return route[-1].name
 
-    def _gate(self, loop: Loop, escape: Escape) -> str:
+    def _phi_after(self, previous: _Holder, gate: str) -> _Holder:
+        value = previous.escape.value
+        if (value, gate) not in self._phis:
+            if len(self._phis) == MAX_PHIS:
+                raise failure("limit-exceeded", f"closing its loops takes over {MAX_PHIS:,} phis")
+            phi = _Holder(self._function.fresh_name(value, ".lcssa"), gate, previous.escape)
+            self._phis[value, gate] = phi
+            self._unwritten.append((phi, previous))
+        return self._phis[value, gate]
+
+    def _gate(self, loop: Loop, label: str, escape: Escape) -> str:
         position, gates = self._dominators.position, self._gates[loop]
-        index = bisect_right(gates, position(escape.used_in), key=position) - 1
-        if index < 0 or not self._dominators.dominates(gates[index], escape.used_in):
+        index = bisect_right(gates, position(label), key=position) - 1
+        if index < 0 or not self._dominators.dominates(gates[index], label):
             raise malformed(escape.value, "does not dominate all its uses")
         return gates[index]

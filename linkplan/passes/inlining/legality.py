@@ -7,7 +7,7 @@ from linkplan.ir.body.calls import Call
 from linkplan.ir.body.errors import malformed
 from linkplan.ir.body.function import Function
 from linkplan.ir.body.values import label_names
-from linkplan.ir.module import INTERPOSABLE_LINKAGES, Symbol
+from linkplan.ir.module import Symbol
 from linkplan.ir.names import STRING
 from linkplan.ir.types import parse_type, type_start
 from linkplan.passes.inlining.attributes import attribute_obstacle
@@ -33,13 +33,8 @@ def definition_obstacle(symbol: Symbol, workspace: Workspace) -> str:
         return f"the callee is {'a' if symbol.kind == 'variable' else 'an'} {symbol.kind}"
     if symbol.is_declaration:
         return "the module only declares the callee"
-    if symbol.linkage in INTERPOSABLE_LINKAGES:
-        return f"the callee is `{symbol.linkage}`, so another definition may replace it"
-    if workspace.allows_interposition and not (
-        symbol.dso_local or symbol.is_local or symbol.visibility
-    ):
-        return "the callee is not `dso_local`, and the module allows semantic interposition"
-    return ""
+    replaceable = workspace.interposition.why_replaceable(symbol)
+    return replaceable and f"the callee {replaceable}"
 
 
 def site_obstacle(site: Site, workspace: Workspace) -> str:

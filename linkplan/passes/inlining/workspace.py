@@ -3,9 +3,9 @@
 from dataclasses import replace
 from functools import cached_property
 
+from linkplan.analysis.interposition import Interposition
 from linkplan.diagnostics import Place
 from linkplan.ir.attributes import AttributeGroups, attribute_list
-from linkplan.ir.flags import integer_flag
 from linkplan.ir.layout import DataLayout
 from linkplan.ir.metadata import MetadataBuilder
 from linkplan.ir.module import Module, Symbol
@@ -28,7 +28,7 @@ class Workspace:
         # Every version of LLVM reads `i8*`, so that serves a module that has no pointers yet.
         self.typed_pointers = module.typed_pointers is not False
         self.byte_pointer = pointer_to("i8", 0, typed=self.typed_pointers)
-        self.allows_interposition = bool(integer_flag(module, '!"SemanticInterposition"'))
+        self.interposition = Interposition(module)
 
     @cached_property
     def layout(self) -> DataLayout:
