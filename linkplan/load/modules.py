@@ -8,7 +8,7 @@ from linkplan.bitcode.reading.reader import read_bitcode
 from linkplan.ir.module import Module
 from linkplan.load.dialects.marks import version_from_marks
 from linkplan.load.formats import read_input, refuse_other_formats
-from linkplan.load.soundness import Budget, check_decoded, check_soundness
+from linkplan.load.soundness import check_decoded, check_soundness, is_small_typed_text
 
 
 def load_module(
@@ -28,7 +28,7 @@ def load_module(
     refuse_other_formats(content, name)
     module = parse_module(content, name)
     check_soundness(
-        module, content, in_full=Budget().admits(content) if checked is None else checked
+        module, content, in_full=is_small_typed_text(content) if checked is None else checked
     )
     return replace(module, version=version or version_from_marks(module))
 

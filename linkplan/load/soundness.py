@@ -6,37 +6,24 @@ The check is far slower than reading, so it is for text of the size that people 
 import codecs
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 
+from linkplan.bitcode.blocks import is_bitcode
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, error
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain
 from linkplan.ir.text.source import EXCERPT_LENGTH
 from linkplan.target.data_layout import layout_fault
 
-CHECKED_BYTES = 256 * 1024
+CHECKED_BYTES = 256 * 1024  # of one text that a person may have typed
+SMALL_MODULE_BYTES = 32 * 1024  # of all the inputs of a module, whoever wrote them
 
 _MAX_FAULTS = 20
 
 
-@dataclass
-class Budget:
-    """How much more text is checked in full. What LLVM wrote seldom deserves a share of it."""
-
-    size: float = CHECKED_BYTES
-    covers_printed: bool = False
-
-    def admits(self, text: bytes) -> bool:
-        return (self.covers_printed or not _is_printed(text)) and self._spend(len(text))
-
-    def admits_bitcode(self, size_as_text: int) -> bool:
-        return self.covers_printed and self._spend(size_as_text)
-
-    def _spend(self, size: int) -> bool:
-        fits = size <= self.size
-        self.size -= size * fits
-        return fits
+def is_small_typed_text(content: bytes) -> bool:
+    """Such an input is checked in full wherever it is used."""
+    return len(content) <= CHECKED_BYTES and not _is_printed(content) and not is_bitcode(content)
 
 
 def check_soundness(module: Module, content: bytes, *, in_full: bool) -> None:

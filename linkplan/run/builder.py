@@ -10,12 +10,13 @@ from functools import partial
 from pathlib import Path
 
 from linkplan.diagnostics import LinkplanError
+from linkplan.load.packing import pack_module
 from linkplan.run.cache import Cache, key_of
 from linkplan.run.facts import Facts
 from linkplan.run.graph import Node
 from linkplan.run.inputs import Gathered, Inputs, Piece
 from linkplan.run.job import Job, LibraryHandle, build
-from linkplan.run.packing import pack_facts, pack_module, unpack_facts
+from linkplan.run.packing import pack_facts, unpack_facts
 from linkplan.run.pool import Pool
 from linkplan.run.steps import Steps
 from linkplan.run.tools import runs_opt

@@ -9,7 +9,6 @@ from linkplan.diagnostics import LinkplanError
 from linkplan.ir.writer import module_text
 from linkplan.journal.record import Journal, OutputRecord, Run
 from linkplan.plan.model import DEFAULT_OUTPUT_FOLDER, Compile, CompileCommands, Plan, PlanFile
-from linkplan.run.budget import soundness_budget
 from linkplan.run.builder import Builder
 from linkplan.run.cache import Cache
 from linkplan.run.compiling import Request, compile_all
@@ -62,8 +61,7 @@ class _Execution:
         self._store = store = Cache(options.cache_dir, read_only=options.dry_run)
         self._steps = steps = Steps(store, (plan_file.name, plan_file.files_read[:1]))
         self._tools = Tools(allowed=options.tools, needs_digests=store.enabled)
-        budget = soundness_budget(self._plans, verify_each=options.verify_each)
-        self._inputs = Inputs(direct, budget, needs_digests=store.enabled)
+        self._inputs = Inputs(direct, needs_digests=store.enabled, verify_each=options.verify_each)
         self._builder = Builder(self._inputs, store, steps, pool, verify_each=options.verify_each)
         self._outputs = Outputs(store, steps, pool, direct.standard_output if direct else None)
         self._reports = Reports(plan_file, self._folder, options.reports)

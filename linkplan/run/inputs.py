@@ -12,7 +12,7 @@ from linkplan.diagnostics import Diagnostic, LinkplanError, Place, warning
 from linkplan.load.archives import archive_members
 from linkplan.load.formats import is_archive, read_input
 from linkplan.load.libraries import library_files
-from linkplan.load.soundness import Budget
+from linkplan.load.soundness import SMALL_MODULE_BYTES, is_small_typed_text
 from linkplan.plan.model import (
     Compile,
     CompileCommands,
@@ -63,14 +63,15 @@ class Inputs:
     """Reads each file once, however many modules and combinations use it."""
 
     def __init__(
-        self, direct: Direct | None, budget: Budget | None = None, *, needs_digests: bool
+        self, direct: Direct | None, *, needs_digests: bool, verify_each: bool = False
     ) -> None:
-        self._budget = budget or Budget()
+        self._verify_each = verify_each
+        self._checks_all = False  # of the module that is being gathered
         self.paths: dict[Path, None] = {}  # every file read, in order
         self.folders: dict[Path, None] = {}  # where a new file would be read too
         self.compiled: dict[Request, Compilation] = {}
         self._direct, self._needs_digests = direct, needs_digests
-        self._files: dict[tuple[Path, str, bool], Piece | list[Piece]] = {}
+        self._files: dict[tuple[Path, str, bool, bool], Piece | list[Piece]] = {}
         self._libraries: dict[LibraryPlan, tuple[LibraryHandle, str]] = {}
         self._folder_identities: dict[Path, str] = {}
 
@@ -79,6 +80,7 @@ class Inputs:
     ) -> Gathered:
         """`lazily` keeps a file apart from its uses that decode all of it."""
         gathered = Gathered(is_whole=isinstance(content, File | InlineIR))
+        self._checks_all = self._verify_each or _total_size(content) <= SMALL_MODULE_BYTES
         try:
             match content:
                 case File(path):
@@ -88,7 +90,7 @@ class Inputs:
                     for path in paths:
                         self._add_file(gathered, path, plan)
                 case InlineIR():
-                    gathered.add(_inline(content, self._budget))
+                    gathered.add(_inline(content, self._checks_all))
                 case Compile() | CompileCommands():
                     for request in self.requests(content, plan, toolchain):
                         self._add_compiled(gathered, request, plan)
@@ -177,7 +179,7 @@ class Inputs:
     def _file(self, path: Path, plan: Plan, *, lazily: bool) -> Piece | list[Piece]:
         """The file, or its members if it is an archive."""
         name = shown(path, plan)
-        key = path, name, lazily and path != STANDARD_STREAM
+        key = path, name, lazily and path != STANDARD_STREAM, self._checks_all
         if key not in self._files:
             content = self._read(path, name)
             if is_archive(content):
@@ -202,17 +204,18 @@ class Inputs:
     def _piece(
         self, name: str, content: bytes, path: Path | None, *, lazily: bool = False
     ) -> Piece:
-        identity = self._identity(content, path)
+        digest = self._identity(content, path)
+        is_checked = self._checks_all or is_small_typed_text(content)
+        identity = key_of(digest, is_checked)
         if is_bitcode(content):
             size = len(content) * _TEXT_FOR_BITCODE
-            is_checked = not lazily and self._budget.admits_bitcode(size)
             value = Value(Unread(name, content, is_checked=is_checked))
             return Piece(name, value, identity, size, True, _producer(content, name))
         if path and path != STANDARD_STREAM and path.is_file():
-            unread = Unread(name, path, identity if self._needs_digests else "")
+            unread = Unread(name, path, digest if self._needs_digests else "")
         else:
             unread = Unread(name, content)
-        unread = unread._replace(is_checked=self._budget.admits(content))
+        unread = unread._replace(is_checked=is_checked)
         return Piece(name, Value(unread), identity, len(content))
 
     def _identity(self, content: bytes, path: Path | None) -> str:
@@ -232,6 +235,13 @@ def shown(path: Path, plan: Plan) -> str:
     return str(path.relative_to(plan.folder) if path.is_relative_to(plan.folder) else path)
 
 
+def _total_size(content: Content | None) -> int:
+    if isinstance(content, File | Files):
+        paths = [content.path] if isinstance(content, File) else content.paths
+        return sum(path.stat().st_size for path in paths if path.is_file())
+    return len(content.text) if isinstance(content, InlineIR) else 0
+
+
 def _producer(bitcode: bytes, name: str) -> int:
     try:
         return producer_version(bitcode, name) or 0
@@ -239,9 +249,9 @@ def _producer(bitcode: bytes, name: str) -> int:
         return 0  # decoding it says what is wrong
 
 
-def _inline(content: InlineIR, budget: Budget) -> Piece:
+def _inline(content: InlineIR, checks_all: bool) -> Piece:
     text = content.text.encode(errors="surrogateescape")
     start = content.origin.place
     name = start.file if start else "<inline>"
-    unread = Unread(name, text, start=start, is_checked=budget.admits(text))
+    unread = Unread(name, text, start=start, is_checked=checks_all or is_small_typed_text(text))
     return Piece(name, Value(unread), key_of(text, start), len(text))

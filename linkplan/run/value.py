@@ -10,8 +10,8 @@ from linkplan.diagnostics import LinkplanError, Place, failure
 from linkplan.ir.module import Module
 from linkplan.load.formats import read_input
 from linkplan.load.modules import load_module
+from linkplan.load.packing import pack_module, unpack_module
 from linkplan.run.cache import digest
-from linkplan.run.packing import pack_module, unpack_module
 
 
 class Unread(NamedTuple):

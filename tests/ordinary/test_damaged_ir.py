@@ -9,7 +9,7 @@ import pytest
 
 from linkplan.diagnostics import LinkplanError
 from linkplan.load.modules import load_module
-from linkplan.load.soundness import CHECKED_BYTES
+from linkplan.load.soundness import CHECKED_BYTES, SMALL_MODULE_BYTES
 from tests.functions.test_body import HEAD, TIDY
 from tests.llvm import assemble, need, tool
 
@@ -83,11 +83,20 @@ def test_a_misspelled_keyword_is_suggested(project):
     assert "did you mean `volatile`?" in link(project, function("load volatle i8, ptr %p")).err
 
 
-def test_text_past_the_budget_is_checked_on_request(project):
+def test_large_text_is_checked_on_request(project):
     damaged = function("%b = add i32 %a 1") + PADDING
     assert link(project, damaged).status == 0
     assert "error[invalid-ir]" in link(project, damaged, "--verify-each").err
     assert link(project, 'target datalayout = "e-"\n' + PADDING).status == 1
+
+
+def test_what_llvm_printed_is_checked_if_its_own_module_is_small_whatever_the_cache_holds(project):
+    project.write("a.ll", PRINTED + function("%b = add i32 %a 1"))
+    project.write("big.ll", f";{' ' * SMALL_MODULE_BYTES}\n")
+    project.plan("modules: {a: {files: [a.ll, big.ll]}}")
+    assert project.run().status == 0
+    project.plan("modules: {a: {files: [a.ll]}, big: big.ll}")
+    assert "error[invalid-ir]" in project.run().err
 
 
 def test_constants_that_are_nested_too_deep_in_a_body_are_refused(project):

@@ -84,7 +84,7 @@ def test_a_cluster_gives_the_same_files_and_opens_none(wide, cluster, monkeypatc
 DIES_ONCE = """
 import os
 from linkplan.run import builder
-from linkplan.run.packing import pack_module
+from linkplan.load.packing import pack_module
 
 def dying(module):
     try:
