@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from linkplan.diagnostics import Place, error, warning
-from linkplan.ir.flags import Behaviour, Flag, integer_value
+from linkplan.ir.flags import MODULE_FLAGS, Behaviour, Flag, integer_value
 from linkplan.ir.metadata import node_text, open_node, operands_of
 from linkplan.ir.names import shown, unquote
 from linkplan.ir.syntax import MAX_NESTING
@@ -77,7 +77,7 @@ class FlagMerger:
             MergedFlag(behaviour, key, Operand(arrival, value), module.origin_of(key))
             for behaviour, key, value in flags_as_read(module)
         ]
-        if not incoming:
+        if MODULE_FLAGS not in module.named_metadata:  # unlike an empty list, which has a say
             return
         in_both = self.flags.keys() & {flag.key for flag in incoming} if self.flags else None
         for flag in incoming:

@@ -181,3 +181,10 @@ def test_members_merge_in_any_field_order_and_an_empty_identifier_merges_nothing
         !3 = !DICompositeType(tag: DW_TAG_class_type, name: "x", identifier: "")
         !4 = !DICompositeType(tag: DW_TAG_class_type, name: "y", identifier: "")""").text
     assert re.findall(r'name: "(\w)"', normalized(text)) == ["m", "x", "y"]
+
+
+@pytest.mark.parametrize(("flags", "level"), [("!llvm.module.flags = !{}", 0), ("", 2)])
+def test_an_empty_list_of_flags_lowers_a_minimum_and_no_list_does_not(flags, level):
+    pic = '!llvm.module.flags = !{!0}\n!0 = !{i32 8, !"PIC Level", i32 2}'
+    for text in link(pic, flags).text, llvm_link([pic, flags], 22):
+        assert f'"PIC Level", i32 {level}' in text
