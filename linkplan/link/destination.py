@@ -90,6 +90,7 @@ class Destination:
         self.renamed: list[Entry] = []
         # Definitions that came too early to be wanted, for telling why a name stays undefined.
         self.passed_over: dict[str, Symbol] = {}
+        self.unneeded: list[Symbol] = []  # strong definitions that `only-needed` did not take
         self.constructors: set[tuple[str, Place, str]] = set()  # array, origin and name
         self._names = UniqueNames(self.entries)
 

@@ -6,6 +6,7 @@ from linkplan.analysis.assembly import named_in_asm
 from linkplan.diagnostics import warning
 from linkplan.ir.names import plain
 from linkplan.link.destination import Arrival, Destination, Entry
+from linkplan.link.resolution import gives_way
 
 
 def warn_of_dropped_linkonce(destination: Destination) -> None:
@@ -25,6 +26,25 @@ def warn_of_dropped_linkonce(destination: Destination) -> None:
                 help='link its module after those that use it, or ask for it with `symbols: ["*"]`',
             )
         )
+
+
+def warn_of_strong_left_behind(destination: Destination) -> None:
+    """As in llvm-link, `only-needed` is content with any definition that is already there."""
+    for strong in destination.unneeded:
+        entry = destination.entries.get(strong.name)
+        # As it was written, since an edge's `linkage` may have changed it.
+        kept = entry and entry.arrival.module.symbols.get(entry.symbol.name)
+        if kept and gives_way(kept):
+            destination.log.warn(
+                warning(
+                    "strong-left-behind",
+                    f"`{plain(strong.name)}` keeps its {kept.linkage} definition: "
+                    "`only-needed` leaves the strong one behind",
+                    strong.origin,
+                    notes=[f"{kept.linkage} in {kept.origin}, strong in {strong.origin}"],
+                    help="list it in the edge's `symbols`, or link its module whole",
+                )
+            )
 
 
 def warn_of_names_in_assembly(destination: Destination) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from linkplan.diagnostics import LinkplanError, Place, warning
 from linkplan.ir.debug import has_debug_info, strip_debug
@@ -10,14 +11,19 @@ from linkplan.ir.module import Module, Symbol
 from linkplan.ir.types import OPAQUE_POINTERS_SINCE
 from linkplan.journal.events import SourceLinked
 from linkplan.journal.log import Log
-from linkplan.link.destination import Destination
+from linkplan.link.destination import Arrival, Destination
 from linkplan.link.edge_linkage import EdgeLinkage
 from linkplan.link.flags import FlagMerger
-from linkplan.link.hazards import warn_of_dropped_linkonce, warn_of_names_in_assembly
+from linkplan.link.hazards import (
+    warn_of_dropped_linkonce,
+    warn_of_names_in_assembly,
+    warn_of_strong_left_behind,
+)
 from linkplan.link.moving import Mover
 from linkplan.link.options import LinkOptions
+from linkplan.link.search import LibrarySearch
 from linkplan.link.selection import Selection
-from linkplan.link.sources import Definers, Source, listed_symbols
+from linkplan.link.sources import Definers, Listed, Source, listed_symbols
 from linkplan.link.target import Target
 
 _DEBUG_METADATA_VERSION = 3
@@ -35,25 +41,21 @@ class Linker:
         # The current edge's, by the identity of the module, so that its locals come in once.
         self._selections: dict[int, tuple[Module, Selection]] = {}
         self._open: list[Selection] = []
+        self._searches: list[LibrarySearch] = []  # of earlier edges
         self._edge: int | None = None
         self._adopt(destination)
 
     def link(self, sources: Sequence[Source], options: LinkOptions, edge: int | None) -> None:
         self._close_edge()
         self._edge = edge
-        modules = [source for source in sources if isinstance(source, Module)]
-        if options.symbols is not None:
-            for module, names in listed_symbols(sources, options.symbols, self.log):
-                self._selection(module, options).take(names, "the edge lists it in `symbols`")
-        elif not options.only_needed:
-            for module in modules:
-                self._selections.pop(id(module), None)  # a file given twice is linked twice
-                self._selection(module, options).take_everything()
-        if options.only_needed:
-            self._take_needed(sources, options)
-        elif len(modules) < len(sources) and options.symbols is None:
-            libraries = [source for source in sources if not isinstance(source, Module)]
-            self._take_needed(libraries, replace(options, only_needed=True))
+        if options.duplicates == "override":
+            self._searches.clear()  # what the edge forces in is to stay
+        search = self._take_from(sources, options)
+        self._settle_libraries(search)
+        for selection in self._open if options.only_needed else ():
+            selection.note_unneeded()
+        if search and options.linkage is None:
+            self._searches.append(search)
         self._checkpoint(options, f"the edge says `linkage: {options.linkage}`")
         self._close_edge()
 
@@ -86,6 +88,7 @@ class Linker:
         self._close_edge()
         destination, target = self._destination, self._target
         warn_of_dropped_linkonce(destination)
+        warn_of_strong_left_behind(destination)
         warn_of_names_in_assembly(destination)
         modules = [arrival.module for arrival in destination.arrivals]
         version = max(module.version or 0 for module in modules) or None
@@ -123,34 +126,71 @@ class Linker:
 
     def _selection(self, module: Module, options: LinkOptions, with_asm: bool = True) -> Selection:
         if id(module) not in self._selections:
-            arrival = self._destination.admit(self._with_valid_debug_info(module), self._edge)
-            self.log.record(
-                SourceLinked(module.name, self._edge, _words(options), len(module.types))
-            )
-            self._target.admit(module, options.target_mismatch)
-            if with_asm:
-                self._target.append_asm(module)
-            self._flags.merge(arrival)
+            arrival = self._admit(module, options, self._edge, with_asm)
             self._open.append(Selection(self._destination, arrival, options))
             self._selections[id(module)] = module, self._open[-1]
         return self._selections[id(module)][1]
 
-    def _take_needed(self, sources: Sequence[Source], options: LinkOptions) -> None:
-        """To a fixed point: what comes in from one source may need something from any other."""
-        declared = self._destination.declared
+    def _admit(
+        self, module: Module, options: LinkOptions, edge: int | None, with_asm: bool = True
+    ) -> Arrival:
+        arrival = self._destination.admit(self._with_valid_debug_info(module), edge)
+        self.log.record(SourceLinked(module.name, edge, _words(options), len(module.types)))
+        self._target.admit(module, options.target_mismatch)
+        if with_asm:
+            self._target.append_asm(module)
+        self._flags.merge(arrival)
+        return arrival
+
+    def _take_from(self, sources: Sequence[Source], options: LinkOptions) -> LibrarySearch | None:
         modules = [source for source in sources if isinstance(source, Module)]
-        if len(modules) == len(sources) == 1:  # it settles its own needs without a search
+        libraries = [source for source in sources if not isinstance(source, Module)]
+        if options.symbols is None and not options.only_needed:
+            for module in modules:
+                self._selections.pop(id(module), None)  # a file given twice is linked twice
+                self._selection(module, options).take_everything()
+            if not libraries:
+                return None
+            return self._take_from(libraries, replace(options, only_needed=True))
+        wanted = options.symbols
+        listed = [] if wanted is None else listed_symbols(sources, wanted, self.log)
+        if options.take == "members":
+            options = replace(options, only_needed=True)
+        elif not libraries:
+            self._take_from_modules(modules, listed, options)
+            return None
+        admit = partial(self._admit, options=options, edge=self._edge)
+        search = LibrarySearch(self._destination, sources, options, admit)
+        search.run(listed)
+        return search
+
+    def _settle_libraries(self, search: LibrarySearch | None) -> None:
+        """A member that an earlier edge used may have the strong definition of a weak newcomer."""
+        while any(earlier.defend() for earlier in self._searches) or (search and search.settle()):
+            pass
+        if search:
+            self._open += search.selections.values()
+
+    def _take_from_modules(
+        self, modules: Sequence[Module], listed: Listed, options: LinkOptions
+    ) -> None:
+        """To a fixed point: what comes in from one module may need something from any other."""
+        for module, names in listed:
+            self._selection(module, options).take(names, "the edge lists it in `symbols`")
+        if not options.only_needed:
+            return
+        if len(modules) == 1:  # it settles its own needs without a search
             self._selection(modules[0], options).take_needed()
             return
-        definers, position = Definers(sources), 0
+        declared, definers, position = self._destination.declared, Definers(modules), 0
         unopened = iter(modules)  # a module's appending arrays come in even if nothing else does
-        while position < len(declared) or (module := next(unopened, None)):
+        while position < len(declared) or (source := next(unopened, None)):
             if position < len(declared):
                 entry, position = declared[position], position + 1
-                if entry.symbol.is_declaration and (module := definers.first(entry.name)):
-                    self._selection(module, options).supply(entry)
-            elif module:
-                self._selection(module, options).take_arrays()
+                if entry.symbol.is_declaration and (source := definers.first(entry.name)):
+                    self._selection(source, options).supply(entry)
+            elif source:
+                self._selection(source, options).take_arrays()
 
     def _checkpoint(self, options: LinkOptions, linkage_reason: str) -> None:
         if self._destination.errors:
@@ -210,6 +250,8 @@ def _has_typed_pointers(modules: Sequence[Module], version: int | None) -> bool 
 
 
 def _words(options: LinkOptions) -> str:
+    if options.take == "members":
+        return "whole members, as needed"
     needed = "what the destination lacks" * options.only_needed
     if options.symbols is None:
         return needed or "everything"

@@ -15,6 +15,7 @@ class LinkOptions:
     duplicates: Literal["error", "override", "keep-first"] = "error"
     target_mismatch: Literal["error", "warn", "retarget"] = "error"
     ctors: Literal["keep", "drop"] = "keep"
+    take: Literal["symbols", "members"] = "symbols"  # of a library
 
 
 class Library(Protocol):
@@ -24,7 +25,10 @@ class Library(Protocol):
     def name(self) -> str: ...
 
     def defined_names(self) -> Sequence[str]:
-        """Every non-local symbol that some member defines, as the IR spells it (`@f`)."""
+        """Every non-local symbol that some member defines, as the IR spells it (`@f`).
+
+        Those of an earlier member come first.
+        """
 
     def definers(self, symbol: str) -> Sequence[str]:
         """The members that define the non-local `symbol`, in search order."""

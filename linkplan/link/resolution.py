@@ -25,6 +25,15 @@ class Clash(NamedTuple):
 Resolution = Take | Keep | Clash
 
 
+def is_strong(symbol: Symbol) -> bool:
+    return symbol.linkage == "external" and symbol.content is not None
+
+
+def gives_way(symbol: Symbol) -> bool:
+    """Whether it is a definition that a strong one replaces."""
+    return symbol.linkage in _GIVE_WAY or symbol.linkage == "common"
+
+
 def resolve(
     existing: Symbol, incoming: Symbol, duplicates: str, is_larger: Callable[[], bool]
 ) -> Resolution:
@@ -41,7 +50,7 @@ def resolve(
         return Take(f"{incoming.linkage} must be kept, and {existing.linkage} need not be")
     if incoming.linkage in _GIVE_WAY:
         return Keep(f"{incoming.linkage} gives way to the definition that is already there")
-    if existing.linkage in _GIVE_WAY or existing.linkage == "common":
+    if gives_way(existing):
         return Take(f"a strong definition replaces a {existing.linkage} one")
     if duplicates == "keep-first":
         return Keep("the edge keeps the first of duplicates")

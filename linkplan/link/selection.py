@@ -22,7 +22,7 @@ from linkplan.link.comdats import Choice, as_losing_member, settle_comdat
 from linkplan.link.destination import Arrival, Destination, Entry
 from linkplan.link.linkage import COPY
 from linkplan.link.options import LinkOptions
-from linkplan.link.resolution import Clash, Keep, Take, reconcile, resolve
+from linkplan.link.resolution import Clash, Keep, Take, gives_way, is_strong, reconcile, resolve
 
 _USED = "something that came in uses it"
 
@@ -32,6 +32,7 @@ class Selection:
         self._destination, self._arrival, self._options = destination, arrival, options
         self._account = Account(destination, arrival)
         self._symbols = arrival.module.symbols
+        self._only_fills_gaps = options.only_needed and options.take == "symbols"
         self._reconciled: dict[str, Symbol] = {}
         self._comdats: dict[str, Choice] = {}
         self._decided: set[str] = set()
@@ -92,6 +93,18 @@ class Selection:
                 if symbol.linkage in LINKONCE_LINKAGES:
                     self._destination.passed_over.setdefault(name, symbol)
 
+    def note_unneeded(self) -> None:
+        """Notes the strong definitions that `only-needed` leaves, where a linker would not."""
+        for name, symbol in self._symbols.items():
+            if is_strong(symbol) and name not in self._decided:
+                entry = self._destination.find(symbol)
+                self._destination.unneeded.append(symbol)
+                if entry and gives_way(entry.symbol):
+                    reason = (
+                        f"`only-needed` replaces no definition, even a {entry.symbol.linkage} one"
+                    )
+                    self._account.lost(symbol, entry.symbol, reason)
+
     def _introduce(self, symbols: Iterable[Symbol]) -> None:
         """Ties each symbol to its namesake in the destination, if it has one."""
         arrival = self._arrival
@@ -107,7 +120,7 @@ class Selection:
                 if symbol.linkage == entry.symbol.linkage == "appending":  # lengths may differ
                     types = element_type(symbol), element_type(entry.symbol)
                 arrival.structs.meet(*types, entry.arrival.structs, symbol.name)
-            is_unneeded = self._options.only_needed and entry.symbol.content is not None
+            is_unneeded = self._only_fills_gaps and entry.symbol.content is not None
             if symbol.linkage != "appending" and not is_unneeded:
                 entry.symbol, self._reconciled[symbol.name] = reconcile(entry.symbol, symbol)
 
@@ -272,7 +285,7 @@ class Selection:
             is_copy = entry.symbol.linkage == "available_externally"
             if not is_copy or entry.arrival is self._arrival:
                 return False
-        return symbol.linkage in DISCARDABLE_LINKAGES or self._options.only_needed
+        return symbol.linkage in DISCARDABLE_LINKAGES or self._only_fills_gaps
 
     def _declare(self, symbol: Symbol, user: Entry) -> None:
         declaration = as_declaration(symbol)

@@ -1,6 +1,7 @@
 """Finds which of an edge's sources define a name."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import groupby
 
 from linkplan.diagnostics import LinkplanError, did_you_mean, error, warning
@@ -11,12 +12,16 @@ from linkplan.link.options import Library
 from linkplan.patterns import NamePatterns
 
 Source = Module | Library
+Listed = list[
+    tuple[Module, list[str]]
+]  # the names that an edge's `symbols` select from each module
 
 
 class Definers:
     """The first definition of each non-local name, in the order of the sources."""
 
     def __init__(self, sources: Sequence[Source]) -> None:
+        self._sources = sources
         self._searched: list[dict[str, Module] | Library] = []
         for are_modules, run in groupby(sources, lambda source: isinstance(source, Module)):
             listed = list(run)
@@ -24,6 +29,12 @@ class Definers:
             if are_modules:
                 self._searched.append({name: m for m in modules for name in _exported(m)})
             self._searched += [source for source in listed if not isinstance(source, Module)]
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """Numbers the names in the order in which a walk along the sources meets them."""
+        names = dict.fromkeys(name for source in self._sources for name in _exported(source))
+        return {name: position for position, name in enumerate(names)}
 
     def first(self, name: str) -> Module | None:
         for place in self._searched:
@@ -35,14 +46,12 @@ class Definers:
         return None
 
 
-def listed_symbols(
-    sources: Sequence[Source], wanted: Sequence[str], log: Log
-) -> list[tuple[Module, list[str]]]:
+def listed_symbols(sources: Sequence[Source], wanted: Sequence[str], log: Log) -> Listed:
     """What an edge's `symbols` select from each module. A pattern selects no local."""
     exact = [spell("@", name) for name in wanted if "*" not in name]
     wild = [name for name in wanted if "*" in name]
     patterns = NamePatterns(wild)
-    selected: list[tuple[Module, list[str]]] = []
+    selected: Listed = []
     for source in sources:
         matching = [name for name in _exported(source) if plain(name) in patterns] if wild else []
         if isinstance(source, Module):

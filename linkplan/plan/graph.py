@@ -12,7 +12,7 @@ from linkplan.plan.model import Edge, ImportOptions, Output
 from linkplan.plan.nodes import Findings, Node
 
 _IMPORT_KEYS = ("policy", "budget", "decay")
-_LINK_KEYS = ("symbols", "only-needed", "linkage", "duplicates", "ctors")
+_LINK_KEYS = ("symbols", "only-needed", "take", "linkage", "duplicates", "ctors")
 
 
 class Names:
@@ -79,11 +79,17 @@ def read_edge(
             duplicates=node.get("duplicates", "error"),
             target_mismatch=node.get("target-mismatch", "error"),
             ctors=node.get("ctors", "keep"),
+            take=node.get("take", "symbols"),
         )
     if node.get("only-needed") is False and any(name in names.libraries for name in sources):
         message = "a library is always read only as needed"
         advice = "to link all of it, make it a module with `files`"
         findings.add(error("conflicting-keys", message, help=advice), node.value["only-needed"])
+    is_searched = options.only_needed or any(name not in names.modules for name in sources)
+    if options.take == "members" and sources and not is_searched:
+        message = "`take: members` chooses from a library, and this edge has none"
+        advice = "add `only-needed: true` to treat each module of `from` as a member"
+        findings.add(error("conflicting-keys", message, help=advice), node.value["take"])
     given = {key: node.get(key) for key in _IMPORT_KEYS if node.get(key) is not None}
     importing = ImportOptions(**given) if given else Edge.importing
     edge = Edge(number, sources, destination, kind, options, importing, findings.origin(node))

@@ -16,6 +16,7 @@ from tests.plan.example import EVERY_KEY
 
 SCHEMA = json.loads(schema_text())
 VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)
+FROZEN = sorted((Path(__file__).parents[1] / "frozen").glob("plan-*.yaml"))
 RECIPES = sorted((Path(__file__).parents[2] / "recipes").rglob("*.plan.yaml"))
 
 
@@ -34,8 +35,9 @@ def test_it_is_a_schema_that_describes_every_key():
     assert [key for key, schema in PROPERTIES if not schema.get("description")] == []
 
 
-def test_the_frozen_example_has_every_key():
-    used = {path[-1] for path, _ in walk(yaml.safe_load(EVERY_KEY)) if path}
+def test_the_frozen_plans_have_every_key():
+    plans = [yaml.safe_load(path.read_text()) for path in FROZEN]
+    used = {path[-1] for path, _ in walk(plans) if path}
     assert {key for key, _ in PROPERTIES} <= used
 
 

@@ -1,0 +1,181 @@
+"""Chooses the members of an edge's libraries, in the order in which lld would.
+
+lld walks along the members once, and takes one that defines a name which is lacking by then.
+What that member needs from one that was already passed is taken at once, depth first; other
+needs wait for the walk. The order matters: the first of two weak definitions wins, and a name
+that a chosen member defines, however weakly, pulls no other. Given
+
+    app: needs a, b        1: hook        2: a, weak hook        3: b, which needs hook
+
+members 2 and 3 are chosen, and `hook` is the weak one.
+
+With `take: members`, all that a chosen member declares is needed. With `take: symbols`, only
+what the definitions that came in use.
+"""
+
+from collections.abc import Callable, Sequence
+from heapq import heappop, heappush
+
+from linkplan.ir.module import Module, Symbol
+from linkplan.link.destination import Arrival, Destination
+from linkplan.link.linkage import COPY
+from linkplan.link.members import MemberSelection
+from linkplan.link.options import LinkOptions
+from linkplan.link.resolution import gives_way, is_strong
+from linkplan.link.selection import Selection
+from linkplan.link.sources import Definers, Listed, Source
+
+_SYMBOL_TABLE_ORDER = ("function", "variable", "alias", "ifunc")
+
+
+class LibrarySearch:
+    def __init__(
+        self,
+        destination: Destination,
+        sources: Sequence[Source],
+        options: LinkOptions,
+        admit: Callable[[Module], Arrival],
+    ) -> None:
+        self._destination, self._options, self._admit = destination, options, admit
+        self._takes_members = options.take == "members"
+        self._definers = Definers(sources)
+        # Plain modules give what is lacking and no more, as in llvm-link.
+        self._modules = [] if self._takes_members else [s for s in sources if isinstance(s, Module)]
+        self.selections: dict[int, Selection] = {}  # by the identity of the module
+        self._chosen: dict[str, list[MemberSelection]] = {}  # the chosen members that define a name
+        self._walked = -1  # the position of the name that the walk has reached
+        self._declarations_seen = len(destination.declared)
+
+    def run(self, listed: Listed) -> None:
+        """`listed` is what the edge's `symbols` select."""
+        if self._takes_members:
+            self._satisfy([name for _, names in listed for name in names] + self._strong_needs())
+            return
+        for module, names in listed:
+            self._selection(module).take(names, "the edge lists it in `symbols`")
+        if self._options.only_needed:
+            self._satisfy(list(self._destination.entries))
+            for module in self._modules:  # their arrays come in even if nothing else does
+                self._selection(module).take_arrays()
+
+    def settle(self) -> bool:
+        """Lets the chosen members compete for the names that have come in since they were chosen,
+        and finds what the winners need. Says whether anything came in."""
+        if self._takes_members:
+            return False
+        entries, count = self._destination.entries, self._definition_count()
+        self._satisfy(self._new_declarations())
+        for name, members in list(self._chosen.items()):
+            if name in entries:
+                for member in members:
+                    member.compete([name])
+        return self._definition_count() > count
+
+    def defend(self) -> bool:
+        """After a later edge, replaces the weak definitions that it brought by the strong ones of
+        the members chosen here. Its declarations are none of this edge's business."""
+        if self._takes_members:
+            return False
+        entries, count = self._destination.entries, self._definition_count()
+        self._declarations_seen = len(self._destination.declared)
+        for name, members in list(self._chosen.items()):
+            if name in entries and gives_way(entries[name].symbol):
+                for member in members:
+                    if is_strong(member.module.symbols[name]):
+                        member.compete([name])
+        self._satisfy(self._new_declarations())
+        return self._definition_count() > count
+
+    def _satisfy(self, names: list[str]) -> None:
+        if not self._options.only_needed:
+            return
+        at_once = names[::-1]
+        waiting: list[tuple[int, str]] = []
+        while at_once or waiting:
+            if at_once:
+                name = at_once.pop()
+            else:
+                self._walked, name = heappop(waiting)
+            position = self._definers.positions.get(name)
+            if position is None or not self._is_lacking(name):
+                continue
+            if position > self._walked and name not in self._chosen:
+                heappush(waiting, (position, name))
+            else:
+                at_once += reversed(self._supply(name))
+
+    def _is_lacking(self, name: str) -> bool:
+        entry = self._destination.entries.get(name)
+        if self._takes_members:
+            is_there = entry and not entry.symbol.is_local and not _is_reference(entry.symbol)
+            return not is_there and name not in self._chosen
+        return entry is not None and _is_reference(entry.symbol)
+
+    def _supply(self, name: str) -> list[str]:
+        """Takes a definition of `name`, and returns what is needed in turn."""
+        if name in self._chosen:
+            for member in self._chosen[name]:
+                member.compete([name])
+            return self._new_declarations()
+        module = self._definers.first(name)
+        if module is None or (self._takes_members and id(module) in self.selections):
+            return []
+        selection = self._selection(module)
+        if not isinstance(selection, MemberSelection):
+            selection.supply(self._destination.entries[name])
+            return self._new_declarations()
+        if self._takes_members:
+            selection.take_whole(name, _definitions(module))
+            return _references(module)
+        selection.compete(_definitions(module))
+        return _references(module) + self._new_declarations()  # the first for their order
+
+    def _selection(self, module: Module) -> Selection:
+        if id(module) not in self.selections:
+            given = self._destination, self._admit(module), self._options
+            if any(module is each for each in self._modules):
+                self.selections[id(module)] = Selection(*given)
+            else:
+                names = _definitions(module)
+                earlier = self._chosen.keys() & names if self._options.only_needed else ()
+                member = self.selections[id(module)] = MemberSelection(*given, earlier)
+                for name in names:
+                    self._chosen.setdefault(name, []).append(member)
+        return self.selections[id(module)]
+
+    def _strong_needs(self) -> list[str]:
+        """A declaration stays `extern_weak` if the first input had it so, whatever others say."""
+        inputs = [arrival.module.symbols for arrival in self._destination.arrivals]
+        return [
+            name
+            for name, entry in self._destination.entries.items()
+            if entry.symbol.linkage != "extern_weak"
+            or any(name in symbols and _is_strong_reference(symbols[name]) for symbols in inputs)
+        ]
+
+    def _new_declarations(self) -> list[str]:
+        declared = self._destination.declared
+        new, self._declarations_seen = declared[self._declarations_seen :], len(declared)
+        return [entry.name for entry in new]
+
+    def _definition_count(self) -> int:
+        return sum(len(selection.defined) for selection in self.selections.values())
+
+
+def _is_reference(symbol: Symbol) -> bool:
+    """No code is generated for an `available_externally` body."""
+    return symbol.is_declaration or symbol.linkage == COPY
+
+
+def _is_strong_reference(symbol: Symbol) -> bool:
+    return _is_reference(symbol) and symbol.linkage != "extern_weak"
+
+
+def _definitions(module: Module) -> list[str]:
+    return [name for name, s in module.symbols.items() if is_strong(s) or gives_way(s)]
+
+
+def _references(module: Module) -> list[str]:
+    """What a linker finds undefined in the module, in the order of its symbol table."""
+    symbols = filter(_is_strong_reference, module.symbols.values())
+    return [s.name for s in sorted(symbols, key=lambda s: _SYMBOL_TABLE_ORDER.index(s.kind))]
