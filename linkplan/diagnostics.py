@@ -27,6 +27,8 @@ class Diagnostic(NamedTuple):
     module: str = ""  # the plan's module that was being built
 
     def __str__(self) -> str:
+        from linkplan.demangling import demangled_prose
+
         where = f"{self.place}: " if self.place else ""
         lines = [f"{where}{self.severity}[{self.code}]: {self.message}"]
         if self.excerpt and self.place:
@@ -34,7 +36,7 @@ class Diagnostic(NamedTuple):
         lines += [f"  {line}" for note in self.notes for line in note.splitlines()]
         if self.help:
             lines.append(f"  help: {self.help}")
-        return "\n".join(map(printable, lines))
+        return demangled_prose("\n".join(map(printable, lines)), keep_mangled=True)
 
 
 class LinkplanError(Exception):

@@ -4,13 +4,25 @@ This is Lengauer and Tarjan's algorithm with path compression, which no shape of
 quadratic. Inside it, a block is its number in a depth-first search.
 """
 
-from linkplan.analysis.control_flow import ControlFlow
+from collections.abc import Mapping
+from typing import Protocol
+
+
+class Flow(Protocol):
+    """A function's ControlFlow, or any other graph with one entry."""
+
+    @property
+    def entry(self) -> str: ...
+    @property
+    def successors(self) -> Mapping[str, list[str]]: ...
+    @property
+    def predecessors(self) -> Mapping[str, list[str]]: ...
 
 
 class Dominators:
     """Knows only the blocks that can run."""
 
-    def __init__(self, flow: ControlFlow) -> None:
+    def __init__(self, flow: Flow) -> None:
         labels, parents = _search(flow)
         numbers = {label: number for number, label in enumerate(labels)}
         predecessors = [
@@ -36,7 +48,7 @@ class Dominators:
         return above in self._spans and self._spans[below].start in self._spans[above]
 
 
-def _search(flow: ControlFlow) -> tuple[list[str], list[int]]:
+def _search(flow: Flow) -> tuple[list[str], list[int]]:
     """The labels in the order in which a depth-first search meets them, and whence it came."""
     parents: dict[str, int] = {}
     pending = [(flow.entry, 0)]

@@ -6,14 +6,23 @@ from linkplan.ir.module import DISCARDABLE_LINKAGES, Module
 from linkplan.ir.references import symbol_references
 
 
+def roots(module: Module) -> dict[str, str]:
+    """The symbols that must stay even if nothing here uses them, each with the reason."""
+    in_assembly = named_in_asm(module)
+    reasons = {}
+    for name, symbol in module.symbols.items():
+        if not symbol.is_declaration and symbol.linkage not in DISCARDABLE_LINKAGES:
+            user = "the code generator reads it" if symbol.is_reserved else "other code may use it"
+            reasons[name] = f"it is {symbol.linkage}, so {user}"
+        elif name in in_assembly:
+            reasons[name] = "the module's assembly names it"
+    return reasons
+
+
 def live_symbols(module: Module) -> set[str]:
-    """The definitions that must stay, and all that they mention. Metadata keeps nothing alive."""
+    """The roots, and all that they mention. Metadata keeps nothing alive."""
     symbols, comdats = module.symbols, comdat_members(module)
-    live = named_in_asm(module) | {
-        name
-        for name, symbol in symbols.items()
-        if not symbol.is_declaration and symbol.linkage not in DISCARDABLE_LINKAGES
-    }
+    live = set(roots(module))
     pending = list(live)
     while pending:
         symbol = symbols[pending.pop()]

@@ -1,62 +1,105 @@
-"""Say why a symbol is in a module, or is not, or was not imported or inlined.
+"""Say who needs a symbol, and why it is in a module, or is not, or was not imported or inlined.
 
-This builds the module, with the cache, and writes no output or report.
+Ask about a file, or about a module of a plan. A plan's module is built, with the cache, and no
+output or report is written.
 """
 
 import argparse
 from pathlib import Path
 
-from linkplan.cli.console import show_diagnostics
+from linkplan.analysis.listing import symbol_records
+from linkplan.analysis.survey import survey
+from linkplan.cli.console import misuse, show_diagnostics
+from linkplan.cli.files import FILE_HELP, module_in
 from linkplan.cli.plans import load
 from linkplan.cli.running import add_run_options, run_options
+from linkplan.demangling import symbols_called
 from linkplan.diagnostics import did_you_mean, failure
-from linkplan.ir.names import spell
+from linkplan.ir.names import plain, spell
+from linkplan.journal.log import Log
+from linkplan.journal.record import Journal, ModuleRecord, Run
+from linkplan.load.libraries import ModuleLibrary
 from linkplan.plan.model import PlanFile
+from linkplan.report.histories import mentioned
+from linkplan.report.lookup import unknown_symbol
 from linkplan.report.phrases import listed
 from linkplan.report.why import Definers, has_definition, why
 from linkplan.run.executor import examine
 from linkplan.run.inputs import Inputs
 
 EXAMPLES = """\
+  linkplan why app.bc 'Shape::area'
   linkplan why app.plan.yaml app helper
   linkplan why runtime.plan.yaml runtime memcpy --set cpu=haswell"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("plan", type=Path, metavar="PLAN")
-    parser.add_argument("module", metavar="MODULE", help="one of the plan's modules")
-    parser.add_argument("symbol", metavar="SYMBOL", help="its name now, or before a rename")
+    add = parser.add_argument
+    add("file", type=Path, metavar="FILE|PLAN", help=f"{FILE_HELP}; or a plan")
+    add("module", nargs="?", metavar="MODULE", help="with a plan, one of its modules")
+    add("symbol", metavar="SYMBOL", help="its name, mangled or not, now or before a rename")
     add_run_options(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    module, symbol = arguments.module, arguments.symbol.removeprefix("@")
-    plan_file = load(arguments.plan, arguments)
+    if arguments.module is not None:
+        return _ask_plan(arguments)
+    if arguments.file.suffix in (".yaml", ".yml"):
+        raise misuse("with a plan, name one of its modules and then the symbol")
+    return _ask_file(arguments.file, arguments.symbol)
+
+
+def _ask_file(path: Path, asked: str) -> int:
+    log = Log()
+    module = module_in(path, log)
+    symbols = symbol_records(module)
+    record = ModuleRecord(module.name, "built", [], symbols, log.events, survey=survey(module))
+    journal = Journal(module.name, runs=[Run(modules={module.name: record})])
+    names = symbols_called(asked, mentioned(journal.runs))
+    if not names:
+        message = f"{module.name} does not mention `{asked}`"
+        raise unknown_symbol(message, asked, mentioned(journal.runs))
+    print("\n".join(why(journal, module.name, name) for name in names), end="")
+    return 0
+
+
+def _ask_plan(arguments: argparse.Namespace) -> int:
+    module, asked = arguments.module, arguments.symbol.removeprefix("@")
+    plan_file, options = load(arguments.file, arguments), run_options(arguments)
     modules = dict.fromkeys(name for plan in plan_file.plans for name in plan.modules)
     if module not in modules:
         message = f"`{module}` is not a module that the plan builds"
         hint = did_you_mean(module, modules) or f"it builds {listed(list(modules), 10)}"
         raise failure("unknown-name", message, help=hint)
-    journal = examine(plan_file, run_options(arguments), module)
+    journal = examine(plan_file, options, module)
     show_diagnostics(found for found in journal.problems() if found.severity == "error")
     status = 0 if journal.succeeded else 1
-    in_libraries = None
-    if journal.succeeded and not has_definition(journal, symbol):
+    names = symbols_called(asked, mentioned(journal.runs))
+    libraries = None
+    if journal.succeeded and not any(has_definition(journal, name) for name in names):
         # Perhaps an edge is missing, or nothing needed it. So the rest of the plan is searched too.
-        in_libraries = _library_definers(plan_file, symbol)
+        libraries = _libraries(plan_file)
         if any(run.modules.keys() != modules.keys() for run in journal.runs):
-            journal = examine(plan_file, run_options(arguments))
-    print(why(journal, module, symbol, in_libraries), end="")
+            journal = examine(plan_file, options)
+        exported = (plain(name) for run in libraries for one in run for name in one.defined_names())
+        names = names or symbols_called(asked, [*mentioned(journal.runs), *exported])
+    answers = [
+        why(journal, module, name, libraries and [_definers(run, name) for run in libraries])
+        for name in names or [asked]
+    ]
+    print("\n".join(answers), end="")
     return status
 
 
-def _library_definers(plan_file: PlanFile, symbol: str) -> list[Definers]:
-    inputs, name = Inputs(None, needs_digests=False), spell("@", symbol)
+def _libraries(plan_file: PlanFile) -> list[list[ModuleLibrary]]:
+    """Those of each run."""
+    inputs = Inputs(None, needs_digests=False)
     return [
-        {
-            library.name: members[0]
-            for library in plan.libraries.values()
-            if (members := inputs.library(library, plan)[0].opened.definers(name))
-        }
+        [inputs.library(library, plan)[0].opened for library in plan.libraries.values()]
         for plan in plan_file.plans
     ]
+
+
+def _definers(libraries: list[ModuleLibrary], name: str) -> Definers:
+    found = ((library.name, library.definers(spell("@", name))) for library in libraries)
+    return {library: members[0] for library, members in found if members}

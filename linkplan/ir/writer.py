@@ -42,6 +42,11 @@ def write_module(module: Module) -> Iterator[str]:
             yield shown("\n" + "".join(lines))
 
 
+def symbol_text(symbol: Symbol) -> str:
+    """One definition or declaration, with its references as the module holds them."""
+    return _function(symbol).lstrip("\n") if symbol.kind == "function" else _variable(symbol)
+
+
 def _numbered_without_gaps(module: Module) -> Module:
     numbered = [symbol for symbol in module.symbols.values() if is_numbered(symbol.name)]
     numbered.sort(key=lambda symbol: _KINDS.index(symbol.kind))

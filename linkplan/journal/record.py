@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from linkplan.diagnostics import Diagnostic, Place, error
 from linkplan.journal.events import Event
+from linkplan.journal.survey import Survey
 
 
 class SymbolRecord(NamedTuple):
@@ -57,6 +58,7 @@ class ModuleRecord:
     symbols: list[SymbolRecord] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     pass_seconds: list[float] = field(default_factory=list)
+    survey: Survey | None = None  # only where a report or a question asked for it
 
 
 @dataclass

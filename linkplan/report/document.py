@@ -7,9 +7,19 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from linkplan.demangling import demangled, mangled_in_prose
 from linkplan.diagnostics import Diagnostic
 from linkplan.journal import events
-from linkplan.journal.record import EdgeRecord, ExpectationRecord, Journal, ModuleRecord, Run
+from linkplan.journal.record import (
+    EdgeRecord,
+    ExpectationRecord,
+    Journal,
+    ModuleRecord,
+    Run,
+    SymbolRecord,
+)
+from linkplan.journal.survey import Survey
+from linkplan.report.histories import mentioned
 
 VERSION = 1
 
@@ -36,11 +46,30 @@ def document(journal: Journal) -> dict[str, Any]:
         "description": journal.description,
         "succeeded": journal.succeeded,
         "runs": [_run(run) for run in journal.runs],
+        "demangled": _demangled_names(journal),
     }
 
 
 def json_report(journal: Journal) -> str:
-    return "".join(_json_pieces(document(journal), "\n")) + "\n"
+    return json_text(document(journal))
+
+
+def json_text(value: Any) -> str:
+    """JSON with one record a line, which suits grep and diff."""
+    return "".join(_json_pieces(value, "\n")) + "\n"
+
+
+def symbol_entry(symbol: SymbolRecord, survey: Survey | None) -> dict[str, Any]:
+    entry = symbol._asdict() | {"demangled": demangled(symbol.name)}
+    return entry | survey.symbols[symbol.name]._asdict() if survey else entry
+
+
+def _demangled_names(journal: Journal) -> dict[str, str]:
+    names = list(mentioned(journal.runs))
+    for run in journal.runs:
+        for found in run.diagnostics + run.expected_diagnostics:
+            names += mangled_in_prose(" ".join([found.message, *found.notes]))
+    return {name: demangled(name) for name in names if demangled(name) != name}
 
 
 def _run(run: Run) -> dict[str, Any]:
@@ -62,9 +91,15 @@ def _module(module: ModuleRecord) -> dict[str, Any]:
         "name": module.name,
         "status": module.status,
         "inputs": list(module.inputs),
-        "symbols": [symbol._asdict() for symbol in module.symbols],
+        "symbols": [symbol_entry(symbol, module.survey) for symbol in module.symbols],
         "events": [{"event": EVENT_NAMES[type(each)], **each._asdict()} for each in module.events],
+        "sizes": module.survey and _sizes(module.survey),
     }
+
+
+def _sizes(survey: Survey) -> dict[str, Any]:
+    inputs = [each._asdict() for each in survey.inputs]
+    return {"size": survey.size, "debug_size": survey.debug_size, "inputs": inputs}
 
 
 def _expectation(record: ExpectationRecord) -> dict[str, Any]:
@@ -76,7 +111,6 @@ def _placed(record: Diagnostic | EdgeRecord | ExpectationRecord) -> dict[str, An
 
 
 def _json_pieces(value: Any, newline: str) -> Iterator[str]:
-    """JSON with one record a line, which suits grep and diff."""
     inner = newline + "  "
     if isinstance(value, list) and value:
         for index, item in enumerate(value):
@@ -86,7 +120,10 @@ def _json_pieces(value: Any, newline: str) -> Iterator[str]:
     elif isinstance(value, dict) and list in map(type, value.values()):
         for index, (key, item) in enumerate(value.items()):
             yield f"{',' if index else '{'}{inner}{json.dumps(key)}: "
-            yield from _json_pieces(item, inner)
+            if key == "demangled":  # each of its entries is a record
+                yield json.dumps(item, indent=2).replace("\n", inner)
+            else:
+                yield from _json_pieces(item, inner)
         yield newline + "}"
     else:
         yield json.dumps(value)

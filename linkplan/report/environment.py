@@ -8,6 +8,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_eval_context
 from markupsafe import Markup
 
+from linkplan.demangling import demangled, demangled_prose, in_both_forms
 from linkplan.report import formats, phrases
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -30,6 +31,7 @@ def configure(environment: Environment, extension: str) -> None:
         "counted": phrases.counted,
         "listed": phrases.listed,
         "byte_size": phrases.byte_size,
+        "demangled": demangled,
     }
     for name, function in _MARKUP_FILTERS.get(extension.lower(), {}).items():
         environment.filters[name] = partial(_marked_up, function)
@@ -39,7 +41,13 @@ def render_builtin(name: str, **context: Any) -> str:
     """Renders templates/NAME.j2; the name's extension picks the escaping."""
     environment = Environment(loader=FileSystemLoader(TEMPLATES), undefined=StrictUndefined)
     configure(environment, Path(name).suffix)
-    environment.filters["sentence"] = phrases.sentence
+    environment.filters |= {
+        "sentence": lambda event: demangled_prose(phrases.sentence(event)),
+        "listed_symbols": phrases.listed_symbols,
+        "in_both_forms": in_both_forms,
+        "sizes": phrases.sizes,
+        "symbol_sizes": phrases.symbol_sizes,
+    }
     return environment.get_template(f"{name}.j2").render(context)
 
 

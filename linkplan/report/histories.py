@@ -5,10 +5,21 @@ known by its name together with its origin, and is followed through each rename.
 """
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from linkplan.journal.events import Dropped, LeftBehind, LinkageChanged, Linked, Lost, Renamed
-from linkplan.journal.record import ModuleRecord, SymbolRecord
+from linkplan.ir.names import plain, spell
+from linkplan.journal.events import (
+    Dropped,
+    ImportVerdict,
+    LeftBehind,
+    LinkageChanged,
+    Linked,
+    Lost,
+    Renamed,
+)
+from linkplan.journal.record import ModuleRecord, Run, SymbolRecord
+from linkplan.link.importing.search_path import target_of
 
 Change = Renamed | LinkageChanged | Dropped | Lost | LeftBehind
 
@@ -116,3 +127,26 @@ class Histories:
             history.names.append(event.symbol)
             self._by_name[event.symbol].append(history)
         history.changes.append(event)
+
+
+def mentioned(runs: Iterable[Run]) -> Iterator[str]:
+    """Every name that a module has, or that a decision was about, with repeats."""
+    for module in (module for run in runs for module in run.modules.values()):
+        yield from (symbol.name for symbol in module.symbols)
+        yield from decided_on(module)
+
+
+def decided_on(module: ModuleRecord) -> Iterator[str]:
+    for event in module.events:
+        match event:
+            case Renamed():
+                yield event.old_name
+            case ImportVerdict():
+                yield from (event.symbol, function_of(event))
+            case Linked() | Lost() | LeftBehind() | Dropped():
+                yield event.symbol
+
+
+def function_of(verdict: ImportVerdict) -> str:
+    """People know an extension's `pgextern.$libdir/EXTENSION.FUNCTION` as FUNCTION."""
+    return plain(target_of(spell("@", verdict.symbol)).function)

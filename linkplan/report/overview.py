@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
+from linkplan.demangling import demangled, demangled_prose
 from linkplan.journal import events
 from linkplan.journal.record import EdgeRecord, Journal, ModuleRecord, Run
 from linkplan.report.phrases import counted, listed, settings
@@ -141,24 +142,25 @@ def _digest(decisions: Sequence[events.Event]) -> list[str]:
     for event in decisions:
         match event:
             case events.ImportVerdict():
-                refusals[f"{event.symbol}: {event.reason}"] = None
+                refusals[f"{demangled(event.symbol)}: {event.reason}"] = None
             case events.InlineVerdict(inlined=False):
-                refusals[f"{event.callee} into {event.caller}: {event.reason}"] = None
+                call = f"{demangled(event.callee)} into {demangled(event.caller)}"
+                refusals[f"{call}: {event.reason}"] = None
             case events.Lost():
-                contest = f"{event.symbol} at {event.origin}, to {event.winner}"
+                contest = f"{demangled(event.symbol)} at {event.origin}, to {event.winner}"
                 refusals[f"{contest}: {event.reason}"] = None
             case events.InlineVerdict():
-                names[event.callee] = None
+                names[demangled(event.callee)] = None
             case events.Renamed():
-                names[f"{event.old_name} -> {event.symbol}"] = None
+                names[f"{demangled(event.old_name)} -> {demangled(event.symbol)}"] = None
             case events.LinkageChanged():
-                names[f"{event.symbol} -> {event.new}"] = None
+                names[f"{demangled(event.symbol)} -> {event.new}"] = None
             case events.Dropped():
-                names[event.symbol] = None
+                names[demangled(event.symbol)] = None
             case events.TypeMapped():
                 types[event.action].append(f"%{event.name}")
     mapped = [f"{action} {listed(each, 2)}" for action, each in types.items()]
-    return list(refusals) or mapped or [listed(list(names))]
+    return list(map(demangled_prose, refusals)) or mapped or [listed(list(names))]
 
 
 def overviews(journal: Journal) -> list[RunOverview]:

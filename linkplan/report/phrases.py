@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import assert_never
 
+from linkplan.demangling import demangled
 from linkplan.journal import events
+from linkplan.journal.survey import InputSurvey, Survey, SymbolSurvey
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
@@ -17,10 +19,28 @@ def listed(names: Sequence[str], most: int | None = 3) -> str:
     return f"{', '.join(names[:most])} and {len(names) - most:,} more"
 
 
+def listed_symbols(names: Sequence[str], most: int = 3) -> str:
+    """As `listed`, demangled."""
+    return listed([*map(demangled, names[: most + 1]), *names[most + 1 :]], most)
+
+
 def byte_size(size: int) -> str:
     if size < 1000:
         return f"{size} B"
     return f"{size / 1e3:.1f} kB" if size < 999_950 else f"{size / 1e6:.1f} MB"
+
+
+def sizes(part: Survey | InputSurvey | SymbolSurvey) -> str:
+    """`1.2 kB of IR and 300 B of debug info`."""
+    debug = f" and {byte_size(part.debug_size)} of debug info" if part.debug_size else ""
+    return f"{byte_size(part.size)} of IR{debug}"
+
+
+def symbol_sizes(symbol: SymbolSurvey) -> str:
+    others = symbol.retained_size - symbol.size
+    return sizes(symbol) + (
+        f", and it alone keeps {byte_size(others)} more alive" if others else ""
+    )
 
 
 def settings(combination: Mapping[str, str]) -> str:
@@ -53,7 +73,7 @@ def sentence(event: events.Event) -> str:
             outcome = "inlined" if event.inlined else "not inlined"
             what = f"`{event.callee}` was {outcome} into `{event.caller}`"
         case events.TargetSetting():
-            scope = listed(event.symbols) or "the whole module"
+            scope = listed_symbols(event.symbols) or "the whole module"
             return f"{event.setting} is `{event.value}` for {scope}, from {event.came_from}"
         case events.PassRan():
             sizes = f"{byte_size(event.size_before)} -> {byte_size(event.size_after)}"

@@ -2,24 +2,22 @@
 
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
-from difflib import get_close_matches
 from functools import cache
 
-from linkplan.diagnostics import LinkplanError, failure, printable
-from linkplan.ir.names import plain, spell
+from linkplan.demangling import demangled_prose
+from linkplan.diagnostics import printable
 from linkplan.journal.events import (
-    Dropped,
     ImportVerdict,
     InlineVerdict,
-    LeftBehind,
     Linked,
     Lost,
-    Renamed,
     TargetSetting,
 )
-from linkplan.journal.record import EdgeRecord, Journal, ModuleRecord, Run
-from linkplan.link.importing.search_path import target_of
-from linkplan.report.histories import Histories, History
+from linkplan.journal.record import EdgeRecord, Journal, Run
+from linkplan.journal.survey import Survey
+from linkplan.report.histories import Histories, History, decided_on, function_of, mentioned
+from linkplan.report.lookup import unknown_symbol
+from linkplan.report.needs import chain_lines, size_lines, user_lines, whence
 from linkplan.report.overview import RunOverview
 from linkplan.report.phrases import counted, sentence, settings, source_of
 
@@ -40,8 +38,11 @@ def why(
     asked = [(run, definers) for run, definers in every if module in run.modules]
     runs = [run for run, _ in asked]
     built = all(run.modules[module].status == "built" for run in runs)
-    if built and not any(in_libraries or ()) and symbol not in _mentioned(runs):
-        raise _unknown_symbol(runs, symbol, searched_libraries=in_libraries is not None)
+    if built and not any(in_libraries or ()) and symbol not in mentioned(runs):
+        searched = in_libraries is not None and any(run.libraries for run in runs)
+        message = f"no module of the plan mentions `{symbol}`"
+        notes = ["no library exports it either"] if searched else []
+        raise unknown_symbol(message, symbol, mentioned(runs), notes)
     answers: dict[str, list[str]] = {}
     for run, definers in asked:
         answer = _Inquiry(run, module, symbol, definers).answer()
@@ -58,7 +59,7 @@ def has_definition(journal: Journal, name: str) -> bool:
     """Whether any module has or had a definition of this name, or weighed one for import."""
     return any(
         any(symbol.defined and symbol.name == name for symbol in module.symbols)
-        or name in _decided_on(module)
+        or name in decided_on(module)
         for run in journal.runs
         for module in run.modules.values()
     )
@@ -80,10 +81,20 @@ class _Inquiry:
 
     def answer(self) -> str:
         lines = [self._verdict()]
+        if surveyed := self._surveyed():
+            lines += size_lines(*surveyed)
         for heading, body in self._paragraphs():
             if body:
                 lines += ["", f"{heading}:", *(f"  {line}" for line in _shortened(body))]
-        return "".join(f"{printable(line)}\n" for line in lines)
+        return demangled_prose("".join(f"{printable(line)}\n" for line in lines), keep_mangled=True)
+
+    def _surveyed(self) -> tuple[Survey, str] | None:
+        """The module's survey, and the symbol's name in it."""
+        survey, symbol = (
+            self._run.modules[self._module].survey,
+            self._present and self._present.symbol,
+        )
+        return (survey, symbol.name) if survey and symbol else None
 
     def _verdict(self) -> str:
         name, module = self._name, self._module
@@ -95,13 +106,20 @@ class _Inquiry:
         if not symbol.defined:
             return f"{subject} is only declared in {module}."
         what = f"{symbol.linkage} {symbol.kind}"
-        return f"{subject} is defined in {module}: {what}, from {symbol.origin}."
+        origin = whence(self._run.modules[module].survey, symbol.name, symbol.origin)
+        return f"{subject} is defined in {module}: {what}, from {origin}."
 
     def _paragraphs(self) -> Iterator[Paragraph]:
         defined = self._present if self._present and self._present.fate == "defined" else None
         main = defined or next(
             (each for each in self._candidates if each.fate == "dropped"), self._present
         )
+        if surveyed := self._surveyed():
+            yield (
+                "Used by" if defined else "Needed by",
+                user_lines(*surveyed, self._run.modules[self._module].symbols),
+            )
+            yield "Kept alive", chain_lines(*surveyed) if defined else []
         if main:
             yield from self._provenance(main)
         others = [each for each in self._candidates if each is not main]
@@ -124,7 +142,8 @@ class _Inquiry:
         while True:
             chain = self._histories(module).chain(history)
             lines = [*self._arrivals(chain), *self._changes(history)]
-            if not chain and history.origin and history.fate != "declared":
+            is_told = module == self._module and not lines  # by the verdict
+            if not chain and history.origin and history.fate != "declared" and not is_told:
                 lines.insert(0, f"`{history.names[0]}` is its own, from {history.origin}")
             if module != self._module:
                 lines += self._beaten(module, history)
@@ -160,7 +179,7 @@ class _Inquiry:
         latest = {(verdict.edge, verdict.symbol): verdict for verdict in verdicts}
         lines: dict[str, None] = {}
         for verdict in verdicts:
-            if verdict.symbol in names or _function_of(verdict) in names:
+            if verdict.symbol in names or function_of(verdict) in names:
                 chain = {verdict: None}
                 while (
                     asker := latest.get((verdict.edge, verdict.asked_by))
@@ -232,44 +251,8 @@ def _edge(edge: EdgeRecord) -> str:
     return f"the {edge.kind} edge{options}{place}"
 
 
-def _function_of(verdict: ImportVerdict) -> str:
-    """People know an extension's `pgextern.$libdir/EXTENSION.FUNCTION` as FUNCTION."""
-    return plain(target_of(spell("@", verdict.symbol)).function)
-
-
 def _shortened(lines: list[str]) -> list[str]:
     if len(lines) <= MOST_LINES:
         return lines
     half = MOST_LINES // 2
     return [*lines[:half], f"... {len(lines) - 2 * half:,} more ...", *lines[-half:]]
-
-
-def _mentioned(runs: list[Run]) -> Iterator[str]:
-    for module in (module for run in runs for module in run.modules.values()):
-        yield from (symbol.name for symbol in module.symbols)
-        yield from _decided_on(module)
-
-
-def _decided_on(module: ModuleRecord) -> Iterator[str]:
-    for event in module.events:
-        match event:
-            case Renamed():
-                yield event.old_name
-            case ImportVerdict():
-                yield from (event.symbol, _function_of(event))
-            case Linked() | Lost() | LeftBehind() | Dropped():
-                yield event.symbol
-
-
-def _unknown_symbol(runs: list[Run], name: str, *, searched_libraries: bool) -> LinkplanError:
-    known = list(dict.fromkeys(_mentioned(runs)))
-    # A mangled name holds the one that people know it by.
-    holding = sorted((each for each in known if name.lower() in each.lower()), key=len)
-    near = list(dict.fromkeys(get_close_matches(name, known, cutoff=0.7) + holding[:3]))
-    has_libraries = searched_libraries and any(run.libraries for run in runs)
-    return failure(
-        "unknown-symbol",
-        f"no module of the plan mentions `{name}`",
-        notes=["no library exports it either"] if has_libraries else [],
-        help=f"did you mean {' or '.join(f'`{each}`' for each in near)}?" if near else "",
-    )

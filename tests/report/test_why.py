@@ -154,10 +154,12 @@ def test_a_long_chain_shows_its_ends(ask):
     assert in_order(answer, "`entry` came", "1,972 more", "`f1999` came")
 
 
-@pytest.mark.parametrize(("typed", "meant"), [("mian", "main"), ("area", "_ZN5Shape4areaEv")])
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("mian", "`main`"), ("area", "`Shape::area()` [_ZN5Shape4areaEv]")]
+)
 def test_a_near_miss_suggests_names(ask, typed, meant):
     answer = ask(typed, {"app": function("main") + function("_ZN5Shape4areaEv")}, status=1)
-    assert in_order(answer, "error[unknown-symbol]", f"did you mean `{meant}`?")
+    assert in_order(answer, "error[unknown-symbol]", f"did you mean {meant}?")
 
 
 def test_an_unknown_module_suggests_one(ask):

@@ -1,0 +1,47 @@
+"""The modules in a file that is named on the command line: any file that `link` takes."""
+
+import sys
+from pathlib import Path
+from typing import cast
+
+from linkplan.ir.module import Module
+from linkplan.journal.log import Log
+from linkplan.load.archives import archive_members
+from linkplan.load.formats import is_archive, read_input
+from linkplan.load.modules import load_module
+from linkplan.run.options import STANDARD_STREAM
+
+FILE_HELP = "IR, an archive, or - for standard input"
+
+
+def name_of(path: Path) -> str:
+    return "<stdin>" if path == STANDARD_STREAM else str(path)
+
+
+def modules_in(path: Path) -> list[Module]:
+    """The file's module, or each member of an archive."""
+    name = name_of(path)
+    content = sys.stdin.buffer.read() if path == STANDARD_STREAM else read_input(path)
+    if not is_archive(content):
+        return [load_module(content, name)]
+    members = archive_members(content, name, path.parent)
+    return [load_module(member.content, member.name) for member in members]
+
+
+def module_in(path: Path, log: Log | None = None) -> Module:
+    """The file's module. An archive's members are linked into one, and `log` says how."""
+    modules = modules_in(path)
+    if len(modules) == 1:
+        return modules[0].called(name_of(path))
+    from linkplan.link.linker import Linker
+    from linkplan.link.options import LinkOptions
+    from linkplan.load.dialects.harmonize import harmonize
+    from linkplan.toolchain.tools import Toolchain
+
+    log = log or Log()
+    linker = Linker(Module(name_of(path)), log)
+    # An archive may well define a name twice. A linker that searches it finds the first.
+    options = LinkOptions(duplicates="keep-first", target_mismatch="warn")
+    for member in harmonize(modules, Toolchain.from_environment(), log):
+        linker.link([cast(Module, member)], options, None)
+    return linker.finish()

@@ -1,0 +1,39 @@
+"""Who needs a symbol, what keeps it alive and what it costs: a survey, in words."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+
+from linkplan.journal.record import SymbolRecord
+from linkplan.journal.survey import Survey
+from linkplan.report.phrases import symbol_sizes
+
+
+def size_lines(survey: Survey, name: str) -> list[str]:
+    symbol = survey.symbols[name]
+    return [f"It is {symbol_sizes(symbol)}."] if symbol.size else []
+
+
+def user_lines(survey: Survey, name: str, symbols: Iterable[SymbolRecord]) -> list[str]:
+    origins = {symbol.name: symbol.origin for symbol in symbols}
+    return [
+        f"`{user}`, from {whence(survey, user, origins[user])}"
+        for user in survey.symbols[name].users
+    ] or ["no other symbol"]
+
+
+def whence(survey: Survey | None, name: str, origin: str) -> str:
+    """The origin, and the source's line if debug info has one that the origin does not give."""
+    source = survey.symbols[name].source if survey else ""
+    is_news = source and not origin.endswith(source.rpartition("/")[2])
+    return f"{origin} ({source})" if is_news else origin
+
+
+def chain_lines(survey: Survey, name: str) -> list[str]:
+    chain = survey.chain(name)
+    if not chain:
+        return ["by nothing: no root leads to it, so `globaldce` would remove it"]
+    lines = [f"`{chain[0]}` is a root, because {survey.symbols[chain[0]].root_reason}"]
+    for keeper, kept in pairwise(chain):
+        verb = "uses" if keeper in survey.symbols[kept].users else "is in one comdat with"
+        lines.append(f"`{keeper}` {verb} `{kept}`")
+    return lines
