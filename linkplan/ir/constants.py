@@ -28,7 +28,7 @@ def array_elements(array: Symbol) -> list[str]:
         return split_commas(body[1:-1])
     if body.startswith('c"'):
         return [f"i8 {ord(byte)}" for byte in unescape(body[2:-1])]
-    length = parse_type(array.type).number if body else 0
+    length = parse_type(array.type).length if body else 0
     if length > _MAX_UNSPELLED_ELEMENTS:
         message = f"`{plain(array.name)}` has more than {_MAX_UNSPELLED_ELEMENTS:,} elements"
         raise failure("limit-exceeded", message, array.origin)

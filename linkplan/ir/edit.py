@@ -147,4 +147,4 @@ def _alias_address_space(alias: Symbol) -> int:
         operands = split_commas(target[target.index("(") + 1 : -1])
         is_cast = len(operands) == 1
         written = operands[0].rpartition(" to ")[2] if is_cast else split_type(operands[1])[0]
-    return parse_type(written).number
+    return parse_type(written).address_space

@@ -9,10 +9,6 @@ from linkplan.ir.types import OPAQUE, Type, parse_type
 
 # For each kind of type, the required and the preferred alignment by width, all in bits.
 _DEFAULTS = "i1:8-i8:8-i16:16-i32:32-i64:32:64-f16:16-f32:32-f64:64-f128:128-v64:64-v128:128-a:0:64"
-_FLOAT_BITS = {
-    "half": 16, "bfloat": 16, "float": 32, "double": 64, "x86_fp80": 80, "fp128": 128,
-    "ppc_fp128": 128,
-}  # fmt: skip
 _OPAQUE_VECTOR_BITS = {"x86_mmx": 64, "x86_amx": 8192}
 
 
@@ -57,35 +53,35 @@ class DataLayout:
 
     def _bits(self, parsed: Type) -> int:
         if parsed.kind == "pointer":
-            return self.pointer_bits(parsed.number)
+            return self.pointer_bits(parsed.address_space)
         if parsed.kind == "array":
-            return parsed.number * self._size(parsed.parts[0]) * 8
+            return parsed.length * self._size(parsed.parts[0]) * 8
         if parsed.kind == "vector":
-            return parsed.number * self._bits(parsed.parts[0])
+            return parsed.length * self._bits(parsed.parts[0])
         if parsed.kind in ("struct", "named"):
             return self._struct(parsed)[0] * 8
-        if bits := _FLOAT_BITS.get(parsed.text) or _OPAQUE_VECTOR_BITS.get(parsed.text):
+        if bits := parsed.width or _OPAQUE_VECTOR_BITS.get(parsed.text):
             return bits
-        if parsed.text[1:].isdigit():
-            return int(parsed.text[1:])
         raise _unsized(parsed.text)
 
     def _alignment(self, parsed: Type, preferred: bool) -> int:
         table = self._alignments
         if parsed.kind == "pointer":
-            return table["p"].get(parsed.number, table["p"][0])[preferred]
+            return table["p"].get(parsed.address_space, table["p"][0])[preferred]
         if parsed.kind == "array":
             return self._alignment(parsed.parts[0], preferred)
         if parsed.kind in ("struct", "named"):
             alignment = self._struct(parsed)[1]
             body = parse_type(self._types[parsed.text]) if parsed.kind == "named" else parsed
-            return 1 if body.flag and not preferred else max(alignment, table["a"][0][preferred])
+            return (
+                1 if body.is_packed and not preferred else max(alignment, table["a"][0][preferred])
+            )
         bits = self._bits(parsed)
-        if parsed.text[0] == "i":  # that of the next wider integer, or else of the widest
+        if parsed.kind == "integer":  # that of the next wider integer, or else of the widest
             width = min((known for known in table["i"] if known >= bits), default=max(table["i"]))
             return table["i"][width][preferred]
         natural = 1 << max(-(-bits // 8) - 1, 0).bit_length()
-        kind = "f" if parsed.text in _FLOAT_BITS else "v"
+        kind = "f" if parsed.kind == "float" else "v"
         return table[kind].get(bits, (natural, natural))[preferred]
 
     def _struct(self, parsed: Type) -> tuple[int, int]:
@@ -95,7 +91,7 @@ class DataLayout:
             return self._structs[parsed.text]
         size, alignment = 0, 1
         for member in parsed.parts:
-            needed = 1 if parsed.flag else self._alignment(member, False)
+            needed = 1 if parsed.is_packed else self._alignment(member, False)
             size, alignment = _rounded_up(size, needed) + self._size(member), max(alignment, needed)
         return _rounded_up(size, alignment), alignment
 

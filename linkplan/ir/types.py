@@ -1,47 +1,265 @@
-"""Types. They are kept as text; `parse_type` opens one when its parts matter."""
+"""Types. A module keeps them as text; `parse_type` opens one when its parts matter."""
 
 import re
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Literal, NamedTuple
 
 from linkplan.diagnostics import failure
-from linkplan.ir.names import NAME, STRING, shown
-from linkplan.ir.syntax import MAX_NESTING, bracket_end, split_commas, tokens
+from linkplan.ir.cursor import Cursor, Mistake
+from linkplan.ir.names import NAME, STRING, TYPE_SIGIL, shown
+from linkplan.ir.syntax import MAX_NESTING, bracket_end, split_commas
+from linkplan.ir.tables.keywords import FLOAT_WIDTHS, WORD_TYPES
 
 OPAQUE = "opaque"
-OPAQUE_POINTERS_SINCE = 15  # the version of LLVM
-
-_SIMPLE = (
-    r"(?:i\d+|ptr|void|half|bfloat|float|double|fp128|x86_fp80|ppc_fp128|x86_mmx|x86_amx"
-    r"|label|token|metadata)(?![-\w$.])"
-)
-_LEAF = re.compile(rf"§{NAME}|{_SIMPLE}")
-_SUFFIX = re.compile(r"\s*(?:\*|addrspace\s*\([^)]*\)|(?=\())")
-_TYPE_START = re.compile(rf"{STRING}|\(|(?<![-\w$.%@])(?:{_SIMPLE}|target\b)|[§[{{<]")
-_PLAIN_TYPE = rf"(?:§{NAME}|{_SIMPLE})\**+(?! *(?:[(*]|addrspace))"
-_HAS_SPACED_TYPE = re.compile(r'[([{<"]| \*|\*[^*, ]|[^ ]%|, ?(?:,|$)')
-_LEADING_PLAIN_TYPE = re.compile(_PLAIN_TYPE)
+MAX_INTEGER_WIDTH = 1 << 23
 
 
-class Type(NamedTuple):
-    """One level of a type.
+class Type:
+    """One level of a type. Two are equal if LLVM prints them alike.
 
-    `parts` are a struct's members, an array's or vector's element, a typed pointer's pointee, or a
-    function's result and then its parameters. `number` is a length, or a pointer's address space.
-    `flag` means packed, scalable or variadic.
+    `kind` is integer, float, pointer, array, vector, struct, named, function or target, and for
+    any other its keyword: void, label, metadata, token. `parts` are a struct's members, an array's
+    or vector's element, a typed pointer's pointee, a function's result and then its parameters, or
+    the types among a target type's arguments. Text gives a `named` struct, whose body is the
+    module's; bitcode gives a `struct` with the same text.
     """
 
-    kind: Literal["simple", "named", "pointer", "array", "vector", "struct", "function", "target"]
-    text: str  # the whole type, spelled as LLVM prints it
-    parts: tuple["Type", ...] = ()
-    number: int = 0
-    flag: bool = False
+    __slots__ = (
+        "address_space", "is_packed", "is_scalable", "is_variadic", "kind", "length", "parts",
+        "text", "width",
+    )  # fmt: skip
+
+    def __init__(
+        self,
+        kind: str,
+        text: str,
+        parts: Sequence["Type"] = (),
+        *,
+        width: int = 0,
+        length: int = 0,
+        address_space: int = 0,
+        is_packed: bool = False,
+        is_scalable: bool = False,
+        is_variadic: bool = False,
+    ) -> None:
+        self.kind = kind
+        self.text = text
+        self.parts = parts
+        self.width = width  # of an integer or a float, in bits
+        self.length = length  # of an array or a vector
+        self.address_space = address_space
+        self.is_packed = is_packed
+        self.is_scalable = is_scalable
+        self.is_variadic = is_variadic
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Type) and self.text == other.text
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+    def __repr__(self) -> str:
+        return f"<Type {self.text}>"
+
+    def __str__(self) -> str:
+        return self.text
+
+    @property
+    def scalar(self) -> "Type":
+        """A vector's element, and any other type itself."""
+        return self.parts[0] if self.kind == "vector" else self
 
     @property
     def result_and_parameters(self) -> tuple[str, str]:
         """Of a function type: `i32 (ptr, ...)` has `i32` and `ptr, ...`."""
         result = self.parts[0].text
         return result, self.text[len(result) + 2 : -1]
+
+    def with_scalar(self, element: "Type") -> "Type":
+        """`element`, or a vector of it with as many lanes as this type has."""
+        return vector(element, self.length, self.is_scalable) if self.kind == "vector" else element
+
+    def opened(self, structs: Mapping[str, str]) -> "Type":
+        """A named struct's body, unless it is opaque. Any other type stays as it is."""
+        body = structs.get(self.text, OPAQUE) if self.kind == "named" else OPAQUE
+        return self if body == OPAQUE else parse_type(body)
+
+
+def integer(width: int) -> Type:
+    return Type("integer", f"i{width}", width=width)
+
+
+def pointer(address_space: int = 0, pointee: Type | None = None) -> Type:
+    """Without a pointee it is opaque."""
+    if pointee is None:
+        text = pointer_to("", address_space, typed=False)
+        return Type("pointer", text, address_space=address_space)
+    text = pointer_to(pointee.text, address_space, typed=True)
+    return Type("pointer", text, (pointee,), address_space=address_space)
+
+
+def array(element: Type, length: int) -> Type:
+    return Type("array", f"[{length} x {element.text}]", (element,), length=length)
+
+
+def vector(element: Type, length: int, is_scalable: bool = False) -> Type:
+    text = f"<{'vscale x ' * is_scalable}{length} x {element.text}>"
+    return Type("vector", text, (element,), length=length, is_scalable=is_scalable)
+
+
+def struct(members: Sequence[Type], is_packed: bool = False) -> Type:
+    text = braced(", ".join([member.text for member in members]), is_packed)
+    return Type("struct", text, members, is_packed=is_packed)
+
+
+def function(result: Type, parameters: Sequence[Type], is_variadic: bool = False) -> Type:
+    listed = ", ".join([parameter.text for parameter in parameters] + ["..."] * is_variadic)
+    text = f"{result.text} ({listed})"
+    return Type("function", text, (result, *parameters), is_variadic=is_variadic)
+
+
+def target(name: str, types: Sequence[Type], numbers: Sequence[int]) -> Type:
+    """`name` is escaped, and without its quotes."""
+    listed = ", ".join([f'"{name}"', *(type.text for type in types), *map(str, numbers)])
+    return Type("target", f"target({listed})", types)
+
+
+def braced(members: str, is_packed: bool) -> str:
+    """A struct type or a struct constant, from the list of its members."""
+    text = f"{{ {members} }}" if members else "{}"
+    return f"<{text}>" if is_packed else text
+
+
+def pointer_to(pointee: str, address_space: int, *, typed: bool) -> str:
+    space = f" addrspace({address_space})" if address_space else ""
+    return f"{pointee}{space}*" if typed else f"ptr{space}"
+
+
+ONE_WORD_TYPES = {
+    **{name: Type(name, name) for name in WORD_TYPES.words},
+    **{name: Type("float", name, width=width) for name, width in FLOAT_WIDTHS.items()},
+    **{f"i{width}": integer(width) for width in (1, 8, 16, 32, 64)},
+    "ptr": pointer(),
+}
+VOID, LABEL, METADATA, TOKEN, BOOLEAN, POINTER = (
+    ONE_WORD_TYPES[name] for name in ("void", "label", "metadata", "token", "i1", "ptr")
+)
+_SUFFIXES = frozenset({"*", "addrspace", "("})
+
+
+@lru_cache(maxsize=1 << 15)
+def parse_type(text: str) -> Type:
+    cursor = Cursor(text)
+    try:
+        parsed = read_type(cursor)
+        cursor.finish()
+    except Mistake:
+        raise failure("invalid-ir", f"`{shown(text)[:80]}` is not a type") from None
+    return parsed
+
+
+def starts_type(token: str) -> bool:
+    return (
+        token in ONE_WORD_TYPES
+        or token in ("[", "{", "<", "target")
+        or token[:1] == TYPE_SIGIL
+        or (token[:1] == "i" and token[1:].isdecimal())
+    )
+
+
+def read_type(cursor: Cursor) -> Type:
+    if type := ONE_WORD_TYPES.get(cursor.token):
+        cursor.take()
+        if type is POINTER and cursor.token == "addrspace":
+            type = pointer(read_address_space(cursor))
+    else:
+        type = _read_base(cursor)
+    suffixes = 0
+    while cursor.token in _SUFFIXES:
+        if (suffixes := suffixes + 1) >= MAX_NESTING:
+            raise failure("limit-exceeded", f"a type is nested more than {MAX_NESTING} deep")
+        if cursor.accept("("):
+            type = _read_function(cursor, type)
+        else:
+            space = read_address_space(cursor)
+            cursor.expect("*")
+            type = pointer(space, type)
+    return type
+
+
+def read_address_space(cursor: Cursor) -> int:
+    """0 if no `addrspace` comes next."""
+    if not cursor.accept("addrspace"):
+        return 0
+    cursor.expect("(")
+    space = cursor.number("an address space", bits=24)
+    cursor.expect(")")
+    return space
+
+
+def _read_base(cursor: Cursor) -> Type:
+    if not starts_type(cursor.token):
+        cursor.expected("a type")
+    offset, token = cursor.offset, cursor.take()
+    if token[0] == TYPE_SIGIL:
+        return Type("named", token)
+    if token[0] == "i":
+        if len(token) > 20 or not 0 < int(token[1:]) <= MAX_INTEGER_WIDTH:
+            raise Mistake(f"an integer has from 1 to {MAX_INTEGER_WIDTH} bits", offset)
+        return integer(int(token[1:]))
+    if token == "target":
+        return _read_target(cursor)
+    if token == "{" or (token == "<" and cursor.accept("{")):
+        members = [read_type(cursor) for _ in cursor.items("}")]
+        if token == "<":
+            cursor.expect(">")
+        return struct(members, is_packed=token == "<")
+    cursor.descend()
+    is_scalable = token == "<" and cursor.accept("vscale")
+    if is_scalable:
+        cursor.expect("x")
+    length = cursor.number("a length")
+    cursor.expect("x")
+    element = read_type(cursor)
+    cursor.expect("]" if token == "[" else ">")
+    cursor.ascend()
+    return array(element, length) if token == "[" else vector(element, length, is_scalable)
+
+
+def _read_function(cursor: Cursor, result: Type) -> Type:
+    parameters, is_variadic = [], False
+    for _ in cursor.items(")"):
+        if is_variadic:
+            cursor.expected("nothing after `...`")
+        if not (is_variadic := cursor.accept("...")):
+            parameters.append(read_type(cursor))
+    return function(result, parameters, is_variadic)
+
+
+def _read_target(cursor: Cursor) -> Type:
+    cursor.expect("(")
+    name, types, numbers = None, list[Type](), list[int]()
+    for _ in cursor.items(")"):
+        if name is None:
+            name = cursor.string("the name of a target type")
+        elif numbers or cursor.token.isdecimal():
+            numbers.append(cursor.number("a number", bits=32))
+        else:
+            types.append(read_type(cursor))
+    if name is None:
+        cursor.expected("the name of a target type")
+    return target(name, types, numbers)
+
+
+# Finding a type in text without parsing it, for the scans that a link makes.
+
+_SIMPLE = rf"(?:i\d+|ptr|{'|'.join(WORD_TYPES.words)})(?![-\w$.])"
+_LEAF = re.compile(rf"§{NAME}|{_SIMPLE}")
+_SUFFIX = re.compile(r"\s*(?:\*|addrspace\s*\([^)]*\)|(?=\())")
+_TYPE_START = re.compile(rf"{STRING}|\(|(?<![-\w$.%@])(?:{_SIMPLE}|target\b)|[§[{{<]")
+_PLAIN_TYPE = rf"(?:§{NAME}|{_SIMPLE})\**+(?! *(?:[(*]|addrspace))"
+_HAS_SPACED_TYPE = re.compile(r'[([{<"]| \*|\*[^*, ]|[^ ]%|, ?(?:,|$)')
+_LEADING_PLAIN_TYPE = re.compile(_PLAIN_TYPE)
 
 
 def type_end(text: str, start: int = 0) -> int:
@@ -86,126 +304,3 @@ def function_type(result: str, parameters: str) -> str:
     else:
         listed = ", ".join([item.split(None, 1)[0] for item in parameters.split(",") if item])
     return f"{result[type_start(result) :]} ({listed})"
-
-
-def pointer_to(pointee: str, address_space: int, *, typed: bool) -> str:
-    space = f" addrspace({address_space})" if address_space else ""
-    return f"{pointee}{space}*" if typed else f"ptr{space}"
-
-
-@lru_cache(maxsize=1 << 15)
-def parse_type(text: str) -> Type:
-    parser = _Parser(text)
-    parsed = parser.type(0)
-    parser.expect("")
-    return parsed
-
-
-class _Parser:
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self._ahead = ["", *reversed(tokens(text))]
-
-    def type(self, depth: int) -> Type:
-        parsed = self._base(self._deeper(depth))
-        while self._ahead[-1] in ("*", "addrspace", "("):
-            depth = self._deeper(depth)
-            if self._accept("("):
-                parsed = self._function(parsed, depth)
-            else:
-                space = self._address_space()
-                self.expect("*")
-                text = pointer_to(parsed.text, space, typed=True)
-                parsed = Type("pointer", text, (parsed,), space)
-        return parsed
-
-    def expect(self, token: str) -> None:
-        if not self._accept(token):
-            raise self._malformed()
-
-    def _base(self, depth: int) -> Type:
-        token = self._next()
-        if token == "ptr":
-            space = self._address_space()
-            return Type("pointer", pointer_to("", space, typed=False), number=space)
-        if token == "{":
-            return self._struct(depth, packed=False)
-        if token == "<" and self._accept("{"):
-            return self._struct(depth, packed=True)
-        if token in ("[", "<"):
-            return self._sequence(token, depth)
-        if token == "target":
-            return self._target(depth)
-        if not _LEAF.fullmatch(token):
-            raise self._malformed()
-        return Type("named" if token[0] == "§" else "simple", token)
-
-    def _struct(self, depth: int, *, packed: bool) -> Type:
-        members = self._list("}", depth)
-        text = f"{{ {', '.join(member.text for member in members)} }}" if members else "{}"
-        if packed:
-            self.expect(">")
-        return Type("struct", f"<{text}>" if packed else text, members, flag=packed)
-
-    def _sequence(self, bracket: str, depth: int) -> Type:
-        scalable = self._accept("vscale") and self._accept("x")
-        length = self._number()
-        self.expect("x")
-        element = self.type(depth)
-        inside = f"{'vscale x ' * scalable}{length} x {element.text}"
-        if bracket == "[":
-            self.expect("]")
-            return Type("array", f"[{inside}]", (element,), length)
-        self.expect(">")
-        return Type("vector", f"<{inside}>", (element,), length, scalable)
-
-    def _function(self, result: Type, depth: int) -> Type:
-        listed = self._list(")", depth)
-        text = f"{result.text} ({', '.join(item.text for item in listed)})"
-        fixed = tuple(item for item in listed if item.text != "...")
-        return Type("function", text, (result, *fixed), flag=len(fixed) < len(listed))
-
-    def _target(self, depth: int) -> Type:
-        self.expect("(")
-        listed = self._list(")", depth)
-        return Type("target", f"target({', '.join(item.text for item in listed)})", listed)
-
-    def _list(self, closing: str, depth: int) -> tuple[Type, ...]:
-        items: list[Type] = []
-        while not self._accept(closing):
-            if items:
-                self.expect(",")
-            ahead = self._ahead[-1]
-            is_literal = closing == ")" and (ahead == "..." or ahead[:1] == '"' or ahead.isdigit())
-            items.append(Type("simple", self._next()) if is_literal else self.type(depth))
-        return tuple(items)
-
-    def _address_space(self) -> int:
-        if not self._accept("addrspace"):
-            return 0
-        self.expect("(")
-        space = self._number()
-        self.expect(")")
-        return space
-
-    def _number(self) -> int:
-        token = self._next()
-        if not re.fullmatch(r"[0-9]{1,20}", token):
-            raise self._malformed()
-        return int(token)
-
-    def _deeper(self, depth: int) -> int:
-        if depth >= MAX_NESTING:
-            raise failure("limit-exceeded", f"a type is nested more than {MAX_NESTING} deep")
-        return depth + 1
-
-    def _accept(self, token: str) -> bool:
-        return self._ahead[-1] == token and (not token or bool(self._ahead.pop()))
-
-    def _next(self) -> str:
-        if not self._ahead[-1]:
-            raise self._malformed()
-        return self._ahead.pop()
-
-    def _malformed(self) -> Exception:
-        return failure("invalid-ir", f"`{shown(self._text)[:80]}` is not a type")

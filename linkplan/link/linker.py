@@ -8,7 +8,7 @@ from linkplan.diagnostics import LinkplanError, Place, warning
 from linkplan.ir.debug import has_debug_info, strip_debug
 from linkplan.ir.flags import DEBUG_INFO_VERSION, MODULE_FLAGS, integer_flag
 from linkplan.ir.module import Module, Symbol
-from linkplan.ir.types import OPAQUE_POINTERS_SINCE
+from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE
 from linkplan.journal.events import SourceLinked
 from linkplan.journal.log import Log
 from linkplan.link.destination import Arrival, Destination

@@ -146,7 +146,7 @@ def _is_string(variable: Symbol) -> bool:
     if body.startswith('c"'):
         characters = body.replace("\\\\", "/")
         return characters.endswith('\\00"') and characters.count("\\00") == 1
-    return (body.endswith(" 0]") and " 0," not in body) or (parsed.number, body) == (
+    return (body.endswith(" 0]") and " 0," not in body) or (parsed.length, body) == (
         1,
         "zeroinitializer",
     )

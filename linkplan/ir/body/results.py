@@ -71,7 +71,9 @@ def _element_pointer(items: list[str], types: Mapping[str, str]) -> str:
     result = pointer.text
     if pointer.parts:
         indices = [parse_operand(item).value for item in items[3:]]
-        result = pointer_to(_walk(_type(items[0]), indices, types).text, pointer.number, typed=True)
+        result = pointer_to(
+            _walk(_type(items[0]), indices, types).text, pointer.address_space, typed=True
+        )
     vectors = (type for type in map(_type, items[1:]) if type.kind == "vector")
     return _shaped_like(next(vectors, pointer), result)
 
@@ -79,7 +81,7 @@ def _element_pointer(items: list[str], types: Mapping[str, str]) -> str:
 def _shaped_like(shape: Type, element: str) -> str:
     if shape.kind != "vector":
         return element
-    return f"<{'vscale x ' * shape.flag}{shape.number} x {element}>"
+    return f"<{'vscale x ' * shape.is_scalable}{shape.length} x {element}>"
 
 
 def _walk(aggregate: Type, indices: list[str], types: Mapping[str, str]) -> Type:

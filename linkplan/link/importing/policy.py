@@ -135,7 +135,7 @@ class PostgresPolicy:
             reason = f"the destination has a definition of `{plain(function)}` already"
         elif (first := self._imported_from.get(function, member)) is not member:
             reason = f"another `{plain(function)}` is imported, from {first.module.name}"
-        elif asked_as != function and parse_type(symbol.value_type).flag:
+        elif asked_as != function and parse_type(symbol.value_type).is_variadic:
             reason = "it is variadic, so no wrapper can forward to it"
         else:
             return None

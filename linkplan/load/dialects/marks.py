@@ -8,7 +8,7 @@ import re
 
 from linkplan.ir.module import Module
 from linkplan.ir.names import STRING
-from linkplan.ir.types import OPAQUE_POINTERS_SINCE
+from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE
 
 DEBUG_RECORDS_SINCE = 19
 SIZELESS_LIFETIMES_SINCE = 22

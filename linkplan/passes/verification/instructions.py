@@ -199,7 +199,7 @@ class InstructionGrammar(Operands):
         offset, given = self.offset, self._arguments()
         if type.kind == "function":
             wanted = type.parts[1:]
-            fixed = given[: len(wanted)] if type.flag else given
+            fixed = given[: len(wanted)] if type.is_variadic else given
             if list(map(erased, fixed)) != list(map(erased, wanted)):
                 raise Mistake(f"these are not the arguments of a `{type.text[:80]}`", offset)
         self.attributes()

@@ -41,13 +41,20 @@ def erased(type: Type) -> object:
     """What equal types share. All pointers are one, as a newer LLVM reads `i8*` as `ptr`."""
     if type.kind == "pointer":
         return "ptr"
-    if type.kind in ("simple", "named", "target"):
+    if not type.parts:
         return type.text
-    return type.kind, type.number, type.flag, *map(erased, type.parts)
+    return (
+        type.kind,
+        type.length,
+        type.is_packed,
+        type.is_scalable,
+        type.is_variadic,
+        *map(erased, type.parts),
+    )
 
 
 def is_integer(type: Type) -> bool:
-    return type.kind == "simple" and type.text[0] == "i"
+    return type.kind == "integer"
 
 
 class Operands(Cursor):
@@ -119,10 +126,10 @@ class Operands(Cursor):
             opened = parse_type(self._types[type.text])
         is_struct = opened.kind == "struct"
         opening, closing = _BRACKETS.get(opened.kind, (" ", " "))
-        is_packed = is_struct and opened.flag
+        is_packed = is_struct and opened.is_packed
         if (is_packed and not self.accept("<")) or not self.accept(opening):
             self.expected(f"a value of type `{type.text[:60]}`")
-        length, count = len(opened.parts) if is_struct else opened.number, 0
+        length, count = len(opened.parts) if is_struct else opened.length, 0
         for count, _ in enumerate(self.items(closing), 1):
             self.require(count <= length, f"`{type.text[:60]}` has no more elements")
             self.typed_as(opened.parts[count - 1 if is_struct else 0])
