@@ -162,7 +162,7 @@ def starts_type(token: str) -> bool:
     return (
         token in ONE_WORD_TYPES
         or token in ("[", "{", "<", "target")
-        or token[:1] == TYPE_SIGIL
+        or (token[:1] == TYPE_SIGIL and len(token) > 1)
         or (token[:1] == "i" and token[1:].isdecimal())
     )
 
