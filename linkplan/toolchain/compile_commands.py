@@ -5,12 +5,14 @@ import os
 import re
 import shlex
 from itertools import dropwhile
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from linkplan.diagnostics import LinkplanError, Place, failure
 from linkplan.toolchain.compiler import CompileJob
+from linkplan.toolchain.driver_names import driver_named
 
 _LAUNCHER = re.compile(r"(.*/)?(s?ccache|buildcache|distcc|icecc|gomacc|env|time)|\w+=.*")
+_NAMES_TARGET = re.compile(r"-target|--target=.+")
 
 
 def parse_compile_commands(content: bytes, path: Path, name: str = "") -> list[CompileJob]:
@@ -46,18 +48,23 @@ def _job(entry: object, beside: Path) -> CompileJob:
     words = list(dropwhile(_LAUNCHER.fullmatch, words))
     if not words:
         raise ValueError("its command names no compiler")
-    compiler, folder = PurePath(words[0]).name, beside / directory
+    driver, folder = driver_named(words[0]), beside / directory
     source = os.path.normpath(folder / file)
     # The command's own spelling of the file is kept, since it shows in __FILE__.
     spellings = [word for word in words[1:] if os.path.normpath(folder / word) == source]
     flags = [word for word in words[1:] if word != "--" and word not in spellings]
-    if "++" in compiler:
+    if driver.is_for_cpp:
         flags.insert(0, "--driver-mode=g++")
-    if prefix := re.fullmatch(r"(\w+(?:-\w+){1,3})-(?:gcc|g\+\+|clang|clang\+\+)(-\d+)?", compiler):
-        flags.insert(0, f"--target={prefix[1]}")
-    versioned = re.search(r"clang(?:\+\+)?-(\d\d)$", compiler)
-    version = int(versioned[1]) if versioned else None
-    return CompileJob(spellings[0] if spellings else file, tuple(flags), str(folder), version)
+    if driver.target:
+        flags.insert(0, f"--target={driver.target}")
+    elif driver.target is None and not any(map(_NAMES_TARGET.fullmatch, flags)):
+        raise failure(
+            "unknown-compiler",
+            f"{file} is compiled by `{words[0]}`, and its target cannot be told from that name",
+            help="add `--target=TRIPLE` to the module's `flags`",
+        )
+    spelling = spellings[0] if spellings else file
+    return CompileJob(spelling, tuple(flags), str(folder), driver.clang_version)
 
 
 def _invalid(problem: str, place: Place) -> LinkplanError:

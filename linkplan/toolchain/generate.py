@@ -6,6 +6,9 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from linkplan.diagnostics import LinkplanError
+from linkplan.ir.module import Module
+from linkplan.ir.writer import module_text
+from linkplan.toolchain.module_options import codegen_defaults
 from linkplan.toolchain.plugin_options import CodegenOptions
 from linkplan.toolchain.process import Produced
 from linkplan.toolchain.tools import Toolchain
@@ -24,6 +27,12 @@ class IrText(NamedTuple):
     name: str  # for messages
     text: str
     version: int | None = None  # no LLVM before this one reads it: a Module's `version`
+    llc_defaults: tuple[tuple[str, str], ...] = ()
+
+    @classmethod
+    def of(cls, module: Module, name: str = "") -> "IrText":
+        defaults = tuple(codegen_defaults(module).items())
+        return cls(name or module.name, module_text(module), module.version, defaults)
 
 
 def optimize(ir: IrText, pipeline: str, toolchain: Toolchain) -> Produced:
@@ -42,6 +51,8 @@ def generate(
             return bitcode._replace(content=_c_array(path.stem, bitcode.content))
         return bitcode
     options = options or CodegenOptions()
+    for name, value in ir.llc_defaults:
+        options = options.with_default(name, value)
     if _PIC_LEVEL.search(ir.text):
         options = options.with_default("relocation-model", "pic")
     file_type = "-filetype=obj" if path.suffix == ".o" else "-filetype=asm"

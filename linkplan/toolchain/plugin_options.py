@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from linkplan.diagnostics import did_you_mean, failure
 
@@ -35,8 +35,11 @@ class CodegenOptions:
     settings: tuple[tuple[str, str], ...] = ()  # sorted by name; a switch is `true` or `false`
 
     def with_default(self, name: str, value: str = "true") -> "CodegenOptions":
-        """These options, with `name` set unless the user has set it."""
-        return CodegenOptions(self.level, _sorted({name: value} | dict(self.settings)))
+        """These options, with `name` set unless the user has set it. Features add up."""
+        settings = {name: value} | dict(self.settings)
+        if name == "mattr" and settings[name] != value:
+            settings[name] = f"{value},{settings[name]}"
+        return replace(self, settings=_sorted(settings))
 
     def llc_arguments(self) -> list[str]:
         return [f"-O{self.level}", *(f"-{name}={value}" for name, value in self.settings)]

@@ -6,7 +6,7 @@ from linkplan.diagnostics import LinkplanError
 from linkplan.toolchain.compile_commands import parse_compile_commands
 from linkplan.toolchain.compiler import CompileJob, compile_source
 from linkplan.toolchain.tools import Toolchain
-from tests.llvm import need
+from tests.llvm import need, tool
 
 
 def compiled(folder, file, source, *flags):
@@ -63,6 +63,27 @@ def test_a_database_entry_writes_none_of_the_builds_files(tmp_path):
 def test_a_cross_compilers_name_gives_the_target(tmp_path):
     entry = {"directory": "/b", "file": "a.c", "arguments": ["aarch64-linux-gnu-gcc", "-O1", "a.c"]}
     assert jobs(tmp_path, entry) == [CompileJob("a.c", ("--target=aarch64-linux-gnu", "-O1"), "/b")]
+
+
+@pytest.mark.parametrize(
+    "name",
+    "arm-linux-gnueabihf-cc i686-w64-mingw32-gcc-posix avr-gcc arm-none-eabi-g++.exe gcc-12 c99-gcc"
+    " riscv64-unknown-elf-gcc-13.2.0 aarch64-linux-android21-clang++ mips-linux-gnu-c++".split(),
+)
+def test_the_target_is_the_one_that_clang_infers_from_the_name(tmp_path, name):
+    (tmp_path / name).symlink_to(need("clang-22"))
+    (job,) = jobs(tmp_path, {"directory": ".", "file": "a.c", "arguments": [name, "a.c"]})
+    ask = "-print-target-triple"
+    assert tool("clang-22", *job.flags, ask) == tool(tmp_path / name, ask)
+
+
+@pytest.mark.parametrize("name", ["xc32-gcc", "tricore-elf-g++", "arm-none-eabi-wrapper", "sdcc"])
+def test_a_target_that_cannot_be_told_is_an_error_unless_a_flag_names_it(tmp_path, name):
+    entry = {"directory": ".", "file": "a.c", "arguments": [name, "a.c"]}
+    with pytest.raises(LinkplanError, match="unknown-compiler"):
+        jobs(tmp_path, entry)
+    (job,) = jobs(tmp_path, entry | {"arguments": [name, "--target=mipsel-elf", "a.c"]})
+    assert job.flags[-1] == "--target=mipsel-elf"
 
 
 @pytest.mark.parametrize(

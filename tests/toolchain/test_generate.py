@@ -1,6 +1,7 @@
 import pytest
 
 from linkplan.diagnostics import LinkplanError
+from linkplan.ir.reader import parse_module
 from linkplan.toolchain.generate import IrText, generate, optimize
 from linkplan.toolchain.plugin_options import parse_plugin_options
 from linkplan.toolchain.tools import Toolchain
@@ -17,7 +18,9 @@ PIC = '!llvm.module.flags = !{!0}\n!0 = !{i32 7, !"PIC Level", i32 2}\n'
 def made(text, file, *plugin_options):
     need("llc-14")
     options = parse_plugin_options(plugin_options)
-    return generate(IrText("app", text), file, Toolchain(14), options).content
+    return generate(
+        IrText.of(parse_module(text.encode(), "app")), file, Toolchain(14), options
+    ).content
 
 
 def test_an_object_follows_the_modules_pic_level(tmp_path):
@@ -25,6 +28,22 @@ def test_an_object_follows_the_modules_pic_level(tmp_path):
     tool("clang-14", "-shared", "a.o", "-o", "a.so", cwd=tmp_path)
     assert b"(%rip)" not in made(COUNTER, "a.s")
     assert b"(%rip)" not in made(COUNTER + PIC, "a.s", "-relocation-model=static")
+
+
+@pytest.mark.parametrize("version", [14, 16, 19, 22])
+def test_every_llc_gets_the_modules_abi_and_code_model(version):
+    def generated(target, file, *flags):
+        source = "int n; double half(double x) { return x / n; }"
+        text = tool("clang-14", target, *flags, "-S", "-emit-llvm", "-xc", "-", "-o-", stdin=source)
+        made = generate(IrText.of(parse_module(text, "a.ll")), file, Toolchain(version))
+        assert made.warnings == ()
+        return made.content
+
+    need(f"llc-{version}")
+    for abi, float_bits in [("lp64", 0), ("lp64f", 2), ("lp64d", 4)]:
+        elf_flags = generated("--target=riscv64-linux-gnu", "a.o", f"-mabi={abi}")[0x30]
+        assert elf_flags & 6 == float_bits
+    assert b"movabs" in generated("--target=x86_64-linux-gnu", "a.s", "-mcmodel=large")
 
 
 def test_plugin_options_reach_llc():

@@ -1,0 +1,48 @@
+"""What a compiler's name says, read as clang reads its own.
+
+`i686-w64-mingw32-g++-posix` is a target, then the driver, then words that tell builds apart.
+"""
+
+import re
+from itertools import takewhile
+from pathlib import PureWindowsPath
+from typing import NamedTuple
+
+_DRIVER = re.compile(r".*(?:clang|cc|cpp|cl|\+\+)[0-9.]*")
+_CLANG_VERSION = re.compile(r"clang(?:\+\+)?-?(\d\d)(?:\.\d+)*$")
+_ARCHITECTURE = re.compile(
+    r"x86_64h?|amd64|i[3-9]86|(?:aarch64|arm64)(?:_be|_32|e|ec)?|(?:arm|thumb)(?:eb)?(?:v\d[\w.]*)?"
+    r"|riscv(?:32|64)(?:be)?|loongarch(?:32|64)|mips(?:isa)?(?:32|64)?(?:r6)?(?:el)?|s390x|systemz"
+    r"|(?:powerpc|ppc)(?:32|64)?(?:le|spe)?|sparc(?:64|v9|el)?|wasm(?:32|64)|nvptx(?:64)?|amdgcn"
+    r"|r600|spirv?(?:32|64)?|bpf(?:e[bl])?|avr|hexagon|lanai|m68k|msp430|ve|xcore|xtensa|csky|arc"
+)
+# As in `musl-gcc`: wrappers that compile for the machine that they run on.
+_NATIVE_PREFIXES = ("c89", "c99", "musl", "llvm", "afl", "hfuzz", "ccache")
+# Cross compilers whose names hold no triple.
+_TARGETS_BY_NAME: dict[str, str | None] = {
+    **dict.fromkeys(("emcc", "em++"), "wasm32-unknown-emscripten"),
+    **dict.fromkeys(("armcc", "armclang", "iccarm", "sdcc")),
+}
+
+
+class Driver(NamedTuple):
+    target: str | None = ""  # "" is this machine, and None cannot be told
+    is_for_cpp: bool = False
+    clang_version: int | None = None
+
+
+def driver_named(program: str) -> Driver:
+    name = PureWindowsPath(program).name.removesuffix(".exe")  # which takes both kinds of slash
+    version = _CLANG_VERSION.search(name)
+    return Driver(_target_in(name), "++" in name, int(version[1]) if version else None)
+
+
+def _target_in(name: str) -> str | None:
+    words = name.split("-")
+    prefix = list(takewhile(lambda word: not _DRIVER.fullmatch(word), words))
+    names_architecture = _ARCHITECTURE.fullmatch(words[0])
+    if not prefix or prefix == words:
+        return None if names_architecture else _TARGETS_BY_NAME.get(name, "")
+    if names_architecture:
+        return "-".join(prefix)
+    return "" if prefix[0] in _NATIVE_PREFIXES else None

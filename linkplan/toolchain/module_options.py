@@ -1,0 +1,51 @@
+"""What a module says of its target, as options for tools that would not look there."""
+
+import re
+
+from linkplan.ir.attributes import attribute_list, attribute_value
+from linkplan.ir.flags import integer_value, module_flags
+from linkplan.ir.module import Module
+
+_CODE_MODELS = dict(enumerate(("tiny", "small", "kernel", "medium", "large")))
+_HARD_FLOAT_ABI = re.compile(r"i?lp(?:32|64)([fd])")  # of RISC-V and LoongArch
+
+
+def codegen_defaults(module: Module) -> dict[str, str]:
+    """Options for llc. An older one ignores the module flags that they come from."""
+    flags = {flag.key[2:-1]: flag.value for flag in module_flags(module)}
+    options = gpu_options(module)
+    if integer_value(flags.get("PIC Level", "")):
+        options["relocation-model"] = "pic"
+    if (model := integer_value(flags.get("Code Model", ""))) in _CODE_MODELS:
+        options["code-model"] = _CODE_MODELS[model]
+    if abi := flags.get("target-abi", "")[2:-1]:
+        options["target-abi"] = abi
+        # llc drops an ABI whose registers only the functions' own features provide.
+        if registers := _HARD_FLOAT_ABI.fullmatch(abi):
+            options["mattr"] = f"+{registers[1]}"
+    return options
+
+
+def gpu_options(module: Module) -> dict[str, str]:
+    """A GPU's code is for one processor, which opt and llc take from their command lines.
+
+    On other targets `-mcpu` would also reach functions that are meant to run anywhere.
+    """
+    if not module.triple.startswith(("nvptx", "amdgcn")):
+        return {}
+    used = {symbol.attributes for symbol in module.symbols.values() if not symbol.is_declaration}
+    lists = [attribute_list(module.attribute_groups, attributes) for attributes in used]
+    cpus = {attribute_value(one, "target-cpu") or "" for one in lists} - {"", "generic"}
+    features = ",".join(attribute_value(one, "target-features") or "" for one in lists)
+    options = {}
+    # NVIDIA's later processors run what was written for earlier ones; AMD's do not.
+    if len(cpus) == 1 or (cpus and module.triple.startswith("nvptx")):
+        options["mcpu"] = max(sorted(cpus), key=_number_in)
+    if versions := re.findall(r"\+ptx\d+", features):
+        options["mattr"] = max(versions, key=_number_in)
+    return options
+
+
+def _number_in(name: str) -> tuple[int, str]:
+    """Orders `sm_90` before `sm_90a`, and that before `sm_100`."""
+    return int(re.sub(r"\D", "", name)[:9] or 0), name
