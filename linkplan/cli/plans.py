@@ -9,9 +9,10 @@ from linkplan.diagnostics import LinkplanError, Place, failure
 from linkplan.plan.inputs import text_from
 from linkplan.plan.loader import load_plan
 from linkplan.plan.model import PlanFile
+from linkplan.plan.schema import Store
 
 
-def load(path: Path, arguments: argparse.Namespace) -> PlanFile:
+def load(path: Path, arguments: argparse.Namespace, store: Store | None = None) -> PlanFile:
     """The plan, with what `--set` says. If it is no plan at all, the error says what to type."""
     place = Place(text_from(path))
     if path.is_dir():
@@ -21,7 +22,7 @@ def load(path: Path, arguments: argparse.Namespace) -> PlanFile:
             advice = f"`linkplan init {shlex.quote(place.file)}` writes one for the IR in it"
         raise failure("unreadable-input", "this is a folder, not a plan", place, help=advice)
     try:
-        return load_plan(path, dict(arguments.settings))
+        return load_plan(path, dict(arguments.settings), store)
     except LinkplanError:
         if path.suffix not in (".ll", ".bc") or not path.exists():
             raise

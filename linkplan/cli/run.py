@@ -12,7 +12,7 @@ from pathlib import Path
 
 from linkplan.cli.console import show_diagnostics
 from linkplan.cli.plans import load
-from linkplan.cli.running import add_run_options, run_options, terminal_progress
+from linkplan.cli.running import add_run_options, plan_store, run_options, terminal_progress
 from linkplan.diagnostics import printable
 from linkplan.journal.record import Journal
 from linkplan.passes.schedule import Step
@@ -53,7 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     reports = () if arguments.dry_run else arguments.report
     with refusal_reported(arguments.plan, reports), terminal_progress() as progress:
-        plan_file = load(arguments.plan, arguments)
+        plan_file = load(arguments.plan, arguments, plan_store(arguments))
         options = replace(
             run_options(arguments),
             out_dir=arguments.out_dir,

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from linkplan.cli.console import add_set_option
-from linkplan.run.cache import default_folder
+from linkplan.run.cache import Cache, default_folder
 from linkplan.run.options import RunOptions
 from linkplan.run.pool import Progress, no_progress
 
@@ -59,6 +59,11 @@ def run_options(arguments: argparse.Namespace) -> RunOptions:
         tools=not arguments.no_tools,
         verify_each=arguments.verify_each,
     )
+
+
+def plan_store(arguments: argparse.Namespace) -> Cache:
+    """Where the schema's verdict on a plan is kept."""
+    return Cache(run_options(arguments).cache_dir, read_only=arguments.dry_run)
 
 
 def _job_count(text: str) -> int:

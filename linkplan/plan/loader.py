@@ -17,21 +17,27 @@ from linkplan.plan.matrix import combinations
 from linkplan.plan.model import Plan, PlanFile
 from linkplan.plan.nodes import Findings, Node, identity
 from linkplan.plan.results import check_clashes
-from linkplan.plan.schema import plan_shape
+from linkplan.plan.schema import Store, Validator
 from linkplan.version import __version__
 
 FORMAT_VERSION = 1
 
 
-def load_plan(path: Path | str, overrides: Mapping[str, str] | None = None) -> PlanFile:
-    """`overrides` are those of `--set`. Raises one LinkplanError, with every error in the plan."""
+def load_plan(
+    path: Path | str, overrides: Mapping[str, str] | None = None, store: Store | None = None
+) -> PlanFile:
+    """Raises one LinkplanError, with every error in the plan.
+
+    `overrides` are those of `--set`. `store` keeps jsonschema's answers for the next run.
+    """
     findings = Findings(text_from(path))
     text = read_text(Path(path), findings.file)
     written = parse_document(text, findings)
     _check_is_plan(written, findings)
     has_variables = "$(" in text or "matrix" in written.value or "vars" in written.value
-    written = Conformer(findings, awaits_variables=has_variables).conform(written, plan_shape())
     real_path = Path(path).resolve()
+    validator = Validator(store, real_path)
+    written = Conformer(validator, findings, awaits_variables=has_variables).conform(written)
     inputs = Inputs(real_path.parent, findings)
     runs = combinations(written, overrides or {}, findings)
     general = findings.take()
@@ -40,8 +46,8 @@ def load_plan(path: Path | str, overrides: Mapping[str, str] | None = None) -> P
     for labels, variables in runs:
         root = written
         if has_variables:
-            conformer = Conformer(findings, awaits_variables=False)
-            root = conformer.conform(variables.apply(written), plan_shape())
+            conformer = Conformer(validator, findings, awaits_variables=False)
+            root = conformer.conform(variables.apply(written))
         plans.append(build_plan(root, labels, inputs, findings))
         particular.append(findings.take())
         names += root.each("name")
@@ -52,6 +58,7 @@ def load_plan(path: Path | str, overrides: Mapping[str, str] | None = None) -> P
     found = _in_order([*general, *_merged(particular, plans), *findings.take()], findings.file)
     if any(one.severity == "error" for one in found):
         raise LinkplanError(*found)
+    validator.save()
     return PlanFile(
         name,
         (replace(plans[0], warnings=tuple(found)), *plans[1:]),

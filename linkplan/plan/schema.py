@@ -1,79 +1,106 @@
-"""The JSON Schema of plans, as shapes that a node can be checked against and converted by.
+"""The JSON Schema of plans, and what the jsonschema library finds wrong with a value.
 
-A general validator takes values that YAML has already typed, and by then `3.10` is 3.1. So the
-schema is applied here, to text. It keeps to a few keywords, and its `anyOf`s only ever choose
-between a scalar, a list and a mapping; the tests hold this reading to the jsonschema library's.
+Importing jsonschema is a large part of a run that has nothing else to do. Its answers depend only
+on the schema and the value, so they are kept between runs, and only a new question imports it.
 """
 
 import json
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-_VARIABLE = {"$ref": "#/$defs/variable"}  # only for editors: linkplan substitutes first
+if TYPE_CHECKING:
+    from jsonschema import ValidationError
 
+Schema = dict[str, Any]
 
-@dataclass
-class Scalar:
-    type: str = "string"
-    choices: tuple[str, ...] = ()
-    minimum: float = -math.inf
-    maximum: float = math.inf
-
-
-@dataclass
-class Shape:
-    """What may stand at one place. With no scalar, list or mapping allowed, anything may."""
-
-    scalar: Scalar | None = None
-    items: "Shape | None" = None
-    keys: "dict[str, Shape] | None" = None
-    other_keys: "Shape | None" = None
-    required: list[str] = field(default_factory=list)
-    may_be_empty: bool = True
-    has_one_key: bool = False
-
-    @property
-    def is_free(self) -> bool:
-        return not self.scalar and not self.items and self.keys is None
+WRONG_FORM = "form"  # not a keyword: the value is none of the things that may stand there
+_FORM_KEYWORDS = ("type", "enum", "pattern")
+_ABOUT_PARTS = ("items", "additionalProperties", "description", "examples", "$defs")
 
 
+class Complaint(NamedTuple):
+    path: list[str | int]
+    keyword: str
+    allowed: list[Schema]  # what may stand there, without the rules for its parts
+
+
+class Store(Protocol):
+    def get(self, key: str) -> bytes | None: ...
+    def put(self, key: str, payload: bytes) -> None: ...
+
+
+@cache
 def schema_text() -> str:
     return (Path(__file__).parents[1] / "schemas" / "plan.schema.json").read_text("utf-8")
 
 
 @cache
-def plan_shape() -> Shape:
-    schema = json.loads(schema_text())
-    return _shape(schema, schema["$defs"])
+def known_keys() -> frozenset[str]:
+    """Every key that the schema names. It treats all others alike."""
+    keys: set[str] = set()
+
+    def note_keys(schema: Schema) -> Schema:
+        keys.update(schema.get("properties", ()))
+        return schema
+
+    json.loads(schema_text(), object_hook=note_keys)
+    return frozenset(keys)
 
 
-def _shape(schema: Mapping[str, Any], definitions: Mapping[str, Any]) -> Shape:
-    shape = Shape()
-    alternatives = [schema]
-    while alternatives:
-        one = alternatives.pop()
-        if "$ref" in one:
-            alternatives.append(definitions[one["$ref"].removeprefix("#/$defs/")])
-        elif "anyOf" in one:
-            alternatives += [choice for choice in one["anyOf"] if choice != _VARIABLE]
-        elif one.get("type") == "array":
-            shape.items = _shape(one["items"], definitions)
-            shape.may_be_empty = not one.get("minItems")
-        elif one.get("type") == "object":
-            properties, others = one.get("properties", {}), one["additionalProperties"]
-            shape.keys = {key: _shape(value, definitions) for key, value in properties.items()}
-            shape.other_keys = _shape(others, definitions) if others else None
-            shape.required = one.get("required", [])
-            shape.may_be_empty = not one.get("minProperties")
-            shape.has_one_key = one.get("maxProperties") == 1
-        elif "enum" in one:
-            shape.scalar = Scalar(choices=tuple(one["enum"]))
-        elif "type" in one:
-            kind = one["type"] if isinstance(one["type"], str) else "string"
-            bounds = one.get("minimum", -math.inf), one.get("maximum", math.inf)
-            shape.scalar = Scalar(kind, (), *bounds)
-    return shape
+class Validator:
+    """Asks jsonschema each question once. `store` keeps the answers about the plan at `path`."""
+
+    def __init__(self, store: Store | None = None, path: Path = Path()) -> None:
+        self._store, self._key = store, ascii((path, schema_text()))
+        self._stored = json.loads((store and store.get(self._key)) or "{}")
+        self._answers: dict[str, list[Complaint]] = {}
+
+    def complaints(self, value: str, schema: Schema | None = None) -> list[Complaint]:
+        """What is wrong with the JSON text `value`, by the schema of plans or a part of it."""
+        question = f"{schema} {value}"
+        if question in self._answers:
+            return self._answers[question]
+        if question in self._stored:
+            answer = [Complaint(*fields) for fields in self._stored[question]]
+        else:
+            from jsonschema import Draft202012Validator
+
+            validator = Draft202012Validator(schema or json.loads(schema_text()))
+            answer = list(_complaints(validator.iter_errors(json.loads(value))))
+        return self._answers.setdefault(question, answer)
+
+    def save(self) -> None:
+        if self._store and not self._answers.keys() <= self._stored.keys():
+            self._store.put(self._key, json.dumps(self._answers).encode())
+
+
+def _complaints(errors: Iterable["ValidationError"]) -> Iterator[Complaint]:
+    """Of the choices of an `anyOf`, only the one that has the value's form is worth hearing."""
+    for error in errors:
+        if allowed := _other_forms(error):
+            yield Complaint(list(error.absolute_path), WRONG_FORM, allowed)
+        elif error.validator == "anyOf":
+            choices = groupby(error.context, lambda inner: inner.relative_schema_path[0])
+            for choice in (list(group) for _, group in choices):
+                if not any(not inner.relative_path and _other_forms(inner) for inner in choice):
+                    yield from _complaints(choice)
+        else:
+            yield Complaint(list(error.absolute_path), str(error.validator), [_own(error.schema)])
+
+
+def _other_forms(error: "ValidationError") -> list[Schema]:
+    """What the value might have been, if its form is what is wrong with it."""
+    if error.validator in _FORM_KEYWORDS:
+        return [_own(error.schema)]
+    forms = [[] if inner.relative_path else _other_forms(inner) for inner in error.context]
+    # A `pattern` only tells editors of `$(name)`, which linkplan substitutes first.
+    allowed = [form for some in forms for form in some if "pattern" not in form]
+    return allowed if all(forms) else []
+
+
+def _own(schema: Any) -> Schema:
+    own = {keyword: value for keyword, value in schema.items() if keyword not in _ABOUT_PARTS}
+    return own | {"properties": dict.fromkeys(schema.get("properties", ()), True)}

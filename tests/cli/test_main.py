@@ -32,6 +32,15 @@ def test_link_imports_no_library(project):
     assert not heavy & modules_imported_by(["link", "-S", "a.ll"])
 
 
+def test_a_run_imports_jsonschema_only_for_a_plan_that_its_cache_has_not_seen(project):
+    project.app()
+    run = ["run", "p.plan.yaml"]
+    assert "jsonschema" in modules_imported_by(run)
+    assert "jsonschema" not in modules_imported_by(run)
+    project.app("llvm: 7\n")
+    assert "`llvm` must be a whole number from 13 to 99" in project.run().err
+
+
 def test_version(project):
     assert project.linkplan("--version") == (0, f"linkplan {__version__}\n", "")
 

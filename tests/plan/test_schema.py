@@ -1,4 +1,4 @@
-"""The schema as an editor reads it, through the jsonschema library, and as linkplan does."""
+"""The schema on a whole plan, as an editor applies it, and on the outline, as linkplan does."""
 
 import copy
 import json
@@ -11,7 +11,7 @@ import yaml
 from linkplan.plan.conformance import Conformer
 from linkplan.plan.document import parse_document
 from linkplan.plan.nodes import Findings
-from linkplan.plan.schema import plan_shape, schema_text
+from linkplan.plan.schema import Validator, schema_text
 from tests.plan.example import EVERY_KEY
 
 SCHEMA = json.loads(schema_text())
@@ -35,6 +35,27 @@ def test_it_is_a_schema_that_describes_every_key():
     assert [key for key, schema in PROPERTIES if not schema.get("description")] == []
 
 
+def test_it_has_no_rule_that_an_outline_would_hide():
+    """An outline has no real text, no user's keys, and no more than two of anything."""
+    keywords = {
+        (path[-1], value if isinstance(value, int | str) else None)
+        for path, value in walk(SCHEMA)
+        if path and isinstance(path[-1], str) and path[-2:-1] not in [("properties",), ("$defs",)]
+    }
+    notes = "$schema $defs $comment title description default examples patternProperties ^x-"
+    rules = "$ref anyOf type enum minimum maximum items properties additionalProperties required"
+    rest = {one for one in keywords if one[0] not in f"{notes} {rules}".split()}
+    counts = {("minItems", 1), ("minProperties", 1), ("maxProperties", 1)}
+    assert rest == {*counts, ("pattern", SCHEMA["$defs"]["variable"]["pattern"])}
+
+
+def test_each_of_many_entries_that_look_alike_is_judged_by_itself(plans):
+    budgets = ["1", "many", "3", "-4"]
+    edges = "".join(f"- {{kind: import, from: a, to: b, budget: {n}}}\n" for n in budgets)
+    found = plans.errors(f"modules: {{a: a.ll, b: b.ll, c: [], d: [], e: []}}\nedges:\n{edges}")
+    assert [one.place.line for one in found] == [2, 2, 2, 5, 7]
+
+
 def test_the_frozen_plans_have_every_key():
     plans = [yaml.safe_load(path.read_text()) for path in FROZEN]
     used = {path[-1] for path, _ in walk(plans) if path}
@@ -53,7 +74,7 @@ def test_an_editor_accepts_our_plans(text):
 def conforms(plan):
     findings = Findings("plan")
     root = parse_document(json.dumps(plan), findings)
-    Conformer(findings, awaits_variables=True).conform(root, plan_shape())
+    Conformer(Validator(), findings, awaits_variables=True).conform(root)
     return not findings.diagnostics
 
 

@@ -67,7 +67,8 @@ def test_a_cross_compilers_name_gives_the_target(tmp_path):
 
 @pytest.mark.parametrize(
     "name",
-    "arm-linux-gnueabihf-cc i686-w64-mingw32-gcc-posix avr-gcc arm-none-eabi-g++.exe gcc-12 c99-gcc"
+    "arm-linux-gnueabihf-cc i686-w64-mingw32-gcc-posix msp430-gcc arm-none-eabi-g++.exe"
+    " gcc-12 c99-gcc"
     " riscv64-unknown-elf-gcc-13.2.0 aarch64-linux-android21-clang++ mips-linux-gnu-c++".split(),
 )
 def test_the_target_is_the_one_that_clang_infers_from_the_name(tmp_path, name):
