@@ -1,4 +1,4 @@
-"""Measures LLVM's CPUs and features, and rewrites linkplan/target/tables/{x86,aarch64}.txt.
+"""Measures LLVM's CPUs and features, and rewrites their tables in linkplan/target/tables/.
 
     python tools/target_tables.py
 
@@ -14,6 +14,14 @@ from pathlib import Path
 DUMPED = (22, 14)
 NAMED = (19, 16, 15, 13)
 TRIPLES = {"x86": "x86_64-unknown-linux-gnu", "aarch64": "aarch64-unknown-linux-gnu"}
+# Where a caller with more features than its callee may still be refused.
+MATCHED = ("arm", "powerpc")
+# LLVM aborts on these, unless other features are set to suit them.
+UNMEASURABLE = re.compile(r"noarm|execute-only|spe|efpu2|aix.*")
+MATCHED_HEADER = """\
+# Written by tools/target_tables.py. Each line is a family of targets, and the features that LLVM's
+# inliner lets a caller have beyond its callee's. All others must match.
+"""
 TOOLS = Path(__file__).parent
 HEADER = """\
 # Written by tools/target_tables.py. Each line is a kind, a name, and the features that it implies.
@@ -85,11 +93,24 @@ def table_lines(triple, dumpers):
         yield " ".join([kind, name, *(["like", first] if is_shared else implies)])
 
 
+def extra_features(triple):
+    names = [name for kind, name in named(DUMPED[0], triple) if kind == "feature"]
+    measurable = {name: [] for name in names if not UNMEASURABLE.fullmatch(name)}
+    return inlined(triple, measurable, "+", "-")
+
+
+def matched_table():
+    lines = (" ".join([family, *sorted(extra_features(family))]) for family in MATCHED)
+    return MATCHED_HEADER + "\n".join(lines) + "\n"
+
+
 def main():
+    tables = TOOLS.parent / "linkplan" / "target" / "tables"
+    (tables / "inlining.txt").write_text(matched_table())
     with tempfile.TemporaryDirectory() as folder:
         dumpers = [build_dumper(version, Path(folder)) for version in DUMPED]
         for family, triple in TRIPLES.items():
-            path = TOOLS.parent / "linkplan" / "target" / "tables" / f"{family}.txt"
+            path = tables / f"{family}.txt"
             path.write_text(HEADER + "\n".join(table_lines(triple, dumpers)) + "\n")
 
 

@@ -38,10 +38,12 @@ class ControlFlow:
         return postorder([self.entry], self.successors)[::-1]
 
 
-def postorder(roots: Iterable[Node], successors: Mapping[Node, Iterable[Node]]) -> list[Node]:
-    """The nodes that `roots` reach, as a depth-first search leaves them."""
+def postorder(
+    roots: Iterable[Node], successors: Mapping[Node, Iterable[Node]], seen: set[Node] | None = None
+) -> list[Node]:
+    """The nodes that `roots` reach, as a depth-first search leaves them. It avoids `seen`."""
     order: list[Node] = []
-    seen: set[Node] = set()
+    seen = set() if seen is None else seen
     path: list[Node] = []
     pending = [iter(roots)]
     while pending:
@@ -56,3 +58,18 @@ def postorder(roots: Iterable[Node], successors: Mapping[Node, Iterable[Node]]) 
             if path:
                 order.append(path.pop())
     return order
+
+
+def on_cycles(successors: Mapping[Node, list[Node]]) -> set[Node]:
+    """The nodes that can reach themselves, by Kosaraju's algorithm."""
+    predecessors: dict[Node, list[Node]] = {node: [] for node in successors}
+    for node, targets in successors.items():
+        for target in targets:
+            predecessors[target].append(node)
+    cyclic: set[Node] = set()
+    seen: set[Node] = set()
+    for root in reversed(postorder(successors, successors)):
+        component = postorder([root], predecessors, seen)
+        if len(component) > 1 or root in successors[root]:
+            cyclic.update(component)
+    return cyclic

@@ -1,12 +1,14 @@
 """Whether one function's code may be compiled as part of another."""
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 
+from linkplan.ir.attributes import attribute_list, attribute_value
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import NAME, plain
-from linkplan.target.features import FeatureTable, Processor, feature_table
-from linkplan.target.processor import processor_of
+from linkplan.target.features import FeatureTable, Processor, feature_table, table_rows
+from linkplan.target.processor import processor_in, processor_of
+from linkplan.target.triple import architecture
 
 _VECTOR = re.compile(r"<\d+ x [^<>]*>(?!\*)")
 _CALL = re.compile(r"\b(?:call|invoke) ([^\n]*)")
@@ -15,7 +17,7 @@ _CALLEE = re.compile(rf"([@%]{NAME})\(")
 
 def inlining_obstacle(module: Module, caller: Symbol, callee: Symbol) -> str:
     """Why their targets forbid inlining `callee` into `caller`; "" if they allow it."""
-    ours, theirs = processor_of(module, caller), processor_of(module, callee)
+    ours, theirs = _subtarget(module, caller), _subtarget(module, callee)
     if ours == theirs:
         return ""
     table = feature_table(module.triple)
@@ -23,10 +25,50 @@ def inlining_obstacle(module: Module, caller: Symbol, callee: Symbol) -> str:
         return f"the caller lacks {', '.join(missing)}"
     if theirs.cpu not in table.cpus and theirs.cpu not in ("", ours.cpu):
         return f"the callee is for the CPU `{theirs.cpu}`, and the caller is not"
+    if not table.family:
+        return _obstacle_without_table(architecture(module.triple), ours, theirs)
     gains_features = table.family == "x86" and _missing(table, theirs, ours)
     if gains_features and (called := _passes_vectors_to(module, callee, ours)):
         return f"the caller's features could change how vectors are passed to {called}"
     return ""
+
+
+def _subtarget(module: Module, function: Symbol) -> Processor:
+    """Its processor, with the features that the triple and other attributes turn on."""
+    attributes = attribute_list(module.attribute_groups, function.attributes)
+    processor, name = processor_in(attributes), architecture(module.triple)
+    features = processor.features
+    if name.startswith(("arm", "thumb")) and not feature_table(module.triple).family:
+        features = ("+thumb-mode" if name.startswith("thumb") else "-thumb-mode", *features)
+    is_soft = attribute_value(attributes, "use-soft-float") == "true"
+    if is_soft and feature_table(module.triple).family != "aarch64":
+        features = (*features, "+soft-float")
+    return processor._replace(features=features)
+
+
+def _obstacle_without_table(name: str, caller: Processor, callee: Processor) -> str:
+    """A CPU's features are not known here, so any that a function leaves unsaid may be on."""
+    ours, theirs = ({one[1:]: one[0] for one in side.features} for side in (caller, callee))
+    extras = _extra_features(name)
+    if extras is not None:
+        if (caller.cpu or "generic") != (callee.cpu or "generic"):
+            return f"the caller is for the CPU `{caller.cpu}`, and the callee is not"
+        for feature in sorted((ours.keys() | theirs.keys()) - extras):
+            if ours.get(feature) != theirs.get(feature):
+                return f"the caller and the callee differ in the feature `{feature}`"
+    if extras is not None or not (callee.cpu or "generic").startswith("generic"):
+        off = [feature for feature, sign in ours.items() if sign == "-" != theirs.get(feature)]
+        return f"the caller turns off `{off[0]}`, and the callee does not" if off else ""
+    return ""
+
+
+@cache
+def _extra_features(architecture_name: str) -> frozenset[str] | None:
+    """Those that a caller may have beyond its callee's, or None if it may have any."""
+    for family, *features in table_rows("inlining"):
+        if architecture_name.replace("thumb", "arm").startswith(family):
+            return frozenset(features)
+    return None
 
 
 @lru_cache(maxsize=4096)

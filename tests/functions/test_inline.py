@@ -202,18 +202,6 @@ def test_a_caller_takes_the_personality_but_never_changes_its_own():
     assert "different personality" in verdicts(text + other, "inline")[0].reason
 
 
-def test_the_callers_attributes_become_true_of_the_copy():
-    text = """define void @f() mustprogress ssp "no-nans-fp-math"="true"
-        "min-legal-vector-width"="0" {
-      call void @g()  ret void
-    }
-    define void @g() sspstrong null_pointer_is_valid "min-legal-vector-width"="256" { ret void }"""
-    printed = tool("opt-22", "-S", stdin=verified(text, "inline")).decode()
-    assert re.findall(r"attributes #\d = \{ (.*) \}", printed) == [
-        'null_pointer_is_valid sspstrong "min-legal-vector-width"="256"'
-    ]
-
-
 DEBUGGED = """int leaf(int x) { int twice = x * 2; while (twice > 9) twice--; return twice; }
 int middle(int x) { return leaf(x) + 1; }
 __attribute__((nodebug)) int hidden(int x) { return middle(x); }

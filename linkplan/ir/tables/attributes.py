@@ -24,13 +24,23 @@ Argument = Literal[
 ]
 # The types of parameter or result that it suits. A plural also admits vectors.
 Suits = Literal["", "pointer", "pointers", "integer", "integers", "floats"]
-# What inlining a call does with a function attribute.
+# What inlining a call does with a function attribute. `alwaysinline` overrides the refusals, but
+# for `never`, `strict` and `unknown`.
 Inlining = Literal[
     "",  # nothing
-    "equal",  # the call is inlined only if both functions have it, or neither
+    "never",  # a callee that has it is not inlined
+    "only forced",  # likewise
+    "equal",  # the call is inlined only if both functions have the same, or neither has it
+    "unknown",  # likewise, for a keyword that has no row
+    "denormals",  # likewise, but a callee's `dynamic` mode suits any caller
+    "required",  # a callee that has it goes only into a caller that has it
+    "strict",  # likewise
+    "builtin",  # likewise, or into one that is `"no-builtins"`
+    "inherited",  # likewise, and a caller that is forced to take the callee gains it
     "both",  # the caller keeps it only if the callee has it too
     "either",  # the caller gains it from the callee
-    "never",  # a callee that has it is not inlined
+    "least",  # the caller gets the smaller number, or the only one
+    "greatest",  # the caller gets the larger number, or none if either has none
 ]
 
 
@@ -100,7 +110,7 @@ _ROWS = (
     _Row("allocsize", 51, FUNCTION, "pair"),
     _Row("writeonly", 52, FUNCTION | PARAMETER),
     _Row("speculatable", 53, FUNCTION),
-    _Row("strictfp", 54, FUNCTION, inlining="equal"),
+    _Row("strictfp", 54, FUNCTION, inlining="strict"),
     _Row("sanitize_hwaddress", 55, FUNCTION, inlining="equal"),
     _Row("nocf_check", 56, FUNCTION),
     _Row("optforfuzzing", 57, FUNCTION),
@@ -113,7 +123,7 @@ _ROWS = (
     _Row("sanitize_memtag", 64, FUNCTION, inlining="equal"),
     _Row("preallocated", 65, FUNCTION | PARAMETER, "type", "pointer"),
     _Row("nomerge", 66, FUNCTION),
-    _Row("null_pointer_is_valid", 67, FUNCTION, inlining="either"),
+    _Row("null_pointer_is_valid", 67, FUNCTION, inlining="inherited"),
     _Row("noundef", 68, VALUE),
     _Row("byref", 69, PARAMETER, "type", "pointer"),
     _Row("mustprogress", 70, FUNCTION, inlining="both"),
@@ -154,6 +164,42 @@ _ROWS = (
     _Row("nocreateundeforpoison", 105, FUNCTION, since=22),
 )
 ATTRIBUTES = {row.name: row for row in _ROWS}
+STACK_GUARDS = ("ssp", "sspstrong", "sspreq")  # from the weakest; a function has at most one
+
+# The string attributes that matter to inlining, apart from a target's features and SME's.
+STRING_ATTRIBUTES: dict[str, Inlining] = {
+    '"approx-func-fp-math"': "both",
+    '"branch-protection-pauth-lr"': "equal",
+    '"coroutine.presplit"': "never",
+    '"denormal-fp-math"': "denormals",
+    '"denormal-fp-math-f32"': "denormals",
+    '"less-precise-fpmad"': "both",
+    '"loader-replaceable"': "only forced",
+    '"micromips"': "required",
+    '"min-legal-vector-width"': "greatest",
+    '"mips16"': "required",
+    '"no-builtin-*"': "builtin",
+    '"no-builtins"': "required",
+    '"no-infs-fp-math"': "both",
+    '"no-jump-tables"': "either",
+    '"no-nans-fp-math"': "both",
+    '"no-signed-zeros-fp-math"': "both",
+    '"probe-stack"': "either",
+    '"profile-sample-accurate"': "either",
+    '"sign-return-address"': "equal",
+    '"sign-return-address-key"': "equal",
+    '"stack-probe-size"': "least",
+    '"unsafe-fp-math"': "both",
+    '"use-sample-profile"': "equal",
+}
+
+
+def inlining_rule(key: str) -> Inlining:
+    """For a keyword, or for a string attribute's key with its quotes."""
+    if key[0] != '"':
+        return ATTRIBUTES[key].inlining if key in ATTRIBUTES else "unknown"
+    return STRING_ATTRIBUTES.get('"no-builtin-*"' if key.startswith('"no-builtin-') else key, "")
+
 
 UNWIND_TABLES = Enumeration("kind of unwind table", "1 sync async", since=15)
 MEMORY_ACCESS = Enumeration("kind of access", "none read write readwrite")

@@ -21,6 +21,7 @@ from linkplan.ir.body.function import Block, Function, Instruction
 from linkplan.ir.body.operands import location_of
 from linkplan.ir.flags import integer_flag, module_flags
 from linkplan.ir.module import Module, Symbol
+from linkplan.ir.tables.attributes import STACK_GUARDS
 from linkplan.ir.types import pointer_to
 from linkplan.passes.base import FunctionContext, FunctionPass
 from linkplan.passes.properties import LCSSA, STACK_PROTECTED, Contract
@@ -37,7 +38,6 @@ _REPORT_OVERRUN = Symbol(
 _THREAD_GUARDS = {"x86_64": (257, 40), "i386": (256, 20)}
 _LINUX_WITH_GUARD_VARIABLE = ("aarch64", "riscv64")
 _KERNEL_CODE_MODEL = 2
-_LEVELS = ("ssp", "sspstrong", "sspreq")
 
 
 @dataclass(frozen=True)
@@ -70,10 +70,12 @@ def _knows_guard(module: Module) -> bool:
 
 def _raise_level(function: Function, module: Module, level: str) -> bool:
     attributes = attribute_list(module.attribute_groups, function.symbol.attributes)
-    if any(stronger in attributes for stronger in _LEVELS[_LEVELS.index(level) :]):
+    if any(stronger in attributes for stronger in STACK_GUARDS[STACK_GUARDS.index(level) :]):
         return False
     # Outside a group, `alignstack=8` is spelled `alignstack(8)`.
-    kept = [re.sub(r"^(\w+)=(\d+)$", r"\1(\2)", one) for one in attributes if one not in _LEVELS]
+    kept = [
+        re.sub(r"^(\w+)=(\d+)$", r"\1(\2)", one) for one in attributes if one not in STACK_GUARDS
+    ]
     function.symbol = function.symbol._replace(attributes=" ".join([*kept, level]))
     return True
 

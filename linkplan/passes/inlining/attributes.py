@@ -1,61 +1,90 @@
-"""Function attributes speak of a whole body. So the caller's must become true of inlined code."""
+"""What the function attributes of a caller and a callee mean for inlining one into the other.
 
-from linkplan.ir.attributes import attribute_key, attribute_value
+The rule for each attribute is in its row of `ir/tables/attributes.py`.
+"""
 
-# These change what instructions mean, or how they are instrumented.
-_MUST_AGREE = (
-    "strictfp",
-    "sanitize_address",
-    "sanitize_hwaddress",
-    "sanitize_memory",
-    "sanitize_memtag",
-    "sanitize_thread",
-    "safestack",
-    "shadowcallstack",
-    '"denormal-fp-math"',
-    '"denormal-fp-math-f32"',
-)
-_PROMISES = (
-    "mustprogress",
-    '"approx-func-fp-math"="true"',
-    '"less-precise-fpmad"="true"',
-    '"no-infs-fp-math"="true"',
-    '"no-nans-fp-math"="true"',
-    '"no-signed-zeros-fp-math"="true"',
-    '"unsafe-fp-math"="true"',
-)
-_DEMANDS = (
-    "noimplicitfloat",
-    "null_pointer_is_valid",
-    "speculative_load_hardening",
-    '"no-jump-tables"="true"',
-    '"no-builtin',
-    '"probe-stack"',
-    '"stack-probe-size"',
-)
-_GUARD_LEVELS = ("ssp", "sspstrong", "sspreq")
-_VECTOR_WIDTH = "min-legal-vector-width"
+from collections.abc import Iterable
+
+from linkplan.ir.attributes import attribute_key
+from linkplan.ir.tables.attributes import STACK_GUARDS, inlining_rule
+
+# By key, such as `uwtable` or `"probe-stack"`, the whole attribute.
+Attributes = dict[str, str]
+
+_DENORMALS = '"denormal-fp-math"'
 
 
-def attribute_obstacle(caller: list[str], callee: list[str]) -> str:
-    differing = (set(caller) ^ set(callee)) if caller != callee else ()
-    keys = set(map(attribute_key, differing))
-    key = next((key for key in _MUST_AGREE if key in keys), None)
-    return f"the caller and the callee differ in `{key}`" if key else ""
+def by_key(attributes: Iterable[str]) -> Attributes:
+    return {attribute_key(one): one for one in attributes}
 
 
-def merged_attributes(caller: list[str], callee: list[str]) -> list[str]:
-    """The caller keeps a promise only if both make it, and takes on the callee's demands."""
-    merged = {attribute_key(one): one for one in caller if one in callee or one not in _PROMISES}
-    merged |= {attribute_key(one): one for one in callee if one.startswith(_DEMANDS)}
-    levels = [level for level in _GUARD_LEVELS if level in caller or level in callee]
-    for weaker in levels[:-1]:
-        merged.pop(weaker, None)
-    merged |= {level: level for level in levels[-1:]}
-    ours, theirs = (attribute_value(one, _VECTOR_WIDTH) or "" for one in (caller, callee))
-    key = f'"{_VECTOR_WIDTH}"'
-    if not theirs.isdigit():  # any width may be needed
-        merged.pop(key, None)
-    elif ours.isdigit():
-        merged[key] = f'{key}="{max(ours, theirs, key=lambda width: (len(width), width))}"'
-    return list(merged.values())
+def attribute_obstacle(caller: Attributes, callee: Attributes, *, forced: bool) -> str:
+    """Why they rule the call out, or "". `alwaysinline` overrides all but what would miscompile."""
+    for key in callee | caller:
+        rule, ours, theirs = inlining_rule(key), caller.get(key), callee.get(key)
+        if theirs and (rule == "never" or (rule == "only forced" and not forced)):
+            return f"the callee is `{key}`"
+        if ours == theirs:
+            continue
+        if rule == "unknown":
+            return f"the caller and the callee differ in `{key}`, which linkplan does not know"
+        if rule == "strict" and theirs:
+            return f"the callee is `{key}`, and the caller is not"
+        if forced:
+            continue
+        if rule == "equal" or (rule == "denormals" and not _denormals_fit(caller, callee, key)):
+            return f"the caller and the callee differ in `{key}`"
+        is_covered = rule == "builtin" and '"no-builtins"' in caller
+        if rule in ("required", "inherited", "builtin") and not ours and not is_covered:
+            return f"the callee is `{key}`, and the caller is not"
+    return ""
+
+
+def merged_attributes(caller: Attributes, callee: Attributes) -> Attributes:
+    """The caller's, once they also hold for the callee's code."""
+    merged = {key: _merged(key, caller.get(key), callee.get(key)) for key in caller | callee}
+    # A caller without a guard may be the code that sets the guard up, and so gains none.
+    if not caller.keys().isdisjoint(STACK_GUARDS):
+        *weaker, strongest = (guard for guard in STACK_GUARDS if guard in merged)
+        merged |= dict.fromkeys(weaker) | {strongest: strongest}
+    return {key: attribute for key, attribute in merged.items() if attribute}
+
+
+def _merged(key: str, ours: str | None, theirs: str | None) -> str | None:
+    match inlining_rule(key):
+        case "both" if _is_on(ours) and not _is_on(theirs):
+            return f'{key}="false"' if key[0] == '"' else None
+        case "either" | "inherited" if _is_on(theirs) and not _is_on(ours):
+            return theirs
+        case "least" if theirs:
+            return min(ours or theirs, theirs, key=number_in)
+        case "greatest" if ours:
+            return theirs and max(ours, theirs, key=number_in)
+    return ours
+
+
+def _value(attribute: str | None) -> str:
+    return (attribute or "").partition("=")[2].strip(' "')
+
+
+def _is_on(attribute: str | None) -> bool:
+    return bool(attribute) and (str(attribute)[0] != '"' or _value(attribute) not in ("", "false"))
+
+
+def number_in(attribute: str) -> int:
+    """4096 for `"stack-probe-size"="4096"`, and 0 for a value that is no number."""
+    try:
+        return int(_value(attribute), 0)
+    except ValueError:
+        return 0
+
+
+def _denormals_fit(caller: Attributes, callee: Attributes, key: str) -> bool:
+    modes = zip(_denormal_modes(caller, key), _denormal_modes(callee, key), strict=True)
+    return all(theirs in (ours, "dynamic") for ours, theirs in modes)
+
+
+def _denormal_modes(attributes: Attributes, key: str) -> tuple[str, str]:
+    """Those for results and for operands. The modes of `float` default to the general ones."""
+    results, _, operands = _value(attributes.get(key) or attributes.get(_DENORMALS)).partition(",")
+    return results or "ieee", operands or results or "ieee"

@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 
-from linkplan.ir.body.allocas import is_fixed_alloca
+from linkplan.ir.body.allocas import is_fixed_alloca, parse_alloca
 from linkplan.ir.body.calls import Call, call_attributes, parse_call
 from linkplan.ir.body.errors import blaming
 from linkplan.ir.body.function import Function, Instruction
@@ -11,6 +11,8 @@ from linkplan.ir.body.opcodes import FUNCLET_PADS
 from linkplan.ir.body.reader import instruction_count, open_function
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import plain
+from linkplan.ir.tables.opcodes import OPCODES
+from linkplan.passes.inlining.attributes import by_key
 from linkplan.passes.inlining.workspace import Workspace
 
 # Intrinsics whose meaning depends on the frame that they are called in, or that can unwind.
@@ -19,6 +21,7 @@ _BOUND_TO_FRAME = re.compile(
     r"|stackprotector|icall\.branch\.funnel|coro\.|eh\.(?!typeid)|seh\.|call\.preallocated"
     r"|wasm\.(?:re)?throw|swift\.async|experimental\.(?:deoptimize|guard|gc\.|convergence\.|patchpoint))"
 )
+_FLOAT_OVERLOAD = re.compile(r"\.(?:(?:nx)?v\d+)?(?:b|ppc)?f\d+\b")  # as in `llvm.sqrt.v4f32`
 _UNWINDING_ASSEMBLY = re.compile(r'asm[^"]*\bunwind\b')
 
 
@@ -27,7 +30,7 @@ class Callee:
 
     def __init__(self, symbol: Symbol, workspace: Workspace) -> None:
         self.symbol, self._workspace = symbol, workspace
-        self.attributes = workspace.attributes(symbol.attributes)
+        self.attributes = by_key(workspace.attributes(symbol.attributes))
 
     @cached_property
     def size(self) -> int:
@@ -66,6 +69,22 @@ class Callee:
     @cached_property
     def fixed_allocas(self) -> set[Instruction]:
         return set(filter(is_fixed_alloca, self.function.entry.instructions))
+
+    @cached_property
+    def frame_size(self) -> int:
+        """The bytes of its fixed slots."""
+        with blaming(self.symbol):
+            slots = [parse_alloca(one.text) for one in self.fixed_allocas]
+            return sum(self._workspace.layout.size(one.type) * int(one.length) for one in slots)
+
+    @cached_property
+    def computes_with_floats(self) -> bool:
+        on_floats = (row.name for row in OPCODES.values() if "float" in (row.takes, row.gives))
+        calls_intrinsic = any(
+            call.callee.startswith("@llvm.") and _FLOAT_OVERLOAD.search(call.callee)
+            for call in self.calls.values()
+        )
+        return calls_intrinsic or not self.opcodes.isdisjoint(on_floats)
 
     @cached_property
     def grows_stack(self) -> bool:

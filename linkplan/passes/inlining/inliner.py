@@ -7,7 +7,7 @@ again. Going round a cycle of calls ends at the call whose callee is not finishe
 import re
 from typing import NamedTuple
 
-from linkplan.analysis.control_flow import postorder
+from linkplan.analysis.control_flow import on_cycles, postorder
 from linkplan.diagnostics import LinkplanError, failure
 from linkplan.ir.body.addresses import pin_blocks
 from linkplan.ir.body.calls import Call, parse_call
@@ -21,7 +21,7 @@ from linkplan.ir.names import NAME, plain
 from linkplan.ir.references import references
 from linkplan.journal.events import InlineVerdict
 from linkplan.journal.log import Log
-from linkplan.passes.inlining.attributes import merged_attributes
+from linkplan.passes.inlining.attributes import by_key, merged_attributes
 from linkplan.passes.inlining.callee import Callee
 from linkplan.passes.inlining.caller import CallerWriter
 from linkplan.passes.inlining.legality import (
@@ -71,6 +71,9 @@ class _Inliner:
             if symbol.kind == "function" and not symbol.is_declaration
         }
         callees = {name: self._callees(symbol) for name, symbol in defined.items()}
+        self._workspace.recursive = on_cycles(
+            {name: [one for one in callees[name] if one in defined] for name in defined}
+        )
         # Nobody waits for a callee that is too large already, so a cycle through it is no cycle.
         as_written = (Callee(symbol, self._workspace) for symbol in defined.values())
         self._finished = {one.symbol.name: one for one in as_written if self._is_too_large(one)}
@@ -141,7 +144,7 @@ class _Inliner:
         size = f"the callee has {callee.size} instruction{'s' * (callee.size != 1)}"
         if not forced and self._is_too_large(callee):
             return Verdict(False, f"{size}, over the threshold of {self._threshold}")
-        if obstacle := site_obstacle(Site(caller, call, callee), self._workspace):
+        if obstacle := site_obstacle(Site(caller, call, callee), self._workspace, forced=forced):
             return Verdict(False, obstacle)
         if obstacle := inlining_obstacle(self._workspace.module, caller.symbol, symbol):
             if not forced:
@@ -205,10 +208,10 @@ class _Inliner:
 
     def _adopt_header(self, caller: Function, callee: Callee) -> None:
         symbol = caller.symbol
-        attributes = self._workspace.attributes(symbol.attributes)
+        attributes = by_key(self._workspace.attributes(symbol.attributes))
         merged = merged_attributes(attributes, callee.attributes)
         if merged != attributes:
-            symbol = symbol._replace(attributes=self._workspace.groups.add(merged))
+            symbol = symbol._replace(attributes=self._workspace.groups.add(merged.values()))
         if callee.needs_personality and not personality_of(symbol):
             symbol = symbol._replace(
                 extras=f"{symbol.extras} {personality_of(callee.symbol)}".lstrip()

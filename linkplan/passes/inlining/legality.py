@@ -10,15 +10,18 @@ from linkplan.ir.body.values import label_names
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import STRING
 from linkplan.ir.types import parse_type, type_start
-from linkplan.passes.inlining.attributes import attribute_obstacle
+from linkplan.passes.inlining.attributes import Attributes, attribute_obstacle, by_key, number_in
 from linkplan.passes.inlining.callee import Callee
+from linkplan.passes.inlining.sme import sme_obstacle
 from linkplan.passes.inlining.workspace import Workspace
 
 _CONVENTION = re.compile(r"\bcc ?\d+|\b\w+cc\b|\b(?:amdgpu|ptx|spir)_\w+")
 _FRAME_PARAMETER = re.compile(r"\b(?:inalloca|preallocated|swifterror|swiftasync)\b")
 _COLLECTOR = re.compile(rf"^gc\s*{STRING}")
 _PERSONALITY = re.compile(r"(?:^| )(personality\b.*)", re.DOTALL)
-_SPECIAL_FUNCTIONS = ("naked", "returns_twice", "noduplicate", "presplitcoroutine")
+_UNSPLIT_COROUTINE = ("presplitcoroutine", '"coroutine.presplit"')
+# LLVM's limit, in bytes, on the frame that a function may add to each level of a recursion.
+MAX_FRAME_IN_RECURSION = 1024
 
 
 class Site(NamedTuple):
@@ -37,17 +40,40 @@ def definition_obstacle(symbol: Symbol, workspace: Workspace) -> str:
     return replaceable and f"the callee {replaceable}"
 
 
-def site_obstacle(site: Site, workspace: Workspace) -> str:
-    special = next((one for one in _SPECIAL_FUNCTIONS if one in site.callee.attributes), None)
-    if special:
-        return f"the callee is `{special}`"
-    caller_attributes = workspace.attributes(site.caller.symbol.attributes)
-    return (
-        site.callee.body_obstacle
+def site_obstacle(site: Site, workspace: Workspace, *, forced: bool) -> str:
+    caller, callee = by_key(workspace.attributes(site.caller.symbol.attributes)), site.callee
+    obstacle = (
+        attribute_obstacle(caller, callee.attributes, forced=forced)
+        or callee.body_obstacle
         or _call_obstacle(site, workspace)
         or _runtime_obstacle(site)
-        or attribute_obstacle(caller_attributes, site.callee.attributes)
+        or _context_obstacle(caller, callee)
     )
+    if obstacle or forced:
+        return obstacle
+    is_recursive = site.caller.symbol.name in workspace.recursive
+    return sme_obstacle(caller, callee) or _frame_obstacle(caller, callee, is_recursive)
+
+
+def _context_obstacle(caller: Attributes, callee: Callee) -> str:
+    """What some kinds of function can't hold."""
+    if callee.grows_stack and not caller.keys().isdisjoint(_UNSPLIT_COROUTINE):
+        return "the callee grows the stack, which a coroutine may not before it is split"
+    if "strictfp" in caller.keys() - callee.attributes and callee.computes_with_floats:
+        return "the caller is `strictfp`, and the callee's floating point operations are not"
+    return ""
+
+
+def _frame_obstacle(caller: Attributes, callee: Callee, is_recursive: bool) -> str:
+    """A slot of the callee lasts for the call. In a copy, it lasts as long as the caller runs."""
+    limit = caller.get('"inline-max-stacksize"')
+    if limit and callee.frame_size > number_in(limit):
+        return f"the callee's frame of {callee.frame_size:,} bytes is over the caller's `{limit}`"
+    if is_recursive and callee.grows_stack:
+        return "the caller is recursive, and the callee's frame has no fixed size"
+    if is_recursive and callee.frame_size > MAX_FRAME_IN_RECURSION:
+        return f"the caller is recursive, and the callee's frame has {callee.frame_size:,} bytes"
+    return ""
 
 
 def personality_of(function: Symbol) -> str:

@@ -29,6 +29,8 @@ from linkplan.passes.inlining.metadata import MetadataCopy
 from linkplan.passes.inlining.stack import StackCode
 from linkplan.passes.inlining.workspace import Workspace
 
+# Several kinds, such as `!tbaa` and `!fpmath`, are valid on a `call` but not on an `invoke`.
+_KEPT_ON_INVOKE = ("!dbg", "!prof", "!srcloc")
 _TAIL = re.compile(r"^tail\s+")
 _CALL_KEYWORD = re.compile(
     r"^(?:notail\s+)?call(?:\s+(?:nnan|ninf|nsz|arcp|contract|afn|reassoc|fast)\b)*"
@@ -51,6 +53,8 @@ class Splice:
         )
         self._at_call = f", !dbg {self._metadata.location}" if self._metadata.location else ""
         self._stack = StackCode(writer, workspace, self._at_call)
+        is_strict = "strictfp" in workspace.attributes(site.caller.symbol.attributes)
+        self._becomes_strict = is_strict and "strictfp" not in site.callee.attributes
         self._normal, self._pad = label_names(site.call.destinations) or ("", "")
         self._names: dict[str, str] = {}  # what stands for each of the callee's local names
         self._last_labels: dict[str, str] = {}  # new invokes cut a block in pieces
@@ -116,6 +120,9 @@ class Splice:
         copy = Instruction(
             original.name and self._names[original.name], opcode, _TAIL.sub("", text)
         )
+        if self._becomes_strict and original in self._callee.calls:
+            call = parse_call(copy.text)
+            copy.text = str(call._replace(attributes=f"{call.attributes} strictfp".lstrip()))
         if opcode == "ret":
             self._return(text, after)
         elif original in self._callee.fixed_allocas:
@@ -142,9 +149,10 @@ class Splice:
         call, normal = parse_call(copy.text), self._fresh_name()
         destinations = f"to label {normal} unwind label {self._pad}"
         invoke = call._replace(
-            head=_CALL_KEYWORD.sub("invoke", call.head), destinations=destinations
+            head=_CALL_KEYWORD.sub("invoke", call.head),
+            destinations=destinations,
+            attachments={k: node for k, node in call.attachments.items() if k in _KEPT_ON_INVOKE},
         )
-        invoke.attachments.pop("!fpmath", None)
         self._writer.add(copy.name, "invoke", str(invoke))
         self._writer.start(normal)
 

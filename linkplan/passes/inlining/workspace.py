@@ -28,6 +28,7 @@ class Workspace:
         # Every version of LLVM reads `i8*`, so that serves a module that has no pointers yet.
         self.typed_pointers = module.typed_pointers is not False
         self.byte_pointer = pointer_to("i8", 0, typed=self.typed_pointers)
+        self.recursive: set[str] = set()  # the functions on a cycle of direct calls
         self.interposition = Interposition(module)
 
     @cached_property
