@@ -1,15 +1,15 @@
 """The destination's triple, data layout and module assembly, as sources join it."""
 
 import re
-from pathlib import PurePath
 
-from linkplan.diagnostics import Place, error, warning
+from linkplan.diagnostics import Diagnostic, error, warning
 from linkplan.ir.module import Module
 from linkplan.link.destination import Destination
-from linkplan.target.triple import architecture, merged_triple, same_target
+from linkplan.target.layout_editions import conflicts, is_later_edition
+from linkplan.target.triple import differing_parts, is_of_libdevice, merged_triple
 
-_LIBDEVICE_TRIPLES = ("nvptx64-nvidia-gpulibs", "nvptx-unknown-unknown")
 _LIBDEVICE_LAYOUT = "e-i64:64-v16:16-v32:32-n16:32:64"
+_MEMBER = re.compile(r"(.+)\(.*\)")  # `libm.a(sin.o)`
 # ARM and Thumb modules may be linked, so each one's assembly must say which it is.
 _ASSEMBLY_MODES = {
     "arm": (".text", ".balign 4", ".arm"),
@@ -22,49 +22,80 @@ class Target:
         self._destination = destination
         self.triple, self.datalayout, self.asm = module.triple, module.datalayout, list(module.asm)
         self.origins = {key: module.origin_of(key) for key in ("triple", "datalayout")}
+        # For each mismatch: its index among the errors or warnings, and the later inputs with it.
+        self._reported: dict[tuple[object, ...], tuple[int, Diagnostic, list[str]]] = {}
 
     def admit(self, source: Module, on_mismatch: str) -> None:
-        if not self.triple and source.triple:
-            self.triple, self.origins["triple"] = source.triple, source.origin_of("triple")
-        if not self.datalayout and source.datalayout:
-            self.datalayout = source.datalayout
-            self.origins["datalayout"] = source.origin_of("datalayout")
-        if on_mismatch == "retarget" or self._is_libdevice(source):
+        if not self.triple:
+            self._take_triple(source)
+        if not self.datalayout:
+            self._take_layout(source)
+        is_same = (source.triple, source.datalayout) == (self.triple, self.datalayout)
+        if is_same or on_mismatch == "retarget":
             return
-        if not same_target(self.triple, source.triple):
-            self._report("triple", self.triple, source.triple, source, on_mismatch)
-        elif source.datalayout and _entries(source.datalayout) != _entries(self.datalayout):
-            self._report("datalayout", self.datalayout, source.datalayout, source, on_mismatch)
-        self.triple = merged_triple(self.triple, source.triple)
+        triple = merged_triple(self.triple, source.triple)
+        if parts := differing_parts(self.triple, source.triple):
+            what = f"target triple, in its {' and '.join(parts)}"
+            self._report("triple", what, self.triple, source.triple, source, on_mismatch)
+        elif source.datalayout and not _is_libdevice(source.triple, source.datalayout):
+            self._merge_layout(source, triple, on_mismatch)
+        if triple != self.triple:
+            self._take_triple(source)
 
     def append_asm(self, source: Module) -> None:
         if source.asm:
             mode = re.match(r"arm(?!64)|thumb|", source.triple)
             self.asm += [*_ASSEMBLY_MODES.get(mode[0] if mode else "", ()), *source.asm]
 
-    def _is_libdevice(self, source: Module) -> bool:
-        """CUDA's libdevice is written to fit every NVPTX target."""
-        file = PurePath(source.origin_of("triple").file).name
-        return (
-            file.startswith("libdevice")
-            and architecture(self.triple).startswith("nvptx")
-            and source.triple in _LIBDEVICE_TRIPLES
-            and source.datalayout in ("", _LIBDEVICE_LAYOUT)
+    def _take_triple(self, source: Module) -> None:
+        self.triple, self.origins["triple"] = source.triple, source.origin_of("triple")
+
+    def _take_layout(self, source: Module) -> None:
+        self.datalayout = source.datalayout
+        self.origins["datalayout"] = source.origin_of("datalayout")
+
+    def _merge_layout(self, source: Module, triple: str, on_mismatch: str) -> None:
+        ours, theirs = self.datalayout, source.datalayout
+        if _is_libdevice(self.triple, ours) or is_later_edition(theirs, ours, triple):
+            self._take_layout(source)
+        elif found := conflicts(ours, theirs, triple):
+            ours, theirs = ("-".join(filter(None, side)) for side in zip(*found, strict=True))
+            self._report("datalayout", "data layout", ours, theirs, source, on_mismatch)
+
+    def _report(
+        self, key: str, what: str, ours: str, theirs: str, source: Module, on_mismatch: str
+    ) -> None:
+        """A library's members mostly differ alike, so those after the first are only counted."""
+        place, message = source.origin_of(key), f"`{source.name}` has a different {what}"
+        notes = [
+            f"{origin} has " + (f"`{parts}`" if parts else "no such part")
+            for origin, parts in ((self.origins[key], ours), (place, theirs))
+        ]
+        if on_mismatch == "warn":
+            reports = self._destination.log.warnings
+            found = warning("target-mismatch", message, place, notes=notes)
+        else:
+            reports = self._destination.errors
+            cure = "rebuild it for this target, or add `target-mismatch: retarget` or `warn`"
+            found = error("target-mismatch", message, place, notes=notes, help=cure)
+        archive = _MEMBER.fullmatch(source.name)
+        group = (
+            self._destination.arrivals[-1].edge,
+            archive and archive[1],
+            on_mismatch,
+            ours,
+            theirs,
+        )
+        index, first, others = self._reported.setdefault(group, (len(reports), found, []))
+        if first is found:
+            reports.append(found)
+            return
+        others.append(source.name)
+        more = f" and {len(others) - 1:,} more" if len(others) > 1 else ""
+        reports[index] = first._replace(
+            notes=(*first.notes, f"the same holds for {others[0]}{more}")
         )
 
-    def _report(self, key: str, ours: str, theirs: str, source: Module, on_mismatch: str) -> None:
-        place: Place = source.origin_of(key)
-        what = "target triple" if key == "triple" else "data layout"
-        message = f"`{source.name}` has a different {what}"
-        notes = f"{self.origins[key]} has `{ours}`", f"{place} has `{theirs}`"
-        if on_mismatch == "warn":
-            self._destination.log.warn(warning("target-mismatch", message, place, notes=notes))
-        else:
-            cure = "rebuild it for this target, or add `target-mismatch: retarget` or `warn`"
-            self._destination.errors.append(
-                error("target-mismatch", message, place, notes=notes, help=cure)
-            )
 
-
-def _entries(layout: str) -> set[str]:
-    return set(layout.split("-"))
+def _is_libdevice(triple: str, layout: str) -> bool:
+    return is_of_libdevice(triple) and layout == _LIBDEVICE_LAYOUT

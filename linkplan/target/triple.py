@@ -30,6 +30,7 @@ _DEFAULT_ENVIRONMENTS = {"linux": "gnu", "windows": "msvc"}
 _SYSTEM = re.compile(r"linux|windows|win32|mingw|darwin|macos|wasi|emscripten|fuchsia|\w+bsd|cuda")
 _ENVIRONMENT = re.compile(r"eabi|elf|gnu|musl|android")
 _VERSIONED = re.compile(r"(.*?)((?:[0-9]{1,9}(?:\.[0-9]{1,9})*)?)", re.DOTALL)
+_LIBRARY_VERSION = re.compile(r"[0-9](?:\.[0-9]+)+$")  # as in Zig's `gnu2.31.0` and `gnux322.31.0`
 _FORMATS_BY_ARCHITECTURE = {"wasm": "Wasm", "nvptx": "PTX", "spir": "SPIR-V", "dxil": "DXContainer"}
 _FORMATS_BY_SYSTEM = {"windows": "COFF", "uefi": "COFF", "aix": "XCOFF", "zos": "GOFF"}
 _FORMATS_BY_SUFFIX = {"xcoff": "XCOFF", "coff": "COFF", "elf": "ELF", "macho": "Mach-O"}
@@ -62,6 +63,7 @@ def parse_triple(text: str) -> Triple:
     system = _SYSTEM_ALIASES.get(system, system)
     if environment.startswith(("msvc", "android")):
         environment = _split_version(environment)[0]
+    environment = _LIBRARY_VERSION.sub("", environment)
     return Triple(
         _ARCHITECTURE_ALIASES.get(architecture, architecture),
         "" if vendor in _GENERIC_VENDORS else vendor,
@@ -72,16 +74,35 @@ def parse_triple(text: str) -> Triple:
 
 
 def same_target(first: str, second: str) -> bool:
-    """Whether code for both may be linked. An empty triple fits any."""
-    return not first or not second or _identity(first) == _identity(second)
+    """Whether code for both may be linked."""
+    return not differing_parts(first, second)
+
+
+def differing_parts(first: str, second: str) -> list[str]:
+    """What keeps two triples from being one target, such as ["architecture", "system"]."""
+    if _fits_any(first, like=second) or _fits_any(second, like=first):
+        return []
+    parts = zip(Triple._fields, _identity(first), _identity(second), strict=True)
+    return [name for name, ours, theirs in parts if ours != theirs]
 
 
 def merged_triple(destination: str, source: str) -> str:
-    """The triple of a link's result: the destination's, or the later of two Apple versions."""
-    if not destination or not source:
+    """The triple of a link's result: the destination's, unless the source's says more."""
+    if not destination or _fits_any(source, like=destination):
         return destination or source
     ours, theirs = parse_triple(destination), parse_triple(source)
-    return source if theirs.vendor == "apple" and theirs.version > ours.version else destination
+    is_later = theirs.vendor == "apple" and theirs.version > ours.version
+    return source if is_later or _fits_any(destination, like=source) else destination
+
+
+def is_unknown(triple: str) -> bool:
+    """Whether it names no target at all, as llvmlite's `unknown-unknown-unknown`."""
+    return set(triple.split("-")) == {"unknown"}
+
+
+def is_of_libdevice(triple: str) -> bool:
+    """CUDA's libdevice is written to fit every NVPTX target."""
+    return triple in ("nvptx64-nvidia-gpulibs", "nvptx-unknown-unknown")
 
 
 def architecture(triple: str) -> str:
@@ -101,6 +122,10 @@ def object_format(triple: str) -> str:
     return (
         "Mach-O" if parts.system in _APPLE_SYSTEMS else _FORMATS_BY_SYSTEM.get(parts.system, "ELF")
     )
+
+
+def _fits_any(triple: str, *, like: str) -> bool:
+    return not triple or is_unknown(triple) or (is_of_libdevice(triple) and like[:5] == "nvptx")
 
 
 def _identity(triple: str) -> Triple:

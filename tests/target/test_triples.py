@@ -13,6 +13,10 @@ from linkplan.target.triple import merged_triple, object_format, same_target
         ("armv7-none-eabi", "thumbv7-unknown-none-eabi"),
         ("x86_64-pc-windows-msvc19.33.0", "x86_64-pc-win32"),
         ("x86_64-w64-mingw32", "x86_64-pc-windows-gnu"),
+        ("x86_64-unknown-linux5.10.0-gnu2.31.0", "x86_64-linux-gnu"),
+        ("x86_64-unknown-linux4.19.0-gnux322.31.0", "x86_64-linux-gnux32"),
+        ("unknown-unknown-unknown", "arm64-apple-macosx"),
+        ("nvptx64-nvidia-gpulibs", "nvptx-nvidia-cuda"),
         ("wasm32", "wasm32-unknown-unknown"),
     ],
 )
@@ -31,6 +35,7 @@ def test_two_spellings_of_one_target(first, second):
         ("armv7-none-eabi", "thumbv6m-none-eabi"),
         ("arm64-apple-ios17", "arm64-apple-ios17-simulator"),
         ("arm64-apple-ios", "arm64-apple-macosx"),
+        ("nvptx64-nvidia-gpulibs", "amdgcn-amd-amdhsa"),
         ("wasm32-wasip1", "wasm32-wasip2"),
     ],
 )

@@ -8,6 +8,7 @@ from linkplan.ir.metadata import operands_of
 from linkplan.ir.module import Module
 from linkplan.load.dialects.debug_records import calls_debug_intrinsics
 from linkplan.load.dialects.flags import MINIMUM_FLAGS_SINCE, has_minimum_flags
+from linkplan.load.dialects.layouts import layouts_asked_by
 from linkplan.load.dialects.marks import (
     DEBUG_RECORDS_SINCE,
     SIZELESS_LIFETIMES_SINCE,
@@ -61,7 +62,7 @@ def dialect_of(module: Module) -> Dialect:
         False if calls_debug else version >= DEBUG_RECORDS_SINCE or None,
         False if has_sized_lifetimes else version >= SIZELESS_LIFETIMES_SINCE or None,
         version >= MINIMUM_FLAGS_SINCE or has_minimum_flags(module),
-        frozenset({module.datalayout} - {""}),
+        layouts_asked_by(module),
         module.name,
     )
 

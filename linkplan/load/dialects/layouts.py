@@ -8,25 +8,36 @@ from linkplan.ir.module import Module
 from linkplan.ir.names import plain
 from linkplan.journal.log import Log
 from linkplan.load.dialects.marks import mentions
+from linkplan.target.layout_editions import is_later_edition, latest_edition
+from linkplan.target.triple import is_of_libdevice, is_unknown
 
 _ALIGNED_I128 = "i128:128"
-_LATER_ADDITIONS = {_ALIGNED_I128, "p270:32:32", "p271:32:32", "p272:64:64", "Fn32"}
+_LATEST = "latest"  # among the layouts of a link: whichever is the latest for each module's target
+
+
+def layouts_asked_by(module: Module) -> frozenset[str]:
+    """The layouts that `module` would have the others of its link brought up to.
+
+    One with llvmlite's defaults is for a JIT that aborts on any layout but its own LLVM's.
+    """
+    if module.datalayout:
+        return frozenset({module.datalayout})
+    return frozenset({_LATEST} if is_unknown(module.triple) else ())
 
 
 def with_newest_layout(module: Module, layouts: Collection[str], log: Log) -> Module:
     """`module` with the fullest of `layouts` that is a later edition of its own."""
-    own = set(module.datalayout.split("-"))
-    editions = [layout for layout in layouts if _is_later_edition(set(layout.split("-")), own)]
-    if not editions or not module.triple:
+    own, triple = module.datalayout, module.triple
+    if is_of_libdevice(triple):
+        return module  # it is written for any of them
+    offered = (latest_edition(own, triple) if one == _LATEST else one for one in layouts)
+    editions = [layout for layout in offered if is_later_edition(layout, own, triple)]
+    if not editions:
         return module
     layout = max(sorted(editions), key=len)
     if _ALIGNED_I128 in layout and _ALIGNED_I128 not in own:
         _warn_of_i128(module, log)
     return replace(module, datalayout=layout)
-
-
-def _is_later_edition(other: set[str], own: set[str]) -> bool:
-    return own < other and other - own <= _LATER_ADDITIONS
 
 
 def _warn_of_i128(module: Module, log: Log) -> None:
