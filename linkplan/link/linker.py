@@ -14,11 +14,7 @@ from linkplan.journal.log import Log
 from linkplan.link.destination import Arrival, Destination
 from linkplan.link.edge_linkage import EdgeLinkage
 from linkplan.link.flags import FlagMerger
-from linkplan.link.hazards import (
-    warn_of_dropped_linkonce,
-    warn_of_names_in_assembly,
-    warn_of_strong_left_behind,
-)
+from linkplan.link.hazards.survey import hazards
 from linkplan.link.moving import Mover
 from linkplan.link.options import LinkOptions
 from linkplan.link.search import LibrarySearch
@@ -42,12 +38,14 @@ class Linker:
         self._selections: dict[int, tuple[Module, Selection]] = {}
         self._open: list[Selection] = []
         self._searches: list[LibrarySearch] = []  # of earlier edges
+        self._sources: list[Source] = []
         self._edge: int | None = None
         self._adopt(destination)
 
     def link(self, sources: Sequence[Source], options: LinkOptions, edge: int | None) -> None:
         self._close_edge()
         self._edge = edge
+        self._sources += sources
         if options.duplicates == "override":
             self._searches.clear()  # what the edge forces in is to stay
         search = self._take_from(sources, options)
@@ -87,9 +85,7 @@ class Linker:
     def finish(self) -> Module:
         self._close_edge()
         destination, target = self._destination, self._target
-        warn_of_dropped_linkonce(destination)
-        warn_of_strong_left_behind(destination)
-        warn_of_names_in_assembly(destination)
+        self.log.warnings += hazards(destination, target, self._sources)
         modules = [arrival.module for arrival in destination.arrivals]
         version = max(module.version or 0 for module in modules) or None
         mover = Mover(destination, target.datalayout, _has_typed_pointers(modules, version))
@@ -104,7 +100,7 @@ class Linker:
             source_filename=modules[0].source_filename,
             triple=target.triple,
             datalayout=target.datalayout,
-            asm=tuple(target.asm),
+            asm=tuple(line for piece in target.assembly for line in piece.lines),
             types=destination.structs.bodies(mover.used_structs),
             comdats={name: comdat.kind for name, comdat in comdats.items()},
             symbols=symbols,

@@ -1,6 +1,7 @@
 """The destination's triple, data layout and module assembly, as sources join it."""
 
 import re
+from typing import NamedTuple
 
 from linkplan.diagnostics import Diagnostic, error, warning
 from linkplan.ir.module import Module
@@ -17,10 +18,18 @@ _ASSEMBLY_MODES = {
 }
 
 
+class Assembly(NamedTuple):
+    """One input's share of the module assembly."""
+
+    module: Module
+    lines: tuple[str, ...]
+
+
 class Target:
     def __init__(self, destination: Destination, module: Module) -> None:
         self._destination = destination
-        self.triple, self.datalayout, self.asm = module.triple, module.datalayout, list(module.asm)
+        self.triple, self.datalayout = module.triple, module.datalayout
+        self.assembly = [Assembly(module, module.asm)] if module.asm else []
         self.origins = {key: module.origin_of(key) for key in ("triple", "datalayout")}
         # For each mismatch: its index among the errors or warnings, and the later inputs with it.
         self._reported: dict[tuple[object, ...], tuple[int, Diagnostic, list[str]]] = {}
@@ -45,7 +54,8 @@ class Target:
     def append_asm(self, source: Module) -> None:
         if source.asm:
             mode = re.match(r"arm(?!64)|thumb|", source.triple)
-            self.asm += [*_ASSEMBLY_MODES.get(mode[0] if mode else "", ()), *source.asm]
+            lines = *_ASSEMBLY_MODES.get(mode[0] if mode else "", ()), *source.asm
+            self.assembly.append(Assembly(source, lines))
 
     def _take_triple(self, source: Module) -> None:
         self.triple, self.origins["triple"] = source.triple, source.origin_of("triple")

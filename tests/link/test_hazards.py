@@ -1,0 +1,163 @@
+"""Links that succeed, and go wrong in the optimiser, the assembler or the native linker."""
+
+import subprocess
+
+import pytest
+
+from linkplan.ir.names import quote
+from linkplan.load.libraries import files_library
+from tests.link.linking import agreed, link, link_edges, modules
+from tests.llvm import need, tool
+from tests.project import calling, returning
+
+MACH_O = 'target triple = "arm64-apple-macosx14.0.0"\n'
+LINUX = 'target triple = "x86_64-pc-linux-gnu"\n'
+
+
+def caller(declaration, call):
+    return f"declare {declaration}\ndefine void @entry() {{\n  call {call}\n  ret void\n}}\n"
+
+
+def callee(header):
+    return f"define {header} {{\n  unreachable\n}}\n"
+
+
+def test_another_calling_convention_gives_the_same_module_and_names_both_places():
+    texts = caller("float @f(float)", "float @f(float 1.0)"), callee("spir_func float @f(float %x)")
+    [found] = agreed(*texts).log.warnings
+    assert found.code == "call-mismatch"
+    assert found.notes == ("a.ll:1 has `ccc`", "b.ll:1 defines it with `spir_func`")
+    assert link(*reversed(texts)).warnings == ["call-mismatch"]
+    assert link(*texts, only_needed=True).warnings == ["call-mismatch"]
+
+
+@pytest.mark.parametrize(
+    ("declared", "call", "defined", "warns"),
+    [
+        ("i32 @f(i32)", "i32 @f(i32 1)", "i32 @f(i64 %x)", True),
+        ("i32 @f(i32)", "i32 @f(i32 1)", "i32 @f(i32 %x, i32 %y)", True),
+        ("i32 @f()", "i32 @f()", "double @f()", True),
+        ("i32 @f(...)", "i32 (...) @f(i32 1)", "double @f(i32 %x)", True),
+        ("void @f(ptr)", "void @f(ptr null)", "void @f(ptr %p, ...)", True),
+        ("void @f(ptr)", "void @f(ptr null)", "void @f(ptr addrspace(1) %p)", True),
+        ("void @f(ptr)", "void @f(ptr null)", "void @f(ptr byval(i64) %p)", True),
+        ("cc 77 void @f()", "cc 77 void @f()", "void @f()", True),
+        ("cc 8 void @f()", "cc 8 void @f()", "fastcc void @f()", False),
+        ("ccc void @f()", "void @f()", "void @f()", False),
+        ("i32 @f(...)", "i32 (...) @f(i32 1)", "i32 @f(i32 %x)", False),
+        ("i32 @f(i8)", "i32 @f(i8 1)", "noundef i32 @f(i8 noundef %x)", False),
+        ("void @f(i8*)", "void @f(i8* null)", "void @f({ i32 }* %p)", False),
+    ],
+)
+def test_signatures(declared, call, defined, warns):
+    assert link(caller(declared, call), callee(defined)).warnings == ["call-mismatch"] * warns
+
+
+@pytest.mark.parametrize(("member", "warns"), [("i32", False), ("float", True)])
+def test_structs_are_compared_by_their_members(member, warns):
+    first = "%a = type { i32 }\n" + caller("%a @f()", "%a @f()")
+    second = f"%b = type {{ {member} }}\n" + callee("%b @f()")
+    assert link(first, second).warnings == ["call-mismatch"] * warns
+
+
+def test_a_call_through_an_alias_is_checked():
+    aliased = "@f = alias void (i64), ptr @g\n" + callee("void @g(i64 %x)")
+    assert link(caller("void @f()", "void @f()"), aliased).warnings == ["call-mismatch"]
+
+
+def test_a_declaration_that_nothing_uses_is_no_mismatch():
+    assert link(callee("fastcc void @f(i32 %x)"), "declare void @f()").warnings == []
+
+
+@pytest.mark.parametrize("version", [14, 22])
+def test_ordinary_c_is_quiet(version):
+    user = """
+        struct hidden; struct big { long a[9]; }; struct later;
+        int old(); struct big make(); void take(struct hidden *); void by_value(struct later);
+        void *table[] = {by_value};
+        int main(void) { take(0); return old(1, "x") + make(2).a[0]; }
+    """
+    definer = """
+        struct hidden { int n; }; struct big { long a[9]; }; struct later { double x; };
+        int old(int n, char *s) { return n; }
+        struct big make(int n) { struct big b = {{n}}; return b; }
+        void take(struct hidden *h) {}
+        void by_value(struct later l) {}
+    """
+    command = f"clang-{version} -w -std=c99 -xc -S -emit-llvm - -o -".split()
+    assert link(*(tool(*command, stdin=each).decode() for each in (user, definer))).warnings == []
+
+
+@pytest.mark.parametrize(
+    ("target", "first", "second", "warns"),
+    [
+        (MACH_O, calling("main", '"\\01_f"'), returning("f"), True),
+        (MACH_O, calling("main", "f"), returning('"\\01_f"'), True),
+        (MACH_O, returning('"\\01_f"'), returning("f"), True),
+        (MACH_O, calling("main", '"\\01_f"'), calling("other", "f"), False),
+        (MACH_O, calling("main", '"\\01f"'), returning("f"), False),
+        (LINUX, calling("main", '"\\01_f"'), returning("f"), False),
+        (LINUX, calling("main", '"\\01f"'), returning("f"), True),
+    ],
+)
+def test_two_spellings_of_one_symbol(target, first, second, warns):
+    found = link(target + first, target + second).log.warnings
+    assert [each.code for each in found] == ["symbol-spelled-twice"] * warns
+    assert all("a.ll:2" in each.notes[0] and "b.ll:2" in each.notes[0] for each in found)
+
+
+def test_the_other_spelling_is_found_where_it_was_left(tmp_path):
+    app, source = modules(MACH_O + calling("main", "f"), MACH_O + returning('"\\01_f"'))
+    (tmp_path / "m.ll").write_text(MACH_O + returning('"\\01_f"'))
+    for each in source, files_library("lib", {"m.ll": tmp_path / "m.ll"}):
+        assert link_edges(app, ([each], {"only_needed": True})).warnings == ["symbol-spelled-twice"]
+
+
+def assembly(text):
+    return LINUX + "".join(f"module asm {quote(line)}\n" for line in text.split("\n"))
+
+
+MACRO = ".macro relax\n pause\n.endm"
+ANSWER = ".globl answer\nanswer: movl $42,%eax\nret"
+NOTE = '.section .note.tag,""\n.ascii "v1; x: # y"'
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "said"),
+    [
+        (assembly(MACRO), assembly(MACRO), "defines the macro `relax`"),
+        (assembly(ANSWER), assembly("nop; answer:"), "defines the symbol `answer`"),
+        (returning("answer", 0, "weak"), assembly(ANSWER), "both in assembly and in the IR"),
+        (assembly(".intel_syntax noprefix"), assembly(ANSWER), "under `.intel_syntax`"),
+        (assembly(MACRO + "\n.purgem relax"), assembly(MACRO), ""),
+        (*[assembly(f".ifndef once\n.set once, 1\n{MACRO}\n.endif")] * 2, ""),
+        (*[assembly("1: jmp 1b # same: here\n/* and\nhere: */")] * 2, ""),
+        (calling("main", "answer"), assembly(ANSWER), ""),
+    ],
+)
+def test_assembly_is_warned_of_where_llc_refuses_it(first, second, said):
+    result = link(first, second)
+    command = [need("llc-22"), "-filetype=obj", "-o", "-"]
+    done = subprocess.run(command, input=result.text.encode(), capture_output=True, check=False)
+    assert result.warnings == ["asm-clash"] * bool(done.returncode) == ["asm-clash"] * bool(said)
+    for found in result.log.warnings:
+        assert said in found.message
+        assert "a.ll" in found.notes[0]
+        assert "b.ll" in found.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "warns"),
+    [
+        (NOTE, ANSWER, True),
+        (NOTE, ".pushsection .data\n.long 1\n.popsection\n" + ANSWER, True),
+        (NOTE, ".text\n" + ANSWER, False),
+        (NOTE, ".symver a, a@V1", False),
+        (NOTE + "\n.previous", ANSWER, False),
+        (NOTE + "\n.text", ANSWER, False),
+        (NOTE.replace(".section", ".pushsection") + "\n.popsection", ANSWER, False),
+        (ANSWER, NOTE, False),
+    ],
+)
+def test_assembly_that_lands_in_the_section_of_another_input(first, second, warns):
+    assert link(assembly(first), assembly(second)).warnings == ["asm-clash"] * warns
