@@ -50,6 +50,7 @@ class LibrarySearch:
         """`listed` is what the edge's `symbols` select."""
         if self._takes_members:
             self._satisfy([name for _, names in listed for name in names] + self._strong_needs())
+            self._satisfy(self._libcalls())
             return
         for module, names in listed:
             self._selection(module).take(names, "the edge lists it in `symbols`")
@@ -152,6 +153,12 @@ class LibrarySearch:
             if entry.symbol.linkage != "extern_weak"
             or any(name in symbols and _is_strong_reference(symbols[name]) for symbols in inputs)
         ]
+
+    def _libcalls(self) -> list[str]:
+        """Once code is generated it is too late to add IR, so lld takes all that it might call."""
+        from linkplan.ir.tables.libcalls import LIBCALL
+
+        return list(filter(LIBCALL.fullmatch, self._definers.positions))
 
     def _new_declarations(self) -> list[str]:
         declared = self._destination.declared

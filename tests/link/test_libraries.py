@@ -5,9 +5,10 @@ import itertools
 import pytest
 
 from linkplan.ir.reader import parse_module
-from linkplan.journal.events import Lost
+from linkplan.journal.events import Linked, Lost
 from linkplan.load.libraries import files_library
 from tests.link.linking import agreed, link, link_edges, modules
+from tests.llvm import assemble, tool
 from tests.project import calling, returning
 
 APP = calling("main", "emit") + "declare i32 @spawn()\n@start = global ptr @spawn\n"
@@ -109,6 +110,21 @@ def test_a_listed_symbol_pulls_its_whole_member(library):
     result = linked("", library(SOFT, HARD), take="members", symbols=("spawn",))
     assert STRONG_LOCK in result.text
     assert "@emit" not in result.text
+
+
+def test_whole_members_come_for_what_generated_code_may_call(library, tmp_path):
+    names = """fmod sqrtf roundl memcpy malloc __divti3 __adddf3 __truncdfhf2 __floatuntidf
+        __floatunsisf __fixunsdfti __atomic_load_16 __sync_fetch_and_add_4 __stack_chk_fail
+        strlen printf fmodern __divide""".split()
+    target = 'target triple = "x86_64-pc-linux-gnu"\ntarget datalayout = "e"\n'
+    result = linked("", library(*map(returning, names)), take="members")
+    # lld keeps from an unused object just what it would have pulled from an archive.
+    (tmp_path / "all.bc").write_bytes(
+        assemble(target + "".join(map(returning, [*names, "_start"])))
+    )
+    tool("ld.lld-22", "all.bc", "--lto-emit-llvm", "-o", "kept.bc", cwd=tmp_path)
+    kept = tool("llvm-nm-22", "--extern-only", "-j", "kept.bc", cwd=tmp_path).decode().split()
+    assert {event.symbol for event in result.events(Linked)} == set(kept) - {"_start"}
 
 
 def test_two_strong_definitions_clash_only_in_whole_members(project):
