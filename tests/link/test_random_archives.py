@@ -84,7 +84,7 @@ class Unit:
             parts.append(
                 "declare void @show(i32)\n"
                 "@llvm.global_ctors = appending global [1 x { i32, ptr, ptr }] "
-                f"[{{ i32, ptr, ptr }} {{ i32 {self.case[1:-1]}{self.number:03}, "
+                "[{ i32, ptr, ptr } { i32 65535, "
                 f"ptr @{self.case}start, ptr null }}]"
             )
         return "\n".join(parts) + "\n"
