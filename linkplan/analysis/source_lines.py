@@ -4,10 +4,12 @@ import posixpath
 from dataclasses import replace
 
 from linkplan.diagnostics import Place
-from linkplan.ir.metadata import Node, node_text, open_node
+from linkplan.ir.grammar.metadata import parse_node
+from linkplan.ir.grammar.symbols import parse_attachments
+from linkplan.ir.grammar.values import Node
+from linkplan.ir.metadata import node_text
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import unquote
-from linkplan.ir.syntax import split_attachments
 
 # Every unit that includes a header has its own copy of a definition, so an origin names both.
 _IN_HEADER = ", in "
@@ -47,15 +49,15 @@ def _description(module: Module, symbol: Symbol) -> Node | None:
     """A definition's DISubprogram or DIGlobalVariable."""
     if symbol.is_declaration or not symbol.attachments:
         return None
-    for attachment in split_attachments(symbol.attachments):
-        if attachment.startswith("!dbg "):
-            node = _node(module, attachment.removeprefix("!dbg "))
+    for kind, attached in parse_attachments(symbol):
+        if kind == "!dbg":
+            node = _node(module, str(attached))
             return _child(module, node, "var") or node
     return None
 
 
 def _node(module: Module, operand: str) -> Node | None:
-    return open_node(node_text(module.metadata, operand))
+    return parse_node(node_text(module.metadata, operand))
 
 
 def _child(module: Module, node: Node | None, field: str) -> Node | None:

@@ -22,6 +22,8 @@ COMMANDS = {
     "why": "say who needs a symbol, and why it is in a module, or is not, or was not inlined",
     "link": "link files with llvm-link's command line, without a plan",
     "symbols": "list the symbols of files, with their kinds, linkages and sizes",
+    "diff": "show the symbols and lines that differ between two files",
+    "extract": "take some definitions out of a file, as llvm-extract does",
     "explain": "show the page of a diagnostic code",
     "init": "write a starter plan for the IR files in a folder",
     "schema": "print the JSON Schema of plans",

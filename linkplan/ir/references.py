@@ -56,6 +56,11 @@ def rebind(text: str, names: Mapping[str, str]) -> str:
     return substitute(text, lambda name: names.get(name, name))
 
 
+def without_names(text: str) -> str:
+    """`text` with only the sigil of each reference."""
+    return substitute(text, lambda name: name if name[0] == '"' else name[0])
+
+
 def rewrite_symbol(symbol: Symbol, rewrite: Callable[[str], str]) -> Symbol:
     """`symbol` with its texts rewritten, in one call of `rewrite`. Its name and comdat stay."""
     before = _SEPARATOR.join(symbol.texts())

@@ -1,0 +1,108 @@
+"""A part of a module that is a valid module by itself, as llvm-extract makes one."""
+
+from collections.abc import Collection, Container, Iterable
+from dataclasses import replace
+
+from linkplan.analysis.reachability import comdat_members
+from linkplan.ir.edit import as_declaration, remove_symbols, without_block_addresses
+from linkplan.ir.grammar.metadata import parse_node
+from linkplan.ir.grammar.values import Node
+from linkplan.ir.metadata import MetadataBuilder, node_text
+from linkplan.ir.module import Module, Symbol
+from linkplan.ir.references import references, symbol_references
+
+_UNITS = "!llvm.dbg.cu"
+_KEPT_IF_UNUSED = {"linkonce": "weak", "linkonce_odr": "weak_odr"}
+
+
+def extract(module: Module, names: Collection[str], *, recursive: bool = False) -> Module:
+    """These definitions, in linkages that no later link or pass discards."""
+    part = keep_only(module, with_all_they_use(module, names) if recursive else names)
+    visible = {name: _visible(part.symbols[name]) for name in names}
+    return replace(part, symbols={**part.symbols, **visible}, asm=())
+
+
+def keep_only(module: Module, names: Iterable[str]) -> Module:
+    """These symbols as they are, and declarations of what they use."""
+    kept = _with_what_cannot_be_declared(module, names)
+    used = {used for name in kept for used in symbol_references(module.symbols[name], "@")}
+    symbols = {
+        name: symbol if name in kept or name not in used else _declared(symbol)
+        for name, symbol in module.symbols.items()
+    }
+    part = remove_symbols(replace(module, symbols=symbols), symbols.keys() - kept - used)
+    return _without_dead_debug_info(part)
+
+
+def with_all_they_use(module: Module, names: Iterable[str]) -> set[str]:
+    comdats, found = comdat_members(module), set(names)
+    pending = list(found)
+    while pending:
+        symbol = module.symbols[pending.pop()]
+        fresh = {*symbol_references(symbol, "@"), *comdats.pop(symbol.comdat, ())} - found
+        found |= fresh
+        pending += fresh
+    return found
+
+
+def _with_what_cannot_be_declared(module: Module, names: Iterable[str]) -> set[str]:
+    """An alias, an ifunc and a `blockaddress` can only refer to definitions."""
+    kept = set(names)
+    pending = list(kept)
+    while pending:
+        symbol = module.symbols[pending.pop()]
+        if symbol.kind in ("alias", "ifunc"):
+            needed = set(references(symbol.body, "@"))
+        else:
+            needed = _block_addressed(symbol.body)
+        pending += needed - kept
+        kept |= needed
+    return kept
+
+
+def _block_addressed(text: str) -> set[str]:
+    mentioned = set(references(text, "@")) if "blockaddress" in text else ()
+    return {name for name in mentioned if without_block_addresses(text, {name}, "ptr") != text}
+
+
+def _declared(symbol: Symbol) -> Symbol:
+    return symbol if symbol.is_declaration else as_declaration(_visible(symbol))
+
+
+def _visible(symbol: Symbol) -> Symbol:
+    if symbol.is_local:
+        return symbol._replace(linkage="external", visibility="hidden")
+    return symbol._replace(linkage=_KEPT_IF_UNUSED.get(symbol.linkage, symbol.linkage))
+
+
+def _without_dead_debug_info(module: Module) -> Module:
+    """Compile units list only the variables that are left, and those that nothing needs go."""
+    if _UNITS not in module.named_metadata:
+        return module
+    mentioned = {node for each in module.symbols.values() for node in symbol_references(each, "!")}
+    metadata = MetadataBuilder(module.metadata)
+    owners = {
+        unit for unit in module.named_metadata[_UNITS] if _keep_variables(unit, mentioned, metadata)
+    }
+    lists = {name: nodes for name, nodes in module.named_metadata.items() if name != _UNITS}
+    live = mentioned | owners | set(references(" ".join(map(" ".join, lists.values())), "!"))
+    pending = list(live)
+    while pending:
+        fresh = set(references(metadata.nodes[pending.pop()], "!")) - live
+        live |= fresh
+        pending += fresh
+    if units := tuple(unit for unit in module.named_metadata[_UNITS] if unit in live):
+        lists = {_UNITS: units, **lists}
+    return replace(module, metadata=metadata.nodes, named_metadata=lists)
+
+
+def _keep_variables(unit: str, wanted: Container[str], metadata: MetadataBuilder) -> bool:
+    """Takes the others off the unit's list, and says whether any is left."""
+    node = parse_node(metadata.nodes[unit])
+    if node is None:
+        return False
+    listed = references(node_text(metadata.nodes, node.field("globals") or ""), "!")
+    left = tuple(variable for variable in listed if variable in wanted)
+    shorter = metadata.add(str(Node(False, "", left, {}))) if left else None
+    metadata.nodes[unit] = str(node.with_field("globals", shorter))
+    return bool(left)

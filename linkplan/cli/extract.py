@@ -1,0 +1,70 @@
+"""Take some definitions out of a file, with declarations for what they use, as llvm-extract does.
+
+The output is bitcode if its name ends in .bc, and text otherwise.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from linkplan.analysis.extraction import extract
+from linkplan.cli.files import FILE_HELP, module_in
+from linkplan.demangling import symbols_called
+from linkplan.diagnostics import failure
+from linkplan.ir.module import Module
+from linkplan.ir.names import plain
+from linkplan.ir.writer import module_text
+from linkplan.patterns import NamePatterns
+from linkplan.report.lookup import unknown_symbol
+from linkplan.run.delivery import Target, check_targets
+from linkplan.run.options import STANDARD_STREAM
+from linkplan.run.staging import Staging
+
+EXAMPLES = """\
+  linkplan extract app.bc main
+  linkplan extract app.bc 'Shape::area' 'parse_*' --recursive -o part.ll"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", type=Path, metavar="FILE", help=FILE_HELP)
+    add("symbols", nargs="+", metavar="SYMBOL", help="a name, mangled or not, or a * pattern")
+    add("-o", type=Path, default=STANDARD_STREAM, metavar="FILE", help="default: standard output")
+    add("-S", action="store_true", help="write text, whatever the output is called")
+    add("--recursive", action="store_true", help="also take all that they use")
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    module = module_in(arguments.file)
+    names = {name for asked in arguments.symbols for name in _definitions_called(asked, module)}
+    part = extract(module, names, recursive=arguments.recursive)
+    is_bitcode = arguments.o.suffix == ".bc" and not arguments.S
+    content = _bitcode(part) if is_bitcode else module_text(part).encode("latin-1")
+    if arguments.o == STANDARD_STREAM:
+        sys.stdout.buffer.write(content)
+        return 0
+    check_targets([Target(arguments.o)], [arguments.file])
+    with Staging() as staging:
+        staging.add(arguments.o, [content])
+        staging.commit()
+    return 0
+
+
+def _definitions_called(asked: str, module: Module) -> list[str]:
+    spellings = {plain(name): name for name in module.symbols}
+    pattern = NamePatterns([asked])
+    found = symbols_called(asked, spellings) or [name for name in spellings if name in pattern]
+    if not found:
+        raise unknown_symbol(f"{module.name} does not mention `{asked}`", asked, spellings)
+    symbols = (module.symbols[spellings[name]] for name in found)
+    if defined := [symbol.name for symbol in symbols if not symbol.is_declaration]:
+        return defined
+    raise failure("unknown-symbol", f"`{found[0]}` is only declared in {module.name}")
+
+
+def _bitcode(module: Module) -> bytes:
+    from linkplan.toolchain.generate import IrText, generate
+    from linkplan.toolchain.tools import Toolchain
+
+    text = IrText(module.name, module_text(module), module.version)
+    return generate(text, "part.bc", Toolchain.from_environment()).content

@@ -1,0 +1,121 @@
+import pytest
+
+from tests.llvm import tool
+from tests.questions.compiled import bitcode
+
+SAME = (0, "", "")
+
+
+def program(project, *flags, version=22, edit=("", "")):
+    project.write("first.bc", bitcode("first.c", *flags, version=version))
+    project.write("second.bc", bitcode("second.c", *flags, version=version, edit=edit))
+    return "first.bc", "second.bc"
+
+
+def compare(project, old, new):
+    project.write("old.ll", old)
+    project.write("new.ll", new)
+    return project.linkplan("diff", "old.ll", "new.ll")
+
+
+@pytest.mark.parametrize("version", [14, 22])
+def test_our_link_is_llvm_links_in_any_order(project, version):
+    files = program(project, "-g", version=version)
+    tool(f"llvm-link-{version}", *files[::-1], "-o", "theirs.bc")
+    project.linkplan("link", "-S", *files, "-o", "ours.ll")
+    assert project.linkplan("diff", "theirs.bc", "ours.ll") == SAME
+    assert project.linkplan("diff", "theirs.bc", "ours.ll", "--debug-info") == SAME
+
+
+def test_an_edited_string_takes_a_few_lines(project):
+    tool("llvm-link-22", *program(project, "-g"), "-o", "old.bc")
+    project.linkplan("link", "-S", *program(project, "-g", edit=("done", "over")), "-o", "new.ll")
+    done = project.linkplan("diff", "old.bc", "new.ll")
+    heading, use, old, new, total = done.out.splitlines()
+    assert (done.status, heading, total) == (1, "changed function second", "1 changed")
+    assert "@printf" in use and old[0] + new[0] == "-+" and "done" in old and "over" in new
+
+
+def test_debug_info_and_the_names_of_values_are_no_difference_unless_asked(project):
+    project.write("old.bc", bitcode("shapes.cpp", "-g"))
+    project.write("new.bc", bitcode("shapes.cpp", "-fno-discard-value-names"))
+    assert project.linkplan("diff", "old.bc", "new.bc") == SAME
+    asked = project.linkplan("diff", "old.bc", "new.bc", "--debug-info", "--brief")
+    assert asked.status == 1 and "changed function geo::look(int) [_ZN3geoL4lookEi]\n" in asked.out
+
+
+def test_a_new_instruction_does_not_change_all_that_follow(project):
+    project.write("old.bc", bitcode("shapes.cpp"))
+    edit = ("  geo::Shape shape;", "  geo::Shape shape; geo::twice(4);")
+    project.write("new.bc", bitcode("shapes.cpp", edit=edit))
+    assert project.linkplan("diff", "old.bc", "new.bc").out.splitlines() == [
+        "changed function main",
+        "+   %2 = call noundef i32 @_ZN3geo5twiceIiEET_S1_(i32 noundef 4)",
+        "1 changed",
+    ]
+
+
+BASE = """
+target triple = "x86_64-unknown-linux-gnu"
+%pair = type { i32, %inner }
+%inner = type { i8 }
+$c = comdat any
+@n = internal global i32 0
+@n.1 = internal global i32 0
+@shared = global i32 5, comdat($c)
+@names = global [1 x ptr] [ptr @text]
+@text = private unnamed_addr constant [1 x i8] c"a"
+define i32 @f(i32 %a, i32 %b) #0 {
+  %p = alloca %pair
+  %x = load i32, ptr @n, !range !0, !mine !1
+  %y = load i32, ptr @n.1
+  store i32 %b, ptr @n
+  %d = sub i32 %a, %x
+  ret i32 %d
+}
+attributes #0 = { nounwind "k"="v" }
+!0 = !{i32 0, i32 9}
+!1 = !{!2}
+!2 = !{!"deep"}
+"""
+
+
+@pytest.mark.parametrize(
+    "renames",
+    [
+        {"@n.1": "@n.7", "@n ": "@n.1 ", "@n,": "@n.1,", "@n\n": "@n.1\n"},
+        {"%pair": "%other.3", "%inner": "%0", "@text": "@.str.9", "#0": "#4", "!2": "!8"},
+        {"%a": "%left", "!range !0, !mine !1": "!mine !1,  !range !0"},
+        {'nounwind "k"="v"': '"k"="v" nounwind'},
+    ],
+)
+def test_names_and_order_are_no_difference(project, renames):
+    new = BASE
+    for old_text, new_text in renames.items():
+        new = new.replace(old_text, new_text)
+    assert compare(project, BASE, new) == SAME
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "shown"),
+    [
+        ("sub i32 %a, %x", "sub i32 %x, %a", "+   %d = sub i32 %x, %a"),
+        ("sub i32 %a, %x", "sub i32 %b, %x", "+   %d = sub i32 %b, %x"),
+        ("%b, ptr @n", "%b, ptr @n.1", "+   store i32 %b, ptr @n.1"),
+        ("{ i8 }", "{ i16 }", "+ %inner = type { i16 }"),
+        ('"deep"', '"deeper"', '+ !2 = !{!"deeper"}'),
+        ('"v"', '"w"', '+     "k"="w"'),
+        ('c"a"', 'c"b"', "changed variable names"),
+        ("comdat any", "comdat largest", "+     comdat largest of $c"),
+        ("@n.1 = internal global i32 0", "@n.1 = internal global i32 1", "changed variable n.1"),
+        ("@shared = global", "@shared = weak global", "+ @shared = weak global i32 5"),
+        ("@shared", "@shared.1", "removed variable shared\nadded variable shared.1\n"),
+        ("x86_64", "aarch64", "changed module target triple"),
+        ("$c =", 'module asm "nop"\n$c =', '+ "nop"'),
+        ("!0 =", "!named = !{!2}\n!0 =", "changed module !named"),
+        ("@n =", "@u = private unnamed_addr constant i8 1\n@n =", "unused constants"),
+    ],
+)
+def test_every_kind_of_change_is_found(project, old, new, shown):
+    done = compare(project, BASE, BASE.replace(old, new))
+    assert done.status == 1 and shown in done.out and len(done.out.splitlines()) <= 5

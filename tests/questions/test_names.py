@@ -1,0 +1,94 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from linkplan.demangling import demangled, symbols_called
+from tests.llvm import tool
+from tests.project import ENVIRONMENT, returning
+from tests.questions.compiled import bitcode
+
+NAMES = {
+    "_ZNK3geo5Shape4areaEv": "geo::Shape::area() const",
+    "_ZN3geo5Shape4areaEi": "geo::Shape::area(int)",
+    "_ZN3geo5twiceIiEET_S1_": "int geo::twice<int>(int)",
+    "_ZNK3geo5ShapeltERKS0_": "geo::Shape::operator<(geo::Shape const&) const",
+    "_ZNK3geo5ShapemlEi": "geo::Shape::operator*(int) const",
+    "_ZTVN3geo5ShapeE": "vtable for geo::Shape",
+    "_ZZ4mainE5count": "main::count",
+    "_ZN12_GLOBAL__N_14lookEv.3": "(anonymous namespace)::look() (.3)",
+    "_ZN4core3fmt5write17h0123456789abcdefE": "core::fmt::write",
+    "_RNvCs15kBYyAo9fc_7mycrate7example": "mycrate::example",
+    "$s4main3fooyyF": "main.foo() -> ()",
+    "\1?pick@@YAHH@Z": "int __cdecl pick(int)",
+}
+
+
+def test_names_of_four_languages_are_demangled():
+    assert {name: demangled(name) for name in NAMES} == NAMES
+
+
+@pytest.mark.parametrize(
+    "name", ["main", "i", "_Z", "_Rb_tree", "?", "_Z1f" + "P" * 10**5 + "i"], ids=len
+)
+def test_any_other_name_stays(name):
+    assert demangled(name) == name
+
+
+@pytest.mark.parametrize(
+    ("asked", "meant"),
+    [
+        ("@_ZN3geo5Shape4areaEi", [1]),
+        ("geo::Shape::area", [0, 1]),
+        ("geo::Shape::area( int )", [1]),
+        ("geo::Shape::area()", [0]),
+        ("geo::twice", [2]),
+        ("geo::twice<int>", [2]),
+        ("geo::Shape::operator<", [3]),
+        ("geo::Shape::operator*", [4]),
+        ("vtable for geo::Shape", [5]),
+        ("(anonymous namespace)::look", [7]),
+        ("core::fmt::write", [8]),
+        ("main.foo", [10]),
+        ("pick", [11]),
+        ("geo::Shape", []),
+        ("main", []),
+    ],
+)
+def test_a_symbol_can_be_asked_for_as_it_was_written(asked, meant):
+    assert symbols_called(asked, NAMES) == [list(NAMES)[index] for index in meant]
+
+
+def test_a_diagnostic_gives_both_forms(project):
+    project.write("shapes.bc", bitcode("shapes.cpp", "-g"))
+    done = project.linkplan("link", "-S", "shapes.bc", "shapes.bc")
+    assert "`geo::Shape::area(int)` [_ZN3geo5Shape4areaEi] is defined twice" in done.err
+
+
+def test_reports_are_demangled_and_json_keeps_both(project):
+    project.write("shapes.bc", bitcode("shapes.cpp", "-g"))
+    project.plan(
+        "modules: {app: {file: shapes.bc, pipeline: [{internalize: {keep: [main]}}, globaldce]}}"
+    )
+    summary = project.run("--report", "r.json", "--report", "r.md", "--report", "r.txt").out
+    for text in (summary, project.read("r.md"), project.read("r.txt")):
+        assert "geo::Shape::area(int)" in text
+    report = json.loads(project.read("r.json"))
+    assert report["demangled"]["_ZN3geo5Shape4areaEi"] == "geo::Shape::area(int)"
+    symbols = report["runs"][0]["modules"][0]["symbols"]
+    assert ("_ZN3geoL4lookEi", "geo::look(int)") in [(s["name"], s["demangled"]) for s in symbols]
+
+
+def test_rustcs_names_are_found(project):
+    project.write("lib.rs", "pub mod sums { pub fn total(n: u8) -> u8 { n ^ 1 } }")
+    tool("rustc", "--crate-type=lib", "--emit=llvm-bc", "lib.rs")
+    assert "`lib::sums::total` [_" in project.linkplan("why", "lib.bc", "lib::sums::total").out
+
+
+def test_a_plain_link_neither_demangles_nor_surveys(project):
+    project.write("a.ll", returning("_Z1fv"))
+    command = [sys.executable, "-X", "importtime", "-m", "linkplan", "link", "-S", "a.ll"]
+    imported = subprocess.run(command, env=ENVIRONMENT, capture_output=True, check=True).stderr
+    assert b"linkplan.ir.writer" in imported
+    assert b"pydemumble" not in imported and b"analysis.survey" not in imported

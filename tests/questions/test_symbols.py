@@ -1,0 +1,108 @@
+"""Sizes, users and chains: `symbols`, and `why` of a file."""
+
+import json
+
+from linkplan import module_text, parse_module
+from linkplan.analysis.survey import survey
+from tests.llvm import tool
+from tests.questions.compiled import bitcode
+
+DIAMOND = """
+@table = internal global [2 x ptr] [ptr @leaf, ptr null]
+define internal void @leaf() { ret void }
+define internal ptr @f() { ret ptr @table }
+define internal ptr @g() { ret ptr @table }
+define internal ptr @dead() { ret ptr @leaf }
+define void @main() { call ptr @f() call ptr @g() ret void }
+"""
+
+
+def listed(project, *arguments):
+    done = project.linkplan("symbols", "--json", *arguments)
+    return {entry["demangled"]: entry for entry in json.loads(done.out)}
+
+
+def test_a_symbol_retains_only_what_would_go_with_it():
+    surveyed = survey(parse_module(DIAMOND))
+    size = {name: each.size for name, each in surveyed.symbols.items()}
+    retained = {name: each.retained_size for name, each in surveyed.symbols.items()}
+    assert size["leaf"] == len("define internal void @leaf() { ret void }\n")
+    assert retained == size | {
+        "table": size["table"] + size["leaf"],
+        "main": surveyed.size - size["dead"],
+    }
+    assert surveyed.chain("leaf") == ["main", "f", "table", "leaf"]
+    assert (surveyed.chain("dead"), surveyed.symbols["leaf"].users) == ([], ("table", "dead"))
+
+
+def test_the_symbols_are_those_that_llvm_nm_lists(project):
+    project.write("shapes.bc", bitcode("shapes.cpp", "-g"))
+    for ours, theirs in ((), ()), (("--undefined",), ("--undefined-only",)):
+        names = tool("llvm-nm-22", "--demangle", "-j", *theirs, "shapes.bc").decode().splitlines()
+        assert set(listed(project, "shapes.bc", *ours)) - {".str"} == set(names)
+
+
+def test_debug_info_is_counted_apart(project):
+    project.write("with.bc", bitcode("shapes.cpp", "-g"))
+    project.write("without.bc", bitcode("shapes.cpp"))
+    with_it, without = listed(project, "with.bc"), listed(project, "without.bc")
+    for name in ("main", "geo::look(int)", "geo::table"):
+        assert with_it[name]["size"] == without[name]["size"] > 0
+        assert with_it[name]["debug_size"] > without[name]["debug_size"] == 0
+    texts = [module_text(parse_module(bitcode("shapes.cpp", *flags))) for flags in (["-g"], [])]
+    debug_size = survey(parse_module(bitcode("shapes.cpp", "-g"))).debug_size
+    assert 0.95 < debug_size / (len(texts[0]) - len(texts[1])) <= 1
+
+
+def test_the_table_is_sorted_largest_first_and_names_archive_members(project):
+    members = [
+        project.write(f"{name}.bc", bitcode(f"{name}.c", "-g")) for name in ("first", "second")
+    ]
+    tool("llvm-ar-22", "rcs", "both.a", *members)
+    heading, *rows = project.linkplan("symbols", "both.a", "--sort", "size").out.splitlines()
+    assert heading.split() == ["size", "retained", "debug", "kind", "linkage", "file", "name"]
+    sizes = [int(row.split()[0].replace("-", "0")) for row in rows]
+    assert sizes == sorted(sizes, reverse=True)
+    cells = [row.split()[3:] for row in rows]
+    assert ["function", "external", "both.a(second.bc)", "second"] in cells
+    assert ["function", "undefined", "both.a(first.bc)", "second"] in cells
+    assert (
+        "`main`, from both.a(first.bc) (first.c:5)"
+        in project.linkplan("why", "both.a", "second").out
+    )
+
+
+def test_why_gives_the_users_and_the_chain_from_a_root(project):
+    project.write("shapes.bc", bitcode("shapes.cpp", "-g"))
+    answer = project.linkplan("why", "shapes.bc", "geo::table").out
+    assert "internal variable, from shapes.bc (shapes.cpp:10)." in answer
+    assert (
+        "Used by:\n  `geo::look(int)` [_ZN3geoL4lookEi], from shapes.bc (shapes.cpp:11)" in answer
+    )
+    assert answer.endswith(
+        "is a root, because it is external, so other code may use it\n"
+        "  `geo::Shape::area() const` uses `geo::look(int)`\n"
+        "  `geo::look(int)` uses `geo::table`\n"
+    )
+
+
+def test_why_names_who_needs_an_undefined_symbol(project):
+    project.write("shapes.bc", bitcode("shapes.cpp", "-g"))
+    answer = project.linkplan("why", "shapes.bc", "geo::Shape::operator<").out
+    assert "is only declared in shapes.bc.\n\nNeeded by:\n  `geo::Shape::area(int)`" in answer
+
+
+def test_why_says_when_nothing_keeps_a_symbol(project):
+    project.write("a.ll", DIAMOND)
+    assert "`globaldce` would remove it" in project.linkplan("why", "a.ll", "dead").out
+    done = project.linkplan("why", "a.ll", "mian")
+    assert done.status == 1 and "did you mean `main`?" in done.err
+    assert project.linkplan("why", "p.plan.yaml", "main").status == 2
+
+
+def test_a_symbol_that_opt_left_unnamed_is_not_called_dropped(project):
+    project.write("shapes.bc", bitcode("shapes.cpp"))
+    project.plan("modules: {app: {file: shapes.bc, pipeline: [{opt: strip}]}}")
+    answer = project.linkplan("why", "p.plan.yaml", "app", "geo::look").out
+    assert "is defined in app: internal function, from shapes.bc" in answer
+    assert "took its name away" in answer and "dropped" not in project.run().out
