@@ -9,7 +9,8 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -22,11 +23,11 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Set only inside a worker, once, as it starts.
-_inherited_work: ContextVar[Callable[[Any], Any]] = ContextVar("inherited_work")
+_inherited_work: ContextVar[Callable[[int], Any]] = ContextVar("inherited_work")
 
 
 @contextmanager
-def worker_pool(jobs: int, work: Callable[[Any], Any] | None = None) -> Iterator[Executor]:
+def _worker_pool(jobs: int, work: Callable[[int], Any]) -> Iterator[Executor]:
     """A pool that any exception stops at once. A worker's death becomes the error `worker-died`."""
     watched, alarm = multiprocessing.Pipe(duplex=False)
     context = multiprocessing.get_context("fork")
@@ -48,21 +49,27 @@ def worker_pool(jobs: int, work: Callable[[Any], Any] | None = None) -> Iterator
 def map_on_workers(
     work: Callable[[Item], Result], items: Iterable[Item], jobs: int
 ) -> list[Result]:
-    """`map` on `jobs` processes. They inherit `work` and all that it holds, without pickling."""
-    with worker_pool(jobs, work) as pool:
-        futures = [pool.submit(_do_inherited_work, item) for item in items]
-        return [future.result() for future in futures]
+    """`map` on `jobs` processes. They inherit `work` and `items`, so only results are pickled."""
+    return list(on_workers(work, items, jobs))
 
 
-def _start_worker(
-    watched: Connection, alarm: Connection, work: Callable[[Any], Any] | None
-) -> None:
+def on_workers(
+    work: Callable[[Item], Result], items: Iterable[Item], jobs: int
+) -> Generator[Result, None, None]:
+    """Likewise, but each result as soon as it is its turn. Closing it stops the workers."""
+    listed = list(items)
+    with _worker_pool(min(jobs, len(listed)) or 1, lambda index: work(listed[index])) as pool:
+        futures = deque(pool.submit(_do_inherited_work, index) for index in range(len(listed)))
+        while futures:
+            yield futures.popleft().result()
+
+
+def _start_worker(watched: Connection, alarm: Connection, work: Callable[[int], Any]) -> None:
     os.setpgid(0, 0)
     # Once one worker is gone the pool terminates the rest, perhaps before they hear the alarm.
     signal.signal(signal.SIGTERM, lambda *_: _die_with_tools())
     alarm.close()
-    if work:
-        _inherited_work.set(work)
+    _inherited_work.set(work)
     threading.Thread(target=_die_on_alarm, args=(watched,), daemon=True).start()
 
 
@@ -75,5 +82,5 @@ def _die_with_tools() -> None:
     os.killpg(os.getpid(), signal.SIGKILL)
 
 
-def _do_inherited_work(item: object) -> Any:
-    return _inherited_work.get()(item)
+def _do_inherited_work(index: int) -> Any:
+    return _inherited_work.get()(index)

@@ -14,10 +14,14 @@ def has_inline_asm(function: Symbol) -> bool:
     return bool(_INLINE_ASM.search(function.body))
 
 
-def named_in_asm(module: Module, functions: Iterable[Symbol] = ()) -> set[str]:
-    """Those in the module's own assembly, and in the inline assembly of `functions`."""
+def assembly_text(module: Module, functions: Iterable[Symbol] = ()) -> str:
+    """The module's own assembly, and the inline assembly of `functions`."""
     bodies = (function.body for function in functions if function.kind == "function")
     inline = [text[1:-1] for body in bodies if '"' in body for text in _INLINE_ASM.findall(body)]
-    words = set(_WORD.findall(unescape("\n".join([*module.asm, *inline]))))
+    return unescape("\n".join([*module.asm, *inline]))
+
+
+def named_in_asm(module: Module, functions: Iterable[Symbol] = ()) -> set[str]:
+    words = set(_WORD.findall(assembly_text(module, functions)))
     words |= {word.removeprefix("_") for word in words}  # Mach-O's prefix
     return {spell_bytes("@", word) for word in words} & module.symbols.keys()

@@ -16,9 +16,9 @@ from linkplan.ir.names import plain
 from linkplan.ir.writer import module_text
 from linkplan.patterns import NamePatterns
 from linkplan.report.lookup import unknown_symbol
-from linkplan.run.delivery import Target, check_targets
+from linkplan.run.delivery.staging import Staging
+from linkplan.run.delivery.targets import Target, check_targets
 from linkplan.run.options import STANDARD_STREAM
-from linkplan.run.staging import Staging
 
 EXAMPLES = """\
   linkplan extract app.bc main

@@ -12,7 +12,7 @@ from linkplan.diagnostics import did_you_mean, failure
 from linkplan.link.options import LinkOptions
 from linkplan.load.formats import is_archive
 from linkplan.plan.model import OUTPUT_FORMATS, Edge, File, Files, ModulePlan, Output, Plan
-from linkplan.run.graph import source_names
+from linkplan.run.graph.shape import source_names
 from linkplan.run.options import STANDARD_STREAM
 
 _DESTINATION = "llvm-link"

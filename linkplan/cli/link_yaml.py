@@ -7,7 +7,7 @@ import yaml
 
 from linkplan.plan.model import File, Files, ModulePlan, Output, Plan
 from linkplan.run.options import STANDARD_STREAM
-from linkplan.run.verdict import chosen_options
+from linkplan.run.verdict.records import chosen_options
 
 
 def plan_text(plan: Plan) -> str:

@@ -7,7 +7,6 @@ import argparse
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from linkplan.cli.console import show_diagnostics
@@ -19,11 +18,10 @@ from linkplan.passes.schedule import Step
 from linkplan.plan.model import PlanFile
 from linkplan.report.formats import EXTENSIONS
 from linkplan.report.phrases import listed
+from linkplan.run.delivery.reports import Reports, refusal_reported
 from linkplan.run.executor import execute as execute_plan
-from linkplan.run.executor import output_folder
-from linkplan.run.graph import label_suffix
-from linkplan.run.options import RunOptions
-from linkplan.run.reports import Reports, refusal_reported
+from linkplan.run.graph.shape import label_suffix
+from linkplan.run.options import RunOptions, output_folder
 
 EXAMPLES = """\
   linkplan run app.plan.yaml
@@ -54,8 +52,7 @@ def execute(arguments: argparse.Namespace) -> int:
     reports = () if arguments.dry_run else arguments.report
     with refusal_reported(arguments.plan, reports), terminal_progress() as progress:
         plan_file = load(arguments.plan, arguments, plan_store(arguments))
-        options = replace(
-            run_options(arguments),
+        options = run_options(arguments)._replace(
             out_dir=arguments.out_dir,
             reports=tuple(arguments.report),
             depfile=arguments.depfile,

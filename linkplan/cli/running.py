@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from linkplan.cli.console import add_set_option
-from linkplan.run.cache import Cache, default_folder
 from linkplan.run.options import RunOptions
-from linkplan.run.pool import Progress, no_progress
+from linkplan.run.scheduling.cache import Cache, default_folder
+from linkplan.run.scheduling.pool import Progress, no_progress
 
 if TYPE_CHECKING:
     import rich.progress

@@ -7,7 +7,6 @@ import argparse
 import os
 import tempfile
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
 from linkplan.cli.console import show_diagnostics
@@ -17,9 +16,9 @@ from linkplan.diagnostics import Diagnostic, LinkplanError, Place, printable
 from linkplan.report.formats import printable_lines
 from linkplan.report.junit import PlanResult, render_junit
 from linkplan.report.phrases import counted
-from linkplan.run.delivery import Target, check_targets
+from linkplan.run.delivery.staging import Staging
+from linkplan.run.delivery.targets import Target, check_targets
 from linkplan.run.executor import execute as execute_plan
-from linkplan.run.staging import Staging
 
 EXAMPLES = """\
   linkplan test recipes
@@ -71,7 +70,7 @@ def _test(path: Path, arguments: argparse.Namespace) -> PlanResult:
     try:
         plan_file = load(path, arguments)
         with tempfile.TemporaryDirectory(prefix="linkplan-") as scratch:
-            options = replace(run_options(arguments), out_dir=Path(scratch))
+            options = run_options(arguments)._replace(out_dir=Path(scratch))
             journal = execute_plan(plan_file, options)
         result = PlanResult(str(path), journal)
         found = [each for run in journal.runs for each in run.diagnostics]

@@ -25,7 +25,7 @@ from linkplan.report.lookup import unknown_symbol
 from linkplan.report.phrases import listed
 from linkplan.report.why import Definers, has_definition, why
 from linkplan.run.executor import examine
-from linkplan.run.inputs import Inputs
+from linkplan.run.graph.inputs import library_handle
 
 EXAMPLES = """\
   linkplan why app.bc 'Shape::area'
@@ -93,9 +93,8 @@ def _ask_plan(arguments: argparse.Namespace) -> int:
 
 def _libraries(plan_file: PlanFile) -> list[list[ModuleLibrary]]:
     """Those of each run."""
-    inputs = Inputs(None, needs_digests=False)
     return [
-        [inputs.library(library, plan)[0].opened for library in plan.libraries.values()]
+        [library_handle(library, plan).opened for library in plan.libraries.values()]
         for plan in plan_file.plans
     ]
 

@@ -24,7 +24,9 @@ def build_plan(root: Node, labels: Mapping[str, str], inputs: Inputs, findings: 
         for number, node in enumerate(root.each("edges"), 1)
         if (edge := read_edge(number, node, names, inputs, findings))
     )
-    outputs = tuple(filter(None, (read_output(n, names, findings) for n in root.each("outputs"))))
+    outputs = tuple(
+        filter(None, (read_output(n, names, inputs, findings) for n in root.each("outputs")))
+    )
     reports = tuple(filter(None, (read_report(n, inputs, findings) for n in root.each("reports"))))
     expectations = tuple(
         expectation

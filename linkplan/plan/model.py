@@ -91,6 +91,7 @@ class ModulePlan:
     schedule: Schedule | None = None
     # Found while planning and named by an expectation: the module fails with them, unbuilt.
     errors: tuple[Diagnostic, ...] = ()
+    depends: tuple[Path, ...] = ()  # files that its tools read, and that nothing else names
     origin: Origin = field(default=NOWHERE, compare=False, repr=False)
     attributes_origin: Origin = field(default=NOWHERE, compare=False, repr=False)
     pipeline_origin: Origin = field(default=NOWHERE, compare=False, repr=False)
@@ -129,6 +130,7 @@ class Output:
     format: str = "ll"  # of OUTPUT_FORMATS
     codegen: CodegenOptions = field(default_factory=CodegenOptions)
     origin: Origin = field(default=NOWHERE, compare=False, repr=False)
+    depends: tuple[Path, ...] = ()  # as a module's
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The entries of `modules` and `libraries`."""
 
 import shlex
+from pathlib import Path
 from typing import Any
 
 from linkplan.diagnostics import error
@@ -58,6 +59,7 @@ def read_module(
         if attributes and not node.damaged
         else None,
         pipelines.schedule(pipeline) if pipeline else None,
+        depends=depends(node, inputs),
         origin=origin,
         attributes_origin=findings.origin(attributes.label) if attributes else NOWHERE,
         pipeline_origin=findings.origin(pipeline.label) if pipeline else NOWHERE,
@@ -103,6 +105,10 @@ def _content(kind: str, module: Node, inputs: Inputs, findings: Findings) -> Con
             return CompileCommands(inputs.file(node), words(module, "flags", findings), origin)
     check_not_folded(node, findings)
     return InlineIR(node.value, findings.origin_of_text(node))
+
+
+def depends(parent: Node, inputs: Inputs) -> tuple[Path, ...]:
+    return inputs.files(parent.value["depends"]) if parent.get("depends") else ()
 
 
 def words(parent: Node, key: str, findings: Findings) -> tuple[str, ...]:

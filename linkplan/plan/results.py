@@ -10,7 +10,7 @@ from linkplan.diagnostics import LinkplanError, error, warning
 from linkplan.plan.graph import Names
 from linkplan.plan.inputs import Inputs, is_file, path_from, text_from
 from linkplan.plan.model import GENERATED_FORMATS, OUTPUT_FORMATS, Expectation, Output, Plan, Report
-from linkplan.plan.modules import words
+from linkplan.plan.modules import depends, words
 from linkplan.plan.nodes import Findings, Node, listing
 from linkplan.plan.yaml_traps import check_not_folded
 from linkplan.report.formats import EXTENSIONS
@@ -21,7 +21,7 @@ _SYMBOL_CLAIMS = ("defines", "declares", "absent", "allow-undefined")
 _CLAIMS = (*_SYMBOL_CLAIMS, "schedule", "check", "diagnostic")
 
 
-def read_output(node: Node, names: Names, findings: Findings) -> Output | None:
+def read_output(node: Node, names: Names, inputs: Inputs, findings: Findings) -> Output | None:
     module = names.module(node.child("module"))
     file = _written_file(node, findings) if node.get("when", True) else None
     if file is None:
@@ -37,7 +37,8 @@ def read_output(node: Node, names: Names, findings: Findings) -> Output | None:
         diagnostic = error("conflicting-keys", message, help=advice)
         findings.add(diagnostic, node.value["plugin-opts"].label)
     with findings.about(module):
-        return Output(module, file, extension, _codegen(node, findings), findings.origin(node))
+        codegen, origin = _codegen(node, findings), findings.origin(node)
+        return Output(module, file, extension, codegen, origin, depends(node, inputs))
 
 
 def _codegen(output: Node, findings: Findings) -> CodegenOptions:

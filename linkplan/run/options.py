@@ -1,16 +1,15 @@
 """How to run a plan. None of it changes what the outputs hold."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
-from linkplan.run.pool import Progress, no_progress
+from linkplan.plan.model import DEFAULT_OUTPUT_FOLDER, PlanFile
+from linkplan.run.scheduling.pool import Progress, no_progress
 
 STANDARD_STREAM = Path("-")
 
 
-@dataclass(frozen=True)
-class RunOptions:
+class RunOptions(NamedTuple):
     out_dir: Path | None = None  # by default, linkplan-out/NAME
     jobs: int = 1
     cache_dir: Path | None = None  # None for no cache
@@ -23,10 +22,13 @@ class RunOptions:
     progress: Progress = no_progress
 
 
-@dataclass(frozen=True)
-class Direct:
+class Direct(NamedTuple):
     """For a plan that the user typed as a command line: its outputs may go anywhere."""
 
     standard_input: TextIO  # the input `-`
     standard_output: TextIO  # the output `-`
     ignore_non_bitcode: bool = False  # among an archive's members
+
+
+def output_folder(plan_file: PlanFile, options: RunOptions) -> Path:
+    return options.out_dir or Path(DEFAULT_OUTPUT_FOLDER, plan_file.name)

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from linkplan.run import builder
-from linkplan.run.cache import Cache
+from linkplan.run.graph import modules
+from linkplan.run.scheduling.cache import Cache
 from tests.llvm import assemble, need
 from tests.project import calling, returning
 
@@ -33,12 +33,15 @@ def test_a_hit_gives_what_a_fresh_run_gives(linked):
         assert (linked.run().err, linked.files()) == fresh
 
 
-def test_a_large_module_is_stored_while_the_run_goes_on(linked, monkeypatch):
-    monkeypatch.setattr(builder, "_LARGE_MODULE", 0)
-    monkeypatch.setattr(builder, "_SMALL_MODULE", 0)
-    assert "build app" in linked.ran(jobs=2)
-    linked.write("out/app.ll", "")
-    assert list(linked.ran()) == ["write app.ll"]
+def test_a_large_module_is_linked_again_rather_than_stored(project, monkeypatch):
+    monkeypatch.setattr(modules, "_LARGE_MODULE", 0)
+    project.app()
+    project.ran()
+    expected = project.files()
+    assert project.ran() == {}
+    project.write("out/app.ll", "")
+    assert list(project.ran()) == ["build app", "write app.ll"]
+    assert project.files() == expected
 
 
 def test_when_nothing_changed_nothing_runs_and_no_file_is_touched(linked):
@@ -88,7 +91,6 @@ def test_a_dry_run_says_why_and_writes_nothing(linked):
 
 
 def test_any_damaged_entry_is_only_a_miss(linked, monkeypatch):
-    monkeypatch.setattr(builder, "_SMALL_MODULE", 0)
     linked.ran()
     expected = linked.files()
     for name, content in linked.files("cache").items():
@@ -115,7 +117,7 @@ def test_the_oldest_entries_go_when_the_cache_is_full(tmp_path, monkeypatch):
             os.utime(path, (0, path.stat().st_mtime - 10))
         cache.put(key, bytes(400_000))
     cache.get("used")
-    cache.close()
+    cache.trim()
     assert [key for key in keys if cache.get(key)] == ["used", "new"]
     assert (tmp_path / "00" / "not ours").exists()
 
@@ -148,7 +150,7 @@ def test_a_new_library_member_is_noticed(project):
     """)
     project.ran()
     project.write("lib/deep/f.ll", returning("f", 5))
-    assert project.ran()["build app"] == "`lib` changed"
+    assert project.ran()["build app"] == "`lib/deep/f.ll` of `lib` is new"
     assert "ret i32 5" in project.read("out/app.ll")
 
 

@@ -119,7 +119,9 @@ def test_bitcode_that_only_a_part_is_taken_from_is_not_decoded_whole(project):
         edges: [{from: many, to: app, only-needed: true}]
         expect: [{module: app, defines: [f], absent: [g]}]
     """)
-    assert list(project.ran()) == ["build many", "build app"]
+    assert "decode many.bc" in project.ran()
+    project.plan("modules: {many: many.bc}\noutputs: [{module: many, file: many.ll}]")
+    assert project.ran()["decode many.bc"] == "how much of it is used changed"
 
 
 def test_files_takes_an_archive_whole(project):
@@ -189,6 +191,4 @@ def test_ptx_is_written_only_for_nvptx(project):
 def test_a_module_whose_source_failed_does_not_count_as_run(project):
     project.app()
     project.write("helper.ll", "not IR")
-    assert [step.name for step in project.journal().steps if "build" in step.name] == [
-        "build helper"
-    ]
+    assert {step.name for step in project.journal().steps} == {"parse helper.ll", "parse main.ll"}

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from linkplan.run import builder, outputs, pool
+from linkplan.run.scheduling import pool
+from linkplan.run.steps import reading, writing
 from tests.llvm import assemble
 from tests.project import ENVIRONMENT, calling, returning
 
@@ -42,11 +43,11 @@ def test_one_output_that_cannot_be_written_holds_back_the_others(project, earlie
 
 def test_a_kill_in_the_middle_of_a_write(project, earlier):
     script = (
-        "import os, linkplan, linkplan.run.outputs as outputs\n"
-        "def write_module(module):\n"
+        "import os, linkplan, linkplan.run.steps.writing as writing\n"
+        "def write_module(module, *_):\n"
         "    yield 'x' * (2 << 20)\n"
         "    os.kill(os.getpid(), 9)\n"
-        "outputs.write_module = write_module\n"
+        "writing.write_module = write_module\n"
         "linkplan.run_plan('p.plan.yaml', out_dir='out')\n"
     )
     killed = subprocess.run(
@@ -86,11 +87,11 @@ def test_a_read_only_folder(project, earlier, monkeypatch):
 
 
 def test_ctrl_c_while_writing_leaves_no_trace(project, earlier, monkeypatch):
-    def interrupted(module):
+    def interrupted(module, *_):
         yield "partial"
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(outputs, "write_module", interrupted)
+    monkeypatch.setattr(writing, "write_module", interrupted)
     assert project.run() == (130, "", "")
     assert project.files() == earlier
 
@@ -100,7 +101,7 @@ def test_a_worker_that_dies(project, monkeypatch):
         project.write(f"{name}.bc", assemble(returning(name)))
     project.plan('modules: {app: {files: ["*.bc"]}}\noutputs: [{module: app, file: app.ll}]')
     monkeypatch.setattr(pool, "WORTH_WORKERS_SECONDS", 0)
-    monkeypatch.setattr(builder, "pack_module", lambda module: os._exit(9))
+    monkeypatch.setattr(reading, "load_module", lambda *_, **__: os._exit(9))
     status, _, err = project.run("-j", "2")
     assert status == 1 and "error[worker-died]" in err
     assert project.files() == {}
@@ -143,10 +144,10 @@ def test_two_runs_at_once_share_a_cache_and_a_folder(project):
 
 def test_a_closed_pipe_ends_quietly(project):
     project.write("a.ll", returning("f"))
-    reading, writing = os.pipe()
-    os.close(reading)
-    process = project.start("link", "-S", "a.ll", stdout=writing)
-    os.close(writing)
+    outlet, inlet = os.pipe()
+    os.close(outlet)
+    process = project.start("link", "-S", "a.ll", stdout=inlet)
+    os.close(inlet)
     assert (process.communicate()[1], process.returncode) == (b"", 141)
 
 

@@ -1,12 +1,12 @@
 """Wherever steps run, the result is the same."""
 
-import os
 import threading
 
 import pytest
 
 from linkplan import workers
-from linkplan.run import builder, pool
+from linkplan.run.scheduling import pool
+from linkplan.run.steps import reading
 from tests.llvm import assemble
 from tests.project import calling, returning
 
@@ -45,7 +45,7 @@ def test_workers_give_the_same_files(wide, monkeypatch):
 
 
 def test_small_work_starts_no_worker(wide, monkeypatch):
-    monkeypatch.setattr(workers, "worker_pool", None)
+    monkeypatch.setattr(workers, "on_workers", None)
     assert wide.run("-j", "8").status == 0
 
 
@@ -66,15 +66,14 @@ def cluster(tmp_path_factory, monkeypatch):
 
 
 def test_a_cluster_gives_the_same_files_and_opens_none(wide, cluster, monkeypatch):
-    threads, build = set(), builder.Value.module
+    threads, load = set(), reading.load_module
 
-    def watched(value):
+    def watched(*arguments, **options):
         threads.add(threading.current_thread())
-        is_a_path = isinstance(getattr(value.form, "content", None), os.PathLike)
-        assert threading.current_thread() is threading.main_thread() or not is_a_path
-        return build(value)
+        return load(*arguments, **options)
 
-    monkeypatch.setattr(builder.Value, "module", watched)
+    monkeypatch.setattr(reading, "load_module", watched)
+    monkeypatch.setattr(reading, "read_input", None)
     assert wide.run("--scheduler", cluster.scheduler_address).status == 0
     assert wide.files() == wide.files("alone")
     assert len(threads) > 1
@@ -83,17 +82,16 @@ def test_a_cluster_gives_the_same_files_and_opens_none(wide, cluster, monkeypatc
 # Each worker loads this. The first to decode a module dies, as a machine that is switched off.
 DIES_ONCE = """
 import os
-from linkplan.run import builder
-from linkplan.load.packing import pack_module
+from linkplan.run.steps import reading
 
-def dying(module):
+def dying(*arguments, load=reading.load_module, **options):
     try:
         os.mkdir({marker!r})
     except FileExistsError:
-        return pack_module(module)
+        return load(*arguments, **options)
     os._exit(1)
 
-builder.pack_module = dying
+reading.load_module = dying
 """
 
 

@@ -50,7 +50,7 @@ def _missing_diagnostic(expectation: Expectation, reported: list[Diagnostic]) ->
 
 
 def _missed_check(expectation: Expectation, ir: str) -> tuple[str, Origin]:
-    from linkplan.run.check import first_miss
+    from linkplan.run.verdict.check import first_miss
 
     miss = first_miss(expectation.text, ir)
     if miss is None:

@@ -8,8 +8,8 @@ from pathlib import Path
 from linkplan.diagnostics import LinkplanError
 from linkplan.journal.record import Journal
 from linkplan.plan.model import PlanFile, Report
-from linkplan.run.delivery import Target, check_targets
-from linkplan.run.staging import Staging
+from linkplan.run.delivery.staging import Staging
+from linkplan.run.delivery.targets import Target, check_targets
 
 
 class Reports:

@@ -1,20 +1,22 @@
 """One combination's part of the journal: what was built, what was reported, and what held."""
 
 import linecache
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields
 
 from linkplan.diagnostics import Diagnostic, Place
 from linkplan.journal.record import EdgeRecord, ModuleRecord, Run
 from linkplan.link.options import LinkOptions
-from linkplan.passes.schedule import Step
-from linkplan.plan.model import EXCERPT_WIDTH, Edge, ImportOptions, Origin, Plan
-from linkplan.run.facts import Facts, Stage
-from linkplan.run.graph import Member, source_names
-from linkplan.run.shared_context import shared_context_faults
+from linkplan.passes.schedule import Step as PassStep
+from linkplan.plan.model import EXCERPT_WIDTH, Edge, ImportOptions, ModulePlan, Origin, Plan
+from linkplan.run.graph.modules import Member
+from linkplan.run.graph.shape import source_names
+from linkplan.run.scheduling.results import Result
+from linkplan.run.scheduling.step import Step
+from linkplan.run.steps.facts import Facts, Stage
 
 
-def outline(plan: Plan) -> Run:
+def _outline(plan: Plan) -> Run:
     """What is known without building."""
     edges = [
         EdgeRecord(e.number, e.kind, e.sources, e.destination, _in_words(e), e.origin.place)
@@ -23,15 +25,31 @@ def outline(plan: Plan) -> Run:
     return Run(dict(plan.combination), libraries=list(plan.libraries), edges=edges)
 
 
-def recorded(plan: Plan, members: dict[str, Member]) -> Run:
-    run = outline(plan)
+def foreseen(plan: Plan, members: dict[str, Member]) -> Run:
+    """For a dry run: only what hashing the inputs has reported."""
+    run = _outline(plan)
+    for diagnostic in plan.warnings:
+        report(run, plan, diagnostic)
+    for name, member in members.items():
+        for found in member.contents.diagnostics:
+            report(run, plan, placed(found, plan.modules[name].origin, name))
+    return run
+
+
+def recorded(
+    plan: Plan, members: dict[str, Member], result_of: Callable[[Step], Result | None]
+) -> Run:
+    run = _outline(plan)
     origins = {edge.number: edge.origin for edge in plan.edges}
     found = list(plan.warnings)
-    for name in plan.modules:
-        run.modules[name] = _module_record(name, members[name])
+    records = {}
     for name, member in members.items():
-        found += _diagnostics(plan, name, member, origins)
+        records[name], findings = _module_record(plan.modules[name], member, result_of)
+        found += _diagnostics(plan.modules[name], findings, origins)
+    run.modules = {name: records[name] for name in plan.modules}
     if plan.context == "shared":
+        from linkplan.run.verdict.shared_context import shared_context_faults
+
         faults = shared_context_faults(plan, run.modules)
         _fail(run, {fault.module for fault in faults if fault.severity == "error"}, plan, members)
         found += faults
@@ -61,21 +79,27 @@ def placed(diagnostic: Diagnostic, origin: Origin, module: str) -> Diagnostic:
     return origin.locate(diagnostic)
 
 
-def _module_record(name: str, member: Member) -> ModuleRecord:
-    node = member.node
-    facts = node.facts or Facts()
-    record = ModuleRecord(
-        name, "built", member.input_names, facts.symbols, facts.events, facts.pass_seconds
-    )
-    if node.has_failed or not node.facts:
-        record.status = "failed" if node.has_failed else "skipped"
-    return record
+def _module_record(
+    module: ModulePlan, member: Member, result_of: Callable[[Step], Result | None]
+) -> tuple[ModuleRecord, list[tuple[Stage, Diagnostic]]]:
+    record = ModuleRecord(module.name, "skipped", [piece.name for piece in member.contents.pieces])
+    read = filter(None, map(result_of, member.contents.reads))
+    own = [*member.contents.diagnostics, *(found for each in read for found in each.diagnostics)]
+    findings: list[tuple[Stage, Diagnostic]] = [("content", found) for found in own]
+    if module.errors or any(found.severity == "error" for found in own):
+        record.status = "failed"
+    elif not member.is_doomed and (result := result_of(member.step)):
+        facts: Facts = result.facts.open() or Facts([], [], [], [])
+        record.status = "failed" if result.has_failed else "built"
+        record.symbols, record.events = facts.symbols, facts.events
+        record.pass_seconds = facts.pass_seconds
+        findings += [*facts.findings, *(("module", found) for found in result.diagnostics)]
+    return record, findings
 
 
 def _diagnostics(
-    plan: Plan, name: str, member: Member, edge_origins: dict[int, Origin]
+    module: ModulePlan, findings: list[tuple[Stage, Diagnostic]], edge_origins: dict[int, Origin]
 ) -> Iterator[Diagnostic]:
-    module = plan.modules[name]
     stages = {
         "content": module.content.origin if module.content else module.origin,
         "attributes": module.attributes_origin,
@@ -83,8 +107,7 @@ def _diagnostics(
         "module": module.origin,
     }
     yield from module.errors
-    findings: list[tuple[Stage, Diagnostic]] = [("content", one) for one in member.diagnostics]
-    for stage, diagnostic in findings + (member.node.facts or Facts()).findings:
+    for stage, diagnostic in findings:
         origin = edge_origins[stage] if isinstance(stage, int) else stages[stage]
         place = diagnostic.place
         if (
@@ -94,10 +117,10 @@ def _diagnostics(
             and place in _places(module.schedule.steps)
         ):
             origin = _line_at(place)
-        yield placed(diagnostic, origin, name)
+        yield placed(diagnostic, origin, module.name)
 
 
-def _places(steps: Iterable[Step]) -> Iterator[Place]:
+def _places(steps: Iterable[PassStep]) -> Iterator[Place]:
     for step in steps:
         if step.place:
             yield step.place

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.plan.model import Compile, CompileCommands, ModulePlan, Origin, Output, Plan
-from linkplan.run.cache import key_of
+from linkplan.run.scheduling.cache import key_of
 from linkplan.toolchain.generate import PROGRAMS
 from linkplan.toolchain.tools import Toolchain
 
@@ -75,9 +75,10 @@ class Tools:
     def digest_for(self, user: ModulePlan | Output, plan: Plan) -> str:
         """It changes whenever a program that `user` may run does."""
         if isinstance(user, Output):
-            programs = _programs_for(user)
-        else:
-            programs = (*_TRANSLATORS, "opt") if runs_opt(user) else _TRANSLATORS
+            return self.digest_of(_programs_for(user), plan)
+        return self.digest_of((*_TRANSLATORS, "opt") if runs_opt(user) else _TRANSLATORS, plan)
+
+    def digest_of(self, programs: tuple[str, ...], plan: Plan) -> str:
         if (plan.llvm, programs) not in self._digests:
             toolchain = self.toolchain(plan)
             builds = map(toolchain.fingerprint, programs if self._needs_digests else ())

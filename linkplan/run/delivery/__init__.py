@@ -1,0 +1,1 @@
+"""Putting outputs, reports and the depfile in place."""

@@ -1,0 +1,94 @@
+"""A module's own content, as the steps that compile and read it."""
+
+from typing import NamedTuple
+
+from linkplan.diagnostics import Diagnostic, LinkplanError
+from linkplan.load.soundness import SMALL_MODULE_BYTES
+from linkplan.plan.model import Compile, CompileCommands, File, Files, InlineIR, ModulePlan, Plan
+from linkplan.run.graph.inputs import Inputs, Opened, inline_piece, shown, source_of
+from linkplan.run.graph.shape import label_suffix
+from linkplan.run.graph.tools import Tools
+from linkplan.run.scheduling.scheduler import Scheduler
+from linkplan.run.scheduling.step import Step
+from linkplan.run.steps.building import Archive
+from linkplan.run.steps.reading import Piece, read_step
+
+
+class Contents(NamedTuple):
+    pieces: list[Piece]
+    reads: list[Step]  # one for each piece
+    arranged: list[str | Archive]  # their keys, as they are linked
+    diagnostics: list[Diagnostic]
+
+
+class Gatherer:
+    def __init__(
+        self, inputs: Inputs, tools: Tools, scheduler: Scheduler, *, verify_each: bool
+    ) -> None:
+        self._inputs, self._tools, self._scheduler = inputs, tools, scheduler
+        self._verify_each = verify_each
+
+    def compilations(self, module: ModulePlan, plan: Plan) -> list[tuple[str, Step]]:
+        """Each of the module's sources, and its step. These must run before `gather`."""
+        if not isinstance(module.content, Compile | CompileCommands):
+            return []
+        from linkplan.run.steps.compiling import compile_step
+
+        common = {"clang": self._tools.digest_of(("clang",), plan)}
+        common |= self._inputs.digests(module.depends, plan)
+        compilations = []
+        for job in self._inputs.compile_jobs(module.content, plan):
+            source = source_of(job)
+            name = shown(source, plan)
+            label = f"compile {name} for {module.name}{label_suffix(plan)}"
+            files = {"its source": self._inputs.digest(source), **common}
+            paths = tuple(map(str, module.depends))
+            step = compile_step(label, job, self._tools.toolchain(plan), files, paths)
+            compilations.append((name, step))
+        return compilations
+
+    def gather(self, module: ModulePlan, plan: Plan, *, whole: bool) -> Contents:
+        """Without `whole`, only parts of the content will be used."""
+        contents = Contents([], [], [], [])
+        try:
+            if isinstance(module.content, Compile | CompileCommands):
+                self._add_compiled(contents, module, plan)
+            else:
+                self._add_files(contents, self._files(module, plan), whole)
+        except LinkplanError as failed:
+            contents.diagnostics.extend(failed.diagnostics)
+        return contents
+
+    def _files(self, module: ModulePlan, plan: Plan) -> list[Opened]:
+        match module.content:
+            case File(path):
+                return [self._inputs.open(path, plan, unpacks_archive=False)]
+            case Files(paths):
+                return [self._inputs.open(path, plan, unpacks_archive=True) for path in paths]
+            case InlineIR():
+                return [Opened([inline_piece(module.content)])]
+        return []
+
+    def _add_files(self, contents: Contents, files: list[Opened], whole: bool) -> None:
+        size = sum(piece.size for file in files for piece in file.pieces)
+        checks_all = self._verify_each or size <= SMALL_MODULE_BYTES
+        for pieces, archive, warnings in files:
+            if checks_all:
+                pieces = [piece._replace(is_checked=True) for piece in pieces]
+            reads = [read_step(piece, None, whole=whole) for piece in pieces]
+            keys = [step.key for step in reads]
+            contents.pieces.extend(pieces)
+            contents.reads.extend(reads)
+            contents.arranged.extend([Archive(archive, keys)] if archive else keys)
+            contents.diagnostics.extend(warnings)
+
+    def _add_compiled(self, contents: Contents, module: ModulePlan, plan: Plan) -> None:
+        from linkplan.run.steps.compiling import compiled_piece
+
+        for source, compilation in self.compilations(module, plan):
+            result = self._scheduler.result(compilation)
+            piece = compiled_piece(source, compilation, result)
+            contents.pieces.append(piece)
+            contents.reads.append(read_step(piece, compilation, whole=True))
+            contents.arranged.append(contents.reads[-1].key)
+            contents.diagnostics.extend(result.diagnostics if result else ())

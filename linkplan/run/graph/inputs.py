@@ -1,0 +1,183 @@
+"""What a plan reads, hashed before anything is linked, so that every key is known beforehand."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from linkplan.bitcode.blocks import is_bitcode
+from linkplan.diagnostics import Diagnostic, LinkplanError, Place, warning
+from linkplan.load.formats import is_archive, read_input
+from linkplan.load.soundness import is_small_typed_text
+from linkplan.plan.model import Compile, CompileCommands, InlineIR, LibraryPlan, Plan
+from linkplan.run.options import STANDARD_STREAM, Direct
+from linkplan.run.scheduling.cache import digest, key_of
+from linkplan.run.scheduling.step import Ingredients
+from linkplan.run.scheduling.watcher import Watcher
+from linkplan.run.steps.building import LibraryHandle
+from linkplan.run.steps.reading import OnDisk, Piece
+
+if TYPE_CHECKING:
+    from linkplan.toolchain.compiler import CompileJob
+
+
+class Opened(NamedTuple):
+    """A file as one piece, or an archive as its members."""
+
+    pieces: list[Piece]
+    archive: str = ""  # its name, if it is one
+    warnings: tuple[Diagnostic, ...] = ()
+
+
+class HashedLibrary(NamedTuple):
+    handle: LibraryHandle
+    ingredients: Ingredients  # one for each member
+    paths: tuple[str, ...]
+
+
+class Inputs:
+    """Reads each file once, however many modules and combinations use it."""
+
+    def __init__(
+        self, watcher: Watcher, direct: Direct | None, *, is_cached: bool, is_shipped: bool
+    ) -> None:
+        """Only a cache needs digests, and only another machine needs content instead of paths."""
+        self.paths: dict[Path, None] = {}  # every file read, in order
+        self.folders: dict[Path, None] = {}  # where a new file would be read too
+        self._watcher, self._direct = watcher, direct
+        self._is_cached, self._is_shipped = is_cached, is_shipped
+        self._opened: dict[tuple[Path, bool], Opened] = {}
+        self._libraries: dict[LibraryPlan, HashedLibrary] = {}
+
+    def open(self, path: Path, plan: Plan, *, unpacks_archive: bool) -> Opened:
+        """An archive where one module must be stays as it is, for the reader to refuse."""
+        key = path, unpacks_archive
+        if key not in self._opened:
+            name = shown(path, plan)
+            content = self._read(path, name)
+            if unpacks_archive and is_archive(content):
+                self._opened[key] = self._archive(content, name, path)
+            else:
+                self._opened[key] = Opened([self._piece(name, content, path)])
+        return self._opened[key]
+
+    def compile_jobs(self, content: Compile | CompileCommands, plan: Plan) -> "list[CompileJob]":
+        from linkplan.toolchain.compile_commands import parse_compile_commands
+        from linkplan.toolchain.compiler import CompileJob
+
+        if isinstance(content, Compile):
+            folder = str(plan.folder)
+            return [CompileJob(shown(path, plan), content.flags, folder) for path in content.paths]
+        name = shown(content.path, plan)
+        entries = parse_compile_commands(self._read(content.path, name), content.path, name)
+        return [job._replace(flags=job.flags + content.flags) for job in entries]
+
+    def digests(self, paths: Iterable[Path], plan: Plan) -> Ingredients:
+        """Of files that only a tool will read."""
+        return {f"`{shown(path, plan)}`": self.digest(path) for path in paths}
+
+    def digest(self, path: Path) -> str:
+        self.paths[path] = None
+        return self._watcher.digest(str(path)) if self._is_cached else ""
+
+    def library(self, library: LibraryPlan, plan: Plan) -> HashedLibrary:
+        if library not in self._libraries:
+            is_folder = library.kind == "dir"
+            files = self.members_of(library.paths[0]) if is_folder else library.paths
+            members = [member for file in files for member in self._hashed(file, plan)]
+            ingredients = {f"`{name}` of `{library.name}`": found for name, found, _ in members}
+            ingredients[f"`{library.name}`"] = key_of(library.kind, _names(library, plan))
+            own = [f"{library.paths[0]}/"] if is_folder else map(str, files)
+            paths = dict.fromkeys([*own, *map(str, {path for *_, path in members} - {*files})])
+            self._libraries[library] = HashedLibrary(
+                library_handle(library, plan), ingredients, tuple(paths)
+            )
+        return self._libraries[library]
+
+    def members_of(self, folder: Path) -> list[Path]:
+        files = list(self._watcher.members_of(folder))
+        self.paths |= dict.fromkeys(files)
+        self.folders |= dict.fromkeys(file.parent for file in files)
+        return files
+
+    def _hashed(self, file: Path, plan: Plan) -> Iterator[tuple[str, str, Path]]:
+        """The name, digest and file of a library's member, or of each member of an archive."""
+        name = shown(file, plan)
+        try:
+            content = self._read(file, name)
+            members = self._members(content, name, file) if is_archive(content) else None
+        except LinkplanError:
+            yield name, "damaged", file  # the edge that opens the library says how
+            return
+        for member, stored, path in [(name, content, file)] if members is None else members:
+            yield member, digest(stored) if self._is_cached else "", path or file
+
+    def _archive(self, content: bytes, name: str, path: Path) -> Opened:
+        pieces = [self._piece(*member) for member in self._members(content, name, path)]
+        if not (self._direct and self._direct.ignore_non_bitcode):
+            return Opened(pieces, name)
+        message = "this member is not bitcode, so it is left out"
+        others = [Place(piece.name) for piece in pieces if not piece.is_bitcode]
+        warnings = tuple(warning("member-ignored", message, place) for place in others)
+        return Opened([piece for piece in pieces if piece.is_bitcode], name, warnings)
+
+    def _members(
+        self, content: bytes, name: str, archive: Path
+    ) -> list[tuple[str, bytes, Path | None]]:
+        from linkplan.load.archives import archive_members
+
+        members = archive_members(content, name, archive.parent)
+        self.paths |= dict.fromkeys(member.path for member in members if member.path)
+        return [(member.name, member.content, member.path) for member in members]
+
+    def _piece(self, name: str, content: bytes, path: Path | None) -> Piece:
+        identity = digest(content) if self._is_cached or path is None else str(path)
+        piece = Piece(name, content, identity, len(content))
+        if path and not self._is_shipped and path != STANDARD_STREAM and path.is_file():
+            piece = piece._replace(content=OnDisk(path, identity if self._is_cached else ""))
+        if is_bitcode(content):
+            return piece._replace(is_bitcode=True, version=_producer(content, name))
+        return piece._replace(is_checked=is_small_typed_text(content))
+
+    def _read(self, path: Path, name: str) -> bytes:
+        if self._direct and path == STANDARD_STREAM:
+            return self._direct.standard_input.buffer.read()
+        self.paths[path] = None
+        return read_input(path, name)
+
+
+def inline_piece(content: InlineIR) -> Piece:
+    text = content.text.encode(errors="surrogateescape")
+    start = content.origin.place
+    name = start.file if start else "<inline>"
+    is_checked = is_small_typed_text(text)
+    return Piece(name, text, key_of(text, start), len(text), is_checked=is_checked, start=start)
+
+
+def library_handle(library: LibraryPlan, plan: Plan) -> LibraryHandle:
+    paths = dict(zip(_names(library, plan), library.paths, strict=True))
+    return LibraryHandle(library.name, paths, is_folder=library.kind == "dir")
+
+
+def source_of(job: "CompileJob") -> Path:
+    return Path(os.path.normpath(Path(job.folder, job.source)))
+
+
+def shown(path: Path, plan: Plan) -> str:
+    """What messages call an input. It does not depend on the folder that the plan is run from."""
+    if path == STANDARD_STREAM:
+        return "<stdin>"
+    return str(path).removeprefix(f"{plan.folder}/")
+
+
+def _names(library: LibraryPlan, plan: Plan) -> list[str]:
+    return ["." if path == plan.folder else shown(path, plan) for path in library.paths]
+
+
+def _producer(bitcode: bytes, name: str) -> int:
+    from linkplan.bitcode.reading.reader import producer_version
+
+    try:
+        return producer_version(bitcode, name) or 0
+    except LinkplanError:
+        return 0  # decoding it says what is wrong

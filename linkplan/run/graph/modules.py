@@ -1,0 +1,136 @@
+"""A plan's modules as steps.
+
+Combinations of the matrix that arrive at one key share the step, so their common work is done once.
+"""
+
+from collections import defaultdict
+from functools import partial
+from graphlib import TopologicalSorter
+from typing import NamedTuple
+
+from linkplan.plan.model import Edge, File, InlineIR, ModulePlan, Plan
+from linkplan.run.graph.contents import Contents, Gatherer
+from linkplan.run.graph.inputs import Inputs
+from linkplan.run.graph.shape import label_suffix, source_names, used_whole
+from linkplan.run.graph.tools import Tools, runs_opt
+from linkplan.run.scheduling.cache import key_of
+from linkplan.run.scheduling.step import Step
+from linkplan.run.steps.building import BUILDING, LibraryHandle, Recipe, build
+
+_MAX_SIZE = 1 << 32  # sizes add up along every path, and there can be exponentially many
+# From this size, storing a module takes about as long as linking it again from cached inputs.
+_LARGE_MODULE = 20_000_000
+_SECONDS_TO_LINK, _SECONDS_IN_PASSES = 2e-8, 2e-7  # for a byte of IR text
+_SECONDS_A_TOOL = 0.1
+
+
+class Member(NamedTuple):
+    """A module of one combination."""
+
+    contents: Contents
+    step: Step  # its facts are the module's
+    value: Step  # its value is the module. For content that is left as it is, that is its reading
+    is_doomed: bool  # by an error that is already known, in it or in a source
+    size: int  # of its text, roughly
+    newest_input: tuple[int, str]  # of all the files that lead to it: LLVM's version, and its name
+
+
+class Graph:
+    def __init__(
+        self, gatherer: Gatherer, inputs: Inputs, tools: Tools, *, verify_each: bool
+    ) -> None:
+        self._gatherer, self._inputs, self._tools = gatherer, inputs, tools
+        self._verify_each = verify_each
+        self._steps: dict[str, Step] = {}
+
+    def add(self, plan: Plan) -> dict[str, Member]:
+        """The plan's modules, each after its sources."""
+        edges_into = defaultdict(list)
+        for edge in plan.edges:
+            edges_into[edge.destination].append(edge)
+        whole = used_whole(plan)
+        sources = {name for edge in plan.edges for name in edge.sources}
+        members: dict[str, Member] = {}
+        for name in TopologicalSorter(source_names(plan)).static_order():
+            module, edges = plan.modules[name], edges_into[name]
+            is_plain = _is_one_piece(module) and not (edges or module.attributes or module.schedule)
+            contents = self._gatherer.gather(module, plan, whole=name in whole or not is_plain)
+            member = self._member(module, contents, edges, plan, members)
+            step = member.step
+            if is_plain:
+                step = step._replace(runs_in="this process", caches="facts")
+            elif member.size >= _LARGE_MODULE and not module.schedule and name not in sources:
+                step = step._replace(caches="facts")
+            step = self._steps.setdefault(step.key, step)
+            value = contents.reads[0] if is_plain and contents.reads else step
+            members[name] = member._replace(step=step, value=value)
+        return members
+
+    def _member(
+        self,
+        module: ModulePlan,
+        contents: Contents,
+        edges: list[Edge],
+        plan: Plan,
+        earlier: dict[str, Member],
+    ) -> Member:
+        names = dict.fromkeys(name for edge in edges for name in edge.sources)
+        sources = {name: earlier[name] for name in names if name not in plan.libraries}
+        libraries = {
+            name: self._inputs.library(plan.libraries[name], plan)
+            for name in names
+            if name in plan.libraries
+        }
+        read = zip(contents.pieces, contents.reads, strict=True)
+        ingredients = {f"`{piece.name}`": step.key for piece, step in read}
+        ingredients |= {f"`{name}`": source.step.key for name, source in sources.items()}
+        for library in libraries.values():
+            ingredients |= library.ingredients
+        ingredients |= {
+            "what it `depends` on": key_of(self._inputs.digests(module.depends, plan)),
+            "its description in the plan": key_of(_is_one_piece(module), module.options),
+            "its `attributes`": key_of(module.attributes),
+            "an edge into it": key_of(edges),
+            "its pipeline": key_of(module.schedule),
+            "`--verify-each`": key_of(self._verify_each),
+            "an LLVM tool": self._tools.digest_for(module, plan),
+        }
+        given: dict[str, str | LibraryHandle] = {n: each.value.key for n, each in sources.items()}
+        given |= {name: library.handle for name, library in libraries.items()}
+        is_one_piece = _is_one_piece(module) and contents.reads
+        recipe = Recipe(
+            module,
+            whole=contents.reads[0].key if is_one_piece else "",
+            inputs=() if is_one_piece else contents.arranged,
+            edges=[(edge, [given[name] for name in edge.sources]) for edge in edges],
+            folder=plan.folder,
+            toolchain=self._tools.toolchain(plan),
+            verify_each=self._verify_each,
+        )
+        sizes = [piece.size_as_text for piece in contents.pieces]
+        size = min(sum(sizes) + sum(source.size for source in sources.values()), _MAX_SIZE)
+        rate = _SECONDS_IN_PASSES if module.schedule else _SECONDS_TO_LINK
+        rereads = [path for library in libraries.values() for path in library.paths]
+        step = Step(
+            BUILDING,
+            f"build {module.name}{label_suffix(plan)}",
+            # An ingredient can hide another of its name, such as a file's and a module's.
+            key_of("build", module.name, contents.arranged, ingredients),
+            ingredients,
+            partial(build, recipe),
+            inputs=(*contents.reads, *(source.value for source in sources.values())),
+            seconds=rate * size + _SECONDS_A_TOOL * runs_opt(module),
+            # Libraries are files here, and the key names this machine's `opt`.
+            runs_in="this machine" if libraries or runs_opt(module) else "any machine",
+            rereads=(*rereads, *map(str, module.depends)),
+        )
+        has_error = module.errors or any(one.severity == "error" for one in contents.diagnostics)
+        is_doomed = bool(has_error) or any(source.is_doomed for source in sources.values())
+        versions = [(piece.version, piece.name) for piece in contents.pieces]
+        newest = max([(0, ""), *versions, *(source.newest_input for source in sources.values())])
+        return Member(contents, step, step, is_doomed, size, newest)
+
+
+def _is_one_piece(module: ModulePlan) -> bool:
+    """Such content is kept as it is, while any other is linked into an empty module."""
+    return isinstance(module.content, File | InlineIR)

@@ -1,0 +1,43 @@
+"""Questions about how a plan's modules are connected."""
+
+from dataclasses import replace
+
+from linkplan.plan.model import Plan
+
+
+def source_names(plan: Plan) -> dict[str, list[str]]:
+    """For each module, the modules that its edges read."""
+    sources: dict[str, list[str]] = {name: [] for name in plan.modules}
+    for edge in plan.edges:
+        sources[edge.destination] += [name for name in edge.sources if name in plan.modules]
+    return sources
+
+
+def used_whole(plan: Plan) -> set[str]:
+    """The modules of which something takes every definition."""
+    names = {output.module for output in plan.outputs}
+    names |= {claim.module for claim in plan.expectations if claim.kind == "check"}
+    for edge in plan.edges:
+        if edge.kind != "import" and not edge.options.only_needed and edge.options.symbols is None:
+            names.update(edge.sources)
+    return names
+
+
+def narrowed(plan: Plan, module: str) -> Plan:
+    """The plan that builds only `module`, or else every module, and writes and expects nothing."""
+    plan = replace(plan, outputs=(), reports=(), expectations=())
+    if module not in plan.modules or plan.context == "shared":
+        return plan
+    sources, needed, waiting = source_names(plan), {module}, [module]
+    while waiting:
+        fresh = set(sources[waiting.pop()]) - needed
+        needed |= fresh
+        waiting += fresh
+    modules = {name: each for name, each in plan.modules.items() if name in needed}
+    edges = tuple(edge for edge in plan.edges if edge.destination in needed)
+    return replace(plan, modules=modules, edges=edges)
+
+
+def label_suffix(plan: Plan) -> str:
+    settings = ", ".join(f"{axis}={value}" for axis, value in plan.combination.items())
+    return settings and f" [{settings}]"

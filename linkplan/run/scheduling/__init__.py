@@ -1,0 +1,1 @@
+"""Steps, and the scheduler that runs those which the cache lacks."""

@@ -1,0 +1,176 @@
+"""Gives steps their results, from the cache or by running them.
+
+`want` works backwards, as Ninja does: only a step that the cache lacks asks for the values of its
+inputs. `run` works forwards, in waves of steps that do not depend on each other. A value is held
+only until the last step that takes it has run.
+"""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from typing import Any
+
+from linkplan.journal.record import StepRecord
+from linkplan.run.scheduling.cache import Cache
+from linkplan.run.scheduling.history import History
+from linkplan.run.scheduling.pool import Pool, in_this_process
+from linkplan.run.scheduling.results import Parcel, Result, Task, perform
+from linkplan.run.scheduling.step import Outcome, Step
+from linkplan.run.scheduling.watcher import Watcher
+
+_FACTS, _VALUE = 0, 1  # the parts of a cache entry
+
+
+class Scheduler:
+    def __init__(self, cache: Cache, watcher: Watcher, history: History, pool: Pool) -> None:
+        self._cache, self._watcher, self._history, self._pool = cache, watcher, history, pool
+        # All by key.
+        self._results: dict[str, Result] = {}
+        self._values: dict[str, Parcel] = {}
+        self._takers: Counter[str] = Counter()  # due steps and callers that wait for each value
+        self._due: dict[str, Step] = {}
+        self._reasons: dict[str, str] = {}  # for each miss: "" if its ingredients tell why
+        self._unsettled: set[str] = set()  # made from a file that changed during this run
+        self._labelled: dict[str, Step] = {}  # by label
+
+    def want(self, steps: Iterable[Step], *, values: bool = False) -> None:
+        """Takes from the cache what it has of these. The rest, and what that lacks, becomes due."""
+        waiting = deque((step, values) for step in steps)
+        while waiting:
+            step, needs_value = waiting.popleft()
+            self._labelled.setdefault(step.label, step)
+            self._takers[step.key] += needs_value
+            if step.key not in self._due and not self._recall(step, needs_value):
+                self._due[step.key] = step
+                waiting += ((each, True) for each in step.inputs)
+
+    def run(self, steps: Iterable[Step], *, keeps_values: bool = False) -> None:
+        """Runs those that are due, after their inputs. One whose input failed gets no result.
+
+        `keeps_values` is for the sake of steps that are not wanted yet.
+        """
+        steps = list(steps)
+        self._takers.update(step.key for step in steps if keeps_values)
+        for wave in self._waves(steps):
+            batches = defaultdict(list)
+            for step in wave:
+                if all(each.key in self._values for each in step.inputs):
+                    batches[step.kind.activity, step.runs_in].append(step)
+                else:
+                    self._retire(step)
+            for batch in batches.values():
+                self._run_batch(batch)
+        self._takers.subtract(step.key for step in steps if keeps_values)
+
+    def result(self, step: Step) -> Result | None:
+        return self._results.get(step.key)
+
+    def value(self, step: Step) -> Any:
+        """None if it failed. Unless it was wanted with `values`, the step may have to run again."""
+        self.want([step], values=True)
+        self.run([step])
+        return self._values[step.key].open() if step.key in self._values else None
+
+    def files_read(self) -> list[str]:
+        """Those that steps have found out about, beyond their keys."""
+        watched = (result.watched for result in self._results.values())
+        return self._watcher.files_read({k: v for each in watched for k, v in each.items()})
+
+    def records(self, *, with_due: bool) -> list[StepRecord]:
+        """Why each step that was wanted ran, would run, or did not have to."""
+        return [
+            self._history.ran(step, self._reasons[step.key])
+            if step.key in self._reasons
+            else self._history.reused(step)
+            for step in sorted(self._labelled.values(), key=lambda step: step.kind.rank)
+            if step.label and (step.key in self._results or (with_due and step.key in self._due))
+        ]
+
+    def _recall(self, step: Step, needs_value: bool) -> bool:
+        key, reason = step.key, ""
+        if key in self._results:
+            if self._results[key].has_failed:
+                return True
+        elif step.caches != "nothing" and (packed := self._cache.get(key, _FACTS)):
+            result = Result.unpack(packed, step.kind)
+            if not (reason := self._watcher.first_change(result.watched)):
+                self._results[key] = result
+        if key in self._results:
+            if not needs_value or key in self._values:
+                return True
+            if packed := self._cache.get(key, _VALUE):
+                self._values[key] = Parcel(step.kind.value, packed)
+                return True
+            del self._results[key]
+        self._reasons.setdefault(key, reason)
+        return False
+
+    def _waves(self, steps: Iterable[Step]) -> Iterator[list[Step]]:
+        blocked: dict[str, int] = {}  # how many of its inputs each step still waits for
+        takers, wave = defaultdict(list), []
+        found = deque(steps)
+        while found:
+            step = found.popleft()
+            if step.key in self._due and step.key not in blocked:
+                awaited = [each for each in step.inputs if each.key in self._due]
+                blocked[step.key] = len(awaited)
+                for each in awaited:
+                    takers[each.key].append(step)
+                found += awaited
+                wave += [] if awaited else [step]
+        while wave:
+            yield wave
+            following = [taker for step in wave for taker in takers[step.key]]
+            wave = []
+            for step in following:
+                blocked[step.key] -= 1
+                wave += [] if blocked[step.key] else [step]
+
+    def _run_batch(self, batch: list[Step]) -> None:
+        executor = self._pool.executor_for(batch)
+        is_here, hints = executor is in_this_process, set[str]()
+        tasks = (self._task(step, is_here, hints) for step in batch)
+        with closing(executor(perform, tasks)) as outcomes:
+            for done, step in enumerate(batch):
+                self._pool.progress(step.kind.activity, done, len(batch), step.seconds)
+                self._finish(step, next(outcomes))
+            next(outcomes, None)  # lets the executor end in peace
+
+    def _task(self, step: Step, is_here: bool, hints: set[str]) -> Task:
+        is_stored = self._cache.enabled and step.caches == "facts and value"
+        return Task(
+            step.kind,
+            step.function,
+            {each.key: self._values[each.key] for each in step.inputs},
+            jobs=self._pool.jobs if is_here else 1,
+            returns_value=is_stored or self._takers[step.key] > 0,
+            will_be_packed=is_stored or not is_here,
+            hints=hints,
+        )
+
+    def _finish(self, step: Step, outcome: Outcome) -> None:
+        watched = self._watcher.digests(outcome.read, outcome.wrote)
+        for each in () if step.kind.is_keyed_by_content else step.inputs:
+            watched |= self._results[each.key].watched
+        result = Result(outcome.value is None, outcome.facts, outcome.diagnostics, watched)
+        self._results[step.key] = result
+        self._retire(step)
+        if result.has_failed:
+            return
+        if self._takers[step.key]:
+            self._values[step.key] = outcome.value
+        if not self._cache.enabled:
+            return
+        is_tainted = any(each.key in self._unsettled for each in step.inputs)
+        if is_tainted or self._watcher.any_changed_during_run([*step.rereads, *outcome.read]):
+            self._unsettled.add(step.key)
+        elif step.caches != "nothing":
+            value = outcome.value.pack() if step.caches == "facts and value" else b""
+            self._cache.put(step.key, result.pack(), value)
+
+    def _retire(self, step: Step) -> None:
+        del self._due[step.key]
+        for each in step.inputs:
+            self._takers[each.key] -= 1
+            if not self._takers[each.key]:
+                self._values.pop(each.key, None)

@@ -1,0 +1,39 @@
+"""What building one module found out, apart from the module itself."""
+
+import marshal
+from typing import NamedTuple, get_args
+
+from linkplan.diagnostics import Diagnostic
+from linkplan.journal.events import Event
+from linkplan.journal.record import SymbolRecord
+from linkplan.run.scheduling.results import diagnostic_from, plain_diagnostic
+
+# The part of a module's plan that a diagnostic belongs to: an edge's number, or one of "content",
+# "attributes", "pipeline" and "module". Lines move without changing a result, so none is cached.
+Stage = int | str
+
+_EVENTS = {kind.__name__: kind for kind in get_args(Event)}
+_make = tuple.__new__  # a NamedTuple from its fields, without the checks of its constructor
+
+
+class Facts(NamedTuple):
+    events: list[Event]
+    pass_seconds: list[float]
+    symbols: list[SymbolRecord]
+    findings: list[tuple[Stage, Diagnostic]]
+
+
+def pack_facts(facts: Facts) -> bytes:
+    events = [(type(event).__name__, tuple(event)) for event in facts.events]
+    findings = [(stage, plain_diagnostic(found)) for stage, found in facts.findings]
+    return marshal.dumps((events, facts.pass_seconds, list(map(tuple, facts.symbols)), findings))
+
+
+def unpack_facts(packed: bytes) -> Facts:
+    events, pass_seconds, symbols, findings = marshal.loads(packed)
+    return Facts(
+        [_make(_EVENTS[kind], values) for kind, values in events],
+        pass_seconds,
+        [_make(SymbolRecord, values) for values in symbols],
+        [(stage, diagnostic_from(found)) for stage, found in findings],
+    )

@@ -1,0 +1,102 @@
+"""The step that makes a module of one input. It depends on nothing but that input."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from linkplan.diagnostics import LinkplanError, Place, failure
+from linkplan.ir.module import Module
+from linkplan.load.formats import read_input
+from linkplan.load.modules import load_module
+from linkplan.load.packing import pack_module, unpack_module
+from linkplan.run.scheduling.cache import digest, key_of
+from linkplan.run.scheduling.results import Parcel
+from linkplan.run.scheduling.step import Codec, Context, Kind, Outcome, Step
+
+MODULE = Codec(pack_module, unpack_module)
+
+_READING = Kind(2, "reading", MODULE, is_keyed_by_content=True)
+_TEXT_FOR_BITCODE = 5  # about how many times larger a module is as text
+# For a byte of the input.
+_SECONDS_TO_PARSE, _SECONDS_TO_DECODE, _SECONDS_TO_CHECK = 2e-8, 1e-6, 2e-6
+
+
+class OnDisk(NamedTuple):
+    """A file to be read again, so that a large link need not hold all its inputs twice."""
+
+    path: Path
+    digest: str  # "" if no key depends on it
+
+    def read(self, name: str) -> bytes:
+        content = read_input(self.path, name)
+        if self.digest and digest(content) != self.digest:
+            message = "this file changed while the plan ran"
+            raise failure("unreadable-input", message, Place(name), help="run it again")
+        return content
+
+
+class Piece(NamedTuple):
+    """One file, archive member, compiled source or block of IR."""
+
+    name: str
+    content: bytes | OnDisk | str  # a string is the key of the step that compiles it
+    identity: str  # equal only for equal content
+    size: int
+    is_bitcode: bool = False
+    is_checked: bool = False  # in full, for soundness
+    version: int = 0  # of the LLVM that wrote it, where that shows without parsing
+    start: Place | None = None  # of text that is part of another file
+
+    @property
+    def size_as_text(self) -> int:
+        return self.size * (_TEXT_FOR_BITCODE if self.is_bitcode else 1)
+
+
+def read_step(piece: Piece, compilation: Step | None, *, whole: bool) -> Step:
+    """Without `whole`, only parts of the module will be used, and its bodies stay undecoded."""
+    whole = whole or not piece.is_bitcode
+    ingredients = {
+        "its content": piece.identity,
+        "whether it is checked in full": key_of(piece.is_checked),
+        "how much of it is used": key_of(whole),
+    }
+    rate = _SECONDS_TO_DECODE if piece.is_bitcode else _SECONDS_TO_PARSE
+    return Step(
+        _READING,
+        "" if piece.start else f"{'decode' if piece.is_bitcode else 'parse'} {piece.name}",
+        key_of("read", piece.name, piece.start, piece.version, ingredients),
+        ingredients,
+        partial(_read, piece, whole),
+        inputs=(compilation,) if compilation else (),
+        seconds=piece.size * (rate + _SECONDS_TO_CHECK * piece.is_checked),
+        runs_in="any machine" if whole else "this process",
+        caches="facts and value" if whole and not piece.start else "nothing",
+    )
+
+
+def _read(piece: Piece, whole: bool, context: Context) -> Outcome:
+    content = piece.content
+    if not isinstance(content, bytes):
+        content = context.values[content] if isinstance(content, str) else content.read(piece.name)
+    load = partial(load_module, content, piece.name, piece.version, checked=piece.is_checked)
+    module = _embedded(load, piece.start) if piece.start else load()
+    return Outcome(Parcel(MODULE, pack_module(module)) if context.will_be_packed else module)
+
+
+def _embedded(load: Callable[[], Module], start: Place) -> Module:
+    """Loads IR that begins at `start`, with every place given as in the file around it."""
+
+    def moved(place: Place) -> Place:
+        column = place.column and place.column + max(start.column - 1, 0)
+        return Place(start.file, start.line + max(place.line - 1, 0), column)
+
+    try:
+        module = load()
+    except LinkplanError as failed:
+        found = (one._replace(place=moved(one.place or Place(""))) for one in failed.diagnostics)
+        raise LinkplanError(*found) from None
+    symbols = {key: one._replace(origin=moved(one.origin)) for key, one in module.symbols.items()}
+    origins = {key: moved(place) for key, place in module.origins.items()}
+    return replace(module, symbols=symbols, origins=origins)

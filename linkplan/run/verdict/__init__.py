@@ -1,0 +1,1 @@
+"""What a run built and whether that was expected, as the journal has it."""

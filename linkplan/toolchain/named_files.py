@@ -1,0 +1,83 @@
+"""Files that a tool reads because a flag or a line of assembly names them.
+
+clang's own list of dependencies has few of these, and llc has no list. Naming a file too many only
+costs a rerun, so both functions lean that way.
+"""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+# A file that one of these names is written, or is only a word in the result.
+_READS_NOTHING = re.compile(
+    r"-[DUo]|-M[FTQJ]|--output|--?serialize-diagnostic|-dependency-|-f(cs-)?profile-(\w+-)?generate"
+    r"|-foptimization-record|-ftime-trace|-fproc-stat|-fmemory-profile=|-split-dwarf|-f\w+-prefix-map"
+)
+_USES_PROFILE = re.compile(r"-fprofile(?:-instr)?-use(?:=(.*))?")
+_HOLDS_FLAGS = re.compile(r"@.+|--config=.+|.+\.cfg")
+
+_DIRECTIVE = re.compile(r'\.(incbin|include)\s*"([^"\n]*)"', re.IGNORECASE)
+_MACRO_ARGUMENT = re.compile(r'"([^"\n]*)"|([^\s",;]+)')
+
+
+def named_by_flags(flags: Iterable[str], folder: Path) -> list[Path]:
+    """For clang, run in `folder`: each word, or part of one after `=` or `,`, that is a file.
+
+    That covers `-fprofile-use=a.profdata` and `-Xclang -mlink-builtin-bitcode -Xclang lib.bc`, and
+    the flags of later versions too.
+    """
+    found: dict[Path, None] = {}
+    waiting = list(flags)
+    while waiting:
+        flag = waiting.pop(0)
+        if _READS_NOTHING.match(flag):
+            if flag in ("-D", "-U", "-o", "--output", "-MF", "-MT", "-MQ", "-MJ"):
+                del waiting[:1]
+            continue
+        for path in (folder / name for name in _possible_names(flag)):
+            if path not in found and _is_file(path):
+                found[path] = None
+                if _HOLDS_FLAGS.fullmatch(flag):
+                    with suppress(ValueError):
+                        waiting += shlex.split(_text_of(path), comments=True)
+    return list(found)
+
+
+def named_by_assembly(assembly: str, folders: Sequence[Path]) -> list[Path]:
+    """Every place where `.incbin` and `.include` may look, whether a file is there or not."""
+    texts, paths = [assembly], dict[Path, None]()
+    while True:
+        every = "\n".join(texts)
+        directives = _DIRECTIVE.findall(every)
+        sought = {folder / name: kind.lower() for kind, name in directives for folder in folders}
+        # In a macro, `.incbin "\file"` reads whatever an argument names.
+        for kind in sorted({kind.lower() for kind, name in directives if "\\" in name}):
+            words = (quoted or bare for quoted, bare in _MACRO_ARGUMENT.findall(every))
+            named = (folder / word for word in words for folder in folders)
+            sought |= dict.fromkeys(filter(_is_file, named), kind)
+        fresh = [path for path in sought if path not in paths]
+        if not fresh:
+            return list(paths)
+        paths |= dict.fromkeys(fresh)
+        texts += [_text_of(path) for path in fresh if sought[path] == "include" and _is_file(path)]
+
+
+def _possible_names(flag: str) -> Iterator[str]:
+    yield flag.removeprefix("@")
+    yield from (flag[mark.end() :] for mark in re.finditer("[=,]", flag))
+    yield from re.split("[=,]", flag)[1:]
+    if profile := _USES_PROFILE.fullmatch(flag):
+        yield f"{profile[1] or '.'}/default.profdata"
+
+
+def _is_file(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 (Path.is_file raises on a long name)
+
+
+def _text_of(path: Path) -> str:
+    with suppress(OSError):
+        return os.fsdecode(path.read_bytes())
+    return ""
