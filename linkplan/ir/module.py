@@ -100,6 +100,29 @@ class Symbol(NamedTuple):
         """All the text that can mention something else in the module."""
         return self.type, self.parameters, self.attributes, self.extras, self.attachments, self.body
 
+    def with_texts(
+        self,
+        name: str,
+        type: str,
+        parameters: str,
+        attributes: str,
+        extras: str,
+        attachments: str,
+        content: str | Callable[[], str] | None,
+    ) -> "Symbol":
+        """What `_replace` gives, several times sooner. A link does this to every symbol."""
+        fields = list(self)
+        fields[_NAME], fields[_TYPE], fields[_PARAMETERS] = name, type, parameters
+        fields[_ATTRIBUTES], fields[_EXTRAS] = attributes, extras
+        fields[_ATTACHMENTS], fields[_CONTENT] = attachments, content
+        return tuple.__new__(Symbol, fields)
+
+
+_NAME, _TYPE, _PARAMETERS, _ATTRIBUTES, _EXTRAS, _ATTACHMENTS, _CONTENT = map(
+    Symbol._fields.index,
+    ("name", "type", "parameters", "attributes", "extras", "attachments", "content"),
+)
+
 
 @dataclass(frozen=True)
 class Module:

@@ -5,7 +5,7 @@ has a pass of its own, and steps over strings only where some string holds that 
 """
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import NAME
@@ -17,7 +17,7 @@ _NAMES_OR_STRINGS = {
     sigil: re.compile(f'([{sigil}"](?:(?<=")[^"]*"|(?<={sigil}){rest}))')
     for sigil, rest in _AFTER_SIGIL.items()
 }
-_SEPARATOR = "\0"  # no module's text has it
+SEPARATOR = "\0"  # no module's text has it
 
 
 def references(text: str, sigils: str = "@§#!") -> list[str]:
@@ -38,14 +38,21 @@ def symbol_references(symbol: Symbol, sigils: str = "@§#!") -> Iterable[str]:
     return dict.fromkeys(references(" ".join(symbol.texts()), sigils))
 
 
-def substitute(text: str, replacement: Callable[[str], str]) -> str:
+def split_at(text: str, sigil: str) -> list[str]:
+    """`text` in pieces. Every second one is a name with this sigil, or else a whole string."""
+    return (_NAMES_OR_STRINGS if _is_quoted(sigil, text) else _NAMES)[sigil].split(text)
+
+
+def substitute(
+    text: str, replacement: Callable[[str], str], sigils: Container[str] = "@§#!"
+) -> str:
     """`text` with each reference replaced, all at once. A global may become any constant.
 
     `replacement` may also see strings, which start with `"`, and must return them as they are.
     """
     for sigil in _NAMES:
-        if sigil in text:
-            parts = (_NAMES_OR_STRINGS if _is_quoted(sigil, text) else _NAMES)[sigil].split(text)
+        if sigil in text and sigil in sigils:
+            parts = split_at(text, sigil)
             parts[1::2] = map(replacement, parts[1::2])
             text = "".join(parts)
     return text
@@ -63,18 +70,14 @@ def without_names(text: str) -> str:
 
 def rewrite_symbol(symbol: Symbol, rewrite: Callable[[str], str]) -> Symbol:
     """`symbol` with its texts rewritten, in one call of `rewrite`. Its name and comdat stay."""
-    before = _SEPARATOR.join(symbol.texts())
+    before = SEPARATOR.join(symbol.texts())
     after = rewrite(before)
     if after == before:
         return symbol if not callable(symbol.content) else symbol._replace(content=symbol.body)
-    type, parameters, attributes, extras, attachments, body = after.split(_SEPARATOR)
-    return symbol._replace(
-        type=type,
-        parameters=parameters,
-        attributes=attributes.strip(),
-        extras=extras,
-        attachments=attachments,
-        content=None if symbol.content is None else body,
+    type, parameters, attributes, extras, attachments, body = after.split(SEPARATOR)
+    content = None if symbol.content is None else body
+    return symbol.with_texts(
+        symbol.name, type, parameters, attributes.strip(), extras, attachments, content
     )
 
 

@@ -69,8 +69,8 @@ def _difference(entry: Entry, arrival: Arrival, array: Symbol) -> str:
     for field, word in _MUST_AGREE.items():
         if (getattr(entry.symbol, field) or None) != (getattr(array, field) or None):
             return f"they differ in {word}"
-    first = entry.arrival.map_types(element_type(entry.symbol))
-    second = arrival.map_types(element_type(array))
+    first = entry.arrival.structs.in_destination(element_type(entry.symbol))
+    second = arrival.structs.in_destination(element_type(array))
     return "" if first == second else f"one holds `{shown(first)}`, the other `{shown(second)}`"
 
 

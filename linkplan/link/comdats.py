@@ -73,7 +73,7 @@ def _key_variable(arrival: Arrival, name: str) -> Symbol | None:
 
 
 def _content(arrival: Arrival, variable: Symbol) -> list[str]:
-    return tokens(arrival.map_types(f"{variable.type} {variable.body}"))
+    return tokens(arrival.structs.in_destination(f"{variable.type} {variable.body}"))
 
 
 def _drop_members(destination: Destination, arrival: Arrival, name: str, reason: str) -> None:

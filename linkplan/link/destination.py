@@ -6,18 +6,21 @@ declaration by a definition, touches one entry however many bodies mention it.
 """
 
 from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from linkplan.diagnostics import Diagnostic, Place
 from linkplan.ir.constants import Aliases
+from linkplan.ir.debug_types import Claims
 from linkplan.ir.layout import DataLayout
+from linkplan.ir.lazy import Outline, outlines
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import UniqueNames, is_numbered, plain
-from linkplan.ir.references import substitute, symbol_references
+from linkplan.ir.scans import Scanned, header_mentions, scan
 from linkplan.journal.events import Renamed
 from linkplan.journal.log import Log
-from linkplan.link.structs import Bringer, StructMap, StructTable
+from linkplan.link.structs import Provenance, StructMap, StructTable
 
 
 @dataclass(eq=False)
@@ -31,6 +34,11 @@ class Arrival:
     # Private copies of what its aliases point at, where another definition won.
     alias_targets: dict[str, "Entry"] = field(default_factory=dict)
     held: list["Entry"] = field(default_factory=list)  # all that ever held one of its symbols
+    _scanned: dict[object, Scanned] = field(default_factory=dict)  # by content
+
+    @cached_property
+    def outlines(self) -> Mapping[str, Outline]:
+        return outlines(self.module.symbols)
 
     @cached_property
     def layout(self) -> DataLayout:
@@ -43,9 +51,9 @@ class Arrival:
     @cached_property
     def aliases_by_comdat(self) -> dict[str, list[str]]:
         names = defaultdict(list)
-        for symbol in self.module.symbols.values():
-            if symbol.kind == "alias":
-                names[self.comdat_of(symbol)].append(symbol.name)
+        for name, (kind, _, _, _) in self.outlines.items():
+            if kind == "alias":
+                names[self.comdat_of(self.module.symbols[name])].append(name)
         return names
 
     def is_aliased(self, symbol: Symbol) -> bool:
@@ -56,9 +64,18 @@ class Arrival:
         """An alias is in the comdat of what it points at."""
         return (self.aliases.base(symbol.name) if symbol.kind == "alias" else symbol).comdat
 
-    def map_types(self, text: str) -> str:
-        """A type in the destination's terms."""
-        return substitute(text, self.structs.name_of) if "§" in text else text
+    def scanned(self, content: str | Callable[[], str]) -> Scanned:
+        """An input that was summarised is scanned already; any other, as far as it is taken."""
+        if isinstance(content, Scanned):
+            return content
+        if content not in self._scanned:
+            self._scanned[content] = scan(content)
+        return self._scanned[content]
+
+    def mentions(self, symbol: Symbol) -> Sequence[str]:
+        if symbol.content is None:
+            return header_mentions(symbol)
+        return (*header_mentions(symbol), *self.scanned(symbol.content).mentions)
 
 
 @dataclass(slots=True, eq=False)
@@ -90,7 +107,9 @@ class Destination:
         self.renamed: list[Entry] = []
         # Definitions that came too early to be wanted, for telling why a name stays undefined.
         self.passed_over: dict[str, Symbol] = {}
-        self.unneeded: list[Symbol] = []  # strong definitions that `only-needed` did not take
+        # Each source's strong definitions that `only-needed` did not take.
+        self.unneeded: list[tuple[Module, list[str]]] = []
+        self.debug_types: Claims = set()
         self.constructors: set[tuple[str, Place, str]] = set()  # array, origin and name
         self._names = UniqueNames(self.entries)
 
@@ -101,12 +120,12 @@ class Destination:
         return {
             name: own.entries[user.name]
             for user in reversed(list(own.module.symbols.values()))
-            for name in symbol_references(user, "@")
+            for name in own.mentions(user)
         }
 
     def admit(self, module: Module, edge: int | None) -> Arrival:
-        bringer = Bringer(module.name if self.arrivals else "", edge)
-        arrival = Arrival(module, edge, StructMap(self.structs, module.types, bringer, self.log))
+        provenance = Provenance(module.name if self.arrivals else "", edge)
+        arrival = Arrival(module, edge, StructMap(self.structs, module.types, provenance, self.log))
         self.arrivals.append(arrival)
         return arrival
 

@@ -90,8 +90,9 @@ class Linker:
         version = max(module.version or 0 for module in modules) or None
         mover = Mover(destination, target.datalayout, _has_typed_pointers(modules, version))
         symbols = mover.move_symbols()
-        destination.structs.refuse_self_containment()
         named_metadata = self._move_named_metadata(mover, version)
+        mover.freeze()
+        destination.structs.refuse_self_containment()
         comdats = {name: c for name, c in destination.comdats.items() if c.members}
         origins = {flag.key: flag.origin for flag in self._flags.flags.values()}
         origins |= target.origins | {name: comdat.origin for name, comdat in comdats.items()}
@@ -111,7 +112,7 @@ class Linker:
             typed_pointers=mover.typed_pointers,
             version=version,
         )
-        return module if mover.metadata.may_have_unused_nodes else module.known_to_be_pruned()
+        return module.known_to_be_pruned()
 
     def _adopt(self, module: Module) -> None:
         arrival = self._destination.admit(self._with_valid_debug_info(module), None)

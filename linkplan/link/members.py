@@ -36,7 +36,7 @@ class MemberSelection(Selection):
 
     def compete(self, names: Iterable[str]) -> None:
         """Offers those of these definitions that have a namesake in the destination."""
-        for name in names:
+        for name in filter(self._destination.entries.__contains__, names):
             self._compete(self._symbols[name])
         self.take_arrays()
 

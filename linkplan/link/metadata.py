@@ -1,22 +1,21 @@
 """Moves metadata nodes into the destination, merging those that LLVM would take for one.
 
-Plain nodes merge when their text, with operands already moved, is equal. Distinct nodes never do,
-except that debug types merge by `identifier:`, under C++'s one-definition rule, and their members
-by name. Chains can be far deeper than Python's stack, so operands are visited from a list.
+There are three kinds of node:
+
+- A debug type with an identifier, or a member of one, is merged by its name. Only the account
+  that is kept is ever read.
+- A distinct node is never merged, nor is one that belongs to a function. It gets its number when
+  it is first mentioned, and all that wait are then rewritten together.
+- Any other merges with one that has the same text, once its operands have been moved. Chains can be
+  far deeper than Python's stack, so operands are visited from a list.
 """
 
-import re
 from collections.abc import Callable, Mapping
 
-from linkplan.ir.names import STRING
-from linkplan.ir.references import references
+from linkplan.ir.debug_types import DebugType, Member, as_member, debug_type_finder
+from linkplan.ir.references import SEPARATOR, references, split_at
 
-_IDENTIFIER = re.compile(rf"[(,] ?identifier: ?(?!\"\")({STRING})")
-_TAG = re.compile(r"[(,] ?tag: ?(\w+)")
-_SCOPE = re.compile(r"[(,] ?scope: ?(![0-9]+)")
-_NAME = re.compile(rf"[(,] ?name: ?({STRING})")
-_LINKAGE_NAME = re.compile(rf"[(,] ?linkageName: ?({STRING})")
-_TEMPLATE_PARAMETERS = re.compile(r"templateParams: ?![0-9]+")
+_NEVER_SHARED = ("!DILocation", "distinct", "!DILocalVariable")
 
 
 class MetadataTable:
@@ -24,14 +23,11 @@ class MetadataTable:
 
     def __init__(self) -> None:
         self.nodes: dict[str, str] = {}
-        self._by_content: dict[str, str] = {}
-        self._debug_types: dict[str, str] = {}  # by tag and identifier
-        self._is_only_declared: dict[str, bool] = {}  # for each of the debug types
-
-    @property
-    def may_have_unused_nodes(self) -> bool:
-        """The operands of a debug type's or member's losing account may have been moved."""
-        return bool(self._debug_types)
+        self.debug_types: dict[tuple[str, str], str] = {}  # by tag and identifier
+        self.members: dict[Member, str] = {}
+        # A declaration is written last, since a later source may have the definition.
+        self.declarations: dict[str, tuple[MetadataMover, str]] = {}
+        self._by_text: dict[str, str] = {}
 
     def reserve(self) -> str:
         name = f"!{len(self.nodes)}"
@@ -39,90 +35,125 @@ class MetadataTable:
         return name
 
     def add(self, text: str) -> str:
-        key = self._member_key(text) or text
-        if key not in self._by_content:
-            name = self._by_content[key] = self.reserve()
+        name = self._by_text.get(text)
+        if name is None:
+            name = self._by_text[text] = f"!{len(self.nodes)}"
             self.nodes[name] = text
-        return self._by_content[key]
+        return name
 
     def add_distinct(self, text: str) -> str:
         name = self.reserve()
         self.nodes[name] = f"distinct {text}"
         return name
 
-    def claim_debug_type(self, text: str, identifier: str) -> tuple[str, bool]:
-        """The type's one node, and whether `text` is the best account of it so far."""
-        tag = _TAG.search(text)
-        key, only_declares = f"{tag and tag[1]} {identifier}", "DIFlagFwdDecl" in text
-        name = self._debug_types.get(key)
-        if name is None:
-            name = self._debug_types[key] = self.reserve()
-        elif only_declares or not self._is_only_declared[name]:
-            return name, False
-        self._is_only_declared[name] = only_declares
-        return name, True
-
-    def _member_key(self, text: str) -> str:
-        if not self._debug_types:
-            return ""
-        if text.startswith("!DISubprogram"):
-            member = _LINKAGE_NAME.search(text)
-        else:
-            is_field = text.startswith("!DIDerivedType") and "DW_TAG_member" in text
-            member = _NAME.search(text) if is_field else None
-        scope = member and _SCOPE.search(text)
-        if not (member and scope and scope[1] in self._is_only_declared):
-            return ""
-        return " ".join(
-            [scope[1], text.partition("(")[0], member[1], *_TEMPLATE_PARAMETERS.findall(text)]
-        )
+    def write_declarations(self) -> None:
+        """Those of the debug types that no source has defined."""
+        while self.declarations:
+            declarations, self.declarations = self.declarations, {}
+            for mover, name in declarations.values():
+                mover.unwritten.append(name)
+            for mover in dict.fromkeys(mover for mover, _ in declarations.values()):
+                mover.flush()
 
 
 class MetadataMover:
-    """Moves one source's nodes. `rewrite` turns a node's text into the destination's terms."""
+    """Moves one source's nodes, and enters each in `moved` under its name in the destination.
+
+    `rewrite` turns any text into the destination's terms, and calls `move` for the nodes in it.
+    `without_absent` takes from a node the globals that did not come in.
+    """
 
     def __init__(
-        self, table: MetadataTable, nodes: Mapping[str, str], rewrite: Callable[[str], str]
+        self,
+        table: MetadataTable,
+        nodes: Mapping[str, str],
+        moved: dict[str, str],
+        rewrite: Callable[[str], str],
+        without_absent: Callable[[str], str],
     ) -> None:
-        self._table, self._nodes, self._rewrite = table, nodes, rewrite
-        self._moved: dict[str, str] = {}
-        self._unwritten: list[str] = []  # they have a name in the destination, but no text yet
+        self._table, self._nodes, self._moved = table, nodes, moved
+        self._rewrite, self._without_absent = rewrite, without_absent
+        self._debug_type = debug_type_finder(nodes)
+        self.unwritten: list[str] = []  # they have a name in the destination, but no text yet
 
     def move(self, root: str) -> str:
         """The node's name in the destination. Its text may be missing until `flush`."""
-        moved, pending, waiting = self._moved, [root], set[str]()
+        moved = self._moved
+        if self._name_in_advance(root):
+            return moved[root]
+        pending = [root]
+        waiting: dict[str, Member | list[str]] = {}  # for the operands that tell what it is
         while pending:
             name = pending[-1]
-            if name in moved or self._name_in_advance(name):
+            if name in moved:
                 pending.pop()
             elif name in waiting:
-                moved[name] = self._table.add(self._rewrite(self._nodes[pending.pop()]))
+                self._merge(name, waiting[name])
             else:
-                waiting.add(name)
-                for operand in reversed(references(self._nodes[name], "!")):
-                    if operand in moved:
+                waiting[name], operands = self._open(name)
+                for operand in reversed(operands):
+                    if operand in moved or operand[0] == '"':
                         continue
                     if operand in waiting:  # a cycle, which cannot be merged by its text
-                        self._defer(operand, self._table.reserve())
-                    else:
+                        self._defer(operand)
+                    elif not self._name_in_advance(operand):
                         pending.append(operand)
         return moved[root]
 
     def flush(self) -> None:
-        for name in self._unwritten:  # rewriting one may add more
-            self._table.nodes[self._moved[name]] = self._rewrite(self._nodes[name])
-        self._unwritten.clear()
+        while names := self.unwritten:  # rewriting these may add more
+            self.unwritten = []
+            texts = [self._nodes[name] for name in names]
+            joined = SEPARATOR.join(texts)
+            if "@" in joined:
+                joined = SEPARATOR.join(map(self._without_absent, texts))
+            rewritten = self._rewrite(joined).split(SEPARATOR)
+            self._table.nodes.update(
+                zip(map(self._moved.__getitem__, names), rewritten, strict=True)
+            )
 
     def _name_in_advance(self, name: str) -> bool:
-        text = self._nodes[name]
-        if "identifier:" in text and (identifier := _IDENTIFIER.search(text)):
-            self._moved[name], is_best = self._table.claim_debug_type(text, identifier[1])
-            if is_best:
-                self._unwritten.append(name)
-        elif text.startswith("distinct"):
-            self._defer(name, self._table.reserve())
-        return name in self._moved
+        """Names the node, if that does not depend on its operands."""
+        if found := self._debug_type(name):
+            self._merge_type(name, found)
+        elif self._nodes[name].startswith(_NEVER_SHARED):
+            self._defer(name)
+        else:
+            return False
+        return True
 
-    def _defer(self, name: str, new_name: str) -> None:
+    def _open(self, name: str) -> tuple[Member | list[str], list[str]]:
+        text = self._nodes[name]
+        if member := as_member(text, self._debug_type):
+            return member, [member.scope, *references(member.template_parameters, "!")]
+        parts = split_at(text, "!")
+        return parts, parts[1::2]
+
+    def _merge(self, name: str, opened: Member | list[str]) -> None:
+        moved, text = self._moved, self._nodes[name]
+        if isinstance(opened, Member):
+            scope, member, is_method, parameters = opened
+            key = Member(moved[scope], member, is_method, parameters and self._rewrite(parameters))
+            moved[name] = self._table.members.get(key) or self._defer(name)
+            self._table.members[key] = moved[name]
+        elif "@" in text or "§" in text:
+            moved[name] = self._table.add(self._rewrite(self._without_absent(text)))
+        else:
+            opened[1::2] = map(moved.get, opened[1::2], opened[1::2])
+            moved[name] = self._table.add("".join(opened))
+
+    def _merge_type(self, name: str, found: DebugType) -> None:
+        """The first definition is kept."""
+        table, (tag, identifier, only_declares) = self._table, found
+        new_name = table.debug_types.get((tag, identifier))
+        if new_name is None:
+            new_name = table.debug_types[tag, identifier] = table.reserve()
+            table.declarations[new_name] = self, name
         self._moved[name] = new_name
-        self._unwritten.append(name)
+        if not only_declares and table.declarations.pop(new_name, None):
+            self.unwritten.append(name)
+
+    def _defer(self, name: str) -> str:
+        new_name = self._moved[name] = self._table.reserve()
+        self.unwritten.append(name)
+        return new_name

@@ -16,7 +16,8 @@ what the definitions that came in use.
 from collections.abc import Callable, Sequence
 from heapq import heappop, heappush
 
-from linkplan.ir.module import Module, Symbol
+from linkplan.ir.lazy import outlines
+from linkplan.ir.module import LOCAL_LINKAGES, Module, Symbol
 from linkplan.link.destination import Arrival, Destination
 from linkplan.link.linkage import COPY
 from linkplan.link.members import MemberSelection
@@ -26,6 +27,7 @@ from linkplan.link.selection import Selection
 from linkplan.link.sources import Definers, Listed, Source
 
 _SYMBOL_TABLE_ORDER = ("function", "variable", "alias", "ifunc")
+_NOT_COMPETING = LOCAL_LINKAGES | {COPY, "appending"}
 
 
 class LibrarySearch:
@@ -179,10 +181,18 @@ def _is_strong_reference(symbol: Symbol) -> bool:
 
 
 def _definitions(module: Module) -> list[str]:
-    return [name for name, s in module.symbols.items() if is_strong(s) or gives_way(s)]
+    return [
+        name
+        for name, (_, linkage, _, is_defined) in outlines(module.symbols).items()
+        if is_defined and linkage not in _NOT_COMPETING
+    ]
 
 
 def _references(module: Module) -> list[str]:
     """What a linker finds undefined in the module, in the order of its symbol table."""
-    symbols = filter(_is_strong_reference, module.symbols.values())
-    return [s.name for s in sorted(symbols, key=lambda s: _SYMBOL_TABLE_ORDER.index(s.kind))]
+    kinds = {
+        name: _SYMBOL_TABLE_ORDER.index(kind)
+        for name, (kind, linkage, _, is_defined) in outlines(module.symbols).items()
+        if linkage == COPY or (linkage == "external" and not is_defined)
+    }
+    return sorted(kinds, key=kinds.__getitem__)

@@ -7,11 +7,12 @@ that the journal records is a shortest one.
 """
 
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import filterfalse
 
 from linkplan.ir.constants import STRUCTOR_ARRAYS, array_elements, element_type
+from linkplan.ir.debug_types import MetadataWalk
 from linkplan.ir.edit import as_declaration
 from linkplan.ir.module import DISCARDABLE_LINKAGES, LINKONCE_LINKAGES, LOCAL_LINKAGES, Symbol
 from linkplan.ir.names import plain
@@ -22,7 +23,7 @@ from linkplan.link.comdats import Choice, as_losing_member, settle_comdat
 from linkplan.link.destination import Arrival, Destination, Entry
 from linkplan.link.linkage import COPY
 from linkplan.link.options import LinkOptions
-from linkplan.link.resolution import Clash, Keep, Take, gives_way, is_strong, reconcile, resolve
+from linkplan.link.resolution import Clash, Keep, Take, gives_way, reconcile, resolve
 
 _USED = "something that came in uses it"
 
@@ -36,9 +37,10 @@ class Selection:
         self._reconciled: dict[str, Symbol] = {}
         self._comdats: dict[str, Choice] = {}
         self._decided: set[str] = set()
-        self._unexplored: deque[tuple[Entry, Symbol, str]] = deque()  # with the text to search
+        self._unexplored: deque[tuple[Entry, Symbol, Sequence[str]]] = deque()  # and its mentions
         self._is_whole = False  # then every symbol is introduced, and every struct brought, at once
         self._seen: set[str] = set()  # names whose mention has been followed
+        self._metadata = MetadataWalk(arrival.module.metadata, destination.debug_types)
         self.defined: list[Entry] = []
 
     def take_everything(self) -> None:
@@ -57,7 +59,11 @@ class Selection:
 
     def take_needed(self) -> None:
         """The definitions that the destination lacks, and the appending arrays."""
-        self._introduce(self._symbols.values())
+        entries, symbols = self._destination.entries, self._symbols
+        for name in self._arrival.module.comdats:
+            if name in self._destination.comdats:
+                self._comdat_choice(name)
+        self._introduce(symbols[name] for name in symbols if name in entries)
         for name, entry in list(self._arrival.entries.items()):
             if entry.symbol.content is None:
                 self._offer_for(entry, self._symbols[name])
@@ -95,15 +101,17 @@ class Selection:
 
     def note_unneeded(self) -> None:
         """Notes the strong definitions that `only-needed` leaves, where a linker would not."""
-        for name, symbol in self._symbols.items():
-            if is_strong(symbol) and name not in self._decided:
-                entry = self._destination.find(symbol)
-                self._destination.unneeded.append(symbol)
-                if entry and gives_way(entry.symbol):
-                    reason = (
-                        f"`only-needed` replaces no definition, even a {entry.symbol.linkage} one"
-                    )
-                    self._account.lost(symbol, entry.symbol, reason)
+        names = [
+            name
+            for name, (_, linkage, _, is_defined) in self._arrival.outlines.items()
+            if linkage == "external" and is_defined and name not in self._decided
+        ]
+        self._destination.unneeded.append((self._arrival.module, names))
+        for name in filter(self._destination.entries.__contains__, names):
+            entry = self._destination.find(self._symbols[name])
+            if entry and gives_way(entry.symbol):
+                reason = f"`only-needed` replaces no definition, even a {entry.symbol.linkage} one"
+                self._account.lost(self._symbols[name], entry.symbol, reason)
 
     def _introduce(self, symbols: Iterable[Symbol]) -> None:
         """Ties each symbol to its namesake in the destination, if it has one."""
@@ -179,9 +187,9 @@ class Selection:
         else:
             entry = arrival.entries[symbol.name] = self._destination.add(symbol, arrival)
         self._decided.add(symbol.name)
-        self._welcome(entry, reason, needed_by)
+        self._note_definition(entry, reason, needed_by)
 
-    def _welcome(self, entry: Entry, reason: str, needed_by: Entry | None) -> None:
+    def _note_definition(self, entry: Entry, reason: str, needed_by: Entry | None) -> None:
         self._account.linked(entry.name, entry.symbol, reason, needed_by.name if needed_by else "")
         self.defined.append(entry)
         self._explore(entry)
@@ -204,7 +212,8 @@ class Selection:
         elements = [each for each in listed if self._key_comes_in(structor_key(array, each))]
         entry = arrival.entries[array.name] = append(self._destination, arrival, array, elements)
         self._account.linked(entry.name, array, "an appending array always comes with its source")
-        self._unexplored.append((entry, array, " ".join([array.attachments, *elements])))
+        mentions = references(" ".join([array.attachments, *elements]))
+        self._unexplored.append((entry, array, mentions))
 
     def _key_comes_in(self, key: str | None) -> bool:
         if key is None:
@@ -217,15 +226,16 @@ class Selection:
     def _explore(self, entry: Entry) -> None:
         symbol = entry.symbol
         if not symbol.is_plain_string or symbol.comdat:
-            self._unexplored.append((entry, symbol, " ".join(symbol.texts())))
+            self._unexplored.append((entry, symbol, self._arrival.mentions(symbol)))
 
     def _follow_uses(self) -> None:
         while self._unexplored:
-            user, symbol, text = self._unexplored.popleft()
-            for name in self._globals_first_used_by(text):
+            user, symbol, mentions = self._unexplored.popleft()
+            for name in self._new_globals(mentions):
                 self._use(self._symbols[name], user)
-            for name in references(text, "@") if symbol.kind in ("alias", "ifunc") else ():
-                self._secure_target(self._symbols[name], user)
+            for name in mentions if symbol.kind in ("alias", "ifunc") else ():
+                if name[0] == "@":
+                    self._secure_target(self._symbols[name], user)
             comdat = self._arrival.comdat_of(symbol)
             if comdat and (not symbol.is_local or self._options.duplicates == "override"):
                 self._complete_comdat(comdat, user)
@@ -233,7 +243,7 @@ class Selection:
     def _complete_comdat(self, name: str, user: Entry) -> None:
         """One member brings the linkonce others; of a losing copy, those that the winner lacks."""
         reason = f"it is in comdat `{plain(name)}` too"
-        for member in self._discardable_members.pop(name, ()):
+        for member in map(self._symbols.__getitem__, self._discardable_members.pop(name, ())):
             self._introduce([member])
             entry = self._arrival.entries.get(member.name)
             if entry is None or entry.symbol.is_declaration:
@@ -241,22 +251,29 @@ class Selection:
             else:
                 self._offer(member, reason, user)
 
-    def _globals_first_used_by(self, text: str) -> list[str]:
-        """Also through the metadata that `text` leads to. The structs on the way are brought."""
-        module, seen = self._arrival.module, self._seen
-        sigils = "@!" if self._is_whole else "@§#!"
-        globals_, structs, texts = [], [], [text]
-        for text in texts:
-            for name in filterfalse(seen.__contains__, references(text, sigils)):
+    def _new_globals(self, mentions: Sequence[str]) -> list[str]:
+        """Those among `mentions`, or behind its metadata, that nothing has used before.
+
+        The structs on the way are brought.
+        """
+        seen, groups = self._seen, self._arrival.module.attribute_groups
+        globals_, structs, nodes, batches = [], [], [], [mentions]
+        for batch in batches:
+            for name in filterfalse(seen.__contains__, batch):
                 seen.add(name)
-                if name[0] == "@":
+                sigil = name[0]
+                if sigil == "@":
                     globals_.append(name)
-                elif name[0] == "§":
+                elif sigil == "§":
                     structs.append(name)
-                else:
-                    table = module.metadata if name[0] == "!" else module.attribute_groups
-                    texts.append(table[name])
-        if structs:
+                elif sigil == "!":
+                    nodes.append(name)
+                elif "§" in groups[name]:
+                    batches.append(references(groups[name], "§"))
+            if nodes:
+                batches += [references(text, "@§") for text in self._metadata.texts_from(nodes)]
+                nodes = []
+        if structs and not self._is_whole:
             self._arrival.structs.bring(structs)
         return globals_
 
@@ -311,7 +328,7 @@ class Selection:
         elif entry.arrival is not arrival or entry.symbol.content is None:
             copy = target._replace(linkage="internal", visibility="", dll_storage="")
             entry = arrival.alias_targets[target.name] = self._destination.add(copy, arrival)
-            self._welcome(entry, "an alias points at it, and it lost its name", alias)
+            self._note_definition(entry, "an alias points at it, and it lost its name", alias)
 
     def _keep_unnamed(self, loser: Symbol, arrival: Arrival) -> Entry:
         """A `nodeduplicate` comdat keeps a losing variable's bytes, which neighbours may reach."""
@@ -325,13 +342,15 @@ class Selection:
 
     @cached_property
     def _arrays(self) -> list[Symbol]:
-        return [symbol for symbol in self._symbols.values() if symbol.linkage == "appending"]
+        outlines = self._arrival.outlines.items()
+        return [self._symbols[name] for name, outline in outlines if outline[1] == "appending"]
 
     @cached_property
-    def _discardable_members(self) -> dict[str, list[Symbol]]:
+    def _discardable_members(self) -> dict[str, list[str]]:
         """Of each comdat that has yet to come in."""
         members = defaultdict(list)
-        for symbol in self._symbols.values():
-            if symbol.linkage in LINKONCE_LINKAGES:
-                members[self._arrival.comdat_of(symbol)].append(symbol)
+        for name, (kind, linkage, comdat, _) in self._arrival.outlines.items():
+            if linkage in LINKONCE_LINKAGES:
+                key = self._arrival.comdat_of(self._symbols[name]) if kind == "alias" else comdat
+                members[key].append(name)
         return members

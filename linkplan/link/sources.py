@@ -5,16 +5,16 @@ from functools import cached_property
 from itertools import groupby
 
 from linkplan.diagnostics import LinkplanError, did_you_mean, error, warning
-from linkplan.ir.module import Module
+from linkplan.ir.lazy import outlines
+from linkplan.ir.module import LOCAL_LINKAGES, Module
 from linkplan.ir.names import plain, spell
 from linkplan.journal.log import Log
 from linkplan.link.options import Library
 from linkplan.patterns import NamePatterns
 
 Source = Module | Library
-Listed = list[
-    tuple[Module, list[str]]
-]  # the names that an edge's `symbols` select from each module
+# The names that an edge's `symbols` select from each module.
+Listed = list[tuple[Module, list[str]]]
 
 
 class Definers:
@@ -90,4 +90,8 @@ def _check_all_found(
 def _exported(source: Source) -> Iterator[str]:
     if not isinstance(source, Module):
         return iter(source.defined_names())
-    return (n for n, s in source.symbols.items() if s.content is not None and not s.is_local)
+    return (
+        name
+        for name, (_, linkage, _, is_defined) in outlines(source.symbols).items()
+        if is_defined and linkage not in LOCAL_LINKAGES
+    )

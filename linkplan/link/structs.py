@@ -34,7 +34,9 @@ _STRUCT_NAME = re.compile(rf"(§{NAME})|{STRING}")
 _BY_NAME = "they have one name and the same structure"
 
 
-class Bringer(NamedTuple):
+class Provenance(NamedTuple):
+    """The source that a struct came from; "" for the destination's own content."""
+
     source: str
     edge: int | None
 
@@ -43,15 +45,14 @@ class Bringer(NamedTuple):
 class Struct:
     name: str
     stem: str
-    bringer: Bringer
+    provenance: Provenance
     first_name: str
     shape: str | None = None  # the body with a bare `§` for each member; None until it is known
     members: list["Struct"] = field(default_factory=list)
 
     @property
     def body(self) -> str:
-        names = iter(self.members)
-        return re.sub(TYPE_SIGIL, lambda _: next(names).name, self.shape or OPAQUE)
+        return _filled(self.shape or OPAQUE, (member.name for member in self.members))
 
 
 class StructTable:
@@ -65,9 +66,9 @@ class StructTable:
         self.completers: dict[str, str] = {}  # the source that gave each opaque struct its body
         self._names = UniqueNames(self.structs)
 
-    def add(self, wanted: str, bringer: Bringer) -> Struct:
+    def add(self, wanted: str, provenance: Provenance) -> Struct:
         name = self._names.fresh(wanted)
-        struct = self.structs[name] = Struct(name, _stem(wanted), bringer, wanted)
+        struct = self.structs[name] = Struct(name, _stem(wanted), provenance, wanted)
         self.by_stem.setdefault(struct.stem, struct)
         return struct
 
@@ -96,7 +97,7 @@ class StructTable:
             notes = [
                 f"`{plain(each.name)}` is `{shown(each.body)}` in {source or 'the destination'}"
                 for each in cycle[:_MOST_NOTES]
-                for source in [self.completers.get(each.name, each.bringer.source)]
+                for source in [self.completers.get(each.name, each.provenance.source)]
             ]
             message = f"once linked, the struct `{plain(cycle[0].name)}` would contain itself"
             advice = "these are different types with one name: rename one of them"
@@ -112,9 +113,9 @@ class StructMap:
     """What one source's structs are in the destination."""
 
     def __init__(
-        self, table: StructTable, types: Mapping[str, str], bringer: Bringer, log: Log
+        self, table: StructTable, types: Mapping[str, str], provenance: Provenance, log: Log
     ) -> None:
-        self._table, self._types, self._bringer, self._log = table, types, bringer, log
+        self._table, self._types, self._provenance, self._log = table, types, provenance, log
         self.mapped: dict[str, Struct] = {}
         self._unmatched: set[str] = set()
         self._mismatches: set[tuple[str, Struct]] = set()
@@ -122,7 +123,7 @@ class StructMap:
 
     def adopt(self) -> None:
         """The destination's own types all keep their names."""
-        self.mapped = {name: self._table.add(name, self._bringer) for name in self._types}
+        self.mapped = {name: self._table.add(name, self._provenance) for name in self._types}
         for name, body in self._types.items():
             shape, members = _outline(body)
             self._table.define(self.mapped[name], shape, [self.mapped[each] for each in members])
@@ -140,7 +141,8 @@ class StructMap:
         if our_shape == their_shape:
             theirs.bring(their_names)
             pairs = zip(our_names, map(theirs.mapped.__getitem__, their_names), strict=True)
-            self._merge(pairs, f"they meet in the type of `{plain(symbol)}`")
+            reason = f"they meet in the type of `{plain(symbol)}`"
+            self._merge(self._match(pairs, same_names=False), reason)
             self.bring(())  # the members of whatever that completed
 
     def bring(self, names: Iterable[str]) -> None:
@@ -155,24 +157,29 @@ class StructMap:
                 self._define_after_members(name)
 
     def name_of(self, name: str) -> str:
-        if name[0] != TYPE_SIGIL:
-            return name
         if name not in self.mapped:
             self.bring([name])
         return self.mapped[name].name
+
+    def in_destination(self, type_text: str) -> str:
+        if TYPE_SIGIL not in type_text:
+            return type_text
+        shape, names = _outline(type_text)
+        return _filled(shape, map(self.name_of, names))
 
     def _merge_by_name(self, name: str) -> bool:
         table, base, shape = self._table, _stem(name), _outline(self._types[name])[0]
         if base not in table.by_stem:
             return False
         if shape == OPAQUE:
-            return self._merge([(name, table.by_stem[base])], _BY_NAME)
-        candidates = table.by_shape.get((base, shape), [])[:_MOST_CANDIDATES]
-        candidates += table.by_shape.get((base, OPAQUE), [])[:1]
-        return any(self._merge([(name, struct)], _BY_NAME) for struct in candidates)
+            candidates = [table.by_stem[base]]
+        else:
+            candidates = table.by_shape.get((base, shape), [])[:_MOST_CANDIDATES]
+            candidates += table.by_shape.get((base, OPAQUE), [])[:1]
+        matches = (self._match([(name, struct)], same_names=True) for struct in candidates)
+        return self._merge(next(filter(None, matches), None), _BY_NAME)
 
-    def _merge(self, pairs: Iterable[tuple[str, Struct]], reason: str) -> bool:
-        matches = self._match(pairs, same_names=reason == _BY_NAME)
+    def _merge(self, matches: dict[str, Struct] | None, reason: str) -> bool:
         if matches is None:
             return False
         self.mapped.update(matches)
@@ -181,7 +188,7 @@ class StructMap:
             self._record("completed" if completes else "merged", name, struct, reason)
             if completes:
                 self._table.by_shape[struct.stem, OPAQUE].remove(struct)
-                self._table.completers[struct.name] = self._bringer.source
+                self._table.completers[struct.name] = self._provenance.source
                 struct.shape = None
                 self._define_after_members(name)
         return True
@@ -237,7 +244,7 @@ class StructMap:
             self._table.define(self.mapped.get(name) or self._add(name), shape, members)
 
     def _add(self, name: str) -> Struct:
-        struct = self.mapped[name] = self._table.add(name, self._bringer)
+        struct = self.mapped[name] = self._table.add(name, self._provenance)
         if struct.name != name:
             self._record("renamed", name, struct, "a different type has its name")
         return struct
@@ -245,8 +252,8 @@ class StructMap:
     def _record(
         self, action: Literal["merged", "completed", "renamed"], name: str, to: Struct, reason: str
     ) -> None:
-        source, edge = self._bringer
-        first = to.bringer.source, to.bringer.edge, plain(to.first_name)
+        source, edge = self._provenance
+        first = to.provenance.source, to.provenance.edge, plain(to.first_name)
         self._log.record(
             TypeMapped(action, plain(name), plain(to.name), source, edge, reason, *first)
         )
@@ -257,6 +264,10 @@ def _outline(type_text: str) -> tuple[str, tuple[str, ...]]:
     """`{ §a*, i8 }` as its shape `{ §*, i8 }` and the structs that it mentions."""
     names = tuple(filter(None, _STRUCT_NAME.findall(type_text)))
     return _STRUCT_NAME.sub(lambda found: TYPE_SIGIL if found[1] else found[0], type_text), names
+
+
+def _filled(shape: str, names: Iterable[str]) -> str:
+    return shape.replace("%", "%%").replace(TYPE_SIGIL, "%s") % tuple(names)
 
 
 @lru_cache(maxsize=1 << 14)

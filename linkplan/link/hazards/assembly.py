@@ -80,7 +80,14 @@ def renamed_in_assembly(destination: Destination) -> Iterator[Diagnostic]:
     for entry in dict.fromkeys(destination.renamed):
         renamed[entry.arrival].append(entry)
     for arrival, entries in renamed.items():
-        named = named_in_asm(arrival.module, (entry.symbol for entry in arrival.held))
+        suspects = [
+            symbol
+            for symbol in (entry.symbol for entry in arrival.held if entry.arrival is arrival)
+            if symbol.kind == "function"
+            and symbol.content is not None
+            and not arrival.scanned(symbol.content).is_plain
+        ]
+        named = named_in_asm(arrival.module, suspects) if suspects or arrival.module.asm else ()
         for entry in (entry for entry in entries if entry.symbol.name in named):
             old = plain(entry.symbol.name)
             yield warning(

@@ -27,10 +27,12 @@ def dropped_linkonce(destination: Destination) -> Iterator[Diagnostic]:
 
 def strong_left_behind(destination: Destination) -> Iterator[Diagnostic]:
     """As in llvm-link, `only-needed` is content with any definition that is already there."""
-    for strong in destination.unneeded:
-        entry = destination.entries.get(strong.name)
+    entries = destination.entries
+    wanted = (m.symbols[n] for m, names in destination.unneeded for n in names if n in entries)
+    for strong in wanted:
+        entry = entries[strong.name]
         # As it was written, since an edge's `linkage` may have changed it.
-        kept = entry and entry.arrival.module.symbols.get(entry.symbol.name)
+        kept = entry.arrival.module.symbols.get(entry.symbol.name)
         if kept and gives_way(kept):
             yield warning(
                 "strong-left-behind",

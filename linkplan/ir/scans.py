@@ -1,0 +1,67 @@
+"""What a link needs to know of a body or of a debug node, found without parsing it.
+
+These scans, with `references.py` and the top level in `text/`, are all that a plain link reads.
+The grammar is the authority on syntax, and a test holds them to it.
+"""
+
+import re
+from collections.abc import Callable
+
+from linkplan.ir.module import Symbol
+from linkplan.ir.names import STRING
+from linkplan.ir.references import references
+
+# To link text with one of these is more than to replace its names.
+_NEEDS_CARE = ("blockaddress", "nocallback", "dso_local_equivalent", "no_cfi")
+_FIELD_VALUE = re.compile(rf" ?({STRING}|[^,)]*)")
+
+
+class Scanned:
+    """A body or an initializer, as a symbol's content. A link chooses symbols and their names on
+    `mentions` alone, so text that came from the cache stays bytes until it is written."""
+
+    __slots__ = ("is_plain", "mentions", "text")
+
+    def __init__(self, text: str | bytes, mentions: tuple[str, ...], is_plain: bool) -> None:
+        self.text = text
+        self.mentions = mentions  # once each
+        self.is_plain = is_plain  # it has no assembly, and nothing that needs care
+
+    def __call__(self) -> str:
+        text = self.text
+        return text if isinstance(text, str) else text.decode("latin-1")
+
+
+def scan(content: str | Callable[[], str]) -> Scanned:
+    if isinstance(content, Scanned):
+        return content
+    text = content() if callable(content) else content
+    has_assembly = '"' in text and "asm" in text
+    is_plain = not has_assembly and not any(map(text.__contains__, _NEEDS_CARE))
+    return Scanned(text, tuple(dict.fromkeys(references(text))), is_plain)
+
+
+def header_mentions(symbol: Symbol) -> list[str]:
+    """The names that a symbol mentions outside its content."""
+    return references(
+        f"{symbol.type} {symbol.parameters} {symbol.attributes} "
+        f"{symbol.extras} {symbol.attachments}"
+    )
+
+
+def field(node: str, name: str) -> str:
+    """The text of a debug node's field, or "" if it has none."""
+    label = f"{name}:"
+    at = node.find(label)
+    if at >= 0 and (node.count("!DI") > 1 or "!{" in node):  # the field may be an inner node's
+        from linkplan.ir.grammar.metadata import parse_node
+
+        parsed = parse_node(node)
+        return (parsed and parsed.field(name)) or ""
+    while at >= 0:
+        is_in_string = node.count('"', 0, at) % 2
+        if node[at - 1] in "(, " and not is_in_string:
+            value = _FIELD_VALUE.match(node, at + len(label))
+            return value[1].rstrip() if value else ""
+        at = node.find(label, at + 1)
+    return ""

@@ -1,0 +1,213 @@
+"""What one source's names become in the destination, and its symbols in those terms.
+
+A header is rewritten at once. Of a body, only the names that it mentions are settled, since the
+numbers of groups and nodes depend on all the sources before it. The map of names is then frozen,
+so each body can be rewritten by whoever reads it, in any process and any order.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from linkplan.diagnostics import failure
+from linkplan.ir.attributes import attribute_list
+from linkplan.ir.edit import address_space_of, without_block_addresses, without_globals
+from linkplan.ir.module import Symbol
+from linkplan.ir.names import NAME, STRING, plain
+from linkplan.ir.references import SEPARATOR, references, rewrite_symbol, substitute
+from linkplan.ir.scans import Scanned
+from linkplan.ir.types import parse_type, pointer_to
+from linkplan.link.destination import Arrival, Entry
+from linkplan.link.metadata import MetadataMover
+
+if TYPE_CHECKING:
+    from linkplan.link.moving import Mover
+
+_NOCALLBACK = re.compile(rf"({STRING})|(?<![-\w$.%@§])nocallback\b(?!:) ?")
+# These must be given the symbol itself, so a cast of it moves outside.
+_WRAPPED_CAST = re.compile(
+    r"\b(dso_local_equivalent|no_cfi)\s*"
+    rf'((?:bitcast|addrspacecast) \((?:[^@"]|{STRING})*)(@{NAME})'
+)
+
+
+class NameMap(dict[str, str]):
+    """Settles a name when it is first met. A string stands for itself."""
+
+    def __init__(self, settle: Callable[[str], str]) -> None:
+        super().__init__()
+        self._settle = settle
+
+    def __missing__(self, name: str) -> str:
+        if name[0] == '"':
+            return name
+        text = self[name] = self._settle(name)
+        return text
+
+    def freeze(self) -> None:
+        """Also lets go of the link, and so of its sources."""
+        del self._settle
+
+
+class Rewritten:
+    """A body in the destination's terms, as a symbol's content. It is rewritten when read."""
+
+    __slots__ = ("_content", "_names")
+
+    def __init__(self, source: Scanned, names: NameMap) -> None:
+        self._content: Scanned | str = source
+        self._names = names
+
+    def __call__(self) -> str:
+        content = self._content
+        if not isinstance(content, str):
+            names = self._names
+            sigils = {name[0] for name in content.mentions if names[name] != name}
+            content = self._content = substitute(content(), names.__getitem__, sigils)
+        return content
+
+    def __reduce__(self) -> tuple[type[str], tuple[str]]:
+        return str, (self(),)
+
+
+class Translation:
+    def __init__(self, mover: "Mover", arrival: Arrival) -> None:
+        self._mover, self._arrival = mover, arrival
+        self._is_source = arrival is not mover.destination.arrivals[0]
+        self._changes_layout = arrival.module.datalayout != mover.datalayout
+        self._has_casts = False
+        self.names = NameMap(self._settle)
+        self.metadata = MetadataMover(
+            mover.metadata, arrival.module.metadata, self.names, self.rewrite, self.without_absent
+        )
+
+    def move(self, symbol: Symbol, name: str) -> Symbol:
+        """`name` is the symbol's own in the destination."""
+        arrival = self._arrival
+        if self._changes_layout and symbol.kind == "function":
+            symbol = self._under_new_layout(symbol)
+        if arrival.alias_targets and symbol.kind in ("alias", "ifunc"):
+            moved = rewrite_symbol(symbol, lambda text: substitute(text, self._as_target))
+            return moved._replace(name=name)
+        header = symbol.type, symbol.parameters, symbol.extras, symbol.attachments
+        type, parameters, extras, attachments = self.rewrite(SEPARATOR.join(header)).split(
+            SEPARATOR
+        )
+        attributes, content = self._attributes(symbol), self._content(symbol)
+        return symbol.with_texts(name, type, parameters, attributes, extras, attachments, content)
+
+    def rewrite(self, text: str) -> str:
+        if "blockaddress" in text:
+            pointer = "ptr" if self._mover.typed_pointers is False else "i8*"
+            text = without_block_addresses(text, self._lost_bodies, pointer)
+        # `nocallback` promises not to call into the caller's module, which has now grown.
+        if "nocallback" in text and self._is_source:
+            text = _NOCALLBACK.sub(r"\1", text)
+        text = substitute(text, self.names.__getitem__)
+        if self._has_casts and ("dso_local_equivalent" in text or "no_cfi" in text):
+            text = _WRAPPED_CAST.sub(r"\2\1 \3", text)
+        return text
+
+    def without_absent(self, node: str) -> str:
+        """A metadata node with `null` for each global that did not come in."""
+        if "@" not in node:
+            return node
+        return without_globals(node, set(filter(self._is_left_behind, references(node, "@"))))
+
+    def _attributes(self, symbol: Symbol) -> str:
+        attributes = symbol.attributes
+        if symbol.content is None and symbol.is_intrinsic:  # it alone keeps `nocallback`
+            listed = attribute_list(self._arrival.module.attribute_groups, attributes)
+            return self._mover.groups.add(listed)
+        return attributes and (self.names.get(attributes) or self.rewrite(attributes).strip())
+
+    def _content(self, symbol: Symbol) -> str | Rewritten | None:
+        if symbol.content is None:
+            return None
+        scanned = self._arrival.scanned(symbol.content)
+        if not scanned.is_plain or symbol.kind in ("alias", "ifunc"):
+            return self.rewrite(scanned())
+        if not scanned.mentions:
+            return scanned()
+        for name in scanned.mentions:
+            self.names[name]
+        return Rewritten(scanned, self.names)
+
+    def _settle(self, name: str) -> str:
+        sigil = name[0]
+        if sigil == "!":
+            return self.metadata.move(name)
+        if sigil == "@":
+            return self._reference(name, self._arrival.entries[name])
+        if sigil == "#":
+            group = self.rewrite(self._arrival.module.attribute_groups[name])
+            return self._mover.groups.add_text(group.strip())
+        struct = self._arrival.structs.name_of(name)
+        self._mover.used_structs.add(struct)
+        return struct
+
+    def _is_left_behind(self, name: str) -> bool:
+        entry = self._arrival.entries.get(name)
+        return entry is None or (entry.only_if_used and entry not in self._mover.used)
+
+    @cached_property
+    def _lost_bodies(self) -> set[str]:
+        entries = self._arrival.entries.items()
+        return {
+            name
+            for name, entry in entries
+            if entry.arrival is not self._arrival or entry.symbol.is_declaration
+        }
+
+    def _as_target(self, name: str) -> str:
+        copy = self._arrival.alias_targets.get(name)
+        return copy.name if copy else self.names[name]
+
+    def _reference(self, name: str, entry: Entry) -> str:
+        """The entry's name, inside a cast if this source knows it by another type."""
+        mover, arrival = self._mover, self._arrival
+        mover.used.add(entry)
+        if entry.arrival is arrival and entry.elements is None:
+            return entry.name
+        ours = arrival.module.symbols[name]
+        our_space = _address_space(ours, arrival)
+        its_space = _address_space(entry.symbol, entry.arrival)
+        typed = mover.typed_pointers is not False
+        if not typed and our_space == its_space:
+            return entry.name
+        our_type, its_type = (
+            arrival.structs.in_destination(ours.value_type),
+            mover.value_type(entry),
+        )
+        if our_space == its_space and (
+            our_type == its_type or parse_type(our_type) == parse_type(its_type)
+        ):
+            return entry.name
+        wanted = pointer_to(our_type, our_space, typed=typed)
+        actual = pointer_to(its_type, its_space, typed=typed)
+        mover.used_structs.update(references(wanted + actual, "§"))
+        mover.typed_pointers, self._has_casts = typed, True
+        cast = "bitcast" if our_space == its_space else "addrspacecast"
+        return f"{cast} ({actual} {entry.name} to {wanted})"
+
+    def _under_new_layout(self, function: Symbol) -> Symbol:
+        from linkplan.link.alignment import with_explicit_alignments
+
+        layout = self._arrival.layout
+        space = self._mover.program_address_space
+        if function.address_space is None and layout.program_address_space != space:
+            raise failure(
+                "target-mismatch",
+                f"`{plain(function.name)}` is written for program address space "
+                f"{layout.program_address_space}, and the destination's data layout has {space}",
+                function.origin,
+                help="give its module the destination's data layout",
+            )
+        return with_explicit_alignments(function, layout)
+
+
+def _address_space(symbol: Symbol, arrival: Arrival) -> int:
+    if symbol.kind == "function" and symbol.address_space is None:
+        return arrival.layout.program_address_space if "P" in arrival.module.datalayout else 0
+    return address_space_of(symbol)
