@@ -36,6 +36,7 @@ _SWITCHES = {
     "--only-needed": "from every file but the first, take only what is needed",
     "--internalize": "give what every file but the first brings internal linkage",
     "--suppress-warnings": "show no warnings",
+    "--fatal-warnings": "fail, and write no output, if there is a warning",
     "--ignore-non-bitcode": "leave out an archive's members that are not bitcode",
     "--manual": "link only as -link and -clone-into say",
     "--clone": "make every -link a -clone-into",
@@ -114,7 +115,12 @@ def _link(plan: Plan, arguments: argparse.Namespace) -> Journal:
     direct = Direct(sys.stdin, sys.stdout, arguments.ignore_non_bitcode)
     try:
         with terminal_progress(wanted=not _to_terminal(plan)) as progress:
-            options = RunOptions(out_dir=Path(), jobs=arguments.jobs, progress=progress)
+            options = RunOptions(
+                out_dir=Path(),
+                jobs=arguments.jobs,
+                fatal_warnings=arguments.fatal_warnings,
+                progress=progress,
+            )
             return execute_plan(PlanFile("link", (plan,)), options, direct)
     except LinkplanError as failed:
         advised = (_readvised(found, manual=arguments.manual) for found in failed.diagnostics)

@@ -11,7 +11,13 @@ from pathlib import Path
 
 from linkplan.cli.console import show_diagnostics
 from linkplan.cli.plans import load
-from linkplan.cli.running import add_run_options, plan_store, run_options, terminal_progress
+from linkplan.cli.running import (
+    add_fatal_warnings_option,
+    add_run_options,
+    plan_store,
+    run_options,
+    terminal_progress,
+)
 from linkplan.diagnostics import printable
 from linkplan.journal.record import Journal
 from linkplan.passes.schedule import Step
@@ -43,6 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"also write this report (repeatable): {' '.join(EXTENSIONS)}",
     )
     add_run_options(parser)
+    add_fatal_warnings_option(parser)
     add("--dry-run", action="store_true", help="show what would run and why; write nothing")
     add("--depfile", type=Path, metavar="FILE", help="list what was read, for Make or Ninja")
     add("--scheduler", default="", metavar="ADDRESS", help="decode and link on this Dask cluster")
@@ -57,6 +64,7 @@ def execute(arguments: argparse.Namespace) -> int:
             reports=tuple(arguments.report),
             depfile=arguments.depfile,
             dry_run=arguments.dry_run,
+            fatal_warnings=arguments.fatal_warnings,
             scheduler=arguments.scheduler,
             progress=progress,
         )

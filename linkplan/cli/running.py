@@ -39,6 +39,11 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_fatal_warnings_option(parser: argparse.ArgumentParser) -> None:
+    meaning = "fail, and write no output, if there is a warning that nothing expects"
+    parser.add_argument("--fatal-warnings", action="store_true", help=meaning)
+
+
 def add_jobs_option(parser: argparse.ArgumentParser) -> None:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     parser.add_argument(

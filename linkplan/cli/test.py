@@ -11,7 +11,7 @@ from pathlib import Path
 
 from linkplan.cli.console import show_diagnostics
 from linkplan.cli.plans import load, plans_below
-from linkplan.cli.running import add_run_options, run_options
+from linkplan.cli.running import add_fatal_warnings_option, add_run_options, run_options
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, printable
 from linkplan.report.formats import printable_lines
 from linkplan.report.junit import PlanResult, render_junit
@@ -41,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="print annotations for GitHub Actions (default: when it is running this)",
     )
     add_run_options(parser)
+    add_fatal_warnings_option(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:
@@ -70,7 +71,9 @@ def _test(path: Path, arguments: argparse.Namespace) -> PlanResult:
     try:
         plan_file = load(path, arguments)
         with tempfile.TemporaryDirectory(prefix="linkplan-") as scratch:
-            options = run_options(arguments)._replace(out_dir=Path(scratch))
+            options = run_options(arguments)._replace(
+                out_dir=Path(scratch), fatal_warnings=arguments.fatal_warnings
+            )
             journal = execute_plan(plan_file, options)
         result = PlanResult(str(path), journal)
         found = [each for run in journal.runs for each in run.diagnostics]

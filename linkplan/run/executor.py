@@ -7,10 +7,10 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from linkplan.diagnostics import LinkplanError
+from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.ir.writer import module_text
 from linkplan.journal.record import Journal, OutputRecord, Run
-from linkplan.load.libraries import library_files
+from linkplan.load.libraries import ModuleLibrary, library_files
 from linkplan.plan.model import Output, Plan, PlanFile
 from linkplan.run.delivery.destinations import Destinations
 from linkplan.run.delivery.staging import Staging
@@ -26,8 +26,8 @@ from linkplan.run.scheduling.pool import Pool
 from linkplan.run.scheduling.scheduler import Scheduler
 from linkplan.run.scheduling.step import Step
 from linkplan.run.scheduling.watcher import Watcher
-from linkplan.run.steps.writing import generate_step, sectioned, text_step
-from linkplan.run.verdict.records import foreseen, placed, recorded, report
+from linkplan.run.steps.writing import Written, generate_step, sectioned, text_step
+from linkplan.run.verdict.records import fail_on_warnings, foreseen, placed, recorded, report
 
 
 def execute(plan_file: PlanFile, options: RunOptions, direct: Direct | None = None) -> Journal:
@@ -85,6 +85,7 @@ class Execution:
             if self._options.dry_run:
                 journal.runs = [foreseen(plan, members) for plan, members, _ in combinations]
                 journal.steps = self._scheduler.records(with_due=True)
+                self._weigh_warnings(journal)
                 return journal
             self._scheduler.run(builds)
             results = self._scheduler.result
@@ -93,6 +94,7 @@ class Execution:
             if journal.succeeded:
                 self._generate(runs)
             self._judge(runs)
+            self._weigh_warnings(journal)
             if journal.succeeded:
                 self._write_outputs(runs)
             journal.steps = self._scheduler.records(with_due=False)
@@ -159,8 +161,26 @@ class Execution:
         self._scheduler.run(step for _, _, each, step in _ready(runs) if each.format != "ll")
         for plan, run, output, step in _ready(runs):
             if output.format != "ll" and (result := self._scheduler.result(step)):
-                for found in result.diagnostics:
+                late = self._late_symbols(result.facts.open(), output, plan, run)
+                for found in (*result.diagnostics, *late):
                     report(run, plan, placed(found, output.origin, output.module))
+
+    def _late_symbols(
+        self, written: Written | None, output: Output, plan: Plan, run: Run
+    ) -> Iterable[Diagnostic]:
+        _, names = written or (0, ())
+        if not names:
+            return ()
+        from linkplan.run.verdict.late_symbols import late_symbol_warnings
+
+        def library(name: str) -> ModuleLibrary:
+            return self._inputs.library(plan.libraries[name], plan).handle.opened
+
+        return late_symbol_warnings(names, output, plan, run, library)
+
+    def _weigh_warnings(self, journal: Journal) -> None:
+        for run in journal.runs if self._options.fatal_warnings else ():
+            fail_on_warnings(run)
 
     def _judge(self, runs: list[tuple[Combination, Run]]) -> None:
         for (plan, members, _), run in runs:
@@ -182,7 +202,7 @@ class Execution:
             if result and not result.has_failed:
                 if output.format != "ll":
                     self._destinations.deliver(output, [self._scheduler.value(step)])
-                size = result.facts.open()
+                size, _ = result.facts.open()
                 run.outputs.append(OutputRecord(output.module, output.file.as_posix(), size))
 
     def _files_read(self) -> list[Path]:

@@ -18,6 +18,7 @@ class RunOptions(NamedTuple):
     dry_run: bool = False
     verify_each: bool = False
     tools: bool = True
+    fatal_warnings: bool = False
     scheduler: str = ""
     progress: Progress = no_progress
 

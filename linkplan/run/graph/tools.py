@@ -75,7 +75,8 @@ class Tools:
     def digest_for(self, user: ModulePlan | Output, plan: Plan) -> str:
         """It changes whenever a program that `user` may run does."""
         if isinstance(user, Output):
-            return self.digest_of(_programs_for(user), plan)
+            optional = ("llvm-nm",) if user.format == "o" else ()
+            return self.digest_of((*_programs_for(user), *optional), plan)
         return self.digest_of((*_TRANSLATORS, "opt") if runs_opt(user) else _TRANSLATORS, plan)
 
     def digest_of(self, programs: tuple[str, ...], plan: Plan) -> str:

@@ -1,6 +1,6 @@
 """The steps that make an output of a module: IR text is streamed, and LLVM's tools make the rest.
 
-The facts of both are the file's size.
+The facts of both are a `Written`.
 """
 
 import hashlib
@@ -19,6 +19,8 @@ from linkplan.run.scheduling.step import Context, Ingredients, Kind, Outcome, St
 from linkplan.target.sections import Sectioned, assign_sections
 from linkplan.target.triple import object_format
 from linkplan.toolchain.tools import Toolchain
+
+Written = tuple[int, tuple[str, ...]]  # the size, and what an object needs that its IR never named
 
 _WRITING, _GENERATING = Kind(4, "writing"), Kind(4, "generating")
 _SECONDS_A_TOOL, _SECONDS_A_BYTE = 0.05, 1e-6
@@ -90,11 +92,12 @@ def _write_text(
             yield chunk
 
     deliver(chunks())
-    return Outcome(True, size, wrote=((str(watched), hasher.hexdigest()),) if watched else ())
+    return Outcome(True, (size, ()), wrote=((str(watched), hasher.hexdigest()),) if watched else ())
 
 
 def _generate(output: Output, folder: Path, toolchain: Toolchain, context: Context) -> Outcome:
     from linkplan.toolchain.generate import IrText, generate
+    from linkplan.toolchain.object_symbols import late_symbols
 
     [built] = context.values.values()
     is_code = output.format in GENERATED_FORMATS
@@ -115,7 +118,8 @@ def _generate(output: Output, folder: Path, toolchain: Toolchain, context: Conte
         options = options.with_default("I", str(folder))
     ir = IrText.of(module, _with_its_files(module))
     made = generate(ir, f"{output.file.stem}.{output.format}", toolchain, options)
-    return Outcome(made.content, len(made.content), made.warnings, included)
+    late = late_symbols(module, made, toolchain) if output.format == "o" else ()
+    return Outcome(made.content, (len(made.content), late), made.warnings, included)
 
 
 def _included_by_assembly(module: Module, folder: Path) -> tuple[str, ...]:

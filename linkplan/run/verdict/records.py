@@ -63,6 +63,17 @@ def report(run: Run, plan: Plan, diagnostic: Diagnostic) -> None:
     (run.expected_diagnostics if is_expected else run.diagnostics).append(diagnostic)
 
 
+def fail_on_warnings(run: Run) -> None:
+    """Makes an error of each warning that the plan does not expect."""
+    note = "--fatal-warnings makes this warning an error"
+    run.diagnostics = [
+        found._replace(severity="error", notes=(*found.notes, note))
+        if found.severity == "warning"
+        else found
+        for found in run.diagnostics
+    ]
+
+
 def placed(diagnostic: Diagnostic, origin: Origin, module: str) -> Diagnostic:
     """`diagnostic` under the plan's line that caused it, with its place in the IR kept."""
     diagnostic = diagnostic._replace(module=module)
