@@ -57,7 +57,7 @@ def repeated_imports(query: api.Module, servers_seconds: float) -> None:
             megabytes[count] = resident_megabytes()
     print(f"a repeated import: {median(seconds) * 1000:.1f} ms")
     print(f"the server's Inlining: {servers_seconds * 1000:.1f} ms")
-    report("repeated import / server", median(seconds) / servers_seconds, 1)
+    report("repeated import / server", median(seconds) / servers_seconds, 0.4)
     print(f"memory: {megabytes[100]:.1f} MB after 100 imports, {megabytes[1000]:.1f} after 1,000")
     report("memory after 1,000 / after 100", megabytes[1000] / megabytes[100], 1.05)
 

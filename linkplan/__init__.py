@@ -13,11 +13,14 @@ if TYPE_CHECKING:
         Library,
         LinkplanError,
         Module,
+        Result,
         import_into,
+        link_into,
         module_text,
         open_library,
         parse_module,
         read_module,
+        run_passes,
         run_plan,
     )
 
@@ -29,11 +32,14 @@ __all__ = [
     "Library",
     "LinkplanError",
     "Module",
+    "Result",
     "import_into",
+    "link_into",
     "module_text",
     "open_library",
     "parse_module",
     "read_module",
+    "run_passes",
     "run_plan",
 ]
 

@@ -1,22 +1,40 @@
-"""linkplan for programs: import from a library that stays loaded, or run a plan.
+"""linkplan for programs: link, import and run passes in memory, or run a plan.
 
-Everything here raises LinkplanError for bad input, and nothing prints.
+Everything here raises LinkplanError for bad input and TypeError for a wrong kind of argument, and
+nothing prints.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import cast
+from typing import cast, get_args
 
-from linkplan.diagnostics import Diagnostic, LinkplanError
+from linkplan.arguments import (
+    expect,
+    expect_choice,
+    expect_module,
+    expect_sources,
+    items_of,
+    path_of,
+)
+from linkplan.diagnostics import Diagnostic, LinkplanError, failure
+from linkplan.ir import writer
 from linkplan.ir.module import Module
-from linkplan.ir.writer import module_text
-from linkplan.journal.events import ImportVerdict
+from linkplan.journal.events import Event, ImportVerdict
 from linkplan.journal.log import Log
 from linkplan.journal.record import Journal
 from linkplan.link.importing.edge import import_definitions
 from linkplan.link.linker import Linker
+from linkplan.link.options import (
+    EDGE_LINKAGES,
+    Ctors,
+    Duplicates,
+    LinkOptions,
+    Take,
+    TargetMismatch,
+)
+from linkplan.link.sources import Source
 from linkplan.load.dialects.harmonize import harmonize
 from linkplan.load.libraries import ModuleLibrary as Library
 from linkplan.load.libraries import files_library, folder_library
@@ -31,15 +49,22 @@ __all__ = [
     "Library",
     "LinkplanError",
     "Module",
+    "Result",
     "import_into",
+    "link_into",
     "module_text",
     "open_library",
     "parse_module",
     "read_module",
+    "run_passes",
     "run_plan",
 ]
 
 AnyPath = str | PathLike[str]
+PipelineStep = str | Mapping[str, object]
+
+_EDGE = 1  # what the decisions of `link_into` call it; None is for a module's own content
+_FOR_FILES = "`read_module` reads a file"
 
 
 @dataclass(frozen=True)
@@ -51,20 +76,39 @@ class Imported:
     warnings: tuple[Diagnostic, ...]
 
 
+@dataclass(frozen=True)
+class Result:
+    """A new module, and every decision that was made on the way to it."""
+
+    module: Module
+    decisions: tuple[Event, ...]
+    warnings: tuple[Diagnostic, ...]
+
+
 def read_module(path: AnyPath) -> Module:
     """A `.ll` or `.bc` file, told apart by its content."""
-    return load_file(Path(path))
+    return load_file(path_of("path", path))
 
 
 def parse_module(content: str | bytes, name: str = "<memory>") -> Module:
     """IR text or bitcode. `name` is what diagnostics call it."""
-    data = content.encode(errors="surrogateescape") if isinstance(content, str) else content
+    expect(
+        "content", content, str | bytes | bytearray | memoryview, "IR text or bitcode", _FOR_FILES
+    )
+    expect("name", name, str, "text")
+    data = content.encode(errors="surrogateescape") if isinstance(content, str) else bytes(content)
     return load_module(data, name)
+
+
+def module_text(module: Module) -> str:
+    """The module as IR text."""
+    expect_module("module", module)
+    return writer.module_text(module)
 
 
 def open_library(path: AnyPath, *more: AnyPath) -> Library:
     """One folder, or archives and modules in search order. It keeps all that it comes to read."""
-    first = Path(path)
+    first, *_ = [path_of("path", each) for each in (path, *more)]
     if first.is_dir() and not more:
         library = folder_library(first.name, first)
     else:
@@ -73,21 +117,95 @@ def open_library(path: AnyPath, *more: AnyPath) -> Library:
     return library
 
 
+def link_into(
+    destination: Module,
+    *sources: Library | Module,
+    only_needed: bool = False,
+    symbols: Iterable[str] | None = None,
+    take: Take = "symbols",
+    linkage: str | None = None,
+    duplicates: Duplicates = "error",
+    target_mismatch: TargetMismatch = "error",
+    ctors: Ctors = "keep",
+) -> Result:
+    """What an edge with these options gives. Neither `destination` nor any source is changed."""
+    expect("only_needed", only_needed, bool, "True or False")
+    expect_choice("take", take, get_args(Take))
+    expect_choice("duplicates", duplicates, get_args(Duplicates))
+    expect_choice("target_mismatch", target_mismatch, get_args(TargetMismatch))
+    expect_choice("ctors", ctors, get_args(Ctors))
+    if linkage is not None:
+        expect_choice("linkage", linkage, EDGE_LINKAGES)
+    options = LinkOptions(
+        symbols=None if symbols is None else tuple(items_of("symbols", symbols, str, "names")),
+        only_needed=only_needed,
+        take=take,
+        linkage=linkage,
+        duplicates=duplicates,
+        target_mismatch=target_mismatch,
+        ctors=ctors,
+    )
+    return _linked(destination, sources, lambda linker, ready: linker.link(ready, options, _EDGE))
+
+
 def import_into(
-    destination: Module, *sources: Library | Module, budget: int = 150, decay: float = 0.5
+    destination: Module,
+    *sources: Library | Module,
+    budget: int = 150,
+    decay: float = 0.5,
+    target_mismatch: TargetMismatch = "error",
 ) -> Imported:
     """What an `import` edge gives. Neither `destination` nor any source is changed."""
+    expect("budget", budget, int | float, "a number")
+    expect("decay", decay, int | float, "a number")
+    expect_choice("target_mismatch", target_mismatch, get_args(TargetMismatch))
+
+    def follow(linker: Linker, ready: Sequence[Source]) -> None:
+        import_definitions(linker, ready, budget, decay, None, target_mismatch)
+
+    result = _linked(destination, sources, follow)
+    verdicts = tuple(event for event in result.decisions if isinstance(event, ImportVerdict))
+    return Imported(result.module, verdicts, result.warnings)
+
+
+def _linked(
+    destination: Module,
+    sources: tuple[Library | Module, ...],
+    follow: Callable[[Linker, Sequence[Source]], None],
+) -> Result:
+    expect_module("destination", destination)
+    expect_sources(sources)
     log = Log()
     first, *others = harmonize([destination, *sources], Toolchain.from_environment(), log)
     linker = Linker(cast(Module, first), log)
-    import_definitions(linker, others, budget, decay)
+    follow(linker, others)
     module = linker.finish()
-    verdicts = tuple(event for event in log.events if isinstance(event, ImportVerdict))
-    return Imported(module, verdicts, tuple(log.warnings))
+    return Result(module, tuple(log.events), tuple(log.warnings))
+
+
+def run_passes(module: Module, pipeline: PipelineStep | Iterable[PipelineStep]) -> Result:
+    """`pipeline` is as in a plan: `["inline", {"internalize": {"keep": ["main"]}}]`."""
+    from linkplan.passes.base import PassSettings
+    from linkplan.passes.runner import run_pipeline
+    from linkplan.passes.schedule import Entry
+    from linkplan.passes.scheduler import Scheduler
+
+    expect_module("module", module)
+    listed = [pipeline] if isinstance(pipeline, str | Mapping) else pipeline
+    entries = []
+    for step in items_of("pipeline", listed, str | Mapping, "names and {name: options} mappings"):
+        named = {step: None} if isinstance(step, str) else step
+        if len(named) != 1:
+            message = f"a step of a pipeline names one pass, and this has {len(named)}"
+            raise failure("invalid-value", message, help="give each pass a mapping of its own")
+        entries += [Entry(name, options) for name, options in named.items()]
+    log = Log()
+    result = run_pipeline(module, Scheduler().schedule(entries), log, PassSettings())
+    return Result(result, tuple(log.events), tuple(log.warnings))
 
 
 def run_plan(
-    plan: AnyPath,
+    plan: AnyPath | Mapping[str, object],
     *,
     out_dir: AnyPath | None = None,
     settings: Mapping[str, str] | None = None,
@@ -99,18 +217,24 @@ def run_plan(
 ) -> Journal:
     """As `linkplan run`, but with no cache and no workers unless they are asked for.
 
+    A mapping stands for a plan file in the current folder.
     A failed link or expectation is not raised: see `Journal.succeeded` and `Journal.problems()`.
     """
-    from linkplan.plan.loader import load_plan
+    from linkplan.plan.loader import load_plan, plan_from_mapping
     from linkplan.run.executor import execute
     from linkplan.run.options import RunOptions
 
+    expect("plan", plan, str | PathLike | Mapping, "a path or a mapping")
+    expect("settings", settings, Mapping | None, "a mapping of names to values")
+    expect("jobs", jobs, int, "a whole number")
     options = RunOptions(
-        out_dir=None if out_dir is None else Path(out_dir),
+        out_dir=None if out_dir is None else path_of("out_dir", out_dir),
         jobs=jobs,
-        cache_dir=None if cache_dir is None else Path(cache_dir),
-        reports=tuple(map(Path, reports)),
+        cache_dir=None if cache_dir is None else path_of("cache_dir", cache_dir),
+        reports=tuple(map(Path, items_of("reports", reports, str | PathLike, "paths"))),
         dry_run=dry_run,
         tools=tools,
     )
-    return execute(load_plan(Path(plan), settings or {}), options)
+    if isinstance(plan, Mapping):
+        return execute(plan_from_mapping(plan, settings), options)
+    return execute(load_plan(Path(plan), settings), options)

@@ -15,6 +15,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from linkplan.diagnostics import Place
+from linkplan.ir.names import plain
 from linkplan.ir.types import function_type
 
 Kind = Literal["function", "variable", "alias", "ifunc"]
@@ -157,6 +158,14 @@ class Module:
     def called(self, name: str) -> "Module":
         renamed = replace(self, name=name)
         return renamed.known_to_be_pruned() if self.is_pruned else renamed
+
+    def symbol_names(self, *, defined: bool | None = None) -> list[str]:
+        """Plain names, in order: of all symbols, or of just the definitions or the declarations."""
+        return [
+            plain(name)
+            for name in self.symbols
+            if defined is None or defined != self.symbols[name].is_declaration
+        ]
 
     def origin_of(self, key: str) -> Place:
         return self.origins.get(key) or Place(self.name)

@@ -4,7 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from linkplan.ir.module import Module
+from linkplan.ir.module import LINKAGES, Module
+
+Duplicates = Literal["error", "override", "keep-first"]
+TargetMismatch = Literal["error", "warn", "retarget"]
+Ctors = Literal["keep", "drop"]
+Take = Literal["symbols", "members"]
+EDGE_LINKAGES = tuple(sorted(LINKAGES - {"appending", "common", "extern_weak"}))
 
 
 @dataclass(frozen=True)
@@ -12,10 +18,10 @@ class LinkOptions:
     symbols: tuple[str, ...] | None = None  # plain names and `*` patterns
     only_needed: bool = False
     linkage: str | None = None
-    duplicates: Literal["error", "override", "keep-first"] = "error"
-    target_mismatch: Literal["error", "warn", "retarget"] = "error"
-    ctors: Literal["keep", "drop"] = "keep"
-    take: Literal["symbols", "members"] = "symbols"  # of a library
+    duplicates: Duplicates = "error"
+    target_mismatch: TargetMismatch = "error"
+    ctors: Ctors = "keep"
+    take: Take = "symbols"  # of a library
 
 
 class Library(Protocol):

@@ -21,6 +21,7 @@ from linkplan.plan.schema import Store, Validator
 from linkplan.version import __version__
 
 FORMAT_VERSION = 1
+UNSAVED_PLAN = "<plan>"
 
 
 def load_plan(
@@ -32,10 +33,31 @@ def load_plan(
     """
     findings = Findings(text_from(path))
     text = read_text(Path(path), findings.file)
+    real_path = Path(path).resolve()
+    loaded = _from_text(text, real_path, findings, overrides, store)
+    return replace(loaded, files_read=(real_path, *loaded.files_read))
+
+
+def plan_from_mapping(
+    plan: Mapping[str, object], overrides: Mapping[str, str] | None = None
+) -> PlanFile:
+    """As if it were `plan.yaml` in the current folder. Messages show its YAML as UNSAVED_PLAN."""
+    from linkplan.plan.writing import plan_yaml
+
+    path = Path.cwd() / "plan.yaml"
+    return _from_text(plan_yaml(plan), path, Findings(UNSAVED_PLAN), overrides, None)
+
+
+def _from_text(
+    text: str,
+    real_path: Path,
+    findings: Findings,
+    overrides: Mapping[str, str] | None,
+    store: Store | None,
+) -> PlanFile:
     written = parse_document(text, findings)
     _check_is_plan(written, findings)
     has_variables = "$(" in text or "matrix" in written.value or "vars" in written.value
-    real_path = Path(path).resolve()
     validator = Validator(store, real_path)
     written = Conformer(validator, findings, awaits_variables=has_variables).conform(written)
     inputs = Inputs(real_path.parent, findings)
@@ -63,7 +85,7 @@ def load_plan(
         name,
         (replace(plans[0], warnings=tuple(found)), *plans[1:]),
         "\n".join(dict.fromkeys(descriptions)),
-        (real_path, *inputs.lists_read),
+        tuple(inputs.lists_read),
         tuple(dict.fromkeys(path.parent for paths in inputs.globs.values() for path in paths)),
     )
 

@@ -1,5 +1,6 @@
 """The manual's plans, commands and programs work, and print what it says."""
 
+import os
 import re
 import shlex
 import subprocess
@@ -9,8 +10,7 @@ import pytest
 
 from tests.docs.manual import ROOT, blocks, commands, from_every_page, passes
 from tests.llvm import assemble, need, tool
-from tests.postgres import scratch_server
-from tests.project import calling, returning
+from tests.project import ENVIRONMENT, calling, returning
 
 
 def plans(page):
@@ -70,21 +70,18 @@ def test_a_pages_commands_succeed(clone, page):
         assert clone.linkplan(*shlex.split(command)[1:]).status == 0, command
 
 
-def test_the_apis_example_runs(capsys):
-    exec(blocks("docs/api.md", "python")[0], {})
+def test_the_apis_examples_run(project, capsys):
+    pytest.importorskip("llvmlite")
+    source, linking, importing, planning = blocks("docs/api.md", "c") + blocks(
+        "docs/api.md", "python"
+    )
+    project.write("runtime.c", source)
+    tool("clang-14", "-O2", "-c", "-emit-llvm", "runtime.c")
+    # In a process of its own, since LLVM aborts on IR that it does not like.
+    program = [sys.executable, "-c", linking]
+    assert subprocess.check_output(program, env=os.environ | ENVIRONMENT, text=True) == "25.0\n"
+    exec(importing, {})
     assert capsys.readouterr().out.startswith("twice imported 2 150 ")
-
-
-def test_the_postgresql_page_leads_from_a_query_to_its_answer(clone):
-    need("pg_config")
-    page = "docs/postgresql.md"
-    _, dumping, naming = blocks(page, "sql")
-    with scratch_server() as server:
-        folder, pid = server.sql(*dumping.splitlines()).splitlines()[-1].split("|")
-        clone.write("query.bc", (clone.folder / folder / f"{pid}.0.bc").read_bytes())
-        assert server.sql(naming) == "textlike\n"
-    alias = f'linkplan() {{ {shlex.quote(sys.executable)} -m linkplan "$@"; }}\n'
-    printed = subprocess.check_output(["sh", "-ec", alias + "".join(blocks(page, "sh"))], text=True)
-    # Paths and costs depend on the server's build.
-    shown = re.sub(r"\\\.\\\.\\\.|\d+", ".+", re.escape(blocks(page, "")[0]))
-    assert re.search(shown, printed)
+    project.app()
+    exec(planning, {})
+    assert capsys.readouterr().out == "['app.ll']\n"

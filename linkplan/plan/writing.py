@@ -1,0 +1,32 @@
+"""A plan that a program has built from mappings and lists, as YAML."""
+
+import os
+from collections.abc import Mapping
+
+import yaml
+
+
+def plan_yaml(plan: Mapping[str, object]) -> str:
+    """Raises TypeError for a value that no plan could hold."""
+    return yaml.dump(plan, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=100)
+
+
+def literal(text: object) -> str:
+    """`text` as a plan's value that names no variable."""
+    return str(text).replace("$(", "$$(")
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_data(self, data: object) -> yaml.Node:
+        match data:
+            case os.PathLike():
+                return self.represent_data(os.fspath(data))
+            case str():
+                style = "|" if "\n" in data else None
+                return self.represent_scalar("tag:yaml.org,2002:str", str(data), style)
+            case Mapping():
+                return super().represent_data(data if type(data) is dict else dict(data))
+            case list() | tuple() | int() | float() | None:
+                return super().represent_data(data)
+        wanted = "mappings, lists, text, paths, numbers and booleans"
+        raise TypeError(f"a plan is made of {wanted}, not {type(data).__name__}")
