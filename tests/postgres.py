@@ -1,5 +1,9 @@
-"""A scratch PostgreSQL server on a private Unix socket, whose JIT dumps the modules it builds."""
+"""A scratch PostgreSQL server on a private Unix socket, whose JIT dumps the modules it builds.
 
+It runs from a private copy of the installation, so a test can install extensions into it.
+"""
+
+import getpass
 import os
 import re
 import shutil
@@ -48,6 +52,11 @@ class Server:
         self._user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
         if self._user:
             shutil.chown(home, self._user)
+        self._root = home / "root"
+        self.bitcode = self._private(pg_config("--pkglibdir")) / "bitcode"
+        self.variables = {"PGHOST": str(home), "PGDATABASE": "postgres", "PGPORT": "5432"}
+        self.variables["PGUSER"] = self._user or getpass.getuser()
+        self._copy_installation()
         self._run("initdb", "--auth=trust", "--no-sync", "--no-locale", self._data)
         with (self._data / "postgresql.conf").open("a") as settings:
             settings.write(
@@ -55,7 +64,34 @@ class Server:
             )
 
     def control(self, action):
-        self._run("pg_ctl", action, "--pgdata", self._data, "--log=server.log", "--mode=fast")
+        program = self._private(self._programs) / "postgres"
+        options = ["--pgdata", self._data, "--log=server.log", "--mode=fast", "-p", program]
+        self._run("pg_ctl", action, *options)
+
+    def install(self, name, source):
+        """Builds and installs the C source of a shared library with PGXS, as its author would."""
+        folder = self._home / name
+        folder.mkdir()
+        (folder / f"{name}.c").write_text(source)
+        makefile = f"MODULES = {name}\nPGXS = {pg_config('--pgxs')}\ninclude $(PGXS)\n"
+        (folder / "Makefile").write_text(makefile)
+        command = ["make", "install", f"DESTDIR={self._root}"]
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+
+    def _private(self, path):
+        return self._root / path.relative_to("/")
+
+    def _copy_installation(self):
+        """The server finds its folders from where its program is. Only that needs a real copy."""
+        self._private(self._programs).mkdir(parents=True)
+        shutil.copy(self._programs / "postgres", self._private(self._programs))
+        libraries, shared = pg_config("--pkglibdir"), pg_config("--sharedir")
+        self.bitcode.mkdir(parents=True)
+        self._private(shared).parent.mkdir(parents=True, exist_ok=True)
+        for path in (shared, *libraries.iterdir(), *(libraries / "bitcode").iterdir()):
+            if not self._private(path).exists():
+                self._private(path).symlink_to(path)
 
     def sql(self, *commands):
         """What psql prints for these commands, which share one session."""
@@ -64,13 +100,26 @@ class Server:
 
     def dump(self, query, *, inlined):
         """The query's module as bitcode, before the server's own import or after it."""
-        inlining = f"set jit_inline_above_cost = {0 if inlined else -1}"
-        self.sql(_ALWAYS_COMPILE, inlining, "set jit_dump_bitcode = on", query)
-        [module] = self._data.glob("*.0.bc")
-        bitcode = module.read_bytes()
-        for dump in self._data.glob("*.bc"):
-            dump.unlink()
-        return bitcode
+        return self.dumps(query, inlined=inlined, optimized=False)[0]
+
+    def dumps(self, query, *, inlined=True, optimized=True):
+        """Both of the files that the server writes: before it optimises, and after."""
+        self.take_dumps()
+        self.sql(
+            _ALWAYS_COMPILE,
+            f"set jit_inline_above_cost = {0 if inlined else -1}",
+            f"set jit_optimize_above_cost = {0 if optimized else -1}",
+            "set jit_dump_bitcode = on",
+            query,
+        )
+        return list(self.take_dumps().values())
+
+    def take_dumps(self):
+        """Removes the dumps from the data folder, and returns their content by name."""
+        taken = {dump.name: dump.read_bytes() for dump in sorted(self._data.glob("*.bc"))}
+        for name in taken:
+            (self._data / name).unlink()
+        return taken
 
     def inlining_seconds(self, query, runs):
         """The "Inlining" time of each of several runs of `query` in one session."""

@@ -24,6 +24,7 @@ COMMANDS = {
     "symbols": "list the symbols of files, with their kinds, linkages and sizes",
     "diff": "show the symbols and lines that differ between two files",
     "extract": "take some definitions out of a file, as llvm-extract does",
+    "postgres": "say which functions PostgreSQL's JIT imports and inlines, and why not",
     "explain": "show the page of a diagnostic code",
     "init": "write a starter plan for the IR files in a folder",
     "schema": "print the JSON Schema of plans",

@@ -13,6 +13,7 @@ from linkplan.cli.console import show_diagnostics
 from linkplan.cli.plans import load
 from linkplan.cli.running import (
     add_fatal_warnings_option,
+    add_report_option,
     add_run_options,
     plan_store,
     run_options,
@@ -22,7 +23,6 @@ from linkplan.diagnostics import printable
 from linkplan.journal.record import Journal
 from linkplan.passes.schedule import Step
 from linkplan.plan.model import PlanFile
-from linkplan.report.formats import EXTENSIONS
 from linkplan.report.phrases import listed
 from linkplan.run.delivery.reports import Reports, refusal_reported
 from linkplan.run.executor import execute as execute_plan
@@ -40,14 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("plan", type=Path, metavar="PLAN", help="a YAML file; `linkplan init` writes one")
     add("--out-dir", type=Path, metavar="DIR", help="where outputs go (default: linkplan-out/NAME)")
-    add(
-        "--report",
-        action="append",
-        default=[],
-        type=_report_file,
-        metavar="FILE",
-        help=f"also write this report (repeatable): {' '.join(EXTENSIONS)}",
-    )
+    add_report_option(parser)
     add_run_options(parser)
     add_fatal_warnings_option(parser)
     add("--dry-run", action="store_true", help="show what would run and why; write nothing")
@@ -80,12 +73,6 @@ def execute(arguments: argparse.Namespace) -> int:
         for line in _whereabouts(plan_file, options, journal):
             print(printable(line))
     return 0 if journal.succeeded else 1
-
-
-def _report_file(text: str) -> Path:
-    if Path(text).suffix.lower() not in EXTENSIONS:
-        raise argparse.ArgumentTypeError(f"`{text}` must end in {', '.join(EXTENSIONS)}")
-    return Path(text)
 
 
 def _whereabouts(plan_file: PlanFile, options: RunOptions, journal: Journal) -> Iterator[str]:

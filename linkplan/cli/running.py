@@ -44,6 +44,24 @@ def add_fatal_warnings_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fatal-warnings", action="store_true", help=meaning)
 
 
+def add_report_option(parser: argparse.ArgumentParser) -> None:
+    from linkplan.report.formats import EXTENSIONS
+
+    def report_file(text: str) -> Path:
+        if Path(text).suffix.lower() not in EXTENSIONS:
+            raise argparse.ArgumentTypeError(f"`{text}` must end in {', '.join(EXTENSIONS)}")
+        return Path(text)
+
+    parser.add_argument(
+        "--report",
+        action="append",
+        default=[],
+        type=report_file,
+        metavar="FILE",
+        help=f"also write this report (repeatable): {' '.join(EXTENSIONS)}",
+    )
+
+
 def add_jobs_option(parser: argparse.ArgumentParser) -> None:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     parser.add_argument(

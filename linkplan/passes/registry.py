@@ -31,6 +31,7 @@ BUILTIN_PASSES = (
     "lcssa",
     "linkage",
     "opt",
+    "postgres-optimize",
     "rename",
     "simplifycfg",
     "stack-protector",

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from linkplan.ir.names import plain, spell
 from linkplan.journal.events import (
     Dropped,
     ImportVerdict,
@@ -19,7 +18,7 @@ from linkplan.journal.events import (
     Renamed,
 )
 from linkplan.journal.record import ModuleRecord, Run, SymbolRecord
-from linkplan.link.importing.search_path import target_of
+from linkplan.link.importing.search_path import c_function
 
 Change = Renamed | LinkageChanged | Dropped | Lost | LeftBehind
 
@@ -149,4 +148,4 @@ def decided_on(module: ModuleRecord) -> Iterator[str]:
 
 def function_of(verdict: ImportVerdict) -> str:
     """People know an extension's `pgextern.$libdir/EXTENSION.FUNCTION` as FUNCTION."""
-    return plain(target_of(spell("@", verdict.symbol)).function)
+    return c_function(verdict.symbol)

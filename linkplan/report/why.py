@@ -15,11 +15,13 @@ from linkplan.journal.events import (
 )
 from linkplan.journal.record import EdgeRecord, Journal, Run
 from linkplan.journal.survey import Survey
+from linkplan.link.importing.search_path import c_function
 from linkplan.report.histories import Histories, History, decided_on, function_of, mentioned
 from linkplan.report.lookup import unknown_symbol
 from linkplan.report.needs import chain_lines, size_lines, user_lines, whence
 from linkplan.report.overview import RunOverview
 from linkplan.report.phrases import counted, sentence, settings, source_of
+from linkplan.report.reasons import import_verdicts, inline_verdicts
 
 MOST_LINES = 30  # of one paragraph
 
@@ -80,7 +82,7 @@ class _Inquiry:
         self._present = max(kept, key=lambda each: each.names[-1] == name, default=None)
 
     def answer(self) -> str:
-        lines = [self._verdict()]
+        lines = [self._verdict(), *self._outcome()]
         if surveyed := self._surveyed():
             lines += size_lines(*surveyed)
         for heading, body in self._paragraphs():
@@ -108,6 +110,20 @@ class _Inquiry:
         what = f"{symbol.linkage} {symbol.kind}"
         origin = whence(self._run.modules[module].survey, symbol.name, symbol.origin)
         return f"{subject} is defined in {module}: {what}, from {origin}."
+
+    def _outcome(self) -> list[str]:
+        """What an import came to, once an inliner has had its turn."""
+        calls = inline_verdicts(self._run.modules[self._module], self._name)
+        is_imported = any(
+            verdict.verdict == "imported"
+            for module in self._run.modules.values()
+            for verdict in import_verdicts(module, self._name)
+        )
+        if not (calls and is_imported):
+            return []
+        if refusal := next((call for call in calls if not call.inlined), None):
+            return [f"It was imported, but still called, because {refusal.reason}."]
+        return ["It was imported and inlined."]
 
     def _paragraphs(self) -> Iterator[Paragraph]:
         defined = self._present if self._present and self._present.fate == "defined" else None
@@ -191,11 +207,13 @@ class _Inquiry:
                     )
                     lines[f"{asker_words} `{link.symbol}`"] = None
                     lines[f"  {sentence(link)}"] = None
+                    if link.cure:
+                        lines[f"  to have `{function_of(link)}` imported, {link.cure}"] = None
         return list(lines)
 
     def _inlining(self, names: set[str]) -> list[str]:
         calls = self._modules[self._module].all_of(InlineVerdict)
-        sites = Counter(call for call in calls if call.callee in names)
+        sites = Counter(call for call in calls if names & {call.callee, c_function(call.callee)})
         return [
             sentence(call) + (f" ({counted(count, 'call')})" if count > 1 else "")
             for call, count in sorted(sites.items(), key=lambda site: site[0].inlined)

@@ -1,7 +1,7 @@
 """What LLVM's tools make of IR text: optimised IR, bitcode, objects, assembly and C arrays."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -22,6 +22,8 @@ _REJECTED_INPUT = re.compile(
 )
 _BYTES_A_LINE = 16
 
+Arguments = Sequence[str] | Callable[[int], Sequence[str]]  # they may depend on LLVM's version
+
 
 class IrText(NamedTuple):
     name: str  # for messages
@@ -37,7 +39,7 @@ class IrText(NamedTuple):
 
 def optimize(ir: IrText, pipeline: str, toolchain: Toolchain) -> Produced:
     """IR text after `opt -passes=PIPELINE`."""
-    return _run_on(ir, "opt", ["-S", f"-passes={pipeline}"], toolchain)
+    return run_on(ir, "opt", ["-S", f"-passes={pipeline}"], toolchain)
 
 
 def generate(
@@ -46,7 +48,7 @@ def generate(
     """The content of the output `file`, whose extension is one of PROGRAMS."""
     path = PurePath(file)
     if PROGRAMS[path.suffix] == "llvm-as":
-        bitcode = _run_on(ir, "llvm-as", [], toolchain)
+        bitcode = run_on(ir, "llvm-as", [], toolchain)
         if path.suffix == ".h":
             return bitcode._replace(content=_c_array(path.stem, bitcode.content))
         return bitcode
@@ -56,7 +58,7 @@ def generate(
     if _PIC_LEVEL.search(ir.text):
         options = options.with_default("relocation-model", "pic")
     file_type = "-filetype=obj" if path.suffix == ".o" else "-filetype=asm"
-    return _run_on(ir, "llc", [file_type, *options.llc_arguments()], toolchain)
+    return run_on(ir, "llc", [file_type, *options.llc_arguments()], toolchain)
 
 
 def translate(ir: IrText, version: int, toolchain: Toolchain) -> Produced:
@@ -64,18 +66,19 @@ def translate(ir: IrText, version: int, toolchain: Toolchain) -> Produced:
     any_version = Toolchain(None, toolchain.allowed, toolchain.folders)
     is_pinned_to_newer = (toolchain.version or 0) >= version
     printer = (toolchain if is_pinned_to_newer else any_version).find("llvm-dis", "", version)
-    bitcode = _run_on(ir, "llvm-as", [], any_version)
+    bitcode = run_on(ir, "llvm-as", [], any_version)
     text = printer.run(["-o", "-"], ir.name, bitcode.content)
     return text._replace(warnings=bitcode.warnings + text.warnings)
 
 
-def _run_on(ir: IrText, program: str, arguments: Sequence[str], toolchain: Toolchain) -> Produced:
+def run_on(ir: IrText, program: str, arguments: Arguments, toolchain: Toolchain) -> Produced:
     """Runs the oldest `program` that reads `ir`. Only trying tells: its version is a floor."""
     stdin = ir.text.encode("latin-1")
     refusals: list[LinkplanError] = []
     for tool in toolchain.candidates(program, ir.name, ir.version):
+        words = arguments(tool.version) if callable(arguments) else arguments
         try:
-            return tool.run([*arguments, "-o", "-"], ir.name, stdin)
+            return tool.run([*words, "-o", "-"], ir.name, stdin)
         except LinkplanError as refusal:
             if not _REJECTED_INPUT.search(str(refusal)):
                 raise

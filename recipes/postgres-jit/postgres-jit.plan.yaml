@@ -3,24 +3,21 @@
 #   linkplan why recipes/postgres-jit/postgres-jit.plan.yaml serial next_serial
 version: 1
 description: >-
-  Three queries import operators from one library, as PostgreSQL's JIT does, and inline them.
+  Three queries import operators from one library, as PostgreSQL's JIT does.
   A static counter keeps one function out, and an extension is found beside the server.
 
 libraries:
   server: {dir: bitcode/postgres}
 
 modules:
-  filter: {file: filter.ll, pipeline: inline-imports}
-  serial: {file: serial.ll, pipeline: inline-imports}
-  extension: {file: extension.ll, pipeline: inline-imports}
+  filter: filter.ll
+  serial: serial.ll
+  extension: extension.ll
 
 edges:
   - {kind: import, from: server, to: filter}
   - {kind: import, from: server, to: serial}
   - {kind: import, from: server, to: extension}
-
-pipelines:
-  inline-imports: [inline, elim-avail-extern, globaldce]
 
 outputs:
   - {module: filter, file: filter.ll}
@@ -31,17 +28,15 @@ reports:
   - {file: report.html}
 
 expect:
-  # Both operators are inlined. Only the noinline error path is still a call into the server.
+  # Both operators are imported. The noinline error path stays in the server.
   - module: filter
-    absent: [int4pl, int4lt, "int4_argument*"]
-    declares: [report_error]
+    defines: [int4pl, int4lt]
     allow-undefined: [report_error]
   # The counter stays in the server, and so does the function that uses it.
   - module: serial
-    absent: [int4pl, last_serial]
+    absent: [last_serial]
     declares: [next_serial]
-  # The wrapper and the function behind it are inlined, and the constant table is copied.
+  # The function gets a wrapper, and its constant table is copied.
   - module: extension
-    absent: ["pgextern.*", roman_digit]
-    defines: [digit_values]
+    defines: ["pgextern.*", roman_digit, digit_values]
     allow-undefined: []

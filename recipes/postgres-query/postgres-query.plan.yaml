@@ -4,8 +4,9 @@
 #     --set dump="$PWD/4711.0.bc" --set bitcode="$(pg_config --pkglibdir)/bitcode"
 version: 1
 description: >-
-  What PostgreSQL's JIT imports into one query, and why. Set `dump` to a module that
-  jit_dump_bitcode wrote and `bitcode` to the server's bitcode folder, both as absolute paths.
+  What PostgreSQL's JIT imports into one query, what it then inlines, and why. Set `dump` to a
+  module that jit_dump_bitcode wrote with inlining off, and `bitcode` to the server's bitcode
+  folder, both as absolute paths.
 
 vars:
   dump: ../postgres-jit/serial.ll
@@ -16,7 +17,7 @@ libraries:
 
 modules:
   query: {file: $(dump)}
-  inlined: {pipeline: [inline, elim-avail-extern, globaldce]}
+  inlined: {pipeline: [postgres-optimize]}
 
 edges:
   - {kind: import, from: server, to: query, policy: postgres}

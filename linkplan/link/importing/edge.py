@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Literal
 
 from linkplan.ir.attributes import AttributeGroups
 from linkplan.ir.edit import without_parameter_name
@@ -16,7 +15,7 @@ from linkplan.link.importing.member import StudiedMember
 from linkplan.link.importing.policy import Candidate, PostgresPolicy
 from linkplan.link.importing.search_path import SearchPath, target_of
 from linkplan.link.linker import Linker
-from linkplan.link.options import Library, LinkOptions
+from linkplan.link.options import Library, LinkOptions, TargetMismatch
 
 _REASON = "it is small enough to import for inlining"
 _CHANGES_PASSING = re.compile(
@@ -30,7 +29,7 @@ def import_definitions(
     budget: int = 150,
     decay: float = 0.5,
     edge: int | None = None,
-    target_mismatch: Literal["error", "warn", "retarget"] = "error",
+    target_mismatch: TargetMismatch = "error",
 ) -> None:
     """Gives the linker's destination small definitions of the functions that it declares."""
     declared = [s.name for s in linker.undefined() if s.kind == "function" and not s.is_reserved]

@@ -26,6 +26,7 @@ class Indexes:
         self._shown = shown
         self._root, self.own_name = os.path.split(os.path.normpath(folder))
         self._read: dict[str, ThinIndex | None] = {}
+        self._is_file: dict[str, bool] = {}
 
     def of(self, name: str) -> ThinIndex | None:
         if name not in self._read:
@@ -38,7 +39,9 @@ class Indexes:
         return self._read[name]
 
     def has_file(self, path: str) -> bool:
-        return os.path.isfile(Path(self._root, path))  # noqa: PTH113 (never raises)
+        if path not in self._is_file:
+            self._is_file[path] = os.path.isfile(Path(self._root, path))  # noqa: PTH113 (never raises)
+        return self._is_file[path]
 
     def shown(self, path: str) -> str:
         return os.path.normpath(Path(self._shown, "..", path))

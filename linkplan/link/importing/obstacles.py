@@ -39,7 +39,9 @@ def not_a_function(symbol: Symbol) -> Obstacle:
 
 def thread_local(variable: Symbol) -> Obstacle:
     name = f"`{plain(variable.name)}`"
-    return Obstacle(f"uses the thread-local variable {name}", f"reach {name} through {_APART}")
+    return Obstacle(
+        f"uses the thread-local variable {name}", f"move each use of {name} into {_APART}"
+    )
 
 
 def uncopyable(used: Symbol) -> Obstacle:

@@ -153,13 +153,15 @@ class _IndexedPlace:
             path = summary.module.removeprefix("./")
             folder, _, below = path.partition("/")
             holder = self._place(folder)
-            definers = holder.definers(function) if holder else ()
-            name = next((each for each in definers if f"/{each}".endswith(f"/{below}")), "")
-            if holder and name:
-                yield Definition(name, partial(holder.member, name), summary)
-            elif not (holder and self._indexes.has_file(path)):
+            if not (holder and self._indexes.has_file(path)):
                 missing = partial(self._refuse_missing, path, function)
                 yield Definition(self._indexes.shown(path), missing, summary)
+                continue
+            # None, if the member has changed since it was indexed.
+            for name in holder.definers(function):
+                if f"/{name}".endswith(f"/{below}"):
+                    yield Definition(name, partial(holder.member, name), summary)
+                    break
 
     def why_unlisted(self, function: str) -> Obstacle | None:
         folder = self._place(self._folder)

@@ -1,0 +1,93 @@
+"""The modules that `jit_dump_bitcode` writes: one after the import, and one after optimising."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from linkplan.diagnostics import Diagnostic, Place, failure, warning
+from linkplan.ir.module import Module
+from linkplan.ir.names import plain
+from linkplan.journal.events import ImportVerdict, InlineVerdict
+from linkplan.link.importing.search_path import c_function
+from linkplan.load.modules import load_file
+from linkplan.passes.inlining.remarks import CONFLICTING_WRAPPER, remaining_calls
+
+BY_ADDRESS = "pgoidextern."  # and an oid: a function that is not in C, so has no symbol
+
+_GONE = "the server's optimised module no longer calls it"
+_KEPT = "the server's optimised module still calls it; without --optimized, LLVM says why"
+
+
+class Dump(NamedTuple):
+    module: Module
+    optimized: Module | None = None
+    path: Path | None = None  # None if it came through psql
+
+    @property
+    def imports(self) -> set[str]:
+        """What the server had imported already. Nothing, if it ran with inlining off."""
+        symbols = self.module.symbols.values()
+        return {plain(each.name) for each in symbols if each.linkage == "available_externally"}
+
+    @property
+    def called_by_address(self) -> list[str]:
+        return [name for name in map(plain, self.module.symbols) if name.startswith(BY_ADDRESS)]
+
+
+def read_dump(path: Path, optimized: Path | None) -> Dump:
+    if path.name.endswith(".optimized.bc"):
+        raise failure(
+            "wrong-dump",
+            "this dump is already optimised, so it no longer shows what the query calls",
+            Place(str(path)),
+            help=f"give {path.name.replace('.optimized', '')} first, and this one as --optimized",
+        )
+    return Dump(load_file(path), load_file(optimized) if optimized else None, path)
+
+
+def inlining_seen(optimized: Module, imports: Sequence[ImportVerdict]) -> list[InlineVerdict]:
+    """What became of each import, as the server's own result shows it."""
+    askers = {each.symbol: each.asked_by for each in imports if each.verdict == "imported"}
+    _check_is_after_inlining(optimized, askers)
+    calls = [call for call in remaining_calls(optimized) if call[1] in askers]
+    verdicts = [
+        InlineVerdict(
+            caller, name, False, _KEPT if c_function(name) == name else CONFLICTING_WRAPPER
+        )
+        for caller, name in calls
+    ]
+    # What only a function that is still called would have used is neither inlined nor called.
+    called, inlined = {name for _, name in calls}, {""}
+    while found := [n for n, by in askers.items() if by in inlined and n not in called | inlined]:
+        inlined.update(found)
+        verdicts += [
+            InlineVerdict(askers[name] or "the query", name, True, _GONE) for name in found
+        ]
+    return verdicts
+
+
+def disagreements(dump: Dump, imports: Sequence[ImportVerdict]) -> Iterator[Diagnostic]:
+    """Where a dump that shows the server's own import contradicts ours."""
+    theirs = dump.imports
+    ours = {each.symbol: each.verdict == "imported" for each in imports if not each.asked_by}
+    differing = [name for name, imported in ours.items() if imported != (name in theirs)]
+    if differing and (theirs or not dump.path):
+        yield warning(
+            "bitcode-differs",
+            "the server's import differs from what the bitcode here gives",
+            notes=[f"it {'left out' if ours[n] else 'imported'} `{n}`" for n in differing],
+            help="name a copy of that server's own bitcode with --bitcode",
+        )
+
+
+def _check_is_after_inlining(optimized: Module, imported: dict[str, str]) -> None:
+    """A query's own module has no named metadata; any import brings `llvm.ident`."""
+    calls = {callee for _, callee in remaining_calls(optimized)}
+    declared = {name for name, asker in imported.items() if not asker}
+    if not optimized.named_metadata and any(c_function(name) == name for name in declared & calls):
+        raise failure(
+            "wrong-dump",
+            "the server wrote this with inlining off, so it cannot show what is inlined",
+            Place(optimized.name),
+            help="dump it again with jit_inline_above_cost and jit_optimize_above_cost set to 0",
+        )

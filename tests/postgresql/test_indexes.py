@@ -1,0 +1,92 @@
+"""An import from folders that have ThinLTO indexes, and the command that audits one."""
+
+import pytest
+
+import linkplan
+from linkplan.bitcode.reading.thin_index import ThinIndex
+from tests.llvm import tool
+from tests.project import returning
+
+TARGET = """\
+target datalayout = "e-m:e-i64:64-f80:128-n8:16:32:64-S128"
+target triple = "x86_64-pc-linux-gnu"
+"""
+PINNED = """
+@table = internal constant i32 1, section "tables"
+@llvm.used = appending global [1 x i8*] [i8* bitcast (i32* @table to i8*)], section "llvm.metadata"
+define i32 @pinned() {
+  %r = load volatile i32, i32* @table
+  ret i32 %r
+}
+"""
+
+
+def compile_to(project, member, text, version=14):
+    bitcode = tool(f"opt-{version}", "-module-summary", "-o", "-", stdin=TARGET + text)
+    project.write(f"bitcode/{member}", bitcode)
+
+
+def index(project, name, *members, version=14):
+    arguments = ["-thinlto", "-thinlto-action=thinlink", "-o", f"{name}.index.bc", *members]
+    tool(f"llvm-lto-{version}", *arguments, cwd=project.folder / "bitcode")
+    return project.folder / f"bitcode/{name}.index.bc"
+
+
+@pytest.fixture
+def installed(project):
+    compile_to(project, "postgres/a.bc", returning("builtin"))
+    compile_to(project, "ext/a.bc", returning("plain") + PINNED)
+    compile_to(project, "ext/b.bc", returning("other"))
+    index(project, "postgres", "postgres/a.bc")
+    index(project, "ext", "ext/a.bc", "ext/b.bc")
+    return project
+
+
+def verdict(name):
+    query = linkplan.parse_module(f'declare i32 @"{name}"()')
+    [found] = linkplan.import_into(query, linkplan.open_library("bitcode/postgres")).verdicts
+    return found
+
+
+@pytest.mark.parametrize("version", [14, 19, 22])
+def test_each_llvms_index_is_read(project, version):
+    compile_to(project, "ext/a.bc", returning("plain") + PINNED, version)
+    read = ThinIndex(index(project, "ext", "ext/a.bc", version=version).read_bytes(), "index")
+    found = [read.summaries(name) for name in ("plain", "pinned", "table", "none")]
+    assert found == [[("ext/a.bc", 1, True)], [("ext/a.bc", 2, False)], [], []]
+
+
+def test_what_the_index_does_not_list_is_not_imported(installed):
+    compile_to(installed, "postgres/b.bc", returning("added"))
+    assert verdict("builtin").verdict == "imported"
+    assert verdict("added").reason == (
+        "it is not listed in the index bitcode/postgres.index.bc, though bitcode/postgres/b.bc "
+        "defines it"
+    )
+    (installed.folder / "bitcode/postgres.index.bc").unlink()
+    assert verdict("added").verdict == "imported"
+
+
+def test_a_missing_member_fails_only_the_import_that_needs_it(installed):
+    (installed.folder / "bitcode/ext/b.bc").unlink()
+    assert verdict("pgextern.$libdir/ext.plain").verdict == "imported"
+    with pytest.raises(linkplan.LinkplanError, match=r"indexed-member-missing.*ext/b\.bc"):
+        verdict("pgextern.$libdir/ext.other")
+    (installed.folder / "bitcode/ext/a.bc").unlink()
+    with pytest.raises(linkplan.LinkplanError, match=r"indexed-member-missing.*ext/a\.bc"):
+        verdict("pgextern.$libdir/ext.plain")
+
+
+def test_a_damaged_index_is_named(installed):
+    path = installed.folder / "bitcode/ext.index.bc"
+    path.write_bytes(path.read_bytes()[:60])
+    with pytest.raises(linkplan.LinkplanError, match=r"ext\.index\.bc: error\[corrupt-bitcode"):
+        verdict("pgextern.$libdir/ext.plain")
+
+
+def test_a_staged_extension_is_audited_without_the_servers_bitcode(project):
+    compile_to(project, "ext/a.bc", returning("plain"))
+    audit = ["postgres", "--extension", "ext", "--bitcode", "bitcode", "--require", "plain"]
+    assert "ext.index.bc: error[missing-file]" in project.linkplan(*audit).err
+    index(project, "ext", "ext/a.bc")
+    assert project.linkplan(*audit).status == 0

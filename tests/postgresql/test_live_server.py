@@ -1,0 +1,188 @@
+"""A live server is the judge of what is imported, what is inlined, and every cure in the manual."""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+import linkplan
+from linkplan.journal.events import InlineVerdict
+from tests.docs.manual import blocks, text_of
+from tests.llvm import need, normalized, tool
+from tests.postgres import pg_config, scratch_server
+
+CURES = {
+    "costly": "move the slow path into a `pg_noinline` function that is not `static`",
+    "counting": "make `calls` `const`, or not `static`",
+    "threaded": "move each use of `own` into a `pg_noinline` function that is not `static`",
+    "helped": "make `helper` not `static`",
+    "kept_apart": "remove `noinline` from `kept_apart`",
+    "replaceable": "remove `weak` from `replaceable`",
+    "pinned": "make `digits` not `static`, or remove its `used`",
+    "assembly": "make `digits` not `static`, or move the assembly into a `pg_noinline` function "
+    "that is not `static`",
+    "jumping": "move any computed `goto` or assembly into a `pg_noinline` function that is not "
+    "`static`",
+}
+FUNCTIONS = [*CURES, *(f"{name}_cured" for name in CURES)]
+CREATE = "create function {}(int) returns int language c strict as '{}', '{}'"
+
+
+@pytest.fixture(scope="module")
+def server():
+    need("pg_config")
+    if not pg_config("--pgxs").exists() or not shutil.which("make"):
+        pytest.skip("PostgreSQL's PGXS is not installed")
+    with scratch_server() as running:
+        running.install("cures", Path(__file__).with_name("cures.c").read_text())
+        running.sql(*(CREATE.format(name, "$libdir/cures", name) for name in FUNCTIONS))
+        yield running
+
+
+@pytest.fixture(scope="module")
+def library(server):
+    return linkplan.open_library(server.bitcode / "postgres")
+
+
+@pytest.fixture
+def ask(server, project, monkeypatch):
+    """`linkplan postgres`, with PG* variables that name only the scratch server."""
+    for name in [name for name in os.environ if name.startswith("PG")]:
+        monkeypatch.delenv(name)
+    for name, value in server.variables.items():
+        monkeypatch.setenv(name, value)
+    server.take_dumps()
+    return lambda *arguments: project.linkplan("postgres", *arguments, "--bitcode", server.bitcode)
+
+
+def disassembled(bitcode):
+    return tool("llvm-dis-22", stdin=bitcode).decode()
+
+
+def definitions(text):
+    """Each function's linkage and name, without what a clash adds."""
+    pattern = r'^define (available_externally|internal) [^@]*@"?(.+?)(?:\.\d+)?"?\('
+    return set(re.findall(pattern, text, re.M))
+
+
+def still_called(text):
+    bodies = "".join(re.findall(r"^define [^@\n]*@evalexpr_.*?^}", text, re.M | re.S))
+    return set(re.findall(r'\bcall [^@\n]*@"?(?!llvm\.)([^("]+)', bodies))
+
+
+def rows(printed):
+    lines = [line for line in printed.splitlines()[1:] if not line.startswith("note: ")]
+    return {cells[0]: cells[1:] for cells in (re.split("  +", line) for line in lines)}
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "select a * 3, b - a, a from t where a <> 4 and tag = 'tag3'",
+        "select max(f), avg(f), count(*) from t where s like 'x1%' and d < date '2025-01-01'",
+    ],
+)
+def test_the_import_and_the_inlining_are_the_servers(server, library, query):
+    dump = linkplan.parse_module(server.dump(query, inlined=False))
+    imported, optimized = map(disassembled, server.dumps(query))
+    ours = linkplan.import_into(dump, library).module
+    assert definitions(normalized(linkplan.module_text(ours))) == definitions(imported)
+    result = linkplan.run_passes(ours, "postgres-optimize")
+    assert still_called(linkplan.module_text(result.module)) == still_called(optimized)
+    refused = {e.callee for e in result.decisions if isinstance(e, InlineVerdict) and not e.inlined}
+    assert refused and refused == still_called(optimized) & {n for _, n in definitions(imported)}
+    assert (result.warnings, result.module.triple) == ((), dump.triple)
+
+
+def test_each_cure_makes_the_server_import_the_function(server, library):
+    query = f"select {', '.join(f'{name}(a)' for name in FUNCTIONS)} from t"
+    before, after = (server.dump(query, inlined=inlined) for inlined in (False, True))
+    theirs = {name for _, name in definitions(disassembled(after))} & {*FUNCTIONS}
+    assert theirs == {f"{name}_cured" for name in CURES}
+    verdicts = linkplan.import_into(linkplan.parse_module(before), library).verdicts
+    ours = {each.symbol.split(".")[-1]: each for each in verdicts if "$libdir" in each.symbol}
+    assert {name for name, each in ours.items() if each.verdict == "imported"} == theirs
+    assert {name: ours[name].cure for name in CURES} == CURES
+    manual = re.sub(r"`\w`", "`_`", text_of("docs/postgresql.md"))
+    for cure in CURES.values():
+        named = r"`(calls|own|helper|kept_apart|replaceable|digits)`"
+        assert f"| {re.sub(named, '`_`', cure)} |" in manual
+
+
+def test_only_a_probin_under_libdir_is_searched(server, ask):
+    server.sql(
+        CREATE.format("bare", "cures", "helped_cured"),
+        CREATE.format("suffixed", "$libdir/cures.so", "costly_cured"),
+        "create function scripted(int) returns int language plpgsql as 'begin return 1; end'",
+    )
+    query = "select bare(a), suffixed(a), pinned_cured(a), scripted(a) from t;"
+    status, out, err = ask("--sql", query)
+    assert (status, err) == (0, "")  # it would warn if the server had imported anything else
+    found = rows(out)
+    assert found["pinned_cured"][:3] == ["pinned_cured(integer)", "yes", "no"]
+    assert "conflicting attributes" in found["pinned_cured"][3]
+    for name in ("helped_cured", "costly_cured"):
+        assert found[name][1] == "no" and "`AS '$libdir/cures'`" in found[name][3]
+    assert re.search(r"scripted\(integer\) +no +no +it is in plpgsql", out)
+
+
+def test_the_server_needs_the_index_and_all_that_it_lists(server, ask):
+    query, index = "select pinned_cured(a) from t", server.bitcode / "cures.index.bc"
+    hidden = index.rename(index.with_suffix(".hidden"))
+    try:
+        done = ask("--sql", query)
+    finally:
+        hidden.rename(index)
+    assert done.err == "" and "which has no index" in rows(done.out)["pinned_cured"][3]
+    member = server.bitcode / "cures/cures.bc"
+    hidden = member.rename(member.with_suffix(".hidden"))
+    try:
+        done = ask("--sql", query)
+    finally:
+        hidden.rename(member)
+    assert done.status == 1 and "FATAL:  failed to open bitcode file" in done.err
+
+
+def test_the_manuals_query_gets_the_manuals_answer(server, ask, project):
+    command, shown = blocks("docs/postgresql.md", "text")[0].split("\n", 1)
+    query = re.search(r'--sql "(.*)"', command)[1]
+    status, out, err = ask("--sql", query, "--report", "r.json")
+    assert (status, err) == (0, "")
+    for name, cells in rows(re.sub(r"\n +", " ", shown)).items():
+        assert rows(out)[name][:3] == cells[:3]
+    assert f"the server keeps {', '.join(server.take_dumps())} in " in out
+    assert "is under `jit_above_cost`" in out
+    events = json.loads(project.read("r.json"))["runs"][0]["modules"][-1]["events"]
+    assert any(each.get("callee") == "int4pl" and each["inlined"] for each in events)
+
+
+@pytest.mark.parametrize(
+    ("query", "complaint"),
+    [
+        ("delete from t", "read-only transaction"),
+        ("select a from t; commit; delete from t", "multi-query"),
+        ("select nothing from t", 'column "nothing" does not exist'),
+        ("select a + 1 from t where false", "compiled nothing"),
+    ],
+)
+def test_a_query_that_cannot_be_dumped_changes_nothing(server, ask, query, complaint):
+    status, _, err = ask("--sql", query)
+    assert status == 1 and "error[server-failed]" in err and complaint in err
+    assert server.sql("select count(*) from t") == "20\n"
+
+
+def test_a_pair_of_dumps_needs_no_llvm(server, ask, project, monkeypatch):
+    query = "select a + 1 from t where tag = 'tag3'"
+    [settings] = blocks("docs/postgresql.md", "sql")
+    server.sql(*settings.splitlines()[:-2], query)
+    for name, content in zip(("1.bc", "1.optimized.bc"), server.take_dumps().values(), strict=True):
+        project.write(name, content)
+    project.write("plain.bc", server.dumps(query, inlined=False)[1])
+    with_llvm = rows(ask("1.bc").out)
+    assert (with_llvm["int4pl"], with_llvm["citext_eq"][:2]) == (["yes", "yes"], ["yes", "no"])
+    monkeypatch.setenv("LINKPLAN_LLVM_PATH", str(project.folder))
+    assert rows(ask("1.bc", "--optimized", "1.optimized.bc").out) == with_llvm
+    assert "with inlining off" in ask("1.bc", "--optimized", "plain.bc").err

@@ -1,0 +1,77 @@
+"""`postgres-optimize` on small modules, and what `why` then says."""
+
+import pytest
+
+import linkplan
+from tests.llvm import need
+
+CPU = '"target-cpu"="x86-64"'
+SERVER = f"""
+target triple = "x86_64-pc-linux-gnu"
+define i64 @small(i64 %x) {CPU} {{
+  %r = add i64 %x, 1
+  ret i64 %r
+}}
+define i64 @leaner(i64 %x) {CPU} "target-features"="-sse4.2" {{
+  %r = add i64 %x, 2
+  ret i64 %r
+}}
+"""
+QUERY = f"""
+target triple = "x86_64-pc-linux-gnu"
+declare i64 @small(i64)
+declare i64 @leaner(i64)
+declare i64 @"pgextern.$libdir/ext.custom"(i64)
+define i64 @evalexpr_0_0(i64 %x) {CPU} {{
+  %a = call i64 @small(i64 %x)
+  %b = call i64 @leaner(i64 %a)
+  %c = call i64 @"pgextern.$libdir/ext.custom"(i64 %b)
+  ret i64 %c
+}}
+"""
+PLAN = """
+libraries: {server: {dir: postgres}}
+modules: {query: {file: query.ll, pipeline: [postgres-optimize]}}
+edges: [{kind: import, from: server, to: query}]
+"""
+
+
+@pytest.fixture
+def query(project):
+    project.write("postgres/a.ll", SERVER)
+    project.write("ext/a.ll", SERVER.replace("small", "custom").replace("leaner", "unused"))
+    project.write("query.ll", QUERY)
+    return project
+
+
+@pytest.mark.parametrize("version", [14, 19, 22])
+def test_only_a_callee_with_the_very_same_target_is_inlined(query, version):
+    need(f"opt-{version}")
+    query.plan(f"{PLAN}llvm: {version}")
+    small, leaner, custom = (
+        query.linkplan("why", "p.plan.yaml", "query", name).out
+        for name in ("small", "leaner", "custom")
+    )
+    assert "It was imported and inlined." in small and "against a threshold of" in small
+    assert "imported, but still called, because LLVM says: conflicting attributes" in leaner
+    assert "imported, but still called" in custom and "the server's wrapper" in custom
+    assert "`custom` was inlined" not in custom
+
+
+def test_a_pipeline_that_is_not_the_servers_is_warned_of(query):
+    need("opt-16")
+    query.plan(f"{PLAN}llvm: 16")
+    assert [each.code for each in query.journal().problems()] == ["optimizer-differs"]
+
+
+def test_the_wrapper_has_no_attributes(query):
+    imported = linkplan.import_into(linkplan.parse_module(QUERY), linkplan.open_library("postgres"))
+    assert '@"pgextern.$libdir/ext.custom"(i64 %argument0) {' in linkplan.module_text(
+        imported.module
+    )
+
+
+def test_without_llvm_the_command_says_what_it_cannot_know(query, monkeypatch):
+    monkeypatch.setenv("LINKPLAN_LLVM_PATH", str(query.folder))
+    status, out, _ = query.linkplan("postgres", "query.ll", "--bitcode", ".")
+    assert status == 0 and "small     yes       ?" in out and "give --optimized" in out
