@@ -17,10 +17,11 @@ from linkplan.plan.loader import UNSAVED_PLAN, plan_from_mapping
 from linkplan.plan.writing import plan_yaml
 from linkplan.postgres.inquiry import Inquiry, about_dump, about_extension, about_query
 from linkplan.postgres.rows import table
+from linkplan.run.delivery.reports import Reports, refusal_reported
+from linkplan.run.delivery.staging import Staging
+from linkplan.run.delivery.targets import check_targets
 from linkplan.run.executor import execute as execute_plan
-from linkplan.run.extra_reports import write_reports
 from linkplan.run.options import RunOptions
-from linkplan.run.reports import refusal_reported
 
 EXAMPLES = """\
   linkplan postgres --sql 'select sum(a + 1) from t where b < 10'
@@ -84,14 +85,17 @@ def _inquiry(arguments: argparse.Namespace) -> Inquiry:
 
 def _answer(inquiry: Inquiry, arguments: argparse.Namespace) -> Journal:
     plan_file = plan_from_mapping(inquiry.plan)
+    reports = Reports(plan_file, Path(), arguments.report)
+    check_targets(reports.targets, filter(None, [arguments.dump, arguments.optimized]))
     journal = execute_plan(plan_file, RunOptions())
     [run] = journal.runs
     if all(module.status == "built" for module in run.modules.values()):
         inquiry.complete(run)
         width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
         print(*table(inquiry.rows(run), inquiry.sql_names(), width), sep="\n")
-    inputs = filter(None, [arguments.dump, arguments.optimized])
-    write_reports(plan_file, journal, arguments.report, inputs)
+    with Staging() as staging:  # only now, since the server's dumps have added to the journal
+        reports.stage(journal, staging)
+        staging.commit()
     show_diagnostics(
         found._replace(place=None, excerpt="") if _is_in_plan(found) else found
         for found in journal.problems()

@@ -90,3 +90,27 @@ def test_a_staged_extension_is_audited_without_the_servers_bitcode(project):
     assert "ext.index.bc: error[missing-file]" in project.linkplan(*audit).err
     index(project, "ext", "ext/a.bc")
     assert project.linkplan(*audit).status == 0
+
+
+def test_a_changed_index_is_not_hidden_by_the_cache(installed):
+    installed.plan("""
+        libraries: {server: {dir: bitcode/postgres}}
+        modules: {query: {ir: 'declare i32 @"pgextern.$libdir/ext.other"()'}}
+        edges: [{kind: import, from: server, to: query}]
+        expect: [{module: query, defines: [other]}]
+    """)
+    assert installed.journal().succeeded
+    index(installed, "ext", "ext/a.bc")
+    [problem] = installed.journal().problems()
+    assert "is not listed in the index" in str(problem)
+
+
+def test_require_fails_with_the_reason_and_the_cure(installed):
+    audit = ["postgres", "--extension", "ext", "--bitcode", "bitcode", "--report", "junit.xml"]
+    assert installed.linkplan(*audit, "--require", "plain", "other").status == 0
+    status, _, err = installed.linkplan(*audit, "--require", "plain", "pinned")
+    assert status == 1 and "plain" not in err and "<plan>" not in err
+    for text in (err, installed.read("junit.xml")):
+        assert "not eligible to import: it uses `table`" in text
+        assert "make `table` not `static`" in text
+    assert "did you mean `plain`?" in installed.linkplan(*audit, "--require", "plian").err

@@ -75,3 +75,11 @@ def test_without_llvm_the_command_says_what_it_cannot_know(query, monkeypatch):
     monkeypatch.setenv("LINKPLAN_LLVM_PATH", str(query.folder))
     status, out, _ = query.linkplan("postgres", "query.ll", "--bitcode", ".")
     assert status == 0 and "small     yes       ?" in out and "give --optimized" in out
+
+
+def test_a_failed_expectation_gives_the_journals_reason(query):
+    need("opt-14")
+    query.plan(PLAN + "expect: [{module: query, absent: [leaner]}]")
+    status, _, err = query.linkplan("test", "p.plan.yaml", "--junit", "junit.xml")
+    reason = "`leaner` was not inlined into `evalexpr_0_0`, because LLVM says: conflicting"
+    assert status == 1 and reason in err and reason in query.read("junit.xml")

@@ -7,8 +7,10 @@ from linkplan.journal.events import PassRan
 from linkplan.journal.record import ExpectationRecord, ModuleRecord, Run
 from linkplan.patterns import NamePatterns
 from linkplan.plan.model import EXCERPT_WIDTH, Expectation, Origin
+from linkplan.report.reasons import why_not_defined, why_present
 
 _MAX_LISTED = 10
+_MAX_REASONS = 3  # for each name
 
 
 def judge(expectation: Expectation, run: Run, text_of: Callable[[str], str]) -> ExpectationRecord:
@@ -72,21 +74,39 @@ def _not_declared(patterns: Sequence[str], module: ModuleRecord) -> Iterable[str
 def _unmatched(patterns: Sequence[str], module: ModuleRecord, *, defined: bool) -> Iterable[str]:
     present = {symbol.name: symbol.defined for symbol in module.symbols}
     fitting = [name for name in present if present[name] == defined]
+    explained = 0
     for position, pattern in enumerate(patterns):
+        matching = [pattern]
         if "*" in pattern:
-            if not any(map(NamePatterns([pattern]).__contains__, fitting)):
-                yield f"no {'definition' if defined else 'declaration'} matches `{pattern}`"
+            matches = NamePatterns([pattern]).__contains__
+            if any(map(matches, fitting)):
+                continue
+            yield f"no {'definition' if defined else 'declaration'} matches `{pattern}`"
+            matching = list(filter(matches, present))
         elif pattern not in present:
             advice = did_you_mean(pattern, present) if position < _MAX_LISTED else ""
             yield f"there is no `{pattern}`{advice and '; '}{advice}"
         elif present[pattern] != defined:
             yield f"`{pattern}` is {'only declared' if defined else 'defined'}"
+        else:
+            continue
+        if explained < _MAX_LISTED:
+            explained += 1
+            is_unwanted = not defined and any(map(present.get, matching))
+            yield from _reasons(why_present if is_unwanted else why_not_defined, module, matching)
+
+
+def _reasons(
+    explain: Callable[[ModuleRecord, str], list[str]], module: ModuleRecord, names: Sequence[str]
+) -> Iterable[str]:
+    return (line for name in names[:_MAX_LISTED] for line in explain(module, name)[:_MAX_REASONS])
 
 
 def _present(patterns: Sequence[str], module: ModuleRecord) -> Iterable[str]:
     unwanted = NamePatterns(patterns)
     if found := [symbol.name for symbol in module.symbols if symbol.name in unwanted]:
         yield f"it has {_listed(found)}"
+        yield from _reasons(why_present, module, found)
 
 
 def _undefined(patterns: Sequence[str], module: ModuleRecord) -> Iterable[str]:
@@ -94,6 +114,7 @@ def _undefined(patterns: Sequence[str], module: ModuleRecord) -> Iterable[str]:
     lacking = (symbol.name for symbol in module.symbols if not symbol.defined)
     if found := [name for name in lacking if name not in allowed]:
         yield f"still undefined: {_listed(found)}"
+        yield from _reasons(why_not_defined, module, found)
 
 
 def _other_schedule(passes: Sequence[str], module: ModuleRecord) -> Iterable[str]:
