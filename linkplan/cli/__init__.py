@@ -25,6 +25,7 @@ COMMANDS = {
     "diff": "show the symbols and lines that differ between two files",
     "extract": "take some definitions out of a file, as llvm-extract does",
     "postgres": "say which functions PostgreSQL's JIT imports and inlines, and why not",
+    "verify": "check files against LLVM's rules, and show each fault at its line",
     "explain": "show the page of a diagnostic code",
     "init": "write a starter plan for the IR files in a folder",
     "schema": "print the JSON Schema of plans",

@@ -20,12 +20,17 @@ def name_of(path: Path) -> str:
 
 def modules_in(path: Path) -> list[Module]:
     """The file's module, or each member of an archive."""
+    return [load_module(content, name) for name, content in contents_of(path)]
+
+
+def contents_of(path: Path) -> list[tuple[str, bytes]]:
+    """The same before they are read, each with its name."""
     name = name_of(path)
     content = sys.stdin.buffer.read() if path == STANDARD_STREAM else read_input(path)
     if not is_archive(content):
-        return [load_module(content, name)]
+        return [(name, content)]
     members = archive_members(content, name, path.parent)
-    return [load_module(member.content, member.name) for member in members]
+    return [(member.name, member.content) for member in members]
 
 
 def module_in(path: Path, log: Log | None = None) -> Module:

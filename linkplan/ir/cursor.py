@@ -131,4 +131,7 @@ class Cursor:
 
     def expected(self, what: str) -> NoReturn:
         found = f", found `{self.token[:40]}`" if self.token else " before the end"
-        raise Mistake(f"expected {what}{found}", self.offset, self.token)
+        # If a line ends too early, the fault is there, and not on the next.
+        is_cut_short = self._index and (self.starts_line or not self.token)
+        offset = self._bounds[2 * self._index - 1] if is_cut_short else self.offset
+        raise Mistake(f"expected {what}{found}", offset, self.token)

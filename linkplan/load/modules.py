@@ -5,10 +5,13 @@ from pathlib import Path
 
 from linkplan.bitcode.blocks import is_bitcode
 from linkplan.bitcode.reading.reader import read_bitcode
+from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.ir.module import Module
+from linkplan.ir.tables.enumeration import NEWEST
+from linkplan.load.dialects.dialect import dialect_of
 from linkplan.load.dialects.marks import version_from_marks
 from linkplan.load.formats import read_input, refuse_other_formats
-from linkplan.load.soundness import check_decoded, check_soundness, is_small_typed_text
+from linkplan.load.soundness import check_soundness, input_faults, is_small_typed_text
 
 
 def load_module(
@@ -21,7 +24,7 @@ def load_module(
     if is_bitcode(content):
         module = read_bitcode(content, name)
         if checked:
-            check_decoded(module)
+            check_soundness(module, content, in_full=True)
         return module
     from linkplan.ir.reader import parse_module  # slow to import; many links have no text
 
@@ -31,6 +34,16 @@ def load_module(
         module, content, in_full=is_small_typed_text(content) if checked is None else checked
     )
     return replace(module, version=version or version_from_marks(module))
+
+
+def verify_input(content: bytes, name: str) -> list[Diagnostic]:
+    """All that is wrong with it. An unknown keyword is, unless a later clang made the module."""
+    try:
+        module = load_module(content, name, checked=False)
+        is_later = dialect_of(module).version > NEWEST
+        return input_faults(module, content, in_full=True, open_ended=is_later)
+    except LinkplanError as refusal:
+        return list(refusal.diagnostics)
 
 
 def load_file(path: Path, name: str = "") -> Module:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from linkplan.ir.cursor import Cursor, Mistake
-from linkplan.ir.grammar.numbers import FLOAT, INTEGER, read_integer
+from linkplan.ir.grammar.numbers import FLOAT, INTEGER, float_bits, integer_of, read_integer
 from linkplan.ir.grammar.values import Assembly, Node, Operation, Value, ValueKind
 from linkplan.ir.grammar.words import read_flags, read_word
+from linkplan.ir.names import unescape
 from linkplan.ir.tables.opcodes import ASM_FLAGS, CASTS, EXPRESSIONS, OPCODES, PREDICATES
 from linkplan.ir.types import LABEL, POINTER, Type, read_type
 
@@ -73,6 +74,20 @@ def values_within(value: Value) -> Iterator[Value]:
             else:
                 pending += item.expression.operands if item.expression else item.parts
                 pending.append(item.metadata)
+
+
+def is_zero(value: Value) -> bool:
+    """However it is spelled: `zeroinitializer`, `0.0`, `{ i8 0, [1 x ptr] [ptr null] }`."""
+    match value.kind:
+        case "integer":
+            return not integer_of(value.text) % (1 << value.type.width)
+        case "float":
+            return not float_bits(value)
+        case "string":
+            return not unescape(value.text[2:-1]).strip("\0")
+        case "aggregate" | "splat":
+            return all(map(is_zero, value.parts))
+    return value.kind in ("zeroinitializer", "null", "none")
 
 
 def _leaf_kind(token: str, type: Type) -> ValueKind | None:

@@ -1,10 +1,12 @@
 """What the fields of debug info nodes stand for, by the forms in `tables/debug_info.py`."""
 
+from typing import cast
+
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.numbers import INTEGER, integer_of
 from linkplan.ir.grammar.values import Metadata, Node
 from linkplan.ir.tables import dwarf
-from linkplan.ir.tables.debug_info import Field
+from linkplan.ir.tables.debug_info import NODE_KINDS, Field
 
 _MAY_BE_NODES = ("node", "node id", "nodes", "size", "bound", "expression bound")
 _SIGNED = ("signed", "bound", "expression bound")
@@ -60,3 +62,16 @@ def _number(field: Field, word: str) -> int:
 
 def _unfit(field: Field, written: Metadata) -> Mistake:
     return Mistake(f"the field `{field.name}` cannot be `{str(written)[:40]}`", 0, str(written))
+
+
+def subprogram_flags(subprogram: Node) -> int:
+    """Its `spFlags`, which older text spells as several fields."""
+    fields, flags = NODE_KINDS["DISubprogram"].fields, 0
+    if "spFlags" in subprogram.fields:
+        return cast(int, field_value(fields["spFlags"], subprogram.fields["spFlags"]))
+    for name, field in fields.items():
+        if not field.index:
+            written = subprogram.fields.get(name)
+            bits = field.default if written is None else cast(int, field_value(field, written))
+            flags |= bits << (field.shift or 0)
+    return flags

@@ -3,6 +3,7 @@
 from linkplan.ir.cursor import Cursor, Mistake
 from linkplan.ir.grammar.constants import read_typed_value
 from linkplan.ir.grammar.values import Metadata, Node
+from linkplan.ir.tables.debug_info import NODE_KINDS
 from linkplan.ir.types import starts_type
 
 Attachments = tuple[tuple[str, Metadata], ...]
@@ -62,13 +63,13 @@ def _specialized_node(cursor: Cursor, distinct: bool) -> Node:
     cursor.take()
     operands, fields = [], dict[str, Metadata]()
     for _ in cursor.items(")"):
-        if cursor.following != ":":
+        if cursor.following != ":" and not (kind in NODE_KINDS and NODE_KINDS[kind].fields):
             operands.append(_field_value(cursor))
             continue
         if cursor.token in fields:
             raise Mistake(f"the field `{cursor.token}` is given twice", cursor.offset)
         name = cursor.take()
-        cursor.take()
+        cursor.expect(":")
         if name == "operands":  # the one list that has no `!` before it
             fields[name] = _tuple(cursor, False)
         else:

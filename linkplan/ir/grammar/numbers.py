@@ -6,7 +6,7 @@ import struct
 
 from linkplan.diagnostics import failure
 from linkplan.ir.cursor import Cursor, Mistake
-from linkplan.ir.grammar.values import Value
+from linkplan.ir.grammar.values import Metadata, Value
 
 INTEGER = re.compile(r"-?[0-9]+|[us]0x[0-9A-Fa-f]+")
 FLOAT = re.compile(r"[-+]?[0-9]+\.[0-9]*(?:[eE][-+]?[0-9]+)?|0x[KLMHR]?[0-9A-Fa-f]+")
@@ -28,6 +28,15 @@ def integer_of(literal: str) -> int:
     number = int(literal[3:], 16)
     # The highest bit that is set is the sign.
     return number - (1 << number.bit_length()) if literal[0] == "s" and number else number
+
+
+def integer_in(metadata: Metadata | None) -> int | None:
+    """The number in `i32 7`, and None for any other metadata."""
+    if not isinstance(metadata, Value) or metadata.type.kind != "integer":
+        return None
+    if metadata.kind == "integer":
+        return integer_of(metadata.text)
+    return 0 if metadata.kind == "zeroinitializer" else None
 
 
 def read_integer(cursor: Cursor) -> int:

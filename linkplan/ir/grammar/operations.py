@@ -46,7 +46,7 @@ def read_operation(cursor: Cursor) -> Operation:
     elif is_new_word(cursor.token):
         _unknown(cursor, operation)
     else:
-        cursor.expected("an instruction")
+        raise Mistake(f"`{cursor.token[:40]}` is not an instruction", cursor.offset, cursor.token)
     operation.text = cursor.since(start)
     operation.attachments_start = start + len(operation.text)
     if cursor.token == ",":

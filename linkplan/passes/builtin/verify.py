@@ -6,7 +6,7 @@ from linkplan.diagnostics import LinkplanError
 from linkplan.ir.module import Module
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.properties import EVERYTHING, Contract
-from linkplan.passes.verification.verifier import Verifier
+from linkplan.verify.verifier import Verifier
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,6 @@ class Verify(ModulePass):
     contract = Contract(preserves=EVERYTHING)
 
     def run(self, module: Module, context: ModuleContext) -> Module:
-        if faults := Verifier().faults(module):
+        if faults := Verifier(open_ended=True).errors(module):
             raise LinkplanError(*faults)
         return module

@@ -13,7 +13,7 @@ from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain
 from linkplan.passes.properties import CFG, LCSSA, PROPERTIES, STACK_PROTECTED
 from linkplan.passes.schedule import Step
-from linkplan.passes.verification.verifier import Verifier
+from linkplan.verify.verifier import Verifier
 
 # Each says what is wrong with a function, or "".
 _CHECKS: dict[str, Callable[[Function, Module], str]] = {
@@ -26,7 +26,7 @@ Violations = Iterator[tuple[Symbol, str]]
 
 class ClaimChecker:
     def __init__(self, module: Module) -> None:
-        self._verifier = Verifier()
+        self._verifier = Verifier(open_ended=True)
         self._verify(module, "found before the first pass")
 
     def check(self, step: Step, before: Module, after: Module) -> None:
@@ -41,7 +41,7 @@ class ClaimChecker:
                 _refute(step, "preserves", name, _violations(name, after))
 
     def _verify(self, module: Module, when: str) -> None:
-        if faults := self._verifier.faults(module):
+        if faults := self._verifier.errors(module):
             raise LinkplanError(*(fault._replace(notes=(*fault.notes, when)) for fault in faults))
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from linkplan.ir.reader import parse_module
-from linkplan.passes.verification.verifier import Verifier
+from linkplan.verify.verifier import Verifier
 from tests.llvm import need, tool
 from tests.passes.pipelines import declare, refusal, transform
 
@@ -96,8 +96,8 @@ def test_verify_refuses_what_llvm_refuses(words):
 
 def test_verify_finds_a_reference_to_what_a_pass_removed():
     module = parse_module("@g = global i8 0\n!n = !{!0}\n!0 = !{!1}\n!1 = !{ptr @g}", "in.ll")
-    [found] = Verifier().faults(replace(module, symbols={}))
-    assert found.message == "`n` refers to `@g`, which the module does not have"
+    [found] = Verifier(open_ended=False).errors(replace(module, symbols={}))
+    assert found.message == "in `!n`: it refers to `@g`, which the module does not have"
 
 
 @pytest.mark.parametrize("version", [14, 22])

@@ -2,27 +2,26 @@
 
 from collections.abc import Iterator
 
-from linkplan.ir.attributes import attribute_list
 from linkplan.ir.constants import STRUCTOR_ARRAYS, USED_ARRAYS, Aliases, pointee
-from linkplan.ir.module import INTERPOSABLE_LINKAGES, Module, Symbol
+from linkplan.ir.grammar.attributes import MAX_ALIGNMENT, parse_attributes
+from linkplan.ir.grammar.constants import is_zero, parse_constant
+from linkplan.ir.grammar.symbols import parse_target
+from linkplan.ir.module import INTERPOSABLE_LINKAGES, Symbol
 from linkplan.ir.names import plain, shown
-from linkplan.ir.types import parse_type, split_type
-from linkplan.link.linkage import is_zero
+from linkplan.ir.tables.keywords import THREAD_LOCAL
+from linkplan.ir.types import parse_type
+from linkplan.verify.attributes import check_attributes
+from linkplan.verify.context import Context
 
 _DECLARATION_LINKAGES = ("external", "extern_weak")
-_THREAD_LOCAL_MODELS = ("", "(localdynamic)", "(initialexec)", "(localexec)")
-_NOT_IN_MEMORY = ("void", "label", "metadata", "token")
-_INCOMPATIBLE_ATTRIBUTES = [
-    ("noinline", "alwaysinline"),
-    ("optnone", "optsize"),
-    ("optnone", "minsize"),
-]
+_NOT_IN_MEMORY = ("void", "label", "metadata", "token", "function")
+_ONLY_FOR_INTRINSICS = {"metadata", "token", "immarg", "elementtype"}
 
 
 class SymbolRules:
-    def __init__(self, module: Module) -> None:
-        self._module = module
-        self._aliases = Aliases(module)
+    def __init__(self, context: Context) -> None:
+        self._context, self._module = context, context.module
+        self._aliases = Aliases(context.module)
 
     def faults(self, symbol: Symbol) -> Iterator[str]:
         yield from _linkage_faults(symbol)
@@ -45,7 +44,7 @@ class SymbolRules:
     def _target_faults(self, symbol: Symbol) -> Iterator[str]:
         name = pointee(symbol.body)
         if name is None:
-            if "(" not in split_type(symbol.body)[1]:
+            if not parse_target(symbol).expression:
                 yield "its target is neither a symbol nor a constant expression"
             return
         target, base = self._module.symbols[name], self._aliases.base(name)
@@ -67,12 +66,18 @@ class SymbolRules:
             yield "an intrinsic cannot have a body"
         if function.is_declaration and "personality" in function.extras:
             yield "a declaration cannot have a personality"
-        attributes = attribute_list(self._module.attribute_groups, function.attributes)
-        for first, second in _INCOMPATIBLE_ATTRIBUTES:
-            if first in attributes and second in attributes:
-                yield f"it cannot be both `{first}` and `{second}`"
-        if "optnone" in attributes and "noinline" not in attributes:
-            yield "`optnone` needs `noinline`"
+        _, of_result, type, parameters = self._context.signature(function)
+        attributes = parse_attributes(function.attributes)
+        check_attributes(attributes, of_result, type.parts[0], parameters, self._context)
+        if any(one.name == "builtin" for one in self._context.opened(attributes)):
+            yield "only a call can be `builtin`"
+        names = [parameter.text for parameter in parameters if parameter.text]
+        if len(set(names)) < len(names):
+            yield "two parameters have one name"
+        words = {part.kind for part in type.parts}
+        words.update(one.name for parameter in parameters for one in parameter.attributes)
+        for word in () if function.is_reserved else sorted(words & _ONLY_FOR_INTRINSICS):
+            yield f"only an intrinsic can have `{word}` in its signature"
 
 
 def _linkage_faults(symbol: Symbol) -> Iterator[str]:
@@ -92,20 +97,21 @@ def _linkage_faults(symbol: Symbol) -> Iterator[str]:
 
 
 def _placement_faults(symbol: Symbol) -> Iterator[str]:
-    if symbol.alignment.bit_count() > 1 or symbol.alignment > 1 << 32:
+    if symbol.alignment.bit_count() > 1 or symbol.alignment > MAX_ALIGNMENT:
         yield f"its alignment, {symbol.alignment}, is not a power of two up to 2^32"
     if (symbol.address_space or 0) >= 1 << 24:
         yield f"its address space, {symbol.address_space}, does not fit in 24 bits"
-    if symbol.thread_local.removeprefix("thread_local") not in _THREAD_LOCAL_MODELS:
+    if symbol.thread_local and symbol.thread_local not in THREAD_LOCAL:
         yield "its thread-local model is not localdynamic, initialexec or localexec"
     if symbol.dso_local and symbol.dll_storage == "dllimport":
         yield "it cannot be both dso_local and dllimport"
 
 
 def _variable_faults(variable: Symbol) -> Iterator[str]:
-    if variable.type in _NOT_IN_MEMORY or parse_type(variable.type).kind == "function":
+    type = parse_type(variable.type)
+    if type.kind in _NOT_IN_MEMORY:
         yield f"a variable cannot have the type `{shown(variable.type)}`"
-    if variable.linkage == "common" and not is_zero(variable.body):
+    if variable.linkage == "common" and not is_zero(parse_constant(variable.body or "undef", type)):
         yield "a common variable must start as zero"
     is_llvm_array = variable.name in USED_ARRAYS or variable.name in STRUCTOR_ARRAYS
     if is_llvm_array and not variable.is_declaration and variable.linkage != "appending":

@@ -1,0 +1,33 @@
+"""Check files against LLVM's rules, and show each fault at its line. It needs no LLVM.
+
+The status is 1 if LLVM would refuse a file. Broken debug info, which LLVM drops, is a warning.
+"""
+
+import argparse
+from pathlib import Path
+
+from linkplan.cli.console import show_diagnostics
+from linkplan.cli.files import FILE_HELP, contents_of
+from linkplan.diagnostics import LinkplanError
+from linkplan.load.modules import verify_input
+
+EXAMPLES = """\
+  linkplan verify edited.ll
+  linkplan verify build/*.bc libruntime.a"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help=FILE_HELP)
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    is_refused = False
+    for path in arguments.files:
+        try:
+            inputs = contents_of(path)
+            faults = [fault for name, content in inputs for fault in verify_input(content, name)]
+        except LinkplanError as unreadable:
+            faults = list(unreadable.diagnostics)
+        show_diagnostics(faults)
+        is_refused |= any(fault.severity == "error" for fault in faults)
+    return int(is_refused)

@@ -1,0 +1,67 @@
+"""What the rules know about the module."""
+
+from functools import cached_property
+
+from linkplan.ir.cursor import Mistake
+from linkplan.ir.grammar.attributes import parse_attributes
+from linkplan.ir.grammar.metadata import is_reference, parse_metadata
+from linkplan.ir.grammar.results import result_type
+from linkplan.ir.grammar.symbols import Signature, parse_signature
+from linkplan.ir.grammar.values import Attribute, Metadata, Node, Operation
+from linkplan.ir.layout import DataLayout
+from linkplan.ir.module import Module, Symbol
+from linkplan.ir.types import Type
+from linkplan.verify.types import TypeRules
+
+
+class NotKnown(Mistake):
+    """Text that no LLVM in the tables takes, and that a later one may have printed."""
+
+
+def require(condition: object, message: str, offset: int = 0) -> None:
+    if not condition:
+        raise Mistake(message, offset)
+
+
+class Context:
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.version = module.version or 0  # a floor
+        self.types = TypeRules(module.types)
+        self.sound_attachments: set[tuple[object, ...]] = set()
+        self._nodes: dict[str, Metadata] = {}
+        self._signatures: dict[str, Signature] = {}
+
+    @cached_property
+    def layout(self) -> DataLayout:
+        return DataLayout(self.module.datalayout, self.module.types)
+
+    def address_space(self, symbol: Symbol) -> int:
+        if symbol.address_space is None and symbol.kind == "function":
+            return self.layout.program_address_space
+        return symbol.address_space or 0
+
+    def result_type(self, operation: Operation) -> Type:
+        return result_type(operation, self.module.types, typed_pointers=False)
+
+    def signature(self, function: Symbol) -> Signature:
+        if function.name not in self._signatures:
+            self._signatures[function.name] = parse_signature(function)
+        return self._signatures[function.name]
+
+    def opened(self, attributes: tuple[Attribute, ...]) -> list[Attribute]:
+        """With the contents of each group in the place of its name."""
+        groups = self.module.attribute_groups
+        return [
+            inner
+            for one in attributes
+            for inner in (parse_attributes(groups[one.name]) if one.name in groups else (one,))
+        ]
+
+    def node(self, metadata: Metadata | None) -> Node | None:
+        """The node that `metadata` is or refers to."""
+        if isinstance(metadata, str) and is_reference(metadata):
+            if metadata not in self._nodes:
+                self._nodes[metadata] = parse_metadata(self.module.metadata[metadata])
+            metadata = self._nodes[metadata]
+        return metadata if isinstance(metadata, Node) else None

@@ -1,0 +1,52 @@
+"""One instruction: all its rules that don't depend on the rest of the function."""
+
+from linkplan.ir.cursor import Mistake
+from linkplan.ir.grammar.metadata import is_reference
+from linkplan.ir.grammar.values import Node, Operation, Value
+from linkplan.ir.tables.opcodes import DEBUG_RECORDS
+from linkplan.verify.attachments import check_attachment
+from linkplan.verify.calls import callee_type, check_call
+from linkplan.verify.context import Context
+from linkplan.verify.metadata import check_metadata
+from linkplan.verify.operations import check_operation
+from linkplan.verify.values import check_value
+
+# For each operand: `v` for a value or other metadata, and `n` for a node.
+_RECORD_OPERANDS = {"#dbg_label": "nn", "#dbg_assign": "vnnnvnn"}
+
+
+def check_instruction(operation: Operation, context: Context) -> list[Value]:
+    """Returns the locals that it uses, those inside metadata too."""
+    used: list[Value] = []
+    operands, call = operation.operands, operation.call
+    if call:
+        check_call(operation, call, context)
+        operands = operands[1:]
+        callee = context.module.symbols.get(call.callee.text)
+        if not (call.callee.assembly or (callee and callee.is_intrinsic)):
+            operands += (call.callee._replace(type=callee_type(operation, context)),)
+    elif operation.opcode in DEBUG_RECORDS:
+        _check_debug_record(operation)
+    for operand in operands:
+        if operand.kind == "local":
+            used.append(operand)
+        elif operand.metadata:
+            check_metadata(operand.metadata, context, operand.start, used)
+        elif operand.kind != "integer":
+            check_value(operand, context)
+    check_operation(operation, context)
+    for kind, node in operation.attachments:
+        check_metadata(node, context, operation.start)
+        check_attachment(kind, node, operation, context)
+    return used
+
+
+def _check_debug_record(record: Operation) -> None:
+    wanted = _RECORD_OPERANDS.get(record.opcode, "vnnn")
+    if len(record.operands) != len(wanted) or record.attachments:
+        raise Mistake(f"`{record.opcode}` has {len(wanted)} operands", record.start)
+    for operand, kind in zip(record.operands, wanted, strict=True):
+        if kind == "n" and not (
+            is_reference(operand.metadata) or isinstance(operand.metadata, Node)
+        ):
+            raise Mistake(f"`{operand.text[:40]}` is not a metadata node", operand.start)

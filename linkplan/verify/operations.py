@@ -1,0 +1,264 @@
+"""The types that instructions and constant expressions take: a rule for each form but `call`."""
+
+from collections.abc import Callable
+
+from linkplan.ir.cursor import Mistake
+from linkplan.ir.grammar.numbers import integer_of
+from linkplan.ir.grammar.results import indexed_type, member_type
+from linkplan.ir.grammar.values import Operation, Value
+from linkplan.ir.tables.opcodes import FAST_MATH, GEP_FLAGS, OPCODES
+from linkplan.ir.types import BOOLEAN, VOID, Type
+from linkplan.verify.context import Context, require
+from linkplan.verify.types import expect_type, same
+
+_NARROWING, _WIDENING = ("trunc", "fptrunc"), ("zext", "sext", "fpext")
+_FLOAT_UPDATES = ("fadd", "fsub", "fmax", "fmin", "fmaximum", "fminimum")
+_REFUSED_ORDERINGS = {
+    "load": [("release", "acq_rel")],
+    "store": [("acquire", "acq_rel")],
+    "fence": [("unordered", "monotonic")],
+    "atomicrmw": [("unordered",)],
+    "cmpxchg": [("unordered",), ("unordered", "release", "acq_rel")],
+}
+
+
+def check_operation(operation: Operation, context: Context) -> None:
+    row = OPCODES[operation.opcode]
+    if operation.stated_type:
+        context.types.check(operation.stated_type, operation.start)
+    if row.takes:
+        _works_on(operation, operation.operands[0].type, row.takes)
+    if operation.flags:
+        _check_flags(operation, context)
+    if operation.orderings:
+        _check_atomic(operation)
+    if rule := _RULES.get(row.form):
+        rule(operation, context)
+
+
+def holds_floats(type: Type) -> bool:
+    """Floats, in vectors, arrays or a struct of one kind of member."""
+    while type.kind == "array" or (type.kind == "struct" and len(set(type.parts)) == 1):
+        type = type.parts[0]
+    return type.scalar.kind == "float"
+
+
+def _works_on(operation: Operation, type: Type, *kinds: str, in_vectors: bool = True) -> None:
+    if (type.scalar if in_vectors else type).kind not in kinds:
+        raise Mistake(f"`{operation.opcode}` does not work on `{type.text[:60]}`", operation.start)
+
+
+def _expect(value: Value, wanted: Type) -> None:
+    expect_type(value.type, wanted, value.start)
+
+
+def _expect_kind(value: Value, kind: str) -> None:
+    if value.type.kind != kind:
+        raise Mistake(f"`{value.type.text[:60]}` is not a type of {kind}", value.start)
+
+
+def _expect_size(operation: Operation, type: Type, context: Context) -> None:
+    require(context.types.has_size(type), f"`{type.text[:60]}` has no size", operation.start)
+
+
+def _stated(operation: Operation) -> Type:
+    return operation.stated_type or VOID
+
+
+def _check_flags(operation: Operation, context: Context) -> None:
+    flags, row = operation.flags, OPCODES[operation.opcode]
+    if row.flags is FAST_MATH and not row.takes and any(flag in FAST_MATH for flag in flags):
+        message = "fast-math flags need a floating-point result"
+        require(holds_floats(context.result_type(operation)), message, operation.start)
+    may_repeat = row.flags is GEP_FLAGS
+    once = [flag for flag in flags if flag not in FAST_MATH]
+    require(may_repeat or len(set(once)) == len(once), "a flag is given twice", operation.start)
+
+
+def _check_atomic(operation: Operation) -> None:
+    opcode, start = operation.opcode, operation.start
+    for ordering, refused in zip(operation.orderings, _REFUSED_ORDERINGS[opcode], strict=True):
+        require(ordering not in refused, f"this `{opcode}` cannot be `{ordering}`", start)
+    if opcode == "fence":
+        return
+    if "atomic" in operation.flags:
+        require(operation.alignment, f"an atomic `{opcode}` needs an alignment", start)
+    type = operation.stated_type or operation.operands[opcode != "store"].type
+    if operation.variant in _FLOAT_UPDATES:
+        _works_on(operation, type, "float")
+    elif opcode == "cmpxchg":
+        _works_on(operation, type, "integer", "pointer", in_vectors=False)
+    elif operation.variant not in ("", "xchg"):
+        _works_on(operation, type, "integer", in_vectors=False)
+    else:
+        _works_on(operation, type, "integer", "pointer", "float")
+    if type.width and (type.width < 8 or type.width.bit_count() > 1):
+        raise Mistake(f"`{type}` is not a power of two bytes wide, so cannot be atomic", start)
+
+
+def _br(operation: Operation, context: Context) -> None:
+    if len(operation.operands) > 1:
+        _expect(operation.operands[0], BOOLEAN)
+
+
+def _switch(operation: Operation, context: Context) -> None:
+    condition, *cases = operation.operands[::2]
+    _expect_kind(condition, "integer")
+    seen = set()
+    for case in cases:
+        _expect(case, condition.type)
+        require(case.kind in ("integer", "zeroinitializer"), "a case is a number", case.start)
+        number = integer_of(case.text) % (1 << case.type.width) if case.kind == "integer" else 0
+        require(number not in seen, f"the case `{case.text[:40]}` is given twice", case.start)
+        seen.add(number)
+
+
+def _indirectbr(operation: Operation, context: Context) -> None:
+    _expect_kind(operation.operands[0], "pointer")
+
+
+def _catchswitch(operation: Operation, context: Context) -> None:
+    handlers = len(operation.labels) - ("caller" not in operation.flags)
+    require(handlers, "a `catchswitch` needs a handler", operation.start)
+
+
+def _binary(operation: Operation, context: Context) -> None:
+    left, right = operation.operands
+    _expect(right, left.type)
+    if operation.opcode == "icmp":
+        _works_on(operation, left.type, "integer", "pointer")
+
+
+def _element(operation: Operation, context: Context) -> None:
+    vector, *inserted, index = operation.operands
+    _expect_kind(vector, "vector")
+    _expect_kind(index, "integer")
+    for element in inserted:
+        _expect(element, vector.type.scalar)
+
+
+def _shufflevector(operation: Operation, context: Context) -> None:
+    first, second, mask = operation.operands
+    _expect_kind(first, "vector")
+    _expect(second, first.type)
+    is_mask = mask.type.kind == "vector" and mask.type.scalar.text == "i32" and mask.kind != "local"
+    require(is_mask, "a mask is a constant vector of `i32`", mask.start)
+    for lane in mask.parts:
+        if lane.kind == "integer" and integer_of(lane.text) % (1 << 32) >= 2 * first.type.length:
+            raise Mistake(f"the two vectors have no lane {lane.text[:20]}", lane.start)
+
+
+def _member(operation: Operation, context: Context) -> None:
+    member = member_type(operation, context.module.types)
+    for inserted in operation.operands[1:]:
+        _expect(inserted, member)
+
+
+def _alloca(operation: Operation, context: Context) -> None:
+    _expect_size(operation, _stated(operation), context)
+    for count in operation.operands:
+        _expect_kind(count, "integer")
+
+
+def _load(operation: Operation, context: Context) -> None:
+    _expect_kind(operation.operands[0], "pointer")
+    _expect_size(operation, _stated(operation), context)
+
+
+def _store(operation: Operation, context: Context) -> None:
+    _expect_kind(operation.operands[1], "pointer")
+    _expect_size(operation, operation.operands[0].type, context)
+
+
+def _atomic_update(operation: Operation, context: Context) -> None:
+    address, first, *others = operation.operands
+    _expect_kind(address, "pointer")
+    for other in others:
+        _expect(other, first.type)
+
+
+def _getelementptr(operation: Operation, context: Context) -> None:
+    base, *indices = operation.operands
+    _works_on(operation, base.type, "pointer")
+    for index in indices:
+        require(index.type.scalar.kind == "integer", "an index is an integer", index.start)
+    lanes = {one.type.length for one in operation.operands if one.type.kind == "vector"}
+    require(len(lanes) < 2, "its vectors differ in length", operation.start)
+    if indices:
+        _expect_size(operation, _stated(operation), context)
+    indexed_type(_stated(operation), indices, context.module.types)
+
+
+def _cast(operation: Operation, context: Context) -> None:
+    source, target = operation.operands[0].type, _stated(operation)
+    if not _can_cast(operation.opcode, source, target):
+        message = f"`{operation.opcode}` cannot turn `{source.text[:60]}` into `{target.text[:60]}`"
+        raise Mistake(message, operation.start)
+
+
+def _can_cast(opcode: str, source: Type, target: Type) -> bool:
+    before, after = source.scalar, target.scalar
+    if opcode == "bitcast":
+        return _can_bitcast(source, target)
+    if after.kind != OPCODES[opcode].gives or source.with_scalar(after) != target:
+        return False
+    if opcode == "addrspacecast":
+        return before.address_space != after.address_space
+    if opcode in _NARROWING:
+        return before.width > after.width
+    return opcode not in _WIDENING or before.width < after.width
+
+
+def _can_bitcast(source: Type, target: Type) -> bool:
+    before, after = source.scalar, target.scalar
+    if "pointer" in (before.kind, after.kind):
+        return same(before, after) and (source.length or 1) == (target.length or 1)
+    if before.width and after.width:
+        bits = before.width * (source.length or 1), source.is_scalable
+        return bits == (after.width * (target.length or 1), target.is_scalable)
+    return {source.kind, target.kind}.isdisjoint(("struct", "named", "array", "void", "function"))
+
+
+def _phi(operation: Operation, context: Context) -> None:
+    if _stated(operation).kind in ("void", "function", "token"):
+        _works_on(operation, _stated(operation))
+
+
+def _select(operation: Operation, context: Context) -> None:
+    condition, first, second = operation.operands
+    _expect(second, first.type)
+    is_per_lane = condition.type.kind == "vector"
+    _expect(condition, first.type.with_scalar(BOOLEAN) if is_per_lane else BOOLEAN)
+
+
+def _landingpad(operation: Operation, context: Context) -> None:
+    message = "a `landingpad` needs `cleanup` or a clause"
+    require(operation.flags or operation.operands, message, operation.start)
+    for clause in operation.operands:
+        is_constant = clause.kind != "local" and clause.type.kind in ("pointer", "array")
+        require(is_constant, "a clause is a constant pointer or array", clause.start)
+
+
+_RULES: dict[str, Callable[[Operation, Context], None]] = {
+    "br": _br,
+    "switch": _switch,
+    "indirectbr": _indirectbr,
+    "catchswitch": _catchswitch,
+    "binary": _binary,
+    "compare": _binary,
+    "extractelement": _element,
+    "insertelement": _element,
+    "shufflevector": _shufflevector,
+    "extractvalue": _member,
+    "insertvalue": _member,
+    "alloca": _alloca,
+    "load": _load,
+    "store": _store,
+    "cmpxchg": _atomic_update,
+    "atomicrmw": _atomic_update,
+    "getelementptr": _getelementptr,
+    "cast": _cast,
+    "phi": _phi,
+    "select": _select,
+    "landingpad": _landingpad,
+}

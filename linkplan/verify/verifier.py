@@ -1,0 +1,196 @@
+"""Checks a whole module, part by part, and words each fault as a diagnostic."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice
+from typing import Literal, NamedTuple
+
+from linkplan.diagnostics import Diagnostic, LinkplanError, Place, did_you_mean
+from linkplan.ir.cursor import Cursor, Mistake
+from linkplan.ir.grammar.bodies import read_body
+from linkplan.ir.grammar.words import KEYWORDS, is_new_word
+from linkplan.ir.module import Module, Symbol
+from linkplan.ir.names import plain, shown
+from linkplan.ir.references import references, symbol_references
+from linkplan.ir.tables.enumeration import NEWEST, OLDEST
+from linkplan.verify import parts
+from linkplan.verify.bodies import Body
+from linkplan.verify.context import Context, NotKnown
+from linkplan.verify.debug_info import DebugInfoRules
+from linkplan.verify.symbols import SymbolRules
+
+MAX_FAULTS = 20
+
+_LIKE_A_LATER_FLOAT = re.compile(r"f0x\w+|[-+]?0x\S+p\S+|[-+](?:inf|[qs]?nan)")
+
+
+class Fault(NamedTuple):
+    subject: str  # the name of a symbol, a type, an attribute group or a metadata node
+    message: str
+    lines: int = 0  # how far below the start of its subject it is
+    code: str = "invalid-ir"
+    help: str = ""
+    severity: Literal["error", "warning"] = "error"
+
+    def diagnostic(self, module: Module) -> Diagnostic:
+        """Placed at its symbol, or else in the module."""
+        symbol = module.symbols.get(self.subject)
+        subject = f"{symbol.kind} `{plain(symbol.name)}`" if symbol else f"`{shown(self.subject)}`"
+        place = symbol.origin if symbol else Place(module.name)
+        message = f"in {subject}: {self.message}"
+        return Diagnostic(self.severity, self.code, message, place, help=self.help)
+
+
+class Verifier:
+    """It remembers the bodies that it found sound, so a later call reads only what changed.
+
+    If it is `open_ended`, the module may be from an LLVM that is later than the tables. A part that
+    has a keyword which they lack is then not judged.
+    """
+
+    def __init__(self, *, open_ended: bool) -> None:
+        self._open_ended = open_ended
+        self._sound: set[Symbol] = set()
+
+    def faults(self, module: Module, *, unused_too: bool = False) -> list[Fault]:
+        """Types, groups and nodes that nothing uses are never written, and so may be let be."""
+        used, dangling = _follow_references(module)
+        if dangling:  # the other rules need every reference to lead somewhere
+            return dangling[:MAX_FAULTS]
+        tables = [*module.types, *module.attribute_groups, *module.metadata] if unused_too else used
+        context = Context(module)
+        # Likewise, the rules of symbols look into the tables and into each other's headers.
+        for faults in (self._part_faults(tables, context), self._symbol_faults(context)):
+            if found := _first(faults):
+                return found
+        return []
+
+    def errors(self, module: Module) -> list[Diagnostic]:
+        """For a module that linkplan made, in which broken debug info is an error too."""
+        return [
+            fault.diagnostic(module)._replace(severity="error") for fault in self.faults(module)
+        ]
+
+    def _part_faults(self, names: Iterable[str], context: Context) -> Iterator[Fault]:
+        module = context.module
+        for name in (*names, *module.named_metadata, *module.symbols):
+            for text, rule in parts.of(name, module):
+                if text:
+                    cursor = Cursor(text)
+                    yield from self._judge(name, partial(rule, cursor, context), cursor)
+
+    def _symbol_faults(self, context: Context) -> Iterator[Fault]:
+        rules, debug_rules = SymbolRules(context), DebugInfoRules(context)
+        for name in context.module.named_metadata:
+            yield from self._judge(name, partial(parts.check_list, name, context))
+        for name, symbol in context.module.symbols.items():
+            faults = self._judge(name, partial(_header_faults, symbol, rules, debug_rules))
+            if symbol.kind == "function" and symbol.body and symbol not in self._sound:
+                cursor = Cursor(symbol.body)
+                rule = partial(_body_faults, symbol, cursor, context, debug_rules)
+                faults += self._judge(name, rule, cursor)
+                if not faults:
+                    self._sound.add(symbol)
+            yield from faults
+
+    def _judge(
+        self,
+        subject: str,
+        rule: Callable[[], Iterable[Mistake] | None],
+        cursor: Cursor | None = None,
+    ) -> list[Fault]:
+        """`rule` raises the mistake that it finds, or returns several. It may read `cursor`."""
+        cursor = cursor or Cursor("")
+        try:
+            mistakes = list(islice(rule() or (), MAX_FAULTS))
+            cursor.finish()
+        except Mistake as mistake:
+            mistakes = [mistake]
+        except LinkplanError as refusal:
+            return [Fault(subject, one.message, code=one.code) for one in refusal.diagnostics]
+        if self._open_ended:
+            mistakes = [] if cursor.new_words else [one for one in mistakes if not _is_new(one)]
+        elif cursor.new_words:
+            word, offset = cursor.new_words[0]
+            message = f"`{word[:40]}` is not a keyword of LLVM {OLDEST} to {NEWEST}"
+            mistakes = [NotKnown(message, offset, word)]
+        return [
+            Fault(
+                subject,
+                one.message,
+                cursor.text.count("\n", 0, one.offset),
+                help=_advice(one),
+                severity="warning" if isinstance(one, _BrokenDebugInfo) else "error",
+            )
+            for one in mistakes
+        ]
+
+
+class _BrokenDebugInfo(Mistake):
+    """Only a warning, since LLVM drops the debug info and goes on."""
+
+
+def _header_faults(symbol: Symbol, rules: SymbolRules, debug: DebugInfoRules) -> Iterator[Mistake]:
+    yield from (Mistake(message, 0) for message in rules.faults(symbol))
+    yield from (_BrokenDebugInfo(message, 0) for message in debug.header_faults(symbol))
+
+
+def _body_faults(
+    function: Symbol, cursor: Cursor, context: Context, debug: DebugInfoRules
+) -> Iterator[Mistake]:
+    statements = list(read_body(cursor))
+    if not cursor.new_words:
+        yield from Body(function, statements, context).faults()
+        operations = (one.operation for one in statements if one.operation)
+        messages = dict.fromkeys(debug.body_faults(function, operations))
+        yield from (_BrokenDebugInfo(message, 0) for message in messages)
+
+
+def _first(faults: Iterable[Fault]) -> list[Fault]:
+    """As many as are shown. No number of warnings hides an error."""
+    errors, warnings = list[Fault](), list[Fault]()
+    for fault in faults:
+        (errors if fault.severity == "error" else warnings).append(fault)
+        if len(errors) == MAX_FAULTS:
+            break
+    return (errors + warnings)[:MAX_FAULTS]
+
+
+def _is_new(mistake: Mistake) -> bool:
+    token = mistake.token
+    return bool(
+        isinstance(mistake, NotKnown) or is_new_word(token) or _LIKE_A_LATER_FLOAT.fullmatch(token)
+    )
+
+
+def _advice(mistake: Mistake) -> str:
+    if not is_new_word(mistake.token):
+        return ""
+    return did_you_mean(mistake.token, sorted(KEYWORDS)) or (
+        "a link lets a newer LLVM's keywords through if the file starts with `; ModuleID`"
+    )
+
+
+def _follow_references(module: Module) -> tuple[list[str], list[Fault]]:
+    """The types, groups and nodes that are used, and the references that lead nowhere."""
+    tables = {"§": module.types, "#": module.attribute_groups, "!": module.metadata}
+    users = [
+        *((name, references(" ".join(nodes))) for name, nodes in module.named_metadata.items()),
+        *((name, symbol_references(symbol)) for name, symbol in module.symbols.items()),
+    ]
+    seen, used, dangling = set(module.symbols), [], []
+    for user, mentioned in users:
+        pending = list(mentioned)
+        while pending:
+            name = pending.pop()
+            if name in seen:
+                continue
+            seen.add(name)
+            if name in tables.get(name[0], ()):
+                used.append(name)
+                pending += references(tables[name[0]][name])
+            else:
+                message = f"it refers to `{shown(name)}`, which the module does not have"
+                dangling.append(Fault(user, message, code="undefined-reference"))
+    return used, dangling
