@@ -16,4 +16,15 @@ def layout_fault(layout: str, *, is_open: bool = False) -> str:
     for part in layout.split("-") if layout else ():
         if not (_PART.fullmatch(part) or (is_open and _LATER_PART.fullmatch(part))):
             return f"the data layout has a bad part `{part}`"
+        if part[0] in "pifva" and not all(map(_is_alignment, _alignments(part))):
+            return f"the data layout has a bad part `{part}`: an alignment is 2^n bytes, in bits"
     return ""
+
+
+def _alignments(part: str) -> list[str]:
+    numbers = part.split(":")[1:]
+    return numbers[1:3] if part[0] == "p" else numbers
+
+
+def _is_alignment(bits: str) -> bool:
+    return len(bits) < 8 and int(bits) % 8 == 0 and int(bits).bit_count() <= 1
