@@ -1,9 +1,17 @@
 """What a name in the IR is called in an object file."""
 
+import re
+from collections.abc import Iterable, Iterator
+
+from linkplan.ir.module import Module
 from linkplan.ir.names import spell_bytes, unescape
 from linkplan.target.triple import architecture, object_format
 
 VERBATIM = '@"\\01'  # the start of a name that gets no prefix
+_FROM_THE_LINKER = (
+    r"_GLOBAL_OFFSET_TABLE_|\.TOC\.|_gp_disp|__gnu_local_gp|_TLS_MODULE_BASE_|_+ImageBase"
+    r"|__(?:stack_pointer|indirect_function_table|(?:memory|table|tls)_base|tls_(?:size|align))"
+)
 
 
 def global_prefix(triple: str) -> str:
@@ -23,3 +31,20 @@ def other_spelling(name: str, prefix: str) -> str | None:
     if not name.startswith(VERBATIM):
         return spell_bytes("@", f"\x01{symbol}")
     return spell_bytes("@", symbol[len(prefix) :]) if symbol.startswith(prefix) else None
+
+
+def unnamed_in(module: Module, symbols: Iterable[str]) -> Iterator[str]:
+    """Those of its object's symbols that the module lacks, as the IR would call them."""
+    prefix = global_prefix(module.triple)
+    named = {object_name(name, prefix) for name in module.symbols}
+    for symbol in symbols:
+        bare = _undecorated(symbol, prefix)
+        is_named = named & {symbol, bare, prefix + bare, symbol.removeprefix("__imp_")}
+        if not is_named and not re.fullmatch(_FROM_THE_LINKER, symbol):
+            yield bare.removeprefix(prefix)
+
+
+def _undecorated(symbol: str, prefix: str) -> str:
+    """Without Windows' marks for imports and conventions: `__imp__f`, `_f@8`, `@f@8`, `f@@8`."""
+    name = symbol.removeprefix("__imp_")
+    return (prefix + name[1:] if name.startswith("@") else name).partition("@")[0]

@@ -16,6 +16,7 @@ from linkplan.ir.writer import write_module
 from linkplan.plan.model import GENERATED_FORMATS, Output
 from linkplan.run.scheduling.cache import key_of
 from linkplan.run.scheduling.step import Context, Ingredients, Kind, Outcome, Step
+from linkplan.target.mangling import unnamed_in
 from linkplan.target.sections import Sectioned, assign_sections
 from linkplan.target.triple import object_format
 from linkplan.toolchain.tools import Toolchain
@@ -97,7 +98,7 @@ def _write_text(
 
 def _generate(output: Output, folder: Path, toolchain: Toolchain, context: Context) -> Outcome:
     from linkplan.toolchain.generate import IrText, generate
-    from linkplan.toolchain.object_symbols import late_symbols
+    from linkplan.toolchain.object_symbols import LISTED_FORMATS, undefined_symbols
 
     [built] = context.values.values()
     is_code = output.format in GENERATED_FORMATS
@@ -118,7 +119,9 @@ def _generate(output: Output, folder: Path, toolchain: Toolchain, context: Conte
         options = options.with_default("I", str(folder))
     ir = IrText.of(module, _with_its_files(module))
     made = generate(ir, f"{output.file.stem}.{output.format}", toolchain, options)
-    late = late_symbols(module, made, toolchain) if output.format == "o" else ()
+    late: tuple[str, ...] = ()
+    if output.format == "o" and object_format(module.triple) in LISTED_FORMATS:
+        late = tuple(unnamed_in(module, undefined_symbols(made, output.file.name, toolchain)))
     return Outcome(made.content, (len(made.content), late), made.warnings, included)
 
 
