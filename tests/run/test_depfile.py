@@ -2,6 +2,8 @@ import os
 import shlex
 import subprocess
 
+import pytest
+
 from tests.llvm import need
 from tests.project import COMMAND, ENVIRONMENT, returning
 
@@ -39,3 +41,40 @@ def test_it_lists_headers(project):
     for _ in ("miss", "hit"):
         assert project.run("--depfile", "a.d").status == 0
         assert project.read("a.d").startswith("out/a.ll:") and str(header) in project.read("a.d")
+
+
+@pytest.mark.parametrize("name", ["a=b", "a;b", "a|b", "a%b", "a:=b;c |d"])
+def test_make_reads_any_path(project, name):
+    input_file = project.write(f"{name}/{name}.ll", returning("a"))
+    plan = f'modules: {{app: "{name}.ll"}}\noutputs: [{{module: app, file: app.ll}}]'
+    project.plan(plan, f"{name}/p.plan.yaml")
+    arguments = [f"{name}/p.plan.yaml", "--out-dir", f"{name}/out", "--depfile", "app.d"]
+    assert project.linkplan("run", *arguments).status == 0
+    project.write("Makefile", "%app.ll:\n\ttrue\ninclude app.d\nall: $(wildcard */out/*)\n")
+    for path in project.folder.rglob("*"):
+        os.utime(path, (1000, 1000))
+
+    def verdict():
+        return subprocess.run([need("make"), "-q", "all"], check=False).returncode
+
+    assert verdict() == 0
+    input_file.touch()
+    assert verdict() == 1
+    input_file.unlink()
+    assert verdict() == 1
+
+
+def test_ninja_gets_no_escape_that_only_make_knows(project):
+    input_file = project.write("a=b%.ll", returning("a"))
+    project.plan('modules: {app: "a=b%.ll"}\noutputs: [{module: app, file: app.ll}]')
+    recipe = shlex.join([*COMMAND, "run", "p.plan.yaml", "--out-dir", "out", "--depfile", "app.d"])
+    rule = f"rule link\n  command = {recipe}\n  depfile = app.d\nbuild out/app.ll: link\n"
+    project.write("build.ninja", rule)
+
+    def ninja(*flags):
+        return subprocess.check_output([need("ninja"), *flags], env=os.environ | ENVIRONMENT)
+
+    ninja()
+    assert b"no work to do" in ninja("-n")
+    input_file.touch()
+    assert b"no work to do" not in ninja("-n")

@@ -1,6 +1,12 @@
 """Wherever steps run, the result is the same."""
 
+import os
+import signal
+import subprocess
+import sys
 import threading
+from functools import partial
+from subprocess import DEVNULL, PIPE
 
 import pytest
 
@@ -8,7 +14,7 @@ from linkplan import workers
 from linkplan.run.scheduling import pool
 from linkplan.run.steps import reading
 from tests.llvm import assemble
-from tests.project import calling, returning
+from tests.project import ENVIRONMENT, calling, returning
 
 
 @pytest.fixture
@@ -116,3 +122,63 @@ def test_a_malformed_scheduler_address_is_an_error(project):
     project.app()
     status, _, err = project.run("--scheduler", "nonsense://127.0.0.1")
     assert status == 1 and "error[cluster-failed]" in err
+
+
+# A cluster of one worker in one process, whose steps never end. It does what its input says.
+STUCK_CLUSTER = """
+import os, sys, threading, distributed
+from linkplan.run.steps import reading
+
+def stuck(*_, **__):
+    print("stuck", flush=True)
+    threading.Event().wait()
+
+reading.load_module = stuck
+cluster = distributed.LocalCluster(
+    n_workers=1, threads_per_worker=1, processes=False, protocol="tcp://", host="127.0.0.1",
+    dashboard_address="127.0.0.1:0", local_directory="dask",
+)
+print(cluster.scheduler_address, flush=True)
+if input() == "lose the worker":
+    cluster.sync(cluster.workers[0].close, executor_wait=False)
+    sys.stdin.read()
+os._exit(0)
+"""
+IMPATIENT = """
+import os
+import signal, sys
+from linkplan.cli import main
+from linkplan.run.scheduling import cluster
+signal.signal(signal.SIGINT, signal.default_int_handler)
+cluster.WAIT_FOR_WORKER_SECONDS = 1
+sys.exit(main(sys.argv[1:]))
+"""
+
+
+@pytest.mark.parametrize(
+    ("event", "status", "said"),
+    [
+        ("lose the worker", 1, "the cluster has lost its last worker, and none has joined in 1 s"),
+        ("lose the scheduler", 1, "the connection to the scheduler was lost"),
+        ("Ctrl-C", 130, ""),
+    ],
+)
+def test_a_run_on_a_cluster_ends_in_a_line_or_less(project, event, status, said):
+    pytest.importorskip("distributed")
+    project.app()
+    start = partial(subprocess.Popen, env=os.environ | ENVIRONMENT, text=True, stdout=PIPE)
+    with start([sys.executable, "-c", STUCK_CLUSTER], stdin=PIPE, stderr=DEVNULL) as cluster:
+        arguments = ["run", "p.plan.yaml", "--scheduler", cluster.stdout.readline().strip()]
+        run = start([sys.executable, "-c", IMPATIENT, *arguments], stderr=PIPE)
+        try:
+            assert cluster.stdout.readline() == "stuck\n"
+            if event == "Ctrl-C":
+                run.send_signal(signal.SIGINT)
+            else:
+                print(event, file=cluster.stdin, flush=True)
+            _, err = run.communicate(timeout=60)
+        finally:
+            run.kill()
+            cluster.kill()
+    assert run.returncode == status
+    assert said in err and len(err.splitlines()) == bool(said), err

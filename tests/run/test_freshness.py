@@ -1,0 +1,186 @@
+"""A cached run gives what a fresh one gives, whatever changed and whenever it did."""
+
+import random
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from linkplan.run.steps import building
+from linkplan.toolchain.named_files import named_by_assembly, named_by_flags
+from tests.llvm import assemble, need
+from tests.project import calling, returning
+
+
+@pytest.mark.parametrize(
+    ("library", "edited"),
+    [("{dir: lib}", "lib/f.ll"), ("{files: [lib/f.ll]}", "lib/f.ll"), ("{dir: lib}", "lib/a.ll")],
+)
+def test_a_member_that_is_edited_during_a_run_leaves_no_wrong_entry(
+    project, monkeypatch, library, edited
+):
+    project.write("main.ll", calling("main", "f"))
+    project.write("lib/f.ll", returning("f", 1))
+    project.plan(f"""
+        modules: {{app: main.ll, copy: {{}}}}
+        libraries: {{lib: {library}}}
+        edges: [{{from: lib, to: app}}, {{from: app, to: copy}}]
+        outputs: [{{module: copy, file: app.ll}}]
+    """)
+    start = building._Build.finished_module
+
+    def edit_first(build):
+        project.write(edited, returning("f", 2))
+        return start(build)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(building._Build, "finished_module", edit_first)
+        project.ran()
+    assert "ret i32 2" in project.read("out/app.ll")
+    (project.folder / edited).unlink()
+    project.write("lib/f.ll", returning("f", 1))
+    project.ran()
+    assert "ret i32 1" in project.read("out/app.ll")
+
+
+def test_a_file_that_a_flag_names_is_an_input(project):
+    need("clang-14")
+    project.write("a.c", "int f(void);\nint a(void) { return f(); }\n")
+    project.write("more.rsp", "-Xclang -mlink-builtin-bitcode -Xclang f.bc")
+    project.plan("""
+        llvm: 14
+        modules: {a: {compile: [a.c], flags: -O1 @more.rsp}}
+        outputs: [{module: a, file: a.ll}]
+    """)
+    for value in (41, 42):
+        project.write("f.bc", assemble(returning("f", value), 14))
+        assert project.run("--depfile", "a.d").status == 0
+        assert f"ret i32 {value}" in project.read("out/a.ll") and "/f.bc" in project.read("a.d")
+    assert project.ran() == {}
+
+
+@pytest.mark.parametrize(
+    ("flags", "named"),
+    [
+        ("-fprofile-use=a.profdata -fsanitize-ignorelist=list.txt", "a.profdata list.txt"),
+        ("-fprofile-use=folder -fprofile-instr-use", "folder/default.profdata default.profdata"),
+        ("-mllvm -pgo-test-profile-file=a=b -Wp,-imacros,list.txt,-P", "a=b list.txt"),
+        ("-fmodule-file=name=list.txt -include-pch a.profdata", "list.txt a.profdata"),
+        ("-DNAME=list.txt -o a=b -fprofile-instr-generate=a.profdata -I folder", ""),
+    ],
+)
+def test_which_files_flags_name(project, flags, named):
+    for name in ("a.profdata", "list.txt", "folder/default.profdata", "default.profdata", "a=b"):
+        project.write(name, "")
+    assert named_by_flags(flags.split(), Path()) == list(map(Path, named.split()))
+
+
+def test_which_files_assembly_names(project):
+    project.write("macros.s", '.macro blob file\n.INCBIN "\\file"\n.endm\n.include "macros.s"')
+    project.write("data.bin", "")
+    found = named_by_assembly('.include\t"macros.s"\nblob data.bin\n.incbin "absent", 4', [Path()])
+    assert {"macros.s", "data.bin", "absent"} <= set(map(str, found))
+
+
+def test_a_program_has_what_incbin_reads_now(project):
+    clang, _ = need("clang-14"), need("llc-14")
+    project.write("app/data.s", '.globl blob\nblob: .incbin "data.txt"\n.byte 0\n')
+    project.write(
+        "app/main.c",
+        '__asm__(".section .rodata\\n.include \\"data.s\\"\\n.text");\n'
+        "extern const char blob[]; int puts(const char *); int main(void) { puts(blob); }",
+    )
+    plan = "modules: {a: {compile: [main.c]}}\noutputs: [{module: a, file: a.o}]"
+    project.plan(plan, "app/p.plan.yaml")
+    for file, text in (("app/data.txt", "old"), ("app/data.txt", "new"), ("data.txt", "nearer")):
+        project.write(file, text)
+        done = project.linkplan("run", "app/p.plan.yaml", "--out-dir", "out", "--depfile", "a.d")
+        assert done.status == 0 and f"{file}:" in project.read("a.d")
+        subprocess.run([clang, "out/a.o", "-o", "program"], check=True)
+        assert subprocess.check_output(["./program"], text=True) == f"{text}\n"
+
+
+def test_depends_reruns_what_has_it(project):
+    need("clang-14")
+    project.write("a.c", "int a;")
+    for name in ("notes/one.txt", "script.txt"):
+        project.write(name, "")
+    project.plan("""
+        modules: {a: {compile: [a.c], depends: "notes/*.txt"}}
+        outputs: [{module: a, file: a.s, depends: [script.txt]}]
+    """)
+    assert project.run("--depfile", "a.d").status == 0
+    assert all(f"/{name}:" in project.read("a.d") for name in ("notes/one.txt", "script.txt"))
+    project.write("script.txt", "edited")
+    assert project.ran() == {"write a.s": "what it `depends` on changed"}
+    project.write("notes/two.txt", "")
+    ran = project.ran()
+    assert ran["compile a.c for a"] == "`notes/two.txt` is new" and "build a" in ran
+
+
+PLAN = """
+    modules:
+      part: {{files: {files}, pipeline: {pipeline}}}
+      extra: extra.ir
+      app: main.ir
+    libraries: {{lib: {{dir: lib}}}}
+    edges:
+      - {{from: part, to: app}}
+      - {{from: extra, to: app, only-needed: {only_needed}}}
+      - {{from: lib, to: app}}
+    outputs: [{{module: app, file: app.ll}}, {{module: part, file: part.ll}}]
+    reports: [{{file: report.json}}]
+"""
+PLANS = {
+    "files": ["[a.ir, b.ir]", "[b.ir, a.ir]", "[a.ir]", "[a.ir, b.ir, large.ll]"],
+    "pipeline": ["[]", "[globaldce]", "[constmerge]"],
+    "only_needed": ["true", "false"],
+}
+FILES = {"main.ir": "main", "a.ir": "a", "b.ir": "b", "extra.ir": "e"}
+FILES |= {"lib/f.ll": "f", "lib/deep/f.ll": "f", "lib/g.ll": "g"}
+
+
+@pytest.fixture(scope="module")
+def variants():
+    """For each file, what it may hold. Few, so that edits often return to an earlier state."""
+
+    def variants_of(name):
+        string = '@.str = private constant [1 x i8] c"{}"\n@use.{} = global i8* {}\n'
+        address = "getelementptr ([1 x i8], [1 x i8]* @.str, i32 0, i32 0)"
+        texts = [returning(name, 1) + string.format(name[0], name, address)]
+        texts += [calling(name, callee) for callee in "efg" if callee != name]
+        damaged = "; ModuleID = 'x'\n" + returning(name).replace("ret i32 0", "ret i8 0")
+        return [*texts, *texts, assemble(texts[0], 14), assemble(texts[1], 14), damaged]
+
+    return {file: variants_of(name) for file, name in FILES.items()}
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_random_edits_cached_against_fresh(project, variants, seed):
+    pick = random.Random(seed).choice
+    project.write("large.ll", f";{' ' * 40_000}\n")
+    for file in FILES:
+        project.write(file, variants[file][0])
+    settings = {key: values[0] for key, values in PLANS.items()}
+    statuses = []
+    for _ in range(40):
+        match pick(["file", "file", "file", "plan", "member", "output", "entry"]):
+            case "file":
+                project.write(file := pick(list(FILES)), pick(variants[file]))
+            case "plan":
+                key = pick(list(PLANS))
+                settings[key] = pick(PLANS[key])
+            case "member":
+                Path(pick(["lib/f.ll", "lib/g.ll"])).unlink(missing_ok=True)
+            case "output":
+                project.write("out/app.ll", "edited")
+            case "entry":
+                pick([Path("none"), *sorted(Path().glob("cache/*/*"))]).unlink(missing_ok=True)
+        project.plan(PLAN.format(**settings))
+        shutil.rmtree("fresh", ignore_errors=True)
+        cached, fresh = project.run(), project.run("--no-cache", "--out-dir", "fresh")
+        assert (cached.status, cached.err) == (fresh.status, fresh.err)
+        assert project.files().items() >= project.files("fresh").items()
+        statuses.append(cached.status)
+    assert statuses.count(0) >= 10
