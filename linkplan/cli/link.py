@@ -42,7 +42,7 @@ _SWITCHES = {
     "--clone": "make every -link a -clone-into",
     "--emit-plan": "print the equivalent plan instead of linking",
 }
-_VALUED = ("o", "override", "link", "clone-into", "output-file", "j", "jobs")
+_VALUED = ("o", "override", "link", "clone-into", "output-file", "j", "jobs", "cache-dir")
 # The help of these speaks of a plan's keys, which a command line does not have.
 _CURED_BY_A_PLAN = (
     "duplicate-constructor",
@@ -80,6 +80,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         )
     repeated("--output-file", type=_pair, metavar="MODULE:FILE", help="write this module")
     add_jobs_option(parser)
+    add("--cache-dir", type=Path, metavar="DIR", help="keep finished work here (default: nowhere)")
     add("--version", action="version", version=f"linkplan {__version__}")
 
 
@@ -118,6 +119,7 @@ def _link(plan: Plan, arguments: argparse.Namespace) -> Journal:
             options = RunOptions(
                 out_dir=Path(),
                 jobs=arguments.jobs,
+                cache_dir=arguments.cache_dir,
                 fatal_warnings=arguments.fatal_warnings,
                 progress=progress,
             )

@@ -11,6 +11,7 @@ from linkplan.diagnostics import did_you_mean
 
 _MAX_RESPONSE_FILES = 1000
 _OPTION = re.compile(r"--?(?P<name>[^-=][^=]*)(?P<value>=.*)?", re.DOTALL)
+_JOBS = re.compile(r"-j\d+")  # as Make has it, and argparse too
 _TRUTH = {"=true": True, "=1": True, "=false": False, "=0": False}
 
 
@@ -24,7 +25,7 @@ def respelled(
         option = _OPTION.fullmatch(word)
         if word == "--":
             respelling += [f"./{path}" if _OPTION.fullmatch(path) else path for path in words]
-        elif option is None:
+        elif option is None or _JOBS.fullmatch(word):
             respelling.append(word)
         else:
             name, value = option["name"], option["value"] or ""

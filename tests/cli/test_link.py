@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from linkplan.run.scheduling import pool
 from tests.llvm import assemble, normalized, tool
 from tests.project import calling, returning
 
@@ -166,3 +167,22 @@ def test_the_emitted_plan_gives_the_same_output(project, line):
 def test_a_duplicates_help_suits_the_command_line(project, line, advice):
     status, _, err = project.linkplan("link", *line.split())
     assert status == 1 and advice in err.splitlines()[-1]
+
+
+def test_the_output_is_the_same_for_every_job_count_cached_or_not(project, monkeypatch):
+    monkeypatch.setattr(pool, "WORTH_WORKERS_SECONDS", 0)
+    shared = '%t = type { i32 }\n@.str = private constant [1 x i8] c"x"\n'
+    shared += returning("inline", 1, "linkonce_odr")
+    for number in range(8):
+        text = f"{shared}@s{number} = global [1 x i8]* @.str\n@t{number} = global %t undef\n"
+        text += calling(f"f{number}", f"f{number + 1}")
+        project.write(f"{number}.ir", assemble(text, 14) if number % 2 else text)
+    inputs = [f"{number}.ir" for number in range(8)]
+    expected = project.linkplan("link", "-S", "-j1", *inputs)
+    assert expected.status == 0 and "@.str.7" in expected.out
+    assert not project.files("cache")
+    for options in ("-j3", "-j1 --cache-dir a", "-j3 --cache-dir a", "-j2 -cache-dir=b"):
+        assert project.linkplan("link", "-S", *options.split(), *inputs) == expected
+    assert project.files("a") and project.files("b")
+    backwards = project.linkplan("link", "-S", *inputs[::-1])
+    assert project.linkplan("link", "-S", "--cache-dir", "b", *inputs[::-1]) == backwards

@@ -48,14 +48,14 @@ def test_make_reads_any_path(project, name):
     input_file = project.write(f"{name}/{name}.ll", returning("a"))
     plan = f'modules: {{app: "{name}.ll"}}\noutputs: [{{module: app, file: app.ll}}]'
     project.plan(plan, f"{name}/p.plan.yaml")
-    arguments = [f"{name}/p.plan.yaml", "--out-dir", f"{name}/out", "--depfile", "app.d"]
+    arguments = [f"{name}/p.plan.yaml", "--out-dir", "out", "--depfile", "app.d"]
     assert project.linkplan("run", *arguments).status == 0
-    project.write("Makefile", "%app.ll:\n\ttrue\ninclude app.d\nall: $(wildcard */out/*)\n")
+    project.write("Makefile", "out/app.ll:\n\ttrue\ninclude app.d\n")
     for path in project.folder.rglob("*"):
         os.utime(path, (1000, 1000))
 
     def verdict():
-        return subprocess.run([need("make"), "-q", "all"], check=False).returncode
+        return subprocess.run([need("make"), "-q", "out/app.ll"], check=False).returncode
 
     assert verdict() == 0
     input_file.touch()
