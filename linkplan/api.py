@@ -221,6 +221,7 @@ def run_plan(
     A failed link or expectation is not raised: see `Journal.succeeded` and `Journal.problems()`.
     """
     from linkplan.plan.loader import load_plan, plan_from_mapping
+    from linkplan.run.delivery.stopping import stop_reported
     from linkplan.run.executor import execute
     from linkplan.run.options import RunOptions
 
@@ -237,4 +238,5 @@ def run_plan(
     )
     if isinstance(plan, Mapping):
         return execute(plan_from_mapping(plan, settings), options)
-    return execute(load_plan(Path(plan), settings), options)
+    with stop_reported(Path(plan), settings or {}, options):
+        return execute(load_plan(Path(plan), settings), options)

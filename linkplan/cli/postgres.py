@@ -17,8 +17,9 @@ from linkplan.plan.loader import UNSAVED_PLAN, plan_from_mapping
 from linkplan.plan.writing import plan_yaml
 from linkplan.postgres.inquiry import Inquiry, about_dump, about_extension, about_query
 from linkplan.postgres.rows import table
-from linkplan.run.delivery.reports import Reports, refusal_reported
+from linkplan.run.delivery.reports import Reports
 from linkplan.run.delivery.staging import Staging
+from linkplan.run.delivery.stopping import stop_reported
 from linkplan.run.delivery.targets import check_targets
 from linkplan.run.executor import execute as execute_plan
 from linkplan.run.options import RunOptions
@@ -50,7 +51,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     _check_usage(arguments)
-    with refusal_reported(arguments.dump or Path("postgres"), arguments.report):
+    reported = RunOptions(reports=tuple(arguments.report))
+    with stop_reported(arguments.dump or Path("postgres"), {}, reported):
         inquiry = _inquiry(arguments)
         try:
             if arguments.emit_plan:

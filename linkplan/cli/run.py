@@ -24,7 +24,8 @@ from linkplan.journal.record import Journal
 from linkplan.passes.schedule import Step
 from linkplan.plan.model import PlanFile
 from linkplan.report.phrases import listed
-from linkplan.run.delivery.reports import Reports, refusal_reported
+from linkplan.run.delivery.reports import Reports
+from linkplan.run.delivery.stopping import stop_reported
 from linkplan.run.executor import execute as execute_plan
 from linkplan.run.graph.shape import label_suffix
 from linkplan.run.options import RunOptions, output_folder
@@ -49,19 +50,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    reports = () if arguments.dry_run else arguments.report
-    with refusal_reported(arguments.plan, reports), terminal_progress() as progress:
+    options = run_options(arguments)._replace(
+        out_dir=arguments.out_dir,
+        reports=tuple(arguments.report),
+        depfile=arguments.depfile,
+        dry_run=arguments.dry_run,
+        fatal_warnings=arguments.fatal_warnings,
+        scheduler=arguments.scheduler,
+    )
+    settings = dict(arguments.settings)
+    with stop_reported(arguments.plan, settings, options), terminal_progress() as progress:
         plan_file = load(arguments.plan, arguments, plan_store(arguments))
-        options = run_options(arguments)._replace(
-            out_dir=arguments.out_dir,
-            reports=tuple(arguments.report),
-            depfile=arguments.depfile,
-            dry_run=arguments.dry_run,
-            fatal_warnings=arguments.fatal_warnings,
-            scheduler=arguments.scheduler,
-            progress=progress,
-        )
-        journal = execute_plan(plan_file, options)
+        journal = execute_plan(plan_file, options._replace(progress=progress))
     show_diagnostics(journal.problems())
     if options.dry_run:
         print("\n".join(map(printable, _forecast(plan_file, journal))))

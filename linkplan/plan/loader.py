@@ -3,8 +3,10 @@
 It starts no program and reads no IR.
 """
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +14,7 @@ from linkplan.diagnostics import Diagnostic, LinkplanError, Place, error
 from linkplan.plan.combination import build_plan
 from linkplan.plan.conformance import Conformer
 from linkplan.plan.document import parse_document, read_text
-from linkplan.plan.inputs import Inputs, text_from
+from linkplan.plan.inputs import Inputs, is_file, text_from
 from linkplan.plan.matrix import combinations
 from linkplan.plan.model import Plan, PlanFile
 from linkplan.plan.nodes import Findings, Node, identity
@@ -46,6 +48,22 @@ def plan_from_mapping(
 
     path = Path.cwd() / "plan.yaml"
     return _from_text(plan_yaml(plan), path, Findings(UNSAVED_PLAN), overrides, None)
+
+
+def salvage_reports(path: Path, overrides: Mapping[str, str]) -> tuple[PlanFile, str]:
+    """Of a plan that may be invalid: one with only its name and reports, and the rest as text."""
+    real_path, kept, rest = path.resolve(), "version: 1\nmodules: {unused: {}}\n", ""
+    with suppress(LinkplanError):
+        # A top-level key starts a line, so a mistake under one leaves the others whole.
+        for section in re.split(r"(?m)^(?=\w)", read_text(path, "") if is_file(path) else ""):
+            if re.match(r"(name|vars|matrix|reports) *:", section):
+                kept += f"{section}\n"
+            else:
+                rest += re.sub(r"(?m)(^|\s)#.*", "", section)
+    for settings in (overrides, {}):
+        with suppress(LinkplanError):
+            return _from_text(kept, real_path, Findings(""), settings, None), rest
+    return PlanFile(_name([], real_path, Findings("")), ()), rest
 
 
 def _from_text(
