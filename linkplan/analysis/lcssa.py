@@ -10,12 +10,10 @@ from typing import NamedTuple
 from linkplan.analysis.control_flow import ControlFlow
 from linkplan.analysis.dominators import Dominators
 from linkplan.analysis.loops import Loops
-from linkplan.ir.body.calls import callee_of
-from linkplan.ir.body.function import Function, Instruction
-from linkplan.ir.body.opcodes import DEBUG
-from linkplan.ir.body.phis import parse_phi
-from linkplan.ir.body.results import result_type
-from linkplan.ir.body.values import local_names
+from linkplan.ir.body.function import DEBUG, Function, Instruction
+from linkplan.ir.body.phis import open_phi
+from linkplan.ir.body.scans import local_names
+from linkplan.ir.grammar.results import result_type
 from linkplan.ir.module import Module
 
 
@@ -67,8 +65,9 @@ class LoopValues:
     def _type_of(self, value: str) -> str:
         if value not in self._types:
             typed = self._module.typed_pointers is not False
-            definition = self._definitions[value][0]
-            self._types[value] = result_type(definition, self._module.types, typed_pointers=typed)
+            definition = self._definitions[value][0].operation
+            type = result_type(definition, self._module.types, typed_pointers=typed)
+            self._types[value] = type.text
         return self._types[value]
 
 
@@ -82,12 +81,12 @@ def lcssa_violation(function: Function, module: Module) -> str:
 
 def _is_marker(user: Instruction) -> bool:
     """Since LLVM 22, a lifetime marker must be given the `alloca` itself."""
-    if user.opcode == "call":
-        return callee_of(user.text).startswith("@llvm.lifetime.")
+    if user.opcode == "call" and "@llvm.lifetime." in user.text:
+        return user.call.callee.text.startswith("@llvm.lifetime.")
     return user.opcode == DEBUG
 
 
 def _uses(user: Instruction, label: str) -> list[tuple[str, str]]:
     if user.opcode == "phi":
-        return [(value, source) for source, value in parse_phi(user.text).incoming.items()]
+        return [(value, source) for source, value in open_phi(user).incoming.items()]
     return [(value, label) for value in user.operands]

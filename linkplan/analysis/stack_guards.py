@@ -1,12 +1,10 @@
 """Which functions need a stack guard, and whether one checks its guard before it returns."""
 
 from linkplan.analysis.control_flow import ControlFlow, postorder
-from linkplan.ir.attributes import attribute_list
-from linkplan.ir.body.allocas import parse_alloca
-from linkplan.ir.body.calls import callee_of
+from linkplan.ir.attributes import attributes_of
 from linkplan.ir.body.function import Block, Function
 from linkplan.ir.module import Module
-from linkplan.ir.types import OPAQUE, parse_type
+from linkplan.ir.types import Type
 
 STORE_GUARD = "@llvm.stackprotector"
 REPORT_OVERRUN = "@__stack_chk_fail"
@@ -18,15 +16,15 @@ _EXEMPT = frozenset({"naked", "safestack"})
 
 def needs_guard(function: Function, module: Module) -> bool:
     """Whether it asks for one, or its frame holds an array or an `alloca` with a count."""
-    attributes = attribute_list(module.attribute_groups, function.symbol.attributes)
+    attributes = attributes_of(function.symbol, module)
     if not _EXEMPT.isdisjoint(attributes):
         return False
     if ALWAYS_GUARD in attributes:
         return True
-    allocas = [parse_alloca(one.text) for one in function.instructions() if one.opcode == "alloca"]
-    return any(alloca.length != "1" for alloca in allocas) or _holds_array(
-        [alloca.type for alloca in allocas], module
-    )
+    allocas = [one.operation for one in function.instructions() if one.opcode == "alloca"]
+    is_counted = any(count.text != "1" for alloca in allocas for count in alloca.operands)
+    types = [alloca.stated_type for alloca in allocas if alloca.stated_type]
+    return is_counted or _holds_array(types, module)
 
 
 def checks_guard(function: Function) -> bool:
@@ -45,7 +43,7 @@ def checks_guard(function: Function) -> bool:
 
 def stack_guard_violation(function: Function, module: Module) -> str:
     """Why the function is not `stack-protected`, or "" if it is."""
-    if ALWAYS_GUARD in attribute_list(module.attribute_groups, function.symbol.attributes):
+    if ALWAYS_GUARD in attributes_of(function.symbol, module):
         return ""
     if needs_guard(function, module) and not checks_guard(function):
         return "it has a buffer on its stack, and can return without checking a guard"
@@ -54,20 +52,18 @@ def stack_guard_violation(function: Function, module: Module) -> str:
 
 def _calls(block: Block, callee: str) -> bool:
     return any(
-        one.opcode == "call" and callee in one.text and callee in callee_of(one.text)
+        one.opcode == "call" and callee in one.text and callee in one.call.callee.text
         for one in block.instructions
     )
 
 
-def _holds_array(types: list[str], module: Module) -> bool:
-    pending, seen = list(map(parse_type, types)), set()
+def _holds_array(types: list[Type], module: Module) -> bool:
+    pending, seen = set(types), set(types)
     while pending:
-        type = pending.pop()
+        type = pending.pop().opened(module.types)
         if type.kind == "array":
             return True
         if type.kind == "struct":
-            pending += type.parts
-        elif type.text not in seen and module.types.get(type.text, OPAQUE) != OPAQUE:
-            seen.add(type.text)
-            pending.append(parse_type(module.types[type.text]))
+            pending |= set(type.parts) - seen
+            seen.update(type.parts)
     return False

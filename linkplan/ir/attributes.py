@@ -1,38 +1,56 @@
 """The attributes of functions and variables, which text spreads over groups such as `#0`."""
 
-import re
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 
-from linkplan.ir.names import STRING
+from linkplan.ir.grammar.attributes import parse_attributes
+from linkplan.ir.grammar.values import Attribute, Call
+from linkplan.ir.module import Module, Symbol
 
-_ATTRIBUTE = re.compile(
-    rf'#[0-9]+|{STRING}(?: ?= ?{STRING})?|\w+(?: ?\((?:[^()"]|{STRING}|\([^()]*\))*\)|=\w+)?'
-)
-_KEY = re.compile(rf"{STRING}|\w*")
-_STACK_ALIGNMENT = re.compile(r"^alignstack ?\( ?([0-9]+) ?\)$")
+# By name: a keyword such as `uwtable`, or a key with its quotes, such as `"target-cpu"`.
+Attributes = dict[str, Attribute]
+
+
+def attributes_of(symbol: Symbol, module: Module) -> Attributes:
+    return open_groups(parse_attributes(symbol.attributes), module.attribute_groups)
+
+
+def call_attributes(call: Call, module: Module) -> Attributes:
+    """The function attributes that hold for a call: its callee's, and its own."""
+    callee = module.symbols.get(call.callee.text)
+    inherited = attributes_of(callee, module) if callee and callee.kind == "function" else {}
+    return inherited | open_groups(call.attributes, module.attribute_groups)
+
+
+def open_groups(attributes: Iterable[Attribute], groups: Mapping[str, str]) -> Attributes:
+    return {
+        member.name: member
+        for one in attributes
+        for member in (parse_attributes(groups[one.name]) if one.name[0] == "#" else (one,))
+    }
 
 
 def attribute_list(groups: Mapping[str, str], text: str) -> list[str]:
     """Each attribute in `text`, groups opened: `nounwind`, `uwtable(sync)`, `"key"="value"`."""
-    return [
-        item
-        for word in _split(text)
-        for item in (_split(groups[word]) if word[0] == "#" else (word,))
-    ]
+    return [one.text for one in open_groups(parse_attributes(text), groups).values()]
 
 
 def attribute_key(attribute: str) -> str:
     """`uwtable` for `uwtable(sync)`, and `"key"` for `"key"="value"`."""
-    found = _KEY.match(attribute)
-    return found[0] if found else attribute
+    return parse_attributes(attribute)[0].name
 
 
 def attribute_value(attributes: Iterable[str], key: str) -> str | None:
     """For `target-cpu`, the text inside the quotes of its value, or None if it is absent."""
     quoted = f'"{key}"'
-    values = [item[len(quoted) :] for item in attributes if item.startswith(quoted)]
-    return values[-1].lstrip(" =")[1:-1] if values else None
+    matching = [item for item in attributes if item.startswith(quoted)]
+    return parse_attributes(matching[-1])[0].string if matching else None
+
+
+def spelled(attribute: Attribute, *, in_group: bool) -> str:
+    """One attribute has two spellings: `alignstack=8` in a group, and `alignstack(8)` outside."""
+    if attribute.name != "alignstack":
+        return attribute.text
+    return f"alignstack={attribute.number}" if in_group else f"alignstack({attribute.number})"
 
 
 class AttributeGroups:
@@ -45,9 +63,8 @@ class AttributeGroups:
 
     def add(self, attributes: Iterable[str]) -> str:
         """The name of a group with just these attributes, or "" for none."""
-        return self.add_text(
-            " ".join(_STACK_ALIGNMENT.sub(r"alignstack=\1", item) for item in attributes)
-        )
+        parsed = (one for text in attributes for one in parse_attributes(text))
+        return self.add_text(" ".join([spelled(one, in_group=True) for one in parsed]))
 
     def add_text(self, text: str) -> str:
         if text and text not in self._names:
@@ -55,8 +72,3 @@ class AttributeGroups:
             self.groups[self._names[text]] = text
             self._next_number += 1
         return text and self._names[text]
-
-
-@lru_cache(maxsize=4096)
-def _split(text: str) -> tuple[str, ...]:
-    return tuple(_ATTRIBUTE.findall(text))

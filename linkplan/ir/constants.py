@@ -1,11 +1,11 @@
 """The few constants whose insides matter: LLVM's own arrays, and pointers to symbols."""
 
 from linkplan.diagnostics import failure
+from linkplan.ir.grammar.constants import parse_constant
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain, unescape
 from linkplan.ir.references import references
-from linkplan.ir.syntax import split_commas
-from linkplan.ir.types import parse_type, split_type
+from linkplan.ir.types import parse_type
 
 USED_ARRAYS = ("@llvm.used", "@llvm.compiler.used")
 STRUCTOR_ARRAYS = ("@llvm.global_ctors", "@llvm.global_dtors")
@@ -25,7 +25,7 @@ def array_elements(array: Symbol) -> list[str]:
     """The elements of an array variable's initializer, each with its type."""
     body, element = array.body, element_type(array)
     if body.startswith("["):
-        return split_commas(body[1:-1])
+        return list(map(str, parse_constant(body, parse_type(array.type)).parts))
     if body.startswith('c"'):
         return [f"i8 {ord(byte)}" for byte in unescape(body[2:-1])]
     length = parse_type(array.type).length if body else 0
@@ -43,8 +43,7 @@ def with_elements(array: Symbol, elements: list[str]) -> Symbol:
 
 def struct_fields(element: str) -> list[str]:
     """The fields of `{ i32, ptr } { i32 1, ptr @f }`; none if they are not spelled out."""
-    value = split_type(element)[1]
-    return split_commas(value[1:-1]) if value.startswith("{") else []
+    return list(map(str, parse_constant(element).parts))
 
 
 def pointee(constant: str) -> str | None:

@@ -1,28 +1,25 @@
 """Removing debug information. Bodies that are not decoded yet stay so."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
+from typing import TYPE_CHECKING
 
-from linkplan.ir.metadata import node_text, open_node
+from linkplan.ir.grammar.metadata import parse_node
+from linkplan.ir.grammar.symbols import parse_attachments
+from linkplan.ir.metadata import node_kind, node_text
 from linkplan.ir.module import Module, Symbol
-from linkplan.ir.names import STRING
-from linkplan.ir.syntax import bracket_end, split_attachments
 
-_DEBUG_ATTACHMENTS = r"!(?:dbg|heapallocsite|DIAssignID)\b"
-_DEBUG_IN_BODY = re.compile(
-    rf"{STRING}|(?P<attachment>,\s*{_DEBUG_ATTACHMENTS}\s*)(?=!)|,\s*!llvm\.loop\s*(?P<loop>![0-9]+)"
-    r'|(?P<call>\n?[ \t]*+(?:#dbg_\w+|(?:tail\s+)?call\s[^"@=(\n]*(?:addrspace\(\d+\)[^"@=(\n]*)?'
-    r"@llvm\.dbg\.(?:declare|value|addr|label|assign))\s*)(?=\()"
+if TYPE_CHECKING:
+    from linkplan.ir.body.function import Instruction
+
+_DEBUG_ATTACHMENTS = ("!dbg", "!heapallocsite", "!DIAssignID")
+# The kinds of node that lead to a compile unit: always, and when they are definitions.
+_INSIDE_A_UNIT = frozenset(
+    "DILocation DILexicalBlock DILexicalBlockFile DILocalVariable DILabel"
+    " DIGlobalVariableExpression".split()
 )
-_INSIDE_A_UNIT = re.compile(
-    r"distinct ?!DI(?:CompileUnit|Subprogram|GlobalVariable)\b"
-    r"|(?:distinct ?)?!DI(?:Location|Lexical|LocalVariable|Label|GlobalVariableExpression)"
-)
-_NODE = re.compile(r"![0-9]+|(!\w*\s*)(?=[({])")
-_AFTER_CALL = re.compile(r"(?:[ \t]+(?:#[0-9]+|nounwind))*")
-_NEXT_ATTACHMENT = re.compile(r"\s*,\s*![\w.]+\s*(?=!)")
+_DEFINED_IN_A_UNIT = ("DICompileUnit", "DISubprogram", "DIGlobalVariable")
 
 
 def has_debug_info(module: Module) -> bool:
@@ -58,8 +55,8 @@ def _is_debug_list(name: str) -> bool:
 
 
 def _strip_symbol(symbol: Symbol, metadata: "_WithoutLocations") -> Symbol:
-    if symbol.attachments:
-        kept = [a for a in split_attachments(symbol.attachments) if not re.match(r"!dbg\b", a)]
+    if "!dbg" in symbol.attachments:
+        kept = [f"{kind} {node}" for kind, node in parse_attachments(symbol) if kind != "!dbg"]
         symbol = symbol._replace(attachments=" ".join(kept))
     if symbol.kind != "function" or symbol.is_declaration:
         return symbol
@@ -68,33 +65,21 @@ def _strip_symbol(symbol: Symbol, metadata: "_WithoutLocations") -> Symbol:
 
 
 def _strip_body(function: Symbol, metadata: "_WithoutLocations") -> str:
-    body, kept, start, position = function.body, [], 0, 0
-    while found := _DEBUG_IN_BODY.search(body, position):
-        position = found.end()
-        if found["attachment"]:
-            position = _node_end(body, position)
-        elif found["call"]:
-            position = _call_end(body, position)
-        elif not (found["loop"] and metadata.held_only_locations(found["loop"])):
-            continue
-        kept.append(body[start : found.start()])
-        start = position
-    return "".join([*kept, body[start:]])
+    # Every link asks `has_debug_info`, and few go on to open a body.
+    from linkplan.ir.body.function import DEBUG, with_attachments
+    from linkplan.ir.body.writer import rewritten_body
 
+    def stripped(instruction: "Instruction") -> str:
+        if instruction.opcode == DEBUG:
+            return ""
+        text, attachments = instruction.split_attachments()
+        for kind in _DEBUG_ATTACHMENTS:
+            attachments.pop(kind, None)
+        if "!llvm.loop" in attachments and metadata.held_only_locations(attachments["!llvm.loop"]):
+            del attachments["!llvm.loop"]
+        return with_attachments(text, attachments) if attachments else text
 
-def _call_end(body: str, arguments: int) -> int:
-    after = _AFTER_CALL.match(body, max(bracket_end(body, arguments), arguments))
-    position = after.end() if after else arguments
-    while attachment := _NEXT_ATTACHMENT.match(body, position):
-        position = _node_end(body, attachment.end())
-    return position
-
-
-def _node_end(body: str, start: int) -> int:
-    node = _NODE.match(body, start)
-    if not node:
-        return start
-    return max(bracket_end(body, node.end()), node.end()) if node[1] else node.end()
+    return rewritten_body(function, stripped) if "!" in function.body else function.body
 
 
 class _View(Mapping[str, str]):
@@ -113,7 +98,9 @@ class _WithoutUnits(_View):
 
     def __getitem__(self, name: str) -> str:
         text = self._nodes[name]
-        return "!{}" if _INSIDE_A_UNIT.match(text) else text
+        kind = node_kind(text)
+        is_defined = kind in _DEFINED_IN_A_UNIT and text.startswith("distinct")
+        return "!{}" if is_defined or kind in _INSIDE_A_UNIT else text
 
 
 class _WithoutLocations(_View):
@@ -121,14 +108,14 @@ class _WithoutLocations(_View):
 
     def __getitem__(self, name: str) -> str:
         text = self._nodes[name]
-        node = open_node(text) if text.startswith("distinct !{") else None
+        node = parse_node(text) if text.startswith("distinct !{") else None
         if node is None:
             return text
-        kept = (operand for operand in node.operands if not self._is_location(operand))
-        return node._replace(operands=tuple(kept)).text
+        kept = (operand for operand in node.operands if not self._is_location(str(operand)))
+        return str(node._replace(operands=tuple(kept)))
 
     def held_only_locations(self, loop: str) -> bool:
-        return self[loop] == f"distinct !{{{loop}}}" and self[loop] != self._nodes[loop]
+        return node_text(self, loop) == f"distinct !{{{loop}}}" != self._nodes[loop]
 
     def _is_location(self, operand: str) -> bool:
-        return node_text(self._nodes, operand).removeprefix("distinct ").startswith("!DILocation")
+        return node_kind(node_text(self._nodes, operand)) == "DILocation"

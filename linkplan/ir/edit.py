@@ -10,7 +10,8 @@ from linkplan.ir.references import rebind, references, rewrite_symbol
 from linkplan.ir.syntax import split_attachments, split_commas
 from linkplan.ir.types import parse_type, pointer_to, split_type
 
-_BLOCK_ADDRESS = re.compile(rf"blockaddress\s*\(\s*(@{NAME})\s*,\s*%{NAME}\s*\)|{STRING}")
+# The function and the block of a `blockaddress`, or else a string, which is to be skipped.
+BLOCK_ADDRESS = re.compile(rf"blockaddress\s*\(\s*(@{NAME})\s*,\s*(%{NAME})\s*\)|{STRING}")
 _FIELD_NAME = re.compile(r"(?:\w+: ?)?")
 _GARBAGE_COLLECTOR = re.compile(rf"(?:gc ?{STRING})?")
 # What a declaration may not have.
@@ -108,7 +109,7 @@ def pointer_type_of(symbol: Symbol, module: Module) -> str:
 
 def without_block_addresses(text: str, functions: Container[str], pointer: str) -> str:
     """What LLVM leaves of a `blockaddress` once the function's body is gone."""
-    return _BLOCK_ADDRESS.sub(
+    return BLOCK_ADDRESS.sub(
         lambda found: (
             f"inttoptr (i32 1 to {pointer})" if found[1] and found[1] in functions else found[0]
         ),

@@ -38,6 +38,12 @@ def open_node(text: str) -> Node | None:
     return head and Node(bool(head[1]), head[2], tuple(split_commas(text[head.end() : -1])))
 
 
+def node_kind(text: str) -> str:
+    """`DILocation` for such a node, read off its head; "" for a plain node, or for what is none."""
+    head = _HEAD.match(text)
+    return head[2] if head else ""
+
+
 def node_text(metadata: Mapping[str, str], operand: str) -> str:
     """What `!5` stands for. Any other operand, such as a node in place, stands for itself."""
     return metadata[operand] if operand[:1] == "!" and operand[1:].isdigit() else operand

@@ -1,37 +1,30 @@
 """Writes out the alignments that a source left to its data layout, for use under another layout."""
 
-import re
+from functools import partial
 
-from linkplan.ir.body.errors import blaming
-from linkplan.ir.body.operands import split_attachments, split_items, with_attachments
-from linkplan.ir.body.reader import open_function
-from linkplan.ir.body.writer import close_function
+from linkplan.ir.body.function import Instruction, with_attachments
+from linkplan.ir.body.writer import rewritten_body
 from linkplan.ir.layout import DataLayout
 from linkplan.ir.module import Symbol
-from linkplan.ir.types import split_type
 
-# An atomic access is aligned to its size by default, whatever the layout.
-_ACCESS = r"\b(?:load|store|alloca)\b"
-_MAY_OMIT_ALIGNMENT = re.compile(rf"{_ACCESS}(?!(?:(?!{_ACCESS}|atomicrmw|cmpxchg).)*, align )")
+# `atomicrmw` and `cmpxchg` are aligned to their size by default, whatever the layout.
+_ALIGNED_BY_LAYOUT = ("load", "store", "alloca")
 
 
 def with_explicit_alignments(function: Symbol, layout: DataLayout) -> Symbol:
-    if not _MAY_OMIT_ALIGNMENT.search(function.body):
+    if function.is_declaration:
         return function
-    opened = open_function(function)
-    with blaming(function):
-        for instruction in opened.instructions():
-            if instruction.opcode in ("load", "store", "alloca"):
-                instruction.text = _aligned(instruction.text, instruction.opcode, layout)
-    return close_function(opened)
+    return function._replace(content=rewritten_body(function, partial(_aligned, layout)))
 
 
-def _aligned(text: str, opcode: str, layout: DataLayout) -> str:
-    items = split_items(text)
-    if any(item.startswith("align") for item in items):
-        return text
-    alignment = layout.alignment(split_type(items[0])[0], preferred=opcode == "alloca")
-    text, attachments = split_attachments(text)
+def _aligned(layout: DataLayout, instruction: Instruction) -> str:
+    if instruction.opcode not in _ALIGNED_BY_LAYOUT or ", align " in instruction.text:
+        return instruction.text
+    if (access := instruction.operation).alignment:  # spaced in another way
+        return instruction.text
+    type = access.stated_type or access.operands[0].type
+    alignment = layout.alignment(type.text, preferred=access.opcode == "alloca")
+    text, attachments = instruction.split_attachments()
     # An alloca's address space comes after its alignment.
-    space = f", {items[-1]}" if items[-1].startswith("addrspace") else ""
-    return with_attachments(f"{text.removesuffix(space)}, align {alignment}{space}", attachments)
+    end = len(text) if access.address_space is None else text.rindex(",")
+    return with_attachments(f"{text[:end]}, align {alignment}{text[end:]}", attachments)

@@ -8,8 +8,8 @@ from collections import Counter
 
 from linkplan.analysis.control_flow import ControlFlow, postorder
 from linkplan.ir.body.function import Function, Instruction
-from linkplan.ir.body.phis import Phi, parse_phi
-from linkplan.ir.body.values import Replacements
+from linkplan.ir.body.phis import Phi, open_phi
+from linkplan.ir.body.replacements import Replacements
 
 Edges = dict[str, int]  # how many lead to, or come from, each block
 
@@ -32,7 +32,7 @@ class BlockGraph:
         for label, block in self.blocks.items():
             if block.instructions[0].opcode == "phi":
                 phis = self._written_phis[label] = block.phis
-                self._phis[label] = {phi.name: parse_phi(phi.text) for phi in phis}
+                self._phis[label] = {phi.name: open_phi(phi) for phi in phis}
                 del block.instructions[: len(phis)]
 
     def phis(self, label: str) -> dict[str, Phi]:

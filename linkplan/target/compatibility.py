@@ -4,15 +4,15 @@ import re
 from functools import cache, lru_cache
 
 from linkplan.ir.attributes import attribute_list, attribute_value
+from linkplan.ir.body.reader import open_function
 from linkplan.ir.module import Module, Symbol
-from linkplan.ir.names import NAME, plain
+from linkplan.ir.names import plain
+from linkplan.ir.tables.opcodes import CALLS
 from linkplan.target.features import FeatureTable, Processor, feature_table, table_rows
 from linkplan.target.processor import processor_in, processor_of
 from linkplan.target.triple import architecture
 
 _VECTOR = re.compile(r"<\d+ x [^<>]*>(?!\*)")
-_CALL = re.compile(r"\b(?:call|invoke) ([^\n]*)")
-_CALLEE = re.compile(rf"([@%]{NAME})\(")
 
 
 def inlining_obstacle(module: Module, caller: Symbol, callee: Symbol) -> str:
@@ -86,12 +86,15 @@ def _missing(table: FeatureTable, caller: Processor, callee: Processor) -> tuple
 
 def _passes_vectors_to(module: Module, function: Symbol, processor: Processor) -> str:
     """On x86 the features decide which registers carry a vector, so both sides must agree."""
-    for call in _CALL.findall(function.body) if _VECTOR.search(function.body) else ():
-        found = _CALLEE.search(call)
-        called = module.symbols.get(found[1]) if found else None
-        if not _VECTOR.search(call) or (not found and " asm " in call):
+    if not _VECTOR.search(function.body):
+        return ""
+    for instruction in open_function(function).instructions():
+        if instruction.opcode not in CALLS or not _VECTOR.search(instruction.text):
             continue
-        if called is None:
+        callee = instruction.call.callee
+        if callee.assembly:
+            continue
+        if (called := module.symbols.get(callee.text)) is None:
             return "a function pointer"
         theirs = processor_of(module, called)._replace(tune_cpu=processor.tune_cpu)
         if not called.is_reserved and theirs != processor:

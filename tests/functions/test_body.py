@@ -4,8 +4,8 @@ import pytest
 
 from linkplan.ir.body.function import Instruction
 from linkplan.ir.body.reader import instruction_count, open_function
-from linkplan.ir.body.results import result_type
 from linkplan.ir.body.writer import close_function
+from linkplan.ir.grammar.results import result_type
 from linkplan.ir.reader import parse_module
 from linkplan.ir.writer import module_text
 from tests.functions.checked import body, verified
@@ -79,8 +79,8 @@ def test_debug_intrinsics_and_records_are_not_counted():
         ("a: b: ret void", "without a terminator"),
         ("a: br label %a2 a2: ret void a2: ret void", "labels two blocks"),
         ("br label %9 a: ret void", "`%9` is branched to"),
-        ("%a = ad i32 1, 2 ret void", "not a valid instruction"),
-        ("%a = %b = add i32 1, 2 ret void", "not followed by an instruction"),
+        ("%a = ad i32 1, 2 ret void", "without a terminator"),
+        ("%a = %b = add i32 1, 2 ret void", "expected an instruction"),
         ("br label %a a: %p = phi i32 1 ret void", "not a valid instruction"),
         ("invoke void @broken() a: ret void", "not a valid instruction"),
         ("%a = call i32 ret void", "not a valid instruction"),
@@ -125,7 +125,7 @@ def test_llvm_agrees_with_each_result_type(version):
 
     def use_each_with_its_type(function):
         for one in function.entry.instructions[:-1]:
-            type = result_type(one, module.types, typed_pointers=module.typed_pointers)
+            type = result_type(one.operation, module.types, typed_pointers=module.typed_pointers)
             use = Instruction(function.fresh_name(), "freeze", f"freeze {type} {one.name}")
             function.entry.instructions.insert(-1, use)
 

@@ -128,8 +128,8 @@ def test_expand_constexpr_leaves_no_expression_in_a_body():
     }
     define i32 @f() {
     entry:
-      %a = call i32 @first({i32*, i8} {
-        i32* getelementptr ([4 x i32], [4 x i32]* @g, i64 0, i64 2), i8 0})
+      %a = call i32 @first(
+        {i32*, i8} {i32* getelementptr ([4 x i32], [4 x i32]* @g, i64 0, i64 2), i8 0})
       switch i32 %a, label %done [i32 3, label %done]
     done:
       %p = phi i8* [bitcast ([4 x i32]* @g to i8*), %entry],
@@ -140,10 +140,10 @@ def test_expand_constexpr_leaves_no_expression_in_a_body():
       ret i32 %r
     }"""
     result = verified(text, "expand-constexpr", version=14)
-    assert [line for line in body(result) if "(" in line] == ["%a = call i32 @first({i32*, i8} %1)"]
+    assert [line for line in body(result) if "(" in line] == ["%a = call i32 @first("]
     assert body(result)[1:3] == [
         "%0 = getelementptr [4 x i32], [4 x i32]* @g, i64 0, i64 2",
-        "%1 = insertvalue {i32*, i8} { i32* poison, i8 0 }, i32* %0, 0",
+        "%1 = insertvalue { i32*, i8 } {i32* poison, i8 0}, i32* %0, 0",
     ]
     assert "%4 = add i32 %3, 10" in body(result)
 
@@ -169,3 +169,30 @@ def test_lcssa_does_constant_work_for_each_of_many_loops_in_a_row(monkeypatch):
     text = f"define i32 @f(i1 %c) {{ br label %l0\n{loops} l{count}: ret i32 %v0 }}"
     assert verified(text, "lcssa").count(" phi ") == count
     assert len(searched) < 3 * count
+
+
+LATER = """@g = global [2 x i8] zeroinitializer
+define void @callee(ptr %p) {
+entry:
+  %unused = add i32 1, 1
+  %needed = getelementptr i8, ptr %p, i64 1
+  newstore ptr %needed, ptr getelementptr (i8, ptr @g, i64 1)
+  %loaded = newload i32, ptr %p
+  newjump label %far
+far:
+  ret void
+}
+define void @f(ptr %p) {
+  call void @callee(ptr %p)
+  ret void
+}
+"""
+
+
+def test_an_instruction_of_a_later_llvm_is_kept_with_all_that_it_uses():
+    pipeline = ["inline", "dce", "simplifycfg", "lcssa", "expand-constexpr", "stack-protector"]
+    result, log = transform(LATER, *pipeline)
+    assert body(result, "callee") == [
+        line for line in body(LATER, "callee") if "unused" not in line
+    ]
+    assert log.events[0].reason == "the callee has a `newstore`, which linkplan does not know"

@@ -1,16 +1,56 @@
-"""Large inputs reach the passes unchecked, so a damaged body must not crash one."""
+"""Whatever a body is changed into, the passes give valid IR for valid IR, and never crash."""
 
 import random
 import re
 
 from linkplan.diagnostics import LinkplanError
 from tests.functions.test_body import HEAD, TIDY, TYPED
+from tests.llvm import tool
 from tests.passes.pipelines import transform
 
 PASSES = ("inline", "expand-constexpr", "stack-protector", "lcssa", "simplifycfg", "dce")
+BUSY = """target triple = "x86_64-pc-linux-gnu"
+@table = global [4 x i32] zeroinitializer
+declare i32 @work(ptr)
+define i32 @g(ptr byval(i32) %p, i32 %n) personality ptr @work {
+entry:
+  %buffer = alloca [4 x i32]
+  %sized = alloca i32, i32 %n
+  %first = call i32 @work(ptr %buffer)
+  br label %loop
+loop:
+  %i = phi i32 [ %first, %entry ], [ %next, %again ]
+  %next = invoke i32 @work(ptr %sized) to label %again unwind label %own
+again:
+  %done = icmp eq i32 %next, %n
+  br i1 %done, label %exit, label %loop
+exit:
+  store i32 %i, ptr %p
+  ret i32 %next
+own:
+  %caught = landingpad { ptr, i32 } cleanup
+  resume { ptr, i32 } %caught
+}
+define i32 @f(ptr %p, i32 %n) personality ptr @work {
+entry:
+  %sum = add i32 %n, ptrtoint (ptr getelementptr (i32, ptr @table, i32 1) to i32)
+  switch i32 1, label %exit [ i32 1, label %loop i32 2, label %again ]
+loop:
+  %next = invoke i32 @g(ptr byval(i32) %p, i32 %sum) to label %again unwind label %pad
+again:
+  %first = call i32 @g(ptr byval(i32) @table, i32 %n)
+  %done = icmp eq i32 %first, 0
+  br i1 %done, label %exit, label %loop
+pad:
+  %caught = landingpad { ptr, i32 } catch ptr null
+  ret i32 %sum
+exit:
+  ret i32 %n
+}"""
 
 
-def mutated(text, generator):
+def damaged(text, generator):
+    """A few words of one instruction are gone, or have given way to another's word."""
     lines = text.split("\n")
     instructions = [number for number, line in enumerate(lines) if line.startswith("  ")]
     chosen, donor = generator.sample(instructions, 2)
@@ -22,11 +62,40 @@ def mutated(text, generator):
     return "\n".join(lines)
 
 
-def test_a_mutated_body_gives_a_result_or_a_diagnostic():
+def rewired(text, generator):
+    """Two operands are others of their type, which often leaves the IR valid."""
+    for _ in range(2):
+        operands = list(re.finditer(r"\b(i32|i1|ptr|label) ([%@]\w+|\d+|null)(?![\w(])", text))
+        chosen = generator.choice(operands)
+        donor = generator.choice([one for one in operands if one[1] == chosen[1]])
+        text = text[: chosen.start()] + donor[0] + text[chosen.end() :]
+    return text
+
+
+def outcome(text, *pipeline):
+    try:
+        return transform(text, *pipeline)[0]
+    except LinkplanError:
+        return None
+
+
+def test_a_damaged_body_gives_a_result_or_a_diagnostic():
     generator, refused = random.Random(1), 0
-    for _ in range(400):
-        try:
-            transform(mutated(generator.choice([TYPED, f"{HEAD}{TIDY}}}"]), generator), *PASSES)
-        except LinkplanError:
-            refused += 1
-    assert 0 < refused < 400
+    for _ in range(300):
+        text = damaged(generator.choice([TYPED, f"{HEAD}{TIDY}}}", BUSY]), generator)
+        result = outcome(text, *PASSES)
+        refused += result is None
+        if result and outcome(text, "verify"):
+            transform(result, "verify")
+    assert 0 < refused < 300
+
+
+def test_valid_ir_stays_valid_after_each_pass_in_any_order(tmp_path):
+    generator, paths = random.Random(2), []
+    while len(paths) < 60:
+        text = rewired(BUSY, generator)
+        if outcome(text, "verify"):
+            result, _ = transform(text, *generator.sample(PASSES, len(PASSES)), verify_each=True)
+            paths.append(tmp_path / f"{len(paths)}.ll")
+            paths[-1].write_text(re.sub(r"@([fg]|table)\b", rf"@\1.{len(paths)}", result))
+    tool("llvm-link-22", "-o", tmp_path / "all.bc", *paths)  # which verifies each

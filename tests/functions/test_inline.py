@@ -181,7 +181,7 @@ def test_exceptions_from_a_copy_reach_the_callers_handler():
     }}"""
     lines = " ".join(body(verified(text, "inline")))
     assert lines.count("unwind label %pad") == 2
-    assert "landingpad {ptr, i32} cleanup catch ptr @int br label %pad.body" in lines
+    assert "landingpad { ptr, i32 } cleanup catch ptr @int br label %pad.body" in lines
     assert "%stage = phi i32 [ %stage.1, %pad ], [ 2, %own ]" in lines
 
 

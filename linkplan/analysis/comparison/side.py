@@ -1,7 +1,7 @@
 """One of the two modules, divided into symbols, which have an identity, and parts, which don't."""
 
 from linkplan.ir.attributes import attribute_list
-from linkplan.ir.body.values import local_names, rebind_locals
+from linkplan.ir.body.scans import local_names, rebind_locals
 from linkplan.ir.grammar.metadata import parse_node
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import is_numbered, stem

@@ -1,1 +1,1 @@
-"""One function's body, opened into blocks and instructions that are themselves still text."""
+"""Function bodies, opened for change: blocks of instructions, each still held as its text."""

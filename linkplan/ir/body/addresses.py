@@ -11,11 +11,10 @@ from linkplan.ir.body.errors import blaming, malformed
 from linkplan.ir.body.function import Function
 from linkplan.ir.body.reader import open_function
 from linkplan.ir.body.writer import close_function
+from linkplan.ir.edit import BLOCK_ADDRESS
 from linkplan.ir.module import Module, Symbol
-from linkplan.ir.names import NAME, STRING, is_numbered
+from linkplan.ir.names import is_numbered
 from linkplan.ir.references import rewrite_symbol
-
-_ADDRESS_OR_STRING = re.compile(rf"blockaddress\s*\(\s*(@{NAME})\s*,\s*(%{NAME})\s*\)|{STRING}")
 
 
 def pin_blocks(module: Module) -> tuple[Module, dict[str, frozenset[str]]]:
@@ -24,7 +23,7 @@ def pin_blocks(module: Module) -> tuple[Module, dict[str, frozenset[str]]]:
     nodes = {name: text for name, text in module.metadata.items() if "blockaddress" in text}
     texts = [*(text for user in users for text in user.texts()), *nodes.values()]
     labels: dict[str, dict[str, str]] = {}  # for each function, its old labels and their new ones
-    for function, label in _ADDRESS_OR_STRING.findall(" ".join(texts)):
+    for function, label in BLOCK_ADDRESS.findall(" ".join(texts)):
         if function in module.symbols and module.symbols[function].kind == "function":
             labels.setdefault(function, {})[label] = label
     numbered = [
@@ -66,4 +65,4 @@ def _relabel(text: str, labels: dict[str, dict[str, str]]) -> str:
             return found[0]
         return f"blockaddress({found[1]}, {labels[found[1]][found[2]]})"
 
-    return _ADDRESS_OR_STRING.sub(relabelled, text)
+    return BLOCK_ADDRESS.sub(relabelled, text)

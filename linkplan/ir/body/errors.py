@@ -1,4 +1,4 @@
-"""Instructions are parsed late, by code that doesn't know whose they are."""
+"""Errors in a body. The code that finds one knows the instruction; `blaming` adds the function."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -6,13 +6,24 @@ implicit. Numbers are only names until the function is closed, which counts them
 
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
-from linkplan.ir.body.values import label_names, local_names, rebind_locals
+from linkplan.ir.body import scans
+from linkplan.ir.body.errors import malformed
+from linkplan.ir.body.scans import label_names, local_names, rebind_locals
+from linkplan.ir.cursor import Mistake
+from linkplan.ir.grammar.operations import parse_operation
+from linkplan.ir.grammar.symbols import Signature, parse_signature
+from linkplan.ir.grammar.values import Call, Operation
 from linkplan.ir.module import Symbol
-from linkplan.ir.names import UniqueNames, with_suffix
+from linkplan.ir.names import UniqueNames, is_numbered, with_suffix
+from linkplan.ir.tables.opcodes import OPCODES
+
+# Not LLVM's: the opcode that a debug record, or a call of a debug intrinsic, has here.
+DEBUG = "debug"
+_MOST_DIGITS = 10  # in the number of a value
 
 
 @dataclass(slots=True, eq=False)
@@ -20,13 +31,64 @@ class Instruction:
     """`%sum = add i32 %a, 1` has the name `%sum`, the opcode `add` and the text `add i32 %a, 1`."""
 
     name: str  # "" without a result
-    opcode: str  # `call` for a `tail call` too; `opcodes.DEBUG` for what only serves debuggers
+    opcode: str  # `call` for a `tail call` too; `DEBUG` for what only serves debuggers
     text: str
+
+    @property
+    def operation(self) -> Operation:
+        """The text, parsed on demand. It is shared: to change the instruction, set `text`."""
+        return _parsed(self.text)
+
+    @property
+    def call(self) -> Call:
+        """Of a `call`, an `invoke` or a `callbr`."""
+        if call := self.operation.call:
+            return call
+        raise malformed(self.text, "is not a call")
+
+    @property
+    def is_known(self) -> bool:
+        """If not, it comes from a later LLVM, and may do anything with its operands."""
+        return self.opcode in OPCODES or self.opcode == DEBUG
+
+    @property
+    def is_fixed_alloca(self) -> bool:
+        """Whether it becomes a slot of the frame, provided that it is in the entry block."""
+        if self.opcode != "alloca" or "inalloca" in self.operation.flags:
+            return False
+        return all(count.kind == "integer" for count in self.operation.operands)
 
     @property
     def operands(self) -> list[str]:
         """The local values and blocks that it mentions, with repeats."""
         return local_names(self.text)
+
+    @property
+    def location(self) -> str:
+        """Its `, !dbg !7`, ready to append to another instruction; "" if it has none."""
+        node = self.split_attachments()[1].get("!dbg")
+        return f", !dbg {node}" if node else ""
+
+    def split_attachments(self) -> tuple[str, dict[str, str]]:
+        """`ret void, !dbg !7` as `ret void` and `{"!dbg": "!7"}`."""
+        if "!" not in self.text:
+            return self.text, {}
+        if parts := scans.split_attachments(self.text):
+            return parts
+        parsed = self.operation
+        return parsed.with_attachments({}), {kind: str(node) for kind, node in parsed.attachments}
+
+
+def with_attachments(text: str, attachments: Mapping[str, str]) -> str:
+    return text + "".join([f", {kind} {node}" for kind, node in attachments.items()])
+
+
+@lru_cache(maxsize=1 << 14)
+def _parsed(text: str) -> Operation:
+    try:
+        return parse_operation(text)
+    except Mistake as mistake:
+        raise malformed(text, f"is not a valid instruction: {mistake.message}") from None
 
 
 @dataclass(slots=True, eq=False)
@@ -61,11 +123,28 @@ class Parameter(NamedTuple):
 @dataclass(eq=False)
 class Function:
     symbol: Symbol  # the header; its content and parameters are as they were when it was opened
-    parameters: list[Parameter]
-    is_variadic: bool
     blocks: dict[str, Block]  # by label, in order
     address_taken: Container[str] = ()  # labels that a `blockaddress` names: they must stay
     _last_number: int = 1 << 32  # beyond the numbers that IR can spell
+
+    @cached_property
+    def signature(self) -> Signature:
+        return parse_signature(self.symbol)
+
+    @cached_property
+    def parameters(self) -> list[Parameter]:
+        parameters, last_numbered = [], ""
+        for one in self.signature.parameters:
+            name = one.text or next_number(last_numbered)
+            if is_numbered(name):
+                last_numbered = name
+            attributes = " ".join([attribute.text for attribute in one.attributes])
+            parameters.append(Parameter(one.type.text, attributes, name))
+        return parameters
+
+    @property
+    def is_variadic(self) -> bool:
+        return self.signature.type.is_variadic
 
     @property
     def entry(self) -> Block:
@@ -111,3 +190,12 @@ class Function:
     @cached_property
     def _unique_names(self) -> UniqueNames:
         return UniqueNames(self._taken_names)
+
+
+def next_number(last: str) -> str:
+    """The implicit name that follows the last numbered one, or "" if there was none."""
+    if not last:
+        return "%0"
+    if not is_numbered(last) or len(last[1:]) > _MOST_DIGITS:
+        raise malformed(last, "is not a valid name")
+    return f"%{int(last[1:]) + 1}"

@@ -1,66 +1,71 @@
 """Opening a function: its text becomes blocks, and what was implicit gets its number."""
 
-import re
 from collections.abc import Container
 
 from linkplan.diagnostics import failure
-from linkplan.ir.body.calls import returns_value
 from linkplan.ir.body.errors import blaming, malformed
-from linkplan.ir.body.function import Block, Function, Instruction, Parameter
-from linkplan.ir.body.opcodes import CALLS, DEBUG, TERMINATORS, WITHOUT_RESULT
-from linkplan.ir.body.statements import Statement, split_statements
+from linkplan.ir.body.function import DEBUG, Block, Function, Instruction, next_number
+from linkplan.ir.body.scans import Line, is_void_call, local_names, printed_lines
+from linkplan.ir.cursor import Mistake
+from linkplan.ir.grammar.bodies import parse_body, spell_label
 from linkplan.ir.module import Symbol
-from linkplan.ir.names import NAME, spell_bytes, unescape
-from linkplan.ir.syntax import split_commas
-from linkplan.ir.types import split_type
+from linkplan.ir.tables.opcodes import CALLS, DEBUG_RECORDS, OPCODES, TERMINATORS, WITHOUT_RESULT
 
-_DEBUG_INTRINSIC = re.compile(r"[^(\"]*@llvm\.dbg\.")
-_PARAMETER_NAME = re.compile(rf"%{NAME}$")
+_WITH_RESULT = OPCODES.keys() - WITHOUT_RESULT
+_MAY_BE_DEBUG = DEBUG_RECORDS | {"call"}
 
 
 def open_function(symbol: Symbol, address_taken: Container[str] = ()) -> Function:
     """A definition's body. To change it, first get `address_taken` from `addresses.pin_blocks`."""
+    function = Function(symbol, {}, address_taken)
     with blaming(symbol):
-        listed = split_commas(symbol.parameters)
-        is_variadic = listed[-1:] == ["..."]
-        parameters, last_numbered = _read_parameters(listed[: len(listed) - is_variadic])
-        blocks = _read_blocks(split_statements(symbol.body), last_numbered)
-    return Function(symbol, parameters, is_variadic, blocks, address_taken)
+        names = local_names(symbol.parameters)
+        if symbol.parameters and len(names) <= symbol.parameters.count(","):  # some may have none
+            names = [parameter.name for parameter in function.parameters]
+        last_numbered = next((name for name in reversed(names) if name[1].isdigit()), "")
+        function.blocks = _read_blocks(read_lines(symbol.body), last_numbered)
+    return function
 
 
 def instruction_count(symbol: Symbol) -> int:
     """Debug intrinsics and debug records don't count, and a declaration has none."""
     with blaming(symbol):
-        statements = split_statements(symbol.body)
-    return sum(1 for _, text, opcode, _ in statements if opcode and not _is_debug(opcode, text))
+        lines = read_lines(symbol.body)
+        return sum(1 for _, text, opcode, _ in lines if opcode and not is_debug(opcode, text))
 
 
-def _is_debug(opcode: str, text: str) -> bool:
-    if opcode == "call":
-        return "@llvm.dbg." in text and _DEBUG_INTRINSIC.match(text) is not None
-    return opcode[0] == "#"
+def read_lines(body: str) -> list[Line]:
+    """Its labels and instructions, however they are laid out."""
+    if lines := printed_lines(body):
+        return lines
+    try:
+        statements = parse_body(body)
+    except Mistake as mistake:
+        start = body.rfind("\n", 0, mistake.offset) + 1
+        line = body[start:].partition("\n")[0]
+        raise malformed(line, f"is not a valid instruction: {mistake.message}") from None
+    return [
+        (name, operation.text, operation.opcode, "") if operation else ("", "", "", name[1:])
+        for name, operation, _ in statements
+    ]
 
 
-def _read_parameters(listed: list[str]) -> tuple[list[Parameter], str]:
-    parameters, last_numbered = [], "%-1"
-    for item in listed:
-        type, rest = split_type(item)
-        if not type:
-            raise malformed(item, "is not a valid parameter")
-        found = _PARAMETER_NAME.search(rest)
-        name = found[0] if found else _successor(last_numbered)
-        if name[1].isdigit():
-            last_numbered = name
-        parameters.append(Parameter(type, rest.removesuffix(name).rstrip(), name))
-    return parameters, last_numbered
+def is_debug(opcode: str, text: str) -> bool:
+    """Whether it is a debug record, or a call of a debug intrinsic."""
+    if opcode != "call" or "@llvm.dbg." not in text:
+        return opcode in DEBUG_RECORDS
+    is_printed = text.startswith(("call void @llvm.dbg.", "tail call void @llvm.dbg."))
+    return is_printed or Instruction("", opcode, text).call.callee.text.startswith("@llvm.dbg.")
 
 
-def _read_blocks(statements: list[Statement], last_numbered: str) -> dict[str, Block]:
+def _read_blocks(lines: list[Line], last_numbered: str) -> dict[str, Block]:
     blocks: dict[str, Block] = {}
     current: list[Instruction] | None = None  # None after a terminator
-    for name, text, opcode, label in statements:
-        if current is None:
-            label = _spell_label(label) if label else _successor(last_numbered)
+    for name, text, opcode, label in lines:
+        if label or current is None:
+            if current is not None:
+                _check_end(blocks)
+            label = spell_label(label) if label else next_number(last_numbered)
             if label in blocks:
                 raise malformed(label, "labels two blocks")
             if label[1].isdigit():
@@ -69,33 +74,32 @@ def _read_blocks(statements: list[Statement], last_numbered: str) -> dict[str, B
             blocks[label] = Block(label, current)
             if not opcode:
                 continue
-        elif label:
-            break
-        if not name and opcode not in WITHOUT_RESULT:
-            if _is_debug(opcode, text):
-                opcode = DEBUG
-            elif opcode not in CALLS or returns_value(text):
-                name = last_numbered = _successor(last_numbered)
-        elif name[1:2].isdigit():
-            last_numbered = name
-        current.append(Instruction(name, opcode, text))
+        instruction = Instruction(name, opcode, text)
+        if name:
+            if name[1].isdigit():
+                last_numbered = name
+        elif opcode in _MAY_BE_DEBUG and is_debug(opcode, text):
+            instruction.opcode = DEBUG
+        elif opcode in _WITH_RESULT and _has_result(instruction):
+            instruction.name = last_numbered = next_number(last_numbered)
+        current.append(instruction)
         if opcode in TERMINATORS:
             current = None
     if not blocks:
         raise failure("invalid-ir", "the body has no block")
     if current is not None:
-        raise malformed(next(reversed(blocks)), "is a block without a terminator")
+        _check_end(blocks)
     return blocks
 
 
-def _spell_label(label: str) -> str:
-    """A block's label as references to it spell it."""
-    if label.isdigit():
-        return "%" + (label.lstrip("0") or "0")
-    return spell_bytes("%", unescape(label[1:-1]) if label[0] == '"' else label)
+def _has_result(instruction: Instruction) -> bool:
+    if instruction.opcode not in CALLS:
+        return True
+    return not is_void_call(instruction.text) and instruction.operation.has_result
 
 
-def _successor(numbered: str) -> str:
-    if not re.fullmatch(r"%(?:-1|[0-9]{1,10})", numbered):
-        raise malformed(numbered, "is not a valid name")
-    return f"%{int(numbered[1:]) + 1}"
+def _check_end(blocks: dict[str, Block]) -> None:
+    """The last block has no known terminator. An instruction of a later LLVM may be one."""
+    block = next(reversed(blocks.values()))
+    if not block.instructions or block.terminator.is_known or block.terminator.name:
+        raise malformed(block.label, "is a block without a terminator")

@@ -1,10 +1,12 @@
 """Closing a function: its blocks become text again, laid out and numbered as LLVM would."""
 
 from collections import Counter
+from collections.abc import Callable
 
 from linkplan.ir.body.errors import blaming, malformed
-from linkplan.ir.body.function import Function
-from linkplan.ir.body.values import substitute_locals
+from linkplan.ir.body.function import DEBUG, Function, Instruction
+from linkplan.ir.body.reader import is_debug, read_lines
+from linkplan.ir.body.scans import substitute_locals
 from linkplan.ir.module import Symbol
 
 
@@ -17,10 +19,8 @@ def close_function(function: Function) -> Symbol:
         if lines or not label.isdigit():
             lines.append(f"\n{label}:" if lines else f"{label}:")
         lines += [
-            f"  {instruction.name} = {instruction.text}"
-            if instruction.name
-            else ("    " if instruction.text[0] == "#" else "  ") + instruction.text
-            for instruction in block.instructions
+            f"  {one.name} = {one.text}" if one.name else _indented(one.text)
+            for one in block.instructions
         ]
     with blaming(function.symbol):
         try:
@@ -34,6 +34,24 @@ def close_function(function: Function) -> Symbol:
     return function.symbol._replace(
         content=f"\n{body}\n", parameters=", ".join(parameters + ["..."] * function.is_variadic)
     )
+
+
+def rewritten_body(function: Symbol, rewrite: Callable[[Instruction], str]) -> str:
+    """With new text for each instruction, where "" removes one. All names and numbers stay."""
+    lines: list[str] = []
+    with blaming(function):
+        for name, text, opcode, label in read_lines(function.body):
+            if label:
+                lines.append(f"\n{label}:" if lines else f"{label}:")
+            elif new := rewrite(
+                Instruction(name, DEBUG if is_debug(opcode, text) else opcode, text)
+            ):
+                lines.append(f"  {name} = {new}" if name else _indented(new))
+    return "\n".join(["", *lines, ""])
+
+
+def _indented(text: str) -> str:
+    return f"    {text}" if text[0] == "#" else f"  {text}"
 
 
 def _final_names(function: Function) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """What the grammar returns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple, TypeAlias
 
 from linkplan.ir.tables.opcodes import CALLS, OPCODES, WITHOUT_RESULT
@@ -48,6 +48,16 @@ class Value(NamedTuple):
     @property
     def end(self) -> int:
         return self.start + len(self.text)
+
+    def with_parts(self, *replacements: "tuple[Value, str]") -> str:
+        """The text, with other values of the same types in the place of some of its parts."""
+        return _spliced(self.text, self.start, replacements)
+
+
+def _spliced(text: str, start: int, replacements: Iterable[tuple[Value, str]]) -> str:
+    for value, new in sorted(replacements, key=lambda pair: -pair[0].start):
+        text = text[: value.start - start] + new + text[value.end - start :]
+    return text
 
 
 class Assembly(NamedTuple):
@@ -162,10 +172,7 @@ class Operation:
 
     def with_operands(self, *replacements: tuple[Value, str]) -> str:
         """The text, with other values of the same types in the place of some of its own."""
-        text = self.text
-        for value, new in sorted(replacements, key=lambda pair: -pair[0].start):
-            text = text[: value.start - self.start] + new + text[value.end - self.start :]
-        return text
+        return _spliced(self.text, self.start, replacements)
 
     def with_attachments(self, attachments: Mapping[str, Metadata]) -> str:
         """The text, with these in the place of all that it has."""

@@ -28,7 +28,7 @@ Suits = Literal["", "pointer", "pointers", "integer", "integers", "floats"]
 # for `never`, `strict` and `unknown`.
 Inlining = Literal[
     "",  # nothing
-    "never",  # a callee that has it is not inlined
+    "never",  # a callee that has it, or has a parameter that does, is not inlined
     "only forced",  # likewise
     "equal",  # the call is inlined only if both functions have the same, or neither has it
     "unknown",  # likewise, for a keyword that has no row
@@ -94,7 +94,7 @@ _ROWS = (
     _Row("builtin", 35, FUNCTION),
     _Row("cold", 36, FUNCTION),
     _Row("optnone", 37, FUNCTION),
-    _Row("inalloca", 38, PARAMETER, "type", "pointer"),
+    _Row("inalloca", 38, PARAMETER, "type", "pointer", inlining="never"),
     _Row("nonnull", 39, VALUE, suits="pointer"),
     _Row("jumptable", 40, FUNCTION),
     _Row("dereferenceable", 41, VALUE, "bytes", "pointer"),
@@ -103,7 +103,7 @@ _ROWS = (
     _Row("safestack", 44, FUNCTION, inlining="equal"),
     _Row("argmemonly", 45, FUNCTION, until=15),
     _Row("swiftself", 46, PARAMETER),
-    _Row("swifterror", 47, PARAMETER, suits="pointer"),
+    _Row("swifterror", 47, PARAMETER, suits="pointer", inlining="never"),
     _Row("norecurse", 48, FUNCTION),
     _Row("inaccessiblememonly", 49, FUNCTION, until=15),
     _Row("inaccessiblemem_or_argmemonly", 50, FUNCTION, until=15),
@@ -121,7 +121,7 @@ _ROWS = (
     _Row("nofree", 62, FUNCTION | PARAMETER),
     _Row("nosync", 63, FUNCTION),
     _Row("sanitize_memtag", 64, FUNCTION, inlining="equal"),
-    _Row("preallocated", 65, FUNCTION | PARAMETER, "type", "pointer"),
+    _Row("preallocated", 65, FUNCTION | PARAMETER, "type", "pointer", inlining="never"),
     _Row("nomerge", 66, FUNCTION),
     _Row("null_pointer_is_valid", 67, FUNCTION, inlining="inherited"),
     _Row("noundef", 68, VALUE),
@@ -131,7 +131,7 @@ _ROWS = (
     _Row("hot", 72, FUNCTION),
     _Row("noprofile", 73, FUNCTION, inlining="equal"),
     _Row("vscale_range", 74, FUNCTION, "pair"),
-    _Row("swiftasync", 75, PARAMETER),
+    _Row("swiftasync", 75, PARAMETER, inlining="never"),
     _Row("nosanitize_coverage", 76, FUNCTION),
     _Row("elementtype", 77, PARAMETER, "type", "pointer"),
     _Row("disable_sanitizer_instrumentation", 78, FUNCTION, since=14),

@@ -13,11 +13,11 @@ from linkplan.analysis.interposition import Interposition
 from linkplan.ir.attributes import attribute_list
 from linkplan.ir.constants import used_symbols
 from linkplan.ir.edit import rename_symbols
+from linkplan.ir.grammar.symbols import parse_attachments
 from linkplan.ir.layout import DataLayout
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.references import rebind, references
-from linkplan.ir.syntax import split_attachments
 from linkplan.journal.events import Dropped
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.properties import BODY_PROPERTIES, Contract
@@ -88,7 +88,7 @@ def _is_candidate(symbol: Symbol) -> bool:
         symbol.constant
         and is_final
         and not (is_placed or symbol.externally_initialized or symbol.is_reserved)
-        and all(item.startswith("!dbg") for item in split_attachments(symbol.attachments))
+        and (not symbol.attachments or all(kind == "!dbg" for kind, _ in parse_attachments(symbol)))
     )
 
 

@@ -1,19 +1,16 @@
 """Removes the instructions whose results nothing uses and that do nothing else."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 
-from linkplan.ir.body.calls import call_attributes, parse_call
-from linkplan.ir.body.function import Function, Instruction
-from linkplan.ir.body.opcodes import DEBUG, PURE
-from linkplan.ir.body.values import local_names, rebind_locals
+from linkplan.ir.attributes import Attributes, call_attributes
+from linkplan.ir.body.function import DEBUG, Function, Instruction
+from linkplan.ir.body.scans import local_names, rebind_locals
 from linkplan.ir.module import Module
+from linkplan.ir.references import references
+from linkplan.ir.tables.opcodes import PURE
 from linkplan.passes.base import FunctionContext, FunctionPass
 from linkplan.passes.properties import BODY_PROPERTIES, Contract
-
-_ORDERED_LOAD = re.compile(r"load\s+(?:atomic|volatile)\b")
-_WRITES_NOTHING = re.compile(r"readnone|readonly|memory\s*\((?!.*write).*\)")
 
 
 @dataclass(frozen=True)
@@ -55,12 +52,27 @@ def _dead_values(function: Function, module: Module) -> set[str]:
 
 def _only_computes(instruction: Instruction, module: Module) -> bool:
     if instruction.opcode == "load":
-        return not _ORDERED_LOAD.match(instruction.text)
+        return not instruction.operation.flags  # `atomic`, `volatile`, or one of a later LLVM
     if instruction.opcode != "call":
         return instruction.opcode in PURE
-    call = parse_call(instruction.text)
-    if call.bundles or call.callee.startswith("asm") or call.head.startswith("musttail"):
+    if not _mentions_willreturn(instruction.text, module):
+        return False
+    call = instruction.call
+    if call.bundles or call.callee.assembly or "musttail" in instruction.operation.flags:
         return False
     attributes = call_attributes(call, module)
-    always_returns = "willreturn" in attributes and "nounwind" in attributes
-    return always_returns and any(map(_WRITES_NOTHING.fullmatch, attributes))
+    return "willreturn" in attributes and "nounwind" in attributes and _only_reads(attributes)
+
+
+def _mentions_willreturn(call: str, module: Module) -> bool:
+    """Most calls whose results are unused have effects, which this shows without parsing."""
+    symbols = (module.symbols.get(name) for name in references(call, "@"))
+    text = " ".join([call, *(symbol.attributes for symbol in symbols if symbol)])
+    groups = [module.attribute_groups[name] for name in references(text, "#")]
+    return any("willreturn" in one for one in (text, *groups))
+
+
+def _only_reads(attributes: Attributes) -> bool:
+    if "memory" in attributes:
+        return set((attributes["memory"].accesses or {}).values()) <= {"none", "read"}
+    return "readnone" in attributes or "readonly" in attributes

@@ -6,39 +6,23 @@ becomes a `getelementptr` and a `store`. An expression's operands are expanded i
 aggregate that holds an expression is built by `insertvalue` or `insertelement`.
 """
 
-import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from linkplan.analysis.control_flow import ControlFlow
-from linkplan.ir.body.calls import parse_call
-from linkplan.ir.body.errors import malformed
-from linkplan.ir.body.function import Function, Instruction
-from linkplan.ir.body.opcodes import (
-    ARITHMETIC,
-    CALLS,
-    COMPARISONS,
-    DEBUG,
-    EXCEPTION_PADS,
-    EXPRESSIONS,
-)
-from linkplan.ir.body.operands import location_of
-from linkplan.ir.body.phis import parse_phi
-from linkplan.ir.names import STRING
-from linkplan.ir.syntax import bracket_end, split_commas
-from linkplan.ir.types import parse_type, split_type, type_start
+from linkplan.ir.body.function import DEBUG, Function, Instruction
+from linkplan.ir.body.phis import open_phi
+from linkplan.ir.grammar.constants import values_within
+from linkplan.ir.grammar.values import Operation, Value
+from linkplan.ir.tables.opcodes import CALLS, EXCEPTION_PADS, OPCODES
 from linkplan.passes.base import FunctionContext, FunctionPass
 from linkplan.passes.properties import BODY_PROPERTIES, Contract
 
-_EXPRESSION = re.compile(
-    rf"(?<![-\w$.%@§])(?P<head>(?P<opcode>{'|'.join(sorted(EXPRESSIONS))})(?:\s+(?!inrange)[a-z]+)*)"
-    r"\s*(?:inrange\s*\([^)]*\)\s*)?\("
-)
-_MAY_TRAP = re.compile(r"\b[su](?:div|rem)\b[\sa-z]*\(")
-# Inline assembly and most intrinsics may insist on a constant.
-_NEEDS_CONSTANTS = re.compile(r'asm\b|@"?llvm\.(?!mem(?:cpy|move|set)\.)')
+_MAY_TRAP = ("sdiv", "udiv", "srem", "urem")
+# Other intrinsics may insist on a constant, as may inline assembly.
+_PLAIN_INTRINSICS = ("@llvm.memcpy.", "@llvm.memmove.", "@llvm.memset.")
 _LEFT_ALONE = EXCEPTION_PADS | {DEBUG, "phi", "alloca"}
-_STRING = re.compile(STRING)
 
 
 @dataclass(frozen=True)
@@ -49,115 +33,106 @@ class ExpandConstantExpressions(FunctionPass):
     def run(self, function: Function, context: FunctionContext) -> bool:
         changed = _expand_phis(function)
         for block in function.blocks.values():
-            pending, done = block.instructions.copy(), []
-            while pending:  # backwards, so that new instructions get their turn
-                done.append(pending.pop())
-                if done[-1].opcode not in _LEFT_ALONE and _holds_expression(done[-1].text):
-                    expansion = _Expansion(function, location_of(done[-1].text))
-                    expansion.expand_operands(done[-1])
-                    pending += expansion.instructions
-            changed |= len(done) > len(block.instructions)
-            block.instructions = done[::-1]
+            written: list[Instruction] = []
+            for instruction in block.instructions:
+                if instruction.opcode not in _LEFT_ALONE and _may_hold_expression(instruction):
+                    expansion = _Expansion(function, written, instruction.location)
+                    operation = instruction.operation
+                    new = [(one, expansion.expand(one)) for one in _expandable(operation)]
+                    instruction.text = operation.with_operands(*new)
+                written.append(instruction)
+            changed |= len(written) > len(block.instructions)
+            block.instructions = written
         return changed
 
 
-def _holds_expression(text: str) -> bool:
-    return "(" in text and _EXPRESSION.search(_STRING.sub('""', text)) is not None
+def _may_hold_expression(instruction: Instruction) -> bool:
+    """Each has parentheses, so most instructions need no parsing."""
+    return instruction.text.count("(") > (instruction.opcode in CALLS)
+
+
+def _expandable(operation: Operation) -> Sequence[Value]:
+    """The operands that need not be constants."""
+    if call := operation.call:
+        name = call.callee.text.replace('"', "")
+        is_special = name.startswith("@llvm.") and not name.startswith(_PLAIN_INTRINSICS)
+        return () if is_special or call.callee.assembly else (call.callee, *call.arguments)
+    return operation.operands[:2] if operation.opcode == "shufflevector" else operation.operands
+
+
+def _holds_expression(value: Value) -> bool:
+    if value.kind == "aggregate":
+        return any(map(_holds_expression, value.parts))
+    return value.kind == "expression"
+
+
+def _may_trap(value: Value) -> bool:
+    return any(
+        one.expression and one.expression.opcode in _MAY_TRAP for one in values_within(value)
+    )
 
 
 def _expand_phis(function: Function) -> bool:
     """A `phi`'s operand is computed in the predecessor, even if that then goes another way."""
     flow = ControlFlow(function)
-    expansions: dict[str, _Expansion] = defaultdict(lambda: _Expansion(function, ""))
+    added: dict[str, list[Instruction]] = defaultdict(list)
     for label, block in function.blocks.items():
-        for instruction in block.phis:
-            if not _holds_expression(instruction.text):
-                continue
-            phi = parse_phi(instruction.text)
+        for instruction in filter(_may_hold_expression, block.phis):
+            phi, operands = open_phi(instruction), instruction.operation.operands
+            values = {
+                one.text: value for value, one in zip(operands[::2], operands[1::2], strict=True)
+            }
             for source in dict.fromkeys(flow.predecessors[label]):
-                value = phi.value_from(source)
+                value = values.get(source)
                 has_room = function.blocks[source].terminator.opcode != "catchswitch"
-                if has_room and _holds_expression(value) and not _MAY_TRAP.search(value):
-                    phi.incoming[source] = expansions[source].expand(phi.type, value)
+                if has_room and value and _holds_expression(value) and not _may_trap(value):
+                    phi.incoming[source] = _Expansion(function, added[source], "").expand(value)
             instruction.text = phi.text(flow.predecessors[label])
-    for source, expansion in expansions.items():
-        function.blocks[source].instructions[-1:-1] = expansion.instructions
-    return bool(expansions)
+    for source, instructions in added.items():
+        function.blocks[source].instructions[-1:-1] = instructions
+    return bool(added)
 
 
+@dataclass
 class _Expansion:
-    """Gathers the instructions that replace the outermost expressions of some operands."""
+    function: Function
+    instructions: list[Instruction]  # where the new ones go
+    location: str
 
-    def __init__(self, function: Function, location: str) -> None:
-        self._function, self._location = function, location
-        self.instructions: list[Instruction] = []
+    def expand(self, value: Value) -> str:
+        """What stands for the value: a new name, or its own text if it holds no expression."""
+        if value.expression:
+            return self._add(value.expression.opcode, self._operands(value.expression))
+        return self._aggregate(value) if _holds_expression(value) else value.text
 
-    def expand_operands(self, instruction: Instruction) -> None:
-        if instruction.opcode in CALLS:
-            self._expand_call(instruction)
-            return
-        start = type_start(instruction.text)
-        if start < 0:
-            raise malformed(instruction.text)
-        items = split_commas(instruction.text[start:])
-        shares_type = instruction.opcode in ARITHMETIC | COMPARISONS
-        for index, item in enumerate(items):
-            type, value = split_type(item)
-            if index == 1 and shares_type:
-                items[index] = self.expand(split_type(items[0])[0], item)
-            elif type and value and not (index == 2 and instruction.opcode == "shufflevector"):
-                items[index] = f"{type} {self.expand(type, value)}"
-        instruction.text = instruction.text[:start] + ", ".join(items)
+    def _operands(self, expression: Operation) -> str:
+        """All that follows the opcode, as an instruction spells it. It has no `inrange`."""
+        form, expandable = OPCODES[expression.opcode].form, len(_expandable(expression))
+        values = [self.expand(one) for one in expression.operands[:expandable]]
+        values += [one.text for one in expression.operands[expandable:]]
+        items = [f"{one.type} {new}" for one, new in zip(expression.operands, values, strict=True)]
+        if form in ("binary", "compare"):
+            items[1] = values[1]
+        elif form == "cast":
+            items[0] += f" to {expression.stated_type}"
+        elif form == "getelementptr":
+            items.insert(0, str(expression.stated_type))
+        listed = ", ".join([*items, *map(str, expression.indices)])
+        return " ".join(filter(None, [*expression.flags, expression.variant, listed]))
 
-    def expand(self, type: str, text: str) -> str:
-        """`text`, with a name for the constant that it starts with if that holds an expression."""
-        found = _EXPRESSION.match(text)
-        if not found and not text.startswith(("[", "{", "<")):
-            return text
-        start = found.end() - 1 if found else 0
-        end = bracket_end(text, start)
-        if end < 0:
-            raise malformed(text, "is not a valid constant")
-        if found:
-            return self._expression(found, split_commas(text[start + 1 : end - 1])) + text[end:]
-        return self._aggregate(type, text[:end]) + text[end:]
+    def _aggregate(self, constant: Value) -> str:
+        computed = {n: part for n, part in enumerate(constant.parts) if _holds_expression(part)}
+        built = constant.with_parts(*((part, "poison") for part in computed.values()))
+        is_vector = constant.type.kind == "vector"
+        for index, part in computed.items():
+            operands = f"{constant.type} {built}, {part.type} {self.expand(part)}"
+            if is_vector:
+                built = self._add("insertelement", f"{operands}, i32 {index}")
+            else:
+                built = self._add("insertvalue", f"{operands}, {index}")
+        return built
 
-    def _expand_call(self, instruction: Instruction) -> None:
-        call = parse_call(instruction.text)
-        if _NEEDS_CONSTANTS.match(call.callee):
-            return
-        arguments = [one._replace(value=self.expand(one.type, one.value)) for one in call.arguments]
-        forwarded = ["..."] * call.argument_text.rstrip().endswith("...")
-        listed = ", ".join([*map(str, arguments), *forwarded])
-        instruction.text = str(
-            call._replace(callee=self.expand("", call.callee), argument_text=listed)
-        )
-
-    def _expression(self, found: re.Match[str], operands: list[str]) -> str:
-        opcode = found["opcode"]
-        if opcode in ARITHMETIC | COMPARISONS:
-            operands[1:] = [split_type(operand)[1] for operand in operands[1:]]
-        listed = ", ".join(operand.removeprefix("inrange").lstrip() for operand in operands)
-        return self._add(opcode, f"{found['head']} {listed}")
-
-    def _aggregate(self, type: str, constant: str) -> str:
-        if not _holds_expression(constant):
-            return constant
-        is_vector = parse_type(type).kind == "vector"
-        brackets = re.fullmatch(r"(<\s*\{|.)(.*?)(\}\s*>|.)", constant, re.DOTALL)
-        if not brackets:
-            raise malformed(constant, "is not a valid constant")
-        elements = split_commas(brackets[2])
-        computed = {n: element for n, element in enumerate(elements) if _holds_expression(element)}
-        for index, element in computed.items():
-            elements[index] = f"{split_type(element)[0]} poison"
-        value = f"{brackets[1]} {', '.join(elements)} {brackets[3]}"
-        opcode, index_type = ("insertelement", "i32 ") if is_vector else ("insertvalue", "")
-        for index, element in computed.items():
-            value = self._add(opcode, f"{opcode} {type} {value}, {element}, {index_type}{index}")
-        return value
-
-    def _add(self, opcode: str, text: str) -> str:
-        name = self._function.fresh_name()
-        self.instructions.append(Instruction(name, opcode, text + self._location))
+    def _add(self, opcode: str, operands: str) -> str:
+        name = self.function.fresh_name()
+        self.instructions.append(Instruction(name, opcode, f"{opcode} {operands}{self.location}"))
         return name

@@ -16,8 +16,8 @@ from linkplan.analysis.loops import Loop
 from linkplan.diagnostics import failure
 from linkplan.ir.body.errors import malformed
 from linkplan.ir.body.function import Function, Instruction
-from linkplan.ir.body.phis import make_phi, parse_phi
-from linkplan.ir.body.values import rebind_locals
+from linkplan.ir.body.phis import make_phi, open_phi
+from linkplan.ir.body.scans import rebind_locals
 from linkplan.passes.base import FunctionContext, FunctionPass
 from linkplan.passes.properties import CFG, LCSSA, STACK_PROTECTED, Contract
 
@@ -45,7 +45,7 @@ class LoopClosedForm(FunctionPass):
             routes[escape.user, escape.block][escape] = gates.route(escape)
         for (user, block), names in routes.items():
             if user.opcode == "phi":
-                phi = parse_phi(user.text)
+                phi = open_phi(user)
                 phi.incoming |= {escape.used_in: name for escape, name in names.items()}
                 user.text = phi.text(flow.predecessors[block])
             else:

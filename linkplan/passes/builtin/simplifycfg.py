@@ -4,21 +4,18 @@ Each sweep visits the blocks in the order in which one change enables the next, 
 rounds do, however long the chains are.
 """
 
-import re
 from dataclasses import dataclass
 
-from linkplan.ir.body.function import Function
-from linkplan.ir.body.operands import split_attachments, with_attachments
-from linkplan.ir.names import NAME
+from linkplan.ir.body.function import Function, with_attachments
+from linkplan.ir.grammar.constants import parse_constant
+from linkplan.ir.grammar.numbers import integer_of
+from linkplan.ir.grammar.values import Value
 from linkplan.passes.base import FunctionContext, FunctionPass
 from linkplan.passes.block_graph import BlockGraph
 from linkplan.passes.properties import STACK_PROTECTED, Contract
 
 MAX_ROUNDS = 16
 
-# The condition and first label of a `br` or `switch`, or one of a `switch`'s cases.
-_CHOICE = re.compile(rf"\bi(\d{{1,7}})\s*(%{NAME}|[-\w]+)\s*,\s*label\s*(%{NAME})")
-_INTEGER = re.compile(r"-?\d{1,1000}")
 _KEPT_ON_FOLDING = ("!dbg", "!llvm.loop")
 
 
@@ -81,30 +78,30 @@ def _fold_branch(graph: BlockGraph, label: str) -> None:
         return
     taken = next(iter(successors)) if len(successors) == 1 else _decided_target(graph, label)
     if taken:
-        attachments = split_attachments(terminator.text)[1]
+        attachments = terminator.split_attachments()[1]
         kept = {kind: attachments[kind] for kind in _KEPT_ON_FOLDING if kind in attachments}
         graph.jump(label, taken, with_attachments(f"br label {taken}", kept))
 
 
 def _decided_target(graph: BlockGraph, label: str) -> str:
-    block = graph.blocks[label]
-    first = _CHOICE.search(block.terminator.text)
-    condition = _integer(graph.resolve(first[2]), first[1]) if first else None
-    if condition is None:
+    """Where the block's `br` or `switch` goes, if its condition is an integer constant."""
+    terminator = graph.blocks[label].terminator
+    # Most conditions are local values, which shows without parsing.
+    first_name = graph.resolve(terminator.operands[0])
+    if first_name[0] == "%" and first_name not in graph.blocks:
         return ""
-    targets = block.successors
-    if block.terminator.opcode == "br":
-        return graph.resolve(targets[0 if condition else -1])
-    cases = [_integer(value, bits) for bits, value, _ in _CHOICE.findall(block.terminator.text)[1:]]
-    if None in cases or len(cases) != len(targets) - 1:
+    condition, first, *rest = terminator.operation.operands
+    known = _integer(parse_constant(graph.resolve(condition.text), condition.type))
+    if known is None:
         return ""
-    return graph.resolve(targets[cases.index(condition) + 1 if condition in cases else 0])
+    if terminator.opcode == "br":
+        return graph.resolve((first if known else rest[0]).text)
+    cases = dict(zip(map(_integer, rest[::2]), rest[1::2], strict=True))
+    return "" if None in cases else graph.resolve(cases.get(known, first).text)
 
 
-def _integer(value: str, bits: str) -> int | None:
-    if value in ("true", "false"):
-        return int(value == "true")
-    return int(value) % (1 << int(bits)) if _INTEGER.fullmatch(value) else None
+def _integer(value: Value) -> int | None:
+    return integer_of(value.text) % (1 << value.type.width) if value.kind == "integer" else None
 
 
 def _jump_target(graph: BlockGraph, label: str) -> str:

@@ -5,7 +5,6 @@ it compares the two, and calls `__stack_chk_fail` if they differ. The function i
 `sspstrong`, since only then does the code generator lay the buffers out right below that slot.
 """
 
-import re
 from dataclasses import dataclass
 
 from linkplan.analysis.stack_guards import (
@@ -16,9 +15,8 @@ from linkplan.analysis.stack_guards import (
     needs_guard,
 )
 from linkplan.diagnostics import Place
-from linkplan.ir.attributes import attribute_list
+from linkplan.ir.attributes import attributes_of, spelled
 from linkplan.ir.body.function import Block, Function, Instruction
-from linkplan.ir.body.operands import location_of
 from linkplan.ir.flags import integer_flag, module_flags
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.tables.attributes import STACK_GUARDS
@@ -69,12 +67,11 @@ def _knows_guard(module: Module) -> bool:
 
 
 def _raise_level(function: Function, module: Module, level: str) -> bool:
-    attributes = attribute_list(module.attribute_groups, function.symbol.attributes)
+    attributes = attributes_of(function.symbol, module)
     if any(stronger in attributes for stronger in STACK_GUARDS[STACK_GUARDS.index(level) :]):
         return False
-    # Outside a group, `alignstack=8` is spelled `alignstack(8)`.
     kept = [
-        re.sub(r"^(\w+)=(\d+)$", r"\1(\2)", one) for one in attributes if one not in STACK_GUARDS
+        spelled(one, in_group=False) for one in attributes.values() if one.name not in STACK_GUARDS
     ]
     function.symbol = function.symbol._replace(attributes=" ".join([*kept, level]))
     return True
@@ -104,7 +101,7 @@ class _Instrumenter:
         for block in function.blocks.values():
             blocks.append(block)
             if block.terminator.opcode == "ret":
-                location = location or location_of(block.terminator.text)
+                location = location or block.terminator.location
                 blocks.append(self._check_before_return(block))
         if location is not None:
             blocks.append(self._overrun_block(location))

@@ -3,19 +3,11 @@
 The rule for each attribute is in its row of `ir/tables/attributes.py`.
 """
 
-from collections.abc import Iterable
-
-from linkplan.ir.attributes import attribute_key
+from linkplan.ir.attributes import Attributes
+from linkplan.ir.grammar.values import Attribute
 from linkplan.ir.tables.attributes import STACK_GUARDS, inlining_rule
 
-# By key, such as `uwtable` or `"probe-stack"`, the whole attribute.
-Attributes = dict[str, str]
-
 _DENORMALS = '"denormal-fp-math"'
-
-
-def by_key(attributes: Iterable[str]) -> Attributes:
-    return {attribute_key(one): one for one in attributes}
 
 
 def attribute_obstacle(caller: Attributes, callee: Attributes, *, forced: bool) -> str:
@@ -24,7 +16,7 @@ def attribute_obstacle(caller: Attributes, callee: Attributes, *, forced: bool) 
         rule, ours, theirs = inlining_rule(key), caller.get(key), callee.get(key)
         if theirs and (rule == "never" or (rule == "only forced" and not forced)):
             return f"the callee is `{key}`"
-        if ours == theirs:
+        if ours and theirs and _same(ours, theirs):
             continue
         if rule == "unknown":
             return f"the caller and the callee differ in `{key}`, which linkplan does not know"
@@ -46,14 +38,22 @@ def merged_attributes(caller: Attributes, callee: Attributes) -> Attributes:
     # A caller without a guard may be the code that sets the guard up, and so gains none.
     if not caller.keys().isdisjoint(STACK_GUARDS):
         *weaker, strongest = (guard for guard in STACK_GUARDS if guard in merged)
-        merged |= dict.fromkeys(weaker) | {strongest: strongest}
+        merged |= dict.fromkeys(weaker) | {strongest: (caller | callee)[strongest]}
     return {key: attribute for key, attribute in merged.items() if attribute}
 
 
-def _merged(key: str, ours: str | None, theirs: str | None) -> str | None:
+def number_in(attribute: Attribute) -> int:
+    """4096 for `"stack-probe-size"="4096"`, and 0 for a value that is no number."""
+    try:
+        return int(attribute.string or "", 0)
+    except ValueError:
+        return 0
+
+
+def _merged(key: str, ours: Attribute | None, theirs: Attribute | None) -> Attribute | None:
     match inlining_rule(key):
         case "both" if _is_on(ours) and not _is_on(theirs):
-            return f'{key}="false"' if key[0] == '"' else None
+            return Attribute(key, f'{key}="false"', string="false") if key[0] == '"' else None
         case "either" | "inherited" if _is_on(theirs) and not _is_on(ours):
             return theirs
         case "least" if theirs:
@@ -63,20 +63,12 @@ def _merged(key: str, ours: str | None, theirs: str | None) -> str | None:
     return ours
 
 
-def _value(attribute: str | None) -> str:
-    return (attribute or "").partition("=")[2].strip(' "')
+def _same(ours: Attribute, theirs: Attribute) -> bool:
+    return ours.text == theirs.text if ours.string is None else ours.string == theirs.string
 
 
-def _is_on(attribute: str | None) -> bool:
-    return bool(attribute) and (str(attribute)[0] != '"' or _value(attribute) not in ("", "false"))
-
-
-def number_in(attribute: str) -> int:
-    """4096 for `"stack-probe-size"="4096"`, and 0 for a value that is no number."""
-    try:
-        return int(_value(attribute), 0)
-    except ValueError:
-        return 0
+def _is_on(attribute: Attribute | None) -> bool:
+    return attribute is not None and attribute.string not in ("", "false")
 
 
 def _denormals_fit(caller: Attributes, callee: Attributes, key: str) -> bool:
@@ -86,5 +78,6 @@ def _denormals_fit(caller: Attributes, callee: Attributes, key: str) -> bool:
 
 def _denormal_modes(attributes: Attributes, key: str) -> tuple[str, str]:
     """Those for results and for operands. The modes of `float` default to the general ones."""
-    results, _, operands = _value(attributes.get(key) or attributes.get(_DENORMALS)).partition(",")
+    attribute = attributes.get(key) or attributes.get(_DENORMALS)
+    results, _, operands = ((attribute and attribute.string) or "").partition(",")
     return results or "ieee", operands or results or "ieee"

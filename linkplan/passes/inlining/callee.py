@@ -3,16 +3,15 @@
 import re
 from functools import cached_property
 
-from linkplan.ir.body.allocas import is_fixed_alloca, parse_alloca
-from linkplan.ir.body.calls import Call, call_attributes, parse_call
+from linkplan.ir.attributes import call_attributes
 from linkplan.ir.body.errors import blaming
 from linkplan.ir.body.function import Function, Instruction
-from linkplan.ir.body.opcodes import FUNCLET_PADS
 from linkplan.ir.body.reader import instruction_count, open_function
+from linkplan.ir.grammar.numbers import integer_of
+from linkplan.ir.grammar.values import Call, Operation
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import plain
-from linkplan.ir.tables.opcodes import OPCODES
-from linkplan.passes.inlining.attributes import by_key
+from linkplan.ir.tables.opcodes import FUNCLET_PADS, OPCODES
 from linkplan.passes.inlining.workspace import Workspace
 
 # Intrinsics whose meaning depends on the frame that they are called in, or that can unwind.
@@ -21,8 +20,7 @@ _BOUND_TO_FRAME = re.compile(
     r"|stackprotector|icall\.branch\.funnel|coro\.|eh\.(?!typeid)|seh\.|call\.preallocated"
     r"|wasm\.(?:re)?throw|swift\.async|experimental\.(?:deoptimize|guard|gc\.|convergence\.|patchpoint))"
 )
-_FLOAT_OVERLOAD = re.compile(r"\.(?:(?:nx)?v\d+)?(?:b|ppc)?f\d+\b")  # as in `llvm.sqrt.v4f32`
-_UNWINDING_ASSEMBLY = re.compile(r'asm[^"]*\bunwind\b')
+_ON_FLOATS = [row.name for row in OPCODES.values() if "float" in (row.takes, row.gives)]
 
 
 class Callee:
@@ -30,7 +28,7 @@ class Callee:
 
     def __init__(self, symbol: Symbol, workspace: Workspace) -> None:
         self.symbol, self._workspace = symbol, workspace
-        self.attributes = by_key(workspace.attributes(symbol.attributes))
+        self.attributes = workspace.attributes(symbol)
 
     @cached_property
     def size(self) -> int:
@@ -41,50 +39,39 @@ class Callee:
         return open_function(self.symbol)
 
     @cached_property
-    def calls(self) -> dict[Instruction, Call]:
-        with blaming(self.symbol):
-            return {
-                one: parse_call(one.text)
-                for one in self.function.instructions()
-                if one.opcode in ("call", "invoke")
-            }
+    def opcodes(self) -> set[str]:
+        return {one.opcode for one in self.function.instructions()}
+
+    @cached_property
+    def calls(self) -> list[Instruction]:
+        return [one for one in self.function.instructions() if one.opcode in ("call", "invoke")]
 
     @cached_property
     def throwing_calls(self) -> set[Instruction]:
         """The plain calls that an exception can leave the function through."""
-        return {
-            one
-            for one, call in self.calls.items()
-            if one.opcode == "call" and self._may_unwind(call)
-        }
-
-    @cached_property
-    def opcodes(self) -> set[str]:
-        return {one.opcode for one in self.function.instructions()}
+        return {one for one in self.calls if one.opcode == "call" and self._may_unwind(one.call)}
 
     @property
     def needs_personality(self) -> bool:
         return not self.opcodes.isdisjoint(("landingpad", "resume"))
 
+    @property
+    def computes_with_floats(self) -> bool:
+        intrinsics = (one.call for one in self.calls if _is_intrinsic(one.call))
+        types = (type for call in intrinsics for type in call.signature.parts)
+        passes_floats = any(type.scalar.kind == "float" for type in types)
+        return passes_floats or not self.opcodes.isdisjoint(_ON_FLOATS)
+
     @cached_property
     def fixed_allocas(self) -> set[Instruction]:
-        return set(filter(is_fixed_alloca, self.function.entry.instructions))
+        with blaming(self.symbol):
+            return {one for one in self.function.entry.instructions if one.is_fixed_alloca}
 
     @cached_property
     def frame_size(self) -> int:
         """The bytes of its fixed slots."""
         with blaming(self.symbol):
-            slots = [parse_alloca(one.text) for one in self.fixed_allocas]
-            return sum(self._workspace.layout.size(one.type) * int(one.length) for one in slots)
-
-    @cached_property
-    def computes_with_floats(self) -> bool:
-        on_floats = (row.name for row in OPCODES.values() if "float" in (row.takes, row.gives))
-        calls_intrinsic = any(
-            call.callee.startswith("@llvm.") and _FLOAT_OVERLOAD.search(call.callee)
-            for call in self.calls.values()
-        )
-        return calls_intrinsic or not self.opcodes.isdisjoint(on_floats)
+            return sum(self._slot_size(one.operation) for one in self.fixed_allocas)
 
     @cached_property
     def grows_stack(self) -> bool:
@@ -100,23 +87,35 @@ class Callee:
             return "the callee has an indirect branch"
         if not self.opcodes.isdisjoint(FUNCLET_PADS):
             return "the callee handles exceptions in funclets"
-        return next(filter(None, map(self._call_obstacle, self.calls.values())), "")
+        if unknown := next((one for one in self.function.instructions() if not one.is_known), None):
+            return f"the callee has a `{unknown.opcode}`, which linkplan does not know"
+        with blaming(self.symbol):
+            return next(filter(None, map(self._call_obstacle, self.calls)), "")
 
-    def _call_obstacle(self, call: Call) -> str:
-        if call.callee == self.symbol.name:
+    def _call_obstacle(self, instruction: Instruction) -> str:
+        called = instruction.call.callee.text
+        if called == self.symbol.name:
             return "the callee is recursive"
-        if call.head.startswith("musttail"):
+        if "musttail" in instruction.operation.flags:
             return "the callee makes a `musttail` call"
-        if _BOUND_TO_FRAME.match(call.callee):
-            return f"the callee calls `{plain(call.callee)}`, which depends on its frame"
-        attributes = call_attributes(call, self._workspace.module)
+        if _BOUND_TO_FRAME.match(called):
+            return f"the callee calls `{plain(called)}`, which depends on its frame"
+        attributes = call_attributes(instruction.call, self._workspace.module)
         for attribute in ("returns_twice", "noduplicate"):
             if attribute in attributes:
                 return f"the callee calls a `{attribute}` function"
         return ""
 
     def _may_unwind(self, call: Call) -> bool:
-        if call.callee.startswith("asm"):
-            return bool(_UNWINDING_ASSEMBLY.match(call.callee))
-        is_intrinsic = call.callee.startswith(("@llvm.", '@"llvm.'))
-        return not is_intrinsic and "nounwind" not in call_attributes(call, self._workspace.module)
+        if assembly := call.callee.assembly:
+            return "unwind" in assembly.flags
+        attributes = call_attributes(call, self._workspace.module)
+        return not _is_intrinsic(call) and "nounwind" not in attributes
+
+    def _slot_size(self, alloca: Operation) -> int:
+        count = integer_of(alloca.operands[0].text) if alloca.operands else 1
+        return count * self._workspace.layout.size(str(alloca.stated_type))
+
+
+def _is_intrinsic(call: Call) -> bool:
+    return call.callee.text.startswith(("@llvm.", '@"llvm.'))

@@ -1,15 +1,15 @@
 """A caller, written anew from top to bottom while calls in it give way to copies of their callees.
 
-Each new block stands in for the old block that was being rewritten when it began. So a `phi` needs
-no care on the way: at the end, each of its new edges takes the value of the old block's edge.
+Inlining cuts an old block into several new ones, which changes the predecessors that later phis
+list. Each new block remembers which old block it came from, so the phis are mended once, at the
+end: an edge from a new block takes the value that the edge from its old block had.
 """
 
 from linkplan.analysis.control_flow import ControlFlow
-from linkplan.ir.body.allocas import is_fixed_alloca
 from linkplan.ir.body.function import Block, Function, Instruction
-from linkplan.ir.body.phis import Phi, make_phi, parse_phi
-from linkplan.ir.body.values import Replacements, rebind_locals
-from linkplan.ir.types import type_end, type_start
+from linkplan.ir.body.phis import Phi, make_phi, open_phi
+from linkplan.ir.body.replacements import Replacements
+from linkplan.ir.body.scans import rebind_locals
 
 
 class CallerWriter:
@@ -17,10 +17,10 @@ class CallerWriter:
         self.function = function  # keeps its old blocks until `finish`
         self.replacements = Replacements()
         # An `alloca` that a copy pushed out of the entry block would no longer be a fixed slot.
-        self.frame = list(filter(is_fixed_alloca, function.entry.instructions))
+        self.frame = [one for one in function.entry.instructions if one.is_fixed_alloca]
         self.current = self._old = function.entry
         self._blocks: dict[str, Block] = {}
-        self._stands_for: dict[str, str] = {}
+        self._came_from: dict[str, str] = {}
         self._handlers: dict[str, str] = {}  # by landing pad
         self._resumed: dict[str, str] = {}  # the exception that a block brings to a handler
 
@@ -33,7 +33,7 @@ class CallerWriter:
 
     def start(self, label: str) -> None:
         self.current = self._blocks[label] = Block(label, [])
-        self._stands_for[label] = self._old.label
+        self._came_from[label] = self._old.label
 
     def add(self, name: str, opcode: str, text: str) -> None:
         self.current.instructions.append(Instruction(name, opcode, text))
@@ -67,12 +67,12 @@ class CallerWriter:
         label, cut = self._handlers[pad.label], len(pad.phis) + 1
         handler = Block(label, pad.instructions[cut:])
         pad.instructions = [Instruction("", "br", f"br label {label}")]
-        self._stands_for[label] = pad.label
+        self._came_from[label] = pad.label
         # A copy that began in the pad's block took that block for its own entry.
         if pad.label in self._resumed:
             self._resumed[label] = self._resumed.pop(pad.label)
         for successor in dict.fromkeys(handler.successors):
-            if successor in self._blocks and self._stands_for[successor] != successor:
+            if successor in self._blocks and self._came_from[successor] != successor:
                 for phi in self._blocks[successor].phis:
                     phi.text = rebind_locals(phi.text, {pad.label: label})
         return handler
@@ -87,12 +87,10 @@ class CallerWriter:
             kept.append(self._phi(name, phi, flow.predecessors[pad]))
             joined.append(self._phi(phi.name, phi, sources, {pad: name}))
         landing = old.first_after_phis
-        name, start = self.function.fresh_name(landing.name), type_start(landing.text)
+        name = self.function.fresh_name(landing.name)
         kept.append(Instruction(name, landing.opcode, landing.text))
         edges = [(one, name if one == pad else self._resumed[one]) for one in sources]
-        joined.append(
-            make_phi(landing.name, landing.text[start : type_end(landing.text, start)], edges)
-        )
+        joined.append(make_phi(landing.name, str(landing.operation.stated_type), edges))
         self.function.blocks[pad].instructions[:0] = filter(None, kept)
         self.function.blocks[handler].instructions[:0] = filter(None, joined)
 
@@ -103,6 +101,6 @@ class CallerWriter:
         if not sources:
             self.replacements.add(name, "poison")
             return None
-        phi, given = parse_phi(old.text), given or {}
-        incoming = {one: given.get(one) or phi.value_from(self._stands_for[one]) for one in sources}
+        phi, given = open_phi(old), given or {}
+        incoming = {one: given.get(one) or phi.value_from(self._came_from[one]) for one in sources}
         return Instruction(name, "phi", Phi(phi.head, incoming, phi.attachments).text(sources))

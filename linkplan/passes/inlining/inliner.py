@@ -9,19 +9,21 @@ from typing import NamedTuple
 
 from linkplan.analysis.control_flow import on_cycles, postorder
 from linkplan.diagnostics import LinkplanError, failure
+from linkplan.ir.attributes import Attributes, open_groups
 from linkplan.ir.body.addresses import pin_blocks
-from linkplan.ir.body.calls import Call, parse_call
 from linkplan.ir.body.errors import blaming
 from linkplan.ir.body.function import Function, Instruction
 from linkplan.ir.body.reader import open_function
 from linkplan.ir.body.writer import close_function
 from linkplan.ir.constants import pointee
+from linkplan.ir.grammar.attributes import parse_attributes
+from linkplan.ir.grammar.values import Call
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import NAME, plain
 from linkplan.ir.references import references
 from linkplan.journal.events import InlineVerdict
 from linkplan.journal.log import Log
-from linkplan.passes.inlining.attributes import by_key, merged_attributes
+from linkplan.passes.inlining.attributes import merged_attributes
 from linkplan.passes.inlining.callee import Callee
 from linkplan.passes.inlining.caller import CallerWriter
 from linkplan.passes.inlining.legality import (
@@ -102,7 +104,11 @@ class _Inliner:
         return callee.size > self._threshold
 
     def _is_forced(self, attributes: str) -> bool:
-        return _FORCED in self._workspace.attributes(attributes)
+        return _FORCED in open_groups(parse_attributes(attributes), self._workspace.groups.groups)
+
+    def _own(self, call: Call) -> Attributes:
+        """Its attributes, apart from its callee's."""
+        return open_groups(call.attributes, self._workspace.groups.groups)
 
     def _inline_into(self, caller: Function) -> None:
         name = caller.symbol.name
@@ -111,7 +117,7 @@ class _Inliner:
             for block in caller.blocks.values():
                 for instruction in writer.begin(block):
                     if site := self._accepted_site(caller, instruction):
-                        Splice(site, instruction.name, writer, self._workspace).write()
+                        Splice(site, writer, self._workspace).write()
                         self._adopt_header(caller, site.callee)
                         changed = True
                     else:
@@ -124,27 +130,30 @@ class _Inliner:
         """Judges the instruction if it is a call to look at, and records the verdict."""
         if instruction.opcode not in ("call", "invoke"):
             return None
-        call = parse_call(instruction.text)
-        symbol = self._symbols.get(pointee(call.callee) or "")
+        symbol = self._symbols.get(pointee(instruction.call.callee.text) or "")
         if symbol is None or symbol.is_reserved:
             return None
-        forced = self._is_forced(f"{call.attributes} {symbol.attributes}")
+        forced = self._is_forced(symbol.attributes) or _FORCED in self._own(instruction.call)
         if not forced and self._threshold is None:
             return None
-        inlined, reason = self._judge(caller, call, symbol, forced=forced)
+        inlined, reason = self._judge(caller, instruction, symbol, forced=forced)
         self._log.record(
             InlineVerdict(plain(caller.symbol.name), plain(symbol.name), inlined, reason)
         )
-        return Site(caller, call, self._finished[symbol.name]) if inlined else None
+        return Site(caller, instruction, self._finished[symbol.name]) if inlined else None
 
-    def _judge(self, caller: Function, call: Call, symbol: Symbol, *, forced: bool) -> Verdict:
-        if obstacle := self._early_obstacle(caller, call, symbol, forced=forced):
+    def _judge(
+        self, caller: Function, instruction: Instruction, symbol: Symbol, *, forced: bool
+    ) -> Verdict:
+        if obstacle := self._early_obstacle(caller, instruction.call, symbol, forced=forced):
             return Verdict(False, obstacle)
         callee = self._finished[symbol.name]
         size = f"the callee has {callee.size} instruction{'s' * (callee.size != 1)}"
         if not forced and self._is_too_large(callee):
             return Verdict(False, f"{size}, over the threshold of {self._threshold}")
-        if obstacle := site_obstacle(Site(caller, call, callee), self._workspace, forced=forced):
+        if obstacle := site_obstacle(
+            Site(caller, instruction, callee), self._workspace, forced=forced
+        ):
             return Verdict(False, obstacle)
         if obstacle := inlining_obstacle(self._workspace.module, caller.symbol, symbol):
             if not forced:
@@ -153,10 +162,8 @@ class _Inliner:
         if not self._spend(callee, forced=forced):
             return Verdict(False, f"the pass has copied its limit of {self._budget:,} instructions")
         if forced:
-            return Verdict(
-                True,
-                f"the {'call' if self._is_forced(call.attributes) else 'callee'} is `{_FORCED}`",
-            )
+            marked = "call" if _FORCED in self._own(instruction.call) else "callee"
+            return Verdict(True, f"the {marked} is `{_FORCED}`")
         return Verdict(True, f"{size}, within the threshold of {self._threshold}")
 
     def _early_obstacle(self, caller: Function, call: Call, symbol: Symbol, *, forced: bool) -> str:
@@ -164,13 +171,13 @@ class _Inliner:
         attributes = self._workspace.attributes
         if obstacle := definition_obstacle(symbol, self._workspace):
             return obstacle
-        if call.callee != symbol.name:
+        if call.callee.text != symbol.name:
             return "the call goes through a cast"
-        if "noinline" in attributes(call.attributes):
+        if "noinline" in self._own(call):
             return "the call is `noinline`"
-        if not forced and "noinline" in attributes(symbol.attributes):
+        if not forced and "noinline" in attributes(symbol):
             return "the callee is `noinline`"
-        if not forced and "optnone" in attributes(caller.symbol.attributes):
+        if not forced and "optnone" in attributes(caller.symbol):
             return "the caller is `optnone`"
         if symbol.name in self._address_taken:
             return "the address of a block of the callee is taken"
@@ -208,10 +215,11 @@ class _Inliner:
 
     def _adopt_header(self, caller: Function, callee: Callee) -> None:
         symbol = caller.symbol
-        attributes = by_key(self._workspace.attributes(symbol.attributes))
+        attributes = self._workspace.attributes(symbol)
         merged = merged_attributes(attributes, callee.attributes)
         if merged != attributes:
-            symbol = symbol._replace(attributes=self._workspace.groups.add(merged.values()))
+            group = self._workspace.groups.add(one.text for one in merged.values())
+            symbol = symbol._replace(attributes=group)
         if callee.needs_personality and not personality_of(symbol):
             symbol = symbol._replace(
                 extras=f"{symbol.extras} {personality_of(callee.symbol)}".lstrip()

@@ -1,32 +1,27 @@
 """The reasons why inlining a call would change what the program does. Each is a clause, or ""."""
 
-import re
 from typing import NamedTuple
 
-from linkplan.ir.body.calls import Call
+from linkplan.ir.attributes import Attributes
 from linkplan.ir.body.errors import malformed
-from linkplan.ir.body.function import Function
-from linkplan.ir.body.values import label_names
+from linkplan.ir.body.function import Function, Instruction
+from linkplan.ir.grammar.symbols import parse_extras
 from linkplan.ir.module import Symbol
-from linkplan.ir.names import STRING
-from linkplan.ir.types import parse_type, type_start
-from linkplan.passes.inlining.attributes import Attributes, attribute_obstacle, by_key, number_in
+from linkplan.ir.tables.attributes import inlining_rule
+from linkplan.passes.inlining.attributes import attribute_obstacle, number_in
 from linkplan.passes.inlining.callee import Callee
 from linkplan.passes.inlining.sme import sme_obstacle
 from linkplan.passes.inlining.workspace import Workspace
 
-_CONVENTION = re.compile(r"\bcc ?\d+|\b\w+cc\b|\b(?:amdgpu|ptx|spir)_\w+")
-_FRAME_PARAMETER = re.compile(r"\b(?:inalloca|preallocated|swifterror|swiftasync)\b")
-_COLLECTOR = re.compile(rf"^gc\s*{STRING}")
-_PERSONALITY = re.compile(r"(?:^| )(personality\b.*)", re.DOTALL)
-_UNSPLIT_COROUTINE = ("presplitcoroutine", '"coroutine.presplit"')
 # LLVM's limit, in bytes, on the frame that a function may add to each level of a recursion.
 MAX_FRAME_IN_RECURSION = 1024
+
+_UNSPLIT_COROUTINE = ("presplitcoroutine", '"coroutine.presplit"')
 
 
 class Site(NamedTuple):
     caller: Function
-    call: Call
+    instruction: Instruction  # a `call` or an `invoke`
     callee: Callee
 
 
@@ -41,7 +36,7 @@ def definition_obstacle(symbol: Symbol, workspace: Workspace) -> str:
 
 
 def site_obstacle(site: Site, workspace: Workspace, *, forced: bool) -> str:
-    caller, callee = by_key(workspace.attributes(site.caller.symbol.attributes)), site.callee
+    caller, callee = workspace.attributes(site.caller.symbol), site.callee
     obstacle = (
         attribute_obstacle(caller, callee.attributes, forced=forced)
         or callee.body_obstacle
@@ -68,7 +63,9 @@ def _frame_obstacle(caller: Attributes, callee: Callee, is_recursive: bool) -> s
     """A slot of the callee lasts for the call. In a copy, it lasts as long as the caller runs."""
     limit = caller.get('"inline-max-stacksize"')
     if limit and callee.frame_size > number_in(limit):
-        return f"the callee's frame of {callee.frame_size:,} bytes is over the caller's `{limit}`"
+        return (
+            f"the callee's frame of {callee.frame_size:,} bytes is over the caller's {limit.name}"
+        )
     if is_recursive and callee.grows_stack:
         return "the caller is recursive, and the callee's frame has no fixed size"
     if is_recursive and callee.frame_size > MAX_FRAME_IN_RECURSION:
@@ -78,28 +75,27 @@ def _frame_obstacle(caller: Attributes, callee: Callee, is_recursive: bool) -> s
 
 def personality_of(function: Symbol) -> str:
     """`personality ptr @f`, or ""."""
-    found = _PERSONALITY.search(function.extras)
-    return found[1] if found else ""
+    personality = function.extras and parse_extras(function).constants.get("personality")
+    return f"personality {personality}" if personality else ""
 
 
 def _call_obstacle(site: Site, workspace: Workspace) -> str:
-    call, symbol, parameters = site.call, site.callee.symbol, site.callee.function.parameters
-    if call.head.startswith("musttail"):
+    call, signature = site.instruction.call, site.callee.function.signature
+    if "musttail" in site.instruction.operation.flags:
         return "the call is `musttail`"
     if call.bundles:
         return "the call has operand bundles"
-    arguments, (result, *expected) = call.arguments, parse_type(symbol.value_type).parts
-    if call.result_type != result.text or [parse_type(one.type) for one in arguments] != expected:
+    argument_types = [argument.type for argument in call.arguments]
+    if call.signature != signature.type or argument_types != list(signature.type.parts[1:]):
         return "the call and the callee differ in type"
-    if _convention(call.head) != _convention(symbol.type[: type_start(symbol.type)]):
+    if call.convention != signature.convention:
         return "the call and the callee differ in calling convention"
-    for argument, parameter in zip(arguments, parameters, strict=True):
-        attributes = f"{argument.attributes} {parameter.attributes}"
-        if found := _FRAME_PARAMETER.search(attributes):
-            return f"an argument is `{found[0]}`"
-        if "byval" in attributes and (
-            "addrspace" in argument.type or workspace.layout.alloca_address_space
-        ):
+    for argument, parameter in zip(call.arguments, signature.parameters, strict=True):
+        names = [attribute.name for attribute in argument.attributes + parameter.attributes]
+        if special := next((name for name in names if inlining_rule(name) == "never"), None):
+            return f"an argument is `{special}`"
+        spaces = argument.type.address_space, workspace.layout.alloca_address_space
+        if "byval" in names and any(spaces):
             return "a `byval` argument or the stack is outside address space 0"
     if site.callee.grows_stack and workspace.layout.alloca_address_space:
         return "the callee grows a stack that is outside address space 0"
@@ -107,23 +103,16 @@ def _call_obstacle(site: Site, workspace: Workspace) -> str:
 
 
 def _runtime_obstacle(site: Site) -> str:
+    """Garbage collection and exceptions."""
     caller, callee = site.caller.symbol, site.callee.symbol
-    if _COLLECTOR.findall(callee.extras) not in ([], _COLLECTOR.findall(caller.extras)):
+    if callee.extras and parse_extras(callee).gc not in (None, parse_extras(caller).gc):
         return "the callee has a garbage collector that the caller has not"
-    if site.callee.needs_personality and personality_of(caller) not in (
-        "",
-        personality_of(callee),
-    ):
+    if site.callee.needs_personality and personality_of(caller) not in ("", personality_of(callee)):
         return "the caller and the callee have different personality functions"
-    if site.call.destinations:
-        label = label_names(site.call.destinations)[-1]
-        if label not in site.caller.blocks:
-            raise malformed(label, "is branched to, but is no block")
-        if site.caller.blocks[label].first_after_phis.opcode != "landingpad":
+    if site.instruction.opcode == "invoke":
+        _, pad = site.instruction.operation.labels
+        if pad not in site.caller.blocks:
+            raise malformed(pad, "is branched to, but is no block")
+        if site.caller.blocks[pad].first_after_phis.opcode != "landingpad":
             return "the call unwinds to a funclet"
     return ""
-
-
-def _convention(head: str) -> str:
-    found = _CONVENTION.search(head)
-    return found[0].replace(" ", "") if found and found[0] != "ccc" else ""

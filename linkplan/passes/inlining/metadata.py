@@ -7,26 +7,46 @@ Most nodes are shared by all copies. A copy needs its own of these:
 - Loops and assignments, whose nodes are their identities.
 """
 
-import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 from linkplan.ir.body.errors import malformed
-from linkplan.ir.body.function import Instruction
-from linkplan.ir.body.opcodes import DEBUG
-from linkplan.ir.body.operands import split_attachments, with_attachments
-from linkplan.ir.metadata import MetadataBuilder, Node, node_text, open_node
+from linkplan.ir.body.function import DEBUG, Instruction, with_attachments
+from linkplan.ir.grammar.metadata import parse_node
+from linkplan.ir.grammar.symbols import parse_attachments
+from linkplan.ir.grammar.values import Metadata, Node, Value
+from linkplan.ir.metadata import MetadataBuilder, node_kind, node_text
 from linkplan.ir.module import Symbol
-from linkplan.ir.syntax import split_commas
 
-_SUBPROGRAM = re.compile(r"!dbg\s*(![0-9]+)")
-_SCOPE_DECLARATION = re.compile(
-    r"(@llvm\.experimental\.noalias\.scope\.decl\s*\(\s*metadata\s*)(![^)]+)"
-)
+_SCOPE_DECLARATION = "@llvm.experimental.noalias.scope.decl"
 _ASSIGNMENT_OPERAND = 3  # of `dbg.assign`
 
 
+class _Location(NamedTuple):
+    """The text of a source location, cut around the value of its `inlinedAt`."""
+
+    before: str
+    inlined_at: str  # "" if it has none
+    after: str
+
+
+@lru_cache(maxsize=1 << 14)
+def _cut_location(text: str) -> _Location:
+    """Each copy of a callee needs the same locations, and they are most of what it needs."""
+    node, hole = _node(text), "\0"
+    before, _, after = str(node.with_field("inlinedAt", hole)).partition(hole)
+    return _Location(before, (node.field("inlinedAt") or "").removesuffix("null"), after)
+
+
+def _node(text: str) -> Node:
+    if (node := parse_node(text)) is None:
+        raise malformed(text, "is not a metadata node")
+    return node
+
+
 def subprogram_of(function: Symbol) -> str:
-    found = _SUBPROGRAM.search(function.attachments)
-    return found[1] if found else ""
+    return str(dict(parse_attachments(function)).get("!dbg", "")) if function.attachments else ""
 
 
 class MetadataCopy:
@@ -41,7 +61,7 @@ class MetadataCopy:
         if scope := subprogram_of(caller):
             self.location = location or builder.add(f"!DILocation(line: 0, scope: {scope})")
             if subprogram_of(callee):
-                self._call = builder.add(self._open(self.location)._replace(distinct=True).text)
+                self._call = builder.add(str(self._open(self.location)._replace(distinct=True)))
 
     @property
     def keeps_debug_info(self) -> bool:
@@ -49,16 +69,15 @@ class MetadataCopy:
 
     def rewrite(self, instruction: Instruction) -> str:
         """The instruction's text, with this copy's metadata."""
-        text = instruction.text
-        if "!" not in text and not self.location:
-            return text
-        if text[0] == "#":
-            return self._debug_operands(text, has_location=True)
-        text, attachments = split_attachments(text)
+        if "!" not in instruction.text and not self.location:
+            return instruction.text
+        text, attachments = instruction.split_attachments()
         if "!" in text:
-            if instruction.opcode == DEBUG:
-                text = self._debug_operands(text, has_location=False)
-            text = _SCOPE_DECLARATION.sub(lambda found: found[1] + self._scopes(found[2]), text)
+            operation = instruction.operation
+            replaced = operation.with_operands(*self._operands(instruction))
+            text = replaced.removesuffix(operation.text[len(text) :])
+        if text[0] == "#":
+            return text
         copied = {kind: self._attachment(kind, node) for kind, node in attachments.items()}
         # A call that could be inlined in turn must have a location.
         if not copied.get("!dbg") and (not self._call or instruction.opcode in ("call", "invoke")):
@@ -77,56 +96,59 @@ class MetadataCopy:
             return self._call and self._assignment(node)
         return node
 
-    def _debug_operands(self, text: str, *, has_location: bool) -> str:
-        opening, closing = text.find("("), text.rfind(")")
-        operands = split_commas(text[opening + 1 : closing])
-        if not 0 < opening < closing or not operands:
-            raise malformed(text)
-        if has_location:
-            operands[-1] = self._location(operands[-1])
-        if text[:opening].rstrip().endswith("assign") and len(operands) > _ASSIGNMENT_OPERAND:
-            *type, identity = operands[_ASSIGNMENT_OPERAND].split()
-            operands[_ASSIGNMENT_OPERAND] = " ".join([*type, self._assignment(identity)])
-        return f"{text[: opening + 1]}{', '.join(operands)}{text[closing:]}"
+    def _operands(self, instruction: Instruction) -> list[tuple[Value, str]]:
+        """The metadata operands that a copy can't share, each with its replacement."""
+        operation = instruction.operation
+        call, replacements = operation.call, []
+        name = call.callee.text if call else operation.opcode
+        operands = call.arguments if call else operation.operands
+        if name == _SCOPE_DECLARATION:
+            return [(scopes, self._scopes(scopes.text)) for scopes in operands]
+        if instruction.opcode != DEBUG:
+            return []
+        if name.endswith("assign") and len(operands) > _ASSIGNMENT_OPERAND:
+            identity = operands[_ASSIGNMENT_OPERAND]
+            replacements.append((identity, self._assignment(identity.text)))
+        if operands and not call:  # a record's location is its last operand
+            replacements.append((operands[-1], self._location(operands[-1].text)))
+        return replacements
 
     def _location(self, location: str) -> str:
         if not self._call:
             return ""
-        chain: dict[str, Node] = {}
-        outer: str | None = location
-        while outer and outer != "null" and outer not in self._copies:
+        chain: dict[str, _Location] = {}
+        outer = location
+        while outer and outer not in self._copies:
             if outer in chain:
                 raise malformed(outer, "is inlined at itself")
-            chain[outer] = self._open(outer)
-            outer = chain[outer].field("inlinedAt")
-        inlined_at = self._copies.get(outer or "", self._call)
-        for name, node in reversed(chain.items()):
-            inlined_at = self._builder.add(node.with_field("inlinedAt", inlined_at).text)
-            self._copies[name] = inlined_at
+            chain[outer] = _cut_location(node_text(self._builder.nodes, outer))
+            outer = chain[outer].inlined_at
+        inlined_at = self._copies.get(outer, self._call)
+        for name, (before, _, after) in reversed(chain.items()):
+            inlined_at = self._copies[name] = self._builder.add(before + inlined_at + after)
         return inlined_at
 
     def _loop(self, loop: str) -> str:
         if loop not in self._copies:
             operands = [
                 self._location(operand) if self._is_location(operand) else operand
-                for operand in self._open(loop).operands[1:]
+                for operand in map(str, self._open(loop).operands[1:])
             ]
             self._add_identity(loop, [operand for operand in operands if operand])
         return self._copies[loop]
 
     def _scopes(self, scopes: str) -> str:
-        return self._builder.add(
-            Node(False, "", tuple(map(self._scope, self._open(scopes).operands))).text
-        )
+        copies = (self._scope(str(scope)) for scope in self._open(scopes).operands)
+        return self._builder.add(str(Node(False, "", tuple(copies), {})))
 
     def _scope(self, scope: str) -> str:
         if scope not in self._copies:
             operands = self._open(scope).operands
             if len(operands) < 2:
                 raise malformed(scope, "is an alias scope without a domain")
-            _, domain, *description = operands
+            _, domain, *description = map(str, operands)
             if domain not in self._copies:
-                self._add_identity(domain, list(self._open(domain).operands[1:]))
+                self._add_identity(domain, self._open(domain).operands[1:])
             self._add_identity(scope, [self._copies[domain], *description])
         return self._copies[scope]
 
@@ -135,17 +157,13 @@ class MetadataCopy:
             self._copies[identity] = self._builder.add("distinct !DIAssignID()")
         return self._copies[identity]
 
-    def _add_identity(self, original: str, operands: list[str]) -> None:
+    def _add_identity(self, original: str, operands: Sequence[Metadata]) -> None:
         """Copies a node whose first operand is itself."""
         name = self._copies[original] = self._builder.reserve()
-        self._builder.nodes[name] = Node(True, "", (name, *operands)).text
+        self._builder.nodes[name] = str(Node(True, "", (name, *operands), {}))
 
     def _is_location(self, operand: str) -> bool:
-        text = node_text(self._builder.nodes, operand)
-        return text.startswith(("!DILocation", "distinct !DILocation"))
+        return node_kind(node_text(self._builder.nodes, operand)) == "DILocation"
 
     def _open(self, operand: str) -> Node:
-        node = open_node(node_text(self._builder.nodes, operand))
-        if node is None:
-            raise malformed(operand, "is not a metadata node")
-        return node
+        return _node(node_text(self._builder.nodes, operand))

@@ -7,7 +7,7 @@ care, which does no harm as long as the copy has only plain instructions.
 
 from typing import NamedTuple
 
-from linkplan.passes.inlining.attributes import Attributes
+from linkplan.ir.attributes import Attributes
 from linkplan.passes.inlining.callee import Callee
 
 _SHARING = ("in", "out", "inout", "preserves")
@@ -55,5 +55,5 @@ def _saves_registers(caller: _State, callee: _State) -> bool:
 def _may_depend_on_state(callee: Callee) -> bool:
     """Assembly, an intrinsic or a support routine may. So does the length of a scalable vector."""
     special = ("asm", "@llvm.", "@__arm_")
-    calls_special = any(call.callee.startswith(special) for call in callee.calls.values())
+    calls_special = any(one.call.callee.text.startswith(special) for one in callee.calls)
     return calls_special or "<vscale " in callee.symbol.body

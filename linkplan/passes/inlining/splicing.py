@@ -7,22 +7,11 @@ In place of an `invoke`, an exception must still reach the call's landing pad. S
 become invokes of that pad, its own pads also catch what that one does, and `resume` goes there.
 """
 
-import re
-
-from linkplan.ir.body.calls import parse_call
 from linkplan.ir.body.errors import malformed
-from linkplan.ir.body.function import Instruction
-from linkplan.ir.body.opcodes import DEBUG
-from linkplan.ir.body.operands import (
-    location_of,
-    parse_operand,
-    split_attachments,
-    split_items,
-    with_attachments,
-)
+from linkplan.ir.body.function import DEBUG, Instruction, with_attachments
 from linkplan.ir.body.phis import make_phi
-from linkplan.ir.body.values import label_names, substitute_locals
-from linkplan.ir.types import split_type
+from linkplan.ir.body.scans import substitute_locals
+from linkplan.ir.tables.opcodes import FAST_MATH, TAIL_MARKERS
 from linkplan.passes.inlining.caller import CallerWriter
 from linkplan.passes.inlining.legality import Site
 from linkplan.passes.inlining.metadata import MetadataCopy
@@ -31,31 +20,23 @@ from linkplan.passes.inlining.workspace import Workspace
 
 # Several kinds, such as `!tbaa` and `!fpmath`, are valid on a `call` but not on an `invoke`.
 _KEPT_ON_INVOKE = ("!dbg", "!prof", "!srcloc")
-_TAIL = re.compile(r"^tail\s+")
-_CALL_KEYWORD = re.compile(
-    r"^(?:notail\s+)?call(?:\s+(?:nnan|ninf|nsz|arcp|contract|afn|reassoc|fast)\b)*"
-)
+_NEXT_LINE = "\n          "  # within an instruction, as LLVM indents it
 
 
 class Splice:
-    def __init__(self, site: Site, result: str, writer: CallerWriter, workspace: Workspace) -> None:
-        """`result` is the call's name."""
-        self._call, self._callee, self._result, self._writer = (
-            site.call,
-            site.callee,
-            result,
-            writer,
-        )
+    def __init__(self, site: Site, writer: CallerWriter, workspace: Workspace) -> None:
+        self._call, self._result = site.instruction.call, site.instruction.name
+        self._callee, self._writer = site.callee, writer
         self._fresh_name = site.caller.fresh_name
-        location = site.call.attachments.get("!dbg", "")
+        location = site.instruction.split_attachments()[1].get("!dbg", "")
         self._metadata = MetadataCopy(
             workspace.metadata, site.caller.symbol, site.callee.symbol, location
         )
         self._at_call = f", !dbg {self._metadata.location}" if self._metadata.location else ""
         self._stack = StackCode(writer, workspace, self._at_call)
-        is_strict = "strictfp" in workspace.attributes(site.caller.symbol.attributes)
+        is_strict = "strictfp" in workspace.attributes(site.caller.symbol)
         self._becomes_strict = is_strict and "strictfp" not in site.callee.attributes
-        self._normal, self._pad = label_names(site.call.destinations) or ("", "")
+        self._normal, self._pad = site.instruction.operation.labels or ("", "")
         self._names: dict[str, str] = {}  # what stands for each of the callee's local names
         self._last_labels: dict[str, str] = {}  # new invokes cut a block in pieces
         self._phis: list[Instruction] = []
@@ -88,8 +69,8 @@ class Splice:
 
     def _bind_names(self) -> None:
         body = self._callee.function
-        for parameter, argument in zip(body.parameters, self._call.arguments, strict=True):
-            self._names[parameter.name] = self._stack.pass_argument(argument, parameter)
+        passed = map(self._stack.pass_argument, self._call.arguments, body.signature.parameters)
+        self._names.update(zip([one.name for one in body.parameters], passed, strict=True))
         self._names[body.entry.label] = self._writer.current.label
         for name in body.defined_names()[len(body.parameters) + 1 :]:
             self._names[name] = self._fresh_name(name)
@@ -98,7 +79,7 @@ class Splice:
         if not self._result:
             return
         if len(self._returns) > 1:
-            phi = make_phi(self._result, self._call.result_type, self._returns)
+            phi = make_phi(self._result, self._call.signature.parts[0].text, self._returns)
             self._writer.current.instructions.append(phi)
         else:
             value = self._returns[0][1] if self._returns else "poison"
@@ -113,55 +94,68 @@ class Splice:
         opcode, writer = original.opcode, self._writer
         if opcode == DEBUG and not self._metadata.keeps_debug_info:
             return
-        text = self._metadata.rewrite(original)
-        if opcode != "phi":
-            text = substitute_locals(text, self._name)
-        # `tail` promises that no `alloca` is passed, but an argument may now be the caller's.
-        copy = Instruction(
-            original.name and self._names[original.name], opcode, _TAIL.sub("", text)
-        )
-        if self._becomes_strict and original in self._callee.calls:
-            call = parse_call(copy.text)
-            copy.text = str(call._replace(attributes=f"{call.attributes} strictfp".lstrip()))
+        copy = self._renamed(original)
         if opcode == "ret":
-            self._return(text, after)
+            self._returns.append((writer.current.label, self._operand(original)))
+            if after:
+                writer.add("", "br", f"br label {after}{copy.location}")
         elif original in self._callee.fixed_allocas:
             writer.frame.append(copy)
         elif self._pad and opcode == "resume":
-            handler = writer.resume_at(self._pad, parse_operand(split_items(text)[0]).value)
-            writer.add("", "br", f"br label {handler}{location_of(text)}")
+            handler = writer.resume_at(self._pad, self._operand(original))
+            writer.add("", "br", f"br label {handler}{copy.location}")
         elif self._pad and opcode == "landingpad":
-            writer.add(copy.name, opcode, self._with_outer_clauses(text))
+            outer = writer.function.blocks[self._pad].first_after_phis
+            writer.add(copy.name, opcode, _with_clauses_of(outer, copy))
         elif self._pad and original in self._callee.throwing_calls:
-            self._invoke(copy)
+            normal = self._fresh_name()
+            writer.add(copy.name, "invoke", _as_invoke(copy, normal, self._pad))
+            writer.start(normal)
         else:
             writer.current.instructions.append(copy)
             if opcode == "phi":
                 self._phis.append(copy)
 
-    def _return(self, text: str, after: str) -> None:
-        value = parse_operand(split_items(text)[0]).value if self._result else ""
-        self._returns.append((self._writer.current.label, value))
-        if after:
-            self._writer.add("", "br", f"br label {after}{location_of(text)}")
+    def _renamed(self, original: Instruction) -> Instruction:
+        """With this copy's names and metadata. A `phi`'s names wait until all blocks are copied."""
+        opcode, text = original.opcode, self._metadata.rewrite(original)
+        if opcode != "phi":
+            text = substitute_locals(text, self._name)
+        if text.startswith("tail"):
+            # It promises that no `alloca` is passed, but an argument may now be the caller's.
+            text = text.removeprefix("tail").lstrip()
+        copy = Instruction(original.name and self._names[original.name], opcode, text)
+        if self._becomes_strict and opcode in ("call", "invoke"):
+            copy.text = _with_attribute(copy, "strictfp")
+        return copy
 
-    def _invoke(self, copy: Instruction) -> None:
-        call, normal = parse_call(copy.text), self._fresh_name()
-        destinations = f"to label {normal} unwind label {self._pad}"
-        invoke = call._replace(
-            head=_CALL_KEYWORD.sub("invoke", call.head),
-            destinations=destinations,
-            attachments={k: node for k, node in call.attachments.items() if k in _KEPT_ON_INVOKE},
-        )
-        self._writer.add(copy.name, "invoke", str(invoke))
-        self._writer.start(normal)
+    def _operand(self, original: Instruction) -> str:
+        """What a `ret` or a `resume` hands over in this copy, if anything."""
+        operands = original.operation.operands
+        return substitute_locals(operands[0].text, self._name) if operands else ""
 
-    def _with_outer_clauses(self, text: str) -> str:
-        inner, attachments = split_attachments(text)
-        outer, _ = split_attachments(self._writer.function.blocks[self._pad].first_after_phis.text)
-        type, ours = split_type(inner.removeprefix("landingpad").lstrip())
-        _, theirs = split_type(outer.removeprefix("landingpad").lstrip())
-        cleanup = "cleanup" if "cleanup" in (ours[:7], theirs[:7]) else ""
-        clauses = (cleanup, *(one.removeprefix("cleanup").strip() for one in (ours, theirs)))
-        lines = [f"landingpad {type}", *filter(None, clauses)]
-        return with_attachments("\n          ".join(lines), attachments)
+
+def _with_attribute(call: Instruction, attribute: str) -> str:
+    last = (call.call.callee, *call.call.arguments)[-1]
+    end = call.text.index(")", last.end) + 1
+    return f"{call.text[:end]} {attribute}{call.text[end:]}"
+
+
+def _as_invoke(call: Instruction, normal: str, pad: str) -> str:
+    text, attachments = call.split_attachments()
+    # An `invoke` has neither a tail marker nor fast-math flags.
+    dropped = sum(flag in TAIL_MARKERS or flag in FAST_MATH for flag in call.operation.flags)
+    called = text.split(maxsplit=dropped + 1)[-1]
+    kept = {kind: node for kind, node in attachments.items() if kind in _KEPT_ON_INVOKE}
+    return with_attachments(
+        f"invoke {called}{_NEXT_LINE}to label {normal} unwind label {pad}", kept
+    )
+
+
+def _with_clauses_of(outer: Instruction, inner: Instruction) -> str:
+    """The inner landing pad, which now also stops for all that the outer one does."""
+    ours, theirs = inner.operation, outer.operation
+    lines = [f"landingpad {ours.stated_type}", *dict.fromkeys(ours.flags + theirs.flags)]
+    for clause in ours.operands + theirs.operands:
+        lines.append(f"{'filter' if clause.type.kind == 'array' else 'catch'} {clause}")
+    return with_attachments(_NEXT_LINE.join(lines), inner.split_attachments()[1])

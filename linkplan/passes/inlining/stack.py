@@ -1,15 +1,10 @@
-"""What a call did to the stack without saying so, and an inlined copy must spell out."""
+"""Code for what a call did implicitly: copying `byval` arguments, and freeing dynamic allocas."""
 
-import re
-
-from linkplan.ir.body.function import Instruction, Parameter
-from linkplan.ir.body.operands import Operand
-from linkplan.ir.syntax import bracket_end
+from linkplan.ir.body.function import Instruction
+from linkplan.ir.grammar.values import Value
 from linkplan.passes.inlining.caller import CallerWriter
 from linkplan.passes.inlining.workspace import Workspace
 
-_BY_VALUE = re.compile(r"\bbyval\s*\(")
-_ALIGNMENT = re.compile(r"\balign[\s(]+(\d{1,10})")
 _OVERLOADS_STACKSAVE = 18  # the first version of LLVM that does
 
 
@@ -18,22 +13,23 @@ class StackCode:
         self._writer, self._workspace, self._location = writer, workspace, location
         self._pointer = workspace.byte_pointer
 
-    def pass_argument(self, argument: Operand, parameter: Parameter) -> str:
+    def pass_argument(self, argument: Value, parameter: Value) -> str:
         """The parameter's value: the argument, or for `byval` a pointer to a new copy."""
-        attributes = f"{parameter.attributes} {argument.attributes}"
-        found = _BY_VALUE.search(attributes)
-        if not found:
-            return argument.value
-        type = attributes[found.end() : bracket_end(attributes, found.end() - 1) - 1].strip()
-        layout, copy = self._workspace.layout, self._writer.function.fresh_name(parameter.name)
-        alignment = max([layout.alignment(type), *map(int, _ALIGNMENT.findall(attributes))])
+        attributes = parameter.attributes + argument.attributes
+        type = next((str(one.type) for one in attributes if one.name == "byval"), None)
+        if type is None:
+            return argument.text
+        layout = self._workspace.layout
+        copy = self._writer.function.fresh_name(parameter.text or "%0")
+        promised = (one.number or 1 for one in attributes if one.name == "align")
+        alignment = max([layout.alignment(type), *promised])
         self._writer.frame.append(Instruction(copy, "alloca", f"alloca {type}, align {alignment}"))
         # Not a load and a store, which would lose padding: a union may keep data there.
         pointer, spelled = self._pointer, "p0i8" if self._workspace.typed_pointers else "p0"
         memcpy = self._workspace.intrinsic(
             f"@llvm.memcpy.{spelled}.{spelled}.i64", "void", f"{pointer}, {pointer}, i64, i1 immarg"
         )
-        target, source = (self._as_bytes(argument.type, one) for one in (copy, argument.value))
+        target, source = (self._as_bytes(argument.type.text, one) for one in (copy, argument.text))
         listed = (
             f"{pointer} align {alignment} {target}, {pointer} {source}, i64 {layout.size(type)}"
         )

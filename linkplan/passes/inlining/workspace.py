@@ -5,7 +5,7 @@ from functools import cached_property
 
 from linkplan.analysis.interposition import Interposition
 from linkplan.diagnostics import Place
-from linkplan.ir.attributes import AttributeGroups, attribute_list
+from linkplan.ir.attributes import AttributeGroups, Attributes, attributes_of
 from linkplan.ir.layout import DataLayout
 from linkplan.ir.metadata import MetadataBuilder
 from linkplan.ir.module import Module, Symbol
@@ -35,8 +35,8 @@ class Workspace:
     def layout(self) -> DataLayout:
         return DataLayout(self.module.datalayout, self.module.types)
 
-    def attributes(self, text: str) -> list[str]:
-        return attribute_list(self.groups.groups, text)
+    def attributes(self, function: Symbol) -> Attributes:
+        return attributes_of(function, self.module)
 
     def intrinsic(self, name: str, result: str, parameters: str) -> str:
         """Its name, once it is declared. LLVM knows an intrinsic's attributes by itself."""
