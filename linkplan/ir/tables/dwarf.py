@@ -126,7 +126,7 @@ FIXED_POINT_KINDS = Enumeration("kind of fixed point", "Binary Decimal Rational"
 FLAGS = Enumeration(
     "debug flag",
     """
-    Zero 3 Public 1 Private 2 Protected 0x30000 VirtualInheritance 0x10000 SingleInheritance
+    3 Public 1 Private 2 Protected 0x30000 VirtualInheritance 0x10000 SingleInheritance
     0x20000 MultipleInheritance 0x24 IndirectVirtualBase 0x4 FwdDecl 0x8 AppleBlock
     0x10 ReservedBit4 0x20 Virtual 0x40 Artificial 0x80 Explicit 0x100 Prototyped
     0x200 ObjcClassComplete 0x400 ObjectPointer 0x800 Vector 0x1000 StaticMember
@@ -140,7 +140,7 @@ FLAGS = Enumeration(
 SUBPROGRAM_FLAGS = Enumeration(
     "subprogram flag",
     """
-    Zero 0x1 Virtual 0x2 PureVirtual 0x4 LocalToUnit 0x8 Definition 0x10 Optimized 0x20 Pure
+    0x1 Virtual 0x2 PureVirtual 0x4 LocalToUnit 0x8 Definition 0x10 Optimized 0x20 Pure
     0x40 Elemental 0x80 Recursive 0x100 MainSubprogram 0x200 Deleted 0x800 ObjCDirect
     """,
     prefix="DISPFlag",
