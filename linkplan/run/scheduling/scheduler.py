@@ -128,7 +128,7 @@ class Scheduler:
 
     def _run_batch(self, batch: list[Step]) -> None:
         executor = self._pool.executor_for(batch)
-        is_here, hints = executor is in_this_process, set[str]()
+        is_here, hints = executor is in_this_process, set[Any]()
         tasks = (self._task(step, is_here, hints) for step in batch)
         with closing(executor(perform, tasks)) as outcomes:
             for done, step in enumerate(batch):
@@ -136,7 +136,7 @@ class Scheduler:
                 self._finish(step, next(outcomes))
             next(outcomes, None)  # lets the executor end in peace
 
-    def _task(self, step: Step, is_here: bool, hints: set[str]) -> Task:
+    def _task(self, step: Step, is_here: bool, hints: set[Any]) -> Task:
         is_stored = self._cache.enabled and step.caches == "facts and value"
         return Task(
             step.kind,

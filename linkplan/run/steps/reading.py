@@ -10,7 +10,7 @@ from linkplan.diagnostics import LinkplanError, Place, failure
 from linkplan.ir.module import Module
 from linkplan.load.formats import read_input
 from linkplan.load.modules import load_module
-from linkplan.load.packing import pack_module, unpack_module
+from linkplan.load.packing import pack_module, summarise, unpack_module
 from linkplan.run.scheduling.cache import digest, key_of
 from linkplan.run.scheduling.results import Parcel
 from linkplan.run.scheduling.step import Codec, Context, Kind, Outcome, Step
@@ -70,9 +70,8 @@ def read_step(piece: Piece, compilation: Step | None, *, whole: bool) -> Step:
         ingredients,
         partial(_read, piece, whole),
         inputs=(compilation,) if compilation else (),
-        seconds=piece.size * (rate + _SECONDS_TO_CHECK * piece.is_checked),
-        runs_in="any machine" if whole else "this process",
-        caches="facts and value" if whole and not piece.start else "nothing",
+        seconds=piece.size * (rate * whole + _SECONDS_TO_CHECK * piece.is_checked),
+        caches="nothing" if piece.start else "facts and value",
     )
 
 
@@ -82,7 +81,9 @@ def _read(piece: Piece, whole: bool, context: Context) -> Outcome:
         content = context.values[content] if isinstance(content, str) else content.read(piece.name)
     load = partial(load_module, content, piece.name, piece.version, checked=piece.is_checked)
     module = _embedded(load, piece.start) if piece.start else load()
-    return Outcome(Parcel(MODULE, pack_module(module)) if context.will_be_packed else module)
+    if not context.will_be_packed:
+        return Outcome(module)
+    return Outcome(Parcel(MODULE, summarise(module, content, whole=whole, seen=context.hints)))
 
 
 def _embedded(load: Callable[[], Module], start: Place) -> Module:
