@@ -4,15 +4,13 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from linkplan.diagnostics import LinkplanError, did_you_mean
+from linkplan.diagnostics import LinkplanError, did_you_mean, failure
 from linkplan.ir.edit import rewrite_module
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import NAME, STRING, TYPE_SIGIL, shown, spell_bytes, unescape
 from linkplan.ir.references import rebind, references
-from linkplan.ir.syntax import bracket_end, split_commas
 from linkplan.ir.text.marking import Marked
 from linkplan.ir.text.source import Source
-from linkplan.ir.types import parse_type, split_type, type_end, type_start
 
 _WHAT = {"@": "global", "§": "type", "!": "metadata node", "$": "comdat", "%": "value or type"}
 _RESULT = re.compile(rf"(%{NAME})\s*=")
@@ -34,44 +32,43 @@ def completed(module: Module, source: Source, marked: Marked) -> Module:
     return module
 
 
-def _supply(module: Module, source: Source, missing: Iterable[str]) -> Module:
-    empty_groups, intrinsics = {}, {}
+def _supply(module: Module, source: Source, missing: Collection[str]) -> Module:
+    reserved = {name for name in missing if name.startswith("@llvm.")}
+    empty_groups, intrinsics = {}, _implied_intrinsics(module, reserved) if reserved else {}
     for name in missing:
         if name[0] == "#":
             empty_groups[name] = ""
-        elif name.startswith("@llvm.") and (declaration := _declare_from_calls(source, name)):
-            intrinsics[name] = declaration
-        else:
+        elif name not in intrinsics:
             raise _undefined(source, name, [*module.symbols, *module.types])
     if empty_groups:
         module = rewrite_module(module, lambda text: rebind(text, empty_groups))
     return replace(module, symbols={**module.symbols, **intrinsics})
 
 
-def _declare_from_calls(source: Source, name: str) -> Symbol | None:
+def _implied_intrinsics(module: Module, missing: Collection[str]) -> dict[str, Symbol]:
     """Since LLVM 19, an intrinsic may be called without a declaration."""
-    declaration = None
-    for call in re.finditer(rf"\b(?:call|invoke)\s([^@=]*){re.escape(name)}\s*(?=\()", source.text):
-        implied = _implied_declaration(source, name, call)
-        declaration = declaration or implied
-        if implied and declaration and implied.value_type != declaration.value_type:
-            message = f"`{name}` is called with two different types"
-            cure = "spell the types in each name, as in `@llvm.umax.i8` and `@llvm.umax.i16`"
-            raise source.failure("intrinsic-mismatch", message, call.start(), help=cure)
-    return declaration
+    from linkplan.ir.body.errors import blaming
+    from linkplan.ir.grammar.bodies import parse_body
 
-
-def _implied_declaration(source: Source, name: str, call: re.Match[str]) -> Symbol | None:
-    start, end = type_start(call[1]), bracket_end(source.text, call.end())
-    if start < 0 or end < 0:
-        return None
-    called = parse_type(call[1][start : type_end(call[1], start)])
-    if called.kind == "function":
-        result, listed = called.result_and_parameters
-    else:
-        arguments = split_commas(source.text[call.end() + 1 : end - 1])
-        result, listed = called.text, ", ".join(split_type(item)[0] for item in arguments)
-    return Symbol(name, "function", source.line_of(call.start()), type=result, parameters=listed)
+    declarations: dict[str, Symbol] = {}
+    for function in module.symbols.values():
+        body = function.body
+        if function.kind != "function" or not any(name in body for name in missing):
+            continue
+        with blaming(function):
+            statements = parse_body(body)
+        for _, operation, start in statements:
+            call = operation.call if operation else None
+            if call is None or (name := call.callee.text) not in missing:
+                continue
+            place = function.origin._replace(line=function.origin.line + body.count("\n", 0, start))
+            result, parameters = call.signature.result_and_parameters
+            implied = Symbol(name, "function", place, type=result, parameters=parameters)
+            if declarations.setdefault(name, implied).value_type != implied.value_type:
+                message = f"`{name}` is called with two different types"
+                cure = "spell the types in each name, as in `@llvm.umax.i8` and `@llvm.umax.i16`"
+                raise failure("intrinsic-mismatch", message, place, help=cure)
+    return declarations
 
 
 def _check_locals(module: Module, source: Source, named_locals: Collection[str]) -> None:
