@@ -4,6 +4,8 @@ import random
 import re
 
 from linkplan.diagnostics import LinkplanError
+from linkplan.ir.reader import parse_module
+from linkplan.verify.verifier import Verifier
 from tests.functions.test_body import HEAD, TIDY, TYPED
 from tests.llvm import tool
 from tests.passes.pipelines import transform
@@ -72,21 +74,24 @@ def rewired(text, generator):
     return text
 
 
-def outcome(text, *pipeline):
+def is_valid(text):
     try:
-        return transform(text, *pipeline)[0]
+        return not Verifier(open_ended=False).faults(parse_module(text, "in.ll"))
     except LinkplanError:
-        return None
+        return False
 
 
 def test_a_damaged_body_gives_a_result_or_a_diagnostic():
     generator, refused = random.Random(1), 0
     for _ in range(300):
         text = damaged(generator.choice([TYPED, f"{HEAD}{TIDY}}}", BUSY]), generator)
-        result = outcome(text, *PASSES)
-        refused += result is None
-        if result and outcome(text, "verify"):
-            transform(result, "verify")
+        try:
+            result, _ = transform(text, *PASSES)
+        except LinkplanError:
+            refused += 1
+            assert not is_valid(text)
+        else:
+            assert is_valid(result) or not is_valid(text)
     assert 0 < refused < 300
 
 
@@ -94,7 +99,7 @@ def test_valid_ir_stays_valid_after_each_pass_in_any_order(tmp_path):
     generator, paths = random.Random(2), []
     while len(paths) < 60:
         text = rewired(BUSY, generator)
-        if outcome(text, "verify"):
+        if is_valid(text):
             result, _ = transform(text, *generator.sample(PASSES, len(PASSES)), verify_each=True)
             paths.append(tmp_path / f"{len(paths)}.ll")
             paths[-1].write_text(re.sub(r"@([fg]|table)\b", rf"@\1.{len(paths)}", result))

@@ -8,7 +8,7 @@ from linkplan.ir.module import Symbol
 from linkplan.ir.names import plain, shown
 
 
-def malformed(text: str, problem: str = "is not a valid instruction") -> LinkplanError:
+def malformed(text: str, problem: str) -> LinkplanError:
     return failure("invalid-ir", f"`{shown(' '.join(text[:200].split()))[:100]}` {problem}")
 
 

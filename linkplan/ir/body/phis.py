@@ -39,7 +39,3 @@ def make_phi(name: str, type: str, edges: list[tuple[str, str]]) -> Instruction:
     """`edges` has a predecessor's label and its value for each edge."""
     phi = Phi(f"phi {type}", dict(edges), {})
     return Instruction(name, "phi", phi.text(label for label, _ in edges))
-
-
-def parse_phi(text: str) -> Phi:
-    return open_phi(Instruction("", "phi", text))

@@ -87,8 +87,8 @@ def _decided_target(graph: BlockGraph, label: str) -> str:
     """Where the block's `br` or `switch` goes, if its condition is an integer constant."""
     terminator = graph.blocks[label].terminator
     # Most conditions are local values, which shows without parsing.
-    first_name = graph.resolve(terminator.operands[0])
-    if first_name[0] == "%" and first_name not in graph.blocks:
+    mentioned = [graph.resolve(name) for name in terminator.operands[:1]]
+    if any(name[0] == "%" and name not in graph.blocks for name in mentioned):
         return ""
     condition, first, *rest = terminator.operation.operands
     known = _integer(parse_constant(graph.resolve(condition.text), condition.type))
