@@ -186,9 +186,9 @@ def _linked(
 def run_passes(module: Module, pipeline: PipelineStep | Iterable[PipelineStep]) -> Result:
     """`pipeline` is as in a plan: `["inline", {"internalize": {"keep": ["main"]}}]`."""
     from linkplan.passes.base import PassSettings
-    from linkplan.passes.runner import run_pipeline
-    from linkplan.passes.schedule import Entry
-    from linkplan.passes.scheduler import Scheduler
+    from linkplan.passes.running.runner import run_pipeline
+    from linkplan.passes.scheduling.schedule import Entry
+    from linkplan.passes.scheduling.scheduler import Scheduler
 
     expect_module("module", module)
     listed = [pipeline] if isinstance(pipeline, str | Mapping) else pipeline

@@ -21,7 +21,7 @@ from linkplan.cli.running import (
 )
 from linkplan.diagnostics import printable
 from linkplan.journal.record import Journal
-from linkplan.passes.schedule import Step
+from linkplan.passes.scheduling.schedule import Step
 from linkplan.plan.model import PlanFile
 from linkplan.report.phrases import listed
 from linkplan.run.delivery.reports import Reports

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from linkplan.diagnostics import Diagnostic, Place
 from linkplan.link.options import LinkOptions
-from linkplan.passes.schedule import Schedule
+from linkplan.passes.scheduling.schedule import Schedule
 from linkplan.target.attributes import Attributes
 from linkplan.toolchain.plugin_options import CodegenOptions
 

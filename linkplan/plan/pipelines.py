@@ -5,8 +5,8 @@ from graphlib import TopologicalSorter
 from linkplan.diagnostics import LinkplanError, error
 from linkplan.passes.properties import Contract
 from linkplan.passes.registry import BUILTIN_PASSES
-from linkplan.passes.schedule import DeclaredPass, Entry, Schedule
-from linkplan.passes.scheduler import Scheduler
+from linkplan.passes.scheduling.schedule import DeclaredPass, Entry, Schedule
+from linkplan.passes.scheduling.scheduler import Scheduler
 from linkplan.plan.cycles import chain, cycles
 from linkplan.plan.inputs import Inputs
 from linkplan.plan.nodes import Findings, Node

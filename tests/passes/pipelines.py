@@ -8,9 +8,9 @@ from linkplan.ir.writer import module_text
 from linkplan.journal.log import Log
 from linkplan.passes.base import PassSettings
 from linkplan.passes.properties import Contract
-from linkplan.passes.runner import run_pipeline
-from linkplan.passes.schedule import DeclaredPass, Entry
-from linkplan.passes.scheduler import Scheduler
+from linkplan.passes.running.runner import run_pipeline
+from linkplan.passes.scheduling.schedule import DeclaredPass, Entry
+from linkplan.passes.scheduling.scheduler import Scheduler
 
 
 def entries(*pipeline):

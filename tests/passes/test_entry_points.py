@@ -1,6 +1,6 @@
 import pytest
 
-from linkplan.passes.scheduler import Scheduler
+from linkplan.passes.scheduling.scheduler import Scheduler
 from tests.llvm import assemble
 from tests.passes.pipelines import declare, entries, refusal, transform
 

@@ -8,8 +8,8 @@ import pytest
 
 from linkplan.ir.reader import parse_module
 from linkplan.journal.events import Dropped
-from linkplan.passes import each_function
 from linkplan.passes.base import FunctionPass
+from linkplan.passes.running import each_function
 from linkplan.workers import map_on_workers
 from tests.llvm import assemble
 from tests.passes.pipelines import refusal, transform

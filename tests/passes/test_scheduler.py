@@ -4,8 +4,8 @@ import pytest
 
 from linkplan.diagnostics import Place
 from linkplan.passes.registry import BUILTIN_PASSES, Registry
-from linkplan.passes.schedule import Entry
-from linkplan.passes.scheduler import Scheduler
+from linkplan.passes.scheduling.schedule import Entry
+from linkplan.passes.scheduling.scheduler import Scheduler
 from tests.passes.pipelines import declare, entries, refusal
 
 GUARD = declare("guard", ["stack-protector"], establishes="stack-protected")

@@ -6,9 +6,9 @@ from typing import Self
 from linkplan.ir.attributes import attribute_key
 from linkplan.ir.module import Module
 from linkplan.passes.base import ModuleContext, ModulePass
-from linkplan.passes.named import named_symbols
 from linkplan.passes.options import fill_fields
 from linkplan.passes.properties import CFG, LCSSA, Contract
+from linkplan.passes.support.named import named_symbols
 from linkplan.patterns import NamePatterns
 from linkplan.target.attributes import Attributes, edit_attributes, write_attributes
 from linkplan.target.feature_loss import check_feature_loss

@@ -8,8 +8,8 @@ from linkplan.ir.module import Module
 from linkplan.ir.references import references
 from linkplan.link.linkage import must_stay_visible, relink
 from linkplan.passes.base import ModuleContext, ModulePass
-from linkplan.passes.named import named_symbols
 from linkplan.passes.properties import BODY_PROPERTIES, Contract
+from linkplan.passes.support.named import named_symbols
 
 
 @dataclass(frozen=True)

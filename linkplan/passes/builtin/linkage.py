@@ -6,8 +6,8 @@ from linkplan.diagnostics import did_you_mean
 from linkplan.ir.module import LINKAGES, LOCAL_LINKAGES, Module
 from linkplan.link.linkage import relink
 from linkplan.passes.base import ModuleContext, ModulePass
-from linkplan.passes.named import named_symbols
 from linkplan.passes.properties import BODY_PROPERTIES, Contract
+from linkplan.passes.support.named import named_symbols
 
 _OLD_LINKAGES = LINKAGES - {"appending", "extern_weak"}
 _NEW_LINKAGES = _OLD_LINKAGES - {"common"}

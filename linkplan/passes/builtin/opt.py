@@ -7,7 +7,7 @@ from linkplan.diagnostics import LinkplanError
 from linkplan.ir.module import Module
 from linkplan.ir.writer import module_text
 from linkplan.passes.base import ModuleContext, ModulePass
-from linkplan.passes.opt_results import adopt
+from linkplan.passes.support.opt_results import adopt
 from linkplan.target.intrinsic_features import missing_feature_error, unsupported_intrinsics
 from linkplan.toolchain.generate import IrText, optimize
 from linkplan.toolchain.tools import Toolchain

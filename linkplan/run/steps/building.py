@@ -113,7 +113,7 @@ class _Build:
             module = apply_attributes(module, plan.attributes, self._log, came_from)
         module = self._linked(module, inputs, recipe.edges).called(plan.name)
         if plan.schedule:
-            from linkplan.passes.runner import run_pipeline
+            from linkplan.passes.running.runner import run_pipeline
 
             self._enter("pipeline")
             settings = PassSettings(self._jobs, recipe.verify_each, recipe.toolchain)

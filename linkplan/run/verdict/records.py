@@ -7,7 +7,7 @@ from dataclasses import fields
 from linkplan.diagnostics import Diagnostic, Place
 from linkplan.journal.record import EdgeRecord, ModuleRecord, Run
 from linkplan.link.options import LinkOptions
-from linkplan.passes.schedule import Step as PassStep
+from linkplan.passes.scheduling.schedule import Step as PassStep
 from linkplan.plan.model import EXCERPT_WIDTH, Edge, ImportOptions, ModulePlan, Origin, Plan
 from linkplan.run.graph.modules import Member
 from linkplan.run.graph.shape import source_names

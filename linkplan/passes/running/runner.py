@@ -12,11 +12,11 @@ from linkplan.ir.module import Module
 from linkplan.journal.events import PassRan
 from linkplan.journal.log import Log
 from linkplan.passes.base import FunctionPass, ModuleContext, ModulePass, PassSettings
-from linkplan.passes.each_function import Effect, run_on_each_function
-from linkplan.passes.schedule import Schedule, Step
+from linkplan.passes.running.each_function import Effect, run_on_each_function
+from linkplan.passes.scheduling.schedule import Schedule, Step
 
 if TYPE_CHECKING:
-    from linkplan.passes.verification.claims import ClaimChecker
+    from linkplan.passes.running.claims import ClaimChecker
 
 
 def run_pipeline(module: Module, schedule: Schedule, log: Log, settings: PassSettings) -> Module:
@@ -40,7 +40,7 @@ class _Runner:
         self._settings = settings
         self._checker: ClaimChecker | None = None
         if settings.verify_each:
-            from linkplan.passes.verification import claims
+            from linkplan.passes.running import claims
 
             self._checker = claims.ClaimChecker(module)
 

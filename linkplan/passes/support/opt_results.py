@@ -9,7 +9,7 @@ from linkplan.ir.names import is_numbered, plain
 from linkplan.ir.reader import parse_module
 from linkplan.journal.events import Dropped, LinkageChanged, Renamed
 from linkplan.journal.log import Log
-from linkplan.passes.lost_names import unnamed_successors
+from linkplan.passes.support.lost_names import unnamed_successors
 from linkplan.toolchain.process import Produced
 
 

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, did_you_mean, error, failure
-from linkplan.passes.ordering import Goal, Impossible, find_order
 from linkplan.passes.properties import PROPERTIES, Contract
 from linkplan.passes.registry import Registry
-from linkplan.passes.schedule import DeclaredPass, Entry, Schedule, Step
+from linkplan.passes.scheduling.ordering import Goal, Impossible, find_order
+from linkplan.passes.scheduling.schedule import DeclaredPass, Entry, Schedule, Step
 
 MAX_STEPS = 10_000
 MAX_NESTING = 50

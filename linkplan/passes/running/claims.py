@@ -12,7 +12,7 @@ from linkplan.ir.body.reader import open_function
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain
 from linkplan.passes.properties import CFG, LCSSA, PROPERTIES, STACK_PROTECTED
-from linkplan.passes.schedule import Step
+from linkplan.passes.scheduling.schedule import Step
 from linkplan.verify.verifier import Verifier
 
 # Each says what is wrong with a function, or "".

@@ -1,0 +1,1 @@
+"""What built-in passes share or lean on, since none may import another."""
