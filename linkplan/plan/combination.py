@@ -4,6 +4,7 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 
 from linkplan.diagnostics import Diagnostic
+from linkplan.plan.codegen import check_levels
 from linkplan.plan.graph import Names, check_acyclic, check_used_up, read_edge, unused_here
 from linkplan.plan.inputs import Inputs
 from linkplan.plan.model import Expectation, Plan
@@ -24,9 +25,12 @@ def build_plan(root: Node, labels: Mapping[str, str], inputs: Inputs, findings: 
         for number, node in enumerate(root.each("edges"), 1)
         if (edge := read_edge(number, node, names, inputs, findings))
     )
-    outputs = tuple(
-        filter(None, (read_output(n, names, inputs, findings) for n in root.each("outputs")))
-    )
+    written = {
+        node: output
+        for node in root.each("outputs")
+        if (output := read_output(node, names, inputs, findings))
+    }
+    outputs = tuple(written.values())
     reports = tuple(filter(None, (read_report(n, inputs, findings) for n in root.each("reports"))))
     expectations = tuple(
         expectation
@@ -44,6 +48,7 @@ def build_plan(root: Node, labels: Mapping[str, str], inputs: Inputs, findings: 
     for name, node in names.libraries.items():
         with findings.about(name):
             libraries[name] = read_library(name, node, inputs, findings)
+    check_levels(written, modules, edges, findings)
 
     unused = unused_here(root)
     findings.diagnostics = [

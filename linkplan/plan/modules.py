@@ -1,12 +1,13 @@
 """The entries of `modules` and `libraries`."""
 
-import shlex
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from linkplan.diagnostics import error
 from linkplan.link.options import LinkOptions
 from linkplan.passes.options import fill_fields
+from linkplan.passes.schedule import Schedule
 from linkplan.plan.inputs import Inputs
 from linkplan.plan.model import (
     NOWHERE,
@@ -21,8 +22,10 @@ from linkplan.plan.model import (
 )
 from linkplan.plan.nodes import Findings, Node, listing
 from linkplan.plan.pipelines import Pipelines
+from linkplan.plan.words import words
 from linkplan.plan.yaml_traps import check_not_folded
 from linkplan.target.attributes import Attributes
+from linkplan.toolchain.named_files import named_by_flags
 
 _COMPILED = ("compile", "compile-commands")
 _CONTENTS = ("file", "files", "ir", *_COMPILED)
@@ -48,6 +51,7 @@ def read_module(
             advice = "" if key == "flags" else "for what edges bring in, put it on the edge"
             findings.add(error("conflicting-keys", message, help=advice), child.label)
     attributes, pipeline = node.child("attributes"), node.child("pipeline")
+    schedule = pipelines.schedule(pipeline) if pipeline else None
     return ModulePlan(
         name,
         _content(kind, node, inputs, findings) if kind else None,
@@ -58,8 +62,8 @@ def read_module(
         _attributes(name, attributes, kind is None, findings)
         if attributes and not node.damaged
         else None,
-        pipelines.schedule(pipeline) if pipeline else None,
-        depends=depends(node, inputs),
+        schedule,
+        depends=depends(node, inputs, list(_opt_flags(schedule))),
         origin=origin,
         attributes_origin=findings.origin(attributes.label) if attributes else NOWHERE,
         pipeline_origin=findings.origin(pipeline.label) if pipeline else NOWHERE,
@@ -107,21 +111,16 @@ def _content(kind: str, module: Node, inputs: Inputs, findings: Findings) -> Con
     return InlineIR(node.value, findings.origin_of_text(node))
 
 
-def depends(parent: Node, inputs: Inputs) -> tuple[Path, ...]:
-    return inputs.files(parent.value["depends"]) if parent.get("depends") else ()
+def depends(parent: Node, inputs: Inputs, flags: Sequence[str]) -> tuple[Path, ...]:
+    """The files that `depends` lists, and those that the `flags` for opt or llc name."""
+    listed = inputs.files(parent.value["depends"]) if parent.get("depends") else ()
+    return (*listed, *named_by_flags(flags, inputs.folder)) if flags else listed
 
 
-def words(parent: Node, key: str, findings: Findings) -> tuple[str, ...]:
-    """A list of command-line words, or one line of them. An empty variable stands for no word."""
-    node = parent.child(key)
-    if node is None or not isinstance(node.value, str):
-        return tuple(filter(None, parent.texts(key)))
-    try:
-        return tuple(shlex.split(node.value))
-    except ValueError as wrong:
-        message = f"`{key}` cannot be split into words: {str(wrong).lower()}"
-        findings.add(error("invalid-value", message, help="write it as a list"), node)
-        return ()
+def _opt_flags(schedule: Schedule | None) -> Iterator[str]:
+    for step in schedule.steps if schedule else ():
+        for action in step.actions():
+            yield from getattr(action, "flags", ()) if action.name == "opt" else ()
 
 
 def _attributes(module: str, node: Node, is_empty: bool, findings: Findings) -> Attributes | None:

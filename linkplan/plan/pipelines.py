@@ -10,6 +10,7 @@ from linkplan.passes.scheduling.scheduler import Scheduler
 from linkplan.plan.cycles import chain, cycles
 from linkplan.plan.inputs import Inputs
 from linkplan.plan.nodes import Findings, Node
+from linkplan.plan.words import tool_flags
 
 
 class Pipelines:
@@ -80,9 +81,15 @@ class Pipelines:
             elif not step.damaged:
                 ((name, options),) = step.value.items()
                 reported = len(self._findings.diagnostics)
-                entry = Entry(name, self._plain(options), place)
+                entry = Entry(name, self._options(name, options), place)
                 entries += [entry] * (len(self._findings.diagnostics) == reported)
         return entries
+
+    def _options(self, name: str, node: Node) -> object:
+        if name == "opt" and node.child("flags"):
+            flags = tool_flags(node, self._inputs, self._findings)
+            return {"pipeline": node.get("pipeline"), "flags": list(flags)}
+        return self._plain(node)
 
     def _plain(self, node: Node) -> object:
         """A pass's options as dicts, lists and scalars, with "@FILE" lists read."""

@@ -7,14 +7,14 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from linkplan.diagnostics import LinkplanError, error, warning
+from linkplan.plan.codegen import read_codegen
 from linkplan.plan.graph import Names
 from linkplan.plan.inputs import Inputs, is_file, path_from, text_from
 from linkplan.plan.model import GENERATED_FORMATS, OUTPUT_FORMATS, Expectation, Output, Plan, Report
-from linkplan.plan.modules import depends, words
+from linkplan.plan.modules import depends
 from linkplan.plan.nodes import Findings, Node, listing
 from linkplan.plan.yaml_traps import check_not_folded
 from linkplan.report.formats import EXTENSIONS
-from linkplan.toolchain.plugin_options import CodegenOptions, parse_plugin_options
 
 _CODE_PAGES = Path(__file__).parents[1] / "codes"
 _SYMBOL_CLAIMS = ("defines", "declares", "absent", "allow-undefined")
@@ -31,26 +31,15 @@ def read_output(node: Node, names: Names, inputs: Inputs, findings: Findings) ->
         message = f"the extension of `{text_from(file)}` names no output format"
         advice = f"use {listing([f'.{known}' for known in OUTPUT_FORMATS])}"
         findings.add(error("unknown-output-format", message, help=advice), node.value["file"])
-    elif node.get("plugin-opts") and extension not in GENERATED_FORMATS:
-        message = f"`plugin-opts` are for generated code, and would do nothing to a .{extension}"
-        advice = "to record a target in the IR, use the module's `attributes`"
-        diagnostic = error("conflicting-keys", message, help=advice)
-        findings.add(diagnostic, node.value["plugin-opts"].label)
+    elif extension not in GENERATED_FORMATS:
+        for key in filter(node.get, ("plugin-opts", "flags")):
+            message = f"`{key}` are for generated code, and would do nothing to a .{extension}"
+            advice = "to record a target in the IR, use the module's `attributes`"
+            findings.add(error("conflicting-keys", message, help=advice), node.value[key].label)
     with findings.about(module):
-        codegen, origin = _codegen(node, findings), findings.origin(node)
-        return Output(module, file, extension, codegen, origin, depends(node, inputs))
-
-
-def _codegen(output: Node, findings: Findings) -> CodegenOptions:
-    places = {item.value: item for item in output.each("plugin-opts")}
-    understood = []
-    for word in words(output, "plugin-opts", findings):
-        try:
-            parse_plugin_options([word])
-            understood.append(word)
-        except LinkplanError as failed:
-            findings.include(failed.diagnostics, places.get(word, output.value["plugin-opts"]))
-    return parse_plugin_options(understood)
+        codegen = read_codegen(node, inputs, findings)
+        files = depends(node, inputs, codegen.flags)
+        return Output(module, file, extension, codegen, findings.origin(node), files)
 
 
 def read_report(node: Node, inputs: Inputs, findings: Findings) -> Report | None:

@@ -8,15 +8,14 @@ from typing import NamedTuple
 from linkplan.diagnostics import LinkplanError
 from linkplan.ir.module import Module
 from linkplan.ir.writer import module_text
-from linkplan.toolchain.module_options import codegen_defaults
-from linkplan.toolchain.plugin_options import CodegenOptions
+from linkplan.toolchain.module_options import codegen_defaults, gpu_options
+from linkplan.toolchain.plugin_options import CodegenOptions, with_flags
 from linkplan.toolchain.process import Produced
 from linkplan.toolchain.tools import Toolchain
 
 # The program that each kind of output needs.
 PROGRAMS = {".bc": "llvm-as", ".h": "llvm-as", ".o": "llc", ".s": "llc", ".ptx": "llc"}
 
-_PIC_LEVEL = re.compile(r'!"PIC Level", i32 [12]\}')
 _REJECTED_INPUT = re.compile(
     r"<stdin>:\d+:\d+: error|does not verify|input module (is broken|cannot be)"
 )
@@ -30,16 +29,21 @@ class IrText(NamedTuple):
     text: str
     version: int | None = None  # no LLVM before this one reads it: a Module's `version`
     llc_defaults: tuple[tuple[str, str], ...] = ()
+    opt_defaults: tuple[tuple[str, str], ...] = ()
 
     @classmethod
     def of(cls, module: Module, name: str = "") -> "IrText":
-        defaults = tuple(codegen_defaults(module).items())
-        return cls(name or module.name, module_text(module), module.version, defaults)
+        for_llc, for_opt = codegen_defaults(module).items(), gpu_options(module).items()
+        text = module_text(module)
+        return cls(name or module.name, text, module.version, tuple(for_llc), tuple(for_opt))
 
 
-def optimize(ir: IrText, pipeline: str, toolchain: Toolchain) -> Produced:
+def optimize(
+    ir: IrText, pipeline: str, toolchain: Toolchain, flags: Sequence[str] = ()
+) -> Produced:
     """IR text after `opt -passes=PIPELINE`."""
-    return run_on(ir, "opt", ["-S", f"-passes={pipeline}"], toolchain)
+    arguments = ["-S", f"-passes={pipeline}", *with_flags(ir.opt_defaults, flags)]
+    return run_on(ir, "opt", arguments, toolchain)
 
 
 def generate(
@@ -55,8 +59,6 @@ def generate(
     options = options or CodegenOptions()
     for name, value in ir.llc_defaults:
         options = options.with_default(name, value)
-    if _PIC_LEVEL.search(ir.text):
-        options = options.with_default("relocation-model", "pic")
     file_type = "-filetype=obj" if path.suffix == ".o" else "-filetype=asm"
     return run_on(ir, "llc", [file_type, *options.llc_arguments()], toolchain)
 

@@ -10,8 +10,8 @@ import pytest
         ("modules: {m: {file: a.ll, pipeline: [O2]}}", '`{opt: "default<O2>"}`'),
         ("modules: {m: {file: a.ll, pipeline: [{internalize: [main]}]}}", "`{keep: [...]}`"),
         (
-            "modules: {m: a.ll}\noutputs: [{module: m, file: m.o, plugin-opts: [-march=native]}]",
-            "`mcpu=NAME`",
+            "modules: {m: a.ll}\noutputs: [{module: m, file: m.o, plugin-opts: [-mcup=native]}]",
+            "`mcpu`?",
         ),
     ],
 )

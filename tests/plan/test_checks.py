@@ -47,7 +47,7 @@ def test_all_errors_come_at_once_in_order_each_at_its_place(plans):
         ("outputs: [{module: app, file: a.ll}, {module: util, file: ./a.ll}]", "output-clash"),
         ("outputs: [{module: app, file: a.ll}, {module: app, file: a.ll/b.ll}]", "output-clash"),
         ("outputs: [{module: app, file: a.ll, plugin-opts: [O2]}]", "conflicting-keys"),
-        ("outputs: [{module: app, file: a.o, plugin-opts: [O2, mcu=x]}]", "unknown-plugin-opt"),
+        ("outputs: [{module: app, file: a.o, plugin-opts: [O0, mcu=x]}]", "unknown-plugin-opt"),
         ("reports: [{file: r.pdf}]", "unknown-report-format"),
         ("reports: [{file: r.md}, {file: r.md}]", "output-clash"),
         ("reports: [{file: ../r.md}]", "output-escapes"),
@@ -155,3 +155,13 @@ def test_an_error_that_is_not_expected_there_is_raised(plans, more):
 def test_a_faulty_use_does_not_hide_a_missing_file(plans, fault):
     missing, _ = plans.errors("modules: {m: gone.ll}\n" + fault)
     assert missing.code == "missing-file"
+
+
+@pytest.mark.parametrize(("pipeline", "warned"), [("[globaldce]", 1), ('[{opt: "lto<O2>"}]', 0)])
+def test_a_plugin_level_warns_where_nothing_optimises_the_ir(plans, pipeline, warned):
+    plan = plans.one(f"""
+        modules: {{app: {{file: a.ll, pipeline: {pipeline}}}, copy: {{}}}}
+        edges: [{{from: app, to: copy}}]
+        outputs: [{{module: copy, file: a.o, plugin-opts: [O2]}}]
+    """)
+    assert [found.code for found in plan.warnings] == ["no-effect"] * warned

@@ -1,3 +1,6 @@
+import re
+import subprocess
+
 import pytest
 
 from linkplan.diagnostics import LinkplanError
@@ -57,7 +60,7 @@ def test_features_add_up_and_other_options_are_overridden():
 
 
 @pytest.mark.parametrize(
-    "word", ["thinlto", "O4", "mcpu", "-relocation-model=pie", "data-sections=yes", "-o=x", ""]
+    "word", ["thin", "O4", "mcpu", "-relocation-model=pie", "data-sections=yes", "-o=x", ""]
 )
 def test_a_plugin_option_that_is_not_understood_is_an_error(word):
     with pytest.raises(LinkplanError, match="unknown-plugin-opt"):
@@ -94,3 +97,36 @@ def test_a_tools_own_words_are_kept():
     (found,) = caught.value.diagnostics
     assert found.message == "opt 14 failed on app"
     assert "unknown pass name 'no-such-pass'" in found.notes[0]
+
+
+REFLECTING = """
+target triple = "nvptx64-nvidia-cuda"
+@arch = private constant [12 x i8] c"__CUDA_ARCH\\00"
+declare i32 @__nvvm_reflect(ptr)
+define i32 @in_library() {
+  %arch = call i32 @__nvvm_reflect(ptr @arch)
+  ret i32 %arch
+}
+define void @kernel() "target-cpu"="sm_80" "target-features"="+ptx78,+sm_80" { ret void }
+"""
+
+
+def test_opt_and_llc_know_a_gpu_modules_processor():
+    need("opt-22")
+    ir = IrText.of(parse_module(REFLECTING.encode(), "app"))
+    assert b"ret i32 800" in optimize(ir, "default<O2>", Toolchain(22)).content
+    assert b"ret i32 900" in optimize(ir, "default<O2>", Toolchain(22), ["-mcpu=sm_90"]).content
+    assert b".version 7.8\n.target sm_80" in generate(ir, "a.ptx", Toolchain(22)).content
+
+
+@pytest.mark.parametrize("version", [14, 22])
+def test_all_that_clang_hands_to_lld_is_taken(version):
+    flags = (
+        "-### -flto=thin -flto-jobs=2 -fuse-ld=lld -O2 -ggdb -gsplit-dwarf -ffunction-sections"
+        " -fsave-optimization-record -Rpass=inline -moutline --target=aarch64-linux-android"
+    )
+    command = [need(f"clang-{version}"), *flags.split(), "-xc", "/dev/null"]
+    said = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    options = parse_plugin_options(re.findall(r'"(--?plugin-opt=[^"]*)"', said))
+    ir = IrText("app", COUNTER.replace("x86_64-pc", "aarch64"))
+    assert b".text.address" in generate(ir, "a.s", Toolchain(version), options).content

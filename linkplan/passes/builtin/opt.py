@@ -5,8 +5,8 @@ from typing import Self
 
 from linkplan.diagnostics import LinkplanError
 from linkplan.ir.module import Module
-from linkplan.ir.writer import module_text
 from linkplan.passes.base import ModuleContext, ModulePass
+from linkplan.passes.options import fill_fields
 from linkplan.passes.support.opt_results import adopt
 from linkplan.target.intrinsic_features import missing_feature_error, unsupported_intrinsics
 from linkplan.toolchain.generate import IrText, optimize
@@ -19,17 +19,18 @@ class Opt(ModulePass):
     needs_tools = True
 
     pipeline: str
+    flags: tuple[str, ...] = ()
 
     @classmethod
     def from_options(cls, options: object) -> Self:
-        if not options or not isinstance(options, str):
+        given = options if isinstance(options, dict) else {"pipeline": options}
+        if not given.get("pipeline") or not isinstance(given["pipeline"], str):
             raise ValueError('it needs a pipeline string, as in `{opt: "default<O2>"}`')
-        return cls(options)
+        return fill_fields(cls, given)
 
     def run(self, module: Module, context: ModuleContext) -> Module:
         toolchain = context.settings.toolchain or Toolchain.from_environment()
-        text = IrText(module.name, module_text(module), module.version)
-        produced = optimize(text, self.pipeline, toolchain)
+        produced = optimize(IrText.of(module), self.pipeline, toolchain, self.flags)
         result = adopt(produced, module, f"`opt -passes={self.pipeline}`", context.log)
         self._check_features(module, result)
         return result
