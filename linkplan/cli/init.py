@@ -1,4 +1,4 @@
-"""Write a working plan for the .ll and .bc files in and below a folder. It never overwrites."""
+"""Write a working plan for the IR, compile_commands.json or C sources in and below a folder."""
 
 import argparse
 import shlex
@@ -6,16 +6,17 @@ from pathlib import Path
 
 from linkplan.diagnostics import Place, failure, printable
 from linkplan.plan.inputs import text_from
-from linkplan.plan.starter import starter_plan
+from linkplan.plan.starter.survey import starter_plan
 
 EXAMPLES = """\
   linkplan init             writes FOLDER.plan.yaml in the current folder
   linkplan init build/ir    writes build/ir/ir.plan.yaml"""
+_MAX_REASONS = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "folder", nargs="?", type=Path, default=Path(), help="where the IR is (default: here)"
+        "folder", nargs="?", type=Path, default=Path(), help="where the files are (default: here)"
     )
 
 
@@ -24,7 +25,14 @@ def execute(arguments: argparse.Namespace) -> int:
     if not folder.is_dir():
         raise failure("missing-file", f"there is no folder `{text_from(folder)}`")
     path = folder / f"{folder.resolve().name.lstrip('.') or 'link'}.plan.yaml"
-    _write_new(path, starter_plan(folder))
+    starter = starter_plan(folder)
+    _write_new(path, starter.text)
+    for reason in starter.left_out[:_MAX_REASONS]:
+        print(printable(f"left out {reason}"))
+    if len(starter.left_out) > _MAX_REASONS:
+        print(f"left out {len(starter.left_out) - _MAX_REASONS:,} more files")
+    if starter.is_example:
+        print("found no IR, compile_commands.json or C source to use, so the plan is an example")
     shown = printable(text_from(path))
     print(f"wrote {shown}\nnext: linkplan run {shlex.quote(shown)}")
     return 0

@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from tests.llvm import need, tool
 from tests.project import calling, returning
 
 
@@ -67,6 +68,37 @@ def test_init_writes_a_plan_that_runs(project, files, outputs):
     assert done.status == 0, done.err
     assert list(project.files()) == list(outputs)
     assert all(text in project.read(f"out/{name}") for name, text in outputs.items())
+
+
+SOURCES = {
+    "one.c": "#include <lib/f.h>\nint main(void) { return f(); }",
+    "tools/two.c": "int\nmain(int argc, char **argv)\n{ return 2; }",
+    "f.c": "int f(void) { return 7; }",
+    "include/lib/f.h": "int f(void);",
+}
+
+
+@pytest.mark.parametrize("has_objects", [False, True])
+def test_init_finds_sources_and_prefers_lto_objects_and_archives(project, has_objects):
+    need("clang-14")
+    for name, text in SOURCES.items():
+        project.write(f"ir/{name}", text)
+    if has_objects:
+        tool("clang-14", "-flto", "-O1", "-Iinclude", "-c", "one.c", "f.c", "tools/two.c", cwd="ir")
+        tool("llvm-ar-14", "rc", "libf.data", "f.o", cwd="ir")
+        (project.folder / "ir/f.o").unlink()
+    assert "example" not in project.linkplan("init", "ir").out
+    assert ("archive: libf.data" in project.read("ir/ir.plan.yaml")) == has_objects
+    assert project.linkplan("run", "ir/ir.plan.yaml", "--out-dir", "out").status == 0
+    assert list(project.files()) == ["one.ll", "two.ll"]
+    assert "ret i32 7" in project.read("out/one.ll")
+
+
+def test_init_says_when_it_writes_only_an_example(project):
+    project.write("ir/a.ll", "not IR")
+    out = project.linkplan("init", "ir").out
+    assert "left out a.ll: " in out
+    assert "the plan is an example" in out
 
 
 def test_init_never_overwrites(project):
