@@ -3,6 +3,8 @@
 import subprocess
 from pathlib import Path
 
+import pytest
+
 import linkplan
 from tests.llvm import need, tool
 
@@ -40,3 +42,16 @@ def test_the_runtime_library_computes_and_its_array_is_its_bitcode(tmp_path):
     tool("clang-22", "-w", "use.c", "runtime-x86-64.bc", "-o", "use", cwd=tmp_path)
     bitcode = (tmp_path / "runtime-haswell.bc").read_bytes()
     assert output_of(tmp_path / "use") == b"5 56 " + bitcode
+
+
+def test_the_rocm_kernel_is_a_whole_code_object_for_each_gpu(tmp_path):
+    need("clang-22")
+    if not Path("/usr/lib/x86_64-linux-gnu/amdgcn/bitcode").is_dir():
+        pytest.skip("rocm-device-libs is not installed")
+    journal = linkplan.run_plan(RECIPES / "rocm-kernel/rocm-kernel.yaml", out_dir=tmp_path)
+    assert journal.succeeded and journal.problems() == []
+    for gpu, wave_size in [("gfx906", 64), ("gfx1030", 32)]:
+        tool("ld.lld-22", "-shared", "--no-undefined", f"waves-{gpu}.o", "-o", gpu, cwd=tmp_path)
+        notes = tool("llvm-readelf-22", "--notes", tmp_path / gpu).decode()
+        assert f"amdgcn-amd-amdhsa--{gpu}" in notes
+        assert f".wavefront_size: {wave_size}" in notes
