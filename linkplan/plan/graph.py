@@ -13,6 +13,13 @@ from linkplan.plan.nodes import Findings, Node
 
 _IMPORT_KEYS = ("policy", "budget", "decay")
 _LINK_KEYS = ("symbols", "only-needed", "take", "linkage", "duplicates", "ctors")
+_UNFIT_KEYS = {
+    "import": (_LINK_KEYS, "an import's `policy`, `budget` and `decay` choose what it takes"),
+    "builtin": (
+        (*_LINK_KEYS, *_IMPORT_KEYS, "target-mismatch"),
+        "clang takes what each source needs, and makes it internal",
+    ),
+}
 
 
 class Names:
@@ -70,6 +77,8 @@ def read_edge(
         _check_fit(node, kind, findings)
     if not node.get("when", True):
         return None
+    if kind == "builtin":
+        _check_builtin(node, names, findings)
     symbols = node.child("symbols")
     with findings.about(destination):
         options = LinkOptions(
@@ -97,13 +106,26 @@ def read_edge(
 
 
 def _check_fit(edge: Node, kind: str, findings: Findings) -> None:
+    unfit, advice = _UNFIT_KEYS.get(kind, (_IMPORT_KEYS, "add `kind: import`"))
     for key, child in edge.as_mapping().items():
-        if key in (_LINK_KEYS if kind == "import" else _IMPORT_KEYS):
+        if key in unfit:
             message = f"`{key}` is not an option of an edge of kind `{kind}`"
-            advice = "add `kind: import`"
-            if kind == "import":
-                advice = "an import's `policy`, `budget` and `decay` choose what it takes"
             findings.add(error("conflicting-keys", message, help=advice), child.label)
+
+
+def _check_builtin(edge: Node, names: Names, findings: Findings) -> None:
+    for source in edge.each("from"):
+        if source.value in names.libraries:
+            message = f"builtin bitcode is a module, and `{source.value}` is a library"
+            advice = "make it a module with `files`"
+            findings.add(error("library-as-module", message, help=advice), source)
+    module = names.modules.get(edge.get("to"))
+    if module and not (
+        module.damaged or module.child("compile") or module.child("compile-commands")
+    ):
+        message = f"a `builtin` edge goes to clang, and `{edge.get('to')}` compiles nothing"
+        advice = "for IR, use `only-needed: true` and `linkage: internal`"
+        findings.add(error("conflicting-keys", message, help=advice), edge.value["to"])
 
 
 def check_acyclic(edges: Sequence[Edge], findings: Findings) -> None:

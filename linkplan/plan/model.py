@@ -70,11 +70,12 @@ class Compile:
 
 @dataclass(frozen=True)
 class CompileCommands:
-    """Every entry of a `compile_commands.json`, with `flags` after its own."""
+    """The entries of a `compile_commands.json`, each with `flags` after its own."""
 
     path: Path
     flags: tuple[str, ...] = ()
     origin: Origin = field(default=NOWHERE, compare=False, repr=False)
+    entries: tuple[str, ...] = ()  # globs that choose among them; without any, all are taken
 
 
 Content = File | Files | InlineIR | Compile | CompileCommands
@@ -117,7 +118,7 @@ class Edge:
     number: int  # its place in the plan's list, from 1; edges that `when` disables leave gaps
     sources: tuple[str, ...]  # modules and libraries
     destination: str
-    kind: Literal["clone-into", "link", "import"] = "clone-into"
+    kind: Literal["clone-into", "link", "import", "builtin"] = "clone-into"
     options: LinkOptions = field(default_factory=LinkOptions)  # `import`: only `target_mismatch`
     importing: ImportOptions = ImportOptions()
     origin: Origin = field(default=NOWHERE, compare=False, repr=False)

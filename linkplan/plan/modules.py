@@ -32,6 +32,7 @@ _CONTENTS = ("file", "files", "ir", *_COMPILED)
 # The keys that only some kinds of content have a use for.
 _FITS = {
     "flags": _COMPILED,
+    "entries": ("compile-commands",),
     "duplicates": ("files", *_COMPILED),
     "target-mismatch": ("files", *_COMPILED),
 }
@@ -48,7 +49,7 @@ def read_module(
     for key, fitting in _FITS.items():
         if (child := node.child(key)) and kind not in fitting and not node.damaged:
             message = f"`{key}` is only for a module with {listing(fitting)}"
-            advice = "" if key == "flags" else "for what edges bring in, put it on the edge"
+            advice = "for what edges bring in, put it on the edge" if "files" in fitting else ""
             findings.add(error("conflicting-keys", message, help=advice), child.label)
     attributes, pipeline = node.child("attributes"), node.child("pipeline")
     schedule = pipelines.schedule(pipeline) if pipeline else None
@@ -106,7 +107,9 @@ def _content(kind: str, module: Node, inputs: Inputs, findings: Findings) -> Con
         case "compile":
             return Compile(inputs.files(node), words(module, "flags", findings), origin)
         case "compile-commands":
-            return CompileCommands(inputs.file(node), words(module, "flags", findings), origin)
+            entries = inputs.names(module.value["entries"]) if module.child("entries") else ()
+            flags = words(module, "flags", findings)
+            return CompileCommands(inputs.file(node), flags, origin, entries)
     check_not_folded(node, findings)
     return InlineIR(node.value, findings.origin_of_text(node))
 

@@ -1,7 +1,7 @@
 """Runs a plan. `Execution.run` is the whole story."""
 
 from collections.abc import Iterable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -107,16 +107,8 @@ class Execution:
     def _combinations(self) -> list[Combination]:
         """Compiles first, since a module's key covers what clang made, and not what it read."""
         plans, verify_each = self._file.plans, self._options.verify_each
-        gatherer = Gatherer(self._inputs, self._tools, self._scheduler, verify_each=verify_each)
-        compilations: dict[str, Step] = {}
-        for plan in plans:
-            for module in plan.modules.values():
-                with suppress(LinkplanError):  # the module fails with it, once it is gathered
-                    for _, step in gatherer.compilations(module, plan):
-                        compilations.setdefault(step.key, step)
-        self._scheduler.want(compilations.values())
-        if not self._options.dry_run:
-            self._scheduler.run(compilations.values(), keeps_values=True)
+        gatherer = Gatherer(self._inputs, self._tools, self._scheduler, self._options)
+        gatherer.compile_ahead(plans)
         graph = Graph(gatherer, self._inputs, self._tools, verify_each=verify_each)
         combinations = [self._combination(plan, graph.add(plan)) for plan in plans]
         newest = ({name: m.newest_input for name, m in c.members.items()} for c in combinations)

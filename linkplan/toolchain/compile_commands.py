@@ -1,45 +1,76 @@
-"""A `compile_commands.json` as jobs for clang. The compiler that an entry names is never run."""
+"""A `compile_commands.json` as its entries. The compiler that an entry names is never run."""
 
 import json
 import os
 import re
 import shlex
-from itertools import dropwhile
-from pathlib import Path
+from itertools import dropwhile, pairwise
+from pathlib import Path, PurePath
+from typing import NamedTuple
 
 from linkplan.diagnostics import LinkplanError, Place, failure
-from linkplan.toolchain.compiler import CompileJob
-from linkplan.toolchain.driver_names import driver_named
 
 _LAUNCHER = re.compile(r"(.*/)?(s?ccache|buildcache|distcc|icecc|gomacc|env|time)|\w+=.*")
-_NAMES_TARGET = re.compile(r"-target|--target=.+")
+_LANGUAGES_BY_SUFFIX = {
+    **dict.fromkeys((".s", ".sx", ".asm", ".nasm"), "assembler"),
+    **dict.fromkeys((".h", ".hh", ".hpp", ".hxx"), "c-header"),
+}
 
 
-def parse_compile_commands(content: bytes, path: Path, name: str = "") -> list[CompileJob]:
+class Entry(NamedTuple):
+    compiler: str
+    flags: tuple[str, ...]
+    spelling: str  # of the source, as the command has it, since that shows in __FILE__
+    folder: Path  # where the command runs
+    output: str  # "" if the entry does not say
+
+    def path(self, file: str) -> Path:
+        return Path(os.path.normpath(self.folder / file))
+
+    @property
+    def source(self) -> Path:
+        return self.path(self.spelling)
+
+    @property
+    def is_assembly(self) -> bool:
+        return self._language.startswith("assembler")
+
+    @property
+    def is_header(self) -> bool:
+        """Whether it makes a precompiled header."""
+        return self._language.endswith("-header") or "-emit-pch" in self.flags
+
+    @property
+    def _language(self) -> str:
+        by_suffix = _LANGUAGES_BY_SUFFIX.get(PurePath(self.spelling).suffix.lower(), "")
+        return _value_of("-x", self.flags) or by_suffix
+
+
+def parse_compile_commands(content: bytes, path: Path, name: str = "") -> list[Entry]:
     """The entries of the database at `path`, in order. Messages call it `name`."""
     name = name or str(path)
     try:
-        entries = json.loads(content)
+        written = json.loads(content)
     except json.JSONDecodeError as problem:
         raise _invalid(problem.msg, Place(name, problem.lineno, problem.colno)) from None
     except (ValueError, RecursionError) as problem:
         raise _invalid(str(problem), Place(name)) from None
-    if not isinstance(entries, list) or not entries:
+    if not isinstance(written, list) or not written:
         raise _invalid("it must be a list of one entry or more", Place(name))
-    jobs = []
-    for number, entry in enumerate(entries, 1):
+    entries = []
+    for number, entry in enumerate(written, 1):
         try:
-            jobs.append(_job(entry, path.parent))
+            entries.append(_entry(entry, path.parent))
         except ValueError as problem:
             raise _invalid(f"entry {number}: {problem}", Place(name)) from None
-    return jobs
+    return entries
 
 
-def _job(entry: object, beside: Path) -> CompileJob:
+def _entry(entry: object, beside: Path) -> Entry:
     match entry:
-        case {"directory": str(directory), "file": str(file), "arguments": list(words)}:
+        case {"directory": str(directory), "file": str(file), "arguments": list(words), **others}:
             pass
-        case {"directory": str(directory), "file": str(file), "command": str(command)}:
+        case {"directory": str(directory), "file": str(file), "command": str(command), **others}:
             words = shlex.split(command)
         case _:
             raise ValueError("it needs `directory`, `file`, and `arguments` or `command`")
@@ -48,23 +79,23 @@ def _job(entry: object, beside: Path) -> CompileJob:
     words = list(dropwhile(_LAUNCHER.fullmatch, words))
     if not words:
         raise ValueError("its command names no compiler")
-    driver, folder = driver_named(words[0]), beside / directory
+    folder = beside / directory
     source = os.path.normpath(folder / file)
-    # The command's own spelling of the file is kept, since it shows in __FILE__.
     spellings = [word for word in words[1:] if os.path.normpath(folder / word) == source]
-    flags = [word for word in words[1:] if word != "--" and word not in spellings]
-    if driver.is_for_cpp:
-        flags.insert(0, "--driver-mode=g++")
-    if driver.target:
-        flags.insert(0, f"--target={driver.target}")
-    elif driver.target is None and not any(map(_NAMES_TARGET.fullmatch, flags)):
-        raise failure(
-            "unknown-compiler",
-            f"{file} is compiled by `{words[0]}`, and its target cannot be told from that name",
-            help="add `--target=TRIPLE` to the module's `flags`",
-        )
-    spelling = spellings[0] if spellings else file
-    return CompileJob(spelling, tuple(flags), str(folder), driver.clang_version)
+    flags = tuple(word for word in words[1:] if word != "--" and word not in spellings)
+    # `-o` comes first: CMake's Makefiles give an `output` that is not relative to `directory`.
+    output = _value_of("-o", flags) or str(others.get("output", ""))
+    return Entry(words[0], flags, spellings[0] if spellings else file, folder, output)
+
+
+def _value_of(option: str, flags: tuple[str, ...]) -> str:
+    """The last value of an option that is written as `-x c`, or as `-xc`."""
+    values = [
+        following if flag == option else flag.removeprefix(option)
+        for flag, following in pairwise((*flags, ""))
+        if flag.startswith(option)
+    ]
+    return values[-1] if values else ""
 
 
 def _invalid(problem: str, place: Place) -> LinkplanError:

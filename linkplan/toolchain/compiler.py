@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,12 +34,18 @@ class Compiled(NamedTuple):
     warnings: tuple[Diagnostic, ...]
 
 
-def compile_source(job: CompileJob, toolchain: Toolchain) -> Compiled:
-    clang = _choose_clang(job, toolchain)
+def compile_source(
+    job: CompileJob, toolchain: Toolchain, builtins: Sequence[bytes] = ()
+) -> Compiled:
+    """clang takes what the source needs from `builtins`, which are bitcode, before it optimises."""
+    clang = _choose_clang(job, toolchain, max(map(_version_of, builtins), default=0))
     source = f"./{job.source}" if job.source.startswith(("-", "@")) else job.source
     with tempfile.TemporaryDirectory(prefix="linkplan-") as scratch:
         depfile = Path(scratch, "included.d")
         arguments = [*_without_output_flags(job.flags), "-Qunused-arguments", "-S", "-emit-llvm"]
+        for number, builtin in enumerate(builtins):
+            (file := Path(scratch, f"builtin-{number}.bc")).write_bytes(builtin)
+            arguments += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(file)]
         arguments += ["-MD", "-MF", str(depfile), "-MT", "ir", "-o", "-", source]
         produced = clang.run(arguments, job.source, folder=job.folder)
         # There is no depfile for a source that needs no preprocessing.
@@ -55,9 +61,16 @@ def compile_source(job: CompileJob, toolchain: Toolchain) -> Compiled:
     return Compiled(produced.content, clang.version, tuple(included), produced.warnings)
 
 
-def _choose_clang(job: CompileJob, toolchain: Toolchain) -> Tool:
-    candidates = toolchain.candidates("clang", job.source)
+def _choose_clang(job: CompileJob, toolchain: Toolchain, needs: int) -> Tool:
+    subject = f"the builtin bitcode of {job.source}" if needs else job.source
+    candidates = toolchain.candidates("clang", subject, needs)
     return next((c for c in candidates if c.version == job.preferred_version), candidates[0])
+
+
+def _version_of(bitcode: bytes) -> int:
+    from linkplan.bitcode.reading.reader import producer_version
+
+    return producer_version(bitcode, "builtin bitcode") or 0
 
 
 def _without_output_flags(flags: Iterable[str]) -> Iterator[str]:

@@ -165,3 +165,21 @@ def test_a_plugin_level_warns_where_nothing_optimises_the_ir(plans, pipeline, wa
         outputs: [{{module: copy, file: a.o, plugin-opts: [O2]}}]
     """)
     assert [found.code for found in plan.warnings] == ["no-effect"] * warned
+
+
+@pytest.mark.parametrize(
+    ("edge", "code"),
+    [
+        ("from: ir, to: source, linkage: weak", "conflicting-keys"),
+        ("from: source, to: ir", "conflicting-keys"),
+        ("from: library, to: source", "library-as-module"),
+        ("from: source, to: source", "cycle"),
+    ],
+)
+def test_a_builtin_edge_leads_from_modules_to_one_that_compiles(plans, edge, code):
+    found = plans.error(f"""
+        libraries: {{library: {{files: b.ll}}}}
+        modules: {{ir: a.ll, source: {{compile: c.ll}}}}
+        edges: [{{kind: builtin, {edge}}}]
+    """)
+    assert found.code == code

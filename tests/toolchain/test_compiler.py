@@ -2,9 +2,10 @@ import json
 
 import pytest
 
-from linkplan.diagnostics import LinkplanError
+from linkplan.diagnostics import LinkplanError, Place
 from linkplan.toolchain.compile_commands import parse_compile_commands
 from linkplan.toolchain.compiler import CompileJob, compile_source
+from linkplan.toolchain.database_jobs import database_jobs
 from linkplan.toolchain.tools import Toolchain
 from tests.llvm import need, tool
 
@@ -16,7 +17,8 @@ def compiled(folder, file, source, *flags):
 
 
 def jobs(folder, *entries):
-    return parse_compile_commands(json.dumps(entries).encode(), folder / "compile_commands.json")
+    parsed = parse_compile_commands(json.dumps(entries).encode(), folder / "compile_commands.json")
+    return database_jobs(parsed, Place("compile_commands.json")).jobs
 
 
 def test_included_headers_are_listed_whatever_their_names(tmp_path):

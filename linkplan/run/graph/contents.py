@@ -1,5 +1,7 @@
 """A module's own content, as the steps that compile and read it."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 from linkplan.diagnostics import Diagnostic, LinkplanError
@@ -8,6 +10,7 @@ from linkplan.plan.model import Compile, CompileCommands, File, Files, InlineIR,
 from linkplan.run.graph.inputs import Inputs, Opened, inline_piece, shown, source_of
 from linkplan.run.graph.shape import label_suffix
 from linkplan.run.graph.tools import Tools
+from linkplan.run.options import RunOptions
 from linkplan.run.scheduling.scheduler import Scheduler
 from linkplan.run.scheduling.step import Step
 from linkplan.run.steps.building import Archive
@@ -23,13 +26,31 @@ class Contents(NamedTuple):
 
 class Gatherer:
     def __init__(
-        self, inputs: Inputs, tools: Tools, scheduler: Scheduler, *, verify_each: bool
+        self, inputs: Inputs, tools: Tools, scheduler: Scheduler, options: RunOptions
     ) -> None:
         self._inputs, self._tools, self._scheduler = inputs, tools, scheduler
-        self._verify_each = verify_each
+        self._verify_each, self._dry_run = options.verify_each, options.dry_run
 
-    def compilations(self, module: ModulePlan, plan: Plan) -> list[tuple[str, Step]]:
-        """Each of the module's sources, and its step. These must run before `gather`."""
+    def compile_ahead(self, plans: Iterable[Plan]) -> None:
+        """Compiles, all at once, the sources that wait for no builtin bitcode."""
+        steps: dict[str, Step] = {}
+        for plan in plans:
+            waiting = {edge.destination for edge in plan.edges if edge.kind == "builtin"}
+            for module in (one for one in plan.modules.values() if one.name not in waiting):
+                with suppress(LinkplanError):  # the module fails with it, once it is gathered
+                    for _, step in self._compilations(module, plan):
+                        steps.setdefault(step.key, step)
+        self._compile(list(steps.values()))
+
+    def _compile(self, steps: list[Step]) -> None:
+        self._scheduler.want(steps)
+        if not self._dry_run:
+            self._scheduler.run(steps, keeps_values=True)
+
+    def _compilations(
+        self, module: ModulePlan, plan: Plan, builtins: tuple[Step, ...] = ()
+    ) -> list[tuple[str, Step]]:
+        """Each of the module's sources, and its step."""
         if not isinstance(module.content, Compile | CompileCommands):
             return []
         from linkplan.run.steps.compiling import compile_step
@@ -37,22 +58,27 @@ class Gatherer:
         common = {"clang": self._tools.digest_of(("clang",), plan)}
         common |= self._inputs.digests(module.depends, plan)
         compilations = []
-        for job in self._inputs.compile_jobs(module.content, plan):
+        for job in self._inputs.compile_jobs(module.content, plan).jobs:
             source = source_of(job)
             name = shown(source, plan)
             label = f"compile {name} for {module.name}{label_suffix(plan)}"
             files = {"its source": self._inputs.digest(source), **common}
             paths = tuple(map(str, module.depends))
-            step = compile_step(label, job, self._tools.toolchain(plan), files, paths)
+            step = compile_step(label, job, self._tools.toolchain(plan), files, paths, builtins)
             compilations.append((name, step))
         return compilations
 
-    def gather(self, module: ModulePlan, plan: Plan, *, whole: bool) -> Contents:
-        """Without `whole`, only parts of the content will be used."""
+    def gather(
+        self, module: ModulePlan, plan: Plan, builtins: tuple[Step, ...], *, whole: bool
+    ) -> Contents:
+        """`builtins` make bitcode for clang. Without `whole`, only parts will be used."""
         contents = Contents([], [], [], [])
         try:
             if isinstance(module.content, Compile | CompileCommands):
-                self._add_compiled(contents, module, plan)
+                contents.diagnostics.extend(
+                    self._inputs.compile_jobs(module.content, plan).warnings
+                )
+                self._add_compiled(contents, self._compilations(module, plan, builtins), builtins)
             else:
                 self._add_files(contents, self._files(module, plan), whole)
         except LinkplanError as failed:
@@ -82,10 +108,18 @@ class Gatherer:
             contents.arranged.extend([Archive(archive, keys)] if archive else keys)
             contents.diagnostics.extend(warnings)
 
-    def _add_compiled(self, contents: Contents, module: ModulePlan, plan: Plan) -> None:
+    def _add_compiled(
+        self, contents: Contents, compilations: list[tuple[str, Step]], builtins: tuple[Step, ...]
+    ) -> None:
         from linkplan.run.steps.compiling import compiled_piece
 
-        for source, compilation in self.compilations(module, plan):
+        if builtins:
+            # Held for the rest of the run, or their modules would be built again.
+            self._scheduler.want((each for step in builtins for each in step.inputs), values=True)
+            self._compile([step for _, step in compilations])
+        for result in filter(None, map(self._scheduler.result, builtins)):
+            contents.diagnostics.extend(result.diagnostics)
+        for source, compilation in compilations:
             result = self._scheduler.result(compilation)
             piece = compiled_piece(source, compilation, result)
             contents.pieces.append(piece)

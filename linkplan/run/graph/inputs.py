@@ -19,6 +19,7 @@ from linkplan.run.steps.reading import OnDisk, Piece
 
 if TYPE_CHECKING:
     from linkplan.toolchain.compiler import CompileJob
+    from linkplan.toolchain.database_jobs import Jobs
 
 
 class Opened(NamedTuple):
@@ -47,6 +48,7 @@ class Inputs:
         self._watcher, self._direct = watcher, direct
         self._is_cached, self._is_shipped = is_cached, is_shipped
         self._opened: dict[tuple[Path, bool], Opened] = {}
+        self._jobs: dict[CompileCommands, Jobs] = {}
         self._libraries: dict[LibraryPlan, HashedLibrary] = {}
 
     def open(self, path: Path, plan: Plan, *, unpacks_archive: bool) -> Opened:
@@ -61,16 +63,22 @@ class Inputs:
                 self._opened[key] = Opened([self._piece(name, content, path)])
         return self._opened[key]
 
-    def compile_jobs(self, content: Compile | CompileCommands, plan: Plan) -> "list[CompileJob]":
+    def compile_jobs(self, content: Compile | CompileCommands, plan: Plan) -> "Jobs":
         from linkplan.toolchain.compile_commands import parse_compile_commands
         from linkplan.toolchain.compiler import CompileJob
+        from linkplan.toolchain.database_jobs import Jobs, database_jobs
 
         if isinstance(content, Compile):
-            folder = str(plan.folder)
-            return [CompileJob(shown(path, plan), content.flags, folder) for path in content.paths]
-        name = shown(content.path, plan)
-        entries = parse_compile_commands(self._read(content.path, name), content.path, name)
-        return [job._replace(flags=job.flags + content.flags) for job in entries]
+            sources = (shown(path, plan) for path in content.paths)
+            return Jobs([CompileJob(one, content.flags, str(plan.folder)) for one in sources], [])
+        if content not in self._jobs:
+            path, name = content.path, shown(content.path, plan)
+            entries = parse_compile_commands(self._read(path, name), path, name)
+            folders = plan.folder, path.parent
+            self._jobs[content] = database_jobs(
+                entries, Place(name), content.flags, content.entries, folders
+            )
+        return self._jobs[content]
 
     def digests(self, paths: Iterable[Path], plan: Plan) -> Ingredients:
         """Of files that only a tool will read."""

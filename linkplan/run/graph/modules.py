@@ -6,9 +6,10 @@ Combinations of the matrix that arrive at one key share the step, so their commo
 from collections import defaultdict
 from functools import partial
 from graphlib import TopologicalSorter
+from pathlib import Path
 from typing import NamedTuple
 
-from linkplan.plan.model import Edge, File, InlineIR, ModulePlan, Plan
+from linkplan.plan.model import Edge, File, InlineIR, ModulePlan, Output, Plan
 from linkplan.run.graph.contents import Contents, Gatherer
 from linkplan.run.graph.inputs import Inputs
 from linkplan.run.graph.shape import label_suffix, source_names, used_whole
@@ -16,6 +17,7 @@ from linkplan.run.graph.tools import Tools, runs_opt
 from linkplan.run.scheduling.cache import key_of
 from linkplan.run.scheduling.step import Step
 from linkplan.run.steps.building import BUILDING, LibraryHandle, Recipe, build
+from linkplan.run.steps.writing import generate_step
 
 _MAX_SIZE = 1 << 32  # sizes add up along every path, and there can be exponentially many
 # From this size, storing a module takes about as long as linking it again from cached inputs.
@@ -54,7 +56,15 @@ class Graph:
         for name in TopologicalSorter(source_names(plan)).static_order():
             module, edges = plan.modules[name], edges_into[name]
             is_plain = _is_one_piece(module) and not (edges or module.attributes or module.schedule)
-            contents = self._gatherer.gather(module, plan, whole=name in whole or not is_plain)
+            builtins = tuple(
+                self._as_bitcode(source, members[source], plan)
+                for edge in edges
+                if edge.kind == "builtin"
+                for source in edge.sources
+            )
+            contents = self._gatherer.gather(
+                module, plan, builtins, whole=name in whole or not is_plain
+            )
             member = self._member(module, contents, edges, plan, members)
             step = member.step
             if is_plain:
@@ -65,6 +75,16 @@ class Graph:
             value = contents.reads[0] if is_plain and contents.reads else step
             members[name] = member._replace(step=step, value=value)
         return members
+
+    def _as_bitcode(self, name: str, member: Member, plan: Plan) -> Step:
+        output = Output(name, Path("builtin.bc"), "bc")
+        ingredients = {
+            f"`{name}`": member.step.key,
+            "the tool": self._tools.digest_for(output, plan),
+        }
+        toolchain = self._tools.toolchain(plan)
+        step = generate_step(output, member.value, ingredients, member.size, plan.folder, toolchain)
+        return step._replace(label=f"hand {name} to clang{label_suffix(plan)}")
 
     def _member(
         self,
@@ -102,7 +122,11 @@ class Graph:
             module,
             whole=contents.reads[0].key if is_one_piece else "",
             inputs=() if is_one_piece else contents.arranged,
-            edges=[(edge, [given[name] for name in edge.sources]) for edge in edges],
+            edges=[
+                (edge, [given[name] for name in edge.sources])
+                for edge in edges
+                if edge.kind != "builtin"
+            ],
             folder=plan.folder,
             toolchain=self._tools.toolchain(plan),
             verify_each=self._verify_each,

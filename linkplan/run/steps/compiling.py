@@ -21,16 +21,27 @@ _VARIABLES_THAT_CLANG_READS = (
 
 
 def compile_step(
-    label: str, job: CompileJob, toolchain: Toolchain, files: Ingredients, paths: tuple[str, ...]
+    label: str,
+    job: CompileJob,
+    toolchain: Toolchain,
+    files: Ingredients,
+    paths: tuple[str, ...],
+    builtins: tuple[Step, ...] = (),
 ) -> Step:
-    """`files` covers clang and `paths`: the source and what its module `depends` on."""
+    """`files` covers clang and `paths`: the source and what its module `depends` on.
+
+    The values of `builtins` are bitcode, for clang to link in.
+    """
     ingredients = {**files, "its command": _command_digest(job)}
+    if builtins:
+        ingredients["its builtin bitcode"] = key_of(*(step.key for step in builtins))
     return Step(
         _COMPILING,
         label,
         key_of("compile", ingredients),
         ingredients,
         partial(_compile, job, toolchain),
+        inputs=builtins,
         seconds=_SECONDS_A_SOURCE,
         runs_in="this machine",
         rereads=paths,
@@ -45,8 +56,8 @@ def compiled_piece(source: str, step: Step, result: Result | None) -> Piece:
     return Piece(f"{source} (compiled)", step.key, identity, size, version=version)
 
 
-def _compile(job: CompileJob, toolchain: Toolchain, _: Context) -> Outcome:
-    text, version, included, warnings = compile_source(job, toolchain)
+def _compile(job: CompileJob, toolchain: Toolchain, context: Context) -> Outcome:
+    text, version, included, warnings = compile_source(job, toolchain, [*context.values.values()])
     read = map(str, [*included, *named_by_flags(job.flags, Path(job.folder))])
     return Outcome(text, (digest(text), len(text), version), warnings, tuple(read))
 

@@ -1,0 +1,91 @@
+"""The entries of a compilation database that a module takes, as jobs for clang."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from linkplan.diagnostics import Diagnostic, Place, failure, warning
+from linkplan.toolchain.compile_commands import Entry
+from linkplan.toolchain.compiler import CompileJob
+from linkplan.toolchain.driver_names import driver_named
+from linkplan.toolchain.precompiled_headers import with_headers_as_text
+
+_NAMES_TARGET = re.compile(r"-target|--target=.+")
+_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+
+
+class Jobs(NamedTuple):
+    jobs: list[CompileJob]
+    warnings: list[Diagnostic]
+
+
+def database_jobs(
+    entries: Sequence[Entry],
+    place: Place,
+    flags: Sequence[str] = (),
+    globs: Sequence[str] = (),
+    folders: Sequence[Path] = (),
+) -> Jobs:
+    """`flags` follow each entry's own. `globs` choose entries, from any of `folders`."""
+    headers = [entry for entry in entries if entry.is_header]
+    chosen = _chosen([one for one in entries if not one.is_header], globs, folders, place)
+    jobs = [_job(entry, flags, headers, place) for entry in chosen if not entry.is_assembly]
+    if not jobs:
+        raise failure("no-match", "no entry that is left compiles to IR", place)
+    advice = "assemble it as the build does, and link its object with the generated one"
+    warnings = [
+        warning("entry-skipped", f"{entry.spelling} is assembly, not IR", place, help=advice)
+        for entry in chosen
+        if entry.is_assembly
+    ]
+    return Jobs(jobs, warnings)
+
+
+def _chosen(
+    entries: list[Entry], globs: Sequence[str], folders: Sequence[Path], place: Place
+) -> list[Entry]:
+    """The last glob that matches an entry decides. One that starts with `!` leaves it out."""
+    if not (globs and entries):
+        return entries
+    names = [_names_of(entry, folders) for entry in entries]
+    is_taken = [globs[0].startswith("!")] * len(entries)
+    for glob in globs:
+        pattern = _pattern(os.path.normpath(glob.removeprefix("!")))
+        matching = [index for index, some in enumerate(names) if any(map(pattern.fullmatch, some))]
+        if not matching:
+            examples = f"the first entry is matched by {', '.join(dict.fromkeys(names[0]))}"
+            message = f"no entry has a source or an output that matches `{glob}`"
+            raise failure("no-match", message, place, notes=[examples])
+        for index in matching:
+            is_taken[index] = not glob.startswith("!")
+    return [entry for entry, taken in zip(entries, is_taken, strict=True) if taken]
+
+
+def _names_of(entry: Entry, folders: Sequence[Path]) -> list[str]:
+    files = [os.path.realpath(entry.path(file)) for file in (entry.spelling, entry.output) if file]
+    starts = list(map(os.path.realpath, folders))
+    return [*(os.path.relpath(file, start) for file in files for start in starts), *files]
+
+
+def _pattern(glob: str) -> re.Pattern[str]:
+    pieces = re.split(r"(\*\*/?|[*?])", re.sub(r"\*{3,}|\*\*(?:/\*\*)+", "**", glob))
+    return re.compile("".join(_WILDCARDS.get(piece) or re.escape(piece) for piece in pieces))
+
+
+def _job(entry: Entry, more: Sequence[str], headers: list[Entry], place: Place) -> CompileJob:
+    driver = driver_named(entry.compiler)
+    flags = [*with_headers_as_text(entry, headers), *more]
+    if driver.is_for_cpp:
+        flags.insert(0, "--driver-mode=g++")
+    if driver.target:
+        flags.insert(0, f"--target={driver.target}")
+    elif driver.target is None and not any(map(_NAMES_TARGET.fullmatch, flags)):
+        raise failure(
+            "unknown-compiler",
+            f"{entry.spelling} is compiled by `{entry.compiler}`, whose target cannot be told",
+            place,
+            help="add `--target=TRIPLE` to the module's `flags`",
+        )
+    return CompileJob(entry.spelling, tuple(flags), str(entry.folder), driver.clang_version)
