@@ -8,7 +8,9 @@ from linkplan.ir.references import references
 from linkplan.ir.types import OPAQUE, Type, parse_type
 
 # For each kind of type, the required and the preferred alignment by width, all in bits.
-_DEFAULTS = "i1:8-i8:8-i16:16-i32:32-i64:32:64-f16:16-f32:32-f64:64-f128:128-v64:64-v128:128-a:0:64"
+DEFAULT_ALIGNMENTS = (
+    "i1:8-i8:8-i16:16-i32:32-i64:32:64-f16:16-f32:32-f64:64-f128:128-v64:64-v128:128-a:0:64"
+)
 _OPAQUE_VECTOR_BITS = {"x86_mmx": 64, "x86_amx": 8192}
 
 
@@ -19,7 +21,7 @@ class DataLayout:
         self._alignments: dict[str, dict[int, tuple[int, int]]] = {k: {} for k in "ifvap"}
         self._pointer_bits: dict[int, int] = {}
         self._structs: dict[str, tuple[int, int]] = {}
-        for entry in f"{_DEFAULTS}-p:64:64-{specification}".split("-"):
+        for entry in f"{DEFAULT_ALIGNMENTS}-p:64:64-{specification}".split("-"):
             try:
                 self._add(entry)
             except (ValueError, IndexError):

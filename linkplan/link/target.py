@@ -31,8 +31,8 @@ class Target:
         self.triple, self.datalayout = module.triple, module.datalayout
         self.assembly = [Assembly(module, module.asm)] if module.asm else []
         self.origins = {key: module.origin_of(key) for key in ("triple", "datalayout")}
-        # For each mismatch: its index among the errors or warnings, and the later inputs with it.
-        self._reported: dict[tuple[object, ...], tuple[int, Diagnostic, list[str]]] = {}
+        # For each mismatch: its diagnostic as it now stands, and the inputs that have it.
+        self._reported: dict[tuple[object, ...], tuple[Diagnostic, list[str]]] = {}
 
     def admit(self, source: Module, on_mismatch: str) -> None:
         if not self.triple:
@@ -75,36 +75,33 @@ class Target:
     def _report(
         self, key: str, what: str, ours: str, theirs: str, source: Module, on_mismatch: str
     ) -> None:
-        """A library's members mostly differ alike, so those after the first are only counted."""
         place, message = source.origin_of(key), f"`{source.name}` has a different {what}"
         notes = [
             f"{origin} has " + (f"`{parts}`" if parts else "no such part")
             for origin, parts in ((self.origins[key], ours), (place, theirs))
         ]
         if on_mismatch == "warn":
-            reports = self._destination.log.warnings
             found = warning("target-mismatch", message, place, notes=notes)
         else:
-            reports = self._destination.errors
             cure = "rebuild it for this target, or add `target-mismatch: retarget` or `warn`"
             found = error("target-mismatch", message, place, notes=notes, help=cure)
-        archive = _MEMBER.fullmatch(source.name)
-        group = (
-            self._destination.arrivals[-1].edge,
-            archive and archive[1],
-            on_mismatch,
-            ours,
-            theirs,
-        )
-        index, first, others = self._reported.setdefault(group, (len(reports), found, []))
-        if first is found:
+        edge, member = self._destination.arrivals[-1].edge, _MEMBER.fullmatch(source.name)
+        self._add_once((edge, member and member[1], on_mismatch, ours, theirs), found, source.name)
+
+    def _add_once(self, mismatch: tuple[object, ...], found: Diagnostic, source: str) -> None:
+        """A library's members mostly differ alike, so those after the first are only counted."""
+        destination = self._destination
+        reports = destination.errors if found.severity == "error" else destination.log.warnings
+        earlier, sources = self._reported.get(mismatch, (None, []))
+        sources.append(source)
+        if earlier is None:
             reports.append(found)
-            return
-        others.append(source.name)
-        more = f" and {len(others) - 1:,} more" if len(others) > 1 else ""
-        reports[index] = first._replace(
-            notes=(*first.notes, f"the same holds for {others[0]}{more}")
-        )
+        else:
+            more = f" and {len(sources) - 2:,} more" if len(sources) > 2 else ""
+            note = f"the same holds for {sources[1]}{more}"
+            found = earlier._replace(notes=(*earlier.notes[:2], note))
+            reports[reports.index(earlier)] = found
+        self._reported[mismatch] = found, sources
 
 
 def _is_libdevice(triple: str, layout: str) -> bool:

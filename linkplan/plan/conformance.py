@@ -9,6 +9,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from linkplan.diagnostics import Diagnostic, error
 from linkplan.plan import wording
@@ -29,6 +30,10 @@ class _Faults:
     outline: Outline
     own: dict[str, list[Schema]] = field(default_factory=dict)
     parts: "dict[str | int, _Faults]" = field(default_factory=dict)
+
+    @cached_property
+    def forms(self) -> Forms:
+        return Forms.among(self.own[WRONG_FORM])
 
     def add(self, complaint: Complaint) -> None:
         place = self
@@ -61,8 +66,8 @@ class Conformer:
         """`what` is how messages speak of `node`."""
         if faults is None:
             return _with_damage_of_parts(node)
-        if allowed := faults.own.get(WRONG_FORM):
-            return self._of_other_form(node, Forms.among(allowed), what)
+        if WRONG_FORM in faults.own:
+            return self._of_other_form(node, faults.forms, what)
         if "minItems" in faults.own or "minProperties" in faults.own:
             return self._refuse(node, error("invalid-value", f"{what} is empty"))
         if "maxProperties" in faults.own:
@@ -155,7 +160,7 @@ def _may_be_blank(key: str, parent: Node) -> bool:
     """Whether nothing can only mean the empty text here."""
     if parent.key is None:
         return key == "description"
-    return parent.key.value == "vars"
+    return bool(parent.key.value == "vars")
 
 
 def _convert(text: str, kind: object) -> object:

@@ -8,7 +8,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from linkplan.ir.layout import _DEFAULTS
+from linkplan.ir.layout import DEFAULT_ALIGNMENTS
 from linkplan.target.triple import parse_triple
 
 
@@ -87,7 +87,7 @@ def _steps(triple: str) -> tuple[Change, ...]:
 def _parts(layout: str) -> dict[str, str]:
     """By what each is about, in its shortest spelling. One that states the default is left out."""
     parts = {_subject(part): part for part in map(_shortest, layout.split("-")) if part}
-    defaults = f"{_DEFAULTS}-e-p:64:64-S0-P0-A0-G0".split("-")
+    defaults = f"{DEFAULT_ALIGNMENTS}-e-p:64:64-S0-P0-A0-G0".split("-")
     return {key: part for key, part in parts.items() if part not in defaults}
 
 

@@ -36,7 +36,7 @@ def test_each_executable_is_a_module_that_runs(project, compiler, is_built):
         subprocess.run(["cmake", "--build", "pair/build"], capture_output=True, check=True)
 
     assert project.linkplan("init", "pair").status == 0
-    assert '"**/server.dir/**"' in project.read("pair/pair.plan.yaml")
+    assert "**/server.dir/**" in project.read("pair/pair.plan.yaml")
     done = project.linkplan("run", "pair/pair.plan.yaml", "--out-dir", "out", "-j1")
     assert done.status == 0, done.err
     assert done.err.count("warning[") == done.err.count("empty.S is assembly") == 1

@@ -1,11 +1,10 @@
 """The modules of a first plan, and the YAML that builds them."""
 
-import json
 import re
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from linkplan.diagnostics import printable
+from linkplan.plan.writing import literal, plan_yaml
 
 Keys = dict[str, str | list[str]]
 
@@ -25,42 +24,40 @@ class Draft:
         is_taken = any(name in one for one in sections)
         section[f"{name}.{sum(map(len, sections)) + 1}" if is_taken else name] = keys
 
-    def lines(self) -> Iterator[str]:
-        yield from ("version: 1", f"description: {self.description}")
-        yield from (f"# Left out {printable(reason)}." for reason in self.left_out)
-        yield from _section("libraries", _entries(self.libraries))
-        yield from _section("modules", _entries(self.programs | self.parts))
-        if sources := ", ".join([*self.parts, *self.libraries]):
-            needed = ", only-needed: true" if self.parts else ""
-            edges = (f"- {{from: [{sources}], to: {name}{needed}}}" for name in self.programs)
-            yield from _section("edges", edges)
-        outputs = (f"- {{module: {name}, file: {name}.ll}}" for name in self.programs)
-        yield from _section("outputs", outputs)
-        if self.defined:
-            claims = (f"- {{module: {name}, defines: [{self.defined}]}}" for name in self.programs)
-            yield from _section("expect", claims)
+    def text(self) -> str:
+        plan = {
+            "libraries": _spelled(self.libraries),
+            "modules": _spelled(self.programs | self.parts),
+            "edges": [
+                self._edge_into(name) for name in self.programs if self.parts or self.libraries
+            ],
+            "outputs": [{"module": name, "file": f"{name}.ll"} for name in self.programs],
+            "expect": [
+                {"module": name, "defines": [self.defined]}
+                for name in self.programs
+                if self.defined
+            ],
+        }
+        head = ["version: 1", f"description: {self.description}"]
+        head += [f"# Left out {printable(reason)}." for reason in self.left_out]
+        sections = (plan_yaml({key: value}) for key, value in plan.items() if value)
+        return "\n".join([*head, "", *sections])
+
+    def _edge_into(self, program: str) -> dict[str, object]:
+        edge: dict[str, object] = {"from": [*self.parts, *self.libraries], "to": program}
+        return edge | {"only-needed": True} if self.parts else edge
 
 
-def is_word(text: str) -> bool:
-    return bool(re.fullmatch(r"-?[A-Za-z_][\w./-]*", text))
-
-
-def _section(key: str, lines: Iterable[str]) -> list[str]:
-    indented = [f"  {line}" for line in lines]
-    return ["", f"{key}:", *indented] if indented else []
-
-
-def _entries(named: dict[str, Keys]) -> Iterator[str]:
-    for name, keys in named.items():
-        yield f"{name}:"
-        for key, value in keys.items():
-            if isinstance(value, str):
-                yield f"  {key}: {_literal(value)}"
-            else:
-                yield from (f"  {key}:", *(f"    - {_literal(item)}" for item in value))
+def _spelled(section: dict[str, Keys]) -> dict[str, Keys]:
+    return {
+        name: {
+            key: _literal(value) if isinstance(value, str) else list(map(_literal, value))
+            for key, value in keys.items()
+        }
+        for name, keys in section.items()
+    }
 
 
 def _literal(text: str) -> str:
-    """`text` as a plan spells it, so that nothing in it reads as YAML, a variable or a list."""
-    literal = ("./" * text.startswith("@") + text).replace("$(", "$$(")
-    return literal if is_word(literal) else json.dumps(literal, ensure_ascii=False)
+    """A path that starts with `@` would read as a list of paths."""
+    return literal("./" * text.startswith("@") + text)

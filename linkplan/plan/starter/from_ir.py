@@ -10,7 +10,7 @@ from linkplan.ir.names import plain
 from linkplan.load.archives import archive_members
 from linkplan.load.formats import is_archive, read_input
 from linkplan.load.modules import load_module
-from linkplan.plan.starter.draft import Draft, is_word
+from linkplan.plan.starter.draft import Draft
 from linkplan.target.triple import same_target
 
 
@@ -35,7 +35,7 @@ def draft_for_ir(files: Mapping[str, Path]) -> Draft:
             draft.add(draft.libraries, "common", {"files": [one.file for one in parts]})
     elif inputs := [*programs, *parts]:
         draft.add(draft.programs, "linked", {"files": [one.file for one in inputs]})
-        names = (name for one in inputs for name in one.definitions if is_word(name))
+        names = (name for one in inputs for name in one.definitions if name.isidentifier())
         draft.defined = "main" if programs else next(names, "")
     for archive in (one for one in usable if one.is_archive and loose):
         draft.add(draft.libraries, PurePath(archive.file).stem, {"archive": archive.file})

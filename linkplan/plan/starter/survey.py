@@ -65,7 +65,7 @@ def starter_plan(folder: Path) -> Starter:
         left_out += draft.left_out
         if draft.programs:
             draft.left_out = left_out
-            return Starter("\n".join(draft.lines()) + "\n", left_out)
+            return Starter(draft.text(), left_out)
     return Starter(f"version: 1\n{_EXAMPLE}", left_out, is_example=True)
 
 

@@ -75,9 +75,8 @@ class Gatherer:
         contents = Contents([], [], [], [])
         try:
             if isinstance(module.content, Compile | CompileCommands):
-                contents.diagnostics.extend(
-                    self._inputs.compile_jobs(module.content, plan).warnings
-                )
+                _, warnings = self._inputs.compile_jobs(module.content, plan)
+                contents.diagnostics.extend(warnings)
                 self._add_compiled(contents, self._compilations(module, plan, builtins), builtins)
             else:
                 self._add_files(contents, self._files(module, plan), whole)
@@ -117,8 +116,8 @@ class Gatherer:
             # Held for the rest of the run, or their modules would be built again.
             self._scheduler.want((each for step in builtins for each in step.inputs), values=True)
             self._compile([step for _, step in compilations])
-        for result in filter(None, map(self._scheduler.result, builtins)):
-            contents.diagnostics.extend(result.diagnostics)
+            handed = filter(None, map(self._scheduler.result, builtins))
+            contents.diagnostics.extend(found for each in handed for found in each.diagnostics)
         for source, compilation in compilations:
             result = self._scheduler.result(compilation)
             piece = compiled_piece(source, compilation, result)
