@@ -27,7 +27,7 @@ COMMANDS = {
     "postgres": "say which functions PostgreSQL's JIT imports and inlines, and why not",
     "verify": "check files against LLVM's rules, and show each fault at its line",
     "explain": "show the page of a diagnostic code",
-    "init": "write a starter plan for the IR files in a folder",
+    "init": "write a starter plan for the IR or sources in a folder",
     "schema": "print the JSON Schema of plans",
 }
 

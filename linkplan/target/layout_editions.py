@@ -19,16 +19,16 @@ class Change(NamedTuple):
     new: str
 
 
-_X86, _AARCH64 = "x86_64|i386", "aarch64"
+_X86, _AARCH64 = "x86_64|i386", "aarch64|arm64"
 # For the triples that start so: a part that was added, or `old>new`.
 _STEPS = (
     (f"{_X86}|{_AARCH64}", "p270:32:32 p271:32:32 p272:64:64"),
-    (f"(?!.*iamcu)(?:{_X86}|sparc|mips64|powerpc64|wasm|nvptx|bpf)", "i128:128"),
+    (f"(?!.*iamcu)(?:{_X86}|sparc|mips(?:isa)?64|powerpc64|wasm|nvptx|bpf)", "i128:128"),
     ("i386-windows-msvc", "f80:32>f80:128"),
     ("powerpc64-", "Fi64"),
     (f"{_AARCH64}|powerpc", "Fn32"),
     ("powerpc.*-aix", "f64:32:64"),
-    ("arm|thumb", "Fi8"),
+    ("arm(?!64)|thumb", "Fi8"),
     ("riscv64|loongarch64", "n64>n32:64"),
     ("s390x", "v128:64 S64"),
     ("avr", "n8>n8:16"),

@@ -7,7 +7,7 @@ from tests.llvm import tool
 from tests.project import calling, returning
 
 TRIPLES = """
-    x86_64-linux-gnu i686-pc-windows-msvc i586-intel-elfiamcu aarch64-linux-gnu arm64-apple-macos
+    x86_64-linux-gnu i686-pc-windows-msvc i586-intel-elfiamcu aarch64-linux-gnu arm64e-apple-macos
     riscv64-linux-gnu powerpc64le-linux-gnu powerpc64-ibm-aix mips64-linux-gnuabi64 sparcv9-linux
     s390x-linux-gnu wasm32-wasi nvptx-nvidia-cuda amdgcn-amd-amdhsa spir64 spirv64 avr
 """.split()
