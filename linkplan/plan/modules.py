@@ -7,7 +7,7 @@ from typing import Any
 from linkplan.diagnostics import error
 from linkplan.link.options import LinkOptions
 from linkplan.passes.options import fill_fields
-from linkplan.passes.schedule import Schedule
+from linkplan.passes.scheduling.schedule import Schedule
 from linkplan.plan.inputs import Inputs
 from linkplan.plan.model import (
     NOWHERE,
