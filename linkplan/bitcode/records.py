@@ -4,6 +4,9 @@ They are plain integers, which are quicker to import and to compare than an enum
 The codes of keywords, attributes and debug info nodes are in `linkplan.ir.tables`.
 """
 
+from linkplan.ir.tables.debug_info import NODE_KINDS
+from linkplan.ir.tables.opcodes import OPCODES, TAIL_MARKERS
+
 SET_BLOCK_ID = 1  # in the block of abbreviations that other blocks inherit
 BUNDLE_TAG = SYNC_SCOPE = TABLE_BLOB = 1  # each is the only record of its block
 MODULE_PATH = 1  # in a ThinLTO index
@@ -68,12 +71,6 @@ class TypeCode:
     TARGET = 26
 
 
-KEYWORD_TYPES = {
-    2: "void", 3: "float", 4: "double", 5: "label", 10: "half", 13: "x86_fp80", 14: "fp128",
-    15: "ppc_fp128", 16: "metadata", 17: "x86_mmx", 22: "token", 23: "bfloat", 24: "x86_amx",
-}  # fmt: skip
-
-
 class ConstantCode:
     SET_TYPE = 1
     NULL = 2
@@ -110,68 +107,65 @@ class ConstantCode:
     PTRAUTH_WITH_DEACTIVATION = 34
 
 
-ASM_FLAGS = ("sideeffect", "alignstack", "inteldialect", "unwind")  # from the lowest bit
-
-
 class FunctionCode:
     DECLARE_BLOCKS = 1
-    BINARY = 2
-    CAST = 3
-    EXTRACTELEMENT = 6
-    INSERTELEMENT = 7
-    SHUFFLEVECTOR = 8
-    RET = 10
-    BR = 11
-    SWITCH = 12
-    INVOKE = 13
-    UNREACHABLE = 15
-    PHI = 16
-    ALLOCA = 19
-    LOAD = 20
-    VA_ARG = 23
-    EXTRACTVALUE = 26
-    INSERTVALUE = 27
-    COMPARE = 28
-    SELECT = 29
-    INDIRECTBR = 31
+    BINARY = OPCODES["add"].record
+    CAST = OPCODES["trunc"].record
+    EXTRACTELEMENT = OPCODES["extractelement"].record
+    INSERTELEMENT = OPCODES["insertelement"].record
+    SHUFFLEVECTOR = OPCODES["shufflevector"].record
+    RET = OPCODES["ret"].record
+    BR = OPCODES["br"].record
+    SWITCH = OPCODES["switch"].record
+    INVOKE = OPCODES["invoke"].record
+    UNREACHABLE = OPCODES["unreachable"].record
+    PHI = OPCODES["phi"].record
+    ALLOCA = OPCODES["alloca"].record
+    LOAD = OPCODES["load"].record
+    VA_ARG = OPCODES["va_arg"].record
+    EXTRACTVALUE = OPCODES["extractvalue"].record
+    INSERTVALUE = OPCODES["insertvalue"].record
+    COMPARE = OPCODES["icmp"].record
+    SELECT = OPCODES["select"].record
+    INDIRECTBR = OPCODES["indirectbr"].record
     SAME_LOCATION = 33
-    CALL = 34
+    CALL = OPCODES["call"].record
     LOCATION = 35
-    FENCE = 36
+    FENCE = OPCODES["fence"].record
     UNTYPED_ATOMICRMW = 38  # until LLVM 12
-    RESUME = 39
+    RESUME = OPCODES["resume"].record
     LOAD_ATOMIC = 41
-    GETELEMENTPTR = 43
-    STORE = 44
+    GETELEMENTPTR = OPCODES["getelementptr"].record
+    STORE = OPCODES["store"].record
     STORE_ATOMIC = 45
-    CMPXCHG = 46
-    LANDINGPAD = 47
-    CLEANUPRET = 48
-    CATCHRET = 49
-    CATCHPAD = 50
-    CLEANUPPAD = 51
-    CATCHSWITCH = 52
+    CMPXCHG = OPCODES["cmpxchg"].record
+    LANDINGPAD = OPCODES["landingpad"].record
+    CLEANUPRET = OPCODES["cleanupret"].record
+    CATCHRET = OPCODES["catchret"].record
+    CATCHPAD = OPCODES["catchpad"].record
+    CLEANUPPAD = OPCODES["cleanuppad"].record
+    CATCHSWITCH = OPCODES["catchswitch"].record
     BUNDLE = 55
-    UNARY = 56
-    CALLBR = 57
-    FREEZE = 58
-    ATOMICRMW = 59
+    UNARY = OPCODES["fneg"].record
+    CALLBR = OPCODES["callbr"].record
+    FREEZE = OPCODES["freeze"].record
+    ATOMICRMW = OPCODES["atomicrmw"].record
     BLOCKADDRESS_USERS = 60
-    DBG_VALUE = 61
-    DBG_DECLARE = 62
-    DBG_ASSIGN = 63
+    DBG_VALUE = OPCODES["#dbg_value"].record
+    DBG_DECLARE = OPCODES["#dbg_declare"].record
+    DBG_ASSIGN = OPCODES["#dbg_assign"].record
     DBG_PLAIN_VALUE = 64
-    DBG_LABEL = 65
-    DBG_DECLARE_VALUE = 66
+    DBG_LABEL = OPCODES["#dbg_label"].record
+    DBG_DECLARE_VALUE = OPCODES["#dbg_declare_value"].record
 
 
 class CallFlag:
     """The calling convention takes the ten bits above TAIL."""
 
-    TAIL = 1
-    MUST_TAIL = 1 << 14
+    TAIL = 1 << TAIL_MARKERS.codes["tail"]
+    MUST_TAIL = 1 << TAIL_MARKERS.codes["musttail"]
     EXPLICIT_TYPE = 1 << 15
-    NO_TAIL = 1 << 16
+    NO_TAIL = 1 << TAIL_MARKERS.codes["notail"]
     FAST_MATH = 1 << 17
 
 
@@ -199,15 +193,15 @@ class MetadataCode:
     NAME = 4
     DISTINCT_NODE = 5
     KIND = 6
-    LOCATION = 7
+    LOCATION = NODE_KINDS["DILocation"].code
     NAMED_NODE = 10
     ATTACHMENT = 11
-    EXPRESSION = 29
+    EXPRESSION = NODE_KINDS["DIExpression"].code
     STRINGS = 35
     GLOBAL_ATTACHMENT = 36
     INDEX_OFFSET = 38
     INDEX = 39
-    ARGUMENT_LIST = 46
+    ARGUMENT_LIST = NODE_KINDS["DIArgList"].code
 
 
 class SummaryCode:

@@ -16,7 +16,8 @@ _SUFFIX = re.compile(r'(?:\.\d+)+(?="?$)')
 
 def escape(raw: str) -> str:
     """Bytes, as Latin-1, the way LLVM prints them between quotes."""
-    return raw.translate(_ESCAPED)
+    is_plain = raw.isascii() and raw.isprintable() and '"' not in raw and "\\" not in raw
+    return raw if is_plain else raw.translate(_ESCAPED)  # the test is many times quicker
 
 
 def unescape(text: str) -> str:

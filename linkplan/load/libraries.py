@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from linkplan.bitcode.blocks import is_bitcode
-from linkplan.bitcode.reading.reader import PRODUCERS, producer_version
+from linkplan.bitcode.reading.reader import producer_version
 from linkplan.bitcode.reading.symtab import defined_symbols
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, failure, warning
 from linkplan.ir.module import Module
@@ -127,11 +127,11 @@ class ModuleLibrary:
     @cached_property
     def _index(self) -> _Index:
         index = _Index()
-        by_producer: dict[int, list[str]] = {version: [] for version in PRODUCERS}
+        by_producer: dict[int, list[str]] = {}
         for name, content, may_be_native in self._entries():
             if is_bitcode(content):
                 if symbols := defined_symbols(content, name):
-                    by_producer.get(producer_version(content, name), []).append(name)
+                    by_producer.setdefault(producer_version(content, name), []).append(name)
             elif may_be_native and not could_be_text_ir(content):
                 index.left_out.append(name)
                 continue
@@ -140,7 +140,7 @@ class ModuleLibrary:
             index.members[name] = content
             for symbol in symbols:
                 index.definers.setdefault(symbol, []).append(name)
-        for names in filter(None, by_producer.values()):
+        for names in map(by_producer.__getitem__, sorted(by_producer)):
             index.samples.append(min(names, key=lambda name: len(index.members[name])))
         if index.broken and len(index.broken) == len(index.members):
             raise LinkplanError(*index.broken[:_MOST_LISTED])

@@ -4,25 +4,32 @@ from dataclasses import replace
 from pathlib import Path
 
 from linkplan.bitcode.blocks import is_bitcode
-from linkplan.bitcode.reading.reader import read_bitcode
 from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.ir.module import Module
 from linkplan.ir.tables.enumeration import NEWEST
+from linkplan.load.bitcode import load_bitcode
 from linkplan.load.dialects.dialect import dialect_of
 from linkplan.load.dialects.marks import version_from_marks
 from linkplan.load.formats import read_input, refuse_other_formats
 from linkplan.load.soundness import check_soundness, input_faults, is_small_typed_text
+from linkplan.toolchain.tools import Toolchain
 
 
 def load_module(
-    content: bytes, name: str, version: int | None = None, *, checked: bool | None = None
+    content: bytes,
+    name: str,
+    version: int | None = None,
+    *,
+    checked: bool | None = None,
+    toolchain: Toolchain | None = None,
 ) -> Module:
     """`version` is that of the LLVM that printed the text, if the caller knows it.
 
     `checked` asks for the full check of `soundness`. By default, small typed text gets it.
+    With a `toolchain`, bitcode that linkplan cannot read goes through `llvm-dis`.
     """
     if is_bitcode(content):
-        module = read_bitcode(content, name)
+        module = load_bitcode(content, name, toolchain)
         if checked:
             check_soundness(module, content, in_full=True)
         return module

@@ -8,7 +8,7 @@ import pytest
 
 from linkplan.bitcode.blocks import BlockId
 from linkplan.bitcode.reading.container import Container
-from linkplan.bitcode.reading.reader import producer_version, read_bitcode
+from linkplan.bitcode.reading.reader import read_bitcode
 from linkplan.bitcode.reading.symtab import defined_symbols
 from linkplan.diagnostics import LinkplanError
 from tests.bitcode.oracle import listing
@@ -61,7 +61,7 @@ def refusal(data):
 
 def function(*records):
     types = block(17, record(2), record(21, 0, 0))
-    return types, record(8, 0, 0, 1, 0, 0), block(12, record(1, 1), *records, record(10))
+    return types, record(8, 0, 0, 1, *[0] * 15), block(12, record(1, 1), *records, record(10))
 
 
 def test_the_smallest_function():
@@ -94,12 +94,6 @@ def test_a_body_is_not_decoded_until_it_is_asked_for():
         module.symbols["@0"].content()
 
 
-def test_a_later_producer():
-    data = bitcode(producer=b"LLVM23.0.0git")
-    assert producer_version(data, "a.bc") == 23
-    assert "llvm-dis-23" in refusal(data).help
-
-
 def test_a_thinlto_index_is_an_empty_module():
     index = assemble("^0 = flags: 8")
     assert not read_bitcode(index, "a.index.bc").symbols
@@ -124,15 +118,25 @@ def pairs_of_pairs(depth):
         ([(2, 4), *vbr(1 << 40, 5)], "limit-exceeded"),  # fields of an abbreviation
         (block(15, record(35, 1 << 40, 0, 0, 0)), "corrupt-bitcode"),  # strings claimed
         (block(17, record(7, 1 << 40)), "corrupt-bitcode"),
-        (block(17, record(11, 1, 0)), "corrupt-bitcode"),  # an array of itself
+        (block(17, record(11, 1, 0)), "undecodable-bitcode"),  # an array of itself
         (block(17, record(7, 8), *(record(11, 1, n) for n in range(300))), "limit-exceeded"),
         (pairs_of_pairs(60), "limit-exceeded"),
-        (block(11, record(10, 0, 0, 0)), "corrupt-bitcode"),  # a sum of itself
-        (block(11, *(record(10, 0, n + 1, n + 1) for n in range(999))), "limit-exceeded"),
     ],
 )
 def test_absurd_claims(item, code):
     assert refusal(bitcode(item)).code == code
+
+
+@pytest.mark.parametrize(
+    ("constants", "code"),
+    [
+        ([record(10, 0, 1, 1)], "corrupt-bitcode"),  # a sum of itself
+        ([record(10, 0, n + 2, n + 2) for n in range(999)], "limit-exceeded"),
+    ],
+)
+def test_absurd_initializers(constants, code):
+    variable = record(7, 0, 0, 0, 2, 2, 0, 0, 0)
+    assert refusal(bitcode(block(17, record(7, 32)), variable, block(11, *constants))).code == code
 
 
 def test_a_file_cut_anywhere_before_its_last_table():

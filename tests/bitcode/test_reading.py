@@ -88,7 +88,9 @@ def test_numbers_do_not_depend_on_what_was_decoded_first():
     data = tool("clang++-22", "-g", "-O1", "-c", "-emit-llvm", INPUTS / "program.cpp", "-o", "-")
     forwards, backwards, unopened = (read_bitcode(data, "a.bc") for _ in range(3))
     bodies = {name: symbol.body for name, symbol in forwards.symbols.items()}
-    assert {name: symbol.body for name, symbol in reversed(backwards.symbols.items())} == bodies
+    assert {
+        name: symbol.body for name, symbol in reversed(list(backwards.symbols.items()))
+    } == bodies
     nodes = dict(forwards.metadata)
     assert {name: unopened.metadata[name] for name in reversed(nodes)} == nodes
     assert "!999999999" not in unopened.metadata and "!name" not in unopened.metadata

@@ -17,9 +17,10 @@ from collections.abc import Callable
 from functools import cache, lru_cache, partial
 from typing import Any
 
-from linkplan.bitcode.reading.faults import Malformed
+from linkplan.bitcode.blocks import ARRAY, BLOB, CHAR6, CHAR6_ALPHABET, FIXED, LITERAL, VBR
+from linkplan.bitcode.reading.faults import Malformed, TooLarge
 
-LITERAL, FIXED, VBR, ARRAY, CHAR6, BLOB = range(6)
+MAX_ABBREVIATION_FIELDS = 32
 
 Record = tuple[int, ...]  # its code, then its operands; a blob is its first bit and its size
 Field = tuple[int, int]  # its encoding, and its width or a literal's value
@@ -27,8 +28,13 @@ Emit = Callable[[Record], None]
 Decoder = Callable[..., int]
 
 _LONGEST_UNROLLED = 22
-_CHAR6 = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._" * 4
+_CHAR6 = CHAR6_ALPHABET * 4
 _LOW_BITS = [bytes(range(1 << width)) * (256 >> width) for width in range(9)]
+
+
+class Overrun(Malformed):
+    def __init__(self) -> None:
+        super().__init__("a block's records do not end where the block does")
 
 
 def window(data: bytes) -> bytearray:
@@ -76,7 +82,7 @@ def _finish_vbr6(bits: bytearray, at: int, value: int) -> tuple[int, int]:
 def _array_end(bits: bytearray, at: int, count: int, width: int) -> int:
     end = at + count * width
     if end > len(bits) or not width:
-        raise Malformed(f"an array of {count} elements does not fit its block")
+        raise Overrun
     return end
 
 
@@ -90,15 +96,20 @@ def _vbr_run(width: int, count: int, bits: bytearray, at: int, emit: Emit, *head
     return at
 
 
-def _long_vbr6_run(count: int, bits: bytearray, at: int, emit: Emit, *head: int) -> int:
-    """In pieces, each by an unrolled decoder."""
+def read_vbr6_run(bits: bytearray, at: int, count: int) -> tuple[list[int], int]:
+    """`count` numbers, and the position after them. In pieces, each by an unrolled decoder."""
     _array_end(bits, at, count, 6)
     runs = vbr6_runs(0)
     pieces, rest = divmod(count, _LONGEST_UNROLLED)
-    record = list(head)
+    numbers: list[int] = []
     for decoder in [runs[_LONGEST_UNROLLED]] * pieces + [runs[rest]]:
-        at = decoder(bits, at, record.extend)
-    emit(tuple(record))
+        at = decoder(bits, at, numbers.extend)
+    return numbers, at
+
+
+def _long_vbr6_run(count: int, bits: bytearray, at: int, emit: Emit, *head: int) -> int:
+    numbers, at = read_vbr6_run(bits, at, count)
+    emit((*head, *numbers))
     return at
 
 
@@ -120,6 +131,27 @@ class Vbr6Runs(dict[int, Decoder]):
 
 
 vbr6_runs = cache(Vbr6Runs)
+
+
+def read_abbreviation(bits: bytearray, at: int) -> tuple[tuple[Field, ...], int]:
+    size, at = read_vbr(bits, at, 5)
+    if size > MAX_ABBREVIATION_FIELDS:
+        raise TooLarge(f"an abbreviation has {size} fields; the limit is {MAX_ABBREVIATION_FIELDS}")
+    if not size:
+        raise Malformed("an abbreviation is empty")
+    fields = []
+    for _ in range(size):
+        if bits[at] & 1:
+            encoding = LITERAL
+            value, at = read_vbr(bits, at + 1, 8)
+        else:
+            encoding, value, at = bits[at + 1] & 7, 0, at + 4
+            if encoding in (FIXED, VBR):
+                value, at = read_vbr(bits, at, 5)
+            if not FIXED <= encoding <= BLOB or value > 64 or (encoding, value) == (VBR, 1):
+                raise Malformed("an abbreviation has a field that cannot be")
+        fields.append((encoding, value))
+    return tuple(fields), at
 
 
 @lru_cache(maxsize=1024)

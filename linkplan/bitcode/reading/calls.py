@@ -1,23 +1,23 @@
 """`call`, `invoke` and `callbr`, and their operand bundles."""
 
-from linkplan.bitcode.reading import keywords
 from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.constants import Value
 from linkplan.bitcode.reading.faults import Malformed, Unknown
 from linkplan.bitcode.reading.frame import Frame, Instruction, absolute, text_as
-from linkplan.bitcode.reading.outline import CALL, HAS_FAST_MATH, INVOKE, signature_index
+from linkplan.bitcode.reading.outline import signature_index
+from linkplan.bitcode.reading.spelling import calling_convention, fast_math
 from linkplan.bitcode.reading.tables import CallShape
 from linkplan.bitcode.reading.types import expect_type
+from linkplan.bitcode.reading.upgrades import Argument, indirect_operands
+from linkplan.bitcode.records import METADATA_IN_BUNDLE, CallFlag, FunctionCode
 
 CONTINUATION = "\n          "
 
-_TAIL, _MUST_TAIL, _NO_TAIL = 1, 1 << 14, 1 << 16
 _NOT_VALUES = ("label", "metadata")
-_METADATA_IN_BUNDLE = 0x80000000
 
 
 def call(frame: Frame, record: Record, stack: list[Value]) -> Instruction:
-    callee_at = 5 if record[2] & HAS_FAST_MATH else 4
+    callee_at = 5 if record[2] & CallFlag.FAST_MATH else 4
     return _call_site(frame, record, stack, record[:callee_at], callee_at)
 
 
@@ -46,7 +46,7 @@ def bundle(frame: Frame, next_id: int, record: Record) -> str:
     inputs = []
     operands = iter(record[2:])
     for operand in operands:
-        if operand == _METADATA_IN_BUNDLE:
+        if operand == METADATA_IN_BUNDLE:
             inputs.append(f"metadata {frame.metadata_operand(next_id, next(operands, -1))}")
             continue
         value_id = absolute(next_id, operand)
@@ -63,12 +63,12 @@ def _call_site(
     shape = tables.call_shapes.get(key)
     if shape is None:
         shape = tables.call_shapes[key] = _shape(frame, key)
-    before_type, type, parameters, _, after_arguments, signature, is_plain = shape
+    before_type, type, parameters, _, after_arguments, signature, result, is_plain = shape
     pointer, callee = stack[-record[callee_at]]
     if pointer.kind != "pointer" or (pointer.parts and pointer.parts[0] is not signature):
         raise Malformed("a callee has the wrong type")
-    if pointer.number or tables.program_space:
-        before_type += f" addrspace({pointer.number})"
+    if pointer.address_space or tables.program_space:
+        before_type += f" addrspace({pointer.address_space})"
     if is_plain and len(record) - callee_at - 1 == len(parameters):
         arguments = []
         for expected, parameter in parameters:
@@ -78,32 +78,47 @@ def _call_site(
                 expect_type(actual, expected)
             arguments.append(parameter + argument)
     else:
-        arguments = _unusual_arguments(frame, shape, record[callee_at + 1 :], stack)
-    result = signature.parts[0]
-    text = f"{before_type} {type} {callee}({', '.join(arguments)}{after_arguments}"
-    return None if result.kind == "void" else result, text
+        listed = _unusual_arguments(frame, shape, record[callee_at + 1 :], stack)
+        if tables.needs_upgrades:
+            listed = _upgraded(frame, shape, callee, listed)
+        arguments = [parameter + value for parameter, value in listed]
+    return result, f"{before_type} {type} {callee}({', '.join(arguments)}{after_arguments}"
 
 
 def _unusual_arguments(
     frame: Frame, shape: CallShape, operands: Record, stack: list[Value]
-) -> list[str]:
+) -> list[Argument]:
     listed = len(shape.parameters)
-    if len(operands) < listed or (len(operands) > listed and not shape.signature.flag):
+    if len(operands) < listed or (len(operands) > listed and not shape.signature.is_variadic):
         raise Malformed("a call does not fit its function type")
     arguments = []
-    for index, operand in enumerate(operands):
-        if index >= listed:
-            type, text = stack[-operand]
-            arguments.append(f"{type.text}{shape.attributes.get(index, '')} {text}")
-            continue
-        type, parameter = shape.parameters[index]
+    for (type, parameter), operand in zip(shape.parameters, operands, strict=False):
         if type.kind == "metadata":
             text = frame.metadata_operand(frame.next_id, operand)
         else:
             text = frame.labels[operand] if type.kind == "label" else text_as(type, stack[-operand])
-        arguments.append(parameter + text)
-    if shape.before_type.startswith("musttail") and frame.signature.flag:
-        arguments.append("...")
+        arguments.append((parameter, text))
+    if variadic := [stack[-operand] for operand in operands[listed:]]:
+        types = [*shape.signature.parts[1:], *(type for type, _ in variadic)]
+        parameters = shape.attributes.on_parameters(types)[listed:]
+        arguments += [
+            (f"{each} ", text) for each, (_, text) in zip(parameters, variadic, strict=True)
+        ]
+    if shape.before_type.startswith("musttail") and frame.signature.is_variadic:
+        arguments.append(("...", ""))
+    return arguments
+
+
+def _upgraded(
+    frame: Frame, shape: CallShape, callee: str, arguments: list[Argument]
+) -> list[Argument]:
+    if old := frame.tables.old_intrinsics.get(callee):
+        return old.arguments(arguments)
+    if callee.startswith("asm "):
+        for index in indirect_operands(callee.split('"')[-2]):
+            (pointer, parameter), (_, value) = shape.parameters[index], arguments[index]
+            if pointer.parts and "elementtype(" not in parameter:
+                arguments[index] = f"{parameter}elementtype({pointer.parts[0].text}) ", value
     return arguments
 
 
@@ -111,29 +126,29 @@ def _shape(frame: Frame, key: Record) -> CallShape:
     code, attributes_id, flags = key[:3]
     if flags >> 18:
         raise Unknown(f"call flags {flags:#x}")
-    convention = (flags if code == INVOKE else flags >> 1) & 1023
-    if code != CALL:
-        opcode = "invoke" if code == INVOKE else "callbr"
-    elif flags & (_MUST_TAIL | _NO_TAIL):
-        opcode = "notail call" if flags & _NO_TAIL else "musttail call"
+    convention = (flags if code == FunctionCode.INVOKE else flags >> 1) & 1023
+    if code != FunctionCode.CALL:
+        opcode = "invoke" if code == FunctionCode.INVOKE else "callbr"
+    elif flags & (CallFlag.MUST_TAIL | CallFlag.NO_TAIL):
+        opcode = "notail call" if flags & CallFlag.NO_TAIL else "musttail call"
     else:
-        opcode = "tail call" if flags & _TAIL else "call"
+        opcode = "tail call" if flags & CallFlag.TAIL else "call"
     if len(key) > 4:
-        opcode += keywords.fast_math(key[3])
+        opcode += fast_math(key[3])
     signature = frame.types[key[-1]]
     if signature.kind != "function":
         raise Malformed("a call has no function type")
-    function, result, by_position = frame.tables.attributes.lists[attributes_id]
-    parameters, is_plain = [], not flags & _MUST_TAIL
-    for index, type in enumerate(signature.parts[1:]):
-        parameters.append((type, f"{type.text}{by_position.get(index, '')} "))
-        is_plain = is_plain and type.kind not in _NOT_VALUES
+    tables, result, types = frame.tables, signature.parts[0], signature.parts[1:]
+    attributes = tables.attributes.lists[attributes_id]
+    texts = attributes.on_parameters(types)
+    is_special = flags & CallFlag.MUST_TAIL or any(type.kind in _NOT_VALUES for type in types)
     return CallShape(
-        opcode + keywords.calling_convention(convention, frame.tables.version) + result,
-        (signature if signature.flag else signature.parts[0]).text,
-        parameters,
-        by_position,
-        f"){function}",
+        opcode + calling_convention(convention, tables.version) + attributes.on_result(result),
+        (signature if signature.is_variadic else result).text,
+        [(type, f"{text} ") for type, text in zip(types, texts, strict=True)],
+        attributes,
+        f"){attributes.function}",
         signature,
-        is_plain,
+        None if result.kind == "void" else result,
+        is_plain=not (is_special or tables.needs_upgrades),
     )

@@ -1,53 +1,42 @@
 """Constants: each becomes a value, which is a type and the text that follows it in the IR."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import cycle
 from typing import cast
 
 from linkplan.bitcode.floats import spell_float
-from linkplan.bitcode.reading import keywords
 from linkplan.bitcode.reading.abbreviations import Record
-from linkplan.bitcode.reading.attributes import read_range
-from linkplan.bitcode.reading.faults import Malformed, TooLarge, Unknown, known
-from linkplan.bitcode.reading.stream import characters, signed, wide_integer
-from linkplan.bitcode.reading.types import Type, braced, expect_type
+from linkplan.bitcode.reading.faults import Malformed, TooLarge, Unknown
+from linkplan.bitcode.reading.operands import characters, read_range, signed, wide_integer
+from linkplan.bitcode.reading.spelling import comparison, gep_flags, operator, set_bits
+from linkplan.bitcode.reading.types import expect_type
+from linkplan.bitcode.records import ConstantCode, FunctionCode
 from linkplan.ir.names import escape
 from linkplan.ir.syntax import MAX_NESTING
+from linkplan.ir.tables.opcodes import ASM_FLAGS
+from linkplan.ir.types import ONE_WORD_TYPES, Type, braced
 
 Value = tuple[Type, str]
 
 MAX_CONSTANT_TEXT = 256_000_000  # a module's aggregates and expressions together, spelled out
 MAX_INTEGER_BITS = 14_000  # Python refuses to print more than 4,300 digits
 
-# What stands in a list of values where there is none. Whoever unpacks it gets a TypeError.
-NO_VALUE = cast(Value, None)
+# What stands in a list of values where there is none. Whoever unpacks it gets a ValueError.
+NO_VALUE = cast(Value, ())
 
-_SET_TYPE, _NULL, _UNDEF, _INTEGER, _WIDE_INTEGER, _FLOAT, _AGGREGATE = range(1, 8)
-_STRING, _C_STRING, _DATA, _POISON = 8, 9, 22, 26
-_GEP, _INBOUNDS_GEP, _GEP_WITH_INRANGE_INDEX, _GEP_WITH_INRANGE, _GEP_WITH_FLAGS = (
-    12,
-    20,
-    24,
-    31,
-    32,
-)
-_UNTYPED_ASM, _ASM = 28, 30
-_ASM_FLAGS = ("sideeffect", "alignstack", "inteldialect", "unwind")
+_LONG = (ConstantCode.STRING, ConstantCode.C_STRING, ConstantCode.DATA)
+_INLINE_ASM = (ConstantCode.ASM_BEFORE_UNWIND, ConstantCode.UNTYPED_ASM, ConstantCode.ASM)
 _NULLS = {"integer": "0", "pointer": "null", "token": "none"}
 _FIRST_SPLAT_VERSION = 20
-
-
-def is_floating(type: Type) -> bool:
-    return (type.parts[0] if type.kind == "vector" else type).kind in keywords.FLOATING_KINDS
 
 
 def shuffle_mask(mask: Value) -> str:
     """Unlike other vectors, a mask is never printed as a splat."""
     type, text = mask
     if text.startswith("splat ("):
-        if type.number > 1 << 20:
-            raise TooLarge(f"a shuffle has {type.number} lanes")
-        text = f"<{', '.join([text[7:-1]] * type.number)}>"
+        if type.length > 1 << 20:
+            raise TooLarge(f"a shuffle has {type.length} lanes")
+        text = f"<{', '.join([text[7:-1]] * type.length)}>"
     return f"{type.text} {text}"
 
 
@@ -62,6 +51,7 @@ class Values:
         self, types: list[Type], version: int, block_label: Callable[[int, int], str]
     ) -> None:
         self.stack = [NO_VALUE]
+        self.module_count = 0
         self._types = types
         self._version = version
         self._block_label = block_label
@@ -72,72 +62,86 @@ class Values:
     def __getitem__(self, value_id: int) -> Value:
         return self.stack[value_id + 1] or self._compound(value_id)
 
+    def text(self, value_id: int) -> str:
+        return (self.stack[value_id + 1] or self._compound(value_id))[1]
+
     def typed(self, value_id: int) -> str:
         type, text = self.stack[value_id + 1] or self._compound(value_id)
         return f"{type.text} {text}"
 
+    def add_module(self, symbols: Iterable[Value], constants: list[Record]) -> None:
+        """Initializers stay NO_VALUE in the stack until they are asked for by id."""
+        self.stack += symbols
+        self._add(constants)
+        self.module_count = len(self.stack) - 1
+
     def add_constants(self, records: list[Record]) -> None:
-        stack, types = self.stack, self._types
-        # Constants that are made of others wait, since those may come later in the block.
-        self._waiting = waiting = {}
-        self._depth = 0
-        type = Type("integer", "i32", number=32)
+        for value_id in self._add(records):
+            self.text(value_id)
+
+    def _add(self, records: list[Record]) -> list[int]:
+        """Gives those that wait: the long, and those made of others, which may come later."""
+        stack, waiting = self.stack, []
+        type = ONE_WORD_TYPES["i32"]
         for record in records:
             code = record[0]
-            if code == _INTEGER and type.number > 1 and type.kind == "integer":
+            if code == ConstantCode.INTEGER and type.width > 1 and type.kind == "integer":
                 number = record[1]
                 stack.append((type, str(signed(number) if number & 1 else number >> 1)))
-            elif code == _SET_TYPE:
-                type = types[record[1]]
+            elif code == ConstantCode.SET_TYPE:
+                type = self._types[record[1]]
             elif code in _COMPOUNDS:
-                waiting[len(stack) - 1] = type, record
+                waiting.append(len(stack) - 1)
+                self._waiting[len(stack) - 1] = type, record
                 stack.append(NO_VALUE)
             else:
                 stack.append((type, self._leaf(type, record)))
-        for value_id in list(waiting):
-            if value_id in waiting:
-                self._compound(value_id)
+        return waiting
 
     def _leaf(self, type: Type, record: Record) -> str:
         code = record[0]
-        if code == _NULL:
-            if type.kind in keywords.FLOATING_KINDS:
-                return spell_float(type.kind, (0, 0))
+        if code == ConstantCode.NULL:
+            if type.kind == "float":
+                return spell_float(type.text, (0, 0))
             return "false" if type.text == "i1" else _NULLS.get(type.kind, "zeroinitializer")
-        if code in (_C_STRING, _STRING):
-            if len(record) - (code == _STRING) != type.number:
+        if code in (ConstantCode.C_STRING, ConstantCode.STRING):
+            if len(record) - (code == ConstantCode.STRING) != type.length:
                 raise Malformed("a string does not fit its type")
             if type.kind == "vector":
-                return self._data(type, record[1:] + (0,) * (code == _C_STRING))
+                return self._data(type, record[1:] + (0,) * (code == ConstantCode.C_STRING))
             text = escape(characters(record[1:]))
-            return f'c"{text}\\00"' if code == _C_STRING else f'c"{text}"'
-        if code in (_UNDEF, _POISON):
-            return "undef" if code == _UNDEF else "poison"
-        if code in (_INTEGER, _WIDE_INTEGER, _FLOAT):
+            return f'c"{text}\\00"' if code == ConstantCode.C_STRING else f'c"{text}"'
+        if code in (ConstantCode.UNDEF, ConstantCode.POISON):
+            return "undef" if code == ConstantCode.UNDEF else "poison"
+        if code in (ConstantCode.INTEGER, ConstantCode.WIDE_INTEGER, ConstantCode.FLOAT):
             if type.kind == "vector":
                 return f"splat ({type.parts[0].text} {self._leaf(type.parts[0], record)})"
-            return spell_float(type.kind, record[1:]) if code == _FLOAT else _integer(type, record)
-        if code == _DATA:
+            return (
+                spell_float(type.text, record[1:])
+                if code == ConstantCode.FLOAT
+                else _integer(type, record)
+            )
+        if code == ConstantCode.DATA:
             return self._data(type, record[1:])
-        if code in (_UNTYPED_ASM, _ASM):
-            return _inline_asm(record[2:] if code == _ASM else record[1:])
+        if code in _INLINE_ASM:
+            return _inline_asm(record[2:] if code == ConstantCode.ASM else record[1:])
         raise Unknown(f"constant record {code}")
 
     def _data(self, type: Type, numbers: Sequence[int]) -> str:
         (element,) = type.parts
         prefix = element.text
         if element.kind == "integer":
-            sign = 1 << element.number - 1
+            sign = 1 << element.width - 1
             items = [f"{prefix} {(number ^ sign) - sign}" for number in numbers]
         else:
-            items = [f"{prefix} {spell_float(element.kind, (number,))}" for number in numbers]
+            items = [f"{prefix} {spell_float(element.text, (number,))}" for number in numbers]
         return self._bracketed(type, items)
 
     def _bracketed(self, type: Type, items: list[str]) -> str:
-        if len(items) != (len(type.parts) if type.kind == "struct" else type.number):
+        if len(items) != (len(type.parts) if type.kind == "struct" else type.length):
             raise Malformed("a constant does not fit its type")
         if type.kind == "struct":
-            return braced(", ".join(items), type.flag)
+            return braced(", ".join(items), type.is_packed)
         if type.kind == "array":
             return f"[{', '.join(items)}]"
         if len(set(items)) == 1 and self._prints_as_splat(items[0]):
@@ -152,12 +156,16 @@ class Values:
     def _compound(self, value_id: int) -> Value:
         if value_id not in self._waiting:
             raise Malformed("a constant is made of itself")
+        if self._depth == MAX_NESTING:
+            raise TooLarge(f"a constant is nested more than {MAX_NESTING} deep")
         type, record = self._waiting.pop(value_id)
         self._depth += 1
-        if self._depth > MAX_NESTING:
-            raise TooLarge(f"a constant is nested more than {MAX_NESTING} deep")
-        text = _COMPOUNDS[record[0]](self, type, record)
-        self._depth -= 1
+        try:
+            text = _COMPOUNDS[record[0]](self, type, record)
+        finally:
+            self._depth -= 1
+            self._waiting[value_id] = type, record
+        del self._waiting[value_id]
         self._room -= len(text)
         self.stack[value_id + 1] = value = type, text
         return value
@@ -186,33 +194,35 @@ class Values:
         _, opcode, source, value_id = record
         (operand,) = self._operands((value_id,))
         expect_type(self[value_id][0], self._types[source])
-        return f"{known(keywords.CASTS, opcode, 'cast')} ({operand} to {type.text})"
+        return f"{operator(FunctionCode.CAST, opcode)} ({operand} to {type.text})"
 
     def _getelementptr(self, type: Type, record: Record) -> str:
         code, at = record[0], 2
-        flags = " inbounds" if code == _INBOUNDS_GEP else ""
-        if code == _GEP_WITH_INRANGE_INDEX:
-            flags, at = keywords.GEP_FLAGS[record[2] & 1], 3
-        elif code in (_GEP_WITH_FLAGS, _GEP_WITH_INRANGE):
-            flags, at = known(keywords.GEP_FLAGS, record[2], "`getelementptr` flags"), 3
-        if code == _GEP_WITH_INRANGE:
+        flags = " inbounds" if code == ConstantCode.INBOUNDS_GEP else ""
+        if code == ConstantCode.GEP_WITH_INRANGE_INDEX:
+            flags, at = gep_flags(record[2] & 1), 3
+        elif code in (ConstantCode.GEP_WITH_FLAGS, ConstantCode.GEP_WITH_INRANGE):
+            flags, at = gep_flags(record[2]), 3
+        if code == ConstantCode.GEP_WITH_INRANGE:
             bounds, at = read_range(record, 4, record[3])
             flags += f" inrange({bounds})"
         operands = self._operands(record[at + 1 :: 2])
-        if code == _GEP_WITH_INRANGE_INDEX:
+        if code == ConstantCode.GEP_WITH_INRANGE_INDEX:
             index = record[2] // 2 + 1
             operands[index] = f"inrange {operands[index]}"
         return f"getelementptr{flags} ({self._types[record[1]].text}, {', '.join(operands)})"
 
     def _binary(self, type: Type, record: Record) -> str:
-        opcode = keywords.binary_operator(record[1], is_floating(type), sum(record[4:]))
+        opcode = operator(
+            FunctionCode.BINARY, record[1], sum(record[4:]), type.scalar.kind == "float"
+        )
         return self._expression(opcode, record[2], record[3])
 
     def _unary(self, type: Type, record: Record) -> str:
-        return self._expression(known(["fneg"], record[1], "unary operator"), record[2])
+        return self._expression(operator(FunctionCode.UNARY, record[1]), record[2])
 
     def _compare(self, type: Type, record: Record) -> str:
-        return self._expression(keywords.comparison(record[4], 0), record[2], record[3])
+        return self._expression(comparison(record[4]), record[2], record[3])
 
     def _select(self, type: Type, record: Record) -> str:
         return self._expression("select", record[1], record[2], record[3])
@@ -252,23 +262,30 @@ class Values:
 
 
 _COMPOUNDS: dict[int, Callable[[Values, Type, Record], str]] = {
-    _AGGREGATE: Values._aggregate,
-    10: Values._binary,
-    11: Values._cast,
-    13: Values._select,
-    14: Values._extractelement,
-    15: Values._insertelement,
-    16: Values._shufflevector,
-    17: Values._compare,
-    19: Values._shufflevector,
-    21: Values._blockaddress,
-    25: Values._unary,
-    27: Values._dso_local_equivalent,
-    29: Values._no_cfi,
-    33: Values._ptrauth,
-    34: Values._ptrauth,
+    ConstantCode.AGGREGATE: Values._aggregate,
+    ConstantCode.BINARY: Values._binary,
+    ConstantCode.CAST: Values._cast,
+    ConstantCode.SELECT: Values._select,
+    ConstantCode.EXTRACTELEMENT: Values._extractelement,
+    ConstantCode.INSERTELEMENT: Values._insertelement,
+    ConstantCode.SHUFFLEVECTOR: Values._shufflevector,
+    ConstantCode.RESIZING_SHUFFLEVECTOR: Values._shufflevector,
+    ConstantCode.COMPARE: Values._compare,
+    ConstantCode.BLOCKADDRESS: Values._blockaddress,
+    ConstantCode.UNARY: Values._unary,
+    ConstantCode.DSO_LOCAL_EQUIVALENT: Values._dso_local_equivalent,
+    ConstantCode.NO_CFI: Values._no_cfi,
+    ConstantCode.PTRAUTH: Values._ptrauth,
+    ConstantCode.PTRAUTH_WITH_DEACTIVATION: Values._ptrauth,
+    **dict.fromkeys(_LONG, Values._leaf),
     **dict.fromkeys(
-        (_GEP, _INBOUNDS_GEP, _GEP_WITH_INRANGE_INDEX, _GEP_WITH_INRANGE, _GEP_WITH_FLAGS),
+        (
+            ConstantCode.GEP,
+            ConstantCode.INBOUNDS_GEP,
+            ConstantCode.GEP_WITH_INRANGE_INDEX,
+            ConstantCode.GEP_WITH_INRANGE,
+            ConstantCode.GEP_WITH_FLAGS,
+        ),
         Values._getelementptr,
     ),
 }
@@ -277,8 +294,8 @@ _COMPOUNDS: dict[int, Callable[[Values, Type, Record], str]] = {
 def _integer(type: Type, record: Record) -> str:
     if type.kind != "integer":
         raise Malformed("an integer has another type")
-    number = wide_integer(record[1:], type.number)
-    if type.number == 1:
+    number = wide_integer(record[1:], type.width)
+    if type.width == 1:
         return "true" if number else "false"
     if number.bit_length() > MAX_INTEGER_BITS:
         raise TooLarge(f"an integer constant has more than {MAX_INTEGER_BITS:,} bits")
@@ -286,7 +303,7 @@ def _integer(type: Type, record: Record) -> str:
 
 
 def _inline_asm(operands: Record) -> str:
-    words = " ".join(["asm", *keywords.set_bits(operands[0], _ASM_FLAGS, "inline asm flags")])
+    words = " ".join(["asm", *set_bits(ASM_FLAGS, operands[0])])
     end = 2 + operands[1]
     code, constraints = operands[2:end], operands[end + 1 : end + 1 + operands[end]]
     return f'{words} "{escape(characters(code))}", "{escape(characters(constraints))}"'

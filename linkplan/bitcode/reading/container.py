@@ -1,24 +1,31 @@
-"""The outside of a bitcode file: its wrapper, its producer and its top-level blocks."""
+"""The outside of a bitcode file: its wrapper, its top-level blocks, and its several modules."""
 
 import re
 import struct
 
 from linkplan.bitcode.blocks import MAGIC, WRAPPER_MAGIC, BlockId
-from linkplan.bitcode.reading.faults import Faults, Malformed, TooLarge, Unknown
-from linkplan.bitcode.reading.stream import Block, Stream, characters
+from linkplan.bitcode.reading.faults import Faults, Malformed, TooLarge
+from linkplan.bitcode.reading.stream import Block, Stream
 from linkplan.diagnostics import Place, failure
 
-MAX_FILE_SIZE = 200_000_000  # reading takes eight bytes of memory for each
+MAX_FILE_SIZE = 200_000_000  # reading takes up to eight bytes of memory for each
 
-_PRODUCER_STRING, _EPOCH = 1, 2
+_TOP_LEVEL_WIDTH = 2
+_BLOCK_HEADER_SIZE = 8
+_WRAPPER = struct.Struct("<8xII")  # where the bitcode starts, and its size
+_PADDING = re.compile(rb"[\0\n]*")  # of archivers, linkers and wrappers
 
 
 class Container:
+    """A file of one module."""
+
     def __init__(self, data: bytes, name: str) -> None:
         self.faults = Faults(name)
+        self.stream = Stream(data)
         with self.faults:
-            self.stream = Stream(_unwrapped(data))
-            self._blocks = self.stream.top_level_blocks()
+            if len(data) > MAX_FILE_SIZE:
+                raise TooLarge(f"it has {len(data):,} bytes; the limit is {MAX_FILE_SIZE:,}")
+            self._blocks = [block for blocks in _files(self.stream) for block in blocks]
 
     def blocks(self, block_id: int) -> list[Block]:
         return [block for block in self._blocks if block.id == block_id]
@@ -35,7 +42,7 @@ class Container:
         if len(modules) > 1:
             raise failure(
                 "unsupported-bitcode",
-                f"this file holds {len(modules)} modules, and linkplan reads one to a file",
+                f"this file holds {len(modules)} modules, where one is needed",
                 Place(self.faults.name),
                 help="split it with `llvm-modextract`, or compile without `-fsplit-lto-unit`",
             )
@@ -45,38 +52,63 @@ class Container:
         """A ThinLTO index has summaries of other modules, and neither IR nor a producer."""
         if self.blocks(BlockId.IDENTIFICATION):
             return False
-        inner = {block.id for block in self.stream.read(self.module()).blocks}
+        inner = {block.id for block in self.stream.read_outer(self.module()).blocks}
         return BlockId.THIN_SUMMARY in inner and BlockId.TYPES not in inner
 
-    def identify(self) -> int:
-        """The producer's major version. From here on, errors name the producer."""
-        blocks = self.blocks(BlockId.IDENTIFICATION)
-        if not blocks:
-            self.module()
-            raise failure(
-                "unsupported-bitcode",
-                "this bitcode names no producer: it is a ThinLTO index, or older than LLVM 3.8",
-                Place(self.faults.name),
-                help="leave out an index; turn a module into text with `llvm-dis`, and link that",
-            )
-        fields = {record[0]: record[1:] for record in self.stream.read(blocks[0]).records}
-        self.faults.producer = characters(fields[_PRODUCER_STRING])[:100]
-        if fields[_EPOCH] != (0,):
-            raise Unknown(f"epoch {fields[_EPOCH][0]}")
-        version = re.match(r"LLVM ?([0-9]+)\.", self.faults.producer)
-        if not version:
-            raise Unknown("producer")
-        return int(version[1])
+
+def split_modules(data: bytes, name: str) -> list[bytes]:
+    """Each module in `data` as a bitcode file of its own; none if there is only padding.
+
+    A linker joins whole files in one section, with padding. One file can also hold several
+    modules, as a split LTO unit does, and they then share the string table that follows them.
+    """
+    with Faults(name):
+        files = [modules for blocks in _files(Stream(data)) for modules in _by_module(blocks)]
+    if len(files) == 1 and data.startswith((MAGIC, WRAPPER_MAGIC)):
+        return [data]
+    return [
+        b"".join([MAGIC, *(data[block.start - _BLOCK_HEADER_SIZE : block.end] for block in blocks)])
+        for blocks in files
+    ]
 
 
-def _unwrapped(data: bytes) -> bytes:
-    if len(data) > MAX_FILE_SIZE:
-        raise TooLarge(f"it has {len(data):,} bytes; the limit is {MAX_FILE_SIZE:,}")
-    if data.startswith(WRAPPER_MAGIC):
-        offset, size = struct.unpack_from("<II", data, 8)
-        if offset + size > len(data):
-            raise Malformed("it is shorter than its wrapper header says")
-        data = data[offset : offset + size]
-    if not data.startswith(MAGIC):
-        raise Malformed("it does not start as bitcode does")
-    return data
+def _by_module(blocks: list[Block]) -> list[list[Block]]:
+    positions = [at for at, block in enumerate(blocks) if block.id == BlockId.MODULE]
+    if not positions:
+        raise Malformed("it holds no module")
+    if len(positions) == 1:
+        return [blocks]
+    modules = []
+    for at in positions:  # the symbol table lists them all together, and so is left out
+        is_identified = at and blocks[at - 1].id == BlockId.IDENTIFICATION
+        tables = [block for block in blocks[at:] if block.id == BlockId.STRING_TABLE]
+        modules.append([*blocks[at - is_identified : at + 1], *tables[:1]])
+    return modules
+
+
+def _files(stream: Stream) -> list[list[Block]]:
+    """The top-level blocks of each of the files that lie end to end in the stream."""
+    data = stream.data
+    files: list[list[Block]] = []
+    at = _after_padding(data, 0)
+    while at < len(data):
+        limit = len(data)
+        if data.startswith(WRAPPER_MAGIC, at) and at + _WRAPPER.size <= limit:
+            offset, size = _WRAPPER.unpack_from(data, at)
+            at, limit = at + offset, at + offset + size
+            if limit > len(data):
+                raise Malformed("it is shorter than its wrapper header says")
+        if not data.startswith(MAGIC, at):
+            raise Malformed(f"there is no block at byte {at}")
+        files.append([])
+        at += len(MAGIC)
+        while block := stream.block_at(at, _TOP_LEVEL_WIDTH, limit):
+            files[-1].append(block)
+            at = block.end
+        at = _after_padding(data, at)
+    return files
+
+
+def _after_padding(data: bytes, at: int) -> int:
+    padding = _PADDING.match(data, at)
+    return padding.end() if padding else at

@@ -1,138 +1,176 @@
-"""The ways in which a field of a debug info node is printed. Each gives "" to leave it out."""
+"""The values in debug info nodes that take more than a lookup to spell."""
 
 from collections.abc import Callable, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Protocol
 
-from linkplan.bitcode.reading import dwarf
 from linkplan.bitcode.reading.abbreviations import Record
-from linkplan.bitcode.reading.faults import known
+from linkplan.bitcode.reading.constants import MAX_INTEGER_BITS
+from linkplan.bitcode.reading.faults import TooLarge, Unknown
+from linkplan.bitcode.reading.memo import Memo
+from linkplan.bitcode.reading.operands import as_signed, wide_integer
+from linkplan.bitcode.reading.spelling import split_masks, word
+from linkplan.ir.tables import dwarf
+from linkplan.ir.tables.debug_info import NODE_KINDS
+from linkplan.ir.tables.enumeration import Enumeration
 
-EXPRESSION = 29
-
-_CONSTS = 0x11
+_EXPRESSION_VERSION = 3
+_NAMED_LANGUAGE = 1 << 63
+_VIRTUALITY = 3
+_RATIONAL = dwarf.FIXED_POINT_KINDS.codes["Rational"]
+_SIGNED_FIXED = dwarf.ENCODINGS.codes["DW_ATE_signed_fixed"]
+_ONE_CONSTANT = "!DIExpression(DW_OP_consts, "
 
 
 class Scope(Protocol):
+    """Both tables are by reference, which is an id plus one."""
+
     version: int
-
-    def entry(self, metadata_id: int) -> str | Record: ...
-    def reference(self, reference: int) -> str: ...
-    def string(self, reference: int) -> str: ...
+    mentions: Memo[int, str]  # `null`, `!7`, `!"text"`, `i32 1`
+    strings: Memo[int, str]  # `"text"`
 
 
-Show = Callable[[Scope, int], str]
+Printer = Callable[[Record, Scope], str]
 
 
-def as_signed(value: int, width: int = 64) -> int:
-    sign = 1 << width - 1
-    return (value % (2 * sign) ^ sign) - sign
-
-
-def number(scope: Scope, value: int) -> str:
-    return str(value) if value else ""
-
-
-def always_number(scope: Scope, value: int) -> str:
-    return str(value)
-
-
-def signed_number(scope: Scope, value: int) -> str:
-    return number(scope, as_signed(value, 32))
-
-
-def number_plus_one(scope: Scope, value: int) -> str:
-    return str(value - 1) if value else ""
-
-
-def node(scope: Scope, value: int) -> str:
-    return scope.reference(value) if value else ""
-
-
-def always_node(scope: Scope, value: int) -> str:
-    return scope.reference(value)
-
-
-def node_by_id(scope: Scope, value: int) -> str:
-    return scope.reference(value + 1)
-
-
-def string(scope: Scope, value: int) -> str:
-    text = scope.string(value) if value else ""
-    return "" if text == '""' else text
-
-
-def always_string(scope: Scope, value: int) -> str:
-    return scope.string(value)
-
-
-def string_if_present(scope: Scope, value: int) -> str:
-    return scope.string(value) if value else ""
-
-
-def boolean(scope: Scope, value: int) -> str:
-    return "true" if value else "false"
-
-
-def if_true(scope: Scope, value: int) -> str:
-    return "true" if value else ""
-
-
-def if_false(scope: Scope, value: int) -> str:
-    return "" if value else "false"
-
-
-def bound(scope: Scope, value: int) -> str:
-    """A node, but an integer constant is printed as its bare number."""
-    text = node(scope, value)
-    return text.partition(" ")[2] if text.startswith("i") else text
-
-
-def size(scope: Scope, value: int) -> str:
-    text = node(scope, value)
-    return number(scope, int(text.partition(" ")[2]) % (1 << 64)) if text.startswith("i") else text
-
-
-def expression_bound(scope: Scope, value: int) -> str:
-    """A node, but an expression that is one signed constant is printed as its bare number."""
-    entry = scope.entry(value - 1) if value else ""
-    if isinstance(entry, tuple) and entry[0] == EXPRESSION and entry[2:-1] == (_CONSTS,):
-        return str(as_signed(entry[-1]))
-    return node(scope, value)
-
-
-def dwarf_name(prefix: str, names: Mapping[int, str], omit: int | None = 0) -> Show:
+@cache
+def word_names(words: Enumeration, version: int) -> Mapping[int, str]:
     """As in LLVM, a number that has no name is printed as a number."""
-
-    def show(scope: Scope, value: int) -> str:
-        return "" if value == omit else prefix + names[value] if value in names else str(value)
-
-    return show
+    return Memo(lambda code: words.name_in(version, code) or str(code))
 
 
-def keyword(*words: str) -> Show:
-    return lambda scope, value: known(words, value, "kind of debug info")
+@cache
+def flag_names(words: Enumeration, version: int) -> Mapping[int, str]:
+    masks = {name: each.code for name, each in words.words.items() if each.since <= version}
+
+    def spell(flags: int) -> str:
+        names, rest = split_masks(masks, flags)
+        return " | ".join([*names, str(rest)] if rest or not names else names)
+
+    return Memo(spell)
 
 
-def _flag_set(prefix: str, names: Mapping[str, int], if_none: str) -> Show:
-    @lru_cache(maxsize=256)
-    def spell(value: int) -> str:
-        words = []
-        for name, bits in names.items():
-            if value & bits == bits:
-                words.append(prefix + name)
-                value ^= bits
-        return " | ".join([*words, str(value)] if value else words) or if_none
-
-    return lambda scope, value: spell(value)
+def bound(mention: str) -> str:
+    """An integer constant is printed as its bare number."""
+    return mention.partition(" ")[2] if mention[0] == "i" else mention
 
 
-flags = _flag_set("DIFlag", dwarf.FLAGS, "")
-subprogram_flags = _flag_set("DISPFlag", dwarf.SUBPROGRAM_FLAGS, "0")
-tag = dwarf_name("DW_TAG_", dwarf.TAGS, omit=None)
-encoding = dwarf_name("DW_ATE_", dwarf.ENCODINGS)
-macro_kind = dwarf_name("DW_MACINFO_", dwarf.MACRO_KINDS, omit=None)
+@lru_cache(maxsize=4096)
+def size(mention: str) -> str:
+    if mention[0] != "i":
+        return mention
+    return str(int(bound(mention)) % (1 << 64) or "")
 
 
-def tag_unless(usual: int) -> Show:
-    return dwarf_name("DW_TAG_", dwarf.TAGS, omit=usual)
+def expression_bound(mention: str) -> str:
+    """An expression that is one signed constant is printed as its bare number."""
+    number = mention.removeprefix(_ONE_CONSTANT)[:-1]
+    return str(as_signed(int(number))) if number.isdecimal() and mention[1] == "D" else mention
+
+
+@lru_cache(maxsize=4096)
+def expression(record: Record) -> str:
+    if record[1] >> 1 != _EXPRESSION_VERSION and record[2:]:
+        raise Unknown(f"`!DIExpression` of version {record[1] >> 1}")
+    words, at = [], 2
+    while at < len(record):
+        operation = dwarf.OPERATIONS.names.get(record[at], "")
+        end = at + 1 + dwarf.ARGUMENT_COUNTS.get(operation, 0)
+        if not operation or end > len(record):
+            words = list(map(str, record[2:]))  # as LLVM prints one that it cannot follow
+            break
+        words += [operation, *map(str, record[at + 1 : end])]
+        if operation == "DW_OP_LLVM_convert":
+            words[-1] = word(dwarf.ENCODINGS, record[end - 1])
+        at = end
+    return f"!DIExpression({', '.join(words)})"
+
+
+def _integer(words: Record, width: int, is_unsigned: int) -> str:
+    if width > MAX_INTEGER_BITS:
+        raise TooLarge(f"a number in debug info has more than {MAX_INTEGER_BITS:,} bits")
+    value = wide_integer(words, width)
+    return str(value % (1 << width) if is_unsigned else value)
+
+
+def _enumerator_value(record: Record, scope: Scope) -> str:
+    if len(record) == 5 and not record[4] & 1 and 0 < record[2] >= record[4].bit_length():
+        return str(record[4] >> 1)
+    return _integer(record[4:], record[2], record[1] & 2)
+
+
+def _ratio(record: Record) -> list[str]:
+    """A fixed-point type's numerator and denominator, if it is of the kind that has them."""
+    at, parts = 10, []
+    for _ in range(2):
+        words, width = divmod(record[at], 1 << 32)
+        parts.append(_integer(record[at + 1 : at + 1 + words], width, record[6] != _SIGNED_FIXED))
+        at += 1 + words
+    return parts if record[8] == _RATIONAL else ["", ""]
+
+
+def _factor(record: Record, scope: Scope) -> str:
+    return str(as_signed(record[9], 32)) if record[9] and record[8] != _RATIONAL else ""
+
+
+def _language(record: Record, scope: Scope) -> str:
+    is_named = record[2] & _NAMED_LANGUAGE
+    return "" if is_named else word_names(dwarf.LANGUAGES, scope.version)[record[2]]
+
+
+def _language_name(record: Record, scope: Scope) -> str:
+    names = word_names(dwarf.LANGUAGE_NAMES, scope.version)
+    return names[record[2] ^ _NAMED_LANGUAGE] if record[2] & _NAMED_LANGUAGE else ""
+
+
+def _virtual_index(record: Record, scope: Scope) -> str:
+    return str(record[11]) if record[11] or record[10] & _VIRTUALITY else ""
+
+
+def _accessor(index: int, index_before_22: int) -> Printer:
+    """Until LLVM 22, the reader swapped a property's setter and getter."""
+
+    def spell(record: Record, scope: Scope) -> str:
+        reference = record[index if scope.version >= 22 else index_before_22]
+        return scope.strings[reference] if reference else ""
+
+    return spell
+
+
+def _as_node(index: int) -> Printer:
+    """A bound that LLVM reads as a bare number, but prints with its type."""
+    return lambda record, scope: scope.mentions[record[index]] if record[index] else ""
+
+
+def _checksum_kind(record: Record, scope: Scope) -> str:
+    return word(dwarf.CHECKSUM_KINDS, record[4]) if record[4] and record[5] else ""
+
+
+def _checksum(record: Record, scope: Scope) -> str:
+    return scope.strings[record[5]] if record[4] and record[5] else ""
+
+
+def _operands(record: Record, scope: Scope) -> str:
+    return f"{{{', '.join(map(scope.mentions.__getitem__, record[5:]))}}}"
+
+
+# The fields that depend on more than their own operand. Each gives "" to be left out.
+IRREGULAR: dict[tuple[str, str], Printer] = {
+    ("GenericDINode", "operands"): _operands,
+    ("DIEnumerator", "value"): _enumerator_value,
+    ("DIFile", "checksumkind"): _checksum_kind,
+    ("DIFile", "checksum"): _checksum,
+    ("DICompileUnit", "language"): _language,
+    ("DICompileUnit", "sourceLanguageName"): _language_name,
+    ("DISubprogram", "virtualIndex"): _virtual_index,
+    ("DIObjCProperty", "setter"): _accessor(5, 6),
+    ("DIObjCProperty", "getter"): _accessor(6, 5),
+    **{
+        ("DISubrangeType", field.name): _as_node(field.position)
+        for field in NODE_KINDS["DISubrangeType"].fields.values()
+        if field.form == "bound"
+    },
+    ("DIFixedPointType", "factor"): _factor,
+    ("DIFixedPointType", "numerator"): lambda record, scope: _ratio(record)[0],
+    ("DIFixedPointType", "denominator"): lambda record, scope: _ratio(record)[1],
+}

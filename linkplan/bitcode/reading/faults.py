@@ -1,20 +1,20 @@
-"""What can be wrong with a bitcode file, and how the user is told.
+"""What can go wrong in reading a bitcode file, and how the user is told.
 
-The decoders index tables and unpack records without checking first, since a check for each
-operand would double their time. `Faults` turns what Python then raises into a diagnostic.
+The decoders raise `Malformed`, `Unknown` or `TooLarge` where they can tell what is wrong. They do
+not check each operand before they use it as an index, since that would double their time. So a
+failed lookup or unpacking may mean a damaged file or a mistake of ours, and is reported as just
+that. Any other exception is our mistake, and passes through.
 """
 
-import struct
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from types import TracebackType
 from typing import TypeVar
 
-from linkplan.diagnostics import Place, failure
+from linkplan.diagnostics import LinkplanError, Place, failure
 
 Meaning = TypeVar("Meaning")
 
-MISREAD = (LookupError, ValueError, TypeError, AttributeError, OverflowError, struct.error)
+MISREAD = (LookupError, ValueError)
 
 
 class Malformed(Exception):
@@ -22,7 +22,7 @@ class Malformed(Exception):
 
 
 class Unknown(Exception):
-    """The file uses a record or a value that no supported LLVM writes."""
+    """The file uses a record or a value that the reader does not know."""
 
 
 class TooLarge(Exception):
@@ -42,12 +42,12 @@ def refuse_fields_past(count: int, record: Sequence[int], what: str) -> None:
         raise Unknown(f"{what} with {len(record) - 1} fields")
 
 
-@dataclass
 class Faults:
-    """A context that reports any fault in decoding as an error in the file called `name`."""
+    """A context that reports what goes wrong in decoding the file called `name`."""
 
-    name: str
-    producer: str = ""
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.producer = ""
 
     def __enter__(self) -> None:
         pass
@@ -55,29 +55,37 @@ class Faults:
     def __exit__(
         self, kind: object, fault: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        if fault is None:
-            return
+        if fault is not None and (error := self.error_for(fault)):
+            raise error from fault
+
+    def error_for(self, fault: BaseException) -> LinkplanError | None:
         place = Place(self.name)
         notes = [f"it was written by {self.producer}"] if self.producer else []
         if isinstance(fault, Unknown):
-            raise failure(
+            return failure(
                 "unsupported-bitcode",
                 f"linkplan cannot read this bitcode: unknown {fault}",
                 place,
                 notes=notes,
                 help="turn it into text with the producer's own `llvm-dis`, and link the text",
-            ) from None
-        if isinstance(fault, TooLarge | RecursionError | MemoryError):
-            what = (
-                str(fault) if isinstance(fault, TooLarge) else "it is too large or deep to decode"
             )
-            raise failure("limit-exceeded", f"bitcode refused: {what}", place) from None
-        if isinstance(fault, (Malformed, *MISREAD)):
-            what = str(fault) if isinstance(fault, Malformed) else "a record makes no sense"
-            raise failure(
+        if isinstance(fault, TooLarge):
+            return failure("limit-exceeded", f"bitcode refused: {fault}", place)
+        if isinstance(fault, Malformed):
+            return failure(
                 "corrupt-bitcode",
-                f"the bitcode is cut short or corrupt: {what}",
+                f"the bitcode is cut short or corrupt: {fault}",
                 place,
                 notes=notes,
                 help="build or copy the file again",
-            ) from fault
+            )
+        if isinstance(fault, MISREAD):
+            return failure(
+                "undecodable-bitcode",
+                "linkplan failed on a record of this bitcode: the file is damaged, or linkplan has"
+                " a fault",
+                place,
+                notes=[*notes, f"the decoder stopped with {type(fault).__name__}: {fault}"],
+                help="if `llvm-dis` reads the file, link its text and please report the fault",
+            )
+        return None

@@ -6,7 +6,8 @@ from linkplan.bitcode.reading.faults import Malformed
 from linkplan.bitcode.reading.metadata import MetadataScope
 from linkplan.bitcode.reading.outline import Outline
 from linkplan.bitcode.reading.tables import Tables
-from linkplan.bitcode.reading.types import UNSTATED, Type, expect_type
+from linkplan.bitcode.reading.types import UNSTATED, expect_type
+from linkplan.ir.types import Type
 
 Instruction = tuple[Type | None, str]  # the type of its result, if it has one, and its text
 
@@ -47,13 +48,13 @@ class Frame:
             return self.results[value_id - self.first_result]
         if value_id < 0:
             raise Malformed("an operand is not a value")
-        return self.stack[value_id + 1][1]
+        return self.tables.values.text(value_id)
 
     def metadata_operand(self, next_id: int, operand: int) -> str:
-        return self.metadata.operand(absolute(next_id, operand), self.name)
+        return self.metadata.mentions[absolute(next_id, operand) + 1]
 
     def looking_ahead(self, record: Record, layout: str) -> tuple[Record, list[Value]]:
-        """A record and a stack for it, in which all operands seem to have come before.
+        """A record and a stack for it, in which all operands seem to have been decoded.
 
         `layout` has a letter for each leading operand: `v` for a value, `t` for one that is
         followed by its type if it comes later, and `.` for anything else. A final `*` repeats.
@@ -72,7 +73,7 @@ class Frame:
                 continue
             value_id = absolute(next_id, operand)
             if value_id < next_id:
-                values.append(self.stack[value_id + 1])
+                values.append(self.tables.values[value_id])
             elif letter == "t":
                 values.append((self.types[record[at]], self.name(value_id)))
                 at += 1

@@ -1,54 +1,53 @@
 """A function's block. Its header needs only the block's tail; its body is decoded on demand."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 from linkplan.bitcode.blocks import BlockId
-from linkplan.bitcode.reading import calls
 from linkplan.bitcode.reading.abbreviations import Record
-from linkplan.bitcode.reading.faults import MISREAD, Malformed, Unknown
-from linkplan.bitcode.reading.frame import Frame, absolute
-from linkplan.bitcode.reading.instructions import PRINTERS, operand_layout
+from linkplan.bitcode.reading.body import body_text
+from linkplan.bitcode.reading.faults import Malformed, Unknown
+from linkplan.bitcode.reading.frame import Frame
 from linkplan.bitcode.reading.metadata import MetadataScope
 from linkplan.bitcode.reading.outline import LocalNames, Outline
-from linkplan.bitcode.reading.stream import Block, Contents
+from linkplan.bitcode.reading.stream import Block, Cursor
 from linkplan.bitcode.reading.tables import Tables
-from linkplan.bitcode.reading.types import Type
+from linkplan.bitcode.records import ConstantCode
+from linkplan.ir.types import Type
 
 _TRAILING = (BlockId.VALUE_NAMES, BlockId.ATTACHMENTS, BlockId.USE_LISTS)
 _INNER = frozenset({BlockId.CONSTANTS, BlockId.METADATA, *_TRAILING})
-_SET_TYPE, _ATTACHMENT = 1, 11
-_DEBUG_ASSIGN, _DEBUG_PLAIN_VALUE, _DEBUG_LABEL = 63, 64, 65
-_DEBUG_KINDS = {61: "value", 62: "declare", 63: "assign", 64: "value", 66: "declare_value"}
+
+
+def _first_number(block: Block) -> int:
+    """Bits outnumber nodes, so no other function's numbers reach this one's position."""
+    return 8 * block.start
 
 
 class Function:
     """Call it for the text of its body."""
 
     def __init__(
-        self,
-        tables: Tables,
-        module_metadata: MetadataScope,
-        block: Block,
-        signature: Type,
-        first_argument: int,
+        self, tables: Tables, module_metadata: MetadataScope, block: Block, signature: Type
     ) -> None:
         self._tables = tables
         self._block = block
         self._signature = signature
-        self._first_argument = first_argument
+        self._first_argument = tables.values.module_count
         self._trailing = tables.stream.trailing_blocks(block, _TRAILING)
         self._body: str | None = None
-        # Bits outnumber nodes, so no other function's numbers reach this one's position.
-        self.metadata = MetadataScope(tables, module_metadata, first_number=8 * block.start)
+        self._locations = 0
+        self.metadata = MetadataScope(tables, module_metadata, _first_number(block))
 
     def __call__(self) -> str:
         if self._body is None:
-            stack = self._tables.values.stack
+            values = self._tables.values
             with self._tables.lock, self._tables.faults:
                 try:
                     self._body = self._body or self._decode()
                 finally:
-                    del stack[self._first_argument + 1 :]
+                    del values.stack[self._first_argument + 1 :]
+                    self.metadata.value_text = values.text
         return self._body
 
     def argument_names(self) -> list[str]:
@@ -58,120 +57,90 @@ class Function:
         """The function's own attachments, which come before those of its instructions."""
         for block in self._trailing:
             if block.id == BlockId.ATTACHMENTS:
-                for record in self._tables.stream.read(block, first=True).records:
-                    if len(record) & 1:
-                        room = 8 * (self._block.end - self._block.start)
-                        return self.metadata.attachments(record[1:], room)
+                record = self._tables.stream.open(block).next_record()
+                if len(record) & 1:
+                    room = 8 * (self._block.end - self._block.start)
+                    return self.metadata.attachments(record[1:], room)
         return ""
+
+    def location_names(self) -> Iterator[str]:
+        """Of the debug locations of a body that has been decoded."""
+        first = self.metadata.next_number
+        return (f"!{number}" for number in range(first, first + self._locations))
 
     @cached_property
     def labels(self) -> list[str]:
         """For `blockaddress`, which must not wait for the values of this function."""
-        contents = self._tables.stream.read(self._block)
-        constants = self._records(contents.blocks, BlockId.CONSTANTS, contents)
-        names = self._names(contents.blocks, contents)
+        cursor = self._tables.stream.read(self._block)
+        constants = self._records(cursor.blocks, BlockId.CONSTANTS, cursor)
+        names = self._names(cursor.blocks, cursor)
         first_result = self._first_argument + len(names.arguments)
-        first_result += sum(record[0] != _SET_TYPE for record in constants)
-        return Outline(contents.records, self._tables.types, names, first_result).labels
+        first_result += sum(record[0] != ConstantCode.SET_TYPE for record in constants)
+        return Outline(cursor.records, self._tables.types, names, first_result).labels
 
-    def _records(self, blocks: list[Block], block_id: int, parent: Contents | None) -> list[Record]:
+    def _records(self, blocks: list[Block], block_id: int, parent: Cursor | None) -> list[Record]:
         for block in blocks:
             if block.id == block_id:
                 return self._tables.stream.read(block, parent).records
         return []
 
-    def _names(self, blocks: list[Block], parent: Contents | None) -> LocalNames:
+    def _names(self, blocks: list[Block], parent: Cursor | None) -> LocalNames:
         records = self._records(blocks, BlockId.VALUE_NAMES, parent)
         return LocalNames(records, self._first_argument, len(self._signature.parts) - 1)
 
     def _decode(self) -> str:
         tables, values = self._tables, self._tables.values
-        contents = tables.stream.read(self._block)
-        blocks = contents.blocks
+        cursor = tables.stream.read(self._block)
+        blocks = cursor.blocks
         for block in blocks:
             if block.id not in _INNER:
                 raise Unknown(f"block {block.id} in a function")
             if block.id == BlockId.METADATA:
-                self.metadata.load(tables.stream.read(block, contents))
+                self.metadata.load(tables.stream.open(block, cursor))
         if [block for block in blocks if block.id in _TRAILING] != self._trailing:
             raise Malformed("a function's names and attachments are not at its end")
 
-        names = self._names(blocks, contents)
+        names = self._names(blocks, cursor)
         values.stack.extend(zip(self._signature.parts[1:], names.arguments, strict=True))
-        values.add_constants(self._records(blocks, BlockId.CONSTANTS, contents))
-        outline = Outline(contents.records, tables.types, names, len(values.stack) - 1)
+        values.add_constants(self._records(blocks, BlockId.CONSTANTS, cursor))
+        outline = Outline(cursor.records, tables.types, names, len(values.stack) - 1)
         frame = Frame(tables, outline, self._signature, self.metadata)
-
-        lines = _instructions(frame, outline.instructions)
-        _add_bundles(lines, frame, outline)
-        for index, record in outline.locations:
-            lines[index] += f", !dbg {self.metadata.location(record)}"
-        for record in self._records(blocks, BlockId.ATTACHMENTS, contents):
-            if record[0] != _ATTACHMENT:
-                raise Unknown(f"attachment record {record[0]}")
-            if len(record) & 1:
-                self.metadata.attachments(record[1:])  # only now can the header's be checked
-            else:
-                lines[record[1]] += self.metadata.instruction_attachments(record[2:])
-        _add_debug_records(lines, frame, outline)
-        for start, label in zip(outline.block_starts, outline.labels, strict=True):
-            if start:
-                lines[start] = f"\n{label[1:]}:\n{lines[start]}"
-        entry = f"\n{outline.labels[0][1:]}:" if 0 in names.of_blocks else ""
-        return "\n".join([entry, *lines, ""])
+        self.metadata.value_text = frame.name
+        attachments = self._records(blocks, BlockId.ATTACHMENTS, cursor)
+        text, self._locations = body_text(frame, outline, attachments)
+        return text
 
 
-def _instructions(frame: Frame, records: list[Record]) -> list[str]:
-    lines = []
-    stack, results = frame.stack, frame.results
-    defined = 0
-    for record in records:
-        printer = PRINTERS[record[0]]
-        try:
-            type, text = printer(frame, record, stack)
-        except MISREAD:
-            type, text = printer(frame, *frame.looking_ahead(record, operand_layout(frame, record)))
-        if type is None:
-            lines.append(f"  {text}")
-        else:
-            name = results[defined]
-            defined += 1
-            stack.append((type, name))
-            lines.append(f"  {name} = {text}")
-    return lines
+class Functions:
+    """The module's bodies in the order of their blocks. Each is opened when it is asked for."""
 
+    def __init__(self, tables: Tables, metadata: MetadataScope, type_ids: dict[int, int]) -> None:
+        """`type_ids` has each defined function's, by its value id."""
+        self._tables = tables
+        self._metadata = metadata
+        self._blocks = tables.blocks(BlockId.FUNCTION)
+        if len(type_ids) != len(self._blocks):
+            raise Malformed(f"it defines {len(type_ids)} functions in {len(self._blocks)} bodies")
+        self._type_ids = list(type_ids.values())
+        self._indices = dict(zip(type_ids, range(len(type_ids)), strict=True))
+        self._opened: dict[int, Function] = {}
+        self.first_numbers = list(map(_first_number, self._blocks))
 
-def _add_bundles(lines: list[str], frame: Frame, outline: Outline) -> None:
-    bundles: dict[int, list[str]] = {}
-    for index, next_id, record in outline.bundles:
-        bundles.setdefault(index, []).append(calls.bundle(frame, next_id, record))
-    for index, texts in bundles.items():
-        call, continuation, targets = lines[index].partition(calls.CONTINUATION)
-        lines[index] = f"{call} [ {', '.join(texts)} ]{continuation}{targets}"
+    def __getitem__(self, index: int) -> Function:
+        function = self._opened.get(index)
+        if function is None:
+            signature = self._tables.types[self._type_ids[index]]
+            if signature.kind != "function":
+                raise Malformed("a function has no function type")
+            function = Function(self._tables, self._metadata, self._blocks[index], signature)
+            function = self._opened.setdefault(index, function)
+        return function
 
+    def __iter__(self) -> Iterator[Function]:
+        for index in range(len(self._blocks)):
+            with self._tables.faults:
+                function = self[index]
+            yield function
 
-def _add_debug_records(lines: list[str], frame: Frame, outline: Outline) -> None:
-    """In bitcode they follow the instruction that they come before in text."""
-    before: dict[int, list[str]] = {}
-    for index, next_id, record in outline.debug_records:
-        before.setdefault(index, []).append(_debug_record(frame, next_id, record))
-    for index, texts in before.items():
-        lines[index] = "\n".join([*texts, lines[index]])
-
-
-def _debug_record(frame: Frame, next_id: int, record: Record) -> str:
-    code, operand = record[0], frame.metadata.operand
-    location, subject = operand(record[1]), operand(record[2])
-    if code == _DEBUG_LABEL:
-        return f"    #dbg_label({subject}, {location})"
-    if code == _DEBUG_PLAIN_VALUE:
-        value = frame.tables.values.typed(absolute(next_id, record[4]))
-    else:
-        value = operand(record[4], frame.name)
-    operands = f"{value}, {subject}, {operand(record[3])}"
-    if code == _DEBUG_ASSIGN:
-        assignment, expression, address = record[5:]
-        operands += (
-            f", {operand(assignment)}, {operand(address, frame.name)}, {operand(expression)}"
-        )
-    return f"    #dbg_{_DEBUG_KINDS[code]}({operands}, {location})"
+    def of_value(self, value_id: int) -> Function:
+        return self[self._indices[value_id]]

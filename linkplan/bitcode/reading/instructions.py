@@ -6,30 +6,37 @@ came earlier, and fail if one did not; they are then called again on `Frame.look
 
 import re
 from collections.abc import Callable
-from functools import cache
 
-from linkplan.bitcode.reading import calls, keywords
+from linkplan.bitcode.reading import calls
 from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.calls import CONTINUATION
-from linkplan.bitcode.reading.constants import Value, is_floating, shuffle_mask
+from linkplan.bitcode.reading.constants import Value, shuffle_mask
 from linkplan.bitcode.reading.faults import Malformed, known, refuse_fields_past
 from linkplan.bitcode.reading.frame import Frame, Instruction, text_as
-from linkplan.bitcode.reading.keywords import ALIGN_CLAUSES, GEP_FLAGS, fast_math
-from linkplan.bitcode.reading.outline import CALL, CALLBR, INVOKE
-from linkplan.bitcode.reading.types import BOOLEAN, TOKEN, Type, typed_pointer, vector
+from linkplan.bitcode.reading.spelling import (
+    ALIGN_CLAUSES,
+    comparison,
+    fast_math,
+    gep_flags,
+    operator,
+    word,
+)
+from linkplan.bitcode.records import AllocaFlag, FunctionCode
+from linkplan.ir.tables.opcodes import ATOMIC_OPERATIONS, ORDERINGS
+from linkplan.ir.types import BOOLEAN, TOKEN, struct
 
 Stack = list[Value]
 Printer = Callable[[Frame, Record, Stack], Instruction]
 
-PRINTERS: dict[int, Printer] = {CALL: calls.call, INVOKE: calls.invoke, CALLBR: calls.callbr}
+PRINTERS: dict[int, Printer] = {
+    FunctionCode.CALL: calls.call,
+    FunctionCode.INVOKE: calls.invoke,
+    FunctionCode.CALLBR: calls.callbr,
+}
 _LAYOUTS: dict[int, str] = {}
 
 _VOLATILE = ("", " volatile")
-_IN_ALLOCA, _SWIFT_ERROR = 1 << 5, 1 << 7
 _FIRST_LANE = re.compile(r"(?:<|splat \()i32 ([0-9]+)")
-
-_binary_operator = cache(keywords.binary_operator)
-_comparison = cache(keywords.comparison)
 
 
 def operand_layout(frame: Frame, record: Record) -> str:
@@ -58,12 +65,12 @@ def _flags(record: Record, at: int) -> int:
 # Terminators
 
 
-@_instruction(10, "t")
+@_instruction(FunctionCode.RET, "t")
 def _ret(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return None, f"ret {_typed(stack[-record[1]])}" if len(record) > 1 else "ret void"
 
 
-@_instruction(11, "..v")
+@_instruction(FunctionCode.BR, "..v")
 def _br(frame: Frame, record: Record, stack: Stack) -> Instruction:
     labels = frame.labels
     if len(record) == 2:
@@ -73,7 +80,7 @@ def _br(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return None, f"br i1 {condition}, label {labels[taken]}, label {labels[other]}"
 
 
-@_instruction(12, ".v")
+@_instruction(FunctionCode.SWITCH, ".v")
 def _switch(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, labels = frame.types[record[1]].text, frame.labels
     cases = "".join(
@@ -83,13 +90,13 @@ def _switch(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return None, f"switch {type} {stack[-record[2]][1]}, label {labels[record[3]]} [{cases}\n  ]"
 
 
-@_instruction(31, ".v")
+@_instruction(FunctionCode.INDIRECTBR, ".v")
 def _indirectbr(frame: Frame, record: Record, stack: Stack) -> Instruction:
     targets = ", ".join(f"label {frame.labels[block]}" for block in record[3:])
     return None, f"indirectbr {frame.types[record[1]].text} {stack[-record[2]][1]}, [{targets}]"
 
 
-@_instruction(15, "")
+@_instruction(FunctionCode.UNREACHABLE, "")
 def _unreachable(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return None, "unreachable"
 
@@ -97,40 +104,37 @@ def _unreachable(frame: Frame, record: Record, stack: Stack) -> Instruction:
 # Arithmetic and conversions
 
 
-@_instruction(56, "t")
+@_instruction(FunctionCode.UNARY, "t")
 def _fneg(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, operand = stack[-record[1]]
-    opcode = known(["fneg"], record[2], "unary operator")
-    return type, f"{opcode}{fast_math(_flags(record, 3))} {type.text} {operand}"
+    return type, f"{operator(record[0], record[2], _flags(record, 3))} {type.text} {operand}"
 
 
-@_instruction(2, "tv")
+@_instruction(FunctionCode.BINARY, "tv")
 def _binary(frame: Frame, record: Record, stack: Stack) -> Instruction:
-    _, left, right, code, flags = record if len(record) > 4 else (*record, 0)
+    code, left, right, number, flags = record if len(record) > 4 else (*record, 0)
     type, first = stack[-left]
-    opcode = _binary_operator(code, type.kind != "integer" and is_floating(type), flags)
+    opcode = operator(code, number, flags, type.kind != "integer" and type.scalar.kind == "float")
     return type, f"{opcode} {type.text} {first}, {text_as(type, stack[-right])}"
 
 
-@_instruction(3, "t")
+@_instruction(FunctionCode.CAST, "t")
 def _cast(frame: Frame, record: Record, stack: Stack) -> Instruction:
     source, operand = stack[-record[1]]
     type = frame.types[record[2]]
-    opcode = known(keywords.CASTS, record[3], "cast")
-    if len(record) > 4:
-        opcode = keywords.with_flags(opcode, _flags(record, 4))
+    opcode = operator(record[0], record[3], _flags(record, 4) if len(record) > 4 else 0)
     return type, f"{opcode} {source.text} {operand} to {type.text}"
 
 
-@_instruction(28, "tv")
+@_instruction(FunctionCode.COMPARE, "tv")
 def _compare(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, first = stack[-record[1]]
-    opcode = _comparison(record[3], _flags(record, 4) if len(record) > 4 else 0)
-    result = vector(BOOLEAN, type.number, type.flag) if type.kind == "vector" else BOOLEAN
+    opcode = comparison(record[3], _flags(record, 4) if len(record) > 4 else 0)
+    result = type.with_scalar(BOOLEAN) if type.kind == "vector" else BOOLEAN
     return result, f"{opcode} {type.text} {first}, {text_as(type, stack[-record[2]])}"
 
 
-@_instruction(29, "tvt")
+@_instruction(FunctionCode.SELECT, "tvt")
 def _select(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, first = stack[-record[1]]
     condition = _typed(stack[-record[3]])
@@ -139,7 +143,7 @@ def _select(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return type, f"select{flags} {condition}, {choices}"
 
 
-@_instruction(16, "")
+@_instruction(FunctionCode.PHI, "")
 def _phi(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, labels = frame.types[record[1]], frame.labels
     flags = fast_math(record[-1]) if len(record) & 1 else ""
@@ -154,13 +158,13 @@ def _phi(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return type, f"phi{flags} {type.text} {', '.join(incoming)}"
 
 
-@_instruction(58, "t")
+@_instruction(FunctionCode.FREEZE, "t")
 def _freeze(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, operand = stack[-record[1]]
     return type, f"freeze {type.text} {operand}"
 
 
-@_instruction(23, ".v")
+@_instruction(FunctionCode.VA_ARG, ".v")
 def _va_arg(frame: Frame, record: Record, stack: Stack) -> Instruction:
     _, list_type, arguments, type_id = record
     type = frame.types[type_id]
@@ -170,29 +174,29 @@ def _va_arg(frame: Frame, record: Record, stack: Stack) -> Instruction:
 # Vectors and aggregates
 
 
-@_instruction(6, "tt")
+@_instruction(FunctionCode.EXTRACTELEMENT, "tt")
 def _extractelement(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, operand = stack[-record[1]]
     return type.parts[0], f"extractelement {type.text} {operand}, {_typed(stack[-record[2]])}"
 
 
-@_instruction(7, "tvt")
+@_instruction(FunctionCode.INSERTELEMENT, "tvt")
 def _insertelement(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, operand = stack[-record[1]]
     element = f"{type.parts[0].text} {text_as(type.parts[0], stack[-record[2]])}"
     return type, f"insertelement {type.text} {operand}, {element}, {_typed(stack[-record[3]])}"
 
 
-@_instruction(8, "tvv")
+@_instruction(FunctionCode.SHUFFLEVECTOR, "tvv")
 def _shufflevector(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, first = stack[-record[1]]
     mask = stack[-record[3]]
     second = text_as(type, stack[-record[2]])
     operands = f"{type.text} {first}, {type.text} {second}, {shuffle_mask(mask)}"
-    return vector(type.parts[0], mask[0].number, mask[0].flag), f"shufflevector {operands}"
+    return mask[0].with_scalar(type.parts[0]), f"shufflevector {operands}"
 
 
-@_instruction(26, "t")
+@_instruction(FunctionCode.EXTRACTVALUE, "t")
 def _extractvalue(frame: Frame, record: Record, stack: Stack) -> Instruction:
     aggregate = stack[-record[1]]
     type = aggregate[0]
@@ -201,7 +205,7 @@ def _extractvalue(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return type, f"extractvalue {_typed(aggregate)}, {', '.join(map(str, record[2:]))}"
 
 
-@_instruction(27, "tt")
+@_instruction(FunctionCode.INSERTVALUE, "tt")
 def _insertvalue(frame: Frame, record: Record, stack: Stack) -> Instruction:
     aggregate = stack[-record[1]]
     operands = [_typed(aggregate), _typed(stack[-record[2]]), *map(str, record[3:])]
@@ -211,22 +215,22 @@ def _insertvalue(frame: Frame, record: Record, stack: Stack) -> Instruction:
 # Memory
 
 
-@_instruction(19, "")
+@_instruction(FunctionCode.ALLOCA, "")
 def _alloca(frame: Frame, record: Record, stack: Stack) -> Instruction:
     _, type_id, _, count_id, packed = record[:5]
     type = frame.types[type_id]
     space = _flags(record, 5) if len(record) > 5 else frame.tables.alloca_space
     count = f", {frame.types[record[2]].text} {frame.name(count_id)}"
     text = (
-        f"alloca{' inalloca' if packed & _IN_ALLOCA else ''}"
-        f"{' swifterror' if packed & _SWIFT_ERROR else ''} {type.text}"
+        f"alloca{' inalloca' if packed & AllocaFlag.IN_ALLOCA else ''}"
+        f"{' swifterror' if packed & AllocaFlag.SWIFT_ERROR else ''} {type.text}"
         f"{'' if count == ', i32 1' else count}{ALIGN_CLAUSES[packed & 31 | packed >> 8 << 5]}"
         f"{f', addrspace({space})' if space else ''}"
     )
     return frame.tables.type_table.pointer(type, space), text
 
 
-@_instruction(20, "t")
+@_instruction(FunctionCode.LOAD, "t")
 def _load(frame: Frame, record: Record, stack: Stack) -> Instruction:
     _, operand, type_id, alignment, volatile = record
     pointer, address = stack[-operand]
@@ -237,7 +241,7 @@ def _load(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return type, f"load{_VOLATILE[volatile]} {type.text}, {pointer.text} {address}{align}"
 
 
-@_instruction(44, "tt")
+@_instruction(FunctionCode.STORE, "tt")
 def _store(frame: Frame, record: Record, stack: Stack) -> Instruction:
     _, target, source, alignment, volatile = record
     pointer, address = stack[-target]
@@ -250,11 +254,11 @@ def _store(frame: Frame, record: Record, stack: Stack) -> Instruction:
     )
 
 
-@_instruction(43, "..t*")
+@_instruction(FunctionCode.GETELEMENTPTR, "..t*")
 def _getelementptr(frame: Frame, record: Record, stack: Stack) -> Instruction:
     reached = frame.types[record[2]]
     pointer, base = stack[-record[3]]
-    text = f"getelementptr{GEP_FLAGS[record[1]]} {reached.text}, {pointer.text} {base}"
+    text = f"getelementptr{gep_flags(record[1])} {reached.text}, {pointer.text} {base}"
     lanes = None
     if pointer.kind == "vector":
         lanes, pointer = pointer, pointer.parts[0]
@@ -271,8 +275,8 @@ def _getelementptr(frame: Frame, record: Record, stack: Stack) -> Instruction:
         else:
             reached = reached.parts[0]
     if pointer.parts:
-        pointer = typed_pointer(reached, pointer.number)
-    return vector(pointer, lanes.number, lanes.flag) if lanes else pointer, text
+        pointer = frame.tables.type_table.pointer(reached, pointer.address_space)
+    return lanes.with_scalar(pointer) if lanes else pointer, text
 
 
 def _first_lane(constant: str) -> int:
@@ -283,11 +287,16 @@ def _first_lane(constant: str) -> int:
 # Atomics
 
 
+def _aligned(record: Record, size: int) -> Record:
+    """Before LLVM 13, these records ended without an alignment."""
+    return record if len(record) >= size else (*record, 0)
+
+
 def _ordering(frame: Frame, ordering: int, scope: int) -> str:
-    return f"{frame.tables.sync_scopes[scope]} {known(keywords.ORDERINGS, ordering, 'ordering')}"
+    return f"{frame.tables.sync_scopes[scope]} {word(ORDERINGS, ordering)}"
 
 
-@_instruction(41, "t")
+@_instruction(FunctionCode.LOAD_ATOMIC, "t")
 def _load_atomic(frame: Frame, record: Record, stack: Stack) -> Instruction:
     _, address, type_id, alignment, volatile, ordering, scope = record
     type = frame.types[type_id]
@@ -297,7 +306,7 @@ def _load_atomic(frame: Frame, record: Record, stack: Stack) -> Instruction:
     )
 
 
-@_instruction(45, "tt")
+@_instruction(FunctionCode.STORE_ATOMIC, "tt")
 def _store_atomic(frame: Frame, record: Record, stack: Stack) -> Instruction:
     _, address, value, alignment, volatile, ordering, scope = record
     return None, (
@@ -306,35 +315,37 @@ def _store_atomic(frame: Frame, record: Record, stack: Stack) -> Instruction:
     )
 
 
-@_instruction(36, "")
+@_instruction(FunctionCode.FENCE, "")
 def _fence(frame: Frame, record: Record, stack: Stack) -> Instruction:
     _, ordering, scope = record
     return None, f"fence{_ordering(frame, ordering, scope)}"
 
 
-@_instruction(46, "ttv")
+@_instruction(FunctionCode.CMPXCHG, "ttv")
 def _cmpxchg(frame: Frame, record: Record, stack: Stack) -> Instruction:
-    _, address, expected, new, volatile, success, scope, failure, weak, alignment = record
+    _, address, expected, new, volatile, success, scope, failure, weak, alignment = _aligned(
+        record, 10
+    )
     type, compared = stack[-expected]
-    return Type("struct", f"{{ {type.text}, i1 }}", (type, BOOLEAN)), (
+    return struct((type, BOOLEAN)), (
         f"cmpxchg{' weak' if weak else ''}{_VOLATILE[volatile]} {_typed(stack[-address])}, "
         f"{type.text} {compared}, {type.text} {text_as(type, stack[-new])}"
         f"{_ordering(frame, success, scope)} "
-        f"{known(keywords.ORDERINGS, failure, 'ordering')}{ALIGN_CLAUSES[alignment]}"
+        f"{word(ORDERINGS, failure)}{ALIGN_CLAUSES[alignment]}"
     )
 
 
-@_instruction(38, "tv")
-@_instruction(59, "tt")
+@_instruction(FunctionCode.UNTYPED_ATOMICRMW, "tv")
+@_instruction(FunctionCode.ATOMICRMW, "tt")
 def _atomicrmw(frame: Frame, record: Record, stack: Stack) -> Instruction:
-    code, target, source, operation, volatile, ordering, scope, alignment = record
+    code, target, source, operation, volatile, ordering, scope, alignment = _aligned(record, 8)
     pointer, address = stack[-target]
     type, value = stack[-source]
-    if code == 38:
+    if code == FunctionCode.UNTYPED_ATOMICRMW:
         type = pointer.parts[0]
-    word = known(keywords.ATOMIC_OPERATIONS, operation, "`atomicrmw` operation")
+    name = word(ATOMIC_OPERATIONS, operation)
     return type, (
-        f"atomicrmw{_VOLATILE[volatile]} {word} {pointer.text} {address}, {type.text} {value}"
+        f"atomicrmw{_VOLATILE[volatile]} {name} {pointer.text} {address}, {type.text} {value}"
         f"{_ordering(frame, ordering, scope)}{ALIGN_CLAUSES[alignment]}"
     )
 
@@ -342,7 +353,7 @@ def _atomicrmw(frame: Frame, record: Record, stack: Stack) -> Instruction:
 # Exceptions
 
 
-@_instruction(47, "")
+@_instruction(FunctionCode.LANDINGPAD, "")
 def _landingpad(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type = frame.types[record[1]]
     if len(record) != 4 + 2 * record[3]:
@@ -353,7 +364,7 @@ def _landingpad(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return type, CONTINUATION.join(lines)
 
 
-@_instruction(39, "t")
+@_instruction(FunctionCode.RESUME, "t")
 def _resume(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return None, f"resume {_typed(stack[-record[1]])}"
 
@@ -362,7 +373,7 @@ def _unwind(frame: Frame, blocks: Record) -> str:
     return f"unwind label {frame.labels[blocks[0]]}" if blocks else "unwind to caller"
 
 
-@_instruction(52, "v")
+@_instruction(FunctionCode.CATCHSWITCH, "v")
 def _catchswitch(frame: Frame, record: Record, stack: Stack) -> Instruction:
     end = 3 + record[2]
     handlers = ", ".join(f"label {frame.labels[block]}" for block in record[3:end])
@@ -370,19 +381,19 @@ def _catchswitch(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return TOKEN, f"catchswitch within {stack[-record[1]][1]} [{handlers}] {unwind}"
 
 
-@_instruction(50, "v.t*")
-@_instruction(51, "v.t*")
+@_instruction(FunctionCode.CATCHPAD, "v.t*")
+@_instruction(FunctionCode.CLEANUPPAD, "v.t*")
 def _pad(frame: Frame, record: Record, stack: Stack) -> Instruction:
-    opcode = "catchpad" if record[0] == 50 else "cleanuppad"
+    opcode = "catchpad" if record[0] == FunctionCode.CATCHPAD else "cleanuppad"
     arguments = ", ".join(_typed(stack[-operand]) for operand in record[3:])
     return TOKEN, f"{opcode} within {stack[-record[1]][1]} [{arguments}]"
 
 
-@_instruction(49, "v")
+@_instruction(FunctionCode.CATCHRET, "v")
 def _catchret(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return None, f"catchret from {stack[-record[1]][1]} to label {frame.labels[record[2]]}"
 
 
-@_instruction(48, "v")
+@_instruction(FunctionCode.CLEANUPRET, "v")
 def _cleanupret(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return None, f"cleanupret from {stack[-record[1]][1]} {_unwind(frame, record[2:])}"

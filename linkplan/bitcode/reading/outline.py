@@ -5,29 +5,32 @@ from itertools import count
 
 from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.faults import Malformed, Unknown
-from linkplan.bitcode.reading.stream import characters
-from linkplan.bitcode.reading.types import Type
+from linkplan.bitcode.reading.operands import characters
+from linkplan.bitcode.records import CallFlag, FunctionCode, NameCode
 from linkplan.ir.names import spell_bytes
+from linkplan.ir.tables import opcodes
+from linkplan.ir.types import Type
 
-INVOKE, CALL, CALLBR = 13, 34, 57
-HAS_FAST_MATH = 1 << 17
 
-_DECLARE_BLOCKS, _SAME_LOCATION, _LOCATION, _CATCHSWITCH = 1, 33, 35, 52
-_BUNDLE, _BLOCKADDRESS_USERS = 55, 60
-_DEBUG_RECORDS = range(61, 67)
-_WITH_RESULT = frozenset(
-    {2, 3, 6, 7, 8, 16, 19, 20, 23, 26, 27, 28, 29, 38, 41, 43, 46, 47, 50, 51, 56, 58, 59}
-)
-_TERMINATORS = frozenset({10, 11, 12, 15, 31, 39, 48, 49})
-_WITHOUT_RESULT = frozenset({36, 44, 45})
-_VALUE_NAME, _BLOCK_NAME = 1, 2
+def _records(names: Iterable[str]) -> frozenset[int]:
+    return frozenset(opcodes.OPCODES[name].record for name in names)
+
+
+_DEBUG_RECORDS = _records(opcodes.DEBUG_RECORDS) | {FunctionCode.DBG_PLAIN_VALUE}
+_TERMINATORS = _records(opcodes.TERMINATORS & opcodes.WITHOUT_RESULT)
+_WITHOUT_RESULT = _records(opcodes.WITHOUT_RESULT - opcodes.TERMINATORS - opcodes.DEBUG_RECORDS) | {
+    FunctionCode.STORE_ATOMIC
+}
+_WITH_RESULT = _records(
+    opcodes.OPCODES.keys() - opcodes.WITHOUT_RESULT - opcodes.TERMINATORS - opcodes.CALLS
+) | {FunctionCode.LOAD_ATOMIC, FunctionCode.UNTYPED_ATOMICRMW}
 
 
 def signature_index(record: Record) -> int:
     """Where a call, invoke or callbr has its function type. The callee and arguments follow."""
-    if record[0] == CALL:
-        return 4 if record[2] & HAS_FAST_MATH else 3
-    return 5 if record[0] == INVOKE else 5 + record[4]
+    if record[0] == FunctionCode.CALL:
+        return 4 if record[2] & CallFlag.FAST_MATH else 3
+    return 5 if record[0] == FunctionCode.INVOKE else 5 + record[4]
 
 
 class LocalNames:
@@ -37,9 +40,9 @@ class LocalNames:
         self.of_values: dict[int, str] = {}
         self.of_blocks: dict[int, str] = {}
         for record in records:
-            if record[0] not in (_VALUE_NAME, _BLOCK_NAME):
+            if record[0] not in (NameCode.VALUE, NameCode.BLOCK):
                 raise Unknown(f"value name record {record[0]}")
-            names = self.of_values if record[0] == _VALUE_NAME else self.of_blocks
+            names = self.of_values if record[0] == NameCode.VALUE else self.of_blocks
             names[record[1]] = spell_bytes("%", characters(record[2:]))
         self.numbers = count()
         self.arguments = [
@@ -55,6 +58,7 @@ class Outline:
         self, records: list[Record], types: list[Type], names: LocalNames, first_result: int
     ) -> None:
         self.first_result = first_result
+        self.is_entry_named = 0 in names.of_blocks
         self.instructions: list[Record] = []
         self.results: list[str] = []  # the names of values from `first_result` on
         self.labels: list[str] = []
@@ -72,17 +76,17 @@ class Outline:
             code = record[0]
             if code in _WITH_RESULT:
                 has_result, ends_block = True, False
-            elif code == CALL:
-                signature = types[record[4] if record[2] & HAS_FAST_MATH else record[3]]
+            elif code == FunctionCode.CALL:
+                signature = types[record[4] if record[2] & CallFlag.FAST_MATH else record[3]]
                 has_result, ends_block = signature.parts[0].kind != "void", False
             elif code in _TERMINATORS:
                 has_result, ends_block = False, True
             elif code in _WITHOUT_RESULT:
                 has_result = ends_block = False
-            elif code in (INVOKE, CALLBR):
+            elif code in (FunctionCode.INVOKE, FunctionCode.CALLBR):
                 signature = types[record[signature_index(record)]]
                 has_result, ends_block = signature.parts[0].kind != "void", True
-            elif code == _CATCHSWITCH:
+            elif code == FunctionCode.CATCHSWITCH:
                 has_result = ends_block = True
             else:
                 self._set_aside(record)
@@ -104,19 +108,19 @@ class Outline:
         labels.pop()  # no block follows the last terminator
         if self.block_starts.pop() != len(instructions) or not labels:
             raise Malformed("a function ends in the middle of a block")
-        if records[0] != (_DECLARE_BLOCKS, len(labels)):
+        if records[0] != (FunctionCode.DECLARE_BLOCKS, len(labels)):
             raise Malformed("a function does not have as many blocks as it says")
 
     def _set_aside(self, record: Record) -> None:
         code, following = record[0], len(self.instructions)
-        if code == _LOCATION:
+        if code == FunctionCode.LOCATION:
             self.locations.append((following - 1, record))
-        elif code == _SAME_LOCATION:
+        elif code == FunctionCode.SAME_LOCATION:
             self.locations.append((following - 1, self.locations[-1][1]))
         elif code in _DEBUG_RECORDS:
             next_id = self.first_result + len(self.results)
             self.debug_records.append((following - 1, next_id, record))
-        elif code == _BUNDLE:
+        elif code == FunctionCode.BUNDLE:
             self.bundles.append((following, self.first_result + len(self.results), record))
-        elif code not in (_DECLARE_BLOCKS, _BLOCKADDRESS_USERS):
+        elif code not in (FunctionCode.DECLARE_BLOCKS, FunctionCode.BLOCKADDRESS_USERS):
             raise Unknown(f"instruction record {code}")

@@ -6,29 +6,34 @@ from itertools import compress, count
 from operator import eq
 from typing import NamedTuple
 
+from linkplan.bitcode.blocks import (
+    DEFINE_ABBREVIATION,
+    END_BLOCK,
+    ENTER_BLOCK,
+    FIRST_ABBREVIATION,
+    UNABBREVIATED,
+    BlockId,
+)
 from linkplan.bitcode.reading.abbreviations import (
-    BLOB,
-    FIXED,
-    LITERAL,
-    VBR,
     Decoder,
     Field,
+    Overrun,
     Record,
     compile_abbreviation,
+    read_abbreviation,
     read_fixed,
     read_vbr,
     vbr6_runs,
     window,
 )
 from linkplan.bitcode.reading.faults import Malformed, TooLarge, Unknown
+from linkplan.bitcode.records import SET_BLOCK_ID
 
 MAX_ABBREVIATIONS = 250  # different ones in a file, since each is compiled
-MAX_ABBREVIATION_FIELDS = 32
 
-_END_BLOCK, _ENTER_BLOCK, _DEFINE_ABBREVIATION, _UNABBREVIATED = range(4)
-_BLOCK_INFO = 0
-_SET_BLOCK_ID = 1
 _BLOB_HEADER_SIZE = 32
+_PIECE_SIZE = 4096
+_TWO_WORDS = struct.Struct("<II")
 
 
 class Block(NamedTuple):
@@ -38,76 +43,52 @@ class Block(NamedTuple):
     end: int
 
 
-class Contents(NamedTuple):
-    records: list[Record]
-    blocks: list[Block]
-    bits: bytearray
-    origin: int  # the byte at which `bits` starts
-
-    def blob(self, record: Record) -> bytearray:
-        at, size = record[-2:]
-        return self.bits[at : at + 8 * size : 8]
-
-
 class Stream:
     def __init__(self, data: bytes) -> None:
         self.data = data
-        self._inherited: dict[int, list[Decoder]] = {}
+        self.inherited: dict[int, list[Decoder]] = {}  # the abbreviations of each kind of block
         self._compiled: dict[tuple[Field, ...], Decoder] = {}
 
-    def read(self, block: Block, parent: Contents | None = None, first: bool = False) -> Contents:
-        """A block's records, or only the `first`. Its `parent`, if at hand, saves a window."""
-        block_id, width, start, end = block
+    def open(self, block: Block, parent: "Cursor | None" = None) -> "Cursor":
+        """A cursor at the block's start. Its `parent`, if at hand, saves making a window."""
         if parent is None:
-            bits, origin = window(self.data[start:end]), start
-        else:
-            bits, origin = parent.bits, parent.origin
-        records: list[Record] = []
-        contents = Contents(records, [], bits, origin)
-        emit, runs, mask = records.append, vbr6_runs(1), (1 << width) - 1
-        decoders = self._inherited.get(block_id, [])[:mask]
-        at = (start - origin) * 8
-        while not (first and records):
-            abbreviation = bits[at] & mask
-            at += width
-            if abbreviation > _UNABBREVIATED:
-                at = decoders[abbreviation - 4](bits, at, emit)
-            elif abbreviation == _UNABBREVIATED:
-                code = bits[at] & 63
-                if code > 31:
-                    at += 6
-                    code += (bits[at] & 63) * 32 - 32
-                    if code > 1023:
-                        raise Unknown(f"record {read_vbr(bits, at - 6, 6)[0]} in block {block_id}")
-                size = bits[at + 6] & 63
-                if size < 32:
-                    at = runs[size](bits, at + 12, emit, code)
-                else:
-                    size, at = read_vbr(bits, at + 6, 6)
-                    at = runs[size](bits, at, emit, code)
-            elif abbreviation == _END_BLOCK:
-                if origin + (at + 31) // 32 * 4 != end:
-                    raise Malformed("a block does not end where its header says")
-                break
-            elif abbreviation == _ENTER_BLOCK:
-                inner = _enter_block(bits, at, origin, end)
-                if inner.id == _BLOCK_INFO and block_id != _BLOCK_INFO:
-                    self.read(inner, contents)
-                else:
-                    contents.blocks.append(inner)
-                at = (inner.end - origin) * 8
-            else:
-                fields, at = _read_abbreviation(bits, at)
-                decoder = self._decoder(fields)
-                if block_id != _BLOCK_INFO:
-                    decoders.append(decoder)
-                elif records[-1][0] == _SET_BLOCK_ID:
-                    self._inherited.setdefault(records[-1][1], []).append(decoder)
-                else:
-                    raise Malformed("an abbreviation belongs to no block")
-        return contents
+            return Cursor(self, block, window(self.data[block.start : block.end]), block.start)
+        return Cursor(self, block, parent.bits, parent.origin)
 
-    def _decoder(self, fields: tuple[Field, ...]) -> Decoder:
+    def read(self, block: Block, parent: "Cursor | None" = None) -> "Cursor":
+        """A cursor that has read all of the block's records, and listed its inner blocks."""
+        cursor = self.open(block, parent)
+        cursor.finish()
+        return cursor
+
+    def read_outer(self, block: Block) -> "Cursor":
+        """As `read`, for a block that mostly consists of others, whose bytes it never touches."""
+        cursor = Cursor(self, block, bytearray(), block.start)
+        size = _PIECE_SIZE
+        while not cursor.is_at_end:
+            words, at = divmod(cursor.at, 32)
+            cursor.origin, cursor.at = cursor.origin + 4 * words, at
+            if not at and (inner := self.block_at(cursor.origin, block.width, block.end)):
+                cursor.add_block(inner)
+            elif cursor.origin + size >= block.end:
+                cursor.bits = window(self.data[cursor.origin : block.end])
+                cursor.finish()
+            else:
+                cursor.bits = window(self.data[cursor.origin : cursor.origin + size])
+                size = _PIECE_SIZE if cursor.advance_in_piece() else 4 * size
+        return cursor
+
+    def block_at(self, at: int, outer_width: int, limit: int) -> Block | None:
+        """The block that starts at byte `at`, if one does and its header takes two words."""
+        if at + 8 > limit:
+            return None
+        header, words = _TWO_WORDS.unpack_from(self.data, at)
+        fields = header >> outer_width
+        if header - (fields << outer_width) != ENTER_BLOCK or fields & ~0x77F:
+            return None
+        return _block(fields & 127, fields >> 8, at + 8, at + 8 + 4 * words, limit)
+
+    def decoder(self, fields: tuple[Field, ...]) -> Decoder:
         decoder = self._compiled.get(fields)
         if decoder is None:
             if len(self._compiled) == MAX_ABBREVIATIONS:
@@ -118,23 +99,10 @@ class Stream:
     def blob(self, block: Block) -> bytes:
         """The contents of a block that holds one blob."""
         header = block._replace(end=min(block.end, block.start + _BLOB_HEADER_SIZE))
-        ((_, at, size),) = self.read(header, first=True).records
-        start = block.start + at // 8
-        if start + size > block.end:
+        record = self.open(header).next_record()
+        if len(record) != 3 or (start := block.start + record[1] // 8) + record[2] > block.end:
             raise Malformed("a table does not fit its block")
-        return self.data[start : start + size]
-
-    def top_level_blocks(self) -> list[Block]:
-        blocks, at = [], 4
-        while at + 8 <= len(self.data):
-            header, words = struct.unpack_from("<II", self.data, at)
-            if header & 3 != _ENTER_BLOCK:
-                if self.data[at:].strip(b"\0\n"):  # archivers and wrappers pad
-                    raise Malformed(f"there is no block at byte {at}")
-                break
-            start, at = at + 8, at + 8 + 4 * words
-            blocks.append(_block(header >> 2 & 255, header >> 10, start, at, len(self.data)))
-        return blocks
+        return self.data[start : start + record[2]]
 
     def trailing_blocks(self, outer: Block, ids: Sequence[int]) -> list[Block]:
         """The blocks with these ids that close `outer`, found without decoding its records.
@@ -145,7 +113,7 @@ class Stream:
         """
         data, end = self.data, outer.end - 4
         found: list[Block] = []
-        if data[end : outer.end] != b"\0\0\0\0":
+        if end < outer.start or data[end : outer.end] != b"\0\0\0\0":
             return found
         words = struct.unpack_from(f"<{(end - outer.start) // 4}I", data, outer.start)
         while len(found) < len(ids):
@@ -163,11 +131,141 @@ class Stream:
         return found
 
 
+class Cursor:
+    """A position in a block, and the records and inner blocks that it has passed."""
+
+    def __init__(self, stream: Stream, block: Block, bits: bytearray, origin: int) -> None:
+        self.block = block
+        self.bits = bits
+        self.origin = origin  # the byte at which `bits` starts
+        self.at = 8 * (block.start - origin)
+        self.is_at_end = False
+        self.records: list[Record] = []
+        self.blocks: list[Block] = []
+        self._stream = stream
+        self._decoders = stream.inherited.get(block.id, [])[:]
+
+    def finish(self) -> None:
+        self._advance(len(self.bits))
+        if not self.is_at_end:
+            raise Overrun
+
+    def next_record(self) -> Record:
+        """Reads up to the next record, and takes it out of `records`. () at the block's end."""
+        passed = len(self.records)
+        while not self.is_at_end:
+            self._advance(self.at + 1)
+            if len(self.records) > passed:
+                return self.records.pop()
+        return ()
+
+    def record_at(self, at: int) -> Record:
+        """The record that an index says is at this bit of the window."""
+        self.at = at
+        self._advance(at + 1)
+        if not self.records:
+            raise Malformed("an index points at something other than a record")
+        return self.records.pop()
+
+    def advance_in_piece(self) -> bool:
+        """Reads most of a window that ends early. If a record overruns it, nothing is read."""
+        before = self.at, len(self.records), len(self.blocks), len(self._decoders)
+        try:
+            self._advance(len(self.bits) * 7 // 8)
+        except Overrun:
+            pass
+        else:
+            ends_with_block = self.blocks and self.at == 8 * (self.blocks[-1].end - self.origin)
+            if self.at <= len(self.bits) or ends_with_block:
+                return True
+        self.at, records, blocks, decoders = before
+        del self.records[records:], self.blocks[blocks:], self._decoders[decoders:]
+        return False
+
+    def add_block(self, inner: Block) -> None:
+        if inner.id == BlockId.BLOCK_INFO and self.block.id == BlockId.MODULE:
+            self._stream.inherited.clear()
+            self._stream.read(inner)
+        else:
+            self.blocks.append(inner)
+        self.at = 8 * (inner.end - self.origin)
+
+    def blob(self, record: Record) -> bytearray:
+        at, size = record[-2:]
+        return self.bits[at : at + 8 * size : 8]
+
+    def _advance(self, stop: int) -> None:
+        """Reads every entry that starts before the bit `stop`. This is the innermost loop."""
+        bits, at, decoders, emit = self.bits, self.at, self._decoders, self.records.append
+        width, runs = self.block.width, _UNABBREVIATED_RUNS
+        mask = (1 << width) - 1
+        try:
+            while at < stop:
+                abbreviation = bits[at] & mask
+                at += width
+                if abbreviation > UNABBREVIATED:
+                    at = decoders[abbreviation - FIRST_ABBREVIATION](bits, at, emit)
+                elif abbreviation == UNABBREVIATED:
+                    code = bits[at] & 63
+                    if code > 31:
+                        at += 6
+                        code += (bits[at] & 63) * 32 - 32
+                        if code > 1023:
+                            code = read_vbr(bits, at - 6, 6)[0]
+                            raise Unknown(f"record {code} in block {self.block.id}")
+                    size = bits[at + 6] & 63
+                    if size < 32:
+                        at = runs[size](bits, at + 12, emit, code)
+                    else:
+                        size, at = read_vbr(bits, at + 6, 6)
+                        at = runs[size](bits, at, emit, code)
+                elif abbreviation == DEFINE_ABBREVIATION:
+                    at = self._define_abbreviation(at)
+                elif abbreviation == END_BLOCK:
+                    self._end(at)
+                    break
+                else:
+                    self.add_block(self._inner_block(at))
+                    at = self.at
+        except IndexError:  # of the window, or of the abbreviations
+            raise Overrun from None
+        self.at = at
+
+    def _end(self, at: int) -> None:
+        if at > len(self.bits) or self.origin + (at + 31) // 32 * 4 != self.block.end:
+            raise Overrun
+        self.is_at_end = True
+
+    def _inner_block(self, at: int) -> Block:
+        block_id, at = read_vbr(self.bits, at, 8)
+        width, at = read_vbr(self.bits, at, 4)
+        at = at + 31 & -32
+        if at + 32 > len(self.bits):
+            raise Overrun
+        start = self.origin + at // 8 + 4
+        end = start + 4 * read_fixed(self.bits, at, 32)
+        return _block(block_id, width, start, end, self.block.end)
+
+    def _define_abbreviation(self, at: int) -> int:
+        fields, at = read_abbreviation(self.bits, at)
+        decoder = self._stream.decoder(fields)
+        if self.block.id != BlockId.BLOCK_INFO:
+            self._decoders.append(decoder)
+        elif self.records and self.records[-1][0] == SET_BLOCK_ID:
+            self._stream.inherited.setdefault(self.records[-1][1], []).append(decoder)
+        else:
+            raise Malformed("an abbreviation belongs to no block")
+        return at
+
+
+_UNABBREVIATED_RUNS = vbr6_runs(1)
+
+
 def _header_ending(bits: int, outer_width: int, ids: Sequence[int]) -> tuple[int, int, int] | None:
     """The id, width and position of the block header that `bits` end with, but for padding."""
     for significant in (2, 3):
         at = bits.bit_length() - significant - 8 - outer_width
-        if at >= 0 and (bits >> at) % (1 << outer_width) == _ENTER_BLOCK:
+        if at >= 0 and (bits >> at) % (1 << outer_width) == ENTER_BLOCK:
             width, block_id = divmod(bits >> at + outer_width, 256)
             if block_id in ids:
                 return block_id, width, at
@@ -180,51 +278,3 @@ def _block(block_id: int, width: int, start: int, end: int, limit: int) -> Block
     if not 2 <= width <= 8:
         raise Malformed(f"a block has abbreviation ids of {width} bits")
     return Block(block_id, width, start, end)
-
-
-def _enter_block(bits: bytearray, at: int, origin: int, limit: int) -> Block:
-    block_id, at = read_vbr(bits, at, 8)
-    width, at = read_vbr(bits, at, 4)
-    at = at + 31 & -32
-    start = origin + at // 8 + 4
-    return _block(block_id, width, start, start + 4 * read_fixed(bits, at, 32), limit)
-
-
-def _read_abbreviation(bits: bytearray, at: int) -> tuple[tuple[Field, ...], int]:
-    size, at = read_vbr(bits, at, 5)
-    if size > MAX_ABBREVIATION_FIELDS:
-        raise TooLarge(f"an abbreviation has {size} fields; the limit is {MAX_ABBREVIATION_FIELDS}")
-    if not size:
-        raise Malformed("an abbreviation is empty")
-    fields = []
-    for _ in range(size):
-        if bits[at] & 1:
-            encoding = LITERAL
-            value, at = read_vbr(bits, at + 1, 8)
-        else:
-            encoding, value, at = bits[at + 1] & 7, 0, at + 4
-            if encoding in (FIXED, VBR):
-                value, at = read_vbr(bits, at, 5)
-            if not FIXED <= encoding <= BLOB or value > 64 or (encoding, value) == (VBR, 1):
-                raise Malformed("an abbreviation has a field that cannot be")
-        fields.append((encoding, value))
-    return tuple(fields), at
-
-
-def characters(operands: Sequence[int]) -> str:
-    return bytes(operands).decode("latin-1")
-
-
-def signed(operand: int) -> int:
-    """The sign is the lowest bit, and minus zero stands for the least 64-bit number."""
-    return (-(operand >> 1) or -(1 << 63)) if operand & 1 else operand >> 1
-
-
-def wide_integer(words: Sequence[int], width: int) -> int:
-    """A signed number of `width` bits, from its 64-bit words."""
-    raw = b"".join(signed(word).to_bytes(8, "little", signed=True) for word in words)
-    value = int.from_bytes(raw, "little")
-    if value.bit_length() < width:
-        return value
-    value &= (1 << width) - 1
-    return value - (value >> width - 1 << width)

@@ -1,199 +1,199 @@
 """The records of variables, functions, aliases and ifuncs, as Symbols."""
 
 from collections.abc import Iterator
-from itertools import count
-from typing import NamedTuple
+from functools import cache
 
-from linkplan.bitcode.reading import keywords
 from linkplan.bitcode.reading.abbreviations import Record
-from linkplan.bitcode.reading.faults import Malformed, known, refuse_fields_past
-from linkplan.bitcode.reading.function import Function
+from linkplan.bitcode.reading.constants import Value
+from linkplan.bitcode.reading.faults import Malformed, refuse_fields_past
+from linkplan.bitcode.reading.function import Functions
+from linkplan.bitcode.reading.header import Header
 from linkplan.bitcode.reading.metadata import MetadataScope
+from linkplan.bitcode.reading.spelling import (
+    ALIGNMENTS,
+    calling_convention,
+    optional_word,
+    set_bits,
+    word,
+)
 from linkplan.bitcode.reading.tables import Tables
-from linkplan.bitcode.reading.types import Type
+from linkplan.bitcode.reading.upgrades import with_three_fields
+from linkplan.bitcode.records import ModuleCode
 from linkplan.diagnostics import Place
 from linkplan.ir.module import LOCAL_LINKAGES, Symbol
-from linkplan.ir.names import escape, spell_bytes
+from linkplan.ir.names import escape
+from linkplan.ir.tables import keywords
 
-VARIABLE, FUNCTION, ALIAS, IFUNC = 7, 8, 14, 18
-PRINTED_ORDER = {VARIABLE: 0, ALIAS: 1, IFUNC: 2, FUNCTION: 3}
-
-_SIZES = {VARIABLE: 21, FUNCTION: 22, ALIAS: 14, IFUNC: 11}
+_SIZES = {
+    ModuleCode.VARIABLE: 21,
+    ModuleCode.FUNCTION: 22,
+    ModuleCode.ALIAS: 14,
+    ModuleCode.IFUNC: 11,
+}
+_FUNCTION_ADDRESS_SPACE = 19
 _NOT_EXPRESSIONS = ("@", "null", "undef", "poison", "dso_local_equivalent", "no_cfi", "ptrauth")
 
 
-class Strings(NamedTuple):
-    """What symbols refer to. Index 0 of each list is "", for none."""
-
-    table: str
-    sections: list[str]
-    collectors: list[str]
-    comdats: list[str]
-
-    def at(self, offset: int, size: int) -> str:
-        if offset + size > len(self.table):
-            raise Malformed("a name lies outside the string table")
-        return self.table[offset : offset + size]
-
-    def quoted(self, offset: int, size: int) -> str:
-        return f'"{escape(self.at(offset, size))}"' if size else ""
+def symbol_values(tables: Tables, header: Header) -> Iterator[Value]:
+    pointer, types = tables.type_table.pointer, tables.types
+    for record, name in zip(header.symbols, header.names, strict=True):
+        if record[0] == ModuleCode.FUNCTION:
+            space = _function_space(tables, record)
+        else:
+            space = record[4] >> 2 if record[0] == ModuleCode.VARIABLE else record[4]
+        yield pointer(types[record[3]], space), name
 
 
-class SymbolRecords:
-    """They are the module's first values, in the order of their records."""
+class SymbolDecoder:
+    """Call it with a name."""
 
-    def __init__(self, tables: Tables, records: list[Record], strings: Strings) -> None:
+    def __init__(
+        self, tables: Tables, header: Header, functions: Functions, metadata: MetadataScope
+    ) -> None:
         self._tables = tables
-        self._strings = strings
+        self._header = header
+        self._functions = functions
+        self._metadata = metadata
         self._origin = Place(tables.faults.name)
-        self._records = list(map(_padded, records))
-        self._order = sorted(range(len(records)), key=lambda at: PRINTED_ORDER[records[at][0]])
-        self._names = [""] * len(records)
-        unnamed = count()
-        for value_id in self._order:
-            raw = strings.at(*records[value_id][1:3])
-            self._names[value_id] = spell_bytes("@", raw) if raw else f"@{next(unnamed)}"
-        if len(set(self._names)) != len(records):
-            raise Malformed("two symbols have one name")
 
-    def values(self) -> Iterator[tuple[Type, str]]:
-        tables = self._tables
-        for record, name in zip(self._records, self._names, strict=True):
-            code = record[0]
-            space = record[4] >> 2 if code == VARIABLE else record[19 if code == FUNCTION else 4]
-            yield tables.type_table.pointer(tables.types[record[3]], space), name
-
-    def defined_functions(self) -> dict[int, Type]:
-        """By value id, in the order of their blocks."""
-        return {
-            value_id: self._tables.types[record[3]]
-            for value_id, record in enumerate(self._records)
-            if record[0] == FUNCTION and not record[5]
-        }
-
-    def symbols(self, bodies: dict[int, Function], metadata: MetadataScope) -> dict[str, Symbol]:
-        symbols = {}
-        for value_id in self._order:
-            record, name = self._records[value_id], self._names[value_id]
-            pairs = metadata.of_globals.get(value_id)
-            attached = metadata.attachments(pairs) if pairs else ""
-            if record[0] == FUNCTION:
-                symbols[name] = self._function(name, record, bodies.get(value_id), attached)
-            elif record[0] == VARIABLE:
-                symbols[name] = self._variable(name, record, attached)
-            else:
-                symbols[name] = self._indirect(name, record, attached)
-        return symbols
+    def __call__(self, name: str) -> Symbol:
+        value_id = self._header.value_ids[name]
+        record = self._header.symbols[value_id]
+        with self._tables.lock, self._tables.faults:
+            pairs = self._metadata.of_globals.get(value_id)
+            attachments = self._metadata.attachments(pairs) if pairs else ""
+            if record[0] == ModuleCode.FUNCTION:
+                return self._function(name, value_id, record, attachments)
+            if record[0] == ModuleCode.VARIABLE:
+                return self._variable(name, record, attachments)
+            return self._indirect(name, record, attachments)
 
     def _variable(self, name: str, record: Record, attachments: str) -> Symbol:
         (
             _, _, _, type_id, packed, initializer, linkage_code, alignment, section,
             visibility_code, thread_local, unnamed_addr, externally_initialized, dll_storage,
             comdat, attributes, dso_local, partition, partition_size, sanitizer, code_model,
-        ) = record  # fmt: skip
-        tables, strings = self._tables, self._strings
-        linkage, visibility, says_local = _binding(linkage_code, visibility_code, dso_local)
-        extras = []
-        if code_model:
-            extras.append(f'code_model "{known(keywords.CODE_MODELS, code_model, "code model")}"')
+        ) = _padded(record)  # fmt: skip
+        tables, header = self._tables, self._header
+        linkage, visibility, storage, says_local = _binding(
+            linkage_code, visibility_code, dll_storage, dso_local
+        )
+        extras = [f'code_model "{word(keywords.CODE_MODELS, code_model)}"'] if code_model else []
         if sanitizer:
-            extras += keywords.set_bits(sanitizer, keywords.SANITIZER_FLAGS, "sanitizer flags")
-        return Symbol(
+            extras += set_bits(keywords.SANITIZER_FLAGS, sanitizer)
+        symbol = Symbol(
             name,
             "variable",
             self._origin,
-            content=tables.values[initializer - 1][1] if initializer else None,
+            content=tables.values.text(initializer - 1) if initializer else None,
             type=tables.types[type_id].text,
             linkage=linkage,
             dso_local=says_local,
             visibility=visibility,
-            dll_storage=keywords.DLL_STORAGE[dll_storage],
-            thread_local=keywords.THREAD_LOCAL[thread_local],
-            unnamed_addr=keywords.UNNAMED_ADDR[unnamed_addr],
+            dll_storage=storage,
+            thread_local=optional_word(keywords.THREAD_LOCAL, thread_local),
+            unnamed_addr=optional_word(keywords.UNNAMED_ADDR, unnamed_addr),
             address_space=packed >> 2 or None,
             externally_initialized=bool(externally_initialized),
             constant=bool(packed & 1),
             attributes=tables.attributes.lists[attributes].function[1:],
-            section=strings.sections[section],
-            partition=strings.quoted(partition, partition_size),
-            comdat=strings.comdats[comdat],
-            alignment=keywords.ALIGNMENTS[alignment],
+            section=header.sections[section],
+            partition=self._quoted(partition, partition_size) if partition_size else "",
+            comdat=header.comdat_names[comdat],
+            alignment=ALIGNMENTS[alignment],
             extras=", ".join(extras),
             attachments=attachments,
         )
+        return (
+            with_three_fields(symbol, tables.types[type_id]) if linkage == "appending" else symbol
+        )
 
-    def _function(
-        self, name: str, record: Record, body: Function | None, attachments: str
-    ) -> Symbol:
+    def _function(self, name: str, value_id: int, record: Record, attachments: str) -> Symbol:
         (
-            _, _, _, type_id, convention, _, linkage_code, attributes_id, alignment, section,
+            _, _, _, type_id, convention, declares, linkage_code, attributes_id, alignment, section,
             visibility_code, collector, unnamed_addr, prologue, dll_storage, comdat, prefix,
-            personality, dso_local, space, partition, partition_size,
-        ) = record  # fmt: skip
-        tables, strings = self._tables, self._strings
-        linkage, visibility, says_local = _binding(linkage_code, visibility_code, dso_local)
+            personality, dso_local, _, partition, partition_size,
+        ) = _padded(record)  # fmt: skip
+        tables, header = self._tables, self._header
+        linkage, visibility, storage, says_local = _binding(
+            linkage_code, visibility_code, dll_storage, dso_local
+        )
         signature = tables.types[type_id]
         if signature.kind != "function":
             raise Malformed("a function has no function type")
-        attributes, result, by_position = tables.attributes.lists[attributes_id]
-        group = attributes.lstrip()
+        attributes = tables.attributes.lists[attributes_id].for_convention(convention)
+        group = attributes.function[1:]
         if group and name.startswith("@llvm."):
             group = tables.attributes.of_intrinsic(group)
-        parameters = [
-            type.text + by_position.get(index, "") for index, type in enumerate(signature.parts[1:])
-        ]
+        parameters = attributes.on_parameters(signature.parts[1:])
+        body = None if declares else self._functions.of_value(value_id)
         if body:
             parameters = list(map("{} {}".format, parameters, body.argument_names()))
-        if signature.flag:
+        elif upgrade := tables.old_intrinsics.get(name):
+            parameters = upgrade.parameters(parameters)
+        if signature.is_variadic:
             parameters.append("...")
-        extras = [f"gc {strings.collectors[collector]}"] if collector else []
+        extras = [f"gc {header.collectors[collector]}"] if collector else []
         if prefix or prologue or personality:
             operands = {"prefix": prefix, "prologue": prologue, "personality": personality}
-            extras += [f"{word} {tables.values.typed(n - 1)}" for word, n in operands.items() if n]
-        head = keywords.calling_convention(convention, tables.version) + result
+            extras += [f"{key} {tables.values.typed(n - 1)}" for key, n in operands.items() if n]
+        result, space = signature.parts[0], _function_space(tables, record)
+        head = calling_convention(convention, tables.version) + attributes.on_result(result)
         return Symbol(
             name,
             "function",
             self._origin,
             content=body,
-            type=f"{head} {signature.parts[0].text}"[1:],
+            type=f"{head} {result.text}"[1:],
             linkage=linkage,
             dso_local=says_local,
             visibility=visibility,
-            dll_storage=keywords.DLL_STORAGE[dll_storage],
-            unnamed_addr=keywords.UNNAMED_ADDR[unnamed_addr],
+            dll_storage=storage,
+            unnamed_addr=optional_word(keywords.UNNAMED_ADDR, unnamed_addr),
             address_space=space if space or tables.program_space else None,
             parameters=", ".join(parameters),
             attributes=group,
-            section=strings.sections[section],
-            partition=strings.quoted(partition, partition_size),
-            comdat=strings.comdats[comdat],
-            alignment=keywords.ALIGNMENTS[alignment],
+            section=header.sections[section],
+            partition=self._quoted(partition, partition_size) if partition_size else "",
+            comdat=header.comdat_names[comdat],
+            alignment=ALIGNMENTS[alignment],
             extras=" ".join(extras),
             attachments=body.attachments() if body else attachments,
         )
 
     def _indirect(self, name: str, record: Record, attachments: str) -> Symbol:
+        record = _padded(record)
         code, _, _, type_id, _, target, linkage_code, visibility_code = record[:8]
-        dll_storage, thread_local, unnamed_addr = record[8:11] if code == ALIAS else (0, 0, 0)
+        is_alias = code == ModuleCode.ALIAS
+        dll_storage, thread_local, unnamed_addr = record[8:11] if is_alias else (0, 0, 0)
         dso_local, partition, partition_size = record[-3:]
-        linkage, visibility, says_local = _binding(linkage_code, visibility_code, dso_local)
+        linkage, visibility, storage, says_local = _binding(
+            linkage_code, visibility_code, dll_storage, dso_local
+        )
         pointer, text = self._tables.values[target]
         return Symbol(
             name,
-            "alias" if code == ALIAS else "ifunc",
+            "alias" if is_alias else "ifunc",
             self._origin,
             content=f"{pointer.text} {text}" if text.startswith(_NOT_EXPRESSIONS) else text,
             type=self._tables.types[type_id].text,
             linkage=linkage,
             dso_local=says_local,
             visibility=visibility,
-            dll_storage=keywords.DLL_STORAGE[dll_storage],
-            thread_local=keywords.THREAD_LOCAL[thread_local],
-            unnamed_addr=keywords.UNNAMED_ADDR[unnamed_addr],
-            partition=self._strings.quoted(partition, partition_size),
+            dll_storage=storage,
+            thread_local=optional_word(keywords.THREAD_LOCAL, thread_local),
+            unnamed_addr=optional_word(keywords.UNNAMED_ADDR, unnamed_addr),
+            partition=self._quoted(partition, partition_size) if partition_size else "",
             attachments=attachments,
         )
+
+    def _quoted(self, offset: int, size: int) -> str:
+        return f'"{escape(self._header.string(offset, size))}"'
+
+
+def _function_space(tables: Tables, record: Record) -> int:
+    is_stated = len(record) > _FUNCTION_ADDRESS_SPACE
+    return record[_FUNCTION_ADDRESS_SPACE] if is_stated else tables.program_space
 
 
 def _padded(record: Record) -> Record:
@@ -203,9 +203,14 @@ def _padded(record: Record) -> Record:
     return record[:size] + (0,) * (size - len(record))
 
 
-def _binding(linkage_code: int, visibility_code: int, dso_local: int) -> tuple[str, str, bool]:
-    """The linkage, the visibility, and whether `dso_local` is printed, not being implied."""
-    linkage = known(keywords.LINKAGES, linkage_code, "linkage")
-    visibility = keywords.VISIBILITIES[visibility_code]
-    implied = linkage in LOCAL_LINKAGES or (visibility and linkage != "extern_weak")
-    return linkage, visibility, bool(dso_local) and not implied
+@cache
+def _binding(
+    linkage_code: int, visibility_code: int, dll_storage: int, dso_local: int
+) -> tuple[str, str, str, bool]:
+    """The first three as words, and whether `dso_local` is printed, not being implied."""
+    linkage = word(keywords.LINKAGES, linkage_code)
+    if linkage in LOCAL_LINKAGES:  # LLVM once let these have the others too, to no effect
+        return linkage, "", "", False
+    visibility = optional_word(keywords.VISIBILITIES, visibility_code)
+    says_local = bool(dso_local) and not (visibility and linkage != "extern_weak")
+    return linkage, visibility, optional_word(keywords.DLL_STORAGE, dll_storage), says_local

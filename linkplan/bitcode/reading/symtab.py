@@ -6,6 +6,8 @@ from linkplan.bitcode.blocks import BlockId
 from linkplan.bitcode.reading.container import Container
 from linkplan.bitcode.reading.faults import Malformed
 from linkplan.bitcode.reading.reader import read_bitcode
+from linkplan.ir.lazy import outlines
+from linkplan.ir.module import LOCAL_LINKAGES
 from linkplan.ir.names import is_numbered, spell_bytes
 
 _HEADER = struct.Struct("<I24xII")  # version, and where the symbols are and how many
@@ -27,24 +29,32 @@ def defined_symbols(data: bytes, name: str) -> list[str]:
             return _from_module(data, name)
         _, start, count = _HEADER.unpack_from(table)
         symbols = table[start : start + count * _SYMBOL.size]
+        if len(symbols) != count * _SYMBOL.size:
+            raise Malformed("the symbol table is shorter than it says")
         strings = container.table(BlockId.STRING_TABLE).decode("latin-1")
         spans = [
             (offset, offset + size)
             for offset, size, flags in _SYMBOL.iter_unpack(symbols)
             if flags & (_UNDEFINED | _GLOBAL) == _GLOBAL and size
         ]
-        if len(symbols) != count * _SYMBOL.size or any(end > len(strings) for _, end in spans):
+        if any(end > len(strings) for _, end in spans):
             raise Malformed("the symbol table points outside the file")
         names = (strings[offset:end] for offset, end in spans)
         return [spell_bytes("@", raw) for raw in names if not raw.startswith("llvm.")]
 
 
 def _from_module(data: bytes, name: str) -> list[str]:
-    """LLVM writes no table for a module that lacks a data layout or a known target."""
+    """LLVM writes no table for a module that lacks a data layout or a known target.
+
+    Other producers write none, and older LLVMs another version.
+    """
     return [
-        symbol.name
-        for symbol in read_bitcode(data, name).symbols.values()
-        if not (symbol.is_declaration or symbol.is_local or symbol.is_reserved)
-        and symbol.linkage != "available_externally"
-        and not is_numbered(symbol.name)
+        symbol
+        for symbol, (_, linkage, _, is_defined) in outlines(
+            read_bitcode(data, name).symbols
+        ).items()
+        if is_defined
+        and linkage not in LOCAL_LINKAGES
+        and linkage != "available_externally"
+        and not (symbol.startswith(("@llvm.", '@"llvm.')) or is_numbered(symbol))
     ]

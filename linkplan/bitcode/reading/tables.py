@@ -1,4 +1,4 @@
-"""What the records of a module's functions refer to by number."""
+"""A module's inner blocks, and the tables in them that its functions refer to by number."""
 
 import re
 from collections.abc import Callable
@@ -8,17 +8,51 @@ from typing import NamedTuple
 
 from linkplan.bitcode.blocks import BlockId
 from linkplan.bitcode.reading.abbreviations import Record
-from linkplan.bitcode.reading.attributes import AttributeTable
+from linkplan.bitcode.reading.attributes import AttributeList, AttributeTable
 from linkplan.bitcode.reading.constants import Values
 from linkplan.bitcode.reading.container import Container
 from linkplan.bitcode.reading.faults import Unknown
-from linkplan.bitcode.reading.stream import Block, Contents, Stream, characters
-from linkplan.bitcode.reading.types import Type, TypeTable
+from linkplan.bitcode.reading.header import Header
+from linkplan.bitcode.reading.operands import characters
+from linkplan.bitcode.reading.producers import Producer
+from linkplan.bitcode.reading.stream import Block, Stream
+from linkplan.bitcode.reading.types import TypeTable
+from linkplan.bitcode.reading.upgrades import OldIntrinsic, old_intrinsic
+from linkplan.bitcode.records import BUNDLE_TAG, SYNC_SCOPE, MetadataCode
 from linkplan.ir.names import escape
+from linkplan.ir.types import Type
 
-_NAME, _KIND = 1, 6
 _KNOWN_BLOCKS = range(BlockId.MODULE, BlockId.SYNC_SCOPES + 1)
 _ODD_IN_METADATA_NAME = re.compile(r"^[0-9]|[^-a-zA-Z$._0-9]")
+_BUILT_IN_SYNC_SCOPES = ("singlethread", "")  # all that there were before LLVM 5
+
+
+class ModuleBlocks:
+    def __init__(self, container: Container) -> None:
+        self.stream = container.stream
+        self.faults = container.faults
+        module = self.stream.read_outer(container.module())
+        self.own_records = module.records
+        self._blocks: dict[int, list[Block]] = {block_id: [] for block_id in _KNOWN_BLOCKS}
+        for block in module.blocks:
+            if block.id not in self._blocks:
+                raise Unknown(f"block {block.id}")
+            self._blocks[block.id].append(block)
+
+    def of_kind(self, block_id: int) -> list[Block]:
+        return self._blocks[block_id]
+
+    def records(self, block_id: int) -> list[Record]:
+        blocks = self._blocks[block_id]
+        return [record for block in blocks for record in self.stream.read(block).records]
+
+    @cached_property
+    def kinds(self) -> dict[int, str]:
+        """The names of the kinds of metadata attachment."""
+        kinds: dict[int, str] = {}
+        for block in self._blocks[BlockId.METADATA_KINDS]:
+            kinds |= _metadata_kinds(self.stream.data[block.start : block.end], block.width)
+        return kinds
 
 
 class CallShape(NamedTuple):
@@ -27,74 +61,74 @@ class CallShape(NamedTuple):
     before_type: str  # `tail call fastcc noundef`
     type: str
     parameters: list[tuple[Type, str]]  # with `ptr nonnull `, for each that the type lists
-    attributes: dict[int, str]  # of the arguments
+    attributes: AttributeList
     after_arguments: str  # `) #3`
     signature: Type
+    result: Type | None
     is_plain: bool  # it passes only values, and only as many as the type lists
 
 
 class Tables:
     def __init__(
         self,
-        container: Container,
-        module: Contents,
-        version: int,
+        blocks: ModuleBlocks,
+        header: Header,
+        producer: Producer,
         layout: str,
         block_label: Callable[[int, int], str],
     ) -> None:
-        self.stream = container.stream
-        self.faults = container.faults
-        self.version = version
+        self._blocks = blocks
+        self.blocks = blocks.of_kind
+        self.stream = blocks.stream
+        self.faults = blocks.faults
+        self.version = version = producer.dialect
+        self.needs_upgrades = producer.needs_upgrades
         self.lock = RLock()  # a function borrows `values` while it is decoded
-        self._blocks: dict[int, list[Block]] = {}
-        for block in module.blocks:
-            if block.id not in _KNOWN_BLOCKS:
-                raise Unknown(f"block {block.id}")
-            self._blocks.setdefault(block.id, []).append(block)
 
-        self.type_table = TypeTable(self.records(BlockId.TYPES, module), version)
+        self.type_table = TypeTable(blocks.records(BlockId.TYPES), version)
         self.types = self.type_table.types
         self.attributes = AttributeTable(
-            self.records(BlockId.ATTRIBUTE_GROUPS, module),
-            self.records(BlockId.ATTRIBUTE_LISTS, module),
+            blocks.records(BlockId.ATTRIBUTE_GROUPS),
+            blocks.records(BlockId.ATTRIBUTE_LISTS),
             self.types,
-            version,
+            producer,
         )
         self.values = Values(self.types, version, block_label)
         self.call_shapes: dict[tuple[int, ...], CallShape] = {}
-        spaces = dict(re.findall(r"(?:^|-)([AP])([0-9]+)", layout))
+        self.node_texts: dict[str, str] = {}  # of the metadata that has been decoded
+        self.old_intrinsics = self._old_intrinsics(header) if self.needs_upgrades else {}
+        spaces = dict(re.findall(r"(?:^|-)([AP])([0-9]{1,8})", layout))
         self.alloca_space = int(spaces.get("A", 0))
         self.program_space = int(spaces.get("P", 0))
 
-    def blocks(self, block_id: int) -> list[Block]:
-        return self._blocks.get(block_id, [])
-
-    def records(self, block_id: int, module: Contents | None = None) -> list[Record]:
-        blocks = self.blocks(block_id)
-        return [record for block in blocks for record in self.stream.read(block, module).records]
+    @property
+    def metadata_kinds(self) -> dict[int, str]:
+        return self._blocks.kinds
 
     @cached_property
     def bundle_tags(self) -> list[str]:
-        records = _only(_NAME, self.records(BlockId.BUNDLE_TAGS), "bundle tag")
+        records = _only(BUNDLE_TAG, self._blocks.records(BlockId.BUNDLE_TAGS), "bundle tag")
         return [escape(characters(record[1:])) for record in records]
 
     @cached_property
     def sync_scopes(self) -> list[str]:
-        records = _only(_NAME, self.records(BlockId.SYNC_SCOPES), "sync scope")
-        names = [characters(record[1:]) for record in records]
+        records = _only(SYNC_SCOPE, self._blocks.records(BlockId.SYNC_SCOPES), "sync scope")
+        names = [characters(record[1:]) for record in records] or _BUILT_IN_SYNC_SCOPES
         return [name and f' syncscope("{escape(name)}")' for name in names]
 
-    @cached_property
-    def metadata_kinds(self) -> dict[int, str]:
-        (block,) = self.blocks(BlockId.METADATA_KINDS)
-        return _metadata_kinds(self.stream.data[block.start : block.end], block.width)
+    def _old_intrinsics(self, header: Header) -> dict[str, OldIntrinsic]:
+        return {
+            name: old
+            for name, record in zip(header.names, header.symbols, strict=True)
+            if name.startswith("@llvm.") and (old := old_intrinsic(name, self.types[record[3]]))
+        }
 
 
 @lru_cache(maxsize=16)
 def _metadata_kinds(data: bytes, width: int) -> dict[int, str]:
     """Remembered, since all modules from one compiler have the same."""
-    contents = Stream(data).read(Block(BlockId.METADATA_KINDS, width, 0, len(data)))
-    records = _only(_KIND, contents.records, "metadata kind")
+    cursor = Stream(data).read(Block(BlockId.METADATA_KINDS, width, 0, len(data)))
+    records = _only(MetadataCode.KIND, cursor.records, "metadata kind")
     return {record[1]: metadata_name(characters(record[2:])) for record in records}
 
 

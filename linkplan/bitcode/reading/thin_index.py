@@ -9,7 +9,7 @@ from typing import NamedTuple
 from linkplan.bitcode.blocks import BlockId
 from linkplan.bitcode.reading.container import Container
 from linkplan.bitcode.reading.faults import Malformed
-from linkplan.bitcode.reading.stream import characters
+from linkplan.bitcode.reading.operands import characters
 from linkplan.bitcode.records import MODULE_PATH, SummaryCode
 
 _NOT_ELIGIBLE = 1 << 4  # among a summary's flags, after the four bits of its linkage
@@ -28,7 +28,7 @@ class ThinIndex:
         self._functions: dict[int, list[FunctionSummary]] = {}
         with container.faults:
             stream = container.stream
-            blocks = {block.id: block for block in stream.read(container.module()).blocks}
+            blocks = {block.id: block for block in stream.read_outer(container.module()).blocks}
             if not blocks.keys() >= {BlockId.MODULE_PATHS, BlockId.THIN_SUMMARY}:
                 raise Malformed("it is a module, not a ThinLTO index")
             paths = {

@@ -1,50 +1,22 @@
-"""The type table. Each type carries its text, and the parts that instructions look into."""
+"""The type table."""
 
 from collections.abc import Sequence
-from operator import attrgetter
 
 from linkplan.bitcode.reading.abbreviations import Record
-from linkplan.bitcode.reading.faults import Malformed, TooLarge, Unknown
-from linkplan.bitcode.reading.stream import characters
+from linkplan.bitcode.reading.faults import Malformed, TooLarge, known
+from linkplan.bitcode.reading.operands import characters
+from linkplan.bitcode.records import TypeCode
+from linkplan.ir import types
 from linkplan.ir.names import TYPE_SIGIL, escape, spell_bytes
 from linkplan.ir.syntax import MAX_NESTING
-from linkplan.ir.types import OPAQUE
+from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE, WORD_TYPES
+from linkplan.ir.types import ONE_WORD_TYPES, OPAQUE, Type
 
 MAX_TYPE_TEXT = 64_000_000  # all of a module's types together, spelled out
 
-_ENTRY_COUNT, _OPAQUE, _INTEGER, _POINTER, _ARRAY, _VECTOR = 1, 6, 7, 8, 11, 12
-_LITERAL_STRUCT, _NAME, _STRUCT, _FUNCTION, _OPAQUE_POINTER, _TARGET = 18, 19, 20, 21, 25, 26
-_SIMPLE = {
-    2: "void", 3: "float", 4: "double", 5: "label", 10: "half", 13: "x86_fp80", 14: "fp128",
-    15: "ppc_fp128", 16: "metadata", 17: "x86_mmx", 22: "token", 23: "bfloat", 24: "x86_amx",
-}  # fmt: skip
-_text_of = attrgetter("text")
-
-
-class Type:
-    """`kind` is integer, pointer, array, vector, struct, function, target, or else the text.
-
-    `parts` are the members, the element, the pointee, or the result and then the parameters.
-    `number` is a width, a length or an address space. `flag` is packed, scalable or variadic.
-    """
-
-    __slots__ = ("depth", "flag", "kind", "number", "parts", "pointers", "text")
-
-    def __init__(
-        self, kind: str, text: str, parts: Sequence["Type"] = (), number: int = 0, flag: int = 0
-    ) -> None:
-        self.kind = kind
-        self.text = text
-        self.parts = parts
-        self.number = number
-        self.flag = flag
-        self.depth = 0
-        self.pointers: dict[int, Type] | None = None  # typed pointers to it, by address space
-
-
-BOOLEAN = Type("integer", "i1", number=1)
-TOKEN = Type("token", "token")
 UNSTATED = Type("unstated", "")  # of an operand that comes later, where the record does not say
+
+_WIDEST_INTEGER = 1 << 24  # until LLVM 14
 
 
 def expect_type(actual: Type, expected: Type) -> None:
@@ -53,66 +25,46 @@ def expect_type(actual: Type, expected: Type) -> None:
         raise Malformed("an operand has the wrong type")
 
 
-def _address_space(space: int) -> str:
-    return f" addrspace({space})" if space else ""
-
-
-def typed_pointer(pointee: Type, space: int) -> Type:
-    if pointee.pointers is None:
-        pointee.pointers = {}
-    pointer = pointee.pointers.get(space)
-    if pointer is None:
-        text = f"{pointee.text}{_address_space(space)}*"
-        pointer = pointee.pointers[space] = Type("pointer", text, (pointee,), space)
-    return pointer
-
-
-def opaque_pointer(space: int) -> Type:
-    return Type("pointer", f"ptr{_address_space(space)}", (), space)
-
-
-def vector(element: Type, length: int, scalable: int) -> Type:
-    text = f"<{'vscale x ' if scalable else ''}{length} x {element.text}>"
-    return Type("vector", text, (element,), length, scalable)
-
-
-def braced(members: str, packed: int) -> str:
-    text = f"{{ {members} }}" if members else "{}"
-    return f"<{text}>" if packed else text
-
-
 class TypeTable:
     def __init__(self, records: list[Record], version: int) -> None:
         self.definitions: dict[str, str] = {}
         self._room = MAX_TYPE_TEXT
+        self._pointers: dict[int | tuple[str, int], Type] = {}
         codes = {record[0] for record in records}
-        self.typed_pointers = (
-            True if _POINTER in codes else False if _OPAQUE_POINTER in codes else None
-        )
-        self._typed = version < 15 if self.typed_pointers is None else self.typed_pointers
+        is_typed, is_opaque = TypeCode.TYPED_POINTER in codes, TypeCode.POINTER in codes
+        self.typed_pointers = is_typed if is_typed or is_opaque else None
+        self._is_typed = is_typed or (not is_opaque and version < OPAQUE_POINTERS_SINCE)
 
         # Named structs come first, since only they can be mentioned before their own record.
         entries, self._by_id = self._name_structs(records)
+        depths: dict[str, int] = {}
         for type_id, (record, name) in enumerate(entries):
             if type_id in self._by_id:
                 continue
             self._by_id[type_id] = made = self._make(record, name)
             self._room -= len(made.text)
-            for part in made.parts:
-                if part.depth >= made.depth:
-                    made.depth = part.depth + 1
-            if made.depth > MAX_NESTING or self._room < 0:
-                raise TooLarge(f"a type is too long, or nested more than {MAX_NESTING} deep")
+            if len(made.text) > MAX_NESTING:  # each level takes a character at least
+                deepest = max(
+                    (depths.get(part.text) or _depth(part) for part in made.parts), default=0
+                )
+                depths[made.text] = deepest + 1
+                if deepest >= MAX_NESTING:
+                    raise TooLarge(f"a type is nested more than {MAX_NESTING} deep")
         self.types = [self._by_id[type_id] for type_id in range(len(entries))]
         for struct, (record, _) in zip(self.types, entries, strict=True):
-            if record[0] == _STRUCT:
-                struct.parts, members = self._listed(record[2:])
-                self.definitions[struct.text] = braced(members, struct.flag)
-                self._room -= len(members)
+            if record[0] == TypeCode.NAMED_STRUCT:
+                body = types.struct(self._listed(record[2:]), struct.is_packed)
+                struct.parts, self.definitions[struct.text] = body.parts, body.text
+                self._room -= len(body.text)
 
     def pointer(self, pointee: Type, space: int) -> Type:
         """The type of an address of `pointee`, in this module's dialect."""
-        return typed_pointer(pointee, space) if self._typed else opaque_pointer(space)
+        key = (pointee.text, space) if self._is_typed else space
+        pointer = self._pointers.get(key)
+        if pointer is None:
+            pointer = types.pointer(space, pointee if self._is_typed else None)
+            self._pointers[key] = pointer
+        return pointer
 
     def _name_structs(
         self, records: list[Record]
@@ -122,56 +74,52 @@ class TypeTable:
         name, unnamed = "", 0
         for record in records:
             code = record[0]
-            if code == _NAME:
+            if code == TypeCode.NAME:
                 name = characters(record[1:])
-            elif code in (_STRUCT, _OPAQUE):
+            elif code in (TypeCode.NAMED_STRUCT, TypeCode.OPAQUE):
                 text = spell_bytes(TYPE_SIGIL, name) if name else f"{TYPE_SIGIL}{unnamed}"
                 if text in self.definitions:
                     raise Malformed("two types have one name")
                 self.definitions[text] = OPAQUE
-                structs[len(entries)] = Type("struct", text, flag=record[1])
+                structs[len(entries)] = Type("struct", text, is_packed=bool(record[1]))
                 entries.append((record, name))
                 name, unnamed = "", unnamed + (not name)
-            elif code != _ENTRY_COUNT:
+            elif code != TypeCode.ENTRY_COUNT:
                 entries.append((record, name))
                 name = ""
         return entries, structs
 
-    def _listed(self, type_ids: Sequence[int]) -> tuple[list[Type], str]:
+    def _listed(self, type_ids: Sequence[int]) -> list[Type]:
         parts = list(map(self._by_id.__getitem__, type_ids))
-        texts = list(map(_text_of, parts))
-        if sum(map(len, texts)) > self._room:
+        if sum([len(part.text) for part in parts]) > self._room:
             raise TooLarge(f"its types take more than {MAX_TYPE_TEXT:,} characters to spell")
-        return parts, ", ".join(texts)
+        return parts
 
     def _make(self, record: Record, name: str) -> Type:
         code = record[0]
-        if code == _POINTER:
-            return typed_pointer(self._by_id[record[1]], record[2])
-        if code == _FUNCTION:
-            result = self._by_id[record[2]]
-            parameters, text = self._listed(record[3:])
-            if record[1]:
-                text = f"{text}, ..." if text else "..."
-            return Type("function", f"{result.text} ({text})", [result, *parameters], 0, record[1])
-        if code == _ARRAY:
-            element = self._by_id[record[2]]
-            return Type("array", f"[{record[1]} x {element.text}]", (element,), record[1])
-        if code == _INTEGER:
-            if not 0 < record[1] <= 1 << 24:
+        if self._room < 0:
+            raise TooLarge(f"its types take more than {MAX_TYPE_TEXT:,} characters to spell")
+        if code == TypeCode.TYPED_POINTER:
+            return self.pointer(self._by_id[record[1]], record[2])
+        if code == TypeCode.FUNCTION:
+            return types.function(self._by_id[record[2]], self._listed(record[3:]), bool(record[1]))
+        if code == TypeCode.ARRAY:
+            return types.array(self._by_id[record[2]], record[1])
+        if code == TypeCode.INTEGER:
+            if not 0 < record[1] <= _WIDEST_INTEGER:
                 raise Malformed(f"an integer type has {record[1]} bits")
-            return Type("integer", f"i{record[1]}", (), record[1])
-        if code in _SIMPLE:
-            return Type(_SIMPLE[code], _SIMPLE[code])
-        if code == _OPAQUE_POINTER:
-            return opaque_pointer(record[1])
-        if code == _VECTOR:
-            return vector(self._by_id[record[2]], record[1], any(record[3:]))
-        if code == _LITERAL_STRUCT:
-            members, text = self._listed(record[2:])
-            return Type("struct", braced(text, record[1]), members, 0, record[1])
-        if code == _TARGET:
-            parts, text = self._listed(record[2 : 2 + record[1]])
-            arguments = [f'"{escape(name)}"', text, *map(str, record[2 + record[1] :])]
-            return Type("target", f"target({', '.join(filter(None, arguments))})", parts)
-        raise Unknown(f"type record {code}")
+            return ONE_WORD_TYPES.get(f"i{record[1]}") or types.integer(record[1])
+        if code == TypeCode.POINTER:
+            return self._pointers.setdefault(record[1], types.pointer(record[1]))
+        if code == TypeCode.VECTOR:
+            return types.vector(self._by_id[record[2]], record[1], any(record[3:]))
+        if code == TypeCode.LITERAL_STRUCT:
+            return types.struct(self._listed(record[2:]), bool(record[1]))
+        if code == TypeCode.TARGET:
+            end = 2 + record[1]
+            return types.target(escape(name), self._listed(record[2:end]), record[end:])
+        return ONE_WORD_TYPES[known(WORD_TYPES.names, code, "type record")]
+
+
+def _depth(type: Type) -> int:
+    return 1 + max(map(_depth, type.parts)) if type.parts else 0

@@ -70,7 +70,7 @@ def subprogram_flags(subprogram: Node) -> int:
     if "spFlags" in subprogram.fields:
         return cast(int, field_value(fields["spFlags"], subprogram.fields["spFlags"]))
     for name, field in fields.items():
-        if not field.index:
+        if not field.position:
             written = subprogram.fields.get(name)
             bits = field.default if written is None else cast(int, field_value(field, written))
             flags |= bits << (field.shift or 0)

@@ -29,7 +29,7 @@ class Field(NamedTuple):
     name: str
     # Its place in the record. 0 holds the record's code, and 1 holds `distinct` and other marks.
     # A field at 0 is a spelling that LLVM still reads, and folds into another field.
-    index: int
+    position: int
     form: Form = "node"
     words: Enumeration | None = None
     default: int = 0  # of a number that the text leaves out
@@ -61,33 +61,33 @@ def _tag(usual: str = "") -> Field:
     return Field("tag", 2, "word", dwarf.TAGS, default, required=not usual, bits=16)
 
 
-def _name(index: int, *, required: bool = False) -> Field:
-    return Field("name", index, "string", required=required)
+def _name(position: int, *, required: bool = False) -> Field:
+    return Field("name", position, "string", required=required)
 
 
-def _line(index: int) -> Field:
-    return Field("line", index, "unsigned")
+def _line(position: int) -> Field:
+    return Field("line", position, "unsigned")
 
 
-def _size(index: int) -> Field:
-    return Field("size", index, "size", bits=64)
+def _size(position: int) -> Field:
+    return Field("size", position, "size", bits=64)
 
 
-def _align(index: int) -> Field:
-    return Field("align", index, "unsigned")
+def _align(position: int) -> Field:
+    return Field("align", position, "unsigned")
 
 
-def _flags(index: int) -> Field:
-    return Field("flags", index, "flags", dwarf.FLAGS)
+def _flags(position: int) -> Field:
+    return Field("flags", position, "flags", dwarf.FLAGS)
 
 
-def _encoding(index: int) -> Field:
-    return Field("encoding", index, "word", dwarf.ENCODINGS, bits=8)
+def _encoding(position: int) -> Field:
+    return Field("encoding", position, "word", dwarf.ENCODINGS, bits=8)
 
 
 def _bounds(form: Form) -> list[Field]:
     names = ("count", "lowerBound", "upperBound", "stride")
-    return [Field(name, index, form, bits=64) for index, name in enumerate(names, 2)]
+    return [Field(name, position, form, bits=64) for position, name in enumerate(names, 2)]
 
 
 _LOCAL_SCOPE = Field("scope", 2, required=True, nullable=False)

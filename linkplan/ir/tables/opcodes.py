@@ -54,7 +54,7 @@ _ROWS = (
     Opcode("br", "br", 11),
     Opcode("switch", "switch", 12),
     Opcode("indirectbr", "indirectbr", 31),
-    Opcode("invoke", "call", 5),
+    Opcode("invoke", "call", 13),
     Opcode("callbr", "call", 57),
     Opcode("resume", "resume", 39),
     Opcode("catchswitch", "catchswitch", 52),

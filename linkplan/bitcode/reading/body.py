@@ -1,0 +1,112 @@
+"""A function's body as text: one line for each instruction, and then what rides on those."""
+
+from linkplan.bitcode.reading import calls
+from linkplan.bitcode.reading.abbreviations import Record
+from linkplan.bitcode.reading.faults import MISREAD, Malformed, Unknown
+from linkplan.bitcode.reading.frame import Frame, absolute
+from linkplan.bitcode.reading.instructions import PRINTERS, operand_layout
+from linkplan.bitcode.reading.memo import Memo
+from linkplan.bitcode.reading.outline import Outline
+from linkplan.bitcode.records import FunctionCode, MetadataCode
+from linkplan.ir.tables.opcodes import DEBUG_RECORDS, OPCODES
+
+_DEBUG_RECORDS = {OPCODES[name].record: name for name in DEBUG_RECORDS}
+
+
+def body_text(frame: Frame, outline: Outline, attachments: list[Record]) -> tuple[str, int]:
+    """The text, and how many debug locations it has added to the module's nodes."""
+    lines = _instructions(frame, outline.instructions)
+    _add_bundles(lines, frame, outline)
+    locations = _add_locations(lines, frame, outline)
+    _add_attachments(lines, frame, attachments)
+    _add_debug_records(lines, frame, outline)
+    for start, label in zip(outline.block_starts, outline.labels, strict=True):
+        if start:
+            lines[start] = f"\n{label[1:]}:\n{lines[start]}"
+    entry = f"\n{outline.labels[0][1:]}:" if outline.is_entry_named else ""
+    return "\n".join([entry, *lines, ""]), locations
+
+
+def _instructions(frame: Frame, records: list[Record]) -> list[str]:
+    lines = []
+    stack, results = frame.stack, frame.results
+    defined = 0
+    for record in records:
+        printer = PRINTERS[record[0]]
+        try:
+            type, text = printer(frame, record, stack)
+        except MISREAD:
+            type, text = printer(frame, *frame.looking_ahead(record, operand_layout(frame, record)))
+        if type is None:
+            lines.append(f"  {text}")
+        else:
+            name = results[defined]
+            defined += 1
+            stack.append((type, name))
+            lines.append(f"  {name} = {text}")
+    return lines
+
+
+def _add_bundles(lines: list[str], frame: Frame, outline: Outline) -> None:
+    bundles: dict[int, list[str]] = {}
+    for index, next_id, record in outline.bundles:
+        bundles.setdefault(index, []).append(calls.bundle(frame, next_id, record))
+    for index, texts in bundles.items():
+        call, continuation, targets = lines[index].partition(calls.CONTINUATION)
+        lines[index] = f"{call} [ {', '.join(texts)} ]{continuation}{targets}"
+
+
+def _add_locations(lines: list[str], frame: Frame, outline: Outline) -> int:
+    """Bitcode has them among the instructions, where text has a node for each."""
+    metadata, nodes = frame.metadata, frame.tables.node_texts
+    names: dict[Record, str] = {}
+    first = metadata.next_number
+    for index, record in outline.locations:
+        name = names.get(record)
+        if name is None:
+            if not record[3]:
+                raise Malformed("a debug location has no scope")
+            name = names[record] = f"!{first + len(names)}"
+            node = (MetadataCode.LOCATION, 0, record[1], record[2], record[3] - 1, *record[4:])
+            nodes[name] = metadata.spell(node)
+        lines[index] = f"{lines[index]}, !dbg {name}"
+    return len(names)
+
+
+def _add_attachments(lines: list[str], frame: Frame, records: list[Record]) -> None:
+    metadata, kinds = frame.metadata, frame.tables.metadata_kinds
+
+    def spell(pairs: Record) -> str:
+        nodes = map(metadata.node_mention, pairs[1::2])
+        return "".join(map(", {} {}".format, map(kinds.__getitem__, pairs[::2]), nodes))
+
+    texts = Memo(spell)
+    for record in records:
+        if record[0] != MetadataCode.ATTACHMENT:
+            raise Unknown(f"attachment record {record[0]}")
+        if len(record) & 1:
+            metadata.attachments(record[1:])  # only now can the header's be checked
+        else:
+            lines[record[1]] += texts[record[2:]]
+
+
+def _add_debug_records(lines: list[str], frame: Frame, outline: Outline) -> None:
+    """In bitcode they follow the instruction that they come before in text."""
+    mentions = frame.metadata.mentions
+    for index, next_id, record in reversed(outline.debug_records):
+        code = record[0]
+        location, subject = mentions[record[1] + 1], mentions[record[2] + 1]
+        if code == FunctionCode.DBG_LABEL:
+            operands = subject
+        elif code == FunctionCode.DBG_PLAIN_VALUE:
+            value = frame.tables.values.typed(absolute(next_id, record[4]))
+            code, operands = (
+                FunctionCode.DBG_VALUE,
+                f"{value}, {subject}, {mentions[record[3] + 1]}",
+            )
+        else:
+            operands = f"{mentions[record[4] + 1]}, {subject}, {mentions[record[3] + 1]}"
+            if code == FunctionCode.DBG_ASSIGN:
+                assignment, expression, address = (mentions[each + 1] for each in record[5:])
+                operands = f"{operands}, {assignment}, {address}, {expression}"
+        lines[index] = f"    {_DEBUG_RECORDS[code]}({operands}, {location})\n{lines[index]}"

@@ -1,0 +1,47 @@
+"""Bitcode to a Module: by linkplan's own reader, or else through an installed `llvm-dis`."""
+
+from dataclasses import replace
+
+from linkplan.bitcode.reading.reader import read_bitcode
+from linkplan.diagnostics import Diagnostic, LinkplanError, Place
+from linkplan.ir.module import Module
+from linkplan.load.dialects.marks import version_from_marks
+from linkplan.toolchain.tools import Toolchain
+
+_BEYOND_OUR_READER = ("unsupported-bitcode", "undecodable-bitcode")
+
+
+def load_bitcode(content: bytes, name: str, toolchain: Toolchain | None) -> Module:
+    try:
+        module = read_bitcode(content, name)
+    except LinkplanError as refusal:
+        if toolchain is None or refusal.diagnostics[0].code not in _BEYOND_OUR_READER:
+            raise
+        return _disassembled(content, name, toolchain, refusal.diagnostics[0])
+    return module if module.version else replace(module, version=version_from_marks(module))
+
+
+def _disassembled(content: bytes, name: str, toolchain: Toolchain, refusal: Diagnostic) -> Module:
+    """By the oldest `llvm-dis` that reads it, which raises the dialect of a link the least."""
+    from linkplan.ir.reader import parse_module  # slow to import
+
+    try:
+        tools = toolchain.candidates("llvm-dis", name)
+    except LinkplanError as missing:
+        raise LinkplanError(_with_notes(refusal, missing.diagnostics[0].message)) from None
+    failures = []
+    for tool in tools:
+        try:
+            text = tool.run(["-o", "-"], name, content)
+        except LinkplanError as failed:
+            failures.append(failed.diagnostics[0])
+            continue
+        module, place = parse_module(text.content, name), Place(name)
+        # The user never sees that text, so its line numbers would mislead.
+        symbols = {key: symbol._replace(origin=place) for key, symbol in module.symbols.items()}
+        return replace(module, symbols=symbols, origins={}, version=text.version)
+    raise LinkplanError(_with_notes(refusal, failures[-1].message, *failures[-1].notes))
+
+
+def _with_notes(diagnostic: Diagnostic, *notes: str) -> Diagnostic:
+    return diagnostic._replace(notes=(*diagnostic.notes, *notes))
