@@ -14,7 +14,7 @@ _MOST_DIGITS = 20
 
 
 class Mistake(LinkplanError):
-    """`token` is the one that does not fit, if one is to blame, and `offset` is where."""
+    """`offset` is where it is, and `token` what does not fit, if that could be a keyword."""
 
     def __init__(self, message: str, offset: int, token: str = "") -> None:
         super().__init__(error("invalid-ir", shown(message)))
@@ -134,4 +134,5 @@ class Cursor:
         # If a line ends too early, the fault is there, and not on the next.
         is_cut_short = self._index and (self.starts_line or not self.token)
         offset = self._bounds[2 * self._index - 1] if is_cut_short else self.offset
-        raise Mistake(f"expected {what}{found}", offset, self.token)
+        is_label = self.token and self.following == ":"
+        raise Mistake(f"expected {what}{found}", offset, "" if is_label else self.token)

@@ -67,7 +67,7 @@ class Verifier:
         return []
 
     def errors(self, module: Module) -> list[Diagnostic]:
-        """For a module that linkplan made, in which broken debug info is an error too."""
+        """For a module that linkplan made, in which the warnings are errors too."""
         return [
             fault.diagnostic(module)._replace(severity="error") for fault in self.faults(module)
         ]
@@ -110,7 +110,7 @@ class Verifier:
         except LinkplanError as refusal:
             return [Fault(subject, one.message, code=one.code) for one in refusal.diagnostics]
         if self._open_ended:
-            mistakes = [] if cursor.new_words else [one for one in mistakes if not _is_new(one)]
+            mistakes = [one for one in mistakes if not _may_be_new_syntax(one, cursor)]
         elif cursor.new_words:
             word, offset = cursor.new_words[0]
             message = f"`{word[:40]}` is not a keyword of LLVM {OLDEST} to {NEWEST}"
@@ -121,30 +121,33 @@ class Verifier:
                 one.message,
                 cursor.text.count("\n", 0, one.offset),
                 help=_advice(one),
-                severity="warning" if isinstance(one, _BrokenDebugInfo) else "error",
+                severity="warning" if isinstance(one, _Doubt) else "error",
             )
             for one in mistakes
         ]
 
 
-class _BrokenDebugInfo(Mistake):
-    """Only a warning, since LLVM drops the debug info and goes on."""
+class _Doubt(Mistake):
+    """Only a warning: broken debug info, which LLVM drops, or a later LLVM's instruction."""
 
 
 def _header_faults(symbol: Symbol, rules: SymbolRules, debug: DebugInfoRules) -> Iterator[Mistake]:
     yield from (Mistake(message, 0) for message in rules.faults(symbol))
-    yield from (_BrokenDebugInfo(message, 0) for message in debug.header_faults(symbol))
+    yield from (_Doubt(message, 0) for message in debug.header_faults(symbol))
 
 
 def _body_faults(
     function: Symbol, cursor: Cursor, context: Context, debug: DebugInfoRules
 ) -> Iterator[Mistake]:
     statements = list(read_body(cursor))
+    operations = [statement.operation for statement in statements if statement.operation]
+    for unknown in (operation for operation in operations if not operation.is_known):
+        message = f"`{unknown.opcode[:40]}` is not an instruction of LLVM {OLDEST} to {NEWEST}"
+        yield _Doubt(message, unknown.start, unknown.opcode)
     if not cursor.new_words:
         yield from Body(function, statements, context).faults()
-        operations = (one.operation for one in statements if one.operation)
         messages = dict.fromkeys(debug.body_faults(function, operations))
-        yield from (_BrokenDebugInfo(message, 0) for message in messages)
+        yield from (_Doubt(message, 0) for message in messages)
 
 
 def _first(faults: Iterable[Fault]) -> list[Fault]:
@@ -157,11 +160,11 @@ def _first(faults: Iterable[Fault]) -> list[Fault]:
     return (errors + warnings)[:MAX_FAULTS]
 
 
-def _is_new(mistake: Mistake) -> bool:
-    token = mistake.token
-    return bool(
-        isinstance(mistake, NotKnown) or is_new_word(token) or _LIKE_A_LATER_FLOAT.fullmatch(token)
-    )
+def _may_be_new_syntax(mistake: Mistake, cursor: Cursor) -> bool:
+    if isinstance(mistake, _Doubt):
+        return False
+    is_new_token = is_new_word(mistake.token) or _LIKE_A_LATER_FLOAT.fullmatch(mistake.token)
+    return bool(is_new_token or cursor.new_words) or isinstance(mistake, NotKnown)
 
 
 def _advice(mistake: Mistake) -> str:

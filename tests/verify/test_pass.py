@@ -152,3 +152,10 @@ def test_verify_each_changes_nothing_and_believes_the_built_in_contracts():
 def test_verify_each_does_not_blame_a_pass_for_its_input():
     found = refusal(transform, BROKEN["does not dominate"], "globaldce", verify_each=True)
     assert found.notes == ("found before the first pass",)
+
+
+def test_verify_lets_a_later_llvms_attribute_through_but_vouches_for_no_new_instruction():
+    function = "; ModuleID = 'a'\ndefine void @f() {{\n  {}\nnext:\n  ret void\n}}"
+    assert "novel" in transform(function.format("call void @f() novel\n  unreachable"), "verify")[0]
+    assert "not an instruction" in refusal(transform, function.format("leap"), "verify").message
+    assert "found `next`" in refusal(transform, function.format("br label"), "verify").message

@@ -5,37 +5,25 @@ only while that can still raise the answer. It gives a floor, never the exact pr
 """
 
 import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import NamedTuple
 
 from linkplan.ir.module import Module
 from linkplan.ir.names import STRING
-from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE
+from linkplan.ir.tables.attributes import ATTRIBUTES, MEMORY_LOCATIONS, UNWIND_TABLES
+from linkplan.ir.tables.enumeration import Enumeration
+from linkplan.ir.tables.keywords import CALLING_CONVENTIONS, OPAQUE_POINTERS_SINCE
+from linkplan.ir.tables.opcodes import ATOMIC_OPERATIONS, INRANGE_OFFSETS_SINCE, OPCODES
 
 DEBUG_RECORDS_SINCE = 19
 SIZELESS_LIFETIMES_SINCE = 22
 
-# A version and a pattern, newest first.
-_Marks = tuple[tuple[int, str], ...]
-_ATTRIBUTE_MARKS: _Marks = (
-    (22, "nocreateundeforpoison"),
-    (21, r"captures\("),
-    (21, "dead_on_return"),
-    (21, "errnomem:"),
-    (19, r"range\(i"),
-    (19, r"initializes\("),
-    (18, "dead_on_unwind"),
-    (17, r"nofpclass\("),
-    (16, r"memory\("),
-    (15, r"allockind\("),
-    (15, r"uwtable\("),
-)
-_BODY_MARKS: _Marks = (
-    (20, "icmp samesign "),
-    (DEBUG_RECORDS_SINCE, "#dbg_"),
-    (19, "inbounds nuw "),
-    (19, r"inrange\("),
-    (18, "or disjoint "),
-    (18, "zext nneg "),
-)
+
+class _Mark(NamedTuple):
+    since: int
+    word: str
+    after: str = ""  # a pattern for what must follow, where the word alone proves nothing
 
 
 def version_from_marks(module: Module) -> int | None:
@@ -43,14 +31,13 @@ def version_from_marks(module: Module) -> int | None:
     if lifetime_arity(module) == 1:
         return SIZELESS_LIFETIMES_SINCE
     version = OPAQUE_POINTERS_SINCE if module.typed_pointers is False else 0
-    version = _newest_mark(" ".join(module.attribute_groups.values()), _ATTRIBUTE_MARKS, version)
+    version = _newest_mark(module.attribute_groups.values(), _header_marks(), version)
     if not module.typed_pointers:  # every other mark came after typed pointers had gone
         symbols = module.symbols.values()
-        headers = " ".join(f"{s.type} {s.parameters} {s.attributes}" for s in symbols)
-        version = _newest_mark(headers, _ATTRIBUTE_MARKS, version)
-        if version < _BODY_MARKS[0][0]:
-            bodies = " ".join(s.content for s in symbols if isinstance(s.content, str))
-            version = _newest_mark(bodies, _BODY_MARKS, version)
+        headers = {f"{s.type} {s.parameters} {s.attributes}" for s in symbols}
+        version = _newest_mark(headers, _header_marks(), version)
+        bodies = (s.content for s in symbols if isinstance(s.content, str))
+        version = _newest_mark(bodies, _body_marks(), version)
     return version or None
 
 
@@ -70,8 +57,49 @@ def mentions(text: str, pattern: str) -> bool:
     return any(match["mark"] for match in found)
 
 
-def _newest_mark(text: str, marks: _Marks, known: int) -> int:
-    for version, pattern in marks:
-        if version > known and mentions(text, pattern):
-            return version
+def _newest_mark(texts: Iterable[str], marks: list[_Mark], known: int) -> int:
+    text = " ".join(texts)
+    for since, word, after in marks:
+        if since > known and word in text and mentions(text, re.escape(word) + after):
+            return since
     return known
+
+
+def _newest_first(marks: Iterable[_Mark]) -> list[_Mark]:
+    return sorted((mark for mark in marks if mark.since >= OPAQUE_POINTERS_SINCE), reverse=True)
+
+
+@cache
+def _header_marks() -> list[_Mark]:
+
+    return _newest_first(
+        [
+            *(
+                _Mark(row.since, name + "(" * bool(row.argument))
+                for name, row in ATTRIBUTES.items()
+            ),
+            *(_Mark(word.since, f"{name}:") for name, word in MEMORY_LOCATIONS.words.items()),
+            *(_Mark(word.since, f"uwtable({name}") for name, word in UNWIND_TABLES.words.items()),
+            *(_Mark(word.since, f"{name} ") for name, word in CALLING_CONVENTIONS.words.items()),
+        ]
+    )
+
+
+@cache
+def _body_marks() -> list[_Mark]:
+    return _newest_first(_instruction_marks())
+
+
+def _instruction_marks() -> Iterator[_Mark]:
+
+    yield _Mark(INRANGE_OFFSETS_SINCE, "inrange(")
+    yield from _followed_by("atomicrmw", ATOMIC_OPERATIONS)
+    for opcode, row in OPCODES.items():
+        yield _Mark(row.since, opcode, "[ (]")
+        yield from _followed_by(opcode, row.flags)
+
+
+def _followed_by(opcode: str, words: Enumeration) -> Iterator[_Mark]:
+    for since in {word.since for word in words.words.values()}:
+        names = "|".join(word.name for word in words.words.values() if word.since == since)
+        yield _Mark(since, f"{opcode} ", f"(?:[a-z]+ )*?(?:{names}) ")
