@@ -8,6 +8,7 @@ from typing import NamedTuple
 from linkplan.diagnostics import Place, error, warning
 from linkplan.ir.flags import MODULE_FLAGS, Behaviour, Flag, integer_value
 from linkplan.ir.metadata import node_text, open_node, operands_of
+from linkplan.ir.module import Module
 from linkplan.ir.names import shown, unquote
 from linkplan.ir.syntax import MAX_NESTING
 from linkplan.link.destination import Arrival, Destination
@@ -70,8 +71,23 @@ class FlagMerger:
     def __init__(self, destination: Destination) -> None:
         self._destination = destination
         self.flags: dict[str, MergedFlag] = {}  # by key; a requirement by what it requires
+        self._last: object = None  # the `_plain_flags` of the latest module
+        self._is_settled = False  # they were merged without complaint
 
     def merge(self, arrival: Arrival) -> None:
+        module = arrival.module
+        # The modules of one build mostly have the same flags, and then nothing can change.
+        last, self._last = self._last, _plain_flags(module)
+        if last and last == self._last and self._is_settled:
+            return
+        problems = len(self._destination.log.warnings), len(self._destination.errors)
+        self._merge(arrival)
+        self._is_settled = problems == (
+            len(self._destination.log.warnings),
+            len(self._destination.errors),
+        )
+
+    def _merge(self, arrival: Arrival) -> None:
         module = arrival.module
         incoming = [
             MergedFlag(behaviour, key, Operand(arrival, value), module.origin_of(key))
@@ -147,6 +163,15 @@ class FlagMerger:
                 help=f'rebuild one module, or give it a pipeline with {cure}`drop: ["{name}"]`',
             )
         )
+
+
+def _plain_flags(module: Module) -> object:
+    """Equal for modules with the same flags, if those are all integers; else None."""
+    nodes = [
+        node_text(module.metadata, name) for name in module.named_metadata.get(MODULE_FLAGS, ())
+    ]
+    is_plain = nodes and all(node.count("!") == 2 for node in nodes)  # its own, and its key's
+    return (nodes, module.typed_pointers) if is_plain else None
 
 
 def _unsigned(operand: str) -> int:

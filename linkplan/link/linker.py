@@ -65,12 +65,15 @@ class Linker:
         edge: int | None,
         reason: str,
     ) -> None:
-        """Just these definitions, and the local and linkonce ones that they use."""
+        """Just these definitions, and the local and linkonce ones that they use.
+
+        `source` must have no debug information, and its module assembly stays behind.
+        """
         if edge != self._edge:
             self._close_edge()
             self._edge = edge
         options = replace(options, symbols=tuple(names))
-        self._selection(source, options, with_asm=False).take(names, reason)
+        self._selection(source, options, is_import=True).take(names, reason)
         self._checkpoint(options, "an import is only a copy, for inlining")
 
     def undefined(self) -> list[Symbol]:
@@ -121,20 +124,24 @@ class Linker:
             arrival.entries[name] = self._destination.add(symbol, arrival)
         self._flags.merge(arrival)
 
-    def _selection(self, module: Module, options: LinkOptions, with_asm: bool = True) -> Selection:
+    def _selection(
+        self, module: Module, options: LinkOptions, is_import: bool = False
+    ) -> Selection:
         if id(module) not in self._selections:
-            arrival = self._admit(module, options, self._edge, with_asm)
+            arrival = self._admit(module, options, self._edge, is_import)
             self._open.append(Selection(self._destination, arrival, options))
             self._selections[id(module)] = module, self._open[-1]
         return self._selections[id(module)][1]
 
     def _admit(
-        self, module: Module, options: LinkOptions, edge: int | None, with_asm: bool = True
+        self, module: Module, options: LinkOptions, edge: int | None, is_import: bool = False
     ) -> Arrival:
-        arrival = self._destination.admit(self._with_valid_debug_info(module), edge)
+        arrival = self._destination.admit(
+            module if is_import else self._with_valid_debug_info(module), edge
+        )
         self.log.record(SourceLinked(module.name, edge, _words(options), len(module.types)))
         self._target.admit(module, options.target_mismatch)
-        if with_asm:
+        if not is_import:
             self._target.append_asm(module)
         self._flags.merge(arrival)
         return arrival

@@ -10,9 +10,11 @@ from linkplan.ir.attributes import attribute_list
 from linkplan.ir.body.reader import instruction_count
 from linkplan.ir.debug import strip_debug
 from linkplan.ir.flags import MODULE_FLAGS
+from linkplan.ir.lazy import LazySymbols, outlines
 from linkplan.ir.module import INTERPOSABLE_LINKAGES, Module, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.references import references
+from linkplan.ir.scans import scan
 from linkplan.link.importing import obstacles
 from linkplan.link.importing.obstacles import Obstacle
 
@@ -43,7 +45,8 @@ class StudiedMember:
         flags = {
             name: nodes for name, nodes in module.named_metadata.items() if name == MODULE_FLAGS
         }
-        return replace(module, asm=(), named_metadata=flags)
+        symbols = LazySymbols(outlines(module.symbols), lambda name: _scanned(module.symbols[name]))
+        return replace(module, symbols=symbols, asm=(), named_metadata=flags)
 
     def size(self, function: str) -> int:
         if function not in self._sizes:
@@ -104,6 +107,12 @@ class StudiedMember:
                 yield used
                 if used.kind == "variable":
                     waiting += references(used.body, "@")[::-1]
+
+
+def _scanned(symbol: Symbol) -> Symbol:
+    """So that no later import searches its body again."""
+    is_body = symbol.kind == "function" and symbol.content is not None
+    return symbol._replace(content=scan(symbol.body)) if is_body else symbol
 
 
 def _obstacle_in(used: Symbol) -> Obstacle | None:
