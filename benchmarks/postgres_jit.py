@@ -48,14 +48,17 @@ def whole_command(dump: bytes, version: int | None, rounds: int) -> None:
 
 def repeated_imports(query: api.Module, servers_seconds: float) -> None:
     library = api.open_library(server_bitcode())
-    seconds, megabytes = [], {}
+    seconds, with_text, megabytes = [], [], {}
     for count in range(1, 1001):
         start = time.perf_counter()
-        api.import_into(query, library)
+        imported = api.import_into(query, library)
         seconds.append(time.perf_counter() - start)
+        api.module_text(imported.module)
+        with_text.append(time.perf_counter() - start)
         if count in (100, 1000):
             megabytes[count] = resident_megabytes()
     print(f"a repeated import: {median(seconds) * 1000:.1f} ms")
+    print(f"with module_text, which rewrites the bodies: {median(with_text) * 1000:.1f} ms")
     print(f"the server's Inlining: {servers_seconds * 1000:.1f} ms")
     report("repeated import / server", median(seconds) / servers_seconds, 0.4)
     print(f"memory: {megabytes[100]:.1f} MB after 100 imports, {megabytes[1000]:.1f} after 1,000")

@@ -121,7 +121,8 @@ class Mover:
 
 def _held_in_order(arrival: Arrival) -> list[Entry]:
     held = [entry for entry in dict.fromkeys(arrival.held) if entry.arrival is arrival]
-    positions = dict(zip(arrival.module.symbols, count(), strict=False))
+    names = {entry.symbol.name for entry in held}
+    positions = dict(zip(filter(names.__contains__, arrival.module.symbols), count()))
     return sorted(held, key=lambda entry: positions.get(entry.symbol.name, 0))
 
 

@@ -17,6 +17,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
+from itertools import repeat
 from typing import Literal, NamedTuple
 
 from linkplan.diagnostics import failure
@@ -30,6 +31,8 @@ from linkplan.journal.log import Log
 _MOST_CANDIDATES = 48
 _MOST_NOTES = 10
 _STRUCT_NAME = re.compile(rf"(§{NAME})|{STRING}")
+
+_plain = lru_cache(maxsize=1 << 14)(plain)  # every source has much the same structs
 
 _BY_NAME = "they have one name and the same structure"
 
@@ -220,7 +223,8 @@ class StructMap:
             if shape == OPAQUE:
                 continue
             if shape == struct.shape:
-                pending += zip(members, struct.members, [name] * len(members), strict=True)
+                if members:
+                    pending += zip(members, struct.members, repeat(name))
             elif struct.shape == OPAQUE and struct not in completed:
                 completed.add(struct)
             else:
@@ -252,11 +256,9 @@ class StructMap:
     def _record(
         self, action: Literal["merged", "completed", "renamed"], name: str, to: Struct, reason: str
     ) -> None:
-        source, edge = self._provenance
-        first = to.provenance.source, to.provenance.edge, plain(to.first_name)
-        self._log.record(
-            TypeMapped(action, plain(name), plain(to.name), source, edge, reason, *first)
-        )
+        names = _plain(name), _plain(to.name)
+        fields = action, *names, *self._provenance, reason, *to.provenance, _plain(to.first_name)
+        self._log.events.append(TypeMapped._make(fields))
 
 
 @lru_cache(maxsize=1 << 15)

@@ -39,7 +39,9 @@ def import_definitions(
         linker.log.events += _verdicts(candidate, edge)
         if member := candidate.attempts[-1].member:
             by_member.setdefault(member, []).append(candidate)
-    options = LinkOptions(target_mismatch=target_mismatch, ctors="drop")
+    options = LinkOptions(
+        linkage="available_externally", target_mismatch=target_mismatch, ctors="drop"
+    )
     for member, candidates in by_member.items():
         _copy(linker, member.copyable, candidates, options, edge)
 
@@ -78,10 +80,14 @@ def _copy(
         elif symbol.is_local or symbol.linkage == "weak_odr":
             names[name] = None
     if linkonce:
-        linker.take(source, list(linkonce), options, edge, "an imported function uses it")
-    linker.take(
-        source, list(names), replace(options, linkage="available_externally"), edge, _REASON
-    )
+        linker.take(
+            source,
+            list(linkonce),
+            replace(options, linkage=None),
+            edge,
+            "an imported function uses it",
+        )
+    linker.take(source, list(names), options, edge, _REASON)
 
 
 def _with_wrappers(source: Module, targets: dict[str, str]) -> Module:

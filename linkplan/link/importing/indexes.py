@@ -6,8 +6,9 @@ bitcode/citext/citext.bc  bitcode/citext.index.bc     lists `citext/citext.bc`
 
 import os
 from pathlib import Path
+from typing import NamedTuple
 
-from linkplan.bitcode.reading.thin_index import ThinIndex
+from linkplan.bitcode.reading.thin_index import FunctionSummary, ThinIndex
 from linkplan.diagnostics import LinkplanError, Place, failure
 from linkplan.link.importing.obstacles import REBUILD_INDEX
 
@@ -19,6 +20,14 @@ def index_file(folder: Path) -> Path:
     return Path(os.path.normpath(folder) + INDEX_SUFFIX)
 
 
+class Located(NamedTuple):
+    """Where a definition that an index lists really is."""
+
+    summary: FunctionSummary
+    folder: str
+    member: str  # "" if the file is missing
+
+
 class Indexes:
     """Those beside a library's folder. Each is read once, when it is first asked for."""
 
@@ -26,7 +35,7 @@ class Indexes:
         self._shown = shown
         self._root, self.own_name = os.path.split(os.path.normpath(folder))
         self._read: dict[str, ThinIndex | None] = {}
-        self._is_file: dict[str, bool] = {}
+        self.located: dict[tuple[str, str], list[Located]] = {}  # by folder and function
 
     def of(self, name: str) -> ThinIndex | None:
         if name not in self._read:
@@ -39,9 +48,7 @@ class Indexes:
         return self._read[name]
 
     def has_file(self, path: str) -> bool:
-        if path not in self._is_file:
-            self._is_file[path] = os.path.isfile(Path(self._root, path))  # noqa: PTH113 (never raises)
-        return self._is_file[path]
+        return os.path.isfile(Path(self._root, path))  # noqa: PTH113 (never raises)
 
     def shown(self, path: str) -> str:
         return os.path.normpath(Path(self._shown, "..", path))

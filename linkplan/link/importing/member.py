@@ -1,7 +1,7 @@
 """What the import policy needs to know of one source module, worked out once and only as asked."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -23,7 +23,18 @@ _CONSTANT_COST = 5
 _ONLY_REFERRED_TO = ("external", "available_externally")
 
 
-class Needs(NamedTuple):
+@dataclass
+class Closure:
+    """A function with the local ones that it leads to, as far as the first obstacle."""
+
+    cost: int = 0
+    companions: dict[str, None] = field(default_factory=dict)  # local functions and constants
+    externals: list[tuple[str, int]] = field(default_factory=list)  # and how many calls away
+    obstacle: Obstacle | None = None
+    path: tuple[str, ...] = ()  # the callees that lead to the obstacle
+
+
+class _Needs(NamedTuple):
     """What a function brings with it, apart from what its callees do."""
 
     cost: int  # of its instructions and the constants that are copied
@@ -36,7 +47,8 @@ class StudiedMember:
     def __init__(self, module: Module) -> None:
         self.module = module
         self._sizes: dict[str, int] = {}
-        self._needs: dict[str, Needs] = {}
+        self._needs: dict[str, _Needs] = {}
+        self._closures: dict[str, Closure] = {}
 
     @cached_property
     def copyable(self) -> Module:
@@ -53,10 +65,10 @@ class StudiedMember:
             self._sizes[function] = instruction_count(self.module.symbols[function])
         return self._sizes[function]
 
-    def needs(self, function: str) -> Needs:
-        if function not in self._needs:
-            self._needs[function] = self._examine(self.module.symbols[function])
-        return self._needs[function]
+    def closure(self, function: str) -> Closure:
+        if function not in self._closures:
+            self._closures[function] = self._walk(function)
+        return self._closures[function]
 
     def why_not_eligible(self, function: str) -> Obstacle:
         """An index only has a flag. LLVM sets it where a copy could not name what it uses."""
@@ -73,19 +85,46 @@ class StudiedMember:
             return obstacles.assembly_beside_pinned(plain(pinned[0]))
         return obstacles.not_eligible()
 
-    def _examine(self, function: Symbol) -> Needs:
+    def _walk(self, function: str) -> Closure:
+        """Depth first, from a list: a chain of calls may be deeper than Python's stack."""
+        closure, seen = Closure(), set[str]()
+        chain, waiting = list[str](), [iter([self.module.symbols[function]])]
+        while waiting and not closure.obstacle:
+            callee = next(waiting[-1], None)
+            if callee is None:
+                del waiting[-1], chain[-1:]
+                continue
+            if callee.name in seen:
+                continue
+            seen.add(callee.name)
+            if chain and callee.linkage == "external":
+                closure.externals.append((callee.name, len(chain)))
+                continue
+            if callee.name not in self._needs:
+                self._needs[callee.name] = self._examine(callee)
+            needs = self._needs[callee.name]
+            closure.cost += needs.cost
+            closure.companions |= dict.fromkeys([callee.name, *needs.constants])
+            closure.obstacle = needs.obstacle
+            chain.append(callee.name)
+            waiting.append(iter(needs.functions))
+        del closure.companions[function]
+        closure.path = tuple(chain[1:])
+        return closure
+
+    def _examine(self, function: Symbol) -> _Needs:
         if obstacle := self._own_obstacle(function):
-            return Needs(0, (), (), obstacle)
+            return _Needs(0, (), (), obstacle)
         constants, functions = [], []
         for used in self._mentioned(function):
             if obstacle := _obstacle_in(used):
-                return Needs(self.size(function.name), (), (), obstacle)
+                return _Needs(self.size(function.name), (), (), obstacle)
             if used.kind == "function":
                 functions.append(used)
             elif used.kind == "variable" and used.linkage not in _ONLY_REFERRED_TO:
                 constants.append(used.name)
         cost = self.size(function.name) + _CONSTANT_COST * len(constants)
-        return Needs(cost, tuple(constants), tuple(functions), None)
+        return _Needs(cost, tuple(constants), tuple(functions), None)
 
     def _own_obstacle(self, function: Symbol) -> Obstacle | None:
         if function.linkage in INTERPOSABLE_LINKAGES:

@@ -9,16 +9,15 @@ calls becomes a candidate of its own, with a limit that is smaller by the factor
 A candidate that was too costly is tried again if a nearer caller later raises its limit.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from linkplan.diagnostics import LinkplanError
-from linkplan.ir.module import Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.types import parse_type
 from linkplan.link.importing import obstacles
-from linkplan.link.importing.member import StudiedMember
+from linkplan.link.importing.member import Closure, StudiedMember
 from linkplan.link.importing.obstacles import TOO_COSTLY_CURE, Obstacle
 from linkplan.link.importing.search_path import Definition, SearchPath, target_of
 
@@ -26,7 +25,8 @@ _LEAST_LIMIT = 5
 _LONGEST_CHAIN_SHOWN = 6
 
 
-class Attempt(NamedTuple):
+@dataclass(slots=True)
+class Attempt:
     """What came of trying one definition."""
 
     verdict: Literal["imported", "too-costly", "refused", "not-found"]
@@ -54,12 +54,6 @@ class Candidate:
 class _Request(NamedTuple):
     candidate: Candidate
     extensions: tuple[str, ...]
-
-
-class _Visit(NamedTuple):
-    function: str
-    callee_limit: int
-    callees: Iterator[Symbol]
 
 
 class PostgresPolicy:
@@ -95,7 +89,8 @@ class PostgresPolicy:
         attempts = []
         for definition in self._path.definitions(target.function, request.extensions):
             attempt = self._try(definition, target.function, request)
-            attempts.append(attempt._replace(source=definition.source))
+            attempt.source = definition.source
+            attempts.append(attempt)
             if attempt.member:
                 self._imported_from[target.function] = attempt.member
                 break
@@ -117,14 +112,25 @@ class PostgresPolicy:
         size = member.size(function)
         if size > limit and not summary:
             return _too_long(size, limit)
-        examined = self._examine(member, function, request)
-        if examined.verdict == "refused":
-            return examined._replace(cost=max(examined.cost, size))
-        cost = f"it costs {examined.cost}{_listed(examined.companions)}"
-        if examined.cost > limit:
+        closure = member.closure(function)
+        self._ask_for_callees(closure, request)  # even if it is then refused, as in PostgreSQL
+        if closure.obstacle:
+            return _refusal(closure.obstacle, max(closure.cost, size), closure.path)
+        companions = tuple(closure.companions)
+        cost = f"it costs {closure.cost}{_listed(companions)}"
+        if closure.cost > limit:
             reason = f"{cost}, over its limit of {limit}"
-            return Attempt("too-costly", reason, TOO_COSTLY_CURE, cost=examined.cost)
-        return examined._replace(reason=f"{cost}, within its limit of {limit}")
+            return Attempt("too-costly", reason, TOO_COSTLY_CURE, cost=closure.cost)
+        reason = f"{cost}, within its limit of {limit}"
+        return Attempt("imported", reason, cost=closure.cost, member=member, companions=companions)
+
+    def _ask_for_callees(self, closure: Closure, request: _Request) -> None:
+        limits = [request.candidate.limit]  # by how many calls away a function is
+        for name, distance in closure.externals:
+            while len(limits) <= distance:
+                limits.append(int(limits[-1] * self._decay))
+            if limits[distance] >= _LEAST_LIMIT and not self._is_defined(name):
+                self._ask(name, limits[distance], request.candidate.name, request.extensions)
 
     def _why_unusable(self, member: StudiedMember, function: str, asked_as: str) -> Attempt | None:
         """Cases that PostgreSQL's own modules do not have."""
@@ -140,42 +146,6 @@ class PostgresPolicy:
         else:
             return None
         return Attempt("refused", reason)
-
-    def _examine(self, member: StudiedMember, function: str, request: _Request) -> Attempt:
-        """Walks the function and the local ones that it leads to, depth first."""
-        cost, companions, seen = 0, dict[str, None](), {function}
-        chain: list[_Visit] = []
-        entering: str | None = function
-        while entering or chain:
-            if entering:
-                needs = member.needs(entering)
-                cost += needs.cost
-                if needs.obstacle:
-                    names = [*(visit.function for visit in chain), entering]
-                    return _refusal(needs.obstacle, cost, names[1:])
-                companions |= dict.fromkeys([entering, *needs.constants])
-                limit = chain[-1].callee_limit if chain else request.candidate.limit
-                chain.append(_Visit(entering, int(limit * self._decay), iter(needs.functions)))
-            entering = self._next_local(chain[-1], seen, request)
-            if not entering:
-                chain.pop()
-        del companions[function]
-        return Attempt("imported", "", cost=cost, member=member, companions=tuple(companions))
-
-    def _next_local(self, visit: _Visit, seen: set[str], request: _Request) -> str | None:
-        """The next callee that must be copied along. External ones on the way are asked for."""
-        for callee in visit.callees:
-            if callee.name in seen:
-                continue
-            seen.add(callee.name)
-            if callee.linkage != "external":
-                return callee.name
-            # This stands even if the caller is refused later, as it does in PostgreSQL.
-            if visit.callee_limit >= _LEAST_LIMIT and not self._is_defined(callee.name):
-                self._ask(
-                    callee.name, visit.callee_limit, request.candidate.name, request.extensions
-                )
-        return None
 
 
 def _why_not_eligible(definition: Definition, function: str) -> Obstacle:

@@ -13,7 +13,7 @@ from linkplan.bitcode.reading.thin_index import FunctionSummary, ThinIndex
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain, spell
 from linkplan.link.importing import obstacles
-from linkplan.link.importing.indexes import INDEX_SUFFIX, Indexes
+from linkplan.link.importing.indexes import INDEX_SUFFIX, Indexes, Located
 from linkplan.link.importing.member import StudiedMember
 from linkplan.link.importing.obstacles import Obstacle
 from linkplan.link.options import Library
@@ -149,19 +149,31 @@ class _IndexedPlace:
         self._server, self._indexes, self._folder, self._index = server, indexes, folder, index
 
     def definitions(self, function: str) -> Iterator[Definition]:
+        listed = self._indexes.located.get((self._folder, function))
+        if listed is None:
+            listed = self._indexes.located[self._folder, function] = list(self._locate(function))
+        for summary, folder, member in listed:
+            holder = self._place(folder)
+            if holder and member:
+                yield Definition(member, partial(holder.member, member), summary)
+            else:
+                missing = partial(self._refuse_missing, summary.module, function)
+                yield Definition(self._indexes.shown(summary.module), missing, summary)
+
+    def _locate(self, function: str) -> Iterator[Located]:
         for summary in self._index.summaries(plain(function)):
             path = summary.module.removeprefix("./")
             folder, _, below = path.partition("/")
             holder = self._place(folder)
             if not (holder and self._indexes.has_file(path)):
-                missing = partial(self._refuse_missing, path, function)
-                yield Definition(self._indexes.shown(path), missing, summary)
+                yield Located(summary, folder, "")
                 continue
-            # None, if the member has changed since it was indexed.
-            for name in holder.definers(function):
-                if f"/{name}".endswith(f"/{below}"):
-                    yield Definition(name, partial(holder.member, name), summary)
-                    break
+            # There is none if the member has changed since it was indexed.
+            members = (
+                each for each in holder.definers(function) if f"/{each}".endswith(f"/{below}")
+            )
+            if member := next(members, ""):
+                yield Located(summary, folder, member)
 
     def why_unlisted(self, function: str) -> Obstacle | None:
         folder = self._place(self._folder)
