@@ -13,18 +13,20 @@ _INCLUDES = ("-include", "-include-pch")
 
 def with_headers_as_text(entry: Entry, makers: Sequence[Entry]) -> list[str]:
     """The flags of `entry`. `makers` are the entries that precompile headers."""
-    flags, headers = [], {}
+    flags, headers = [], []
     for option, file in _options(entry.flags):
         if not file:
             flags.append(option)
         elif option == "-include":
-            headers[_included(file, entry, makers)] = None
-        elif (maker := _maker(entry.path(file), makers)) or _header_beside(entry.path(file)):
-            headers |= dict.fromkeys(_read_by(maker) if maker else [str(entry.path(file))[:-4]])
+            headers.append(_included(file, entry, makers))
+        elif sources := _made_from(entry.path(file), makers):
+            headers += sources
         else:
             flags += [option, file]
     # Given to the driver, `-include a.h` would pick up an a.h.gch or a.h.pch beside it.
-    return [*flags, *(word for one in headers for word in ("-Xclang", "-include", "-Xclang", one))]
+    for header in dict.fromkeys(headers):
+        flags += ["-Xclang", "-include", "-Xclang", header]
+    return flags
 
 
 def _options(flags: Sequence[str]) -> Iterator[tuple[str, str]]:
@@ -53,11 +55,11 @@ def _maker(precompiled: Path, makers: Sequence[Entry]) -> Entry | None:
     return next((one for one in makers if one.path(one.output) == precompiled), None)
 
 
-def _header_beside(precompiled: Path) -> bool:
-    return precompiled.suffix in (".pch", ".gch") and precompiled.with_suffix("").is_file()
-
-
-def _read_by(maker: Entry) -> list[str]:
-    """CMake precompiles an empty source, with the real header forced into it."""
-    forced = [file for option, file in _options(maker.flags) if option == "-include" and file]
-    return [*forced, str(maker.source)]
+def _made_from(precompiled: Path, makers: Sequence[Entry]) -> list[str]:
+    """The files whose text it holds; none if that cannot be told."""
+    if maker := _maker(precompiled, makers):
+        # CMake precompiles an empty source, with the real header forced into it.
+        forced = [file for option, file in _options(maker.flags) if option == "-include" and file]
+        return [*forced, str(maker.source)]
+    header = precompiled.parent / precompiled.stem
+    return [str(header)] if precompiled.suffix in (".pch", ".gch") and header.is_file() else []

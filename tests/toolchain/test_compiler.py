@@ -62,6 +62,20 @@ def test_a_database_entry_writes_none_of_the_builds_files(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["a.c"]
 
 
+@pytest.mark.parametrize(
+    "use",
+    ["-include-pch private/all.h.gch", "-Iprivate -include all.h", "-include-pch src/all.h.pch"],
+)
+def test_a_precompiled_header_that_is_not_built_is_read_as_text(tmp_path, use):
+    need("clang-14")
+    (tmp_path / "src").mkdir()
+    (tmp_path / "src/all.h").write_text("#define N 7")
+    (tmp_path / "a.c").write_text("int n = N;")
+    maker = {"directory": ".", "file": "src/all.h", "command": "cc src/all.h -o private/all.h.gch"}
+    (job,) = jobs(tmp_path, maker, {"directory": ".", "file": "a.c", "command": f"cc {use} a.c"})
+    assert b"global i32 7" in compile_source(job, Toolchain(14)).text
+
+
 def test_a_cross_compilers_name_gives_the_target(tmp_path):
     entry = {"directory": "/b", "file": "a.c", "arguments": ["aarch64-linux-gnu-gcc", "-O1", "a.c"]}
     assert jobs(tmp_path, entry) == [CompileJob("a.c", ("--target=aarch64-linux-gnu", "-O1"), "/b")]
