@@ -1,17 +1,29 @@
 """Jinja, set up so that whatever a template prints is escaped for the format being written."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_eval_context
+from jinja2.bccache import Bucket, FileSystemBytecodeCache
 from markupsafe import Markup
 
 from linkplan.demangling import demangled, demangled_prose, in_both_forms
 from linkplan.report import formats, phrases
+from linkplan.version import __version__
 
 TEMPLATES = Path(__file__).with_name("templates")
+_COMPILED = Path(__file__).with_name("__pycache__")
+
+
+class _CompiledTemplates(FileSystemBytecodeCache):
+    """Compiling takes longer than a small link. So the code is kept where Python keeps its own."""
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):
+            super().dump_bytecode(bucket)
 
 
 def configure(environment: Environment, extension: str) -> None:
@@ -39,7 +51,11 @@ def configure(environment: Environment, extension: str) -> None:
 
 def render_builtin(name: str, **context: Any) -> str:
     """Renders templates/NAME.j2; the name's extension picks the escaping."""
-    environment = Environment(loader=FileSystemLoader(TEMPLATES), undefined=StrictUndefined)
+    environment = Environment(
+        loader=FileSystemLoader(TEMPLATES),
+        undefined=StrictUndefined,
+        bytecode_cache=_CompiledTemplates(str(_COMPILED), f"%s.{__version__}.jinja"),
+    )
     configure(environment, Path(name).suffix)
     environment.filters |= {
         "sentence": lambda event: demangled_prose(phrases.sentence(event)),

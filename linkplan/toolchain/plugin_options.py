@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from linkplan.diagnostics import did_you_mean, failure
 
@@ -56,8 +56,7 @@ _WITHOUT_EFFECT = {
 }
 
 
-@dataclass(frozen=True)
-class CodegenOptions:
+class CodegenOptions(NamedTuple):
     level: int = 2
     settings: tuple[tuple[str, str], ...] = ()  # sorted by name; a switch is `true` or `false`
     flags: tuple[str, ...] = ()  # the user's own for llc, which override the rest
@@ -67,7 +66,7 @@ class CodegenOptions:
         settings = {name: value} | dict(self.settings)
         if name == "mattr" and settings[name] != value:
             settings[name] = f"{value},{settings[name]}"
-        return replace(self, settings=_sorted(settings))
+        return self._replace(settings=_sorted(settings))
 
     def llc_arguments(self) -> list[str]:
         has_level = any(re.fullmatch("--?O=?[0-3]?", flag) for flag in self.flags)
@@ -83,7 +82,7 @@ def with_flags(settings: Iterable[tuple[str, str]], flags: Sequence[str]) -> lis
 
 def parse_plugin_options(words: Iterable[str]) -> CodegenOptions:
     """A later word overrides an earlier one. One that is not understood is an error."""
-    level, settings = CodegenOptions.level, dict[str, str]()
+    level, settings = CodegenOptions().level, dict[str, str]()
     for word in words:
         option = _without_prefix(word)
         if why_without_effect(word):

@@ -1,7 +1,6 @@
 """Running one program, without a shell, and turning what it says into diagnostics."""
 
 import re
-import subprocess
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
@@ -32,6 +31,8 @@ class Tool(NamedTuple):
         self, arguments: Sequence[str], subject: str, stdin: bytes = b"", folder: str | None = None
     ) -> Produced:
         """The tool's standard output. `subject` is what messages say that it worked on."""
+        import subprocess
+
         try:
             # On Ctrl-C, as on any exception, this kills the tool and waits for it.
             done = subprocess.run(
@@ -49,6 +50,8 @@ class Tool(NamedTuple):
 
 def ask_version(path: Path) -> int | None:
     """The major version that a program gives for `--version`."""
+    import subprocess
+
     try:
         done = subprocess.run(
             [path, "--version"], input=b"", capture_output=True, timeout=30, check=False

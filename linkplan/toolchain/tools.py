@@ -7,9 +7,9 @@ machine's programs. A version is read from the path where it can be, and else as
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from linkplan.diagnostics import LinkplanError, failure
 from linkplan.toolchain.process import Tool, ask_version
@@ -20,8 +20,7 @@ PATH_VARIABLE = "LINKPLAN_LLVM_PATH"
 _VERSION_IN_PATH = re.compile(r"/llvm[-@]?(\d\d)/bin/[^/]+$")
 
 
-@dataclass(frozen=True)
-class Toolchain:
+class Toolchain(NamedTuple):
     version: int | None = None  # the plan's `llvm`; None takes the oldest that reads the input
     allowed: bool = True  # False under --no-tools
     folders: tuple[str, ...] = ()  # searched instead of PATH
@@ -72,8 +71,13 @@ class Toolchain:
 
     def _paths(self, program: str) -> Iterator[Path]:
         for folder in self.folders or os.get_exec_path():
-            for path in sorted(Path(folder).glob(f"{program}*")):
-                is_named = re.fullmatch(r"(-\d+)?(\.exe)?", path.name.removeprefix(program))
+            try:
+                names = os.listdir(folder or ".")  # noqa: PTH208 (a Path for each is slow)
+            except OSError:
+                continue
+            for name in sorted(name for name in names if name.startswith(program)):
+                path = Path(folder, name)
+                is_named = re.fullmatch(r"(-\d+)?(\.exe)?", name.removeprefix(program))
                 if is_named and path.is_file() and os.access(path, os.X_OK):
                     yield path.absolute()
 

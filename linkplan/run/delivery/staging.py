@@ -7,7 +7,7 @@ they renamed into place, so a failure, a full disk or a kill leaves the earlier 
 import errno
 import filecmp
 import os
-import shutil
+import stat
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -52,7 +52,7 @@ class Staging:
                 if target.exists():
                     if filecmp.cmp(written, target, shallow=False):
                         continue
-                    shutil.copymode(target, written)
+                    written.chmod(stat.S_IMODE(target.stat().st_mode))
                 written.replace(target)
         self.discard()
 

@@ -1,6 +1,7 @@
 """Where outputs and reports may go: not outside the output folder, and not over an input."""
 
 import os
+import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -47,4 +48,4 @@ def _identity(path: Path) -> tuple[int, int] | None:
         status = path.stat()
     except OSError:
         return None
-    return (status.st_dev, status.st_ino) if path.is_file() else None
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None

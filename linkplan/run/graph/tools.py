@@ -6,7 +6,6 @@ from typing import NamedTuple
 from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.plan.model import Compile, CompileCommands, ModulePlan, Origin, Output, Plan
 from linkplan.run.scheduling.cache import key_of
-from linkplan.toolchain.generate import PROGRAMS
 from linkplan.toolchain.tools import Toolchain
 
 # Inputs of very different ages go through these. Only reading the inputs tells whether any does.
@@ -92,7 +91,11 @@ def runs_opt(module: ModulePlan) -> bool:
 
 
 def _programs_for(output: Output) -> tuple[str, ...]:
-    return () if output.format == "ll" else (PROGRAMS[f".{output.format}"],)
+    if output.format == "ll":
+        return ()
+    from linkplan.toolchain.generate import PROGRAMS
+
+    return (PROGRAMS[f".{output.format}"],)
 
 
 def _uses(plan: Plan) -> Iterator[_Use]:
