@@ -35,7 +35,7 @@ from linkplan.link.options import (
     TargetMismatch,
 )
 from linkplan.link.sources import Source
-from linkplan.load.dialects.harmonize import harmonize
+from linkplan.load.dialects.harmonize import link_in_one_dialect
 from linkplan.load.libraries import ModuleLibrary as Library
 from linkplan.load.libraries import files_library, folder_library
 from linkplan.load.modules import load_file, load_module
@@ -176,10 +176,13 @@ def _linked(
     expect_module("destination", destination)
     expect_sources(sources)
     log = Log()
-    first, *others = harmonize([destination, *sources], Toolchain.from_environment(), log)
-    linker = Linker(cast(Module, first), log)
-    follow(linker, others)
-    module = linker.finish()
+
+    def link(harmonized: Sequence[Source]) -> Module:
+        linker = Linker(cast(Module, harmonized[0]), log)
+        follow(linker, harmonized[1:])
+        return linker.finish()
+
+    module = link_in_one_dialect([destination, *sources], Toolchain.from_environment(), log, link)
     return Result(module, tuple(log.events), tuple(log.warnings))
 
 

@@ -1,8 +1,8 @@
 """The modules in a file that is named on the command line: any file that `link` takes."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import cast
 
 from linkplan.ir.module import Module
 from linkplan.journal.log import Log
@@ -40,13 +40,18 @@ def module_in(path: Path, log: Log | None = None) -> Module:
         return modules[0].called(name_of(path))
     from linkplan.link.linker import Linker
     from linkplan.link.options import LinkOptions
-    from linkplan.load.dialects.harmonize import harmonize
+    from linkplan.link.sources import Source
+    from linkplan.load.dialects.harmonize import link_in_one_dialect
     from linkplan.toolchain.tools import Toolchain
 
     log = log or Log()
-    linker = Linker(Module(name_of(path)), log)
     # An archive may well define a name twice. A linker that searches it finds the first.
     options = LinkOptions(duplicates="keep-first", target_mismatch="warn")
-    for member in harmonize(modules, Toolchain.from_environment(), log):
-        linker.link([cast(Module, member)], options, None)
-    return linker.finish()
+
+    def link(members: Sequence[Source]) -> Module:
+        linker = Linker(Module(name_of(path)), log)
+        for member in members:
+            linker.link([member], options, None)
+        return linker.finish()
+
+    return link_in_one_dialect(modules, Toolchain.from_environment(), log, link)

@@ -26,6 +26,7 @@ WEAK_LINKAGES = frozenset({"weak", "weak_odr"})
 INTERPOSABLE_LINKAGES = frozenset({"weak", "linkonce", "common", "extern_weak"})
 DISCARDABLE_LINKAGES = LOCAL_LINKAGES | LINKONCE_LINKAGES | {"available_externally"}
 LINKAGES = DISCARDABLE_LINKAGES | WEAK_LINKAGES | INTERPOSABLE_LINKAGES | {"external", "appending"}
+RESERVED = ("@llvm.", '@"llvm.')  # how the names of LLVM's own symbols start
 
 
 class Symbol(NamedTuple):
@@ -84,7 +85,7 @@ class Symbol(NamedTuple):
     @property
     def is_reserved(self) -> bool:
         """An intrinsic, or one of LLVM's own arrays such as `llvm.used`."""
-        return self.name.startswith(("@llvm.", '@"llvm.'))
+        return self.name.startswith(RESERVED)
 
     @property
     def is_intrinsic(self) -> bool:
@@ -96,6 +97,11 @@ class Symbol(NamedTuple):
         content = self.content
         is_string = isinstance(content, str) and content.startswith('c"')
         return is_string and not self.attachments and not self.attributes
+
+    @property
+    def modifiers(self) -> tuple[object, ...]:
+        """The fields after `type`."""
+        return self[_TYPE + 1 :]
 
     def texts(self) -> tuple[str, ...]:
         """All the text that can mention something else in the module."""

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from linkplan.bitcode.blocks import is_bitcode
 from linkplan.bitcode.reading.reader import producer_version
@@ -18,11 +18,10 @@ from linkplan.bitcode.reading.symtab import defined_symbols
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, failure, warning
 from linkplan.ir.module import Module
 from linkplan.ir.names import NAME
-from linkplan.link.importing.indexes import INDEX_SUFFIX, Indexes
-from linkplan.link.importing.member import StudiedMember
 from linkplan.load.archives import archive_members
 from linkplan.load.dialects.dialect import Dialect, dialect_of
 from linkplan.load.formats import could_be_text_ir, is_archive, read_input
+from linkplan.load.indexes import INDEX_SUFFIX, Indexes
 from linkplan.load.modules import load_module
 
 _MOST_LISTED = 10
@@ -49,12 +48,11 @@ class _Index:
     broken: list[Diagnostic] = field(default_factory=list)  # the first error of each such member
 
 
-@dataclass
-class Shelf:
-    """What links in one dialect have worked out about the members."""
+class UpgradedMembers(NamedTuple):
+    """What links in one dialect have worked out about a library's members, by their names."""
 
-    upgraded: dict[str, tuple[Module, list[Diagnostic]]] = field(default_factory=dict)
-    studied: dict[str, StudiedMember] = field(default_factory=dict)
+    modules: dict[str, tuple[Module, list[Diagnostic]]]  # each with the warnings of its upgrade
+    studied: dict[str, Any]  # for imports to fill
 
 
 class ModuleLibrary:
@@ -67,8 +65,8 @@ class ModuleLibrary:
         folder: tuple[str, Path] | None = None,
     ) -> None:
         self.name = name
-        self.shelves: dict[Dialect, Shelf] = {}
-        self.studied: dict[str, StudiedMember] = {}
+        self.upgraded: dict[tuple[Dialect, bool], UpgradedMembers] = {}
+        self.studied: dict[str, Any] = {}
         self.indexes = Indexes(*folder) if folder else None
         self._files, self._folder = files, folder
         self._read: list[Path] = []

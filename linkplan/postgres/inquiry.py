@@ -6,7 +6,7 @@ from pathlib import Path
 
 from linkplan.journal.events import ImportVerdict
 from linkplan.journal.record import Run
-from linkplan.link.importing.indexes import index_file
+from linkplan.load.indexes import index_file
 from linkplan.passes.inlining.remarks import CONFLICTING_WRAPPER
 from linkplan.postgres import plans
 from linkplan.postgres.dumps import Dump, disagreements, inlining_seen, read_dump

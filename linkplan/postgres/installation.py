@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from linkplan.diagnostics import Place, did_you_mean, failure
 from linkplan.ir.names import plain
-from linkplan.link.importing.indexes import index_file
-from linkplan.link.importing.obstacles import REBUILD_INDEX
 from linkplan.link.importing.search_path import LIBDIR
+from linkplan.load.indexes import REBUILD_INDEX, index_file
 from linkplan.load.libraries import folder_library
 
 _SERVER = "postgres"

@@ -3,7 +3,7 @@ import pytest
 from linkplan.diagnostics import LinkplanError
 from linkplan.ir.writer import module_text
 from linkplan.journal.log import Log
-from linkplan.load.dialects.harmonize import harmonize
+from linkplan.load.dialects.harmonize import harmonize, link_in_one_dialect
 from linkplan.load.libraries import folder_library
 from linkplan.load.modules import load_module
 from linkplan.toolchain.tools import Toolchain
@@ -20,7 +20,12 @@ def module(text, name="old.ll"):
 
 
 def upgraded(text, beside=NEW, toolchain=NO_TOOLS, log=None):
-    return harmonize([module(text), module(beside, "new.ll")], toolchain, log or Log())[0]
+    def read_first(inputs):
+        module_text(inputs[0])
+        return inputs[0]
+
+    inputs = [module(text), module(beside, "new.ll")]
+    return link_in_one_dialect(inputs, toolchain, log or Log(), read_first)
 
 
 @pytest.mark.parametrize(

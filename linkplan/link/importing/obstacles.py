@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import plain
+from linkplan.load.indexes import REBUILD_INDEX
 
 # Without `noinline`, clang would move the code back before it writes the bitcode.
 _APART = "a `pg_noinline` function that is not `static`"
 
-REBUILD_INDEX = "install the bitcode again, which rebuilds its index"
 TOO_COSTLY_CURE = f"move the slow path into {_APART}"
 
 

@@ -13,10 +13,10 @@ from linkplan.bitcode.reading.thin_index import FunctionSummary, ThinIndex
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain, spell
 from linkplan.link.importing import obstacles
-from linkplan.link.importing.indexes import INDEX_SUFFIX, Indexes, Located
 from linkplan.link.importing.member import StudiedMember
 from linkplan.link.importing.obstacles import Obstacle
 from linkplan.link.options import Library
+from linkplan.load.indexes import INDEX_SUFFIX, Indexes, Located
 
 LIBDIR = "$libdir/"
 

@@ -4,13 +4,12 @@ call void @llvm.dbg.value(metadata i32 %x, metadata !5, metadata !DIExpression()
 #dbg_value(i32 %x, !5, !DIExpression(), !9)
 """
 
-from dataclasses import replace
-
 from linkplan.diagnostics import failure
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.references import references
 from linkplan.load.dialects.calls import Call, replace_calls
+from linkplan.load.dialects.lazily import with_bodies, with_names
 
 _PREFIX = "@llvm.dbg."
 _INTRINSICS = tuple(_PREFIX + kind for kind in ("declare", "value", "assign", "label"))
@@ -21,18 +20,15 @@ def calls_debug_intrinsics(module: Module) -> bool:
 
 
 def with_debug_records(module: Module) -> Module:
-    symbols = {name: _upgraded(s) for name, s in module.symbols.items() if name not in _INTRINSICS}
-    return replace(module, symbols=symbols)
+    return with_bodies(with_names(module, dict.fromkeys(_INTRINSICS)), _upgraded)
 
 
-def _upgraded(symbol: Symbol) -> Symbol:
-    if _PREFIX not in symbol.body:
-        return symbol
+def _upgraded(symbol: Symbol) -> str:
     body = replace_calls(symbol.body, _PREFIX, _record)
     if _PREFIX in body and not set(_INTRINSICS).isdisjoint(references(body, "@")):
         message = f"`{plain(symbol.name)}` mentions a debug intrinsic outside a well-formed call"
         raise failure("invalid-ir", message, symbol.origin)
-    return symbol._replace(content=body)
+    return body
 
 
 def _record(call: Call) -> str:

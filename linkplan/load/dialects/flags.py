@@ -1,7 +1,10 @@
 """Module flags whose merge behaviour LLVM has changed. Unequal behaviours cannot be linked."""
 
-from linkplan.ir.flags import Behaviour, Flag, module_flags, with_flags
+from dataclasses import replace
+
+from linkplan.ir.flags import MODULE_FLAGS, Behaviour, Flag, module_flags
 from linkplan.ir.module import Module
+from linkplan.load.dialects.lazily import with_nodes
 
 MINIMUM_FLAGS_SINCE = 16
 
@@ -22,9 +25,15 @@ def has_minimum_flags(module: Module) -> bool:
 
 
 def with_minimum_flags(module: Module) -> Module:
-    flags = module_flags(module)
-    upgraded = [_upgraded(flag) for flag in flags]
-    return module if upgraded == flags else with_flags(module, upgraded)
+    listed = module.named_metadata.get(MODULE_FLAGS, ())
+    flags = zip(listed, module_flags(module), strict=True)
+    changed = {name: new.text for name, flag in flags if (new := _upgraded(flag)) != flag}
+    if not changed:
+        return module
+    # A flag may be written in the list itself.
+    listed = tuple(each if each in module.metadata else changed.get(each, each) for each in listed)
+    named = {**module.named_metadata, MODULE_FLAGS: listed}
+    return replace(with_nodes(module, changed.get), named_metadata=named)
 
 
 def _upgraded(flag: Flag) -> Flag:

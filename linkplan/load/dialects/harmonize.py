@@ -1,66 +1,97 @@
 """Bringing everything that will be linked into one module to the newest dialect among it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from linkplan.diagnostics import Place, failure
 from linkplan.ir.module import Module
 from linkplan.journal.log import Log
-from linkplan.link.importing.indexes import Indexes
-from linkplan.link.importing.member import StudiedMember
-from linkplan.link.options import Library
 from linkplan.load.dialects.dialect import Dialect, dialect_of, newest
+from linkplan.load.dialects.layouts import gains_i128_alignment, warn_of_i128
+from linkplan.load.dialects.retired import RetiredSyntaxError
 from linkplan.load.dialects.upgrade import upgrade
-from linkplan.load.libraries import ModuleLibrary, Shelf
+from linkplan.load.indexes import Indexes
+from linkplan.load.libraries import ModuleLibrary, UpgradedMembers
 from linkplan.toolchain.tools import Toolchain
 
+Inputs = Sequence[Module | ModuleLibrary]
 
-def harmonize(
-    inputs: Sequence[Module | ModuleLibrary], toolchain: Toolchain, log: Log
-) -> list[Module | Library]:
-    """A destination and all its sources, in one dialect. Inputs of one age are not touched.
 
-    A library's members are upgraded as they are loaded.
+def link_in_one_dialect(
+    inputs: Inputs,
+    toolchain: Toolchain,
+    log: Log,
+    link: Callable[[list["Module | LibraryInDialect"]], Module],
+) -> Module:
+    """What `link` makes of a destination and all its sources, once they are in one dialect.
+
+    Only what the link reads is upgraded. If that has syntax which only LLVM's tools can translate,
+    they need its whole module, so `log` is wound back and `link` is called a second time.
     """
-    libraries = [each for each in inputs if isinstance(each, ModuleLibrary)]
-    log.warnings += [found for library in libraries for found in library.warnings()]
-    of_libraries = [dialect for library in libraries for dialect in library.dialects]
-    modules = [each for each in inputs if isinstance(each, Module)]
-    owns = [dialect_of(module) for module in modules]
-    while True:
-        wanted = newest(owns + of_libraries)
-        modules = [
-            upgrade(module, own, wanted, toolchain, log)
-            for module, own in zip(modules, owns, strict=True)
+    events, warnings = len(log.events), list(log.warnings)
+    harmonizer = _Harmonizer(toolchain, log, searches_all=False)
+    try:
+        linked = link(harmonizer.harmonize(inputs))
+    except RetiredSyntaxError:
+        log.events[events:], log.warnings[:] = [], warnings
+        harmonizer = _Harmonizer(toolchain, log, searches_all=True)
+        linked = link(harmonizer.harmonize(inputs))
+    warn_of_i128(harmonizer.realigned, linked, log)
+    return linked
+
+
+def harmonize(inputs: Inputs, toolchain: Toolchain, log: Log) -> list["Module | LibraryInDialect"]:
+    """The inputs in one dialect, for a reader of all of them. Those of one age are not touched."""
+    return _Harmonizer(toolchain, log, searches_all=True).harmonize(inputs)
+
+
+class _Harmonizer:
+    def __init__(self, toolchain: Toolchain, log: Log, *, searches_all: bool) -> None:
+        self.toolchain, self.log = toolchain, log
+        self.searches_all = searches_all  # for retired syntax, before anything is linked
+        self.realigned: list[Module] = []  # those whose data layout now aligns i128
+
+    def harmonize(self, inputs: Inputs) -> list["Module | LibraryInDialect"]:
+        libraries = [each for each in inputs if isinstance(each, ModuleLibrary)]
+        self.log.warnings += [found for library in libraries for found in library.warnings()]
+        of_libraries = [dialect for library in libraries for dialect in library.dialects]
+        modules = given = [each for each in inputs if isinstance(each, Module)]
+        while True:
+            owns = [dialect_of(module) for module in modules]
+            wanted = newest(owns + of_libraries)
+            modules = [
+                upgrade(module, own, wanted, self.toolchain, self.log, self.searches_all)
+                for module, own in zip(modules, owns, strict=True)
+            ]
+            # A tool that is newer than any input sets a new dialect for all the others.
+            if all((module.version or 0) <= wanted.version for module in modules):
+                break
+        pairs = zip(given, modules, strict=True)
+        self.realigned += [old for old, new in pairs if gains_i128_alignment(old, new)]
+        upgraded = iter(modules)
+        return [
+            next(upgraded) if isinstance(each, Module) else LibraryInDialect(each, wanted, self)
+            for each in inputs
         ]
-        # A tool that is newer than any input sets a new dialect for all the others.
-        if all((module.version or 0) <= wanted.version for module in modules):
-            break
-        owns = [dialect_of(module) for module in modules]
-    upgraded = iter(modules)
-    return [
-        next(upgraded) if isinstance(each, Module) else _InDialect(each, wanted, toolchain, log)
-        for each in inputs
-    ]
 
 
-class _InDialect:
+class LibraryInDialect:
     """A library as one link sees it. What is costly stays with the library, for the next link."""
 
-    def __init__(
-        self, library: ModuleLibrary, dialect: Dialect, toolchain: Toolchain, log: Log
-    ) -> None:
-        self._library, self._dialect, self._toolchain, self._log = library, dialect, toolchain, log
-        self._shelf = library.shelves.setdefault(dialect, Shelf())
-        self._warned_of: set[str] = set()
-        self._siblings: dict[str, _InDialect] = {}
+    def __init__(self, library: ModuleLibrary, dialect: Dialect, harmonizer: _Harmonizer) -> None:
+        self._library, self._dialect, self._harmonizer = library, dialect, harmonizer
+        key = dialect, harmonizer.searches_all
+        self._members = library.upgraded.setdefault(key, UpgradedMembers({}, {}))
+        self._loaded: set[str] = set()
+        self._siblings: dict[str, LibraryInDialect] = {}
 
     @property
     def name(self) -> str:
         return self._library.name
 
     @property
-    def studied(self) -> dict[str, StudiedMember]:
-        return self._shelf.studied
+    def studied(self) -> dict[str, Any]:
+        return self._members.studied
 
     @property
     def indexes(self) -> Indexes | None:
@@ -73,20 +104,24 @@ class _InDialect:
         return self._library.definers(symbol)
 
     def load(self, member: str) -> Module:
-        if member not in self._shelf.upgraded:
-            module, log = self._library.load(member), Log()
-            module = upgrade(module, dialect_of(module), self._dialect, self._toolchain, log)
+        harmonizer, original = self._harmonizer, self._library.load(member)
+        if member not in self._members.modules:
+            own, log = dialect_of(original), Log()
+            module = upgrade(
+                original, own, self._dialect, harmonizer.toolchain, log, harmonizer.searches_all
+            )
             self._refuse_if_newer(module)
-            self._shelf.upgraded[member] = module, log.warnings
-        module, warnings = self._shelf.upgraded[member]
-        if member not in self._warned_of:
-            self._warned_of.add(member)
-            self._log.warnings += warnings
+            self._members.modules[member] = module, log.warnings
+        module, warnings = self._members.modules[member]
+        if member not in self._loaded:
+            self._loaded.add(member)
+            harmonizer.log.warnings += warnings
+            harmonizer.realigned += [original] if gains_i128_alignment(original, module) else []
         return module
 
-    def sibling(self, name: str) -> Library | None:
+    def sibling(self, name: str) -> "LibraryInDialect | None":
         if name not in self._siblings and (sibling := self._library.sibling(name)):
-            self._siblings[name] = _InDialect(sibling, self._dialect, self._toolchain, self._log)
+            self._siblings[name] = LibraryInDialect(sibling, self._dialect, self._harmonizer)
         return self._siblings.get(name)
 
     def _refuse_if_newer(self, member: Module) -> None:

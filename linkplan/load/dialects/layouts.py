@@ -1,10 +1,13 @@
 """Data layouts that differ only by what later LLVMs added to one target's."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from linkplan.diagnostics import Place, warning
-from linkplan.ir.module import Module
+from linkplan.ir.lazy import LazySymbols
+from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain
 from linkplan.journal.log import Log
 from linkplan.load.dialects.marks import mentions
@@ -25,7 +28,7 @@ def layouts_asked_by(module: Module) -> frozenset[str]:
     return frozenset({_LATEST} if is_unknown(module.triple) else ())
 
 
-def with_newest_layout(module: Module, layouts: Collection[str], log: Log) -> Module:
+def with_newest_layout(module: Module, layouts: Collection[str]) -> Module:
     """`module` with the fullest of `layouts` that is a later edition of its own."""
     own, triple = module.datalayout, module.triple
     if is_of_libdevice(triple):
@@ -34,15 +37,32 @@ def with_newest_layout(module: Module, layouts: Collection[str], log: Log) -> Mo
     editions = [layout for layout in offered if is_later_edition(layout, own, triple)]
     if not editions:
         return module
-    layout = max(sorted(editions), key=len)
-    if _ALIGNED_I128 in layout and _ALIGNED_I128 not in own:
-        _warn_of_i128(module, log)
-    return replace(module, datalayout=layout)
+    return replace(module, datalayout=max(sorted(editions), key=len))
 
 
-def _warn_of_i128(module: Module, log: Log) -> None:
+def gains_i128_alignment(before: Module, after: Module) -> bool:
+    return _ALIGNED_I128 in after.datalayout and _ALIGNED_I128 not in before.datalayout
+
+
+def warn_of_i128(realigned: Sequence[Module], linked: Module, log: Log) -> None:
+    """Once for each of these modules that has i128 in a struct, or in a symbol that came in."""
+    by_file: dict[str, list[Symbol]] = defaultdict(list)
+    for symbol in linked.symbols.values() if realigned else ():
+        by_file[symbol.origin.file].append(symbol)
+    for module in realigned:
+        taken = [symbol for file in _files_of(module) for symbol in by_file[file]]
+        _warn_of_first_user(module, taken, log)
+
+
+def _files_of(module: Module) -> Collection[str]:
+    is_undecoded = isinstance(module.symbols, LazySymbols)  # one file, so one symbol tells
+    symbols = islice(module.symbols.values(), 1 if is_undecoded else None)
+    return dict.fromkeys(symbol.origin.file for symbol in symbols)
+
+
+def _warn_of_first_user(module: Module, taken: list[Symbol], log: Log) -> None:
     users = [(name, Place(module.name), body) for name, body in module.types.items()]
-    users += [(name, s.origin, " ".join(s.texts())) for name, s in module.symbols.items()]
+    users += [(symbol.name, symbol.origin, " ".join(symbol.texts())) for symbol in taken]
     for name, place, text in users:
         if "i128" in text and mentions(text, r"i128\b"):
             log.warn(

@@ -1,13 +1,13 @@
 """Since LLVM 22 a lifetime marker has no size, and must name an `alloca` itself, not a cast."""
 
 import re
-from dataclasses import replace
 
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import NAME
 from linkplan.ir.syntax import split_commas
 from linkplan.ir.types import split_type
 from linkplan.load.dialects.calls import Call, replace_calls
+from linkplan.load.dialects.lazily import with_bodies, with_symbols
 
 _PREFIX = "@llvm.lifetime."
 _POINTER = r"ptr(?: addrspace\(\d+\))?"
@@ -19,14 +19,19 @@ _SAME_ADDRESS = re.compile(
 
 
 def with_sizeless_lifetimes(module: Module) -> Module:
-    return replace(module, symbols={name: _upgraded(s) for name, s in module.symbols.items()})
+    return with_bodies(with_symbols(module, _without_size), _upgraded)
 
 
-def _upgraded(symbol: Symbol) -> Symbol:
-    if symbol.name.startswith(_PREFIX):
-        return symbol._replace(parameters=", ".join(split_commas(symbol.parameters)[-1:]))
-    if symbol.kind != "function" or _PREFIX not in (body := symbol.body):
+def _without_size(symbol: Symbol) -> Symbol:
+    if not symbol.name.startswith(_PREFIX):
         return symbol
+    return symbol._replace(parameters=", ".join(split_commas(symbol.parameters)[-1:]))
+
+
+def _upgraded(symbol: Symbol) -> str:
+    body = symbol.body
+    if symbol.kind != "function" or _PREFIX not in body:
+        return body
     allocas = {name: name for name in _ALLOCA.findall(body)}
     for name, cast, indexed in _SAME_ADDRESS.findall(body):
         if alloca := allocas.get(cast or indexed):
@@ -44,6 +49,4 @@ def _upgraded(symbol: Symbol) -> Symbol:
 
     upgraded = replace_calls(body, _PREFIX, marker)
     # To lose a start and keep its end would be wrong. To lose all markers only costs stack.
-    return symbol._replace(
-        content=replace_calls(body, _PREFIX, lambda _: "") if untraced else upgraded
-    )
+    return replace_calls(body, _PREFIX, lambda _: "") if untraced else upgraded

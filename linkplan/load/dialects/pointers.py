@@ -4,12 +4,12 @@ import re
 from dataclasses import replace
 
 from linkplan.diagnostics import Place, failure
-from linkplan.ir.edit import rewrite_module
-from linkplan.ir.module import Module, Symbol
+from linkplan.ir.module import RESERVED, Module, Symbol
 from linkplan.ir.names import NAME, STRING, plain
-from linkplan.ir.references import rebind, references
+from linkplan.ir.references import rebind, references, rewrite_symbol
 from linkplan.ir.syntax import CLOSING
 from linkplan.ir.types import pointer_to
+from linkplan.load.dialects.lazily import with_bodies, with_names, with_nodes, with_symbols
 
 _PIECE = re.compile(
     rf"{STRING}|[@%!$]{NAME}|(?:addrspace\s*\(\s*(?P<space>\d+)\s*\)\s*)?(?P<star>\*)"
@@ -20,17 +20,26 @@ _POINTEE_IN_NAME = re.compile(r'(?<=\.)((?:(?:nx)?v\d+)?p\d+)[a-zA-Z][^."]*')
 
 
 def with_opaque_pointers(module: Module) -> Module:
-    reserved = (symbol for symbol in module.symbols.values() if symbol.is_reserved)
+    reserved = (module.symbols[name] for name in module.symbols if name.startswith(RESERVED))
     renames = {s.name: new for s in reserved if (new := _intrinsic_name(s)) != s.name}
 
     def rewrite(text: str) -> str:
         text = _without_pointees(text, module.name) if "*" in text else text
         return rebind(text, renames) if "llvm." in text else text
 
-    module = rewrite_module(module, rewrite)
+    def with_new_header(symbol: Symbol) -> Symbol:
+        header = rewrite_symbol(symbol._replace(content=None), rewrite)
+        return header._replace(content=symbol.content)
+
     # Intrinsics that differed only in a pointee end as one declaration.
-    symbols = (s._replace(name=renames.get(s.name, s.name)) for s in module.symbols.values())
-    return replace(module, symbols={s.name: s for s in symbols}, typed_pointers=False)
+    upgraded = with_symbols(with_names(module, renames), with_new_header)
+    upgraded = with_bodies(upgraded, lambda symbol: rewrite(symbol.body))
+    return replace(
+        with_nodes(upgraded, lambda _, node: rewrite(node)),
+        types={name: rewrite(body) for name, body in module.types.items()},
+        attribute_groups={name: rewrite(text) for name, text in module.attribute_groups.items()},
+        typed_pointers=False,
+    )
 
 
 def _without_pointees(text: str, file: str) -> str:

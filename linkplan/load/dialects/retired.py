@@ -1,16 +1,20 @@
 """Syntax that later LLVMs refuse. Only the old `inrange` is simple enough to mend here."""
 
 import re
-from dataclasses import replace
 from typing import NamedTuple
 
-from linkplan.ir.module import Module
+from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import STRING
 from linkplan.load.dialects.dialect import Dialect
+from linkplan.load.dialects.lazily import with_bodies, with_nodes
 from linkplan.load.dialects.marks import mentions
 
 _INRANGE_CHANGED = 19
 _OLD_INRANGE = re.compile(rf"({STRING})|(?<=[,\s])inrange (?=i\d)")
+
+
+class RetiredSyntaxError(Exception):
+    """Something that was read needs LLVM's tools."""
 
 
 class _Retired(NamedTuple):
@@ -59,20 +63,46 @@ _RETIRED = (
 
 def retired_syntax(module: Module, own: Dialect, wanted: Dialect) -> str:
     """In words, something in `module` that an LLVM between the two dialects removed; or ""."""
-    since_then = [entry for entry in _RETIRED if own.version < entry.since <= wanted.version]
+    since_then = _retired_between(own, wanted)
     if not since_then:
         return ""
     text = "\n".join([*(s.body for s in module.symbols.values()), *module.metadata.values()])
-    return next((entry.what for entry in since_then if mentions(text, entry.pattern)), "")
+    return _first_in(text, since_then)
+
+
+def refusing_retired_syntax(module: Module, own: Dialect, wanted: Dialect) -> Module:
+    """`module`, but reading a body or a node that has such syntax raises RetiredSyntaxError."""
+    since_then = _retired_between(own, wanted)
+
+    def checked(text: str) -> str:
+        if _first_in(text, since_then):
+            raise RetiredSyntaxError
+        return text
+
+    def checked_node(_: str, node: str) -> str:
+        may_have_expression = node.count("(") > node.count("!DI")
+        return checked(node) if may_have_expression or "x86_mmx" in node else node
+
+    if not since_then:
+        return module
+    return with_nodes(with_bodies(module, lambda symbol: checked(symbol.body)), checked_node)
+
+
+def _retired_between(own: Dialect, wanted: Dialect) -> list[_Retired]:
+    return [entry for entry in _RETIRED if own.version < entry.since <= wanted.version]
+
+
+def _first_in(text: str, entries: list[_Retired]) -> str:
+    return next((entry.what for entry in entries if mentions(text, entry.pattern)), "")
 
 
 def without_old_inrange(module: Module, own: Dialect, wanted: Dialect) -> Module:
     """It is only a hint for splitting vtables, and LLVM drops it from old bitcode too."""
     if not own.version < _INRANGE_CHANGED <= wanted.version:
         return module
-    changed = {
-        name: symbol._replace(content=_OLD_INRANGE.sub(r"\1", symbol.body))
-        for name, symbol in module.symbols.items()
-        if "inrange " in symbol.body
-    }
-    return replace(module, symbols={**module.symbols, **changed}) if changed else module
+    return with_bodies(module, _without_inrange)
+
+
+def _without_inrange(symbol: Symbol) -> str:
+    body = symbol.body
+    return _OLD_INRANGE.sub(r"\1", body) if "inrange " in body else body

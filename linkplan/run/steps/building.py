@@ -14,7 +14,7 @@ from linkplan.journal.log import Log
 from linkplan.journal.record import SymbolRecord
 from linkplan.link.linker import Linker
 from linkplan.link.options import Library, LinkOptions
-from linkplan.load.dialects.harmonize import harmonize
+from linkplan.load.dialects.harmonize import link_in_one_dialect
 from linkplan.load.libraries import ModuleLibrary, files_library, folder_library
 from linkplan.passes.base import PassSettings
 from linkplan.plan.model import Edge, ModulePlan
@@ -77,7 +77,7 @@ def _read_by_imports(recipe: Recipe) -> Iterator[str]:
     """An import also looks beside a library's folder: at other folders, and at their indexes."""
     imported = (each for edge, given in recipe.edges if edge.kind == "import" for each in given)
     for library in (each for each in imported if isinstance(each, LibraryHandle)):
-        from linkplan.link.importing.indexes import index_file
+        from linkplan.load.indexes import index_file
 
         siblings = library.opened.sibling_folders()
         indexes = map(index_file, [*library.folders, *siblings])
@@ -139,16 +139,22 @@ class _Build:
         sources = [source for edge, given in edges for source in self._sources(edge, given)]
         self._enter("module")
         everything = [replace(destination, name=self._plan.name), *inputs, *sources]
-        harmonized = iter(harmonize(everything, self._recipe.toolchain, self._log))
-        linker = Linker(cast(Module, next(harmonized)), self._log)
-        self._enter("content")
-        for _ in inputs:
-            linker.link([next(harmonized)], self._plan.options, None)
-        for edge, given in edges:
-            self._enter(edge.number)
-            _follow(edge, [next(harmonized) for _ in given], linker)
-        self._enter("module")
-        return linker.finish()
+        findings_before = len(self.facts.findings)
+
+        def link(in_dialect: Sequence[Module | Library]) -> Module:
+            del self.facts.findings[findings_before:]  # those of a first attempt
+            self._stage, harmonized = "module", iter(in_dialect)
+            linker = Linker(cast(Module, next(harmonized)), self._log)
+            self._enter("content")
+            for _ in inputs:
+                linker.link([next(harmonized)], self._plan.options, None)
+            for edge, given in edges:
+                self._enter(edge.number)
+                _follow(edge, [next(harmonized) for _ in given], linker)
+            self._enter("module")
+            return linker.finish()
+
+        return link_in_one_dialect(everything, self._recipe.toolchain, self._log, link)
 
     def _input(self, given: str | Archive) -> Module:
         if isinstance(given, str):
@@ -157,10 +163,14 @@ class _Build:
         options = LinkOptions(duplicates=own.duplicates, target_mismatch=own.target_mismatch)
         members = [self._modules[member] for member in given.members]
         log = Log(warnings=self._log.warnings)
-        linker = Linker(_empty(given.name), log)
-        for member in harmonize(members, self._recipe.toolchain, log):
-            linker.link([member], options, None)
-        return linker.finish()
+
+        def link(in_dialect: Sequence[Module | Library]) -> Module:
+            linker = Linker(_empty(given.name), log)
+            for member in in_dialect:
+                linker.link([member], options, None)
+            return linker.finish()
+
+        return link_in_one_dialect(members, self._recipe.toolchain, log, link)
 
     def _sources(
         self, edge: Edge, given: Sequence[str | LibraryHandle]

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from linkplan.bitcode.reading.thin_index import FunctionSummary, ThinIndex
 from linkplan.diagnostics import LinkplanError, Place, failure
-from linkplan.link.importing.obstacles import REBUILD_INDEX
 
 INDEX_SUFFIX = ".index.bc"
+REBUILD_INDEX = "install the bitcode again, which rebuilds its index"
 
 
 def index_file(folder: Path) -> Path:
