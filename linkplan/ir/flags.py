@@ -42,15 +42,16 @@ class Flag(NamedTuple):
 
 
 def module_flags(module: Module) -> list[Flag]:
+    listed = module.named_metadata.get(MODULE_FLAGS, ())
     flags = []
-    for name in module.named_metadata.get(MODULE_FLAGS, ()):
-        operands = _operands(node_text(module.metadata, name))
-        behaviour = integer_value(operands[0]) if len(operands) == 3 else None
-        if behaviour is None or behaviour not in list(Behaviour) or operands[1][:2] != '!"':
-            text = shown(node_text(module.metadata, name))
-            message = f"the module flag `{text}` is not a behaviour from 1 to 8, a name and a value"
+    for text in (node_text(module.metadata, name) for name in listed):
+        if (flag := _as_flag(text)) is None:
+            message = (
+                f"the module flag `{shown(text)}` is not a behaviour from 1 to 8, "
+                "a name and a value"
+            )
             raise failure("invalid-ir", message, Place(module.name))
-        flags.append(Flag(Behaviour(behaviour), operands[1], operands[2]))
+        flags.append(flag)
     return flags
 
 
@@ -68,9 +69,13 @@ def with_flags(module: Module, flags: Iterable[Flag]) -> Module:
 
 
 @lru_cache(maxsize=256)
-def _operands(node: str) -> tuple[str, ...]:
+def _as_flag(node: str) -> Flag | None:
     """Every module of a build has much the same flags."""
-    return operands_of({}, node)
+    operands = operands_of({}, node)
+    behaviour = integer_value(operands[0]) if len(operands) == 3 else None
+    if behaviour is None or behaviour not in list(Behaviour) or operands[1][:2] != '!"':
+        return None
+    return Flag(Behaviour(behaviour), operands[1], operands[2])
 
 
 def integer_value(operand: str) -> int | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container
+from functools import lru_cache
 
 TYPE_SIGIL = "§"
 STRING = r'"[^"]*"'
@@ -72,21 +73,29 @@ class UniqueNames:
 
     def __init__(self, taken: Container[str]) -> None:
         self._taken = taken
-        self._last_suffix: dict[str, int] = {}
+        self._last_number: dict[str, int] = {}
 
     def fresh(self, wanted: str) -> str:
         """`wanted` or a variant of it that is not taken. The caller then takes it."""
         if wanted not in self._taken:
             return wanted
-        numbered = is_numbered(wanted)
-        base = wanted[0] if numbered else stem(wanted) if len(stem(wanted)) > 3 else wanted
-        number = self._last_suffix.get(base, 0)
+        before, after = _around_number(wanted)
+        number = self._last_number.get(before, 0)
         while True:
             number += 1
-            name = f"{base}{number}" if numbered else with_suffix(base, f".{number}")
+            name = f"{before}{number}{after}"
             if name not in self._taken:
-                self._last_suffix[base] = number
+                self._last_number[before] = number
                 return name
+
+
+@lru_cache(maxsize=1 << 12)
+def _around_number(name: str) -> tuple[str, str]:
+    """What stands before and after the number in a variant of `name`."""
+    if is_numbered(name):
+        return name[0], ""
+    base = stem(name) if len(stem(name)) > 3 else name
+    return (f"{base[:-1]}.", '"') if base[-1] == '"' else (f"{base}.", "")
 
 
 def _to_bytes(text: str) -> str:

@@ -5,11 +5,11 @@ The grammar is the authority on syntax, and a test holds them to it.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import STRING
-from linkplan.ir.references import references
+from linkplan.ir.references import references, substitute
 
 # To link text with one of these is more than to replace its names.
 _NEEDS_CARE = ("blockaddress", "nocallback", "dso_local_equivalent", "no_cfi")
@@ -30,6 +30,31 @@ class Scanned:
     def __call__(self) -> str:
         text = self.text
         return text if isinstance(text, str) else text.decode("latin-1")
+
+
+class Rewritten:
+    """Plain text under other names, as a symbol's content. It is rewritten when it is read."""
+
+    __slots__ = ("_content", "_names")
+
+    def __init__(self, source: Scanned, names: Mapping[str, str]) -> None:
+        self._content: Scanned | str = source
+        self._names = names
+
+    def __call__(self) -> str:
+        content = self._content
+        if not isinstance(content, str):
+            names = self._names
+            sigils = {name[0] for name in content.mentions if names[name] != name}
+            content = self._content = substitute(content(), names.__getitem__, sigils)
+        return content
+
+    def __reduce__(self) -> tuple[type[str], tuple[str]]:
+        return str, (self(),)
+
+
+def is_known_to_be_plain(content: object) -> bool:
+    return isinstance(content, Rewritten) or (isinstance(content, Scanned) and content.is_plain)
 
 
 def scan(content: str | Callable[[], str]) -> Scanned:

@@ -1,45 +1,53 @@
 """Writes a module as text, in the dialect that it was read in."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
 from itertools import chain
+from typing import Any, TypeVar
 
-from linkplan.ir.edit import rename_symbols
+from linkplan.diagnostics import Place
+from linkplan.ir.edit import BLOCK_ADDRESS, rename_symbols
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import escape, is_numbered, shown
-from linkplan.ir.references import references
+from linkplan.ir.references import SEPARATOR, references
+from linkplan.ir.scans import is_known_to_be_plain
 from linkplan.ir.syntax import split_attachments
 
 _KINDS = ("variable", "alias", "ifunc", "function")
+_FUNCTIONS_A_PART, _LINES_A_PART = 100, 2000
+
+Item = TypeVar("Item")
+Part = Callable[[], str]
 
 
 def module_text(module: Module) -> str:
-    return "".join(write_module(module))
+    return "".join([part() for part in module_parts(module)])
 
 
-def write_module(module: Module) -> Iterator[str]:
-    """ASCII text, in pieces. Unused types, attribute groups and metadata are left out."""
-    module = _numbered_without_gaps(module)
-    used = _used_names(module)
-    sections = (
-        _header(module),
-        [f'module asm "{line}"\n' for line in module.asm],
-        [f"{name} = type {body}\n" for name, body in module.types.items() if name in used],
-        [f"{name} = comdat {kind}\n" for name, kind in module.comdats.items() if name in used],
-        *([_variable(s) for s in module.symbols.values() if s.kind == kind] for kind in _KINDS[:3]),
-    )
-    yield "\n".join(shown("".join(lines)) for lines in sections if lines)
+def module_parts(module: Module) -> list[Part]:
+    """Each gives the next piece of ASCII text. They can be called in any process and any order.
+
+    Unused types, attribute groups and metadata are left out.
+    """
+    module = _with_reachable_blocks(_numbered_without_gaps(module))
+    types, groups, nodes = _used_tables(module)
+    by_kind: dict[str, list[Symbol]] = {kind: [] for kind in _KINDS}
     for symbol in module.symbols.values():
-        if symbol.kind == "function":
-            yield shown(_function(symbol))
-    groups = _in_numeric_order(used, "#", module.attribute_groups)
-    named = module.named_metadata.items()
-    for lines in (
-        [f"attributes {name} = {{ {group} }}\n" for name, group in groups],
-        [f"{name} = !{{{', '.join(operands)}}}\n" for name, operands in named],
-        [f"{name} = {node}\n" for name, node in _in_numeric_order(used, "!", module.metadata)],
-    ):
-        if lines:
-            yield shown("\n" + "".join(lines))
+        by_kind[symbol.kind].append(symbol)
+    used_comdats = {symbol.comdat for symbol in module.symbols.values()}
+    comdats = [item for item in module.comdats.items() if item[0] in used_comdats]
+    named = [(name, ", ".join(listed)) for name, listed in module.named_metadata.items()]
+    return [
+        partial("".join, _header(module)),
+        *_section('module asm "{}"\n'.format, module.asm),
+        *_section("%s = type %s\n".__mod__, types),
+        *_section("%s = comdat %s\n".__mod__, comdats),
+        *(part for kind in _KINDS[:3] for part in _section(_variable, by_kind[kind])),
+        *_parts(_function, by_kind["function"], _FUNCTIONS_A_PART),
+        *_section("attributes %s = { %s }\n".__mod__, groups),
+        *_section("%s = !{%s}\n".__mod__, named),
+        *_section("%s = %s\n".__mod__, nodes),
+    ]
 
 
 def symbol_text(symbol: Symbol) -> str:
@@ -47,33 +55,69 @@ def symbol_text(symbol: Symbol) -> str:
     return _function(symbol).lstrip("\n") if symbol.kind == "function" else _variable(symbol)
 
 
+def _section(line: Callable[[Item], str], items: Sequence[Item]) -> list[Part]:
+    """Lines after a blank one."""
+    return [lambda: "\n", *_parts(line, items, _LINES_A_PART)] if items else []
+
+
+def _parts(text: Callable[[Item], str], items: Sequence[Item], size: int) -> list[Part]:
+    def part(start: int) -> str:
+        return shown("".join(map(text, items[start : start + size])))
+
+    return [partial(part, start) for start in range(0, len(items), size)]
+
+
 def _numbered_without_gaps(module: Module) -> Module:
-    numbered = [symbol for symbol in module.symbols.values() if is_numbered(symbol.name)]
+    numbered = [module.symbols[name] for name in module.symbols if name[1].isdigit()]
     numbered.sort(key=lambda symbol: _KINDS.index(symbol.kind))
     renames = {s.name: f"@{n}" for n, s in enumerate(numbered) if s.name != f"@{n}"}
     return rename_symbols(module, renames)
 
 
-def _used_names(module: Module) -> set[str]:
+def _with_reachable_blocks(module: Module) -> Module:
+    """LLVM's parser forgets a function's numbers at its end. So a block needs a name if a later
+    function or a metadata node takes its address."""
+    earlier: set[str] = set()
+
+    def looks_back(text: str) -> bool:
+        found = BLOCK_ADDRESS.findall(text) if "blockaddress" in text else ()
+        return any(function in earlier and is_numbered(block) for function, block in found)
+
+    for symbol in module.symbols.values():
+        if symbol.kind == "function" and symbol.content is not None:
+            body = "" if is_known_to_be_plain(symbol.content) else symbol.body
+            if looks_back(body) or looks_back(symbol.extras):
+                break
+            earlier.add(symbol.name)
+    else:
+        if not any(map(looks_back, module.metadata.values())):
+            return module
+    from linkplan.ir.body.addresses import pin_blocks
+
+    return pin_blocks(module)[0]
+
+
+def _used_tables(module: Module) -> Iterator[list[tuple[str, str]]]:
+    """The items of its types, its attribute groups and its metadata."""
     tables = {"§": module.types, "#": module.attribute_groups, "!": module.metadata}
-    used = {symbol.comdat for symbol in module.symbols.values()}
     if module.is_pruned:
-        return used.union(*tables.values())
+        return (list(table.items()) for table in tables.values())
+    used: dict[str, set[str]] = {sigil: set() for sigil in tables}
     roots = (" ".join(s.texts()) for s in module.symbols.values() if not s.is_plain_string)
-    for root in chain(roots, map(" ".join, module.named_metadata.values())):
-        pending = [root]
-        while pending:
-            found = set(references(pending.pop(), "§#!")) - used
-            used |= found
-            pending += [tables[name[0]][name] for name in found]
-    return used
+    for text in chain(roots, map(" ".join, module.named_metadata.values())):
+        while text:
+            reached = []
+            for sigil, table in tables.items():
+                found = set(references(text, sigil)) - used[sigil]
+                used[sigil] |= found
+                reached += map(table.__getitem__, found)
+            text = " ".join(reached)
+    types = [item for item in module.types.items() if item[0] in used["§"]]
+    return iter([types, *(_in_numeric_order(used[sigil], tables[sigil]) for sigil in "#!")])
 
 
-def _in_numeric_order(
-    used: set[str], sigil: str, table: Mapping[str, str]
-) -> list[tuple[str, str]]:
-    names = sorted(name for name in used if name.startswith(sigil))
-    return [(name, table[name]) for name in sorted(names, key=len)]
+def _in_numeric_order(names: Iterable[str], table: Mapping[str, str]) -> list[tuple[str, str]]:
+    return [(name, table[name]) for name in sorted(sorted(names), key=len)]
 
 
 def _header(module: Module) -> list[str]:
@@ -88,6 +132,21 @@ def _header(module: Module) -> list[str]:
 
 
 def _variable(symbol: Symbol) -> str:
+    """Most are strings that differ only in name, type and content, so the rest is remembered."""
+    if symbol.is_plain_string and not symbol.comdat:
+        before, after = _around_string(symbol.modifiers)
+        return f"{symbol.name}{before}{symbol.type} {symbol.content}{after}"
+    return _any_variable(symbol)
+
+
+@lru_cache(maxsize=256)
+def _around_string(modifiers: tuple[Any, ...]) -> tuple[str, str]:
+    line = _any_variable(Symbol("", "variable", Place(""), "", SEPARATOR, *modifiers))
+    before, _, after = line.partition(SEPARATOR)
+    return before, after
+
+
+def _any_variable(symbol: Symbol) -> str:
     if symbol.kind == "variable":
         keyword = "constant" if symbol.constant else "global"
         value = f"{keyword} {symbol.type} {symbol.body}".rstrip()

@@ -14,7 +14,8 @@ class Account:
 
     def linked(self, name: str, symbol: Symbol, reason: str, needed_by: str = "") -> None:
         user = needed_by and plain(needed_by)
-        self._log.record(Linked(plain(name), *self._source, str(symbol.origin), reason, user))
+        source, edge = self._source
+        self._log.events.append(Linked(plain(name), source, edge, str(symbol.origin), reason, user))
 
     def left_behind(self, symbol: Symbol, reason: str) -> None:
         self._log.record(LeftBehind(plain(symbol.name), *self._source, str(symbol.origin), reason))

@@ -13,9 +13,10 @@ from functools import cached_property
 from linkplan.diagnostics import Diagnostic, Place
 from linkplan.ir.constants import Aliases
 from linkplan.ir.debug_types import Claims
+from linkplan.ir.edit import address_space_of
 from linkplan.ir.layout import DataLayout
 from linkplan.ir.lazy import Outline, outlines
-from linkplan.ir.module import Module, Symbol
+from linkplan.ir.module import LOCAL_LINKAGES, Module, Symbol
 from linkplan.ir.names import UniqueNames, is_numbered, plain
 from linkplan.ir.scans import Scanned, header_mentions, scan
 from linkplan.journal.events import Renamed
@@ -63,6 +64,13 @@ class Arrival:
     def comdat_of(self, symbol: Symbol) -> str:
         """An alias is in the comdat of what it points at."""
         return (self.aliases.base(symbol.name) if symbol.kind == "alias" else symbol).comdat
+
+    def address_space(self, symbol: Symbol) -> int:
+        if symbol.address_space is not None:
+            return symbol.address_space
+        if symbol.kind == "function":
+            return self.layout.program_address_space if "P" in self.module.datalayout else 0
+        return address_space_of(symbol)
 
     def scanned(self, content: str | Callable[[], str]) -> Scanned:
         """An input that was summarised is scanned already; any other, as far as it is taken."""
@@ -131,20 +139,24 @@ class Destination:
 
     def find(self, symbol: Symbol) -> Entry | None:
         """The entry that a source's symbol resolves against. Local names resolve against none."""
-        entry = self.entries.get(symbol.name)
-        if entry is None or symbol.is_local or entry.symbol.is_local or is_numbered(symbol.name):
+        name = symbol.name
+        entry = self.entries.get(name)
+        if entry is None or name[1].isdigit():
             return None
-        return entry
+        is_local = symbol.linkage in LOCAL_LINKAGES or entry.symbol.linkage in LOCAL_LINKAGES
+        return None if is_local else entry
 
     def add(self, symbol: Symbol, arrival: Arrival) -> Entry:
         """A new entry. Of two symbols with one name, the local one is renamed."""
-        entry = Entry(symbol.name, symbol, arrival)
-        if holder := self.entries.get(symbol.name):
-            yields = entry if symbol.is_local or is_numbered(symbol.name) else holder
-            self.entries[symbol.name] = holder if yields is entry else entry
-            self._rename(yields)
-        else:
-            self.entries[symbol.name] = entry
+        name = symbol.name
+        entry = Entry(name, symbol, arrival)
+        holder = self.entries.setdefault(name, entry)
+        if holder is not entry:
+            if symbol.linkage in LOCAL_LINKAGES or is_numbered(name):
+                self._rename(entry)
+            else:
+                self.entries[name] = entry
+                self._rename(holder)
         self._register(entry)
         return entry
 

@@ -28,9 +28,12 @@ class Mover:
         self.typed_pointers = typed_pointers
         self.groups = AttributeGroups({})
         self.metadata = MetadataTable()
-        self.used: set[Entry] = set()
+        self.used: set[Entry] = set()  # of those that come only if they are used
         self.used_structs: set[str] = set()
         self._value_types: dict[Entry, str] = {}
+        held = {arrival: _held_in_order(arrival) for arrival in destination.arrivals}
+        self._held, self._entries = held, list(chain.from_iterable(held.values()))
+        self._duplicates = self._name_intrinsics(self._entries)
         self._translations = {each: Translation(self, each) for each in destination.arrivals}
 
     @cached_property
@@ -39,11 +42,9 @@ class Mover:
 
     def move_symbols(self) -> dict[str, Symbol]:
         """In the order of the sources, and within one, in its own order."""
-        held = {arrival: _held_in_order(arrival) for arrival in self.destination.arrivals}
-        entries = list(chain.from_iterable(held.values()))
-        duplicates = self._name_intrinsics(entries)
+        entries, duplicates = self._entries, self._duplicates
         moved: dict[Entry, Symbol] = {}
-        for arrival, own in held.items():
+        for arrival, own in self._held.items():
             moved |= {e: self._move(e) for e in own if not e.only_if_used and e not in duplicates}
             # Before the next source's symbols, since the first account of a debug type is kept.
             self._translations[arrival].metadata.flush()

@@ -55,7 +55,7 @@ class Selection:
             is_wanted = symbol.name in self._arrival.entries or overrides
             if is_wanted or symbol.linkage not in DISCARDABLE_LINKAGES:
                 self._offer(symbol, "the whole source is linked")
-        self.take_arrays()
+        self._take_arrays(self._symbols.values())
 
     def take_needed(self) -> None:
         """The definitions that the destination lacks, and the appending arrays."""
@@ -92,8 +92,8 @@ class Selection:
         """Notes what nothing asked for."""
         if self._options.symbols is not None or self._options.only_needed:
             return
-        for name, symbol in self._symbols.items():
-            if name not in self._arrival.entries and symbol.linkage in DISCARDABLE_LINKAGES:
+        for name in filterfalse(self._arrival.entries.__contains__, self._symbols):
+            if (symbol := self._symbols[name]).linkage in DISCARDABLE_LINKAGES:
                 reason = f"it is {symbol.linkage}, and nothing had used it when its source came"
                 self._account.left_behind(symbol, reason)
                 if symbol.linkage in LINKONCE_LINKAGES:
@@ -115,11 +115,11 @@ class Selection:
 
     def _introduce(self, symbols: Iterable[Symbol]) -> None:
         """Ties each symbol to its namesake in the destination, if it has one."""
-        arrival = self._arrival
+        arrival, find = self._arrival, self._destination.find
         for symbol in symbols:
             if symbol.comdat:
                 self._comdat_choice(symbol.comdat)
-            entry = None if symbol.linkage in LOCAL_LINKAGES else self._destination.find(symbol)
+            entry = None if symbol.linkage in LOCAL_LINKAGES else find(symbol)
             if entry is None or symbol.name in arrival.entries or symbol.is_intrinsic:
                 continue
             arrival.entries[symbol.name] = entry
@@ -279,6 +279,10 @@ class Selection:
 
     def _use(self, symbol: Symbol, user: Entry) -> None:
         arrival = self._arrival
+        if symbol.linkage in LOCAL_LINKAGES and not symbol.comdat:  # most are, and have no rival
+            if symbol.name not in arrival.entries:
+                self._define(symbol, _USED, user)
+            return
         if symbol.comdat and self._comdat_choice(symbol.comdat).side == "destination":
             symbol = as_losing_member(arrival, symbol)
             self._introduce([symbol])

@@ -11,18 +11,17 @@ assumption, and `%item` meets an opaque struct. The walk succeeds, so both pairs
 destination's `%item` gets a body. The source's types are only ever read.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
-from itertools import repeat
 from typing import Literal, NamedTuple
 
 from linkplan.diagnostics import failure
 from linkplan.ir.layout import held_by_value
-from linkplan.ir.names import NAME, STRING, TYPE_SIGIL, UniqueNames, is_numbered, plain, shown, stem
+from linkplan.ir.names import TYPE_SIGIL, UniqueNames, is_numbered, plain, shown, stem
+from linkplan.ir.references import split_at
 from linkplan.ir.types import OPAQUE, parse_type
 from linkplan.journal.events import TypeMapped
 from linkplan.journal.log import Log
@@ -30,9 +29,6 @@ from linkplan.journal.log import Log
 # A bound keeps thousands of namesakes linear. A missed merge only leaves one more type.
 _MOST_CANDIDATES = 48
 _MOST_NOTES = 10
-_STRUCT_NAME = re.compile(rf"(§{NAME})|{STRING}")
-
-_plain = lru_cache(maxsize=1 << 14)(plain)  # every source has much the same structs
 
 _BY_NAME = "they have one name and the same structure"
 
@@ -49,13 +45,13 @@ class Struct:
     name: str
     stem: str
     provenance: Provenance
-    first_name: str
-    shape: str | None = None  # the body with a bare `§` for each member; None until it is known
+    first_name: str  # as people read it
+    shape: str | None = None  # the body with `%s` for each member; None until it is known
     members: list["Struct"] = field(default_factory=list)
 
     @property
     def body(self) -> str:
-        return _filled(self.shape or OPAQUE, (member.name for member in self.members))
+        return (self.shape or OPAQUE) % tuple([member.name for member in self.members])
 
 
 class StructTable:
@@ -71,7 +67,7 @@ class StructTable:
 
     def add(self, wanted: str, provenance: Provenance) -> Struct:
         name = self._names.fresh(wanted)
-        struct = self.structs[name] = Struct(name, _stem(wanted), provenance, wanted)
+        struct = self.structs[name] = Struct(name, _stem(wanted), provenance, plain(wanted))
         self.by_stem.setdefault(struct.stem, struct)
         return struct
 
@@ -168,7 +164,7 @@ class StructMap:
         if TYPE_SIGIL not in type_text:
             return type_text
         shape, names = _outline(type_text)
-        return _filled(shape, map(self.name_of, names))
+        return shape % tuple(map(self.name_of, names))
 
     def _merge_by_name(self, name: str) -> bool:
         table, base, shape = self._table, _stem(name), _outline(self._types[name])[0]
@@ -204,37 +200,45 @@ class StructMap:
         self, pairs: Iterable[tuple[str, Struct]], *, same_names: bool
     ) -> dict[str, Struct] | None:
         """All the pairs that must merge for these to, or None if some pair cannot."""
+        mapped, types = self.mapped, self._types
         assumed: dict[str, Struct] = {}
         completed: set[Struct] = set()
         parents: dict[str, str | None] = {}
-        pending: list[tuple[str, Struct, str | None]] = [(*pair, None) for pair in pairs]
-        while pending:
-            name, struct, parent = pending.pop()
-            if known := self.mapped.get(name) or assumed.get(name):
+        # The members of each assumed pair, with that pair's name.
+        pending: list[tuple[Iterable[tuple[str, Struct]], str | None]] = [(pairs, None)]
+        for members, parent in pending:
+            for name, struct in members:
+                known = mapped.get(name) or assumed.get(name)
                 if known is struct:
                     continue
-                break
-            if name in self._unmatched or (name, struct) in self._mismatches:
-                break
-            if same_names and _stem(name) != struct.stem:
-                break
-            shape, members = _outline(self._types[name])
-            assumed[name], parents[name] = struct, parent
-            if shape == OPAQUE:
-                continue
-            if shape == struct.shape:
-                if members:
-                    pending += zip(members, struct.members, repeat(name))
-            elif struct.shape == OPAQUE and struct not in completed:
-                completed.add(struct)
-            else:
-                break
-        else:
-            return assumed
-        while parent is not None:  # what led to this pair fails with it, and is not retried
-            self._mismatches.add((parent, assumed[parent]))
-            parent = parents[parent]
-        return None
+                shape, names = _outline(types[name])
+                if (
+                    known
+                    or (same_names and _stem(name) != struct.stem)
+                    or name in self._unmatched
+                    or (name, struct) in self._mismatches
+                ):
+                    self._note_mismatch(parent, parents, assumed)
+                    return None
+                assumed[name], parents[name] = struct, parent
+                if shape == OPAQUE:
+                    continue
+                if shape == struct.shape:
+                    pending.append((zip(names, struct.members, strict=True), name))
+                elif struct.shape == OPAQUE and struct not in completed:
+                    completed.add(struct)
+                else:
+                    self._note_mismatch(parent, parents, assumed)
+                    return None
+        return assumed
+
+    def _note_mismatch(
+        self, name: str | None, parents: dict[str, str | None], assumed: dict[str, Struct]
+    ) -> None:
+        """What led to a pair that cannot merge fails with it, and is not retried."""
+        while name is not None:
+            self._mismatches.add((name, assumed[name]))
+            name = parents[name]
 
     def _create(self, name: str) -> None:
         shape, names = _outline(self._types[name])
@@ -256,20 +260,18 @@ class StructMap:
     def _record(
         self, action: Literal["merged", "completed", "renamed"], name: str, to: Struct, reason: str
     ) -> None:
-        names = _plain(name), _plain(to.name)
-        fields = action, *names, *self._provenance, reason, *to.provenance, _plain(to.first_name)
+        names = plain(name), plain(to.name)
+        fields = action, *names, *self._provenance, reason, *to.provenance, to.first_name
         self._log.events.append(TypeMapped._make(fields))
 
 
 @lru_cache(maxsize=1 << 15)
 def _outline(type_text: str) -> tuple[str, tuple[str, ...]]:
-    """`{ §a*, i8 }` as its shape `{ §*, i8 }` and the structs that it mentions."""
-    names = tuple(filter(None, _STRUCT_NAME.findall(type_text)))
-    return _STRUCT_NAME.sub(lambda found: TYPE_SIGIL if found[1] else found[0], type_text), names
-
-
-def _filled(shape: str, names: Iterable[str]) -> str:
-    return shape.replace("%", "%%").replace(TYPE_SIGIL, "%s") % tuple(names)
+    """`{ §a*, i8 }` as its shape `{ %s*, i8 }` and the structs that it mentions."""
+    parts = split_at(type_text, TYPE_SIGIL)
+    names = tuple([part for part in parts[1::2] if part[0] == TYPE_SIGIL])
+    shape = ["%s" if part[:1] == TYPE_SIGIL else part.replace("%", "%%") for part in parts]
+    return "".join(shape), names
 
 
 @lru_cache(maxsize=1 << 14)

@@ -8,15 +8,16 @@ so each body can be rewritten by whoever reads it, in any process and any order.
 import re
 from collections.abc import Callable
 from functools import cached_property
+from itertools import filterfalse
 from typing import TYPE_CHECKING
 
 from linkplan.diagnostics import failure
 from linkplan.ir.attributes import attribute_list
-from linkplan.ir.edit import address_space_of, without_block_addresses, without_globals
+from linkplan.ir.edit import without_block_addresses, without_globals
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import NAME, STRING, plain
 from linkplan.ir.references import SEPARATOR, references, rewrite_symbol, substitute
-from linkplan.ir.scans import Scanned
+from linkplan.ir.scans import Rewritten
 from linkplan.ir.types import parse_type, pointer_to
 from linkplan.link.destination import Arrival, Entry
 from linkplan.link.metadata import MetadataMover
@@ -50,27 +51,6 @@ class NameMap(dict[str, str]):
         del self._settle
 
 
-class Rewritten:
-    """A body in the destination's terms, as a symbol's content. It is rewritten when read."""
-
-    __slots__ = ("_content", "_names")
-
-    def __init__(self, source: Scanned, names: NameMap) -> None:
-        self._content: Scanned | str = source
-        self._names = names
-
-    def __call__(self) -> str:
-        content = self._content
-        if not isinstance(content, str):
-            names = self._names
-            sigils = {name[0] for name in content.mentions if names[name] != name}
-            content = self._content = substitute(content(), names.__getitem__, sigils)
-        return content
-
-    def __reduce__(self) -> tuple[type[str], tuple[str]]:
-        return str, (self(),)
-
-
 class Translation:
     def __init__(self, mover: "Mover", arrival: Arrival) -> None:
         self._mover, self._arrival = mover, arrival
@@ -78,6 +58,11 @@ class Translation:
         self._changes_layout = arrival.module.datalayout != mover.datalayout
         self._has_casts = False
         self.names = NameMap(self._settle)
+        self.names.update(
+            (name, entry.name)
+            for name, entry in arrival.entries.items()
+            if entry.arrival is arrival and entry.elements is None and not entry.only_if_used
+        )
         self.metadata = MetadataMover(
             mover.metadata, arrival.module.metadata, self.names, self.rewrite, self.without_absent
         )
@@ -130,8 +115,8 @@ class Translation:
             return self.rewrite(scanned())
         if not scanned.mentions:
             return scanned()
-        for name in scanned.mentions:
-            self.names[name]
+        for name in filterfalse(self.names.__contains__, scanned.mentions):
+            self.names[name] = self._settle(name)
         return Rewritten(scanned, self.names)
 
     def _settle(self, name: str) -> str:
@@ -167,12 +152,13 @@ class Translation:
     def _reference(self, name: str, entry: Entry) -> str:
         """The entry's name, inside a cast if this source knows it by another type."""
         mover, arrival = self._mover, self._arrival
-        mover.used.add(entry)
+        if entry.only_if_used:
+            mover.used.add(entry)
         if entry.arrival is arrival and entry.elements is None:
             return entry.name
         ours = arrival.module.symbols[name]
-        our_space = _address_space(ours, arrival)
-        its_space = _address_space(entry.symbol, entry.arrival)
+        our_space = arrival.address_space(ours)
+        its_space = entry.arrival.address_space(entry.symbol)
         typed = mover.typed_pointers is not False
         if not typed and our_space == its_space:
             return entry.name
@@ -180,9 +166,7 @@ class Translation:
             arrival.structs.in_destination(ours.value_type),
             mover.value_type(entry),
         )
-        if our_space == its_space and (
-            our_type == its_type or parse_type(our_type) == parse_type(its_type)
-        ):
+        if our_space == its_space and (our_type == its_type or _are_alike(our_type, its_type)):
             return entry.name
         wanted = pointer_to(our_type, our_space, typed=typed)
         actual = pointer_to(its_type, its_space, typed=typed)
@@ -207,7 +191,7 @@ class Translation:
         return with_explicit_alignments(function, layout)
 
 
-def _address_space(symbol: Symbol, arrival: Arrival) -> int:
-    if symbol.kind == "function" and symbol.address_space is None:
-        return arrival.layout.program_address_space if "P" in arrival.module.datalayout else 0
-    return address_space_of(symbol)
+def _are_alike(first: str, second: str) -> bool:
+    """Whether two spellings are of one type."""
+    have_same_structs = references(first, "§") == references(second, "§")
+    return have_same_structs and parse_type(first) == parse_type(second)

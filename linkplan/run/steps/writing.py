@@ -7,12 +7,13 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from operator import call
 from pathlib import Path
 
 from linkplan.diagnostics import failure
 from linkplan.ir.module import Module
 from linkplan.ir.names import quote
-from linkplan.ir.writer import write_module
+from linkplan.ir.writer import module_parts
 from linkplan.plan.model import GENERATED_FORMATS, Output
 from linkplan.run.scheduling.cache import key_of
 from linkplan.run.scheduling.step import Context, Ingredients, Kind, Outcome, Step
@@ -26,6 +27,7 @@ Written = tuple[int, tuple[str, ...]]  # the size, and what an object needs that
 _WRITING, _GENERATING = Kind(4, "writing"), Kind(4, "generating")
 _SECONDS_A_TOOL, _SECONDS_A_BYTE = 0.05, 1e-6
 _MAX_FILES_NAMED = 3
+_SYMBOLS_WORTH_WORKERS = 5000
 
 
 def text_step(
@@ -77,6 +79,16 @@ def sectioned(module: Module, name: str, *, for_llc: bool = False) -> Sectioned:
     return assign_sections(module.called(name), for_llc=for_llc)
 
 
+def write_module(module: Module, jobs: int) -> Iterator[str]:
+    """This is where the bodies of a linked module are rewritten, so a large one gets workers."""
+    parts = module_parts(module)
+    if jobs == 1 or len(module.symbols) < _SYMBOLS_WORTH_WORKERS:
+        return map(call, parts)
+    from linkplan.workers import on_workers
+
+    return on_workers(call, parts, jobs)
+
+
 def _write_text(
     name: str, deliver: Callable[[Iterable[bytes]], None], watched: Path | None, context: Context
 ) -> Outcome:
@@ -85,7 +97,7 @@ def _write_text(
 
     def chunks() -> Iterator[bytes]:
         nonlocal size
-        for text in write_module(sectioned(module, name).module):
+        for text in write_module(sectioned(module, name).module, context.jobs):
             chunk = text.encode("latin-1")
             size += len(chunk)
             if watched:
