@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 
 from linkplan.diagnostics import LinkplanError, warning
 from linkplan.plan.inputs import Inputs
@@ -27,7 +26,7 @@ def read_codegen(output: Node, inputs: Inputs, findings: Findings) -> CodegenOpt
             understood.append(word)
         except LinkplanError as failed:
             findings.include(failed.diagnostics, place)
-    return replace(parse_plugin_options(understood), flags=tool_flags(output, inputs, findings))
+    return parse_plugin_options(understood)._replace(flags=tool_flags(output, inputs, findings))
 
 
 def check_levels(
