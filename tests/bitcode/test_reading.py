@@ -119,3 +119,31 @@ def test_defined_symbols(version, has_table):
     """
     data = assemble(target * has_table + text, version)
     assert sorted(defined_symbols(data, "a.bc")) == ['@"a b"', "@f"]
+
+
+def test_instructions_that_share_a_constant_with_an_initializer():
+    cast = "i8* bitcast (i32* @g to i8*)"
+    text = f"""@g = global i32 0
+    @initialized = global {cast}
+    declare void @callee(i8*)
+    define i8* @with_phi() {{
+      br label %next
+    next:
+      %p = phi i8* [ bitcast (i32* @g to i8*), %0 ]
+      ret i8* %p
+    }}
+    define void @with_clause() personality i8* null {{
+      invoke void @callee(i8* null) to label %done unwind label %pad
+    pad:
+      landingpad i32 catch {cast}
+      br label %done
+    done:
+      ret void
+    }}
+    define void @with_call() {{
+      call void @callee({cast})
+      ret void
+    }}"""
+    data = assemble(text, 14)
+    for name in ("@with_phi", "@with_clause", "@with_call"):
+        assert "bitcast (i32* @g to i8*)" in read_bitcode(data, "a.bc").symbols[name].body

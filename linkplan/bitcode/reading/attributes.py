@@ -133,7 +133,8 @@ class AttributeTable:
             if form in (AttributeForm.WORD, AttributeForm.TYPE_LEFT_OUT):
                 yield name + _POINTEE if kind.argument == "type" else name
             elif form == AttributeForm.NUMBER:
-                yield with_number(kind, record[at], self._producer.dialect, of_function)
+                if record[at] or kind.argument not in ("alignment", "bytes"):  # 0 says nothing
+                    yield with_number(kind, record[at], self._producer.dialect, of_function)
                 at += 1
             elif form == AttributeForm.TYPE:
                 yield f"{name}({self._types[record[at]].text})"

@@ -8,6 +8,7 @@ from linkplan.bitcode.floats import spell_float
 from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.faults import Malformed, TooLarge, Unknown
 from linkplan.bitcode.reading.operands import characters, read_range, signed, wide_integer
+from linkplan.bitcode.reading.producers import Producer
 from linkplan.bitcode.reading.spelling import comparison, gep_flags, operator, set_bits
 from linkplan.bitcode.reading.types import expect_type
 from linkplan.bitcode.records import ConstantCode, FunctionCode
@@ -48,12 +49,12 @@ class Values:
     """
 
     def __init__(
-        self, types: list[Type], version: int, block_label: Callable[[int, int], str]
+        self, types: list[Type], producer: Producer, block_label: Callable[[int, int], str]
     ) -> None:
         self.stack = [NO_VALUE]
         self.module_count = 0
         self._types = types
-        self._version = version
+        self._producer = producer
         self._block_label = block_label
         self._waiting: dict[int, tuple[Type, Record]] = {}
         self._depth = 0
@@ -151,7 +152,7 @@ class Values:
     def _prints_as_splat(self, element: str) -> bool:
         text = element.partition(" ")[2]
         is_number = text[0] in "-0123456789" or text in ("true", "false")
-        return is_number and self._version >= _FIRST_SPLAT_VERSION
+        return is_number and self._producer.dialect >= _FIRST_SPLAT_VERSION
 
     def _compound(self, value_id: int) -> Value:
         if value_id not in self._waiting:
@@ -191,10 +192,16 @@ class Values:
         return self._bracketed(type, operands)
 
     def _cast(self, type: Type, record: Record) -> str:
-        _, opcode, source, value_id = record
+        _, opcode, _, value_id = (
+            record  # Zig gets the type of the operand wrong, and LLVM ignores it
+        )
         (operand,) = self._operands((value_id,))
-        expect_type(self[value_id][0], self._types[source])
-        return f"{operator(FunctionCode.CAST, opcode)} ({operand} to {type.text})"
+        actual, name = self[value_id][0], operator(FunctionCode.CAST, opcode)
+        if name == "bitcast" and actual.scalar.address_space != type.scalar.address_space:
+            # clang 14 writes this for AVR. LLVM reads it so, and refuses it as text.
+            number = actual.with_scalar(ONE_WORD_TYPES["i64"]).text
+            return f"inttoptr ({number} ptrtoint ({operand} to {number}) to {type.text})"
+        return f"{name} ({operand} to {type.text})"
 
     def _getelementptr(self, type: Type, record: Record) -> str:
         code, at = record[0], 2
@@ -207,7 +214,8 @@ class Values:
             bounds, at = read_range(record, 4, record[3])
             flags += f" inrange({bounds})"
         operands = self._operands(record[at + 1 :: 2])
-        if code == ConstantCode.GEP_WITH_INRANGE_INDEX:
+        if code == ConstantCode.GEP_WITH_INRANGE_INDEX and not self._producer.needs_upgrades:
+            # Only a hint, in a form that LLVM 19 refuses: so old bitcode is better off without it.
             index = record[2] // 2 + 1
             operands[index] = f"inrange {operands[index]}"
         return f"getelementptr{flags} ({self._types[record[1]].text}, {', '.join(operands)})"

@@ -3,13 +3,13 @@
 from itertools import count
 
 from linkplan.bitcode.reading.abbreviations import Record
-from linkplan.bitcode.reading.faults import Malformed, Unknown
+from linkplan.bitcode.reading.faults import Malformed, Unknown, known
 from linkplan.bitcode.reading.operands import characters
-from linkplan.bitcode.reading.spelling import word
+from linkplan.bitcode.reading.spelling import LINKAGE_NAMES, word
 from linkplan.bitcode.records import ModuleCode, NameCode
 from linkplan.ir.lazy import Outline
 from linkplan.ir.names import escape, spell_bytes
-from linkplan.ir.tables.keywords import COMDAT_KINDS, LINKAGES
+from linkplan.ir.tables.keywords import COMDAT_KINDS
 
 _PRINTED_ORDER = (ModuleCode.VARIABLE, ModuleCode.ALIAS, ModuleCode.IFUNC, ModuleCode.FUNCTION)
 _TEXTS = (ModuleCode.TRIPLE, ModuleCode.DATALAYOUT, ModuleCode.ASM, ModuleCode.SOURCE_FILENAME)
@@ -100,7 +100,7 @@ class Header:
         outlines: dict[str, Outline] = {}
         for name, value_id in self.value_ids.items():
             record = self.symbols[value_id]
-            code, linkage = record[0], word(LINKAGES, record[6])
+            code, linkage = record[0], known(LINKAGE_NAMES, record[6], "linkage")
             if code == ModuleCode.FUNCTION:
                 outlines[name] = "function", linkage, self.comdat_names[record[15]], not record[5]
             elif code == ModuleCode.VARIABLE:

@@ -1,7 +1,7 @@
 """Instructions: one function for each record, which gives the result's type and the text.
 
 Operands count backwards, so a value is `stack[-operand]`. The functions assume that each operand
-came earlier, and fail if one did not; they are then called again on `Frame.looking_ahead`.
+has been decoded, and fail if one has not; they are then called again on `Frame.looking_ahead`.
 """
 
 import re
@@ -12,7 +12,8 @@ from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.calls import CONTINUATION
 from linkplan.bitcode.reading.constants import Value, shuffle_mask
 from linkplan.bitcode.reading.faults import Malformed, known, refuse_fields_past
-from linkplan.bitcode.reading.frame import Frame, Instruction, text_as
+from linkplan.bitcode.reading.frame import Frame, Instruction, absolute, text_as
+from linkplan.bitcode.reading.operands import signed
 from linkplan.bitcode.reading.spelling import (
     ALIGN_CLAUSES,
     comparison,
@@ -150,10 +151,10 @@ def _phi(frame: Frame, record: Record, stack: Stack) -> Instruction:
     incoming = []
     for at in range(3, len(record), 2):
         operand = record[at - 1]  # signed, with the sign in its lowest bit
-        if operand & 1 or not operand:
-            value = frame.name(frame.next_id + (operand >> 1))
+        if operand & 1 or operand >> 1 >= len(stack) or not (earlier := stack[-(operand >> 1)]):
+            value = frame.name(absolute(frame.next_id, signed(operand)))
         else:
-            value = text_as(type, stack[-(operand >> 1)])
+            value = text_as(type, earlier)
         incoming.append(f"[ {value}, {labels[record[at]]} ]")
     return type, f"phi{flags} {type.text} {', '.join(incoming)}"
 
@@ -360,7 +361,8 @@ def _landingpad(frame: Frame, record: Record, stack: Stack) -> Instruction:
         raise Malformed("a landingpad does not have as many clauses as it says")
     lines = [f"landingpad {type.text}", *(["cleanup"] if record[2] else [])]
     for kind, operand in zip(record[4::2], record[5::2], strict=True):
-        lines.append(f"{known(['catch', 'filter'], kind, 'clause')} {_typed(stack[-operand])}")
+        clause = frame.tables.values.typed(absolute(frame.next_id, operand))
+        lines.append(f"{known(['catch', 'filter'], kind, 'clause')} {clause}")
     return type, CONTINUATION.join(lines)
 
 

@@ -13,8 +13,7 @@ from linkplan.bitcode.reading.container import Container
 from linkplan.bitcode.reading.faults import Malformed, Unknown
 from linkplan.bitcode.reading.operands import characters
 from linkplan.bitcode.records import IdentificationCode
-
-DIALECTS = range(13, 23)
+from linkplan.ir.tables.enumeration import NEWEST, OLDEST
 
 _LLVM_VERSION = re.compile(r"LLVM ?([0-9]{1,3})\.")
 _FIRST_WITH_KIND = {
@@ -35,11 +34,11 @@ class Producer(NamedTuple):
     @property
     def dialect(self) -> int:
         """Older bitcode is brought up to the oldest, and newer is read if it fits the newest."""
-        return min(max(self.version, DIALECTS[0]), DIALECTS[-1])
+        return min(max(self.version, OLDEST), NEWEST)
 
     @property
     def needs_upgrades(self) -> bool:
-        return self.version < DIALECTS[0]
+        return self.version < OLDEST
 
 
 def named_version(container: Container) -> int:

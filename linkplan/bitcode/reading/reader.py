@@ -10,13 +10,14 @@ from linkplan.bitcode.reading.function import Functions
 from linkplan.bitcode.reading.header import Header, has_string_table, with_string_table
 from linkplan.bitcode.reading.metadata import MetadataScope
 from linkplan.bitcode.reading.nodes import Nodes
-from linkplan.bitcode.reading.producers import DIALECTS, Producer, named_version, version_from_kinds
+from linkplan.bitcode.reading.producers import Producer, named_version, version_from_kinds
 from linkplan.bitcode.reading.symbols import SymbolDecoder, symbol_values
 from linkplan.bitcode.reading.tables import ModuleBlocks, Tables
 from linkplan.bitcode.reading.upgrades import with_mergeable_flags
 from linkplan.bitcode.records import ModuleCode
 from linkplan.ir.lazy import LazySymbols
 from linkplan.ir.module import Module
+from linkplan.ir.tables.enumeration import NEWEST
 
 _KNOWN_DEBUG_INFO_SINCE = 7
 
@@ -55,7 +56,7 @@ def read_bitcode(data: bytes, name: str) -> Module:
     has_old_debug_info = (
         producer.version < _KNOWN_DEBUG_INFO_SINCE and "!llvm.dbg.cu" in module.named_metadata
     )
-    if has_old_debug_info or not 0 < producer.version <= DIALECTS[-1]:
+    if has_old_debug_info or not 0 < producer.version <= NEWEST:
         return _decoded(module)
     return module
 

@@ -5,11 +5,13 @@ from functools import cache
 from linkplan.bitcode.reading.faults import Unknown, known
 from linkplan.bitcode.records import FunctionCode
 from linkplan.ir.tables.enumeration import Enumeration
-from linkplan.ir.tables.keywords import CALLING_CONVENTIONS
+from linkplan.ir.tables.keywords import CALLING_CONVENTIONS, LINKAGES
 from linkplan.ir.tables.opcodes import FAST_MATH, GEP_FLAGS, OPCODES, PREDICATES, Opcode
 
 ALIGNMENTS = (0, *(1 << power for power in range(33)))
 ALIGN_CLAUSES = tuple(f", align {size}" if size else "" for size in ALIGNMENTS)
+# Zig still writes the codes that these four had until LLVM 3.6.
+LINKAGE_NAMES = {1: "weak", 4: "linkonce", 10: "weak_odr", 11: "linkonce_odr"} | LINKAGES.names
 
 
 def word(words: Enumeration, code: int) -> str:

@@ -16,6 +16,7 @@ from linkplan.bitcode.blocks import (
 )
 from linkplan.bitcode.reading.abbreviations import (
     Decoder,
+    Emit,
     Field,
     Overrun,
     Record,
@@ -47,7 +48,8 @@ class Stream:
     def __init__(self, data: bytes) -> None:
         self.data = data
         self.inherited: dict[int, list[Decoder]] = {}  # the abbreviations of each kind of block
-        self._compiled: dict[tuple[Field, ...], Decoder] = {}
+        self.inherited_from = 0  # the byte at which they are defined; earlier blocks lack them
+        self._compiled: set[tuple[Field, ...]] = set()
 
     def open(self, block: Block, parent: "Cursor | None" = None) -> "Cursor":
         """A cursor at the block's start. Its `parent`, if at hand, saves making a window."""
@@ -88,13 +90,18 @@ class Stream:
             return None
         return _block(fields & 127, fields >> 8, at + 8, at + 8 + 4 * words, limit)
 
-    def decoder(self, fields: tuple[Field, ...]) -> Decoder:
-        decoder = self._compiled.get(fields)
-        if decoder is None:
-            if len(self._compiled) == MAX_ABBREVIATIONS:
+    def add_abbreviation(self, decoders: list[Decoder], fields: tuple[Field, ...]) -> None:
+        """It is compiled when a record first uses it, since many are never used."""
+        index = len(decoders)
+
+        def compile_and_decode(bits: bytearray, at: int, emit: Emit) -> int:
+            self._compiled.add(fields)
+            if len(self._compiled) > MAX_ABBREVIATIONS:
                 raise TooLarge(f"it has more than {MAX_ABBREVIATIONS} different abbreviations")
-            decoder = self._compiled[fields] = compile_abbreviation(fields)
-        return decoder
+            decoders[index] = compile_abbreviation(fields)
+            return decoders[index](bits, at, emit)
+
+        decoders.append(compile_and_decode)
 
     def blob(self, block: Block) -> bytes:
         """The contents of a block that holds one blob."""
@@ -143,7 +150,8 @@ class Cursor:
         self.records: list[Record] = []
         self.blocks: list[Block] = []
         self._stream = stream
-        self._decoders = stream.inherited.get(block.id, [])[:]
+        inherits = block.start > stream.inherited_from
+        self._decoders = stream.inherited.get(block.id, []) if inherits else []
 
     def finish(self) -> None:
         self._advance(len(self.bits))
@@ -184,7 +192,9 @@ class Cursor:
 
     def add_block(self, inner: Block) -> None:
         if inner.id == BlockId.BLOCK_INFO and self.block.id == BlockId.MODULE:
-            self._stream.inherited.clear()
+            if self._stream.inherited_from not in (0, inner.start):
+                raise Unknown("second block of abbreviations")
+            self._stream.inherited, self._stream.inherited_from = {}, inner.start
             self._stream.read(inner)
         else:
             self.blocks.append(inner)
@@ -220,7 +230,7 @@ class Cursor:
                         size, at = read_vbr(bits, at + 6, 6)
                         at = runs[size](bits, at, emit, code)
                 elif abbreviation == DEFINE_ABBREVIATION:
-                    at = self._define_abbreviation(at)
+                    at, decoders = self._define_abbreviation(at), self._decoders
                 elif abbreviation == END_BLOCK:
                     self._end(at)
                     break
@@ -248,11 +258,13 @@ class Cursor:
 
     def _define_abbreviation(self, at: int) -> int:
         fields, at = read_abbreviation(self.bits, at)
-        decoder = self._stream.decoder(fields)
+        inherited = self._stream.inherited
         if self.block.id != BlockId.BLOCK_INFO:
-            self._decoders.append(decoder)
-        elif self.records and self.records[-1][0] == SET_BLOCK_ID:
-            self._stream.inherited.setdefault(self.records[-1][1], []).append(decoder)
+            if self._decoders is inherited.get(self.block.id):
+                self._decoders = self._decoders.copy()
+            self._stream.add_abbreviation(self._decoders, fields)
+        elif self.records and self.records[-1][:-1] == (SET_BLOCK_ID,):
+            self._stream.add_abbreviation(inherited.setdefault(self.records[-1][1], []), fields)
         else:
             raise Malformed("an abbreviation belongs to no block")
         return at

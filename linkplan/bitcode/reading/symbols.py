@@ -11,6 +11,7 @@ from linkplan.bitcode.reading.header import Header
 from linkplan.bitcode.reading.metadata import MetadataScope
 from linkplan.bitcode.reading.spelling import (
     ALIGNMENTS,
+    LINKAGE_NAMES,
     calling_convention,
     optional_word,
     set_bits,
@@ -208,7 +209,7 @@ def _binding(
     linkage_code: int, visibility_code: int, dll_storage: int, dso_local: int
 ) -> tuple[str, str, str, bool]:
     """The first three as words, and whether `dso_local` is printed, not being implied."""
-    linkage = word(keywords.LINKAGES, linkage_code)
+    linkage = LINKAGE_NAMES[linkage_code]
     if linkage in LOCAL_LINKAGES:  # LLVM once let these have the others too, to no effect
         return linkage, "", "", False
     visibility = optional_word(keywords.VISIBILITIES, visibility_code)

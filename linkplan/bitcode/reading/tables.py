@@ -93,7 +93,7 @@ class Tables:
             self.types,
             producer,
         )
-        self.values = Values(self.types, version, block_label)
+        self.values = Values(self.types, producer, block_label)
         self.call_shapes: dict[tuple[int, ...], CallShape] = {}
         self.node_texts: dict[str, str] = {}  # of the metadata that has been decoded
         self.old_intrinsics = self._old_intrinsics(header) if self.needs_upgrades else {}
