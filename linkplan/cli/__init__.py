@@ -26,6 +26,7 @@ COMMANDS = {
     "extract": "take some definitions out of a file, as llvm-extract does",
     "postgres": "say which functions PostgreSQL's JIT imports and inlines, and why not",
     "verify": "check files against LLVM's rules, and show each fault at its line",
+    "reduce": "shrink a plan and its inputs for as long as a failure stays",
     "explain": "show the page of a diagnostic code",
     "init": "write a starter plan for the IR or sources in a folder",
     "schema": "print the JSON Schema of plans",

@@ -66,6 +66,7 @@ def _ask_file(path: Path, asked: str) -> int:
 def _ask_plan(arguments: argparse.Namespace) -> int:
     module, asked = arguments.module, arguments.symbol.removeprefix("@")
     plan_file, options = load(arguments.file, arguments), run_options(arguments)
+    options = options._replace(surveyed=module)
     modules = dict.fromkeys(name for plan in plan_file.plans for name in plan.modules)
     if module not in modules:
         message = f"`{module}` is not a module that the plan builds"

@@ -74,7 +74,7 @@ def _from_text(
     store: Store | None,
 ) -> PlanFile:
     written = parse_document(text, findings)
-    _check_is_plan(written, findings)
+    check_is_plan(written, findings)
     has_variables = "$(" in text or "matrix" in written.value or "vars" in written.value
     validator = Validator(store, real_path)
     written = Conformer(validator, findings, awaits_variables=has_variables).conform(written)
@@ -108,7 +108,7 @@ def _from_text(
     )
 
 
-def _check_is_plan(root: Node, findings: Findings) -> None:
+def check_is_plan(root: Node, findings: Findings) -> None:
     """Nothing else is worth saying about a file that is no plan, or is of a later format."""
     if not isinstance(root.value, dict):
         message = "this file is " + ("empty" if root.value is None else "not a plan")

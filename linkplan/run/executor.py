@@ -10,6 +10,7 @@ from typing import NamedTuple
 from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.ir.writer import module_text
 from linkplan.journal.record import Journal, OutputRecord, Run
+from linkplan.journal.survey import Survey
 from linkplan.load.libraries import ModuleLibrary, library_files
 from linkplan.plan.model import Output, Plan, PlanFile
 from linkplan.run.delivery.destinations import Destinations
@@ -18,6 +19,7 @@ from linkplan.run.graph.contents import Gatherer
 from linkplan.run.graph.inputs import Inputs
 from linkplan.run.graph.modules import Graph, Member
 from linkplan.run.graph.shape import narrowed
+from linkplan.run.graph.surveys import surveyed_modules
 from linkplan.run.graph.tools import Tools
 from linkplan.run.options import Direct, RunOptions
 from linkplan.run.scheduling.cache import Cache, key_of
@@ -26,6 +28,7 @@ from linkplan.run.scheduling.pool import Pool
 from linkplan.run.scheduling.scheduler import Scheduler
 from linkplan.run.scheduling.step import Step
 from linkplan.run.scheduling.watcher import Watcher
+from linkplan.run.steps.surveying import survey_step
 from linkplan.run.steps.writing import Written, generate_step, sectioned, text_step
 from linkplan.run.verdict.records import fail_on_warnings, foreseen, placed, recorded, report
 
@@ -48,6 +51,12 @@ def examine(plan_file: PlanFile, options: RunOptions, module: str = "") -> Journ
     """Builds `module` and what it needs, or else every module. It writes only to the cache."""
     plans = tuple(narrowed(plan, module) for plan in plan_file.plans)
     return execute(replace(plan_file, plans=plans), options._replace(reports=(), depfile=None))
+
+
+def compiled_sources(plan: Plan, options: RunOptions) -> dict[str, list[tuple[str, bytes]]]:
+    """For each module, the name and the IR of each of its sources. Nothing is linked."""
+    pool = Pool(options.jobs, options.progress)
+    return Execution(PlanFile("", (plan,)), options, None, pool, Staging()).compiled_sources()
 
 
 class Combination(NamedTuple):
@@ -93,6 +102,7 @@ class Execution:
             runs = list(zip(combinations, journal.runs, strict=True))
             if journal.succeeded:
                 self._generate(runs)
+            self._survey(runs)
             self._judge(runs)
             self._weigh_warnings(journal)
             if journal.succeeded:
@@ -103,6 +113,17 @@ class Execution:
             return journal
         finally:
             self._cache.trim()
+
+    def compiled_sources(self) -> dict[str, list[tuple[str, bytes]]]:
+        [(_, members, _)] = self._combinations()
+        sources: dict[str, list[tuple[str, bytes]]] = {name: [] for name in members}
+        for name, member in members.items():
+            pieces, reads, _, diagnostics = member.contents
+            if any(found.severity == "error" for found in diagnostics):
+                raise LinkplanError(*diagnostics)
+            for piece, read in zip(pieces, reads, strict=True):
+                sources[name] += [(piece.source, self._scheduler.value(s)) for s in read.inputs]
+        return sources
 
     def _combinations(self) -> list[Combination]:
         """Compiles first, since a module's key covers what clang made, and not what it read."""
@@ -144,6 +165,8 @@ class Execution:
         for plan, own, outputs in combinations:
             checked = (own[claim.module] for claim in plan.expectations if claim.kind == "check")
             self._scheduler.want((m.value for m in checked if not m.is_doomed), values=True)
+            surveyed = (own[name] for name in surveyed_modules(plan, self._options))
+            self._scheduler.want(survey_step(m.value) for m in surveyed if not m.is_doomed)
             for output, step in outputs:
                 self._scheduler.want([step], values=output.format != "ll")
         return builds
@@ -174,13 +197,32 @@ class Execution:
         for run in journal.runs if self._options.fatal_warnings else ():
             fail_on_warnings(run)
 
+    def _survey(self, runs: list[tuple[Combination, Run]]) -> None:
+        for (plan, members, _), run in runs:
+            for name in surveyed_modules(plan, self._options):
+                if run.modules[name].status == "built":
+                    run.modules[name].survey = self._survey_of(members, name)
+
+    def _survey_of(self, members: dict[str, Member], name: str) -> Survey | None:
+        """None if a body that the link did not need is damaged."""
+        step = survey_step(members[name].value)
+        self._scheduler.want([step])
+        self._scheduler.run([step])
+        result = self._scheduler.result(step)
+        if result and result.has_failed and name == self._options.surveyed:
+            raise LinkplanError(*result.diagnostics)
+        return result.facts.open() if result else None
+
     def _judge(self, runs: list[tuple[Combination, Run]]) -> None:
         for (plan, members, _), run in runs:
             if plan.expectations:
                 from linkplan.run.verdict.expectations import judge
 
                 text_of = cache(partial(self._text_of, members))
-                run.expectations = [judge(claim, run, text_of) for claim in plan.expectations]
+                survey_of = partial(self._survey_of, members)
+                run.expectations = [
+                    judge(claim, run, text_of, survey_of) for claim in plan.expectations
+                ]
 
     def _text_of(self, members: dict[str, Member], name: str) -> str:
         return module_text(sectioned(self._scheduler.value(members[name].value), name).module)

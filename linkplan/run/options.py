@@ -21,6 +21,7 @@ class RunOptions(NamedTuple):
     fatal_warnings: bool = False
     scheduler: str = ""
     progress: Progress = no_progress
+    surveyed: str = ""  # a module to survey, instead of those that the reports need
 
 
 class Direct(NamedTuple):

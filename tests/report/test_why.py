@@ -56,7 +56,7 @@ def test_the_chain_is_the_shortest(ask):
     answer = ask("goal", {"app": APP, "lib": library}, [edge("lib", only_needed=True)])
     assert answer.startswith("`goal` is defined in app: external function, from lib.ll:6.")
     assert in_order(answer, "`entry` came from lib", "`near` came", "\n  `goal` came")
-    assert "farther" not in answer
+    assert "`farther` came" not in answer
 
 
 def test_the_chain_goes_on_through_modules_and_renames(ask):

@@ -7,11 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, cast
 
+from linkplan.analysis.listing import symbol_records
 from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.ir.module import Module
-from linkplan.ir.names import plain, quote
+from linkplan.ir.names import quote
 from linkplan.journal.log import Log
-from linkplan.journal.record import SymbolRecord
 from linkplan.link.linker import Linker
 from linkplan.link.options import Library, LinkOptions
 from linkplan.load.dialects.harmonize import link_in_one_dialect
@@ -121,10 +121,7 @@ class _Build:
         self._enter("module")
         record_settings(module, self._log)
         self.note()
-        self.facts.symbols.extend(
-            SymbolRecord(plain(s.name), s.kind, s.linkage, s.content is not None, str(s.origin))
-            for s in module.symbols.values()
-        )
+        self.facts.symbols.extend(symbol_records(module))
         return module
 
     def _linked(

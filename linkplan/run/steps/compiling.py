@@ -52,8 +52,8 @@ def compiled_piece(source: str, step: Step, result: Result | None) -> Piece:
     """Known by its text, so an edit that leaves the IR as it was reruns nothing after clang."""
     facts = result and result.facts.open()
     identity, size, version = facts or ("not compiled yet", 0, 0)
-    # Lines are those of clang's IR, not of the source.
-    return Piece(f"{source} (compiled)", step.key, identity, size, version=version)
+    # An error in the text is at a line of clang's IR, so the name must not be the source's.
+    return Piece(f"{source} (compiled)", step.key, identity, size, version=version, source=source)
 
 
 def _compile(job: CompileJob, toolchain: Toolchain, context: Context) -> Outcome:

@@ -48,6 +48,7 @@ class Piece(NamedTuple):
     is_checked: bool = False  # in full, for soundness
     version: int = 0  # of the LLVM that wrote it, where that shows without parsing
     start: Place | None = None  # of text that is part of another file
+    source: str = ""  # the file that it was compiled from
 
     @property
     def size_as_text(self) -> int:
@@ -81,6 +82,10 @@ def _read(piece: Piece, whole: bool, context: Context) -> Outcome:
         content = context.values[content] if isinstance(content, str) else content.read(piece.name)
     load = partial(load_module, content, piece.name, piece.version, checked=piece.is_checked)
     module = _embedded(load, piece.start) if piece.start else load()
+    if piece.source:
+        from linkplan.analysis.source_lines import with_source_origins
+
+        module = with_source_origins(module, piece.source)
     if not context.will_be_packed:
         return Outcome(module)
     return Outcome(Parcel(MODULE, summarise(module, content, whole=whole, seen=context.hints)))

@@ -5,16 +5,26 @@ from collections.abc import Callable, Iterable, Sequence
 from linkplan.diagnostics import Diagnostic, did_you_mean
 from linkplan.journal.events import PassRan
 from linkplan.journal.record import ExpectationRecord, ModuleRecord, Run
+from linkplan.journal.survey import Survey
 from linkplan.patterns import NamePatterns
 from linkplan.plan.model import EXCERPT_WIDTH, Expectation, Origin
+from linkplan.report.phrases import listed
 from linkplan.report.reasons import why_not_defined, why_present
 
 _MAX_LISTED = 10
 _MAX_REASONS = 3  # for each name
 
 
-def judge(expectation: Expectation, run: Run, text_of: Callable[[str], str]) -> ExpectationRecord:
-    """`text_of` gives a built module's IR, which only `check` needs."""
+def judge(
+    expectation: Expectation,
+    run: Run,
+    text_of: Callable[[str], str],
+    survey_of: Callable[[str], Survey | None],
+) -> ExpectationRecord:
+    """`text_of` gives a built module's IR, which only `check` needs.
+
+    `survey_of` is called only to explain a failure.
+    """
     origin = expectation.origin
     if expectation.kind == "diagnostic":
         detail = _missing_diagnostic(expectation, run.expected_diagnostics + run.diagnostics)
@@ -22,6 +32,8 @@ def judge(expectation: Expectation, run: Run, text_of: Callable[[str], str]) -> 
         detail = f"`{module.name}` was not built"
     elif expectation.kind == "check":
         detail, origin = _missed_check(expectation, text_of(module.name))
+    elif expectation.kind == "allow-undefined":
+        detail = "\n".join(_undefined(expectation.names, module, survey_of))
     else:
         detail = "\n".join(_JUDGES[expectation.kind](expectation.names, module))
     return ExpectationRecord(
@@ -109,12 +121,18 @@ def _present(patterns: Sequence[str], module: ModuleRecord) -> Iterable[str]:
         yield from _reasons(why_present, module, found)
 
 
-def _undefined(patterns: Sequence[str], module: ModuleRecord) -> Iterable[str]:
+def _undefined(
+    patterns: Sequence[str], module: ModuleRecord, survey_of: Callable[[str], Survey | None]
+) -> Iterable[str]:
     allowed = NamePatterns([*patterns, "llvm.*"])
     lacking = (symbol.name for symbol in module.symbols if not symbol.defined)
     if found := [name for name in lacking if name not in allowed]:
         yield f"still undefined: {_listed(found)}"
         yield from _reasons(why_not_defined, module, found)
+        survey = survey_of(module.name)
+        for name in found[:_MAX_LISTED]:
+            if survey and (users := survey.symbols[name].users):
+                yield f"`{name}` is needed by {listed([f'`{user}`' for user in users])}"
 
 
 def _other_schedule(passes: Sequence[str], module: ModuleRecord) -> Iterable[str]:
@@ -124,15 +142,14 @@ def _other_schedule(passes: Sequence[str], module: ModuleRecord) -> Iterable[str
 
 
 def _listed(names: Iterable[str]) -> str:
-    listed = list(names)
-    more = len(listed) - _MAX_LISTED
-    return ", ".join(listed[:_MAX_LISTED]) + (f" and {more} more" if more > 0 else "")
+    every = list(names)
+    more = len(every) - _MAX_LISTED
+    return ", ".join(every[:_MAX_LISTED]) + (f" and {more} more" if more > 0 else "")
 
 
 _JUDGES = {
     "defines": _not_defined,
     "declares": _not_declared,
     "absent": _present,
-    "allow-undefined": _undefined,
     "schedule": _other_schedule,
 }

@@ -1,0 +1,59 @@
+"""Each combination of a plan as plain data that stands for itself.
+
+It has no variable, `when`, `depends` or "@FILE", and serves to write a variant of the plan.
+"""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from linkplan.diagnostics import LinkplanError
+from linkplan.plan.combination import build_plan
+from linkplan.plan.conformance import Conformer
+from linkplan.plan.document import parse_document, read_text
+from linkplan.plan.inputs import Inputs, text_from
+from linkplan.plan.loader import check_is_plan
+from linkplan.plan.matrix import combinations
+from linkplan.plan.model import Plan
+from linkplan.plan.nodes import Findings, Node
+from linkplan.plan.schema import Validator
+
+Document = dict[str, Any]
+
+_DROPPED = ("when", "depends")
+_VERBATIM = ("check", "description", "ir", "flags")  # no "@FILE" is read there
+
+
+def settled_plans(path: Path, overrides: Mapping[str, str]) -> Iterator[tuple[Document, Plan]]:
+    """Raises only if the file does not fit the schema. A plan may have any other error."""
+    findings, real_path = Findings(text_from(path)), path.resolve()
+    written = parse_document(read_text(path, findings.file), findings)
+    check_is_plan(written, findings)
+    validator, inputs = Validator(None, real_path), Inputs(real_path.parent, findings)
+    written = Conformer(validator, findings, awaits_variables=True).conform(written)
+    runs = combinations(written, overrides, findings)
+    if errors := [found for found in findings.take() if found.severity == "error"]:
+        raise LinkplanError(*errors)
+    for labels, variables in runs:
+        conformer = Conformer(validator, findings, awaits_variables=False)
+        root = conformer.conform(variables.apply(written))
+        yield _plain(root, inputs), build_plan(root, labels, inputs, findings)
+
+
+def _plain(node: Node, inputs: Inputs) -> Any:
+    if isinstance(node.value, dict):
+        return {
+            key: child.value if key in _VERBATIM and _is_text(child) else _plain(child, inputs)
+            for key, child in node.value.items()
+            if key not in _DROPPED and not key.startswith("x-")
+        }
+    items = node.as_list()
+    if all(map(_is_text, items)) and any(item.value.startswith("@") for item in items):
+        return list(inputs.names(node))
+    if isinstance(node.value, list):
+        return [_plain(item, inputs) for item in items if item.get("when", True)]
+    return node.value
+
+
+def _is_text(node: Node) -> bool:
+    return isinstance(node.value, str)

@@ -1,0 +1,71 @@
+"""A plan that stands alone with its inputs: as a value, and as files in a folder."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from linkplan.plan.settled import Document
+from linkplan.plan.writing import literal, plan_yaml
+
+PLAN_FILE = "reduced.plan.yaml"
+# In a case's document, an entry with one of these keys has its inputs in `Case.inputs`.
+INPUT_KEYS = ("file", "files", "dir")
+
+
+class Input(NamedTuple):
+    owner: str  # a module or library
+    path: str  # from the plan's folder
+    content: bytes
+
+
+class Case(NamedTuple):
+    """Neither part is ever changed in place."""
+
+    document: Document
+    inputs: tuple[Input, ...]
+
+    def plan_text(self) -> str:
+        paths: dict[str, list[str]] = {}
+        for owner, path, _ in self.inputs:
+            paths.setdefault(owner, []).append(path)
+        document = dict(self.document)
+        for section in document.keys() & {"modules", "libraries"}:
+            entries = document[section].items()
+            document[section] = {
+                name: _with_paths(each, paths.get(name, [])) for name, each in entries
+            }
+        return plan_yaml(_escaped(document))
+
+
+class Folder:
+    """Holds one case after another, and writes only what differs from the one before."""
+
+    def __init__(self, path: Path) -> None:
+        self.plan = path / PLAN_FILE
+        self._path = path
+        self._held: dict[str, bytes] = {}
+
+    def hold(self, case: Case) -> None:
+        files = {path: content for _, path, content in case.inputs}
+        files[PLAN_FILE] = case.plan_text().encode()
+        for name in self._held.keys() - files.keys():
+            (self._path / name).unlink(missing_ok=True)
+        for name, content in files.items():
+            if self._held.get(name) is not content:
+                (self._path / name).parent.mkdir(parents=True, exist_ok=True)
+                (self._path / name).write_bytes(content)
+        self._held = files
+
+
+def _with_paths(entry: dict[str, Any], paths: list[str]) -> dict[str, Any]:
+    if "file" in entry:
+        return entry | {"file": paths[0]}
+    return entry | {"files": paths} if "files" in entry else entry
+
+
+def _escaped(value: Any) -> Any:
+    """A plan takes `$(` for a variable, but in check lines."""
+    if isinstance(value, dict):
+        return {_escaped(k): v if k == "check" else _escaped(v) for k, v in value.items()}
+    if isinstance(value, list):
+        return list(map(_escaped, value))
+    return literal(value) if isinstance(value, str) else value

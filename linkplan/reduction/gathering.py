@@ -1,0 +1,116 @@
+"""The first case: one combination of the user's plan, with a copy of all that it reads."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path, PurePath
+from typing import Any
+
+from linkplan.load.archives import archive_members
+from linkplan.load.formats import is_archive, read_input
+from linkplan.load.libraries import library_files
+from linkplan.plan.model import (
+    Compile,
+    CompileCommands,
+    File,
+    Files,
+    InlineIR,
+    LibraryPlan,
+    ModulePlan,
+    Plan,
+)
+from linkplan.plan.settled import Document
+from linkplan.reduction.case import PLAN_FILE, Case, Input
+from linkplan.run.executor import compiled_sources
+from linkplan.run.options import RunOptions
+
+_LEFT_OUT = ("name", "description", "reports", "modules", "libraries")
+# A module's other keys say where its content comes from, which is now the case's own files.
+_MODULE_KEYS = ("duplicates", "target-mismatch", "attributes", "pipeline")
+
+Named = Iterable[tuple[str, bytes]]
+
+
+def first_case(document: Document, plan: Plan, options: RunOptions) -> Case:
+    """Sources are compiled, and archives are replaced by their members."""
+    names, compiled = _FileNames(), _compiled(plan, options)
+    inputs: list[Input] = []
+    modules, libraries = {}, {}
+    for name, module in plan.modules.items():
+        texts = [(f"{PurePath(source).stem}.ll", text) for source, text in compiled.get(name, ())]
+        files = texts or _files_of(module)
+        inputs += [Input(name, names.fresh(file), content) for file, content in files]
+        modules[name] = _entry(module, document["modules"][name])
+    for name, library in plan.libraries.items():
+        folder = names.fresh(library.paths[0].name) if library.kind == "dir" else ""
+        inputs += _members_of(library, folder, names)
+        libraries[name] = {"dir": folder} if folder else {"files": []}
+    rest = {key: value for key, value in document.items() if key not in _LEFT_OUT}
+    # What such an edge brings is in the compiled sources by now.
+    rest["edges"] = [edge for edge in rest.get("edges", ()) if edge.get("kind") != "builtin"]
+    sections = {"version": 1, "libraries": libraries, "modules": modules} | rest
+    return Case({key: value for key, value in sections.items() if value}, tuple(inputs))
+
+
+def _compiled(plan: Plan, options: RunOptions) -> Mapping[str, Named]:
+    """The plan's fault may be in its edges, so they are left out unless clang needs one."""
+    contents = (module.content for module in plan.modules.values())
+    if not any(isinstance(content, Compile | CompileCommands) for content in contents):
+        return {}
+    edges = plan.edges if any(edge.kind == "builtin" for edge in plan.edges) else ()
+    return compiled_sources(replace(plan, edges=edges, outputs=(), expectations=()), options)
+
+
+def _entry(module: ModulePlan, written: Any) -> dict[str, Any]:
+    given = written if isinstance(written, dict) else {}
+    options = {key: value for key, value in given.items() if key in _MODULE_KEYS}
+    if module.content is None:
+        return options
+    return {"file" if isinstance(module.content, File | InlineIR) else "files": [], **options}
+
+
+def _files_of(module: ModulePlan) -> Named:
+    match module.content:
+        case File(path):
+            return [(path.name, read_input(path))]
+        case Files(paths):
+            return _unpacked(paths)
+        case InlineIR(text):
+            return [(f"{module.name}.ll", text.encode(errors="surrogateescape"))]
+    return []
+
+
+def _members_of(library: LibraryPlan, folder: str, names: "_FileNames") -> Iterator[Input]:
+    if folder:
+        for path in library_files(library.paths[0]):
+            within = path.relative_to(library.paths[0]).as_posix()
+            yield Input(library.name, f"{folder}/{within}", read_input(path))
+    else:
+        for file, content in _unpacked(library.paths):
+            yield Input(library.name, names.fresh(file), content)
+
+
+def _unpacked(paths: Iterable[Path]) -> Named:
+    for path in paths:
+        content = read_input(path)
+        if not is_archive(content):
+            yield path.name, content
+            continue
+        for member in archive_members(content, str(path), path.parent):
+            yield member.name.removeprefix(f"{path}(").rpartition(")")[0], member.content
+
+
+class _FileNames:
+    """Names that a plan can list as they are. Their stems differ, since bitcode may become text."""
+
+    def __init__(self) -> None:
+        self._stems = {PurePath(PLAN_FILE).stem}
+
+    def fresh(self, wanted: str) -> str:
+        name = PurePath(re.sub(r"[^\w.-]|^[.-]", "_", PurePath(wanted).name, flags=re.ASCII) or "_")
+        stem, number = name.stem, 1
+        while stem.lower() in self._stems:
+            number += 1
+            stem = f"{name.stem}-{number}"
+        self._stems.add(stem.lower())
+        return stem + name.suffix

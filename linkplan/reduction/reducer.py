@@ -1,0 +1,94 @@
+"""Tries smaller and smaller cases, and keeps each that still fails."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import PurePosixPath
+
+from linkplan.diagnostics import LinkplanError
+from linkplan.ir.module import Module
+from linkplan.ir.names import plain
+from linkplan.ir.writer import module_text
+from linkplan.load.modules import load_module
+from linkplan.reduction.case import Case, Folder
+from linkplan.reduction.contents import SHRINKERS, Shrinker
+from linkplan.reduction.entries import addresses, with_inputs, without_entries
+from linkplan.reduction.minimising import minimise
+from linkplan.reduction.trials import Trial
+
+_DEEPEST_ENTRY = 7  # modules, NAME, pipeline, a step, its pass, an option, one of its names
+
+
+class Reducer:
+    """`best` is the smallest case so far, whenever the work is stopped."""
+
+    def __init__(
+        self, failing: Case, trial: Trial, scratch: Folder, progress: Callable[[Case, int], None]
+    ) -> None:
+        self.best, self.trials = failing, 1
+        self._trial, self._scratch, self._progress = trial, scratch, progress
+        self._rejected: set[int] = set()
+
+    def run(self) -> None:
+        """Until nothing more can go: one removal often allows another that was tried before it."""
+        before = None
+        while self.best != before:
+            before = self.best
+            self._shrink_inputs()
+            for depth in range(1, _DEEPEST_ENTRY + 1):
+                self._shrink_entries(depth)
+            for shrinker in SHRINKERS:
+                for position in range(len(self.best.inputs)):
+                    # An input that cannot be read stays whole. It may well be the failure.
+                    with suppress(LinkplanError):
+                        self._shrink_module(position, shrinker)
+
+    def _shrink_inputs(self) -> None:
+        case, mentioned = self.best, self._mentioned()
+        minimise(
+            case.inputs,
+            lambda kept: self._accepts(with_inputs(case, kept)),
+            lambda each: PurePosixPath(each.path).name in mentioned,
+        )
+
+    def _shrink_entries(self, depth: int) -> None:
+        case = self.best
+        entries = list(addresses(case.document, depth))
+        minimise(entries, lambda kept: self._accepts(without_entries(case, {*entries} - {*kept})))
+
+    def _shrink_module(self, position: int, shrinker: Shrinker) -> None:
+        given, mentioned = self.best.inputs[position], self._mentioned()
+        module = load_module(given.content, given.path, checked=False)
+        minimise(
+            shrinker.parts(module),
+            lambda kept: self._accepts(
+                self._holding(position, shrinker.keeping(module, set(kept)))
+            ),
+            lambda part: plain(part) in mentioned,
+        )
+
+    def _holding(self, position: int, module: Module) -> Case:
+        """The best case, with this module as text in the place of one input."""
+        inputs = list(self.best.inputs)
+        path = str(PurePosixPath(inputs[position].path).with_suffix(".ll"))
+        text = module_text(module.called(path)).encode("latin-1")
+        inputs[position] = inputs[position]._replace(path=path, content=text)
+        return self.best._replace(inputs=tuple(inputs))
+
+    def _mentioned(self) -> set[str]:
+        return set(re.findall(r"[-\w$.?@]+", self._trial.evidence))
+
+    def _accepts(self, case: Case) -> bool:
+        if case == self.best:
+            return True
+        identity = hash((case.plan_text(), case.inputs))
+        if identity in self._rejected:
+            return False
+        self._scratch.hold(case)
+        if still_fails := self._trial.fails(self._scratch.plan):
+            self.best = case
+        else:
+            self._rejected.add(identity)
+        self.trials += 1
+        self._progress(self.best, self.trials)
+        return still_fails

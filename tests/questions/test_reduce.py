@@ -1,0 +1,147 @@
+import shutil
+
+import pytest
+
+from linkplan.reduction.minimising import minimise
+from linkplan.reduction.trials import DiagnosticTrial
+from tests.llvm import assemble, need, tool
+from tests.project import calling, returning
+from tests.questions.compiled import INPUTS, bitcode
+
+PLAN = "small/reduced.plan.yaml"
+
+
+def reduced(project, *arguments):
+    """The files of the result, which is all that is left in the project's folder."""
+    done = project.linkplan("reduce", "p.plan.yaml", "-o", "small", "-j", "1", *arguments)
+    assert done.status == 0, done.err
+    for path in project.folder.iterdir():
+        if path.is_file():
+            path.unlink()
+    return {name: content.decode() for name, content in project.files("small").items()}
+
+
+def test_no_single_item_can_go_from_the_result():
+    accepted = []
+
+    def fails_with(kept):
+        return {3, 40, 41, 99} <= set(kept) and not accepted.append(kept)
+
+    minimise(range(100), fails_with)
+    assert accepted[-1] == [3, 40, 41, 99]
+
+
+def test_a_duplicate_among_archives_and_sources_comes_down_to_two_definitions(project):
+    need("clang-22")
+    for name in ("first.c", "counter.h"):
+        shutil.copy(INPUTS / name, project.folder)
+    members = [
+        project.write("second.bc", bitcode("second.c", "-g")),
+        project.write("x.bc", assemble(returning("x"))),
+    ]
+    tool("llvm-ar-22", "rcs", "rest.a", *members)
+    project.write("shapes.bc", bitcode("shapes.cpp", "-g"))
+    project.write("keep.txt", "main\n")
+    project.plan("""
+        llvm: 22
+        matrix: {with: [plain, shapes]}
+        vars: {level: -O1}
+        libraries: {rest: {archive: rest.a}}
+        modules:
+          app:
+            compile: [first.c]
+            flags: [-g, $(level)]
+            pipeline: [{internalize: {keep: "@keep.txt"}}]
+          shapes: shapes.bc
+        edges:
+          - {from: rest, to: app}
+          - {from: shapes, to: app, when: {with: shapes}}
+        outputs: [{module: app, file: $(with).ll}]
+    """)
+    files = reduced(project, "--diagnostic", "duplicate-symbol")
+    assert files.keys() == {"reduced.plan.yaml", "first.ll", "shapes.ll"}
+    for name in ("first.ll", "shapes.ll"):
+        assert assemble(files[name]) and files[name].count("@") == 1 and "!" not in files[name]
+    assert "pipeline" not in files["reduced.plan.yaml"]
+    assert "`main` is defined twice" in project.linkplan("run", PLAN).err
+
+
+def test_it_does_not_drift_to_a_failure_of_its_own_making(project):
+    project.write(
+        "a.ll",
+        "declare i32 @lost()\n"
+        + returning("idle")
+        + """
+        define i32 @main() { call i32 @idle() call i32 @lost() ret i32 0 }""",
+    )
+    project.plan("modules: {app: a.ll}\nexpect: [{module: app, allow-undefined: []}]")
+    text = reduced(project, "--diagnostic", "expectation-failed")["a.ll"]
+    assert "call i32 @lost()" in text and text.count("define") == 1
+
+
+def test_the_passes_of_an_invalid_plan_are_reduced(project):
+    project.write("a.ll", returning("f"))
+    project.plan("modules: {app: {file: a.ll, pipeline: [dce, globaldc, simplifycfg]}}")
+    files = reduced(project, "--diagnostic", "unknown-pass")
+    assert files == {
+        "reduced.plan.yaml": "version: 1\nmodules:\n  app:\n    pipeline: [globaldc]\n"
+    }
+
+
+def test_a_command_decides_and_a_folder_library_shrinks(project):
+    project.write("main.ll", calling("main", "needle") + returning("hay"))
+    for name in ("needle", "straw"):
+        project.write(f"server/deep/{name}.ll", returning(name, 7) + returning(f"{name}2"))
+    project.plan("""
+        libraries: {server: {dir: server}}
+        modules: {app: main.ll}
+        edges: [{from: server, to: app}]
+        expect:
+          - module: app
+            check: |
+              CHECK-NOT: $(
+              CHECK: define
+    """)
+    test = 'cd "$(dirname "$1")" && grep -q CHECK "$1" && grep -r "ret i32 7" server/deep/needle.ll'
+    files = reduced(project, "--test", test)
+    assert files.keys() == {"reduced.plan.yaml", "server/deep/needle.ll"}
+    assert files["server/deep/needle.ll"].count("define") == 1
+    assert project.linkplan("validate", PLAN).status == 0
+
+
+def test_ctrl_c_keeps_the_best_so_far(project, monkeypatch):
+    for name in "abc":
+        project.write(f"{name}.ll", returning(name) + returning("twice") * (name != "b"))
+    project.plan("modules: {app: {files: [a.ll, b.ll, c.ll]}}")
+    fails, trials = DiagnosticTrial.fails, iter(range(3))
+
+    def interrupted(trial, plan):
+        if next(trials) == 2:
+            raise KeyboardInterrupt
+        return fails(trial, plan)
+
+    monkeypatch.setattr(DiagnosticTrial, "fails", interrupted)
+    done = project.linkplan(
+        "reduce", "p.plan.yaml", "--diagnostic", "duplicate-symbol", "-o", "small"
+    )
+    assert done.status == 130 and "trial 2: 1 module, 0 edges, 2 inputs" in done.err
+    assert project.files("small").keys() == {"reduced.plan.yaml", "a.ll", "c.ll"}
+    assert "duplicate-symbol" in project.linkplan("run", PLAN).err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["p.plan.yaml", "--diagnostic", "cycle", "-o", "small"], "it reports nothing"),
+        (["p.plan.yaml", "--test", "false", "-o", "small"], "the command's status is 1"),
+        (["p.plan.yaml", "--test", "true", "-o", "."], "this folder is not empty"),
+        (["main.ll", "--test", "true", "-o", "small"], "main.ll:"),
+        (["empty.yaml", "--test", "true", "-o", "small"], "empty.yaml:"),
+    ],
+)
+def test_a_refusal_writes_nothing(project, arguments, said):
+    project.app()
+    project.write("empty.yaml", "")
+    before = project.files(".")
+    done = project.linkplan("reduce", *arguments)
+    assert done.status == 1 and said in done.err and project.files(".") == before
