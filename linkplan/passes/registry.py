@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from linkplan.diagnostics import failure
 from linkplan.passes.base import FunctionPass, ModulePass, Pass
+from linkplan.passes.faults import blaming_pass
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -72,10 +73,8 @@ def _is_pass(kind: object, name: str) -> bool:
 
 
 def _load_entry_point(entry: "EntryPoint") -> type[Pass]:
-    try:
+    with blaming_pass(entry.name, entry.module):
         kind: type[Pass] = entry.load()
-    except (ImportError, AttributeError, SyntaxError) as cause:
-        raise failure("broken-pass", f"the pass `{entry.name}` does not load: {cause}") from None
     if not _is_pass(kind, entry.name):
         message = f"`{entry.value}` is not a ModulePass or FunctionPass named `{entry.name}`"
         raise failure("broken-pass", message)

@@ -5,28 +5,19 @@ from collections.abc import Iterable
 
 from linkplan.diagnostics import did_you_mean, failure
 from linkplan.ir.attributes import attribute_key
+from linkplan.ir.cursor import Mistake
+from linkplan.ir.grammar.attributes import parse_attributes
 from linkplan.ir.module import Module
 from linkplan.ir.names import quote
+from linkplan.ir.tables.attributes import ATTRIBUTES, FUNCTION, STACK_GUARDS
 
-# LangRef's keywords for functions, by the first LLVM that reads them.
-_KEYWORDS_SINCE = {
-    13: """alignstack allocsize alwaysinline argmemonly cold convergent hot inaccessiblememonly
-        inaccessiblemem_or_argmemonly inlinehint jumptable minsize mustprogress naked nobuiltin
-        nocallback nocf_check noduplicate nofree noimplicitfloat noinline nomerge nonlazybind
-        noprofile norecurse noredzone noreturn nosanitize_coverage nosync nounwind
-        null_pointer_is_valid optforfuzzing optnone optsize readnone readonly returns_twice
-        safestack sanitize_address sanitize_hwaddress sanitize_memory sanitize_memtag
-        sanitize_thread shadowcallstack speculatable speculative_load_hardening ssp sspreq
-        sspstrong strictfp uwtable vscale_range willreturn writeonly""",
-    14: "disable_sanitizer_instrumentation",
-    15: "allockind fn_ret_thunk_extern nosanitize_bounds presplitcoroutine",
-    16: "memory skipprofile",
-    18: "optdebug",
-    19: "sanitize_numerical_stability",
-    20: "nodivergencesource sanitize_realtime sanitize_realtime_blocking sanitize_type",
+# These stand only on a call, or are written apart from the attributes.
+_NOT_FOR_PLANS = ("align", "builtin", "coro_elide_safe", "preallocated")
+_KEYWORDS = {
+    name: row
+    for name, row in ATTRIBUTES.items()
+    if row.places & FUNCTION and name not in _NOT_FOR_PLANS
 }
-_FIRST_VERSION = {word: age for age, words in _KEYWORDS_SINCE.items() for word in words.split()}
-_NEED_ARGUMENTS = ("alignstack", "allockind", "allocsize", "memory", "vscale_range")
 _KEYWORD = re.compile(r'(\w+)(\((?:[\w ,:]+|"[\w,]+")\))?', re.ASCII)
 _EXCLUSIVE = [
     {"alwaysinline", "noinline"},
@@ -35,7 +26,7 @@ _EXCLUSIVE = [
     {"optnone", "minsize"},
     {"optnone", "optdebug"},
     {"hot", "cold"},
-    {"ssp", "sspstrong", "sspreq"},
+    set(STACK_GUARDS),
     {"readnone", "readonly", "writeonly"},
 ]
 
@@ -45,14 +36,18 @@ def spell_attribute(written: str) -> str:
     keyword = _KEYWORD.fullmatch(written)
     if keyword is None:
         key, equals, value = (part.strip().strip('"') for part in written.partition("="))
-        if not key or "(" in key or key in _FIRST_VERSION:
+        if not key or "(" in key or key in _KEYWORDS:
             raise ValueError(f"`{written}` is neither `keyword`, `keyword(...)` nor `key=value`")
         return f"{quote(key)}={quote(value)}" if equals else quote(key)
-    if keyword[1] not in _FIRST_VERSION:
-        hint = did_you_mean(keyword[1], _FIRST_VERSION) or f"for a string one, write `{written}=`"
+    if keyword[1] not in _KEYWORDS:
+        hint = did_you_mean(keyword[1], _KEYWORDS) or f"for a string one, write `{written}=`"
         raise ValueError(f"`{keyword[1]}` is not a function attribute; {hint}")
-    if keyword[1] != "uwtable" and bool(keyword[2]) != (keyword[1] in _NEED_ARGUMENTS):
-        raise ValueError(f"`{keyword[1]}` takes {'no ' if keyword[2] else ''}arguments")
+    try:
+        parse_attributes(written)
+    except Mistake as mistake:
+        if _KEYWORDS[keyword[1]].argument and keyword[2]:
+            raise ValueError(f"in `{written}`: {mistake.message}") from None
+        raise ValueError(f"`{keyword[1]}` takes {'no ' if keyword[2] else ''}arguments") from None
     return written
 
 
@@ -67,7 +62,7 @@ def with_attribute(attributes: list[str], added: str) -> list[str]:
 def check_version(attributes: Iterable[str], module: Module) -> None:
     """No LLVM reads typed pointers beside the newest keywords."""
     for attribute in attributes:
-        first = _FIRST_VERSION.get(attribute_key(attribute), 0)
+        first = row.since if (row := _KEYWORDS.get(attribute_key(attribute))) else 0
         if module.typed_pointers and first > 15:
             message = f"`{attribute}` is new in LLVM {first}, and this module has typed pointers"
             raise failure("invalid-pass-option", message)

@@ -1,5 +1,7 @@
 """Runs pipelines on IR text, without a plan."""
 
+import sys
+
 import pytest
 
 from linkplan.diagnostics import LinkplanError, Place
@@ -40,3 +42,14 @@ def refusal(action, *arguments, **options):
 
 def events(log, kind):
     return [event for event in log.events if isinstance(event, kind)]
+
+
+def install(source, entry_point, folder, monkeypatch):
+    """Makes `my_package` 1.5, which has this source and this `linkplan.passes` entry point."""
+    (folder / "my_package.py").write_text(source)
+    info = folder / "my_package-1.5.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text("Name: my_package\nVersion: 1.5\n")
+    (info / "entry_points.txt").write_text(f"[linkplan.passes]\n{entry_point}\n")
+    monkeypatch.syspath_prepend(folder)
+    sys.modules.pop("my_package", None)

@@ -11,6 +11,7 @@ from functools import partial
 from time import perf_counter
 from typing import NamedTuple
 
+from linkplan.diagnostics import LinkplanError
 from linkplan.ir.body.addresses import pin_blocks
 from linkplan.ir.body.errors import blaming
 from linkplan.ir.body.function import Function
@@ -19,6 +20,7 @@ from linkplan.ir.body.writer import close_function
 from linkplan.ir.module import Module, Symbol
 from linkplan.journal.log import Log
 from linkplan.passes.base import FunctionContext, FunctionPass
+from linkplan.passes.faults import blaming_pass
 
 # Characters of IR. A batch is long enough to pay for its messages, and short enough that the last
 # one keeps no worker waiting. A worker pays for its start once it has a few batches.
@@ -103,20 +105,32 @@ def _run_batch(
         symbol = module.symbols[name]
         function = open_function(symbol, address_taken.get(name, ()))
         opened_size = size = _open_size(function)
-        last_change = None
+        changed_by: list[int] = []
         with blaming(symbol):
-            for one, context, effect in zip(passes, contexts, done.effects, strict=True):
+            for index, (one, context) in enumerate(zip(passes, contexts, strict=True)):
                 started = perf_counter()
-                if one.run(function, context):
-                    before, size = size, _open_size(function)
-                    effect.growth += size - before
-                    last_change = effect
-                effect.seconds += perf_counter() - started
-        if last_change:
-            closed = done.changed[name] = close_function(function)
-            # Names and labels are settled only now, so the last pass answers for them.
-            last_change.growth += len(closed.body) - len(symbol.body) - (size - opened_size)
+                with blaming_pass(one.name, type(one).__module__):
+                    if one.run(function, context):
+                        before, size = size, _open_size(function)
+                        done.effects[index].growth += size - before
+                        changed_by.append(index)
+                done.effects[index].seconds += perf_counter() - started
+        if changed_by:
+            closed = done.changed[name] = _closed(function, [passes[n] for n in changed_by])
+            # Closing adds labels and renumbers, which counts as the last change's growth.
+            rest = len(closed.body) - len(symbol.body) - (size - opened_size)
+            done.effects[changed_by[-1]].growth += rest
     return done
+
+
+def _closed(function: Function, changed_by: list[FunctionPass]) -> Symbol:
+    """A name that is missing or doubled shows only now, and may be a pass's fault."""
+    try:
+        return close_function(function)
+    except LinkplanError as failed:
+        note = "found after changes by " + ", ".join(f"`{one.name}`" for one in changed_by)
+        noted = (one._replace(notes=(*one.notes, note)) for one in failed.diagnostics)
+        raise LinkplanError(*noted) from None
 
 
 def _open_size(function: Function) -> int:

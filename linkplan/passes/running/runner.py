@@ -7,11 +7,12 @@ from itertools import groupby, islice
 from time import perf_counter
 from typing import TYPE_CHECKING
 
-from linkplan.diagnostics import LinkplanError
+from linkplan.diagnostics import LinkplanError, failure
 from linkplan.ir.module import Module
 from linkplan.journal.events import PassRan
 from linkplan.journal.log import Log
 from linkplan.passes.base import FunctionPass, ModuleContext, ModulePass, PassSettings
+from linkplan.passes.faults import blaming_pass
 from linkplan.passes.running.each_function import Effect, run_on_each_function
 from linkplan.passes.scheduling.schedule import Schedule, Step
 
@@ -66,8 +67,11 @@ class _Runner:
         before = self.module
         if isinstance(step.action, ModulePass):
             log, started = Log(), perf_counter()
-            with _placed_at(step):
+            with _placed_at(step), blaming_pass(step.name, type(step.action).__module__):
                 self.module = step.action.run(before, ModuleContext(log, self._settings))
+            if not isinstance(self.module, Module):
+                message = f"the pass `{step.name}` did not return a module"
+                raise failure("broken-pass", message, step.place)
             effect = Effect(log, _size(self.module) - _size(before), perf_counter() - started)
         elif step.action:
             effect = self._run_function_steps([step])[0][1]

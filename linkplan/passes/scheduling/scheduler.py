@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, did_you_mean, error, failure
+from linkplan.passes.faults import blaming_pass
 from linkplan.passes.properties import PROPERTIES, Contract
 from linkplan.passes.registry import Registry
 from linkplan.passes.scheduling.ordering import Goal, Impossible, find_order
@@ -130,10 +131,12 @@ class Scheduler:
                 ' `{opt: gvn}` or `{opt: "default<O2>"}`'
             )
             raise failure("unknown-pass", f"there is no pass or pipeline `{name}`", help=hint)
-        try:
-            action = self._registry.load(name).from_options(entry.options)
-        except ValueError as wrong:
-            raise failure("invalid-pass-option", f"cannot set up `{name}`: {wrong}") from None
+        kind = self._registry.load(name)
+        with blaming_pass(name, kind.__module__):
+            try:
+                action = kind.from_options(entry.options)
+            except ValueError as wrong:
+                raise failure("invalid-pass-option", f"cannot set up `{name}`: {wrong}") from None
         return Step(name, "", action.contract, action, provider=self._registry.provider(name))
 
     def _faults_of(self, own: DeclaredPass) -> Iterator[Diagnostic]:
