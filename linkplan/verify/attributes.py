@@ -64,7 +64,7 @@ def check_attributes(
         _check_function(context.opened(of_function), parameters, offset)
     if of_result:
         _check_value(of_result, RESULT, result, context, offset)
-    names = []
+    names: list[str] = []
     for position, parameter in enumerate(parameters):
         if parameter.attributes:
             _check_value(parameter.attributes, PARAMETER, parameter.type, context, offset)

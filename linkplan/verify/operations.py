@@ -13,7 +13,7 @@ from linkplan.verify.types import expect_type, same
 
 _NARROWING, _WIDENING = ("trunc", "fptrunc"), ("zext", "sext", "fpext")
 _FLOAT_UPDATES = ("fadd", "fsub", "fmax", "fmin", "fmaximum", "fminimum")
-_REFUSED_ORDERINGS = {
+_REFUSED_ORDERINGS: dict[str, list[tuple[str, ...]]] = {
     "load": [("release", "acq_rel")],
     "store": [("acquire", "acq_rel")],
     "fence": [("unordered", "monotonic")],

@@ -1,4 +1,9 @@
-"""A dialect is a version and a stand on each change that LLVM cannot read both sides of at once."""
+"""A dialect says which form of LLVM's text a module is written in.
+
+LLVM has changed its syntax several times so that no version reads the old and the new form in one
+module: typed pointers became opaque, for one. A dialect records, for each such change, whether a
+module has the old form, the new one, or nothing that tells.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,16 +11,16 @@ from dataclasses import dataclass, field
 
 from linkplan.ir.metadata import operands_of
 from linkplan.ir.module import Module
-from linkplan.load.dialects.debug_records import calls_debug_intrinsics
+from linkplan.ir.tables.keywords import TYPED_POINTERS_UNTIL
 from linkplan.load.dialects.flags import MINIMUM_FLAGS_SINCE, has_minimum_flags
 from linkplan.load.dialects.layouts import layouts_asked_by
 from linkplan.load.dialects.marks import (
     DEBUG_RECORDS_SINCE,
     SIZELESS_LIFETIMES_SINCE,
+    calls_debug_intrinsics,
     lifetime_arity,
 )
 
-_TYPED_POINTERS_GONE = 17
 _CLANG_IDENT = re.compile(r'!"(?!Apple)[\w ]*clang version (\d\d)\.')
 
 
@@ -55,7 +60,7 @@ def dialect_of(module: Module) -> Dialect:
             has_sized_lifetimes and claimed >= SIZELESS_LIFETIMES_SINCE
         )
         version = version if is_belied else max(version, claimed)
-    is_opaque = module.typed_pointers is False or version >= _TYPED_POINTERS_GONE
+    is_opaque = module.typed_pointers is False or version > TYPED_POINTERS_UNTIL
     return Dialect(
         version,
         False if module.typed_pointers else is_opaque or None,
@@ -81,8 +86,8 @@ def newest(dialects: Sequence[Dialect]) -> Dialect:
     )
 
 
-def _newer_form(stands: Iterable[bool | None]) -> bool | None:
-    return max((stand for stand in stands if stand is not None), default=None)
+def _newer_form(forms: Iterable[bool | None]) -> bool | None:
+    return max((form for form in forms if form is not None), default=None)
 
 
 def _clang_version(module: Module) -> int:

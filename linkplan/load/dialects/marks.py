@@ -14,10 +14,21 @@ from linkplan.ir.names import STRING
 from linkplan.ir.tables.attributes import ATTRIBUTES, MEMORY_LOCATIONS, UNWIND_TABLES
 from linkplan.ir.tables.enumeration import Enumeration
 from linkplan.ir.tables.keywords import CALLING_CONVENTIONS, OPAQUE_POINTERS_SINCE
-from linkplan.ir.tables.opcodes import ATOMIC_OPERATIONS, INRANGE_OFFSETS_SINCE, OPCODES
+from linkplan.ir.tables.opcodes import (
+    ATOMIC_OPERATIONS,
+    DEBUG_RECORDS,
+    INRANGE_OFFSETS_SINCE,
+    OPCODES,
+)
 
-DEBUG_RECORDS_SINCE = 19
+DEBUG_RECORDS_SINCE = OPCODES["#dbg_value"].since
+DEBUG_PREFIX = "@llvm.dbg."
+# The intrinsic that each record replaced.
+DEBUG_INTRINSICS = {
+    record.replace("#dbg_", DEBUG_PREFIX): record for record in sorted(DEBUG_RECORDS)
+}
 SIZELESS_LIFETIMES_SINCE = 22
+LIFETIME_MARKERS = "@llvm.lifetime."
 
 
 class _Mark(NamedTuple):
@@ -39,6 +50,10 @@ def version_from_marks(module: Module) -> int | None:
         bodies = (s.content for s in symbols if isinstance(s.content, str))
         version = _newest_mark(bodies, _body_marks(), version)
     return version or None
+
+
+def calls_debug_intrinsics(module: Module) -> bool:
+    return any(name in module.symbols for name in DEBUG_INTRINSICS)
 
 
 def lifetime_arity(module: Module) -> int | None:

@@ -2,19 +2,17 @@
 
 import re
 from dataclasses import replace
+from itertools import islice
 
 from linkplan.diagnostics import Place, failure
+from linkplan.ir.cursor import Cursor
 from linkplan.ir.module import RESERVED, Module, Symbol
 from linkplan.ir.names import NAME, STRING, plain
 from linkplan.ir.references import rebind, references, rewrite_symbol
-from linkplan.ir.syntax import CLOSING
-from linkplan.ir.types import pointer_to
+from linkplan.ir.syntax import CLOSING, OPENING, TOKEN
+from linkplan.ir.types import pointer_to, read_address_space, starts_type
 from linkplan.load.dialects.lazily import with_bodies, with_names, with_nodes, with_symbols
 
-_PIECE = re.compile(
-    rf"{STRING}|[@%!$]{NAME}|(?:addrspace\s*\(\s*(?P<space>\d+)\s*\)\s*)?(?P<star>\*)"
-    rf"|(?P<word>§{NAME}|(?!addrspace\b)\w+)|(?P<bracket>[][(){{}}<>])"
-)
 _POINTLESS_CAST = re.compile(rf"{STRING}|(?<=ptr )bitcast \(ptr (@{NAME}) to ptr\)")
 _POINTEE_IN_NAME = re.compile(r'(?<=\.)((?:(?:nx)?v\d+)?p\d+)[a-zA-Z][^."]*')
 
@@ -45,23 +43,28 @@ def with_opaque_pointers(module: Module) -> Module:
 def _without_pointees(text: str, file: str) -> str:
     """One scan, which knows at each `*` where the type before it began."""
     pointers: list[tuple[int, int, str]] = []
-    type_start, type_end, outer_starts = 0, -1, list[int]()
-    for piece in _PIECE.finditer(text):
-        if piece.lastgroup == "word":
-            type_start, type_end = piece.span()
-        elif piece.lastgroup == "star":
-            if type_end < 0 or text[type_end : piece.start()].strip():
+    type_start, outer_starts, space, follows_type = 0, list[int](), 0, False
+    tokens = TOKEN.finditer(text)
+    for found in tokens:
+        token = found[0]
+        if token == "addrspace":
+            space = read_address_space(Cursor(token + "".join(one[0] for one in islice(tokens, 3))))
+            continue
+        if token == "*":
+            if not follows_type:
                 raise failure("invalid-ir", "a `*` follows something that is no type", Place(file))
-            type_end = piece.end()
             while pointers and pointers[-1][0] >= type_start:
                 pointers.pop()
-            opaque = pointer_to("", int(piece["space"] or 0), typed=False)
-            pointers.append((type_start, piece.end(), opaque))
-        elif piece.lastgroup == "bracket" and piece[0] not in CLOSING:
+            pointers.append((type_start, found.end(), pointer_to("", space, typed=False)))
+        elif token in OPENING:
             # A function type begins with its result; any other begins with its bracket.
-            outer_starts.append(type_start if piece[0] == "(" else piece.start())
-        elif piece.lastgroup == "bracket" and outer_starts:
-            type_start, type_end = outer_starts.pop(), piece.end()
+            outer_starts.append(type_start if token == "(" else found.start())
+            follows_type = False
+        elif token in CLOSING and outer_starts:
+            type_start, follows_type = outer_starts.pop(), True
+        elif follows_type := starts_type(token):
+            type_start = found.start()
+        space = 0
     parts, position = list[str](), 0
     for start, end, opaque in pointers:
         is_glued = text[end : end + 1].isalnum() or text.startswith(("%", "@"), end)

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import STRING
+from linkplan.ir.tables.enumeration import CURRENT
+from linkplan.ir.tables.keywords import WORD_TYPES
+from linkplan.ir.tables.opcodes import INRANGE_OFFSETS_SINCE, OPCODES, PREDICATES, Opcode
 from linkplan.load.dialects.dialect import Dialect
 from linkplan.load.dialects.lazily import with_bodies, with_nodes
 from linkplan.load.dialects.marks import mentions
 
-_INRANGE_CHANGED = 19
 _OLD_INRANGE = re.compile(rf"({STRING})|(?<=[,\s])inrange (?=i\d)")
 
 
@@ -23,15 +25,14 @@ class _Retired(NamedTuple):
     pattern: str
 
 
-def _constants(since: int, opcodes: str) -> list[_Retired]:
-    flags = r"(?: (?:nuw|nsw|exact))*"
-    return [
-        _Retired(since, f"a `{opcode}` constant expression", rf"{opcode}{flags} \(")
-        for opcode in opcodes.split()
-    ]
+def _expression(row: Opcode) -> _Retired:
+    words = "|".join([*row.flags.words, *PREDICATES.get(row.name, row.flags).words])
+    pattern = rf"{row.name}(?: (?:{words}))* \("
+    return _Retired(row.constant_until + 1, f"a `{row.name}` constant expression", pattern)
 
 
 _RETIRED = (
+    *(_expression(row) for row in OPCODES.values() if 0 < row.constant_until < CURRENT),
     _Retired(15, "the old form of `callbr`", r"callbr [^\n]*blockaddress"),
     _Retired(
         15,
@@ -44,15 +45,8 @@ _RETIRED = (
         r"@llvm\.(?:(?:arm|aarch64)\.(?:ld|st)[al]?(?:r?ex|xr)\.|experimental\.gc\.statepoint)"
         r"(?![^\n]*elementtype)",
     ),
-    *_constants(15, "extractvalue insertvalue udiv sdiv urem srem fadd fsub fmul fdiv frem"),
-    *_constants(16, "fneg"),
-    *_constants(17, "select"),
     _Retired(17, "`llvm.dbg.addr`", r"@llvm\.dbg\.addr\b"),
-    *_constants(18, "and or lshr ashr zext sext fptrunc fpext fptoui fptosi uitofp sitofp"),
-    *_constants(19, "shl"),
-    _Retired(19, "a comparison as a constant expression", r"[if]cmp \w+ \("),
-    _Retired(20, "the type `x86_mmx`", r"x86_mmx\b"),
-    *_constants(21, "mul"),
+    _Retired(WORD_TYPES.words["x86_mmx"].until + 1, "the type `x86_mmx`", r"x86_mmx\b"),
     _Retired(
         22,
         "a masked intrinsic with an alignment argument",
@@ -98,7 +92,7 @@ def _first_in(text: str, entries: list[_Retired]) -> str:
 
 def without_old_inrange(module: Module, own: Dialect, wanted: Dialect) -> Module:
     """It is only a hint for splitting vtables, and LLVM drops it from old bitcode too."""
-    if not own.version < _INRANGE_CHANGED <= wanted.version:
+    if not own.version < INRANGE_OFFSETS_SINCE <= wanted.version:
         return module
     return with_bodies(module, _without_inrange)
 

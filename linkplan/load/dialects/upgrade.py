@@ -3,17 +3,24 @@
 The simple upgrades are lazy (`lazily.py`), so they cost nothing for what a link leaves behind.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
-from linkplan.ir.module import Module
+from linkplan.ir.module import Module, Symbol
+from linkplan.ir.syntax import split_commas
 from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE
 from linkplan.journal.log import Log
-from linkplan.load.dialects.debug_records import with_debug_records
 from linkplan.load.dialects.dialect import Dialect, dialect_of
 from linkplan.load.dialects.flags import with_minimum_flags
 from linkplan.load.dialects.layouts import with_newest_layout
-from linkplan.load.dialects.lifetimes import with_sizeless_lifetimes
-from linkplan.load.dialects.marks import DEBUG_RECORDS_SINCE, SIZELESS_LIFETIMES_SINCE
+from linkplan.load.dialects.lazily import with_bodies, with_names, with_symbols
+from linkplan.load.dialects.marks import (
+    DEBUG_INTRINSICS,
+    DEBUG_PREFIX,
+    DEBUG_RECORDS_SINCE,
+    LIFETIME_MARKERS,
+    SIZELESS_LIFETIMES_SINCE,
+)
 from linkplan.load.dialects.pointers import with_opaque_pointers
 from linkplan.load.dialects.retired import (
     refusing_retired_syntax,
@@ -52,8 +59,44 @@ def upgrade(
     if wanted.opaque_pointers and own.opaque_pointers is False:
         module, version = with_opaque_pointers(module), max(version, OPAQUE_POINTERS_SINCE)
     if wanted.debug_records and own.debug_records is False:
-        module, version = with_debug_records(module), max(version, DEBUG_RECORDS_SINCE)
+        module, version = _with_debug_records(module), max(version, DEBUG_RECORDS_SINCE)
     if wanted.sizeless_lifetimes and own.sizeless_lifetimes is False:
-        module, version = with_sizeless_lifetimes(module), max(version, SIZELESS_LIFETIMES_SINCE)
+        module, version = _with_sizeless_lifetimes(module), max(version, SIZELESS_LIFETIMES_SINCE)
     module = without_old_inrange(module, own, wanted)
     return replace(module, version=version) if version > (module.version or 0) else module
+
+
+def _with_debug_records(module: Module) -> Module:
+    def upgraded(function: Symbol) -> str:
+        from linkplan.load.dialects.debug_records import with_records
+
+        return with_records(function)
+
+    return _with_callers(
+        with_names(module, dict.fromkeys(DEBUG_INTRINSICS)), DEBUG_PREFIX, upgraded
+    )
+
+
+def _with_sizeless_lifetimes(module: Module) -> Module:
+    def without_size(symbol: Symbol) -> Symbol:
+        if not symbol.name.startswith(LIFETIME_MARKERS):
+            return symbol
+        return symbol._replace(parameters=", ".join(split_commas(symbol.parameters)[-1:]))
+
+    def upgraded(function: Symbol) -> str:
+        from linkplan.load.dialects.lifetimes import with_sizeless_markers
+
+        return with_sizeless_markers(function)
+
+    return _with_callers(with_symbols(module, without_size), LIFETIME_MARKERS, upgraded)
+
+
+def _with_callers(module: Module, prefix: str, change: Callable[[Symbol], str]) -> Module:
+    """Only a function that mentions `prefix` is changed, so most links never load the grammar."""
+
+    def changed(symbol: Symbol) -> str:
+        body = symbol.body
+        is_caller = symbol.kind == "function" and prefix in body
+        return change(symbol._replace(content=body)) if is_caller else body
+
+    return with_bodies(module, changed)
