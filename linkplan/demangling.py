@@ -24,7 +24,7 @@ def demangled(name: str) -> str:
     bare = _VERBATIM.sub("", name)
     if not bare.startswith(_PREFIXES) or len(bare) > LONGEST_MANGLED_NAME or not bare.isprintable():
         return name
-    from pydemumble import demangle
+    from pydemumble import demangle  # type: ignore[import-untyped]
 
     return demangle(bare) or name
 

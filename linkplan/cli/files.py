@@ -6,10 +6,10 @@ from pathlib import Path
 
 from linkplan.ir.module import Module
 from linkplan.journal.log import Log
-from linkplan.load.archives import archive_members
-from linkplan.load.formats import is_archive, read_input
 from linkplan.load.modules import load_module
-from linkplan.run.options import STANDARD_STREAM
+from linkplan.run.graph.direct import pieces_in
+from linkplan.run.options import STANDARD_STREAM, Direct
+from linkplan.toolchain.tools import Toolchain
 
 FILE_HELP = "IR, an archive, or - for standard input"
 
@@ -20,17 +20,13 @@ def name_of(path: Path) -> str:
 
 def modules_in(path: Path) -> list[Module]:
     """The file's module, or each member of an archive."""
-    return [load_module(content, name) for name, content in contents_of(path)]
+    toolchain = Toolchain.from_environment()
+    return [load_module(content, name, toolchain=toolchain) for name, content in contents_of(path)]
 
 
 def contents_of(path: Path) -> list[tuple[str, bytes]]:
     """The same before they are read, each with its name."""
-    name = name_of(path)
-    content = sys.stdin.buffer.read() if path == STANDARD_STREAM else read_input(path)
-    if not is_archive(content):
-        return [(name, content)]
-    members = archive_members(content, name, path.parent)
-    return [(member.name, member.content) for member in members]
+    return pieces_in(path, Direct(sys.stdin, sys.stdout))
 
 
 def module_in(path: Path, log: Log | None = None) -> Module:
@@ -42,7 +38,6 @@ def module_in(path: Path, log: Log | None = None) -> Module:
     from linkplan.link.options import LinkOptions
     from linkplan.link.sources import Source
     from linkplan.load.dialects.harmonize import link_in_one_dialect
-    from linkplan.toolchain.tools import Toolchain
 
     log = log or Log()
     # An archive may well define a name twice. A linker that searches it finds the first.

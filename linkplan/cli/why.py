@@ -76,7 +76,7 @@ def _ask_plan(arguments: argparse.Namespace) -> int:
     show_diagnostics(found for found in journal.problems() if found.severity == "error")
     status = 0 if journal.succeeded else 1
     names = symbols_called(asked, mentioned(journal.runs))
-    libraries = None
+    libraries: list[list[ModuleLibrary]] = []
     if journal.succeeded and not any(has_definition(journal, name) for name in names):
         # Perhaps an edge is missing, or nothing needed it. So the rest of the plan is searched too.
         libraries = _libraries(plan_file)
@@ -84,10 +84,7 @@ def _ask_plan(arguments: argparse.Namespace) -> int:
             journal = examine(plan_file, options)
         exported = (plain(name) for run in libraries for one in run for name in one.defined_names())
         names = names or symbols_called(asked, [*mentioned(journal.runs), *exported])
-    answers = [
-        why(journal, module, name, libraries and [_definers(run, name) for run in libraries])
-        for name in names or [asked]
-    ]
+    answers = (why(journal, module, name, _definers(libraries, name)) for name in names or [asked])
     print("\n".join(answers), end="")
     return status
 
@@ -100,6 +97,10 @@ def _libraries(plan_file: PlanFile) -> list[list[ModuleLibrary]]:
     ]
 
 
-def _definers(libraries: list[ModuleLibrary], name: str) -> Definers:
-    found = ((library.name, library.definers(spell("@", name))) for library in libraries)
-    return {library: members[0] for library, members in found if members}
+def _definers(libraries: list[list[ModuleLibrary]], name: str) -> list[Definers] | None:
+    """Those of each run, or None if the libraries were not searched."""
+    symbol = spell("@", name)
+    return [
+        {library.name: members[0] for library in run if (members := library.definers(symbol))}
+        for run in libraries
+    ] or None

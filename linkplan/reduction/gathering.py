@@ -6,8 +6,7 @@ from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any
 
-from linkplan.load.archives import archive_members
-from linkplan.load.formats import is_archive, read_input
+from linkplan.load.formats import read_input
 from linkplan.load.libraries import library_files
 from linkplan.plan.model import (
     Compile,
@@ -22,6 +21,7 @@ from linkplan.plan.model import (
 from linkplan.plan.settled import Document
 from linkplan.reduction.case import PLAN_FILE, Case, Input
 from linkplan.run.executor import compiled_sources
+from linkplan.run.graph.direct import pieces_in
 from linkplan.run.options import RunOptions
 
 _LEFT_OUT = ("name", "description", "reports", "modules", "libraries")
@@ -35,7 +35,8 @@ def first_case(document: Document, plan: Plan, options: RunOptions) -> Case:
     """Sources are compiled, and archives are replaced by their members."""
     names, compiled = _FileNames(), _compiled(plan, options)
     inputs: list[Input] = []
-    modules, libraries = {}, {}
+    modules: Document = {}
+    libraries: Document = {}
     for name, module in plan.modules.items():
         texts = [(f"{PurePath(source).stem}.ll", text) for source, text in compiled.get(name, ())]
         files = texts or _files_of(module)
@@ -92,12 +93,9 @@ def _members_of(library: LibraryPlan, folder: str, names: "_FileNames") -> Itera
 
 def _unpacked(paths: Iterable[Path]) -> Named:
     for path in paths:
-        content = read_input(path)
-        if not is_archive(content):
-            yield path.name, content
-            continue
-        for member in archive_members(content, str(path), path.parent):
-            yield member.name.removeprefix(f"{path}(").rpartition(")")[0], member.content
+        for name, content in pieces_in(path):
+            member = re.fullmatch(rf"{re.escape(str(path))}\((.*)\)(?:#\d+)?", name)
+            yield member[1] if member else name, content
 
 
 class _FileNames:

@@ -92,10 +92,8 @@ class _Inquiry:
 
     def _surveyed(self) -> tuple[Survey, str] | None:
         """The module's survey, and the symbol's name in it."""
-        survey, symbol = (
-            self._run.modules[self._module].survey,
-            self._present and self._present.symbol,
-        )
+        survey = self._run.modules[self._module].survey
+        symbol = self._present and self._present.symbol
         return (survey, symbol.name) if survey and symbol else None
 
     def _verdict(self) -> str:

@@ -42,7 +42,7 @@ class _Evidence:
     def by_family(self, name: str) -> Hashable:
         return None
 
-    def groups(self, trait: "_Trait") -> dict[Hashable, list[str]]:
+    def groups(self, trait: "_Trait") -> dict[tuple[str, Hashable], list[str]]:
         groups = defaultdict(list)
         for name in self.unpaired:
             groups[self._side.labels[name], trait(self, name)].append(name)
