@@ -15,7 +15,7 @@ from linkplan.passes.inlining.remarks import CONFLICTING_WRAPPER, remaining_call
 BY_ADDRESS = "pgoidextern."  # and an oid: a function that is not in C, so has no symbol
 
 _GONE = "the server's optimised module no longer calls it"
-_KEPT = "the server's optimised module still calls it; without --optimized, LLVM says why"
+_KEPT = "LLVM left the call in the server's optimised module; `postgres-optimize` says why"
 
 
 class Dump(NamedTuple):
@@ -42,7 +42,17 @@ def read_dump(path: Path, optimized: Path | None) -> Dump:
             Place(str(path)),
             help=f"give {path.name.replace('.optimized', '')} first, and this one as --optimized",
         )
-    return Dump(load_file(path), load_file(optimized) if optimized else None, path)
+    dump = Dump(load_file(path), load_file(optimized) if optimized else None, path)
+    if dump.optimized and not _landmarks(dump.optimized) <= _landmarks(dump.module):
+        message = f"this is not of the same query as {path}"
+        advice = "the two files of one module have the same two numbers"
+        raise failure("wrong-dump", message, Place(str(optimized)), help=advice)
+    return dump
+
+
+def _landmarks(module: Module) -> set[str]:
+    """Names that only a query's own code has, so that no import or optimisation can add one."""
+    return {name for name in module.symbol_names() if name.startswith(("evalexpr_", "pgextern."))}
 
 
 def inlining_seen(optimized: Module, imports: Sequence[ImportVerdict]) -> list[InlineVerdict]:
@@ -81,10 +91,11 @@ def disagreements(dump: Dump, imports: Sequence[ImportVerdict]) -> Iterator[Diag
 
 
 def _check_is_after_inlining(optimized: Module, imported: dict[str, str]) -> None:
-    """A query's own module has no named metadata; any import brings `llvm.ident`."""
+    """The server starts with a module `pg` that has no named metadata. Any import brings some."""
     calls = {callee for _, callee in remaining_calls(optimized)}
     declared = {name for name, asker in imported.items() if not asker}
-    if not optimized.named_metadata and any(c_function(name) == name for name in declared & calls):
+    is_bare = optimized.source_filename == "pg" and not optimized.named_metadata
+    if is_bare and any(c_function(name) == name for name in declared & calls):
         raise failure(
             "wrong-dump",
             "the server wrote this with inlining off, so it cannot show what is inlined",

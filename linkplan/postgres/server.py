@@ -9,6 +9,7 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 from linkplan.diagnostics import LinkplanError, failure
+from linkplan.link.importing.obstacles import REBUILD_INDEX
 from linkplan.link.importing.search_path import external_name
 from linkplan.load.modules import load_module
 from linkplan.postgres.dumps import BY_ADDRESS, Dump
@@ -77,6 +78,8 @@ def _refusal(stderr: str, session: dict[str, Any] | None) -> LinkplanError:
     advice = (
         "it takes one query that only reads, and a superuser, named by PGHOST, PGUSER and so on"
     )
+    if "failed to open bitcode file" in stderr:
+        advice = f"an index lists a file that the server lacks: {REBUILD_INDEX}"
     return failure("server-failed", "psql could not get the query's dumps", notes=said, help=advice)
 
 

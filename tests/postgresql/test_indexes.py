@@ -84,6 +84,15 @@ def test_a_damaged_index_is_named(installed):
         verdict("pgextern.$libdir/ext.plain")
 
 
+@pytest.mark.parametrize(("pathname", "status"), [("$libdir/ext", 0), ("ext", 1)])
+def test_the_control_file_names_the_library(installed, monkeypatch, pathname, status):
+    installed.write("extension/known_as.control", f"# ...\nmodule_pathname = '{pathname}'\n")
+    installed.write("pg_config", f"#!/bin/sh\necho '{installed.folder}'").chmod(0o755)
+    monkeypatch.setenv("PATH", str(installed.folder))
+    done = installed.linkplan("postgres", "--extension", "known_as", "--require", "plain")
+    assert (done.status, "`AS '$libdir/ext'`" in done.err) == (status, bool(status))
+
+
 def test_a_staged_extension_is_audited_without_the_servers_bitcode(project):
     compile_to(project, "ext/a.bc", returning("plain"))
     audit = ["postgres", "--extension", "ext", "--bitcode", "bitcode", "--require", "plain"]

@@ -144,6 +144,7 @@ def test_the_server_needs_the_index_and_all_that_it_lists(server, ask):
     finally:
         hidden.rename(member)
     assert done.status == 1 and "FATAL:  failed to open bitcode file" in done.err
+    assert "install the bitcode again" in done.err
 
 
 def test_the_manuals_query_gets_the_manuals_answer(server, ask, project):
@@ -172,6 +173,18 @@ def test_a_query_that_cannot_be_dumped_changes_nothing(server, ask, query, compl
     status, _, err = ask("--sql", query)
     assert status == 1 and "error[server-failed]" in err and complaint in err
     assert server.sql("select count(*) from t") == "20\n"
+
+
+def test_a_user_who_may_not_read_dumps_leaves_none(server, ask, monkeypatch):
+    server.sql("create user guest", "grant select on t to guest")
+    monkeypatch.setenv("PGUSER", "guest")
+    status, _, err = ask("--sql", "select a + 1 from t")
+    assert status == 1 and "superuser" in err and server.take_dumps() == {}
+
+
+def test_a_plan_emitted_for_a_query_stands_alone(ask, project):
+    project.write("p.plan.yaml", ask("--sql", "select a + 1 from t", "--emit-plan").out)
+    assert "imported and inlined" in project.linkplan("why", "p.plan.yaml", "query", "int4pl").out
 
 
 def test_a_pair_of_dumps_needs_no_llvm(server, ask, project, monkeypatch):

@@ -64,6 +64,12 @@ def test_a_pipeline_that_is_not_the_servers_is_warned_of(query):
     assert [each.code for each in query.journal().problems()] == ["optimizer-differs"]
 
 
+def test_dumps_that_are_not_a_pair_are_refused(query):
+    query.write("1.0.optimized.bc", QUERY.replace("ext.custom", "ext.another"))
+    for words in (["query.ll", "--optimized", "1.0.optimized.bc"], ["1.0.optimized.bc"]):
+        assert "error[wrong-dump]" in query.linkplan("postgres", "--bitcode", ".", *words).err
+
+
 def test_the_wrapper_has_no_attributes(query):
     imported = linkplan.import_into(linkplan.parse_module(QUERY), linkplan.open_library("postgres"))
     assert '@"pgextern.$libdir/ext.custom"(i64 %argument0) {' in linkplan.module_text(
