@@ -1,17 +1,23 @@
 """Times whole commands, taking turns so that a machine's moods touch all of them alike."""
 
+import argparse
 import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+import psutil
+
 LINKPLAN = [sys.executable, "-m", "linkplan"]
 # An installed linkplan has its bytecode compiled, so a checkout is allowed to keep its own.
 ENVIRONMENT = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
+
+_SECONDS_BETWEEN_SAMPLES = 0.02
 
 Command = Sequence[str | Path]
 
@@ -24,6 +30,12 @@ class Cost(NamedTuple):
         return f"{self.seconds:.3f} s, {self.megabytes:.0f} MB"
 
 
+def options(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--rounds", type=int, default=3, help="how often each command is timed")
+    return parser
+
+
 def cost_of(command: Command, folder: Path) -> Cost:
     start = time.perf_counter()
     process = subprocess.Popen(command, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL)
@@ -32,6 +44,23 @@ def cost_of(command: Command, folder: Path) -> Cost:
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command[:6])
     return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+
+
+def megabytes_of_all(command: Command, folder: Path) -> float:
+    """The peak of a command's processes together, with a page that they share counted once.
+
+    Sampling slows the command down, so this is a run of its own.
+    """
+    peak = 0
+    with psutil.Popen(command, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(each.memory_full_info().pss for each in family))
+            time.sleep(_SECONDS_BETWEEN_SAMPLES)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command[:6])
+    return peak / 2**20
 
 
 def compare(

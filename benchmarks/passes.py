@@ -7,8 +7,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from benchmarks.corpus import LLVM, bitcode_files
-from benchmarks.measure import LINKPLAN, Command, compare, report
+from benchmarks.corpus import POSTGRES_LLVM as LLVM
+from benchmarks.corpus import postgres_bitcode
+from benchmarks.measure import LINKPLAN, Command, compare, options, report
 
 PLAN = """\
 version: 1
@@ -29,22 +30,23 @@ def theirs(*flags: str) -> Command:
 
 
 def main() -> None:
+    rounds = options(__doc__).parse_args().rounds
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        link = [f"llvm-link-{LLVM}", "-S", "-o", folder / "server.ll", *bitcode_files()]
+        link = [f"llvm-link-{LLVM}", "-S", "-o", folder / "server.ll", *postgres_bitcode(folder)]
         subprocess.run(link, check=True)
         pruning = {
             "opt": theirs("-passes=internalize,globaldce", "-internalize-public-api-list=main"),
             "linkplan": ours(folder, "prune", "[{internalize: {keep: [main]}}, globaldce]", 1),
         }
-        peer, cost = compare(pruning, folder).values()
+        peer, cost = compare(pruning, folder, rounds).values()
         report("internalize + globaldce", cost.seconds / peer.seconds, 1)
         tidying = {
             "opt": theirs("-passes=lcssa,dce,simplifycfg"),
             "linkplan -j 1": ours(folder, "tidy", "[lcssa, dce, simplifycfg]", 1),
             "linkplan -j 2": ours(folder, "tidy", "[lcssa, dce, simplifycfg]", 2),
         }
-        peer, one, two = compare(tidying, folder).values()
+        peer, one, two = compare(tidying, folder, rounds).values()
         report("lcssa + dce + simplifycfg", one.seconds / peer.seconds, 3)
         report("speed-up of -j 2", one.seconds / two.seconds, 1.5, at_least=True)
 

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.measure import LINKPLAN, Command, compare, report
+from benchmarks.measure import LINKPLAN, Command, compare, options, report
 
 
 def clashing_module(number: int) -> str:
@@ -49,7 +49,7 @@ def many_destinations(folder: Path, size: int) -> str:
     return "\n".join(lines)
 
 
-def measure(what: str, write_inputs: Callable[[Path, int], str], small: int) -> None:
+def measure(what: str, write_inputs: Callable[[Path, int], str], small: int, rounds: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         commands: dict[str, Command] = {}
         for size in (small, 10 * small):
@@ -59,10 +59,11 @@ def measure(what: str, write_inputs: Callable[[Path, int], str], small: int) -> 
             plan.write_text(f"version: 1\n{write_inputs(folder, size)}")
             run = [*LINKPLAN, "run", plan, "--no-cache", "--out-dir", folder / "out"]
             commands[f"{size} {what}"] = run
-        few, many = compare(commands, Path(scratch)).values()
+        few, many = compare(commands, Path(scratch), rounds).values()
         report(f"ten times the {what}, wall time", many.seconds / few.seconds, 12)
 
 
 if __name__ == "__main__":
-    measure("clashing modules", many_sources, 1000)
-    measure("destinations", many_destinations, 100)
+    rounds = options(__doc__).parse_args().rounds
+    measure("clashing modules", many_sources, 1000, rounds)
+    measure("destinations", many_destinations, 100, rounds)

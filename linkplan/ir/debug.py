@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from linkplan.ir.grammar.metadata import parse_node
 from linkplan.ir.grammar.symbols import parse_attachments
+from linkplan.ir.lazy import LazySymbols
 from linkplan.ir.metadata import node_kind, node_text
 from linkplan.ir.module import Module, Symbol
 
@@ -25,10 +26,12 @@ _DEFINED_IN_A_UNIT = ("DICompileUnit", "DISubprogram", "DIGlobalVariable")
 def has_debug_info(module: Module) -> bool:
     """Decodes nothing."""
     nodes = module.metadata.values() if isinstance(module.metadata, dict) else ()
+    symbols = () if isinstance(module.symbols, LazySymbols) else module.symbols.values()
     return (
         any(map(_is_debug_list, module.named_metadata))
         or any("!DI" in node for node in nodes)
-        or any("!dbg" in s.attachments or "@llvm.dbg." in s.name for s in module.symbols.values())
+        or any("!dbg" in symbol.attachments for symbol in symbols)
+        or "@llvm.dbg." in "".join(module.symbols)
     )
 
 

@@ -12,7 +12,6 @@ from functools import cached_property
 
 from linkplan.diagnostics import Diagnostic, Place
 from linkplan.ir.constants import Aliases
-from linkplan.ir.debug_types import Claims
 from linkplan.ir.edit import address_space_of
 from linkplan.ir.layout import DataLayout
 from linkplan.ir.lazy import Outline, outlines
@@ -117,7 +116,7 @@ class Destination:
         self.passed_over: dict[str, Symbol] = {}
         # Each source's strong definitions that `only-needed` did not take.
         self.unneeded: list[tuple[Module, list[str]]] = []
-        self.debug_types: Claims = set()
+        self.debug_types: set[str] = set()  # the keys of those that have come in, and their members
         self.constructors: set[tuple[str, Place, str]] = set()  # array, origin and name
         self._names = UniqueNames(self.entries)
 

@@ -12,7 +12,7 @@ There are three kinds of node:
 
 from collections.abc import Callable, Mapping
 
-from linkplan.ir.debug_types import DebugType, Member, as_member, debug_type_finder
+from linkplan.ir.debug_types import ONLY_DECLARED, Member, as_member, key_finder
 from linkplan.ir.references import SEPARATOR, references, split_at
 
 _NEVER_SHARED = ("!DILocation", "distinct", "!DILocalVariable")
@@ -23,7 +23,7 @@ class MetadataTable:
 
     def __init__(self) -> None:
         self.nodes: dict[str, str] = {}
-        self.debug_types: dict[tuple[str, str], str] = {}  # by tag and identifier
+        self.debug_types: dict[str, str] = {}  # by key
         self.members: dict[Member, str] = {}
         # A declaration is written last, since a later source may have the definition.
         self.declarations: dict[str, tuple[MetadataMover, str]] = {}
@@ -73,7 +73,7 @@ class MetadataMover:
     ) -> None:
         self._table, self._nodes, self._moved = table, nodes, moved
         self._rewrite, self._without_absent = rewrite, without_absent
-        self._debug_type = debug_type_finder(nodes)
+        self._key_of = key_finder(nodes)
         self.unwritten: list[str] = []  # they have a name in the destination, but no text yet
 
     def move(self, root: str) -> str:
@@ -114,8 +114,8 @@ class MetadataMover:
 
     def _name_in_advance(self, name: str) -> bool:
         """Names the node, if that does not depend on its operands."""
-        if found := self._debug_type(name):
-            self._merge_type(name, found)
+        if key := self._key_of(name):
+            self._merge_type(name, key)
         elif self._nodes[name].startswith(_NEVER_SHARED):
             self._defer(name)
         else:
@@ -124,7 +124,7 @@ class MetadataMover:
 
     def _open(self, name: str) -> tuple[Member | list[str], list[str]]:
         text = self._nodes[name]
-        if member := as_member(text, self._debug_type):
+        if member := as_member(text, self._key_of):
             return member, [member.scope, *references(member.template_parameters, "!")]
         parts = split_at(text, "!")
         return parts, parts[1::2]
@@ -142,15 +142,15 @@ class MetadataMover:
             opened[1::2] = map(moved.get, opened[1::2], opened[1::2])
             moved[name] = self._table.add("".join(opened))
 
-    def _merge_type(self, name: str, found: DebugType) -> None:
+    def _merge_type(self, name: str, key: str) -> None:
         """The first definition is kept."""
-        table, (tag, identifier, only_declares) = self._table, found
-        new_name = table.debug_types.get((tag, identifier))
+        table, identity = self._table, key.removeprefix(ONLY_DECLARED)
+        new_name = table.debug_types.get(identity)
         if new_name is None:
-            new_name = table.debug_types[tag, identifier] = table.reserve()
+            new_name = table.debug_types[identity] = table.reserve()
             table.declarations[new_name] = self, name
         self._moved[name] = new_name
-        if not only_declares and table.declarations.pop(new_name, None):
+        if key == identity and table.declarations.pop(new_name, None):
             self.unwritten.append(name)
 
     def _defer(self, name: str) -> str:

@@ -12,7 +12,7 @@ from itertools import repeat
 from typing import Any
 
 from linkplan.diagnostics import Place
-from linkplan.ir.debug_types import Claims, DebugType, MetadataWalk, debug_type_finder
+from linkplan.ir.debug_types import MetadataWalk, key_finder
 from linkplan.ir.module import DISCARDABLE_LINKAGES, Module, Symbol
 from linkplan.ir.scans import Scanned, header_mentions, scan
 
@@ -28,7 +28,7 @@ def pack_module(module: Module) -> bytes:
     return marshal.dumps((_plain(module, contents, dict(module.metadata)), None, None))
 
 
-def summarise(module: Module, content: bytes, *, whole: bool, seen: Claims) -> bytes:
+def summarise(module: Module, content: bytes, *, whole: bool, seen: set[str]) -> bytes:
     """An input, which was loaded from `content`, with the work done that a link would ask for.
 
     Only a guess is made at what that is, so bitcode goes along if any of it is left undecoded, and
@@ -53,14 +53,14 @@ def summarise(module: Module, content: bytes, *, whole: bool, seen: Claims) -> b
     for _ in walk.texts_from(name for name in mentions if name[1:].isdecimal() and name[0] == "!"):
         pass
     plain = _plain(module, contents, walk.visited)
-    if not walk.types and _UNDECODED not in contents:
+    if not walk.keys and _UNDECODED not in contents:
         return marshal.dumps((plain, None, None))
-    return marshal.dumps((plain, (content, module.name), walk.types))
+    return marshal.dumps((plain, (content, module.name), walk.keys))
 
 
 def unpack_module(packed: bytes) -> Module:
     """From what `pack_module` or `summarise` gave."""
-    plain, bitcode, debug_types = marshal.loads(packed)
+    plain, bitcode, keys = marshal.loads(packed)
     reopen = cache(lambda: _read_bitcode(*bitcode))
     if plain is None:
         return reopen()
@@ -78,7 +78,7 @@ def unpack_module(packed: bytes) -> Module:
     plain["symbols"] = dict(zip(columns[0], symbols, strict=True))
     plain["origins"] = {key: Place(*place) for key, place in plain["origins"].items()}
     if bitcode:
-        plain["metadata"] = _PartlyDecoded(plain["metadata"], debug_types, reopen)
+        plain["metadata"] = _PartlyDecoded(plain["metadata"], keys, reopen)
     return Module(**plain).known_to_be_pruned() if is_pruned else Module(**plain)
 
 
@@ -86,9 +86,9 @@ class _PartlyDecoded(Mapping[str, str]):
     """The nodes that a summary has, and the rest from its bitcode."""
 
     def __init__(
-        self, nodes: dict[str, str], types: dict[str, DebugType], reopen: Callable[[], Module]
+        self, nodes: dict[str, str], keys: dict[str, str], reopen: Callable[[], Module]
     ) -> None:
-        self._nodes, self._types, self._reopen = nodes, types, reopen
+        self._nodes, self._keys, self._reopen = nodes, keys, reopen
 
     def __getitem__(self, name: str) -> str:
         return self._nodes.get(name) or self._reopen().metadata[name]
@@ -99,10 +99,10 @@ class _PartlyDecoded(Mapping[str, str]):
     def __len__(self) -> int:
         return len(self._reopen().metadata)
 
-    def debug_type(self, name: str) -> DebugType | None:
-        if name in self._types or name in self._nodes:
-            return self._types.get(name)
-        return debug_type_finder(self._reopen().metadata)(name)
+    def odr_key(self, name: str) -> str:
+        if name in self._nodes or name in self._keys:
+            return self._keys.get(name, "")
+        return key_finder(self._reopen().metadata)(name)
 
 
 def _plain(module: Module, contents: list[Any], metadata: dict[str, str]) -> dict[str, Any]:
@@ -130,10 +130,10 @@ def _scanned(symbol: Symbol) -> Any:
     return scanned().encode("latin-1"), scanned.mentions, scanned.is_plain
 
 
-def _is_later_copy(symbol: Symbol, seen: Claims) -> bool:
+def _is_later_copy(symbol: Symbol, seen: set[str]) -> bool:
     if symbol.linkage not in DISCARDABLE_LINKAGES or symbol.is_local or symbol.kind != "function":
         return False
-    key = symbol.name, symbol.linkage
+    key = f"{symbol.linkage} {symbol.name}"
     is_later = key in seen
     seen.add(key)
     return is_later

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache, partial
 
-from linkplan.ir.debug_types import debug_type_finder
+from linkplan.ir.debug_types import key_finder
 from linkplan.ir.lazy import LazySymbols, LazyTable, outlines
 from linkplan.ir.module import Module, Symbol
 
@@ -46,4 +46,4 @@ def with_nodes(module: Module, change: Callable[[str, str], str]) -> Module:
 class _ChangedNodes(LazyTable[str]):
     def __init__(self, nodes: Mapping[str, str], change: Callable[[str, str], str]) -> None:
         super().__init__(nodes, lambda name: change(name, nodes[name]))
-        self.debug_type = debug_type_finder(nodes)
+        self.odr_key = key_finder(nodes)
