@@ -92,3 +92,10 @@ def test_a_plain_link_neither_demangles_nor_surveys(project):
     imported = subprocess.run(command, env=ENVIRONMENT, capture_output=True, check=True).stderr
     assert b"linkplan.ir.writer" in imported
     assert b"pydemumble" not in imported and b"analysis.survey" not in imported
+
+
+def test_msvcs_names_are_found(project):
+    project.write("shapes.bc", bitcode("shapes.cpp", "--target=x86_64-pc-windows-msvc"))
+    part = project.linkplan("extract", "shapes.bc", "geo::Shape::area(int)").out
+    [definition] = (line for line in part.splitlines() if line.startswith("define"))
+    assert '@"?area@Shape@geo@@QEAAHH@Z"' in definition

@@ -1,9 +1,11 @@
 import shutil
+from pathlib import Path
 
 import pytest
 
 from linkplan.reduction.minimising import minimise
-from linkplan.reduction.trials import DiagnosticTrial
+from linkplan.reduction.trials import CommandTrial, DiagnosticTrial
+from linkplan.run.options import RunOptions
 from tests.llvm import assemble, need, tool
 from tests.project import calling, returning
 from tests.questions.compiled import INPUTS, bitcode
@@ -145,3 +147,16 @@ def test_a_refusal_writes_nothing(project, arguments, said):
     before = project.files(".")
     done = project.linkplan("reduce", *arguments)
     assert done.status == 1 and said in done.err and project.files(".") == before
+
+
+def test_a_command_that_hangs_is_stopped_and_does_not_count(project, monkeypatch):
+    monkeypatch.setattr("linkplan.reduction.trials._TIME_FACTOR", 0)
+    monkeypatch.setattr("linkplan.reduction.trials._SPARE_SECONDS", 0.1)
+    project.app()
+    trial, plan = (
+        CommandTrial('test -e "$1.again" && sleep 60; :', RunOptions()),
+        Path("p.plan.yaml"),
+    )
+    assert trial.fails(plan)
+    project.write("p.plan.yaml.again", "")
+    assert not trial.fails(plan)
