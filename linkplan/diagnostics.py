@@ -86,6 +86,11 @@ def failure(
     return LinkplanError(error(code, message, place, notes=notes, help=help, excerpt=excerpt))
 
 
+def out_of_memory() -> Diagnostic:
+    advice = "allow more memory, or try a smaller `-j`"
+    return error("out-of-memory", "there is not enough memory", help=advice)
+
+
 def did_you_mean(name: str, candidates: Iterable[str]) -> str:
     """A `help` text that names the nearest candidate, or "" if none is near."""
     from difflib import get_close_matches

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from importlib import import_module
 
 from linkplan.cli.console import show_diagnostics
-from linkplan.diagnostics import LinkplanError, Place, did_you_mean, error, printable
+from linkplan.diagnostics import LinkplanError, Place, did_you_mean, error, out_of_memory, printable
 
 
 def dispatch(name: str, arguments: list[str], commands: Collection[str]) -> int:
@@ -26,8 +26,7 @@ def dispatch(name: str, arguments: list[str], commands: Collection[str]) -> int:
     except LinkplanError as failed:
         show_diagnostics(failed.diagnostics)
     except MemoryError:
-        advice = "allow more memory, or try a smaller `-j`"
-        show_diagnostics([error("out-of-memory", "there is not enough memory", help=advice)])
+        show_diagnostics([out_of_memory()])
     except RecursionError:
         show_diagnostics([error("limit-exceeded", "the input is nested too deep")])
     except BrokenPipeError:

@@ -50,9 +50,9 @@ def key_of(*parts: object) -> str:
 def own_digest() -> str:
     """This linkplan's identity. It covers the code, as two checkouts can share a version number."""
     hasher = hashlib.sha256(bytes([marshal.version]))
-    for parent, folders, files in os.walk(Path(__file__).parents[2]):
-        folders[:] = sorted({*folders} - {"__pycache__", "codes", "schemas"})
-        for file in sorted(file for file in files if file.endswith((".py", ".txt"))):
+    for parent, folders, files in os.walk(Path(__file__).parents[2], followlinks=True):
+        folders[:] = sorted({*folders} - {"__pycache__", "codes"})
+        for file in sorted(file for file in files if file.endswith((".py", ".txt", ".json"))):
             with open(f"{parent}/{file}", "rb", buffering=0) as stream:  # noqa: PTH123 (speed)
                 hasher.update(stream.readall())
     return hasher.hexdigest()

@@ -4,7 +4,7 @@ import marshal
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from linkplan.diagnostics import Diagnostic, LinkplanError, Place, error
+from linkplan.diagnostics import Diagnostic, LinkplanError, Place, out_of_memory
 from linkplan.run.scheduling.step import Codec, Context, Kind, Outcome
 
 
@@ -64,16 +64,21 @@ def perform(task: Task) -> Outcome:
     try:
         values = {key: parcel.open() for key, parcel in task.inputs.items()}
         outcome = task.function(Context(values, task.jobs, task.will_be_packed, task.hints))
+        outcome = outcome._replace(value=_parcelled(outcome.value, task))
     except LinkplanError as failed:
         outcome = Outcome(diagnostics=failed.diagnostics)
     except MemoryError:
-        advice = "allow more memory, or try a smaller `-j`"
-        refusal = error("out-of-memory", "there is not enough memory", help=advice)
-        outcome = Outcome(diagnostics=(refusal,))
-    value = outcome.value
-    if value is not None and not isinstance(value, Parcel):
-        value = Parcel(task.kind.value, content=value if task.returns_value else None)
-    return outcome._replace(value=value, facts=Parcel(task.kind.facts, content=outcome.facts))
+        outcome = Outcome(diagnostics=(out_of_memory(),))
+    return outcome._replace(facts=Parcel(task.kind.facts, content=outcome.facts))
+
+
+def _parcelled(value: Any, task: Task) -> Parcel | None:
+    if value is None or isinstance(value, Parcel):
+        return value
+    parcel = Parcel(task.kind.value, content=value if task.returns_value else None)
+    if task.will_be_packed:
+        parcel.pack()  # this decodes what was left for later, so it can fail as the step can
+    return parcel
 
 
 def plain_diagnostic(diagnostic: Diagnostic) -> dict[str, Any]:
