@@ -122,6 +122,7 @@ def _link(plan: Plan, arguments: argparse.Namespace) -> Journal:
                 cache_dir=arguments.cache_dir,
                 fatal_warnings=arguments.fatal_warnings,
                 progress=progress,
+                is_brief=all(output.format != "o" for output in plan.outputs),
             )
             return execute_plan(PlanFile("link", (plan,)), options, direct)
     except LinkplanError as failed:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -39,7 +38,8 @@ def llvm_link(
     together = inputs if flagged == _AS_LLVM_LINK else inputs[:1]
     apart = [(path, flagged) for path in inputs[len(together) :]]
     for position, path in enumerate(overrides):
-        apart.append((path, replace(flagged if position else _AS_LLVM_LINK, duplicates="override")))
+        options = flagged if position else _AS_LLVM_LINK
+        apart.append((path, options._replace(duplicates="override")))
     modules = {_DESTINATION: ModulePlan(_DESTINATION, Files(tuple(together)), _AS_LLVM_LINK)}
     edges = []
     for number, (path, options) in enumerate(apart, 1):
@@ -79,7 +79,7 @@ def manual(
 
 def _with_flags(only_needed: bool, internalize: bool) -> LinkOptions:
     linkage = "internal" if internalize else None
-    return replace(_AS_LLVM_LINK, only_needed=only_needed, linkage=linkage)
+    return _AS_LLVM_LINK._replace(only_needed=only_needed, linkage=linkage)
 
 
 def _module(name: str, path: Path) -> ModulePlan:

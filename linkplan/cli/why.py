@@ -19,13 +19,14 @@ from linkplan.ir.names import plain, spell
 from linkplan.journal.log import Log
 from linkplan.journal.record import Journal, ModuleRecord, Run
 from linkplan.load.libraries import ModuleLibrary
+from linkplan.load.modules import load_module
 from linkplan.plan.model import PlanFile
 from linkplan.report.histories import mentioned
 from linkplan.report.lookup import unknown_symbol
 from linkplan.report.phrases import listed
 from linkplan.report.why import Definers, has_definition, why
 from linkplan.run.executor import examine
-from linkplan.run.graph.inputs import library_handle
+from linkplan.run.graph.libraries import library_handle
 
 EXAMPLES = """\
   linkplan why app.bc 'Shape::area'
@@ -92,7 +93,7 @@ def _ask_plan(arguments: argparse.Namespace) -> int:
 def _libraries(plan_file: PlanFile) -> list[list[ModuleLibrary]]:
     """Those of each run."""
     return [
-        [library_handle(library, plan).opened for library in plan.libraries.values()]
+        [library_handle(library, plan, load_module).opened for library in plan.libraries.values()]
         for plan in plan_file.plans
     ]
 

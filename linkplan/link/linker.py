@@ -1,7 +1,6 @@
 """Builds one module from a destination and the edges into it. No input is ever changed."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 from linkplan.diagnostics import LinkplanError, Place, warning
@@ -72,7 +71,7 @@ class Linker:
         if edge != self._edge:
             self._close_edge()
             self._edge = edge
-        options = replace(options, symbols=tuple(names))
+        options = options._replace(symbols=tuple(names))
         self._selection(source, options, is_import=True).take(names, reason)
         self._checkpoint(options, "an import is only a copy, for inlining")
 
@@ -155,11 +154,11 @@ class Linker:
                 self._selection(module, options).take_everything()
             if not libraries:
                 return None
-            return self._take_from(libraries, replace(options, only_needed=True))
+            return self._take_from(libraries, options._replace(only_needed=True))
         wanted = options.symbols
         listed = [] if wanted is None else listed_symbols(sources, wanted, self.log)
         if options.take == "members":
-            options = replace(options, only_needed=True)
+            options = options._replace(only_needed=True)
         elif not libraries:
             self._take_from_modules(modules, listed, options)
             return None

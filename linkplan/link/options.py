@@ -1,8 +1,7 @@
 """What an edge asks of the linker, and what it can read from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from linkplan.ir.module import LINKAGES, Module
 
@@ -13,8 +12,7 @@ Take = Literal["symbols", "members"]
 EDGE_LINKAGES = tuple(sorted(LINKAGES - {"appending", "common", "extern_weak"}))
 
 
-@dataclass(frozen=True)
-class LinkOptions:
+class LinkOptions(NamedTuple):
     symbols: tuple[str, ...] | None = None  # plain names and `*` patterns
     only_needed: bool = False
     linkage: str | None = None

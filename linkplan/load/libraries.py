@@ -24,6 +24,8 @@ from linkplan.load.formats import could_be_text_ir, is_archive, read_input
 from linkplan.load.indexes import INDEX_SUFFIX, Indexes
 from linkplan.load.modules import load_module
 
+Loader = Callable[[bytes, str], Module]  # from a member's content and name
+
 _MOST_LISTED = 10
 _SUFFIXES = (".bc", ".ll", ".o", ".obj")  # an LTO build keeps bitcode in files named like objects
 _INDEXES = (INDEX_SUFFIX, ".thinlto.bc")  # ThinLTO's summaries, which hold no IR
@@ -63,8 +65,9 @@ class ModuleLibrary:
         name: str,
         files: Callable[[], Mapping[str, Path]],
         folder: tuple[str, Path] | None = None,
+        load: Loader = load_module,
     ) -> None:
-        self.name = name
+        self.name, self._load = name, load
         self.upgraded: dict[tuple[Dialect, bool], UpgradedMembers] = {}
         self.studied: dict[str, Any] = {}
         self.indexes = Indexes(*folder) if folder else None
@@ -90,7 +93,7 @@ class ModuleLibrary:
         shown, path = (os.path.normpath(Path(own, "..", name)) for own in self._folder)
         self._sought[Path(path)] = None
         if name not in self._siblings and os.path.isdir(path):  # noqa: PTH112 (never raises)
-            self._siblings[name] = folder_library(name, Path(path), shown)
+            self._siblings[name] = folder_library(name, Path(path), shown, self._load)
         return self._siblings.get(name)
 
     def samples(self) -> list[Module]:
@@ -174,19 +177,24 @@ class ModuleLibrary:
 
     def _module(self, member: str, content: bytes) -> Module:
         if member not in self._loaded:
-            self._loaded[member] = load_module(content, member)
+            self._loaded[member] = self._load(content, member)
         return self._loaded[member]
 
 
-def folder_library(name: str, folder: Path, shown: str = "") -> ModuleLibrary:
+def folder_library(
+    name: str, folder: Path, shown: str = "", load: Loader = load_module
+) -> ModuleLibrary:
     """The modules in and below `folder`, which messages call `shown`."""
     shown = shown or str(folder)
-    return ModuleLibrary(name, partial(_named_files, folder, shown), (shown, folder.absolute()))
+    files = partial(_named_files, folder, shown)
+    return ModuleLibrary(name, files, (shown, folder.absolute()), load)
 
 
-def files_library(name: str, files: Mapping[str, Path]) -> ModuleLibrary:
+def files_library(
+    name: str, files: Mapping[str, Path], load: Loader = load_module
+) -> ModuleLibrary:
     """These modules and archives, in this order, by what messages call them."""
-    return ModuleLibrary(name, partial(dict, files))
+    return ModuleLibrary(name, partial(dict, files), load=load)
 
 
 def library_files(folder: Path) -> list[Path]:

@@ -7,7 +7,6 @@ from linkplan.bitcode.blocks import is_bitcode
 from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.ir.module import Module
 from linkplan.ir.tables.enumeration import NEWEST
-from linkplan.load.bitcode import load_bitcode
 from linkplan.load.dialects.dialect import dialect_of
 from linkplan.load.dialects.marks import version_from_marks
 from linkplan.load.formats import read_input, refuse_other_formats
@@ -28,12 +27,15 @@ def load_module(
     `checked` asks for the full check of `soundness`. By default, small typed text gets it.
     With a `toolchain`, bitcode that linkplan cannot read goes through `llvm-dis`.
     """
+    # Each reader is slow to import, and most links need only one.
     if is_bitcode(content):
+        from linkplan.load.bitcode import load_bitcode
+
         module = load_bitcode(content, name, toolchain)
         if checked:
             check_soundness(module, content, in_full=True)
         return module
-    from linkplan.ir.reader import parse_module  # slow to import; many links have no text
+    from linkplan.ir.reader import parse_module
 
     refuse_other_formats(content, name)
     module = parse_module(content, name)

@@ -1,7 +1,6 @@
 """One combination's nodes to a Plan, with every semantic check on the way."""
 
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import replace
 
 from linkplan.diagnostics import Diagnostic
 from linkplan.plan.codegen import check_levels
@@ -58,7 +57,7 @@ def build_plan(root: Node, labels: Mapping[str, str], inputs: Inputs, findings: 
     ]
     modules = {name: module for name, module in modules.items() if name not in unused}
     for name, errors in _take_expected(expectations, modules, findings).items():
-        modules[name] = replace(modules[name], errors=tuple(errors))
+        modules[name] = modules[name]._replace(errors=tuple(errors))
     return Plan(
         modules,
         tuple(edge for edge in edges if edge.destination not in unused),

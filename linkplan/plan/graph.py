@@ -100,7 +100,7 @@ def read_edge(
         advice = "add `only-needed: true` to treat each module of `from` as a member"
         findings.add(error("conflicting-keys", message, help=advice), node.value["take"])
     given = {key: node.get(key) for key in _IMPORT_KEYS if node.get(key) is not None}
-    importing = ImportOptions(**given) if given else Edge.importing
+    importing = ImportOptions(**given)
     edge = Edge(number, sources, destination, kind, options, importing, findings.origin(node))
     return edge if destination else None
 

@@ -7,7 +7,6 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, error
@@ -37,7 +36,7 @@ def load_plan(
     text = read_text(Path(path), findings.file)
     real_path = Path(path).resolve()
     loaded = _from_text(text, real_path, findings, overrides, store)
-    return replace(loaded, files_read=(real_path, *loaded.files_read))
+    return loaded._replace(files_read=(real_path, *loaded.files_read))
 
 
 def plan_from_mapping(
@@ -101,7 +100,7 @@ def _from_text(
     validator.save()
     return PlanFile(
         name,
-        (replace(plans[0], warnings=tuple(found)), *plans[1:]),
+        (plans[0]._replace(warnings=tuple(found)), *plans[1:]),
         "\n".join(dict.fromkeys(descriptions)),
         tuple(inputs.lists_read),
         tuple(dict.fromkeys(path.parent for paths in inputs.globs.values() for path in paths)),

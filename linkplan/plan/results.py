@@ -98,7 +98,7 @@ def check_clashes(plans: Iterable[Plan], findings: Findings) -> None:
                 continue
             message = f"`{text_from(item.file)}` is written twice"
             advice = f"it is also written on line {_line(first)}"
-            if first.origin == item.origin and plan.combination:
+            if first.origin.place == item.origin.place and plan.combination:
                 message += ", by different combinations of the matrix"
                 axes = "-".join(f"$({axis})" for axis in plan.combination)
                 advice = f"put `{axes}` in its name, or limit it with `when`"

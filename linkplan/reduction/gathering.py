@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -59,7 +58,7 @@ def _compiled(plan: Plan, options: RunOptions) -> Mapping[str, Named]:
     if not any(isinstance(content, Compile | CompileCommands) for content in contents):
         return {}
     edges = plan.edges if any(edge.kind == "builtin" for edge in plan.edges) else ()
-    return compiled_sources(replace(plan, edges=edges, outputs=(), expectations=()), options)
+    return compiled_sources(plan._replace(edges=edges, outputs=(), expectations=()), options)
 
 
 def _entry(module: ModulePlan, written: Any) -> dict[str, Any]:

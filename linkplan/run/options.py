@@ -22,6 +22,7 @@ class RunOptions(NamedTuple):
     scheduler: str = ""
     progress: Progress = no_progress
     surveyed: str = ""  # a module to survey, instead of those that the reports need
+    is_brief: bool = False  # the journal says which sources were linked, and nothing of symbols
 
 
 class Direct(NamedTuple):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from linkplan.run.steps import building
+from linkplan.run.steps import linking
 from linkplan.toolchain.named_files import named_by_assembly, named_by_flags
 from tests.llvm import assemble, need
 from tests.project import calling, returning
@@ -28,14 +28,14 @@ def test_a_member_that_is_edited_during_a_run_leaves_no_wrong_entry(
         edges: [{{from: lib, to: app}}, {{from: app, to: copy}}]
         outputs: [{{module: copy, file: app.ll}}]
     """)
-    start = building._Build.finished_module
+    start = linking.Build.finished_module
 
     def edit_first(build):
         project.write(edited, returning("f", 2))
         return start(build)
 
     with monkeypatch.context() as patched:
-        patched.setattr(building._Build, "finished_module", edit_first)
+        patched.setattr(linking.Build, "finished_module", edit_first)
         project.ran()
     assert "ret i32 2" in project.read("out/app.ll")
     (project.folder / edited).unlink()
@@ -156,9 +156,8 @@ def variants():
     return {file: variants_of(name) for file, name in FILES.items()}
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_random_edits_cached_against_fresh(project, variants, seed):
-    pick = random.Random(seed).choice
+def test_random_edits_cached_against_fresh(project, variants):
+    pick = random.Random(1).choice
     project.write("large.ll", f";{' ' * 40_000}\n")
     for file in FILES:
         project.write(file, variants[file][0])

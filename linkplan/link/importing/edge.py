@@ -83,7 +83,7 @@ def _copy(
         linker.take(
             source,
             list(linkonce),
-            replace(options, linkage=None),
+            options._replace(linkage=None),
             edge,
             "an imported function uses it",
         )

@@ -1,7 +1,7 @@
 """Bringing everything that will be linked into one module to the newest dialect among it."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from linkplan.diagnostics import Place, failure
 from linkplan.ir.module import Module
@@ -10,11 +10,13 @@ from linkplan.load.dialects.dialect import Dialect, dialect_of, newest
 from linkplan.load.dialects.layouts import gains_i128_alignment, warn_of_i128
 from linkplan.load.dialects.retired import RetiredSyntaxError
 from linkplan.load.dialects.upgrade import upgrade
-from linkplan.load.indexes import Indexes
-from linkplan.load.libraries import ModuleLibrary, UpgradedMembers
 from linkplan.toolchain.tools import Toolchain
 
-Inputs = Sequence[Module | ModuleLibrary]
+if TYPE_CHECKING:
+    from linkplan.load.indexes import Indexes
+    from linkplan.load.libraries import ModuleLibrary
+
+Inputs = Sequence["Module | ModuleLibrary"]
 
 
 def link_in_one_dialect(
@@ -52,7 +54,7 @@ class _Harmonizer:
         self.realigned: list[Module] = []  # those whose data layout now aligns i128
 
     def harmonize(self, inputs: Inputs) -> list["Module | LibraryInDialect"]:
-        libraries = [each for each in inputs if isinstance(each, ModuleLibrary)]
+        libraries = [each for each in inputs if not isinstance(each, Module)]
         self.log.warnings += [found for library in libraries for found in library.warnings()]
         of_libraries = [dialect for library in libraries for dialect in library.dialects]
         modules = given = [each for each in inputs if isinstance(each, Module)]
@@ -78,7 +80,9 @@ class _Harmonizer:
 class LibraryInDialect:
     """A library as one link sees it. What is costly stays with the library, for the next link."""
 
-    def __init__(self, library: ModuleLibrary, dialect: Dialect, harmonizer: _Harmonizer) -> None:
+    def __init__(self, library: "ModuleLibrary", dialect: Dialect, harmonizer: _Harmonizer) -> None:
+        from linkplan.load.libraries import UpgradedMembers
+
         self._library, self._dialect, self._harmonizer = library, dialect, harmonizer
         key = dialect, harmonizer.searches_all
         self._members = library.upgraded.setdefault(key, UpgradedMembers({}, {}))
@@ -94,7 +98,7 @@ class LibraryInDialect:
         return self._members.studied
 
     @property
-    def indexes(self) -> Indexes | None:
+    def indexes(self) -> "Indexes | None":
         return self._library.indexes
 
     def defined_names(self) -> Sequence[str]:

@@ -14,7 +14,7 @@ from linkplan.run.options import RunOptions
 from linkplan.run.scheduling.scheduler import Scheduler
 from linkplan.run.scheduling.step import Step
 from linkplan.run.steps.building import Archive
-from linkplan.run.steps.reading import Piece, read_step
+from linkplan.run.steps.reading import Fallback, Piece, read_step
 
 
 class Contents(NamedTuple):
@@ -72,14 +72,15 @@ class Gatherer:
         self, module: ModulePlan, plan: Plan, builtins: tuple[Step, ...], *, whole: bool
     ) -> Contents:
         """`builtins` make bitcode for clang. Without `whole`, only parts will be used."""
-        contents = Contents([], [], [], [])
+        contents, fallback = Contents([], [], [], []), self._tools.fallback(plan)
         try:
             if isinstance(module.content, Compile | CompileCommands):
                 _, warnings = self._inputs.compile_jobs(module.content, plan)
                 contents.diagnostics.extend(warnings)
-                self._add_compiled(contents, self._compilations(module, plan, builtins), builtins)
+                compilations = self._compilations(module, plan, builtins)
+                self._add_compiled(contents, compilations, builtins, fallback)
             else:
-                self._add_files(contents, self._files(module, plan), whole)
+                self._add_files(contents, self._files(module, plan), fallback, whole)
         except LinkplanError as failed:
             contents.diagnostics.extend(failed.diagnostics)
         return contents
@@ -94,13 +95,15 @@ class Gatherer:
                 return [Opened([inline_piece(module.content)])]
         return []
 
-    def _add_files(self, contents: Contents, files: list[Opened], whole: bool) -> None:
+    def _add_files(
+        self, contents: Contents, files: list[Opened], fallback: Fallback, whole: bool
+    ) -> None:
         size = sum(piece.size for file in files for piece in file.pieces)
         checks_all = self._verify_each or size <= SMALL_MODULE_BYTES
         for pieces, archive, warnings in files:
             if checks_all:
                 pieces = [piece._replace(is_checked=True) for piece in pieces]
-            reads = [read_step(piece, None, whole=whole) for piece in pieces]
+            reads = [read_step(piece, None, fallback, whole=whole) for piece in pieces]
             keys = [step.key for step in reads]
             contents.pieces.extend(pieces)
             contents.reads.extend(reads)
@@ -108,7 +111,11 @@ class Gatherer:
             contents.diagnostics.extend(warnings)
 
     def _add_compiled(
-        self, contents: Contents, compilations: list[tuple[str, Step]], builtins: tuple[Step, ...]
+        self,
+        contents: Contents,
+        compilations: list[tuple[str, Step]],
+        builtins: tuple[Step, ...],
+        fallback: Fallback,
     ) -> None:
         from linkplan.run.steps.compiling import compiled_piece
 
@@ -122,6 +129,6 @@ class Gatherer:
             result = self._scheduler.result(compilation)
             piece = compiled_piece(source, compilation, result)
             contents.pieces.append(piece)
-            contents.reads.append(read_step(piece, compilation, whole=True))
+            contents.reads.append(read_step(piece, compilation, fallback, whole=True))
             contents.arranged.append(contents.reads[-1].key)
             contents.diagnostics.extend(result.diagnostics if result else ())

@@ -1,7 +1,7 @@
 """What a plan reads, hashed before anything is linked, so that every key is known beforehand."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,12 +9,11 @@ from linkplan.bitcode.blocks import is_bitcode
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, warning
 from linkplan.load.formats import is_archive, read_input
 from linkplan.load.soundness import is_small_typed_text
-from linkplan.plan.model import Compile, CompileCommands, InlineIR, LibraryPlan, Plan
-from linkplan.run.options import STANDARD_STREAM, Direct
+from linkplan.plan.model import Compile, CompileCommands, InlineIR, Plan
+from linkplan.run.options import STANDARD_STREAM, Direct, RunOptions
 from linkplan.run.scheduling.cache import digest, key_of
 from linkplan.run.scheduling.step import Ingredients
 from linkplan.run.scheduling.watcher import Watcher
-from linkplan.run.steps.building import LibraryHandle
 from linkplan.run.steps.reading import OnDisk, Piece
 
 if TYPE_CHECKING:
@@ -30,26 +29,20 @@ class Opened(NamedTuple):
     warnings: tuple[Diagnostic, ...] = ()
 
 
-class HashedLibrary(NamedTuple):
-    handle: LibraryHandle
-    ingredients: Ingredients  # one for each member
-    paths: tuple[str, ...]
-
-
 class Inputs:
     """Reads each file once, however many modules and combinations use it."""
 
     def __init__(
-        self, watcher: Watcher, direct: Direct | None, *, is_cached: bool, is_shipped: bool
+        self, watcher: Watcher, options: RunOptions, direct: Direct | None, *, needs_versions: bool
     ) -> None:
-        """Only a cache needs digests, and only another machine needs content instead of paths."""
         self.paths: dict[Path, None] = {}  # every file read, in order
         self.folders: dict[Path, None] = {}  # where a new file would be read too
         self._watcher, self._direct = watcher, direct
-        self._is_cached, self._is_shipped = is_cached, is_shipped
+        # Only a cache needs digests, and only another machine needs content instead of paths.
+        self._is_cached, self._is_shipped = options.cache_dir is not None, bool(options.scheduler)
+        self._needs_versions = needs_versions
         self._opened: dict[tuple[Path, bool], Opened] = {}
         self._jobs: dict[CompileCommands, Jobs] = {}
-        self._libraries: dict[LibraryPlan, HashedLibrary] = {}
 
     def open(self, path: Path, plan: Plan, *, unpacks_archive: bool) -> Opened:
         """An archive where one module must be stays as it is, for the reader to refuse."""
@@ -88,37 +81,24 @@ class Inputs:
         self.paths[path] = None
         return self._watcher.digest(str(path)) if self._is_cached else ""
 
-    def library(self, library: LibraryPlan, plan: Plan) -> HashedLibrary:
-        if library not in self._libraries:
-            is_folder = library.kind == "dir"
-            files = self.members_of(library.paths[0]) if is_folder else library.paths
-            members = [member for file in files for member in self._hashed(file, plan)]
-            ingredients = {f"`{name}` of `{library.name}`": found for name, found, _ in members}
-            ingredients[f"`{library.name}`"] = key_of(library.kind, _names(library, plan))
-            own = [f"{library.paths[0]}/"] if is_folder else map(str, files)
-            paths = dict.fromkeys([*own, *map(str, {path for *_, path in members} - {*files})])
-            self._libraries[library] = HashedLibrary(
-                library_handle(library, plan), ingredients, tuple(paths)
-            )
-        return self._libraries[library]
-
     def members_of(self, folder: Path) -> list[Path]:
         files = list(self._watcher.members_of(folder))
         self.paths |= dict.fromkeys(files)
         self.folders |= dict.fromkeys(file.parent for file in files)
         return files
 
-    def _hashed(self, file: Path, plan: Plan) -> Iterator[tuple[str, str, Path]]:
+    def hashed_members(self, file: Path, plan: Plan) -> list[tuple[str, str, Path]]:
         """The name, digest and file of a library's member, or of each member of an archive."""
         name = shown(file, plan)
         try:
             content = self._read(file, name)
             members = self._members(content, name, file) if is_archive(content) else None
         except LinkplanError:
-            yield name, "damaged", file  # the edge that opens the library says how
-            return
-        for member, stored, path in [(name, content, file)] if members is None else members:
-            yield member, digest(stored) if self._is_cached else "", path or file
+            return [(name, "damaged", file)]  # the edge that opens the library says how
+        return [
+            (member, digest(stored) if self._is_cached else "", path or file)
+            for member, stored, path in ([(name, content, file)] if members is None else members)
+        ]
 
     def _archive(self, content: bytes, name: str, path: Path) -> Opened:
         pieces = [self._piece(*member) for member in self._members(content, name, path)]
@@ -144,7 +124,8 @@ class Inputs:
         if path and not self._is_shipped and path != STANDARD_STREAM and path.is_file():
             piece = piece._replace(content=OnDisk(path, identity if self._is_cached else ""))
         if is_bitcode(content):
-            return piece._replace(is_bitcode=True, version=_producer(content, name))
+            version = _producer(content, name) if self._needs_versions else 0
+            return piece._replace(is_bitcode=True, version=version)
         return piece._replace(is_checked=is_small_typed_text(content))
 
     def _read(self, path: Path, name: str) -> bytes:
@@ -162,11 +143,6 @@ def inline_piece(content: InlineIR) -> Piece:
     return Piece(name, text, key_of(text, start), len(text), is_checked=is_checked, start=start)
 
 
-def library_handle(library: LibraryPlan, plan: Plan) -> LibraryHandle:
-    paths = dict(zip(_names(library, plan), library.paths, strict=True))
-    return LibraryHandle(library.name, paths, is_folder=library.kind == "dir")
-
-
 def source_of(job: "CompileJob") -> Path:
     return Path(os.path.normpath(Path(job.folder, job.source)))
 
@@ -176,10 +152,6 @@ def shown(path: Path, plan: Plan) -> str:
     if path == STANDARD_STREAM:
         return "<stdin>"
     return str(path).removeprefix(f"{plan.folder}/")
-
-
-def _names(library: LibraryPlan, plan: Plan) -> list[str]:
-    return ["." if path == plan.folder else shown(path, plan) for path in library.paths]
 
 
 def _producer(bitcode: bytes, name: str) -> int:

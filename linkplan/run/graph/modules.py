@@ -12,12 +12,13 @@ from typing import NamedTuple
 from linkplan.plan.model import Edge, File, InlineIR, ModulePlan, Output, Plan
 from linkplan.run.graph.contents import Contents, Gatherer
 from linkplan.run.graph.inputs import Inputs
+from linkplan.run.graph.libraries import Libraries
 from linkplan.run.graph.shape import label_suffix, source_names, used_whole
 from linkplan.run.graph.tools import Tools, runs_opt
+from linkplan.run.options import RunOptions
 from linkplan.run.scheduling.cache import key_of
-from linkplan.run.scheduling.step import Step
+from linkplan.run.scheduling.step import Ingredients, Step
 from linkplan.run.steps.building import BUILDING, LibraryHandle, Recipe, build
-from linkplan.run.steps.writing import generate_step
 
 _MAX_SIZE = 1 << 32  # sizes add up along every path, and there can be exponentially many
 # From this size, storing a module takes about as long as linking it again from cached inputs.
@@ -37,12 +38,25 @@ class Member(NamedTuple):
     newest_input: tuple[int, str]  # of all the files that lead to it: LLVM's version, and its name
 
 
+class Combination(NamedTuple):
+    """One combination of the matrix, with its steps."""
+
+    plan: Plan
+    members: dict[str, Member]
+    outputs: list[tuple[Output, Step]]  # but for those of doomed modules
+
+
 class Graph:
     def __init__(
-        self, gatherer: Gatherer, inputs: Inputs, tools: Tools, *, verify_each: bool
+        self,
+        gatherer: Gatherer,
+        inputs: Inputs,
+        libraries: Libraries,
+        tools: Tools,
+        options: RunOptions,
     ) -> None:
-        self._gatherer, self._inputs, self._tools = gatherer, inputs, tools
-        self._verify_each = verify_each
+        self._gatherer, self._inputs, self._libraries = gatherer, inputs, libraries
+        self._tools, self._options = tools, options
         self._steps: dict[str, Step] = {}
 
     def add(self, plan: Plan) -> dict[str, Member]:
@@ -76,14 +90,23 @@ class Graph:
             members[name] = member._replace(step=step, value=value)
         return members
 
-    def _as_bitcode(self, name: str, member: Member, plan: Plan) -> Step:
-        output = Output(name, Path("builtin.bc"), "bc")
-        ingredients = {
-            f"`{name}`": member.step.key,
+    def output_ingredients(self, output: Output, member: Member, plan: Plan) -> Ingredients:
+        return {
+            f"`{output.module}`": member.step.key,
+            "what it `depends` on": key_of(self._inputs.digests(output.depends, plan)),
             "the tool": self._tools.digest_for(output, plan),
         }
+
+    def generated(self, output: Output, member: Member, plan: Plan) -> Step:
+        """For any output but text."""
+        from linkplan.run.steps.generating import generate_step
+
+        ingredients = self.output_ingredients(output, member, plan)
         toolchain = self._tools.toolchain(plan)
-        step = generate_step(output, member.value, ingredients, member.size, plan.folder, toolchain)
+        return generate_step(output, member.value, ingredients, member.size, plan.folder, toolchain)
+
+    def _as_bitcode(self, name: str, member: Member, plan: Plan) -> Step:
+        step = self.generated(Output(name, Path("builtin.bc"), "bc"), member, plan)
         return step._replace(label=f"hand {name} to clang{label_suffix(plan)}")
 
     def _member(
@@ -97,7 +120,7 @@ class Graph:
         names = dict.fromkeys(name for edge in edges for name in edge.sources)
         sources = {name: earlier[name] for name in names if name not in plan.libraries}
         libraries = {
-            name: self._inputs.library(plan.libraries[name], plan)
+            name: self._libraries.hashed(plan.libraries[name], plan)
             for name in names
             if name in plan.libraries
         }
@@ -112,7 +135,7 @@ class Graph:
             "its `attributes`": key_of(module.attributes),
             "an edge into it": key_of(edges),
             "its pipeline": key_of(module.schedule),
-            "`--verify-each`": key_of(self._verify_each),
+            "`--verify-each`": key_of(self._options.verify_each),
             "an LLVM tool": self._tools.digest_for(module, plan),
         }
         given: dict[str, str | LibraryHandle] = {n: each.value.key for n, each in sources.items()}
@@ -129,7 +152,8 @@ class Graph:
             ],
             folder=plan.folder,
             toolchain=self._tools.toolchain(plan),
-            verify_each=self._verify_each,
+            verify_each=self._options.verify_each,
+            is_brief=self._options.is_brief,
         )
         sizes = [piece.size_as_text for piece in contents.pieces]
         size = min(sum(sizes) + sum(source.size for source in sources.values()), _MAX_SIZE)
@@ -139,7 +163,7 @@ class Graph:
             BUILDING,
             f"build {module.name}{label_suffix(plan)}",
             # An ingredient can hide another of its name, such as a file's and a module's.
-            key_of("build", module.name, contents.arranged, ingredients),
+            key_of("build", module.name, contents.arranged, recipe.is_brief, ingredients),
             ingredients,
             partial(build, recipe),
             inputs=(*contents.reads, *(source.value for source in sources.values())),

@@ -1,7 +1,5 @@
 """Questions about how a plan's modules are connected."""
 
-from dataclasses import replace
-
 from linkplan.plan.model import Plan
 
 
@@ -25,7 +23,7 @@ def used_whole(plan: Plan) -> set[str]:
 
 def narrowed(plan: Plan, module: str) -> Plan:
     """The plan that builds only `module`, or else every module, and writes and expects nothing."""
-    plan = replace(plan, outputs=(), reports=(), expectations=())
+    plan = plan._replace(outputs=(), reports=(), expectations=())
     if module not in plan.modules or plan.context == "shared":
         return plan
     sources, needed, waiting = source_names(plan), {module}, [module]
@@ -35,7 +33,7 @@ def narrowed(plan: Plan, module: str) -> Plan:
         waiting += fresh
     modules = {name: each for name, each in plan.modules.items() if name in needed}
     edges = tuple(edge for edge in plan.edges if edge.destination in needed)
-    return replace(plan, modules=modules, edges=edges)
+    return plan._replace(modules=modules, edges=edges)
 
 
 def label_suffix(plan: Plan) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.plan.model import Compile, CompileCommands, ModulePlan, Origin, Output, Plan
 from linkplan.run.scheduling.cache import key_of
+from linkplan.run.steps.reading import Fallback
 from linkplan.toolchain.tools import Toolchain
 
 # Inputs of very different ages go through these. Only reading the inputs tells whether any does.
@@ -78,12 +79,20 @@ class Tools:
             return self.digest_of((*_programs_for(user), *optional), plan)
         return self.digest_of((*_TRANSLATORS, "opt") if runs_opt(user) else _TRANSLATORS, plan)
 
+    def fallback(self, plan: Plan) -> Fallback:
+        return Fallback(self.toolchain(plan), self.digest_of(_TRANSLATORS, plan))
+
     def digest_of(self, programs: tuple[str, ...], plan: Plan) -> str:
         if (plan.llvm, programs) not in self._digests:
             toolchain = self.toolchain(plan)
             builds = map(toolchain.fingerprint, programs if self._needs_digests else ())
             self._digests[plan.llvm, programs] = key_of(programs and plan.llvm, *builds)
         return self._digests[plan.llvm, programs]
+
+
+def any_reads_ir(plans: Iterable[Plan]) -> bool:
+    """Whether some tool must be as new as the inputs."""
+    return any(use.program != "clang" for plan in plans for use in _uses(plan))
 
 
 def runs_opt(module: ModulePlan) -> bool:

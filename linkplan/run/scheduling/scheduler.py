@@ -22,8 +22,8 @@ _FACTS, _VALUE = 0, 1  # the parts of a cache entry
 
 
 class Scheduler:
-    def __init__(self, cache: Cache, watcher: Watcher, history: History, pool: Pool) -> None:
-        self._cache, self._watcher, self._history, self._pool = cache, watcher, history, pool
+    def __init__(self, cache: Cache, watcher: Watcher, pool: Pool) -> None:
+        self._cache, self._watcher, self._pool = cache, watcher, pool
         # All by key.
         self._results: dict[str, Result] = {}
         self._values: dict[str, Parcel] = {}
@@ -76,12 +76,12 @@ class Scheduler:
         watched = (result.watched for result in self._results.values())
         return self._watcher.files_read({k: v for each in watched for k, v in each.items()})
 
-    def records(self, *, with_due: bool) -> list[StepRecord]:
+    def records(self, history: History, *, with_due: bool) -> list[StepRecord]:
         """Why each step that was wanted ran, would run, or did not have to."""
         return [
-            self._history.ran(step, self._reasons[step.key])
+            history.ran(step, self._reasons[step.key])
             if step.key in self._reasons
-            else self._history.reused(step)
+            else history.reused(step)
             for step in sorted(self._labelled.values(), key=lambda step: step.kind.rank)
             if step.label and (step.key in self._results or (with_due and step.key in self._due))
         ]

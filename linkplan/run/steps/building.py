@@ -1,29 +1,20 @@
-"""The step that builds one module: its content, its attributes, the edges into it, its pipeline."""
+"""The step that builds one module. The work itself is in `linking.py`, which a warm run skips."""
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple
 
-from linkplan.analysis.listing import symbol_records
-from linkplan.diagnostics import Diagnostic, LinkplanError
-from linkplan.ir.module import Module
-from linkplan.ir.names import quote
-from linkplan.journal.log import Log
-from linkplan.link.linker import Linker
-from linkplan.link.options import Library, LinkOptions
-from linkplan.load.dialects.harmonize import link_in_one_dialect
-from linkplan.load.libraries import ModuleLibrary, files_library, folder_library
-from linkplan.passes.base import PassSettings
+from linkplan.diagnostics import LinkplanError
 from linkplan.plan.model import Edge, ModulePlan
 from linkplan.run.scheduling.step import Codec, Context, Kind, Outcome
-from linkplan.run.steps.facts import Facts, Stage, pack_facts, unpack_facts
+from linkplan.run.steps.facts import pack_facts, unpack_facts
 from linkplan.run.steps.reading import MODULE
-from linkplan.target.attributes import apply_attributes
-from linkplan.target.settings import record_settings
 from linkplan.toolchain.tools import Toolchain
+
+if TYPE_CHECKING:
+    from linkplan.load.libraries import Loader, ModuleLibrary
 
 BUILDING = Kind(3, "linking", MODULE, Codec(pack_facts, unpack_facts))
 
@@ -38,17 +29,21 @@ class Archive(NamedTuple):
 class LibraryHandle:
     """A library that is opened once, by the first step that needs it."""
 
-    def __init__(self, name: str, paths: dict[str, Path], *, is_folder: bool) -> None:
+    def __init__(
+        self, name: str, paths: dict[str, Path], load: "Loader", *, is_folder: bool
+    ) -> None:
         """`paths` are by what messages call them."""
-        self._name, self._paths, self._is_folder = name, paths, is_folder
+        self._name, self._paths, self._load = name, paths, load
         self.folders = [*paths.values()] if is_folder else []
 
     @cached_property
-    def opened(self) -> ModuleLibrary:
-        if not self._is_folder:
-            return files_library(self._name, self._paths)
+    def opened(self) -> "ModuleLibrary":
+        from linkplan.load.libraries import files_library, folder_library
+
+        if not self.folders:
+            return files_library(self._name, self._paths, self._load)
         [(shown, folder)] = self._paths.items()
-        return folder_library(self._name, folder, shown)
+        return folder_library(self._name, folder, shown, self._load)
 
 
 class Recipe(NamedTuple):
@@ -61,10 +56,13 @@ class Recipe(NamedTuple):
     folder: Path  # the plan's
     toolchain: Toolchain
     verify_each: bool
+    is_brief: bool  # as in RunOptions
 
 
 def build(recipe: Recipe, context: Context) -> Outcome:
-    progress = _Build(recipe, context)
+    from linkplan.run.steps.linking import Build
+
+    progress = Build(recipe, context)
     try:
         module = progress.finished_module()
     except LinkplanError as failed:
@@ -84,114 +82,3 @@ def _read_by_imports(recipe: Recipe) -> Iterator[str]:
         for paths, ending in ((siblings, "/"), (indexes, "")):
             for path in paths:
                 yield f"{recipe.folder / os.path.relpath(path, recipe.folder)}{ending}"
-
-
-class _Build:
-    def __init__(self, recipe: Recipe, context: Context) -> None:
-        self._recipe, self._plan = recipe, recipe.plan
-        self._modules, self._jobs = context.values, context.jobs
-        self._log = Log()
-        self._stage: Stage = "content"
-        self.facts = Facts(self._log.events, self._log.pass_seconds, [], [])
-
-    def note(self, errors: Sequence[Diagnostic] = ()) -> None:
-        self.facts.findings.extend((self._stage, found) for found in (*self._log.warnings, *errors))
-        self._log.warnings.clear()
-
-    def _enter(self, stage: Stage) -> None:
-        self.note()
-        self._stage = stage
-
-    def finished_module(self) -> Module:
-        recipe, plan = self._recipe, self._plan
-        module: Module = self._modules[recipe.whole] if recipe.whole else _empty(plan.name)
-        inputs = [self._input(given) for given in recipe.inputs]
-        if plan.attributes:
-            module, inputs = self._linked(module, inputs, ()), []
-            self._enter("attributes")
-            came_from = f"the `attributes` of `{plan.name}`"
-            module = apply_attributes(module, plan.attributes, self._log, came_from)
-        module = self._linked(module, inputs, recipe.edges).called(plan.name)
-        if plan.schedule:
-            from linkplan.passes.running.runner import run_pipeline
-
-            self._enter("pipeline")
-            settings = PassSettings(self._jobs, recipe.verify_each, recipe.toolchain)
-            module = run_pipeline(module, plan.schedule, self._log, settings)
-        self._enter("module")
-        record_settings(module, self._log)
-        self.note()
-        self.facts.symbols.extend(symbol_records(module))
-        return module
-
-    def _linked(
-        self,
-        destination: Module,
-        inputs: list[Module],
-        edges: Sequence[tuple[Edge, Sequence[str | LibraryHandle]]],
-    ) -> Module:
-        """One linker takes all the inputs and all the edges, so N of them cost N."""
-        if not inputs and not edges:
-            return destination
-        sources = [source for edge, given in edges for source in self._sources(edge, given)]
-        self._enter("module")
-        everything = [replace(destination, name=self._plan.name), *inputs, *sources]
-        findings_before = len(self.facts.findings)
-
-        def link(in_dialect: Sequence[Module | Library]) -> Module:
-            del self.facts.findings[findings_before:]  # those of a first attempt
-            self._stage, harmonized = "module", iter(in_dialect)
-            linker = Linker(cast(Module, next(harmonized)), self._log)
-            self._enter("content")
-            for _ in inputs:
-                linker.link([next(harmonized)], self._plan.options, None)
-            for edge, given in edges:
-                self._enter(edge.number)
-                _follow(edge, [next(harmonized) for _ in given], linker)
-            self._enter("module")
-            return linker.finish()
-
-        return link_in_one_dialect(everything, self._recipe.toolchain, self._log, link)
-
-    def _input(self, given: str | Archive) -> Module:
-        if isinstance(given, str):
-            return cast(Module, self._modules[given])
-        own = self._plan.options
-        options = LinkOptions(duplicates=own.duplicates, target_mismatch=own.target_mismatch)
-        members = [self._modules[member] for member in given.members]
-        log = Log(warnings=self._log.warnings)
-
-        def link(in_dialect: Sequence[Module | Library]) -> Module:
-            linker = Linker(_empty(given.name), log)
-            for member in in_dialect:
-                linker.link([member], options, None)
-            return linker.finish()
-
-        return link_in_one_dialect(members, self._recipe.toolchain, log, link)
-
-    def _sources(
-        self, edge: Edge, given: Sequence[str | LibraryHandle]
-    ) -> list[Module | ModuleLibrary]:
-        self._enter(edge.number)
-        sources: list[Module | ModuleLibrary] = []
-        for name, source in zip(edge.sources, given, strict=True):
-            if isinstance(source, str):
-                sources.append(replace(self._modules[source], name=name))
-            else:
-                source.opened.samples()  # a damaged library is this edge's error
-                sources.append(source.opened)
-        return sources
-
-
-def _follow(edge: Edge, sources: list[Module | Library], linker: Linker) -> None:
-    if edge.kind != "import":
-        linker.link(sources, edge.options, edge.number)
-        return
-    from linkplan.link.importing.edge import import_definitions
-
-    budget, decay = edge.importing.budget, edge.importing.decay
-    import_definitions(linker, sources, budget, decay, edge.number, edge.options.target_mismatch)
-
-
-def _empty(name: str) -> Module:
-    return Module(name, source_filename=quote(name)[1:-1])

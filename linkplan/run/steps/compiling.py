@@ -59,7 +59,7 @@ def compiled_piece(source: str, step: Step, result: Result | None) -> Piece:
 def _compile(job: CompileJob, toolchain: Toolchain, context: Context) -> Outcome:
     text, version, included, warnings = compile_source(job, toolchain, [*context.values.values()])
     read = map(str, [*included, *named_by_flags(job.flags, Path(job.folder))])
-    return Outcome(text, (digest(text), len(text), version), warnings, tuple(read))
+    return Outcome(text, (key_of(digest(text), version), len(text), version), warnings, tuple(read))
 
 
 def _command_digest(job: CompileJob) -> str:

@@ -14,6 +14,7 @@ from linkplan.load.packing import pack_module, summarise, unpack_module
 from linkplan.run.scheduling.cache import digest, key_of
 from linkplan.run.scheduling.results import Parcel
 from linkplan.run.scheduling.step import Codec, Context, Kind, Outcome, Step
+from linkplan.toolchain.tools import Toolchain
 
 MODULE = Codec(pack_module, unpack_module)
 
@@ -55,32 +56,47 @@ class Piece(NamedTuple):
         return self.size * (_TEXT_FOR_BITCODE if self.is_bitcode else 1)
 
 
-def read_step(piece: Piece, compilation: Step | None, *, whole: bool) -> Step:
+class Fallback(NamedTuple):
+    """For bitcode that only `llvm-dis` can read."""
+
+    toolchain: Toolchain
+    digest: str
+
+
+def read_step(piece: Piece, compilation: Step | None, fallback: Fallback, *, whole: bool) -> Step:
     """Without `whole`, only parts of the module will be used, and its bodies stay undecoded."""
     whole = whole or not piece.is_bitcode
     ingredients = {
         "its content": piece.identity,
         "whether it is checked in full": key_of(piece.is_checked),
         "how much of it is used": key_of(whole),
+        "an LLVM tool": fallback.digest if piece.is_bitcode else "",
     }
     rate = _SECONDS_TO_DECODE if piece.is_bitcode else _SECONDS_TO_PARSE
     return Step(
         _READING,
         "" if piece.start else f"{'decode' if piece.is_bitcode else 'parse'} {piece.name}",
-        key_of("read", piece.name, piece.start, piece.version, ingredients),
+        key_of("read", piece.name, piece.start, ingredients),
         ingredients,
-        partial(_read, piece, whole),
+        partial(_read, piece, fallback.toolchain, whole),
         inputs=(compilation,) if compilation else (),
         seconds=piece.size * (rate * whole + _SECONDS_TO_CHECK * piece.is_checked),
         caches="nothing" if piece.start else "facts and value",
     )
 
 
-def _read(piece: Piece, whole: bool, context: Context) -> Outcome:
+def _read(piece: Piece, toolchain: Toolchain, whole: bool, context: Context) -> Outcome:
     content = piece.content
     if not isinstance(content, bytes):
         content = context.values[content] if isinstance(content, str) else content.read(piece.name)
-    load = partial(load_module, content, piece.name, piece.version, checked=piece.is_checked)
+    load = partial(
+        load_module,
+        content,
+        piece.name,
+        piece.version,
+        checked=piece.is_checked,
+        toolchain=toolchain,
+    )
     module = _embedded(load, piece.start) if piece.start else load()
     if piece.source:
         from linkplan.analysis.source_lines import with_source_origins
@@ -88,7 +104,8 @@ def _read(piece: Piece, whole: bool, context: Context) -> Outcome:
         module = with_source_origins(module, piece.source)
     if not context.will_be_packed:
         return Outcome(module)
-    return Outcome(Parcel(MODULE, summarise(module, content, whole=whole, seen=context.hints)))
+    summary = summarise(module, content, whole=whole, seen=context.hints)
+    return Outcome(Parcel(MODULE, summary, None if whole else module))
 
 
 def _embedded(load: Callable[[], Module], start: Place) -> Module:

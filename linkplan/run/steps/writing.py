@@ -1,32 +1,21 @@
-"""The steps that make an output of a module: IR text is streamed, and LLVM's tools make the rest.
-
-The facts of both are a `Written`.
-"""
+"""The step that writes a module as IR text, which is streamed. Its facts are a `Written`."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 from operator import call
 from pathlib import Path
 
-from linkplan.diagnostics import failure
 from linkplan.ir.module import Module
-from linkplan.ir.names import quote
 from linkplan.ir.writer import module_parts
-from linkplan.plan.model import GENERATED_FORMATS, Output
+from linkplan.plan.model import Output
 from linkplan.run.scheduling.cache import key_of
 from linkplan.run.scheduling.step import Context, Ingredients, Kind, Outcome, Step
-from linkplan.target.mangling import unnamed_in
 from linkplan.target.sections import Sectioned, assign_sections
-from linkplan.target.triple import object_format
-from linkplan.toolchain.tools import Toolchain
 
 Written = tuple[int, tuple[str, ...]]  # the size, and what an object needs that its IR never named
 
-_WRITING, _GENERATING = Kind(4, "writing"), Kind(4, "generating")
-_SECONDS_A_TOOL, _SECONDS_A_BYTE = 0.05, 1e-6
-_MAX_FILES_NAMED = 3
+_WRITING = Kind(4, "writing")
 _SYMBOLS_WORTH_WORKERS = 5000
 
 
@@ -47,30 +36,6 @@ def text_step(
         inputs=(module,),
         runs_in="this process",
         caches="facts" if watched else "nothing",
-    )
-
-
-def generate_step(
-    output: Output,
-    module: Step,
-    ingredients: Ingredients,
-    size: int,
-    folder: Path,
-    toolchain: Toolchain,
-) -> Step:
-    """Its value is the file's content. `size` is the module's as text, and `folder` the plan's."""
-    ingredients = {**ingredients, "how it is generated": key_of(output.format, output.codegen)}
-    array_name = output.format == "h" and output.file.stem
-    return Step(
-        _GENERATING,
-        f"write {output.file}",
-        key_of("generate", ingredients, array_name),
-        ingredients,
-        partial(_generate, output, folder, toolchain),
-        inputs=(module,),
-        seconds=_SECONDS_A_TOOL + _SECONDS_A_BYTE * size,
-        runs_in="this machine",
-        rereads=tuple(map(str, output.depends)),
     )
 
 
@@ -106,49 +71,3 @@ def _write_text(
 
     deliver(chunks())
     return Outcome(True, (size, ()), wrote=((str(watched), hasher.hexdigest()),) if watched else ())
-
-
-def _generate(output: Output, folder: Path, toolchain: Toolchain, context: Context) -> Outcome:
-    from linkplan.toolchain.generate import IrText, generate
-    from linkplan.toolchain.object_symbols import LISTED_FORMATS, undefined_symbols
-
-    [built] = context.values.values()
-    is_code = output.format in GENERATED_FORMATS
-    module, flags = sectioned(built, output.module, for_llc=is_code)
-    if output.format == "ptx" and object_format(module.triple) != "PTX":
-        raise failure(
-            "target-mismatch",
-            f"a .ptx output needs an nvptx target, and `{module.name}` is for "
-            f"{module.triple or 'no target in particular'}",
-            help="compile for `nvptx64-nvidia-cuda`, or name the file .s",
-        )
-    # Otherwise the tool's result would say that it came from `<stdin>`.
-    module = replace(module, source_filename=module.source_filename or quote(module.name)[1:-1])
-    options = output.codegen
-    for flag in flags:
-        options = options.with_default(flag.lstrip("-"))
-    if included := _included_by_assembly(module, folder) if is_code else ():
-        options = options.with_default("I", str(folder))
-    ir = IrText.of(module, _with_its_files(module))
-    made = generate(ir, f"{output.file.stem}.{output.format}", toolchain, options)
-    late: tuple[str, ...] = ()
-    if output.format == "o" and object_format(module.triple) in LISTED_FORMATS:
-        late = tuple(unnamed_in(module, undefined_symbols(made, output.file.name, toolchain)))
-    return Outcome(made.content, (len(made.content), late), made.warnings, included)
-
-
-def _included_by_assembly(module: Module, folder: Path) -> tuple[str, ...]:
-    """llc looks in the current folder, and then in the plan's."""
-    from linkplan.analysis.assembly import assembly_text
-    from linkplan.toolchain.named_files import named_by_assembly
-
-    assembly = assembly_text(module, module.symbols.values())
-    text = assembly.encode("latin-1").decode(errors="surrogateescape")
-    return tuple(map(str, named_by_assembly(text, [Path(), folder])))
-
-
-def _with_its_files(module: Module) -> str:
-    """What a tool's complaints call the module."""
-    files = list(dict.fromkeys(symbol.origin.file for symbol in module.symbols.values()))
-    sources = f" (from {', '.join(files)})" if 0 < len(files) <= _MAX_FILES_NAMED else ""
-    return f"`{module.name}`{sources}"

@@ -2,18 +2,20 @@
 
 import linecache
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import fields
+from typing import TYPE_CHECKING
 
 from linkplan.diagnostics import Diagnostic, Place
 from linkplan.journal.record import EdgeRecord, ModuleRecord, Run
 from linkplan.link.options import LinkOptions
-from linkplan.passes.scheduling.schedule import Step as PassStep
 from linkplan.plan.model import EXCERPT_WIDTH, Edge, ImportOptions, ModulePlan, Origin, Plan
 from linkplan.run.graph.modules import Member
 from linkplan.run.graph.shape import source_names
 from linkplan.run.scheduling.results import Result
 from linkplan.run.scheduling.step import Step
 from linkplan.run.steps.facts import Facts, Stage
+
+if TYPE_CHECKING:
+    from linkplan.passes.scheduling import schedule
 
 
 def _outline(plan: Plan) -> Run:
@@ -131,7 +133,7 @@ def _diagnostics(
         yield placed(diagnostic, origin, module.name)
 
 
-def _places(steps: Iterable[PassStep]) -> Iterator[Place]:
+def _places(steps: "Iterable[schedule.Step]") -> Iterator[Place]:
     for step in steps:
         if step.place:
             yield step.place
@@ -156,9 +158,9 @@ def _fail(run: Run, names: set[str], plan: Plan, members: dict[str, Member]) -> 
 def chosen_options(options: LinkOptions | ImportOptions) -> dict[str, object]:
     """Those that are not at their default, under the names that a plan gives them."""
     return {
-        option.name.replace("_", "-"): value
-        for option in fields(options)
-        if (value := getattr(options, option.name)) != option.default
+        name.replace("_", "-"): value
+        for name, value in options._asdict().items()
+        if value != options._field_defaults[name]
     }
 
 

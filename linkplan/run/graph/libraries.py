@@ -1,0 +1,78 @@
+"""A plan's libraries. Every member is hashed beforehand, and read only when a link asks for it."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+from linkplan.bitcode.blocks import is_bitcode
+from linkplan.diagnostics import LinkplanError
+from linkplan.ir.module import Module
+from linkplan.load.soundness import is_small_typed_text
+from linkplan.plan.model import LibraryPlan, Plan
+from linkplan.run.graph.inputs import Inputs, shown
+from linkplan.run.graph.tools import Tools
+from linkplan.run.options import RunOptions
+from linkplan.run.scheduling.cache import digest, key_of
+from linkplan.run.scheduling.scheduler import Scheduler
+from linkplan.run.scheduling.step import Ingredients
+from linkplan.run.steps.building import LibraryHandle
+from linkplan.run.steps.reading import Fallback, Piece, read_step
+
+if TYPE_CHECKING:
+    from linkplan.load.libraries import Loader
+
+
+class HashedLibrary(NamedTuple):
+    handle: LibraryHandle
+    ingredients: Ingredients  # one for each member
+    paths: tuple[str, ...]
+
+
+class Libraries:
+    def __init__(
+        self, inputs: Inputs, tools: Tools, scheduler: Scheduler, options: RunOptions
+    ) -> None:
+        """`scheduler` is called from inside other steps, so it must use no workers."""
+        self._inputs, self._tools, self._scheduler = inputs, tools, scheduler
+        self._verify_each = options.verify_each
+        self._hashed: dict[LibraryPlan, HashedLibrary] = {}
+
+    def hashed(self, library: LibraryPlan, plan: Plan) -> HashedLibrary:
+        if library not in self._hashed:
+            self._hashed[library] = self._hash(library, plan)
+        return self._hashed[library]
+
+    def _hash(self, library: LibraryPlan, plan: Plan) -> HashedLibrary:
+        is_folder = library.kind == "dir"
+        files = self._inputs.members_of(library.paths[0]) if is_folder else library.paths
+        members = [member for file in files for member in self._inputs.hashed_members(file, plan)]
+        ingredients = {f"`{name}` of `{library.name}`": found for name, found, _ in members}
+        ingredients[f"`{library.name}`"] = key_of(library.kind, _names(library, plan))
+        own = [f"{library.paths[0]}/"] if is_folder else map(str, files)
+        of_thin_archives = map(str, {path for *_, path in members} - {*files})
+        handle = library_handle(library, plan, partial(self._read, self._tools.fallback(plan)))
+        return HashedLibrary(handle, ingredients, (*own, *of_thin_archives))
+
+    def _read(self, fallback: Fallback, content: bytes, name: str) -> Module:
+        is_checked = self._verify_each or is_small_typed_text(content)
+        piece = Piece(name, content, digest(content), len(content), is_bitcode(content), is_checked)
+        step = read_step(piece, None, fallback, whole=False)
+        module = self._scheduler.value(step)
+        if (result := self._scheduler.result(step)) and result.has_failed:
+            raise LinkplanError(*result.diagnostics)
+        return cast(Module, module)
+
+
+def library_handle(library: LibraryPlan, plan: Plan, load: "Loader") -> LibraryHandle:
+    paths = dict(zip(_names(library, plan), library.paths, strict=True))
+    return LibraryHandle(library.name, paths, load, is_folder=library.kind == "dir")
+
+
+def folder_members(folder: Path) -> list[Path]:
+    from linkplan.load.libraries import library_files  # slow to import; most links have no library
+
+    return library_files(folder)
+
+
+def _names(library: LibraryPlan, plan: Plan) -> list[str]:
+    return ["." if path == plan.folder else shown(path, plan) for path in library.paths]

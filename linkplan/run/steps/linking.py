@@ -1,0 +1,144 @@
+"""Following a Recipe: a module's content, its attributes, the edges into it, and its pipeline."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, cast
+
+from linkplan.diagnostics import Diagnostic
+from linkplan.ir.module import Module
+from linkplan.ir.names import quote
+from linkplan.journal.events import SourceLinked
+from linkplan.journal.log import Log
+from linkplan.link.linker import Linker
+from linkplan.link.options import Library, LinkOptions
+from linkplan.load.dialects.harmonize import link_in_one_dialect
+from linkplan.plan.model import Edge
+from linkplan.run.scheduling.step import Context
+from linkplan.run.steps.building import Archive, LibraryHandle, Recipe
+from linkplan.run.steps.facts import Facts, Stage
+
+if TYPE_CHECKING:
+    from linkplan.load.libraries import ModuleLibrary
+
+
+class Build:
+    def __init__(self, recipe: Recipe, context: Context) -> None:
+        self._recipe, self._plan = recipe, recipe.plan
+        self._modules, self._jobs = context.values, context.jobs
+        self._log = Log()
+        self._stage: Stage = "content"
+        self.facts = Facts(self._log.events, self._log.pass_seconds, [], [])
+
+    def note(self, errors: Sequence[Diagnostic] = ()) -> None:
+        self.facts.findings.extend((self._stage, found) for found in (*self._log.warnings, *errors))
+        self._log.warnings.clear()
+
+    def _enter(self, stage: Stage) -> None:
+        self.note()
+        self._stage = stage
+
+    def finished_module(self) -> Module:
+        recipe, plan = self._recipe, self._plan
+        module: Module = self._modules[recipe.whole] if recipe.whole else _empty(plan.name)
+        inputs = [self._input(given) for given in recipe.inputs]
+        if plan.attributes:
+            from linkplan.target.attributes import apply_attributes
+
+            module, inputs = self._linked(module, inputs, ()), []
+            self._enter("attributes")
+            came_from = f"the `attributes` of `{plan.name}`"
+            module = apply_attributes(module, plan.attributes, self._log, came_from)
+        module = self._linked(module, inputs, recipe.edges).called(plan.name)
+        if plan.schedule:
+            from linkplan.passes.base import PassSettings
+            from linkplan.passes.running.runner import run_pipeline
+
+            self._enter("pipeline")
+            settings = PassSettings(self._jobs, recipe.verify_each, recipe.toolchain)
+            module = run_pipeline(module, plan.schedule, self._log, settings)
+        self._enter("module")
+        self._describe(module)
+        self.note()
+        return module
+
+    def _describe(self, module: Module) -> None:
+        if self._recipe.is_brief:
+            self._log.events[:] = [e for e in self._log.events if isinstance(e, SourceLinked)]
+            return
+        from linkplan.analysis.listing import symbol_records
+        from linkplan.target.settings import record_settings
+
+        record_settings(module, self._log)
+        self.facts.symbols.extend(symbol_records(module))
+
+    def _linked(
+        self,
+        destination: Module,
+        inputs: list[Module],
+        edges: Sequence[tuple[Edge, Sequence[str | LibraryHandle]]],
+    ) -> Module:
+        """One linker takes all the inputs and all the edges, so N of them cost N."""
+        if not inputs and not edges:
+            return destination
+        sources = [source for edge, given in edges for source in self._sources(edge, given)]
+        self._enter("module")
+        everything = [replace(destination, name=self._plan.name), *inputs, *sources]
+        findings_before = len(self.facts.findings)
+
+        def link(in_dialect: Sequence[Module | Library]) -> Module:
+            del self.facts.findings[findings_before:]  # those of a first attempt
+            self._stage, harmonized = "module", iter(in_dialect)
+            linker = Linker(cast(Module, next(harmonized)), self._log)
+            self._enter("content")
+            for _ in inputs:
+                linker.link([next(harmonized)], self._plan.options, None)
+            for edge, given in edges:
+                self._enter(edge.number)
+                _follow(edge, [next(harmonized) for _ in given], linker)
+            self._enter("module")
+            return linker.finish()
+
+        return link_in_one_dialect(everything, self._recipe.toolchain, self._log, link)
+
+    def _input(self, given: str | Archive) -> Module:
+        if isinstance(given, str):
+            return cast(Module, self._modules[given])
+        own = self._plan.options
+        options = LinkOptions(duplicates=own.duplicates, target_mismatch=own.target_mismatch)
+        members = [self._modules[member] for member in given.members]
+        log = Log(warnings=self._log.warnings)
+
+        def link(in_dialect: Sequence[Module | Library]) -> Module:
+            linker = Linker(_empty(given.name), log)
+            for member in in_dialect:
+                linker.link([member], options, None)
+            return linker.finish()
+
+        return link_in_one_dialect(members, self._recipe.toolchain, log, link)
+
+    def _sources(
+        self, edge: Edge, given: Sequence[str | LibraryHandle]
+    ) -> "list[Module | ModuleLibrary]":
+        self._enter(edge.number)
+        sources: list[Module | ModuleLibrary] = []
+        for name, source in zip(edge.sources, given, strict=True):
+            if isinstance(source, str):
+                sources.append(replace(self._modules[source], name=name))
+            else:
+                source.opened.samples()  # a damaged library is this edge's error
+                sources.append(source.opened)
+        return sources
+
+
+def _follow(edge: Edge, sources: list[Module | Library], linker: Linker) -> None:
+    if edge.kind != "import":
+        linker.link(sources, edge.options, edge.number)
+        return
+    from linkplan.link.importing.edge import import_definitions
+
+    budget, decay = edge.importing.budget, edge.importing.decay
+    import_definitions(linker, sources, budget, decay, edge.number, edge.options.target_mismatch)
+
+
+def _empty(name: str) -> Module:
+    return Module(name, source_filename=quote(name)[1:-1])
