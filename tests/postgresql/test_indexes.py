@@ -50,10 +50,21 @@ def verdict(name):
 
 @pytest.mark.parametrize("version", [14, 19, 22])
 def test_each_llvms_index_is_read(project, version):
-    compile_to(project, "ext/a.bc", returning("plain") + PINNED, version)
-    read = ThinIndex(index(project, "ext", "ext/a.bc", version=version).read_bytes(), "index")
-    found = [read.summaries(name) for name in ("plain", "pinned", "table", "none")]
-    assert found == [[("ext/a.bc", 1, True)], [("ext/a.bc", 2, False)], [], []]
+    names = [f"f{number}" for number in range(100)]
+    calls = "".join(f"  call i32 @{name}()\n" for name in names)
+    busy = f"define void @busy() {{\n{calls}  ret void\n}}\n"  # its record is a long one
+    twice = returning("twice", linkage="weak")
+    compile_to(project, "a.bc", "".join(map(returning, names)) + busy + twice, version)
+    compile_to(project, "b.bc", PINNED + twice, version)
+    read = ThinIndex(index(project, "ext", "a.bc", "b.bc", version=version).read_bytes(), "index")
+    assert [read.summaries(name) for name in names] == [[("a.bc", 1, True)]] * 100
+    assert [read.summaries(name) for name in ("busy", "pinned", "twice", "table", "none")] == [
+        [("a.bc", 101, True)],
+        [("b.bc", 2, False)],
+        [("a.bc", 1, True), ("b.bc", 1, True)],
+        [],
+        [],
+    ]
 
 
 def test_what_the_index_does_not_list_is_not_imported(installed):

@@ -167,6 +167,11 @@ class Cursor:
                 return self.records.pop()
         return ()
 
+    def step(self) -> Record:
+        """Reads one entry. () if that is no record."""
+        self._advance(self.at + 1)
+        return self.records.pop() if self.records else ()
+
     def record_at(self, at: int) -> Record:
         """The record that an index says is at this bit of the window."""
         self.at = at

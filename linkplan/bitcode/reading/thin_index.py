@@ -1,14 +1,20 @@
 """A ThinLTO index, as `llvm-lto -thinlto-action=thinlink` writes it: which module defines what.
 
 An index holds no names. It knows a symbol by its GUID, the first eight bytes of its name's MD5.
+Its records give each GUID a number, and then each number its summaries. LLVM writes both lists in
+ascending order, so a look-up bisects them and decodes only what it meets.
 """
 
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
 from hashlib import md5
 from typing import NamedTuple
 
 from linkplan.bitcode.blocks import BlockId
+from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.container import Container
 from linkplan.bitcode.reading.faults import Malformed
+from linkplan.bitcode.reading.locating import record_starts
 from linkplan.bitcode.reading.operands import characters
 from linkplan.bitcode.records import MODULE_PATH, SummaryCode
 
@@ -25,28 +31,47 @@ class FunctionSummary(NamedTuple):
 class ThinIndex:
     def __init__(self, data: bytes, name: str) -> None:
         container = Container(data, name)
-        self._functions: dict[int, list[FunctionSummary]] = {}
+        self._faults = container.faults
         with container.faults:
             stream = container.stream
             blocks = {block.id: block for block in stream.read_outer(container.module()).blocks}
             if not blocks.keys() >= {BlockId.MODULE_PATHS, BlockId.THIN_SUMMARY}:
                 raise Malformed("it is a module, not a ThinLTO index")
-            paths = {
+            self._paths = {
                 record[1]: characters(record[2:]).encode("latin-1").decode(errors="surrogateescape")
                 for record in stream.read(blocks[BlockId.MODULE_PATHS]).records
                 if record[0] == MODULE_PATH
             }
-            guids = {}
-            for record in stream.read(blocks[BlockId.THIN_SUMMARY]).records:
-                if record[0] == SummaryCode.GUID:
-                    # Later LLVMs write a GUID in two halves.
-                    guids[record[1]] = record[2] << 32 | record[3] if record[3:] else record[2]
-                elif record[0] in _FUNCTIONS:
-                    _, value, module, flags, size = record[:5]
-                    summary = FunctionSummary(paths[module], size, not flags & _NOT_ELIGIBLE)
-                    self._functions.setdefault(guids[value], []).append(summary)
+            self._cursor = stream.open(blocks[BlockId.THIN_SUMMARY])
+            starts = record_starts(self._cursor)
+        self._guids = starts.get(SummaryCode.GUID, [])
+        self._functions = sorted(at for code in _FUNCTIONS for at in starts.get(code, ()))
 
     def summaries(self, function: str) -> list[FunctionSummary]:
         """Of each definition of the non-local function with this plain name."""
         digest = md5(function.encode(errors="surrogateescape"), usedforsecurity=False).digest()
-        return self._functions.get(int.from_bytes(digest[:8], "little"), [])
+        with self._faults:
+            return [
+                FunctionSummary(self._paths[module], size, not flags & _NOT_ELIGIBLE)
+                for guid in self._find(self._guids, _guid, int.from_bytes(digest[:8], "little"))
+                for _, _, module, flags, size, *_ in self._find(self._functions, _number, guid[1])
+            ]
+
+    def _find(
+        self, starts: list[int], key: Callable[[Record], int], wanted: int
+    ) -> Iterator[Record]:
+        record_at = self._cursor.record_at
+        first = bisect_left(starts, wanted, key=lambda at: key(record_at(at)))
+        for position in range(first, len(starts)):
+            if key(record := record_at(starts[position])) != wanted:
+                return
+            yield record
+
+
+def _guid(record: Record) -> int:
+    """Later LLVMs write it in two halves."""
+    return record[2] << 32 | record[3] if record[3:] else record[2]
+
+
+def _number(record: Record) -> int:
+    return record[1]
