@@ -4,18 +4,20 @@ import re
 from collections.abc import Callable, Collection, Container, Mapping
 from dataclasses import replace
 
+from linkplan.ir.grammar.metadata import parse_metadata
+from linkplan.ir.grammar.results import result_type
+from linkplan.ir.grammar.symbols import parse_attachments, parse_extras, parse_target
+from linkplan.ir.grammar.values import Metadata, Node
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import NAME, STRING
 from linkplan.ir.references import rebind, references, rewrite_symbol
-from linkplan.ir.syntax import split_attachments, split_commas
-from linkplan.ir.types import parse_type, pointer_to, split_type
+from linkplan.ir.types import parse_type, pointer_to
 
 # The function and the block of a `blockaddress`, or else a string, which is to be skipped.
 BLOCK_ADDRESS = re.compile(rf"blockaddress\s*\(\s*(@{NAME})\s*,\s*(%{NAME})\s*\)|{STRING}")
-_FIELD_NAME = re.compile(r"(?:\w+: ?)?")
-_GARBAGE_COLLECTOR = re.compile(rf"(?:gc ?{STRING})?")
+_PARAMETER_NAME = re.compile(rf"\s*%{NAME}|({STRING})")
 # What a declaration may not have.
-_DEFINITION_ATTACHMENTS = ("!dbg ", "!prof ")
+_DEFINITION_ATTACHMENTS = ("!dbg", "!prof")
 
 
 def rewrite_module(module: Module, rewrite: Callable[[str], str]) -> Module:
@@ -76,12 +78,14 @@ def as_declaration(symbol: Symbol) -> Symbol:
     if symbol.kind == "variable":
         return declaration
     if symbol.kind == "function":
-        attachments = split_attachments(symbol.attachments)
-        kept = (item for item in attachments if not item.startswith(_DEFINITION_ATTACHMENTS))
-        collector = _GARBAGE_COLLECTOR.match(symbol.extras)
+        attachments = parse_attachments(symbol) if symbol.attachments else ()
+        kept = (
+            f"{kind} {node}" for kind, node in attachments if kind not in _DEFINITION_ATTACHMENTS
+        )
+        collector = parse_extras(symbol).gc if symbol.extras else None
         return declaration._replace(
-            parameters=", ".join(map(without_parameter_name, split_commas(symbol.parameters))),
-            extras=collector[0] if collector else "",
+            parameters=_PARAMETER_NAME.sub(r"\1", symbol.parameters),
+            extras="" if collector is None else f'gc "{collector}"',
             attachments=" ".join(kept),
         )
     declaration = declaration._replace(address_space=_alias_address_space(symbol) or None)
@@ -121,31 +125,23 @@ def without_globals(node: str, gone: Container[str]) -> str:
     """A metadata node in which each operand that mentions one of these globals is `null`."""
     if "@" not in node or not any(name in gone for name in references(node, "@")):
         return node
-    start = min(node.index(bracket) for bracket in "({" if bracket in node) + 1
-    operands = []
-    for operand in split_commas(node[start:-1]):
-        label = _FIELD_NAME.match(operand)
-        field, value = (operand[: label.end()], operand[label.end() :]) if label else ("", operand)
-        if value.startswith("!"):
-            value = without_globals(value, gone)
-        elif any(name in gone for name in references(value, "@")):
-            value = "null"
-        operands.append(field + value)
-    return f"{node[:start]}{', '.join(operands)}{node[-1]}"
+    return str(_without_globals(parse_metadata(node), gone))
 
 
-def without_parameter_name(parameter: str) -> str:
-    return re.sub(rf"\s*%{NAME}$", "", parameter)
+def _without_globals(metadata: Metadata, gone: Container[str]) -> Metadata:
+    if not isinstance(metadata, Node):
+        return "null" if any(name in gone for name in references(str(metadata), "@")) else metadata
+    return metadata._replace(
+        operands=tuple(_without_globals(one, gone) for one in metadata.operands),
+        fields={name: _without_globals(one, gone) for name, one in metadata.fields.items()},
+    )
 
 
 def _alias_address_space(alias: Symbol) -> int:
-    """That of its target, whose type is missing in front of a cast or a getelementptr."""
-    target = alias.body
-    if "addrspace" not in target:
+    """That of its target, whose type may be missing in front of a cast or a getelementptr."""
+    if "addrspace" not in alias.body:
         return 0
-    written, _ = split_type(target)
-    if not written:
-        operands = split_commas(target[target.index("(") + 1 : -1])
-        is_cast = len(operands) == 1
-        written = operands[0].rpartition(" to ")[2] if is_cast else split_type(operands[1])[0]
-    return parse_type(written).address_space
+    target = parse_target(alias)
+    if target.expression:
+        return result_type(target.expression, {}, typed_pointers=False).address_space
+    return target.type.address_space

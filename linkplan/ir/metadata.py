@@ -1,47 +1,17 @@
-"""Metadata nodes, opened on demand."""
+"""A module's table of metadata: looking nodes up, and adding them."""
 
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
 
-from linkplan.ir.syntax import split_commas
+from linkplan.ir.grammar.metadata import parse_node
 
-_HEAD = re.compile(r"(distinct ?)?!(\w*) ?[({]")
-
-
-class Node(NamedTuple):
-    distinct: bool
-    kind: str  # `DILocation`, or "" for a plain `!{...}`
-    operands: tuple[str, ...]  # `i32 1`, `!4`; with a kind, `line: 3`
-
-    @property
-    def text(self) -> str:
-        listed = ", ".join(self.operands)
-        node = f"!{self.kind}({listed})" if self.kind else f"!{{{listed}}}"
-        return f"distinct {node}" if self.distinct else node
-
-    def field(self, name: str) -> str | None:
-        labelled = (operand.partition(":") for operand in self.operands)
-        return next((value.strip() for label, _, value in labelled if label.strip() == name), None)
-
-    def with_field(self, name: str, value: str | None) -> "Node":
-        """None removes the field. A new field goes last."""
-        labelled = (operand.partition(":") for operand in self.operands)
-        fields = {label.strip(): text.strip() for label, _, text in labelled}
-        operands = {**fields, name: value}.items()
-        return self._replace(operands=tuple(f"{k}: {v}" for k, v in operands if v is not None))
-
-
-def open_node(text: str) -> Node | None:
-    """None for an operand that is no node: a string, a value or `null`."""
-    head = _HEAD.match(text)
-    return head and Node(bool(head[1]), head[2], tuple(split_commas(text[head.end() : -1])))
+_HEAD = re.compile(r"(?:distinct ?)?!(\w*) ?[({]")
 
 
 def node_kind(text: str) -> str:
     """`DILocation` for such a node, read off its head; "" for a plain node, or for what is none."""
     head = _HEAD.match(text)
-    return head[2] if head else ""
+    return head[1] if head else ""
 
 
 def node_text(metadata: Mapping[str, str], operand: str) -> str:
@@ -50,8 +20,9 @@ def node_text(metadata: Mapping[str, str], operand: str) -> str:
 
 
 def operands_of(metadata: Mapping[str, str], operand: str) -> tuple[str, ...]:
-    node = open_node(node_text(metadata, operand))
-    return node.operands if node else ()
+    """Those of a plain `!{...}`, as text."""
+    node = parse_node(node_text(metadata, operand))
+    return tuple(map(str, node.operands)) if node else ()
 
 
 class MetadataBuilder:

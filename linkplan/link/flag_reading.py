@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from linkplan.diagnostics import failure
 from linkplan.ir.flags import Behaviour, Flag, integer_value, module_flags
-from linkplan.ir.metadata import node_text, open_node, operands_of
+from linkplan.ir.grammar.metadata import parse_node
+from linkplan.ir.metadata import node_text, operands_of
 from linkplan.ir.module import Module
 from linkplan.ir.names import unquote
 
@@ -38,7 +39,7 @@ def _value_fault(flag: Flag, module: Module) -> str:
         case Behaviour.MAX | Behaviour.MIN if integer_value(flag.value) is None:
             return f"merges by {flag.behaviour.name.lower()}, so its value must be an integer"
         case Behaviour.APPEND | Behaviour.APPEND_UNIQUE:
-            is_list = open_node(node_text(module.metadata, flag.value))
+            is_list = parse_node(node_text(module.metadata, flag.value))
             return "" if is_list else "merges by appending, so its value must be a node"
         case Behaviour.REQUIRE:
             pair = operands_of(module.metadata, flag.value)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from linkplan.diagnostics import Place, error, warning
 from linkplan.ir.flags import MODULE_FLAGS, Behaviour, Flag, integer_value
-from linkplan.ir.metadata import node_text, open_node, operands_of
+from linkplan.ir.grammar.metadata import parse_node
+from linkplan.ir.metadata import node_text, operands_of
 from linkplan.ir.module import Module
 from linkplan.ir.names import shown, unquote
 from linkplan.ir.syntax import MAX_NESTING
@@ -183,10 +184,11 @@ def _identity(metadata: Mapping[str, str], operand: str, known: dict[str, str], 
     if integer_value(operand) is not None:  # `i8 255` is `i8 -1`
         return f"{operand.split()[0]} {_unsigned(operand)}"
     if operand not in known:
-        node = open_node(node_text(metadata, operand))
+        node = parse_node(node_text(metadata, operand))
         if node is None or depth > MAX_NESTING:
             return operand
         known[operand] = "a cycle"
-        parts = [_identity(metadata, item, known, depth + 1) for item in node.operands]
-        known[operand] = hashlib.sha256(repr([node.kind, parts]).encode()).hexdigest()
+        items = (*node.operands, *node.fields.values())
+        parts = [_identity(metadata, str(item), known, depth + 1) for item in items]
+        known[operand] = hashlib.sha256(repr([node.kind, *node.fields, parts]).encode()).hexdigest()
     return known[operand]

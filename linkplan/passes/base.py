@@ -42,7 +42,7 @@ class ModuleContext:
 
 @dataclass(frozen=True)
 class FunctionContext:
-    """What a function pass may see and ask for, beyond its function.
+    """What a function pass may see and ask for, beyond its function. See docs/plugins.md.
 
     `module` is as it stood before this run of function passes. Read its types, attribute groups,
     metadata and headers, but no other function's body: another worker may be changing it.

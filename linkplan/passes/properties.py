@@ -1,4 +1,4 @@
-"""The neutral table of properties, and the contracts that speak of them.
+"""The properties that IR can have, and a pass's contract about them.
 
 A pass never names another pass: `lcssa` says that it preserves `stack-protected` without knowing
 who establishes that. A plan may add properties of its own, by establishing them.

@@ -80,7 +80,7 @@ def test_debug_intrinsics_and_records_are_not_counted():
         ("a: br label %a2 a2: ret void a2: ret void", "labels two blocks"),
         ("br label %9 a: ret void", "`%9` is branched to"),
         ("%a = ad i32 1, 2 ret void", "without a terminator"),
-        ("%a = %b = add i32 1, 2 ret void", "expected an instruction"),
+        ("%a = %b = add i32 1, 2 ret void", "not a valid instruction"),
         ("br label %a a: %p = phi i32 1 ret void", "not a valid instruction"),
         ("invoke void @broken() a: ret void", "not a valid instruction"),
         ("%a = call i32 ret void", "not a valid instruction"),

@@ -153,6 +153,8 @@ RULES_OF_OTHER_LLVMS = {
     '"unsafe-fp-math"': ('"unsafe-fp-math"="false"', ""),
     '"approx-func-fp-math"': ('"approx-func-fp-math"="false"', ""),
     '"coroutine.presplit"': ('"coroutine.presplit"="true"', None),
+    '"amdgpu-dx10-clamp"': (None, None),
+    '"amdgpu-ieee"': (None, None),
     '"mips16"': ('"mips16"="true"', None),
     '"micromips"': ('"micromips"="true"', None),
 }

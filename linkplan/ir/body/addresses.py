@@ -1,4 +1,4 @@
-"""Blocks whose address is taken: the one way for text outside a function to mention its inside.
+"""Blocks whose address is taken, which text outside their function can mention.
 
 `blockaddress(@f, %7)` would go stale when `@f` is numbered afresh. So before any function changes,
 such blocks get names, in their function and wherever they are mentioned.

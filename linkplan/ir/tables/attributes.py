@@ -168,6 +168,8 @@ STACK_GUARDS = ("ssp", "sspstrong", "sspreq")  # from the weakest; a function ha
 
 # The string attributes that matter to inlining, apart from a target's features and SME's.
 STRING_ATTRIBUTES: dict[str, Inlining] = {
+    '"amdgpu-dx10-clamp"': "equal",
+    '"amdgpu-ieee"': "equal",
     '"approx-func-fp-math"': "both",
     '"branch-protection-pauth-lr"': "equal",
     '"coroutine.presplit"': "never",

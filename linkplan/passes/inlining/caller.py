@@ -68,7 +68,7 @@ class CallerWriter:
         handler = Block(label, pad.instructions[cut:])
         pad.instructions = [Instruction("", "br", f"br label {label}")]
         self._came_from[label] = pad.label
-        # A copy that began in the pad's block took that block for its own entry.
+        # The rest of the pad's block is now the handler, and so are the edges that left it.
         if pad.label in self._resumed:
             self._resumed[label] = self._resumed.pop(pad.label)
         for successor in dict.fromkeys(handler.successors):

@@ -1,7 +1,7 @@
 """Decides on each call, callees before their callers.
 
 So a callee is judged, and copied, with its own calls already inlined, and no copy is looked at
-again. Going round a cycle of calls ends at the call whose callee is not finished yet.
+again. In a cycle of calls, one callee is not finished when its call is judged, and that call stays.
 """
 
 import re
@@ -76,7 +76,8 @@ class _Inliner:
         self._workspace.recursive = on_cycles(
             {name: [one for one in callees[name] if one in defined] for name in defined}
         )
-        # Nobody waits for a callee that is too large already, so a cycle through it is no cycle.
+        # A callee that is too large as written is never copied, so it need not come before its
+        # callers. That breaks the cycles through it, whose other calls can then be inlined.
         as_written = (Callee(symbol, self._workspace) for symbol in defined.values())
         self._finished = {one.symbol.name: one for one in as_written if self._is_too_large(one)}
         awaited = defined.keys() - self._finished.keys()
@@ -88,7 +89,7 @@ class _Inliner:
         return self._workspace.module
 
     def _callees(self, caller: Symbol) -> list[str]:
-        """At least the symbols whose calls will be looked at, found without opening the caller."""
+        """What it calls, by a scan. Without a threshold, only what a forced call may reach."""
         called = [
             name for name in dict.fromkeys(_CALLED.findall(caller.body)) if name in self._symbols
         ]
@@ -106,7 +107,7 @@ class _Inliner:
     def _is_forced(self, attributes: str) -> bool:
         return _FORCED in open_groups(parse_attributes(attributes), self._workspace.groups.groups)
 
-    def _own(self, call: Call) -> Attributes:
+    def _attributes_at(self, call: Call) -> Attributes:
         """Its attributes, apart from its callee's."""
         return open_groups(call.attributes, self._workspace.groups.groups)
 
@@ -118,7 +119,7 @@ class _Inliner:
                 for instruction in writer.begin(block):
                     if site := self._accepted_site(caller, instruction):
                         Splice(site, writer, self._workspace).write()
-                        self._adopt_header(caller, site.callee)
+                        self._update_header(caller, site.callee)
                         changed = True
                     else:
                         writer.current.instructions.append(instruction)
@@ -133,7 +134,9 @@ class _Inliner:
         symbol = self._symbols.get(pointee(instruction.call.callee.text) or "")
         if symbol is None or symbol.is_reserved:
             return None
-        forced = self._is_forced(symbol.attributes) or _FORCED in self._own(instruction.call)
+        forced = self._is_forced(symbol.attributes) or _FORCED in self._attributes_at(
+            instruction.call
+        )
         if not forced and self._threshold is None:
             return None
         inlined, reason = self._judge(caller, instruction, symbol, forced=forced)
@@ -151,9 +154,8 @@ class _Inliner:
         size = f"the callee has {callee.size} instruction{'s' * (callee.size != 1)}"
         if not forced and self._is_too_large(callee):
             return Verdict(False, f"{size}, over the threshold of {self._threshold}")
-        if obstacle := site_obstacle(
-            Site(caller, instruction, callee), self._workspace, forced=forced
-        ):
+        site = Site(caller, instruction, callee)
+        if obstacle := site_obstacle(site, self._workspace, forced=forced):
             return Verdict(False, obstacle)
         if obstacle := inlining_obstacle(self._workspace.module, caller.symbol, symbol):
             if not forced:
@@ -162,7 +164,7 @@ class _Inliner:
         if not self._spend(callee, forced=forced):
             return Verdict(False, f"the pass has copied its limit of {self._budget:,} instructions")
         if forced:
-            marked = "call" if _FORCED in self._own(instruction.call) else "callee"
+            marked = "call" if _FORCED in self._attributes_at(instruction.call) else "callee"
             return Verdict(True, f"the {marked} is `{_FORCED}`")
         return Verdict(True, f"{size}, within the threshold of {self._threshold}")
 
@@ -173,7 +175,7 @@ class _Inliner:
             return obstacle
         if call.callee.text != symbol.name:
             return "the call goes through a cast"
-        if "noinline" in self._own(call):
+        if "noinline" in self._attributes_at(call):
             return "the call is `noinline`"
         if not forced and "noinline" in attributes(symbol):
             return "the callee is `noinline`"
@@ -213,7 +215,8 @@ class _Inliner:
             raise failure("limit-exceeded", message, help=f"remove `{_FORCED}` from some functions")
         return False
 
-    def _adopt_header(self, caller: Function, callee: Callee) -> None:
+    def _update_header(self, caller: Function, callee: Callee) -> None:
+        """The caller's attributes and personality must now suit the callee's code too."""
         symbol = caller.symbol
         attributes = self._workspace.attributes(symbol)
         merged = merged_attributes(attributes, callee.attributes)

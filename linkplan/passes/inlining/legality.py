@@ -1,4 +1,4 @@
-"""The reasons why inlining a call would change what the program does. Each is a clause, or ""."""
+"""Reasons why inlining a call would change the program. Each function gives one, or ""."""
 
 from typing import NamedTuple
 
@@ -51,7 +51,7 @@ def site_obstacle(site: Site, workspace: Workspace, *, forced: bool) -> str:
 
 
 def _context_obstacle(caller: Attributes, callee: Callee) -> str:
-    """What some kinds of function can't hold."""
+    """Code that is fine in the callee, but not in a coroutine or a `strictfp` function."""
     if callee.grows_stack and not caller.keys().isdisjoint(_UNSPLIT_COROUTINE):
         return "the callee grows the stack, which a coroutine may not before it is split"
     if "strictfp" in caller.keys() - callee.attributes and callee.computes_with_floats:

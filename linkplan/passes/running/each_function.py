@@ -47,7 +47,7 @@ class Effect:
         return total
 
 
-class _Done(NamedTuple):
+class _BatchResult(NamedTuple):
     changed: dict[str, Symbol]
     requested: dict[str, Symbol]
     effects: list[Effect]  # one for each pass
@@ -76,7 +76,7 @@ def run_on_each_function(
         for name, symbol in done.requested.items():
             symbols.setdefault(name, symbol)
     effects = [Effect.total(done.effects[n] for done in results) for n in range(len(passes))]
-    _share_out(perf_counter() - started, effects)
+    _scale_times(perf_counter() - started, effects)
     return replace(pinned, symbols=symbols), effects
 
 
@@ -98,20 +98,20 @@ def _run_batch(
     address_taken: Mapping[str, Container[str]],
     passes: Sequence[FunctionPass],
     names: list[str],
-) -> _Done:
-    done = _Done({}, {}, [Effect() for _ in passes])
+) -> _BatchResult:
+    done = _BatchResult({}, {}, [Effect() for _ in passes])
     contexts = [FunctionContext(module, effect.log, done.requested) for effect in done.effects]
     for name in names:
         symbol = module.symbols[name]
         function = open_function(symbol, address_taken.get(name, ()))
-        opened_size = size = _open_size(function)
+        opened_size = size = _text_size(function)
         changed_by: list[int] = []
         with blaming(symbol):
             for index, (one, context) in enumerate(zip(passes, contexts, strict=True)):
                 started = perf_counter()
                 with blaming_pass(one.name, type(one).__module__):
                     if one.run(function, context):
-                        before, size = size, _open_size(function)
+                        before, size = size, _text_size(function)
                         done.effects[index].growth += size - before
                         changed_by.append(index)
                 done.effects[index].seconds += perf_counter() - started
@@ -133,13 +133,13 @@ def _closed(function: Function, changed_by: list[FunctionPass]) -> Symbol:
         raise LinkplanError(*noted) from None
 
 
-def _open_size(function: Function) -> int:
+def _text_size(function: Function) -> int:
     blocks = function.blocks.values()
     return sum([len(instruction.text) for block in blocks for instruction in block.instructions])
 
 
-def _share_out(elapsed: float, effects: list[Effect]) -> None:
-    """Makes the passes' times, which overlap and leave out opening, add up to the time taken."""
+def _scale_times(elapsed: float, effects: list[Effect]) -> None:
+    """Workers' times overlap and leave out opening. Scales them to add up to the time taken."""
     measured = sum(effect.seconds for effect in effects) or 1.0
     for effect in effects:
         effect.seconds *= elapsed / measured

@@ -68,7 +68,10 @@ def _last_passes(
 
 
 def _unreachable_part(goal: Goal, held: Goal, establishers: Establishers) -> Goal:
-    """What stays out of reach even if no pass required anything. Then any choice is a good one."""
+    """The part of the goal that no order reaches, even if passes required nothing.
+
+    Without requirements the goal only shrinks, so the first pass that fits is as good as any.
+    """
     while not set(goal) <= set(held):
         last = next(_last_passes(goal, held, establishers), None)
         if last is None:

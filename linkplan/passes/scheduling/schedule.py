@@ -28,7 +28,7 @@ class DeclaredPass(NamedTuple):
 
 @dataclass(frozen=True)
 class Step:
-    """A pass in its turn. One that the plan declares has `inner` steps instead of an `action`."""
+    """One run of a pass. One that the plan declares has `inner` steps instead of an `action`."""
 
     name: str
     reason: str

@@ -22,7 +22,7 @@ MAX_REQUIRED = 32
 class Scheduler:
     """Schedules the pipelines of one plan, whose own passes are `declared`.
 
-    `suggest` gives the help for a misspelled name from those of the passes, and may know others.
+    `suggest` takes a misspelled name and the passes' names, and returns the error's help text.
     """
 
     def __init__(
@@ -47,7 +47,7 @@ class Scheduler:
         found: list[Diagnostic] = []
         for entry in entries:
             try:
-                self._unscheduled(entry)
+                self._look_up(entry)
             except LinkplanError as failed:
                 found += [one._replace(place=entry.place) for one in failed.diagnostics]
         return found
@@ -81,7 +81,7 @@ class Scheduler:
             usable = {name: own[name] for name in own if name not in (*inside, entry.name)}
             return usable or self._installed_for.get(wanted, {})
 
-        required = tuple(dict.fromkeys(self._unscheduled(entry).contract.requires))
+        required = tuple(dict.fromkeys(self._look_up(entry).contract.requires))
         if len(required) > MAX_REQUIRED:
             message = f"`{entry.name}` requires more than {MAX_REQUIRED} properties"
             raise failure("limit-exceeded", message)
@@ -93,9 +93,7 @@ class Scheduler:
                     raise LinkplanError(self._never_established(entry.name, wanted))
             raise _conflict(entry.name, required, candidates)
         added = [Entry(name, place=entry.place) for name, _ in order]
-        requirers = [
-            (one.name, self._unscheduled(one).contract.requires) for one in (*added, entry)
-        ]
+        requirers = [(one.name, self._look_up(one).contract.requires) for one in (*added, entry)]
         return [
             (one, _reason(order[index].establishes, requirers[index + 1 :]))
             for index, one in enumerate(added)
@@ -110,15 +108,15 @@ class Scheduler:
         if entry.name in inside:
             chain = " -> ".join((*inside[inside.index(entry.name) :], entry.name))
             raise failure("pass-cycle", f"the pass `{entry.name}` runs itself: {chain}")
-        bare, own = self._unscheduled(entry), self._declared.get(entry.name)
+        bare, own = self._look_up(entry), self._declared.get(entry.name)
         inner = self._steps(own.run, held, (*inside, own.name)) if own else ()
         holds, place = bare.contract.after(held), own.place if own else entry.place
         return Step(
             bare.name, reason, bare.contract, bare.action, inner, holds, bare.provider, place
         )
 
-    def _unscheduled(self, entry: Entry) -> Step:
-        """The pass that `entry` names, with its options, as yet without a turn or a reason."""
+    def _look_up(self, entry: Entry) -> Step:
+        """The pass that `entry` names, with its options. Its reason and place are still empty."""
         name = entry.name
         if name in self._declared:
             if entry.options:

@@ -1,1 +1,1 @@
-"""What built-in passes share or lean on, since none may import another."""
+"""Helpers of the built-in passes, which may not import each other."""

@@ -1,7 +1,7 @@
 """A function's control flow, open for editing.
 
 An edit changes only the edges and the opened phis, at a cost that doesn't grow with the function.
-The text of the instructions catches up once, in `write_back`.
+The text of the instructions is updated once, in `write_back`.
 """
 
 from collections import Counter
