@@ -39,6 +39,12 @@ def spell_bytes(sigil: str, raw: str) -> str:
     return sigil + raw if _NEEDS_NO_QUOTES.fullmatch(raw) else f'{sigil}"{escape(raw)}"'
 
 
+def spell_all(sigil: str, raws: list[str]) -> list[str]:
+    """`spell_bytes` of each, for the thousands of names in one table."""
+    is_plain = _NEEDS_NO_QUOTES.fullmatch
+    return [sigil + raw if is_plain(raw) else f'{sigil}"{escape(raw)}"' for raw in raws]
+
+
 def spell(sigil: str, name: str) -> str:
     """A user's name as the IR spells it: `a b` is `@"a b"`."""
     return spell_bytes(sigil, _to_bytes(name))

@@ -1,7 +1,6 @@
 """Compiles each record layout of the bitstream into a Python function that decodes it.
 
-Decoders read a *window*: bytes in which `bits[n]` holds the eight bits that start at bit n. A field
-is then one index and one mask, and a string is one strided slice. For `[20, vbr6, fixed4]`:
+Decoders read a window, which `bits.py` explains. For `[20, vbr6, fixed4]`:
 
     def decode(bits, at, emit):
         field1 = bits[at] & 63
@@ -18,6 +17,15 @@ from functools import cache, lru_cache, partial
 from typing import Any
 
 from linkplan.bitcode.blocks import ARRAY, BLOB, CHAR6, CHAR6_ALPHABET, FIXED, LITERAL, VBR
+from linkplan.bitcode.reading.bits import (
+    LOW_BITS,
+    array_end,
+    chunk_values,
+    read_fixed,
+    read_vbr,
+    read_vbr6_run,
+    read_vbr_run,
+)
 from linkplan.bitcode.reading.faults import Malformed, TooLarge
 
 MAX_ABBREVIATION_FIELDS = 32
@@ -27,89 +35,14 @@ Field = tuple[int, int]  # its encoding, and its width or a literal's value
 Emit = Callable[[Record], None]
 Decoder = Callable[..., int]
 
-_LONGEST_UNROLLED = 22
+_LONGEST_UNROLLED = 8  # past that, a loop is as quick
 _CHAR6 = CHAR6_ALPHABET * 4
-_LOW_BITS = [bytes(range(1 << width)) * (256 >> width) for width in range(9)]
-
-
-class Overrun(Malformed):
-    def __init__(self) -> None:
-        super().__init__("a block's records do not end where the block does")
-
-
-def window(data: bytes) -> bytearray:
-    size = len(data)
-    number = int.from_bytes(data, "little")
-    bits = bytearray(8 * size)
-    bits[::8] = data
-    for shift in range(1, 8):
-        bits[shift::8] = (number >> shift).to_bytes(size, "little")
-    return bits
-
-
-def read_fixed(bits: bytearray, at: int, width: int) -> int:
-    return int.from_bytes(bits[at : at + width : 8], "little") & ((1 << width) - 1)
-
-
-def read_vbr(bits: bytearray, at: int, width: int) -> tuple[int, int]:
-    """A variable-width number, and the position after it."""
-    more = 1 << (width - 1)
-    if width <= 8 and not bits[at] & more:
-        return bits[at] & (more - 1), at + width
-    value = shift = 0
-    while shift < 64:
-        chunk = bits[at] if width <= 8 else read_fixed(bits, at, width)
-        at += width
-        value |= (chunk & (more - 1)) << shift
-        if not chunk & more:
-            return value, at
-        shift += width - 1
-    raise Malformed("a number has more than 64 bits")
-
-
-def _finish_vbr6(bits: bytearray, at: int, value: int) -> tuple[int, int]:
-    """Completes a number whose second chunk, at `at`, was not its last. Also gives its growth."""
-    value += (bits[at + 6] & 63) * 1024 - 1024
-    if value < 32768:
-        return value, 6
-    value += (bits[at + 12] & 63) * 32768 - 32768
-    if value < 1048576:
-        return value, 12
-    value, end = read_vbr(bits, at - 6, 6)
-    return value, end - at - 6
-
-
-def _array_end(bits: bytearray, at: int, count: int, width: int) -> int:
-    end = at + count * width
-    if end > len(bits) or not width:
-        raise Overrun
-    return end
-
-
-def _vbr_run(width: int, count: int, bits: bytearray, at: int, emit: Emit, *head: int) -> int:
-    _array_end(bits, at, count, width)
-    record = list(head)
-    for _ in range(count):
-        value, at = read_vbr(bits, at, width)
-        record.append(value)
-    emit(tuple(record))
-    return at
-
-
-def read_vbr6_run(bits: bytearray, at: int, count: int) -> tuple[list[int], int]:
-    """`count` numbers, and the position after them. In pieces, each by an unrolled decoder."""
-    _array_end(bits, at, count, 6)
-    runs = vbr6_runs(0)
-    pieces, rest = divmod(count, _LONGEST_UNROLLED)
-    numbers: list[int] = []
-    for decoder in [runs[_LONGEST_UNROLLED]] * pieces + [runs[rest]]:
-        at = decoder(bits, at, numbers.extend)
-    return numbers, at
 
 
 def _long_vbr6_run(count: int, bits: bytearray, at: int, emit: Emit, *head: int) -> int:
-    numbers, at = read_vbr6_run(bits, at, count)
-    emit((*head, *numbers))
+    record = list(head)
+    at = read_vbr6_run(bits, at, count, record)
+    emit(tuple(record))
     return at
 
 
@@ -121,7 +54,8 @@ class Vbr6Runs(dict[int, Decoder]):
 
     def __missing__(self, count: int) -> Decoder:
         if count > _LONGEST_UNROLLED:
-            return partial(_long_vbr6_run, count)
+            loop = partial(_long_vbr6_run, count)
+            return self.setdefault(count, loop) if count < 1024 else loop
         source = _Source(self._head)
         for _ in range(count):
             source.scalar((VBR, 6))
@@ -180,8 +114,7 @@ class _Source:
         self._operands = list(head)
         self._offset = 0
         self._globals: dict[str, Any] = {
-            helper.__name__: helper
-            for helper in (read_fixed, read_vbr, _finish_vbr6, _array_end, _vbr_run)
+            helper.__name__: helper for helper in (read_fixed, read_vbr, array_end, read_vbr_run)
         }
 
     def compile(self) -> Decoder:
@@ -215,12 +148,15 @@ class _Source:
             self._globals["runs"] = vbr6_runs(len(self._operands))
             self._lines.append(f"return runs[count](bits, {self._here()}, emit, {head})")
         elif encoding == VBR:
-            self._lines.append(
-                f"return _vbr_run({width}, count, bits, {self._here()}, emit, {head})"
-            )
+            self._lines += [
+                f"record = [{head}]",
+                f"at = read_vbr_run(bits, {self._here()}, count, record, {width})",
+                "emit(tuple(record))",
+                "return at",
+            ]
         elif encoding in (FIXED, CHAR6):
             if width <= 8:
-                self._globals["table"] = _CHAR6 if encoding == CHAR6 else _LOW_BITS[width]
+                self._globals["table"] = _CHAR6 if encoding == CHAR6 else LOW_BITS[width]
                 elements = f"bits[at:end:{width}].translate(table)"
             else:
                 each = f"(bits[n] | bits[n + 8] << 8) & {(1 << width) - 1}"
@@ -228,7 +164,7 @@ class _Source:
                 elements = f"[{each} for n in range(at, end, {width})]"
             self._lines += [
                 f"at = {self._here()}",
-                f"end = _array_end(bits, at, count, {width})",
+                f"end = array_end(bits, at, count, {width})",
                 f"emit(({head}, *{elements}))",
                 "return end",
             ]
@@ -258,15 +194,17 @@ class _Source:
         return f"read_fixed(bits, {self._here()}, {width})"
 
     def _vbr(self, name: str, width: int) -> None:
-        here = self._here()
+        """The first few chunks are read in line, each one level deeper."""
+        here, in_line = self._here(), 3 if width == 6 else 2 if width <= 8 else 1
         self._lines += [f"{name} = {self._fixed(width)}", f"if {name} >= {1 << width - 1}:"]
-        if width == 6:
+        for index in range(1, in_line):
+            values, indent = f"chunk{index}_of_vbr{width}", " " * index
+            self._globals[values] = chunk_values(width, index)
             self._lines += [
-                f" at += 6; {name} += (bits[{here}] & 63) * 32 - 32",
-                f" if {name} > 1023: {name}, more = _finish_vbr6(bits, {here}, {name}); at += more",
+                f"{indent}at += {width}; {name} += {values}[bits[{here}]]",
+                f"{indent}if {name} >= {1 << (index + 1) * (width - 1)}:",
             ]
-        else:
-            self._lines.append(
-                f" {name}, at = read_vbr(bits, {here}, {width}); at -= {self._offset + width}"
-            )
+        start = self._offset - (in_line - 1) * width
         self._offset += width
+        whole = f"{name}, at = read_vbr(bits, at + {start}, {width}); at -= {self._offset}"
+        self._lines.append(" " * in_line + whole)

@@ -2,10 +2,10 @@
 
 from linkplan.bitcode.reading import calls
 from linkplan.bitcode.reading.abbreviations import Record
+from linkplan.bitcode.reading.debug_info import location_printer
 from linkplan.bitcode.reading.faults import MISREAD, Malformed, Unknown
 from linkplan.bitcode.reading.frame import Frame, absolute
 from linkplan.bitcode.reading.instructions import PRINTERS, operand_layout
-from linkplan.bitcode.reading.memo import Memo
 from linkplan.bitcode.reading.outline import Outline
 from linkplan.bitcode.records import FunctionCode, MetadataCode
 from linkplan.ir.tables.opcodes import DEBUG_RECORDS, OPCODES
@@ -59,35 +59,40 @@ def _add_bundles(lines: list[str], frame: Frame, outline: Outline) -> None:
 def _add_locations(lines: list[str], frame: Frame, outline: Outline) -> int:
     """Bitcode has them among the instructions, where text has a node for each."""
     metadata, nodes = frame.metadata, frame.tables.node_texts
+    if not outline.locations:
+        return 0
     names: dict[Record, str] = {}
-    first = metadata.next_number
+    number, spell = metadata.next_number, location_printer(len(outline.locations[0][1]))
     for index, record in outline.locations:
         name = names.get(record)
         if name is None:
             if not record[3]:
                 raise Malformed("a debug location has no scope")
-            name = names[record] = f"!{first + len(names)}"
-            node = (MetadataCode.LOCATION, 0, record[1], record[2], record[3] - 1, *record[4:])
-            nodes[name] = metadata.spell(node)
+            name = names[record] = f"!{number}"
+            nodes[name] = spell(record, metadata)
+            number += 1
         lines[index] = f"{lines[index]}, !dbg {name}"
     return len(names)
 
 
 def _add_attachments(lines: list[str], frame: Frame, records: list[Record]) -> None:
+    if not records:
+        return
     metadata, kinds = frame.metadata, frame.tables.metadata_kinds
-
-    def spell(pairs: Record) -> str:
-        nodes = map(metadata.node_mention, pairs[1::2])
-        return "".join(map(", {} {}".format, map(kinds.__getitem__, pairs[::2]), nodes))
-
-    texts = Memo(spell)
+    texts: dict[Record, str] = {}
     for record in records:
         if record[0] != MetadataCode.ATTACHMENT:
             raise Unknown(f"attachment record {record[0]}")
         if len(record) & 1:
             metadata.attachments(record[1:])  # only now can the header's be checked
-        else:
-            lines[record[1]] += texts[record[2:]]
+            continue
+        text = texts.get(pairs := record[2:])
+        if text is None:
+            text = ""
+            for at in range(0, len(pairs), 2):
+                text += f", {kinds[pairs[at]]} {metadata.node_mention(pairs[at + 1])}"
+            texts[pairs] = text
+        lines[record[1]] += text
 
 
 def _add_debug_records(lines: list[str], frame: Frame, outline: Outline) -> None:

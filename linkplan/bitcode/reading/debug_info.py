@@ -21,11 +21,12 @@ from typing import Any
 
 from linkplan.bitcode.reading import debug_fields
 from linkplan.bitcode.reading.debug_fields import Printer
-from linkplan.bitcode.reading.faults import Unknown, known, refuse_fields_past
+from linkplan.bitcode.reading.faults import Unknown, refuse_fields_past
 from linkplan.bitcode.reading.memo import Memo
 from linkplan.bitcode.reading.old_debug_info import old_layout
 from linkplan.bitcode.reading.operands import as_signed
 from linkplan.ir.tables.debug_info import NODE_KINDS, Field, NodeKind
+from linkplan.ir.tables.enumeration import NEWEST
 
 KINDS = {kind.code: kind for kind in NODE_KINDS.values()}
 
@@ -52,14 +53,26 @@ _HELPERS = (as_signed, debug_fields.size, debug_fields.bound, debug_fields.expre
 @cache
 def printers(version: int) -> Memo[Layout, Printer]:
     """By layout, what gives a record's text in this dialect."""
-    current: Memo[Layout, Printer] = Memo(partial(_compile, version))
+    current: Memo[Layout, Printer] = Memo(partial(_node_printer, version))
     return Memo(lambda layout: old_layout(layout, current) or current[layout])
 
 
-def _compile(version: int, layout: Layout) -> Printer:
+@cache
+def location_printer(length: int) -> Printer:
+    """For an instruction's location. Its record has no marks, and its scope is a reference."""
+    kind = NODE_KINDS["DILocation"]
+    fields = {name: each._replace(position=each.position - 1) for name, each in kind.fields.items()}
+    fields["scope"] = fields["scope"]._replace(form="node")
+    return _compile(kind._replace(fields=fields), 0, length, NEWEST)
+
+
+def _node_printer(version: int, layout: Layout) -> Printer:
     code, marks, length = layout
-    kind = known(KINDS, code, "metadata record")
-    _check_marks(kind, marks)
+    _check_marks(KINDS[code], marks)
+    return _compile(KINDS[code], marks, length, version)
+
+
+def _compile(kind: NodeKind, marks: int, length: int, version: int) -> Printer:
     fields = [field for field in kind.fields.values() if 0 < field.position < length]
     namespace: dict[str, Any] = {helper.__name__: helper for helper in _HELPERS}
     lines = ["def spell(record, scope):", "mentions, strings = scope.mentions, scope.strings"]

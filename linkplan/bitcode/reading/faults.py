@@ -29,6 +29,9 @@ class TooLarge(Exception):
     """The file is past one of the reader's limits."""
 
 
+FAULTS = (Malformed, Unknown, TooLarge, *MISREAD)
+
+
 def known(table: Mapping[int, Meaning] | Sequence[Meaning], code: int, what: str) -> Meaning:
     try:
         return table[code]
@@ -55,10 +58,10 @@ class Faults:
     def __exit__(
         self, kind: object, fault: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        if fault is not None and (error := self.error_for(fault)):
-            raise error from fault
+        if isinstance(fault, FAULTS):
+            raise self.error_for(fault) from fault
 
-    def error_for(self, fault: BaseException) -> LinkplanError | None:
+    def error_for(self, fault: Exception) -> LinkplanError:
         place = Place(self.name)
         notes = [f"it was written by {self.producer}"] if self.producer else []
         if isinstance(fault, Unknown):
@@ -79,13 +82,10 @@ class Faults:
                 notes=notes,
                 help="build or copy the file again",
             )
-        if isinstance(fault, MISREAD):
-            return failure(
-                "undecodable-bitcode",
-                "linkplan failed on a record of this bitcode: the file is damaged, or linkplan has"
-                " a fault",
-                place,
-                notes=[*notes, f"the decoder stopped with {type(fault).__name__}: {fault}"],
-                help="if `llvm-dis` reads the file, link its text and please report the fault",
-            )
-        return None
+        return failure(
+            "undecodable-bitcode",
+            "a record cannot be decoded: either the file is damaged, or linkplan has a fault",
+            place,
+            notes=[*notes, f"the decoder stopped with {type(fault).__name__}: {fault}"],
+            help="if `llvm-dis` reads the file, link its text and please report the fault",
+        )

@@ -57,7 +57,7 @@ class Function:
         """The function's own attachments, which come before those of its instructions."""
         for block in self._trailing:
             if block.id == BlockId.ATTACHMENTS:
-                record = self._tables.stream.open(block).next_record()
+                record = self._tables.stream.first_record(block)
                 if len(record) & 1:
                     room = 8 * (self._block.end - self._block.start)
                     return self.metadata.attachments(record[1:], room)

@@ -4,14 +4,22 @@ from itertools import count
 
 from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.faults import Malformed, Unknown, known
+from linkplan.bitcode.reading.memo import Memo
 from linkplan.bitcode.reading.operands import characters
 from linkplan.bitcode.reading.spelling import LINKAGE_NAMES, word
 from linkplan.bitcode.records import ModuleCode, NameCode
 from linkplan.ir.lazy import Outline
-from linkplan.ir.names import escape, spell_bytes
+from linkplan.ir.names import escape, spell_all, spell_bytes
 from linkplan.ir.tables.keywords import COMDAT_KINDS
 
-_PRINTED_ORDER = (ModuleCode.VARIABLE, ModuleCode.ALIAS, ModuleCode.IFUNC, ModuleCode.FUNCTION)
+_KINDS = {
+    ModuleCode.VARIABLE: "variable",
+    ModuleCode.ALIAS: "alias",
+    ModuleCode.IFUNC: "ifunc",
+    ModuleCode.FUNCTION: "function",
+}
+_PRINTED_ORDER = {code: rank for rank, code in enumerate(_KINDS)}
+_NO_NAME = '@""'
 _TEXTS = (ModuleCode.TRIPLE, ModuleCode.DATALAYOUT, ModuleCode.ASM, ModuleCode.SOURCE_FILENAME)
 _IGNORED = (ModuleCode.VERSION, ModuleCode.NAMES_OFFSET, ModuleCode.METADATA_COUNT, ModuleCode.HASH)
 _NAMES_IN_MODULE, _NAMES_IN_STRING_TABLE = 1, 2
@@ -38,7 +46,7 @@ def with_string_table(
     for record in records:
         if record[0] == ModuleCode.COMDAT:
             name, fields = characters(record[3:]), record[1:2]
-        elif record[0] in _PRINTED_ORDER:
+        elif record[0] in _KINDS:
             name, fields = names.get(next(value_ids), ""), record[1:]
         else:
             upgraded.append(record)
@@ -59,7 +67,7 @@ class Header:
         self.sections, self.collectors, self.comdat_names = [""], [""], [""]
         for record in records:
             code = record[0]
-            if code in _PRINTED_ORDER:
+            if code in _KINDS:
                 self.symbols.append(record)
             elif code == ModuleCode.COMDAT:
                 name = spell_bytes("$", self.string(record[1], record[2]))
@@ -72,7 +80,7 @@ class Header:
                 names.append(f'"{escape(characters(record[1:]))}"')
             elif code not in _IGNORED:
                 raise Unknown(f"module record {code}")
-        self.names = [""] * len(self.symbols)
+        self.names: list[str] = []
         self.value_ids: dict[str, int] = {}  # in the order in which LLVM prints the symbols
         self._name_symbols()
 
@@ -97,27 +105,35 @@ class Header:
         }
 
     def outlines(self) -> dict[str, Outline]:
-        outlines: dict[str, Outline] = {}
-        for name, value_id in self.value_ids.items():
-            record = self.symbols[value_id]
-            code, linkage = record[0], known(LINKAGE_NAMES, record[6], "linkage")
-            if code == ModuleCode.FUNCTION:
-                outlines[name] = "function", linkage, self.comdat_names[record[15]], not record[5]
-            elif code == ModuleCode.VARIABLE:
-                comdat = self.comdat_names[record[14]] if len(record) > 14 else ""
-                outlines[name] = "variable", linkage, comdat, record[5] != 0
-            else:
-                outlines[name] = "alias" if code == ModuleCode.ALIAS else "ifunc", linkage, "", True
-        return outlines
+        keys = (
+            (record[0], record[6], record[15], not record[5])
+            if record[0] == ModuleCode.FUNCTION
+            else (record[0], record[6], sum(record[14:15]), record[5] != 0)
+            for record in map(self.symbols.__getitem__, self.value_ids.values())
+        )
+        return dict(zip(self.value_ids, map(Memo(self._outline).__getitem__, keys), strict=True))
+
+    def _outline(self, key: tuple[int, int, int, bool]) -> Outline:
+        code, linkage, comdat, has_content = key
+        is_defined = has_content or code in (ModuleCode.ALIAS, ModuleCode.IFUNC)
+        return (
+            _KINDS[code],
+            known(LINKAGE_NAMES, linkage, "linkage"),
+            self.comdat_names[comdat],
+            is_defined,
+        )
 
     def _name_symbols(self) -> None:
-        unnamed = count()
-        for code in _PRINTED_ORDER:
-            for value_id, record in enumerate(self.symbols):
-                if record[0] == code:
-                    raw = self.string(record[1], record[2])
-                    name = spell_bytes("@", raw) if raw else f"@{next(unnamed)}"
-                    self.names[value_id] = name
-                    self.value_ids[name] = value_id
-        if len(self.value_ids) != len(self.symbols):
+        table, records = self._string_table, self.symbols
+        if max([record[1] + record[2] for record in records], default=0) > len(table):
+            raise Malformed("a name lies outside the string table")
+        self.names = names = spell_all("@", [table[r[1] : r[1] + r[2]] for r in records])
+        ranks = [_PRINTED_ORDER[record[0]] for record in records]
+        order = sorted(range(len(records)), key=ranks.__getitem__)
+        if _NO_NAME in names:
+            unnamed = (value_id for value_id in order if names[value_id] == _NO_NAME)
+            for number, value_id in enumerate(unnamed):
+                names[value_id] = f"@{number}"
+        self.value_ids = dict(zip(map(names.__getitem__, order), order, strict=True))
+        if len(self.value_ids) != len(records):
             raise Malformed("two symbols have one name")

@@ -5,10 +5,13 @@ end, so its nodes, and after them its debug locations, are numbered from the pos
 A number thus depends on the file alone, and never on what has been decoded so far.
 """
 
+import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from itertools import accumulate, pairwise, starmap
+from itertools import accumulate, count, pairwise
 
-from linkplan.bitcode.reading.abbreviations import Record, read_vbr6_run
+from linkplan.bitcode.reading.abbreviations import Record
+from linkplan.bitcode.reading.bits import read_vbr6_run
 from linkplan.bitcode.reading.debug_fields import expression
 from linkplan.bitcode.reading.debug_info import KINDS, printers
 from linkplan.bitcode.reading.faults import Malformed, Unknown
@@ -19,12 +22,12 @@ from linkplan.bitcode.reading.tables import Tables, metadata_name
 from linkplan.bitcode.records import MetadataCode
 from linkplan.ir.names import escape
 
-_NOT_NODES = frozenset({MetadataCode.VALUE, MetadataCode.ARGUMENT_LIST})
+_NOT_NODES = frozenset({MetadataCode.STRINGS, MetadataCode.VALUE, MetadataCode.ARGUMENT_LIST})
 _IN_PLACE = _NOT_NODES | {MetadataCode.EXPRESSION}
 _TUPLES = {MetadataCode.NODE: "!{", MetadataCode.DISTINCT_NODE: "distinct !{"}
-_WITH_ID = frozenset({*_TUPLES, *_IN_PLACE, *KINDS})
-
-Entry = str | Record
+_NUMBERED = frozenset({*_TUPLES, *KINDS}) - _IN_PLACE
+_A_STRING: Record = (MetadataCode.STRINGS,)  # stands in for each among the records
+_NEEDS_ESCAPE = re.compile(r"[^ !#-[\]-~]")
 
 
 class MetadataScope:
@@ -36,13 +39,13 @@ class MetadataScope:
         self._tables = tables
         self._parent = parent
         self._first_id = len(parent._entries) if parent else 0
-        self._entries: list[Entry | int] = []  # or the position of a record that is not read yet
+        self._entries: list[Record | int] = []  # or the position of a record that is not read yet
         self._cursor: Cursor
         self._printers = printers(tables.version)
         self.first_number = first_number
         self.version = tables.version
         self.mentions: Memo[int, str] = Memo(self._mention)  # these two are by reference
-        self.strings: Memo[int, str] = Memo(self._string)
+        self.strings: Memo[int, str] = Memo(self._inherited_string)
         self.value_text: Callable[[int], str] = tables.values.text  # a body has its own values
         self.named: dict[str, Record] = {}
         self.of_globals: dict[int, Record] = {}
@@ -51,12 +54,12 @@ class MetadataScope:
         """A module's block has an index of its records, which can then wait until asked for."""
         self._entries = []
         while not self._parent and (record := cursor.next_record()):
+            if record[0] == MetadataCode.STRINGS:
+                self._add_strings(_strings(cursor, record))
+                continue
             if record[0] == MetadataCode.INDEX_OFFSET:
                 self._entries += _positions(cursor, record)
                 self._cursor = cursor
-            elif record[0] == MetadataCode.STRINGS:
-                self._entries += _strings(cursor, record)
-                continue
             else:
                 cursor.records.append(record)
             break
@@ -66,15 +69,20 @@ class MetadataScope:
         cursor.records.clear()
 
     def _sort(self, cursor: Cursor) -> None:
-        entries, name = self._entries, ""
+        entries, met, name = self._entries, self._tables.nodes_met, ""
         for record in cursor.records:
             code = record[0]
-            if code in _WITH_ID:
+            if code in _NUMBERED:
+                number = f"!{self.first_number + len(entries)}"
                 entries.append(record)
+                self.mentions[self._first_id + len(entries)] = number
+                met[number] = self, record
             elif code == MetadataCode.STRINGS:
-                entries += _strings(cursor, record)
+                self._add_strings(_strings(cursor, record))
+            elif code in _IN_PLACE:
+                entries.append(record)
             elif code == MetadataCode.OLD_STRING:
-                entries.append(characters(record[1:]))
+                self._add_strings([f'"{escape(characters(record[1:]))}"'])
             elif code == MetadataCode.NAME:
                 name = metadata_name(characters(record[1:]))
             elif code == MetadataCode.NAMED_NODE and name:
@@ -88,34 +96,30 @@ class MetadataScope:
     def next_number(self) -> int:
         return self.first_number + len(self._entries)
 
-    def entry(self, metadata_id: int) -> Entry:
+    def record(self, metadata_id: int) -> Record:
         index = metadata_id - self._first_id
         if index < 0 and self._parent:
-            return self._parent.entry(metadata_id)
+            return self._parent.record(metadata_id)
         entry = self._entries[index]
-        if isinstance(entry, int):
-            entry = self._entries[index] = self._cursor.record_at(entry)
-            if entry[0] not in _WITH_ID:
-                raise Unknown(f"metadata record {entry[0]}")
-        return entry
+        return self._cursor.record_at(entry) if isinstance(entry, int) else entry
 
-    def record_of(self, number: int) -> Record | None:
-        """None if no node of this scope has that number."""
-        index = number - self.first_number
-        entry = self.entry(self._first_id + index) if index < len(self._entries) else ""
-        return None if isinstance(entry, str) or entry[0] in _NOT_NODES else entry
+    def meet(self, number: int) -> None:
+        """Enters the node with this number among the module's `nodes_met`, if there is one."""
+        if number < self.next_number:
+            metadata_id = self._first_id + number - self.first_number
+            if self.record(metadata_id)[0] not in _IN_PLACE:
+                self._mention(metadata_id + 1)
 
-    def numbers(self) -> Iterator[int]:
-        for number in range(self.first_number, self.next_number):
-            if (record := self.record_of(number)) and record[0] not in _IN_PLACE:
-                yield number
+    def names(self) -> list[str]:
+        numbers = range(self.first_number, self.next_number)
+        for number in numbers:
+            self.meet(number)
+        return [name for number in numbers if (name := f"!{number}") in self._tables.nodes_met]
 
     def spell(self, record: Record) -> str:
         code = record[0]
         if code in _TUPLES:
             return f"{_TUPLES[code]}{', '.join(map(self.mentions.__getitem__, record[1:]))}}}"
-        if code == MetadataCode.EXPRESSION:
-            return expression(record)
         return self._printers[code, record[1], len(record)](record, self)
 
     def node_mention(self, metadata_id: int) -> str:
@@ -134,51 +138,67 @@ class MetadataScope:
         return " ".join(texts)
 
     def _mention(self, reference: int) -> str:
-        if not reference:
-            return "null"
-        if self._parent and reference <= self._first_id:
-            return self._parent.mentions[reference]
-        entry = self.entry(reference - 1)
-        if isinstance(entry, str):
-            return f'!"{escape(entry)}"'
-        code = entry[0]
-        if code not in _IN_PLACE:
-            return f"!{self.first_number + reference - 1 - self._first_id}"
+        index = reference - 1 - self._first_id
+        if index < 0:
+            return self._parent.mentions[reference] if self._parent else "null"
+        entry = self._entries[index]
+        record = self._cursor.record_at(entry) if isinstance(entry, int) else entry
+        code = record[0]
+        if code in _NUMBERED:
+            name = f"!{self.first_number + index}"
+            self._tables.nodes_met[name] = self, record
+            return name
         if code == MetadataCode.VALUE:
-            _, type_id, value_id = entry
-            return f"{self._tables.types[type_id].text} {self.value_text(value_id)}"
+            _, type_id, value_id = record
+            with self._tables.lock:
+                return f"{self._tables.types[type_id].text} {self.value_text(value_id)}"
         if code == MetadataCode.EXPRESSION:
-            return expression(entry)
-        if any(self.entry(argument)[:1] != (MetadataCode.VALUE,) for argument in entry[1:]):
+            return expression(record)
+        if record is _A_STRING:
+            return f"!{self.strings[reference]}"
+        if code != MetadataCode.ARGUMENT_LIST:
+            raise Unknown(f"metadata record {code}")
+        if any(self.record(argument)[0] != MetadataCode.VALUE for argument in record[1:]):
             raise Malformed("an argument list holds more than values")
-        return f"!DIArgList({', '.join(self.mentions[each + 1] for each in entry[1:])})"
+        return f"!DIArgList({', '.join(self.mentions[each + 1] for each in record[1:])})"
 
-    def _string(self, reference: int) -> str:
-        entry = self.entry(reference - 1) if reference else ""
-        if not isinstance(entry, str):
+    def _add_strings(self, quoted: list[str]) -> None:
+        self.strings.update(zip(count(self._first_id + len(self._entries) + 1), quoted))
+        self._entries += [_A_STRING] * len(quoted)
+
+    def _inherited_string(self, reference: int) -> str:
+        if not reference:
+            return '""'
+        if not self._parent:
             raise Malformed("a node stands where debug info needs a string")
-        return f'"{escape(entry)}"'
+        return self._parent.strings[reference]
 
 
 def _positions(cursor: Cursor, index_offset: Record) -> Iterator[int]:
     """Where each record starts. The index follows them all, and the cursor is left after it."""
     _, low, high = index_offset
     first = cursor.at
-    index = cursor.record_at(first + low + (high << 32))
-    if index[0] != MetadataCode.INDEX:
+    cursor.at += low + (high << 32)
+    index = cursor.next_record()
+    if index[:1] != (MetadataCode.INDEX,):
         raise Malformed("the index of the metadata is not where it is said to be")
     positions = accumulate(index[1:], initial=first)
     next(positions)
     return positions
 
 
-def _strings(cursor: Cursor, record: Record) -> Iterator[str]:
-    """The blob holds all the lengths, as a bitstream, and then all the characters."""
-    _, count, start, at, _ = record
-    if 6 * count > 8 * start:
-        raise Malformed(f"there is no room for {count} metadata strings")
-    text = cursor.blob(record).decode("latin-1")
-    ends = list(accumulate(read_vbr6_run(cursor.bits, at, count)[0], initial=start))
-    if ends[-1] > len(text):
+def _strings(cursor: Cursor, record: Record) -> list[str]:
+    """Quoted. The blob holds all the lengths, as a bitstream, and then all the characters."""
+    _, number, start, at, _ = record
+    if 6 * number > 8 * start:
+        raise Malformed(f"there is no room for {number} metadata strings")
+    text, lengths = cursor.blob(record).decode("latin-1"), [start]
+    read_vbr6_run(cursor.bits, at, number, lengths)
+    bounds = list(accumulate(lengths))
+    if bounds[-1] > len(text):
         raise Malformed("the metadata strings do not fit their table")
-    return map(text.__getitem__, starmap(slice, pairwise(ends)))
+    quoted = [f'"{text[start:end]}"' for start, end in pairwise(bounds)]
+    odd = _NEEDS_ESCAPE.finditer(text, bounds[0], bounds[-1])
+    for index in {bisect_right(bounds, found.start()) - 1 for found in odd}:
+        quoted[index] = f'"{escape(quoted[index][1:-1])}"'
+    return quoted

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.debug_fields import word_names
+from linkplan.bitcode.reading.faults import FAULTS
 from linkplan.bitcode.reading.function import Functions
 from linkplan.bitcode.reading.metadata import MetadataScope
 from linkplan.bitcode.reading.tables import Tables
@@ -23,26 +24,28 @@ class Nodes(Mapping[str, str]):
         self._tables = tables
         self._module = module
         self._functions = functions
+        self._met = tables.nodes_met
         self._texts = tables.node_texts
 
     def __getitem__(self, name: str) -> str:
-        text = self._texts.get(name)
-        if text is None:
-            with self._tables.lock, self._tables.faults:
-                scope, record = self._find(name)
-                text = scope.spell(record) if record else self._texts.get(name)
-            if text is None:
-                raise KeyError(name)
-            self._texts[name] = text
+        if text := self._texts.get(name):
+            return text
+        found = self._met.get(name) or self._find(name)
+        if found is None:
+            return self._texts[name]  # a debug location, now that its function is decoded
+        try:
+            text = self._texts[name] = found[0].spell(found[1])
+        except FAULTS as fault:
+            raise self._tables.faults.error_for(fault) from fault
         return text
 
     def __iter__(self) -> Iterator[str]:
-        with self._tables.lock, self._tables.faults:
-            numbers = list(self._module.numbers())
-        yield from (f"!{number}" for number in numbers)
+        with self._tables.faults:
+            names = self._module.names()
+        yield from names
         for function in self._functions:
             function()
-            yield from (f"!{number}" for number in function.metadata.numbers())
+            yield from function.metadata.names()
             yield from function.location_names()
 
     def __len__(self) -> int:
@@ -56,21 +59,26 @@ class Nodes(Mapping[str, str]):
 
         That decides which of a type's copies a link keeps, and takes none of its text.
         """
-        with self._tables.lock, self._tables.faults:
-            scope, record = self._find(name)
-            if not record or record[0] != _COMPOSITE.code or not record[_IDENTIFIER]:
+        found = self._met.get(name) or (name not in self._texts and self._find(name))
+        if not found or found[1][0] != _COMPOSITE.code:
+            return ""
+        scope, record = found
+        with self._tables.faults:
+            if not record[_IDENTIFIER]:
                 return ""
             tag = word_names(dwarf.TAGS, scope.version)[record[_TAG]]
             mark = "?" if record[_FLAGS] & _ONLY_DECLARES else ""
             return f"{mark}{tag} {scope.strings[record[_IDENTIFIER]]}"
 
-    def _find(self, name: str) -> tuple[MetadataScope, Record | None]:
-        scope, digits = self._module, name[1:]
-        if name[:1] != "!" or not digits.isdecimal():
-            return scope, None
-        number = int(digits)
-        if index := bisect_right(self._functions.first_numbers, number):
-            function = self._functions[index - 1]
-            function()
-            scope = function.metadata
-        return scope, scope.record_of(number)
+    def _find(self, name: str) -> tuple[MetadataScope, Record] | None:
+        """A node that nothing decoded so far has mentioned."""
+        if name[:1] != "!" or not name[1:].isdecimal():
+            return None
+        scope, number = self._module, int(name[1:])
+        with self._tables.faults:
+            if index := bisect_right(self._functions.first_numbers, number):
+                function = self._functions[index - 1]
+                function()
+                scope = function.metadata
+            scope.meet(number)
+        return self._met.get(name)

@@ -69,6 +69,7 @@ class Outline:
         self.debug_records: list[tuple[int, int, Record]] = []
 
         instructions, results, labels = self.instructions, self.results, self.labels
+        locations = self.locations
         value_names, block_names, number = names.of_values, names.of_blocks, next(names.numbers)
         labels.append(block_names.get(0) or f"%{number}")
         number += 0 not in block_names
@@ -76,11 +77,18 @@ class Outline:
             code = record[0]
             if code in _WITH_RESULT:
                 has_result, ends_block = True, False
+            elif code == FunctionCode.LOCATION:
+                locations.append((len(instructions) - 1, record))
+                continue
             elif code == FunctionCode.CALL:
                 signature = types[record[4] if record[2] & CallFlag.FAST_MATH else record[3]]
                 has_result, ends_block = signature.parts[0].kind != "void", False
             elif code in _TERMINATORS:
                 has_result, ends_block = False, True
+            elif code in _DEBUG_RECORDS:
+                next_id = first_result + len(results)
+                self.debug_records.append((len(instructions) - 1, next_id, record))
+                continue
             elif code in _WITHOUT_RESULT:
                 has_result = ends_block = False
             elif code in (FunctionCode.INVOKE, FunctionCode.CALLBR):
@@ -113,13 +121,8 @@ class Outline:
 
     def _set_aside(self, record: Record) -> None:
         code, following = record[0], len(self.instructions)
-        if code == FunctionCode.LOCATION:
-            self.locations.append((following - 1, record))
-        elif code == FunctionCode.SAME_LOCATION:
+        if code == FunctionCode.SAME_LOCATION:
             self.locations.append((following - 1, self.locations[-1][1]))
-        elif code in _DEBUG_RECORDS:
-            next_id = self.first_result + len(self.results)
-            self.debug_records.append((following - 1, next_id, record))
         elif code == FunctionCode.BUNDLE:
             self.bundles.append((following, self.first_result + len(self.results), record))
         elif code not in (FunctionCode.DECLARE_BLOCKS, FunctionCode.BLOCKADDRESS_USERS):

@@ -18,6 +18,7 @@ def word(words: Enumeration, code: int) -> str:
     return known(words.names, code, words.what)
 
 
+@cache
 def optional_word(words: Enumeration, code: int) -> str:
     """Where 0 stands for no word."""
     return word(words, code) if code else ""

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import compress, count
 from operator import eq
 from typing import NamedTuple
@@ -18,21 +19,18 @@ from linkplan.bitcode.reading.abbreviations import (
     Decoder,
     Emit,
     Field,
-    Overrun,
     Record,
     compile_abbreviation,
     read_abbreviation,
-    read_fixed,
-    read_vbr,
     vbr6_runs,
-    window,
 )
+from linkplan.bitcode.reading.bits import Overrun, read_fixed, read_vbr, window
 from linkplan.bitcode.reading.faults import Malformed, TooLarge, Unknown
 from linkplan.bitcode.records import SET_BLOCK_ID
 
 MAX_ABBREVIATIONS = 250  # different ones in a file, since each is compiled
 
-_BLOB_HEADER_SIZE = 32
+_HEAD_SIZE = 32
 _PIECE_SIZE = 4096
 _TWO_WORDS = struct.Struct("<II")
 
@@ -72,6 +70,8 @@ class Stream:
             cursor.origin, cursor.at = cursor.origin + 4 * words, at
             if not at and (inner := self.block_at(cursor.origin, block.width, block.end)):
                 cursor.add_block(inner)
+                if inner.id == BlockId.FUNCTION:
+                    cursor.add_blocks_like(inner)
             elif cursor.origin + size >= block.end:
                 cursor.bits = window(self.data[cursor.origin : block.end])
                 cursor.finish()
@@ -105,11 +105,19 @@ class Stream:
 
     def blob(self, block: Block) -> bytes:
         """The contents of a block that holds one blob."""
-        header = block._replace(end=min(block.end, block.start + _BLOB_HEADER_SIZE))
+        header = block._replace(end=min(block.end, block.start + _HEAD_SIZE))
         record = self.open(header).next_record()
         if len(record) != 3 or (start := block.start + record[1] // 8) + record[2] > block.end:
             raise Malformed("a table does not fit its block")
         return self.data[start : start + record[2]]
+
+    def first_record(self, block: Block) -> Record:
+        """() if it has none. Most are short, and then only a short window is made."""
+        head = self.open(block._replace(end=min(block.end, block.start + _HEAD_SIZE)))
+        with suppress(Overrun):
+            if (record := head.next_record()) and head.at <= len(head.bits):
+                return record
+        return self.open(block).next_record()
 
     def trailing_blocks(self, outer: Block, ids: Sequence[int]) -> list[Block]:
         """The blocks with these ids that close `outer`, found without decoding its records.
@@ -173,12 +181,20 @@ class Cursor:
         return self.records.pop() if self.records else ()
 
     def record_at(self, at: int) -> Record:
-        """The record that an index says is at this bit of the window."""
-        self.at = at
-        self._advance(at + 1)
-        if not self.records:
+        """The record that an index says is at this bit of the window. The cursor stays."""
+        bits, width = self.bits, self.block.width
+        found: list[Record] = []
+        abbreviation = bits[at] & (1 << width) - 1
+        code, size = bits[at + width] & 63, bits[at + width + 6] & 63
+        if abbreviation == UNABBREVIATED and code < 32 and size < 32:  # as most are
+            _UNABBREVIATED_RUNS[size](bits, at + width + 12, found.append, code)
+        elif abbreviation >= UNABBREVIATED:
+            other = Cursor(self._stream, self.block, bits, self.origin)
+            other.at, other.records, other._decoders = at, found, self._decoders
+            other._advance(at + 1)
+        else:
             raise Malformed("an index points at something other than a record")
-        return self.records.pop()
+        return found[0]
 
     def advance_in_piece(self) -> bool:
         """Reads most of a window that ends early. If a record overruns it, nothing is read."""
@@ -204,6 +220,19 @@ class Cursor:
         else:
             self.blocks.append(inner)
         self.at = 8 * (inner.end - self.origin)
+
+    def add_blocks_like(self, first: Block) -> None:
+        """Passes those that follow with the same header word: thousands, in a large library."""
+        data, limit = self._stream.data, self.block.end
+        block_id, width, start, end = first
+        header = _TWO_WORDS.unpack_from(data, start - 8)[0]
+        while (start := end + 8) <= limit:
+            found, words = _TWO_WORDS.unpack_from(data, end)
+            if found != header or start + 4 * words > limit:
+                break
+            end = start + 4 * words
+            self.blocks.append(tuple.__new__(Block, (block_id, width, start, end)))
+        self.at = 8 * (end - self.origin)
 
     def blob(self, record: Record) -> bytearray:
         at, size = record[-2:]

@@ -8,6 +8,7 @@ from linkplan.bitcode.reading.constants import Value
 from linkplan.bitcode.reading.faults import Malformed, refuse_fields_past
 from linkplan.bitcode.reading.function import Functions
 from linkplan.bitcode.reading.header import Header
+from linkplan.bitcode.reading.memo import Memo
 from linkplan.bitcode.reading.metadata import MetadataScope
 from linkplan.bitcode.reading.spelling import (
     ALIGNMENTS,
@@ -24,6 +25,7 @@ from linkplan.diagnostics import Place
 from linkplan.ir.module import LOCAL_LINKAGES, Symbol
 from linkplan.ir.names import escape
 from linkplan.ir.tables import keywords
+from linkplan.ir.types import Type
 
 _SIZES = {
     ModuleCode.VARIABLE: 21,
@@ -36,13 +38,16 @@ _NOT_EXPRESSIONS = ("@", "null", "undef", "poison", "dso_local_equivalent", "no_
 
 
 def symbol_values(tables: Tables, header: Header) -> Iterator[Value]:
-    pointer, types = tables.type_table.pointer, tables.types
-    for record, name in zip(header.symbols, header.names, strict=True):
-        if record[0] == ModuleCode.FUNCTION:
-            space = _function_space(tables, record)
-        else:
-            space = record[4] >> 2 if record[0] == ModuleCode.VARIABLE else record[4]
-        yield pointer(types[record[3]], space), name
+    def pointer(key: tuple[int, int]) -> Type:
+        return tables.type_table.pointer(tables.types[key[0]], key[1])
+
+    keys = [
+        (record[3], _function_space(tables, record))
+        if record[0] == ModuleCode.FUNCTION
+        else (record[3], record[4] >> 2 if record[0] == ModuleCode.VARIABLE else record[4])
+        for record in header.symbols
+    ]
+    return zip(map(Memo(pointer).__getitem__, keys), header.names, strict=True)
 
 
 class SymbolDecoder:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import cached_property, lru_cache
 from threading import RLock
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from linkplan.bitcode.blocks import BlockId
 from linkplan.bitcode.reading.abbreviations import Record
@@ -21,6 +21,9 @@ from linkplan.bitcode.reading.upgrades import OldIntrinsic, old_intrinsic
 from linkplan.bitcode.records import BUNDLE_TAG, SYNC_SCOPE, MetadataCode
 from linkplan.ir.names import escape
 from linkplan.ir.types import Type
+
+if TYPE_CHECKING:
+    from linkplan.bitcode.reading.metadata import MetadataScope
 
 _KNOWN_BLOCKS = range(BlockId.MODULE, BlockId.SYNC_SCOPES + 1)
 _ODD_IN_METADATA_NAME = re.compile(r"^[0-9]|[^-a-zA-Z$._0-9]")
@@ -95,7 +98,9 @@ class Tables:
         )
         self.values = Values(self.types, producer, block_label)
         self.call_shapes: dict[tuple[int, ...], CallShape] = {}
-        self.node_texts: dict[str, str] = {}  # of the metadata that has been decoded
+        # By name: each metadata node whose record has been read, and each that is text already.
+        self.nodes_met: dict[str, tuple[MetadataScope, Record]] = {}
+        self.node_texts: dict[str, str] = {}
         self.old_intrinsics = self._old_intrinsics(header) if self.needs_upgrades else {}
         spaces = dict(re.findall(r"(?:^|-)([AP])([0-9]{1,8})", layout))
         self.alloca_space = int(spaces.get("A", 0))

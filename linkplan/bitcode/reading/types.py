@@ -1,6 +1,7 @@
 """The type table."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.faults import Malformed, TooLarge, known
@@ -17,6 +18,8 @@ MAX_TYPE_TEXT = 64_000_000  # all of a module's types together, spelled out
 UNSTATED = Type("unstated", "")  # of an operand that comes later, where the record does not say
 
 _WIDEST_INTEGER = 1 << 24  # until LLVM 14
+_TOO_LONG = f"its types take more than {MAX_TYPE_TEXT:,} characters to spell"
+_text_of = attrgetter("text")
 
 
 def expect_type(actual: Type, expected: Type) -> None:
@@ -37,25 +40,19 @@ class TypeTable:
 
         # Named structs come first, since only they can be mentioned before their own record.
         entries, self._by_id = self._name_structs(records)
-        depths: dict[str, int] = {}
+        self._depths: dict[str, int] = {}
         for type_id, (record, name) in enumerate(entries):
-            if type_id in self._by_id:
-                continue
-            self._by_id[type_id] = made = self._make(record, name)
-            self._room -= len(made.text)
-            if len(made.text) > MAX_NESTING:  # each level takes a character at least
-                deepest = max(
-                    (depths.get(part.text) or _depth(part) for part in made.parts), default=0
-                )
-                depths[made.text] = deepest + 1
-                if deepest >= MAX_NESTING:
-                    raise TooLarge(f"a type is nested more than {MAX_NESTING} deep")
+            if type_id not in self._by_id:
+                self._by_id[type_id] = made = self._make(record, name)
+                if len(made.text) > MAX_NESTING:  # each level takes a character at least
+                    self._check_size(made)
         self.types = [self._by_id[type_id] for type_id in range(len(entries))]
         for struct, (record, _) in zip(self.types, entries, strict=True):
             if record[0] == TypeCode.NAMED_STRUCT:
-                body = types.struct(self._listed(record[2:]), struct.is_packed)
-                struct.parts, self.definitions[struct.text] = body.parts, body.text
-                self._room -= len(body.text)
+                struct.parts = self._listed(record[2:])
+                members = ", ".join(map(_text_of, struct.parts))
+                self.definitions[struct.text] = types.braced(members, struct.is_packed)
+                self._room -= len(members)
 
     def pointer(self, pointee: Type, space: int) -> Type:
         """The type of an address of `pointee`, in this module's dialect."""
@@ -91,14 +88,24 @@ class TypeTable:
 
     def _listed(self, type_ids: Sequence[int]) -> list[Type]:
         parts = list(map(self._by_id.__getitem__, type_ids))
-        if sum([len(part.text) for part in parts]) > self._room:
-            raise TooLarge(f"its types take more than {MAX_TYPE_TEXT:,} characters to spell")
+        if sum(map(len, map(_text_of, parts))) > self._room:
+            raise TooLarge(_TOO_LONG)
         return parts
+
+    def _check_size(self, type: Type) -> None:
+        self._room -= len(type.text)
+        if self._room < 0:
+            raise TooLarge(_TOO_LONG)
+        if self._depth(type) > MAX_NESTING:
+            raise TooLarge(f"a type is nested more than {MAX_NESTING} deep")
+
+    def _depth(self, type: Type) -> int:
+        if type.parts and type.text not in self._depths:
+            self._depths[type.text] = 1 + max(map(self._depth, type.parts))
+        return self._depths.get(type.text, 0)
 
     def _make(self, record: Record, name: str) -> Type:
         code = record[0]
-        if self._room < 0:
-            raise TooLarge(f"its types take more than {MAX_TYPE_TEXT:,} characters to spell")
         if code == TypeCode.TYPED_POINTER:
             return self.pointer(self._by_id[record[1]], record[2])
         if code == TypeCode.FUNCTION:
@@ -119,7 +126,3 @@ class TypeTable:
             end = 2 + record[1]
             return types.target(escape(name), self._listed(record[2:end]), record[end:])
         return ONE_WORD_TYPES[known(WORD_TYPES.names, code, "type record")]
-
-
-def _depth(type: Type) -> int:
-    return 1 + max(map(_depth, type.parts)) if type.parts else 0
