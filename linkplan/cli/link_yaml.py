@@ -3,9 +3,8 @@
 import os
 from pathlib import Path
 
-import yaml
-
 from linkplan.plan.model import File, Files, ModulePlan, Output, Plan
+from linkplan.plan.writing import plan_yaml
 from linkplan.run.options import STANDARD_STREAM
 from linkplan.run.verdict.records import chosen_options
 
@@ -23,7 +22,7 @@ def plan_text(plan: Plan) -> str:
         "outputs": [{"module": each.module, "file": _output_file(each)} for each in plan.outputs],
     }
     present = {key: value for key, value in document.items() if value}
-    return yaml.safe_dump(present, sort_keys=False, default_flow_style=None, width=100)
+    return plan_yaml(present)
 
 
 def _module(module: ModulePlan) -> object:

@@ -222,3 +222,8 @@ FLOAT_CLASSES = Enumeration(  # in the order in which LLVM tries them when it pr
 ALLOCATION_KINDS = Enumeration(
     "kind of allocation", "1 alloc 2 realloc 4 free 8 uninitialized 16 zeroed 32 aligned"
 )
+# These say how an argument or a result is passed, so a call must have the same as its callee.
+OF_THE_CALLING_CONVENTION = frozenset(
+    "byref byval inalloca inreg nest preallocated signext sret swiftasync swifterror swiftself"
+    " zeroext".split()
+)

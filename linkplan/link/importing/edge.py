@@ -1,26 +1,18 @@
 """Carries out an `import` edge: asks the policy, writes down its verdicts, and copies."""
 
-import re
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
-from linkplan.ir.attributes import AttributeGroups
-from linkplan.ir.edit import without_parameter_name
-from linkplan.ir.module import LINKONCE_LINKAGES, Module, Symbol
+from linkplan.ir.module import LINKONCE_LINKAGES, Module
 from linkplan.ir.names import plain
-from linkplan.ir.syntax import split_commas
-from linkplan.ir.types import split_type, type_start
 from linkplan.journal.events import ImportVerdict
 from linkplan.link.importing.member import StudiedMember
 from linkplan.link.importing.policy import Candidate, PostgresPolicy
 from linkplan.link.importing.search_path import SearchPath, target_of
+from linkplan.link.importing.wrappers import with_wrappers
 from linkplan.link.linker import Linker
 from linkplan.link.options import Library, LinkOptions, TargetMismatch
 
 _REASON = "it is small enough to import for inlining"
-_CHANGES_PASSING = re.compile(
-    r"\b(?:byref|byval|inalloca|inreg|nest|preallocated|signext|sret|swift\w+|zeroext|\w*cc\d*)\b"
-)
 
 
 def import_definitions(
@@ -69,7 +61,8 @@ def _copy(
     edge: int | None,
 ) -> None:
     functions = {candidate.name: target_of(candidate.name).function for candidate in imported}
-    source = _with_wrappers(source, {name: to for name, to in functions.items() if name != to})
+    if wrapped := {name: to for name, to in functions.items() if name != to}:
+        source = with_wrappers(source, wrapped)
     names = dict.fromkeys([*functions.values(), *functions])
     # Nothing promises another copy of a linkonce definition, so it must stay a real one.
     linkonce: dict[str, None] = {}
@@ -88,43 +81,3 @@ def _copy(
             "an imported function uses it",
         )
     linker.take(source, list(names), options, edge, _REASON)
-
-
-def _with_wrappers(source: Module, targets: dict[str, str]) -> Module:
-    if not targets:
-        return source
-    groups = AttributeGroups(source.attribute_groups)
-    always_inline = groups.add(["alwaysinline"])
-    wrappers = {
-        name: _wrapper(name, source.symbols[target], always_inline)
-        for name, target in targets.items()
-    }
-    return replace(source, symbols={**source.symbols, **wrappers}, attribute_groups=groups.groups)
-
-
-def _wrapper(name: str, function: Symbol, call_attributes: str) -> Symbol:
-    """A function that only calls `function`.
-
-    The server gives it no attributes, so its target differs from its caller's, and LLVM will not
-    inline it. Only a signature that says how values are passed, as none of the server's does, is
-    kept whole.
-    """
-    result = head = function.type[type_start(function.type) :]
-    written = split_commas(function.parameters)
-    if _CHANGES_PASSING.search(f"{function.type} {function.parameters}"):
-        head, types = function.type, [without_parameter_name(each) for each in written]
-    else:
-        types = [split_type(each)[0] for each in written]
-    parameters = ", ".join(f"{type} %argument{index}" for index, type in enumerate(types))
-    call = f"call {head} {function.name}({parameters}) {call_attributes}"
-    lines = (
-        [call, "ret void"] if result == "void" else [f"%result = {call}", f"ret {result} %result"]
-    )
-    return Symbol(
-        name,
-        "function",
-        function.origin,
-        content="\nentry:\n" + "".join(f"  {line}\n" for line in lines),
-        type=head,
-        parameters=parameters,
-    )
