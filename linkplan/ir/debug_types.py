@@ -8,13 +8,16 @@ declares it. Any other node's is "".
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
+from functools import cached_property, partial
+from itertools import filterfalse
 from typing import NamedTuple
 
+from linkplan.ir.lazy import Memo
 from linkplan.ir.references import references
 from linkplan.ir.scans import field
 
 ONLY_DECLARED = "?"
+MEMBER_KINDS = ("!DISubprogram", "!DIDerivedType")  # only these can be a `Member`
 
 
 class Member(NamedTuple):
@@ -39,9 +42,9 @@ def _key_in_text(metadata: Mapping[str, str], name: str) -> str:
     return f"{mark}{field(node, 'tag')} {identifier}"
 
 
-def as_member(node: str, key_of: Callable[[str], str]) -> Member | None:
+def _as_member(node: str, key_of: Callable[[str], str]) -> Member | None:
     is_method = node.startswith("!DISubprogram")
-    if not is_method and not (node.startswith("!DIDerivedType") and "DW_TAG_member" in node):
+    if not is_method and "DW_TAG_member" not in node:
         return None
     scope = field(node, "scope")
     if not scope[1:].isdecimal() or not key_of(scope):
@@ -50,36 +53,77 @@ def as_member(node: str, key_of: Callable[[str], str]) -> Member | None:
     return Member(scope, name, is_method, field(node, "templateParams")) if name else None
 
 
-class MetadataWalk:
-    """Visits one module's nodes, each once, but no type or member that is in `claimed` already."""
+class PartlyDecoded(Mapping[str, str]):
+    """The nodes and keys that a summary has. `whole` gives the table that has the rest."""
 
-    def __init__(self, metadata: Mapping[str, str], claimed: set[str]) -> None:
-        self._metadata, self._claimed = metadata, claimed
-        self._key_of = key_finder(metadata)
-        self.visited: dict[str, str] = {}
-        self.keys: dict[str, str] = {}  # of all the types that were met, visited or not
+    def __init__(
+        self, texts: dict[str, str], keys: dict[str, str], whole: Callable[[], Mapping[str, str]]
+    ) -> None:
+        self.texts, self.known_keys, self._whole = texts, keys, whole
+
+    def __getitem__(self, name: str) -> str:
+        return self.texts.get(name) or self._whole()[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._whole())
+
+    def __len__(self) -> int:
+        return len(self._whole())
+
+    def odr_key(self, name: str) -> str:
+        if name in self.texts or name in self.known_keys:
+            return self.known_keys.get(name, "")
+        return key_finder(self._whole())(name)
+
+
+class Nodes:
+    """One module's metadata, and what kind of node each is. Nothing is worked out twice."""
+
+    def __init__(self, metadata: Mapping[str, str]) -> None:
+        self._metadata = metadata
+        self.texts = metadata if isinstance(metadata, dict) else Memo(metadata.__getitem__)
+        self.keys = Memo(key_finder(metadata))
+        if isinstance(metadata, PartlyDecoded):
+            self.texts.update(metadata.texts)
+            self.keys.update(dict.fromkeys(metadata.texts, "") | metadata.known_keys)
+        self.members = Memo(lambda name: _as_member(self.texts[name], self.keys.__getitem__))
+
+    @cached_property
+    def is_self_contained(self) -> bool:
+        """Whether it is known to have no debug type, and to mention no global and no struct."""
+        if not isinstance(self._metadata, dict):
+            return False
+        text = "".join(self._metadata.values())
+        return "identifier:" not in text and "§" not in text and not references(text, "@")
+
+
+class MetadataWalk:
+    """Visits nodes, each once, but no type or member that is in `claimed` already."""
+
+    def __init__(self, nodes: Nodes, claimed: set[str]) -> None:
+        self._nodes, self._claimed = nodes, claimed
+        self._met: set[str] = set()
 
     def texts_from(self, roots: Iterable[str]) -> Iterator[str]:
         """The nodes that these lead to, as one text for each level, which is quicker to search."""
-        visited, keys = self.visited, self.keys
-        while level := [n for n in dict.fromkeys(roots) if n not in visited and n not in keys]:
+        while level := list(filterfalse(self._met.__contains__, dict.fromkeys(roots))):
+            self._met.update(level)
             text = " ".join(map(self._visit, level))
             yield text
             roots = references(text, "!")
 
     def _visit(self, name: str) -> str:
         """The part of the node that leads on."""
-        if key := self._key_of(name):
-            self.keys[name] = key
-            if key.removeprefix(ONLY_DECLARED) in self._claimed or not self._claim(key):
-                return ""
-        node = self.visited[name] = self._metadata[name]
-        member = as_member(node, self._key_of) if self._claimed else None
-        if member:
-            owner = self._key_of(member.scope).removeprefix(ONLY_DECLARED)
+        nodes = self._nodes
+        if key := nodes.keys[name]:
+            is_defined = key.removeprefix(ONLY_DECLARED) in self._claimed
+            return "" if is_defined or not self._claim(key) else nodes.texts[name]
+        text = nodes.texts[name]
+        if text.startswith(MEMBER_KINDS) and (member := nodes.members[name]):
+            owner = nodes.keys[member.scope].removeprefix(ONLY_DECLARED)
             if not self._claim(f"{owner} {member.name}"):
                 return f"{member.scope} {member.template_parameters}"
-        return node
+        return text
 
     def _claim(self, key: str) -> bool:
         is_new = key not in self._claimed

@@ -90,7 +90,7 @@ def _with_reachable_blocks(module: Module) -> Module:
                 break
             earlier.add(symbol.name)
     else:
-        if not any(map(looks_back, module.metadata.values())):
+        if not looks_back(" ".join(module.metadata.values())):
             return module
     from linkplan.ir.body.addresses import pin_blocks
 

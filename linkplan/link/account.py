@@ -13,6 +13,8 @@ class Account:
         self._source = arrival.module.name, arrival.edge
 
     def linked(self, name: str, symbol: Symbol, reason: str, needed_by: str = "") -> None:
+        if not self._log.keeps_events:
+            return
         user = needed_by and plain(needed_by)
         source, edge = self._source
         self._log.events.append(Linked(plain(name), source, edge, str(symbol.origin), reason, user))

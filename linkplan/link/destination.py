@@ -12,6 +12,7 @@ from functools import cached_property
 
 from linkplan.diagnostics import Diagnostic, Place
 from linkplan.ir.constants import Aliases
+from linkplan.ir.debug_types import Nodes
 from linkplan.ir.edit import address_space_of
 from linkplan.ir.layout import DataLayout
 from linkplan.ir.lazy import Outline, outlines
@@ -39,6 +40,10 @@ class Arrival:
     @cached_property
     def outlines(self) -> Mapping[str, Outline]:
         return outlines(self.module.symbols)
+
+    @cached_property
+    def nodes(self) -> Nodes:
+        return Nodes(self.module.metadata)
 
     @cached_property
     def layout(self) -> DataLayout:
@@ -179,8 +184,8 @@ class Destination:
     def _rename(self, entry: Entry) -> None:
         old, entry.name = entry.name, self._names.fresh(entry.name)
         self.entries[entry.name] = entry
-        if not is_numbered(old):
-            self.renamed.append(entry)
+        self.renamed.append(entry)
+        if self.log.keeps_events and not is_numbered(old):
             reason = "it is local, and another symbol has its name"
             self.log.record(
                 Renamed(plain(entry.name), plain(old), str(entry.symbol.origin), reason)

@@ -10,9 +10,10 @@ There are three kinds of node:
   far deeper than Python's stack, so operands are visited from a list.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
+from itertools import filterfalse
 
-from linkplan.ir.debug_types import ONLY_DECLARED, Member, as_member, key_finder
+from linkplan.ir.debug_types import MEMBER_KINDS, ONLY_DECLARED, Member, Nodes
 from linkplan.ir.references import SEPARATOR, references, split_at
 
 _NEVER_SHARED = ("!DILocation", "distinct", "!DILocalVariable")
@@ -33,6 +34,12 @@ class MetadataTable:
         name = f"!{len(self.nodes)}"
         self.nodes[name] = ""
         return name
+
+    def reserve_many(self, count: int) -> list[str]:
+        first = len(self.nodes)
+        names = [f"!{number}" for number in range(first, first + count)]
+        self.nodes.update(dict.fromkeys(names, ""))
+        return names
 
     def add(self, text: str) -> str:
         name = self._by_text.get(text)
@@ -59,88 +66,96 @@ class MetadataTable:
 class MetadataMover:
     """Moves one source's nodes, and enters each in `moved` under its name in the destination.
 
-    `rewrite` turns any text into the destination's terms, and calls `move` for the nodes in it.
-    `without_absent` takes from a node the globals that did not come in.
+    `rewrite` turns the globals and structs in a node into the destination's terms.
     """
 
     def __init__(
         self,
         table: MetadataTable,
-        nodes: Mapping[str, str],
+        nodes: Nodes,
         moved: dict[str, str],
         rewrite: Callable[[str], str],
-        without_absent: Callable[[str], str],
     ) -> None:
-        self._table, self._nodes, self._moved = table, nodes, moved
-        self._rewrite, self._without_absent = rewrite, without_absent
-        self._key_of = key_finder(nodes)
+        self._table, self._nodes, self._moved, self._rewrite = table, nodes, moved, rewrite
         self.unwritten: list[str] = []  # they have a name in the destination, but no text yet
 
+    def move_all(self, names: Iterable[str]) -> None:
+        """Gives these nodes their names. Their texts may be missing until `flush`."""
+        nodes, is_moved = self._nodes, self._moved.__contains__
+        texts, keys = nodes.texts, nodes.keys
+        new = [name for name in filterfalse(is_moved, dict.fromkeys(names)) if name[0] == "!"]
+        untyped = new if nodes.is_self_contained else filterfalse(keys.__getitem__, new)
+        unshared = [name for name in untyped if texts[name].startswith(_NEVER_SHARED)]
+        self._moved.update(zip(unshared, self._table.reserve_many(len(unshared)), strict=True))
+        self.unwritten += unshared
+        for name in filterfalse(is_moved, new):
+            self.move(name)
+
     def move(self, root: str) -> str:
-        """The node's name in the destination. Its text may be missing until `flush`."""
+        """Likewise for one node, whose new name it returns."""
         moved = self._moved
-        if self._name_in_advance(root):
-            return moved[root]
-        pending = [root]
+        pending = [] if self._name_in_advance(root) else [root]
         waiting: dict[str, Member | list[str]] = {}  # for the operands that tell what it is
         while pending:
             name = pending[-1]
             if name in moved:
                 pending.pop()
             elif name in waiting:
-                self._merge(name, waiting[name])
+                self._merge(pending.pop(), waiting[name])
             else:
                 waiting[name], operands = self._open(name)
-                for operand in reversed(operands):
-                    if operand in moved or operand[0] == '"':
-                        continue
+                for operand in filterfalse(moved.__contains__, reversed(operands)):
                     if operand in waiting:  # a cycle, which cannot be merged by its text
                         self._defer(operand)
-                    elif not self._name_in_advance(operand):
+                    elif operand[0] == "!" and not self._name_in_advance(operand):
                         pending.append(operand)
         return moved[root]
 
     def flush(self) -> None:
-        while names := self.unwritten:  # rewriting these may add more
+        while names := self.unwritten:  # their operands may add more
             self.unwritten = []
-            texts = [self._nodes[name] for name in names]
-            joined = SEPARATOR.join(texts)
-            if "@" in joined:
-                joined = SEPARATOR.join(map(self._without_absent, texts))
-            rewritten = self._rewrite(joined).split(SEPARATOR)
-            self._table.nodes.update(
-                zip(map(self._moved.__getitem__, names), rewritten, strict=True)
-            )
+            parts = split_at(SEPARATOR.join(map(self._nodes.texts.__getitem__, names)), "!")
+            self.move_all(parts[1::2])
+            joined = self._filled(parts)
+            texts: Iterable[str] = joined.split(SEPARATOR)
+            if "@" in joined or "§" in joined:
+                texts = map(self._rewrite, texts)
+            new_names = map(self._moved.__getitem__, names)
+            self._table.nodes.update(zip(new_names, texts, strict=True))
 
     def _name_in_advance(self, name: str) -> bool:
         """Names the node, if that does not depend on its operands."""
-        if key := self._key_of(name):
+        if key := self._nodes.keys[name]:
             self._merge_type(name, key)
-        elif self._nodes[name].startswith(_NEVER_SHARED):
+        elif self._nodes.texts[name].startswith(_NEVER_SHARED):
             self._defer(name)
         else:
             return False
         return True
 
     def _open(self, name: str) -> tuple[Member | list[str], list[str]]:
-        text = self._nodes[name]
-        if member := as_member(text, self._key_of):
+        text = self._nodes.texts[name]
+        if text.startswith(MEMBER_KINDS) and (member := self._nodes.members[name]):
             return member, [member.scope, *references(member.template_parameters, "!")]
         parts = split_at(text, "!")
         return parts, parts[1::2]
 
     def _merge(self, name: str, opened: Member | list[str]) -> None:
-        moved, text = self._moved, self._nodes[name]
+        moved = self._moved
         if isinstance(opened, Member):
             scope, member, is_method, parameters = opened
-            key = Member(moved[scope], member, is_method, parameters and self._rewrite(parameters))
+            parameters = parameters and self._filled(split_at(parameters, "!"))
+            key = Member(moved[scope], member, is_method, parameters)
             moved[name] = self._table.members.get(key) or self._defer(name)
             self._table.members[key] = moved[name]
-        elif "@" in text or "§" in text:
-            moved[name] = self._table.add(self._rewrite(self._without_absent(text)))
         else:
-            opened[1::2] = map(moved.get, opened[1::2], opened[1::2])
-            moved[name] = self._table.add("".join(opened))
+            moved[name] = self._table.add(self._rewrite(self._filled(opened)))
+
+    def _filled(self, parts: list[str]) -> str:
+        """What `split_at` gave, once the nodes among it are moved."""
+        operands = parts[1::2]
+        parts[1::2] = map(self._moved.get, operands, operands)
+        return "".join(parts)
 
     def _merge_type(self, name: str, key: str) -> None:
         """The first definition is kept."""

@@ -60,7 +60,7 @@ class Mover:
     def move_operand(self, arrival: Arrival, operand: str) -> str:
         """For the operands of named metadata."""
         translation = self._translations[arrival]
-        text = translation.rewrite(translation.without_absent(f"!{{{operand}}}"))[2:-1]
+        text = translation.rewrite(translation.rewrite_node(f"!{{{operand}}}"), "!")[2:-1]
         translation.metadata.flush()
         return text
 

@@ -40,7 +40,7 @@ class Selection:
         self._unexplored: deque[tuple[Entry, Symbol, Sequence[str]]] = deque()  # and its mentions
         self._is_whole = False  # then every symbol is introduced, and every struct brought, at once
         self._seen: set[str] = set()  # names whose mention has been followed
-        self._metadata = MetadataWalk(arrival.module.metadata, destination.debug_types)
+        self._metadata = MetadataWalk(arrival.nodes, destination.debug_types)
         self.defined: list[Entry] = []
 
     def take_everything(self) -> None:
@@ -270,7 +270,7 @@ class Selection:
                     nodes.append(name)
                 elif "§" in groups[name]:
                     batches.append(references(groups[name], "§"))
-            if nodes:
+            if nodes and not self._arrival.nodes.is_self_contained:
                 batches += [references(text, "@§") for text in self._metadata.texts_from(nodes)]
                 nodes = []
         if structs and not self._is_whole:

@@ -260,6 +260,8 @@ class StructMap:
     def _record(
         self, action: Literal["merged", "completed", "renamed"], name: str, to: Struct, reason: str
     ) -> None:
+        if not self._log.keeps_events:
+            return
         names = plain(name), plain(to.name)
         fields = action, *names, *self._provenance, reason, *to.provenance, to.first_name
         self._log.events.append(TypeMapped._make(fields))

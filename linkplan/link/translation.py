@@ -63,9 +63,7 @@ class Translation:
             for name, entry in arrival.entries.items()
             if entry.arrival is arrival and entry.elements is None and not entry.only_if_used
         )
-        self.metadata = MetadataMover(
-            mover.metadata, arrival.module.metadata, self.names, self.rewrite, self.without_absent
-        )
+        self.metadata = MetadataMover(mover.metadata, arrival.nodes, self.names, self.rewrite_node)
 
     def move(self, symbol: Symbol, name: str) -> Symbol:
         """`name` is the symbol's own in the destination."""
@@ -82,23 +80,25 @@ class Translation:
         attributes, content = self._attributes(symbol), self._content(symbol)
         return symbol.with_texts(name, type, parameters, attributes, extras, attachments, content)
 
-    def rewrite(self, text: str) -> str:
+    def rewrite(self, text: str, sigils: str = "@§#!") -> str:
         if "blockaddress" in text:
             pointer = "ptr" if self._mover.typed_pointers is False else "i8*"
             text = without_block_addresses(text, self._lost_bodies, pointer)
         # `nocallback` promises not to call into the caller's module, which has now grown.
         if "nocallback" in text and self._is_source:
             text = _NOCALLBACK.sub(r"\1", text)
-        text = substitute(text, self.names.__getitem__)
+        text = substitute(text, self.names.__getitem__, sigils)
         if self._has_casts and ("dso_local_equivalent" in text or "no_cfi" in text):
             text = _WRAPPED_CAST.sub(r"\2\1 \3", text)
         return text
 
-    def without_absent(self, node: str) -> str:
-        """A metadata node with `null` for each global that did not come in."""
-        if "@" not in node:
+    def rewrite_node(self, node: str) -> str:
+        """All but the nodes that it mentions. A global that did not come in becomes `null`."""
+        if "@" in node:
+            node = without_globals(node, set(filter(self._is_left_behind, references(node, "@"))))
+        elif "§" not in node:
             return node
-        return without_globals(node, set(filter(self._is_left_behind, references(node, "@"))))
+        return self.rewrite(node, "@§")
 
     def _attributes(self, symbol: Symbol) -> str:
         attributes = symbol.attributes
@@ -115,6 +115,8 @@ class Translation:
             return self.rewrite(scanned())
         if not scanned.mentions:
             return scanned()
+        if scanned.mentions[-1][0] == "!":  # nodes come last
+            self.metadata.move_all(scanned.mentions)
         for name in filterfalse(self.names.__contains__, scanned.mentions):
             self.names[name] = self._settle(name)
         return Rewritten(scanned, self.names)

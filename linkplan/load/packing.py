@@ -5,14 +5,14 @@ it loads several times faster than IR text.
 """
 
 import marshal
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import fields
 from functools import cache, partial
 from itertools import repeat
 from typing import Any
 
 from linkplan.diagnostics import Place
-from linkplan.ir.debug_types import MetadataWalk, key_finder
+from linkplan.ir.debug_types import MetadataWalk, Nodes, PartlyDecoded
 from linkplan.ir.module import DISCARDABLE_LINKAGES, Module, Symbol
 from linkplan.ir.scans import Scanned, header_mentions, scan
 
@@ -40,7 +40,6 @@ def summarise(module: Module, content: bytes, *, whole: bool, seen: set[str]) ->
         return marshal.dumps((_plain(module, contents, dict(module.metadata)), None, None))
     if not whole:
         return marshal.dumps((None, (content, module.name), None))
-    walk = MetadataWalk(module.metadata, seen)
     contents = []
     mentions = [node for nodes in module.named_metadata.values() for node in nodes]
     for symbol in module.symbols.values():
@@ -50,12 +49,15 @@ def summarise(module: Module, content: bytes, *, whole: bool, seen: set[str]) ->
         contents.append(scanned := _scanned(symbol))
         mentions += header_mentions(symbol)
         mentions += scanned[1] if isinstance(scanned, tuple) else ()
-    for _ in walk.texts_from(name for name in mentions if name[1:].isdecimal() and name[0] == "!"):
-        pass
-    plain = _plain(module, contents, walk.visited)
-    if not walk.keys and _UNDECODED not in contents:
+    nodes = Nodes(module.metadata)
+    roots = [name for name in mentions if name[0] == "!" and name[1:].isdecimal()]
+    for _ in MetadataWalk(nodes, seen).texts_from(roots):
+        pass  # to visit a node decodes it
+    plain = _plain(module, contents, dict(nodes.texts))
+    keys = {name: key for name, key in nodes.keys.items() if key}
+    if not keys and _UNDECODED not in contents:
         return marshal.dumps((plain, None, None))
-    return marshal.dumps((plain, (content, module.name), walk.keys))
+    return marshal.dumps((plain, (content, module.name), keys))
 
 
 def unpack_module(packed: bytes) -> Module:
@@ -78,31 +80,8 @@ def unpack_module(packed: bytes) -> Module:
     plain["symbols"] = dict(zip(columns[0], symbols, strict=True))
     plain["origins"] = {key: Place(*place) for key, place in plain["origins"].items()}
     if bitcode:
-        plain["metadata"] = _PartlyDecoded(plain["metadata"], keys, reopen)
+        plain["metadata"] = PartlyDecoded(plain["metadata"], keys, lambda: reopen().metadata)
     return Module(**plain).known_to_be_pruned() if is_pruned else Module(**plain)
-
-
-class _PartlyDecoded(Mapping[str, str]):
-    """The nodes that a summary has, and the rest from its bitcode."""
-
-    def __init__(
-        self, nodes: dict[str, str], keys: dict[str, str], reopen: Callable[[], Module]
-    ) -> None:
-        self._nodes, self._keys, self._reopen = nodes, keys, reopen
-
-    def __getitem__(self, name: str) -> str:
-        return self._nodes.get(name) or self._reopen().metadata[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._reopen().metadata)
-
-    def __len__(self) -> int:
-        return len(self._reopen().metadata)
-
-    def odr_key(self, name: str) -> str:
-        if name in self._nodes or name in self._keys:
-            return self._keys.get(name, "")
-        return key_finder(self._reopen().metadata)(name)
 
 
 def _plain(module: Module, contents: list[Any], metadata: dict[str, str]) -> dict[str, Any]:
