@@ -12,7 +12,7 @@ class Log:
     warnings: list[Diagnostic] = field(default_factory=list)
     # One for each PassRan. Apart from the events, which are the same on every run.
     pass_seconds: list[float] = field(default_factory=list)
-    keeps_events: bool = True  # if not, nobody will read them, and a link need not make them
+    keeps_events: bool = True  # if not, a link may leave out those of single symbols and types
 
     def record(self, event: Event) -> None:
         self.events.append(event)

@@ -13,14 +13,15 @@ from linkplan.target.sections import DATA_MARKER, FUNCTION_MARKER
 Setting = tuple[str, str]  # its name and value
 
 
-def record_settings(module: Module, log: Log) -> None:
+def record_settings(module: Module, log: Log, *, of_symbols: bool = True) -> None:
     """Records the settings of a finished module that nothing in `log` accounts for yet."""
     history = _History(log.events)
     for key, escaped in (("triple", module.triple), ("datalayout", module.datalayout)):
         value = unquote(f'"{escaped}"')
         if value and not history.who_set((key, value), ""):
             log.record(TargetSetting(key, value, str(module.origin_of(key))))
-    defined = (symbol for symbol in module.symbols.values() if not symbol.is_declaration)
+    listed = module.symbols.values() if of_symbols else ()
+    defined = (symbol for symbol in listed if not symbol.is_declaration)
     for setting, symbols in symbols_by_setting(module, defined).items():
         by_source: dict[str, list[str]] = {}
         for symbol in symbols:

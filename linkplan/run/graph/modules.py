@@ -76,10 +76,9 @@ class Graph:
                 if edge.kind == "builtin"
                 for source in edge.sources
             )
-            contents = self._gatherer.gather(
-                module, plan, builtins, whole=name in whole or not is_plain
-            )
-            member = self._member(module, contents, edges, plan, members)
+            is_whole = name in whole or not is_plain
+            contents = self._gatherer.gather(module, plan, builtins, whole=is_whole)
+            member = self._member(module, contents, edges, plan, members, is_whole=is_whole)
             step = member.step
             if is_plain:
                 step = step._replace(runs_in="this process", caches="facts")
@@ -116,6 +115,8 @@ class Graph:
         edges: list[Edge],
         plan: Plan,
         earlier: dict[str, Member],
+        *,
+        is_whole: bool,
     ) -> Member:
         names = dict.fromkeys(name for edge in edges for name in edge.sources)
         sources = {name: earlier[name] for name in names if name not in plan.libraries}
@@ -154,6 +155,7 @@ class Graph:
             toolchain=self._tools.toolchain(plan),
             verify_each=self._options.verify_each,
             is_brief=self._options.is_brief,
+            stays_undecoded=not is_whole and any(piece.is_bitcode for piece in contents.pieces),
         )
         sizes = [piece.size_as_text for piece in contents.pieces]
         size = min(sum(sizes) + sum(source.size for source in sources.values()), _MAX_SIZE)

@@ -57,6 +57,7 @@ class Recipe(NamedTuple):
     toolchain: Toolchain
     verify_each: bool
     is_brief: bool  # as in RunOptions
+    stays_undecoded: bool  # it is bitcode that edges only pick from
 
 
 def build(recipe: Recipe, context: Context) -> Outcome:

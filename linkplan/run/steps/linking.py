@@ -25,7 +25,7 @@ class Build:
     def __init__(self, recipe: Recipe, context: Context) -> None:
         self._recipe, self._plan = recipe, recipe.plan
         self._modules, self._jobs = context.values, context.jobs
-        self._log = Log()
+        self._log = Log(keeps_events=not recipe.is_brief)
         self._stage: Stage = "content"
         self.facts = Facts(self._log.events, self._log.pass_seconds, [], [])
 
@@ -68,7 +68,7 @@ class Build:
         from linkplan.analysis.listing import symbol_records
         from linkplan.target.settings import record_settings
 
-        record_settings(module, self._log)
+        record_settings(module, self._log, of_symbols=not self._recipe.stays_undecoded)
         self.facts.symbols.extend(symbol_records(module))
 
     def _linked(
@@ -106,7 +106,7 @@ class Build:
         own = self._plan.options
         options = LinkOptions(duplicates=own.duplicates, target_mismatch=own.target_mismatch)
         members = [self._modules[member] for member in given.members]
-        log = Log(warnings=self._log.warnings)
+        log = Log(warnings=self._log.warnings, keeps_events=False)
 
         def link(in_dialect: Sequence[Module | Library]) -> Module:
             linker = Linker(_empty(given.name), log)
