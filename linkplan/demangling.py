@@ -4,17 +4,19 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+from linkplan.regexes import regex
+
 # The demangler recurses, so a longer name could overflow its stack.
 LONGEST_MANGLED_NAME = 8192
 
 _PREFIXES = ("_Z", "__Z", "___Z", "_R", "__R", "?", "$s", "$S", "_$s", "_$S", "$e", "_T0")
 # The byte 1, which messages spell out, tells LLVM not to add the target's own prefix.
-_VERBATIM = re.compile(r"^(?:\x01|\\x01)")
-_QUOTED = re.compile(r"`@?((?:[_?$\x01]|\\x01)[^`\s]+)`")
+_VERBATIM = regex(r"^(?:\x01|\\x01)")
+_QUOTED = regex(r"`@?((?:[_?$\x01]|\\x01)[^`\s]+)`")
 
-_CLASH_SUFFIX = re.compile(r" \(\.[^()]*\)$")
-_OPERATOR = re.compile(r"\boperator(?:\(\)|[-<>=*&]+| )|\(anonymous namespace\)|->")
-_INNERMOST_GROUP = re.compile(r"<[^<>()]*>|\([^<>()]*\)|\[abi:\w+\]")
+_CLASH_SUFFIX = regex(r" \(\.[^()]*\)$")
+_OPERATOR = regex(r"\boperator(?:\(\)|[-<>=*&]+| )|\(anonymous namespace\)|->")
+_INNERMOST_GROUP = regex(r"<[^<>()]*>|\([^<>()]*\)|\[abi:\w+\]")
 _TEMPLATE, _PARAMETERS = "\0", "\1"
 
 

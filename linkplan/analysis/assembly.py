@@ -1,13 +1,13 @@
 """The symbols that assembly may name. To LLVM it is only text, so no reference leads to them."""
 
-import re
 from collections.abc import Iterable
 
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import STRING, spell_bytes, unescape
+from linkplan.regexes import regex
 
-_INLINE_ASM = re.compile(rf"asm\s(?<![-\w$.]asm\s)[\sa-z]*({STRING})")
-_WORD = re.compile(r"(?<![\w.%])[A-Za-z_.][\w.$]*")
+_INLINE_ASM = regex(rf"asm\s(?<![-\w$.]asm\s)[\sa-z]*({STRING})")
+_WORD = regex(r"(?<![\w.%])[A-Za-z_.][\w.$]*")
 
 
 def has_inline_asm(function: Symbol) -> bool:

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from linkplan.cli.console import misuse
 from linkplan.diagnostics import did_you_mean
+from linkplan.regexes import regex
 
 _MAX_RESPONSE_FILES = 1000
-_OPTION = re.compile(r"--?(?P<name>[^-=][^=]*)(?P<value>=.*)?", re.DOTALL)
-_JOBS = re.compile(r"-j\d+")  # as Make has it, and argparse too
+_OPTION = regex(r"--?(?P<name>[^-=][^=]*)(?P<value>=.*)?", re.DOTALL)
+_JOBS = regex(r"-j\d+")  # as Make has it, and argparse too
 _TRUTH = {"=true": True, "=1": True, "=false": False, "=0": False}
 
 

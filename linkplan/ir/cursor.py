@@ -1,6 +1,5 @@
 """Walks over text token by token, and says where it stops being what was expected."""
 
-import re
 from collections.abc import Container, Iterator
 from itertools import accumulate
 from typing import NoReturn
@@ -8,8 +7,9 @@ from typing import NoReturn
 from linkplan.diagnostics import LinkplanError, error, failure
 from linkplan.ir.names import shown
 from linkplan.ir.syntax import MAX_NESTING, TOKEN, bracket_end
+from linkplan.regexes import regex
 
-_TOKENS = re.compile(f"({TOKEN.pattern})")
+_TOKENS = regex(f"({TOKEN.pattern})")
 _MOST_DIGITS = 20
 
 

@@ -1,6 +1,5 @@
 """Whole-module changes that keep every reference valid. Each returns a new module."""
 
-import re
 from collections.abc import Callable, Collection, Container, Mapping
 from dataclasses import replace
 
@@ -12,10 +11,11 @@ from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import NAME, STRING
 from linkplan.ir.references import rebind, references, rewrite_symbol
 from linkplan.ir.types import parse_type, pointer_to
+from linkplan.regexes import regex
 
 # The function and the block of a `blockaddress`, or else a string, which is to be skipped.
-BLOCK_ADDRESS = re.compile(rf"blockaddress\s*\(\s*(@{NAME})\s*,\s*(%{NAME})\s*\)|{STRING}")
-_PARAMETER_NAME = re.compile(rf"\s*%{NAME}|({STRING})")
+BLOCK_ADDRESS = regex(rf"blockaddress\s*\(\s*(@{NAME})\s*,\s*(%{NAME})\s*\)|{STRING}")
+_PARAMETER_NAME = regex(rf"\s*%{NAME}|({STRING})")
 # What a declaration may not have.
 _DEFINITION_ATTACHMENTS = ("!dbg", "!prof")
 

@@ -1,6 +1,5 @@
 """Module flags: the operands of `!llvm.module.flags`."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 from enum import IntEnum
@@ -11,11 +10,12 @@ from linkplan.diagnostics import Place, failure
 from linkplan.ir.metadata import MetadataBuilder, node_text, operands_of
 from linkplan.ir.module import Module
 from linkplan.ir.names import shown
+from linkplan.regexes import regex
 
 MODULE_FLAGS = "!llvm.module.flags"
 DEBUG_INFO_VERSION = '!"Debug Info Version"'
 
-_INTEGER = re.compile(r"i[0-9]+ (-?[0-9]{1,40}|true|false)")
+_INTEGER = regex(r"i[0-9]+ (-?[0-9]{1,40}|true|false)")
 
 
 class Behaviour(IntEnum):

@@ -1,11 +1,11 @@
 """A module's table of metadata: looking nodes up, and adding them."""
 
-import re
 from collections.abc import Mapping
 
 from linkplan.ir.grammar.metadata import parse_node
+from linkplan.regexes import regex
 
-_HEAD = re.compile(r"(?:distinct ?)?!(\w*) ?[({]")
+_HEAD = regex(r"(?:distinct ?)?!(\w*) ?[({]")
 
 
 def node_kind(text: str) -> str:

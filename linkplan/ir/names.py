@@ -1,18 +1,19 @@
 """How names and strings are spelled. IR text is bytes, held one to a character as Latin-1."""
 
-import re
 from collections.abc import Container
 from functools import lru_cache
+
+from linkplan.regexes import regex
 
 TYPE_SIGIL = "§"
 STRING = r'"[^"]*"'
 NAME = rf"(?:[-a-zA-Z0-9_$.]++|{STRING})"
 
-_NEEDS_NO_QUOTES = re.compile(r"[-a-zA-Z._][-a-zA-Z._0-9]*")
-_ESCAPE = re.compile(r"\\(\\|[0-9a-fA-F]{2})")
+_NEEDS_NO_QUOTES = regex(r"[-a-zA-Z._][-a-zA-Z._0-9]*")
+_ESCAPE = regex(r"\\(\\|[0-9a-fA-F]{2})")
 _ESCAPED = {code: f"\\{code:02X}" for code in (*range(32), ord('"'), *range(127, 256))}
 _ESCAPED[ord("\\")] = "\\\\"
-_SUFFIX = re.compile(r'(?:\.\d+)+(?="?$)')
+_SUFFIX = regex(r'(?:\.\d+)+(?="?$)')
 
 
 def escape(raw: str) -> str:

@@ -1,7 +1,6 @@
 """Reads LLVM's text IR, as tools print it and as people type it."""
 
 import codecs
-import re
 from contextlib import suppress
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
@@ -18,11 +17,12 @@ from linkplan.ir.text.marking import Marked, mark_all_names, mark_type_names
 from linkplan.ir.text.source import Source
 from linkplan.ir.text.top_level import TopLevel
 from linkplan.ir.types import OPAQUE, parse_type
+from linkplan.regexes import regex
 
 MAX_TYPE_LENGTH = 1_000_000
 
-_SUMMARY = re.compile(rb"(?:\^[0-9]+ = .*\n)++")
-_OPAQUE_POINTER = re.compile(r"ptr(?<![-\w$.%@!]ptr)(?![-\w$.:])")
+_SUMMARY = regex(rb"(?:\^[0-9]+ = .*\n)++")
+_OPAQUE_POINTER = regex(r"ptr(?<![-\w$.%@!]ptr)(?![-\w$.:])")
 
 
 def parse_module(text: bytes | str, name: str) -> Module:

@@ -4,16 +4,16 @@ These scans, with `references.py` and the top level in `text/`, are all that a p
 The grammar is the authority on syntax, and a test holds them to it.
 """
 
-import re
 from collections.abc import Callable, Mapping
 
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import STRING
 from linkplan.ir.references import references, substitute
+from linkplan.regexes import regex
 
 # To link text with one of these is more than to replace its names.
 _NEEDS_CARE = ("blockaddress", "nocallback", "dso_local_equivalent", "no_cfi")
-_FIELD_VALUE = re.compile(rf" ?({STRING}|[^,)]*)")
+_FIELD_VALUE = regex(rf" ?({STRING}|[^,)]*)")
 
 
 class Scanned:

@@ -5,15 +5,16 @@ from functools import cache
 
 from linkplan.diagnostics import failure
 from linkplan.ir.names import NAME, STRING
+from linkplan.regexes import regex
 
 MAX_NESTING = 200
-TOKEN = re.compile(rf"[@%§$]{NAME}|[!c]?{STRING}|[0-9]+(?=x\W)|[!#^]?[-+a-zA-Z0-9_$.\\]+|\S")
+TOKEN = regex(rf"[@%§$]{NAME}|[!c]?{STRING}|[0-9]+(?=x\W)|[!#^]?[-+a-zA-Z0-9_$.\\]+|\S")
 OPENING, CLOSING = "([{<", ")]}>"
 
-_SPACE_OR_STRING = re.compile(rf"({STRING})|\s+")
-_ATTACHMENT = re.compile(r"![-\w$.\\]+ ?(?:![0-9]+|(!\w* ?)(?=[({]))")
-_BRACKET = re.compile(rf"{STRING}|[][(){{}}<>]")
-_BRACKET_OR_COMMA = re.compile(rf"{STRING}|[][(){{}}<>,]")
+_SPACE_OR_STRING = regex(rf"({STRING})|\s+")
+_ATTACHMENT = regex(r"![-\w$.\\]+ ?(?:![0-9]+|(!\w* ?)(?=[({]))")
+_BRACKET = regex(rf"{STRING}|[][(){{}}<>]")
+_BRACKET_OR_COMMA = regex(rf"{STRING}|[][(){{}}<>,]")
 
 
 def tokens(text: str) -> list[str]:

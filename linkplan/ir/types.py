@@ -1,6 +1,5 @@
 """Types. A module keeps them as text; `parse_type` opens one when its parts matter."""
 
-import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
@@ -9,6 +8,7 @@ from linkplan.ir.cursor import Cursor, Mistake
 from linkplan.ir.names import NAME, STRING, TYPE_SIGIL, shown
 from linkplan.ir.syntax import MAX_NESTING, bracket_end, split_commas
 from linkplan.ir.tables.keywords import FLOAT_WIDTHS, WORD_TYPES
+from linkplan.regexes import regex
 
 OPAQUE = "opaque"
 MAX_INTEGER_WIDTH = 1 << 23
@@ -254,12 +254,12 @@ def _read_target(cursor: Cursor) -> Type:
 # Finding a type in text without parsing it, for the scans that a link makes.
 
 _SIMPLE = rf"(?:i\d+|ptr|{'|'.join(WORD_TYPES.words)})(?![-\w$.])"
-_LEAF = re.compile(rf"§{NAME}|{_SIMPLE}")
-_SUFFIX = re.compile(r"\s*(?:\*|addrspace\s*\([^)]*\)|(?=\())")
-_TYPE_START = re.compile(rf"{STRING}|\(|(?<![-\w$.%@])(?:{_SIMPLE}|target\b)|[§[{{<]")
+_LEAF = regex(rf"§{NAME}|{_SIMPLE}")
+_SUFFIX = regex(r"\s*(?:\*|addrspace\s*\([^)]*\)|(?=\())")
+_TYPE_START = regex(rf"{STRING}|\(|(?<![-\w$.%@])(?:{_SIMPLE}|target\b)|[§[{{<]")
 _PLAIN_TYPE = rf"(?:§{NAME}|{_SIMPLE})\**+(?! *(?:[(*]|addrspace))"
-_HAS_SPACED_TYPE = re.compile(r'[([{<"]| \*|\*[^*, ]|[^ ]%|, ?(?:,|$)')
-_LEADING_PLAIN_TYPE = re.compile(_PLAIN_TYPE)
+_HAS_SPACED_TYPE = regex(r'[([{<"]| \*|\*[^*, ]|[^ ]%|, ?(?:,|$)')
+_LEADING_PLAIN_TYPE = regex(_PLAIN_TYPE)
 
 
 def type_end(text: str, start: int = 0) -> int:

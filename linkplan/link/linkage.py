@@ -1,6 +1,5 @@
 """Changes the linkage of definitions, and whatever else must change for the IR to stay valid."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
@@ -14,12 +13,13 @@ from linkplan.ir.names import plain, unescape
 from linkplan.ir.syntax import tokens
 from linkplan.journal.events import Dropped, LinkageChanged
 from linkplan.journal.log import Log
+from linkplan.regexes import regex
 from linkplan.target.triple import object_format
 
 COPY = "available_externally"
 _USED_BY_CODE_GENERATION = ("@__stack_chk_fail", "@__stack_chk_guard", "@__ssp_canary_word")
 # A token that makes a constant other than zero. A length or an address space is not one.
-_NOT_ZERO = re.compile(r"-|@|(?:true|undef|poison)$|[0.]*[1-9]|[usf]?0x[KLMHR]?0*[1-9A-Fa-f]")
+_NOT_ZERO = regex(r"-|@|(?:true|undef|poison)$|[0.]*[1-9]|[usf]?0x[KLMHR]?0*[1-9A-Fa-f]")
 
 
 class Relinked(NamedTuple):

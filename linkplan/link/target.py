@@ -6,11 +6,12 @@ from typing import NamedTuple
 from linkplan.diagnostics import Diagnostic, error, warning
 from linkplan.ir.module import Module
 from linkplan.link.destination import Destination
+from linkplan.regexes import regex
 from linkplan.target.layout_editions import conflicts, is_later_edition
 from linkplan.target.triple import differing_parts, is_of_libdevice, merged_triple
 
 _LIBDEVICE_LAYOUT = "e-i64:64-v16:16-v32:32-n16:32:64"
-_MEMBER = re.compile(r"(.+)\(.*\)")  # `libm.a(sin.o)`
+_MEMBER = regex(r"(.+)\(.*\)")  # `libm.a(sin.o)`
 # ARM and Thumb modules may be linked, so each one's assembly must say which it is.
 _ASSEMBLY_MODES = {
     "arm": (".text", ".balign 4", ".arm"),

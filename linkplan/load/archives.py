@@ -15,10 +15,11 @@ from typing import NamedTuple
 
 from linkplan.diagnostics import LinkplanError, Place, failure
 from linkplan.load.formats import is_archive, read_input
+from linkplan.regexes import regex
 
 _MAGIC_SIZE = 8
-_HEADER = re.compile(rb"(?P<name>.{16}).{32}(?P<size>(?=\d+ *`\n).{10})`\n", re.DOTALL)
-_LONG_NAME = re.compile(rb"([^\n\0]{1,4096}?)(?:/?\n|\0)")
+_HEADER = regex(rb"(?P<name>.{16}).{32}(?P<size>(?=\d+ *`\n).{10})`\n", re.DOTALL)
+_LONG_NAME = regex(rb"([^\n\0]{1,4096}?)(?:/?\n|\0)")
 _GNU_INDEX, _GNU_NAMES = b"/", b"//"
 _BSD_INDEX = b"__.SYMDEF"
 _TABLES = (_GNU_INDEX, _GNU_NAMES, b"/SYM64/", b"/<ECSYMBOLS>/")

@@ -7,7 +7,6 @@ from linkplan.bitcode.blocks import is_bitcode
 from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.ir.module import Module
 from linkplan.ir.tables.enumeration import NEWEST
-from linkplan.load.dialects.dialect import dialect_of
 from linkplan.load.dialects.marks import version_from_marks
 from linkplan.load.formats import read_input, refuse_other_formats
 from linkplan.load.soundness import check_soundness, input_faults, is_small_typed_text
@@ -47,6 +46,8 @@ def load_module(
 
 def verify_input(content: bytes, name: str) -> list[Diagnostic]:
     """All that is wrong with it. An unknown keyword is, unless a later clang made the module."""
+    from linkplan.load.dialects.dialect import dialect_of
+
     try:
         module = load_module(content, name, checked=False)
         is_later = dialect_of(module).version > NEWEST

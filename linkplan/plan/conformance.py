@@ -6,7 +6,6 @@ twice.
 """
 
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,10 +16,11 @@ from linkplan.plan.nodes import Findings, Node, listing
 from linkplan.plan.outline import Outline
 from linkplan.plan.schema import WRONG_FORM, Complaint, Schema, Validator
 from linkplan.plan.wording import Forms
+from linkplan.regexes import regex
 
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
-_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_INTEGER = regex(r"[-+]?[0-9]{1,18}")
+_NUMBER = regex(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 
 @dataclass

@@ -10,8 +10,9 @@ from linkplan.diagnostics import LinkplanError, error
 from linkplan.plan.document import read_text
 from linkplan.plan.model import DEFAULT_OUTPUT_FOLDER
 from linkplan.plan.nodes import Findings, Node
+from linkplan.regexes import regex
 
-_WILDCARD = re.compile(r"[*?[]")
+_WILDCARD = regex(r"[*?[]")
 
 
 def path_from(text: str) -> Path:

@@ -11,9 +11,10 @@ from dataclasses import replace
 from linkplan.diagnostics import Diagnostic, error
 from linkplan.plan import limits
 from linkplan.plan.nodes import Findings, Node
+from linkplan.regexes import regex
 
 NAME = r"[\w.-]+"
-_REFERENCE = re.compile(rf"\$\$\(|\$\((?:({NAME})\))?")
+_REFERENCE = regex(rf"\$\$\(|\$\((?:({NAME})\))?")
 _NOT_SUBSTITUTED = {"modules": "ir", "expect": "check"}
 
 _Value = str | list[str]

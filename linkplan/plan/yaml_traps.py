@@ -13,11 +13,12 @@ import yaml
 from linkplan.diagnostics import Diagnostic, error
 from linkplan.plan import limits
 from linkplan.plan.nodes import Findings, Node
+from linkplan.regexes import regex
 
-_RESERVED_WORD = re.compile(r"[*@%&!`][^\s,\]}]*")
-_BARE_BLOCK_KEY = re.compile(r" +(- )?(ir|check): *")
-_PASTED = re.compile("^```|(?:^ *|[:-])\xa0")
-_FLAG_WITH_LIST = re.compile(r"-(W[alp]$|.*=)")  # -Wl,a  -fsanitize=a,b
+_RESERVED_WORD = regex(r"[*@%&!`][^\s,\]}]*")
+_BARE_BLOCK_KEY = regex(r" +(- )?(ir|check): *")
+_PASTED = regex("^```|(?:^ *|[:-])\xa0")
+_FLAG_WITH_LIST = regex(r"-(W[alp]$|.*=)")  # -Wl,a  -fsanitize=a,b
 
 
 def unquoted(word: str, meaning: str) -> Diagnostic:

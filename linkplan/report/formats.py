@@ -5,12 +5,13 @@ import re
 from collections.abc import Callable
 
 from linkplan.diagnostics import printable
+from linkplan.regexes import regex
 
 EXTENSIONS = (".txt", ".md", ".html", ".json", ".dot", ".xml")
 
 # Messages and reasons put names between backticks.
-_QUOTED = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")
-_MARKDOWN_SYNTAX = re.compile(
+_QUOTED = regex(r"(?<!`)`([^`\n]+)`(?!`)")
+_MARKDOWN_SYNTAX = regex(
     r"""[\\`*\[\]<>&|~$#]
     | (?<![^\W_])_ | _(?![^\W_])    # inside a word, an underscore is only an underscore
     | :(?=//) | (?<=www)\.          # bare links

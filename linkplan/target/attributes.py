@@ -10,6 +10,7 @@ from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain, quote
 from linkplan.journal.events import TargetSetting
 from linkplan.journal.log import Log
+from linkplan.regexes import regex
 from linkplan.target.data_layout import layout_fault
 from linkplan.target.feature_loss import check_feature_loss
 from linkplan.target.features import feature_table
@@ -20,7 +21,7 @@ from linkplan.target.settings import symbols_by_setting
 # A symbol's new attributes, given those that it has.
 Edit = Callable[[list[str]], list[str]]
 
-_FEATURE = re.compile(r"[-+]\w[-\w.]*", re.ASCII)
+_FEATURE = regex(r"[-+]\w[-\w.]*", re.ASCII)
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,14 @@
 """Whether a data layout is well formed."""
 
-import re
 from functools import lru_cache
 
-_PART = re.compile(
+from linkplan.regexes import regex
+
+_PART = regex(
     r"[eE]|m:[a-z]|[SPAG]\d+|F[in]\d+|p[ue]*\d*(?:\(\w+\))?(?::\d+){2,4}|[ifv]\d+(?::\d+){1,2}"
     r"|a\d*(?::\d+){1,2}|s[\d:]*|n\d+(?::\d+)*|ni(?::\d+)+"
 )
-_LATER_PART = re.compile(r"(?![eEmSPAGFpifvasn])[a-zA-Z][\w:]*")
+_LATER_PART = regex(r"(?![eEmSPAGFpifvasn])[a-zA-Z][\w:]*")
 
 
 @lru_cache(maxsize=64)

@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from linkplan.ir.layout import DEFAULT_ALIGNMENTS
+from linkplan.regexes import regex
 from linkplan.target.triple import parse_triple
 
 
@@ -41,8 +42,8 @@ _STEPS = (
     ("amdgcn", "p7:160:256:256:32 p8:128:128:128:48 p8:128:128 p8:128:128>p8:128:128:128:48"),
     ("amdgcn", "p9:192:256:256:32 " + " ".join(f"p{space}:32:32" for space in range(10, 16))),
 )
-_AFTER_LLVM_22 = re.compile(r"S64|p1[0-5]:32:32")
-_SUBJECT = re.compile(r"ni|[pifv]\d*|.", re.DOTALL)
+_AFTER_LLVM_22 = regex(r"S64|p1[0-5]:32:32")
+_SUBJECT = regex(r"ni|[pifv]\d*|.", re.DOTALL)
 
 
 def differences(first: str, second: str) -> list[Change]:

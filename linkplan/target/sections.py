@@ -6,7 +6,6 @@ A name given earlier would go stale, block constant merging, or promise `.bss` t
 `opt` then gives a value. The names are those that llc's own flags would give.
 """
 
-import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import is_numbered
 from linkplan.ir.references import references
 from linkplan.ir.types import parse_type
+from linkplan.regexes import regex
 from linkplan.target.triple import object_format
 
 FUNCTION_MARKER = '"linkplan-function-sections"'
@@ -27,8 +27,8 @@ _LLC_FLAGS = {"function": "-function-sections", "variable": "-data-sections"}
 # With these attributes, llc still decides which kind of data a variable is.
 _DATA_SECTIONS = {"bss": "bss", "data": "data", "rodata": "rodata", "relro": "data.rel.ro"}
 _MERGEABLE_SIZES = (4, 8, 16, 32)
-_ZERO = re.compile(r"zeroinitializer|null|false|undef|poison|0|0\.0+(e\+00)?|0x[A-Z]?0+")
-_SECTION_PREFIX = re.compile(r"!section_prefix (![0-9]+)")
+_ZERO = regex(r"zeroinitializer|null|false|undef|poison|0|0\.0+(e\+00)?|0x[A-Z]?0+")
+_SECTION_PREFIX = regex(r"!section_prefix (![0-9]+)")
 _NO_EFFECT = {
     "Mach-O": "Mach-O's linker already strips dead code symbol by symbol, with -dead_strip",
     "Wasm": "WebAssembly already gives each function and variable a section of its own",

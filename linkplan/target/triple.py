@@ -4,6 +4,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from linkplan.regexes import regex
+
 _ARCHITECTURE_ALIASES = {
     "amd64": "x86_64",
     "arm64": "aarch64",
@@ -27,10 +29,10 @@ _SYSTEM_ALIASES = {
 }
 _DEFAULT_ENVIRONMENTS = {"linux": "gnu", "windows": "msvc"}
 # What shows that the vendor was left out, as in `x86_64-linux-gnu` and `arm-none-eabi`.
-_SYSTEM = re.compile(r"linux|windows|win32|mingw|darwin|macos|wasi|emscripten|fuchsia|\w+bsd|cuda")
-_ENVIRONMENT = re.compile(r"eabi|elf|gnu|musl|android")
-_VERSIONED = re.compile(r"(.*?)((?:[0-9]{1,9}(?:\.[0-9]{1,9})*)?)", re.DOTALL)
-_LIBRARY_VERSION = re.compile(r"[0-9](?:\.[0-9]+)+$")  # as in Zig's `gnu2.31.0` and `gnux322.31.0`
+_SYSTEM = regex(r"linux|windows|win32|mingw|darwin|macos|wasi|emscripten|fuchsia|\w+bsd|cuda")
+_ENVIRONMENT = regex(r"eabi|elf|gnu|musl|android")
+_VERSIONED = regex(r"(.*?)((?:[0-9]{1,9}(?:\.[0-9]{1,9})*)?)", re.DOTALL)
+_LIBRARY_VERSION = regex(r"[0-9](?:\.[0-9]+)+$")  # as in Zig's `gnu2.31.0` and `gnux322.31.0`
 _FORMATS_BY_ARCHITECTURE = {"wasm": "Wasm", "nvptx": "PTX", "spir": "SPIR-V", "dxil": "DXContainer"}
 _FORMATS_BY_SYSTEM = {"windows": "COFF", "uefi": "COFF", "aix": "XCOFF", "zos": "GOFF"}
 _FORMATS_BY_SUFFIX = {"xcoff": "XCOFF", "coff": "COFF", "elf": "ELF", "macho": "Mach-O"}

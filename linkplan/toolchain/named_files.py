@@ -11,16 +11,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from linkplan.regexes import regex
+
 # A file that one of these names is written, or is only a word in the result.
-_READS_NOTHING = re.compile(
+_READS_NOTHING = regex(
     r"-[DUo]|-M[FTQJ]|--output|--?serialize-diagnostic|-dependency-|-f(cs-)?profile-(\w+-)?generate"
     r"|-foptimization-record|-ftime-trace|-fproc-stat|-fmemory-profile=|-split-dwarf|-f\w+-prefix-map"
 )
-_USES_PROFILE = re.compile(r"-fprofile(?:-instr)?-use(?:=(.*))?")
-_HOLDS_FLAGS = re.compile(r"@.+|--config=.+|.+\.cfg")
+_USES_PROFILE = regex(r"-fprofile(?:-instr)?-use(?:=(.*))?")
+_HOLDS_FLAGS = regex(r"@.+|--config=.+|.+\.cfg")
 
-_DIRECTIVE = re.compile(r'\.(incbin|include)\s*"([^"\n]*)"', re.IGNORECASE)
-_MACRO_ARGUMENT = re.compile(r'"([^"\n]*)"|([^\s",;]+)')
+_DIRECTIVE = regex(r'\.(incbin|include)\s*"([^"\n]*)"', re.IGNORECASE)
+_MACRO_ARGUMENT = regex(r'"([^"\n]*)"|([^\s",;]+)')
 
 
 def named_by_flags(flags: Iterable[str], folder: Path) -> list[Path]:

@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from linkplan.diagnostics import LinkplanError, failure
+from linkplan.regexes import regex
 from linkplan.toolchain.process import Tool, ask_version
 
 OLDEST_VERSION = 13
 PATH_VARIABLE = "LINKPLAN_LLVM_PATH"
 
-_VERSION_IN_PATH = re.compile(r"/llvm[-@]?(\d\d)/bin/[^/]+$")
+_VERSION_IN_PATH = regex(r"/llvm[-@]?(\d\d)/bin/[^/]+$")
 
 
 class Toolchain(NamedTuple):

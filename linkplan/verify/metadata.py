@@ -1,16 +1,15 @@
 """What LLVM's parser asks of a metadata node: its kind, its fields and their values."""
 
-import re
-
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.fields import expression_numbers, field_value, subprogram_flags
 from linkplan.ir.grammar.values import Metadata, Node, Value
 from linkplan.ir.tables import dwarf
 from linkplan.ir.tables.debug_info import NODE_KINDS, NodeKind
+from linkplan.regexes import regex
 from linkplan.verify.context import Context, NotKnown, require
 from linkplan.verify.values import check_constant
 
-_LIKE_AN_ENUMERATOR = re.compile(r"[A-Z]\w*")
+_LIKE_AN_ENUMERATOR = regex(r"[A-Z]\w*")
 _ALWAYS_DISTINCT = ("DICompileUnit", "DIAssignID")
 
 

@@ -1,6 +1,5 @@
 """Checks a whole module, part by part, and words each fault as a diagnostic."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
@@ -14,6 +13,7 @@ from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain, shown
 from linkplan.ir.references import references, symbol_references
 from linkplan.ir.tables.enumeration import NEWEST, OLDEST
+from linkplan.regexes import regex
 from linkplan.verify import parts
 from linkplan.verify.bodies import Body
 from linkplan.verify.context import Context, NotKnown
@@ -22,7 +22,7 @@ from linkplan.verify.symbols import SymbolRules
 
 MAX_FAULTS = 20
 
-_LIKE_A_LATER_FLOAT = re.compile(r"f0x\w+|[-+]?0x\S+p\S+|[-+](?:inf|[qs]?nan)")
+_LIKE_A_LATER_FLOAT = regex(r"f0x\w+|[-+]?0x\S+p\S+|[-+](?:inf|[qs]?nan)")
 
 
 class Fault(NamedTuple):

@@ -4,7 +4,6 @@ Operands count backwards, so a value is `stack[-operand]`. The functions assume 
 has been decoded, and fail if one has not; they are then called again on `Frame.looking_ahead`.
 """
 
-import re
 from collections.abc import Callable
 
 from linkplan.bitcode.reading import calls
@@ -25,6 +24,7 @@ from linkplan.bitcode.reading.spelling import (
 from linkplan.bitcode.records import AllocaFlag, FunctionCode
 from linkplan.ir.tables.opcodes import ATOMIC_OPERATIONS, ORDERINGS
 from linkplan.ir.types import BOOLEAN, TOKEN, struct
+from linkplan.regexes import regex
 
 Stack = list[Value]
 Printer = Callable[[Frame, Record, Stack], Instruction]
@@ -37,7 +37,7 @@ PRINTERS: dict[int, Printer] = {
 _LAYOUTS: dict[int, str] = {}
 
 _VOLATILE = ("", " volatile")
-_FIRST_LANE = re.compile(r"(?:<|splat \()i32 ([0-9]+)")
+_FIRST_LANE = regex(r"(?:<|splat \()i32 ([0-9]+)")
 
 
 def operand_layout(frame: Frame, record: Record) -> str:

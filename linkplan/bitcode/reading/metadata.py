@@ -5,7 +5,6 @@ end, so its nodes, and after them its debug locations, are numbered from the pos
 A number thus depends on the file alone, and never on what has been decoded so far.
 """
 
-import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from itertools import accumulate, count, pairwise
@@ -21,13 +20,14 @@ from linkplan.bitcode.reading.stream import Cursor
 from linkplan.bitcode.reading.tables import Tables, metadata_name
 from linkplan.bitcode.records import MetadataCode
 from linkplan.ir.names import escape
+from linkplan.regexes import regex
 
 _NOT_NODES = frozenset({MetadataCode.STRINGS, MetadataCode.VALUE, MetadataCode.ARGUMENT_LIST})
 _IN_PLACE = _NOT_NODES | {MetadataCode.EXPRESSION}
 _TUPLES = {MetadataCode.NODE: "!{", MetadataCode.DISTINCT_NODE: "distinct !{"}
 _NUMBERED = frozenset({*_TUPLES, *KINDS}) - _IN_PLACE
 _A_STRING: Record = (MetadataCode.STRINGS,)  # stands in for each among the records
-_NEEDS_ESCAPE = re.compile(r"[^ !#-[\]-~]")
+_NEEDS_ESCAPE = regex(r"[^ !#-[\]-~]")
 
 
 class MetadataScope:

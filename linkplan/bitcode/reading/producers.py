@@ -4,7 +4,6 @@ LLVM names itself `LLVM19.1.7`. Vendors put their own names and numbers there, b
 lists all the kinds of metadata attachment that it has built in, and that list dates it.
 """
 
-import re
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -14,8 +13,9 @@ from linkplan.bitcode.reading.faults import Malformed, Unknown
 from linkplan.bitcode.reading.operands import characters
 from linkplan.bitcode.records import IdentificationCode
 from linkplan.ir.tables.enumeration import NEWEST, OLDEST
+from linkplan.regexes import regex
 
-_LLVM_VERSION = re.compile(r"LLVM ?([0-9]{1,3})\.")
+_LLVM_VERSION = regex(r"LLVM ?([0-9]{1,3})\.")
 _FIRST_WITH_KIND = {
     "!annotation": 12,
     "!func_sanitize": 15,

@@ -1,6 +1,5 @@
 """Opens a bitcode file. Its symbols, bodies and metadata are decoded as they are asked for."""
 
-import re
 from dataclasses import replace
 
 from linkplan.bitcode.blocks import BlockId
@@ -18,11 +17,12 @@ from linkplan.bitcode.records import ModuleCode
 from linkplan.ir.lazy import LazySymbols
 from linkplan.ir.module import Module
 from linkplan.ir.tables.enumeration import NEWEST
+from linkplan.regexes import regex
 
 _KNOWN_DEBUG_INFO_SINCE = 7
 
-_X86 = re.compile(r"(?:x86_64|amd64|i[3-9]86)")
-_OLD_X86_LAYOUT = re.compile(r"^e-m:[a-z](?:-p:32:32)?(?=-[if]64:)")
+_X86 = regex(r"(?:x86_64|amd64|i[3-9]86)")
+_OLD_X86_LAYOUT = regex(r"^e-m:[a-z](?:-p:32:32)?(?=-[if]64:)")
 _X86_ADDRESS_SPACES = "-p270:32:32-p271:32:32-p272:64:64"
 
 

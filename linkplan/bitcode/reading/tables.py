@@ -21,12 +21,13 @@ from linkplan.bitcode.reading.upgrades import OldIntrinsic, old_intrinsic
 from linkplan.bitcode.records import BUNDLE_TAG, SYNC_SCOPE, MetadataCode
 from linkplan.ir.names import escape
 from linkplan.ir.types import Type
+from linkplan.regexes import regex
 
 if TYPE_CHECKING:
     from linkplan.bitcode.reading.metadata import MetadataScope
 
 _KNOWN_BLOCKS = range(BlockId.MODULE, BlockId.SYNC_SCOPES + 1)
-_ODD_IN_METADATA_NAME = re.compile(r"^[0-9]|[^-a-zA-Z$._0-9]")
+_ODD_IN_METADATA_NAME = regex(r"^[0-9]|[^-a-zA-Z$._0-9]")
 _BUILT_IN_SYNC_SCOPES = ("singlethread", "")  # all that there were before LLVM 5
 
 

@@ -11,14 +11,15 @@ from operator import itemgetter
 
 from linkplan.ir.names import NAME, STRING
 from linkplan.ir.tables.opcodes import CALLS, DEBUG_RECORDS, OPCODES, TAIL_MARKERS, WITHOUT_RESULT
+from linkplan.regexes import regex
 
 # Local names
 
-_LOCAL = re.compile(r"(%[-a-zA-Z0-9_$.]+)")
+_LOCAL = regex(r"(%[-a-zA-Z0-9_$.]+)")
 # A `%` in a string is no name, and the block in a `blockaddress` may be another function's.
-_LOCAL_OR_SKIPPED = re.compile(rf"(%{NAME}|{STRING}|blockaddress\s*\(\s*@{NAME}\s*,\s*%{NAME})")
-_LABEL = re.compile(r"label(?<![-\w$.§%@]label)\s*(%[-a-zA-Z0-9_$.]+)")
-_LABEL_OR_STRING = re.compile(rf"(?<![-\w$.§%@])label\s*(%{NAME})|{STRING}")
+_LOCAL_OR_SKIPPED = regex(rf"(%{NAME}|{STRING}|blockaddress\s*\(\s*@{NAME}\s*,\s*%{NAME})")
+_LABEL = regex(r"label(?<![-\w$.§%@]label)\s*(%[-a-zA-Z0-9_$.]+)")
+_LABEL_OR_STRING = regex(rf"(?<![-\w$.§%@])label\s*(%{NAME})|{STRING}")
 
 
 def local_names(text: str) -> list[str]:
@@ -57,9 +58,9 @@ def _is_plain(text: str) -> bool:
 
 # Instructions as LLVM prints them
 
-_VOID_CALL = re.compile(r"[a-z_ ]+ void(?: \([^()]*\))? [@%]")
-_ATTACHMENTS = re.compile(r"([^!]*)((?:, ![\w.]+ ![0-9]+)*)")
-_PHI_ENTRY = re.compile(r"\[ ([-+\w%@.]+), (%[-\w.]+) \]")
+_VOID_CALL = regex(r"[a-z_ ]+ void(?: \([^()]*\))? [@%]")
+_ATTACHMENTS = regex(r"([^!]*)((?:, ![\w.]+ ![0-9]+)*)")
+_PHI_ENTRY = regex(r"\[ ([-+\w%@.]+), (%[-\w.]+) \]")
 
 
 def is_void_call(text: str) -> bool:
@@ -89,7 +90,7 @@ def split_phi(text: str) -> tuple[str, dict[str, str]] | None:
 Line = tuple[str, str, str, str]
 
 _MAY_BE_UNNAMED = "|".join([*sorted(WITHOUT_RESULT - DEBUG_RECORDS | CALLS), *TAIL_MARKERS.words])
-_LINE = re.compile(
+_LINE = regex(
     rf"""\n(?:
         \ \ (?: (%{NAME})\ =\  | \ \ (?=\#) | (?=(?:{_MAY_BE_UNNAMED})\b) )
         (
@@ -107,13 +108,13 @@ _OPCODE = "|".join(
     for letter, opcodes in groupby(sorted(OPCODES.keys() - DEBUG_RECORDS), itemgetter(0))
 )
 # An opcode inside a line that does not start a constant expression, as in `%a = ... ret void`.
-_INNER_OPCODE = re.compile(
+_INNER_OPCODE = regex(
     rf"[ )\]}}>](?=[a-z][a-z])(?:{_OPCODE})\b(?<!tail call)"
     r"(?! (?:inbounds |nuw |nusw )*(?:\(|inrange))"
 )
-_INNER_RECORD = re.compile(r"#(?<=.#)dbg_")
+_INNER_RECORD = regex(r"#(?<=.#)dbg_")
 # What may hold an opcode, a `:` or a `=` and yet start nothing.
-_HARMLESS = re.compile(rf"{STRING}|!DI\w+\([^()]*\)|(?<=atomicrmw )(?:volatile )?\w+")
+_HARMLESS = regex(rf"{STRING}|!DI\w+\([^()]*\)|(?<=atomicrmw )(?:volatile )?\w+")
 
 
 def printed_lines(body: str) -> list[Line] | None:

@@ -1,15 +1,15 @@
 """The numbers that literals stand for."""
 
 import math
-import re
 import struct
 
 from linkplan.diagnostics import failure
 from linkplan.ir.cursor import Cursor, Mistake
 from linkplan.ir.grammar.values import Metadata, Value
+from linkplan.regexes import regex
 
-INTEGER = re.compile(r"-?[0-9]+|[us]0x[0-9A-Fa-f]+")
-FLOAT = re.compile(r"[-+]?[0-9]+\.[0-9]*(?:[eE][-+]?[0-9]+)?|0x[KLMHR]?[0-9A-Fa-f]+")
+INTEGER = regex(r"-?[0-9]+|[us]0x[0-9A-Fa-f]+")
+FLOAT = regex(r"[-+]?[0-9]+\.[0-9]*(?:[eE][-+]?[0-9]+)?|0x[KLMHR]?[0-9A-Fa-f]+")
 
 _MOST_DIGITS = 4300  # as many as Python converts
 _HEX_TYPES = {"K": "x86_fp80", "L": "fp128", "M": "ppc_fp128", "H": "half", "R": "bfloat"}

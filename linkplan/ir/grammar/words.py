@@ -1,6 +1,5 @@
 """Which keywords there are, so that one of a later LLVM can be told from a misplaced one."""
 
-import re
 from collections.abc import Container
 
 from linkplan.ir.cursor import Cursor
@@ -8,6 +7,7 @@ from linkplan.ir.tables import keywords, opcodes
 from linkplan.ir.tables.attributes import ATTRIBUTES
 from linkplan.ir.tables.enumeration import Enumeration
 from linkplan.ir.types import ONE_WORD_TYPES
+from linkplan.regexes import regex
 
 _PUNCTUATING_WORDS = """
     addrspace asm atomic blockaddress caller catch cc cleanup distinct dso_local_equivalent filter
@@ -28,7 +28,7 @@ KEYWORDS = frozenset(_PUNCTUATING_WORDS.split()).union(
     *(predicates.words for predicates in opcodes.PREDICATES.values()),
 )
 
-_LIKE_A_KEYWORD = re.compile(r"(?!(?:i|cc)[0-9]+$|[usf]0x)(?:[a-z]|#dbg_)[a-z0-9_]*")
+_LIKE_A_KEYWORD = regex(r"(?!(?:i|cc)[0-9]+$|[usf]0x)(?:[a-z]|#dbg_)[a-z0-9_]*")
 
 
 def is_new_word(token: str) -> bool:

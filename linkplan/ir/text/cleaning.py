@@ -11,20 +11,21 @@ from typing import NamedTuple
 
 from linkplan.ir.names import STRING, escape, spell_bytes, unescape
 from linkplan.ir.text.source import Source
+from linkplan.regexes import regex
 
 STAND_IN = '"'
 
-_LINE_COMMENT = re.compile(r";[^\n]*")
-_STRING_OR_COMMENT = re.compile(r'([";/](?:(?<=")[^"]*"|(?<=;)[^\n]*|(?<=/)\*[\s\S]*?\*/))')
-_ESCAPED_AS_PRINTED = re.compile(r"(?:[ -\[\]-~]++|\\[0189A-F][0-9A-F]|\\22|\\\\)*+")
+_LINE_COMMENT = regex(r";[^\n]*")
+_STRING_OR_COMMENT = regex(r'([";/](?:(?<=")[^"]*"|(?<=;)[^\n]*|(?<=/)\*[\s\S]*?\*/))')
+_ESCAPED_AS_PRINTED = regex(r"(?:[ -\[\]-~]++|\\[0189A-F][0-9A-F]|\\22|\\\\)*+")
 _LEGAL_CHARACTERS = bytes(range(32, 127)).translate(None, b"&'/?`~") + b"\n\t"
-_DOLLAR_INSIDE_NAME = re.compile(r"\$(?<=[-\w$.@%]\$)")
-_LOOSE_NUMBER = re.compile(r"!\s+0*(?=[0-9])|[!#@%]0+(?=[0-9])")  # `! 7`, `#07`
-_BARE_NAME = re.compile(rf"{STRING}|([@%]|(?<![-\w$.!])\$)([-\w$.]+)", re.ASCII)
+_DOLLAR_INSIDE_NAME = regex(r"\$(?<=[-\w$.@%]\$)")
+_LOOSE_NUMBER = regex(r"!\s+0*(?=[0-9])|[!#@%]0+(?=[0-9])")  # `! 7`, `#07`
+_BARE_NAME = regex(rf"{STRING}|([@%]|(?<![-\w$.!])\$)([-\w$.]+)", re.ASCII)
 _ADDRESS_SPACE_LETTERS = frozenset("AGP")
-_LETTERED_ADDRESS_SPACE = re.compile(rf'addrspace *\( *"([AGP])" *\)|{STRING}')
-_DATA_LAYOUT = re.compile(r'target\s+datalayout\s*=\s*"([^"]*)"')
-_USE_LIST_ORDER = re.compile(
+_LETTERED_ADDRESS_SPACE = regex(rf'addrspace *\( *"([AGP])" *\)|{STRING}')
+_DATA_LAYOUT = regex(r'target\s+datalayout\s*=\s*"([^"]*)"')
+_USE_LIST_ORDER = regex(
     rf"{STRING}|(?<![-\w$.%@!])(uselistorder(?:_bb)?\s[\s\S]*?,\s*\{{[\d\s,]*\}})"
 )
 

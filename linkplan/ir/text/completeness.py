@@ -11,11 +11,12 @@ from linkplan.ir.names import NAME, STRING, TYPE_SIGIL, shown, spell_bytes, unes
 from linkplan.ir.references import rebind, references
 from linkplan.ir.text.marking import Marked
 from linkplan.ir.text.source import Source
+from linkplan.regexes import regex
 
 _WHAT = {"@": "global", "§": "type", "!": "metadata node", "$": "comdat", "%": "value or type"}
-_RESULT = re.compile(rf"(%{NAME})\s*=")
-_LABEL = re.compile(rf"(?<![-\w$.])({NAME}):")
-_PARAMETER = re.compile(rf"[^,\s]\s*(%{NAME})\s*(?:,|$)")
+_RESULT = regex(rf"(%{NAME})\s*=")
+_LABEL = regex(rf"(?<![-\w$.])({NAME}):")
+_PARAMETER = regex(rf"[^,\s]\s*(%{NAME})\s*(?:,|$)")
 
 
 def completed(module: Module, source: Source, marked: Marked) -> Module:

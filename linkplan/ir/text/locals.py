@@ -4,17 +4,17 @@ Marking takes every such name for a type. The few functions that may have one ar
 the grammar finds in the place of a value gets its `%` back.
 """
 
-import re
 from collections.abc import Iterable
 
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import NAME, TYPE_SIGIL
 from linkplan.ir.references import references
+from linkplan.regexes import regex
 
-_DEFINED_IN_BODY = re.compile(rf"§(?:[0-9]|{NAME}\s*+=|(?<!x §){NAME}\s*+\])")
-_USED_AS_LABEL = re.compile(r"label\s+§")
-_DEFINED_AS_PARAMETER = re.compile(rf"§(?<=[\s*]§)(?<!, §)(?<!{{ §){NAME}\s*(?:,|$)")
-_BLOCK_ADDRESS = re.compile(rf"(blockaddress\s*\(\s*@{NAME}\s*,\s*)§")
+_DEFINED_IN_BODY = regex(rf"§(?:[0-9]|{NAME}\s*+=|(?<!x §){NAME}\s*+\])")
+_USED_AS_LABEL = regex(r"label\s+§")
+_DEFINED_AS_PARAMETER = regex(rf"§(?<=[\s*]§)(?<!, §)(?<!{{ §){NAME}\s*(?:,|$)")
+_BLOCK_ADDRESS = regex(rf"(blockaddress\s*\(\s*@{NAME}\s*,\s*)§")
 
 
 def unmark_block_addresses(text: str) -> str:

@@ -5,18 +5,19 @@ from typing import NamedTuple
 
 from linkplan.ir.names import NAME, STRING, TYPE_SIGIL
 from linkplan.ir.text.cleaning import Cleaned
+from linkplan.regexes import regex
 
 _BARE = r"[-a-zA-Z0-9_$.]++"
-_NAMED = re.compile(r"%(?![0-9])")
+_NAMED = regex(r"%(?![0-9])")
 # A name before `=`, or at the end of a phi's pair, is a local's.
-_TYPE_OR_LOCAL = re.compile(rf'§(?:{_BARE}|")(?: *+=| \])?')
-_TYPE = re.compile(f"§{_BARE}")
-_LABEL = re.compile(r"label §")
-_NUMBERED_TYPE = re.compile(r"%[0-9]+\s*=\s*type\b")
-_TYPE_KEYWORD = re.compile(r"=\s*type\b")
-_TYPE_DEFINITION = re.compile(rf"{STRING}|(%{NAME})\s*=\s*type\b")
-_NAME_OR_STRING = re.compile(rf'([%"](?:(?<=")[^"]*"|(?<=%)(?![0-9]){NAME}))')
-_ANY_NAME_OR_STRING = re.compile(rf'([%"](?:(?<=")[^"]*"|(?<=%){NAME}))')
+_TYPE_OR_LOCAL = regex(rf'§(?:{_BARE}|")(?: *+=| \])?')
+_TYPE = regex(f"§{_BARE}")
+_LABEL = regex(r"label §")
+_NUMBERED_TYPE = regex(r"%[0-9]+\s*=\s*type\b")
+_TYPE_KEYWORD = regex(r"=\s*type\b")
+_TYPE_DEFINITION = regex(rf"{STRING}|(%{NAME})\s*=\s*type\b")
+_NAME_OR_STRING = regex(rf'([%"](?:(?<=")[^"]*"|(?<=%)(?![0-9]){NAME}))')
+_ANY_NAME_OR_STRING = regex(rf'([%"](?:(?<=")[^"]*"|(?<=%){NAME}))')
 _MENTIONS = [re.compile(each) for each in (f"@{_BARE}", "#[0-9]+", "![0-9]+")]
 
 

@@ -4,7 +4,6 @@ Each takes a whole run of its kind, with one match an entity, and stops at the f
 not recognise. That one goes to the general parsers, which give the same result more slowly.
 """
 
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -13,21 +12,22 @@ from linkplan.ir.module import Symbol
 from linkplan.ir.text.source import Source
 from linkplan.ir.text.symbols import parse_body
 from linkplan.ir.types import OPAQUE, parse_type, type_start
+from linkplan.regexes import regex
 
 _BARE = r"[-a-zA-Z._][-a-zA-Z._0-9]*+"
-_TYPE = re.compile(rf"\n(§{_BARE}) = type (.*)(?=\n[§\n])")
-_FUNCTION = re.compile(
+_TYPE = regex(rf"\n(§{_BARE}) = type (.*)(?=\n[§\n])")
+_FUNCTION = regex(
     r"\n*+(?:declare|(define))(?: (internal))?(?: (dso_local))? "
     r"((?:(?:fastcc|noundef|zeroext|signext|noalias|nonnull) )*+(?:void|ptr|i[0-9]|§)[^@\"]*)"
     rf" (@{_BARE})\(((?:[^()\n\"]++|\([^()\n\"]*+\))*+)\)"
     r"(?: ((?:local_)?unnamed_addr))?(?: (#[0-9]+))?(?(1) (?=\{)|(?=\n\n++de[cf]))"
 )
-_VARIABLE = re.compile(
+_VARIABLE = regex(
     rf"\n?(@{_BARE}) = (?:(private|internal) )?(?:(dso_local) )?(?:((?:local_)?unnamed_addr) )?"
     r'(?:global|(constant)) (\[[0-9]+ x i8\]) (c"[^"]*")(?:, align ([0-9]{1,10}))?(?=\n@)'
 )
 # A module flag is left to the general parser, which notes its line.
-_NODE = re.compile(
+_NODE = regex(
     r"\n(![0-9]++) = ((?:distinct )?"
     r'(?:!DI\w++\((?:[^()"\n\t]++|"[^"]*+"|\([^()"\n\t]*+\))*+\)'
     r'|!\{(?! ?i32 [0-9] ?, ?!")(?:[^{}"\n\t]++|"[^"]*+")*+\}))(?=\n!)'

@@ -1,12 +1,11 @@
 """Parses the headers of functions, variables, aliases and ifuncs, however they are laid out."""
 
-import re
-
 from linkplan.ir.module import LINKAGES, Kind, Symbol
 from linkplan.ir.names import NAME, STRING
 from linkplan.ir.syntax import bracket_end, squeeze
 from linkplan.ir.text.source import Source
 from linkplan.ir.types import parse_type, type_end, type_start
+from linkplan.regexes import regex
 
 _END = r"(?![-\w$.])\s*+"
 _MOST_HOPPED_DEPTH = 8
@@ -31,35 +30,33 @@ _ATTRIBUTES = (
     rf'|(?!(?:{_NOT_AN_ATTRIBUTE})\b)[a-z]\w*+(?:\s*\((?:[^()"]|{STRING})*\))?)\s*+)*+)'
 )
 
-_FUNCTION_HEAD = re.compile(
+_FUNCTION_HEAD = regex(
     rf'{_FLAGS}(?P<result>(?:[^@"=]++|{STRING}(?:={STRING})?)*+)(?P<name>@{NAME})\s*(?=\()'
 )
-_FUNCTION_TAIL = re.compile(
+_FUNCTION_TAIL = regex(
     rf"\s*+{_PLACEMENT}{_ATTRIBUTES}(?:section\s*(?P<section>{STRING})\s*+)?"
     rf"(?:partition\s*(?P<partition>{STRING})\s*+)?(?:{_COMDAT})?"
     rf"(?:align\s+(?P<alignment>{_NUMBER})\s*+)?(?P<gc>gc\s*{STRING}\s*+)?"
 )
-_ALIGNMENT_AMONG_ATTRIBUTES = re.compile(
-    rf"(?<!\S)align\s+({_NUMBER})\s*(?=[^\"]*(?:{STRING}[^\"]*)*$)"
-)
-_FUNCTION_OPERAND = re.compile(rf"(?:prefix|prologue|personality){_END}")
-_VARIABLE_HEAD = re.compile(
+_ALIGNMENT_AMONG_ATTRIBUTES = regex(rf"(?<!\S)align\s+({_NUMBER})\s*(?=[^\"]*(?:{STRING}[^\"]*)*$)")
+_FUNCTION_OPERAND = regex(rf"(?:prefix|prologue|personality){_END}")
+_VARIABLE_HEAD = regex(
     rf"(?P<name>@{NAME})\s*=\s*{_FLAGS}(?:(?P<thread_local>thread_local(?:\s*\(\s*\w+\s*\))?)\s*)?"
     rf"{_PLACEMENT}(?:(?P<externally_initialized>externally_initialized){_END})?"
     rf"(?P<kind>global|constant|alias|ifunc){_END}"
 )
-_VARIABLE_PROPERTY = re.compile(
+_VARIABLE_PROPERTY = regex(
     rf"\s*,\s*(?:align\s+(?P<alignment>{_NUMBER})|section\s*(?P<section>{STRING})"
     rf"|partition\s*(?P<partition>{STRING})|{_COMDAT}|(?=(?P<attachment>!))"
     rf"|(?P<extra>[a-z]\w*(?: *{STRING})?))"
 )
-_VARIABLE_ATTRIBUTES = re.compile(rf"\s*+{_ATTRIBUTES}")
-_ATTACHMENT = re.compile(r"![-a-zA-Z$._\\][-\w$.\\]*\s*(?:![0-9]+\s*|(?P<inline>!\w*\s*(?=[({])))")
-_WHOLE_CONSTANT = re.compile(
+_VARIABLE_ATTRIBUTES = regex(rf"\s*+{_ATTRIBUTES}")
+_ATTACHMENT = regex(r"![-a-zA-Z$._\\][-\w$.\\]*\s*(?:![0-9]+\s*|(?P<inline>!\w*\s*(?=[({])))")
+_WHOLE_CONSTANT = regex(
     rf"\s*(?:c?{STRING}|(?:(?:dso_local_equivalent|no_cfi)\s+)?@{NAME}|[-+]?[0-9][-+\w.]*"
     rf"|(?:true|false|null|undef|poison|none|zeroinitializer|[usf]0x\w+|[-+](?:inf|qnan))\b)"
 )
-_BRACKETED_CONSTANT = re.compile(r"\s*(?:(?=[\[{<])|(?:inrange\([^)]*\)\s*|[a-z_]++\s*)+(?=\())")
+_BRACKETED_CONSTANT = regex(r"\s*(?:(?=[\[{<])|(?:inrange\([^)]*\)\s*|[a-z_]++\s*)+(?=\())")
 
 
 def parse_function(source: Source, start: int, *, defined: bool) -> tuple[Symbol, int]:

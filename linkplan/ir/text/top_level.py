@@ -1,6 +1,5 @@
 """Walks the top level of a cleaned file and fills a module's tables."""
 
-import re
 from collections.abc import Callable
 
 from linkplan.diagnostics import LinkplanError, Place
@@ -11,9 +10,10 @@ from linkplan.ir.text.printed import printed_nodes, printed_symbols, printed_typ
 from linkplan.ir.text.source import Source
 from linkplan.ir.text.symbols import closing, parse_function, parse_variable
 from linkplan.ir.types import OPAQUE, parse_type, type_end
+from linkplan.regexes import regex
 
 # The name of the last group that matches says which kind of entity begins here.
-_ENTITY = re.compile(
+_ENTITY = regex(
     r"\s*+(?:(?P<function>declare|define)\b\s*"
     r"|(?=(?P<variable>@))"
     r"|(?P<node>![0-9]+)\s*=\s*(?=(?:distinct\s*)?!)"
@@ -26,10 +26,10 @@ _ENTITY = re.compile(
     r"|(?P<ignored>\^[0-9]+\s*=\s*\w+\s*:\s*|deplibs\s*=\s*)"
     r"|(?P<end>\Z))"
 )
-_NODE_HEAD = re.compile(r"(?:distinct\s*)?!\w*\s*(?=[({])")
-_SELECTION_KIND = re.compile(r"(?:any|exactmatch|largest|nodeduplicate|samesize)\b")
-_IGNORED_NUMBER = re.compile(r"[0-9]+")
-_FLAG_KEY = re.compile(rf"!\{{ ?i32 [0-9] ?, ?(!{STRING})")
+_NODE_HEAD = regex(r"(?:distinct\s*)?!\w*\s*(?=[({])")
+_SELECTION_KIND = regex(r"(?:any|exactmatch|largest|nodeduplicate|samesize)\b")
+_IGNORED_NUMBER = regex(r"[0-9]+")
+_FLAG_KEY = regex(rf"!\{{ ?i32 [0-9] ?, ?(!{STRING})")
 
 
 class TopLevel:

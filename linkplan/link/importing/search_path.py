@@ -4,7 +4,6 @@ A folder that has an index is searched through it, as the server does. Once the 
 one, an extension needs one too. Without any index, the members' own symbols are searched.
 """
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple, Protocol, runtime_checkable
@@ -17,10 +16,11 @@ from linkplan.link.importing.member import StudiedMember
 from linkplan.link.importing.obstacles import Obstacle
 from linkplan.link.options import Library
 from linkplan.load.indexes import INDEX_SUFFIX, Indexes, Located
+from linkplan.regexes import regex
 
 LIBDIR = "$libdir/"
 
-_EXTERNAL_NAME = re.compile(r"pgextern\.(?P<probin>.*)\.(?P<function>[^.]+)")
+_EXTERNAL_NAME = regex(r"pgextern\.(?P<probin>.*)\.(?P<function>[^.]+)")
 
 
 @runtime_checkable

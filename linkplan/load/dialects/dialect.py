@@ -5,7 +5,6 @@ module: typed pointers became opaque, for one. A dialect records, for each such 
 module has the old form, the new one, or nothing that tells.
 """
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -20,8 +19,9 @@ from linkplan.load.dialects.marks import (
     calls_debug_intrinsics,
     lifetime_arity,
 )
+from linkplan.regexes import regex
 
-_CLANG_IDENT = re.compile(r'!"(?!Apple)[\w ]*clang version (\d\d)\.')
+_CLANG_IDENT = regex(r'!"(?!Apple)[\w ]*clang version (\d\d)\.')
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,10 @@ from linkplan.ir.references import rebind, references, rewrite_symbol
 from linkplan.ir.syntax import CLOSING, OPENING, TOKEN
 from linkplan.ir.types import pointer_to, read_address_space, starts_type
 from linkplan.load.dialects.lazily import with_bodies, with_names, with_nodes, with_symbols
+from linkplan.regexes import regex
 
-_POINTLESS_CAST = re.compile(rf"{STRING}|(?<=ptr )bitcast \(ptr (@{NAME}) to ptr\)")
-_POINTEE_IN_NAME = re.compile(r'(?<=\.)((?:(?:nx)?v\d+)?p\d+)[a-zA-Z][^."]*')
+_POINTLESS_CAST = regex(rf"{STRING}|(?<=ptr )bitcast \(ptr (@{NAME}) to ptr\)")
+_POINTEE_IN_NAME = regex(r'(?<=\.)((?:(?:nx)?v\d+)?p\d+)[a-zA-Z][^."]*')
 
 
 def with_opaque_pointers(module: Module) -> Module:

@@ -1,6 +1,5 @@
 """Syntax that later LLVMs refuse. Only the old `inrange` is simple enough to mend here."""
 
-import re
 from typing import NamedTuple
 
 from linkplan.ir.module import Module, Symbol
@@ -11,8 +10,9 @@ from linkplan.ir.tables.opcodes import INRANGE_OFFSETS_SINCE, OPCODES, PREDICATE
 from linkplan.load.dialects.dialect import Dialect
 from linkplan.load.dialects.lazily import with_bodies, with_nodes
 from linkplan.load.dialects.marks import mentions
+from linkplan.regexes import regex
 
-_OLD_INRANGE = re.compile(rf"({STRING})|(?<=[,\s])inrange (?=i\d)")
+_OLD_INRANGE = regex(rf"({STRING})|(?<=[,\s])inrange (?=i\d)")
 
 
 class RetiredSyntaxError(Exception):

@@ -1,0 +1,47 @@
+"""Imports are most of a small command's time, so each command imports only what it uses."""
+
+import os
+import subprocess
+import sys
+
+from tests.llvm import assemble
+from tests.project import ENVIRONMENT, returning
+
+LIST_IMPORTS = "import sys, linkplan.cli as cli; assert not cli.main(); print(*sys.modules)"
+
+ONLY_FOR_LARGE_WORK = "multiprocessing concurrent logging distributed rich subprocess tempfile"
+ONLY_FOR_PLANS = "yaml jinja2 jsonschema json filecheck linkplan.report linkplan.plan.loader"
+ONLY_ON_REQUEST = (
+    "linkplan.passes linkplan.ir.body linkplan.link.importing linkplan.load.libraries "
+    "linkplan.load.archives linkplan.target.attributes linkplan.toolchain.generate"
+)
+
+
+def imported(unwanted, *arguments):
+    """Those of the `unwanted` packages that the command imports."""
+    command = [sys.executable, "-c", LIST_IMPORTS, *arguments]
+    printed = subprocess.check_output(command, env=os.environ | ENVIRONMENT, text=True)
+    return set(unwanted.split()) & set(printed.splitlines()[-1].split())
+
+
+def test_a_small_link_of_text(project):
+    project.write("a.ll", returning("f"))
+    unwanted = f"{ONLY_FOR_LARGE_WORK} {ONLY_FOR_PLANS} {ONLY_ON_REQUEST} linkplan.bitcode.reading"
+    found = imported(f"{unwanted} linkplan.link.linker", "link", "-S", "-j2", "a.ll")
+    assert found == {"linkplan.link.linker"}
+
+
+def test_a_small_link_of_bitcode(project):
+    project.write("a.bc", assemble(returning("f")))
+    unwanted = f"{ONLY_FOR_LARGE_WORK} {ONLY_FOR_PLANS} {ONLY_ON_REQUEST} linkplan.ir.reader"
+    assert not imported(unwanted, "link", "-S", "-j2", "a.bc")
+
+
+def test_a_run_that_the_cache_answers(project):
+    project.app()
+    assert project.run().status == 0
+    unwanted = (
+        "multiprocessing subprocess jsonschema linkplan.link.linker linkplan.ir.reader "
+        "linkplan.bitcode.reading linkplan.verify linkplan.load.dialects.dialect"
+    )
+    assert not imported(unwanted, "run", "p.plan.yaml", "--out-dir", "out")
