@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from linkplan.cli.console import show_diagnostics
 from linkplan.cli.plans import load
@@ -21,7 +22,6 @@ from linkplan.cli.running import (
 )
 from linkplan.diagnostics import printable
 from linkplan.journal.record import Journal
-from linkplan.passes.scheduling.schedule import Step
 from linkplan.plan.model import PlanFile
 from linkplan.report.phrases import listed
 from linkplan.run.delivery.reports import Reports
@@ -29,6 +29,9 @@ from linkplan.run.delivery.stopping import stop_reported
 from linkplan.run.executor import execute as execute_plan
 from linkplan.run.graph.shape import label_suffix
 from linkplan.run.options import RunOptions, output_folder
+
+if TYPE_CHECKING:
+    from linkplan.passes.scheduling.schedule import Step
 
 EXAMPLES = """\
   linkplan run app.plan.yaml
@@ -99,7 +102,7 @@ def _forecast(plan_file: PlanFile, journal: Journal) -> Iterator[str]:
                 yield from lines
 
 
-def _schedule(steps: Iterable[Step], indent: str) -> Iterator[str]:
+def _schedule(steps: "Iterable[Step]", indent: str) -> Iterator[str]:
     for step in steps:
         yield f"{indent}{step.name}: {step.reason}"
         yield from _schedule(step.inner, indent + "  ")

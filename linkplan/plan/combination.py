@@ -9,7 +9,6 @@ from linkplan.plan.inputs import Inputs
 from linkplan.plan.model import Expectation, Plan
 from linkplan.plan.modules import read_library, read_module
 from linkplan.plan.nodes import Findings, Node, identity
-from linkplan.plan.pipelines import Pipelines
 from linkplan.plan.results import read_expectations, read_output, read_report
 
 # No fault in a module or library that this combination does not read.
@@ -39,7 +38,12 @@ def build_plan(root: Node, labels: Mapping[str, str], inputs: Inputs, findings: 
     check_acyclic(edges, findings)
     check_used_up(edges, outputs, names, findings)
 
-    pipelines = Pipelines(root, inputs, findings)
+    pipelines = None
+    has_pipeline = any(node.child("pipeline") for node in names.modules.values())
+    if has_pipeline or root.child("pipelines") or root.child("passes"):
+        from linkplan.plan.pipelines import Pipelines
+
+        pipelines = Pipelines(root, inputs, findings)
     modules, libraries = {}, {}
     for name, node in names.modules.items():
         with findings.about(name):

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from linkplan.diagnostics import error
 from linkplan.link.options import LinkOptions
-from linkplan.passes.options import fill_fields
-from linkplan.passes.scheduling.schedule import Schedule
 from linkplan.plan.inputs import Inputs
 from linkplan.plan.model import (
     NOWHERE,
@@ -21,11 +19,14 @@ from linkplan.plan.model import (
     ModulePlan,
 )
 from linkplan.plan.nodes import Findings, Node, listing
-from linkplan.plan.pipelines import Pipelines
 from linkplan.plan.words import words
 from linkplan.plan.yaml_traps import check_not_folded
-from linkplan.target.attributes import Attributes
 from linkplan.toolchain.named_files import named_by_flags
+
+if TYPE_CHECKING:
+    from linkplan.passes.scheduling.schedule import Schedule
+    from linkplan.plan.pipelines import Pipelines
+    from linkplan.target.attributes import Attributes
 
 _COMPILED = ("compile", "compile-commands")
 _CONTENTS = ("file", "files", "ir", *_COMPILED)
@@ -40,7 +41,7 @@ _DEFAULT_OPTIONS = LinkOptions()
 
 
 def read_module(
-    name: str, node: Node, inputs: Inputs, pipelines: Pipelines, findings: Findings
+    name: str, node: Node, inputs: Inputs, pipelines: "Pipelines | None", findings: Findings
 ) -> ModulePlan:
     origin = findings.origin(node.label)
     if isinstance(node.value, str):
@@ -52,7 +53,7 @@ def read_module(
             advice = "for what edges bring in, put it on the edge" if "files" in fitting else ""
             findings.add(error("conflicting-keys", message, help=advice), child.label)
     attributes, pipeline = node.child("attributes"), node.child("pipeline")
-    schedule = pipelines.schedule(pipeline) if pipeline else None
+    schedule = pipelines.schedule(pipeline) if pipelines and pipeline else None
     return ModulePlan(
         name,
         _content(kind, node, inputs, findings) if kind else None,
@@ -120,13 +121,16 @@ def depends(parent: Node, inputs: Inputs, flags: Sequence[str]) -> tuple[Path, .
     return (*listed, *named_by_flags(flags, inputs.folder)) if flags else listed
 
 
-def _opt_flags(schedule: Schedule | None) -> Iterator[str]:
+def _opt_flags(schedule: "Schedule | None") -> Iterator[str]:
     for step in schedule.steps if schedule else ():
         for action in step.actions():
             yield from getattr(action, "flags", ()) if action.name == "opt" else ()
 
 
-def _attributes(module: str, node: Node, is_empty: bool, findings: Findings) -> Attributes | None:
+def _attributes(module: str, node: Node, is_empty: bool, findings: Findings) -> "Attributes | None":
+    from linkplan.passes.options import fill_fields
+    from linkplan.target.attributes import Attributes
+
     given = {key: child.value for key, child in node.as_mapping().items()}
     if "target-features" in given:
         given["target-features"] = node.texts("target-features")

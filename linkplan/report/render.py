@@ -7,7 +7,6 @@ from markupsafe import Markup
 
 from linkplan.diagnostics import did_you_mean, failure
 from linkplan.journal.record import Journal
-from linkplan.report.document import json_report
 from linkplan.report.environment import render_builtin
 from linkplan.report.formats import EXTENSIONS
 from linkplan.report.junit import PlanResult, render_junit
@@ -36,6 +35,8 @@ def render_report(journal: Journal, extension: str) -> str:
         case ".md":
             return _markdown(journal)
         case ".json":
+            from linkplan.report.document import json_report
+
             return json_report(journal)
         case ".dot":
             return render_builtin("report.dot", journal=journal, runs=overviews(journal))

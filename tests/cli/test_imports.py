@@ -17,11 +17,29 @@ ONLY_ON_REQUEST = (
 )
 
 
-def imported(unwanted, *arguments):
-    """Those of the `unwanted` packages that the command imports."""
+def modules_imported_by(arguments):
     command = [sys.executable, "-c", LIST_IMPORTS, *arguments]
     printed = subprocess.check_output(command, env=os.environ | ENVIRONMENT, text=True)
-    return set(unwanted.split()) & set(printed.splitlines()[-1].split())
+    return set(printed.splitlines()[-1].split())
+
+
+def imported(unwanted, *arguments):
+    """Those of the `unwanted` packages that the command imports."""
+    return set(unwanted.split()) & modules_imported_by(arguments)
+
+
+def test_help_imports_no_command():
+    ours = {name for name in modules_imported_by(["--help"]) if name.startswith("linkplan")}
+    assert ours == {"linkplan", "linkplan.cli", "linkplan.version"}
+
+
+def test_a_run_imports_jsonschema_only_for_a_plan_that_its_cache_has_not_seen(project):
+    project.app()
+    run = ["run", "p.plan.yaml"]
+    assert "jsonschema" in modules_imported_by(run)
+    assert "jsonschema" not in modules_imported_by(run)
+    project.app("llvm: 7\n")
+    assert "`llvm` must be a whole number from 13 to 99" in project.run().err
 
 
 def test_a_small_link_of_text(project):
@@ -42,6 +60,7 @@ def test_a_run_that_the_cache_answers(project):
     assert project.run().status == 0
     unwanted = (
         "multiprocessing subprocess jsonschema linkplan.link.linker linkplan.ir.reader "
-        "linkplan.bitcode.reading linkplan.verify linkplan.load.dialects.dialect"
+        "linkplan.bitcode.reading linkplan.verify linkplan.load.dialects.dialect "
+        "linkplan.passes linkplan.target.attributes"
     )
     assert not imported(unwanted, "run", "p.plan.yaml", "--out-dir", "out")

@@ -1,6 +1,5 @@
 import os
 import pty
-import subprocess
 import sys
 from unittest.mock import Mock
 
@@ -8,37 +7,7 @@ import pytest
 
 from linkplan.cli import COMMANDS, running
 from linkplan.version import __version__
-from tests.project import ENVIRONMENT, returning
-
-
-def modules_imported_by(arguments):
-    script = (
-        "import sys\nfrom linkplan.cli import main\n"
-        f"assert main({arguments!r}) == 0\nprint(*sys.modules, file=sys.stderr)"
-    )
-    command = [sys.executable, "-c", script]
-    done = subprocess.run(command, env=os.environ | ENVIRONMENT, capture_output=True, check=True)
-    return set(done.stderr.decode().split())
-
-
-def test_help_imports_no_command():
-    ours = {name for name in modules_imported_by(["--help"]) if name.startswith("linkplan")}
-    assert ours == {"linkplan", "linkplan.cli", "linkplan.version"}
-
-
-def test_link_imports_no_library(project):
-    project.write("a.ll", returning("f"))
-    heavy = {"yaml", "jsonschema", "jinja2", "rich", "filecheck", "distributed", "multiprocessing"}
-    assert not heavy & modules_imported_by(["link", "-S", "a.ll"])
-
-
-def test_a_run_imports_jsonschema_only_for_a_plan_that_its_cache_has_not_seen(project):
-    project.app()
-    run = ["run", "p.plan.yaml"]
-    assert "jsonschema" in modules_imported_by(run)
-    assert "jsonschema" not in modules_imported_by(run)
-    project.app("llvm: 7\n")
-    assert "`llvm` must be a whole number from 13 to 99" in project.run().err
+from tests.project import returning
 
 
 def test_version(project):
