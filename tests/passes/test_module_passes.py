@@ -42,7 +42,7 @@ define ptr @main() {
 def linkages(text):
     """Each symbol's header up to its name or kind, as LLVM prints it."""
     text = normalized(text)
-    variables = re.findall(r"^(@\S+) = (.*?)(?:global|constant|alias) ", text, re.MULTILINE)
+    variables = re.findall(r"^(@\S+) = (.*?)(?:global|constant|alias|ifunc) ", text, re.MULTILINE)
     functions = re.findall(r"^(de(?:fine|clare) .*?)(@[^(]+)", text, re.MULTILINE)
     return dict(variables) | {name: header for header, name in functions}
 
@@ -276,6 +276,8 @@ ALIAS_CHAIN = """$f = comdat any
 define linkonce_odr void @f() comdat { ret void }
 @near = linkonce_odr alias void (), ptr @f
 @far = linkonce_odr alias void (), ptr @near
+@chosen = ifunc void (), ptr @choose
+define ptr @choose() { ret ptr null }
 define void @main() { call void @f() ret void }
 """
 

@@ -25,7 +25,8 @@ class Internalize(ModulePass):
         if used := module.symbols.get("@llvm.used"):
             kept.update(references(used.body, "@"))
         exported = [s for s in module.symbols.values() if not s.is_declaration and not s.is_local]
-        kept.update(symbol.name for symbol in exported if must_stay_visible(symbol))
+        # LLVM's pass leaves an ifunc as it is, too.
+        kept.update(s.name for s in exported if must_stay_visible(s) or s.kind == "ifunc")
         # Another object's copy of a comdat may replace this one, so it stays or goes as a whole.
         for members in comdat_members(module).values():
             if any(name in kept and not module.symbols[name].is_local for name in members):
