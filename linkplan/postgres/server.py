@@ -9,8 +9,8 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 from linkplan.diagnostics import LinkplanError, failure
-from linkplan.link.importing.obstacles import REBUILD_INDEX
 from linkplan.link.importing.search_path import external_name
+from linkplan.load.indexes import REBUILD_INDEX
 from linkplan.load.modules import load_module
 from linkplan.postgres.dumps import BY_ADDRESS, Dump
 
