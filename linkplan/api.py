@@ -36,9 +36,11 @@ from linkplan.link.options import (
 )
 from linkplan.link.sources import Source
 from linkplan.load.dialects.harmonize import link_in_one_dialect
+from linkplan.load.formats import read_input
 from linkplan.load.libraries import ModuleLibrary as Library
 from linkplan.load.libraries import files_library, folder_library
-from linkplan.load.modules import load_file, load_module
+from linkplan.load.modules import load_module
+from linkplan.load.parts import parts_of
 from linkplan.toolchain.tools import Toolchain
 
 __all__ = [
@@ -86,18 +88,26 @@ class Result:
 
 
 def read_module(path: AnyPath) -> Module:
-    """A `.ll` or `.bc` file, told apart by its content."""
-    return load_file(path_of("path", path))
+    """IR, an object or an archive, told apart by content. Several modules are linked into one."""
+    file = path_of("path", path)
+    return _one_module(read_input(file), str(file), file.parent)
 
 
 def parse_module(content: str | bytes, name: str = "<memory>") -> Module:
-    """IR text or bitcode. `name` is what diagnostics call it."""
+    """IR text, bitcode or an object that embeds it. `name` is what diagnostics call it."""
     expect(
         "content", content, str | bytes | bytearray | memoryview, "IR text or bitcode", _FOR_FILES
     )
     expect("name", name, str, "text")
     data = content.encode(errors="surrogateescape") if isinstance(content, str) else bytes(content)
-    return load_module(data, name)
+    return _one_module(data, name, None)
+
+
+def _one_module(content: bytes, name: str, folder: Path | None) -> Module:
+    modules = [load_module(part.content, part.name) for part in parts_of(content, name, folder)]
+    return (
+        modules[0].called(name) if len(modules) == 1 else link_into(Module(name), *modules).module
+    )
 
 
 def module_text(module: Module) -> str:

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from linkplan.ir.module import Module
 from linkplan.journal.log import Log
+from linkplan.load.formats import read_input
 from linkplan.load.modules import load_module
-from linkplan.run.graph.direct import pieces_in
-from linkplan.run.options import STANDARD_STREAM, Direct
+from linkplan.load.parts import parts_of
+from linkplan.run.options import STANDARD_STREAM
 from linkplan.toolchain.tools import Toolchain
 
-FILE_HELP = "IR, an archive, or - for standard input"
+FILE_HELP = "IR, an object that embeds it, an archive, or - for standard input"
 
 
 def name_of(path: Path) -> str:
@@ -19,18 +20,19 @@ def name_of(path: Path) -> str:
 
 
 def modules_in(path: Path) -> list[Module]:
-    """The file's module, or each member of an archive."""
+    """The file's module, or each of an archive's or a program's."""
     toolchain = Toolchain.from_environment()
     return [load_module(content, name, toolchain=toolchain) for name, content in contents_of(path)]
 
 
 def contents_of(path: Path) -> list[tuple[str, bytes]]:
     """The same before they are read, each with its name."""
-    return pieces_in(path, Direct(sys.stdin, sys.stdout))
+    content = sys.stdin.buffer.read() if path == STANDARD_STREAM else read_input(path)
+    return [(part.name, part.content) for part in parts_of(content, name_of(path), path.parent)]
 
 
 def module_in(path: Path, log: Log | None = None) -> Module:
-    """The file's module. An archive's members are linked into one, and `log` says how."""
+    """The file's module. Several are linked into one, and `log` says how."""
     modules = modules_in(path)
     if len(modules) == 1:
         return modules[0].called(name_of(path))

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Container, Iterable, Mapping
 
 from linkplan.ir.module import Symbol
-from linkplan.ir.names import NAME
+from linkplan.ir.names import NAME, STRING
 
 # Globals go last, since one may become a cast, which mentions types.
 _AFTER_SIGIL = {"#": "[0-9]+", "!": "[0-9]+", "§": NAME, "@": NAME}
@@ -17,6 +17,10 @@ _NAMES_OR_STRINGS = {
     sigil: re.compile(f'([{sigil}"](?:(?<=")[^"]*"|(?<={sigil}){rest}))')
     for sigil, rest in _AFTER_SIGIL.items()
 }
+_WRAPPED_CAST = re.compile(
+    r"\b(dso_local_equivalent|no_cfi)\s*"
+    rf'((?:bitcast|addrspacecast) \((?:[^@"]|{STRING})*)(@{NAME})'
+)
 SEPARATOR = "\0"  # no module's text has it
 
 
@@ -61,6 +65,12 @@ def substitute(
 def rebind(text: str, names: Mapping[str, str]) -> str:
     """`text` with the references that are keys of `names` replaced."""
     return substitute(text, lambda name: names.get(name, name))
+
+
+def with_casts_outside(text: str) -> str:
+    """For text in which globals became casts: `no_cfi` and its like take only the global itself."""
+    is_wrapped = "dso_local_equivalent" in text or "no_cfi" in text
+    return _WRAPPED_CAST.sub(r"\2\1 \3", text) if is_wrapped else text
 
 
 def without_names(text: str) -> str:

@@ -15,8 +15,14 @@ from linkplan.diagnostics import failure
 from linkplan.ir.attributes import attribute_list
 from linkplan.ir.edit import without_block_addresses, without_globals
 from linkplan.ir.module import Symbol
-from linkplan.ir.names import NAME, STRING, plain
-from linkplan.ir.references import SEPARATOR, references, rewrite_symbol, substitute
+from linkplan.ir.names import STRING, plain
+from linkplan.ir.references import (
+    SEPARATOR,
+    references,
+    rewrite_symbol,
+    substitute,
+    with_casts_outside,
+)
 from linkplan.ir.scans import Rewritten
 from linkplan.ir.types import parse_type, pointer_to
 from linkplan.link.destination import Arrival, Entry
@@ -26,11 +32,6 @@ if TYPE_CHECKING:
     from linkplan.link.moving import Mover
 
 _NOCALLBACK = re.compile(rf"({STRING})|(?<![-\w$.%@§])nocallback\b(?!:) ?")
-# These must be given the symbol itself, so a cast of it moves outside.
-_WRAPPED_CAST = re.compile(
-    r"\b(dso_local_equivalent|no_cfi)\s*"
-    rf'((?:bitcast|addrspacecast) \((?:[^@"]|{STRING})*)(@{NAME})'
-)
 
 
 class NameMap(dict[str, str]):
@@ -88,9 +89,7 @@ class Translation:
         if "nocallback" in text and self._is_source:
             text = _NOCALLBACK.sub(r"\1", text)
         text = substitute(text, self.names.__getitem__, sigils)
-        if self._has_casts and ("dso_local_equivalent" in text or "no_cfi" in text):
-            text = _WRAPPED_CAST.sub(r"\2\1 \3", text)
-        return text
+        return with_casts_outside(text) if self._has_casts else text
 
     def rewrite_node(self, node: str) -> str:
         """All but the nodes that it mentions. A global that did not come in becomes `null`."""

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from linkplan.bitcode.reading.container import Container
 from linkplan.bitcode.reading.reader import read_bitcode
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place
 from linkplan.ir.module import Module
@@ -15,7 +16,13 @@ def load_bitcode(content: bytes, name: str, toolchain: Toolchain | None) -> Modu
     try:
         module = read_bitcode(content, name)
     except LinkplanError as refusal:
-        if toolchain is None or refusal.diagnostics[0].code not in _BEYOND_OUR_READER:
+        if refusal.diagnostics[0].code not in _BEYOND_OUR_READER:
+            raise
+        if halves := Container(content, name).halves():
+            from linkplan.load.split_units import rejoined
+
+            return rejoined(*(load_bitcode(half, name, toolchain) for half in halves))
+        if toolchain is None:
             raise
         return _disassembled(content, name, toolchain, refusal.diagnostics[0])
     return module if module.version else replace(module, version=version_from_marks(module))

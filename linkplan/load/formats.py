@@ -3,24 +3,35 @@
 import re
 import stat
 from pathlib import Path
+from typing import Literal
 
+from linkplan.bitcode.blocks import MAGIC
 from linkplan.diagnostics import Place, failure
 
 MAX_INPUT_BYTES = 1 << 30
 
 _ARCHIVE = (b"!<arch>\n", b"!<thin>\n")
-_EMIT_IR = "compile with `-emit-llvm` or `-flto` (rustc: `--emit=llvm-bc`) to get IR"
+
+ObjectFormat = Literal["ELF", "Mach-O", "COFF", "WebAssembly"]
+_OBJECTS: dict[ObjectFormat, tuple[bytes, ...]] = {
+    "ELF": (b"\x7fELF",),
+    "Mach-O": (b"\xce\xfa\xed\xfe", b"\xcf\xfa\xed\xfe", b"\xfe\xed\xfa\xce", b"\xfe\xed\xfa\xcf"),
+    # The machines x86-64, ARM64, ARM64EC, x86 and ARM; then a big object, and a program.
+    "COFF": (b"\x64\x86", b"\x64\xaa", b"\x41\xa6", b"\x4c\x01", b"\xc4\x01",
+             b"\0\0\xff\xff", b"MZ"),
+    "WebAssembly": (b"\0asm",),
+}  # fmt: skip
+EMBED_BITCODE = (
+    "compile with `-fembed-bitcode` (not `=marker`), `-flto` or `-emit-llvm`; "
+    "for rustc, `-C embed-bitcode=yes`"
+)
 _SAVE_AS_UTF8 = "save it as UTF-8; in PowerShell, use `-o FILE` instead of `>`"
 # How a file starts, what that makes it, and the way out.
 _NOT_IR = (
-    (rb"\x7fELF", "a native ELF object", _EMIT_IR),
-    (rb"[\xce\xcf]\xfa\xed\xfe|\xfe\xed\xfa[\xce\xcf]", "a native Mach-O object", _EMIT_IR),
     (rb"\xca\xfe\xba\xbe", "a universal Mach-O file", "take one target out with `lipo -thin`"),
-    (rb"\x64[\x86\xaa]|\x4c\x01|MZ.\0|\0\0\xff\xff", "a native COFF object", _EMIT_IR),
-    (rb"\0asm", "a WebAssembly object", _EMIT_IR),
     (rb"\x03\x02\x23\x07", "SPIR-V", "translate it with `llvm-spirv -r`"),
     (rb"version https://git-lfs", "a Git LFS pointer", "fetch the content with `git lfs pull`"),
-    (rb"!<(arch|thin)>\n", "an archive", "list it under `files`, or make it a library's `archive`"),
+    (rb"!<(arch|thin)>\n", "an archive", "unpack it, or give it as a file of its own"),
     (rb"\x1f\x8b|\x28\xb5\x2f\xfd|\xfd7zXZ|BZh\d|PK\x03\x04", "compressed", "unpack it first"),
     (rb"\xff\xfe\0\0|\0\0\xfe\xff", "UTF-32 text", _SAVE_AS_UTF8),
     (rb"\xff\xfe|\xfe\xff|([^\0]\0){4}|(\0[^\0]){4}", "UTF-16 text", _SAVE_AS_UTF8),
@@ -57,12 +68,22 @@ def is_archive(content: bytes) -> bool:
     return content.startswith(_ARCHIVE)
 
 
+def object_format(content: bytes) -> ObjectFormat | None:
+    """Of a native object, library or program."""
+    return next((kind for kind, starts in _OBJECTS.items() if content.startswith(starts)), None)
+
+
 def could_be_text_ir(content: bytes) -> bool:
-    return not _FIRST_MATCH.match(content)
+    return not (object_format(content) or _FIRST_MATCH.match(content))
 
 
 def refuse_other_formats(content: bytes, name: str) -> None:
     """Raises if `content`, which is not bitcode, is recognisably not IR text either."""
+    if kind := object_format(content):
+        message = f"this is a native {kind} object with no embedded bitcode"
+        unreached = "it has bitcode, but in no section that can be read: is it cut or corrupt?"
+        notes = [unreached] if MAGIC in content else []
+        raise failure("not-ir", message, Place(name), notes=notes, help=EMBED_BITCODE)
     if found := _FIRST_MATCH.match(content):
         _, what, advice = _NOT_IR[int(str(found.lastgroup).removeprefix("kind"))]
         raise failure("not-ir", f"this is {what}, not LLVM IR", Place(name), help=advice)

@@ -118,8 +118,12 @@ def test_a_device_is_written_to_and_not_replaced(project):
     assert project.linkplan("link", "-S", "a.ll", "-o", "/dev/null") == (0, "", "")
 
 
-def test_an_input_is_not_overwritten(project):
-    assert "output-overwrites-input" in project.linkplan("link", "-S", "a.ll", "-o", "./a.ll").err
+def test_the_output_may_be_an_input_which_a_failure_leaves_alone(project):
+    before, linked = project.read("a.ll"), project.linkplan("link", "-S", "a.ll", "b.ll").out
+    assert project.linkplan("link", "-S", "a.ll", "b.ll", "b.ll", "-o", "a.ll").status == 1
+    assert project.read("a.ll") == before
+    assert project.linkplan("link", "-S", "a.ll", "b.ll", "-o", "./a.ll") == (0, "", "")
+    assert project.read("a.ll") == linked
 
 
 @pytest.mark.parametrize(

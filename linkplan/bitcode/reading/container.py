@@ -44,7 +44,7 @@ class Container:
                 "unsupported-bitcode",
                 f"this file holds {len(modules)} modules, where one is needed",
                 Place(self.faults.name),
-                help="split it with `llvm-modextract`, or compile without `-fsplit-lto-unit`",
+                help="split it with `llvm-modextract`",
             )
         return modules[0]
 
@@ -52,24 +52,49 @@ class Container:
         """A ThinLTO index has summaries of other modules, and neither IR nor a producer."""
         if self.blocks(BlockId.IDENTIFICATION):
             return False
-        inner = {block.id for block in self.stream.read_outer(self.module()).blocks}
+        inner = _inner_blocks(self.stream, self.module())
         return BlockId.THIN_SUMMARY in inner and BlockId.TYPES not in inner
+
+    def halves(self) -> list[bytes]:
+        """The two modules of a split LTO unit, each as a file; none for any other file."""
+        with self.faults:
+            if not _is_split_unit(self.stream, self._blocks):
+                return []
+            return [_as_file(self.stream.data, blocks) for blocks in _by_module(self._blocks)]
 
 
 def split_modules(data: bytes, name: str) -> list[bytes]:
     """Each module in `data` as a bitcode file of its own; none if there is only padding.
 
     A linker joins whole files in one section, with padding. One file can also hold several
-    modules, as a split LTO unit does, and they then share the string table that follows them.
+    modules, which share the string table that follows them. A split LTO unit counts as one.
     """
+    stream, files = Stream(data), []
     with Faults(name):
-        files = [modules for blocks in _files(Stream(data)) for modules in _by_module(blocks)]
+        for blocks in _files(stream):
+            files += [blocks] if _is_split_unit(stream, blocks) else _by_module(blocks)
     if len(files) == 1 and data.startswith((MAGIC, WRAPPER_MAGIC)):
         return [data]
-    return [
-        b"".join([MAGIC, *(data[block.start - _BLOCK_HEADER_SIZE : block.end] for block in blocks)])
-        for blocks in files
-    ]
+    return [_as_file(data, blocks) for blocks in files]
+
+
+def _as_file(data: bytes, blocks: list[Block]) -> bytes:
+    return b"".join([MAGIC, *(data[one.start - _BLOCK_HEADER_SIZE : one.end] for one in blocks)])
+
+
+def _is_split_unit(stream: Stream, blocks: list[Block]) -> bool:
+    """A module for ThinLTO and one for full LTO, with one string table."""
+    modules = [block for block in blocks if block.id == BlockId.MODULE]
+    return (
+        len(modules) == 2
+        and sum(block.id == BlockId.STRING_TABLE for block in blocks) == 1
+        and BlockId.THIN_SUMMARY in _inner_blocks(stream, modules[0])
+        and BlockId.FULL_SUMMARY in _inner_blocks(stream, modules[1])
+    )
+
+
+def _inner_blocks(stream: Stream, module: Block) -> set[int]:
+    return {block.id for block in stream.read_outer(module).blocks}
 
 
 def _by_module(blocks: list[Block]) -> list[list[Block]]:

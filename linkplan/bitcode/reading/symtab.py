@@ -23,10 +23,11 @@ def defined_symbols(data: bytes, name: str) -> list[str]:
     """
     container = Container(data, name)
     with container.faults:
-        container.module()
+        if not (halves := container.halves()):  # the table of a split unit lists both
+            container.module()
         table = container.table(BlockId.SYMBOL_TABLE)
         if len(table) < _HEADER.size or _HEADER.unpack_from(table)[0] != _VERSION:
-            return _from_module(data, name)
+            return [symbol for each in halves or [data] for symbol in _from_module(each, name)]
         _, start, count = _HEADER.unpack_from(table)
         symbols = table[start : start + count * _SYMBOL.size]
         if len(symbols) != count * _SYMBOL.size:

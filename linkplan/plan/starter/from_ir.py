@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from linkplan.diagnostics import LinkplanError
 from linkplan.ir.names import plain
-from linkplan.load.archives import archive_members
 from linkplan.load.formats import is_archive, read_input
 from linkplan.load.modules import load_module
+from linkplan.load.parts import parts_of
 from linkplan.plan.starter.draft import Draft
 from linkplan.target.triple import same_target
 
@@ -54,11 +54,8 @@ def _readable(files: Mapping[str, Path], draft: Draft) -> list[_Input]:
 
 def _read(path: Path, file: str) -> _Input:
     content = read_input(path, file)
-    if is_archive(content):
-        members = archive_members(content, file, path.parent)
-        modules = [load_module(member.content, member.name) for member in members]
-    else:
-        modules = [load_module(content, file)]
+    parts = parts_of(content, file, path.parent)
+    modules = [load_module(part.content, part.name) for part in parts]
     strong = [
         plain(symbol.name)
         for module in modules

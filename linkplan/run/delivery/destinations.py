@@ -35,7 +35,8 @@ class Destinations:
         ]
         targets += self._reports.targets
         targets += [Target(self._depfile)] if self._depfile else []
-        check_targets(targets, [*read, *self._reports.templates])
+        # As with llvm-link, a typed output may replace an input: that happens last, and at once.
+        check_targets(targets, () if self._direct else [*read, *self._reports.templates])
 
     def deliver(self, output: Output, chunks: Iterable[bytes]) -> None:
         if file := self.file_for(output):
