@@ -42,6 +42,14 @@ _SWITCHES = {
     "--clone": "make every -link a -clone-into",
     "--emit-plan": "print the equivalent plan instead of linking",
 }
+# Options of llvm-link that leave the linked program as it is.
+_WITHOUT_EFFECT = (
+    "--color",
+    "--disable-lazy-loading",
+    "--disable-verify",
+    "--preserve-bc-uselistorder",
+    "--preserve-ll-uselistorder",
+)
 _VALUED = ("o", "override", "link", "clone-into", "output-file", "j", "jobs", "cache-dir")
 # The help of these speaks of a plan's keys, which a command line does not have.
 _CURED_BY_A_PLAN = (
@@ -53,8 +61,8 @@ _CURED_BY_A_PLAN = (
 
 
 def respell(words: list[str]) -> list[str]:
-    switches = ["h", "help", "version", *(name.lstrip("-") for name in _SWITCHES)]
-    return respelled(words, switches, _VALUED)
+    switches = ["-h", "--help", "--version", *_SWITCHES, *_WITHOUT_EFFECT]
+    return respelled(words, [name.lstrip("-") for name in switches], _VALUED)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -64,11 +72,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         type=Path,
         metavar="FILE",
-        help="IR, an archive, or - for standard input",
+        help="IR, an object that embeds it, an archive, or - for standard input",
     )
     add("-o", type=Path, metavar="FILE", help="the output (default: -, standard output)")
     for name, meaning in _SWITCHES.items():
         add(name, action="store_true", help=meaning)
+    add(*_WITHOUT_EFFECT, action="store_true", help="accepted as in llvm-link, and ignored")
     repeated = partial(add, action="append", default=[])
     repeated("--override", type=Path, metavar="FILE", help="link this last; its definitions win")
     for kind, meaning in (

@@ -18,11 +18,11 @@ from linkplan.bitcode.reading.symtab import defined_symbols
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, failure, warning
 from linkplan.ir.module import Module
 from linkplan.ir.names import NAME
-from linkplan.load.archives import archive_members
 from linkplan.load.dialects.dialect import Dialect, dialect_of
-from linkplan.load.formats import could_be_text_ir, is_archive, read_input
+from linkplan.load.formats import EMBED_BITCODE, could_be_text_ir, is_archive, read_input
 from linkplan.load.indexes import INDEX_SUFFIX, Indexes
 from linkplan.load.modules import load_module
+from linkplan.load.parts import parts_of
 
 Loader = Callable[[bytes, str], Module]  # from a member's content and name
 
@@ -150,7 +150,7 @@ class ModuleLibrary:
                 "not-ir",
                 f"no member of the library `{self.name}` is LLVM IR",
                 Place(index.left_out[0]),
-                help="compile with `-emit-llvm` or `-flto` to get IR",
+                help=EMBED_BITCODE,
             )
         return index
 
@@ -168,12 +168,10 @@ class ModuleLibrary:
         for name, path in self._files().items():
             content = read_input(path, name)
             self._read.append(path)
-            if not is_archive(content):
-                yield _Entry(name, content, bool(self._folder) and path.suffix in (".o", ".obj"))
-                continue
-            for member in archive_members(content, name, path.parent):
-                self._read += [member.path] if member.path else []
-                yield _Entry(member.name, member.content, may_be_native=True)
+            is_found_object = bool(self._folder) and path.suffix in (".o", ".obj")
+            for part in parts_of(content, name, path.parent):
+                self._read += [part.member_file] if part.member_file else []
+                yield _Entry(part.name, part.content, is_found_object or is_archive(content))
 
     def _module(self, member: str, content: bytes) -> Module:
         if member not in self._loaded:

@@ -44,7 +44,9 @@ def _mach_o(content: bytes) -> Sections:
     import lief
 
     lief.logging.disable()
-    for binary in lief.MachO.parse(content, lief.MachO.ParserConfig.quick) or ():
+    # The binaries are freed with `parsed`, so it needs a name for as long as they are in use.
+    parsed = lief.MachO.parse(content, lief.MachO.ParserConfig.quick)
+    for binary in parsed or ():
         for section in binary.sections:
             if (section.segment_name, section.name) == _MACH_O_SECTION:
                 yield ".llvmbc", bytes(section.content)

@@ -26,15 +26,19 @@ class Part(NamedTuple):
 
 def parts_of(content: bytes, name: str, folder: Path | None) -> list[Part]:
     """`folder` holds the file, for a thin archive's paths. Without it, no archive is opened."""
+    return [part for file in stored_files(content, name, folder) for part in _modules(file)]
+
+
+def stored_files(content: bytes, name: str, folder: Path | None) -> list[Part]:
+    """An archive's members, or else the file itself. No object is opened."""
     if folder is None or not is_archive(content):
-        return _modules(Part(name, content, is_whole_file=True))
+        return [Part(name, content, is_whole_file=True)]
     from linkplan.load.archives import archive_members
 
     return [
-        part
+        Part(member.name, member.content, bool(member.path), member.path)
         for member in archive_members(content, name, folder)
         if not member.name.endswith(_RUST_METADATA)
-        for part in _modules(Part(member.name, member.content, bool(member.path), member.path))
     ]
 
 

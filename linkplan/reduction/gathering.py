@@ -7,6 +7,7 @@ from typing import Any
 
 from linkplan.load.formats import read_input
 from linkplan.load.libraries import library_files
+from linkplan.load.parts import parts_of
 from linkplan.plan.model import (
     Compile,
     CompileCommands,
@@ -20,7 +21,6 @@ from linkplan.plan.model import (
 from linkplan.plan.settled import Document
 from linkplan.reduction.case import PLAN_FILE, Case, Input
 from linkplan.run.executor import compiled_sources
-from linkplan.run.graph.direct import pieces_in
 from linkplan.run.options import RunOptions
 
 _LEFT_OUT = ("name", "description", "reports", "modules", "libraries")
@@ -92,7 +92,7 @@ def _members_of(library: LibraryPlan, folder: str, names: "_FileNames") -> Itera
 
 def _unpacked(paths: Iterable[Path]) -> Named:
     for path in paths:
-        for name, content in pieces_in(path):
+        for name, content, *_ in parts_of(read_input(path), str(path), path.parent):
             member = re.fullmatch(rf"{re.escape(str(path))}\((.*)\)(?:#\d+)?", name)
             yield member[1] if member else name, content
 

@@ -89,6 +89,7 @@ def test_response_files_nest_and_quote(project):
     [
         ("a.ll -opaque-pointers", "`-opaque-pointers` is not an option"),
         ("a.ll --import=f:b.ll", "`--import` is not an option"),
+        ("a.ll --disable-debug-info-type-map", "`--disable-debug-info-type-map` is not an option"),
         ("a.ll -o", "`-o` needs a value"),
         ("-S", "at least one input"),
         ("@loop.rsp", "name itself"),

@@ -88,9 +88,9 @@ class Gatherer:
     def _files(self, module: ModulePlan, plan: Plan) -> list[Opened]:
         match module.content:
             case File(path):
-                return [self._inputs.open(path, plan, unpacks_archive=False)]
+                return [self._inputs.open(path, plan)]
             case Files(paths):
-                return [self._inputs.open(path, plan, unpacks_archive=True) for path in paths]
+                return [self._inputs.open(path, plan) for path in paths]
             case InlineIR():
                 return [Opened([inline_piece(module.content)])]
         return []

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from linkplan.bitcode.blocks import is_bitcode
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, warning
 from linkplan.load.formats import is_archive, read_input
+from linkplan.load.parts import Part, parts_of, stored_files
 from linkplan.load.soundness import is_small_typed_text
 from linkplan.plan.model import Compile, CompileCommands, InlineIR, Plan
 from linkplan.run.options import STANDARD_STREAM, Direct, RunOptions
@@ -22,10 +23,10 @@ if TYPE_CHECKING:
 
 
 class Opened(NamedTuple):
-    """A file as one piece, or an archive as its members."""
+    """A file as a piece for each module in it."""
 
     pieces: list[Piece]
-    archive: str = ""  # its name, if it is one
+    archive: str = ""  # its name, unless it is just one module
     warnings: tuple[Diagnostic, ...] = ()
 
 
@@ -41,20 +42,20 @@ class Inputs:
         # Only a cache needs digests, and only another machine needs content instead of paths.
         self._is_cached, self._is_shipped = options.cache_dir is not None, bool(options.scheduler)
         self._needs_versions = needs_versions
-        self._opened: dict[tuple[Path, bool], Opened] = {}
+        self._opened: dict[Path, Opened] = {}
         self._jobs: dict[CompileCommands, Jobs] = {}
 
-    def open(self, path: Path, plan: Plan, *, unpacks_archive: bool) -> Opened:
-        """An archive where one module must be stays as it is, for the reader to refuse."""
-        key = path, unpacks_archive
-        if key not in self._opened:
+    def open(self, path: Path, plan: Plan) -> Opened:
+        if path not in self._opened:
             name = shown(path, plan)
             content = self._read(path, name)
-            if unpacks_archive and is_archive(content):
-                self._opened[key] = self._archive(content, name, path)
+            parts = self._noted(parts_of(content, name, path.parent))
+            pieces = [self._piece(part, path) for part in parts]
+            if is_archive(content) or len(pieces) > 1:
+                self._opened[path] = self._archive(pieces, name)
             else:
-                self._opened[key] = Opened([self._piece(name, content, path)])
-        return self._opened[key]
+                self._opened[path] = Opened(pieces)
+        return self._opened[path]
 
     def compile_jobs(self, content: Compile | CompileCommands, plan: Plan) -> "Jobs":
         from linkplan.toolchain.compile_commands import parse_compile_commands
@@ -91,17 +92,15 @@ class Inputs:
         """The name, digest and file of a library's member, or of each member of an archive."""
         name = shown(file, plan)
         try:
-            content = self._read(file, name)
-            members = self._members(content, name, file) if is_archive(content) else None
+            members = self._noted(stored_files(self._read(file, name), name, file.parent))
         except LinkplanError:
             return [(name, "damaged", file)]  # the edge that opens the library says how
         return [
-            (member, digest(stored) if self._is_cached else "", path or file)
-            for member, stored, path in ([(name, content, file)] if members is None else members)
+            (one.name, digest(one.content) if self._is_cached else "", one.member_file or file)
+            for one in members
         ]
 
-    def _archive(self, content: bytes, name: str, path: Path) -> Opened:
-        pieces = [self._piece(*member) for member in self._members(content, name, path)]
+    def _archive(self, pieces: list[Piece], name: str) -> Opened:
         if not (self._direct and self._direct.ignore_non_bitcode):
             return Opened(pieces, name)
         message = "this member is not bitcode, so it is left out"
@@ -109,16 +108,13 @@ class Inputs:
         warnings = tuple(warning("member-ignored", message, place) for place in others)
         return Opened([piece for piece in pieces if piece.is_bitcode], name, warnings)
 
-    def _members(
-        self, content: bytes, name: str, archive: Path
-    ) -> list[tuple[str, bytes, Path | None]]:
-        from linkplan.load.archives import archive_members
+    def _noted(self, parts: list[Part]) -> list[Part]:
+        self.paths |= dict.fromkeys(part.member_file for part in parts if part.member_file)
+        return parts
 
-        members = archive_members(content, name, archive.parent)
-        self.paths |= dict.fromkeys(member.path for member in members if member.path)
-        return [(member.name, member.content, member.path) for member in members]
-
-    def _piece(self, name: str, content: bytes, path: Path | None) -> Piece:
+    def _piece(self, part: Part, file: Path) -> Piece:
+        name, content = part.name, part.content
+        path = (part.member_file or file) if part.is_whole_file else None
         identity = digest(content) if self._is_cached or path is None else str(path)
         piece = Piece(name, content, identity, len(content))
         if path and not self._is_shipped and path != STANDARD_STREAM and path.is_file():

@@ -69,7 +69,9 @@ class Graph:
         members: dict[str, Member] = {}
         for name in TopologicalSorter(source_names(plan)).static_order():
             module, edges = plan.modules[name], edges_into[name]
-            is_plain = _is_one_piece(module) and not (edges or module.attributes or module.schedule)
+            is_plain = _names_one_input(module) and not (
+                edges or module.attributes or module.schedule
+            )
             builtins = tuple(
                 self._as_bitcode(source, members[source], plan)
                 for edge in edges
@@ -80,12 +82,13 @@ class Graph:
             contents = self._gatherer.gather(module, plan, builtins, whole=is_whole)
             member = self._member(module, contents, edges, plan, members, is_whole=is_whole)
             step = member.step
+            is_plain = is_plain and _is_one_piece(module, contents)
             if is_plain:
                 step = step._replace(runs_in="this process", caches="facts")
             elif member.size >= _LARGE_MODULE and not module.schedule and name not in sources:
                 step = step._replace(caches="facts")
             step = self._steps.setdefault(step.key, step)
-            value = contents.reads[0] if is_plain and contents.reads else step
+            value = contents.reads[0] if is_plain else step
             members[name] = member._replace(step=step, value=value)
         return members
 
@@ -132,7 +135,7 @@ class Graph:
             ingredients |= library.ingredients
         ingredients |= {
             "what it `depends` on": key_of(self._inputs.digests(module.depends, plan)),
-            "its description in the plan": key_of(_is_one_piece(module), module.options),
+            "its description in the plan": key_of(_names_one_input(module), module.options),
             "its `attributes`": key_of(module.attributes),
             "an edge into it": key_of(edges),
             "its pipeline": key_of(module.schedule),
@@ -141,7 +144,7 @@ class Graph:
         }
         given: dict[str, str | LibraryHandle] = {n: each.value.key for n, each in sources.items()}
         given |= {name: library.handle for name, library in libraries.items()}
-        is_one_piece = _is_one_piece(module) and contents.reads
+        is_one_piece = _is_one_piece(module, contents)
         recipe = Recipe(
             module,
             whole=contents.reads[0].key if is_one_piece else "",
@@ -181,6 +184,10 @@ class Graph:
         return Member(contents, step, step, is_doomed, size, newest)
 
 
-def _is_one_piece(module: ModulePlan) -> bool:
-    """Such content is kept as it is, while any other is linked into an empty module."""
+def _names_one_input(module: ModulePlan) -> bool:
     return isinstance(module.content, File | InlineIR)
+
+
+def _is_one_piece(module: ModulePlan, contents: Contents) -> bool:
+    """Such content is kept as it is, while any other is linked into an empty module."""
+    return _names_one_input(module) and any(isinstance(one, str) for one in contents.arranged)
