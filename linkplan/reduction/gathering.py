@@ -38,9 +38,9 @@ def first_case(document: Document, plan: Plan, options: RunOptions) -> Case:
     libraries: Document = {}
     for name, module in plan.modules.items():
         texts = [(f"{PurePath(source).stem}.ll", text) for source, text in compiled.get(name, ())]
-        files = texts or _files_of(module)
+        files = texts or list(_files_of(module))
         inputs += [Input(name, names.fresh(file), content) for file, content in files]
-        modules[name] = _entry(module, document["modules"][name])
+        modules[name] = _entry(module, document["modules"][name], len(files))
     for name, library in plan.libraries.items():
         folder = names.fresh(library.paths[0].name) if library.kind == "dir" else ""
         inputs += _members_of(library, folder, names)
@@ -61,18 +61,19 @@ def _compiled(plan: Plan, options: RunOptions) -> Mapping[str, Named]:
     return compiled_sources(plan._replace(edges=edges, outputs=(), expectations=()), options)
 
 
-def _entry(module: ModulePlan, written: Any) -> dict[str, Any]:
+def _entry(module: ModulePlan, written: Any, files: int) -> dict[str, Any]:
     given = written if isinstance(written, dict) else {}
     options = {key: value for key, value in given.items() if key in _MODULE_KEYS}
     if module.content is None:
         return options
-    return {"file" if isinstance(module.content, File | InlineIR) else "files": [], **options}
+    is_one = isinstance(module.content, File | InlineIR) and files == 1
+    return {"file" if is_one else "files": [], **options}
 
 
 def _files_of(module: ModulePlan) -> Named:
     match module.content:
         case File(path):
-            return [(path.name, read_input(path))]
+            return _unpacked([path])
         case Files(paths):
             return _unpacked(paths)
         case InlineIR(text):
