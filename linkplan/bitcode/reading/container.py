@@ -94,7 +94,8 @@ def _is_split_unit(stream: Stream, blocks: list[Block]) -> bool:
 
 
 def _inner_blocks(stream: Stream, module: Block) -> set[int]:
-    return {block.id for block in stream.read_outer(module).blocks}
+    fresh = Stream(stream.data)  # a stream keeps the abbreviations of the one module that it reads
+    return {block.id for block in fresh.read_outer(module).blocks}
 
 
 def _by_module(blocks: list[Block]) -> list[list[Block]]:

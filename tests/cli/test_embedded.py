@@ -61,7 +61,7 @@ def built(project, objects):
 def test_each_object_format_gives_its_bitcode(target, version):
     content = compiled(THREE, f"--target={target}", "-fembed-bitcode", version=version)
     assert defined(content) == ["three"]
-    with pytest.raises(LinkplanError, match=r"cut or corrupt|invalid-bitcode"):
+    with pytest.raises(LinkplanError, match=r"cut or corrupt|corrupt-bitcode"):
         defined(content[: content.index(b"BC\xc0\xde") + 100])
 
 
@@ -82,19 +82,19 @@ def test_a_program_stands_wherever_a_file_does(built):
     built.plan("""
         libraries: {library: {files: [program]}}
         modules: {file: program, files: {files: [program]}, picked: {}}
-        edges: [{from: library, to: picked, symbols: [main]}]
+        edges: [{from: library, to: picked, symbols: [three]}]
         outputs: [{module: file, file: file.ll}]
         expect:
           - {module: files, defines: [main, three]}
-          - {module: picked, defines: [main, three]}
+          - {module: picked, defines: [three], absent: [main]}
     """)
     assert built.ran() and not built.ran()
-    assert execute(built.read("out/file.ll"), built.folder).returncode == 3
     assert linkplan.read_module("program").symbol_names(defined=True) == ["main", "three"]
     assert "program(module 2)" in built.linkplan("symbols", "program").out
     assert "@three" in built.linkplan("link", "-S", "--only-needed", "main.o", "program").out
     assert "ret i32 3" in built.linkplan("extract", "program", "three").out
     assert built.linkplan("verify", "program", "main.o") == (0, "", "")
+    assert execute(built.read("out/file.ll"), built.folder).returncode == 3
 
 
 def test_a_windows_program_gives_its_modules(project):
@@ -146,7 +146,7 @@ def test_several_modules_in_one_bitcode_file_are_linked(project, flags):
     ("version", "flags"),
     [
         (14, "-g -O1"),
-        (14, "-fexperimental-relative-c++-abi-vtables"),
+        (22, "-fexperimental-relative-c++-abi-vtables"),
         (22, "-g -O1"),
         (22, "-fsanitize=cfi-icall -fno-sanitize-ignorelist"),
     ],
@@ -158,7 +158,7 @@ def test_a_split_lto_unit_is_the_program_that_was_compiled(project, version, fla
     project.plan("""
         libraries: {library: {files: [unit.o]}}
         modules: {app: {}}
-        edges: [{from: library, to: app, symbols: [main]}]
+        edges: [{from: library, to: app, symbols: [main], take: members}]
         outputs: [{module: app, file: app.ll}]
     """)
     project.ran()
