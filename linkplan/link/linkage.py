@@ -8,18 +8,16 @@ from typing import NamedTuple
 from linkplan.diagnostics import failure, warning
 from linkplan.ir.constants import Aliases, pointee
 from linkplan.ir.edit import as_declaration
+from linkplan.ir.grammar.constants import is_zero, parse_constant
 from linkplan.ir.module import LOCAL_LINKAGES, Module, Symbol
-from linkplan.ir.names import plain, unescape
-from linkplan.ir.syntax import tokens
+from linkplan.ir.names import plain
+from linkplan.ir.types import parse_type
 from linkplan.journal.events import Dropped, LinkageChanged
 from linkplan.journal.log import Log
-from linkplan.regexes import regex
 from linkplan.target.triple import object_format
 
 COPY = "available_externally"
 _USED_BY_CODE_GENERATION = ("@__stack_chk_fail", "@__stack_chk_guard", "@__ssp_canary_word")
-# A token that makes a constant other than zero. A length or an address space is not one.
-_NOT_ZERO = regex(r"-|@|(?:true|undef|poison)$|[0.]*[1-9]|[usf]?0x[KLMHR]?0*[1-9A-Fa-f]")
 
 
 class Relinked(NamedTuple):
@@ -88,14 +86,10 @@ def must_stay_visible(symbol: Symbol) -> bool:
     )
 
 
-def is_zero(constant: str) -> bool:
-    """However it is spelled: `zeroinitializer`, `0.0`, `{ i8 0, [1 x ptr] [ptr null] }`."""
-    words = tokens(constant)
-    return not any(
-        _NOT_ZERO.match(word) or (word.startswith('c"') and unescape(word[2:-1]).strip("\0"))
-        for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False)
-        if after != "x" and before != "("
-    )
+def can_be_common(symbol: Symbol) -> bool:
+    if symbol.kind != "variable" or symbol.constant:
+        return False
+    return is_zero(parse_constant(symbol.body, parse_type(symbol.type)))
 
 
 def warn_of_copied_state(symbols: Iterable[Symbol], log: Log) -> None:
@@ -136,8 +130,9 @@ def _as_copies(
 def _with_linkage(symbol: Symbol, linkage: str) -> Symbol:
     if linkage in LOCAL_LINKAGES:
         return symbol._replace(linkage=linkage, visibility="", dll_storage="")
-    can_be_common = symbol.kind == "variable" and not symbol.constant and is_zero(symbol.body)
-    if linkage in ("appending", "extern_weak") or (linkage == "common" and not can_be_common):
+    if linkage in ("appending", "extern_weak") or (
+        linkage == "common" and not can_be_common(symbol)
+    ):
         message = f"the {symbol.kind} `{plain(symbol.name)}` cannot have {linkage} linkage"
         raise failure("invalid-linkage", message, symbol.origin)
     return symbol._replace(

@@ -18,6 +18,11 @@ from linkplan.link.options import LinkOptions
 from tests.llvm import need, normalized
 
 _ENTITY = re.compile(r"^define .*?^\}|^(?:[@$]|declare|module asm)[^\n]*", re.MULTILINE | re.DOTALL)
+_NAME = r'[#!]\d+\b|%(?:[-\w$.]+|"[^"]*")'
+_MENTION = re.compile(rf'"[^"]*"|{_NAME}')
+_DEFINITION = re.compile(rf"^(?:attributes )?({_NAME}) = (.*)", re.MULTILINE)
+_NAMED_METADATA = re.compile(r"^(![a-zA-Z]\S*) = !\{(.*)\}", re.MULTILINE)
+_DEPTH = 12  # how many references are followed
 
 
 class Result(NamedTuple):
@@ -70,9 +75,27 @@ def llvm_link(texts, version, flags=()):
 
 
 def entities(text, version):
-    """What a module says, but for order, comments and the suffixes of renamed locals."""
+    """What a module says, but for order, comments, and the names that a linker is free to choose.
+
+    A type, an attribute group or a metadata node stands as a digest of all that it leads to.
+    """
     printed = re.sub(r" *;.*", "", normalized(text, version))
-    return sorted(re.sub(r"(@[a-z_]+)\.\d+|@\d+", r"\1", each) for each in _ENTITY.findall(printed))
+    printed = re.sub(r"(@(?!llvm\.)[\w.]+?)\.\d+\b|@\d+", r"\1", printed)
+    # llvm-link makes a node distinct when it deletes a global that the node mentions.
+    printed = printed.replace("distinct !{null}", "!{null}")
+    definitions = dict(_DEFINITION.findall(printed))
+    digests = dict.fromkeys(definitions, "")
+
+    def expanded(text):
+        return _MENTION.sub(lambda found: digests.get(found[0], found[0]), text)
+
+    for _ in range(_DEPTH):
+        digests = {name: f"<{hash(expanded(body)):x}>" for name, body in definitions.items()}
+    lists = [
+        f"{name} {sorted(set(expanded(listed).split(', ')))}"
+        for name, listed in _NAMED_METADATA.findall(printed)
+    ]
+    return sorted([*map(expanded, _ENTITY.findall(printed)), *lists])
 
 
 def agreed(*texts, version=22, flags=(), **options):

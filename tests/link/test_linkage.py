@@ -1,6 +1,7 @@
 import pytest
 
-from linkplan.link.linkage import is_zero
+from linkplan.ir.reader import parse_module
+from linkplan.link.linkage import can_be_common
 from tests.llvm import normalized
 
 
@@ -25,4 +26,7 @@ from tests.llvm import normalized
 )
 def test_a_constant_is_zero_if_llvm_puts_it_with_the_zeros(type_, constant):
     printed = normalized(f"@g = global {type_} {constant}").split()[-1]
-    assert is_zero(constant) == (printed in ("0", "0.000000e+00", "0xH0000", "zeroinitializer"))
+    variable = parse_module(f"@g = global {type_} {constant}", "a.ll").symbols["@g"]
+    assert can_be_common(variable) == (
+        printed in ("0", "0.000000e+00", "0xH0000", "zeroinitializer")
+    )

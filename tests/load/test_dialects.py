@@ -3,6 +3,8 @@ import pytest
 from linkplan.diagnostics import LinkplanError
 from linkplan.ir.writer import module_text
 from linkplan.journal.log import Log
+from linkplan.link.linker import Linker
+from linkplan.link.options import LinkOptions
 from linkplan.load.dialects.harmonize import harmonize, link_in_one_dialect
 from linkplan.load.libraries import folder_library
 from linkplan.load.modules import load_module
@@ -138,6 +140,29 @@ def test_removed_syntax_goes_through_llvms_tools_and_keeps_its_places():
     result = upgraded(REMOVED, toolchain=Toolchain())
     assert "= zext i32" in normalized(module_text(result))
     assert result.symbols["@f"].origin[:2] == ("old.ll", 3)
+
+
+def test_removed_syntax_matters_only_in_a_body_that_is_taken():
+    source = module(f"{REMOVED}define i64 @harmless() {{ ret i64 1 }}")
+
+    def linked(name, toolchain):
+        log = Log()
+
+        def link(inputs):
+            log.warn(name)
+            linker = Linker(inputs[0], log)
+            linker.link(inputs[1:], LinkOptions(only_needed=True), None)
+            return linker.finish()
+
+        destination = module(f"{NEW}\ndeclare i64 {name}()", "new.ll")
+        result = link_in_one_dialect([destination, source], toolchain, log, link)
+        assert log.warnings == [name]  # a first attempt leaves nothing behind
+        assert [type(event).__name__ for event in log.events].count("SourceLinked") == 1
+        return normalized(module_text(result))
+
+    assert "ret i64 1" in linked("@harmless", NO_TOOLS)
+    need("llvm-as-14"), need("llvm-dis-22")
+    assert "= zext i32" in linked("@f", Toolchain())
 
 
 def test_without_the_tools_it_is_refused_naming_both_files_and_versions():

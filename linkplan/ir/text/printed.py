@@ -55,19 +55,34 @@ def printed_symbols(source: Source, position: int) -> Iterator[tuple[Symbol, int
         name, linkage, dso_local, address, constant, type, content, alignment = found.groups("")
         position = found.end()
         string = Symbol(
-            name, "variable", source.line_of(position), content, type, linkage or "external",
-            bool(dso_local), unnamed_addr=address, constant=bool(constant),
+            name,
+            "variable",
+            source.line_of(position),
+            content=content,
+            type=type,
+            linkage=linkage or "external",
+            dso_local=bool(dso_local),
+            unnamed_addr=address,
+            constant=bool(constant),
             alignment=int(alignment or 0),
-        )  # fmt: skip
+        )
         yield string, position
     while (found := _FUNCTION.match(text, position)) and _is_plain(found[4], found[6]):
         defined, linkage, dso_local, result, name, parameters, address, group = found.groups("")
         origin = source.line_of(found.end())
         body, position = parse_body(source, found.end()) if defined else (None, found.end())
         function = Symbol(
-            name, "function", origin, body, result, linkage or "external", bool(dso_local),
-            unnamed_addr=address, parameters=parameters, attributes=group,
-        )  # fmt: skip
+            name,
+            "function",
+            origin,
+            content=body,
+            type=result,
+            linkage=linkage or "external",
+            dso_local=bool(dso_local),
+            unnamed_addr=address,
+            parameters=parameters,
+            attributes=group,
+        )
         yield function, position
 
 

@@ -1,5 +1,7 @@
 """Parses the headers of functions, variables, aliases and ifuncs, however they are laid out."""
 
+from typing import Any
+
 from linkplan.ir.module import LINKAGES, Kind, Symbol
 from linkplan.ir.names import NAME, STRING
 from linkplan.ir.syntax import bracket_end, squeeze
@@ -85,12 +87,26 @@ def parse_function(source: Source, start: int, *, defined: bool) -> tuple[Symbol
         attachments, position = _attachments(source, position)
         body, position = parse_body(source, position)
     function = Symbol(
-        name, "function", origin, body, squeeze(result), linkage or "external", bool(dso_local),
-        visibility, dll_storage, "", unnamed_addr, int(space) if space else None, False, False,
-        squeeze(text[head.end() + 1 : parameters_end - 1]), squeeze(attributes), section, partition,
-        comdat and (comdat_name or f"${name[1:]}"), int(alignment or 0), extras and squeeze(extras),
-        attachments,
-    )  # fmt: skip
+        name,
+        "function",
+        origin,
+        content=body,
+        type=squeeze(result),
+        linkage=linkage or "external",
+        dso_local=bool(dso_local),
+        visibility=visibility,
+        dll_storage=dll_storage,
+        unnamed_addr=unnamed_addr,
+        address_space=int(space) if space else None,
+        parameters=squeeze(text[head.end() + 1 : parameters_end - 1]),
+        attributes=squeeze(attributes),
+        section=section,
+        partition=partition,
+        comdat=comdat and (comdat_name or f"${name[1:]}"),
+        alignment=int(alignment or 0),
+        extras=extras and squeeze(extras),
+        attachments=attachments,
+    )
     return function, position
 
 
@@ -112,11 +128,22 @@ def parse_variable(source: Source, start: int) -> tuple[Symbol, int]:
         content, position = _initializer(source, position)
     properties, position = _variable_properties(source, position, name)
     variable = Symbol(
-        name, kind, source.line_of(start), content, value_type, linkage or "external",
-        bool(dso_local), visibility, dll_storage, "".join(thread_local.split()), unnamed_addr,
-        int(space) if space else None, bool(externally_initialized), keyword == "constant", "",
-        *properties,
-    )  # fmt: skip
+        name,
+        kind,
+        source.line_of(start),
+        content=content,
+        type=value_type,
+        linkage=linkage or "external",
+        dso_local=bool(dso_local),
+        visibility=visibility,
+        dll_storage=dll_storage,
+        thread_local="".join(thread_local.split()),
+        unnamed_addr=unnamed_addr,
+        address_space=int(space) if space else None,
+        externally_initialized=bool(externally_initialized),
+        constant=keyword == "constant",
+        **properties,
+    )
     return variable, position
 
 
@@ -129,10 +156,8 @@ def closing(source: Source, opening: int) -> int:
     return end
 
 
-def _variable_properties(
-    source: Source, position: int, name: str
-) -> tuple[tuple[str, str, str, str, int, str, str], int]:
-    """The fields of Symbol from `attributes` on."""
+def _variable_properties(source: Source, position: int, name: str) -> tuple[dict[str, Any], int]:
+    """What follows the initializer, as fields of a Symbol, and where that ends."""
     section = partition = comdat = ""
     alignment, extras, attachments = 0, [], []
     while found := _VARIABLE_PROPERTY.match(source.text, position):
@@ -152,9 +177,16 @@ def _variable_properties(
             section, partition = found["section"] or section, found["partition"] or partition
     found = _VARIABLE_ATTRIBUTES.match(source.text, position)
     assert found  # it may be empty
-    attributes = squeeze(found["attributes"])
-    listed = ", ".join(extras), " ".join(attachments)
-    return (attributes, section, partition, comdat, alignment, *listed), found.end()
+    properties = {
+        "attributes": squeeze(found["attributes"]),
+        "section": section,
+        "partition": partition,
+        "comdat": comdat,
+        "alignment": alignment,
+        "extras": ", ".join(extras),
+        "attachments": " ".join(attachments),
+    }
+    return properties, found.end()
 
 
 def _attachments(source: Source, start: int) -> tuple[str, int]:

@@ -1,0 +1,106 @@
+"""A link's own quick scans find what the grammar finds."""
+
+from functools import cache
+
+import pytest
+
+from linkplan.ir.debug_types import key_finder
+from linkplan.ir.grammar.bodies import parse_body
+from linkplan.ir.grammar.constants import parse_constant, values_within
+from linkplan.ir.grammar.metadata import is_reference, parse_node
+from linkplan.ir.grammar.symbols import parse_attachments, parse_extras, parse_signature
+from linkplan.ir.grammar.values import Node
+from linkplan.ir.references import references
+from linkplan.ir.scans import field, header_mentions, scan
+from linkplan.ir.types import parse_type
+from linkplan.load.modules import load_module
+from tests.llvm import tool
+
+PROGRAM = r"""
+struct Text { const char *at = "@not !1 #2 %names"; bool operator!(); ~Text(); };
+struct Base { virtual int size(Text) = 0; virtual ~Base() {} };
+template <int (*f)()> struct Sized : Base { int size(Text t) override { return f() + !t; } };
+int odd() asm("odd name, scope: !3");
+Base *make(int n) {
+  asm volatile("# @nothing !4");
+  try { Text t; return n ? new Sized<odd> : nullptr; } catch (int) { return nullptr; }
+}
+"""
+
+
+@cache
+def compiled(*flags):
+    command = ["clang++-22", "-xc++", "-g", "-O1", "-emit-llvm", *flags, "-o", "-", "-"]
+    return load_module(tool(*command, stdin=PROGRAM), "program", checked=False)
+
+
+def globals_in(values):
+    return {each.text for value in values for each in values_within(value) if each.kind == "global"}
+
+
+def nodes_in(metadata):
+    if isinstance(metadata, Node):
+        return set().union(*map(nodes_in, (*metadata.operands, *metadata.fields.values())))
+    return {metadata} if is_reference(metadata) else set()
+
+
+def with_sigil(names, sigil):
+    return {name for name in names if name[0] == sigil}
+
+
+def test_a_body_mentions_what_its_operations_use():
+    functions = [s for s in compiled("-S").symbols.values() if s.kind == "function" and s.content]
+    assert len(functions) > 3
+    for function in functions:
+        operations = [each.operation for each in parse_body(function.body) if each.operation]
+        values = [value for each in operations for value in each.operands]
+        metadata = [node for each in operations for _, node in each.attachments]
+        metadata += [value.metadata for value in values]
+        groups = {one.name for each in operations if each.call for one in each.call.attributes}
+        mentions = scan(function.body).mentions
+        assert with_sigil(mentions, "@") == globals_in(values)
+        assert with_sigil(mentions, "!") == set().union(*map(nodes_in, metadata))
+        assert with_sigil(mentions, "#") == with_sigil(groups, "#")
+
+
+def test_the_top_level_is_cut_where_the_grammar_ends_each_part():
+    for symbol in compiled("-S").symbols.values():
+        attached = {node for _, node in parse_attachments(symbol)}
+        assert with_sigil(header_mentions(symbol), "!") == attached
+        if symbol.kind == "function":
+            parse_signature(symbol), parse_extras(symbol)
+        elif symbol.kind == "variable" and symbol.content:
+            initializer = parse_constant(symbol.body, parse_type(symbol.type))
+            assert with_sigil(scan(symbol.body).mentions, "@") == globals_in([initializer])
+
+
+TRICKY = (
+    '!DISubprogram(linkageName: "a, name: ", name:"b(" , scope:!1)',
+    '!DICompositeType(tag: DW_TAG_class_type, scope: !DIFile(filename: "a", directory: ""))',
+    '!DICompositeType(elements: !{!DIEnumerator(name: "inner", value: 1), !2}, name: "outer")',
+    '!DIDerivedType(flags: DIFlagPublic | DIFlagFwdDecl, name: "!7")',
+)
+
+
+def test_a_field_and_the_operands_of_a_node_are_the_grammars():
+    for text in (*compiled("-S").metadata.values(), *TRICKY):
+        node = parse_node(text)
+        assert set(references(text, "!")) == nodes_in(node)
+        for name in (
+            "tag",
+            "name",
+            "linkageName",
+            "identifier",
+            "scope",
+            "flags",
+            "templateParams",
+        ):
+            assert field(text, name) == (node.field(name) or ""), text
+
+
+@pytest.mark.parametrize("flags", [("-c",), ("-c", "-fstandalone-debug")])
+def test_bitcode_gives_a_debug_type_the_key_that_its_text_does(flags):
+    metadata = compiled(*flags).metadata
+    keys = list(map(key_finder(metadata), metadata))
+    assert keys == list(map(key_finder(dict(metadata)), metadata))
+    assert any('"_ZTS4Base"' in key for key in keys)
