@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from linkplan.bitcode.memo import Memo
 from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.attribute_numbers import with_number
 from linkplan.bitcode.reading.faults import Unknown, known
-from linkplan.bitcode.reading.memo import Memo
 from linkplan.bitcode.reading.operands import characters, read_range
 from linkplan.bitcode.reading.producers import Producer
 from linkplan.bitcode.records import (

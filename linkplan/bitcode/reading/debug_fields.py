@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
 from typing import Protocol
 
+from linkplan.bitcode.memo import Memo
 from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.constants import MAX_INTEGER_BITS
 from linkplan.bitcode.reading.faults import TooLarge, Unknown
-from linkplan.bitcode.reading.memo import Memo
 from linkplan.bitcode.reading.operands import as_signed, wide_integer
 from linkplan.bitcode.reading.spelling import split_masks, word
 from linkplan.ir.tables import dwarf

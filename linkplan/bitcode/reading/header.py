@@ -2,9 +2,9 @@
 
 from itertools import count
 
+from linkplan.bitcode.memo import Memo
 from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.faults import Malformed, Unknown, known
-from linkplan.bitcode.reading.memo import Memo
 from linkplan.bitcode.reading.operands import characters
 from linkplan.bitcode.reading.spelling import LINKAGE_NAMES, word
 from linkplan.bitcode.records import ModuleCode, NameCode

@@ -9,12 +9,12 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from itertools import accumulate, count, pairwise
 
+from linkplan.bitcode.memo import Memo
 from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.bits import read_vbr6_run
 from linkplan.bitcode.reading.debug_fields import expression
 from linkplan.bitcode.reading.debug_info import KINDS, printers
 from linkplan.bitcode.reading.faults import Malformed, Unknown
-from linkplan.bitcode.reading.memo import Memo
 from linkplan.bitcode.reading.operands import characters
 from linkplan.bitcode.reading.stream import Cursor
 from linkplan.bitcode.reading.tables import Tables, metadata_name

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from functools import cache
 
+from linkplan.bitcode.memo import Memo
 from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.constants import Value
 from linkplan.bitcode.reading.faults import Malformed, refuse_fields_past
 from linkplan.bitcode.reading.function import Functions
 from linkplan.bitcode.reading.header import Header
-from linkplan.bitcode.reading.memo import Memo
 from linkplan.bitcode.reading.metadata import MetadataScope
 from linkplan.bitcode.reading.spelling import (
     ALIGNMENTS,
