@@ -22,7 +22,10 @@ Sections = Iterator[tuple[str, bytes]]
 def bitcode_section(content: bytes, kind: ObjectFormat) -> bytes:
     """Empty if there is no such section, or if the object is too damaged to tell."""
     read = {"ELF": _elf, "Mach-O": _mach_o, "COFF": _coff, "WebAssembly": _wasm}[kind]
-    found = [(name, section) for name, section in read(content) if MAGIC in section]
+    try:
+        found = [(name, section) for name, section in read(content) if MAGIC in section]
+    except (OverflowError, RecursionError, ValueError):  # of offsets, links and names
+        return b""
     best = min((name for name, _ in found), key=_SECTIONS.index, default="")
     return b"".join(section for name, section in found if name == best)
 
@@ -36,7 +39,7 @@ def _elf(content: bytes) -> Sections:
             if section.name in _SECTIONS:
                 start = section["sh_offset"]
                 yield section.name, content[start : start + section["sh_size"]]
-    except (ELFError, OverflowError, RecursionError, ValueError):
+    except ELFError:
         return
 
 

@@ -65,6 +65,12 @@ def test_each_object_format_gives_its_bitcode(target, version):
         defined(content[: content.index(b"BC\xc0\xde") + 100])
 
 
+def test_a_garbled_segment_name_is_no_crash():
+    content = compiled(THREE, "--target=arm64-apple-macos", "-fembed-bitcode")
+    with pytest.raises(LinkplanError, match="cut or corrupt"):
+        defined(content.replace(b"__LLVM", b"__LLV\xff"))
+
+
 @pytest.mark.parametrize("target", ["x86_64-linux", "x86_64-windows-msvc"])
 def test_a_fat_lto_object_gives_its_bitcode(target):
     assert defined(compiled(THREE, f"--target={target}", "-flto", "-ffat-lto-objects")) == ["three"]

@@ -55,3 +55,19 @@ def test_the_rocm_kernel_is_a_whole_code_object_for_each_gpu(tmp_path):
         notes = tool("llvm-readelf-22", "--notes", tmp_path / gpu).decode()
         assert f"amdgcn-amd-amdhsa--{gpu}" in notes
         assert f".wavefront_size: {wave_size}" in notes
+
+
+def test_the_rust_program_holds_its_standard_library_and_runs(tmp_path):
+    need("llc-22")
+    recipe = RECIPES / "rust-program"
+    keep_bitcode = ["--emit=llvm-bc,link", "-C", "save-temps", "-C", "linker=true"]
+    tool("rustc", "-O", recipe / "words.rs", "--out-dir", tmp_path, *keep_bitcode)
+    rustlib = tool("rustc", "--print", "target-libdir").decode().strip()
+    settings = {"build": str(tmp_path), "rustlib": rustlib, "level": "0"}
+    journal = linkplan.run_plan(recipe / "rust-program.yaml", out_dir=tmp_path, settings=settings)
+    assert journal.succeeded and journal.problems() == []
+    tool("clang-22", "words.o", "-o", "words", cwd=tmp_path)
+    assert output_of(tmp_path / "words", "b", "c", "a") == b"3 words: a b c\n"
+    # An argument that is not UTF-8 panics, and the status shows that it unwound.
+    panicked = subprocess.run([tmp_path / "words", b"\xff"], capture_output=True, check=False)
+    assert panicked.returncode == 101 and b"panicked at" in panicked.stderr
