@@ -155,7 +155,11 @@ def link_into(
         target_mismatch=target_mismatch,
         ctors=ctors,
     )
-    return _linked(destination, sources, lambda linker, ready: linker.link(ready, options, _EDGE))
+
+    def follow(linker: Linker, ready: Sequence[Source]) -> None:
+        linker.link(ready, options, _EDGE)
+
+    return _linked(destination, sources, follow, Log())
 
 
 def import_into(
@@ -173,7 +177,7 @@ def import_into(
     def follow(linker: Linker, ready: Sequence[Source]) -> None:
         import_definitions(linker, ready, budget, decay, None, target_mismatch)
 
-    result = _linked(destination, sources, follow)
+    result = _linked(destination, sources, follow, Log(keeps_events=False))  # only verdicts
     verdicts = tuple(event for event in result.decisions if isinstance(event, ImportVerdict))
     return Imported(result.module, verdicts, result.warnings)
 
@@ -182,10 +186,10 @@ def _linked(
     destination: Module,
     sources: tuple[Library | Module, ...],
     follow: Callable[[Linker, Sequence[Source]], None],
+    log: Log,
 ) -> Result:
     expect_module("destination", destination)
     expect_sources(sources)
-    log = Log()
 
     def link(harmonized: Sequence[Source]) -> Module:
         linker = Linker(cast(Module, harmonized[0]), log)
