@@ -3,11 +3,14 @@
 import random
 import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from linkplan.run.steps import linking
+from linkplan.diagnostics import LinkplanError
+from linkplan.load.modules import load_module
+from linkplan.run.steps import linking, reading
 from linkplan.toolchain.named_files import named_by_assembly, named_by_flags
 from tests.llvm import assemble, need
 from tests.project import calling, returning
@@ -101,6 +104,27 @@ def test_a_program_has_what_incbin_reads_now(project):
         assert subprocess.check_output(["./program"], text=True) == f"{text}\n"
 
 
+def test_a_member_is_read_once_and_checked_on_request(project, monkeypatch):
+    project.write("lib/f.ll", "; ModuleID = 'f'\n" + returning("f").replace("i32 0", "i8 0"))
+    project.plan("""
+        modules: {app: main.ll}
+        libraries: {lib: {dir: lib}}
+        edges: [{from: lib, to: app}]
+    """)
+    loaded, load = [], reading.load_module
+
+    def counted(content, name, *arguments, **options):
+        loaded.append(name)
+        return load(content, name, *arguments, **options)
+
+    monkeypatch.setattr(reading, "load_module", counted)
+    for caller in ("first", "second"):
+        project.write("main.ll", calling(caller, "f"))
+        assert "build app" in project.ran()
+    assert loaded == ["main.ll", "lib/f.ll", "main.ll"]
+    assert "lib/f.ll:3" in project.run("--verify-each").err
+
+
 def test_depends_reruns_what_has_it(project):
     need("clang-14")
     project.write("a.c", "int a;")
@@ -117,6 +141,26 @@ def test_depends_reruns_what_has_it(project):
     project.write("notes/two.txt", "")
     ran = project.ran()
     assert ran["compile a.c for a"] == "`notes/two.txt` is new" and "build a" in ran
+
+
+@pytest.mark.parametrize(("linkage", "status"), [("linkonce_odr", 0), ("", 1)])
+def test_a_damaged_body_fails_only_a_link_that_needs_it_cached_or_not(project, linkage, status):
+    def has_damaged_body(content):
+        with suppress(LinkplanError):
+            symbol = load_module(content, "a.bc").symbols.get("@f")
+            try:
+                return symbol and not symbol.body
+            except LinkplanError:
+                return True
+
+    sound = assemble(returning("f", 1, linkage), 14)
+    damaged = (sound[:at] + b"\x7f" + sound[at + 1 :] for at in reversed(range(len(sound))))
+    project.write("a.bc", next(filter(has_damaged_body, damaged)))
+    project.write("large.ll", f";{' ' * 40_000}\n")
+    link = ["link", "-S", "a.bc", "large.ll"]
+    fresh = project.linkplan(*link)
+    assert fresh.status == status
+    assert [project.linkplan(*link, "--cache-dir", "cache") for _ in range(2)] == [fresh] * 2
 
 
 PLAN = """

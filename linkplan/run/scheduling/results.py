@@ -56,7 +56,7 @@ class Task(NamedTuple):
     jobs: int
     returns_value: bool  # False spares packing a value that nothing will take
     will_be_packed: bool
-    hints: set[Any]
+    hints: set[str]
 
 
 def perform(task: Task) -> Outcome:

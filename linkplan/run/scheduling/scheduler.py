@@ -8,6 +8,7 @@ only until the last step that takes it has run.
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from graphlib import TopologicalSorter
 from typing import Any
 
 from linkplan.journal.record import StepRecord
@@ -87,56 +88,55 @@ class Scheduler:
         ]
 
     def _recall(self, step: Step, needs_value: bool) -> bool:
-        key, reason = step.key, ""
-        if key in self._results:
-            if self._results[key].has_failed:
-                return True
-        elif step.caches != "nothing" and (packed := self._cache.get(key, _FACTS)):
-            result = Result.unpack(packed, step.kind)
-            if not (reason := self._watcher.first_change(result.watched)):
-                self._results[key] = result
-        if key in self._results:
-            if not needs_value or key in self._values:
-                return True
+        """Whether all that is needed of the step is now at hand."""
+        key = step.key
+        result = self._results.get(key) or self._cached_result(step)
+        if result and needs_value and not result.has_failed and key not in self._values:
             if packed := self._cache.get(key, _VALUE):
                 self._values[key] = Parcel(step.kind.value, packed)
-                return True
-            del self._results[key]
-        self._reasons.setdefault(key, reason)
-        return False
+            else:
+                result = None
+        if result:
+            self._results[key] = result
+        else:
+            self._results.pop(key, None)
+            self._reasons.setdefault(key, "")
+        return result is not None
+
+    def _cached_result(self, step: Step) -> Result | None:
+        packed = step.caches != "nothing" and self._cache.get(step.key, _FACTS)
+        result = Result.unpack(packed, step.kind) if packed else None
+        if result and (change := self._watcher.first_change(result.watched)):
+            self._reasons[step.key] = change
+            return None
+        return result
 
     def _waves(self, steps: Iterable[Step]) -> Iterator[list[Step]]:
-        blocked: dict[str, int] = {}  # how many of its inputs each step still waits for
-        takers, wave = defaultdict(list), []
+        """Those that are due and the due steps that lead to them, inputs first."""
+        awaited: dict[str, list[str]] = {}
         found = deque(steps)
         while found:
             step = found.popleft()
-            if step.key in self._due and step.key not in blocked:
-                awaited = [each for each in step.inputs if each.key in self._due]
-                blocked[step.key] = len(awaited)
-                for each in awaited:
-                    takers[each.key].append(step)
-                found += awaited
-                wave += [] if awaited else [step]
-        while wave:
-            yield wave
-            following = [taker for step in wave for taker in takers[step.key]]
-            wave = []
-            for step in following:
-                blocked[step.key] -= 1
-                wave += [] if blocked[step.key] else [step]
+            if step.key in self._due and step.key not in awaited:
+                awaited[step.key] = [each.key for each in step.inputs if each.key in self._due]
+                found += step.inputs
+        order = TopologicalSorter(awaited)
+        order.prepare()
+        while keys := order.get_ready():
+            yield [self._due[key] for key in keys]
+            order.done(*keys)
 
     def _run_batch(self, batch: list[Step]) -> None:
         executor = self._pool.executor_for(batch)
-        is_here, hints = executor is in_this_process, set[Any]()
+        is_here, hints = executor is in_this_process, set[str]()
         tasks = (self._task(step, is_here, hints) for step in batch)
         with closing(executor(perform, tasks)) as outcomes:
             for done, step in enumerate(batch):
                 self._pool.progress(step.kind.activity, done, len(batch), step.seconds)
                 self._finish(step, next(outcomes))
-            next(outcomes, None)  # lets the executor end in peace
+            next(outcomes, None)  # closing it before its end would kill its workers
 
-    def _task(self, step: Step, is_here: bool, hints: set[Any]) -> Task:
+    def _task(self, step: Step, is_here: bool, hints: set[str]) -> Task:
         is_stored = self._cache.enabled and step.caches == "facts and value"
         return Task(
             step.kind,

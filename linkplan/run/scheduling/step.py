@@ -30,7 +30,7 @@ class Context(NamedTuple):
     values: Mapping[str, Any]  # of its inputs, by key
     jobs: int  # how many processes it may use
     will_be_packed: bool  # its value goes to the cache or to another process
-    hints: set[Any]  # left by earlier steps of its batch in this process. No result depends on them
+    hints: set[str]  # left by earlier steps of its batch in this process. No result depends on them
 
 
 class Codec(NamedTuple):

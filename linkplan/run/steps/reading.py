@@ -1,6 +1,7 @@
 """The step that makes a module of one input. It depends on nothing but that input."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -104,8 +105,12 @@ def _read(piece: Piece, toolchain: Toolchain, whole: bool, context: Context) -> 
         module = with_source_origins(module, piece.source)
     if not context.will_be_packed:
         return Outcome(module)
-    summary = summarise(module, content, whole=whole, seen=context.hints)
-    return Outcome(Parcel(MODULE, summary, None if whole else module))
+    if whole:
+        # Damage in a body is left for the link to find, since it may never need that body.
+        with suppress(LinkplanError):
+            summary = summarise(module, content, whole=True, seen=context.hints)
+            return Outcome(Parcel(MODULE, summary))
+    return Outcome(Parcel(MODULE, summarise(module, content, whole=False, seen=set()), module))
 
 
 def _embedded(load: Callable[[], Module], start: Place) -> Module:
