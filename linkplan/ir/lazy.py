@@ -4,6 +4,7 @@ A link may take twenty functions from a library of ten thousand, and should pay 
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from itertools import count
 from typing import TypeVar
 
 from linkplan.ir.module import Symbol
@@ -53,6 +54,15 @@ class LazySymbols(LazyTable[Symbol]):
     def __init__(self, outlines: Mapping[str, Outline], make: Callable[[str], Symbol]) -> None:
         super().__init__(outlines, make)
         self.outlines = outlines
+        self.positions: dict[str, int] = {}  # filled by `positions`
+
+
+def positions(symbols: Mapping[str, Symbol]) -> Mapping[str, int]:
+    """Each name's place in the table. A lazy one, which many links may pick from, keeps them."""
+    known = symbols.positions if isinstance(symbols, LazySymbols) else {}
+    if not known:
+        known.update(zip(symbols, count(), strict=False))
+    return known
 
 
 def outlines(symbols: Mapping[str, Symbol]) -> Mapping[str, Outline]:

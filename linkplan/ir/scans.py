@@ -5,6 +5,7 @@ The grammar is the authority on syntax, and a test holds them to it.
 """
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import STRING
@@ -66,12 +67,18 @@ def scan(content: str | Callable[[], str]) -> Scanned:
     return Scanned(text, tuple(dict.fromkeys(references(text))), is_plain)
 
 
-def header_mentions(symbol: Symbol) -> list[str]:
+def header_mentions(symbol: Symbol) -> tuple[str, ...]:
     """The names that a symbol mentions outside its content."""
-    return references(
+    return _mentions_in_header(
         f"{symbol.type} {symbol.parameters} {symbol.attributes} "
         f"{symbol.extras} {symbol.attachments}"
     )
+
+
+@lru_cache(maxsize=4096)
+def _mentions_in_header(text: str) -> tuple[str, ...]:
+    """Many functions have the same header."""
+    return tuple(references(text))
 
 
 def field(node: str, name: str) -> str:

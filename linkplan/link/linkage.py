@@ -117,7 +117,7 @@ def _as_copies(
     pinned = {name for symbol in staying for name in (target_of(symbol), pointee(symbol.body))}
     copies = asked - pinned
     changed = {
-        name: _with_linkage(symbols[name], COPY)._replace(comdat="")
+        name: _with_linkage(symbols[name], COPY)
         for name in names
         if name in copies and symbols[name].kind in ("function", "variable")
     }
@@ -138,5 +138,5 @@ def _with_linkage(symbol: Symbol, linkage: str) -> Symbol:
     return symbol._replace(
         linkage=linkage,
         dso_local=symbol.dso_local or symbol.is_local,
-        comdat="" if linkage == "common" else symbol.comdat,
+        comdat="" if linkage in ("common", COPY) else symbol.comdat,
     )

@@ -1,13 +1,14 @@
 """Turns the selected entries into symbols, one source after another."""
 
 from functools import cached_property
-from itertools import chain, count
+from itertools import chain
 
 from linkplan.diagnostics import failure
 from linkplan.ir.attributes import AttributeGroups
 from linkplan.ir.constants import with_elements
 from linkplan.ir.intrinsics import remangled
 from linkplan.ir.layout import DataLayout
+from linkplan.ir.lazy import positions
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import UniqueNames, plain, shown
 from linkplan.ir.references import references
@@ -122,9 +123,8 @@ class Mover:
 
 def _held_in_order(arrival: Arrival) -> list[Entry]:
     held = [entry for entry in dict.fromkeys(arrival.held) if entry.arrival is arrival]
-    names = {entry.symbol.name for entry in held}
-    positions = dict(zip(filter(names.__contains__, arrival.module.symbols), count()))
-    return sorted(held, key=lambda entry: positions.get(entry.symbol.name, 0))
+    order = positions(arrival.module.symbols)
+    return sorted(held, key=lambda entry: order.get(entry.symbol.name, 0))
 
 
 def _two_signatures(first: Symbol, second: Symbol) -> Exception:
