@@ -29,19 +29,17 @@ def body_text(frame: Frame, outline: Outline, attachments: list[Record]) -> tupl
 
 def _instructions(frame: Frame, records: list[Record]) -> list[str]:
     lines = []
-    stack, results = frame.stack, frame.results
-    defined = 0
+    stack, names = frame.stack, iter(frame.results)
     for record in records:
-        printer = PRINTERS[record[0]]
         try:
-            type, text = printer(frame, record, stack)
+            type, text = PRINTERS[record[0]](frame, record, stack)
         except MISREAD:
-            type, text = printer(frame, *frame.looking_ahead(record, operand_layout(frame, record)))
+            ahead = frame.looking_ahead(record, operand_layout(frame, record))
+            type, text = PRINTERS[record[0]](frame, *ahead)
         if type is None:
             lines.append(f"  {text}")
         else:
-            name = results[defined]
-            defined += 1
+            name = next(names)
             stack.append((type, name))
             lines.append(f"  {name} = {text}")
     return lines

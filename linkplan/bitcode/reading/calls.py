@@ -140,15 +140,18 @@ def _shape(frame: Frame, key: Record) -> CallShape:
         raise Malformed("a call has no function type")
     tables, result, types = frame.tables, signature.parts[0], signature.parts[1:]
     attributes = tables.attributes.lists[attributes_id]
-    texts = attributes.on_parameters(types)
-    is_special = flags & CallFlag.MUST_TAIL or any(type.kind in _NOT_VALUES for type in types)
+    parameters, is_plain = [], not (flags & CallFlag.MUST_TAIL or tables.needs_upgrades)
+    for type, text in zip(types, attributes.on_parameters(types), strict=True):
+        parameters.append((type, text + " "))
+        if type.kind in _NOT_VALUES:
+            is_plain = False
     return CallShape(
         opcode + calling_convention(convention, tables.version) + attributes.on_result(result),
         (signature if signature.is_variadic else result).text,
-        [(type, f"{text} ") for type, text in zip(types, texts, strict=True)],
+        parameters,
         attributes,
         f"){attributes.function}",
         signature,
         None if result.kind == "void" else result,
-        is_plain=not (is_special or tables.needs_upgrades),
+        is_plain,
     )

@@ -21,6 +21,7 @@ from linkplan.bitcode.reading.spelling import (
     operator,
     word,
 )
+from linkplan.bitcode.reading.types import expect_type
 from linkplan.bitcode.records import AllocaFlag, FunctionCode
 from linkplan.ir.tables.opcodes import ATOMIC_OPERATIONS, ORDERINGS
 from linkplan.ir.types import BOOLEAN, TOKEN, struct
@@ -77,7 +78,9 @@ def _br(frame: Frame, record: Record, stack: Stack) -> Instruction:
     if len(record) == 2:
         return None, f"br label {labels[record[1]]}"
     _, taken, other, operand = record
-    condition = text_as(BOOLEAN, stack[-operand])
+    type, condition = stack[-operand]
+    if type is not BOOLEAN:
+        expect_type(type, BOOLEAN)
     return None, f"br i1 {condition}, label {labels[taken]}, label {labels[other]}"
 
 

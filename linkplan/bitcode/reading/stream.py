@@ -95,10 +95,11 @@ class Stream:
         index = len(decoders)
 
         def compile_and_decode(bits: bytearray, at: int, emit: Emit) -> int:
-            self._compiled.add(fields)
-            if len(self._compiled) > MAX_ABBREVIATIONS:
-                raise TooLarge(f"it has more than {MAX_ABBREVIATIONS} different abbreviations")
-            decoders[index] = compile_abbreviation(fields)
+            if decoders[index] is compile_and_decode:  # a copy of the list may come here again
+                self._compiled.add(fields)
+                if len(self._compiled) > MAX_ABBREVIATIONS:
+                    raise TooLarge(f"it has more than {MAX_ABBREVIATIONS} different abbreviations")
+                decoders[index] = compile_abbreviation(fields)
             return decoders[index](bits, at, emit)
 
         decoders.append(compile_and_decode)

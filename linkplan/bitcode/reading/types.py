@@ -32,7 +32,7 @@ class TypeTable:
     def __init__(self, records: list[Record], version: int) -> None:
         self.definitions: dict[str, str] = {}
         self._room = MAX_TYPE_TEXT
-        self._pointers: dict[int | tuple[str, int], Type] = {}
+        self._pointers: dict[int | str | tuple[str, int], Type] = {}
         codes = {record[0] for record in records}
         is_typed, is_opaque = TypeCode.TYPED_POINTER in codes, TypeCode.POINTER in codes
         self.typed_pointers = is_typed if is_typed or is_opaque else None
@@ -56,7 +56,7 @@ class TypeTable:
 
     def pointer(self, pointee: Type, space: int) -> Type:
         """The type of an address of `pointee`, in this module's dialect."""
-        key = (pointee.text, space) if self._is_typed else space
+        key = space if not self._is_typed else (pointee.text, space) if space else pointee.text
         pointer = self._pointers.get(key)
         if pointer is None:
             pointer = types.pointer(space, pointee if self._is_typed else None)
