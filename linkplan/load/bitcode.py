@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from linkplan.bitcode.blocks import BlockId
 from linkplan.bitcode.reading.container import Container
 from linkplan.bitcode.reading.reader import read_bitcode
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place
@@ -9,20 +10,25 @@ from linkplan.ir.module import Module
 from linkplan.load.dialects.marks import version_from_marks
 from linkplan.toolchain.tools import Toolchain
 
-_BEYOND_OUR_READER = ("unsupported-bitcode", "undecodable-bitcode")
+
+def is_beyond_reader(refusal: LinkplanError) -> bool:
+    """Whether LLVM's own reader may do better."""
+    return refusal.diagnostics[0].code in ("unsupported-bitcode", "undecodable-bitcode")
 
 
 def load_bitcode(content: bytes, name: str, toolchain: Toolchain | None) -> Module:
     try:
         module = read_bitcode(content, name)
     except LinkplanError as refusal:
-        if refusal.diagnostics[0].code not in _BEYOND_OUR_READER:
+        if not is_beyond_reader(refusal):
             raise
-        if halves := Container(content, name).halves():
+        container = Container(content, name)
+        if halves := container.halves():
             from linkplan.load.split_units import rejoined
 
             return rejoined(*(load_bitcode(half, name, toolchain) for half in halves))
-        if toolchain is None:
+        # Of several modules, `llvm-dis` would write a file for each.
+        if toolchain is None or len(container.blocks(BlockId.MODULE)) > 1:
             raise
         return _disassembled(content, name, toolchain, refusal.diagnostics[0])
     return module if module.version else replace(module, version=version_from_marks(module))

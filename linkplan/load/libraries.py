@@ -18,6 +18,7 @@ from linkplan.bitcode.reading.symtab import defined_symbols
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, failure, warning
 from linkplan.ir.module import Module
 from linkplan.ir.names import NAME
+from linkplan.load.bitcode import is_beyond_reader
 from linkplan.load.dialects.dialect import Dialect, dialect_of
 from linkplan.load.formats import EMBED_BITCODE, could_be_text_ir, is_archive, read_input
 from linkplan.load.indexes import INDEX_SUFFIX, Indexes
@@ -131,8 +132,14 @@ class ModuleLibrary:
         by_producer: dict[int, list[str]] = {}
         for name, content, may_be_native in self._entries():
             if is_bitcode(content):
-                if symbols := defined_symbols(content, name):
-                    by_producer.setdefault(producer_version(content, name), []).append(name)
+                try:
+                    if symbols := defined_symbols(content, name):
+                        by_producer.setdefault(producer_version(content, name), []).append(name)
+                except LinkplanError as refusal:
+                    if not is_beyond_reader(refusal):
+                        raise
+                    symbols = _defined_names(self._module(name, content))  # through `llvm-dis`
+                    index.samples.append(name)
             elif may_be_native and not could_be_text_ir(content):
                 index.left_out.append(name)
                 continue

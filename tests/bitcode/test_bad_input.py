@@ -7,61 +7,18 @@ from pathlib import Path
 import pytest
 
 from linkplan.bitcode.blocks import BlockId
+from linkplan.bitcode.reading import instructions
 from linkplan.bitcode.reading.container import Container
 from linkplan.bitcode.reading.reader import read_bitcode
 from linkplan.bitcode.reading.symtab import defined_symbols
+from linkplan.bitcode.records import FunctionCode
 from linkplan.diagnostics import LinkplanError
+from tests.bitcode.forging import bitcode, block, function, record, refusal, vbr
 from tests.bitcode.oracle import listing
 from tests.llvm import assemble, tool
 
 INPUTS = Path(__file__).parent / "inputs"
-END = [(0, 4)]
-
-
-def vbr(value, width=6):
-    more = 1 << width - 1
-    chunks = []
-    while value >= more:
-        value, low = divmod(value, more)
-        chunks.append((low | more, width))
-    return [*chunks, (value, width)]
-
-
-def record(code, *operands):
-    return [(3, 4)] + [field for n in (code, len(operands), *operands) for field in vbr(n)]
-
-
-def block(block_id, *items, outer_width=4):
-    """Items are lists of (value, width), or blocks. A width of None pads to a word."""
-    body = packed([field for item in [*items, END] for field in item])
-    header = [(1, outer_width), (block_id, 8), (4, 4), (0, None), (len(body) // 4, 32)]
-    return [*header, (int.from_bytes(body, "little"), 8 * len(body))]
-
-
-def packed(fields):
-    number = size = 0
-    for value, width in fields:
-        number |= value << size
-        size += -size % 32 if width is None else width
-    return number.to_bytes((size + 31) // 32 * 4, "little")
-
-
-def bitcode(*items, producer=b"LLVM19.1.0"):
-    identification = block(13, record(1, *producer), record(2, 0), outer_width=2)
-    return b"BC\xc0\xde" + packed(identification + block(8, *items, outer_width=2))
-
-
-def refusal(data):
-    with pytest.raises(LinkplanError) as raised:
-        listing(read_bitcode(data, "bad.bc"))
-    (diagnostic,) = raised.value.diagnostics
-    assert diagnostic.place.file == "bad.bc"
-    return diagnostic
-
-
-def function(*records):
-    types = block(17, record(2), record(21, 0, 0))
-    return types, record(8, 0, 0, 1, *[0] * 15), block(12, record(1, 1), *records, record(10))
+OLD = [INPUTS.with_name("old") / name for name in ("program-3.8.bc", "templates-5-g.bc")]
 
 
 def test_the_smallest_function():
@@ -92,6 +49,18 @@ def test_a_body_is_not_decoded_until_it_is_asked_for():
     assert not module.symbols["@0"].is_declaration
     with pytest.raises(LinkplanError, match="instruction record 99"):
         module.symbols["@0"].content()
+
+
+def test_a_failed_lookup_is_not_blamed_on_the_file_alone(monkeypatch):
+    monkeypatch.setitem(instructions.PRINTERS, FunctionCode.RET, lambda *_: {}["slip"])
+    diagnostic = refusal(bitcode(*function()))
+    assert diagnostic.code == "undecodable-bitcode" and "linkplan has a fault" in diagnostic.message
+
+
+def test_any_other_slip_in_the_decoder_reaches_the_fuzzer(monkeypatch):
+    monkeypatch.setitem(instructions.PRINTERS, FunctionCode.RET, lambda frame, *_: frame.slip)
+    with pytest.raises(AttributeError):
+        listing(read_bitcode(bitcode(*function()), "a.bc"))
 
 
 def test_a_thinlto_index_is_an_empty_module():
@@ -147,9 +116,11 @@ def test_a_file_cut_anywhere_before_its_last_table():
     assert "wrapper" in refusal(wrapper + data).message
 
 
-@pytest.mark.parametrize("path", sorted(INPUTS.glob("*.ll")), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", [*sorted(INPUTS.glob("*.ll")), *OLD], ids=lambda path: path.name)
 def test_mutations_give_a_module_or_a_diagnostic(path):
-    original = assemble(path.read_bytes(), int(path.suffixes[0][1:]))
+    original = path.read_bytes()
+    if path.suffix == ".ll":
+        original = assemble(original, int(path.suffixes[0][1:]))
     chance = random.Random(8)
     refused = 0
     for _ in range(150):

@@ -13,11 +13,11 @@ from linkplan.ir.tables.attributes import (
     UNWIND_TABLES,
     AttributeKind,
 )
-from linkplan.ir.tables.enumeration import Enumeration
+from linkplan.ir.tables.enumeration import NEWEST, Enumeration
 
 _NO_SECOND = 0xFFFFFFFF
 # The top byte of `memory` numbers its encoding. For each, the LLVMs that write it.
-_MEMORY_ENCODINGS = {0: (16, 20), 1: (21, 22)}
+_MEMORY_ENCODINGS = {0: (16, 20), 1: (21, NEWEST)}
 
 
 def with_number(kind: AttributeKind, value: int, version: int, of_function: bool) -> str:
