@@ -36,3 +36,14 @@ class BlockId:
 
 def is_bitcode(data: bytes) -> bool:
     return data.startswith((MAGIC, WRAPPER_MAGIC))
+
+
+def is_plainly_one_module(data: bytes) -> bool:
+    """Tells the usual file from the headers of its top-level blocks, with no reader imported."""
+    at, modules = len(MAGIC), 0
+    while at < len(data) and data[at] & 3 == ENTER_BLOCK:
+        header = int.from_bytes(data[at : at + 8], "little")
+        block_id, words = header >> 2 & 0xFF, header >> 32
+        modules += block_id == BlockId.MODULE
+        at += 8 + 4 * words
+    return data.startswith(MAGIC) and at == len(data) and modules == 1

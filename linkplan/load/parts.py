@@ -10,7 +10,7 @@ An archive holds members, an object a section of bitcode, and bitcode one module
 from pathlib import Path
 from typing import NamedTuple
 
-from linkplan.bitcode.blocks import MAGIC, is_bitcode
+from linkplan.bitcode.blocks import MAGIC, is_bitcode, is_plainly_one_module
 from linkplan.diagnostics import LinkplanError
 from linkplan.load.formats import is_archive, object_format
 
@@ -64,6 +64,8 @@ def _embedded_bitcode(content: bytes) -> bytes:
 
 
 def _split(bitcode: bytes, name: str) -> list[bytes]:
+    if is_plainly_one_module(bitcode):
+        return [bitcode]
     from linkplan.bitcode.reading.container import split_modules
 
     try:

@@ -64,3 +64,11 @@ def test_a_run_that_the_cache_answers(project):
         "linkplan.passes linkplan.target.attributes"
     )
     assert not imported(unwanted, "run", "p.plan.yaml", "--out-dir", "out")
+
+
+def test_a_warm_run_of_bitcode_imports_no_reader(project):
+    project.write("a.bc", assemble(returning("f")))
+    project.plan("modules: {a: a.bc}\noutputs: [{module: a, file: a.ll}]")
+    readers = "linkplan.bitcode.reading linkplan.load.objects"
+    assert imported(readers, "run", "p.plan.yaml") == {"linkplan.bitcode.reading"}
+    assert not imported(readers, "run", "p.plan.yaml")
