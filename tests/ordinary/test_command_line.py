@@ -96,7 +96,7 @@ def test_init_takes_the_commonest_target(project):
         project.write(f"{name}.ll", f'target triple = "{triple}-linux-gnu"\n{returning(name)}')
     project.linkplan("init")
     [plan] = project.folder.glob("*.plan.yaml")
-    assert re.findall(r"- (\w)\.ll", plan.read_text()) == ["b", "c"]
+    assert "files: [b.ll, c.ll]" in plan.read_text()
 
 
 def test_a_misspelled_cpu_is_one_warning(project):

@@ -19,6 +19,7 @@ def used_codes():
         node.name
         for node in nodes
         if isinstance(node, ast.FunctionDef)
+        and node.name != "__init__"
         and [each.arg for each in node.args.args if each.arg != "self"][:1] == ["code"]
     }
     return {
