@@ -5,8 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from linkplan.bitcode.reading import metadata
+from linkplan.bitcode.reading.debug_info import printers
 from linkplan.bitcode.reading.reader import producer_version, read_bitcode
 from linkplan.bitcode.reading.symtab import defined_symbols
+from linkplan.ir.tables.debug_info import NODE_KINDS, Field
 from linkplan.ir.writer import module_text
 from linkplan.load.modules import load_module
 from tests.bitcode.forging import bitcode, block, record, refusal, signed_by
@@ -101,6 +104,15 @@ def test_memory_is_decoded_by_its_own_version(written_by, signed):
 def test_a_later_version_of_memory():
     group = block(10, record(3, 1, 0xFFFFFFFF, 1, 86, 9 << 56))
     assert "`memory`" in refusal(bitcode(group, producer=b"LLVM30.1.0")).message
+
+
+def test_a_later_debug_field_takes_one_row(monkeypatch):
+    nodes = block(15, record(47, 1, 0, 5), record(4, *b"a"), record(10, 0))
+    data = bitcode(nodes, producer=b"LLVM23.1.0")
+    assert "`!DIAssignID` with 3 fields" in refusal(data).message
+    monkeypatch.setitem(NODE_KINDS["DIAssignID"].fields, "weight", Field("weight", 3, "unsigned"))
+    monkeypatch.setattr(metadata, "printers", printers.__wrapped__)  # compiled afresh
+    assert read_bitcode(data, "a.bc").metadata["!0"] == "distinct !DIAssignID(weight: 5)"
 
 
 def test_the_rest_goes_through_llvm_dis(project):

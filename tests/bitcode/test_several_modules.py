@@ -1,6 +1,6 @@
 """Bytes that hold several modules are split into files that each stand alone."""
 
-from linkplan.bitcode.reading.container import split_modules
+from linkplan.bitcode.reading.container import Container, split_modules
 from linkplan.bitcode.reading.symtab import defined_symbols
 from tests.bitcode.oracle import assert_reads_as_llvm_dis
 from tests.llvm import assemble, tool
@@ -19,11 +19,13 @@ def test_files_end_to_end_with_padding_and_wrappers():
     assert names_in(plain + b"\0\0\0" + wrapped + plain + b"\0") == [["@a"], ["@b"], ["@a"]]
 
 
-def test_a_split_lto_unit_shares_its_string_table():
+def test_a_split_lto_unit_is_one_file_whose_halves_share_a_string_table():
     source = "struct A { virtual void f(); }; void A::f() {}"
     flags = ["-xc++", "-flto=thin", "-fsplit-lto-unit", "-fwhole-program-vtables", "-fno-rtti"]
     data = tool("clang-22", *flags, "-c", "-", "-o", "-", stdin=source)
-    assert names_in(data) == [["@_ZN1A1fEv"], ["@_ZTV1A"]]
+    assert split_modules(data, "a.bc") == [data]
+    halves = Container(data, "a.bc").halves()
+    assert names_in(b"".join(halves)) == [["@_ZN1A1fEv"], ["@_ZTV1A"]]
 
 
 def test_one_module_is_left_as_it_is_and_padding_holds_none():

@@ -5,6 +5,7 @@ Start at `reader.py`. From the bottom up:
     bits, abbreviations, stream     bits to records
     container, producers, header    a file's modules, who wrote them, and their symbols' names
     types, attributes, constants    what records refer to by number, gathered in `tables`
+    literals, spelling              numbers, strings and keywords as text
     metadata, debug_info, nodes     metadata, a node at a time
     function, outline, body         a function; `instructions` and `calls` spell its lines
     symbols                         each symbol's header

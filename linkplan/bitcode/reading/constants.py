@@ -4,31 +4,25 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import cycle
 from typing import cast
 
-from linkplan.bitcode.floats import spell_float
 from linkplan.bitcode.reading.abbreviations import Record
-from linkplan.bitcode.reading.faults import Malformed, TooLarge, Unknown
-from linkplan.bitcode.reading.operands import characters, read_range, signed, wide_integer
+from linkplan.bitcode.reading.faults import Malformed, TooLarge
+from linkplan.bitcode.reading.literals import bracketed, literal, prints_as_splat
+from linkplan.bitcode.reading.operands import read_range, signed
 from linkplan.bitcode.reading.producers import Producer
-from linkplan.bitcode.reading.spelling import comparison, gep_flags, operator, set_bits
+from linkplan.bitcode.reading.spelling import comparison, gep_flags, operator
 from linkplan.bitcode.reading.types import expect_type
 from linkplan.bitcode.records import ConstantCode, FunctionCode
-from linkplan.ir.names import escape
 from linkplan.ir.syntax import MAX_NESTING
-from linkplan.ir.tables.opcodes import ASM_FLAGS
-from linkplan.ir.types import ONE_WORD_TYPES, Type, braced
+from linkplan.ir.types import ONE_WORD_TYPES, Type
 
 Value = tuple[Type, str]
 
 MAX_CONSTANT_TEXT = 256_000_000  # a module's aggregates and expressions together, spelled out
-MAX_INTEGER_BITS = 14_000  # Python refuses to print more than 4,300 digits
 
 # What stands in a list of values where there is none. Whoever unpacks it gets a ValueError.
 NO_VALUE = cast(Value, ())
 
 _LONG = (ConstantCode.STRING, ConstantCode.C_STRING, ConstantCode.DATA)
-_INLINE_ASM = (ConstantCode.ASM_BEFORE_UNWIND, ConstantCode.UNTYPED_ASM, ConstantCode.ASM)
-_NULLS = {"integer": "0", "pointer": "null", "token": "none"}
-_FIRST_SPLAT_VERSION = 20
 
 
 def shuffle_mask(mask: Value) -> str:
@@ -96,63 +90,11 @@ class Values:
                 self._waiting[len(stack) - 1] = type, record
                 stack.append(NO_VALUE)
             else:
-                stack.append((type, self._leaf(type, record)))
+                stack.append((type, self._literal(type, record)))
         return waiting
 
-    def _leaf(self, type: Type, record: Record) -> str:
-        code = record[0]
-        if code == ConstantCode.NULL:
-            if type.kind == "float":
-                return spell_float(type.text, (0, 0))
-            return "false" if type.text == "i1" else _NULLS.get(type.kind, "zeroinitializer")
-        if code in (ConstantCode.C_STRING, ConstantCode.STRING):
-            if len(record) - (code == ConstantCode.STRING) != type.length:
-                raise Malformed("a string does not fit its type")
-            if type.kind == "vector":
-                return self._data(type, record[1:] + (0,) * (code == ConstantCode.C_STRING))
-            text = escape(characters(record[1:]))
-            return f'c"{text}\\00"' if code == ConstantCode.C_STRING else f'c"{text}"'
-        if code in (ConstantCode.UNDEF, ConstantCode.POISON):
-            return "undef" if code == ConstantCode.UNDEF else "poison"
-        if code in (ConstantCode.INTEGER, ConstantCode.WIDE_INTEGER, ConstantCode.FLOAT):
-            if type.kind == "vector":
-                return f"splat ({type.parts[0].text} {self._leaf(type.parts[0], record)})"
-            return (
-                spell_float(type.text, record[1:])
-                if code == ConstantCode.FLOAT
-                else _integer(type, record)
-            )
-        if code == ConstantCode.DATA:
-            return self._data(type, record[1:])
-        if code in _INLINE_ASM:
-            return _inline_asm(record[2:] if code == ConstantCode.ASM else record[1:])
-        raise Unknown(f"constant record {code}")
-
-    def _data(self, type: Type, numbers: Sequence[int]) -> str:
-        (element,) = type.parts
-        prefix = element.text
-        if element.kind == "integer":
-            sign = 1 << element.width - 1
-            items = [f"{prefix} {(number ^ sign) - sign}" for number in numbers]
-        else:
-            items = [f"{prefix} {spell_float(element.text, (number,))}" for number in numbers]
-        return self._bracketed(type, items)
-
-    def _bracketed(self, type: Type, items: list[str]) -> str:
-        if len(items) != (len(type.parts) if type.kind == "struct" else type.length):
-            raise Malformed("a constant does not fit its type")
-        if type.kind == "struct":
-            return braced(", ".join(items), type.is_packed)
-        if type.kind == "array":
-            return f"[{', '.join(items)}]"
-        if len(set(items)) == 1 and self._prints_as_splat(items[0]):
-            return f"splat ({items[0]})"
-        return f"<{', '.join(items)}>"
-
-    def _prints_as_splat(self, element: str) -> bool:
-        text = element.partition(" ")[2]
-        is_number = text[0] in "-0123456789" or text in ("true", "false")
-        return is_number and self._producer.dialect >= _FIRST_SPLAT_VERSION
+    def _literal(self, type: Type, record: Record) -> str:
+        return literal(type, record, self._producer.dialect)
 
     def _compound(self, value_id: int) -> Value:
         if value_id not in self._waiting:
@@ -189,7 +131,7 @@ class Values:
         operands = self._operands(record[1:])
         for value_id, expected in zip(record[1:], cycle(type.parts), strict=False):
             expect_type(self.stack[value_id + 1][0], expected)
-        return self._bracketed(type, operands)
+        return bracketed(type, operands, self._producer.dialect)
 
     def _cast(self, type: Type, record: Record) -> str:
         _, opcode, _, value_id = (
@@ -248,7 +190,7 @@ class Values:
         _, inserted, rest = first.partition(" insertelement (")
         if inserted and mask[1] == "zeroinitializer" and rest.count(", ") == 2:
             _, element, lane = rest.split(", ")
-            if lane.endswith(" 0)") and self._prints_as_splat(element):
+            if lane.endswith(" 0)") and prints_as_splat(element, self._producer.dialect):
                 return f"splat ({element})"
         return f"shufflevector ({first}, {second}, {shuffle_mask(mask)})"
 
@@ -285,7 +227,7 @@ _COMPOUNDS: dict[int, Callable[[Values, Type, Record], str]] = {
     ConstantCode.NO_CFI: Values._no_cfi,
     ConstantCode.PTRAUTH: Values._ptrauth,
     ConstantCode.PTRAUTH_WITH_DEACTIVATION: Values._ptrauth,
-    **dict.fromkeys(_LONG, Values._leaf),
+    **dict.fromkeys(_LONG, Values._literal),
     **dict.fromkeys(
         (
             ConstantCode.GEP,
@@ -297,21 +239,3 @@ _COMPOUNDS: dict[int, Callable[[Values, Type, Record], str]] = {
         Values._getelementptr,
     ),
 }
-
-
-def _integer(type: Type, record: Record) -> str:
-    if type.kind != "integer":
-        raise Malformed("an integer has another type")
-    number = wide_integer(record[1:], type.width)
-    if type.width == 1:
-        return "true" if number else "false"
-    if number.bit_length() > MAX_INTEGER_BITS:
-        raise TooLarge(f"an integer constant has more than {MAX_INTEGER_BITS:,} bits")
-    return str(number)
-
-
-def _inline_asm(operands: Record) -> str:
-    words = " ".join(["asm", *set_bits(ASM_FLAGS, operands[0])])
-    end = 2 + operands[1]
-    code, constraints = operands[2:end], operands[end + 1 : end + 1 + operands[end]]
-    return f'{words} "{escape(characters(code))}", "{escape(characters(constraints))}"'

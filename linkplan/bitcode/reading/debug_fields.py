@@ -6,8 +6,8 @@ from typing import Protocol
 
 from linkplan.bitcode.memo import Memo
 from linkplan.bitcode.reading.abbreviations import Record
-from linkplan.bitcode.reading.constants import MAX_INTEGER_BITS
 from linkplan.bitcode.reading.faults import TooLarge, Unknown
+from linkplan.bitcode.reading.literals import MAX_INTEGER_BITS
 from linkplan.bitcode.reading.operands import as_signed, wide_integer
 from linkplan.bitcode.reading.spelling import split_masks, word
 from linkplan.ir.tables import dwarf

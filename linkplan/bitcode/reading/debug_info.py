@@ -32,10 +32,10 @@ KINDS = {kind.code: kind for kind in NODE_KINDS.values()}
 
 Layout = tuple[int, int, int]  # a record's code, its marks and its length
 
-# For each form, what a field is shown as. `VALUE` stands for its operand.
+# For each form, what a field is shown as. The capitals stand for its operand, name and width.
 _SHOWN = {
     "unsigned": "VALUE",
-    "signed": "as_signed(VALUE, 32)",
+    "signed": "as_signed(VALUE, BITS)",
     "optional": "VALUE - 1",
     "boolean": "'true' if VALUE else 'false'",
     "string": "strings[VALUE]",
@@ -116,7 +116,12 @@ def _expression(kind: NodeKind, field: Field, version: int, namespace: dict[str,
     if field.shift is not None:
         mask = 1 if field.form == "boolean" else (1 << field.bits) - 1
         value = f"({operand} >> {field.shift} & {mask})"
-    shown = _SHOWN[field.form].replace("VALUE", value).replace("NAME", name)
+    shown = (
+        _SHOWN[field.form]
+        .replace("VALUE", value)
+        .replace("NAME", name)
+        .replace("BITS", str(field.bits))
+    )
     text = f'f", {name}: {{{shown}}}"'
     if field.required or field.printed:
         return text

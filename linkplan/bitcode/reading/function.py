@@ -12,6 +12,7 @@ from linkplan.bitcode.reading.metadata import MetadataScope
 from linkplan.bitcode.reading.outline import LocalNames, Outline
 from linkplan.bitcode.reading.stream import Block, Cursor
 from linkplan.bitcode.reading.tables import Tables
+from linkplan.bitcode.reading.trailing_blocks import trailing_blocks
 from linkplan.bitcode.records import ConstantCode
 from linkplan.ir.types import Type
 
@@ -34,7 +35,7 @@ class Function:
         self._block = block
         self._signature = signature
         self._first_argument = tables.values.module_count
-        self._trailing = tables.stream.trailing_blocks(block, _TRAILING)
+        self._trailing = trailing_blocks(tables.stream.data, block, _TRAILING)
         self._body: str | None = None
         self._locations = 0
         self.metadata = MetadataScope(tables, module_metadata, _first_number(block))
@@ -98,7 +99,7 @@ class Function:
             if block.id == BlockId.METADATA:
                 self.metadata.load(tables.stream.open(block, cursor))
         if [block for block in blocks if block.id in _TRAILING] != self._trailing:
-            raise Malformed("a function's names and attachments are not at its end")
+            raise Unknown("order of the blocks in a function")
 
         names = self._names(blocks, cursor)
         values.stack.extend(zip(self._signature.parts[1:], names.arguments, strict=True))
