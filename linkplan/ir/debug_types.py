@@ -12,9 +12,9 @@ from functools import cached_property, partial
 from itertools import filterfalse
 from typing import NamedTuple
 
-from linkplan.ir.lazy import Memo
 from linkplan.ir.references import references
 from linkplan.ir.scans import field
+from linkplan.memo import Memo
 
 ONLY_DECLARED = "?"
 MEMBER_KINDS = ("!DISubprogram", "!DIDerivedType")  # only these can be a `Member`
@@ -86,7 +86,9 @@ class Nodes:
         if isinstance(metadata, PartlyDecoded):
             self.texts.update(metadata.texts)
             self.keys.update(dict.fromkeys(metadata.texts, "") | metadata.known_keys)
-        self.members = Memo(lambda name: _as_member(self.texts[name], self.keys.__getitem__))
+        self.members: Memo[str, Member | None] = Memo(
+            lambda name: _as_member(self.texts[name], self.keys.__getitem__)
+        )
 
     @cached_property
     def is_self_contained(self) -> bool:

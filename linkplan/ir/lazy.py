@@ -14,18 +14,6 @@ Value = TypeVar("Value")
 Outline = tuple[str, str, str, bool]
 
 
-class Memo(dict[str, Value]):
-    """Holds what has been looked up so far, and finds that again at the speed of a `dict`."""
-
-    def __init__(self, make: Callable[[str], Value]) -> None:
-        super().__init__()
-        self._make = make
-
-    def __missing__(self, name: str) -> Value:
-        value = self[name] = self._make(name)
-        return value
-
-
 class LazyTable(Mapping[str, Value]):
     """Has the keys of `names`, in their order."""
 

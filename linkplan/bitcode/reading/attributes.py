@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from linkplan.bitcode.memo import Memo
 from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.attribute_numbers import with_number
 from linkplan.bitcode.reading.faults import Unknown, known
@@ -20,6 +19,7 @@ from linkplan.ir.names import escape
 from linkplan.ir.tables.attributes import ATTRIBUTES
 from linkplan.ir.tables.keywords import CALLING_CONVENTIONS
 from linkplan.ir.types import Type
+from linkplan.memo import Memo
 
 _KINDS = {kind.code: kind for kind in ATTRIBUTES.values()}
 _POINTEE = "(\0)"  # stands for the type that older LLVMs left out, as in `byval(T)`

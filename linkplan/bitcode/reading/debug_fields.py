@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
 from typing import Protocol
 
-from linkplan.bitcode.memo import Memo
 from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.faults import TooLarge, Unknown
 from linkplan.bitcode.reading.literals import MAX_INTEGER_BITS
@@ -13,6 +12,7 @@ from linkplan.bitcode.reading.spelling import split_masks, word
 from linkplan.ir.tables import dwarf
 from linkplan.ir.tables.debug_info import NODE_KINDS
 from linkplan.ir.tables.enumeration import Enumeration
+from linkplan.memo import Memo
 
 _EXPRESSION_VERSION = 3
 _NAMED_LANGUAGE = 1 << 63

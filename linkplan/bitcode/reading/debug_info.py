@@ -19,7 +19,6 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
-from linkplan.bitcode.memo import Memo
 from linkplan.bitcode.reading import debug_fields
 from linkplan.bitcode.reading.debug_fields import Printer
 from linkplan.bitcode.reading.faults import Unknown, refuse_fields_past
@@ -27,6 +26,7 @@ from linkplan.bitcode.reading.old_debug_info import old_layout
 from linkplan.bitcode.reading.operands import as_signed
 from linkplan.ir.tables.debug_info import NODE_KINDS, Field, NodeKind
 from linkplan.ir.tables.enumeration import NEWEST
+from linkplan.memo import Memo
 
 KINDS = {kind.code: kind for kind in NODE_KINDS.values()}
 

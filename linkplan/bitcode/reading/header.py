@@ -2,7 +2,6 @@
 
 from itertools import count
 
-from linkplan.bitcode.memo import Memo
 from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.faults import Malformed, Unknown, known
 from linkplan.bitcode.reading.operands import characters
@@ -11,6 +10,7 @@ from linkplan.bitcode.records import ModuleCode, NameCode
 from linkplan.ir.lazy import Outline
 from linkplan.ir.names import escape, spell_all, spell_bytes
 from linkplan.ir.tables.keywords import COMDAT_KINDS
+from linkplan.memo import Memo
 
 _KINDS = {
     ModuleCode.VARIABLE: "variable",

@@ -9,7 +9,6 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from itertools import accumulate, count, pairwise
 
-from linkplan.bitcode.memo import Memo
 from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.bits import read_vbr6_run
 from linkplan.bitcode.reading.debug_fields import expression
@@ -20,6 +19,7 @@ from linkplan.bitcode.reading.stream import Cursor
 from linkplan.bitcode.reading.tables import Tables, metadata_name
 from linkplan.bitcode.records import MetadataCode
 from linkplan.ir.names import escape
+from linkplan.memo import Memo
 from linkplan.regexes import regex
 
 _NOT_NODES = frozenset({MetadataCode.STRINGS, MetadataCode.VALUE, MetadataCode.ARGUMENT_LIST})

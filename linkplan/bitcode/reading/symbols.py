@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import cache
 
-from linkplan.bitcode.memo import Memo
 from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.constants import Value
 from linkplan.bitcode.reading.faults import Malformed, refuse_fields_past
@@ -26,6 +25,7 @@ from linkplan.ir.module import LOCAL_LINKAGES, Symbol
 from linkplan.ir.names import escape
 from linkplan.ir.tables import keywords
 from linkplan.ir.types import Type
+from linkplan.memo import Memo
 
 _SIZES = {
     ModuleCode.VARIABLE: 21,

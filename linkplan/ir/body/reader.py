@@ -13,6 +13,8 @@ from linkplan.ir.tables.opcodes import CALLS, DEBUG_RECORDS, OPCODES, TERMINATOR
 
 _WITH_RESULT = OPCODES.keys() - WITHOUT_RESULT
 _MAY_BE_DEBUG = DEBUG_RECORDS | {"call"}
+# To LLVM, any other `llvm.dbg.*` is an ordinary function.
+_DEBUG_INTRINSICS = {"@llvm.dbg.addr", *(r.replace("#dbg_", "@llvm.dbg.") for r in DEBUG_RECORDS)}
 
 
 def open_function(symbol: Symbol, address_taken: Container[str] = ()) -> Function:
@@ -54,8 +56,9 @@ def is_debug(opcode: str, text: str) -> bool:
     """Whether it is a debug record, or a call of a debug intrinsic."""
     if opcode != "call" or "@llvm.dbg." not in text:
         return opcode in DEBUG_RECORDS
-    is_printed = text.startswith(("call void @llvm.dbg.", "tail call void @llvm.dbg."))
-    return is_printed or Instruction("", opcode, text).call.callee.text.startswith("@llvm.dbg.")
+    if text.startswith(("call void @llvm.dbg.", "tail call void @llvm.dbg.")):
+        return text[text.index("@") :].partition("(")[0].rstrip() in _DEBUG_INTRINSICS
+    return Instruction("", opcode, text).call.callee.text in _DEBUG_INTRINSICS
 
 
 def _read_blocks(lines: list[Line], last_numbered: str) -> dict[str, Block]:
