@@ -54,6 +54,7 @@ __all__ = [
     "Result",
     "import_into",
     "link_into",
+    "module_bitcode",
     "module_text",
     "open_library",
     "parse_module",
@@ -114,6 +115,15 @@ def module_text(module: Module) -> str:
     """The module as IR text."""
     expect_module("module", module)
     return writer.module_text(module)
+
+
+def module_bitcode(module: Module, *, llvm: int | None = None) -> bytes:
+    """The module as bitcode, for LLVM `llvm` or else for the oldest that can hold it."""
+    from linkplan.target.bitcode import bitcode_file
+
+    expect_module("module", module)
+    expect("llvm", llvm, int | None, "the major version of an LLVM")
+    return bitcode_file(module, Toolchain.from_environment(llvm)).content
 
 
 def open_library(path: AnyPath, *more: AnyPath) -> Library:

@@ -63,8 +63,10 @@ def _definitions_called(asked: str, module: Module) -> list[str]:
 
 
 def _bitcode(module: Module) -> bytes:
-    from linkplan.toolchain.generate import IrText, generate
+    from linkplan.target.bitcode import bitcode_file
     from linkplan.toolchain.tools import Toolchain
 
-    text = IrText(module.name, module_text(module), module.version)
-    return generate(text, "part.bc", Toolchain.from_environment()).content
+    content, _, warnings = bitcode_file(module, Toolchain.from_environment())
+    for warning in warnings:
+        print(warning, file=sys.stderr)
+    return content

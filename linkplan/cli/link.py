@@ -30,7 +30,7 @@ EXAMPLES = """\
       -output-file main1:main1-linked.ll -output-file main2:main2-linked.ll"""
 
 _SWITCHES = {
-    "-S": "write text; bitcode, the default, needs llvm-as",
+    "-S": "write text, and not bitcode",
     "-f": "write bitcode even to a terminal",
     "-v": "say what is linked",
     "--only-needed": "from every file but the first, take only what is needed",

@@ -56,6 +56,11 @@ def plain(name: str) -> str:
     return unquote(name[1:]) if name[1] == '"' else name[1:]
 
 
+def raw_name(name: str) -> str:
+    """The bytes that `spell_bytes` was given."""
+    return unescape(name[2:-1]) if name[1] == '"' else name[1:]
+
+
 def shown(text: str) -> str:
     """A module's text as it stands in a file."""
     return text.replace(TYPE_SIGIL, "%")

@@ -1,8 +1,7 @@
-"""What LLVM's tools make of IR text: optimised IR, bitcode, objects, assembly and C arrays."""
+"""What LLVM's tools make of IR text: optimised IR, objects and assembly."""
 
 import re
 from collections.abc import Callable, Sequence
-from pathlib import PurePath
 from typing import NamedTuple
 
 from linkplan.diagnostics import LinkplanError
@@ -13,13 +12,9 @@ from linkplan.toolchain.plugin_options import CodegenOptions, with_flags
 from linkplan.toolchain.process import Produced
 from linkplan.toolchain.tools import Toolchain
 
-# The program that each kind of output needs.
-PROGRAMS = {".bc": "llvm-as", ".h": "llvm-as", ".o": "llc", ".s": "llc", ".ptx": "llc"}
-
 _REJECTED_INPUT = re.compile(
     r"<stdin>:\d+:\d+: error|does not verify|input module (is broken|cannot be)"
 )
-_BYTES_A_LINE = 16
 
 Arguments = Sequence[str] | Callable[[int], Sequence[str]]  # they may depend on LLVM's version
 
@@ -49,17 +44,11 @@ def optimize(
 def generate(
     ir: IrText, file: str, toolchain: Toolchain, options: CodegenOptions | None = None
 ) -> Produced:
-    """The content of the output `file`, whose extension is one of PROGRAMS."""
-    path = PurePath(file)
-    if PROGRAMS[path.suffix] == "llvm-as":
-        bitcode = run_on(ir, "llvm-as", [], toolchain)
-        if path.suffix == ".h":
-            return bitcode._replace(content=_c_array(path.stem, bitcode.content))
-        return bitcode
+    """The content of the output `file`, which is an object if it ends in `.o`, or else assembly."""
     options = options or CodegenOptions()
     for name, value in ir.llc_defaults:
         options = options.with_default(name, value)
-    file_type = "-filetype=obj" if path.suffix == ".o" else "-filetype=asm"
+    file_type = "-filetype=obj" if file.endswith(".o") else "-filetype=asm"
     return run_on(ir, "llc", [file_type, *options.llc_arguments()], toolchain)
 
 
@@ -87,17 +76,3 @@ def run_on(ir: IrText, program: str, arguments: Arguments, toolchain: Toolchain)
             refusals.append(refusal)
     advice = "if the IR is of a later LLVM, install that one's tools; `llvm:` picks among them"
     raise LinkplanError(refusals[-1].diagnostics[0]._replace(help=advice))
-
-
-def _c_array(stem: str, content: bytes) -> bytes:
-    name = re.sub(r"\W|^(?=\d)", "_", stem, flags=re.ASCII)
-    rows = (
-        f"  0x{content[start : start + _BYTES_A_LINE].hex(' ').replace(' ', ', 0x')},\n"
-        for start in range(0, len(content), _BYTES_A_LINE)
-    )
-    return (
-        "/* LLVM bitcode, written by linkplan. */\n"
-        "#pragma once\n\n"
-        f"static const unsigned char {name}[] = {{\n{''.join(rows)}}};\n"
-        f"enum {{ {name}_size = {len(content)} }};\n"
-    ).encode()

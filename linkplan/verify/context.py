@@ -30,7 +30,7 @@ class Context:
         self.types = TypeRules(module.types)
         self.sound_attachments: set[tuple[object, ...]] = set()
         self._nodes: dict[str, Metadata] = {}
-        self._signatures: dict[str, Signature] = {}
+        self.signatures: dict[str, Signature] = {}
 
     @cached_property
     def layout(self) -> DataLayout:
@@ -45,9 +45,9 @@ class Context:
         return result_type(operation, self.module.types, typed_pointers=False)
 
     def signature(self, function: Symbol) -> Signature:
-        if function.name not in self._signatures:
-            self._signatures[function.name] = parse_signature(function)
-        return self._signatures[function.name]
+        if function.name not in self.signatures:
+            self.signatures[function.name] = parse_signature(function)
+        return self.signatures[function.name]
 
     def opened(self, attributes: tuple[Attribute, ...]) -> list[Attribute]:
         """With the contents of each group in the place of its name."""

@@ -1,6 +1,6 @@
 """Checks a whole module, part by part, and words each fault as a diagnostic."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from typing import Literal, NamedTuple
@@ -59,12 +59,16 @@ class Verifier:
         if dangling:  # the other rules need every reference to lead somewhere
             return dangling[:MAX_FAULTS]
         tables = [*module.types, *module.attribute_groups, *module.metadata] if unused_too else used
-        context = Context(module)
-        # Likewise, the rules of symbols look into the tables and into each other's headers.
-        for faults in (self._part_faults(tables, context), self._symbol_faults(context)):
-            if found := _first(faults):
-                return found
-        return []
+        names = [*tables, *module.named_metadata, *module.symbols]
+        return self._faults(names, Context(module))
+
+    def faults_of(self, name: str, module: Module) -> list[Fault]:
+        """Those of one symbol, type, node or list of nodes, but for references that dangle."""
+        tables = module.symbols, module.types, module.metadata, module.named_metadata
+        return self._faults([name for table in tables if name in table], Context(module))
+
+    def dangling(self, module: Module) -> list[Fault]:
+        return _follow_references(module)[1][:MAX_FAULTS]
 
     def errors(self, module: Module) -> list[Diagnostic]:
         """For a module that linkplan made, in which the warnings are errors too."""
@@ -72,19 +76,25 @@ class Verifier:
             fault.diagnostic(module)._replace(severity="error") for fault in self.faults(module)
         ]
 
-    def _part_faults(self, names: Iterable[str], context: Context) -> Iterator[Fault]:
+    def _faults(self, names: Sequence[str], context: Context) -> list[Fault]:
+        """The rules of symbols look into the tables and the headers, so those must be sound."""
+        faults = _first(self._part_faults(names, context))
+        return faults or _first(self._symbol_faults(names, context))
+
+    def _part_faults(self, names: Sequence[str], context: Context) -> Iterator[Fault]:
         module = context.module
-        for name in (*names, *module.named_metadata, *module.symbols):
+        for name in names:
             for text, rule in parts.of(name, module):
                 if text:
                     cursor = Cursor(text)
                     yield from self._judge(name, partial(rule, cursor, context), cursor)
 
-    def _symbol_faults(self, context: Context) -> Iterator[Fault]:
+    def _symbol_faults(self, names: Sequence[str], context: Context) -> Iterator[Fault]:
         rules, debug_rules = SymbolRules(context), DebugInfoRules(context)
-        for name in context.module.named_metadata:
+        for name in filter(context.module.named_metadata.__contains__, names):
             yield from self._judge(name, partial(parts.check_list, name, context))
-        for name, symbol in context.module.symbols.items():
+        for name in filter(context.module.symbols.__contains__, names):
+            symbol = context.module.symbols[name]
             faults = self._judge(name, partial(_header_faults, symbol, rules, debug_rules))
             if symbol.kind == "function" and symbol.body and symbol not in self._sound:
                 cursor = Cursor(symbol.body)

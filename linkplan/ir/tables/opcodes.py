@@ -28,6 +28,10 @@ ATOMIC_OPERATIONS = Enumeration(
     " udec_wrap>=16 usub_cond>=20 usub_sat>=20 fmaximum>=21 fminimum>=21",
 )
 INRANGE_OFFSETS_SINCE = 19  # before, `inrange` stood in front of one index
+ALLOCA_SPACES_SINCE = 15  # before, an `alloca` was always in the data layout's address space
+METADATA_IN_BUNDLES_SINCE = 20
+# The kinds of constant that not every LLVM has, and the fifth operand of a `ptrauth`.
+CONSTANTS_SINCE = {"no_cfi": 14, "ptrauth": 19, "deactivation": 22}
 
 Scalar = Literal["", "integer", "float", "pointer"]
 

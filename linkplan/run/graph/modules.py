@@ -9,7 +9,7 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import NamedTuple
 
-from linkplan.plan.model import Edge, File, InlineIR, ModulePlan, Output, Plan
+from linkplan.plan.model import GENERATED_FORMATS, Edge, File, InlineIR, ModulePlan, Output, Plan
 from linkplan.run.graph.contents import Contents, Gatherer
 from linkplan.run.graph.inputs import Inputs
 from linkplan.run.graph.libraries import Libraries
@@ -19,6 +19,7 @@ from linkplan.run.options import RunOptions
 from linkplan.run.scheduling.cache import key_of
 from linkplan.run.scheduling.step import Ingredients, Step
 from linkplan.run.steps.building import BUILDING, LibraryHandle, Recipe, build
+from linkplan.run.steps.encoding import bitcode_step
 
 _MAX_SIZE = 1 << 32  # sizes add up along every path, and there can be exponentially many
 # From this size, storing a module takes about as long as linking it again from cached inputs.
@@ -101,10 +102,12 @@ class Graph:
 
     def generated(self, output: Output, member: Member, plan: Plan) -> Step:
         """For any output but text."""
-        from linkplan.run.steps.generating import generate_step
-
         ingredients = self.output_ingredients(output, member, plan)
         toolchain = self._tools.toolchain(plan)
+        if output.format not in GENERATED_FORMATS:
+            return bitcode_step(output, member.value, ingredients, member.size, toolchain)
+        from linkplan.run.steps.generating import generate_step
+
         return generate_step(output, member.value, ingredients, member.size, plan.folder, toolchain)
 
     def _as_bitcode(self, name: str, member: Member, plan: Plan) -> Step:

@@ -4,13 +4,23 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from linkplan.diagnostics import Diagnostic, LinkplanError
-from linkplan.plan.model import Compile, CompileCommands, ModulePlan, Origin, Output, Plan
+from linkplan.plan.model import (
+    GENERATED_FORMATS,
+    Compile,
+    CompileCommands,
+    ModulePlan,
+    Origin,
+    Output,
+    Plan,
+)
 from linkplan.run.scheduling.cache import key_of
 from linkplan.run.steps.reading import Fallback
 from linkplan.toolchain.tools import Toolchain
 
 # Inputs of very different ages go through these. Only reading the inputs tells whether any does.
 _TRANSLATORS = ("llvm-as", "llvm-dis")
+# What an output uses if it is there. Bitcode needs `llvm-as` only for a later LLVM's syntax.
+_OPTIONAL = {"o": ("llvm-nm",), "bc": ("llvm-as",), "h": ("llvm-as",)}
 
 
 class _Use(NamedTuple):
@@ -75,7 +85,7 @@ class Tools:
     def digest_for(self, user: ModulePlan | Output, plan: Plan) -> str:
         """It changes whenever a program that `user` may run does."""
         if isinstance(user, Output):
-            optional = ("llvm-nm",) if user.format == "o" else ()
+            optional = _OPTIONAL.get(user.format, ())
             return self.digest_of((*_programs_for(user), *optional), plan)
         return self.digest_of((*_TRANSLATORS, "opt") if runs_opt(user) else _TRANSLATORS, plan)
 
@@ -100,11 +110,7 @@ def runs_opt(module: ModulePlan) -> bool:
 
 
 def _programs_for(output: Output) -> tuple[str, ...]:
-    if output.format == "ll":
-        return ()
-    from linkplan.toolchain.generate import PROGRAMS
-
-    return (PROGRAMS[f".{output.format}"],)
+    return ("llc",) if output.format in GENERATED_FORMATS else ()
 
 
 def _uses(plan: Plan) -> Iterator[_Use]:

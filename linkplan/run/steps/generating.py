@@ -1,17 +1,15 @@
-"""The step that makes every other output, through LLVM's tools. Its facts are a `Written`."""
+"""The step that makes an object or assembly, through llc. Its facts are a `Written`."""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from linkplan.analysis.assembly import assembly_text
 from linkplan.diagnostics import failure
 from linkplan.ir.module import Module
-from linkplan.ir.names import quote
-from linkplan.plan.model import GENERATED_FORMATS, Output
+from linkplan.plan.model import Output
 from linkplan.run.scheduling.cache import key_of
 from linkplan.run.scheduling.step import Context, Ingredients, Kind, Outcome, Step
-from linkplan.run.steps.writing import sectioned
+from linkplan.run.steps.writing import sectioned, with_source_filename
 from linkplan.target.mangling import unnamed_in
 from linkplan.target.triple import object_format
 from linkplan.toolchain.generate import IrText, generate
@@ -34,11 +32,10 @@ def generate_step(
 ) -> Step:
     """Its value is the file's content. `size` is the module's as text, and `folder` the plan's."""
     ingredients = {**ingredients, "how it is generated": key_of(output.format, output.codegen)}
-    array_name = output.format == "h" and output.file.stem
     return Step(
         _GENERATING,
         f"write {output.file}",
-        key_of("generate", ingredients, array_name),
+        key_of("generate", ingredients),
         ingredients,
         partial(_generate, output, folder, toolchain),
         inputs=(module,),
@@ -50,8 +47,7 @@ def generate_step(
 
 def _generate(output: Output, folder: Path, toolchain: Toolchain, context: Context) -> Outcome:
     [built] = context.values.values()
-    is_code = output.format in GENERATED_FORMATS
-    module, flags = sectioned(built, output.module, for_llc=is_code)
+    module, flags = sectioned(built, output.module, for_llc=True)
     if output.format == "ptx" and object_format(module.triple) != "PTX":
         raise failure(
             "target-mismatch",
@@ -59,12 +55,11 @@ def _generate(output: Output, folder: Path, toolchain: Toolchain, context: Conte
             f"{module.triple or 'no target in particular'}",
             help="compile for `nvptx64-nvidia-cuda`, or name the file .s",
         )
-    # Otherwise the tool's result would say that it came from `<stdin>`.
-    module = replace(module, source_filename=module.source_filename or quote(module.name)[1:-1])
+    module = with_source_filename(module)
     options = output.codegen
     for flag in flags:
         options = options.with_default(flag.lstrip("-"))
-    if included := _included_by_assembly(module, folder) if is_code else ():
+    if included := _included_by_assembly(module, folder):
         options = options.with_default("I", str(folder))
     ir = IrText.of(module, _with_its_files(module))
     made = generate(ir, f"{output.file.stem}.{output.format}", toolchain, options)

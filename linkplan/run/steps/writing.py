@@ -2,11 +2,13 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from operator import call
 from pathlib import Path
 
 from linkplan.ir.module import Module
+from linkplan.ir.names import quote
 from linkplan.ir.writer import module_parts
 from linkplan.plan.model import Output
 from linkplan.run.scheduling.cache import key_of
@@ -42,6 +44,14 @@ def text_step(
 def sectioned(module: Module, name: str, *, for_llc: bool = False) -> Sectioned:
     """A finished module as it is written."""
     return assign_sections(module.called(name), for_llc=for_llc)
+
+
+def with_source_filename(module: Module) -> Module:
+    """Otherwise LLVM would take it from whatever file or pipe the module comes through."""
+    if module.source_filename:
+        return module
+    named = replace(module, source_filename=quote(module.name)[1:-1])
+    return named.known_to_be_pruned() if module.is_pruned else named
 
 
 def write_module(module: Module, jobs: int) -> Iterator[str]:

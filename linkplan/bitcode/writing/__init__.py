@@ -1,0 +1,11 @@
+"""Writes a module as bitcode. Start at `writer.py`.
+
+Bitcode numbers its types, attributes and metadata across the whole module, and those numbers are
+known only when every function has been read. So symbols are first *drafted*, in any process and
+any order, as tokens that still name such things (`tokens.py`). The names are then numbered, and
+the drafts are *spelled* as bits.
+
+The grammar is too slow for a million instructions, but most differ only in the names of their
+locals. So each *shape*, such as `% = add i32 %, 1`, is parsed, checked and laid out just once
+(`shapes.py`), and a function only fills in its operands (`functions.py`).
+"""

@@ -1,0 +1,142 @@
+"""Attributes. A *group* is the set at one position; a *list* is all those of a function or call."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from linkplan.bitcode.blocks import BlockId
+from linkplan.bitcode.memo import Memo
+from linkplan.bitcode.records import (
+    FUNCTION_POSITION,
+    RESULT_POSITION,
+    AttributeCode,
+    AttributeForm,
+)
+from linkplan.bitcode.writing import tokens
+from linkplan.bitcode.writing.bits import Block, as_signed, signed, signed_words
+from linkplan.bitcode.writing.encoding import Encoding, parsed
+from linkplan.bitcode.writing.layouts import Layouts
+from linkplan.bitcode.writing.tokens import Token
+from linkplan.ir.grammar.attributes import read_attributes
+from linkplan.ir.grammar.values import Attribute, Value
+from linkplan.ir.names import unescape
+from linkplan.ir.tables.attributes import ATTRIBUTES, MEMORY_ACCESS, MEMORY_LOCATIONS, UNWIND_TABLES
+from linkplan.ir.tables.enumeration import NEWEST
+
+_GROUPS, _LISTS = Layouts(BlockId.ATTRIBUTE_GROUPS), Layouts(BlockId.ATTRIBUTE_LISTS)
+_SECOND_MEMORY_ENCODING, _SECOND_MEMORY_ENCODING_SINCE = 1 << 56, 21
+_INITIALIZED_BITS = 64  # the width of each range of an `initializes`
+
+
+class Attributes:
+    """A list's name has a line for each group: its position, a space, and its text."""
+
+    def __init__(self, encoding: Encoding) -> None:
+        self._encoding = encoding
+        self.opened: Memo[str, list[Attribute]] = Memo(self._open)
+        self._groups: Memo[str, tuple[Token, ...]] = Memo(self._group)
+
+    def list_of(
+        self,
+        function: Sequence[Attribute],
+        result: Sequence[Attribute] = (),
+        parameters: Sequence[Value] = (),
+    ) -> Token:
+        groups = {FUNCTION_POSITION: function, RESULT_POSITION: result}
+        for position, parameter in enumerate(parameters, 1):
+            groups[position] = parameter.attributes
+            for attribute in parameter.attributes:
+                if attribute.type and not attribute.ranges:
+                    self._encoding.expect_pointee(parameter.type, attribute.type)
+        lines = []
+        for position, group in groups.items():
+            if group and self._groups[text := " ".join([one.text for one in group])]:
+                lines.append(f"{position} {text}")
+        return tokens.ATTRIBUTES + "\0".join(lines) if lines else 0
+
+    def tables(self, names: Iterable[str]) -> tuple[list[Block], dict[str, int]]:
+        """The blocks that define these lists, and the number of each."""
+        groups: dict[tuple[Token, ...], int] = {}
+        lists: dict[tuple[int, ...], int] = {}
+        numbers = {}
+        for name in names:
+            members = []
+            for line in name[1:].split("\0"):
+                position, _, text = line.partition(" ")
+                group = (int(position), *self._groups[text])
+                members.append(groups.setdefault(group, len(groups) + 1))
+            numbers[name] = lists.setdefault(tuple(members), len(lists) + 1)
+        of_groups: list[Token] = []
+        for group, number in groups.items():
+            of_groups += _GROUPS.record(AttributeCode.GROUP, [number, *group])
+        of_lists: list[Token] = []
+        for listed in lists:
+            of_lists += _LISTS.record(AttributeCode.LIST, listed)
+        return [_GROUPS.block(of_groups), _LISTS.block(of_lists)] if lists else [], numbers
+
+    def _open(self, text: str) -> list[Attribute]:
+        """With the contents of each `#0` in the place of its name."""
+        groups, opened = self._encoding.module.attribute_groups, list[Attribute]()
+        for attribute in parsed(read_attributes, text.replace("\n", " ")):
+            if attribute.name[0] == "#":
+                opened += parsed(read_attributes, groups[attribute.name].replace("\n", " "))
+            else:
+                opened.append(attribute)
+        return opened
+
+    def _group(self, text: str) -> tuple[Token, ...]:
+        by_name = {attribute.name: attribute for attribute in self.opened[text]}
+        return tuple([field for one in by_name.values() for field in self._fields(one)])
+
+    def _fields(self, attribute: Attribute) -> list[Token]:
+        if attribute.name[0] == '"':
+            key = _terminated(attribute.name[1:-1])
+            if attribute.string:
+                return [AttributeForm.KEY_AND_VALUE, *key, *_terminated(attribute.string)]
+            return [AttributeForm.KEY, *key]
+        encoding, row = self._encoding, ATTRIBUTES[attribute.name]
+        encoding.need(row.since, f"the attribute `{row.name}`")
+        if row.argument == "unwind table":
+            if attribute.number == UNWIND_TABLES.codes["async"]:
+                return [AttributeForm.WORD, row.code]
+            encoding.code(UNWIND_TABLES, UNWIND_TABLES.names[attribute.number or 0])
+        if attribute.accesses:
+            return [AttributeForm.NUMBER, row.code, self._memory(attribute.accesses)]
+        if row.argument == "ranges":
+            bounds = [n for one in attribute.ranges for n in range_fields(one, _INITIALIZED_BITS)]
+            count = len(attribute.ranges)
+            return [AttributeForm.RANGES, row.code, count, _INITIALIZED_BITS, *bounds]
+        if attribute.type and attribute.ranges:
+            width = attribute.type.width
+            return [AttributeForm.RANGE, row.code, width, *range_fields(attribute.ranges[0], width)]
+        if attribute.type:
+            return [AttributeForm.TYPE, row.code, encoding.type(attribute.type)]
+        if attribute.number is None:
+            return [AttributeForm.WORD, row.code]
+        return [AttributeForm.NUMBER, row.code, attribute.number]
+
+    def _memory(self, accesses: Mapping[str, str]) -> int:
+        """In text, the access without a location goes for all that the reading LLVM knows.
+
+        In bitcode, a later LLVM takes a location that is missing for `none`. So unless the reader
+        is known, such an access is given for all that any LLVM knows. An older one finds it where
+        it looks for `other`, and ignores the rest.
+        """
+        encoding, default = self._encoding, accesses["other"]
+        for location in accesses:
+            encoding.code(MEMORY_LOCATIONS, location)
+        needed = max(MEMORY_LOCATIONS.words[location].since for location in accesses)
+        reader = encoding.llvm or (needed if default == "none" else NEWEST)
+        known = [word.name for word in MEMORY_LOCATIONS.words.values() if word.since <= reader]
+        codes = (MEMORY_ACCESS.codes[accesses.get(location, default)] for location in known)
+        effects = sum(code << 2 * position for position, code in enumerate(codes))
+        return effects | _SECOND_MEMORY_ENCODING * (reader >= _SECOND_MEMORY_ENCODING_SINCE)
+
+
+def range_fields(bounds: Sequence[int], width: int) -> list[int]:
+    if width <= 64:
+        return [signed(as_signed(bound, width)) for bound in bounds]
+    low, high = (signed_words(bound, width) for bound in bounds)
+    return [len(low) | len(high) << 32, *low, *high]
+
+
+def _terminated(escaped: str) -> bytes:
+    return unescape(escaped).encode("latin-1") + b"\0"

@@ -1,0 +1,58 @@
+"""Turns a mistake that drafting ran into into an error at its file and line."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from linkplan.bitcode.writing.encoding import Encoding, IllTyped, TooNew
+from linkplan.diagnostics import Diagnostic, LinkplanError
+from linkplan.ir.cursor import Mistake
+from linkplan.ir.module import Module
+from linkplan.verify.context import NotKnown
+from linkplan.verify.verifier import Fault, Verifier
+
+
+class UnknownSyntax(LinkplanError):
+    """Either a slip, or the syntax of an LLVM that is later than the tables."""
+
+
+class NeedsOpaquePointers(LinkplanError):
+    """The pointees of its typed pointers do not agree."""
+
+
+@contextmanager
+def blaming(subject: str, encoding: Encoding) -> Iterator[None]:
+    """`subject` is the name of the symbol, type or node that is being drafted."""
+    module = encoding.module
+    try:
+        yield
+    except KeyError:
+        if dangling := Verifier(open_ended=True).dangling(module):
+            raise LinkplanError(*(_placed(fault, module) for fault in dangling)) from None
+        raise
+    except Mistake as mistake:
+        raise _worded(mistake, subject, encoding) from None
+
+
+def _worded(mistake: Mistake, subject: str, encoding: Encoding) -> LinkplanError:
+    """In the verifier's words if it sees a fault too, since it knows the line."""
+    module = encoding.module
+    for open_ended, kind in ((True, LinkplanError), (False, UnknownSyntax)):
+        faults = Verifier(open_ended=open_ended).faults_of(subject, module)
+        if errors := [_placed(fault, module) for fault in faults if fault.severity == "error"]:
+            return kind(*errors)
+    body = module.symbols[subject].body if subject in module.symbols else ""
+    offset = mistake.offset or max(body.find(mistake.token), 0)
+    fault = Fault(subject[:60], mistake.message, body.count("\n", 0, offset))
+    if isinstance(mistake, TooNew):
+        advice = f"remove `llvm: {encoding.llvm}` from the plan, or raise it"
+        message = f"{mistake.message}, and the bitcode is for LLVM {encoding.llvm}"
+        fault = fault._replace(message=message, code="tool-too-old", help=advice)
+    kinds = {NotKnown: UnknownSyntax, IllTyped: NeedsOpaquePointers}
+    return kinds.get(type(mistake), LinkplanError)(_placed(fault, module))
+
+
+def _placed(fault: Fault, module: Module) -> Diagnostic:
+    found = fault.diagnostic(module)
+    if found.place and found.place.line and fault.lines:
+        return found._replace(place=found.place._replace(line=found.place.line + fault.lines))
+    return found

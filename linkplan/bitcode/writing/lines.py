@@ -1,0 +1,44 @@
+"""Takes the names out of a function's lines, with no Python step for each.
+
+`%7 = load i32, ptr %p, !dbg !12` leaves the skeleton `% = load i32, ptr %, !dbg ?`.
+"""
+
+from typing import NamedTuple
+
+from linkplan.ir.names import NAME, STRING
+from linkplan.ir.references import is_quoted
+from linkplan.regexes import regex
+
+LOCAL_HOLE, NODE_HOLE = "%", "\1"
+
+_LOCAL = regex(f"(%{NAME}?)")
+_NODE = regex("(![0-9]+)")
+# Where LLVM breaks a `switch`, an `invoke` or a `landingpad`.
+_CONTINUATION = regex(r"\n(?=    [ i]|  \])")
+# The sigils in these start no name of the function's own.
+_LOCAL_OR_LITERAL = regex(rf"%{NAME}|({STRING}|blockaddress\s*\((?:{STRING}|[^)])*)")
+_MASKED, _UNMASKED = str.maketrans("%!", "\2\3"), str.maketrans("\2\3", "%!")
+
+
+class Lines(NamedTuple):
+    skeletons: list[str]
+    locals: list[str]
+    nodes: list[str]
+
+
+def split_lines(body: str) -> Lines:
+    if "blockaddress" in body or is_quoted("%", body) or is_quoted("!", body):
+        body = _LOCAL_OR_LITERAL.sub(lambda one: one[0].translate(_MASKED if one[1] else {}), body)
+    around_locals = _LOCAL.split(_CONTINUATION.sub(" ", body))
+    around_nodes = _NODE.split(LOCAL_HOLE.join(around_locals[::2]))
+    skeletons = NODE_HOLE.join(around_nodes[::2]).split("\n")
+    return Lines(skeletons, around_locals[1::2], around_nodes[1::2])
+
+
+def with_numbered_holes(skeleton: str) -> str:
+    """Text that the grammar reads: its locals are `%0`, `%1`..., and its nodes `!0`, `!1`..."""
+    for hole, sigil in ((LOCAL_HOLE, "%"), (NODE_HOLE, "!")):
+        if hole in skeleton:
+            first, *rest = skeleton.split(hole)
+            skeleton = first + "".join([f"{sigil}{n}{text}" for n, text in enumerate(rest)])
+    return skeleton.translate(_UNMASKED) if "\2" in skeleton or "\3" in skeleton else skeleton

@@ -1,0 +1,119 @@
+"""The module's metadata: all the strings, then the values, then the nodes."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from linkplan.bitcode.records import MetadataCode
+from linkplan.bitcode.writing import tokens
+from linkplan.bitcode.writing.bits import Block, in_words
+from linkplan.bitcode.writing.constants import Constants, Pool, with_parts
+from linkplan.bitcode.writing.encoding import Encoding, parsed
+from linkplan.bitcode.writing.faults import blaming
+from linkplan.bitcode.writing.layouts import METADATA, ValueId, number_bits
+from linkplan.bitcode.writing.node_fields import metadata_token
+from linkplan.bitcode.writing.nodes import Nodes
+from linkplan.bitcode.writing.tokens import PROVISIONAL, Token
+from linkplan.ir.grammar.metadata import read_metadata
+from linkplan.ir.names import unescape
+from linkplan.ir.references import references
+
+NodeBatch = tuple[list[Token], Counter[str], int]  # records, their mentions, and the LLVM needed
+InBatches = Callable[[Callable[[Sequence[str]], NodeBatch], Sequence[str]], Iterable[NodeBatch]]
+
+
+class MetadataTable:
+    """Drafts all that `mentions` and the named metadata lead to, and adds what that mentions."""
+
+    def __init__(self, encoding: Encoding, mentions: Counter[str], in_batches: InBatches) -> None:
+        self._encoding, self._nodes = encoding, Nodes(encoding)
+        self._named = self._named_records()
+        mentions.update(tokens.mentions([self._named]))
+
+        self._node_records: list[Token] = []
+        with blaming(encoding.module.name, encoding):
+            nodes = dict.fromkeys(_operands_first(_nodes_in(mentions), encoding.module.metadata))
+        pending = list(nodes)
+        while pending:
+            for records, mentioned, since in in_batches(self._draft, pending):
+                self._node_records += records
+                mentions.update(mentioned)
+                encoding.need(since, "its metadata")
+            pending = [name for name in _nodes_in(mentions) if name not in nodes]  # those in place
+            nodes.update(dict.fromkeys(pending))
+
+        values = tokens.of_kind(tokens.METADATA_VALUE, mentions)
+        self.constants, self._value_records = self._draft_values(values)
+        mentions.update(tokens.mentions([self.constants.records, self._value_records]))
+
+        # A string is spelled without its `!` in the field of a debug info node.
+        strings = [name for name in mentions if name[0] == '"' or name[:2] == '!"']
+        self._strings = list(dict.fromkeys(name.removeprefix("!") for name in strings))
+        in_order = [*self._strings, *values, *nodes]
+        self.count = len(in_order)
+        self.numbers = {name: number for number, name in enumerate(in_order, 1)}
+        self.numbers.update((name, self.numbers[name.removeprefix("!")]) for name in strings)
+
+    def block(self, attachments: list[Token]) -> Block:
+        parts: list[list[Token] | bytes] = []
+        if self._strings:
+            strings = [unescape(quoted[1:-1]) for quoted in self._strings]
+            lengths = in_words("".join([number_bits[len(string)] for string in strings]))
+            blob = lengths + "".join(strings).encode("latin-1")
+            parts += METADATA.blob(MetadataCode.STRINGS, [len(strings), len(lengths)], blob)
+        parts += self._value_records, self._node_records, self._named, attachments
+        return METADATA.block(*parts)
+
+    def _draft(self, names: Sequence[str]) -> NodeBatch:
+        records: list[Token] = []
+        for name in names:
+            records += self._nodes.record(name)
+        return records, tokens.mentions([records]), self._encoding.since
+
+    def _draft_values(self, names: Sequence[str]) -> tuple[Pool, list[Token]]:
+        constants, wrapped = Constants(self._encoding), []
+        for name in names:
+            with blaming(name[1:], self._encoding):
+                wrapped.append(constants.from_text(name[1:]))
+        pool = Pool(with_parts(wrapped), PROVISIONAL)
+        records: list[Token] = []
+        for one in wrapped:
+            records += METADATA.drafted(MetadataCode.VALUE, [one.type, ValueId(pool.ids[one])])
+        return pool, records
+
+    def _named_records(self) -> list[Token]:
+        records: list[Token] = []
+        for name, members in self._encoding.module.named_metadata.items():
+            with blaming(name, self._encoding):
+                nodes = [metadata_token(parsed(read_metadata, member)) for member in members]
+            records += METADATA.text(MetadataCode.NAME, unescape(name[1:]))
+            ids = [tokens.METADATA_ID + node for node in nodes]
+            records += METADATA.record(MetadataCode.NAMED_NODE, ids)
+        return records
+
+
+def _nodes_in(names: Iterable[str]) -> list[str]:
+    return [name for name in names if name[0] == "!" and name[1] != '"']
+
+
+def _operands_first(roots: Iterable[str], table: Mapping[str, str]) -> list[str]:
+    """LLVM reads a node slowly if an operand comes later, unless one of the two is distinct."""
+    ordered, seen = [], set()
+    waiting = list(roots)
+    for root in waiting:
+        if root in seen:
+            continue
+        seen.add(root)
+        path = [(root, iter(references(table[root] if root[1].isdigit() else root, "!")))]
+        while path:
+            for operand in path[-1][1]:
+                if operand not in seen:
+                    text = table[operand]
+                    if text[0] == "d":
+                        waiting.append(operand)
+                        continue
+                    seen.add(operand)
+                    path.append((operand, iter(references(text, "!"))))
+                    break
+            else:
+                ordered.append(path.pop()[0])
+    return ordered

@@ -1,0 +1,116 @@
+"""A function as a list of shapes, with a number for each of its values and blocks.
+
+All is done on whole lists, which spares a Python step for each line.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, chain, compress, count, repeat
+from operator import attrgetter
+
+from linkplan.bitcode.writing.constants import Pool
+from linkplan.bitcode.writing.encoding import Encoding, IllTyped
+from linkplan.bitcode.writing.lines import Lines, split_lines
+from linkplan.bitcode.writing.shapes import DEBUG_RECORD, LABEL, Shape, Shapes
+from linkplan.bitcode.writing.tokens import PROVISIONAL
+from linkplan.ir import types
+from linkplan.ir.cursor import Mistake
+from linkplan.ir.grammar.bodies import parse_body, with_implicit_names
+from linkplan.ir.grammar.symbols import Signature
+from linkplan.ir.names import is_numbered
+from linkplan.ir.syntax import squeeze
+from linkplan.regexes import regex
+
+# In the letters of `shapes.py`. Only the first block may lack its label.
+_WELL_FORMED = regex(r"L?P*+[ID]*+T(?:LP*+[ID]*+T)*+")
+
+Line = tuple[Shape, int, int]  # with the places of its first local and its first node
+
+
+def outline_of(body: str, signature: Signature, shapes: Shapes, encoding: Encoding) -> "Outline":
+    """A mistake has its offset in `body`, or 0."""
+    try:
+        return Outline(split_lines(body), signature, shapes, encoding)
+    except Mistake:
+        pass  # perhaps it is only not laid out as LLVM prints
+    _, statements = with_implicit_names(signature.parameters, parse_body(body))
+    lines = []
+    for name, operation, start in statements:
+        text = f"{name[1:]}:" if operation is None else squeeze(operation.text)
+        lines.append(f"{name} = {text}" if name and operation else text)
+        try:
+            shapes[split_lines(lines[-1]).skeletons[0]]
+        except Mistake as mistake:
+            mistake.offset = start
+            raise
+    return Outline(split_lines("\n".join(lines)), signature, shapes, encoding)
+
+
+class Outline:
+    def __init__(
+        self, lines: Lines, signature: Signature, known: Shapes, encoding: Encoding
+    ) -> None:
+        self.shapes = shapes = list(map(known.__getitem__, lines.skeletons))
+        self.nodes = lines.nodes
+        self._kinds = "".join(map(attrgetter("kind"), shapes))
+        wanted_types = list(map(attrgetter("local_types"), shapes))
+        self._local_starts = [0, *accumulate(map(len, wanted_types))]
+        self._node_starts = [0, *accumulate(map(attrgetter("node_count"), shapes))]
+        if not _WELL_FORMED.fullmatch(self._kinds) or self._node_starts[-1] != len(lines.nodes):
+            raise Mistake("its blocks are not well formed", 0)
+
+        parameters, _ = with_implicit_names(signature.parameters, ())
+        result_types = list(map(attrgetter("result"), shapes))
+        results = list(map(lines.locals.__getitem__, compress(self._local_starts, result_types)))
+        self.labels: list[str] = list(filter(None, map(attrgetter("label"), shapes)))
+        if self._kinds[0] != LABEL:
+            numbers = [int(name[1:]) for name in parameters if is_numbered(name)]
+            self.labels.insert(0, f"%{max(numbers, default=-1) + 1}")
+
+        constants = chain.from_iterable(map(attrgetter("constants"), shapes))
+        self.constants = Pool(constants, PROVISIONAL + len(parameters))
+        self.first_result = PROVISIONAL + len(parameters) + self.constants.count
+        self.values = dict(zip(parameters, count(PROVISIONAL)))
+        self.values.update(zip(results, count(self.first_result)))
+
+        type_of = dict(zip(self.labels, repeat(encoding.type(types.LABEL))))
+        type_of.update(zip(parameters, map(encoding.type, signature.type.parts[1:]), strict=True))
+        type_of.update(zip(results, filter(None, result_types), strict=True))
+        if len(type_of) != len(self.labels) + len(parameters) + len(results):
+            raise Mistake("a name is defined twice", 0)
+        found_types = list(map(type_of.get, lines.locals))
+        _expect_types(lines.locals, found_types, list(chain.from_iterable(wanted_types)), encoding)
+        for returned in sorted(filter(None, set(map(attrgetter("returned"), shapes)))):
+            _expect_types(["ret"], [returned], [encoding.type(signature.type.parts[0])], encoding)
+
+        numbers_by_name = dict(zip(self.labels, count())) | self.values
+        self.operands = list(map(numbers_by_name.__getitem__, lines.locals))
+
+    def lines(self) -> Iterable[Line]:
+        """Those that have a record. A debug record follows the instruction that it stood before."""
+        every_line = zip(self.shapes, self._local_starts, self._node_starts, strict=False)
+        lines = [line for line in every_line if line[0].steps or line[0].ending]
+        if DEBUG_RECORD not in self._kinds:
+            return lines
+        ordered: list[Line] = []
+        first_waiting = 0
+        for line in lines:
+            if line[0].kind == DEBUG_RECORD:
+                ordered.append(line)
+            else:
+                ordered.insert(first_waiting, line)
+                first_waiting = len(ordered)
+        return ordered
+
+
+def _expect_types(
+    names: Sequence[str], found: list[str | None], wanted: list[str], encoding: Encoding
+) -> None:
+    if found == wanted:
+        return
+    for name, actual, expected in zip(names, found, wanted, strict=False):
+        if actual is None:
+            raise Mistake(f"`{name}` is used but not defined", 0, name)
+        if actual != expected:
+            kind = IllTyped if encoding.typed_pointers else Mistake
+            raise kind(f"`{name}` has the type `{actual[1:61]}`, not `{expected[1:61]}`", 0, name)
+    raise Mistake("a local stands where none can", 0)

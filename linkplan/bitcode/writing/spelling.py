@@ -1,0 +1,34 @@
+"""From tokens to bits, once every name has its number."""
+
+from linkplan.bitcode.writing import tokens
+from linkplan.bitcode.writing.bits import vbr
+from linkplan.bitcode.writing.tokens import PROVISIONAL, Token
+
+
+class Spelling(dict[Token, str]):
+    """The bits of each token, for a draft whose provisional values start at `first_value`."""
+
+    def __init__(self, numbers: dict[str, int], metadata_count: int, first_value: int) -> None:
+        self._numbers = numbers
+        self._metadata_count = metadata_count
+        self._excess = PROVISIONAL - first_value
+
+    def __missing__(self, token: Token) -> str:
+        if isinstance(token, int):
+            # A phi's operand is doubled, and so holds the excess twice.
+            bits = vbr(token - (token + PROVISIONAL // 2) // PROVISIONAL * self._excess)
+        else:
+            bits = token if token[:1] in "01" else vbr(self._number(token))
+        self[token] = bits
+        return bits
+
+    def _number(self, name: str) -> int:
+        match name[0]:
+            case tokens.METADATA_ID:
+                return self._number(name[1:]) - 1
+            case tokens.LOCAL_METADATA:
+                return self._metadata_count + int(name[1:]) + 1
+            case tokens.METADATA_DISTANCE:
+                value_id, _, metadata = name[1:].partition(" ")
+                return (int(value_id) - self._excess - self._number(metadata) + 1) % (1 << 32)
+        return self._numbers[name]

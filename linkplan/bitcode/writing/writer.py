@@ -1,0 +1,175 @@
+"""Drafts a module, numbers what the drafts name, and spells them as one file."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import accumulate
+from typing import NamedTuple, TypeVar
+
+from linkplan.bitcode.blocks import MAGIC, BlockId
+from linkplan.bitcode.records import TABLE_BLOB, IdentificationCode, ModuleCode
+from linkplan.bitcode.writing import tokens
+from linkplan.bitcode.writing.attributes import Attributes
+from linkplan.bitcode.writing.bits import Block, pack
+from linkplan.bitcode.writing.encoding import Encoding
+from linkplan.bitcode.writing.faults import NeedsOpaquePointers
+from linkplan.bitcode.writing.layouts import CONSTANTS, MODULE, Layouts, block_info
+from linkplan.bitcode.writing.metadata import MetadataTable
+from linkplan.bitcode.writing.names import NameTables
+from linkplan.bitcode.writing.spelling import Spelling
+from linkplan.bitcode.writing.strings import StringTable
+from linkplan.bitcode.writing.symbols import Batch, Symbols
+from linkplan.bitcode.writing.tokens import Token
+from linkplan.bitcode.writing.types import TypeTable
+from linkplan.diagnostics import Diagnostic, Place, failure, warning
+from linkplan.ir.module import Module
+from linkplan.ir.names import unescape
+from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Batches do not depend on the number of workers, and so neither do the bytes.
+_SYMBOLS_A_BATCH, _NODES_A_BATCH = 128, 4000
+_FEWEST_BATCHES_FOR_WORKERS = 4
+_TOP_WIDTH = 2  # of the numbers that start the file's own blocks
+_MODULE_FORMAT = 2  # operands are relative, and names are in a string table
+
+
+class Bitcode(NamedTuple):
+    content: bytes
+    version: int  # of the LLVM that it is for
+    warnings: tuple[Diagnostic, ...] = ()
+
+
+class _Spelled(NamedTuple):
+    """A batch: three runs of bits, and its functions' blocks."""
+
+    records: str
+    constants: str
+    attachments: str
+    bodies: bytes
+
+
+def write_bitcode(module: Module, llvm: int | None = None, jobs: int = 1) -> Bitcode:
+    """For LLVM `llvm`, or else the oldest that holds the module and is no older than it.
+
+    Raises `UnknownSyntax` for a keyword that the tables lack.
+    """
+    may_be_typed = (module.version or 0) < OPAQUE_POINTERS_SINCE
+    is_typed = may_be_typed if module.typed_pointers is None else module.typed_pointers
+    try:
+        return _write(Encoding(module, llvm, typed_pointers=is_typed), jobs)
+    except NeedsOpaquePointers as disagreement:
+        if (llvm or module.version or OPAQUE_POINTERS_SINCE) < OPAQUE_POINTERS_SINCE:
+            raise
+        fault = disagreement.diagnostics[0]
+    bitcode = _write(Encoding(module, llvm, typed_pointers=False), jobs)
+    note = f"so the bitcode has opaque pointers, and is for LLVM {bitcode.version} or later"
+    notice = warning("ill-typed-pointers", fault.message, fault.place, notes=[note])
+    return bitcode._replace(warnings=(notice,))
+
+
+def _write(encoding: Encoding, jobs: int) -> Bitcode:
+    module = encoding.module
+    strings = StringTable(module)
+    symbols = list(module.symbols.values())
+    batches = _in_batches(_SYMBOLS_A_BATCH, jobs, Symbols(encoding, strings).draft, symbols)
+    mentions: Counter[str] = Counter()
+    for batch in batches:
+        mentions.update(batch.mentions)
+
+    # Each of these may mention what the next defines.
+    metadata = MetadataTable(encoding, mentions, partial(_in_batches, _NODES_A_BATCH, jobs))
+    lists = tokens.of_kind(tokens.ATTRIBUTES, mentions)
+    attribute_blocks, attribute_numbers = Attributes(encoding).tables(lists)
+    mentions.update(tokens.mentions(run for block in attribute_blocks for run in block.runs()))
+    types = TypeTable(encoding, mentions)
+    names = NameTables(encoding, strings, mentions)
+    version = _version(encoding, batches)
+
+    numbers = metadata.numbers | attribute_numbers | types.numbers | names.numbers
+    firsts = list(accumulate((batch.constant_count for batch in batches), initial=len(symbols)))
+    spelling_from = partial(Spelling, numbers, metadata.count)
+    in_functions = spelling_from(firsts[-1] + metadata.constants.count)
+    spelled = _map(
+        lambda at: _spell(batches[at], spelling_from(firsts[at]), in_functions),
+        range(len(batches)),
+        jobs,
+    )
+    contents = MODULE.block(
+        [*MODULE.record(ModuleCode.VERSION, [_MODULE_FORMAT])],
+        block_info(),
+        types.block(),
+        *attribute_blocks,
+        [*_settings(module), *names.module_records, *(one.records for one in spelled)],
+        CONSTANTS.block([*(one.constants for one in spelled), *metadata.constants.records]),
+        *names.blocks,
+        metadata.block([one.attachments for one in spelled]),
+        *(one.bodies for one in spelled),
+    )
+    table = Layouts(BlockId.STRING_TABLE)
+    blocks = (
+        _identification(version),
+        contents,
+        table.block(*table.blob(TABLE_BLOB, (), strings.content())),
+    )
+    spell = spelling_from(firsts[-1]).__getitem__
+    return Bitcode(MAGIC + b"".join(pack(block, _TOP_WIDTH, spell) for block in blocks), version)
+
+
+def _version(encoding: Encoding, batches: Sequence[Batch]) -> int:
+    module, llvm = encoding.module, encoding.llvm
+    since = max(encoding.since, module.version or 0, *(batch.versions[0] for batch in batches))
+    until = min([encoding.until, *(batch.versions[1] for batch in batches)])
+    if not encoding.typed_pointers:
+        since = max(since, OPAQUE_POINTERS_SINCE)
+    if llvm is not None and since > llvm:
+        raise failure(
+            "tool-too-old",
+            f"`{module.name}` has an input of LLVM {since}, and the bitcode is for LLVM {llvm}",
+            help=f"remove `llvm: {llvm}` from the plan, or raise it to {since}",
+        )
+    if since > until:
+        message = f"it needs LLVM {since}, and has a constant expression that only {until} can hold"
+        raise failure("invalid-ir", message, Place(module.name))
+    # What LLVM has retired it still takes from the bitcode of a version that had it.
+    return min(llvm or since, until)
+
+
+def _spell(batch: Batch, own: Spelling, in_functions: Spelling) -> _Spelled:
+    runs = batch.records, batch.constants, batch.attachments
+    records, constants, attachments = ("".join(map(own.__getitem__, run)) for run in runs)
+    bodies = [pack(body, MODULE.width, in_functions.__getitem__) for body in batch.bodies]
+    return _Spelled(records, constants, attachments, b"".join(bodies))
+
+
+def _identification(version: int) -> Block:
+    layouts = Layouts(BlockId.IDENTIFICATION)
+    producer = layouts.text(IdentificationCode.PRODUCER, f"LLVM{version}.0.0 (linkplan)")
+    return layouts.block([*producer, *layouts.record(IdentificationCode.EPOCH, [0])])
+
+
+def _settings(module: Module) -> list[Token]:
+    texts = {
+        ModuleCode.TRIPLE: module.triple,
+        ModuleCode.DATALAYOUT: module.datalayout,
+        ModuleCode.ASM: "".join([f"{line}\n" for line in module.asm]),
+        ModuleCode.SOURCE_FILENAME: module.source_filename,
+    }
+    given = {code: unescape(text) for code, text in texts.items() if text}
+    return [bits for code, raw in given.items() for bits in MODULE.text(code, raw)]
+
+
+def _in_batches(
+    size: int, jobs: int, work: Callable[[Sequence[Item]], Result], items: Sequence[Item]
+) -> list[Result]:
+    return _map(work, [items[start : start + size] for start in range(0, len(items), size)], jobs)
+
+
+def _map(work: Callable[[Item], Result], batches: Sequence[Item], jobs: int) -> list[Result]:
+    if jobs == 1 or len(batches) < _FEWEST_BATCHES_FOR_WORKERS:
+        return list(map(work, batches))
+    from linkplan.workers import map_on_workers
+
+    return map_on_workers(work, batches, jobs)
