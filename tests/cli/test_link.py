@@ -70,10 +70,10 @@ def test_bitcode_goes_from_standard_input_to_standard_output(project):
     assert b"define i32 @b()" in tool("llvm-dis-14", stdin=out)
 
 
-def test_without_llvm_as_it_says_so(project, monkeypatch):
+def test_bitcode_needs_no_tool(project, monkeypatch):
     monkeypatch.setenv("PATH", str(project.folder))
-    status, _, err = project.linkplan("link", "a.ll", "-o", "a.bc")
-    assert status == 1 and "`llvm-as` is needed" in err and "-S" in err
+    assert project.linkplan("link", "a.ll", "-o", "a.bc") == (0, "", "")
+    assert (project.folder / "a.bc").read_bytes().startswith(b"BC")
 
 
 def test_response_files_nest_and_quote(project):

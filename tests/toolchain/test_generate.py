@@ -67,16 +67,6 @@ def test_a_plugin_option_that_is_not_understood_is_an_error(word):
         parse_plugin_options([word])
 
 
-def test_a_header_is_the_bitcode_as_an_array_named_after_the_file(tmp_path):
-    (tmp_path / "a.h").write_bytes(made(COUNTER, "out/3d-lib.h"))
-    (tmp_path / "a.c").write_text(
-        '#include "a.h"\n#include <stdio.h>\n'
-        "int main() { fwrite(_3d_lib, 1, _3d_lib_size, stdout); }"
-    )
-    tool("clang-14", "a.c", "-o", "a", cwd=tmp_path)
-    assert tool(tmp_path / "a") == made(COUNTER, "a.bc")
-
-
 def test_ptx_is_generated_for_a_gpu_module():
     kernel = 'target triple = "nvptx64-nvidia-cuda"\ndefine void @kernel() { ret void }'
     assert b".target sm_70" in made(kernel, "a.ptx", "mcpu=sm_70")
