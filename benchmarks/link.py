@@ -102,8 +102,9 @@ def one_input_changed(shared: Path, folder: Path) -> Contest:
     return contest._replace(before=change)
 
 
-def kernel(shared: Path, _: Path) -> Contest:
-    return both_link([corpus.kernel(shared), "--only-needed", *corpus.rocm_libraries()], CLANG)
+def kernel(shared: Path, _: Path, *, text: bool = True) -> Contest:
+    arguments = [corpus.kernel(shared), "--only-needed", *corpus.rocm_libraries()]
+    return both_link(arguments, CLANG, text=text)
 
 
 def kernel_in_plan(shared: Path, folder: Path) -> Contest:
@@ -133,6 +134,18 @@ ROWS = {
     "kernel": Row("an OpenCL kernel with ROCm's libraries", 8, kernel, is_quick=True),
     "kernel-in-plan": Row("a new kernel in a plan, cached", 6, kernel_in_plan, is_quick=True),
     "empty": Row("one empty function, beside python -c pass", 7, empty_function, is_quick=True),
+    "postgres-to-bc": Row(
+        "PostgreSQL, bitcode to bitcode, no cache",
+        1.5,
+        plain(corpus.postgres_bitcode, POSTGRES_LLVM, text=False),
+        2,
+    ),
+    "postgres-text-to-bc": Row(
+        "PostgreSQL, text to bitcode", 1.5, plain(corpus.postgres_text, POSTGRES_LLVM, text=False)
+    ),
+    "lua-to-bc": Row("Lua, bitcode to bitcode", 5, plain(corpus.lua, CLANG, text=False)),
+    "stl-to-bc": Row("C++, bitcode to bitcode", 10, plain(corpus.stl_units, CLANG, text=False)),
+    "kernel-to-bc": Row("the kernel, to bitcode", 10, partial(kernel, text=False), is_quick=True),
 }
 
 

@@ -141,8 +141,6 @@ def _link(plan: Plan, arguments: argparse.Namespace) -> Journal:
 
 def _readvised(found: Diagnostic, *, manual: bool) -> Diagnostic:
     """`found`, with a way out that is open to someone who has no plan."""
-    if found.code == "tool-missing":
-        return found._replace(help=f"{found.help}; or add -S to write text, which needs no tool")
     if found.code == "duplicate-symbol" and not manual:
         return found._replace(help="to let one file's definitions win, give it as --override FILE")
     if found.code in (*_CURED_BY_A_PLAN, "duplicate-symbol"):
