@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from linkplan.bitcode.blocks import BlockId
-from linkplan.bitcode.memo import Memo
 from linkplan.bitcode.records import (
     FUNCTION_POSITION,
     RESULT_POSITION,
@@ -20,6 +19,7 @@ from linkplan.ir.grammar.values import Attribute, Value
 from linkplan.ir.names import unescape
 from linkplan.ir.tables.attributes import ATTRIBUTES, MEMORY_ACCESS, MEMORY_LOCATIONS, UNWIND_TABLES
 from linkplan.ir.tables.enumeration import NEWEST
+from linkplan.memo import Memo
 
 _GROUPS, _LISTS = Layouts(BlockId.ATTRIBUTE_GROUPS), Layouts(BlockId.ATTRIBUTE_LISTS)
 _SECOND_MEMORY_ENCODING, _SECOND_MEMORY_ENCODING_SINCE = 1 << 56, 21

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, count, cycle
 from operator import attrgetter
 
-from linkplan.bitcode.memo import Memo
 from linkplan.bitcode.records import ConstantCode
 from linkplan.bitcode.writing.attributes import range_fields
 from linkplan.bitcode.writing.bits import as_signed, signed, signed_words
@@ -27,6 +26,7 @@ from linkplan.ir.tables.opcodes import (
     PREDICATES,
 )
 from linkplan.ir.types import Type
+from linkplan.memo import Memo
 from linkplan.verify.values import check_constant
 
 _WITHOUT_FIELDS = {

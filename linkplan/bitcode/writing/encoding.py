@@ -6,7 +6,6 @@ Each record is written in the oldest form that holds it, since every later LLVM 
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from linkplan.bitcode.memo import Memo
 from linkplan.bitcode.writing import tokens
 from linkplan.ir import types
 from linkplan.ir.cursor import Cursor, Mistake
@@ -17,6 +16,7 @@ from linkplan.ir.module import Module
 from linkplan.ir.tables.enumeration import CURRENT, NEWEST, OLDEST, Enumeration
 from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE, TARGET_TYPES_SINCE
 from linkplan.ir.types import Type, parse_type
+from linkplan.memo import Memo
 from linkplan.verify.context import Context, NotKnown
 
 Parsed = TypeVar("Parsed")

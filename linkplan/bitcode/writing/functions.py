@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from linkplan.bitcode.memo import Memo
 from linkplan.bitcode.records import FunctionCode, MetadataCode, NameCode
 from linkplan.bitcode.writing import operands as modes
 from linkplan.bitcode.writing import tokens
@@ -34,6 +33,7 @@ from linkplan.ir.grammar.metadata import is_reference, parse_metadata
 from linkplan.ir.grammar.symbols import Signature
 from linkplan.ir.names import raw_name
 from linkplan.ir.references import substitute
+from linkplan.memo import Memo
 from linkplan.verify.attachments import check_attachment
 
 _SAME_LOCATION = FUNCTION.record(FunctionCode.SAME_LOCATION, ())

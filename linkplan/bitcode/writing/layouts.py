@@ -5,7 +5,6 @@ from typing import NamedTuple, TypeVar
 
 from linkplan.bitcode import blocks
 from linkplan.bitcode.blocks import CHAR6_ALPHABET, BlockId
-from linkplan.bitcode.memo import Memo
 from linkplan.bitcode.records import (
     SET_BLOCK_ID,
     ConstantCode,
@@ -16,6 +15,7 @@ from linkplan.bitcode.records import (
 )
 from linkplan.bitcode.writing.bits import Block, fixed, vbr
 from linkplan.bitcode.writing.tokens import Token
+from linkplan.memo import Memo
 
 Later = TypeVar("Later")  # a field that is no plain number: a token, or what will become one
 

@@ -8,7 +8,6 @@ from functools import partial
 from itertools import count
 from typing import NamedTuple
 
-from linkplan.bitcode.memo import Memo
 from linkplan.bitcode.records import FunctionCode, MetadataCode
 from linkplan.bitcode.writing.encoding import Encoding, parsed
 from linkplan.bitcode.writing.faults import blaming
@@ -24,6 +23,7 @@ from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.metadata import read_metadata
 from linkplan.ir.grammar.values import Node
 from linkplan.ir.tables.debug_info import NODE_KINDS, Field
+from linkplan.memo import Memo
 from linkplan.regexes import regex
 from linkplan.verify.metadata import check_metadata
 
