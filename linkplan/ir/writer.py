@@ -106,7 +106,7 @@ def _used_tables(module: Module) -> Iterator[list[tuple[str, str]]]:
     roots = (" ".join(s.texts()) for s in module.symbols.values() if not s.is_plain_string)
     for text in chain(roots, map(" ".join, module.named_metadata.values())):
         while text:
-            reached = []
+            reached: list[str] = []
             for sigil, table in tables.items():
                 found = set(references(text, sigil)) - used[sigil]
                 used[sigil] |= found

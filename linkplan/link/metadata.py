@@ -165,7 +165,8 @@ class MetadataMover:
             new_name = table.debug_types[identity] = table.reserve()
             table.declarations[new_name] = self, name
         self._moved[name] = new_name
-        if key == identity and table.declarations.pop(new_name, None):
+        if key == identity and new_name in table.declarations:
+            del table.declarations[new_name]
             self.unwritten.append(name)
 
     def _defer(self, name: str) -> str:

@@ -1,31 +1,41 @@
-"""Modules as bytes, for the cache and for workers.
+"""Modules as bytes, for the cache and for workers: finished ones, and summaries of inputs.
 
 The format is `marshal` of plain tuples and text: it holds no class and runs no code when read, and
-it loads several times faster than IR text.
+it loads several times faster than IR text. It is a pair, of which either half may be None: the
+module's fields, and the bitcode that has whatever those lack.
 """
 
 import marshal
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import cache, partial
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 from linkplan.diagnostics import Place
 from linkplan.ir.debug_types import MetadataWalk, Nodes, PartlyDecoded
+from linkplan.ir.lazy import LazySymbols
 from linkplan.ir.module import DISCARDABLE_LINKAGES, Module, Symbol
 from linkplan.ir.scans import Scanned, header_mentions, scan
 
 _TABLES = ("types", "comdats", "attribute_groups", "named_metadata")
-_ORIGIN, _CONTENT = map(Symbol._fields.index, ("origin", "content"))
+_NAME, _ORIGIN, _CONTENT = map(Symbol._fields.index, ("name", "origin", "content"))
 _UNDECODED = ...  # in the place of a body that only the bitcode has
+_SYMBOLS_WORTH_SKIMMING = 1000
 _make = tuple.__new__  # a NamedTuple from its fields, without the checks of its constructor
+
+
+class _Bitcode(NamedTuple):
+    content: bytes
+    name: str
+    keys: dict[str, str]  # of the debug types that the summary has met
+    skimmed: Any = None
 
 
 def pack_module(module: Module) -> bytes:
     """Decodes whatever in `module` was still waiting to be asked for."""
     contents = [None if s.content is None else s.body for s in module.symbols.values()]
-    return marshal.dumps((_plain(module, contents, dict(module.metadata)), None, None))
+    return _packed(_fields(module, contents, dict(module.metadata)))
 
 
 def summarise(module: Module, content: bytes, *, whole: bool, seen: set[str]) -> bytes:
@@ -35,11 +45,34 @@ def summarise(module: Module, content: bytes, *, whole: bool, seen: set[str]) ->
     the summary is right for every link. Without `whole`, the guess is that little is taken. With
     it, that all is but the inline functions and debug types that `seen` has from earlier inputs.
     """
+    symbols = module.symbols
     if isinstance(module.metadata, dict):  # it was read from text, and nothing waits
-        contents = [_scanned(symbol) for symbol in module.symbols.values()]
-        return marshal.dumps((_plain(module, contents, dict(module.metadata)), None, None))
-    if not whole:
-        return marshal.dumps((None, (content, module.name), None))
+        return _packed(_fields(module, list(map(_scanned, symbols.values())), module.metadata))
+    if whole:
+        return _decoded_summary(module, content, seen)
+    if isinstance(symbols, LazySymbols) and len(symbols) >= _SYMBOLS_WORTH_SKIMMING:
+        from linkplan.bitcode.reading.reader import skim
+
+        return _packed(None, _Bitcode(content, module.name, {}, skim(content, module.name)))
+    return _packed(None, _Bitcode(content, module.name, {}))
+
+
+def unpack_module(packed: bytes) -> Module:
+    """From what `pack_module` or `summarise` gave."""
+    plain, bitcode = marshal.loads(packed)
+    reopen = cache(lambda: _read_bitcode(_Bitcode(*bitcode)))
+    if plain is None:
+        return reopen()
+    is_pruned = plain.pop("is_pruned")
+    plain["symbols"] = _symbols(plain["symbols"], reopen)
+    plain["origins"] = {key: Place(*place) for key, place in plain["origins"].items()}
+    if bitcode:
+        keys = _Bitcode(*bitcode).keys
+        plain["metadata"] = PartlyDecoded(plain["metadata"], keys, lambda: reopen().metadata)
+    return Module(**plain).known_to_be_pruned() if is_pruned else Module(**plain)
+
+
+def _decoded_summary(module: Module, content: bytes, seen: set[str]) -> bytes:
     contents = []
     mentions = [node for nodes in module.named_metadata.values() for node in nodes]
     for symbol in module.symbols.values():
@@ -48,65 +81,15 @@ def summarise(module: Module, content: bytes, *, whole: bool, seen: set[str]) ->
             continue
         contents.append(scanned := _scanned(symbol))
         mentions += header_mentions(symbol)
-        mentions += scanned[1] if isinstance(scanned, tuple) else ()
+        mentions += Scanned(*scanned).mentions if isinstance(scanned, tuple) else ()
     nodes = Nodes(module.metadata)
     roots = [name for name in mentions if name[0] == "!" and name[1:].isdecimal()]
     for _ in MetadataWalk(nodes, seen).texts_from(roots):
         pass  # to visit a node decodes it
-    plain = _plain(module, contents, dict(nodes.texts))
     keys = {name: key for name, key in nodes.keys.items() if key}
-    if not keys and _UNDECODED not in contents:
-        return marshal.dumps((plain, None, None))
-    return marshal.dumps((plain, (content, module.name), keys))
-
-
-def unpack_module(packed: bytes) -> Module:
-    """From what `pack_module` or `summarise` gave."""
-    plain, bitcode, keys = marshal.loads(packed)
-    reopen = cache(lambda: _read_bitcode(*bitcode))
-    if plain is None:
-        return reopen()
-    columns, is_pruned = plain.pop("symbols"), plain.pop("is_pruned")
-    columns[_ORIGIN] = map(_make, repeat(Place), columns[_ORIGIN])
-    columns[_CONTENT] = [
-        Scanned(*content)
-        if isinstance(content, tuple)
-        else partial(_body, reopen, name)
-        if content is _UNDECODED
-        else content
-        for name, content in zip(columns[0], columns[_CONTENT], strict=True)
-    ]
-    symbols = map(_make, repeat(Symbol), zip(*columns, strict=True))
-    plain["symbols"] = dict(zip(columns[0], symbols, strict=True))
-    plain["origins"] = {key: Place(*place) for key, place in plain["origins"].items()}
-    if bitcode:
-        plain["metadata"] = PartlyDecoded(plain["metadata"], keys, lambda: reopen().metadata)
-    return Module(**plain).known_to_be_pruned() if is_pruned else Module(**plain)
-
-
-def _plain(module: Module, contents: list[Any], metadata: dict[str, str]) -> dict[str, Any]:
-    """Symbols are stored a field at a time, so that no Python code runs for each to load them."""
-    plain = {field.name: getattr(module, field.name) for field in fields(module)}
-    plain |= {table: dict(plain[table]) for table in _TABLES}
-    plain["origins"] = {key: tuple(place) for key, place in module.origins.items()}
-    columns: list[Any] = list(zip(*module.symbols.values(), strict=True))
-    columns = columns or [()] * len(Symbol._fields)
-    columns = [each if at == _CONTENT else _shared(each) for at, each in enumerate(columns)]
-    columns[_ORIGIN], columns[_CONTENT] = list(map(tuple, columns[_ORIGIN])), contents
-    return plain | {"symbols": columns, "metadata": metadata}
-
-
-def _shared(values: Iterable[object]) -> list[object]:
-    """Equal values become one object, which `marshal` stores once."""
-    first: dict[object, object] = {}
-    return list(map(first.setdefault, values, values))
-
-
-def _scanned(symbol: Symbol) -> Any:
-    if symbol.content is None or symbol.is_plain_string:
-        return symbol.content
-    scanned = scan(symbol.content)
-    return scanned().encode("latin-1"), scanned.mentions, scanned.is_plain
+    may_lack_some = keys or _UNDECODED in contents
+    bitcode = _Bitcode(content, module.name, keys) if may_lack_some else None
+    return _packed(_fields(module, contents, dict(nodes.texts)), bitcode)
 
 
 def _is_later_copy(symbol: Symbol, seen: set[str]) -> bool:
@@ -118,11 +101,54 @@ def _is_later_copy(symbol: Symbol, seen: set[str]) -> bool:
     return is_later
 
 
+def _scanned(symbol: Symbol) -> Any:
+    """Its content: as it is, or as the fields of a `Scanned`."""
+    if symbol.content is None or symbol.is_plain_string:
+        return symbol.content
+    scanned = scan(symbol.content)
+    return scanned().encode("latin-1"), scanned.mentions, scanned.is_plain
+
+
+def _packed(plain: dict[str, Any] | None, bitcode: _Bitcode | None = None) -> bytes:
+    return marshal.dumps((plain, bitcode and tuple(bitcode)))
+
+
+def _fields(module: Module, contents: list[Any], metadata: dict[str, str]) -> dict[str, Any]:
+    """Symbols are stored a field at a time, so that little Python code runs to load each."""
+    plain = {field.name: getattr(module, field.name) for field in fields(module)}
+    plain |= {table: dict(plain[table]) for table in _TABLES}
+    plain["origins"] = {key: tuple(place) for key, place in module.origins.items()}
+    columns = list(zip(*module.symbols.values(), strict=True)) or [()] * len(Symbol._fields)
+    special = {_CONTENT: contents, _ORIGIN: list(map(tuple, columns[_ORIGIN]))}
+    listed = [special[at] if at in special else _shared(each) for at, each in enumerate(columns)]
+    return plain | {"symbols": listed, "metadata": metadata}
+
+
+def _shared(values: Sequence[object]) -> list[object]:
+    """Equal values become one object, which `marshal` stores once."""
+    first: dict[object, object] = {}
+    return list(map(first.setdefault, values, values))
+
+
+def _symbols(columns: list[Any], reopen: Callable[[], Module]) -> dict[str, Symbol]:
+    names, contents = columns[_NAME], columns[_CONTENT]
+    for at, content in enumerate(contents):
+        if isinstance(content, tuple):
+            contents[at] = Scanned(*content)
+        elif content is _UNDECODED:
+            contents[at] = partial(_body, reopen, names[at])
+    columns[_ORIGIN] = map(_make, repeat(Place), columns[_ORIGIN])
+    return dict(zip(names, map(_make, repeat(Symbol), zip(*columns, strict=True)), strict=True))
+
+
 def _body(reopen: Callable[[], Module], name: str) -> str:
     return reopen().symbols[name].body
 
 
-def _read_bitcode(content: bytes, name: str) -> Module:
-    from linkplan.load.modules import load_module
+def _read_bitcode(bitcode: _Bitcode) -> Module:
+    from linkplan.bitcode.reading.reader import read_bitcode
+    from linkplan.load.bitcode import load_bitcode
 
-    return load_module(content, name, checked=False)
+    if bitcode.skimmed:
+        return read_bitcode(bitcode.content, bitcode.name, bitcode.skimmed)
+    return load_bitcode(bitcode.content, bitcode.name, None)

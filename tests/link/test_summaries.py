@@ -7,6 +7,7 @@ import pytest
 
 from linkplan.bitcode.reading.function import Function
 from linkplan.bitcode.reading.nodes import Nodes
+from linkplan.bitcode.reading.stream import Stream
 from linkplan.ir.grammar.values import Operation
 from linkplan.ir.module import Module
 from linkplan.journal.log import Log
@@ -63,6 +64,15 @@ def test_summaries_made_in_any_order_give_the_same_link(flags):
     assert linked(summarised(flags=flags)) == expected
     assert linked(summarised(order=(2, 1, 0), flags=flags)) == expected
     assert linked(summarised(whole=False, flags=flags)) == expected
+
+
+def test_a_large_library_is_opened_from_what_was_skimmed(monkeypatch):
+    expected = linked(loaded())
+    monkeypatch.setattr(packing, "_SYMBOLS_WORTH_SKIMMING", 0)
+    given = zip(loaded(), units().values(), strict=True)
+    packed = [summarise(module, content, whole=False, seen=set()) for module, content in given]
+    monkeypatch.setattr(Stream, "read_outer", None)
+    assert linked(map(unpack_module, packed)) == expected
 
 
 def test_the_link_is_llvm_links():

@@ -1,6 +1,7 @@
 """The module block's own records: its target, its comdats, and its symbols' names."""
 
 from itertools import count
+from typing import Any
 
 from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.faults import Malformed, Unknown, known
@@ -58,7 +59,9 @@ def with_string_table(
 
 
 class Header:
-    def __init__(self, records: list[Record], string_table: str) -> None:
+    def __init__(
+        self, records: list[Record], string_table: str, skimmed: tuple[Any, ...] = ()
+    ) -> None:
         self._string_table = string_table
         self._texts: dict[int, str] = {}
         self.symbols: list[Record] = []  # they are the module's first values
@@ -82,7 +85,14 @@ class Header:
                 raise Unknown(f"module record {code}")
         self.names: list[str] = []
         self.value_ids: dict[str, int] = {}  # in the order in which LLVM prints the symbols
-        self._name_symbols()
+        if skimmed:
+            self.names, self.value_ids, self.outlines = skimmed
+        else:
+            self._name_symbols()
+            self.outlines = self._outlines()
+
+    def skimmed(self) -> tuple[Any, ...]:
+        return self.names, self.value_ids, self.outlines
 
     def text(self, code: int) -> str:
         return escape(self._texts.get(code, ""))
@@ -104,7 +114,7 @@ class Header:
             if record[0] == ModuleCode.FUNCTION and not record[5]
         }
 
-    def outlines(self) -> dict[str, Outline]:
+    def _outlines(self) -> dict[str, Outline]:
         keys = (
             (record[0], record[6], record[15], not record[5])
             if record[0] == ModuleCode.FUNCTION

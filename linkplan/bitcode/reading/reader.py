@@ -1,6 +1,7 @@
 """Opens a bitcode file. Its symbols, bodies and metadata are decoded as they are asked for."""
 
 from dataclasses import replace
+from typing import Any
 
 from linkplan.bitcode.blocks import BlockId
 from linkplan.bitcode.reading.container import Container
@@ -25,6 +26,8 @@ _X86 = regex(r"(?:x86_64|amd64|i[3-9]86)")
 _OLD_X86_LAYOUT = regex(r"^e-m:[a-z](?:-p:32:32)?(?=-[if]64:)")
 _X86_ADDRESS_SPACES = "-p270:32:32-p271:32:32-p272:64:64"
 
+Skimmed = tuple[tuple[Any, ...], tuple[Any, ...]]  # of the blocks, and of the header
+
 
 def producer_version(data: bytes, name: str) -> int:
     """The LLVM in whose dialect the file is read."""
@@ -36,7 +39,15 @@ def producer_version(data: bytes, name: str) -> int:
         ).dialect
 
 
-def read_bitcode(data: bytes, name: str) -> Module:
+def skim(data: bytes, name: str) -> Skimmed:
+    """The part of opening a file that grows with the number of its symbols, as plain values."""
+    container = Container(data, name)
+    with container.faults:
+        blocks = ModuleBlocks(container)
+        return blocks.skimmed(), _header(container, blocks, ()).skimmed()
+
+
+def read_bitcode(data: bytes, name: str, skimmed: Skimmed = ((), ())) -> Module:
     """The module in its producer's dialect, or in the nearest one that linkplan has.
 
     What an LLVM that we know has written is decoded on demand, and so may raise LinkplanError
@@ -48,9 +59,9 @@ def read_bitcode(data: bytes, name: str) -> Module:
         if container.is_index():
             return Module(name)
         version = named_version(container)
-        blocks = ModuleBlocks(container)
+        blocks = ModuleBlocks(container, skimmed[0])
         producer = Producer(version or version_from_kinds(blocks.kinds.values()))
-        module = _open_module(blocks, _header(container, blocks), producer)
+        module = _open_module(blocks, _header(container, blocks, skimmed[1]), producer)
     if producer.needs_upgrades:
         module = with_mergeable_flags(module)
     has_old_debug_info = (
@@ -61,10 +72,13 @@ def read_bitcode(data: bytes, name: str) -> Module:
     return module
 
 
-def _header(container: Container, blocks: ModuleBlocks) -> Header:
-    if has_string_table(blocks.own_records):
-        return Header(blocks.own_records, container.table(BlockId.STRING_TABLE).decode("latin-1"))
-    return Header(*with_string_table(blocks.own_records, blocks.records(BlockId.VALUE_NAMES)))
+def _header(container: Container, blocks: ModuleBlocks, skimmed: tuple[Any, ...]) -> Header:
+    records = blocks.own_records
+    if has_string_table(records):
+        strings = container.table(BlockId.STRING_TABLE).decode("latin-1")
+    else:
+        records, strings = with_string_table(records, blocks.records(BlockId.VALUE_NAMES))
+    return Header(records, strings, skimmed)
 
 
 def _open_module(blocks: ModuleBlocks, header: Header, producer: Producer) -> Module:
@@ -90,7 +104,7 @@ def _open_module(blocks: ModuleBlocks, header: Header, producer: Producer) -> Mo
         asm=header.assembly(),
         types=tables.type_table.definitions,
         comdats=header.comdats,
-        symbols=LazySymbols(header.outlines(), SymbolDecoder(tables, header, functions, metadata)),
+        symbols=LazySymbols(header.outlines, SymbolDecoder(tables, header, functions, metadata)),
         attribute_groups=tables.attributes.function_groups,
         metadata=Nodes(tables, metadata, functions),
         named_metadata={

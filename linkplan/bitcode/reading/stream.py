@@ -44,7 +44,16 @@ class Stream:
         self.data = data
         self.inherited: dict[int, list[Decoder]] = {}  # the abbreviations of each kind of block
         self.inherited_from = 0  # the byte at which they are defined; earlier blocks lack them
+        self.block_info: Block | None = None  # the block that defines them
         self._compiled: set[tuple[Field, ...]] = set()
+
+    def inherit(self, block_info: Block) -> None:
+        """Reads the abbreviations that later blocks start with."""
+        if self.inherited_from not in (0, block_info.start):
+            raise Unknown("second block of abbreviations")
+        self.inherited, self.inherited_from = {}, block_info.start
+        self.block_info = block_info
+        self.read(block_info)
 
     def open(self, block: Block, parent: "Cursor | None" = None) -> "Cursor":
         """A cursor at the block's start. Its `parent`, if at hand, saves making a window."""
@@ -185,10 +194,7 @@ class Cursor:
 
     def add_block(self, inner: Block) -> None:
         if inner.id == BlockId.BLOCK_INFO and self.block.id == BlockId.MODULE:
-            if self._stream.inherited_from not in (0, inner.start):
-                raise Unknown("second block of abbreviations")
-            self._stream.inherited, self._stream.inherited_from = {}, inner.start
-            self._stream.read(inner)
+            self._stream.inherit(inner)
         else:
             self.blocks.append(inner)
         self.at = 8 * (inner.end - self.origin)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import cached_property, lru_cache
 from threading import RLock
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from linkplan.bitcode.blocks import BlockId
 from linkplan.bitcode.reading.abbreviations import Record
@@ -32,16 +32,26 @@ _BUILT_IN_SYNC_SCOPES = ("singlethread", "")  # all that there were before LLVM 
 
 
 class ModuleBlocks:
-    def __init__(self, container: Container) -> None:
+    def __init__(self, container: Container, skimmed: tuple[Any, ...] = ()) -> None:
         self.stream = container.stream
         self.faults = container.faults
-        module = self.stream.read_outer(container.module())
-        self.own_records = module.records
+        if skimmed:
+            self.own_records, listed, block_info = skimmed
+            self._in_order = list(map(Block._make, listed))
+            if block_info:
+                self.stream.inherit(Block._make(block_info))
+        else:
+            module = self.stream.read_outer(container.module())
+            self.own_records, self._in_order = module.records, module.blocks
         self._blocks: dict[int, list[Block]] = {block_id: [] for block_id in _KNOWN_BLOCKS}
-        for block in module.blocks:
+        for block in self._in_order:
             if block.id not in self._blocks:
                 raise Unknown(f"block {block.id}")
             self._blocks[block.id].append(block)
+
+    def skimmed(self) -> tuple[Any, ...]:
+        block_info = self.stream.block_info
+        return self.own_records, list(map(tuple, self._in_order)), block_info and tuple(block_info)
 
     def of_kind(self, block_id: int) -> list[Block]:
         return self._blocks[block_id]
