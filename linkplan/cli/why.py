@@ -24,7 +24,8 @@ from linkplan.plan.model import PlanFile
 from linkplan.report.histories import mentioned
 from linkplan.report.lookup import unknown_symbol
 from linkplan.report.phrases import listed
-from linkplan.report.why import Definers, has_definition, why
+from linkplan.report.story import Definers
+from linkplan.report.why import has_definition, why
 from linkplan.run.executor import examine
 from linkplan.run.graph.libraries import library_handle
 

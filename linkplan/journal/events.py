@@ -40,6 +40,17 @@ class Lost(NamedTuple):
     reason: str
 
 
+class Clashed(NamedTuple):
+    """The definition at `origin` met the one at `first_origin`, and the link failed."""
+
+    symbol: str
+    source: str
+    edge: int | None
+    origin: str
+    first_origin: str
+    reason: str
+
+
 class LeftBehind(NamedTuple):
     """A source defines this, but it did not come in."""
 
@@ -135,6 +146,7 @@ Event = (
     SourceLinked
     | Linked
     | Lost
+    | Clashed
     | LeftBehind
     | Renamed
     | Dropped

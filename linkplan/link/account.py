@@ -3,7 +3,7 @@
 from linkplan.diagnostics import error, warning
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import plain
-from linkplan.journal.events import LeftBehind, Linked, Lost
+from linkplan.journal.events import Clashed, LeftBehind, Linked, Lost
 from linkplan.link.destination import Arrival, Destination
 
 
@@ -42,6 +42,9 @@ class Account:
         )
 
     def refuse_duplicate(self, first: Symbol, second: Symbol) -> None:
+        origins = str(second.origin), str(first.origin)
+        reason = "neither gives way to the other"
+        self._log.record(Clashed(plain(second.name), *self._source, *origins, reason))
         into = self._destination.arrivals[0].module.name
         notes = [f"first in {first.origin}, again in {second.origin}"]
         if first.origin == second.origin:

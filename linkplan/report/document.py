@@ -27,6 +27,7 @@ EVENT_NAMES: dict[type, str] = {
     events.SourceLinked: "source-linked",
     events.Linked: "linked",
     events.Lost: "lost",
+    events.Clashed: "clashed",
     events.LeftBehind: "left-behind",
     events.Renamed: "renamed",
     events.Dropped: "dropped",

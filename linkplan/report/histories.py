@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from linkplan.journal.events import (
+    Clashed,
     Dropped,
     ImportVerdict,
     LeftBehind,
@@ -20,7 +21,7 @@ from linkplan.journal.events import (
 from linkplan.journal.record import ModuleRecord, Run, SymbolRecord
 from linkplan.link.importing.search_path import c_function
 
-Change = Renamed | LinkageChanged | Dropped | Lost | LeftBehind
+Change = Renamed | LinkageChanged | Dropped | Lost | LeftBehind | Clashed
 
 
 @dataclass(eq=False, slots=True)
@@ -30,6 +31,7 @@ class History:
     arrival: Linked | None = None
     changes: list[Change] = field(default_factory=list)
     symbol: SymbolRecord | None = None  # what the finished module has of it
+    is_final: bool = True  # not in a module that failed, where nothing more became of it
 
     @property
     def fate(self) -> str:
@@ -38,7 +40,11 @@ class History:
         ending = self.ending
         if isinstance(ending, LeftBehind):
             return "left behind"
-        return "lost" if isinstance(ending, Lost) else "dropped"
+        if isinstance(ending, Lost):
+            return "lost"
+        if ending or self.is_final:
+            return "dropped"
+        return "clashed" if Clashed in map(type, self.changes) else "came in"
 
     @property
     def ending(self) -> Dropped | Lost | LeftBehind | None:
@@ -60,6 +66,7 @@ class Histories:
         # not known of the module's own symbols until another event is about them.
         self._holders: dict[str, History] = {}
         self._unclaimed: dict[str, list[LinkageChanged]] = {}
+        self._is_built = module.status == "built"
         self._replay(module)
 
     def named(self, name: str) -> list[History]:
@@ -90,6 +97,9 @@ class Histories:
                     self._rename(event, on_arrival=(event.symbol, event.origin) in arrivals)
                 case Lost() | LeftBehind():
                     self._of(event.symbol, event.origin).changes.append(event)
+                case Clashed():
+                    self._of(event.symbol, event.first_origin).changes.append(event)
+                    self._new(event.symbol, event.origin).changes.append(event)
                 case Dropped():
                     self._held(event.symbol, event.origin).changes.append(event)
                 case LinkageChanged() if event.symbol in self._holders:
@@ -106,11 +116,14 @@ class Histories:
         return history
 
     def _of(self, name: str, origin: str) -> History:
-        history = self._current.get((name, origin))
-        if history is None:
-            history = self._current[name, origin] = History([name], origin)
-            self.all.append(history)
-            self._by_name[name].append(history)
+        if (name, origin) not in self._current:
+            self._current[name, origin] = self._new(name, origin)
+        return self._current[name, origin]
+
+    def _new(self, name: str, origin: str) -> History:
+        history = History([name], origin, is_final=self._is_built)
+        self.all.append(history)
+        self._by_name[name].append(history)
         return history
 
     def _rename(self, event: Renamed, on_arrival: bool) -> None:
@@ -142,7 +155,7 @@ def decided_on(module: ModuleRecord) -> Iterator[str]:
                 yield event.old_name
             case ImportVerdict():
                 yield from (event.symbol, function_of(event))
-            case Linked() | Lost() | LeftBehind() | Dropped():
+            case Linked() | Lost() | Clashed() | LeftBehind() | Dropped():
                 yield event.symbol
 
 

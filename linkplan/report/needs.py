@@ -1,9 +1,8 @@
 """Who needs a symbol, what keeps it alive and what it costs: a survey, in words."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from itertools import pairwise
 
-from linkplan.journal.record import SymbolRecord
 from linkplan.journal.survey import Survey
 from linkplan.report.phrases import symbol_sizes
 
@@ -13,8 +12,7 @@ def size_lines(survey: Survey, name: str) -> list[str]:
     return [f"It is {symbol_sizes(symbol)}."] if symbol.size else []
 
 
-def user_lines(survey: Survey, name: str, symbols: Iterable[SymbolRecord]) -> list[str]:
-    origins = {symbol.name: symbol.origin for symbol in symbols}
+def user_lines(survey: Survey, name: str, origins: Mapping[str, str]) -> list[str]:
     return [
         f"`{user}`, from {whence(survey, user, origins[user])}"
         for user in survey.symbols[name].users

@@ -98,6 +98,7 @@ class ModuleOverview:
         imports = self.all_of(events.ImportVerdict)
         topics = [
             Topic("imported", [each for each in imports if each.verdict == "imported"]),
+            Topic("clashed", self.all_of(events.Clashed)),
             Topic("came in", self.all_of(events.Linked)),
             Topic("left behind", self.all_of(events.LeftBehind)),
             Topic("target", self.all_of(events.TargetSetting)),

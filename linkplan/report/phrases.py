@@ -57,6 +57,8 @@ def sentence(event: events.Event) -> str:
             what = f"`{event.symbol}` came from {source_of(event)}"
         case events.Lost():
             what = f"`{event.symbol}` at {event.origin} lost to {event.winner}"
+        case events.Clashed():
+            what = f"`{event.symbol}` at {event.origin} clashed with {event.first_origin}"
         case events.LeftBehind():
             what = f"`{event.symbol}` was left in {event.source}"
         case events.Renamed():

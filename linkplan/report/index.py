@@ -1,0 +1,101 @@
+"""A run's journal, looked up by a symbol's name. The HTML report asks about every name in it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+from functools import cached_property
+from typing import Generic
+
+from linkplan.journal.events import ImportVerdict, InlineVerdict, Lost, TargetSetting
+from linkplan.journal.record import EdgeRecord, Run
+from linkplan.link.importing.search_path import c_function
+from linkplan.report.histories import Histories, decided_on, function_of
+from linkplan.report.overview import Kind, ModuleOverview, RunOverview
+
+
+class ModuleIndex:
+    def __init__(self, overview: ModuleOverview) -> None:
+        self.overview = overview
+        self.record = overview.record
+        self.name = overview.name
+        self.losses = self._by_name(Lost, lambda loss: [loss.symbol])
+        self.imports = self._by_name(ImportVerdict, lambda each: {each.symbol, function_of(each)})
+        self.calls = self._by_name(
+            InlineVerdict, lambda each: {each.callee, c_function(each.callee)}
+        )
+        self.settings = self._by_name(TargetSetting, lambda setting: setting.symbols)
+
+    @cached_property
+    def histories(self) -> Histories:
+        return Histories(self.record)
+
+    @cached_property
+    def origins(self) -> dict[str, str]:
+        return {symbol.name: symbol.origin for symbol in self.record.symbols}
+
+    @cached_property
+    def latest_imports(self) -> dict[tuple[int | None, str], ImportVerdict]:
+        """The last verdict of each edge on each candidate."""
+        return {(each.edge, each.symbol): each for each in self.overview.all_of(ImportVerdict)}
+
+    @cached_property
+    def names(self) -> list[str]:
+        """All that the module has, had or weighed."""
+        return list(dict.fromkeys([*self.origins, *decided_on(self.record), *self.calls.names]))
+
+    def _by_name(self, kind: type[Kind], names: Callable[[Kind], Iterable[str]]) -> "ByName[Kind]":
+        return ByName(self.overview.all_of(kind), names)
+
+
+class ByName(Generic[Kind]):
+    """Events, found by any of the names that they are about."""
+
+    def __init__(self, events: list[Kind], names: Callable[[Kind], Iterable[str]]) -> None:
+        self._events = events
+        self._positions: dict[str, list[int]] = defaultdict(list)
+        for position, event in enumerate(events):
+            for name in names(event):
+                self._positions[name].append(position)
+        self.names = self._positions.keys()
+
+    def about(self, names: Collection[str]) -> list[Kind]:
+        """In the order in which they happened."""
+        if self.names.isdisjoint(names):
+            return []
+        positions = {position for name in names for position in self._positions.get(name, ())}
+        return [self._events[position] for position in sorted(positions)]
+
+
+class RunIndex:
+    def __init__(self, run: Run) -> None:
+        self.overview = RunOverview(run)
+        self.modules = {each.name: ModuleIndex(each) for each in self.overview.modules}
+        self.edges: dict[int | None, EdgeRecord] = {edge.number: edge for edge in run.edges}
+
+    @cached_property
+    def imported(self) -> set[str]:
+        return {
+            name
+            for module in self.modules.values()
+            for verdict in module.overview.all_of(ImportVerdict)
+            if verdict.verdict == "imported"
+            for name in (verdict.symbol, function_of(verdict))
+        }
+
+    @cached_property
+    def definitions(self) -> dict[str, dict[str, str]]:
+        """For each name, the finished modules that define it, with the definition's origin."""
+        definitions: dict[str, dict[str, str]] = {}
+        for module in self.modules.values():
+            for symbol in module.record.symbols:
+                if symbol.defined:
+                    definitions.setdefault(symbol.name, {})[module.name] = symbol.origin
+        return definitions
+
+    @cached_property
+    def mentions(self) -> dict[str, set[str]]:
+        """For each name, the modules that know of it."""
+        mentions: dict[str, set[str]] = {}
+        for module in self.modules.values():
+            for name in module.names:
+                mentions.setdefault(name, set()).add(module.name)
+        return mentions
