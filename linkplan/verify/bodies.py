@@ -7,7 +7,8 @@ from typing import NamedTuple
 from linkplan.analysis.dominators import Dominators
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.bodies import Statement, with_implicit_names
-from linkplan.ir.grammar.symbols import Signature
+from linkplan.ir.grammar.numbers import integer_bits
+from linkplan.ir.grammar.symbols import Signature, parse_extras
 from linkplan.ir.grammar.values import Operation, Value
 from linkplan.ir.module import Symbol
 from linkplan.ir.tables.opcodes import DEBUG_RECORDS, EXCEPTION_PADS, TERMINATORS
@@ -15,8 +16,6 @@ from linkplan.ir.types import LABEL, VOID, Type
 from linkplan.verify.context import Context, require
 from linkplan.verify.instructions import check_instruction
 from linkplan.verify.types import same
-
-_ONE_SPELLING = ("local", "global", "integer")
 
 
 class _Definition(NamedTuple):
@@ -112,7 +111,7 @@ class Body:
             require(start < first.start, "a phi follows an instruction of another kind", start)
             self._check_phi(label, operation)
         elif opcode in EXCEPTION_PADS or opcode == "resume":
-            has_personality = "personality" in self._function.extras
+            has_personality = "personality" in parse_extras(self._function).constants
             require(has_personality, f"it has a `{opcode}` but no personality", start)
             if opcode != "resume":
                 self._check_pad(label, operation)
@@ -130,8 +129,10 @@ class Body:
             raise Mistake(f"a phi does not have one entry for each edge into `{label}`", phi.start)
         if len(set(sources)) < len(sources):
             pairs = zip(sources, phi.operands[::2], strict=True)
-            named = {(source, value.text) for source, value in pairs if value.kind in _ONE_SPELLING}
-            is_consistent = len(named) == len(dict(named))
+            known = {
+                (source, it) for source, value in pairs if (it := _identity(value)) is not None
+            }
+            is_consistent = len(known) == len(dict(known))
             require(is_consistent, "a phi has two values for one predecessor", phi.start)
 
     def _check_pad(self, label: str, pad: Operation) -> None:
@@ -174,3 +175,10 @@ class Body:
         if used_in == home:
             return bool(source) or operation.start + len(operation.text) < use.start
         return dominators.dominates(home, used_in)
+
+
+def _identity(value: Value) -> str | int | None:
+    """None for the constants that have too many spellings to compare."""
+    if value.kind == "integer":
+        return integer_bits(value)
+    return value.text if value.kind in ("local", "global") else None

@@ -7,7 +7,7 @@ from linkplan.ir.grammar.attributes import parse_attributes
 from linkplan.ir.grammar.metadata import is_reference, parse_metadata
 from linkplan.ir.grammar.results import result_type
 from linkplan.ir.grammar.symbols import Signature, parse_signature
-from linkplan.ir.grammar.values import Attribute, Metadata, Node, Operation
+from linkplan.ir.grammar.values import Attribute, Metadata, Node, Operation, Value
 from linkplan.ir.layout import DataLayout
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.types import Type
@@ -40,6 +40,9 @@ class Context:
         if symbol.address_space is None and symbol.kind == "function":
             return self.layout.program_address_space
         return symbol.address_space or 0
+
+    def is_intrinsic(self, value: Value) -> bool:
+        return value.kind == "global" and self.module.symbols[value.text].is_intrinsic
 
     def result_type(self, operation: Operation) -> Type:
         return result_type(operation, self.module.types, typed_pointers=False)

@@ -2,7 +2,7 @@
 
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.metadata import is_reference
-from linkplan.ir.grammar.values import Node, Operation, Value
+from linkplan.ir.grammar.values import Call, Node, Operation, Value
 from linkplan.ir.tables.opcodes import DEBUG_RECORDS
 from linkplan.verify.attachments import check_attachment
 from linkplan.verify.calls import callee_type, check_call
@@ -21,10 +21,7 @@ def check_instruction(operation: Operation, context: Context) -> list[Value]:
     operands, call = operation.operands, operation.call
     if call:
         check_call(operation, call, context)
-        operands = operands[1:]
-        callee = context.module.symbols.get(call.callee.text)
-        if not (call.callee.assembly or (callee and callee.is_intrinsic)):
-            operands += (call.callee._replace(type=callee_type(operation, context)),)
+        operands = _ordinary_operands(operation, call, context)
     elif operation.opcode in DEBUG_RECORDS:
         _check_debug_record(operation)
     for operand in operands:
@@ -39,6 +36,18 @@ def check_instruction(operation: Operation, context: Context) -> list[Value]:
         check_metadata(node, context, operation.start)
         check_attachment(kind, node, operation, context)
     return used
+
+
+def _ordinary_operands(operation: Operation, call: Call, context: Context) -> tuple[Value, ...]:
+    """Only a callee can be assembly. Only it, or what a bundle names, can be an intrinsic."""
+    operands = operation.operands[1:]
+    if call.bundles:  # as in Objective-C's `"clang.arc.attachedcall"(ptr @llvm.objc.retain...)`
+        bundled = (operand for bundle in call.bundles for operand in bundle.operands)
+        exempt = {operand.start for operand in bundled if context.is_intrinsic(operand)}
+        operands = tuple(operand for operand in operands if operand.start not in exempt)
+    if call.callee.assembly or context.is_intrinsic(call.callee):
+        return operands
+    return (*operands, call.callee._replace(type=callee_type(operation, context)))
 
 
 def _check_debug_record(record: Operation) -> None:

@@ -20,7 +20,7 @@ def check_metadata(
     if isinstance(metadata, Value):
         if metadata.kind == "local" and used is not None:
             used.append(metadata)
-        else:
+        elif not context.is_intrinsic(metadata):  # metadata does not take its address
             check_constant(metadata, context)
     elif isinstance(metadata, Node):
         for part in (*metadata.operands, *metadata.fields.values()):

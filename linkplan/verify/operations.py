@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from linkplan.ir.cursor import Mistake
-from linkplan.ir.grammar.numbers import integer_of
+from linkplan.ir.grammar.numbers import integer_bits
 from linkplan.ir.grammar.results import indexed_type, member_type
 from linkplan.ir.grammar.values import Operation, Value
 from linkplan.ir.tables.opcodes import FAST_MATH, GEP_FLAGS, OPCODES
@@ -107,8 +107,10 @@ def _switch(operation: Operation, context: Context) -> None:
     seen = set()
     for case in cases:
         _expect(case, condition.type)
+        if case.expression:  # LLVM may fold it to a number
+            continue
         require(case.kind in ("integer", "zeroinitializer"), "a case is a number", case.start)
-        number = integer_of(case.text) % (1 << case.type.width) if case.kind == "integer" else 0
+        number = integer_bits(case) if case.kind == "integer" else 0
         require(number not in seen, f"the case `{case.text[:40]}` is given twice", case.start)
         seen.add(number)
 
@@ -144,7 +146,7 @@ def _shufflevector(operation: Operation, context: Context) -> None:
     is_mask = mask.type.kind == "vector" and mask.type.scalar.text == "i32" and mask.kind != "local"
     require(is_mask, "a mask is a constant vector of `i32`", mask.start)
     for lane in mask.parts:
-        if lane.kind == "integer" and integer_of(lane.text) % (1 << 32) >= 2 * first.type.length:
+        if lane.kind == "integer" and integer_bits(lane) >= 2 * first.type.length:
             raise Mistake(f"the two vectors have no lane {lane.text[:20]}", lane.start)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from linkplan.ir.constants import STRUCTOR_ARRAYS, USED_ARRAYS, Aliases, pointee
 from linkplan.ir.grammar.attributes import MAX_ALIGNMENT, parse_attributes
 from linkplan.ir.grammar.constants import is_zero, parse_constant
-from linkplan.ir.grammar.symbols import parse_target
+from linkplan.ir.grammar.symbols import parse_extras, parse_target
 from linkplan.ir.module import INTERPOSABLE_LINKAGES, Symbol
 from linkplan.ir.names import plain, shown
 from linkplan.ir.tables.keywords import THREAD_LOCAL
@@ -64,7 +64,7 @@ class SymbolRules:
     def _function_faults(self, function: Symbol) -> Iterator[str]:
         if function.is_reserved and not function.is_declaration:
             yield "an intrinsic cannot have a body"
-        if function.is_declaration and "personality" in function.extras:
+        if function.is_declaration and "personality" in parse_extras(function).constants:
             yield "a declaration cannot have a personality"
         _, of_result, type, parameters = self._context.signature(function)
         attributes = parse_attributes(function.attributes)

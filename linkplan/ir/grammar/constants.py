@@ -3,7 +3,13 @@
 from collections.abc import Iterator
 
 from linkplan.ir.cursor import Cursor, Mistake
-from linkplan.ir.grammar.numbers import FLOAT, INTEGER, float_bits, integer_of, read_integer
+from linkplan.ir.grammar.numbers import (
+    FLOAT,
+    INTEGER,
+    float_bits,
+    integer_bits,
+    read_integer,
+)
 from linkplan.ir.grammar.values import Assembly, Node, Operation, Value, ValueKind
 from linkplan.ir.grammar.words import read_flags, read_word
 from linkplan.ir.names import unescape
@@ -80,7 +86,7 @@ def is_zero(value: Value) -> bool:
     """However it is spelled: `zeroinitializer`, `0.0`, `{ i8 0, [1 x ptr] [ptr null] }`."""
     match value.kind:
         case "integer":
-            return not integer_of(value.text) % (1 << value.type.width)
+            return not integer_bits(value)
         case "float":
             return not float_bits(value)
         case "string":

@@ -30,6 +30,11 @@ def integer_of(literal: str) -> int:
     return number - (1 << number.bit_length()) if literal[0] == "s" and number else number
 
 
+def integer_bits(value: Value) -> int:
+    """Of a constant of the kind `integer`: `i8 -1` and `i8 255` both have 255."""
+    return integer_of(value.text) & ((1 << value.type.width) - 1)
+
+
 def integer_in(metadata: Metadata | None) -> int | None:
     """The number in `i32 7`, and None for any other metadata."""
     if not isinstance(metadata, Value) or metadata.type.kind != "integer":
