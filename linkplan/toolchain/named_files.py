@@ -1,7 +1,7 @@
 """Files that a tool reads because a flag or a line of assembly names them.
 
 clang's own list of dependencies has few of these, and llc has no list. Naming a file too many only
-costs a rerun, so both functions lean that way.
+costs a rerun, so these functions lean that way.
 """
 
 import os
@@ -9,6 +9,7 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 from linkplan.regexes import regex
@@ -21,7 +22,9 @@ _READS_NOTHING = regex(
 _USES_PROFILE = regex(r"-fprofile(?:-instr)?-use(?:=(.*))?")
 _HOLDS_FLAGS = regex(r"@.+|--config=.+|.+\.cfg")
 
-_DIRECTIVE = regex(r'\.(incbin|include)\s*"([^"\n]*)"', re.IGNORECASE)
+_DIRECTIVE = regex(r'\.(incbin|include)\s*"((?:[^"\\\n]|\\.)*)"', re.IGNORECASE)
+_ESCAPE = regex(rb'\\(?:(?P<octal>[0-7]{1,3})|[xX](?P<hex>[0-9a-fA-F]+)|(?P<itself>["\\]))')
+_INCLUDE_FLAG = regex(r"--?I(?:=(.*))?")
 _MACRO_ARGUMENT = regex(r'"([^"\n]*)"|([^\s",;]+)')
 
 
@@ -54,7 +57,8 @@ def named_by_assembly(assembly: str, folders: Sequence[Path]) -> list[Path]:
     while True:
         every = "\n".join(texts)
         directives = _DIRECTIVE.findall(every)
-        sought = {folder / name: kind.lower() for kind, name in directives for folder in folders}
+        named_outright = [(kind.lower(), _unescaped(name)) for kind, name in directives]
+        sought = {folder / name: kind for kind, name in named_outright for folder in folders}
         # In a macro, `.incbin "\file"` reads whatever an argument names.
         for kind in sorted({kind.lower() for kind, name in directives if "\\" in name}):
             words = (quoted or bare for quoted, bare in _MACRO_ARGUMENT.findall(every))
@@ -65,6 +69,23 @@ def named_by_assembly(assembly: str, folders: Sequence[Path]) -> list[Path]:
             return list(paths)
         paths |= dict.fromkeys(fresh)
         texts += [_text_of(path) for path in fresh if sought[path] == "include" and _is_file(path)]
+
+
+def include_folders(flags: Sequence[str]) -> list[str]:
+    """Those that llc is given as `-I FOLDER` or `-I=FOLDER`."""
+    return [
+        found[1] or following
+        for flag, following in pairwise((*flags, ""))
+        if (found := _INCLUDE_FLAG.fullmatch(flag))
+    ]
+
+
+def _unescaped(name: str) -> str:
+    def byte(escape: re.Match[bytes]) -> bytes:
+        digits, base = (escape["octal"], 8) if escape["octal"] else (escape["hex"], 16)
+        return escape["itself"] or bytes([int(digits, base) % 256])
+
+    return os.fsdecode(_ESCAPE.sub(byte, os.fsencode(name)).partition(b"\0")[0])
 
 
 def _possible_names(flag: str) -> Iterator[str]:

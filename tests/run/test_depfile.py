@@ -43,10 +43,10 @@ def test_it_lists_headers(project):
         assert project.read("a.d").startswith("out/a.ll:") and str(header) in project.read("a.d")
 
 
-@pytest.mark.parametrize("name", ["a=b", "a;b", "a|b", "a%b", "a:=b;c |d"])
+@pytest.mark.parametrize("name", ["a=b", "a;b", "a|b", "a%b", "a:=b;c |d", "a[1]?", "a\\ b"])
 def test_make_reads_any_path(project, name):
     input_file = project.write(f"{name}/{name}.ll", returning("a"))
-    plan = f'modules: {{app: "{name}.ll"}}\noutputs: [{{module: app, file: app.ll}}]'
+    plan = f"modules: {{app: '{name}.ll'}}\noutputs: [{{module: app, file: app.ll}}]"
     project.plan(plan, f"{name}/p.plan.yaml")
     arguments = [f"{name}/p.plan.yaml", "--out-dir", "out", "--depfile", "app.d"]
     assert project.linkplan("run", *arguments).status == 0

@@ -104,6 +104,18 @@ def test_a_program_has_what_incbin_reads_now(project):
         assert subprocess.check_output(["./program"], text=True) == f"{text}\n"
 
 
+@pytest.mark.parametrize("flags", ["[-I, data]", "[-I=data]"])
+def test_incbin_is_followed_through_llcs_folders_and_escapes(project, flags):
+    need("llc-14")
+    project.write("app/a.ll", r'module asm ".incbin \22\5C303\5Cxa9\22"')
+    output = f"{{module: a, file: a.o, flags: {flags}}}"
+    project.plan(f"modules: {{a: a.ll}}\noutputs: [{output}]", "app/p.plan.yaml")
+    for text in ("old data", "new data"):
+        project.write("app/data/é", text)
+        assert project.linkplan("run", "app/p.plan.yaml", "--out-dir", "out").status == 0
+        assert text.encode() in (project.folder / "out/a.o").read_bytes()
+
+
 def test_a_member_is_read_once_and_checked_on_request(project, monkeypatch):
     project.write("lib/f.ll", "; ModuleID = 'f'\n" + returning("f").replace("i32 0", "i8 0"))
     project.plan("""

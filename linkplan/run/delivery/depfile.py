@@ -1,7 +1,7 @@
 """A rule of what a run wrote and read, for Make, Ninja or CMake.
 
-All three read Make's syntax, but only Make gives a meaning to `=`, `;`, `|` and `%`, and only Make
-understands their escapes. So those are left out in a build folder of Ninja or CMake.
+All three read Make's syntax, but only Make gives a meaning to `=`, `;`, `|`, `%` and wildcards, and
+only Make understands their escapes. So those are left out in a build folder of Ninja or CMake.
 """
 
 import os
@@ -12,7 +12,7 @@ from pathlib import Path
 from linkplan.diagnostics import failure
 
 # No backslash hides `=` from Make, but a function call does. It unescapes `;` twice.
-_ANYWHERE_IN_MAKE = {"=": "$(strip =)", ";": r"\\\;"}
+_ANYWHERE_IN_MAKE = {"=": "$(strip =)", ";": r"\\\;", "*": r"\*", "?": r"\?", "[": r"\["}
 _MAKE_TARGET = str.maketrans(_ANYWHERE_IN_MAKE | {"%": r"\%"})
 _MAKE_PREREQUISITE = str.maketrans(_ANYWHERE_IN_MAKE | {"|": r"\|"})
 
@@ -35,4 +35,5 @@ def _is_generated_build(folder: Path) -> bool:
 def _escaped(path: Path) -> str:
     if "\n" in str(path):
         raise failure("cannot-write", f"a depfile cannot name `{path}`: it has a line break")
-    return re.sub(r"[ #:]", r"\\\g<0>", str(path)).replace("$", "$$")
+    # Backslashes are doubled only where they stand before an escape.
+    return re.sub(r"(\\*)([ #:])", r"\1\1\\\2", str(path)).replace("$", "$$")

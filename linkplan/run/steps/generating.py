@@ -13,7 +13,7 @@ from linkplan.run.steps.writing import sectioned, with_source_filename
 from linkplan.target.mangling import unnamed_in
 from linkplan.target.triple import object_format
 from linkplan.toolchain.generate import IrText, generate
-from linkplan.toolchain.named_files import named_by_assembly
+from linkplan.toolchain.named_files import include_folders, named_by_assembly
 from linkplan.toolchain.object_symbols import LISTED_FORMATS, undefined_symbols
 from linkplan.toolchain.tools import Toolchain
 
@@ -59,8 +59,12 @@ def _generate(output: Output, folder: Path, toolchain: Toolchain, context: Conte
     options = output.codegen
     for flag in flags:
         options = options.with_default(flag.lstrip("-"))
-    if included := _included_by_assembly(module, folder):
-        options = options.with_default("I", str(folder))
+    # llc looks in the current folder, then in those of its flags, and then in these.
+    listed = include_folders(options.flags)
+    added = [*(folder / each for each in listed), folder]
+    searched = [Path(), *map(Path, listed), *added]
+    if included := _included_by_assembly(module, searched):
+        options = options._replace(flags=(*options.flags, *(f"-I={each}" for each in added)))
     ir = IrText.of(module, _with_its_files(module))
     made = generate(ir, f"{output.file.stem}.{output.format}", toolchain, options)
     late: tuple[str, ...] = ()
@@ -69,11 +73,10 @@ def _generate(output: Output, folder: Path, toolchain: Toolchain, context: Conte
     return Outcome(made.content, (len(made.content), late), made.warnings, included)
 
 
-def _included_by_assembly(module: Module, folder: Path) -> tuple[str, ...]:
-    """llc looks in the current folder, and then in the plan's."""
+def _included_by_assembly(module: Module, folders: list[Path]) -> tuple[str, ...]:
     assembly = assembly_text(module, module.symbols.values())
     text = assembly.encode("latin-1").decode(errors="surrogateescape")
-    return tuple(map(str, named_by_assembly(text, [Path(), folder])))
+    return tuple(map(str, named_by_assembly(text, folders)))
 
 
 def _with_its_files(module: Module) -> str:
