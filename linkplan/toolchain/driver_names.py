@@ -18,11 +18,14 @@ _ARCHITECTURE = re.compile(
 )
 # As in `musl-gcc`: wrappers that compile for the machine that they run on.
 _NATIVE_PREFIXES = ("c89", "c99", "musl", "llvm", "afl", "hfuzz", "ccache")
-# Cross compilers whose names hold no triple.
-_TARGETS_BY_NAME: dict[str, str | None] = {
-    **dict.fromkeys(("emcc", "em++"), "wasm32-unknown-emscripten"),
-    **dict.fromkeys(("armcc", "armclang", "iccarm", "sdcc")),
-}
+_EMSCRIPTEN = ("emcc", "em++")
+# The cross compilers of Arm, TI, IAR, Green Hills, Renesas, Microchip and others name no triple.
+_VENDORS_COMPILER = re.compile(
+    r"armcc|(?:ti)?armclang|armcl|cl(?:6x|7x|55|430|2000|pru)|c29clang|icc\w+|xc(?:8|16|32)"
+    r"|c[cx](?:arm|thumb|ppc|mips|rh850|v850|riscv|tri|rx|rl|rh)\w*|cctc|dcc|sdcc|qcc|q\+\+"
+    r"|wasi(?:cc|c\+\+)"
+)
+_EXTENSION = re.compile(r"\.(?:exe|bat|cmd|py|sh)$")
 
 
 class Driver(NamedTuple):
@@ -32,17 +35,21 @@ class Driver(NamedTuple):
 
 
 def driver_named(program: str) -> Driver:
-    name = PureWindowsPath(program).name.removesuffix(".exe")  # which takes both kinds of slash
+    name = _EXTENSION.sub("", PureWindowsPath(program).name.lower())  # either kind of slash
     version = _CLANG_VERSION.search(name)
     return Driver(_target_in(name), "++" in name, int(version[1]) if version else None)
 
 
 def _target_in(name: str) -> str | None:
     words = name.split("-")
+    if name in _EMSCRIPTEN:
+        return "wasm32-unknown-emscripten"
+    if _VENDORS_COMPILER.fullmatch(words[0]):
+        return None
     prefix = list(takewhile(lambda word: not _DRIVER.fullmatch(word), words))
     names_architecture = _ARCHITECTURE.fullmatch(words[0])
     if not prefix or prefix == words:
-        return None if names_architecture else _TARGETS_BY_NAME.get(name, "")
+        return None if names_architecture else ""
     if names_architecture:
         return "-".join(prefix)
     return "" if prefix[0] in _NATIVE_PREFIXES else None

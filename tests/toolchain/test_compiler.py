@@ -94,7 +94,18 @@ def test_the_target_is_the_one_that_clang_infers_from_the_name(tmp_path, name):
     assert tool("clang-22", *job.flags, ask) == tool(tmp_path / name, ask)
 
 
-@pytest.mark.parametrize("name", ["xc32-gcc", "tricore-elf-g++", "arm-none-eabi-wrapper", "sdcc"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "xc32-gcc",
+        "tricore-elf-g++",
+        "arm-none-eabi-wrapper",
+        "sdcc",
+        "tiarmclang",
+        "ICCAVR.EXE",
+        "cl6x",
+    ],
+)
 def test_a_target_that_cannot_be_told_is_an_error_unless_a_flag_names_it(tmp_path, name):
     entry = {"directory": ".", "file": "a.c", "arguments": [name, "a.c"]}
     with pytest.raises(LinkplanError, match="unknown-compiler"):
