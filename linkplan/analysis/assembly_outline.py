@@ -29,49 +29,91 @@ _SECTIONS = (
     ".const",
     ".cstring",
 )
-_SYNTAXES = {".intel_syntax": ".intel_syntax", ".att_syntax": ""}
+# The other kinds of state, each with the directives that set it.
+_STATES = {
+    **dict.fromkeys((".intel_syntax", ".att_syntax"), "syntax"),
+    **dict.fromkeys((".code16", ".code16gcc", ".code32", ".code64"), "mode"),
+}
+_FOR_INSTRUCTIONS = ("syntax", "mode", "options")
+_DEFINES_ONCE = (".equiv", ".lcomm")
+_ASSIGNS = (".set", ".equ")  # again and again, if it likes
+_EXPORTS = (".globl", ".global", ".weak")
 _EMITS_DATA = re.compile(r"\.(?:\d?byte|short|[hx]?word|int|long|quad|asci[iz]|string|incbin|zero)")
 
 
 @dataclass
 class Outline:
     definitions: dict[tuple[str, str], None] = field(default_factory=dict)  # kind and name
-    # The kinds of state, "section" and "syntax", that it uses before it has set them.
+    # The kinds of state, such as "section" and "syntax", that it uses before it has set them.
     relies_on: set[str] = field(default_factory=set)
     # The directive that is in force at its end, for each kind that it sets; "" is the default.
     leaves: dict[str, str] = field(default_factory=dict)
 
 
-def outline(lines: Iterable[str]) -> Outline:
-    found = Outline()
-    section: str | None = None  # None while it is the one that the assembly started in
-    previous: str | None = None
-    pushed: list[tuple[str | None, str | None]] = []
-    for word, statement in _outer_statements(lines):
+def outline(lines: Iterable[str], mode: str = "") -> Outline:
+    """`mode` is the directive for the target's usual mode, such as `.code64`."""
+    statements = list(_outer_statements(lines))
+    found, sections = Outline(_definitions(statements)), _Sections()
+    pushed_options = 0
+    for word, statement in statements:
         is_instruction = word[0] != "." and word[-1] != ":" and "=" not in statement
-        if section is None and (is_instruction or word[-1] == ":" or _EMITS_DATA.fullmatch(word)):
+        emits = is_instruction or word[-1] == ":" or _EMITS_DATA.fullmatch(word)
+        if emits and sections.current is None:
             found.relies_on.add("section")
-        if is_instruction and "syntax" not in found.leaves:
-            found.relies_on.add("syntax")
-        if word[-1] == ":" and not word[:-1].isdigit():
-            found.definitions["symbol", statement[:-1].strip('"')] = None
-        elif word in (".macro", ".purgem"):
-            macro = "macro", re.split(r"[\s,]+", f"{statement} ")[1]
-            found.definitions[macro] = None
-            if word == ".purgem":
-                del found.definitions[macro]
-        elif word in _SECTIONS or word == ".pushsection":
-            pushed += [(previous, section)] if word == ".pushsection" else []
-            previous, section = section, "" if _TEXT_SECTION.fullmatch(statement) else statement
-        elif word == ".popsection" and pushed:
-            previous, section = pushed.pop()
-        elif word == ".previous":
-            previous, section = section, previous
-        elif word in _SYNTAXES:
-            found.leaves["syntax"] = _SYNTAXES[word]
-    if section is not None:
-        found.leaves["section"] = section
+        if is_instruction:
+            found.relies_on.update(kind for kind in _FOR_INSTRUCTIONS if kind not in found.leaves)
+        elif word in _STATES:
+            found.leaves[_STATES[word]] = "" if word in (".att_syntax", mode) else word
+        elif word == ".option":  # RISC-V's
+            change = {"push": 1, "pop": -1}.get(_operands(statement)[0], 0)
+            pushed_options += change
+            if not (change or pushed_options):
+                found.leaves["options"] = statement
+        else:
+            sections.follow(word, statement)
+    if sections.current is not None:
+        found.leaves["section"] = sections.current
     return found
+
+
+class _Sections:
+    """Each is the directive that chose it: "" for text, and None for the one at the start."""
+
+    def __init__(self) -> None:
+        self.current: str | None = None
+        self._previous: str | None = None
+        self._pushed: list[tuple[str | None, str | None]] = []
+
+    def follow(self, word: str, statement: str) -> None:
+        if word == ".pushsection":
+            self._pushed.append((self._previous, self.current))
+        if word in _SECTIONS or word == ".pushsection":
+            self._previous = self.current
+            self.current = "" if _TEXT_SECTION.fullmatch(statement) else statement
+        elif word == ".popsection" and self._pushed:
+            self._previous, self.current = self._pushed.pop()
+        elif word == ".previous":
+            self._previous, self.current = self.current, self._previous
+
+
+def _definitions(statements: list[tuple[str, str]]) -> dict[tuple[str, str], None]:
+    exported = {name for word, text in statements if word in _EXPORTS for name in _operands(text)}
+    definitions: dict[tuple[str, str], None] = {}
+    for word, statement in statements:
+        if word[-1] == ":" and not word[:-1].isdigit():
+            definitions["symbol", statement[:-1].strip('"')] = None
+        elif word in _DEFINES_ONCE or (word in _ASSIGNS and _operands(statement)[0] in exported):
+            definitions["symbol", _operands(statement)[0]] = None
+        elif word == ".macro":
+            definitions["macro", _operands(statement)[0]] = None
+        elif word == ".purgem":
+            definitions.pop(("macro", _operands(statement)[0]), None)
+    return definitions
+
+
+def _operands(statement: str) -> list[str]:
+    """There is at least one, which may be ""."""
+    return [word.strip('"') for word in re.split(r"[\s,]+", statement)[1:]] or [""]
 
 
 def _outer_statements(lines: Iterable[str]) -> Iterator[tuple[str, str]]:

@@ -41,6 +41,11 @@ def test_another_calling_convention_gives_the_same_module_and_names_both_places(
         ("void @f(ptr)", "void @f(ptr null)", "void @f(ptr %p, ...)", True),
         ("void @f(ptr)", "void @f(ptr null)", "void @f(ptr addrspace(1) %p)", True),
         ("void @f(ptr)", "void @f(ptr null)", "void @f(ptr byval(i64) %p)", True),
+        ("void @f(ptr byval(i64))", "void @f(ptr null)", "void @f(ptr byval(i128) %p)", True),
+        ("void @f(ptr byval(i64))", "void @f(ptr null)", "void @f(ptr byval([8 x i8]) %p)", False),
+        ("void @f(i32)", "void @f(i32 1)", "void @f(i32 inreg %x)", True),
+        ("void @f()", "void @entry(ptr @f)", "x86_stdcallcc void @f(i32 %x)", False),
+        ("void @f(i32)", "void @entry(ptr @f)", "x86_stdcallcc void @f(i32 %x)", True),
         ("cc 77 void @f()", "cc 77 void @f()", "void @f()", True),
         ("cc 8 void @f()", "cc 8 void @f()", "fastcc void @f()", False),
         ("ccc void @f()", "void @f()", "void @f()", False),
@@ -63,6 +68,12 @@ def test_structs_are_compared_by_their_members(member, warns):
 def test_a_call_through_an_alias_is_checked():
     aliased = "@f = alias void (i64), ptr @g\n" + callee("void @g(i64 %x)")
     assert link(caller("void @f()", "void @f()"), aliased).warnings == ["call-mismatch"]
+
+
+def test_a_call_of_a_variable():
+    [found] = link(caller("void @f()", "void @f()"), "@f = global i32 3").log.warnings
+    assert found.notes == ("a.ll:1 has `void ()`", "b.ll:1 defines it with `global i32`")
+    assert link(caller("void @f()", "void @entry(ptr @f)"), "@f = global i32 3").warnings == []
 
 
 def test_a_declaration_that_nothing_uses_is_no_mismatch():
@@ -129,6 +140,11 @@ NOTE = '.section .note.tag,""\n.ascii "v1; x: # y"'
         (assembly(ANSWER), assembly("nop; answer:"), "defines the symbol `answer`"),
         (returning("answer", 0, "weak"), assembly(ANSWER), "both in assembly and in the IR"),
         (assembly(".intel_syntax noprefix"), assembly(ANSWER), "under `.intel_syntax`"),
+        (assembly(".code32"), assembly("pushq %rax"), "under `.code32`"),
+        (assembly(".code32\nnop\n.code64"), assembly("pushq %rax"), ""),
+        (*[assembly(".lcomm buffer, 8")] * 2, "defines the symbol `buffer`"),
+        (*[assembly(".equiv K, 1")] * 2, "defines the symbol `K`"),
+        (*[assembly(".set K, 1")] * 2, ""),
         (assembly(MACRO + "\n.purgem relax"), assembly(MACRO), ""),
         (*[assembly(f".ifndef once\n.set once, 1\n{MACRO}\n.endif")] * 2, ""),
         (*[assembly("1: jmp 1b # same: here\n/* and\nhere: */")] * 2, ""),
@@ -157,7 +173,10 @@ def test_assembly_is_warned_of_where_llc_refuses_it(first, second, said):
         (NOTE + "\n.text", ANSWER, False),
         (NOTE.replace(".section", ".pushsection") + "\n.popsection", ANSWER, False),
         (ANSWER, NOTE, False),
+        (".option norvc", ANSWER, True),
+        (".option push\n.option norvc\n.option pop", ANSWER, False),
+        (*[".globl alias\n.set alias, 1"] * 2, True),
     ],
 )
-def test_assembly_that_lands_in_the_section_of_another_input(first, second, warns):
+def test_assembly_that_another_input_changes_in_silence(first, second, warns):
     assert link(assembly(first), assembly(second)).warnings == ["asm-clash"] * warns

@@ -1,3 +1,4 @@
 """Warnings about a finished link that is valid IR, but probably not what was meant."""
 
-PASSED_IN_MEMORY = ("byval", "sret")  # parameters that look like pointers, but are not passed so
+# With these, a parameter is not passed where its type alone would put it.
+PASSED_ELSEWHERE = ("byval", "sret", "inreg")

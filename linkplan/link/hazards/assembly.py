@@ -20,10 +20,11 @@ def clashes_of_assembly(
         return
     from linkplan.analysis.assembly_outline import outline
 
+    usual_mode = ".code64" if triple.startswith(("x86_64", "amd64")) else ".code32"
     definers: dict[tuple[str, str], Assembly] = {}
     left_on: dict[str, tuple[str, Assembly]] = {}  # by kind of state, the directive and its input
     for piece in pieces:
-        found, here = outline(piece.lines), _place(piece)
+        found, here = outline(piece.lines, usual_mode), _place(piece)
         for kind, (directive, earlier) in left_on.items():
             if kind in found.relies_on:
                 yield _clash(

@@ -8,12 +8,12 @@ from functools import lru_cache
 
 from linkplan.diagnostics import Diagnostic, warning
 from linkplan.ir.module import Symbol
-from linkplan.ir.names import plain
+from linkplan.ir.names import plain, shown
 from linkplan.ir.references import symbol_references
 from linkplan.ir.tables.keywords import CALLING_CONVENTIONS
 from linkplan.ir.types import function_type
 from linkplan.link.destination import Arrival, Destination, Entry
-from linkplan.link.hazards import PASSED_IN_MEMORY
+from linkplan.link.hazards import PASSED_ELSEWHERE
 
 
 def mismatched_calls(destination: Destination) -> Iterator[Diagnostic]:
@@ -26,22 +26,26 @@ def mismatched_calls(destination: Destination) -> Iterator[Diagnostic]:
             declared, defined = arrival.module.symbols[name], entry.symbol
             if defined.kind == "alias":
                 defined = entry.arrival.aliases.target(defined)
-            if not declared.kind == defined.kind == "function":
-                continue
-            if _gist(declared.type, declared.parameters) == _gist(defined.type, defined.parameters):
+            if declared.kind != "function" or _is_plainly_alike(declared, defined):
                 continue
             if found := _mismatch(declared, arrival, defined, entry.arrival):
                 reported.add(entry)
                 yield found
 
 
+def _is_plainly_alike(declared: Symbol, defined: Symbol) -> bool:
+    """True of nearly every declaration and its definition, which then need not be parsed."""
+    if defined.kind != "function" or "byval" in defined.parameters:  # its size is not in the text
+        return False
+    return _gist(declared.type, declared.parameters) == _gist(defined.type, defined.parameters)
+
+
 @lru_cache(maxsize=1 << 14)
 def _gist(result: str, parameters: str) -> tuple[object, ...]:
-    """Equal for nearly every declaration and its definition, which then need not be parsed."""
     word = result.split(None, 1)[0]
     convention = result if word.startswith("cc") else word * (word in CALLING_CONVENTIONS)
-    in_memory = [parameters.count(f"{attribute}(") for attribute in PASSED_IN_MEMORY]
-    return convention, function_type(result, parameters), in_memory
+    elsewhere = [parameters.count(f" {attribute}") for attribute in PASSED_ELSEWHERE]
+    return convention, function_type(result, parameters), elsewhere
 
 
 def _mismatch(
@@ -49,16 +53,27 @@ def _mismatch(
 ) -> Diagnostic | None:
     from linkplan.link.hazards.interfaces import Interface
 
-    used, real = Interface(declared, user.module), Interface(defined, owner.module)
-    name, kept = declared.name, (entry.symbol for entry in user.held if entry.arrival is user)
-    if used.convention != real.convention:
-        if any(name in symbol_references(symbol, "@") for symbol in kept):
-            return _warning(
-                "calling convention", declared, defined, used.convention, real.convention
-            )
-    # To take only an address, C programs and clang itself declare a function as `void ()`.
-    elif not used.fits(real) and any(f"{name}(" in symbol.body for symbol in kept):
-        return _warning("signature", declared, defined, str(used), str(real))
+    name, kept = declared.name, [entry.symbol for entry in user.held if entry.arrival is user]
+
+    def is_called() -> bool:
+        return any(f"{name}(" in symbol.body for symbol in kept)
+
+    if defined.kind == "ifunc":
+        return None  # the convention and the attributes are those of whatever it resolves to
+    used = Interface(declared, user)
+    if defined.kind != "function":
+        is_data = defined.kind == "variable" and is_called()
+        real = f"{'constant' if defined.constant else 'global'} {shown(defined.type)}"
+        return _warning("type", declared, defined, str(used), real) if is_data else None
+    wanted = Interface(defined, owner)
+    if used.convention != wanted.convention:
+        # To take only an address, C programs and clang itself declare a function as `void ()`.
+        is_placeholder = str(used) == "void ()" and not is_called()
+        if not is_placeholder and any(name in symbol_references(one, "@") for one in kept):
+            conventions = used.convention, wanted.convention
+            return _warning("calling convention", declared, defined, *conventions)
+    elif not used.fits(wanted) and is_called():
+        return _warning("signature", declared, defined, str(used), str(wanted))
     return None
 
 

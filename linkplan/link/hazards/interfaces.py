@@ -4,36 +4,41 @@ What C allows, or what only looks different in the IR, is no disagreement: a dec
 prototype, the names of structs, and what pointers point at.
 """
 
+from contextlib import suppress
+
+from linkplan.diagnostics import LinkplanError
 from linkplan.ir.grammar.symbols import parse_signature
-from linkplan.ir.module import Module, Symbol
+from linkplan.ir.grammar.values import Attribute
+from linkplan.ir.module import Symbol
 from linkplan.ir.names import shown
 from linkplan.ir.syntax import MAX_NESTING
 from linkplan.ir.types import Type
-from linkplan.link.hazards import PASSED_IN_MEMORY
+from linkplan.link.destination import Arrival
+from linkplan.link.hazards import PASSED_ELSEWHERE
 
 
 class Interface:
-    def __init__(self, function: Symbol, module: Module) -> None:
+    def __init__(self, function: Symbol, arrival: Arrival) -> None:
         signature = parse_signature(function)
         self.convention = signature.convention or "ccc"
-        self._type, self._structs = signature.type, module.types
-        self._in_memory = {
-            number: attribute.name
+        self._type, self._structs = signature.type, arrival.module.types
+        self._passing = [
+            (number, _described(attribute, arrival))
             for number, parameter in enumerate(signature.parameters, 1)
             for attribute in parameter.attributes
-            if attribute.name in PASSED_IN_MEMORY
-        }
+            if attribute.name in PASSED_ELSEWHERE
+        ]
 
     def __str__(self) -> str:
-        marks = (f", {name} on parameter {number}" for number, name in self._in_memory.items())
+        marks = (f", {name} on parameter {number}" for number, name in self._passing)
         return shown(self._type.text) + "".join(marks)
 
     def fits(self, definition: "Interface") -> bool:
         ours, theirs = self._type, definition._type
-        hidden_results = list(self._in_memory.values()).count("sret")
+        hidden_results = sum(name == "sret" for _, name in self._passing)
         if ours.is_variadic and len(ours.parts) == 1 + hidden_results:  # `int f();` is `i32 (...)`
             ours, theirs = ours.parts[0], theirs.parts[0]
-        elif self._in_memory != definition._in_memory:
+        elif sorted(self._passing) != sorted(definition._passing):
             return False
         return self._is_alike(ours, definition, theirs, 0)
 
@@ -49,6 +54,14 @@ class Interface:
             return ours == theirs
         pairs = dict.fromkeys(zip(ours.parts, theirs.parts, strict=True))
         return all(self._is_alike(first, other, second, depth + 1) for first, second in pairs)
+
+
+def _described(attribute: Attribute, arrival: Arrival) -> str:
+    """Of a struct that is copied to the stack, only the size counts."""
+    if attribute.name == "byval" and attribute.type:
+        with suppress(LinkplanError):  # it has no size, which is for the verifier to say
+            return f"byval of {arrival.layout.size(attribute.type.text)} bytes"
+    return attribute.name
 
 
 def _shape(of: Type) -> tuple[object, ...]:
