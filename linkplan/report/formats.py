@@ -34,6 +34,11 @@ def xml_text(text: str) -> str:
     return html.escape(printable_lines(text))
 
 
+def split_at_names(text: str) -> list[str]:
+    """A sentence in pieces, of which every second was between backticks."""
+    return _QUOTED.split(text)
+
+
 def html_prose(text: str) -> str:
     """A sentence, with its quoted names set as code."""
     return _QUOTED.sub(r"<code>\1</code>", xml_text(text))
@@ -57,7 +62,7 @@ def markdown_code(text: str) -> str:
 
 def markdown_prose(text: str) -> str:
     """A sentence, with its quoted names set as code."""
-    pieces = _QUOTED.split(" ".join(text.split()))
+    pieces = split_at_names(" ".join(text.split()))
     pieces[::2] = map(markdown_text, pieces[::2])
     pieces[1::2] = map(markdown_code, pieces[1::2])
     return "".join(pieces)

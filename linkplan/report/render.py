@@ -43,7 +43,7 @@ def render_report(journal: Journal, extension: str) -> str:
         case ".xml":
             return render_junit([PlanResult(journal.name, journal)])
         case ".html":
-            from linkplan.report.page import html_report
+            from linkplan.report.page.html import html_report
 
             return html_report(journal)
     raise failure(

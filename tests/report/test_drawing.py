@@ -4,8 +4,8 @@ from itertools import combinations
 import pytest
 
 from linkplan.journal.record import EdgeRecord, ModuleRecord, OutputRecord, Run
-from linkplan.report.drawing import BOX_HEIGHT, BOX_WIDTH, MOST_BOXES, draw
 from linkplan.report.overview import RunOverview
+from linkplan.report.page.drawing import BOX_HEIGHT, BOX_WIDTH, MOST_BOXES, draw
 
 
 def drawn(size, pairs, outputs=()):

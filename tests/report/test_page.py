@@ -1,59 +1,76 @@
 """The HTML report, in a real browser."""
 
-import html
-import json
-import os
 import re
-import subprocess
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
+from linkplan.cli import main
+from linkplan.journal import events
 from linkplan.journal.record import Journal
 from linkplan.report.render import render_report
 from tests.llvm import need
 from tests.report.journals import HOSTILE, failed_run, large, sample, sample_run
 
 FLAGS = [
-    *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
-    *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
 ]
-AS_A_USER = """
-const all = (selector) => [...document.querySelectorAll(selector)];
-const rows = () => all("#rows tr").map((row) => [...row.cells].map((cell) => cell.textContent));
-const press = (words) => all("button").find((b) => b.textContent.includes(words)).click();
-function enter(selector, words) {
-  const field = document.querySelector(selector);
-  const option = [...(field.options ?? [])].find((each) => each.text.startsWith(words));
-  field.value = option?.value ?? words;
-  for (const kind of ["input", "change"]) field.dispatchEvent(new Event(kind, { bubbles: true }));
-}
+AREA = "_ZN3geo4areaEi"
+PROGRAM = f"""
+version: 1
+modules:
+  shapes:
+    ir: |
+      @table = internal constant [400 x i8] c"{"x" * 400}"
+      define ptr @{AREA}(i32 %side) {{ ret ptr @table }}
+  app:
+    ir: |
+      declare ptr @{AREA}(i32)
+      define ptr @main() {{
+        %area = call ptr @{AREA}(i32 2)
+        ret ptr %area
+      }}
+    pipeline: [internalize: {{keep: [main]}}, globaldce]
+edges: [{{from: shapes, to: app}}]
+outputs: [{{module: app, file: app.ll}}]
 """
 
 
-@pytest.fixture
-def browse(tmp_path):
-    def browse(page, fragment=""):
-        (tmp_path / "report.html").write_text(page, encoding="utf-8")
-        address = (tmp_path / "report.html").as_uri() + fragment
-        command = [need("chromium"), *FLAGS, f"--user-data-dir={tmp_path}/profile", "--dump-dom"]
-        return subprocess.run(
-            [*command, address], capture_output=True, timeout=120, check=True
-        ).stdout.decode()
-
-    return browse
+@pytest.fixture(scope="module")
+def tab():
+    chromium = str(need("chromium"))
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=FLAGS).new_page()
 
 
 @pytest.fixture
-def drive(browse):
-    def drive(journal, script):
-        """What `script` puts in `seen`. The page's own policy would not let it run."""
-        page = re.sub("<meta http-equiv[^>]*>", "", render_report(journal, ".html"), count=1)
-        finish = "document.body.dataset.seen = JSON.stringify(seen);"
-        page += f"<script>{AS_A_USER} const seen = {{}}; {script} {finish}</script>"
-        return json.loads(html.unescape(re.search(r'<body data-seen="([^"]*)"', browse(page))[1]))
+def browse(tab, tmp_path, monkeypatch):
+    """Opens the report of a journal, or of a plan's text. An error in its script fails the test."""
+    monkeypatch.chdir(tmp_path)
+    file, errors = tmp_path / "report.html", []
 
-    return drive
+    def browse(subject, fragment=""):
+        if isinstance(subject, Journal):
+            file.write_text(render_report(subject, ".html"), encoding="utf-8")
+        else:
+            (tmp_path / "p.plan.yaml").write_text(subject)
+            main(["run", "p.plan.yaml", "--no-cache", "--out-dir=out", f"--report={file}"])
+        tab.goto(file.as_uri() + fragment)
+        tab.wait_for_selector("body[aria-busy=false]")
+        return tab
+
+    def note(error):
+        errors.append(error)
+
+    tab.on("pageerror", note)
+    yield browse
+    tab.remove_listener("pageerror", note)
+    assert not errors
+
+
+def column(page, title):
+    return page.locator(f'#rows td[data-title="{title}"]')
 
 
 def test_the_page_names_no_other_file_or_host():
@@ -62,44 +79,143 @@ def test_the_page_names_no_other_file_or_host():
     assert not re.search(r"https?:|\b(src|href)=|@import|url\((?!#)", page)
 
 
-def test_an_address_opens_a_search(browse):
-    page = browse(render_report(sample(), ".html"), "#module=shapes&search=VOLUME")
-    assert re.findall(r'<tr><td class="name">(\w+)', page) == ["volume"]
+def test_it_opens_on_the_failed_run_and_every_table_can_be_reached(browse):
+    page = browse(Journal("demo", runs=[sample_run(cpu="a"), failed_run(cpu="b")]))
+    expect(page.locator(".run:visible h2")).to_have_text("cpu=b failed")
+    expect(page.locator("#modules")).to_have_value("shapes")
+    page.click("#runs >> text=cpu=a")
+    expect(page.locator(".run:visible h2")).to_have_text("cpu=a succeeded")
+    page.click(".run:visible .built[data-module=app]")
+    for title, heading, cells in [
+        ("Edges", "came in", ["area, square.1", "add"]),
+        ("Sources", "offered", ["only what is needed"]),
+        ("Types", "action", ["completed"]),
+        ("Imports", "cost and limit", ["12 / 150", "90 / 75", "4 / 150"]),
+        ("Inlining", "why", ["it is small", "it needs +avx512f"]),
+        ("Target", "value", ["haswell"]),
+        ("Passes", "change", ["+8.3%", "-26.9%"]),
+    ]:
+        page.click(f"#tab-{title}")
+        expect(column(page, heading)).to_have_text(cells)
 
 
-def test_it_opens_on_the_failed_run_and_every_table_can_be_reached(drive):
-    script = """
-        seen.run = all(".run:not([hidden]) h2").map((heading) => heading.textContent);
-        seen.first = byId("modules").value;
-        press("cpu=a");
-        all("[data-module=app]")[0].onclick();
-        enter("[aria-label=state]", "left behind"); seen.left = rows();
-        for (const tab of ["Types", "Imports", "Inlining", "Target", "Passes"]) {
-          press(tab); seen[tab] = rows();
-        }"""
-    seen = drive(Journal("demo", runs=[sample_run(cpu="a"), failed_run(cpu="b")]), script)
-    assert (seen["run"], seen["first"]) == (["cpu=b failed"], "shapes")
-    assert [(row[0], row[-1]) for row in seen["left"]] == [
-        ("volume", "left in shapes: nothing needs it")
-    ]
-    assert seen["Types"][0][:3] == ["%Shape", "shapes", "completed"]
-    assert seen["Imports"][1][:3] == ["└\xa0overflow", "too-costly", "90 / 75"]
-    assert seen["Inlining"][1] == ["area", "main", "not inlined", "1", "it needs +avx512f"]
-    assert seen["Target"][0][:2] == ["target-cpu", "haswell"]
-    assert seen["Passes"][0][:5] == ["inline", "2.4 kB", "2.6 kB", "+8.3%", "250.0 ms"]
+def test_the_keyboard_passes_through_the_graph_and_opens_and_closes_a_story(browse):
+    page = browse(sample())
+    page.focus("[data-module=shapes]")
+    page.keyboard.press("Enter")
+    expect(page.locator("#modules")).to_have_value("shapes")
+    page.evaluate("addEventListener('keydown', (event) => window.kept ||= event.defaultPrevented)")
+    for key in ("PageDown", "Control+f", "Tab"):
+        page.keyboard.press(key)
+    assert page.evaluate("window.kept") is False
+    expect(page.locator(".built[data-module=app]")).to_be_focused()
+    page.keyboard.type("/volume")
+    name = column(page, "symbol").locator("a")
+    expect(name).to_have_text(["volume"])
+    name.press("Enter")
+    expect(page.locator("#story")).to_be_focused()
+    page.keyboard.press("Escape")
+    expect(name).to_be_focused()
 
 
-def test_names_stay_text(drive):
-    script = 'seen.images = all("img").length; seen.names = rows().map((row) => row[0]);'
-    seen = drive(sample(HOSTILE), script)
-    assert seen["images"] == 0
-    assert HOSTILE.replace("\x1b", "\\x1b") in seen["names"]
+def test_a_name_links_to_what_why_says_and_so_do_the_names_in_that(browse, capsys):
+    page = browse(PROGRAM)
+    page.click("#rows a >> text=table")
+    expect(page.locator("#story h2")).to_have_text("table")
+    capsys.readouterr()
+    main(["why", "p.plan.yaml", "app", "table", "--no-cache"])
+    printed = capsys.readouterr().out.replace("`", "").replace(f" [{AREA}]", "")
+    shown = page.locator("#story h3, #story p:not(.place)").all_text_contents()
+    assert shown == [line.strip(" :") for line in printed.splitlines() if line]
+    assert {"Used by", "Kept alive", "main uses geo::area(int)"} <= set(shown)
+    page.click("#story a >> text=geo::area(int)")
+    expect(page.locator("#story .place")).to_have_text(AREA)
+    page.go_back()
+    expect(page.locator("#story h2")).to_have_text("table")
 
 
-def test_a_large_module_is_drawn_a_page_at_a_time_and_searched_whole(drive):
-    script = """
-        seen.sizes = [rows().length];
-        press("Show more"); seen.sizes.push(rows().length);
-        enter("#search", "function_999 file299"); seen.found = rows().map((row) => row[0]);"""
-    seen = drive(large(symbols=13_000), script)
-    assert seen == {"sizes": [100, 200], "found": ["function_999"]}
+def test_back_and_reload_restore_the_view_with_its_filters(browse):
+    page = browse(sample())
+    page.select_option("[aria-label=state]", "declared")
+    expect(column(page, "symbol")).to_have_text(["overflow", "ticket"])
+    page.locator("#search").press_sequentially("tick")
+    expect(column(page, "symbol")).to_have_text(["ticket"])
+    page.click("#tab-Imports")
+    page.go_back()
+    page.reload()
+    expect(page.locator("#search")).to_have_value("tick")
+    expect(page.locator("[aria-label=state]")).to_have_value("declared")
+    page.go_back()
+    expect(column(page, "symbol")).to_have_text(["overflow", "ticket"])
+
+
+def test_a_search_takes_any_form_of_a_name_and_looks_in_every_module(browse):
+    page = browse(PROGRAM, "#module=shapes&table=Sizes")
+    for typed, rows in [("GEO::area", 2), ("@main", 0), (f'@"{AREA}"', 2), ("@main", 0)]:
+        page.fill("#search", typed)
+        expect(page.locator("#rows tr")).to_have_count(rows)
+    page.click("#elsewhere a")
+    expect(page.locator("#modules")).to_have_value("app")
+    expect(column(page, "symbol").first).to_have_text("main")
+
+
+def test_sizes_sort_and_the_treemap_nests_what_a_symbol_keeps_alive(browse):
+    page = browse(PROGRAM, "#table=Sizes")
+    expect(column(page, "symbol").first).to_have_text("table")
+    page.click("th >> text=with what it alone keeps")
+    expect(column(page, "symbol")).to_have_text(["main", "geo::area(int)", "table"])
+    outer, middle, inner = (tile.bounding_box() for tile in page.locator("#treemap a").all())
+    assert outer["width"] > middle["width"] > inner["width"] > outer["width"] / 2
+    page.locator("#treemap a").last.click()
+    expect(page.locator("#story h2")).to_have_text("table")
+
+
+def test_what_differs_between_runs_is_marked(browse):
+    first, second = sample_run(cpu="a"), sample_run(cpu="b")
+    app = second.modules["app"]
+    app.events[0] = app.events[0]._replace(value="znver3")
+    app.events.append(events.TargetSetting("tune-cpu", "generic", "the plan"))
+    app.pass_seconds = [1, 2]
+    page = browse(Journal("demo", runs=[first, second]), "#run=1&table=Target")
+    expect(page.locator(".variant")).to_have_text(["cpu=a: haswell", "cpu=a: absent"])
+    expect(page.locator("#tabs .differs")).to_have_text(["Target2"])
+    expect(page.locator("#modules option")).to_have_text(["shapes", "app ≠", "area"])
+
+
+def test_a_filtered_tree_keeps_true_parents(browse):
+    page = browse(sample(), "#table=Imports&only.verdict=too-costly")
+    expect(column(page, "candidate")).to_have_text(["add", "└ overflow"])
+    expect(page.locator("tr.context")).to_contain_text(["add"])
+
+
+def test_a_failed_link_shows_both_sides_of_the_clash_on_a_narrow_screen(browse):
+    page = browse(PROGRAM.replace(f"declare ptr @{AREA}(i32)", f"@{AREA} = global i8 0"))
+    expect(page.locator(".run")).to_contain_text("No output was written, because the run failed.")
+    states = column(page, "state").all_text_contents()
+    assert states[:2] == ["clashed", "clashed"]
+    assert "dropped" not in states
+    page.set_viewport_size({"width": 640, "height": 720})
+    reason = column(page, "why").first.bounding_box()
+    page.set_viewport_size({"width": 1280, "height": 720})
+    assert 500 < reason["width"] < 640 - reason["x"]
+    page.click(".notice a >> text=geo::area(int)")
+    expect(page.locator("#story")).to_contain_text("clashed with")
+
+
+def test_names_stay_text(browse):
+    page = browse(sample(HOSTILE))
+    column(page, "symbol").locator("a").first.click()
+    expect(page.locator("#story h2")).to_have_text(HOSTILE.replace("\x1b", "\\x1b"))
+    expect(page.locator("#story")).to_contain_text("is defined in app")
+    expect(page.locator("img")).to_have_count(0)
+
+
+def test_a_large_module_is_compressed_drawn_a_page_at_a_time_and_searched_whole(browse):
+    page = browse(large(symbols=4000, modules=1))
+    assert "function_3999" not in page.content()
+    page.click("#more")
+    expect(page.locator("#rows tr")).to_have_count(200)
+    page.fill("#search", "function_3999")
+    expect(column(page, "symbol")).to_have_text(["function_3999"])
+    page.click("#tab-Edges")
+    expect(column(page, "came in")).to_have_text(re.compile("^function_3999, .* 3,995 more$"))

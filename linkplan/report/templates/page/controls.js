@@ -1,0 +1,66 @@
+// What leads to another view: the runs, the graph, the module menu, the tabs and the filters.
+
+function drawRuns({ run, module }) {
+  all(".run").forEach((section, index) => (section.hidden = runs[index] !== run));
+  all("#runs a").forEach((anchor, index) => {
+    anchor.href = addressWith({ run: index, symbol: asked("symbol") });
+    anchor.setAttribute("aria-current", runs[index] === run);
+  });
+  const differing = new Set(run.modules.filter(({ differs }) => differs).map(({ name }) => name));
+  for (const box of all(".run:not([hidden]) [data-module]")) {
+    const name = box.dataset.module;
+    box.setAttribute("href", addressWith({ module: name }));
+    if (box.matches(".output")) continue;
+    box.classList.toggle("chosen", name === module.name);
+    box.classList.toggle("differs", differing.has(name));
+  }
+}
+
+function drawModuleMenu({ run, module }) {
+  const option = ({ name, differs }) => new Option(differs ? `${name} ≠` : name, name);
+  byId("modules").replaceChildren(...run.modules.map(option));
+  byId("modules").value = module.name;
+  byId("facts").textContent = module.facts;
+}
+
+const hasDifferences = (table) => Object.keys(table.differences).length > 0;
+
+function drawTabs({ module, table: shown, words }) {
+  const tabs = module.tables.map((table) => {
+    const count = element("small", {}, counted(findRows(table, words).length));
+    const properties = { ariaCurrent: table === shown, className: hasDifferences(table) ? "differs" : "" };
+    return link({ table: table.title }, { id: `tab-${table.title}`, ...properties }, table.title, count);
+  });
+  byId("tabs").replaceChildren(...tabs);
+}
+
+function drawFilters({ table }) {
+  const filters = table.columns.flatMap((column, at) => (KINDS[column.kind].hasMenu ? menuOf(table, at) : []));
+  if (hasDifferences(table)) {
+    const box = element("input", { id: "only.differing", type: "checkbox", checked: asked("only.differing") });
+    box.onchange = () => go({ [box.id]: box.checked ? "yes" : "" });
+    filters.push(element("label", {}, box, " only what differs between runs"));
+  }
+  byId("filters").replaceChildren(...filters);
+}
+
+function menuOf({ columns, rows }, at) {
+  const { title } = columns[at];
+  const key = `only.${title}`;
+  const counts = new Map(asked(key) ? [[asked(key), 0]] : []);
+  for (const row of rows) if (row[at]) counts.set(row[at], (counts.get(row[at]) ?? 0) + 1);
+  if (counts.size < 2 && !asked(key)) return [];
+  const options = [...counts].map(([value, count]) => new Option(`${printable(value)} (${counted(count)})`, value));
+  const menu = element("select", { id: key, ariaLabel: title }, new Option(`any ${title}`, ""), ...options);
+  menu.value = asked(key);
+  menu.onchange = () => go({ [key]: menu.value });
+  return [menu];
+}
+
+// `results` are those of the other modules.
+function drawElsewhere(results) {
+  const draw = ({ module, table, count }) =>
+    link({ module: module.name, table: table.title }, {}, module.name, element("small", {}, counted(count)));
+  const found = results.length ? ["Also in", ...folded(results, 8, draw)] : ["No other module has it."];
+  byId("elsewhere").replaceChildren(...found);
+}

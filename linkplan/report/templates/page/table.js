@@ -1,0 +1,76 @@
+// The table: which rows the view asks for, in what order, and a page of them at a time.
+
+const PAGE = 100;
+
+function filteredRows({ table, words }) {
+  const chosen = table.columns.map(({ title }, at) => [at, asked(`only.${title}`)]).filter(([, value]) => value);
+  const wantsDiffering = asked("only.differing") && hasDifferences(table);
+  return findRows(table, words).filter(
+    (number) =>
+      chosen.every(([at, value]) => table.rows[number][at] === value) &&
+      (!wantsDiffering || number in table.differences),
+  );
+}
+
+// `sort` is a column's title, after a "-" for the largest first.
+function sortedRows(numbers, { columns, rows }, sort) {
+  const at = columns.findIndex(({ title }) => title === sort.replace(/^-/, ""));
+  if (at < 0) return numbers;
+  const keys = rows.map((row) => {
+    const key = (Array.isArray(row[at]) ? row[at][0] : row[at]) ?? 0;
+    return typeof key === "string" ? (demangledNames.get(key) ?? key).toLowerCase() : key;
+  });
+  const direction = sort.startsWith("-") ? -1 : 1;
+  return numbers.toSorted((a, b) => direction * ((keys[a] > keys[b]) - (keys[a] < keys[b])));
+}
+
+// A row of a tree makes sense only below its parent, so that is shown whether it matches or not.
+function withAncestors(numbers, { rows }) {
+  const matches = new Set(numbers);
+  const shown = new Set();
+  const path = [];
+  rows.forEach(([[, depth]], number) => {
+    path.splice(depth, Infinity, number);
+    if (matches.has(number)) for (const step of path) shown.add(step);
+  });
+  return [...shown];
+}
+
+function orderedRows(numbers, { table, sort, search }) {
+  if (sort) return sortedRows(numbers, table, sort);
+  if (table.columns[0]?.kind === "tree") return withAncestors(numbers, table);
+  if (!search) return numbers;
+  const isExact = (number) => isExactMatch(table.rows[number], search);
+  return [...numbers.filter(isExact), ...numbers.filter((number) => !isExact(number))];
+}
+
+// A click sorts by the column, a second turns the order round, and a third undoes it.
+function drawHeading({ title, kind }, { sort }) {
+  const isNumeric = KINDS[kind].look.includes("numeric");
+  const cycle = isNumeric ? [`-${title}`, title, ""] : [title, `-${title}`, ""];
+  const next = cycle[sort ? cycle.indexOf(sort) + 1 : 0];
+  const heading = element("th", { className: isNumeric ? "numeric" : "" });
+  heading.append(link({ sort: next }, { id: `sort-${title}` }, title));
+  if (sort && cycle.includes(sort)) heading.ariaSort = sort === title ? "ascending" : "descending";
+  return heading;
+}
+
+function drawTable(view, matches) {
+  const { columns, rows, differences } = view.table;
+  const ordered = orderedRows(matches, view);
+  const matching = new Set(matches);
+  const drawRow = (number) => {
+    const cells = columns.map((column, at) => drawCell(rows[number][at], column, differences[number]?.[at], view));
+    return element("tr", { className: matching.has(number) ? "" : "context" }, ...cells);
+  };
+  const body = byId("rows");
+  const drawPage = () => {
+    body.append(...ordered.slice(body.rows.length, body.rows.length + PAGE).map(drawRow));
+    byId("more").hidden = body.rows.length >= ordered.length;
+  };
+  byId("columns").replaceChildren(...columns.map((column) => drawHeading(column, view)));
+  byId("count").textContent = rows.length ? `${counted(matches.length)} of ${counted(rows.length)}` : "Nothing was recorded.";
+  byId("more").onclick = drawPage;
+  body.replaceChildren();
+  drawPage();
+}
