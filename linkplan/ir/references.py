@@ -30,7 +30,7 @@ def references(text: str, sigils: str = "@§#!") -> list[str]:
     for sigil in sigils:
         if sigil not in text:
             continue
-        if is_quoted(sigil, text):
+        if _has_lookalike(sigil, text):
             names += [name for name in _NAMES_OR_STRINGS[sigil].findall(text) if name[0] != '"']
         else:
             names += _NAMES[sigil].findall(text)
@@ -44,7 +44,7 @@ def symbol_references(symbol: Symbol, sigils: str = "@§#!") -> Iterable[str]:
 
 def split_at(text: str, sigil: str) -> list[str]:
     """`text` in pieces. Every second one is a name with this sigil, or else a whole string."""
-    return (_NAMES_OR_STRINGS if is_quoted(sigil, text) else _NAMES)[sigil].split(text)
+    return (_NAMES_OR_STRINGS if _has_lookalike(sigil, text) else _NAMES)[sigil].split(text)
 
 
 def substitute(
@@ -92,4 +92,15 @@ def rewrite_symbol(symbol: Symbol, rewrite: Callable[[str], str]) -> Symbol:
 
 
 def is_quoted(sigil: str, text: str) -> bool:
-    return '"' in text and sigil in "".join(text.split('"')[1::2])
+    return '"' in text and sigil in _strings(text)
+
+
+def _has_lookalike(sigil: str, text: str) -> bool:
+    """Whether a string has what could be taken for a name. `"operator!="` has none."""
+    if '"' not in text or sigil not in (strings := _strings(text)):
+        return False
+    return sigil not in "!#" or bool(_NAMES[sigil].search(strings))
+
+
+def _strings(text: str) -> str:
+    return '"'.join(text.split('"')[1::2])

@@ -12,7 +12,6 @@ from functools import cached_property
 from itertools import filterfalse
 
 from linkplan.ir.constants import STRUCTOR_ARRAYS, array_elements, element_type
-from linkplan.ir.debug_types import MetadataWalk
 from linkplan.ir.edit import as_declaration
 from linkplan.ir.module import DISCARDABLE_LINKAGES, LINKONCE_LINKAGES, LOCAL_LINKAGES, Symbol
 from linkplan.ir.names import plain
@@ -24,6 +23,7 @@ from linkplan.link.destination import Arrival, Destination, Entry
 from linkplan.link.linkage import COPY
 from linkplan.link.options import LinkOptions
 from linkplan.link.resolution import Clash, Keep, Take, gives_way, reconcile, resolve
+from linkplan.link.uses import Uses
 
 _USED = "something that came in uses it"
 
@@ -39,8 +39,7 @@ class Selection:
         self._decided: set[str] = set()
         self._unexplored: deque[tuple[Entry, Symbol, Sequence[str]]] = deque()  # and its mentions
         self._is_whole = False  # then every symbol is introduced, and every struct brought, at once
-        self._seen: set[str] = set()  # names whose mention has been followed
-        self._metadata = MetadataWalk(arrival.nodes, destination.debug_types)
+        self._uses = Uses(destination, arrival)
         self.defined: list[Entry] = []
 
     def take_everything(self) -> None:
@@ -231,7 +230,10 @@ class Selection:
     def _follow_uses(self) -> None:
         while self._unexplored:
             user, symbol, mentions = self._unexplored.popleft()
-            for name in self._new_globals(mentions):
+            globals_, structs = self._uses.new_in(mentions)
+            if structs and not self._is_whole:
+                self._arrival.structs.bring(structs)
+            for name in globals_:
                 self._use(self._symbols[name], user)
             for name in mentions if symbol.kind in ("alias", "ifunc") else ():
                 if name[0] == "@":
@@ -250,32 +252,6 @@ class Selection:
                 self._define(member, reason, user)
             else:
                 self._offer(member, reason, user)
-
-    def _new_globals(self, mentions: Sequence[str]) -> list[str]:
-        """Those among `mentions`, or behind its metadata, that nothing has used before.
-
-        The structs on the way are brought.
-        """
-        seen, groups = self._seen, self._arrival.module.attribute_groups
-        globals_, structs, nodes, batches = [], [], [], [mentions]
-        for batch in batches:
-            for name in filterfalse(seen.__contains__, batch):
-                seen.add(name)
-                sigil = name[0]
-                if sigil == "@":
-                    globals_.append(name)
-                elif sigil == "§":
-                    structs.append(name)
-                elif sigil == "!":
-                    nodes.append(name)
-                elif "§" in groups[name]:
-                    batches.append(references(groups[name], "§"))
-            if nodes and not self._arrival.nodes.is_self_contained:
-                batches += [references(text, "@§") for text in self._metadata.texts_from(nodes)]
-                nodes = []
-        if structs and not self._is_whole:
-            self._arrival.structs.bring(structs)
-        return globals_
 
     def _use(self, symbol: Symbol, user: Entry) -> None:
         arrival = self._arrival

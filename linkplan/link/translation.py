@@ -5,7 +5,6 @@ numbers of groups and nodes depend on all the sources before it. The map of name
 so each body can be rewritten by whoever reads it, in any process and any order.
 """
 
-import re
 from collections.abc import Callable
 from functools import cached_property
 from itertools import filterfalse
@@ -27,11 +26,12 @@ from linkplan.ir.scans import Rewritten
 from linkplan.ir.types import parse_type, pointer_to
 from linkplan.link.destination import Arrival, Entry
 from linkplan.link.metadata import MetadataMover
+from linkplan.regexes import regex
 
 if TYPE_CHECKING:
     from linkplan.link.moving import Mover
 
-_NOCALLBACK = re.compile(rf"({STRING})|(?<![-\w$.%@§])nocallback\b(?!:) ?")
+_NOCALLBACK = regex(rf"({STRING})|(?<![-\w$.%@§])nocallback\b(?!:) ?")
 
 
 class NameMap(dict[str, str]):
@@ -59,7 +59,7 @@ class Translation:
         self._changes_layout = arrival.module.datalayout != mover.datalayout
         self._has_casts = False
         self.names = NameMap(self._settle)
-        self.names.update(
+        self.names.update(  # its own symbols need no cast
             (name, entry.name)
             for name, entry in arrival.entries.items()
             if entry.arrival is arrival and entry.elements is None and not entry.only_if_used
@@ -74,10 +74,8 @@ class Translation:
         if arrival.alias_targets and symbol.kind in ("alias", "ifunc"):
             moved = rewrite_symbol(symbol, lambda text: substitute(text, self._as_target))
             return moved._replace(name=name)
-        header = symbol.type, symbol.parameters, symbol.extras, symbol.attachments
-        type, parameters, extras, attachments = self.rewrite(SEPARATOR.join(header)).split(
-            SEPARATOR
-        )
+        header = SEPARATOR.join([symbol.type, symbol.parameters, symbol.extras, symbol.attachments])
+        type, parameters, extras, attachments = self.rewrite(header).split(SEPARATOR)
         attributes, content = self._attributes(symbol), self._content(symbol)
         return symbol.with_texts(name, type, parameters, attributes, extras, attachments, content)
 
@@ -163,10 +161,8 @@ class Translation:
         typed = mover.typed_pointers is not False
         if not typed and our_space == its_space:
             return entry.name
-        our_type, its_type = (
-            arrival.structs.in_destination(ours.value_type),
-            mover.value_type(entry),
-        )
+        our_type = arrival.structs.in_destination(ours.value_type)
+        its_type = mover.value_type(entry)
         if our_space == its_space and (our_type == its_type or _are_alike(our_type, its_type)):
             return entry.name
         wanted = pointer_to(our_type, our_space, typed=typed)

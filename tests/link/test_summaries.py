@@ -5,9 +5,11 @@ from functools import cache
 
 import pytest
 
+from linkplan.api import run_plan
 from linkplan.bitcode.reading.function import Function
 from linkplan.bitcode.reading.nodes import Nodes
 from linkplan.bitcode.reading.stream import Stream
+from linkplan.bitcode.reading.symbols import SymbolDecoder
 from linkplan.ir.grammar.values import Operation
 from linkplan.ir.module import Module
 from linkplan.journal.log import Log
@@ -18,7 +20,7 @@ from linkplan.load.modules import load_module
 from linkplan.load.packing import pack_module, summarise, unpack_module
 from linkplan.run.steps import writing
 from tests.link.linking import entities, link_edges, llvm_link
-from tests.llvm import tool
+from tests.llvm import assemble, tool
 
 HEADER = """
 int counter();
@@ -108,6 +110,24 @@ def test_a_losing_copy_or_debug_type_is_never_decoded(read, monkeypatch):
     linked(read())
     assert sum("call noundef i32 @_Z7counterv" in text for _, text in bodies) == 1
     assert sum('name: "unseen"' in text for _, text in nodes) == 1
+
+
+def test_what_only_needed_leaves_is_neither_decoded_nor_upgraded(tmp_path, monkeypatch):
+    functions = "".join(f"define i8* @f{n}(i8* %p) {{\n  ret i8* %p\n}}\n" for n in range(5000))
+    (tmp_path / "old.bc").write_bytes(assemble(functions, 14))
+    (tmp_path / "plan.yaml").write_text("""
+        version: 1
+        modules:
+          old: old.bc
+          new: {ir: "declare ptr @f7(ptr)"}
+        edges: [{from: old, to: new, only-needed: true}]
+        outputs: [{module: new, file: new.ll}]
+    """)
+    decoded, decode = set(), SymbolDecoder.__call__
+    monkeypatch.setattr(SymbolDecoder, "__call__", lambda s, n: decoded.add(n) or decode(s, n))
+    assert run_plan(tmp_path / "plan.yaml", out_dir=tmp_path).succeeded
+    assert "define ptr @f7(ptr %p)" in (tmp_path / "new.ll").read_text()
+    assert decoded <= {"@f0", "@f7"}  # the first tells where they all are from
 
 
 def test_a_plain_link_parses_no_instruction(monkeypatch):

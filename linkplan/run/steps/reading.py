@@ -1,5 +1,6 @@
 """The step that makes a module of one input. It depends on nothing but that input."""
 
+import gc
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -87,6 +88,8 @@ def read_step(piece: Piece, compilation: Step | None, fallback: Fallback, *, who
 
 
 def _read(piece: Piece, toolchain: Toolchain, whole: bool, context: Context) -> Outcome:
+    if context.will_be_packed and piece.is_bitcode:
+        gc.collect(0)  # the last input's decoder is a cycle, and its memory is better used again
     content = piece.content
     if not isinstance(content, bytes):
         content = context.values[content] if isinstance(content, str) else content.read(piece.name)
