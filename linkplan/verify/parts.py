@@ -31,7 +31,7 @@ Rule = Callable[[Cursor, Context], None]
 def of(name: str, module: Module) -> list[tuple[str, Rule]]:
     """The parts of a type, an attribute group, a node, a list of nodes or a symbol."""
     if name in module.types:
-        return [(module.types[name].removeprefix(OPAQUE), _type)]
+        return [] if module.types[name] == OPAQUE else [(module.types[name], _type)]
     if name in module.attribute_groups:
         return [(module.attribute_groups[name], _group)]
     if name in module.named_metadata:
@@ -45,9 +45,11 @@ def of(name: str, module: Module) -> list[tuple[str, Rule]]:
         (symbol.extras, _extras),
     ]
     if symbol.kind == "function":
-        return [(signature_text(symbol), _signature), *parts]
-    content = partial(_initializer, symbol) if symbol.kind == "variable" else _target
-    return [(symbol.type, _type), (symbol.body, content), *parts]
+        parts[:0] = [(signature_text(symbol), _signature)]
+    else:
+        content = partial(_initializer, symbol) if symbol.kind == "variable" else _target
+        parts[:0] = [(symbol.type, _type), (symbol.body, content)]
+    return [(text, rule) for text, rule in parts if text]
 
 
 def check_list(name: str, context: Context) -> None:
@@ -61,6 +63,7 @@ def _type(cursor: Cursor, context: Context) -> None:
 
 def _group(cursor: Cursor, context: Context) -> None:
     attributes = read_attributes(cursor)
+    require(attributes, "a group cannot be empty")
     require(all(one.name[0] != "#" for one in attributes), "a group cannot name a group")
     check_place(attributes, FUNCTION)
 

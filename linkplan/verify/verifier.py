@@ -85,9 +85,8 @@ class Verifier:
         module = context.module
         for name in names:
             for text, rule in parts.of(name, module):
-                if text:
-                    cursor = Cursor(text)
-                    yield from self._judge(name, partial(rule, cursor, context), cursor)
+                cursor = Cursor(text)
+                yield from self._judge(name, partial(rule, cursor, context), cursor)
 
     def _symbol_faults(self, names: Sequence[str], context: Context) -> Iterator[Fault]:
         rules, debug_rules = SymbolRules(context), DebugInfoRules(context)

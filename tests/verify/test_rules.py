@@ -34,6 +34,7 @@ REFUSED = {
     "`icmp` does not work on `float`": body("icmp eq float %x, %x"),
     "expected a predicate": body("icmp oeq i32 %i, 0"),
     "expected a type, found `exact`": body("add exact i32 %i, 0"),
+    "a group cannot be empty": "declare void @f() #0\nattributes #0 = { }",
     "a flag is given twice": body("add nsw nsw i32 %i, 0"),
     "need a floating-point result": body("select fast i1 true, i32 0, i32 1"),
     "expected the type `i1`": body("select i32 %i, i32 0, i32 1"),
