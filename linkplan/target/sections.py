@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from linkplan.ir.attributes import AttributeGroups, attribute_key, attribute_list
+from linkplan.ir.grammar.constants import is_zero, parse_constant
 from linkplan.ir.layout import DataLayout
 from linkplan.ir.metadata import operands_of
 from linkplan.ir.module import Module, Symbol
@@ -27,7 +28,6 @@ _LLC_FLAGS = {"function": "-function-sections", "variable": "-data-sections"}
 # With these attributes, llc still decides which kind of data a variable is.
 _DATA_SECTIONS = {"bss": "bss", "data": "data", "rodata": "rodata", "relro": "data.rel.ro"}
 _MERGEABLE_SIZES = (4, 8, 16, 32)
-_ZERO = regex(r"zeroinitializer|null|false|undef|poison|0|0\.0+(e\+00)?|0x[A-Z]?0+")
 _SECTION_PREFIX = regex(r"!section_prefix (![0-9]+)")
 _NO_EFFECT = {
     "Mach-O": "Mach-O's linker already strips dead code symbol by symbol, with -dead_strip",
@@ -80,6 +80,13 @@ def _can_be_placed(symbol: Symbol) -> bool:
     return is_emitted and not (symbol.section or symbol.is_reserved or symbol.linkage == "common")
 
 
+def _needs_no_bytes(variable: Symbol) -> bool:
+    initializer = parse_constant(variable.body, parse_type(variable.type))
+    return not variable.constant and (
+        is_zero(initializer) or initializer.kind in ("undef", "poison")
+    )
+
+
 class _Placer:
     def __init__(self, module: Module, for_llc: bool) -> None:
         self._module = module
@@ -95,8 +102,8 @@ class _Placer:
         elif object_format == "ELF" and symbol.kind == "function":
             symbol = self._elf_function(symbol, attributes)
         elif object_format == "ELF" and symbol.thread_local:  # the attributes don't cover these
-            is_zero = not symbol.constant and _ZERO.fullmatch(symbol.body)
-            symbol = symbol._replace(section=_section("tbss" if is_zero else "tdata", symbol))
+            kind = "tbss" if _needs_no_bytes(symbol) else "tdata"
+            symbol = symbol._replace(section=_section(kind, symbol))
         elif object_format == "ELF" and not self._is_mergeable(symbol):
             attributes = [*attributes, *_data_attributes(symbol, attributes)]
         self._symbols[symbol.name] = symbol._replace(attributes=self._groups.add(attributes))
