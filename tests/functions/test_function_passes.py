@@ -196,3 +196,20 @@ def test_an_instruction_of_a_later_llvm_is_kept_with_all_that_it_uses():
         line for line in body(LATER, "callee") if "unused" not in line
     ]
     assert log.events[0].reason == "the callee has a `newstore`, which linkplan does not know"
+
+
+def test_a_terminator_of_a_later_llvm_may_have_a_result_and_two_lines_and_may_return():
+    text = """target triple = "x86_64-pc-linux-gnu"
+define void @f() {
+entry:
+  %buffer = alloca [8 x i8]
+  %result = newinvoke ptr %buffer
+          to label %next unwind label %other
+next:
+  newret ptr %result
+other:
+  unreachable
+}
+"""
+    result, _ = transform(text, "dce", "simplifycfg", "stack-protector")
+    assert body(result, "f") == body(text, "f") and "sspreq" in result

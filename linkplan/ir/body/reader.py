@@ -9,12 +9,19 @@ from linkplan.ir.body.scans import Line, is_void_call, local_names, printed_line
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.bodies import parse_body, spell_label
 from linkplan.ir.module import Symbol
-from linkplan.ir.tables.opcodes import CALLS, DEBUG_RECORDS, OPCODES, TERMINATORS, WITHOUT_RESULT
+from linkplan.ir.tables.opcodes import (
+    CALLS,
+    DEBUG_INTRINSICS,
+    DEBUG_RECORDS,
+    OPCODES,
+    TERMINATORS,
+    WITHOUT_RESULT,
+)
 
 _WITH_RESULT = OPCODES.keys() - WITHOUT_RESULT
 _MAY_BE_DEBUG = DEBUG_RECORDS | {"call"}
 # To LLVM, any other `llvm.dbg.*` is an ordinary function.
-_DEBUG_INTRINSICS = {"@llvm.dbg.addr", *(r.replace("#dbg_", "@llvm.dbg.") for r in DEBUG_RECORDS)}
+_DEBUG_INTRINSICS = {"@llvm.dbg.addr", *DEBUG_INTRINSICS}
 
 
 def open_function(symbol: Symbol, address_taken: Container[str] = ()) -> Function:
@@ -104,5 +111,6 @@ def _has_result(instruction: Instruction) -> bool:
 def _check_end(blocks: dict[str, Block]) -> None:
     """The last block has no known terminator. An instruction of a later LLVM may be one."""
     block = next(reversed(blocks.values()))
-    if not block.instructions or block.terminator.is_known or block.terminator.name:
+    last = block.instructions[-1] if block.instructions else None
+    if not last or last.is_known or (last.name and not last.operation.labels):
         raise malformed(block.label, "is a block without a terminator")

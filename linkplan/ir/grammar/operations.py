@@ -57,10 +57,9 @@ def read_operation(cursor: Cursor) -> Operation:
 
 
 def _unknown(cursor: Cursor, operation: Operation) -> None:
-    """LLVM prints an instruction on one line, unless its brackets span several."""
     cursor.new_words.append((cursor.token, cursor.offset))
     previous, depth = cursor.take(), 0
-    while cursor.token and (depth or not (cursor.starts_line or _is_attachment(cursor))):
+    while cursor.token and (depth or _goes_on(cursor)):
         start, token = cursor.offset, cursor.take()
         if token[0] == "%":
             type = LABEL if previous == "label" else UNKNOWN_TYPE
@@ -70,8 +69,11 @@ def _unknown(cursor: Cursor, operation: Operation) -> None:
         previous, depth = token, depth + (token in "([{") - (token in ")]}")
 
 
-def _is_attachment(cursor: Cursor) -> bool:
-    return cursor.token == "," and cursor.following[:1] == "!"
+def _goes_on(cursor: Cursor) -> bool:
+    """An unknown instruction ends with its line, unless the next goes on as in an `invoke`."""
+    if cursor.starts_line:
+        return cursor.token in ("to", "unwind") and cursor.following == "label"
+    return not (cursor.token == "," and cursor.following[:1] == "!")
 
 
 def _has_more(cursor: Cursor) -> bool:

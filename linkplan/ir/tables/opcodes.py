@@ -145,3 +145,9 @@ WITHOUT_RESULT = _EXITS | DEBUG_RECORDS | {"unreachable", "store", "fence"}
 EXPRESSIONS = frozenset(row.name for row in _ROWS if row.constant_until)
 # What only computes a value, whatever its operands are.
 PURE = EXPRESSIONS | {"phi", "freeze", "alloca"}
+
+DEBUG_PREFIX = "@llvm.dbg."
+# By intrinsic, the record that replaced it.
+DEBUG_INTRINSICS = {
+    record.replace("#dbg_", DEBUG_PREFIX): record for record in sorted(DEBUG_RECORDS)
+}

@@ -9,8 +9,8 @@ from linkplan.ir.body.function import Instruction
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.references import references
+from linkplan.ir.tables.opcodes import DEBUG_INTRINSICS, DEBUG_PREFIX
 from linkplan.load.dialects.calls import instructions_of, replace_calls
-from linkplan.load.dialects.marks import DEBUG_INTRINSICS, DEBUG_PREFIX
 
 
 def with_records(function: Symbol) -> str:

@@ -16,17 +16,12 @@ from linkplan.ir.tables.enumeration import Enumeration
 from linkplan.ir.tables.keywords import CALLING_CONVENTIONS, OPAQUE_POINTERS_SINCE
 from linkplan.ir.tables.opcodes import (
     ATOMIC_OPERATIONS,
-    DEBUG_RECORDS,
+    DEBUG_INTRINSICS,
     INRANGE_OFFSETS_SINCE,
     OPCODES,
 )
 
 DEBUG_RECORDS_SINCE = OPCODES["#dbg_value"].since
-DEBUG_PREFIX = "@llvm.dbg."
-# The intrinsic that each record replaced.
-DEBUG_INTRINSICS = {
-    record.replace("#dbg_", DEBUG_PREFIX): record for record in sorted(DEBUG_RECORDS)
-}
 SIZELESS_LIFETIMES_SINCE = 22
 LIFETIME_MARKERS = "@llvm.lifetime."
 
@@ -86,7 +81,6 @@ def _newest_first(marks: Iterable[_Mark]) -> list[_Mark]:
 
 @cache
 def _header_marks() -> list[_Mark]:
-
     return _newest_first(
         [
             *(
@@ -106,7 +100,6 @@ def _body_marks() -> list[_Mark]:
 
 
 def _instruction_marks() -> Iterator[_Mark]:
-
     yield _Mark(INRANGE_OFFSETS_SINCE, "inrange(")
     yield from _followed_by("atomicrmw", ATOMIC_OPERATIONS)
     for opcode, row in OPCODES.items():

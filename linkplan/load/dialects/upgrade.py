@@ -9,14 +9,13 @@ from dataclasses import replace
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.syntax import split_commas
 from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE
+from linkplan.ir.tables.opcodes import DEBUG_INTRINSICS, DEBUG_PREFIX
 from linkplan.journal.log import Log
 from linkplan.load.dialects.dialect import Dialect, dialect_of
 from linkplan.load.dialects.flags import with_minimum_flags
 from linkplan.load.dialects.layouts import with_newest_layout
 from linkplan.load.dialects.lazily import with_bodies, with_names, with_symbols
 from linkplan.load.dialects.marks import (
-    DEBUG_INTRINSICS,
-    DEBUG_PREFIX,
     DEBUG_RECORDS_SINCE,
     LIFETIME_MARKERS,
     SIZELESS_LIFETIMES_SINCE,

@@ -47,7 +47,8 @@ class StackProtector(FunctionPass):
         module = context.module
         if not needs_guard(function, module) or checks_guard(function):
             return False
-        if not _knows_guard(module):
+        may_return_unseen = not all(one.terminator.is_known for one in function.blocks.values())
+        if may_return_unseen or not _knows_guard(module):
             return _raise_level(function, module, ALWAYS_GUARD)
         _raise_level(function, module, "sspstrong")
         _Instrumenter(function, context).instrument()
