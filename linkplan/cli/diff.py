@@ -1,30 +1,33 @@
 """Show the symbols that were added, removed or changed between two files, and the changed lines.
 
 Order, numbering, the suffixes of locals, and the names of structs and values are no difference.
-The exit status is 0 if the files are the same, and 1 if not.
+The exit status is 0 if the files are the same, 1 if not, and 2 if one cannot be read.
 """
 
 import argparse
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import cast
 
 from linkplan.analysis.comparison.modules import Difference, differences
-from linkplan.cli.console import misuse
-from linkplan.cli.files import FILE_HELP, module_in
+from linkplan.cli.console import misuse, show_diagnostics
+from linkplan.cli.files import FILE_HELP, as_one_module, modules_in, name_of
 from linkplan.demangling import in_both_forms
-from linkplan.diagnostics import printable
+from linkplan.diagnostics import LinkplanError, printable
 from linkplan.ir.module import Module
 from linkplan.ir.names import shown
 from linkplan.journal.log import Log
 from linkplan.load.dialects.harmonize import harmonize
+from linkplan.load.parts import member_name
 from linkplan.run.options import STANDARD_STREAM
 from linkplan.toolchain.tools import Toolchain
 
 EXAMPLES = """\
   linkplan diff yesterday/app.bc app.bc
   llvm-link a.bc b.bc | linkplan diff - linked.ll --debug-info"""
+
+_TROUBLE = 2  # as for diff and cmp, so that a script can tell it from a difference
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,18 +41,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     if arguments.old == arguments.new == STANDARD_STREAM:
         raise misuse("standard input can be read only once")
-    modules = [module_in(arguments.old), module_in(arguments.new)]
-    old, new = cast(list[Module], harmonize(modules, Toolchain.from_environment(), Log()))
-    found = differences(old, new, debug_info=arguments.debug_info)
+    try:
+        found = [
+            (member, difference)
+            for member, old, new in _counterparts(arguments.old, arguments.new)
+            for difference in _differences(old, new, debug_info=arguments.debug_info)
+        ]
+    except LinkplanError as failed:
+        show_diagnostics(failed.diagnostics)
+        return _TROUBLE
     if found:
         print("\n".join(map(printable, _lines(found, brief=arguments.brief))))
     return 1 if found else 0
 
 
-def _lines(found: list[Difference], *, brief: bool) -> Iterator[str]:
-    for change, kind, name, edits in found:
-        yield f"{change} {kind} {in_both_forms(name)}"
+def _counterparts(old_path: Path, new_path: Path) -> Iterable[tuple[str, Module, Module]]:
+    """Archives with the same members go member by member: a link would hide a second definition."""
+    old_name, new_name = name_of(old_path), name_of(new_path)
+    olds, news = modules_in(old_path), modules_in(new_path)
+    members = [member_name(module.name, old_name) for module in olds]
+    if all(members) and members == [member_name(module.name, new_name) for module in news]:
+        return zip(members, olds, news, strict=True)
+    return [("", as_one_module(olds, old_name), as_one_module(news, new_name))]
+
+
+def _differences(old: Module, new: Module, *, debug_info: bool) -> list[Difference]:
+    old, new = cast(list[Module], harmonize([old, new], Toolchain.from_environment(), Log()))
+    return differences(old, new, debug_info=debug_info)
+
+
+def _lines(found: list[tuple[str, Difference]], *, brief: bool) -> Iterator[str]:
+    for member, (change, kind, name, edits) in found:
+        yield f"{change} {kind} {in_both_forms(name)}{member and ' in '}{member}"
         if not brief:
             yield from (f"{mark} {shown(text)}" for mark, text in edits)
-    counts = Counter(difference.change for difference in found)
+    counts = Counter(difference.change for _, difference in found)
     yield ", ".join(f"{count:,} {change}" for change, count in sorted(counts.items()))

@@ -33,9 +33,12 @@ def contents_of(path: Path) -> list[tuple[str, bytes]]:
 
 def module_in(path: Path, log: Log | None = None) -> Module:
     """The file's module. Several are linked into one, and `log` says how."""
-    modules = modules_in(path)
+    return as_one_module(modules_in(path), name_of(path), log)
+
+
+def as_one_module(modules: list[Module], name: str, log: Log | None = None) -> Module:
     if len(modules) == 1:
-        return modules[0].called(name_of(path))
+        return modules[0].called(name)
     from linkplan.link.linker import Linker
     from linkplan.link.options import LinkOptions
     from linkplan.link.sources import Source
@@ -46,7 +49,7 @@ def module_in(path: Path, log: Log | None = None) -> Module:
     options = LinkOptions(duplicates="keep-first", target_mismatch="warn")
 
     def link(members: Sequence[Source]) -> Module:
-        linker = Linker(Module(name_of(path)), log)
+        linker = Linker(Module(name), log)
         for member in members:
             linker.link([member], options, None)
         return linker.finish()

@@ -7,6 +7,7 @@ An archive holds members, an object a section of bitcode, and bitcode one module
     program             program(module 1), program(module 2)
 """
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,6 +41,12 @@ def stored_files(content: bytes, name: str, folder: Path | None) -> list[Part]:
         for member in archive_members(content, name, folder)
         if not member.name.endswith(_RUST_METADATA)
     ]
+
+
+def member_name(part: str, file: str) -> str:
+    """`one.bc` for the part `lib.a(one.bc)` of `lib.a`, and "" for what is no archive's member."""
+    found = re.fullmatch(rf"{re.escape(file)}\((?!module \d+\)$)(.*)\)(?:#\d+)?", part)
+    return found[1] if found else ""
 
 
 def _modules(file: Part) -> list[Part]:

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.llvm import tool
+from tests.llvm import assemble, tool
+from tests.project import returning
 from tests.questions.compiled import bitcode
 
 SAME = (0, "", "")
@@ -119,3 +120,82 @@ def test_names_and_order_are_no_difference(project, renames):
 def test_every_kind_of_change_is_found(project, old, new, shown):
     done = compare(project, BASE, BASE.replace(old, new))
     assert done.status == 1 and shown in done.out and len(done.out.splitlines()) <= 5
+
+
+SCOPES = """
+define void @f(ptr %a, ptr %b) {
+  store i32 1, ptr %a, !alias.scope !3
+  store i32 2, ptr %b, !noalias !3
+  ret void
+}
+!0 = distinct !{!0}
+!1 = distinct !{!1, !0}
+!2 = distinct !{!2, !0}
+!3 = !{!1}
+!4 = !{!2}
+"""
+TYPE_IDS = """
+@a = global i8 0, !type !0
+@b = global i8 1, !type !0
+!0 = !{i64 0, !2}
+!1 = !{i64 0, !3}
+!2 = distinct !{}
+!3 = distinct !{}
+"""
+JUMP = """
+@target = global ptr blockaddress(@f, %one)
+define i32 @f(ptr %p) {
+  indirectbr ptr %p, [label %one, label %two]
+one:
+  ret i32 1
+two:
+  ret i32 2
+}
+"""
+CALLED_BY_ASM = """
+module asm "call h"
+define internal i32 @h() { ret i32 1 }
+define internal i32 @h.1() { ret i32 2 }
+"""
+OPTIONS = '!llvm.linker.options = !{!0, !1}\n!0 = !{!"-la"}\n!1 = !{!"-lb"}\n'
+CONSTANT = "@{} = private unnamed_addr constant i8 1, {}\n".format
+IN_COMDAT = "$c = comdat any\n@p = global ptr @s\n" + CONSTANT("s", "comdat($c)")
+
+
+def swapped(text, one, other):
+    return text.replace(one, "\0").replace(other, one).replace("\0", other)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (SCOPES, SCOPES.replace("!noalias !3", "!noalias !4")),
+        (TYPE_IDS, TYPE_IDS.replace("1, !type !0", "1, !type !1")),
+        (JUMP, swapped(JUMP, "one", "two").replace("@f, %two", "@f, %one")),
+        (CALLED_BY_ASM, swapped(CALLED_BY_ASM, "@h(", "@h.1(")),
+        (OPTIONS, OPTIONS.replace("!0, !1", "!1, !0")),
+        (IN_COMDAT, IN_COMDAT.replace("any", "largest")),
+        (CONSTANT("a", 'section "x"'), CONSTANT("a", 'section "x"') + CONSTANT("b", 'section "x"')),
+    ],
+    ids=["scope", "type id", "blockaddress", "asm", "options", "comdat", "section"],
+)
+def test_what_only_looks_like_a_name_or_an_order_is_a_difference(project, old, new):
+    assert compare(project, old, new).status == compare(project, new, old).status == 1
+
+
+def test_scopes_and_blocks_may_be_renamed_throughout(project):
+    assert compare(project, SCOPES, SCOPES.replace(" !3\n", " !4\n")) == SAME
+    assert compare(project, JUMP, swapped(JUMP, "one", "two")) == SAME
+
+
+def test_archives_are_compared_member_by_member(project):
+    project.write("one.bc", assemble(returning("f")))
+    for archive, value in (("old.a", 1), ("new.a", 2)):
+        project.write("two.bc", assemble(returning("f", value)))
+        tool("llvm-ar-22", "rcs", archive, "one.bc", "two.bc")
+    assert project.linkplan("diff", "old.a", "new.a").out.startswith("changed function f in two.bc")
+
+
+def test_an_unreadable_file_is_not_a_difference(project):
+    assert compare(project, "nonsense", "").status == 2
+    assert project.linkplan("diff", "new.ll", "absent.ll").status == 2

@@ -3,5 +3,5 @@
 Three steps take those choices out. `pairing.py` decides which symbol is which, whatever their
 suffixes. `parts.py` gives equal types, attribute groups, metadata and anonymous constants equal
 numbers, whatever their names. `lines.py` then compares line by line, whatever values are called.
-Start at `modules.py`.
+`identities.py` covers the few nodes whose content does not say all. Start at `modules.py`.
 """

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
+from linkplan.analysis.comparison.identities import Identities
 from linkplan.analysis.comparison.listing import Line
 from linkplan.analysis.comparison.parts import differing_parts
 from linkplan.analysis.comparison.side import Side
@@ -30,7 +31,9 @@ class _Stretch(NamedTuple):
     new: list[Line]
 
 
-def edits(old: Side, new: Side, old_lines: list[Line], new_lines: list[Line]) -> Iterator[Edit]:
+def edits(
+    old: Side, new: Side, old_lines: list[Line], new_lines: list[Line], identities: Identities
+) -> Iterator[Edit]:
     stretches = _stretches(old, new, old_lines, new_lines)
     successors = _successors(stretches)
     in_old, in_new = _part_numbers(old, old_lines), _part_numbers(new, new_lines)
@@ -47,6 +50,16 @@ def edits(old: Side, new: Side, old_lines: list[Line], new_lines: list[Line]) ->
                 yield Edit(" ", after)
                 for was, now in causes:
                     yield from (Edit("-", was), Edit("+", now))
+            elif _have_equal_parts(old, new, before, after) and (
+                clash := identities.clash(before, after)
+            ):
+                was, now = old.definition(clash[0]), new.definition(clash[1])
+                yield from (Edit(" ", after), Edit("-", was), Edit("+", now))
+
+
+def _have_equal_parts(old: Side, new: Side, before: str, after: str) -> bool:
+    pairs = zip(old.parts_in(before), new.parts_in(after), strict=True)
+    return all(old.part_numbers[was] == new.part_numbers[now] for was, now in pairs)
 
 
 def _stretches(

@@ -1,10 +1,11 @@
 """One of the two modules, divided into symbols, which have an identity, and parts, which don't."""
 
+from linkplan.analysis.assembly import named_in_asm
 from linkplan.ir.attributes import attribute_list
 from linkplan.ir.body.scans import local_names, rebind_locals
 from linkplan.ir.grammar.metadata import parse_node
 from linkplan.ir.module import Module, Symbol
-from linkplan.ir.names import is_numbered, stem
+from linkplan.ir.names import is_numbered, stem, with_suffix
 from linkplan.ir.references import references, substitute
 from linkplan.ir.syntax import tokens
 from linkplan.ir.writer import symbol_text
@@ -13,9 +14,15 @@ from linkplan.ir.writer import symbol_text
 class Side:
     def __init__(self, module: Module) -> None:
         self.module = module
-        self.symbols = {name: s for name, s in module.symbols.items() if not _is_anonymous(s)}
+        by_name = named_in_asm(module, module.symbols.values())  # even a suffix matters there
+        self.symbols = {
+            name: s for name, s in module.symbols.items() if name in by_name or not _is_anonymous(s)
+        }
         # What stands for a name in a comparison. It is the same on both sides for what matches.
         self.labels = {name: _family(symbol) for name, symbol in self.symbols.items()}
+        self.labels |= {
+            name: with_suffix(name, ".exactly") for name in by_name if module.symbols[name].is_local
+        }
         self.part_numbers: dict[str, int] = {}
 
     def parts_in(self, text: str) -> list[str]:
@@ -54,7 +61,8 @@ def _is_anonymous(symbol: Symbol) -> bool:
     """A string literal or the like, or an intrinsic that is named after a struct."""
     if symbol.is_intrinsic:
         return "s_" in symbol.name and "§" in symbol.type + symbol.parameters
-    return symbol.linkage == "private" and symbol.constant and bool(symbol.unnamed_addr)
+    is_mergeable = symbol.linkage == "private" and symbol.constant and bool(symbol.unnamed_addr)
+    return is_mergeable and not symbol.section and not symbol.comdat
 
 
 def _family(symbol: Symbol) -> str:
