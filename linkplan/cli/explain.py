@@ -17,17 +17,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    pages = {page.stem: page for page in sorted(PAGES.glob("*.md"), key=lambda page: page.stem)}
+    pages = _pages()
     if arguments.code is None:
         width = max(map(len, pages))
         for code, page in pages.items():
             summary = page.read_text(encoding="utf-8").partition("\n\n")[0]
             print(f"{code:{width}}  {' '.join(summary.split())}")
         return 0
-    # People paste `error[duplicate-symbol]:` whole.
-    code = arguments.code.rpartition("[")[2].rstrip("]:").lower()
-    if code not in pages:
-        hint = did_you_mean(code, pages) or "`linkplan explain` lists them all"
-        raise failure("unknown-code", f"no diagnostic has the code `{code}`", help=hint)
+    code = known_code(arguments.code)
     print(f"{code}: {pages[code].read_text(encoding='utf-8')}", end="")
     return 0
+
+
+def known_code(typed: str) -> str:
+    code = typed.rpartition("[")[2].rstrip("]:").lower()  # people paste `error[cycle]:` whole
+    if code not in _pages():
+        hint = did_you_mean(code, _pages()) or "`linkplan explain` lists them all"
+        raise failure("unknown-code", f"no diagnostic has the code `{code}`", help=hint)
+    return code
+
+
+def _pages() -> dict[str, Path]:
+    return {page.stem: page for page in sorted(PAGES.glob("*.md"), key=lambda page: page.stem)}

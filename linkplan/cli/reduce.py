@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from linkplan.cli.console import add_set_option
+from linkplan.cli.explain import known_code
 from linkplan.cli.running import add_jobs_option
 from linkplan.diagnostics import Place, failure, printable
 from linkplan.plan.settled import settled_plans
@@ -46,7 +47,7 @@ def execute(arguments: argparse.Namespace) -> int:
         options = RunOptions(out_dir=work / "out", jobs=arguments.jobs, cache_dir=work / "cache")
         scratch, result = Folder(work / "case"), Folder(arguments.o)
         trial: Trial = (
-            DiagnosticTrial(arguments.diagnostic, options)
+            DiagnosticTrial(known_code(arguments.diagnostic), options)
             if arguments.test is None
             else CommandTrial(arguments.test, options)
         )

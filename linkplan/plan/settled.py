@@ -1,6 +1,7 @@
 """Each combination of a plan as plain data that stands for itself.
 
-It has no variable, `when`, `depends` or "@FILE", and serves to write a variant of the plan.
+It has no variable, `when`, `depends` or "@FILE", and a file in the flags of opt or llc has its full
+path. It serves to write a variant of the plan.
 """
 
 from collections.abc import Iterator, Mapping
@@ -17,6 +18,7 @@ from linkplan.plan.matrix import combinations
 from linkplan.plan.model import Plan
 from linkplan.plan.nodes import Findings, Node
 from linkplan.plan.schema import Validator
+from linkplan.plan.words import tool_flags
 
 Document = dict[str, Any]
 
@@ -37,22 +39,33 @@ def settled_plans(path: Path, overrides: Mapping[str, str]) -> Iterator[tuple[Do
     for labels, variables in runs:
         conformer = Conformer(validator, findings, awaits_variables=False)
         root = conformer.conform(variables.apply(written))
-        yield _plain(root, inputs), build_plan(root, labels, inputs, findings)
+        yield _plain(root, inputs, findings), build_plan(root, labels, inputs, findings)
 
 
-def _plain(node: Node, inputs: Inputs) -> Any:
+def _plain(node: Node, inputs: Inputs, findings: Findings) -> Any:
     if isinstance(node.value, dict):
-        return {
-            key: child.value if key in _VERBATIM and _is_text(child) else _plain(child, inputs)
+        entries = {
+            key: child.value
+            if key in _VERBATIM and _is_text(child)
+            else _plain(child, inputs, findings)
             for key, child in node.value.items()
             if key not in _DROPPED and not key.startswith("x-")
         }
+        if _has_tool_flags(node):
+            entries["flags"] = list(tool_flags(node, inputs, findings))
+        return entries
     items = node.as_list()
     if all(map(_is_text, items)) and any(item.value.startswith("@") for item in items):
         return list(inputs.names(node))
     if isinstance(node.value, list):
-        return [_plain(item, inputs) for item in items if item.get("when", True)]
+        return [_plain(item, inputs, findings) for item in items if item.get("when", True)]
     return node.value
+
+
+def _has_tool_flags(node: Node) -> bool:
+    """An output or an `opt` step, and not a module that is called `flags`."""
+    owner = node.child("module") or node.child("pipeline")
+    return bool(node.child("flags") and owner and _is_text(owner))
 
 
 def _is_text(node: Node) -> bool:

@@ -1,5 +1,7 @@
 """A plan that stands alone with its inputs: as a value, and as files in a folder."""
 
+import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,6 +51,8 @@ class Folder:
         files[PLAN_FILE] = case.plan_text().encode()
         for name in self._held.keys() - files.keys():
             (self._path / name).unlink(missing_ok=True)
+            with suppress(OSError):  # the result will have no empty folder, so no trial may
+                os.removedirs((self._path / name).parent)
         for name, content in files.items():
             if self._held.get(name) is not content:
                 (self._path / name).parent.mkdir(parents=True, exist_ok=True)

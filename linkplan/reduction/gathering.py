@@ -1,20 +1,22 @@
 """The first case: one combination of the user's plan, with a copy of all that it reads."""
 
+import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePath
 from typing import Any
 
+from linkplan.link.importing.search_path import LIBDIR
 from linkplan.load.formats import read_input
+from linkplan.load.indexes import index_file
 from linkplan.load.libraries import library_files
-from linkplan.load.parts import parts_of
+from linkplan.load.parts import member_name, parts_of
 from linkplan.plan.model import (
     Compile,
     CompileCommands,
     File,
     Files,
     InlineIR,
-    LibraryPlan,
     ModulePlan,
     Plan,
 )
@@ -26,6 +28,7 @@ from linkplan.run.options import RunOptions
 _LEFT_OUT = ("name", "description", "reports", "modules", "libraries")
 # A module's other keys say where its content comes from, which is now the case's own files.
 _MODULE_KEYS = ("duplicates", "target-mismatch", "attributes", "pipeline")
+_EXTENSION = re.compile(re.escape(LIBDIR.encode()) + rb"([\w-]+)")  # in text or in a string table
 
 Named = Iterable[tuple[str, bytes]]
 
@@ -41,10 +44,23 @@ def first_case(document: Document, plan: Plan, options: RunOptions) -> Case:
         files = texts or list(_files_of(module))
         inputs += [Input(name, names.fresh(file), content) for file, content in files]
         modules[name] = _entry(module, document["modules"][name], len(files))
+    imported = {name for edge in plan.edges if edge.kind == "import" for name in edge.sources}
     for name, library in plan.libraries.items():
-        folder = names.fresh(library.paths[0].name) if library.kind == "dir" else ""
-        inputs += _members_of(library, folder, names)
-        libraries[name] = {"dir": folder} if folder else {"files": []}
+        if library.kind != "dir":
+            inputs += [
+                Input(name, names.fresh(file), content)
+                for file, content in _unpacked(library.paths)
+            ]
+            libraries[name] = {"files": []}
+            continue
+        folder = Path(os.path.normpath(library.paths[0]))
+        beside = _read_beside(folder, inputs) if name in imported else []
+        # An index knows the folders by their names, so those stay, in a folder of their own.
+        copy = f"{names.fresh(name)}/{folder.name}" if beside else names.fresh(folder.name)
+        for path in [*library_files(folder), *beside]:
+            copied = os.path.normpath(Path(copy, os.path.relpath(path, folder)))
+            inputs.append(Input(name, copied, read_input(path)))
+        libraries[name] = {"dir": copy}
     rest = {key: value for key, value in document.items() if key not in _LEFT_OUT}
     # What such an edge brings is in the compiled sources by now.
     rest["edges"] = [edge for edge in rest.get("edges", ()) if edge.get("kind") != "builtin"]
@@ -81,21 +97,22 @@ def _files_of(module: ModulePlan) -> Named:
     return []
 
 
-def _members_of(library: LibraryPlan, folder: str, names: "_FileNames") -> Iterator[Input]:
-    if folder:
-        for path in library_files(library.paths[0]):
-            within = path.relative_to(library.paths[0]).as_posix()
-            yield Input(library.name, f"{folder}/{within}", read_input(path))
-    else:
-        for file, content in _unpacked(library.paths):
-            yield Input(library.name, names.fresh(file), content)
+def _read_beside(folder: Path, inputs: list[Input]) -> list[Path]:
+    """What an import also looks at: the extensions that `inputs` name, and each folder's index."""
+    named = {name for each in inputs for name in _EXTENSION.findall(each.content)}
+    siblings = [
+        path
+        for path in sorted(folder.parent.iterdir())
+        if os.fsencode(path.name) in named and path.is_dir() and path != folder
+    ]
+    indexes = [index for index in map(index_file, [folder, *siblings]) if index.is_file()]
+    return indexes + [file for sibling in siblings for file in library_files(sibling)]
 
 
 def _unpacked(paths: Iterable[Path]) -> Named:
     for path in paths:
         for name, content, *_ in parts_of(read_input(path), str(path), path.parent):
-            member = re.fullmatch(rf"{re.escape(str(path))}\((.*)\)(?:#\d+)?", name)
-            yield member[1] if member else name, content
+            yield member_name(name, str(path)) or name, content
 
 
 class _FileNames:

@@ -111,6 +111,48 @@ def test_a_command_decides_and_a_folder_library_shrinks(project):
     assert project.linkplan("validate", PLAN).status == 0
 
 
+def test_an_import_keeps_the_extension_beside_its_library(project):
+    project.write("main.ll", calling("main", '"pgextern.$libdir/tiny.seven"'))
+    project.write("bitcode/postgres/core.ll", returning("core"))
+    project.write("bitcode/tiny/tiny.ll", returning("seven", 7) + returning("eight", 8))
+    project.write("bitcode/other/other.ll", returning("other"))
+    project.plan("""
+        libraries: {server: {dir: bitcode/postgres}}
+        modules: {app: main.ll}
+        edges: [{from: server, to: app, kind: import}]
+        expect: [{module: app, absent: [seven]}]
+    """)
+    files = reduced(project, "--diagnostic", "expectation-failed")
+    assert files["server/tiny/tiny.ll"].count("define") == 1
+    assert "it has seven" in project.linkplan("run", PLAN).err
+
+
+def test_builtin_bitcode_is_compiled_in(project):
+    need("clang-22")
+    project.write("kernel.c", "int device(void); int main(void) { return device(); }")
+    project.write("device.ll", calling("device", "lost"))
+    project.plan("""
+        llvm: 22
+        modules: {app: {compile: kernel.c}, device: device.ll}
+        edges: [{from: device, to: app, kind: builtin}]
+        expect: [{module: app, allow-undefined: []}]
+    """)
+    files = reduced(project, "--diagnostic", "expectation-failed")
+    assert files.keys() == {"reduced.plan.yaml", "kernel.ll"}
+    assert "`lost` is needed by `device`" in project.linkplan("run", PLAN).err
+
+
+def test_a_file_in_a_tools_flags_is_still_found(project):
+    project.write("a.ll", returning("f"))
+    project.write("sections.txt", "")
+    project.plan("""
+        modules: {app: a.ll}
+        outputs: [{module: app, file: a.s, flags: [-basic-block-sections=sections.txt]}]
+    """)
+    plan = reduced(project, "--test", "grep -q =/.*sections.txt")["reduced.plan.yaml"]
+    assert f"={project.folder.resolve()}/sections.txt" in plan
+
+
 def test_ctrl_c_keeps_the_best_so_far(project, monkeypatch):
     for name in "abc":
         project.write(f"{name}.ll", returning(name) + returning("twice") * (name != "b"))
@@ -135,6 +177,7 @@ def test_ctrl_c_keeps_the_best_so_far(project, monkeypatch):
     ("arguments", "said"),
     [
         (["p.plan.yaml", "--diagnostic", "cycle", "-o", "small"], "it reports nothing"),
+        (["p.plan.yaml", "--diagnostic", "cykle", "-o", "small"], "did you mean `cycle`?"),
         (["p.plan.yaml", "--test", "false", "-o", "small"], "the command's status is 1"),
         (["p.plan.yaml", "--test", "true", "-o", "."], "this folder is not empty"),
         (["main.ll", "--test", "true", "-o", "small"], "main.ll:"),
