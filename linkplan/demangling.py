@@ -1,8 +1,10 @@
 """C++, Rust, Swift and MSVC names as their programmers wrote them."""
 
 import re
+import sys
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import pairwise
 
 from linkplan.regexes import regex
 
@@ -15,7 +17,10 @@ _VERBATIM = regex(r"^(?:\x01|\\x01)")
 _QUOTED = regex(r"`@?((?:[_?$\x01]|\\x01)[^`\s]+)`")
 
 _CLASH_SUFFIX = regex(r" \(\.[^()]*\)$")
-_OPERATOR = regex(r"\boperator(?:\(\)|[-<>=*&]+| )|\(anonymous namespace\)|->")
+_ANONYMOUS = regex(r"(?:\(anonymous namespace\)|`anonymous namespace')::")
+_ABOUT_ANOTHER = regex(r" (?:for|to) ")  # `vtable for Shape`, `thunk to f()`
+# Their brackets, stars and spaces divide nothing.
+_OPERATOR = regex(r"\boperator(?:\(\)|[-<>=*&]+| )|\(anonymous namespace\)|`[\w ]+'|->")
 _INNERMOST_GROUP = regex(r"<[^<>()]*>|\([^<>()]*\)|\[abi:\w+\]")
 _TEMPLATE, _PARAMETERS = "\0", "\1"
 
@@ -61,36 +66,73 @@ def mangled_in_prose(text: str) -> list[str]:
 def symbols_called(asked: str, names: Iterable[str]) -> list[str]:
     """The symbols that someone who types `asked` means: only the closest kind of match counts.
 
-    That is the symbol itself, then its demangled form, then that without the return type, without
-    the parameters, and without template arguments. Spaces make no difference.
+    That is the symbol itself, then one of its `source_forms`, then one without its outer scopes.
     """
     known = dict.fromkeys(names)
     for exact in (asked, asked.removeprefix("@"), asked.removeprefix("@").strip('"')):
         if exact in known:
             return [exact]
-    wanted = asked.replace(" ", "")
-    words = re.findall(r"\w+", asked)
+    wanted, words = compact(asked), re.findall(r"\w+", asked.replace("(void)", ""))
     matches: dict[int, list[str]] = {}
     for name in known:
-        readable = demangled(name)
-        if readable != name and all(word in readable for word in words):
-            forms = [form.replace(" ", "") for form in _shorter_forms(readable)]
+        if all(word in demangled(name) for word in words):
+            forms = source_forms(name)
             if wanted in forms:
                 matches.setdefault(forms.index(wanted), []).append(name)
+            elif _is_in_some_scope(wanted, name):
+                matches.setdefault(sys.maxsize, []).append(name)
     return matches[min(matches)] if matches else []
 
 
-def _shorter_forms(readable: str) -> list[str]:
-    """`int a::f<int>(int) const`, `a::f<int>(int) const`, `a::f<int>(int)`, `a::f<int>`, `a::f`."""
+def compact(readable: str) -> str:
+    """Without what makes no difference to a programmer."""
+    return readable.replace(" ", "").replace("(void)", "()")
+
+
+def wildcard_pieces(pattern: str) -> list[str]:
+    """What stands between its wildcards. The `*` of `f(char*)` or `operator*` is none."""
+    stars = [at for at, character in enumerate(_outline(pattern)) if character == "*"]
+    return [pattern[start + 1 : end] for start, end in pairwise([-1, *stars, len(pattern)])]
+
+
+@lru_cache(maxsize=1 << 16)
+def source_forms(name: str) -> tuple[str, ...]:
+    """The ways to write a mangled name, compact and from the fullest to the shortest.
+
+    `int a::f<int>(int) const`, `a::f<int>(int) const`, `a::f<int>(int)`, `a::f<int>`, `a::f`.
+    """
+    readable = demangled(name)
+    if readable == name:
+        return ()
     whole = _CLASH_SUFFIX.sub("", readable)
-    outline = _outline(whole)
+    path = _with_plain_self_type(whole)
+    outline = _outline(path)
     parameters = re.search(rf"{_PARAMETERS}+(?!.*::)", outline)
-    end, closed = parameters.span() if parameters else (len(whole), len(whole))
-    # A C++ variable's name has no type before it, and `vtable for Shape` is not `Shape`.
-    has_type = bool(parameters) and not re.search(" (for|to) ", outline[:end])
+    end, closed = parameters.span() if parameters else (len(path), len(path))
+    # Only MSVC puts a type before a variable's name, and `vtable for Shape` is not `Shape`.
+    has_type = (parameters or "?" in name[:2]) and not _ABOUT_ANOTHER.search(outline[:end])
     start = max(map(outline[:end].rfind, " *&")) + 1 if has_type else 0
-    bare = "".join(whole[at] for at in range(start, end) if outline[at] != _TEMPLATE)
-    return [readable, whole, whole[start:], whole[start:closed], whole[start:end], bare]
+    bare = "".join(path[at] for at in range(start, end) if outline[at] != _TEMPLATE)
+    bare = bare.replace("::::", "::").removesuffix("::")  # what is left of Rust's `f::<T>`
+    shorter = [path[start:], path[start:closed], path[start:end], bare]
+    shorter += [_ANONYMOUS.sub("", form) for form in shorter]
+    return tuple(map(compact, [readable, whole, *shorter]))
+
+
+def _is_in_some_scope(wanted: str, name: str) -> bool:
+    """`Shape::area` for `geo::Shape::area()`, but not for `f(geo::Shape::area)`."""
+    if _ABOUT_ANOTHER.search(_outline(demangled(name))):
+        return False
+    return any(form.endswith((f"::{wanted}", f".{wanted}")) for form in source_forms(name)[3:])
+
+
+def _with_plain_self_type(readable: str) -> str:
+    """`Vec<T>::len` for Rust's `<Vec<T>>::len` and `<Vec<T> as Trait>::len`."""
+    end = len(readable) - len(_outline(readable).lstrip(_TEMPLATE)) if readable[0] == "<" else 0
+    if not end:
+        return readable
+    inner = readable[1 : end - 1]
+    return inner[: len(_outline(inner).partition(" as ")[0])] + readable[end:]
 
 
 def _outline(readable: str) -> str:

@@ -1,18 +1,48 @@
-"""The `*` patterns of a plan's name lists. Every other character stands for itself."""
+"""The names and `*` patterns of a plan's lists. Every other character stands for itself.
+
+One that no C programmer could write, such as `geo::area` or `run(int)`, also matches the symbols
+that demangle to it.
+"""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from fnmatch import translate
+
+from linkplan.demangling import compact, source_forms, wildcard_pieces
 
 
 class NamePatterns:
-    """A set of plain names, some of which have `*` in them."""
+    """A set of plain names."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
         listed = list(patterns)
         self._exact = {pattern for pattern in listed if "*" not in pattern}
-        wild = [re.sub(r"[?[]", r"[\g<0>]", pattern) for pattern in listed if "*" in pattern]
-        self._wild = re.compile("|".join(map(translate, wild))) if wild else None
+        self._wild = _any_of([pattern.split("*") for pattern in listed if "*" in pattern])
+        as_in_source = map(wildcard_pieces, filter(_is_as_in_source, listed))
+        self._demangled = _any_of([list(map(compact, pieces)) for pieces in as_in_source])
 
     def __contains__(self, name: str) -> bool:
-        return name in self._exact or bool(self._wild and self._wild.match(name))
+        if name in self._exact or (self._wild and self._wild.match(name)):
+            return True
+        return self._demangled is not None and any(map(self._demangled.match, source_forms(name)))
+
+
+def is_literal(pattern: str) -> bool:
+    """Whether it matches only itself."""
+    return "*" not in pattern and not _is_as_in_source(pattern)
+
+
+def matching(pattern: str, names: Collection[str]) -> list[str]:
+    if is_literal(pattern):
+        return [pattern] if pattern in names else []
+    return list(filter(NamePatterns([pattern]).__contains__, names))
+
+
+def _is_as_in_source(pattern: str) -> bool:
+    return "::" in pattern or "(" in pattern or " " in pattern
+
+
+def _any_of(patterns: list[list[str]]) -> re.Pattern[str] | None:
+    """Each pattern is the pieces between its wildcards."""
+    globs = ("*".join(re.sub(r"[*?[]", r"[\g<0>]", piece) for piece in one) for one in patterns)
+    return re.compile("|".join(map(translate, globs))) if patterns else None

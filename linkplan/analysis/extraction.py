@@ -4,7 +4,7 @@ from collections.abc import Collection, Container, Iterable
 from dataclasses import replace
 
 from linkplan.analysis.reachability import comdat_members
-from linkplan.ir.edit import as_declaration, remove_symbols, without_block_addresses
+from linkplan.ir.edit import BLOCK_ADDRESS, as_declaration, remove_symbols
 from linkplan.ir.grammar.metadata import parse_node
 from linkplan.ir.grammar.values import Node
 from linkplan.ir.metadata import MetadataBuilder, node_text
@@ -61,8 +61,8 @@ def _with_what_cannot_be_declared(module: Module, names: Iterable[str]) -> set[s
 
 
 def _block_addressed(text: str) -> set[str]:
-    mentioned = set(references(text, "@")) if "blockaddress" in text else ()
-    return {name for name in mentioned if without_block_addresses(text, {name}, "ptr") != text}
+    found = BLOCK_ADDRESS.findall(text) if "blockaddress" in text else ()
+    return {function for function, _ in found if function}
 
 
 def _declared(symbol: Symbol) -> Symbol:

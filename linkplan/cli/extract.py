@@ -14,7 +14,7 @@ from linkplan.diagnostics import failure
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain
 from linkplan.ir.writer import module_text
-from linkplan.patterns import NamePatterns
+from linkplan.patterns import matching
 from linkplan.report.lookup import unknown_symbol
 from linkplan.run.delivery.staging import Staging
 from linkplan.run.delivery.targets import Target, check_targets
@@ -52,8 +52,7 @@ def execute(arguments: argparse.Namespace) -> int:
 
 def _definitions_called(asked: str, module: Module) -> list[str]:
     spellings = {plain(name): name for name in module.symbols}
-    pattern = NamePatterns([asked])
-    found = symbols_called(asked, spellings) or [name for name in spellings if name in pattern]
+    found = symbols_called(asked, spellings) or matching(asked, spellings)
     if not found:
         raise unknown_symbol(f"{module.name} does not mention `{asked}`", asked, spellings)
     symbols = (module.symbols[spellings[name]] for name in found)

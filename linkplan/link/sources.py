@@ -10,7 +10,7 @@ from linkplan.ir.module import LOCAL_LINKAGES, Module
 from linkplan.ir.names import plain, spell
 from linkplan.journal.log import Log
 from linkplan.link.options import Library
-from linkplan.patterns import NamePatterns
+from linkplan.patterns import NamePatterns, is_literal, matching
 
 Source = Module | Library
 # The names that an edge's `symbols` select from each module.
@@ -49,19 +49,19 @@ class Definers:
 def listed_symbols(sources: Sequence[Source], wanted: Sequence[str], log: Log) -> Listed:
     """What an edge's `symbols` select from each module. A pattern selects no local."""
     exact = [spell("@", name) for name in wanted if "*" not in name]
-    wild = [name for name in wanted if "*" in name]
+    wild = [name for name in wanted if not is_literal(name)]
     patterns = NamePatterns(wild)
     selected: Listed = []
     for source in sources:
-        matching = [name for name in _exported(source) if plain(name) in patterns] if wild else []
+        matched = [name for name in _exported(source) if plain(name) in patterns] if wild else []
         if isinstance(source, Module):
             defined = [
                 n for n in exact if n in source.symbols and not source.symbols[n].is_declaration
             ]
-            selected.append((source, defined + matching))
+            selected.append((source, defined + matched))
             continue
         by_member: dict[str, list[str]] = {}
-        for name in exact + matching:
+        for name in exact + matched:
             for member in source.definers(name)[:1]:
                 by_member.setdefault(member, []).append(name)
         selected += [(source.load(member), names) for member, names in by_member.items()]
@@ -74,7 +74,7 @@ def _check_all_found(
 ) -> None:
     errors = []
     for name in wanted:
-        if name in found or ("*" in name and any(map(NamePatterns([name]).__contains__, found))):
+        if matching(name, found):
             continue
         where = ", ".join(f"`{source.name}`" for source in sources)
         if "*" in name:

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from linkplan.demangling import demangled, symbols_called
+from linkplan.patterns import matching
 from tests.llvm import tool
 from tests.project import ENVIRONMENT, returning
 from tests.questions.compiled import bitcode
@@ -22,6 +23,10 @@ NAMES = {
     "_RNvCs15kBYyAo9fc_7mycrate7example": "mycrate::example",
     "$s4main3fooyyF": "main.foo() -> ()",
     "\1?pick@@YAHH@Z": "int __cdecl pick(int)",
+    "?count@Shape@geo@@2HA": "public: static int geo::Shape::count",
+    "?size@Box@@UEBAHXZ": "public: virtual int __cdecl Box::size(void) const",
+    "_RNvMNtCs2OpA4fNwd7R_1r3geoINtB2_1VhE3getB4_": "<r::geo::V<u8>>::get",
+    "_ZN29_$LT$r..V$u20$as$u20$r..A$GT$3len17h25451ca6e7db92dcE": "<r::V as r::A>::len",
 }
 
 
@@ -52,12 +57,54 @@ def test_any_other_name_stays(name):
         ("core::fmt::write", [8]),
         ("main.foo", [10]),
         ("pick", [11]),
+        ("geo::Shape::count", [12]),
+        ("Box::size()", [13]),
+        ("r::geo::V::get", [14]),
+        ("r::V::len", [15]),
+        ("look", [7]),
+        ("Shape::area(int)", [1]),
+        ("foo", [10]),
+        ("Shape", []),
         ("geo::Shape", []),
         ("main", []),
     ],
 )
 def test_a_symbol_can_be_asked_for_as_it_was_written(asked, meant):
     assert symbols_called(asked, NAMES) == [list(NAMES)[index] for index in meant]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "meant"),
+    [
+        ("geo::Shape::area", [0, 1]),
+        ("geo::Shape::operator*", [4]),
+        ("geo::Shape::*", [0, 1, 3, 4, 12]),
+        ("vtable for *", [5]),
+        ("pick(int)", [11]),
+        ("pick(*)", []),
+        ("pick", []),
+        ("*Shape::count", [12]),
+        ("*vtable*", []),
+    ],
+)
+def test_a_pattern_is_demangled_only_if_it_cannot_be_a_name_in_c(pattern, meant):
+    assert matching(pattern, NAMES) == [list(NAMES)[index] for index in meant]
+
+
+def test_a_plan_takes_demangled_names_in_edges_passes_and_claims(project):
+    project.write("shapes.bc", bitcode("shapes.cpp", "-g"))
+    project.plan("""
+        modules:
+          shapes: shapes.bc
+          app: {pipeline: [{internalize: {keep: ["geo::Shape::area(int)"]}}, globaldce]}
+        edges: [{from: shapes, to: app, symbols: [main, "geo::Shape::area"]}]
+        expect:
+          - {module: app, defines: ["geo::Shape::area(int)", _ZN3geo5Shape4areaEi], absent: [main]}
+    """)
+    done = project.run()
+    assert (done.status, done.err) == (0, "")
+    project.plan('modules: {app: shapes.bc}\nexpect: [{module: app, absent: ["geo::look"]}]')
+    assert "it has geo::look(int) [_ZN3geoL4lookEi]" in project.run().err
 
 
 def test_a_diagnostic_gives_both_forms(project):

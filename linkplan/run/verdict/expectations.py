@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from linkplan.diagnostics import Diagnostic, did_you_mean
+from linkplan.demangling import in_both_forms
+from linkplan.diagnostics import Diagnostic
 from linkplan.journal.events import PassRan
 from linkplan.journal.record import ExpectationRecord, ModuleRecord, Run
 from linkplan.journal.survey import Survey
-from linkplan.patterns import NamePatterns
+from linkplan.patterns import NamePatterns, matching
 from linkplan.plan.model import EXCERPT_WIDTH, Expectation, Origin
+from linkplan.report.lookup import nearest_symbols
 from linkplan.report.phrases import listed
 from linkplan.report.reasons import why_not_defined, why_present
 
@@ -85,27 +87,23 @@ def _not_declared(patterns: Sequence[str], module: ModuleRecord) -> Iterable[str
 
 def _unmatched(patterns: Sequence[str], module: ModuleRecord, *, defined: bool) -> Iterable[str]:
     present = {symbol.name: symbol.defined for symbol in module.symbols}
-    fitting = [name for name in present if present[name] == defined]
     explained = 0
-    for position, pattern in enumerate(patterns):
-        matching = [pattern]
+    for pattern in patterns:
+        names = matching(pattern, present)
+        if any(present[name] == defined for name in names):
+            continue
         if "*" in pattern:
-            matches = NamePatterns([pattern]).__contains__
-            if any(map(matches, fitting)):
-                continue
             yield f"no {'definition' if defined else 'declaration'} matches `{pattern}`"
-            matching = list(filter(matches, present))
-        elif pattern not in present:
-            advice = did_you_mean(pattern, present) if position < _MAX_LISTED else ""
-            yield f"there is no `{pattern}`{advice and '; '}{advice}"
-        elif present[pattern] != defined:
+        elif names:
             yield f"`{pattern}` is {'only declared' if defined else 'defined'}"
         else:
-            continue
+            advice = nearest_symbols(pattern, present) if explained < _MAX_LISTED else ""
+            yield f"there is no `{pattern}`{advice and '; '}{advice}"
+            names = [pattern]
         if explained < _MAX_LISTED:
             explained += 1
-            is_unwanted = not defined and any(map(present.get, matching))
-            yield from _reasons(why_present if is_unwanted else why_not_defined, module, matching)
+            is_unwanted = not defined and any(map(present.get, names))
+            yield from _reasons(why_present if is_unwanted else why_not_defined, module, names)
 
 
 def _reasons(
@@ -117,7 +115,7 @@ def _reasons(
 def _present(patterns: Sequence[str], module: ModuleRecord) -> Iterable[str]:
     unwanted = NamePatterns(patterns)
     if found := [symbol.name for symbol in module.symbols if symbol.name in unwanted]:
-        yield f"it has {_listed(found)}"
+        yield f"it has {_listed(map(in_both_forms, found))}"
         yield from _reasons(why_present, module, found)
 
 
@@ -127,7 +125,7 @@ def _undefined(
     allowed = NamePatterns([*patterns, "llvm.*"])
     lacking = (symbol.name for symbol in module.symbols if not symbol.defined)
     if found := [name for name in lacking if name not in allowed]:
-        yield f"still undefined: {_listed(found)}"
+        yield f"still undefined: {_listed(map(in_both_forms, found))}"
         yield from _reasons(why_not_defined, module, found)
         survey = survey_of(module.name)
         for name in found[:_MAX_LISTED]:
