@@ -27,12 +27,12 @@ _ONE_CHUNK = range(32)  # the values that a vbr6 holds in its first chunk
 _NEVER = "(?!)"
 
 
-def record_starts(cursor: Cursor) -> dict[int, list[int]]:
-    """By code, each position for `cursor.record_at`. The block must inherit no abbreviation."""
+def record_starts(cursor: Cursor) -> list[int]:
+    """Each position for `cursor.record_at`. The block must inherit no abbreviation."""
     bits, width = cursor.bits, cursor.block.width
     mask = (1 << width) - 1
     layouts: dict[int, Layout] = {}
-    starts, match = defaultdict(list), None
+    starts, match = [], None
     while not cursor.is_at_end:
         at = cursor.at
         if bits[at] & mask == DEFINE_ABBREVIATION:
@@ -42,28 +42,28 @@ def record_starts(cursor: Cursor) -> dict[int, list[int]]:
             continue
         match = match or _any_record(layouts, width).match
         while found := match(bits, at):
-            kind = bits[at] & mask
-            code = bits[at + width] & 63 if kind == UNABBREVIATED else layouts[kind][0][1]
-            starts[code].append(at)
+            starts.append(at)
             at = found.end()
         # Whatever else follows is left to the cursor, which also says what is wrong with it.
         cursor.at = at
-        if bits[at] & mask != DEFINE_ABBREVIATION and (record := cursor.step()):
-            starts[record[0]].append(at)
+        if bits[at] & mask != DEFINE_ABBREVIATION and cursor.step():
+            starts.append(at)
     return starts
 
 
 def _any_record(layouts: dict[int, Layout], width: int) -> re.Pattern[bytes]:
-    """Matches the records whose code is plain to see, and whose array, if any, is short."""
-    short_code = _one_of(_ONE_CHUNK, 6)
-    choices = [_one_of([UNABBREVIATED], width) + short_code + _array((VBR, 6))]
+    """Matches the records whose array, if they have one, is short."""
+    # By the element of the array that follows, whose pattern is long, and so is written once.
+    heads: dict[Field | None, list[str]] = defaultdict(list)
+    heads[VBR, 6].append(_one_of([UNABBREVIATED], width) + _scalar((VBR, 6)))
     for kind, fields in layouts.items():
         has_array = len(fields) > 2 and fields[-2][0] == ARRAY
-        parts = (
-            [*map(_scalar, fields[:-2]), _array(fields[-1])] if has_array else map(_scalar, fields)
-        )
-        if fields[0][0] == LITERAL:
-            choices.append(_one_of([kind], width) + "".join(parts))
+        scalars, element = (fields[:-2], fields[-1]) if has_array else (fields, None)
+        heads[element].append(_one_of([kind], width) + "".join(map(_scalar, scalars)))
+    choices = (
+        f"(?>{'|'.join(alike)}){_array(element) if element else ''}"
+        for element, alike in heads.items()
+    )
     return re.compile("|".join(choices).encode(), re.DOTALL)
 
 
@@ -72,7 +72,7 @@ def _one_of(values: Container[int], width: int) -> str:
     runs = groupby(range(256), lambda byte: byte % (1 << width) in values)
     spans = [list(run) for is_allowed, run in runs if is_allowed]
     allowed = "".join(rf"\x{span[0]:02x}-\x{span[-1]:02x}" for span in spans)
-    return f"[{allowed}].{{{width - 1}}}" if allowed else _NEVER
+    return f"[{allowed}]{_any_bits(width - 1)}" if allowed else _NEVER
 
 
 def _scalar(field: Field) -> str:
@@ -81,8 +81,12 @@ def _scalar(field: Field) -> str:
         return ""
     if encoding == VBR and 0 < width <= 8:
         continuing = _one_of(range(1 << width - 1, 1 << width), width)
-        return f"(?:{continuing})*+.{{{width}}}"
-    return {FIXED: f".{{{width}}}", CHAR6: ".{6}"}.get(encoding, _NEVER)
+        return f"(?:{continuing})*+{_any_bits(width)}"
+    return {FIXED: _any_bits(width), CHAR6: _any_bits(6)}.get(encoding, _NEVER)
+
+
+def _any_bits(count: int) -> str:
+    return "." * count  # matched sooner than `.{count}`
 
 
 def _array(element: Field) -> str:

@@ -6,7 +6,7 @@ ascending order, so a look-up bisects them and decodes only what it meets.
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from hashlib import md5
 from typing import NamedTuple
 
@@ -20,6 +20,10 @@ from linkplan.bitcode.records import MODULE_PATH, SummaryCode
 
 _NOT_ELIGIBLE = 1 << 4  # among a summary's flags, after the four bits of its linkage
 _FUNCTIONS = (SummaryCode.FUNCTION, SummaryCode.FUNCTION_WITH_PROFILE)
+
+_Key = tuple[int, int]  # the list that a record is in, and its GUID or its number
+_GUIDS, _SUMMARIES = 0, 1
+_AFTER_ALL = (2, 0)
 
 
 class FunctionSummary(NamedTuple):
@@ -37,41 +41,43 @@ class ThinIndex:
             blocks = {block.id: block for block in stream.read_outer(container.module()).blocks}
             if not blocks.keys() >= {BlockId.MODULE_PATHS, BlockId.THIN_SUMMARY}:
                 raise Malformed("it is a module, not a ThinLTO index")
-            self._paths = {
+            self.paths = {
                 record[1]: characters(record[2:]).encode("latin-1").decode(errors="surrogateescape")
                 for record in stream.read(blocks[BlockId.MODULE_PATHS]).records
                 if record[0] == MODULE_PATH
             }
             self._cursor = stream.open(blocks[BlockId.THIN_SUMMARY])
-            starts = record_starts(self._cursor)
-        self._guids = starts.get(SummaryCode.GUID, [])
-        self._functions = sorted(at for code in _FUNCTIONS for at in starts.get(code, ()))
+            self._starts = record_starts(self._cursor)
 
     def summaries(self, function: str) -> list[FunctionSummary]:
         """Of each definition of the non-local function with this plain name."""
         digest = md5(function.encode(errors="surrogateescape"), usedforsecurity=False).digest()
         with self._faults:
             return [
-                FunctionSummary(self._paths[module], size, not flags & _NOT_ELIGIBLE)
-                for guid in self._find(self._guids, _guid, int.from_bytes(digest[:8], "little"))
-                for _, _, module, flags, size, *_ in self._find(self._functions, _number, guid[1])
+                FunctionSummary(self.paths[module], size, not flags & _NOT_ELIGIBLE)
+                for _, number, *_ in self._find((_GUIDS, int.from_bytes(digest[:8], "little")))
+                for _, _, module, flags, size, *_ in self._find((_SUMMARIES, number))
             ]
 
-    def _find(
-        self, starts: list[int], key: Callable[[Record], int], wanted: int
-    ) -> Iterator[Record]:
-        record_at = self._cursor.record_at
-        first = bisect_left(starts, wanted, key=lambda at: key(record_at(at)))
-        for position in range(first, len(starts)):
-            if key(record := record_at(starts[position])) != wanted:
+    def _find(self, wanted: _Key) -> Iterator[Record]:
+        def next_key(position: int) -> _Key:
+            return next((key for key, _ in self._keyed_from(position)), _AFTER_ALL)
+
+        first = bisect_left(range(len(self._starts)), wanted, key=next_key)
+        for key, record in self._keyed_from(first):
+            if key != wanted:
                 return
             yield record
+
+    def _keyed_from(self, first: int) -> Iterator[tuple[_Key, Record]]:
+        for position in range(first, len(self._starts)):
+            record = self._cursor.record_at(self._starts[position])
+            if record[0] == SummaryCode.GUID:
+                yield (_GUIDS, _guid(record)), record
+            elif record[0] in _FUNCTIONS:
+                yield (_SUMMARIES, record[1]), record
 
 
 def _guid(record: Record) -> int:
     """Later LLVMs write it in two halves."""
     return record[2] << 32 | record[3] if record[3:] else record[2]
-
-
-def _number(record: Record) -> int:
-    return record[1]
