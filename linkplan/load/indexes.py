@@ -5,6 +5,7 @@ bitcode/citext/citext.bc  bitcode/citext.index.bc     lists `citext/citext.bc`
 """
 
 import os
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,6 +47,12 @@ class Indexes:
                 else None
             )
         return self._read[name]
+
+    @cached_property
+    def lists_every_own_file(self) -> bool:
+        files = sum(len(files) for *_, files in os.walk(Path(self._root, self.own_name)))
+        index = self.of(self.own_name)
+        return index is not None and len(index.paths) == files
 
     def has_file(self, path: str) -> bool:
         return os.path.isfile(Path(self._root, path))  # noqa: PTH113 (never raises)

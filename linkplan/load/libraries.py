@@ -2,17 +2,21 @@
 
 Bitcode lists its symbols in a table, so indexing a member decodes none of it. A library keeps all
 that it has loaded or worked out, which is what makes the second link from it quick.
+
+An import finds definitions through the folder's own index file, if it has one. Then only the files
+that it asks for are read, and one from each producer, which shows the dialect.
 """
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from linkplan.bitcode.blocks import is_bitcode
+from linkplan.bitcode.blocks import MAGIC, is_bitcode
 from linkplan.bitcode.reading.reader import producer_version
 from linkplan.bitcode.reading.symtab import defined_symbols
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, failure, warning
@@ -21,13 +25,14 @@ from linkplan.ir.names import NAME
 from linkplan.load.bitcode import is_beyond_reader
 from linkplan.load.dialects.dialect import Dialect, dialect_of
 from linkplan.load.formats import EMBED_BITCODE, could_be_text_ir, is_archive, read_input
-from linkplan.load.indexes import INDEX_SUFFIX, Indexes
+from linkplan.load.indexes import INDEX_SUFFIX, Indexes, index_file
 from linkplan.load.modules import load_module
 from linkplan.load.parts import parts_of
 
 Loader = Callable[[bytes, str], Module]  # from a member's content and name
 
 _MOST_LISTED = 10
+_PRODUCER_BYTES = 32  # bitcode starts with the name of what wrote it
 _SUFFIXES = (".bc", ".ll", ".o", ".obj")  # an LTO build keeps bitcode in files named like objects
 _INDEXES = (INDEX_SUFFIX, ".thinlto.bc")  # ThinLTO's summaries, which hold no IR
 _APPARENT_DEFINITION = re.compile(
@@ -73,7 +78,9 @@ class ModuleLibrary:
         self.studied: dict[str, Any] = {}
         self.indexes = Indexes(*folder) if folder else None
         self._files, self._folder = files, folder
-        self._read: list[Path] = []
+        self._read: dict[Path, None] = {}
+        self._contents: dict[str, bytes] = {}  # of the members that have been scanned
+        self._scanned_alone: dict[str, _Index] = {}
         self._sought: dict[Path, None] = {}
         self._loaded: dict[str, Module] = {}
         self._siblings: dict[str, ModuleLibrary] = {}
@@ -84,8 +91,13 @@ class ModuleLibrary:
     def definers(self, symbol: str) -> Sequence[str]:
         return self._index.definers.get(symbol, ())
 
+    def definer_in(self, file: str, symbol: str) -> str:
+        """As `definers`, but it reads only this file of the folder. "" if there is none."""
+        name = _prefix(self._folder[0]) + file if self._folder else file
+        return self._alone(name).definers.get(symbol, [""])[0] if name in self._paths else ""
+
     def load(self, member: str) -> Module:
-        return self._module(member, self._index.members[member])
+        return self._module(member, self._contents.get(member) or self._index.members[member])
 
     def sibling(self, name: str) -> "ModuleLibrary | None":
         relative = PurePosixPath(name)
@@ -99,7 +111,7 @@ class ModuleLibrary:
 
     def samples(self) -> list[Module]:
         """Members that show the library's dialects: all text, and each producer's smallest."""
-        return [self.load(member) for member in self._index.samples]
+        return [self.load(member) for member in self._sampled.samples]
 
     @cached_property
     def dialects(self) -> list[Dialect]:
@@ -107,18 +119,19 @@ class ModuleLibrary:
 
     def files_read(self) -> list[Path]:
         """Every file that has been opened so far, those of siblings too."""
-        return self._read + [path for each in self._siblings.values() for path in each.files_read()]
+        of_siblings = (path for each in self._siblings.values() for path in each.files_read())
+        return [*self._read, *of_siblings]
 
     def sibling_folders(self) -> list[Path]:
         """Every folder that has been asked for as a sibling, whether it was there or not."""
         return list(self._sought)
 
     def warnings(self) -> list[Diagnostic]:
-        left_out = self._index.left_out
+        left_out = self._sampled.left_out
         message = f"the library `{self.name}` has a member that cannot be read"
         found = [
             warning("member-ignored", message, each.place, notes=[each.message])
-            for each in self._index.broken[:_MOST_LISTED]
+            for each in self._sampled.broken[:_MOST_LISTED]
         ]
         if left_out:
             message = f"the library `{self.name}` leaves out {len(left_out)} that are not LLVM IR"
@@ -127,10 +140,33 @@ class ModuleLibrary:
         return found
 
     @cached_property
+    def _paths(self) -> Mapping[str, Path]:
+        return self._files()
+
+    @cached_property
     def _index(self) -> _Index:
+        return self._scan(self._paths)
+
+    @cached_property
+    def _sampled(self) -> _Index:
+        """Of enough files to show every dialect, and every file that is not bitcode."""
+        if not (self._folder and index_file(self._folder[1]).is_file()):
+            return self._index
+        chosen = set()
+        for names in _by_producer(self._paths):
+            defining = (name for name in names if not names[1:] or self._alone(name).definers)
+            chosen.add(next(defining, names[0]))
+        return self._scan(name for name in self._paths if name in chosen)
+
+    def _alone(self, file: str) -> _Index:
+        if file not in self._scanned_alone:
+            self._scanned_alone[file] = self._scan([file])
+        return self._scanned_alone[file]
+
+    def _scan(self, files: Iterable[str]) -> _Index:
         index = _Index()
         by_producer: dict[int, list[str]] = {}
-        for name, content, may_be_native in self._entries():
+        for name, content, may_be_native in self._entries(files):
             if is_bitcode(content):
                 try:
                     if symbols := defined_symbols(content, name):
@@ -145,7 +181,7 @@ class ModuleLibrary:
                 continue
             else:
                 symbols = self._index_text(name, content, index)
-            index.members[name] = content
+            index.members[name] = self._contents[name] = content
             for symbol in symbols:
                 index.definers.setdefault(symbol, []).append(name)
         for names in map(by_producer.__getitem__, sorted(by_producer)):
@@ -171,13 +207,13 @@ class ModuleLibrary:
         index.samples.append(member)
         return names
 
-    def _entries(self) -> Iterator[_Entry]:
-        for name, path in self._files().items():
+    def _entries(self, files: Iterable[str]) -> Iterator[_Entry]:
+        for name in files:
+            path = self._paths[name]
             content = read_input(path, name)
-            self._read.append(path)
             is_found_object = bool(self._folder) and path.suffix in (".o", ".obj")
             for part in parts_of(content, name, path.parent):
-                self._read += [part.member_file] if part.member_file else []
+                self._read |= dict.fromkeys(filter(None, [path, part.member_file]))
                 yield _Entry(part.name, part.content, is_found_object or is_archive(content))
 
     def _module(self, member: str, content: bytes) -> Module:
@@ -224,8 +260,22 @@ def _named_files(folder: Path, shown: str) -> dict[str, Path]:
     if not files:
         problem = "has no .bc or .ll file" if folder.is_dir() else "is not a folder"
         raise failure("unreadable-input", f"this library {problem}", Place(shown))
-    prefix = f"{shown.rstrip('/')}/".removeprefix("./")
-    return {prefix + file: folder / file for file in files}
+    return {_prefix(shown) + file: folder / file for file in files}
+
+
+def _prefix(shown: str) -> str:
+    return f"{shown.rstrip('/')}/".removeprefix("./")
+
+
+def _by_producer(paths: Mapping[str, Path]) -> list[list[str]]:
+    """The bitcode of each producer, smallest first. Any other file is in a list of its own."""
+    groups: dict[bytes | str, list[tuple[int, str]]] = {}
+    for name, path in paths.items():
+        head, size = b"", 0
+        with suppress(OSError), path.open("rb", buffering=0) as file:  # the scan will report it
+            head, size = file.read(_PRODUCER_BYTES), file.seek(0, os.SEEK_END)
+        groups.setdefault(head if head.startswith(MAGIC) else name, []).append((size, name))
+    return [[name for _, name in sorted(group)] for group in groups.values()]
 
 
 def _defined_names(module: Module) -> list[str]:

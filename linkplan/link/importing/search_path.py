@@ -33,6 +33,8 @@ class Remembers(Protocol):
     @property
     def indexes(self) -> Indexes | None: ...
 
+    def definer_in(self, file: str, symbol: str) -> str: ...
+
 
 class Target(NamedTuple):
     function: str
@@ -114,7 +116,7 @@ class _Place:
 
     def __init__(self, source: Module | Library) -> None:
         self.name, self._source = source.name, source
-        remembered = source if isinstance(source, Remembers) else None
+        self._remembered = remembered = source if isinstance(source, Remembers) else None
         self._studied = remembered.studied if remembered else {}
         self.indexes = remembered.indexes if remembered else None
 
@@ -127,6 +129,9 @@ class _Place:
             return self._source.definers(function)
         symbol = self._source.symbols.get(function)
         return [self.name] if symbol and not symbol.is_declaration and not symbol.is_local else []
+
+    def definer_in(self, file: str, function: str) -> str:
+        return self._remembered.definer_in(file, function) if self._remembered else ""
 
     def member(self, name: str) -> StudiedMember:
         source = self._source
@@ -167,15 +172,12 @@ class _IndexedPlace:
             holder = self._place(folder)
             if not (holder and self._indexes.has_file(path)):
                 yield Located(summary, folder, "")
-                continue
-            # There is none if the member has changed since it was indexed.
-            members = (
-                each for each in holder.definers(function) if f"/{each}".endswith(f"/{below}")
-            )
-            if member := next(members, ""):
+            elif member := holder.definer_in(below, function):  # unless it has changed since
                 yield Located(summary, folder, member)
 
     def why_unlisted(self, function: str) -> Obstacle | None:
+        if self._folder == self._indexes.own_name and self._indexes.lists_every_own_file:
+            return None  # not worth reading all of the server for each function of libc
         folder = self._place(self._folder)
         for definition in folder.definitions(function) if folder else ():
             symbol = definition.load().module.symbols[function]

@@ -107,6 +107,9 @@ class LibraryInDialect:
     def definers(self, symbol: str) -> Sequence[str]:
         return self._library.definers(symbol)
 
+    def definer_in(self, file: str, symbol: str) -> str:
+        return self._library.definer_in(file, symbol)
+
     def load(self, member: str) -> Module:
         harmonizer, original = self._harmonizer, self._library.load(member)
         if member not in self._members.modules:
