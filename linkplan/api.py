@@ -6,6 +6,7 @@ nothing prints.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
 from typing import cast, get_args
@@ -99,9 +100,9 @@ def parse_module(content: str | bytes, name: str = "<memory>") -> Module:
     expect(
         "content", content, str | bytes | bytearray | memoryview, "IR text or bitcode", _FOR_FILES
     )
-    expect("name", name, str, "text")
+    expect("name", name, str | PathLike, "text")
     data = content.encode(errors="surrogateescape") if isinstance(content, str) else bytes(content)
-    return _one_module(data, name, None)
+    return _one_module(data, str(name), None)
 
 
 def _one_module(content: bytes, name: str, folder: Path | None) -> Module:
@@ -180,8 +181,8 @@ def import_into(
     target_mismatch: TargetMismatch = "error",
 ) -> Imported:
     """What an `import` edge gives. Neither `destination` nor any source is changed."""
-    expect("budget", budget, int | float, "a number")
-    expect("decay", decay, int | float, "a number")
+    expect("budget", budget, Real, "a number")
+    expect("decay", decay, Real, "a number")
     expect_choice("target_mismatch", target_mismatch, get_args(TargetMismatch))
 
     def follow(linker: Linker, ready: Sequence[Source]) -> None:
@@ -254,7 +255,7 @@ def run_plan(
 
     expect("plan", plan, str | PathLike | Mapping, "a path or a mapping")
     expect("settings", settings, Mapping | None, "a mapping of names to values")
-    expect("jobs", jobs, int, "a whole number")
+    expect("jobs", jobs, Integral, "a whole number")
     options = RunOptions(
         out_dir=None if out_dir is None else path_of("out_dir", out_dir),
         jobs=jobs,

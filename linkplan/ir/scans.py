@@ -17,7 +17,22 @@ _NEEDS_CARE = ("blockaddress", "nocallback", "dso_local_equivalent", "no_cfi")
 _FIELD_VALUE = regex(rf" ?({STRING}|[^,)]*)")
 
 
-class Scanned:
+class _LateText:
+    """A symbol's content that gives its text when called. It is equal to that text."""
+
+    __slots__ = ()
+
+    def __call__(self) -> str:
+        raise NotImplementedError
+
+    def __eq__(self, other: object) -> bool:
+        return self() == (other() if callable(other) else other)
+
+    def __hash__(self) -> int:
+        return hash(self())
+
+
+class Scanned(_LateText):
     """A body or an initializer, as a symbol's content. A link chooses symbols and their names on
     `mentions` alone, so text that came from the cache stays bytes until it is written."""
 
@@ -33,7 +48,7 @@ class Scanned:
         return text if isinstance(text, str) else text.decode("latin-1")
 
 
-class Rewritten:
+class Rewritten(_LateText):
     """Plain text under other names, as a symbol's content. It is rewritten when it is read."""
 
     __slots__ = ("_content", "_names")

@@ -101,18 +101,26 @@ class TypeMapped(NamedTuple):
     first_name: str = ""
 
 
-class ImportVerdict(NamedTuple):
-    """One candidate of an `import` edge. `asked_by` is "" when the destination declares it."""
-
+class _ImportFields(NamedTuple):
     symbol: str
-    asked_by: str
+    asked_by: str  # "" when the destination declares it
     source: str  # the library member; "" if nothing defines it
     edge: int | None
     verdict: Literal["imported", "too-costly", "refused", "not-found"]
     cost: int
     limit: int
     reason: str
-    cure: str = ""  # what the function's author can do about it, if anything
+
+
+class ImportVerdict(_ImportFields):
+    """One candidate of an `import` edge. Programs unpack its eight fields, so `cure` is not one."""
+
+    cure = ""  # what the function's author can do about it, if anything
+
+    def with_cure(self, cure: str) -> "ImportVerdict":
+        cured = self._make(self)
+        cured.cure = cure
+        return cured
 
 
 class InlineVerdict(NamedTuple):

@@ -93,9 +93,14 @@ def _module(module: ModuleRecord) -> dict[str, Any]:
         "status": module.status,
         "inputs": list(module.inputs),
         "symbols": [symbol_entry(symbol, module.survey) for symbol in module.symbols],
-        "events": [{"event": EVENT_NAMES[type(each)], **each._asdict()} for each in module.events],
+        "events": [_event(each) for each in module.events],
         "sizes": module.survey and _sizes(module.survey),
     }
+
+
+def _event(event: events.Event) -> dict[str, Any]:
+    entry = {"event": EVENT_NAMES[type(event)], **event._asdict()}
+    return entry | {"cure": event.cure} if isinstance(event, events.ImportVerdict) else entry
 
 
 def _sizes(survey: Survey) -> dict[str, Any]:

@@ -48,6 +48,7 @@ class ThinIndex:
             }
             self._cursor = stream.open(blocks[BlockId.THIN_SUMMARY])
             self._starts = record_starts(self._cursor)
+        self._keys: dict[int, _Key] = {}  # every bisection starts with the same records
 
     def summaries(self, function: str) -> list[FunctionSummary]:
         """Of each definition of the non-local function with this plain name."""
@@ -60,14 +61,16 @@ class ThinIndex:
             ]
 
     def _find(self, wanted: _Key) -> Iterator[Record]:
-        def next_key(position: int) -> _Key:
-            return next((key for key, _ in self._keyed_from(position)), _AFTER_ALL)
-
-        first = bisect_left(range(len(self._starts)), wanted, key=next_key)
+        first = bisect_left(range(len(self._starts)), wanted, key=self._next_key)
         for key, record in self._keyed_from(first):
             if key != wanted:
                 return
             yield record
+
+    def _next_key(self, at: int) -> _Key:
+        if at not in self._keys:
+            self._keys[at] = next((key for key, _ in self._keyed_from(at)), _AFTER_ALL)
+        return self._keys[at]
 
     def _keyed_from(self, first: int) -> Iterator[tuple[_Key, Record]]:
         for position in range(first, len(self._starts)):

@@ -4,7 +4,7 @@ import marshal
 from typing import NamedTuple, get_args
 
 from linkplan.diagnostics import Diagnostic
-from linkplan.journal.events import Event
+from linkplan.journal.events import Event, ImportVerdict
 from linkplan.journal.record import SymbolRecord
 from linkplan.run.scheduling.results import diagnostic_from, plain_diagnostic
 
@@ -25,14 +25,19 @@ class Facts(NamedTuple):
 
 def pack_facts(facts: Facts) -> bytes:
     events = [(type(event).__name__, tuple(event)) for event in facts.events]
+    cures = {at: e.cure for at, e in enumerate(facts.events) if isinstance(e, ImportVerdict)}
     findings = [(stage, plain_diagnostic(found)) for stage, found in facts.findings]
-    return marshal.dumps((events, facts.pass_seconds, list(map(tuple, facts.symbols)), findings))
+    symbols = list(map(tuple, facts.symbols))
+    return marshal.dumps((events, cures, facts.pass_seconds, symbols, findings))
 
 
 def unpack_facts(packed: bytes) -> Facts:
-    events, pass_seconds, symbols, findings = marshal.loads(packed)
+    plain_events, cures, pass_seconds, symbols, findings = marshal.loads(packed)
+    events = [_make(_EVENTS[kind], values) for kind, values in plain_events]
+    for at, cure in cures.items():
+        events[at] = events[at].with_cure(cure)
     return Facts(
-        [_make(_EVENTS[kind], values) for kind, values in events],
+        events,
         pass_seconds,
         [_make(SymbolRecord, values) for values in symbols],
         [(stage, diagnostic_from(found)) for stage, found in findings],
