@@ -8,12 +8,14 @@ from linkplan.ir.module import Module
 
 _CODE_MODELS = dict(enumerate(("tiny", "small", "kernel", "medium", "large")))
 _HARD_FLOAT_ABI = re.compile(r"i?lp(?:32|64)([fd])")  # of RISC-V and LoongArch
+# Their ELF flags state a float ABI and an instruction set, which llc takes from its command line.
+_MARK_THEIR_OBJECTS = ("mips", "riscv", "loongarch")
 
 
 def codegen_defaults(module: Module) -> dict[str, str]:
     """Options for llc. An older one ignores the module flags that they come from."""
     flags = {flag.key[2:-1]: flag.value for flag in module_flags(module)}
-    options = gpu_options(module)
+    options = gpu_options(module) or _shared_processor(module)
     if integer_value(flags.get("PIC Level", "")):
         options["relocation-model"] = "pic"
     if (model := integer_value(flags.get("Code Model", ""))) in _CODE_MODELS:
@@ -22,7 +24,7 @@ def codegen_defaults(module: Module) -> dict[str, str]:
         options["target-abi"] = abi
         # llc drops an ABI whose registers only the functions' own features provide.
         if registers := _HARD_FLOAT_ABI.fullmatch(abi):
-            options["mattr"] = f"+{registers[1]}"
+            options["mattr"] = f"{options.get('mattr', '')},+{registers[1]}".lstrip(",")
     return options
 
 
@@ -33,8 +35,7 @@ def gpu_options(module: Module) -> dict[str, str]:
     """
     if not module.triple.startswith(("nvptx", "amdgcn")):
         return {}
-    used = {symbol.attributes for symbol in module.symbols.values() if not symbol.is_declaration}
-    lists = [attribute_list(module.attribute_groups, attributes) for attributes in used]
+    lists = _attributes_of_functions(module)
     cpus = {attribute_value(one, "target-cpu") or "" for one in lists} - {"", "generic"}
     features = ",".join(attribute_value(one, "target-features") or "" for one in lists)
     options = {}
@@ -44,6 +45,25 @@ def gpu_options(module: Module) -> dict[str, str]:
     if versions := re.findall(r"\+ptx\d+", features):
         options["mattr"] = max(versions, key=_number_in)
     return options
+
+
+def _shared_processor(module: Module) -> dict[str, str]:
+    """What all functions have in common, where it also belongs in the header of the object."""
+    if not module.triple.startswith(_MARK_THEIR_OBJECTS):
+        return {}
+    lists = _attributes_of_functions(module)
+    cpus = {attribute_value(one, "target-cpu") or "" for one in lists}
+    features = [(attribute_value(one, "target-features") or "").split(",") for one in lists]
+    shared = [one for one in next(iter(features), ()) if all(one in own for own in features)]
+    options = {"mcpu": cpus.pop() if len(cpus) == 1 else "", "mattr": ",".join(shared)}
+    return {name: value for name, value in options.items() if value}
+
+
+def _attributes_of_functions(module: Module) -> list[list[str]]:
+    """Those of the definitions. Each list is given once."""
+    defined = (s for s in module.symbols.values() if s.kind == "function" and not s.is_declaration)
+    used = dict.fromkeys(function.attributes for function in defined)
+    return [attribute_list(module.attribute_groups, attributes) for attributes in used]
 
 
 def _number_in(name: str) -> tuple[int, str]:

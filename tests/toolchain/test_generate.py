@@ -49,6 +49,21 @@ def test_every_llc_gets_the_modules_abi_and_code_model(version):
     assert b"movabs" in generated("--target=x86_64-linux-gnu", "a.s", "-mcmodel=large")
 
 
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--target=mipsel-linux-gnu -msoft-float -mno-abicalls -fno-pic",
+        "--target=riscv32-unknown-elf -march=rv32imafc -mabi=ilp32f",
+    ],
+)
+def test_an_object_has_the_elf_flags_that_clang_gives_it(flags):
+    need("llc-14")
+    source, command = "int one(void) { return 1; }", ["clang-14", *flags.split(), "-xc", "-", "-o-"]
+    module = parse_module(tool(*command, "-S", "-emit-llvm", stdin=source), "a.ll")
+    ours = generate(IrText.of(module), "a.o", Toolchain(14)).content
+    assert ours[0x24:0x28] == tool(*command, "-c", stdin=source)[0x24:0x28]
+
+
 def test_plugin_options_reach_llc():
     assert b".text.address" in made(COUNTER, "a.s", "-plugin-opt=-function-sections=1", "O1")
     assert b".text.address" not in made(COUNTER, "a.s", "function-sections", "function-sections=0")
