@@ -94,6 +94,8 @@ def pointer(address_space: int = 0, pointee: Type | None = None) -> Type:
     if pointee is None:
         text = pointer_to("", address_space, typed=False)
         return Type("pointer", text, address_space=address_space)
+    if not address_space:  # most of the types in an older module
+        return Type("pointer", f"{pointee.text}*", (pointee,))
     text = pointer_to(pointee.text, address_space, typed=True)
     return Type("pointer", text, (pointee,), address_space=address_space)
 

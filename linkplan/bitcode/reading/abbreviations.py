@@ -21,6 +21,7 @@ from linkplan.bitcode.reading.bits import (
     LOW_BITS,
     array_end,
     chunk_values,
+    finish_vbr,
     read_fixed,
     read_vbr,
     read_vbr6_run,
@@ -35,11 +36,12 @@ Field = tuple[int, int]  # its encoding, and its width or a literal's value
 Emit = Callable[[Record], None]
 Decoder = Callable[..., int]
 
-_LONGEST_UNROLLED = 8  # past that, a loop is as quick
+_LONGEST_UNROLLED = 27
+_USES_THAT_PAY_FOR_COMPILING = 200
 _CHAR6 = CHAR6_ALPHABET * 4
 
 
-def _long_vbr6_run(count: int, bits: bytearray, at: int, emit: Emit, *head: int) -> int:
+def _vbr6_loop(count: int, bits: bytearray, at: int, emit: Emit, *head: int) -> int:
     record = list(head)
     at = read_vbr6_run(bits, at, count, record)
     emit(tuple(record))
@@ -51,11 +53,15 @@ class Vbr6Runs(dict[int, Decoder]):
 
     def __init__(self, head_size: int) -> None:
         self._head = [f"head{index}" for index in range(head_size)]
+        self._uses = [0] * (_LONGEST_UNROLLED + 1)
 
     def __missing__(self, count: int) -> Decoder:
+        """A loop serves until the count has proved common."""
         if count > _LONGEST_UNROLLED:
-            loop = partial(_long_vbr6_run, count)
-            return self.setdefault(count, loop) if count < 1024 else loop
+            return partial(_vbr6_loop, count)
+        self._uses[count] += 1
+        if self._uses[count] < _USES_THAT_PAY_FOR_COMPILING:
+            return partial(_vbr6_loop, count)
         source = _Source(self._head)
         for _ in range(count):
             source.scalar((VBR, 6))
@@ -114,7 +120,7 @@ class _Source:
         self._operands = list(head)
         self._offset = 0
         self._globals: dict[str, Any] = {
-            helper.__name__: helper for helper in (read_fixed, read_vbr, array_end, read_vbr_run)
+            helper.__name__: helper for helper in (read_fixed, finish_vbr, array_end, read_vbr_run)
         }
 
     def compile(self) -> Decoder:
@@ -204,7 +210,6 @@ class _Source:
                 f"{indent}at += {width}; {name} += {values}[bits[{here}]]",
                 f"{indent}if {name} >= {1 << (index + 1) * (width - 1)}:",
             ]
-        start = self._offset - (in_line - 1) * width
+        rest = f"finish_vbr(bits, {here}, {width}, {name}, {in_line * (width - 1)})"
+        self._lines.append(f"{' ' * in_line}{name}, at = {rest}; at -= {self._offset}")
         self._offset += width
-        whole = f"{name}, at = read_vbr(bits, at + {start}, {width}); at -= {self._offset}"
-        self._lines.append(" " * in_line + whole)

@@ -1,6 +1,7 @@
 """The attributes whose argument is packed into one number."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 from linkplan.bitcode.reading.faults import Unknown, known
 from linkplan.bitcode.reading.spelling import split_masks, word
@@ -20,6 +21,7 @@ _NO_SECOND = 0xFFFFFFFF
 _MEMORY_ENCODINGS = {0: (16, 20), 1: (21, NEWEST)}
 
 
+@lru_cache(maxsize=1024)
 def with_number(kind: AttributeKind, value: int, version: int, of_function: bool) -> str:
     name = kind.name
     if kind.argument == "alignment" and of_function:

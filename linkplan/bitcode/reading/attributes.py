@@ -1,6 +1,6 @@
 """Attributes. A *group* is the set at one position; a *list* is all those of a function or call."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -22,6 +22,8 @@ from linkplan.ir.types import Type
 from linkplan.memo import Memo
 
 _KINDS = {kind.code: kind for kind in ATTRIBUTES.values()}
+_STRING_FORMS = (AttributeForm.KEY, AttributeForm.KEY_AND_VALUE)
+_BARE_FORMS = (AttributeForm.WORD, AttributeForm.TYPE_LEFT_OUT)
 _POINTEE = "(\0)"  # stands for the type that older LLVMs left out, as in `byval(T)`
 _INTERRUPT = CALLING_CONVENTIONS.codes["x86_intrcc"]
 # In order of precedence, where several become one attribute.
@@ -46,15 +48,9 @@ class AttributeList(NamedTuple):
     def on_result(self, type: Type) -> str:
         return "" if type.kind == "void" else self.result
 
-    def on_parameters(self, types: Sequence[Type]) -> list[str]:
-        """Each type, with its attributes."""
-        texts = [type.text for type in types]
-        for index, attributes in self.parameters.items():
-            if index < len(texts):
-                texts[index] += attributes
-                if _POINTEE in attributes:
-                    texts[index] = texts[index].replace(_POINTEE, f"({types[index].parts[0].text})")
-        return texts
+    def on_parameter(self, index: int, type: Type) -> str:
+        text = self.parameters.get(index, "")
+        return text.replace(_POINTEE, f"({type.parts[0].text})") if _POINTEE in text else text
 
     def for_convention(self, convention: int) -> "AttributeList":
         """Before LLVM 12, an interrupt handler's first parameter was `byval` without saying so."""
@@ -104,10 +100,12 @@ class AttributeTable:
         if record[0] != AttributeCode.LIST:
             raise Unknown(f"attribute record {record[0]}")
         texts = dict(map(self._groups.__getitem__, record[1:]))
-        function, result = texts.pop(FUNCTION_POSITION, ""), texts.pop(RESULT_POSITION, "")
-        return AttributeList(function, result, {at - 1: text for at, text in texts.items()})
+        return AttributeList(
+            texts.pop(FUNCTION_POSITION - 1, ""), texts.pop(RESULT_POSITION - 1, ""), texts
+        )
 
     def _group(self, record: Record) -> tuple[int, str]:
+        """Its position less one, which for a parameter is its index, and its text."""
         if record[0] != AttributeCode.GROUP:
             raise Unknown(f"attribute group record {record[0]}")
         position = record[2]
@@ -115,13 +113,13 @@ class AttributeTable:
         text = " ".join(_respelled(attributes) if self._producer.needs_upgrades else attributes)
         if position == FUNCTION_POSITION:
             text = self._intern(text)
-        return position, text and f" {text}"
+        return position - 1, text and f" {text}"
 
     def _attributes(self, record: Record, of_function: bool) -> Iterator[str]:
         at = 3
         while at < len(record):
             form = record[at]
-            if form in (AttributeForm.KEY, AttributeForm.KEY_AND_VALUE):
+            if form in _STRING_FORMS:
                 end = record.index(0, at)
                 if form == AttributeForm.KEY_AND_VALUE:
                     end = record.index(0, end + 1)
@@ -130,7 +128,7 @@ class AttributeTable:
                 continue
             kind = known(_KINDS, record[at + 1], "attribute")
             name, at = kind.name, at + 2
-            if form in (AttributeForm.WORD, AttributeForm.TYPE_LEFT_OUT):
+            if form in _BARE_FORMS:
                 yield name + _POINTEE if kind.argument == "type" else name
             elif form == AttributeForm.NUMBER:
                 if record[at] or kind.argument not in ("alignment", "bytes"):  # 0 says nothing

@@ -38,18 +38,22 @@ def read_fixed(bits: bytearray, at: int, width: int) -> int:
 
 def read_vbr(bits: bytearray, at: int, width: int) -> tuple[int, int]:
     """A variable-width number, and the position after it."""
-    more = 1 << (width - 1)
-    if width <= 8 and not bits[at] & more:
-        return bits[at] & (more - 1), at + width
-    value = shift = 0
-    while shift < 64:
-        chunk = bits[at] if width <= 8 else read_fixed(bits, at, width)
+    value = bits[at] & (1 << width) - 1 if width <= 8 else read_fixed(bits, at, width)
+    if value >> width - 1:
+        value, at = finish_vbr(bits, at, width, value, width - 1)
+    return value, at + width
+
+
+def finish_vbr(bits: bytearray, at: int, width: int, value: int, shift: int) -> tuple[int, int]:
+    """The number whose first `shift` bits end in the chunk at `at`, and where its last chunk is."""
+    mask = (1 << width) - 1
+    while value >> shift:
+        if shift >= 64:
+            raise Malformed("a number has more than 64 bits")
         at += width
-        value |= (chunk & (more - 1)) << shift
-        if not chunk & more:
-            return value, at
+        value += (bits[at] & mask if width <= 8 else read_fixed(bits, at, width)) - 1 << shift
         shift += width - 1
-    raise Malformed("a number has more than 64 bits")
+    return value, at
 
 
 @cache

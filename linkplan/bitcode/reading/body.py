@@ -16,7 +16,8 @@ _DEBUG_RECORDS = {OPCODES[name].record: name for name in DEBUG_RECORDS}
 def body_text(frame: Frame, outline: Outline, attachments: list[Record]) -> tuple[str, int]:
     """The text, and how many debug locations it has added to the module's nodes."""
     lines = _instructions(frame, outline.instructions)
-    _add_bundles(lines, frame, outline)
+    if outline.bundles:
+        _add_bundles(lines, frame, outline)
     locations = _add_locations(lines, frame, outline)
     _add_attachments(lines, frame, attachments)
     _add_debug_records(lines, frame, outline)

@@ -98,12 +98,9 @@ def _unusual_arguments(
         else:
             text = frame.labels[operand] if type.kind == "label" else text_as(type, stack[-operand])
         arguments.append((parameter, text))
-    if variadic := [stack[-operand] for operand in operands[listed:]]:
-        types = [*shape.signature.parts[1:], *(type for type, _ in variadic)]
-        parameters = shape.attributes.on_parameters(types)[listed:]
-        arguments += [
-            (f"{each} ", text) for each, (_, text) in zip(parameters, variadic, strict=True)
-        ]
+    for index, operand in enumerate(operands[listed:], listed):
+        type, text = stack[-operand]
+        arguments.append((f"{type.text}{shape.attributes.on_parameter(index, type)} ", text))
     if shape.before_type.startswith("musttail") and frame.signature.is_variadic:
         arguments.append(("...", ""))
     return arguments
@@ -141,8 +138,8 @@ def _shape(frame: Frame, key: Record) -> CallShape:
     tables, result, types = frame.tables, signature.parts[0], signature.parts[1:]
     attributes = tables.attributes.lists[attributes_id]
     parameters, is_plain = [], not (flags & CallFlag.MUST_TAIL or tables.needs_upgrades)
-    for type, text in zip(types, attributes.on_parameters(types), strict=True):
-        parameters.append((type, text + " "))
+    for index, type in enumerate(types):
+        parameters.append((type, f"{type.text}{attributes.on_parameter(index, type)} "))
         if type.kind in _NOT_VALUES:
             is_plain = False
     return CallShape(

@@ -5,7 +5,7 @@ from itertools import cycle
 from typing import cast
 
 from linkplan.bitcode.reading.abbreviations import Record
-from linkplan.bitcode.reading.faults import Malformed, TooLarge
+from linkplan.bitcode.reading.faults import FAULTS, Malformed, TooLarge
 from linkplan.bitcode.reading.literals import bracketed, literal, prints_as_splat
 from linkplan.bitcode.reading.operands import read_range, signed
 from linkplan.bitcode.reading.producers import Producer
@@ -105,10 +105,11 @@ class Values:
         self._depth += 1
         try:
             text = _COMPOUNDS[record[0]](self, type, record)
+        except FAULTS:
+            self._waiting[value_id] = type, record  # so that asking again gives the same error
+            raise
         finally:
             self._depth -= 1
-            self._waiting[value_id] = type, record
-        del self._waiting[value_id]
         self._room -= len(text)
         self.stack[value_id + 1] = value = type, text
         return value

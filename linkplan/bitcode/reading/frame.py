@@ -31,6 +31,7 @@ class Frame:
     ) -> None:
         self.tables = tables
         self.types = tables.types
+        self.pointer = tables.type_table.pointer
         self.stack = tables.values.stack
         self.labels = outline.labels
         self.results = outline.results

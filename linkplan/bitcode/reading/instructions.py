@@ -12,7 +12,6 @@ from linkplan.bitcode.reading.calls import CONTINUATION
 from linkplan.bitcode.reading.constants import Value, shuffle_mask
 from linkplan.bitcode.reading.faults import Malformed, known, refuse_fields_past
 from linkplan.bitcode.reading.frame import Frame, Instruction, absolute, text_as
-from linkplan.bitcode.reading.operands import signed
 from linkplan.bitcode.reading.spelling import (
     ALIGN_CLAUSES,
     comparison,
@@ -154,10 +153,12 @@ def _phi(frame: Frame, record: Record, stack: Stack) -> Instruction:
     incoming = []
     for at in range(3, len(record), 2):
         operand = record[at - 1]  # signed, with the sign in its lowest bit
-        if operand & 1 or operand >> 1 >= len(stack) or not (earlier := stack[-(operand >> 1)]):
-            value = frame.name(absolute(frame.next_id, signed(operand)))
-        else:
-            value = text_as(type, earlier)
+        if operand & 1:
+            value = frame.name(frame.next_id + (operand >> 1))
+        elif operand >> 1 < len(stack) and (earlier := stack[-(operand >> 1)]):
+            value = earlier[1] if earlier[0] is type else text_as(type, earlier)
+        else:  # itself, a constant that waits, or a later value as Zig writes it
+            value = frame.name(absolute(frame.next_id, operand >> 1))
         incoming.append(f"[ {value}, {labels[record[at]]} ]")
     return type, f"phi{flags} {type.text} {', '.join(incoming)}"
 
@@ -231,7 +232,7 @@ def _alloca(frame: Frame, record: Record, stack: Stack) -> Instruction:
         f"{'' if count == ', i32 1' else count}{ALIGN_CLAUSES[packed & 31 | packed >> 8 << 5]}"
         f"{f', addrspace({space})' if space else ''}"
     )
-    return frame.tables.type_table.pointer(type, space), text
+    return frame.pointer(type, space), text
 
 
 @_instruction(FunctionCode.LOAD, "t")
@@ -267,19 +268,20 @@ def _getelementptr(frame: Frame, record: Record, stack: Stack) -> Instruction:
     if pointer.kind == "vector":
         lanes, pointer = pointer, pointer.parts[0]
     is_inside = False  # the first index steps over the pointer, and the others into its pointee
+    is_typed = pointer.parts != ()  # an opaque pointer's type stays as it is
     for operand in record[4:]:
         type, index = stack[-operand]
         text = f"{text}, {type.text} {index}"
         if type.parts:
             lanes = type
         if not is_inside:
-            is_inside = bool(pointer.parts)  # an opaque pointer's type stays as it is
+            is_inside = is_typed
         elif reached.kind == "struct":
             reached = reached.parts[_first_lane(index) if type.parts else int(index)]
         else:
             reached = reached.parts[0]
-    if pointer.parts:
-        pointer = frame.tables.type_table.pointer(reached, pointer.address_space)
+    if is_typed:
+        pointer = frame.pointer(reached, pointer.address_space)
     return lanes.with_scalar(pointer) if lanes else pointer, text
 
 

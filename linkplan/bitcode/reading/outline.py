@@ -76,15 +76,20 @@ class Outline:
         for record in records:
             code = record[0]
             if code in _WITH_RESULT:
+                if not value_names:  # by far the commonest case
+                    instructions.append(record)
+                    results.append(f"%{number}")
+                    number += 1
+                    continue
                 has_result, ends_block = True, False
+            elif code in _TERMINATORS:
+                has_result, ends_block = False, True
             elif code == FunctionCode.LOCATION:
                 locations.append((len(instructions) - 1, record))
                 continue
             elif code == FunctionCode.CALL:
                 signature = types[record[4] if record[2] & CallFlag.FAST_MATH else record[3]]
                 has_result, ends_block = signature.parts[0].kind != "void", False
-            elif code in _TERMINATORS:
-                has_result, ends_block = False, True
             elif code in _DEBUG_RECORDS:
                 next_id = first_result + len(results)
                 self.debug_records.append((len(instructions) - 1, next_id, record))

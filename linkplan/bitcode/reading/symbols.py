@@ -5,7 +5,7 @@ from functools import cache
 
 from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.constants import Value
-from linkplan.bitcode.reading.faults import Malformed, refuse_fields_past
+from linkplan.bitcode.reading.faults import FAULTS, Malformed, refuse_fields_past
 from linkplan.bitcode.reading.function import Functions
 from linkplan.bitcode.reading.header import Header
 from linkplan.bitcode.reading.metadata import MetadataScope
@@ -65,14 +65,17 @@ class SymbolDecoder:
     def __call__(self, name: str) -> Symbol:
         value_id = self._header.value_ids[name]
         record = self._header.symbols[value_id]
-        with self._tables.lock, self._tables.faults:
-            pairs = self._metadata.of_globals.get(value_id)
-            attachments = self._metadata.attachments(pairs) if pairs else ""
-            if record[0] == ModuleCode.FUNCTION:
-                return self._function(name, value_id, record, attachments)
-            if record[0] == ModuleCode.VARIABLE:
-                return self._variable(name, record, attachments)
-            return self._indirect(name, record, attachments)
+        try:
+            with self._tables.lock:
+                pairs = self._metadata.of_globals.get(value_id)
+                attachments = self._metadata.attachments(pairs) if pairs else ""
+                if record[0] == ModuleCode.FUNCTION:
+                    return self._function(name, value_id, record, attachments)
+                if record[0] == ModuleCode.VARIABLE:
+                    return self._variable(name, record, attachments)
+                return self._indirect(name, record, attachments)
+        except FAULTS as fault:
+            raise self._tables.faults.error_for(fault) from fault
 
     def _variable(self, name: str, record: Record, attachments: str) -> Symbol:
         (
@@ -91,12 +94,12 @@ class SymbolDecoder:
             name,
             "variable",
             self._origin,
-            content=tables.values.text(initializer - 1) if initializer else None,
-            type=tables.types[type_id].text,
-            linkage=linkage,
-            dso_local=says_local,
-            visibility=visibility,
-            dll_storage=storage,
+            tables.values.text(initializer - 1) if initializer else None,
+            tables.types[type_id].text,
+            linkage,
+            says_local,
+            visibility,
+            storage,
             thread_local=optional_word(keywords.THREAD_LOCAL, thread_local),
             unnamed_addr=optional_word(keywords.UNNAMED_ADDR, unnamed_addr),
             address_space=packed >> 2 or None,
@@ -127,11 +130,16 @@ class SymbolDecoder:
         signature = tables.types[type_id]
         if signature.kind != "function":
             raise Malformed("a function has no function type")
-        attributes = tables.attributes.lists[attributes_id].for_convention(convention)
+        attributes = tables.attributes.lists[attributes_id]
+        if tables.needs_upgrades:
+            attributes = attributes.for_convention(convention)
         group = attributes.function[1:]
         if group and name.startswith("@llvm."):
             group = tables.attributes.of_intrinsic(group)
-        parameters = attributes.on_parameters(signature.parts[1:])
+        parameters = [
+            type.text + attributes.on_parameter(index, type)
+            for index, type in enumerate(signature.parts[1:])
+        ]
         body = None if declares else self._functions.of_value(value_id)
         if body:
             parameters = list(map("{} {}".format, parameters, body.argument_names()))
@@ -149,12 +157,12 @@ class SymbolDecoder:
             name,
             "function",
             self._origin,
-            content=body,
-            type=f"{head} {result.text}"[1:],
-            linkage=linkage,
-            dso_local=says_local,
-            visibility=visibility,
-            dll_storage=storage,
+            body,
+            f"{head} {result.text}"[1:],
+            linkage,
+            says_local,
+            visibility,
+            storage,
             unnamed_addr=optional_word(keywords.UNNAMED_ADDR, unnamed_addr),
             address_space=space if space or tables.program_space else None,
             parameters=", ".join(parameters),

@@ -1,5 +1,6 @@
 """The type table."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from operator import attrgetter
 
@@ -12,6 +13,7 @@ from linkplan.ir.names import TYPE_SIGIL, escape, spell_bytes
 from linkplan.ir.syntax import MAX_NESTING
 from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE, WORD_TYPES
 from linkplan.ir.types import ONE_WORD_TYPES, OPAQUE, Type
+from linkplan.memo import Memo
 
 MAX_TYPE_TEXT = 64_000_000  # all of a module's types together, spelled out
 
@@ -19,6 +21,7 @@ UNSTATED = Type("unstated", "")  # of an operand that comes later, where the rec
 
 _WIDEST_INTEGER = 1 << 24  # until LLVM 14
 _TOO_LONG = f"its types take more than {MAX_TYPE_TEXT:,} characters to spell"
+_ABOUT_NAMES = {TypeCode.NAME, TypeCode.NAMED_STRUCT, TypeCode.OPAQUE, TypeCode.ENTRY_COUNT}
 _text_of = attrgetter("text")
 
 
@@ -32,68 +35,77 @@ class TypeTable:
     def __init__(self, records: list[Record], version: int) -> None:
         self.definitions: dict[str, str] = {}
         self._room = MAX_TYPE_TEXT
-        self._pointers: dict[int | str | tuple[str, int], Type] = {}
+        # Each is made once, so that `is` mostly tells that two are equal. By address space.
+        self._opaque_pointers: Memo[int, Type] = Memo(types.pointer)
+        self._typed_pointers: defaultdict[int, dict[str, Type]] = defaultdict(dict)
         codes = {record[0] for record in records}
         is_typed, is_opaque = TypeCode.TYPED_POINTER in codes, TypeCode.POINTER in codes
         self.typed_pointers = is_typed if is_typed or is_opaque else None
         self._is_typed = is_typed or (not is_opaque and version < OPAQUE_POINTERS_SINCE)
 
         # Named structs come first, since only they can be mentioned before their own record.
-        entries, self._by_id = self._name_structs(records)
+        self._by_id: dict[int, Type] = {}
+        structs, others = self._name_structs(records)
+        self._longest = max([MAX_NESTING, *map(len, self.definitions)])  # of any type's text
         self._depths: dict[str, int] = {}
-        for type_id, (record, name) in enumerate(entries):
-            if type_id not in self._by_id:
-                self._by_id[type_id] = made = self._make(record, name)
-                if len(made.text) > MAX_NESTING:  # each level takes a character at least
-                    self._check_size(made)
-        self.types = [self._by_id[type_id] for type_id in range(len(entries))]
-        for struct, (record, _) in zip(self.types, entries, strict=True):
-            if record[0] == TypeCode.NAMED_STRUCT:
-                struct.parts = self._listed(record[2:])
-                members = ", ".join(map(_text_of, struct.parts))
-                self.definitions[struct.text] = types.braced(members, struct.is_packed)
-                self._room -= len(members)
+        for type_id, record, name in others:
+            self._by_id[type_id] = made = self._make(record, name)
+            if len(made.text) > MAX_NESTING:  # each level takes a character at least
+                self._check_size(made)
+        self.types = list(map(self._by_id.__getitem__, range(len(self._by_id))))
+        for struct, record in structs:
+            struct.parts = self._listed(record[2:])
+            members = ", ".join(map(_text_of, struct.parts))
+            self.definitions[struct.text] = types.braced(members, struct.is_packed)
+            self._room -= len(members)
 
     def pointer(self, pointee: Type, space: int) -> Type:
         """The type of an address of `pointee`, in this module's dialect."""
-        key = space if not self._is_typed else (pointee.text, space) if space else pointee.text
-        pointer = self._pointers.get(key)
+        if not self._is_typed:
+            return self._opaque_pointers[space]
+        made = self._typed_pointers[space]
+        pointer = made.get(pointee.text)
         if pointer is None:
-            pointer = types.pointer(space, pointee if self._is_typed else None)
-            self._pointers[key] = pointer
+            pointer = made[pointee.text] = types.pointer(space, pointee)
         return pointer
 
     def _name_structs(
         self, records: list[Record]
-    ) -> tuple[list[tuple[Record, str]], dict[int, Type]]:
-        entries: list[tuple[Record, str]] = []
-        structs = {}
-        name, unnamed = "", 0
+    ) -> tuple[list[tuple[Type, Record]], list[tuple[int, Record, str]]]:
+        """Gives the structs that have a body to come, and the id and name of each other record."""
+        structs, others = [], []
+        name, unnamed, type_id = "", 0, 0
         for record in records:
             code = record[0]
-            if code == TypeCode.NAME:
+            if code not in _ABOUT_NAMES:
+                others.append((type_id, record, name))
+            elif code == TypeCode.NAME:
                 name = characters(record[1:])
-            elif code in (TypeCode.NAMED_STRUCT, TypeCode.OPAQUE):
+                continue
+            elif code == TypeCode.ENTRY_COUNT:
+                continue
+            else:
                 text = spell_bytes(TYPE_SIGIL, name) if name else f"{TYPE_SIGIL}{unnamed}"
                 if text in self.definitions:
                     raise Malformed("two types have one name")
-                self.definitions[text] = OPAQUE
-                structs[len(entries)] = Type("struct", text, is_packed=bool(record[1]))
-                entries.append((record, name))
-                name, unnamed = "", unnamed + (not name)
-            elif code != TypeCode.ENTRY_COUNT:
-                entries.append((record, name))
-                name = ""
-        return entries, structs
+                self.definitions[text], unnamed = OPAQUE, unnamed + (not name)
+                self._by_id[type_id] = struct = Type("struct", text)
+                if code == TypeCode.NAMED_STRUCT:
+                    struct.is_packed = bool(record[1])
+                    structs.append((struct, record))
+            name, type_id = "", type_id + 1
+        return structs, others
 
     def _listed(self, type_ids: Sequence[int]) -> list[Type]:
         parts = list(map(self._by_id.__getitem__, type_ids))
-        if sum(map(len, map(_text_of, parts))) > self._room:
+        is_surely_short = len(parts) * self._longest < self._room
+        if not is_surely_short and sum(map(len, map(_text_of, parts))) > self._room:
             raise TooLarge(_TOO_LONG)
         return parts
 
     def _check_size(self, type: Type) -> None:
         self._room -= len(type.text)
+        self._longest = max(self._longest, len(type.text))
         if self._room < 0:
             raise TooLarge(_TOO_LONG)
         if self._depth(type) > MAX_NESTING:
@@ -117,7 +129,7 @@ class TypeTable:
                 raise Malformed(f"an integer type has {record[1]} bits")
             return ONE_WORD_TYPES.get(f"i{record[1]}") or types.integer(record[1])
         if code == TypeCode.POINTER:
-            return self._pointers.setdefault(record[1], types.pointer(record[1]))
+            return self._opaque_pointers[record[1]]
         if code == TypeCode.VECTOR:
             return types.vector(self._by_id[record[2]], record[1], any(record[3:]))
         if code == TypeCode.LITERAL_STRUCT:
