@@ -17,6 +17,7 @@ class ModuleIndex:
         self.overview = overview
         self.record = overview.record
         self.name = overview.name
+        self.builtin_edges = [edge for edge in overview.edges if edge.kind == "builtin"]
         self.losses = self._by_name(Lost, lambda loss: [loss.symbol])
         self.imports = self._by_name(ImportVerdict, lambda each: {each.symbol, function_of(each)})
         self.calls = self._by_name(

@@ -58,6 +58,7 @@ class Storyteller:
         offered = f"Definitions offered to {module.name}"
         paragraphs += [
             ("Other definitions of this name" if is_defined else offered, others),
+            ("Offered to clang", self._builtins(module, name)),
             ("Import", _imports(module, names)),
             ("Inlining", _inlining(module, names)),
             ("Target", _target(module, names)),
@@ -74,6 +75,15 @@ class Storyteller:
         if refusal := next((call for call in calls if not call.inlined), None):
             return [f"It was imported, but still called, because {refusal.reason}."]
         return ["It was imported and inlined."]
+
+    def _builtins(self, module: ModuleIndex, name: str) -> list[str]:
+        """clang links these itself, so to the journal they are part of the compiled source."""
+        return [
+            f"{source} defines it at {origin}, and {_edge(edge)} handed that to clang"
+            for edge in module.builtin_edges
+            for source, origin in self._run.definitions.get(name, {}).items()
+            if source in edge.sources
+        ]
 
     def _provenance(self, asked: ModuleIndex, history: History) -> Iterator[Paragraph]:
         """The chain that pulled the definition in, in each module back to the one that read it."""
@@ -123,7 +133,7 @@ class Storyteller:
                 if source in libraries:
                     where = f"{source} defines it in {libraries[source]}"
                     lines.append(f"{where}, but nothing asked {_edge(edge)} for it")
-                elif origins[source] not in told:
+                elif origins[source] not in told and edge.kind != "builtin":
                     where = f"{source} defines it at {origins[source]}"
                     lines.append(f"{where}, but {_edge(edge)} did not select it")
             yield f"On the way into {module_name}", lines

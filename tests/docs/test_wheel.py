@@ -16,7 +16,7 @@ def test_the_wheel_holds_every_file_of_the_package_and_runs_by_itself(tmp_path):
         held = set(archive.namelist())
     patterns = ("**/*.py", "schemas/*", "codes/*", "report/templates/*", "target/tables/*")
     needed = [path for pattern in patterns for path in ROOT.glob(f"linkplan/{pattern}")]
-    assert {path.relative_to(ROOT).as_posix() for path in needed} - held == set()
+    assert {path.relative_to(ROOT).as_posix() for path in needed if path.is_file()} - held == set()
 
     recipe = ROOT / "recipes/inline-features/inline-features.plan.yaml"
     # `-m` looks in the current folder first, which is where the wheel was unpacked.

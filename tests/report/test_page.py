@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from linkplan.cli import main
+from linkplan.demangling import demangled
 from linkplan.journal import events
 from linkplan.journal.record import Journal
 from linkplan.report.render import render_report
@@ -200,6 +201,15 @@ def test_a_failed_link_shows_both_sides_of_the_clash_on_a_narrow_screen(browse):
     assert 500 < reason["width"] < 640 - reason["x"]
     page.click(".notice a >> text=geo::area(int)")
     expect(page.locator("#story")).to_contain_text("clashed with")
+
+
+def test_a_long_name_is_abbreviated_but_whole_in_its_story(browse):
+    name = "_ZNSt3mapIiiSt4lessIiESaISt4pairIKiiEEE6insertERKSt6vectorIS4_S5_E"
+    page = browse(sample(name))
+    link = column(page, "symbol").locator("a", has_text="insert")
+    expect(link).to_contain_text("<…>")
+    link.click()
+    expect(page.locator("#story h2")).to_have_text(demangled(name))
 
 
 def test_names_stay_text(browse):

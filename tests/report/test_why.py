@@ -5,6 +5,8 @@ import json
 import pytest
 
 from linkplan.cli import main
+from linkplan.report.why import why
+from tests.report.journals import sample
 
 
 def function(name, *callees, linkage="", attributes=""):
@@ -203,3 +205,12 @@ def test_an_extensions_function_is_known_by_its_own_name(ask, tmp_path, attribut
     libraries = {"server": {"dir": "server"}}
     answer = ask("area", files, [edge("server", kind="import")], libraries=libraries)
     assert in_order(answer, "Import:", "app declares `pgextern.$libdir/geo.area`", told)
+
+
+def test_a_definition_that_a_builtin_edge_offered_is_told():
+    journal = sample()
+    edges = journal.runs[0].edges
+    edges[0] = edges[0]._replace(kind="builtin", options="", place=None)
+    answer = why(journal, "app", "volume")
+    assert "shapes defines it at shapes.ll:20, and the builtin edge handed that to clang" in answer
+    assert "did not select it" not in answer

@@ -61,9 +61,11 @@ def _why(history: History) -> str:
                 clauses.append(f"was {change.old}: {change.reason}")
             case events.Lost():
                 clauses.append(f"lost to {change.winner}: {change.reason}")
+            case events.Clashed() if history.origin == change.first_origin:
+                clauses.append(f"clashed with {change.origin}: {change.reason}")
             case events.Clashed():
-                other = change.first_origin if history.origin == change.origin else change.origin
-                clauses.append(f"clashed with {other}: {change.reason}")
+                clauses.append(f"from {change.source}")
+                clauses.append(f"clashed with {change.first_origin}: {change.reason}")
             case events.LeftBehind():
                 clauses.append(f"left in {change.source}: {change.reason}")
             case events.Dropped():

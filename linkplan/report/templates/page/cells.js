@@ -7,7 +7,7 @@ function byteSize(size) {
 
 // The names that the search found come first, so that none of them is folded away.
 function nameList(names, { words }, draw) {
-  const isFound = (name) => words.some((word) => inBothForms(name).toLowerCase().includes(word));
+  const isFound = (name) => hasAnyWord(name, words);
   const ordered = [...names.filter(isFound), ...names.filter((name) => !isFound(name))];
   const last = ordered.at(-1);
   return folded(ordered, 5, (name) => [draw(name), name === last ? "" : ", "]);
@@ -19,7 +19,9 @@ function drawSymbols(names, view) {
 
 function drawModules(names, view) {
   const isModule = (name) => view.run.modules.some((module) => module.name === name);
-  return nameList(names, view, (name) => (isModule(name) ? link({ module: name }, {}, name) : printable(name)));
+  return nameList(names, view, (name) =>
+    isModule(name) ? link({ module: name }, {}, name) : printable(name),
+  );
 }
 
 function drawInput(name) {
@@ -46,7 +48,10 @@ function drawMeter([cost, limit]) {
 }
 
 const plain = (text) => [printable(text)];
-const numeric = (format) => ({ look: "numeric labelled", draw: (value) => (value ? [format(value)] : []) });
+const numeric = (format) => ({
+  look: "numeric labelled",
+  draw: (value) => (value ? [format(value)] : []),
+});
 
 // `look` is the cell's classes. A kind with `hasMenu` has few values, and gets a filter.
 const KINDS = {
@@ -56,7 +61,10 @@ const KINDS = {
   prose: { look: "prose", draw: (text, { module }) => (text ? prose(text, module) : []) },
   symbol: { look: "mono", draw: (name, { module }) => [symbolLink(name, module)] },
   symbols: { look: "mono labelled", draw: drawSymbols },
-  scope: { look: "mono labelled", draw: (names, view) => (names.length ? drawSymbols(names, view) : ["the whole module"]) },
+  scope: {
+    look: "mono labelled",
+    draw: (names, view) => (names.length ? drawSymbols(names, view) : ["the whole module"]),
+  },
   modules: { look: "mono", draw: drawModules },
   input: { look: "mono", draw: drawInput, hasMenu: true },
   tree: { look: "mono", draw: drawBranch },
@@ -77,7 +85,12 @@ function drawCell(value, { title, kind }, variants, view) {
   const drawVariant = ([other, runs]) => {
     const told = other === null ? ["absent"] : draw(other, view);
     const isEmpty = told.every((piece) => piece === "");
-    return element("div", { className: "variant" }, `${printable(runs)}: `, ...(isEmpty ? ["none"] : told));
+    return element(
+      "div",
+      { className: "variant" },
+      `${printable(runs)}: `,
+      ...(isEmpty ? ["none"] : told),
+    );
   };
   cell.append(...folded(others, 3, drawVariant));
   return cell;

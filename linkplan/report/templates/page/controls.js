@@ -28,16 +28,30 @@ const hasDifferences = (table) => Object.keys(table.differences).length > 0;
 function drawTabs({ module, table: shown, words }) {
   const tabs = module.tables.map((table) => {
     const count = element("small", {}, counted(findRows(table, words).length));
-    const properties = { ariaCurrent: table === shown, className: hasDifferences(table) ? "differs" : "" };
-    return link({ table: table.title }, { id: `tab-${table.title}`, ...properties }, table.title, count);
+    const properties = {
+      ariaCurrent: table === shown,
+      className: hasDifferences(table) ? "differs" : "",
+    };
+    return link(
+      { table: table.title },
+      { id: `tab-${table.title}`, ...properties },
+      table.title,
+      count,
+    );
   });
   byId("tabs").replaceChildren(...tabs);
 }
 
 function drawFilters({ table }) {
-  const filters = table.columns.flatMap((column, at) => (KINDS[column.kind].hasMenu ? menuOf(table, at) : []));
+  const filters = table.columns.flatMap((column, at) =>
+    KINDS[column.kind].hasMenu ? menuOf(table, at) : [],
+  );
   if (hasDifferences(table)) {
-    const box = element("input", { id: "only.differing", type: "checkbox", checked: asked("only.differing") });
+    const box = element("input", {
+      id: "only.differing",
+      type: "checkbox",
+      checked: asked("only.differing"),
+    });
     box.onchange = () => go({ [box.id]: box.checked ? "yes" : "" });
     filters.push(element("label", {}, box, " only what differs between runs"));
   }
@@ -50,8 +64,15 @@ function menuOf({ columns, rows }, at) {
   const counts = new Map(asked(key) ? [[asked(key), 0]] : []);
   for (const row of rows) if (row[at]) counts.set(row[at], (counts.get(row[at]) ?? 0) + 1);
   if (counts.size < 2 && !asked(key)) return [];
-  const options = [...counts].map(([value, count]) => new Option(`${printable(value)} (${counted(count)})`, value));
-  const menu = element("select", { id: key, ariaLabel: title }, new Option(`any ${title}`, ""), ...options);
+  const options = [...counts].map(
+    ([value, count]) => new Option(`${printable(value)} (${counted(count)})`, value),
+  );
+  const menu = element(
+    "select",
+    { id: key, ariaLabel: title },
+    new Option(`any ${title}`, ""),
+    ...options,
+  );
   menu.value = asked(key);
   menu.onchange = () => go({ [key]: menu.value });
   return [menu];
@@ -60,7 +81,14 @@ function menuOf({ columns, rows }, at) {
 // `results` are those of the other modules.
 function drawElsewhere(results) {
   const draw = ({ module, table, count }) =>
-    link({ module: module.name, table: table.title }, {}, module.name, element("small", {}, counted(count)));
-  const found = results.length ? ["Also in", ...folded(results, 8, draw)] : ["No other module has it."];
+    link(
+      { module: module.name, table: table.title },
+      {},
+      module.name,
+      element("small", {}, counted(count)),
+    );
+  const found = results.length
+    ? ["In other modules:", ...folded(results, 8, draw)]
+    : ["No other module has it."];
   byId("elsewhere").replaceChildren(...found);
 }

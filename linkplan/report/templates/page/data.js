@@ -16,11 +16,14 @@ function memoized(compute) {
 function inflate(base64) {
   const text = atob(base64);
   const bytes = new Uint8Array(text.length).map((_, at) => text.charCodeAt(at));
-  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"))).json();
+  return new Response(
+    new Response(bytes).body.pipeThrough(new DecompressionStream("deflate")),
+  ).json();
 }
 
 const unpack = memoized(async (index) => {
-  const parcel = typeof parcels[index] === "string" ? await inflate(parcels[index]) : parcels[index];
+  const parcel =
+    typeof parcels[index] === "string" ? await inflate(parcels[index]) : parcels[index];
   for (const [name, readable] of parcel.demangled) demangledNames.set(name, readable);
   return parcel;
 });
@@ -35,5 +38,7 @@ const openModule = memoized(async (module) => {
 // The summary's lines, then each paragraph as its heading and its lines. Null for an unknown name.
 async function storyOf(module, name) {
   const { lines, stories } = await unpack(module.stories);
-  return stories[module.positions.get(name)]?.map((part) => part.map((line) => lines[line])) ?? null;
+  return (
+    stories[module.positions.get(name)]?.map((part) => part.map((line) => lines[line])) ?? null
+  );
 }

@@ -6,7 +6,8 @@ let drawn; // the address of the table on show
 
 // What the address leaves out, or gets wrong, is what a reader most likely wants.
 async function askedView() {
-  const run = runs[parseInt(asked("run"), 10)] ?? runs.find(({ succeeded }) => !succeeded) ?? runs[0];
+  const run =
+    runs[parseInt(asked("run"), 10)] ?? runs.find(({ succeeded }) => !succeeded) ?? runs[0];
   const named = (wanted) => run.modules.find(({ name }) => name === wanted);
   const entry = named(asked("module")) ?? named(run.first);
   const module = entry ? await openModule(entry) : NO_MODULE;
@@ -53,12 +54,16 @@ async function show() {
     drawn = addressWith({});
     drawExplorer(view);
     await linkNamesIn(all(".run")[runs.indexOf(run)], run, module);
+    if (isStale()) return;
   }
   if (symbol) drawStory(symbol, story, module);
   else closeStory();
 
   if (words.length) {
-    const results = await searchModules(run.modules.filter(({ name }) => name !== module.name), search);
+    const results = await searchModules(
+      run.modules.filter(({ name }) => name !== module.name),
+      search,
+    );
     if (isStale()) return;
     drawElsewhere(results);
   }
@@ -68,7 +73,8 @@ async function show() {
 function onKey(event) {
   const isTyping = event.target.matches("input, select");
   if (event.key === "Escape" && asked("symbol")) go({});
-  else if (event.key === "/" && !isTyping && !event.ctrlKey && !event.metaKey) byId("search").focus();
+  else if (event.key === "/" && !isTyping && !event.ctrlKey && !event.metaKey)
+    byId("search").focus();
   else return;
   event.preventDefault();
 }
@@ -76,7 +82,8 @@ function onKey(event) {
 function start() {
   const search = byId("search");
   // One search is one step of the history, however many keys it takes.
-  search.oninput = () => go({ search: search.value }, { replace: Boolean(asked("search") && search.value) });
+  search.oninput = () =>
+    go({ search: search.value }, { replace: Boolean(asked("search") && search.value) });
   byId("modules").onchange = (event) => go({ module: event.target.value });
   for (const box of all("[data-module]")) {
     box.addEventListener("click", () => byId("modules").scrollIntoView({ block: "nearest" }));

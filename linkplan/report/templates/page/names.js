@@ -5,12 +5,26 @@ const QUOTED = /(?<!`)`([^`\n]+)`(?!`)/g;
 
 const readable = (name) => printable(demangledNames.get(name) ?? name);
 
+// The innermost <template arguments> that are not "…" yet. Those of `operator<` are not a pair.
+const TEMPLATE_ARGUMENTS = /(?<!operator<?)<(?!…>)(?:[^<>]|<…>)*>/g;
+
+// A C++ name can fill a screen. Its template arguments go, from the inside out, until it fits.
+function abbreviated(name, room) {
+  let text = readable(name);
+  while (demangledNames.has(name) && text.length > room) {
+    const shorter = text.replace(TEMPLATE_ARGUMENTS, "<…>");
+    if (shorter === text) break;
+    text = shorter;
+  }
+  return text;
+}
+
 // `changes` are to the address, for a story in a module that is not the one on show.
 function symbolLink(name, module, changes = {}) {
   const symbol = printable(name);
   if (!module.positions.has(symbol)) return readable(name);
-  const title = demangledNames.has(name) ? symbol : "";
-  return link({ ...changes, symbol }, { title }, readable(name));
+  const title = demangledNames.has(name) ? `${readable(name)}\n${symbol}` : "";
+  return link({ ...changes, symbol }, { title }, abbreviated(name, 100));
 }
 
 function prose(text, module) {

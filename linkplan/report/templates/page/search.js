@@ -1,10 +1,18 @@
 // Which rows a search finds. A row must have every word, mangled or not, shown or folded away.
 
 // `@"a b"`, as pasted from IR, means `a b`.
-const bareName = (typed) => typed.trim().replace(/^@/, "").replace(/^"(.*)"$/, "$1");
+const bareName = (typed) =>
+  typed
+    .trim()
+    .replace(/^@/, "")
+    .replace(/^"(.*)"$/, "$1");
 
 function searchWords(search) {
-  return search.toLowerCase().split(/\s+/).map((word) => word.replace(/^@?"?|"$/g, "")).filter(Boolean);
+  return search
+    .toLowerCase()
+    .split(/\s+/)
+    .map((word) => word.replace(/^@?"?|"$/g, ""))
+    .filter(Boolean);
 }
 
 function inBothForms(cell) {
@@ -13,6 +21,9 @@ function inBothForms(cell) {
   const names = [cell, ...Array.from(cell.matchAll(QUOTED), (found) => found[1])];
   return [cell, ...names.flatMap((name) => demangledNames.get(name) ?? [])].join(" ");
 }
+
+const hasAnyWord = (cell, words) =>
+  words.some((word) => inBothForms(cell).toLowerCase().includes(word));
 
 const rowTexts = memoized(({ rows }) =>
   rows.map((row) => row.flat().map(inBothForms).join(" ").toLowerCase()),

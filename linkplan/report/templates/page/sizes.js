@@ -7,8 +7,24 @@ const MEASURES = new Map([
   [RETAINED, "what each symbol alone keeps alive"],
 ]);
 
+// `push_back` for `void std::vector<int>::push_back(int&&)`.
+function lastWord(name) {
+  if (!demangledNames.has(name)) return readable(name);
+  return abbreviated(name, 0)
+    .replaceAll("<…>", "")
+    .replace(/\([^()]*\)[^():]*$/, "")
+    .split("::")
+    .at(-1);
+}
+
 function symbolNode(name, size) {
-  return { label: readable(name), size, changes: { symbol: printable(name) }, children: [] };
+  return {
+    name: readable(name),
+    label: () => lastWord(name),
+    size,
+    changes: { symbol: printable(name) },
+    children: [],
+  };
 }
 
 function nodesByInput(rows, sizeOf) {
@@ -16,8 +32,14 @@ function nodesByInput(rows, sizeOf) {
   for (const row of rows) {
     const [name, input] = row;
     if (!inputs.has(input)) {
-      const label = printable(input).split("/").at(-1);
-      inputs.set(input, { label, size: 0, changes: { "only.input": input }, children: [] });
+      const label = () => printable(input).split("/").at(-1);
+      inputs.set(input, {
+        name: printable(input),
+        label,
+        size: 0,
+        changes: { "only.input": input },
+        children: [],
+      });
     }
     inputs.get(input).size += sizeOf(row);
     inputs.get(input).children.push(symbolNode(name, sizeOf(row)));
@@ -44,5 +66,8 @@ function drawSizes({ table, sort }, matches) {
   const at = table.columns.findIndex(({ title }) => title === measure);
   const rows = matches.map((number) => table.rows[number]);
   const nodesOf = measure === RETAINED ? nodesByKeeper : nodesByInput;
-  drawTreemap(byId("treemap"), nodesOf(rows, (row) => row[at]));
+  drawTreemap(
+    byId("treemap"),
+    nodesOf(rows, (row) => row[at]),
+  );
 }

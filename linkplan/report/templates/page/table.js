@@ -3,7 +3,9 @@
 const PAGE = 100;
 
 function filteredRows({ table, words }) {
-  const chosen = table.columns.map(({ title }, at) => [at, asked(`only.${title}`)]).filter(([, value]) => value);
+  const chosen = table.columns
+    .map(({ title }, at) => [at, asked(`only.${title}`)])
+    .filter(([, value]) => value);
   const wantsDiffering = asked("only.differing") && hasDifferences(table);
   return findRows(table, words).filter(
     (number) =>
@@ -36,12 +38,17 @@ function withAncestors(numbers, { rows }) {
   return [...shown];
 }
 
-function orderedRows(numbers, { table, sort, search }) {
+// Unless sorted, the very name that was typed comes first, then names that have a word of it.
+function orderedRows(numbers, { table, sort, search, words }) {
   if (sort) return sortedRows(numbers, table, sort);
   if (table.columns[0]?.kind === "tree") return withAncestors(numbers, table);
   if (!search) return numbers;
-  const isExact = (number) => isExactMatch(table.rows[number], search);
-  return [...numbers.filter(isExact), ...numbers.filter((number) => !isExact(number))];
+  const ranked = [[], [], []];
+  for (const number of numbers) {
+    const row = table.rows[number];
+    ranked[isExactMatch(row, search) ? 0 : hasAnyWord(row[0], words) ? 1 : 2].push(number);
+  }
+  return ranked.flat();
 }
 
 // A click sorts by the column, a second turns the order round, and a third undoes it.
@@ -60,7 +67,9 @@ function drawTable(view, matches) {
   const ordered = orderedRows(matches, view);
   const matching = new Set(matches);
   const drawRow = (number) => {
-    const cells = columns.map((column, at) => drawCell(rows[number][at], column, differences[number]?.[at], view));
+    const cells = columns.map((column, at) =>
+      drawCell(rows[number][at], column, differences[number]?.[at], view),
+    );
     return element("tr", { className: matching.has(number) ? "" : "context" }, ...cells);
   };
   const body = byId("rows");
@@ -69,7 +78,9 @@ function drawTable(view, matches) {
     byId("more").hidden = body.rows.length >= ordered.length;
   };
   byId("columns").replaceChildren(...columns.map((column) => drawHeading(column, view)));
-  byId("count").textContent = rows.length ? `${counted(matches.length)} of ${counted(rows.length)}` : "Nothing was recorded.";
+  byId("count").textContent = rows.length
+    ? `${counted(matches.length)} of ${counted(rows.length)}`
+    : "Nothing was recorded.";
   byId("more").onclick = drawPage;
   body.replaceChildren();
   drawPage();

@@ -1,4 +1,4 @@
-// A treemap of nodes {label, size, changes, children}, where `changes` are a click's to the address.
+// A treemap of nodes {name, label(), size, changes, children}. A click makes `changes` to the address.
 // A node's children may take less than its size. The rest is its own, and stays bare.
 
 const LABEL_HEIGHT = 17;
@@ -12,9 +12,11 @@ function* layOut(nodes, total, { x, y, width, height }) {
   const areas = visible.map(({ size }) => size * scale);
   for (let first = 0, end = 0; areas[first] >= SMALLEST_TILE; first = end) {
     const side = Math.min(width, height);
-    const worstRatio = (last, sum) => Math.max((areas[first] * side ** 2) / sum ** 2, sum ** 2 / (areas[last] * side ** 2));
+    const worstRatio = (last, sum) =>
+      Math.max((areas[first] * side ** 2) / sum ** 2, sum ** 2 / (areas[last] * side ** 2));
     let sum = areas[end++];
-    while (end < areas.length && worstRatio(end, sum + areas[end]) <= worstRatio(end - 1, sum)) sum += areas[end++];
+    while (end < areas.length && worstRatio(end, sum + areas[end]) <= worstRatio(end - 1, sum))
+      sum += areas[end++];
     const thickness = sum / side;
     const isColumn = width >= height;
     for (let at = first, offset = 0; at < end; offset += areas[at++] / thickness) {
@@ -32,17 +34,23 @@ function* layOut(nodes, total, { x, y, width, height }) {
 // The table below has the same links, so the keyboard skips the tiles.
 function* tiles(nodes, total, bounds, hue) {
   let count = 0;
-  for (const [{ label, size, changes, children }, box] of layOut(nodes, total, bounds)) {
+  for (const [{ name, label, size, changes, children }, box] of layOut(nodes, total, bounds)) {
     const { x, y, width, height } = box;
     const ownHue = hue ?? 220 + 137 * count++;
-    const title = `${label}: ${byteSize(size)}`;
+    const title = `${name}: ${byteSize(size)}`;
     const isOpen = children.length > 0 && width > 40 && height > 2 * LABEL_HEIGHT;
-    const text = width > 34 && height > 14 ? title : "";
+    const text = width > 34 && height > 14 ? `${label()} ${byteSize(size)}` : "";
     const tile = link(changes, { title, tabIndex: -1, className: isOpen ? "group" : "" }, text);
     tile.style = `left: ${x}px; top: ${y}px; width: ${width}px; height: ${height}px; --hue: ${ownHue}`;
     yield tile;
-    const inside = { x: x + 2, y: y + LABEL_HEIGHT, width: width - 4, height: height - LABEL_HEIGHT - 2 };
-    if (isOpen) yield* tiles(children, size, inside, ownHue);
+    const inside = {
+      x: x + 2,
+      y: y + LABEL_HEIGHT,
+      width: width - 4,
+      height: height - LABEL_HEIGHT - 2,
+    };
+    // One colour for nearly everything would tell nothing apart.
+    if (isOpen) yield* tiles(children, size, inside, size > total / 2 && !hue ? undefined : ownHue);
   }
 }
 
