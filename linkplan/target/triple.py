@@ -23,6 +23,7 @@ _APPLE_SYSTEMS = frozenset({"macosx", "ios", "tvos", "watchos", "xros", "driverk
 _SYSTEM_ALIASES = {
     "darwin": "macosx",
     "macos": "macosx",
+    "wasi": "wasip1",
     "win": "windows",
     "none": "",
     "unknown": "",

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from linkplan.diagnostics import Diagnostic, failure
-from linkplan.toolchain.process import Tool
+from linkplan.diagnostics import Diagnostic, LinkplanError, failure, warning
+from linkplan.toolchain.process import Produced, Tool
 from linkplan.toolchain.tools import Toolchain
 
 # Flags that say what to write and where. linkplan decides that.
@@ -17,6 +17,8 @@ _OUTPUT_FLAG = re.compile(
     r"|-emit-llvm|-fsyntax-only|--?save-temps.*|-f(color-diagnostics|diagnostics-color.*)"
 )
 _PASSES_NEXT_WORD_ON = {"-Xclang", "-mllvm", "-Xpreprocessor", "-Xassembler", "-Xlinker"}
+_TOLERANT = ("-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument")
+_UNKNOWN_FLAG = re.compile(r"error: unknown argument:? '([^']+)'")
 _WORD_OF_DEPFILE = re.compile(r"(?:\\[ #]|\\(?!\n)|[^\s\\])+")
 
 
@@ -25,6 +27,7 @@ class CompileJob(NamedTuple):
     flags: tuple[str, ...]
     folder: str  # where clang runs
     preferred_version: int | None = None  # of the clang that a compile_commands.json names
+    foreign_flags: tuple[str, ...] = ()  # those of `flags` that were written for another compiler
 
 
 class Compiled(NamedTuple):
@@ -47,7 +50,7 @@ def compile_source(
             (file := Path(scratch, f"builtin-{number}.bc")).write_bytes(builtin)
             arguments += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(file)]
         arguments += ["-MD", "-MF", str(depfile), "-MT", "ir", "-o", "-", source]
-        produced = clang.run(arguments, job.source, folder=job.folder)
+        produced = _run(clang, arguments, job)
         # There is no depfile for a source that needs no preprocessing.
         read = _prerequisites(depfile) if depfile.exists() else []
     if not produced.content.startswith(b"; ModuleID"):
@@ -59,6 +62,22 @@ def compile_source(
     responses = [flag[1:] for flag in job.flags if flag.startswith("@")]
     included = dict.fromkeys(Path(job.folder, file) for file in (job.source, *read, *responses))
     return Compiled(produced.content, clang.version, tuple(included), produced.warnings)
+
+
+def _run(clang: Tool, arguments: list[str], job: CompileJob) -> Produced:
+    """GCC has flags that clang refuses, and a plan cannot take one out of an entry."""
+    if job.foreign_flags:
+        arguments = [*_TOLERANT, *arguments]
+    try:
+        return clang.run(arguments, job.source, folder=job.folder)
+    except LinkplanError as failed:
+        refused = _UNKNOWN_FLAG.findall("\n".join(failed.diagnostics[0].notes))
+        if not refused or not set(refused) <= set(job.foreign_flags):
+            raise
+    known = [argument for argument in arguments if argument not in refused]
+    produced = clang.run(known, job.source, folder=job.folder)
+    message = f"{job.source} is compiled without {' '.join(refused)}, which {clang} does not know"
+    return produced._replace(warnings=(warning("no-effect", message), *produced.warnings))
 
 
 def _choose_clang(job: CompileJob, toolchain: Toolchain, needs: int) -> Tool:

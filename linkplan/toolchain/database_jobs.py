@@ -76,7 +76,10 @@ def _pattern(glob: str) -> re.Pattern[str]:
 
 def _job(entry: Entry, more: Sequence[str], headers: list[Entry], place: Place) -> CompileJob:
     driver = driver_named(entry.compiler)
-    flags = [*with_headers_as_text(entry, headers), *more]
+    own = list(with_headers_as_text(entry, headers))
+    if not driver.is_clang:  # clang warns of other things than the compiler that the project knows
+        own = [flag for flag in own if flag != "-Werror"]
+    flags = [*own, *more]
     if driver.is_for_cpp:
         flags.insert(0, "--driver-mode=g++")
     if driver.target:
@@ -88,4 +91,7 @@ def _job(entry: Entry, more: Sequence[str], headers: list[Entry], place: Place) 
             place,
             help="add `--target=TRIPLE` to the module's `flags`",
         )
-    return CompileJob(entry.spelling, tuple(flags), str(entry.folder), driver.clang_version)
+    foreign = () if driver.is_clang else tuple(own)
+    return CompileJob(
+        entry.spelling, tuple(flags), str(entry.folder), driver.clang_version, foreign
+    )

@@ -32,12 +32,15 @@ class Driver(NamedTuple):
     target: str | None = ""  # "" is this machine, and None cannot be told
     is_for_cpp: bool = False
     clang_version: int | None = None
+    is_clang: bool = False
 
 
 def driver_named(program: str) -> Driver:
     name = _EXTENSION.sub("", PureWindowsPath(program).name.lower())  # either kind of slash
     version = _CLANG_VERSION.search(name)
-    return Driver(_target_in(name), "++" in name, int(version[1]) if version else None)
+    return Driver(
+        _target_in(name), "++" in name, int(version[1]) if version else None, "clang" in name
+    )
 
 
 def _target_in(name: str) -> str | None:

@@ -49,7 +49,7 @@ _WITHOUT_EFFECT = {
     r"(internalize-symbols|enable-hipstdpar)": (
         "it is for the passes that optimise the IR, which run in an `opt` step, with its `flags`"
     ),
-    r"opt-remarks-.*|stats-file|time-trace.*|save-temps|obj-path|cache-(dir|policy)": (
+    r"opt-remarks-.*|stats-file|time-(trace.*|passes)|save-temps|obj-path|cache-(dir|policy)": (
         "a plan writes only its `outputs` and `reports`"
     ),
     r"disable-verify|pass-through|fresolution": "it is for the linker itself",

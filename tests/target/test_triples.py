@@ -17,6 +17,7 @@ from linkplan.target.triple import merged_triple, object_format, same_target
         ("x86_64-unknown-linux4.19.0-gnux322.31.0", "x86_64-linux-gnux32"),
         ("unknown-unknown-unknown", "arm64-apple-macosx"),
         ("nvptx64-nvidia-gpulibs", "nvptx-nvidia-cuda"),
+        ("wasm32-wasi", "wasm32-unknown-wasip1"),
         ("wasm32", "wasm32-unknown-unknown"),
     ],
 )

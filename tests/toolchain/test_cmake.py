@@ -50,3 +50,29 @@ def test_a_glob_that_matches_no_entry_shows_what_would(project):
     project.write("build/db.json", f"[{entry}]")
     project.plan('modules: {app: {compile-commands: build/db.json, entries: "src/*.c"}}')
     assert "the first entry is matched by a.c, ../a.c, build/a.o, a.o" in project.run().err
+
+
+def test_a_project_for_gcc_with_one_library_built_twice(project):
+    need("clang-22")
+    for name in ("src/core.c", "src/client.c"):
+        project.write(f"twice/{name}", FILES[name].replace("\n", " "))
+    project.write(
+        "twice/CMakeLists.txt",
+        """
+        cmake_minimum_required(VERSION 3.16)
+        project(twice C)
+        add_library(core STATIC src/core.c)
+        add_library(shared SHARED src/core.c)
+        add_executable(client src/client.c)
+        target_compile_options(client PRIVATE -Werror -Wlogical-op -fno-var-tracking-assignments)
+        """,
+    )
+    settings = f"-DCMAKE_C_COMPILER={need('gcc')}", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"
+    tool("cmake", "-S", "twice", "-B", "twice/build", *settings)
+    project.linkplan("init", "twice")
+    done = project.linkplan("run", "twice/twice.plan.yaml", "--out-dir", "out", "-j1")
+    assert done.status == 0, done.err
+    assert done.err.count("warning[") == done.err.count("without -fno-var-tracking") == 1
+    assert execute(project.read("out/client.ll"), project.folder).returncode == 41
+    project.plan("modules: {a: {compile-commands: twice/build/compile_commands.json, flags: -fxy}}")
+    assert "unknown argument: '-fxy'" in project.run().err

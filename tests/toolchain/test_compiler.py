@@ -78,7 +78,8 @@ def test_a_precompiled_header_that_is_not_built_is_read_as_text(tmp_path, use):
 
 def test_a_cross_compilers_name_gives_the_target(tmp_path):
     entry = {"directory": "/b", "file": "a.c", "arguments": ["aarch64-linux-gnu-gcc", "-O1", "a.c"]}
-    assert jobs(tmp_path, entry) == [CompileJob("a.c", ("--target=aarch64-linux-gnu", "-O1"), "/b")]
+    flags = ("--target=aarch64-linux-gnu", "-O1")
+    assert jobs(tmp_path, entry) == [CompileJob("a.c", flags, "/b", foreign_flags=("-O1",))]
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from linkplan.plan.inputs import is_file, text_from
 from linkplan.plan.starter.draft import Draft, Keys
 from linkplan.toolchain.compile_commands import Entry, parse_compile_commands
 
-_DEFINES_MAIN = re.compile(rb"^(?:(?:int|void|auto)[ \t]+)?main[ \t]*\([^;{]{0,200}\{", re.M)
+_DEFINES_MAIN = re.compile(rb"(?:^|\b(?:int|void|auto)[ \t]+)main[ \t]*\([^;{]{0,200}\{", re.M)
 _CMAKE_TARGET = re.compile(r"CMakeFiles/([^/]+)\.dir/")
 
 
@@ -25,7 +25,9 @@ def draft_for_database(file: str, path: Path, folder: Path) -> Draft:
         return draft
     entries = [entry for entry in entries if not (entry.is_header or entry.is_assembly)]
     mains = [entry for entry in entries if _defines_main(entry.source)]
-    if len(mains) <= 1:
+    # A library that is built both static and shared has each source twice.
+    has_repeats = len({entry.source for entry in entries}) < len(entries)
+    if len(mains) <= 1 and not has_repeats:
         draft.add(draft.programs, "linked", {"compile-commands": file})
         draft.defined = "main" if mains else ""
         return draft
@@ -34,8 +36,10 @@ def draft_for_database(file: str, path: Path, folder: Path) -> Draft:
         groups[_group_of(entry, entry in mains, folder)].append(entry)
     for (name, glob), members in groups.items():
         globs = [glob] if glob else [_relative(entry.source, folder) for entry in members]
-        section = draft.programs if any(entry in mains for entry in members) else draft.parts
+        is_program = not mains or any(entry in mains for entry in members)
+        section = draft.programs if is_program else draft.parts
         draft.add(section, name, {"compile-commands": file, "entries": globs})
+    draft.defined = "main" if mains else ""
     return draft
 
 
