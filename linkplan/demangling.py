@@ -95,17 +95,19 @@ def wildcard_pieces(pattern: str) -> list[str]:
     return [pattern[start + 1 : end] for start, end in pairwise([-1, *stars, len(pattern)])]
 
 
-@lru_cache(maxsize=1 << 16)
 def source_forms(name: str) -> tuple[str, ...]:
-    """The ways to write a mangled name, compact and from the fullest to the shortest.
-
-    `int a::f<int>(int) const`, `a::f<int>(int) const`, `a::f<int>(int)`, `a::f<int>`, `a::f`.
-    """
+    """The ways to write a mangled name, compact and from the fullest to the shortest."""
     readable = demangled(name)
-    if readable == name:
+    typed = (readable, _CLASH_SUFFIX.sub("", readable)) if readable != name else ()
+    return (*map(compact, typed), *untyped_forms(name))
+
+
+@lru_cache(maxsize=1 << 16)
+def untyped_forms(name: str) -> tuple[str, ...]:
+    """Those without a type in front: `a::f<T>(T) const`, `a::f<T>(T)`, `a::f<T>` and `a::f`."""
+    if demangled(name) == name:
         return ()
-    whole = _CLASH_SUFFIX.sub("", readable)
-    path = _with_plain_self_type(whole)
+    path = _with_plain_self_type(_CLASH_SUFFIX.sub("", demangled(name)))
     outline = _outline(path)
     parameters = re.search(rf"{_PARAMETERS}+(?!.*::)", outline)
     end, closed = parameters.span() if parameters else (len(path), len(path))
@@ -116,14 +118,14 @@ def source_forms(name: str) -> tuple[str, ...]:
     bare = bare.replace("::::", "::").removesuffix("::")  # what is left of Rust's `f::<T>`
     shorter = [path[start:], path[start:closed], path[start:end], bare]
     shorter += [_ANONYMOUS.sub("", form) for form in shorter]
-    return tuple(map(compact, [readable, whole, *shorter]))
+    return tuple(map(compact, shorter))
 
 
 def _is_in_some_scope(wanted: str, name: str) -> bool:
     """`Shape::area` for `geo::Shape::area()`, but not for `f(geo::Shape::area)`."""
     if _ABOUT_ANOTHER.search(_outline(demangled(name))):
         return False
-    return any(form.endswith((f"::{wanted}", f".{wanted}")) for form in source_forms(name)[3:])
+    return any(form.endswith((f"::{wanted}", f".{wanted}")) for form in untyped_forms(name)[1:])
 
 
 def _with_plain_self_type(readable: str) -> str:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterable
 from fnmatch import translate
 
-from linkplan.demangling import compact, source_forms, wildcard_pieces
+from linkplan.demangling import compact, source_forms, untyped_forms, wildcard_pieces
 
 
 class NamePatterns:
@@ -18,13 +18,19 @@ class NamePatterns:
         listed = list(patterns)
         self._exact = {pattern for pattern in listed if "*" not in pattern}
         self._wild = _any_of([pattern.split("*") for pattern in listed if "*" in pattern])
-        as_in_source = map(wildcard_pieces, filter(_is_as_in_source, listed))
-        self._demangled = _any_of([list(map(compact, pieces)) for pieces in as_in_source])
+        split = map(wildcard_pieces, filter(_is_as_in_source, listed))
+        as_in_source = [list(map(compact, pieces)) for pieces in split]
+        self._demangled = {pieces[0] for pieces in as_in_source if len(pieces) == 1}
+        self._wild_demangled = _any_of([pieces for pieces in as_in_source if len(pieces) > 1])
 
     def __contains__(self, name: str) -> bool:
         if name in self._exact or (self._wild and self._wild.match(name)):
             return True
-        return self._demangled is not None and any(map(self._demangled.match, source_forms(name)))
+        if self._demangled and not self._demangled.isdisjoint(source_forms(name)):
+            return True
+        # `std::*` does not mean all that returns a `std::string`.
+        wild = self._wild_demangled
+        return wild is not None and any(map(wild.match, untyped_forms(name)))
 
 
 def is_literal(pattern: str) -> bool:

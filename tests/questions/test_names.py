@@ -27,6 +27,7 @@ NAMES = {
     "?size@Box@@UEBAHXZ": "public: virtual int __cdecl Box::size(void) const",
     "_RNvMNtCs2OpA4fNwd7R_1r3geoINtB2_1VhE3getB4_": "<r::geo::V<u8>>::get",
     "_ZN29_$LT$r..V$u20$as$u20$r..A$GT$3len17h25451ca6e7db92dcE": "<r::V as r::A>::len",
+    "_Z4makeIiEN3geo5Shape4PartEv": "geo::Shape::Part make<int>()",
 }
 
 
