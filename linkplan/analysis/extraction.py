@@ -3,7 +3,8 @@
 from collections.abc import Collection, Container, Iterable
 from dataclasses import replace
 
-from linkplan.analysis.reachability import comdat_members
+from linkplan.analysis.reachability import with_all_they_use
+from linkplan.graphs import reached_from
 from linkplan.ir.edit import BLOCK_ADDRESS, as_declaration, remove_symbols
 from linkplan.ir.grammar.metadata import parse_node
 from linkplan.ir.grammar.values import Node
@@ -24,7 +25,7 @@ def extract(module: Module, names: Collection[str], *, recursive: bool = False) 
 
 def keep_only(module: Module, names: Iterable[str]) -> Module:
     """These symbols as they are, and declarations of what they use."""
-    kept = _with_what_cannot_be_declared(module, names)
+    kept = reached_from(names, lambda name: _needed_as_definitions(module.symbols[name]))
     used = {used for name in kept for used in symbol_references(module.symbols[name], "@")}
     symbols = {
         name: symbol if name in kept or name not in used else _declared(symbol)
@@ -34,35 +35,12 @@ def keep_only(module: Module, names: Iterable[str]) -> Module:
     return _without_dead_debug_info(part)
 
 
-def with_all_they_use(module: Module, names: Iterable[str]) -> set[str]:
-    comdats, found = comdat_members(module), set(names)
-    pending = list(found)
-    while pending:
-        symbol = module.symbols[pending.pop()]
-        fresh = {*symbol_references(symbol, "@"), *comdats.pop(symbol.comdat, ())} - found
-        found |= fresh
-        pending += fresh
-    return found
-
-
-def _with_what_cannot_be_declared(module: Module, names: Iterable[str]) -> set[str]:
-    """An alias, an ifunc and a `blockaddress` can only refer to definitions."""
-    kept = set(names)
-    pending = list(kept)
-    while pending:
-        symbol = module.symbols[pending.pop()]
-        if symbol.kind in ("alias", "ifunc"):
-            needed = set(references(symbol.body, "@"))
-        else:
-            needed = _block_addressed(symbol.body)
-        pending += needed - kept
-        kept |= needed
-    return kept
-
-
-def _block_addressed(text: str) -> set[str]:
-    found = BLOCK_ADDRESS.findall(text) if "blockaddress" in text else ()
-    return {function for function, _ in found if function}
+def _needed_as_definitions(symbol: Symbol) -> list[str]:
+    """An alias, an ifunc and a `blockaddress` cannot refer to declarations."""
+    if symbol.kind in ("alias", "ifunc"):
+        return references(symbol.body, "@")
+    found = BLOCK_ADDRESS.findall(symbol.body) if "blockaddress" in symbol.body else ()
+    return [function for function, _ in found if function]
 
 
 def _declared(symbol: Symbol) -> Symbol:
@@ -85,12 +63,10 @@ def _without_dead_debug_info(module: Module) -> Module:
         unit for unit in module.named_metadata[_UNITS] if _keep_variables(unit, mentioned, metadata)
     }
     lists = {name: nodes for name, nodes in module.named_metadata.items() if name != _UNITS}
-    live = mentioned | owners | set(references(" ".join(map(" ".join, lists.values())), "!"))
-    pending = list(live)
-    while pending:
-        fresh = set(references(metadata.nodes[pending.pop()], "!")) - live
-        live |= fresh
-        pending += fresh
+    listed = references(" ".join(map(" ".join, lists.values())), "!")
+    live = reached_from(
+        [*mentioned, *owners, *listed], lambda node: references(metadata.nodes[node], "!")
+    )
     if units := tuple(unit for unit in module.named_metadata[_UNITS] if unit in live):
         lists = {_UNITS: units, **lists}
     return replace(module, metadata=metadata.nodes, named_metadata=lists)

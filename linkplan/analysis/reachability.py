@@ -1,6 +1,9 @@
 """Which symbols a module needs. Only the names in their text are read: nothing is opened."""
 
+from collections.abc import Iterable
+
 from linkplan.analysis.assembly import named_in_asm
+from linkplan.graphs import reached_from
 from linkplan.ir.constants import Aliases
 from linkplan.ir.module import DISCARDABLE_LINKAGES, Module
 from linkplan.ir.references import symbol_references
@@ -21,17 +24,19 @@ def roots(module: Module) -> dict[str, str]:
 
 def live_symbols(module: Module) -> set[str]:
     """The roots, and all that they mention. Metadata keeps nothing alive."""
+    return with_all_they_use(module, roots(module))
+
+
+def with_all_they_use(module: Module, names: Iterable[str]) -> set[str]:
     symbols, comdats = module.symbols, comdat_members(module)
-    live = set(roots(module))
-    pending = list(live)
-    while pending:
-        symbol = symbols[pending.pop()]
+
+    def needs(name: str) -> list[str]:
+        symbol = symbols[name]
         # The system's linker keeps or discards a comdat whole.
-        for name in (*symbol_references(symbol, "@"), *comdats.pop(symbol.comdat, ())):
-            if name not in live and name in symbols:
-                live.add(name)
-                pending.append(name)
-    return live
+        mentioned = (*symbol_references(symbol, "@"), *comdats.pop(symbol.comdat, ()))
+        return [each for each in mentioned if each in symbols]
+
+    return reached_from(names, needs)
 
 
 def comdat_members(module: Module) -> dict[str, list[str]]:

@@ -1,7 +1,6 @@
 """The modules in a file that is named on the command line: any file that `link` takes."""
 
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 from linkplan.ir.module import Module
@@ -39,19 +38,9 @@ def module_in(path: Path, log: Log | None = None) -> Module:
 def as_one_module(modules: list[Module], name: str, log: Log | None = None) -> Module:
     if len(modules) == 1:
         return modules[0].called(name)
-    from linkplan.link.linker import Linker
+    from linkplan.link.merging import merged
     from linkplan.link.options import LinkOptions
-    from linkplan.link.sources import Source
-    from linkplan.load.dialects.harmonize import link_in_one_dialect
 
-    log = log or Log()
     # An archive may well define a name twice. A linker that searches it finds the first.
     options = LinkOptions(duplicates="keep-first", target_mismatch="warn")
-
-    def link(members: Sequence[Source]) -> Module:
-        linker = Linker(Module(name), log)
-        for member in members:
-            linker.link([member], options, None)
-        return linker.finish()
-
-    return link_in_one_dialect(modules, Toolchain.from_environment(), log, link)
+    return merged(Module(name), modules, options, Toolchain.from_environment(), log or Log())

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from linkplan.diagnostics import LinkplanError, warning
+from linkplan.graphs import reached_from
 from linkplan.plan.inputs import Inputs
 from linkplan.plan.model import GENERATED_FORMATS, Edge, ModulePlan, Output
 from linkplan.plan.nodes import Findings, Node
@@ -66,9 +67,5 @@ def _reached_by_opt(modules: Mapping[str, ModulePlan], edges: Iterable[Edge]) ->
     for edge in edges:
         for source in edge.sources:
             users[source].append(edge.destination)
-    pending = [name for name, one in modules.items() if one.schedule and one.schedule.needs_tools]
-    reached = set()
-    while pending:
-        reached.add(name := pending.pop())
-        pending += users.pop(name, ())
-    return reached
+    optimised = (name for name, one in modules.items() if one.schedule and one.schedule.needs_tools)
+    return reached_from(optimised, users.__getitem__)

@@ -1,5 +1,6 @@
 """Questions about how a plan's modules are connected."""
 
+from linkplan.graphs import reached_from
 from linkplan.plan.model import Plan
 
 
@@ -26,11 +27,7 @@ def narrowed(plan: Plan, module: str) -> Plan:
     plan = plan._replace(outputs=(), reports=(), expectations=())
     if module not in plan.modules or plan.context == "shared":
         return plan
-    sources, needed, waiting = source_names(plan), {module}, [module]
-    while waiting:
-        fresh = set(sources[waiting.pop()]) - needed
-        needed |= fresh
-        waiting += fresh
+    needed = reached_from([module], source_names(plan).__getitem__)
     modules = {name: each for name, each in plan.modules.items() if name in needed}
     edges = tuple(edge for edge in plan.edges if edge.destination in needed)
     return plan._replace(modules=modules, edges=edges)

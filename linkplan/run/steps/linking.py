@@ -10,6 +10,7 @@ from linkplan.ir.names import quote
 from linkplan.journal.events import SourceLinked
 from linkplan.journal.log import Log
 from linkplan.link.linker import Linker
+from linkplan.link.merging import merged
 from linkplan.link.options import Library, LinkOptions
 from linkplan.load.dialects.harmonize import link_in_one_dialect
 from linkplan.plan.model import Edge
@@ -107,14 +108,7 @@ class Build:
         options = LinkOptions(duplicates=own.duplicates, target_mismatch=own.target_mismatch)
         members = [self._modules[member] for member in given.members]
         log = Log(warnings=self._log.warnings, keeps_events=False)
-
-        def link(in_dialect: Sequence[Module | Library]) -> Module:
-            linker = Linker(_empty(given.name), log)
-            for member in in_dialect:
-                linker.link([member], options, None)
-            return linker.finish()
-
-        return link_in_one_dialect(members, self._recipe.toolchain, log, link)
+        return merged(_empty(given.name), members, options, self._recipe.toolchain, log)
 
     def _sources(
         self, edge: Edge, given: Sequence[str | LibraryHandle]

@@ -140,9 +140,7 @@ def _other_schedule(passes: Sequence[str], module: ModuleRecord) -> Iterable[str
 
 
 def _listed(names: Iterable[str]) -> str:
-    every = list(names)
-    more = len(every) - _MAX_LISTED
-    return ", ".join(every[:_MAX_LISTED]) + (f" and {more} more" if more > 0 else "")
+    return listed(list(names), _MAX_LISTED)
 
 
 _JUDGES = {
