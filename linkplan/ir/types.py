@@ -5,10 +5,9 @@ from functools import lru_cache
 
 from linkplan.diagnostics import failure
 from linkplan.ir.cursor import Cursor, Mistake
-from linkplan.ir.names import NAME, STRING, TYPE_SIGIL, shown
-from linkplan.ir.syntax import MAX_NESTING, bracket_end, split_commas
+from linkplan.ir.names import TYPE_SIGIL, shown
+from linkplan.ir.syntax import MAX_NESTING
 from linkplan.ir.tables.keywords import FLOAT_WIDTHS, WORD_TYPES
-from linkplan.regexes import regex
 
 OPAQUE = "opaque"
 MAX_INTEGER_WIDTH = 1 << 23
@@ -251,58 +250,3 @@ def _read_target(cursor: Cursor) -> Type:
     if name is None:
         cursor.expected("the name of a target type")
     return target(name, types, numbers)
-
-
-# Finding a type in text without parsing it, for the scans that a link makes.
-
-_SIMPLE = rf"(?:i\d+|ptr|{'|'.join(WORD_TYPES.words)})(?![-\w$.])"
-_LEAF = regex(rf"§{NAME}|{_SIMPLE}")
-_SUFFIX = regex(r"\s*(?:\*|addrspace\s*\([^)]*\)|(?=\())")
-_TYPE_START = regex(rf"{STRING}|\(|(?<![-\w$.%@])(?:{_SIMPLE}|target\b)|[§[{{<]")
-_PLAIN_TYPE = rf"(?:§{NAME}|{_SIMPLE})\**+(?! *(?:[(*]|addrspace))"
-_HAS_SPACED_TYPE = regex(r'[([{<"]| \*|\*[^*, ]|[^ ]%|, ?(?:,|$)')
-_LEADING_PLAIN_TYPE = regex(_PLAIN_TYPE)
-
-
-def type_end(text: str, start: int = 0) -> int:
-    """The index just past the type that begins at `start`, or -1 if none does."""
-    if found := _LEADING_PLAIN_TYPE.match(text, start):
-        return found.end()
-    if found := _LEAF.match(text, start):
-        end = found.end()
-    elif text.startswith(("[", "{", "<", "target(", "target ("), start):
-        end = bracket_end(text, start)
-    else:
-        return -1
-    while end > 0 and (suffix := _SUFFIX.match(text, end)):
-        end = suffix.end() if suffix[0].strip() else bracket_end(text, suffix.end())
-    return end
-
-
-def split_type(text: str) -> tuple[str, str]:
-    """`i32 noundef %x` as `i32` and `noundef %x`. The type is "" if `text` starts with none."""
-    end = max(type_end(text), 0)
-    return text[:end], text[end:].lstrip()
-
-
-def type_start(text: str) -> int:
-    """Where the type begins, after keywords and attributes as in `fastcc range(i8 0, 2) i8`."""
-    position = 0
-    while position >= 0 and (found := _TYPE_START.search(text, position)):
-        if found[0] == "(":
-            position = bracket_end(text, found.start())
-        elif found[0][0] == '"':
-            position = found.end()
-        else:
-            return found.start()
-    return -1
-
-
-@lru_cache(maxsize=1 << 15)
-def function_type(result: str, parameters: str) -> str:
-    """The type of a function with this header text, attributes and names left out."""
-    if _HAS_SPACED_TYPE.search(parameters):
-        listed = ", ".join(split_type(item)[0] or item for item in split_commas(parameters))
-    else:
-        listed = ", ".join([item.split(None, 1)[0] for item in parameters.split(",") if item])
-    return f"{result[type_start(result) :]} ({listed})"

@@ -68,7 +68,8 @@ def test_the_top_level_is_cut_where_the_grammar_ends_each_part():
         attached = {node for _, node in parse_attachments(symbol)}
         assert with_sigil(header_mentions(symbol), "!") == attached
         if symbol.kind == "function":
-            parse_signature(symbol), parse_extras(symbol)
+            assert parse_type(symbol.value_type) == parse_signature(symbol).type
+            parse_extras(symbol)
         elif symbol.kind == "variable" and symbol.content:
             initializer = parse_constant(symbol.body, parse_type(symbol.type))
             assert with_sigil(scan(symbol.body).mentions, "@") == globals_in([initializer])

@@ -11,7 +11,8 @@ from linkplan.diagnostics import LinkplanError
 from linkplan.ir.module import Symbol
 from linkplan.ir.text.source import Source
 from linkplan.ir.text.symbols import parse_body
-from linkplan.ir.types import OPAQUE, parse_type, type_start
+from linkplan.ir.type_scans import type_start
+from linkplan.ir.types import OPAQUE, parse_type
 from linkplan.regexes import regex
 
 _BARE = r"[-a-zA-Z._][-a-zA-Z._0-9]*+"

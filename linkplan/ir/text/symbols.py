@@ -6,7 +6,8 @@ from linkplan.ir.module import LINKAGES, Kind, Symbol
 from linkplan.ir.names import NAME, STRING
 from linkplan.ir.syntax import bracket_end, squeeze
 from linkplan.ir.text.source import Source
-from linkplan.ir.types import parse_type, type_end, type_start
+from linkplan.ir.type_scans import type_end, type_start
+from linkplan.ir.types import parse_type
 from linkplan.regexes import regex
 
 _END = r"(?![-\w$.])\s*+"

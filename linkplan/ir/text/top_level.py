@@ -9,7 +9,8 @@ from linkplan.ir.syntax import split_commas, squeeze
 from linkplan.ir.text.printed import printed_nodes, printed_symbols, printed_types
 from linkplan.ir.text.source import Source
 from linkplan.ir.text.symbols import closing, parse_function, parse_variable
-from linkplan.ir.types import OPAQUE, parse_type, type_end
+from linkplan.ir.type_scans import type_end
+from linkplan.ir.types import OPAQUE, parse_type
 from linkplan.regexes import regex
 
 # The name of the last group that matches says which kind of entity begins here.
