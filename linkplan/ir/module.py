@@ -25,7 +25,6 @@ LINKONCE_LINKAGES = frozenset({"linkonce", "linkonce_odr"})
 WEAK_LINKAGES = frozenset({"weak", "weak_odr"})
 INTERPOSABLE_LINKAGES = frozenset({"weak", "linkonce", "common", "extern_weak"})
 DISCARDABLE_LINKAGES = LOCAL_LINKAGES | LINKONCE_LINKAGES | {"available_externally"}
-LINKAGES = DISCARDABLE_LINKAGES | WEAK_LINKAGES | INTERPOSABLE_LINKAGES | {"external", "appending"}
 RESERVED = ("@llvm.", '@"llvm.')  # how the names of LLVM's own symbols start
 
 

@@ -1,7 +1,7 @@
 """What a link needs to know of a body or of a debug node, found without parsing it.
 
-These scans, with `references.py`, `type_scans.py` and the top level in `text/`, are all that a plain
-link reads. The grammar is the authority on syntax, and a test holds them to it.
+These scans, with `references.py`, `type_scans.py` and the top level in `text/`, are all that a
+plain link reads. The grammar is the authority on syntax, and a test holds them to it.
 """
 
 from collections.abc import Callable, Mapping

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, Protocol
 
-from linkplan.ir.module import LINKAGES, Module
+from linkplan.ir.module import Module
+from linkplan.ir.tables.keywords import LINKAGES
 
 Duplicates = Literal["error", "override", "keep-first"]
 TargetMismatch = Literal["error", "warn", "retarget"]
 Ctors = Literal["keep", "drop"]
 Take = Literal["symbols", "members"]
-EDGE_LINKAGES = tuple(sorted(LINKAGES - {"appending", "common", "extern_weak"}))
+EDGE_LINKAGES = tuple(sorted(LINKAGES.words.keys() - {"appending", "common", "extern_weak"}))
 
 
 class LinkOptions(NamedTuple):

@@ -5,8 +5,8 @@ import re
 from linkplan.ir.attributes import attribute_list, attribute_value
 from linkplan.ir.flags import integer_value, module_flags
 from linkplan.ir.module import Module
+from linkplan.ir.tables.keywords import CODE_MODELS_BY_FLAG
 
-_CODE_MODELS = dict(enumerate(("tiny", "small", "kernel", "medium", "large")))
 _HARD_FLOAT_ABI = re.compile(r"i?lp(?:32|64)([fd])")  # of RISC-V and LoongArch
 # Their ELF flags state a float ABI and an instruction set, which llc takes from its command line.
 _MARK_THEIR_OBJECTS = ("mips", "riscv", "loongarch")
@@ -18,8 +18,8 @@ def codegen_defaults(module: Module) -> dict[str, str]:
     options = gpu_options(module) or _shared_processor(module)
     if integer_value(flags.get("PIC Level", "")):
         options["relocation-model"] = "pic"
-    if (model := integer_value(flags.get("Code Model", ""))) in _CODE_MODELS:
-        options["code-model"] = _CODE_MODELS[model]
+    if (model := integer_value(flags.get("Code Model", ""))) in CODE_MODELS_BY_FLAG:
+        options["code-model"] = CODE_MODELS_BY_FLAG[model]
     if abi := flags.get("target-abi", "")[2:-1]:
         options["target-abi"] = abi
         # llc drops an ABI whose registers only the functions' own features provide.

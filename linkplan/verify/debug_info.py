@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from linkplan.ir.grammar.symbols import parse_attachments
+from linkplan.ir.grammar.metadata import parse_metadata
+from linkplan.ir.grammar.symbols import subprogram_of
 from linkplan.ir.grammar.values import Metadata, Operation
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import plain
@@ -17,26 +18,26 @@ class DebugInfoRules:
         self._subprograms: dict[str, str] = {}  # by the locations and scopes in them
 
     def header_faults(self, symbol: Symbol) -> Iterator[str]:
-        subprogram = _subprogram_of(symbol)
+        subprogram = subprogram_of(symbol)
         if not subprogram:
             return
-        node = self._context.node(subprogram)
+        node = self._context.node(parse_metadata(subprogram))
         if not node or node.kind != "DISubprogram" or not node.distinct:
             yield "its `!dbg` is not a distinct DISubprogram"
         elif (unit := node.field("unit")) and unit not in self._units:
             yield "its compile unit is not listed in `!llvm.dbg.cu`"
-        if (owner := self._owners.setdefault(str(subprogram), symbol.name)) != symbol.name:
+        if (owner := self._owners.setdefault(subprogram, symbol.name)) != symbol.name:
             yield f"its DISubprogram also describes `{plain(owner)}`"
 
     def body_faults(self, function: Symbol, operations: Iterable[Operation]) -> Iterator[str]:
-        subprogram = _subprogram_of(function)
+        subprogram = subprogram_of(function)
         for operation in operations if subprogram else ():
             if location := operation.attachment("!dbg"):
-                if self._subprogram_around(location) != str(subprogram):
+                if self._subprogram_around(location) != subprogram:
                     yield "an instruction's `!dbg` location is in another function"
             elif operation.call:
                 callee = self._context.module.symbols.get(operation.call.callee.text)
-                if callee and _subprogram_of(callee) and callee.linkage not in ("weak", "linkonce"):
+                if callee and subprogram_of(callee) and callee.linkage not in ("weak", "linkonce"):
                     yield f"its call of `{plain(callee.name)}` has no `!dbg` location"
 
     def _subprogram_around(self, metadata: Metadata) -> str:
@@ -52,8 +53,3 @@ class DebugInfoRules:
                 metadata = node.fields.get("scope", metadata) if outer == "null" else outer
         self._subprograms.update(dict.fromkeys(path, self._subprograms[name]))
         return self._subprograms[name]
-
-
-def _subprogram_of(symbol: Symbol) -> Metadata | None:
-    is_defined_function = symbol.kind == "function" and not symbol.is_declaration
-    return dict(parse_attachments(symbol)).get("!dbg") if is_defined_function else None

@@ -11,8 +11,9 @@ from linkplan.ir.grammar.bodies import parse_body, spell_label
 from linkplan.ir.module import Symbol
 from linkplan.ir.tables.opcodes import (
     CALLS,
-    DEBUG_INTRINSICS,
+    DEBUG_PREFIX,
     DEBUG_RECORDS,
+    EVERY_DEBUG_INTRINSIC,
     OPCODES,
     TERMINATORS,
     WITHOUT_RESULT,
@@ -20,8 +21,6 @@ from linkplan.ir.tables.opcodes import (
 
 _WITH_RESULT = OPCODES.keys() - WITHOUT_RESULT
 _MAY_BE_DEBUG = DEBUG_RECORDS | {"call"}
-# To LLVM, any other `llvm.dbg.*` is an ordinary function.
-_DEBUG_INTRINSICS = {"@llvm.dbg.addr", *DEBUG_INTRINSICS}
 
 
 def open_function(symbol: Symbol, address_taken: Container[str] = ()) -> Function:
@@ -61,11 +60,11 @@ def read_lines(body: str) -> list[Line]:
 
 def is_debug(opcode: str, text: str) -> bool:
     """Whether it is a debug record, or a call of a debug intrinsic."""
-    if opcode != "call" or "@llvm.dbg." not in text:
+    if opcode != "call" or DEBUG_PREFIX not in text:
         return opcode in DEBUG_RECORDS
     if text.startswith(("call void @llvm.dbg.", "tail call void @llvm.dbg.")):
-        return text[text.index("@") :].partition("(")[0].rstrip() in _DEBUG_INTRINSICS
-    return Instruction("", opcode, text).call.callee.text in _DEBUG_INTRINSICS
+        return text[text.index("@") :].partition("(")[0].rstrip() in EVERY_DEBUG_INTRINSIC
+    return Instruction("", opcode, text).call.callee.text in EVERY_DEBUG_INTRINSIC
 
 
 def _read_blocks(lines: list[Line], last_numbered: str) -> dict[str, Block]:

@@ -101,3 +101,10 @@ def read_target(cursor: Cursor) -> Value:
     target = read_value(cursor, read_type(cursor) if starts_type(cursor.token) else POINTER)
     cursor.finish()
     return target
+
+
+def subprogram_of(symbol: Symbol) -> str:
+    """The `!dbg` of a function that has a body, or ""."""
+    if symbol.kind != "function" or symbol.is_declaration or not symbol.attachments:
+        return ""
+    return str(dict(parse_attachments(symbol)).get("!dbg", ""))

@@ -16,6 +16,7 @@ THREAD_LOCAL = Enumeration(
 )
 COMDAT_KINDS = Enumeration("kind of comdat", "1 any exactmatch largest nodeduplicate samesize")
 CODE_MODELS = Enumeration("code model", "1 tiny small kernel medium large", since=18)
+CODE_MODELS_BY_FLAG = dict(enumerate(CODE_MODELS.words))  # the module flag counts from 0
 SANITIZER_FLAGS = Enumeration(  # each code is the number of a bit
     "sanitizer flag",
     "no_sanitize_address no_sanitize_hwaddress sanitize_memtag sanitize_address_dyninit",

@@ -151,3 +151,5 @@ DEBUG_PREFIX = "@llvm.dbg."
 DEBUG_INTRINSICS = {
     record.replace("#dbg_", DEBUG_PREFIX): record for record in sorted(DEBUG_RECORDS)
 }
+# `dbg.addr` went before there were records. To LLVM, any other `llvm.dbg.*` is a plain function.
+EVERY_DEBUG_INTRINSIC = (*DEBUG_INTRINSICS, f"{DEBUG_PREFIX}addr")

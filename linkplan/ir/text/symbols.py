@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from linkplan.ir.module import LINKAGES, Kind, Symbol
+from linkplan.ir.module import Kind, Symbol
 from linkplan.ir.names import NAME, STRING
 from linkplan.ir.syntax import bracket_end, squeeze
+from linkplan.ir.tables.keywords import DLL_STORAGE, LINKAGES, VISIBILITIES
 from linkplan.ir.text.source import Source
 from linkplan.ir.type_scans import type_end, type_start
 from linkplan.ir.types import parse_type
@@ -14,10 +15,10 @@ _END = r"(?![-\w$.])\s*+"
 _MOST_HOPPED_DEPTH = 8
 _NUMBER = r"[0-9]{1,10}"
 _FLAGS = (
-    rf"(?:(?P<linkage>{'|'.join(sorted(LINKAGES))}){_END})?"
+    rf"(?:(?P<linkage>{'|'.join(LINKAGES.words)}){_END})?"
     rf"(?:(?P<dso_local>dso_local){_END}|dso_preemptable{_END})?"
-    rf"(?:(?P<visibility>hidden|protected){_END}|default{_END})?"
-    rf"(?:(?P<dll_storage>dllimport|dllexport){_END})?"
+    rf"(?:(?P<visibility>{'|'.join(VISIBILITIES.words)}){_END}|default{_END})?"
+    rf"(?:(?P<dll_storage>{'|'.join(DLL_STORAGE.words)}){_END})?"
 )
 _PLACEMENT = (
     rf"(?:(?P<unnamed_addr>(?:local_)?unnamed_addr){_END})?"

@@ -6,6 +6,7 @@ from linkplan.diagnostics import LinkplanError, Place
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import NAME, STRING, is_numbered, shown
 from linkplan.ir.syntax import split_commas, squeeze
+from linkplan.ir.tables.keywords import COMDAT_KINDS
 from linkplan.ir.text.printed import printed_nodes, printed_symbols, printed_types
 from linkplan.ir.text.source import Source
 from linkplan.ir.text.symbols import closing, parse_function, parse_variable
@@ -28,7 +29,7 @@ _ENTITY = regex(
     r"|(?P<end>\Z))"
 )
 _NODE_HEAD = regex(r"(?:distinct\s*)?!\w*\s*(?=[({])")
-_SELECTION_KIND = regex(r"(?:any|exactmatch|largest|nodeduplicate|samesize)\b")
+_SELECTION_KIND = regex(rf"(?:{'|'.join(COMDAT_KINDS.words)})\b")
 _IGNORED_NUMBER = regex(r"[0-9]+")
 _FLAG_KEY = regex(rf"!\{{ ?i32 [0-9] ?, ?(!{STRING})")
 

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 from linkplan.diagnostics import did_you_mean
-from linkplan.ir.module import LINKAGES, LOCAL_LINKAGES, Module
+from linkplan.ir.module import LOCAL_LINKAGES, Module
+from linkplan.ir.tables.keywords import LINKAGES
 from linkplan.link.linkage import relink
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.properties import BODY_PROPERTIES, Contract
 from linkplan.passes.support.named import named_symbols
 
-_OLD_LINKAGES = LINKAGES - {"appending", "extern_weak"}
+_OLD_LINKAGES = LINKAGES.words.keys() - {"appending", "extern_weak"}
 _NEW_LINKAGES = _OLD_LINKAGES - {"common"}
 
 

@@ -20,6 +20,7 @@ from linkplan.ir.body.function import Block, Function, Instruction
 from linkplan.ir.flags import integer_flag, module_flags
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.tables.attributes import STACK_GUARDS
+from linkplan.ir.tables.keywords import CODE_MODELS_BY_FLAG
 from linkplan.ir.types import pointer_to
 from linkplan.passes.base import FunctionContext, FunctionPass
 from linkplan.passes.properties import LCSSA, STACK_PROTECTED, Contract
@@ -35,7 +36,6 @@ _REPORT_OVERRUN = Symbol(
 # On Linux x86 the guard is in the thread's control block: its address space and its offset.
 _THREAD_GUARDS = {"x86_64": (257, 40), "i386": (256, 20)}
 _LINUX_WITH_GUARD_VARIABLE = ("aarch64", "riscv64")
-_KERNEL_CODE_MODEL = 2
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def _knows_guard(module: Module) -> bool:
     """Whether the target keeps its guard in a place known here, and the module doesn't move it."""
     if any(flag.key.startswith('!"stack-protector-guard') for flag in module_flags(module)):
         return False
-    if integer_flag(module, '!"Code Model"') == _KERNEL_CODE_MODEL:
+    if CODE_MODELS_BY_FLAG.get(integer_flag(module, '!"Code Model"') or 0) == "kernel":
         return False
     triple = parse_triple(module.triple)
     is_linux = triple.system == "linux" and triple.environment in ("gnu", "musl")

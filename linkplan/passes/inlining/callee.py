@@ -9,7 +9,7 @@ from linkplan.ir.body.function import Function, Instruction
 from linkplan.ir.body.reader import instruction_count, open_function
 from linkplan.ir.grammar.numbers import integer_of
 from linkplan.ir.grammar.values import Call, Operation
-from linkplan.ir.module import Symbol
+from linkplan.ir.module import RESERVED, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.tables.opcodes import FUNCLET_PADS, OPCODES
 from linkplan.passes.inlining.workspace import Workspace
@@ -118,4 +118,4 @@ class Callee:
 
 
 def _is_intrinsic(call: Call) -> bool:
-    return call.callee.text.startswith(("@llvm.", '@"llvm.'))
+    return call.callee.text.startswith(RESERVED)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from linkplan.ir.body.errors import malformed
 from linkplan.ir.body.function import DEBUG, Instruction, with_attachments
 from linkplan.ir.grammar.metadata import parse_node
-from linkplan.ir.grammar.symbols import parse_attachments
+from linkplan.ir.grammar.symbols import subprogram_of
 from linkplan.ir.grammar.values import Metadata, Node, Value
 from linkplan.ir.metadata import MetadataBuilder, node_kind, node_text
 from linkplan.ir.module import Symbol
@@ -43,10 +43,6 @@ def _node(text: str) -> Node:
     if (node := parse_node(text)) is None:
         raise malformed(text, "is not a metadata node")
     return node
-
-
-def subprogram_of(function: Symbol) -> str:
-    return str(dict(parse_attachments(function)).get("!dbg", "")) if function.attachments else ""
 
 
 class MetadataCopy:
