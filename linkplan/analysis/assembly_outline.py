@@ -38,6 +38,8 @@ _FOR_INSTRUCTIONS = ("syntax", "mode", "options")
 _DEFINES_ONCE = (".equiv", ".lcomm")
 _ASSIGNS = (".set", ".equ")  # again and again, if it likes
 _EXPORTS = (".globl", ".global", ".weak")
+# A section in a group, or with a unique number, is another section of that name.
+_SECTION_WITH_FLAGS = re.compile(r'\.(?:push)?section\s+"?([\w.$]+)"?\s*,\s*"([awx]+)"[^,]*,?[^,]*')
 _EMITS_DATA = re.compile(r"\.(?:\d?byte|short|[hx]?word|int|long|quad|asci[iz]|string|incbin|zero)")
 
 
@@ -48,6 +50,7 @@ class Outline:
     relies_on: set[str] = field(default_factory=set)
     # The directive that is in force at its end, for each kind that it sets; "" is the default.
     leaves: dict[str, str] = field(default_factory=dict)
+    section_flags: dict[str, str] = field(default_factory=dict)  # such as "aw", where it gives any
 
 
 def outline(lines: Iterable[str], mode: str = "") -> Outline:
@@ -71,6 +74,8 @@ def outline(lines: Iterable[str], mode: str = "") -> Outline:
                 found.leaves["options"] = statement
         else:
             sections.follow(word, statement)
+            if section := _SECTION_WITH_FLAGS.fullmatch(statement):
+                found.section_flags[section[1]] = "".join(sorted(section[2]))
     if sections.current is not None:
         found.leaves["section"] = sections.current
     return found

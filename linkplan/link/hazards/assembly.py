@@ -23,6 +23,7 @@ def clashes_of_assembly(
     usual_mode = ".code64" if triple.startswith(("x86_64", "amd64")) else ".code32"
     definers: dict[tuple[str, str], Assembly] = {}
     left_on: dict[str, tuple[str, Assembly]] = {}  # by kind of state, the directive and its input
+    sections: dict[str, tuple[str, Assembly]] = {}  # by name, the flags and their first input
     for piece in pieces:
         found, here = outline(piece.lines, usual_mode), _place(piece)
         for kind, (directive, earlier) in left_on.items():
@@ -36,6 +37,15 @@ def clashes_of_assembly(
         for kind, directive in found.leaves.items():
             left_on.pop(kind, None)
             left_on |= {kind: (directive, piece)} if directive else {}
+        for name, flags in found.section_flags.items():
+            first_flags, first = sections.setdefault(name, (flags, piece))
+            if flags != first_flags:
+                yield _clash(
+                    f"the assembly of two inputs gives the section `{name}` different flags",
+                    here,
+                    f'"{first_flags}" in {_place(first)}, "{flags}" in {here}',
+                    "give both the same flags",
+                )
         for kind, name in found.definitions:
             first = definers.setdefault((kind, name), piece)
             if first is not piece:

@@ -53,28 +53,23 @@ def _mismatch(
 ) -> Diagnostic | None:
     from linkplan.link.hazards.interfaces import Interface
 
-    name, kept = declared.name, [entry.symbol for entry in user.held if entry.arrival is user]
-
-    def is_called() -> bool:
-        return any(f"{name}(" in symbol.body for symbol in kept)
-
-    if defined.kind == "ifunc":
-        return None  # the convention and the attributes are those of whatever it resolves to
+    if defined.kind not in ("function", "variable"):
+        return None  # an ifunc's convention and attributes are those of whatever it resolves to
     used = Interface(declared, user)
-    if defined.kind != "function":
-        is_data = defined.kind == "variable" and is_called()
-        real = f"{'constant' if defined.constant else 'global'} {shown(defined.type)}"
-        return _warning("type", declared, defined, str(used), real) if is_data else None
-    wanted = Interface(defined, owner)
-    if used.convention != wanted.convention:
-        # To take only an address, C programs and clang itself declare a function as `void ()`.
-        is_placeholder = str(used) == "void ()" and not is_called()
-        if not is_placeholder and any(name in symbol_references(one, "@") for one in kept):
-            conventions = used.convention, wanted.convention
-            return _warning("calling convention", declared, defined, *conventions)
-    elif not used.fits(wanted) and is_called():
-        return _warning("signature", declared, defined, str(used), str(wanted))
-    return None
+    if defined.kind == "variable":
+        what, ours, theirs = "type", str(used), f"global {shown(defined.type)}"
+    elif used.convention != (real := Interface(defined, owner)).convention:
+        what, ours, theirs = "calling convention", used.convention, real.convention
+    elif not used.fits(real):
+        what, ours, theirs = "signature", str(used), str(real)
+    else:
+        return None
+    name, kept = declared.name, (entry.symbol for entry in user.held if entry.arrival is user)
+    if used.may_stand_for_anything:
+        matters = any(f"{name}(" in symbol.body for symbol in kept)
+    else:
+        matters = any(name in symbol_references(symbol, "@") for symbol in kept)
+    return _warning(what, declared, defined, ours, theirs) if matters else None
 
 
 def _warning(what: str, declared: Symbol, defined: Symbol, used: str, real: str) -> Diagnostic:

@@ -33,6 +33,12 @@ class Interface:
         marks = (f", {name} on parameter {number}" for number, name in self._passing)
         return shown(self._type.text) + "".join(marks)
 
+    @property
+    def may_stand_for_anything(self) -> bool:
+        """To take only an address, C programs and clang itself declare `void ()` or `T (...)`."""
+        result, *parameters = self._type.parts
+        return not parameters and (self._type.is_variadic or result.kind == "void")
+
     def fits(self, definition: "Interface") -> bool:
         ours, theirs = self._type, definition._type
         hidden_results = sum(name == "sret" for _, name in self._passing)
