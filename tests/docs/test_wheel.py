@@ -14,7 +14,7 @@ def test_the_wheel_holds_every_file_of_the_package_and_runs_by_itself(tmp_path):
     with ZipFile(wheel) as archive:
         archive.extractall(tmp_path)
         held = set(archive.namelist())
-    patterns = ("**/*.py", "schemas/*", "codes/*", "report/templates/*", "target/tables/*")
+    patterns = ("**/*.py", "schemas/*", "codes/*", "report/templates/**/*", "target/tables/*")
     needed = [path for pattern in patterns for path in ROOT.glob(f"linkplan/{pattern}")]
     assert {path.relative_to(ROOT).as_posix() for path in needed if path.is_file()} - held == set()
 
