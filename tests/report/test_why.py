@@ -157,7 +157,7 @@ def test_a_long_chain_shows_its_ends(ask):
 
 
 @pytest.mark.parametrize(
-    ("typed", "meant"), [("mian", "`main`"), ("area", "`Shape::area()` [_ZN5Shape4areaEv]")]
+    ("typed", "meant"), [("mian", "`main`"), ("are", "`Shape::area()` [_ZN5Shape4areaEv]")]
 )
 def test_a_near_miss_suggests_names(ask, typed, meant):
     answer = ask(typed, {"app": function("main") + function("_ZN5Shape4areaEv")}, status=1)
