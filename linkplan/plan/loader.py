@@ -53,16 +53,29 @@ def salvage_reports(path: Path, overrides: Mapping[str, str]) -> tuple[PlanFile,
     """Of a plan that may be invalid: one with only its name and reports, and the rest as text."""
     real_path, kept, rest = path.resolve(), "version: 1\nmodules: {unused: {}}\n", ""
     with suppress(LinkplanError):
-        # A top-level key starts a line, so a mistake under one leaves the others whole.
-        for section in re.split(r"(?m)^(?=\w)", read_text(path, "") if is_file(path) else ""):
+        for section in _sections(read_text(path, "") if is_file(path) else ""):
             if re.match(r"(name|vars|matrix|reports) *:", section):
                 kept += f"{section}\n"
-            else:
+            elif not section.startswith("description"):
                 rest += re.sub(r"(?m)(^|\s)#.*", "", section)
     for settings in (overrides, {}):
         with suppress(LinkplanError):
             return _from_text(kept, real_path, Findings(""), settings, None), rest
     return PlanFile(_name([], real_path, Findings("")), ()), rest
+
+
+def _sections(text: str) -> list[str]:
+    """Each top-level key with its value, as YAML that stands by itself."""
+    import json
+
+    try:
+        entries = parse_document(text, Findings("")).as_mapping()
+    except LinkplanError:  # such a key mostly starts a line, and a mistake spoils only its own
+        return re.split(r"(?m)^(?=\w)", text)
+    as_json = json.JSONEncoder(
+        ensure_ascii=False, default=lambda node: "" if node.value is None else node.value
+    ).encode
+    return [f"{key}: {as_json(node)}\n" for key, node in entries.items()]
 
 
 def _from_text(

@@ -54,6 +54,16 @@ def test_a_plan_that_is_refused(succeeded, old, new, code):
     assert_all_failed(succeeded, code)
 
 
+def test_a_plan_that_a_program_wrote_as_json(project):
+    plan = {"version": 1, "description": "see own.md", "modules": {"a": "a.ll"}}
+    project.write("p.plan.yaml", json.dumps(plan | {"reports": [{"file": "own.md"}]}))
+    module = project.write("a.ll", "@a = global i8 0")
+    assert project.linkplan(*RUN).status == 0
+    module.unlink()
+    assert project.linkplan(*RUN).status == 1
+    assert "missing-file" in project.read("linkplan-out/p/own.md")
+
+
 def test_ctrl_c(succeeded, monkeypatch):
     def interrupted(*_, **__):
         raise KeyboardInterrupt
