@@ -46,8 +46,7 @@ def named_by_flags(flags: Iterable[str], folder: Path) -> list[Path]:
             if path not in found and _is_file(path):
                 found[path] = None
                 if _HOLDS_FLAGS.fullmatch(flag):
-                    with suppress(ValueError):
-                        waiting += shlex.split(_text_of(path), comments=True)
+                    waiting += _flags_in(path)
     return list(found)
 
 
@@ -86,6 +85,17 @@ def _unescaped(name: str) -> str:
         return escape["itself"] or bytes([int(digits, base) % 256])
 
     return os.fsdecode(_ESCAPE.sub(byte, os.fsencode(name)).partition(b"\0")[0])
+
+
+def _flags_in(file: Path) -> list[str]:
+    """In a configuration file, `@FILE` and `<CFGDIR>` start from that file's own folder."""
+    try:
+        words = shlex.split(_text_of(file), comments=True)
+    except ValueError:
+        return []
+    folder = file.parent.absolute()
+    beside = [f"@{folder / word[1:]}" for word in words if word.startswith("@")]
+    return [word.replace("<CFGDIR>", str(folder)) for word in words] + beside
 
 
 def _possible_names(flag: str) -> Iterator[str]:

@@ -79,6 +79,14 @@ def test_which_files_flags_name(project, flags, named):
     assert named_by_flags(flags.split(), Path()) == list(map(Path, named.split()))
 
 
+def test_a_configuration_file_names_files_from_its_own_folder(project):
+    project.write("set/a.cfg", "@more.rsp")
+    project.write("set/more.rsp", "-fprofile-use=<CFGDIR>/a.profdata")
+    project.write("set/a.profdata", "")
+    found = named_by_flags(["--config=set/a.cfg"], project.folder)
+    assert [path.name for path in found] == ["a.cfg", "more.rsp", "a.profdata"]
+
+
 def test_which_files_assembly_names(project):
     project.write("macros.s", '.macro blob file\n.INCBIN "\\file"\n.endm\n.include "macros.s"')
     project.write("data.bin", "")
