@@ -16,7 +16,7 @@ _WRAPPER = struct.Struct("<4sIIII")
 _64_BIT, _ANY_CPU = 1 << 24, 0xFFFFFFFF
 _CPU_TYPES = {"i386": 7, "x86_64": 7 | _64_BIT, "powerpc": 18, "powerpc64": 18 | _64_BIT}
 _ARM = 12
-_ONLY_NEWER_SYNTAX = "if a later LLVM printed this, install its `llvm-as` and allow tools"
+_IF_NEWER = "if a later LLVM printed this, bitcode can be made of it only with that `llvm-as`"
 
 
 def bitcode_file(module: Module, toolchain: Toolchain, jobs: int = 1) -> Produced:
@@ -38,8 +38,8 @@ def _through_llvm_as(module: Module, toolchain: Toolchain, unknown: UnknownSynta
     except LinkplanError:
         # Our own error is the one that knows the original file and line.
         first, *others = unknown.diagnostics
-        advice = first.help if first.help.startswith("did you mean") else _ONLY_NEWER_SYNTAX
-        raise LinkplanError(first._replace(help=advice), *others) from None
+        guess = first.help if first.help.startswith("did you mean") else ""
+        raise LinkplanError(first._replace(notes=(_IF_NEWER,), help=guess), *others) from None
 
 
 def _wrapped(bitcode: bytes, architecture: str) -> bytes:

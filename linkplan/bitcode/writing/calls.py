@@ -51,7 +51,7 @@ def bundle_records(call: Call, operands: Operands) -> Iterator[tuple[int, list[F
         for operand in bundle.operands:
             if operand.metadata:
                 operands.encoding.need(METADATA_IN_BUNDLES_SINCE, "metadata in an operand bundle")
-                fields += METADATA_IN_BUNDLE, operands.metadata(operand)
+                fields += METADATA_IN_BUNDLE, operands.relative(operand)
             else:
                 fields += operands.typed(operand)
         yield FunctionCode.BUNDLE, fields

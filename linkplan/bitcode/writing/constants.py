@@ -1,8 +1,8 @@
-"""Constants. Each is drafted once, and numbered in every function or batch that uses it."""
+"""The record of each kind of constant."""
 
-from collections.abc import Iterable, Sequence
-from itertools import chain, count, cycle
-from operator import attrgetter
+from collections.abc import Sequence
+from functools import partial
+from itertools import count, cycle
 
 from linkplan.bitcode.records import ConstantCode
 from linkplan.bitcode.writing.attributes import range_fields
@@ -11,13 +11,16 @@ from linkplan.bitcode.writing.encoding import Encoding, parsed
 from linkplan.bitcode.writing.flags import flag_fields
 from linkplan.bitcode.writing.folding import without_members
 from linkplan.bitcode.writing.layouts import CONSTANTS
+from linkplan.bitcode.writing.pools import Constant
 from linkplan.bitcode.writing.tokens import Token
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.bodies import parse_body, with_implicit_names
-from linkplan.ir.grammar.constants import parse_constant, read_typed_value
+from linkplan.ir.grammar.constants import leaf_kind, parse_constant, read_typed_value, read_value
 from linkplan.ir.grammar.numbers import float_bits, integer_of
 from linkplan.ir.grammar.values import Assembly, Operation, Value
 from linkplan.ir.names import unescape
+from linkplan.ir.references import split_at
+from linkplan.ir.syntax import TOKEN
 from linkplan.ir.tables.opcodes import (
     ASM_FLAGS,
     CONSTANTS_SINCE,
@@ -27,6 +30,7 @@ from linkplan.ir.tables.opcodes import (
 )
 from linkplan.ir.types import Type
 from linkplan.memo import Memo
+from linkplan.regexes import regex
 from linkplan.verify.values import check_constant
 
 _WITHOUT_FIELDS = {
@@ -42,66 +46,59 @@ _OF_A_FUNCTION = {
 }
 _PLAIN_ELEMENTS = ("i8", "i16", "i32", "i64", "half", "bfloat", "float", "double")
 _PTRAUTH_DEFAULTS = ("i64 0", "ptr null")  # of its third and fourth operands
+_TABLE = regex(r"\[(?:i[0-9]++ -?[0-9]{1,20}+(?:, |\]$))++(?<=\])")
 _TYPED_ASM_SINCE = 14
 _LOW_WORD = (1 << 64) - 1
-
-
-class Constant:
-    """A symbol, which has its ID from the start, or what a record defines."""
-
-    __slots__ = ("rank", "record", "symbol_id", "type", "within")
-
-    def __init__(self, type: str, record: "Sequence[str | Constant]", symbol_id: int = -1) -> None:
-        self.type = type
-        self.record = record
-        self.symbol_id = symbol_id
-        parts = [part for part in record if isinstance(part, Constant)]
-        # All that it is made of, at any depth.
-        self.within: tuple[Constant, ...] = (
-            tuple(dict.fromkeys(chain(parts, *[part.within for part in parts]))) if parts else ()
-        )
-        depth = 1 + max([part.rank[0] for part in parts], default=0) if record else 0
-        self.rank: tuple[int, str] = depth, type  # parts come first, and like types together
 
 
 Field = Token | Constant
 Record = tuple[int, Sequence[Field]]
 
 
-class Pool:
-    """The constants that one function or batch uses, which must be listed with all their parts."""
-
-    def __init__(self, constants: Iterable[Constant], first_id: int) -> None:
-        ranked = sorted(dict.fromkeys(constants), key=attrgetter("rank"))
-        self.ids: dict[object, int] = {one: one.symbol_id for one in ranked if not one.record}
-        defined = ranked[len(self.ids) :]
-        self.count = len(defined)
-        self.ids.update(zip(defined, count(first_id)))
-        self.records: list[Token] = []
-        type = ""
-        for constant in defined:
-            if constant.type != type:
-                type = constant.type
-                self.records += _SET_TYPE, type
-            self.records += map(self.ids.get, constant.record, constant.record)  # type: ignore[arg-type]
-
-
-_SET_TYPE = CONSTANTS.record(ConstantCode.SET_TYPE, [""])[0]
-
-
-def with_parts(constants: Iterable[Constant]) -> list[Constant]:
-    return [one for constant in constants for one in (*constant.within, constant)]
-
-
 class Constants:
     def __init__(self, encoding: Encoding) -> None:
         self._encoding = encoding
         self._drafted: dict[tuple[str, str], Constant] = {}
+        self._patterns: dict[tuple[str, ...], tuple[Constant, Constant]] = {}
         self._block_numbers: Memo[str, dict[str, int]] = Memo(self._number_blocks)
+
+    def initializer(self, type: Type, text: str) -> Constant:
+        """Tables of numbers are most of what initializers hold, and are too long to be parsed."""
+        token, element = self._encoding.type(type), type.parts[0].text if type.length else ""
+        if element in _PLAIN_ELEMENTS and type.kind == "array" and _TABLE.fullmatch(text):
+            numbers = text[len(element) + 2 : -1].split(f", {element} ")
+            if text.startswith(f"[{element} ") and len(numbers) == type.length == text.count("i"):
+                modulus = 1 << type.parts[0].width
+                fields = [int(number) % modulus for number in numbers]
+                return Constant(token, CONSTANTS.record(ConstantCode.DATA, fields))
+        return self.written(token, text)
 
     def from_text(self, text: str) -> Constant:
         """`text` starts with its type."""
         return self.checked(parsed(read_typed_value, text))
+
+    def written(self, type: str, text: str) -> Constant:
+        """`type` is a token. An expression on one symbol is parsed just once for all symbols."""
+        if constant := self._drafted.get((type, text)):
+            return constant
+        before, *names_and_rest = split_at(text, "@")
+        is_pattern = before and len(names_and_rest) == 2 and names_and_rest[0][0] == "@"
+        if not is_pattern or "blockaddress" in before:
+            return self.checked(self._value(type, text))
+        name, after = names_and_rest
+        symbol = self.written(self._encoding.type(self._encoding.address_types[name]), name)
+        key = type, before, symbol.type, after
+        if key not in self._patterns:
+            self._patterns[key] = self.checked(self._value(type, text)), symbol
+        pattern, its_symbol = self._patterns[key]
+        constant = self._drafted[type, text] = pattern.replacing(its_symbol, symbol)
+        return constant
+
+    def _value(self, token: str, text: str) -> Value:
+        type = self._encoding.named_types[token]
+        if TOKEN.fullmatch(text) and (kind := leaf_kind(text, type)):
+            return Value(kind, type, text, 0)
+        return parsed(partial(read_value, type=type), text)
 
     def checked(self, value: Value) -> Constant:
         check_constant(value, self._encoding.context)
@@ -109,7 +106,7 @@ class Constants:
 
     def of(self, value: Value) -> Constant:
         """The verifier has passed `value`."""
-        key = value.type.text, value.text
+        key = self._encoding.type(value.type), value.text
         constant = self._drafted.get(key)
         if constant is None:
             constant = self._drafted[key] = self._draft(value)

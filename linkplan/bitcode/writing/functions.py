@@ -1,6 +1,7 @@
 """A function's block: its shapes' records, with their slots filled in."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 from linkplan.bitcode.records import FunctionCode, MetadataCode, NameCode
@@ -27,16 +28,21 @@ from linkplan.bitcode.writing.operands import (
     WrappedLocal,
 )
 from linkplan.bitcode.writing.outline import Outline, outline_of
-from linkplan.bitcode.writing.shapes import DEBUG_RECORD, Shape, Shapes
+from linkplan.bitcode.writing.shapes import INSTRUCTION_KINDS, Attachments, Shape, Shapes
 from linkplan.bitcode.writing.tokens import Token
+from linkplan.ir.grammar.bodies import parse_body
 from linkplan.ir.grammar.metadata import is_reference, parse_metadata
-from linkplan.ir.grammar.symbols import Signature
+from linkplan.ir.grammar.values import Operation
+from linkplan.ir.module import Symbol
 from linkplan.ir.names import raw_name
 from linkplan.ir.references import substitute
 from linkplan.memo import Memo
 from linkplan.verify.attachments import check_attachment
+from linkplan.verify.bodies import Body
 
 _SAME_LOCATION = FUNCTION.record(FunctionCode.SAME_LOCATION, ())
+# Drafting checks each instruction. The rules of control flow are too slow for more text than this.
+_VERIFIED_BYTES = 512 * 1024
 
 
 class Functions:
@@ -46,16 +52,23 @@ class Functions:
         self.encoding = encoding
         self.shapes = Shapes(encoding, constants, attributes)
         self.locations: Memo[str, Sequence[Token]] = Memo(Locations(encoding).record)
-        self.sound_attachments: set[tuple[Shape, str, str]] = set()
+        self.sound_attachments: set[tuple[Operation, str, str]] = set()
+        bodies = (s.body for s in encoding.module.symbols.values() if _is_body_from_text(s))
+        self._has_little_text = all(size < _VERIFIED_BYTES for size in accumulate(map(len, bodies)))
         self._names: Memo[tuple[int, str], tuple[str, str]] = Memo(_around_name)
 
-    def block(self, body: str, signature: Signature, attachments: list[Token]) -> Block:
+    def block(self, function: Symbol, attachments: list[Token]) -> Block:
         """`attachments` are the fields of the function's own."""
-        outline = outline_of(body, signature, self.shapes, self.encoding)
+        context, body = self.encoding.context, function.body
+        outline = outline_of(body, context.signature(function), self.shapes, self.encoding)
         draft = _Draft(self, outline)
         if attachments:
             draft.attachments += ATTACHMENTS.record(MetadataCode.ATTACHMENT, attachments)
         instructions = draft.instructions()
+        # Only text is edited. A use above its definition is rare there, unless it is a slip.
+        if _is_body_from_text(function) and (self._has_little_text or draft.looked_ahead):
+            for mistake in Body(function, parse_body(body), context).faults():
+                raise mistake
         parts: list[list[Token] | Block] = [
             [*FUNCTION.record(FunctionCode.DECLARE_BLOCKS, [len(outline.labels)])],
             CONSTANTS.block(outline.constants.records),
@@ -76,6 +89,10 @@ class Functions:
         return records
 
 
+def _is_body_from_text(symbol: Symbol) -> bool:
+    return symbol.kind == "function" and bool(symbol.origin.line)
+
+
 def _around_name(code_and_name: tuple[int, str]) -> tuple[str, str]:
     code, name = code_and_name
     return NAMES.around_text(code, raw_name(name))
@@ -84,6 +101,7 @@ def _around_name(code_and_name: tuple[int, str]) -> tuple[str, str]:
 class _Draft:
     def __init__(self, functions: Functions, outline: Outline) -> None:
         self._functions, self._outline = functions, outline
+        self.looked_ahead = False
         self.attachments: list[Token] = []
         self.metadata_records: list[Token] = []
         self._own_metadata: dict[tuple[object, ...], str] = {}
@@ -95,8 +113,9 @@ class _Draft:
         draft: list[Token] = []
         source: Any  # each mode has its own kind
         for shape, at, node_at in outline.lines():
+            _, _, _, steps, ending, kind, _, _, result, _, attachments = shape
             start = len(draft)
-            for run, mode, source in shape.steps:
+            for run, mode, source in steps:
                 draft += run
                 if mode == RELATIVE_LOCAL:
                     distance = next_id - operands[at + source]
@@ -111,16 +130,17 @@ class _Draft:
                 else:
                     draft.append(self._field(mode, source, at, node_at, next_id))
             else:
-                draft += shape.ending
-            if shape.result:
+                draft += ending
+            if result:
                 next_id += 1
-            if shape.location is not None:
-                location = self._metadata(shape.location, at, node_at)
-                draft += _SAME_LOCATION if location == last_location else locations[location]
-                last_location = location
-            if shape.attachments:
-                self._attach(shape, at, node_at, position)
-            if shape.kind != DEBUG_RECORD:
+            if attachments:
+                if attachments.location is not None:
+                    location = self._metadata(attachments.location, at, node_at)
+                    draft += _SAME_LOCATION if location == last_location else locations[location]
+                    last_location = location
+                if attachments.others:
+                    self._attach(attachments, at, node_at, position)
+            if kind in INSTRUCTION_KINDS:
                 position += 1
         return draft
 
@@ -141,6 +161,7 @@ class _Draft:
 
     def _looking_ahead(self, shape: Shape, at: int, node_at: int, next_id: int) -> list[Token]:
         """The records of an instruction that uses values which are defined further down."""
+        self.looked_ahead = True
         operands = self._outline.operands[at : at + len(shape.local_types)]
         later = [hole for hole, value_id in enumerate(operands) if value_id >= next_id]
         shape = self._functions.shapes.make(shape.skeleton, later)
@@ -173,14 +194,14 @@ class _Draft:
             self.metadata_records += METADATA.drafted(code, fields)
         return self._own_metadata[key]
 
-    def _attach(self, shape: Shape, at: int, node_at: int, position: int) -> None:
-        functions = self._functions
+    def _attach(self, attachments: Attachments, at: int, node_at: int, position: int) -> None:
+        functions, carrier = self._functions, attachments.carrier
         fields: list[Token] = [position]
-        for kind, source in shape.attachments:
+        for kind, source in attachments.others:
             node = self._metadata(source, at, node_at)
             fields += kind, tokens.METADATA_ID + node
-            if shape.operation and (shape, kind, node) not in functions.sound_attachments:
+            if (carrier, kind, node) not in functions.sound_attachments:
                 metadata = node if is_reference(node) else parse_metadata(node)
-                check_attachment(kind[1:], metadata, shape.operation, functions.encoding.context)
-                functions.sound_attachments.add((shape, kind, node))
+                check_attachment(kind[1:], metadata, carrier, functions.encoding.context)
+                functions.sound_attachments.add((carrier, kind, node))
         self.attachments += ATTACHMENTS.record(MetadataCode.ATTACHMENT, fields)

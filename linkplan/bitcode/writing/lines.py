@@ -17,6 +17,13 @@ _NODE = regex("(![0-9]+)")
 _CONTINUATION = regex(r"\n(?=    [ i]|  \])")
 # The sigils in these start no name of the function's own.
 _LOCAL_OR_LITERAL = regex(rf"%{NAME}|({STRING}|blockaddress\s*\((?:{STRING}|[^)])*)")
+# What looks like a hole or a constant operand. The grammar has the last word on each.
+_PARENTHESES = r"\((?:[^()%]++|\([^()%]*+\))*+\)"
+_SYMBOLIC = rf"@{NAME}|null(?=[,)]|$)|(?:getelementptr inbounds|bitcast) {_PARENTHESES}"
+_NUMBER = r"(?<!align )-?[0-9]++(?=[,)]|$)"
+_OPERAND = regex(rf"(%|(?<= )(?:{_SYMBOLIC}|{_NUMBER}))")
+_OPERAND_OF_GEP = regex(rf"(%|(?<= )(?:{_SYMBOLIC}|(?<!i32 ){_NUMBER}))")  # no struct's index
+_NEEDS_ITS_CONSTANTS = regex('@"?llvm[.]|#dbg_|metadata |switch |\2|\3')
 _MASKED, _UNMASKED = str.maketrans("%!", "\2\3"), str.maketrans("\2\3", "%!")
 
 
@@ -33,6 +40,14 @@ def split_lines(body: str) -> Lines:
     around_nodes = _NODE.split(LOCAL_HOLE.join(around_locals[::2]))
     skeletons = NODE_HOLE.join(around_nodes[::2]).split("\n")
     return Lines(skeletons, around_locals[1::2], around_nodes[1::2])
+
+
+def split_operands(skeleton: str) -> tuple[str, list[str]]:
+    """The skeleton with a hole for each constant too, and what it had in each hole."""
+    if _NEEDS_ITS_CONSTANTS.search(skeleton):
+        return skeleton, []
+    pieces = (_OPERAND_OF_GEP if "= getelementptr" in skeleton else _OPERAND).split(skeleton)
+    return LOCAL_HOLE.join(pieces[::2]), pieces[1::2]
 
 
 def with_numbered_holes(skeleton: str) -> str:

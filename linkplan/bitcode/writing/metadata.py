@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from linkplan.bitcode.records import MetadataCode
 from linkplan.bitcode.writing import tokens
 from linkplan.bitcode.writing.bits import Block, in_words
-from linkplan.bitcode.writing.constants import Constants, Pool, with_parts
+from linkplan.bitcode.writing.constants import Constants
 from linkplan.bitcode.writing.encoding import Encoding, parsed
 from linkplan.bitcode.writing.faults import blaming
 from linkplan.bitcode.writing.layouts import METADATA, ValueId, number_bits
 from linkplan.bitcode.writing.node_fields import metadata_token
 from linkplan.bitcode.writing.nodes import Nodes
+from linkplan.bitcode.writing.pools import Pool, with_parts
 from linkplan.bitcode.writing.tokens import PROVISIONAL, Token
 from linkplan.ir.grammar.metadata import read_metadata
 from linkplan.ir.names import unescape

@@ -105,12 +105,12 @@ def _position(node: Node, name: str) -> int:
     return NODE_KINDS[node.kind].fields[name].position
 
 
-def _wide(node: Node, name: str) -> tuple[int, list[int]]:
+def _wide(node: Node, name: str, least_width: int = 1) -> tuple[int, list[int]]:
     """A field's width and words. Text has no width, so any that holds the number will do."""
     number = field_value(NODE_KINDS[node.kind].fields[name], node.fields.get(name, "0"))
     assert isinstance(number, int)
     sign_bits = node.fields.get("isUnsigned") != "true"
-    width = max(64, (~number if number < 0 else number).bit_length() + sign_bits)
+    width = max(least_width, (~number if number < 0 else number).bit_length() + sign_bits)
     return width, signed_words(number, width)
 
 
@@ -121,7 +121,7 @@ def _generic(node: Node, record: Record, encoding: Encoding) -> None:
 
 
 def _enumerator(node: Node, record: Record, encoding: Encoding) -> None:
-    record[2], words = _wide(node, "value")
+    record[2], words = _wide(node, "value", least_width=64)
     if record[2] > 64:
         record[_position(node, "value") :] = words
 

@@ -4,9 +4,10 @@ from collections.abc import Container
 from typing import NamedTuple
 
 from linkplan.bitcode.writing.attributes import Attributes
-from linkplan.bitcode.writing.constants import Constant, Constants
+from linkplan.bitcode.writing.constants import Constants
 from linkplan.bitcode.writing.encoding import Encoding
 from linkplan.bitcode.writing.node_fields import metadata_token
+from linkplan.bitcode.writing.pools import Constant
 from linkplan.bitcode.writing.tokens import Token
 from linkplan.ir.grammar.metadata import is_reference
 from linkplan.ir.grammar.values import Metadata, Node, Value

@@ -5,12 +5,12 @@ All is done on whole lists, which spares a Python step for each line.
 
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, chain, compress, count, repeat
-from operator import attrgetter
+from typing import Any
 
-from linkplan.bitcode.writing.constants import Pool
 from linkplan.bitcode.writing.encoding import Encoding, IllTyped
 from linkplan.bitcode.writing.lines import Lines, split_lines
-from linkplan.bitcode.writing.shapes import DEBUG_RECORD, LABEL, Shape, Shapes
+from linkplan.bitcode.writing.pools import Pool
+from linkplan.bitcode.writing.shapes import DEBUG_RECORD, INSTRUCTION_KINDS, LABEL, Shape, Shapes
 from linkplan.bitcode.writing.tokens import PROVISIONAL
 from linkplan.ir import types
 from linkplan.ir.cursor import Mistake
@@ -49,24 +49,23 @@ class Outline:
     def __init__(
         self, lines: Lines, signature: Signature, known: Shapes, encoding: Encoding
     ) -> None:
-        self.shapes = shapes = list(map(known.__getitem__, lines.skeletons))
+        self._shapes = list(map(known.__getitem__, lines.skeletons))
         self.nodes = lines.nodes
-        self._kinds = "".join(map(attrgetter("kind"), shapes))
-        wanted_types = list(map(attrgetter("local_types"), shapes))
-        self._local_starts = [0, *accumulate(map(len, wanted_types))]
-        self._node_starts = [0, *accumulate(map(attrgetter("node_count"), shapes))]
+        columns: Any = Shape(*zip(*self._shapes, strict=True))  # each field has every line's
+        self._kinds = "".join(columns.kind)
+        self._local_starts = [0, *accumulate(map(len, columns.local_types))]
+        self._node_starts = [0, *accumulate(columns.node_count)]
         if not _WELL_FORMED.fullmatch(self._kinds) or self._node_starts[-1] != len(lines.nodes):
             raise Mistake("its blocks are not well formed", 0)
 
         parameters, _ = with_implicit_names(signature.parameters, ())
-        result_types = list(map(attrgetter("result"), shapes))
-        results = list(map(lines.locals.__getitem__, compress(self._local_starts, result_types)))
-        self.labels: list[str] = list(filter(None, map(attrgetter("label"), shapes)))
+        results = list(map(lines.locals.__getitem__, compress(self._local_starts, columns.result)))
+        self.labels: list[str] = list(filter(None, columns.label))
         if self._kinds[0] != LABEL:
             numbers = [int(name[1:]) for name in parameters if is_numbered(name)]
             self.labels.insert(0, f"%{max(numbers, default=-1) + 1}")
 
-        constants = chain.from_iterable(map(attrgetter("constants"), shapes))
+        constants = chain.from_iterable(columns.constants)
         self.constants = Pool(constants, PROVISIONAL + len(parameters))
         self.first_result = PROVISIONAL + len(parameters) + self.constants.count
         self.values = dict(zip(parameters, count(PROVISIONAL)))
@@ -74,21 +73,22 @@ class Outline:
 
         type_of = dict(zip(self.labels, repeat(encoding.type(types.LABEL))))
         type_of.update(zip(parameters, map(encoding.type, signature.type.parts[1:]), strict=True))
-        type_of.update(zip(results, filter(None, result_types), strict=True))
+        type_of.update(zip(results, filter(None, columns.result), strict=True))
         if len(type_of) != len(self.labels) + len(parameters) + len(results):
             raise Mistake("a name is defined twice", 0)
         found_types = list(map(type_of.get, lines.locals))
-        _expect_types(lines.locals, found_types, list(chain.from_iterable(wanted_types)), encoding)
-        for returned in sorted(filter(None, set(map(attrgetter("returned"), shapes)))):
+        _expect_types(
+            lines.locals, found_types, list(chain.from_iterable(columns.local_types)), encoding
+        )
+        for returned in sorted(filter(None, set(columns.returned))):
             _expect_types(["ret"], [returned], [encoding.type(signature.type.parts[0])], encoding)
 
         numbers_by_name = dict(zip(self.labels, count())) | self.values
         self.operands = list(map(numbers_by_name.__getitem__, lines.locals))
 
     def lines(self) -> Iterable[Line]:
-        """Those that have a record. A debug record follows the instruction that it stood before."""
-        every_line = zip(self.shapes, self._local_starts, self._node_starts, strict=False)
-        lines = [line for line in every_line if line[0].steps or line[0].ending]
+        """A debug record follows the instruction that it stood before."""
+        lines = zip(self._shapes, self._local_starts, self._node_starts, strict=False)
         if DEBUG_RECORD not in self._kinds:
             return lines
         ordered: list[Line] = []
@@ -96,7 +96,7 @@ class Outline:
         for line in lines:
             if line[0].kind == DEBUG_RECORD:
                 ordered.append(line)
-            else:
+            elif line[0].kind in INSTRUCTION_KINDS:
                 ordered.insert(first_waiting, line)
                 first_waiting = len(ordered)
         return ordered

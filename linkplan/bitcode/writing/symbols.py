@@ -9,12 +9,13 @@ from linkplan.bitcode.writing import tokens
 from linkplan.bitcode.writing.attributes import Attributes
 from linkplan.bitcode.writing.bits import Block
 from linkplan.bitcode.writing.calls import convention_number
-from linkplan.bitcode.writing.constants import Constant, Constants, Pool, with_parts
+from linkplan.bitcode.writing.constants import Constants
 from linkplan.bitcode.writing.encoding import Encoding, parsed
 from linkplan.bitcode.writing.faults import blaming
 from linkplan.bitcode.writing.functions import Functions
 from linkplan.bitcode.writing.layouts import METADATA, MODULE, ValueId
 from linkplan.bitcode.writing.node_fields import metadata_token
+from linkplan.bitcode.writing.pools import Constant, Pool, with_parts
 from linkplan.bitcode.writing.strings import StringTable
 from linkplan.bitcode.writing.tokens import PROVISIONAL, Token
 from linkplan.ir.cursor import Mistake
@@ -76,8 +77,7 @@ class Symbols:
                     raise Mistake(message, 0)
                 attached = self._attachments(symbol) if symbol.attachments else []
                 if symbol.kind == "function" and not symbol.is_declaration:
-                    signature = encoding.context.signature(symbol)
-                    bodies.append(self._functions.block(symbol.body, signature, attached))
+                    bodies.append(self._functions.block(symbol, attached))
                 elif attached:
                     owned: list[Token] = [encoding.symbol_ids[symbol.name], *attached]
                     attachments += METADATA.record(MetadataCode.GLOBAL_ATTACHMENT, owned)
@@ -107,13 +107,13 @@ class Symbols:
         return ModuleCode.ALIAS if symbol.kind == "alias" else ModuleCode.IFUNC, self._alias(symbol)
 
     def _variable(self, variable: Symbol) -> list[_Field]:
-        code, attributes = self._encoding.code, self._attributes
+        code, attributes, type = self._encoding.code, self._attributes, parse_type(variable.type)
         extras = parsed(read_extras, variable.extras) if variable.extras else _NO_EXTRAS
         initializer: _Field = 0
         if not variable.is_declaration:
-            initializer = _Use(self._constants.from_text(f"{variable.type} {variable.body}"))
+            initializer = _Use(self._constants.initializer(type, variable.body))
         fields = [
-            self._encoding.type(parse_type(variable.type)),
+            self._encoding.type(type),
             (variable.address_space or 0) << 2 | _HAS_VALUE_TYPE | variable.constant,
             initializer,
             code(keywords.LINKAGES, variable.linkage),

@@ -154,7 +154,7 @@ def _settings(module: Module) -> list[Token]:
     texts = {
         ModuleCode.TRIPLE: module.triple,
         ModuleCode.DATALAYOUT: module.datalayout,
-        ModuleCode.ASM: "".join([f"{line}\n" for line in module.asm]),
+        ModuleCode.ASM: "".join([line.removesuffix("\\0A") + "\n" for line in module.asm if line]),
         ModuleCode.SOURCE_FILENAME: module.source_filename,
     }
     given = {code: unescape(text) for code, text in texts.items() if text}

@@ -51,7 +51,7 @@ def read_value(cursor: Cursor, type: Type) -> Value:
     # The reader asks for the locals that it took for types, and so `§` can start one too.
     if token[:1] in "%§" and len(token) > 1:
         return Value("local", type, cursor.take(), start)
-    if kind := _leaf_kind(token, type):
+    if kind := leaf_kind(token, type):
         return Value(kind, type, cursor.take(), start)
     if token in _CLOSING:
         value = _aggregate(cursor, type)
@@ -96,7 +96,8 @@ def is_zero(value: Value) -> bool:
     return value.kind in ("zeroinitializer", "null", "none")
 
 
-def _leaf_kind(token: str, type: Type) -> ValueKind | None:
+def leaf_kind(token: str, type: Type) -> ValueKind | None:
+    """What kind of constant of this type the one token is, if any."""
     if token in _WORDS:
         kind, needed = _WORDS[token]
         fits = type.kind == needed if needed else type.kind not in _WITHOUT_VALUES

@@ -1,0 +1,59 @@
+"""Drafted constants. Each gets a number in every function or batch that uses it."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain, count
+from operator import attrgetter
+
+from linkplan.bitcode.records import ConstantCode
+from linkplan.bitcode.writing.layouts import CONSTANTS
+from linkplan.bitcode.writing.tokens import Token
+
+(_SET_TYPE, _) = CONSTANTS.record(ConstantCode.SET_TYPE, ["its type"])
+
+
+class Constant:
+    """A symbol, which has its ID from the start, or what a record defines."""
+
+    __slots__ = ("depth", "rank", "record", "symbol_id", "type", "within")
+
+    def __init__(self, type: str, record: "Sequence[str | Constant]", symbol_id: int = -1) -> None:
+        self.type = type
+        self.record = record
+        self.symbol_id = symbol_id
+        self.within: tuple[Constant, ...] = ()  # all that it is made of, at any depth
+        self.depth: int = bool(record)
+        if parts := [part for part in record if not isinstance(part, str)]:
+            self.within = tuple(dict.fromkeys(chain(parts, *[part.within for part in parts])))
+            self.depth += max([1, *[part.depth for part in parts]])
+        self.rank = chr(self.depth) + type  # parts come first, and like types together
+
+    def replacing(self, old: "Constant", new: "Constant") -> "Constant":
+        if self is old:
+            return new
+        if old not in self.within:
+            return self
+        record = [one if isinstance(one, str) else one.replacing(old, new) for one in self.record]
+        return Constant(self.type, record)
+
+
+class Pool:
+    """The constants that one function or batch uses, which must be listed with all their parts."""
+
+    def __init__(self, constants: Iterable[Constant], first_id: int) -> None:
+        ranked = sorted(dict.fromkeys(constants), key=attrgetter("rank"))
+        self.ids = ids = {one: one.symbol_id for one in ranked if not one.record}
+        defined = ranked[len(ids) :]
+        self.count = len(defined)
+        ids.update(zip(defined, count(first_id)))
+        self.records: list[Token] = []
+        type = ""
+        for constant in defined:
+            if constant.type != type:
+                type = constant.type
+                self.records += _SET_TYPE, type
+            for piece in constant.record:
+                self.records.append(piece if isinstance(piece, str) else ids[piece])
+
+
+def with_parts(constants: Iterable[Constant]) -> list[Constant]:
+    return [one for constant in constants for one in (*constant.within, constant)]

@@ -1,0 +1,136 @@
+"""LLVM reads from our bitcode what it reads from the text, and so does our own reader."""
+
+import re
+import struct
+from pathlib import Path
+
+import pytest
+
+import linkplan
+from linkplan.bitcode.reading.reader import read_bitcode
+from linkplan.bitcode.reading.symtab import defined_symbols
+from linkplan.bitcode.writing.writer import write_bitcode
+from tests.bitcode.oracle import listing
+from tests.bitcode.random_modules import random_module
+from tests.bitcode.test_reading import DIALECTS, POSTGRES
+from tests.llvm import assemble, tool
+
+INPUTS = Path(__file__).parent / "inputs"
+
+
+def printed(bitcode, version):
+    """But for what depends on the file's name and on the order of uses."""
+    text = tool(f"llvm-dis-{version}", "-o", "-", stdin=bitcode).decode("latin-1")
+    return re.sub(r"(?m) *; preds.*|^source_filename.*\n", "", text).split("\n")
+
+
+def assert_means_the_same(text, version, llvm=None):
+    ours = linkplan.module_bitcode(linkplan.parse_module(text), llvm=llvm)
+    assert printed(ours, version) == printed(assemble(text, version), version)
+
+
+@pytest.mark.parametrize(("name", "version"), DIALECTS)
+def test_every_record(name, version):
+    text, written_for = (INPUTS / name).read_bytes(), int(name.split(".")[1])
+    if "expressions" not in name:  # there LLVM prints what it cannot parse
+        text = tool(f"llvm-dis-{version}", "-o", "-", stdin=assemble(text, written_for))
+    # LLVM 22 takes the getter of any earlier bitcode's `DIObjCProperty` for its setter.
+    assert_means_the_same(text, version, llvm=version if "debug" in name else None)
+
+
+TYPED_BY_HAND = r"""
+%t = type { i8, %t*, [0 x i32] }
+@member = global i8 extractvalue ({ i32, [2 x i8] } { i32 1, [2 x i8] c"ab" }, 1, 1)
+@changed = global { i32, i8 } insertvalue ({ i32, i8 } zeroinitializer, i8 7, 1)
+@empty = global [0 x i32] []
+@"odd %name!1" = global i128 -170141183460469231731687303715884105728
+@table = global [3 x i16] [i16 -1, i16 0, i16 65535]
+@jump = global i8* blockaddress(@"f%1", %3)
+declare i32 @g(i32, ...) readnone
+declare void @llvm.memcpy.p0i8.p0i8.i64(i8* nocapture, i8* nocapture readonly, i64, i1)
+declare i32 @llvm.ctlz.i32(i32)
+attributes #0 = { nounwind align=16 }
+
+define i32 @"f%1"(i32, i8* %p) #0 !dbg !3 {
+  %slot = alloca i128   store i128 1,
+      i128* %slot
+  call i32 (i32, ...) @g(i32 1, i8* null, i32 %0) br label %3
+  atomicrmw add i128* %slot, i128 1 seq_cst
+  call void asm "mov %eax, 1 # !0", ""(), !custom !{!{!0}, !"!1", i8* null}
+  %n = call i32 @llvm.ctlz.i32(i32 5), !dbg !DILocation(line: 2, scope: !3)
+  ret i32 %n
+}
+!llvm.module.flags = !{!0}
+!llvm.dbg.cu = !{!1}
+!0 = !{i32 2, !"Debug Info Version", i32 3}
+!1 = distinct !DICompileUnit(language: 12, file: !2)
+!2 = !DIFile(filename: "a", directory: "a: 1, !2")
+!3 = distinct !DISubprogram(name: "f", unit: !1, isLocal: true, isOptimized: true, virtuality: 1)
+"""
+
+
+@pytest.mark.parametrize("version", [14, 22])
+def test_text_as_people_type_it_and_as_llvm_upgrades_it(version):
+    text = TYPED_BY_HAND if version == 14 else re.sub(".*value .*", "", TYPED_BY_HAND)
+    assert_means_the_same(text.replace("i32] []", "i32] zeroinitializer", version > 14), version)
+
+
+def test_a_missing_alignment_is_that_of_the_layout_as_written():
+    text = """
+    target datalayout = "e-m:e-i64:64-f80:128-n8:16:32:64-S128"
+    target triple = "x86_64-unknown-linux-gnu"
+    define i128 @f(ptr %p) {
+      %x = load i128, ptr %p
+      ret i128 %x
+    }"""
+    assert_means_the_same(text, 22)
+
+
+@pytest.mark.parametrize("version", [16, 19, 22])
+def test_an_access_without_a_location_goes_for_all_that_the_reader_knows(version):
+    assert_means_the_same("declare void @f() memory(read, argmem: write)", version)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_what_is_written_is_read_back(seed):
+    module = linkplan.parse_module(random_module(seed))
+    read_back = read_bitcode(write_bitcode(module).content, "a.bc")
+    assert listing(read_back) == listing(module)
+
+
+def test_llvm_agrees_on_random_modules():
+    for seed in range(3):
+        assert_means_the_same(random_module(seed), 22)
+
+
+def test_the_bytes_are_the_same_for_any_number_of_workers():
+    module = linkplan.parse_module(random_module(1, functions=400, most_blocks=1))
+    assert write_bitcode(module, jobs=3) == write_bitcode(module, jobs=1)
+
+
+def test_postgresql_is_read_back_and_is_no_larger_than_llvms():
+    if not POSTGRES.is_dir():
+        pytest.skip("PostgreSQL's bitcode is not installed")
+    path = POSTGRES / "executor/execExprInterp.bc"
+    module = linkplan.read_module(path)
+    ours = write_bitcode(module)
+    assert ours.version == module.version
+    assert listing(read_bitcode(ours.content, "a.bc")) == listing(module)
+    assert len(ours.content) < len(assemble(linkplan.module_text(module), ours.version))
+
+
+@pytest.mark.parametrize(
+    "triple",
+    ["x86_64-apple-macosx14", "arm64-apple-ios", "thumbv7-apple-ios", "i686-apple-darwin"],
+)
+def test_apple_targets_get_the_wrapper(triple):
+    text = f'target triple = "{triple}"\ndefine void @f() {{ ret void }}'
+    ours, theirs = linkplan.module_bitcode(linkplan.parse_module(text)), assemble(text)
+    assert (ours[:12], ours[16:20]) == (theirs[:12], theirs[16:20])
+    assert 0 <= len(ours) - 20 - struct.unpack_from("<I", ours, 12)[0] < 16 and not len(ours) % 16
+    assert printed(ours, 22) == printed(theirs, 22)
+
+
+def test_a_library_of_our_bitcode_is_indexed():
+    text = "@v = global i8 0\ndeclare void @g()\ndefine internal void @h() { ret void }"
+    assert defined_symbols(linkplan.module_bitcode(linkplan.parse_module(text)), "a.bc") == ["@v"]

@@ -1,0 +1,136 @@
+"""Which LLVM the bitcode is for, and what becomes of text that it cannot hold."""
+
+import pytest
+
+import linkplan
+from linkplan.bitcode.writing.writer import write_bitcode
+from linkplan.diagnostics import LinkplanError
+from tests.llvm import assemble, tool
+
+
+def function(*lines, parameters="i32 %x"):
+    body = "".join(f"  {line}\n" for line in lines)
+    return f"; ModuleID = 'a'\ndefine void @f({parameters}) {{\n{body}  ret void\n}}\n"
+
+
+def module_of(text):
+    return linkplan.parse_module(text, "a.ll")
+
+
+def refusal(module, llvm=None):
+    with pytest.raises(LinkplanError) as caught:
+        linkplan.module_bitcode(module, llvm=llvm)
+    return caught.value.diagnostics[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "version", "construct"),
+    [
+        (function("%p = alloca ptr"), 15, "`ptr`"),
+        ("declare void @f() skipprofile", 16, "`skipprofile`"),
+        ('declare void @f(target("a"))', 16, 'target("a")'),
+        (function("%y = trunc nuw i32 %x to i8"), 19, "`nuw`"),
+        ("declare preserve_nonecc void @f()", 19, "`preserve_nonecc`"),
+        ('@v = global i8 0, code_model "large"', 18, "`large`"),
+        ("!n = !{!0}\n!0 = !DIBasicType(dataSize: 3)", 22, "`dataSize`"),
+        ("!n = !{!0}\n!0 = !DIExpression(DW_OP_LLVM_extract_bits_sext, 0, 1)", 19, "extract_bits"),
+    ],
+)
+def test_it_is_for_the_oldest_llvm_that_has_everything(text, version, construct):
+    module = module_of(text)
+    assert linkplan.parse_module(linkplan.module_bitcode(module)).version == version
+    found = refusal(module, version - 1)
+    assert found.code == "tool-too-old" and construct in found.message
+    assert f"needs LLVM {version} or later" in found.message
+
+
+def test_what_is_too_new_is_named_at_its_line():
+    found = refusal(module_of(function("%y = add i32 %x, 1", "%z = or disjoint i32 %y, 2")), 16)
+    assert str(found).startswith(
+        "a.ll:4: error[tool-too-old]: in function `f`: the flag `disjoint` needs LLVM 18 or later"
+    )
+
+
+def test_it_is_no_older_than_bitcode_that_went_into_it():
+    module = linkplan.parse_module(assemble(function(), 19), "a.bc")
+    assert write_bitcode(module).version == 19
+    assert "LLVM 19" in refusal(module, 16).message
+
+
+def test_a_retired_expression_keeps_the_last_llvm_that_had_it():
+    text = "@v = global i8 0\n" + function(
+        "%y = add i32 %x, zext (i8 ptrtoint (i8* @v to i8) to i32)"
+    )
+    bitcode = write_bitcode(module_of(text), 22)
+    assert bitcode.version == 17
+    assert b"zext i8 ptrtoint" in tool("llvm-dis-22", stdin=bitcode.content)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "%y = load i32, i8* %p",
+        "%y = load i32, i32* %p",
+        "store i32 0, i32* @v",
+        "call void @f(i32* null)",
+        "%y = load i8, ptr %p",
+    ],
+)
+def test_ill_typed_pointers_become_opaque_with_a_warning(line):
+    text = function(line, parameters="i8* %p") + "@v = global i8 0\n"
+    bitcode = write_bitcode(module_of(text))
+    assert bitcode.version == 15
+    ours, theirs = (tool("llvm-dis-22", stdin=one) for one in (bitcode.content, assemble(text)))
+    assert ours == theirs
+    if "ptr" not in line:
+        assert [(one.code, one.place.line) for one in bitcode.warnings] == [
+            ("ill-typed-pointers", 3)
+        ]
+        assert refusal(module_of(text), 14).code == "invalid-ir"
+
+
+@pytest.mark.parametrize(
+    ("lines", "words"),
+    [
+        (["%z = add i64 %y, 1"], "`%y` has the type `i32`, not `i64`"),
+        (["%z = add i32 %7, 1"], "`%7` is used but not defined"),
+        (["%y = add i32 %x, 2"], "`%y` is defined twice"),
+        (["%z = add i32 %y,, 1"], "expected a value"),
+        (["%z = fadd i32 %y, 1"], "does not work on `i32`"),
+        (["%z = ad i32 %y, 1"], "`ad`"),
+        (["br label %y"], "is no block"),
+        (["ret i32 1"], "it returns `i32`"),
+        (["%z = phi i32 [ 1, %0 ]"], "a phi follows"),
+        (["%z = add i32 %w, 1", "%w = add i32 %y, 1"], "does not dominate"),
+        (["br label %b b: %z = phi i32 [ 1, %b ]"], "one entry for each edge"),
+        (["%z = add i32 %y, 1, !range !{i32 0, i32 1}"], "cannot stand on"),
+    ],
+)
+def test_damage_that_the_link_let_through_is_an_error_at_its_line(project, lines, words):
+    padding = f"; {'x' * 40_000}\n"  # a small input would be verified as it is read
+    project.write("a.ll", function("%y = add i32 %x, 1 ; fine", *lines) + padding)
+    project.write("b.ll", "@v = global i8 0")
+    assert project.linkplan("link", "-S", "b.ll", "a.ll").status == 0
+    status, _, err = project.linkplan("link", "b.ll", "a.ll", "-o", "out.bc")
+    assert status == 1 and err.startswith("a.ll:4: error[invalid-ir]") and words in err
+    assert not (project.folder / "out.bc").exists()
+
+
+def test_damage_outside_functions_is_an_error():
+    for text, words in [
+        ("@v = global [2 x i8] [i8 1]", "has 2 elements"),
+        ("@v = global [2 x i8] [i8 1, i16 2]", "expected the type `i8`"),
+        ('@v = global [2 x i8] c"abc"', "this string"),
+        ("!n = !{!0, !1}\n!0 = !DIFile(filename: \"a\", directory: \"\")\n"
+         '!1 = !DIFile(filename: !0, directory: "")', "`filename`"),
+    ]:  # fmt: skip
+        assert words in refusal(module_of(f"; ModuleID = 'a'\n{text}")).message
+
+
+def test_a_later_llvms_keyword_goes_through_llvm_as(project, monkeypatch):
+    text = function("%y = add fancy i32 %x, 1")
+    monkeypatch.setenv("LINKPLAN_LLVM_PATH", str(project.folder))
+    found = refusal(module_of(text))
+    assert "`fancy`" in found.message and found.place.line == 3 and "llvm-as" in str(found)
+    project.write("llvm-as-23", "#!/bin/sh\ngrep -o fancy\n").chmod(0o755)
+    assert linkplan.module_bitcode(module_of(text)) == b"fancy\n"
