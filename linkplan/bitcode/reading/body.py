@@ -61,14 +61,14 @@ def _add_locations(lines: list[str], frame: Frame, outline: Outline) -> int:
     if not outline.locations:
         return 0
     names: dict[Record, str] = {}
-    number, spell = metadata.next_number, location_printer(len(outline.locations[0][1]))
+    number = metadata.next_number
     for index, record in outline.locations:
         name = names.get(record)
         if name is None:
             if not record[3]:
                 raise Malformed("a debug location has no scope")
             name = names[record] = f"!{number}"
-            nodes[name] = spell(record, metadata)
+            nodes[name] = location_printer(len(record))(record, metadata)
             number += 1
         lines[index] = f"{lines[index]}, !dbg {name}"
     return len(names)
