@@ -199,3 +199,12 @@ def test_archives_are_compared_member_by_member(project):
 def test_an_unreadable_file_is_not_a_difference(project):
     assert compare(project, "nonsense", "").status == 2
     assert project.linkplan("diff", "new.ll", "absent.ll").status == 2
+
+
+@pytest.mark.parametrize("source", ["first.c", "shapes.cpp"])
+def test_our_bitcode_of_optimised_code_reads_back_as_llvm_links(project, source):
+    """There only some debug locations have an atom, so their records differ in length."""
+    project.write("one.bc", bitcode(source, "-g", "-O2"))
+    tool("llvm-link-22", "one.bc", "-o", "theirs.bc")
+    project.linkplan("link", "one.bc", "-o", "ours.bc")
+    assert project.linkplan("diff", "theirs.bc", "ours.bc", "--debug-info") == SAME

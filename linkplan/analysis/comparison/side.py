@@ -36,7 +36,7 @@ class Side:
             attributes = sorted(attribute_list(self.module.attribute_groups, part))
             return f"attributes {part} = {{ {' '.join(attributes)} }}"
         if part[0] == "!":
-            return f"{part} = {_without_lists(self.module.metadata[part])}"
+            return f"{part} = {_as_compared(self.module.metadata[part])}"
         return f"{part} = type {self.module.types[part]}"
 
     def outline(self, text: str) -> str:
@@ -70,6 +70,13 @@ def _family(symbol: Symbol) -> str:
     if is_numbered(symbol.name):
         return "@unnamed"
     return stem(symbol.name) if symbol.is_local else symbol.name
+
+
+def _as_compared(node: str) -> str:
+    """A type with an `identifier:` is known by that, and llvm-link alone marks it `distinct`."""
+    if node.startswith("distinct !DICompositeType") and " identifier: " in node:
+        return node.removeprefix("distinct ")
+    return _without_lists(node)
 
 
 def _without_lists(text: str) -> str:
