@@ -46,7 +46,8 @@ def _variable(rng, number):
 
 def _address(rng):
     name = f"@g{rng.randrange(GLOBALS)}"
-    return rng.choice([name, f"getelementptr inbounds (i8, ptr {name}, i64 {rng.randint(1, 2)})"])
+    inner = f"getelementptr inbounds (i8, ptr {name}, i64 {rng.randint(1, 2)})"
+    return rng.choice([name, inner, f"getelementptr inbounds (i16, ptr {inner}, i64 1)"])
 
 
 def _operands(rng):

@@ -51,6 +51,20 @@ def test_c_and_cpp_run_after_lld_has_linked_them(project, name, source, version)
     assert_runs_with_sound_debug_info(project)
 
 
+def test_the_address_of_a_numbered_block_in_an_earlier_function(project):
+    """LLVM's parser cannot take this, and llvm-link needs to be told who takes the address."""
+    project.write(
+        "a.c",
+        "void sink(void *);\n"
+        "__attribute__((noinline)) static void pass_on(void *label) { sink(label); }\n"
+        "int jump(void **to) { pass_on(&&out); goto **to; out: return 2; }",
+    )
+    tool("clang-22", "-O2", "-c", "-emit-llvm", "a.c", "-o", "a.bc")
+    linked(project, "a.bc")
+    assert b"blockaddress(@jump, %2)" in tool("llvm-link-22", "-S", "linked.bc")
+    assert "blockaddress(@jump, " in linkplan.module_text(linkplan.read_module("linked.bc"))
+
+
 def test_rust_runs(project):
     project.write("a.rs", RUST)
     tool("rustc", "-g", "--emit=llvm-bc", "a.rs", "-o", "a.bc")

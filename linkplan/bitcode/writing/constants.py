@@ -1,76 +1,46 @@
-"""The record of each kind of constant."""
+"""Drafts each constant once."""
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import count, cycle
 
 from linkplan.bitcode.records import ConstantCode
-from linkplan.bitcode.writing.attributes import range_fields
-from linkplan.bitcode.writing.bits import as_signed, signed, signed_words
+from linkplan.bitcode.writing.constant_records import PLAIN_ELEMENTS, ConstantRecords
 from linkplan.bitcode.writing.encoding import Encoding, parsed
-from linkplan.bitcode.writing.flags import flag_fields
-from linkplan.bitcode.writing.folding import without_members
+from linkplan.bitcode.writing.folding import without_members, without_splat
 from linkplan.bitcode.writing.layouts import CONSTANTS
 from linkplan.bitcode.writing.pools import Constant
-from linkplan.bitcode.writing.tokens import Token
 from linkplan.ir.cursor import Mistake
-from linkplan.ir.grammar.bodies import parse_body, with_implicit_names
-from linkplan.ir.grammar.constants import leaf_kind, parse_constant, read_typed_value, read_value
-from linkplan.ir.grammar.numbers import float_bits, integer_of
-from linkplan.ir.grammar.values import Assembly, Operation, Value
+from linkplan.ir.grammar.constants import leaf_kind, read_typed_value, read_value
+from linkplan.ir.grammar.values import Value
 from linkplan.ir.names import unescape
 from linkplan.ir.references import split_at
 from linkplan.ir.syntax import TOKEN
-from linkplan.ir.tables.opcodes import (
-    ASM_FLAGS,
-    CONSTANTS_SINCE,
-    INRANGE_OFFSETS_SINCE,
-    OPCODES,
-    PREDICATES,
-)
+from linkplan.ir.tables.opcodes import CONSTANTS_SINCE
 from linkplan.ir.types import Type
-from linkplan.memo import Memo
 from linkplan.regexes import regex
 from linkplan.verify.values import check_constant
 
-_WITHOUT_FIELDS = {
-    "null": ConstantCode.NULL,
-    "none": ConstantCode.NULL,
-    "zeroinitializer": ConstantCode.NULL,
-    "undef": ConstantCode.UNDEF,
-    "poison": ConstantCode.POISON,
-}
-_OF_A_FUNCTION = {
-    "dso_local_equivalent": ConstantCode.DSO_LOCAL_EQUIVALENT,
-    "no_cfi": ConstantCode.NO_CFI,
-}
-_PLAIN_ELEMENTS = ("i8", "i16", "i32", "i64", "half", "bfloat", "float", "double")
-_PTRAUTH_DEFAULTS = ("i64 0", "ptr null")  # of its third and fourth operands
 _TABLE = regex(r"\[(?:i[0-9]++ -?[0-9]{1,20}+(?:, |\]$))++(?<=\])")
-_TYPED_ASM_SINCE = 14
-_LOW_WORD = (1 << 64) - 1
-
-
-Field = Token | Constant
-Record = tuple[int, Sequence[Field]]
 
 
 class Constants:
     def __init__(self, encoding: Encoding) -> None:
         self._encoding = encoding
+        self.block_owners: dict[Constant, int] = {}  # the function of each `blockaddress`
         self._drafted: dict[tuple[str, str], Constant] = {}
+        self._by_record: dict[tuple[str | Constant, ...], Constant] = {}
         self._patterns: dict[tuple[str, ...], tuple[Constant, Constant]] = {}
-        self._block_numbers: Memo[str, dict[str, int]] = Memo(self._number_blocks)
+        self._records = ConstantRecords(encoding, self.of)
 
     def initializer(self, type: Type, text: str) -> Constant:
         """Tables of numbers are most of what initializers hold, and are too long to be parsed."""
         token, element = self._encoding.type(type), type.parts[0].text if type.length else ""
-        if element in _PLAIN_ELEMENTS and type.kind == "array" and _TABLE.fullmatch(text):
+        if element in PLAIN_ELEMENTS and type.kind == "array" and _TABLE.fullmatch(text):
             numbers = text[len(element) + 2 : -1].split(f", {element} ")
             if text.startswith(f"[{element} ") and len(numbers) == type.length == text.count("i"):
                 modulus = 1 << type.parts[0].width
                 fields = [int(number) % modulus for number in numbers]
-                return Constant(token, CONSTANTS.record(ConstantCode.DATA, fields))
+                return self._unique(token, CONSTANTS.record(ConstantCode.DATA, fields))
         return self.written(token, text)
 
     def from_text(self, text: str) -> Constant:
@@ -83,7 +53,7 @@ class Constants:
             return constant
         before, *names_and_rest = split_at(text, "@")
         is_pattern = before and len(names_and_rest) == 2 and names_and_rest[0][0] == "@"
-        if not is_pattern or "blockaddress" in before:
+        if not is_pattern or "blockaddress" in text:
             return self.checked(self._value(type, text))
         name, after = names_and_rest
         symbol = self.written(self._encoding.type(self._encoding.address_types[name]), name)
@@ -91,8 +61,23 @@ class Constants:
         if key not in self._patterns:
             self._patterns[key] = self.checked(self._value(type, text)), symbol
         pattern, its_symbol = self._patterns[key]
-        constant = self._drafted[type, text] = pattern.replacing(its_symbol, symbol)
+        constant = self._drafted[type, text] = self._replaced(pattern, its_symbol, symbol)
         return constant
+
+    def _unique(self, type: str, record: Sequence[str | Constant]) -> Constant:
+        """Equal constants are one object, or a pool would depend on what was drafted before."""
+        key = type, *record
+        if key not in self._by_record:
+            self._by_record[key] = Constant(type, record)
+        return self._by_record[key]
+
+    def _replaced(self, whole: Constant, old: Constant, new: Constant) -> Constant:
+        if old not in whole.within:
+            return new if whole is old else whole
+        parts = (
+            one if isinstance(one, str) else self._replaced(one, old, new) for one in whole.record
+        )
+        return self._unique(whole.type, list(parts))
 
     def _value(self, token: str, text: str) -> Value:
         type = self._encoding.named_types[token]
@@ -125,156 +110,14 @@ class Constants:
         if value.kind == "string":
             raw = unescape(value.text[2:-1])
             if len(raw) > 1 and raw.find("\0") == len(raw) - 1:
-                return Constant(type, CONSTANTS.text(ConstantCode.C_STRING, raw[:-1]))
+                return self._unique(type, CONSTANTS.text(ConstantCode.C_STRING, raw[:-1]))
             if raw:
-                return Constant(type, CONSTANTS.text(ConstantCode.STRING, raw))
+                return self._unique(type, CONSTANTS.text(ConstantCode.STRING, raw))
         elif value.kind == "splat":
-            return self.of(_without_splat(value))
+            return self.of(without_splat(value))
         elif value.expression and value.expression.indices:
             return self.of(without_members(value.expression, encoding.module.types))
-        return Constant(type, CONSTANTS.record(*self._record(value)))
-
-    def _record(self, value: Value) -> Record:
-        if value.kind == "integer":
-            return _integer(integer_of(value.text), value.type.width)
-        if value.kind == "float":
-            return ConstantCode.FLOAT, _float_words(float_bits(value), value.type.width)
-        if value.expression:
-            self._encoding.expect(self._encoding.result_type(value.expression), value.type)
-            return self._expression(value.expression)
-        if value.assembly:
-            return self._assembly(value.assembly, value.parts[0].type)
-        if value.kind == "aggregate" and value.type.kind == "array" and not value.parts:
-            return ConstantCode.UNDEF, ()  # as LLVM reads `[]`
-        if not value.parts:
-            return _WITHOUT_FIELDS.get(value.kind, ConstantCode.NULL), ()
-        if value.kind == "aggregate":
-            return self._aggregate(value)
+        constant = self._unique(type, CONSTANTS.record(*self._records.record(value)))
         if value.kind == "blockaddress":
-            return self._block_address(value)
-        if value.kind == "ptrauth":
-            return self._ptrauth(value.parts)
-        return _OF_A_FUNCTION[value.kind], self._typed(value.parts[0])
-
-    def _typed(self, *values: Value) -> list[Field]:
-        return [one for v in values for one in (self._encoding.type(v.type), self.of(v))]
-
-    def _aggregate(self, value: Value) -> Record:
-        encoding, parts = self._encoding, value.parts
-        type = value.type.opened(encoding.module.types)
-        is_plain = type.kind != "struct" and type.parts[0].text in _PLAIN_ELEMENTS
-        if is_plain and all(part.kind in ("integer", "float") for part in parts):
-            if parts[0].kind == "float":
-                return ConstantCode.DATA, list(map(float_bits, parts))
-            modulus = 1 << type.parts[0].width
-            return ConstantCode.DATA, [integer_of(part.text) % modulus for part in parts]
-        for part, wanted in zip(parts, cycle(type.parts), strict=False):
-            encoding.expect(part.type, wanted)
-        return ConstantCode.AGGREGATE, list(map(self.of, parts))
-
-    def _block_address(self, value: Value) -> Record:
-        encoding, (function, block) = self._encoding, value.parts
-        if block.text not in self._block_numbers[function.text]:
-            raise Mistake(f"`{function.text}` has no block `{block.text}`", block.start)
-        if value.type.parts and encoding.typed_pointers:
-            encoding.expect_pointee(value.type, parse_constant("i8 0").type)
-        address = function._replace(type=encoding.address_types[function.text])
-        number = self._block_numbers[function.text][block.text]
-        return ConstantCode.BLOCKADDRESS, [*self._typed(address), number]
-
-    def _number_blocks(self, name: str) -> dict[str, int]:
-        function = self._encoding.module.symbols[name]
-        parameters = self._encoding.context.signature(function).parameters
-        _, statements = with_implicit_names(parameters, parse_body(function.body))
-        return dict(zip([one.name for one in statements if not one.operation], count()))
-
-    def _ptrauth(self, parts: Sequence[Value]) -> Record:
-        defaults = map(self.from_text, _PTRAUTH_DEFAULTS[len(parts) - 2 :])
-        operands = [*map(self.of, parts), *defaults]
-        if len(operands) == 4:
-            return ConstantCode.PTRAUTH, operands
-        self._encoding.need(CONSTANTS_SINCE["deactivation"], "a `ptrauth` with five operands")
-        return ConstantCode.PTRAUTH_WITH_DEACTIVATION, operands
-
-    def _assembly(self, assembly: Assembly, signature: Type) -> Record:
-        encoding = self._encoding
-        fields: list[Field] = [encoding.bits(ASM_FLAGS, assembly.flags)]
-        for escaped in (assembly.code, assembly.constraints):
-            raw = unescape(escaped).encode("latin-1")
-            fields += len(raw), *raw
-        if encoding.typed_pointers and (encoding.module.version or 0) < _TYPED_ASM_SINCE:
-            return ConstantCode.UNTYPED_ASM, fields
-        return ConstantCode.ASM, [encoding.type(signature), *fields]
-
-    def _expression(self, expression: Operation) -> Record:
-        encoding, operands, row = self._encoding, expression.operands, OPCODES[expression.opcode]
-        encoding.need(row.since, f"`{row.name}`")
-        encoding.until = min(encoding.until, row.constant_until)
-        first, parts = operands[0], list(map(self.of, operands))
-        if row.form in ("compare", "select", "shufflevector"):
-            encoding.expect(operands[1].type, operands[2 * (row.form == "select")].type)
-        match row.form:
-            case "getelementptr":
-                return self._element_pointer(expression)
-            case "cast":
-                return ConstantCode.CAST, [row.operator, *self._typed(first)]
-            case "unary":
-                return ConstantCode.UNARY, [row.operator, *parts]
-            case "binary":
-                flags = flag_fields(expression, encoding)
-                return ConstantCode.BINARY, [row.operator, *parts, *flags]
-            case "compare":
-                predicate = encoding.code(PREDICATES[row.name], expression.variant)
-                return ConstantCode.COMPARE, [*self._typed(first), parts[1], predicate]
-            case "select":
-                return ConstantCode.SELECT, parts
-            case "extractelement":
-                return ConstantCode.EXTRACTELEMENT, self._typed(*operands)
-            case "insertelement":
-                encoding.expect(operands[1].type, first.type.scalar)
-                return ConstantCode.INSERTELEMENT, [*parts[:2], *self._typed(operands[2])]
-        if first.type.length == operands[2].type.length:
-            return ConstantCode.SHUFFLEVECTOR, parts
-        return ConstantCode.RESIZING_SHUFFLEVECTOR, [encoding.type(first.type), *parts]
-
-    def _element_pointer(self, expression: Operation) -> Record:
-        encoding, base, inrange = self._encoding, expression.operands[0], expression.inrange
-        source_type = expression.stated_type or base.type
-        encoding.expect_pointee(base.type, source_type)
-        source, operands = encoding.type(source_type), self._typed(*expression.operands)
-        flags = sum(flag_fields(expression, encoding))
-        if len(inrange) == 1:
-            marks = inrange[0] - 1 << 1 | flags & 1
-            return ConstantCode.GEP_WITH_INRANGE_INDEX, [source, marks, *operands]
-        if inrange:
-            encoding.need(INRANGE_OFFSETS_SINCE, "`inrange` with offsets")
-            width = encoding.context.layout.pointer_bits(base.type.scalar.address_space)
-            bounds = range_fields(inrange, width)
-            return ConstantCode.GEP_WITH_INRANGE, [source, flags, width, *bounds, *operands]
-        if flags > 1:
-            return ConstantCode.GEP_WITH_FLAGS, [source, flags, *operands]
-        return ConstantCode.INBOUNDS_GEP if flags else ConstantCode.GEP, [source, *operands]
-
-
-def _integer(number: int, width: int) -> Record:
-    if not number:
-        return ConstantCode.NULL, ()
-    if width <= 64:
-        return ConstantCode.INTEGER, [signed(as_signed(number, width))]
-    return ConstantCode.WIDE_INTEGER, signed_words(number, width)
-
-
-def _float_words(bits: int, width: int) -> list[int]:
-    if width == 80:
-        return [bits >> 16, bits & 0xFFFF]
-    return [bits & _LOW_WORD, bits >> 64] if width == 128 else [bits]
-
-
-def _without_splat(splat: Value) -> Value:
-    """As LLVM holds it, and as those from before the keyword spell it."""
-    type, element = splat.type, splat.parts[0]
-    if not type.is_scalable:
-        return splat._replace(kind="aggregate", text=f"<{element}>", parts=(element,) * type.length)
-    first = f"{type} insertelement ({type} poison, {element}, i64 0)"
-    mask = f"<vscale x {type.length} x i32> zeroinitializer"
-    return parse_constant(f"shufflevector ({first}, {type} poison, {mask})", type)
+            self.block_owners[constant] = encoding.symbol_ids[value.parts[0].text]
+        return constant

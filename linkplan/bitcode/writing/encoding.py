@@ -129,7 +129,8 @@ class Encoding:
             space = self.context.address_space(symbol)
         if not self.typed_pointers:
             return types.pointer(space)
-        return types.pointer(space, parse_type(symbol.value_type))
+        known = self.context.signatures.get(name)
+        return types.pointer(space, known.type if known else parse_type(symbol.value_type))
 
 
 def _with_opaque_pointers(type: Type) -> Type:

@@ -1,4 +1,4 @@
-"""`extractvalue` and `insertvalue` as constants. They have no record: LLVM's parser folds them."""
+"""The constants that have no record, since LLVM's parser turns them into others."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,6 +9,7 @@ from linkplan.ir.names import unescape
 
 
 def without_members(expression: Operation, structs: Mapping[str, str]) -> Value:
+    """What an `extractvalue` or an `insertvalue` comes to."""
     value = expression.operands[0]
     if expression.opcode == "insertvalue":
         return _inserted(value, expression.indices, expression.operands[1], structs)
@@ -39,3 +40,15 @@ def _members(whole: Value, structs: Mapping[str, str]) -> list[Value]:
     type = whole.type.opened(structs)  # it is `undef`, `poison` or zero, and so is each member
     members = [whole._replace(type=member) for member in type.parts]
     return members * type.length if type.kind == "array" else members
+
+
+def without_splat(splat: Value) -> Value:
+    """As LLVM holds it, and as those from before the keyword spell it."""
+    type, element = splat.type, splat.parts[0]
+    if not type.is_scalable:
+        return splat._replace(
+            kind="aggregate", text=f"all {element}", parts=(element,) * type.length
+        )
+    first = f"{type} insertelement ({type} poison, {element}, i64 0)"
+    mask = f"<vscale x {type.length} x i32> zeroinitializer"
+    return parse_constant(f"shufflevector ({first}, {type} poison, {mask})", type)

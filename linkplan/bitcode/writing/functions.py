@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 from linkplan.bitcode.records import FunctionCode, MetadataCode, NameCode
 from linkplan.bitcode.writing import operands as modes
@@ -45,11 +45,23 @@ _SAME_LOCATION = FUNCTION.record(FunctionCode.SAME_LOCATION, ())
 _VERIFIED_BYTES = 512 * 1024
 
 
+class DraftedBody(NamedTuple):
+    symbol_id: int
+    block: Block
+    block_owners: list[int]  # the other functions in which it takes the address of a block
+
+    def with_users(self, users: Sequence[int]) -> Block:
+        """A reader that loads functions one by one must know who takes its blocks' addresses."""
+        first, *rest = self.block.parts
+        listed: list[Token] = [*FUNCTION.record(FunctionCode.BLOCKADDRESS_USERS, users)]
+        return FUNCTION.block(first, listed, *rest) if users else self.block
+
+
 class Functions:
     """What one process keeps from one function to the next."""
 
     def __init__(self, encoding: Encoding, constants: Constants, attributes: Attributes) -> None:
-        self.encoding = encoding
+        self.encoding, self._constants = encoding, constants
         self.shapes = Shapes(encoding, constants, attributes)
         self.locations: Memo[str, Sequence[Token]] = Memo(Locations(encoding).record)
         self.sound_attachments: set[tuple[Operation, str, str]] = set()
@@ -57,7 +69,7 @@ class Functions:
         self._has_little_text = all(size < _VERIFIED_BYTES for size in accumulate(map(len, bodies)))
         self._names: Memo[tuple[int, str], tuple[str, str]] = Memo(_around_name)
 
-    def block(self, function: Symbol, attachments: list[Token]) -> Block:
+    def draft(self, function: Symbol, attachments: list[Token]) -> DraftedBody:
         """`attachments` are the fields of the function's own."""
         context, body = self.encoding.context, function.body
         outline = outline_of(body, context.signature(function), self.shapes, self.encoding)
@@ -77,7 +89,10 @@ class Functions:
             NAMES.block(self._name_records(outline)),
             ATTACHMENTS.block(draft.attachments),
         ]
-        return FUNCTION.block(*(one for one in parts if isinstance(one, list) or one.parts[0]))
+        block = FUNCTION.block(*(one for one in parts if isinstance(one, list) or one.parts[0]))
+        own_id, owners = self.encoding.symbol_ids[function.name], self._constants.block_owners
+        others = {owners[one] for one in owners.keys() & outline.constants.ids.keys()} - {own_id}
+        return DraftedBody(own_id, block, sorted(others))
 
     def _name_records(self, outline: Outline) -> list[Token]:
         records: list[Token] = []

@@ -116,7 +116,8 @@ def _alloca(operation: Operation, operands: Operands) -> list[Field]:
     packed = high << 8 | low | AllocaFlag.EXPLICIT_TYPE
     packed |= AllocaFlag.IN_ALLOCA * ("inalloca" in operation.flags)
     packed |= AllocaFlag.SWIFT_ERROR * ("swifterror" in operation.flags)
-    fields = [encoding.type(type), encoding.type(count.type), operands.absolute(count), packed]
+    fields: list[Field] = [encoding.type(type), encoding.type(count.type)]
+    fields += operands.absolute(count), packed
     space = operation.address_space or 0
     if space == encoding.context.layout.alloca_address_space:
         return fields

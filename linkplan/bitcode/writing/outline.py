@@ -51,7 +51,7 @@ class Outline:
     ) -> None:
         self._shapes = list(map(known.__getitem__, lines.skeletons))
         self.nodes = lines.nodes
-        columns: Any = Shape(*zip(*self._shapes, strict=True))  # each field has every line's
+        columns: Any = Shape._make(zip(*self._shapes, strict=True))  # each field has every line's
         self._kinds = "".join(columns.kind)
         self._local_starts = [0, *accumulate(map(len, columns.local_types))]
         self._node_starts = [0, *accumulate(columns.node_count)]

@@ -27,14 +27,6 @@ class Constant:
             self.depth += max([1, *[part.depth for part in parts]])
         self.rank = chr(self.depth) + type  # parts come first, and like types together
 
-    def replacing(self, old: "Constant", new: "Constant") -> "Constant":
-        if self is old:
-            return new
-        if old not in self.within:
-            return self
-        record = [one if isinstance(one, str) else one.replacing(old, new) for one in self.record]
-        return Constant(self.type, record)
-
 
 class Pool:
     """The constants that one function or batch uses, which must be listed with all their parts."""

@@ -1,5 +1,6 @@
 """Drafts a batch of symbols: their records, the constants that those use, and their bodies."""
 
+import pickle
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,7 +8,6 @@ from typing import NamedTuple
 from linkplan.bitcode.records import MetadataCode, ModuleCode
 from linkplan.bitcode.writing import tokens
 from linkplan.bitcode.writing.attributes import Attributes
-from linkplan.bitcode.writing.bits import Block
 from linkplan.bitcode.writing.calls import convention_number
 from linkplan.bitcode.writing.constants import Constants
 from linkplan.bitcode.writing.encoding import Encoding, parsed
@@ -52,7 +52,9 @@ class Batch(NamedTuple):
     constants: list[Token]
     constant_count: int
     attachments: list[Token]  # records for the module's block of metadata
-    bodies: list[Block]
+    # A list of `DraftedBody`. As objects, their millions of tokens would burden the parent.
+    pickled_bodies: bytes
+    block_uses: list[tuple[int, int]]  # a function, and another that takes an address in it
     mentions: Counter[str]
     versions: tuple[int, int]  # the first and the last LLVM that hold it, or narrower
 
@@ -77,7 +79,7 @@ class Symbols:
                     raise Mistake(message, 0)
                 attached = self._attachments(symbol) if symbol.attachments else []
                 if symbol.kind == "function" and not symbol.is_declaration:
-                    bodies.append(self._functions.block(symbol, attached))
+                    bodies.append(self._functions.draft(symbol, attached))
                 elif attached:
                     owned: list[Token] = [encoding.symbol_ids[symbol.name], *attached]
                     attachments += METADATA.record(MetadataCode.GLOBAL_ATTACHMENT, owned)
@@ -87,13 +89,19 @@ class Symbols:
         records: list[Token] = []
         for code, fields in headers:
             records += MODULE.drafted(code, [_numbered(field, pool) for field in fields])
-        runs = [records, pool.records, attachments, *(r for body in bodies for r in body.runs())]
+        runs = [
+            records,
+            pool.records,
+            attachments,
+            *(r for body in bodies for r in body.block.runs()),
+        ]
         return Batch(
             records=records,
             constants=pool.records,
             constant_count=pool.count,
             attachments=attachments,
-            bodies=bodies,
+            pickled_bodies=pickle.dumps(bodies),
+            block_uses=[(owner, one.symbol_id) for one in bodies for owner in one.block_owners],
             mentions=tokens.mentions(runs),
             versions=(encoding.since, encoding.until),
         )

@@ -1,7 +1,8 @@
 """Drafts a module, numbers what the drafts name, and spells them as one file."""
 
+import pickle
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import accumulate
 from typing import NamedTuple, TypeVar
@@ -13,6 +14,7 @@ from linkplan.bitcode.writing.attributes import Attributes
 from linkplan.bitcode.writing.bits import Block, pack
 from linkplan.bitcode.writing.encoding import Encoding
 from linkplan.bitcode.writing.faults import NeedsOpaquePointers
+from linkplan.bitcode.writing.functions import DraftedBody
 from linkplan.bitcode.writing.layouts import CONSTANTS, MODULE, Layouts, block_info
 from linkplan.bitcode.writing.metadata import MetadataTable
 from linkplan.bitcode.writing.names import NameTables
@@ -32,6 +34,7 @@ Result = TypeVar("Result")
 # Batches do not depend on the number of workers, and so neither do the bytes.
 _SYMBOLS_A_BATCH, _NODES_A_BATCH = 128, 4000
 _FEWEST_BATCHES_FOR_WORKERS = 4
+_BLOCK_USERS_SINCE = 15
 _TOP_WIDTH = 2  # of the numbers that start the file's own blocks
 _MODULE_FORMAT = 2  # operands are relative, and names are in a string table
 
@@ -92,8 +95,9 @@ def _write(encoding: Encoding, jobs: int) -> Bitcode:
     firsts = list(accumulate((batch.constant_count for batch in batches), initial=len(symbols)))
     spelling_from = partial(Spelling, numbers, metadata.count)
     in_functions = spelling_from(firsts[-1] + metadata.constants.count)
+    users = _block_users(batches) if version >= _BLOCK_USERS_SINCE else {}
     spelled = _map(
-        lambda at: _spell(batches[at], spelling_from(firsts[at]), in_functions),
+        lambda at: _spell(batches[at], spelling_from(firsts[at]), in_functions, users),
         range(len(batches)),
         jobs,
     )
@@ -137,10 +141,22 @@ def _version(encoding: Encoding, batches: Sequence[Batch]) -> int:
     return min(llvm or since, until)
 
 
-def _spell(batch: Batch, own: Spelling, in_functions: Spelling) -> _Spelled:
+def _block_users(batches: Sequence[Batch]) -> dict[int, list[int]]:
+    users: dict[int, list[int]] = {}
+    for batch in batches:
+        for owner, user in batch.block_uses:
+            users.setdefault(owner, []).append(user)
+    return users
+
+
+def _spell(
+    batch: Batch, own: Spelling, in_functions: Spelling, block_users: Mapping[int, list[int]]
+) -> _Spelled:
     runs = batch.records, batch.constants, batch.attachments
     records, constants, attachments = ("".join(map(own.__getitem__, run)) for run in runs)
-    bodies = [pack(body, MODULE.width, in_functions.__getitem__) for body in batch.bodies]
+    drafts: list[DraftedBody] = pickle.loads(batch.pickled_bodies)
+    blocks = (draft.with_users(block_users.get(draft.symbol_id, ())) for draft in drafts)
+    bodies = [pack(block, MODULE.width, in_functions.__getitem__) for block in blocks]
     return _Spelled(records, constants, attachments, b"".join(bodies))
 
 
