@@ -16,6 +16,7 @@ from linkplan.arguments import (
     expect_choice,
     expect_module,
     expect_sources,
+    expect_text_keys,
     items_of,
     path_of,
 )
@@ -223,6 +224,7 @@ def run_passes(module: Module, pipeline: PipelineStep | Iterable[PipelineStep]) 
     entries = []
     for step in items_of("pipeline", listed, str | Mapping, "names and {name: options} mappings"):
         named = {step: None} if isinstance(step, str) else step
+        expect_text_keys("pipeline", named)
         if len(named) != 1:
             message = f"a step of a pipeline names one pass, and this has {len(named)}"
             raise failure("invalid-value", message, help="give each pass a mapping of its own")
@@ -255,6 +257,7 @@ def run_plan(
 
     expect("plan", plan, str | PathLike | Mapping, "a path or a mapping")
     expect("settings", settings, Mapping | None, "a mapping of names to values")
+    expect_text_keys("settings", settings)
     expect("jobs", jobs, Integral, "a whole number")
     options = RunOptions(
         out_dir=None if out_dir is None else path_of("out_dir", out_dir),

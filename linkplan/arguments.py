@@ -22,6 +22,8 @@ def expect(name: str, value: object, kind: type | UnionType, wanted: str, hint: 
         given = type(value).__qualname__
         if type(value).__module__.startswith("llvmlite"):
             given, hint = f"llvmlite's {given}", "give `linkplan.parse_module(str(module))`"
+        elif isinstance(getattr(value, "module", None), Module):
+            hint = "give its `.module`"
         raise TypeError(f"`{name}` must be {wanted}, not {given}" + (hint and f"; {hint}"))
 
 
@@ -42,6 +44,13 @@ def expect_choice(name: str, value: str, choices: Collection[str]) -> None:
     if value not in choices:
         advice = did_you_mean(value, choices) or f"use one of {listed}"
         raise failure("invalid-value", f"`{name}` cannot be `{value}`", help=advice)
+
+
+def expect_text_keys(name: str, value: object) -> None:
+    """In a mapping and in those that it holds. Any other value passes."""
+    for key, inner in value.items() if isinstance(value, Mapping) else ():
+        expect(name, key, str, "keyed by text")
+        expect_text_keys(name, inner)
 
 
 def path_of(name: str, value: str | PathLike[str]) -> Path:

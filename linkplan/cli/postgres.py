@@ -28,6 +28,7 @@ EXAMPLES = """\
   linkplan postgres --sql 'select sum(a + 1) from t where b < 10'
   linkplan postgres 4711.0.bc --optimized 4711.0.optimized.bc --report report.html
   linkplan postgres --extension citext --require citext_eq citext_ne"""
+_NO_ROWS = "this calls no function, so there is nothing to import"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -94,7 +95,8 @@ def _answer(inquiry: Inquiry, arguments: argparse.Namespace) -> Journal:
     if all(module.status == "built" for module in run.modules.values()):
         inquiry.complete(run)
         width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
-        print(*table(inquiry.rows(run), inquiry.sql_names(), width), sep="\n")
+        rows = inquiry.rows(run)
+        print(*table(rows, inquiry.sql_names(), width) if rows else [_NO_ROWS], sep="\n")
     with Staging() as staging:  # only now, since the server's dumps have added to the journal
         reports.stage(journal, staging)
         staging.commit()

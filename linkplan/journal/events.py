@@ -118,7 +118,7 @@ class ImportVerdict(_ImportFields):
     cure = ""  # what the function's author can do about it, if anything
 
     def with_cure(self, cure: str) -> "ImportVerdict":
-        cured = self._make(self)
+        cured = ImportVerdict(*self)
         cured.cure = cure
         return cured
 

@@ -47,7 +47,7 @@ class Account:
         self._log.record(Clashed(plain(second.name), *self._source, *origins, reason))
         into = self._destination.arrivals[0].module.name
         notes = [f"first in {first.origin}, again in {second.origin}"]
-        if first.origin == second.origin:
+        if first.origin == second.origin and first.body == second.body:
             notes.append(f"{first.origin.file} is given twice, or arrives by two paths")
         self._destination.errors.append(
             error(

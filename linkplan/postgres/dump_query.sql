@@ -1,22 +1,28 @@
--- Runs :'query' with the JIT forced on. Prints where the dumps go, then all that server.py reads.
+-- Runs :'query' with the JIT forced on. Each stage is announced, so that server.py can tell
+-- what a failure means. Then come a line on the session, and the result.
 \set ON_ERROR_STOP on
 \set SHOW_CONTEXT never
+\echo permission
 begin read only;
-select current_setting('jit') as wanted_jit \gset
+show jit \gset wanted_
 set local jit = off;
-select json_build_object('folder', current_setting('data_directory'), 'pid', pg_backend_pid());
 -- Fail now, before any dump is made, if this user may not read them.
 select pg_read_binary_file('PG_VERSION'), (pg_stat_file('PG_VERSION')).size,
-  (select count(*) from pg_ls_dir('.')) \gset probe_
+  (select count(*) from pg_ls_dir('.')), current_setting('data_directory') \gset probe_
 select set_config('linkplan.query', :'query', true) as query,
   set_config('linkplan.jit', :'wanted_jit', true) as jit \gset given_
 
--- A loop runs its query as a cursor, which refuses a second statement, such as a `commit`.
+\echo planning
 do $$
 declare
   query text := current_setting('linkplan.query');
   plan json;
+  unread refcursor;
 begin
+  -- A cursor refuses a second statement, such as a `commit`. It also refuses `create table as`,
+  -- which `explain analyze` would carry out even in a read-only transaction.
+  open unread for execute query;
+  close unread;
   for plan in execute 'explain (format json) ' || query loop
     perform set_config('linkplan.cost', plan -> 0 -> 'Plan' ->> 'Total Cost', true);
   end loop;
@@ -24,11 +30,23 @@ begin
     'jit_above_cost', current_setting('jit_above_cost')::float8,
     'jit_inline_above_cost', current_setting('jit_inline_above_cost')::float8,
     'jit_optimize_above_cost', current_setting('jit_optimize_above_cost')::float8)::text, true);
+  perform set_config('linkplan.expressions', current_setting('jit_expressions'), true);
+end
+$$;
+
+\echo running
+select json_build_object('folder', current_setting('data_directory'), 'pid', pg_backend_pid());
+do $$
+declare
+  query text := current_setting('linkplan.query');
+  plan json;
+begin
   set local max_parallel_workers_per_gather = 0;  -- each worker would leave dumps of its own
   set local jit_above_cost = 0;
   set local jit_inline_above_cost = 0;
   set local jit_optimize_above_cost = 0;
   set local jit_dump_bitcode = on;
+  set local jit_expressions = on;
   set local jit = on;
   if not pg_jit_available() then
     raise 'this server has no JIT';
@@ -49,7 +67,9 @@ with uses as (
   select oid, 3, oid::regprocedure::text from pg_proc where prokind = 'f'
 )
 select json_build_object(
-  'jit', current_setting('linkplan.jit')::boolean,
+  'switches', json_build_object(
+    'jit', current_setting('linkplan.jit')::boolean,
+    'jit_expressions', current_setting('linkplan.expressions')::boolean),
   'cost', nullif(current_setting('linkplan.cost', true), '')::float8,
   'thresholds', current_setting('linkplan.thresholds')::json,
   -- An earlier session may have had this pid.

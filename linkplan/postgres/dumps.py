@@ -14,8 +14,11 @@ from linkplan.passes.inlining.remarks import CONFLICTING_WRAPPER, remaining_call
 
 BY_ADDRESS = "pgoidextern."  # and an oid: a function that is not in C, so has no symbol
 
+_EXPRESSION = "@evalexpr_"
+_EXTERNAL = ("@pgextern.", '@"pgextern.')
 _GONE = "the server's optimised module no longer calls it"
 _KEPT = "LLVM left the call in the server's optimised module; `postgres-optimize` says why"
+_UNOPTIMIZED = "the server did not optimise this module; set `jit_optimize_above_cost` to 0"
 
 
 class Dump(NamedTuple):
@@ -35,24 +38,36 @@ class Dump(NamedTuple):
 
 
 def read_dump(path: Path, optimized: Path | None) -> Dump:
-    if path.name.endswith(".optimized.bc"):
+    dump = Dump(load_file(path), load_file(optimized) if optimized else None, path)
+    if path.name.endswith(".optimized.bc") or _went_through_o3(dump.module):
         raise failure(
             "wrong-dump",
             "this dump is already optimised, so it no longer shows what the query calls",
             Place(str(path)),
-            help=f"give {path.name.replace('.optimized', '')} first, and this one as --optimized",
+            help="give the query's PID.N.bc first, and this one as --optimized",
         )
-    dump = Dump(load_file(path), load_file(optimized) if optimized else None, path)
-    if dump.optimized and not _landmarks(dump.optimized) <= _landmarks(dump.module):
+    if dump.optimized and not _are_of_one_query(dump, dump.optimized):
         message = f"this is not of the same query as {path}"
         advice = "the two files of one module have the same two numbers"
         raise failure("wrong-dump", message, Place(str(optimized)), help=advice)
     return dump
 
 
-def _landmarks(module: Module) -> set[str]:
-    """Names that only a query's own code has, so that no import or optimisation can add one."""
-    return {name for name in module.symbol_names() if name.startswith(("evalexpr_", "pgextern."))}
+def _went_through_o3(module: Module) -> bool:
+    """The server gives its expressions no `local_unnamed_addr`, and only -O3 adds it."""
+    return any(module.symbols[name].unnamed_addr for name in _named(module, _EXPRESSION))
+
+
+def _are_of_one_query(dump: Dump, optimized: Module) -> bool:
+    """Optimising keeps every expression, and adds no extension's function and no `__func__`."""
+    never_added = [*_EXTERNAL, "@__func__."] if dump.imports else _EXTERNAL
+    return _named(optimized, _EXPRESSION) == _named(dump.module, _EXPRESSION) and (
+        _named(optimized, *never_added) <= _named(dump.module, *never_added)
+    )
+
+
+def _named(module: Module, *prefixes: str) -> set[str]:
+    return {name for name in module.symbols if name.startswith(prefixes)}
 
 
 def inlining_seen(optimized: Module, imports: Sequence[ImportVerdict]) -> list[InlineVerdict]:
@@ -60,9 +75,10 @@ def inlining_seen(optimized: Module, imports: Sequence[ImportVerdict]) -> list[I
     askers = {each.symbol: each.asked_by for each in imports if each.verdict == "imported"}
     _check_is_after_inlining(optimized, askers)
     calls = [call for call in remaining_calls(optimized) if call[1] in askers]
+    kept = _KEPT if _went_through_o3(optimized) else _UNOPTIMIZED
     verdicts = [
         InlineVerdict(
-            caller, name, False, _KEPT if c_function(name) == name else CONFLICTING_WRAPPER
+            caller, name, False, kept if c_function(name) == name else CONFLICTING_WRAPPER
         )
         for caller, name in calls
     ]

@@ -80,7 +80,7 @@ def about_query(query: str, bitcode: Path | None, *, stands_alone: bool) -> Inqu
 def about_extension(name: str, required: Sequence[str], bitcode: Path | None) -> Inquiry:
     extension = find_extension(name, bitcode)
     note = f"no change to an extension gets its functions inlined, because {CONFLICTING_WRAPPER}"
-    notes = [*_notes_on(extension.library), note]
+    notes = [*_notes_on(extension.library), *extension.notes, note]
     return Inquiry(plans.for_extension(extension, required), notes=notes)
 
 

@@ -1,5 +1,6 @@
 """A PostgreSQL installation on this machine: its bitcode, and what an extension has there."""
 
+import glob
 import re
 import subprocess
 from pathlib import Path
@@ -8,18 +9,20 @@ from typing import NamedTuple
 from linkplan.diagnostics import Place, did_you_mean, failure
 from linkplan.ir.names import plain
 from linkplan.link.importing.search_path import LIBDIR
-from linkplan.load.indexes import REBUILD_INDEX, index_file
+from linkplan.load.indexes import INDEX_SUFFIX, REBUILD_INDEX, index_file
 from linkplan.load.libraries import folder_library
 
 _SERVER = "postgres"
 _INFO_PREFIX = "pg_finfo_"  # of what PG_FUNCTION_INFO_V1 defines
-_MODULE_PATHNAME = re.compile(r"^\s*module_pathname\s*=?\s*'?([^'\s#]+)", re.MULTILINE)
+_SETTING = re.compile(r"^\s*(\w+)\s*=?\s*'?([^'\s#]+)", re.MULTILINE)  # of a control file
+_AFTER_AS = re.compile(r"\bAS\s+'([^'\s]+)'", re.IGNORECASE)
 
 
 class Extension(NamedTuple):
     probin: str
     functions: list[str]  # those that SQL can call
     library: Path  # the folder to import from: the server's, or if that is not there, its own
+    notes: list[str]
 
 
 def bitcode_folder(given: Path | None) -> Path:
@@ -47,19 +50,26 @@ def server_library(bitcode: Path) -> Path:
 def find_extension(name: str, given: Path | None) -> Extension:
     """`name` is a shared library's, or in pg_config's installation also a control file's."""
     bitcode = bitcode_folder(given)
-    probin = (None if given else _module_pathname(name)) or LIBDIR + name.removeprefix(LIBDIR)
+    probin = (None if given else _probin(name)) or LIBDIR + name.removeprefix(LIBDIR)
     below = probin.removeprefix(LIBDIR) if probin.startswith(LIBDIR) else Path(probin).name
-    folder = bitcode / below.removesuffix(".so")
+    library, has_server = below.removesuffix(".so"), (bitcode / _SERVER).is_dir()
+    folder, notes = bitcode / library, []
+    if not folder.is_dir() and (misplaced := _misplaced(bitcode, Path(library).name)):
+        notes = [
+            f"its bitcode is installed as {misplaced}, and the server looks only for {folder}: "
+            "give the Makefile's module a name with no folder, as `MODULE_big` takes"
+        ]
+        folder = misplaced if has_server else folder
     if not below or not folder.is_dir():
         others = [each.name for each in bitcode.iterdir() if each.is_dir()]
         advice = did_you_mean(name, others) or "PGXS installs it when the server has `--with-llvm`"
         message = f"the extension `{name}` has no bitcode here"
-        raise failure("missing-file", message, Place(str(bitcode)), help=advice)
-    has_server = (bitcode / _SERVER).is_dir()
+        raise failure("missing-file", message, Place(str(bitcode)), notes=notes, help=advice)
     if not (has_server or index_file(folder).is_file()):
         message = "there is no such index, so the server imports nothing of this extension"
         raise failure("missing-file", message, Place(str(index_file(folder))), help=REBUILD_INDEX)
-    return Extension(probin, _sql_functions(folder), bitcode / _SERVER if has_server else folder)
+    source = bitcode / _SERVER if has_server else folder
+    return Extension(probin, _sql_functions(folder), source, notes)
 
 
 def _sql_functions(folder: Path) -> list[str]:
@@ -68,10 +78,26 @@ def _sql_functions(folder: Path) -> list[str]:
     return marked or names
 
 
-def _module_pathname(extension: str) -> str | None:
-    control = _pg_config("--sharedir") / "extension" / f"{extension}.control"
-    found = control.is_file() and _MODULE_PATHNAME.search(control.read_text(encoding="latin-1"))
-    return found[1] if found else None
+def _misplaced(bitcode: Path, library: str) -> Path | None:
+    """PGXS files the bitcode of `MODULES = src/x` under `src/x`, but installs `$libdir/x`."""
+    indexes = bitcode.glob(f"*/**/{glob.escape(library)}{INDEX_SUFFIX}") if library else ()
+    folders = (index.with_name(library) for index in sorted(indexes))
+    return next(filter(Path.is_dir, folders), None)
+
+
+def _probin(extension: str) -> str | None:
+    """What the extension's script puts after `AS`. Most leave it to `module_pathname`."""
+    folder = _pg_config("--sharedir") / "extension"
+    settings = dict(_SETTING.findall(_text(folder / f"{extension}.control")))
+    pathname = settings.get("module_pathname")
+    script = _text(folder / f"{extension}--{settings.get('default_version')}.sql")
+    library = Path(pathname or extension).stem
+    spelled = (each for each in _AFTER_AS.findall(script) if Path(each).stem == library)
+    return pathname if "MODULE_PATHNAME" in script else next(spelled, pathname)
+
+
+def _text(file: Path) -> str:
+    return file.read_text(encoding="latin-1") if file.is_file() else ""
 
 
 def _pg_config(option: str) -> Path:

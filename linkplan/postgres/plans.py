@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from linkplan.diagnostics import did_you_mean, failure
+from linkplan.diagnostics import Diagnostic, LinkplanError, did_you_mean, error
 from linkplan.ir.names import spell
 from linkplan.ir.writer import module_text
 from linkplan.link.importing.search_path import external_name
@@ -42,18 +42,19 @@ def for_dumps(dumps: Sequence[Dump], server: Path, *, optimize: bool) -> Documen
 def for_extension(extension: Extension, required: Sequence[str]) -> Document:
     """A query that would call every function of the extension."""
     symbols = {name: external_name(extension.probin, name) for name in extension.functions}
-    for name in required:
-        if name not in symbols:
-            advice = did_you_mean(name, symbols) or "--require takes the names of C functions"
-            message = (
-                f"the bitcode of `{extension.probin}` has no function `{name}` for SQL to call"
-            )
-            raise failure("unknown-symbol", message, help=advice)
+    if unknown := [_no_function(name, extension) for name in required if name not in symbols]:
+        raise LinkplanError(*unknown)
     declarations = "".join(f"declare void {spell('@', each)}()\n" for each in symbols.values())
     query = query_module(0)
     plan = _plan(extension.library, {query: {"ir": declarations}}, [_import_into(query)])
     expected = [{"module": query, "defines": [literal(symbols[name])]} for name in required]
     return plan | ({"expect": expected} if expected else {})
+
+
+def _no_function(name: str, extension: Extension) -> Diagnostic:
+    message = f"the bitcode of `{extension.probin}` has no function `{name}` for SQL to call"
+    advice = did_you_mean(name, extension.functions) or "--require takes the names of C functions"
+    return error("unknown-symbol", message, help=advice)
 
 
 def _import_into(module: str) -> dict[str, str]:

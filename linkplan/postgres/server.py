@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 import subprocess
 from collections.abc import Iterator
 from importlib.resources import files
@@ -15,6 +16,15 @@ from linkplan.load.modules import load_module
 from linkplan.postgres.dumps import BY_ADDRESS, Dump
 
 _PSQL = ["psql", "--no-psqlrc", "--quiet", "--no-align", "--tuples-only", "--file=-"]
+_PSQL_PREFIX = re.compile(r"^psql:(?:<stdin>:\d+:)? ")
+_CALLED = re.compile(r"(\w+)\s*\(")
+# By the last stage that dump_query.sql announced: the message, and the help.
+_FAILURES = {
+    "": ("psql cannot reach the server", "name it with PGHOST, PGPORT, PGDATABASE and PGUSER"),
+    "permission": ("this user may not read the server's dumps", "name a superuser with PGUSER"),
+    "planning": ("the server refuses this query", "give one `select`, with no `explain`"),
+    "running": ("the query failed", "it runs in a read-only transaction, with the JIT forced on"),
+}
 
 
 class SqlFunction(NamedTuple):
@@ -31,10 +41,13 @@ class Answer(NamedTuple):
 def ask_server(query: str) -> Answer:
     """psql finds the server, through the PG* variables."""
     done = _run_psql(query)
-    session, *results = _json_values(done.stdout) or [None]
+    announced, brace, rest = done.stdout.partition("{")
+    session_text, _, result_text = (brace + rest).partition("\n")
+    session = json.loads(session_text or "null")
     if done.returncode:
-        raise _refusal(done.stderr, session)
-    [result] = results
+        stages = ["", *(word for word in announced.split() if word in _FAILURES)]
+        raise _refusal(done.stderr, stages[-1], session)
+    result = json.loads(result_text)
     written = {name: base64.b64decode(text) for name, text in (result["dumps"] or {}).items()}
     if not written:
         message = "the server compiled nothing for this query"
@@ -42,7 +55,7 @@ def ask_server(query: str) -> Answer:
         raise failure("server-failed", message, help=advice)
     left = f"the server keeps {', '.join(sorted(written))} in {session['folder']}"
     notes = [*_unforced(result), f"{left}; nothing needs them, and it never removes them"]
-    return Answer(list(_paired(written)), _by_symbol(result["functions"]), notes)
+    return Answer(list(_paired(written)), _by_symbol(result["functions"], query), notes)
 
 
 def _run_psql(query: str) -> subprocess.CompletedProcess[str]:
@@ -62,25 +75,15 @@ def _run_psql(query: str) -> subprocess.CompletedProcess[str]:
         raise failure("tool-missing", "`psql` is needed, and is not on PATH", help=advice) from None
 
 
-def _json_values(printed: str) -> list[Any]:
-    """The first is on a line of its own."""
-    return [json.loads(part) for part in printed.split("\n", 1) if part.strip()]
-
-
-def _refusal(stderr: str, session: dict[str, Any] | None) -> LinkplanError:
+def _refusal(stderr: str, stage: str, session: dict[str, Any] | None) -> LinkplanError:
     # psql counts the lines of our script, which the user has never seen.
-    said = [
-        line.split(": ", 1)[-1] if line.startswith("psql:") else line
-        for line in stderr.splitlines()
-    ]
+    said = [_PSQL_PREFIX.sub("", line).expandtabs(2) for line in stderr.splitlines()]
     if session:
         said.append(f"any dumps that it made stay in {session['folder']}, as {session['pid']}.*.bc")
-    advice = (
-        "it takes one query that only reads, and a superuser, named by PGHOST, PGUSER and so on"
-    )
+    message, advice = _FAILURES[stage]
     if "failed to open bitcode file" in stderr:
         advice = f"an index lists a file that the server lacks: {REBUILD_INDEX}"
-    return failure("server-failed", "psql could not get the query's dumps", notes=said, help=advice)
+    return failure("server-failed", message, notes=said, help=advice)
 
 
 def _paired(written: dict[str, bytes]) -> Iterator[Dump]:
@@ -89,22 +92,32 @@ def _paired(written: dict[str, bytes]) -> Iterator[Dump]:
             yield Dump(load_module(written[name], name), load_module(written[optimized], optimized))
 
 
-def _by_symbol(rows: list[list[Any]]) -> dict[str, SqlFunction]:
+def _by_symbol(rows: list[list[Any]], query: str) -> dict[str, SqlFunction]:
+    """`rows` come best rank first, but what the query calls by name goes before them all."""
+    called = {name.lower() for name in _CALLED.findall(query)}
     functions: dict[str, SqlFunction] = {}
     ranks: dict[str, int] = {}
-    for oid, language, probin, source, rank, use in rows:
+    by_name = [[*row[:4], 0, row[5]] for row in rows if _name_in(row[5]) in called]
+    for oid, language, probin, source, rank, use in by_name + rows:
         symbol = external_name(probin, source) if probin else source or f"{BY_ADDRESS}{oid}"
         if ranks.setdefault(symbol, rank) == rank:
             functions.setdefault(symbol, SqlFunction(language, [])).uses.append(use)
     return functions
 
 
+def _name_in(signature: str) -> str:
+    """An operator has none."""
+    found = _CALLED.search(signature)
+    return found[1] if found else ""
+
+
 def _unforced(result: dict[str, Any]) -> Iterator[str]:
     """What stands between this answer and a run with the server's own settings."""
     forced = "this is what the server does when it is made to; as it is set,"
-    if not result["jit"]:
-        yield f"{forced} `jit` is off"
-        return
+    for setting, is_on in result["switches"].items():
+        if not is_on:
+            yield f"{forced} `{setting}` is off"
+            return
     cost = result["cost"] or 0
     for setting, threshold in result["thresholds"].items():
         if threshold < 0:

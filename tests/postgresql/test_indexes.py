@@ -104,6 +104,29 @@ def test_the_control_file_names_the_library(installed, monkeypatch, pathname, st
     assert (done.status, "`AS '$libdir/ext'`" in done.err) == (status, bool(status))
 
 
+def test_an_extension_packaged_as_debians_semver_has_both_its_faults_named(installed, monkeypatch):
+    compile_to(installed, "src/semver/semver.bc", returning("compare"))
+    index(installed, "src/semver", "src/semver/semver.bc")
+    control = "default_version = '1.0'\nmodule_pathname = '$libdir/semver'\n"
+    installed.write("extension/semver.control", control)
+    installed.write("extension/semver--1.0.sql", "create function compare() ...\n\tAS 'semver';")
+    installed.write("pg_config", f"#!/bin/sh\necho '{installed.folder}'").chmod(0o755)
+    monkeypatch.setenv("PATH", str(installed.folder))
+    status, out, _ = installed.linkplan("postgres", "--extension", "semver", "--require", "compare")
+    assert status == 1 and "`AS '$libdir/semver'`" in out and "bitcode/src/semver, and" in out
+
+
+def test_an_import_through_an_index_reads_only_what_it_needs(installed):
+    for name in "bcd":
+        compile_to(installed, f"postgres/{name}.bc", returning(name * 99))
+    index(installed, "postgres", *(f"postgres/{name}.bc" for name in "abcd"))
+    library = linkplan.open_library("bitcode/postgres")
+    query = linkplan.parse_module(f"declare i32 @{'c' * 99}()\ndeclare i32 @in_libc()")
+    verdicts = linkplan.import_into(query, library).verdicts
+    assert [each.verdict for each in verdicts] == ["imported", "not-found"]
+    assert [path.name for path in library.files_read()] == ["a.bc", "c.bc"]
+
+
 def test_a_staged_extension_is_audited_without_the_servers_bitcode(project):
     compile_to(project, "ext/a.bc", returning("plain"))
     audit = ["postgres", "--extension", "ext", "--bitcode", "bitcode", "--require", "plain"]
@@ -133,4 +156,5 @@ def test_require_fails_with_the_reason_and_the_cure(installed):
     for text in (err, installed.read("junit.xml")):
         assert "not eligible to import: it uses `table`" in text
         assert "make `table` not `static`" in text
-    assert "did you mean `plain`?" in installed.linkplan(*audit, "--require", "plian").err
+    err = installed.linkplan(*audit, "--require", "plian", "othr").err
+    assert "did you mean `plain`?" in err and "did you mean `other`?" in err

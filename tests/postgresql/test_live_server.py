@@ -163,7 +163,11 @@ def test_the_manuals_query_gets_the_manuals_answer(server, ask, project):
 @pytest.mark.parametrize(
     ("query", "complaint"),
     [
-        ("delete from t", "read-only transaction"),
+        ("delete from t", "cannot open DELETE query"),
+        ("delete from t returning a", "read-only transaction"),
+        ("create table u as select a + 1 from t", "the server refuses this query"),
+        ("select a + 1 into u from t", "the server refuses this query"),
+        ("select 1 / (a - 1) from t", "any dumps that it made stay"),
         ("select a from t; commit; delete from t", "multi-query"),
         ("select nothing from t", 'column "nothing" does not exist'),
         ("select a + 1 from t where false", "compiled nothing"),
@@ -173,6 +177,27 @@ def test_a_query_that_cannot_be_dumped_changes_nothing(server, ask, query, compl
     status, _, err = ask("--sql", query)
     assert status == 1 and "error[server-failed]" in err and complaint in err
     assert server.sql("select count(*) from t") == "20\n"
+
+
+def test_no_server_is_named_as_the_cause(ask, monkeypatch):
+    monkeypatch.setenv("PGPORT", "5433")  # in the scratch server's own folder
+    assert "psql cannot reach the server" in ask("--sql", "select 1").err
+
+
+def test_the_query_stays_text_and_names_its_functions(ask, monkeypatch):
+    monkeypatch.setenv("PGOPTIONS", "-c jit_expressions=off")
+    status, out, _ = ask("--sql", r"select abs(a) from t where s <> 'it''s; \q :x $$ {' -- note")
+    assert status == 0 and rows(out)["int4abs"][0] == "abs(integer)"
+    assert "`jit_expressions` is off" in out
+
+
+def test_dumps_that_are_mixed_up_are_told_by_their_content(server, ask, project):
+    plus, minus = (server.dumps(f"select a {sign} 1 from t") for sign in "+-")
+    for name, content in zip("abcd", plus + minus, strict=True):
+        project.write(name, content)
+    assert "already optimised" in ask("b").err
+    assert "not of the same query" in ask("a", "--optimized", "d").err
+    assert "did not optimise" in ask("a", "--optimized", "a").out
 
 
 def test_a_user_who_may_not_read_dumps_leaves_none(server, ask, monkeypatch):

@@ -97,8 +97,14 @@ def read_vbr6_run(bits: bytearray, at: int, count: int, numbers: list[int]) -> i
 def read_vbr_run(bits: bytearray, at: int, count: int, numbers: list[int], width: int) -> int:
     """The same for any width."""
     array_end(bits, at, count, width)
+    mask, more = (1 << width) - 1, 1 << width - 1 if width <= 8 else 0
     for _ in range(count):
-        value, at = read_vbr(bits, at, width)
+        if (first := bits[at] & mask) < more:
+            value, at = first, at + width
+        elif (second := more and bits[at + width] & mask) < more:
+            value, at = first + (second - 1) * more, at + 2 * width
+        else:
+            value, at = read_vbr(bits, at, width)
         numbers.append(value)
     return at
 

@@ -35,6 +35,7 @@ class Libraries:
         """`scheduler` is called from inside other steps, so it must use no workers."""
         self._inputs, self._tools, self._scheduler = inputs, tools, scheduler
         self._verify_each = options.verify_each
+        self._is_cached = options.cache_dir is not None
         self._hashed: dict[LibraryPlan, HashedLibrary] = {}
 
     def hashed(self, library: LibraryPlan, plan: Plan) -> HashedLibrary:
@@ -45,7 +46,10 @@ class Libraries:
     def _hash(self, library: LibraryPlan, plan: Plan) -> HashedLibrary:
         is_folder = library.kind == "dir"
         files = self._inputs.members_of(library.paths[0]) if is_folder else library.paths
-        members = [member for file in files for member in self._inputs.hashed_members(file, plan)]
+        if is_folder and not self._is_cached:  # no digest is wanted, and it has no archives
+            members = [(shown(file, plan), "", file) for file in files]
+        else:
+            members = [each for file in files for each in self._inputs.hashed_members(file, plan)]
         ingredients = {f"`{name}` of `{library.name}`": found for name, found, _ in members}
         ingredients[f"`{library.name}`"] = key_of(library.kind, _names(library, plan))
         own = [f"{library.paths[0]}/"] if is_folder else map(str, files)
