@@ -7,7 +7,7 @@ Start at `reader.py`. From the bottom up:
     types, attributes, constants    what records refer to by number, gathered in `tables`
     literals, spelling              numbers, strings and keywords as text
     metadata, debug_info, nodes     metadata, a node at a time
-    function, outline, body         a function; `instructions` and `calls` spell its lines
+    function, outline, body         a function; `instructions/` spells its lines
     symbols                         each symbol's header
     upgrades, old_debug_info        what LLVM 12 and earlier wrote in another way
 """

@@ -1,11 +1,10 @@
 """A function's body as text: one line for each instruction, and then what rides on those."""
 
-from linkplan.bitcode.reading import calls
 from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.debug_info import location_printer
 from linkplan.bitcode.reading.faults import MISREAD, Malformed, Unknown
 from linkplan.bitcode.reading.frame import Frame, absolute
-from linkplan.bitcode.reading.instructions import PRINTERS, operand_layout
+from linkplan.bitcode.reading.instructions import PRINTERS, calls, operand_layout
 from linkplan.bitcode.reading.outline import Outline
 from linkplan.bitcode.records import FunctionCode, MetadataCode
 from linkplan.ir.tables.opcodes import DEBUG_RECORDS, OPCODES

@@ -1,9 +1,9 @@
 """`call`, `invoke` and `callbr`, and their operand bundles."""
 
 from linkplan.bitcode.reading.abbreviations import Record
-from linkplan.bitcode.reading.constants import Value
 from linkplan.bitcode.reading.faults import Malformed, Unknown
 from linkplan.bitcode.reading.frame import Frame, Instruction, absolute, text_as
+from linkplan.bitcode.reading.instructions.printers import Stack, printer_of
 from linkplan.bitcode.reading.outline import signature_index
 from linkplan.bitcode.reading.spelling import calling_convention, fast_math
 from linkplan.bitcode.reading.tables import CallShape
@@ -16,18 +16,21 @@ CONTINUATION = "\n          "
 _NOT_VALUES = ("label", "metadata")
 
 
-def call(frame: Frame, record: Record, stack: list[Value]) -> Instruction:
+@printer_of(FunctionCode.CALL, None)
+def _call(frame: Frame, record: Record, stack: Stack) -> Instruction:
     callee_at = 5 if record[2] & CallFlag.FAST_MATH else 4
     return _call_site(frame, record, stack, record[:callee_at], callee_at)
 
 
-def invoke(frame: Frame, record: Record, stack: list[Value]) -> Instruction:
+@printer_of(FunctionCode.INVOKE, None)
+def _invoke(frame: Frame, record: Record, stack: Stack) -> Instruction:
     result, text = _call_site(frame, record, stack, (*record[:3], record[5]), 6)
     normal, unwind = frame.labels[record[3]], frame.labels[record[4]]
     return result, f"{text}{CONTINUATION}to label {normal} unwind label {unwind}"
 
 
-def callbr(frame: Frame, record: Record, stack: list[Value]) -> Instruction:
+@printer_of(FunctionCode.CALLBR, None)
+def _callbr(frame: Frame, record: Record, stack: Stack) -> Instruction:
     at = signature_index(record)
     result, text = _call_site(frame, record, stack, (*record[:3], record[at]), at + 1)
     others = ", ".join(f"label {frame.labels[block]}" for block in record[5:at])
@@ -57,7 +60,7 @@ def bundle(frame: Frame, next_id: int, record: Record) -> str:
 
 
 def _call_site(
-    frame: Frame, record: Record, stack: list[Value], key: Record, callee_at: int
+    frame: Frame, record: Record, stack: Stack, key: Record, callee_at: int
 ) -> Instruction:
     tables = frame.tables
     shape = tables.call_shapes.get(key)
@@ -86,7 +89,7 @@ def _call_site(
 
 
 def _unusual_arguments(
-    frame: Frame, shape: CallShape, operands: Record, stack: list[Value]
+    frame: Frame, shape: CallShape, operands: Record, stack: Stack
 ) -> list[Argument]:
     listed = len(shape.parameters)
     if len(operands) < listed or (len(operands) > listed and not shape.signature.is_variadic):
