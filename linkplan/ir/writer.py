@@ -15,6 +15,11 @@ from linkplan.ir.syntax import split_attachments
 
 _KINDS = ("variable", "alias", "ifunc", "function")
 _FUNCTIONS_A_PART, _LINES_A_PART = 100, 2000
+# LLVM turns a call of one of these, as in libdevice, into several named instructions. It numbers
+# the names as it does for bitcode only if the text declares the intrinsic after all its calls.
+_EXPANDED = tuple(
+    f"@llvm.nvvm.{name}" for name in ("abs.i", "abs.ll", "max.", "min.", "clz.", "popc.", "h2f")
+)
 
 Item = TypeVar("Item")
 Part = Callable[[], str]
@@ -34,6 +39,8 @@ def module_parts(module: Module) -> list[Part]:
     by_kind: dict[str, list[Symbol]] = {kind: [] for kind in _KINDS}
     for symbol in module.symbols.values():
         by_kind[symbol.kind].append(symbol)
+    if module.triple.startswith("nvptx"):
+        by_kind["function"].sort(key=lambda function: function.name.startswith(_EXPANDED))
     used_comdats = {symbol.comdat for symbol in module.symbols.values()}
     comdats = [item for item in module.comdats.items() if item[0] in used_comdats]
     named = [(name, ", ".join(listed)) for name, listed in module.named_metadata.items()]
