@@ -18,9 +18,14 @@ def name_of(path: Path) -> str:
     return "<stdin>" if path == STANDARD_STREAM else str(path)
 
 
+def reading_toolchain() -> Toolchain:
+    """These commands look at the whole of a module, so decoding it at once costs them nothing."""
+    return Toolchain.from_environment()._replace(decodes_at_once=True)
+
+
 def modules_in(path: Path) -> list[Module]:
     """The file's module, or each of an archive's or a program's."""
-    toolchain = Toolchain.from_environment()
+    toolchain = reading_toolchain()
     return [load_module(content, name, toolchain=toolchain) for name, content in contents_of(path)]
 
 

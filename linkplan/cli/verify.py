@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 
 from linkplan.cli.console import show_diagnostics
-from linkplan.cli.files import FILE_HELP, contents_of
+from linkplan.cli.files import FILE_HELP, contents_of, reading_toolchain
 from linkplan.diagnostics import LinkplanError
 from linkplan.load.modules import verify_input
 
@@ -21,11 +21,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    is_refused = False
+    is_refused, toolchain = False, reading_toolchain()
     for path in arguments.files:
         try:
             inputs = contents_of(path)
-            faults = [fault for name, content in inputs for fault in verify_input(content, name)]
+            faults = [
+                fault
+                for name, content in inputs
+                for fault in verify_input(content, name, toolchain)
+            ]
         except LinkplanError as unreadable:
             faults = list(unreadable.diagnostics)
         show_diagnostics(faults)

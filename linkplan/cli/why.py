@@ -5,6 +5,7 @@ output or report is written.
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 from linkplan.analysis.listing import symbol_records
@@ -28,6 +29,7 @@ from linkplan.report.story import Definers
 from linkplan.report.why import has_definition, why
 from linkplan.run.executor import examine
 from linkplan.run.graph.libraries import library_handle
+from linkplan.toolchain.tools import Toolchain
 
 EXAMPLES = """\
   linkplan why app.bc 'Shape::area'
@@ -81,7 +83,7 @@ def _ask_plan(arguments: argparse.Namespace) -> int:
     libraries: list[list[ModuleLibrary]] = []
     if journal.succeeded and not any(has_definition(journal, name) for name in names):
         # Perhaps an edge is missing, or nothing needed it. So the rest of the plan is searched too.
-        libraries = _libraries(plan_file)
+        libraries = _libraries(plan_file, with_tools=options.tools)
         if any(run.modules.keys() != modules.keys() for run in journal.runs):
             journal = examine(plan_file, options)
         exported = (plain(name) for run in libraries for one in run for name in one.defined_names())
@@ -91,10 +93,11 @@ def _ask_plan(arguments: argparse.Namespace) -> int:
     return status
 
 
-def _libraries(plan_file: PlanFile) -> list[list[ModuleLibrary]]:
+def _libraries(plan_file: PlanFile, *, with_tools: bool) -> list[list[ModuleLibrary]]:
     """Those of each run."""
+    load = partial(load_module, toolchain=Toolchain.from_environment(allowed=with_tools))
     return [
-        [library_handle(library, plan, load_module).opened for library in plan.libraries.values()]
+        [library_handle(library, plan, load).opened for library in plan.libraries.values()]
         for plan in plan_file.plans
     ]
 

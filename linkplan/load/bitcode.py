@@ -4,23 +4,25 @@ from dataclasses import replace
 
 from linkplan.bitcode.blocks import BlockId
 from linkplan.bitcode.reading.container import Container
-from linkplan.bitcode.reading.reader import read_bitcode
+from linkplan.bitcode.reading.reader import decoded, read_bitcode
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place
 from linkplan.ir.module import Module
 from linkplan.load.dialects.marks import version_from_marks
 from linkplan.toolchain.tools import Toolchain
 
 
-def is_beyond_reader(refusal: LinkplanError) -> bool:
+def is_beyond_reader(refusal: Diagnostic) -> bool:
     """Whether LLVM's own reader may do better."""
-    return refusal.diagnostics[0].code in ("unsupported-bitcode", "undecodable-bitcode")
+    return refusal.code in ("unsupported-bitcode", "undecodable-bitcode")
 
 
 def load_bitcode(content: bytes, name: str, toolchain: Toolchain | None) -> Module:
     try:
         module = read_bitcode(content, name)
+        if toolchain and toolchain.decodes_at_once:
+            module = decoded(module)
     except LinkplanError as refusal:
-        if not is_beyond_reader(refusal):
+        if not is_beyond_reader(refusal.diagnostics[0]):
             raise
         container = Container(content, name)
         if halves := container.halves():

@@ -172,7 +172,7 @@ class ModuleLibrary:
                     if symbols := defined_symbols(content, name):
                         by_producer.setdefault(producer_version(content, name), []).append(name)
                 except LinkplanError as refusal:
-                    if not is_beyond_reader(refusal):
+                    if not is_beyond_reader(refusal.diagnostics[0]):
                         raise
                     symbols = _defined_names(self._module(name, content))  # through `llvm-dis`
                     index.samples.append(name)

@@ -44,12 +44,12 @@ def load_module(
     return replace(module, version=version or version_from_marks(module))
 
 
-def verify_input(content: bytes, name: str) -> list[Diagnostic]:
+def verify_input(content: bytes, name: str, toolchain: Toolchain | None = None) -> list[Diagnostic]:
     """All that is wrong with it. An unknown keyword is, unless a later clang made the module."""
     from linkplan.load.dialects.dialect import dialect_of
 
     try:
-        module = load_module(content, name, checked=False)
+        module = load_module(content, name, checked=False, toolchain=toolchain)
         is_later = dialect_of(module).version > NEWEST
         return input_faults(module, content, in_full=True, open_ended=is_later)
     except LinkplanError as refusal:

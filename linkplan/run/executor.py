@@ -25,6 +25,7 @@ from linkplan.run.scheduling.watcher import Watcher
 from linkplan.run.steps.writing import text_step
 from linkplan.run.verdict.inspection import Inspection
 from linkplan.run.verdict.records import fail_on_warnings, foreseen, recorded
+from linkplan.toolchain.tools import Toolchain
 
 
 def execute(plan_file: PlanFile, options: RunOptions, direct: Direct | None = None) -> Journal:
@@ -38,7 +39,14 @@ def execute(plan_file: PlanFile, options: RunOptions, direct: Direct | None = No
             from linkplan.run.scheduling.cluster import cluster_executor
 
             pool = pool._replace(cluster=stack.enter_context(cluster_executor(options.scheduler)))
-        return Execution(plan_file, options, direct, pool, stack.enter_context(Staging())).run()
+        # Both attempts have the same inputs, since a pipe can be read only once.
+        inputs = _inputs_of(plan_file, options, direct)
+        attempt = partial(Execution, plan_file, options, direct, inputs, pool)
+        with Staging() as staging:
+            journal = attempt(staging).run()
+        if _calls_for_llvm_dis(journal, options):
+            return attempt(stack.enter_context(Staging()), decodes_at_once=True).run()
+        return journal
 
 
 def examine(plan_file: PlanFile, options: RunOptions, module: str = "") -> Journal:
@@ -49,8 +57,24 @@ def examine(plan_file: PlanFile, options: RunOptions, module: str = "") -> Journ
 
 def compiled_sources(plan: Plan, options: RunOptions) -> dict[str, list[tuple[str, bytes]]]:
     """For each module, the name and the IR of each of its sources. Nothing is linked."""
-    pool = Pool(options.jobs, options.progress)
-    return Execution(PlanFile("", (plan,)), options, None, pool, Staging()).compiled_sources()
+    plan_file, pool = PlanFile("", (plan,)), Pool(options.jobs, options.progress)
+    inputs = _inputs_of(plan_file, options, None)
+    return Execution(plan_file, options, None, inputs, pool, Staging()).compiled_sources()
+
+
+def _inputs_of(plan_file: PlanFile, options: RunOptions, direct: Direct | None) -> Inputs:
+    watcher = Watcher(plan_file.plans[0].folder, folder_members)
+    return Inputs(watcher, options, direct, needs_versions=any_reads_ir(plan_file.plans))
+
+
+def _calls_for_llvm_dis(journal: Journal, options: RunOptions) -> bool:
+    """Bitcode is decoded on demand, so a record that linkplan does not know may be met mid-link."""
+    if journal.succeeded or not options.tools:
+        return False
+    from linkplan.load.bitcode import is_beyond_reader
+
+    is_wanted = any(map(is_beyond_reader, journal.problems()))
+    return is_wanted and bool(Toolchain.from_environment().installed("llvm-dis"))
 
 
 class Execution:
@@ -59,19 +83,22 @@ class Execution:
         plan_file: PlanFile,
         options: RunOptions,
         direct: Direct | None,
+        inputs: Inputs,
         pool: Pool,
         staging: Staging,
+        *,
+        decodes_at_once: bool = False,
     ) -> None:
         self._file, self._options = plan_file, options
         self._cache = cache = Cache(options.cache_dir, read_only=options.dry_run)
         # A command line is no plan that is run again, and nobody is told why its steps ran.
         identity = plan_file.name, plan_file.files_read[:1]
         self._history = History(Cache(None) if direct else cache, identity)
-        watcher = Watcher(plan_file.plans[0].folder, folder_members)
+        self._inputs, watcher = inputs, inputs.watcher
         self._scheduler = Scheduler(cache, watcher, pool)
-        self._tools = tools = Tools(allowed=options.tools, needs_digests=cache.enabled)
-        inputs = Inputs(watcher, options, direct, needs_versions=any_reads_ir(plan_file.plans))
-        self._inputs = inputs
+        self._tools = tools = Tools(
+            allowed=options.tools, needs_digests=cache.enabled, decodes_at_once=decodes_at_once
+        )
         self._libraries = Libraries(inputs, tools, Scheduler(cache, watcher, Pool()), options)
         self._gatherer = Gatherer(inputs, tools, self._scheduler, options)
         self._graph = Graph(self._gatherer, inputs, self._libraries, tools, options)

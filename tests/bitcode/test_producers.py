@@ -1,6 +1,9 @@
 """Bitcode is read by its content: from old LLVMs, vendors', other writers and later versions."""
 
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -15,7 +18,7 @@ from linkplan.load.modules import load_module
 from tests.bitcode.forging import bitcode, block, record, refusal, signed_by
 from tests.bitcode.oracle import assert_reads_as_llvm_dis, listing
 from tests.llvm import assemble, execute, need, normalized, tool
-from tests.project import Project
+from tests.project import ENVIRONMENT, Project
 
 OLD = Path(__file__).parent / "old"
 NEEDS_LLVM_DIS = OLD / "templates-3.8-g.bc"
@@ -115,6 +118,28 @@ def test_a_later_debug_field_takes_one_row(monkeypatch):
     assert read_bitcode(data, "a.bc").metadata["!0"] == "distinct !DIAssignID(weight: 5)"
 
 
+NEW_ATTRIBUTES = """
+import sys
+from linkplan.ir.tables.attributes import ATTRIBUTES, FUNCTION, PARAMETER, AttributeKind
+ATTRIBUTES["gentle"] = AttributeKind("gentle", 200, FUNCTION, since=22)
+ATTRIBUTES["padded"] = AttributeKind("padded", 201, PARAMETER, "bytes", "pointer", since=22)
+from linkplan.cli import main
+sys.exit(main(["link", "a.ll", "-o", "a.bc"]) or main(["link", "-S", "a.bc"]))
+"""
+
+
+def test_a_later_attribute_takes_one_row(project, monkeypatch):
+    """In a process of its own, since much is derived from the table as modules are imported."""
+    monkeypatch.setenv("LINKPLAN_LLVM_PATH", str(project.folder))
+    project.write("a.ll", "define void @f(ptr padded(8) %p) gentle { ret void }")
+    text = subprocess.check_output(
+        [sys.executable, "-c", NEW_ATTRIBUTES], env=os.environ | ENVIRONMENT, text=True
+    )
+    assert "define void @f(ptr padded(8) %p) #0 {" in text
+    assert "attributes #0 = { gentle }" in text
+    assert "unknown attribute 20" in project.linkplan("link", "-S", "a.bc").err
+
+
 def test_the_rest_goes_through_llvm_dis(project):
     need("llvm-dis-14")
     assert project.linkplan("link", NEEDS_LLVM_DIS, "-S", "-o", "a.ll").status == 0
@@ -135,6 +160,70 @@ def test_a_library_member_goes_through_llvm_dis(project):
     done = project.run()
     assert done.status == 0, done.err
     assert "@g = global i8 7" in project.read("out/app.ll")
+
+
+def with_old_select():
+    """Signed by an LLVM that we know. In `f`'s body is a record that only LLVM still reads."""
+    need("llvm-dis-14")
+    types = block(17, record(1, 2), record(7, 1), record(21, 0, 0, 0))
+    header = record(8, 1, *[0] * 14)
+    body = block(12, record(1, 1), record(5, 1, 1, 1), record(10, 1))
+    return bitcode(record(1, 1), types, header, body, block(14, record(1, 0, *b"f")),
+                   producer=b"LLVM3.9.0")  # fmt: skip
+
+
+SELECT = "%2 = select i1 %0, i1 %0, i1 %0"
+
+
+@pytest.mark.parametrize(
+    ("command", "printed"),
+    [
+        ("link -S old.bc", SELECT),
+        ("link -S -j2 --cache-dir cache main.ll old.bc", SELECT),
+        ("link -S --only-needed main.ll old.bc", SELECT),
+        ("extract old.bc f", SELECT),
+        ("symbols old.bc", "external  f"),
+        ("why old.bc f", "old.bc"),
+        ("diff old.bc old.bc", ""),
+        ("verify old.bc", ""),
+    ],
+)
+def test_a_record_that_is_met_late_goes_through_llvm_dis(project, command, printed):
+    project.write("old.bc", with_old_select())
+    project.write("main.ll", "declare i1 @f(i1)\n@p = global i1 (i1)* @f")
+    done = project.linkplan(*command.split())
+    assert (done.status, done.err) == (0, "")
+    assert printed in done.out
+
+
+def test_a_record_that_is_met_late_in_a_pipe(project):
+    link = project.start("link", "-S", "-", stdin=subprocess.PIPE)
+    assert link.communicate(with_old_select())[0].decode().count(SELECT) == 1
+
+
+def test_a_record_that_is_met_late_in_a_library(project):
+    project.write("library/old.bc", with_old_select())
+    project.write("main.ll", "declare i1 @f(i1)\n@p = global i1 (i1)* @f")
+    project.plan("""
+        libraries: {old: {dir: library}}
+        modules: {app: main.ll}
+        edges: [{from: old, to: app, only-needed: true}]
+        outputs: [{module: app, file: app.ll}]
+    """)
+    assert "unsupported-bitcode" in project.run("--no-tools").err
+    for _ in ("cold", "cached"):
+        assert project.run().status == 0
+        assert SELECT in project.read("out/app.ll")
+
+
+def test_old_nvvm_intrinsics_expand_as_they_do_from_bitcode(project):
+    calls = "%1 = call i32 @llvm.nvvm.abs.i(i32 %x)\n%2 = call i32 @llvm.nvvm.abs.i(i32 %1)"
+    project.write("math.ll", f"""
+        target triple = "nvptx64-nvidia-gpulibs"
+        declare i32 @llvm.nvvm.abs.i(i32)
+        define i32 @f(i32 %x) {{\n{calls}\nret i32 %2\n}}
+    """)  # fmt: skip
+    assert "%neg = sub i32 0, %x" in normalized(project.linkplan("link", "-S", "math.ll").out)
 
 
 def test_without_llvm_dis_the_error_names_the_record_and_the_cure(project, monkeypatch):

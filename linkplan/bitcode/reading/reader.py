@@ -68,7 +68,7 @@ def read_bitcode(data: bytes, name: str, skimmed: Skimmed = ((), ())) -> Module:
         producer.version < _KNOWN_DEBUG_INFO_SINCE and "!llvm.dbg.cu" in module.named_metadata
     )
     if has_old_debug_info or not 0 < producer.version <= NEWEST:
-        return _decoded(module)
+        return decoded(module)
     return module
 
 
@@ -115,7 +115,8 @@ def _open_module(blocks: ModuleBlocks, header: Header, producer: Producer) -> Mo
     )
 
 
-def _decoded(module: Module) -> Module:
+def decoded(module: Module) -> Module:
+    """With nothing left to decode, and so nothing that could be refused later."""
     symbols = {
         name: symbol if symbol.is_declaration else symbol._replace(content=symbol.body)
         for name, symbol in module.symbols.items()

@@ -12,6 +12,7 @@ from linkplan.load.modules import load_module
 from linkplan.load.parts import parts_of
 from linkplan.plan.starter.draft import Draft
 from linkplan.target.triple import same_target
+from linkplan.toolchain.tools import Toolchain
 
 
 class _Input(NamedTuple):
@@ -55,7 +56,8 @@ def _readable(files: Mapping[str, Path], draft: Draft) -> list[_Input]:
 def _read(path: Path, file: str) -> _Input:
     content = read_input(path, file)
     parts = parts_of(content, file, path.parent)
-    modules = [load_module(part.content, part.name) for part in parts]
+    toolchain = Toolchain.from_environment()
+    modules = [load_module(part.content, part.name, toolchain=toolchain) for part in parts]
     strong = [
         plain(symbol.name)
         for module in modules

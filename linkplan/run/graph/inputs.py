@@ -38,7 +38,7 @@ class Inputs:
     ) -> None:
         self.paths: dict[Path, None] = {}  # every file read, in order
         self.folders: dict[Path, None] = {}  # where a new file would be read too
-        self._watcher, self._direct = watcher, direct
+        self.watcher, self._direct = watcher, direct
         # Only a cache needs digests, and only another machine needs content instead of paths.
         self._is_cached, self._is_shipped = options.cache_dir is not None, bool(options.scheduler)
         self._needs_versions = needs_versions
@@ -80,10 +80,10 @@ class Inputs:
 
     def digest(self, path: Path) -> str:
         self.paths[path] = None
-        return self._watcher.digest(str(path)) if self._is_cached else ""
+        return self.watcher.digest(str(path)) if self._is_cached else ""
 
     def members_of(self, folder: Path) -> list[Path]:
-        files = list(self._watcher.members_of(folder))
+        files = list(self.watcher.members_of(folder))
         self.paths |= dict.fromkeys(files)
         self.folders |= dict.fromkeys(file.parent for file in files)
         return files
