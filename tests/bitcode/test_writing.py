@@ -48,6 +48,9 @@ TYPED_BY_HAND = r"""
 @jump = global i8* blockaddress(@"f%1", %3)
 declare i32 @g(i32, ...) readnone
 declare void @llvm.memcpy.p0i8.p0i8.i64(i8* nocapture, i8* nocapture readonly, i64, i1)
+%by.value = type { i8, void (%by.value*)* }
+declare void @first(%by.value)
+declare void @second(%by.value)
 declare i32 @llvm.ctlz.i32(i32)
 attributes #0 = { nounwind align=16 }
 

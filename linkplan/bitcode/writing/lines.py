@@ -1,6 +1,6 @@
 """Takes the names out of a function's lines, with no Python step for each.
 
-`%7 = load i32, ptr %p, !dbg !12` leaves the skeleton `% = load i32, ptr %, !dbg ?`.
+`%7 = load i32, ptr %p, !dbg !12` leaves the skeleton `% = load i32, ptr %, !dbg \\1`.
 """
 
 from typing import NamedTuple
@@ -13,8 +13,8 @@ LOCAL_HOLE, NODE_HOLE = "%", "\1"
 
 _LOCAL = regex(f"(%{NAME}?)")
 _NODE = regex("(![0-9]+)")
-# Where LLVM breaks a `switch`, an `invoke` or a `landingpad`.
-_CONTINUATION = regex(r"\n(?=    [ i]|  \])")
+# Before a blank line, and where LLVM breaks a `switch`, an `invoke` or a `landingpad`.
+_NEEDLESS_BREAK = regex(r"\n(?=\n|    [ i]|  \])")
 # The sigils in these start no name of the function's own.
 _LOCAL_OR_LITERAL = regex(rf"%{NAME}|({STRING}|blockaddress\s*\((?:{STRING}|[^)])*)")
 # What looks like a hole or a constant operand. The grammar has the last word on each.
@@ -36,7 +36,7 @@ class Lines(NamedTuple):
 def split_lines(body: str) -> Lines:
     if "blockaddress" in body or is_quoted("%", body) or is_quoted("!", body):
         body = _LOCAL_OR_LITERAL.sub(lambda one: one[0].translate(_MASKED if one[1] else {}), body)
-    around_locals = _LOCAL.split(_CONTINUATION.sub(" ", body))
+    around_locals = _LOCAL.split(_NEEDLESS_BREAK.sub("", body))
     around_nodes = _NODE.split(LOCAL_HOLE.join(around_locals[::2]))
     skeletons = NODE_HOLE.join(around_nodes[::2]).split("\n")
     return Lines(skeletons, around_locals[1::2], around_nodes[1::2])

@@ -13,6 +13,7 @@ from linkplan.ir.names import is_numbered, raw_name, unescape
 from linkplan.ir.syntax import split_commas
 from linkplan.ir.tables.keywords import WORD_TYPES
 from linkplan.ir.types import Type, parse_type
+from linkplan.memo import Memo
 
 
 class TypeTable:
@@ -20,34 +21,46 @@ class TypeTable:
         self._encoding = encoding
         self.numbers: dict[str, int] = {}
         self._records: list[Token] = []
-        # Only a named struct may be used before its record. Those are added to this list.
+        self._opened: Memo[str, tuple[Type, Type, list[str]]] = Memo(self._open)
         self._wanted = tokens.of_kind(tokens.TYPE, mentions)
         self._wanted.sort(key=mentions.__getitem__, reverse=True)
-        for token in self._wanted:
-            if token not in self.numbers:
-                self._add(token)
+        for token in self._wanted:  # which grows by the structs that are only pointed at
+            self._add_with_parts(token)
 
     def block(self) -> Block:
         count = TYPES.record(TypeCode.ENTRY_COUNT, [len(self.numbers)])
         return TYPES.block([*count, *self._records])
 
-    def _add(self, token: str) -> None:
+    def _add_with_parts(self, token: str) -> None:
+        """Without recursion, since structs can nest to any depth.
+
+        Only a named struct may be used before its record, and LLVM takes it for opaque until then.
+        """
+        pending, started = [token], set()
+        while pending:
+            token = pending[-1]
+            type, body, parts = self._opened[token]
+            if type.kind == "named":
+                started.add(token)
+            missing = [part for part in parts if part not in self.numbers and part not in started]
+            if missing and type.kind == "pointer" and type.parts[0].kind == "named":
+                self._wanted += missing
+            elif missing:
+                pending += reversed(missing)
+                continue
+            if pending.pop() not in self.numbers:
+                self._add(token, type, body, parts)
+
+    def _open(self, token: str) -> tuple[Type, Type, list[str]]:
+        """The type, its body if it is a named struct, and the tokens of its parts."""
         encoding = self._encoding
         type = encoding.named_types.get(token) or parse_type(token[1:])
-        if type.kind == "named":
-            with blaming(type.text, encoding):
-                body = type.opened(encoding.module.types)
-                encoding.context.types.check(body)
-                parts = [encoding.type(part) for part in body.parts]
-        else:
-            body, parts = type, [encoding.type(part) for part in type.parts]
-        for part, part_type in zip(parts, body.parts, strict=True):
-            if part in self.numbers:
-                continue
-            if part_type.kind == "named":
-                self._wanted.append(part)
-            else:
-                self._add(part)
+        with blaming(type.text, encoding):
+            body = type.opened(encoding.module.types)
+            encoding.context.types.check(body)
+            return type, body, [encoding.type(part) for part in body.parts]
+
+    def _add(self, token: str, type: Type, body: Type, parts: list[str]) -> None:
         self.numbers[token] = len(self.numbers)
         if type.kind == "named":
             if not is_numbered(type.text):
