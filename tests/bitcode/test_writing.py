@@ -74,7 +74,9 @@ define i32 @"f%1"(i32, i8* %p) #0 !dbg !3 {
 
 @pytest.mark.parametrize("version", [14, 22])
 def test_text_as_people_type_it_and_as_llvm_upgrades_it(version):
-    text = TYPED_BY_HAND if version == 14 else re.sub(".*value .*", "", TYPED_BY_HAND)
+    text = (
+        TYPED_BY_HAND if version == 14 else re.sub(".*(extract|insert)value .*", "", TYPED_BY_HAND)
+    )
     assert_means_the_same(text.replace("i32] []", "i32] zeroinitializer", version > 14), version)
 
 
