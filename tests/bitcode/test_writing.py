@@ -24,8 +24,8 @@ def printed(bitcode, version):
     return re.sub(r"(?m) *; preds.*|^source_filename.*\n", "", text).split("\n")
 
 
-def assert_means_the_same(text, version, llvm=None):
-    ours = linkplan.module_bitcode(linkplan.parse_module(text), llvm=llvm)
+def assert_means_the_same(text, version):
+    ours = linkplan.module_bitcode(linkplan.parse_module(text))
     assert printed(ours, version) == printed(assemble(text, version), version)
 
 
@@ -34,8 +34,15 @@ def test_every_record(name, version):
     text, written_for = (INPUTS / name).read_bytes(), int(name.split(".")[1])
     if "expressions" not in name:  # there LLVM prints what it cannot parse
         text = tool(f"llvm-dis-{version}", "-o", "-", stdin=assemble(text, written_for))
-    # LLVM 22 takes the getter of any earlier bitcode's `DIObjCProperty` for its setter.
-    assert_means_the_same(text, version, llvm=version if "debug" in name else None)
+    assert_means_the_same(re.sub(rb'[gs]etter: "\w+", ', b"", text), version)
+
+
+@pytest.mark.parametrize("version", [14, 22])
+def test_a_propertys_accessors_which_older_llvms_swap_on_each_reading(version):
+    text = '!n = !{!0}\n!0 = !DIObjCProperty(setter: "set", getter: "get")'
+    bitcode = linkplan.module_bitcode(linkplan.parse_module(text))
+    ours, theirs = (tool(f"opt-{version}", "-S", stdin=one) for one in (bitcode, text))
+    assert ours.splitlines()[-1] == theirs.splitlines()[-1]
 
 
 TYPED_BY_HAND = r"""

@@ -121,6 +121,7 @@ def test_damage_outside_functions_is_an_error():
         ("@v = global [2 x i8] [i8 1]", "has 2 elements"),
         ("@v = global [2 x i8] [i8 1, i16 2]", "expected the type `i8`"),
         ('@v = global [2 x i8] c"abc"', "this string"),
+        ("!llvm.module.flags = !{!0}\n!0 = !{i32 1}", "is not a behaviour"),
         ("!n = !{!0, !1}\n!0 = !DIFile(filename: \"a\", directory: \"\")\n"
          '!1 = !DIFile(filename: !0, directory: "")', "`filename`"),
     ]:  # fmt: skip

@@ -17,6 +17,7 @@ from linkplan.bitcode.writing.tokens import PROVISIONAL, Token
 from linkplan.ir.grammar.metadata import read_metadata
 from linkplan.ir.names import unescape
 from linkplan.ir.references import references
+from linkplan.verify.parts import check_list
 
 NodeBatch = tuple[list[Token], Counter[str], int]  # records, their mentions, and the LLVM needed
 InBatches = Callable[[Callable[[Sequence[str]], NodeBatch], Sequence[str]], Iterable[NodeBatch]]
@@ -86,6 +87,7 @@ class MetadataTable:
         for name, members in self._encoding.module.named_metadata.items():
             with blaming(name, self._encoding):
                 nodes = [metadata_token(parsed(read_metadata, member)) for member in members]
+                check_list(name, self._encoding.context)
             records += METADATA.text(MetadataCode.NAME, unescape(name[1:]))
             ids = [tokens.METADATA_ID + node for node in nodes]
             records += METADATA.record(MetadataCode.NAMED_NODE, ids)

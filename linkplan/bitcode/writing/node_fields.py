@@ -20,7 +20,6 @@ Record = list[Any]  # indexed as the table's positions are: the code comes first
 
 _LOW_WORD = (1 << 64) - 1
 _NAMED_LANGUAGE = 1 << 63
-_ACCESSORS_SWAPPED_SINCE = 22
 
 
 def metadata_token(metadata: Metadata) -> str:
@@ -149,9 +148,10 @@ def _expression(node: Node, record: Record, encoding: Encoding) -> None:
 
 
 def _property(node: Node, record: Record, encoding: Encoding) -> None:
-    if (encoding.llvm or encoding.module.version or 0) >= _ACCESSORS_SWAPPED_SINCE:
-        getter, setter = _position(node, "getter"), _position(node, "setter")
-        record[getter], record[setter] = record[setter], record[getter]
+    """Before LLVM 22, the parser and the reader each took the setter for the getter. The table has
+    the places that those print, and this is the order that every LLVM reads as it does the text."""
+    getter, setter = _position(node, "getter"), _position(node, "setter")
+    record[getter], record[setter] = record[setter], record[getter]
 
 
 def _string_type(node: Node, record: Record, encoding: Encoding) -> None:

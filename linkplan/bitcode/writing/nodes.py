@@ -61,11 +61,10 @@ class Nodes:
             node = self._checked(text)
             holes = self._holes(node, len(names))
             # Otherwise some lie deeper in the node, or share their place in the record.
-            if len(holes) != len(written):
-                return self._laid_out(node_record(node, self._encoding, {}))  # type: ignore[return-value]
-            shape = self._shapes[skeleton] = self._laid_out(
-                node_record(node, self._encoding, holes)
-            )
+            is_reusable = len(holes) == len(written)
+            shape = self._laid_out(node_record(node, self._encoding, holes if is_reusable else {}))
+            if is_reusable:
+                self._shapes[skeleton] = shape
         return [one if isinstance(one, str) else one[1](written[one[0]]) for one in shape]
 
     def _checked(self, text: str) -> Node:
