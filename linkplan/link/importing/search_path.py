@@ -24,8 +24,8 @@ _EXTERNAL_NAME = regex(r"pgextern\.(?P<probin>.*)\.(?P<function>[^.]+)")
 
 
 @runtime_checkable
-class Remembers(Protocol):
-    """A library that keeps what imports learn of it, so that the next one is quick."""
+class LibraryOnDisk(Protocol):
+    """It may have indexes, and it keeps what imports learn of it, so the next one is quick."""
 
     @property
     def studied(self) -> dict[str, StudiedMember]: ...
@@ -82,7 +82,7 @@ class SearchPath:
         if target.probin and not target.extension:
             return obstacles.outside_libdir(target.probin)
         places = self._searched(extensions)
-        searched = " or ".join(f"`{place.name}`" for place in places)
+        searched = " or ".join(f"`{place.name}`" for place in places) or "any source"
         for name in extensions:
             if not self._extension(name):
                 if any(place.sibling(name) for place in self._own):
@@ -116,9 +116,9 @@ class _Place:
 
     def __init__(self, source: Module | Library) -> None:
         self.name, self._source = source.name, source
-        self._remembered = remembered = source if isinstance(source, Remembers) else None
-        self._studied = remembered.studied if remembered else {}
-        self.indexes = remembered.indexes if remembered else None
+        self._on_disk = source if isinstance(source, LibraryOnDisk) else None
+        self._studied = self._on_disk.studied if self._on_disk else {}
+        self.indexes = self._on_disk.indexes if self._on_disk else None
 
     def sibling(self, name: str) -> "_Place | None":
         found = None if isinstance(self._source, Module) else self._source.sibling(name)
@@ -131,7 +131,7 @@ class _Place:
         return [self.name] if symbol and not symbol.is_declaration and not symbol.is_local else []
 
     def definer_in(self, file: str, function: str) -> str:
-        return self._remembered.definer_in(file, function) if self._remembered else ""
+        return self._on_disk.definer_in(file, function) if self._on_disk else ""
 
     def member(self, name: str) -> StudiedMember:
         source = self._source
