@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from linkplan.bitcode.blocks import MAGIC
-from linkplan.diagnostics import Place, failure
+from linkplan.diagnostics import LinkplanError, Place, failure
 
 MAX_INPUT_BYTES = 1 << 30
 
@@ -80,10 +80,23 @@ def could_be_text_ir(content: bytes) -> bool:
 def refuse_other_formats(content: bytes, name: str) -> None:
     """Raises if `content`, which is not bitcode, is recognisably not IR text either."""
     if kind := object_format(content):
-        message = f"this is a native {kind} object with no embedded bitcode"
-        unreached = "it has bitcode, but in no section that can be read: is it cut or corrupt?"
-        notes = [unreached] if MAGIC in content else []
-        raise failure("not-ir", message, Place(name), notes=notes, help=EMBED_BITCODE)
+        raise _without_bitcode(content, kind, Place(name))
     if found := _FIRST_MATCH.match(content):
         _, what, advice = _NOT_IR[int(str(found.lastgroup).removeprefix("kind"))]
         raise failure("not-ir", f"this is {what}, not LLVM IR", Place(name), help=advice)
+
+
+def _without_bitcode(content: bytes, kind: ObjectFormat, place: Place) -> LinkplanError:
+    """With the likely cause, for a user who may have passed the right flag already."""
+    notes = []
+    if b".llvm.offloading" in content:
+        notes = ["its device code is not read: compile that with `--offload-device-only`"]
+    elif MAGIC in content:
+        message = f"this {kind} object is cut or corrupt, or has its bitcode in an unknown section"
+        return failure("not-ir", message, place, help="build or copy the file again")
+    elif b".gnu.lto_" in content:
+        notes = ["GCC made it, and GCC's `-flto` does not write LLVM IR: use clang"]
+    elif kind in ("Mach-O", "WebAssembly"):
+        notes = [f"lld leaves bitcode out of a {kind} program: if this is one, give its objects"]
+    message = f"this is a native {kind} object with no embedded bitcode"
+    return failure("not-ir", message, place, notes=notes, help=EMBED_BITCODE)

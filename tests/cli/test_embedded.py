@@ -83,6 +83,17 @@ def test_a_marker_is_no_bitcode_and_the_flag_is_named(target, kind):
     assert "`-fembed-bitcode` (not `=marker`)" in refusal.value.diagnostics[0].help
 
 
+def test_an_object_of_gcc_is_called_that(project):
+    tool("gcc", "-xc", "-flto", "-c", "-", "-o", "a.o", stdin=THREE)
+    assert "GCC made it" in project.linkplan("link", "-S", "a.o").err
+
+
+def test_device_code_is_not_taken_for_damage(project):
+    project.write("device.bc", assemble("@g = global i8 0", 22))
+    project.write("a.o", compiled(THREE, "-Xclang", "-fembed-offload-object=device.bc"))
+    assert "`--offload-device-only`" in project.linkplan("link", "-S", "a.o").err
+
+
 def test_a_program_stands_wherever_a_file_does(built):
     tool("ld.lld-22", "-e", "main", "main.o", "three.o", "-o", "program")
     built.plan("""
