@@ -15,7 +15,7 @@ from linkplan.ir.syntax import split_attachments
 
 _KINDS = ("variable", "alias", "ifunc", "function")
 _FUNCTIONS_A_PART, _LINES_A_PART = 100, 2000
-# LLVM turns a call of one of these, as in libdevice, into several named instructions. It numbers
+# LLVM 22 turns a call of one of these, as in libdevice, into several named instructions. It numbers
 # the names as it does for bitcode only if the text declares the intrinsic after all its calls.
 _EXPANDED = tuple(
     f"@llvm.nvvm.{name}" for name in ("abs.i", "abs.ll", "max.", "min.", "clz.", "popc.", "h2f")

@@ -55,6 +55,14 @@ def test_it_links_with_a_newer_module_and_runs(project, monkeypatch, name, versi
     assert execute(project.read("all.ll"), project.folder, version).stdout == "26 1\n"
 
 
+def test_a_dwarf_name_follows_the_newest_input(project):
+    for version in (14, 22):
+        flags = f"-xcl --target=spir64 -cl-no-stdinc -g -c -emit-llvm - -o {version}.bc"
+        tool(f"clang-{version}", *flags.split(), stdin=f"kernel void k{version}() {{}}")
+    linked = project.linkplan("link", "-S", "14.bc", "22.bc").out
+    assert "cc: DW_CC_LLVM_DeviceKernel" in normalized(linked)
+
+
 def test_names_without_a_string_table():
     data = (OLD / "program-3.8.bc").read_bytes()
     assert producer_version(data, "a.bc") == 13
@@ -172,6 +180,7 @@ def with_old_select():
                    producer=b"LLVM3.9.0")  # fmt: skip
 
 
+USES_F = "declare i1 @f(i1)\n@p = global i1 (i1)* @f"
 SELECT = "%2 = select i1 %0, i1 %0, i1 %0"
 
 
@@ -190,7 +199,7 @@ SELECT = "%2 = select i1 %0, i1 %0, i1 %0"
 )
 def test_a_record_that_is_met_late_goes_through_llvm_dis(project, command, printed):
     project.write("old.bc", with_old_select())
-    project.write("main.ll", "declare i1 @f(i1)\n@p = global i1 (i1)* @f")
+    project.write("main.ll", USES_F)
     done = project.linkplan(*command.split())
     assert (done.status, done.err) == (0, "")
     assert printed in done.out
@@ -203,7 +212,7 @@ def test_a_record_that_is_met_late_in_a_pipe(project):
 
 def test_a_record_that_is_met_late_in_a_library(project):
     project.write("library/old.bc", with_old_select())
-    project.write("main.ll", "declare i1 @f(i1)\n@p = global i1 (i1)* @f")
+    project.write("main.ll", USES_F)
     project.plan("""
         libraries: {old: {dir: library}}
         modules: {app: main.ll}

@@ -135,9 +135,8 @@ class Values:
         return bracketed(type, operands, self._producer.dialect)
 
     def _cast(self, type: Type, record: Record) -> str:
-        _, opcode, _, value_id = (
-            record  # Zig gets the type of the operand wrong, and LLVM ignores it
-        )
+        # The third field is the operand's type. Zig gets it wrong, and LLVM ignores it.
+        _, opcode, _, value_id = record
         (operand,) = self._operands((value_id,))
         actual, name = self[value_id][0], operator(FunctionCode.CAST, opcode)
         if name == "bitcast" and actual.scalar.address_space != type.scalar.address_space:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from linkplan.ir.metadata import operands_of
 from linkplan.ir.module import Module
+from linkplan.ir.tables.enumeration import OLDEST
 from linkplan.ir.tables.keywords import TYPED_POINTERS_UNTIL
 from linkplan.load.dialects.flags import MINIMUM_FLAGS_SINCE, has_minimum_flags
 from linkplan.load.dialects.layouts import layouts_asked_by
@@ -37,6 +38,8 @@ class Dialect:
     witness: str = field(default="", compare=False)  # the input that sets the version
 
     def __str__(self) -> str:
+        if self.version == OLDEST:  # older bitcode is brought up to it
+            return f"LLVM {OLDEST} or earlier"
         return f"LLVM {self.version} or later" if self.version else "LLVM 14 or earlier"
 
     def changes(self) -> dict[str, bool | None]:

@@ -1,9 +1,10 @@
-"""Syntax that later LLVMs refuse. Only the old `inrange` is simple enough to mend here."""
+"""Syntax that later LLVMs refuse. The old `inrange` and DWARF's old names are mended here."""
 
 from typing import NamedTuple
 
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import STRING
+from linkplan.ir.tables import dwarf
 from linkplan.ir.tables.enumeration import CURRENT
 from linkplan.ir.tables.keywords import WORD_TYPES
 from linkplan.ir.tables.opcodes import INRANGE_OFFSETS_SINCE, OPCODES, PREDICATES, Opcode
@@ -13,6 +14,7 @@ from linkplan.load.dialects.marks import mentions
 from linkplan.regexes import regex
 
 _OLD_INRANGE = regex(rf"({STRING})|(?<=[,\s])inrange (?=i\d)")
+_RENAMED_CONVENTIONS = [word for word in dwarf.CONVENTIONS.words.values() if word.until < CURRENT]
 
 
 class RetiredSyntaxError(Exception):
@@ -95,6 +97,23 @@ def without_old_inrange(module: Module, own: Dialect, wanted: Dialect) -> Module
     if not own.version < INRANGE_OFFSETS_SINCE <= wanted.version:
         return module
     return with_bodies(module, _without_inrange)
+
+
+def with_new_dwarf_names(module: Module, own: Dialect, wanted: Dialect) -> Module:
+    """LLVM 21 refuses `DW_CC_LLVM_OpenCLKernel`, for one, and has another name for its number."""
+    renames = {
+        f"cc: {word.name}": f"cc: {dwarf.CONVENTIONS.name_in(wanted.version, word.code)}"
+        for word in _RENAMED_CONVENTIONS
+        if own.version <= word.until < wanted.version
+    }
+
+    def renamed(_: str, node: str) -> str:
+        if node.removeprefix("distinct ").startswith("!DISubroutineType"):
+            for old, new in renames.items():
+                node = node.replace(old, new)
+        return node
+
+    return with_nodes(module, renamed) if renames else module
 
 
 def _without_inrange(symbol: Symbol) -> str:

@@ -24,6 +24,7 @@ from linkplan.load.dialects.pointers import with_opaque_pointers
 from linkplan.load.dialects.retired import (
     refusing_retired_syntax,
     retired_syntax,
+    with_new_dwarf_names,
     without_old_inrange,
 )
 from linkplan.toolchain.tools import Toolchain
@@ -62,6 +63,7 @@ def upgrade(
     if wanted.sizeless_lifetimes and own.sizeless_lifetimes is False:
         module, version = _with_sizeless_lifetimes(module), max(version, SIZELESS_LIFETIMES_SINCE)
     module = without_old_inrange(module, own, wanted)
+    module = with_new_dwarf_names(module, own, wanted)
     return replace(module, version=version) if version > (module.version or 0) else module
 
 
