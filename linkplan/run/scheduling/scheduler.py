@@ -129,11 +129,15 @@ class Scheduler:
     def _run_batch(self, batch: list[Step]) -> None:
         executor = self._pool.executor_for(batch)
         is_here, hints = executor is in_this_process, set[str]()
+        # Better now, while workers are busy, than later on one core. A cluster wants them packed.
+        opens_values = not is_here and not self._pool.cluster
         tasks = (self._task(step, is_here, hints) for step in batch)
         with closing(executor(perform, tasks)) as outcomes:
             for done, step in enumerate(batch):
                 self._pool.progress(step.kind.activity, done, len(batch), step.seconds)
                 self._finish(step, next(outcomes))
+                if opens_values and step.key in self._values:
+                    self._values[step.key].open()
             next(outcomes, None)  # closing it before its end would kill its workers
 
     def _task(self, step: Step, is_here: bool, hints: set[str]) -> Task:
