@@ -47,6 +47,29 @@ def split_at(text: str, sigil: str) -> list[str]:
     return (_NAMES_OR_STRINGS if _has_lookalike(sigil, text) else _NAMES)[sigil].split(text)
 
 
+def with_references_marked(text: str) -> tuple[str, list[str]]:
+    """`text` with a separator on each side of each reference, and what `references` gives.
+
+    To split marked text is several times quicker than to search it again.
+    """
+    names: list[str] = []
+    strings = _strings(text) if '"' in text else ""
+    for sigil in "@§#!":
+        if sigil not in text:
+            continue
+        if _is_lookalike_in(sigil, strings):
+            parts = _NAMES_OR_STRINGS[sigil].split(text)
+            found = parts[1::2]
+            names += [name for name in found if name[0] != '"']
+            parts[1::2] = [f"{SEPARATOR}{n}{SEPARATOR}" if n[0] != '"' else n for n in found]
+            text = "".join(parts)
+        else:
+            parts = _NAMES[sigil].split(text)
+            names += parts[1::2]
+            text = SEPARATOR.join(parts)
+    return text, names
+
+
 def substitute(
     text: str, replacement: Callable[[str], str], sigils: Container[str] = "@§#!"
 ) -> str:
@@ -96,10 +119,12 @@ def is_quoted(sigil: str, text: str) -> bool:
 
 
 def _has_lookalike(sigil: str, text: str) -> bool:
+    return '"' in text and _is_lookalike_in(sigil, _strings(text))
+
+
+def _is_lookalike_in(sigil: str, strings: str) -> bool:
     """Whether a string has what could be taken for a name. `"operator!="` has none."""
-    if '"' not in text or sigil not in (strings := _strings(text)):
-        return False
-    return sigil not in "!#" or bool(_NAMES[sigil].search(strings))
+    return sigil in strings and (sigil not in "!#" or bool(_NAMES[sigil].search(strings)))
 
 
 def _strings(text: str) -> str:

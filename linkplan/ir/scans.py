@@ -6,10 +6,11 @@ plain link reads. The grammar is the authority on syntax, and a test holds them 
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache
+from sys import intern
 
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import STRING
-from linkplan.ir.references import references, substitute
+from linkplan.ir.references import SEPARATOR, references, with_references_marked
 from linkplan.regexes import regex
 
 # To link text with one of these is more than to replace its names.
@@ -34,18 +35,22 @@ class _LateText:
 
 class Scanned(_LateText):
     """A body or an initializer, as a symbol's content. A link chooses symbols and their names on
-    `mentions` alone, so text that came from the cache stays bytes until it is written."""
+    `mentions` alone, and does not look at the text until it is written."""
 
-    __slots__ = ("is_plain", "mentions", "text")
+    __slots__ = ("is_plain", "marked", "mentions")
 
-    def __init__(self, text: str | bytes, mentions: tuple[str, ...], is_plain: bool) -> None:
-        self.text = text
+    def __init__(self, marked: bytes, mentions: tuple[str, ...], is_plain: bool) -> None:
+        self.marked = marked  # from `with_references_marked`; bytes load quicker from a summary
         self.mentions = mentions  # once each
         self.is_plain = is_plain  # it has no assembly, and nothing that needs care
 
     def __call__(self) -> str:
-        text = self.text
-        return text if isinstance(text, str) else text.decode("latin-1")
+        return self.marked.decode("latin-1").replace(SEPARATOR, "")
+
+    def under(self, names: Mapping[str, str]) -> str:
+        parts = self.marked.decode("latin-1").split(SEPARATOR)
+        parts[1::2] = map(names.__getitem__, parts[1::2])
+        return "".join(parts)
 
 
 class Rewritten(_LateText):
@@ -58,12 +63,9 @@ class Rewritten(_LateText):
         self._names = names
 
     def __call__(self) -> str:
-        content = self._content
-        if not isinstance(content, str):
-            names = self._names
-            sigils = {name[0] for name in content.mentions if names[name] != name}
-            content = self._content = substitute(content(), names.__getitem__, sigils)
-        return content
+        if not isinstance(self._content, str):
+            self._content = self._content.under(self._names)
+        return self._content
 
     def __reduce__(self) -> tuple[type[str], tuple[str]]:
         return str, (self(),)
@@ -79,7 +81,8 @@ def scan(content: str | Callable[[], str]) -> Scanned:
     text = content() if callable(content) else content
     has_assembly = '"' in text and "asm" in text
     is_plain = not has_assembly and not any(map(text.__contains__, _NEEDS_CARE))
-    return Scanned(text, tuple(dict.fromkeys(references(text))), is_plain)
+    marked, names = with_references_marked(text)
+    return Scanned(marked.encode("latin-1"), tuple(map(intern, dict.fromkeys(names))), is_plain)
 
 
 def header_mentions(symbol: Symbol) -> tuple[str, ...]:

@@ -3,13 +3,17 @@
 The format is `marshal` of plain tuples and text: it holds no class and runs no code when read, and
 it loads several times faster than IR text. It is a pair, of which either half may be None: the
 module's fields, and the bitcode that has whatever those lack.
+
+Names and headers are interned, which `marshal` does again as it loads them. Inputs repeat each
+other's, so a link then holds each once, and compares them without reading them.
 """
 
 import marshal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from functools import cache, partial
 from itertools import repeat
+from sys import intern
 from typing import Any, NamedTuple
 
 from linkplan.diagnostics import Place
@@ -18,7 +22,6 @@ from linkplan.ir.lazy import LazySymbols
 from linkplan.ir.module import DISCARDABLE_LINKAGES, Module, Symbol
 from linkplan.ir.scans import Scanned, header_mentions, scan
 
-_TABLES = ("types", "comdats", "attribute_groups", "named_metadata")
 _NAME, _ORIGIN, _CONTENT = map(Symbol._fields.index, ("name", "origin", "content"))
 _UNDECODED = ...  # in the place of a body that only the bitcode has
 _SYMBOLS_WORTH_SKIMMING = 1000
@@ -106,7 +109,7 @@ def _scanned(symbol: Symbol) -> Any:
     if symbol.content is None or symbol.is_plain_string:
         return symbol.content
     scanned = scan(symbol.content)
-    return scanned().encode("latin-1"), scanned.mentions, scanned.is_plain
+    return scanned.marked, scanned.mentions, scanned.is_plain
 
 
 def _packed(plain: dict[str, Any] | None, bitcode: _Bitcode | None = None) -> bytes:
@@ -116,18 +119,22 @@ def _packed(plain: dict[str, Any] | None, bitcode: _Bitcode | None = None) -> by
 def _fields(module: Module, contents: list[Any], metadata: dict[str, str]) -> dict[str, Any]:
     """Symbols are stored a field at a time, so that little Python code runs to load each."""
     plain = {field.name: getattr(module, field.name) for field in fields(module)}
-    plain |= {table: dict(plain[table]) for table in _TABLES}
+    plain |= {table: _interned(plain[table]) for table in ("types", "comdats", "attribute_groups")}
+    plain["named_metadata"] = dict(module.named_metadata)
     plain["origins"] = {key: tuple(place) for key, place in module.origins.items()}
     columns = list(zip(*module.symbols.values(), strict=True)) or [()] * len(Symbol._fields)
     special = {_CONTENT: contents, _ORIGIN: list(map(tuple, columns[_ORIGIN]))}
-    listed = [special[at] if at in special else _shared(each) for at, each in enumerate(columns)]
-    return plain | {"symbols": listed, "metadata": metadata}
+    listed = [special[at] if at in special else _column(each) for at, each in enumerate(columns)]
+    nodes = dict(zip(map(intern, metadata), metadata.values(), strict=True))
+    return plain | {"symbols": listed, "metadata": nodes}
 
 
-def _shared(values: Sequence[object]) -> list[object]:
-    """Equal values become one object, which `marshal` stores once."""
-    first: dict[object, object] = {}
-    return list(map(first.setdefault, values, values))
+def _column(values: Sequence[Any]) -> Sequence[Any]:
+    return list(map(intern, values)) if values and isinstance(values[0], str) else values
+
+
+def _interned(table: Mapping[str, str]) -> dict[str, str]:
+    return dict(zip(map(intern, table), map(intern, table.values()), strict=True))
 
 
 def _symbols(columns: list[Any], reopen: Callable[[], Module]) -> dict[str, Symbol]:
