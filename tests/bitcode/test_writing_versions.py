@@ -26,6 +26,8 @@ def refusal(module, llvm=None):
 @pytest.mark.parametrize(
     ("text", "version", "construct"),
     [
+        (function("%p = alloca i8, align 4294967296"), 14, "alignment"),
+        (function('call void asm "", "*m"(i8* elementtype(i8) null)'), 14, "`elementtype`"),
         (function("%p = alloca ptr"), 15, "`ptr`"),
         ("declare void @f() skipprofile", 16, "`skipprofile`"),
         ('declare void @f(target("a"))', 16, 'target("a")'),

@@ -10,7 +10,7 @@ from linkplan.bitcode.writing.operands import Field, Operands
 from linkplan.ir.grammar.attributes import convention_code
 from linkplan.ir.grammar.values import Call, Operation, Value
 from linkplan.ir.tables.keywords import CALLING_CONVENTIONS
-from linkplan.ir.tables.opcodes import METADATA_IN_BUNDLES_SINCE, TAIL_MARKERS
+from linkplan.ir.tables.opcodes import METADATA_IN_BUNDLES_SINCE, TAIL_MARKERS, TYPED_ASM_SINCE
 from linkplan.verify.calls import callee_type
 
 _INVOKE_HAS_TYPE = 1 << 13
@@ -62,6 +62,8 @@ def _callee(operation: Operation, call: Call, encoding: Encoding) -> Value:
     callee, signature = call.callee, call.signature
     space = callee_type(operation, encoding.context).address_space
     if callee.assembly:
+        if any(one.name == "elementtype" for each in call.arguments for one in each.attributes):
+            encoding.need(TYPED_ASM_SINCE, "`elementtype` on an operand of inline assembly")
         # Its record holds the signature, so each signature makes it a different constant.
         prototype = Value("undef", signature, "", 0)
         callee, space = callee._replace(text=f"{signature} {callee.text}", parts=(prototype,)), 0

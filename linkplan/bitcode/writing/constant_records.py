@@ -22,6 +22,7 @@ from linkplan.ir.tables.opcodes import (
     INRANGE_OFFSETS_SINCE,
     OPCODES,
     PREDICATES,
+    TYPED_ASM_SINCE,
 )
 from linkplan.ir.types import Type, integer
 from linkplan.memo import Memo
@@ -39,7 +40,6 @@ _OF_A_FUNCTION = {
 }
 PLAIN_ELEMENTS = ("i8", "i16", "i32", "i64", "half", "bfloat", "float", "double")
 _PTRAUTH_DEFAULTS = ("i64 0", "ptr null")  # of its third and fourth operands
-_TYPED_ASM_SINCE = 14
 _LOW_WORD = (1 << 64) - 1
 
 
@@ -120,7 +120,7 @@ class ConstantRecords:
         for escaped in (assembly.code, assembly.constraints):
             raw = unescape(escaped).encode("latin-1")
             fields += len(raw), *raw
-        if encoding.typed_pointers and (encoding.module.version or 0) < _TYPED_ASM_SINCE:
+        if encoding.typed_pointers and (encoding.module.version or 0) < TYPED_ASM_SINCE:
             return ConstantCode.UNTYPED_ASM, fields
         return ConstantCode.ASM, [encoding.type(signature), *fields]
 

@@ -21,6 +21,8 @@ from linkplan.verify.context import Context, NotKnown
 
 Parsed = TypeVar("Parsed")
 
+_LARGE_ALIGNMENT, _LARGE_ALIGNMENTS_SINCE = 1 << 30, 14
+
 
 class TooNew(Mistake):
     """The LLVM that was asked for lacks this."""
@@ -76,6 +78,12 @@ class Encoding:
     def bits(self, words: Enumeration, flags: Iterable[str]) -> int:
         """Those of `flags` that are among `words`, whose codes are the numbers of bits."""
         return sum({1 << self.code(words, flag) for flag in flags if flag in words.words})
+
+    def alignment(self, size: int) -> int:
+        """Its logarithm plus one, and 0 for none."""
+        if size >= _LARGE_ALIGNMENT:
+            self.need(_LARGE_ALIGNMENTS_SINCE, f"the alignment {size}")
+        return size.bit_length()
 
     def type(self, type: Type) -> str:
         """Its token."""

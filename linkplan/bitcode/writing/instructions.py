@@ -147,7 +147,7 @@ def _cmpxchg(operation: Operation, operands: Operands) -> list[Field]:
         *_ordering(operation, operands),
         operands.encoding.code(ORDERINGS, operation.orderings[1]),
         int("weak" in operation.flags),
-        operation.alignment.bit_length(),
+        operands.encoding.alignment(operation.alignment),
     ]
 
 
@@ -159,7 +159,7 @@ def _atomicrmw(operation: Operation, operands: Operands) -> list[Field]:
         operands.encoding.code(ATOMIC_OPERATIONS, operation.variant),
         int("volatile" in operation.flags),
         *_ordering(operation, operands),
-        operation.alignment.bit_length(),
+        operands.encoding.alignment(operation.alignment),
     ]
 
 
@@ -192,7 +192,7 @@ def _ordering(operation: Operation, operands: Operands) -> list[Field]:
 def _alignment(operation: Operation, type: Type, operands: Operands) -> int:
     """Where the text has none, the layout gives it. A reader may use an updated layout."""
     if operation.alignment:
-        return operation.alignment.bit_length()
+        return operands.encoding.alignment(operation.alignment)
     layout = operands.encoding.context.layout
     try:
         return layout.alignment(type.text, preferred=operation.opcode == "alloca").bit_length()

@@ -125,7 +125,7 @@ class Symbols:
             (variable.address_space or 0) << 2 | _HAS_VALUE_TYPE | variable.constant,
             initializer,
             code(keywords.LINKAGES, variable.linkage),
-            variable.alignment.bit_length(),
+            self._encoding.alignment(variable.alignment),
             _named(tokens.SECTION, variable.section),
             code(keywords.VISIBILITIES, variable.visibility),
             code(keywords.THREAD_LOCAL, variable.thread_local),
@@ -161,7 +161,7 @@ class Symbols:
             self._attributes.list_of(
                 list(attributes.values()), signature.result_attributes, signature.parameters
             ),
-            alignment.bit_length(),
+            encoding.alignment(alignment),
             _named(tokens.SECTION, function.section),
             code(keywords.VISIBILITIES, function.visibility),
             0 if extras.gc is None else f'{tokens.COLLECTOR}"{extras.gc}"',

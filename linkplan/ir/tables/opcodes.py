@@ -29,6 +29,7 @@ ATOMIC_OPERATIONS = Enumeration(
 )
 INRANGE_OFFSETS_SINCE = 19  # before, `inrange` stood in front of one index
 ALLOCA_SPACES_SINCE = 15  # before, an `alloca` was always in the data layout's address space
+TYPED_ASM_SINCE = 14  # before, pointees gave the types of inline assembly and its operands
 METADATA_IN_BUNDLES_SINCE = 20
 # The kinds of constant that not every LLVM has, and the fifth operand of a `ptrauth`.
 CONSTANTS_SINCE = {"no_cfi": 14, "ptrauth": 19, "deactivation": 22}
