@@ -10,10 +10,11 @@ from linkplan.ir.edit import rewrite_module
 from linkplan.ir.module import Module
 from linkplan.ir.names import shown
 from linkplan.ir.references import rebind, references
-from linkplan.ir.text.cleaning import clean
+from linkplan.ir.text.cleaning import clean, is_printed
 from linkplan.ir.text.completeness import completed
 from linkplan.ir.text.locals import may_have_marked_locals, unmark_block_addresses, unmark_locals
 from linkplan.ir.text.marking import Marked, mark_all_names, mark_type_names
+from linkplan.ir.text.pieces import mark_in_pieces
 from linkplan.ir.text.source import Source
 from linkplan.ir.text.top_level import TopLevel
 from linkplan.ir.types import OPAQUE, parse_type
@@ -22,24 +23,26 @@ from linkplan.regexes import regex
 MAX_TYPE_LENGTH = 1_000_000
 
 _SUMMARY = regex(rb"(?:\^[0-9]+ = .*\n)++")
-_OPAQUE_POINTER = regex(r"ptr(?<![-\w$.%@!]ptr)(?![-\w$.:])")
 
 
-def parse_module(text: bytes | str, name: str) -> Module:
-    """`name` is what diagnostics and the journal call the file."""
+def parse_module(text: bytes | str, name: str, jobs: int = 1) -> Module:
+    """`name` is what diagnostics and the journal call the file. A large one uses `jobs` cores."""
     data = text.encode(errors="surrogateescape") if isinstance(text, str) else text
     source = Source(name, _without_summary(data.removeprefix(codecs.BOM_UTF8)).decode("latin-1"))
     if "\r" in source.text:
         source.text = source.text.replace("\r\n", "\n").replace("\r", "\n")
-    cleaned = clean(source)
-    module = None
-    if marked := mark_all_names(cleaned):
-        with suppress(LinkplanError):  # some name was a local's after all, or the file is broken
-            module = _parse(name, marked, bodies_are_clear=True)
-    module = module or _parse(name, mark_type_names(cleaned), bodies_are_clear=False)
-    is_opaque = _OPAQUE_POINTER.search(cleaned.code)
-    typed_pointers = False if is_opaque else True if "*" in cleaned.code else None
-    return _expand_type_aliases(replace(module, typed_pointers=typed_pointers))
+    module = _by_short_cut(name, mark_in_pieces(source, jobs))
+    if module is None:
+        cleaned = clean(source, printed=is_printed(source.text))
+        module = _by_short_cut(name, mark_all_names(cleaned))
+        module = module or _parse(name, mark_type_names(cleaned), bodies_are_clear=False)
+    return _expand_type_aliases(module)
+
+
+def _by_short_cut(name: str, marked: Marked | None) -> Module | None:
+    with suppress(LinkplanError):  # some name was a local's after all, or the file is broken
+        return _parse(name, marked, bodies_are_clear=True) if marked else None
+    return None
 
 
 def _without_summary(data: bytes) -> bytes:
@@ -56,7 +59,9 @@ def _parse(name: str, marked: Marked, *, bodies_are_clear: bool) -> Module:
         for name, symbol in module.symbols.items()
         if symbol.kind == "function" and may_have_marked_locals(symbol, bodies_are_clear)
     }
-    return completed(replace(module, symbols={**module.symbols, **unmarked}), source, marked)
+    symbols = {**module.symbols, **unmarked}
+    module = replace(module, symbols=symbols, typed_pointers=marked.typed_pointers)
+    return completed(module, source, marked)
 
 
 def _expand_type_aliases(module: Module) -> Module:

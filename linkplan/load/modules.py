@@ -20,6 +20,7 @@ def load_module(
     *,
     checked: bool | None = None,
     toolchain: Toolchain | None = None,
+    jobs: int = 1,
 ) -> Module:
     """`version` is that of the LLVM that printed the text, if the caller knows it.
 
@@ -37,7 +38,7 @@ def load_module(
     from linkplan.ir.reader import parse_module
 
     refuse_other_formats(content, name)
-    module = parse_module(content, name)
+    module = parse_module(content, name, jobs)
     check_soundness(
         module, content, in_full=is_small_typed_text(content) if checked is None else checked
     )

@@ -43,13 +43,18 @@ class Cleaned(NamedTuple):
         return '"'.join(parts)
 
 
-def clean(source: Source) -> Cleaned:
+def is_printed(text: str) -> bool:
+    """Whether a file starts as those that LLVM prints do."""
+    return text.startswith("; ModuleID")
+
+
+def clean(source: Source, *, printed: bool) -> Cleaned:
     code, strings = _split_off_strings(source)
     if "$" in code and _DOLLAR_INSIDE_NAME.search(code):  # LLVM prints such a name in quotes
         code, strings = _edited(source, code, strings, _with_dollar_names_quoted)
     if not _ADDRESS_SPACE_LETTERS.isdisjoint(strings):
         code, strings = _edited(source, code, strings, _with_numbered_address_spaces)
-    if not source.text.startswith("; ModuleID"):  # LLVM prints none, and the search is slow
+    if not printed:  # LLVM prints none, and the search is slow
         code = _LOOSE_NUMBER.sub(lambda found: _line_breaks(found[0]) + found[0][0], code)
     cleaned = _respelled(code, strings)
     if illegal := cleaned.code.encode("latin-1").translate(None, _LEGAL_CHARACTERS):

@@ -18,6 +18,7 @@ _TYPE_KEYWORD = regex(r"=\s*type\b")
 _TYPE_DEFINITION = regex(rf"{STRING}|(%{NAME})\s*=\s*type\b")
 _NAME_OR_STRING = regex(rf'([%"](?:(?<=")[^"]*"|(?<=%)(?![0-9]){NAME}))')
 _ANY_NAME_OR_STRING = regex(rf'([%"](?:(?<=")[^"]*"|(?<=%){NAME}))')
+_OPAQUE_POINTER = regex(r"ptr(?<![-\w$.%@!]ptr)(?![-\w$.:])")
 _MENTIONS = [re.compile(each) for each in (f"@{_BARE}", "#[0-9]+", "![0-9]+")]
 
 
@@ -25,6 +26,7 @@ class Marked(NamedTuple):
     text: str
     mentioned: set[str]  # globals, types, attribute groups and metadata nodes
     named_locals: set[str]  # each `%name` that is not a type's
+    typed_pointers: bool | None  # as in a Module
 
 
 def mark_all_names(cleaned: Cleaned) -> Marked | None:
@@ -39,7 +41,12 @@ def mark_all_names(cleaned: Cleaned) -> Marked | None:
         return None
     types = in_bodies.union(_TYPE.findall(code, 0, first_function)) - {'§"'}
     quoted = {name.replace("%", TYPE_SIGIL, name[0] == "%") for name in cleaned.quoted_names}
-    return Marked(cleaned.text(code), _mentions(code, quoted) | types, set())
+    return Marked(
+        cleaned.text(code),
+        _mentions(code, quoted) | types,
+        set(),
+        _has_typed_pointers(cleaned.code),
+    )
 
 
 def mark_type_names(cleaned: Cleaned) -> Marked:
@@ -54,7 +61,14 @@ def mark_type_names(cleaned: Cleaned) -> Marked:
     parts[1::2] = map(marked.get, names, names)
     named_locals = {name for name in set(names) - types if name[0] == "%" and not name[1].isdigit()}
     quoted = {name for name in cleaned.quoted_names if name[0] != "%"}
-    return Marked("".join(parts), _mentions(cleaned.code, quoted), named_locals)
+    mentioned = _mentions(cleaned.code, quoted)
+    return Marked("".join(parts), mentioned, named_locals, _has_typed_pointers(cleaned.code))
+
+
+def _has_typed_pointers(code: str) -> bool | None:
+    if _OPAQUE_POINTER.search(code):
+        return False
+    return True if "*" in code else None
 
 
 def _mentions(code: str, quoted: set[str]) -> set[str]:

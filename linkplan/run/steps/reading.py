@@ -100,6 +100,7 @@ def _read(piece: Piece, toolchain: Toolchain, whole: bool, context: Context) -> 
         piece.version,
         checked=piece.is_checked,
         toolchain=toolchain,
+        jobs=context.jobs,
     )
     module = _embedded(load, piece.start) if piece.start else load()
     if piece.source:
