@@ -43,13 +43,6 @@ class Survey(NamedTuple):
     def debug_size(self) -> int:
         return self.shared_debug_size + sum(each.debug_size for each in self.inputs)
 
-    def chain(self, name: str) -> list[str]:
-        """A shortest chain from a root down to the symbol; empty if there is none."""
-        chain = [name]
-        while keeper := self.symbols[chain[-1]].kept_by:
-            chain.append(keeper)
-        return chain[::-1] if self.symbols[chain[-1]].root_reason else []
-
     def largest(self) -> list[str]:
         """The definitions, those that keep the most alive first."""
         defined = (name for name, each in self.symbols.items() if each.size)

@@ -73,18 +73,11 @@ class Histories:
         """Every definition that had this name at some time."""
         return self._by_name.get(name, [])
 
-    def chain(self, history: History) -> list[Linked]:
-        """The arrivals that led to this one, from a root down."""
-        chain: dict[History, Linked] = {}
-        link: History | None = history
-        while link and link.arrival and link not in chain:
-            arrival = chain[link] = link.arrival
-            users = self.named(arrival.needed_by)
-            arrived = [
-                user for user in users if user.arrival and user.arrival.symbol == arrival.needed_by
-            ]
-            link = arrived[-1] if arrived else None
-        return list(chain.values())[::-1]
+    def needer(self, history: History) -> History | None:
+        """The definition for which this one came in, if that came in too."""
+        name = history.arrival.needed_by if history.arrival else ""
+        users = reversed(self.named(name))
+        return next((user for user in users if user.arrival and user.arrival.symbol == name), None)
 
     def _replay(self, module: ModuleRecord) -> None:
         arrivals = {(each.symbol, each.origin) for each in module.events if type(each) is Linked}

@@ -8,7 +8,8 @@ from typing import Generic
 from linkplan.journal.events import ImportVerdict, InlineVerdict, Lost, TargetSetting
 from linkplan.journal.record import EdgeRecord, Run
 from linkplan.link.importing.search_path import c_function
-from linkplan.report.histories import Histories, decided_on, function_of
+from linkplan.report.chains import Chains
+from linkplan.report.histories import Histories, History, decided_on, function_of
 from linkplan.report.overview import Kind, ModuleOverview, RunOverview
 
 
@@ -28,6 +29,17 @@ class ModuleIndex:
     @cached_property
     def histories(self) -> Histories:
         return Histories(self.record)
+
+    @cached_property
+    def arrivals(self) -> Chains[History]:
+        """What pulled each definition in."""
+        return Chains(self.histories.needer)
+
+    @cached_property
+    def keepers(self) -> Chains[str]:
+        """What keeps each symbol alive."""
+        symbols = self.record.survey.symbols if self.record.survey else {}
+        return Chains(lambda name: symbols[name].kept_by or None)
 
     @cached_property
     def origins(self) -> dict[str, str]:

@@ -1,9 +1,9 @@
 """Who needs a symbol, what keeps it alive and what it costs: a survey, in words."""
 
 from collections.abc import Mapping
-from itertools import pairwise
 
 from linkplan.journal.survey import Survey
+from linkplan.report.chains import Chains
 from linkplan.report.phrases import symbol_sizes
 
 
@@ -26,12 +26,14 @@ def whence(survey: Survey | None, name: str, origin: str) -> str:
     return f"{origin} ({source})" if is_news else origin
 
 
-def chain_lines(survey: Survey, name: str) -> list[str]:
-    chain = survey.chain(name)
-    if not chain:
-        return ["by nothing: no root leads to it, so `globaldce` would remove it"]
-    lines = [f"`{chain[0]}` is a root, because {survey.symbols[chain[0]].root_reason}"]
-    for keeper, kept in pairwise(chain):
-        verb = "uses" if keeper in survey.symbols[kept].users else "is in one comdat with"
-        lines.append(f"`{keeper}` {verb} `{kept}`")
-    return lines
+def chain_lines(survey: Survey, keepers: Chains[str], name: str) -> list[str]:
+    def tell(kept: str) -> str:
+        symbol = survey.symbols[kept]
+        if symbol.kept_by:
+            verb = "uses" if symbol.kept_by in symbol.users else "is in one comdat with"
+            return f"`{symbol.kept_by}` {verb} `{kept}`"
+        if symbol.root_reason:
+            return f"`{kept}` is a root, because {symbol.root_reason}"
+        return "by nothing: no root leads to it, so `globaldce` would remove it"
+
+    return keepers.lines(name, tell)

@@ -7,7 +7,7 @@ and still mangled.
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import lru_cache, partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from linkplan.journal.events import Linked
 from linkplan.journal.record import EdgeRecord
@@ -49,7 +49,7 @@ class Storyteller:
             users = user_lines(survey, symbol.name, module.origins)
             paragraphs.append(("Used by" if is_defined else "Needed by", users))
             if is_defined:
-                paragraphs.append(("Kept alive", chain_lines(survey, symbol.name)))
+                paragraphs.append(("Kept alive", chain_lines(survey, module.keepers, symbol.name)))
         if main:
             paragraphs += self._provenance(module, main)
         others = [line for each in candidates if each is not main for line in _changes(each)]
@@ -89,8 +89,8 @@ class Storyteller:
         """The chain that pulled the definition in, in each module back to the one that read it."""
         module = asked
         while True:
-            chain = module.histories.chain(history)
-            lines = [*self._arrivals(chain), *_changes(history)]
+            chain = self._arrivals(module, history)
+            lines = [*chain, *_changes(history)]
             is_told = module is asked and not lines  # by the verdict
             if not chain and history.origin and history.fate != "declared" and not is_told:
                 lines.insert(0, f"`{history.names[0]}` is its own, from {history.origin}")
@@ -107,13 +107,19 @@ class Storyteller:
                 return
             history = same[0]
 
-    def _arrivals(self, chain: list[Linked]) -> Iterator[str]:
+    def _arrivals(self, module: ModuleIndex, history: History) -> list[str]:
+        """An edge is named where the chain first takes it."""
         previous = None
-        for link in chain:
+
+        def tell(each: History) -> str:
+            nonlocal previous
+            link = cast(Linked, each.arrival)
             is_new_edge = link.edge is not None and link.edge != previous
             by = f" by {_edge(self._run.edges[link.edge])}" if is_new_edge else ""
-            yield f"`{link.symbol}` came from {source_of(link)}{by}, because {link.reason}"
             previous = link.edge
+            return f"`{link.symbol}` came from {source_of(link)}{by}, because {link.reason}"
+
+        return module.arrivals.lines(history, tell) if history.arrival else []
 
     def _upstream(self, asked: ModuleIndex, name: str, libraries: Definers) -> Iterator[Paragraph]:
         """Where a definition was stopped on its way here: the nearest modules first."""

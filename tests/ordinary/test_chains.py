@@ -51,6 +51,13 @@ def test_why_shortens_a_chain_of_aliases(project):
     assert status == 0 and 0 < len(out.splitlines()) < 100
 
 
+def test_a_long_chain_of_keepers_is_told_by_its_ends(project):
+    write_chain(project, "calls")
+    out = project.linkplan("why", "a.ll", f"g{LENGTH}").out
+    assert "`main` is a root" in out and f"`g{LENGTH - 1}` uses `g{LENGTH}`" in out
+    assert f"... {LENGTH + 2 - 24:,} more ..." in out
+
+
 def test_why_follows_a_chain_of_modules(project):
     project.write("a.ll", returning("f"))
     modules = "".join(f"  m{number + 1}: {{}}\n" for number in range(1100))

@@ -31,8 +31,9 @@ def test_a_symbol_retains_only_what_would_go_with_it():
         "table": size["table"] + size["leaf"],
         "main": surveyed.size - size["dead"],
     }
-    assert surveyed.chain("leaf") == ["main", "f", "table", "leaf"]
-    assert (surveyed.chain("dead"), surveyed.symbols["leaf"].users) == ([], ("table", "dead"))
+    keepers = [surveyed.symbols[name].kept_by for name in ("leaf", "table", "f", "main", "dead")]
+    assert keepers == ["table", "f", "main", "", ""]
+    assert surveyed.symbols["leaf"].users == ("table", "dead")
 
 
 def test_the_symbols_are_those_that_llvm_nm_lists(project):
