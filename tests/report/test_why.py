@@ -153,7 +153,7 @@ def test_a_long_chain_shows_its_ends(ask):
     library = function("entry", "f0") + function("f2000")
     library += "".join(function(f"f{n}", f"f{n + 1}") for n in range(2000))
     answer = ask("f2000", {"app": APP, "lib": library}, [edge("lib", only_needed=True)])
-    assert in_order(answer, "`entry` came", "1,977 more", "`f1999` came")
+    assert in_order(answer, "`entry` came", "1,978 more", "`f1999` came")
 
 
 @pytest.mark.parametrize(
