@@ -9,7 +9,7 @@ declares it. Any other node's is "".
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
-from itertools import filterfalse
+from itertools import filterfalse, repeat
 from typing import NamedTuple
 
 from linkplan.ir.references import references
@@ -53,16 +53,22 @@ def _as_member(node: str, key_of: Callable[[str], str]) -> Member | None:
     return Member(scope, name, is_method, field(node, "templateParams")) if name else None
 
 
-class PartlyDecoded(Mapping[str, str]):
-    """The nodes and keys that a summary has. `whole` gives the table that has the rest."""
+class Decoded(NamedTuple):
+    """What has been worked out of some of a module's nodes, as plain values."""
 
-    def __init__(
-        self, texts: dict[str, str], keys: dict[str, str], whole: Callable[[], Mapping[str, str]]
-    ) -> None:
-        self.texts, self.known_keys, self._whole = texts, keys, whole
+    texts: dict[str, str]
+    keys: dict[str, str]  # a node that is not here, but among `texts`, has none
+    members: dict[str, tuple[str, str, bool, str] | None]
+
+
+class PartlyDecoded(Mapping[str, str]):
+    """The nodes that a summary has. `whole` gives the table that has the rest."""
+
+    def __init__(self, decoded: Decoded, whole: Callable[[], Mapping[str, str]]) -> None:
+        self.decoded, self._whole = decoded, whole
 
     def __getitem__(self, name: str) -> str:
-        return self.texts.get(name) or self._whole()[name]
+        return self.decoded.texts.get(name) or self._whole()[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._whole())
@@ -71,8 +77,8 @@ class PartlyDecoded(Mapping[str, str]):
         return len(self._whole())
 
     def odr_key(self, name: str) -> str:
-        if name in self.texts or name in self.known_keys:
-            return self.known_keys.get(name, "")
+        if name in self.decoded.texts or name in self.decoded.keys:
+            return self.decoded.keys.get(name, "")
         return key_finder(self._whole())(name)
 
 
@@ -83,12 +89,24 @@ class Nodes:
         self._metadata = metadata
         self.texts = metadata if isinstance(metadata, dict) else Memo(metadata.__getitem__)
         self.keys = Memo(key_finder(metadata))
-        if isinstance(metadata, PartlyDecoded):
-            self.texts.update(metadata.texts)
-            self.keys.update(dict.fromkeys(metadata.texts, "") | metadata.known_keys)
         self.members: Memo[str, Member | None] = Memo(
             lambda name: _as_member(self.texts[name], self.keys.__getitem__)
         )
+        if isinstance(metadata, PartlyDecoded):
+            self._learn(metadata.decoded)
+        elif locations := getattr(metadata, "decoded_locations", None):
+            self._learn(Decoded(locations(), {}, {}))
+
+    def decoded(self) -> Decoded:
+        keys = {name: key for name, key in self.keys.items() if key}
+        members = {name: member and member[:] for name, member in self.members.items()}
+        return Decoded(dict(self.texts), keys, members)
+
+    def _learn(self, decoded: Decoded) -> None:
+        self.texts.update(decoded.texts)
+        self.keys.update(zip(decoded.texts, repeat("")))
+        self.keys.update(decoded.keys)
+        self.members.update({n: each and Member(*each) for n, each in decoded.members.items()})
 
     @cached_property
     def is_self_contained(self) -> bool:

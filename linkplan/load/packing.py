@@ -17,7 +17,7 @@ from sys import intern
 from typing import Any, NamedTuple
 
 from linkplan.diagnostics import Place
-from linkplan.ir.debug_types import MetadataWalk, Nodes, PartlyDecoded
+from linkplan.ir.debug_types import Decoded, MetadataWalk, Nodes, PartlyDecoded
 from linkplan.ir.lazy import LazySymbols
 from linkplan.ir.module import DISCARDABLE_LINKAGES, Module, Symbol
 from linkplan.ir.scans import Scanned, header_mentions, scan
@@ -31,7 +31,7 @@ _make = tuple.__new__  # a NamedTuple from its fields, without the checks of its
 class _Bitcode(NamedTuple):
     content: bytes
     name: str
-    keys: dict[str, str]  # of the debug types that the summary has met
+    debug_types: tuple[Any, Any] = ({}, {})  # the keys and the members that the summary has met
     skimmed: Any = None
 
 
@@ -56,8 +56,8 @@ def summarise(module: Module, content: bytes, *, whole: bool, seen: set[str]) ->
     if isinstance(symbols, LazySymbols) and len(symbols) >= _SYMBOLS_WORTH_SKIMMING:
         from linkplan.bitcode.reading.reader import skim
 
-        return _packed(None, _Bitcode(content, module.name, {}, skim(content, module.name)))
-    return _packed(None, _Bitcode(content, module.name, {}))
+        return _packed(None, _Bitcode(content, module.name, skimmed=skim(content, module.name)))
+    return _packed(None, _Bitcode(content, module.name))
 
 
 def unpack_module(packed: bytes) -> Module:
@@ -70,8 +70,8 @@ def unpack_module(packed: bytes) -> Module:
     plain["symbols"] = _symbols(plain["symbols"], reopen)
     plain["origins"] = {key: Place(*place) for key, place in plain["origins"].items()}
     if bitcode:
-        keys = _Bitcode(*bitcode).keys
-        plain["metadata"] = PartlyDecoded(plain["metadata"], keys, lambda: reopen().metadata)
+        decoded = Decoded(plain["metadata"], *_Bitcode(*bitcode).debug_types)
+        plain["metadata"] = PartlyDecoded(decoded, lambda: reopen().metadata)
     return Module(**plain).known_to_be_pruned() if is_pruned else Module(**plain)
 
 
@@ -83,16 +83,16 @@ def _decoded_summary(module: Module, content: bytes, seen: set[str]) -> bytes:
             contents.append(_UNDECODED)
             continue
         contents.append(scanned := _scanned(symbol))
-        mentions += header_mentions(symbol)
+        mentions += header_mentions(symbol) if symbol.attachments else ()
         mentions += Scanned(*scanned).mentions if isinstance(scanned, tuple) else ()
     nodes = Nodes(module.metadata)
     roots = [name for name in mentions if name[0] == "!" and name[1:].isdecimal()]
     for _ in MetadataWalk(nodes, seen).texts_from(roots):
         pass  # to visit a node decodes it
-    keys = {name: key for name, key in nodes.keys.items() if key}
+    texts, keys, members = nodes.decoded()
     may_lack_some = keys or _UNDECODED in contents
-    bitcode = _Bitcode(content, module.name, keys) if may_lack_some else None
-    return _packed(_fields(module, contents, dict(nodes.texts)), bitcode)
+    bitcode = _Bitcode(content, module.name, (keys, members)) if may_lack_some else None
+    return _packed(_fields(module, contents, texts), bitcode)
 
 
 def _is_later_copy(symbol: Symbol, seen: set[str]) -> bool:

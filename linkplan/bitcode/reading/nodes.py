@@ -54,6 +54,10 @@ class Nodes(Mapping[str, str]):
     def __bool__(self) -> bool:
         return bool(self._module.named) or any(True for _ in self)
 
+    def decoded_locations(self) -> dict[str, str]:
+        """Those of the bodies that are decoded so far. They are most of the nodes."""
+        return {name: text for name, text in self._texts.items() if text.startswith("!DILocation")}
+
     def odr_key(self, name: str) -> str:
         """A debug type's tag and identifier, after a `?` if it is only declared. Otherwise "".
 
