@@ -106,6 +106,9 @@ class Symbol(NamedTuple):
         """All the text that can mention something else in the module."""
         return self.type, self.parameters, self.attributes, self.extras, self.attachments, self.body
 
+    def called(self, name: str) -> "Symbol":
+        return self if name == self.name else tuple.__new__(Symbol, (name, *self[1:]))
+
     def with_texts(
         self,
         name: str,

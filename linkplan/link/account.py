@@ -1,21 +1,27 @@
 """Writes down what becomes of one source's symbols: journal events, warnings and errors."""
 
+from collections.abc import Container
+from itertools import filterfalse
+
 from linkplan.diagnostics import error, warning
-from linkplan.ir.module import Symbol
+from linkplan.ir.module import DISCARDABLE_LINKAGES, LINKONCE_LINKAGES, Symbol
 from linkplan.ir.names import plain
 from linkplan.journal.events import Clashed, LeftBehind, Linked, Lost
-from linkplan.link.destination import Arrival, Destination
+from linkplan.link.destination import Arrival, Destination, Entry
+from linkplan.link.resolution import gives_way
 
 
 class Account:
     def __init__(self, destination: Destination, arrival: Arrival) -> None:
-        self._destination, self._log = destination, destination.log
+        self._destination, self._arrival, self._log = destination, arrival, destination.log
         self._source = arrival.module.name, arrival.edge
 
-    def linked(self, name: str, symbol: Symbol, reason: str, needed_by: str = "") -> None:
+    def linked(
+        self, name: str, symbol: Symbol, reason: str, needed_by: Entry | None = None
+    ) -> None:
         if not self._log.keeps_events:
             return
-        user = needed_by and plain(needed_by)
+        user = plain(needed_by.name) if needed_by else ""
         source, edge = self._source
         self._log.events.append(Linked(plain(name), source, edge, str(symbol.origin), reason, user))
 
@@ -29,6 +35,31 @@ class Account:
         else:
             origins = str(loser.origin), str(winner.origin)
             self._log.record(Lost(plain(loser.name), *self._source, *origins, reason))
+
+    def note_passed_over(self) -> None:
+        """The discardable definitions that nothing asked for, of a source that came whole."""
+        symbols = self._arrival.module.symbols
+        for name in filterfalse(self._arrival.entries.__contains__, symbols):
+            if (symbol := symbols[name]).linkage in DISCARDABLE_LINKAGES:
+                reason = f"it is {symbol.linkage}, and nothing had used it when its source came"
+                self.left_behind(symbol, reason)
+                if symbol.linkage in LINKONCE_LINKAGES:
+                    self._destination.passed_over.setdefault(name, symbol)
+
+    def note_unneeded(self, decided: Container[str]) -> None:
+        """The strong definitions that `only-needed` leaves, where a linker would not."""
+        module = self._arrival.module
+        names = [
+            name
+            for name, (_, linkage, _, is_defined) in self._arrival.outlines.items()
+            if linkage == "external" and is_defined and name not in decided
+        ]
+        self._destination.unneeded.append((module, names))
+        for name in filter(self._destination.entries.__contains__, names):
+            entry = self._destination.find(module.symbols[name])
+            if entry and gives_way(entry.symbol):
+                reason = f"`only-needed` replaces no definition, even a {entry.symbol.linkage} one"
+                self.lost(module.symbols[name], entry.symbol, reason)
 
     def warn_of_two_comdats(self, first: Symbol, second: Symbol) -> None:
         self._log.warn(

@@ -8,7 +8,7 @@ from linkplan.ir.module import Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.syntax import tokens
 from linkplan.link.account import Account
-from linkplan.link.destination import Arrival, Destination
+from linkplan.link.destination import Arrival, Destination, Entry
 
 _PRIVATE_MEMBERS_LOSE_SINCE = 17
 
@@ -46,6 +46,12 @@ def as_losing_member(arrival: Arrival, symbol: Symbol) -> Symbol:
     if not is_newer or symbol.linkage != "private" or arrival.is_aliased(symbol):
         return symbol
     return symbol._replace(linkage="available_externally", dso_local=True, comdat="")
+
+
+def keep_unnamed(destination: Destination, arrival: Arrival, loser: Symbol) -> Entry:
+    """A `nodeduplicate` comdat keeps a losing variable's bytes, which neighbours may reach."""
+    copy = loser._replace(name="@0", linkage="private", visibility="", dll_storage="")
+    return destination.add(copy, arrival)
 
 
 def _choose_by_content(destination: Destination, arrival: Arrival, name: str, kind: str) -> Choice:

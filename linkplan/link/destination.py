@@ -16,7 +16,7 @@ from linkplan.ir.debug_types import Nodes
 from linkplan.ir.edit import address_space_of
 from linkplan.ir.layout import DataLayout
 from linkplan.ir.lazy import Outline, outlines
-from linkplan.ir.module import LOCAL_LINKAGES, Module, Symbol
+from linkplan.ir.module import LINKONCE_LINKAGES, LOCAL_LINKAGES, Module, Symbol
 from linkplan.ir.names import UniqueNames, is_numbered, plain
 from linkplan.ir.scans import Scanned, header_mentions, scan
 from linkplan.journal.events import Renamed
@@ -60,6 +60,22 @@ class Arrival:
             if kind == "alias":
                 names[self.comdat_of(self.module.symbols[name])].append(name)
         return names
+
+    @cached_property
+    def arrays(self) -> list[Symbol]:
+        """The appending ones."""
+        named = self.outlines.items()
+        return [self.module.symbols[name] for name, outline in named if outline[1] == "appending"]
+
+    @cached_property
+    def linkonce_members(self) -> dict[str, list[str]]:
+        """Of each comdat."""
+        members = defaultdict(list)
+        for name, (kind, linkage, comdat, _) in self.outlines.items():
+            if linkage in LINKONCE_LINKAGES:
+                key = self.comdat_of(self.module.symbols[name]) if kind == "alias" else comdat
+                members[key].append(name)
+        return members
 
     def is_aliased(self, symbol: Symbol) -> bool:
         aliases = self.aliases_by_comdat.get(symbol.comdat, ())
@@ -171,12 +187,13 @@ class Destination:
         self._register(entry)
 
     def _register(self, entry: Entry) -> None:
-        symbol, module = entry.symbol, entry.arrival.module
+        symbol = entry.symbol
         entry.arrival.held.append(entry)
         if symbol.content is None:
             self.declared.append(entry)
         if symbol.comdat:
             if symbol.comdat not in self.comdats:
+                module = entry.arrival.module
                 kind, origin = module.comdats[symbol.comdat], module.origin_of(symbol.comdat)
                 self.comdats[symbol.comdat] = Comdat(kind, origin)
             self.comdats[symbol.comdat].members[entry] = None

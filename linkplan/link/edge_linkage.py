@@ -33,7 +33,7 @@ class EdgeLinkage:
             *(member for name in comdats for member in destination.comdats[name].members),
         ]
         entries = {entry.name: entry for entry in peers}
-        symbols = {name: _called(entry.symbol, name) for name, entry in entries.items()}
+        symbols = {name: entry.symbol.called(name) for name, entry in entries.items()}
 
         def target_of(alias: Symbol) -> str:
             arrival = entries[alias.name].arrival
@@ -50,7 +50,7 @@ class EdgeLinkage:
         changes = change_linkage(symbols, names, linkage, target_of, destination.log, reason)
         for name, symbol in changes.symbols.items():
             entry = entries[name]
-            destination.replace(entry, _called(symbol, entry.symbol.name), entry.arrival)
+            destination.replace(entry, symbol.called(entry.symbol.name), entry.arrival)
         for name in changes.unshared_comdats if object_format(triple) != "Wasm" else ():
             destination.comdats[name].kind = "nodeduplicate"
 
@@ -77,10 +77,6 @@ class EdgeLinkage:
                         help="put both sources on one edge, so that they are internalized together",
                     )
                 )
-
-
-def _called(symbol: Symbol, name: str) -> Symbol:
-    return symbol if symbol.name == name else symbol._replace(name=name)
 
 
 def _can_be_local(names: list[str], symbols: dict[str, Symbol]) -> list[str]:

@@ -10,7 +10,7 @@ from linkplan.ir.module import LINKONCE_LINKAGES, WEAK_LINKAGES, Symbol
 from linkplan.ir.names import plain
 from linkplan.link.destination import Arrival, Destination, Entry
 from linkplan.link.options import LinkOptions
-from linkplan.link.resolution import gives_way, is_strong, reconcile
+from linkplan.link.resolution import gives_way, is_strong
 from linkplan.link.selection import Selection
 
 
@@ -28,7 +28,7 @@ class MemberSelection(Selection):
         self._defined_earlier = defined_earlier
 
     def take_whole(self, needed: str, definitions: Iterable[str]) -> None:
-        self._introduce(self._symbols.values())
+        self._namesakes.tie(self._symbols.values())
         if needed in self._arrival.entries:  # it is not, if only assembly defines it
             self._offer_for(self._arrival.entries[needed], self._symbols[needed])
         self.take(definitions, f"its member comes in whole, for `{plain(needed)}`")
@@ -46,13 +46,13 @@ class MemberSelection(Selection):
             return
         if entry.symbol.is_declaration and not self._options.only_needed:
             return
-        self._introduce([symbol])
+        self._namesakes.tie([symbol])
         if is_strong(entry.symbol) and is_strong(symbol):
             self._decided.add(symbol.name)
             reason = "a library replaces no strong definition"
             self._account.lost(symbol, entry.symbol, reason)
             return
-        entry.symbol, self._reconciled[symbol.name] = reconcile(entry.symbol, symbol)
+        self._namesakes.reconcile(symbol, entry)
         if entry.symbol.is_declaration:
             self._offer_for(entry, symbol)
         else:

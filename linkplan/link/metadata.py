@@ -84,6 +84,8 @@ class MetadataMover:
         nodes, is_moved = self._nodes, self._moved.__contains__
         texts, keys = nodes.texts, nodes.keys
         new = [name for name in filterfalse(is_moved, dict.fromkeys(names)) if name[0] == "!"]
+        if not new:
+            return
         untyped = new if nodes.is_self_contained else filterfalse(keys.__getitem__, new)
         unshared = [name for name in untyped if texts[name].startswith(_NEVER_SHARED)]
         self._moved.update(zip(unshared, self._table.reserve_many(len(unshared)), strict=True))

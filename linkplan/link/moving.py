@@ -84,9 +84,7 @@ class Mover:
     def _move(self, entry: Entry) -> Symbol:
         symbol, name = entry.symbol, entry.name
         if symbol.is_plain_string:
-            if name == symbol.name:
-                return symbol
-            return symbol.with_texts(name, symbol.type, "", "", symbol.extras, "", symbol.content)
+            return symbol.called(name)
         translation = self._translations[entry.arrival]
         if entry.elements is None:
             return translation.move(symbol, name)

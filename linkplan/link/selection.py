@@ -6,23 +6,22 @@ destination has none; otherwise as a declaration. Uses are followed breadth firs
 that the journal records is a shortest one.
 """
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterable, Sequence
-from functools import cached_property
-from itertools import filterfalse
 
-from linkplan.ir.constants import STRUCTOR_ARRAYS, array_elements, element_type
+from linkplan.ir.constants import STRUCTOR_ARRAYS, array_elements
 from linkplan.ir.edit import as_declaration
-from linkplan.ir.module import DISCARDABLE_LINKAGES, LINKONCE_LINKAGES, LOCAL_LINKAGES, Symbol
+from linkplan.ir.module import DISCARDABLE_LINKAGES, LOCAL_LINKAGES, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.references import references
 from linkplan.link.account import Account
 from linkplan.link.appending import append, structor_key
-from linkplan.link.comdats import Choice, as_losing_member, settle_comdat
+from linkplan.link.comdats import as_losing_member, keep_unnamed
 from linkplan.link.destination import Arrival, Destination, Entry
 from linkplan.link.linkage import COPY
+from linkplan.link.namesakes import Namesakes
 from linkplan.link.options import LinkOptions
-from linkplan.link.resolution import Clash, Keep, Take, gives_way, reconcile, resolve
+from linkplan.link.resolution import Clash, Keep, Take, resolve
 from linkplan.link.uses import Uses
 
 _USED = "something that came in uses it"
@@ -34,18 +33,18 @@ class Selection:
         self._account = Account(destination, arrival)
         self._symbols = arrival.module.symbols
         self._only_fills_gaps = options.only_needed and options.take == "symbols"
-        self._reconciled: dict[str, Symbol] = {}
-        self._comdats: dict[str, Choice] = {}
+        self._namesakes = Namesakes(destination, arrival, self._only_fills_gaps)
         self._decided: set[str] = set()
+        self._completed_comdats: set[str] = set()
         self._unexplored: deque[tuple[Entry, Symbol, Sequence[str]]] = deque()  # and its mentions
-        self._is_whole = False  # then every symbol is introduced, and every struct brought, at once
+        self._is_whole = False  # then every symbol is tied, and every struct brought, at once
         self._uses = Uses(destination, arrival)
         self.defined: list[Entry] = []
 
     def take_everything(self) -> None:
         """What llvm-link takes: all but the discardable definitions that nothing asks for."""
         overrides = self._options.duplicates == "override"
-        self._introduce(self._symbols.values())
+        self._namesakes.tie(self._symbols.values())
         self._arrival.structs.bring(self._arrival.module.types)  # cheaper than finding the used
         self._is_whole = True
         for symbol in self._symbols.values():
@@ -61,8 +60,8 @@ class Selection:
         entries, symbols = self._destination.entries, self._symbols
         for name in self._arrival.module.comdats:
             if name in self._destination.comdats:
-                self._comdat_choice(name)
-        self._introduce(symbols[name] for name in symbols if name in entries)
+                self._namesakes.settle_comdat(name)
+        self._namesakes.tie(symbols[name] for name in symbols if name in entries)
         for name, entry in list(self._arrival.entries.items()):
             if entry.symbol.content is None:
                 self._offer_for(entry, self._symbols[name])
@@ -72,16 +71,16 @@ class Selection:
         """One definition that the destination lacks, and the first time, the appending arrays."""
         symbol = self._symbols.get(declaration.name)
         if symbol and symbol.linkage != "appending":
-            self._introduce([symbol])
+            self._namesakes.tie([symbol])
             self._offer_for(declaration, symbol)
         self.take_arrays()
 
     def take_arrays(self) -> None:
-        self._take_arrays(self._arrays)
+        self._take_arrays(self._arrival.arrays)
 
     def take(self, names: Iterable[str], reason: str) -> None:
         symbols = [self._symbols[name] for name in names]
-        self._introduce(symbols)
+        self._namesakes.tie(symbols)
         for symbol in symbols:
             if symbol.linkage != "appending":
                 self._offer(symbol, reason)
@@ -89,47 +88,11 @@ class Selection:
 
     def close(self) -> None:
         """Notes what nothing asked for."""
-        if self._options.symbols is not None or self._options.only_needed:
-            return
-        for name in filterfalse(self._arrival.entries.__contains__, self._symbols):
-            if (symbol := self._symbols[name]).linkage in DISCARDABLE_LINKAGES:
-                reason = f"it is {symbol.linkage}, and nothing had used it when its source came"
-                self._account.left_behind(symbol, reason)
-                if symbol.linkage in LINKONCE_LINKAGES:
-                    self._destination.passed_over.setdefault(name, symbol)
+        if self._options.symbols is None and not self._options.only_needed:
+            self._account.note_passed_over()
 
     def note_unneeded(self) -> None:
-        """Notes the strong definitions that `only-needed` leaves, where a linker would not."""
-        names = [
-            name
-            for name, (_, linkage, _, is_defined) in self._arrival.outlines.items()
-            if linkage == "external" and is_defined and name not in self._decided
-        ]
-        self._destination.unneeded.append((self._arrival.module, names))
-        for name in filter(self._destination.entries.__contains__, names):
-            entry = self._destination.find(self._symbols[name])
-            if entry and gives_way(entry.symbol):
-                reason = f"`only-needed` replaces no definition, even a {entry.symbol.linkage} one"
-                self._account.lost(self._symbols[name], entry.symbol, reason)
-
-    def _introduce(self, symbols: Iterable[Symbol]) -> None:
-        """Ties each symbol to its namesake in the destination, if it has one."""
-        arrival, find = self._arrival, self._destination.find
-        for symbol in symbols:
-            if symbol.comdat:
-                self._comdat_choice(symbol.comdat)
-            entry = None if symbol.linkage in LOCAL_LINKAGES else find(symbol)
-            if entry is None or symbol.name in arrival.entries or symbol.is_intrinsic:
-                continue
-            arrival.entries[symbol.name] = entry
-            if "§" in symbol.type or "§" in symbol.parameters:
-                types = symbol.value_type, entry.symbol.value_type
-                if symbol.linkage == entry.symbol.linkage == "appending":  # lengths may differ
-                    types = element_type(symbol), element_type(entry.symbol)
-                arrival.structs.meet(*types, entry.arrival.structs, symbol.name)
-            is_unneeded = self._only_fills_gaps and entry.symbol.content is not None
-            if symbol.linkage != "appending" and not is_unneeded:
-                entry.symbol, self._reconciled[symbol.name] = reconcile(entry.symbol, symbol)
+        self._account.note_unneeded(self._decided)
 
     def _offer_for(self, declaration: Entry, symbol: Symbol) -> None:
         user = declaration.first_user
@@ -142,7 +105,7 @@ class Selection:
             return
         self._decided.add(symbol.name)
         existing = self._arrival.entries.get(symbol.name)
-        choice = self._comdat_choice(self._arrival.comdat_of(symbol))
+        choice = self._namesakes.settle_comdat(self._arrival.comdat_of(symbol))
         if choice.side == "destination":
             self._account.lost(symbol, existing.symbol if existing else None, choice.reason)
         elif existing is None or self._wins(symbol, existing, keep_both=choice.side == "both"):
@@ -169,18 +132,18 @@ class Selection:
             case Take(reason):
                 Account(self._destination, existing.arrival).lost(first, symbol, reason)
                 if keep_both and first.kind == "variable":
-                    self._keep_unnamed(first, existing.arrival)
+                    keep_unnamed(self._destination, existing.arrival, first)
                 return True
             case Keep(reason):
                 self._account.lost(symbol, first, reason)
                 if keep_both and symbol.kind == "variable":
-                    self._explore(self._keep_unnamed(symbol, arrival))
+                    self._explore(keep_unnamed(self._destination, arrival, symbol))
             case Clash():
                 self._account.refuse_duplicate(first, symbol)
         return False
 
     def _define(self, symbol: Symbol, reason: str, needed_by: Entry | None) -> None:
-        arrival, symbol = self._arrival, self._reconciled.get(symbol.name, symbol)
+        arrival, symbol = self._arrival, self._namesakes.reconciled.get(symbol.name, symbol)
         if entry := arrival.entries.get(symbol.name):
             self._destination.replace(entry, symbol, arrival)
         else:
@@ -189,7 +152,7 @@ class Selection:
         self._note_definition(entry, reason, needed_by)
 
     def _note_definition(self, entry: Entry, reason: str, needed_by: Entry | None) -> None:
-        self._account.linked(entry.name, entry.symbol, reason, needed_by.name if needed_by else "")
+        self._account.linked(entry.name, entry.symbol, reason, needed_by)
         self.defined.append(entry)
         self._explore(entry)
 
@@ -217,7 +180,7 @@ class Selection:
     def _key_comes_in(self, key: str | None) -> bool:
         if key is None:
             return True
-        self._introduce([self._symbols[key]])
+        self._namesakes.tie([self._symbols[key]])
         entry = self._arrival.entries.get(key)
         is_ours = entry and entry.arrival is self._arrival and not entry.symbol.is_declaration
         return bool(is_ours) or self._comes_when_used(self._symbols[key], entry)
@@ -244,9 +207,12 @@ class Selection:
 
     def _complete_comdat(self, name: str, user: Entry) -> None:
         """One member brings the linkonce others; of a losing copy, those that the winner lacks."""
+        if name in self._completed_comdats:
+            return
+        self._completed_comdats.add(name)
         reason = f"it is in comdat `{plain(name)}` too"
-        for member in map(self._symbols.__getitem__, self._discardable_members.pop(name, ())):
-            self._introduce([member])
+        for member in map(self._symbols.__getitem__, self._arrival.linkonce_members.get(name, ())):
+            self._namesakes.tie([member])
             entry = self._arrival.entries.get(member.name)
             if entry is None or entry.symbol.is_declaration:
                 self._define(member, reason, user)
@@ -259,11 +225,11 @@ class Selection:
             if symbol.name not in arrival.entries:
                 self._define(symbol, _USED, user)
             return
-        if symbol.comdat and self._comdat_choice(symbol.comdat).side == "destination":
+        if symbol.comdat and self._namesakes.settle_comdat(symbol.comdat).side == "destination":
             symbol = as_losing_member(arrival, symbol)
-            self._introduce([symbol])
+            self._namesakes.tie([symbol])
         if symbol.name not in arrival.entries and not self._is_whole:
-            self._introduce([symbol])
+            self._namesakes.tie([symbol])
         entry = arrival.entries.get(symbol.name)
         if symbol.content is not None and self._comes_when_used(symbol, entry):
             if symbol.linkage != "appending":
@@ -309,28 +275,3 @@ class Selection:
             copy = target._replace(linkage="internal", visibility="", dll_storage="")
             entry = arrival.alias_targets[target.name] = self._destination.add(copy, arrival)
             self._note_definition(entry, "an alias points at it, and it lost its name", alias)
-
-    def _keep_unnamed(self, loser: Symbol, arrival: Arrival) -> Entry:
-        """A `nodeduplicate` comdat keeps a losing variable's bytes, which neighbours may reach."""
-        copy = loser._replace(name="@0", linkage="private", visibility="", dll_storage="")
-        return self._destination.add(copy, arrival)
-
-    def _comdat_choice(self, name: str) -> Choice:
-        if name not in self._comdats:
-            self._comdats[name] = settle_comdat(self._destination, self._arrival, name)
-        return self._comdats[name]
-
-    @cached_property
-    def _arrays(self) -> list[Symbol]:
-        outlines = self._arrival.outlines.items()
-        return [self._symbols[name] for name, outline in outlines if outline[1] == "appending"]
-
-    @cached_property
-    def _discardable_members(self) -> dict[str, list[str]]:
-        """Of each comdat that has yet to come in."""
-        members = defaultdict(list)
-        for name, (kind, linkage, comdat, _) in self._arrival.outlines.items():
-            if linkage in LINKONCE_LINKAGES:
-                key = self._arrival.comdat_of(self._symbols[name]) if kind == "alias" else comdat
-                members[key].append(name)
-        return members

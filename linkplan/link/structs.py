@@ -127,11 +127,13 @@ class StructMap:
             shape, members = _outline(body)
             self._table.define(self.mapped[name], shape, [self.mapped[each] for each in members])
 
+    def knows(self, type_text: str) -> bool:
+        """Whether all the structs that it mentions are mapped."""
+        return all(map(self.mapped.__contains__, _outline(type_text)[1]))
+
     def meet(self, our_type: str, their_type: str, theirs: "StructMap", symbol: str) -> None:
         """Merges the structs that correspond in two types of one symbol, if all of them can."""
         our_shape, our_names = _outline(our_type)
-        if all(map(self.mapped.__contains__, our_names)):
-            return
         their_shape, their_names = _outline(their_type)
         if our_shape != their_shape:  # perhaps only in how they were typed
             our_shape, their_shape = (
@@ -224,7 +226,7 @@ class StructMap:
                 if shape == OPAQUE:
                     continue
                 if shape == struct.shape:
-                    pending.append((zip(names, struct.members, strict=True), name))
+                    pending.append((zip(names, struct.members), name))  # noqa: B905 (speed)
                 elif struct.shape == OPAQUE and struct not in completed:
                     completed.add(struct)
                 else:

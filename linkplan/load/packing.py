@@ -123,7 +123,7 @@ def _fields(module: Module, contents: list[Any], metadata: dict[str, str]) -> di
     plain["named_metadata"] = dict(module.named_metadata)
     plain["origins"] = {key: tuple(place) for key, place in module.origins.items()}
     columns = list(zip(*module.symbols.values(), strict=True)) or [()] * len(Symbol._fields)
-    special = {_CONTENT: contents, _ORIGIN: list(map(tuple, columns[_ORIGIN]))}
+    special = {_CONTENT: contents, _ORIGIN: _places(columns[_ORIGIN])}
     listed = [special[at] if at in special else _column(each) for at, each in enumerate(columns)]
     nodes = dict(zip(map(intern, metadata), metadata.values(), strict=True))
     return plain | {"symbols": listed, "metadata": nodes}
@@ -131,6 +131,11 @@ def _fields(module: Module, contents: list[Any], metadata: dict[str, str]) -> di
 
 def _column(values: Sequence[Any]) -> Sequence[Any]:
     return list(map(intern, values)) if values and isinstance(values[0], str) else values
+
+
+def _places(places: Sequence[Place]) -> list[tuple[Any, ...]]:
+    """All of a bitcode file's symbols have the same, which is then stored once."""
+    return list(map(tuple, places[:1] if len(set(places)) == 1 else places))
 
 
 def _interned(table: Mapping[str, str]) -> dict[str, str]:
@@ -144,7 +149,8 @@ def _symbols(columns: list[Any], reopen: Callable[[], Module]) -> dict[str, Symb
             contents[at] = Scanned(*content)
         elif content is _UNDECODED:
             contents[at] = partial(_body, reopen, names[at])
-    columns[_ORIGIN] = map(_make, repeat(Place), columns[_ORIGIN])
+    places = list(map(_make, repeat(Place), columns[_ORIGIN]))
+    columns[_ORIGIN] = places * len(names) if len(places) == 1 else places
     return dict(zip(names, map(_make, repeat(Symbol), zip(*columns, strict=True)), strict=True))
 
 

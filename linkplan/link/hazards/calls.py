@@ -19,16 +19,20 @@ from linkplan.link.hazards import PASSED_ELSEWHERE
 def mismatched_calls(destination: Destination) -> Iterator[Diagnostic]:
     """One warning for each function, with the first input that disagrees."""
     reported: set[Entry] = set()
+    agreed: dict[Entry, tuple[str, str]] = {}  # most inputs have a declaration from one header
     for arrival in destination.arrivals:
         for name, entry in arrival.entries.items():
             if entry.arrival is arrival or entry.symbol.content is None or entry in reported:
                 continue
             declared, defined = arrival.module.symbols[name], entry.symbol
+            signature = declared.type, declared.parameters
+            if declared.kind != "function" or agreed.get(entry) == signature:
+                continue
             if defined.kind == "alias":
                 defined = entry.arrival.aliases.target(defined)
-            if declared.kind != "function" or _is_plainly_alike(declared, defined):
-                continue
-            if found := _mismatch(declared, arrival, defined, entry.arrival):
+            if _is_plainly_alike(declared, defined):
+                agreed[entry] = signature
+            elif found := _mismatch(declared, arrival, defined, entry.arrival):
                 reported.add(entry)
                 yield found
 
