@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from linkplan.analysis.reachability import with_all_they_use
 from linkplan.graphs import reached_from
+from linkplan.ir.contents.metadata import MetadataBuilder, node_text
 from linkplan.ir.edit import BLOCK_ADDRESS, as_declaration, remove_symbols
 from linkplan.ir.grammar.metadata import parse_node
 from linkplan.ir.grammar.values import Node
-from linkplan.ir.metadata import MetadataBuilder, node_text
 from linkplan.ir.module import Module, Symbol
-from linkplan.ir.references import references, symbol_references
+from linkplan.ir.scanning.references import references, symbol_references
 
 _UNITS = "!llvm.dbg.cu"
 _KEPT_IF_UNUSED = {"linkonce": "weak", "linkonce_odr": "weak_odr"}

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from linkplan.analysis.assembly import named_in_asm
 from linkplan.graphs import reached_from
-from linkplan.ir.constants import Aliases
+from linkplan.ir.contents.constants import Aliases
 from linkplan.ir.module import DISCARDABLE_LINKAGES, Module
-from linkplan.ir.references import symbol_references
+from linkplan.ir.scanning.references import symbol_references
 
 
 def roots(module: Module) -> dict[str, str]:

@@ -1,8 +1,8 @@
 """Which functions need a stack guard, and whether one checks its guard before it returns."""
 
 from linkplan.analysis.control_flow import ControlFlow, postorder
-from linkplan.ir.attributes import attributes_of
 from linkplan.ir.body.function import Block, Function
+from linkplan.ir.contents.attributes import attributes_of
 from linkplan.ir.module import Module
 from linkplan.ir.types import Type
 

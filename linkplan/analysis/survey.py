@@ -12,10 +12,10 @@ from typing import NamedTuple
 from linkplan.analysis.dominators import Dominators
 from linkplan.analysis.reachability import comdat_members, roots
 from linkplan.analysis.source_lines import input_of, source_place
-from linkplan.ir.debug import strip_debug
+from linkplan.ir.contents.debug import strip_debug
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain
-from linkplan.ir.references import references, symbol_references
+from linkplan.ir.scanning.references import references, symbol_references
 from linkplan.ir.writer import symbol_text
 from linkplan.journal.survey import InputSurvey, Survey, SymbolSurvey
 

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from linkplan.diagnostics import LinkplanError, error, failure
 from linkplan.ir.names import shown
-from linkplan.ir.syntax import MAX_NESTING, TOKEN, bracket_end
+from linkplan.ir.scanning.syntax import MAX_NESTING, TOKEN, bracket_end
 from linkplan.regexes import regex
 
 _TOKENS = regex(f"({TOKEN.pattern})")

@@ -9,7 +9,7 @@ from linkplan.ir.grammar.symbols import parse_attachments, parse_extras, parse_t
 from linkplan.ir.grammar.values import Metadata, Node
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import NAME, STRING
-from linkplan.ir.references import rebind, references, rewrite_symbol
+from linkplan.ir.scanning.references import rebind, references, rewrite_symbol
 from linkplan.ir.types import parse_type, pointer_to
 from linkplan.regexes import regex
 

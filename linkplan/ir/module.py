@@ -16,7 +16,7 @@ from typing import Literal, NamedTuple
 
 from linkplan.diagnostics import Place
 from linkplan.ir.names import plain
-from linkplan.ir.type_scans import function_type
+from linkplan.ir.scanning.types import function_type
 
 Kind = Literal["function", "variable", "alias", "ifunc"]
 

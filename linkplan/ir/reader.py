@@ -9,7 +9,7 @@ from linkplan.diagnostics import LinkplanError, Place, failure
 from linkplan.ir.edit import rewrite_module
 from linkplan.ir.module import Module
 from linkplan.ir.names import shown
-from linkplan.ir.references import rebind, references
+from linkplan.ir.scanning.references import rebind, references
 from linkplan.ir.text.cleaning import clean, is_printed
 from linkplan.ir.text.completeness import completed
 from linkplan.ir.text.locals import may_have_marked_locals, unmark_block_addresses, unmark_locals

@@ -6,7 +6,7 @@ from functools import lru_cache
 from linkplan.diagnostics import failure
 from linkplan.ir.cursor import Cursor, Mistake
 from linkplan.ir.names import TYPE_SIGIL, shown
-from linkplan.ir.syntax import MAX_NESTING
+from linkplan.ir.scanning.syntax import MAX_NESTING
 from linkplan.ir.tables.keywords import FLOAT_WIDTHS, WORD_TYPES
 
 OPAQUE = "opaque"

@@ -9,9 +9,9 @@ from linkplan.diagnostics import Place
 from linkplan.ir.edit import BLOCK_ADDRESS, rename_symbols
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import escape, is_numbered, shown
-from linkplan.ir.references import SEPARATOR, references
-from linkplan.ir.scans import is_known_to_be_plain
-from linkplan.ir.syntax import split_attachments
+from linkplan.ir.scanning.bodies import is_known_to_be_plain
+from linkplan.ir.scanning.references import SEPARATOR, references
+from linkplan.ir.scanning.syntax import split_attachments
 
 _KINDS = ("variable", "alias", "ifunc", "function")
 _FUNCTIONS_A_PART, _LINES_A_PART = 100, 2000

@@ -1,7 +1,7 @@
 """Appending arrays, such as `llvm.global_ctors`: the result has the elements of both sides."""
 
 from linkplan.diagnostics import error, warning
-from linkplan.ir.constants import (
+from linkplan.ir.contents.constants import (
     STRUCTOR_ARRAYS,
     array_elements,
     element_type,
@@ -10,7 +10,7 @@ from linkplan.ir.constants import (
 )
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import plain, shown, stem
-from linkplan.ir.references import references
+from linkplan.ir.scanning.references import references
 from linkplan.link.destination import Arrival, Destination, Entry
 
 _MUST_AGREE = {

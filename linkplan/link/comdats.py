@@ -6,7 +6,7 @@ from linkplan.diagnostics import LinkplanError, failure
 from linkplan.ir.edit import as_declaration
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import plain
-from linkplan.ir.syntax import tokens
+from linkplan.ir.scanning.syntax import tokens
 from linkplan.link.account import Account
 from linkplan.link.destination import Arrival, Destination, Entry
 

@@ -11,14 +11,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from linkplan.diagnostics import Diagnostic, Place
-from linkplan.ir.constants import Aliases
-from linkplan.ir.debug_types import Nodes
+from linkplan.ir.contents.constants import Aliases
+from linkplan.ir.contents.debug_types import Nodes
+from linkplan.ir.contents.layout import DataLayout
 from linkplan.ir.edit import address_space_of
-from linkplan.ir.layout import DataLayout
 from linkplan.ir.lazy import Outline, outlines
 from linkplan.ir.module import LINKONCE_LINKAGES, LOCAL_LINKAGES, Module, Symbol
 from linkplan.ir.names import UniqueNames, is_numbered, plain
-from linkplan.ir.scans import Scanned, header_mentions, scan
+from linkplan.ir.scanning.bodies import Scanned, header_mentions, scan
 from linkplan.journal.events import Renamed
 from linkplan.journal.log import Log
 from linkplan.link.structs import Provenance, StructMap, StructTable

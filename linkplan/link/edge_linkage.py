@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from linkplan.diagnostics import warning
 from linkplan.ir.module import LOCAL_LINKAGES, Symbol
 from linkplan.ir.names import is_numbered, plain
-from linkplan.ir.references import references
+from linkplan.ir.scanning.references import references
 from linkplan.link.appending import held_elements
 from linkplan.link.destination import Destination, Entry
 from linkplan.link.linkage import COPY, change_linkage, must_stay_visible, warn_of_copied_state

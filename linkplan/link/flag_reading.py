@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from linkplan.diagnostics import failure
-from linkplan.ir.flags import Behaviour, Flag, integer_value, module_flags
+from linkplan.ir.contents.flags import Behaviour, Flag, integer_value, module_flags
+from linkplan.ir.contents.metadata import node_text, operands_of
 from linkplan.ir.grammar.metadata import parse_node
-from linkplan.ir.metadata import node_text, operands_of
 from linkplan.ir.module import Module
 from linkplan.ir.names import unquote
 

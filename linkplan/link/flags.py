@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from linkplan.diagnostics import Place, error, warning
-from linkplan.ir.flags import MODULE_FLAGS, Behaviour, Flag, integer_value
+from linkplan.ir.contents.flags import MODULE_FLAGS, Behaviour, Flag, integer_value
+from linkplan.ir.contents.metadata import node_text, operands_of
 from linkplan.ir.grammar.metadata import parse_node
-from linkplan.ir.metadata import node_text, operands_of
 from linkplan.ir.module import Module
 from linkplan.ir.names import shown, unquote
-from linkplan.ir.syntax import MAX_NESTING
+from linkplan.ir.scanning.syntax import MAX_NESTING
 from linkplan.link.destination import Arrival, Destination
 from linkplan.link.flag_reading import PIC_LEVEL, flags_as_read
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from linkplan.diagnostics import failure, warning
-from linkplan.ir.constants import Aliases, pointee
+from linkplan.ir.contents.constants import Aliases, pointee
 from linkplan.ir.edit import as_declaration
 from linkplan.ir.grammar.constants import is_zero, parse_constant
 from linkplan.ir.module import LOCAL_LINKAGES, Module, Symbol

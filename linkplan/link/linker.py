@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from linkplan.diagnostics import LinkplanError, Place, warning
-from linkplan.ir.debug import has_debug_info, strip_debug
-from linkplan.ir.flags import DEBUG_INFO_VERSION, MODULE_FLAGS, integer_flag
+from linkplan.ir.contents.debug import has_debug_info, strip_debug
+from linkplan.ir.contents.flags import DEBUG_INFO_VERSION, MODULE_FLAGS, integer_flag
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE
 from linkplan.journal.events import SourceLinked

@@ -13,8 +13,8 @@ There are three kinds of node:
 from collections.abc import Callable, Iterable
 from itertools import filterfalse
 
-from linkplan.ir.debug_types import MEMBER_KINDS, ONLY_DECLARED, Member, Nodes
-from linkplan.ir.references import SEPARATOR, references, split_at
+from linkplan.ir.contents.debug_types import MEMBER_KINDS, ONLY_DECLARED, Member, Nodes
+from linkplan.ir.scanning.references import SEPARATOR, references, split_at
 
 _NEVER_SHARED = ("!DILocation", "distinct", "!DILocalVariable")
 

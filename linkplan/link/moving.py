@@ -4,14 +4,14 @@ from functools import cached_property
 from itertools import chain
 
 from linkplan.diagnostics import failure
-from linkplan.ir.attributes import AttributeGroups
-from linkplan.ir.constants import with_elements
-from linkplan.ir.intrinsics import remangled
-from linkplan.ir.layout import DataLayout
+from linkplan.ir.contents.attributes import AttributeGroups
+from linkplan.ir.contents.constants import with_elements
+from linkplan.ir.contents.intrinsics import remangled
+from linkplan.ir.contents.layout import DataLayout
 from linkplan.ir.lazy import positions
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import UniqueNames, plain, shown
-from linkplan.ir.references import references
+from linkplan.ir.scanning.references import references
 from linkplan.ir.types import parse_type
 from linkplan.journal.events import Renamed
 from linkplan.link.destination import Arrival, Destination, Entry

@@ -5,7 +5,7 @@ Whichever of two tied symbols wins, their struct types merge and their propertie
 
 from collections.abc import Iterable
 
-from linkplan.ir.constants import element_type
+from linkplan.ir.contents.constants import element_type
 from linkplan.ir.module import LOCAL_LINKAGES, Symbol
 from linkplan.link.comdats import Choice, settle_comdat
 from linkplan.link.destination import Arrival, Destination, Entry

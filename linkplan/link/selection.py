@@ -9,11 +9,11 @@ that the journal records is a shortest one.
 from collections import deque
 from collections.abc import Iterable, Sequence
 
-from linkplan.ir.constants import STRUCTOR_ARRAYS, array_elements
+from linkplan.ir.contents.constants import STRUCTOR_ARRAYS, array_elements
 from linkplan.ir.edit import as_declaration
 from linkplan.ir.module import DISCARDABLE_LINKAGES, LOCAL_LINKAGES, Symbol
 from linkplan.ir.names import plain
-from linkplan.ir.references import references
+from linkplan.ir.scanning.references import references
 from linkplan.link.account import Account
 from linkplan.link.appending import append, structor_key
 from linkplan.link.comdats import as_losing_member, keep_unnamed

@@ -11,18 +11,18 @@ from itertools import filterfalse
 from typing import TYPE_CHECKING
 
 from linkplan.diagnostics import failure
-from linkplan.ir.attributes import attribute_list
+from linkplan.ir.contents.attributes import attribute_list
 from linkplan.ir.edit import without_block_addresses, without_globals
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import STRING, plain
-from linkplan.ir.references import (
+from linkplan.ir.scanning.bodies import Rewritten
+from linkplan.ir.scanning.references import (
     SEPARATOR,
     references,
     rewrite_symbol,
     substitute,
     with_casts_outside,
 )
-from linkplan.ir.scans import Rewritten
 from linkplan.ir.types import parse_type, pointer_to
 from linkplan.link.destination import Arrival, Entry
 from linkplan.link.metadata import MetadataMover

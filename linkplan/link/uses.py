@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from itertools import filterfalse
 
-from linkplan.ir.debug_types import MetadataWalk
-from linkplan.ir.references import references
+from linkplan.ir.contents.debug_types import MetadataWalk
+from linkplan.ir.scanning.references import references
 from linkplan.link.destination import Arrival, Destination
 
 

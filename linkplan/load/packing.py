@@ -17,10 +17,10 @@ from sys import intern
 from typing import Any, NamedTuple
 
 from linkplan.diagnostics import Place
-from linkplan.ir.debug_types import Decoded, MetadataWalk, Nodes, PartlyDecoded
+from linkplan.ir.contents.debug_types import Decoded, MetadataWalk, Nodes, PartlyDecoded
 from linkplan.ir.lazy import LazySymbols
 from linkplan.ir.module import DISCARDABLE_LINKAGES, Module, Symbol
-from linkplan.ir.scans import Scanned, header_mentions, scan
+from linkplan.ir.scanning.bodies import Scanned, header_mentions, scan
 
 _NAME, _ORIGIN, _CONTENT = map(Symbol._fields.index, ("name", "origin", "content"))
 _UNDECODED = ...  # in the place of a body that only the bitcode has

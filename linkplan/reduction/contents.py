@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from linkplan.analysis.extraction import keep_only
-from linkplan.ir.debug import strip_debug, without_compile_units
+from linkplan.ir.contents.debug import strip_debug, without_compile_units
 from linkplan.ir.module import Module, Symbol
 
 

@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from linkplan.diagnostics import Diagnostic, error
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain
-from linkplan.ir.references import references
+from linkplan.ir.scanning.references import references
 from linkplan.target.features import feature_table, table_rows
 from linkplan.target.processor import processor_of
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from linkplan.ir.contents.flags import Behaviour
 from linkplan.ir.cursor import Mistake
-from linkplan.ir.flags import Behaviour
 from linkplan.ir.grammar.numbers import integer_in
 from linkplan.ir.grammar.values import Metadata, Node, Operation, Value
 from linkplan.ir.types import VOID, Type

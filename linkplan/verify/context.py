@@ -2,13 +2,13 @@
 
 from functools import cached_property
 
+from linkplan.ir.contents.layout import DataLayout
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.attributes import parse_attributes
 from linkplan.ir.grammar.metadata import is_reference, parse_metadata
 from linkplan.ir.grammar.results import result_type
 from linkplan.ir.grammar.symbols import Signature, parse_signature
 from linkplan.ir.grammar.values import Attribute, Metadata, Node, Operation, Value
-from linkplan.ir.layout import DataLayout
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.types import Type
 from linkplan.verify.types import TypeRules

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from functools import lru_cache
 
+from linkplan.ir.contents.layout import held_by_value
 from linkplan.ir.cursor import Mistake
-from linkplan.ir.layout import held_by_value
 from linkplan.ir.types import Type
 
 _NOT_DATA = ("void", "label", "metadata", "function", "token")

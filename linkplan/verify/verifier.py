@@ -11,7 +11,7 @@ from linkplan.ir.grammar.bodies import read_body
 from linkplan.ir.grammar.words import KEYWORDS, is_new_word
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain, shown
-from linkplan.ir.references import references, symbol_references
+from linkplan.ir.scanning.references import references, symbol_references
 from linkplan.ir.tables.enumeration import NEWEST, OLDEST
 from linkplan.regexes import regex
 from linkplan.verify import parts

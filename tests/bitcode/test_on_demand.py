@@ -4,7 +4,7 @@ import pytest
 
 from linkplan.bitcode.reading.reader import read_bitcode
 from linkplan.diagnostics import LinkplanError
-from linkplan.ir.debug_types import key_finder
+from linkplan.ir.contents.debug_types import key_finder
 from linkplan.ir.lazy import outlines
 from tests.bitcode.forging import bitcode, block, record
 from tests.bitcode.oracle import assert_reads_as_llvm_dis

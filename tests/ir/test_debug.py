@@ -1,4 +1,4 @@
-from linkplan.ir.debug import strip_debug, without_compile_units
+from linkplan.ir.contents.debug import strip_debug, without_compile_units
 from linkplan.ir.reader import parse_module
 from linkplan.ir.writer import module_text
 from tests.llvm import normalized

@@ -4,14 +4,14 @@ from functools import cache
 
 import pytest
 
-from linkplan.ir.debug_types import key_finder
+from linkplan.ir.contents.debug_types import key_finder
 from linkplan.ir.grammar.bodies import parse_body
 from linkplan.ir.grammar.constants import parse_constant, values_within
 from linkplan.ir.grammar.metadata import is_reference, parse_node
 from linkplan.ir.grammar.symbols import parse_attachments, parse_extras, parse_signature
 from linkplan.ir.grammar.values import Node
-from linkplan.ir.references import references
-from linkplan.ir.scans import field, header_mentions, scan
+from linkplan.ir.scanning.bodies import field, header_mentions, scan
+from linkplan.ir.scanning.references import references
 from linkplan.ir.types import parse_type
 from linkplan.load.modules import load_module
 from tests.llvm import tool

@@ -5,7 +5,7 @@ equal, yet it matters which instructions share one. So each old one stands for j
 """
 
 from linkplan.analysis.comparison.side import Side
-from linkplan.ir.references import references
+from linkplan.ir.scanning.references import references
 
 Pair = tuple[str, str]  # an old node and a new one
 

@@ -13,12 +13,12 @@ from linkplan.analysis.comparison.pairing import pair_symbols
 from linkplan.analysis.comparison.parts import number_parts
 from linkplan.analysis.comparison.side import Side
 from linkplan.ir.body.reader import open_function
-from linkplan.ir.debug import strip_debug
+from linkplan.ir.contents.debug import strip_debug
+from linkplan.ir.contents.metadata import node_text
 from linkplan.ir.edit import BLOCK_ADDRESS, rewrite_module
-from linkplan.ir.metadata import node_text
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain
-from linkplan.ir.references import symbol_references
+from linkplan.ir.scanning.references import symbol_references
 from linkplan.ir.writer import symbol_text
 
 _DEBUG_FLAGS = (

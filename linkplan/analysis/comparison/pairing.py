@@ -11,7 +11,7 @@ from collections.abc import Callable, Hashable
 from functools import cache
 
 from linkplan.analysis.comparison.side import Side
-from linkplan.ir.references import references, without_names
+from linkplan.ir.scanning.references import references, without_names
 from linkplan.ir.writer import symbol_text
 
 

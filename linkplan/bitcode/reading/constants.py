@@ -12,7 +12,7 @@ from linkplan.bitcode.reading.producers import Producer
 from linkplan.bitcode.reading.spelling import comparison, gep_flags, operator
 from linkplan.bitcode.reading.types import expect_type
 from linkplan.bitcode.records import ConstantCode, FunctionCode
-from linkplan.ir.syntax import MAX_NESTING
+from linkplan.ir.scanning.syntax import MAX_NESTING
 from linkplan.ir.types import ONE_WORD_TYPES, Type
 
 Value = tuple[Type, str]

@@ -10,7 +10,7 @@ from linkplan.bitcode.reading.operands import characters
 from linkplan.bitcode.records import TypeCode
 from linkplan.ir import types
 from linkplan.ir.names import TYPE_SIGIL, escape, spell_bytes
-from linkplan.ir.syntax import MAX_NESTING
+from linkplan.ir.scanning.syntax import MAX_NESTING
 from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE, WORD_TYPES
 from linkplan.ir.types import ONE_WORD_TYPES, OPAQUE, Type
 from linkplan.memo import Memo

@@ -7,9 +7,9 @@ been renamed is not, and is left to the LLVM that reads the result.
 from typing import NamedTuple
 
 from linkplan.bitcode.reading.faults import Unknown
-from linkplan.ir.flags import Behaviour, module_flags, with_flags
+from linkplan.ir.contents.flags import Behaviour, module_flags, with_flags
 from linkplan.ir.module import Module, Symbol
-from linkplan.ir.syntax import split_commas
+from linkplan.ir.scanning.syntax import split_commas
 from linkplan.ir.types import Type, braced
 
 Argument = tuple[str, str]  # its type and attributes, with a space after them, and its value

@@ -13,8 +13,8 @@ from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.constants import leaf_kind, read_typed_value, read_value
 from linkplan.ir.grammar.values import Value
 from linkplan.ir.names import unescape
-from linkplan.ir.references import split_at
-from linkplan.ir.syntax import TOKEN
+from linkplan.ir.scanning.references import split_at
+from linkplan.ir.scanning.syntax import TOKEN
 from linkplan.ir.tables.opcodes import CONSTANTS_SINCE
 from linkplan.ir.types import Type
 from linkplan.regexes import regex

@@ -35,7 +35,7 @@ from linkplan.ir.grammar.metadata import is_reference, parse_metadata
 from linkplan.ir.grammar.values import Operation
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import raw_name
-from linkplan.ir.references import substitute
+from linkplan.ir.scanning.references import substitute
 from linkplan.memo import Memo
 from linkplan.verify.attachments import check_attachment
 from linkplan.verify.bodies import Body

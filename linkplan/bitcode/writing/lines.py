@@ -6,7 +6,7 @@
 from typing import NamedTuple
 
 from linkplan.ir.names import NAME, STRING
-from linkplan.ir.references import is_quoted
+from linkplan.ir.scanning.references import is_quoted
 from linkplan.regexes import regex
 
 LOCAL_HOLE, NODE_HOLE = "%", "\1"

@@ -16,7 +16,7 @@ from linkplan.bitcode.writing.pools import Pool, with_parts
 from linkplan.bitcode.writing.tokens import PROVISIONAL, Token
 from linkplan.ir.grammar.metadata import read_metadata
 from linkplan.ir.names import unescape
-from linkplan.ir.references import references
+from linkplan.ir.scanning.references import references
 from linkplan.verify.parts import check_list
 
 NodeBatch = tuple[list[Token], Counter[str], int]  # records, their mentions, and the LLVM needed

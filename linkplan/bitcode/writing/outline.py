@@ -17,7 +17,7 @@ from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.bodies import parse_body, with_implicit_names
 from linkplan.ir.grammar.symbols import Signature
 from linkplan.ir.names import is_numbered
-from linkplan.ir.syntax import squeeze
+from linkplan.ir.scanning.syntax import squeeze
 from linkplan.regexes import regex
 
 # In the letters of `shapes.py`. Only the first block may lack its label.

@@ -10,7 +10,7 @@ from linkplan.bitcode.writing.faults import blaming
 from linkplan.bitcode.writing.layouts import TYPES
 from linkplan.bitcode.writing.tokens import Token
 from linkplan.ir.names import is_numbered, raw_name, unescape
-from linkplan.ir.syntax import split_commas
+from linkplan.ir.scanning.syntax import split_commas
 from linkplan.ir.tables.keywords import WORD_TYPES
 from linkplan.ir.types import Type, parse_type
 from linkplan.memo import Memo

@@ -14,7 +14,7 @@ from linkplan.ir.body.writer import close_function
 from linkplan.ir.edit import BLOCK_ADDRESS
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import is_numbered
-from linkplan.ir.references import rewrite_symbol
+from linkplan.ir.scanning.references import rewrite_symbol
 
 
 def pin_blocks(module: Module) -> tuple[Module, dict[str, frozenset[str]]]:

@@ -8,7 +8,7 @@ from linkplan.diagnostics import LinkplanError, did_you_mean, failure
 from linkplan.ir.edit import rewrite_module
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import NAME, STRING, TYPE_SIGIL, shown, spell_bytes, unescape
-from linkplan.ir.references import rebind, references
+from linkplan.ir.scanning.references import rebind, references
 from linkplan.ir.text.marking import Marked
 from linkplan.ir.text.source import Source
 from linkplan.regexes import regex

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import NAME, TYPE_SIGIL
-from linkplan.ir.references import references
+from linkplan.ir.scanning.references import references
 from linkplan.regexes import regex
 
 _DEFINED_IN_BODY = regex(rf"§(?:[0-9]|{NAME}\s*+=|(?<!x §){NAME}\s*+\])")

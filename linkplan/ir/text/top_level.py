@@ -5,12 +5,12 @@ from collections.abc import Callable
 from linkplan.diagnostics import LinkplanError, Place
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import NAME, STRING, is_numbered, shown
-from linkplan.ir.syntax import split_commas, squeeze
+from linkplan.ir.scanning.syntax import split_commas, squeeze
+from linkplan.ir.scanning.types import type_end
 from linkplan.ir.tables.keywords import COMDAT_KINDS
 from linkplan.ir.text.printed import printed_nodes, printed_symbols, printed_types
 from linkplan.ir.text.source import Source
 from linkplan.ir.text.symbols import closing, parse_function, parse_variable
-from linkplan.ir.type_scans import type_end
 from linkplan.ir.types import OPAQUE, parse_type
 from linkplan.regexes import regex
 

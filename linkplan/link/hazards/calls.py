@@ -9,9 +9,9 @@ from functools import lru_cache
 from linkplan.diagnostics import Diagnostic, warning
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import plain, shown
-from linkplan.ir.references import symbol_references
+from linkplan.ir.scanning.references import symbol_references
+from linkplan.ir.scanning.types import function_type
 from linkplan.ir.tables.keywords import CALLING_CONVENTIONS
-from linkplan.ir.type_scans import function_type
 from linkplan.link.destination import Arrival, Destination, Entry
 from linkplan.link.hazards import PASSED_ELSEWHERE
 

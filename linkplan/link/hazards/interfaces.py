@@ -11,7 +11,7 @@ from linkplan.ir.grammar.symbols import parse_signature
 from linkplan.ir.grammar.values import Attribute
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import shown
-from linkplan.ir.syntax import MAX_NESTING
+from linkplan.ir.scanning.syntax import MAX_NESTING
 from linkplan.ir.types import Type
 from linkplan.link.destination import Arrival
 from linkplan.link.hazards import PASSED_ELSEWHERE

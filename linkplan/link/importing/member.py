@@ -6,15 +6,15 @@ from functools import cached_property
 from typing import NamedTuple
 
 from linkplan.analysis.assembly import has_inline_asm
-from linkplan.ir.attributes import attribute_list
 from linkplan.ir.body.reader import instruction_count
-from linkplan.ir.debug import strip_debug
-from linkplan.ir.flags import MODULE_FLAGS
+from linkplan.ir.contents.attributes import attribute_list
+from linkplan.ir.contents.debug import strip_debug
+from linkplan.ir.contents.flags import MODULE_FLAGS
 from linkplan.ir.lazy import LazySymbols, outlines
 from linkplan.ir.module import INTERPOSABLE_LINKAGES, Module, Symbol
 from linkplan.ir.names import plain
-from linkplan.ir.references import references
-from linkplan.ir.scans import scan
+from linkplan.ir.scanning.bodies import scan
+from linkplan.ir.scanning.references import references
 from linkplan.link.importing import obstacles
 from linkplan.link.importing.obstacles import Obstacle
 

@@ -7,7 +7,7 @@ inline it. Here it keeps those that say how a value is passed, which the server'
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from linkplan.ir.attributes import AttributeGroups
+from linkplan.ir.contents.attributes import AttributeGroups
 from linkplan.ir.grammar.symbols import parse_signature
 from linkplan.ir.grammar.values import Attribute
 from linkplan.ir.lazy import LazySymbols, outlines

@@ -8,7 +8,7 @@ from linkplan.diagnostics import failure
 from linkplan.ir.body.function import Instruction
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import plain
-from linkplan.ir.references import references
+from linkplan.ir.scanning.references import references
 from linkplan.ir.tables.opcodes import DEBUG_INTRINSICS, DEBUG_PREFIX
 from linkplan.load.dialects.calls import instructions_of, replace_calls
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from linkplan.ir.flags import MODULE_FLAGS, Behaviour, Flag, module_flags
+from linkplan.ir.contents.flags import MODULE_FLAGS, Behaviour, Flag, module_flags
 from linkplan.ir.module import Module
 from linkplan.load.dialects.lazily import with_nodes
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache, partial
 
-from linkplan.ir.debug_types import key_finder
+from linkplan.ir.contents.debug_types import key_finder
 from linkplan.ir.lazy import LazySymbols, LazyTable, outlines
 from linkplan.ir.module import Module, Symbol
 

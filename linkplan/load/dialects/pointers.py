@@ -8,8 +8,8 @@ from linkplan.diagnostics import Place, failure
 from linkplan.ir.cursor import Cursor
 from linkplan.ir.module import RESERVED, Module, Symbol
 from linkplan.ir.names import NAME, STRING, plain
-from linkplan.ir.references import rebind, references, rewrite_symbol
-from linkplan.ir.syntax import CLOSING, OPENING, TOKEN
+from linkplan.ir.scanning.references import rebind, references, rewrite_symbol
+from linkplan.ir.scanning.syntax import CLOSING, OPENING, TOKEN
 from linkplan.ir.types import pointer_to, read_address_space, starts_type
 from linkplan.load.dialects.lazily import with_bodies, with_names, with_nodes, with_symbols
 from linkplan.regexes import regex

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from linkplan.ir.module import Module, Symbol
-from linkplan.ir.syntax import split_commas
+from linkplan.ir.scanning.syntax import split_commas
 from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE
 from linkplan.ir.tables.opcodes import DEBUG_INTRINSICS, DEBUG_PREFIX
 from linkplan.journal.log import Log

@@ -10,14 +10,14 @@ from dataclasses import dataclass, field, replace
 from linkplan.analysis.assembly import named_in_asm
 from linkplan.analysis.control_flow import postorder
 from linkplan.analysis.interposition import Interposition
-from linkplan.ir.attributes import attribute_list
-from linkplan.ir.constants import used_symbols
+from linkplan.ir.contents.attributes import attribute_list
+from linkplan.ir.contents.constants import used_symbols
+from linkplan.ir.contents.layout import DataLayout
 from linkplan.ir.edit import rename_symbols
 from linkplan.ir.grammar.symbols import parse_attachments
-from linkplan.ir.layout import DataLayout
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain
-from linkplan.ir.references import rebind, references
+from linkplan.ir.scanning.references import rebind, references
 from linkplan.journal.events import Dropped
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.properties import BODY_PROPERTIES, Contract

@@ -3,11 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from linkplan.ir.attributes import Attributes, call_attributes
 from linkplan.ir.body.function import DEBUG, Function, Instruction
 from linkplan.ir.body.scans import local_names, rebind_locals
+from linkplan.ir.contents.attributes import Attributes, call_attributes
 from linkplan.ir.module import Module
-from linkplan.ir.references import references
+from linkplan.ir.scanning.references import references
 from linkplan.ir.tables.opcodes import PURE
 from linkplan.passes.base import FunctionContext, FunctionPass
 from linkplan.passes.properties import BODY_PROPERTIES, Contract

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from linkplan.diagnostics import did_you_mean, failure, warning
-from linkplan.ir.debug import strip_debug
+from linkplan.ir.contents.debug import strip_debug
+from linkplan.ir.contents.flags import DEBUG_INFO_VERSION, Behaviour, Flag, module_flags, with_flags
+from linkplan.ir.contents.metadata import operands_of
 from linkplan.ir.edit import remove_symbols
-from linkplan.ir.flags import DEBUG_INFO_VERSION, Behaviour, Flag, module_flags, with_flags
-from linkplan.ir.metadata import operands_of
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain, spell
-from linkplan.ir.references import symbol_references
+from linkplan.ir.scanning.references import symbol_references
 from linkplan.journal.events import Dropped
 from linkplan.journal.log import Log
 from linkplan.passes.base import ModuleContext, ModulePass

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from linkplan.analysis.assembly import named_in_asm
 from linkplan.analysis.reachability import comdat_members
 from linkplan.ir.module import Module
-from linkplan.ir.references import references
+from linkplan.ir.scanning.references import references
 from linkplan.link.linkage import must_stay_visible, relink
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.properties import BODY_PROPERTIES, Contract

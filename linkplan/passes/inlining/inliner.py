@@ -9,18 +9,18 @@ from typing import NamedTuple
 
 from linkplan.analysis.control_flow import on_cycles, postorder
 from linkplan.diagnostics import LinkplanError, failure
-from linkplan.ir.attributes import Attributes, open_groups
 from linkplan.ir.body.addresses import pin_blocks
 from linkplan.ir.body.errors import blaming
 from linkplan.ir.body.function import Function, Instruction
 from linkplan.ir.body.reader import open_function
 from linkplan.ir.body.writer import close_function
-from linkplan.ir.constants import pointee
+from linkplan.ir.contents.attributes import Attributes, open_groups
+from linkplan.ir.contents.constants import pointee
 from linkplan.ir.grammar.attributes import parse_attributes
 from linkplan.ir.grammar.values import Call
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import NAME, plain
-from linkplan.ir.references import references
+from linkplan.ir.scanning.references import references
 from linkplan.journal.events import InlineVerdict
 from linkplan.journal.log import Log
 from linkplan.passes.inlining.attributes import merged_attributes

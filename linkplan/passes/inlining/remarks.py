@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain
-from linkplan.ir.references import references
+from linkplan.ir.scanning.references import references
 from linkplan.journal.events import InlineVerdict
 from linkplan.link.importing.search_path import c_function
 from linkplan.toolchain.postgres_opt import Remark

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import is_numbered
-from linkplan.ir.references import without_names
+from linkplan.ir.scanning.references import without_names
 
 
 def unnamed_successors(before: Module, after: Module) -> dict[str, str | None]:

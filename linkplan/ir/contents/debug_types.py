@@ -12,8 +12,8 @@ from functools import cached_property, partial
 from itertools import filterfalse, repeat
 from typing import NamedTuple
 
-from linkplan.ir.references import references
-from linkplan.ir.scans import field
+from linkplan.ir.scanning.bodies import field
+from linkplan.ir.scanning.references import references
 from linkplan.memo import Memo
 
 ONLY_DECLARED = "?"

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from linkplan.diagnostics import failure
 from linkplan.ir.names import shown
-from linkplan.ir.references import references
+from linkplan.ir.scanning.references import references
 from linkplan.ir.types import OPAQUE, Type, parse_type
 
 # For each kind of type, the required and the preferred alignment by width, all in bits.

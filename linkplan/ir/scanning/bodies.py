@@ -1,8 +1,4 @@
-"""What a link needs to know of a body or of a debug node, found without parsing it.
-
-These scans, with `references.py`, `type_scans.py` and the top level in `text/`, are all that a
-plain link reads. The grammar is the authority on syntax, and a test holds them to it.
-"""
+"""What a link needs to know of a body or of a debug node, found without parsing it."""
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache
@@ -10,7 +6,7 @@ from sys import intern
 
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import STRING
-from linkplan.ir.references import SEPARATOR, references, with_references_marked
+from linkplan.ir.scanning.references import SEPARATOR, references, with_references_marked
 from linkplan.regexes import regex
 
 # To link text with one of these is more than to replace its names.

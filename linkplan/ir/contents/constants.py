@@ -4,7 +4,7 @@ from linkplan.diagnostics import failure
 from linkplan.ir.grammar.constants import parse_constant
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain, unescape
-from linkplan.ir.references import references
+from linkplan.ir.scanning.references import references
 from linkplan.ir.types import parse_type
 
 USED_ARRAYS = ("@llvm.used", "@llvm.compiler.used")

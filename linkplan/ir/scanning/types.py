@@ -1,12 +1,9 @@
-"""Where a type starts and ends in a symbol's header, found without parsing it.
-
-A link asks this of every symbol. The grammar is the authority, and a test holds these scans to it.
-"""
+"""Where a type starts and ends in a symbol's header, found without parsing it."""
 
 from functools import lru_cache
 
 from linkplan.ir.names import NAME, STRING
-from linkplan.ir.syntax import bracket_end, split_commas
+from linkplan.ir.scanning.syntax import bracket_end, split_commas
 from linkplan.ir.tables.keywords import WORD_TYPES
 from linkplan.regexes import regex
 

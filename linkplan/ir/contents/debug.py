@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
+from linkplan.ir.contents.metadata import node_kind, node_text
 from linkplan.ir.grammar.metadata import parse_node
 from linkplan.ir.grammar.symbols import parse_attachments
 from linkplan.ir.lazy import LazySymbols
-from linkplan.ir.metadata import node_kind, node_text
 from linkplan.ir.module import Module, Symbol
 
 if TYPE_CHECKING:
