@@ -7,7 +7,8 @@ from linkplan.regexes import regex
 
 TYPE_SIGIL = "§"
 STRING = r'"[^"]*"'
-NAME = rf"(?:[-a-zA-Z0-9_$.]++|{STRING})"
+BARE_CHARACTER = "[-a-zA-Z0-9_$.]"
+NAME = rf"(?:{BARE_CHARACTER}++|{STRING})"
 
 _NEEDS_NO_QUOTES = regex(r"[-a-zA-Z._][-a-zA-Z._0-9]*")
 _ESCAPE = regex(r"\\(\\|[0-9a-fA-F]{2})")

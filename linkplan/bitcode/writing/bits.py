@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from linkplan.bitcode.blocks import END_BLOCK, ENTER_BLOCK
 from linkplan.bitcode.writing.tokens import Token
+from linkplan.memo import Memo
 
 _WORD = 32
 
@@ -37,6 +38,19 @@ def vbr(number: int, width: int = 6) -> str:
         bits += fixed(number & more - 1 | more, width)
         number >>= width - 1
     return bits + fixed(number, width)
+
+
+def vbr6(number: int) -> str:
+    """The same, two chunks at a time. A large module has a hundred thousand different numbers."""
+    bits = ""
+    while number >= 1024:
+        bits += _two_chunks[number & 1023]
+        number >>= 10
+    return bits + _last_chunks[number]
+
+
+_last_chunks: Memo[int, str] = Memo(vbr)
+_two_chunks: Memo[int, str] = Memo(lambda number: vbr(1024 + number)[:12])
 
 
 def signed(number: int) -> int:

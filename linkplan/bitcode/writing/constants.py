@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import cycle
 
 from linkplan.bitcode.records import ConstantCode
 from linkplan.bitcode.writing.constant_records import PLAIN_ELEMENTS, ConstantRecords
@@ -14,13 +15,20 @@ from linkplan.ir.grammar.constants import leaf_kind, read_typed_value, read_valu
 from linkplan.ir.grammar.values import Value
 from linkplan.ir.names import unescape
 from linkplan.ir.scanning.references import split_at
-from linkplan.ir.scanning.syntax import TOKEN
+from linkplan.ir.scanning.syntax import TOKEN, split_commas
 from linkplan.ir.tables.opcodes import CONSTANTS_SINCE
 from linkplan.ir.types import Type
 from linkplan.regexes import regex
 from linkplan.verify.values import check_constant
 
 _TABLE = regex(r"\[(?:i[0-9]++ -?[0-9]{1,20}+(?:, |\]$))++(?<=\])")
+# By a type's kind, and whether it is packed.
+_BRACKETS = {
+    ("array", False): ("[", "]"),
+    ("struct", False): ("{", "}"),
+    ("struct", True): ("<{", "}>"),
+}
+_MORE_OF_A_TYPE = ("*", "(", "addrspace(", "addrspace ", " ")
 
 
 class Constants:
@@ -32,58 +40,86 @@ class Constants:
         self._patterns: dict[tuple[str, ...], tuple[Constant, Constant]] = {}
         self._records = ConstantRecords(encoding, self.of)
 
-    def initializer(self, type: Type, text: str) -> Constant:
-        """Tables of numbers are most of what initializers hold, and are too long to be parsed."""
-        token, element = self._encoding.type(type), type.parts[0].text if type.length else ""
-        if element in PLAIN_ELEMENTS and type.kind == "array" and _TABLE.fullmatch(text):
-            numbers = text[len(element) + 2 : -1].split(f", {element} ")
-            if text.startswith(f"[{element} ") and len(numbers) == type.length == text.count("i"):
-                modulus = 1 << type.parts[0].width
-                fields = [int(number) % modulus for number in numbers]
-                return self._unique(token, CONSTANTS.record(ConstantCode.DATA, fields))
-        return self.written(token, text)
-
     def from_text(self, text: str) -> Constant:
         """`text` starts with its type."""
         return self.checked(parsed(read_typed_value, text))
 
     def written(self, type: str, text: str) -> Constant:
-        """`type` is a token. An expression on one symbol is parsed just once for all symbols."""
-        if constant := self._drafted.get((type, text)):
-            return constant
+        """`type` is a token. Constants repeat their parts, so few have to be parsed whole."""
+        constant = self._drafted.get((type, text))
+        if constant is None:
+            if text.endswith(("]", "}", "}>")):
+                constant = self._from_elements(type, text)
+            elif text.endswith(")") and "blockaddress" not in text:
+                constant = self._from_pattern(type, text)
+            constant = self._drafted[type, text] = constant or self._parsed(type, text)
+        return constant
+
+    def _from_elements(self, token: str, text: str) -> Constant | None:
+        """An array or a struct, if it is laid out as LLVM prints it."""
+        encoding = self._encoding
+        type = encoding.named_types[token].opened(encoding.module.types)
+        if type.kind == "array" and type.parts[0].text in PLAIN_ELEMENTS:
+            return self._table(token, type, text)
+        opening, closing = _BRACKETS.get((type.kind, type.is_packed), ("", ""))
+        if not (opening and text.startswith(opening) and text.endswith(closing)):
+            return None
+        elements = split_commas(text[len(opening) : -len(closing)])
+        if not 0 < len(elements) == (type.length or len(type.parts) * (type.kind == "struct")):
+            return None
+        parts = []
+        for element, wanted in zip(elements, cycle(type.parts)):
+            value = element.removeprefix(f"{wanted.text} ")
+            if value == element or value.startswith(_MORE_OF_A_TYPE):
+                return None
+            parts.append(self.written(encoding.type(wanted), value))
+        return self._unique(token, CONSTANTS.record(ConstantCode.AGGREGATE, parts))
+
+    def _table(self, token: str, type: Type, text: str) -> Constant | None:
+        """An array of integers."""
+        element = type.parts[0]
+        if not (text.startswith(f"[{element} ") and _TABLE.fullmatch(text)):
+            return None
+        numbers = text[len(element.text) + 2 : -1].split(f", {element} ")
+        if not len(numbers) == type.length == text.count("i"):
+            return None
+        modulus = 1 << element.width
+        fields = [int(number) % modulus for number in numbers]
+        return self._unique(token, CONSTANTS.record(ConstantCode.DATA, fields))
+
+    def _from_pattern(self, type: str, text: str) -> Constant | None:
+        """An expression on one symbol is parsed just once for all symbols of that type."""
         before, *names_and_rest = split_at(text, "@")
-        is_pattern = before and len(names_and_rest) == 2 and names_and_rest[0][0] == "@"
-        if not is_pattern or "blockaddress" in text:
-            return self.checked(self._value(type, text))
+        if len(names_and_rest) != 2 or names_and_rest[0][0] != "@":
+            return None
         name, after = names_and_rest
         symbol = self.written(self._encoding.type(self._encoding.address_types[name]), name)
         key = type, before, symbol.type, after
         if key not in self._patterns:
-            self._patterns[key] = self.checked(self._value(type, text)), symbol
+            self._patterns[key] = self._parsed(type, text), symbol
         pattern, its_symbol = self._patterns[key]
-        constant = self._drafted[type, text] = self._replaced(pattern, its_symbol, symbol)
-        return constant
+        return self._replaced(pattern, its_symbol, symbol)
 
     def _unique(self, type: str, record: Sequence[str | Constant]) -> Constant:
         """Equal constants are one object, or a pool would depend on what was drafted before."""
         key = type, *record
-        if key not in self._by_record:
-            self._by_record[key] = Constant(type, record)
-        return self._by_record[key]
+        constant = self._by_record.get(key)
+        if constant is None:
+            constant = self._by_record[key] = Constant(type, record)
+        return constant
 
     def _replaced(self, whole: Constant, old: Constant, new: Constant) -> Constant:
-        if old not in whole.within:
-            return new if whole is old else whole
-        parts = (
-            one if isinstance(one, str) else self._replaced(one, old, new) for one in whole.record
-        )
-        return self._unique(whole.type, list(parts))
+        record = [new if piece is old else piece for piece in whole.record]
+        for at, piece in enumerate(whole.record):
+            if isinstance(piece, Constant) and old in piece.within:
+                record[at] = self._replaced(piece, old, new)
+        return self._unique(whole.type, record)
 
-    def _value(self, token: str, text: str) -> Value:
+    def _parsed(self, token: str, text: str) -> Constant:
         type = self._encoding.named_types[token]
         if TOKEN.fullmatch(text) and (kind := leaf_kind(text, type)):
-            return Value(kind, type, text, 0)
-        return parsed(partial(read_value, type=type), text)
+            return self.checked(Value(kind, type, text, 0))
+        return self.checked(parsed(partial(read_value, type=type), text))
 
     def checked(self, value: Value) -> Constant:
         check_constant(value, self._encoding.context)

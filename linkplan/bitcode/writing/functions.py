@@ -8,7 +8,7 @@ from linkplan.bitcode.records import FunctionCode, MetadataCode, NameCode
 from linkplan.bitcode.writing import operands as modes
 from linkplan.bitcode.writing import tokens
 from linkplan.bitcode.writing.attributes import Attributes
-from linkplan.bitcode.writing.bits import Block, signed, vbr
+from linkplan.bitcode.writing.bits import Block, signed, vbr6
 from linkplan.bitcode.writing.constants import Constants
 from linkplan.bitcode.writing.encoding import Encoding
 from linkplan.bitcode.writing.layouts import (
@@ -171,7 +171,7 @@ class _Draft:
         if mode in (modes.SIGNED_LOCAL, modes.SIGNED_CONSTANT):
             return signed(next_id - value_id)
         if mode == modes.LATER_LOCAL:
-            return vbr((next_id - value_id) % (1 << 32))
+            return vbr6((next_id - value_id) % (1 << 32))
         return value_id if mode in (LOCAL, modes.CONSTANT) else next_id - value_id
 
     def _looking_ahead(self, shape: Shape, at: int, node_at: int, next_id: int) -> list[Token]:

@@ -13,13 +13,13 @@ from linkplan.bitcode.records import (
     NameCode,
     TypeCode,
 )
-from linkplan.bitcode.writing.bits import Block, fixed, vbr
+from linkplan.bitcode.writing.bits import Block, fixed, vbr, vbr6
 from linkplan.bitcode.writing.tokens import Token
 from linkplan.memo import Memo
 
 Later = TypeVar("Later")  # a field that is no plain number: a token, or what will become one
 
-number_bits: Memo[int, str] = Memo(vbr)
+number_bits: Memo[int, str] = Memo(vbr6)
 
 _CHAR6 = frozenset(CHAR6_ALPHABET.decode())
 _CHARACTERS = {

@@ -5,13 +5,14 @@
 
 from typing import NamedTuple
 
-from linkplan.ir.names import NAME, STRING
+from linkplan.ir.names import BARE_CHARACTER, NAME, STRING
 from linkplan.ir.scanning.references import is_quoted
 from linkplan.regexes import regex
 
 LOCAL_HOLE, NODE_HOLE = "%", "\1"
 
 _LOCAL = regex(f"(%{NAME}?)")
+_UNQUOTED_LOCAL = regex(f"(%{BARE_CHARACTER}*+)")  # which is found a third sooner
 _NODE = regex("(![0-9]+)")
 # Before a blank line, and where LLVM breaks a `switch`, an `invoke` or a `landingpad`.
 _NEEDLESS_BREAK = regex(r"\n(?=\n|    [ i]|  \])")
@@ -36,7 +37,8 @@ class Lines(NamedTuple):
 def split_lines(body: str) -> Lines:
     if "blockaddress" in body or is_quoted("%", body) or is_quoted("!", body):
         body = _LOCAL_OR_LITERAL.sub(lambda one: one[0].translate(_MASKED if one[1] else {}), body)
-    around_locals = _LOCAL.split(_NEEDLESS_BREAK.sub("", body))
+    local = _LOCAL if '"' in body else _UNQUOTED_LOCAL
+    around_locals = local.split(_NEEDLESS_BREAK.sub("", body))
     around_nodes = _NODE.split(LOCAL_HOLE.join(around_locals[::2]))
     skeletons = NODE_HOLE.join(around_nodes[::2]).split("\n")
     return Lines(skeletons, around_locals[1::2], around_nodes[1::2])

@@ -9,6 +9,7 @@ from linkplan.bitcode.writing.layouts import CONSTANTS
 from linkplan.bitcode.writing.tokens import Token
 
 (_SET_TYPE, _) = CONSTANTS.record(ConstantCode.SET_TYPE, ["its type"])
+_within, _depth, _rank = map(attrgetter, ("within", "depth", "rank"))
 
 
 class Constant:
@@ -22,9 +23,9 @@ class Constant:
         self.symbol_id = symbol_id
         self.within: tuple[Constant, ...] = ()  # all that it is made of, at any depth
         self.depth: int = bool(record)
-        if parts := [part for part in record if not isinstance(part, str)]:
-            self.within = tuple(dict.fromkeys(chain(parts, *[part.within for part in parts])))
-            self.depth += max([1, *[part.depth for part in parts]])
+        if len(record) > 1 and (parts := [part for part in record if isinstance(part, Constant)]):
+            self.within = tuple(dict.fromkeys(chain(parts, *map(_within, parts))))
+            self.depth += max(1, *map(_depth, parts))
         self.rank = chr(self.depth) + type  # parts come first, and like types together
 
 
@@ -32,7 +33,7 @@ class Pool:
     """The constants that one function or batch uses, which must be listed with all their parts."""
 
     def __init__(self, constants: Iterable[Constant], first_id: int) -> None:
-        ranked = sorted(dict.fromkeys(constants), key=attrgetter("rank"))
+        ranked = sorted(dict.fromkeys(constants), key=_rank)
         self.ids = ids = {one: one.symbol_id for one in ranked if not one.record}
         defined = ranked[len(ids) :]
         self.count = len(defined)

@@ -1,7 +1,7 @@
 """From tokens to bits, once every name has its number."""
 
 from linkplan.bitcode.writing import tokens
-from linkplan.bitcode.writing.bits import vbr
+from linkplan.bitcode.writing.bits import vbr6
 from linkplan.bitcode.writing.tokens import PROVISIONAL, Token
 
 
@@ -16,9 +16,9 @@ class Spelling(dict[Token, str]):
     def __missing__(self, token: Token) -> str:
         if isinstance(token, int):
             # A phi's operand is doubled, and so holds the excess twice.
-            bits = vbr(token - (token + PROVISIONAL // 2) // PROVISIONAL * self._excess)
+            bits = vbr6(token - (token + PROVISIONAL // 2) // PROVISIONAL * self._excess)
         else:
-            bits = token if token[:1] in "01" else vbr(self._number(token))
+            bits = token if token[:1] in "01" else vbr6(self._number(token))
         self[token] = bits
         return bits
 

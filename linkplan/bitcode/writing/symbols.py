@@ -3,6 +3,7 @@
 import pickle
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from linkplan.bitcode.records import MetadataCode, ModuleCode
@@ -21,6 +22,7 @@ from linkplan.bitcode.writing.tokens import PROVISIONAL, Token
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.symbols import (
     Extras,
+    Signature,
     read_attachments,
     read_extras,
     read_signature,
@@ -30,11 +32,12 @@ from linkplan.ir.grammar.symbols import (
 from linkplan.ir.module import Symbol
 from linkplan.ir.tables import keywords
 from linkplan.ir.types import parse_type
+from linkplan.memo import Memo
 from linkplan.verify.symbols import SymbolRules
 
 _NO_EXTRAS = Extras(None, {}, "", ())
 _HAS_VALUE_TYPE = 2  # beside a variable's `constant`
-_FEWEST_VARIABLE_FIELDS = 8
+_FEWEST_MODIFIERS = 5  # of a variable
 
 
 class _Use(NamedTuple):
@@ -65,6 +68,9 @@ class Symbols:
         self._constants, self._attributes = Constants(encoding), Attributes(encoding)
         self._functions = Functions(encoding, self._constants, self._attributes)
         self._rules = SymbolRules(encoding.context)
+        # Many symbols have these in common.
+        self._variable_modifiers: dict[tuple[object, ...], list[Token]] = {}
+        self._signatures: Memo[str, Signature] = Memo(partial(parsed, read_signature))
 
     def draft(self, symbols: Sequence[Symbol]) -> Batch:
         encoding = self._encoding
@@ -115,15 +121,20 @@ class Symbols:
         return ModuleCode.ALIAS if symbol.kind == "alias" else ModuleCode.IFUNC, self._alias(symbol)
 
     def _variable(self, variable: Symbol) -> list[_Field]:
-        code, attributes, type = self._encoding.code, self._attributes, parse_type(variable.type)
-        extras = parsed(read_extras, variable.extras) if variable.extras else _NO_EXTRAS
-        initializer: _Field = 0
-        if not variable.is_declaration:
-            initializer = _Use(self._constants.initializer(type, variable.body))
-        fields = [
-            self._encoding.type(type),
+        type, modifiers = self._encoding.type(parse_type(variable.type)), variable.modifiers
+        if modifiers not in self._variable_modifiers:
+            self._variable_modifiers[modifiers] = self._modifiers_of(variable)
+        return [
+            type,
             (variable.address_space or 0) << 2 | _HAS_VALUE_TYPE | variable.constant,
-            initializer,
+            0 if variable.is_declaration else _Use(self._constants.written(type, variable.body)),
+            *self._variable_modifiers[modifiers],
+        ]
+
+    def _modifiers_of(self, variable: Symbol) -> list[Token]:
+        code, attributes = self._encoding.code, self._attributes
+        extras = parsed(read_extras, variable.extras) if variable.extras else _NO_EXTRAS
+        fields = [
             code(keywords.LINKAGES, variable.linkage),
             self._encoding.alignment(variable.alignment),
             _named(tokens.SECTION, variable.section),
@@ -139,13 +150,13 @@ class Symbols:
             self._encoding.bits(keywords.SANITIZER_FLAGS, extras.sanitizer_flags),
             code(keywords.CODE_MODELS, extras.code_model),
         ]
-        while len(fields) > _FEWEST_VARIABLE_FIELDS and not fields[-1]:
+        while len(fields) > _FEWEST_MODIFIERS and not fields[-1]:
             fields.pop()
         return fields
 
     def _function(self, function: Symbol) -> list[_Field]:
         encoding, code = self._encoding, self._encoding.code
-        signature = parsed(read_signature, signature_text(function))
+        signature = self._signatures[signature_text(function)]
         encoding.context.signatures[function.name] = signature
         extras = parsed(read_extras, function.extras) if function.extras else _NO_EXTRAS
         uses = {key: _Use(self._constants.checked(one)) for key, one in extras.constants.items()}

@@ -3,11 +3,11 @@
 import re
 from typing import NamedTuple
 
-from linkplan.ir.names import NAME, STRING, TYPE_SIGIL
+from linkplan.ir.names import BARE_CHARACTER, NAME, STRING, TYPE_SIGIL
 from linkplan.ir.text.cleaning import Cleaned
 from linkplan.regexes import regex
 
-_BARE = r"[-a-zA-Z0-9_$.]++"
+_BARE = f"{BARE_CHARACTER}++"
 _NAMED = regex(r"%(?![0-9])")
 # A name before `=`, or at the end of a phi's pair, is a local's.
 _TYPE_OR_LOCAL = regex(rf'§(?:{_BARE}|")(?: *+=| \])?')
