@@ -1,3 +1,5 @@
+from importlib import import_module
+
 import pytest
 
 import linkplan
@@ -48,3 +50,7 @@ def test_a_wrong_kind_of_argument_says_what_was_wanted(call, wanted):
 def test_a_wrong_value_is_a_diagnostic(call, complaint):
     with pytest.raises(linkplan.LinkplanError, match=complaint):
         call()
+
+
+def test_a_prompt_can_complete_every_name_of_the_api():
+    assert dir(linkplan) == sorted(import_module("linkplan.api").__all__)
