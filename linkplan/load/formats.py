@@ -26,6 +26,7 @@ EMBED_BITCODE = (
     "for rustc, `-C embed-bitcode=yes`"
 )
 _SAVE_AS_UTF8 = "save it as UTF-8; in PowerShell, use `-o FILE` instead of `>`"
+_COMPILE = "compile it with `clang -c -emit-llvm`, or list it under a plan's `compile`"
 # How a file starts, what that makes it, and the way out.
 _NOT_IR = (
     (rb"\xca\xfe\xba\xbe", "a universal Mach-O file", "take one target out with `lipo -thin`"),
@@ -35,7 +36,8 @@ _NOT_IR = (
     (rb"\x1f\x8b|\x28\xb5\x2f\xfd|\xfd7zXZ|BZh\d|PK\x03\x04", "compressed", "unpack it first"),
     (rb"\xff\xfe\0\0|\0\0\xfe\xff", "UTF-32 text", _SAVE_AS_UTF8),
     (rb"\xff\xfe|\xfe\xff|([^\0]\0){4}|(\0[^\0]){4}", "UTF-16 text", _SAVE_AS_UTF8),
-    (rb"\s*#\s*(include|pragma|if|define)", "C or C++ source", "list it under `compile`"),
+    (rb"(\s|#[^\n]*\n|---){0,999}version:", "a plan", "`linkplan run` it, and name its output"),
+    (rb"\s*#\s*(include|pragma|if|define)", "C or C++ source", _COMPILE),
     (rb'[^\0;"]{0,64}\0', "binary data", "LLVM bitcode starts with the bytes 42 43 C0 DE"),
 )
 _FIRST_MATCH = re.compile(

@@ -134,7 +134,8 @@ class ModuleLibrary:
             for each in self._sampled.broken[:_MOST_LISTED]
         ]
         if left_out:
-            message = f"the library `{self.name}` leaves out {len(left_out)} that are not LLVM IR"
+            some = f"{len(left_out)} members that are" if left_out[1:] else "a member that is"
+            message = f"the library `{self.name}` leaves out {some} not LLVM IR"
             listed = left_out[:_MOST_LISTED]
             found.append(warning("member-ignored", message, Place(left_out[0]), notes=listed))
         return found

@@ -50,6 +50,7 @@ def test_a_native_object_is_called_that(target, said):
         "compressed": gzip.compress(IR.encode(), mtime=0),
         "an archive": b"!<arch>\n",
         "`compile`": b"#include <stdio.h>\n",
+        "a plan": b"# if it starts with a comment\n---\nversion: 1\n",
         "binary data": b"\x01\x02\x00\x03",
     }.items(),
     ids=lambda value: value if isinstance(value, str) else "",
