@@ -1,6 +1,8 @@
 """Errors and warnings as values. Each code has a page in `codes/`, shown by `linkplan explain`."""
 
 from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 
@@ -89,6 +91,13 @@ def failure(
 def out_of_memory() -> Diagnostic:
     advice = "allow more memory, or try a smaller `-j`"
     return error("out-of-memory", "there is not enough memory", help=advice)
+
+
+@cache
+def code_pages() -> dict[str, Path]:
+    """Each of linkplan's own codes, in order, with its page. A plug-in's pass may have others."""
+    pages = Path(__file__).with_name("codes").glob("*.md")
+    return dict(sorted((page.stem, page) for page in pages))
 
 
 def did_you_mean(name: str, candidates: Iterable[str]) -> str:

@@ -5,7 +5,8 @@ A command's module parses arguments and prints, nothing else. It has:
 - a docstring, which `--help` shows, and `EXAMPLES`, which `--help` ends with;
 - `add_arguments(parser)`, and `respell(words)` if its arguments need work before they are parsed;
 - `execute(arguments)`, which returns the exit status. It may raise LinkplanError (status 1) or
-  `argparse.ArgumentError` (status 2). It prints with `print` and with `console.py`.
+  `argparse.ArgumentError` (status 2). It prints with `print` and with `console.py`;
+- `FAILURE_STATUS`, if status 1 means something else to it.
 """
 
 import atexit
@@ -50,7 +51,8 @@ examples:
   linkplan why app.plan.yaml app helper
   linkplan link -S main.ll library.bc -o linked.ll
 
-exit status: 0 success; 1 invalid input, a failed link or a failed expectation; 2 wrong usage"""
+exit status: 0 success; 1 invalid input, a failed link or a failed expectation; 2 wrong usage.
+`linkplan diff` has its own."""
 
 
 def main(arguments: list[str] | None = None) -> int:

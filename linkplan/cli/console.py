@@ -1,10 +1,13 @@
-"""What several commands share: how diagnostics are shown, and the `--set` option."""
+"""What several commands share: how diagnostics are shown, and some kinds of argument."""
 
 import argparse
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 
 from linkplan.diagnostics import Diagnostic
+
+FILE_HELP = "IR, an object that embeds it, an archive, or - for standard input"
 
 
 def show_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
@@ -16,6 +19,16 @@ def show_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
 def misuse(message: str) -> argparse.ArgumentError:
     """Wrong usage, ready to raise: it prints the usage line and exits with status 2."""
     return argparse.ArgumentError(None, message)
+
+
+def diagnostic_code(text: str) -> str:
+    """People paste `error[cycle]:` whole."""
+    return text.rpartition("[")[2].rstrip("]:").lower()
+
+
+def output_path(text: str) -> Path:
+    """Where standard output is a file, writing it by one of its names would replace that file."""
+    return Path("-" if text in ("/dev/stdout", "/dev/fd/1") else text)
 
 
 def add_set_option(parser: argparse.ArgumentParser) -> None:

@@ -1,7 +1,7 @@
 """Show the symbols that were added, removed or changed between two files, and the changed lines.
 
 Order, numbering, the suffixes of locals, and the names of structs and values are no difference.
-The exit status is 0 if the files are the same, 1 if not, and 2 if one cannot be read.
+The exit status is 0 if the files are the same, 1 if not, and 2 if they cannot be compared.
 """
 
 import argparse
@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import cast
 
 from linkplan.analysis.comparison.modules import Difference, differences
-from linkplan.cli.console import misuse, show_diagnostics
-from linkplan.cli.files import FILE_HELP, as_one_module, modules_in, name_of
+from linkplan.cli.console import FILE_HELP, misuse
+from linkplan.cli.files import as_one_module, modules_in, name_of
 from linkplan.demangling import in_both_forms
-from linkplan.diagnostics import LinkplanError, printable
+from linkplan.diagnostics import printable
 from linkplan.ir.module import Module
 from linkplan.ir.names import shown
 from linkplan.journal.log import Log
@@ -27,7 +27,7 @@ EXAMPLES = """\
   linkplan diff yesterday/app.bc app.bc
   llvm-link a.bc b.bc | linkplan diff - linked.ll --debug-info"""
 
-_TROUBLE = 2  # as for diff and cmp, so that a script can tell it from a difference
+FAILURE_STATUS = 2  # as for diff and cmp, so that a script can tell it from a difference
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,17 +41,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     if arguments.old == arguments.new == STANDARD_STREAM:
         raise misuse("standard input can be read only once")
-    try:
-        found = [
-            (member, difference)
-            for member, old, new in _counterparts(arguments.old, arguments.new)
-            for difference in _differences(old, new, debug_info=arguments.debug_info)
-        ]
-    except LinkplanError as failed:
-        show_diagnostics(failed.diagnostics)
-        return _TROUBLE
+    found = [
+        (member, difference)
+        for member, old, new in _counterparts(arguments.old, arguments.new)
+        for difference in _differences(old, new, debug_info=arguments.debug_info)
+    ]
     if found:
-        print("\n".join(map(printable, _lines(found, brief=arguments.brief))))
+        print("\n".join(map(printable, _lines(found, brief=arguments.brief))), flush=True)
     return 1 if found else 0
 
 

@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Collection
 from importlib import import_module
+from types import ModuleType
 
 from linkplan.cli.console import show_diagnostics
 from linkplan.diagnostics import LinkplanError, Place, did_you_mean, error, out_of_memory, printable
@@ -19,10 +20,11 @@ def dispatch(name: str, arguments: list[str], commands: Collection[str]) -> int:
         complaint = f"`{name}` is not a command; {_advice(name, commands)}"
         print(f"linkplan: error: {printable(complaint)}", file=sys.stderr)
         return 2
+    command = import_module(f"linkplan.cli.{name}")
     # A cancelled CI job then cleans up as Ctrl-C does.
     previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        return _execute(name, arguments)
+        return _execute(name, command, arguments)
     except LinkplanError as failed:
         show_diagnostics(failed.diagnostics)
     except MemoryError:
@@ -36,7 +38,7 @@ def dispatch(name: str, arguments: list[str], commands: Collection[str]) -> int:
         show_diagnostics([error("system-error", failed.strerror or str(failed), place)])
     finally:
         signal.signal(signal.SIGTERM, previous_handler)
-    return 1
+    return int(getattr(command, "FAILURE_STATUS", 1))
 
 
 def _advice(word: str, commands: Collection[str]) -> str:
@@ -47,8 +49,7 @@ def _advice(word: str, commands: Collection[str]) -> str:
     return did_you_mean(word, commands) or "`linkplan --help` lists the commands"
 
 
-def _execute(name: str, arguments: list[str]) -> int:
-    command = import_module(f"linkplan.cli.{name}")
+def _execute(name: str, command: ModuleType, arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog=f"linkplan {name}",
         description=command.__doc__,

@@ -8,7 +8,8 @@ import sys
 from pathlib import Path
 
 from linkplan.analysis.extraction import extract
-from linkplan.cli.files import FILE_HELP, module_in
+from linkplan.cli.console import FILE_HELP, output_path, show_diagnostics
+from linkplan.cli.files import module_in
 from linkplan.demangling import symbols_called
 from linkplan.diagnostics import failure
 from linkplan.ir.module import Module
@@ -16,7 +17,7 @@ from linkplan.ir.names import plain
 from linkplan.ir.writer import module_text
 from linkplan.patterns import matching
 from linkplan.report.lookup import unknown_symbol
-from linkplan.run.delivery.staging import Staging
+from linkplan.run.delivery.staging import write_whole
 from linkplan.run.delivery.targets import Target, check_targets
 from linkplan.run.options import STANDARD_STREAM
 
@@ -29,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", type=Path, metavar="FILE", help=FILE_HELP)
     add("symbols", nargs="+", metavar="SYMBOL", help="a name, mangled or not, or a * pattern")
-    add("-o", type=Path, default=STANDARD_STREAM, metavar="FILE", help="default: standard output")
+    add("-o", type=output_path, default="-", metavar="FILE", help="default: standard output")
     add("-S", action="store_true", help="write text, whatever the output is called")
     add("--recursive", action="store_true", help="also take all that they use")
 
@@ -44,9 +45,7 @@ def execute(arguments: argparse.Namespace) -> int:
         sys.stdout.buffer.write(content)
         return 0
     check_targets([Target(arguments.o)], [arguments.file])
-    with Staging() as staging:
-        staging.add(arguments.o, [content])
-        staging.commit()
+    write_whole(arguments.o, content)
     return 0
 
 
@@ -66,6 +65,5 @@ def _bitcode(module: Module) -> bytes:
     from linkplan.toolchain.tools import Toolchain
 
     content, _, warnings = bitcode_file(module, Toolchain.from_environment())
-    for warning in warnings:
-        print(warning, file=sys.stderr)
+    show_diagnostics(warnings)
     return content

@@ -9,15 +9,14 @@ from linkplan.plan.inputs import text_from
 from linkplan.plan.starter.survey import starter_plan
 
 EXAMPLES = """\
-  linkplan init             writes FOLDER.plan.yaml in the current folder
+  linkplan init             writes a plan here, named after this folder
   linkplan init build/ir    writes build/ir/ir.plan.yaml"""
 _MAX_REASONS = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "folder", nargs="?", type=Path, default=Path(), help="where the files are (default: here)"
-    )
+    meaning = "where the files are (default: here)"
+    parser.add_argument("folder", nargs="?", type=Path, default=".", metavar="FOLDER", help=meaning)
 
 
 def execute(arguments: argparse.Namespace) -> int:

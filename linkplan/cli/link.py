@@ -11,8 +11,8 @@ from functools import partial
 from pathlib import Path
 
 from linkplan.cli import link_plans
-from linkplan.cli.console import misuse, show_diagnostics
-from linkplan.cli.link_plans import Move
+from linkplan.cli.console import FILE_HELP, misuse, output_path, show_diagnostics
+from linkplan.cli.link_plans import Move, MoveKind
 from linkplan.cli.llvm_style import respelled
 from linkplan.cli.running import add_jobs_option, terminal_progress
 from linkplan.diagnostics import Diagnostic, LinkplanError
@@ -67,26 +67,16 @@ def respell(words: list[str]) -> list[str]:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "inputs",
-        nargs="*",
-        type=Path,
-        metavar="FILE",
-        help="IR, an object that embeds it, an archive, or - for standard input",
-    )
-    add("-o", type=Path, metavar="FILE", help="the output (default: -, standard output)")
+    add("inputs", nargs="*", type=Path, metavar="FILE", help=FILE_HELP)
+    add("-o", type=output_path, metavar="FILE", help="the output (default: -, standard output)")
     for name, meaning in _SWITCHES.items():
         add(name, action="store_true", help=meaning)
     add(*_WITHOUT_EFFECT, action="store_true", help="accepted as in llvm-link, and ignored")
     repeated = partial(add, action="append", default=[])
     repeated("--override", type=Path, metavar="FILE", help="link this last; its definitions win")
-    for kind, meaning in (
-        ("link", "link FROM into TO, using it up"),
-        ("clone-into", "link a copy"),
-    ):
-        repeated(
-            f"--{kind}", dest="moves", type=partial(_move, kind), metavar="TO:FROM", help=meaning
-        )
+    move = partial(repeated, dest="moves", metavar="TO:FROM")
+    move("--link", type=partial(_move, "link"), help="link FROM into TO, using it up")
+    move("--clone-into", type=partial(_move, "clone-into"), help="link a copy")
     repeated("--output-file", type=_pair, metavar="MODULE:FILE", help="write this module")
     add_jobs_option(parser)
     add("--cache-dir", type=Path, metavar="DIR", help="keep finished work here (default: nowhere)")
@@ -154,7 +144,7 @@ def _one_destination(arguments: argparse.Namespace) -> Plan:
     return link_plans.llvm_link(
         arguments.inputs,
         arguments.override,
-        _output_path(arguments.o or STANDARD_STREAM),
+        arguments.o or STANDARD_STREAM,
         only_needed=arguments.only_needed,
         internalize=arguments.internalize,
         as_text=arguments.S,
@@ -170,16 +160,11 @@ def _several_destinations(arguments: argparse.Namespace) -> Plan:
     return link_plans.manual(
         arguments.inputs,
         moves,
-        [(module, _output_path(Path(file))) for module, file in arguments.output_file],
+        [(module, output_path(file)) for module, file in arguments.output_file],
         only_needed=arguments.only_needed,
         internalize=arguments.internalize,
         as_text=arguments.S,
     )
-
-
-def _output_path(path: Path) -> Path:
-    # Where standard output is a file, writing it by this name would replace the file.
-    return STANDARD_STREAM if str(path) in ("/dev/stdout", "/dev/fd/1") else path
 
 
 def _pair(text: str) -> tuple[str, str]:
@@ -189,8 +174,8 @@ def _pair(text: str) -> tuple[str, str]:
     return first, second
 
 
-def _move(kind: str, text: str) -> Move:
-    return Move("link" if kind == "link" else "clone-into", *_pair(text))
+def _move(kind: MoveKind, text: str) -> Move:
+    return Move(kind, *_pair(text))
 
 
 def _narration(journal: Journal) -> Iterator[str]:

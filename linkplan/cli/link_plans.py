@@ -1,6 +1,5 @@
 """The Plan that a `linkplan link` command line stands for."""
 
-import re
 from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -10,16 +9,27 @@ from linkplan.cli.console import misuse
 from linkplan.diagnostics import did_you_mean, failure
 from linkplan.link.options import LinkOptions
 from linkplan.load.formats import is_archive
-from linkplan.plan.model import OUTPUT_FORMATS, Edge, File, Files, ModulePlan, Output, Plan
+from linkplan.plan.model import (
+    OUTPUT_FORMATS,
+    Edge,
+    File,
+    Files,
+    ModulePlan,
+    Output,
+    Plan,
+    unquoted_name,
+)
 from linkplan.run.graph.shape import source_names
 from linkplan.run.options import STANDARD_STREAM
 
 _DESTINATION = "llvm-link"
 _AS_LLVM_LINK = LinkOptions(target_mismatch="warn")
 
+MoveKind = Literal["link", "clone-into"]
+
 
 class Move(NamedTuple):
-    kind: Literal["link", "clone-into"]
+    kind: MoveKind
     destination: str
     source: str
 
@@ -43,7 +53,7 @@ def llvm_link(
     modules = {_DESTINATION: ModulePlan(_DESTINATION, Files(tuple(together)), _AS_LLVM_LINK)}
     edges = []
     for number, (path, options) in enumerate(apart, 1):
-        name = re.sub(r"[^\w.-]|^[.-]", "_", path.name, flags=re.ASCII) or "_"
+        name = unquoted_name(path.name)
         while name in modules:
             name += f"-{number}"
         modules[name] = _module(name, path)

@@ -4,22 +4,23 @@ import os
 from pathlib import Path
 
 from linkplan.plan.model import File, Files, ModulePlan, Output, Plan
-from linkplan.plan.writing import plan_yaml
+from linkplan.plan.writing import literal, literal_path, plan_yaml
 from linkplan.run.options import STANDARD_STREAM
 from linkplan.run.verdict.records import chosen_options
 
 
 def plan_text(plan: Plan) -> str:
     edges = [
-        {"kind": edge.kind, "from": edge.sources[0], "to": edge.destination}
+        {"kind": edge.kind, "from": literal(edge.sources[0]), "to": literal(edge.destination)}
         | chosen_options(edge.options)
         for edge in plan.edges
     ]
+    outputs = [{"module": literal(one.module), "file": _output_file(one)} for one in plan.outputs]
     document = {
         "version": 1,
-        "modules": {name: _module(module) for name, module in plan.modules.items()},
+        "modules": {literal(name): _module(module) for name, module in plan.modules.items()},
         "edges": edges,
-        "outputs": [{"module": each.module, "file": _output_file(each)} for each in plan.outputs],
+        "outputs": outputs,
     }
     present = {key: value for key, value in document.items() if value}
     return plan_yaml(present)
@@ -27,14 +28,9 @@ def plan_text(plan: Plan) -> str:
 
 def _module(module: ModulePlan) -> object:
     if isinstance(module.content, File):
-        return str(module.content.path)
+        return literal(module.content.path)
     assert isinstance(module.content, Files)
-    return {"files": list(map(_literal, module.content.paths))} | chosen_options(module.options)
-
-
-def _literal(path: Path) -> str:
-    """A path as a list in a plan takes it, where `*` and a leading `@` mean something."""
-    return f"./{path}" if str(path).startswith("@") else str(path)
+    return {"files": list(map(literal_path, module.content.paths))} | chosen_options(module.options)
 
 
 def _output_file(output: Output) -> str:
@@ -42,4 +38,4 @@ def _output_file(output: Output) -> str:
     file = Path("linked") if output.file == STANDARD_STREAM else Path(os.path.normpath(output.file))
     if file.is_absolute() or ".." in file.parts:
         file = Path(file.name)
-    return str(file.with_suffix(f".{output.format}"))
+    return literal(file.with_suffix(f".{output.format}"))

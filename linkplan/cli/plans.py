@@ -2,7 +2,8 @@
 
 import argparse
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from linkplan.diagnostics import LinkplanError, Place, failure
@@ -13,7 +14,18 @@ from linkplan.plan.schema import Store
 
 
 def load(path: Path, arguments: argparse.Namespace, store: Store | None = None) -> PlanFile:
-    """The plan, with what `--set` says. If it is no plan at all, the error says what to type."""
+    """The plan, with what `--set` says."""
+    with reading_plan(path):
+        return load_plan(path, dict(arguments.settings), store)
+
+
+def is_named_like_ir(path: Path) -> bool:
+    return path.suffix in (".ll", ".bc")
+
+
+@contextmanager
+def reading_plan(path: Path) -> Iterator[None]:
+    """If `path` is no plan at all, the error says what to type."""
     place = Place(text_from(path))
     if path.is_dir():
         if plans := sorted(path.glob("*.plan.yaml")):
@@ -22,12 +34,13 @@ def load(path: Path, arguments: argparse.Namespace, store: Store | None = None) 
             advice = f"`linkplan init {shlex.quote(place.file)}` writes one for the IR in it"
         raise failure("unreadable-input", "this is a folder, not a plan", place, help=advice)
     try:
-        return load_plan(path, dict(arguments.settings), store)
+        yield
     except LinkplanError:
-        if path.suffix not in (".ll", ".bc") or not path.exists():
+        if not (is_named_like_ir(path) and path.exists()):
             raise
-    advice = "`linkplan link` takes IR files, and `linkplan init` writes a plan for them"
-    raise failure("yaml-syntax", "this is named like LLVM IR, and is no plan", place, help=advice)
+        message = "this is named like LLVM IR, and is no plan"
+        advice = "`linkplan link` takes IR files, and `linkplan init` writes a plan for them"
+        raise failure("yaml-syntax", message, place, help=advice) from None
 
 
 def plans_below(paths: Iterable[Path]) -> list[Path]:

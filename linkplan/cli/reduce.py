@@ -9,10 +9,10 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from linkplan.cli.console import add_set_option
-from linkplan.cli.explain import known_code
+from linkplan.cli.console import add_set_option, diagnostic_code
+from linkplan.cli.plans import reading_plan
 from linkplan.cli.running import add_jobs_option
-from linkplan.diagnostics import Place, failure, printable
+from linkplan.diagnostics import Place, code_pages, did_you_mean, failure, printable
 from linkplan.plan.settled import settled_plans
 from linkplan.reduction.case import Case, Folder
 from linkplan.reduction.gathering import first_case
@@ -29,25 +29,25 @@ _SECONDS_BETWEEN_LINES = 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("plan", type=Path, metavar="PLAN")
+    parser.add_argument("plan", type=Path, metavar="PLAN", help="the plan that has the failure")
     parser.add_argument("-o", type=Path, required=True, metavar="FOLDER", help="new, or empty")
     add = parser.add_mutually_exclusive_group(required=True).add_argument
-    add("--diagnostic", metavar="CODE", help="keep the error or warning with this code")
+    add("--diagnostic", type=diagnostic_code, metavar="CODE", help="keep this error or warning")
     add("--test", metavar="COMMAND", help="keep this shell command at status 0; $1 is the plan")
     add_set_option(parser)
     add_jobs_option(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    if arguments.o.exists() and any(arguments.o.iterdir()):
-        message, advice = "this folder is not empty", "name a new one"
+    if arguments.o.exists() and (not arguments.o.is_dir() or any(arguments.o.iterdir())):
+        message, advice = "this is not an empty folder", "name a new one"
         raise failure("cannot-write", message, Place(str(arguments.o)), help=advice)
     with TemporaryDirectory(prefix="linkplan-reduce-") as temporary:
         work = Path(temporary)
         options = RunOptions(out_dir=work / "out", jobs=arguments.jobs, cache_dir=work / "cache")
         scratch, result = Folder(work / "case"), Folder(arguments.o)
         trial: Trial = (
-            DiagnosticTrial(known_code(arguments.diagnostic), options)
+            DiagnosticTrial(arguments.diagnostic, options)
             if arguments.test is None
             else CommandTrial(arguments.test, options)
         )
@@ -67,14 +67,18 @@ def _failing_case(
     arguments: argparse.Namespace, options: RunOptions, trial: Trial, scratch: Folder
 ) -> Case:
     """The first combination of the matrix that fails."""
-    for document, plan in settled_plans(arguments.plan, dict(arguments.settings)):
+    with reading_plan(arguments.plan):
+        combinations = settled_plans(arguments.plan, dict(arguments.settings))
+    for document, plan in combinations:
         case = first_case(document, plan, options)
         print(f"trying {_extent(case)}", file=sys.stderr)
         scratch.hold(case)
         if trial.fails(scratch.plan):
             return case
     message = "a copy of this plan and its inputs does not have the failure"
-    raise failure("not-reproduced", message, Place(str(arguments.plan)), notes=[trial.instead])
+    code, place = arguments.diagnostic, Place(str(arguments.plan))
+    advice = did_you_mean(code, code_pages()) if code and code not in code_pages() else ""
+    raise failure("not-reproduced", message, place, notes=[trial.instead], help=advice)
 
 
 class _Progress:

@@ -31,9 +31,8 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
         help="where finished work is kept (default: $LINKPLAN_CACHE_DIR or ~/.cache/linkplan)",
     )
     parser.add_argument("--no-cache", action="store_true", help="neither read nor write the cache")
-    parser.add_argument(
-        "--verify-each", action="store_true", help="check the IR and contracts after every pass"
-    )
+    meaning = "verify every input in full, and the IR and contracts after every pass"
+    parser.add_argument("--verify-each", action="store_true", help=meaning)
     parser.add_argument(
         "--no-tools", action="store_true", help="refuse a plan that would start clang, opt or llc"
     )

@@ -11,7 +11,8 @@ from typing import Any
 
 from linkplan.analysis.listing import symbol_records
 from linkplan.analysis.survey import survey
-from linkplan.cli.files import FILE_HELP, modules_in
+from linkplan.cli.console import FILE_HELP
+from linkplan.cli.files import modules_in
 from linkplan.diagnostics import printable
 from linkplan.report.document import json_text, symbol_entry
 

@@ -16,7 +16,7 @@ from linkplan.diagnostics import Diagnostic, LinkplanError, Place, printable
 from linkplan.report.formats import printable_lines
 from linkplan.report.junit import PlanResult, render_junit
 from linkplan.report.phrases import counted
-from linkplan.run.delivery.staging import Staging
+from linkplan.run.delivery.staging import write_whole
 from linkplan.run.delivery.targets import Target, check_targets
 from linkplan.run.executor import execute as execute_plan
 
@@ -61,9 +61,7 @@ def execute(arguments: argparse.Namespace) -> int:
             print(_annotation(problem, path))
     print(f"{tally['PASS']} passed, {tally['FAIL']} failed, {tally['SKIP']} skipped")
     if arguments.junit:
-        with Staging() as staging:
-            staging.add(arguments.junit, [render_junit(results).encode(errors="backslashreplace")])
-            staging.commit()
+        write_whole(arguments.junit, render_junit(results).encode(errors="backslashreplace"))
     return 1 if tally["FAIL"] else 0
 
 

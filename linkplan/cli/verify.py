@@ -6,8 +6,8 @@ The status is 1 if LLVM would refuse a file. Broken debug info, which LLVM drops
 import argparse
 from pathlib import Path
 
-from linkplan.cli.console import show_diagnostics
-from linkplan.cli.files import FILE_HELP, contents_of, reading_toolchain
+from linkplan.cli.console import FILE_HELP, show_diagnostics
+from linkplan.cli.files import contents_of, reading_toolchain
 from linkplan.diagnostics import LinkplanError
 from linkplan.load.modules import verify_input
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from linkplan.analysis.listing import symbol_records
 from linkplan.analysis.survey import survey
-from linkplan.cli.console import misuse, show_diagnostics
-from linkplan.cli.files import FILE_HELP, module_in
-from linkplan.cli.plans import load
+from linkplan.cli.console import FILE_HELP, misuse, show_diagnostics
+from linkplan.cli.files import module_in
+from linkplan.cli.plans import is_named_like_ir, load
 from linkplan.cli.running import add_run_options, run_options
 from linkplan.demangling import symbols_called
 from linkplan.diagnostics import did_you_mean, failure
@@ -47,15 +47,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     if arguments.module is not None:
+        if is_named_like_ir(arguments.file):
+            raise misuse("with a file of IR, name only the symbol; quote one that has spaces")
         return _ask_plan(arguments)
     if arguments.file.suffix in (".yaml", ".yml"):
         raise misuse("with a plan, name one of its modules and then the symbol")
-    return _ask_file(arguments.file, arguments.symbol)
+    if arguments.settings:
+        raise misuse("--set goes with a plan")
+    return _ask_file(arguments.file, arguments.symbol, with_tools=not arguments.no_tools)
 
 
-def _ask_file(path: Path, asked: str) -> int:
+def _ask_file(path: Path, asked: str, *, with_tools: bool) -> int:
     log = Log()
-    module = module_in(path, log)
+    module = module_in(path, log, with_tools=with_tools)
     symbols = symbol_records(module)
     record = ModuleRecord(module.name, "built", [], symbols, log.events, survey=survey(module))
     journal = Journal(module.name, runs=[Run(modules={module.name: record})])

@@ -10,6 +10,7 @@ from linkplan.diagnostics import Place, error, warning
 from linkplan.plan import limits
 from linkplan.plan.nodes import Findings, Node, listing
 from linkplan.plan.variables import NAME, Variables
+from linkplan.plan.writing import literal
 
 # One value of an axis: the variables that it sets, the axis's own name among them.
 _Choice = dict[str, Node]
@@ -45,7 +46,7 @@ def combinations(plan: Node, overrides: Mapping[str, str], findings: Findings) -
             choices = [default | choice for choice in axes[owners[name]]]
             axes[owners[name]] = _pin(choices, name, value, findings)
         else:
-            defaults[name] = defaults[name].holding(_literal(value))
+            defaults[name] = defaults[name].holding(literal(value))
 
     _check_size(math.prod(map(len, axes.values())), matrix, findings)
     found, exclusions = [], matrix.each("exclude")
@@ -138,11 +139,7 @@ def _pin(choices: list[_Choice], name: str, value: str, findings: Findings) -> l
         findings.add(error("unknown-axis-value", message, help=advice), first)
         return choices
     findings.add(warning("unknown-axis-value", message, help=advice), first)
-    return [{name: first.holding(_literal(value))}]
-
-
-def _literal(text: str) -> str:
-    return text.replace("$(", "$$(")
+    return [{name: first.holding(literal(value))}]
 
 
 def _check_size(count: int, matrix: Node, findings: Findings) -> None:

@@ -4,6 +4,7 @@ These are plain frozen values. `Origin`s say where the plan asks for each thing;
 leaves them out.
 """
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
@@ -186,3 +187,8 @@ class PlanFile(NamedTuple):
     description: str = ""
     files_read: tuple[Path, ...] = ()  # the plan itself and its "@FILE" lists
     folders_searched: tuple[Path, ...] = ()  # where its globs found files
+
+
+def unquoted_name(name: str) -> str:
+    """`name` with `_` for each character that could mean something in a plan or a shell."""
+    return re.sub(r"[^\w.-]|^[.-]", "_", name, flags=re.ASCII) or "_"

@@ -2,11 +2,10 @@
 
 import posixpath
 from collections.abc import Iterable, Iterator
-from functools import cache
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from linkplan.diagnostics import LinkplanError, error, warning
+from linkplan.diagnostics import LinkplanError, code_pages, error, warning
 from linkplan.plan.codegen import read_codegen
 from linkplan.plan.graph import Names
 from linkplan.plan.inputs import Inputs, is_file, path_from, text_from
@@ -16,7 +15,6 @@ from linkplan.plan.nodes import Findings, Node, listing
 from linkplan.plan.yaml_traps import check_not_folded
 from linkplan.report.formats import EXTENSIONS
 
-_CODE_PAGES = Path(__file__).parents[1] / "codes"
 _SYMBOL_CLAIMS = ("defines", "declares", "absent", "allow-undefined")
 _CLAIMS = (*_SYMBOL_CLAIMS, "schedule", "check", "diagnostic")
 
@@ -48,7 +46,7 @@ def read_report(node: Node, inputs: Inputs, findings: Findings) -> Report | None
     if node.get("template") is not None:
         template = inputs.file(node.value["template"])
         _check_template(template, node, findings)
-    elif file and file.suffix not in EXTENSIONS and not node.damaged:
+    elif file and file.suffix.lower() not in EXTENSIONS and not node.damaged:
         message = f"the extension of `{text_from(file)}` names no built-in report"
         advice = f"use {listing(EXTENSIONS)}, or give a `template`"
         findings.add(error("unknown-report-format", message, help=advice), node.value["file"])
@@ -140,14 +138,9 @@ def read_expectations(
             yield Expectation(kind, module, text=claim.value, origin=origin)
 
 
-@cache
-def _known_codes() -> tuple[str, ...]:
-    return tuple(sorted(page.stem for page in _CODE_PAGES.glob("*.md")))
-
-
 def _check_code(claim: Node, findings: Findings) -> None:
     """Another package's pass may have codes of its own, so only a near miss is an error."""
-    codes = _known_codes()
+    codes = code_pages()
     if claim.value in codes or claim.damaged:
         return
     message = f"linkplan has no diagnostic with the code `{claim.value}`"

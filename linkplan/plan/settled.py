@@ -27,7 +27,7 @@ _VERBATIM = ("check", "description", "ir", "flags")  # no "@FILE" is read there
 
 
 def settled_plans(path: Path, overrides: Mapping[str, str]) -> Iterator[tuple[Document, Plan]]:
-    """Raises only if the file does not fit the schema. A plan may have any other error."""
+    """Raises, at once, only if the file does not fit the schema. It may have any other error."""
     findings, real_path = Findings(text_from(path)), path.resolve()
     written = parse_document(read_text(path, findings.file), findings)
     check_is_plan(written, findings)
@@ -36,10 +36,12 @@ def settled_plans(path: Path, overrides: Mapping[str, str]) -> Iterator[tuple[Do
     runs = combinations(written, overrides, findings)
     if errors := [found for found in findings.take() if found.severity == "error"]:
         raise LinkplanError(*errors)
-    for labels, variables in runs:
-        conformer = Conformer(validator, findings, awaits_variables=False)
-        root = conformer.conform(variables.apply(written))
-        yield _plain(root, inputs, findings), build_plan(root, labels, inputs, findings)
+    conformer = Conformer(validator, findings, awaits_variables=False)
+    roots = ((labels, conformer.conform(variables.apply(written))) for labels, variables in runs)
+    return (
+        (_plain(root, inputs, findings), build_plan(root, labels, inputs, findings))
+        for labels, root in roots
+    )
 
 
 def _plain(node: Node, inputs: Inputs, findings: Findings) -> Any:

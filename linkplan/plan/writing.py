@@ -16,6 +16,11 @@ def literal(text: object) -> str:
     return str(text).replace("$(", "$$(")
 
 
+def literal_path(path: object) -> str:
+    """As `literal`, for a list of paths, where one that starts with `@` would name another list."""
+    return literal(f"./{path}" if str(path).startswith("@") else path)
+
+
 class _Dumper(yaml.SafeDumper):
     def represent_data(self, data: object) -> yaml.Node:
         match data:

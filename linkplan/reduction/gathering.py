@@ -19,6 +19,7 @@ from linkplan.plan.model import (
     InlineIR,
     ModulePlan,
     Plan,
+    unquoted_name,
 )
 from linkplan.plan.settled import Document
 from linkplan.reduction.case import PLAN_FILE, Case, Input
@@ -122,7 +123,7 @@ class _FileNames:
         self._stems = {PurePath(PLAN_FILE).stem}
 
     def fresh(self, wanted: str) -> str:
-        name = PurePath(re.sub(r"[^\w.-]|^[.-]", "_", PurePath(wanted).name, flags=re.ASCII) or "_")
+        name = PurePath(unquoted_name(PurePath(wanted).name))
         stem, number = name.stem, 1
         while stem.lower() in self._stems:
             number += 1

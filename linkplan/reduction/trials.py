@@ -92,7 +92,7 @@ class CommandTrial:
 
     def _run(self, plan: Path) -> tuple[int | None, str]:
         with subprocess.Popen(
-            ["sh", "-c", self._command, "sh", plan],
+            ["/bin/sh", "-c", self._command, "sh", plan],
             env=self._environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

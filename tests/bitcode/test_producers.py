@@ -220,6 +220,7 @@ def test_a_record_that_is_met_late_in_a_library(project):
         outputs: [{module: app, file: app.ll}]
     """)
     assert "unsupported-bitcode" in project.run("--no-tools").err
+    assert "unsupported-bitcode" in project.linkplan("why", "library/old.bc", "f", "--no-tools").err
     for _ in ("cold", "cached"):
         assert project.run().status == 0
         assert SELECT in project.read("out/app.ll")

@@ -163,6 +163,19 @@ def test_the_emitted_plan_gives_the_same_output(project, line):
 
 
 @pytest.mark.parametrize(
+    "line",
+    [
+        "$(a).ll --override $(a).ll -o $(b).ll",
+        "-manual $(a).ll c.ll -link c:$(a) -output-file c:$(b).ll",
+    ],
+)
+def test_the_emitted_plan_takes_no_name_for_a_variable(project, line):
+    project.write("$(a).ll", returning("odd"))
+    project.write("p.plan.yaml", project.linkplan("link", "-S", "--emit-plan", *line.split()).out)
+    assert project.run().status == 0 and "@odd" in project.read("out/$(b).ll")
+
+
+@pytest.mark.parametrize(
     ("line", "advice"),
     [
         ("-S c.ll c2.ll", "--override FILE"),

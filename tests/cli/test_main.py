@@ -28,6 +28,8 @@ def test_each_command_has_help_with_examples(project, command):
         (["a.plan.yaml"], "did you mean `linkplan run a.plan.yaml`?"),
         (["a.ll", "b.ll"], "did you mean `linkplan link a.ll`?"),
         (["link", "a.ll", "-only-neded"], "did you mean `-only-needed`?"),
+        (["why", "a.ll", "app", "main"], "name only the symbol"),
+        (["why", "a.ll", "main", "--set", "a=b"], "--set goes with a plan"),
         (["run"], "PLAN"),
         (["run", "p", "-j", "0"], "not a number from 1"),
         (["run", "p", "--set", "x"], "not NAME=VALUE"),
@@ -52,10 +54,11 @@ def test_help_is_a_command_too(project, command):
         ("main.ll", "linkplan link"),
     ],
 )
-def test_what_is_no_plan_gets_advice(project, path, advice):
+@pytest.mark.parametrize("command", ["run", "reduce -o small --test true"])
+def test_what_is_no_plan_gets_advice(project, command, path, advice):
     project.app()
     project.write("ir/f.ll", returning("f"))
-    status, _, err = project.linkplan("run", path)
+    status, _, err = project.linkplan(*command.split(), path)
     assert status == 1 and advice in err
 
 

@@ -37,6 +37,14 @@ def test_another_package_adds_a_pass_with_typed_options(install):
     assert "align 64" in text
 
 
+def test_reduce_keeps_a_code_of_the_packages_own(install, project):
+    refusing = PACKAGE.replace("symbols = {", "raise failure('crooked', 'no')\n        symbols = {")
+    install("align = my_package:Align", f"from linkplan.passes.toolkit import failure{refusing}")
+    project.plan("modules: {a: {pipeline: [dce, align]}, b: {}}")
+    assert project.linkplan("reduce", "p.plan.yaml", "--diagnostic=crooked", "-osmall").status == 0
+    assert project.read("small/reduced.plan.yaml").endswith("a:\n    pipeline: [align]\n")
+
+
 def test_it_is_scheduled_for_its_property_and_its_version_is_in_the_cache_key(install):
     install("align = my_package:Align")
     schedule = Scheduler([declare("use", requires="aligned")]).schedule(entries("use"))

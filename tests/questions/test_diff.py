@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import pytest
 
 from tests.llvm import assemble, tool
@@ -208,3 +210,8 @@ def test_our_bitcode_of_optimised_code_reads_back_as_llvm_links(project, source)
     tool("llvm-link-22", "one.bc", "-o", "theirs.bc")
     project.linkplan("link", "one.bc", "-o", "ours.bc")
     assert project.linkplan("diff", "theirs.bc", "ours.bc", "--debug-info") == SAME
+
+
+def test_running_out_of_memory_is_not_a_difference(project, monkeypatch):
+    monkeypatch.setattr("linkplan.cli.diff.differences", Mock(side_effect=MemoryError))
+    assert compare(project, "", "").status == 2

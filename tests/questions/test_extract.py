@@ -56,3 +56,10 @@ def test_a_refusal_loses_nothing(project, arguments, said):
     done = project.linkplan("extract", "a.ll", *arguments)
     assert (done.status, done.out) == (1, "") and said in done.err
     assert project.read("a.ll") == calling("main", "helper")
+
+
+def test_dev_stdout_adds_to_the_file_that_standard_output_is(project):
+    project.write("a.ll", returning("f"))
+    with project.write("log", "earlier\n").open("a") as log:
+        project.start("extract", "a.ll", "f", "-o", "/dev/stdout", stdout=log).communicate()
+    assert project.read("log") == "earlier\n" + project.linkplan("extract", "a.ll", "f").out

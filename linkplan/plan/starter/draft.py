@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from linkplan.diagnostics import printable
-from linkplan.plan.writing import literal, plan_yaml
+from linkplan.plan.writing import literal_path, plan_yaml
 
 Keys = dict[str, str | list[str]]
 
@@ -51,13 +51,8 @@ class Draft:
 def _spelled(section: dict[str, Keys]) -> dict[str, Keys]:
     return {
         name: {
-            key: _literal(value) if isinstance(value, str) else list(map(_literal, value))
+            key: literal_path(value) if isinstance(value, str) else list(map(literal_path, value))
             for key, value in keys.items()
         }
         for name, keys in section.items()
     }
-
-
-def _literal(text: str) -> str:
-    """A path that starts with `@` would read as a list of paths."""
-    return literal("./" * text.startswith("@") + text)

@@ -76,6 +76,12 @@ class Staging:
                     left.unlink()
 
 
+def write_whole(target: Path, content: bytes) -> None:
+    with Staging() as staging:
+        staging.add(target, [content])
+        staging.commit()
+
+
 @contextmanager
 def _writing(target: Path) -> Iterator[None]:
     try:

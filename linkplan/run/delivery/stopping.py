@@ -10,7 +10,7 @@ from linkplan.journal.record import Journal, Run
 from linkplan.plan.loader import salvage_reports
 from linkplan.plan.model import Report
 from linkplan.run.delivery.reports import render
-from linkplan.run.delivery.staging import Staging
+from linkplan.run.delivery.staging import write_whole
 from linkplan.run.delivery.targets import Target, check_targets
 from linkplan.run.options import RunOptions, output_folder
 
@@ -63,9 +63,7 @@ def _replace(file: Path, report: Report, journal: Journal, plan: Path) -> None:
             text = render_junit([PlanResult(str(plan), diagnostics=journal.problems())])
         else:
             text = render(report, journal)
-        with Staging() as staging:
-            staging.add(file, [text.encode(errors="backslashreplace")])
-            staging.commit()
+        write_whole(file, text.encode(errors="backslashreplace"))
     except LinkplanError:
         with suppress(OSError):
             if file.is_file():
