@@ -82,7 +82,10 @@ def outline(lines: Iterable[str], mode: str = "") -> Outline:
 
 
 class _Sections:
-    """Each is the directive that chose it: "" for text, and None for the one at the start."""
+    """Follows changes of section.
+
+    A section is the directive that chose it: "" for text, and None for the one at the start.
+    """
 
     def __init__(self) -> None:
         self.current: str | None = None
@@ -117,12 +120,12 @@ def _definitions(statements: list[tuple[str, str]]) -> dict[tuple[str, str], Non
 
 
 def _operands(statement: str) -> list[str]:
-    """There is at least one, which may be ""."""
+    """What follows the first word: at least one operand, which may be ""."""
     return [word.strip('"') for word in re.split(r"[\s,]+", statement)[1:]] or [""]
 
 
 def _outer_statements(lines: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Each with its first word. A label is a statement, and of a block only its first line."""
+    """Each statement with its first word. A label is one, and a block gives only its first."""
     text = _STRING_OR_COMMENT.sub(lambda found: found[1] or "", unescape("\n".join(lines)))
     depth = 0
     for line in _STATEMENT.findall(text):

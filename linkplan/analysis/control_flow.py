@@ -1,12 +1,8 @@
 """The edges between a function's blocks, by label."""
 
-from collections.abc import Hashable, Iterable, Mapping
-from typing import TypeVar
-
+from linkplan.graphs import postorder
 from linkplan.ir.body.errors import malformed
 from linkplan.ir.body.function import Function
-
-Node = TypeVar("Node", bound=Hashable)
 
 
 class ControlFlow:
@@ -36,40 +32,3 @@ class ControlFlow:
     def reachable(self) -> list[str]:
         """The blocks that can run, each before its successors but for the edges that go back."""
         return postorder([self.entry], self.successors)[::-1]
-
-
-def postorder(
-    roots: Iterable[Node], successors: Mapping[Node, Iterable[Node]], seen: set[Node] | None = None
-) -> list[Node]:
-    """The nodes that `roots` reach, as a depth-first search leaves them. It avoids `seen`."""
-    order: list[Node] = []
-    seen = set() if seen is None else seen
-    path: list[Node] = []
-    pending = [iter(roots)]
-    while pending:
-        for node in pending[-1]:
-            if node not in seen:
-                seen.add(node)
-                path.append(node)
-                pending.append(iter(successors[node]))
-                break
-        else:
-            pending.pop()
-            if path:
-                order.append(path.pop())
-    return order
-
-
-def on_cycles(successors: Mapping[Node, list[Node]]) -> set[Node]:
-    """The nodes that can reach themselves, by Kosaraju's algorithm."""
-    predecessors: dict[Node, list[Node]] = {node: [] for node in successors}
-    for node, targets in successors.items():
-        for target in targets:
-            predecessors[target].append(node)
-    cyclic: set[Node] = set()
-    seen: set[Node] = set()
-    for root in reversed(postorder(successors, successors)):
-        component = postorder([root], predecessors, seen)
-        if len(component) > 1 or root in successors[root]:
-            cyclic.update(component)
-    return cyclic

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from linkplan.analysis.control_flow import ControlFlow, postorder
+from linkplan.analysis.control_flow import ControlFlow
 from linkplan.analysis.dominators import Dominators
+from linkplan.graphs import postorder
 
 
 @dataclass(eq=False)

@@ -1,6 +1,7 @@
 """Which functions need a stack guard, and whether one checks its guard before it returns."""
 
-from linkplan.analysis.control_flow import ControlFlow, postorder
+from linkplan.analysis.control_flow import ControlFlow
+from linkplan.graphs import postorder
 from linkplan.ir.body.function import Block, Function
 from linkplan.ir.contents.attributes import attributes_of
 from linkplan.ir.module import Module

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from linkplan.analysis.dominators import Dominators
 from linkplan.analysis.reachability import comdat_members, roots
 from linkplan.analysis.source_lines import input_of, source_place
+from linkplan.graphs import predecessors_in
 from linkplan.ir.contents.debug import strip_debug
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain
@@ -37,7 +38,7 @@ def survey(module: Module) -> Survey:
         name: [used for used in symbol_references(symbol, "@") if used != name]
         for name, symbol in module.symbols.items()
     }
-    users, root_reasons = _reversed(uses), roots(module)
+    users, root_reasons = predecessors_in(uses), roots(module)
     keeps = _with_comdats(module, uses) | {_OUTSIDE: list(root_reasons)}
     kept_by = _shortest_chains(keeps)
     retained_by = _retainers(keeps, kept_by)
@@ -124,14 +125,6 @@ def _by_input(
     return tuple(sorted(inputs, key=lambda each: -each.size))
 
 
-def _reversed(edges: Mapping[str, list[str]]) -> dict[str, list[str]]:
-    sources: dict[str, list[str]] = {name: [] for name in edges}
-    for source, targets in edges.items():
-        for target in targets:
-            sources[target].append(source)
-    return sources
-
-
 def _with_comdats(module: Module, uses: Mapping[str, list[str]]) -> dict[str, list[str]]:
     """A comdat stays or goes whole, so its first member and each of the others keep each other."""
     keeps = {name: used.copy() for name, used in uses.items()}
@@ -159,4 +152,4 @@ def _retainers(keeps: Mapping[str, list[str]], live: Mapping[str, str]) -> dict[
     """Each symbol's immediate dominator, which comes before it. What is dead retains nothing."""
     dead = [name for name in keeps if name != _OUTSIDE and name not in live]
     edges = {**keeps, **{name: [] for name in dead}, _OUTSIDE: keeps[_OUTSIDE] + dead}
-    return Dominators(_Graph(_OUTSIDE, edges, _reversed(edges))).immediate
+    return Dominators(_Graph(_OUTSIDE, edges, predecessors_in(edges))).immediate

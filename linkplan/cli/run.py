@@ -21,13 +21,12 @@ from linkplan.cli.running import (
     terminal_progress,
 )
 from linkplan.diagnostics import printable
-from linkplan.journal.record import Journal
+from linkplan.journal.record import Journal, combination_suffix
 from linkplan.plan.model import PlanFile
 from linkplan.report.phrases import listed
 from linkplan.run.delivery.reports import Reports
 from linkplan.run.delivery.stopping import stop_reported
 from linkplan.run.executor import execute as execute_plan
-from linkplan.run.graph.shape import label_suffix
 from linkplan.run.options import RunOptions, output_folder
 
 if TYPE_CHECKING:
@@ -98,7 +97,7 @@ def _forecast(plan_file: PlanFile, journal: Journal) -> Iterator[str]:
             lines = tuple(_schedule(module.schedule.steps if module.schedule else (), "  "))
             if lines and (name, lines) not in shown:
                 shown.add((name, lines))
-                yield f"passes of {name}{label_suffix(plan)}:"
+                yield f"passes of {name}{combination_suffix(plan.combination)}:"
                 yield from lines
 
 

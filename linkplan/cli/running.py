@@ -108,7 +108,7 @@ def terminal_progress(*, wanted: bool = True) -> Iterator[Progress]:
 
 
 class _Bar:
-    """It redraws only when told of progress: a thread of its own would not survive a fork."""
+    """A bar that is redrawn only when told of progress: a thread would not survive a fork."""
 
     def __init__(self) -> None:
         self._due = time.monotonic() + _QUIET_SECONDS

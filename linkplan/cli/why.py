@@ -98,7 +98,7 @@ def _ask_plan(arguments: argparse.Namespace) -> int:
 
 
 def _libraries(plan_file: PlanFile, *, with_tools: bool) -> list[list[ModuleLibrary]]:
-    """Those of each run."""
+    """The opened libraries of each run."""
     load = partial(load_module, toolchain=Toolchain.from_environment(allowed=with_tools))
     return [
         [library_handle(library, plan, load).opened for library in plan.libraries.values()]
@@ -107,7 +107,7 @@ def _libraries(plan_file: PlanFile, *, with_tools: bool) -> list[list[ModuleLibr
 
 
 def _definers(libraries: list[list[ModuleLibrary]], name: str) -> list[Definers] | None:
-    """Those of each run, or None if the libraries were not searched."""
+    """For each run, the libraries that define `name`. None if they were not searched."""
     symbol = spell("@", name)
     return [
         {library.name: members[0] for library in run if (members := library.definers(symbol))}

@@ -1,5 +1,6 @@
 """The journal of a whole run: all that a report may show."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -104,6 +105,16 @@ class Journal:
         ]
 
 
+def combination_text(combination: Mapping[str, str]) -> str:
+    """A combination of the matrix, as `--set` would spell it: `cpu=haswell, math=fast`."""
+    return ", ".join(f"{axis}={value}" for axis, value in combination.items())
+
+
+def combination_suffix(combination: Mapping[str, str]) -> str:
+    """What follows the name of a step or a test case. Without a matrix, nothing does."""
+    return f" [{combination_text(combination)}]" if combination else ""
+
+
 def _as_error(claim: ExpectationRecord) -> Diagnostic:
     subject = f"`{claim.module}`" if claim.module else "the run"
     message = f"expected: {subject} {claim.description}"
@@ -114,6 +125,6 @@ def _as_error(claim: ExpectationRecord) -> Diagnostic:
 
 
 def _only_in(runs: list[Run], problem: Diagnostic) -> Diagnostic:
-    settings = ", ".join(f"{axis}={value}" for axis, value in runs[0].combination.items())
+    settings = combination_text(runs[0].combination)
     others = f", and in {len(runs) - 1} more" if len(runs) > 1 else ""
     return problem._replace(notes=(*problem.notes, f"with {settings}{others}"))

@@ -60,11 +60,11 @@ class UpgradedMembers(NamedTuple):
     """What links in one dialect have worked out about a library's members, by their names."""
 
     modules: dict[str, tuple[Module, list[Diagnostic]]]  # each with the warnings of its upgrade
-    studied: dict[str, Any]  # for imports to fill
+    studied: dict[str, Any]  # as `ModuleLibrary.studied`
 
 
 class ModuleLibrary:
-    """Opens nothing until it is first asked. `files` lists them by what messages call them."""
+    """Opens nothing until it is first asked. `files` maps the names in messages to paths."""
 
     def __init__(
         self,
@@ -75,10 +75,9 @@ class ModuleLibrary:
     ) -> None:
         self.name, self._load = name, load
         self.upgraded: dict[tuple[Dialect, bool], UpgradedMembers] = {}
-        self.studied: dict[str, Any] = {}
+        self.studied: dict[str, Any] = {}  # what imports work out about members, by their names
         self.indexes = Indexes(*folder) if folder else None
         self._files, self._folder = files, folder
-        self._read: dict[Path, None] = {}
         self._contents: dict[str, bytes] = {}  # of the members that have been scanned
         self._scanned_alone: dict[str, _Index] = {}
         self._sought: dict[Path, None] = {}
@@ -100,6 +99,7 @@ class ModuleLibrary:
         return self._module(member, self._contents.get(member) or self._index.members[member])
 
     def sibling(self, name: str) -> "ModuleLibrary | None":
+        """The folder of this name beside the library's own, such as an extension's bitcode."""
         relative = PurePosixPath(name)
         if not self._folder or not relative.parts or relative.is_absolute() or ".." in name:
             return None
@@ -116,11 +116,6 @@ class ModuleLibrary:
     @cached_property
     def dialects(self) -> list[Dialect]:
         return list(dict.fromkeys(map(dialect_of, self.samples())))
-
-    def files_read(self) -> list[Path]:
-        """Every file that has been opened so far, those of siblings too."""
-        of_siblings = (path for each in self._siblings.values() for path in each.files_read())
-        return [*self._read, *of_siblings]
 
     def sibling_folders(self) -> list[Path]:
         """Every folder that has been asked for as a sibling, whether it was there or not."""
@@ -150,7 +145,7 @@ class ModuleLibrary:
 
     @cached_property
     def _sampled(self) -> _Index:
-        """Of enough files to show every dialect, and every file that is not bitcode."""
+        """An index of enough files to show every dialect, and of each that is not bitcode."""
         if not (self._folder and index_file(self._folder[1]).is_file()):
             return self._index
         chosen = set()
@@ -214,7 +209,6 @@ class ModuleLibrary:
             content = read_input(path, name)
             is_found_object = bool(self._folder) and path.suffix in (".o", ".obj")
             for part in parts_of(content, name, path.parent):
-                self._read |= dict.fromkeys(filter(None, [path, part.member_file]))
                 yield _Entry(part.name, part.content, is_found_object or is_archive(content))
 
     def _module(self, member: str, content: bytes) -> Module:

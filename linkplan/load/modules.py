@@ -46,7 +46,7 @@ def load_module(
 
 
 def verify_input(content: bytes, name: str, toolchain: Toolchain | None = None) -> list[Diagnostic]:
-    """All that is wrong with it. An unknown keyword is, unless a later clang made the module."""
+    """Every fault of the input. An unknown keyword is one, unless a later clang made it."""
     from linkplan.load.dialects.dialect import dialect_of
 
     try:
@@ -57,6 +57,5 @@ def verify_input(content: bytes, name: str, toolchain: Toolchain | None = None) 
         return list(refusal.diagnostics)
 
 
-def load_file(path: Path, name: str = "") -> Module:
-    name = name or str(path)
-    return load_module(read_input(path, name), name)
+def load_file(path: Path) -> Module:
+    return load_module(read_input(path), str(path))

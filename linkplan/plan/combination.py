@@ -11,7 +11,7 @@ from linkplan.plan.modules import read_library, read_module
 from linkplan.plan.nodes import Findings, Node, identity
 from linkplan.plan.results import read_expectations, read_output, read_report
 
-# No fault in a module or library that this combination does not read.
+# These are no errors in a module or library that this combination does not read.
 _ABSENCES = ("missing-file", "no-match", "undefined-variable")
 
 

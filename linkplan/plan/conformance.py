@@ -77,10 +77,8 @@ class Conformer:
         if isinstance(node.value, dict):
             return self._mapping(node, faults, what)
         if isinstance(node.value, list):
-            each, items = (
-                f"an item of {what}",
-                zip(node.value, faults.of_children(node), strict=True),
-            )
+            each = f"an item of {what}"
+            items = zip(node.value, faults.of_children(node), strict=True)
             node = node.holding([self._node(item, its_own, each) for item, its_own in items])
             node.damaged |= any(item.damaged for item in node.value)
         return node
@@ -157,7 +155,7 @@ def _with_damage_of_parts(node: Node) -> Node:
 
 
 def _may_be_blank(key: str, parent: Node) -> bool:
-    """Whether nothing can only mean the empty text here."""
+    """Whether a key with no value plainly stands for the empty text here."""
     if parent.key is None:
         return key == "description"
     return bool(parent.key.value == "vars")

@@ -69,7 +69,7 @@ class Names:
 def read_edge(
     number: int, node: Node, names: Names, inputs: Inputs, findings: Findings
 ) -> Edge | None:
-    """None for an edge that `when` disables, or that leads nowhere."""
+    """None for an edge that `when` disables, or whose `to` is no module."""
     sources = tuple(filter(None, map(names.source, node.each("from"))))
     destination = names.module(node.child("to"))
     kind = node.get("kind", "clone-into")

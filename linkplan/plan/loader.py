@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, error
+from linkplan.journal.record import combination_text
 from linkplan.plan.combination import build_plan
 from linkplan.plan.conformance import Conformer
 from linkplan.plan.document import parse_document, read_text
@@ -50,7 +51,10 @@ def plan_from_mapping(
 
 
 def salvage_reports(path: Path, overrides: Mapping[str, str]) -> tuple[PlanFile, str]:
-    """Of a plan that may be invalid: one with only its name and reports, and the rest as text."""
+    """What can be had of a plan that may be invalid.
+
+    That is a plan with only its name and its reports, and the text of its other sections.
+    """
     real_path, kept, rest = path.resolve(), "version: 1\nmodules: {unused: {}}\n", ""
     with suppress(LinkplanError):
         for section in _sections(read_text(path, "") if is_file(path) else ""):
@@ -159,7 +163,7 @@ def _merged(particular: Sequence[list[Diagnostic]], plans: Sequence[Plan]) -> li
     counts = Counter(key for found in particular for key in set(map(identity, found)))
     merged = []
     for found, plan in zip(particular, plans, strict=True):
-        note = "with " + ", ".join(f"{axis}={value}" for axis, value in plan.combination.items())
+        note = f"with {combination_text(plan.combination)}"
         merged += [
             one._replace(notes=(*one.notes, note)) if counts[identity(one)] < len(plans) else one
             for one in found

@@ -53,7 +53,7 @@ def combinations(plan: Node, overrides: Mapping[str, str], findings: Findings) -
     for chosen in product(*axes.values()):
         values = defaults | {name: node for choice in chosen for name, node in choice.items()}
         variables = Variables(values, known, findings)
-        if not any(variables.meet(condition) for condition in exclusions):
+        if not any(variables.satisfy(condition) for condition in exclusions):
             labels = {axis: variables.text_of(axis) for axis in axes}
             found.append(Combination(labels, variables))
     if not found and not matrix.damaged:

@@ -47,7 +47,7 @@ class Variables:
         value = self.substitute(self._values[name]).value if name in self._values else None
         return value if isinstance(value, str) else ""
 
-    def meet(self, condition: Node) -> bool:
+    def satisfy(self, condition: Node) -> bool:
         """Whether each variable that a `when` or `exclude` names has one of its listed values."""
         return not condition.damaged and all(
             name in self._values
@@ -72,7 +72,7 @@ class Variables:
         condition = item.child("when")
         if condition is None:
             return self.substitute(item, _NOT_SUBSTITUTED.get(section))
-        is_enabled, reported = self.meet(condition), len(self._findings.diagnostics)
+        is_enabled, reported = self.satisfy(condition), len(self._findings.diagnostics)
         result = self.substitute(item, _NOT_SUBSTITUTED.get(section))
         if not is_enabled:  # its variables need only make sense where it applies
             del self._findings.diagnostics[reported:]

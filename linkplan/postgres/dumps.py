@@ -82,7 +82,7 @@ def inlining_seen(optimized: Module, imports: Sequence[ImportVerdict]) -> list[I
         )
         for caller, name in calls
     ]
-    # What only a function that is still called would have used is neither inlined nor called.
+    # An import was inlined if no call of it is left and its asker was inlined. The query is "".
     called, inlined = {name for _, name in calls}, {""}
     while found := [n for n, by in askers.items() if by in inlined and n not in called | inlined]:
         inlined.update(found)

@@ -70,7 +70,7 @@ def about_dump(path: Path, optimized: Path | None, bitcode: Path | None) -> Inqu
 
 
 def about_query(query: str, bitcode: Path | None, *, stands_alone: bool) -> Inquiry:
-    """A plan that `stands_alone` will be run without the optimised dumps."""
+    """With `stands_alone`, the plan repeats the optimisation: it will not have the server's."""
     server = server_library(bitcode_folder(bitcode))  # first, so that a failure leaves no dumps
     dumps, functions, notes = ask_server(query)
     plan = plans.for_dumps(dumps, server, optimize=stands_alone)

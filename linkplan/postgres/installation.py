@@ -26,7 +26,7 @@ class Extension(NamedTuple):
 
 
 def bitcode_folder(given: Path | None) -> Path:
-    """The folder that holds `postgres/`. That one itself may be given too."""
+    """The folder that holds `postgres/`. `given` may be that, or `postgres/` itself."""
     folder = given or _pg_config("--pkglibdir") / "bitcode"
     if not folder.is_dir():
         raise failure(

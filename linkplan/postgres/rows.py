@@ -5,10 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from linkplan.diagnostics import printable
-from linkplan.journal.events import ImportVerdict
+from linkplan.journal.events import ImportVerdict, InlineVerdict
 from linkplan.journal.record import ModuleRecord
 from linkplan.link.importing.search_path import c_function
-from linkplan.report.reasons import inline_verdicts
 
 _NARROWEST_REASON = 40
 
@@ -22,12 +21,11 @@ class Row(NamedTuple):
 
 
 def rows_of(module: ModuleRecord, *, is_optimized: bool) -> Iterator[Row]:
-    attempts: dict[str, list[ImportVerdict]] = {}
-    for event in module.events:
-        if isinstance(event, ImportVerdict) and not event.asked_by:
-            attempts.setdefault(event.symbol, []).append(event)
-    for symbol, (*_, last) in attempts.items():
-        calls = [call for call in inline_verdicts(module, symbol) if call.callee == symbol]
+    imports = (each for each in module.events if isinstance(each, ImportVerdict))
+    inlining = [each for each in module.events if isinstance(each, InlineVerdict)]
+    last_verdicts = {each.symbol: each for each in imports if not each.asked_by}
+    for symbol, last in last_verdicts.items():
+        calls = [call for call in inlining if call.callee == symbol]
         if last.verdict != "imported":
             yield Row(symbol, False, False, last.reason, last.cure)
         elif not is_optimized:

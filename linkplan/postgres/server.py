@@ -54,7 +54,7 @@ def ask_server(query: str) -> Answer:
         advice = "it compiles when it first evaluates an expression, so the tables need rows"
         raise failure("server-failed", message, help=advice)
     left = f"the server keeps {', '.join(sorted(written))} in {session['folder']}"
-    notes = [*_unforced(result), f"{left}; nothing needs them, and it never removes them"]
+    notes = [*_settings_note(result), f"{left}; nothing needs them, and it never removes them"]
     return Answer(list(_paired(written)), _by_symbol(result["functions"], query), notes)
 
 
@@ -106,13 +106,13 @@ def _by_symbol(rows: list[list[Any]], query: str) -> dict[str, SqlFunction]:
 
 
 def _name_in(signature: str) -> str:
-    """An operator has none."""
+    """`sum` for `sum(integer)`, and "" for an operator."""
     found = _CALLED.search(signature)
     return found[1] if found else ""
 
 
-def _unforced(result: dict[str, Any]) -> Iterator[str]:
-    """What stands between this answer and a run with the server's own settings."""
+def _settings_note(result: dict[str, Any]) -> Iterator[str]:
+    """A note on the first of the server's own settings that would keep it from doing all this."""
     forced = "this is what the server does when it is made to; as it is set,"
     for setting, is_on in result["switches"].items():
         if not is_on:

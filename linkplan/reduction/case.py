@@ -51,7 +51,7 @@ class Folder:
         files[PLAN_FILE] = case.plan_text().encode()
         for name in self._held.keys() - files.keys():
             (self._path / name).unlink(missing_ok=True)
-            with suppress(OSError):  # the result will have no empty folder, so no trial may
+            with suppress(OSError):  # a trial sees no empty folder, as the result has none
                 os.removedirs((self._path / name).parent)
         for name, content in files.items():
             if self._held.get(name) is not content:
@@ -67,7 +67,7 @@ def _with_paths(entry: dict[str, Any], paths: list[str]) -> dict[str, Any]:
 
 
 def _escaped(value: Any) -> Any:
-    """A plan takes `$(` for a variable, but in check lines."""
+    """A plan would take `$(` for a variable, anywhere but in `check`."""
     if isinstance(value, dict):
         return {_escaped(k): v if k == "check" else _escaped(v) for k, v in value.items()}
     if isinstance(value, list):

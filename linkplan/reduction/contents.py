@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from linkplan.analysis.extraction import keep_only
 from linkplan.ir.contents.debug import strip_debug, without_compile_units
+from linkplan.ir.contents.flags import DEBUG_INFO_VERSION
 from linkplan.ir.module import Module, Symbol
 
 
@@ -14,11 +15,11 @@ class Shrinker(NamedTuple):
     keeping: Callable[[Module, Collection[str]], Module]  # the module with only these parts
 
 
-def _with_debug_info(module: Module, kept: Collection[str]) -> Module:
+def _keeping_debug_info(module: Module, kept: Collection[str]) -> Module:
     return module if kept else without_compile_units(strip_debug(module))
 
 
-def _with_assembly(module: Module, kept: Collection[str]) -> Module:
+def _keeping_assembly(module: Module, kept: Collection[str]) -> Module:
     return module if kept else replace(module, asm=())
 
 
@@ -28,7 +29,7 @@ def _listed_nodes(module: Module) -> list[str]:
     return [f"{name} {node}" for name, nodes in lists for node in nodes if name != "!llvm.dbg.cu"]
 
 
-def _with_listed_nodes(module: Module, kept: Collection[str]) -> Module:
+def _keeping_listed_nodes(module: Module, kept: Collection[str]) -> Module:
     gone = set(_listed_nodes(module)).difference(kept)
     if "!llvm.dbg.cu" in module.named_metadata:
         gone = {each for each in gone if not _is_debug_version(module, each.split()[-1])}
@@ -40,10 +41,10 @@ def _with_listed_nodes(module: Module, kept: Collection[str]) -> Module:
 
 
 def _is_debug_version(module: Module, node: str) -> bool:
-    return '!"Debug Info Version"' in module.metadata.get(node, node)
+    return DEBUG_INFO_VERSION in module.metadata.get(node, node)
 
 
-def _with_bodies(module: Module) -> list[str]:
+def _bodies_to_stub(module: Module) -> list[str]:
     """A `blockaddress` needs its block, so where there is one, all bodies stay."""
     symbols = module.symbols.values()
     if any("blockaddress" in symbol.body for symbol in symbols):
@@ -51,8 +52,8 @@ def _with_bodies(module: Module) -> list[str]:
     return [s.name for s in symbols if s.kind in ("function", "variable") and not s.is_declaration]
 
 
-def _with_bodies_of(module: Module, kept: Collection[str]) -> Module:
-    stubbed = set(_with_bodies(module)).difference(kept)
+def _keeping_bodies(module: Module, kept: Collection[str]) -> Module:
+    stubbed = set(_bodies_to_stub(module)).difference(kept)
     symbols = {name: _stub(s) if name in stubbed else s for name, s in module.symbols.items()}
     return replace(module, symbols=symbols)
 
@@ -63,11 +64,11 @@ def _stub(symbol: Symbol) -> Symbol:
     return symbol if symbol.is_reserved else symbol._replace(content="zeroinitializer")
 
 
-def _with_attributes(module: Module) -> list[str]:
+def _symbols_with_attributes(module: Module) -> list[str]:
     return [name for name, symbol in module.symbols.items() if symbol.attributes]
 
 
-def _with_attributes_of(module: Module, kept: Collection[str]) -> Module:
+def _keeping_attributes(module: Module, kept: Collection[str]) -> Module:
     symbols = module.symbols.items()
     bare = {name: s if name in kept else s._replace(attributes="") for name, s in symbols}
     return replace(module, symbols=bare)
@@ -76,9 +77,9 @@ def _with_attributes_of(module: Module, kept: Collection[str]) -> Module:
 # Those that can take the most go first.
 SHRINKERS = (
     Shrinker(lambda module: list(module.symbols), keep_only),
-    Shrinker(lambda _: ["debug info"], _with_debug_info),
-    Shrinker(_with_bodies, _with_bodies_of),
-    Shrinker(_with_attributes, _with_attributes_of),
-    Shrinker(_listed_nodes, _with_listed_nodes),
-    Shrinker(lambda _: ["assembly"], _with_assembly),
+    Shrinker(lambda _: ["debug info"], _keeping_debug_info),
+    Shrinker(_bodies_to_stub, _keeping_bodies),
+    Shrinker(_symbols_with_attributes, _keeping_attributes),
+    Shrinker(_listed_nodes, _keeping_listed_nodes),
+    Shrinker(lambda _: ["assembly"], _keeping_assembly),
 )

@@ -13,7 +13,7 @@ _ONLY_FOR_FILES = (*INPUT_KEYS, "duplicates", "target-mismatch")
 
 
 def addresses(value: Any, depth: int, above: Address = ()) -> Iterator[Address]:
-    """Of the entries that are `depth` levels down and can be left out."""
+    """The addresses of the entries that are `depth` levels down and can be left out."""
     for key, child in _children(value):
         if depth > 1:
             yield from addresses(child, depth - 1, (*above, key))

@@ -12,16 +12,16 @@ from typing import Protocol
 from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.ir.names import stem
 from linkplan.plan.loader import load_plan
+from linkplan.report.formats import split_at_names
 from linkplan.run.executor import execute
 from linkplan.run.options import RunOptions
 
-_QUOTED = re.compile(r"`([^`\n]+)`")
 # A command gets this many times as long as it took at first, and these seconds more.
 _TIME_FACTOR, _SPARE_SECONDS = 10, 10
 
 
 class Trial(Protocol):
-    """The first case that it accepts says what the failure is. The others must fail that way."""
+    """The first failure that it sees is the one to keep. Later cases must fail in the same way."""
 
     evidence: str  # what the latest failure said; the files and symbols in it are suspects
     instead: str  # what happened when the failure did not
@@ -118,8 +118,8 @@ def _plan_errors(plan: Path) -> set[str]:
 
 
 def _quoted(*texts: str) -> list[str]:
-    """A local's suffix depends on what else is linked."""
-    return [stem(name) for text in texts for name in _QUOTED.findall(text)]
+    """The names between backticks, without the suffixes that depend on what else is linked."""
+    return [stem(name) for text in texts for name in split_at_names(text)[1::2]]
 
 
 def _names(found: Diagnostic) -> set[str]:

@@ -37,9 +37,9 @@ _MISTAKES = (
 )
 
 
-def check_template(template: Path, extension: str = ".md") -> None:
-    """Raises for the mistakes that show without a journal. Markdown has every filter."""
-    _UserTemplate(template, extension)
+def check_template(template: Path) -> None:
+    """Raises for the mistakes that show without a journal."""
+    _UserTemplate(template, ".md")  # which has every filter
 
 
 def render_template(journal: Journal, template: Path, extension: str) -> str:

@@ -31,7 +31,7 @@ class History:
     arrival: Linked | None = None
     changes: list[Change] = field(default_factory=list)
     symbol: SymbolRecord | None = None  # what the finished module has of it
-    is_final: bool = True  # not in a module that failed, where nothing more became of it
+    is_final: bool = True  # False in a module that failed, whose last symbols are not known
 
     @property
     def fate(self) -> str:
@@ -147,11 +147,6 @@ def decided_on(module: ModuleRecord) -> Iterator[str]:
             case Renamed():
                 yield event.old_name
             case ImportVerdict():
-                yield from (event.symbol, function_of(event))
+                yield from (event.symbol, c_function(event.symbol))
             case Linked() | Lost() | Clashed() | LeftBehind() | Dropped():
                 yield event.symbol
-
-
-def function_of(verdict: ImportVerdict) -> str:
-    """People know an extension's `pgextern.$libdir/EXTENSION.FUNCTION` as FUNCTION."""
-    return c_function(verdict.symbol)

@@ -9,7 +9,7 @@ from linkplan.journal.events import ImportVerdict, InlineVerdict, Lost, TargetSe
 from linkplan.journal.record import EdgeRecord, Run
 from linkplan.link.importing.search_path import c_function
 from linkplan.report.chains import Chains
-from linkplan.report.histories import Histories, History, decided_on, function_of
+from linkplan.report.histories import Histories, History, decided_on
 from linkplan.report.overview import Kind, ModuleOverview, RunOverview
 
 
@@ -20,7 +20,9 @@ class ModuleIndex:
         self.name = overview.name
         self.builtin_edges = [edge for edge in overview.edges if edge.kind == "builtin"]
         self.losses = self._by_name(Lost, lambda loss: [loss.symbol])
-        self.imports = self._by_name(ImportVerdict, lambda each: {each.symbol, function_of(each)})
+        self.imports = self._by_name(
+            ImportVerdict, lambda each: {each.symbol, c_function(each.symbol)}
+        )
         self.calls = self._by_name(
             InlineVerdict, lambda each: {each.callee, c_function(each.callee)}
         )
@@ -91,7 +93,7 @@ class RunIndex:
             for module in self.modules.values()
             for verdict in module.overview.all_of(ImportVerdict)
             if verdict.verdict == "imported"
-            for name in (verdict.symbol, function_of(verdict))
+            for name in (verdict.symbol, c_function(verdict.symbol))
         }
 
     @cached_property

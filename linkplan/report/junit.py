@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from linkplan.diagnostics import Diagnostic
-from linkplan.journal.record import Journal, Run
+from linkplan.journal.record import Journal, Run, combination_suffix
 from linkplan.report.environment import render_builtin
-from linkplan.report.phrases import settings
 
 
 class PlanResult(NamedTuple):
@@ -42,7 +41,7 @@ def _cases(result: PlanResult) -> Iterator[_Case]:
 
 
 def _run_cases(run: Run) -> Iterator[_Case]:
-    suffix = f" [{settings(run.combination)}]" if run.combination else ""
+    suffix = combination_suffix(run.combination)
     yield _judged(f"run{suffix}", "failure", run.diagnostics)
     for module, description, held, detail, place, _ in run.expectations:
         name = f"{module}: {description}{suffix}" if module else description + suffix

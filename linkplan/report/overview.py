@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from linkplan.demangling import demangled, demangled_prose
 from linkplan.journal import events
-from linkplan.journal.record import EdgeRecord, Journal, ModuleRecord, Run
-from linkplan.report.phrases import counted, listed, settings
+from linkplan.journal.record import EdgeRecord, Journal, ModuleRecord, Run, combination_text
+from linkplan.report.phrases import counted, listed
 
 Kind = TypeVar("Kind", bound=events.Event)
 
@@ -110,7 +110,7 @@ class ModuleOverview:
 class RunOverview:
     def __init__(self, record: Run) -> None:
         self.record = record
-        self.title = settings(record.combination)
+        self.title = combination_text(record.combination)
         self.succeeded = record.succeeded
         self.unmet = [expectation for expectation in record.expectations if not expectation.held]
         self.met = [expectation for expectation in record.expectations if expectation.held]

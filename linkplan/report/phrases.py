@@ -1,6 +1,6 @@
 """The journal in words, so that every view says a thing the same way."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import assert_never
 
 from linkplan.demangling import demangled
@@ -20,7 +20,7 @@ def listed(names: Sequence[str], most: int | None = 3) -> str:
 
 
 def listed_symbols(names: Sequence[str], most: int = 3) -> str:
-    """As `listed`, demangled."""
+    """As `listed`, with the names that are shown demangled."""
     return listed([*map(demangled, names[: most + 1]), *names[most + 1 :]], most)
 
 
@@ -41,11 +41,6 @@ def symbol_sizes(symbol: SymbolSurvey) -> str:
     return sizes(symbol) + (
         f", and it alone keeps {byte_size(others)} more alive" if others else ""
     )
-
-
-def settings(combination: Mapping[str, str]) -> str:
-    """A combination of the matrix, as `--set` would spell it."""
-    return ", ".join(f"{name}={value}" for name, value in combination.items())
 
 
 def sentence(event: events.Event) -> str:

@@ -7,25 +7,9 @@ from linkplan.report.histories import Histories
 from linkplan.report.phrases import sentence
 
 
-def is_named(symbol: str, name: str) -> bool:
-    """People know an extension's `pgextern.$libdir/EXTENSION.FUNCTION` as FUNCTION."""
-    return symbol == name or (symbol.startswith("pgextern.") and c_function(symbol) == name)
-
-
-def import_verdicts(module: ModuleRecord, name: str) -> list[ImportVerdict]:
-    return [e for e in module.events if isinstance(e, ImportVerdict) and is_named(e.symbol, name)]
-
-
-def inline_verdicts(module: ModuleRecord, name: str) -> list[InlineVerdict]:
-    return [e for e in module.events if isinstance(e, InlineVerdict) and is_named(e.callee, name)]
-
-
 def why_not_defined(module: ModuleRecord, name: str) -> list[str]:
     """The decisions that kept a definition of the name out, or took it away."""
-    lines = [
-        _with_cure(each) for each in import_verdicts(module, name) if each.verdict != "imported"
-    ]
-    lines += [sentence(call) for call in inline_verdicts(module, name) if not call.inlined]
+    lines = _not_imported(module, name) + _not_inlined(module, name)
     for history in Histories(module).named(name):
         if change := history.ending or next(reversed(history.changes), None):
             lines.append(sentence(change))
@@ -34,11 +18,29 @@ def why_not_defined(module: ModuleRecord, name: str) -> list[str]:
 
 def why_present(module: ModuleRecord, name: str) -> list[str]:
     """The decisions that brought a definition in, or left a call of it."""
-    refused = [each for each in import_verdicts(module, name) if each.verdict != "imported"]
-    calls = [call for call in inline_verdicts(module, name) if not call.inlined]
-    arrivals = [e for e in module.events if isinstance(e, Linked) and e.symbol == name]
-    return list(dict.fromkeys([*map(_with_cure, refused), *map(sentence, calls or arrivals)]))
+    arrivals = [sentence(e) for e in module.events if isinstance(e, Linked) and e.symbol == name]
+    lines = _not_imported(module, name) + (_not_inlined(module, name) or arrivals)
+    return list(dict.fromkeys(lines))
 
 
-def _with_cure(verdict: ImportVerdict) -> str:
-    return sentence(verdict) + (f"; to cure it, {verdict.cure}" if verdict.cure else "")
+def _not_imported(module: ModuleRecord, name: str) -> list[str]:
+    return [
+        sentence(each) + (f"; to cure it, {each.cure}" if each.cure else "")
+        for each in module.events
+        if isinstance(each, ImportVerdict)
+        and each.verdict != "imported"
+        and _is_named(each.symbol, name)
+    ]
+
+
+def _not_inlined(module: ModuleRecord, name: str) -> list[str]:
+    return [
+        sentence(each)
+        for each in module.events
+        if isinstance(each, InlineVerdict) and not each.inlined and _is_named(each.callee, name)
+    ]
+
+
+def _is_named(symbol: str, name: str) -> bool:
+    """People know an extension's `pgextern.$libdir/EXTENSION.FUNCTION` as FUNCTION."""
+    return symbol == name or (symbol.startswith("pgextern.") and c_function(symbol) == name)

@@ -11,7 +11,8 @@ from typing import NamedTuple, cast
 
 from linkplan.journal.events import Linked
 from linkplan.journal.record import EdgeRecord
-from linkplan.report.histories import History, function_of
+from linkplan.link.importing.search_path import c_function
+from linkplan.report.histories import History
 from linkplan.report.index import ModuleIndex, RunIndex
 from linkplan.report.needs import chain_lines, size_lines, user_lines, whence
 from linkplan.report.phrases import counted, sentence, source_of
@@ -176,7 +177,7 @@ def _imports(module: ModuleIndex, names: set[str]) -> list[str]:
             lines[f"{asker_words} `{link.symbol}`"] = None
             lines[f"  {sentence(link)}"] = None
             if link.cure:
-                lines[f"  to have `{function_of(link)}` imported, {link.cure}"] = None
+                lines[f"  to have `{c_function(link.symbol)}` imported, {link.cure}"] = None
     return list(lines)
 
 

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 from linkplan.demangling import demangled_prose
 from linkplan.diagnostics import printable
-from linkplan.journal.record import Journal
+from linkplan.journal.record import Journal, combination_text
 from linkplan.report.histories import decided_on, mentioned
 from linkplan.report.index import RunIndex
 from linkplan.report.lookup import unknown_symbol
-from linkplan.report.phrases import settings
 from linkplan.report.story import Definers, Story, Storyteller
 
 MOST_LINES = 30  # of one paragraph
@@ -33,7 +32,7 @@ def why(
     answers: dict[str, list[str]] = {}
     for run, definers in asked:
         answer = _text(Storyteller(RunIndex(run)).story(module, symbol, definers))
-        answers.setdefault(answer, []).append(settings(run.combination))
+        answers.setdefault(answer, []).append(combination_text(run.combination))
     if len(answers) == 1:
         return next(iter(answers))
     headed = (

@@ -184,7 +184,10 @@ class Execution:
             fail_on_warnings(run)
 
     def _deliver(self, run: Run, output: Output, step: Step) -> None:
-        """Text has delivered itself. A tool's failure was expected, or this would not be called."""
+        """Stages and records an output. A text output's step has staged it already.
+
+        The run has succeeded, so if a tool failed, the plan expects that.
+        """
         result = self._scheduler.result(step)
         if result and not result.has_failed:
             if output.format != "ll":
@@ -195,7 +198,7 @@ class Execution:
             raise LinkplanError(*result.diagnostics)
 
     def _files_read(self) -> list[Path]:
-        """As far as is known: steps find more."""
+        """The files that are known so far to be read. Running a step may find more."""
         for path in self._scheduler.files_read():
             if path.endswith("/"):
                 self._inputs.members_of(Path(path))

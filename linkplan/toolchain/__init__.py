@@ -1,1 +1,1 @@
-"""The only place that starts clang, opt, llc, llvm-as or llvm-dis."""
+"""The only place that starts clang, opt, llc or another of LLVM's programs."""

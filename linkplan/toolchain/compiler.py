@@ -41,7 +41,7 @@ def compile_source(
     job: CompileJob, toolchain: Toolchain, builtins: Sequence[bytes] = ()
 ) -> Compiled:
     """clang takes what the source needs from `builtins`, which are bitcode, before it optimises."""
-    clang = _choose_clang(job, toolchain, max(map(_version_of, builtins), default=0))
+    clang = _choose_clang(job, toolchain, max(map(_producer_of, builtins), default=0))
     source = f"./{job.source}" if job.source.startswith(("-", "@")) else job.source
     with tempfile.TemporaryDirectory(prefix="linkplan-") as scratch:
         depfile = Path(scratch, "included.d")
@@ -65,7 +65,7 @@ def compile_source(
 
 
 def _run(clang: Tool, arguments: list[str], job: CompileJob) -> Produced:
-    """GCC has flags that clang refuses, and a plan cannot take one out of an entry."""
+    """Tries again without the flags of GCC that clang refuses: a plan cannot take those out."""
     if job.foreign_flags:
         arguments = [*_TOLERANT, *arguments]
     try:
@@ -86,10 +86,10 @@ def _choose_clang(job: CompileJob, toolchain: Toolchain, needs: int) -> Tool:
     return next((c for c in candidates if c.version == job.preferred_version), candidates[0])
 
 
-def _version_of(bitcode: bytes) -> int:
+def _producer_of(bitcode: bytes) -> int:
     from linkplan.bitcode.reading.reader import producer_version
 
-    return producer_version(bitcode, "builtin bitcode") or 0
+    return producer_version(bitcode, "builtin bitcode")
 
 
 def _without_output_flags(flags: Iterable[str]) -> Iterator[str]:

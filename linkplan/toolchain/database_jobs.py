@@ -76,7 +76,7 @@ def _pattern(glob: str) -> re.Pattern[str]:
 
 def _job(entry: Entry, more: Sequence[str], headers: list[Entry], place: Place) -> CompileJob:
     driver = driver_named(entry.compiler)
-    own = list(with_headers_as_text(entry, headers))
+    own = with_headers_as_text(entry, headers)
     if not driver.is_clang:  # clang warns of other things than the compiler that the project knows
         own = [flag for flag in own if flag != "-Werror"]
     flags = [*own, *more]

@@ -63,7 +63,7 @@ def translate(ir: IrText, version: int, toolchain: Toolchain) -> Produced:
 
 
 def run_on(ir: IrText, program: str, arguments: Arguments, toolchain: Toolchain) -> Produced:
-    """Runs the oldest `program` that reads `ir`. Only trying tells: its version is a floor."""
+    """Runs the oldest `program` that reads `ir`. `ir.version` is a floor, so each is tried."""
     stdin = ir.text.encode("latin-1")
     refusals: list[LinkplanError] = []
     for tool in toolchain.candidates(program, ir.name, ir.version):

@@ -60,7 +60,7 @@ def _shared_processor(module: Module) -> dict[str, str]:
 
 
 def _attributes_of_functions(module: Module) -> list[list[str]]:
-    """Those of the definitions. Each list is given once."""
+    """Each different list of attributes that a defined function has."""
     defined = (s for s in module.symbols.values() if s.kind == "function" and not s.is_declaration)
     used = dict.fromkeys(function.attributes for function in defined)
     return [attribute_list(module.attribute_groups, attributes) for attributes in used]

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from linkplan.diagnostics import LinkplanError, failure
+from linkplan.ir.tables.enumeration import OLDEST
 from linkplan.regexes import regex
 from linkplan.toolchain.process import Tool, ask_version
 
-OLDEST_VERSION = 13
 PATH_VARIABLE = "LINKPLAN_LLVM_PATH"
 
 _VERSION_IN_PATH = regex(r"/llvm[-@]?(\d\d)/bin/[^/]+$")
@@ -58,7 +58,7 @@ class Toolchain(NamedTuple):
         by_version: dict[int, Tool] = {}
         for path in self._paths(program):
             version = _version_of(path, path.stat().st_mtime_ns)
-            if version and version >= OLDEST_VERSION:
+            if version and version >= OLDEST:
                 by_version.setdefault(version, Tool(program, str(path), version))
         return [by_version[version] for version in sorted(by_version)]
 

@@ -31,7 +31,6 @@ def test_a_folder_is_searched_in_sorted_order_for_what_others_can_link_to(tmp_pa
     assert library.defined_names() == ["@x", '@"y y"']
     assert library.definers("@x") == ["lib/sub/a.o", "lib/z.ll"]
     assert library.load("lib/sub/a.o") is library.load("lib/sub/a.o")
-    assert library.files_read() == [tmp_path / "sub/a.o", tmp_path / "z.ll"]
 
 
 def test_a_member_that_nobody_needs_is_not_decoded(tmp_path):
@@ -55,14 +54,6 @@ def test_native_members_are_left_out_with_a_warning_unless_they_are_all(tmp_path
         archive_library(tmp_path / "native.a").defined_names()
 
 
-def test_a_thin_archives_members_count_as_read(tmp_path):
-    write(tmp_path, {"a.bc": assemble("@a = global i8 0", 14)})
-    tool("llvm-ar-14", "--thin", "rc", "lib.a", "a.bc", cwd=tmp_path)
-    library = archive_library(tmp_path / "lib.a")
-    assert library.defined_names() == ["@a"]
-    assert library.files_read() == [tmp_path / "lib.a", tmp_path / "a.bc"]
-
-
 def test_a_sibling_is_a_folder_beside_the_librarys_and_no_other(tmp_path):
     write(tmp_path, {"all/server/a.ll": "", "all/ext/e.ll": "@e = global i8 0", "out/o.ll": ""})
     library = folder_library("lib", tmp_path / "all/server", "all/server")
@@ -71,7 +62,6 @@ def test_a_sibling_is_a_folder_beside_the_librarys_and_no_other(tmp_path):
         None
     ] * 3
     assert library.sibling_folders() == [tmp_path / "all/ext", tmp_path / "all/none"]
-    assert tmp_path / "all/ext/e.ll" in library.files_read()
 
 
 def test_a_folder_without_modules_is_an_error(tmp_path):

@@ -1,9 +1,12 @@
 """An import from folders that have ThinLTO indexes, and the command that audits one."""
 
+from unittest.mock import Mock
+
 import pytest
 
 import linkplan
 from linkplan.bitcode.reading.thin_index import ThinIndex
+from linkplan.load import libraries
 from tests.llvm import tool
 from tests.project import returning
 
@@ -116,7 +119,8 @@ def test_an_extension_packaged_as_debians_semver_has_both_its_faults_named(insta
     assert status == 1 and "`AS '$libdir/semver'`" in out and "bitcode/src/semver, and" in out
 
 
-def test_an_import_through_an_index_reads_only_what_it_needs(installed):
+def test_an_import_through_an_index_reads_only_what_it_needs(installed, monkeypatch):
+    monkeypatch.setattr(libraries, "read_input", reading := Mock(wraps=libraries.read_input))
     for name in "bcd":
         compile_to(installed, f"postgres/{name}.bc", returning(name * 99))
     index(installed, "postgres", *(f"postgres/{name}.bc" for name in "abcd"))
@@ -124,7 +128,7 @@ def test_an_import_through_an_index_reads_only_what_it_needs(installed):
     query = linkplan.parse_module(f"declare i32 @{'c' * 99}()\ndeclare i32 @in_libc()")
     verdicts = linkplan.import_into(query, library).verdicts
     assert [each.verdict for each in verdicts] == ["imported", "not-found"]
-    assert [path.name for path in library.files_read()] == ["a.bc", "c.bc"]
+    assert {call.args[0].name for call in reading.call_args_list} == {"a.bc", "c.bc"}
 
 
 def test_a_staged_extension_is_audited_without_the_servers_bitcode(project):

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from tests.llvm import need
-from tests.project import COMMAND, ENVIRONMENT, returning
+from tests.llvm import assemble, need, tool
+from tests.project import COMMAND, ENVIRONMENT, calling, returning
 
 
 def test_make_reruns_a_plan_when_an_input_changes_appears_or_goes(project):
@@ -78,3 +78,16 @@ def test_ninja_gets_no_escape_that_only_make_knows(project):
     assert b"no work to do" in ninja("-n")
     input_file.touch()
     assert b"no work to do" not in ninja("-n")
+
+
+def test_a_thin_archives_members_count_as_read(project):
+    project.write("main.ll", calling("main", "f"))
+    project.write("member.bc", assemble(returning("f"), 14))
+    tool("llvm-ar-14", "--thin", "rc", "lib.a", "member.bc")
+    project.plan("""
+        libraries: {lib: {archive: lib.a}}
+        modules: {app: main.ll}
+        edges: [{from: lib, to: app}]
+    """)
+    assert project.run("--depfile", "app.d").status == 0
+    assert "/member.bc:\n" in project.read("app.d")

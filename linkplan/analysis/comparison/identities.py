@@ -18,7 +18,10 @@ class Identities:
         self._agreed: set[Pair] = set()
 
     def clash(self, before: str, after: str) -> Pair | None:
-        """For two texts of equal content, nodes in one place that were met with other partners."""
+        """An old and a new node that stand in the same place, though one has another partner.
+
+        The two texts are equal but for the numbers of their nodes.
+        """
         met: set[Pair] = set()
         pending = _pairs(before, after)
         while pending:

@@ -14,6 +14,7 @@ from linkplan.analysis.comparison.parts import number_parts
 from linkplan.analysis.comparison.side import Side
 from linkplan.ir.body.reader import open_function
 from linkplan.ir.contents.debug import strip_debug
+from linkplan.ir.contents.flags import DEBUG_FLAGS, MODULE_FLAGS
 from linkplan.ir.contents.metadata import node_text
 from linkplan.ir.edit import BLOCK_ADDRESS, rewrite_module
 from linkplan.ir.module import Module, Symbol
@@ -21,13 +22,6 @@ from linkplan.ir.names import plain
 from linkplan.ir.scanning.references import symbol_references
 from linkplan.ir.writer import symbol_text
 
-_DEBUG_FLAGS = (
-    '!"Debug Info Version"',
-    '!"Dwarf Version"',
-    '!"CodeView"',
-    '!"DWARF64"',
-    '!"debug-info-assignment-tracking"',
-)
 # A linker reads these in order. Other named metadata is a set.
 _ORDERED_LISTS = ("!llvm.linker.options", "!llvm.dependent-libraries")
 
@@ -67,7 +61,7 @@ def _whole(change: Literal["added", "removed", "changed"], symbol: Symbol) -> Di
 
 
 def _meaning(side: Side, symbol: Symbol) -> str:
-    """Where this is the same, there is no need to open the symbol."""
+    """A quick key: two symbols with the same one are equal, and need not be opened."""
     text = symbol_text(symbol._replace(comdat=""))
     return side.meaning(" ".join([text, *comdat_of(side.module, symbol)]))
 
@@ -132,8 +126,8 @@ def _without_debug_info(module: Module) -> Module:
     module = strip_debug(module)
     flags = tuple(
         flag
-        for flag in module.named_metadata.get("!llvm.module.flags", ())
-        if not any(key in node_text(module.metadata, flag) for key in _DEBUG_FLAGS)
+        for flag in module.named_metadata.get(MODULE_FLAGS, ())
+        if not any(key in node_text(module.metadata, flag) for key in DEBUG_FLAGS)
     )
     return replace(
         module,
@@ -143,5 +137,5 @@ def _without_debug_info(module: Module) -> Module:
             for name, symbol in module.symbols.items()
             if not name.startswith("@llvm.dbg.")
         },
-        named_metadata={**module.named_metadata, "!llvm.module.flags": flags},
+        named_metadata={**module.named_metadata, MODULE_FLAGS: flags},
     )

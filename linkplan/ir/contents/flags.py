@@ -14,6 +14,14 @@ from linkplan.regexes import regex
 
 MODULE_FLAGS = "!llvm.module.flags"
 DEBUG_INFO_VERSION = '!"Debug Info Version"'
+# The flags that mean nothing without debug info.
+DEBUG_FLAGS = (
+    DEBUG_INFO_VERSION,
+    '!"Dwarf Version"',
+    '!"DWARF64"',
+    '!"CodeView"',
+    '!"debug-info-assignment-tracking"',
+)
 
 _INTEGER = regex(r"i[0-9]+ (-?[0-9]{1,40}|true|false)")
 

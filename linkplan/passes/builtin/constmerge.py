@@ -8,8 +8,8 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 
 from linkplan.analysis.assembly import named_in_asm
-from linkplan.analysis.control_flow import postorder
 from linkplan.analysis.interposition import Interposition
+from linkplan.graphs import postorder
 from linkplan.ir.contents.attributes import attribute_list
 from linkplan.ir.contents.constants import used_symbols
 from linkplan.ir.contents.layout import DataLayout

@@ -3,15 +3,12 @@
 from dataclasses import dataclass
 
 from linkplan.ir.contents.debug import strip_debug, without_compile_units
-from linkplan.ir.contents.flags import DEBUG_INFO_VERSION, module_flags, with_flags
+from linkplan.ir.contents.flags import DEBUG_FLAGS, module_flags, with_flags
 from linkplan.ir.edit import remove_symbols
 from linkplan.ir.module import Module
 from linkplan.ir.tables.opcodes import EVERY_DEBUG_INTRINSIC
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.properties import BODY_PROPERTIES, Contract
-
-# LLVM's own pass leaves these, and they then fail a link over information that is gone.
-_DEBUG_FLAGS = (DEBUG_INFO_VERSION, '!"Dwarf Version"', '!"DWARF64"', '!"CodeView"')
 
 
 @dataclass(frozen=True)
@@ -21,6 +18,7 @@ class StripDebug(ModulePass):
 
     def run(self, module: Module, context: ModuleContext) -> Module:
         module = without_compile_units(strip_debug(module))
-        flags = [flag for flag in module_flags(module) if flag.key not in _DEBUG_FLAGS]
+        # LLVM's own pass leaves these, and they then fail a link over information that is gone.
+        flags = [flag for flag in module_flags(module) if flag.key not in DEBUG_FLAGS]
         intrinsics = [name for name in EVERY_DEBUG_INTRINSIC if name in module.symbols]
         return remove_symbols(with_flags(module, flags), intrinsics)

@@ -7,8 +7,8 @@ again. In a cycle of calls, one callee is not finished when its call is judged, 
 import re
 from typing import NamedTuple
 
-from linkplan.analysis.control_flow import on_cycles, postorder
 from linkplan.diagnostics import LinkplanError, failure
+from linkplan.graphs import on_cycles, postorder
 from linkplan.ir.body.addresses import pin_blocks
 from linkplan.ir.body.errors import blaming
 from linkplan.ir.body.function import Function, Instruction

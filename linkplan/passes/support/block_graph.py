@@ -6,7 +6,8 @@ The text of the instructions is updated once, in `write_back`.
 
 from collections import Counter
 
-from linkplan.analysis.control_flow import ControlFlow, postorder
+from linkplan.analysis.control_flow import ControlFlow
+from linkplan.graphs import postorder
 from linkplan.ir.body.function import Function, Instruction
 from linkplan.ir.body.phis import Phi, open_phi
 from linkplan.ir.body.replacements import Replacements

@@ -24,7 +24,7 @@ COMPRESS_ABOVE = 1_000_000  # bytes of parcels; a smaller page stays open to gre
 
 
 def page_data(runs: list[RunIndex]) -> str:
-    """It is safe inside a `<script>` element."""
+    """JSON that is safe inside a `<script>` element."""
     parcels = _numbering()
     storytellers = {run: Storyteller(run) for run in runs}
     entries: dict[RunIndex, dict[str, Any]] = {run: {} for run in runs}

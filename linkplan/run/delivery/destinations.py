@@ -21,7 +21,7 @@ class Destinations:
         self._reports = Reports(plan_file, self._folder, options.reports)
 
     def file_for(self, output: Output) -> Path | None:
-        """None for standard output."""
+        """Where `output` goes; None for standard output."""
         is_stream = self._direct and output.file == STANDARD_STREAM
         return None if is_stream else self._folder / output.file
 
@@ -45,7 +45,7 @@ class Destinations:
             self._direct.standard_output.buffer.writelines(chunks)
 
     def finish(self, journal: Journal, read: Sequence[Path], folders: Iterable[Path]) -> None:
-        """Puts all in place. A new file in one of `folders` would be read too."""
+        """Puts every file in place. `folders` are those where a new file would be an input."""
         if self._depfile and journal.succeeded:
             self._stage_depfile(self._depfile, journal, read, folders)
         self._reports.stage(journal, self._staging)

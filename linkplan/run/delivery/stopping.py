@@ -17,7 +17,7 @@ from linkplan.run.options import RunOptions, output_folder
 
 @contextmanager
 def stop_reported(plan: Path, settings: Mapping[str, str], options: RunOptions) -> Iterator[None]:
-    """Around the loading and running of `plan`."""
+    """Wraps the loading and running of `plan`, and writes its reports if either raises."""
     try:
         yield
     except BaseException as stop:

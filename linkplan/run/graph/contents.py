@@ -5,10 +5,10 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from linkplan.diagnostics import Diagnostic, LinkplanError
+from linkplan.journal.record import combination_suffix
 from linkplan.load.soundness import SMALL_MODULE_BYTES
 from linkplan.plan.model import Compile, CompileCommands, File, Files, InlineIR, ModulePlan, Plan
 from linkplan.run.graph.inputs import Inputs, Opened, inline_piece, shown, source_of
-from linkplan.run.graph.shape import label_suffix
 from linkplan.run.graph.tools import Tools
 from linkplan.run.options import RunOptions
 from linkplan.run.scheduling.scheduler import Scheduler
@@ -20,7 +20,7 @@ from linkplan.run.steps.reading import Fallback, Piece, read_step
 class Contents(NamedTuple):
     pieces: list[Piece]
     reads: list[Step]  # one for each piece
-    arranged: list[str | Archive]  # their keys, as they are linked
+    arranged: list[str | Archive]  # the keys of `reads`, grouped by archive
     diagnostics: list[Diagnostic]
 
 
@@ -61,7 +61,7 @@ class Gatherer:
         for job in self._inputs.compile_jobs(module.content, plan).jobs:
             source = source_of(job)
             name = shown(source, plan)
-            label = f"compile {name} for {module.name}{label_suffix(plan)}"
+            label = f"compile {name} for {module.name}{combination_suffix(plan.combination)}"
             files = {"its source": self._inputs.digest(source), **common}
             paths = tuple(map(str, module.depends))
             step = compile_step(label, job, self._tools.toolchain(plan), files, paths, builtins)

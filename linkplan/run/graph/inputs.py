@@ -75,7 +75,7 @@ class Inputs:
         return self._jobs[content]
 
     def digests(self, paths: Iterable[Path], plan: Plan) -> Ingredients:
-        """Of files that only a tool will read."""
+        """The digest of each of these files, which only a tool will read, by its name."""
         return {f"`{shown(path, plan)}`": self.digest(path) for path in paths}
 
     def digest(self, path: Path) -> str:
@@ -154,6 +154,6 @@ def _producer(bitcode: bytes, name: str) -> int:
     from linkplan.bitcode.reading.reader import producer_version
 
     try:
-        return producer_version(bitcode, name) or 0
+        return producer_version(bitcode, name)
     except LinkplanError:
         return 0  # decoding it says what is wrong

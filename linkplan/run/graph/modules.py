@@ -9,11 +9,12 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import NamedTuple
 
+from linkplan.journal.record import combination_suffix
 from linkplan.plan.model import GENERATED_FORMATS, Edge, File, InlineIR, ModulePlan, Output, Plan
 from linkplan.run.graph.contents import Contents, Gatherer
 from linkplan.run.graph.inputs import Inputs
 from linkplan.run.graph.libraries import Libraries
-from linkplan.run.graph.shape import label_suffix, source_names, used_whole
+from linkplan.run.graph.shape import source_names, used_whole
 from linkplan.run.graph.tools import Tools, runs_opt
 from linkplan.run.options import RunOptions
 from linkplan.run.scheduling.cache import key_of
@@ -29,11 +30,11 @@ _SECONDS_A_TOOL = 0.1
 
 
 class Member(NamedTuple):
-    """A module of one combination."""
+    """The steps that make one module of one combination, and what is known before they run."""
 
     contents: Contents
     step: Step  # its facts are the module's
-    value: Step  # its value is the module. For content that is left as it is, that is its reading
+    value: Step  # its value is the module: `step`, or the reading of a file that stays as it is
     is_doomed: bool  # by an error that is already known, in it or in a source
     size: int  # of its text, roughly
     newest_input: tuple[int, str]  # of all the files that lead to it: LLVM's version, and its name
@@ -101,7 +102,7 @@ class Graph:
         }
 
     def generated(self, output: Output, member: Member, plan: Plan) -> Step:
-        """For any output but text."""
+        """The step that makes an output of any format but `.ll`."""
         ingredients = self.output_ingredients(output, member, plan)
         toolchain = self._tools.toolchain(plan)
         if output.format not in GENERATED_FORMATS:
@@ -112,7 +113,7 @@ class Graph:
 
     def _as_bitcode(self, name: str, member: Member, plan: Plan) -> Step:
         step = self.generated(Output(name, Path("builtin.bc"), "bc"), member, plan)
-        return step._replace(label=f"hand {name} to clang{label_suffix(plan)}")
+        return step._replace(label=f"hand {name} to clang{combination_suffix(plan.combination)}")
 
     def _member(
         self,
@@ -169,7 +170,7 @@ class Graph:
         rereads = [path for library in libraries.values() for path in library.paths]
         step = Step(
             BUILDING,
-            f"build {module.name}{label_suffix(plan)}",
+            f"build {module.name}{combination_suffix(plan.combination)}",
             # An ingredient can hide another of its name, such as a file's and a module's.
             key_of("build", module.name, contents.arranged, recipe.is_brief, ingredients),
             ingredients,

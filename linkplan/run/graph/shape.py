@@ -31,8 +31,3 @@ def narrowed(plan: Plan, module: str) -> Plan:
     modules = {name: each for name, each in plan.modules.items() if name in needed}
     edges = tuple(edge for edge in plan.edges if edge.destination in needed)
     return plan._replace(modules=modules, edges=edges)
-
-
-def label_suffix(plan: Plan) -> str:
-    settings = ", ".join(f"{axis}={value}" for axis, value in plan.combination.items())
-    return settings and f" [{settings}]"

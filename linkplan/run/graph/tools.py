@@ -84,7 +84,7 @@ class Tools:
                     )
 
     def digest_for(self, user: ModulePlan | Output, plan: Plan) -> str:
-        """It changes whenever a program that `user` may run does."""
+        """A digest that changes whenever a program that `user` may run does."""
         if isinstance(user, Output):
             optional = _OPTIONAL.get(user.format, ())
             return self.digest_of((*_programs_for(user), *optional), plan)

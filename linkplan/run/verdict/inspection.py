@@ -35,7 +35,7 @@ class Inspection:
         self._surveyed = surveyed_modules(self._plan, options)
 
     def announce_needs(self) -> None:
-        """Before anything runs, so that the scheduler keeps those modules."""
+        """Tells the scheduler, before anything runs, which results to keep for the questions."""
         sound = {name for name, member in self._members.items() if not member.is_doomed}
         checked = (claim.module for claim in self._plan.expectations if claim.kind == "check")
         self._scheduler.want((self._members[n].value for n in checked if n in sound), values=True)
@@ -44,11 +44,11 @@ class Inspection:
             self._scheduler.want([step], values=output.format != "ll")
 
     def ready_outputs(self, run: Run) -> Iterator[tuple[Output, Step]]:
-        """Those whose modules were built."""
+        """The outputs whose modules were built."""
         return (each for each in self._outputs if run.modules[each[0].module].status == "built")
 
     def report_generated(self, run: Run) -> None:
-        """What LLVM's tools said. It can be expected too."""
+        """Adds the diagnostics of the steps that made outputs. A plan can expect these too."""
         for output, step in self.ready_outputs(run):
             if output.format != "ll" and (result := self._scheduler.result(step)):
                 late = self._late_symbols(result.facts.open(), output, run)
