@@ -9,7 +9,7 @@ from linkplan.diagnostics import Place
 from linkplan.ir.edit import BLOCK_ADDRESS, rename_symbols
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import escape, is_numbered, shown
-from linkplan.ir.scanning.bodies import is_known_to_be_plain
+from linkplan.ir.scanning.bodies import body_to_write, is_known_to_be_plain
 from linkplan.ir.scanning.references import SEPARATOR, references
 from linkplan.ir.scanning.syntax import split_attachments
 
@@ -187,7 +187,7 @@ def _function(symbol: Symbol) -> str:
     )
     if symbol.is_declaration:
         return f"\n{_words('declare', symbol.attachments, header)}\n"
-    return f"\n{_words('define', header, symbol.attachments)} {{{symbol.body}}}\n"
+    return f"\n{_words('define', header, symbol.attachments)} {{{body_to_write(symbol)}}}\n"
 
 
 def _flags(symbol: Symbol) -> tuple[str, ...]:

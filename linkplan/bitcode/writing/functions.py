@@ -35,6 +35,7 @@ from linkplan.ir.grammar.metadata import is_reference, parse_metadata
 from linkplan.ir.grammar.values import Operation
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import raw_name
+from linkplan.ir.scanning.bodies import body_to_write
 from linkplan.ir.scanning.references import substitute
 from linkplan.memo import Memo
 from linkplan.verify.attachments import check_attachment
@@ -71,7 +72,7 @@ class Functions:
 
     def draft(self, function: Symbol, attachments: list[Token]) -> DraftedBody:
         """`attachments` are the fields of the function's own."""
-        context, body = self.encoding.context, function.body
+        context, body = self.encoding.context, body_to_write(function)
         outline = outline_of(body, context.signature(function), self.shapes, self.encoding)
         draft = _Draft(self, outline)
         if attachments:

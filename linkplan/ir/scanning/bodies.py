@@ -59,12 +59,20 @@ class Rewritten(_LateText):
         self._names = names
 
     def __call__(self) -> str:
-        if not isinstance(self._content, str):
-            self._content = self._content.under(self._names)
+        self._content = self.unkept()
         return self._content
+
+    def unkept(self) -> str:
+        content = self._content
+        return content if isinstance(content, str) else content.under(self._names)
 
     def __reduce__(self) -> tuple[type[str], tuple[str]]:
         return str, (self(),)
+
+
+def body_to_write(symbol: Symbol) -> str:
+    """For a last reader. If the symbol kept the text, a writer would hold all its output."""
+    return symbol.content.unkept() if isinstance(symbol.content, Rewritten) else symbol.body
 
 
 def is_known_to_be_plain(content: object) -> bool:
