@@ -8,7 +8,8 @@ import sys
 
 import pytest
 
-from tests.docs.manual import ROOT, blocks, commands, from_every_page, passes
+from linkplan.cli import COMMANDS
+from tests.docs.manual import ROOT, blocks, commands, from_every_page, passes, text_of
 from tests.llvm import assemble, need, tool
 from tests.project import ENVIRONMENT, calling, returning
 
@@ -53,6 +54,16 @@ def test_a_command_has_only_options_that_exist(project, monkeypatch, command):
     _, name, *arguments = shlex.split(command, comments=True)
     monkeypatch.setattr(f"linkplan.cli.{name}.execute", lambda _: 0)
     assert project.linkplan(name, *arguments) == (0, "", "")
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_manual_has_every_option(project, command):
+    """`linkplan link` takes one dash or two, so dashes do not count."""
+    usage = project.linkplan(command, "--help").out.partition("\n\n")[0]
+    pages = ("commands", "postgresql", "questions")
+    manual = "".join(text_of(f"docs/{page}.md") for page in pages)
+    option = re.compile(r"(?<![\w-])--?(\w[\w-]*)")
+    assert set(option.findall(usage)) - set(option.findall(manual)) == {"h"}
 
 
 @pytest.mark.parametrize("page", ["recipes/README.md", "docs/commands.md", "docs/ci.md"])
