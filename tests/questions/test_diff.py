@@ -215,3 +215,9 @@ def test_our_bitcode_of_optimised_code_reads_back_as_llvm_links(project, source)
 def test_running_out_of_memory_is_not_a_difference(project, monkeypatch):
     monkeypatch.setattr("linkplan.cli.diff.differences", Mock(side_effect=MemoryError))
     assert compare(project, "", "").status == 2
+
+
+def test_a_new_header_changes_no_use_of_a_parameter(project):
+    function = "define {} i32 @f(i32 %x) {} {{\n  ret i32 %x\n}}"
+    done = compare(project, function.format("", ""), function.format("noundef", "nounwind"))
+    assert done.status == 1 and "nounwind" in done.out and "ret" not in done.out

@@ -36,6 +36,8 @@ def edits(
 ) -> Iterator[Edit]:
     stretches = _stretches(old, new, old_lines, new_lines)
     successors = _successors(stretches)
+    if old_lines and new_lines:  # parameters go by position, however the lines were aligned
+        successors.update(zip(old_lines[0].defines, new_lines[0].defines, strict=False))
     in_old, in_new = _part_numbers(old, old_lines), _part_numbers(new, new_lines)
     explained: set[tuple[str, str]] = set()
     for is_aligned, gone, come in stretches:
