@@ -22,7 +22,8 @@ from linkplan.plan.words import tool_flags
 
 Document = dict[str, Any]
 
-_DROPPED = ("when", "depends")
+_SECTIONS = ("modules", "edges", "outputs", "expect")
+_DROPPED = ("when", "depends")  # from the entries of those; elsewhere they may be someone's names
 _VERBATIM = ("check", "description", "ir", "flags")  # no "@FILE" is read there
 
 
@@ -39,9 +40,18 @@ def settled_plans(path: Path, overrides: Mapping[str, str]) -> Iterator[tuple[Do
     conformer = Conformer(validator, findings, awaits_variables=False)
     roots = ((labels, conformer.conform(variables.apply(written))) for labels, variables in runs)
     return (
-        (_plain(root, inputs, findings), build_plan(root, labels, inputs, findings))
+        (_document(root, inputs, findings), build_plan(root, labels, inputs, findings))
         for labels, root in roots
     )
+
+
+def _document(root: Node, inputs: Inputs, findings: Findings) -> Document:
+    document: Document = _plain(root, inputs, findings)
+    for section in filter(None, map(document.get, _SECTIONS)):
+        for entry in section.values() if isinstance(section, dict) else section:
+            for key in _DROPPED if isinstance(entry, dict) else ():
+                entry.pop(key, None)
+    return document
 
 
 def _plain(node: Node, inputs: Inputs, findings: Findings) -> Any:
@@ -51,7 +61,6 @@ def _plain(node: Node, inputs: Inputs, findings: Findings) -> Any:
             if key in _VERBATIM and _is_text(child)
             else _plain(child, inputs, findings)
             for key, child in node.value.items()
-            if key not in _DROPPED and not key.startswith("x-")
         }
         if _has_tool_flags(node):
             entries["flags"] = list(tool_flags(node, inputs, findings))

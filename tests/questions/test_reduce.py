@@ -68,6 +68,17 @@ def test_a_duplicate_among_archives_and_sources_comes_down_to_two_definitions(pr
     assert "`main` is defined twice" in project.linkplan("run", PLAN).err
 
 
+@pytest.mark.parametrize("name", ["x-ray", "when", "depends"])
+def test_a_module_may_be_named_like_a_key(project, name):
+    project.write("a.ll", returning("f"))
+    project.plan(f"""
+        modules: {{app: {{file: a.ll, depends: a.ll}}, {name}: a.ll}}
+        edges: [{{from: {name}, to: app}}]
+    """)
+    plan = reduced(project, "--diagnostic", "duplicate-symbol")["reduced.plan.yaml"]
+    assert "app: {file: a.ll}" in plan and f"{{from: {name}, to: app}}" in plan
+
+
 def test_it_does_not_drift_to_a_failure_of_its_own_making(project):
     project.write(
         "a.ll",
