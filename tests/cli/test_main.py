@@ -73,6 +73,12 @@ def test_a_failed_run_says_what_it_wrote_and_what_not(project):
     assert lines[-2:] == ["no output was written", "reports are in out/r.md, r.txt"]
 
 
+def test_a_reports_extension_may_be_in_capitals_in_a_plan_too(project):
+    project.app("reports: [{file: R.MD}]")
+    assert project.run("--report", "S.MD").status == 0
+    assert project.read("out/R.MD") == project.read("S.MD")
+
+
 def test_an_invalid_plan_replaces_an_earlier_junit_report(project):
     project.app()
     assert project.run("--report", "r.xml").status == 0

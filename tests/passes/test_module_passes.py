@@ -309,4 +309,4 @@ def test_strip_debug_leaves_strings_whole(version):
     flags = ["-xc", "-", "-g", "-O2", "-S", "-emit-llvm", "-o-"]
     ours, _ = transform(tool(f"clang-{version}", *flags, stdin=source).decode(), "strip-debug")
     assert f'"{string}"' in normalized(ours, version)
-    assert "dbg" not in ours.replace(string, "")
+    assert not re.search("(?i)dbg|debug|dwarf", ours.replace(string, ""))
