@@ -55,7 +55,7 @@ def differences(first: str, second: str) -> list[Change]:
 
 @lru_cache(maxsize=256)
 def conflicts(first: str, second: str, triple: str) -> tuple[Change, ...]:
-    """Those of their differences that no release of LLVM explains."""
+    """The differences between two data layouts that no release of LLVM explains."""
     steps = _steps(triple)
     return tuple(c for c in differences(first, second) if c not in steps and c[::-1] not in steps)
 

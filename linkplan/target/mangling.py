@@ -34,7 +34,7 @@ def other_spelling(name: str, prefix: str) -> str | None:
 
 
 def unnamed_in(module: Module, symbols: Iterable[str]) -> Iterator[str]:
-    """Those of its object's symbols that the module lacks, as the IR would call them."""
+    """The `symbols` of the module's object that its IR never names, spelled as in IR."""
     prefix = global_prefix(module.triple)
     named = {object_name(name, prefix) for name in module.symbols}
     for symbol in symbols:

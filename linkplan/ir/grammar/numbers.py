@@ -76,7 +76,7 @@ def _lettered(letter: str, digits: str) -> int:
 
 
 def _narrowed(double: int, exponent_bits: int, fraction_bits: int) -> int | None:
-    """None if something would be lost."""
+    """The bits of a double in a narrower format, or None if something would be lost."""
     sign = double >> 63 << exponent_bits + fraction_bits
     infinite = (1 << exponent_bits) - 1
     (number,) = struct.unpack(">d", (double & ~(1 << 63)).to_bytes(8))
