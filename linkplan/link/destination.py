@@ -12,8 +12,8 @@ from functools import cached_property
 
 from linkplan.diagnostics import Diagnostic, Place
 from linkplan.ir.contents.constants import Aliases
-from linkplan.ir.contents.debug_types import Nodes
 from linkplan.ir.contents.layout import DataLayout
+from linkplan.ir.contents.node_graph import NodeGraph
 from linkplan.ir.edit import address_space_of
 from linkplan.ir.lazy import Outline, outlines
 from linkplan.ir.module import LINKONCE_LINKAGES, LOCAL_LINKAGES, Module, Symbol
@@ -42,8 +42,8 @@ class Arrival:
         return outlines(self.module.symbols)
 
     @cached_property
-    def nodes(self) -> Nodes:
-        return Nodes(self.module.metadata)
+    def nodes(self) -> NodeGraph:
+        return NodeGraph(self.module.metadata)
 
     @cached_property
     def layout(self) -> DataLayout:

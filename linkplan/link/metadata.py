@@ -10,11 +10,12 @@ There are three kinds of node:
   far deeper than Python's stack, so operands are visited from a list.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import filterfalse
 
-from linkplan.ir.contents.debug_types import MEMBER_KINDS, ONLY_DECLARED, Member, Nodes
-from linkplan.ir.scanning.references import SEPARATOR, references, split_at
+from linkplan.ir.contents.debug_types import ONLY_DECLARED
+from linkplan.ir.contents.node_graph import ACCOUNT, BETWEEN_NODES, NodeGraph
+from linkplan.ir.scanning.references import SEPARATOR
 
 _NEVER_SHARED = ("!DILocation", "distinct", "!DILocalVariable")
 
@@ -24,8 +25,7 @@ class MetadataTable:
 
     def __init__(self) -> None:
         self.nodes: dict[str, str] = {}
-        self.debug_types: dict[str, str] = {}  # by key
-        self.members: dict[Member, str] = {}
+        self.debug_types: dict[str, str] = {}  # and their members, by identity
         # A declaration is written last, since a later source may have the definition.
         self.declarations: dict[str, tuple[MetadataMover, str]] = {}
         self._by_text: dict[str, str] = {}
@@ -58,7 +58,7 @@ class MetadataTable:
         while self.declarations:
             declarations, self.declarations = self.declarations, {}
             for mover, name in declarations.values():
-                mover.unwritten.append(name)
+                mover.take_account(name)
             for mover in dict.fromkeys(mover for mover, _ in declarations.values()):
                 mover.flush()
 
@@ -72,106 +72,94 @@ class MetadataMover:
     def __init__(
         self,
         table: MetadataTable,
-        nodes: Nodes,
+        nodes: NodeGraph,
         moved: dict[str, str],
         rewrite: Callable[[str], str],
     ) -> None:
         self._table, self._nodes, self._moved, self._rewrite = table, nodes, moved, rewrite
-        self.unwritten: list[str] = []  # they have a name in the destination, but no text yet
+        self._unwritten: list[str] = []  # they have a name in the destination, but no text yet
 
     def move_all(self, names: Iterable[str]) -> None:
         """Gives these nodes their names. Their texts may be missing until `flush`."""
-        nodes, is_moved = self._nodes, self._moved.__contains__
-        texts, keys = nodes.texts, nodes.keys
-        new = [name for name in filterfalse(is_moved, dict.fromkeys(names)) if name[0] == "!"]
+        is_moved, texts = self._moved.__contains__, self._nodes.texts
+        new = [name for name in dict.fromkeys(filterfalse(is_moved, names)) if name[0] == "!"]
         if not new:
             return
-        untyped = new if nodes.is_self_contained else filterfalse(keys.__getitem__, new)
-        unshared = [name for name in untyped if texts[name].startswith(_NEVER_SHARED)]
+        self._nodes.read(new)
+        unshared = [name for name in new if texts[name].startswith(_NEVER_SHARED)]
         self._moved.update(zip(unshared, self._table.reserve_many(len(unshared)), strict=True))
-        self.unwritten += unshared
-        for name in filterfalse(is_moved, new):
-            self.move(name)
+        self._unwritten += unshared
+        if len(unshared) < len(new):
+            self._merge(new)
 
-    def move(self, root: str) -> str:
+    def move(self, name: str) -> str:
         """Likewise for one node, whose new name it returns."""
-        moved = self._moved
-        pending = [] if self._name_in_advance(root) else [root]
-        waiting: dict[str, Member | list[str]] = {}  # for the operands that tell what it is
-        while pending:
-            name = pending[-1]
-            if name in moved:
-                pending.pop()
-            elif name in waiting:
-                self._merge(pending.pop(), waiting[name])
-            else:
-                waiting[name], operands = self._open(name)
-                for operand in filterfalse(moved.__contains__, reversed(operands)):
-                    if operand in waiting:  # a cycle, which cannot be merged by its text
-                        self._defer(operand)
-                    elif operand[0] == "!" and not self._name_in_advance(operand):
-                        pending.append(operand)
-        return moved[root]
+        self._merge([name])
+        return self._moved[name]
 
     def flush(self) -> None:
-        while names := self.unwritten:  # their operands may add more
-            self.unwritten = []
-            parts = split_at(SEPARATOR.join(map(self._nodes.texts.__getitem__, names)), "!")
-            self.move_all(parts[1::2])
-            joined = self._filled(parts)
-            texts: Iterable[str] = joined.split(SEPARATOR)
+        nodes, new_name = self._nodes, self._moved.__getitem__
+        while names := self._unwritten:  # their operands may add more
+            self._unwritten = []
+            nodes.read(names)
+            parts = BETWEEN_NODES.join(map(nodes.texts.__getitem__, names)).split(SEPARATOR)
+            self.move_all(operands := parts[1::2])
+            parts[1::2] = map(new_name, operands)
+            joined = "".join(parts)
+            texts: Iterable[str] = joined.split(BETWEEN_NODES)
             if "@" in joined or "§" in joined:
                 texts = map(self._rewrite, texts)
-            new_names = map(self._moved.__getitem__, names)
-            self._table.nodes.update(zip(new_names, texts, strict=True))
+            self._table.nodes.update(zip(map(new_name, names), texts, strict=True))
 
-    def _name_in_advance(self, name: str) -> bool:
-        """Names the node, if that does not depend on its operands."""
-        if key := self._nodes.keys[name]:
-            self._merge_type(name, key)
-        elif self._nodes.texts[name].startswith(_NEVER_SHARED):
-            self._defer(name)
+    def take_account(self, name: str) -> None:
+        """Makes this source's account of a type or a member the destination's."""
+        self._moved[name + ACCOUNT] = self._moved[name]
+        self._unwritten.append(name + ACCOUNT)
+
+    def _merge(self, roots: list[str]) -> None:
+        """Each node after its operands. Most of a C++ link's nodes pass through this loop."""
+        texts, keys, moved, add = self._nodes.texts, self._nodes.keys, self._moved, self._table.add
+        is_moved, new_name = moved.__contains__, moved.__getitem__
+        path: dict[str, tuple[list[str], Iterator[str]]] = {}  # each one's parts and siblings
+        awaited: Iterator[str] = filterfalse(is_moved, roots)
+        while True:
+            for name in awaited:
+                text = texts[name]
+                if name in path or text.startswith(_NEVER_SHARED):
+                    self._defer(name)  # nor can a cycle be merged by its text
+                    continue
+                parts = text.split(SEPARATOR)
+                path[name] = parts, awaited
+                awaited = filterfalse(is_moved, parts[1::2])
+                break
+            else:
+                if not path:
+                    return
+                name, (parts, awaited) = path.popitem()
+                if name in moved:
+                    continue
+                parts[1::2] = map(new_name, parts[1::2])
+                text = "".join(parts)
+                if name in keys:
+                    self._merge_by_identity(name, text)
+                else:
+                    moved[name] = add(self._rewrite(text) if "@" in text or "§" in text else text)
+
+    def _defer(self, name: str) -> None:
+        self._moved[name] = self._table.reserve()
+        if name in self._nodes.keys:
+            self.take_account(name)
         else:
-            return False
-        return True
+            self._unwritten.append(name)
 
-    def _open(self, name: str) -> tuple[Member | list[str], list[str]]:
-        text = self._nodes.texts[name]
-        if text.startswith(MEMBER_KINDS) and (member := self._nodes.members[name]):
-            return member, [member.scope, *references(member.template_parameters, "!")]
-        parts = split_at(text, "!")
-        return parts, parts[1::2]
-
-    def _merge(self, name: str, opened: Member | list[str]) -> None:
-        moved = self._moved
-        if isinstance(opened, Member):
-            scope, member, is_method, parameters = opened
-            parameters = parameters and self._filled(split_at(parameters, "!"))
-            key = Member(moved[scope], member, is_method, parameters)
-            moved[name] = self._table.members.get(key) or self._defer(name)
-            self._table.members[key] = moved[name]
-        else:
-            moved[name] = self._table.add(self._rewrite(self._filled(opened)))
-
-    def _filled(self, parts: list[str]) -> str:
-        """What `split_at` gave, once the nodes among it are moved."""
-        operands = parts[1::2]
-        parts[1::2] = map(self._moved.get, operands, operands)
-        return "".join(parts)
-
-    def _merge_type(self, name: str, key: str) -> None:
+    def _merge_by_identity(self, name: str, marked: str) -> None:
         """The first definition is kept."""
-        table, identity = self._table, key.removeprefix(ONLY_DECLARED)
+        table, identity = self._table, marked.removeprefix(ONLY_DECLARED)
         new_name = table.debug_types.get(identity)
         if new_name is None:
             new_name = table.debug_types[identity] = table.reserve()
             table.declarations[new_name] = self, name
         self._moved[name] = new_name
-        if key == identity and new_name in table.declarations:
+        if marked == identity and new_name in table.declarations:
             del table.declarations[new_name]
-            self.unwritten.append(name)
-
-    def _defer(self, name: str) -> str:
-        new_name = self._moved[name] = self._table.reserve()
-        self.unwritten.append(name)
-        return new_name
+            self.take_account(name)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import filterfalse
 
-from linkplan.ir.contents.debug_types import MetadataWalk
+from linkplan.ir.contents.node_graph import MetadataWalk
 from linkplan.ir.scanning.references import references
 from linkplan.link.destination import Arrival, Destination
 

@@ -17,10 +17,11 @@ from sys import intern
 from typing import Any, NamedTuple
 
 from linkplan.diagnostics import Place
-from linkplan.ir.contents.debug_types import Decoded, MetadataWalk, Nodes, PartlyDecoded
+from linkplan.ir.contents.node_graph import MarkedNodes, MetadataWalk, NodeGraph
 from linkplan.ir.lazy import LazySymbols
 from linkplan.ir.module import DISCARDABLE_LINKAGES, Module, Symbol
 from linkplan.ir.scanning.bodies import Scanned, header_mentions, scan
+from linkplan.ir.scanning.references import references
 
 _NAME, _ORIGIN, _CONTENT = map(Symbol._fields.index, ("name", "origin", "content"))
 _UNDECODED = ...  # in the place of a body that only the bitcode has
@@ -31,7 +32,6 @@ _make = tuple.__new__  # a NamedTuple from its fields, without the checks of its
 class _Bitcode(NamedTuple):
     content: bytes
     name: str
-    debug_types: tuple[Any, Any] = ({}, {})  # the keys and the members that the summary has met
     skimmed: Any = None
 
 
@@ -50,7 +50,8 @@ def summarise(module: Module, content: bytes, *, whole: bool, seen: set[str]) ->
     """
     symbols = module.symbols
     if isinstance(module.metadata, dict):  # it was read from text, and nothing waits
-        return _packed(_fields(module, list(map(_scanned, symbols.values())), module.metadata))
+        nodes = dict(zip(map(intern, module.metadata), module.metadata.values(), strict=True))
+        return _packed(_fields(module, list(map(_scanned, symbols.values())), nodes))
     if whole:
         return _decoded_summary(module, content, seen)
     if isinstance(symbols, LazySymbols) and len(symbols) >= _SYMBOLS_WORTH_SKIMMING:
@@ -69,15 +70,15 @@ def unpack_module(packed: bytes) -> Module:
     is_pruned = plain.pop("is_pruned")
     plain["symbols"] = _symbols(plain["symbols"], reopen)
     plain["origins"] = {key: Place(*place) for key, place in plain["origins"].items()}
-    if bitcode:
-        decoded = Decoded(plain["metadata"], *_Bitcode(*bitcode).debug_types)
-        plain["metadata"] = PartlyDecoded(decoded, lambda: reopen().metadata)
+    if isinstance(plain["metadata"], tuple):
+        whole = (lambda: reopen().metadata) if bitcode else None
+        plain["metadata"] = MarkedNodes(plain["metadata"], whole)
     return Module(**plain).known_to_be_pruned() if is_pruned else Module(**plain)
 
 
 def _decoded_summary(module: Module, content: bytes, seen: set[str]) -> bytes:
     contents = []
-    mentions = [node for nodes in module.named_metadata.values() for node in nodes]
+    mentions = references(" ".join(map(" ".join, module.named_metadata.values())), "!")
     for symbol in module.symbols.values():
         if _is_later_copy(symbol, seen):
             contents.append(_UNDECODED)
@@ -85,14 +86,12 @@ def _decoded_summary(module: Module, content: bytes, seen: set[str]) -> bytes:
         contents.append(scanned := _scanned(symbol))
         mentions += header_mentions(symbol) if symbol.attachments else ()
         mentions += Scanned(*scanned).mentions if isinstance(scanned, tuple) else ()
-    nodes = Nodes(module.metadata)
-    roots = [name for name in mentions if name[0] == "!" and name[1:].isdecimal()]
-    for _ in MetadataWalk(nodes, seen).texts_from(roots):
+    nodes = NodeGraph(module.metadata)
+    for _ in MetadataWalk(nodes, seen).texts_from([name for name in mentions if name[0] == "!"]):
         pass  # to visit a node decodes it
-    texts, keys, members = nodes.decoded()
-    may_lack_some = keys or _UNDECODED in contents
-    bitcode = _Bitcode(content, module.name, (keys, members)) if may_lack_some else None
-    return _packed(_fields(module, contents, texts), bitcode)
+    may_lack_some = nodes.keys or _UNDECODED in contents
+    bitcode = _Bitcode(content, module.name) if may_lack_some else None
+    return _packed(_fields(module, contents, (dict(nodes.texts), nodes.keys)), bitcode)
 
 
 def _is_later_copy(symbol: Symbol, seen: set[str]) -> bool:
@@ -116,7 +115,7 @@ def _packed(plain: dict[str, Any] | None, bitcode: _Bitcode | None = None) -> by
     return marshal.dumps((plain, bitcode and tuple(bitcode)))
 
 
-def _fields(module: Module, contents: list[Any], metadata: dict[str, str]) -> dict[str, Any]:
+def _fields(module: Module, contents: list[Any], metadata: object) -> dict[str, Any]:
     """Symbols are stored a field at a time, so that little Python code runs to load each."""
     plain = {field.name: getattr(module, field.name) for field in fields(module)}
     plain |= {table: _interned(plain[table]) for table in ("types", "comdats", "attribute_groups")}
@@ -125,8 +124,7 @@ def _fields(module: Module, contents: list[Any], metadata: dict[str, str]) -> di
     columns = list(zip(*module.symbols.values(), strict=True)) or [()] * len(Symbol._fields)
     special = {_CONTENT: contents, _ORIGIN: _places(columns[_ORIGIN])}
     listed = [special[at] if at in special else _column(each) for at, each in enumerate(columns)]
-    nodes = dict(zip(map(intern, metadata), metadata.values(), strict=True))
-    return plain | {"symbols": listed, "metadata": nodes}
+    return plain | {"symbols": listed, "metadata": metadata}
 
 
 def _column(values: Sequence[Any]) -> Sequence[Any]:

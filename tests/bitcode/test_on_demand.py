@@ -28,9 +28,9 @@ def test_outlines_agree_with_the_symbols():
 def test_a_debug_type_is_known_by_the_same_key_as_its_text_gives():
     data = tool("clang++-22", "-g", "-c", "-emit-llvm", INPUTS / "program.cpp", "-o", "-")
     texts, unopened = dict(read_bitcode(data, "a.bc").metadata), read_bitcode(data, "a.bc").metadata
-    keys = list(map(unopened.odr_key, texts))
-    assert keys == list(map(key_finder(texts), texts))
-    assert 'DW_TAG_structure_type "_ZTSN6shapes5ErrorE"' in keys
+    keys = unopened.odr_keys([*texts])
+    assert keys == key_finder(texts)([*texts])
+    assert 'DW_TAG_structure_type "_ZTSN6shapes5ErrorE"' in keys.values()
 
 
 def test_module_records_that_are_longer_than_the_pieces_they_are_read_in():

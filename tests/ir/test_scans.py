@@ -102,6 +102,6 @@ def test_a_field_and_the_operands_of_a_node_are_the_grammars():
 @pytest.mark.parametrize("flags", [("-c",), ("-c", "-fstandalone-debug")])
 def test_bitcode_gives_a_debug_type_the_key_that_its_text_does(flags):
     metadata = compiled(*flags).metadata
-    keys = list(map(key_finder(metadata), metadata))
-    assert keys == list(map(key_finder(dict(metadata)), metadata))
-    assert any('"_ZTS4Base"' in key for key in keys)
+    keys = key_finder(metadata)([*metadata])
+    assert keys == key_finder(dict(metadata))([*metadata])
+    assert any('"_ZTS4Base"' in key for key in keys.values())

@@ -7,7 +7,7 @@ import pytest
 
 from linkplan.api import run_plan
 from linkplan.bitcode.reading.function import Function
-from linkplan.bitcode.reading.nodes import Nodes
+from linkplan.bitcode.reading.metadata import MetadataScope
 from linkplan.bitcode.reading.stream import Stream
 from linkplan.bitcode.reading.symbols import SymbolDecoder
 from linkplan.ir.grammar.values import Operation
@@ -106,7 +106,7 @@ def test_a_losing_copy_or_debug_type_is_never_decoded(read, monkeypatch):
         monkeypatch.setattr(kind, method, spying)
 
     spy(Function, "__call__", bodies)
-    spy(Nodes, "__getitem__", nodes)
+    spy(MetadataScope, "spell", nodes)
     linked(read())
     assert sum("call noundef i32 @_Z7counterv" in text for _, text in bodies) == 1
     assert sum('name: "unseen"' in text for _, text in nodes) == 1

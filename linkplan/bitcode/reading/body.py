@@ -7,6 +7,7 @@ from linkplan.bitcode.reading.frame import Frame, absolute
 from linkplan.bitcode.reading.instructions import PRINTERS, calls, operand_layout
 from linkplan.bitcode.reading.outline import Outline
 from linkplan.bitcode.records import FunctionCode, MetadataCode
+from linkplan.ir.scanning.references import SEPARATOR
 from linkplan.ir.tables.opcodes import DEBUG_RECORDS, OPCODES
 
 _DEBUG_RECORDS = {OPCODES[name].record: name for name in DEBUG_RECORDS}
@@ -24,7 +25,7 @@ def body_text(frame: Frame, outline: Outline, attachments: list[Record]) -> tupl
         if start:
             lines[start] = f"\n{label[1:]}:\n{lines[start]}"
     entry = f"\n{outline.labels[0][1:]}:" if outline.is_entry_named else ""
-    return "\n".join([entry, *lines, ""]), locations
+    return "\n".join([entry, *lines, ""]).replace(SEPARATOR, ""), locations
 
 
 def _instructions(frame: Frame, records: list[Record]) -> list[str]:

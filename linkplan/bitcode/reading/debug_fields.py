@@ -26,7 +26,7 @@ class Scope(Protocol):
     """Both tables are by reference, which is an id plus one."""
 
     version: int
-    mentions: Memo[int, str]  # `null`, `!7`, `!"text"`, `i32 1`
+    mentions: Memo[int, str]  # `null`, `!"text"`, `i32 1`, or `!7` between two separators
     strings: Memo[int, str]  # `"text"`
 
 

@@ -19,6 +19,7 @@ from linkplan.bitcode.reading.stream import Cursor
 from linkplan.bitcode.reading.tables import Tables, metadata_name
 from linkplan.bitcode.records import MetadataCode
 from linkplan.ir.names import escape
+from linkplan.ir.scanning.references import SEPARATOR
 from linkplan.memo import Memo
 from linkplan.regexes import regex
 
@@ -75,7 +76,7 @@ class MetadataScope:
             if code in _NUMBERED:
                 number = f"!{self.first_number + len(entries)}"
                 entries.append(record)
-                self.mentions[self._first_id + len(entries)] = number
+                self.mentions[self._first_id + len(entries)] = f"{SEPARATOR}{number}{SEPARATOR}"
                 met[number] = self, record
             elif code == MetadataCode.STRINGS:
                 self._add_strings(_strings(cursor, record))
@@ -124,6 +125,8 @@ class MetadataScope:
 
     def node_mention(self, metadata_id: int) -> str:
         text = self.mentions[metadata_id + 1]
+        if text[0] == SEPARATOR:
+            return text[1:-1]
         if text[0] != "!" or text.startswith(('!"', "!DIArgList")):
             raise Malformed("a string or a value stands where a metadata node must")
         return text
@@ -147,7 +150,7 @@ class MetadataScope:
         if code in _NUMBERED:
             name = f"!{self.first_number + index}"
             self._tables.nodes_met[name] = self, record
-            return name
+            return f"{SEPARATOR}{name}{SEPARATOR}"
         if code == MetadataCode.VALUE:
             _, type_id, value_id = record
             with self._tables.lock:

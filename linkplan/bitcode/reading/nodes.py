@@ -1,14 +1,15 @@
 """A module's table of metadata nodes, each of which is decoded when it is first looked up."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import filterfalse
 
 from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.debug_fields import word_names
-from linkplan.bitcode.reading.faults import FAULTS
 from linkplan.bitcode.reading.function import Functions
 from linkplan.bitcode.reading.metadata import MetadataScope
 from linkplan.bitcode.reading.tables import Tables
+from linkplan.ir.scanning.references import SEPARATOR
 from linkplan.ir.tables import dwarf
 from linkplan.ir.tables.debug_info import NODE_KINDS
 
@@ -28,16 +29,9 @@ class Nodes(Mapping[str, str]):
         self._texts = tables.node_texts
 
     def __getitem__(self, name: str) -> str:
-        if text := self._texts.get(name):
-            return text
-        found = self._met.get(name) or self._find(name)
-        if found is None:
-            return self._texts[name]  # a debug location, now that its function is decoded
-        try:
-            text = self._texts[name] = found[0].spell(found[1])
-        except FAULTS as fault:
-            raise self._tables.faults.error_for(fault) from fault
-        return text
+        if name not in self._texts:
+            self._texts[name] = self.marked_texts([name])[0]
+        return self._texts[name].replace(SEPARATOR, "")
 
     def __iter__(self) -> Iterator[str]:
         with self._tables.faults:
@@ -54,25 +48,34 @@ class Nodes(Mapping[str, str]):
     def __bool__(self) -> bool:
         return bool(self._module.named) or any(True for _ in self)
 
-    def decoded_locations(self) -> dict[str, str]:
-        """Those of the bodies that are decoded so far. They are most of the nodes."""
-        return {name: text for name, text in self._texts.items() if text.startswith("!DILocation")}
+    def marked_texts(self, names: Sequence[str]) -> list[str]:
+        """With a separator on each side of each reference."""
+        self._meet(names)
+        met, known = self._met, self._texts.get
+        with self._tables.faults:
+            return [known(name) or MetadataScope.spell(*met[name]) for name in names]
 
-    def odr_key(self, name: str) -> str:
-        """A debug type's tag and identifier, after a `?` if it is only declared. Otherwise "".
+    def odr_keys(self, names: Sequence[str]) -> dict[str, str]:
+        """Of the debug types among these: tag and identifier, after a `?` if only declared.
 
         That decides which of a type's copies a link keeps, and takes none of its text.
         """
-        found = self._met.get(name) or (name not in self._texts and self._find(name))
-        if not found or found[1][0] != _COMPOSITE.code:
-            return ""
-        scope, record = found
+        self._meet(names)
+        keys, met, composite = {}, self._met, _COMPOSITE.code
         with self._tables.faults:
-            if not record[_IDENTIFIER]:
-                return ""
-            tag = word_names(dwarf.TAGS, scope.version)[record[_TAG]]
-            mark = "?" if record[_FLAGS] & _ONLY_DECLARES else ""
-            return f"{mark}{tag} {scope.strings[record[_IDENTIFIER]]}"
+            for name in [n for n in filter(met.__contains__, names) if met[n][1][0] == composite]:
+                scope, record = met[name]
+                if record[_IDENTIFIER]:
+                    tag = word_names(dwarf.TAGS, scope.version)[record[_TAG]]
+                    mark = "?" if record[_FLAGS] & _ONLY_DECLARES else ""
+                    keys[name] = f"{mark}{tag} {scope.strings[record[_IDENTIFIER]]}"
+        return keys
+
+    def _meet(self, names: Sequence[str]) -> None:
+        others = filterfalse(self._texts.__contains__, names)
+        for name in filterfalse(self._met.__contains__, others):
+            if not self._find(name) and name not in self._texts:
+                raise KeyError(name)
 
     def _find(self, name: str) -> tuple[MetadataScope, Record] | None:
         """A node that nothing decoded so far has mentioned."""

@@ -46,4 +46,4 @@ def with_nodes(module: Module, change: Callable[[str, str], str]) -> Module:
 class _ChangedNodes(LazyTable[str]):
     def __init__(self, nodes: Mapping[str, str], change: Callable[[str, str], str]) -> None:
         super().__init__(nodes, lambda name: change(name, nodes[name]))
-        self.odr_key = key_finder(nodes)
+        self.odr_keys = key_finder(nodes)

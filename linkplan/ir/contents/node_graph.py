@@ -1,0 +1,152 @@
+"""A module's metadata as a link sees it. Each node's references are marked, as a body's are, so
+thousands of nodes can be followed or renamed with one `split`.
+
+A debug type or a member (`debug_types.py`) is two nodes here. `!7` holds only what identifies it,
+and `!7=` is this module's *account* of it, which matters only if no other module gave one first.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import compress, filterfalse, repeat
+from typing import cast
+
+from linkplan.ir.contents.debug_types import (
+    MEMBER_KINDS,
+    ONLY_DECLARED,
+    as_member,
+    key_finder,
+)
+from linkplan.ir.scanning.references import SEPARATOR, references, substitute
+from linkplan.memo import Memo
+
+ACCOUNT = "="
+BETWEEN_NODES = "\1"  # no module's text has it
+
+Marked = tuple[dict[str, str], dict[str, str]]  # a graph's `texts` and `keys`
+
+
+class MarkedNodes(Mapping[str, str]):
+    """The nodes that a summary has. If there are others, `whole` gives the table with them."""
+
+    def __init__(self, marked: Marked, whole: Callable[[], Mapping[str, str]] | None) -> None:
+        (self.texts, self.type_keys), self.whole = marked, whole
+
+    def __getitem__(self, name: str) -> str:
+        own = name + ACCOUNT if name in self.type_keys else name
+        if own in self.texts or not self.whole:
+            return self.texts[own].replace(SEPARATOR, "")
+        return self.whole()[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.whole() if self.whole else self.texts)
+
+    def __len__(self) -> int:
+        return len(self.whole() if self.whole else self.texts)
+
+    def odr_keys(self, names: Sequence[str]) -> dict[str, str]:
+        texts, keys = self.texts, self.type_keys
+        found = {name: keys[name] for name in names if name in keys and keys[name] == texts[name]}
+        if self.whole and (others := list(filterfalse(texts.__contains__, names))):
+            found |= key_finder(self.whole())(others)
+        return found
+
+
+class NodeGraph:
+    """A node is read when it is first looked up in `texts`, or sooner, with others, by `read`."""
+
+    def __init__(self, metadata: Mapping[str, str]) -> None:
+        self._metadata, self._find_keys = metadata, key_finder(metadata)
+        self.texts: Memo[str, str] = Memo(self._read_one)
+        self.keys: dict[str, str] = {}  # of the types and members among those
+        self._is_complete = False
+        if isinstance(metadata, MarkedNodes):
+            self.texts.update(metadata.texts)
+            self.keys.update(metadata.type_keys)
+            self._is_complete = not metadata.whole
+        elif self.is_self_contained:
+            self.texts.update(zip(metadata, _marked(metadata.values()), strict=False))
+            self._is_complete = True
+
+    @cached_property
+    def is_self_contained(self) -> bool:
+        """Whether it is known to have no debug type, and to mention no global and no struct."""
+        metadata = self._metadata
+        if isinstance(metadata, MarkedNodes) and not metadata.whole:
+            metadata = metadata.texts
+        if not isinstance(metadata, dict):
+            return False
+        text = "".join(metadata.values())
+        return "identifier:" not in text and "§" not in text and not references(text, "@")
+
+    def read(self, names: Iterable[str]) -> None:
+        if self._is_complete or not (new := list(filterfalse(self.texts.__contains__, names))):
+            return
+        if ACCOUNT in "".join(new):
+            accounts = [name for name in new if name[-1] == ACCOUNT]
+            texts = self._marked_texts([account[:-1] for account in accounts])
+            self.texts.update(zip(accounts, texts, strict=True))
+            new = [name for name in new if name[-1] != ACCOUNT]
+        if types := self._find_keys(new):
+            self.texts.update(types)
+            self.keys.update(types)
+            new = list(filterfalse(types.__contains__, new))
+        texts = self._marked_texts(new)
+        self.texts.update(zip(new, texts, strict=True))
+        may_be_member = map(str.startswith, texts, repeat(MEMBER_KINDS))
+        self._set_members_apart(compress(new, may_be_member))
+
+    def _read_one(self, name: str) -> str:
+        if self._is_complete:
+            raise KeyError(name)
+        self.read([name])
+        return self.texts[name]
+
+    def _marked_texts(self, names: list[str]) -> list[str]:
+        """Bitcode's table marks them as it decodes them."""
+        if at_once := getattr(self._metadata, "marked_texts", None):
+            return cast(list[str], at_once(names))
+        return _marked(map(self._metadata.__getitem__, names)) if names else []
+
+    def _set_members_apart(self, names: Iterable[str]) -> None:
+        texts = self.texts
+        members = {name: member for name in names if (member := as_member(texts[name]))}
+        if not members:
+            return
+        owners = self._find_keys([member.scope for member in members.values()])
+        for name, (scope, called, is_method, parameters) in members.items():
+            if scope in owners:
+                self.keys[name] = f"{owners[scope].removeprefix(ONLY_DECLARED)} {called}"
+                texts[name + ACCOUNT] = texts[name]
+                identity = f"{_mark(scope)} {called} {is_method} "
+                texts[name] = identity + (parameters and _marked([parameters])[0])
+
+
+def _marked(nodes: Iterable[str]) -> list[str]:
+    return substitute(BETWEEN_NODES.join(nodes), _mark, "!").split(BETWEEN_NODES)
+
+
+def _mark(name: str) -> str:
+    return name if name[0] == '"' else f"{SEPARATOR}{name}{SEPARATOR}"
+
+
+class MetadataWalk:
+    """Visits nodes, each once, but no account of a type or member that is in `claimed` already."""
+
+    def __init__(self, nodes: NodeGraph, claimed: set[str]) -> None:
+        self._nodes, self._claimed = nodes, claimed
+        self._met: set[str] = set()
+
+    def texts_from(self, roots: Iterable[str]) -> Iterator[str]:
+        """The nodes that these lead to, as one text for each level, which is quicker to search."""
+        nodes, keys, claimed, met = self._nodes, self._nodes.keys, self._claimed, self._met
+        while level := dict.fromkeys(filterfalse(met.__contains__, roots)):
+            met.update(level)
+            nodes.read(level)
+            text = " ".join(map(nodes.texts.__getitem__, level))
+            yield text
+            roots = text.split(SEPARATOR)[1::2]
+            for name in filter(keys.__contains__, level) if keys else ():
+                key = keys[name]
+                if key not in claimed and key.removeprefix(ONLY_DECLARED) not in claimed:
+                    claimed.add(key)
+                    roots.append(name + ACCOUNT)
