@@ -4,8 +4,8 @@ There are three kinds of node:
 
 - A debug type with an identifier, or a member of one, is merged by its name. Only the account
   that is kept is ever read.
-- A distinct node is never merged, nor is one that belongs to a function. It gets its number when
-  it is first mentioned, and all that wait are then rewritten together.
+- A distinct node is never merged, nor is one that belongs to a function or to a C struct. It gets
+  its number when it is first mentioned, and all that wait are then rewritten together.
 - Any other merges with one that has the same text, once its operands have been moved. Chains can be
   far deeper than Python's stack, so operands are visited from a list.
 """
@@ -17,7 +17,13 @@ from linkplan.ir.contents.debug_types import ONLY_DECLARED
 from linkplan.ir.contents.node_graph import ACCOUNT, BETWEEN_NODES, NodeGraph
 from linkplan.ir.scanning.references import SEPARATOR
 
-_NEVER_SHARED = ("!DILocation", "distinct", "!DILocalVariable")
+# A member that is merged by its name does not start like this.
+_NEVER_SHARED = (
+    "!DILocation",
+    "distinct",
+    "!DILocalVariable",
+    "!DIDerivedType(tag: DW_TAG_member",
+)
 
 
 class MetadataTable:

@@ -9,6 +9,7 @@ from linkplan.bitcode.reading.outline import Outline
 from linkplan.bitcode.records import FunctionCode, MetadataCode
 from linkplan.ir.scanning.references import SEPARATOR
 from linkplan.ir.tables.opcodes import DEBUG_RECORDS, OPCODES
+from linkplan.memo import Memo
 
 _DEBUG_RECORDS = {OPCODES[name].record: name for name in DEBUG_RECORDS}
 
@@ -61,14 +62,14 @@ def _add_locations(lines: list[str], frame: Frame, outline: Outline) -> int:
     if not outline.locations:
         return 0
     names: dict[Record, str] = {}
-    number = metadata.next_number
+    number, printers = metadata.next_number, Memo(location_printer)
     for index, record in outline.locations:
         name = names.get(record)
         if name is None:
             if not record[3]:
                 raise Malformed("a debug location has no scope")
             name = names[record] = f"!{number}"
-            nodes[name] = location_printer(len(record))(record, metadata)
+            nodes[name] = printers[len(record)](record, metadata)
             number += 1
         lines[index] = f"{lines[index]}, !dbg {name}"
     return len(names)

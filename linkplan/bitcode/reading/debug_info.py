@@ -6,11 +6,8 @@ A `DILexicalBlockFile` gets:
     def spell(record, scope):
         mentions, strings = scope.mentions, scope.strings
         field0, field1, field2, field3, field4 = record
-        text0 = f", scope: {mentions[field2]}"
         text1 = f", file: {mentions[field3]}" if field3 else ""
-        text2 = f", discriminator: {field4}"
-        listed = f"{text0}{text1}{text2}"[2:]
-        return f"!DILexicalBlockFile({listed})"
+        return f"!DILexicalBlockFile(scope: {mentions[field2]}{text1}, discriminator: {field4})"
 
 A field that an older producer's record lacks is left out.
 """
@@ -84,13 +81,20 @@ def _compile(kind: NodeKind, marks: int, length: int, version: int) -> Printer:
             namespace["check"] = partial(refuse_fields_past, known_length, what=f"`!{kind.name}`")
             lines.append("check(record)")
     lines.append(f"{operands} = record")
+    listed = ""
     for number, field in enumerate(fields):
         if field.form == "size" and not marks & kind.sizes_mark:
             field = field._replace(form="unsigned")
-        lines.append(f"text{number} = {_expression(kind, field, version, namespace)}")
+        shown, condition = _expressions(kind, field, version, namespace)
+        text = f", {field.name}: {{{shown}}}"
+        if condition:
+            lines.append(f'text{number} = f"{text}" if {condition} else ""')
+        listed += f"{{text{number}}}" if condition else text
     head = f"{'distinct ' * (marks & 1)}!{kind.name}("
-    listed = "".join(f"{{text{number}}}" for number in range(len(fields)))
-    lines += [f'listed = f"{listed}"[2:]', f'return f"{head}{{listed}})"']
+    if listed.startswith(", "):
+        lines.append(f'return f"{head}{listed[2:]})"')
+    else:  # which field comes first is not known yet
+        lines += [f'listed = f"{listed}"[2:]', f'return f"{head}{{listed}})"']
     exec("\n ".join(lines), namespace)
     printer: Printer = namespace["spell"]
     return printer
@@ -102,13 +106,15 @@ def _check_marks(kind: NodeKind, marks: int) -> None:
         raise Unknown(f"layout {marks >> 1} of `!{kind.name}`")
 
 
-def _expression(kind: NodeKind, field: Field, version: int, namespace: dict[str, Any]) -> str:
-    """Python for the field's text, with a comma before it, or for "" where it is left out."""
+def _expressions(
+    kind: NodeKind, field: Field, version: int, namespace: dict[str, Any]
+) -> tuple[str, str]:
+    """Python for the field's value as it is shown, and for whether it is; "" if it always is."""
     name, operand = field.name, f"field{field.position}"
     irregular: Callable[..., str] | None = debug_fields.IRREGULAR.get((kind.name, name))
     if irregular:
         namespace[f"spell_{name}"] = irregular
-        return f'f", {name}: {{shown}}" if (shown := spell_{name}(record, scope)) else ""'
+        return "shown", f"(shown := spell_{name}(record, scope))"
     if field.words:
         names = debug_fields.flag_names if field.form == "flags" else debug_fields.word_names
         namespace[f"names_{name}"] = names(field.words, version)
@@ -122,11 +128,10 @@ def _expression(kind: NodeKind, field: Field, version: int, namespace: dict[str,
         .replace("NAME", name)
         .replace("BITS", str(field.bits))
     )
-    text = f'f", {name}: {{{shown}}}"'
     if field.required or field.printed:
-        return text
+        return shown, ""
     if field.form == "size":  # a node that is the number 0 is left out too
-        return f'f", {name}: {{shown}}" if {value} and (shown := {shown}) else ""'
+        return "shown", f"{value} and (shown := {shown})"
     if field.form == "boolean" and field.shift is not None and field.position > 1:
-        return f'{text} if {operand} else ""'  # with the others that share its operand
-    return f'{text} if {value}{f" != {field.default}" if field.default else ""} else ""'
+        return shown, operand  # with the others that share its operand
+    return shown, f"{value} != {field.default}" if field.default else value

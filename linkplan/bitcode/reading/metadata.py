@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from itertools import accumulate, count, pairwise
 
 from linkplan.bitcode.reading.abbreviations import Record
-from linkplan.bitcode.reading.bits import read_vbr6_run
+from linkplan.bitcode.reading.bits import read_vbr6_run, window
 from linkplan.bitcode.reading.debug_fields import expression
 from linkplan.bitcode.reading.debug_info import KINDS, printers
 from linkplan.bitcode.reading.faults import Malformed, Unknown
@@ -54,7 +54,7 @@ class MetadataScope:
     def load(self, cursor: Cursor) -> None:
         """A module's block has an index of its records, which can then wait until asked for."""
         self._entries = []
-        while not self._parent and (record := cursor.next_record()):
+        while not self._parent and (record := _next_record(cursor)):
             if record[0] == MetadataCode.STRINGS:
                 self._add_strings(_strings(cursor, record))
                 continue
@@ -104,18 +104,20 @@ class MetadataScope:
         entry = self._entries[index]
         return self._cursor.record_at(entry) if isinstance(entry, int) else entry
 
-    def meet(self, number: int) -> None:
-        """Enters the node with this number among the module's `nodes_met`, if there is one."""
-        if number < self.next_number:
-            metadata_id = self._first_id + number - self.first_number
-            if self.record(metadata_id)[0] not in _IN_PLACE:
-                self._mention(metadata_id + 1)
+    def node(self, number: int) -> "tuple[MetadataScope, Record] | None":
+        """The node with this number, if there is one."""
+        if number >= self.next_number:
+            return None
+        record = self.record(self._first_id + number - self.first_number)
+        if record[0] not in _NUMBERED and record[0] not in _IN_PLACE:
+            raise Unknown(f"metadata record {record[0]}")
+        return (self, record) if record[0] in _NUMBERED else None
 
     def names(self) -> list[str]:
         numbers = range(self.first_number, self.next_number)
-        for number in numbers:
-            self.meet(number)
-        return [name for number in numbers if (name := f"!{number}") in self._tables.nodes_met]
+        found = {f"!{number}": node for number in numbers if (node := self.node(number))}
+        self._tables.nodes_met.update(found)
+        return list(found)
 
     def spell(self, record: Record) -> str:
         code = record[0]
@@ -177,6 +179,11 @@ class MetadataScope:
         return self._parent.strings[reference]
 
 
+def _next_record(cursor: Cursor) -> Record:
+    """A module's cursor comes with its strings read."""
+    return cursor.records.pop() if cursor.records else cursor.next_record()
+
+
 def _positions(cursor: Cursor, index_offset: Record) -> Iterator[int]:
     """Where each record starts. The index follows them all, and the cursor is left after it."""
     _, low, high = index_offset
@@ -192,11 +199,12 @@ def _positions(cursor: Cursor, index_offset: Record) -> Iterator[int]:
 
 def _strings(cursor: Cursor, record: Record) -> list[str]:
     """Quoted. The blob holds all the lengths, as a bitstream, and then all the characters."""
-    _, number, start, at, _ = record
+    _, number, start, _, _ = record
     if 6 * number > 8 * start:
         raise Malformed(f"there is no room for {number} metadata strings")
-    text, lengths = cursor.blob(record).decode("latin-1"), [start]
-    read_vbr6_run(cursor.bits, at, number, lengths)
+    blob, lengths = cursor.blob(record), [start]
+    read_vbr6_run(window(blob[:start]), 0, number, lengths)
+    text = blob.decode("latin-1")
     bounds = list(accumulate(lengths))
     if bounds[-1] > len(text):
         raise Malformed("the metadata strings do not fit their table")

@@ -26,12 +26,13 @@ class Nodes(Mapping[str, str]):
         self._module = module
         self._functions = functions
         self._met = tables.nodes_met
-        self._texts = tables.node_texts
+        self._locations = tables.node_texts
+        self._looked_up: dict[str, str] = {}
 
     def __getitem__(self, name: str) -> str:
-        if name not in self._texts:
-            self._texts[name] = self.marked_texts([name])[0]
-        return self._texts[name].replace(SEPARATOR, "")
+        if name not in self._looked_up:
+            self._looked_up[name] = self.marked_texts([name])[0].replace(SEPARATOR, "")
+        return self._looked_up[name]
 
     def __iter__(self) -> Iterator[str]:
         with self._tables.faults:
@@ -50,32 +51,36 @@ class Nodes(Mapping[str, str]):
 
     def marked_texts(self, names: Sequence[str]) -> list[str]:
         """With a separator on each side of each reference."""
-        self._meet(names)
-        met, known = self._met, self._texts.get
+        known, met, find = self._locations.get, self._met, self._find
+        texts = []
         with self._tables.faults:
-            return [known(name) or MetadataScope.spell(*met[name]) for name in names]
+            for name in names:
+                if not (text := known(name)):
+                    # To let go of each record at once keeps the memory in use small, and so quick.
+                    found = met.pop(name, None) or find(name)
+                    text = found[0].spell(found[1]) if found else known(name, "")
+                texts.append(text)
+        if not all(texts):
+            raise KeyError(names[texts.index("")])
+        return texts
 
     def odr_keys(self, names: Sequence[str]) -> dict[str, str]:
         """Of the debug types among these: tag and identifier, after a `?` if only declared.
 
         That decides which of a type's copies a link keeps, and takes none of its text.
         """
-        self._meet(names)
-        keys, met, composite = {}, self._met, _COMPOSITE.code
+        keys, met, composite = {}, self._met.get, _COMPOSITE.code
         with self._tables.faults:
-            for name in [n for n in filter(met.__contains__, names) if met[n][1][0] == composite]:
-                scope, record = met[name]
+            for name in filterfalse(self._locations.__contains__, names):
+                found = met(name) or self._find(name)
+                if not found or found[1][0] != composite:
+                    continue
+                scope, record = found
                 if record[_IDENTIFIER]:
                     tag = word_names(dwarf.TAGS, scope.version)[record[_TAG]]
                     mark = "?" if record[_FLAGS] & _ONLY_DECLARES else ""
                     keys[name] = f"{mark}{tag} {scope.strings[record[_IDENTIFIER]]}"
         return keys
-
-    def _meet(self, names: Sequence[str]) -> None:
-        others = filterfalse(self._texts.__contains__, names)
-        for name in filterfalse(self._met.__contains__, others):
-            if not self._find(name) and name not in self._texts:
-                raise KeyError(name)
 
     def _find(self, name: str) -> tuple[MetadataScope, Record] | None:
         """A node that nothing decoded so far has mentioned."""
@@ -87,5 +92,4 @@ class Nodes(Mapping[str, str]):
                 function = self._functions[index - 1]
                 function()
                 scope = function.metadata
-            scope.meet(number)
-        return self._met.get(name)
+            return scope.node(number)

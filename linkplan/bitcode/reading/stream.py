@@ -23,11 +23,12 @@ from linkplan.bitcode.reading.abbreviations import (
 )
 from linkplan.bitcode.reading.bits import Overrun, read_fixed, read_vbr, window
 from linkplan.bitcode.reading.faults import Malformed, TooLarge, Unknown
-from linkplan.bitcode.records import SET_BLOCK_ID
+from linkplan.bitcode.records import SET_BLOCK_ID, MetadataCode
 
 MAX_ABBREVIATIONS = 250  # different ones in a file, since each is compiled
 
 _HEAD_SIZE = 32
+_STRINGS_HEAD_SIZE = 256  # several abbreviations come first
 _PIECE_SIZE = 4096
 _TWO_WORDS = struct.Struct("<II")
 
@@ -57,9 +58,27 @@ class Stream:
 
     def open(self, block: Block, parent: "Cursor | None" = None) -> "Cursor":
         """A cursor at the block's start. Its `parent`, if at hand, saves making a window."""
-        if parent is None:
-            return Cursor(self, block, window(self.data[block.start : block.end]), block.start)
-        return Cursor(self, block, parent.bits, parent.origin)
+        if parent:
+            return Cursor(self, block, parent.bits, parent.origin)
+        if block.id == BlockId.METADATA and (cursor := self._past_strings(block)):
+            return cursor
+        return Cursor(self, block, window(self.data[block.start : block.end]), block.start)
+
+    def _past_strings(self, block: Block) -> "Cursor | None":
+        """A cursor that has read the first record. Its blob, most of the block, needs no window."""
+        head = self.data[block.start : min(block.end, block.start + _STRINGS_HEAD_SIZE)]
+        cursor = Cursor(self, block, window(head), block.start)
+        try:
+            record = cursor.next_record()
+        except Malformed:
+            return None
+        if len(record) != 5 or record[0] != MetadataCode.STRINGS or record[3] > len(cursor.bits):
+            return None
+        passed, cursor.at = cursor.at, cursor.at % 32
+        cursor.origin += passed // 32 * 4
+        cursor.bits = window(self.data[cursor.origin : block.end])
+        cursor.records.append((*record[:3], record[3] - passed + cursor.at, record[4]))
+        return cursor
 
     def read(self, block: Block, parent: "Cursor | None" = None) -> "Cursor":
         """A cursor that has read all of the block's records, and listed its inner blocks."""
@@ -212,9 +231,9 @@ class Cursor:
             self.blocks.append(tuple.__new__(Block, (block_id, width, start, end)))
         self.at = 8 * (end - self.origin)
 
-    def blob(self, record: Record) -> bytearray:
-        at, size = record[-2:]
-        return self.bits[at : at + 8 * size : 8]
+    def blob(self, record: Record) -> bytes:
+        start = self.origin + record[-2] // 8
+        return self._stream.data[start : min(start + record[-1], self.block.end)]
 
     def _advance(self, stop: int) -> None:
         """Reads every entry that starts before the bit `stop`. This is the innermost loop."""

@@ -112,7 +112,7 @@ class NodeGraph:
         members = {name: member for name in names if (member := as_member(texts[name]))}
         if not members:
             return
-        owners = self._find_keys([member.scope for member in members.values()])
+        owners = self._find_keys(list({member.scope: None for member in members.values()}))
         for name, (scope, called, is_method, parameters) in members.items():
             if scope in owners:
                 self.keys[name] = f"{owners[scope].removeprefix(ONLY_DECLARED)} {called}"
