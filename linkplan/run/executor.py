@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from linkplan.diagnostics import LinkplanError
+from linkplan.ir.cursor import NO_LINE
 from linkplan.journal.record import Journal, OutputRecord, Run
 from linkplan.plan.model import Output, Plan, PlanFile
 from linkplan.run.delivery.destinations import Destinations
@@ -39,13 +40,19 @@ def execute(plan_file: PlanFile, options: RunOptions, direct: Direct | None = No
             from linkplan.run.scheduling.cluster import cluster_executor
 
             pool = pool._replace(cluster=stack.enter_context(cluster_executor(options.scheduler)))
-        # Both attempts have the same inputs, since a pipe can be read only once.
+        # All attempts have the same inputs, since a pipe can be read only once.
         inputs = _inputs_of(plan_file, options, direct)
-        attempt = partial(Execution, plan_file, options, direct, inputs, pool)
-        with Staging() as staging:
-            journal = attempt(staging).run()
+
+        def attempt(options: RunOptions, *, decodes_at_once: bool = False) -> Journal:
+            with Staging() as staging:
+                given = plan_file, options, direct, inputs, pool, staging
+                return Execution(*given, decodes_at_once=decodes_at_once).run()
+
+        journal = attempt(options)
         if _calls_for_llvm_dis(journal, options):
-            return attempt(stack.enter_context(Staging()), decodes_at_once=True).run()
+            return attempt(options, decodes_at_once=True)
+        if not options.verify_each and any(NO_LINE in found.notes for found in journal.problems()):
+            return attempt(options._replace(verify_each=True))
         return journal
 
 

@@ -39,7 +39,9 @@ def _through_llvm_as(module: Module, toolchain: Toolchain, unknown: UnknownSynta
         # Our own error is the one that knows the original file and line.
         first, *others = unknown.diagnostics
         guess = first.help if first.help.startswith("did you mean") else ""
-        raise LinkplanError(first._replace(notes=(_IF_NEWER,), help=guess), *others) from None
+        raise LinkplanError(
+            first._replace(notes=(*first.notes, _IF_NEWER), help=guess), *others
+        ) from None
 
 
 def _wrapped(bitcode: bytes, architecture: str) -> bytes:

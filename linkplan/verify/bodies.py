@@ -13,7 +13,7 @@ from linkplan.ir.grammar.values import Operation, Value
 from linkplan.ir.module import Symbol
 from linkplan.ir.tables.opcodes import DEBUG_RECORDS, EXCEPTION_PADS, TERMINATORS
 from linkplan.ir.types import LABEL, VOID, Type
-from linkplan.verify.context import Context, require
+from linkplan.verify.context import Context, check_name, require
 from linkplan.verify.instructions import check_instruction
 from linkplan.verify.types import same
 
@@ -74,6 +74,7 @@ class Body:
         self._end_block(label, len(self._function.body.rstrip()))
 
     def _define(self, name: str, definition: _Definition, offset: int) -> None:
+        check_name(name, offset)
         require(name not in self._definitions, f"`{name}` is defined twice", offset)
         self._definitions[name] = definition
 

@@ -10,6 +10,7 @@ from linkplan.ir.grammar.results import result_type
 from linkplan.ir.grammar.symbols import Signature, parse_signature
 from linkplan.ir.grammar.values import Attribute, Metadata, Node, Operation, Value
 from linkplan.ir.module import Module, Symbol
+from linkplan.ir.names import raw_name
 from linkplan.ir.types import Type
 from linkplan.verify.types import TypeRules
 
@@ -21,6 +22,11 @@ class NotKnown(Mistake):
 def require(condition: object, message: str, offset: int = 0) -> None:
     if not condition:
         raise Mistake(message, offset)
+
+
+def check_name(name: str, offset: int = 0) -> None:
+    if name[-1] == '"' and "\0" in raw_name(name):
+        raise Mistake(f"the name `{name[:40]}` has a NUL byte", offset)
 
 
 class Context:

@@ -11,7 +11,7 @@ from linkplan.ir.names import plain, shown
 from linkplan.ir.tables.keywords import THREAD_LOCAL
 from linkplan.ir.types import parse_type
 from linkplan.verify.attributes import check_attributes
-from linkplan.verify.context import Context
+from linkplan.verify.context import Context, check_name
 
 _DECLARATION_LINKAGES = ("external", "extern_weak")
 _NOT_IN_MEMORY = ("void", "label", "metadata", "token", "function")
@@ -24,6 +24,7 @@ class SymbolRules:
         self._aliases = Aliases(context.module)
 
     def faults(self, symbol: Symbol) -> Iterator[str]:
+        check_name(symbol.name)
         yield from _linkage_faults(symbol)
         yield from _placement_faults(symbol)
         if symbol.comdat:

@@ -62,10 +62,14 @@ class Verifier:
         names = [*tables, *module.named_metadata, *module.symbols]
         return self._faults(names, Context(module))
 
-    def faults_of(self, name: str, module: Module) -> list[Fault]:
-        """Those of one symbol, type, node or list of nodes, but for references that dangle."""
-        tables = module.symbols, module.types, module.metadata, module.named_metadata
-        return self._faults([name for table in tables if name in table], Context(module))
+    def faults_of(self, names: Iterable[str], module: Module) -> list[Fault]:
+        """Those of some symbols, types, groups, nodes or lists, but for references that dangle."""
+        tables = (
+            module.symbols, module.types, module.attribute_groups, module.metadata,
+            module.named_metadata,
+        )  # fmt: skip
+        known = [name for name in names for table in tables if name in table]
+        return self._faults(known, Context(module))
 
     def dangling(self, module: Module) -> list[Fault]:
         return _follow_references(module)[1][:MAX_FAULTS]

@@ -146,3 +146,7 @@ def test_apple_targets_get_the_wrapper(triple):
 def test_a_library_of_our_bitcode_is_indexed():
     text = "@v = global i8 0\ndeclare void @g()\ndefine internal void @h() { ret void }"
     assert defined_symbols(linkplan.module_bitcode(linkplan.parse_module(text)), "a.bc") == ["@v"]
+
+
+def test_a_line_break_inside_a_symbols_type():
+    assert_means_the_same("@a = alias void\n  (), ptr @f\ndefine void @f() { ret void }", 22)

@@ -9,7 +9,7 @@ from linkplan.bitcode.records import (
     AttributeCode,
     AttributeForm,
 )
-from linkplan.bitcode.writing import tokens
+from linkplan.bitcode.writing import novelties, tokens
 from linkplan.bitcode.writing.bits import Block, as_signed, signed, signed_words
 from linkplan.bitcode.writing.encoding import Encoding, parsed
 from linkplan.bitcode.writing.layouts import Layouts
@@ -87,6 +87,7 @@ class Attributes:
         return tuple([field for one in by_name.values() for field in self._fields(one)])
 
     def _fields(self, attribute: Attribute) -> list[Token]:
+        self._encoding.need_all(novelties.of_attribute(attribute))
         if attribute.name[0] == '"':
             key = _terminated(attribute.name[1:-1])
             if attribute.string:

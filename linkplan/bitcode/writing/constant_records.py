@@ -1,17 +1,16 @@
 """The record of each kind of constant."""
 
 from collections.abc import Callable, Sequence
-from itertools import count, cycle
+from itertools import cycle
 
 from linkplan.bitcode.records import ConstantCode
 from linkplan.bitcode.writing.attributes import range_fields
 from linkplan.bitcode.writing.bits import as_signed, signed, signed_words
+from linkplan.bitcode.writing.block_addresses import BlockAddresses
 from linkplan.bitcode.writing.encoding import Encoding
 from linkplan.bitcode.writing.flags import flag_fields
 from linkplan.bitcode.writing.pools import Constant
 from linkplan.bitcode.writing.tokens import Token
-from linkplan.ir.cursor import Mistake
-from linkplan.ir.grammar.bodies import parse_body, with_implicit_names
 from linkplan.ir.grammar.constants import parse_constant
 from linkplan.ir.grammar.numbers import float_bits, integer_of
 from linkplan.ir.grammar.values import Assembly, Operation, Value
@@ -25,7 +24,6 @@ from linkplan.ir.tables.opcodes import (
     TYPED_ASM_SINCE,
 )
 from linkplan.ir.types import Type, integer
-from linkplan.memo import Memo
 
 _WITHOUT_FIELDS = {
     "null": ConstantCode.NULL,
@@ -48,9 +46,10 @@ Record = tuple[int, Sequence[Field]]
 
 
 class ConstantRecords:
-    def __init__(self, encoding: Encoding, part: Callable[[Value], Constant]) -> None:
-        self._encoding, self._part = encoding, part
-        self._block_numbers: Memo[str, dict[str, int]] = Memo(self._number_blocks)
+    def __init__(
+        self, encoding: Encoding, blocks: BlockAddresses, part: Callable[[Value], Constant]
+    ) -> None:
+        self._encoding, self._blocks, self._part = encoding, blocks, part
 
     def record(self, value: Value) -> Record:
         if value.kind == "integer":
@@ -91,20 +90,12 @@ class ConstantRecords:
         return ConstantCode.AGGREGATE, list(map(self._part, parts))
 
     def _block_address(self, value: Value) -> Record:
-        encoding, (function, block) = self._encoding, value.parts
-        if block.text not in self._block_numbers[function.text]:
-            raise Mistake(f"`{function.text}` has no block `{block.text}`", block.start)
-        if value.type.parts and encoding.typed_pointers:
-            encoding.expect_pointee(value.type, integer(8))
-        address = function._replace(type=encoding.address_types[function.text])
-        number = self._block_numbers[function.text][block.text]
-        return ConstantCode.BLOCKADDRESS, [*self._typed(address), number]
-
-    def _number_blocks(self, name: str) -> dict[str, int]:
-        function = self._encoding.module.symbols[name]
-        parameters = self._encoding.context.signature(function).parameters
-        _, statements = with_implicit_names(parameters, parse_body(function.body))
-        return dict(zip([one.name for one in statements if not one.operation], count()))
+        function, block = value.parts
+        if value.type.parts:
+            self._encoding.expect_pointee(value.type, integer(8))
+        return ConstantCode.BLOCKADDRESS, self._blocks.fields(
+            function.text, block.text, block.start
+        )
 
     def _ptrauth(self, parts: Sequence[Value]) -> Record:
         defaults = map(parse_constant, _PTRAUTH_DEFAULTS[len(parts) - 2 :])

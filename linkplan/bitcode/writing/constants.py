@@ -5,6 +5,7 @@ from functools import partial
 from itertools import cycle
 
 from linkplan.bitcode.records import ConstantCode
+from linkplan.bitcode.writing.block_addresses import BlockAddresses
 from linkplan.bitcode.writing.constant_records import PLAIN_ELEMENTS, ConstantRecords
 from linkplan.bitcode.writing.encoding import Encoding, parsed
 from linkplan.bitcode.writing.folding import without_members, without_splat
@@ -34,11 +35,12 @@ _MORE_OF_A_TYPE = ("*", "(", "addrspace(", "addrspace ", " ")
 class Constants:
     def __init__(self, encoding: Encoding) -> None:
         self._encoding = encoding
+        self.blocks = BlockAddresses(encoding)
         self.block_owners: dict[Constant, int] = {}  # the function of each `blockaddress`
         self._drafted: dict[tuple[str, str], Constant] = {}
         self._by_record: dict[tuple[str | Constant, ...], Constant] = {}
         self._patterns: dict[tuple[str, ...], tuple[Constant, Constant]] = {}
-        self._records = ConstantRecords(encoding, self.of)
+        self._records = ConstantRecords(encoding, self.blocks, self.of)
 
     def from_text(self, text: str) -> Constant:
         """`text` starts with its type."""
@@ -155,5 +157,8 @@ class Constants:
             return self.of(without_members(value.expression, encoding.module.types))
         constant = self._unique(type, CONSTANTS.record(*self._records.record(value)))
         if value.kind == "blockaddress":
-            self.block_owners[constant] = encoding.symbol_ids[value.parts[0].text]
+            function, block = (part.text for part in value.parts)
+            if shared_id := self.blocks.shared_ids.get((function, block)):
+                constant = self._by_record.setdefault((constant,), Constant(type, (), shared_id))
+            self.block_owners[constant] = encoding.symbol_ids[function]
         return constant

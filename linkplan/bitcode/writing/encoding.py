@@ -6,7 +6,7 @@ Each record is written in the oldest form that holds it, since every later LLVM 
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from linkplan.bitcode.writing import tokens
+from linkplan.bitcode.writing import novelties, tokens
 from linkplan.ir import types
 from linkplan.ir.cursor import Cursor, Mistake
 from linkplan.ir.grammar.results import result_type
@@ -47,9 +47,12 @@ def not_known(word: str) -> NotKnown:
 
 
 class Encoding:
-    def __init__(self, module: Module, llvm: int | None, *, typed_pointers: bool) -> None:
+    def __init__(
+        self, module: Module, llvm: int | None, *, typed_pointers: bool, at_least: int = OLDEST
+    ) -> None:
         self.module = module
         self.llvm = llvm  # the one that was asked for
+        self.oldest_reader = llvm or max(at_least, module.version or 0)  # as far as is known yet
         self.typed_pointers = typed_pointers
         self.context = Context(module)
         self.symbol_ids = {name: number for number, name in enumerate(module.symbols)}
@@ -65,6 +68,10 @@ class Encoding:
                 raise TooNew(f"{what} needs LLVM {since} or later", 0)
             self.since = since
 
+    def need_all(self, found: Iterable[novelties.Novelty]) -> None:
+        for since, what in found:
+            self.need(since, what)
+
     def code(self, words: Enumeration, word: str) -> int:
         """0 for no word."""
         if not word:
@@ -76,7 +83,7 @@ class Encoding:
         return code
 
     def bits(self, words: Enumeration, flags: Iterable[str]) -> int:
-        """Those of `flags` that are among `words`, whose codes are the numbers of bits."""
+        """A mask of the `flags` that are in `words`, where a word's code is its bit's number."""
         return sum({1 << self.code(words, flag) for flag in flags if flag in words.words})
 
     def alignment(self, size: int) -> int:
@@ -126,6 +133,8 @@ class Encoding:
             self.need(TARGET_TYPES_SINCE, f"the type `{type.text[:60]}`")
         elif type.kind == "named" and type.text not in self.module.types:
             raise KeyError(type.text)
+        elif type.length:
+            self.need_all(novelties.of_type(type))
         for part in type.parts:
             self.type(part)
 

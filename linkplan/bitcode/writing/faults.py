@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from linkplan.bitcode.writing.encoding import Encoding, IllTyped, TooNew
-from linkplan.diagnostics import Diagnostic, LinkplanError
-from linkplan.ir.cursor import Mistake
+from linkplan.diagnostics import Diagnostic, LinkplanError, Place
+from linkplan.ir.cursor import NO_LINE, Mistake
 from linkplan.ir.module import Module
+from linkplan.ir.scanning.references import symbol_references
 from linkplan.verify.context import NotKnown
 from linkplan.verify.verifier import Fault, Verifier
 
@@ -31,13 +32,17 @@ def blaming(subject: str, encoding: Encoding) -> Iterator[None]:
         raise
     except Mistake as mistake:
         raise _worded(mistake, subject, encoding) from None
+    except LinkplanError as failed:
+        origin = module.symbols[subject].origin if subject in module.symbols else Place(module.name)
+        placed = (found._replace(place=found.place or origin) for found in failed.diagnostics)
+        raise type(failed)(*placed) from None
 
 
 def _worded(mistake: Mistake, subject: str, encoding: Encoding) -> LinkplanError:
     """In the verifier's words if it sees a fault too, since it knows the line."""
     module = encoding.module
     for open_ended, kind in ((True, LinkplanError), (False, UnknownSyntax)):
-        faults = Verifier(open_ended=open_ended).faults_of(subject, module)
+        faults = _faults_of(subject, module, open_ended=open_ended)
         if errors := [_placed(fault, module) for fault in faults if fault.severity == "error"]:
             return kind(*errors)
     body = module.symbols[subject].body if subject in module.symbols else ""
@@ -51,8 +56,17 @@ def _worded(mistake: Mistake, subject: str, encoding: Encoding) -> LinkplanError
     return kinds.get(type(mistake), LinkplanError)(_placed(fault, module))
 
 
+def _faults_of(subject: str, module: Module, *, open_ended: bool) -> list[Fault]:
+    """A symbol's rules open its attribute groups, so those come first."""
+    symbol = module.symbols.get(subject)
+    groups = symbol_references(symbol, "#") if symbol else ()
+    return Verifier(open_ended=open_ended).faults_of([*groups, subject], module)
+
+
 def _placed(fault: Fault, module: Module) -> Diagnostic:
     found = fault.diagnostic(module)
+    if fault.subject not in module.symbols and found.code == "invalid-ir":
+        return found._replace(notes=(NO_LINE,))
     if found.place and found.place.line and fault.lines:
         return found._replace(place=found.place._replace(line=found.place.line + fault.lines))
     return found

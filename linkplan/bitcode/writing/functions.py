@@ -40,6 +40,7 @@ from linkplan.ir.scanning.references import substitute
 from linkplan.memo import Memo
 from linkplan.verify.attachments import check_attachment
 from linkplan.verify.bodies import Body
+from linkplan.verify.context import check_name
 
 _SAME_LOCATION = FUNCTION.record(FunctionCode.SAME_LOCATION, ())
 # Drafting checks each instruction. The rules of control flow are too slow for more text than this.
@@ -111,6 +112,7 @@ def _is_body_from_text(symbol: Symbol) -> bool:
 
 def _around_name(code_and_name: tuple[int, str]) -> tuple[str, str]:
     code, name = code_and_name
+    check_name(name)
     return NAMES.around_text(code, raw_name(name))
 
 
@@ -187,7 +189,8 @@ class _Draft:
         return [*draft, *shape.ending]
 
     def _metadata(self, source: MetadataSource, at: int, node_at: int) -> str:
-        """Its token. What holds locals gets a record in the function's own block of metadata."""
+        """The token of a metadata operand. One that holds locals is the function's own, and so
+        gets a record in the function's block of metadata."""
         nodes = self._outline.nodes
         if isinstance(source, int):
             return nodes[node_at + source]

@@ -18,6 +18,8 @@ from linkplan.ir.tables.enumeration import OLDEST
 Hole = TypeVar("Hole")
 Record = list[Any]  # indexed as the table's positions are: the code comes first
 
+LONGER_ANNOTATED_TYPES_SINCE = NODE_KINDS["DIDerivedType"].fields["ptrAuthKey"].since
+
 _LOW_WORD = (1 << 64) - 1
 _NAMED_LANGUAGE = 1 << 63
 
@@ -119,6 +121,13 @@ def _generic(node: Node, record: Record, encoding: Encoding) -> None:
     record[_position(node, "operands") :] = map(operand_token, operands)
 
 
+def _derived_type(node: Node, record: Record, encoding: Encoding) -> None:
+    """An LLVM that has the field after `annotations` ignores those without it. Others refuse it."""
+    lacks_next = len(record) == _position(node, "ptrAuthKey")
+    if lacks_next and encoding.oldest_reader >= LONGER_ANNOTATED_TYPES_SINCE:
+        record.append(0)
+
+
 def _enumerator(node: Node, record: Record, encoding: Encoding) -> None:
     record[2], words = _wide(node, "value", least_width=64)
     if record[2] > 64:
@@ -168,6 +177,7 @@ def _fixed_point(node: Node, record: Record, encoding: Encoding) -> None:
 
 _IRREGULAR: dict[str, Callable[[Node, Record, Encoding], None]] = {
     "GenericDINode": _generic,
+    "DIDerivedType": _derived_type,
     "DIEnumerator": _enumerator,
     "DIFile": _file,
     "DICompileUnit": _compile_unit,

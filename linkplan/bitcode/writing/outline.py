@@ -3,7 +3,8 @@
 All is done on whole lists, which spares a Python step for each line.
 """
 
-from collections.abc import Iterable, Sequence
+from bisect import bisect
+from collections.abc import Iterable
 from itertools import accumulate, chain, compress, count, repeat
 from typing import Any
 
@@ -42,10 +43,16 @@ def outline_of(body: str, signature: Signature, shapes: Shapes, encoding: Encodi
         except Mistake as mistake:
             mistake.offset = start
             raise
-    return Outline(split_lines("\n".join(lines)), signature, shapes, encoding)
+    try:
+        return Outline(split_lines("\n".join(lines)), signature, shapes, encoding)
+    except Mistake as mistake:
+        mistake.offset = statements[mistake.offset].start if statements else 0
+        raise
 
 
 class Outline:
+    """The `offset` of a mistake that it raises is the index of a line."""
+
     def __init__(
         self, lines: Lines, signature: Signature, known: Shapes, encoding: Encoding
     ) -> None:
@@ -77,14 +84,23 @@ class Outline:
         if len(type_of) != len(self.labels) + len(parameters) + len(results):
             raise Mistake("a name is defined twice", 0)
         found_types = list(map(type_of.get, lines.locals))
-        _expect_types(
-            lines.locals, found_types, list(chain.from_iterable(columns.local_types)), encoding
-        )
-        for returned in sorted(filter(None, set(columns.returned))):
-            _expect_types(["ret"], [returned], [encoding.type(signature.type.parts[0])], encoding)
+        wanted_types = list(chain.from_iterable(columns.local_types))
+        if found_types != wanted_types:
+            raise self._first_misfit(lines.locals, found_types, wanted_types, encoding)
+        result = encoding.type(signature.type.parts[0])
+        for wrong in sorted(set(columns.returned) - {"", result}):
+            raise _misfit("ret", wrong, result, columns.returned.index(wrong), encoding)
 
         numbers_by_name = dict(zip(self.labels, count())) | self.values
         self.operands = list(map(numbers_by_name.__getitem__, lines.locals))
+
+    def _first_misfit(
+        self, names: list[str], found: list[str | None], wanted: list[str], encoding: Encoding
+    ) -> Mistake:
+        for at, (name, actual, expected) in enumerate(zip(names, found, wanted, strict=False)):
+            if actual != expected:
+                return _misfit(name, actual, expected, bisect(self._local_starts, at) - 1, encoding)
+        return Mistake("a local stands where none can", 0)
 
     def lines(self) -> Iterable[Line]:
         """A debug record follows the instruction that it stood before."""
@@ -102,15 +118,8 @@ class Outline:
         return ordered
 
 
-def _expect_types(
-    names: Sequence[str], found: list[str | None], wanted: list[str], encoding: Encoding
-) -> None:
-    if found == wanted:
-        return
-    for name, actual, expected in zip(names, found, wanted, strict=False):
-        if actual is None:
-            raise Mistake(f"`{name}` is used but not defined", 0, name)
-        if actual != expected:
-            kind = IllTyped if encoding.typed_pointers else Mistake
-            raise kind(f"`{name}` has the type `{actual[1:61]}`, not `{expected[1:61]}`", 0, name)
-    raise Mistake("a local stands where none can", 0)
+def _misfit(name: str, found: str | None, wanted: str, line: int, encoding: Encoding) -> Mistake:
+    if found is None:
+        return Mistake(f"`{name}` is used but not defined", line, name)
+    kind = IllTyped if encoding.typed_pointers else Mistake
+    return kind(f"`{name}` has the type `{found[1:61]}`, not `{wanted[1:61]}`", line, name)

@@ -13,7 +13,7 @@ _within, _depth, _rank = map(attrgetter, ("within", "depth", "rank"))
 
 
 class Constant:
-    """A symbol, which has its ID from the start, or what a record defines."""
+    """What a record defines, or without one what has its ID from the start, as a symbol does."""
 
     __slots__ = ("depth", "rank", "record", "symbol_id", "type", "within")
 

@@ -7,8 +7,8 @@ derived from the *general* shape, which has a local in the place of every consta
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
+from linkplan.bitcode.writing import novelties, tokens
 from linkplan.bitcode.writing import operands as modes
-from linkplan.bitcode.writing import tokens
 from linkplan.bitcode.writing.attributes import Attributes
 from linkplan.bitcode.writing.constants import Constants
 from linkplan.bitcode.writing.encoding import Encoding, parsed
@@ -132,8 +132,10 @@ class Shapes(dict[str, Shape]):
         encoding, result, returned = self._encoding, "", ""
         attached, operation.attachments = dict(operation.attachments), ()
         check_instruction(operation, encoding.context)
+        result_type = encoding.result_type(operation)
+        encoding.need_all(novelties.of_instruction(operation, result_type, encoding.module.types))
         if operation.has_result:
-            result = operands.local_types[0] = encoding.type(encoding.result_type(operation))
+            result = operands.local_types[0] = encoding.type(result_type)
         elif operation.opcode == "ret":
             returned = encoding.type(operation.operands[0].type if operation.operands else VOID)
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from linkplan.bitcode.records import MetadataCode, ModuleCode
-from linkplan.bitcode.writing import tokens
+from linkplan.bitcode.writing import novelties, tokens
 from linkplan.bitcode.writing.attributes import Attributes
 from linkplan.bitcode.writing.calls import convention_number
 from linkplan.bitcode.writing.constants import Constants
@@ -63,9 +63,9 @@ class Batch(NamedTuple):
 
 
 class Symbols:
-    def __init__(self, encoding: Encoding, strings: StringTable) -> None:
+    def __init__(self, encoding: Encoding, strings: StringTable, constants: Constants) -> None:
         self._encoding, self._strings = encoding, strings
-        self._constants, self._attributes = Constants(encoding), Attributes(encoding)
+        self._constants, self._attributes = constants, Attributes(encoding)
         self._functions = Functions(encoding, self._constants, self._attributes)
         self._rules = SymbolRules(encoding.context)
         # Many symbols have these in common.
@@ -158,6 +158,8 @@ class Symbols:
         encoding, code = self._encoding, self._encoding.code
         signature = self._signatures[signature_text(function)]
         encoding.context.signatures[function.name] = signature
+        if function.is_intrinsic:
+            encoding.need_all(novelties.of_intrinsic(function, signature))
         extras = parsed(read_extras, function.extras) if function.extras else _NO_EXTRAS
         uses = {key: _Use(self._constants.checked(one)) for key, one in extras.constants.items()}
         # Its alignment may be written among its attributes.

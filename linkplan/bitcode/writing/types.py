@@ -9,6 +9,9 @@ from linkplan.bitcode.writing.encoding import Encoding
 from linkplan.bitcode.writing.faults import blaming
 from linkplan.bitcode.writing.layouts import TYPES
 from linkplan.bitcode.writing.tokens import Token
+from linkplan.graphs import on_cycles
+from linkplan.ir.contents.layout import held_by_value
+from linkplan.ir.cursor import Mistake
 from linkplan.ir.names import is_numbered, raw_name, unescape
 from linkplan.ir.scanning.syntax import split_commas
 from linkplan.ir.tables.keywords import WORD_TYPES
@@ -26,6 +29,15 @@ class TypeTable:
         self._wanted.sort(key=mentions.__getitem__, reverse=True)
         for token in self._wanted:  # which grows by the structs that are only pointed at
             self._add_with_parts(token)
+        self._refuse_self_containment()
+
+    def _refuse_self_containment(self) -> None:
+        structs = (pair for *pair, _ in self._opened.values() if pair[0] is not pair[1])
+        held = {type.text: held_by_value(body) for type, body in structs}
+        inner = {name: [one for one in members if one in held] for name, members in held.items()}
+        for name in sorted(on_cycles(inner)):
+            with blaming(name, self._encoding):
+                raise Mistake("it contains itself", 0)
 
     def block(self) -> Block:
         count = TYPES.record(TypeCode.ENTRY_COUNT, [len(self.numbers)])

@@ -1,7 +1,6 @@
 """Drafts a module, numbers what the drafts name, and spells them as one file."""
 
 import pickle
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import accumulate
@@ -9,15 +8,17 @@ from typing import NamedTuple, TypeVar
 
 from linkplan.bitcode.blocks import MAGIC, BlockId
 from linkplan.bitcode.records import TABLE_BLOB, IdentificationCode, ModuleCode
-from linkplan.bitcode.writing import tokens
+from linkplan.bitcode.writing import novelties, tokens
 from linkplan.bitcode.writing.attributes import Attributes
 from linkplan.bitcode.writing.bits import Block, pack
+from linkplan.bitcode.writing.constants import Constants
 from linkplan.bitcode.writing.encoding import Encoding
-from linkplan.bitcode.writing.faults import NeedsOpaquePointers
+from linkplan.bitcode.writing.faults import NeedsOpaquePointers, blaming
 from linkplan.bitcode.writing.functions import DraftedBody
 from linkplan.bitcode.writing.layouts import CONSTANTS, MODULE, Layouts, block_info
 from linkplan.bitcode.writing.metadata import MetadataTable
 from linkplan.bitcode.writing.names import NameTables
+from linkplan.bitcode.writing.node_fields import LONGER_ANNOTATED_TYPES_SINCE
 from linkplan.bitcode.writing.spelling import Spelling
 from linkplan.bitcode.writing.strings import StringTable
 from linkplan.bitcode.writing.symbols import Batch, Symbols
@@ -62,23 +63,41 @@ def write_bitcode(module: Module, llvm: int | None = None, jobs: int = 1) -> Bit
     may_be_typed = (module.version or 0) < OPAQUE_POINTERS_SINCE
     is_typed = may_be_typed if module.typed_pointers is None else module.typed_pointers
     try:
-        return _write(Encoding(module, llvm, typed_pointers=is_typed), jobs)
+        return _for_its_reader(module, llvm, jobs, typed_pointers=is_typed)
     except NeedsOpaquePointers as disagreement:
         if (llvm or module.version or OPAQUE_POINTERS_SINCE) < OPAQUE_POINTERS_SINCE:
             raise
         fault = disagreement.diagnostics[0]
-    bitcode = _write(Encoding(module, llvm, typed_pointers=False), jobs)
+    bitcode = _for_its_reader(module, llvm, jobs, typed_pointers=False)
     note = f"so the bitcode has opaque pointers, and is for LLVM {bitcode.version} or later"
     notice = warning("ill-typed-pointers", fault.message, fault.place, notes=[note])
     return bitcode._replace(warnings=(notice,))
+
+
+def _for_its_reader(
+    module: Module, llvm: int | None, jobs: int, *, typed_pointers: bool
+) -> Bitcode:
+    """One record has no form that all LLVMs read, and only writing tells which LLVM it is for."""
+    encoding = Encoding(module, llvm, typed_pointers=typed_pointers)
+    bitcode = _write(encoding, jobs)
+    is_later = encoding.oldest_reader < LONGER_ANNOTATED_TYPES_SINCE <= bitcode.version
+    if is_later and any("annotations:" in node for node in module.metadata.values()):
+        later = Encoding(module, llvm, typed_pointers=typed_pointers, at_least=bitcode.version)
+        return _write(later, jobs)
+    return bitcode
 
 
 def _write(encoding: Encoding, jobs: int) -> Bitcode:
     module = encoding.module
     strings = StringTable(module)
     symbols = list(module.symbols.values())
-    batches = _in_batches(_SYMBOLS_A_BATCH, jobs, Symbols(encoding, strings).draft, symbols)
-    mentions: Counter[str] = Counter()
+    with blaming(module.name, encoding):
+        encoding.need_all(novelties.of_module(module))
+        constants = Constants(encoding)
+        addresses = constants.blocks.shared_records()
+    draft = Symbols(encoding, strings, constants).draft
+    batches = _in_batches(_SYMBOLS_A_BATCH, jobs, draft, symbols)
+    mentions = tokens.mentions([addresses])
     for batch in batches:
         mentions.update(batch.mentions)
 
@@ -92,7 +111,8 @@ def _write(encoding: Encoding, jobs: int) -> Bitcode:
     version = _version(encoding, batches)
 
     numbers = metadata.numbers | attribute_numbers | types.numbers | names.numbers
-    firsts = list(accumulate((batch.constant_count for batch in batches), initial=len(symbols)))
+    first = len(symbols) + len(constants.blocks.shared_ids)
+    firsts = list(accumulate((batch.constant_count for batch in batches), initial=first))
     spelling_from = partial(Spelling, numbers, metadata.count)
     in_functions = spelling_from(firsts[-1] + metadata.constants.count)
     users = _block_users(batches) if version >= _BLOCK_USERS_SINCE else {}
@@ -107,7 +127,9 @@ def _write(encoding: Encoding, jobs: int) -> Bitcode:
         types.block(),
         *attribute_blocks,
         [*_settings(module), *names.module_records, *(one.records for one in spelled)],
-        CONSTANTS.block([*(one.constants for one in spelled), *metadata.constants.records]),
+        CONSTANTS.block(
+            [*addresses, *(one.constants for one in spelled), *metadata.constants.records]
+        ),
         *names.blocks,
         metadata.block([one.attachments for one in spelled]),
         *(one.bodies for one in spelled),

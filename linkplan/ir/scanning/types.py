@@ -11,7 +11,7 @@ _SIMPLE = rf"(?:i\d+|ptr|{'|'.join(WORD_TYPES.words)})(?![-\w$.])"
 _LEAF = regex(rf"§{NAME}|{_SIMPLE}")
 _SUFFIX = regex(r"\s*(?:\*|addrspace\s*\([^)]*\)|(?=\())")
 _TYPE_START = regex(rf"{STRING}|\(|(?<![-\w$.%@])(?:{_SIMPLE}|target\b)|[§[{{<]")
-_PLAIN_TYPE = rf"(?:§{NAME}|{_SIMPLE})\**+(?! *(?:[(*]|addrspace))"
+_PLAIN_TYPE = rf"(?:§{NAME}|{_SIMPLE})\**+(?!\s*(?:[(*]|addrspace))"
 _HAS_SPACED_TYPE = regex(r'[([{<"]| \*|\*[^*, ]|[^ ]%|, ?(?:,|$)')
 _LEADING_PLAIN_TYPE = regex(_PLAIN_TYPE)
 

@@ -27,6 +27,7 @@ ATOMIC_OPERATIONS = Enumeration(
     "xchg add sub and nand or xor max min umax umin fadd fsub fmax>=15 fmin>=15 uinc_wrap>=16"
     " udec_wrap>=16 usub_cond>=20 usub_sat>=20 fmaximum>=21 fminimum>=21",
 )
+LABEL_CONSTRAINTS_SINCE = 15  # before, a `callbr` passed its targets as block addresses
 INRANGE_OFFSETS_SINCE = 19  # before, `inrange` stood in front of one index
 ALLOCA_SPACES_SINCE = 15  # before, an `alloca` was always in the data layout's address space
 TYPED_ASM_SINCE = 14  # before, pointees gave the types of inline assembly and its operands

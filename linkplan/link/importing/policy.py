@@ -156,7 +156,7 @@ def _why_not_eligible(definition: Definition, function: str) -> Obstacle:
 
 
 def _too_long(size: int, limit: int) -> Attempt:
-    reason = f"it has {size} instructions, over its limit of {limit}"
+    reason = f"it has {size} instruction{'s' * (size != 1)}, over its limit of {limit}"
     return Attempt("too-costly", reason, TOO_COSTLY_CURE, cost=size)
 
 

@@ -6,8 +6,15 @@ from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import STRING
 from linkplan.ir.tables import dwarf
 from linkplan.ir.tables.enumeration import CURRENT
+from linkplan.ir.tables.intrinsics import MASKED_ACCESS, UNALIGNED_MASKED_SINCE
 from linkplan.ir.tables.keywords import WORD_TYPES
-from linkplan.ir.tables.opcodes import INRANGE_OFFSETS_SINCE, OPCODES, PREDICATES, Opcode
+from linkplan.ir.tables.opcodes import (
+    INRANGE_OFFSETS_SINCE,
+    LABEL_CONSTRAINTS_SINCE,
+    OPCODES,
+    PREDICATES,
+    Opcode,
+)
 from linkplan.load.dialects.dialect import Dialect
 from linkplan.load.dialects.lazily import with_bodies, with_nodes
 from linkplan.load.dialects.marks import mentions
@@ -35,7 +42,7 @@ def _expression(row: Opcode) -> _Retired:
 
 _RETIRED = (
     *(_expression(row) for row in OPCODES.values() if 0 < row.constant_until < CURRENT),
-    _Retired(15, "the old form of `callbr`", r"callbr [^\n]*blockaddress"),
+    _Retired(LABEL_CONSTRAINTS_SINCE, "the old form of `callbr`", r"callbr [^\n]*blockaddress"),
     _Retired(
         15,
         "an indirect `asm` operand without `elementtype`",
@@ -50,9 +57,9 @@ _RETIRED = (
     _Retired(17, "`llvm.dbg.addr`", r"@llvm\.dbg\.addr\b"),
     _Retired(WORD_TYPES.words["x86_mmx"].until + 1, "the type `x86_mmx`", r"x86_mmx\b"),
     _Retired(
-        22,
+        UNALIGNED_MASKED_SINCE,
         "a masked intrinsic with an alignment argument",
-        r"@llvm\.masked\.(?:load|store|gather|scatter)\.[^\n]*, i32 \d+, <",
+        rf"{MASKED_ACCESS}[^\n]*, i32 \d+, <",
     ),
 )
 

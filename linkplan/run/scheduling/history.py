@@ -47,7 +47,9 @@ class History:
         ]
         if not changes:
             same_order = list(before) == list(now)
-            return "its result is not at hand" if same_order else "its inputs changed order"
+            return (
+                "its file or cache entry is missing" if same_order else "its inputs changed order"
+            )
         others = len(changes) - 1
         return changes[0] + (f", and {others} more" if others else "")
 

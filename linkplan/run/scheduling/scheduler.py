@@ -73,7 +73,7 @@ class Scheduler:
         return self._values[step.key].open() if step.key in self._values else None
 
     def files_read(self) -> list[str]:
-        """Those that steps have found out about, beyond their keys."""
+        """The files that steps read though no key covers them, such as headers."""
         watched = (result.watched for result in self._results.values())
         return self._watcher.files_read({k: v for each in watched for k, v in each.items()})
 
@@ -112,7 +112,7 @@ class Scheduler:
         return result
 
     def _waves(self, steps: Iterable[Step]) -> Iterator[list[Step]]:
-        """Those that are due and the due steps that lead to them, inputs first."""
+        """The due steps among these and their inputs. A wave takes only from earlier ones."""
         awaited: dict[str, list[str]] = {}
         found = deque(steps)
         while found:

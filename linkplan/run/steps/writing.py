@@ -7,6 +7,8 @@ from functools import partial
 from operator import call
 from pathlib import Path
 
+from linkplan.diagnostics import Place, failure
+from linkplan.ir.cursor import NO_LINE, Mistake
 from linkplan.ir.module import Module
 from linkplan.ir.names import quote
 from linkplan.ir.writer import module_parts
@@ -43,7 +45,11 @@ def text_step(
 
 def sectioned(module: Module, name: str, *, for_llc: bool = False) -> Sectioned:
     """A finished module as it is written."""
-    return assign_sections(module.called(name), for_llc=for_llc)
+    try:
+        return assign_sections(module.called(name), for_llc=for_llc)
+    except Mistake as mistake:
+        message = f"in a symbol's attributes: {mistake.message}"
+        raise failure("invalid-ir", message, Place(name), notes=[NO_LINE]) from None
 
 
 def with_source_filename(module: Module) -> Module:
