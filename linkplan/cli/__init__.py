@@ -96,5 +96,5 @@ def _prepare_process() -> None:
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     # Linking makes millions of lasting tuples, which the collector would walk over and over, and
     # once more at exit.
-    gc.set_threshold(1_000_000, 10, 10)
+    gc.set_threshold(5_000_000, 10, 10)
     atexit.register(gc.freeze)

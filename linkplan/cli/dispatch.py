@@ -5,11 +5,14 @@ import io
 import signal
 import sys
 from collections.abc import Collection
+from functools import partial
 from importlib import import_module
 from types import ModuleType
 
 from linkplan.cli.console import show_diagnostics
 from linkplan.diagnostics import LinkplanError, Place, did_you_mean, error, out_of_memory, printable
+
+_HELP_WIDTH = 80  # to ask the terminal, argparse would import shutil on every start
 
 
 def dispatch(name: str, arguments: list[str], commands: Collection[str]) -> int:
@@ -54,7 +57,7 @@ def _execute(name: str, command: ModuleType, arguments: list[str]) -> int:
         prog=f"linkplan {name}",
         description=command.__doc__,
         epilog=f"examples:\n{command.EXAMPLES}",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=_HELP_WIDTH),
         allow_abbrev=False,
     )
     command.add_arguments(parser)

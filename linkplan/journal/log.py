@@ -1,4 +1,4 @@
-"""What the linker and the passes write to while they work on one module."""
+"""The part of the journal that is still being written."""
 
 from dataclasses import dataclass, field
 
@@ -8,6 +8,8 @@ from linkplan.journal.events import Event
 
 @dataclass
 class Log:
+    """What the linker and the passes write to while they work on one module."""
+
     events: list[Event] = field(default_factory=list)
     warnings: list[Diagnostic] = field(default_factory=list)
     # One for each PassRan. Apart from the events, which are the same on every run.

@@ -53,6 +53,8 @@ class StepRecord(NamedTuple):
 
 @dataclass
 class ModuleRecord:
+    """What became of one module of the plan."""
+
     name: str
     status: Literal["built", "failed", "skipped"]
     inputs: list[str] = field(default_factory=list)
@@ -83,6 +85,8 @@ class Run:
 
 @dataclass
 class Journal:
+    """A run for each combination of the matrix, and the steps that they shared."""
+
     name: str
     description: str = ""
     runs: list[Run] = field(default_factory=list)

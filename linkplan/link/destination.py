@@ -24,7 +24,7 @@ from linkplan.journal.log import Log
 from linkplan.link.structs import Provenance, StructMap, StructTable
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Arrival:
     """One source on one edge. The destination's own content is the first arrival."""
 
@@ -106,8 +106,10 @@ class Arrival:
         return (*header_mentions(symbol), *self.scanned(symbol.content).mentions)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Entry:
+    """A name of the destination, and the symbol that has it so far."""
+
     name: str  # in the destination
     symbol: Symbol  # its name and texts are still the arrival's
     arrival: Arrival
@@ -116,8 +118,10 @@ class Entry:
     first_user: "Entry | None" = None  # of a declaration that a source brought
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Comdat:
+    """The copy that is kept."""
+
     kind: str
     origin: Place
     members: dict[Entry, None] = field(default_factory=dict)

@@ -39,8 +39,10 @@ class Operand(NamedTuple):
         return [Operand(self.arrival, item) for item in listed]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class MergedFlag:
+    """A flag of the destination, as the sources so far have made it."""
+
     behaviour: Behaviour
     key: str
     value: Operand

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from linkplan.diagnostics import LinkplanError, Place, warning
 from linkplan.ir.contents.debug import has_debug_info, strip_debug
@@ -16,10 +17,12 @@ from linkplan.link.flags import FlagMerger
 from linkplan.link.hazards.survey import hazards
 from linkplan.link.moving import Mover
 from linkplan.link.options import LinkOptions
-from linkplan.link.search import LibrarySearch
 from linkplan.link.selection import Selection
 from linkplan.link.sources import Definers, Listed, Source, listed_symbols
 from linkplan.link.target import Target
+
+if TYPE_CHECKING:
+    from linkplan.link.search import LibrarySearch
 
 _DEBUG_METADATA_VERSION = 3
 
@@ -145,7 +148,7 @@ class Linker:
         self._flags.merge(arrival)
         return arrival
 
-    def _take_from(self, sources: Sequence[Source], options: LinkOptions) -> LibrarySearch | None:
+    def _take_from(self, sources: Sequence[Source], options: LinkOptions) -> "LibrarySearch | None":
         modules = [source for source in sources if isinstance(source, Module)]
         libraries = [source for source in sources if not isinstance(source, Module)]
         if options.symbols is None and not options.only_needed:
@@ -162,12 +165,14 @@ class Linker:
         elif not libraries:
             self._take_from_modules(modules, listed, options)
             return None
+        from linkplan.link.search import LibrarySearch
+
         admit = partial(self._admit, options=options, edge=self._edge)
         search = LibrarySearch(self._destination, sources, options, admit)
         search.run(listed)
         return search
 
-    def _settle_libraries(self, search: LibrarySearch | None) -> None:
+    def _settle_libraries(self, search: "LibrarySearch | None") -> None:
         """A member that an earlier edge used may have the strong definition of a weak newcomer."""
         while any(earlier.defend() for earlier in self._searches) or (search and search.settle()):
             pass

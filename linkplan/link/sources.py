@@ -10,7 +10,6 @@ from linkplan.ir.module import LOCAL_LINKAGES, Module
 from linkplan.ir.names import plain, spell
 from linkplan.journal.log import Log
 from linkplan.link.options import Library
-from linkplan.patterns import NamePatterns, is_literal, matching
 
 Source = Module | Library
 # The names that an edge's `symbols` select from each module.
@@ -48,6 +47,8 @@ class Definers:
 
 def listed_symbols(sources: Sequence[Source], wanted: Sequence[str], log: Log) -> Listed:
     """What an edge's `symbols` select from each module. A pattern selects no local."""
+    from linkplan.patterns import NamePatterns, is_literal
+
     exact = [spell("@", name) for name in wanted if "*" not in name]
     wild = [name for name in wanted if not is_literal(name)]
     patterns = NamePatterns(wild)
@@ -72,6 +73,8 @@ def listed_symbols(sources: Sequence[Source], wanted: Sequence[str], log: Log) -
 def _check_all_found(
     sources: Sequence[Source], wanted: Sequence[str], found: set[str], log: Log
 ) -> None:
+    from linkplan.patterns import matching
+
     errors = []
     for name in wanted:
         if matching(name, found):

@@ -40,8 +40,10 @@ class Provenance(NamedTuple):
     edge: int | None
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Struct:
+    """One of the destination's."""
+
     name: str
     stem: str
     provenance: Provenance

@@ -13,7 +13,8 @@ ONLY_FOR_LARGE_WORK = "multiprocessing concurrent logging distributed rich subpr
 ONLY_FOR_PLANS = "yaml jinja2 jsonschema json filecheck linkplan.report linkplan.plan.loader"
 ONLY_ON_REQUEST = (
     "linkplan.passes linkplan.ir.body linkplan.link.importing linkplan.load.libraries "
-    "linkplan.load.archives linkplan.target.attributes linkplan.toolchain.generate"
+    "linkplan.load.archives linkplan.target.attributes linkplan.toolchain.generate "
+    "linkplan.link.search linkplan.demangling shutil"
 )
 
 
@@ -45,6 +46,7 @@ def test_a_run_imports_jsonschema_only_for_a_plan_that_its_cache_has_not_seen(pr
 def test_a_small_link_of_text(project):
     project.write("a.ll", returning("f"))
     unwanted = f"{ONLY_FOR_LARGE_WORK} {ONLY_FOR_PLANS} {ONLY_ON_REQUEST} linkplan.bitcode.reading"
+    unwanted += " linkplan.ir.tables.debug_info"
     found = imported(f"{unwanted} linkplan.link.linker", "link", "-S", "-j2", "a.ll")
     assert found == {"linkplan.link.linker"}
 

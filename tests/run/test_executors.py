@@ -50,6 +50,25 @@ def test_workers_give_the_same_files(wide, monkeypatch):
     assert wide.files() == wide.files("alone")
 
 
+def test_a_long_input_near_the_end_is_read_first(project, monkeypatch):
+    for number in range(6):
+        count = 8 if number == 4 else 1
+        project.write(f"{number}.ll", "".join(returning(f"f{number}.{n}") for n in range(count)))
+    order, load = [], reading.load_module
+
+    def noting(content, name, *arguments, **options):
+        order.append(name)
+        return load(content, name, *arguments, **options)
+
+    arguments = "link", "-S", *(f"{number}.ll" for number in range(6))
+    alone = project.linkplan(*arguments, "-j1")
+    monkeypatch.setattr(pool, "WORTH_WORKERS_SECONDS", 0)
+    monkeypatch.setattr(workers, "on_workers", lambda work, items, jobs: map(work, items))
+    monkeypatch.setattr(reading, "load_module", noting)
+    assert project.linkplan(*arguments, "-j2") == alone
+    assert order == ["4.ll", "0.ll", "1.ll", "2.ll", "3.ll", "5.ll"]
+
+
 def test_small_work_starts_no_worker(wide, monkeypatch):
     monkeypatch.setattr(workers, "on_workers", None)
     assert wide.run("-j", "8").status == 0

@@ -1,9 +1,10 @@
 """Metadata: references, strings, values and nodes. What a field means is in `fields.py`."""
 
+from functools import cache
+
 from linkplan.ir.cursor import Cursor, Mistake
 from linkplan.ir.grammar.constants import read_typed_value
 from linkplan.ir.grammar.values import Metadata, Node
-from linkplan.ir.tables.debug_info import NODE_KINDS
 from linkplan.ir.types import starts_type
 
 Attachments = tuple[tuple[str, Metadata], ...]
@@ -63,7 +64,7 @@ def _specialized_node(cursor: Cursor, distinct: bool) -> Node:
     cursor.take()
     operands, fields = [], dict[str, Metadata]()
     for _ in cursor.items(")"):
-        if cursor.following != ":" and not (kind in NODE_KINDS and NODE_KINDS[kind].fields):
+        if cursor.following != ":" and not _has_fields(kind):
             operands.append(_field_value(cursor))
             continue
         if cursor.token in fields:
@@ -91,3 +92,10 @@ def _word(cursor: Cursor) -> str:
     if not (cursor.token[:1].isalnum() or (cursor.token[:1] in '-"' and len(cursor.token) > 1)):
         cursor.expected("the value of a field")
     return cursor.take()
+
+
+@cache
+def _has_fields(kind: str) -> bool:
+    from linkplan.ir.tables.debug_info import NODE_KINDS  # most small modules have no debug info
+
+    return kind in NODE_KINDS and bool(NODE_KINDS[kind].fields)

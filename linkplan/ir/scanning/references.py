@@ -4,20 +4,20 @@ A pattern that starts with one literal scans ten times faster than one with a ch
 has a pass of its own, and steps over strings only where some string holds that sigil.
 """
 
-import re
 from collections.abc import Callable, Container, Iterable, Mapping
 
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import NAME, STRING
+from linkplan.regexes import regex
 
 # Globals go last, since one may become a cast, which mentions types.
 _AFTER_SIGIL = {"#": "[0-9]+", "!": "[0-9]+", "§": NAME, "@": NAME}
-_NAMES = {sigil: re.compile(f"({sigil}{rest})") for sigil, rest in _AFTER_SIGIL.items()}
+_NAMES = {sigil: regex(f"({sigil}{rest})") for sigil, rest in _AFTER_SIGIL.items()}
 _NAMES_OR_STRINGS = {
-    sigil: re.compile(f'([{sigil}"](?:(?<=")[^"]*"|(?<={sigil}){rest}))')
+    sigil: regex(f'([{sigil}"](?:(?<=")[^"]*"|(?<={sigil}){rest}))')
     for sigil, rest in _AFTER_SIGIL.items()
 }
-_WRAPPED_CAST = re.compile(
+_WRAPPED_CAST = regex(
     r"\b(dso_local_equivalent|no_cfi)\s*"
     rf'((?:bitcast|addrspacecast) \((?:[^@"]|{STRING})*)(@{NAME})'
 )

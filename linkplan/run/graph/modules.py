@@ -20,7 +20,6 @@ from linkplan.run.options import RunOptions
 from linkplan.run.scheduling.cache import key_of
 from linkplan.run.scheduling.step import Ingredients, Step
 from linkplan.run.steps.building import BUILDING, LibraryHandle, Recipe, build
-from linkplan.run.steps.encoding import bitcode_step
 
 _MAX_SIZE = 1 << 32  # sizes add up along every path, and there can be exponentially many
 # From this size, storing a module takes about as long as linking it again from cached inputs.
@@ -106,6 +105,8 @@ class Graph:
         ingredients = self.output_ingredients(output, member, plan)
         toolchain = self._tools.toolchain(plan)
         if output.format not in GENERATED_FORMATS:
+            from linkplan.run.steps.encoding import bitcode_step
+
             return bitcode_step(output, member.value, ingredients, member.size, toolchain)
         from linkplan.run.steps.generating import generate_step
 

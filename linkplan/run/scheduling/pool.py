@@ -16,6 +16,7 @@ Executor = Callable[[Callable[[Any], Any], Iterable[Any]], Generator[Any, None, 
 WORTH_WORKERS_SECONDS = 0.3
 # A step with this share of its batch is better off here, with the workers for its own use.
 _DOMINANT_SHARE = 0.75
+_LONG = 2  # times the mean of its batch
 # Tiny steps travel together, since each message costs about a millisecond.
 _MAX_CHUNKS_A_WORKER = 64
 
@@ -48,6 +49,17 @@ class Pool(NamedTuple):
         else:
             return in_this_process
         return partial(_in_chunks, elsewhere, 1 + len(batch) // (self.jobs * _MAX_CHUNKS_A_WORKER))
+
+    def stragglers(self, batch: Sequence[Step]) -> set[str]:
+        """The keys of long steps near the end, which would keep the other workers waiting."""
+        long = _LONG * sum(step.seconds for step in batch) / len(batch)
+        keys, seconds_after = set(), 0.0
+        for step in reversed(batch):
+            if step.seconds > long and step.seconds * (self.jobs - 1) > seconds_after:
+                keys.add(step.key)
+            else:
+                seconds_after += step.seconds
+        return keys
 
 
 def in_this_process(work: Callable[[Any], Any], items: Iterable[Any]) -> Generator[Any, None, None]:

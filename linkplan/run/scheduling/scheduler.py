@@ -131,7 +131,10 @@ class Scheduler:
         is_here, hints = executor is in_this_process, set[str]()
         # Better now, while workers are busy, than later on one core. A cluster wants them packed.
         opens_values = not is_here and not self._pool.cluster
-        tasks = (self._task(step, is_here, hints) for step in batch)
+        early = set() if is_here else self._pool.stragglers(batch)
+        batch.sort(key=lambda step: step.key not in early)
+        # Hints are about earlier steps, so one that starts out of turn has its own.
+        tasks = (self._task(s, is_here, set() if s.key in early else hints) for s in batch)
         with closing(executor(perform, tasks)) as outcomes:
             for done, step in enumerate(batch):
                 self._pool.progress(step.kind.activity, done, len(batch), step.seconds)

@@ -10,7 +10,6 @@ from linkplan.ir.names import quote
 from linkplan.journal.events import SourceLinked
 from linkplan.journal.log import Log
 from linkplan.link.linker import Linker
-from linkplan.link.merging import merged
 from linkplan.link.options import Library, LinkOptions
 from linkplan.load.dialects.harmonize import link_in_one_dialect
 from linkplan.plan.model import Edge
@@ -104,6 +103,8 @@ class Build:
     def _input(self, given: str | Archive) -> Module:
         if isinstance(given, str):
             return cast(Module, self._modules[given])
+        from linkplan.link.merging import merged
+
         own = self._plan.options
         options = LinkOptions(duplicates=own.duplicates, target_mismatch=own.target_mismatch)
         members = [self._modules[member] for member in given.members]
