@@ -11,7 +11,7 @@ There are three kinds of node:
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import filterfalse
+from itertools import compress, filterfalse, repeat
 
 from linkplan.ir.contents.debug_types import ONLY_DECLARED
 from linkplan.ir.contents.node_graph import ACCOUNT, BETWEEN_NODES, NodeGraph
@@ -44,7 +44,7 @@ class MetadataTable:
     def reserve_many(self, count: int) -> list[str]:
         first = len(self.nodes)
         names = [f"!{number}" for number in range(first, first + count)]
-        self.nodes.update(dict.fromkeys(names, ""))
+        self.nodes.update(zip(names, repeat("")))
         return names
 
     def add(self, text: str) -> str:
@@ -92,7 +92,8 @@ class MetadataMover:
         if not new:
             return
         self._nodes.read(new)
-        unshared = [name for name in new if texts[name].startswith(_NEVER_SHARED)]
+        is_unshared = map(str.startswith, map(texts.__getitem__, new), repeat(_NEVER_SHARED))
+        unshared = list(compress(new, is_unshared))
         self._moved.update(zip(unshared, self._table.reserve_many(len(unshared)), strict=True))
         self._unwritten += unshared
         if len(unshared) < len(new):

@@ -20,7 +20,10 @@ class Uses:
         They are among `mentions`, or behind its attribute groups and its metadata.
         """
         seen, groups = self._seen, self._arrival.module.attribute_groups
-        globals_, structs, nodes, batches = [], [], [], [mentions]
+        globals_, structs, batches = [], [], [[name for name in mentions if name[0] != "!"]]
+        if len(batches[0]) < len(mentions) and not self._arrival.nodes.is_self_contained:
+            behind = self._metadata.texts_from([name for name in mentions if name[0] == "!"])
+            batches += [references(text, "@§") for text in behind]
         for batch in batches:
             for name in filterfalse(seen.__contains__, batch):
                 seen.add(name)
@@ -29,11 +32,6 @@ class Uses:
                     globals_.append(name)
                 elif sigil == "§":
                     structs.append(name)
-                elif sigil == "!":
-                    nodes.append(name)
                 elif "§" in groups[name]:
                     batches.append(references(groups[name], "§"))
-            if nodes and not self._arrival.nodes.is_self_contained:
-                batches += [references(text, "@§") for text in self._metadata.texts_from(nodes)]
-                nodes = []
         return globals_, structs

@@ -26,7 +26,7 @@ class Nodes(Mapping[str, str]):
         self._module = module
         self._functions = functions
         self._met = tables.nodes_met
-        self._locations = tables.node_texts
+        self.locations = tables.node_texts  # those of the bodies that are decoded so far, marked
         self._looked_up: dict[str, str] = {}
 
     def __getitem__(self, name: str) -> str:
@@ -51,7 +51,7 @@ class Nodes(Mapping[str, str]):
 
     def marked_texts(self, names: Sequence[str]) -> list[str]:
         """With a separator on each side of each reference."""
-        known, met, find = self._locations.get, self._met, self._find
+        known, met, find = self.locations.get, self._met, self._find
         texts = []
         with self._tables.faults:
             for name in names:
@@ -71,7 +71,7 @@ class Nodes(Mapping[str, str]):
         """
         keys, met, composite = {}, self._met.get, _COMPOSITE.code
         with self._tables.faults:
-            for name in filterfalse(self._locations.__contains__, names):
+            for name in filterfalse(self.locations.__contains__, names):
                 found = met(name) or self._find(name)
                 if not found or found[1][0] != composite:
                     continue

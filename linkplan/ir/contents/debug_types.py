@@ -15,18 +15,15 @@ from linkplan.ir.scanning.bodies import field
 from linkplan.ir.scanning.references import SEPARATOR
 
 ONLY_DECLARED = "?"
-MEMBER_KINDS = ("!DISubprogram", "!DIDerivedType")  # only these can be a `Member`
+_METHOD = "!DISubprogram"
+MEMBER_KINDS = (_METHOD, "!DIDerivedType")  # only these can be a `Member`
 
 KeyFinder = Callable[[Sequence[str]], dict[str, str]]
 
 
 class Member(NamedTuple):
-    """What LLVM compares to tell whether two nodes are one member of a type."""
-
-    scope: str
-    name: str  # a field's, or a method's linkage name
-    is_method: bool
-    template_parameters: str
+    key: str
+    identity: str  # what LLVM compares to tell whether two nodes are one member, with references
 
 
 def key_finder(metadata: Mapping[str, str]) -> KeyFinder:
@@ -44,12 +41,21 @@ def _keys_in_text(metadata: Mapping[str, str], names: Sequence[str]) -> dict[str
     return keys
 
 
-def as_member(marked: str) -> Member | None:
-    """For a node of `MEMBER_KINDS`. It is a member only if its scope turns out to have a key."""
-    is_method = marked.startswith("!DISubprogram")
-    if ("linkageName" if is_method else "DW_TAG_member") not in marked:
-        return None
-    node = marked.replace(SEPARATOR, "")
-    scope, name = field(node, "scope"), field(node, "linkageName" if is_method else "name")
-    is_named = name and scope[1:].isdecimal()
-    return Member(scope, name, is_method, field(node, "templateParams")) if is_named else None
+def members_among(marked: Mapping[str, str], find_keys: KeyFinder) -> dict[str, Member]:
+    """For nodes of `MEMBER_KINDS`, with their references marked."""
+    nodes = {
+        name: node.replace(SEPARATOR, "")
+        for name, node in marked.items()
+        if ("linkageName" if node.startswith(_METHOD) else "DW_TAG_member") in node
+    }
+    scopes = {name: field(node, "scope") for name, node in nodes.items()}
+    owners = find_keys([scope for scope in dict.fromkeys(scopes.values()) if scope[1:].isdecimal()])
+    members = {}
+    for name, scope in scopes.items() if owners else ():
+        is_method = (node := nodes[name]).startswith(_METHOD)
+        if scope in owners and (called := field(node, "linkageName" if is_method else "name")):
+            key = f"{owners[scope].removeprefix(ONLY_DECLARED)} {called}"
+            members[name] = Member(
+                key, f"{scope} {called} {is_method} {field(node, 'templateParams')}"
+            )
+    return members

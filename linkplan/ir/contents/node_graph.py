@@ -5,7 +5,7 @@ A debug type or a member (`debug_types.py`) is two nodes here. `!7` holds only w
 and `!7=` is this module's *account* of it, which matters only if no other module gave one first.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import compress, filterfalse, repeat
 from typing import cast
@@ -13,8 +13,8 @@ from typing import cast
 from linkplan.ir.contents.debug_types import (
     MEMBER_KINDS,
     ONLY_DECLARED,
-    as_member,
     key_finder,
+    members_among,
 )
 from linkplan.ir.scanning.references import SEPARATOR, references, substitute
 from linkplan.memo import Memo
@@ -64,8 +64,10 @@ class NodeGraph:
             self.keys.update(metadata.type_keys)
             self._is_complete = not metadata.whole
         elif self.is_self_contained:
-            self.texts.update(zip(metadata, _marked(metadata.values()), strict=False))
+            self.texts.update(zip(metadata, _marked(metadata.values()), strict=True))
             self._is_complete = True
+        else:  # most of the nodes of bitcode's decoded bodies are these, which need no sorting out
+            self.texts.update(getattr(metadata, "locations", {}))
 
     @cached_property
     def is_self_contained(self) -> bool:
@@ -93,7 +95,8 @@ class NodeGraph:
         texts = self._marked_texts(new)
         self.texts.update(zip(new, texts, strict=True))
         may_be_member = map(str.startswith, texts, repeat(MEMBER_KINDS))
-        self._set_members_apart(compress(new, may_be_member))
+        if candidates := dict(compress(zip(new, texts, strict=True), may_be_member)):
+            self._set_members_apart(candidates)
 
     def _read_one(self, name: str) -> str:
         if self._is_complete:
@@ -105,24 +108,18 @@ class NodeGraph:
         """Bitcode's table marks them as it decodes them."""
         if at_once := getattr(self._metadata, "marked_texts", None):
             return cast(list[str], at_once(names))
-        return _marked(map(self._metadata.__getitem__, names)) if names else []
+        return _marked(list(map(self._metadata.__getitem__, names)))
 
-    def _set_members_apart(self, names: Iterable[str]) -> None:
-        texts = self.texts
-        members = {name: member for name in names if (member := as_member(texts[name]))}
-        if not members:
-            return
-        owners = self._find_keys(list({member.scope: None for member in members.values()}))
-        for name, (scope, called, is_method, parameters) in members.items():
-            if scope in owners:
-                self.keys[name] = f"{owners[scope].removeprefix(ONLY_DECLARED)} {called}"
-                texts[name + ACCOUNT] = texts[name]
-                identity = f"{_mark(scope)} {called} {is_method} "
-                texts[name] = identity + (parameters and _marked([parameters])[0])
+    def _set_members_apart(self, candidates: dict[str, str]) -> None:
+        members = members_among(candidates, self._find_keys)
+        identities = _marked([member.identity for member in members.values()])
+        for (name, member), identity in zip(members.items(), identities, strict=True):
+            self.keys[name], self.texts[name] = member.key, identity
+            self.texts[name + ACCOUNT] = candidates[name]
 
 
-def _marked(nodes: Iterable[str]) -> list[str]:
-    return substitute(BETWEEN_NODES.join(nodes), _mark, "!").split(BETWEEN_NODES)
+def _marked(nodes: Collection[str]) -> list[str]:
+    return substitute(BETWEEN_NODES.join(nodes), _mark, "!").split(BETWEEN_NODES) if nodes else []
 
 
 def _mark(name: str) -> str:
