@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import count, filterfalse
 
 from linkplan.bitcode.records import MetadataCode
 from linkplan.bitcode.writing import tokens
-from linkplan.bitcode.writing.bits import Block, in_words
+from linkplan.bitcode.writing.bits import Block, in_words, vbr6
 from linkplan.bitcode.writing.constants import Constants
 from linkplan.bitcode.writing.encoding import Encoding, parsed
 from linkplan.bitcode.writing.faults import blaming
@@ -13,46 +14,58 @@ from linkplan.bitcode.writing.layouts import METADATA, ValueId, number_bits
 from linkplan.bitcode.writing.node_fields import metadata_token
 from linkplan.bitcode.writing.nodes import Nodes
 from linkplan.bitcode.writing.pools import Pool, with_parts
+from linkplan.bitcode.writing.spelling import Spelling
 from linkplan.bitcode.writing.tokens import PROVISIONAL, Token
 from linkplan.ir.grammar.metadata import read_metadata
 from linkplan.ir.names import unescape
-from linkplan.ir.scanning.references import references
+from linkplan.ir.scanning.references import SEPARATOR, references
 from linkplan.verify.parts import check_list
 
-NodeBatch = tuple[list[Token], Counter[str], int]  # records, their mentions, and the LLVM needed
+NodeBatch = tuple[str, dict[str, None], int]  # drafts, their mentions, and the LLVM needed
 InBatches = Callable[[Callable[[Sequence[str]], NodeBatch], Sequence[str]], Iterable[NodeBatch]]
+
+_STARTS_OF_METADATA = f'!"{tokens.METADATA_VALUE}'
 
 
 class MetadataTable:
-    """Drafts all that `mentions` and the named metadata lead to, and adds what that mentions."""
+    """Drafts all that `mentions` and the named metadata lead to.
+
+    It takes the metadata out of `mentions`, and adds the types of its values.
+    """
 
     def __init__(self, encoding: Encoding, mentions: Counter[str], in_batches: InBatches) -> None:
         self._encoding, self._nodes = encoding, Nodes(encoding)
         self._named = self._named_records()
         mentions.update(tokens.mentions([self._named]))
 
-        self._node_records: list[Token] = []
+        # These are most of all names, and no other table has to look through them.
+        own = dict.fromkeys([name for name in mentions if name[0] in _STARTS_OF_METADATA])
+        for name in own:
+            mentions.pop(name)
+
+        self._drafts: list[str] = []
         with blaming(encoding.module.name, encoding):
-            nodes = dict.fromkeys(_operands_first(_nodes_in(mentions), encoding.module.metadata))
+            nodes = dict.fromkeys(_operands_first(_nodes_in(own), encoding.module.metadata))
         pending = list(nodes)
         while pending:
-            for records, mentioned, since in in_batches(self._draft, pending):
-                self._node_records += records
-                mentions.update(mentioned)
+            for drafts, mentioned, since in in_batches(self._draft, pending):
+                self._drafts.append(drafts)
+                own |= mentioned
                 encoding.need(since, "its metadata")
-            pending = [name for name in _nodes_in(mentions) if name not in nodes]  # those in place
+            pending = _nodes_in(filterfalse(nodes.__contains__, own))  # those in place
             nodes.update(dict.fromkeys(pending))
 
-        values = tokens.of_kind(tokens.METADATA_VALUE, mentions)
+        others = list(filterfalse(nodes.__contains__, own))
+        values = tokens.of_kind(tokens.METADATA_VALUE, others)
         self.constants, self._value_records = self._draft_values(values)
         mentions.update(tokens.mentions([self.constants.records, self._value_records]))
 
         # A string is spelled without its `!` in the field of a debug info node.
-        strings = [name for name in mentions if name[0] == '"' or name[:2] == '!"']
+        strings = [name for name in others if name[0] == '"' or name[:2] == '!"']
         self._strings = list(dict.fromkeys(name.removeprefix("!") for name in strings))
         in_order = [*self._strings, *values, *nodes]
         self.count = len(in_order)
-        self.numbers = {name: number for number, name in enumerate(in_order, 1)}
+        self.numbers = dict(zip(in_order, count(1)))
         self.numbers.update((name, self.numbers[name.removeprefix("!")]) for name in strings)
 
     def block(self, attachments: list[Token]) -> Block:
@@ -62,14 +75,23 @@ class MetadataTable:
             lengths = in_words("".join([number_bits[len(string)] for string in strings]))
             blob = lengths + "".join(strings).encode("latin-1")
             parts += METADATA.blob(MetadataCode.STRINGS, [len(strings), len(lengths)], blob)
-        parts += self._value_records, self._node_records, self._named, attachments
+        parts += self._value_records, self._node_bits(), self._named, attachments
         return METADATA.block(*parts)
 
     def _draft(self, names: Sequence[str]) -> NodeBatch:
-        records: list[Token] = []
-        for name in names:
-            records += self._nodes.record(name)
-        return records, tokens.mentions([records]), self._encoding.since
+        drafts = "".join(map(self._nodes.draft, names))
+        names = drafts.replace(SEPARATOR + tokens.METADATA_ID, SEPARATOR).split(SEPARATOR)[1::2]
+        return drafts, dict.fromkeys(names), self._encoding.since
+
+    def _node_bits(self) -> list[Token]:
+        spelling = Spelling(self.numbers, self.count, PROVISIONAL)
+        spelling.update(zip(self.numbers, map(vbr6, self.numbers.values()), strict=True))
+        spelled: list[Token] = []
+        for drafts in self._drafts:
+            pieces = drafts.split(SEPARATOR)
+            pieces[1::2] = map(spelling.__getitem__, pieces[1::2])
+            spelled.append("".join(pieces))
+        return spelled
 
     def _draft_values(self, names: Sequence[str]) -> tuple[Pool, list[Token]]:
         constants, wrapped = Constants(self._encoding), []

@@ -55,7 +55,6 @@ def members_among(marked: Mapping[str, str], find_keys: KeyFinder) -> dict[str, 
         is_method = (node := nodes[name]).startswith(_METHOD)
         if scope in owners and (called := field(node, "linkageName" if is_method else "name")):
             key = f"{owners[scope].removeprefix(ONLY_DECLARED)} {called}"
-            members[name] = Member(
-                key, f"{scope} {called} {is_method} {field(node, 'templateParams')}"
-            )
+            parameters = field(node, "templateParams")
+            members[name] = Member(key, f"{scope} {called} {is_method} {parameters}")
     return members
