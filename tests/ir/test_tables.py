@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from linkplan.ir.tables import dwarf
 from linkplan.ir.tables.attributes import ATTRIBUTES, PARAMETER
 from linkplan.ir.tables.debug_info import NODE_KINDS
 from linkplan.ir.tables.keywords import CALLING_CONVENTIONS
@@ -58,6 +59,18 @@ def test_debug_fields(version):
             listed = ", ".join(f"{name}: {value_for(kind.fields[name])}" for name in sorted(names))
             text = f"!{len(rows)} = distinct !{kind.name}({listed})"
             rows.append((max(kind.since, field.since), text))
+    assert_known_just_since(version, rows)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_dwarf_names(version):
+    nodes = {
+        dwarf.TAGS: "!GenericDINode(tag: {})",
+        dwarf.LANGUAGES: "distinct !DICompileUnit(language: {}, file: !{{}})",
+        dwarf.OPERATIONS: "!DIExpression({})",
+    }
+    words = [(word, node) for names, node in nodes.items() for word in names.words.values()]
+    rows = [(w.since, f"!{n} = {node.format(w.name)}") for n, (w, node) in enumerate(words)]
     assert_known_just_since(version, rows)
 
 

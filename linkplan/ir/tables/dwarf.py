@@ -26,9 +26,9 @@ TAGS = Enumeration(
     GNU_call_site GNU_call_site_parameter 0x4200 APPLE_property SUN_function_template
     SUN_class_template SUN_struct_template SUN_union_template SUN_indirect_inheritance
     SUN_codeflags SUN_memop_info SUN_omp_child_func SUN_rtti_descriptor SUN_dtor_info SUN_dtor
-    SUN_f90_interface SUN_fortran_vax_structure 0x42ff SUN_hi LLVM_ptrauth_type 0x5101
+    SUN_f90_interface SUN_fortran_vax_structure 0x42ff SUN_hi LLVM_ptrauth_type>=16 0x5101
     ALTIUM_circ_type ALTIUM_mwa_circ_type ALTIUM_rev_carry_type 0x5111 ALTIUM_rom 0x6000
-    LLVM_annotation 0x8004 GHS_namespace GHS_using_namespace GHS_using_declaration
+    LLVM_annotation>=14 0x8004 GHS_namespace GHS_using_namespace GHS_using_declaration
     GHS_template_templ_param 0x8765 UPC_shared_type UPC_strict_type UPC_relaxed 0xa000
     PGI_kanji_type 0xa020 PGI_interface_block 0xb000 BORLAND_property BORLAND_Delphi_string
     BORLAND_Delphi_dynamic_array BORLAND_Delphi_set BORLAND_Delphi_variant
@@ -38,13 +38,13 @@ TAGS = Enumeration(
 LANGUAGES = Enumeration(
     "DWARF language",
     """
-    0x1 C89 C Ada83 C_plus_plus Cobol74 Cobol85 Fortran77 Fortran90 Pascal83 Modula2 Java C99
-    Ada95 Fortran95 PLI ObjC ObjC_plus_plus UPC D Python OpenCL Go Modula3 Haskell
-    C_plus_plus_03 C_plus_plus_11 OCaml Rust C11 Swift Julia Dylan C_plus_plus_14 Fortran03
-    Fortran08 RenderScript BLISS Kotlin Zig Crystal 0x2a C_plus_plus_17 C_plus_plus_20 C17
-    Fortran18 Ada2005 Ada2012 HIP Assembly C_sharp Mojo GLSL GLSL_ES HLSL OpenCL_CPP
-    CPP_for_OpenCL SYCL 0x3d Metal 0x40 Ruby Move Hylo 0x8001 Mips_Assembler 0x8e57
-    GOOGLE_RenderScript 0xb000 BORLAND_Delphi
+    0x1 C89 C Ada83 C_plus_plus Cobol74 Cobol85 Fortran77 Fortran90 Pascal83 Modula2 Java C99 Ada95
+    Fortran95 PLI ObjC ObjC_plus_plus UPC D Python OpenCL Go Modula3 Haskell C_plus_plus_03
+    C_plus_plus_11 OCaml Rust C11 Swift Julia Dylan C_plus_plus_14 Fortran03 Fortran08 RenderScript
+    BLISS Kotlin>=16 Zig>=16 Crystal>=16 0x2a C_plus_plus_17>=16 C_plus_plus_20>=16 C17>=16
+    Fortran18>=16 Ada2005>=16 Ada2012>=16 HIP>=19 Assembly>=19 C_sharp>=19 Mojo>=17 GLSL>=19
+    GLSL_ES>=19 HLSL>=19 OpenCL_CPP>=19 CPP_for_OpenCL>=19 SYCL>=19 0x3d Metal>=20 0x40 Ruby>=19
+    Move>=19 Hylo>=19 0x8001 Mips_Assembler 0x8e57 GOOGLE_RenderScript 0xb000 BORLAND_Delphi
     """,
     prefix="DW_LANG_",
 )
@@ -90,9 +90,9 @@ OPERATIONS = Enumeration(
     nop push_object_address call2 call4 call_ref form_tls_address call_frame_cfa bit_piece
     implicit_value stack_value implicit_pointer addrx constx entry_value const_type regval_type
     deref_type xderef_type convert reinterpret 0xe0 GNU_push_tls_address HP_is_value HP_fltconst4
-    HP_fltconst8 HP_mod_range HP_unmod_range HP_tls 0xe8 INTEL_bit_piece LLVM_user 0xed
-    WASM_location WASM_location_int 0xf0 APPLE_uninit 0xf2 GNU_implicit_pointer GNU_entry_value 0xf8
-    PGI_omp_thread_num 0xfb GNU_addr_index GNU_const_index 0x1000 LLVM_fragment LLVM_convert
+    HP_fltconst8 HP_mod_range HP_unmod_range HP_tls 0xe8 INTEL_bit_piece LLVM_user>=17 0xed
+    WASM_location WASM_location_int 0xf0 APPLE_uninit 0xf2 GNU_implicit_pointer>=21 GNU_entry_value
+    0xf8 PGI_omp_thread_num 0xfb GNU_addr_index GNU_const_index 0x1000 LLVM_fragment LLVM_convert
     LLVM_tag_offset LLVM_entry_value LLVM_implicit_pointer LLVM_arg LLVM_extract_bits_sext>=19
     LLVM_extract_bits_zext>=19
     """
