@@ -26,6 +26,7 @@ from linkplan.ir.scanning.references import references
 _NAME, _ORIGIN, _CONTENT = map(Symbol._fields.index, ("name", "origin", "content"))
 _UNDECODED = ...  # in the place of a body that only the bitcode has
 _SYMBOLS_WORTH_SKIMMING = 1000
+_SOME_DEBUG_TYPE = "a debug type"  # in `seen`, once it has one
 _make = tuple.__new__  # a NamedTuple from its fields, without the checks of its constructor
 
 
@@ -77,21 +78,31 @@ def unpack_module(packed: bytes) -> Module:
 
 
 def _decoded_summary(module: Module, content: bytes, seen: set[str]) -> bytes:
-    contents = []
-    mentions = references(" ".join(map(" ".join, module.named_metadata.values())), "!")
-    for symbol in module.symbols.values():
-        if _is_later_copy(symbol, seen):
-            contents.append(_UNDECODED)
-            continue
-        contents.append(scanned := _scanned(symbol))
-        mentions += header_mentions(symbol) if symbol.attachments else ()
-        mentions += Scanned(*scanned).mentions if isinstance(scanned, tuple) else ()
+    symbols = module.symbols.values()
+    contents = [_UNDECODED if _is_later_copy(each, seen) else _scanned(each) for each in symbols]
     nodes = NodeGraph(module.metadata)
-    for _ in MetadataWalk(nodes, seen).texts_from([name for name in mentions if name[0] == "!"]):
-        pass  # to visit a node decodes it
+    names_at_hand = getattr(module.metadata, "names_at_hand", None)
+    if names_at_hand and _SOME_DEBUG_TYPE not in seen:  # none can lose, so a walk would find all
+        nodes.read_all(names_at_hand())
+        seen.update(nodes.keys.values())
+    else:
+        for _ in MetadataWalk(nodes, seen).texts_from(_roots(module, contents)):
+            pass  # to visit a node decodes it
+    if nodes.keys:
+        seen.add(_SOME_DEBUG_TYPE)
     may_lack_some = nodes.keys or _UNDECODED in contents
     bitcode = _Bitcode(content, module.name) if may_lack_some else None
     return _packed(_fields(module, contents, (dict(nodes.texts), nodes.keys)), bitcode)
+
+
+def _roots(module: Module, contents: list[Any]) -> list[str]:
+    """The nodes that the named metadata and the decoded symbols mention."""
+    mentions = references(" ".join(map(" ".join, module.named_metadata.values())), "!")
+    for symbol, content in zip(module.symbols.values(), contents, strict=True):
+        if content is not _UNDECODED:
+            mentions += header_mentions(symbol) if symbol.attachments else ()
+            mentions += Scanned(*content).mentions if isinstance(content, tuple) else ()
+    return [name for name in mentions if name[0] == "!"]
 
 
 def _is_later_copy(symbol: Symbol, seen: set[str]) -> bool:

@@ -150,3 +150,14 @@ def test_a_library_of_our_bitcode_is_indexed():
 
 def test_a_line_break_inside_a_symbols_type():
     assert_means_the_same("@a = alias void\n  (), ptr @f\ndefine void @f() { ret void }", 22)
+
+
+def test_nodes_of_one_shape_keep_their_own_strings_and_numbers():
+    names = ["a", "", "{0}", "!7, line: 3)", "01", "\\00\\01"]
+    text = f"!all = !{{{', '.join(f'!{n}' for n in range(3 * len(names)))}}}\n"
+    for n, name in enumerate(names):
+        text += f"""
+        !{3 * n} = !{{!"{name}", i32 {n % 2}, !{3 * n + 1}, !{{}}}}
+        !{3 * n + 1} = !DIBasicType(name: "{name}", size: {10**n}, align: {n})
+        !{3 * n + 2} = !DIFile(filename: "{name}", directory: "{names[n - 1]}")"""
+    assert_means_the_same(text, 22)

@@ -147,3 +147,17 @@ def test_workers_and_the_cache_write_what_one_process_does(monkeypatch):
     assert "".join(writing.write_module(unpack_module(pack_module(result())), 1)) == expected
     # The writer takes the linker's word that nothing is unused.
     assert "".join(writing.write_module(replace(result()), 1)) == expected
+
+
+@pytest.mark.parametrize("seen", [set(), {packing._SOME_DEBUG_TYPE}])
+def test_a_string_that_looks_like_a_reference_stays_as_it_is(seen):
+    def unit(name):
+        nodes = '!0 = distinct !{!"!1 \\00\\01", !1}\n!1 = !{!"@a !0", !2}\n!2 = !{}'
+        return f"define void @{name}() !note !0 {{ ret void }}\n{nodes}"
+
+    contents = [assemble(unit(name)) for name in "ab"]
+    packed = [summarise(load_module(c, "a.bc"), c, whole=True, seen=seen) for c in contents]
+    text = linked(map(unpack_module, packed)).text
+    assert entities(text, 22) == entities(llvm_link([unit("a"), unit("b")], 22), 22)
+    assert text.count('!"!1 \\00\\01"') == 2
+    assert text.count('!"@a !0"') == 1

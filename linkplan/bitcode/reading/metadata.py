@@ -27,6 +27,7 @@ _NOT_NODES = frozenset({MetadataCode.STRINGS, MetadataCode.VALUE, MetadataCode.A
 _IN_PLACE = _NOT_NODES | {MetadataCode.EXPRESSION}
 _TUPLES = {MetadataCode.NODE: "!{", MetadataCode.DISTINCT_NODE: "distinct !{"}
 _NUMBERED = frozenset({*_TUPLES, *KINDS}) - _IN_PLACE
+_WITH_AN_ID = (_NUMBERED | _IN_PLACE) - {MetadataCode.STRINGS}  # one for each record
 _A_STRING: Record = (MetadataCode.STRINGS,)  # stands in for each among the records
 _NEEDS_ESCAPE = regex(r"[^ !#-[\]-~]")
 
@@ -42,6 +43,7 @@ class MetadataScope:
         self._first_id = len(parent._entries) if parent else 0
         self._entries: list[Record | int] = []  # or the position of a record that is not read yet
         self._cursor: Cursor
+        self._names: list[str] | None = None
         self._printers = printers(tables.version)
         self.first_number = first_number
         self.version = tables.version
@@ -53,7 +55,7 @@ class MetadataScope:
 
     def load(self, cursor: Cursor) -> None:
         """A module's block has an index of its records, which can then wait until asked for."""
-        self._entries = []
+        self._entries, self._names = [], None
         while not self._parent and (record := _next_record(cursor)):
             if record[0] == MetadataCode.STRINGS:
                 self._add_strings(_strings(cursor, record))
@@ -68,20 +70,17 @@ class MetadataScope:
             cursor.finish()
         self._sort(cursor)
         cursor.records.clear()
+        if self._parent:  # a body mentions nearly all its own
+            self._names = self.names()
 
     def _sort(self, cursor: Cursor) -> None:
-        entries, met, name = self._entries, self._tables.nodes_met, ""
+        entries, name = self._entries, ""
         for record in cursor.records:
             code = record[0]
-            if code in _NUMBERED:
-                number = f"!{self.first_number + len(entries)}"
+            if code in _WITH_AN_ID:
                 entries.append(record)
-                self.mentions[self._first_id + len(entries)] = f"{SEPARATOR}{number}{SEPARATOR}"
-                met[number] = self, record
             elif code == MetadataCode.STRINGS:
                 self._add_strings(_strings(cursor, record))
-            elif code in _IN_PLACE:
-                entries.append(record)
             elif code == MetadataCode.OLD_STRING:
                 self._add_strings([f'"{escape(characters(record[1:]))}"'])
             elif code == MetadataCode.NAME:
@@ -114,10 +113,19 @@ class MetadataScope:
         return (self, record) if record[0] in _NUMBERED else None
 
     def names(self) -> list[str]:
-        numbers = range(self.first_number, self.next_number)
-        found = {f"!{number}": node for number in numbers if (node := self.node(number))}
-        self._tables.nodes_met.update(found)
-        return list(found)
+        """Of all its nodes, whose records it reads."""
+        if self._names is not None:
+            return self._names
+        names, first = [], self._first_id + 1
+        mentions, met = self.mentions, self._tables.nodes_met
+        for index, entry in enumerate(self._entries):
+            record = self._cursor.record_at(entry) if isinstance(entry, int) else entry
+            if record[0] in _NUMBERED:
+                names.append(name := f"!{self.first_number + index}")
+                mentions[first + index], met[name] = f"{SEPARATOR}{name}{SEPARATOR}", (self, record)
+            elif record[0] not in _IN_PLACE:
+                raise Unknown(f"metadata record {record[0]}")
+        return names
 
     def spell(self, record: Record) -> str:
         code = record[0]

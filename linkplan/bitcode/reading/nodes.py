@@ -49,6 +49,12 @@ class Nodes(Mapping[str, str]):
     def __bool__(self) -> bool:
         return bool(self._module.named) or any(True for _ in self)
 
+    def names_at_hand(self) -> list[str]:
+        """Of the module's nodes and those of the bodies decoded so far, but for `locations`."""
+        with self._tables.faults:
+            scopes = [self._module, *(function.metadata for function in self._functions)]
+            return [name for scope in scopes for name in scope.names()]
+
     def marked_texts(self, names: Sequence[str]) -> list[str]:
         """With a separator on each side of each reference."""
         known, met, find = self.locations.get, self._met, self._find

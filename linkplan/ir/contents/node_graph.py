@@ -29,10 +29,10 @@ class MarkedNodes(Mapping[str, str]):
     """The nodes that a summary has. If there are others, `whole` gives the table with them."""
 
     def __init__(self, marked: Marked, whole: Callable[[], Mapping[str, str]] | None) -> None:
-        (self.texts, self.type_keys), self.whole = marked, whole
+        (self.texts, self.keyed), self.whole = marked, whole
 
     def __getitem__(self, name: str) -> str:
-        own = name + ACCOUNT if name in self.type_keys else name
+        own = name + ACCOUNT if name in self.keyed else name
         if own in self.texts or not self.whole:
             return self.texts[own].replace(SEPARATOR, "")
         return self.whole()[name]
@@ -44,7 +44,7 @@ class MarkedNodes(Mapping[str, str]):
         return len(self.whole() if self.whole else self.texts)
 
     def odr_keys(self, names: Sequence[str]) -> dict[str, str]:
-        texts, keys = self.texts, self.type_keys
+        texts, keys = self.texts, self.keyed
         found = {name: keys[name] for name in names if name in keys and keys[name] == texts[name]}
         if self.whole and (others := list(filterfalse(texts.__contains__, names))):
             found |= key_finder(self.whole())(others)
@@ -61,7 +61,7 @@ class NodeGraph:
         self._is_complete = False
         if isinstance(metadata, MarkedNodes):
             self.texts.update(metadata.texts)
-            self.keys.update(metadata.type_keys)
+            self.keys.update(metadata.keyed)
             self._is_complete = not metadata.whole
         elif self.is_self_contained:
             self.texts.update(zip(metadata, _marked(metadata.values()), strict=True))
@@ -97,6 +97,11 @@ class NodeGraph:
         may_be_member = map(str.startswith, texts, repeat(MEMBER_KINDS))
         if candidates := dict(compress(zip(new, texts, strict=True), may_be_member)):
             self._set_members_apart(candidates)
+
+    def read_all(self, names: Iterable[str]) -> None:
+        """With the accounts of those that have one."""
+        self.read(names)
+        self.read([name + ACCOUNT for name in self.keys])
 
     def _read_one(self, name: str) -> str:
         if self._is_complete:
