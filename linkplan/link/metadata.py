@@ -6,12 +6,13 @@ There are three kinds of node:
   that is kept is ever read.
 - A distinct node is never merged, nor is one that belongs to a function or to a C struct. It gets
   its number when it is first mentioned, and all that wait are then rewritten together.
-- Any other merges with one that has the same text, once its operands have been moved. Chains can be
-  far deeper than Python's stack, so operands are visited from a list.
+- Any other merges with one that has the same text, once its operands have been moved. A node that
+  closes a cycle, or lies too deep in a chain, is treated as distinct: LLVM merges it as it reads.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from itertools import compress, filterfalse, repeat
+from operator import not_
 
 from linkplan.ir.contents.debug_types import ONLY_DECLARED
 from linkplan.ir.contents.node_graph import ACCOUNT, BETWEEN_NODES, NodeGraph
@@ -24,6 +25,8 @@ _NEVER_SHARED = (
     "!DILocalVariable",
     "!DIDerivedType(tag: DW_TAG_member",
 )
+_OPEN = ""  # the new name of a node whose operands are being moved
+_DEEPEST = 200  # well within Python's stack
 
 
 class MetadataTable:
@@ -64,7 +67,7 @@ class MetadataTable:
         while self.declarations:
             declarations, self.declarations = self.declarations, {}
             for mover, name in declarations.values():
-                mover.take_account(name)
+                mover.write_later(name)
             for mover in dict.fromkeys(mover for mover, _ in declarations.values()):
                 mover.flush()
 
@@ -83,83 +86,81 @@ class MetadataMover:
         rewrite: Callable[[str], str],
     ) -> None:
         self._table, self._nodes, self._moved, self._rewrite = table, nodes, moved, rewrite
-        self._unwritten: list[str] = []  # they have a name in the destination, but no text yet
+        # Those that have a name in the destination, but no text yet.
+        self._new_names: list[str] = []
+        self._old_texts: list[str] = []
 
     def move_all(self, names: Iterable[str]) -> None:
         """Gives these nodes their names. Their texts may be missing until `flush`."""
-        is_moved, texts = self._moved.__contains__, self._nodes.texts
+        is_moved = self._moved.__contains__
         new = [name for name in dict.fromkeys(filterfalse(is_moved, names)) if name[0] == "!"]
         if not new:
             return
         self._nodes.read(new)
-        is_unshared = map(str.startswith, map(texts.__getitem__, new), repeat(_NEVER_SHARED))
-        unshared = list(compress(new, is_unshared))
-        self._moved.update(zip(unshared, self._table.reserve_many(len(unshared)), strict=True))
-        self._unwritten += unshared
-        if len(unshared) < len(new):
-            self._merge(new)
+        texts = list(map(self._nodes.texts.__getitem__, new))
+        is_unshared = list(map(str.startswith, texts, repeat(_NEVER_SHARED)))
+        new_names = self._table.reserve_many(sum(is_unshared))
+        self._moved.update(zip(compress(new, is_unshared), new_names, strict=True))
+        self._new_names += new_names
+        self._old_texts += compress(texts, is_unshared)
+        for name in filterfalse(is_moved, compress(new, map(not_, is_unshared))):
+            self._merge(name, self._nodes.texts[name])
 
     def move(self, name: str) -> str:
         """Likewise for one node, whose new name it returns."""
-        self._merge([name])
-        return self._moved[name]
+        text = self._nodes.texts[name]
+        return self._defer(name) if text.startswith(_NEVER_SHARED) else self._merge(name, text)
 
     def flush(self) -> None:
-        nodes, new_name = self._nodes, self._moved.__getitem__
-        while names := self._unwritten:  # their operands may add more
-            self._unwritten = []
-            nodes.read(names)
-            parts = BETWEEN_NODES.join(map(nodes.texts.__getitem__, names)).split(SEPARATOR)
+        while new_names := self._new_names:  # their operands may add more
+            parts = BETWEEN_NODES.join(self._old_texts).split(SEPARATOR)
+            self._new_names, self._old_texts = [], []
             self.move_all(operands := parts[1::2])
-            parts[1::2] = map(new_name, operands)
+            parts[1::2] = map(self._moved.__getitem__, operands)
             joined = "".join(parts)
             texts: Iterable[str] = joined.split(BETWEEN_NODES)
             if "@" in joined or "§" in joined:
                 texts = map(self._rewrite, texts)
-            self._table.nodes.update(zip(map(new_name, names), texts, strict=True))
+            self._table.nodes.update(zip(new_names, texts, strict=True))
 
-    def take_account(self, name: str) -> None:
-        """Makes this source's account of a type or a member the destination's."""
-        self._moved[name + ACCOUNT] = self._moved[name]
-        self._unwritten.append(name + ACCOUNT)
+    def write_later(self, name: str) -> None:
+        """For a node that has its new name. Of a type or a member, this source's account wins."""
+        self._new_names.append(self._moved[name])
+        self._old_texts.append(self._nodes.texts[name + ACCOUNT * (name in self._nodes.keys)])
 
-    def _merge(self, roots: list[str]) -> None:
-        """Each node after its operands. Most of a C++ link's nodes pass through this loop."""
-        texts, keys, moved, add = self._nodes.texts, self._nodes.keys, self._moved, self._table.add
-        is_moved, new_name = moved.__contains__, moved.__getitem__
-        path: dict[str, tuple[list[str], Iterator[str]]] = {}  # each one's parts and siblings
-        awaited: Iterator[str] = filterfalse(is_moved, roots)
-        while True:
-            for name in awaited:
-                text = texts[name]
-                if name in path or text.startswith(_NEVER_SHARED):
-                    self._defer(name)  # nor can a cycle be merged by its text
-                    continue
-                parts = text.split(SEPARATOR)
-                path[name] = parts, awaited
-                awaited = filterfalse(is_moved, parts[1::2])
-                break
+    def _merge(self, name: str, text: str, depth: int = 0) -> str:
+        """Moves a node after its operands. Most of a C++ link's nodes come through here."""
+        moved, texts = self._moved, self._nodes.texts
+        moved[name] = _OPEN
+        parts = text.split(SEPARATOR)
+        for at in range(1, len(parts), 2):
+            operand = parts[at]
+            if new_name := moved.get(operand):
+                parts[at] = new_name
+            elif (
+                new_name is _OPEN
+                or texts[operand].startswith(_NEVER_SHARED)
+                or (depth > _DEEPEST and operand not in self._nodes.keys)
+            ):
+                parts[at] = self._defer(operand)
             else:
-                if not path:
-                    return
-                name, (parts, awaited) = path.popitem()
-                if name in moved:
-                    continue
-                parts[1::2] = map(new_name, parts[1::2])
-                text = "".join(parts)
-                if name in keys:
-                    self._merge_by_identity(name, text)
-                else:
-                    moved[name] = add(self._rewrite(text) if "@" in text or "§" in text else text)
-
-    def _defer(self, name: str) -> None:
-        self._moved[name] = self._table.reserve()
+                parts[at] = self._merge(operand, texts[operand], depth + 1)
+        if new_name := moved[name]:  # it is part of a cycle
+            return new_name
+        text = "".join(parts)
         if name in self._nodes.keys:
-            self.take_account(name)
-        else:
-            self._unwritten.append(name)
+            return self._merge_by_identity(name, text)
+        if "@" in text or "§" in text:
+            text = self._rewrite(text)
+        new_name = moved[name] = self._table.add(text)
+        return new_name
 
-    def _merge_by_identity(self, name: str, marked: str) -> None:
+    def _defer(self, name: str) -> str:
+        new_name = self._moved[name] = self._table.reserve()
+        self.write_later(name)
+        return new_name
+
+    def _merge_by_identity(self, name: str, marked: str) -> str:
         """The first definition is kept."""
         table, identity = self._table, marked.removeprefix(ONLY_DECLARED)
         new_name = table.debug_types.get(identity)
@@ -169,4 +170,5 @@ class MetadataMover:
         self._moved[name] = new_name
         if marked == identity and new_name in table.declarations:
             del table.declarations[new_name]
-            self.take_account(name)
+            self.write_later(name)
+        return new_name

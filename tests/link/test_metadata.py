@@ -188,3 +188,11 @@ def test_an_empty_list_of_flags_lowers_a_minimum_and_no_list_does_not(flags, lev
     pic = '!llvm.module.flags = !{!0}\n!0 = !{i32 8, !"PIC Level", i32 2}'
     for text in link(pic, flags).text, llvm_link([pic, flags], 22):
         assert f'"PIC Level", i32 {level}' in text
+
+
+@pytest.mark.parametrize("length", [199, 200, 201, 202, 500])
+def test_a_debug_type_merges_at_the_end_of_any_chain(length):
+    chain = "".join(f"!{n} = !{{!{n + 1}}}\n" for n in range(length))
+    last = f'!{length} = distinct !DICompositeType(tag: DW_TAG_class_type, identifier: "T")'
+    texts = [f"!{name} = !{{!0}}\n{chain}{last}" for name in "ab"]
+    assert nodes_of(link(*texts).text) == nodes_of(llvm_link(texts, 22))
