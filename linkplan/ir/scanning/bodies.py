@@ -38,10 +38,14 @@ class Scanned(_LateText):
     def __init__(self, marked: bytes, mentions: tuple[str, ...], is_plain: bool) -> None:
         self.marked = marked  # from `with_references_marked`; bytes load quicker from a summary
         self.mentions = mentions  # once each
-        self.is_plain = is_plain  # it has no assembly, and nothing that needs care
+        self.is_plain = is_plain  # it has nothing that needs care
 
     def __call__(self) -> str:
         return self.marked.decode("latin-1").replace(SEPARATOR, "")
+
+    @property
+    def may_have_assembly(self) -> bool:
+        return b'"' in self.marked and b"asm" in self.marked
 
     def under(self, names: Mapping[str, str]) -> str:
         parts = self.marked.decode("latin-1").split(SEPARATOR)
@@ -83,8 +87,7 @@ def scan(content: str | Callable[[], str]) -> Scanned:
     if isinstance(content, Scanned):
         return content
     text = content() if callable(content) else content
-    has_assembly = '"' in text and "asm" in text
-    is_plain = not has_assembly and not any(map(text.__contains__, _NEEDS_CARE))
+    is_plain = not any(map(text.__contains__, _NEEDS_CARE))
     marked, names = with_references_marked(text)
     return Scanned(marked.encode("latin-1"), tuple(map(intern, dict.fromkeys(names))), is_plain)
 

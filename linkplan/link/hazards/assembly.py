@@ -96,7 +96,7 @@ def renamed_in_assembly(destination: Destination) -> Iterator[Diagnostic]:
             for symbol in (entry.symbol for entry in arrival.held if entry.arrival is arrival)
             if symbol.kind == "function"
             and symbol.content is not None
-            and not arrival.scanned(symbol.content).is_plain
+            and arrival.scanned(symbol.content).may_have_assembly
         ]
         named = named_in_asm(arrival.module, suspects) if suspects or arrival.module.asm else ()
         for entry in (entry for entry in entries if entry.symbol.name in named):
