@@ -17,7 +17,7 @@ from sys import intern
 from typing import Any, NamedTuple
 
 from linkplan.diagnostics import Place
-from linkplan.ir.contents.node_graph import MarkedNodes, MetadataWalk, NodeGraph
+from linkplan.ir.contents.node_graph import EncodedNodes, MarkedNodes, MetadataWalk, NodeGraph
 from linkplan.ir.lazy import LazySymbols
 from linkplan.ir.module import DISCARDABLE_LINKAGES, Module, Symbol
 from linkplan.ir.scanning.bodies import Scanned, header_mentions, scan
@@ -81,9 +81,8 @@ def _decoded_summary(module: Module, content: bytes, seen: set[str]) -> bytes:
     symbols = module.symbols.values()
     contents = [_UNDECODED if _is_later_copy(each, seen) else _scanned(each) for each in symbols]
     nodes = NodeGraph(module.metadata)
-    names_at_hand = getattr(module.metadata, "names_at_hand", None)
-    if names_at_hand and _SOME_DEBUG_TYPE not in seen:  # none can lose, so a walk would find all
-        nodes.read_all(names_at_hand())
+    if isinstance(module.metadata, EncodedNodes) and _SOME_DEBUG_TYPE not in seen:
+        nodes.read_all(module.metadata.names_at_hand())  # none can lose, so a walk would find all
         seen.update(nodes.keys.values())
     else:
         for _ in MetadataWalk(nodes, seen).texts_from(_roots(module, contents)):

@@ -201,7 +201,7 @@ class _Source:
 
     def _vbr(self, name: str, width: int) -> None:
         """The first few chunks are read in line, each one level deeper."""
-        here, in_line = self._here(), 3 if width == 6 else 2 if width <= 8 else 1
+        here, in_line = self._here(), 3 if width <= 8 else 1
         self._lines += [f"{name} = {self._fixed(width)}", f"if {name} >= {1 << width - 1}:"]
         for index in range(1, in_line):
             values, indent = f"chunk{index}_of_vbr{width}", " " * index

@@ -1,7 +1,7 @@
 """A module's table of metadata nodes, each of which is decoded when it is first looked up."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import filterfalse
 
 from linkplan.bitcode.reading.abbreviations import Record
@@ -9,6 +9,7 @@ from linkplan.bitcode.reading.debug_fields import word_names
 from linkplan.bitcode.reading.function import Functions
 from linkplan.bitcode.reading.metadata import MetadataScope
 from linkplan.bitcode.reading.tables import Tables
+from linkplan.ir.contents.node_graph import EncodedNodes
 from linkplan.ir.scanning.references import SEPARATOR
 from linkplan.ir.tables import dwarf
 from linkplan.ir.tables.debug_info import NODE_KINDS
@@ -18,7 +19,7 @@ _TAG, _FLAGS, _IDENTIFIER = (_COMPOSITE.fields[n].position for n in ("tag", "fla
 _ONLY_DECLARES = dwarf.FLAGS.codes["DIFlagFwdDecl"]
 
 
-class Nodes(Mapping[str, str]):
+class Nodes(EncodedNodes):
     """Iterating decodes all the function bodies."""
 
     def __init__(self, tables: Tables, module: MetadataScope, functions: Functions) -> None:
@@ -26,7 +27,7 @@ class Nodes(Mapping[str, str]):
         self._module = module
         self._functions = functions
         self._met = tables.nodes_met
-        self.locations = tables.node_texts  # those of the bodies that are decoded so far, marked
+        self.locations = tables.node_texts
         self._looked_up: dict[str, str] = {}
 
     def __getitem__(self, name: str) -> str:
@@ -50,13 +51,11 @@ class Nodes(Mapping[str, str]):
         return bool(self._module.named) or any(True for _ in self)
 
     def names_at_hand(self) -> list[str]:
-        """Of the module's nodes and those of the bodies decoded so far, but for `locations`."""
         with self._tables.faults:
             scopes = [self._module, *(function.metadata for function in self._functions)]
             return [name for scope in scopes for name in scope.names()]
 
     def marked_texts(self, names: Sequence[str]) -> list[str]:
-        """With a separator on each side of each reference."""
         known, met, find = self.locations.get, self._met, self._find
         texts = []
         with self._tables.faults:

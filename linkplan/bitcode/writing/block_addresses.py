@@ -8,9 +8,9 @@ from linkplan.bitcode.writing.encoding import Encoding
 from linkplan.bitcode.writing.faults import blaming
 from linkplan.bitcode.writing.layouts import CONSTANTS
 from linkplan.bitcode.writing.tokens import Token
+from linkplan.diagnostics import LinkplanError
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.edit import BLOCK_ADDRESS
-from linkplan.ir.grammar.bodies import parse_body, with_implicit_names
 from linkplan.ir.module import Module
 from linkplan.ir.scanning.bodies import is_known_to_be_plain
 from linkplan.ir.types import integer
@@ -48,12 +48,15 @@ class BlockAddresses:
 
     def _number_blocks(self, name: str) -> dict[str, int]:
         function = self._encoding.module.symbols.get(name)
-        if function is None or function.kind != "function":
+        if function is None or function.kind != "function" or function.is_declaration:
             return {}
-        with blaming(name, self._encoding):
-            parameters = self._encoding.context.signature(function).parameters
-            _, statements = with_implicit_names(parameters, parse_body(function.body))
-        return dict(zip([one.name for one in statements if not one.operation], count()))
+        from linkplan.ir.body.reader import open_function
+
+        try:
+            return dict(zip(open_function(function).blocks, count()))
+        except LinkplanError as failed:
+            with blaming(name, self._encoding):
+                raise Mistake(failed.diagnostics[0].message, 0) from None
 
 
 def _taken_by_other_functions(module: Module) -> Iterator[tuple[str, str]]:

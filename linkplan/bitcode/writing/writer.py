@@ -25,7 +25,7 @@ from linkplan.bitcode.writing.symbols import Batch, Symbols
 from linkplan.bitcode.writing.tokens import Token
 from linkplan.bitcode.writing.types import TypeTable
 from linkplan.diagnostics import Diagnostic, Place, failure, warning
-from linkplan.ir.module import Module
+from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import unescape
 from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE
 
@@ -33,7 +33,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Batches do not depend on the number of workers, and so neither do the bytes.
-_SYMBOLS_A_BATCH, _NODES_A_BATCH = 128, 4000
+_SYMBOLS_A_BATCH, _NODES_A_BATCH = 512, 4000
+_SYMBOLS_A_BODY = 16  # a function with a body counts for this many
 _FEWEST_BATCHES_FOR_WORKERS = 4
 _BLOCK_USERS_SINCE = 15
 _TOP_WIDTH = 2  # of the numbers that start the file's own blocks
@@ -96,7 +97,7 @@ def _write(encoding: Encoding, jobs: int) -> Bitcode:
         constants = Constants(encoding)
         addresses = constants.blocks.shared_records()
     draft = Symbols(encoding, strings, constants).draft
-    batches = _in_batches(_SYMBOLS_A_BATCH, jobs, draft, symbols)
+    batches = _map(draft, _symbol_batches(symbols), jobs)
     mentions = tokens.mentions([addresses])
     for batch in batches:
         mentions.update(batch.mentions)
@@ -197,6 +198,18 @@ def _settings(module: Module) -> list[Token]:
     }
     given = {code: unescape(text) for code, text in texts.items() if text}
     return [bits for code, raw in given.items() for bits in MODULE.text(code, raw)]
+
+
+def _symbol_batches(symbols: Sequence[Symbol]) -> list[list[Symbol]]:
+    batches: list[list[Symbol]] = []
+    room = 0
+    for symbol in symbols:
+        if room <= 0:
+            batches.append([])
+            room = _SYMBOLS_A_BATCH
+        batches[-1].append(symbol)
+        room -= _SYMBOLS_A_BODY if symbol.kind == "function" and not symbol.is_declaration else 1
+    return batches
 
 
 def _in_batches(

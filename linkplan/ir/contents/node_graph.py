@@ -5,10 +5,10 @@ A debug type or a member (`debug_types.py`) is two nodes here. `!7` holds only w
 and `!7=` is this module's *account* of it, which matters only if no other module gave one first.
 """
 
+from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import compress, filterfalse, repeat
-from typing import cast
 
 from linkplan.ir.contents.debug_types import (
     MEMBER_KINDS,
@@ -23,6 +23,20 @@ ACCOUNT = "="
 BETWEEN_NODES = "\1"  # no module's text has it
 
 Marked = tuple[dict[str, str], dict[str, str]]  # a graph's `texts` and `keys`
+
+
+class EncodedNodes(Mapping[str, str]):
+    """Bitcode's table, which marks the references of a node as it decodes it."""
+
+    locations: Mapping[str, str]  # those of the bodies that are decoded so far, marked
+
+    @abstractmethod
+    def names_at_hand(self) -> list[str]:
+        """Of the module's nodes and those of the bodies decoded so far, but for `locations`."""
+
+    @abstractmethod
+    def marked_texts(self, names: Sequence[str]) -> list[str]:
+        """With a separator on each side of each reference."""
 
 
 class MarkedNodes(Mapping[str, str]):
@@ -66,8 +80,8 @@ class NodeGraph:
         elif self.is_self_contained:
             self.texts.update(zip(metadata, _marked(metadata.values()), strict=True))
             self._is_complete = True
-        else:  # most of the nodes of bitcode's decoded bodies are these, which need no sorting out
-            self.texts.update(getattr(metadata, "locations", {}))
+        elif isinstance(metadata, EncodedNodes):
+            self.texts.update(metadata.locations)  # most nodes of a body, and never a debug type
 
     @cached_property
     def is_self_contained(self) -> bool:
@@ -110,9 +124,8 @@ class NodeGraph:
         return self.texts[name]
 
     def _marked_texts(self, names: list[str]) -> list[str]:
-        """Bitcode's table marks them as it decodes them."""
-        if at_once := getattr(self._metadata, "marked_texts", None):
-            return cast(list[str], at_once(names))
+        if isinstance(self._metadata, EncodedNodes):
+            return self._metadata.marked_texts(names)
         return _marked(list(map(self._metadata.__getitem__, names)))
 
     def _set_members_apart(self, candidates: dict[str, str]) -> None:
