@@ -33,7 +33,13 @@ class MetadataTable:
     It takes the metadata out of `mentions`, and adds the types of its values.
     """
 
-    def __init__(self, encoding: Encoding, mentions: Counter[str], in_batches: InBatches) -> None:
+    def __init__(
+        self,
+        encoding: Encoding,
+        constants: Constants,
+        mentions: Counter[str],
+        in_batches: InBatches,
+    ) -> None:
         self._encoding, self._nodes = encoding, Nodes(encoding)
         self._named = self._named_records()
         mentions.update(tokens.mentions([self._named]))
@@ -57,7 +63,7 @@ class MetadataTable:
 
         others = list(filterfalse(nodes.__contains__, own))
         values = tokens.of_kind(tokens.METADATA_VALUE, others)
-        self.constants, self._value_records = self._draft_values(values)
+        self.constants, self._value_records = self._draft_values(values, constants)
         mentions.update(tokens.mentions([self.constants.records, self._value_records]))
 
         # A string is spelled without its `!` in the field of a debug info node.
@@ -93,8 +99,8 @@ class MetadataTable:
             spelled.append("".join(pieces))
         return spelled
 
-    def _draft_values(self, names: Sequence[str]) -> tuple[Pool, list[Token]]:
-        constants, wrapped = Constants(self._encoding), []
+    def _draft_values(self, names: Sequence[str], constants: Constants) -> tuple[Pool, list[Token]]:
+        wrapped = []
         for name in names:
             with blaming(name[1:], self._encoding):
                 wrapped.append(constants.from_text(name[1:]))

@@ -44,6 +44,9 @@ _FOR_A_CONSTANT = {
     modes.LOCAL: modes.CONSTANT,
 }
 
+# Most calls are met once, and what is common is soon derived again. General shapes are all kept.
+_MOST_SHAPES = 8000
+
 Step = tuple[Sequence[str], int, Constant | MetadataSource]  # some tokens, and then a slot
 
 
@@ -83,6 +86,8 @@ class Shapes(dict[str, Shape]):
         else:
             is_general = general_skeleton == skeleton
             shape = general if is_general else self._derived(skeleton, general, operands)
+        if len(self) == _MOST_SHAPES:
+            self.clear()
         self[skeleton] = shape
         return shape
 

@@ -103,7 +103,8 @@ def _write(encoding: Encoding, jobs: int) -> Bitcode:
         mentions.update(batch.mentions)
 
     # Each of these may mention what the next defines.
-    metadata = MetadataTable(encoding, mentions, partial(_in_batches, _NODES_A_BATCH, jobs))
+    in_batches = partial(_in_batches, _NODES_A_BATCH, jobs)
+    metadata = MetadataTable(encoding, constants, mentions, in_batches)
     lists = tokens.of_kind(tokens.ATTRIBUTES, mentions)
     attribute_blocks, attribute_numbers = Attributes(encoding).tables(lists)
     mentions.update(tokens.mentions(run for block in attribute_blocks for run in block.runs()))
