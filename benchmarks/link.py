@@ -24,6 +24,7 @@ from benchmarks.measure import (
     megabytes_of_all,
     options,
     report,
+    report_cores,
 )
 
 OURS = "ours.out"
@@ -198,6 +199,7 @@ def main() -> None:
             folder = Path(scratch, name)
             folder.mkdir()
             measure(ROWS[name], shared, folder, given.rounds)
+    report_cores()
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ LINKPLAN = [sys.executable, "-m", "linkplan"]
 ENVIRONMENT = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
 
 _SECONDS_BETWEEN_SAMPLES = 0.02
+_LOOP = "for number in range(2_000_000): str(number).split('1')"
 
 Command = Sequence[str | Path]
 
@@ -79,6 +80,19 @@ def compare(
     for name, cost in costs.items():
         print(f"{name}: {cost}")
     return costs
+
+
+def report_cores(rounds: int = 5) -> None:
+    """What two cores give now to work that shares nothing. No `-j 2` can gain more."""
+
+    def seconds(processes: int) -> float:
+        start = time.perf_counter()
+        for process in [subprocess.Popen([sys.executable, "-c", _LOOP]) for _ in range(processes)]:
+            process.wait()
+        return time.perf_counter() - start
+
+    speed_up = median(2 * seconds(1) / seconds(2) for _ in range(rounds))
+    print(f"speed-up of a plain loop on two cores: {speed_up:.2f}")
 
 
 def report(what: str, ratio: float, target: float, *, at_least: bool = False) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.corpus import POSTGRES_LLVM as LLVM
 from benchmarks.corpus import postgres_bitcode
-from benchmarks.measure import LINKPLAN, Command, compare, options, report
+from benchmarks.measure import LINKPLAN, Command, compare, options, report, report_cores
 
 PLAN = """\
 version: 1
@@ -49,6 +49,7 @@ def main() -> None:
         peer, one, two = compare(tidying, folder, rounds).values()
         report("lcssa + dce + simplifycfg", one.seconds / peer.seconds, 3)
         report("speed-up of -j 2", one.seconds / two.seconds, 1.5, at_least=True)
+        report_cores()
 
 
 if __name__ == "__main__":
