@@ -7,6 +7,8 @@ from linkplan.ir.contents.flags import integer_value, module_flags
 from linkplan.ir.module import Module
 from linkplan.ir.tables.keywords import CODE_MODELS_BY_FLAG
 
+LLC_OPTIONS_SINCE = {"large-data-threshold": 18}
+
 _HARD_FLOAT_ABI = re.compile(r"i?lp(?:32|64)([fd])")  # of RISC-V and LoongArch
 # Their ELF flags state a float ABI and an instruction set, which llc takes from its command line.
 _MARK_THEIR_OBJECTS = ("mips", "riscv", "loongarch")
@@ -20,6 +22,8 @@ def codegen_defaults(module: Module) -> dict[str, str]:
         options["relocation-model"] = "pic"
     if (model := integer_value(flags.get("Code Model", ""))) in CODE_MODELS_BY_FLAG:
         options["code-model"] = CODE_MODELS_BY_FLAG[model]
+    if (threshold := integer_value(flags.get("Large Data Threshold", ""))) is not None:
+        options["large-data-threshold"] = str(threshold)
     if abi := flags.get("target-abi", "")[2:-1]:
         options["target-abi"] = abi
         # llc drops an ABI whose registers only the functions' own features provide.

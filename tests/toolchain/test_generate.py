@@ -49,6 +49,27 @@ def test_every_llc_gets_the_modules_abi_and_code_model(version):
     assert b"movabs" in generated("--target=x86_64-linux-gnu", "a.s", "-mcmodel=large")
 
 
+def test_tools_that_are_too_new_for_the_text_get_bitcode():
+    need("llc-22")
+    need("opt-22")
+    source = "struct A { A(); virtual int f(); }; A::A() {}"
+    text = tool("clang-14", "-S", "-emit-llvm", "-xc++", "-", "-o-", stdin=source)
+    assert b"inrange i32" in text
+    ir = IrText.of(parse_module(text, "a.ll"))
+    assert b"_ZTV1A" in generate(ir, "a.s", Toolchain(22)).content
+    assert b"@_ZTV1A" in optimize(ir, "instcombine", Toolchain(22)).content
+
+
+@pytest.mark.parametrize("version", [16, 22])
+def test_data_under_the_modules_threshold_is_not_large(version):
+    need(f"llc-{version}")
+    flags = ["--target=x86_64-linux-gnu", "-mcmodel=medium", "-mlarge-data-threshold=200000"]
+    text = tool("clang-22", *flags, "-S", "-emit-llvm", "-xc", "-", "-o-", stdin="char a[100000];")
+    made = generate(IrText.of(parse_module(text, "a.ll")), "a.s", Toolchain(version))
+    assert b".bss" in made.content
+    assert b".lbss" not in made.content
+
+
 @pytest.mark.parametrize(
     "flags",
     [

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from linkplan.diagnostics import Place, failure
+from linkplan.ir.contents.local_imports import RETAINED_IMPORTS_SINCE, with_retained_imports
 from linkplan.ir.module import Module
 from linkplan.journal.log import Log
 from linkplan.load.dialects.dialect import Dialect, dialect_of, newest
@@ -39,7 +40,7 @@ def link_in_one_dialect(
         harmonizer = _Harmonizer(toolchain, log, searches_all=True)
         linked = link(harmonizer.harmonize(inputs))
     warn_of_i128(harmonizer.realigned, linked, log)
-    return linked
+    return with_retained_imports(linked) if harmonizer.mixes_imports else linked
 
 
 def harmonize(inputs: Inputs, toolchain: Toolchain, log: Log) -> list["Module | LibraryInDialect"]:
@@ -52,6 +53,7 @@ class _Harmonizer:
         self.toolchain, self.log = toolchain, log
         self.searches_all = searches_all  # for retired syntax, before anything is linked
         self.realigned: list[Module] = []  # those whose data layout now aligns i128
+        self.mixes_imports = False  # whether an input is too old for where `using` now stands
 
     def harmonize(self, inputs: Inputs) -> list["Module | LibraryInDialect"]:
         libraries = [each for each in inputs if not isinstance(each, Module)]
@@ -61,6 +63,8 @@ class _Harmonizer:
         while True:
             owns = [dialect_of(module) for module in modules]
             wanted = newest(owns + of_libraries)
+            oldest = min((dialect.version for dialect in owns + of_libraries), default=0)
+            self.mixes_imports |= oldest < RETAINED_IMPORTS_SINCE <= wanted.version
             modules = [
                 upgrade(module, own, wanted, self.toolchain, self.log, self.searches_all)
                 for module, own in zip(modules, owns, strict=True)

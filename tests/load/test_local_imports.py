@@ -1,0 +1,40 @@
+"""A `using` inside a function reaches each llc in the form that it takes."""
+
+import pytest
+
+from tests.llvm import need, tool
+from tests.project import project  # noqa: F401
+
+OLD = """
+namespace n { int f(int); int g(int); }
+using n::g;
+inline int inner(int x) { if (x) { using n::f; return f(x); } return 0; }
+int outer(int x) { using namespace n; return inner(x) + f(x); }
+"""
+
+
+def imports_in(folder, file):
+    return tool("llvm-dwarfdump-22", file, cwd=folder).count(b"DW_TAG_imported")
+
+
+@pytest.mark.parametrize(
+    ("llvm", "files"),
+    [(22, "old.bc, new.bc"), (22, "new.bc, old.bc"), (22, "old.bc"), (14, "old.bc")],
+)
+def test_the_object_has_the_imports_that_llvm_gives_it(project, llvm, files):  # noqa: F811
+    need(f"llc-{llvm}")
+    folder = project.folder
+    for version, name, source in [(14, "old.bc", OLD), (22, "new.bc", "int one = 1;")]:
+        flags = ["-xc++", "-g", "-O2", "-c", "-emit-llvm", "-o", name, "-"]
+        tool(f"clang-{version}", *flags, stdin=source, cwd=folder)
+    project.plan(f"""
+        llvm: {llvm}
+        modules: {{app: {{files: [{files}]}}}}
+        outputs: [{{module: app, file: app.o}}, {{module: app, file: app.ll}}]
+    """)
+    project.ran()
+    tool(f"llc-{llvm}", "-filetype=obj", "old.bc", "-o", "expected.o", cwd=folder)
+    assert imports_in(folder, "out/app.o") == imports_in(folder, "expected.o") >= 3
+    if "new.bc" in files:
+        tool("llc-22", "-filetype=obj", "out/app.ll", "-o", "text.o", cwd=folder)
+        assert imports_in(folder, "text.o") == 3
