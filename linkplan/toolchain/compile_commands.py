@@ -43,7 +43,7 @@ class Entry(NamedTuple):
     @property
     def _language(self) -> str:
         by_suffix = _LANGUAGES_BY_SUFFIX.get(PurePath(self.spelling).suffix.lower(), "")
-        return _value_of("-x", self.flags) or by_suffix
+        return value_of("-x", self.flags) or by_suffix
 
 
 def parse_compile_commands(content: bytes, path: Path, name: str = "") -> list[Entry]:
@@ -84,11 +84,11 @@ def _entry(entry: object, beside: Path) -> Entry:
     spellings = [word for word in words[1:] if os.path.normpath(folder / word) == source]
     flags = tuple(word for word in words[1:] if word != "--" and word not in spellings)
     # `-o` comes first: CMake's Makefiles give an `output` that is not relative to `directory`.
-    output = _value_of("-o", flags) or str(others.get("output", ""))
+    output = value_of("-o", flags) or str(others.get("output", ""))
     return Entry(words[0], flags, spellings[0] if spellings else file, folder, output)
 
 
-def _value_of(option: str, flags: tuple[str, ...]) -> str:
+def value_of(option: str, flags: tuple[str, ...]) -> str:
     """The last value of an option that is written as `-x c`, or as `-xc`."""
     values = [
         following if flag == option else flag.removeprefix(option)

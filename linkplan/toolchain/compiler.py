@@ -3,10 +3,12 @@
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from linkplan.diagnostics import Diagnostic, LinkplanError, failure, warning
+from linkplan.toolchain.compile_commands import value_of
 from linkplan.toolchain.process import Produced, Tool
 from linkplan.toolchain.tools import Toolchain
 
@@ -17,6 +19,8 @@ _OUTPUT_FLAG = re.compile(
     r"|-emit-llvm|-fsyntax-only|--?save-temps.*|-f(color-diagnostics|diagnostics-color.*)"
 )
 _PASSES_NEXT_WORD_ON = {"-Xclang", "-mllvm", "-Xpreprocessor", "-Xassembler", "-Xlinker"}
+# System headers even after an `-MMD` in a response file, and precompiled modules.
+_LIST_ALL_FILES = ("-Xclang", "-sys-header-deps", "-Xclang", "-module-file-deps")
 _TOLERANT = ("-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument")
 _UNKNOWN_FLAG = re.compile(r"error: unknown argument:? '([^']+)'")
 _WORD_OF_DEPFILE = re.compile(r"(?:\\[ #]|\\(?!\n)|[^\s\\])+")
@@ -49,7 +53,8 @@ def compile_source(
         for number, builtin in enumerate(builtins):
             (file := Path(scratch, f"builtin-{number}.bc")).write_bytes(builtin)
             arguments += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(file)]
-        arguments += ["-MD", "-MF", str(depfile), "-MT", "ir", "-o", "-", source]
+        arguments += _coverage_flags(job)
+        arguments += [*_LIST_ALL_FILES, "-MD", "-MF", str(depfile), "-MT", "ir", "-o", "-", source]
         produced = _run(clang, arguments, job)
         # There is no depfile for a source that needs no preprocessing.
         read = _prerequisites(depfile) if depfile.exists() else []
@@ -78,6 +83,20 @@ def _run(clang: Tool, arguments: list[str], job: CompileJob) -> Produced:
     produced = clang.run(known, job.source, folder=job.folder)
     message = f"{job.source} is compiled without {' '.join(refused)}, which {clang} does not know"
     return produced._replace(warnings=(warning("no-effect", message), *produced.warnings))
+
+
+def _coverage_flags(job: CompileJob) -> list[str]:
+    """clang names gcov's files after its output, so all sources would count into one `-.gcda`."""
+    stem = Path(job.folder, value_of("-o", job.flags) or job.source).absolute()
+    flags = []
+    if not {"--coverage", "-coverage", "-fprofile-arcs"}.isdisjoint(job.flags):
+        root = value_of("-fprofile-dir=", job.flags)
+        flags += ["-Xclang", f"-coverage-data-file={root}{stem.with_suffix('.gcda')}"]
+    if flags or "-ftest-coverage" in job.flags:
+        with suppress(OSError):  # clang then says what it cannot write
+            stem.parent.mkdir(parents=True, exist_ok=True)
+        flags += ["-Xclang", f"-coverage-notes-file={stem.with_suffix('.gcno')}"]
+    return flags
 
 
 def _choose_clang(job: CompileJob, toolchain: Toolchain, needs: int) -> Tool:

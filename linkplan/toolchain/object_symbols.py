@@ -11,5 +11,6 @@ def undefined_symbols(made: Produced, file: str, toolchain: Toolchain) -> list[s
     listers = [tool for tool in toolchain.installed("llvm-nm") if tool.version >= made.version]
     if not listers:
         return []
-    arguments = ["--undefined-only", "--format=just-symbols", "--quiet", "-"]
+    # Without the last flag it would list the bitcode that an object embeds, and not the code.
+    arguments = ["-", "--undefined-only", "--format=just-symbols", "--quiet", "--no-llvm-bc"]
     return listers[0].run(arguments, file, made.content).content.decode("latin-1").splitlines()

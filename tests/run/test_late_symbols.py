@@ -38,6 +38,13 @@ def test_it_names_the_symbol_where_it_was_left_and_the_cure(warnings, triple):
     assert "symbols: [fmod]" in found
 
 
+def test_the_code_is_listed_and_not_the_bitcode_that_it_embeds(warnings):
+    embedded = '@own = private constant [8 x i8] c"BC\\C0\\DE1234", section ".llvm.lto"\n'
+    used = '@llvm.used = appending global [1 x ptr] [ptr @own], section "llvm.metadata"\n'
+    [found] = warnings(NEEDED, "x86_64-linux-gnu", WRAP + embedded + used)
+    assert "app.o needs `fmod`" in found
+
+
 def test_a_cached_run_warns_too(warnings):
     assert warnings(NEEDED + NOTHING_UNDEFINED) == warnings(NEEDED + NOTHING_UNDEFINED) != []
 

@@ -30,6 +30,31 @@ def test_included_headers_are_listed_whatever_their_names(tmp_path):
     assert result.included == (tmp_path / "-a.c", header)
 
 
+@pytest.mark.parametrize(("flags", "stem"), [((), "a"), (("-o", "objects/a.c.o"), "objects/a.c")])
+def test_each_source_has_its_own_coverage_files(tmp_path, flags, stem):
+    text = compiled(tmp_path, "a.c", "int f(void) { return 1; }", "--coverage", *flags).text
+    assert f'c"{tmp_path / stem}.gcda'.encode() in text
+    assert list(tmp_path.rglob("*.gcno")) == [tmp_path / f"{stem}.gcno"]
+
+
+@pytest.mark.parametrize("flag", ["@flags.rsp", "--write-user-dependencies"])
+def test_system_headers_are_listed_whatever_the_flags_ask(tmp_path, flag):
+    (tmp_path / "flags.rsp").write_text("-MMD")
+    (tmp_path / "system").mkdir()
+    (header := tmp_path / "system" / "n.h").write_text("int n;")
+    assert (
+        header in compiled(tmp_path, "a.c", "#include <n.h>", "-isystem", "system", flag).included
+    )
+
+
+def test_a_prebuilt_module_is_listed(tmp_path):
+    (tmp_path / "m.cppm").write_text("export module m; export constexpr int k = 1;")
+    (tmp_path / "a.cpp").write_text("import m; int n = k;")
+    tool("clang-22", "-std=c++20", "--precompile", "m.cppm", "-o", "m.pcm", cwd=tmp_path)
+    job = CompileJob("a.cpp", ("-std=c++20", "-fprebuilt-module-path=."), str(tmp_path))
+    assert tmp_path / "m.pcm" in compile_source(job, Toolchain(22)).included
+
+
 def test_opencl_compiles(tmp_path):
     source = "kernel void zero(global int *p) { *p = 0; }"
     assert b"spir_kernel" in compiled(tmp_path, "k.cl", source, "--target=spir64").text
