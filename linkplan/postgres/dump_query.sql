@@ -19,8 +19,7 @@ declare
   plan json;
   unread refcursor;
 begin
-  -- A cursor refuses a second statement, such as a `commit`. It also refuses `create table as`,
-  -- which `explain analyze` would carry out even in a read-only transaction.
+  -- A cursor refuses a second statement, such as a `commit`. It also refuses `create table as`.
   open unread for execute query;
   close unread;
   for plan in execute 'explain (format json) ' || query loop
@@ -38,9 +37,9 @@ $$;
 select json_build_object('folder', current_setting('data_directory'), 'pid', pg_backend_pid());
 do $$
 declare
-  query text := current_setting('linkplan.query');
-  plan json;
+  rows refcursor;
 begin
+  set local cursor_tuple_fraction = 1;  -- plan it as if it were no cursor
   set local max_parallel_workers_per_gather = 0;  -- each worker would leave dumps of its own
   set local jit_above_cost = 0;
   set local jit_inline_above_cost = 0;
@@ -51,20 +50,24 @@ begin
   if not pg_jit_available() then
     raise 'this server has no JIT';
   end if;
-  for plan in execute 'explain (analyze, timing off, format json) ' || query loop
-  end loop;
+  open rows no scroll for execute current_setting('linkplan.query');
+  -- It is planned now. Statements in the functions that it calls would leave dumps for each row.
+  set local jit_above_cost = -1;
+  move forward all in rows;
+  close rows;
   set local jit = off;
 end
 $$;
 
 with uses as (
-  select oprcode::oid as function, 1 as rank, concat_ws(' ',
+  select oprcode::oid as function, 1 as rank, oprname as name, concat_ws(' ',
     format_type(nullif(oprleft, 0), null), oprname, format_type(nullif(oprright, 0), null)) as sql
   from pg_operator
   union all
-  select aggtransfn::oid, 2, aggfnoid::oid::regprocedure::text from pg_aggregate
+  select aggtransfn::oid, 2, proname, replace(oid::regprocedure::text, '()', '(*)')
+  from pg_aggregate join pg_proc on oid = aggfnoid
   union all
-  select oid, 3, oid::regprocedure::text from pg_proc where prokind = 'f'
+  select oid, 3, proname, oid::regprocedure::text from pg_proc where prokind = 'f'
 )
 select json_build_object(
   'switches', json_build_object(
@@ -81,6 +84,6 @@ select json_build_object(
   'functions', (
     select json_agg(json_build_array(
       p.oid::bigint, lanname, probin, case when lanname in ('c', 'internal') then prosrc end,
-      rank, sql) order by rank, p.oid, sql)
+      name, rank, sql) order by rank, p.oid, sql)
     from uses join pg_proc p on p.oid = function join pg_language l on l.oid = prolang));
 rollback;

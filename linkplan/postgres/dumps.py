@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from linkplan.diagnostics import Diagnostic, Place, failure, warning
+from linkplan.api import run_passes
+from linkplan.diagnostics import Diagnostic, LinkplanError, Place, failure, warning
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain
 from linkplan.journal.events import ImportVerdict, InlineVerdict
@@ -17,7 +18,7 @@ BY_ADDRESS = "pgoidextern."  # and an oid: a function that is not in C, so has n
 _EXPRESSION = "@evalexpr_"
 _EXTERNAL = ("@pgextern.", '@"pgextern.')
 _GONE = "the server's optimised module no longer calls it"
-_KEPT = "LLVM left the call in the server's optimised module; `postgres-optimize` says why"
+_KEPT = "LLVM left the call in the server's optimised module, which does not say why"
 _UNOPTIMIZED = "the server did not optimise this module; set `jit_optimize_above_cost` to 0"
 
 
@@ -90,6 +91,21 @@ def inlining_seen(optimized: Module, imports: Sequence[ImportVerdict]) -> list[I
             InlineVerdict(askers[name] or "the query", name, True, _GONE) for name in found
         ]
     return verdicts
+
+
+def with_llvms_reasons(dump: Dump, seen: list[InlineVerdict]) -> list[InlineVerdict]:
+    """No dump says why a call stayed. If the server's LLVM is installed here, its `opt` does."""
+    if not any(each.reason == _KEPT for each in seen):
+        return seen
+    try:
+        repeated = run_passes(dump.module, "postgres-optimize")
+    except LinkplanError:
+        return seen
+    if repeated.warnings:  # it was another optimiser
+        return seen
+    ours = (each for each in repeated.decisions if isinstance(each, InlineVerdict))
+    refusals = {(each.caller, each.callee): each for each in ours if not each.inlined}
+    return [refusals.get((each.caller, each.callee), each) for each in seen]
 
 
 def disagreements(dump: Dump, imports: Sequence[ImportVerdict]) -> Iterator[Diagnostic]:

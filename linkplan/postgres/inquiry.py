@@ -9,7 +9,13 @@ from linkplan.journal.record import Run
 from linkplan.load.indexes import index_file
 from linkplan.passes.inlining.remarks import CONFLICTING_WRAPPER
 from linkplan.postgres import plans
-from linkplan.postgres.dumps import Dump, disagreements, inlining_seen, read_dump
+from linkplan.postgres.dumps import (
+    Dump,
+    disagreements,
+    inlining_seen,
+    read_dump,
+    with_llvms_reasons,
+)
 from linkplan.postgres.installation import bitcode_folder, find_extension, server_library
 from linkplan.postgres.rows import Row, merged, rows_of
 from linkplan.postgres.server import SqlFunction, ask_server
@@ -33,7 +39,7 @@ class Inquiry:
             imports = [event for event in module.events if isinstance(event, ImportVerdict)]
             run.diagnostics += disagreements(dump, imports)
             if dump.optimized:
-                module.events += inlining_seen(dump.optimized, imports)
+                module.events += with_llvms_reasons(dump, inlining_seen(dump.optimized, imports))
 
     def rows(self, run: Run) -> list[Row]:
         modules = run.modules.values()

@@ -17,7 +17,7 @@ from linkplan.postgres.dumps import BY_ADDRESS, Dump
 
 _PSQL = ["psql", "--no-psqlrc", "--quiet", "--no-align", "--tuples-only", "--file=-"]
 _PSQL_PREFIX = re.compile(r"^psql:(?:<stdin>:\d+:)? ")
-_CALLED = re.compile(r"(\w+)\s*\(")
+_NAME_OR_OPERATOR = re.compile(r"\w+(?=\s*\()|[-+*/<>=~!@#%^&|`?]+")
 # By the last stage that dump_query.sql announced: the message, and the help.
 _FAILURES = {
     "": ("psql cannot reach the server", "name it with PGHOST, PGPORT, PGDATABASE and PGUSER"),
@@ -93,22 +93,16 @@ def _paired(written: dict[str, bytes]) -> Iterator[Dump]:
 
 
 def _by_symbol(rows: list[list[Any]], query: str) -> dict[str, SqlFunction]:
-    """`rows` come best rank first, but what the query calls by name goes before them all."""
-    called = {name.lower() for name in _CALLED.findall(query)}
+    """`rows` come best rank first, but what the query itself spells goes before them all."""
+    spelled = set(_NAME_OR_OPERATOR.findall(query.lower()))
     functions: dict[str, SqlFunction] = {}
     ranks: dict[str, int] = {}
-    by_name = [[*row[:4], 0, row[5]] for row in rows if _name_in(row[5]) in called]
-    for oid, language, probin, source, rank, use in by_name + rows:
+    in_query = [[*row[:5], 0, row[6]] for row in rows if row[4].lower() in spelled]
+    for oid, language, probin, source, _, rank, use in in_query + rows:
         symbol = external_name(probin, source) if probin else source or f"{BY_ADDRESS}{oid}"
         if ranks.setdefault(symbol, rank) == rank:
             functions.setdefault(symbol, SqlFunction(language, [])).uses.append(use)
     return functions
-
-
-def _name_in(signature: str) -> str:
-    """`sum` for `sum(integer)`, and "" for an operator."""
-    found = _CALLED.search(signature)
-    return found[1] if found else ""
 
 
 def _settings_note(result: dict[str, Any]) -> Iterator[str]:

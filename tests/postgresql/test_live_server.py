@@ -224,3 +224,48 @@ def test_a_pair_of_dumps_needs_no_llvm(server, ask, project, monkeypatch):
     monkeypatch.setenv("LINKPLAN_LLVM_PATH", str(project.folder))
     assert rows(ask("1.bc", "--optimized", "1.optimized.bc").out) == with_llvm
     assert "with inlining off" in ask("1.bc", "--optimized", "plain.bc").err
+
+
+def test_a_functions_own_statements_leave_no_dumps(server, ask):
+    body = "begin return (select count(*) from t where a < $1); end"
+    server.sql(f"create function below(int) returns int language plpgsql as '{body}'")
+    found = rows(ask("--sql", "select below(a) + 1 from t").out)
+    assert "int4pl" in found and "int4lt" not in found
+    assert len(server.take_dumps()) == 2
+
+
+def test_a_function_is_shown_as_the_operator_that_the_query_has(server, ask):
+    server.sql("create operator <+> (function = int4pl, leftarg = int, rightarg = int)")
+    found = rows(ask("--sql", "select count(*) from t where a <+> 1 > 2").out)
+    assert (found["int4pl"][0], found["int8inc"][0]) == ("integer <+> integer", "count(*)")
+
+
+def test_a_call_that_stays_has_llvms_reason_if_opt_is_there(ask, project, monkeypatch):
+    def reason():
+        out = ask("--sql", "select to_jsonb(s) ->> 'k' from t").out
+        return rows(out)["jsonb_object_field_text"][3]
+
+    assert re.fullmatch(r"still called: LLVM puts its cost at \d+, against a .*", reason())
+    monkeypatch.setenv("LINKPLAN_LLVM_PATH", str(project.folder))
+    assert reason().endswith("which does not say why")
+
+
+def test_the_server_imports_our_bitcode_once_it_has_a_summary(server, ask):
+    server.install("ours", Path(__file__).with_name("cures.c").read_text())
+    server.sql(CREATE.format("ours", "$libdir/ours", "helped_cured"))
+    member = server.bitcode / "ours/ours.bc"
+    written = linkplan.module_bitcode(linkplan.read_module(member))
+
+    def row_with_index_of(bitcode):
+        member.write_bytes(bitcode)
+        thinlink = ["-thinlto", "-thinlto-action=thinlink", "-o", "ours.index.bc", "ours/ours.bc"]
+        tool("llvm-lto-14", *thinlink, cwd=server.bitcode)
+        member.write_bytes(written)  # so that the server reads our own bytes
+        status, out, err = ask("--sql", "select ours(a) from t")
+        assert (status, err) == (0, "")  # it would warn if the server had imported anything else
+        return rows(out)["helped_cured"]
+
+    assert "`opt -module-summary`" in row_with_index_of(written)[3]
+    assert (
+        row_with_index_of(tool("opt-14", "-module-summary", "-o", "-", stdin=written))[1] == "yes"
+    )

@@ -109,5 +109,7 @@ def no_index(extension: str) -> Obstacle:
 
 def not_listed(index: str, member: str) -> Obstacle:
     return Obstacle(
-        f"is not listed in the index {index}, though {member} defines it", REBUILD_INDEX
+        f"is not listed in the index {index}, though {member} defines it",
+        f"{REBUILD_INDEX}. That leaves out a file with no ThinLTO summary, "
+        "which `opt -module-summary` adds",
     )
