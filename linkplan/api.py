@@ -6,14 +6,16 @@ nothing prints.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import cast, get_args
 
 from linkplan.arguments import (
     expect,
+    expect_amount,
     expect_choice,
+    expect_flag,
     expect_module,
     expect_sources,
     expect_text_keys,
@@ -151,7 +153,7 @@ def link_into(
     ctors: Ctors = "keep",
 ) -> Result:
     """What an edge with these options gives. Neither `destination` nor any source is changed."""
-    expect("only_needed", only_needed, bool, "True or False")
+    expect_flag("only_needed", only_needed)
     expect_choice("take", take, get_args(Take))
     expect_choice("duplicates", duplicates, get_args(Duplicates))
     expect_choice("target_mismatch", target_mismatch, get_args(TargetMismatch))
@@ -182,8 +184,8 @@ def import_into(
     target_mismatch: TargetMismatch = "error",
 ) -> Imported:
     """What an `import` edge gives. Neither `destination` nor any source is changed."""
-    expect("budget", budget, Real, "a number")
-    expect("decay", decay, Real, "a number")
+    expect_amount("budget", budget)
+    expect_amount("decay", decay)
     expect_choice("target_mismatch", target_mismatch, get_args(TargetMismatch))
 
     def follow(linker: Linker, ready: Sequence[Source]) -> None:
@@ -259,6 +261,8 @@ def run_plan(
     expect("settings", settings, Mapping | None, "a mapping of names to values")
     expect_text_keys("settings", settings)
     expect("jobs", jobs, Integral, "a whole number")
+    expect_flag("tools", tools)
+    expect_flag("dry_run", dry_run)
     options = RunOptions(
         out_dir=None if out_dir is None else path_of("out_dir", out_dir),
         jobs=jobs,

@@ -1,6 +1,8 @@
 """Checks of what a program hands to the API, so that a mistake is named where it is made."""
 
 from collections.abc import Collection, Iterable, Mapping
+from math import isfinite
+from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
 from types import UnionType
@@ -25,6 +27,17 @@ def expect(name: str, value: object, kind: type | UnionType, wanted: str, hint: 
         elif isinstance(getattr(value, "module", None), Module):
             hint = "give its `.module`"
         raise TypeError(f"`{name}` must be {wanted}, not {given}" + (hint and f"; {hint}"))
+
+
+def expect_flag(name: str, value: object) -> None:
+    """Text is refused, since `"no"` would count as true."""
+    expect(name, value, Integral | None, "True or False")
+
+
+def expect_amount(name: str, value: float) -> None:
+    expect(name, value, Real, "a number")
+    if not isfinite(value):
+        raise failure("invalid-value", f"`{name}` cannot be {value}", help="give a finite number")
 
 
 def expect_module(name: str, value: object) -> None:

@@ -26,6 +26,8 @@ MODULE = linkplan.parse_module(returning("f"))
         (lambda: linkplan.read_module(b"BC"), "`path` must be a path"),
         (lambda: linkplan.open_library(MODULE), "`path` must be a path"),
         (lambda: linkplan.run_passes(MODULE, [["dce"]]), "`pipeline` must be a list of names"),
+        (lambda: linkplan.run_plan("p.yaml", tools="no"), "`tools` must be True or False"),
+        (lambda: linkplan.run_plan("p.yaml", dry_run="no"), "`dry_run` must be True or False"),
         (lambda: linkplan.run_plan([]), "must be a path or a mapping"),
         (lambda: linkplan.run_plan({"modules": {"m": MODULE}}), "made of mappings.*not Module"),
         (lambda: linkplan.run_plan("p.yaml", reports="r.html"), "must be a list of paths"),
@@ -41,6 +43,8 @@ def test_a_wrong_kind_of_argument_says_what_was_wanted(call, wanted):
     [
         (lambda: linkplan.link_into(MODULE, duplicates="keep_first"), "mean `keep-first`"),
         (lambda: linkplan.link_into(MODULE, linkage="common"), "`linkage` cannot be `common`"),
+        (lambda: linkplan.import_into(MODULE, budget=float("inf")), "`budget` cannot be inf"),
+        (lambda: linkplan.import_into(MODULE, decay=float("nan")), "`decay` cannot be nan"),
         (lambda: linkplan.run_passes(MODULE, ["global-dce"]), "mean `globaldce`"),
         (lambda: linkplan.run_passes(MODULE, [{"linkage": {"to": "x"}}]), "`to`"),
         (lambda: linkplan.run_passes(MODULE, [{"dce": None, "lcssa": None}]), "names one pass"),
