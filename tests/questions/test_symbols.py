@@ -107,3 +107,10 @@ def test_a_symbol_that_opt_left_unnamed_is_not_called_dropped(project):
     answer = project.linkplan("why", "p.plan.yaml", "app", "geo::look").out
     assert "is defined in app: internal function, from shapes.bc" in answer
     assert "took its name away" in answer and "dropped" not in project.run().out
+
+
+def test_a_name_with_the_wrong_parameters_is_offered_its_overloads(project):
+    name = "_ZN3geo4findERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
+    project.write("a.ll", f"declare i32 @{name}(ptr)")
+    done = project.linkplan("why", "a.ll", "geo::find(const std::string&)")
+    assert done.status == 1 and "did you mean `geo::find(std::__cxx11::basic_string<" in done.err
