@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from linkplan.cli import main
 from linkplan.demangling import demangled
 from linkplan.journal import events
-from linkplan.journal.record import Journal
+from linkplan.journal.record import Journal, ModuleRecord
 from linkplan.report.render import render_report
 from tests.llvm import need
 from tests.report.journals import HOSTILE, failed_run, large, sample, sample_run
@@ -181,6 +181,16 @@ def test_what_differs_between_runs_is_marked(browse):
     expect(page.locator(".variant")).to_have_text(["cpu=a: haswell", "cpu=a: absent"])
     expect(page.locator("#tabs .differs")).to_have_text(["Target2"])
     expect(page.locator("#modules option")).to_have_text(["shapes", "app ≠", "area"])
+
+
+def test_a_run_that_failed_does_not_make_every_row_differ(browse):
+    first, second, failed = (sample_run(cpu=cpu) for cpu in "abc")
+    app = second.modules["app"]
+    app.events[0] = app.events[0]._replace(value="znver3")
+    failed.modules["app"] = ModuleRecord("app", "failed")
+    page = browse(Journal("demo", runs=[first, second, failed]), "#run=1&module=app&table=Target")
+    expect(page.locator(".variant")).to_have_text(["cpu=a: haswell"])
+    expect(page.locator("#tabs .differs")).to_have_text(["Target1"])
 
 
 def test_a_filtered_tree_keeps_true_parents(browse):

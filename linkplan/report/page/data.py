@@ -29,17 +29,18 @@ def page_data(runs: list[RunIndex]) -> str:
     storytellers = {run: Storyteller(run) for run in runs}
     entries: dict[RunIndex, dict[str, Any]] = {run: {} for run in runs}
     for name in dict.fromkeys(name for run in runs for name in run.modules):
-        versions = {run: tables(run.modules[name]) for run in runs if name in run.modules}
-        marks = differences([(run.overview.title, each) for run, each in versions.items()])
-        for (run, its_tables), its_marks in zip(versions.items(), marks, strict=True):
-            module = run.modules[name]
-            entries[run][name] = {
-                "name": printable_lines(name),
-                "facts": _facts(module),
-                "differs": len(versions) < len(runs) or any(map(any, marks)),
-                "tables": parcels[_json(_tables(module, its_tables, its_marks))],
-                "stories": parcels[_json(_stories(module, storytellers[run]))],
-            }
+        for alike in _by_status(name, runs):
+            versions = {run: tables(run.modules[name]) for run in alike}
+            marks = differences([(run.overview.title, each) for run, each in versions.items()])
+            for (run, its_tables), its_marks in zip(versions.items(), marks, strict=True):
+                module = run.modules[name]
+                entries[run][name] = {
+                    "name": printable_lines(name),
+                    "facts": _facts(module),
+                    "differs": len(versions) < len(runs) or any(map(any, marks)),
+                    "tables": parcels[_json(_tables(module, its_tables, its_marks))],
+                    "stories": parcels[_json(_stories(module, storytellers[run]))],
+                }
     outline = [
         {
             "succeeded": run.overview.succeeded,
@@ -60,6 +61,15 @@ def _facts(module: ModuleIndex) -> str:
     if module.record.inputs:
         facts.append(f"reads {listed(module.record.inputs)}")
     return printable_lines(" · ".join(facts))
+
+
+def _by_status(module: str, runs: list[RunIndex]) -> list[list[RunIndex]]:
+    """The runs to compare. Beside one where the module failed, every row would differ."""
+    groups: dict[str, list[RunIndex]] = {}
+    for run in runs:
+        if module in run.modules:
+            groups.setdefault(run.modules[module].record.status, []).append(run)
+    return list(groups.values())
 
 
 def _tables(module: ModuleIndex, its_tables: list[Table], marks: list[Differences]) -> object:
