@@ -9,11 +9,14 @@ from linkplan.report.phrases import sentence
 
 def why_not_defined(module: ModuleRecord, name: str) -> list[str]:
     """The decisions that kept a definition of the name out, or took it away."""
-    lines = _not_imported(module, name) + _not_inlined(module, name)
-    for history in Histories(module).named(name):
-        if change := history.ending or next(reversed(history.changes), None):
-            lines.append(sentence(change))
-    return list(dict.fromkeys(lines))
+    fates = [
+        sentence(change)
+        for history in Histories(module).named(name)
+        if (change := history.ending or next(reversed(history.changes), None))
+    ]
+    # That a call stayed explains nothing if there never was a body to inline.
+    calls = _not_inlined(module, name) if fates else []
+    return list(dict.fromkeys(_not_imported(module, name) + calls + fates))
 
 
 def why_present(module: ModuleRecord, name: str) -> list[str]:

@@ -84,3 +84,23 @@ def test_a_failed_allow_undefined_names_who_needs_each(project, options):
     said = project.run(*options).err
     assert "`lost` is needed by `more`" in said
     assert "[_ZNK3geo5ShapeltERKS0_] is needed by `geo::Shape::area(int)`" in said
+
+
+def test_a_symbol_that_never_had_a_body_is_not_blamed_on_inlining(project):
+    project.plan("""
+        modules:
+          app:
+            ir: |
+              declare void @lost()
+              define available_externally void @copy() noinline { ret void }
+              define void @main() {
+                call void @lost()
+                call void @copy()
+                ret void
+              }
+            pipeline: [inline, elim-avail-extern]
+        expect: [{module: app, allow-undefined: []}]
+    """)
+    said = project.run().err
+    assert "`lost` is needed by `main`" in said and "`lost` was not inlined" not in said
+    assert "`copy` was not inlined" in said
