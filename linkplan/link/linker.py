@@ -168,7 +168,7 @@ class Linker:
         from linkplan.link.search import LibrarySearch
 
         admit = partial(self._admit, options=options, edge=self._edge)
-        search = LibrarySearch(self._destination, sources, options, admit)
+        search = LibrarySearch(self._destination, sources, options, admit, self._target.assembly)
         search.run(listed)
         return search
 

@@ -29,7 +29,9 @@ class MemberSelection(Selection):
 
     def take_whole(self, needed: str, definitions: Iterable[str]) -> None:
         self._namesakes.tie(self._symbols.values())
-        if needed in self._arrival.entries:  # it is not, if only assembly defines it
+        if (
+            needed in self._arrival.entries and needed in self._symbols
+        ):  # it is not, if only assembly defines it
             self._offer_for(self._arrival.entries[needed], self._symbols[needed])
         self.take(definitions, f"its member comes in whole, for `{plain(needed)}`")
         self.take_arrays()

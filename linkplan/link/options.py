@@ -35,6 +35,9 @@ class Library(Protocol):
         Those of an earlier member come first.
         """
 
+    def supplier(self, symbol: str) -> str:
+        """The first member that defines it, in IR or in assembly; or ""."""
+
     def definers(self, symbol: str) -> Sequence[str]:
         """The members that define the non-local `symbol`, in search order."""
 

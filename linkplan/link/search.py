@@ -13,9 +13,11 @@ With `take: members`, all that a chosen member declares is needed. With `take: s
 what the definitions that came in use.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from heapq import heappop, heappush
 
+from linkplan.analysis.assembly import named_in_asm
+from linkplan.bitcode.reading.symtab import defined_in_assembly
 from linkplan.ir.lazy import outlines
 from linkplan.ir.module import LOCAL_LINKAGES, Module, Symbol
 from linkplan.link.destination import Arrival, Destination
@@ -25,6 +27,7 @@ from linkplan.link.options import LinkOptions
 from linkplan.link.resolution import gives_way, is_strong
 from linkplan.link.selection import Selection
 from linkplan.link.sources import Definers, Listed, Source
+from linkplan.link.target import Assembly
 
 _SYMBOL_TABLE_ORDER = ("function", "variable", "alias", "ifunc")
 _NOT_COMPETING = LOCAL_LINKAGES | {COPY, "appending"}
@@ -37,7 +40,10 @@ class LibrarySearch:
         sources: Sequence[Source],
         options: LinkOptions,
         admit: Callable[[Module], Arrival],
+        assembly: Iterable[Assembly],
     ) -> None:
+        """`assembly` is what the destination has so far."""
+        self._in_assembly = {name for each in assembly for name in defined_in_assembly(each.module)}
         self._destination, self._options, self._admit = destination, options, admit
         self._takes_members = options.take == "members"
         self._definers = Definers(sources)
@@ -55,7 +61,9 @@ class LibrarySearch:
             self._satisfy(self._libcalls())
             return
         for module, names in listed:
-            self._selection(module).take(names, "the edge lists it in `symbols`")
+            in_ir = filter(module.symbols.__contains__, names)
+            self._selection(module).take(in_ir, "the edge lists it in `symbols`")
+            _take_for_assembly(self._selection(module), module)
         if self._options.only_needed:
             self._satisfy(list(self._destination.entries))
             for module in self._modules:  # their arrays come in even if nothing else does
@@ -108,6 +116,8 @@ class LibrarySearch:
                 at_once += reversed(self._supply(name))
 
     def _is_lacking(self, name: str) -> bool:
+        if name in self._in_assembly:
+            return False
         entry = self._destination.entries.get(name)
         if self._takes_members:
             is_there = entry and not entry.symbol.is_local and not _is_reference(entry.symbol)
@@ -131,11 +141,13 @@ class LibrarySearch:
             selection.take_whole(name, _definitions(module))
             return _references(module)
         selection.compete(_definitions(module))
+        _take_for_assembly(selection, module)
         return _references(module) + self._new_declarations()  # the first for their order
 
     def _selection(self, module: Module) -> Selection:
         if id(module) not in self.selections:
             given = self._destination, self._admit(module), self._options
+            self._in_assembly.update(defined_in_assembly(module))
             if any(module is each for each in self._modules):
                 self.selections[id(module)] = Selection(*given)
             else:
@@ -169,6 +181,14 @@ class LibrarySearch:
 
     def _definition_count(self) -> int:
         return sum(len(selection.defined) for selection in self.selections.values())
+
+
+def _take_for_assembly(selection: Selection, module: Module) -> None:
+    """A member's assembly comes in whole, and so must the definitions that it names."""
+    if module.asm and isinstance(selection, MemberSelection):
+        named = list(filter(named_in_asm(module).__contains__, _definitions(module)))
+        selection.compete(named)
+        selection.take(named, "its member's assembly names it")
 
 
 def _is_reference(symbol: Symbol) -> bool:

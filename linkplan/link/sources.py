@@ -40,8 +40,8 @@ class Definers:
             if isinstance(place, dict):
                 if name in place:
                     return place[name]
-            elif members := place.definers(name):
-                return place.load(members[0])
+            elif member := place.supplier(name):
+                return place.load(member)
         return None
 
 
@@ -63,7 +63,7 @@ def listed_symbols(sources: Sequence[Source], wanted: Sequence[str], log: Log) -
             continue
         by_member: dict[str, list[str]] = {}
         for name in exact + matched:
-            for member in source.definers(name)[:1]:
+            if member := source.supplier(name):
                 by_member.setdefault(member, []).append(name)
         selected += [(source.load(member), names) for member, names in by_member.items()]
     _check_all_found(sources, wanted, {plain(n) for _, names in selected for n in names}, log)

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 from linkplan.bitcode.blocks import MAGIC, is_bitcode
 from linkplan.bitcode.reading.reader import producer_version
-from linkplan.bitcode.reading.symtab import defined_symbols
+from linkplan.bitcode.reading.symtab import Defined, defined_by, defined_symbols
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, failure, warning
 from linkplan.ir.module import Module
 from linkplan.ir.names import NAME
@@ -51,6 +51,8 @@ class _Entry(NamedTuple):
 class _Index:
     members: dict[str, bytes] = field(default_factory=dict)
     definers: dict[str, list[str]] = field(default_factory=dict)
+    # The member of each name whose first definition is in assembly. `definers` holds its place.
+    assembled: dict[str, str] = field(default_factory=dict)
     samples: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     broken: list[Diagnostic] = field(default_factory=list)  # the first error of each such member
@@ -90,10 +92,14 @@ class ModuleLibrary:
     def definers(self, symbol: str) -> Sequence[str]:
         return self._index.definers.get(symbol, ())
 
+    def supplier(self, symbol: str) -> str:
+        return self._index.assembled.get(symbol) or next(iter(self.definers(symbol)), "")
+
     def definer_in(self, file: str, symbol: str) -> str:
         """As `definers`, but it reads only this file of the folder. "" if there is none."""
         name = _prefix(self._folder[0]) + file if self._folder else file
-        return self._alone(name).definers.get(symbol, [""])[0] if name in self._paths else ""
+        members = self._alone(name).definers.get(symbol) if name in self._paths else None
+        return members[0] if members else ""
 
     def load(self, member: str) -> Module:
         return self._module(member, self._contents.get(member) or self._index.members[member])
@@ -165,12 +171,12 @@ class ModuleLibrary:
         for name, content, may_be_native in self._entries(files):
             if is_bitcode(content):
                 try:
-                    if symbols := defined_symbols(content, name):
+                    if any(symbols := defined_symbols(content, name)):
                         by_producer.setdefault(producer_version(content, name), []).append(name)
                 except LinkplanError as refusal:
                     if not is_beyond_reader(refusal.diagnostics[0]):
                         raise
-                    symbols = _defined_names(self._module(name, content))  # through `llvm-dis`
+                    symbols = defined_by(self._module(name, content))  # through `llvm-dis`
                     index.samples.append(name)
             elif may_be_native and not could_be_text_ir(content):
                 index.left_out.append(name)
@@ -178,8 +184,11 @@ class ModuleLibrary:
             else:
                 symbols = self._index_text(name, content, index)
             index.members[name] = self._contents[name] = content
-            for symbol in symbols:
+            for symbol in symbols.in_ir:
                 index.definers.setdefault(symbol, []).append(name)
+            for symbol in symbols.in_assembly:
+                if not index.definers.setdefault(symbol, []):
+                    index.assembled.setdefault(symbol, name)
         for names in map(by_producer.__getitem__, sorted(by_producer)):
             index.samples.append(min(names, key=lambda name: len(index.members[name])))
         if index.broken and len(index.broken) == len(index.members):
@@ -193,13 +202,13 @@ class ModuleLibrary:
             )
         return index
 
-    def _index_text(self, member: str, content: bytes, index: _Index) -> list[str]:
+    def _index_text(self, member: str, content: bytes, index: _Index) -> Defined:
         """A broken member fails only the link that needs something which it seems to define."""
         try:
-            names = _defined_names(self._module(member, content))
+            names = defined_by(self._module(member, content))
         except LinkplanError as broken:
             index.broken.append(broken.diagnostics[0])
-            return _APPARENT_DEFINITION.findall(content.decode("latin-1"))
+            return Defined(_APPARENT_DEFINITION.findall(content.decode("latin-1")))
         index.samples.append(member)
         return names
 
@@ -271,12 +280,3 @@ def _by_producer(paths: Mapping[str, Path]) -> list[list[str]]:
             head, size = file.read(_PRODUCER_BYTES), file.seek(0, os.SEEK_END)
         groups.setdefault(head if head.startswith(MAGIC) else name, []).append((size, name))
     return [[name for _, name in sorted(group)] for group in groups.values()]
-
-
-def _defined_names(module: Module) -> list[str]:
-    return [
-        name
-        for name, symbol in module.symbols.items()
-        if not (symbol.is_declaration or symbol.is_local or symbol.is_reserved)
-        and symbol.linkage != "available_externally"
-    ]

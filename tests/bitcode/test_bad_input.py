@@ -66,7 +66,7 @@ def test_any_other_slip_in_the_decoder_reaches_the_fuzzer(monkeypatch):
 def test_a_thinlto_index_is_an_empty_module():
     index = assemble("^0 = flags: 8")
     assert not read_bitcode(index, "a.index.bc").symbols
-    assert defined_symbols(index, "a.index.bc") == []
+    assert defined_symbols(index, "a.index.bc").in_ir == []
 
 
 def test_several_modules_in_one_file(tmp_path):

@@ -66,7 +66,7 @@ def test_a_dwarf_name_follows_the_newest_input(project):
 def test_names_without_a_string_table():
     data = (OLD / "program-3.8.bc").read_bytes()
     assert producer_version(data, "a.bc") == 13
-    assert {"@main", "@other_name", "@level"} < set(defined_symbols(data, "a.bc"))
+    assert {"@main", "@other_name", "@level"} < set(defined_symbols(data, "a.bc").in_ir)
 
 
 def test_a_constructor_without_its_third_field():

@@ -118,7 +118,7 @@ def test_defined_symbols(version, has_table):
     define linkonce_odr hidden void @f() { ret void }
     """
     data = assemble(target * has_table + text, version)
-    assert sorted(defined_symbols(data, "a.bc")) == ['@"a b"', "@f"]
+    assert sorted(defined_symbols(data, "a.bc").in_ir) == ['@"a b"', "@f"]
 
 
 def test_instructions_that_share_a_constant_with_an_initializer():

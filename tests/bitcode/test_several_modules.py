@@ -10,7 +10,7 @@ def names_in(data):
     modules = split_modules(data, "a.bc")
     for module in modules:
         assert_reads_as_llvm_dis(module, 22)
-    return [defined_symbols(module, "a.bc") for module in modules]
+    return [defined_symbols(module, "a.bc").in_ir for module in modules]
 
 
 def test_files_end_to_end_with_padding_and_wrappers():

@@ -145,7 +145,8 @@ def test_apple_targets_get_the_wrapper(triple):
 
 def test_a_library_of_our_bitcode_is_indexed():
     text = "@v = global i8 0\ndeclare void @g()\ndefine internal void @h() { ret void }"
-    assert defined_symbols(linkplan.module_bitcode(linkplan.parse_module(text)), "a.bc") == ["@v"]
+    data = linkplan.module_bitcode(linkplan.parse_module(text))
+    assert defined_symbols(data, "a.bc").in_ir == ["@v"]
 
 
 def test_a_line_break_inside_a_symbols_type():

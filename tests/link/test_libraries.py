@@ -63,6 +63,37 @@ def test_it_replaces_the_destinations_and_brings_what_it_needs(library, take):
     assert "weak" not in text
 
 
+IN_ASSEMBLY = 'module asm ".globl lock"\nmodule asm "lock: jmp spin"\n'
+LINUX = 'target triple = "x86_64-pc-linux-gnu"\ntarget datalayout = "e-m:e"\n'
+MACOS = 'target triple = "x86_64-apple-macosx"\ntarget datalayout = "e-m:o"\n'
+
+
+@EITHER_WAY
+@pytest.mark.parametrize("is_bitcode", [False, True])
+@pytest.mark.parametrize("symbols", [None, ("lock",)])
+@pytest.mark.parametrize(
+    "member",
+    [LINUX + IN_ASSEMBLY, MACOS + IN_ASSEMBLY.replace("lock", "_lock").replace("spin", "_spin")],
+)
+def test_what_assembly_defines_pulls_its_member(tmp_path, member, symbols, is_bitcode, take):
+    member += returning("spin", 3)
+    (tmp_path / "m").write_bytes(assemble(member) if is_bitcode else member.encode())
+    library = files_library("lib", {"m": tmp_path / "m"})
+    text = linked(calling("main", "lock"), library, take=take, symbols=symbols).text
+    assert "lock: jmp" in text
+    assert not library.definers("@lock")  # there is nothing to import
+    assert "define i32 @spin()" in text
+
+
+@EITHER_WAY
+def test_what_assembly_has_defined_pulls_no_member(library, take):
+    app = IN_ASSEMBLY + calling("main", "lock")
+    assert STRONG_LOCK not in linked(app, library(HARD), take=take).text
+    members = library(IN_ASSEMBLY + returning("emit"), HARD)
+    app = calling("main", "emit") + calling("other", "lock")
+    assert STRONG_LOCK not in linked(app, members, take=take).text
+
+
 @EITHER_WAY
 def test_a_weak_definition_pulls_no_member(library, take):
     assert "ret i32 2" not in linked(calling("main", "emit"), library(HARD, SOFT), take=take).text

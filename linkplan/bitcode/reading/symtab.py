@@ -1,22 +1,31 @@
 """What a file defines, from the table that LLVM leaves for linkers, with no IR decoded."""
 
 import struct
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from linkplan.bitcode.blocks import BlockId
 from linkplan.bitcode.reading.container import Container
 from linkplan.bitcode.reading.faults import Malformed
 from linkplan.bitcode.reading.reader import read_bitcode
 from linkplan.ir.lazy import outlines
-from linkplan.ir.module import LOCAL_LINKAGES
+from linkplan.ir.module import LOCAL_LINKAGES, Module
 from linkplan.ir.names import is_numbered, spell_bytes
+from linkplan.regexes import regex
 
 _HEADER = struct.Struct("<I24xII")  # version, and where the symbols are and how many
 _SYMBOL = struct.Struct("<8xII4xI")  # where its IR name is and how long, and flags
 _VERSION = 3
 _UNDEFINED, _GLOBAL = 1 << 3, 1 << 10
+_EXPORT = regex(r"\.(?:globa?l|weak)[ \t]+([\w.$, \t]+)")
 
 
-def defined_symbols(data: bytes, name: str) -> list[str]:
+class Defined(NamedTuple):
+    in_ir: list[str]
+    in_assembly: Sequence[str] = ()
+
+
+def defined_symbols(data: bytes, name: str) -> Defined:
     """The definitions that other modules can link to, spelled as in the IR: `@f`.
 
     That leaves out local and `available_externally` symbols, and LLVM's own `llvm.*` arrays.
@@ -27,7 +36,7 @@ def defined_symbols(data: bytes, name: str) -> list[str]:
             container.module()
         table = container.table(BlockId.SYMBOL_TABLE)
         if len(table) < _HEADER.size or _HEADER.unpack_from(table)[0] != _VERSION:
-            return [symbol for each in halves or [data] for symbol in _from_module(each, name)]
+            return _from_modules(halves or [data], name)
         _, start, count = _HEADER.unpack_from(table)
         symbols = table[start : start + count * _SYMBOL.size]
         if len(symbols) != count * _SYMBOL.size:
@@ -36,26 +45,49 @@ def defined_symbols(data: bytes, name: str) -> list[str]:
         spans = [
             (offset, offset + size)
             for offset, size, flags in _SYMBOL.iter_unpack(symbols)
-            if flags & (_UNDEFINED | _GLOBAL) == _GLOBAL and size
+            if flags & (_UNDEFINED | _GLOBAL) == _GLOBAL
         ]
+        if any(offset == end for offset, end in spans):  # what assembly defines has no IR name
+            return _from_modules(halves or [data], name)
         if any(end > len(strings) for _, end in spans):
             raise Malformed("the symbol table points outside the file")
         names = (strings[offset:end] for offset, end in spans)
-        return [spell_bytes("@", raw) for raw in names if not raw.startswith("llvm.")]
+        return Defined([spell_bytes("@", raw) for raw in names if not raw.startswith("llvm.")])
 
 
-def _from_module(data: bytes, name: str) -> list[str]:
+def _from_modules(contents: Sequence[bytes], name: str) -> Defined:
     """LLVM writes no table for a module that lacks a data layout or a known target.
 
     Other producers write none, and older LLVMs another version.
     """
-    return [
+    return defined_by(*(read_bitcode(content, name) for content in contents))
+
+
+def defined_by(*modules: Module) -> Defined:
+    """What the table would list."""
+    in_ir = [
         symbol
-        for symbol, (_, linkage, _, is_defined) in outlines(
-            read_bitcode(data, name).symbols
-        ).items()
+        for module in modules
+        for symbol, (_, linkage, _, is_defined) in outlines(module.symbols).items()
         if is_defined
         and linkage not in LOCAL_LINKAGES
         and linkage != "available_externally"
         and not (symbol.startswith(("@llvm.", '@"llvm.')) or is_numbered(symbol))
+    ]
+    return Defined(in_ir, [symbol for each in modules for symbol in defined_in_assembly(each)])
+
+
+def defined_in_assembly(module: Module) -> list[str]:
+    """What its module assembly defines for others, by the names that IR would call it."""
+    if not module.asm:
+        return []
+    from linkplan.analysis.assembly import assembly_text
+    from linkplan.analysis.assembly_outline import outline
+
+    exported = " ".join(_EXPORT.findall(assembly_text(module))).replace(",", " ").split()
+    prefix = "_" if {"m:o", "m:x"} & set(module.datalayout.split("-")) else ""
+    return [
+        spell_bytes("@", label.removeprefix(prefix) if label.startswith(prefix) else f"\x01{label}")
+        for kind, label in outline(module.asm).definitions
+        if kind == "symbol" and label in exported
     ]

@@ -111,6 +111,9 @@ class LibraryInDialect:
     def definers(self, symbol: str) -> Sequence[str]:
         return self._library.definers(symbol)
 
+    def supplier(self, symbol: str) -> str:
+        return self._library.supplier(symbol)
+
     def definer_in(self, file: str, symbol: str) -> str:
         return self._library.definer_in(file, symbol)
 
