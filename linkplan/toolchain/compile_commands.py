@@ -11,6 +11,8 @@ from typing import NamedTuple
 from linkplan.diagnostics import LinkplanError, Place, failure
 
 _LAUNCHER = re.compile(r"(.*/)?(s?ccache|buildcache|distcc|icecc|gomacc|env|time)|\w+=.*")
+# shlex keeps the backslash of `\$` and of a backtick in double quotes. CMake writes `$` as `\$$`.
+_ESCAPE = re.compile(r"(?<!\S)'[^']*'(?!\S)|\\(?P<bare>[$`])(?:(?<=\$)\$)?|\\.")
 _LANGUAGES_BY_SUFFIX = {
     **dict.fromkeys((".s", ".sx", ".asm", ".nasm"), "assembler"),
     **dict.fromkeys((".h", ".hh", ".hpp", ".hxx"), "c-header"),
@@ -71,7 +73,7 @@ def _entry(entry: object, beside: Path) -> Entry:
         case {"directory": str(directory), "file": str(file), "arguments": list(words), **others}:
             pass
         case {"directory": str(directory), "file": str(file), "command": str(command), **others}:
-            words = shlex.split(command)
+            words = _words_of(command)
         case _:
             raise ValueError("it needs `directory`, `file`, and `arguments` or `command`")
     if not all(isinstance(word, str) for word in words):
@@ -86,6 +88,10 @@ def _entry(entry: object, beside: Path) -> Entry:
     # `-o` comes first: CMake's Makefiles give an `output` that is not relative to `directory`.
     output = value_of("-o", flags) or str(others.get("output", ""))
     return Entry(words[0], flags, spellings[0] if spellings else file, folder, output)
+
+
+def _words_of(command: str) -> list[str]:
+    return shlex.split(_ESCAPE.sub(lambda found: found["bare"] or found[0], command))
 
 
 def value_of(option: str, flags: tuple[str, ...]) -> str:

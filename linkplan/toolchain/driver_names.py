@@ -50,9 +50,8 @@ def _target_in(name: str) -> str | None:
     if _VENDORS_COMPILER.fullmatch(words[0]):
         return None
     prefix = list(takewhile(lambda word: not _DRIVER.fullmatch(word), words))
-    names_architecture = _ARCHITECTURE.fullmatch(words[0])
     if not prefix or prefix == words:
-        return None if names_architecture else ""
-    if names_architecture:
+        return None if any(map(_ARCHITECTURE.fullmatch, words)) else ""
+    if _ARCHITECTURE.fullmatch(words[0]):
         return "-".join(prefix)
     return "" if prefix[0] in _NATIVE_PREFIXES else None

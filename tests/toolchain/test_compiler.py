@@ -55,6 +55,12 @@ def test_a_prebuilt_module_is_listed(tmp_path):
     assert tmp_path / "m.pcm" in compile_source(job, Toolchain(22)).included
 
 
+def test_a_command_is_unescaped_as_the_build_would(tmp_path):
+    command = r"""cc -DA="\"1 \$$ 2\"" -DB="\$x \`" '-DC=\$' -DD="\\" a.c"""
+    (job,) = jobs(tmp_path, {"directory": ".", "file": "a.c", "command": command})
+    assert job.flags == ('-DA="1 $ 2"', "-DB=$x `", r"-DC=\$", "-DD=\\")
+
+
 def test_opencl_compiles(tmp_path):
     source = "kernel void zero(global int *p) { *p = 0; }"
     assert b"spir_kernel" in compiled(tmp_path, "k.cl", source, "--target=spir64").text
@@ -130,6 +136,8 @@ def test_the_target_is_the_one_that_clang_infers_from_the_name(tmp_path, name):
         "tiarmclang",
         "ICCAVR.EXE",
         "cl6x",
+        "gcc-arm-none-eabi",
+        "clang-aarch64",
     ],
 )
 def test_a_target_that_cannot_be_told_is_an_error_unless_a_flag_names_it(tmp_path, name):
