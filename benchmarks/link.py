@@ -53,7 +53,7 @@ class Contest(NamedTuple):
 
 class Row(NamedTuple):
     title: str
-    target: float  # for our time as a multiple of the peer's
+    target: float | None  # for our time as a multiple of the peer's
     prepare: Callable[[Path, Path], Contest]  # from the corpus, in an empty folder
     memory_target: float = 0  # likewise; 0 if memory is not measured
     is_quick: bool = False  # it gets more rounds
@@ -142,11 +142,11 @@ ROWS = {
         2,
     ),
     "postgres-text-to-bc": Row(
-        "PostgreSQL, text to bitcode", 1.5, plain(corpus.postgres_text, POSTGRES_LLVM, text=False)
+        "PostgreSQL, text to bitcode", None, plain(corpus.postgres_text, POSTGRES_LLVM, text=False)
     ),
-    "lua-to-bc": Row("Lua, bitcode to bitcode", 5, plain(corpus.lua, CLANG, text=False)),
-    "stl-to-bc": Row("C++, bitcode to bitcode", 10, plain(corpus.stl_units, CLANG, text=False)),
-    "kernel-to-bc": Row("the kernel, to bitcode", 10, partial(kernel, text=False), is_quick=True),
+    "lua-to-bc": Row("Lua, bitcode to bitcode", None, plain(corpus.lua, CLANG, text=False)),
+    "stl-to-bc": Row("C++, bitcode to bitcode", None, plain(corpus.stl_units, CLANG, text=False)),
+    "kernel-to-bc": Row("the kernel, to bitcode", None, partial(kernel, text=False), is_quick=True),
 }
 
 

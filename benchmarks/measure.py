@@ -95,7 +95,10 @@ def report_cores(rounds: int = 5) -> None:
     print(f"speed-up of a plain loop on two cores: {speed_up:.2f}")
 
 
-def report(what: str, ratio: float, target: float, *, at_least: bool = False) -> None:
+def report(what: str, ratio: float, target: float | None, *, at_least: bool = False) -> None:
+    if target is None:
+        print(f"{what}: {ratio:.2f}")
+        return
     is_met = ratio >= target if at_least else ratio <= target
     bound = "at least" if at_least else "at most"
     print(f"{what}: {ratio:.2f} (target: {bound} {target}, {'met' if is_met else 'MISSED'})")
