@@ -14,7 +14,7 @@ from linkplan.cli import link_plans
 from linkplan.cli.console import FILE_HELP, misuse, output_path, show_diagnostics
 from linkplan.cli.link_plans import Move, MoveKind
 from linkplan.cli.llvm_style import respelled
-from linkplan.cli.running import add_jobs_option, terminal_progress
+from linkplan.cli.running import DISABLE_VERIFY_HELP, add_jobs_option, terminal_progress
 from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.journal.events import SourceLinked
 from linkplan.journal.record import Journal
@@ -37,6 +37,7 @@ _SWITCHES = {
     "--internalize": "give what every file but the first brings internal linkage",
     "--suppress-warnings": "show no warnings",
     "--fatal-warnings": "fail, and write no output, if there is a warning",
+    "--disable-verify": DISABLE_VERIFY_HELP,
     "--ignore-non-bitcode": "leave out an archive's members that are not bitcode",
     "--manual": "link only as -link and -clone-into say",
     "--clone": "make every -link a -clone-into",
@@ -46,7 +47,6 @@ _SWITCHES = {
 _WITHOUT_EFFECT = (
     "--color",
     "--disable-lazy-loading",
-    "--disable-verify",
     "--preserve-bc-uselistorder",
     "--preserve-ll-uselistorder",
 )
@@ -120,6 +120,7 @@ def _link(plan: Plan, arguments: argparse.Namespace) -> Journal:
                 jobs=arguments.jobs,
                 cache_dir=arguments.cache_dir,
                 fatal_warnings=arguments.fatal_warnings,
+                disable_verify=arguments.disable_verify,
                 progress=progress,
                 is_brief=all(output.format != "o" for output in plan.outputs),
             )

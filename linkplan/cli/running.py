@@ -17,6 +17,8 @@ from linkplan.run.scheduling.pool import Progress, no_progress
 if TYPE_CHECKING:
     import rich.progress
 
+DISABLE_VERIFY_HELP = "do not verify the inputs that are text"
+
 _QUIET_SECONDS = 0.5  # shorter work shows no bar
 _REDRAW_SECONDS = 0.1
 
@@ -31,8 +33,9 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
         help="where finished work is kept (default: $LINKPLAN_CACHE_DIR or ~/.cache/linkplan)",
     )
     parser.add_argument("--no-cache", action="store_true", help="neither read nor write the cache")
-    meaning = "verify every input in full, and the IR and contracts after every pass"
+    meaning = "verify bitcode inputs too, and the IR and contracts after every pass"
     parser.add_argument("--verify-each", action="store_true", help=meaning)
+    parser.add_argument("--disable-verify", action="store_true", help=DISABLE_VERIFY_HELP)
     parser.add_argument(
         "--no-tools", action="store_true", help="refuse a plan that would start clang, opt or llc"
     )
@@ -80,6 +83,7 @@ def run_options(arguments: argparse.Namespace) -> RunOptions:
         cache_dir=cache_dir,
         tools=not arguments.no_tools,
         verify_each=arguments.verify_each,
+        disable_verify=arguments.disable_verify,
     )
 
 

@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from linkplan.bitcode.blocks import MAGIC, is_bitcode
 from linkplan.bitcode.reading.reader import producer_version
@@ -29,8 +29,6 @@ from linkplan.load.indexes import INDEX_SUFFIX, Indexes, index_file
 from linkplan.load.modules import load_module
 from linkplan.load.parts import parts_of
 
-Loader = Callable[[bytes, str], Module]  # from a member's content and name
-
 _MOST_LISTED = 10
 _PRODUCER_BYTES = 32  # bitcode starts with the name of what wrote it
 _SUFFIXES = (".bc", ".ll", ".o", ".obj")  # an LTO build keeps bitcode in files named like objects
@@ -39,6 +37,16 @@ _APPARENT_DEFINITION = re.compile(
     rf"^(?:define (?!internal|private)[^@\n]*|(?=\S+ = (?!internal|private|extern)))(@{NAME})",
     re.MULTILINE,
 )
+
+
+class Loader(Protocol):
+    """Reads a member. One that is taken may be verified; one that is only indexed is not."""
+
+    def __call__(self, content: bytes, name: str, *, is_taken: bool) -> Module: ...
+
+
+def _load_member(content: bytes, name: str, *, is_taken: bool) -> Module:
+    return load_module(content, name, checked=is_taken and not is_bitcode(content))
 
 
 class _Entry(NamedTuple):
@@ -73,7 +81,7 @@ class ModuleLibrary:
         name: str,
         files: Callable[[], Mapping[str, Path]],
         folder: tuple[str, Path] | None = None,
-        load: Loader = load_module,
+        load: Loader = _load_member,
     ) -> None:
         self.name, self._load = name, load
         self.upgraded: dict[tuple[Dialect, bool], UpgradedMembers] = {}
@@ -83,7 +91,7 @@ class ModuleLibrary:
         self._contents: dict[str, bytes] = {}  # of the members that have been scanned
         self._scanned_alone: dict[str, _Index] = {}
         self._sought: dict[Path, None] = {}
-        self._loaded: dict[str, Module] = {}
+        self._loaded: dict[tuple[str, bool], Module] = {}  # by name, and whether it is taken
         self._siblings: dict[str, ModuleLibrary] = {}
 
     def defined_names(self) -> Sequence[str]:
@@ -102,7 +110,8 @@ class ModuleLibrary:
         return members[0] if members else ""
 
     def load(self, member: str) -> Module:
-        return self._module(member, self._contents.get(member) or self._index.members[member])
+        content = self._contents.get(member) or self._index.members[member]
+        return self._module(member, content, is_taken=True)
 
     def sibling(self, name: str) -> "ModuleLibrary | None":
         """The folder of this name beside the library's own, such as an extension's bitcode."""
@@ -117,7 +126,7 @@ class ModuleLibrary:
 
     def samples(self) -> list[Module]:
         """Members that show the library's dialects: all text, and each producer's smallest."""
-        return [self.load(member) for member in self._sampled.samples]
+        return [self._module(member, self._contents[member]) for member in self._sampled.samples]
 
     @cached_property
     def dialects(self) -> list[Dialect]:
@@ -220,14 +229,15 @@ class ModuleLibrary:
             for part in parts_of(content, name, path.parent):
                 yield _Entry(part.name, part.content, is_found_object or is_archive(content))
 
-    def _module(self, member: str, content: bytes) -> Module:
-        if member not in self._loaded:
-            self._loaded[member] = self._load(content, member)
-        return self._loaded[member]
+    def _module(self, member: str, content: bytes, *, is_taken: bool = False) -> Module:
+        is_taken |= is_bitcode(content)  # which is indexed without being read
+        if (member, is_taken) not in self._loaded:
+            self._loaded[member, is_taken] = self._load(content, member, is_taken=is_taken)
+        return self._loaded[member, is_taken]
 
 
 def folder_library(
-    name: str, folder: Path, shown: str = "", load: Loader = load_module
+    name: str, folder: Path, shown: str = "", load: Loader = _load_member
 ) -> ModuleLibrary:
     """The modules in and below `folder`, which messages call `shown`."""
     shown = shown or str(folder)
@@ -236,7 +246,7 @@ def folder_library(
 
 
 def files_library(
-    name: str, files: Mapping[str, Path], load: Loader = load_module
+    name: str, files: Mapping[str, Path], load: Loader = _load_member
 ) -> ModuleLibrary:
     """These modules and archives, in this order, by what messages call them."""
     return ModuleLibrary(name, partial(dict, files), load=load)

@@ -9,7 +9,7 @@ from linkplan.ir.module import Module
 from linkplan.ir.tables.enumeration import NEWEST
 from linkplan.load.dialects.marks import version_from_marks
 from linkplan.load.formats import read_input, refuse_other_formats
-from linkplan.load.soundness import check_soundness, input_faults, is_small_typed_text
+from linkplan.load.soundness import check_soundness, input_faults
 from linkplan.toolchain.tools import Toolchain
 
 
@@ -24,7 +24,7 @@ def load_module(
 ) -> Module:
     """`version` is that of the LLVM that printed the text, if the caller knows it.
 
-    `checked` asks for the full check of `soundness`. By default, small typed text gets it.
+    `checked` says whether to run the verifier. By default it runs on text, which people edit.
     With a `toolchain`, bitcode that linkplan cannot read goes through `llvm-dis`.
     """
     # Each reader is slow to import, and most links need only one.
@@ -39,9 +39,7 @@ def load_module(
 
     refuse_other_formats(content, name)
     module = parse_module(content, name, jobs)
-    check_soundness(
-        module, content, in_full=is_small_typed_text(content) if checked is None else checked
-    )
+    check_soundness(module, content, in_full=checked is not False)
     return replace(module, version=version or version_from_marks(module))
 
 

@@ -1,7 +1,4 @@
-"""Refuses damaged inputs that the reader, which leaves bodies and metadata as text, lets through.
-
-Verifying is far slower than reading, so it is for inputs of the size that people write and edit.
-"""
+"""Verifies an input, whose bodies and metadata the reader leaves as text, and places each fault."""
 
 import codecs
 import re
@@ -10,14 +7,6 @@ from linkplan.bitcode.blocks import is_bitcode
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, error
 from linkplan.ir.module import Module
 from linkplan.target.data_layout import layout_fault
-
-CHECKED_BYTES = 256 * 1024  # of one text that a person may have typed
-SMALL_MODULE_BYTES = 32 * 1024  # of all the inputs of a module, whoever wrote them
-
-
-def is_small_typed_text(content: bytes) -> bool:
-    """Such an input is checked in full wherever it is used."""
-    return len(content) <= CHECKED_BYTES and not _is_from_llvm(content)
 
 
 def check_soundness(module: Module, content: bytes, *, in_full: bool) -> None:

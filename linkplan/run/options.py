@@ -17,12 +17,17 @@ class RunOptions(NamedTuple):
     depfile: Path | None = None
     dry_run: bool = False
     verify_each: bool = False
+    disable_verify: bool = False
     tools: bool = True
     fatal_warnings: bool = False
     scheduler: str = ""
     progress: Progress = no_progress
     surveyed: str = ""  # a module to survey, instead of those that the reports need
     is_brief: bool = False  # the journal says which sources were linked, and nothing of symbols
+
+    def verifies(self, *, is_bitcode: bool) -> bool:
+        """Whether an input is verified. Bitcode was, by the LLVM that wrote it."""
+        return self.verify_each or not (is_bitcode or self.disable_verify)
 
 
 class Direct(NamedTuple):

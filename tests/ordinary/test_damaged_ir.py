@@ -9,13 +9,12 @@ import pytest
 
 from linkplan.diagnostics import LinkplanError
 from linkplan.load.modules import load_module
-from linkplan.load.soundness import CHECKED_BYTES, SMALL_MODULE_BYTES
 from tests.functions.test_body import HEAD, TIDY
 from tests.llvm import assemble, need, tool
 
 SAMPLES = Path(__file__).parents[1] / "bitcode/inputs"
 PRINTED = "; ModuleID = 'a.c'\n"
-PADDING = f";{' ' * CHECKED_BYTES}\n"
+PADDING = f";{' ' * 300_000}\n"
 
 
 def function(line):
@@ -83,20 +82,33 @@ def test_a_misspelled_keyword_is_suggested(project):
     assert "did you mean `volatile`?" in link(project, function("load volatle i8, ptr %p")).err
 
 
-def test_large_text_is_checked_on_request(project):
-    damaged = function("%b = add i32 %a 1") + PADDING
-    assert link(project, damaged).status == 0
-    assert "error[invalid-ir]" in link(project, damaged, "--verify-each").err
-    assert link(project, 'target datalayout = "e-"\n' + PADDING).status == 1
+@pytest.mark.parametrize("head", ["", PRINTED])
+def test_text_of_any_size_is_verified_unless_that_is_turned_off(project, head):
+    damaged = head + function("%b = add i32 %b, 1") + PADDING
+    assert link(project, damaged, "--disable-verify").status == 0
+    assert "does not dominate" in link(project, damaged).err  # whatever the cache holds
+    assert link(project, 'target datalayout = "e-"\n', "--disable-verify").status == 1
 
 
-def test_what_llvm_printed_is_checked_if_its_own_module_is_small_whatever_the_cache_holds(project):
-    project.write("a.ll", PRINTED + function("%b = add i32 %a 1"))
-    project.write("big.ll", f";{' ' * SMALL_MODULE_BYTES}\n")
+@pytest.mark.parametrize("command", ["link -S a.ll big.ll", "run p.plan.yaml", "test p.plan.yaml"])
+def test_edited_text_beside_a_large_input_is_verified_by_each_command(project, command):
+    project.write("a.ll", PRINTED + function("%b = add i32 %b, 1"))
+    project.write("big.ll", PADDING)
     project.plan("modules: {a: {files: [a.ll, big.ll]}}")
-    assert project.run().status == 0
-    project.plan("modules: {a: {files: [a.ll]}, big: big.ll}")
-    assert "error[invalid-ir]" in project.run().err
+    status, _, err = project.linkplan(*command.split())
+    assert status == 1 and "a.ll:4:" in err
+    assert project.linkplan(*command.split(), "--disable-verify").status == 0
+
+
+def test_a_librarys_member_is_verified_when_it_is_taken(project):
+    project.write("lib/bad.ll", PRINTED + function("%b = add i32 %b, 1") + PADDING)
+    project.write("lib/good.ll", "define void @g() {\n  ret void\n}")
+    project.plan("modules: {a: a.ll}\nlibraries: {lib: {dir: lib}}\nedges: [{from: lib, to: a}]")
+    project.write("a.ll", "declare void @g()\n@p = global ptr @g")
+    assert project.run()[::2] == (0, "")
+    project.write("a.ll", "declare i32 @f(i32, ptr)\n@p = global ptr @f")
+    assert project.run("--disable-verify").status == 0
+    assert project.run().err.startswith("lib/bad.ll:4:")
 
 
 def test_constants_that_are_nested_too_deep_in_a_body_are_refused(project):
@@ -104,9 +116,10 @@ def test_constants_that_are_nested_too_deep_in_a_body_are_refused(project):
     assert "error[limit-exceeded]" in link(project, function(f"store i32 {deep}, ptr %p")).err
 
 
-def test_bitcode_that_breaks_the_rules_is_refused(project):
+def test_bitcode_that_breaks_the_rules_is_refused_on_request(project):
     text = function("%b = add i32 %b, 1")
-    status, _, err = link(project, tool("llvm-as-22", "-disable-verify", "-o", "-", stdin=text))
+    bitcode = tool("llvm-as-22", "-disable-verify", "-o", "-", stdin=text)
+    status, _, err = link(project, bitcode, "--verify-each")
     assert status == 1 and "does not dominate" in err
 
 

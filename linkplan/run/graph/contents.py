@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.journal.record import combination_suffix
-from linkplan.load.soundness import SMALL_MODULE_BYTES
 from linkplan.plan.model import Compile, CompileCommands, File, Files, InlineIR, ModulePlan, Plan
 from linkplan.run.graph.inputs import Inputs, Opened, inline_piece, shown, source_of
 from linkplan.run.graph.tools import Tools
@@ -29,7 +28,7 @@ class Gatherer:
         self, inputs: Inputs, tools: Tools, scheduler: Scheduler, options: RunOptions
     ) -> None:
         self._inputs, self._tools, self._scheduler = inputs, tools, scheduler
-        self._verify_each, self._dry_run = options.verify_each, options.dry_run
+        self._verifies, self._dry_run = options.verifies, options.dry_run
 
     def compile_ahead(self, plans: Iterable[Plan]) -> None:
         """Compiles, all at once, the sources that wait for no builtin bitcode."""
@@ -98,11 +97,11 @@ class Gatherer:
     def _add_files(
         self, contents: Contents, files: list[Opened], fallback: Fallback, whole: bool
     ) -> None:
-        size = sum(piece.size for file in files for piece in file.pieces)
-        checks_all = self._verify_each or size <= SMALL_MODULE_BYTES
-        for pieces, archive, warnings in files:
-            if checks_all:
-                pieces = [piece._replace(is_checked=True) for piece in pieces]
+        for found, archive, warnings in files:
+            pieces = [
+                piece._replace(is_checked=self._verifies(is_bitcode=piece.is_bitcode))
+                for piece in found
+            ]
             reads = [read_step(piece, None, fallback, whole=whole) for piece in pieces]
             keys = [step.key for step in reads]
             contents.pieces.extend(pieces)

@@ -9,7 +9,6 @@ from linkplan.bitcode.blocks import is_bitcode
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, warning
 from linkplan.load.formats import is_archive, read_input
 from linkplan.load.parts import Part, parts_of, stored_files
-from linkplan.load.soundness import is_small_typed_text
 from linkplan.plan.model import Compile, CompileCommands, InlineIR, Plan
 from linkplan.run.options import STANDARD_STREAM, Direct, RunOptions
 from linkplan.run.scheduling.cache import digest, key_of
@@ -122,7 +121,7 @@ class Inputs:
         if is_bitcode(content):
             version = _producer(content, name) if self._needs_versions else 0
             return piece._replace(is_bitcode=True, version=version)
-        return piece._replace(is_checked=is_small_typed_text(content))
+        return piece
 
     def _read(self, path: Path, name: str) -> bytes:
         if self._direct and path == STANDARD_STREAM:
@@ -135,8 +134,7 @@ def inline_piece(content: InlineIR) -> Piece:
     text = content.text.encode(errors="surrogateescape")
     start = content.origin.place
     name = start.file if start else "<inline>"
-    is_checked = is_small_typed_text(text)
-    return Piece(name, text, key_of(text, start), len(text), is_checked=is_checked, start=start)
+    return Piece(name, text, key_of(text, start), len(text), start=start)
 
 
 def source_of(job: "CompileJob") -> Path:

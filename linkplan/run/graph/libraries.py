@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 from linkplan.bitcode.blocks import is_bitcode
 from linkplan.diagnostics import LinkplanError
 from linkplan.ir.module import Module
-from linkplan.load.soundness import is_small_typed_text
 from linkplan.plan.model import LibraryPlan, Plan
 from linkplan.run.graph.inputs import Inputs, shown
 from linkplan.run.graph.tools import Tools
@@ -34,7 +33,7 @@ class Libraries:
     ) -> None:
         """`scheduler` is called from inside other steps, so it must use no workers."""
         self._inputs, self._tools, self._scheduler = inputs, tools, scheduler
-        self._verify_each = options.verify_each
+        self._verifies = options.verifies
         self._is_cached = options.cache_dir is not None
         self._hashed: dict[LibraryPlan, HashedLibrary] = {}
 
@@ -52,13 +51,14 @@ class Libraries:
             members = [each for file in files for each in self._inputs.hashed_members(file, plan)]
         ingredients = {f"`{name}` of `{library.name}`": found for name, found, _ in members}
         ingredients[f"`{library.name}`"] = key_of(library.kind, _names(library, plan))
+        ingredients["`--disable-verify`"] = key_of(self._verifies(is_bitcode=False))
         own = [f"{library.paths[0]}/"] if is_folder else map(str, files)
         of_thin_archives = map(str, {path for *_, path in members} - {*files})
         handle = library_handle(library, plan, partial(self._read, self._tools.fallback(plan)))
         return HashedLibrary(handle, ingredients, (*own, *of_thin_archives))
 
-    def _read(self, fallback: Fallback, content: bytes, name: str) -> Module:
-        is_checked = self._verify_each or is_small_typed_text(content)
+    def _read(self, fallback: Fallback, content: bytes, name: str, *, is_taken: bool) -> Module:
+        is_checked = is_taken and self._verifies(is_bitcode=is_bitcode(content))
         piece = Piece(name, content, digest(content), len(content), is_bitcode(content), is_checked)
         step = read_step(piece, None, fallback, whole=False)
         module = self._scheduler.value(step)

@@ -48,7 +48,7 @@ class Piece(NamedTuple):
     identity: str  # equal only for equal content
     size: int
     is_bitcode: bool = False
-    is_checked: bool = False  # in full, for soundness
+    is_checked: bool = False  # by the verifier
     version: int = 0  # of the LLVM that wrote it, where that shows without parsing
     start: Place | None = None  # of text that is part of another file
     source: str = ""  # the file that it was compiled from
@@ -70,7 +70,7 @@ def read_step(piece: Piece, compilation: Step | None, fallback: Fallback, *, who
     whole = whole or not piece.is_bitcode
     ingredients = {
         "its content": piece.identity,
-        "whether it is checked in full": key_of(piece.is_checked),
+        "whether it is verified": key_of(piece.is_checked),
         "how much of it is used": key_of(whole),
         "an LLVM tool": fallback.digest if piece.is_bitcode else "",
     }
