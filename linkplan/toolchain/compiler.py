@@ -2,13 +2,15 @@
 
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from linkplan.diagnostics import Diagnostic, LinkplanError, failure, warning
+from linkplan.toolchain.clang_log import ClangLog, files_in_depfile
 from linkplan.toolchain.compile_commands import value_of
+from linkplan.toolchain.dependencies import Dependencies, find_dependencies
 from linkplan.toolchain.process import Produced, Tool
 from linkplan.toolchain.tools import Toolchain
 
@@ -18,12 +20,20 @@ _OUTPUT_FLAG = re.compile(
     r"-[cSE]|-M(M?D?|[PGV])|-M[FTQJ].+|-o(?!bj|pt).+|--output=.*|-Wp,-MM?D,.*"
     r"|-emit-llvm|-fsyntax-only|--?save-temps.*|-f(color-diagnostics|diagnostics-color.*)"
 )
+# clang-cl's own. It reads the header itself once the flags for a precompiled one are gone.
+_CL_OUTPUT_FLAGS_WITH_VALUE = {
+    start + name for start in "/-" for name in ("o", "Fo:", "Fd:", "Fp:", "sourceDependencies")
+}
+_CL_OUTPUT_FLAG = re.compile(
+    r"[/-](c|EP?|P|Zs|F[AadeiopRr].*|FS|Y[cu].*|showIncludes.*|clang:-M(M?D|[FT].+))"
+    r"|-f(color-diagnostics|diagnostics-color.*)"
+)
 _PASSES_NEXT_WORD_ON = {"-Xclang", "-mllvm", "-Xpreprocessor", "-Xassembler", "-Xlinker"}
 # System headers even after an `-MMD` in a response file, and precompiled modules.
 _LIST_ALL_FILES = ("-Xclang", "-sys-header-deps", "-Xclang", "-module-file-deps")
 _TOLERANT = ("-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument")
 _UNKNOWN_FLAG = re.compile(r"error: unknown argument:? '([^']+)'")
-_WORD_OF_DEPFILE = re.compile(r"(?:\\[ #]|\\(?!\n)|[^\s\\])+")
+_UNKNOWN_VALUE = re.compile(r"error: unsupported argument '([^']+)' to option '-?(f[^'=]+)=?'")
 
 
 class CompileJob(NamedTuple):
@@ -37,7 +47,7 @@ class CompileJob(NamedTuple):
 class Compiled(NamedTuple):
     text: bytes
     version: int  # clang's
-    included: tuple[Path, ...]  # every file that was read, the source first
+    dependencies: Dependencies
     warnings: tuple[Diagnostic, ...]
 
 
@@ -45,44 +55,78 @@ def compile_source(
     job: CompileJob, toolchain: Toolchain, builtins: Sequence[bytes] = ()
 ) -> Compiled:
     """clang takes what the source needs from `builtins`, which are bitcode, before it optimises."""
-    clang = _choose_clang(job, toolchain, max(map(_producer_of, builtins), default=0))
-    source = f"./{job.source}" if job.source.startswith(("-", "@")) else job.source
+    tool = _choose_clang(job, toolchain, max(map(_producer_of, builtins), default=0))
+    clang, log, folder = _Clang(tool, job), ClangLog(), Path(job.folder)
     with tempfile.TemporaryDirectory(prefix="linkplan-") as scratch:
         depfile = Path(scratch, "included.d")
-        arguments = [*_without_output_flags(job.flags), "-Qunused-arguments", "-S", "-emit-llvm"]
+        arguments = ["-v", "-S", "-emit-llvm", *_coverage_flags(job)]
         for number, builtin in enumerate(builtins):
             (file := Path(scratch, f"builtin-{number}.bc")).write_bytes(builtin)
             arguments += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(file)]
-        arguments += _coverage_flags(job)
-        arguments += [*_LIST_ALL_FILES, "-MD", "-MF", str(depfile), "-MT", "ir", "-o", "-", source]
-        produced = _run(clang, arguments, job)
+        arguments += [*_LIST_ALL_FILES, "-MD", "-MF", str(depfile), "-MT", "ir"]
+        text, _, warnings = clang.compile(arguments, log)
+        folder = folder.joinpath(*log.values_of("-working-directory"))
         # There is no depfile for a source that needs no preprocessing.
-        read = _prerequisites(depfile) if depfile.exists() else []
-    if not produced.content.startswith(b"; ModuleID"):
+        listed = files_in_depfile(depfile, folder) if depfile.exists() else []
+    if not text.startswith(b"; ModuleID"):
         raise failure(
             "tool-failed",
-            f"{clang} made no IR of {job.source}",
+            f"{tool} made no IR of {job.source}",
             help="only C, C++ and OpenCL can be compiled; the extension or `-x` says which it is",
         )
-    responses = [flag[1:] for flag in job.flags if flag.startswith("@")]
-    included = dict.fromkeys(Path(job.folder, file) for file in (job.source, *read, *responses))
-    return Compiled(produced.content, clang.version, tuple(included), produced.warnings)
+    listed = list(dict.fromkeys([job.source, *listed]))
+    dependencies = find_dependencies(listed, job.flags, folder, log, text, clang.preprocess)
+    return Compiled(text, tool.version, dependencies, warnings)
 
 
-def _run(clang: Tool, arguments: list[str], job: CompileJob) -> Produced:
-    """Tries again without the flags of GCC that clang refuses: a plan cannot take those out."""
-    if job.foreign_flags:
-        arguments = [*_TOLERANT, *arguments]
-    try:
-        return clang.run(arguments, job.source, folder=job.folder)
-    except LinkplanError as failed:
-        refused = _UNKNOWN_FLAG.findall("\n".join(failed.diagnostics[0].notes))
-        if not refused or not set(refused) <= set(job.foreign_flags):
-            raise
-    known = [argument for argument in arguments if argument not in refused]
-    produced = clang.run(known, job.source, folder=job.folder)
-    message = f"{job.source} is compiled without {' '.join(refused)}, which {clang} does not know"
-    return produced._replace(warnings=(warning("no-effect", message), *produced.warnings))
+class _Clang:
+    """Runs clang with one job's flags."""
+
+    def __init__(self, tool: Tool, job: CompileJob) -> None:
+        self._tool, self._job = tool, job
+        self._is_cl = value_of("--driver-mode=", job.flags) == "cl"
+        self._flags = [*_without_output_flags(job.flags, self._is_cl), "-Qunused-arguments"]
+        if job.foreign_flags:
+            self._flags[:0] = _TOLERANT
+
+    def compile(self, arguments: list[str], log: ClangLog) -> Produced:
+        """Tries again without the flags of GCC that clang refuses: a plan cannot take those out."""
+        try:
+            return self._run(arguments, self._job.source, log.take_from)
+        except LinkplanError as failed:
+            refused = _refused_flags(failed.diagnostics[0].notes)
+            if not refused or not set(refused) <= set(self._job.foreign_flags):
+                raise
+        self._flags = [flag for flag in self._flags if flag not in refused]
+        produced = self._run(arguments, self._job.source, log.take_from)
+        lost = f"{' '.join(refused)}, which {self._tool} does not know"
+        remark = warning("no-effect", f"{self._job.source} is compiled without {lost}")
+        return produced._replace(warnings=(remark, *produced.warnings))
+
+    def preprocess(self, arguments: Sequence[str], text: bytes | None) -> bytes:
+        """Preprocesses the job's source, or `text` in its place."""
+        with tempfile.TemporaryDirectory(prefix="linkplan-") as scratch:
+            source = self._job.source
+            if text is not None:
+                source = str(Path(scratch, Path(source).name))
+                Path(source).write_bytes(text)
+            return self._run(["-E", "-w", *arguments], source).content
+
+    def _run(
+        self, arguments: list[str], source: str, messages_in: Callable[[bytes], bytes] = bytes
+    ) -> Produced:
+        arguments = [*arguments, "-o", "-"]
+        if self._is_cl:  # it has other spellings, and would take /Users/a.c for an option
+            arguments = [*(f"/clang:{argument}" for argument in arguments), "--"]
+        source = f"./{source}" if source.startswith(("-", "@")) else source
+        command = [*self._flags, *arguments, source]
+        return self._tool.run(command, self._job.source, b"", self._job.folder, messages_in)
+
+
+def _refused_flags(messages: Iterable[str]) -> list[str]:
+    text = "\n".join(messages)
+    with_values = [f"-{option}={value}" for value, option in _UNKNOWN_VALUE.findall(text)]
+    return [*_UNKNOWN_FLAG.findall(text), *with_values]
 
 
 def _coverage_flags(job: CompileJob) -> list[str]:
@@ -111,17 +155,16 @@ def _producer_of(bitcode: bytes) -> int:
     return producer_version(bitcode, "builtin bitcode")
 
 
-def _without_output_flags(flags: Iterable[str]) -> Iterator[str]:
+def _without_output_flags(flags: Iterable[str], is_cl: bool) -> Iterator[str]:
+    with_value = _CL_OUTPUT_FLAGS_WITH_VALUE if is_cl else _OUTPUT_FLAGS_WITH_VALUE
+    alone = _CL_OUTPUT_FLAG if is_cl else _OUTPUT_FLAG
     remaining = iter(flags)
     for flag in remaining:
-        if flag in _OUTPUT_FLAGS_WITH_VALUE:
+        if is_cl and flag in ("/link", "-link"):  # the rest is for the linker
+            return
+        if flag in with_value:
             next(remaining, "")
         elif flag in _PASSES_NEXT_WORD_ON:
             yield from (flag, next(remaining, ""))
-        elif not _OUTPUT_FLAG.fullmatch(flag):
+        elif not alone.fullmatch(flag):
             yield flag
-
-
-def _prerequisites(depfile: Path) -> list[str]:
-    _target, *words = _WORD_OF_DEPFILE.findall(depfile.read_text("utf-8", "surrogateescape"))
-    return [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words]

@@ -9,7 +9,7 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 from linkplan.regexes import regex
@@ -20,6 +20,7 @@ _READS_NOTHING = regex(
     r"|-foptimization-record|-ftime-trace|-fproc-stat|-fmemory-profile=|-split-dwarf|-f\w+-prefix-map"
 )
 _USES_PROFILE = regex(r"-fprofile(?:-instr)?-use(?:=(.*))?")
+_LOADS_PLUGIN = regex(r"(?:[/-]clang:|-Xclang=)?-(?:f(?:pass-)?plugin=|load$)")
 _HOLDS_FLAGS = regex(r"@.+|--config=.+|.+\.cfg")
 
 _DIRECTIVE = regex(r'\.(incbin|include)\s*"((?:[^"\\\n]|\\.)*)"', re.IGNORECASE)
@@ -48,6 +49,13 @@ def named_by_flags(flags: Iterable[str], folder: Path) -> list[Path]:
                 if _HOLDS_FLAGS.fullmatch(flag):
                     waiting += _flags_in(path)
     return list(found)
+
+
+def loads_plugin(flags: Sequence[str], folder: Path) -> bool:
+    """Whether clang runs a plugin, which may read files that nothing here can tell."""
+    responses = named_by_flags(filter(_HOLDS_FLAGS.fullmatch, flags), folder)
+    held = (flag for file in responses for flag in _flags_in(file))
+    return any(map(_LOADS_PLUGIN.match, chain(flags, held)))
 
 
 def named_by_assembly(assembly: str, folders: Sequence[Path]) -> list[Path]:

@@ -1,7 +1,7 @@
 """Running one program, without a shell, and turning what it says into diagnostics."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -28,9 +28,17 @@ class Tool(NamedTuple):
         return f"{self.program} {self.version}"
 
     def run(
-        self, arguments: Sequence[str], subject: str, stdin: bytes = b"", folder: str | None = None
+        self,
+        arguments: Sequence[str],
+        subject: str,
+        stdin: bytes = b"",
+        folder: str | None = None,
+        messages_in: Callable[[bytes], bytes] = bytes,
     ) -> Produced:
-        """The tool's standard output. `subject` is what messages say that it worked on."""
+        """The tool's standard output. `subject` is what messages say that it worked on.
+
+        `messages_in` picks from its standard error the part that the user should see.
+        """
         import subprocess
 
         try:
@@ -40,7 +48,7 @@ class Tool(NamedTuple):
             )
         except (OSError, ValueError) as problem:
             raise failure("tool-failed", f"{self} could not be started: {problem}") from None
-        said = _quoted(done.stderr)
+        said = _quoted(messages_in(done.stderr))
         if done.returncode:
             ending = "failed" if done.returncode > 0 else f"died of signal {-done.returncode}"
             raise failure("tool-failed", f"{self} {ending} on {subject}", notes=said)

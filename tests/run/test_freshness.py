@@ -159,7 +159,7 @@ def test_depends_reruns_what_has_it(project):
     assert project.ran() == {"write a.s": "what it `depends` on changed"}
     project.write("notes/two.txt", "")
     ran = project.ran()
-    assert ran["compile a.c for a"] == "`notes/two.txt` is new" and "build a" in ran
+    assert ran["build a"] == "what it `depends` on changed"
 
 
 @pytest.mark.parametrize(("linkage", "status"), [("linkonce_odr", 0), ("", 1)])

@@ -27,7 +27,7 @@ def test_included_headers_are_listed_whatever_their_names(tmp_path):
     header.write_text("#define N 7")
     result = compiled(tmp_path, "-a.c", '#include "é h.h"\nint n = N;', "-Imy $dir #1")
     assert b"global i32 7" in result.text
-    assert result.included == (tmp_path / "-a.c", header)
+    assert result.dependencies.read == (tmp_path / "-a.c", header)
 
 
 @pytest.mark.parametrize(("flags", "stem"), [((), "a"), (("-o", "objects/a.c.o"), "objects/a.c")])
@@ -43,7 +43,8 @@ def test_system_headers_are_listed_whatever_the_flags_ask(tmp_path, flag):
     (tmp_path / "system").mkdir()
     (header := tmp_path / "system" / "n.h").write_text("int n;")
     assert (
-        header in compiled(tmp_path, "a.c", "#include <n.h>", "-isystem", "system", flag).included
+        header
+        in compiled(tmp_path, "a.c", "#include <n.h>", "-isystem", "system", flag).dependencies.read
     )
 
 
@@ -52,7 +53,7 @@ def test_a_prebuilt_module_is_listed(tmp_path):
     (tmp_path / "a.cpp").write_text("import m; int n = k;")
     tool("clang-22", "-std=c++20", "--precompile", "m.cppm", "-o", "m.pcm", cwd=tmp_path)
     job = CompileJob("a.cpp", ("-std=c++20", "-fprebuilt-module-path=."), str(tmp_path))
-    assert tmp_path / "m.pcm" in compile_source(job, Toolchain(22)).included
+    assert tmp_path / "m.pcm" in compile_source(job, Toolchain(22)).dependencies.read
 
 
 def test_a_command_is_unescaped_as_the_build_would(tmp_path):

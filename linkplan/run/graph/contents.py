@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from linkplan.diagnostics import Diagnostic, LinkplanError
@@ -53,16 +54,19 @@ class Gatherer:
         if not isinstance(module.content, Compile | CompileCommands):
             return []
         from linkplan.run.steps.compiling import compile_step
+        from linkplan.toolchain.named_files import loads_plugin
 
         common = {"clang": self._tools.digest_of(("clang",), plan)}
-        common |= self._inputs.digests(module.depends, plan)
+        depends = self._inputs.digests(module.depends, plan)
         compilations = []
         for job in self._inputs.compile_jobs(module.content, plan).jobs:
             source = source_of(job)
             name = shown(source, plan)
             label = f"compile {name} for {module.name}{combination_suffix(plan.combination)}"
             files = {"its source": self._inputs.digest(source), **common}
-            paths = tuple(map(str, module.depends))
+            paths: tuple[str, ...] = ()
+            if depends and loads_plugin(job.flags, Path(job.folder)):
+                files, paths = files | dict(depends), tuple(map(str, module.depends))
             step = compile_step(label, job, self._tools.toolchain(plan), files, paths, builtins)
             compilations.append((name, step))
         return compilations

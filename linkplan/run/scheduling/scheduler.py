@@ -156,7 +156,7 @@ class Scheduler:
         )
 
     def _finish(self, step: Step, outcome: Outcome) -> None:
-        watched = self._watcher.digests(outcome.read, outcome.wrote)
+        watched = self._watcher.digests(outcome)
         for each in () if step.kind.is_keyed_by_content else step.inputs:
             watched |= self._results[each.key].watched
         result = Result(outcome.value is None, outcome.facts, outcome.diagnostics, watched)
@@ -169,7 +169,9 @@ class Scheduler:
         if not self._cache.enabled:
             return
         is_tainted = any(each.key in self._unsettled for each in step.inputs)
-        if is_tainted or self._watcher.any_changed_during_run([*step.rereads, *outcome.read]):
+        found = (file for search in outcome.searched for file in self._watcher.found(*search))
+        files = dict.fromkeys([*step.rereads, *outcome.read, *found])
+        if is_tainted or self._watcher.any_changed_during_run(files):
             self._unsettled.add(step.key)
         elif step.caches != "nothing":
             value = outcome.value.pack() if step.caches == "facts and value" else b""

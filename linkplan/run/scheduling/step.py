@@ -5,7 +5,7 @@ includes, is in the outcome, and the scheduler watches those files.
 """
 
 import marshal
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from linkplan.diagnostics import Diagnostic
@@ -22,6 +22,9 @@ class Outcome(NamedTuple):
     diagnostics: tuple[Diagnostic, ...] = ()
     read: tuple[str, ...] = ()  # files looked for, there or not; a library's folder ends in "/"
     wrote: tuple[tuple[str, str], ...] = ()  # files, each with its digest
+    # Pairs of folders and names, where it matters which of the names are in which of the folders.
+    searched: tuple[tuple[Sequence[str], Sequence[str]], ...] = ()
+    why_volatile: str = ""  # why it must run every time, if it must
 
 
 class Context(NamedTuple):

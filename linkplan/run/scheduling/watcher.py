@@ -6,15 +6,20 @@ cached if one of its files was touched after the run began.
 
 import os
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from linkplan.run.scheduling.cache import file_digest, key_of
+from linkplan.run.scheduling.step import Outcome
 
 # How a file is remembered, so that an entry stays true when the plan's folder moves.
 _IN_PLAN, _WRITTEN = "$(plan)/", "$(written)/"
+# What is remembered beside files: a search for names in folders, and a reason to run every time.
+_SEARCH, _VOLATILE = "$(search)/", "$(volatile)/"
 
 
 class Watcher:
@@ -25,15 +30,43 @@ class Watcher:
         self._list_members = members_of
         self.members_of = cache(members_of)
         self.digest = cache(self._digest)
+        self._entries, self._is_file = cache(_entries), cache(os.path.isfile)
+        self._search_digest = cache(self._digest_of_search)
 
-    def digests(self, read: Iterable[str], wrote: Iterable[tuple[str, str]]) -> dict[str, str]:
+    def digests(self, outcome: Outcome) -> dict[str, str]:
         """What to remember with a result."""
-        watched = {self._remembered(path): self.digest(path) for path in read}
-        return watched | {_WRITTEN + path: digest for path, digest in wrote}
+        watched = {_VOLATILE: outcome.why_volatile} if outcome.why_volatile else {}
+        watched |= {self._remembered(path): self.digest(path) for path in outcome.read}
+        for search in outcome.searched:
+            name = _SEARCH + "\0\0".join(map("\0".join, search))
+            watched[name] = self._search_digest(name)
+        return watched | {_WRITTEN + path: digest for path, digest in outcome.wrote}
+
+    def found(self, folders: Sequence[str], names: Sequence[str]) -> list[str]:
+        """The files with these names in these folders. With no names, all that the folders hold."""
+        if not names:
+            return sorted(chain(*(p for one in folders for p in self._entries(f"{one}/").values())))
+        # Listing each folder once is far quicker than asking for every name in every folder.
+        by_subfolder = defaultdict(set)
+        for name in names:
+            subfolder, slash, last = name.rpartition("/")
+            by_subfolder[subfolder + slash].add(last.casefold())
+        files = []
+        for subfolder, wanted in by_subfolder.items():
+            for folder in ("",) if subfolder.startswith("/") else folders:
+                if entries := self._entries(f"{folder}/{subfolder}"):
+                    files += [path for name in entries.keys() & wanted for path in entries[name]]
+        return sorted(filter(self._is_file, files))
 
     def first_change(self, watched: Mapping[str, str]) -> str:
         """Why a result no longer holds, or "" if it does."""
         for name, digest in watched.items():
+            if name == _VOLATILE:
+                return digest
+            if name.startswith(_SEARCH):
+                if self._search_digest(name) != digest:
+                    return "a file appeared or went in a folder that it searched"
+                continue
             if self.digest(self._path(name)) == digest:
                 continue
             if name.startswith(_WRITTEN):
@@ -46,7 +79,8 @@ class Watcher:
     def files_read(self, watched: Mapping[str, str]) -> list[str]:
         """Those that are there."""
         found = (name for name, digest in watched.items() if digest)
-        return [self._path(name) for name in found if not name.startswith(_WRITTEN)]
+        others = (_WRITTEN, _SEARCH, _VOLATILE)
+        return [self._path(name) for name in found if not name.startswith(others)]
 
     def any_changed_during_run(self, paths: Iterable[str]) -> bool:
         now = time.time()  # a later stamp comes from a wrong clock, and says nothing
@@ -67,6 +101,10 @@ class Watcher:
         names = {os.path.relpath(file, path): file for file in self.members_of(Path(path))}
         return key_of({name: self.digest(str(file)) for name, file in names.items()}) * bool(names)
 
+    def _digest_of_search(self, name: str) -> str:
+        folders, _, names = name.removeprefix(_SEARCH).partition("\0\0")
+        return key_of(self.found(*(part.split("\0") if part else () for part in (folders, names))))
+
     def _remembered(self, path: str) -> str:
         return _IN_PLAN + path[len(self._prefix) :] if path.startswith(self._prefix) else path
 
@@ -74,3 +112,12 @@ class Watcher:
         if name.startswith(_IN_PLAN):
             return self._prefix + name.removeprefix(_IN_PLAN)
         return name.removeprefix(_WRITTEN)
+
+
+def _entries(folder: str) -> dict[str, list[str]]:
+    """The paths in a folder, by their names in lower case, as some file systems ignore case."""
+    entries: dict[str, list[str]] = {}
+    with suppress(OSError, ValueError):
+        for name in os.listdir(folder):  # noqa: PTH208 (a Path for each is slow)
+            entries.setdefault(name.casefold(), []).append(folder + name)
+    return entries

@@ -1,23 +1,17 @@
 """The step that compiles one source. Its value is clang's IR text."""
 
-import os
 from functools import partial
-from pathlib import Path
 
-from linkplan.run.scheduling.cache import digest, key_of
+from linkplan.run.scheduling.cache import digest, file_digest, key_of
 from linkplan.run.scheduling.results import Result
 from linkplan.run.scheduling.step import Context, Ingredients, Kind, Outcome, Step
 from linkplan.run.steps.reading import Piece
 from linkplan.toolchain.compiler import CompileJob, compile_source
-from linkplan.toolchain.named_files import named_by_flags
+from linkplan.toolchain.dependencies import environment_of
 from linkplan.toolchain.tools import Toolchain
 
 _COMPILING = Kind(1, "compiling")
 _SECONDS_A_SOURCE = 0.1
-_VARIABLES_THAT_CLANG_READS = (
-    *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "OBJC_INCLUDE_PATH"),
-    *("CCC_OVERRIDE_OPTIONS", "SDKROOT", "MACOSX_DEPLOYMENT_TARGET", "SOURCE_DATE_EPOCH"),
-)
 
 
 def compile_step(
@@ -28,11 +22,15 @@ def compile_step(
     paths: tuple[str, ...],
     builtins: tuple[Step, ...] = (),
 ) -> Step:
-    """`files` covers clang and `paths`: the source and what its module `depends` on.
+    """`files` covers clang, the source and `paths`, which a plugin of clang may read.
 
     The values of `builtins` are bitcode, for clang to link in.
     """
-    ingredients = {**files, "its command": _command_digest(job)}
+    ingredients = {
+        **files,
+        "its command": key_of(job),
+        "its environment": key_of(environment_of(job.flags, job.folder)),
+    }
     if builtins:
         ingredients["its builtin bitcode"] = key_of(*(step.key for step in builtins))
     return Step(
@@ -57,12 +55,13 @@ def compiled_piece(source: str, step: Step, result: Result | None) -> Piece:
 
 
 def _compile(job: CompileJob, toolchain: Toolchain, context: Context) -> Outcome:
-    text, version, included, warnings = compile_source(job, toolchain, [*context.values.values()])
-    read = map(str, [*included, *named_by_flags(job.flags, Path(job.folder))])
-    return Outcome(text, (key_of(digest(text), version), len(text), version), warnings, tuple(read))
-
-
-def _command_digest(job: CompileJob) -> str:
-    # `-march=native` means something else on each machine that shares the cache.
-    machine = os.uname().nodename if any(flag.endswith("=native") for flag in job.flags) else ""
-    return key_of(job, machine, [os.environ.get(name) for name in _VARIABLES_THAT_CLANG_READS])
+    text, version, found, warnings = compile_source(job, toolchain, [*context.values.values()])
+    return Outcome(
+        text,
+        (key_of(digest(text), version), len(text), version),
+        warnings,
+        read=tuple(map(str, found.read)),
+        wrote=tuple((file, file_digest(file)) for file in map(str, found.written)),
+        searched=found.searches,
+        why_volatile=found.why_volatile,
+    )
