@@ -44,11 +44,19 @@ def matching(pattern: str, names: Collection[str]) -> list[str]:
     return list(filter(NamePatterns([pattern]).__contains__, names))
 
 
+def wildcard_pattern(pattern: str) -> re.Pattern[str]:
+    """The regular expression for a name in which only `*` is special."""
+    return re.compile(_expression(pattern.split("*")))
+
+
 def _is_as_in_source(pattern: str) -> bool:
     return "::" in pattern or "(" in pattern or " " in pattern
 
 
 def _any_of(patterns: list[list[str]]) -> re.Pattern[str] | None:
     """Each pattern is the pieces between its wildcards."""
-    globs = ("*".join(re.sub(r"[*?[]", r"[\g<0>]", piece) for piece in one) for one in patterns)
-    return re.compile("|".join(map(translate, globs))) if patterns else None
+    return re.compile("|".join(map(_expression, patterns))) if patterns else None
+
+
+def _expression(pieces: list[str]) -> str:
+    return translate("*".join(re.sub(r"[*?[]", r"[\g<0>]", piece) for piece in pieces))

@@ -19,6 +19,7 @@ from linkplan.version import __version__
 COMMANDS = {
     "run": "validate a plan, link, write its outputs and reports, check its expectations",
     "validate": "find every error in plans that can be known without linking",
+    "expand": "print a plan with its includes, loops, globs and variables expanded",
     "test": "run every *.plan.yaml below some paths, in scratch folders",
     "why": "say who needs a symbol, and why it is in a module, or is not, or was not inlined",
     "link": "link files with llvm-link's command line, without a plan",

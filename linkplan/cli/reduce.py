@@ -13,7 +13,7 @@ from linkplan.cli.console import add_set_option, diagnostic_code
 from linkplan.cli.plans import reading_plan
 from linkplan.cli.running import add_jobs_option
 from linkplan.diagnostics import Place, code_pages, did_you_mean, failure, printable
-from linkplan.plan.settled import settled_plans
+from linkplan.plan.standalone import standalone_plans
 from linkplan.reduction.case import Case, Folder
 from linkplan.reduction.gathering import first_case
 from linkplan.reduction.reducer import Reducer
@@ -68,7 +68,7 @@ def _failing_case(
 ) -> Case:
     """The first combination of the matrix that fails."""
     with reading_plan(arguments.plan):
-        combinations = settled_plans(arguments.plan, dict(arguments.settings))
+        combinations = standalone_plans(arguments.plan, dict(arguments.settings))
     for document, plan in combinations:
         case = first_case(document, plan, options)
         print(f"trying {_extent(case)}", file=sys.stderr)

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Mapping
 
 from linkplan.diagnostics import LinkplanError, warning
 from linkplan.graphs import reached_from
-from linkplan.plan.inputs import Inputs
+from linkplan.plan.inputs import Inputs, words
 from linkplan.plan.model import GENERATED_FORMATS, Edge, ModulePlan, Output
 from linkplan.plan.nodes import Findings, Node
-from linkplan.plan.words import tool_flags, words
 from linkplan.toolchain.plugin_options import (
     CodegenOptions,
     asks_to_optimise,
@@ -27,7 +26,7 @@ def read_codegen(output: Node, inputs: Inputs, findings: Findings) -> CodegenOpt
             understood.append(word)
         except LinkplanError as failed:
             findings.include(failed.diagnostics, place)
-    return parse_plugin_options(understood)._replace(flags=tool_flags(output, inputs, findings))
+    return parse_plugin_options(understood)._replace(flags=inputs.tool_flags(output))
 
 
 def check_levels(

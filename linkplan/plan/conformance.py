@@ -1,26 +1,46 @@
-"""Takes jsonschema's complaints about a plan's outline back to the plan's own nodes.
+"""Checks a plan's nodes against the JSON Schema, and words each error for the plan's author.
 
-Text that the schema wants as a number or a switch is converted. A part that is refused becomes a
-damaged blank, and the rest goes on to the semantic checks: so one run finds every error, and none
-twice.
+Text that the schema wants as a number or a switch is converted. A part that the schema refuses is
+replaced by a blank that is marked as damaged, and the rest goes on to the other checks. So one run
+finds every error, and none twice.
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from linkplan.diagnostics import Diagnostic, error
-from linkplan.plan import wording
 from linkplan.plan.nodes import Findings, Node, listing
-from linkplan.plan.outline import Outline
-from linkplan.plan.schema import WRONG_FORM, Complaint, Schema, Validator
-from linkplan.plan.wording import Forms
+from linkplan.plan.schema import WRONG_FORM, Complaint, Outline, Schema, Validator
 from linkplan.regexes import regex
+
+INCLUDED_FILE: Schema = {"$ref": "#/$defs/included"}
 
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _INTEGER = regex(r"[-+]?[0-9]{1,18}")
 _NUMBER = regex(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_FORMS: dict[type, str] = {dict: "a mapping", list: "a list", str: "text"}
+_IN_WORDS = {"boolean": "true or false", "integer": "a whole number", "number": "a number"}
+
+
+class Forms(NamedTuple):
+    """The schema of each form that may stand at one place; empty for one that may not."""
+
+    scalar: Schema
+    array: Schema
+    mapping: Schema
+
+    @classmethod
+    def among(cls, allowed: list[Schema]) -> "Forms":
+        by_type = {str(schema.get("type")): schema for schema in allowed}
+        array, mapping = by_type.pop("array", {}), by_type.pop("object", {})
+        return cls(next(iter(by_type.values()), {}), array, mapping)
+
+    def __str__(self) -> str:
+        words = _describe_scalar(self.scalar), "a list", "a mapping"
+        return " or ".join(word for word, schema in zip(words, self, strict=True) if schema)
 
 
 @dataclass
@@ -51,10 +71,11 @@ class Conformer:
     findings: Findings
     awaits_variables: bool  # text with `$(` in it is then left for a later pass
 
-    def conform(self, plan: Node) -> Node:
-        # `x-` keys are a home for anchors, and may hold anything.
-        plan = plan.holding({k: v for k, v in plan.value.items() if not k.startswith("x-")})
-        return self._validated(plan, None, "a plan")
+    def conform(self, file: Node, schema: Schema | None = None) -> Node:
+        """`schema` is INCLUDED_FILE for such a file, and None for a plan."""
+        if isinstance(file.value, dict):  # `x-` keys are a home for anchors, and may hold anything
+            file = file.holding({k: v for k, v in file.value.items() if not k.startswith("x-")})
+        return self._validated(file, schema, "an included file" if schema else "a plan")
 
     def _validated(self, node: Node, schema: Schema | None, what: str) -> Node:
         faults = _Faults(Outline(node))
@@ -70,10 +91,6 @@ class Conformer:
             return self._of_other_form(node, faults.forms, what)
         if "minItems" in faults.own or "minProperties" in faults.own:
             return self._refuse(node, error("invalid-value", f"{what} is empty"))
-        if "maxProperties" in faults.own:
-            message = f"{what} names one pass, and this has {listing(node.value, 'and')}"
-            advice = "indent a pass's options further than its name, and start each pass with `-`"
-            return self._refuse(node, error("invalid-value", message, help=advice))
         if isinstance(node.value, dict):
             return self._mapping(node, faults, what)
         if isinstance(node.value, list):
@@ -94,17 +111,17 @@ class Conformer:
                 return node
             if forms.scalar:
                 return self._scalar(node, forms.scalar, what)
-        return self._refuse(node, wording.wrong_form(node, forms, what))
+        return self._refuse(node, _wrong_form(node, forms, what))
 
     def _scalar(self, node: Node, schema: Schema, what: str) -> Node:
         converted = _convert(node.value, schema.get("type"))
         if self.validator.complaints(json.dumps(converted), schema):
-            return self._refuse(node, wording.wrong_scalar(node, schema, what, self.findings))
+            return self._refuse(node, _wrong_scalar(node, schema, what, self.findings))
         return node.holding(converted)
 
     def _blank(self, node: Node, forms: Forms, what: str) -> Node:
         if forms.scalar:
-            return self._refuse(node, wording.no_value(node, forms, what, self.findings))
+            return self._refuse(node, _no_value(node, forms, what))
         empty = node.holding([] if forms.array else {})  # a section whose lines are commented out
         return self._validated(empty, forms.array or forms.mapping, what)
 
@@ -113,7 +130,7 @@ class Conformer:
         closed = faults.own.get("additionalProperties")
         for (key, child), its_own in zip(node.value.items(), faults.of_children(node), strict=True):
             if closed and key not in closed[0]["properties"]:
-                unknown = wording.unknown_key(key, closed[0]["properties"], what, self.findings)
+                unknown = _unknown_key(key, closed[0]["properties"], what, self.findings)
                 self.findings.add(unknown, child.label)
                 result.damaged = True
             elif child.value is None and not child.damaged and _may_be_blank(key, node):
@@ -169,3 +186,56 @@ def _convert(text: str, kind: object) -> object:
     if kind == "integer" and _INTEGER.fullmatch(word):
         return int(word)
     return float(word) if kind == "number" and _NUMBER.fullmatch(word) else text
+
+
+def _wrong_form(node: Node, forms: Forms, what: str) -> Diagnostic:
+    found = _FORMS[type(node.value)]
+    advice = ""
+    if found == "a mapping" and forms.scalar:
+        advice = "text that has `: ` in it, or starts with `{`, needs quotes or a `|` block"
+    elif found == "a mapping" and forms.array:
+        advice = "start each item with `- `"
+    elif found == "a list" and forms.mapping:
+        advice = "write `key: value`, with no `-` before it"
+        if (keys := forms.mapping["properties"]) and node.style == "[":
+            advice = f"name what the list is for, as in `{{{next(iter(keys))}: [...]}}`"
+    elif (required := forms.mapping.get("required")) and node.key is None:
+        advice = f"write {{{', '.join(f'{key}: ...' for key in required)}}}"
+    return error("invalid-value", f"{what} must be {forms}, not {found}", help=advice)
+
+
+def _wrong_scalar(node: Node, schema: Schema, what: str, findings: Findings) -> Diagnostic:
+    message = f"{what} must be {_describe_scalar(schema)}, not `{node.value}`"
+    advice = findings.suggest(node.value.lower(), schema.get("enum", ()))
+    return error("invalid-value", message, help=advice)
+
+
+def _no_value(node: Node, forms: Forms, what: str) -> Diagnostic:
+    advice = "a `#` after a space starts a comment, unless it is in quotes"
+    if ":" in (node.key.value if node.key else ""):
+        advice = "put a space after the colon"
+    elif "file" in forms.mapping.get("properties", ()):
+        advice = "give it a path, or write `{}` for an empty module"
+    elif "#" not in node.origin.excerpt:
+        advice = f"it must be {forms}"
+    return error("invalid-value", f"{what} has no value", help=advice)
+
+
+def _unknown_key(key: str, keys: Collection[str], what: str, findings: Findings) -> Diagnostic:
+    if "\xa0" in key:
+        advice = "it has a no-break space in it: type an ordinary one"
+    elif key.partition(":")[0] in keys:
+        advice = "put a space after the colon"
+    else:
+        advice = findings.suggest(key.lower(), keys) or f"it takes {listing(keys, 'and')}"
+    return error("unknown-key", f"{what} has no key `{key}`", help=advice)
+
+
+def _describe_scalar(schema: Schema) -> str:
+    if "enum" in schema:
+        return listing(schema["enum"])
+    if "minimum" in schema and schema["minimum"] == schema.get("maximum"):
+        return str(schema["minimum"])
+    bounds = {"from": schema.get("minimum"), "to": schema.get("maximum")}
+    limits = [f"{word} {bound:,}" for word, bound in bounds.items() if bound is not None]
+    return " ".join([_IN_WORDS.get(str(schema.get("type")), "text"), *limits])

@@ -13,7 +13,7 @@ import yaml
 
 from linkplan.diagnostics import LinkplanError, Place, error, failure
 from linkplan.plan import limits, yaml_traps
-from linkplan.plan.nodes import Findings, Node
+from linkplan.plan.nodes import Findings, Node, Source
 
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
@@ -39,14 +39,18 @@ def read_text(path: Path, shown: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def parse_document(text: str, findings: Findings) -> Node:
-    findings.lines = text.split("\n")
-    composer = _Composer(findings)
+def parse_document(
+    text: str, findings: Findings, file: str = "", notes: tuple[str, ...] = ()
+) -> Node:
+    """`file` and `notes` are for an included file: its name, and how it came to be read."""
+    source = Source(file or findings.file, text.split("\n"), notes)
+    findings.sources[source.file] = source
+    composer = _Composer(source, findings)
     try:
         for event in yaml.parse(text, _Loader):
             composer.take(event)
     except yaml.YAMLError as failed:
-        explained = yaml_traps.explain_syntax_error(failed, text, findings)
+        explained = yaml_traps.explain_syntax_error(failed, text, source)
         raise LinkplanError(*findings.take(), explained) from None
     return composer.root
 
@@ -73,9 +77,9 @@ class _Anchored:
 
 
 class _Composer:
-    def __init__(self, findings: Findings) -> None:
-        self.findings = findings
-        self.root = Node(None, 1, 1)
+    def __init__(self, source: Source, findings: Findings) -> None:
+        self.source, self.findings = source, findings
+        self.root = Node(None, source, 1, 1)
         self.open: list[_Open] = []
         self.anchors: dict[str, _Anchored] = {}
 
@@ -93,7 +97,7 @@ class _Composer:
             self._alias(event)
 
     def _node(self, event: Any, value: object) -> Node:
-        node = Node(value, event.start_mark.line + 1, event.start_mark.column + 1)
+        node = Node(value, self.source, event.start_mark.line + 1, event.start_mark.column + 1)
         if event.tag and not event.tag.startswith("tag:yaml.org,2002:"):
             self.findings.add(yaml_traps.unquoted(event.tag, "a YAML tag"), node)
             node.damaged = True
@@ -129,7 +133,8 @@ class _Composer:
         self._attach(ended.node, ended.height)
 
     def _alias(self, event: Any) -> None:
-        here = Node(None, event.start_mark.line + 1, event.start_mark.column + 1, damaged=True)
+        mark = event.start_mark
+        here = Node(None, self.source, mark.line + 1, mark.column + 1, damaged=True)
         anchored = self.anchors.get(event.anchor)
         if anchored is None:
             what = "a YAML alias, and no such anchor is complete before it"

@@ -1,18 +1,25 @@
 """The edges of a plan, and what can be wrong with the graph that they make."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
+from typing import TypeVar
 
 from linkplan.diagnostics import error
 from linkplan.link.options import LinkOptions
-from linkplan.plan.cycles import chain, cycles
+from linkplan.patterns import wildcard_pattern
 from linkplan.plan.inputs import Inputs
 from linkplan.plan.model import Edge, ImportOptions, Output
-from linkplan.plan.nodes import Findings, Node
+from linkplan.plan.nodes import Findings, Node, where
 
-_IMPORT_KEYS = ("policy", "budget", "decay")
-_LINK_KEYS = ("symbols", "only-needed", "take", "linkage", "duplicates", "ctors")
+Options = TypeVar("Options", LinkOptions, ImportOptions)
+
+_MOST_CYCLES = 5  # that are reported; each takes another walk of the whole graph
+_IMPORT_KEYS = ImportOptions._fields
+_LINK_KEYS = tuple(
+    field.replace("_", "-") for field in LinkOptions._fields if field != "target_mismatch"
+)
 _UNFIT_KEYS = {
     "import": (_LINK_KEYS, "an import's `policy`, `budget` and `decay` choose what it takes"),
     "builtin": (
@@ -38,6 +45,46 @@ class Names:
             findings.add(error("duplicate-name", message), self.libraries[name].label)
         if nameless := self._all.get(""):
             findings.add(error("invalid-value", "this name is empty"), nameless.label)
+        if not self.modules and not plan.damaged and not any(s and s.damaged for s in sections):
+            if empty := plan.child("modules"):
+                findings.add(error("invalid-value", "`modules` is empty"), empty)
+            else:
+                findings.add(error("missing-key", "a plan needs `modules`"), plan)
+
+    def expand_patterns(self, names: Node, *, but: str = "", is_enabled: bool = True) -> Node:
+        """A list of names in which each `*` pattern is replaced by its matches, except `but`.
+
+        The matches come in the order of declaration. `!PATTERN` takes earlier names out again.
+        """
+        items = names.as_list()
+        if not any(map(self._is_pattern, items)):
+            return names
+        reported, chosen = len(self._findings.diagnostics), list[Node]()
+        for item in items:
+            if not self._is_pattern(item):
+                chosen.append(item)
+                continue
+            matches = wildcard_pattern(item.value.removeprefix("!")).match
+            found = [name for name in self._all if name != but and matches(name)]
+            self._findings.expand(len(found) + len(self._all) // 50, 0, item)
+            if item.value.startswith("!"):
+                chosen = [one for one in chosen if not matches(one.value)]
+                if "*" not in item.value:
+                    self.source(item.holding(item.value[1:]))
+                continue
+            listed = {one.value for one in chosen}
+            chosen += [item.holding(name) for name in found if name not in listed]
+            if not found and is_enabled and self._is_complete and not item.damaged:
+                message = f"no module or library matches `{item.value}`"
+                advice = self._findings.suggest(item.value, self._all)
+                self._findings.add(error("no-match", message, help=advice), item)
+        is_explained = names.damaged or len(self._findings.diagnostics) > reported
+        if not chosen and is_enabled and self._is_complete and not is_explained:
+            self._findings.add(error("no-match", "this leaves no module or library"), names)
+        return names.holding(chosen)
+
+    def _is_pattern(self, item: Node) -> bool:
+        return item.value not in self._all and ("*" in item.value or item.value.startswith("!"))
 
     def source(self, node: Node) -> str:
         return self._find(node, self._all, "module or library")
@@ -66,10 +113,22 @@ class Names:
         return ""
 
 
+def read_options(kind: type[Options], node: Node) -> Options:
+    """The options that `node` gives. The field `only_needed` is the key `only-needed`."""
+    given = {field: node.get(field.replace("_", "-")) for field in kind._fields}
+    return kind(**{field: value for field, value in given.items() if value is not None})
+
+
 def read_edge(
     number: int, node: Node, names: Names, inputs: Inputs, findings: Findings
 ) -> Edge | None:
-    """None for an edge that `when` disables, or whose `to` is no module."""
+    """None for an edge that `when` disables, or whose `to` is no module.
+
+    The patterns in its `from` are replaced in `node` too, where later checks look.
+    """
+    if written := node.child("from"):
+        but, is_enabled = node.get("to", ""), node.get("when", True)
+        node.value["from"] = names.expand_patterns(written, but=but, is_enabled=is_enabled)
     sources = tuple(filter(None, map(names.source, node.each("from"))))
     destination = names.module(node.child("to"))
     kind = node.get("kind", "clone-into")
@@ -79,17 +138,10 @@ def read_edge(
         return None
     if kind == "builtin":
         _check_builtin(node, names, findings)
-    symbols = node.child("symbols")
-    with findings.about(destination):
-        options = LinkOptions(
-            symbols=inputs.names(symbols) if symbols else None,
-            only_needed=node.get("only-needed", False),
-            linkage=node.get("linkage"),
-            duplicates=node.get("duplicates", "error"),
-            target_mismatch=node.get("target-mismatch", "error"),
-            ctors=node.get("ctors", "keep"),
-            take=node.get("take", "symbols"),
-        )
+    options = read_options(LinkOptions, node)
+    if symbols := node.child("symbols"):
+        with findings.about(destination):
+            options = options._replace(symbols=inputs.names(symbols))
     if node.get("only-needed") is False and any(name in names.libraries for name in sources):
         message = "a library is always read only as needed"
         advice = "to link all of it, make it a module with `files`"
@@ -99,9 +151,8 @@ def read_edge(
         message = "`take: members` chooses from a library, and this edge has none"
         advice = "add `only-needed: true` to treat each module of `from` as a member"
         findings.add(error("conflicting-keys", message, help=advice), node.value["take"])
-    given = {key: node.get(key) for key in _IMPORT_KEYS if node.get(key) is not None}
-    importing = ImportOptions(**given)
-    edge = Edge(number, sources, destination, kind, options, importing, findings.origin(node))
+    importing = read_options(ImportOptions, node)
+    edge = Edge(number, sources, destination, kind, options, importing, node.origin)
     return edge if destination else None
 
 
@@ -128,6 +179,22 @@ def _check_builtin(edge: Node, names: Names, findings: Findings) -> None:
         findings.add(error("conflicting-keys", message, help=advice), edge.value["to"])
 
 
+def cycles(uses: Mapping[str, Iterable[str]]) -> Iterator[list[str]]:
+    """Cycles that share no name. Each name is used by the next, and the first comes again last."""
+    remaining = dict(uses)
+    for _ in range(_MOST_CYCLES):
+        try:
+            return TopologicalSorter(remaining).prepare()
+        except CycleError as cycle:
+            remaining |= dict.fromkeys(cycle.args[1], ())
+            yield cycle.args[1]
+
+
+def chain(names: Sequence[str]) -> str:
+    shown = names if len(names) <= 12 else [*names[:6], f"({len(names) - 9:,} more)", *names[-3:]]
+    return " -> ".join(shown)
+
+
 def check_acyclic(edges: Sequence[Edge], findings: Findings) -> None:
     sources: dict[str, list[str]] = {}
     for edge in edges:
@@ -151,8 +218,8 @@ def check_used_up(
 
     def check(name: str, user: Edge | Output, module: str) -> None:
         if link := used_up_by.get(name):
-            line = link.origin.place.line if link.origin.place else 0
-            notes = [f"the edge on line {line} links it into `{link.destination}`"]
+            place = where(link.origin, user.origin)
+            notes = [f"the edge {place} links it into `{link.destination}`"]
             advice = "make that edge `kind: clone-into`, which leaves its source available"
             message = f"`{name}` is used after a `link` edge has used it up"
             with findings.about(module):

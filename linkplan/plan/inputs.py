@@ -1,18 +1,22 @@
-"""The plan's input paths: relative to its folder, with globs and "@FILE" lists expanded."""
+"""What a plan's lists stand for: paths with their globs, "@FILE" lists and command-line words."""
 
 import os
 import re
+import shlex
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path, PurePath
 
-from linkplan.diagnostics import LinkplanError, error
+from linkplan.diagnostics import LinkplanError, error, warning
 from linkplan.plan.document import read_text
 from linkplan.plan.model import DEFAULT_OUTPUT_FOLDER
-from linkplan.plan.nodes import Findings, Node
+from linkplan.plan.nodes import Findings, Node, listing
 from linkplan.regexes import regex
 
 _WILDCARD = regex(r"[*?[]")
+# A folder with one of these changes with every build, so no depfile should watch it in vain.
+_SIGNS_OF_BUILD_FOLDER = ("CMakeCache.txt", "build.ninja", "CACHEDIR.TAG")
 
 
 def path_from(text: str) -> Path:
@@ -25,23 +29,102 @@ def text_from(system_text: str | PurePath) -> str:
     return os.fsencode(system_text).decode("utf-8", "surrogateescape")
 
 
-def matching_files(folder: Path, pattern: PurePath) -> list[Path]:
-    """Sorted. Wildcards pass over hidden names, as a shell's do, and over earlier outputs."""
-    parts = list(pattern.parts)
-    while len(parts) > 1 and (not _WILDCARD.search(parts[0]) or _mode(folder / parts[0])):
-        folder /= parts.pop(0)
-    parts = [part if part == "**" else re.sub(r"\*+", "*", part) for part in parts]
-    parts += ["*"] * (parts[-1] == "**")
-    wants_hidden = any(part.startswith(".") for part in parts)
+def words(parent: Node, key: str, findings: Findings) -> tuple[str, ...]:
+    """A list of command-line words, or one line of them. An empty variable stands for no word."""
+    node = parent.child(key)
+    if node is None or not isinstance(node.value, str):
+        return tuple(filter(None, parent.texts(key)))
+    try:
+        return tuple(shlex.split(node.value))
+    except ValueError as wrong:
+        message = f"`{key}` cannot be split into words: {str(wrong).lower()}"
+        findings.add(error("invalid-value", message, help="write it as a list"), node)
+        return ()
 
-    def is_passed_over(name: str) -> bool:
-        is_hidden = name.startswith(".") and not wants_hidden
-        return is_hidden or (name == DEFAULT_OUTPUT_FOLDER and name not in parts)
 
-    matches = folder.glob("/".join(parts)) if stat.S_ISDIR(_mode(folder)) else ()
-    depth = len(folder.parts)
-    wanted = (path for path in matches if not any(map(is_passed_over, path.parts[depth:])))
-    return sorted((path for path in wanted if is_file(path)), key=os.fsencode)
+class Glob:
+    """A pattern for files, split into the folder where it starts and the parts that follow.
+
+    Wildcards pass over hidden names, as a shell's do, and over earlier outputs.
+    """
+
+    def __init__(self, folder: Path, pattern: PurePath) -> None:
+        parts = list(pattern.parts) or ["."]
+        while len(parts) > 1 and (not _WILDCARD.search(parts[0]) or _mode(folder / parts[0])):
+            folder /= parts.pop(0)
+        parts = [part if part == "**" else re.sub(r"\*+", "*", part) for part in parts]
+        self._start, self._parts = folder, parts + ["*"] * (parts[-1] == "**")
+        self._wants_hidden = any(part.startswith(".") for part in parts)
+        self._start_parts = PurePath(os.path.normpath(folder)).parts
+
+    def search(self, watched: dict[Path, None]) -> list[Path]:
+        """The files that match, sorted. `watched` gets the folders where a new one could appear."""
+        files = []
+        pending = [(self._start, self._skipping_stars({0}), False)]
+        watched[nearest_folder(self._start)] = None
+        while pending:
+            folder, positions, is_in_build = pending.pop()
+            names = _names_in(folder) + [".."] * (".." in self._parts)
+            is_in_build |= any(sign in names for sign in _SIGNS_OF_BUILD_FOLDER)
+            if not is_in_build and folder != self._start:
+                watched[folder] = None
+            for name in filter(self._is_visible, names):
+                path = folder / name
+                after = self._after(positions, name, is_link=path.is_symlink)
+                if len(self._parts) in after and is_file(path):
+                    files.append(path)
+                    watched[folder] = None
+                elif after - {len(self._parts)} and stat.S_ISDIR(_mode(path)):
+                    pending.append((path, after, is_in_build))
+        return sorted(files, key=os.fsencode)
+
+    def matches(self, path: Path) -> bool:
+        """Judges by the name alone, so the file need not exist."""
+        parts, depth = PurePath(os.path.normpath(path)).parts, len(self._start_parts)
+        if parts[:depth] != self._start_parts:
+            return False
+        positions = self._skipping_stars({0})
+        for name in parts[depth:]:
+            positions = self._after(positions, name)
+        return len(self._parts) in positions or list(parts[depth:]) == self._parts
+
+    def _after(
+        self, positions: set[int], name: str, is_link: Callable[[], bool] = lambda: False
+    ) -> set[int]:
+        """The parts that may match next, if those at `positions` may match `name`."""
+        after = set()
+        for position in positions - {len(self._parts)}:
+            part = self._parts[position]
+            if name == "..":
+                after |= {position + 1} if part == name else set()
+            elif part != "**":
+                after |= {position + 1} if fnmatchcase(name, part) else set()
+            elif not is_link():  # which could lead round in a circle
+                after.add(position)
+        return self._skipping_stars(after)
+
+    def _skipping_stars(self, positions: set[int]) -> set[int]:
+        """`**` may match no folder at all, so the part after it may be next too."""
+        for position, part in enumerate(self._parts):
+            if part == "**" and position in positions:
+                positions.add(position + 1)
+        return positions
+
+    def _is_visible(self, name: str) -> bool:
+        is_hidden = name.startswith(".") and not self._wants_hidden
+        return not is_hidden and (name != DEFAULT_OUTPUT_FOLDER or name in self._parts)
+
+
+def _names_in(folder: Path) -> list[str]:
+    try:
+        return [path.name for path in folder.iterdir()]
+    except (FileNotFoundError, NotADirectoryError, PermissionError, ValueError):
+        return []
+
+
+def nearest_folder(path: Path) -> Path:
+    """`path` if it is a folder, or else the folder that would change if it were created."""
+    return next((one for one in (path, *path.parents) if stat.S_ISDIR(_mode(one))), path)
 
 
 def is_file(path: Path) -> bool:
@@ -60,10 +143,21 @@ class Inputs:
     """Each method reports what is missing, and then gives what it can."""
 
     def __init__(self, folder: Path, findings: Findings) -> None:
-        self.folder = folder
+        self.folder, self.findings = folder, findings
         self.lists_read: dict[Path, list[str]] = {}
-        self.globs: dict[str, list[Path]] = {}
-        self._findings = findings
+        self.folders_searched: dict[Path, None] = {}
+        # What each node that was read here stands for, as a plan without globs would write it.
+        self.expansions: dict[Node, object] = {}
+        self._searches: dict[tuple[Path, str], list[Path]] = {}
+
+    def relative(self, path: Path) -> str:
+        """`path` as the plan would write it."""
+        return text_from(path).removeprefix(f"{text_from(self.folder)}/")
+
+    def listed(self, path: Path) -> str:
+        """As `relative`, for a list of paths, in which a leading `@` or `!` has a meaning."""
+        text = self.relative(path)
+        return f"./{text}" if text.startswith(("@", "!")) else text
 
     def file(self, node: Node, advice: str = "") -> Path:
         path = self.folder / path_from(node.value)
@@ -77,20 +171,60 @@ class Inputs:
             self._report_missing(node, path, "folder")
         return path
 
-    def files(self, node: Node) -> tuple[Path, ...]:
-        reported = len(self._findings.diagnostics)
-        paths = tuple(path for item in self._items(node) for path in self._matches(item))
-        if not paths and not node.damaged and len(self._findings.diagnostics) == reported:
-            self._findings.add(error("no-match", "this lists no file"), node)
-        return paths
+    def folders(self, parent: Node) -> tuple[Path, ...]:
+        """Where the relative paths of a module, library or axis are looked for."""
+        if not parent.each("folders"):
+            return (self.folder,)
+        first, *overlays = parent.each("folders")
+        paths = [self.folder / path_from(node.value) for node in overlays if node.value]
+        return (self.directory(first), *paths)
+
+    def files(self, node: Node, folders: Sequence[Path] = ()) -> tuple[Path, ...]:
+        """The files of a list of paths. `!GLOB` takes out those that are listed before it."""
+        reported, folders = len(self.findings.diagnostics), folders or (self.folder,)
+        if not stat.S_ISDIR(_mode(folders[0])):
+            return ()  # `folders` has reported it
+        paths: list[Path] = []
+        for item in self._items(node):
+            if item.value.startswith("!") and not _mode(self.folder / path_from(item.value)):
+                paths = self._without(paths, item, folders)
+            else:
+                paths += self._matches(item, folders)
+        has_error = any(one.severity == "error" for one in self.findings.diagnostics[reported:])
+        if not (paths or node.damaged or has_error):
+            self.findings.add(error("no-match", "this lists no file"), node)
+        self.expansions[node] = list(map(self.listed, paths))
+        return tuple(paths)
+
+    def matcher(self, glob: str, folders: Sequence[Path]) -> Callable[[Path], bool]:
+        """Whether a path matches `glob`, taken from one of `folders` or from the plan's own."""
+        globs = [Glob(one, path_from(glob)) for one in dict.fromkeys((*folders, self.folder))]
+        return lambda path: any(one.matches(path) for one in globs)
 
     def names(self, node: Node) -> tuple[str, ...]:
-        return tuple(item.value for item in self._items(node))
+        names = tuple(item.value for item in self._items(node))
+        if list(names) != [item.value for item in node.as_list()]:
+            self.expansions[node] = list(names)
+        return names
+
+    def tool_flags(self, parent: Node) -> tuple[str, ...]:
+        """The `flags` for opt or llc. Those may run anywhere, so a file gets its full path."""
+        flags = []
+        for flag in words(parent, "flags", self.findings):
+            option, equals, value = flag.partition("=") if flag.startswith("-") else ("", "", flag)
+            path = self.folder / path_from(value)
+            flags.append(f"{option}{equals}{text_from(path)}" if is_file(path) else flag)
+        if node := parent.child("flags"):
+            self.expansions[node] = flags
+        return tuple(flags)
 
     def _items(self, node: Node) -> Iterator[Node]:
         for item in node.as_list():
             if item.value.startswith("@"):
                 yield from map(item.holding, self._lines(item))
+            elif item.value.startswith("!@"):
+                lines = self._lines(item.holding(item.value[1:]))
+                yield from (item.holding(f"!{line}") for line in lines)
             else:
                 yield item
 
@@ -105,38 +239,68 @@ class Inputs:
             try:
                 lines = map(str.strip, read_text(path, shown).split("\n"))
             except LinkplanError as failed:
-                self._findings.include(failed.diagnostics, item)
+                self.findings.include(failed.diagnostics, item)
                 return []
             self.lists_read[path] = [line for line in lines if line and not line.startswith("#")]
         listed = self.lists_read[path]
-        self._findings.expand(len(listed), 0, item)
+        self.findings.expand(len(listed), 0, item)
         if marked := next((line for line in listed if line.startswith("@")), None):
             advice = "names are written without `@`, and a list cannot include another"
             diagnostic = error("invalid-value", f"{shown} lists `{marked}`", help=advice)
-            self._findings.add(diagnostic, item)
+            self.findings.add(diagnostic, item)
             return []
         return listed
 
-    def _matches(self, item: Node) -> list[Path]:
+    def _without(self, paths: list[Path], item: Node, folders: Sequence[Path]) -> list[Path]:
+        is_excluded = self.matcher(item.value[1:], folders)
+        self.findings.expand(len(paths) // 4, 0, item)
+        kept = [path for path in paths if not is_excluded(path)]
+        if len(kept) == len(paths) and not _WILDCARD.search(item.value):
+            message = f"`{item.value}` leaves out nothing, since no such file is listed before it"
+            self.findings.add(warning("no-effect", message), item)
+        return kept
+
+    def _matches(self, item: Node, folders: Sequence[Path]) -> list[Path]:
+        """Of the files that have one path relative to their folders, the last folder's is taken."""
         pattern = path_from(item.value)
-        if not _WILDCARD.search(item.value) or _mode(self.folder / pattern):
-            return [self.file(item)]
-        if item.value not in self.globs:
+        folders = folders[:1] if pattern.is_absolute() else folders
+        if not _WILDCARD.search(item.value) or any(_mode(one / pattern) for one in folders):
+            candidates = [folder / pattern for folder in folders]
+            self.folders_searched |= {nearest_folder(one.parent): None for one in candidates[1:]}
+            if found := list(filter(is_file, candidates))[-1:]:
+                return found
+            self._report_missing(item, candidates[0], "file", folders=folders)
+            return candidates[:1]
+        by_name: dict[bytes, Path] = {}
+        for folder in folders:
+            prefix = os.fsencode(folder) + b"/"
             try:
-                self.globs[item.value] = matching_files(self.folder, pattern)
+                matches = self._search(folder, item.value)
             except OSError as failed:
                 message = f"cannot search for `{item.value}`: {failed.strerror}"
-                self._findings.add(error("unreadable-input", message), item)
+                self.findings.add(error("unreadable-input", message), item)
                 return []
-        if not self.globs[item.value]:
-            notes = [f"paths are relative to {text_from(self.folder)}"]
-            self._findings.add(
-                error("no-match", f"no file matches `{item.value}`", notes=notes), item
-            )
-        self._findings.expand(len(self.globs[item.value]), 0, item)
-        return self.globs[item.value]
+            self.findings.expand(len(matches), 0, item)
+            by_name |= {os.fsencode(path).removeprefix(prefix): path for path in matches}
+        if not by_name:
+            message, notes = f"no file matches `{item.value}`", [self._where_looked(folders)]
+            self.findings.add(error("no-match", message, notes=notes), item)
+        return [by_name[name] for name in sorted(by_name)]
 
-    def _report_missing(self, node: Node, path: Path, kind: str, advice: str = "") -> None:
+    def _search(self, folder: Path, glob: str) -> list[Path]:
+        if (folder, glob) not in self._searches:
+            found = Glob(folder, path_from(glob)).search(self.folders_searched)
+            self._searches[folder, glob] = found
+        return self._searches[folder, glob]
+
+    def _where_looked(self, folders: Sequence[Path]) -> str:
+        if list(folders) in ([], [self.folder]):
+            return f"paths are relative to {text_from(self.folder)}"
+        return f"paths are relative to {listing(list(map(self.relative, folders)), 'and')}"
+
+    def _report_missing(
+        self, node: Node, path: Path, kind: str, advice: str = "", folders: Sequence[Path] = ()
+    ) -> None:
         text, mode = node.value, _mode(path)
         message = f"there is no {kind} `{text}`"
         if not text:
@@ -150,17 +314,17 @@ class Inputs:
                 advice = f'for the files in a folder, write `files: ["{text.rstrip("/")}/*.ll"]`'
         elif not advice:
             advice = _advice_for_spelling(text) or self._nearest(path)
-        notes = [] if mode else [f"paths are relative to {text_from(self.folder)}"]
-        self._findings.add(error("missing-file", message, notes=notes, help=advice), node)
+        notes = [] if mode else [self._where_looked(folders)]
+        self.findings.add(error("missing-file", message, notes=notes, help=advice), node)
 
     def _nearest(self, path: Path) -> str:
-        if not self._findings.can_suggest:
+        if not self.findings.can_suggest:
             return ""
         try:
             beside = sorted(text_from(other.name) for other in path.parent.iterdir())
         except (OSError, ValueError):
             return ""
-        return self._findings.suggest(text_from(path.name), beside)
+        return self.findings.suggest(text_from(path.name), beside)
 
 
 def _advice_for_spelling(text: str) -> str:

@@ -1,29 +1,43 @@
-"""The entry: a plan file in, one checked Plan for each combination of its matrix out.
+"""Loads a plan file, and gives one checked Plan for each run of its matrix.
 
-It starts no program and reads no IR.
+    document.py      parses the YAML into nodes that know their positions
+    conformance.py   checks the nodes against the schema
+    matrix.py        works out the runs
+    expansion.py     expands the includes, loops and variables of one run
+    combination.py   makes a Plan of the result, and checks what the schema cannot
+
+Loading starts no program and reads no IR.
 """
 
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, error
 from linkplan.journal.record import combination_text
+from linkplan.plan.axes import names_set_by
 from linkplan.plan.combination import build_plan
 from linkplan.plan.conformance import Conformer
 from linkplan.plan.document import parse_document, read_text
+from linkplan.plan.expansion import Expander
 from linkplan.plan.inputs import Inputs, is_file, text_from
-from linkplan.plan.matrix import combinations
+from linkplan.plan.matrix import Combination, Settings, combinations, written_axes
 from linkplan.plan.model import Plan, PlanFile
-from linkplan.plan.nodes import Findings, Node, identity
-from linkplan.plan.results import check_clashes
+from linkplan.plan.nodes import Findings, Node, each_once, identity
+from linkplan.plan.results import written_once
 from linkplan.plan.schema import Store, Validator
+from linkplan.regexes import regex
 from linkplan.version import __version__
 
 FORMAT_VERSION = 1
 UNSAVED_PLAN = "<plan>"
+
+# A plan that has none of these is used as it is written, which halves the time for a large one.
+_NEEDS_EXPANDING = regex(r"\$\(|\bwhen\b")
+_EXPANDED_KEYS = {"vars", "matrix", "include", "for-each"}
 
 
 def load_plan(
@@ -55,17 +69,32 @@ def salvage_reports(path: Path, overrides: Mapping[str, str]) -> tuple[PlanFile,
 
     That is a plan with only its name and its reports, and the text of its other sections.
     """
-    real_path, kept, rest = path.resolve(), "version: 1\nmodules: {unused: {}}\n", ""
+    real_path, kept, includes, rest = path.resolve(), "version: 1\nmodules: {unused: {}}\n", "", ""
     with suppress(LinkplanError):
         for section in _sections(read_text(path, "") if is_file(path) else ""):
             if re.match(r"(name|vars|matrix|reports) *:", section):
                 kept += f"{section}\n"
             elif not section.startswith("description"):
+                includes += f"{section}\n" * bool(re.match(r"include *:", section))
                 rest += re.sub(r"(?m)(^|\s)#.*", "", section)
-    for settings in (overrides, {}):
+    rest = _with_files_named(rest, real_path)
+    for text, settings in product(dict.fromkeys((kept + includes, kept)), (overrides, {})):
         with suppress(LinkplanError):
-            return _from_text(kept, real_path, Findings(""), settings, None), rest
+            return _from_text(text, real_path, Findings(""), settings, None), rest
     return PlanFile(_name([], real_path, Findings("")), ()), rest
+
+
+def _with_files_named(text: str, plan: Path) -> str:
+    """`text`, and that of each YAML file that it may include, however broken the plan is."""
+    texts, seen = [text], {plan}
+    for one in texts:  # which grows
+        for name in re.findall(r"(?<![\w./-])[\w./-]+\.ya?ml\b", one):
+            path = (plan.parent / name).resolve()
+            if path not in seen and is_file(path):
+                seen.add(path)
+                with suppress(LinkplanError):
+                    texts.append(read_text(path, ""))
+    return "\n".join(texts)
 
 
 def _sections(text: str) -> list[str]:
@@ -82,6 +111,42 @@ def _sections(text: str) -> list[str]:
     return [f"{key}: {as_json(node)}\n" for key, node in entries.items()]
 
 
+class PlanReader:
+    """Reads a plan's text, and expands it for each run of its matrix.
+
+    Making it raises only if nothing more could be checked. Other errors are left in `findings`.
+    """
+
+    def __init__(
+        self,
+        text: str,
+        real_path: Path,
+        findings: Findings,
+        overrides: Mapping[str, str],
+        store: Store | None = None,
+    ) -> None:
+        written = parse_document(text, findings)
+        _check_is_plan(written, findings)
+        self._is_expanded = not (
+            _NEEDS_EXPANDING.search(text) or _EXPANDED_KEYS & written.value.keys()
+        )
+        self.validator = Validator(store, real_path)
+        conformer = Conformer(self.validator, findings, awaits_variables=not self._is_expanded)
+        self._written = conformer.conform(written)
+        self.inputs = Inputs(real_path.parent, findings)
+        self.settings = Settings(overrides, findings)
+        self.expander = Expander(self._written, real_path, conformer, self.settings, self.inputs)
+        matrix = self._written.child("matrix") or written.holding({})
+        declared = self.expander.declared_variables(names_set_by(written_axes(matrix)))
+        self.combinations = combinations(matrix, declared, self.settings, self.inputs)
+
+    def expanded(self, combination: Combination) -> Node:
+        if self._is_expanded:
+            return self._written
+        conformer = Conformer(self.validator, self.inputs.findings, awaits_variables=False)
+        return conformer.conform(self.expander.expand(combination.variables))
+
+
 def _from_text(
     text: str,
     real_path: Path,
@@ -89,42 +154,34 @@ def _from_text(
     overrides: Mapping[str, str] | None,
     store: Store | None,
 ) -> PlanFile:
-    written = parse_document(text, findings)
-    check_is_plan(written, findings)
-    has_variables = "$(" in text or "matrix" in written.value or "vars" in written.value
-    validator = Validator(store, real_path)
-    written = Conformer(validator, findings, awaits_variables=has_variables).conform(written)
-    inputs = Inputs(real_path.parent, findings)
-    runs = combinations(written, overrides or {}, findings)
-    general = findings.take()
+    reader = PlanReader(text, real_path, findings, overrides or {}, store)
+    general, inputs = findings.take(), reader.inputs
 
     plans, particular, names, descriptions = [], [], [], []
-    for labels, variables in runs:
-        root = written
-        if has_variables:
-            conformer = Conformer(validator, findings, awaits_variables=False)
-            root = conformer.conform(variables.apply(written))
-        plans.append(build_plan(root, labels, inputs, findings))
+    for combination in reader.combinations:
+        root = reader.expanded(combination)
+        plans.append(build_plan(root, combination.labels, inputs, findings))
         particular.append(findings.take())
         names += root.each("name")
         descriptions.append(root.get("description", "").strip())
-    check_clashes(plans, findings)
+    reader.settings.check_all_used()
+    plans = written_once(plans, findings)
     name = _name(names, real_path, findings)
 
     found = _in_order([*general, *_merged(particular, plans), *findings.take()], findings.file)
     if any(one.severity == "error" for one in found):
         raise LinkplanError(*found)
-    validator.save()
+    reader.validator.save()
     return PlanFile(
         name,
         (plans[0]._replace(warnings=tuple(found)), *plans[1:]),
         "\n".join(dict.fromkeys(descriptions)),
-        tuple(inputs.lists_read),
-        tuple(dict.fromkeys(path.parent for paths in inputs.globs.values() for path in paths)),
+        (*reader.expander.included, *inputs.lists_read),
+        tuple(inputs.folders_searched),
     )
 
 
-def check_is_plan(root: Node, findings: Findings) -> None:
+def _check_is_plan(root: Node, findings: Findings) -> None:
     """Nothing else is worth saying about a file that is no plan, or is of a later format."""
     if not isinstance(root.value, dict):
         message = "this file is " + ("empty" if root.value is None else "not a plan")
@@ -173,10 +230,9 @@ def _merged(particular: Sequence[list[Diagnostic]], plans: Sequence[Plan]) -> li
 
 def _in_order(diagnostics: Sequence[Diagnostic], plan_file: str) -> list[Diagnostic]:
     """Each once, as they come in the file."""
-    unique = {identity(found): found for found in reversed(diagnostics)}
 
     def position(found: Diagnostic) -> tuple[bool, Place, str]:
         place = found.place or Place(plan_file)
         return place.file != plan_file, place, found.message
 
-    return sorted(unique.values(), key=position)
+    return sorted(each_once(diagnostics), key=position)

@@ -1,133 +1,146 @@
-"""Which runs a plan has, and the variables of each: `vars`, `matrix` and `--set` together."""
+"""Which runs a plan has, from its `matrix` and from `--set`."""
 
 import math
-import re
+import shlex
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import product
 from typing import NamedTuple
 
-from linkplan.diagnostics import Place, error, warning
+from linkplan.diagnostics import LinkplanError, Place, error, warning
 from linkplan.plan import limits
+from linkplan.plan.axes import Axis, Choice, definitions, read_axis, setters
+from linkplan.plan.document import parse_document
+from linkplan.plan.inputs import Inputs
 from linkplan.plan.nodes import Findings, Node, listing
-from linkplan.plan.variables import NAME, Variables
+from linkplan.plan.variables import Variables
 from linkplan.plan.writing import literal
 
-# One value of an axis: the variables that it sets, the axis's own name among them.
-_Choice = dict[str, Node]
+
+class Settings:
+    """The values of `--set`. Each replaces the value that a `vars` gives its variable."""
+
+    def __init__(self, given: Mapping[str, object], findings: Findings) -> None:
+        self.given = given
+        self.known: dict[str, None] = {}  # the plan's variables, as far as it has been read
+        self._findings = findings
+
+    def applied_to(self, declared: Mapping[str, Node]) -> dict[str, Node]:
+        self.known |= dict.fromkeys(declared)
+        result = dict(declared)
+        for name in self.given.keys() & declared.keys():
+            node = declared[name]
+            is_list = Variables(self._findings).within(declared).is_list(node)
+            value = self.value(name, is_list=is_list)
+            result[name] = node.holding(
+                literal(value)
+                if isinstance(value, str)
+                else [node.holding(literal(item)) for item in value]
+            )
+        return result
+
+    def value(self, name: str, *, is_list: bool = False) -> str | list[str]:
+        """`[a, b]` is a list. If the variable `is_list`, other text is split as a shell would."""
+        given = self.given[name]
+        if isinstance(given, list | tuple):
+            return list(map(str, given))
+        text, problem = str(given), ""
+        if text.strip().startswith("[") and text.strip().endswith("]"):
+            if (items := _flow_list(text)) is not None:
+                return items
+            problem = "it is not a YAML list of texts"
+        if not is_list:
+            return text
+        if not problem:
+            try:
+                return shlex.split(text)
+            except ValueError as wrong:
+                problem = str(wrong).lower()
+        advice = """write `[a, "b,c"]` or `a 'b c'`, and quote all of it for your shell"""
+        self._report("invalid-value", f"--set cannot make a list for `{name}`: {problem}", advice)
+        return []
+
+    def check_all_used(self) -> None:
+        for name in (name for name in self.given if name not in self.known):
+            advice = self._findings.suggest(name, self.known)
+            message = f"--set names `{name}`, which is not a variable of this plan"
+            advice = advice or "declare it under `vars`, with a default"
+            self._report("undefined-variable", message, advice)
+
+    def _report(self, code: str, message: str, advice: str) -> None:
+        place = Place(self._findings.file)
+        self._findings.diagnostics.append(error(code, message, place, help=advice))
+
+
+def _flow_list(text: str) -> list[str] | None:
+    findings = Findings("--set")
+    with suppress(LinkplanError):
+        items = parse_document(text.strip(), findings).plain()
+        is_list = isinstance(items, list) and all(isinstance(item, str) for item in items)
+        return items if is_list and not findings.diagnostics else None
+    return None
 
 
 class Combination(NamedTuple):
     labels: dict[str, str]  # axis -> value
-    variables: Variables
+    variables: Variables  # those that the axes set
 
 
-def combinations(plan: Node, overrides: Mapping[str, str], findings: Findings) -> list[Combination]:
-    defaults = dict(plan.entries("vars"))
-    matrix = plan.child("matrix") or plan.refused()
+def written_axes(matrix: Node) -> dict[str, Node]:
+    return {name: node for name, node in matrix.as_mapping().items() if name != "exclude"}
+
+
+def combinations(
+    matrix: Node, declared: Mapping[str, Node], settings: Settings, inputs: Inputs
+) -> list[Combination]:
+    """`declared` are the plan's `vars`, before `--set` is applied."""
+    findings, defaults = inputs.findings, settings.applied_to(declared)
+    outside = Variables(findings).within(defaults)
     axes = {
-        axis: _choices(axis, node, findings)
-        for axis, node in plan.entries("matrix")
-        if axis != "exclude"
+        name: read_axis(name, node, outside, inputs, findings)
+        for name, node in written_axes(matrix).items()
     }
-    owners = _owners(axes, findings)
-    known = dict.fromkeys((*defaults, *owners))
-    _check_names(
-        {**defaults, **{name: axes[axis][0][axis] for name, axis in owners.items()}}, findings
-    )
-    _check_conditions(plan, known, _axis_values(axes), overrides, findings)
-    for name, value in overrides.items():
-        if name not in known:
-            advice = findings.suggest(name, known) or "declare it under `vars`, with a default"
-            message = f"--set names `{name}`, which is not a variable of this plan"
-            place = Place(findings.file)
-            findings.diagnostics.append(error("undefined-variable", message, place, help=advice))
-        elif name in owners:
-            default = {name: defaults[name]} if name in defaults else {}
-            choices = [default | choice for choice in axes[owners[name]]]
-            axes[owners[name]] = _pin(choices, name, value, findings)
-        else:
-            defaults[name] = defaults[name].holding(literal(value))
+    for name, axis in axes.items():
+        if not axis.choices:  # one run with a blank value still finds the plan's other errors
+            axis.choices.append({name: matrix.value[name].refused()})
+            if not axis.is_broken:
+                message = f"the axis `{name}` has no value"
+                findings.add(error("empty-matrix", message), matrix.value[name])
+    set_by = setters(axes.values())
+    settings.known |= dict.fromkeys(set_by)
+    for name in settings.given:
+        for owner in set_by.get(name, ()):
+            axes[owner] = _pinned(axes[owner], name, declared.get(name), settings, findings)
 
-    _check_size(math.prod(map(len, axes.values())), matrix, findings)
-    found, exclusions = [], matrix.each("exclude")
-    for chosen in product(*axes.values()):
-        values = defaults | {name: node for choice in chosen for name, node in choice.items()}
-        variables = Variables(values, known, findings)
-        if not any(variables.satisfy(condition) for condition in exclusions):
-            labels = {axis: variables.text_of(axis) for axis in axes}
-            found.append(Combination(labels, variables))
+    _check_size(math.prod(len(axis.choices) for axis in axes.values()), matrix, findings)
+    possible = dict.fromkeys(set_by) | {name: axis.spelled_out for name, axis in axes.items()}
+    found = []
+    for choices in product(*(axis.choices for axis in axes.values())):
+        values = definitions(dict(zip(axes, choices, strict=True)), set_by)
+        own = Variables(findings).within(values, possible)
+        variables = own.with_defaults(defaults)
+        if not variables.satisfy_any(matrix.each("exclude")):
+            found.append(Combination({axis: variables.text_of(axis) for axis in axes}, own))
     if not found and not matrix.damaged:
-        message = "`exclude` leaves no combination" + " that --set allows" * bool(overrides)
+        message = "`exclude` leaves no combination" + " that --set allows" * bool(settings.given)
         findings.add(error("empty-matrix", message), matrix.label)
     return found
 
 
-def _choices(axis: str, values: Node, findings: Findings) -> list[_Choice]:
-    choices: dict[str, _Choice] = {}
-    for value in values.as_list():
-        choice = dict(value.value) if isinstance(value.value, dict) else {axis: value}
-        texts = {name: node for name, node in choice.items() if isinstance(node.value, str)}
-        label = texts.get(axis) or texts.get("name") or next(iter(texts.values()), None)
-        choice[axis] = label or value.holding(str(len(choices) + 1))
-        content = repr({name: [item.value for item in choice[name].as_list()] for name in choice})
-        if content in choices:
-            findings.add(error("invalid-value", f"the axis `{axis}` has this value twice"), value)
-        choices[content] = choice
-    return list(choices.values()) or [{axis: values.refused()}]
+def _pinned(
+    axis: Axis, name: str, default: Node | None, settings: Settings, findings: Findings
+) -> Axis:
+    """`axis` with only the choices in which the variable `name` has a value that was set."""
+    given = settings.value(name)
+    wanted = [given] if isinstance(given, str) else list(dict.fromkeys(given))
+    choices = [({name: default} if default else {}) | choice for choice in axis.choices]
+    kept = [one for value in wanted for one in _having(choices, name, value, findings)]
+    if name == axis.name and axis.spelled_out is not None:
+        axis = axis._replace(spelled_out={**axis.spelled_out, **dict.fromkeys(wanted)})
+    return axis._replace(choices=kept or choices)
 
 
-def _owners(axes: Mapping[str, list[_Choice]], findings: Findings) -> dict[str, str]:
-    """The axis that sets each variable."""
-    owners = {axis: axis for axis in axes}
-    for axis, choices in axes.items():
-        for name, node in (entry for choice in choices for entry in choice.items()):
-            if owners.setdefault(name, axis) != axis:
-                message = f"both of the axes `{owners[name]}` and `{axis}` set `{name}`"
-                findings.add(error("duplicate-name", message), node.label)
-    return owners
-
-
-def _check_names(variables: Mapping[str, Node], findings: Findings) -> None:
-    for name, node in variables.items():
-        if not re.fullmatch(NAME, name):
-            advice = "use letters, digits, `_`, `-` and `.`"
-            diagnostic = error("invalid-value", f"`{name}` cannot name a variable", help=advice)
-            findings.add(diagnostic, node.label)
-
-
-def _axis_values(axes: Mapping[str, list[_Choice]]) -> dict[str, dict[str, None]]:
-    return {
-        axis: dict.fromkeys(choice[axis].value or "" for choice in choices)
-        for axis, choices in axes.items()
-        if not any("$(" in (choice[axis].value or "") for choice in choices)
-    }
-
-
-def _check_conditions(
-    plan: Node,
-    known: Mapping[str, None],
-    axis_values: Mapping[str, Mapping[str, None]],
-    overrides: Mapping[str, str],
-    findings: Findings,
-) -> None:
-    """A misspelled `when` or `exclude` would otherwise just never hold."""
-    items = (item for section in ("edges", "outputs", "expect") for item in plan.each(section))
-    conditions = [when for item in items for when in item.each("when")]
-    conditions += (plan.child("matrix") or plan.refused()).each("exclude")
-    for name, wanted in (entry for one in conditions for entry in one.as_mapping().items()):
-        if name not in known:
-            message = f"there is no variable or matrix axis `{name}`"
-            advice = findings.suggest(name, known)
-            findings.add(error("undefined-variable", message, help=advice), wanted.label)
-        for value in wanted.as_list() if name in axis_values else ():
-            is_possible = value.value in axis_values[name] or value.value == overrides.get(name)
-            if not is_possible and "$(" not in value.value:
-                message = f"the axis `{name}` is never `{value.value}`"
-                advice = f"it is {listing(axis_values[name])}"
-                findings.add(warning("unknown-axis-value", message, help=advice), value)
-
-
-def _pin(choices: list[_Choice], name: str, value: str, findings: Findings) -> list[_Choice]:
+def _having(choices: list[Choice], name: str, value: str, findings: Findings) -> list[Choice]:
     having = [choice for choice in choices if name in choice] or choices
     if matching := [one for one in having if name in one and one[name].value == value]:
         return matching
@@ -137,7 +150,7 @@ def _pin(choices: list[_Choice], name: str, value: str, findings: Findings) -> l
     advice = f"it lists {listing(dict.fromkeys(listed))}" if listed else ""
     if any(len(choice) > 1 for choice in choices):  # the other keys would have no value
         findings.add(error("unknown-axis-value", message, help=advice), first)
-        return choices
+        return []
     findings.add(warning("unknown-axis-value", message, help=advice), first)
     return [{name: first.holding(literal(value))}]
 

@@ -5,7 +5,7 @@ leaves them out.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -25,10 +25,11 @@ GENERATED_FORMATS = ("o", "s", "ptx")
 
 
 class Origin(NamedTuple):
-    """A place in the plan, and the line that is there."""
+    """A place in the plan, the line that is there, and the includes and loops that led to it."""
 
     place: Place | None = None
     excerpt: str = ""
+    notes: tuple[str, ...] = ()
 
     # Moving a line changes no result. So to `==`, and to the `repr` that the cache's keys are made
     # of, all origins are alike. To tell two apart, compare their places.
@@ -46,7 +47,10 @@ class Origin(NamedTuple):
 
     def locate(self, diagnostic: Diagnostic) -> Diagnostic:
         """`diagnostic`, moved here."""
-        return diagnostic._replace(place=self.place, excerpt=self.excerpt)
+        notes = tuple(note for note in self.notes if note not in diagnostic.notes)
+        return diagnostic._replace(
+            place=self.place, excerpt=self.excerpt, notes=diagnostic.notes + notes
+        )
 
 
 NOWHERE = Origin()
@@ -79,6 +83,12 @@ class Compile(NamedTuple):
     paths: tuple[Path, ...]
     flags: tuple[str, ...] = ()
     origin: Origin = NOWHERE
+    file_flags: tuple[tuple[str, ...], ...] = ()  # none, or what each of `paths` adds to `flags`
+
+    def sources(self) -> Iterator[tuple[Path, tuple[str, ...]]]:
+        """Each source with all of its flags."""
+        for index, path in enumerate(self.paths):
+            yield path, self.flags + (self.file_flags[index] if self.file_flags else ())
 
 
 class CompileCommands(NamedTuple):
@@ -185,8 +195,8 @@ class PlanFile(NamedTuple):
     name: str
     plans: tuple[Plan, ...]
     description: str = ""
-    files_read: tuple[Path, ...] = ()  # the plan itself and its "@FILE" lists
-    folders_searched: tuple[Path, ...] = ()  # where its globs found files
+    files_read: tuple[Path, ...] = ()  # the plan itself, its includes and its "@FILE" lists
+    folders_searched: tuple[Path, ...] = ()  # where a new file could match one of its globs
 
 
 def unquoted_name(name: str) -> str:

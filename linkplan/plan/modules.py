@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from linkplan.diagnostics import error
 from linkplan.link.options import LinkOptions
-from linkplan.plan.inputs import Inputs
+from linkplan.plan.graph import read_options
+from linkplan.plan.inputs import Inputs, words
 from linkplan.plan.model import (
     NOWHERE,
     Compile,
@@ -19,7 +20,6 @@ from linkplan.plan.model import (
     ModulePlan,
 )
 from linkplan.plan.nodes import Findings, Node, listing
-from linkplan.plan.words import words
 from linkplan.plan.yaml_traps import check_not_folded
 from linkplan.toolchain.named_files import named_by_flags
 
@@ -33,49 +33,49 @@ _CONTENTS = ("file", "files", "ir", *_COMPILED)
 # The keys that only some kinds of content have a use for.
 _FITS = {
     "flags": _COMPILED,
+    "file-flags": ("compile",),
+    "folders": ("files", "compile"),
     "entries": ("compile-commands",),
     "duplicates": ("files", *_COMPILED),
     "target-mismatch": ("files", *_COMPILED),
 }
+_LINK_KEYS = ("duplicates", "target-mismatch")
 _DEFAULT_OPTIONS = LinkOptions()
 
 
 def read_module(
     name: str, node: Node, inputs: Inputs, pipelines: "Pipelines | None", findings: Findings
 ) -> ModulePlan:
-    origin = findings.origin(node.label)
+    origin = node.label.origin
     if isinstance(node.value, str):
         return ModulePlan(name, File(inputs.file(node), origin), _DEFAULT_OPTIONS, origin=origin)
     kind = _only_key(node, _CONTENTS, findings)
     for key, fitting in _FITS.items():
         if (child := node.child(key)) and kind not in fitting and not node.damaged:
             message = f"`{key}` is only for a module with {listing(fitting)}"
-            advice = "for what edges bring in, put it on the edge" if "files" in fitting else ""
+            advice = "for what edges bring in, put it on the edge" if key in _LINK_KEYS else ""
             findings.add(error("conflicting-keys", message, help=advice), child.label)
     attributes, pipeline = node.child("attributes"), node.child("pipeline")
     schedule = pipelines.schedule(pipeline) if pipelines and pipeline else None
     return ModulePlan(
         name,
         _content(kind, node, inputs, findings) if kind else None,
-        LinkOptions(
-            duplicates=node.get("duplicates", "error"),
-            target_mismatch=node.get("target-mismatch", "error"),
-        ),
+        read_options(LinkOptions, node),
         _attributes(name, attributes, kind is None, findings)
         if attributes and not node.damaged
         else None,
         schedule,
         depends=depends(node, inputs, list(_opt_flags(schedule))),
         origin=origin,
-        attributes_origin=findings.origin(attributes.label) if attributes else NOWHERE,
-        pipeline_origin=findings.origin(pipeline.label) if pipeline else NOWHERE,
+        attributes_origin=attributes.label.origin if attributes else NOWHERE,
+        pipeline_origin=pipeline.label.origin if pipeline else NOWHERE,
     )
 
 
 def read_library(name: str, node: Node, inputs: Inputs, findings: Findings) -> LibraryPlan:
     kinds = ("dir", "files", "archive")
     kind: Any = _only_key(node, kinds, findings)
-    origin = findings.origin(node.label)
+    origin = node.label.origin
     if kind is None:
         if not node.damaged:
             message = f"the library `{name}` needs {listing(kinds)}"
@@ -83,7 +83,10 @@ def read_library(name: str, node: Node, inputs: Inputs, findings: Findings) -> L
         return LibraryPlan(name, "files", (), origin)
     value = node.value[kind]
     if kind == "files":
-        return LibraryPlan(name, kind, inputs.files(value), origin)
+        return LibraryPlan(name, kind, inputs.files(value, inputs.folders(node)), origin)
+    if folders := node.child("folders"):
+        message = "`folders` is only for a library with `files`"
+        findings.add(error("conflicting-keys", message), folders.label)
     path = inputs.directory(value) if kind == "dir" else inputs.file(value)
     return LibraryPlan(name, kind, (path,), origin)
 
@@ -99,20 +102,43 @@ def _only_key(node: Node, alternatives: tuple[str, ...], findings: Findings) -> 
 
 def _content(kind: str, module: Node, inputs: Inputs, findings: Findings) -> Content:
     node = module.value[kind]
-    origin = findings.origin(node.label)
+    origin = node.label.origin
     match kind:
         case "file":
             return File(inputs.file(node), origin)
         case "files":
-            return Files(inputs.files(node), origin)
+            return Files(inputs.files(node, inputs.folders(module)), origin)
         case "compile":
-            return Compile(inputs.files(node), words(module, "flags", findings), origin)
+            return _compile(module, inputs, findings)
         case "compile-commands":
             entries = inputs.names(module.value["entries"]) if module.child("entries") else ()
             flags = words(module, "flags", findings)
             return CompileCommands(inputs.file(node), flags, origin, entries)
     check_not_folded(node, findings)
-    return InlineIR(node.value, findings.origin_of_text(node))
+    return InlineIR(node.value, node.text_origin)
+
+
+def _compile(module: Node, inputs: Inputs, findings: Findings) -> Compile:
+    node, folders = module.value["compile"], inputs.folders(module)
+    reported = len(findings.diagnostics)
+    paths = inputs.files(node, folders)
+    content = Compile(paths, words(module, "flags", findings), node.label.origin)
+    if not module.get("file-flags"):
+        return content
+    is_complete = not node.damaged and len(findings.diagnostics) == reported
+    added: dict[Path, tuple[str, ...]] = dict.fromkeys(paths, ())
+    for glob, entry in module.entries("file-flags"):
+        flags = words(module.value["file-flags"], glob, findings)
+        matches = list(filter(inputs.matcher(glob, folders), added))
+        added |= {path: added[path] + flags for path in matches}
+        if is_complete and not matches:
+            message = f"`{glob}` matches none of the module's sources"
+            notes = [f"the first is `{inputs.relative(path)}`" for path in paths[:1]]
+            advice = "`*` stays within a folder; `**/` goes through subfolders"
+            findings.add(error("no-match", message, notes=notes, help=advice), entry.label)
+    by_name = {inputs.listed(path): list(flags) for path, flags in added.items() if flags}
+    inputs.expansions[module.value["file-flags"]] = by_name
+    return content._replace(file_flags=tuple(added[path] for path in paths))
 
 
 def depends(parent: Node, inputs: Inputs, flags: Sequence[str]) -> tuple[Path, ...]:

@@ -1,9 +1,9 @@
-"""The values of a plan file with their positions, and the list of what is wrong with them."""
+"""The values of a plan with their positions, and the list of what is wrong with them."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, did_you_mean, error
 from linkplan.plan import limits
@@ -12,23 +12,48 @@ from linkplan.plan.model import EXCERPT_WIDTH, Origin
 SUGGESTION_BUDGET = 200_000  # names compared, in all, so that many typos in a huge plan stay quick
 
 
+class Source(NamedTuple):
+    """The file that a value was written in, and the includes and loops that led to it."""
+
+    file: str
+    lines: Sequence[str]
+    notes: tuple[str, ...] = ()  # such as "with bits=32", innermost first
+
+    def origin_at(self, line: int, column: int) -> Origin:
+        text = self.lines[line - 1] if 0 < line <= len(self.lines) else ""
+        if len(text) > EXCERPT_WIDTH:
+            start = max(0, column - EXCERPT_WIDTH // 2)
+            end = start + EXCERPT_WIDTH
+            text = "..." * (start > 0) + text[start:end] + "..." * (end < len(text))
+        return Origin(Place(self.file, line, column), text, self.notes)
+
+
 @dataclass(slots=True, eq=False)
 class Node:
     """A scalar, a list of nodes, or a mapping from text to nodes. None is a value left blank."""
 
     value: Any
+    source: Source
     line: int
     column: int
     key: "Node | None" = None  # in a mapping, where its key is
     style: str = ""  # YAML's mark: a quote, `|`, `>` for any folded lines, `[` for any brackets
-    damaged: bool = False  # it, or a part of it, was refused: nothing more is to be said of it
+    damaged: bool = False  # an error in it, or in a part of it, has been reported already
 
     def holding(self, value: object) -> "Node":
-        """Another value at the same position."""
-        return Node(value, self.line, self.column, self.key, self.style, self.damaged)
+        """A node with another value at the same position."""
+        return Node(value, self.source, self.line, self.column, self.key, self.style, self.damaged)
 
     def refused(self) -> "Node":
-        return Node(None, self.line, self.column, self.key, damaged=True)
+        """A blank that takes the place of this node, once its error has been reported."""
+        return Node(None, self.source, self.line, self.column, self.key, damaged=True)
+
+    def excused(self) -> "Node":
+        """This node, marked so that no later check complains of it or of its items."""
+        is_list = isinstance(self.value, list)
+        node = self.holding([item.excused() for item in self.value] if is_list else self.value)
+        node.damaged = True
+        return node
 
     def child(self, key: str) -> "Node | None":
         return self.value.get(key) if isinstance(self.value, dict) else None
@@ -58,45 +83,46 @@ class Node:
         child = self.child(key)
         return iter(child.as_mapping().items() if child else ())
 
+    def plain(self) -> Any:
+        """The value as dicts, lists and scalars."""
+        if isinstance(self.value, dict):
+            return {key: child.plain() for key, child in self.value.items()}
+        return [item.plain() for item in self.value] if isinstance(self.value, list) else self.value
+
     @property
     def label(self) -> "Node":
         """Where a message about the whole entry belongs."""
         return self.key or self
 
+    @property
+    def origin(self) -> Origin:
+        return self.source.origin_at(self.line, self.column)
+
+    @property
+    def text_origin(self) -> Origin:
+        """Where a scalar's first character is: in a `|` block, that is on the next line."""
+        if self.style != "|":
+            return self.source.origin_at(self.line, self.column + (self.style in ("'", '"')))
+        lines = self.source.lines
+        following = (lines[index] for index in range(self.line, len(lines)))
+        first = next((line for line in following if line.strip()), "")
+        return self.source.origin_at(self.line + 1, len(first) - len(first.lstrip(" ")) + 1)
+
 
 @dataclass
 class Findings:
-    """Collects the diagnostics of one plan file, so that one run shows them all."""
+    """Collects the diagnostics of a plan, so that one run shows them all, and tracks its size."""
 
-    file: str
-    lines: list[str] = field(default_factory=list)
+    file: str  # the plan that is run
+    sources: dict[str, Source] = field(default_factory=dict)  # that and the files it includes
     diagnostics: list[Diagnostic] = field(default_factory=list)
-    module: str = ""  # the module that they are about, for now
+    module: str = ""  # the module that new diagnostics are about
     values: int = 0  # how large the plan is, as far as it has been expanded
     characters: int = 0
     _suggestion_budget: int = SUGGESTION_BUDGET
 
-    def origin(self, node: Node) -> Origin:
-        return self.origin_at(node.line, node.column)
-
-    def origin_at(self, line: int, column: int) -> Origin:
-        text = self.lines[line - 1] if 0 < line <= len(self.lines) else ""
-        if len(text) > EXCERPT_WIDTH:
-            start = max(0, column - EXCERPT_WIDTH // 2)
-            end = start + EXCERPT_WIDTH
-            text = "..." * (start > 0) + text[start:end] + "..." * (end < len(text))
-        return Origin(Place(self.file, line, column), text)
-
-    def origin_of_text(self, node: Node) -> Origin:
-        """Where a scalar's first character is: in a `|` block, that is on the next line."""
-        if node.style != "|":
-            return self.origin_at(node.line, node.column + (node.style in ("'", '"')))
-        following = (self.lines[index] for index in range(node.line, len(self.lines)))
-        first = next((line for line in following if line.strip()), "")
-        return self.origin_at(node.line + 1, len(first) - len(first.lstrip(" ")) + 1)
-
     def add(self, diagnostic: Diagnostic, at: Node | Origin) -> None:
-        origin = self.origin(at) if isinstance(at, Node) else at
+        origin = at.origin if isinstance(at, Node) else at
         self.diagnostics.append(origin.locate(diagnostic)._replace(module=self.module))
 
     def include(self, diagnostics: Iterable[Diagnostic], at: Node) -> None:
@@ -104,10 +130,11 @@ class Findings:
         for found in diagnostics:
             if found.place is None:
                 self.add(found, at)
-            elif found.place.file == self.file:
-                self.add(found, self.origin_at(found.place.line, found.place.column))
-            else:
-                self.add(found, Origin(found.place, found.excerpt))
+                continue
+            file, line, column = found.place
+            source = at.source if file == at.source.file else self.sources.get(file)
+            origin = source.origin_at(line, column) if source else None
+            self.add(found, origin or Origin(found.place, found.excerpt))
 
     @contextmanager
     def about(self, module: str) -> Iterator[None]:
@@ -115,13 +142,24 @@ class Findings:
         yield
         self.module = ""
 
+    @contextmanager
+    def ignored(self) -> Iterator[None]:
+        """Forgets the diagnostics that are added inside the `with`."""
+        reported = len(self.diagnostics)
+        yield
+        del self.diagnostics[reported:]
+
     def stop(self, diagnostic: Diagnostic, at: Node) -> NoReturn:
         """For an error that leaves nothing more to check."""
         self.add(diagnostic, at)
-        raise LinkplanError(*dict.fromkeys(self.take()))
+        self.give_up()
+
+    def give_up(self) -> NoReturn:
+        """Raises what has been found so far."""
+        raise LinkplanError(*each_once(self.take()))
 
     def expand(self, values: int, characters: int, at: Node) -> None:
-        """Counts what an alias, variable, list, glob or pipeline stands for, before the copy."""
+        """Counts what an alias, variable, loop, list, glob or pipeline adds to the plan."""
         self.values += values
         self.characters += characters
         if self.values > limits.VALUES or self.characters > limits.EXPANDED_CHARACTERS:
@@ -136,6 +174,8 @@ class Findings:
         return self._suggestion_budget >= 0
 
     def suggest(self, name: str, candidates: Collection[str]) -> str:
+        if not self.can_suggest:
+            return ""
         self._suggestion_budget -= len(candidates)
         is_affordable = self.can_suggest and len(name) <= EXCERPT_WIDTH
         return did_you_mean(name, candidates) if is_affordable else ""
@@ -149,6 +189,22 @@ class Findings:
 def identity(diagnostic: Diagnostic) -> tuple[str, str, Place | None]:
     """What makes two diagnostics the same to a reader."""
     return diagnostic.code, diagnostic.message, diagnostic.place
+
+
+def each_once(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """Keeps the first of those that are the same, as a loop or a matrix repeats them."""
+    first: dict[object, Diagnostic] = {}
+    for found in diagnostics:
+        first.setdefault(identity(found), found)
+    return list(first.values())
+
+
+def where(other: Origin, here: Origin) -> str:
+    """Names a second place, in a message that is shown at `here`: "on line 4, with x=a"."""
+    place = other.place or Place("")
+    is_same_file = here.place and here.place.file == place.file
+    line = f"on line {place.line}" if is_same_file else f"at {place.file}:{place.line}"
+    return ", ".join([line, *other.notes])
 
 
 def listing(names: Collection[str], last: str = "or") -> str:

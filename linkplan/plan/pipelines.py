@@ -7,10 +7,9 @@ from linkplan.passes.properties import Contract
 from linkplan.passes.registry import BUILTIN_PASSES
 from linkplan.passes.scheduling.schedule import DeclaredPass, Entry, Schedule
 from linkplan.passes.scheduling.scheduler import Scheduler
-from linkplan.plan.cycles import chain, cycles
+from linkplan.plan.graph import chain, cycles
 from linkplan.plan.inputs import Inputs
-from linkplan.plan.nodes import Findings, Node
-from linkplan.plan.words import tool_flags
+from linkplan.plan.nodes import Findings, Node, listing
 
 
 class Pipelines:
@@ -64,6 +63,8 @@ class Pipelines:
     def _pipeline_named(self, step: Node, inside: str) -> str:
         """A pipeline may have a pass's name; in its own list, that name is still the pass."""
         name = step.value
+        if isinstance(name, dict) and len(name) == 1:  # `{NAME: {}, when: ...}`, without its `when`
+            name = next((key for key, options in name.items() if not options.value), None)
         if not isinstance(name, str) or name not in self._written:
             return ""
         is_pass = name in self._passes or name in BUILTIN_PASSES
@@ -72,13 +73,28 @@ class Pipelines:
     def _entries(self, pipeline: Node, inside: str = "") -> list[Entry]:
         entries: list[Entry] = []
         for step in pipeline.as_list():
-            place = self._findings.origin(step).place
+            place = step.origin.place
             if name := self._pipeline_named(step, inside):
                 entries += self._spliced.get(name, ())
                 self._findings.expand(len(self._spliced.get(name, ())), 0, step)
             elif isinstance(step.value, str):
                 entries.append(Entry(step.value, None, place))
-            elif not step.damaged:
+            elif step.damaged:
+                continue
+            elif len(step.value) > 1:
+                message = (
+                    f"a pipeline's entry names one pass, and this has {listing(step.value, 'and')}"
+                )
+                advice = (
+                    "indent a pass's options further than its name, and start each pass with `-`"
+                )
+                self._findings.add(error("invalid-value", message, help=advice), step)
+            elif step.child("when"):
+                advice = "write `{PASS: {}, when: ...}`"
+                self._findings.add(
+                    error("missing-key", "this `when` has no pass", help=advice), step
+                )
+            else:
                 ((name, options),) = step.value.items()
                 reported = len(self._findings.diagnostics)
                 entry = Entry(name, self._options(name, options), place)
@@ -87,7 +103,7 @@ class Pipelines:
 
     def _options(self, name: str, node: Node) -> object:
         if name == "opt" and node.child("flags"):
-            flags = tool_flags(node, self._inputs, self._findings)
+            flags = self._inputs.tool_flags(node)
             return {"pipeline": node.get("pipeline"), "flags": list(flags)}
         return self._plain(node)
 
@@ -105,4 +121,4 @@ class Pipelines:
         run = node.child("run")
         contract = Contract(*map(node.texts, ("requires", "establishes", "preserves")))
         entries = self._entries(run) if run else []
-        return DeclaredPass(name, tuple(entries), contract, self._findings.origin(node.label).place)
+        return DeclaredPass(name, tuple(entries), contract, node.label.origin.place)

@@ -1,17 +1,19 @@
 """What a plan writes and expects: the entries of `outputs`, `reports` and `expect`."""
 
 import posixpath
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from linkplan.diagnostics import LinkplanError, code_pages, error, warning
+from linkplan.graphs import reached_from
 from linkplan.plan.codegen import read_codegen
 from linkplan.plan.graph import Names
 from linkplan.plan.inputs import Inputs, is_file, path_from, text_from
 from linkplan.plan.model import GENERATED_FORMATS, OUTPUT_FORMATS, Expectation, Output, Plan, Report
 from linkplan.plan.modules import depends
-from linkplan.plan.nodes import Findings, Node, listing
+from linkplan.plan.nodes import Findings, Node, listing, where
 from linkplan.plan.yaml_traps import check_not_folded
 from linkplan.report.formats import EXTENSIONS
 
@@ -37,7 +39,7 @@ def read_output(node: Node, names: Names, inputs: Inputs, findings: Findings) ->
     with findings.about(module):
         codegen = read_codegen(node, inputs, findings)
         files = depends(node, inputs, codegen.flags)
-        return Output(module, file, extension, codegen, findings.origin(node), files)
+        return Output(module, file, extension, codegen, node.origin, files)
 
 
 def read_report(node: Node, inputs: Inputs, findings: Findings) -> Report | None:
@@ -50,7 +52,7 @@ def read_report(node: Node, inputs: Inputs, findings: Findings) -> Report | None
         message = f"the extension of `{text_from(file)}` names no built-in report"
         advice = f"use {listing(EXTENSIONS)}, or give a `template`"
         findings.add(error("unknown-report-format", message, help=advice), node.value["file"])
-    return Report(file, template, findings.origin(node)) if file else None
+    return Report(file, template, node.origin) if file else None
 
 
 def _check_template(template: Path, report: Node, findings: Findings) -> None:
@@ -75,41 +77,71 @@ def _written_file(parent: Node, findings: Findings) -> Path | None:
         findings.add(error("output-escapes", message, help=advice), parent.value["file"])
     elif normal == "." or text.endswith("/") or "\0" in text:
         findings.add(error("invalid-value", f"`{text}` cannot name a file"), parent.value["file"])
+    elif "*" in text:
+        message = f"`{text}` has a `*`, but it is the name of one file"
+        advice = "for a file from each input, use `for-each` with `{files: GLOB}`"
+        findings.add(error("invalid-value", message, help=advice), parent.value["file"])
     else:
         return path_from(normal)
     return None
 
 
-def check_clashes(plans: Iterable[Plan], findings: Findings) -> None:
-    """No file is written twice, in any combination, nor is one the folder of another."""
-    writers: dict[Path, Output | Report] = {}
+def written_once(plans: Iterable[Plan], findings: Findings) -> list[Plan]:
+    """Leaves an output that several runs make in the same way to the first of them.
+
+    Any other file that is written twice, or is the folder of another, is an error.
+    """
+    writers: dict[Path, tuple[Output | Report, Plan]] = {}
+    result = []
     for plan in plans:
-        reported: set[Path] = set()
+        files: set[Path] = set()
+        repeated: set[Path] = set()
         written: list[Output | Report] = [*plan.outputs, *plan.reports]
         for item in written:
-            first = writers.setdefault(item.file, item)
-            is_shared_report = (
-                isinstance(item, Report) and item == first and item.file not in reported
-            )
-            reported.add(item.file)
-            if first is item or is_shared_report:
-                continue
-            message = f"`{text_from(item.file)}` is written twice"
-            advice = f"it is also written on line {_line(first)}"
-            if first.origin.place == item.origin.place and plan.combination:
-                message += ", by different combinations of the matrix"
-                axes = "-".join(f"$({axis})" for axis in plan.combination)
-                advice = f"put `{axes}` in its name, or limit it with `when`"
-            findings.add(error("output-clash", message, help=advice), item.origin)
-    for file, item in writers.items():
+            first, first_plan = writers.setdefault(item.file, (item, plan))
+            if item.file in files:
+                _report_clash(item, first, {}, findings)
+            elif first_plan is not plan and _is_same(item, plan, first, first_plan):
+                repeated.add(item.file)
+            elif first_plan is not plan:
+                _report_clash(item, first, plan.combination, findings)
+            files.add(item.file)
+        outputs = tuple(output for output in plan.outputs if output.file not in repeated)
+        result.append(plan._replace(outputs=outputs))
+    for file, (item, _) in writers.items():
         for folder in filter(writers.__contains__, file.parents):
-            line = _line(writers[folder])
-            message = f"`{text_from(folder)}` is a file on line {line}, and a folder here"
+            place = where(writers[folder][0].origin, item.origin)
+            message = f"`{text_from(folder)}` is a file {place}, and a folder here"
             findings.add(error("output-clash", message), item.origin)
+    return result
 
 
-def _line(item: Output | Report) -> int:
-    return item.origin.place.line if item.origin.place else 0
+def _is_same(item: Output | Report, plan: Plan, other: Output | Report, other_plan: Plan) -> bool:
+    if item != other or isinstance(item, Report):
+        return item == other
+    return _what_builds(item.module, plan) == _what_builds(item.module, other_plan)
+
+
+def _what_builds(module: str, plan: Plan) -> object:
+    """All that the content of `module` depends on, as a value to compare."""
+    edges_into = defaultdict(list)
+    for edge in plan.edges:
+        edges_into[edge.destination].append(edge._replace(number=0))
+    names = reached_from([module], lambda name: (s for e in edges_into[name] for s in e.sources))
+    parts = {n: (plan.modules.get(n), plan.libraries.get(n), edges_into[n]) for n in names}
+    return parts, plan.llvm
+
+
+def _report_clash(
+    item: Output | Report, first: Output | Report, axes: Mapping[str, str], findings: Findings
+) -> None:
+    message = f"`{text_from(item.file)}` is written twice"
+    advice = f"it is also written {where(first.origin, item.origin)}"
+    if first.origin.place == item.origin.place and axes:
+        message += ", by different combinations of the matrix"
+        variables = "-".join(f"$({axis})" for axis in axes)
+        advice = f"put `{variables}` in its name, or limit it with `when`"
+    findings.add(error("output-clash", message, help=advice), item.origin)
 
 
 def read_expectations(
@@ -123,7 +155,7 @@ def read_expectations(
         findings.add(error("missing-key", "this expectation needs `module`"), node)
     for kind in claims if node.get("when", True) else ():
         claim = node.value[kind]
-        origin = findings.origin(claim.label)
+        origin = claim.label.origin
         if claim.value is None:
             continue
         if kind in _SYMBOL_CLAIMS:
@@ -132,7 +164,7 @@ def read_expectations(
             yield Expectation(kind, module, node.texts(kind), origin=origin)
         elif kind == "check":
             check_not_folded(claim, findings)
-            yield Expectation(kind, module, text=claim.value, origin=findings.origin_of_text(claim))
+            yield Expectation(kind, module, text=claim.value, origin=claim.text_origin)
         else:
             _check_code(claim, findings)
             yield Expectation(kind, module, text=claim.value, origin=origin)

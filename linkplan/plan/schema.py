@@ -11,11 +11,14 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from linkplan.plan.nodes import Node
+
 if TYPE_CHECKING:
     from jsonschema import ValidationError
 
 Schema = dict[str, Any]
 
+_TEXT = '"text"'
 WRONG_FORM = "form"  # not a keyword: the value is none of the things that may stand there
 _FORM_KEYWORDS = ("type", "enum", "pattern")
 _ABOUT_PARTS = ("items", "additionalProperties", "description", "examples", "$defs")
@@ -50,6 +53,48 @@ def known_keys() -> frozenset[str]:
     return frozenset(keys)
 
 
+class Outline:
+    """A plan's structure as JSON, in which every scalar is alike and nothing is said twice.
+
+        modules: {a: a.ll, b: b.ll, c: c.ll, d: {}}
+        {"modules": {"#0": "text", "#1": "text", "#2": {}}}
+
+    jsonschema validates this, and so takes as long for 100,000 modules as for three. Where it
+    objects to "text", the schema wants a number, a switch or a certain word, and is then asked
+    about the real scalar.
+    """
+
+    def __init__(self, root: Node) -> None:
+        # For each list and mapping, the index or key of what stands for each child, in order.
+        self.places: dict[Node, list[int] | list[str]] = {}
+        self._known_keys = known_keys()
+        self.json = self._of(root)
+
+    def _of(self, node: Node) -> str:
+        if isinstance(node.value, dict):
+            return self._of_mapping(node)
+        if isinstance(node.value, list):
+            indices: dict[str, int] = {}
+            items = map(self._of, node.value)
+            self.places[node] = [indices.setdefault(item, len(indices)) for item in items]
+            return f"[{','.join(indices)}]"
+        return "null" if node.value is None else _TEXT
+
+    def _of_mapping(self, node: Node) -> str:
+        places: list[str] = []
+        numbers: dict[str, int] = {}
+        entries = {}
+        for key, child in node.value.items():
+            part = self._of(child)
+            if key not in self._known_keys:
+                # The first stands only for itself, so that several entries never look like one.
+                key = f"#{numbers.setdefault(part, len(numbers) + 1) if places else 0}"
+            places.append(key)
+            entries[key] = f'"{key}":{part}'
+        self.places[node] = places
+        return f"{{{','.join(entries.values())}}}"
+
+
 class Validator:
     """Asks jsonschema each question once. `store` keeps the answers about the plan at `path`."""
 
@@ -68,7 +113,8 @@ class Validator:
         else:
             from jsonschema import Draft202012Validator
 
-            validator = Draft202012Validator(schema or json.loads(schema_text()))
+            whole = Draft202012Validator(json.loads(schema_text()))
+            validator = whole.evolve(schema=schema) if schema else whole  # `$ref`s still resolve
             answer = list(_complaints(validator.iter_errors(json.loads(value))))
         return self._answers.setdefault(question, answer)
 

@@ -1,22 +1,27 @@
-"""`$(name)` and `when`, for one combination of the matrix.
+"""`$(name)` and `when`, for one run of the matrix or one pass through a loop.
 
-A variable's value is text or a list, and may itself name variables. A list stands only where the
-whole scalar is `$(name)`; in another list it is spliced in. `$$(` is a literal `$(`.
+A variable's value is text or a list, and may itself name variables. Those are looked up where the
+value is used, so `flags: [-m$(bits)]` under `vars` works inside a loop over `bits`. A list stands
+only where the whole scalar is `$(name)`; in another list it is spliced in. `$$(` is a literal `$(`.
 """
 
 import re
-from collections.abc import Collection, Mapping
-from dataclasses import replace
+from collections import ChainMap
+from collections.abc import Collection, Iterable, Mapping
 
-from linkplan.diagnostics import Diagnostic, error
+from linkplan.diagnostics import Diagnostic, error, warning
 from linkplan.plan import limits
-from linkplan.plan.nodes import Findings, Node
+from linkplan.plan.nodes import Findings, Node, listing
 from linkplan.regexes import regex
 
-NAME = r"[\w.-]+"
-_REFERENCE = regex(rf"\$\$\(|\$\((?:({NAME})\))?")
+_NAME = r"[\w.-]+"
+_REFERENCE = regex(rf"\$\$\(|\$\((?:({_NAME})\))?")
 _NOT_SUBSTITUTED = {"modules": "ir", "expect": "check"}
+_PIPELINE_KEYS = {"modules": "pipeline", "passes": "run"}
 
+Definition = Node | Diagnostic  # a variable's value, or the error that using it is
+# The variables that some value of an axis sets. An axis that is spelled out has its values too.
+Possible = Mapping[str, Collection[str] | None]
 _Value = str | list[str]
 
 
@@ -24,63 +29,138 @@ class _UnusableError(Exception):
     """A reference has no value. The reason has been reported."""
 
 
-def _excused(node: Node) -> Node:
-    """`node`, marked so that no later check complains of it."""
-    is_list = isinstance(node.value, list)
-    return replace(
-        node, value=list(map(_excused, node.value)) if is_list else node.value, damaged=True
-    )
+def check_names(variables: Mapping[str, Node], findings: Findings) -> None:
+    for name, node in variables.items():
+        if not re.fullmatch(_NAME, name):
+            advice = "use letters, digits, `_`, `-` and `.`"
+            message = f"`{node.label.value if node.key else name}` cannot name a variable"
+            findings.add(error("invalid-value", message, help=advice), node.label)
 
 
 class Variables:
-    def __init__(
-        self, values: Mapping[str, Node], known: Collection[str], findings: Findings
-    ) -> None:
-        """`known` are the variables of all the combinations together."""
-        self._values = values
-        self._known = known
+    def __init__(self, findings: Findings) -> None:
         self._findings = findings
+        self._values: ChainMap[str, Definition] = ChainMap()
+        self._possible: ChainMap[str, Collection[str] | None] = ChainMap()
         self._expanded: dict[str, _Value] = {}
         self._expanding: list[str] = []
 
+    def within(
+        self, values: Mapping[str, Definition], possible: Possible | None = None
+    ) -> "Variables":
+        """These variables and `values`, which hide any of the same name."""
+        inner = Variables(self._findings)
+        inner._values = self._values.new_child(dict(values))
+        inner._possible = self._possible.new_child({**dict.fromkeys(values), **(possible or {})})
+        return inner
+
+    def with_defaults(self, values: Mapping[str, Definition]) -> "Variables":
+        """These variables and `values`, which count only for names that have no value yet."""
+        if not values:
+            return self
+        outer = Variables(self._findings)
+        outer._values, outer._possible = ChainMap(*self._values.maps, dict(values)), self._possible
+        return outer
+
+    @property
+    def names(self) -> Collection[str]:
+        return self._values
+
     def text_of(self, name: str) -> str:
-        value = self.substitute(self._values[name]).value if name in self._values else None
+        """The value of a variable. It is empty for a list, and for a variable with an error."""
+        node = self._values.get(name)
+        value = self.substitute(node).value if isinstance(node, Node) else None
         return value if isinstance(value, str) else ""
+
+    def is_list(self, node: Node) -> bool:
+        """Whether `node` is a list, or names a variable that is one."""
+        seen: set[str] = set()
+        value: Definition | None = node
+        while isinstance(value, Node) and isinstance(value.value, str):
+            whole = _REFERENCE.fullmatch(value.value)
+            if not whole or whole[1] in seen:
+                return False
+            seen.add(whole[1])
+            value = self._values.get(whole[1])
+        return isinstance(value, Node) and isinstance(value.value, list)
 
     def satisfy(self, condition: Node) -> bool:
         """Whether each variable that a `when` or `exclude` names has one of its listed values."""
-        return not condition.damaged and all(
-            name in self._values
-            and self.text_of(name) in (item.value for item in self.substitute(wanted).as_list())
-            for name, wanted in condition.as_mapping().items()
+        return self.allow(condition, ())
+
+    def satisfy_any(self, conditions: Iterable[Node]) -> bool:
+        verdicts = list(map(self.satisfy, conditions))  # all are checked for misspellings
+        return any(verdicts)
+
+    def allow(self, condition: Node, undecided: Collection[str]) -> bool:
+        """Whether `condition` can hold, given that the `undecided` variables get values later."""
+        entries = condition.as_mapping().items()
+        verdicts = [self._has(name, wanted) for name, wanted in entries if name not in undecided]
+        return all(verdicts) and not condition.damaged
+
+    def _has(self, name: str, wanted: Node) -> bool:
+        """Reports a misspelled name or value, with which the condition would just never hold."""
+        findings, definition = self._findings, self._values.get(name)
+        if isinstance(definition, Diagnostic):
+            findings.add(definition, wanted.label)
+        elif definition is None and name not in self._possible:
+            message = f"there is no variable or matrix axis `{name}`"
+            advice = findings.suggest(name, {**self._values, **self._possible})
+            findings.add(error("undefined-variable", message, help=advice), wanted.label)
+        if listed := self._possible.get(name):
+            for value in wanted.as_list():
+                if value.value not in listed and "$(" not in value.value:
+                    message = f"the axis `{name}` is never `{value.value}`"
+                    advice = f"it is {listing(listed)}"
+                    findings.add(warning("unknown-axis-value", message, help=advice), value)
+        return definition is not None and self.text_of(name) in (
+            item.value for item in self.substitute(wanted).as_list()
         )
 
-    def apply(self, plan: Node) -> Node:
-        """`plan` with its variables substituted, and each `when` turned into true or false."""
-        result = plan.holding({})
-        for section, node in plan.value.items():
-            if section in ("modules", "libraries") and node.value:
-                result.value[section] = self._mapping(node, section)
-            elif section in ("edges", "outputs", "expect") and isinstance(node.value, list):
-                items = [self._conditional(item, section) for item in node.value]
-                result.value[section] = node.holding(items)
-            elif section not in ("vars", "matrix"):
-                result.value[section] = self.substitute(node)
-        return result
+    def section(self, name: str, node: Node) -> Node:
+        """A top-level key's value with its variables substituted, and each `when` decided."""
+        if isinstance(node.value, dict):
+            return self._mapping(node, name)
+        if isinstance(node.value, list):
+            return node.holding([self._list_entry(item, name) for item in node.value])
+        return self.substitute(node)
 
-    def _conditional(self, item: Node, section: str) -> Node:
-        condition = item.child("when")
+    def _list_entry(self, entry: Node, section: str) -> Node:
+        """Its `when` becomes true or false. A disabled entry stays, and shows what is unused."""
+        condition, except_key = entry.child("when"), _NOT_SUBSTITUTED.get(section)
         if condition is None:
-            return self.substitute(item, _NOT_SUBSTITUTED.get(section))
-        is_enabled, reported = self.satisfy(condition), len(self._findings.diagnostics)
-        result = self.substitute(item, _NOT_SUBSTITUTED.get(section))
-        if not is_enabled:  # its variables need only make sense where it applies
-            del self._findings.diagnostics[reported:]
-            for key in result.value.keys() & item.value.keys():
-                if any("$(" in str(one.value) for one in item.each(key)):
-                    result.value[key] = _excused(result.value[key])
+            return self.substitute(entry, except_key)
+        if is_enabled := self.satisfy(condition):
+            result = self.substitute(entry, except_key)
+        else:
+            with self._findings.ignored():  # its variables need only make sense where it applies
+                result = self.substitute(entry, except_key)
+            for key in result.value.keys() & entry.value.keys():
+                if any("$(" in one.value for one in entry.each(key) if isinstance(one.value, str)):
+                    result.value[key] = result.value[key].excused()
         result.value["when"] = condition.holding(is_enabled)
         return result
+
+    def _named_entry(self, name: str, entry: Node, section: str) -> Node:
+        if section == "pipelines":
+            entry = self._enabled_steps(entry)
+        elif (key := _PIPELINE_KEYS.get(section)) and (pipeline := entry.child(key)):
+            entry = entry.holding(entry.value | {key: self._enabled_steps(pipeline)})
+        with self._findings.about(name if section in ("modules", "libraries") else ""):
+            return self.substitute(entry, _NOT_SUBSTITUTED.get(section))
+
+    def _enabled_steps(self, pipeline: Node) -> Node:
+        """The entries of `pipeline` whose `when` holds, without it."""
+        if not isinstance(pipeline.value, list):
+            return pipeline
+        steps = []
+        for step in pipeline.value:
+            condition = step.child("when")
+            if condition is None or len(step.value) == 1:
+                steps.append(step)
+            elif self.satisfy(condition):
+                steps.append(step.holding({k: v for k, v in step.value.items() if k != "when"}))
+        return pipeline.holding(steps)
 
     def substitute(self, node: Node, except_key: str | None = None) -> Node:
         if isinstance(node.value, dict):
@@ -101,15 +181,14 @@ class Variables:
         return node.holding(value if isinstance(value, str) else [node.holding(v) for v in value])
 
     def _mapping(self, node: Node, section: str = "", except_key: str | None = None) -> Node:
-        """With a `section`, each entry is a module or library, and its errors are its own."""
+        """With a `section`, each entry is one of that section's, such as a module."""
         result = node.holding({})
         for written, child in node.value.items():
             key = self._key(written, child, result)
             if key is None:
                 result.damaged = True
             elif section:
-                with self._findings.about(key):
-                    result.value[key] = self.substitute(child, _NOT_SUBSTITUTED.get(section))
+                result.value[key] = self._named_entry(key, child, section)
             else:
                 result.value[key] = child if key == except_key else self.substitute(child)
         return result
@@ -155,8 +234,8 @@ class Variables:
     def _expand_variable(self, name: str, use: Node) -> _Value:
         if name not in self._values:
             advice = self._findings.suggest(name, self._values) or "define it under `vars`"
-            if name in self._known:
-                advice = "only some values of the matrix set it: give it a default under `vars`"
+            if name in self._possible:
+                advice = "only some values of an axis set it: give it a default under `vars`"
             message = f"there is no variable `{name}`"
             raise self._unusable(error("undefined-variable", message, help=advice), use)
         if name in self._expanding:
@@ -166,6 +245,8 @@ class Variables:
             message = f"variables are nested more than {limits.VARIABLE_NESTING} deep"
             self._findings.stop(error("limit-exceeded", message), use)
         definition = self._values[name]
+        if isinstance(definition, Diagnostic):
+            raise self._unusable(definition, use)
         items = [] if definition.damaged else definition.as_list()
         self._expanding.append(name)
         try:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from typing import Any
 
 import yaml
 
@@ -17,8 +18,22 @@ def literal(text: object) -> str:
 
 
 def literal_path(path: object) -> str:
-    """As `literal`, for a list of paths, where one that starts with `@` would name another list."""
-    return literal(f"./{path}" if str(path).startswith("@") else path)
+    """As `literal`, for a list of paths, where a leading `@` or `!` has a meaning."""
+    return literal(f"./{path}" if str(path).startswith(("@", "!")) else path)
+
+
+def literal_plan(value: Any) -> Any:
+    """A plan, or a part of one, with each `$(` escaped wherever it would name a variable."""
+    if isinstance(value, dict):
+        return {
+            literal(key): child
+            if key in ("ir", "check") and isinstance(child, str)
+            else literal_plan(child)
+            for key, child in value.items()
+        }
+    if isinstance(value, list):
+        return list(map(literal_plan, value))
+    return literal(value) if isinstance(value, str) else value
 
 
 class _Dumper(yaml.SafeDumper):

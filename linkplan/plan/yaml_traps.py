@@ -6,13 +6,14 @@ inside `[...]` or `{...}` the commas of `function(sroa,gvn)` and `+avx2,+fma` si
 
 import math
 import re
+from collections.abc import Sequence
 from itertools import pairwise
 
 import yaml
 
 from linkplan.diagnostics import Diagnostic, error
 from linkplan.plan import limits
-from linkplan.plan.nodes import Findings, Node
+from linkplan.plan.nodes import Findings, Node, Source
 from linkplan.regexes import regex
 
 _RESERVED_WORD = regex(r"[*@%&!`][^\s,\]}]*")
@@ -32,45 +33,45 @@ def too_deep() -> Diagnostic:
     return error("limit-exceeded", f"lists and mappings are nested more than {limits.NESTING} deep")
 
 
-def explain_syntax_error(failed: yaml.YAMLError, text: str, findings: Findings) -> Diagnostic:
+def explain_syntax_error(failed: yaml.YAMLError, text: str, source: Source) -> Diagnostic:
     if not isinstance(failed, yaml.MarkedYAMLError) or failed.problem_mark is None:
-        return _explain_character(text, findings)
+        return _explain_character(text, source)
     mark = failed.problem_mark
     start = failed.context_mark or mark
     if "nesting" in (failed.problem or ""):  # libyaml scans ahead, and has a limit of its own
-        return findings.origin_at(mark.line + 1, mark.column + 1).locate(too_deep())
-    if pasted := _pasted_by_mistake(findings, mark.line):
+        return source.origin_at(mark.line + 1, mark.column + 1).locate(too_deep())
+    if pasted := _pasted_by_mistake(source, mark.line):
         return pasted
-    if key_line := _block_without_bar(findings.lines, mark.line):
+    if key_line := _block_without_bar(source.lines, mark.line):
         message = "the lines below this key are read as YAML, not as text"
         diagnostic = error("yaml-syntax", message, help="write `|` after the colon")
-        return findings.origin_at(key_line, 1).locate(diagnostic)
+        return source.origin_at(key_line, 1).locate(diagnostic)
     for suspect in (start, mark):
-        word = _RESERVED_WORD.match(_rest_of_line(findings, suspect.line, suspect.column))
+        word = _RESERVED_WORD.match(_rest_of_line(source, suspect.line, suspect.column))
         if word and "scanning" in (failed.context or ""):
-            origin = findings.origin_at(suspect.line + 1, suspect.column + 1)
+            origin = source.origin_at(suspect.line + 1, suspect.column + 1)
             return origin.locate(unquoted(word[0], "not text to YAML"))
     notes = [f"{failed.context}, from line {start.line + 1}"] if failed.context else []
-    advice = _advice(failed, _rest_of_line(findings, mark.line, 0))
-    if not _rest_of_line(findings, mark.line, 0).strip():
+    advice = _advice(failed, _rest_of_line(source, mark.line, 0))
+    if not _rest_of_line(source, mark.line, 0).strip():
         mark = start
     diagnostic = error("yaml-syntax", str(failed.problem), notes=notes, help=advice)
-    return findings.origin_at(mark.line + 1, mark.column + 1).locate(diagnostic)
+    return source.origin_at(mark.line + 1, mark.column + 1).locate(diagnostic)
 
 
-def _pasted_by_mistake(findings: Findings, index: int) -> Diagnostic | None:
+def _pasted_by_mistake(source: Source, index: int) -> Diagnostic | None:
     """What a copy from a web page leaves on the line that failed, or on the one before it."""
     for number in (index + 1, max(index, 1)):
-        if found := _PASTED.search(_rest_of_line(findings, number - 1, 0)):
+        if found := _PASTED.search(_rest_of_line(source, number - 1, 0)):
             message, advice = "this is a no-break space", "type an ordinary space in its place"
             if found[0] == "```":
                 message, advice = "this is a Markdown fence", "remove the line"
-            origin = findings.origin_at(number, found.end() if found[0] != "```" else 1)
+            origin = source.origin_at(number, found.end() if found[0] != "```" else 1)
             return origin.locate(error("yaml-syntax", message, help=advice))
     return None
 
 
-def _block_without_bar(lines: list[str], index: int) -> int:
+def _block_without_bar(lines: Sequence[str], index: int) -> int:
     """The number of the line with a bare `ir:` or `check:` that `lines[index]` is under, or 0."""
     indent = math.inf
     for number in range(min(index + 1, len(lines)), 0, -1):
@@ -83,8 +84,8 @@ def _block_without_bar(lines: list[str], index: int) -> int:
     return 0
 
 
-def _rest_of_line(findings: Findings, line: int, column: int) -> str:
-    return findings.lines[line][column:] if line < len(findings.lines) else ""
+def _rest_of_line(source: Source, line: int, column: int) -> str:
+    return source.lines[line][column:] if line < len(source.lines) else ""
 
 
 def _advice(failed: yaml.MarkedYAMLError, line: str) -> str:
@@ -102,13 +103,13 @@ def _advice(failed: yaml.MarkedYAMLError, line: str) -> str:
     return "check the indentation, and that each key has `: ` after it"
 
 
-def _explain_character(text: str, findings: Findings) -> Diagnostic:
+def _explain_character(text: str, source: Source) -> Diagnostic:
     found = yaml.reader.Reader.NON_PRINTABLE.search(text)
     offset = found.start() if found else 0
     message = f"the character U+{ord(text[offset]):04X} is not allowed in YAML"
     advice = "a plan is text: UTF-8, or UTF-16 with a byte order mark"
     line, column = text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)
-    return findings.origin_at(line, column).locate(error("yaml-syntax", message, help=advice))
+    return source.origin_at(line, column).locate(error("yaml-syntax", message, help=advice))
 
 
 def check_commas(collection: Node, findings: Findings) -> None:
@@ -120,7 +121,7 @@ def check_commas(collection: Node, findings: Findings) -> None:
         if is_list:
             is_split = _splits_item(before, after)
         else:
-            is_split = after.value is None and _lacks_colon(after, findings)
+            is_split = after.value is None and _lacks_colon(after)
         if is_split:
             message = f"the comma after `{before.value}` ends the value there"
             advice = 'quote the whole value, commas and all: "a,b"'
@@ -144,12 +145,12 @@ def _splits_item(before: Node, after: Node) -> bool:
     return text.startswith("-W") or not after.value.startswith("-")
 
 
-def _lacks_colon(entry: Node, findings: Findings) -> bool:
-    key = entry.label
-    if not _is_plain(key) or entry.damaged or ":" in key.value or key.line > len(findings.lines):
+def _lacks_colon(entry: Node) -> bool:
+    key, lines = entry.label, entry.source.lines
+    if not _is_plain(key) or entry.damaged or ":" in key.value or key.line > len(lines):
         return False
     end = key.column - 1 + len(key.value)
-    return not findings.lines[key.line - 1][end : end + 80].lstrip().startswith(":")
+    return not lines[key.line - 1][end : end + 80].lstrip().startswith(":")
 
 
 def check_not_folded(node: Node, findings: Findings) -> None:

@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from linkplan.plan.settled import Document
-from linkplan.plan.writing import literal, plan_yaml
+from linkplan.plan.standalone import Document
+from linkplan.plan.writing import literal_plan, plan_yaml
 
 PLAN_FILE = "reduced.plan.yaml"
 # In a case's document, an entry with one of these keys has its inputs in `Case.inputs`.
@@ -35,7 +35,7 @@ class Case(NamedTuple):
             document[section] = {
                 name: _with_paths(each, paths.get(name, [])) for name, each in entries
             }
-        return plan_yaml(_escaped(document))
+        return plan_yaml(literal_plan(document))
 
 
 class Folder:
@@ -64,12 +64,3 @@ def _with_paths(entry: dict[str, Any], paths: list[str]) -> dict[str, Any]:
     if "file" in entry:
         return entry | {"file": paths[0]}
     return entry | {"files": paths} if "files" in entry else entry
-
-
-def _escaped(value: Any) -> Any:
-    """A plan would take `$(` for a variable, anywhere but in `check`."""
-    if isinstance(value, dict):
-        return {_escaped(k): v if k == "check" else _escaped(v) for k, v in value.items()}
-    if isinstance(value, list):
-        return list(map(_escaped, value))
-    return literal(value) if isinstance(value, str) else value

@@ -21,7 +21,7 @@ from linkplan.plan.model import (
     Plan,
     unquoted_name,
 )
-from linkplan.plan.settled import Document
+from linkplan.plan.standalone import Document
 from linkplan.reduction.case import PLAN_FILE, Case, Input
 from linkplan.run.executor import compiled_sources
 from linkplan.run.options import RunOptions
@@ -65,6 +65,10 @@ def first_case(document: Document, plan: Plan, options: RunOptions) -> Case:
     rest = {key: value for key, value in document.items() if key not in _LEFT_OUT}
     # What such an edge brings is in the compiled sources by now.
     rest["edges"] = [edge for edge in rest.get("edges", ()) if edge.get("kind") != "builtin"]
+    rest["outputs"] = [
+        {key: value for key, value in output.items() if key != "depends"}
+        for output in rest.get("outputs", ())
+    ]
     sections = {"version": 1, "libraries": libraries, "modules": modules} | rest
     return Case({key: value for key, value in sections.items() if value}, tuple(inputs))
 

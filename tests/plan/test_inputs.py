@@ -49,3 +49,60 @@ def test_paths_that_are_not_ascii_work_in_an_ascii_locale(project):
     arguments = "validate", "p.plan.yaml", "--set", "f=größe 1/é.ll"
     output = project.start(*arguments, environment=ascii_only).communicate()
     assert output == (b"p.plan.yaml: valid\n", b"")
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ("['**/*.ll', '!**/[ax]*.ll']", ["b.ll", "c.ll", "src/y.ll"]),
+        ("['*.ll', '!*.ll', b.ll]", ["b.ll"]),
+        ("['src/**', '!./src/deep/**', '!**/*_test.ll']", ["src/y.ll"]),
+        ("['*.ll', '!@skip.txt']", ["c.ll"]),
+        ("['src/../*.ll', '![ab].ll']", ["src/../c.ll"]),
+    ],
+)
+def test_an_exclusion_takes_out_what_is_listed_before_it(plans, files, expected):
+    plans.write("src/y.ll", "src/deep/x.ll")
+    plans.write("skip.txt", content="a.ll\nb.*\n")
+    assert inputs(plans, files) == expected
+
+
+def test_a_misspelled_exclusion_warns_and_an_empty_list_is_an_error(plans):
+    plan = plans.one("modules: {m: {files: ['*.ll', '!d.ll']}}")
+    assert [found.code for found in plan.warnings] == ["no-effect"]
+    assert plans.error("modules: {m: {files: ['*.ll', '!*']}}").code == "no-match"
+
+
+def test_a_later_folder_replaces_files_of_the_same_relative_path(plans):
+    plans.write("generic/m/sin.ll", "generic/m/tan.ll", "generic/t_test.ll", "generic/z.ll")
+    plans.write("x86/m/sin.ll", "x86/m/cos.ll", "x86/t_test.ll", "x86/z.ll")
+    listed = "[z.ll, '**/[c-t]*.ll', '!*_test.ll'], folders: [generic, x86, absent]"
+    assert inputs(plans, listed) == ["x86/z.ll", "x86/m/cos.ll", "x86/m/sin.ll", "generic/m/tan.ll"]
+    found = plans.error("modules: {m: {files: '*.ll', folders: [absent, x86]}}")
+    assert found.message == "there is no folder `absent`"
+
+
+def test_file_flags_are_added_for_the_sources_that_match(plans):
+    plans.write("src/a.c", "src/m/native_b.c", "src/m/c.c")
+    text = """
+        modules:
+          m:
+            compile: "**/*.c"
+            folders: src
+            flags: -O2
+            file-flags: {"**/native_*.c": [-ffast-math], "m/*": -g -w}
+    """
+    sources = plans.one(text).modules["m"].content.sources()
+    assert {path.name: " ".join(flags) for path, flags in sources} == {
+        "a.c": "-O2",
+        "c.c": "-O2 -g -w",
+        "native_b.c": "-O2 -ffast-math -g -w",
+    }
+    assert plans.error(text.replace("**/native", "native")).code == "no-match"
+
+
+def test_the_folders_where_a_new_file_would_match_are_watched(plans):
+    plans.write("src/a.ll", "src/empty/notes.txt", "src/build/CMakeCache.txt", "arch/notes.txt")
+    loaded = plans.load("modules: {m: {files: '**/*.ll', folders: [src, arch/x86]}}")
+    watched = {path.relative_to(plans.folder).as_posix() for path in loaded.folders_searched}
+    assert watched == {"src", "src/empty", "arch"}

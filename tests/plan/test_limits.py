@@ -19,10 +19,23 @@ def doubling(first, next_line):
         lambda: "name: $(v0)\nvars:\n" + "".join(f"  v{n}: $(v{n + 1})\n" for n in range(2000)),
         lambda: doubling("pipelines:\n  p0: [dce]\n", "  p{new}: [p{old}, p{old}]\n"),
         lambda: doubling("matrix:\n", "  axis{new}: [a, b]\n"),
+        lambda: doubling("for-each:\n- in:\n", "    axis{new}: [a, b]\n"),
     ],
 )
 def test_a_plan_past_a_limit_is_refused(plans, make):
     assert plans.error("modules: {m: a.ll}\n" + make()).code == "limit-exceeded"
+
+
+def test_the_limits_cover_nested_loops_and_included_files(plans, monkeypatch):
+    monkeypatch.setattr(limits, "VALUES", 20_000)
+    loop = "for-each: [{in: {x: [a, b, c, d]}, include: %d.yaml}]"
+    for level in range(40):
+        plans.write(f"{level}.yaml", content=loop % (level + 1))
+    assert "nested" in plans.error("modules: {m: a.ll}\ninclude: 0.yaml").message
+    plans.write("20.yaml", content="vars: {}")
+    assert "20,000 values" in plans.error("modules: {m: a.ll}\ninclude: 0.yaml").message
+    plans.write("0.yaml", content="x-deep: " + "[" * 100)
+    assert plans.error("include: 0.yaml").code == "limit-exceeded"
 
 
 def test_a_long_chain_of_modules_needs_no_deep_stack(plans):

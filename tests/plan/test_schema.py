@@ -45,7 +45,7 @@ def test_it_has_no_rule_that_an_outline_would_hide():
     notes = "$schema $defs $comment title description default examples patternProperties ^x-"
     rules = "$ref anyOf type enum minimum maximum items properties additionalProperties required"
     rest = {one for one in keywords if one[0] not in f"{notes} {rules}".split()}
-    counts = {("minItems", 1), ("minProperties", 1), ("maxProperties", 1)}
+    counts = {("minItems", 1), ("minProperties", 1)}
     assert rest == {*counts, ("pattern", SCHEMA["$defs"]["variable"]["pattern"])}
 
 

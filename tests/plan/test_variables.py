@@ -107,10 +107,54 @@ def test_an_error_is_shown_once_and_names_its_combination_if_that_matters(plans)
     assert not any(note.startswith("with") for note in in_all.notes)
 
 
-def test_combinations_share_a_report_but_not_an_output(plans):
+def test_combinations_share_a_report_and_an_output_that_is_the_same(plans):
     assert len(plans.load(CPUS + "reports: [{file: all.md}]").plans) == 3
-    found = plans.error(CPUS.replace("$(cpu)-", ""))
-    assert (found.code, "$(cpu)" in found.help) == ("output-clash", True)
+    assert files(plans.load(CPUS.replace("$(cpu)-", ""))) == ["O1.o", "O2.o"]
+
+
+@pytest.mark.parametrize(
+    "differing",
+    [
+        "modules: {m: $(x).ll}",
+        "modules: {m: {}, n: $(x).ll}\nedges: [{from: n, to: m}]",
+        "modules: {m: {}, n: c.ll}\nedges: [{from: n, to: m, when: {x: a}}]",
+        "modules: {m: {}}\nlibraries: {n: {files: $(x).ll}}\nedges: [{from: n, to: m}]",
+        "modules: {m: {file: c.ll, pipeline: [{drop: $(x)}]}}",
+    ],
+)
+def test_an_output_that_differs_between_runs_is_a_clash(plans, differing):
+    found = plans.error("matrix: {x: [a, b]}\noutputs: [{module: m, file: m.ll}]\n" + differing)
+    assert (found.code, "$(x)" in found.help) == ("output-clash", True)
+
+
+@pytest.mark.parametrize(
+    ("default", "given", "flags"),
+    [
+        ("[-DX]", "-DA -DB", ("-DA", "-DB")),
+        ("[-DX]", "-DA '-DB=1 2'", ("-DA", "-DB=1 2")),
+        ("[-DX]", '[-DA, "-Wl,a"]', ("-DA", "-Wl,a")),
+        ("[-DX]", "", ()),
+        ("[]", "[]", ()),
+        ("$(other)", "-DA $(b)", ("-DA", "$(b)")),
+        ("-DX", "[-DA, -DB]", ("-DA", "-DB")),
+        ("-DX", "-DA=1 2", ("-DA=1 2",)),
+        ("-DX", "[ab]*.[ch]", ("[ab]*.[ch]",)),
+    ],
+)
+def test_set_gives_lists(plans, default, given, flags):
+    text = "modules: {m: {compile: a.ll, flags: [$(defs)]}}\n"
+    text += f"vars: {{defs: {default}, other: [x]}}"
+    assert plans.one(text, defs=given).modules["m"].content.flags == flags
+
+
+@pytest.mark.parametrize("given", ["'open", "[a, [b]]", "[-Wl,a]"])
+def test_set_refuses_a_broken_list(plans, given):
+    assert plans.error("vars: {v: []}\nmodules: {m: a.ll}", v=given).code == "invalid-value"
+
+
+def test_set_pins_an_axis_to_several_values(plans):
+    text = "matrix: {x: [a, b, c]}\nmodules: {m: $(x).ll}"
+    assert [plan.combination["x"] for plan in plans.load(text, x="[c, a]").plans] == ["c", "a"]
 
 
 def test_a_misspelled_value_in_when_warns(plans):
@@ -129,7 +173,7 @@ def test_a_misspelled_value_in_when_warns(plans):
         ("matrix: {a: []}\ndescription: $(a)", "invalid-value"),
         ("matrix: {a: [x, x]}", "invalid-value"),
         ("matrix: {a: [x, y]}\nname: $(a)", "invalid-value"),
-        ("matrix: {a: [{v: x}], b: [{v: y}]}", "duplicate-name"),
+        ("matrix: {a: [{v: x}], b: [{v: y}]}\ndescription: $(v)", "duplicate-name"),
         ("matrix: {a: [x], exclude: [{b: x}]}", "undefined-variable"),
         ("expect: [{module: m, defines: f, when: {b: x}}]", "undefined-variable"),
         ("vars: {a: x}\nedges: [{from: typo, to: m, when: {a: y}}]", "unknown-name"),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from linkplan.bitcode.blocks import MAGIC, is_bitcode
 from linkplan.load.formats import MAX_INPUT_BYTES, is_archive, object_format
-from linkplan.plan.inputs import matching_files, text_from
+from linkplan.plan.inputs import Glob, text_from
 from linkplan.plan.starter.draft import Draft
 from linkplan.plan.starter.from_ir import draft_for_ir
 from linkplan.plan.starter.from_sources import draft_for_database, draft_for_sources
@@ -56,7 +56,7 @@ class Starter(NamedTuple):
 def starter_plan(folder: Path) -> Starter:
     found = {
         text_from(path.relative_to(folder).as_posix()): path
-        for path in matching_files(folder, PurePath("**"))
+        for path in Glob(folder, PurePath("**")).search({})
     }
     files = {file: path for file, path in found.items() if not _PROBE.search(file)}
     unnamed = [file for file in files if not file.isprintable()]

@@ -62,8 +62,8 @@ class Inputs:
         from linkplan.toolchain.database_jobs import Jobs, database_jobs
 
         if isinstance(content, Compile):
-            sources = (shown(path, plan) for path in content.paths)
-            return Jobs([CompileJob(one, content.flags, str(plan.folder)) for one in sources], [])
+            sources = ((shown(path, plan), flags) for path, flags in content.sources())
+            return Jobs([CompileJob(one, flags, str(plan.folder)) for one, flags in sources], [])
         if content not in self._jobs:
             path, name = content.path, shown(content.path, plan)
             entries = parse_compile_commands(self._read(path, name), path, name)

@@ -38,8 +38,9 @@ def judge(
         detail = "\n".join(_undefined(expectation.names, module, survey_of))
     else:
         detail = "\n".join(_JUDGES[expectation.kind](expectation.names, module))
+    is_met, detail = not detail, detail and "\n".join([detail, *expectation.origin.notes])
     return ExpectationRecord(
-        expectation.module, _describe(expectation), not detail, detail, *origin
+        expectation.module, _describe(expectation), is_met, detail, origin.place, origin.excerpt
     )
 
 

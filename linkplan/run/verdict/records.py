@@ -85,7 +85,7 @@ def placed(diagnostic: Diagnostic, origin: Origin, module: str) -> Diagnostic:
     if own and diagnostic.excerpt:
         # A mistake in the text of a file is mended there, so that is where an editor should go.
         notes = () if own.file == place.file else (f"read for `{module}` at {place}",)
-        return diagnostic._replace(notes=diagnostic.notes + notes)
+        return diagnostic._replace(notes=diagnostic.notes + notes + origin.notes)
     said = "\n".join([diagnostic.message, *diagnostic.notes])
     if own and str(own._replace(column=0)) not in said and own[:2] != place[:2]:
         diagnostic = diagnostic._replace(notes=(f"in {own}", *diagnostic.notes))

@@ -1,0 +1,271 @@
+"""Expands `include`, `for-each`, variables and `when`, for one run of the matrix.
+
+    include: [common.yaml]                  # which has `modules: {app: main.ll}`
+    for-each:
+      - in: {bits: [32, 64]}
+        modules: {m$(bits): m$(bits).ll}
+
+becomes
+
+    modules: {app: main.ll, m32: m32.ll, m64: m64.ll}
+
+The plan itself, an included file and the body of a loop are all blocks. A block and the files that
+it includes share their variables; each pass through a loop adds some of its own. The other keys of
+a block are sections. Those that are mappings are merged by name and those that are lists are
+joined, so a new section needs nothing here, only its place in the schema.
+"""
+
+import os
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from linkplan.diagnostics import LinkplanError, error
+from linkplan.journal.record import combination_text
+from linkplan.plan import limits
+from linkplan.plan.axes import Axis, Choice, definitions, names_set_by, read_axis, setters
+from linkplan.plan.conformance import INCLUDED_FILE, Conformer
+from linkplan.plan.document import parse_document, read_text
+from linkplan.plan.graph import chain
+from linkplan.plan.inputs import Inputs, is_file, text_from
+from linkplan.plan.matrix import Settings
+from linkplan.plan.nodes import Findings, Node, Source, where
+from linkplan.plan.variables import Variables, check_names
+
+_NOT_SECTIONS = ("include", "vars", "matrix", "in", "exclude", "when")
+_NOT_INHERITED = ("version", "description")  # an included file may have its own
+_NAME_KEYS = ("from", "to", "module")  # where an entry names a module or library
+_VALUES_PER_PASS = 10  # what going round a loop costs, even if its body is empty or excluded
+
+
+@dataclass
+class _Scope:
+    """A block and the files that it includes, directly or not."""
+
+    variables: Variables  # all but those that the included files declare
+    blocks: list[Node] = field(default_factory=list)  # each after those that it includes
+    files: dict[Path, Node] = field(default_factory=dict)
+    includes: dict[Node, set[Node]] = field(default_factory=dict)  # directly or not
+    declared: dict[str, Node] = field(default_factory=dict)  # the `vars` of the included files
+
+
+class Expander:
+    """Reads each included file once, however many runs and loops use it."""
+
+    def __init__(
+        self, plan: Node, path: Path, conformer: Conformer, settings: Settings, inputs: Inputs
+    ) -> None:
+        self._plan, self._path = plan, path
+        self._conformer, self._settings, self._inputs = conformer, settings, inputs
+        self._findings = inputs.findings
+        self.included: dict[Path, Node] = {}
+        self._result = plan.holding({})
+        self._has_skipped_block = self._has_broken_block = False
+
+    def declared_variables(self, unknown: Collection[str]) -> dict[str, Node]:
+        """The `vars` that the matrix can use, while the variables in `unknown` have no value yet.
+
+        A file whose path needs one of those is passed over for now.
+        """
+        own = dict(self._plan.entries("vars"))
+        usable = self._settings.applied_to({k: v for k, v in own.items() if k not in unknown})
+        scope = _Scope(Variables(self._findings).within(usable))
+        self._gather(self._plan, scope, (self._path,), unknown)
+        return self._included_variables(scope, own) | own
+
+    def expand(self, axis_variables: Variables) -> Node:
+        """The plan of one run. Each `when` that is left in it is true or false."""
+        self._result = self._plan.holding({})
+        self._has_skipped_block = self._has_broken_block = False
+        variables = axis_variables.with_defaults(self._own_variables(self._plan))
+        self._add_block(self._plan, variables, (self._path,))
+        self._excuse_missing_names()
+        self._result.damaged |= self._has_broken_block
+        return self._result
+
+    def _own_variables(self, block: Node) -> dict[str, Node]:
+        declared = dict(block.entries("vars"))
+        check_names(declared, self._findings)
+        return self._settings.applied_to(declared)
+
+    def _add_block(self, block: Node, variables: Variables, inside: tuple[Path, ...]) -> None:
+        """`inside` are the files that led to this block, starting with the plan."""
+        scope = _Scope(variables)
+        self._gather(block, scope, inside)
+        defaults = self._included_variables(scope, variables.names)
+        variables = variables.with_defaults(self._settings.applied_to(defaults))
+        paths = {node: (*inside, path) for path, node in scope.files.items()}
+        for part in scope.blocks:
+            self._has_broken_block |= part is not self._plan and part.damaged
+            for key, node in part.as_mapping().items():
+                if key == "for-each":
+                    self._has_broken_block |= node.damaged
+                    for loop in node.as_list():
+                        self._add_loop(loop, variables, paths.get(part, inside))
+                elif key not in _NOT_SECTIONS and (part is self._plan or key not in _NOT_INHERITED):
+                    self._add_section(key, variables.section(key, node))
+
+    def _gather(
+        self, block: Node, scope: _Scope, inside: tuple[Path, ...], unknown: Collection[str] = ()
+    ) -> None:
+        """Adds `block` to `scope`, after the files that it includes. Each file is added once."""
+        scope.includes[block] = set()
+        for item, path in self._included_paths(block, scope, unknown):
+            self._check_include(item, path, inside)
+            if path not in scope.files:
+                scope.files[path] = file = self._read(path, item)
+                scope.declared = dict(file.entries("vars")) | scope.declared
+                self._gather(file, scope, (*inside, path), unknown)
+            scope.includes[block] |= {scope.files[path], *scope.includes[scope.files[path]]}
+        scope.blocks.append(block)
+
+    def _included_paths(
+        self, block: Node, scope: _Scope, unknown: Collection[str]
+    ) -> Iterator[tuple[Node, Path]]:
+        """The path of a file may use the variables of the files before it."""
+        findings = self._findings
+        for written in block.each("include"):
+            declared = {name: node for name, node in scope.declared.items() if name not in unknown}
+            variables = scope.variables.with_defaults(self._settings.applied_to(declared))
+            self._has_skipped_block |= "$(" in written.value
+            reported = len(findings.diagnostics)
+            item = variables.substitute(written)
+            if item.damaged and unknown:
+                del findings.diagnostics[reported:]
+                continue
+            paths = self._inputs.files(item) if item.value != [] else ()
+            if item.damaged or not all(map(is_file, paths)) or (item.value and not paths):
+                findings.give_up()  # each name that the file declares would be another error
+            yield from ((written, path.resolve()) for path in paths)
+
+    def _check_include(self, item: Node, path: Path, inside: tuple[Path, ...]) -> None:
+        if path in inside:
+            names = [self._inputs.relative(one) for one in (*inside[inside.index(path) :], path)]
+            message = f"`{names[0]}` includes itself: {chain(names)}"
+            self._findings.stop(error("cycle", message), item)
+        if len(inside) > limits.NESTING:
+            message = f"includes are nested more than {limits.NESTING} deep"
+            self._findings.stop(error("limit-exceeded", message), item)
+
+    def _read(self, path: Path, item: Node) -> Node:
+        notes = (f"included from {item.source.file}:{item.line}", *item.source.notes)
+        if path not in self.included:
+            shown = self._shown(path)
+            try:
+                text = read_text(path, shown)
+            except LinkplanError as failed:
+                self._findings.stop(failed.diagnostics[0]._replace(notes=(shown,)), item)
+            self._findings.expand(0, len(text), item)
+            written = parse_document(text, self._findings, shown, notes)
+            self.included[path] = self._conformer.conform(written, INCLUDED_FILE)
+        file = self.included[path]
+        return copied(file, file.source._replace(notes=notes), self._findings)
+
+    def _shown(self, path: Path) -> str:
+        """What messages call an included file. Like the plan's name, it works from here."""
+        beside = os.path.normpath(
+            Path(self._findings.file).parent / os.path.relpath(path, self._inputs.folder)
+        )
+        return beside if os.path.realpath(beside) == str(path) else text_from(path)
+
+    def _included_variables(self, scope: _Scope, overridden: Collection[str]) -> dict[str, Node]:
+        """A file's variable wins over that of a file that it includes. Any other pair clashes."""
+        declared: dict[str, Node] = {}
+        owners: dict[str, Node] = {}
+        for file in reversed(scope.blocks[:-1]):
+            check_names(dict(file.entries("vars")), self._findings)
+            for name, node in file.entries("vars"):
+                owner = owners.setdefault(name, file)
+                declared.setdefault(name, node)
+                if not (owner is file or file in scope.includes[owner] or name in overridden):
+                    advice = "give it a value in the file that includes both"
+                    self._report_duplicate(f"the variable `{name}`", node, declared[name], advice)
+        return declared
+
+    def _add_loop(self, loop: Node, outside: Variables, inside: tuple[Path, ...]) -> None:
+        own = self._own_variables(loop)
+        outside = outside.within(own)
+        axes, condition = dict(loop.entries("in")), loop.child("when")
+        # A condition on outer variables comes first, since the loop's files may not exist then.
+        if condition and not outside.allow(condition, names_set_by(axes)):
+            self._has_skipped_block = True
+            return
+        body = loop.holding({k: v for k, v in loop.as_mapping().items() if k != "in"})
+        for variables in self._passes(axes, outside):
+            is_excluded = variables.satisfy_any(loop.each("exclude"))
+            if is_excluded or (condition and not variables.satisfy(condition)):
+                self._has_skipped_block = True
+                continue
+            values = combination_text({axis: variables.text_of(axis) for axis in axes})
+            notes = (f"with {values}",) * bool(axes) + loop.source.notes
+            source = loop.source._replace(notes=notes)
+            self._add_block(copied(body, source, self._findings), variables, inside)
+
+    def _passes(self, axes: Mapping[str, Node], outside: Variables) -> list[Variables]:
+        """The variables of each pass through a loop. An axis may use the axes before it."""
+        passes: list[tuple[dict[str, Choice], Variables]] = [({}, outside)]
+        read: list[Axis] = []
+        for name, node in axes.items():
+            is_constant = "$(" not in str(node.plain())
+            earlier, longer = len(read), []
+            for chosen, variables in passes:
+                if len(read) == earlier or not is_constant:
+                    read.append(read_axis(name, node, variables, self._inputs, self._findings))
+                cost = len(read[-1].choices) * (_VALUES_PER_PASS + len(chosen))
+                self._findings.expand(cost, 0, node)
+                longer += [chosen | {name: choice} for choice in read[-1].choices]
+            set_by = setters(read)
+            possible = dict.fromkeys(set_by) | {axis.name: axis.spelled_out for axis in read}
+            passes = [(one, outside.within(definitions(one, set_by), possible)) for one in longer]
+        self._has_broken_block |= any(axis.is_broken for axis in read)
+        self._has_skipped_block |= any(axis.spelled_out is None for axis in read)
+        return [variables for _, variables in passes]
+
+    def _add_section(self, key: str, node: Node) -> None:
+        self._has_broken_block |= node.value is None
+        merged = self._result.child(key)
+        if merged is None or merged.value is None:
+            is_collection = isinstance(node.value, dict | list)
+            self._result.value[key] = node.holding(node.value.copy()) if is_collection else node
+            return
+        merged.damaged |= node.damaged
+        if isinstance(merged.value, list):
+            merged.value += node.as_list()
+            return
+        for name, entry in node.as_mapping().items():
+            first = merged.value.setdefault(name, entry)
+            if first is entry:
+                continue
+            is_repeated = first.origin.place == entry.origin.place
+            # A file that a loop includes may bring the same pipeline each time.
+            if is_repeated and key in ("pipelines", "passes") and first.plain() == entry.plain():
+                continue
+            advice = "put the loop's variables in its name" if is_repeated else "rename one"
+            self._report_duplicate(f"`{name}` of `{key}`", first, entry, advice)
+
+    def _report_duplicate(self, what: str, first: Node, second: Node, advice: str) -> None:
+        notes = [f"first {where(first.label.origin, second.label.origin)}"]
+        diagnostic = error("duplicate-name", f"{what} is given twice", notes=notes, help=advice)
+        self._findings.add(diagnostic, second.label)
+
+    def _excuse_missing_names(self) -> None:
+        """A block that was not expanded may be the one that declares what an entry names."""
+        if not (self._has_broken_block or self._has_skipped_block):
+            return
+        for section in ("edges", "outputs", "expect"):
+            for entry in self._result.each(section):
+                if self._has_broken_block or not entry.get("when", True):
+                    for key in entry.as_mapping().keys() & _NAME_KEYS:
+                        entry.value[key] = entry.value[key].excused()
+
+
+def copied(node: Node, source: Source | None, findings: Findings) -> Node:
+    """A deep copy that says that it comes from `source`. It counts towards the plan's limits."""
+    value = node.value
+    findings.expand(1, len(value) if isinstance(value, str) else 0, node)
+    if isinstance(value, dict):
+        value = {key: copied(child, source, findings) for key, child in value.items()}
+    elif isinstance(value, list):
+        value = [copied(item, source, findings) for item in value]
+    key = node.key and copied(node.key, source, findings)
+    return Node(value, source or node.source, node.line, node.column, key, node.style, node.damaged)
