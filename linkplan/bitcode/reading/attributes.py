@@ -110,7 +110,7 @@ class AttributeTable:
             raise Unknown(f"attribute group record {record[0]}")
         position = record[2]
         attributes = list(self._attributes(record, position == FUNCTION_POSITION))
-        text = " ".join(_respelled(attributes) if self._producer.needs_upgrades else attributes)
+        text = " ".join(attributes if _RESPELLED.keys().isdisjoint(attributes) else _respelled(attributes))
         if position == FUNCTION_POSITION:
             text = self._intern(text)
         return position - 1, text and f" {text}"

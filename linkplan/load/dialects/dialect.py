@@ -12,7 +12,7 @@ from linkplan.ir.contents.metadata import operands_of
 from linkplan.ir.module import Module
 from linkplan.ir.tables.enumeration import OLDEST
 from linkplan.ir.tables.keywords import TYPED_POINTERS_UNTIL
-from linkplan.load.dialects.flags import MINIMUM_FLAGS_SINCE, has_minimum_flags
+from linkplan.load.dialects.flags import MINIMUM_FLAGS_SINCE, has_minimum_flags, version_from_flags
 from linkplan.load.dialects.layouts import layouts_asked_by
 from linkplan.load.dialects.marks import (
     DEBUG_RECORDS_SINCE,
@@ -54,7 +54,7 @@ def dialect_of(module: Module) -> Dialect:
     """Looks at no function body."""
     calls_debug = calls_debug_intrinsics(module)
     has_sized_lifetimes = lifetime_arity(module) == 2
-    version = module.version or 0
+    version = max(module.version or 0, 0 if module.typed_pointers else version_from_flags(module))
     # A newer LLVM keeps an older `llvm.ident`, and an edited file may keep a newer one. So it can
     # only raise the floor, and only as far as the rest of the module agrees.
     if module.typed_pointers is False:

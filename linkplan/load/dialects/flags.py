@@ -1,22 +1,35 @@
-"""Module flags whose merge behaviour LLVM has changed. Unequal behaviours cannot be linked."""
+"""Module flags whose name, value or merge behaviour LLVM has changed."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
-from linkplan.ir.contents.flags import MODULE_FLAGS, Behaviour, Flag, module_flags
+from linkplan.ir.contents.flags import MODULE_FLAGS, Behaviour, Flag, integer_value, module_flags
 from linkplan.ir.module import Module
 from linkplan.load.dialects.lazily import with_nodes
 
 MINIMUM_FLAGS_SINCE = 16
+FUNCTION_PROTECTION_SINCE = 19  # code generation looks only at a function's attributes
+COPIED_PROTECTION_SINCE = 22  # a flag's value says whether the functions have those attributes
 
-_NOW_MINIMUM = (
-    '!"PIC Level"',
-    '!"branch-target-enforcement"',
-    '!"sign-return-address"',
-    '!"sign-return-address-all"',
-    '!"sign-return-address-with-bkey"',
-    '!"cf-protection-branch"',
-    '!"cf-protection-return"',
+# Arm's branch protection. Each of these is the name of a flag and of a function attribute.
+SIGNING = '"sign-return-address"'
+PROTECTION_SWITCHES = (
+    '"branch-target-enforcement"',
+    '"branch-protection-pauth-lr"',
+    '"guarded-control-stack"',
 )
+_SIGNING_FLAGS = (SIGNING, '"sign-return-address-all"', '"sign-return-address-with-bkey"')
+_PROTECTION_FLAGS = (*PROTECTION_SWITCHES, *_SIGNING_FLAGS)
+_COPIED = 2
+
+# The behaviours that have since become "min". Unequal behaviours cannot be linked.
+_NOW_MINIMUM = {
+    '!"PIC Level"': (Behaviour.ERROR, Behaviour.MAX),
+    '!"branch-target-enforcement"': (Behaviour.ERROR,),
+    **{f"!{name}": (Behaviour.ERROR,) for name in _SIGNING_FLAGS},
+}
+_RENAMED_SINCE = 19
+_RENAMED = {'!"amdgpu_code_object_version"': '!"amdhsa_code_object_version"'}
 
 
 def has_minimum_flags(module: Module) -> bool:
@@ -24,20 +37,66 @@ def has_minimum_flags(module: Module) -> bool:
     return any(flag.key in _NOW_MINIMUM and flag.behaviour == Behaviour.MIN for flag in flags)
 
 
+def version_from_flags(module: Module) -> int:
+    """The oldest LLVM that gives the module's flags their meaning, or 0 for any."""
+    if _COPIED in protection_flags(module).values():
+        return COPIED_PROTECTION_SINCE
+    is_renamed = any(flag.key in _RENAMED.values() for flag in module_flags(module))
+    return _RENAMED_SINCE if is_renamed else 0
+
+
+def leaves_protection_to_flags(module: Module, own: int, wanted: int) -> bool:
+    """Whether its functions need attributes for branch protection, or have those of an old form.
+
+    LLVM 22 cannot tell the flags of LLVM 19 to 21 from older ones, and upgrades those too.
+    """
+    values = protection_flags(module).values()
+    if _COPIED in values or FUNCTION_PROTECTION_SINCE <= own <= wanted < COPIED_PROTECTION_SINCE:
+        return False
+    return any(values) or (own < FUNCTION_PROTECTION_SINCE <= wanted and _is_for_arm(module))
+
+
+def _is_for_arm(module: Module) -> bool:
+    return module.triple.startswith(("arm", "thumb", "aarch64"))
+
+
+def protection_flags(module: Module) -> dict[str, int | None]:
+    """The values of the branch protection flags, by their names in quotes."""
+    flags = module_flags(module) if _is_for_arm(module) else ()
+    return {f.key[1:]: integer_value(f.value) for f in flags if f.key[1:] in _PROTECTION_FLAGS}
+
+
 def with_minimum_flags(module: Module) -> Module:
+    def upgraded(flag: Flag) -> Flag:
+        is_old = flag.behaviour in _NOW_MINIMUM.get(flag.key, ())
+        return flag._replace(behaviour=Behaviour.MIN) if is_old else flag
+
+    return _with_each_flag(module, upgraded)
+
+
+def with_new_flags(module: Module, wanted: int) -> Module:
+    """With the names and values of LLVM `wanted`. Its functions must be upgraded already."""
+    protection = protection_flags(module)
+
+    def upgraded(flag: Flag) -> Flag:
+        name = flag.key[1:]
+        is_on = protection.get(name) and (name in PROTECTION_SWITCHES or protection.get(SIGNING))
+        if is_on and wanted >= COPIED_PROTECTION_SINCE:
+            return Flag(Behaviour.MIN, flag.key, f"i32 {_COPIED}")
+        if flag.key in _RENAMED and wanted >= _RENAMED_SINCE:
+            return flag._replace(key=_RENAMED[flag.key])
+        return flag
+
+    return _with_each_flag(module, upgraded)
+
+
+def _with_each_flag(module: Module, change: Callable[[Flag], Flag]) -> Module:
     listed = module.named_metadata.get(MODULE_FLAGS, ())
     flags = zip(listed, module_flags(module), strict=True)
-    changed = {name: new.text for name, flag in flags if (new := _upgraded(flag)) != flag}
+    changed = {name: new.text for name, flag in flags if (new := change(flag)) != flag}
     if not changed:
         return module
     # A flag may be written in the list itself.
     listed = tuple(each if each in module.metadata else changed.get(each, each) for each in listed)
     named = {**module.named_metadata, MODULE_FLAGS: listed}
     return replace(with_nodes(module, changed.get), named_metadata=named)
-
-
-def _upgraded(flag: Flag) -> Flag:
-    was_usual = flag.behaviour in (Behaviour.ERROR, Behaviour.MAX, Behaviour.OVERRIDE)
-    return (
-        flag._replace(behaviour=Behaviour.MIN) if was_usual and flag.key in _NOW_MINIMUM else flag
-    )

@@ -12,7 +12,7 @@ from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE
 from linkplan.ir.tables.opcodes import DEBUG_INTRINSICS, DEBUG_PREFIX
 from linkplan.journal.log import Log
 from linkplan.load.dialects.dialect import Dialect, dialect_of
-from linkplan.load.dialects.flags import with_minimum_flags
+from linkplan.load.dialects.flags import leaves_protection_to_flags, with_minimum_flags, with_new_flags
 from linkplan.load.dialects.layouts import with_newest_layout
 from linkplan.load.dialects.lazily import with_bodies, with_names, with_symbols
 from linkplan.load.dialects.marks import (
@@ -43,6 +43,7 @@ def upgrade(
     LLVM's tools may be of a later version than was wanted, and then so is the result. Without
     `searches_all` they are never asked, and reading what would need them raises RetiredSyntaxError.
     """
+    module = _with_new_attributes(module, own.version, wanted.version)
     if own == wanted:
         return module
     module = with_newest_layout(module, wanted.layouts)
@@ -65,6 +66,19 @@ def upgrade(
     module = without_old_inrange(module, own, wanted)
     module = with_new_dwarf_names(module, own, wanted)
     return replace(module, version=version) if version > (module.version or 0) else module
+
+
+def _with_new_attributes(module: Module, own: int, wanted: int) -> Module:
+    """Even an input of the wanted dialect may need these, since a later LLVM may read the output."""
+    if '"implicit-section-name"' in " ".join(module.attribute_groups.values()):
+        from linkplan.load.dialects.attributes import with_explicit_sections
+
+        module = with_explicit_sections(module)
+    if leaves_protection_to_flags(module, own, wanted):
+        from linkplan.load.dialects.attributes import with_protected_functions
+
+        module = with_protected_functions(module, wanted)
+    return with_new_flags(module, wanted)
 
 
 def _with_debug_records(module: Module) -> Module:
