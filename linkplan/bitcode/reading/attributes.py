@@ -1,5 +1,6 @@
 """Attributes. A *group* is the set at one position; a *list* is all those of a function or call."""
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -15,17 +16,20 @@ from linkplan.bitcode.records import (
     AttributeCode,
     AttributeForm,
 )
-from linkplan.ir.names import escape
+from linkplan.ir.names import STRING, escape
 from linkplan.ir.tables.attributes import ATTRIBUTES
 from linkplan.ir.tables.keywords import CALLING_CONVENTIONS
 from linkplan.ir.types import Type
 from linkplan.memo import Memo
+from linkplan.regexes import regex
 
 _KINDS = {kind.code: kind for kind in ATTRIBUTES.values()}
 _STRING_FORMS = (AttributeForm.KEY, AttributeForm.KEY_AND_VALUE)
 _BARE_FORMS = (AttributeForm.WORD, AttributeForm.TYPE_LEFT_OUT)
 _POINTEE = "(\0)"  # stands for the type that older LLVMs left out, as in `byval(T)`
 _INTERRUPT = CALLING_CONVENTIONS.codes["x86_intrcc"]
+_TYPED_SINCE = 15  # from then on, each attribute has been checked against its value's type
+_WORD = regex(rf"{STRING}|\([^)]*\)| (\w+)(?:\(\d+\)| \d+)?")
 # In order of precedence, where several become one attribute.
 _RESPELLED = {
     '"no-frame-pointer-elim"="true"': '"frame-pointer"="all"',
@@ -44,12 +48,17 @@ class AttributeList(NamedTuple):
     function: str  # ` #3`
     result: str
     parameters: dict[int, str]  # counted from 0
+    may_not_suit: bool = False  # old LLVMs let an attribute stand on a value of any type
 
     def on_result(self, type: Type) -> str:
-        return "" if type.kind == "void" else self.result
+        if type.kind == "void":
+            return ""
+        return _suiting(self.result, type) if self.may_not_suit else self.result
 
     def on_parameter(self, index: int, type: Type) -> str:
         text = self.parameters.get(index, "")
+        if self.may_not_suit:
+            text = _suiting(text, type)
         return text.replace(_POINTEE, f"({type.parts[0].text})") if _POINTEE in text else text
 
     def for_convention(self, convention: int) -> "AttributeList":
@@ -100,9 +109,8 @@ class AttributeTable:
         if record[0] != AttributeCode.LIST:
             raise Unknown(f"attribute record {record[0]}")
         texts = dict(map(self._groups.__getitem__, record[1:]))
-        return AttributeList(
-            texts.pop(FUNCTION_POSITION - 1, ""), texts.pop(RESULT_POSITION - 1, ""), texts
-        )
+        function, result = texts.pop(FUNCTION_POSITION - 1, ""), texts.pop(RESULT_POSITION - 1, "")
+        return AttributeList(function, result, texts, self._producer.version < _TYPED_SINCE)
 
     def _group(self, record: Record) -> tuple[int, str]:
         """Its position less one, which for a parameter is its index, and its text."""
@@ -110,7 +118,9 @@ class AttributeTable:
             raise Unknown(f"attribute group record {record[0]}")
         position = record[2]
         attributes = list(self._attributes(record, position == FUNCTION_POSITION))
-        text = " ".join(attributes if _RESPELLED.keys().isdisjoint(attributes) else _respelled(attributes))
+        text = " ".join(
+            attributes if _RESPELLED.keys().isdisjoint(attributes) else _respelled(attributes)
+        )
         if position == FUNCTION_POSITION:
             text = self._intern(text)
         return position - 1, text and f" {text}"
@@ -156,6 +166,19 @@ class AttributeTable:
 def _string_attribute(operands: Record) -> str:
     key, _, value = characters(operands).partition("\0")
     return f'"{escape(key)}"="{escape(value)}"' if value else f'"{escape(key)}"'
+
+
+@lru_cache(maxsize=1024)
+def _suiting(attributes: str, type: Type) -> str:
+    """Without those that LLVM drops on reading, such as `align` on an integer."""
+
+    def kept(found: re.Match[str]) -> str:
+        row = ATTRIBUTES.get(found[1])
+        if not row or row.argument == "type" or row.suits in ("", "floats"):
+            return found[0]
+        return found[0] if type.scalar.kind == row.suits.removesuffix("s") else ""
+
+    return _WORD.sub(kept, attributes)
 
 
 def _respelled(attributes: list[str]) -> list[str]:

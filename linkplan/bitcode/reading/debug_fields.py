@@ -127,16 +127,6 @@ def _virtual_index(record: Record, scope: Scope) -> str:
     return str(record[11]) if record[11] or record[10] & _VIRTUALITY else ""
 
 
-def _accessor(index: int, index_before_22: int) -> Printer:
-    """Until LLVM 22, the reader swapped a property's setter and getter."""
-
-    def spell(record: Record, scope: Scope) -> str:
-        reference = record[index if scope.version >= 22 else index_before_22]
-        return scope.strings[reference] if reference else ""
-
-    return spell
-
-
 def _as_node(index: int) -> Printer:
     """A bound that LLVM reads as a bare number, but prints with its type."""
     return lambda record, scope: scope.mentions[record[index]] if record[index] else ""
@@ -163,8 +153,6 @@ IRREGULAR: dict[tuple[str, str], Printer] = {
     ("DICompileUnit", "language"): _language,
     ("DICompileUnit", "sourceLanguageName"): _language_name,
     ("DISubprogram", "virtualIndex"): _virtual_index,
-    ("DIObjCProperty", "setter"): _accessor(5, 6),
-    ("DIObjCProperty", "getter"): _accessor(6, 5),
     **{
         ("DISubrangeType", field.name): _as_node(field.position)
         for field in NODE_KINDS["DISubrangeType"].fields.values()

@@ -15,6 +15,7 @@ from linkplan.ir.types import Type, braced
 Argument = tuple[str, str]  # its type and attributes, with a space after them, and its value
 
 _STRUCTOR_LISTS = ("@llvm.global_ctors", "@llvm.global_dtors")
+_ELEMENT_TYPED = ("@llvm.preserve.array.access.index", "@llvm.preserve.struct.access.index")
 _NOW_MAXIMUM = ('!"PIC Level"', '!"PIE Level"')
 
 
@@ -59,8 +60,11 @@ def old_intrinsic(name: str, signature: Type) -> OldIntrinsic | None:
     return next(fitting, None)
 
 
-def indirect_operands(constraints: str) -> list[int]:
-    """The arguments of inline assembly that point at its operands, and now need `elementtype`."""
+def element_typed_arguments(callee: str) -> list[int]:
+    """The pointers that now need `elementtype`, such as those to inline assembly's operands."""
+    if not callee.startswith("asm "):
+        return [0] if callee.startswith(_ELEMENT_TYPED) else []
+    constraints = callee.split('"')[-2]
     passed = [
         constraint
         for constraint in constraints.split(",")

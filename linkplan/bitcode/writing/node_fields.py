@@ -156,13 +156,6 @@ def _expression(node: Node, record: Record, encoding: Encoding) -> None:
             encoding.code(dwarf.OPERATIONS, word)
 
 
-def _property(node: Node, record: Record, encoding: Encoding) -> None:
-    """Before LLVM 22, the parser and the reader each took the setter for the getter. The table has
-    the places that those print, and this is the order that every LLVM reads as it does the text."""
-    getter, setter = _position(node, "getter"), _position(node, "setter")
-    record[getter], record[setter] = record[setter], record[getter]
-
-
 def _string_type(node: Node, record: Record, encoding: Encoding) -> None:
     if "stringLocationExpression" not in node.fields:
         del record[_position(node, "stringLocationExpression")]
@@ -183,7 +176,6 @@ _IRREGULAR: dict[str, Callable[[Node, Record, Encoding], None]] = {
     "DICompileUnit": _compile_unit,
     "DISubprogram": _subprogram,
     "DIExpression": _expression,
-    "DIObjCProperty": _property,
     "DIStringType": _string_type,
     "DIFixedPointType": _fixed_point,
 }

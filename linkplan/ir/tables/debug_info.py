@@ -269,8 +269,8 @@ _ROWS = (
     _node("DIExpression", 29, marks=6),  # it has operands, and no fields
     _node(
         "DIObjCProperty", 30, _name(2), Field("file", 3), _line(4),
-        Field("setter", 6, "string"),
-        Field("getter", 5, "string"),
+        Field("setter", 5, "string"),
+        Field("getter", 6, "string"),
         Field("attributes", 7, "unsigned"),
         Field("type", 8),
     ),

@@ -1,4 +1,4 @@
-"""Replacing the calls of an intrinsic that returns nothing, in a body's text."""
+"""Replacing instructions, such as the calls of one intrinsic, in a body's text."""
 
 from collections.abc import Callable
 
@@ -21,12 +21,24 @@ def replace_calls(
     replacement: Callable[[Instruction], str],
 ) -> str:
     """The body, with new text for each call of a function whose name starts with `prefix`."""
+
+    def changed(one: Instruction) -> str:
+        is_candidate = one.opcode == "call" and prefix in one.text
+        is_call = is_candidate and one.call.callee.text.startswith(prefix)
+        return replacement(one) if is_call else one.text
+
+    return replace_instructions(function, instructions, changed)
+
+
+def replace_instructions(
+    function: Symbol, instructions: list[Instruction], change: Callable[[Instruction], str]
+) -> str:
+    """The body, with the text that `change` gives for each instruction."""
     body, parts, position = function.body, list[str](), 0
     with blaming(function):
         for one in instructions:
-            is_candidate = one.opcode == "call" and prefix in one.text
-            if is_candidate and one.call.callee.text.startswith(prefix):
+            if (text := change(one)) != one.text:
                 start = body.index(one.text, position)
-                parts += body[position:start], replacement(one)
+                parts += body[position:start], text
                 position = start + len(one.text)
     return "".join([*parts, body[position:]])

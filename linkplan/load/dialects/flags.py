@@ -3,7 +3,15 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from linkplan.ir.contents.flags import MODULE_FLAGS, Behaviour, Flag, integer_value, module_flags
+from linkplan.ir.contents.flags import (
+    MODULE_FLAGS,
+    Behaviour,
+    Flag,
+    integer_value,
+    module_flags,
+    with_flags,
+)
+from linkplan.ir.contents.metadata import operands_of
 from linkplan.ir.module import Module
 from linkplan.load.dialects.lazily import with_nodes
 
@@ -28,6 +36,8 @@ _NOW_MINIMUM = {
     '!"branch-target-enforcement"': (Behaviour.ERROR,),
     **{f"!{name}": (Behaviour.ERROR,) for name in _SIGNING_FLAGS},
 }
+_ARC_MARKER = "clang.arc.retainAutoreleasedReturnValueMarker"
+_LINKER_OPTIONS = "!llvm.linker.options"
 _RENAMED_SINCE = 19
 _RENAMED = {'!"amdgpu_code_object_version"': '!"amdhsa_code_object_version"'}
 
@@ -88,6 +98,21 @@ def with_new_flags(module: Module, wanted: int) -> Module:
         return flag
 
     return _with_each_flag(module, upgraded)
+
+
+def with_moved_flags(module: Module) -> Module:
+    """Linker options were once a flag, and Objective-C's marker instruction was named metadata."""
+    flags, named = module_flags(module), dict(module.named_metadata)
+    options = next((flag.value for flag in flags if flag.key == '!"Linker Options"'), None)
+    if options and _LINKER_OPTIONS not in named:
+        named[_LINKER_OPTIONS] = operands_of(module.metadata, options)
+        module = replace(module, named_metadata=dict(named))
+    nodes = named.pop(f"!{_ARC_MARKER}", ())
+    if nodes and (marker := operands_of(module.metadata, nodes[0])):
+        text = marker[0].replace("#", ";") if marker[0].count("#") == 1 else marker[0]
+        flags.append(Flag(Behaviour.ERROR, f'!"{_ARC_MARKER}"', text))
+        module = with_flags(replace(module, named_metadata=named), flags)
+    return module
 
 
 def _with_each_flag(module: Module, change: Callable[[Flag], Flag]) -> Module:

@@ -1,5 +1,6 @@
-"""Syntax that later LLVMs refuse. The old `inrange` and DWARF's old names are mended here."""
+"""Syntax that later LLVMs refuse. Old hints and DWARF's old names are mended here."""
 
+import re
 from typing import NamedTuple
 
 from linkplan.ir.module import Module, Symbol
@@ -18,9 +19,7 @@ from linkplan.ir.tables.opcodes import (
 from linkplan.load.dialects.dialect import Dialect
 from linkplan.load.dialects.lazily import with_bodies, with_nodes
 from linkplan.load.dialects.marks import mentions
-from linkplan.regexes import regex
 
-_OLD_INRANGE = regex(rf"({STRING})|(?<=[,\s])inrange (?=i\d)")
 _RENAMED_CONVENTIONS = [word for word in dwarf.CONVENTIONS.words.values() if word.until < CURRENT]
 
 
@@ -32,6 +31,20 @@ class _Retired(NamedTuple):
     since: int
     what: str
     pattern: str
+
+
+class _Hint(NamedTuple):
+    """Only an optimization needs it, and LLVM drops it from old bitcode too."""
+
+    refused_since: int
+    word: str
+    pattern: str
+
+
+_OLD_HINTS = (
+    _Hint(INRANGE_OFFSETS_SINCE, "inrange ", r"(?<=[,\s])inrange (?=i\d)"),
+    _Hint(15, '"clang.arc.attachedcall"()', r' \[ "clang\.arc\.attachedcall"\(\) \]'),
+)
 
 
 def _expression(row: Opcode) -> _Retired:
@@ -99,11 +112,17 @@ def _first_in(text: str, entries: list[_Retired]) -> str:
     return next((entry.what for entry in entries if mentions(text, entry.pattern)), "")
 
 
-def without_old_inrange(module: Module, own: Dialect, wanted: Dialect) -> Module:
-    """It is only a hint for splitting vtables, and LLVM drops it from old bitcode too."""
-    if not own.version < INRANGE_OFFSETS_SINCE <= wanted.version:
-        return module
-    return with_bodies(module, _without_inrange)
+def without_old_hints(module: Module, own: Dialect, wanted: Dialect) -> Module:
+    hints = [hint for hint in _OLD_HINTS if own.version < hint.refused_since <= wanted.version]
+
+    def without_hints(symbol: Symbol) -> str:
+        body = symbol.body
+        for hint in hints:
+            if hint.word in body:
+                body = re.sub(rf"({STRING})|{hint.pattern}", r"\1", body)
+        return body
+
+    return with_bodies(module, without_hints) if hints and module.symbols else module
 
 
 def with_new_dwarf_names(module: Module, own: Dialect, wanted: Dialect) -> Module:
@@ -121,8 +140,3 @@ def with_new_dwarf_names(module: Module, own: Dialect, wanted: Dialect) -> Modul
         return node
 
     return with_nodes(module, renamed) if renames else module
-
-
-def _without_inrange(symbol: Symbol) -> str:
-    body = symbol.body
-    return _OLD_INRANGE.sub(r"\1", body) if "inrange " in body else body

@@ -8,11 +8,17 @@ from dataclasses import replace
 
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.scanning.syntax import split_commas
+from linkplan.ir.tables.enumeration import OLDEST
 from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE
 from linkplan.ir.tables.opcodes import DEBUG_INTRINSICS, DEBUG_PREFIX
 from linkplan.journal.log import Log
 from linkplan.load.dialects.dialect import Dialect, dialect_of
-from linkplan.load.dialects.flags import leaves_protection_to_flags, with_minimum_flags, with_new_flags
+from linkplan.load.dialects.flags import (
+    leaves_protection_to_flags,
+    with_minimum_flags,
+    with_moved_flags,
+    with_new_flags,
+)
 from linkplan.load.dialects.layouts import with_newest_layout
 from linkplan.load.dialects.lazily import with_bodies, with_names, with_symbols
 from linkplan.load.dialects.marks import (
@@ -25,9 +31,11 @@ from linkplan.load.dialects.retired import (
     refusing_retired_syntax,
     retired_syntax,
     with_new_dwarf_names,
-    without_old_inrange,
+    without_old_hints,
 )
 from linkplan.toolchain.tools import Toolchain
+
+_ATOMIC_METADATA_SINCE = 20
 
 
 def upgrade(
@@ -43,7 +51,7 @@ def upgrade(
     LLVM's tools may be of a later version than was wanted, and then so is the result. Without
     `searches_all` they are never asked, and reading what would need them raises RetiredSyntaxError.
     """
-    module = _with_new_attributes(module, own.version, wanted.version)
+    module = _with_new_meanings(module, own.version, wanted.version)
     if own == wanted:
         return module
     module = with_newest_layout(module, wanted.layouts)
@@ -63,14 +71,18 @@ def upgrade(
         module, version = _with_debug_records(module), max(version, DEBUG_RECORDS_SINCE)
     if wanted.sizeless_lifetimes and own.sizeless_lifetimes is False:
         module, version = _with_sizeless_lifetimes(module), max(version, SIZELESS_LIFETIMES_SINCE)
-    module = without_old_inrange(module, own, wanted)
+    module = without_old_hints(module, own, wanted)
     module = with_new_dwarf_names(module, own, wanted)
     return replace(module, version=version) if version > (module.version or 0) else module
 
 
-def _with_new_attributes(module: Module, own: int, wanted: int) -> Module:
-    """Even an input of the wanted dialect may need these, since a later LLVM may read the output."""
-    if '"implicit-section-name"' in " ".join(module.attribute_groups.values()):
+def _with_new_meanings(module: Module, own: int, wanted: int) -> Module:
+    """Upgrades what later LLVMs still read, but ignore or take to mean something else.
+
+    Even an input of the wanted dialect may need this, since a later LLVM may read the output.
+    """
+    attributes = " ".join(module.attribute_groups.values())
+    if '"implicit-section-name"' in attributes:
         from linkplan.load.dialects.attributes import with_explicit_sections
 
         module = with_explicit_sections(module)
@@ -78,7 +90,19 @@ def _with_new_attributes(module: Module, own: int, wanted: int) -> Module:
         from linkplan.load.dialects.attributes import with_protected_functions
 
         module = with_protected_functions(module, wanted)
-    return with_new_flags(module, wanted)
+    if "strictfp" in attributes and (own < wanted or own == OLDEST):
+        from linkplan.load.dialects.old_instructions import without_stray_strictfp
+
+        module = without_stray_strictfp(module)
+    if '"amdgpu-unsafe-fp-atomics"="true"' in attributes and own < _ATOMIC_METADATA_SINCE:
+        from linkplan.load.dialects.old_instructions import with_atomic_permissions
+
+        module = with_atomic_permissions(module)
+    if "@clang.arc.use" in module.symbols:  # no library defines it
+        from linkplan.ir.edit import rename_symbols
+
+        module = rename_symbols(module, {"@clang.arc.use": "@llvm.objc.clang.arc.use"})
+    return with_new_flags(with_moved_flags(module), wanted)
 
 
 def _with_debug_records(module: Module) -> Module:

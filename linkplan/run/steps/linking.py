@@ -11,7 +11,7 @@ from linkplan.journal.events import SourceLinked
 from linkplan.journal.log import Log
 from linkplan.link.linker import Linker
 from linkplan.link.options import Library, LinkOptions
-from linkplan.load.dialects.harmonize import link_in_one_dialect
+from linkplan.load.dialects.harmonize import harmonize, link_in_one_dialect
 from linkplan.plan.model import Edge
 from linkplan.run.scheduling.step import Context
 from linkplan.run.steps.building import Archive, LibraryHandle, Recipe
@@ -79,7 +79,7 @@ class Build:
     ) -> Module:
         """One linker takes all the inputs and all the edges, so N of them cost N."""
         if not inputs and not edges:
-            return destination
+            return cast(Module, harmonize([destination], self._recipe.toolchain, self._log)[0])
         sources = [source for edge, given in edges for source in self._sources(edge, given)]
         self._enter("module")
         everything = [replace(destination, name=self._plan.name), *inputs, *sources]

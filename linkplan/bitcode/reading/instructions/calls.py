@@ -8,7 +8,7 @@ from linkplan.bitcode.reading.outline import signature_index
 from linkplan.bitcode.reading.spelling import calling_convention, fast_math
 from linkplan.bitcode.reading.tables import CallShape
 from linkplan.bitcode.reading.types import expect_type
-from linkplan.bitcode.reading.upgrades import Argument, indirect_operands
+from linkplan.bitcode.reading.upgrades import Argument, element_typed_arguments
 from linkplan.bitcode.records import METADATA_IN_BUNDLE, CallFlag, FunctionCode
 
 CONTINUATION = "\n          "
@@ -114,11 +114,10 @@ def _upgraded(
 ) -> list[Argument]:
     if old := frame.tables.old_intrinsics.get(callee):
         return old.arguments(arguments)
-    if callee.startswith("asm "):
-        for index in indirect_operands(callee.split('"')[-2]):
-            (pointer, parameter), (_, value) = shape.parameters[index], arguments[index]
-            if pointer.parts and "elementtype(" not in parameter:
-                arguments[index] = f"{parameter}elementtype({pointer.parts[0].text}) ", value
+    for index in element_typed_arguments(callee):
+        (pointer, parameter), (_, value) = shape.parameters[index], arguments[index]
+        if pointer.parts and "elementtype(" not in parameter:
+            arguments[index] = f"{parameter}elementtype({pointer.parts[0].text}) ", value
     return arguments
 
 
