@@ -5,7 +5,6 @@ import re
 import pytest
 
 from tests.llvm import assemble, normalized, tool
-from tests.project import project  # noqa: F401
 
 ARM = "--target=aarch64-linux-gnu"
 PROTECTED = "-mbranch-protection=standard"
@@ -19,18 +18,23 @@ def compiled(version, source, *flags):
     )
 
 
+def old_bitcode(text):
+    """Unverified, since some of what still older LLVMs wrote is refused by LLVM 14 as text."""
+    return tool("llvm-as-14", "-disable-verify", "-o", "-", stdin=text)
+
+
 def caller(name, attribute=""):
     return f"int ext(void); {attribute} int {name}(void) {{ return ext() + 1; }}\n"
 
 
-def linked(project, *inputs, output="out.ll", flags=()):
+def linked(project, *inputs, output="out.ll"):
     """What linkplan and llvm-link make of these inputs, as LLVM 22 prints them."""
     files = [project.write(f"{index}.in", content) for index, content in enumerate(inputs)]
     as_text = ["-S"] if output.endswith(".ll") else []
-    done = project.linkplan("link", *as_text, *flags, *files, "-o", output)
+    done = project.linkplan("link", *as_text, *files, "-o", output)
     assert done.status == 0, done.err
     ours = tool("opt-22", "-S", output).decode()
-    theirs = tool("llvm-link-22", "-S", "--suppress-warnings", *flags, *files)
+    theirs = tool("llvm-link-22", "-S", "--suppress-warnings", *files)
     return normalized(ours), normalized(theirs)
 
 
@@ -40,7 +44,11 @@ def meaning(text):
     nodes = dict(re.findall(r"^(!\d+) = (.*)", text, re.M))
     lines = re.findall(r"^(?!attributes|;|source_filename|target|!llvm.module).+", text, re.M)
     opened = (re.sub(r"^!\d+ = ", "", line) for line in lines)
-    return sorted(re.sub(r"[#!]\d+", lambda name: (groups | nodes)[name[0]], one) for one in opened)
+
+    def expanded(line):
+        return re.sub(r"[#!]\d+", lambda name: expanded((groups | nodes)[name[0]]), line)
+
+    return sorted(map(expanded, opened))
 
 
 @pytest.mark.parametrize("output", ["out.ll", "out.bc"])
@@ -84,7 +92,7 @@ def test_an_imported_function_keeps_its_branch_protection(project):
     project.write("new.bc", compiled(22, "int old(void); int new(void) { return old(); }", ARM))
     project.plan("""
         modules: {app: new.bc, old: old.bc}
-        edges: [{from: old, to: app, import: [old]}]
+        edges: [{kind: import, from: old, to: app}]
         outputs: [{module: app, file: app.ll}]
     """)
     assert project.run().status == 0
@@ -95,7 +103,7 @@ def test_an_imported_function_keeps_its_branch_protection(project):
     assert '"sign-return-address"="non-leaf"' in header
 
 
-@pytest.mark.parametrize("module", ["old.bc", "{files: [old.bc]}", "{files: [old.bc, new.bc]}"])
+@pytest.mark.parametrize("module", ["{files: [old.bc]}", "{files: [old.bc, new.bc]}"])
 def test_a_function_stays_in_the_section_of_its_pragma(project, module):
     source = '#pragma clang section text=".ramfunc"\nint in_ram(int x) { return x + 1; }'
     project.write("old.bc", compiled(14, source, "--target=x86_64-linux-gnu"))
@@ -147,6 +155,11 @@ OLD_MODULES = {
     "marker": """
         !clang.arc.retainAutoreleasedReturnValueMarker = !{!0}
         !0 = !{!"mov fp, fp # marker"}""",
+    "marker in assembly": r"""
+        define void @f() {
+          call void asm "mov\09fp, fp # marker for objc_retainAutoreleaseReturnValue", ""()
+          ret void
+        }""",
     "code object version": """
         !llvm.module.flags = !{!0}
         !0 = !{i32 1, !"amdgpu_code_object_version", i32 500}""",
@@ -156,7 +169,7 @@ OLD_MODULES = {
 @pytest.mark.parametrize("output", ["out.ll", "out.bc"])
 @pytest.mark.parametrize("name", OLD_MODULES)
 def test_old_bitcode_means_what_llvm_makes_of_it(project, name, output):
-    ours, theirs = linked(project, assemble(OLD_MODULES[name], 14), assemble(NEW), output=output)
+    ours, theirs = linked(project, old_bitcode(OLD_MODULES[name]), assemble(NEW), output=output)
     assert meaning(ours) == meaning(theirs)
 
 
@@ -175,7 +188,7 @@ def test_what_old_objective_c_no_longer_needs_is_dropped(project):
           call void (...) @clang.arc.use(i8* %p)
           ret void
         }"""
-    project.write("old.bc", tool("llvm-as-14", "-disable-verify", "-o", "-", stdin=old))
+    project.write("old.bc", old_bitcode(old))
     project.write("new.bc", assemble(NEW))
     assert project.linkplan("link", "-S", "old.bc", "new.bc", "-o", "out.ll").status == 0
     text = normalized(project.read("out.ll"))

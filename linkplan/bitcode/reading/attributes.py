@@ -28,7 +28,7 @@ _STRING_FORMS = (AttributeForm.KEY, AttributeForm.KEY_AND_VALUE)
 _BARE_FORMS = (AttributeForm.WORD, AttributeForm.TYPE_LEFT_OUT)
 _POINTEE = "(\0)"  # stands for the type that older LLVMs left out, as in `byval(T)`
 _INTERRUPT = CALLING_CONVENTIONS.codes["x86_intrcc"]
-_TYPED_SINCE = 15  # from then on, each attribute has been checked against its value's type
+_TYPED_SINCE = 15  # from then on, each attribute is known to suit its value's type
 _WORD = regex(rf"{STRING}|\([^)]*\)| (\w+)(?:\(\d+\)| \d+)?")
 # In order of precedence, where several become one attribute.
 _RESPELLED = {

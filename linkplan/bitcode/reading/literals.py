@@ -93,4 +93,8 @@ def _inline_asm(operands: Record) -> str:
     words = " ".join(["asm", *set_bits(ASM_FLAGS, operands[0])])
     end = 2 + operands[1]
     code, constraints = operands[2:end], operands[end + 1 : end + 1 + operands[end]]
-    return f'{words} "{escape(characters(code))}", "{escape(characters(constraints))}"'
+    text = characters(code)
+    # Old Objective-C has a comment here that AArch64's assembler no longer takes for one.
+    if text.startswith("mov\tfp") and "objc_retainAutoreleaseReturnValue" in text:
+        text = text.replace("# marker", "; marker", 1)
+    return f'{words} "{escape(text)}", "{escape(characters(constraints))}"'
