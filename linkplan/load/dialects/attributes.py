@@ -32,7 +32,7 @@ def with_explicit_sections(module: Module) -> Module:
         if symbol.kind != "function" or _PRAGMA_SECTION not in attributes:
             return symbol
         name = attributes[_PRAGMA_SECTION].string
-        return symbol._replace(section=name and f'"{name}"')
+        return symbol._replace(section=f'"{name}"' if name else "")
 
     def without_pragma(attributes: Attributes) -> Iterable[Attribute]:
         return (one for name, one in attributes.items() if name != _PRAGMA_SECTION)
