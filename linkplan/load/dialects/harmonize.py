@@ -44,7 +44,7 @@ def link_in_one_dialect(
 
 
 def harmonize(inputs: Inputs, toolchain: Toolchain, log: Log) -> list["Module | LibraryInDialect"]:
-    """The inputs in one dialect, for a reader of all of them. Those of one age are not touched."""
+    """The inputs in one dialect, for a reader of all of them."""
     return _Harmonizer(toolchain, log, searches_all=True).harmonize(inputs)
 
 
