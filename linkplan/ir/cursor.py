@@ -9,9 +9,6 @@ from linkplan.ir.names import shown
 from linkplan.ir.scanning.syntax import MAX_NESTING, TOKEN, bracket_end
 from linkplan.regexes import regex
 
-# A note on a mistake that shows only in a finished module. Verifying the inputs would place it.
-NO_LINE = "a linked module does not keep the lines of its types, attribute groups and nodes"
-
 _TOKENS = regex(f"({TOKEN.pattern})")
 _MOST_DIGITS = 20
 

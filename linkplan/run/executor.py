@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 
 from linkplan.diagnostics import LinkplanError
-from linkplan.ir.cursor import NO_LINE
 from linkplan.journal.record import Journal, OutputRecord, Run
 from linkplan.plan.model import Output, Plan, PlanFile
 from linkplan.run.delivery.destinations import Destinations
@@ -51,8 +50,6 @@ def execute(plan_file: PlanFile, options: RunOptions, direct: Direct | None = No
         journal = attempt(options)
         if _calls_for_llvm_dis(journal, options):
             return attempt(options, decodes_at_once=True)
-        if not options.verify_each and any(NO_LINE in found.notes for found in journal.problems()):
-            return attempt(options._replace(verify_each=True))
         return journal
 
 

@@ -1,6 +1,7 @@
 """The nodes whose shape LLVM fixes: an instruction's attachments, and the module's flags."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from linkplan.ir.contents.flags import Behaviour
 from linkplan.ir.cursor import Mistake
@@ -22,34 +23,42 @@ _CARRIERS = {
 }
 
 
-def check_attachment(kind: str, metadata: Metadata, operation: Operation, context: Context) -> None:
-    node = context.node(metadata) if kind in _RULES else None
-    if node is None:
-        return
+class Carrier(NamedTuple):
+    """A kind of attachment, with all that its rule asks about the instruction that it stands on."""
+
+    kind: str
+    opcode: str = ""  # "" if the kind has no rule
+    type: Type = VOID  # of the result
+    successors: int = 0
+
+
+def carrier_of(kind: str, operation: Operation, context: Context) -> Carrier:
+    if kind not in _RULES:
+        return Carrier(kind)
     type = context.result_type(operation) if kind != "!tbaa" else VOID
-    key = kind, str(metadata), operation.opcode, type, len(operation.operands)
-    if key in context.sound_attachments:
-        return
+    return Carrier(kind, operation.opcode, type, len(operation.labels))
+
+
+def check_attachment(carrier: Carrier, metadata: Metadata, context: Context) -> None:
+    kind, opcode, _, _ = carrier
     try:
-        carriers = _CARRIERS.get(kind, (operation.opcode,))
-        require(operation.opcode in carriers, f"it cannot stand on a `{operation.opcode}`")
-        _RULES[kind](node, operation, type, context)
+        require(opcode in _CARRIERS.get(kind, (opcode,)), f"it cannot stand on a `{opcode}`")
+        if node := context.node(metadata):
+            _RULES[kind](node, carrier, context)
     except Mistake as mistake:
-        message = f"in `{kind} {str(metadata)[:40]}`: {mistake.message}"
-        raise Mistake(message, operation.start) from None
-    context.sound_attachments.add(key)
+        raise Mistake(f"in `{kind} {str(metadata)[:40]}`: {mistake.message}", 0) from None
 
 
 def _is_string(metadata: Metadata) -> bool:
     return isinstance(metadata, str) and metadata.startswith('!"')
 
 
-def _tbaa(node: Node, operation: Operation, type: Type, context: Context) -> None:
+def _tbaa(node: Node, carrier: Carrier, context: Context) -> None:
     check_access_tag(node, context)
 
 
-def _range(node: Node, operation: Operation, type: Type, context: Context) -> None:
-    bounds = [integer_in(one) for one in node.operands]
+def _range(node: Node, carrier: Carrier, context: Context) -> None:
+    type, bounds = carrier.type, [integer_in(one) for one in node.operands]
     require(bounds and len(bounds) % 2 == 0 and None not in bounds, "it lists pairs of integers")
     for one in node.operands:
         require(isinstance(one, Value) and one.type == type.scalar, f"it is no range of `{type}`")
@@ -57,26 +66,26 @@ def _range(node: Node, operation: Operation, type: Type, context: Context) -> No
         require(low != high, "a range cannot be empty")
 
 
-def _nonnull(node: Node, operation: Operation, type: Type, context: Context) -> None:
-    require(type.kind == "pointer", "it applies only to pointers")
+def _nonnull(node: Node, carrier: Carrier, context: Context) -> None:
+    require(carrier.type.kind == "pointer", "it applies only to pointers")
     require(not node.operands or context.version < 16, "it must be empty")
 
 
-def _bytes(node: Node, operation: Operation, type: Type, context: Context) -> None:
-    require(type.kind == "pointer", "it applies only to pointers")
+def _bytes(node: Node, carrier: Carrier, context: Context) -> None:
+    require(carrier.type.kind == "pointer", "it applies only to pointers")
     types = [one.type.text for one in node.operands if isinstance(one, Value)]
     require(types == ["i64"] and len(node.operands) == 1, "it holds one `i64`")
 
 
-def _profile(node: Node, operation: Operation, type: Type, context: Context) -> None:
+def _profile(node: Node, carrier: Carrier, context: Context) -> None:
     require(node.operands and _is_string(node.operands[0]), "it starts with a string")
-    if node.operands[0] == '!"branch_weights"' and operation.opcode in ("br", "switch", "select"):
+    if node.operands[0] == '!"branch_weights"' and carrier.opcode in ("br", "switch", "select"):
         weights = [integer_in(one) for one in node.operands[1:] if one != '!"expected"']
-        wanted = len(operation.labels) or 2
+        wanted = carrier.successors or 2
         require(len(weights) == wanted and None not in weights, f"it needs {wanted} weights")
 
 
-def _scopes(node: Node, operation: Operation, type: Type, context: Context) -> None:
+def _scopes(node: Node, carrier: Carrier, context: Context) -> None:
     if context.version < 14:
         return
     for operand in node.operands:
@@ -94,7 +103,7 @@ def _has_identity(node: Node, lengths: tuple[int, int], context: Context) -> boo
     return (_is_string(first) or context.node(first) is node) and all(map(_is_string, description))
 
 
-_RULES: dict[str, Callable[[Node, Operation, Type, Context], None]] = {
+_RULES: dict[str, Callable[[Node, Carrier, Context], None]] = {
     "!tbaa": _tbaa,
     "!range": _range,
     "!nonnull": _nonnull,

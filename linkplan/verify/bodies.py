@@ -1,185 +1,212 @@
-"""The rules of a whole function: names, blocks, phis, dominance and exception pads."""
+"""The rules of a whole function: its blocks, and the uses of its locals and nodes.
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+A body is a list of templates, one for each line, beside the list of the names that fill their
+holes. Most rules compare whole lists, and look for the line only once they have found a fault.
+"""
 
-from linkplan.analysis.dominators import Dominators
+import re
+from bisect import bisect
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate, chain, compress, count, repeat
+from typing import Any, cast
+
+from linkplan.ir import types
 from linkplan.ir.cursor import Mistake
-from linkplan.ir.grammar.bodies import Statement, with_implicit_names
-from linkplan.ir.grammar.numbers import integer_bits
-from linkplan.ir.grammar.symbols import Signature, parse_extras
-from linkplan.ir.grammar.values import Operation, Value
+from linkplan.ir.grammar.bodies import Statement, read_body, with_implicit_names
+from linkplan.ir.grammar.operations import parse_operation
+from linkplan.ir.grammar.values import Metadata, Operation
 from linkplan.ir.module import Symbol
-from linkplan.ir.tables.opcodes import DEBUG_RECORDS, EXCEPTION_PADS, TERMINATORS
-from linkplan.ir.types import LABEL, VOID, Type
-from linkplan.verify.context import Context, check_name, require
+from linkplan.ir.names import is_numbered
+from linkplan.ir.scanning.syntax import squeeze
+from linkplan.regexes import regex
+from linkplan.verify.attachments import Carrier, carrier_of, check_attachment
+from linkplan.verify.context import Context, check_name, parsed, require
 from linkplan.verify.instructions import check_instruction
-from linkplan.verify.types import same
+from linkplan.verify.lines import split_lines, with_holes_filled
+from linkplan.verify.templates import (
+    LABEL,
+    PHI,
+    Template,
+    Templates,
+)
+from linkplan.verify.types import IllTyped, same
 
-
-class _Definition(NamedTuple):
-    type: Type
-    block: str = ""  # "" for what is there from the start: parameters and blocks
-    operation: Operation | None = None
+# In the letters of `templates.py`.
+_BLOCKS = regex(r"(?:L(?:D*+P)*+[ID]*+T)*+")
+_START_OF_A_BLOCK = regex(r"L(?:D*+P)*+[ID]*+")
 
 
 class Body:
-    """A function's blocks, as the graph that `Dominators` takes."""
+    """A function's body, whose instructions and blocks are well formed, or else `Mistake`.
 
-    def __init__(self, function: Symbol, statements: Iterable[Statement], context: Context) -> None:
-        self._function, self._context = function, context
-        self._signature: Signature = context.signature(function)
-        self._definitions: dict[str, _Definition] = {}
-        self._uses: dict[Operation, list[Value]] = {}
-        self.blocks: dict[str, list[Operation]] = {}
-        self._read(statements)
-        self.entry = next(iter(self.blocks))
-        self.successors = {label: block[-1].labels for label, block in self.blocks.items()}
-        self.predecessors: dict[str, list[str]] = {label: [] for label in self.blocks}
+    Its lines are counted without the blank ones, and the first is the entry's label.
+    """
 
-    def faults(self) -> Iterator[Mistake]:
-        """Each step relies on those before it."""
-        for step in (self._check_instruction, self._check_uses, self._check_place):
-            faults = []
-            for label, block in self.blocks.items():
-                for operation in block:
-                    try:
-                        step(label, operation)
-                    except Mistake as mistake:
-                        faults.append(mistake)
-            if faults:
-                yield from faults
-                return
-        yield from self._dominance_faults()
+    def __init__(self, function: Symbol, text: str, templates: Templates) -> None:
+        self.function, self._text, self._context = function, text, templates.context
+        self.signature = self._context.signature(function)
+        self.parameters, _ = with_implicit_names(self.signature.parameters, ())
+        try:
+            self._read(text, templates)
+        except Mistake:  # perhaps it is only not laid out as LLVM prints
+            for mistake in instruction_faults(self._statements, self._context):
+                raise mistake from None
+            self._read(self._one_statement_a_line(), templates)
 
-    def _read(self, statements: Iterable[Statement]) -> None:
-        parameters, label = self._signature.parameters, ""
-        names, named = with_implicit_names(parameters, statements)
-        for name, parameter in zip(names, parameters, strict=True):
-            self._define(name, _Definition(parameter.type), 0)
-        for name, operation, start in named:
-            if operation is None:
-                self._end_block(label, start)
-                label = name
-                self._define(label, _Definition(LABEL), start)
-                self.blocks[label] = []
-                continue
-            self.blocks[label].append(operation)
-            if name:
-                require(operation.has_result, f"`{name}` names what has no result", start)
-                type = self._context.result_type(operation)
-                self._define(name, _Definition(type, label, operation), start)
-        require(label, "the body has no block")
-        self._end_block(label, len(self._function.body.rstrip()))
+    def _read(self, text: str, templates: Templates) -> None:
+        lines, self.locals, self.nodes = split_lines(text)
+        self.lines = [template for template in map(templates.__getitem__, lines) if template.kind]
+        require(self.lines, "the body has no block")
+        if self.lines[0].kind != LABEL:
+            numbers = [int(name[1:]) for name in self.parameters if is_numbered(name)]
+            self.lines.insert(0, templates[f"{max(numbers, default=-1) + 1}:"])
+        # Each field of this is a tuple, of that field of every line.
+        self.columns = cast(Any, Template._make(zip(*self.lines, strict=True)))
+        self.kinds = "".join(self.columns.kind)
+        self._check_blocks()
+        # Where each line's names start in `locals` and in `nodes`.
+        self.local_starts = [0, *accumulate(map(len, self.columns.roles))]
+        self.node_starts = [0, *accumulate(map(len, self.columns.carriers))]
+        self.labels: list[str] = list(filter(None, self.columns.label))
+        result_holes = compress(self.local_starts, self.columns.result)
+        self.results = list(map(self.locals.__getitem__, result_holes))
 
-    def _define(self, name: str, definition: _Definition, offset: int) -> None:
-        check_name(name, offset)
-        require(name not in self._definitions, f"`{name}` is defined twice", offset)
-        self._definitions[name] = definition
+    def _check_blocks(self) -> None:
+        line = _end_of(_BLOCKS, self.kinds, 0)
+        if line == len(self.lines):
+            return
+        require(self.kinds[line] == LABEL, "a block has no label")
+        label, line = self.lines[line].label, _end_of(_START_OF_A_BLOCK, self.kinds, line)
+        if self.kinds[line : line + 1] == PHI:
+            raise self.mistake("a phi follows an instruction of another kind", line)
+        raise self.mistake(f"`{label}` is a block without a terminator", line)
 
-    def _end_block(self, label: str, offset: int) -> None:
-        if label and not (self.blocks[label] and self.blocks[label][-1].opcode in TERMINATORS):
-            raise Mistake(f"`{label}` is a block without a terminator", offset)
+    @cached_property
+    def _statements(self) -> list[Statement]:
+        """One for each line. The grammar is slow, so this is for faults and unusual layouts."""
+        statements = parsed(lambda cursor: list(read_body(cursor)), self._text)
+        return with_implicit_names(self.signature.parameters, statements)[1]
 
-    def _check_instruction(self, label: str, operation: Operation) -> None:
-        self._uses[operation] = check_instruction(operation, self._context)
-        if operation.opcode == "ret":
-            returned = operation.operands[0].type if operation.operands else VOID
-            if not same(returned, declared := self._signature.type.parts[0]):
-                message = f"it returns `{returned}`, but its type says `{declared}`"
-                raise Mistake(message, operation.start)
+    def _one_statement_a_line(self) -> str:
+        lines = []
+        for name, operation, _ in self._statements:
+            text = squeeze(operation.text) if operation else f"{name[1:]}:"
+            lines.append(f"{name} = {text}" if name and operation else text)
+        return "\n".join(lines)
 
-    def _check_uses(self, label: str, operation: Operation) -> None:
-        for use in self._uses[operation]:
-            name, definition = use.text, self._definitions.get(use.text)
-            if use.type is LABEL and name not in self.blocks:
-                raise Mistake(f"`{name}` is used as a block, but is no block", use.start)
-            if definition is None:
-                raise Mistake(f"`{name}` is used but not defined", use.start)
-            if not same(definition.type, use.type):
-                message = f"`{name}` has the type `{definition.type}`, not `{use.type}`"
-                raise Mistake(message, use.start)
-        if operation.opcode in TERMINATORS:
-            for successor in self.successors[label]:
-                require(successor != self.entry, "nothing may branch to the entry", operation.start)
-                self.predecessors[successor].append(label)
+    def offset(self, line: int) -> int:
+        """Where the line starts in the text."""
+        statements = self._statements
+        return statements[line].start if line < len(statements) else len(self._text.rstrip())
 
-    def _check_place(self, label: str, operation: Operation) -> None:
-        opcode, start = operation.opcode, operation.start
-        if opcode == "phi":
-            first = self._first_after_phis(label)
-            require(start < first.start, "a phi follows an instruction of another kind", start)
-            self._check_phi(label, operation)
-        elif opcode in EXCEPTION_PADS or opcode == "resume":
-            has_personality = "personality" in parse_extras(self._function).constants
-            require(has_personality, f"it has a `{opcode}` but no personality", start)
-            if opcode != "resume":
-                self._check_pad(label, operation)
-        elif opcode == "invoke":
-            pad = self._first_after_phis(self.successors[label][1])
-            require(pad.opcode in EXCEPTION_PADS, "it does not unwind to an exception pad", start)
+    def mistake(self, message: str, line: int) -> Mistake:
+        return Mistake(message, self.offset(line))
 
-    def _first_after_phis(self, label: str) -> Operation:
-        block = self.blocks[label]
-        return next(one for one in block if one.opcode != "phi" and one.opcode not in DEBUG_RECORDS)
+    def operation(self, line: int) -> Operation:
+        """The instruction on this line, with its real names."""
+        template = self.lines[line]
+        names = self.locals[self.local_starts[line] : self.local_starts[line + 1]]
+        nodes = self.nodes[self.node_starts[line] : self.node_starts[line + 1]]
+        text = with_holes_filled(template.text, names, nodes)
+        return parse_operation(
+            text.partition(names[0])[2].lstrip(" =") if template.result else text
+        )
 
-    def _check_phi(self, label: str, phi: Operation) -> None:
-        sources, predecessors = phi.labels, self.predecessors[label]
-        if sources != predecessors and Counter(sources) != Counter(predecessors):
-            raise Mistake(f"a phi does not have one entry for each edge into `{label}`", phi.start)
-        if len(set(sources)) < len(sources):
-            pairs = zip(sources, phi.operands[::2], strict=True)
-            known = {
-                (source, it) for source, value in pairs if (it := _identity(value)) is not None
-            }
-            is_consistent = len(known) == len(dict(known))
-            require(is_consistent, "a phi has two values for one predecessor", phi.start)
+    def use_faults(self, *, typed_pointers: bool) -> Iterator[Mistake]:
+        """Of the uses of locals and nodes. With `typed_pointers`, pointees must agree too."""
+        columns, (result, *parameter_types) = self.columns, self.signature.type.parts
+        type_of = dict(zip(self.labels, repeat(types.LABEL.text)))
+        type_of.update(zip(self.parameters, map(str, parameter_types), strict=True))
+        type_of.update(zip(self.results, filter(None, columns.result), strict=True))
+        if len(type_of) != len(self.labels) + len(self.parameters) + len(self.results):
+            yield self._defined_twice()
+            return
+        found, wanted = list(map(type_of.get, self.locals)), list(chain(*columns.types))
+        for hole in range(len(found)) if found != wanted else ():
+            if not _fits(found[hole], wanted[hole], typed_pointers):
+                yield self._misuse(hole, found[hole], wanted[hole])
+        for returned in sorted(set(columns.returned) - {"", result.text}):
+            if not _fits(returned, result.text, typed_pointers):
+                kind = IllTyped if _fits(returned, result.text, False) else Mistake
+                message = f"it returns `{returned[:60]}`, but its type says `{result.text[:60]}`"
+                yield kind(message, self.offset(columns.returned.index(returned)))
+        yield from self._attachment_faults()
 
-    def _check_pad(self, label: str, pad: Operation) -> None:
-        is_first = pad is self._first_after_phis(label)
-        require(is_first, f"a `{pad.opcode}` must be the first after the phis", pad.start)
-        for source in self.predecessors[label] if pad.opcode == "landingpad" else ():
-            if self.blocks[source][-1].opcode != "invoke" or self.successors[source][0] == label:
-                message = f"`{source}` reaches the landing pad `{label}` without unwinding"
-                raise Mistake(message, pad.start)
+    def _definitions(self) -> Iterator[tuple[int, str]]:
+        for line, template in enumerate(self.lines):
+            if template.label or template.result:
+                yield line, template.label or self.locals[self.local_starts[line]]
 
-    def _dominance_faults(self) -> Iterator[Mistake]:
-        dominators = Dominators(self)
-        for label, block in self.blocks.items():
-            for operation in block:
-                # What is inside metadata need not be dominated, and is not among the operands.
-                for position, use in enumerate(operation.operands):
-                    if use.kind != "local":
-                        continue
-                    is_incoming = operation.opcode == "phi" and use.type is not LABEL
-                    source = operation.operands[position + 1].text if is_incoming else ""
-                    if not self._reaches(dominators, use, label, source):
-                        brief = " ".join(operation.text[:80].split())
-                        yield Mistake(
-                            f"`{use.text}` does not dominate its use in `{brief}`", use.start
-                        )
+    def _defined_twice(self) -> Mistake:
+        seen = set(self.parameters)
+        for line, name in self._definitions():
+            if name in seen:
+                return self.mistake(f"`{name}` is defined twice", line)
+            seen.add(name)
+        return Mistake("two parameters have one name", 0)
 
-    def _reaches(self, dominators: Dominators, use: Value, label: str, source: str) -> bool:
-        """A phi uses its operand at the end of `source`; for other uses that is ""."""
-        _, home, operation = self._definitions[use.text]
-        used_in = source or label
-        if operation is None or not dominators.is_reachable(used_in):
-            return True
-        if operation.opcode == "invoke":  # its result is there only along the edge that returns
-            normal = self.successors[home][0]
-            others = (other for other in self.predecessors[normal] if other != home)
-            return (source, label) == (home, normal) or (
-                dominators.dominates(normal, used_in)
-                and all(dominators.dominates(normal, other) for other in others)
-            )
-        if used_in == home:
-            return bool(source) or operation.start + len(operation.text) < use.start
-        return dominators.dominates(home, used_in)
+    def check_names(self) -> None:
+        names = [*self.parameters, *(name for _, name in self._definitions())]
+        numbers = [int(name[1:12]) for name in names if name[1:].isdigit()]
+        if numbers != sorted(numbers) or (numbers and numbers[-1] >> 32):
+            self.offset(0)  # the grammar numbers the statements, and raises at the right one
+        for line, name in self._definitions() if "\\00" in self._text else ():
+            check_name(name, self.offset(line))
+
+    def _misuse(self, hole: int, found: str | None, wanted: str) -> Mistake:
+        name, offset = self.locals[hole], self.offset(bisect(self.local_starts, hole) - 1)
+        if wanted == types.LABEL.text:
+            return Mistake(f"`{name}` is used as a block, but is no block", offset)
+        if found is None:
+            return Mistake(f"`{name}` is used but not defined", offset)
+        kind = IllTyped if _fits(found, wanted, False) else Mistake
+        return kind(f"`{name}` has the type `{found[:60]}`, not `{wanted[:60]}`", offset)
+
+    @cached_property
+    def attachments(self) -> list[tuple[Carrier | None, Metadata, int]]:
+        """Each with its line. The carrier is None for a node that is not attached."""
+        carriers = self.columns.carriers
+        lines = chain.from_iterable(map(repeat, count(), map(len, carriers)))
+        found: list[tuple[Carrier | None, Metadata, int]]
+        found = list(zip(chain(*carriers), self.nodes, lines, strict=True))
+        for line in compress(count(), self.columns.has_attachment_in_place):
+            operation = self.operation(line)
+            for kind, node in operation.attachments:
+                if not isinstance(node, str):
+                    found.append((carrier_of(kind, operation, self._context), node, line))
+        return found
+
+    def _attachment_faults(self) -> Iterator[Mistake]:
+        sound = self._context.sound_attachments
+        for carrier, node, line in self.attachments:
+            if carrier and carrier.opcode and (carrier, str(node)) not in sound:
+                try:
+                    check_attachment(carrier, node, self._context)
+                    sound.add((carrier, str(node)))
+                except Mistake as mistake:
+                    yield self.mistake(mistake.message, line)
 
 
-def _identity(value: Value) -> str | int | None:
-    """None for the constants that have too many spellings to compare."""
-    if value.kind == "integer":
-        return integer_bits(value)
-    return value.text if value.kind in ("local", "global") else None
+def instruction_faults(statements: Sequence[Statement], context: Context) -> Iterator[Mistake]:
+    """What templates would refuse, with the real names in the messages and at the real offsets."""
+    for name, operation, start in statements:
+        if operation:
+            try:
+                require(
+                    operation.has_result or not name, f"`{name}` names what has no result", start
+                )
+                check_instruction(operation, context)
+            except Mistake as mistake:
+                yield mistake
+
+
+def _end_of(pattern: re.Pattern[str], kinds: str, start: int) -> int:
+    found = pattern.match(kinds, start)
+    return found.end() if found else start
+
+
+def _fits(found: str | None, wanted: str, typed_pointers: bool) -> bool:
+    if found == wanted or found is None or typed_pointers:
+        return found == wanted
+    return same(types.parse_type(found), types.parse_type(wanted))

@@ -1,9 +1,11 @@
 """What the rules know about the module."""
 
+from collections.abc import Callable
 from functools import cached_property
+from typing import TypeVar
 
 from linkplan.ir.contents.layout import DataLayout
-from linkplan.ir.cursor import Mistake
+from linkplan.ir.cursor import Cursor, Mistake
 from linkplan.ir.grammar.attributes import parse_attributes
 from linkplan.ir.grammar.metadata import is_reference, parse_metadata
 from linkplan.ir.grammar.results import result_type
@@ -11,8 +13,11 @@ from linkplan.ir.grammar.symbols import Signature, parse_signature
 from linkplan.ir.grammar.values import Attribute, Metadata, Node, Operation, Value
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import raw_name
+from linkplan.ir.tables.enumeration import NEWEST, OLDEST
 from linkplan.ir.types import Type
 from linkplan.verify.types import TypeRules
+
+Parsed = TypeVar("Parsed")
 
 
 class NotKnown(Mistake):
@@ -27,6 +32,20 @@ def require(condition: object, message: str, offset: int = 0) -> None:
 def check_name(name: str, offset: int = 0) -> None:
     if name[-1] == '"' and "\0" in raw_name(name):
         raise Mistake(f"the name `{name[:40]}` has a NUL byte", offset)
+
+
+def parsed(read: Callable[[Cursor], Parsed], text: str) -> Parsed:
+    """All of `text`, which may have no keyword that the tables lack."""
+    cursor = Cursor(text)
+    result = read(cursor)
+    cursor.finish()
+    if cursor.new_words:
+        raise not_known(cursor.new_words[0][0])
+    return result
+
+
+def not_known(word: str) -> NotKnown:
+    return NotKnown(f"`{word[:40]}` is not a keyword of LLVM {OLDEST} to {NEWEST}", 0, word)
 
 
 class Context:

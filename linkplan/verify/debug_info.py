@@ -1,18 +1,23 @@
 """The rules that tie debug information to functions. LLVM drops all of it if one is broken."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import compress, count
 
+from linkplan.ir.contents.metadata import node_kind, node_text
+from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.metadata import parse_metadata
 from linkplan.ir.grammar.symbols import subprogram_of
-from linkplan.ir.grammar.values import Metadata, Operation
+from linkplan.ir.grammar.values import Metadata
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import plain
+from linkplan.ir.scanning.references import references
+from linkplan.verify.bodies import Body
 from linkplan.verify.context import Context
 
 
 class DebugInfoRules:
     def __init__(self, context: Context) -> None:
-        self._context = context
+        self._context, self._nodes = context, context.module.metadata
         self._units = set(context.module.named_metadata.get("!llvm.dbg.cu", ()))
         self._owners: dict[str, str] = {}  # functions, by subprogram
         self._subprograms: dict[str, str] = {}  # by the locations and scopes in them
@@ -29,16 +34,37 @@ class DebugInfoRules:
         if (owner := self._owners.setdefault(subprogram, symbol.name)) != symbol.name:
             yield f"its DISubprogram also describes `{plain(owner)}`"
 
-    def body_faults(self, function: Symbol, operations: Iterable[Operation]) -> Iterator[str]:
-        subprogram = subprogram_of(function)
-        for operation in operations if subprogram else ():
-            if location := operation.attachment("!dbg"):
-                if self._subprogram_around(location) != subprogram:
-                    yield "an instruction's `!dbg` location is in another function"
-            elif operation.call:
-                callee = self._context.module.symbols.get(operation.call.callee.text)
-                if callee and subprogram_of(callee) and callee.linkage not in ("weak", "linkonce"):
-                    yield f"its call of `{plain(callee.name)}` has no `!dbg` location"
+    def body_faults(self, body: Body) -> Iterator[Mistake]:
+        subprogram = subprogram_of(body.function)
+        if not subprogram:
+            return
+        for location, line in self._locations(body):
+            if self._subprogram_around(location) != subprogram:
+                yield body.mistake("an instruction's `!dbg` location is in another function", line)
+                return
+        for line in compress(count(), body.columns.is_call_without_location):
+            if any(map(self._needs_location, references(body.lines[line].text, "@"))):
+                call = body.operation(line).call
+                if call and self._needs_location(callee := call.callee.text):
+                    yield body.mistake(
+                        f"its call of `{plain(callee)}` has no `!dbg` location", line
+                    )
+                    return
+
+    def _locations(self, body: Body) -> Iterator[tuple[Metadata, int]]:
+        """Those of the instructions and of the loops, each with its line."""
+        for carrier, node, line in body.attachments:
+            if carrier and carrier.kind == "!dbg":
+                yield node, line
+            elif carrier and carrier.kind == "!llvm.loop" and (loop := self._context.node(node)):
+                for operand in loop.operands[1:]:
+                    if node_kind(node_text(self._nodes, str(operand))) == "DILocation":
+                        yield operand, line
+
+    def _needs_location(self, name: str) -> bool:
+        """A call of this symbol could be inlined, and its locations then need one to refer to."""
+        callee = self._context.module.symbols.get(name)
+        return bool(callee and subprogram_of(callee) and callee.linkage not in ("weak", "linkonce"))
 
     def _subprogram_around(self, metadata: Metadata) -> str:
         """Goes out through inlined calls, then through scopes. A cycle ends in ""."""

@@ -4,7 +4,7 @@ from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.metadata import is_reference
 from linkplan.ir.grammar.values import Call, Node, Operation, Value
 from linkplan.ir.tables.opcodes import DEBUG_RECORDS
-from linkplan.verify.attachments import check_attachment
+from linkplan.ir.types import pointer
 from linkplan.verify.calls import callee_type, check_call
 from linkplan.verify.context import Context
 from linkplan.verify.metadata import check_metadata
@@ -15,13 +15,18 @@ from linkplan.verify.values import check_value
 _RECORD_OPERANDS = {"#dbg_label": "nn", "#dbg_assign": "vnnnvnn"}
 
 
-def check_instruction(operation: Operation, context: Context) -> list[Value]:
-    """Returns the locals that it uses, those inside metadata too."""
+def check_instruction(
+    operation: Operation, context: Context, typed_pointers: bool = False
+) -> list[Value]:
+    """Returns the locals that it uses, those inside metadata too.
+
+    Whether an attachment suits it is for `check_attachment`, since a template lacks the node.
+    """
     used: list[Value] = []
     operands, call = operation.operands, operation.call
     if call:
         check_call(operation, call, context)
-        operands = _ordinary_operands(operation, call, context)
+        operands = _ordinary_operands(operation, call, context, typed_pointers)
     elif operation.opcode in DEBUG_RECORDS:
         _check_debug_record(operation)
     for operand in operands:
@@ -32,13 +37,14 @@ def check_instruction(operation: Operation, context: Context) -> list[Value]:
         elif operand.kind != "integer":
             check_value(operand, context)
     check_operation(operation, context)
-    for kind, node in operation.attachments:
+    for _, node in operation.attachments:
         check_metadata(node, context, operation.start)
-        check_attachment(kind, node, operation, context)
     return used
 
 
-def _ordinary_operands(operation: Operation, call: Call, context: Context) -> tuple[Value, ...]:
+def _ordinary_operands(
+    operation: Operation, call: Call, context: Context, typed_pointers: bool
+) -> tuple[Value, ...]:
     """Only a callee can be assembly. Only it, or what a bundle names, can be an intrinsic."""
     operands = operation.operands[1:]
     if call.bundles:  # as in Objective-C's `"clang.arc.attachedcall"(ptr @llvm.objc.retain...)`
@@ -47,7 +53,9 @@ def _ordinary_operands(operation: Operation, call: Call, context: Context) -> tu
         operands = tuple(operand for operand in operands if operand.start not in exempt)
     if call.callee.assembly or context.is_intrinsic(call.callee):
         return operands
-    return (*operands, call.callee._replace(type=callee_type(operation, context)))
+    space = callee_type(operation, context).address_space
+    type = pointer(space, call.signature if typed_pointers else None)
+    return (*operands, call.callee._replace(type=type))
 
 
 def _check_debug_record(record: Operation) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from functools import lru_cache
 
+from linkplan.ir import types
 from linkplan.ir.contents.layout import held_by_value
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.types import Type
@@ -10,19 +11,30 @@ from linkplan.ir.types import Type
 _NOT_DATA = ("void", "label", "metadata", "function", "token")
 
 
+class IllTyped(Mistake):
+    """It would be sound if pointers were opaque."""
+
+
 def same(first: Type, second: Type) -> bool:
     """Pointees don't count, since a newer LLVM reads `i8*` as `ptr`."""
-    return first.text == second.text or _shape(first) == _shape(second)
+    return first.text == second.text or with_opaque_pointers(first) == with_opaque_pointers(second)
 
 
 @lru_cache(maxsize=1 << 12)
-def _shape(type: Type) -> object:
+def with_opaque_pointers(type: Type) -> Type:
+    if "*" not in type.text or type.kind in ("named", "target"):
+        return type
     if type.kind == "pointer":
-        return type.address_space
-    if type.kind == "target" or not type.parts:
-        return type.text
-    marks = type.is_packed, type.is_scalable, type.is_variadic
-    return type.kind, type.length, marks, *map(_shape, type.parts)
+        return types.pointer(type.address_space)
+    first, *rest = parts = [with_opaque_pointers(part) for part in type.parts]
+    match type.kind:
+        case "array":
+            return types.array(first, type.length)
+        case "vector":
+            return type.with_scalar(first)
+        case "struct":
+            return types.struct(parts, type.is_packed)
+    return types.function(first, rest, type.is_variadic)
 
 
 def expect_type(found: Type, wanted: Type, offset: int) -> None:

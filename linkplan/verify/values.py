@@ -1,13 +1,42 @@
 """The rules of operands: a constant fits its type, and a symbol is used as the pointer it is."""
 
 from linkplan.ir.cursor import Mistake
+from linkplan.ir.grammar.constants import read_value
 from linkplan.ir.grammar.numbers import float_bits
 from linkplan.ir.grammar.values import Operation, Value
 from linkplan.ir.names import unescape
+from linkplan.ir.scanning.references import rebind
 from linkplan.ir.tables.opcodes import OPCODES
-from linkplan.verify.context import Context, NotKnown, require
+from linkplan.ir.types import Type
+from linkplan.verify.context import Context, NotKnown, parsed, require
 from linkplan.verify.operations import check_operation
 from linkplan.verify.types import expect_type
+
+
+class ConstantRules:
+    """Checks constants that are given as text, and only one of those that are alike."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._sound: set[tuple[str, str]] = set()
+        # The rules tell symbols apart only by their address spaces, and if they are intrinsics.
+        self._stand_ins = {
+            name: f"@{context.address_space(symbol)}"
+            for name, symbol in context.module.symbols.items()
+            if symbol.kind in ("function", "variable") and not symbol.is_reserved
+        }
+
+    def check(self, type: Type, text: str) -> None:
+        if text.isdecimal() and type.kind == "integer":
+            return
+        key = type.text, text if "blockaddress" in text else rebind(text, self._stand_ins)
+        if key not in self._sound:
+            check_constant(_parsed_constant(type, text), self._context)
+            self._sound.add(key)
+
+
+def _parsed_constant(type: Type, text: str) -> Value:
+    return parsed(lambda cursor: read_value(cursor, type), text)
 
 
 def check_constant(value: Value, context: Context) -> None:

@@ -1,6 +1,7 @@
 """Checks a whole module, part by part, and words each fault as a diagnostic."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import Literal, NamedTuple
@@ -15,10 +16,13 @@ from linkplan.ir.scanning.references import references, symbol_references
 from linkplan.ir.tables.enumeration import NEWEST, OLDEST
 from linkplan.regexes import regex
 from linkplan.verify import parts
-from linkplan.verify.bodies import Body
+from linkplan.verify.bodies import Body, instruction_faults
 from linkplan.verify.context import Context, NotKnown
+from linkplan.verify.control_flow import ControlFlow
 from linkplan.verify.debug_info import DebugInfoRules
 from linkplan.verify.symbols import SymbolRules
+from linkplan.verify.templates import Templates
+from linkplan.verify.values import ConstantRules
 
 MAX_FAULTS = 20
 
@@ -54,11 +58,16 @@ class Verifier:
         self._sound: set[Symbol] = set()
 
     def faults(self, module: Module, *, unused_too: bool = False) -> list[Fault]:
-        """Types, groups and nodes that nothing uses are never written, and so may be let be."""
-        used, dangling = _follow_references(module)
-        if dangling:  # the other rules need every reference to lead somewhere
-            return dangling[:MAX_FAULTS]
-        tables = [*module.types, *module.attribute_groups, *module.metadata] if unused_too else used
+        """Types, groups and nodes that nothing uses are never written, and so may be let be.
+
+        `unused_too` is for an input, in which the reader has found what every reference leads to.
+        """
+        if unused_too:
+            tables = [*module.types, *module.attribute_groups, *module.metadata]
+        else:
+            tables, dangling = _follow_references(module)
+            if dangling:  # the other rules need every reference to lead somewhere
+                return dangling[:MAX_FAULTS]
         names = [*tables, *module.named_metadata, *module.symbols]
         return self._faults(names, Context(module))
 
@@ -94,18 +103,32 @@ class Verifier:
 
     def _symbol_faults(self, names: Sequence[str], context: Context) -> Iterator[Fault]:
         rules, debug_rules = SymbolRules(context), DebugInfoRules(context)
+        check_constant = ConstantRules(context).check
+        templates = Templates(context, check_constant, bool(context.module.typed_pointers))
         for name in filter(context.module.named_metadata.__contains__, names):
             yield from self._judge(name, partial(parts.check_list, name, context))
         for name in filter(context.module.symbols.__contains__, names):
             symbol = context.module.symbols[name]
             faults = self._judge(name, partial(_header_faults, symbol, rules, debug_rules))
             if symbol.kind == "function" and symbol.body and symbol not in self._sound:
-                cursor = Cursor(symbol.body)
-                rule = partial(_body_faults, symbol, cursor, context, debug_rules)
-                faults += self._judge(name, rule, cursor)
+                faults += self._body_faults(symbol, templates, debug_rules)
                 if not faults:
                     self._sound.add(symbol)
             yield from faults
+
+    def _body_faults(
+        self, function: Symbol, templates: Templates, debug: DebugInfoRules
+    ) -> list[Fault]:
+        """Only a body with a fault is parsed whole, to see all its faults and any new keywords."""
+        with suppress(LinkplanError):
+            if not _body_mistakes(function, templates, debug):
+                return []
+        cursor = Cursor(function.body)
+        return self._judge(
+            function.name,
+            partial(_parsed_body_mistakes, function, cursor, templates, debug),
+            cursor,
+        )
 
     def _judge(
         self,
@@ -149,8 +172,19 @@ def _header_faults(symbol: Symbol, rules: SymbolRules, debug: DebugInfoRules) ->
     yield from (_Doubt(message, 0) for message in debug.header_faults(symbol))
 
 
-def _body_faults(
-    function: Symbol, cursor: Cursor, context: Context, debug: DebugInfoRules
+def _body_mistakes(function: Symbol, templates: Templates, debug: DebugInfoRules) -> list[Mistake]:
+    """Each step relies on those before it."""
+    body = Body(function, function.body, templates)
+    body.check_names()
+    return (
+        list(islice(body.use_faults(typed_pointers=False), MAX_FAULTS))
+        or list(islice(ControlFlow(body).faults(), MAX_FAULTS))
+        or [_Doubt(one.message, one.offset) for one in debug.body_faults(body)]
+    )
+
+
+def _parsed_body_mistakes(
+    function: Symbol, cursor: Cursor, templates: Templates, debug: DebugInfoRules
 ) -> Iterator[Mistake]:
     statements = list(read_body(cursor))
     operations = [statement.operation for statement in statements if statement.operation]
@@ -158,9 +192,8 @@ def _body_faults(
         message = f"`{unknown.opcode[:40]}` is not an instruction of LLVM {OLDEST} to {NEWEST}"
         yield _Doubt(message, unknown.start, unknown.opcode)
     if not cursor.new_words:
-        yield from Body(function, statements, context).faults()
-        messages = dict.fromkeys(debug.body_faults(function, operations))
-        yield from (_Doubt(message, 0) for message in messages)
+        mistakes = list(instruction_faults(statements, templates.context))
+        yield from mistakes or _body_mistakes(function, templates, debug)
 
 
 def _first(faults: Iterable[Fault]) -> list[Fault]:

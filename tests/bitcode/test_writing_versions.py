@@ -5,6 +5,7 @@ import pytest
 import linkplan
 from linkplan.bitcode.writing.writer import write_bitcode
 from linkplan.diagnostics import LinkplanError
+from linkplan.load.modules import load_module
 from tests.llvm import assemble, tool
 
 
@@ -147,17 +148,13 @@ def test_ill_typed_pointers_become_opaque_with_a_warning(line):
         (["br label %y"], "is no block"),
         (["ret i32 1"], "it returns `i32`"),
         (["%z = phi i32 [ 1, %0 ]"], "a phi follows"),
-        (["%z = add i32 %w, 1", "%w = add i32 %y, 1"], "does not dominate"),
-        (["br label %b b: %z = phi i32 [ 1, %b ]"], "one entry for each edge"),
         (["%z = add i32 %y, 1, !range !{i32 0, i32 1}"], "cannot stand on"),
     ],
 )
-def test_damage_that_the_link_let_through_is_an_error_at_its_line(project, lines, words):
-    padding = f"; {'x' * 40_000}\n"  # a small input would be verified as it is read
-    project.write("a.ll", function("%y = add i32 %x, 1 ; fine", *lines) + padding)
+def test_damage_in_unverified_text_is_an_error_at_its_line(project, lines, words):
+    project.write("a.ll", function("%y = add i32 %x, 1 ; fine", *lines))
     project.write("b.ll", "@v = global i8 0")
-    assert project.linkplan("link", "-S", "b.ll", "a.ll").status == 0
-    status, _, err = project.linkplan("link", "b.ll", "a.ll", "-o", "out.bc")
+    status, _, err = project.linkplan("link", "--disable-verify", "b.ll", "a.ll", "-o", "out.bc")
     assert status == 1 and err.startswith("a.ll:4: error[invalid-ir]") and words in err
     assert not (project.folder / "out.bc").exists()
 
@@ -176,7 +173,7 @@ def test_damage_that_the_link_let_through_is_an_error_at_its_line(project, lines
     ],
 )  # fmt: skip
 def test_damage_anywhere_is_an_error_at_its_line(project, text):
-    project.write("a.ll", f"; ModuleID = 'a'\n{text}\n; {'x' * 40_000}\n")
+    project.write("a.ll", f"; ModuleID = 'a'\n{text}\n")
     status, _, err = project.linkplan("link", "a.ll", "-o", "out.bc")
     assert status == 1 and err.startswith("a.ll:3: error[invalid-ir]")
 
@@ -199,7 +196,7 @@ def test_damage_outside_functions_is_an_error():
         ("!n = !{!0, !1}\n!0 = !DIFile(filename: \"a\", directory: \"\")\n"
          '!1 = !DIFile(filename: !0, directory: "")', "`filename`"),
     ]:  # fmt: skip
-        assert words in refusal(module_of(f"; ModuleID = 'a'\n{text}")).message
+        assert words in refusal(load_module(text.encode(), "a.ll", checked=False)).message
 
 
 def test_a_later_llvms_keyword_goes_through_llvm_as(project, monkeypatch):

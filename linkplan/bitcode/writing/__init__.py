@@ -5,7 +5,7 @@ known only when every function has been read. So symbols are first *drafted*, in
 any order, as tokens that still name such things (`tokens.py`). The names are then numbered, and
 the drafts are *spelled* as bits.
 
-The grammar is too slow for a million instructions, but most differ only in the names of their
-locals. So each *shape*, such as `% = add i32 %, 1`, is parsed, checked and laid out just once
-(`shapes.py`), and a function only fills in its operands (`functions.py`).
+The verifier parses and checks each distinct line of the functions once, as a template such as
+`% = add i32 %, 1`. Each template is laid out just once too, as a *shape* (`shapes.py`), and a
+function only fills in its operands (`functions.py`).
 """

@@ -11,7 +11,7 @@ from linkplan.bitcode.records import (
 )
 from linkplan.bitcode.writing import novelties, tokens
 from linkplan.bitcode.writing.bits import Block, as_signed, signed, signed_words
-from linkplan.bitcode.writing.encoding import Encoding, parsed
+from linkplan.bitcode.writing.encoding import Encoding
 from linkplan.bitcode.writing.layouts import Layouts
 from linkplan.bitcode.writing.tokens import Token
 from linkplan.ir.grammar.attributes import read_attributes
@@ -20,6 +20,7 @@ from linkplan.ir.names import unescape
 from linkplan.ir.tables.attributes import ATTRIBUTES, MEMORY_ACCESS, MEMORY_LOCATIONS, UNWIND_TABLES
 from linkplan.ir.tables.enumeration import NEWEST
 from linkplan.memo import Memo
+from linkplan.verify.context import parsed
 
 _GROUPS, _LISTS = Layouts(BlockId.ATTRIBUTE_GROUPS), Layouts(BlockId.ATTRIBUTE_LISTS)
 _SECOND_MEMORY_ENCODING, _SECOND_MEMORY_ENCODING_SINCE = 1 << 56, 21

@@ -7,7 +7,7 @@ from itertools import cycle
 from linkplan.bitcode.records import ConstantCode
 from linkplan.bitcode.writing.block_addresses import BlockAddresses
 from linkplan.bitcode.writing.constant_records import PLAIN_ELEMENTS, ConstantRecords
-from linkplan.bitcode.writing.encoding import Encoding, parsed
+from linkplan.bitcode.writing.encoding import Encoding
 from linkplan.bitcode.writing.folding import without_members, without_splat
 from linkplan.bitcode.writing.layouts import CONSTANTS
 from linkplan.bitcode.writing.pools import Constant
@@ -20,6 +20,7 @@ from linkplan.ir.scanning.syntax import TOKEN, split_commas
 from linkplan.ir.tables.opcodes import CONSTANTS_SINCE
 from linkplan.ir.types import Type
 from linkplan.regexes import regex
+from linkplan.verify.context import parsed
 from linkplan.verify.values import check_constant
 
 _TABLE = regex(r"\[(?:i[0-9]++ -?[0-9]{1,20}+(?:, |\]$))++(?<=\])")

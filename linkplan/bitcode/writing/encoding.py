@@ -3,47 +3,27 @@
 Each record is written in the oldest form that holds it, since every later LLVM reads that too.
 """
 
-from collections.abc import Callable, Iterable
-from typing import TypeVar
+from collections.abc import Iterable
 
 from linkplan.bitcode.writing import novelties, tokens
 from linkplan.ir import types
-from linkplan.ir.cursor import Cursor, Mistake
+from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.results import result_type
 from linkplan.ir.grammar.symbols import parse_target
 from linkplan.ir.grammar.values import Operation, Value
 from linkplan.ir.module import Module
-from linkplan.ir.tables.enumeration import CURRENT, NEWEST, OLDEST, Enumeration
+from linkplan.ir.tables.enumeration import CURRENT, OLDEST, Enumeration
 from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE, TARGET_TYPES_SINCE
 from linkplan.ir.types import Type, parse_type
 from linkplan.memo import Memo
-from linkplan.verify.context import Context, NotKnown
-
-Parsed = TypeVar("Parsed")
+from linkplan.verify.context import Context, not_known
+from linkplan.verify.types import IllTyped, with_opaque_pointers
 
 _LARGE_ALIGNMENT, _LARGE_ALIGNMENTS_SINCE = 1 << 30, 14
 
 
 class TooNew(Mistake):
     """The LLVM that was asked for lacks this."""
-
-
-class IllTyped(Mistake):
-    """It would be sound if pointers were opaque."""
-
-
-def parsed(read: Callable[[Cursor], Parsed], text: str) -> Parsed:
-    """All of `text`, which may have no keyword that the tables lack."""
-    cursor = Cursor(text)
-    result = read(cursor)
-    cursor.finish()
-    if cursor.new_words:
-        raise not_known(cursor.new_words[0][0])
-    return result
-
-
-def not_known(word: str) -> NotKnown:
-    return NotKnown(f"`{word[:40]}` is not a keyword of LLVM {OLDEST} to {NEWEST}", 0, word)
 
 
 class Encoding:
@@ -97,7 +77,7 @@ class Encoding:
         token = self._type_tokens.get(type.text)
         if token is None:
             self.context.types.check(type)
-            written = type if self.typed_pointers else _with_opaque_pointers(type)
+            written = type if self.typed_pointers else with_opaque_pointers(type)
             self._admit(written)
             token = self._type_tokens[type.text] = tokens.TYPE + written.text
             self.named_types[token] = written
@@ -148,19 +128,3 @@ class Encoding:
             return types.pointer(space)
         known = self.context.signatures.get(name)
         return types.pointer(space, known.type if known else parse_type(symbol.value_type))
-
-
-def _with_opaque_pointers(type: Type) -> Type:
-    if "*" not in type.text or type.kind in ("named", "target"):
-        return type
-    if type.kind == "pointer":
-        return types.pointer(type.address_space)
-    first, *rest = parts = [_with_opaque_pointers(part) for part in type.parts]
-    match type.kind:
-        case "array":
-            return types.array(first, type.length)
-        case "vector":
-            return type.with_scalar(first)
-        case "struct":
-            return types.struct(parts, type.is_packed)
-    return types.function(first, rest, type.is_variadic)

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from linkplan.bitcode.writing.encoding import Encoding, IllTyped, TooNew
+from linkplan.bitcode.writing.encoding import Encoding, TooNew
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place
-from linkplan.ir.cursor import NO_LINE, Mistake
+from linkplan.ir.cursor import Mistake
 from linkplan.ir.module import Module
 from linkplan.ir.scanning.references import symbol_references
 from linkplan.verify.context import NotKnown
+from linkplan.verify.types import IllTyped
 from linkplan.verify.verifier import Fault, Verifier
 
 
@@ -65,8 +66,6 @@ def _faults_of(subject: str, module: Module, *, open_ended: bool) -> list[Fault]
 
 def _placed(fault: Fault, module: Module) -> Diagnostic:
     found = fault.diagnostic(module)
-    if fault.subject not in module.symbols and found.code == "invalid-ir":
-        return found._replace(notes=(NO_LINE,))
     if found.place and found.place.line and fault.lines:
         return found._replace(place=found.place._replace(line=found.place.line + fault.lines))
     return found

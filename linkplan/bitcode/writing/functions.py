@@ -1,7 +1,6 @@
 """A function's block: its shapes' records, with their slots filled in."""
 
 from collections.abc import Sequence
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 from linkplan.bitcode.records import FunctionCode, MetadataCode, NameCode
@@ -27,24 +26,20 @@ from linkplan.bitcode.writing.operands import (
     MetadataSource,
     WrappedLocal,
 )
-from linkplan.bitcode.writing.outline import Outline, outline_of
-from linkplan.bitcode.writing.shapes import INSTRUCTION_KINDS, Attachments, Shape, Shapes
+from linkplan.bitcode.writing.outline import Outline
+from linkplan.bitcode.writing.shapes import Attachments, Shapes
 from linkplan.bitcode.writing.tokens import Token
-from linkplan.ir.grammar.bodies import parse_body
-from linkplan.ir.grammar.metadata import is_reference, parse_metadata
-from linkplan.ir.grammar.values import Operation
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import raw_name
 from linkplan.ir.scanning.bodies import body_to_write
 from linkplan.ir.scanning.references import substitute
 from linkplan.memo import Memo
-from linkplan.verify.attachments import check_attachment
 from linkplan.verify.bodies import Body
 from linkplan.verify.context import check_name
+from linkplan.verify.templates import DEBUG_RECORD, LABEL, Template
 
 _SAME_LOCATION = FUNCTION.record(FunctionCode.SAME_LOCATION, ())
-# Drafting checks each instruction. The rules of control flow are too slow for more text than this.
-_VERIFIED_BYTES = 512 * 1024
+_NOT_COUNTED = (LABEL, DEBUG_RECORD)  # in the positions of instructions
 
 
 class DraftedBody(NamedTuple):
@@ -66,23 +61,18 @@ class Functions:
         self.encoding, self._constants = encoding, constants
         self.shapes = Shapes(encoding, constants, attributes)
         self.locations: Memo[str, Sequence[Token]] = Memo(Locations(encoding).record)
-        self.sound_attachments: set[tuple[Operation, str, str]] = set()
-        bodies = (s.body for s in encoding.module.symbols.values() if _is_body_from_text(s))
-        self._has_little_text = all(size < _VERIFIED_BYTES for size in accumulate(map(len, bodies)))
         self._names: Memo[tuple[int, str], tuple[str, str]] = Memo(_around_name)
 
     def draft(self, function: Symbol, attachments: list[Token]) -> DraftedBody:
         """`attachments` are the fields of the function's own."""
-        context, body = self.encoding.context, body_to_write(function)
-        outline = outline_of(body, context.signature(function), self.shapes, self.encoding)
+        body = Body(function, body_to_write(function), self.shapes.templates)
+        for mistake in body.use_faults(typed_pointers=self.encoding.typed_pointers):
+            raise mistake
+        outline = Outline(body, self.shapes)
         draft = _Draft(self, outline)
         if attachments:
             draft.attachments += ATTACHMENTS.record(MetadataCode.ATTACHMENT, attachments)
         instructions = draft.instructions()
-        # Only text is edited. A use above its definition is rare there, unless it is a slip.
-        if _is_body_from_text(function) and (self._has_little_text or draft.looked_ahead):
-            for mistake in Body(function, parse_body(body), context).faults():
-                raise mistake
         parts: list[list[Token] | Block] = [
             [*FUNCTION.record(FunctionCode.DECLARE_BLOCKS, [len(outline.labels)])],
             CONSTANTS.block(outline.constants.records),
@@ -106,10 +96,6 @@ class Functions:
         return records
 
 
-def _is_body_from_text(symbol: Symbol) -> bool:
-    return symbol.kind == "function" and bool(symbol.origin.line)
-
-
 def _around_name(code_and_name: tuple[int, str]) -> tuple[str, str]:
     code, name = code_and_name
     check_name(name)
@@ -119,7 +105,6 @@ def _around_name(code_and_name: tuple[int, str]) -> tuple[str, str]:
 class _Draft:
     def __init__(self, functions: Functions, outline: Outline) -> None:
         self._functions, self._outline = functions, outline
-        self.looked_ahead = False
         self.attachments: list[Token] = []
         self.metadata_records: list[Token] = []
         self._own_metadata: dict[tuple[object, ...], str] = {}
@@ -130,15 +115,14 @@ class _Draft:
         next_id, position, last_location = outline.first_result, 0, ""
         draft: list[Token] = []
         source: Any  # each mode has its own kind
-        for shape, at, node_at in outline.lines():
-            _, _, _, steps, ending, kind, _, _, result, _, attachments = shape
+        for template, (_, _, steps, ending, attachments), at, node_at in outline.lines():
             start = len(draft)
             for run, mode, source in steps:
                 draft += run
                 if mode == RELATIVE_LOCAL:
                     distance = next_id - operands[at + source]
                     if distance <= 0:
-                        draft[start:] = self._looking_ahead(shape, at, node_at, next_id)
+                        draft[start:] = self._looking_ahead(template, at, node_at, next_id)
                         break
                     draft.append(distance)
                 elif mode == RELATIVE_CONSTANT:
@@ -149,7 +133,7 @@ class _Draft:
                     draft.append(self._field(mode, source, at, node_at, next_id))
             else:
                 draft += ending
-            if result:
+            if template.result:
                 next_id += 1
             if attachments:
                 if attachments.location is not None:
@@ -158,7 +142,7 @@ class _Draft:
                     last_location = location
                 if attachments.others:
                     self._attach(attachments, at, node_at, position)
-            if kind in INSTRUCTION_KINDS:
+            if template.kind not in _NOT_COUNTED:
                 position += 1
         return draft
 
@@ -177,12 +161,13 @@ class _Draft:
             return vbr6((next_id - value_id) % (1 << 32))
         return value_id if mode in (LOCAL, modes.CONSTANT) else next_id - value_id
 
-    def _looking_ahead(self, shape: Shape, at: int, node_at: int, next_id: int) -> list[Token]:
+    def _looking_ahead(
+        self, template: Template, at: int, node_at: int, next_id: int
+    ) -> list[Token]:
         """The records of an instruction that uses values which are defined further down."""
-        self.looked_ahead = True
-        operands = self._outline.operands[at : at + len(shape.local_types)]
+        operands = self._outline.operands[at : at + len(template.roles)]
         later = [hole for hole, value_id in enumerate(operands) if value_id >= next_id]
-        shape = self._functions.shapes.make(shape.skeleton, later)
+        shape = self._functions.shapes.make(template.text, later)
         draft: list[Token] = []
         for run, mode, source in shape.steps:
             draft += *run, self._field(mode, source, at, node_at, next_id)
@@ -214,13 +199,8 @@ class _Draft:
         return self._own_metadata[key]
 
     def _attach(self, attachments: Attachments, at: int, node_at: int, position: int) -> None:
-        functions, carrier = self._functions, attachments.carrier
         fields: list[Token] = [position]
         for kind, source in attachments.others:
             node = self._metadata(source, at, node_at)
             fields += kind, tokens.METADATA_ID + node
-            if (carrier, kind, node) not in functions.sound_attachments:
-                metadata = node if is_reference(node) else parse_metadata(node)
-                check_attachment(kind[1:], metadata, carrier, functions.encoding.context)
-                functions.sound_attachments.add((carrier, kind, node))
         self.attachments += ATTACHMENTS.record(MetadataCode.ATTACHMENT, fields)

@@ -8,7 +8,7 @@ from linkplan.bitcode.records import MetadataCode
 from linkplan.bitcode.writing import tokens
 from linkplan.bitcode.writing.bits import Block, in_words, vbr6
 from linkplan.bitcode.writing.constants import Constants
-from linkplan.bitcode.writing.encoding import Encoding, parsed
+from linkplan.bitcode.writing.encoding import Encoding
 from linkplan.bitcode.writing.faults import blaming
 from linkplan.bitcode.writing.layouts import METADATA, ValueId, number_bits
 from linkplan.bitcode.writing.node_fields import metadata_token
@@ -19,6 +19,7 @@ from linkplan.bitcode.writing.tokens import PROVISIONAL, Token
 from linkplan.ir.grammar.metadata import read_metadata
 from linkplan.ir.names import unescape
 from linkplan.ir.scanning.references import SEPARATOR, references
+from linkplan.verify.context import parsed
 from linkplan.verify.parts import check_list
 
 NodeBatch = tuple[str, dict[str, None], int]  # drafts, their mentions, and the LLVM needed

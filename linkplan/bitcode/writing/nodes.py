@@ -10,7 +10,7 @@ from operator import call
 from typing import NamedTuple
 
 from linkplan.bitcode.records import FunctionCode, MetadataCode
-from linkplan.bitcode.writing.encoding import Encoding, parsed
+from linkplan.bitcode.writing.encoding import Encoding
 from linkplan.bitcode.writing.faults import blaming
 from linkplan.bitcode.writing.layouts import FUNCTION, METADATA, number_bits
 from linkplan.bitcode.writing.node_fields import (
@@ -27,6 +27,7 @@ from linkplan.ir.scanning.references import SEPARATOR
 from linkplan.ir.tables.debug_info import NODE_KINDS, Field
 from linkplan.memo import Memo
 from linkplan.regexes import regex
+from linkplan.verify.context import parsed
 from linkplan.verify.metadata import check_metadata
 
 # A node's number or a field's, short enough for 63 bits. To start with a digit makes it quick.

@@ -11,7 +11,7 @@ from linkplan.bitcode.writing import novelties, tokens
 from linkplan.bitcode.writing.attributes import Attributes
 from linkplan.bitcode.writing.calls import convention_number
 from linkplan.bitcode.writing.constants import Constants
-from linkplan.bitcode.writing.encoding import Encoding, parsed
+from linkplan.bitcode.writing.encoding import Encoding
 from linkplan.bitcode.writing.faults import blaming
 from linkplan.bitcode.writing.functions import Functions
 from linkplan.bitcode.writing.layouts import METADATA, MODULE, ValueId
@@ -33,6 +33,7 @@ from linkplan.ir.module import Symbol
 from linkplan.ir.tables import keywords
 from linkplan.ir.types import parse_type
 from linkplan.memo import Memo
+from linkplan.verify.context import parsed
 from linkplan.verify.symbols import SymbolRules
 
 _NO_EXTRAS = Extras(None, {}, "", ())

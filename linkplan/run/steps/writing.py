@@ -8,7 +8,7 @@ from operator import call
 from pathlib import Path
 
 from linkplan.diagnostics import Place, failure
-from linkplan.ir.cursor import NO_LINE, Mistake
+from linkplan.ir.cursor import Mistake
 from linkplan.ir.module import Module
 from linkplan.ir.names import quote
 from linkplan.ir.writer import module_parts
@@ -49,7 +49,7 @@ def sectioned(module: Module, name: str, *, for_llc: bool = False) -> Sectioned:
         return assign_sections(module.called(name), for_llc=for_llc)
     except Mistake as mistake:
         message = f"in a symbol's attributes: {mistake.message}"
-        raise failure("invalid-ir", message, Place(name), notes=[NO_LINE]) from None
+        raise failure("invalid-ir", message, Place(name)) from None
 
 
 def with_source_filename(module: Module) -> Module:

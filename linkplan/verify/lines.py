@@ -1,8 +1,10 @@
 """Takes the names out of a function's lines, with no Python step for each.
 
-`%7 = load i32, ptr %p, !dbg !12` leaves the skeleton `% = load i32, ptr %, !dbg \\1`.
+`%7 = load i32, ptr %p, !dbg !12` leaves the template `% = load i32, ptr %, !dbg \\1`.
 """
 
+from collections.abc import Iterable
+from itertools import count
 from typing import NamedTuple
 
 from linkplan.ir.names import BARE_CHARACTER, NAME, STRING
@@ -29,7 +31,7 @@ _MASKED, _UNMASKED = str.maketrans("%!", "\2\3"), str.maketrans("\2\3", "%!")
 
 
 class Lines(NamedTuple):
-    skeletons: list[str]
+    templates: list[str]
     locals: list[str]
     nodes: list[str]
 
@@ -40,22 +42,28 @@ def split_lines(body: str) -> Lines:
     local = _LOCAL if '"' in body else _UNQUOTED_LOCAL
     around_locals = local.split(_NEEDLESS_BREAK.sub("", body))
     around_nodes = _NODE.split(LOCAL_HOLE.join(around_locals[::2]))
-    skeletons = NODE_HOLE.join(around_nodes[::2]).split("\n")
-    return Lines(skeletons, around_locals[1::2], around_nodes[1::2])
+    templates = NODE_HOLE.join(around_nodes[::2]).split("\n")
+    return Lines(templates, around_locals[1::2], around_nodes[1::2])
 
 
-def split_operands(skeleton: str) -> tuple[str, list[str]]:
-    """The skeleton with a hole for each constant too, and what it had in each hole."""
-    if _NEEDS_ITS_CONSTANTS.search(skeleton):
-        return skeleton, []
-    pieces = (_OPERAND_OF_GEP if "= getelementptr" in skeleton else _OPERAND).split(skeleton)
+def split_operands(template: str) -> tuple[str, list[str]]:
+    """The template with a hole for each constant too, and what it had in each hole."""
+    if _NEEDS_ITS_CONSTANTS.search(template):
+        return template, []
+    pieces = (_OPERAND_OF_GEP if "= getelementptr" in template else _OPERAND).split(template)
     return LOCAL_HOLE.join(pieces[::2]), pieces[1::2]
 
 
-def with_numbered_holes(skeleton: str) -> str:
+def with_numbered_holes(template: str) -> str:
     """Text that the grammar reads: its locals are `%0`, `%1`..., and its nodes `!0`, `!1`..."""
-    for hole, sigil in ((LOCAL_HOLE, "%"), (NODE_HOLE, "!")):
-        if hole in skeleton:
-            first, *rest = skeleton.split(hole)
-            skeleton = first + "".join([f"{sigil}{n}{text}" for n, text in enumerate(rest)])
-    return skeleton.translate(_UNMASKED) if "\2" in skeleton or "\3" in skeleton else skeleton
+    return with_holes_filled(template, map("%{}".format, count()), map("!{}".format, count()))
+
+
+def with_holes_filled(template: str, locals: Iterable[str], nodes: Iterable[str]) -> str:
+    for hole, names in ((LOCAL_HOLE, locals), (NODE_HOLE, nodes)):
+        if hole in template:
+            first, *rest = template.split(hole)
+            template = first + "".join(
+                [name + text for text, name in zip(rest, names, strict=False)]
+            )
+    return template.translate(_UNMASKED) if "\2" in template or "\3" in template else template
