@@ -4,13 +4,14 @@ import json
 import os
 import re
 import shlex
-from itertools import dropwhile, pairwise
+from itertools import pairwise
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from linkplan.diagnostics import LinkplanError, Place, failure
+from linkplan.toolchain.driver_names import driver_named
+from linkplan.toolchain.launchers import without_launchers
 
-_LAUNCHER = re.compile(r"(.*/)?(s?ccache|buildcache|distcc|icecc|gomacc|env|time)|\w+=.*")
 # shlex keeps the backslash of `\$` and of a backtick in double quotes. CMake writes `$` as `\$$`.
 _ESCAPE = re.compile(r"(?<!\S)'[^']*'(?!\S)|\\(?P<bare>[$`])(?:(?<=\$)\$)?|\\.")
 _LANGUAGES_BY_SUFFIX = {
@@ -25,6 +26,8 @@ class Entry(NamedTuple):
     spelling: str  # of the source, as the command has it, since that shows in __FILE__
     folder: Path  # where the command runs
     output: str  # "" if the entry does not say
+    environment: tuple[tuple[str, str | None], ...] = ()  # what the command sets or unsets
+    sdk: str = ""  # as given to xcrun
 
     def path(self, file: str) -> Path:
         return Path(os.path.normpath(self.folder / file))
@@ -78,16 +81,28 @@ def _entry(entry: object, beside: Path) -> Entry:
             raise ValueError("it needs `directory`, `file`, and `arguments` or `command`")
     if not all(isinstance(word, str) for word in words):
         raise ValueError("its `arguments` must all be strings")
-    words = list(dropwhile(_LAUNCHER.fullmatch, words))
-    if not words:
-        raise ValueError("its command names no compiler")
+    (compiler, *words), environment, sdk = without_launchers(words)
+    driver = driver_named(compiler)
+    if driver.is_zig and words:  # `zig cc` or `zig c++`
+        compiler = f"{compiler} {words.pop(0)}"
+    is_cl = driver.is_cl or "--driver-mode=cl" in words
+    if is_cl:
+        words = [part for word in words for part in _with_source_apart(word)]
     folder = beside / directory
     source = os.path.normpath(folder / file)
-    spellings = [word for word in words[1:] if os.path.normpath(folder / word) == source]
-    flags = tuple(word for word in words[1:] if word != "--" and word not in spellings)
-    # `-o` comes first: CMake's Makefiles give an `output` that is not relative to `directory`.
-    output = value_of("-o", flags) or str(others.get("output", ""))
-    return Entry(words[0], flags, spellings[0] if spellings else file, folder, output)
+    spellings = [word for word in words if os.path.normpath(folder / word) == source]
+    flags = tuple(word for word in words if word != "--" and word not in spellings)
+    # The flag comes first: CMake's Makefiles give an `output` that is not relative to `directory`.
+    output = (value_of("/Fo", flags) or value_of("-Fo", flags)) if is_cl else value_of("-o", flags)
+    output = output.removeprefix(":") or str(others.get("output", ""))
+    spelling = spellings[0] if spellings else file
+    return Entry(compiler, flags, spelling, folder, output, tuple(environment.items()), sdk)
+
+
+def _with_source_apart(word: str) -> list[str]:
+    """cl's `/Tca.x` names a source and says that it is C. That is `/TC a.x`."""
+    found = re.fullmatch(r"[/-]T([cp])(.*)", word)
+    return [f"/T{found[1].upper()}", *filter(None, [found[2]])] if found else [word]
 
 
 def _words_of(command: str) -> list[str]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from linkplan.diagnostics import Diagnostic, LinkplanError, failure, warning
 from linkplan.toolchain.clang_log import ClangLog, files_in_depfile
 from linkplan.toolchain.compile_commands import value_of
-from linkplan.toolchain.dependencies import Dependencies, find_dependencies
+from linkplan.toolchain.dependencies import Dependencies, find_dependencies, is_read_by_clang
 from linkplan.toolchain.process import Produced, Tool
 from linkplan.toolchain.tools import Toolchain
 
@@ -42,6 +42,7 @@ class CompileJob(NamedTuple):
     folder: str  # where clang runs
     preferred_version: int | None = None  # of the clang that a compile_commands.json names
     foreign_flags: tuple[str, ...] = ()  # those of `flags` that were written for another compiler
+    environment: tuple[tuple[str, str | None], ...] = ()  # what its command sets or unsets
 
 
 class Compiled(NamedTuple):
@@ -120,7 +121,12 @@ class _Clang:
             arguments = [*(f"/clang:{argument}" for argument in arguments), "--"]
         source = f"./{source}" if source.startswith(("-", "@")) else source
         command = [*self._flags, *arguments, source]
-        return self._tool.run(command, self._job.source, b"", self._job.folder, messages_in)
+        job = self._job
+        # Only these: the build's PATH or LD_LIBRARY_PATH was meant for another compiler.
+        variables = {name: value for name, value in job.environment if is_read_by_clang(name)}
+        return self._tool.run(
+            command, job.source, folder=job.folder, messages_in=messages_in, variables=variables
+        )
 
 
 def _refused_flags(messages: Iterable[str]) -> list[str]:

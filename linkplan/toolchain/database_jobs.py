@@ -2,17 +2,19 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from linkplan.diagnostics import Diagnostic, Place, failure, warning
 from linkplan.toolchain.compile_commands import Entry
 from linkplan.toolchain.compiler import CompileJob
-from linkplan.toolchain.driver_names import driver_named
+from linkplan.toolchain.driver_names import driver_named, triple_of_zig_target
 from linkplan.toolchain.precompiled_headers import with_headers_as_text
 
 _NAMES_TARGET = re.compile(r"-target|--target=.+")
+# GCC's value is the number of processes at link time. clang's is the kind of LTO.
+_GCCS_LTO = re.compile(r"-flto=(?:\d+|auto|jobserver)")
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
@@ -76,15 +78,19 @@ def _pattern(glob: str) -> re.Pattern[str]:
 
 def _job(entry: Entry, more: Sequence[str], headers: list[Entry], place: Place) -> CompileJob:
     driver = driver_named(entry.compiler)
-    own = with_headers_as_text(entry, headers)
+    own = ["-flto" if _GCCS_LTO.fullmatch(f) else f for f in with_headers_as_text(entry, headers)]
+    if driver.is_zig:
+        own = list(_without_zigs_spellings(own))
     if not driver.is_clang:  # clang warns of other things than the compiler that the project knows
-        own = [flag for flag in own if flag != "-Werror"]
+        own = [flag for flag in own if flag not in ("-Werror", "/WX", "-WX")]
     flags = [*own, *more]
-    if driver.is_for_cpp:
-        flags.insert(0, "--driver-mode=g++")
+    if driver.is_for_cpp or driver.is_cl:
+        flags.insert(0, "--driver-mode=cl" if driver.is_cl else "--driver-mode=g++")
+    # xcrun chooses the target by the SDK, and only Xcode knows its SDKs by name.
+    is_for_device = entry.sdk and "macosx" not in entry.sdk.lower() and "-isysroot" not in flags
     if driver.target:
         flags.insert(0, f"--target={driver.target}")
-    elif driver.target is None and not any(map(_NAMES_TARGET.fullmatch, flags)):
+    elif (driver.target is None or is_for_device) and not any(map(_NAMES_TARGET.fullmatch, flags)):
         raise failure(
             "unknown-compiler",
             f"{entry.spelling} is compiled by `{entry.compiler}`, whose target cannot be told",
@@ -92,6 +98,19 @@ def _job(entry: Entry, more: Sequence[str], headers: list[Entry], place: Place) 
             help="add `--target=TRIPLE` to the module's `flags`",
         )
     foreign = () if driver.is_clang else tuple(own)
-    return CompileJob(
-        entry.spelling, tuple(flags), str(entry.folder), driver.clang_version, foreign
-    )
+    folder, version = str(entry.folder), driver.clang_version
+    return CompileJob(entry.spelling, tuple(flags), folder, version, foreign, entry.environment)
+
+
+def _without_zigs_spellings(flags: Sequence[str]) -> Iterator[str]:
+    """`zig cc` is clang, but for its own names of targets and CPUs."""
+    remaining = iter(flags)
+    for flag in remaining:
+        if _NAMES_TARGET.fullmatch(flag):
+            triple = triple_of_zig_target(flag.partition("=")[2] or next(remaining, ""))
+            yield from [f"--target={triple}"] if triple else []
+        elif flag.startswith(("-mcpu=", "-march=")):
+            if not flag.endswith("=baseline"):
+                yield flag.replace("_", "-").replace("-mcpu=x86-64", "-march=x86-64")
+        else:
+            yield flag

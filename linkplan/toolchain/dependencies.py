@@ -79,9 +79,13 @@ class Dependencies(NamedTuple):
     why_volatile: str  # why the result can change while all of the above stays; "" if it cannot
 
 
+def is_read_by_clang(variable: str) -> bool:
+    return bool(_VARIABLES_THAT_CLANG_READS.fullmatch(variable))
+
+
 def environment_of(flags: Sequence[str], folder: str) -> dict[str, str]:
     """What clang takes from this process and this machine, whatever it compiles."""
-    names = sorted(filter(_VARIABLES_THAT_CLANG_READS.fullmatch, os.environ))
+    names = sorted(filter(is_read_by_clang, os.environ))
     found = {name: os.environ[name] for name in names}
     if any(flag.endswith("=native") for flag in flags):
         found["machine"] = os.uname().nodename

@@ -9,7 +9,7 @@ from pathlib import PureWindowsPath
 from typing import NamedTuple
 
 _DRIVER = re.compile(r".*(?:clang|cc|cpp|cl|\+\+)[0-9.]*")
-_CLANG_VERSION = re.compile(r"clang(?:\+\+)?-?(\d\d)(?:\.\d+)*$")
+_CLANG_VERSION = re.compile(r"clang(?:\+\+|-cl)?-?(\d\d)(?:\.\d+)*$")
 _ARCHITECTURE = re.compile(
     r"x86_64h?|amd64|i[3-9]86|(?:aarch64|arm64)(?:_be|_32|e|ec)?|(?:arm|thumb)(?:eb)?(?:v\d[\w.]*)?"
     r"|riscv(?:32|64)(?:be)?|loongarch(?:32|64)|mips(?:isa)?(?:32|64)?(?:r6)?(?:el)?|s390x|systemz"
@@ -25,7 +25,10 @@ _VENDORS_COMPILER = re.compile(
     r"|c[cx](?:arm|thumb|ppc|mips|rh850|v850|riscv|tri|rx|rl|rh)\w*|cctc|dcc|sdcc|qcc|q\+\+"
     r"|wasi(?:cc|c\+\+)"
 )
-_EXTENSION = re.compile(r"\.(?:exe|bat|cmd|py|sh)$")
+_CL = re.compile(r"(?:.*clang-)?cl(?:-[0-9.]+)?")
+_ZIG = re.compile(r"zig(?: cc| c\+\+)?")
+_ZIGS_DEFAULT_ABI = {"linux": "musl", "windows": "gnu"}
+_EXTENSION = re.compile(r"\.(?:exe|bat|cmd|py|sh)(?= |$)")
 
 
 class Driver(NamedTuple):
@@ -33,14 +36,40 @@ class Driver(NamedTuple):
     is_for_cpp: bool = False
     clang_version: int | None = None
     is_clang: bool = False
+    is_cl: bool = False  # it takes the options of Microsoft's cl
+    is_zig: bool = False
 
 
 def driver_named(program: str) -> Driver:
     name = _EXTENSION.sub("", PureWindowsPath(program).name.lower())  # either kind of slash
     version = _CLANG_VERSION.search(name)
+    is_zig = bool(_ZIG.fullmatch(name))
     return Driver(
-        _target_in(name), "++" in name, int(version[1]) if version else None, "clang" in name
+        target="" if is_zig else _target_in(name),
+        is_for_cpp="++" in name,
+        clang_version=int(version[1]) if version else None,
+        is_clang="clang" in name or is_zig,
+        is_cl=bool(_CL.fullmatch(name)),
+        is_zig=is_zig,
     )
+
+
+def triple_of_zig_target(target: str) -> str:
+    """Zig writes `x86-linux-gnu.2.17` for `i386-unknown-linux-gnu`. It is "" for this machine."""
+    architecture, *others = target.split("-")
+    if not others or "native" in (architecture, *others):
+        return "" if architecture == "native" else target
+    system, _, versions = others[0].partition(".")
+    abi = others[1].partition(".")[0] if others[1:] else _ZIGS_DEFAULT_ABI.get(system, "none")
+    is_apple = system in ("macos", "ios", "tvos", "watchos", "visionos")
+    if is_apple:
+        system += versions.partition("...")[0]
+    words = [
+        "i386" if architecture == "x86" else architecture,
+        "apple" if is_apple else "unknown",
+        "unknown" if system == "freestanding" else system,
+    ]
+    return "-".join(words if abi == "none" else [*words, abi])
 
 
 def _target_in(name: str) -> str | None:

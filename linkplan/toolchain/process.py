@@ -1,7 +1,8 @@
 """Running one program, without a shell, and turning what it says into diagnostics."""
 
+import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -34,17 +35,25 @@ class Tool(NamedTuple):
         stdin: bytes = b"",
         folder: str | None = None,
         messages_in: Callable[[bytes], bytes] = bytes,
+        variables: Mapping[str, str | None] | None = None,
     ) -> Produced:
         """The tool's standard output. `subject` is what messages say that it worked on.
 
         `messages_in` picks from its standard error the part that the user should see.
+        `variables` are set in its environment, or unset where they are None.
         """
         import subprocess
 
+        environment = {**os.environ, **(variables or {})}
         try:
             # On Ctrl-C, as on any exception, this kills the tool and waits for it.
             done = subprocess.run(
-                [self.path, *arguments], input=stdin, capture_output=True, cwd=folder, check=False
+                [self.path, *arguments],
+                input=stdin,
+                capture_output=True,
+                cwd=folder,
+                env={name: value for name, value in environment.items() if value is not None},
+                check=False,
             )
         except (OSError, ValueError) as problem:
             raise failure("tool-failed", f"{self} could not be started: {problem}") from None

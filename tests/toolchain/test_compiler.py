@@ -164,3 +164,41 @@ def test_a_target_that_cannot_be_told_is_an_error_unless_a_flag_names_it(tmp_pat
 def test_a_bad_database_says_what_is_wrong(tmp_path, content, said):
     with pytest.raises(LinkplanError, match=said):
         parse_compile_commands(content, tmp_path / "db.json")
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("gcc -flto=4 -Iinc -c a.c", "EnableSplitLTOUnit"),
+        ("xcrun --sdk macosx clang -Iinc -c a.c", "linux"),
+        ("xcrun -sdk iphoneos clang -target arm64-apple-ios15 -Iinc -c a.c", "apple-ios15"),
+        ("/usr/bin/cmake -E env --unset=X CPATH=inc -- ccache cc -c a.c", "linux"),
+        ("cmake -E env --modify CPATH=path_list_append:inc nice -n 5 cc -c a.c", "linux"),
+        ("env -u X C_INCLUDE_PATH=inc PATH=/none cc -c a.c", "linux"),
+        ("zig cc -target x86-linux-gnu.2.17 -mcpu=baseline -Iinc -c a.c", "i386-unknown-linux-gnu"),
+        ("zig.exe c++ --target=aarch64-macos.13.0 -Iinc -c a.c", "apple-macosx13"),
+        ("zig cc -target native -mcpu=x86_64_v3 -Iinc -c a.c", "x86-64-v3"),
+        ("clang-cl-22 /nologo /MD /Iinc /showIncludes /Foa.obj /Fda.pdb /FAs -c -- a.c", "msvcrt"),
+        ("cl.exe /O2 /WX /I inc /Yun.h /Fpn.pch /Fo: a.obj /c /Tca.c /link x.lib", "windows-msvc"),
+        ("clang --driver-mode=cl -MT -Iinc -c a.c", "libcmt"),
+    ],
+)
+def test_entries_of_other_drivers_and_launchers_compile(tmp_path, command, expected):
+    need("clang-22")
+    (tmp_path / "inc").mkdir()
+    (tmp_path / "inc/n.h").write_text("#define N 7")
+    (tmp_path / "a.c").write_text('#include "n.h"\nint f(void) { return N; }')
+    (job,) = jobs(tmp_path, {"directory": ".", "file": "a.c", "command": command})
+    result = compile_source(job, Toolchain(22))
+    assert b"ret i32 7" in result.text and expected.encode() in result.text
+    assert not [note for found in result.warnings for note in found.notes if "c++" not in note]
+    assert tmp_path / "inc/n.h" in result.dependencies.read
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.c", "inc"]
+
+
+def test_a_value_that_only_gcc_knows_is_left_out_with_a_warning(tmp_path):
+    need("clang-14")
+    (tmp_path / "a.c").write_text("int n;")
+    entry = {"directory": ".", "file": "a.c", "command": "gcc -fsanitize=bounds-strict -c a.c"}
+    (warned,) = compile_source(*jobs(tmp_path, entry), Toolchain(14)).warnings
+    assert "without -fsanitize=bounds-strict" in warned.message
