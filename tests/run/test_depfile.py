@@ -1,3 +1,4 @@
+import json
 import os
 import shlex
 import subprocess
@@ -91,3 +92,34 @@ def test_a_thin_archives_members_count_as_read(project):
     """)
     assert project.run("--depfile", "app.d").status == 0
     assert "/member.bc:\n" in project.read("app.d")
+
+
+@pytest.mark.parametrize("program", ["make", "ninja"])
+@pytest.mark.parametrize(
+    ("folder", "is_spelled"),
+    [("lib (copy)", True), ("a((b))", True), ("a:", True), ("a ", True), ("a\nb", False)],
+)
+def test_a_folder_with_an_awkward_name_stops_no_build(project, program, folder, is_spelled):
+    project.write(f"{folder}/f.ll", returning("f"))
+    project.write("main (old.ll", calling("main", "f"))
+    project.plan(f"""
+        modules: {{app: main (old.ll}}
+        libraries: {{lib: {{dir: {json.dumps(folder)}}}}}
+        edges: [{{from: lib, to: app}}]
+        outputs: [{{module: app, file: app.ll}}]
+    """)
+    if program == "make":
+        project.write("Makefile", "out/app.ll:\n\techo stale\ninclude app.d\n")
+    else:
+        rule = "rule r\n command = stale\n depfile = app.d\n generator = 1\n"
+        project.write("build.ninja", f"{rule}build out/app.ll: r\n")
+    assert project.run("--depfile", "app.d").status == 0
+    for path in project.folder.rglob("*"):
+        os.utime(path, (1000, 1000))
+
+    def is_stale():
+        return b"stale" in subprocess.check_output([need(program), "-n"])
+
+    assert is_stale() != is_spelled
+    project.write(f"{folder}/g.ll", returning("g"))
+    assert is_stale()

@@ -2,6 +2,10 @@
 
 All three read Make's syntax, but only Make gives a meaning to `=`, `;`, `|`, `%` and wildcards, and
 only Make understands their escapes. So those are left out in a build folder of Ninja or CMake.
+
+Some paths cannot be spelled at all: Make takes `lib (copy)` for a member of an archive. A folder
+then gets a `/.` at its end. A file is replaced by a name that is never up to date, so the build
+always calls linkplan, and the cache answers.
 """
 
 import os
@@ -16,12 +20,19 @@ _ANYWHERE_IN_MAKE = {"=": "$(strip =)", ";": r"\\\;", "*": r"\*", "?": r"\?", "[
 _MAKE_TARGET = str.maketrans(_ANYWHERE_IN_MAKE | {"%": r"\%"})
 _MAKE_PREREQUISITE = str.maketrans(_ANYWHERE_IN_MAKE | {"|": r"\|"})
 
+_AWKWARD_END = re.compile(r"[)&:\\ ]\Z")
+_BEYOND_MAKE = re.compile(r"[\n\t]|\\[;|%]|\\.*[*?[]|[*?[].*\\|[)&\\ ]\Z")
+_BEYOND_NINJA = re.compile(r"\n|[:\\]\Z")
+_ALWAYS_STALE = "linkplan-cannot-name-an-input"
+
 
 def depfile_text(depfile: Path, targets: Iterable[Path], prerequisites: Iterable[Path]) -> bytes:
     is_for_make = not any(map(_is_generated_build, (Path(), depfile.parent)))
     left, right = (_MAKE_TARGET, _MAKE_PREREQUISITE) if is_for_make else ({}, {})
-    listed = [_escaped(path) for path in prerequisites]
-    head = " ".join(_escaped(path).translate(left) for path in targets)
+    beyond = _BEYOND_MAKE if is_for_make else _BEYOND_NINJA
+    names = map(_spelling, prerequisites)
+    listed = dict.fromkeys(_ALWAYS_STALE if beyond.search(n) else _escaped(n) for n in names)
+    head = " ".join(_escaped(str(path)).translate(left) for path in targets)
     rule = " \\\n  ".join([f"{head}:", *(path.translate(right) for path in listed)])
     # With an empty rule of its own, a deleted input reruns the plan instead of stopping Make.
     empty_rules = (f"{path.translate(left)}:\n" for path in listed)
@@ -32,8 +43,12 @@ def _is_generated_build(folder: Path) -> bool:
     return (folder / "CMakeFiles").is_dir() or any(folder.glob("*.ninja"))
 
 
-def _escaped(path: Path) -> str:
-    if "\n" in str(path):
+def _spelling(path: Path) -> str:
+    return f"{path}/." if _AWKWARD_END.search(str(path)) and path.is_dir() else str(path)
+
+
+def _escaped(path: str) -> str:
+    if "\n" in path:
         raise failure("cannot-write", f"a depfile cannot name `{path}`: it has a line break")
     # Backslashes are doubled only where they stand before an escape.
-    return re.sub(r"(\\*)([ #:])", r"\1\1\\\2", str(path)).replace("$", "$$")
+    return re.sub(r"(\\*)([ #:])", r"\1\1\\\2", path).replace("$", "$$")
