@@ -56,9 +56,14 @@ class Registry:
         return found
 
     def provider(self, name: str) -> str:
-        """The package and version that a pass comes from; "" for a built-in one."""
-        package = None if name in BUILTIN_PASSES else self._entry_points[name].dist
-        return f"{package.name} {package.version}" if package else ""
+        """For cache keys: a plugin's package, version and code. It is "" for a built-in pass."""
+        if name in BUILTIN_PASSES:
+            return ""
+        from linkplan.passes.plugin_digest import plugin_digest
+
+        entry = self._entry_points[name]
+        package = f"{entry.dist.name} {entry.dist.version}" if entry.dist else ""
+        return f"{package} {entry.value} {plugin_digest(entry.module)}"
 
     @cached_property
     def _entry_points(self) -> "dict[str, EntryPoint]":

@@ -1,5 +1,6 @@
 """A cached run gives what a fresh one gives, whatever changed and whenever it did."""
 
+import os
 import random
 import shutil
 import subprocess
@@ -13,7 +14,8 @@ from linkplan.load.modules import load_module
 from linkplan.run.steps import linking, reading
 from linkplan.toolchain.named_files import named_by_assembly, named_by_flags
 from tests.llvm import assemble, need
-from tests.project import calling, returning
+from tests.passes.pipelines import install
+from tests.project import COMMAND, ENVIRONMENT, calling, returning
 
 
 @pytest.mark.parametrize(
@@ -246,3 +248,36 @@ def test_random_edits_cached_against_fresh(project, variants):
         assert project.files().items() >= project.files("fresh").items()
         statuses.append(cached.status)
     assert statuses.count(0) >= 10
+
+
+def test_an_edit_to_a_plugin_or_to_what_it_imports_takes_effect(project, monkeypatch):
+    source = """
+from dataclasses import dataclass, replace
+from linkplan.passes.base import ModulePass
+from linkplan.passes.properties import Contract
+
+@dataclass(frozen=True)
+class Align(ModulePass):
+    name, contract = "align", Contract()
+
+    def run(self, module, context):
+        from sizes import SIZE
+        return replace(module, symbols={"@f": module.symbols["@f"]._replace(alignment=SIZE)})
+"""
+    install(source, "align = my_package:Align", project.folder, monkeypatch)
+    project.write("sizes.py", "SIZE = 8")
+    project.write("f.ll", returning("f"))
+    project.plan(
+        "modules: {a: {file: f.ll, pipeline: [align]}}\noutputs: [{module: a, file: a.ll}]"
+    )
+
+    def output():
+        command = [*COMMAND, "run", "p.plan.yaml", "--out-dir", "out"]
+        subprocess.run(command, env=os.environ | ENVIRONMENT, check=True)
+        return project.read("out/a.ll")
+
+    assert "align 8" in output()
+    project.write("sizes.py", "SIZE = 16")
+    assert "align 16" in output()
+    project.write("my_package.py", source.replace("=SIZE", "=2 * SIZE"))
+    assert "align 32" in output()

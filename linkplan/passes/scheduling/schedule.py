@@ -36,7 +36,7 @@ class Step:
     action: Pass | None = None
     inner: tuple["Step", ...] = ()
     holds: tuple[str, ...] = ()  # the properties that the contracts promise once it has run
-    provider: str = ""  # the package and version of a pass that is not built in
+    provider: str = ""  # the package, version and code of a pass that is not built in
     place: Place | None = field(default=None, repr=False, compare=False)
 
     def actions(self) -> Iterator[Pass]:
