@@ -45,7 +45,8 @@ def _locations(package: str) -> list[Path]:
         return []
     if archive := getattr(spec.loader, "archive", None):  # a zip file
         return [Path(archive)]
-    return [Path(place) for place in spec.submodule_search_locations or [spec.origin] if place]
+    places = spec.submodule_search_locations or ([spec.origin] if spec.origin else [])
+    return list(map(Path, places))
 
 
 def _files(root: Path) -> Iterator[Path]:

@@ -11,6 +11,7 @@ the result. So a compile also reports a `Search`: the folders `src` and `inc`, a
 covers more places than clang tried, which at worst costs a needless compile.
 """
 
+import codecs
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -35,7 +36,7 @@ _WRITTEN_BY_THE_PROGRAM = ("-coverage-data-file", "-fprofile-instrument-path")
 
 _CLOCK_MACROS = ("__DATE__", "__TIME__", "__TIMESTAMP__")
 _CLOCK_MACRO = re.compile("|".join(_CLOCK_MACROS).encode())
-_TIME_IN_IR = re.compile(rb":\d\d:\d\d")
+_TIME_IN_IR = re.compile(rb":\d\d:\d\d[\\ ]")
 _DATE_IN_IR = re.compile(rb" 2\d\d\d\\00")
 
 _OPERATOR = rb"__has_(?:include(?:_next)?|embed)\b"
@@ -43,7 +44,9 @@ _HEADER_NAME = rb'\s*\(\s*(?:"(?P<quoted>[^"\n]*)"|<(?P<angled>[^>\n]*)>)'
 _QUERY = re.compile(_OPERATOR + b"(?:" + _HEADER_NAME + b")?")
 _EXPANDED_QUERY = re.compile(b"linkplan_query" + _HEADER_NAME)
 _COMMENT_OR_LITERAL = re.compile(
-    rb"""/\*.*?\*/|//[^\n]*|("(?:[^"\\\n]|\\.)*"|(?<!\w)'(?:[^'\\\n]|\\.)*')""", re.S
+    rb'/\*.*?\*/|//[^\n]*|(R"([^\s()\\"]*)\(.*?\)\2"|"(?:[^"\\\n]|\\.)*"'
+    rb"|(?<!\w)'(?:[^'\\\n]|\\.)*')",
+    re.S,
 )
 _DEFINED = re.compile(rb"\bdefined\b\s*(?:\(\s*\w+\s*\)|\w+)")
 _DIRECTIVE = re.compile(rb"^[ \t]*(?:#|%:)[ \t]*(?:(?:el)?if\b|define[ \t]+(\w+)(\()?)(.*)", re.M)
@@ -143,7 +146,7 @@ def _header_search(listed: Sequence[str], queried: set[str], start: Path, log: C
     folders = {str(PurePath(folder)) for folder in (*log.search_path(), *others)}
     folders |= {os.path.dirname(file) or "." for file in files}  # noqa: PTH120 (speed)
     folders |= {"."} if forced else set()
-    names = queried | {name for file in files[1:] for name in _names_within(file, folders)}
+    names = queried | {name for file in files for name in _names_within(file, folders)}
     # The driver prefers a precompiled header that lies beside a forced one.
     names |= {f"{header}{suffix}" for header in forced for suffix in (".pch", ".gch")}
     if "-fimplicit-module-maps" in log.command:
@@ -152,7 +155,7 @@ def _header_search(listed: Sequence[str], queried: set[str], start: Path, log: C
         names |= {name.replace(".framework/Headers/", "/") for name in names}
         names |= {name.replace("/", ".framework/Headers/", 1) for name in names}
     absolute = sorted(str(start / folder) for folder in folders)
-    return Search(tuple(absolute if names else ()), tuple(sorted(names)))
+    return Search(tuple(absolute), tuple(sorted(names)))
 
 
 def _names_within(file: str, folders: set[str]) -> Iterator[str]:
@@ -231,5 +234,6 @@ def _expanded_names(preprocess: Preprocess) -> set[bytes]:
 
 def _logical_lines(text: bytes) -> bytes:
     """The text with continued lines joined, and without comments."""
-    joined = re.sub(rb"\\[ \t]*\r?\n", b"", text.removeprefix(b"\xef\xbb\xbf"))
+    lines = text.removeprefix(codecs.BOM_UTF8).splitlines()
+    joined = re.sub(rb"\\[ \t]*\n", b"", b"\n".join(lines))
     return _COMMENT_OR_LITERAL.sub(lambda found: found[1] or b" ", joined)

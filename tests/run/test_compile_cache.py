@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.llvm import need
+from tests.llvm import need, tool
 
 COMPILE = "compile src/m.c for app"
 
@@ -70,6 +70,7 @@ def test_a_new_file_hides_an_embedded_one(project):
     ("condition", "flags", "llvm"),
     [
         ('#if __has_include("a/new.h")', "", 14),
+        ('char *s = R"(\n/*)";\r#if __has_include("a/new.h") /**/', "-std=gnu11", 22),
         ("#if 0\n# elif __has_include /* why */ \\\r\n (<a/new.h>)", "", 22),
         ('#if __has_embed("a/new.h" limit(1))', "-std=c23", 22),
         ("#if defined(__has_feature) && __has_include(NAME) // why", "-DNAME=<a/new.h>", 14),
@@ -168,3 +169,18 @@ def test_depends_compiles_again_only_for_what_clang_reads(project):
     assert "build app" in ran and COMPILE not in ran
     project.write("src/v.h", "#define V 2")
     assert value(project) == 2
+
+
+def test_an_ordinary_source_costs_one_run_of_clang(project, monkeypatch):
+    plan(project, "#include <stdio.h>\n#include <sys/stat.h>\n#include <stdint.h>", "-DV=1")
+    commands, run = [], subprocess.run
+    monkeypatch.setattr(subprocess, "run", lambda *a, **k: commands.append(a) or run(*a, **k))
+    assert value(project) == 1 and len(commands) == 1
+
+
+def test_depends_compiles_again_for_a_plugin_of_clang(project):
+    tool("clang-22", "-shared", "-nostdlib", "-xc", "/dev/null", "-o", "plugin.so")
+    plan(project, "", "-DV=1 -fplugin=./plugin.so", more=", depends: [plugin.conf]")
+    for text in ("old", "new"):
+        project.write("plugin.conf", text)
+        assert COMPILE in project.ran()
