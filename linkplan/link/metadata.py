@@ -2,7 +2,7 @@
 
 There are three kinds of node:
 
-- A debug type with an identifier, or a member of one, is merged by its name. Only the account
+- A debug type with an identifier, or a member of one, is merged by its name. Only the definition
   that is kept is ever read.
 - A distinct node is never merged, nor is one that belongs to a function or to a C struct. It gets
   its number when it is first mentioned, and all that wait are then rewritten together.
@@ -10,7 +10,7 @@ There are three kinds of node:
   closes a cycle, or lies too deep in a chain, is treated as distinct: LLVM merges it as it reads.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import compress, filterfalse, repeat
 from operator import not_
 
@@ -62,9 +62,15 @@ class MetadataTable:
         self.nodes[name] = f"distinct {text}"
         return name
 
-    def write_declarations(self) -> None:
-        """Those of the debug types that no source has defined."""
+    def complete_declarations(self, movers: Sequence["MetadataMover"]) -> None:
+        """Defines each debug type that is only declared so far, if any source can.
+
+        A source's definition may not have been reached. With `struct Api { Impl *p; }`, the only
+        way to `Impl` is through that source's `Api`, which may have lost to another source's.
+        """
         while self.declarations:
+            if any(mover.define_declared_types() for mover in movers):
+                continue  # those definitions may declare further types
             declarations, self.declarations = self.declarations, {}
             for mover, name in declarations.values():
                 mover.write_later(name)
@@ -122,6 +128,15 @@ class MetadataMover:
             if "@" in joined or "§" in joined:
                 texts = map(self._rewrite, texts)
             self._table.nodes.update(zip(new_names, texts, strict=True))
+
+    def define_declared_types(self) -> bool:
+        """Moves its definitions of the types that the table only declares. Says if it had any."""
+        types, declarations = self._table.debug_types, self._table.declarations
+        definitions = self._nodes.type_definitions
+        wanted = [definitions[key] for key in sorted(definitions) if types.get(key) in declarations]
+        self.move_all(wanted)
+        self.flush()
+        return bool(wanted)
 
     def write_later(self, name: str) -> None:
         """For a node that has its new name. Of a type or a member, this source's account wins."""

@@ -69,7 +69,13 @@ class Mover:
         """Call it last: no name can be added afterwards."""
         for translation in self._translations.values():
             translation.metadata.flush()
-        self.metadata.write_declarations()
+        self.metadata.complete_declarations(
+            [
+                translation.metadata
+                for arrival, translation in self._translations.items()
+                if "!llvm.dbg.cu" in arrival.module.named_metadata
+            ]
+        )
         for translation in self._translations.values():
             translation.names.freeze()
 

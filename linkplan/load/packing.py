@@ -89,6 +89,8 @@ def _decoded_summary(module: Module, content: bytes, seen: set[str]) -> bytes:
             pass  # to visit a node decodes it
     if nodes.keys:
         seen.add(_SOME_DEBUG_TYPE)
+    if "!llvm.dbg.cu" in module.named_metadata:
+        nodes.read(nodes.type_definitions.values())  # another input may only declare one
     may_lack_some = nodes.keys or _UNDECODED in contents
     bitcode = _Bitcode(content, module.name) if may_lack_some else None
     return _packed(_fields(module, contents, (dict(nodes.texts), nodes.keys)), bitcode)

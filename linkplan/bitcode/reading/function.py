@@ -38,6 +38,7 @@ class Function:
         self._trailing = trailing_blocks(tables.stream.data, block, _TRAILING)
         self._body: str | None = None
         self._locations = 0
+        self._has_metadata = False
         self.metadata = MetadataScope(tables, module_metadata, _first_number(block))
 
     def __call__(self) -> str:
@@ -64,6 +65,16 @@ class Function:
                     return self.metadata.attachments(record[1:], room)
         return ""
 
+    def loaded_metadata(self) -> MetadataScope:
+        """Reads the records of its own metadata, and none of its instructions."""
+        with self._tables.lock:
+            if not self._has_metadata and self._body is None:
+                cursor = self._tables.stream.open(self._block)
+                cursor.next_record()  # the number of basic blocks
+                cursor.next_record()  # the first instruction, which follows the metadata
+                self._load_metadata(cursor)
+        return self.metadata
+
     def location_names(self) -> Iterator[str]:
         """Of the debug locations of a body that has been decoded."""
         first = self.metadata.next_number
@@ -89,6 +100,12 @@ class Function:
         records = self._records(blocks, BlockId.VALUE_NAMES, parent)
         return LocalNames(records, self._first_argument, len(self._signature.parts) - 1)
 
+    def _load_metadata(self, cursor: Cursor) -> None:
+        for block in cursor.blocks:
+            if block.id == BlockId.METADATA and not self._has_metadata:
+                self.metadata.load(self._tables.stream.open(block, cursor))
+                self._has_metadata = True
+
     def _decode(self) -> str:
         tables, values = self._tables, self._tables.values
         cursor = tables.stream.read(self._block)
@@ -96,8 +113,7 @@ class Function:
         for block in blocks:
             if block.id not in _INNER:
                 raise Unknown(f"block {block.id} in a function")
-            if block.id == BlockId.METADATA:
-                self.metadata.load(tables.stream.open(block, cursor))
+        self._load_metadata(cursor)
         if [block for block in blocks if block.id in _TRAILING] != self._trailing:
             raise Unknown("order of the blocks in a function")
 

@@ -127,6 +127,14 @@ class MetadataScope:
                 raise Unknown(f"metadata record {record[0]}")
         return names
 
+    def names_with_code(self, code: int) -> Iterator[str]:
+        """Of the nodes of one kind. Of the others, no more than the code is read."""
+        for index, entry in enumerate(self._entries):
+            if (self._cursor.code_at(entry) if isinstance(entry, int) else entry[0]) == code:
+                name = f"!{self.first_number + index}"
+                self._tables.nodes_met[name] = self, self.record(self._first_id + index)
+                yield name
+
     def spell(self, record: Record) -> str:
         code = record[0]
         if code in _TUPLES:

@@ -69,13 +69,16 @@ class Nodes(EncodedNodes):
             raise KeyError(names[texts.index("")])
         return texts
 
-    def odr_keys(self, names: Sequence[str]) -> dict[str, str]:
+    def odr_keys(self, names: Sequence[str] | None) -> dict[str, str]:
         """Of the debug types among these: tag and identifier, after a `?` if only declared.
 
         That decides which of a type's copies a link keeps, and takes none of its text.
         """
         keys, met, composite = {}, self._met.get, _COMPOSITE.code
         with self._tables.faults:
+            if names is None:
+                scopes = [self._module, *(each.loaded_metadata() for each in self._functions)]
+                names = [name for scope in scopes for name in scope.names_with_code(composite)]
             for name in filterfalse(self.locations.__contains__, names):
                 found = met(name) or self._find(name)
                 if not found or found[1][0] != composite:

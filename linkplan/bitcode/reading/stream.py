@@ -196,6 +196,13 @@ class Cursor:
             raise Malformed("an index points at something other than a record")
         return found[0]
 
+    def code_at(self, at: int) -> int:
+        """The code of the record that `record_at` would give."""
+        bits, width = self.bits, self.block.width
+        if bits[at] & (1 << width) - 1 == UNABBREVIATED:
+            return read_vbr(bits, at + width, 6)[0]
+        return self.record_at(at)[0]
+
     def advance_in_piece(self) -> bool:
         """Reads most of a window that ends early. If a record overruns it, nothing is read."""
         before = self.at, len(self.records), len(self.blocks), len(self._decoders)

@@ -18,7 +18,7 @@ ONLY_DECLARED = "?"
 _METHOD = "!DISubprogram"
 MEMBER_KINDS = (_METHOD, "!DIDerivedType")  # only these can be a `Member`
 
-KeyFinder = Callable[[Sequence[str]], dict[str, str]]
+KeyFinder = Callable[[Sequence[str] | None], dict[str, str]]
 
 
 class Member(NamedTuple):
@@ -27,13 +27,16 @@ class Member(NamedTuple):
 
 
 def key_finder(metadata: Mapping[str, str]) -> KeyFinder:
-    """Gives the keys of the types among some nodes. Bitcode's table can without decoding them."""
+    """Gives the keys of the types among some nodes, or among all nodes if it is given None.
+
+    Bitcode's table can do that without decoding the nodes.
+    """
     return getattr(metadata, "odr_keys", None) or partial(_keys_in_text, metadata)
 
 
-def _keys_in_text(metadata: Mapping[str, str], names: Sequence[str]) -> dict[str, str]:
+def _keys_in_text(metadata: Mapping[str, str], names: Sequence[str] | None) -> dict[str, str]:
     keys = {}
-    for name in names:
+    for name in metadata if names is None else names:
         node = metadata[name]
         if "identifier:" in node and (identifier := field(node, "identifier")) not in ("", '""'):
             mark = ONLY_DECLARED * ("DIFlagFwdDecl" in field(node, "flags"))

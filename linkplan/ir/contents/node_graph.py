@@ -57,8 +57,10 @@ class MarkedNodes(Mapping[str, str]):
     def __len__(self) -> int:
         return len(self.whole() if self.whole else self.texts)
 
-    def odr_keys(self, names: Sequence[str]) -> dict[str, str]:
+    def odr_keys(self, names: Sequence[str] | None) -> dict[str, str]:
         texts, keys = self.texts, self.keyed
+        if names is None:  # a summary has the key of every type
+            names = list(keys)
         found = {name: keys[name] for name in names if name in keys and keys[name] == texts[name]}
         if self.whole and (others := list(filterfalse(texts.__contains__, names))):
             found |= key_finder(self.whole())(others)
@@ -93,6 +95,13 @@ class NodeGraph:
             return False
         text = "".join(metadata.values())
         return "identifier:" not in text and "§" not in text and not references(text, "@")
+
+    @cached_property
+    def type_definitions(self) -> dict[str, str]:
+        """The first node that defines each debug type, by key, even if nothing leads to it."""
+        keys = {} if self.is_self_contained else self._find_keys(None)
+        last_first = sorted(keys, key=lambda name: -int(name[1:]))
+        return {keys[name]: name for name in last_first if keys[name][0] != ONLY_DECLARED}
 
     def read(self, names: Iterable[str]) -> None:
         if self._is_complete or not (new := list(filterfalse(self.texts.__contains__, names))):
