@@ -1,13 +1,22 @@
 """The symbols that assembly may name. To LLVM it is only text, so no reference leads to them."""
 
 from collections.abc import Iterable
+from enum import Enum
 
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import STRING, spell_bytes, unescape
 from linkplan.regexes import regex
 
-_INLINE_ASM = regex(rf"asm\s(?<![-\w$.]asm\s)[\sa-z]*({STRING})")
+_INLINE_ASM = regex(rf"asm\s(?<![-\w$.]asm\s)([\sa-z]*)({STRING})")
 _WORD = regex(r"(?<![\w.%])[A-Za-z_.][\w.$]*")
+_TEMPLATE_OPERAND = regex(r"\$(?:(\$)|\d+|\{[^}]*\})")  # `$$`, `$0`, `${1:w}`, `${:uid}`
+_PRIVATE_PREFIX = regex(r"\A(?:\.L|[Ll]_?)")
+
+
+class Mention(Enum):
+    USE = "use"
+    POSSIBLE = "possible"  # it may be a register or a keyword, or the reference is weak
+    DEFINITION = "definition"
 
 
 def has_inline_asm(function: Symbol) -> bool:
@@ -16,12 +25,73 @@ def has_inline_asm(function: Symbol) -> bool:
 
 def assembly_text(module: Module, functions: Iterable[Symbol] = ()) -> str:
     """The module's own assembly, and the inline assembly of `functions`."""
-    bodies = (function.body for function in functions if function.kind == "function")
-    inline = [text[1:-1] for body in bodies if '"' in body for text in _INLINE_ASM.findall(body)]
+    inline = [text[1:-1] for function in functions for _, text in _inline_assembly(function)]
     return unescape("\n".join([*module.asm, *inline]))
 
 
 def named_in_asm(module: Module, functions: Iterable[Symbol] = ()) -> set[str]:
+    """The module's symbols whose names occur anywhere in the assembly, and so must keep them."""
     words = set(_WORD.findall(assembly_text(module, functions)))
-    words |= {word.removeprefix("_") for word in words}  # Mach-O's prefix
-    return {spell_bytes("@", word) for word in words} & module.symbols.keys()
+    names = {ir_name(word, module) for word in words}
+    words |= {word.removeprefix("_") for word in words}  # Mach-O's prefix, if it has no triple
+    return (names | {spell_bytes("@", word) for word in words}) & module.symbols.keys()
+
+
+def module_asm_mentions(module: Module) -> dict[str, Mention]:
+    """The symbols in its operands and labels, as IR would name them. The module may lack them."""
+    return _mentions(module, module.asm)
+
+
+def inline_asm_mentions(module: Module, function: Symbol) -> dict[str, Mention]:
+    """The same for the inline assembly of one function."""
+    lines: list[str] = []
+    for flags, text in _inline_assembly(function):
+        syntax = ".intel_syntax" if "inteldialect" in flags else ".att_syntax"
+        lines += syntax, _TEMPLATE_OPERAND.sub(lambda found: found[1] or "0", text[1:-1])
+    return _mentions(module, lines)
+
+
+def defined_in_assembly(module: Module) -> list[str]:
+    """What its module assembly defines for others, by the names that IR would call it."""
+    if not module.asm:
+        return []
+    from linkplan.analysis.assembly_outline import outline
+
+    found = outline(module.asm, module.triple)
+    return [ir_name(label, module) for label in found.definitions if label in found.exported]
+
+
+def label_prefix(module: Module) -> str:
+    """What the data layout's mangling puts before a name. Without a layout, Apple's is assumed
+    for Apple's targets."""
+    layout = module.datalayout or "m:o" * ("-apple-" in module.triple)
+    return "_" if "m:o" in layout or "m:x" in layout else ""
+
+
+def ir_name(label: str, module: Module) -> str:
+    """What the module's IR calls, or would call, a symbol of its assembly: `@f` for `_f`."""
+    prefix = label_prefix(module)
+    verbatim = spell_bytes("@", f"\x01{label}")
+    if verbatim in module.symbols:
+        return verbatim
+    bare = spell_bytes("@", _PRIVATE_PREFIX.sub("", label))
+    if bare in module.symbols and module.symbols[bare].linkage == "private":
+        return bare
+    return spell_bytes("@", label[len(prefix) :]) if label.startswith(prefix) else verbatim
+
+
+def _inline_assembly(function: Symbol) -> list[tuple[str, str]]:
+    """The keywords and the quoted template of each statement."""
+    body = function.body if function.kind == "function" else ""
+    return _INLINE_ASM.findall(body) if '"' in body else []
+
+
+def _mentions(module: Module, lines: Iterable[str]) -> dict[str, Mention]:
+    if not lines:
+        return {}
+    from linkplan.analysis.assembly_outline import outline
+
+    found = outline(lines, module.triple)
+    labels = {word: Mention.USE if sure else Mention.POSSIBLE for word, sure in found.uses.items()}
+    labels |= dict.fromkeys(found.definitions, Mention.DEFINITION)
+    return {ir_name(label, module): mention for label, mention in labels.items()}

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Container, Iterable
 from dataclasses import replace
 
-from linkplan.analysis.reachability import with_all_they_use
+from linkplan.analysis.reachability import uses_of, with_all_they_use
 from linkplan.graphs import reached_from
 from linkplan.ir.contents.metadata import MetadataBuilder, node_text
 from linkplan.ir.edit import BLOCK_ADDRESS, as_declaration, remove_symbols
@@ -26,7 +26,7 @@ def extract(module: Module, names: Collection[str], *, recursive: bool = False) 
 def keep_only(module: Module, names: Iterable[str]) -> Module:
     """These symbols as they are, and declarations of what they use."""
     kept = reached_from(names, lambda name: _needed_as_definitions(module.symbols[name]))
-    used = {used for name in kept for used in symbol_references(module.symbols[name], "@")}
+    used = {used for name in kept for used in uses_of(module, module.symbols[name])}
     symbols = {
         name: symbol if name in kept or name not in used else _declared(symbol)
         for name, symbol in module.symbols.items()

@@ -1,12 +1,25 @@
 """Which symbols a module needs. Only the names in their text are read: nothing is opened."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-from linkplan.analysis.assembly import named_in_asm
+from linkplan.analysis.assembly import (
+    defined_in_assembly,
+    inline_asm_mentions,
+    label_prefix,
+    named_in_asm,
+)
 from linkplan.graphs import reached_from
 from linkplan.ir.contents.constants import Aliases
-from linkplan.ir.module import DISCARDABLE_LINKAGES, Module
-from linkplan.ir.scanning.references import symbol_references
+from linkplan.ir.contents.metadata import node_text
+from linkplan.ir.grammar.symbols import parse_attachments
+from linkplan.ir.module import DISCARDABLE_LINKAGES, Module, Symbol
+from linkplan.ir.names import escape, other_spelling, raw_name, spell_bytes, unescape
+from linkplan.ir.scanning.references import references, symbol_references
+from linkplan.regexes import regex
+
+# Code generation turns these into a link between sections, or a relocation.
+_USING_ATTACHMENTS = ("!associated", "!implicit.ref")
+_PROBE_STACK = regex(r'"probe-stack"\s*=\s*"([^"]+)"')
 
 
 def roots(module: Module) -> dict[str, str]:
@@ -23,7 +36,7 @@ def roots(module: Module) -> dict[str, str]:
 
 
 def live_symbols(module: Module) -> set[str]:
-    """The roots, and all that they mention. Metadata keeps nothing alive."""
+    """The roots, and all that they use."""
     return with_all_they_use(module, roots(module))
 
 
@@ -33,10 +46,65 @@ def with_all_they_use(module: Module, names: Iterable[str]) -> set[str]:
     def needs(name: str) -> list[str]:
         symbol = symbols[name]
         # The system's linker keeps or discards a comdat whole.
-        mentioned = (*symbol_references(symbol, "@"), *comdats.pop(symbol.comdat, ()))
-        return [each for each in mentioned if each in symbols]
+        return [*uses_of(module, symbol), *comdats.pop(symbol.comdat, ())]
 
     return reached_from(names, needs)
+
+
+def uses_of(module: Module, symbol: Symbol) -> list[str]:
+    """The module's symbols that this one needs, once each."""
+    used = [*symbol_references(symbol, "@"), *used_by_name(module, symbol)]
+    if any(kind in symbol.attachments for kind in _USING_ATTACHMENTS):
+        for kind, node in parse_attachments(symbol):
+            if kind in _USING_ATTACHMENTS:
+                used += references(node_text(module.metadata, str(node)), "@")
+    return [name for name in dict.fromkeys(used) if name in module.symbols]
+
+
+def used_by_name(module: Module, symbol: Symbol) -> list[str]:
+    """What its code needs by a name in the object file, to which no reference in the IR leads.
+
+    The module need not even declare these.
+    """
+    if symbol.is_declaration:  # `@"\\01_f"` and `@f` may be one symbol
+        other = other_spelling(symbol.name, label_prefix(module))
+        return [other] if other and other in module.symbols else []
+    probe = stack_probe(module, symbol)
+    return [*inline_asm_mentions(module, symbol), *([probe] if probe else [])]
+
+
+def all_used_by_name(module: Module) -> set[str]:
+    """The symbols that must keep their names, since text refers to them."""
+    by_symbols = (name for each in module.symbols.values() for name in used_by_name(module, each))
+    return named_in_asm(module).union(filter(module.symbols.__contains__, by_symbols))
+
+
+def stack_probe(module: Module, function: Symbol) -> str | None:
+    """The function that its prologue calls if its frame is large."""
+    groups = map(module.attribute_groups.__getitem__, references(function.attributes, "#"))
+    return _probe_in(" ".join([function.attributes, *groups]))
+
+
+def with_stack_probe(attributes: str, new_name: Callable[[str], str]) -> str:
+    """The text of some attributes, once symbols have been renamed."""
+    if not (probe := _probe_in(attributes)):
+        return attributes
+    renamed = f'"probe-stack"="{escape(raw_name(new_name(probe)))}"'
+    return _PROBE_STACK.sub(lambda _: renamed, attributes)
+
+
+def undefined_names(module: Module) -> list[str]:
+    """What must be defined elsewhere, but for intrinsics."""
+    symbols, in_assembly = module.symbols, set(defined_in_assembly(module))
+    declared = [name for name, s in symbols.items() if s.is_declaration and not s.is_reserved]
+    probes = (stack_probe(module, s) for s in symbols.values() if not s.is_declaration)
+    undeclared = dict.fromkeys(probe for probe in probes if probe and probe not in symbols)
+    return [name for name in (*declared, *undeclared) if name not in in_assembly]
+
+
+def _probe_in(attributes: str) -> str | None:
+    found = _PROBE_STACK.search(attributes) if '"probe-stack"' in attributes else None
+    return spell_bytes("@", unescape(found[1])) if found and found[1] != "inline-asm" else None
 
 
 def comdat_members(module: Module) -> dict[str, list[str]]:

@@ -10,13 +10,13 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from linkplan.analysis.dominators import Dominators
-from linkplan.analysis.reachability import comdat_members, roots
+from linkplan.analysis.reachability import comdat_members, roots, uses_of
 from linkplan.analysis.source_lines import input_of, source_place
 from linkplan.graphs import predecessors_in
 from linkplan.ir.contents.debug import strip_debug
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain
-from linkplan.ir.scanning.references import references, symbol_references
+from linkplan.ir.scanning.references import references
 from linkplan.ir.writer import symbol_text
 from linkplan.journal.survey import InputSurvey, Survey, SymbolSurvey
 
@@ -35,7 +35,7 @@ class _Graph(NamedTuple):
 def survey(module: Module) -> Survey:
     sizes, debug_sizes = _sizes(module)
     uses = {
-        name: [used for used in symbol_references(symbol, "@") if used != name]
+        name: [used for used in uses_of(module, symbol) if used != name]
         for name, symbol in module.symbols.items()
     }
     users, root_reasons = predecessors_in(uses), roots(module)

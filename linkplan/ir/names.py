@@ -9,6 +9,7 @@ TYPE_SIGIL = "§"
 STRING = r'"[^"]*"'
 BARE_CHARACTER = "[-a-zA-Z0-9_$.]"
 NAME = rf"(?:{BARE_CHARACTER}++|{STRING})"
+VERBATIM = '@"\\01'  # the start of a name that gets no prefix
 
 _NEEDS_NO_QUOTES = regex(r"[-a-zA-Z._][-a-zA-Z._0-9]*")
 _ESCAPE = regex(r"\\(\\|[0-9a-fA-F]{2})")
@@ -60,6 +61,20 @@ def plain(name: str) -> str:
 def raw_name(name: str) -> str:
     """The bytes that `spell_bytes` was given."""
     return unescape(name[2:-1]) if name[1] == '"' else name[1:]
+
+
+def object_name(name: str, prefix: str) -> str:
+    """`_f` for `@f`. Windows' suffixes for calling conventions are left out."""
+    raw = unescape(name[1:].strip('"'))
+    return raw[1:] if name.startswith(VERBATIM) else prefix + raw
+
+
+def other_spelling(name: str, prefix: str) -> str | None:
+    """The other name in the IR that gives the same symbol, if there is one."""
+    symbol = object_name(name, prefix)
+    if not name.startswith(VERBATIM):
+        return spell_bytes("@", f"\x01{symbol}")
+    return spell_bytes("@", symbol[len(prefix) :]) if symbol.startswith(prefix) else None
 
 
 def shown(text: str) -> str:

@@ -9,7 +9,15 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
+from linkplan.analysis.assembly import (
+    Mention,
+    inline_asm_mentions,
+    label_prefix,
+    module_asm_mentions,
+)
+from linkplan.analysis.reachability import stack_probe
 from linkplan.diagnostics import Diagnostic, Place
 from linkplan.ir.contents.constants import Aliases
 from linkplan.ir.contents.layout import DataLayout
@@ -17,11 +25,14 @@ from linkplan.ir.contents.node_graph import NodeGraph
 from linkplan.ir.edit import address_space_of
 from linkplan.ir.lazy import Outline, outlines
 from linkplan.ir.module import LINKONCE_LINKAGES, LOCAL_LINKAGES, Module, Symbol
-from linkplan.ir.names import UniqueNames, is_numbered, plain
+from linkplan.ir.names import VERBATIM, UniqueNames, is_numbered, other_spelling, plain
 from linkplan.ir.scanning.bodies import Scanned, header_mentions, scan
 from linkplan.journal.events import Renamed
 from linkplan.journal.log import Log
 from linkplan.link.structs import Provenance, StructMap, StructTable
+
+_NAME_IS_TAKEN = "it is local, and another symbol has its name"
+_ASM_NAMES_IT = "assembly names it, so it gets its own name back"
 
 
 @dataclass(eq=False, repr=False)
@@ -36,6 +47,7 @@ class Arrival:
     alias_targets: dict[str, "Entry"] = field(default_factory=dict)
     held: list["Entry"] = field(default_factory=list)  # all that ever held one of its symbols
     _scanned: dict[object, Scanned] = field(default_factory=dict)  # by content
+    _probes: dict[str, str | None] = field(default_factory=dict)  # by a function's attributes
 
     @cached_property
     def outlines(self) -> Mapping[str, Outline]:
@@ -76,6 +88,21 @@ class Arrival:
                 key = self.comdat_of(self.module.symbols[name]) if kind == "alias" else comdat
                 members[key].append(name)
         return members
+
+    @cached_property
+    def asm_mentions(self) -> dict[str, Mention]:
+        """Those of its module assembly."""
+        return module_asm_mentions(self.module)
+
+    def stack_probe(self, function: Symbol) -> str | None:
+        if function.attributes not in self._probes:
+            self._probes[function.attributes] = stack_probe(self.module, function)
+        return self._probes[function.attributes]
+
+    def uses(self, name: str, entry: "Entry") -> bool:
+        """Whether `name` means `entry` here, and something that came in from here mentions it."""
+        held = (each.symbol for each in self.held if each.arrival is self)
+        return self.entries.get(name) is entry and any(name in self.mentions(s) for s in held)
 
     def is_aliased(self, symbol: Symbol) -> bool:
         aliases = self.aliases_by_comdat.get(symbol.comdat, ())
@@ -118,6 +145,13 @@ class Entry:
     first_user: "Entry | None" = None  # of a declaration that a source brought
 
 
+class NameInAssembly(NamedTuple):
+    name: str
+    mention: Mention
+    arrival: Arrival
+    user: Entry | None  # the function, or None for module assembly
+
+
 @dataclass(eq=False, repr=False)
 class Comdat:
     """The copy that is kept."""
@@ -136,7 +170,11 @@ class Destination:
         self.entries: dict[str, Entry] = {}
         self.comdats: dict[str, Comdat] = {}
         self.declared: list[Entry] = []  # in order; some have been defined since
-        self.renamed: list[Entry] = []
+        self.names_in_assembly: list[NameInAssembly] = []
+        self.defined_in_assembly: set[str] = set()  # by module assembly, for other inputs too
+        # Stand-ins for the declarations of what is used only by name. They are in `declared` too,
+        # so that a search finds their definitions, but they are never written.
+        self.used_by_name: dict[str, Entry] = {}
         # Definitions that came too early to be wanted, for telling why a name stays undefined.
         self.passed_over: dict[str, Symbol] = {}
         # Each source's strong definitions that `only-needed` did not take.
@@ -170,6 +208,61 @@ class Destination:
         is_local = symbol.linkage in LOCAL_LINKAGES or entry.symbol.linkage in LOCAL_LINKAGES
         return None if is_local else entry
 
+    def external(self, name: str) -> Entry | None:
+        """The entry that all inputs share under this name, or else its stand-in."""
+        entry = self.entries.get(name)
+        return entry if entry and not entry.symbol.is_local else self.used_by_name.get(name)
+
+    def lacks(self, name: str) -> bool:
+        entry = self.external(name)
+        is_declared = entry is not None and entry.symbol.is_declaration
+        return is_declared and name not in self.defined_in_assembly
+
+    def note_uses_by_name(self, arrival: Arrival, user: Entry | None) -> list[Symbol]:
+        """Finds what a symbol, or else the module assembly, uses without a reference in the IR.
+
+        Returns those that its own input defines.
+        """
+        module, symbol = arrival.module, user.symbol if user else None
+        mentions: dict[str, Mention] = {}
+        others: list[str | None] = []
+        if symbol is None:
+            mentions = arrival.asm_mentions
+        elif symbol.content is None:
+            if symbol.name.startswith(VERBATIM):
+                others.append(other_spelling(symbol.name, label_prefix(module)))
+        elif symbol.kind == "function":
+            others.append(arrival.stack_probe(symbol))
+            if (body := arrival.scanned(symbol.content)).may_have_assembly:
+                mentions = inline_asm_mentions(module, symbol._replace(content=body))
+        if not mentions and not any(others):
+            return []
+        own = []
+        for name, mention in (dict.fromkeys(filter(None, others), Mention.USE) | mentions).items():
+            defined = module.symbols.get(name)
+            if defined and defined.content is not None:
+                own.append(defined)
+            if name in mentions or defined not in own:  # an attribute can follow a renamed local
+                self.names_in_assembly.append(NameInAssembly(name, mention, arrival, user))
+            is_label = arrival.asm_mentions.get(name) is Mention.DEFINITION
+            is_local = is_label or (defined is not None and defined.is_local)
+            if mention is Mention.USE and not is_local and name not in self.used_by_name:
+                stand_in = Symbol(name, "function", Place(module.name))
+                self.used_by_name[name] = Entry(name, stand_in, arrival, first_user=user)
+                self.declared.append(self.used_by_name[name])
+        return own
+
+    def give_name(self, name: str, entry: Entry | None) -> None:
+        """Renames the local that has this name, and gives the name to `entry` if there is one."""
+        self._rename(self.entries[name], "it is local, and assembly means another by its name")
+        del self.entries[name]
+        if entry:
+            self.log.record(
+                Renamed(plain(name), plain(entry.name), str(entry.symbol.origin), _ASM_NAMES_IT)
+            )
+            self.entries[name] = self.entries.pop(entry.name)
+            entry.name = name
+
     def add(self, symbol: Symbol, arrival: Arrival) -> Entry:
         """A new entry. Of two symbols with one name, the local one is renamed."""
         name = symbol.name
@@ -202,12 +295,10 @@ class Destination:
                 self.comdats[symbol.comdat] = Comdat(kind, origin)
             self.comdats[symbol.comdat].members[entry] = None
 
-    def _rename(self, entry: Entry) -> None:
+    def _rename(self, entry: Entry, reason: str = _NAME_IS_TAKEN) -> None:
         old, entry.name = entry.name, self._names.fresh(entry.name)
         self.entries[entry.name] = entry
-        self.renamed.append(entry)
         if self.log.keeps_events and not is_numbered(old):
-            reason = "it is local, and another symbol has its name"
             self.log.record(
                 Renamed(plain(entry.name), plain(old), str(entry.symbol.origin), reason)
             )

@@ -43,7 +43,10 @@ class EdgeLinkage:
         names = [e.name for e in arrived if not e.symbol.is_local and not e.symbol.is_reserved]
         if linkage in LOCAL_LINKAGES:
             self._read_new_used_elements()
-            names = _can_be_local([n for n in names if entries[n] not in self._used], symbols)
+            # An optimiser deletes a local that only assembly or an attribute names.
+            names = [n for n in names if n not in destination.used_by_name]
+            names = [n for n in names if not (entries[n] in self._used or _is_ifunc(entries[n]))]
+            names = _can_be_local(names, symbols)
             self._hidden_state.update((n, symbols[n]) for n in names if _is_state(symbols[n]))
         elif linkage == COPY:
             warn_of_copied_state((entry.symbol for entry in arrived), destination.log)
@@ -80,17 +83,17 @@ class EdgeLinkage:
 
 
 def _can_be_local(names: list[str], symbols: dict[str, Symbol]) -> list[str]:
-    """Like llvm-link, this spares ifuncs and what has no name."""
-    free = {
-        name
-        for name in names
-        if not (symbols[name].kind == "ifunc" or is_numbered(name))
-        and not must_stay_visible(symbols[name])
-    }
+    """Like llvm-link, this spares what has no name."""
+    free = {name for name in names if not (is_numbered(name) or must_stay_visible(symbols[name]))}
     # Another object's copy of a comdat may replace this one, so it stays or goes as a whole.
     shared = {s.comdat for name, s in symbols.items() if name not in free and not s.is_local}
     shared.discard("")
     return [name for name in names if name in free and symbols[name].comdat not in shared]
+
+
+def _is_ifunc(entry: Entry) -> bool:
+    """Or an alias of one. LLVM would call a local alias's resolver in place of the function."""
+    return entry.arrival.aliases.base(entry.symbol.name).kind == "ifunc"
 
 
 def _is_state(symbol: Symbol) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from linkplan.analysis.assembly import defined_in_assembly
 from linkplan.diagnostics import LinkplanError, Place, warning
 from linkplan.ir.contents.debug import has_debug_info, strip_debug
 from linkplan.ir.contents.flags import DEBUG_INFO_VERSION, MODULE_FLAGS, integer_flag
@@ -80,8 +81,8 @@ class Linker:
 
     def undefined(self) -> list[Symbol]:
         """What the destination only declares so far, in order."""
-        declared = dict.fromkeys(self._destination.declared)
-        return [entry.symbol for entry in declared if entry.symbol.is_declaration]
+        declared, entries = dict.fromkeys(self._destination.declared), self._destination.entries
+        return [e.symbol for e in declared if e.symbol.is_declaration and entries.get(e.name) is e]
 
     def defines(self, name: str) -> bool:
         entry = self._destination.entries.get(name)
@@ -90,6 +91,7 @@ class Linker:
     def finish(self) -> Module:
         self._close_edge()
         destination, target = self._destination, self._target
+        assembly = self._settle_object_names()
         self.log.warnings += hazards(destination, target, self._sources)
         modules = [arrival.module for arrival in destination.arrivals]
         version = max(module.version or 0 for module in modules) or None
@@ -106,7 +108,7 @@ class Linker:
             source_filename=modules[0].source_filename,
             triple=target.triple,
             datalayout=target.datalayout,
-            asm=tuple(line for piece in target.assembly for line in piece.lines),
+            asm=assembly,
             types=destination.structs.bodies(mover.used_structs),
             comdats={name: comdat.kind for name, comdat in comdats.items()},
             symbols=symbols,
@@ -119,11 +121,31 @@ class Linker:
         )
         return module.known_to_be_pruned()
 
+    def _settle_object_names(self) -> tuple[str, ...]:
+        """Settles the names that matter outside the IR, and returns the module assembly."""
+        destination, target = self._destination, self._target
+        lines: tuple[str, ...] = ()
+        if destination.names_in_assembly or target.assembly:
+            from linkplan.link import assembly
+
+            assembly.settle_names(destination)
+            lines = tuple(assembly.joined(destination, target.assembly, target.triple))
+        if target.triple.startswith("wasm"):
+            from linkplan.link.wasm_imports import settle_wasm_imports
+
+            settle_wasm_imports(destination)
+        if destination.errors:
+            raise LinkplanError(*destination.errors)
+        return lines
+
     def _adopt(self, module: Module) -> None:
         arrival = self._destination.admit(self._with_valid_debug_info(module), None)
         arrival.structs.adopt()
         for name, symbol in arrival.module.symbols.items():
             arrival.entries[name] = self._destination.add(symbol, arrival)
+        for user in (None, *arrival.entries.values()):
+            self._destination.note_uses_by_name(arrival, user)
+        self._destination.defined_in_assembly.update(defined_in_assembly(module))
         self._flags.merge(arrival)
 
     def _selection(
@@ -145,6 +167,7 @@ class Linker:
         self._target.admit(module, options.target_mismatch)
         if not is_import:
             self._target.append_asm(module)
+            self._destination.defined_in_assembly.update(defined_in_assembly(module))
         self._flags.merge(arrival)
         return arrival
 
@@ -168,7 +191,7 @@ class Linker:
         from linkplan.link.search import LibrarySearch
 
         admit = partial(self._admit, options=options, edge=self._edge)
-        search = LibrarySearch(self._destination, sources, options, admit, self._target.assembly)
+        search = LibrarySearch(self._destination, sources, options, admit)
         search.run(listed)
         return search
 
@@ -194,9 +217,9 @@ class Linker:
         unopened = iter(modules)  # a module's appending arrays come in even if nothing else does
         while position < len(declared) or (source := next(unopened, None)):
             if position < len(declared):
-                entry, position = declared[position], position + 1
-                if entry.symbol.is_declaration and (source := definers.first(entry.name)):
-                    self._selection(source, options).supply(entry)
+                name, position = declared[position].name, position + 1
+                if self._destination.lacks(name) and (source := definers.first(name)):
+                    self._selection(source, options).supply(name)
             elif source:
                 self._selection(source, options).take_arrays()
 

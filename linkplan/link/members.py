@@ -38,12 +38,12 @@ class MemberSelection(Selection):
 
     def compete(self, names: Iterable[str]) -> None:
         """Offers those of these definitions that have a namesake in the destination."""
-        for name in filter(self._destination.entries.__contains__, names):
+        for name in filter(self._destination.external, names):
             self._compete(self._symbols[name])
         self.take_arrays()
 
     def _compete(self, symbol: Symbol) -> None:
-        entry = self._destination.find(symbol)
+        entry = self._destination.find(symbol) or self._destination.used_by_name.get(symbol.name)
         if entry is None or symbol.name in self._decided:
             return
         if entry.symbol.is_declaration and not self._options.only_needed:

@@ -13,11 +13,10 @@ With `take: members`, all that a chosen member declares is needed. With `take: s
 what the definitions that came in use.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from heapq import heappop, heappush
 
 from linkplan.analysis.assembly import named_in_asm
-from linkplan.bitcode.reading.symtab import defined_in_assembly
 from linkplan.ir.lazy import outlines
 from linkplan.ir.module import LOCAL_LINKAGES, Module, Symbol
 from linkplan.link.destination import Arrival, Destination
@@ -27,7 +26,6 @@ from linkplan.link.options import LinkOptions
 from linkplan.link.resolution import gives_way, is_strong
 from linkplan.link.selection import Selection
 from linkplan.link.sources import Definers, Listed, Source
-from linkplan.link.target import Assembly
 
 _SYMBOL_TABLE_ORDER = ("function", "variable", "alias", "ifunc")
 _NOT_COMPETING = LOCAL_LINKAGES | {COPY, "appending"}
@@ -40,10 +38,7 @@ class LibrarySearch:
         sources: Sequence[Source],
         options: LinkOptions,
         admit: Callable[[Module], Arrival],
-        assembly: Iterable[Assembly],
     ) -> None:
-        """`assembly` is what the destination has so far."""
-        self._in_assembly = {name for each in assembly for name in defined_in_assembly(each.module)}
         self._destination, self._options, self._admit = destination, options, admit
         self._takes_members = options.take == "members"
         self._definers = Definers(sources)
@@ -65,7 +60,7 @@ class LibrarySearch:
             self._selection(module).take(in_ir, "the edge lists it in `symbols`")
             _take_for_assembly(self._selection(module), module)
         if self._options.only_needed:
-            self._satisfy(list(self._destination.entries))
+            self._satisfy([*self._destination.entries, *self._destination.used_by_name])
             for module in self._modules:  # their arrays come in even if nothing else does
                 self._selection(module).take_arrays()
 
@@ -74,10 +69,10 @@ class LibrarySearch:
         and finds what the winners need. Says whether anything came in."""
         if self._takes_members:
             return False
-        entries, count = self._destination.entries, self._definition_count()
+        count = self._definition_count()
         self._satisfy(self._new_declarations())
         for name, members in list(self._chosen.items()):
-            if name in entries:
+            if self._destination.external(name):
                 for member in members:
                     member.compete([name])
         return self._definition_count() > count
@@ -116,11 +111,11 @@ class LibrarySearch:
                 at_once += reversed(self._supply(name))
 
     def _is_lacking(self, name: str) -> bool:
-        if name in self._in_assembly:
+        if name in self._destination.defined_in_assembly:
             return False
-        entry = self._destination.entries.get(name)
+        entry = self._destination.external(name)
         if self._takes_members:
-            is_there = entry and not entry.symbol.is_local and not _is_reference(entry.symbol)
+            is_there = entry and not _is_reference(entry.symbol)
             return not is_there and name not in self._chosen
         return entry is not None and _is_reference(entry.symbol)
 
@@ -135,11 +130,12 @@ class LibrarySearch:
             return []
         selection = self._selection(module)
         if not isinstance(selection, MemberSelection):
-            selection.supply(self._destination.entries[name])
+            selection.supply(name)
             return self._new_declarations()
         if self._takes_members:
             selection.take_whole(name, _definitions(module))
-            return _references(module)
+            by_name = filter(self._destination.used_by_name.__contains__, self._new_declarations())
+            return [*_references(module), *by_name]
         selection.compete(_definitions(module))
         _take_for_assembly(selection, module)
         return _references(module) + self._new_declarations()  # the first for their order
@@ -147,7 +143,6 @@ class LibrarySearch:
     def _selection(self, module: Module) -> Selection:
         if id(module) not in self.selections:
             given = self._destination, self._admit(module), self._options
-            self._in_assembly.update(defined_in_assembly(module))
             if any(module is each for each in self._modules):
                 self.selections[id(module)] = Selection(*given)
             else:
@@ -166,7 +161,7 @@ class LibrarySearch:
             for name, entry in self._destination.entries.items()
             if entry.symbol.linkage != "extern_weak"
             or any(name in symbols and _is_strong_reference(symbols[name]) for symbols in inputs)
-        ]
+        ] + list(self._destination.used_by_name)
 
     def _libcalls(self) -> list[str]:
         """Once code is generated it is too late to add IR, so lld takes all that it might call."""

@@ -21,7 +21,7 @@ from linkplan.link.destination import Arrival, Destination, Entry
 from linkplan.link.linkage import COPY
 from linkplan.link.namesakes import Namesakes
 from linkplan.link.options import LinkOptions
-from linkplan.link.resolution import Clash, Keep, Take, resolve
+from linkplan.link.resolution import Clash, Keep, Take, is_strong, resolve
 from linkplan.link.uses import Uses
 
 _USED = "something that came in uses it"
@@ -40,6 +40,7 @@ class Selection:
         self._is_whole = False  # then every symbol is tied, and every struct brought, at once
         self._uses = Uses(destination, arrival)
         self.defined: list[Entry] = []
+        self._has_unexplored_assembly = bool(arrival.module.asm)
 
     def take_everything(self) -> None:
         """What llvm-link takes: all but the discardable definitions that nothing asks for."""
@@ -51,6 +52,8 @@ class Selection:
             if symbol.content is None or symbol.linkage == "appending":
                 continue
             is_wanted = symbol.name in self._arrival.entries or overrides
+            if symbol.name in self._destination.used_by_name and not symbol.is_local:
+                is_wanted = True
             if is_wanted or symbol.linkage not in DISCARDABLE_LINKAGES:
                 self._offer(symbol, "the whole source is linked")
         self._take_arrays(self._symbols.values())
@@ -63,14 +66,17 @@ class Selection:
                 self._namesakes.settle_comdat(name)
         self._namesakes.tie(symbols[name] for name in symbols if name in entries)
         for name, entry in list(self._arrival.entries.items()):
-            if entry.symbol.content is None:
-                self._offer_for(entry, self._symbols[name])
+            if self._destination.lacks(name):
+                self._offer_for(entry, symbols[name])
+        for name, stand_in in list(self._destination.used_by_name.items()):
+            if name in symbols and not symbols[name].is_local and self._destination.lacks(name):
+                self._offer_for(stand_in, symbols[name])
         self.take_arrays()
 
-    def supply(self, declaration: Entry) -> None:
+    def supply(self, name: str) -> None:
         """One definition that the destination lacks, and the first time, the appending arrays."""
-        symbol = self._symbols.get(declaration.name)
-        if symbol and symbol.linkage != "appending":
+        symbol, declaration = self._symbols.get(name), self._destination.external(name)
+        if symbol and declaration and symbol.linkage != "appending":
             self._namesakes.tie([symbol])
             self._offer_for(declaration, symbol)
         self.take_arrays()
@@ -191,6 +197,9 @@ class Selection:
             self._unexplored.append((entry, symbol, self._arrival.mentions(symbol)))
 
     def _follow_uses(self) -> None:
+        if self._has_unexplored_assembly:
+            self._has_unexplored_assembly = False
+            self._use_by_name(None)
         while self._unexplored:
             user, symbol, mentions = self._unexplored.popleft()
             globals_, structs = self._uses.new_in(mentions)
@@ -198,6 +207,8 @@ class Selection:
                 self._arrival.structs.bring(structs)
             for name in globals_:
                 self._use(self._symbols[name], user)
+            if user.arrival is self._arrival:
+                self._use_by_name(user)
             for name in mentions if symbol.kind in ("alias", "ifunc") else ():
                 if name[0] == "@":
                     self._secure_target(self._symbols[name], user)
@@ -219,7 +230,11 @@ class Selection:
             else:
                 self._offer(member, reason, user)
 
-    def _use(self, symbol: Symbol, user: Entry) -> None:
+    def _use_by_name(self, user: Entry | None) -> None:
+        for symbol in self._destination.note_uses_by_name(self._arrival, user):
+            self._use(symbol, user)
+
+    def _use(self, symbol: Symbol, user: Entry | None) -> None:
         arrival = self._arrival
         if symbol.linkage in LOCAL_LINKAGES and not symbol.comdat:  # most are, and have no rival
             if symbol.name not in arrival.entries:
@@ -240,6 +255,25 @@ class Selection:
             entry = arrival.entries.get(symbol.name)
         if entry is None:
             self._declare(symbol, user)
+        elif self._options.symbols is not None and entry.arrival is not arrival:
+            self._redeclare(symbol, entry)
+
+    def _redeclare(self, function: Symbol, entry: Entry) -> None:
+        """Code that came in calls a function that stays behind, and may rely on its definition.
+
+        An optimiser passes `poison` for an argument that the definition ignores, and removes its
+        `noundef`. Under the destination's declaration, that call would be undefined.
+        """
+        ours = entry.symbol
+        if ours.kind == function.kind == "function" and ours.is_declaration and is_strong(function):
+            theirs = as_declaration(function)
+            texts = theirs.type, theirs.parameters, theirs.attributes, theirs.extras
+            declaration = ours.with_texts(ours.name, *texts, "", None)
+            space = function.address_space
+            self._destination.replace(
+                entry, declaration._replace(address_space=space), self._arrival
+            )
+            self._explore(entry)
 
     def _comes_when_used(self, symbol: Symbol, entry: Entry | None) -> bool:
         if symbol.content is None:
@@ -250,7 +284,7 @@ class Selection:
                 return False
         return symbol.linkage in DISCARDABLE_LINKAGES or self._only_fills_gaps
 
-    def _declare(self, symbol: Symbol, user: Entry) -> None:
+    def _declare(self, symbol: Symbol, user: Entry | None) -> None:
         declaration = as_declaration(symbol)
         if symbol.is_intrinsic:  # its name may change with its types, so it is resolved last
             entry = Entry(symbol.name, symbol, self._arrival)

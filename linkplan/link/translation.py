@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import filterfalse
 from typing import TYPE_CHECKING
 
+from linkplan.analysis.reachability import with_stack_probe
 from linkplan.diagnostics import failure
 from linkplan.ir.contents.attributes import attribute_list
 from linkplan.ir.edit import without_block_addresses, without_globals
@@ -86,6 +87,8 @@ class Translation:
         # `nocallback` promises not to call into the caller's module, which has now grown.
         if "nocallback" in text and self._is_source:
             text = _NOCALLBACK.sub(r"\1", text)
+        if '"probe-stack"' in text:
+            text = with_stack_probe(text, self._new_name)
         text = substitute(text, self.names.__getitem__, sigils)
         return with_casts_outside(text) if self._has_casts else text
 
@@ -130,6 +133,10 @@ class Translation:
         struct = self._arrival.structs.name_of(name)
         self._mover.used_structs.add(struct)
         return struct
+
+    def _new_name(self, name: str) -> str:
+        entry = self._arrival.entries.get(name)
+        return entry.name if entry else name
 
     def _is_left_behind(self, name: str) -> bool:
         entry = self._arrival.entries.get(name)

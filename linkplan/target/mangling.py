@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from linkplan.ir.module import Module
-from linkplan.ir.names import spell_bytes, unescape
+from linkplan.ir.names import object_name
 from linkplan.target.triple import architecture, object_format
 
-VERBATIM = '@"\\01'  # the start of a name that gets no prefix
 _FROM_THE_LINKER = (
     r"_GLOBAL_OFFSET_TABLE_|\.TOC\.|_gp_disp|__gnu_local_gp|_TLS_MODULE_BASE_|_+ImageBase"
     r"|__(?:stack_pointer|indirect_function_table|(?:memory|table|tls)_base|tls_(?:size|align))"
@@ -17,20 +16,6 @@ _FROM_THE_LINKER = (
 def global_prefix(triple: str) -> str:
     kind = object_format(triple)
     return "_" if kind == "Mach-O" or (kind, architecture(triple)) == ("COFF", "i386") else ""
-
-
-def object_name(name: str, prefix: str) -> str:
-    """`_f` for `@f`. Windows' suffixes for calling conventions are left out."""
-    raw = unescape(name[1:].strip('"'))
-    return raw[1:] if name.startswith(VERBATIM) else prefix + raw
-
-
-def other_spelling(name: str, prefix: str) -> str | None:
-    """The other name in the IR that gives the same symbol, if there is one."""
-    symbol = object_name(name, prefix)
-    if not name.startswith(VERBATIM):
-        return spell_bytes("@", f"\x01{symbol}")
-    return spell_bytes("@", symbol[len(prefix) :]) if symbol.startswith(prefix) else None
 
 
 def unnamed_in(module: Module, symbols: Iterable[str]) -> Iterator[str]:

@@ -1,13 +1,10 @@
 """Links that succeed, and go wrong in the optimiser, the assembler or the native linker."""
 
-import subprocess
-
 import pytest
 
-from linkplan.ir.names import quote
 from linkplan.load.libraries import files_library
 from tests.link.linking import agreed, link, link_edges, modules
-from tests.llvm import need, tool
+from tests.llvm import tool
 from tests.project import calling, returning
 
 MACH_O = 'target triple = "arm64-apple-macosx14.0.0"\n'
@@ -124,63 +121,3 @@ def test_the_other_spelling_is_found_where_it_was_left(tmp_path):
     (tmp_path / "m.ll").write_text(MACH_O + returning('"\\01_f"'))
     for each in source, files_library("lib", {"m.ll": tmp_path / "m.ll"}):
         assert link_edges(app, ([each], {"only_needed": True})).warnings == ["symbol-spelled-twice"]
-
-
-def assembly(text):
-    return LINUX + "".join(f"module asm {quote(line)}\n" for line in text.split("\n"))
-
-
-MACRO = ".macro relax\n pause\n.endm"
-ANSWER = ".globl answer\nanswer: movl $42,%eax\nret"
-NOTE = '.section .note.tag,""\n.ascii "v1; x: # y"'
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "said"),
-    [
-        (assembly(MACRO), assembly(MACRO), "defines the macro `relax`"),
-        (assembly(ANSWER), assembly("nop; answer:"), "defines the symbol `answer`"),
-        (returning("answer", 0, "weak"), assembly(ANSWER), "both in assembly and in the IR"),
-        (assembly(".intel_syntax noprefix"), assembly(ANSWER), "under `.intel_syntax`"),
-        (assembly(".code32"), assembly("pushq %rax"), "under `.code32`"),
-        (assembly(".code32\nnop\n.code64"), assembly("pushq %rax"), ""),
-        (*[assembly(".lcomm buffer, 8")] * 2, "defines the symbol `buffer`"),
-        (*[assembly(".equiv K, 1")] * 2, "defines the symbol `K`"),
-        (*[assembly(".set K, 1")] * 2, ""),
-        (assembly('.section .set,"a"'), assembly('.section .set,"aw"'), "the section `.set`"),
-        (assembly('.section .set,"aw"'), assembly('.section .set,"wa"\n.section .set'), ""),
-        (assembly(MACRO + "\n.purgem relax"), assembly(MACRO), ""),
-        (*[assembly(f".ifndef once\n.set once, 1\n{MACRO}\n.endif")] * 2, ""),
-        (*[assembly("1: jmp 1b # same: here\n/* and\nhere: */")] * 2, ""),
-        (calling("main", "answer"), assembly(ANSWER), ""),
-    ],
-)
-def test_assembly_is_warned_of_where_llc_refuses_it(first, second, said):
-    result = link(first, second)
-    command = [need("llc-22"), "-filetype=obj", "-o", "-"]
-    done = subprocess.run(command, input=result.text.encode(), capture_output=True, check=False)
-    assert result.warnings == ["asm-clash"] * bool(done.returncode) == ["asm-clash"] * bool(said)
-    for found in result.log.warnings:
-        assert said in found.message
-        assert "a.ll" in found.notes[0]
-        assert "b.ll" in found.notes[0]
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "warns"),
-    [
-        (NOTE, ANSWER, True),
-        (NOTE, ".pushsection .data\n.long 1\n.popsection\n" + ANSWER, True),
-        (NOTE, ".text\n" + ANSWER, False),
-        (NOTE, ".symver a, a@V1", False),
-        (NOTE + "\n.previous", ANSWER, False),
-        (NOTE + "\n.text", ANSWER, False),
-        (NOTE.replace(".section", ".pushsection") + "\n.popsection", ANSWER, False),
-        (ANSWER, NOTE, False),
-        (".option norvc", ANSWER, True),
-        (".option push\n.option norvc\n.option pop", ANSWER, False),
-        (*[".globl alias\n.set alias, 1"] * 2, True),
-    ],
-)
-def test_assembly_that_another_input_changes_in_silence(first, second, warns):
-    assert link(assembly(first), assembly(second)).warnings == ["asm-clash"] * warns

@@ -136,13 +136,6 @@ def test_only_intrinsics_keep_nocallback():
     assemble(text)
 
 
-def test_assembly_that_names_a_renamed_local_warns():
-    local = """module asm "jmp helper"
-        define internal void @helper() { ret void }
-        @p = global ptr @helper"""
-    assert agreed("define void @helper() { ret void }", local).warnings == ["asm-renamed-symbol"]
-
-
 def test_a_cast_goes_outside_a_wrapper_however_that_is_spaced():
     user = "declare void @f()\ndefine void @g() { call void no_cfi\n\t@f()  ret void }"
     text = link("define i8 @f() { ret i8 0 }", user).text

@@ -4,6 +4,7 @@ import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from linkplan.analysis.assembly import defined_in_assembly
 from linkplan.bitcode.blocks import BlockId
 from linkplan.bitcode.reading.container import Container
 from linkplan.bitcode.reading.faults import Malformed
@@ -11,13 +12,11 @@ from linkplan.bitcode.reading.reader import read_bitcode
 from linkplan.ir.lazy import outlines
 from linkplan.ir.module import LOCAL_LINKAGES, Module
 from linkplan.ir.names import is_numbered, spell_bytes
-from linkplan.regexes import regex
 
 _HEADER = struct.Struct("<I24xII")  # version, and where the symbols are and how many
 _SYMBOL = struct.Struct("<8xII4xI")  # where its IR name is and how long, and flags
 _VERSION = 3
 _UNDEFINED, _GLOBAL = 1 << 3, 1 << 10
-_EXPORT = regex(r"\.(?:globa?l|weak)[ \t]+([\w.$, \t]+)")
 
 
 class Defined(NamedTuple):
@@ -75,19 +74,3 @@ def defined_by(*modules: Module) -> Defined:
         and not (symbol.startswith(("@llvm.", '@"llvm.')) or is_numbered(symbol))
     ]
     return Defined(in_ir, [symbol for each in modules for symbol in defined_in_assembly(each)])
-
-
-def defined_in_assembly(module: Module) -> list[str]:
-    """What its module assembly defines for others, by the names that IR would call it."""
-    if not module.asm:
-        return []
-    from linkplan.analysis.assembly import assembly_text
-    from linkplan.analysis.assembly_outline import outline
-
-    exported = " ".join(_EXPORT.findall(assembly_text(module))).replace(",", " ").split()
-    prefix = "_" if {"m:o", "m:x"} & set(module.datalayout.split("-")) else ""
-    return [
-        spell_bytes("@", label.removeprefix(prefix) if label.startswith(prefix) else f"\x01{label}")
-        for kind, label in outline(module.asm).definitions
-        if kind == "symbol" and label in exported
-    ]

@@ -129,7 +129,9 @@ def _derived_type(node: Node, record: Record, encoding: Encoding) -> None:
 
 
 def _enumerator(node: Node, record: Record, encoding: Encoding) -> None:
-    record[2], words = _wide(node, "value", least_width=64)
+    """LLVM emits only the whole bytes of a wide value, which must be as many as its type has."""
+    needed = _wide(node, "value", least_width=64)[0]
+    record[2], words = _wide(node, "value", least_width=1 << (needed - 1).bit_length())
     if record[2] > 64:
         record[_position(node, "value") :] = words
 

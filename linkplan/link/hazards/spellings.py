@@ -8,9 +8,10 @@ from collections.abc import Iterator, Sequence
 
 from linkplan.diagnostics import Diagnostic, Place, warning
 from linkplan.ir.module import Module, Symbol
+from linkplan.ir.names import VERBATIM, other_spelling
 from linkplan.link.destination import Destination
 from linkplan.link.sources import Source
-from linkplan.target.mangling import VERBATIM, global_prefix, other_spelling
+from linkplan.target.mangling import global_prefix
 
 
 def symbols_spelled_twice(

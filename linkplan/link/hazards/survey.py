@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from linkplan.diagnostics import Diagnostic
 from linkplan.link.destination import Destination
-from linkplan.link.hazards.assembly import clashes_of_assembly, renamed_in_assembly
 from linkplan.link.hazards.calls import mismatched_calls
 from linkplan.link.hazards.left_behind import dropped_linkonce, strong_left_behind
 from linkplan.link.hazards.spellings import symbols_spelled_twice
@@ -20,5 +19,3 @@ def hazards(
     yield from strong_left_behind(destination)
     yield from mismatched_calls(destination)
     yield from symbols_spelled_twice(destination, sources, target.triple)
-    yield from renamed_in_assembly(destination)
-    yield from clashes_of_assembly(destination, target.assembly, target.triple)

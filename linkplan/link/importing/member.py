@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from linkplan.analysis.assembly import has_inline_asm
+from linkplan.analysis.reachability import used_by_name
 from linkplan.ir.body.reader import instruction_count
 from linkplan.ir.contents.attributes import attribute_list
 from linkplan.ir.contents.debug import strip_debug
@@ -137,10 +138,12 @@ class StudiedMember:
 
     def _mentioned(self, function: Symbol) -> Iterator[Symbol]:
         """Once each, through the initializers of variables, depth first."""
-        waiting = references(f"{function.body} {function.extras}", "@")[::-1]
+        symbols = self.module.symbols
+        by_name = [name for name in used_by_name(self.module, function) if name in symbols]
+        waiting = [*references(f"{function.body} {function.extras}", "@"), *by_name][::-1]
         seen = set()
         while waiting:
-            used = self.module.symbols[waiting.pop()]
+            used = symbols[waiting.pop()]
             if used.name not in seen and not used.is_reserved:
                 seen.add(used.name)
                 yield used

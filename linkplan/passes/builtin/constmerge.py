@@ -7,8 +7,8 @@ one sweep also merges tables of equal strings, tables of those, and so on.
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 
-from linkplan.analysis.assembly import named_in_asm
 from linkplan.analysis.interposition import Interposition
+from linkplan.analysis.reachability import all_used_by_name
 from linkplan.graphs import postorder
 from linkplan.ir.contents.attributes import attribute_list
 from linkplan.ir.contents.constants import used_symbols
@@ -22,6 +22,9 @@ from linkplan.journal.events import Dropped
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.properties import BODY_PROPERTIES, Contract
 from linkplan.target.sections import DATA_MARKER
+
+# LLVM aligns a global that is larger than this many bytes, and states no alignment, to as many.
+_LARGE_GLOBAL = 16
 
 
 @dataclass
@@ -52,7 +55,7 @@ class ConstMerge(ModulePass):
 
 
 def _find_equals(module: Module) -> list[_Equals]:
-    pinned = used_symbols(module) | named_in_asm(module)
+    pinned = used_symbols(module) | all_used_by_name(module)
     interposition = Interposition(module)
     constants = {
         name: symbol
@@ -97,5 +100,7 @@ def _standing_for(survivor: Symbol, members: list[Symbol], layout: DataLayout) -
     alignments = {member.alignment for member in members}
     if 0 in alignments and len(alignments) > 1:
         alignments.add(layout.alignment(survivor.type, preferred=True))
+        if layout.size(survivor.type) > _LARGE_GLOBAL:
+            alignments.add(_LARGE_GLOBAL)
     attachments = " ".join(member.attachments for member in members if member.attachments)
     return survivor._replace(alignment=max(alignments), attachments=attachments)

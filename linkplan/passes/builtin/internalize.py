@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from linkplan.analysis.assembly import named_in_asm
-from linkplan.analysis.reachability import comdat_members
+from linkplan.analysis.reachability import all_used_by_name, comdat_members
+from linkplan.ir.contents.constants import Aliases
 from linkplan.ir.module import Module
 from linkplan.ir.scanning.references import references
 from linkplan.link.linkage import must_stay_visible, relink
@@ -21,12 +21,14 @@ class Internalize(ModulePass):
 
     def run(self, module: Module, context: ModuleContext) -> Module:
         kept = named_symbols(module, self.keep, "`keep` of `internalize`", context.log)
-        kept.update(named_in_asm(module))
+        kept.update(all_used_by_name(module))
         if used := module.symbols.get("@llvm.used"):
             kept.update(references(used.body, "@"))
         exported = [s for s in module.symbols.values() if not s.is_declaration and not s.is_local]
-        # LLVM's pass leaves an ifunc as it is, too.
-        kept.update(s.name for s in exported if must_stay_visible(s) or s.kind == "ifunc")
+        kept.update(s.name for s in exported if must_stay_visible(s))
+        # LLVM leaves an ifunc as it is too, and would call a local alias's resolver in its place.
+        aliases = Aliases(module)
+        kept.update(s.name for s in exported if aliases.base(s.name).kind == "ifunc")
         # Another object's copy of a comdat may replace this one, so it stays or goes as a whole.
         for members in comdat_members(module).values():
             if any(name in kept and not module.symbols[name].is_local for name in members):

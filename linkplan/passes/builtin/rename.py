@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
-from linkplan.analysis.assembly import named_in_asm
+from linkplan.analysis.assembly import Mention, inline_asm_mentions, module_asm_mentions
+from linkplan.analysis.reachability import with_stack_probe
 from linkplan.diagnostics import did_you_mean, failure, warning
 from linkplan.ir.edit import pointer_type_of, rename_symbols
 from linkplan.ir.module import Module, Symbol
@@ -36,7 +38,7 @@ class Rename(ModulePass):
 
     def run(self, module: Module, context: ModuleContext) -> Module:
         renames = {spell("@", old): spell("@", new) for old, new in self.pairs}
-        in_asm = named_in_asm(module, module.symbols.values())
+        in_asm = _mentions_in_assembly(module)
         for old, new in renames.items():
             if old not in module.symbols:
                 message = f"`rename` names `{plain(old)}`, which the module does not have"
@@ -47,6 +49,10 @@ class Rename(ModulePass):
             context.log.record(Renamed(plain(new), plain(old), str(origin), reason))
             if old in in_asm:
                 message = f"assembly still names `{plain(old)}`, which is now `{plain(new)}`"
+                is_certain = in_asm[old] is Mention.USE and old not in renames.values()
+                if is_certain and not module.symbols[old].is_declaration:
+                    cure = "pass the symbol to the assembly as an operand"
+                    raise failure("asm-renamed-symbol", message, origin, help=cure)
                 context.log.warn(warning("asm-renamed-symbol", message, origin))
 
         bearers: dict[str, Symbol] = {}
@@ -54,7 +60,26 @@ class Rename(ModulePass):
             new = renames.get(name, name)
             bearers[new] = _winner(module, new, bearers[new], symbol) if new in bearers else symbol
         module = replace(module, symbols={symbol.name: symbol for symbol in bearers.values()})
-        return rename_symbols(_rename_comdats(module, renames), renames)
+        return rename_symbols(_rename_probes(_rename_comdats(module, renames), renames), renames)
+
+
+def _mentions_in_assembly(module: Module) -> dict[str, Mention]:
+    found = [inline_asm_mentions(module, symbol) for symbol in module.symbols.values()]
+    mentions: dict[str, Mention] = {}
+    for each in (module_asm_mentions(module), *found):
+        mentions |= {name: how for name, how in each.items() if mentions.get(name) != Mention.USE}
+    return mentions
+
+
+def _rename_probes(module: Module, renames: Mapping[str, str]) -> Module:
+    rewrite = partial(with_stack_probe, new_name=lambda name: renames.get(name, name))
+    return replace(
+        module,
+        symbols={
+            n: s._replace(attributes=rewrite(s.attributes)) for n, s in module.symbols.items()
+        },
+        attribute_groups={name: rewrite(text) for name, text in module.attribute_groups.items()},
+    )
 
 
 def _winner(module: Module, name: str, first: Symbol, second: Symbol) -> Symbol:
