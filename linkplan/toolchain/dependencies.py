@@ -15,6 +15,7 @@ import codecs
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -33,6 +34,7 @@ _VARIABLES_THAT_CLANG_READS = re.compile(
 )
 _SIDE_OUTPUTS = ("-coverage-notes-file", "-opt-record-file", "-ftime-trace", "-fmodule-output")
 _WRITTEN_BY_THE_PROGRAM = ("-coverage-data-file", "-fprofile-instrument-path")
+_TAKES_ONLY_TEXT = ("-D", "-U", "-dwarf-debug-flags", "-record-command-line", "-split-dwarf-file")
 
 _CLOCK_MACROS = ("__DATE__", "__TIME__", "__TIMESTAMP__")
 _CLOCK_MACRO = re.compile("|".join(_CLOCK_MACROS).encode())
@@ -111,7 +113,8 @@ def find_dependencies(
     written = [folder / name for name in log.values_of(*_SIDE_OUTPUTS) if name]
     unread = {*written, *(folder / name for name in log.values_of(*_WRITTEN_BY_THE_PROGRAM))}
     # The driver adds files of its own choice, such as a sanitizer's list or a GPU's libraries.
-    chosen = [word for word in log.command if word.startswith("/") or "list=/" in word]
+    words = pairwise(["", *log.command])
+    chosen = [word for option, word in words if "/" in word and option not in _TAKES_ONLY_TEXT]
     named = named_by_flags([*flags, *chosen, *log.facts("Configuration file")], folder)
     files = list(dict.fromkeys(folder / name for name in listed))
     read = tuple(dict.fromkeys([*files, *(file for file in named if file not in unread)]))

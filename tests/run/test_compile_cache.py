@@ -184,3 +184,13 @@ def test_depends_compiles_again_for_a_plugin_of_clang(project):
     for text in ("old", "new"):
         project.write("plugin.conf", text)
         assert COMPILE in project.ran()
+
+
+def test_a_file_that_the_driver_chooses_is_an_input(project, monkeypatch):
+    flags = "-DV=1 -DOUTPUT=out/app.ll -fsanitize=address -resource-dir=resources"
+    plan(project, "int f(int *p) { return *p; }", flags)
+    for function, is_checked in (("f", False), ("other", True)):
+        project.write("resources/share/asan_ignorelist.txt", f"fun:{function}\n")
+        project.ran()
+        assert ("call void @__asan_report" in project.read("out/app.ll")) == is_checked
+    assert is_reused(project, monkeypatch)
