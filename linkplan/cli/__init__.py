@@ -32,6 +32,7 @@ COMMANDS = {
     "explain": "show the page of a diagnostic code",
     "init": "write a starter plan for the IR or sources in a folder",
     "schema": "print the JSON Schema of plans",
+    "completion": "print a script that makes a shell complete commands and options",
 }
 
 _HELP = """\
@@ -65,7 +66,7 @@ def main(arguments: list[str] | None = None) -> int:
     if arguments[:1] == ["--version"]:
         text = f"linkplan {__version__}"
     else:
-        commands = "\n".join(f"  {name:10}{summary}" for name, summary in COMMANDS.items())
+        commands = "\n".join(f"  {name:12}{summary}" for name, summary in COMMANDS.items())
         text = _HELP.format(commands=commands)
     if not arguments:
         print(text, file=sys.stderr)
