@@ -7,13 +7,40 @@ that demangle to it.
 import re
 from collections.abc import Collection, Iterable
 from fnmatch import translate
+from itertools import groupby
 
 from linkplan.demangling import compact, source_forms, untyped_forms, wildcard_pieces
 
 
 class NamePatterns:
-    """A set of plain names."""
+    """The plain names that a list selects. `!PATTERN` leaves names out, and the last match decides.
 
+    A list that starts with such an exclusion selects all the other names.
+    """
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        listed = list(patterns)
+        if listed and _is_exclusion(listed[0]):
+            listed.insert(0, "*")
+        self._groups = [
+            (not excludes, _AnyOf(pattern.removeprefix("!") for pattern in group))
+            for excludes, group in groupby(listed, _is_exclusion)
+        ][::-1]
+        # What the list asks for: its patterns, and its exact names unless it leaves them out again.
+        self.wanted = [
+            pattern
+            for pattern in listed
+            if not _is_exclusion(pattern) and (not is_literal(pattern) or pattern in self)
+        ]
+
+    def __contains__(self, name: str) -> bool:
+        for is_selected, patterns in self._groups:
+            if name in patterns:
+                return is_selected
+        return False
+
+
+class _AnyOf:
     def __init__(self, patterns: Iterable[str]) -> None:
         listed = list(patterns)
         self._exact = {pattern for pattern in listed if "*" not in pattern}
@@ -41,12 +68,16 @@ def is_literal(pattern: str) -> bool:
 def matching(pattern: str, names: Collection[str]) -> list[str]:
     if is_literal(pattern):
         return [pattern] if pattern in names else []
-    return list(filter(NamePatterns([pattern]).__contains__, names))
+    return list(filter(_AnyOf([pattern]).__contains__, names))
 
 
 def wildcard_pattern(pattern: str) -> re.Pattern[str]:
     """The regular expression for a name in which only `*` is special."""
     return re.compile(_expression(pattern.split("*")))
+
+
+def _is_exclusion(pattern: str) -> bool:
+    return pattern.startswith("!")
 
 
 def _is_as_in_source(pattern: str) -> bool:

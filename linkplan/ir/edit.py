@@ -70,6 +70,16 @@ def remove_bodies(module: Module, names: Collection[str]) -> Module:
     return replace(module, symbols={name: without_body(s) for name, s in module.symbols.items()})
 
 
+def without_comdats(module: Module, names: Container[str]) -> Module:
+    """Deletes these comdats. Their members stay, each by itself."""
+    symbols = {
+        name: symbol._replace(comdat="") if symbol.comdat and symbol.comdat in names else symbol
+        for name, symbol in module.symbols.items()
+    }
+    comdats = {name: kind for name, kind in module.comdats.items() if name not in names}
+    return replace(module, symbols=symbols, comdats=comdats)
+
+
 def as_declaration(symbol: Symbol) -> Symbol:
     """An external declaration that can stand wherever `symbol` is used."""
     if symbol.is_declaration:

@@ -21,6 +21,7 @@ ENTRY_POINT_GROUP = "linkplan.passes"
 BUILTIN_PASSES = (
     "always-inline",
     "attributes",
+    "comdats",
     "constmerge",
     "dce",
     "drop",
@@ -33,11 +34,13 @@ BUILTIN_PASSES = (
     "linkage",
     "opt",
     "postgres-optimize",
+    "remove",
     "rename",
     "simplifycfg",
     "stack-protector",
     "strip-debug",
     "verify",
+    "visibility",
 )
 
 

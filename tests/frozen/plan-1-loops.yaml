@@ -14,5 +14,12 @@ modules:
     pipeline:
       - {globaldce: {}, when: {arch: x86}}
       - {strip-debug: {}, when: {arch: arm}}
+  trimmed:
+    file: knobs/fast.ll
+    pipeline:
+      - visibility: {to: hidden, only: ["*", "!math_*"], kind: function}
+      - comdats: {to: none}
+      - elim-avail-extern: {kind: variable}
+      - remove: ["debug_*"]
 edges:
   - {from: ["knob-*-64"], to: math}

@@ -8,7 +8,7 @@ from linkplan.ir.module import Module
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.options import fill_fields
 from linkplan.passes.properties import CFG, LCSSA, Contract
-from linkplan.passes.support.named import named_symbols
+from linkplan.passes.support.selection import Selector
 from linkplan.patterns import NamePatterns
 from linkplan.target.attributes import Attributes, edit_attributes, write_attributes
 from linkplan.target.feature_loss import check_feature_loss
@@ -22,36 +22,34 @@ class _Options(Attributes):
     add: tuple[str, ...] = ()
     remove: tuple[str, ...] = ()
     only: tuple[str, ...] | None = None
+    kind: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
-class SetAttributes(ModulePass):
+class SetAttributes(Selector, ModulePass):
     name = "attributes"
     contract = Contract(preserves=(CFG, LCSSA))  # a new `sspreq` calls for a new guard
 
     target: Attributes
     add: tuple[str, ...] = ()  # as the IR spells them
     remove: tuple[str, ...] = ()  # patterns for their keys
-    only: tuple[str, ...] | None = None
 
     @classmethod
     def from_options(cls, options: object) -> Self:
         given = fill_fields(_Options, options)
         target = Attributes(**{key.name: getattr(given, key.name) for key in fields(Attributes)})
         remove = tuple(attribute.split("=")[0].strip('"') for attribute in given.remove)
-        return cls(target, tuple(map(spell_attribute, given.add)), remove, given.only)
+        add = tuple(map(spell_attribute, given.add))
+        return cls(target, add, remove, only=given.only, kind=given.kind)
 
     def run(self, module: Module, context: ModuleContext) -> Module:
-        if self.only is None:
-            names = {name for name, symbol in module.symbols.items() if not symbol.is_declaration}
-        else:
-            names = named_symbols(module, self.only, "`only` of `attributes`", context.log)
+        # With `only`, a pattern reaches declarations too.
+        symbols = self.select(
+            module, context.log, lambda symbol: self.only is not None or not symbol.is_declaration
+        )
         check_version(self.add, module)
-        functions = [
-            symbol
-            for name, symbol in module.symbols.items()
-            if name in names and symbol.kind == "function" and not symbol.is_reserved
-        ]
+        names = {symbol.name for symbol in symbols}
+        functions = [symbol for symbol in symbols if symbol.kind == "function"]
         edited = edit_attributes(module, functions, self._edit)
         result = write_attributes(edited, self.target, names, context.log, _CAME_FROM)
         check_feature_loss(module, result, context.log, _CAME_FROM)

@@ -1,6 +1,7 @@
 """Removes named metadata, module flags and LLVM's own arrays."""
 
 from dataclasses import dataclass, replace
+from itertools import dropwhile
 from typing import Self
 
 from linkplan.diagnostics import did_you_mean, failure, warning
@@ -40,7 +41,8 @@ class Drop(ModulePass):
         keys = (*module.named_metadata, *(flag.key for flag in flags))
         present = {key: module.origin_of(key) for key in keys} | arrays
         self._warn_of_mistakes(module, [plain(name) for name in present], context.log)
-        wanted = NamePatterns(self.names)
+        # A leading `!llvm.ident` is a misspelled `llvm.ident`, and not a wish to drop all else.
+        wanted = NamePatterns(dropwhile(lambda name: name.startswith("!"), self.names))
         gone = {name for name in present if plain(name) in wanted}
         for name in filter(gone.__contains__, present):
             context.log.record(Dropped(plain(name), str(present[name]), "the `drop` pass names it"))
@@ -60,7 +62,8 @@ class Drop(ModulePass):
     def _warn_of_mistakes(self, module: Module, present: list[str], log: Log) -> None:
         """What is simply absent needs no dropping, so that one pipeline serves many modules."""
         for name in self.names:
-            if name in present or "*" in name:
+            is_exclusion = name.startswith("!") and not self.names[0].startswith("!")
+            if name in present or "*" in name or is_exclusion:
                 continue
             if spell("@", name) in module.symbols:
                 message = (

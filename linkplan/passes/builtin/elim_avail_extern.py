@@ -8,15 +8,18 @@ from linkplan.ir.names import plain
 from linkplan.journal.events import Dropped
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.properties import BODY_PROPERTIES, Contract
+from linkplan.passes.support.selection import Selector
 
 
 @dataclass(frozen=True)
-class EliminateAvailableExternally(ModulePass):
+class EliminateAvailableExternally(Selector, ModulePass):
     name = "elim-avail-extern"
     contract = Contract(preserves=BODY_PROPERTIES)
 
     def run(self, module: Module, context: ModuleContext) -> Module:
-        copies = [s for s in module.symbols.values() if s.linkage == "available_externally"]
+        copies = [
+            s for s in self.select(module, context.log) if s.linkage == "available_externally"
+        ]
         for symbol in copies:
             reason = "it is available_externally, and `elim-avail-extern` keeps only a declaration"
             context.log.record(Dropped(plain(symbol.name), str(symbol.origin), reason))

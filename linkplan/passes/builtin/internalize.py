@@ -9,11 +9,11 @@ from linkplan.ir.scanning.references import references
 from linkplan.link.linkage import must_stay_visible, relink
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.properties import BODY_PROPERTIES, Contract
-from linkplan.passes.support.named import named_symbols
+from linkplan.passes.support.selection import Selector, named_symbols
 
 
 @dataclass(frozen=True)
-class Internalize(ModulePass):
+class Internalize(Selector, ModulePass):
     name = "internalize"
     contract = Contract(preserves=BODY_PROPERTIES)
 
@@ -25,7 +25,8 @@ class Internalize(ModulePass):
         if used := module.symbols.get("@llvm.used"):
             kept.update(references(used.body, "@"))
         exported = [s for s in module.symbols.values() if not s.is_declaration and not s.is_local]
-        kept.update(s.name for s in exported if must_stay_visible(s))
+        selected = {symbol.name for symbol in self.select(module, context.log)}
+        kept.update(s.name for s in exported if s.name not in selected or must_stay_visible(s))
         # LLVM leaves an ifunc as it is too, and would call a local alias's resolver in its place.
         aliases = Aliases(module)
         kept.update(s.name for s in exported if aliases.base(s.name).kind == "ifunc")

@@ -1,21 +1,24 @@
-"""Changes the linkage of definitions."""
+"""Changes the linkage of definitions, and makes declarations weak or strong."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from linkplan.diagnostics import did_you_mean
-from linkplan.ir.module import LOCAL_LINKAGES, Module
+from linkplan.ir.module import Module, Symbol
+from linkplan.ir.names import plain
 from linkplan.ir.tables.keywords import LINKAGES
+from linkplan.journal.events import LinkageChanged
 from linkplan.link.linkage import relink
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.properties import BODY_PROPERTIES, Contract
-from linkplan.passes.support.named import named_symbols
+from linkplan.passes.support.selection import Selector, check_choices, named_symbols
 
-_OLD_LINKAGES = LINKAGES.words.keys() - {"appending", "extern_weak"}
+_OLD_LINKAGES = LINKAGES.words.keys() - {"appending"}
 _NEW_LINKAGES = _OLD_LINKAGES - {"common"}
+_WEAK_REFERENCE = "extern_weak"
+_REASON = "the `linkage` pass asks for it"
 
 
 @dataclass(frozen=True)
-class Linkage(ModulePass):
+class Linkage(Selector, ModulePass):
     name = "linkage"
     contract = Contract(preserves=BODY_PROPERTIES)
 
@@ -24,22 +27,37 @@ class Linkage(ModulePass):
     keep: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        for key, given, allowed in (
-            ("to", [self.to], _NEW_LINKAGES),
-            ("from", self.from_, _OLD_LINKAGES),
-        ):
-            for linkage in given:
-                if linkage not in allowed:
-                    hint = did_you_mean(linkage, allowed) or f"use {', '.join(sorted(allowed))}"
-                    raise ValueError(f"`{key}` cannot be `{linkage}`; {hint}")
+        super().__post_init__()
+        check_choices("to", [self.to], _NEW_LINKAGES)
+        check_choices("from", self.from_, _OLD_LINKAGES)
+        if _WEAK_REFERENCE in self.from_ and self.to != "external":
+            raise ValueError("`extern_weak` is a declaration's, which can only become `external`")
+        if self.to == _WEAK_REFERENCE and set(self.from_) - {"external"}:
+            raise ValueError("only an `external` declaration can become `extern_weak`")
 
     def run(self, module: Module, context: ModuleContext) -> Module:
         kept = named_symbols(module, self.keep, "`keep` of `linkage`", context.log)
-        old = set(self.from_ or _OLD_LINKAGES - LOCAL_LINKAGES) - {self.to}
-        names = [
-            name
-            for name, symbol in module.symbols.items()
-            if symbol.linkage in old and name not in kept
-            if not symbol.is_declaration and not symbol.is_reserved
+        symbols = [
+            symbol
+            for symbol in self.select(module, context.log, self._is_usual)
+            if symbol.name not in kept and self._can_change(symbol)
         ]
-        return relink(module, names, self.to, context.log, "the `linkage` pass asks for it")
+        declarations = {}
+        for old in (symbol for symbol in symbols if symbol.is_declaration):
+            # A weak reference may be null, which code for a `dso_local` symbol cannot express.
+            is_near = old.dso_local and self.to != _WEAK_REFERENCE
+            declarations[old.name] = old._replace(linkage=self.to, dso_local=is_near)
+            context.log.record(LinkageChanged(plain(old.name), old.linkage, self.to, _REASON))
+        module = replace(module, symbols={**module.symbols, **declarations})
+        definitions = [symbol.name for symbol in symbols if not symbol.is_declaration]
+        return relink(module, definitions, self.to, context.log, _REASON)
+
+    def _is_usual(self, symbol: Symbol) -> bool:
+        return bool(self.from_) or not (symbol.is_local or symbol.linkage == _WEAK_REFERENCE)
+
+    def _can_change(self, symbol: Symbol) -> bool:
+        if symbol.linkage == self.to or (self.from_ and symbol.linkage not in self.from_):
+            return False
+        if symbol.is_declaration:
+            return self.to in ("external", _WEAK_REFERENCE)
+        return self.to != _WEAK_REFERENCE

@@ -1,8 +1,13 @@
-"""Renames symbols, all at once, so that two can swap. A declaration gives way to its namesake."""
+"""Renames symbols, all at once, so that two can swap.
 
-from collections.abc import Mapping
+If a new name is taken and one of the two symbols is a declaration, they become one symbol.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import add
 from typing import Self
 
 from linkplan.analysis.assembly import Mention, inline_asm_mentions, module_asm_mentions
@@ -10,40 +15,50 @@ from linkplan.analysis.reachability import with_stack_probe
 from linkplan.diagnostics import did_you_mean, failure, warning
 from linkplan.ir.edit import pointer_type_of, rename_symbols
 from linkplan.ir.module import Module, Symbol
-from linkplan.ir.names import plain, spell
+from linkplan.ir.names import is_numbered, plain, raw_name, spell, spell_bytes
 from linkplan.journal.events import Renamed
+from linkplan.journal.log import Log
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.options import convert
 from linkplan.passes.properties import BODY_PROPERTIES, Contract
+from linkplan.passes.support.selection import KINDS, Selector
 
 
 @dataclass(frozen=True)
-class Rename(ModulePass):
+class Rename(Selector, ModulePass):
     name = "rename"
     contract = Contract(preserves=BODY_PROPERTIES)
 
-    pairs: tuple[tuple[str, str], ...]  # the old name and the new
+    pairs: tuple[tuple[str, str], ...]  # the old name and the new; both may have `*`
 
     @classmethod
     def from_options(cls, options: object) -> Self:
         if not options or not isinstance(options, Mapping):
             raise ValueError("it needs a mapping, as in `{rename: {old: new}}`")
-        pairs = tuple((str(old), convert(new, str, old)) for old, new in options.items())
+        selector = {
+            key: convert(options[key], tuple[str, ...], key) for key in _selector_keys(options)
+        }
+        pairs = tuple(
+            (str(old), convert(new, str, old))
+            for old, new in options.items()
+            if old not in selector
+        )
+        if not pairs:
+            raise ValueError("it needs an old and a new name, as in `{rename: {old: new}}`")
+        for old, new in pairs:
+            if old.count("*") != new.count("*"):
+                raise ValueError(f"`{old}` and `{new}` must have the same number of `*`")
         for name in (name for pair in pairs for name in pair):
             if name.startswith("llvm."):
                 raise ValueError(f"the name `{name}` is LLVM's own")
             if not name or "\0" in name:
                 raise ValueError("a name can be neither empty nor have a zero byte")
-        return cls(pairs)
+        return cls(pairs, **selector)
 
     def run(self, module: Module, context: ModuleContext) -> Module:
-        renames = {spell("@", old): spell("@", new) for old, new in self.pairs}
+        renames = self._renames(module, context.log)
         in_asm = _mentions_in_assembly(module)
         for old, new in renames.items():
-            if old not in module.symbols:
-                message = f"`rename` names `{plain(old)}`, which the module does not have"
-                hint = did_you_mean(plain(old), map(plain, module.symbols))
-                raise failure("unknown-symbol", message, help=hint)
             origin = module.symbols[old].origin
             reason = "the `rename` pass asks for it"
             context.log.record(Renamed(plain(new), plain(old), str(origin), reason))
@@ -61,6 +76,21 @@ class Rename(ModulePass):
             bearers[new] = _winner(module, new, bearers[new], symbol) if new in bearers else symbol
         module = replace(module, symbols={symbol.name: symbol for symbol in bearers.values()})
         return rename_symbols(_rename_probes(_rename_comdats(module, renames), renames), renames)
+
+    def _renames(self, module: Module, log: Log) -> dict[str, str]:
+        """An exact name wins over the patterns, and an earlier pattern over a later one."""
+        selected = dict.fromkeys(symbol.name for symbol in self.select(module, log))
+        renames = {spell("@", old): spell("@", new) for old, new in self.pairs if "*" not in old}
+        for old in (name for name in renames if name not in module.symbols):
+            message = f"`rename` names `{plain(old)}`, which the module does not have"
+            hint = did_you_mean(plain(old), map(plain, module.symbols))
+            raise failure("unknown-symbol", message, help=hint)
+        for old, new in (pair for pair in self.pairs if "*" in pair[0]):
+            matches = _substituted(old, new, (name for name in selected if not is_numbered(name)))
+            if not matches:
+                log.warn(warning("unknown-symbol", f"`{old}` of `rename` matches no symbol"))
+            renames = {**matches, **renames}
+        return {old: new for old, new in renames.items() if old in selected and old != new}
 
 
 def _mentions_in_assembly(module: Module) -> dict[str, Mention]:
@@ -80,6 +110,38 @@ def _rename_probes(module: Module, renames: Mapping[str, str]) -> Module:
         },
         attribute_groups={name: rewrite(text) for name, text in module.attribute_groups.items()},
     )
+
+
+def _selector_keys(options: Mapping[str, object]) -> list[str]:
+    """A symbol may be called `only` or `kind`, so each is an option only where that is clear."""
+    has_pattern = any("*" in key for key in options)
+    return [
+        key
+        for key, value in options.items()
+        if key in ("only", "kind")
+        if has_pattern or not isinstance(value, str) or (key == "kind" and value in KINDS)
+    ]
+
+
+def _substituted(old: str, new: str, names: Iterable[str]) -> dict[str, str]:
+    """The new name for each of `names` that matches the pattern `old`."""
+    # Bytes are matched, since a name need not be text. Each `*` but the last takes what it must.
+    *pieces, last = (re.escape(piece) for piece in _pieces(old))
+    middle = "".join(f"(?>(.*?){piece})" for piece in pieces[1:])
+    pattern, new_pieces = re.compile(f"{pieces[0]}{middle}(.*){last}", re.DOTALL), _pieces(new)
+    renames = {}
+    for name in names:
+        if found := pattern.fullmatch(raw_name(name)):
+            raw = "".join(map(add, new_pieces, (*found.groups(), "")))
+            if not raw or raw.startswith("llvm."):
+                message = f"`rename` cannot give `{plain(name)}` the name `{raw}`"
+                raise failure("invalid-pass-option", message)
+            renames[name] = spell_bytes("@", raw)
+    return renames
+
+
+def _pieces(pattern: str) -> list[str]:
+    return raw_name(spell("@", pattern)).split("*")
 
 
 def _winner(module: Module, name: str, first: Symbol, second: Symbol) -> Symbol:

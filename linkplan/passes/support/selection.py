@@ -1,0 +1,70 @@
+"""How a pass chooses the symbols that it edits: by `only` and `kind`, and by `keep`."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, get_args
+
+from linkplan.diagnostics import did_you_mean, warning
+from linkplan.ir.module import Kind, Module, Symbol
+from linkplan.ir.names import plain
+from linkplan.journal.log import Log
+from linkplan.patterns import NamePatterns, matching
+
+KINDS: tuple[str, ...] = get_args(Kind)
+_MAX_WARNINGS = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selector:
+    """The options `only` and `kind`. A pass that edits symbols inherits them."""
+
+    name: ClassVar[str]
+
+    only: tuple[str, ...] | None = None  # names and patterns; None selects every name
+    kind: tuple[str, ...] = ()  # none selects every kind
+
+    def __post_init__(self) -> None:
+        check_choices("kind", self.kind, KINDS)
+
+    def select(
+        self, module: Module, log: Log, is_usual: Callable[[Symbol], bool] = lambda _: True
+    ) -> list[Symbol]:
+        """The selected symbols, in the module's order. LLVM's own are never among them.
+
+        A symbol that is not usual for the pass, such as a declaration, is selected only if `only`
+        gives its exact name. So `only: ["*"]` means the same as no `only`.
+        """
+        symbols = [
+            symbol
+            for symbol in module.symbols.values()
+            if not symbol.is_reserved and symbol.kind in (self.kind or KINDS)
+        ]
+        if self.only is None:
+            return list(filter(is_usual, symbols))
+        named = named_symbols(module, self.only, f"`only` of `{self.name}`", log)
+        exact = NamePatterns(name for name in NamePatterns(self.only).wanted if "*" not in name)
+        return [s for s in symbols if s.name in named and (is_usual(s) or plain(s.name) in exact)]
+
+
+def named_symbols(module: Module, patterns: Sequence[str], option: str, log: Log) -> set[str]:
+    """Their names in the IR. An exact name that matches nothing is likely a typo, and warns."""
+    if not patterns:
+        return set()
+    wanted, known = NamePatterns(patterns), {plain(name): name for name in module.symbols}
+    written = dict.fromkeys(pattern.removeprefix("!") for pattern in patterns)
+    unknown = [name for name in written if "*" not in name and not matching(name, known)]
+    for name in unknown[:_MAX_WARNINGS]:
+        message = f"{option} names `{name}`, which the module does not have"
+        log.warn(warning("unknown-symbol", message, help=did_you_mean(name, known)))
+    if len(unknown) > _MAX_WARNINGS:
+        more = len(unknown) - _MAX_WARNINGS
+        log.warn(warning("unknown-symbol", f"{option} has {more:,} more such names"))
+    return {name for shown, name in known.items() if shown in wanted}
+
+
+def check_choices(option: str, given: Iterable[str], allowed: Collection[str]) -> None:
+    """Raises ValueError, with words for the user, for a value that is not `allowed`."""
+    for value in given:
+        if value not in allowed:
+            hint = did_you_mean(value, allowed) or f"use {', '.join(sorted(allowed))}"
+            raise ValueError(f"`{option}` cannot be `{value}`; {hint}")
