@@ -5,6 +5,7 @@ bitcode/citext/citext.bc  bitcode/citext.index.bc     lists `citext/citext.bc`
 """
 
 import os
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -24,7 +25,7 @@ def index_file(folder: Path) -> Path:
 class Located(NamedTuple):
     """Where a definition that an index lists really is."""
 
-    summary: FunctionSummary
+    summary: FunctionSummary | None  # None in a replaced file, of which the index knows nothing
     folder: str
     member: str  # "" if the file is missing
 
@@ -32,9 +33,11 @@ class Located(NamedTuple):
 class Indexes:
     """Those beside a library's folder. Each is read once, when it is first asked for."""
 
-    def __init__(self, shown: str, folder: Path) -> None:
+    def __init__(self, shown: str, folder: Path, replaced: Iterable[str] = ()) -> None:
+        """`replaced` are the members that other files stand in for, as paths from `folder`."""
         self._shown = shown
         self._root, self.own_name = os.path.split(os.path.normpath(folder))
+        self.replaced = [os.path.normpath(Path(self.own_name, member)) for member in replaced]
         self._read: dict[str, ThinIndex | None] = {}
         self.located: dict[tuple[str, str], list[Located]] = {}  # by folder and function
 

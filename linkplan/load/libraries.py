@@ -82,11 +82,12 @@ class ModuleLibrary:
         files: Callable[[], Mapping[str, Path]],
         folder: tuple[str, Path] | None = None,
         load: Loader = _load_member,
+        replaced: Mapping[str, Path] | None = None,
     ) -> None:
-        self.name, self._load = name, load
+        self.name, self._load, self._replaced = name, load, replaced or {}
         self.upgraded: dict[tuple[Dialect, bool], UpgradedMembers] = {}
         self.studied: dict[str, Any] = {}  # what imports work out about members, by their names
-        self.indexes = Indexes(*folder) if folder else None
+        self.indexes = Indexes(*folder, self._replaced) if folder else None
         self._files, self._folder = files, folder
         self._contents: dict[str, bytes] = {}  # of the members that have been scanned
         self._scanned_alone: dict[str, _Index] = {}
@@ -121,7 +122,11 @@ class ModuleLibrary:
         shown, path = (os.path.normpath(Path(own, "..", name)) for own in self._folder)
         self._sought[Path(path)] = None
         if name not in self._siblings and os.path.isdir(path):  # noqa: PTH112 (never raises)
-            self._siblings[name] = folder_library(name, Path(path), shown, self._load)
+            replaced = {
+                os.path.relpath(self._folder[1] / member, path): file
+                for member, file in self._replaced.items()
+            }
+            self._siblings[name] = folder_library(name, Path(path), shown, self._load, replaced)
         return self._siblings.get(name)
 
     def samples(self) -> list[Module]:
@@ -237,12 +242,19 @@ class ModuleLibrary:
 
 
 def folder_library(
-    name: str, folder: Path, shown: str = "", load: Loader = _load_member
+    name: str,
+    folder: Path,
+    shown: str = "",
+    load: Loader = _load_member,
+    replaced: Mapping[str, Path] | None = None,
 ) -> ModuleLibrary:
-    """The modules in and below `folder`, which messages call `shown`."""
+    """The modules in and below `folder`, which messages call `shown`.
+
+    `replaced` has the files to read in place of some members, by their paths from `folder`.
+    """
     shown = shown or str(folder)
-    files = partial(_named_files, folder, shown)
-    return ModuleLibrary(name, files, (shown, folder.absolute()), load)
+    files = partial(_named_files, folder, shown, replaced or {})
+    return ModuleLibrary(name, files, (shown, folder.absolute()), load, replaced)
 
 
 def files_library(
@@ -269,12 +281,12 @@ def _relative_files(folder: Path) -> list[str]:
     return ["/".join(parts) for parts in sorted(found)]
 
 
-def _named_files(folder: Path, shown: str) -> dict[str, Path]:
+def _named_files(folder: Path, shown: str, replaced: Mapping[str, Path]) -> dict[str, Path]:
     files = _relative_files(folder)
     if not files:
         problem = "has no .bc or .ll file" if folder.is_dir() else "is not a folder"
         raise failure("unreadable-input", f"this library {problem}", Place(shown))
-    return {_prefix(shown) + file: folder / file for file in files}
+    return {_prefix(shown) + file: replaced.get(file, folder / file) for file in files}
 
 
 def _prefix(shown: str) -> str:

@@ -16,7 +16,7 @@ from linkplan.plan.nodes import Findings, Node, where
 Options = TypeVar("Options", LinkOptions, ImportOptions)
 
 _MOST_CYCLES = 5  # that are reported; each takes another walk of the whole graph
-_IMPORT_KEYS = ImportOptions._fields
+_IMPORT_KEYS = tuple(field.replace("_", "-") for field in ImportOptions._fields)
 _LINK_KEYS = tuple(
     field.replace("_", "-") for field in LinkOptions._fields if field != "target_mismatch"
 )

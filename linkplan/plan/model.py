@@ -22,6 +22,7 @@ DEFAULT_OUTPUT_FOLDER = "linkplan-out"
 EXCERPT_WIDTH = 160
 OUTPUT_FORMATS = ("ll", "bc", "o", "s", "ptx", "h")
 GENERATED_FORMATS = ("o", "s", "ptx")
+INLINING_CLAIMS = ("imported", "not-imported", "inlined", "not-inlined")
 
 
 class Origin(NamedTuple):
@@ -124,12 +125,15 @@ class LibraryPlan(NamedTuple):
     kind: Literal["dir", "files", "archive"]
     paths: tuple[Path, ...]  # just one, unless `kind` is "files"
     origin: Origin = NOWHERE
+    # Members of a "dir", by their paths from it, each with the file that is read in its place.
+    replaced: tuple[tuple[str, Path], ...] = ()
 
 
 class ImportOptions(NamedTuple):
     policy: str = "postgres"
     budget: int = 150
     decay: float = 0.5
+    fixed_wrapper: bool = False
 
 
 class Edge(NamedTuple):
@@ -163,7 +167,17 @@ class Expectation(NamedTuple):
     """One claim. An entry of `expect` with several keys gives one for each."""
 
     kind: Literal[
-        "defines", "declares", "absent", "allow-undefined", "schedule", "check", "diagnostic"
+        "defines",
+        "declares",
+        "absent",
+        "allow-undefined",
+        "imported",
+        "not-imported",
+        "inlined",
+        "not-inlined",
+        "schedule",
+        "check",
+        "diagnostic",
     ]
     module: str = ""  # may be "" only for "diagnostic"
     names: tuple[str, ...] = ()  # symbol patterns, or the passes of "schedule"

@@ -1,5 +1,7 @@
 """The entries of `modules` and `libraries`."""
 
+import os
+import posixpath
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -82,13 +84,20 @@ def read_library(name: str, node: Node, inputs: Inputs, findings: Findings) -> L
             findings.add(error("missing-key", message), node.label)
         return LibraryPlan(name, "files", (), origin)
     value = node.value[kind]
+    if kind != "dir" and (unfit := node.child("replace")):
+        message = "`replace` is only for a library with `dir`"
+        findings.add(error("conflicting-keys", message), unfit.label)
     if kind == "files":
         return LibraryPlan(name, kind, inputs.files(value, inputs.folders(node)), origin)
     if folders := node.child("folders"):
         message = "`folders` is only for a library with `files`"
         findings.add(error("conflicting-keys", message), folders.label)
     path = inputs.directory(value) if kind == "dir" else inputs.file(value)
-    return LibraryPlan(name, kind, (path,), origin)
+    replaced = []
+    for member, file in node.get("replace", {}).items():
+        original = inputs.file(file.label.holding(posixpath.join(value.value, member)))
+        replaced.append((os.path.relpath(original, path), inputs.file(file)))
+    return LibraryPlan(name, kind, (path,), origin, tuple(replaced))
 
 
 def _only_key(node: Node, alternatives: tuple[str, ...], findings: Findings) -> str | None:

@@ -11,13 +11,21 @@ from linkplan.graphs import reached_from
 from linkplan.plan.codegen import read_codegen
 from linkplan.plan.graph import Names
 from linkplan.plan.inputs import Inputs, is_file, path_from, text_from
-from linkplan.plan.model import GENERATED_FORMATS, OUTPUT_FORMATS, Expectation, Output, Plan, Report
+from linkplan.plan.model import (
+    GENERATED_FORMATS,
+    INLINING_CLAIMS,
+    OUTPUT_FORMATS,
+    Expectation,
+    Output,
+    Plan,
+    Report,
+)
 from linkplan.plan.modules import depends
 from linkplan.plan.nodes import Findings, Node, listing, where
 from linkplan.plan.yaml_traps import check_not_folded
 from linkplan.report.formats import EXTENSIONS
 
-_SYMBOL_CLAIMS = ("defines", "declares", "absent", "allow-undefined")
+_SYMBOL_CLAIMS = ("defines", "declares", "absent", "allow-undefined", *INLINING_CLAIMS)
 _CLAIMS = (*_SYMBOL_CLAIMS, "schedule", "check", "diagnostic")
 
 

@@ -63,4 +63,8 @@ class Folder:
 def _with_paths(entry: dict[str, Any], paths: list[str]) -> dict[str, Any]:
     if "file" in entry:
         return entry | {"file": paths[0]}
+    if "replace" in entry:  # such a member may be gone, or have become text
+        stems = {Path(path).with_suffix("") for path in entry["replace"].values()}
+        left = [path for path in paths if Path(path).with_suffix("") in stems]
+        return entry | {"replace": {os.path.relpath(path, entry["dir"]): path for path in left}}
     return entry | {"files": paths} if "files" in entry else entry

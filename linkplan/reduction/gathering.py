@@ -56,12 +56,16 @@ def first_case(document: Document, plan: Plan, options: RunOptions) -> Case:
             continue
         folder = Path(os.path.normpath(library.paths[0]))
         beside = _read_beside(folder, inputs) if name in imported else []
+        replaced = dict(library.replaced)
         # An index knows the folders by their names, so those stay, in a folder of their own.
         copy = f"{names.fresh(name)}/{folder.name}" if beside else names.fresh(folder.name)
         for path in [*library_files(folder), *beside]:
-            copied = os.path.normpath(Path(copy, os.path.relpath(path, folder)))
-            inputs.append(Input(name, copied, read_input(path)))
-        libraries[name] = {"dir": copy}
+            member = os.path.relpath(path, folder)
+            copied = os.path.normpath(Path(copy, member))
+            inputs.append(Input(name, copied, read_input(replaced.get(member, path))))
+        # The copy of a replaced member has the new content, but its index must still be ignored.
+        in_place = {member: os.path.normpath(Path(copy, member)) for member in replaced}
+        libraries[name] = {"dir": copy} | ({"replace": in_place} if replaced else {})
     rest = {key: value for key, value in document.items() if key not in _LEFT_OUT}
     # What such an edge brings is in the compiled sources by now.
     rest["edges"] = [edge for edge in rest.get("edges", ()) if edge.get("kind") != "builtin"]

@@ -18,6 +18,8 @@ from linkplan.run.options import RunOptions
 
 # A command gets this many times as long as it took at first, and these seconds more.
 _TIME_FACTOR, _SPARE_SECONDS = 10, 10
+# The words of a refusal's reason, up to the first name or number.
+_REFUSAL = re.compile(r"` was not (?:imported|inlined)\b.*?, because ([^`\d]*)")
 
 
 class Trial(Protocol):
@@ -33,6 +35,7 @@ class DiagnosticTrial:
     """Shrinking can cause a failure of its own, such as another undefined symbol.
 
     So the diagnostic must stay about the same names, and no new kind of error may join it.
+    A function that is not imported or not inlined must also stay so for the same kind of reason.
     """
 
     def __init__(self, code: str, options: RunOptions) -> None:
@@ -123,9 +126,13 @@ def _quoted(*texts: str) -> list[str]:
 
 
 def _names(found: Diagnostic) -> set[str]:
-    return set(_quoted(found.message, *found.notes))
+    return {*_quoted(found.message, *found.notes), *_refusals(found)}
 
 
 def _subject(found: Diagnostic) -> set[str]:
-    """The names in its message, and the first in its notes."""
-    return {*_quoted(found.message), *_quoted(*found.notes)[:1]}
+    """The names in its message, and the first name and the first refusal in its notes."""
+    return {*_quoted(found.message), *_quoted(*found.notes)[:1], *_refusals(found)[:1]}
+
+
+def _refusals(found: Diagnostic) -> list[str]:
+    return _REFUSAL.findall("\n".join(found.notes))

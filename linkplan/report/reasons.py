@@ -26,9 +26,14 @@ def why_present(module: ModuleRecord, name: str) -> list[str]:
     return list(dict.fromkeys(lines))
 
 
+def sentence_with_cure(verdict: ImportVerdict | InlineVerdict) -> str:
+    cure = verdict.cure if isinstance(verdict, ImportVerdict) else ""
+    return sentence(verdict) + (f"; to cure it, {cure}" if cure else "")
+
+
 def _not_imported(module: ModuleRecord, name: str) -> list[str]:
     return [
-        sentence(each) + (f"; to cure it, {each.cure}" if each.cure else "")
+        sentence_with_cure(each)
         for each in module.events
         if isinstance(each, ImportVerdict)
         and each.verdict != "imported"

@@ -1,10 +1,13 @@
-"""`opt`, set up as `llvm_optimize_module` sets up LLVM for a query that is worth optimising.
+"""`opt`, set up as the server's `llvm_optimize_module` sets up LLVM.
 
-The server runs -O3 with an inlining threshold of 512, and gives LLVM no target machine. So LLVM
-cannot compare two functions' features, and inlines only where their targets are spelled alike.
+For a query that is worth optimising, the server runs -O3 with an inlining threshold of 512. For one
+that is only worth inlining, it runs `mem2reg` and the inliner, with LLVM's default threshold. It
+gives LLVM no target machine. So LLVM cannot compare two functions' features, and inlines only where
+their targets are spelled alike.
 """
 
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,30 +36,56 @@ class Remark(NamedTuple):
     reason: str
 
 
+class Pipeline(NamedTuple):
+    level: int  # 0 or 3
+    has_inliner: bool  # at level 0
+
+
 def optimize_as_server(
-    ir: IrText, triple: str, toolchain: Toolchain
+    ir: IrText, triple: str, pipeline: Pipeline, toolchain: Toolchain
 ) -> tuple[Produced, list[Remark]]:
     """The result has lost its triple."""
+    return _run(ir, partial(_arguments, triple, pipeline), toolchain)
+
+
+def with_full_costs(
+    remarks: list[Remark], ir: IrText, triple: str, pipeline: Pipeline, toolchain: Toolchain
+) -> list[Remark]:
+    """LLVM stops counting a call's cost at its threshold, unless `-inline-cost-full` is given.
+
+    That flag can change a decision, since a cost may fall again. So it gets a run of its own.
+    """
+    _, counted = _run(ir, partial(_arguments, triple, pipeline), toolchain, "-inline-cost-full")
+    full = {each._replace(cost="", threshold=""): each for each in counted if not each.inlined}
+    return [full.get(each._replace(cost="", threshold=""), each) for each in remarks]
+
+
+def _run(
+    ir: IrText, arguments: Callable[[int], list[str]], toolchain: Toolchain, *flags: str
+) -> tuple[Produced, list[Remark]]:
     import yaml
 
     with tempfile.TemporaryDirectory(prefix="linkplan-") as folder:
         file = Path(folder, "remarks.yaml")
-        produced = run_on(ir, "opt", partial(_arguments, triple, file), toolchain)
+        common = ["-S", f"-pass-remarks-output={file}", "-pass-remarks-filter=^inline$", *flags]
+        produced = run_on(ir, "opt", lambda version: arguments(version) + common, toolchain)
         written = file.read_text(encoding="utf-8", errors="replace")
     documents = yaml.load_all(written, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
     return produced, [remark for each in documents if (remark := _remark(each))]
 
 
-def _arguments(triple: str, remarks: Path, version: int) -> list[str]:
+def _arguments(triple: str, pipeline: Pipeline, version: int) -> list[str]:
     """`opt` makes no target machine for an unknown architecture."""
+    inliner = ["inline"] if pipeline.has_inliner else []
     if version <= _LAST_WITH_LEGACY_PIPELINE:
-        pipeline = ["-enable-new-pm=0", "-O3", "-mtriple=unknown"]
+        passes = ["O3"] if pipeline.level else ["mem2reg", "always-inline", *inliner]
+        arguments = ["-enable-new-pm=0", "-mtriple=unknown", *(f"-{name}" for name in passes)]
     else:
+        passes = ["default<O3>"] if pipeline.level else ["default<O0>", "mem2reg", *inliner]
         # The new pass manager still asks the triple which functions libc has.
-        system = triple.partition("-")[2]
-        pipeline = ["-passes=default<O3>", f"-mtriple=unknown-{system}", _NO_BONUS_IN_LOOPS]
-    reporting = [f"-pass-remarks-output={remarks}", "-pass-remarks-filter=^inline$"]
-    return ["-S", *pipeline, *_THRESHOLDS, *reporting]
+        arguments = [f"-passes={','.join(passes)}", f"-mtriple=unknown-{triple.partition('-')[2]}"]
+        arguments += [_NO_BONUS_IN_LOOPS] if pipeline.level else []
+    return [*arguments, *_THRESHOLDS] if pipeline.level else arguments
 
 
 def _remark(document: dict[str, Any]) -> Remark | None:

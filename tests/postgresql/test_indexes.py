@@ -22,6 +22,23 @@ define i32 @pinned() {
   ret i32 %r
 }
 """
+IFUNC = """
+@chosen = internal ifunc i32 (), ptr @choose
+define internal ptr @choose() {
+  ret ptr null
+}
+define i32 @pinned() {
+  %r = call i32 @chosen()
+  ret i32 %r
+}
+"""
+JUMPING = """
+define i32 @pinned() {
+  indirectbr ptr blockaddress(@pinned, %done), [label %done]
+done:
+  ret i32 0
+}
+"""
 
 
 def compile_to(project, member, text, version=14):
@@ -162,3 +179,39 @@ def test_require_fails_with_the_reason_and_the_cure(installed):
         assert "make `table` not `static`" in text
     err = installed.linkplan(*audit, "--require", "plian", "othr").err
     assert "did you mean `plain`?" in err and "did you mean `other`?" in err
+
+
+def test_a_stale_index_is_believed_and_named(installed):
+    calls = "  call i32 @other()\n" * 200
+    long = f"declare i32 @other()\ndefine i32 @builtin() {{\n{calls}  ret i32 0\n}}\n"
+    compile_to(installed, "postgres/a.bc", long + PINNED)
+    index(installed, "postgres", "postgres/a.bc")
+    assert verdict("builtin").reason == "it has 201 instructions, over its limit of 150"
+    compile_to(installed, "postgres/a.bc", returning("builtin") + returning("pinned"))
+    for name in ("builtin", "pinned"):
+        found = verdict(name)
+        assert found.verdict != "imported" and "stale" in found.reason
+        assert found.cure.startswith("install the bitcode again") and "slow" not in found.cure
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (IFUNC, "it uses `chosen`, a static ifunc"),
+        (PINNED, "it uses `table`, a static that is marked `used`"),
+        (PINNED.replace("@llvm.used = appending", "@kept ="), "a static that has a `section`"),
+        (JUMPING, "it has a computed `goto`"),
+    ],
+)
+def test_what_llvm_marks_as_not_eligible_is_found_in_a_replacement_too(installed, text, cause):
+    compile_to(installed, "ext/a.bc", text, version=22)
+    compile_to(installed, "postgres/a.bc", returning("builtin"), version=22)
+    index(installed, "ext", "ext/a.bc", version=22)
+    assert cause in verdict("pgextern.$libdir/ext.pinned").reason
+    installed.plan("""
+        libraries: {server: {dir: bitcode/postgres, replace: {a.bc: bitcode/ext/a.bc}}}
+        modules: {query: {ir: declare i32 @pinned()}}
+        edges: [{kind: import, from: server, to: query}]
+        expect: [{module: query, imported: pinned}]
+    """)
+    assert cause in installed.run().err

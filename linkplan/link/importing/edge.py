@@ -22,6 +22,8 @@ def import_definitions(
     decay: float = 0.5,
     edge: int | None = None,
     target_mismatch: TargetMismatch = "error",
+    *,
+    fixed_wrapper: bool = False,
 ) -> None:
     """Gives the linker's destination small definitions of the functions that it declares."""
     declared = [s.name for s in linker.undefined() if s.kind == "function" and not s.is_reserved]
@@ -35,7 +37,9 @@ def import_definitions(
         linkage="available_externally", target_mismatch=target_mismatch, ctors="drop"
     )
     for member, candidates in by_member.items():
-        _copy(linker, member.copyable, candidates, options, edge)
+        targets = {each.name: target_of(each.name).function for each in candidates}
+        source = with_wrappers(member.copyable, targets, is_fixed=fixed_wrapper)
+        _copy(linker, source, candidates, options, edge)
 
 
 def _verdicts(candidate: Candidate, edge: int | None) -> Iterable[ImportVerdict]:
@@ -61,8 +65,6 @@ def _copy(
     edge: int | None,
 ) -> None:
     functions = {candidate.name: target_of(candidate.name).function for candidate in imported}
-    if wrapped := {name: to for name, to in functions.items() if name != to}:
-        source = with_wrappers(source, wrapped)
     names = dict.fromkeys([*functions.values(), *functions])
     # Nothing promises another copy of a linkonce definition, so it must stay a real one.
     linkonce: dict[str, None] = {}

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from linkplan.analysis.assembly import has_inline_asm
 from linkplan.analysis.reachability import used_by_name
-from linkplan.ir.body.reader import instruction_count
+from linkplan.ir.body.reader import instruction_count, open_function
 from linkplan.ir.contents.attributes import attribute_list
 from linkplan.ir.contents.debug import strip_debug
 from linkplan.ir.contents.flags import MODULE_FLAGS
 from linkplan.ir.lazy import LazySymbols, outlines
-from linkplan.ir.module import INTERPOSABLE_LINKAGES, Module, Symbol
+from linkplan.ir.module import INTERPOSABLE_LINKAGES, LINKONCE_LINKAGES, Module, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.scanning.bodies import scan
 from linkplan.ir.scanning.references import references
@@ -71,20 +71,26 @@ class StudiedMember:
             self._closures[function] = self._walk(function)
         return self._closures[function]
 
-    def why_not_eligible(self, function: str) -> Obstacle:
-        """An index only has a flag. LLVM sets it where a copy could not name what it uses."""
-        symbols = self.module.symbols
+    def why_not_eligible(self, function: str) -> Obstacle | None:
+        """What makes LLVM mark a function in a summary: a copy could not name all that it uses."""
+        symbols, symbol = self.module.symbols, self.module.symbols[function]
         arrays = (
             symbols[name] for name in ("@llvm.used", "@llvm.compiler.used") if name in symbols
         )
         kept = [name for array in arrays for name in references(array.body, "@")]
         pinned = [name for name in kept if symbols[name].is_local]
-        for name in references(symbols[function].body, "@"):
-            if name in pinned:
-                return obstacles.uses_pinned(plain(name))
-        if pinned and has_inline_asm(symbols[function]):
+        for used in map(symbols.__getitem__, references(symbol.body, "@")):
+            if used.name in pinned:
+                return obstacles.uses_pinned(plain(used.name))
+            if used.is_local and used.section:
+                return obstacles.uses_sectioned(plain(used.name))
+            if used.is_local and used.kind == "ifunc":
+                return obstacles.local_ifunc(used)
+        if pinned and has_inline_asm(symbol):
             return obstacles.assembly_beside_pinned(plain(pinned[0]))
-        return obstacles.not_eligible()
+        if any(each.opcode == "indirectbr" for each in open_function(symbol).instructions()):
+            return obstacles.computed_goto()
+        return None
 
     def _walk(self, function: str) -> Closure:
         """Depth first, from a list: a chain of calls may be deeper than Python's stack."""
@@ -118,7 +124,7 @@ class StudiedMember:
             return _Needs(0, (), (), obstacle)
         constants, functions = [], []
         for used in self._mentioned(function):
-            if obstacle := _obstacle_in(used):
+            if obstacle := _obstacle_in(used) or self._obstacle_behind(used):
                 return _Needs(self.size(function.name), (), (), obstacle)
             if used.kind == "function":
                 functions.append(used)
@@ -126,6 +132,18 @@ class StudiedMember:
                 constants.append(used.name)
         cost = self.size(function.name) + _CONSTANT_COST * len(constants)
         return _Needs(cost, tuple(constants), tuple(functions), None)
+
+    def _obstacle_behind(self, used: Symbol) -> Obstacle | None:
+        """A local alias or ifunc is copied with its target, even if that is external.
+
+        The server does not ask whether such a target may be copied. Here it must be safe to.
+        """
+        if used.kind in ("alias", "ifunc") and used.is_local:
+            for target in map(self.module.symbols.__getitem__, references(used.body, "@")):
+                is_resolver = used.kind == "ifunc" and target.kind == "function"
+                if not target.is_local and (not is_resolver or self.closure(target.name).obstacle):
+                    return obstacles.uncopyable(used)
+        return None
 
     def _own_obstacle(self, function: Symbol) -> Obstacle | None:
         if function.linkage in INTERPOSABLE_LINKAGES:
@@ -137,7 +155,7 @@ class StudiedMember:
         return None
 
     def _mentioned(self, function: Symbol) -> Iterator[Symbol]:
-        """Once each, through the initializers of variables, depth first."""
+        """Once each, depth first, through initializers, aliases and the resolvers of ifuncs."""
         symbols = self.module.symbols
         by_name = [name for name in used_by_name(self.module, function) if name in symbols]
         waiting = [*references(f"{function.body} {function.extras}", "@"), *by_name][::-1]
@@ -147,7 +165,7 @@ class StudiedMember:
             if used.name not in seen and not used.is_reserved:
                 seen.add(used.name)
                 yield used
-                if used.kind == "variable":
+                if used.kind != "function":
                     waiting += references(used.body, "@")[::-1]
 
 
@@ -164,6 +182,7 @@ def _obstacle_in(used: Symbol) -> Obstacle | None:
         return obstacles.thread_local(used)
     if used.linkage in _ONLY_REFERRED_TO:
         return None
-    if used.kind != "variable":
-        return obstacles.uncopyable(used)
-    return None if used.constant else obstacles.mutable(used)
+    if used.kind == "variable":
+        return None if used.constant else obstacles.mutable(used)
+    # An alias or an ifunc that is not local is only declared, but no linkonce one need exist.
+    return obstacles.uncopyable(used) if used.linkage in LINKONCE_LINKAGES else None

@@ -8,6 +8,7 @@ from linkplan.load.indexes import REBUILD_INDEX
 
 # Without `noinline`, clang would move the code back before it writes the bitcode.
 _APART = "a `pg_noinline` function that is not `static`"
+_NOT_ELIGIBLE = "is not eligible to import"
 
 TOO_COSTLY_CURE = f"move the slow path into {_APART}"
 
@@ -34,7 +35,9 @@ def noinline(function: Symbol) -> Obstacle:
 
 def not_a_function(symbol: Symbol) -> Obstacle:
     article = "a" if symbol.kind == "variable" else "an"
-    return Obstacle(f"is {article} {symbol.kind}, which has no body to import")
+    cure = "make it a function that calls its target; the server's JIT can crash on an alias"
+    clause = f"is {article} {symbol.kind}, which has no body to import"
+    return Obstacle(clause, cure if symbol.kind == "alias" else "")
 
 
 def thread_local(variable: Symbol) -> Obstacle:
@@ -57,26 +60,57 @@ def mutable(variable: Symbol) -> Obstacle:
     )
 
 
+def local_ifunc(ifunc: Symbol) -> Obstacle:
+    name = f"`{plain(ifunc.name)}`"
+    return Obstacle(
+        f"{_NOT_ELIGIBLE}: it uses {name}, a static ifunc, such as `target_clones` makes",
+        f"move each use of {name} into {_APART}",
+    )
+
+
 def uses_pinned(pinned: str) -> Obstacle:
     return Obstacle(
-        f"is marked in the index as not eligible to import: it uses `{pinned}`, "
-        "a static that is marked `used`",
+        f"{_NOT_ELIGIBLE}: it uses `{pinned}`, a static that is marked `used`",
         f"make `{pinned}` not `static`, or remove its `used`",
+    )
+
+
+def uses_sectioned(static: str) -> Obstacle:
+    return Obstacle(
+        f"{_NOT_ELIGIBLE}: it uses `{static}`, a static that has a `section`",
+        f"make `{static}` not `static`, or remove its `section`",
     )
 
 
 def assembly_beside_pinned(pinned: str) -> Obstacle:
     return Obstacle(
-        "is marked in the index as not eligible to import: it has inline assembly, "
+        f"{_NOT_ELIGIBLE}: it has inline assembly, "
         f"which might name `{pinned}`, a static that is marked `used`",
         f"make `{pinned}` not `static`, or move the assembly into {_APART}",
     )
 
 
+def computed_goto() -> Obstacle:
+    cure = f"move any computed `goto` or assembly into {_APART}"
+    return Obstacle(f"{_NOT_ELIGIBLE}: it has a computed `goto`", cure)
+
+
 def not_eligible() -> Obstacle:
+    return Obstacle(f"{_NOT_ELIGIBLE}, says the index")
+
+
+def not_eligible_without_cause(member: str) -> Obstacle:
     return Obstacle(
-        "is marked in the index as not eligible to import",
-        f"move any computed `goto` or assembly into {_APART}",
+        f"{_NOT_ELIGIBLE}, says the index; it may be stale, since no cause shows in {member}",
+        f"{REBUILD_INDEX}. If that does not help, look for assembly that defines a static",
+    )
+
+
+def stale_index(listed: int, limit: int, member: str, size: int) -> Obstacle:
+    return Obstacle(
+        f"has {size} instructions in {member}, but the index is stale: it says {listed}, "
+        f"which is over the limit of {limit}",
+        REBUILD_INDEX + (f", and {TOO_COSTLY_CURE}" if size > limit else ""),
     )
 
 

@@ -10,9 +10,11 @@ A candidate that was too costly is tried again if a nearer caller later raises i
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from linkplan.bitcode.reading.thin_index import FunctionSummary
 from linkplan.diagnostics import LinkplanError
 from linkplan.ir.names import plain
 from linkplan.ir.types import parse_type
@@ -102,14 +104,14 @@ class PostgresPolicy:
     def _try(self, definition: Definition, function: str, request: _Request) -> Attempt:
         """In the server's order: it opens a member only if the index has nothing against it."""
         limit, summary = request.candidate.limit, definition.summary
-        if summary and not summary.is_eligible:
-            return _refusal(_why_not_eligible(definition, function), summary.instructions)
-        if summary and summary.instructions > limit:
-            return _too_long(summary.instructions, limit)
+        if summary and (not summary.is_eligible or summary.instructions > limit):
+            return _refused_by_index(definition, summary, function, limit)
         member = definition.load()
         if unusable := self._why_unusable(member, function, request.candidate.name):
             return unusable
         size = member.size(function)
+        if definition.is_replacement and (obstacle := member.why_not_eligible(function)):
+            return _refusal(obstacle, size)
         if size > limit and not summary:
             return _too_long(size, limit)
         closure = member.closure(function)
@@ -148,11 +150,25 @@ class PostgresPolicy:
         return Attempt("refused", reason)
 
 
-def _why_not_eligible(definition: Definition, function: str) -> Obstacle:
-    try:
-        return definition.load().why_not_eligible(function)
-    except LinkplanError:
-        return obstacles.not_eligible()  # the server does not open the member, so it may be broken
+def _refused_by_index(
+    definition: Definition, summary: FunctionSummary, function: str, limit: int
+) -> Attempt:
+    """The server believes the index. The member is opened only to give the right reason."""
+    listed = size = summary.instructions
+    obstacle = obstacles.not_eligible()
+    with suppress(LinkplanError):  # the server does not open the member, so it may be broken
+        member = definition.load()
+        if member.module.symbols[function].kind == "function":
+            size = member.size(function)
+            if not summary.is_eligible:
+                cause = member.why_not_eligible(function)
+                obstacle = cause or obstacles.not_eligible_without_cause(definition.source)
+    if not summary.is_eligible:
+        return _refusal(obstacle, size)
+    if size == listed:
+        return _too_long(size, limit)
+    clause, cure = obstacles.stale_index(listed, limit, definition.source, size)
+    return Attempt("too-costly", f"it {clause}", cure, cost=size)
 
 
 def _too_long(size: int, limit: int) -> Attempt:

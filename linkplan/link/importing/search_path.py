@@ -65,6 +65,7 @@ class Definition(NamedTuple):
     source: str
     load: Callable[[], StudiedMember]
     summary: FunctionSummary | None = None  # what an index says, which spares loading it
+    is_replacement: bool = False  # so its content must tell what its index would say
 
 
 class SearchPath:
@@ -160,14 +161,20 @@ class _IndexedPlace:
         for summary, folder, member in listed:
             holder = self._place(folder)
             if holder and member:
-                yield Definition(member, partial(holder.member, member), summary)
-            else:
+                yield Definition(member, partial(holder.member, member), summary, not summary)
+            elif summary:
                 missing = partial(self._refuse_missing, summary.module, function)
                 yield Definition(self._indexes.shown(summary.module), missing, summary)
 
     def _locate(self, function: str) -> Iterator[Located]:
-        for summary in self._index.summaries(plain(function)):
-            path = summary.module.removeprefix("./")
+        replaced = self._indexes.replaced
+        paths: list[tuple[str, FunctionSummary | None]] = [
+            (path, summary)
+            for summary in self._index.summaries(plain(function))
+            if (path := summary.module.removeprefix("./")) not in replaced
+        ]
+        paths += [(path, None) for path in replaced if path.startswith(f"{self._folder}/")]
+        for path, summary in paths:
             folder, _, below = path.partition("/")
             holder = self._place(folder)
             if not (holder and self._indexes.has_file(path)):

@@ -2,6 +2,7 @@
 
 The server gives it no attributes. So its target differs from its caller's, and LLVM will not
 inline it. Here it keeps those that say how a value is passed, which the server's functions lack.
+A fixed wrapper, which is only a what-if, has all the attributes of its function.
 """
 
 from collections.abc import Iterable, Mapping
@@ -15,12 +16,15 @@ from linkplan.ir.module import Module, Symbol
 from linkplan.ir.tables.attributes import OF_THE_CALLING_CONVENTION
 
 
-def with_wrappers(source: Module, targets: Mapping[str, str]) -> Module:
-    """`targets` has each wrapper's name, and that of the function that it calls."""
+def with_wrappers(source: Module, targets: Mapping[str, str], *, is_fixed: bool) -> Module:
+    """`targets` has the function that each name means. Where the two differ, a wrapper is added."""
+    targets = {name: target for name, target in targets.items() if name != target}
+    if not targets:
+        return source
     groups = AttributeGroups(source.attribute_groups)
     always_inline = groups.add(["alwaysinline"])
     wrappers = {
-        name: _wrapper(name, source.symbols[target], always_inline)
+        name: _wrapper(name, source.symbols[target], always_inline, is_fixed=is_fixed)
         for name, target in targets.items()
     }
     symbols = LazySymbols(
@@ -30,12 +34,13 @@ def with_wrappers(source: Module, targets: Mapping[str, str]) -> Module:
     return replace(source, symbols=symbols, attribute_groups=groups.groups)
 
 
-def _wrapper(name: str, function: Symbol, call_attributes: str) -> Symbol:
+def _wrapper(name: str, function: Symbol, call_attributes: str, *, is_fixed: bool) -> Symbol:
+    kept = _all if is_fixed else _of_the_convention
     signature = parse_signature(function)
     result = signature.type.parts[0].text
-    head = " ".join([signature.convention, *_kept(signature.result_attributes), result]).lstrip()
+    head = " ".join([signature.convention, *kept(signature.result_attributes), result]).lstrip()
     parameters = ", ".join(
-        " ".join([parameter.type.text, *_kept(parameter.attributes), f"%argument{index}"])
+        " ".join([parameter.type.text, *kept(parameter.attributes), f"%argument{index}"])
         for index, parameter in enumerate(signature.parameters)
     )
     call = f"call {head} {function.name}({parameters}) {call_attributes}"
@@ -43,10 +48,15 @@ def _wrapper(name: str, function: Symbol, call_attributes: str) -> Symbol:
         [call, "ret void"] if result == "void" else [f"%result = {call}", f"ret {result} %result"]
     )
     body = "\nentry:\n" + "".join(f"  {line}\n" for line in lines)
-    return Symbol(name, "function", function.origin, body, type=head, parameters=parameters)
+    wrapper = Symbol(name, "function", function.origin, body, type=head, parameters=parameters)
+    return wrapper._replace(attributes=function.attributes) if is_fixed else wrapper
 
 
-def _kept(attributes: Iterable[Attribute]) -> list[str]:
+def _all(attributes: Iterable[Attribute]) -> list[str]:
+    return [attribute.text for attribute in attributes]
+
+
+def _of_the_convention(attributes: Iterable[Attribute]) -> list[str]:
     by_name = {attribute.name: attribute.text for attribute in attributes}
     # With any of them, an `align` may count too.
     return [] if OF_THE_CALLING_CONVENTION.isdisjoint(by_name) else list(by_name.values())

@@ -6,10 +6,15 @@ from linkplan.diagnostics import Diagnostic, warning
 from linkplan.ir.module import Module
 from linkplan.ir.writer import module_text
 from linkplan.passes.base import ModuleContext, ModulePass
-from linkplan.passes.inlining.remarks import verdicts
+from linkplan.passes.inlining.remarks import remaining_calls, verdicts
 from linkplan.passes.support.opt_results import adopt
 from linkplan.toolchain.generate import IrText
-from linkplan.toolchain.postgres_opt import APPROXIMATE_VERSIONS, optimize_as_server
+from linkplan.toolchain.postgres_opt import (
+    APPROXIMATE_VERSIONS,
+    Pipeline,
+    optimize_as_server,
+    with_full_costs,
+)
 from linkplan.toolchain.tools import Toolchain
 
 
@@ -18,14 +23,27 @@ class PostgresOptimize(ModulePass):
     name = "postgres-optimize"
     needs_tools = True
 
+    level: int = 3
+    inliner: bool = True
+
+    def __post_init__(self) -> None:
+        if self.level not in (0, 3):
+            raise ValueError("`level` must be 0 or 3, since the server has no other")
+        if self.level and not self.inliner:
+            raise ValueError("only `level: 0` can be without the `inliner`")
+
     def run(self, module: Module, context: ModuleContext) -> Module:
         toolchain = context.settings.toolchain or Toolchain.from_environment()
         text = IrText(module.name, module_text(module), module.version)
-        produced, remarks = optimize_as_server(text, module.triple, toolchain)
+        pipeline = Pipeline(self.level, self.inliner)
+        produced, remarks = optimize_as_server(text, module.triple, pipeline, toolchain)
         if doubt := _doubt(module, produced.version):
             context.log.warn(doubt)
         result = adopt(produced, module, f"`{self.name}`", context.log)
-        context.log.events += verdicts(module, result, remarks)
+        callees = {callee for _, callee in remaining_calls(result)}
+        if any(each.threshold and not each.inlined and each.callee in callees for each in remarks):
+            remarks = with_full_costs(remarks, text, module.triple, pipeline, toolchain)
+        context.log.events += verdicts(module, result, remarks, has_inliner=self.inliner)
         return replace(result, triple=module.triple, datalayout=module.datalayout)
 
 

@@ -7,7 +7,7 @@ left out, so a function has a "not inlined" verdict exactly when the result stil
 
 from collections.abc import Iterator, Sequence
 
-from linkplan.ir.module import Module
+from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.scanning.references import references
 from linkplan.journal.events import InlineVerdict
@@ -18,6 +18,11 @@ CONFLICTING_WRAPPER = (
     "LLVM finds conflicting attributes: the server's wrapper for an extension's function has no "
     "`target-cpu`, and its caller has one"
 )
+
+
+def is_compiled(symbol: Symbol) -> bool:
+    """Without optimisation, the imported bodies stay in the module, but get no machine code."""
+    return not symbol.is_declaration and symbol.linkage != "available_externally"
 
 
 def remaining_calls(module: Module) -> dict[tuple[str, str], bool]:
@@ -37,9 +42,11 @@ def remaining_calls(module: Module) -> dict[tuple[str, str], bool]:
     return calls
 
 
-def verdicts(before: Module, after: Module, remarks: Sequence[Remark]) -> Iterator[InlineVerdict]:
+def verdicts(
+    before: Module, after: Module, remarks: Sequence[Remark], *, has_inliner: bool
+) -> Iterator[InlineVerdict]:
     calls = remaining_calls(after)
-    survivors = {plain(name) for name, symbol in after.symbols.items() if not symbol.is_declaration}
+    survivors = {plain(name) for name, symbol in after.symbols.items() if is_compiled(symbol)}
     for remark in _inlined_into(survivors, remarks):
         yield InlineVerdict(remark.caller, remark.callee, True, _reason(remark))
     had_body = {plain(name) for name, symbol in before.symbols.items() if not symbol.is_declaration}
@@ -53,6 +60,8 @@ def verdicts(before: Module, after: Module, remarks: Sequence[Remark]) -> Iterat
             reason = "it is called through its address"
         elif refusal := by_call.get((caller, callee)) or by_callee.get(callee):
             reason = _reason(refusal)
+        elif not has_inliner:
+            reason = "this server runs LLVM's inliner only when it optimises"
         else:
             reason = "the call became direct only after LLVM's inliner had run"
         yield InlineVerdict(caller, callee, False, reason)

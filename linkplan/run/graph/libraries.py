@@ -51,8 +51,11 @@ class Libraries:
             members = [each for file in files for each in self._inputs.hashed_members(file, plan)]
         ingredients = {f"`{name}` of `{library.name}`": found for name, found, _ in members}
         ingredients[f"`{library.name}`"] = key_of(library.kind, _names(library, plan))
+        for member, file in library.replaced:
+            ingredients[f"the replacement for `{member}`"] = self._inputs.digest(file)
         ingredients["`--disable-verify`"] = key_of(self._verifies(is_bitcode=False))
-        own = [f"{library.paths[0]}/"] if is_folder else map(str, files)
+        own = [f"{library.paths[0]}/"] if is_folder else list(map(str, files))
+        own += [str(file) for _, file in library.replaced]
         of_thin_archives = map(str, {path for *_, path in members} - {*files})
         handle = library_handle(library, plan, partial(self._read, self._tools.fallback(plan)))
         return HashedLibrary(handle, ingredients, (*own, *of_thin_archives))
@@ -69,7 +72,9 @@ class Libraries:
 
 def library_handle(library: LibraryPlan, plan: Plan, load: "Loader") -> LibraryHandle:
     paths = dict(zip(_names(library, plan), library.paths, strict=True))
-    return LibraryHandle(library.name, paths, load, is_folder=library.kind == "dir")
+    return LibraryHandle(
+        library.name, paths, load, library.replaced, is_folder=library.kind == "dir"
+    )
 
 
 def folder_members(folder: Path) -> list[Path]:

@@ -30,10 +30,17 @@ class LibraryHandle:
     """A library that is opened once, by the first step that needs it."""
 
     def __init__(
-        self, name: str, paths: dict[str, Path], load: "Loader", *, is_folder: bool
+        self,
+        name: str,
+        paths: dict[str, Path],
+        load: "Loader",
+        replaced: Sequence[tuple[str, Path]],
+        *,
+        is_folder: bool,
     ) -> None:
         """`paths` are by what messages call them."""
         self._name, self._paths, self._load = name, paths, load
+        self._replaced = dict(replaced)
         self.folders = [*paths.values()] if is_folder else []
 
     @cached_property
@@ -43,7 +50,7 @@ class LibraryHandle:
         if not self.folders:
             return files_library(self._name, self._paths, self._load)
         [(shown, folder)] = self._paths.items()
-        return folder_library(self._name, folder, shown, self._load)
+        return folder_library(self._name, folder, shown, self._load, self._replaced)
 
 
 class Recipe(NamedTuple):

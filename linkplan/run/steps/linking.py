@@ -131,8 +131,9 @@ def _follow(edge: Edge, sources: list[Module | Library], linker: Linker) -> None
         return
     from linkplan.link.importing.edge import import_definitions
 
-    budget, decay = edge.importing.budget, edge.importing.decay
-    import_definitions(linker, sources, budget, decay, edge.number, edge.options.target_mismatch)
+    _, budget, decay, fixed = edge.importing
+    mismatch = edge.options.target_mismatch
+    import_definitions(linker, sources, budget, decay, edge.number, mismatch, fixed_wrapper=fixed)
 
 
 def _empty(name: str) -> Module:

@@ -8,10 +8,11 @@ from linkplan.journal.events import PassRan
 from linkplan.journal.record import ExpectationRecord, ModuleRecord, Run
 from linkplan.journal.survey import Survey
 from linkplan.patterns import NamePatterns, matching
-from linkplan.plan.model import EXCERPT_WIDTH, Expectation, Origin
+from linkplan.plan.model import EXCERPT_WIDTH, INLINING_CLAIMS, Expectation, Origin
 from linkplan.report.lookup import nearest_symbols
 from linkplan.report.phrases import listed
 from linkplan.report.reasons import why_not_defined, why_present
+from linkplan.run.verdict.inlining import contradictions
 
 _MAX_LISTED = 10
 _MAX_REASONS = 3  # for each name
@@ -36,6 +37,8 @@ def judge(
         detail, origin = _missed_check(expectation, text_of(module.name))
     elif expectation.kind == "allow-undefined":
         detail = "\n".join(_undefined(expectation.names, module, survey_of))
+    elif expectation.kind in INLINING_CLAIMS:
+        detail = "\n".join(contradictions(expectation.kind, expectation.names, module))
     else:
         detail = "\n".join(_JUDGES[expectation.kind](expectation.names, module))
     is_met, detail = not detail, detail and "\n".join([detail, *expectation.origin.notes])
@@ -51,6 +54,10 @@ def _describe(expectation: Expectation) -> str:
         "declares": f"declares {names}",
         "absent": f"does not have {names}",
         "allow-undefined": f"leaves {'only ' * bool(expectation.names)}{names} undefined",
+        "imported": f"imports {names}",
+        "not-imported": f"does not import {names}",
+        "inlined": f"inlines {names}",
+        "not-inlined": f"does not inline {names}",
         "schedule": f"runs {names}",
         "check": "matches its check lines",
         "diagnostic": f"reports {expectation.text}",
