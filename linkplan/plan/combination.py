@@ -1,4 +1,4 @@
-"""One combination's nodes to a Plan, with every semantic check on the way."""
+"""Makes a Plan of one run's expanded nodes, and checks what the schema cannot."""
 
 from collections.abc import Container, Mapping, Sequence
 
@@ -11,12 +11,12 @@ from linkplan.plan.modules import read_library, read_module
 from linkplan.plan.nodes import Findings, Node, identity
 from linkplan.plan.results import read_expectations, read_output, read_report
 
-# These are no errors in a module or library that this combination does not read.
-_ABSENCES = ("missing-file", "no-match", "undefined-variable")
+# A module or library that this run does not read may have these errors.
+_MISSING_INPUTS = ("missing-file", "no-match", "undefined-variable")
 
 
 def build_plan(root: Node, labels: Mapping[str, str], inputs: Inputs, findings: Findings) -> Plan:
-    """Errors stay in `findings`, but for those that the plan expects, which go to their modules."""
+    """Errors go to `findings`. One that the plan expects goes to its module instead."""
     names = Names(root, findings)
     edges = tuple(
         edge
@@ -57,7 +57,7 @@ def build_plan(root: Node, labels: Mapping[str, str], inputs: Inputs, findings: 
     findings.diagnostics = [
         found
         for found in findings.diagnostics
-        if not (found.module in unused and found.code in _ABSENCES)
+        if not (found.module in unused and found.code in _MISSING_INPUTS)
     ]
     modules = {name: module for name, module in modules.items() if name not in unused}
     for name, errors in _take_expected(expectations, modules, findings).items():
@@ -79,12 +79,13 @@ def build_plan(root: Node, labels: Mapping[str, str], inputs: Inputs, findings: 
 def _take_expected(
     expectations: Sequence[Expectation], modules: Container[str], findings: Findings
 ) -> dict[str, list[Diagnostic]]:
-    foreseen = {(one.text, one.module) for one in expectations if one.kind == "diagnostic"}
+    """Takes the errors that the plan expects out of `findings`, and gives them by module."""
+    claims = {(one.text, one.module) for one in expectations if one.kind == "diagnostic"}
     expected: dict[str, list[Diagnostic]] = {}
     others = []
     for found in dict.fromkeys(findings.diagnostics):
-        is_foreseen = (found.code, found.module) in foreseen or (found.code, "") in foreseen
-        if is_foreseen and found.severity == "error" and found.module in modules:
+        is_expected = (found.code, found.module) in claims or (found.code, "") in claims
+        if is_expected and found.severity == "error" and found.module in modules:
             expected.setdefault(found.module, []).append(found)
         else:
             others.append(found)

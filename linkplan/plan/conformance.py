@@ -44,12 +44,12 @@ class Forms(NamedTuple):
 
 
 @dataclass
-class _Faults:
+class _Complaints:
     """The complaints about one place in the outline, by keyword, and about its parts."""
 
     outline: Outline
     own: dict[str, list[Schema]] = field(default_factory=dict)
-    parts: "dict[str | int, _Faults]" = field(default_factory=dict)
+    parts: "dict[str | int, _Complaints]" = field(default_factory=dict)
 
     @cached_property
     def forms(self) -> Forms:
@@ -58,10 +58,10 @@ class _Faults:
     def add(self, complaint: Complaint) -> None:
         place = self
         for step in complaint.path:
-            place = place.parts.setdefault(step, _Faults(self.outline))
+            place = place.parts.setdefault(step, _Complaints(self.outline))
         place.own[complaint.keyword] = complaint.allowed
 
-    def of_children(self, node: Node) -> "Iterator[_Faults | None]":
+    def of_children(self, node: Node) -> "Iterator[_Complaints | None]":
         return map(self.parts.get, self.outline.places[node])
 
 
@@ -78,24 +78,24 @@ class Conformer:
         return self._validated(file, schema, "an included file" if schema else "a plan")
 
     def _validated(self, node: Node, schema: Schema | None, what: str) -> Node:
-        faults = _Faults(Outline(node))
-        for complaint in self.validator.complaints(faults.outline.json, schema):
-            faults.add(complaint)
-        return self._node(node, faults, what)
+        complaints = _Complaints(Outline(node))
+        for complaint in self.validator.complaints(complaints.outline.json, schema):
+            complaints.add(complaint)
+        return self._node(node, complaints, what)
 
-    def _node(self, node: Node, faults: _Faults | None, what: str) -> Node:
+    def _node(self, node: Node, complaints: _Complaints | None, what: str) -> Node:
         """`what` is how messages speak of `node`."""
-        if faults is None:
+        if complaints is None:
             return _with_damage_of_parts(node)
-        if WRONG_FORM in faults.own:
-            return self._of_other_form(node, faults.forms, what)
-        if "minItems" in faults.own or "minProperties" in faults.own:
+        if WRONG_FORM in complaints.own:
+            return self._of_other_form(node, complaints.forms, what)
+        if "minItems" in complaints.own or "minProperties" in complaints.own:
             return self._refuse(node, error("invalid-value", f"{what} is empty"))
         if isinstance(node.value, dict):
-            return self._mapping(node, faults, what)
+            return self._mapping(node, complaints, what)
         if isinstance(node.value, list):
             each = f"an item of {what}"
-            items = zip(node.value, faults.of_children(node), strict=True)
+            items = zip(node.value, complaints.of_children(node), strict=True)
             node = node.holding([self._node(item, its_own, each) for item, its_own in items])
             node.damaged |= any(item.damaged for item in node.value)
         return node
@@ -125,10 +125,12 @@ class Conformer:
         empty = node.holding([] if forms.array else {})  # a section whose lines are commented out
         return self._validated(empty, forms.array or forms.mapping, what)
 
-    def _mapping(self, node: Node, faults: _Faults, what: str) -> Node:
+    def _mapping(self, node: Node, complaints: _Complaints, what: str) -> Node:
         result = node.holding({})
-        closed = faults.own.get("additionalProperties")
-        for (key, child), its_own in zip(node.value.items(), faults.of_children(node), strict=True):
+        closed = complaints.own.get("additionalProperties")
+        for (key, child), its_own in zip(
+            node.value.items(), complaints.of_children(node), strict=True
+        ):
             if closed and key not in closed[0]["properties"]:
                 unknown = _unknown_key(key, closed[0]["properties"], what, self.findings)
                 self.findings.add(unknown, child.label)
@@ -138,7 +140,7 @@ class Conformer:
             else:
                 result.value[key] = child = self._node(child, its_own, f"`{key}`")
                 result.damaged |= child.damaged
-        for schema in faults.own.get("required", ()):
+        for schema in complaints.own.get("required", ()):
             result.damaged |= self._report_missing(node, schema, what)
         return result
 

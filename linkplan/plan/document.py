@@ -1,4 +1,4 @@
-"""YAML to nodes with positions. Every scalar stays text; the schema converts it later.
+"""Parses YAML into nodes with positions. Every scalar stays text; the schema converts it later.
 
 The nodes are put together from the parser's events rather than by `yaml.compose`, whose C code
 recurses, and so crashes on deep nesting before any limit could be checked.
@@ -56,7 +56,7 @@ def parse_document(
 
 
 @dataclass(slots=True)
-class _Open:
+class _Unfinished:
     """A list or mapping whose end has not come yet."""
 
     node: Node
@@ -69,7 +69,7 @@ class _Open:
 
 
 @dataclass(slots=True)
-class _Anchored:
+class _Anchor:
     node: Node
     values: int
     characters: int
@@ -80,8 +80,8 @@ class _Composer:
     def __init__(self, source: Source, findings: Findings) -> None:
         self.source, self.findings = source, findings
         self.root = Node(None, source, 1, 1)
-        self.open: list[_Open] = []
-        self.anchors: dict[str, _Anchored] = {}
+        self.open: list[_Unfinished] = []
+        self.anchors: dict[str, _Anchor] = {}
 
     def take(self, event: Any) -> None:
         kind = type(event)
@@ -109,7 +109,7 @@ class _Composer:
         node.style = event.style or (">" if event.end_mark.line >= node.line else "")
         self.findings.characters += len(event.value)
         if event.anchor:
-            self.anchors[event.anchor] = _Anchored(node, 1, len(event.value), 0)
+            self.anchors[event.anchor] = _Anchor(node, 1, len(event.value), 0)
         self._attach(node, 0)
 
     def _start(self, event: Any, empty: object) -> None:
@@ -118,7 +118,7 @@ class _Composer:
         node.style = "[" if event.flow_style else ""
         self.findings.values += 1  # its end takes as long to read as a scalar
         self._check_depth(1, node)
-        self.open.append(_Open(node, event.anchor, *before))
+        self.open.append(_Unfinished(node, event.anchor, *before))
 
     def _end(self) -> None:
         ended = self.open.pop()
@@ -129,7 +129,7 @@ class _Composer:
         if ended.anchor:
             values = self.findings.values - ended.values_before
             characters = self.findings.characters - ended.characters_before
-            self.anchors[ended.anchor] = _Anchored(ended.node, values, characters, ended.height)
+            self.anchors[ended.anchor] = _Anchor(ended.node, values, characters, ended.height)
         self._attach(ended.node, ended.height)
 
     def _alias(self, event: Any) -> None:
@@ -167,7 +167,7 @@ class _Composer:
             node.key, parent.key = parent.key, None
             self._add_entry(parent, node.key, node)
 
-    def _add_entry(self, parent: _Open, key: Node, node: Node) -> None:
+    def _add_entry(self, parent: _Unfinished, key: Node, node: Node) -> None:
         entries = parent.node.value
         if key.damaged:
             parent.node.damaged = True

@@ -17,6 +17,7 @@ joined, so a new section needs nothing here, only its place in the schema.
 
 import os
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -122,21 +123,27 @@ class Expander:
     def _included_paths(
         self, block: Node, scope: _Scope, unknown: Collection[str]
     ) -> Iterator[tuple[Node, Path]]:
-        """The path of a file may use the variables of the files before it."""
-        findings = self._findings
-        for written in block.each("include"):
+        """Each item of `include` with each of its files. It may use earlier files' variables."""
+        items = block.each("include")
+        exclusions = [item for item in items if item.value.startswith("!")]
+        for written in items:
+            if written in exclusions:
+                exclusions.remove(written)  # it leaves out only what is listed before it
+                continue
+            self._has_skipped_block |= "$(" in written.value
             declared = {name: node for name, node in scope.declared.items() if name not in unknown}
             variables = scope.variables.with_defaults(self._settings.applied_to(declared))
-            self._has_skipped_block |= "$(" in written.value
-            reported = len(findings.diagnostics)
-            item = variables.substitute(written)
-            if item.damaged and unknown:
-                del findings.diagnostics[reported:]
+            with self._findings.ignored() if unknown else nullcontext():
+                item = variables.substitute(written)
+                globs = variables.substitute(written.holding(exclusions))
+            if item.value == [] or (item.damaged and unknown):
                 continue
-            paths = self._inputs.files(item) if item.value != [] else ()
-            if item.damaged or not all(map(is_file, paths)) or (item.value and not paths):
-                findings.give_up()  # each name that the file declares would be another error
-            yield from ((written, path.resolve()) for path in paths)
+            paths = self._inputs.files(item)
+            if not (paths and all(map(is_file, paths))):
+                self._findings.give_up()  # each name that the file declares would be another error
+            matchers = [self._inputs.matcher(glob.value[1:], ()) for glob in globs.as_list()]
+            kept = (path for path in paths if not any(matches(path) for matches in matchers))
+            yield from ((written, path.resolve()) for path in kept)
 
     def _check_include(self, item: Node, path: Path, inside: tuple[Path, ...]) -> None:
         if path in inside:
@@ -187,7 +194,7 @@ class Expander:
         outside = outside.within(own)
         axes, condition = dict(loop.entries("in")), loop.child("when")
         # A condition on outer variables comes first, since the loop's files may not exist then.
-        if condition and not outside.allow(condition, names_set_by(axes)):
+        if condition and outside.rule_out(condition, names_set_by(axes)):
             self._has_skipped_block = True
             return
         body = loop.holding({k: v for k, v in loop.as_mapping().items() if k != "in"})

@@ -20,7 +20,8 @@ _IMPORT_KEYS = tuple(field.replace("_", "-") for field in ImportOptions._fields)
 _LINK_KEYS = tuple(
     field.replace("_", "-") for field in LinkOptions._fields if field != "target_mismatch"
 )
-_UNFIT_KEYS = {
+# For a kind of edge: the keys that it does not take, and the help that says why.
+_WRONG_KEYS = {
     "import": (_LINK_KEYS, "an import's `policy`, `budget` and `decay` choose what it takes"),
     "builtin": (
         (*_LINK_KEYS, *_IMPORT_KEYS, "target-mismatch"),
@@ -90,7 +91,7 @@ class Names:
         return self._find(node, self._all, "module or library")
 
     def module(self, node: Node | None) -> str:
-        """The name that `node` gives; empty if that is no module's."""
+        """The name that `node` gives, or "" if no module has that name."""
         if node is None or node.value is None:
             return ""
         if node.value in self.libraries and node.value not in self.modules and not node.damaged:
@@ -133,7 +134,7 @@ def read_edge(
     destination = names.module(node.child("to"))
     kind = node.get("kind", "clone-into")
     if "kind" not in node.as_mapping() or node.get("kind"):
-        _check_fit(node, kind, findings)
+        _check_keys_for_kind(node, kind, findings)
     if not node.get("when", True):
         return None
     if kind == "builtin":
@@ -156,10 +157,10 @@ def read_edge(
     return edge if destination else None
 
 
-def _check_fit(edge: Node, kind: str, findings: Findings) -> None:
-    unfit, advice = _UNFIT_KEYS.get(kind, (_IMPORT_KEYS, "add `kind: import`"))
+def _check_keys_for_kind(edge: Node, kind: str, findings: Findings) -> None:
+    wrong, advice = _WRONG_KEYS.get(kind, (_IMPORT_KEYS, "add `kind: import`"))
     for key, child in edge.as_mapping().items():
-        if key in unfit:
+        if key in wrong:
             message = f"`{key}` is not an option of an edge of kind `{kind}`"
             findings.add(error("conflicting-keys", message, help=advice), child.label)
 
@@ -214,6 +215,7 @@ def check_acyclic(edges: Sequence[Edge], findings: Findings) -> None:
 def check_used_up(
     edges: Sequence[Edge], outputs: Iterable[Output], names: Names, findings: Findings
 ) -> None:
+    """A `link` edge uses its source up, so no later edge and no output may read that."""
     used_up_by: dict[str, Edge] = {}
 
     def check(name: str, user: Edge | Output, module: str) -> None:

@@ -65,9 +65,9 @@ def plan_from_mapping(
 
 
 def salvage_reports(path: Path, overrides: Mapping[str, str]) -> tuple[PlanFile, str]:
-    """What can be had of a plan that may be invalid.
+    """Finds the reports of a plan that may be invalid, so that a failed run can replace them.
 
-    That is a plan with only its name and its reports, and the text of its other sections.
+    Returns a plan with only the name and the reports, and the text of the other sections.
     """
     real_path, kept, includes, rest = path.resolve(), "version: 1\nmodules: {unused: {}}\n", "", ""
     with suppress(LinkplanError):
@@ -157,18 +157,18 @@ def _from_text(
     reader = PlanReader(text, real_path, findings, overrides or {}, store)
     general, inputs = findings.take(), reader.inputs
 
-    plans, particular, names, descriptions = [], [], [], []
+    plans, by_run, names, descriptions = [], [], [], []
     for combination in reader.combinations:
         root = reader.expanded(combination)
         plans.append(build_plan(root, combination.labels, inputs, findings))
-        particular.append(findings.take())
+        by_run.append(findings.take())
         names += root.each("name")
         descriptions.append(root.get("description", "").strip())
     reader.settings.check_all_used()
     plans = written_once(plans, findings)
     name = _name(names, real_path, findings)
 
-    found = _in_order([*general, *_merged(particular, plans), *findings.take()], findings.file)
+    found = _in_order([*general, *_merged(by_run, plans), *findings.take()], findings.file)
     if any(one.severity == "error" for one in found):
         raise LinkplanError(*found)
     reader.validator.save()
@@ -182,7 +182,7 @@ def _from_text(
 
 
 def _check_is_plan(root: Node, findings: Findings) -> None:
-    """Nothing else is worth saying about a file that is no plan, or is of a later format."""
+    """Stops at a file that is not a plan or has a later format. Other errors would be noise."""
     if not isinstance(root.value, dict):
         message = "this file is " + ("empty" if root.value is None else "not a plan")
         advice = (
@@ -215,11 +215,11 @@ def _name(names: Sequence[Node], path: Path, findings: Findings) -> str:
     return name
 
 
-def _merged(particular: Sequence[list[Diagnostic]], plans: Sequence[Plan]) -> list[Diagnostic]:
-    """What the combinations found; one that only some have says where it first occurs."""
-    counts = Counter(key for found in particular for key in set(map(identity, found)))
+def _merged(by_run: Sequence[list[Diagnostic]], plans: Sequence[Plan]) -> list[Diagnostic]:
+    """The diagnostics of all runs. One that only some runs have gets a note that names its run."""
+    counts = Counter(key for found in by_run for key in set(map(identity, found)))
     merged = []
-    for found, plan in zip(particular, plans, strict=True):
+    for found, plan in zip(by_run, plans, strict=True):
         note = f"with {combination_text(plan.combination)}"
         merged += [
             one._replace(notes=(*one.notes, note)) if counts[identity(one)] < len(plans) else one
@@ -229,7 +229,7 @@ def _merged(particular: Sequence[list[Diagnostic]], plans: Sequence[Plan]) -> li
 
 
 def _in_order(diagnostics: Sequence[Diagnostic], plan_file: str) -> list[Diagnostic]:
-    """Each once, as they come in the file."""
+    """Each diagnostic once, in the order of its place. Those in the plan itself come first."""
 
     def position(found: Diagnostic) -> tuple[bool, Place, str]:
         place = found.place or Place(plan_file)

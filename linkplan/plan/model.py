@@ -99,6 +99,7 @@ class CompileCommands(NamedTuple):
     flags: tuple[str, ...] = ()
     origin: Origin = NOWHERE
     entries: tuple[str, ...] = ()  # globs that choose among them; without any, all are taken
+    file_flags: tuple[tuple[str, tuple[str, ...]], ...] = ()  # such globs, each with more flags
 
 
 Content = File | Files | InlineIR | Compile | CompileCommands

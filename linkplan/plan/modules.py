@@ -33,9 +33,9 @@ if TYPE_CHECKING:
 _COMPILED = ("compile", "compile-commands")
 _CONTENTS = ("file", "files", "ir", *_COMPILED)
 # The keys that only some kinds of content have a use for.
-_FITS = {
+_KEYS_FOR_CONTENT = {
     "flags": _COMPILED,
-    "file-flags": ("compile",),
+    "file-flags": _COMPILED,
     "folders": ("files", "compile"),
     "entries": ("compile-commands",),
     "duplicates": ("files", *_COMPILED),
@@ -52,9 +52,9 @@ def read_module(
     if isinstance(node.value, str):
         return ModulePlan(name, File(inputs.file(node), origin), _DEFAULT_OPTIONS, origin=origin)
     kind = _only_key(node, _CONTENTS, findings)
-    for key, fitting in _FITS.items():
-        if (child := node.child(key)) and kind not in fitting and not node.damaged:
-            message = f"`{key}` is only for a module with {listing(fitting)}"
+    for key, kinds in _KEYS_FOR_CONTENT.items():
+        if (child := node.child(key)) and kind not in kinds and not node.damaged:
+            message = f"`{key}` is only for a module with {listing(kinds)}"
             advice = "for what edges bring in, put it on the edge" if key in _LINK_KEYS else ""
             findings.add(error("conflicting-keys", message, help=advice), child.label)
     attributes, pipeline = node.child("attributes"), node.child("pipeline")
@@ -122,9 +122,15 @@ def _content(kind: str, module: Node, inputs: Inputs, findings: Findings) -> Con
         case "compile-commands":
             entries = inputs.names(module.value["entries"]) if module.child("entries") else ()
             flags = words(module, "flags", findings)
-            return CompileCommands(inputs.file(node), flags, origin, entries)
+            file_flags = tuple(_file_flags(module, findings).items())
+            return CompileCommands(inputs.file(node), flags, origin, entries, file_flags)
     check_not_folded(node, findings)
     return InlineIR(node.value, node.text_origin)
+
+
+def _file_flags(module: Node, findings: Findings) -> dict[str, tuple[str, ...]]:
+    globs = module.get("file-flags", {})
+    return {glob: words(module.value["file-flags"], glob, findings) for glob in globs}
 
 
 def _compile(module: Node, inputs: Inputs, findings: Findings) -> Compile:
@@ -136,16 +142,18 @@ def _compile(module: Node, inputs: Inputs, findings: Findings) -> Compile:
         return content
     is_complete = not node.damaged and len(findings.diagnostics) == reported
     added: dict[Path, tuple[str, ...]] = dict.fromkeys(paths, ())
-    for glob, entry in module.entries("file-flags"):
-        flags = words(module.value["file-flags"], glob, findings)
+    for glob, flags in _file_flags(module, findings).items():
         matches = list(filter(inputs.matcher(glob, folders), added))
         added |= {path: added[path] + flags for path in matches}
         if is_complete and not matches:
             message = f"`{glob}` matches none of the module's sources"
             notes = [f"the first is `{inputs.relative(path)}`" for path in paths[:1]]
             advice = "`*` stays within a folder; `**/` goes through subfolders"
-            findings.add(error("no-match", message, notes=notes, help=advice), entry.label)
-    by_name = {inputs.listed(path): list(flags) for path, flags in added.items() if flags}
+            findings.add(
+                error("no-match", message, notes=notes, help=advice),
+                module.get("file-flags")[glob].label,
+            )
+    by_name = {inputs.relative(path): list(flags) for path, flags in added.items() if flags}
     inputs.expansions[module.value["file-flags"]] = by_name
     return content._replace(file_flags=tuple(added[path] for path in paths))
 
@@ -174,10 +182,10 @@ def _attributes(module: str, node: Node, is_empty: bool, findings: Findings) -> 
     except ValueError as wrong:
         findings.add(error("invalid-value", str(wrong)), node.child("target-features") or node)
         return None
-    if is_empty and (in_vain := attributes.symbol_settings()):
+    if is_empty and (unusable := attributes.symbol_settings()):
         message = (
             f"`{module}` is empty, so it has no functions or variables"
-            f" of its own to take {listing(in_vain, 'and')}"
+            f" of its own to take {listing(unusable, 'and')}"
         )
         advice = "to cover what edges bring in, use the pass: `pipeline: [{attributes: {...}}]`"
         findings.add(error("attributes-on-empty-module", message, help=advice), node.label)

@@ -179,7 +179,7 @@ def read_expectations(
 
 
 def _check_code(claim: Node, findings: Findings) -> None:
-    """Another package's pass may have codes of its own, so only a near miss is an error."""
+    """Another package's pass may have its own codes, so only a likely typo is an error."""
     codes = code_pages()
     if claim.value in codes or claim.damaged:
         return

@@ -124,7 +124,7 @@ class Validator:
 
 
 def _complaints(errors: Iterable["ValidationError"]) -> Iterator[Complaint]:
-    """Of the choices of an `anyOf`, only the one that has the value's form is worth hearing."""
+    """Of an `anyOf`, only the choice that has the value's form gives complaints."""
     for error in errors:
         if allowed := _other_forms(error):
             yield Complaint(list(error.absolute_path), WRONG_FORM, allowed)
@@ -138,7 +138,7 @@ def _complaints(errors: Iterable["ValidationError"]) -> Iterator[Complaint]:
 
 
 def _other_forms(error: "ValidationError") -> list[Schema]:
-    """What the value might have been, if its form is what is wrong with it."""
+    """The forms (scalar, list or mapping) that are allowed, if the value has none of them."""
     if error.validator in _FORM_KEYWORDS:
         return [_own(error.schema)]
     forms = [[] if inner.relative_path else _other_forms(inner) for inner in error.context]

@@ -86,17 +86,26 @@ class Variables:
 
     def satisfy(self, condition: Node) -> bool:
         """Whether each variable that a `when` or `exclude` names has one of its listed values."""
-        return self.allow(condition, ())
+        # There is no short cut, so that every misspelling is reported.
+        verdicts = [self._has(name, wanted) for name, wanted in condition.as_mapping().items()]
+        return all(verdicts) and not condition.damaged
 
     def satisfy_any(self, conditions: Iterable[Node]) -> bool:
-        verdicts = list(map(self.satisfy, conditions))  # all are checked for misspellings
+        verdicts = list(map(self.satisfy, conditions))
         return any(verdicts)
 
-    def allow(self, condition: Node, undecided: Collection[str]) -> bool:
-        """Whether `condition` can hold, given that the `undecided` variables get values later."""
-        entries = condition.as_mapping().items()
-        verdicts = [self._has(name, wanted) for name, wanted in entries if name not in undecided]
-        return all(verdicts) and not condition.damaged
+    def rule_out(self, condition: Node, undecided: Iterable[str]) -> bool:
+        """Whether `condition` is false, whatever values the `undecided` variables will get."""
+        probe = self.within(dict.fromkeys(undecided, error("undefined-variable", "")))
+        diagnostics = self._findings.diagnostics
+        for name, wanted in condition.as_mapping().items():
+            reported = len(diagnostics)
+            holds = probe._has(name, wanted)
+            if any(found.severity == "error" for found in diagnostics[reported:]):
+                del diagnostics[reported:]  # `satisfy` will tell whether the error is real
+            elif not holds:
+                return True
+        return False
 
     def _has(self, name: str, wanted: Node) -> bool:
         """Reports a misspelled name or value, with which the condition would just never hold."""

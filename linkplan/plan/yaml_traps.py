@@ -24,7 +24,7 @@ _FLAG_WITH_LIST = regex(r"-(W[alp]$|.*=)")  # -Wl,a  -fsanitize=a,b
 
 def unquoted(word: str, meaning: str) -> Diagnostic:
     advice = f'quote it: "{word}"'
-    if word[0] in "@!":
+    if word[0] == "@" or (word[0] == "!" and "*" not in word):
         advice += f"; but the names of symbols and metadata are written without `{word[0]}`"
     return error("yaml-syntax", f"unquoted, `{word}` is {meaning}", help=advice)
 

@@ -29,13 +29,23 @@ def database_jobs(
     flags: Sequence[str] = (),
     globs: Sequence[str] = (),
     folders: Sequence[Path] = (),
+    file_flags: Sequence[tuple[str, Sequence[str]]] = (),
 ) -> Jobs:
-    """`flags` follow each entry's own. `globs` choose entries, from any of `folders`."""
+    """`flags` follow each entry's own, and then the `file_flags` of each glob that matches it.
+
+    `globs` choose the entries. Every glob is relative to any of `folders`.
+    """
     headers = [entry for entry in entries if entry.is_header]
     chosen = _chosen([one for one in entries if not one.is_header], globs, folders, place)
-    jobs = [_job(entry, flags, headers, place) for entry in chosen if not entry.is_assembly]
-    if not jobs:
+    compiled = [entry for entry in chosen if not entry.is_assembly]
+    if not compiled:
         raise failure("no-match", "no entry that is left compiles to IR", place)
+    more = [list(flags) for _ in compiled]
+    names = [_names_of(entry, folders) for entry in compiled] if file_flags else []
+    for glob, added in file_flags:
+        for index in _matching(glob, names, place):
+            more[index] += added
+    jobs = [_job(entry, own, headers, place) for entry, own in zip(compiled, more, strict=True)]
     advice = "assemble it as the build does, and link its object with the generated one"
     warnings = [
         warning("entry-skipped", f"{entry.spelling} is assembly, not IR", place, help=advice)
@@ -54,15 +64,20 @@ def _chosen(
     names = [_names_of(entry, folders) for entry in entries]
     is_taken = [globs[0].startswith("!")] * len(entries)
     for glob in globs:
-        pattern = _pattern(os.path.normpath(glob.removeprefix("!")))
-        matching = [index for index, some in enumerate(names) if any(map(pattern.fullmatch, some))]
-        if not matching:
-            examples = f"the first entry is matched by {', '.join(dict.fromkeys(names[0]))}"
-            message = f"no entry has a source or an output that matches `{glob}`"
-            raise failure("no-match", message, place, notes=[examples])
-        for index in matching:
+        for index in _matching(glob.removeprefix("!"), names, place):
             is_taken[index] = not glob.startswith("!")
     return [entry for entry, taken in zip(entries, is_taken, strict=True) if taken]
+
+
+def _matching(glob: str, names: list[list[str]], place: Place) -> list[int]:
+    """The positions of the entries that `glob` matches by one of their `names`. There is one."""
+    pattern = _pattern(os.path.normpath(glob))
+    matching = [index for index, some in enumerate(names) if any(map(pattern.fullmatch, some))]
+    if not matching:
+        examples = f"the first entry is matched by {', '.join(dict.fromkeys(names[0]))}"
+        message = f"no entry has a source or an output that matches `{glob}`"
+        raise failure("no-match", message, place, notes=[examples])
+    return matching
 
 
 def _names_of(entry: Entry, folders: Sequence[Path]) -> list[str]:

@@ -236,12 +236,10 @@ def test_an_error_of_opt_is_placed_at_its_line_in_the_plan():
     assert str(found.place) == "plan.yaml:2"
 
 
-def test_renaming_what_assembly_names_warns():
+def test_renaming_a_definition_that_assembly_uses_is_refused():
     text = '@g = global i8 0\ndefine void @f() {\n call void asm "incb g(%rip)", ""()\n ret void\n}'
-    _, log = transform(text, {"rename": {"g": "h", "f": "rip"}})
-    assert [found.message for found in log.warnings] == [
-        "assembly still names `g`, which is now `h`"
-    ]
+    found = refusal(transform, text, {"rename": {"f": "rip", "g": "h"}})
+    assert found.message == "assembly still names `g`, which is now `h`"
 
 
 def test_drop_refuses_what_is_still_used():

@@ -138,6 +138,23 @@ def test_a_block_that_when_disables_reads_nothing_and_declares_nothing(plans):
     assert plans.error(text, mode="debug").code == "no-match"
 
 
+def test_a_blocks_condition_may_need_the_loops_own_variables(plans):
+    plan = plans.one("""
+        vars: {chosen: b.ll}
+        for-each:
+          - {in: {x: [a, b]}, when: {chosen: $(x).ll}, modules: {$(x): {}}}
+          - {in: {x: [c, d]}, vars: {y: $(x)}, when: {y: d}, modules: {$(x): {}}}
+    """)
+    assert list(plan.modules) == ["b", "d"]
+
+
+def test_include_takes_globs_and_exclusions(plans):
+    for name in "abc":
+        plans.write(f"parts/{name}.yaml", content=f"modules: {{{name}: {{}}}}")
+    plan = plans.one("include: ['parts/*.yaml', '!parts/[ab].yaml', parts/a.yaml]")
+    assert list(plan.modules) == ["c", "a"]
+
+
 def test_patterns_in_from_match_in_the_order_of_declaration(plans):
     plan = plans.one("""
         modules: {m-z: a.ll, m-all: {}, m-test: a.ll, m-a: b.ll, first: c.ll}

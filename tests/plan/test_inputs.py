@@ -1,6 +1,10 @@
+import json
+import re
+
 import pytest
 
 from linkplan.plan.loader import load_plan
+from tests.llvm import need
 
 
 def inputs(plans, files):
@@ -106,3 +110,20 @@ def test_the_folders_where_a_new_file_would_match_are_watched(plans):
     loaded = plans.load("modules: {m: {files: '**/*.ll', folders: [src, arch/x86]}}")
     watched = {path.relative_to(plans.folder).as_posix() for path in loaded.folders_searched}
     assert watched == {"src", "src/empty", "arch"}
+
+
+@pytest.mark.parametrize("content", ["compile: '*.c'", "compile-commands: db.json"])
+def test_file_flags_and_a_list_from_set_reach_clang(project, content):
+    need("clang-14")
+    for name in "ab":
+        project.write(f"{name}.c", f"int {name} = BASE + MORE;")
+    entries = [{"directory": ".", "file": f"{n}.c", "command": f"clang -c {n}.c"} for n in "ab"]
+    project.write("db.json", json.dumps(entries))
+    project.plan(f"""
+        vars: {{defs: [], more: 2}}
+        modules: {{m: {{{content}, flags: [$(defs)], file-flags: {{"b.*": -DMORE=$(more)}}}}}}
+        outputs: [{{module: m, file: m.ll}}]
+    """)
+    for more in (3, 4):
+        assert project.run("--set", "defs=-DBASE=10 -DMORE=1", "--set", f"more={more}").status == 0
+        assert re.findall(r"global i32 (\d+)", project.read("out/m.ll")) == ["11", f"1{more}"]

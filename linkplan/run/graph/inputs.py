@@ -69,7 +69,7 @@ class Inputs:
             entries = parse_compile_commands(self._read(path, name), path, name)
             folders = plan.folder, path.parent
             self._jobs[content] = database_jobs(
-                entries, Place(name), content.flags, content.entries, folders
+                entries, Place(name), content.flags, content.entries, folders, content.file_flags
             )
         return self._jobs[content]
 
