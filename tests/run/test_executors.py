@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from functools import partial
 from subprocess import DEVNULL, PIPE
 
@@ -12,6 +13,7 @@ import pytest
 
 from linkplan import workers
 from linkplan.run.scheduling import pool
+from linkplan.run.scheduling.cluster import cluster_executor
 from linkplan.run.steps import reading
 from tests.llvm import assemble
 from tests.project import ENVIRONMENT, calling, returning
@@ -102,6 +104,25 @@ def test_a_cluster_gives_the_same_files_and_opens_none(wide, cluster, monkeypatc
     assert wide.run("--scheduler", cluster.scheduler_address).status == 0
     assert wide.files() == wide.files("alone")
     assert len(threads) > 1
+
+
+class SlowToSend:
+    sent = 0
+
+    def __init__(self, text):
+        self.text = text
+
+    def __reduce__(self):
+        SlowToSend.sent += 1
+        time.sleep(0.3 if SlowToSend.sent < 5 else 0)  # so that a fault does not hang the test
+        return str, (self.text,)
+
+
+def test_a_result_that_is_slow_to_fetch_is_fetched_once(cluster, monkeypatch):
+    monkeypatch.setattr("linkplan.run.scheduling.cluster._POLL_SECONDS", 0.05)
+    with cluster_executor(cluster.scheduler_address) as executor:
+        assert list(executor(SlowToSend, ["large"])) == ["large"]
+    assert SlowToSend.sent == 1
 
 
 # Each worker loads this. The first to decode a module dies, as a machine that is switched off.

@@ -1,11 +1,12 @@
 """A Dask cluster as an executor. Tasks carry their inputs, so it needs no shared file system."""
 
+import asyncio
 import logging
 import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, wait
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -41,13 +42,22 @@ def _on_cluster(
         # Inside a partial, Dask does not search an item for tasks of its own.
         futures = deque(client.submit(partial(work, item), pure=False) for item in items)
         while futures:
-            try:
-                result = futures[0].result(timeout=_POLL_SECONDS)
-            except TimeoutError:
-                _await_worker(client, "the cluster has lost its last worker, and none has joined")
-            else:
-                futures.popleft()
-                yield result
+            yield _fetched(client, futures.popleft())
+
+
+def _fetched(client: Any, future: Any) -> Any:
+    """A timeout on Dask's own future would cancel a long transfer, so it is awaited on the side."""
+
+    async def fetch() -> Any:
+        return await future
+
+    fetching = asyncio.run_coroutine_threadsafe(fetch(), client.loop.asyncio_loop)
+    try:
+        while not wait([fetching], _POLL_SECONDS).done:
+            _await_worker(client, "the cluster has lost its last worker, and none has joined")
+        return fetching.result()
+    finally:
+        fetching.cancel()
 
 
 def _await_worker(client: Any, complaint: str) -> None:
