@@ -2,11 +2,24 @@ import os
 
 import pytest
 
+from linkplan.diagnostics import LinkplanError
+
 
 @pytest.fixture(autouse=True)
 def _own_cache(tmp_path_factory, monkeypatch):
     """No test touches the user's cache, or finds another test's results."""
     monkeypatch.setenv("LINKPLAN_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """A test is skipped if linkplan itself lacks one of LLVM's tools, and says which."""
+    try:
+        return (yield)
+    except LinkplanError as failed:
+        if all(found.code == "tool-missing" for found in failed.diagnostics):
+            pytest.skip(failed.diagnostics[0].message)
+        raise
 
 
 @pytest.hookimpl(wrapper=True)

@@ -5,6 +5,7 @@ It runs from a private copy of the installation, so a test can install extension
 
 import getpass
 import os
+import pwd
 import re
 import shutil
 import subprocess
@@ -29,6 +30,39 @@ def pg_config(flag):
 
 def server_bitcode():
     return pg_config("--pkglibdir") / "bitcode" / "postgres"
+
+
+def first_missing():
+    """Something that a scratch server and its extensions need and this machine lacks, or None.
+
+    Distributions split PostgreSQL into many packages, and any of them can be missing.
+    """
+    if not shutil.which("pg_config"):
+        return "pg_config"
+    try:
+        programs, libraries, pgxs = map(pg_config, ("--bindir", "--pkglibdir", "--pgxs"))
+    except subprocess.CalledProcessError:  # Debian's is a wrapper, which can be there alone
+        return "the pg_config of a PostgreSQL server"
+    settings = pgxs.parents[1] / "Makefile.global"
+    files = [
+        *(programs / name for name in ("postgres", "initdb", "pg_ctl", "psql")),
+        *(libraries / name for name in ("llvmjit.so", "citext.so", "bitcode/citext")),
+        server_bitcode(),
+        pg_config("--includedir-server") / "postgres.h",
+        pgxs,
+        settings,
+    ]
+    for file in files:
+        if not file.exists():
+            return str(file)
+    built_with = dict(re.findall(r"^(\w+)\s*= *(\S+)", settings.read_text(), re.MULTILINE))
+    llvm_lto = f"{built_with['LLVM_BINPATH']}/llvm-lto"
+    for program in ("psql", "make", built_with["CC"], built_with["CLANG"], llvm_lto):
+        if not shutil.which(program):
+            return program
+    if os.geteuid() == 0 and "postgres" not in (user.pw_name for user in pwd.getpwall()):
+        return "the user `postgres`"
+    return None
 
 
 @contextmanager

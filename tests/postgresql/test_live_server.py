@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -11,8 +10,8 @@ import pytest
 import linkplan
 from linkplan.journal.events import InlineVerdict
 from tests.docs.manual import blocks, text_of
-from tests.llvm import need, normalized, tool
-from tests.postgres import pg_config, scratch_server
+from tests.llvm import normalized, tool
+from tests.postgres import first_missing, scratch_server
 
 CURES = {
     "costly": "move the slow path into a `pg_noinline` function that is not `static`",
@@ -33,9 +32,8 @@ CREATE = "create function {}(int) returns int language c strict as '{}', '{}'"
 
 @pytest.fixture(scope="module")
 def server():
-    need("pg_config")
-    if not pg_config("--pgxs").exists() or not shutil.which("make"):
-        pytest.skip("PostgreSQL's PGXS is not installed")
+    if missing := first_missing():
+        pytest.skip(f"{missing} is not installed")
     with scratch_server() as running:
         running.install("cures", Path(__file__).with_name("cures.c").read_text())
         running.sql(*(CREATE.format(name, "$libdir/cures", name) for name in FUNCTIONS))
