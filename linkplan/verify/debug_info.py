@@ -1,6 +1,6 @@
 """The rules that tie debug information to functions. LLVM drops all of it if one is broken."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import compress, count
 
 from linkplan.ir.contents.metadata import node_kind, node_text
@@ -10,9 +10,11 @@ from linkplan.ir.grammar.symbols import subprogram_of
 from linkplan.ir.grammar.values import Metadata
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import plain
+from linkplan.ir.scanning.bodies import field
 from linkplan.ir.scanning.references import references
 from linkplan.verify.bodies import Body
 from linkplan.verify.context import Context
+from linkplan.verify.templates import DEBUG_RECORD, PHI
 
 
 class DebugInfoRules:
@@ -34,13 +36,30 @@ class DebugInfoRules:
         if (owner := self._owners.setdefault(subprogram, symbol.name)) != symbol.name:
             yield f"its DISubprogram also describes `{plain(owner)}`"
 
+    def nested_definitions(self, nodes: Iterable[str]) -> Iterator[str]:
+        """The subprograms that define a method in its type, with no declaration between them.
+
+        A link merges the types that have one identifier, and so could move such a definition into
+        another compile unit. llvm-link refuses that since LLVM 17, which has no typed pointers.
+        """
+        for name in () if self._context.module.typed_pointers else nodes:
+            text = self._nodes[name]
+            if not text.startswith("distinct") or node_kind(text) != "DISubprogram":
+                continue
+            scope = node_text(self._nodes, _reference(text, "scope"))
+            is_identified = field(scope, "identifier") not in ("", '""')
+            if is_identified and _reference(text, "unit") and not _reference(text, "declaration"):
+                yield name
+
     def body_faults(self, body: Body) -> Iterator[Mistake]:
+        if (line := body.kinds.find(DEBUG_RECORD + PHI)) >= 0:
+            yield body.mistake("a debug record stands before a phi", line)
         subprogram = subprogram_of(body.function)
         if not subprogram:
             return
         for location, line in self._locations(body):
-            if self._subprogram_around(location) != subprogram:
-                yield body.mistake("an instruction's `!dbg` location is in another function", line)
+            if self._subprogram_around(str(location)) != subprogram:
+                yield body.mistake("an instruction's debug location is in another function", line)
                 return
         for line in compress(count(), body.columns.is_call_without_location):
             if any(map(self._needs_location, references(body.lines[line].text, "@"))):
@@ -66,16 +85,23 @@ class DebugInfoRules:
         callee = self._context.module.symbols.get(name)
         return bool(callee and subprogram_of(callee) and callee.linkage not in ("weak", "linkonce"))
 
-    def _subprogram_around(self, metadata: Metadata) -> str:
+    def _subprogram_around(self, node: str) -> str:
         """Goes out through inlined calls, then through scopes. A cycle ends in ""."""
         path = []
-        while (name := str(metadata)) not in self._subprograms:
-            node = self._context.node(metadata)
-            is_end = node is not None and node.kind == "DISubprogram"
-            self._subprograms[name] = name if is_end else ""
-            path.append(name)
-            if node and not is_end:
-                outer = node.fields.get("inlinedAt", "null")
-                metadata = node.fields.get("scope", metadata) if outer == "null" else outer
-        self._subprograms.update(dict.fromkeys(path, self._subprograms[name]))
-        return self._subprograms[name]
+        while node not in self._subprograms:
+            text = node_text(self._nodes, node)
+            is_end = node_kind(text) == "DISubprogram"
+            self._subprograms[node] = node if is_end else ""
+            path.append(node)
+            if not is_end:
+                node = _reference(text, "inlinedAt") or _reference(text, "scope") or node
+        subprogram = self._subprograms[node]
+        for passed in path:
+            self._subprograms[passed] = subprogram
+        return subprogram
+
+
+def _reference(node: str, name: str) -> str:
+    """The node that is in this field, or "" for none."""
+    value = field(node, name)
+    return "" if value == "null" else value

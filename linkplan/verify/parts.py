@@ -1,8 +1,10 @@
 """The texts that a module keeps beside its functions' bodies, each with the rule that reads it."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import compress, filterfalse
 
+from linkplan.diagnostics import LinkplanError
 from linkplan.ir.cursor import Cursor
 from linkplan.ir.grammar.attributes import read_attributes
 from linkplan.ir.grammar.constants import read_value
@@ -15,17 +17,78 @@ from linkplan.ir.grammar.symbols import (
     signature_text,
 )
 from linkplan.ir.grammar.values import Node
-from linkplan.ir.module import Module, Symbol
+from linkplan.ir.module import Module
+from linkplan.ir.scanning.references import SEPARATOR
 from linkplan.ir.tables.attributes import FUNCTION
 from linkplan.ir.tables.keywords import CODE_MODELS
 from linkplan.ir.types import OPAQUE, parse_type, read_type
+from linkplan.regexes import regex
 from linkplan.verify.attachments import check_named_metadata
 from linkplan.verify.attributes import check_place
-from linkplan.verify.context import Context, require
+from linkplan.verify.context import Context, parsed, require
 from linkplan.verify.metadata import check_metadata
-from linkplan.verify.values import check_constant, check_expression
+from linkplan.verify.values import ConstantRules, check_constant, check_expression
+from linkplan.verify.verdicts import Verdicts
 
 Rule = Callable[[Cursor, Context], None]
+
+_GENERAL_FIELDS = (
+    (regex(r'"[^"]*"'), '""'),
+    (regex(r"![0-9]+"), "!0"),
+    (regex(r": [1-9][0-9]{0,3}(?=[,)])"), ": 9999"),
+    (regex(r": [1-9][0-9]{4,8}(?=[,)])"), ": 999999999"),
+    (regex(r"i64 [0-9]+(?=[,}])"), "i64 0"),
+)
+_NEEDS_ITS_STRINGS = regex('[@§c]"')
+
+
+class Parts:
+    """Tells quickly that a name's parts are sound. If it cannot, `of` gives them to be judged."""
+
+    def __init__(self, context: Context) -> None:
+        self._context, self._module = context, context.module
+        self._verdicts, self._constants = Verdicts(context), ConstantRules(context)
+        self._sound: set[tuple[str, Rule]] = set()
+
+    def doubtful(self, names: Sequence[str]) -> Iterator[str]:
+        """Those of the names that may have a fault, in order."""
+        nodes = [name for name in names if name in self._module.metadata]
+        general = _general_nodes([self._module.metadata[name] for name in nodes])
+        sound = {text for text in set(general) if self._is_sound_in_general(text)}
+        cleared = set(compress(nodes, map(sound.__contains__, general)))
+        for name in filterfalse(cleared.__contains__, names):
+            if not all(self._is_sound(*part) for part in of(name, self._module)):
+                yield name
+
+    def _is_sound_in_general(self, node: str) -> bool:
+        """Quoted names and arrays of characters have lost their text, and so cannot be checked."""
+        return not _NEEDS_ITS_STRINGS.search(node) and self._is_sound(node, _node)
+
+    def _is_sound(self, text: str, rule: Rule) -> bool:
+        if (text, rule) in self._sound:
+            return True
+        try:
+            if isinstance(rule, _Initializer):
+                self._constants.check(parse_type(rule.type), text)
+            else:
+                self._verdicts.of(
+                    rule, text, lambda: parsed(lambda cursor: rule(cursor, self._context), text)
+                )
+        except LinkplanError:
+            return False
+        self._sound.add((text, rule))
+        return True
+
+
+def _general_nodes(nodes: list[str]) -> list[str]:
+    """For each node, one that many share, and that breaks a rule if the node does.
+
+    It has one text for every string and reference, and the largest number of each length.
+    """
+    text = SEPARATOR.join(nodes)
+    for pattern, replacement in _GENERAL_FIELDS:
+        text = pattern.sub(replacement, text)
+    return text.split(SEPARATOR) if nodes else []
 
 
 def of(name: str, module: Module) -> list[tuple[str, Rule]]:
@@ -47,7 +110,7 @@ def of(name: str, module: Module) -> list[tuple[str, Rule]]:
     if symbol.kind == "function":
         parts[:0] = [(signature_text(symbol), _signature)]
     else:
-        content = partial(_initializer, symbol) if symbol.kind == "variable" else _target
+        content: Rule = _Initializer(symbol.type) if symbol.kind == "variable" else _target
         parts[:0] = [(symbol.type, _type), (symbol.body, content)]
     return [(text, rule) for text, rule in parts if text]
 
@@ -99,8 +162,12 @@ def _signature(cursor: Cursor, context: Context) -> None:
     context.types.check(read_signature(cursor).type)
 
 
-def _initializer(variable: Symbol, cursor: Cursor, context: Context) -> None:
-    check_constant(read_value(cursor, parse_type(variable.type)), context)
+@dataclass(frozen=True)
+class _Initializer:
+    type: str
+
+    def __call__(self, cursor: Cursor, context: Context) -> None:
+        check_constant(read_value(cursor, parse_type(self.type)), context)
 
 
 def _target(cursor: Cursor, context: Context) -> None:

@@ -12,6 +12,7 @@ from linkplan.ir.tables.keywords import THREAD_LOCAL
 from linkplan.ir.types import parse_type
 from linkplan.verify.attributes import check_attributes
 from linkplan.verify.context import Context, check_name
+from linkplan.verify.verdicts import Verdicts
 
 _DECLARATION_LINKAGES = ("external", "extern_weak")
 _NOT_IN_MEMORY = ("void", "label", "metadata", "token", "function")
@@ -21,7 +22,7 @@ _ONLY_FOR_INTRINSICS = {"metadata", "token", "immarg", "elementtype"}
 class SymbolRules:
     def __init__(self, context: Context) -> None:
         self._context, self._module = context, context.module
-        self._aliases = Aliases(context.module)
+        self._aliases, self._verdicts = Aliases(context.module), Verdicts(context)
 
     def faults(self, symbol: Symbol) -> Iterator[str]:
         check_name(symbol.name)
@@ -65,8 +66,19 @@ class SymbolRules:
     def _function_faults(self, function: Symbol) -> Iterator[str]:
         if function.is_reserved and not function.is_declaration:
             yield "an intrinsic cannot have a body"
-        if function.is_declaration and "personality" in parse_extras(function).constants:
+        if (
+            function.is_declaration
+            and function.extras
+            and "personality" in parse_extras(function).constants
+        ):
             yield "a declaration cannot have a personality"
+        subject, text = (
+            ("a signature", function.is_reserved),
+            f"{function.type} ({function.parameters}) {function.attributes}",
+        )
+        yield from self._verdicts.of(subject, text, lambda: [*self._signature_faults(function)])
+
+    def _signature_faults(self, function: Symbol) -> Iterator[str]:
         _, of_result, type, parameters = self._context.signature(function)
         attributes = parse_attributes(function.attributes)
         check_attributes(attributes, of_result, type.parts[0], parameters, self._context)

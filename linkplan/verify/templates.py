@@ -31,6 +31,7 @@ from linkplan.verify.attachments import Carrier, carrier_of
 from linkplan.verify.context import Context, parsed, require
 from linkplan.verify.instructions import check_instruction
 from linkplan.verify.lines import LOCAL_HOLE, NODE_HOLE, split_operands, with_numbered_holes
+from linkplan.verify.verdicts import Verdicts
 
 # What a line is, as one letter, so that a pattern can check a whole function.
 LABEL, PHI, INSTRUCTION, TERMINATOR, DEBUG_RECORD = "L", "P", "I", "T", "D"
@@ -76,7 +77,7 @@ class Templates(dict[str, Template]):
     ) -> None:
         """`check_constant` is given each constant that fills a hole of a general template."""
         self.context, self._check_constant = context, check_constant
-        self._typed_pointers = typed_pointers
+        self._typed_pointers, self._verdicts = typed_pointers, Verdicts(context)
         self._general: Memo[str, General | None] = Memo(self._if_sound)
 
     def __missing__(self, text: str) -> Template:
@@ -100,15 +101,16 @@ class Templates(dict[str, Template]):
     def _if_sound(self, text: str) -> General | None:
         """Some operands must be constants, and what looked like one may be no operand at all."""
         try:
-            return self._checked(text)
+            subject = "a line", self._typed_pointers
+            return self._verdicts.of(subject, text, lambda: self._checked(text))
         except Mistake:
             return None
 
     def _derived(self, text: str, general: General, operands: list[str]) -> Template:
         """`operands` are what the text has in each hole of the general template."""
         template = general.template
-        if text == template.text:
-            return template
+        if operands.count(LOCAL_HOLE) == len(operands):
+            return Template(text, *template[1:])  # it may have been checked under other names
         is_local = [operand == LOCAL_HOLE for operand in operands]
         for type, operand in zip(general.types, operands, strict=True):
             if operand != LOCAL_HOLE:
@@ -163,7 +165,7 @@ class Templates(dict[str, Template]):
         return General(template, types)
 
 
-@lru_cache(maxsize=1 << 14)  # the modules of one program share most of their general templates
+@lru_cache(maxsize=1 << 10)  # the bitcode writer asks for what has just been checked
 def statement_of(text: str) -> Statement | None:
     """A template's text, parsed with numbered holes. None for a blank line."""
     statements = parsed(_all_statements, with_numbered_holes(text))

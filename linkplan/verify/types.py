@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
+from typing import NamedTuple
 
 from linkplan.ir import types
 from linkplan.ir.contents.layout import held_by_value
 from linkplan.ir.cursor import Mistake
-from linkplan.ir.types import Type
+from linkplan.ir.types import OPAQUE, Type, parse_type
 
 _NOT_DATA = ("void", "label", "metadata", "function", "token")
 
@@ -43,11 +44,16 @@ def expect_type(found: Type, wanted: Type, offset: int) -> None:
         raise Mistake(message, offset)
 
 
+class _Struct(NamedTuple):
+    has_size: bool
+    digest: int  # of its body, and of the bodies of the structs that it holds
+
+
 class TypeRules:
     def __init__(self, structs: Mapping[str, str]) -> None:
         self._structs = structs
         self._sound: set[str] = set()
-        self._sized: dict[str, bool] = {}
+        self._structs_seen: dict[str, _Struct] = {}
 
     def check(self, type: Type, offset: int = 0) -> None:
         if type.parts and type.text not in self._sound:
@@ -63,20 +69,31 @@ class TypeRules:
         """Not if it is or holds an opaque struct, or a struct that holds itself."""
         if type.kind in _NOT_DATA:
             return False
-        return all(map(self._struct_has_size, held_by_value(type)))
+        return all(self._struct(name).has_size for name in held_by_value(type))
 
-    def _struct_has_size(self, name: str) -> bool:
+    def digest(self, name: str) -> int:
+        """Equal for structs that no rule can tell apart."""
+        return self._struct(name).digest
+
+    def _struct(self, name: str) -> _Struct:
         """Without recursion, since structs can nest to any depth."""
-        pending = [(name, False)]
+        seen, pending = self._structs_seen, [(name, False)]
         while pending:
             current, has_members_done = pending.pop()
-            body = Type("named", current).opened(self._structs)
+            body = self._structs.get(current, OPAQUE)
             if has_members_done:
-                self._sized[current] = all(map(self._sized.get, held_by_value(body)))
-            elif current not in self._sized:
-                self._sized[current] = False  # until it is done, so a cycle has no size
-                pending += [(current, True), *((member, False) for member in held_by_value(body))]
-        return self._sized[name]
+                members = [seen[member] for member in _members(body)]
+                has_size = body != OPAQUE and all(member.has_size for member in members)
+                seen[current] = _Struct(has_size, hash((body, *members)))
+            elif current not in seen:
+                seen[current] = _Struct(False, hash(body))  # until it is done: a cycle has no size
+                pending += [(current, True), *((member, False) for member in _members(body))]
+        return seen[name]
+
+
+@lru_cache(maxsize=1 << 12)
+def _members(body: str) -> list[str]:
+    return [] if body == OPAQUE else held_by_value(parse_type(body))
 
 
 def _can_hold(outer: Type, part: Type, position: int) -> bool:

@@ -1,42 +1,65 @@
 """The rules of operands: a constant fits its type, and a symbol is used as the pointer it is."""
 
+import re
+
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.constants import read_value
 from linkplan.ir.grammar.numbers import float_bits
 from linkplan.ir.grammar.values import Operation, Value
 from linkplan.ir.names import unescape
-from linkplan.ir.scanning.references import rebind
+from linkplan.ir.scanning.syntax import split_commas
 from linkplan.ir.tables.opcodes import OPCODES
 from linkplan.ir.types import Type
+from linkplan.regexes import regex
 from linkplan.verify.context import Context, NotKnown, parsed, require
 from linkplan.verify.operations import check_operation
 from linkplan.verify.types import expect_type
+from linkplan.verify.verdicts import Verdicts
+
+_STRING = regex(r'c"([^"]*)"|"[^"]*"')
+_NUMBER = regex(r" -?[0-9]+(?=[],>]| })")
+# An expression's `i32` may be the index of a struct's member.
+_NO_INDEX = regex(r" (?:(?<=i8 )|(?<=i16 )|(?<=i64 ))-?[0-9]+(?=[],>]| })")
 
 
 class ConstantRules:
     """Checks constants that are given as text, and only one of those that are alike."""
 
     def __init__(self, context: Context) -> None:
-        self._context = context
-        self._sound: set[tuple[str, str]] = set()
-        # The rules tell symbols apart only by their address spaces, and if they are intrinsics.
-        self._stand_ins = {
-            name: f"@{context.address_space(symbol)}"
-            for name, symbol in context.module.symbols.items()
-            if symbol.kind in ("function", "variable") and not symbol.is_reserved
-        }
+        self._context, self._verdicts = context, Verdicts(context)
 
     def check(self, type: Type, text: str) -> None:
-        if text.isdecimal() and type.kind == "integer":
+        if type.kind == "integer" and text.isdecimal():
             return
-        key = type.text, text if "blockaddress" in text else rebind(text, self._stand_ins)
-        if key not in self._sound:
-            check_constant(_parsed_constant(type, text), self._context)
-            self._sound.add(key)
+        if type.kind == "array" and (elements := _distinct_elements(type, text)):
+            for element in elements:
+                self.check(type.parts[0], element)
+            return
+
+        def check() -> None:
+            check_constant(parsed(lambda cursor: read_value(cursor, type), text), self._context)
+
+        alike = _STRING.sub(_length, text) if 'c"' in text else text
+        self._verdicts.of("a constant", f"{type} {alike}", check)
 
 
-def _parsed_constant(type: Type, text: str) -> Value:
-    return parsed(lambda cursor: read_value(cursor, type), text)
+def _length(string: re.Match[str]) -> str:
+    return f"c<{len(unescape(string[1]))}>" if string[1] is not None else string[0]
+
+
+def _distinct_elements(array: Type, text: str) -> set[str]:
+    """Without their types, and with zero for each number that no rule looks at.
+
+    Nothing, unless the array has the right number of them and each has the right type.
+    """
+    if not (text.startswith("[") and text.endswith("]")) or '"' in text:
+        return set()
+    text = (_NO_INDEX if "(" in text else _NUMBER).sub(" 0", text)
+    elements, start = split_commas(text[1:-1]), f"{array.parts[0]} "
+    distinct = set(elements)
+    if len(elements) != array.length or not all(one.startswith(start) for one in distinct):
+        return set()
+    return {element.removeprefix(start) for element in distinct}
 
 
 def check_constant(value: Value, context: Context) -> None:

@@ -26,6 +26,7 @@ from linkplan.verify.values import ConstantRules
 
 MAX_FAULTS = 20
 
+_NO_TEXT = Cursor("")
 _LIKE_A_LATER_FLOAT = regex(r"f0x\w+|[-+]?0x\S+p\S+|[-+](?:inf|[qs]?nan)")
 
 
@@ -36,6 +37,7 @@ class Fault(NamedTuple):
     code: str = "invalid-ir"
     help: str = ""
     severity: Literal["error", "warning"] = "error"
+    is_of_debug_info: bool = False  # LLVM then drops all the module's debug info, and goes on
 
     def diagnostic(self, module: Module) -> Diagnostic:
         """Placed at its symbol, or else in the module."""
@@ -96,7 +98,7 @@ class Verifier:
 
     def _part_faults(self, names: Sequence[str], context: Context) -> Iterator[Fault]:
         module = context.module
-        for name in names:
+        for name in parts.Parts(context).doubtful(names):
             for text, rule in parts.of(name, module):
                 cursor = Cursor(text)
                 yield from self._judge(name, partial(rule, cursor, context), cursor)
@@ -115,6 +117,14 @@ class Verifier:
                 if not faults:
                     self._sound.add(symbol)
             yield from faults
+        if nested := list(
+            debug_rules.nested_definitions(filter(context.module.metadata.__contains__, names))
+        ):
+            message = (
+                "this definition's scope is a type with an identifier, so it needs a `declaration`"
+            )
+            for name in sorted(set(nested).intersection(_follow_references(context.module)[0])):
+                yield Fault(name, message, severity="warning", is_of_debug_info=True)
 
     def _body_faults(
         self, function: Symbol, templates: Templates, debug: DebugInfoRules
@@ -137,7 +147,7 @@ class Verifier:
         cursor: Cursor | None = None,
     ) -> list[Fault]:
         """`rule` raises the mistake that it finds, or returns several. It may read `cursor`."""
-        cursor = cursor or Cursor("")
+        cursor = cursor or _NO_TEXT
         try:
             mistakes = list(islice(rule() or (), MAX_FAULTS))
             cursor.finish()
@@ -158,18 +168,23 @@ class Verifier:
                 cursor.text.count("\n", 0, one.offset),
                 help=_advice(one),
                 severity="warning" if isinstance(one, _Doubt) else "error",
+                is_of_debug_info=isinstance(one, _BrokenDebugInfo),
             )
             for one in mistakes
         ]
 
 
 class _Doubt(Mistake):
-    """Only a warning: broken debug info, which LLVM drops, or a later LLVM's instruction."""
+    """Only a warning, such as for what may be a later LLVM's instruction."""
+
+
+class _BrokenDebugInfo(_Doubt):
+    pass
 
 
 def _header_faults(symbol: Symbol, rules: SymbolRules, debug: DebugInfoRules) -> Iterator[Mistake]:
     yield from (Mistake(message, 0) for message in rules.faults(symbol))
-    yield from (_Doubt(message, 0) for message in debug.header_faults(symbol))
+    yield from (_BrokenDebugInfo(message, 0) for message in debug.header_faults(symbol))
 
 
 def _body_mistakes(function: Symbol, templates: Templates, debug: DebugInfoRules) -> list[Mistake]:
@@ -179,7 +194,7 @@ def _body_mistakes(function: Symbol, templates: Templates, debug: DebugInfoRules
     return (
         list(islice(body.use_faults(typed_pointers=False), MAX_FAULTS))
         or list(islice(ControlFlow(body).faults(), MAX_FAULTS))
-        or [_Doubt(one.message, one.offset) for one in debug.body_faults(body)]
+        or [_BrokenDebugInfo(one.message, one.offset) for one in debug.body_faults(body)]
     )
 
 
