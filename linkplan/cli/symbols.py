@@ -6,14 +6,18 @@ alive, and "debug" is the debug info that only it leads to.
 
 import argparse
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from linkplan.analysis.listing import symbol_records
+from linkplan.analysis.reachability import undefined_names
 from linkplan.analysis.survey import survey
 from linkplan.cli.console import FILE_HELP
 from linkplan.cli.files import modules_in
-from linkplan.diagnostics import printable
+from linkplan.diagnostics import Place, printable
+from linkplan.ir.module import Module, Symbol
+from linkplan.ir.names import plain
 from linkplan.report.document import json_text, symbol_entry
 
 EXAMPLES = """\
@@ -34,17 +38,16 @@ _SIZES = {"size": "size", "retained": "retained_size", "debug": "debug_size"}
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("files", nargs="+", type=Path, metavar="FILE", help=FILE_HELP)
-    add("--undefined", action="store_true", help="only what is declared, but for intrinsics")
+    add("--undefined", action="store_true", help="only what must be defined elsewhere")
     add("--sort", choices=_ORDERS, help="sizes go largest first (default: the files' order)")
     add("--mangled", action="store_true", help="show names as the IR has them")
     add("--json", action="store_true", help="print a list of symbols, as in the JSON report")
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    entries = [entry for path in arguments.files for entry in _entries(path)]
-    with_files = len(arguments.files) > 1 or len({entry["input"] for entry in entries}) > 1
-    if arguments.undefined:
-        entries = [e for e in entries if not (e["defined"] or e["name"].startswith("llvm."))]
+    modules = [module for path in arguments.files for module in modules_in(path)]
+    entries = [entry for module in modules for entry in _entries(module, arguments.undefined)]
+    with_files = len(modules) > 1 or len({entry["input"] for entry in entries}) > 1
     if arguments.sort:
         entries.sort(key=_ORDERS[arguments.sort])
     if arguments.json:
@@ -55,10 +58,14 @@ def execute(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _entries(path: Path) -> Iterator[Entry]:
-    for module in modules_in(path):
-        surveyed = survey(module)
-        yield from (symbol_entry(symbol, surveyed) for symbol in symbol_records(module))
+def _entries(module: Module, only_undefined: bool) -> list[Entry]:
+    undefined = undefined_names(module) if only_undefined else []
+    if probes := [name for name in undefined if name not in module.symbols]:
+        implied = {name: Symbol(name, "function", Place(module.name)) for name in probes}
+        module = replace(module, symbols={**module.symbols, **implied})
+    surveyed, wanted = survey(module), set(map(plain, undefined))
+    records = [each for each in symbol_records(module) if not only_undefined or each.name in wanted]
+    return [symbol_entry(each, surveyed) for each in records]
 
 
 def _table(entries: list[Entry], name_key: str, with_files: bool) -> Iterator[str]:

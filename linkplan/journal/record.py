@@ -62,6 +62,7 @@ class ModuleRecord:
     events: list[Event] = field(default_factory=list)
     pass_seconds: list[float] = field(default_factory=list)
     survey: Survey | None = None  # only where a report or a question asked for it
+    undefined: list[str] = field(default_factory=list)  # what must be defined elsewhere
 
 
 @dataclass

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from linkplan.analysis.reachability import all_used_by_name
 from linkplan.diagnostics import failure, warning
 from linkplan.ir.contents.constants import Aliases, pointee
 from linkplan.ir.edit import as_declaration
@@ -84,6 +85,16 @@ def must_stay_visible(symbol: Symbol) -> bool:
         or symbol.externally_initialized
         or symbol.name in _USED_BY_CODE_GENERATION
     )
+
+
+def unsafe_if_local(module: Module) -> set[str]:
+    """The symbols that LLVM would get wrong if they were local.
+
+    It deletes one that only text names, and calls the resolver in place of an alias of an ifunc.
+    """
+    base = Aliases(module).base
+    aliases = (name for name, symbol in module.symbols.items() if symbol.kind == "alias")
+    return all_used_by_name(module).union(name for name in aliases if base(name).kind == "ifunc")
 
 
 def can_be_common(symbol: Symbol) -> bool:

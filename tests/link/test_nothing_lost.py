@@ -125,6 +125,25 @@ def test_a_stack_probe_follows_its_function_to_a_new_name(project):
     assert '"probe-stack"="probe"' in renamed
 
 
+def test_undefined_symbols_are_those_of_the_object(project):
+    defined = 'module asm ".globl zz"\nmodule asm "zz: ret"\ndeclare void @zz()\n'
+    project.write("m.ll", defined + PROBED)
+    listed = project.linkplan("symbols", "--undefined", "m.ll").out
+    assert ("touch" in listed, "zz" in listed) == (True, False)
+    project.plan("modules: {m: m.ll}\nexpect: [{module: m, allow-undefined: []}]")
+    done = project.run()
+    assert done.status == 1
+    assert "still undefined: touch\n" in done.out + done.err
+
+
+def test_rename_refuses_to_leave_assembly_without_its_symbol(project):
+    project.write("m.ll", 'module asm "jmp helper"\n' + returning("helper"))
+    project.plan("modules: {m: {file: m.ll, pipeline: [{rename: {helper: other}}]}}")
+    done = project.run()
+    assert done.status == 1
+    assert "error[asm-renamed-symbol]" in done.err
+
+
 def importing(user, attributes):
     return (
         f'target triple = "wasm32-unknown-unknown"\ndeclare void @shut() {attributes}\n'

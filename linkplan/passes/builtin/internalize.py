@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-from linkplan.analysis.reachability import all_used_by_name, comdat_members
-from linkplan.ir.contents.constants import Aliases
+from linkplan.analysis.reachability import comdat_members
 from linkplan.ir.module import Module
 from linkplan.ir.scanning.references import references
-from linkplan.link.linkage import must_stay_visible, relink
+from linkplan.link.linkage import must_stay_visible, relink, unsafe_if_local
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.properties import BODY_PROPERTIES, Contract
 from linkplan.passes.support.selection import Selector, named_symbols
@@ -21,15 +20,13 @@ class Internalize(Selector, ModulePass):
 
     def run(self, module: Module, context: ModuleContext) -> Module:
         kept = named_symbols(module, self.keep, "`keep` of `internalize`", context.log)
-        kept.update(all_used_by_name(module))
+        kept.update(unsafe_if_local(module))
         if used := module.symbols.get("@llvm.used"):
             kept.update(references(used.body, "@"))
         exported = [s for s in module.symbols.values() if not s.is_declaration and not s.is_local]
         selected = {symbol.name for symbol in self.select(module, context.log)}
         kept.update(s.name for s in exported if s.name not in selected or must_stay_visible(s))
-        # LLVM leaves an ifunc as it is too, and would call a local alias's resolver in its place.
-        aliases = Aliases(module)
-        kept.update(s.name for s in exported if aliases.base(s.name).kind == "ifunc")
+        kept.update(s.name for s in exported if s.kind == "ifunc")  # as LLVM's pass does
         # Another object's copy of a comdat may replace this one, so it stays or goes as a whole.
         for members in comdat_members(module).values():
             if any(name in kept and not module.symbols[name].is_local for name in members):

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-from linkplan.ir.module import Module, Symbol
+from linkplan.ir.module import LOCAL_LINKAGES, Module, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.tables.keywords import LINKAGES
 from linkplan.journal.events import LinkageChanged
-from linkplan.link.linkage import relink
+from linkplan.link.linkage import relink, unsafe_if_local
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.properties import BODY_PROPERTIES, Contract
 from linkplan.passes.support.selection import Selector, check_choices, named_symbols
@@ -37,6 +37,8 @@ class Linkage(Selector, ModulePass):
 
     def run(self, module: Module, context: ModuleContext) -> Module:
         kept = named_symbols(module, self.keep, "`keep` of `linkage`", context.log)
+        if self.to in LOCAL_LINKAGES:
+            kept.update(unsafe_if_local(module))
         symbols = [
             symbol
             for symbol in self.select(module, context.log, self._is_usual)

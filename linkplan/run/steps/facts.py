@@ -21,6 +21,7 @@ class Facts(NamedTuple):
     pass_seconds: list[float]
     symbols: list[SymbolRecord]
     findings: list[tuple[Stage, Diagnostic]]
+    undefined: list[str]
 
 
 def pack_facts(facts: Facts) -> bytes:
@@ -28,11 +29,11 @@ def pack_facts(facts: Facts) -> bytes:
     cures = {at: e.cure for at, e in enumerate(facts.events) if isinstance(e, ImportVerdict)}
     findings = [(stage, plain_diagnostic(found)) for stage, found in facts.findings]
     symbols = list(map(tuple, facts.symbols))
-    return marshal.dumps((events, cures, facts.pass_seconds, symbols, findings))
+    return marshal.dumps((events, cures, facts.pass_seconds, symbols, findings, facts.undefined))
 
 
 def unpack_facts(packed: bytes) -> Facts:
-    plain_events, cures, pass_seconds, symbols, findings = marshal.loads(packed)
+    plain_events, cures, pass_seconds, symbols, findings, undefined = marshal.loads(packed)
     events = [_make(_EVENTS[kind], values) for kind, values in plain_events]
     for at, cure in cures.items():
         events[at] = events[at].with_cure(cure)
@@ -41,4 +42,5 @@ def unpack_facts(packed: bytes) -> Facts:
         pass_seconds,
         [_make(SymbolRecord, values) for values in symbols],
         [(stage, diagnostic_from(found)) for stage, found in findings],
+        undefined,
     )

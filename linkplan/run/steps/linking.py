@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
+from linkplan.analysis.reachability import undefined_names
 from linkplan.diagnostics import Diagnostic
 from linkplan.ir.module import Module
-from linkplan.ir.names import quote
+from linkplan.ir.names import plain, quote
 from linkplan.journal.events import SourceLinked
 from linkplan.journal.log import Log
 from linkplan.link.linker import Linker
@@ -27,7 +28,7 @@ class Build:
         self._modules, self._jobs = context.values, context.jobs
         self._log = Log(keeps_events=not recipe.is_brief)
         self._stage: Stage = "content"
-        self.facts = Facts(self._log.events, self._log.pass_seconds, [], [])
+        self.facts = Facts(self._log.events, self._log.pass_seconds, [], [], [])
 
     def note(self, errors: Sequence[Diagnostic] = ()) -> None:
         self.facts.findings.extend((self._stage, found) for found in (*self._log.warnings, *errors))
@@ -70,6 +71,10 @@ class Build:
 
         record_settings(module, self._log, of_symbols=not self._recipe.stays_undecoded)
         self.facts.symbols.extend(symbol_records(module))
+        if self._recipe.stays_undecoded:
+            self.facts.undefined.extend(s.name for s in self.facts.symbols if not s.defined)
+        else:
+            self.facts.undefined.extend(map(plain, undefined_names(module)))
 
     def _linked(
         self,

@@ -131,13 +131,12 @@ def _undefined(
     patterns: Sequence[str], module: ModuleRecord, survey_of: Callable[[str], Survey | None]
 ) -> Iterable[str]:
     allowed = NamePatterns([*patterns, "llvm.*"])
-    lacking = (symbol.name for symbol in module.symbols if not symbol.defined)
-    if found := [name for name in lacking if name not in allowed]:
+    if found := [name for name in module.undefined if name not in allowed]:
         yield f"still undefined: {_listed(map(in_both_forms, found))}"
         yield from _reasons(why_not_defined, module, found)
         survey = survey_of(module.name)
         for name in found[:_MAX_LISTED]:
-            if survey and (users := survey.symbols[name].users):
+            if survey and name in survey.symbols and (users := survey.symbols[name].users):
                 yield f"`{name}` is needed by {listed([f'`{user}`' for user in users])}"
 
 

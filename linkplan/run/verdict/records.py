@@ -102,10 +102,10 @@ def _module_record(
     if module.errors or any(found.severity == "error" for found in own):
         record.status = "failed"
     elif not member.is_doomed and (result := result_of(member.step)):
-        facts: Facts = result.facts.open() or Facts([], [], [], [])
+        facts: Facts = result.facts.open() or Facts([], [], [], [], [])
         record.status = "failed" if result.has_failed else "built"
         record.symbols, record.events = facts.symbols, facts.events
-        record.pass_seconds = facts.pass_seconds
+        record.pass_seconds, record.undefined = facts.pass_seconds, facts.undefined
         findings += [*facts.findings, *(("module", found) for found in result.diagnostics)]
     return record, findings
 
