@@ -24,6 +24,8 @@ from linkplan.arguments import (
 )
 from linkplan.diagnostics import Diagnostic, LinkplanError, failure
 from linkplan.ir import writer
+from linkplan.ir.input_file import InputFile
+from linkplan.ir.layout import Layout
 from linkplan.ir.module import Module
 from linkplan.journal.events import Event, ImportVerdict
 from linkplan.journal.log import Log
@@ -205,13 +207,14 @@ def _linked(
     expect_module("destination", destination)
     expect_sources(sources)
 
-    def link(harmonized: Sequence[Source]) -> Module:
-        linker = Linker(cast(Module, harmonized[0]), log)
+    def link(harmonized: Sequence[Source]) -> Layout:
+        linker = Linker(cast(InputFile, harmonized[0]), log)
         follow(linker, harmonized[1:])
         return linker.finish()
 
-    module = link_in_one_dialect([destination, *sources], Toolchain.from_environment(), log, link)
-    return Result(module, tuple(log.events), tuple(log.warnings))
+    inputs = [InputFile.of(s) if isinstance(s, Module) else s for s in (destination, *sources)]
+    layout = link_in_one_dialect(inputs, Toolchain.from_environment(), log, link)
+    return Result(layout.module(), tuple(log.events), tuple(log.warnings))
 
 
 def run_passes(module: Module, pipeline: PipelineStep | Iterable[PipelineStep]) -> Result:

@@ -1,6 +1,6 @@
-"""A table that fills itself."""
+"""Tables that fill themselves."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import TypeVar
 
 Key = TypeVar("Key")
@@ -18,3 +18,24 @@ class Memo(dict[Key, Result]):
     def __missing__(self, key: Key) -> Result:
         result = self[key] = self._work_out(key)
         return result
+
+
+class LazyTable(Mapping[Key, Result]):
+    """A memo whose keys are known beforehand, so that it can be searched and iterated."""
+
+    def __init__(self, keys: Collection[Key], work_out: Callable[[Key], Result]) -> None:
+        self._keys, self._results = keys, Memo(work_out)
+
+    def __getitem__(self, key: Key) -> Result:
+        if key not in self._keys:
+            raise KeyError(key)
+        return self._results[key]
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._keys
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self._keys)
+
+    def __len__(self) -> int:
+        return len(self._keys)

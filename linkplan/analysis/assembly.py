@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from enum import Enum
 
-from linkplan.ir.module import Module, Symbol
+from linkplan.ir.module import Symbol, TopLevel
 from linkplan.ir.names import STRING, spell_bytes, unescape
 from linkplan.regexes import regex
 
@@ -23,26 +23,26 @@ def has_inline_asm(function: Symbol) -> bool:
     return bool(_INLINE_ASM.search(function.body))
 
 
-def assembly_text(module: Module, functions: Iterable[Symbol] = ()) -> str:
+def assembly_text(module: TopLevel, functions: Iterable[Symbol] = ()) -> str:
     """The module's own assembly, and the inline assembly of `functions`."""
     inline = [text[1:-1] for function in functions for _, text in _inline_assembly(function)]
     return unescape("\n".join([*module.asm, *inline]))
 
 
-def named_in_asm(module: Module, functions: Iterable[Symbol] = ()) -> set[str]:
+def named_in_asm(module: TopLevel, functions: Iterable[Symbol] = ()) -> set[str]:
     """The module's symbols whose names occur anywhere in the assembly, and so must keep them."""
     words = set(_WORD.findall(assembly_text(module, functions)))
     names = {ir_name(word, module) for word in words}
     words |= {word.removeprefix("_") for word in words}  # Mach-O's prefix, if it has no triple
-    return (names | {spell_bytes("@", word) for word in words}) & module.symbols.keys()
+    return (names | {spell_bytes("@", word) for word in words}) & set(module.symbols)
 
 
-def module_asm_mentions(module: Module) -> dict[str, Mention]:
+def module_asm_mentions(module: TopLevel) -> dict[str, Mention]:
     """The symbols in its operands and labels, as IR would name them. The module may lack them."""
     return _mentions(module, module.asm)
 
 
-def inline_asm_mentions(module: Module, function: Symbol) -> dict[str, Mention]:
+def inline_asm_mentions(module: TopLevel, function: Symbol) -> dict[str, Mention]:
     """The same for the inline assembly of one function."""
     lines: list[str] = []
     for flags, text in _inline_assembly(function):
@@ -51,7 +51,7 @@ def inline_asm_mentions(module: Module, function: Symbol) -> dict[str, Mention]:
     return _mentions(module, lines)
 
 
-def defined_in_assembly(module: Module) -> list[str]:
+def defined_in_assembly(module: TopLevel) -> list[str]:
     """What its module assembly defines for others, by the names that IR would call it."""
     if not module.asm:
         return []
@@ -61,14 +61,14 @@ def defined_in_assembly(module: Module) -> list[str]:
     return [ir_name(label, module) for label in found.definitions if label in found.exported]
 
 
-def label_prefix(module: Module) -> str:
+def label_prefix(module: TopLevel) -> str:
     """What the data layout's mangling puts before a name. Without a layout, Apple's is assumed
     for Apple's targets."""
     layout = module.datalayout or "m:o" * ("-apple-" in module.triple)
     return "_" if "m:o" in layout or "m:x" in layout else ""
 
 
-def ir_name(label: str, module: Module) -> str:
+def ir_name(label: str, module: TopLevel) -> str:
     """What the module's IR calls, or would call, a symbol of its assembly: `@f` for `_f`."""
     prefix = label_prefix(module)
     verbatim = spell_bytes("@", f"\x01{label}")
@@ -86,7 +86,7 @@ def _inline_assembly(function: Symbol) -> list[tuple[str, str]]:
     return _INLINE_ASM.findall(body) if '"' in body else []
 
 
-def _mentions(module: Module, lines: Iterable[str]) -> dict[str, Mention]:
+def _mentions(module: TopLevel, lines: Iterable[str]) -> dict[str, Mention]:
     if not lines:
         return {}
     from linkplan.analysis.assembly_outline import outline

@@ -12,7 +12,7 @@ from linkplan.graphs import reached_from
 from linkplan.ir.contents.constants import Aliases
 from linkplan.ir.contents.metadata import node_text
 from linkplan.ir.grammar.symbols import parse_attachments
-from linkplan.ir.module import DISCARDABLE_LINKAGES, Module, Symbol
+from linkplan.ir.module import DISCARDABLE_LINKAGES, Module, Symbol, TopLevel
 from linkplan.ir.names import escape, other_spelling, raw_name, spell_bytes, unescape
 from linkplan.ir.scanning.references import references, symbol_references
 from linkplan.regexes import regex
@@ -61,7 +61,7 @@ def uses_of(module: Module, symbol: Symbol) -> list[str]:
     return [name for name in dict.fromkeys(used) if name in module.symbols]
 
 
-def used_by_name(module: Module, symbol: Symbol) -> list[str]:
+def used_by_name(module: TopLevel, symbol: Symbol) -> list[str]:
     """What its code needs by a name in the object file, to which no reference in the IR leads.
 
     The module need not even declare these.
@@ -79,7 +79,7 @@ def all_used_by_name(module: Module) -> set[str]:
     return named_in_asm(module).union(filter(module.symbols.__contains__, by_symbols))
 
 
-def stack_probe(module: Module, function: Symbol) -> str | None:
+def stack_probe(module: TopLevel, function: Symbol) -> str | None:
     """The function that its prologue calls if its frame is large."""
     groups = map(module.attribute_groups.__getitem__, references(function.attributes, "#"))
     return _probe_in(" ".join([function.attributes, *groups]))
@@ -93,7 +93,7 @@ def with_stack_probe(attributes: str, new_name: Callable[[str], str]) -> str:
     return _PROBE_STACK.sub(lambda _: renamed, attributes)
 
 
-def undefined_names(module: Module) -> list[str]:
+def undefined_names(module: TopLevel) -> list[str]:
     """What must be defined elsewhere, but for intrinsics."""
     symbols, in_assembly = module.symbols, set(defined_in_assembly(module))
     declared = [name for name, s in symbols.items() if s.is_declaration and not s.is_reserved]

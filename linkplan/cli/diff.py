@@ -15,6 +15,7 @@ from linkplan.cli.console import FILE_HELP, misuse
 from linkplan.cli.files import as_one_module, modules_in, name_of
 from linkplan.demangling import in_both_forms
 from linkplan.diagnostics import printable
+from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Module
 from linkplan.ir.names import shown
 from linkplan.journal.log import Log
@@ -62,7 +63,8 @@ def _counterparts(old_path: Path, new_path: Path) -> Iterable[tuple[str, Module,
 
 
 def _differences(old: Module, new: Module, *, debug_info: bool) -> list[Difference]:
-    old, new = cast(list[Module], harmonize([old, new], Toolchain.from_environment(), Log()))
+    files = harmonize([InputFile.of(old), InputFile.of(new)], Toolchain.from_environment(), Log())
+    old, new = (cast(InputFile, file).module() for file in files)
     return differences(old, new, debug_info=debug_info)
 
 

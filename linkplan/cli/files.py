@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Module
 from linkplan.journal.log import Log
 from linkplan.load.formats import read_input
@@ -16,14 +17,9 @@ def name_of(path: Path) -> str:
     return "<stdin>" if path == STANDARD_STREAM else str(path)
 
 
-def reading_toolchain(*, with_tools: bool = True) -> Toolchain:
-    """These commands look at the whole of a module, so decoding it at once costs them nothing."""
-    return Toolchain.from_environment(allowed=with_tools)._replace(decodes_at_once=True)
-
-
 def modules_in(path: Path, *, with_tools: bool = True) -> list[Module]:
     """The file's module, or each of an archive's or a program's."""
-    toolchain = reading_toolchain(with_tools=with_tools)
+    toolchain = Toolchain.from_environment(allowed=with_tools)
     return [load_module(content, name, toolchain=toolchain) for name, content in contents_of(path)]
 
 
@@ -50,4 +46,5 @@ def as_one_module(
     # An archive may well define a name twice. A linker that searches it finds the first.
     options = LinkOptions(duplicates="keep-first", target_mismatch="warn")
     toolchain = Toolchain.from_environment(allowed=with_tools)
-    return merged(Module(name), modules, options, toolchain, log or Log())
+    empty, *members = map(InputFile.of, [Module(name), *modules])
+    return merged(empty, members, options, toolchain, log or Log()).module()

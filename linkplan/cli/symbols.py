@@ -64,7 +64,9 @@ def _entries(module: Module, only_undefined: bool) -> list[Entry]:
         implied = {name: Symbol(name, "function", Place(module.name)) for name in probes}
         module = replace(module, symbols={**module.symbols, **implied})
     surveyed, wanted = survey(module), set(map(plain, undefined))
-    records = [each for each in symbol_records(module) if not only_undefined or each.name in wanted]
+    records = [
+        each for each in symbol_records(module.symbols) if not only_undefined or each.name in wanted
+    ]
     return [symbol_entry(each, surveyed) for each in records]
 
 

@@ -7,9 +7,10 @@ import argparse
 from pathlib import Path
 
 from linkplan.cli.console import FILE_HELP, show_diagnostics
-from linkplan.cli.files import contents_of, reading_toolchain
+from linkplan.cli.files import contents_of
 from linkplan.diagnostics import LinkplanError
 from linkplan.load.modules import verify_input
+from linkplan.toolchain.tools import Toolchain
 
 EXAMPLES = """\
   linkplan verify edited.ll
@@ -21,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    is_refused, toolchain = False, reading_toolchain()
+    is_refused, toolchain = False, Toolchain.from_environment()
     for path in arguments.files:
         try:
             inputs = contents_of(path)

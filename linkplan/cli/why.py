@@ -5,7 +5,6 @@ output or report is written.
 """
 
 import argparse
-from functools import partial
 from pathlib import Path
 
 from linkplan.analysis.listing import symbol_records
@@ -16,11 +15,12 @@ from linkplan.cli.plans import is_named_like_ir, load
 from linkplan.cli.running import add_run_options, run_options
 from linkplan.demangling import symbols_called
 from linkplan.diagnostics import did_you_mean, failure
+from linkplan.ir.input_file import InputFile
 from linkplan.ir.names import plain, spell
 from linkplan.journal.log import Log
 from linkplan.journal.record import Journal, ModuleRecord, Run
 from linkplan.load.libraries import ModuleLibrary
-from linkplan.load.modules import load_module
+from linkplan.load.modules import open_input
 from linkplan.plan.model import PlanFile
 from linkplan.report.histories import mentioned
 from linkplan.report.lookup import unknown_symbol
@@ -60,7 +60,7 @@ def execute(arguments: argparse.Namespace) -> int:
 def _ask_file(path: Path, asked: str, *, with_tools: bool) -> int:
     log = Log()
     module = module_in(path, log, with_tools=with_tools)
-    symbols = symbol_records(module)
+    symbols = symbol_records(module.symbols)
     record = ModuleRecord(module.name, "built", [], symbols, log.events, survey=survey(module))
     journal = Journal(module.name, runs=[Run(modules={module.name: record})])
     names = symbols_called(asked, mentioned(journal.runs))
@@ -99,7 +99,11 @@ def _ask_plan(arguments: argparse.Namespace) -> int:
 
 def _libraries(plan_file: PlanFile, *, with_tools: bool) -> list[list[ModuleLibrary]]:
     """The opened libraries of each run."""
-    load = partial(load_module, toolchain=Toolchain.from_environment(allowed=with_tools))
+    toolchain = Toolchain.from_environment(allowed=with_tools)
+
+    def load(content: bytes, name: str, *, is_taken: bool) -> InputFile:
+        return open_input(content, name, checked=False, toolchain=toolchain)
+
     return [
         [library_handle(library, plan, load).opened for library in plan.libraries.values()]
         for plan in plan_file.plans

@@ -10,9 +10,9 @@ All text in a module keeps three rules, so that a regular expression can find it
 Every table is keyed by the name as the text spells it: `@main`, `§struct.t`, `$c`, `#0`, `!7`.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal, NamedTuple, Self
 
 from linkplan.diagnostics import Place
 from linkplan.ir.names import plain
@@ -35,8 +35,8 @@ class Symbol(NamedTuple):
     kind: Kind
     origin: Place  # where it was first written; links and passes keep it
     # A function's body between the braces, a variable's initializer without its type, or an
-    # alias's target as written (`ptr @f`). None declares. A callable decodes the text when asked.
-    content: str | Callable[[], str] | None = None
+    # alias's target as written (`ptr @f`). None declares.
+    content: str | None = None
     type: str = ""  # a function's is its calling convention, return attributes and return type
     linkage: str = "external"
     dso_local: bool = False  # as written; local linkage and hidden visibility imply it too
@@ -61,8 +61,7 @@ class Symbol(NamedTuple):
     @property
     def body(self) -> str:
         """The content as text; "" for a declaration."""
-        content = self.content
-        return content() if callable(content) else content or ""
+        return self.content or ""
 
     @property
     def value_type(self) -> str:
@@ -93,8 +92,7 @@ class Symbol(NamedTuple):
     @property
     def is_plain_string(self) -> bool:
         """Most symbols are, and so are known to mention nothing."""
-        content = self.content
-        is_string = isinstance(content, str) and content.startswith('c"')
+        is_string = self.content is not None and self.content.startswith('c"')
         return is_string and not self.attachments and not self.attributes
 
     @property
@@ -117,14 +115,14 @@ class Symbol(NamedTuple):
         attributes: str,
         extras: str,
         attachments: str,
-        content: str | Callable[[], str] | None,
+        content: str | None,
     ) -> "Symbol":
         """What `_replace` gives, several times sooner. A link does this to every symbol."""
-        fields = list(self)
-        fields[_NAME], fields[_TYPE], fields[_PARAMETERS] = name, type, parameters
-        fields[_ATTRIBUTES], fields[_EXTRAS] = attributes, extras
-        fields[_ATTACHMENTS], fields[_CONTENT] = attachments, content
-        return tuple.__new__(Symbol, fields)
+        values = list(self)
+        values[_NAME], values[_TYPE], values[_PARAMETERS] = name, type, parameters
+        values[_ATTRIBUTES], values[_EXTRAS] = attributes, extras
+        values[_ATTACHMENTS], values[_CONTENT] = attachments, content
+        return tuple.__new__(Symbol, values)
 
 
 _NAME, _TYPE, _PARAMETERS, _ATTRIBUTES, _EXTRAS, _ATTACHMENTS, _CONTENT = map(
@@ -133,9 +131,9 @@ _NAME, _TYPE, _PARAMETERS, _ATTRIBUTES, _EXTRAS, _ATTACHMENTS, _CONTENT = map(
 )
 
 
-@dataclass(frozen=True)
-class Module:
-    """Never changed once made: `dataclasses.replace` gives a variant that shares the rest."""
+@dataclass(frozen=True, eq=False)
+class TopLevel:
+    """What a Module and an InputFile have in common. Code that takes one reads no body."""
 
     name: str  # what messages call it: a path, `archive.a(member.bc)` or a plan's module
     source_filename: str = ""  # these three are without quotes, and escaped as in the text
@@ -146,34 +144,33 @@ class Module:
     comdats: Mapping[str, str] = field(default_factory=dict)  # `any`, `largest`, ...
     symbols: Mapping[str, Symbol] = field(default_factory=dict)
     attribute_groups: Mapping[str, str] = field(default_factory=dict)  # between the braces
-    # `!{i32 1}`, `distinct !DISubprogram(...)`. It may decode on demand: look up, don't iterate.
-    metadata: Mapping[str, str] = field(default_factory=dict)
+    metadata: Mapping[str, str] = field(default_factory=dict)  # `!{i32 1}`, `distinct !DILabel(..)`
     named_metadata: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # `!llvm.ident`
     # Where the triple, the layout, each comdat and each module flag (`!"PIC Level"`) was first
     # written, under `triple`, `datalayout` or its name. Read it through `origin_of`.
     origins: Mapping[str, Place] = field(default_factory=dict)
     typed_pointers: bool | None = None  # None when it spells no pointer type, and so fits both
     version: int | None = None  # the major version of LLVM whose dialect this is, if known
-    # Whether its tables hold nothing unused. `replace` does not copy it, so it cannot go stale.
-    is_pruned: bool = field(default=False, init=False, compare=False)
 
-    def known_to_be_pruned(self) -> "Module":
-        """Spares the writer a search of every body."""
-        pruned = replace(self)
-        object.__setattr__(pruned, "is_pruned", True)
-        return pruned
+    def called(self, name: str) -> Self:
+        return replace(self, name=name)
 
-    def called(self, name: str) -> "Module":
-        renamed = replace(self, name=name)
-        return renamed.known_to_be_pruned() if self.is_pruned else renamed
+    def origin_of(self, key: str) -> Place:
+        return self.origins.get(key) or Place(self.name)
+
+    def parts(self) -> dict[str, Any]:
+        """The fields above, by name."""
+        return {each.name: getattr(self, each.name) for each in fields(TopLevel)}
+
+
+@dataclass(frozen=True)
+class Module(TopLevel):
+    """Plain data that never changes: `dataclasses.replace` gives a variant that shares the rest."""
 
     def symbol_names(self, *, defined: bool | None = None) -> list[str]:
         """Plain names, in order: of all symbols, or of just the definitions or the declarations."""
         return [
             plain(name)
-            for name in self.symbols
-            if defined is None or defined != self.symbols[name].is_declaration
+            for name, symbol in self.symbols.items()
+            if defined is None or defined != symbol.is_declaration
         ]
-
-    def origin_of(self, key: str) -> Place:
-        return self.origins.get(key) or Place(self.name)

@@ -1,16 +1,16 @@
 """Writes a module as text, in the dialect that it was read in."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
-from itertools import chain
 from typing import Any, TypeVar
 
 from linkplan.diagnostics import Place
 from linkplan.ir.edit import BLOCK_ADDRESS, rename_symbols
+from linkplan.ir.input_file import InputFile
+from linkplan.ir.layout import Layout, laid_out
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import escape, is_numbered, shown
-from linkplan.ir.scanning.bodies import body_to_write, is_known_to_be_plain
-from linkplan.ir.scanning.references import SEPARATOR, references
+from linkplan.ir.scanning.references import SEPARATOR
 from linkplan.ir.scanning.syntax import split_attachments
 
 _KINDS = ("variable", "alias", "ifunc", "function")
@@ -25,17 +25,16 @@ Item = TypeVar("Item")
 Part = Callable[[], str]
 
 
-def module_text(module: Module) -> str:
-    return "".join([part() for part in module_parts(module)])
+def module_text(source: Module | InputFile) -> str:
+    return "".join([part() for part in module_parts(source)])
 
 
-def module_parts(module: Module) -> list[Part]:
+def module_parts(source: Module | InputFile) -> list[Part]:
     """Each gives the next piece of ASCII text. They can be called in any process and any order.
 
     Unused types, attribute groups and metadata are left out.
     """
-    module = _with_reachable_blocks(_numbered_without_gaps(module))
-    types, groups, nodes = _used_tables(module)
+    module = _with_reachable_blocks(_numbered_without_gaps(laid_out(source)))
     by_kind: dict[str, list[Symbol]] = {kind: [] for kind in _KINDS}
     for symbol in module.symbols.values():
         by_kind[symbol.kind].append(symbol)
@@ -44,22 +43,28 @@ def module_parts(module: Module) -> list[Part]:
     used_comdats = {symbol.comdat for symbol in module.symbols.values()}
     comdats = [item for item in module.comdats.items() if item[0] in used_comdats]
     named = [(name, ", ".join(listed)) for name, listed in module.named_metadata.items()]
+
+    def text(symbol: Symbol) -> str:
+        write = _function if symbol.kind == "function" else _variable
+        return write(symbol, module.body(symbol))
+
     return [
         partial("".join, _header(module)),
         *_section('module asm "{}"\n'.format, module.asm),
-        *_section("%s = type %s\n".__mod__, types),
+        *_section("%s = type %s\n".__mod__, [*module.types.items()]),
         *_section("%s = comdat %s\n".__mod__, comdats),
-        *(part for kind in _KINDS[:3] for part in _section(_variable, by_kind[kind])),
-        *_parts(_function, by_kind["function"], _FUNCTIONS_A_PART),
-        *_section("attributes %s = { %s }\n".__mod__, groups),
+        *(part for kind in _KINDS[:3] for part in _section(text, by_kind[kind])),
+        *_parts(text, by_kind["function"], _FUNCTIONS_A_PART),
+        *_section("attributes %s = { %s }\n".__mod__, [*module.attribute_groups.items()]),
         *_section("%s = !{%s}\n".__mod__, named),
-        *_section("%s = %s\n".__mod__, nodes),
+        *_section("%s = %s\n".__mod__, [*module.metadata.table().items()]),
     ]
 
 
 def symbol_text(symbol: Symbol) -> str:
     """One definition or declaration, with its references as the module holds them."""
-    return _function(symbol).lstrip("\n") if symbol.kind == "function" else _variable(symbol)
+    write = _function if symbol.kind == "function" else _variable
+    return write(symbol, symbol.body).lstrip("\n")
 
 
 def _section(line: Callable[[Item], str], items: Sequence[Item]) -> list[Part]:
@@ -74,14 +79,14 @@ def _parts(text: Callable[[Item], str], items: Sequence[Item], size: int) -> lis
     return [partial(part, start) for start in range(0, len(items), size)]
 
 
-def _numbered_without_gaps(module: Module) -> Module:
+def _numbered_without_gaps(module: Layout) -> Layout:
     numbered = [module.symbols[name] for name in module.symbols if name[1].isdigit()]
     numbered.sort(key=lambda symbol: _KINDS.index(symbol.kind))
     renames = {s.name: f"@{n}" for n, s in enumerate(numbered) if s.name != f"@{n}"}
-    return rename_symbols(module, renames)
+    return laid_out(rename_symbols(module.module(), renames)) if renames else module
 
 
-def _with_reachable_blocks(module: Module) -> Module:
+def _with_reachable_blocks(module: Layout) -> Layout:
     """LLVM's parser forgets a function's numbers at its end. So a block needs a name if a later
     function or a metadata node takes its address."""
     earlier: set[str] = set()
@@ -92,42 +97,19 @@ def _with_reachable_blocks(module: Module) -> Module:
 
     for symbol in module.symbols.values():
         if symbol.kind == "function" and symbol.content is not None:
-            body = "" if is_known_to_be_plain(symbol.content) else symbol.body
-            if looks_back(body) or looks_back(symbol.extras):
+            # A body that is still in its input is relocatable, and so has no `blockaddress`.
+            if looks_back(symbol.content) or looks_back(symbol.extras):
                 break
             earlier.add(symbol.name)
     else:
-        if not looks_back(" ".join(module.metadata.values())):
+        if not looks_back(" ".join(module.metadata.table().values())):
             return module
     from linkplan.ir.body.addresses import pin_blocks
 
-    return pin_blocks(module)[0]
+    return laid_out(pin_blocks(module.module())[0])
 
 
-def _used_tables(module: Module) -> Iterator[list[tuple[str, str]]]:
-    """The items of its types, its attribute groups and its metadata."""
-    tables = {"§": module.types, "#": module.attribute_groups, "!": module.metadata}
-    if module.is_pruned:
-        return (list(table.items()) for table in tables.values())
-    used: dict[str, set[str]] = {sigil: set() for sigil in tables}
-    roots = (" ".join(s.texts()) for s in module.symbols.values() if not s.is_plain_string)
-    for text in chain(roots, map(" ".join, module.named_metadata.values())):
-        while text:
-            reached: list[str] = []
-            for sigil, table in tables.items():
-                found = set(references(text, sigil)) - used[sigil]
-                used[sigil] |= found
-                reached += map(table.__getitem__, found)
-            text = " ".join(reached)
-    types = [item for item in module.types.items() if item[0] in used["§"]]
-    return iter([types, *(_in_numeric_order(used[sigil], tables[sigil]) for sigil in "#!")])
-
-
-def _in_numeric_order(names: Iterable[str], table: Mapping[str, str]) -> list[tuple[str, str]]:
-    return [(name, table[name]) for name in sorted(sorted(names), key=len)]
-
-
-def _header(module: Module) -> list[str]:
+def _header(module: Layout) -> list[str]:
     settings = {
         "source_filename": module.source_filename,
         "target datalayout": module.datalayout,
@@ -138,27 +120,27 @@ def _header(module: Module) -> list[str]:
     return [f"; ModuleID = '{name}'\n", *lines]
 
 
-def _variable(symbol: Symbol) -> str:
+def _variable(symbol: Symbol, content: str) -> str:
     """Most are strings that differ only in name, type and content, so the rest is remembered."""
     if symbol.is_plain_string and not symbol.comdat:
         before, after = _around_string(symbol.modifiers)
-        return f"{symbol.name}{before}{symbol.type} {symbol.content}{after}"
-    return _any_variable(symbol)
+        return f"{symbol.name}{before}{symbol.type} {content}{after}"
+    return _any_variable(symbol, content)
 
 
 @lru_cache(maxsize=256)
 def _around_string(modifiers: tuple[Any, ...]) -> tuple[str, str]:
-    line = _any_variable(Symbol("", "variable", Place(""), "", SEPARATOR, *modifiers))
+    line = _any_variable(Symbol("", "variable", Place(""), "", SEPARATOR, *modifiers), "")
     before, _, after = line.partition(SEPARATOR)
     return before, after
 
 
-def _any_variable(symbol: Symbol) -> str:
+def _any_variable(symbol: Symbol, content: str) -> str:
     if symbol.kind == "variable":
         keyword = "constant" if symbol.constant else "global"
-        value = f"{keyword} {symbol.type} {symbol.body}".rstrip()
+        value = f"{keyword} {symbol.type} {content}".rstrip()
     else:
-        value = f"{symbol.kind} {symbol.type}, {symbol.body}"
+        value = f"{symbol.kind} {symbol.type}, {content}"
     head = _words(
         "external" if symbol.is_declaration and symbol.linkage == "external" else "",
         *_flags(symbol),
@@ -175,7 +157,7 @@ def _any_variable(symbol: Symbol) -> str:
     return f"{symbol.name} = {_words(', '.join(listed), symbol.attributes)}\n"
 
 
-def _function(symbol: Symbol) -> str:
+def _function(symbol: Symbol, body: str) -> str:
     header = _words(
         *_flags(symbol),
         symbol.type,
@@ -187,7 +169,7 @@ def _function(symbol: Symbol) -> str:
     )
     if symbol.is_declaration:
         return f"\n{_words('declare', symbol.attachments, header)}\n"
-    return f"\n{_words('define', header, symbol.attachments)} {{{body_to_write(symbol)}}}\n"
+    return f"\n{_words('define', header, symbol.attachments)} {{{body}}}\n"
 
 
 def _flags(symbol: Symbol) -> tuple[str, ...]:

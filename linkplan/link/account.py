@@ -51,8 +51,8 @@ class Account:
         module = self._arrival.module
         names = [
             name
-            for name, (_, linkage, _, is_defined) in self._arrival.outlines.items()
-            if linkage == "external" and is_defined and name not in decided
+            for name, symbol in module.index.items()
+            if symbol.linkage == "external" and not symbol.is_declaration and name not in decided
         ]
         self._destination.unneeded.append((module, names))
         for name in filter(self._destination.entries.__contains__, names):
@@ -72,13 +72,14 @@ class Account:
             )
         )
 
-    def refuse_duplicate(self, first: Symbol, second: Symbol) -> None:
+    def refuse_duplicate(self, existing: Entry, second: Symbol) -> None:
+        first = existing.arrival.module.definition(existing.symbol)
         origins = str(second.origin), str(first.origin)
         reason = "neither gives way to the other"
         self._log.record(Clashed(plain(second.name), *self._source, *origins, reason))
         into = self._destination.arrivals[0].module.name
         notes = [f"first in {first.origin}, again in {second.origin}"]
-        if first.origin == second.origin and first.body == second.body:
+        if first.origin == second.origin and first.body == self._arrival.module.body(second):
             notes.append(f"{first.origin.file} is given twice, or arrives by two paths")
         self._destination.errors.append(
             error(

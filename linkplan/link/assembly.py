@@ -12,7 +12,7 @@ from linkplan.analysis.assembly import Mention, ir_name, label_prefix
 from linkplan.analysis.assembly_outline import Outline, outline, usual_mode
 from linkplan.diagnostics import Place, error, warning
 from linkplan.ir.edit import as_declaration
-from linkplan.ir.module import Module
+from linkplan.ir.input_file import InputFile
 from linkplan.ir.names import escape, other_spelling, plain
 from linkplan.link.destination import Arrival, Destination, Entry, NameInAssembly
 from linkplan.link.linkage import COPY
@@ -89,7 +89,7 @@ def joined(destination: Destination, pieces: Sequence[Assembly], triple: str) ->
     _check_sections(destination, pieces, outlines)
     defaults = {"section": ".text", "syntax": ".att_syntax", "mode": usual_mode(triple)}
     changed: set[str] = set()
-    macros: dict[str, tuple[str, Module]] = {}
+    macros: dict[str, tuple[str, InputFile]] = {}
     for piece, found in zip(pieces, outlines, strict=True):
         for kind in filter(changed.__contains__, defaults):
             if kind in found.relies_on:
@@ -115,7 +115,7 @@ def joined(destination: Destination, pieces: Sequence[Assembly], triple: str) ->
 def _check_sections(
     destination: Destination, pieces: Sequence[Assembly], outlines: list[Outline]
 ) -> None:
-    sections: dict[str, tuple[str, Module]] = {}  # by name, the flags and their first input
+    sections: dict[str, tuple[str, InputFile]] = {}  # by name, the flags and their first input
     for (module, _), found in zip(pieces, outlines, strict=True):
         for name, flags in found.section_flags.items():
             first_flags, first = sections.setdefault(name, (flags, module))
@@ -148,7 +148,7 @@ def _check_definitions(
 
 
 def _meet_in_ir(
-    destination: Destination, entry: Entry, module: Module, is_exported: bool, is_private: bool
+    destination: Destination, entry: Entry, module: InputFile, is_exported: bool, is_private: bool
 ) -> None:
     """The assembly of `module` defines the symbol that `entry` stands for."""
     symbol, name = entry.symbol, plain(entry.name)
@@ -167,13 +167,13 @@ def _meet_in_ir(
         _clash(destination, message, symbol.origin, module, "rename or remove one of the two")
 
 
-def _other_user(destination: Destination, entry: Entry, module: Module) -> Arrival | None:
+def _other_user(destination: Destination, entry: Entry, module: InputFile) -> Arrival | None:
     name = entry.symbol.name
     others = (each for each in destination.arrivals if not _is_from(each, module))
     return next((each for each in others if each.uses(name, entry)), None)
 
 
-def _is_from(arrival: Arrival, module: Module) -> bool:
+def _is_from(arrival: Arrival, module: InputFile) -> bool:
     return (arrival.module.name, arrival.module.asm) == (module.name, module.asm)
 
 
@@ -181,14 +181,16 @@ def _place_of_use(use: NameInAssembly) -> Place:
     return use.user.symbol.origin if use.user else _place(use.arrival.module)
 
 
-def _place(module: Module) -> Place:
+def _place(module: InputFile) -> Place:
     """Assembly keeps no origin, but a module that was read from one file shows which."""
-    places = [*module.origins.values(), *(symbol.origin for symbol in module.symbols.values())]
+    places = [*module.origins.values(), *(symbol.origin for symbol in module.index.values())]
     files = {place.file for place in places}
     return Place(files.pop() if len(files) == 1 else module.name)
 
 
-def _clash(destination: Destination, message: str, other: Place, module: Module, cure: str) -> None:
+def _clash(
+    destination: Destination, message: str, other: Place, module: InputFile, cure: str
+) -> None:
     here = _place(module)
     notes = [f"one is in {other}, the other in the assembly of {here}"]
     destination.errors.append(error("asm-clash", message, here, notes=notes, help=cure))

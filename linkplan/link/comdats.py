@@ -50,7 +50,9 @@ def as_losing_member(arrival: Arrival, symbol: Symbol) -> Symbol:
 
 def keep_unnamed(destination: Destination, arrival: Arrival, loser: Symbol) -> Entry:
     """A `nodeduplicate` comdat keeps a losing variable's bytes, which neighbours may reach."""
-    copy = loser._replace(name="@0", linkage="private", visibility="", dll_storage="")
+    copy = arrival.module.definition(loser)._replace(
+        name="@0", linkage="private", visibility="", dll_storage=""
+    )
     return destination.add(copy, arrival)
 
 
@@ -79,7 +81,9 @@ def _key_variable(arrival: Arrival, name: str) -> Symbol | None:
 
 
 def _content(arrival: Arrival, variable: Symbol) -> list[str]:
-    return tokens(arrival.structs.in_destination(f"{variable.type} {variable.body}"))
+    return tokens(
+        arrival.structs.in_destination(f"{variable.type} {arrival.module.body(variable)}")
+    )
 
 
 def _drop_members(destination: Destination, arrival: Arrival, name: str, reason: str) -> None:

@@ -6,7 +6,6 @@ declaration by a definition, touches one entry however many bodies mention it.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -21,12 +20,10 @@ from linkplan.analysis.reachability import stack_probe
 from linkplan.diagnostics import Diagnostic, Place
 from linkplan.ir.contents.constants import Aliases
 from linkplan.ir.contents.layout import DataLayout
-from linkplan.ir.contents.node_graph import NodeGraph
 from linkplan.ir.edit import address_space_of
-from linkplan.ir.lazy import Outline, outlines
-from linkplan.ir.module import LINKONCE_LINKAGES, LOCAL_LINKAGES, Module, Symbol
+from linkplan.ir.input_file import InputFile
+from linkplan.ir.module import LINKONCE_LINKAGES, LOCAL_LINKAGES, Symbol
 from linkplan.ir.names import VERBATIM, UniqueNames, is_numbered, other_spelling, plain
-from linkplan.ir.scanning.bodies import Scanned, header_mentions, scan
 from linkplan.journal.events import Renamed
 from linkplan.journal.log import Log
 from linkplan.link.structs import Provenance, StructMap, StructTable
@@ -39,23 +36,14 @@ _ASM_NAMES_IT = "assembly names it, so it gets its own name back"
 class Arrival:
     """One source on one edge. The destination's own content is the first arrival."""
 
-    module: Module
+    module: InputFile
     edge: int | None
     structs: StructMap
     entries: dict[str, "Entry"] = field(default_factory=dict)  # what each of its names means
     # Private copies of what its aliases point at, where another definition won.
     alias_targets: dict[str, "Entry"] = field(default_factory=dict)
     held: list["Entry"] = field(default_factory=list)  # all that ever held one of its symbols
-    _scanned: dict[object, Scanned] = field(default_factory=dict)  # by content
     _probes: dict[str, str | None] = field(default_factory=dict)  # by a function's attributes
-
-    @cached_property
-    def outlines(self) -> Mapping[str, Outline]:
-        return outlines(self.module.symbols)
-
-    @cached_property
-    def nodes(self) -> NodeGraph:
-        return NodeGraph(self.module.metadata)
 
     @cached_property
     def layout(self) -> DataLayout:
@@ -68,25 +56,26 @@ class Arrival:
     @cached_property
     def aliases_by_comdat(self) -> dict[str, list[str]]:
         names = defaultdict(list)
-        for name, (kind, _, _, _) in self.outlines.items():
-            if kind == "alias":
+        for name, symbol in self.module.index.items():
+            if symbol.kind == "alias":
                 names[self.comdat_of(self.module.symbols[name])].append(name)
         return names
 
     @cached_property
     def arrays(self) -> list[Symbol]:
         """The appending ones."""
-        named = self.outlines.items()
-        return [self.module.symbols[name] for name, outline in named if outline[1] == "appending"]
+        listed = self.module.index.items()
+        return [self.module.symbols[name] for name, each in listed if each.linkage == "appending"]
 
     @cached_property
     def linkonce_members(self) -> dict[str, list[str]]:
         """Of each comdat."""
         members = defaultdict(list)
-        for name, (kind, linkage, comdat, _) in self.outlines.items():
-            if linkage in LINKONCE_LINKAGES:
-                key = self.comdat_of(self.module.symbols[name]) if kind == "alias" else comdat
-                members[key].append(name)
+        for name, symbol in self.module.index.items():
+            if symbol.linkage in LINKONCE_LINKAGES:
+                is_alias = symbol.kind == "alias"
+                comdat = self.comdat_of(self.module.symbols[name]) if is_alias else symbol.comdat
+                members[comdat].append(name)
         return members
 
     @cached_property
@@ -102,7 +91,8 @@ class Arrival:
     def uses(self, name: str, entry: "Entry") -> bool:
         """Whether `name` means `entry` here, and something that came in from here mentions it."""
         held = (each.symbol for each in self.held if each.arrival is self)
-        return self.entries.get(name) is entry and any(name in self.mentions(s) for s in held)
+        references = self.module.references
+        return self.entries.get(name) is entry and any(name in references(s) for s in held)
 
     def is_aliased(self, symbol: Symbol) -> bool:
         aliases = self.aliases_by_comdat.get(symbol.comdat, ())
@@ -118,19 +108,6 @@ class Arrival:
         if symbol.kind == "function":
             return self.layout.program_address_space if "P" in self.module.datalayout else 0
         return address_space_of(symbol)
-
-    def scanned(self, content: str | Callable[[], str]) -> Scanned:
-        """An input that was summarised is scanned already; any other, as far as it is taken."""
-        if isinstance(content, Scanned):
-            return content
-        if content not in self._scanned:
-            self._scanned[content] = scan(content)
-        return self._scanned[content]
-
-    def mentions(self, symbol: Symbol) -> Sequence[str]:
-        if symbol.content is None:
-            return header_mentions(symbol)
-        return (*header_mentions(symbol), *self.scanned(symbol.content).mentions)
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -178,7 +155,7 @@ class Destination:
         # Definitions that came too early to be wanted, for telling why a name stays undefined.
         self.passed_over: dict[str, Symbol] = {}
         # Each source's strong definitions that `only-needed` did not take.
-        self.unneeded: list[tuple[Module, list[str]]] = []
+        self.unneeded: list[tuple[InputFile, list[str]]] = []
         self.debug_types: set[str] = set()  # the keys of those that have come in, and their members
         self.constructors: set[tuple[str, Place, str]] = set()  # array, origin and name
         self._names = UniqueNames(self.entries)
@@ -190,10 +167,10 @@ class Destination:
         return {
             name: own.entries[user.name]
             for user in reversed(list(own.module.symbols.values()))
-            for name in own.mentions(user)
+            for name in own.module.references(user)
         }
 
-    def admit(self, module: Module, edge: int | None) -> Arrival:
+    def admit(self, module: InputFile, edge: int | None) -> Arrival:
         provenance = Provenance(module.name if self.arrivals else "", edge)
         arrival = Arrival(module, edge, StructMap(self.structs, module.types, provenance, self.log))
         self.arrivals.append(arrival)
@@ -233,8 +210,8 @@ class Destination:
                 others.append(other_spelling(symbol.name, label_prefix(module)))
         elif symbol.kind == "function":
             others.append(arrival.stack_probe(symbol))
-            if (body := arrival.scanned(symbol.content)).may_have_assembly:
-                mentions = inline_asm_mentions(module, symbol._replace(content=body))
+            if module.template(symbol).may_have_assembly:
+                mentions = inline_asm_mentions(module, module.definition(symbol))
         if not mentions and not any(others):
             return []
         own = []

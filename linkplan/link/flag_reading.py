@@ -6,7 +6,7 @@ from linkplan.diagnostics import failure
 from linkplan.ir.contents.flags import Behaviour, Flag, integer_value, module_flags
 from linkplan.ir.contents.metadata import node_text, operands_of
 from linkplan.ir.grammar.metadata import parse_node
-from linkplan.ir.module import Module
+from linkplan.ir.input_file import InputFile
 from linkplan.ir.names import unquote
 
 PIC_LEVEL = '!"PIC Level"'
@@ -18,7 +18,7 @@ _OBJC_SECTION = '!"Objective-C Image Info Section"'
 _OBJC_COLLECTION = '!"Objective-C Garbage Collection"'
 
 
-def flags_as_read(module: Module) -> list[Flag]:
+def flags_as_read(module: InputFile) -> list[Flag]:
     flags = [upgraded for flag in module_flags(module) for upgraded in _upgraded(flag, module)]
     keys: set[str] = set()
     for flag in flags:
@@ -34,7 +34,7 @@ def flags_as_read(module: Module) -> list[Flag]:
     return flags
 
 
-def _value_fault(flag: Flag, module: Module) -> str:
+def _value_fault(flag: Flag, module: InputFile) -> str:
     match flag.behaviour:
         case Behaviour.MAX | Behaviour.MIN if integer_value(flag.value) is None:
             return f"merges by {flag.behaviour.name.lower()}, so its value must be an integer"
@@ -48,7 +48,7 @@ def _value_fault(flag: Flag, module: Module) -> str:
     return ""
 
 
-def _upgraded(flag: Flag, module: Module) -> Iterator[Flag]:
+def _upgraded(flag: Flag, module: InputFile) -> Iterator[Flag]:
     if flag.key in (PIC_LEVEL, _PIE_LEVEL) and flag.behaviour == Behaviour.ERROR:
         is_least = flag.key == PIC_LEVEL and module.typed_pointers is False
         yield flag._replace(behaviour=Behaviour.MIN if is_least else Behaviour.MAX)

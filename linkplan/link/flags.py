@@ -9,7 +9,7 @@ from linkplan.diagnostics import Place, error, warning
 from linkplan.ir.contents.flags import MODULE_FLAGS, Behaviour, Flag, integer_value
 from linkplan.ir.contents.metadata import node_text, operands_of
 from linkplan.ir.grammar.metadata import parse_node
-from linkplan.ir.module import Module
+from linkplan.ir.input_file import InputFile
 from linkplan.ir.names import shown, unquote
 from linkplan.ir.scanning.syntax import MAX_NESTING
 from linkplan.link.destination import Arrival, Destination
@@ -168,7 +168,7 @@ class FlagMerger:
         )
 
 
-def _plain_flags(module: Module) -> object:
+def _plain_flags(module: InputFile) -> object:
     """Equal for modules with the same flags, if those are all integers; else None."""
     nodes = [
         node_text(module.metadata, name) for name in module.named_metadata.get(MODULE_FLAGS, ())

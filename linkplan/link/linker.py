@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 
 from linkplan.analysis.assembly import defined_in_assembly
 from linkplan.diagnostics import LinkplanError, Place, warning
-from linkplan.ir.contents.debug import has_debug_info, strip_debug
+from linkplan.ir.contents.debug import has_debug_info, without_debug_info
 from linkplan.ir.contents.flags import DEBUG_INFO_VERSION, MODULE_FLAGS, integer_flag
+from linkplan.ir.input_file import InputFile
+from linkplan.ir.layout import Layout
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE
 from linkplan.journal.events import SourceLinked
@@ -31,14 +33,14 @@ _DEBUG_METADATA_VERSION = 3
 class Linker:
     """Call `link` or `take` for each edge, then `finish`. All inputs must be of one dialect."""
 
-    def __init__(self, destination: Module, log: Log) -> None:
+    def __init__(self, destination: InputFile, log: Log) -> None:
         self.log = log
         self._destination = Destination(log)
         self._target = Target(self._destination, destination)
         self._flags = FlagMerger(self._destination)
         self._edge_linkage = EdgeLinkage(self._destination)
         # The current edge's, by the identity of the module, so that its locals come in once.
-        self._selections: dict[int, tuple[Module, Selection]] = {}
+        self._selections: dict[int, tuple[InputFile, Selection]] = {}
         self._open: list[Selection] = []
         self._searches: list[LibrarySearch] = []  # of earlier edges
         self._sources: list[Source] = []
@@ -62,7 +64,7 @@ class Linker:
 
     def take(
         self,
-        source: Module,
+        source: InputFile,
         names: Sequence[str],
         options: LinkOptions,
         edge: int | None,
@@ -88,7 +90,7 @@ class Linker:
         entry = self._destination.entries.get(name)
         return entry is not None and not entry.symbol.is_declaration
 
-    def finish(self) -> Module:
+    def finish(self) -> Layout:
         self._close_edge()
         destination, target = self._destination, self._target
         assembly = self._settle_object_names()
@@ -103,7 +105,7 @@ class Linker:
         comdats = {name: c for name, c in destination.comdats.items() if c.members}
         origins = {flag.key: flag.origin for flag in self._flags.flags.values()}
         origins |= target.origins | {name: comdat.origin for name, comdat in comdats.items()}
-        module = Module(
+        headers = Module(
             modules[0].name,
             source_filename=modules[0].source_filename,
             triple=target.triple,
@@ -119,7 +121,7 @@ class Linker:
             typed_pointers=mover.typed_pointers,
             version=version,
         )
-        return module.known_to_be_pruned()
+        return Layout.assemble(headers, mover.relocations)
 
     def _settle_object_names(self) -> tuple[str, ...]:
         """Settles the names that matter outside the IR, and returns the module assembly."""
@@ -138,7 +140,7 @@ class Linker:
             raise LinkplanError(*destination.errors)
         return lines
 
-    def _adopt(self, module: Module) -> None:
+    def _adopt(self, module: InputFile) -> None:
         arrival = self._destination.admit(self._with_valid_debug_info(module), None)
         arrival.structs.adopt()
         for name, symbol in arrival.module.symbols.items():
@@ -149,7 +151,7 @@ class Linker:
         self._flags.merge(arrival)
 
     def _selection(
-        self, module: Module, options: LinkOptions, is_import: bool = False
+        self, module: InputFile, options: LinkOptions, is_import: bool = False
     ) -> Selection:
         if id(module) not in self._selections:
             arrival = self._admit(module, options, self._edge, is_import)
@@ -158,7 +160,7 @@ class Linker:
         return self._selections[id(module)][1]
 
     def _admit(
-        self, module: Module, options: LinkOptions, edge: int | None, is_import: bool = False
+        self, module: InputFile, options: LinkOptions, edge: int | None, is_import: bool = False
     ) -> Arrival:
         arrival = self._destination.admit(
             module if is_import else self._with_valid_debug_info(module), edge
@@ -172,8 +174,8 @@ class Linker:
         return arrival
 
     def _take_from(self, sources: Sequence[Source], options: LinkOptions) -> "LibrarySearch | None":
-        modules = [source for source in sources if isinstance(source, Module)]
-        libraries = [source for source in sources if not isinstance(source, Module)]
+        modules = [source for source in sources if isinstance(source, InputFile)]
+        libraries = [source for source in sources if not isinstance(source, InputFile)]
         if options.symbols is None and not options.only_needed:
             for module in modules:
                 self._selections.pop(id(module), None)  # a file given twice is linked twice
@@ -203,7 +205,7 @@ class Linker:
             self._open += search.selections.values()
 
     def _take_from_modules(
-        self, modules: Sequence[Module], listed: Listed, options: LinkOptions
+        self, modules: Sequence[InputFile], listed: Listed, options: LinkOptions
     ) -> None:
         """To a fixed point: what comes in from one module may need something from any other."""
         for module, names in listed:
@@ -237,12 +239,12 @@ class Linker:
         self._open.clear()
         self._selections.clear()
 
-    def _with_valid_debug_info(self, module: Module) -> Module:
+    def _with_valid_debug_info(self, module: InputFile) -> InputFile:
         """LLVM ignores debug information that does not say which version it is."""
         is_valid = integer_flag(module, DEBUG_INFO_VERSION) == _DEBUG_METADATA_VERSION
         if is_valid or not has_debug_info(module):
             return module
-        stripped = strip_debug(module)
+        stripped = without_debug_info(module)
         if stripped.named_metadata != module.named_metadata or any(
             "!dbg" in symbol.attachments for symbol in module.symbols.values()
         ):
@@ -273,7 +275,7 @@ class Linker:
         return {name: tuple(operands) for name, operands in named.items()}
 
 
-def _has_typed_pointers(modules: Sequence[Module], version: int | None) -> bool | None:
+def _has_typed_pointers(modules: Sequence[InputFile], version: int | None) -> bool | None:
     shown = {module.typed_pointers for module in modules}
     if False in shown or (True not in shown and (version or 0) >= OPAQUE_POINTERS_SINCE):
         return False

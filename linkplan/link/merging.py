@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from linkplan.ir.module import Module
+from linkplan.ir.input_file import InputFile
+from linkplan.ir.layout import Layout
 from linkplan.journal.log import Log
 from linkplan.link.linker import Linker
 from linkplan.link.options import LinkOptions
@@ -12,9 +13,9 @@ from linkplan.toolchain.tools import Toolchain
 
 
 def merged(
-    empty: Module, members: list[Module], options: LinkOptions, toolchain: Toolchain, log: Log
-) -> Module:
-    def link(in_dialect: Sequence[Source]) -> Module:
+    empty: InputFile, members: list[InputFile], options: LinkOptions, toolchain: Toolchain, log: Log
+) -> Layout:
+    def link(in_dialect: Sequence[Source]) -> Layout:
         linker = Linker(empty, log)
         for member in in_dialect:
             linker.link([member], options, None)

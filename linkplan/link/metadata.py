@@ -15,7 +15,7 @@ from itertools import compress, filterfalse, repeat
 from operator import not_
 
 from linkplan.ir.contents.debug_types import ONLY_DECLARED
-from linkplan.ir.contents.node_graph import ACCOUNT, BETWEEN_NODES, NodeGraph
+from linkplan.ir.contents.node_graph import BETWEEN_NODES, DEFINITION, Nodes
 from linkplan.ir.scanning.references import SEPARATOR
 
 # A member that is merged by its name does not start like this.
@@ -87,7 +87,7 @@ class MetadataMover:
     def __init__(
         self,
         table: MetadataTable,
-        nodes: NodeGraph,
+        nodes: Nodes,
         moved: dict[str, str],
         rewrite: Callable[[str], str],
     ) -> None:
@@ -103,18 +103,18 @@ class MetadataMover:
         if not new:
             return
         self._nodes.read(new)
-        texts = list(map(self._nodes.texts.__getitem__, new))
+        texts = list(map(self._nodes.templates.__getitem__, new))
         is_unshared = list(map(str.startswith, texts, repeat(_NEVER_SHARED)))
         new_names = self._table.reserve_many(sum(is_unshared))
         self._moved.update(zip(compress(new, is_unshared), new_names, strict=True))
         self._new_names += new_names
         self._old_texts += compress(texts, is_unshared)
         for name in filterfalse(is_moved, compress(new, map(not_, is_unshared))):
-            self._merge(name, self._nodes.texts[name])
+            self._merge(name, self._nodes.templates[name])
 
     def move(self, name: str) -> str:
         """Likewise for one node, whose new name it returns."""
-        text = self._nodes.texts[name]
+        text = self._nodes.templates[name]
         return self._defer(name) if text.startswith(_NEVER_SHARED) else self._merge(name, text)
 
     def flush(self) -> None:
@@ -139,13 +139,15 @@ class MetadataMover:
         return bool(wanted)
 
     def write_later(self, name: str) -> None:
-        """For a node that has its new name. Of a type or a member, this source's account wins."""
+        """For a node that has its new name. If it is a debug type, this definition is kept."""
         self._new_names.append(self._moved[name])
-        self._old_texts.append(self._nodes.texts[name + ACCOUNT * (name in self._nodes.keys)])
+        self._old_texts.append(
+            self._nodes.templates[name + DEFINITION * (name in self._nodes.odr_keys)]
+        )
 
     def _merge(self, name: str, text: str, depth: int = 0) -> str:
         """Moves a node after its operands. Most of a C++ link's nodes come through here."""
-        moved, texts = self._moved, self._nodes.texts
+        moved, texts = self._moved, self._nodes.templates
         moved[name] = _OPEN
         parts = text.split(SEPARATOR)
         for at in range(1, len(parts), 2):
@@ -155,7 +157,7 @@ class MetadataMover:
             elif (
                 new_name is _OPEN
                 or texts[operand].startswith(_NEVER_SHARED)
-                or (depth > _DEEPEST and operand not in self._nodes.keys)
+                or (depth > _DEEPEST and operand not in self._nodes.odr_keys)
             ):
                 parts[at] = self._defer(operand)
             else:
@@ -163,7 +165,7 @@ class MetadataMover:
         if new_name := moved[name]:  # it is part of a cycle
             return new_name
         text = "".join(parts)
-        if name in self._nodes.keys:
+        if name in self._nodes.odr_keys:
             return self._merge_by_identity(name, text)
         if "@" in text or "§" in text:
             text = self._rewrite(text)

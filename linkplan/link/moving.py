@@ -8,7 +8,7 @@ from linkplan.ir.contents.attributes import AttributeGroups
 from linkplan.ir.contents.constants import with_elements
 from linkplan.ir.contents.intrinsics import remangled
 from linkplan.ir.contents.layout import DataLayout
-from linkplan.ir.lazy import positions
+from linkplan.ir.layout import Relocation
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import UniqueNames, plain, shown
 from linkplan.ir.scanning.references import references
@@ -31,6 +31,7 @@ class Mover:
         self.metadata = MetadataTable()
         self.used: set[Entry] = set()  # of those that come only if they are used
         self.used_structs: set[str] = set()
+        self.relocations: dict[str, Relocation] = {}  # of the bodies that stay in their inputs
         self._value_types: dict[Entry, str] = {}
         held = {arrival: _held_in_order(arrival) for arrival in destination.arrivals}
         self._held, self._entries = held, list(chain.from_iterable(held.values()))
@@ -47,7 +48,7 @@ class Mover:
         moved: dict[Entry, Symbol] = {}
         for arrival, own in self._held.items():
             moved |= {e: self._move(e) for e in own if not e.only_if_used and e not in duplicates}
-            # Before the next source's symbols, since the first account of a debug type is kept.
+            # Before the next source's symbols, since the first definition of a debug type is kept.
             self._translations[arrival].metadata.flush()
             for unit in arrival.module.named_metadata.get("!llvm.dbg.cu", ()):
                 self.move_operand(arrival, unit)
@@ -95,7 +96,9 @@ class Mover:
         if entry.elements is None:
             return translation.move(symbol, name)
         elements = [self._translations[each].rewrite(text) for each, text in entry.elements]
-        return with_elements(translation.move(symbol._replace(content=""), name), elements)
+        return with_elements(
+            translation.move(symbol._replace(content="zeroinitializer"), name), elements
+        )
 
     def _name_intrinsics(self, entries: list[Entry]) -> set[Entry]:
         """Gives each the name that its types now call for. Returns those that repeat another."""
@@ -127,7 +130,7 @@ class Mover:
 
 def _held_in_order(arrival: Arrival) -> list[Entry]:
     held = [entry for entry in dict.fromkeys(arrival.held) if entry.arrival is arrival]
-    order = positions(arrival.module.symbols)
+    order = arrival.module.positions
     return sorted(held, key=lambda entry: order.get(entry.symbol.name, 0))
 
 

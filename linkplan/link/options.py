@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, Protocol
 
-from linkplan.ir.module import Module
+from linkplan.ir.input_file import InputFile
 from linkplan.ir.tables.keywords import LINKAGES
 
 Duplicates = Literal["error", "override", "keep-first"]
@@ -41,8 +41,8 @@ class Library(Protocol):
     def definers(self, symbol: str) -> Sequence[str]:
         """The members that define the non-local `symbol`, in search order."""
 
-    def load(self, member: str) -> Module:
-        """The same Module each time."""
+    def load(self, member: str) -> InputFile:
+        """The same InputFile each time."""
 
     def sibling(self, name: str) -> "Library | None":
         """The library in the folder `name` beside this one's, if there is one."""

@@ -17,8 +17,8 @@ from collections.abc import Callable, Sequence
 from heapq import heappop, heappush
 
 from linkplan.analysis.assembly import named_in_asm
-from linkplan.ir.lazy import outlines
-from linkplan.ir.module import LOCAL_LINKAGES, Module, Symbol
+from linkplan.ir.input_file import InputFile
+from linkplan.ir.module import LOCAL_LINKAGES, Symbol
 from linkplan.link.destination import Arrival, Destination
 from linkplan.link.linkage import COPY
 from linkplan.link.members import MemberSelection
@@ -37,13 +37,15 @@ class LibrarySearch:
         destination: Destination,
         sources: Sequence[Source],
         options: LinkOptions,
-        admit: Callable[[Module], Arrival],
+        admit: Callable[[InputFile], Arrival],
     ) -> None:
         self._destination, self._options, self._admit = destination, options, admit
         self._takes_members = options.take == "members"
         self._definers = Definers(sources)
         # Plain modules give what is lacking and no more, as in llvm-link.
-        self._modules = [] if self._takes_members else [s for s in sources if isinstance(s, Module)]
+        self._modules = (
+            [] if self._takes_members else [s for s in sources if isinstance(s, InputFile)]
+        )
         self.selections: dict[int, Selection] = {}  # by the identity of the module
         self._chosen: dict[str, list[MemberSelection]] = {}  # the chosen members that define a name
         self._walked = -1  # the position of the name that the walk has reached
@@ -140,7 +142,7 @@ class LibrarySearch:
         _take_for_assembly(selection, module)
         return _references(module) + self._new_declarations()  # the first for their order
 
-    def _selection(self, module: Module) -> Selection:
+    def _selection(self, module: InputFile) -> Selection:
         if id(module) not in self.selections:
             given = self._destination, self._admit(module), self._options
             if any(module is each for each in self._modules):
@@ -178,7 +180,7 @@ class LibrarySearch:
         return sum(len(selection.defined) for selection in self.selections.values())
 
 
-def _take_for_assembly(selection: Selection, module: Module) -> None:
+def _take_for_assembly(selection: Selection, module: InputFile) -> None:
     """A member's assembly comes in whole, and so must the definitions that it names."""
     if module.asm and isinstance(selection, MemberSelection):
         named = list(filter(named_in_asm(module).__contains__, _definitions(module)))
@@ -195,19 +197,19 @@ def _is_strong_reference(symbol: Symbol) -> bool:
     return _is_reference(symbol) and symbol.linkage != "extern_weak"
 
 
-def _definitions(module: Module) -> list[str]:
+def _definitions(module: InputFile) -> list[str]:
     return [
         name
-        for name, (_, linkage, _, is_defined) in outlines(module.symbols).items()
-        if is_defined and linkage not in _NOT_COMPETING
+        for name, symbol in module.index.items()
+        if symbol.linkage not in _NOT_COMPETING and not symbol.is_declaration
     ]
 
 
-def _references(module: Module) -> list[str]:
+def _references(module: InputFile) -> list[str]:
     """What a linker finds undefined in the module, in the order of its symbol table."""
     kinds = {
-        name: _SYMBOL_TABLE_ORDER.index(kind)
-        for name, (kind, linkage, _, is_defined) in outlines(module.symbols).items()
-        if linkage == COPY or (linkage == "external" and not is_defined)
+        name: _SYMBOL_TABLE_ORDER.index(symbol.kind)
+        for name, symbol in module.index.items()
+        if symbol.linkage == COPY or (symbol.linkage == "external" and symbol.is_declaration)
     }
     return sorted(kinds, key=kinds.__getitem__)

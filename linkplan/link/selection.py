@@ -145,7 +145,7 @@ class Selection:
                 if keep_both and symbol.kind == "variable":
                     self._explore(keep_unnamed(self._destination, arrival, symbol))
             case Clash():
-                self._account.refuse_duplicate(first, symbol)
+                self._account.refuse_duplicate(existing, symbol)
         return False
 
     def _define(self, symbol: Symbol, reason: str, needed_by: Entry | None) -> None:
@@ -194,7 +194,7 @@ class Selection:
     def _explore(self, entry: Entry) -> None:
         symbol = entry.symbol
         if not symbol.is_plain_string or symbol.comdat:
-            self._unexplored.append((entry, symbol, self._arrival.mentions(symbol)))
+            self._unexplored.append((entry, symbol, self._arrival.module.references(symbol)))
 
     def _follow_uses(self) -> None:
         if self._has_unexplored_assembly:

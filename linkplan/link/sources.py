@@ -5,15 +5,15 @@ from functools import cached_property
 from itertools import groupby
 
 from linkplan.diagnostics import LinkplanError, did_you_mean, error, warning
-from linkplan.ir.lazy import outlines
-from linkplan.ir.module import LOCAL_LINKAGES, Module
+from linkplan.ir.input_file import InputFile
+from linkplan.ir.module import LOCAL_LINKAGES
 from linkplan.ir.names import plain, spell
 from linkplan.journal.log import Log
 from linkplan.link.options import Library
 
-Source = Module | Library
+Source = InputFile | Library
 # The names that an edge's `symbols` select from each module.
-Listed = list[tuple[Module, list[str]]]
+Listed = list[tuple[InputFile, list[str]]]
 
 
 class Definers:
@@ -21,13 +21,13 @@ class Definers:
 
     def __init__(self, sources: Sequence[Source]) -> None:
         self._sources = sources
-        self._searched: list[dict[str, Module] | Library] = []
-        for are_modules, run in groupby(sources, lambda source: isinstance(source, Module)):
+        self._searched: list[dict[str, InputFile] | Library] = []
+        for are_modules, run in groupby(sources, lambda source: isinstance(source, InputFile)):
             listed = list(run)
-            modules = [source for source in reversed(listed) if isinstance(source, Module)]
+            modules = [source for source in reversed(listed) if isinstance(source, InputFile)]
             if are_modules:
                 self._searched.append({name: m for m in modules for name in _exported(m)})
-            self._searched += [source for source in listed if not isinstance(source, Module)]
+            self._searched += [source for source in listed if not isinstance(source, InputFile)]
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -35,7 +35,7 @@ class Definers:
         names = dict.fromkeys(name for source in self._sources for name in _exported(source))
         return {name: position for position, name in enumerate(names)}
 
-    def first(self, name: str) -> Module | None:
+    def first(self, name: str) -> InputFile | None:
         for place in self._searched:
             if isinstance(place, dict):
                 if name in place:
@@ -55,7 +55,7 @@ def listed_symbols(sources: Sequence[Source], wanted: Sequence[str], log: Log) -
     selected: Listed = []
     for source in sources:
         matched = [name for name in _exported(source) if plain(name) in patterns] if wild else []
-        if isinstance(source, Module):
+        if isinstance(source, InputFile):
             defined = [
                 n for n in exact if n in source.symbols and not source.symbols[n].is_declaration
             ]
@@ -91,10 +91,10 @@ def _check_all_found(
 
 
 def _exported(source: Source) -> Iterator[str]:
-    if not isinstance(source, Module):
+    if not isinstance(source, InputFile):
         return iter(source.defined_names())
     return (
         name
-        for name, (_, linkage, _, is_defined) in outlines(source.symbols).items()
-        if is_defined and linkage not in LOCAL_LINKAGES
+        for name, symbol in source.index.items()
+        if symbol.linkage not in LOCAL_LINKAGES and not symbol.is_declaration
     )

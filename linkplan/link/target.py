@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from linkplan.diagnostics import Diagnostic, error, warning
-from linkplan.ir.module import Module
+from linkplan.ir.input_file import InputFile
 from linkplan.link.destination import Destination
 from linkplan.regexes import regex
 from linkplan.target.layout_editions import conflicts, is_later_edition
@@ -22,12 +22,12 @@ _ASSEMBLY_MODES = {
 class Assembly(NamedTuple):
     """One input's share of the module assembly."""
 
-    module: Module
+    module: InputFile
     lines: tuple[str, ...]
 
 
 class Target:
-    def __init__(self, destination: Destination, module: Module) -> None:
+    def __init__(self, destination: Destination, module: InputFile) -> None:
         self._destination = destination
         self.triple, self.datalayout = module.triple, module.datalayout
         self.assembly = [Assembly(module, module.asm)] if module.asm else []
@@ -35,7 +35,7 @@ class Target:
         # For each mismatch: its diagnostic as it now stands, and the inputs that have it.
         self._reported: dict[tuple[object, ...], tuple[Diagnostic, list[str]]] = {}
 
-    def admit(self, source: Module, on_mismatch: str) -> None:
+    def admit(self, source: InputFile, on_mismatch: str) -> None:
         if not self.triple:
             self._take_triple(source)
         if not self.datalayout:
@@ -52,20 +52,20 @@ class Target:
         if triple != self.triple:
             self._take_triple(source)
 
-    def append_asm(self, source: Module) -> None:
+    def append_asm(self, source: InputFile) -> None:
         if source.asm:
             mode = re.match(r"arm(?!64)|thumb|", source.triple)
             lines = *_ASSEMBLY_MODES.get(mode[0] if mode else "", ()), *source.asm
             self.assembly.append(Assembly(source, lines))
 
-    def _take_triple(self, source: Module) -> None:
+    def _take_triple(self, source: InputFile) -> None:
         self.triple, self.origins["triple"] = source.triple, source.origin_of("triple")
 
-    def _take_layout(self, source: Module) -> None:
+    def _take_layout(self, source: InputFile) -> None:
         self.datalayout = source.datalayout
         self.origins["datalayout"] = source.origin_of("datalayout")
 
-    def _merge_layout(self, source: Module, triple: str, on_mismatch: str) -> None:
+    def _merge_layout(self, source: InputFile, triple: str, on_mismatch: str) -> None:
         ours, theirs = self.datalayout, source.datalayout
         if _is_libdevice(self.triple, ours) or is_later_edition(theirs, ours, triple):
             self._take_layout(source)
@@ -74,7 +74,7 @@ class Target:
             self._report("datalayout", "data layout", ours, theirs, source, on_mismatch)
 
     def _report(
-        self, key: str, what: str, ours: str, theirs: str, source: Module, on_mismatch: str
+        self, key: str, what: str, ours: str, theirs: str, source: InputFile, on_mismatch: str
     ) -> None:
         place, message = source.origin_of(key), f"`{source.name}` has a different {what}"
         notes = [

@@ -14,9 +14,10 @@ from linkplan.analysis.reachability import with_stack_probe
 from linkplan.diagnostics import failure
 from linkplan.ir.contents.attributes import attribute_list
 from linkplan.ir.edit import without_block_addresses, without_globals
+from linkplan.ir.input_file import keeps_content
+from linkplan.ir.layout import Relocation
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import STRING, plain
-from linkplan.ir.scanning.bodies import Rewritten
 from linkplan.ir.scanning.references import (
     SEPARATOR,
     references,
@@ -65,7 +66,9 @@ class Translation:
             for name, entry in arrival.entries.items()
             if entry.arrival is arrival and entry.elements is None and not entry.only_if_used
         )
-        self.metadata = MetadataMover(mover.metadata, arrival.nodes, self.names, self.rewrite_node)
+        self.metadata = MetadataMover(
+            mover.metadata, arrival.module.metadata, self.names, self.rewrite_node
+        )
 
     def move(self, symbol: Symbol, name: str) -> Symbol:
         """`name` is the symbol's own in the destination."""
@@ -77,7 +80,7 @@ class Translation:
             return moved._replace(name=name)
         header = SEPARATOR.join([symbol.type, symbol.parameters, symbol.extras, symbol.attachments])
         type, parameters, extras, attachments = self.rewrite(header).split(SEPARATOR)
-        attributes, content = self._attributes(symbol), self._content(symbol)
+        attributes, content = self._attributes(symbol), self._content(symbol, name)
         return symbol.with_texts(name, type, parameters, attributes, extras, attachments, content)
 
     def rewrite(self, text: str, sigils: str = "@§#!") -> str:
@@ -107,19 +110,21 @@ class Translation:
             return self._mover.groups.add(listed)
         return attributes and (self.names.get(attributes) or self.rewrite(attributes).strip())
 
-    def _content(self, symbol: Symbol) -> str | Rewritten | None:
+    def _content(self, symbol: Symbol, name: str) -> str | None:
+        """Returns "" if the text can stay in its input until it is written."""
         if symbol.content is None:
             return None
-        scanned = self._arrival.scanned(symbol.content)
-        if not scanned.is_plain or symbol.kind in ("alias", "ifunc"):
-            return self.rewrite(scanned())
-        if not scanned.mentions:
-            return scanned()
-        if scanned.mentions[-1][0] == "!":  # nodes come last
-            self.metadata.move_all(scanned.mentions)
-        for name in filterfalse(self.names.__contains__, scanned.mentions):
-            self.names[name] = self._settle(name)
-        return Rewritten(scanned, self.names)
+        template = self._arrival.module.template(symbol)
+        if not template.is_relocatable or keeps_content(symbol):
+            return self.rewrite(template.text)
+        if not template.references:
+            return template.text
+        if template.references[-1][0] == "!":  # nodes come last
+            self.metadata.move_all(template.references)
+        for used in filterfalse(self.names.__contains__, template.references):
+            self.names[used] = self._settle(used)
+        self._mover.relocations[name] = Relocation(template, self.names)
+        return ""
 
     def _settle(self, name: str) -> str:
         sigil = name[0]
@@ -192,7 +197,7 @@ class Translation:
                 function.origin,
                 help="give its module the destination's data layout",
             )
-        return with_explicit_alignments(function, layout)
+        return with_explicit_alignments(self._arrival.module.definition(function), layout)
 
 
 def _are_alike(first: str, second: str) -> bool:

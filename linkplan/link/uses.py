@@ -11,7 +11,7 @@ from linkplan.link.destination import Arrival, Destination
 class Uses:
     def __init__(self, destination: Destination, arrival: Arrival) -> None:
         self._arrival = arrival
-        self._metadata = MetadataWalk(arrival.nodes, destination.debug_types)
+        self._metadata = MetadataWalk(arrival.module.metadata, destination.debug_types)
         self._seen: set[str] = set()
 
     def new_in(self, mentions: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -21,7 +21,7 @@ class Uses:
         """
         seen, groups = self._seen, self._arrival.module.attribute_groups
         globals_, structs, batches = [], [], [[name for name in mentions if name[0] != "!"]]
-        if len(batches[0]) < len(mentions) and not self._arrival.nodes.is_self_contained:
+        if len(batches[0]) < len(mentions) and not self._arrival.module.metadata.is_self_contained:
             behind = self._metadata.texts_from([name for name in mentions if name[0] == "!"])
             batches += [references(text, "@§") for text in behind]
         for batch in batches:

@@ -1,11 +1,12 @@
-"""Bitcode to a Module: by linkplan's own reader, or else through an installed `llvm-dis`."""
+"""Bitcode as an input: by linkplan's own reader, or else through an installed `llvm-dis`."""
 
 from dataclasses import replace
 
 from linkplan.bitcode.blocks import BlockId
 from linkplan.bitcode.reading.container import Container
-from linkplan.bitcode.reading.reader import decoded, read_bitcode
+from linkplan.bitcode.reading.reader import open_bitcode
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place
+from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Module
 from linkplan.load.dialects.marks import version_from_marks
 from linkplan.toolchain.tools import Toolchain
@@ -16,11 +17,14 @@ def is_beyond_reader(refusal: Diagnostic) -> bool:
     return refusal.code in ("unsupported-bitcode", "undecodable-bitcode")
 
 
-def load_bitcode(content: bytes, name: str, toolchain: Toolchain | None) -> Module:
+def load_bitcode(
+    content: bytes, name: str, toolchain: Toolchain | None, *, whole: bool
+) -> InputFile:
+    """With `whole` it is all decoded now, so `llvm-dis` can stand in for any record that is new."""
     try:
-        module = read_bitcode(content, name)
-        if toolchain and toolchain.decodes_at_once:
-            module = decoded(module)
+        file = open_bitcode(content, name)
+        if whole:
+            file = InputFile.of(file.module())
     except LinkplanError as refusal:
         if not is_beyond_reader(refusal.diagnostics[0]):
             raise
@@ -28,12 +32,13 @@ def load_bitcode(content: bytes, name: str, toolchain: Toolchain | None) -> Modu
         if halves := container.halves():
             from linkplan.load.split_units import rejoined
 
-            return rejoined(*(load_bitcode(half, name, toolchain) for half in halves))
+            files = (load_bitcode(half, name, toolchain, whole=True) for half in halves)
+            return InputFile.of(rejoined(*(half.module() for half in files)))
         # Of several modules, `llvm-dis` would write a file for each.
         if toolchain is None or len(container.blocks(BlockId.MODULE)) > 1:
             raise
-        return _disassembled(content, name, toolchain, refusal.diagnostics[0])
-    return module if module.version else replace(module, version=version_from_marks(module))
+        return InputFile.of(_disassembled(content, name, toolchain, refusal.diagnostics[0]))
+    return file if file.version else replace(file, version=version_from_marks(file.module()))
 
 
 def _disassembled(content: bytes, name: str, toolchain: Toolchain, refusal: Diagnostic) -> Module:

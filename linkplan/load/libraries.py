@@ -20,13 +20,13 @@ from linkplan.bitcode.blocks import MAGIC, is_bitcode
 from linkplan.bitcode.reading.reader import producer_version
 from linkplan.bitcode.reading.symtab import Defined, defined_by, defined_symbols
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, failure, warning
-from linkplan.ir.module import Module
+from linkplan.ir.input_file import InputFile
 from linkplan.ir.names import NAME
 from linkplan.load.bitcode import is_beyond_reader
 from linkplan.load.dialects.dialect import Dialect, dialect_of
 from linkplan.load.formats import EMBED_BITCODE, could_be_text_ir, is_archive, read_input
 from linkplan.load.indexes import INDEX_SUFFIX, Indexes, index_file
-from linkplan.load.modules import load_module
+from linkplan.load.modules import open_input
 from linkplan.load.parts import parts_of
 
 _MOST_LISTED = 10
@@ -42,11 +42,11 @@ _APPARENT_DEFINITION = re.compile(
 class Loader(Protocol):
     """Reads a member. One that is taken may be verified; one that is only indexed is not."""
 
-    def __call__(self, content: bytes, name: str, *, is_taken: bool) -> Module: ...
+    def __call__(self, content: bytes, name: str, *, is_taken: bool) -> InputFile: ...
 
 
-def _load_member(content: bytes, name: str, *, is_taken: bool) -> Module:
-    return load_module(content, name, checked=is_taken and not is_bitcode(content))
+def _load_member(content: bytes, name: str, *, is_taken: bool) -> InputFile:
+    return open_input(content, name, checked=is_taken and not is_bitcode(content))
 
 
 class _Entry(NamedTuple):
@@ -69,7 +69,7 @@ class _Index:
 class UpgradedMembers(NamedTuple):
     """What links in one dialect have worked out about a library's members, by their names."""
 
-    modules: dict[str, tuple[Module, list[Diagnostic]]]  # each with the warnings of its upgrade
+    modules: dict[str, tuple[InputFile, list[Diagnostic]]]  # each with the warnings of its upgrade
     studied: dict[str, Any]  # as `ModuleLibrary.studied`
 
 
@@ -92,7 +92,7 @@ class ModuleLibrary:
         self._contents: dict[str, bytes] = {}  # of the members that have been scanned
         self._scanned_alone: dict[str, _Index] = {}
         self._sought: dict[Path, None] = {}
-        self._loaded: dict[tuple[str, bool], Module] = {}  # by name, and whether it is taken
+        self._loaded: dict[tuple[str, bool], InputFile] = {}  # by name, and whether it is taken
         self._siblings: dict[str, ModuleLibrary] = {}
 
     def defined_names(self) -> Sequence[str]:
@@ -110,7 +110,7 @@ class ModuleLibrary:
         members = self._alone(name).definers.get(symbol) if name in self._paths else None
         return members[0] if members else ""
 
-    def load(self, member: str) -> Module:
+    def load(self, member: str) -> InputFile:
         content = self._contents.get(member) or self._index.members[member]
         return self._module(member, content, is_taken=True)
 
@@ -129,7 +129,7 @@ class ModuleLibrary:
             self._siblings[name] = folder_library(name, Path(path), shown, self._load, replaced)
         return self._siblings.get(name)
 
-    def samples(self) -> list[Module]:
+    def samples(self) -> list[InputFile]:
         """Members that show the library's dialects: all text, and each producer's smallest."""
         return [self._module(member, self._contents[member]) for member in self._sampled.samples]
 
@@ -234,7 +234,7 @@ class ModuleLibrary:
             for part in parts_of(content, name, path.parent):
                 yield _Entry(part.name, part.content, is_found_object or is_archive(content))
 
-    def _module(self, member: str, content: bytes, *, is_taken: bool = False) -> Module:
+    def _module(self, member: str, content: bytes, *, is_taken: bool = False) -> InputFile:
         is_taken |= is_bitcode(content)  # which is indexed without being read
         if (member, is_taken) not in self._loaded:
             self._loaded[member, is_taken] = self._load(content, member, is_taken=is_taken)

@@ -1,16 +1,35 @@
-"""Bytes or a path to a Module. The content says whether it is text or bitcode."""
+"""Bytes as a module. The content says whether it is text or bitcode."""
 
 from dataclasses import replace
 from pathlib import Path
 
 from linkplan.bitcode.blocks import is_bitcode
 from linkplan.diagnostics import Diagnostic, LinkplanError
+from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Module
 from linkplan.ir.tables.enumeration import NEWEST
 from linkplan.load.dialects.marks import version_from_marks
 from linkplan.load.formats import read_input, refuse_other_formats
 from linkplan.load.soundness import check_soundness, input_faults
 from linkplan.toolchain.tools import Toolchain
+
+
+def open_input(
+    content: bytes,
+    name: str,
+    version: int | None = None,
+    *,
+    checked: bool | None = None,
+    toolchain: Toolchain | None = None,
+    jobs: int = 1,
+) -> InputFile:
+    """For a link: as `load_module`, but bitcode is decoded only as far as the link asks."""
+    if is_bitcode(content) and not checked:
+        from linkplan.load.bitcode import load_bitcode
+
+        return load_bitcode(content, name, toolchain, whole=False)
+    module = load_module(content, name, version, checked=checked, toolchain=toolchain, jobs=jobs)
+    return InputFile.of(module)
 
 
 def load_module(
@@ -31,7 +50,7 @@ def load_module(
     if is_bitcode(content):
         from linkplan.load.bitcode import load_bitcode
 
-        module = load_bitcode(content, name, toolchain)
+        module = load_bitcode(content, name, toolchain, whole=True).module()
         if checked:
             check_soundness(module, content, in_full=True)
         return module

@@ -19,8 +19,7 @@ from linkplan.ir.scanning.references import rewrite_symbol, substitute, with_cas
 
 
 def rejoined(first: Module, second: Module) -> Module:
-    # Bodies come before metadata, since decoding one adds the nodes that only it uses.
-    symbols = {name: rewrite_symbol(symbol, str) for name, symbol in first.symbols.items()}
+    symbols = dict(first.symbols)
     metadata = MetadataBuilder(first.metadata)
     types, groups = dict(first.types), dict(first.attribute_groups)
     waiting: list[tuple[dict[str, str], str, str]] = []  # a table, a new name, and its old text

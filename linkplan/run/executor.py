@@ -25,7 +25,6 @@ from linkplan.run.scheduling.watcher import Watcher
 from linkplan.run.steps.writing import text_step
 from linkplan.run.verdict.inspection import Inspection
 from linkplan.run.verdict.records import fail_on_warnings, foreseen, recorded
-from linkplan.toolchain.tools import Toolchain
 
 
 def execute(plan_file: PlanFile, options: RunOptions, direct: Direct | None = None) -> Journal:
@@ -39,18 +38,8 @@ def execute(plan_file: PlanFile, options: RunOptions, direct: Direct | None = No
             from linkplan.run.scheduling.cluster import cluster_executor
 
             pool = pool._replace(cluster=stack.enter_context(cluster_executor(options.scheduler)))
-        # All attempts have the same inputs, since a pipe can be read only once.
-        inputs = _inputs_of(plan_file, options, direct)
-
-        def attempt(options: RunOptions, *, decodes_at_once: bool = False) -> Journal:
-            with Staging() as staging:
-                given = plan_file, options, direct, inputs, pool, staging
-                return Execution(*given, decodes_at_once=decodes_at_once).run()
-
-        journal = attempt(options)
-        if _calls_for_llvm_dis(journal, options):
-            return attempt(options, decodes_at_once=True)
-        return journal
+        inputs, staging = _inputs_of(plan_file, options, direct), stack.enter_context(Staging())
+        return Execution(plan_file, options, direct, inputs, pool, staging).run()
 
 
 def examine(plan_file: PlanFile, options: RunOptions, module: str = "") -> Journal:
@@ -71,16 +60,6 @@ def _inputs_of(plan_file: PlanFile, options: RunOptions, direct: Direct | None) 
     return Inputs(watcher, options, direct, needs_versions=any_reads_ir(plan_file.plans))
 
 
-def _calls_for_llvm_dis(journal: Journal, options: RunOptions) -> bool:
-    """Bitcode is decoded on demand, so a record that linkplan does not know may be met mid-link."""
-    if journal.succeeded or not options.tools:
-        return False
-    from linkplan.load.bitcode import is_beyond_reader
-
-    is_wanted = any(map(is_beyond_reader, journal.problems()))
-    return is_wanted and bool(Toolchain.from_environment().installed("llvm-dis"))
-
-
 class Execution:
     def __init__(
         self,
@@ -90,8 +69,6 @@ class Execution:
         inputs: Inputs,
         pool: Pool,
         staging: Staging,
-        *,
-        decodes_at_once: bool = False,
     ) -> None:
         self._file, self._options = plan_file, options
         self._cache = cache = Cache(options.cache_dir, read_only=options.dry_run)
@@ -100,9 +77,7 @@ class Execution:
         self._history = History(Cache(None) if direct else cache, identity)
         self._inputs, watcher = inputs, inputs.watcher
         self._scheduler = Scheduler(cache, watcher, pool)
-        self._tools = tools = Tools(
-            allowed=options.tools, needs_digests=cache.enabled, decodes_at_once=decodes_at_once
-        )
+        self._tools = tools = Tools(allowed=options.tools, needs_digests=cache.enabled)
         self._libraries = Libraries(inputs, tools, Scheduler(cache, watcher, Pool()), options)
         self._gatherer = Gatherer(inputs, tools, self._scheduler, options)
         self._graph = Graph(self._gatherer, inputs, self._libraries, tools, options)

@@ -13,7 +13,7 @@ from linkplan.ir.contents.attributes import AttributeGroups, attribute_key, attr
 from linkplan.ir.contents.layout import DataLayout
 from linkplan.ir.contents.metadata import operands_of
 from linkplan.ir.grammar.constants import is_zero, parse_constant
-from linkplan.ir.module import Module, Symbol
+from linkplan.ir.module import Module, Symbol, TopLevel
 from linkplan.ir.names import is_numbered
 from linkplan.ir.scanning.references import references
 from linkplan.ir.types import parse_type
@@ -48,13 +48,21 @@ def why_no_sections(triple: str) -> str:
     return _NO_EFFECT.get(name, f"sections are assigned only for ELF and COFF, and this is {name}")
 
 
+def has_section_markers(module: TopLevel) -> bool:
+    lists = _attribute_lists(module).values()
+    return any(marker in listed for listed in lists for marker in _MARKERS.values())
+
+
+def _attribute_lists(module: TopLevel) -> dict[str, list[str]]:
+    texts = {symbol.attributes for symbol in module.symbols.values()}
+    return {text: attribute_list(module.attribute_groups, text) for text in texts}
+
+
 def assign_sections(module: Module, *, for_llc: bool = False) -> Sectioned:
     """The module to write, without markers. If llc compiles it, llc must get the flags."""
-    texts = {symbol.attributes for symbol in module.symbols.values()}
-    lists = {text: attribute_list(module.attribute_groups, text) for text in texts}
-    if not any(marker in listed for listed in lists.values() for marker in _MARKERS.values()):
+    if not has_section_markers(module):
         return Sectioned(module)
-
+    lists = _attribute_lists(module)
     name = object_format(module.triple)
     placer = _Placer(module, for_llc)
     flags = []

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from linkplan.ir.contents.attributes import attribute_list
-from linkplan.ir.module import Module, Symbol
+from linkplan.ir.module import Symbol, TopLevel
 from linkplan.ir.names import plain, unquote
 from linkplan.journal.events import Event, Linked, Renamed, TargetSetting
 from linkplan.journal.log import Log
@@ -13,7 +13,7 @@ from linkplan.target.sections import DATA_MARKER, FUNCTION_MARKER
 Setting = tuple[str, str]  # its name and value
 
 
-def record_settings(module: Module, log: Log, *, of_symbols: bool = True) -> None:
+def record_settings(module: TopLevel, log: Log, *, of_symbols: bool = True) -> None:
     """Records the settings of a finished module that nothing in `log` accounts for yet."""
     history = _History(log.events)
     for key, escaped in (("triple", module.triple), ("datalayout", module.datalayout)):
@@ -59,7 +59,7 @@ class _History:
         )
 
 
-def symbols_by_setting(module: Module, symbols: Iterable[Symbol]) -> dict[Setting, list[Symbol]]:
+def symbols_by_setting(module: TopLevel, symbols: Iterable[Symbol]) -> dict[Setting, list[Symbol]]:
     by_attributes: dict[str, list[Setting]] = {}
     found: dict[Setting, list[Symbol]] = {}
     for symbol in symbols:

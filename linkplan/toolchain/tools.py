@@ -25,8 +25,6 @@ class Toolchain(NamedTuple):
     version: int | None = None  # the plan's `llvm`; None takes the oldest that reads the input
     allowed: bool = True  # False under --no-tools
     folders: tuple[str, ...] = ()  # searched instead of PATH
-    # Bitcode is decoded as it is opened, which is the only time when `llvm-dis` can take over.
-    decodes_at_once: bool = False
 
     @classmethod
     def from_environment(cls, version: int | None = None, *, allowed: bool = True) -> "Toolchain":

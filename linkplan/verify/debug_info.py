@@ -10,7 +10,7 @@ from linkplan.ir.grammar.symbols import subprogram_of
 from linkplan.ir.grammar.values import Metadata
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import plain
-from linkplan.ir.scanning.bodies import field
+from linkplan.ir.scanning.fields import field
 from linkplan.ir.scanning.references import references
 from linkplan.verify.bodies import Body
 from linkplan.verify.context import Context

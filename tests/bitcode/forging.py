@@ -4,7 +4,7 @@ import pytest
 
 from linkplan.bitcode.blocks import BlockId
 from linkplan.bitcode.reading.container import Container
-from linkplan.bitcode.reading.reader import read_bitcode
+from linkplan.bitcode.reading.reader import open_bitcode
 from linkplan.diagnostics import LinkplanError
 from tests.bitcode.oracle import listing
 
@@ -54,7 +54,7 @@ def _start(producer):
 
 def refusal(data):
     with pytest.raises(LinkplanError) as raised:
-        listing(read_bitcode(data, "bad.bc"))
+        listing(open_bitcode(data, "bad.bc").module())
     (diagnostic,) = raised.value.diagnostics
     assert diagnostic.place.file == "bad.bc"
     return diagnostic

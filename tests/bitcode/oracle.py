@@ -2,8 +2,7 @@
 
 import re
 
-from linkplan.bitcode.reading.reader import read_bitcode
-from linkplan.ir.reader import parse_module
+from linkplan import parse_module
 from tests.llvm import tool
 
 FREELY_NUMBERED = re.compile(r'"[^"]*"|[#!][0-9]+|§[0-9]+(?![-\w$.])')
@@ -38,7 +37,7 @@ def listing(module):
 
 def listings(data, version):
     text = tool(f"llvm-dis-{version}", "-o", "-", stdin=data)
-    return listing(read_bitcode(data, "input.bc")), listing(parse_module(text, "input.ll"))
+    return listing(parse_module(data, "input.bc")), listing(parse_module(text, "input.ll"))
 
 
 def assert_reads_as_llvm_dis(data, version):

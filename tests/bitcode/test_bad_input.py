@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from linkplan import parse_module
 from linkplan.bitcode.blocks import BlockId
 from linkplan.bitcode.reading import instructions
 from linkplan.bitcode.reading.container import Container
-from linkplan.bitcode.reading.reader import read_bitcode
 from linkplan.bitcode.reading.symtab import defined_symbols
 from linkplan.bitcode.records import FunctionCode
 from linkplan.diagnostics import LinkplanError
@@ -22,7 +22,7 @@ OLD = [INPUTS.with_name("old") / name for name in ("program-3.8.bc", "templates-
 
 
 def test_the_smallest_function():
-    assert read_bitcode(bitcode(*function()), "a.bc").symbols["@0"].body == "\n  ret void\n"
+    assert parse_module(bitcode(*function()), "a.bc").symbols["@0"].body == "\n  ret void\n"
 
 
 @pytest.mark.parametrize(
@@ -44,13 +44,6 @@ def test_an_unknown_record_names_the_producer_and_the_way_out(items, what):
     assert "LLVM19.1.0" in str(diagnostic) and "llvm-dis" in diagnostic.help
 
 
-def test_a_body_is_not_decoded_until_it_is_asked_for():
-    module = read_bitcode(bitcode(*function(record(99))), "a.bc")
-    assert not module.symbols["@0"].is_declaration
-    with pytest.raises(LinkplanError, match="instruction record 99"):
-        module.symbols["@0"].content()
-
-
 def test_a_failed_lookup_is_not_blamed_on_the_file_alone(monkeypatch):
     monkeypatch.setitem(instructions.PRINTERS, FunctionCode.RET, lambda *_: {}["slip"])
     diagnostic = refusal(bitcode(*function()))
@@ -60,12 +53,12 @@ def test_a_failed_lookup_is_not_blamed_on_the_file_alone(monkeypatch):
 def test_any_other_slip_in_the_decoder_reaches_the_fuzzer(monkeypatch):
     monkeypatch.setitem(instructions.PRINTERS, FunctionCode.RET, lambda frame, *_: frame.slip)
     with pytest.raises(AttributeError):
-        listing(read_bitcode(bitcode(*function()), "a.bc"))
+        listing(parse_module(bitcode(*function()), "a.bc"))
 
 
 def test_a_thinlto_index_is_an_empty_module():
     index = assemble("^0 = flags: 8")
-    assert not read_bitcode(index, "a.index.bc").symbols
+    assert not parse_module(index, "a.index.bc").symbols
     assert defined_symbols(index, "a.index.bc").in_ir == []
 
 
@@ -129,7 +122,7 @@ def test_mutations_give_a_module_or_a_diagnostic(path):
             data[chance.randrange(len(data))] = chance.randrange(256)
         try:
             defined_symbols(bytes(data), "bad.bc")
-            listing(read_bitcode(bytes(data), "bad.bc"))
+            listing(parse_module(bytes(data), "bad.bc"))
         except LinkplanError:
             refused += 1
     assert 30 < refused < 150

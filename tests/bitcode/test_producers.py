@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from linkplan import parse_module
 from linkplan.bitcode.reading import metadata
 from linkplan.bitcode.reading.debug_info import printers
-from linkplan.bitcode.reading.reader import producer_version, read_bitcode
+from linkplan.bitcode.reading.reader import producer_version
 from linkplan.bitcode.reading.symtab import defined_symbols
 from linkplan.ir.tables.debug_info import NODE_KINDS, Field
 from linkplan.ir.writer import module_text
@@ -84,7 +85,7 @@ def test_a_constructor_without_its_third_field():
         producer=b"LLVM3.8.0",
     )
     entry = "{ i32, void ()*, i8* }"
-    constructors = read_bitcode(data, "a.bc").symbols["@llvm.global_ctors"]
+    constructors = parse_module(data, "a.bc").symbols["@llvm.global_ctors"]
     assert constructors.type == f"[1 x {entry}]"
     assert constructors.body == f"[{entry} {{ i32 7, void ()* null, i8* null }}]"
 
@@ -101,14 +102,14 @@ def test_a_constructor_without_its_third_field():
 def test_another_name_on_known_records(producer, version):
     data = assemble("declare void @f(ptr) memory(read, argmem: write)", version)
     renamed = signed_by(producer, data)
-    assert listing(read_bitcode(renamed, "a.bc")) == listing(read_bitcode(data, "a.bc"))
-    assert read_bitcode(renamed, "a.bc").version == producer_version(renamed, "a.bc") == version
+    assert listing(parse_module(renamed, "a.bc")) == listing(parse_module(data, "a.bc"))
+    assert parse_module(renamed, "a.bc").version == producer_version(renamed, "a.bc") == version
 
 
 @pytest.mark.parametrize(("written_by", "signed"), [(19, b"LLVM22.1.0"), (22, b"LLVM19.1.0")])
 def test_memory_is_decoded_by_its_own_version(written_by, signed):
     data = signed_by(signed, assemble("declare void @f() memory(read, argmem: write)", written_by))
-    module = read_bitcode(data, "a.bc")
+    module = parse_module(data, "a.bc")
     assert module.attribute_groups[module.symbols["@f"].attributes] == "memory(read, argmem: write)"
 
 
@@ -123,7 +124,7 @@ def test_a_later_debug_field_takes_one_row(monkeypatch):
     assert "`!DIAssignID` with 3 fields" in refusal(data).message
     monkeypatch.setitem(NODE_KINDS["DIAssignID"].fields, "weight", Field("weight", 3, "unsigned"))
     monkeypatch.setattr(metadata, "printers", printers.__wrapped__)  # compiled afresh
-    assert read_bitcode(data, "a.bc").metadata["!0"] == "distinct !DIAssignID(weight: 5)"
+    assert parse_module(data, "a.bc").metadata["!0"] == "distinct !DIAssignID(weight: 5)"
 
 
 NEW_ATTRIBUTES = """

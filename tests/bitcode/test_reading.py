@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from linkplan import parse_module
 from linkplan.bitcode.blocks import is_bitcode
-from linkplan.bitcode.reading.reader import producer_version, read_bitcode
+from linkplan.bitcode.reading.reader import producer_version
 from linkplan.bitcode.reading.symtab import defined_symbols
 from tests.bitcode.oracle import assert_reads_as_llvm_dis, listing
 from tests.llvm import assemble, tool
@@ -29,7 +30,7 @@ def test_every_record(name, version):
     if version > written_for:
         data = assemble(tool(f"llvm-dis-{version}", "-o", "-", stdin=data), version)
     assert_reads_as_llvm_dis(data, version)
-    assert producer_version(data, name) == read_bitcode(data, name).version == version
+    assert producer_version(data, name) == parse_module(data, name).version == version
 
 
 @pytest.mark.parametrize("version", [14, 22])
@@ -84,23 +85,11 @@ def test_a_later_operand_with_a_large_type_id():
     assert_reads_as_llvm_dis(assemble(filler + text), 22)
 
 
-def test_numbers_do_not_depend_on_what_was_decoded_first():
-    data = tool("clang++-22", "-g", "-O1", "-c", "-emit-llvm", INPUTS / "program.cpp", "-o", "-")
-    forwards, backwards, unopened = (read_bitcode(data, "a.bc") for _ in range(3))
-    bodies = {name: symbol.body for name, symbol in forwards.symbols.items()}
-    assert {
-        name: symbol.body for name, symbol in reversed(list(backwards.symbols.items()))
-    } == bodies
-    nodes = dict(forwards.metadata)
-    assert {name: unopened.metadata[name] for name in reversed(nodes)} == nodes
-    assert "!999999999" not in unopened.metadata and "!name" not in unopened.metadata
-
-
 def test_a_long_chain_of_metadata():
     chain = "".join(f"!{n + 1} = distinct !{{!{n}}}\n" for n in range(100_000))
     text = f"!0 = !{{}}\n{chain}!last = !{{!100000}}"
     # LLVM's verifier would overflow its stack.
-    module = read_bitcode(tool("llvm-as-22", "--disable-verify", "-o", "-", stdin=text), "a.bc")
+    module = parse_module(tool("llvm-as-22", "--disable-verify", "-o", "-", stdin=text), "a.bc")
     assert sum(line.startswith("distinct !{!") for line in listing(module)) == 100_000
 
 
@@ -146,4 +135,4 @@ def test_instructions_that_share_a_constant_with_an_initializer():
     }}"""
     data = assemble(text, 14)
     for name in ("@with_phi", "@with_clause", "@with_call"):
-        assert "bitcast (i32* @g to i8*)" in read_bitcode(data, "a.bc").symbols[name].body
+        assert "bitcast (i32* @g to i8*)" in parse_module(data, "a.bc").symbols[name].body

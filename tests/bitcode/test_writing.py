@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import linkplan
-from linkplan.bitcode.reading.reader import read_bitcode
+from linkplan import parse_module
 from linkplan.bitcode.reading.symtab import defined_symbols
 from linkplan.bitcode.writing.writer import write_bitcode
 from tests.bitcode.oracle import listing
@@ -106,7 +106,7 @@ def test_an_access_without_a_location_goes_for_all_that_the_reader_knows(version
 @pytest.mark.parametrize("seed", range(25))
 def test_what_is_written_is_read_back(seed):
     module = linkplan.parse_module(random_module(seed))
-    read_back = read_bitcode(write_bitcode(module).content, "a.bc")
+    read_back = parse_module(write_bitcode(module).content, "a.bc")
     assert listing(read_back) == listing(module)
 
 
@@ -127,7 +127,7 @@ def test_postgresql_is_read_back_and_is_no_larger_than_llvms():
     module = linkplan.read_module(path)
     ours = write_bitcode(module)
     assert ours.version == module.version
-    assert listing(read_bitcode(ours.content, "a.bc")) == listing(module)
+    assert listing(parse_module(ours.content, "a.bc")) == listing(module)
     assert len(ours.content) < len(assemble(linkplan.module_text(module), ours.version))
 
 

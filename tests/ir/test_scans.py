@@ -2,16 +2,14 @@
 
 from functools import cache
 
-import pytest
-
-from linkplan.ir.contents.debug_types import key_finder
 from linkplan.ir.grammar.bodies import parse_body
 from linkplan.ir.grammar.constants import parse_constant, values_within
 from linkplan.ir.grammar.metadata import is_reference, parse_node
 from linkplan.ir.grammar.symbols import parse_attachments, parse_extras, parse_signature
 from linkplan.ir.grammar.values import Node
-from linkplan.ir.scanning.bodies import field, header_mentions, scan
-from linkplan.ir.scanning.references import references
+from linkplan.ir.scanning.fields import field
+from linkplan.ir.scanning.references import header_references, references
+from linkplan.ir.template import Template
 from linkplan.ir.types import parse_type
 from linkplan.load.modules import load_module
 from tests.llvm import tool
@@ -57,7 +55,7 @@ def test_a_body_mentions_what_its_operations_use():
         metadata = [node for each in operations for _, node in each.attachments]
         metadata += [value.metadata for value in values]
         groups = {one.name for each in operations if each.call for one in each.call.attributes}
-        mentions = scan(function.body).mentions
+        mentions = Template.of(function.body).references
         assert with_sigil(mentions, "@") == globals_in(values)
         assert with_sigil(mentions, "!") == set().union(*map(nodes_in, metadata))
         assert with_sigil(mentions, "#") == with_sigil(groups, "#")
@@ -66,13 +64,13 @@ def test_a_body_mentions_what_its_operations_use():
 def test_the_top_level_is_cut_where_the_grammar_ends_each_part():
     for symbol in compiled("-S").symbols.values():
         attached = {node for _, node in parse_attachments(symbol)}
-        assert with_sigil(header_mentions(symbol), "!") == attached
+        assert with_sigil(header_references(symbol), "!") == attached
         if symbol.kind == "function":
             assert parse_type(symbol.value_type) == parse_signature(symbol).type
             parse_extras(symbol)
         elif symbol.kind == "variable" and symbol.content:
             initializer = parse_constant(symbol.body, parse_type(symbol.type))
-            assert with_sigil(scan(symbol.body).mentions, "@") == globals_in([initializer])
+            assert with_sigil(Template.of(symbol.body).references, "@") == globals_in([initializer])
 
 
 TRICKY = (
@@ -97,11 +95,3 @@ def test_a_field_and_the_operands_of_a_node_are_the_grammars():
             "templateParams",
         ):
             assert field(text, name) == (node.field(name) or ""), text
-
-
-@pytest.mark.parametrize("flags", [("-c",), ("-c", "-fstandalone-debug")])
-def test_bitcode_gives_a_debug_type_the_key_that_its_text_does(flags):
-    metadata = compiled(*flags).metadata
-    keys = key_finder(metadata)([*metadata])
-    assert keys == key_finder(dict(metadata))([*metadata])
-    assert any('"_ZTS4Base"' in key for key in keys.values())

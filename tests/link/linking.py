@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pytest
 
 from linkplan.diagnostics import LinkplanError
+from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Module
 from linkplan.ir.reader import parse_module
 from linkplan.ir.writer import module_text
@@ -45,10 +46,14 @@ def modules(*texts):
 def link_edges(destination, *edges):
     """Each edge is a list of sources and a dictionary of options."""
     log = Log()
-    linker = Linker(destination, log)
+    linker = Linker(_input(destination), log)
     for number, (sources, options) in enumerate(edges):
-        linker.link(sources, LinkOptions(**options), number)
+        linker.link(list(map(_input, sources)), LinkOptions(**options), number)
     return Result(module_text(linker.finish()), log)
+
+
+def _input(source):
+    return InputFile.of(source) if isinstance(source, Module) else source
 
 
 def link(*texts, **options):

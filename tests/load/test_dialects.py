@@ -7,7 +7,7 @@ from linkplan.link.linker import Linker
 from linkplan.link.options import LinkOptions
 from linkplan.load.dialects.harmonize import harmonize, link_in_one_dialect
 from linkplan.load.libraries import folder_library
-from linkplan.load.modules import load_module
+from linkplan.load.modules import open_input
 from linkplan.toolchain.tools import Toolchain
 from tests.llvm import assemble, need, normalized
 
@@ -18,7 +18,7 @@ NEW_LAYOUT = OLD_LAYOUT.replace("-S128", "-i128:128-S128")
 
 
 def module(text, name="old.ll"):
-    return load_module(text.encode(), name)
+    return open_input(text.encode(), name)
 
 
 def upgraded(text, beside=NEW, toolchain=NO_TOOLS, log=None):
@@ -27,7 +27,7 @@ def upgraded(text, beside=NEW, toolchain=NO_TOOLS, log=None):
         return inputs[0]
 
     inputs = [module(text), module(beside, "new.ll")]
-    return link_in_one_dialect(inputs, toolchain, log or Log(), read_first)
+    return link_in_one_dialect(inputs, toolchain, log or Log(), read_first).module()
 
 
 @pytest.mark.parametrize(

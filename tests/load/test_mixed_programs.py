@@ -2,14 +2,8 @@
 
 import pytest
 
-from linkplan.ir.module import Module
+from linkplan import link_into, parse_module
 from linkplan.ir.writer import module_text
-from linkplan.journal.log import Log
-from linkplan.link.linker import Linker
-from linkplan.link.options import LinkOptions
-from linkplan.load.dialects.harmonize import harmonize
-from linkplan.load.modules import load_module
-from linkplan.toolchain.tools import Toolchain
 from tests.llvm import assemble, execute, tool
 
 C_LIBRARY = """
@@ -53,14 +47,11 @@ def clang(version, language, source, *flags):
 
 
 def output_of(folder, *contents):
-    log = Log()
-    modules = [load_module(content, f"{index}.ll") for index, content in enumerate(contents)]
-    linker = Linker(Module("program"), log)
-    for module in harmonize(modules, Toolchain(allowed=False), log):
-        linker.link([module], LinkOptions(), None)
-    text = module_text(linker.finish())
+    modules = [parse_module(content, f"{index}.ll") for index, content in enumerate(contents)]
+    linked = link_into(parse_module(""), *modules)
+    text = module_text(linked.module)
     assemble(text)
-    assert log.warnings == []
+    assert not linked.warnings
     return execute(text, folder).stdout
 
 

@@ -2,11 +2,10 @@ import re
 
 import pytest
 
+from linkplan import link_into
 from linkplan.ir.reader import parse_module
 from linkplan.ir.writer import module_text
 from linkplan.journal.log import Log
-from linkplan.link.linker import Linker
-from linkplan.link.options import LinkOptions
 from linkplan.target.attributes import Attributes, apply_attributes
 from linkplan.target.sections import assign_sections
 from tests.llvm import tool
@@ -70,9 +69,7 @@ def after(text, *pipeline):
 def half_marked():
     marked = parse_module(TRIPLE + MARKED, "marked.ll")
     marked = apply_attributes(marked, Attributes(function_sections=True), Log(), "the test")
-    linker = Linker(parse_module(TRIPLE + UNMARKED, "main.ll"), Log())
-    linker.link([marked], LinkOptions(), 0)
-    return linker.finish()
+    return link_into(parse_module(TRIPLE + UNMARKED, "main.ll"), marked).module
 
 
 @pytest.mark.parametrize("version", [14, 22])

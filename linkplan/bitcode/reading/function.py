@@ -44,7 +44,7 @@ class Function:
     def __call__(self) -> str:
         if self._body is None:
             values = self._tables.values
-            with self._tables.lock, self._tables.faults:
+            with self._tables.faults:
                 try:
                     self._body = self._body or self._decode()
                 finally:
@@ -67,12 +67,11 @@ class Function:
 
     def loaded_metadata(self) -> MetadataScope:
         """Reads the records of its own metadata, and none of its instructions."""
-        with self._tables.lock:
-            if not self._has_metadata and self._body is None:
-                cursor = self._tables.stream.open(self._block)
-                cursor.next_record()  # the number of basic blocks
-                cursor.next_record()  # the first instruction, which follows the metadata
-                self._load_metadata(cursor)
+        if not self._has_metadata and self._body is None:
+            cursor = self._tables.stream.open(self._block)
+            cursor.next_record()  # the number of basic blocks
+            cursor.next_record()  # the first instruction, which follows the metadata
+            self._load_metadata(cursor)
         return self.metadata
 
     def location_names(self) -> Iterator[str]:

@@ -8,12 +8,14 @@ from linkplan.bitcode.reading.faults import Malformed, Unknown, known
 from linkplan.bitcode.reading.operands import characters
 from linkplan.bitcode.reading.spelling import LINKAGE_NAMES, word
 from linkplan.bitcode.records import ModuleCode, NameCode
-from linkplan.ir.lazy import Outline
+from linkplan.diagnostics import Place
+from linkplan.ir.input_file import IndexEntry
+from linkplan.ir.module import Kind
 from linkplan.ir.names import escape, spell_all, spell_bytes
 from linkplan.ir.tables.keywords import COMDAT_KINDS
 from linkplan.memo import Memo
 
-_KINDS = {
+_KINDS: dict[int, Kind] = {
     ModuleCode.VARIABLE: "variable",
     ModuleCode.ALIAS: "alias",
     ModuleCode.IFUNC: "ifunc",
@@ -60,8 +62,9 @@ def with_string_table(
 
 class Header:
     def __init__(
-        self, records: list[Record], string_table: str, skimmed: tuple[Any, ...] = ()
+        self, records: list[Record], string_table: str, saved: tuple[Any, ...] = ()
     ) -> None:
+        """`saved` is what `save` gave for the same records."""
         self._string_table = string_table
         self._texts: dict[int, str] = {}
         self.symbols: list[Record] = []  # they are the module's first values
@@ -85,14 +88,27 @@ class Header:
                 raise Unknown(f"module record {code}")
         self.names: list[str] = []
         self.value_ids: dict[str, int] = {}  # in the order in which LLVM prints the symbols
-        if skimmed:
-            self.names, self.value_ids, self.outlines = skimmed
+        if saved:
+            self.names, self.value_ids, self._bindings = saved
         else:
             self._name_symbols()
-            self.outlines = self._outlines()
+            self._bindings = self._read_bindings()
 
-    def skimmed(self) -> tuple[Any, ...]:
-        return self.names, self.value_ids, self.outlines
+    def save(self) -> tuple[Any, ...]:
+        return self.names, self.value_ids, self._bindings
+
+    def index(self, origin: Place) -> dict[str, IndexEntry]:
+        def entry(binding: tuple[int, int, int, bool]) -> IndexEntry:
+            code, linkage, comdat, has_content = binding
+            return IndexEntry(
+                _KINDS[code],
+                known(LINKAGE_NAMES, linkage, "linkage"),
+                self.comdat_names[comdat],
+                not has_content and code not in (ModuleCode.ALIAS, ModuleCode.IFUNC),
+                origin,
+            )
+
+        return dict(zip(self.value_ids, map(Memo(entry).__getitem__, self._bindings), strict=True))
 
     def text(self, code: int) -> str:
         return escape(self._texts.get(code, ""))
@@ -114,24 +130,14 @@ class Header:
             if record[0] == ModuleCode.FUNCTION and not record[5]
         }
 
-    def _outlines(self) -> dict[str, Outline]:
-        keys = (
+    def _read_bindings(self) -> list[tuple[int, int, int, bool]]:
+        """Each symbol's record code, linkage and comdat, and whether it has content."""
+        return [
             (record[0], record[6], record[15], not record[5])
             if record[0] == ModuleCode.FUNCTION
             else (record[0], record[6], sum(record[14:15]), record[5] != 0)
             for record in map(self.symbols.__getitem__, self.value_ids.values())
-        )
-        return dict(zip(self.value_ids, map(Memo(self._outline).__getitem__, keys), strict=True))
-
-    def _outline(self, key: tuple[int, int, int, bool]) -> Outline:
-        code, linkage, comdat, has_content = key
-        is_defined = has_content or code in (ModuleCode.ALIAS, ModuleCode.IFUNC)
-        return (
-            _KINDS[code],
-            known(LINKAGE_NAMES, linkage, "linkage"),
-            self.comdat_names[comdat],
-            is_defined,
-        )
+        ]
 
     def _name_symbols(self) -> None:
         table, records = self._string_table, self.symbols

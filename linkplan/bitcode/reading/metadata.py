@@ -171,8 +171,7 @@ class MetadataScope:
             return f"{SEPARATOR}{name}{SEPARATOR}"
         if code == MetadataCode.VALUE:
             _, type_id, value_id = record
-            with self._tables.lock:
-                return f"{self._tables.types[type_id].text} {self.value_text(value_id)}"
+            return f"{self._tables.types[type_id].text} {self.value_text(value_id)}"
         if code == MetadataCode.EXPRESSION:
             return expression(record)
         if record is _A_STRING:

@@ -9,7 +9,7 @@ from linkplan.bitcode.reading.debug_fields import word_names
 from linkplan.bitcode.reading.function import Functions
 from linkplan.bitcode.reading.metadata import MetadataScope
 from linkplan.bitcode.reading.tables import Tables
-from linkplan.ir.contents.node_graph import EncodedNodes
+from linkplan.ir.contents.node_graph import Nodes
 from linkplan.ir.scanning.references import SEPARATOR
 from linkplan.ir.tables import dwarf
 from linkplan.ir.tables.debug_info import NODE_KINDS
@@ -19,20 +19,21 @@ _TAG, _FLAGS, _IDENTIFIER = (_COMPOSITE.fields[n].position for n in ("tag", "fla
 _ONLY_DECLARES = dwarf.FLAGS.codes["DIFlagFwdDecl"]
 
 
-class Nodes(EncodedNodes):
+class BitcodeNodes(Nodes):
     """Iterating decodes all the function bodies."""
 
     def __init__(self, tables: Tables, module: MetadataScope, functions: Functions) -> None:
+        super().__init__()
         self._tables = tables
         self._module = module
         self._functions = functions
         self._met = tables.nodes_met
-        self.locations = tables.node_texts
+        self._locations = tables.node_texts  # those of the bodies that are decoded so far, marked
         self._looked_up: dict[str, str] = {}
 
     def __getitem__(self, name: str) -> str:
         if name not in self._looked_up:
-            self._looked_up[name] = self.marked_texts([name])[0].replace(SEPARATOR, "")
+            self._looked_up[name] = self.marked([name])[0].replace(SEPARATOR, "")
         return self._looked_up[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -44,19 +45,19 @@ class Nodes(EncodedNodes):
             yield from function.metadata.names()
             yield from function.location_names()
 
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
+    def table(self) -> dict[str, str]:
+        names = list(self)
+        texts = (text.replace(SEPARATOR, "") for text in self.marked(names))
+        return dict(zip(names, texts, strict=True))
 
-    def __bool__(self) -> bool:
-        return bool(self._module.named) or any(True for _ in self)
-
-    def names_at_hand(self) -> list[str]:
+    def _names_so_far(self) -> list[str]:
+        self.templates.update(self._locations)  # most nodes of a body, and never a debug type
         with self._tables.faults:
             scopes = [self._module, *(function.metadata for function in self._functions)]
             return [name for scope in scopes for name in scope.names()]
 
-    def marked_texts(self, names: Sequence[str]) -> list[str]:
-        known, met, find = self.locations.get, self._met, self._find
+    def marked(self, names: Sequence[str]) -> list[str]:
+        known, met, find = self._locations.get, self._met, self._find
         texts = []
         with self._tables.faults:
             for name in names:
@@ -69,17 +70,16 @@ class Nodes(EncodedNodes):
             raise KeyError(names[texts.index("")])
         return texts
 
-    def odr_keys(self, names: Sequence[str] | None) -> dict[str, str]:
-        """Of the debug types among these: tag and identifier, after a `?` if only declared.
+    def possible_types(self) -> list[str]:
+        with self._tables.faults:
+            scopes = [self._module, *(function.loaded_metadata() for function in self._functions)]
+            return [name for scope in scopes for name in scope.names_with_code(_COMPOSITE.code)]
 
-        That decides which of a type's copies a link keeps, and takes none of its text.
-        """
+    def type_keys(self, names: Sequence[str]) -> dict[str, str]:
+        """From the records alone, since most of a C++ file's types lose to an earlier file's."""
         keys, met, composite = {}, self._met.get, _COMPOSITE.code
         with self._tables.faults:
-            if names is None:
-                scopes = [self._module, *(each.loaded_metadata() for each in self._functions)]
-                names = [name for scope in scopes for name in scope.names_with_code(composite)]
-            for name in filterfalse(self.locations.__contains__, names):
+            for name in filterfalse(self._locations.__contains__, names):
                 found = met(name) or self._find(name)
                 if not found or found[1][0] != composite:
                     continue

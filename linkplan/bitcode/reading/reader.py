@@ -1,6 +1,5 @@
 """Opens a bitcode file. Its symbols, bodies and metadata are decoded as they are asked for."""
 
-from dataclasses import replace
 from typing import Any
 
 from linkplan.bitcode.blocks import BlockId
@@ -9,24 +8,26 @@ from linkplan.bitcode.reading.faults import Unknown
 from linkplan.bitcode.reading.function import Functions
 from linkplan.bitcode.reading.header import Header, has_string_table, with_string_table
 from linkplan.bitcode.reading.metadata import MetadataScope
-from linkplan.bitcode.reading.nodes import Nodes
+from linkplan.bitcode.reading.nodes import BitcodeNodes
 from linkplan.bitcode.reading.producers import Producer, named_version, version_from_kinds
 from linkplan.bitcode.reading.symbols import SymbolDecoder, symbol_values
 from linkplan.bitcode.reading.tables import ModuleBlocks, Tables
 from linkplan.bitcode.reading.upgrades import with_mergeable_flags
 from linkplan.bitcode.records import ModuleCode
-from linkplan.ir.lazy import LazySymbols
+from linkplan.diagnostics import Place
+from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Module
 from linkplan.ir.tables.enumeration import NEWEST
+from linkplan.memo import LazyTable
 from linkplan.regexes import regex
 
-_KNOWN_DEBUG_INFO_SINCE = 7
+_ALL_RECORDS_KNOWN_SINCE = 7
 
 _X86 = regex(r"(?:x86_64|amd64|i[3-9]86)")
 _OLD_X86_LAYOUT = regex(r"^e-m:[a-z](?:-p:32:32)?(?=-[if]64:)")
 _X86_ADDRESS_SPACES = "-p270:32:32-p271:32:32-p272:64:64"
 
-Skimmed = tuple[tuple[Any, ...], tuple[Any, ...]]  # of the blocks, and of the header
+SavedIndex = tuple[tuple[Any, ...], tuple[Any, ...]]  # of the blocks, and of the header
 
 
 def producer_version(data: bytes, name: str) -> int:
@@ -39,49 +40,47 @@ def producer_version(data: bytes, name: str) -> int:
         ).dialect
 
 
-def skim(data: bytes, name: str) -> Skimmed:
+def save_index(data: bytes, name: str) -> SavedIndex:
     """The part of opening a file that grows with the number of its symbols, as plain values."""
     container = Container(data, name)
     with container.faults:
         blocks = ModuleBlocks(container)
-        return blocks.skimmed(), _header(container, blocks, ()).skimmed()
+        return blocks.save(), _header(container, blocks, ()).save()
 
 
-def read_bitcode(data: bytes, name: str, skimmed: Skimmed = ((), ())) -> Module:
+def open_bitcode(data: bytes, name: str, saved: SavedIndex = ((), ())) -> InputFile:
     """The module in its producer's dialect, or in the nearest one that linkplan has.
 
-    What an LLVM that we know has written is decoded on demand, and so may raise LinkplanError
-    later. Anything else is decoded at once, so that the caller can try another way. Its `version`
-    is None if nothing in it names one.
+    What LLVM 7 up to the newest that we know has written is decoded on demand, and so may raise
+    LinkplanError later. Anything else is decoded at once, so that the caller can try another way.
+    Its `version` is None if nothing in it names one.
     """
     container = Container(data, name)
     with container.faults:
         if container.is_index():
-            return Module(name)
+            return InputFile.of(Module(name))
         version = named_version(container)
-        blocks = ModuleBlocks(container, skimmed[0])
+        blocks = ModuleBlocks(container, saved[0])
         producer = Producer(version or version_from_kinds(blocks.kinds.values()))
-        module = _open_module(blocks, _header(container, blocks, skimmed[1]), producer)
+        file = _open_module(data, blocks, _header(container, blocks, saved[1]), producer)
     if producer.needs_upgrades:
-        module = with_mergeable_flags(module)
-    has_old_debug_info = (
-        producer.version < _KNOWN_DEBUG_INFO_SINCE and "!llvm.dbg.cu" in module.named_metadata
-    )
-    if has_old_debug_info or not 0 < producer.version <= NEWEST:
-        return decoded(module)
-    return module
+        file = with_mergeable_flags(file)
+    is_known = _ALL_RECORDS_KNOWN_SINCE <= producer.version <= NEWEST
+    return file if is_known else InputFile.of(file.module())
 
 
-def _header(container: Container, blocks: ModuleBlocks, skimmed: tuple[Any, ...]) -> Header:
+def _header(container: Container, blocks: ModuleBlocks, saved: tuple[Any, ...]) -> Header:
     records = blocks.own_records
     if has_string_table(records):
         strings = container.table(BlockId.STRING_TABLE).decode("latin-1")
     else:
         records, strings = with_string_table(records, blocks.records(BlockId.VALUE_NAMES))
-    return Header(records, strings, skimmed)
+    return Header(records, strings, saved)
 
 
-def _open_module(blocks: ModuleBlocks, header: Header, producer: Producer) -> Module:
+def _open_module(
+    data: bytes, blocks: ModuleBlocks, header: Header, producer: Producer
+) -> InputFile:
     triple = header.text(ModuleCode.TRIPLE)
     layout = _upgraded_layout(header.text(ModuleCode.DATALAYOUT), triple, producer.dialect)
 
@@ -96,7 +95,12 @@ def _open_module(blocks: ModuleBlocks, header: Header, producer: Producer) -> Mo
         raise Unknown("second block of module metadata")
     for block in blocks.of_kind(BlockId.METADATA):
         metadata.load(tables.stream.open(block))
-    return Module(
+    index = header.index(Place(tables.faults.name))
+
+    def read_body(name: str) -> str:
+        return functions.of_value(header.value_ids[name])()
+
+    return InputFile(
         name=tables.faults.name,
         source_filename=header.text(ModuleCode.SOURCE_FILENAME),
         triple=triple,
@@ -104,24 +108,18 @@ def _open_module(blocks: ModuleBlocks, header: Header, producer: Producer) -> Mo
         asm=header.assembly(),
         types=tables.type_table.definitions,
         comdats=header.comdats,
-        symbols=LazySymbols(header.outlines, SymbolDecoder(tables, header, functions, metadata)),
+        symbols=LazyTable(index, SymbolDecoder(tables, header, functions, metadata)),
         attribute_groups=tables.attributes.function_groups,
-        metadata=Nodes(tables, metadata, functions),
+        metadata=BitcodeNodes(tables, metadata, functions),
         named_metadata={
             name: tuple(map(metadata.node_mention, ids)) for name, ids in metadata.named.items()
         },
         typed_pointers=tables.type_table.typed_pointers,
         version=producer.dialect if producer.version else None,
+        index=index,
+        read_body=read_body,
+        bitcode=data,
     )
-
-
-def decoded(module: Module) -> Module:
-    """With nothing left to decode, and so nothing that could be refused later."""
-    symbols = {
-        name: symbol if symbol.is_declaration else symbol._replace(content=symbol.body)
-        for name, symbol in module.symbols.items()
-    }
-    return replace(module, symbols=symbols, metadata=dict(module.metadata))
 
 
 def _upgraded_layout(layout: str, triple: str, version: int) -> str:

@@ -51,7 +51,7 @@ def symbol_values(tables: Tables, header: Header) -> Iterator[Value]:
 
 
 class SymbolDecoder:
-    """Call it with a name."""
+    """Call it with a name, for that symbol's header."""
 
     def __init__(
         self, tables: Tables, header: Header, functions: Functions, metadata: MetadataScope
@@ -66,14 +66,13 @@ class SymbolDecoder:
         value_id = self._header.value_ids[name]
         record = self._header.symbols[value_id]
         try:
-            with self._tables.lock:
-                pairs = self._metadata.of_globals.get(value_id)
-                attachments = self._metadata.attachments(pairs) if pairs else ""
-                if record[0] == ModuleCode.FUNCTION:
-                    return self._function(name, value_id, record, attachments)
-                if record[0] == ModuleCode.VARIABLE:
-                    return self._variable(name, record, attachments)
-                return self._indirect(name, record, attachments)
+            pairs = self._metadata.of_globals.get(value_id)
+            attachments = self._metadata.attachments(pairs) if pairs else ""
+            if record[0] == ModuleCode.FUNCTION:
+                return self._function(name, value_id, record, attachments)
+            if record[0] == ModuleCode.VARIABLE:
+                return self._variable(name, record, attachments)
+            return self._indirect(name, record, attachments)
         except FAULTS as fault:
             raise self._tables.faults.error_for(fault) from fault
 
@@ -157,7 +156,7 @@ class SymbolDecoder:
             name,
             "function",
             self._origin,
-            body,
+            None if declares else "",
             f"{head} {result.text}"[1:],
             linkage,
             says_local,

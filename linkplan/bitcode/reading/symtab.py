@@ -8,9 +8,9 @@ from linkplan.analysis.assembly import defined_in_assembly
 from linkplan.bitcode.blocks import BlockId
 from linkplan.bitcode.reading.container import Container
 from linkplan.bitcode.reading.faults import Malformed
-from linkplan.bitcode.reading.reader import read_bitcode
-from linkplan.ir.lazy import outlines
-from linkplan.ir.module import LOCAL_LINKAGES, Module
+from linkplan.bitcode.reading.reader import open_bitcode
+from linkplan.ir.input_file import InputFile
+from linkplan.ir.module import LOCAL_LINKAGES, RESERVED
 from linkplan.ir.names import is_numbered, spell_bytes
 
 _HEADER = struct.Struct("<I24xII")  # version, and where the symbols are and how many
@@ -59,18 +59,18 @@ def _from_modules(contents: Sequence[bytes], name: str) -> Defined:
 
     Other producers write none, and older LLVMs another version.
     """
-    return defined_by(*(read_bitcode(content, name) for content in contents))
+    return defined_by(*(open_bitcode(content, name) for content in contents))
 
 
-def defined_by(*modules: Module) -> Defined:
+def defined_by(*files: InputFile) -> Defined:
     """What the table would list."""
     in_ir = [
-        symbol
-        for module in modules
-        for symbol, (_, linkage, _, is_defined) in outlines(module.symbols).items()
-        if is_defined
-        and linkage not in LOCAL_LINKAGES
-        and linkage != "available_externally"
-        and not (symbol.startswith(("@llvm.", '@"llvm.')) or is_numbered(symbol))
+        name
+        for file in files
+        for name, symbol in file.index.items()
+        if not symbol.is_declaration
+        and symbol.linkage not in LOCAL_LINKAGES
+        and symbol.linkage != "available_externally"
+        and not (name.startswith(RESERVED) or is_numbered(name))
     ]
-    return Defined(in_ir, [symbol for each in modules for symbol in defined_in_assembly(each)])
+    return Defined(in_ir, [symbol for each in files for symbol in defined_in_assembly(each)])

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from functools import cached_property, lru_cache
-from threading import RLock
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from linkplan.bitcode.blocks import BlockId
@@ -32,11 +31,11 @@ _BUILT_IN_SYNC_SCOPES = ("singlethread", "")  # all that there were before LLVM 
 
 
 class ModuleBlocks:
-    def __init__(self, container: Container, skimmed: tuple[Any, ...] = ()) -> None:
+    def __init__(self, container: Container, saved: tuple[Any, ...] = ()) -> None:
         self.stream = container.stream
         self.faults = container.faults
-        if skimmed:
-            self.own_records, listed, block_info = skimmed
+        if saved:
+            self.own_records, listed, block_info = saved
             self._in_order = list(map(Block._make, listed))
             if block_info:
                 self.stream.inherit(Block._make(block_info))
@@ -49,7 +48,7 @@ class ModuleBlocks:
                 raise Unknown(f"block {block.id}")
             self._blocks[block.id].append(block)
 
-    def skimmed(self) -> tuple[Any, ...]:
+    def save(self) -> tuple[Any, ...]:
         block_info = self.stream.block_info
         return self.own_records, list(map(tuple, self._in_order)), block_info and tuple(block_info)
 
@@ -97,7 +96,6 @@ class Tables:
         self.faults = blocks.faults
         self.version = version = producer.dialect
         self.needs_upgrades = producer.needs_upgrades
-        self.lock = RLock()  # a function borrows `values` while it is decoded
 
         self.type_table = TypeTable(blocks.records(BlockId.TYPES), version)
         self.types = self.type_table.types

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from linkplan.bitcode.reading.faults import Unknown
 from linkplan.ir.contents.flags import Behaviour, module_flags, with_flags
-from linkplan.ir.module import Module, Symbol
+from linkplan.ir.input_file import InputFile
+from linkplan.ir.module import Symbol
 from linkplan.ir.scanning.syntax import split_commas
 from linkplan.ir.types import Type, braced
 
@@ -90,13 +91,13 @@ def _with_null_field(struct: str) -> str:
     return f"{struct[:-2]}, i8* null }}" if struct.endswith(" }") else struct
 
 
-def with_mergeable_flags(module: Module) -> Module:
+def with_mergeable_flags(file: InputFile) -> InputFile:
     """Until LLVM 5, two modules had to agree on their levels of position independence."""
-    flags = module_flags(module)
+    flags = module_flags(file)
     upgraded = [
         flag._replace(behaviour=Behaviour.MAX)
         if flag.key in _NOW_MAXIMUM and flag.behaviour == Behaviour.ERROR
         else flag
         for flag in flags
     ]
-    return module if upgraded == flags else with_flags(module, upgraded)
+    return file if upgraded == flags else InputFile.of(with_flags(file.module(), upgraded))

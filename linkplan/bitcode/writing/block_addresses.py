@@ -12,7 +12,6 @@ from linkplan.diagnostics import LinkplanError
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.edit import BLOCK_ADDRESS
 from linkplan.ir.module import Module
-from linkplan.ir.scanning.bodies import is_known_to_be_plain
 from linkplan.ir.types import integer
 from linkplan.memo import Memo
 
@@ -61,7 +60,6 @@ class BlockAddresses:
 
 def _taken_by_other_functions(module: Module) -> Iterator[tuple[str, str]]:
     for user in module.symbols.values():
-        may_take_some = user.kind == "function" and not is_known_to_be_plain(user.content)
-        if may_take_some and "blockaddress" in user.body:
+        if user.kind == "function" and "blockaddress" in user.body:
             found = BLOCK_ADDRESS.findall(user.body)
             yield from (pair for pair in found if pair[0] not in ("", user.name))

@@ -31,7 +31,6 @@ from linkplan.bitcode.writing.shapes import Attachments, Shapes
 from linkplan.bitcode.writing.tokens import Token
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import raw_name
-from linkplan.ir.scanning.bodies import body_to_write
 from linkplan.ir.scanning.references import substitute
 from linkplan.memo import Memo
 from linkplan.verify.bodies import Body
@@ -65,7 +64,7 @@ class Functions:
 
     def draft(self, function: Symbol, attachments: list[Token]) -> DraftedBody:
         """`attachments` are the fields of the function's own."""
-        body = Body(function, body_to_write(function), self.shapes.templates)
+        body = Body(function, function.body, self.shapes.templates)
         for mistake in body.use_faults(typed_pointers=self.encoding.typed_pointers):
             raise mistake
         outline = Outline(body, self.shapes)

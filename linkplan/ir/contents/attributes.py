@@ -4,17 +4,17 @@ from collections.abc import Iterable, Mapping
 
 from linkplan.ir.grammar.attributes import parse_attributes
 from linkplan.ir.grammar.values import Attribute, Call
-from linkplan.ir.module import Module, Symbol
+from linkplan.ir.module import Symbol, TopLevel
 
 # By name: a keyword such as `uwtable`, or a key with its quotes, such as `"target-cpu"`.
 Attributes = dict[str, Attribute]
 
 
-def attributes_of(symbol: Symbol, module: Module) -> Attributes:
+def attributes_of(symbol: Symbol, module: TopLevel) -> Attributes:
     return open_groups(parse_attributes(symbol.attributes), module.attribute_groups)
 
 
-def call_attributes(call: Call, module: Module) -> Attributes:
+def call_attributes(call: Call, module: TopLevel) -> Attributes:
     """The function attributes that hold for a call: its callee's, and its own."""
     callee = module.symbols.get(call.callee.text)
     inherited = attributes_of(callee, module) if callee and callee.kind == "function" else {}

@@ -2,7 +2,7 @@
 
 from linkplan.diagnostics import failure
 from linkplan.ir.grammar.constants import parse_constant
-from linkplan.ir.module import Module, Symbol
+from linkplan.ir.module import Symbol, TopLevel
 from linkplan.ir.names import plain, unescape
 from linkplan.ir.scanning.references import references
 from linkplan.ir.types import parse_type
@@ -51,7 +51,7 @@ def pointee(constant: str) -> str | None:
     return next(iter(references(constant, "@")), None)
 
 
-def used_symbols(module: Module) -> set[str]:
+def used_symbols(module: TopLevel) -> set[str]:
     """What `llvm.used` and `llvm.compiler.used` list, and so what must be left alone."""
     arrays = (module.symbols[name] for name in USED_ARRAYS if name in module.symbols)
     return {name for array in arrays for name in references(array.body, "@")}
@@ -60,7 +60,7 @@ def used_symbols(module: Module) -> set[str]:
 class Aliases:
     """Finds what is behind a module's aliases, following each link of a chain only once."""
 
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: TopLevel) -> None:
         self._symbols = module.symbols
         self._bases: dict[str, Symbol] = {}
 

@@ -1,4 +1,4 @@
-"""Debug types under C++'s one-definition rule, by which a link needs only one account of each.
+"""Debug types under C++'s one-definition rule, by which a link needs only one definition of each.
 
 A type with an `identifier:` is the same in every unit, and so is a member of it that has the same
 name. Each unit repeats the STL's, so most of a C++ link's metadata never has to be looked at.
@@ -8,17 +8,16 @@ it. A member's is its type's, and then its own name.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from typing import NamedTuple
 
-from linkplan.ir.scanning.bodies import field
+from linkplan.ir.scanning.fields import field
 from linkplan.ir.scanning.references import SEPARATOR
 
 ONLY_DECLARED = "?"
 _METHOD = "!DISubprogram"
 MEMBER_KINDS = (_METHOD, "!DIDerivedType")  # only these can be a `Member`
 
-KeyFinder = Callable[[Sequence[str] | None], dict[str, str]]
+KeyFinder = Callable[[Sequence[str]], dict[str, str]]
 
 
 class Member(NamedTuple):
@@ -26,22 +25,13 @@ class Member(NamedTuple):
     identity: str  # what LLVM compares to tell whether two nodes are one member, with references
 
 
-def key_finder(metadata: Mapping[str, str]) -> KeyFinder:
-    """Gives the keys of the types among some nodes, or among all nodes if it is given None.
-
-    Bitcode's table can do that without decoding the nodes.
-    """
-    return getattr(metadata, "odr_keys", None) or partial(_keys_in_text, metadata)
-
-
-def _keys_in_text(metadata: Mapping[str, str], names: Sequence[str] | None) -> dict[str, str]:
-    keys = {}
-    for name in metadata if names is None else names:
-        node = metadata[name]
-        if "identifier:" in node and (identifier := field(node, "identifier")) not in ("", '""'):
-            mark = ONLY_DECLARED * ("DIFlagFwdDecl" in field(node, "flags"))
-            keys[name] = f"{mark}{field(node, 'tag')} {identifier}"
-    return keys
+def type_key(node: str) -> str:
+    """The key of a debug type with an identifier, and "" for any other node."""
+    identifier = field(node, "identifier")
+    if identifier in ("", '""'):
+        return ""
+    mark = ONLY_DECLARED * ("DIFlagFwdDecl" in field(node, "flags"))
+    return f"{mark}{field(node, 'tag')} {identifier}"
 
 
 def members_among(marked: Mapping[str, str], find_keys: KeyFinder) -> dict[str, Member]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from linkplan.diagnostics import Place, failure
 from linkplan.ir.contents.metadata import MetadataBuilder, node_text, operands_of
-from linkplan.ir.module import Module
+from linkplan.ir.module import Module, TopLevel
 from linkplan.ir.names import shown
 from linkplan.regexes import regex
 
@@ -49,7 +49,7 @@ class Flag(NamedTuple):
         return f"!{{i32 {self.behaviour.value}, {self.key}, {self.value}}}"
 
 
-def module_flags(module: Module) -> list[Flag]:
+def module_flags(module: TopLevel) -> list[Flag]:
     listed = module.named_metadata.get(MODULE_FLAGS, ())
     flags = []
     for text in (node_text(module.metadata, name) for name in listed):
@@ -63,7 +63,7 @@ def module_flags(module: Module) -> list[Flag]:
     return flags
 
 
-def integer_flag(module: Module, key: str) -> int | None:
+def integer_flag(module: TopLevel, key: str) -> int | None:
     return next((integer_value(f.value) for f in module_flags(module) if f.key == key), None)
 
 

@@ -8,14 +8,20 @@ from dataclasses import replace
 
 from linkplan.ir.contents.metadata import MetadataBuilder, node_kind, node_text, operands_of
 from linkplan.ir.grammar.metadata import parse_node
-from linkplan.ir.module import Module
-from linkplan.ir.scanning.bodies import field
+from linkplan.ir.module import Module, TopLevel
+from linkplan.ir.scanning.fields import field
 
 RETAINED_IMPORTS_SINCE = 17
 
 
+def lists_local_imports(module: TopLevel) -> bool:
+    """Whether a compile unit has a function's import, which is the old form."""
+    nodes, units = module.metadata, module.named_metadata.get("!llvm.dbg.cu", ())
+    imports = (each for unit in units for each in _listed(nodes, unit, "imports"))
+    return any(_function_of(nodes, each) for each in imports)
+
+
 def with_retained_imports(module: Module) -> Module:
-    """The same object if no compile unit lists a function's import."""
     nodes, lists = module.metadata, dict[tuple[str, str], list[str]]()
     for unit in module.named_metadata.get("!llvm.dbg.cu", ()):
         owners = {each: _function_of(nodes, each) for each in _listed(nodes, unit, "imports")}
@@ -24,8 +30,6 @@ def with_retained_imports(module: Module) -> Module:
             for each in filter(owners.__getitem__, owners):
                 key = owners[each], "retainedNodes"
                 lists.setdefault(key, _listed(nodes, *key)).append(each)
-    if not lists:
-        return module
     table = MetadataBuilder(nodes)
     for (name, label), operands in lists.items():
         if node := parse_node(nodes[name]):

@@ -5,6 +5,7 @@ has a pass of its own, and steps over strings only where some string holds that 
 """
 
 from collections.abc import Callable, Container, Iterable, Mapping
+from functools import lru_cache
 
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import NAME, STRING
@@ -40,6 +41,20 @@ def references(text: str, sigils: str = "@§#!") -> list[str]:
 def symbol_references(symbol: Symbol, sigils: str = "@§#!") -> Iterable[str]:
     """The names that a symbol's header and body mention, once each."""
     return dict.fromkeys(references(" ".join(symbol.texts()), sigils))
+
+
+def header_references(symbol: Symbol) -> tuple[str, ...]:
+    """The names that a symbol mentions outside its content."""
+    return _references_in_header(
+        f"{symbol.type} {symbol.parameters} {symbol.attributes} "
+        f"{symbol.extras} {symbol.attachments}"
+    )
+
+
+@lru_cache(maxsize=4096)
+def _references_in_header(text: str) -> tuple[str, ...]:
+    """Many functions have the same header."""
+    return tuple(references(text))
 
 
 def split_at(text: str, sigil: str) -> list[str]:
@@ -106,7 +121,7 @@ def rewrite_symbol(symbol: Symbol, rewrite: Callable[[str], str]) -> Symbol:
     before = SEPARATOR.join(symbol.texts())
     after = rewrite(before)
     if after == before:
-        return symbol if not callable(symbol.content) else symbol._replace(content=symbol.body)
+        return symbol
     type, parameters, attributes, extras, attachments, body = after.split(SEPARATOR)
     content = None if symbol.content is None else body
     return symbol.with_texts(

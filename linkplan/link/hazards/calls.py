@@ -9,7 +9,6 @@ from functools import lru_cache
 from linkplan.diagnostics import Diagnostic, warning
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import plain, shown
-from linkplan.ir.scanning.references import symbol_references
 from linkplan.ir.scanning.types import function_type
 from linkplan.ir.tables.keywords import CALLING_CONVENTIONS
 from linkplan.link.destination import Arrival, Destination, Entry
@@ -70,9 +69,9 @@ def _mismatch(
         return None
     name, kept = declared.name, (entry.symbol for entry in user.held if entry.arrival is user)
     if used.may_stand_for_anything:
-        matters = any(f"{name}(" in symbol.body for symbol in kept)
+        matters = any(f"{name}(" in user.module.body(symbol) for symbol in kept)
     else:
-        matters = any(name in symbol_references(symbol, "@") for symbol in kept)
+        matters = any(name in user.module.references(symbol) for symbol in kept)
     return _warning(what, declared, defined, ours, theirs) if matters else None
 
 

@@ -7,7 +7,8 @@ Mach-O, `"\01_f"`, which C's `asm("_f")` gives, and `f` both become `_f`.
 from collections.abc import Iterator, Sequence
 
 from linkplan.diagnostics import Diagnostic, Place, warning
-from linkplan.ir.module import Module, Symbol
+from linkplan.ir.input_file import InputFile
+from linkplan.ir.module import Symbol
 from linkplan.ir.names import VERBATIM, other_spelling
 from linkplan.link.destination import Destination
 from linkplan.link.sources import Source
@@ -39,7 +40,7 @@ def symbols_spelled_twice(
 
 def _definition(name: str, sources: Sequence[Source]) -> Place | None:
     for source in sources:
-        if not isinstance(source, Module):
+        if not isinstance(source, InputFile):
             if members := source.definers(name):
                 return Place(members[0])
         elif (symbol := source.symbols.get(name)) and not (

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from linkplan.ir.module import LINKONCE_LINKAGES, Module
+from linkplan.ir.input_file import InputFile
+from linkplan.ir.module import LINKONCE_LINKAGES
 from linkplan.ir.names import plain
 from linkplan.journal.events import ImportVerdict
 from linkplan.link.importing.member import StudiedMember
@@ -17,7 +18,7 @@ _REASON = "it is small enough to import for inlining"
 
 def import_definitions(
     linker: Linker,
-    sources: Sequence[Module | Library],
+    sources: Sequence[InputFile | Library],
     budget: int = 150,
     decay: float = 0.5,
     edge: int | None = None,
@@ -59,7 +60,7 @@ def _verdicts(candidate: Candidate, edge: int | None) -> Iterable[ImportVerdict]
 
 def _copy(
     linker: Linker,
-    source: Module,
+    source: InputFile,
     imported: list[Candidate],
     options: LinkOptions,
     edge: int | None,

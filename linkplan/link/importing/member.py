@@ -9,12 +9,11 @@ from linkplan.analysis.assembly import has_inline_asm
 from linkplan.analysis.reachability import used_by_name
 from linkplan.ir.body.reader import instruction_count, open_function
 from linkplan.ir.contents.attributes import attribute_list
-from linkplan.ir.contents.debug import strip_debug
+from linkplan.ir.contents.debug import without_debug_info
 from linkplan.ir.contents.flags import MODULE_FLAGS
-from linkplan.ir.lazy import LazySymbols, outlines
-from linkplan.ir.module import INTERPOSABLE_LINKAGES, LINKONCE_LINKAGES, Module, Symbol
+from linkplan.ir.input_file import InputFile
+from linkplan.ir.module import INTERPOSABLE_LINKAGES, LINKONCE_LINKAGES, Symbol
 from linkplan.ir.names import plain
-from linkplan.ir.scanning.bodies import scan
 from linkplan.ir.scanning.references import references
 from linkplan.link.importing import obstacles
 from linkplan.link.importing.obstacles import Obstacle
@@ -45,25 +44,24 @@ class _Needs(NamedTuple):
 
 
 class StudiedMember:
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: InputFile) -> None:
         self.module = module
         self._sizes: dict[str, int] = {}
         self._needs: dict[str, _Needs] = {}
         self._closures: dict[str, Closure] = {}
 
     @cached_property
-    def copyable(self) -> Module:
+    def copyable(self) -> InputFile:
         """The module without what an import leaves behind: debug info, and what is module-wide."""
-        module = strip_debug(self.module)
+        module = without_debug_info(self.module)
         flags = {
             name: nodes for name, nodes in module.named_metadata.items() if name == MODULE_FLAGS
         }
-        symbols = LazySymbols(outlines(module.symbols), lambda name: _scanned(module.symbols[name]))
-        return replace(module, symbols=symbols, asm=(), named_metadata=flags)
+        return replace(module, asm=(), named_metadata=flags)
 
     def size(self, function: str) -> int:
         if function not in self._sizes:
-            self._sizes[function] = instruction_count(self.module.symbols[function])
+            self._sizes[function] = instruction_count(self._definition(function))
         return self._sizes[function]
 
     def closure(self, function: str) -> Closure:
@@ -73,7 +71,7 @@ class StudiedMember:
 
     def why_not_eligible(self, function: str) -> Obstacle | None:
         """What makes LLVM mark a function in a summary: a copy could not name all that it uses."""
-        symbols, symbol = self.module.symbols, self.module.symbols[function]
+        symbols, symbol = self.module.symbols, self._definition(function)
         arrays = (
             symbols[name] for name in ("@llvm.used", "@llvm.compiler.used") if name in symbols
         )
@@ -91,6 +89,9 @@ class StudiedMember:
         if any(each.opcode == "indirectbr" for each in open_function(symbol).instructions()):
             return obstacles.computed_goto()
         return None
+
+    def _definition(self, name: str) -> Symbol:
+        return self.module.definition(self.module.symbols[name])
 
     def _walk(self, function: str) -> Closure:
         """Depth first, from a list: a chain of calls may be deeper than Python's stack."""
@@ -139,7 +140,9 @@ class StudiedMember:
         The server does not ask whether such a target may be copied. Here it must be safe to.
         """
         if used.kind in ("alias", "ifunc") and used.is_local:
-            for target in map(self.module.symbols.__getitem__, references(used.body, "@")):
+            for target in map(
+                self.module.symbols.__getitem__, references(self.module.body(used), "@")
+            ):
                 is_resolver = used.kind == "ifunc" and target.kind == "function"
                 if not target.is_local and (not is_resolver or self.closure(target.name).obstacle):
                     return obstacles.uncopyable(used)
@@ -156,7 +159,7 @@ class StudiedMember:
 
     def _mentioned(self, function: Symbol) -> Iterator[Symbol]:
         """Once each, depth first, through initializers, aliases and the resolvers of ifuncs."""
-        symbols = self.module.symbols
+        symbols, function = self.module.symbols, self.module.definition(function)
         by_name = [name for name in used_by_name(self.module, function) if name in symbols]
         waiting = [*references(f"{function.body} {function.extras}", "@"), *by_name][::-1]
         seen = set()
@@ -166,13 +169,7 @@ class StudiedMember:
                 seen.add(used.name)
                 yield used
                 if used.kind != "function":
-                    waiting += references(used.body, "@")[::-1]
-
-
-def _scanned(symbol: Symbol) -> Symbol:
-    """So that no later import searches its body again."""
-    is_body = symbol.kind == "function" and symbol.content is not None
-    return symbol._replace(content=scan(symbol.body)) if is_body else symbol
+                    waiting += references(self.module.body(used), "@")[::-1]
 
 
 def _obstacle_in(used: Symbol) -> Obstacle | None:

@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from linkplan.bitcode.reading.thin_index import FunctionSummary, ThinIndex
-from linkplan.ir.module import Module
+from linkplan.ir.input_file import InputFile
 from linkplan.ir.names import plain, spell
 from linkplan.link.importing import obstacles
 from linkplan.link.importing.member import StudiedMember
@@ -69,7 +69,7 @@ class Definition(NamedTuple):
 
 
 class SearchPath:
-    def __init__(self, sources: Sequence[Module | Library]) -> None:
+    def __init__(self, sources: Sequence[InputFile | Library]) -> None:
         self._own = [_Place(source) for source in sources]
         self._places = [_indexed(place) or place for place in self._own]
         self._extensions: dict[str, list[_Place | _IndexedPlace]] = {}
@@ -115,18 +115,18 @@ class SearchPath:
 class _Place:
     """A module, or a library that is searched by its members' own symbols."""
 
-    def __init__(self, source: Module | Library) -> None:
+    def __init__(self, source: InputFile | Library) -> None:
         self.name, self._source = source.name, source
         self._on_disk = source if isinstance(source, LibraryOnDisk) else None
         self._studied = self._on_disk.studied if self._on_disk else {}
         self.indexes = self._on_disk.indexes if self._on_disk else None
 
     def sibling(self, name: str) -> "_Place | None":
-        found = None if isinstance(self._source, Module) else self._source.sibling(name)
+        found = None if isinstance(self._source, InputFile) else self._source.sibling(name)
         return _Place(found) if found else None
 
     def definers(self, function: str) -> Sequence[str]:
-        if not isinstance(self._source, Module):
+        if not isinstance(self._source, InputFile):
             return self._source.definers(function)
         symbol = self._source.symbols.get(function)
         return [self.name] if symbol and not symbol.is_declaration and not symbol.is_local else []
@@ -137,7 +137,7 @@ class _Place:
     def member(self, name: str) -> StudiedMember:
         source = self._source
         # Loaded each time, since that is when a library gives the member's warnings.
-        module = source if isinstance(source, Module) else source.load(name)
+        module = source if isinstance(source, InputFile) else source.load(name)
         if name not in self._studied:
             self._studied[name] = StudiedMember(module)
         return self._studied[name]

@@ -11,12 +11,12 @@ from dataclasses import replace
 from linkplan.ir.contents.attributes import AttributeGroups
 from linkplan.ir.grammar.symbols import parse_signature
 from linkplan.ir.grammar.values import Attribute
-from linkplan.ir.lazy import LazySymbols, outlines
-from linkplan.ir.module import Module, Symbol
+from linkplan.ir.input_file import InputFile
+from linkplan.ir.module import Symbol
 from linkplan.ir.tables.attributes import OF_THE_CALLING_CONVENTION
 
 
-def with_wrappers(source: Module, targets: Mapping[str, str], *, is_fixed: bool) -> Module:
+def with_wrappers(source: InputFile, targets: Mapping[str, str], *, is_fixed: bool) -> InputFile:
     """`targets` has the function that each name means. Where the two differ, a wrapper is added."""
     targets = {name: target for name, target in targets.items() if name != target}
     if not targets:
@@ -27,11 +27,7 @@ def with_wrappers(source: Module, targets: Mapping[str, str], *, is_fixed: bool)
         name: _wrapper(name, source.symbols[target], always_inline, is_fixed=is_fixed)
         for name, target in targets.items()
     }
-    symbols = LazySymbols(
-        {**outlines(source.symbols), **outlines(wrappers)},
-        lambda name: wrappers.get(name) or source.symbols[name],
-    )
-    return replace(source, symbols=symbols, attribute_groups=groups.groups)
+    return replace(source.with_symbols_added(wrappers), attribute_groups=groups.groups)
 
 
 def _wrapper(name: str, function: Symbol, call_attributes: str, *, is_fixed: bool) -> Symbol:

@@ -12,19 +12,19 @@ from dataclasses import replace
 from linkplan.ir.contents.attributes import AttributeGroups, Attributes, open_groups, spelled
 from linkplan.ir.grammar.attributes import parse_attributes
 from linkplan.ir.grammar.values import Attribute
-from linkplan.ir.module import Module, Symbol
+from linkplan.ir.input_file import InputFile
+from linkplan.ir.module import Symbol
 from linkplan.load.dialects.flags import (
     FUNCTION_PROTECTION_SINCE,
     PROTECTION_SWITCHES,
     SIGNING,
     protection_flags,
 )
-from linkplan.load.dialects.lazily import with_symbols
 
 _PRAGMA_SECTION = '"implicit-section-name"'
 
 
-def with_explicit_sections(module: Module) -> Module:
+def with_explicit_sections(module: InputFile) -> InputFile:
     """Until LLVM 19, `#pragma clang section text=...` gave functions an attribute."""
 
     def with_section(symbol: Symbol) -> Symbol:
@@ -37,10 +37,10 @@ def with_explicit_sections(module: Module) -> Module:
     def without_pragma(attributes: Attributes) -> Iterable[Attribute]:
         return (one for name, one in attributes.items() if name != _PRAGMA_SECTION)
 
-    return _with_attributes(with_symbols(module, with_section), without_pragma, declarations=True)
+    return _with_attributes(module.with_headers(with_section), without_pragma, declarations=True)
 
 
-def with_protected_functions(module: Module, version: int) -> Module:
+def with_protected_functions(module: InputFile, version: int) -> InputFile:
     """Arm's branch protection, moved from the module's flags to each function that it defines.
 
     Until LLVM 19 the flags were the default, and a function opted out with the value "false".
@@ -72,8 +72,8 @@ def with_protected_functions(module: Module, version: int) -> Module:
 
 
 def _with_attributes(
-    module: Module, change: Callable[[Attributes], Iterable[Attribute]], *, declarations: bool
-) -> Module:
+    module: InputFile, change: Callable[[Attributes], Iterable[Attribute]], *, declarations: bool
+) -> InputFile:
     """Changes the attributes of each function. Calls share the groups, so the old ones stay."""
     groups = AttributeGroups(module.attribute_groups)
 
@@ -90,4 +90,4 @@ def _with_attributes(
             return symbol._replace(attributes=new_groups[symbol.attributes])
         return symbol._replace(attributes=" ".join(changed(symbol.attributes)))
 
-    return replace(with_symbols(module, changed_header), attribute_groups=groups.groups)
+    return replace(module.with_headers(changed_header), attribute_groups=groups.groups)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from linkplan.ir.contents.metadata import operands_of
-from linkplan.ir.module import Module
+from linkplan.ir.module import TopLevel
 from linkplan.ir.tables.enumeration import OLDEST
 from linkplan.ir.tables.keywords import TYPED_POINTERS_UNTIL
 from linkplan.load.dialects.flags import MINIMUM_FLAGS_SINCE, has_minimum_flags, version_from_flags
@@ -50,7 +50,7 @@ class Dialect:
         }
 
 
-def dialect_of(module: Module) -> Dialect:
+def dialect_of(module: TopLevel) -> Dialect:
     """Looks at no function body."""
     calls_debug = calls_debug_intrinsics(module)
     has_sized_lifetimes = lifetime_arity(module) == 2
@@ -93,7 +93,7 @@ def _newer_form(forms: Iterable[bool | None]) -> bool | None:
     return max((form for form in forms if form is not None), default=None)
 
 
-def _clang_version(module: Module) -> int:
+def _clang_version(module: TopLevel) -> int:
     idents = module.named_metadata.get("!llvm.ident", ())
     texts = (text for node in idents for text in operands_of(module.metadata, node))
     return max((int(found[1]) for text in texts if (found := _CLANG_IDENT.match(text))), default=0)

@@ -12,8 +12,8 @@ from linkplan.ir.contents.flags import (
     with_flags,
 )
 from linkplan.ir.contents.metadata import operands_of
-from linkplan.ir.module import Module
-from linkplan.load.dialects.lazily import with_nodes
+from linkplan.ir.input_file import InputFile
+from linkplan.ir.module import TopLevel
 
 MINIMUM_FLAGS_SINCE = 16
 FUNCTION_PROTECTION_SINCE = 19  # code generation looks only at a function's attributes
@@ -42,12 +42,12 @@ _RENAMED_SINCE = 19
 _RENAMED = {'!"amdgpu_code_object_version"': '!"amdhsa_code_object_version"'}
 
 
-def has_minimum_flags(module: Module) -> bool:
+def has_minimum_flags(module: TopLevel) -> bool:
     flags = module_flags(module)
     return any(flag.key in _NOW_MINIMUM and flag.behaviour == Behaviour.MIN for flag in flags)
 
 
-def version_from_flags(module: Module) -> int:
+def version_from_flags(module: TopLevel) -> int:
     """The oldest LLVM that gives the module's flags their meaning, or 0 for any."""
     if _COPIED in protection_flags(module).values():
         return COPIED_PROTECTION_SINCE
@@ -55,7 +55,7 @@ def version_from_flags(module: Module) -> int:
     return _RENAMED_SINCE if is_renamed else 0
 
 
-def leaves_protection_to_flags(module: Module, own: int, wanted: int) -> bool:
+def leaves_protection_to_flags(module: InputFile, own: int, wanted: int) -> bool:
     """Whether its functions need attributes for branch protection, or have those of an old form.
 
     LLVM 22 cannot tell the flags of LLVM 19 to 21 from older ones, and upgrades those too.
@@ -66,17 +66,17 @@ def leaves_protection_to_flags(module: Module, own: int, wanted: int) -> bool:
     return any(values) or (own < FUNCTION_PROTECTION_SINCE <= wanted and _is_for_arm(module))
 
 
-def _is_for_arm(module: Module) -> bool:
+def _is_for_arm(module: TopLevel) -> bool:
     return module.triple.startswith(("arm", "thumb", "aarch64"))
 
 
-def protection_flags(module: Module) -> dict[str, int | None]:
+def protection_flags(module: TopLevel) -> dict[str, int | None]:
     """The values of the branch protection flags, by their names in quotes."""
     flags = module_flags(module) if _is_for_arm(module) else ()
     return {f.key[1:]: integer_value(f.value) for f in flags if f.key[1:] in _PROTECTION_FLAGS}
 
 
-def with_minimum_flags(module: Module) -> Module:
+def with_minimum_flags(module: InputFile) -> InputFile:
     def upgraded(flag: Flag) -> Flag:
         is_old = flag.behaviour in _NOW_MINIMUM.get(flag.key, ())
         return flag._replace(behaviour=Behaviour.MIN) if is_old else flag
@@ -84,7 +84,7 @@ def with_minimum_flags(module: Module) -> Module:
     return _with_each_flag(module, upgraded)
 
 
-def with_new_flags(module: Module, wanted: int) -> Module:
+def with_new_flags(module: InputFile, wanted: int) -> InputFile:
     """With the names and values of LLVM `wanted`. Its functions must be upgraded already."""
     protection = protection_flags(module)
 
@@ -100,7 +100,7 @@ def with_new_flags(module: Module, wanted: int) -> Module:
     return _with_each_flag(module, upgraded)
 
 
-def with_moved_flags(module: Module) -> Module:
+def with_moved_flags(module: InputFile) -> InputFile:
     """Linker options were once a flag, and Objective-C's marker instruction was named metadata."""
     flags, named = module_flags(module), dict(module.named_metadata)
     options = next((flag.value for flag in flags if flag.key == '!"Linker Options"'), None)
@@ -111,11 +111,11 @@ def with_moved_flags(module: Module) -> Module:
     if nodes and (marker := operands_of(module.metadata, nodes[0])):
         text = marker[0].replace("#", ";") if marker[0].count("#") == 1 else marker[0]
         flags.append(Flag(Behaviour.ERROR, f'!"{_ARC_MARKER}"', text))
-        module = with_flags(replace(module, named_metadata=named), flags)
+        module = InputFile.of(with_flags(replace(module.module(), named_metadata=named), flags))
     return module
 
 
-def _with_each_flag(module: Module, change: Callable[[Flag], Flag]) -> Module:
+def _with_each_flag(module: InputFile, change: Callable[[Flag], Flag]) -> InputFile:
     listed = module.named_metadata.get(MODULE_FLAGS, ())
     flags = zip(listed, module_flags(module), strict=True)
     changed = {name: new.text for name, flag in flags if (new := change(flag)) != flag}
@@ -124,4 +124,4 @@ def _with_each_flag(module: Module, change: Callable[[Flag], Flag]) -> Module:
     # A flag may be written in the list itself.
     listed = tuple(each if each in module.metadata else changed.get(each, each) for each in listed)
     named = {**module.named_metadata, MODULE_FLAGS: listed}
-    return replace(with_nodes(module, changed.get), named_metadata=named)
+    return replace(module.with_nodes(changed.get), named_metadata=named)

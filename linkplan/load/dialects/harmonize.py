@@ -4,8 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from linkplan.diagnostics import Place, failure
-from linkplan.ir.contents.local_imports import RETAINED_IMPORTS_SINCE, with_retained_imports
-from linkplan.ir.module import Module
+from linkplan.ir.contents.local_imports import (
+    RETAINED_IMPORTS_SINCE,
+    lists_local_imports,
+    with_retained_imports,
+)
+from linkplan.ir.input_file import InputFile
+from linkplan.ir.layout import Layout, laid_out
 from linkplan.journal.log import Log
 from linkplan.load.dialects.dialect import Dialect, dialect_of, newest
 from linkplan.load.dialects.layouts import gains_i128_alignment, warn_of_i128
@@ -17,15 +22,15 @@ if TYPE_CHECKING:
     from linkplan.load.indexes import Indexes
     from linkplan.load.libraries import ModuleLibrary
 
-Inputs = Sequence["Module | ModuleLibrary"]
+Inputs = Sequence["InputFile | ModuleLibrary"]
 
 
 def link_in_one_dialect(
     inputs: Inputs,
     toolchain: Toolchain,
     log: Log,
-    link: Callable[[list["Module | LibraryInDialect"]], Module],
-) -> Module:
+    link: Callable[[list["InputFile | LibraryInDialect"]], Layout],
+) -> Layout:
     """What `link` makes of a destination and all its sources, once they are in one dialect.
 
     Only what the link reads is upgraded. If that has syntax which only LLVM's tools can translate,
@@ -40,10 +45,14 @@ def link_in_one_dialect(
         harmonizer = _Harmonizer(toolchain, log, searches_all=True)
         linked = link(harmonizer.harmonize(inputs))
     warn_of_i128(harmonizer.realigned, linked, log)
-    return with_retained_imports(linked) if harmonizer.mixes_imports else linked
+    if harmonizer.mixes_imports and lists_local_imports(linked):
+        return laid_out(with_retained_imports(linked.module()))
+    return linked
 
 
-def harmonize(inputs: Inputs, toolchain: Toolchain, log: Log) -> list["Module | LibraryInDialect"]:
+def harmonize(
+    inputs: Inputs, toolchain: Toolchain, log: Log
+) -> list["InputFile | LibraryInDialect"]:
     """The inputs in one dialect, for a reader of all of them."""
     return _Harmonizer(toolchain, log, searches_all=True).harmonize(inputs)
 
@@ -52,14 +61,14 @@ class _Harmonizer:
     def __init__(self, toolchain: Toolchain, log: Log, *, searches_all: bool) -> None:
         self.toolchain, self.log = toolchain, log
         self.searches_all = searches_all  # for retired syntax, before anything is linked
-        self.realigned: list[Module] = []  # those whose data layout now aligns i128
+        self.realigned: list[InputFile] = []  # those whose data layout now aligns i128
         self.mixes_imports = False  # whether an input is too old for where `using` now stands
 
-    def harmonize(self, inputs: Inputs) -> list["Module | LibraryInDialect"]:
-        libraries = [each for each in inputs if not isinstance(each, Module)]
+    def harmonize(self, inputs: Inputs) -> list["InputFile | LibraryInDialect"]:
+        libraries = [each for each in inputs if not isinstance(each, InputFile)]
         self.log.warnings += [found for library in libraries for found in library.warnings()]
         of_libraries = [dialect for library in libraries for dialect in library.dialects]
-        modules = given = [each for each in inputs if isinstance(each, Module)]
+        modules = given = [each for each in inputs if isinstance(each, InputFile)]
         while True:
             owns = [dialect_of(module) for module in modules]
             wanted = newest(owns + of_libraries)
@@ -76,7 +85,7 @@ class _Harmonizer:
         self.realigned += [old for old, new in pairs if gains_i128_alignment(old, new)]
         upgraded = iter(modules)
         return [
-            next(upgraded) if isinstance(each, Module) else LibraryInDialect(each, wanted, self)
+            next(upgraded) if isinstance(each, InputFile) else LibraryInDialect(each, wanted, self)
             for each in inputs
         ]
 
@@ -117,7 +126,7 @@ class LibraryInDialect:
     def definer_in(self, file: str, symbol: str) -> str:
         return self._library.definer_in(file, symbol)
 
-    def load(self, member: str) -> Module:
+    def load(self, member: str) -> InputFile:
         harmonizer, original = self._harmonizer, self._library.load(member)
         if member not in self._members.modules:
             own, log = dialect_of(original), Log()
@@ -138,7 +147,7 @@ class LibraryInDialect:
             self._siblings[name] = LibraryInDialect(sibling, self._dialect, self._harmonizer)
         return self._siblings.get(name)
 
-    def _refuse_if_newer(self, member: Module) -> None:
+    def _refuse_if_newer(self, member: InputFile) -> None:
         own = dialect_of(member)
         for change, is_new in own.changes().items():
             if is_new and self._dialect.changes()[change] is False:

@@ -1,13 +1,12 @@
 """Data layouts that differ only by what later LLVMs added to one target's."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from itertools import islice
 
 from linkplan.diagnostics import Place, warning
-from linkplan.ir.lazy import LazySymbols
-from linkplan.ir.module import Module, Symbol
+from linkplan.ir.input_file import InputFile
+from linkplan.ir.module import Symbol, TopLevel
 from linkplan.ir.names import plain
 from linkplan.journal.log import Log
 from linkplan.load.dialects.marks import mentions
@@ -18,7 +17,7 @@ _ALIGNED_I128 = "i128:128"
 _LATEST = "latest"  # among the layouts of a link: whichever is the latest for each module's target
 
 
-def layouts_asked_by(module: Module) -> frozenset[str]:
+def layouts_asked_by(module: TopLevel) -> frozenset[str]:
     """The layouts that `module` would have the others of its link brought up to.
 
     One with llvmlite's defaults is for a JIT that aborts on any layout but its own LLVM's.
@@ -28,7 +27,7 @@ def layouts_asked_by(module: Module) -> frozenset[str]:
     return frozenset({_LATEST} if is_unknown(module.triple) else ())
 
 
-def with_newest_layout(module: Module, layouts: Collection[str]) -> Module:
+def with_newest_layout(module: InputFile, layouts: Collection[str]) -> InputFile:
     """`module` with the fullest of `layouts` that is a later edition of its own."""
     own, triple = module.datalayout, module.triple
     if is_of_libdevice(triple):
@@ -40,27 +39,22 @@ def with_newest_layout(module: Module, layouts: Collection[str]) -> Module:
     return replace(module, datalayout=max(sorted(editions), key=len))
 
 
-def gains_i128_alignment(before: Module, after: Module) -> bool:
+def gains_i128_alignment(before: InputFile, after: InputFile) -> bool:
     return _ALIGNED_I128 in after.datalayout and _ALIGNED_I128 not in before.datalayout
 
 
-def warn_of_i128(realigned: Sequence[Module], linked: Module, log: Log) -> None:
+def warn_of_i128(realigned: Sequence[InputFile], linked: InputFile, log: Log) -> None:
     """Once for each of these modules that has i128 in a struct, or in a symbol that came in."""
     by_file: dict[str, list[Symbol]] = defaultdict(list)
     for symbol in linked.symbols.values() if realigned else ():
         by_file[symbol.origin.file].append(symbol)
     for module in realigned:
-        taken = [symbol for file in _files_of(module) for symbol in by_file[file]]
+        files = dict.fromkeys(symbol.origin.file for symbol in module.index.values())
+        taken = (linked.definition(symbol) for file in files for symbol in by_file[file])
         _warn_of_first_user(module, taken, log)
 
 
-def _files_of(module: Module) -> Collection[str]:
-    is_undecoded = isinstance(module.symbols, LazySymbols)  # one file, so one symbol tells
-    symbols = islice(module.symbols.values(), 1 if is_undecoded else None)
-    return dict.fromkeys(symbol.origin.file for symbol in symbols)
-
-
-def _warn_of_first_user(module: Module, taken: list[Symbol], log: Log) -> None:
+def _warn_of_first_user(module: InputFile, taken: Iterable[Symbol], log: Log) -> None:
     users = [(name, Place(module.name), body) for name, body in module.types.items()]
     users += [(symbol.name, symbol.origin, " ".join(symbol.texts())) for symbol in taken]
     for name, place, text in users:

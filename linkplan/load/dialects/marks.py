@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from linkplan.ir.module import Module
+from linkplan.ir.module import Module, TopLevel
 from linkplan.ir.names import STRING
 from linkplan.ir.tables.attributes import ATTRIBUTES, MEMORY_LOCATIONS, UNWIND_TABLES
 from linkplan.ir.tables.enumeration import Enumeration
@@ -42,16 +42,16 @@ def version_from_marks(module: Module) -> int | None:
         symbols = module.symbols.values()
         headers = {f"{s.type} {s.parameters} {s.attributes}" for s in symbols}
         version = _newest_mark(headers, _header_marks(), version)
-        bodies = (s.content for s in symbols if isinstance(s.content, str))
+        bodies = (s.body for s in symbols)
         version = _newest_mark(bodies, _body_marks(), version)
     return version or None
 
 
-def calls_debug_intrinsics(module: Module) -> bool:
+def calls_debug_intrinsics(module: TopLevel) -> bool:
     return any(name in module.symbols for name in DEBUG_INTRINSICS)
 
 
-def lifetime_arity(module: Module) -> int | None:
+def lifetime_arity(module: TopLevel) -> int | None:
     """How many arguments the module's lifetime markers take, if it has any."""
     for name in ("@llvm.lifetime.start.p0", "@llvm.lifetime.end.p0", "@llvm.lifetime.start.p5"):
         if marker := module.symbols.get(name) or module.symbols.get(f"{name}i8"):

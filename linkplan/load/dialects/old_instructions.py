@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from linkplan.ir.body.function import Instruction, with_attachments
 from linkplan.ir.contents.attributes import AttributeGroups, attribute_list, attributes_of
-from linkplan.ir.module import Module, Symbol
+from linkplan.ir.input_file import InputFile
+from linkplan.ir.module import Symbol
 from linkplan.ir.names import STRING
 from linkplan.load.dialects.calls import instructions_of, replace_instructions
-from linkplan.load.dialects.lazily import with_bodies
 from linkplan.regexes import regex
 
 _GROUP = regex(rf"{STRING}|#\d+")
@@ -22,7 +22,7 @@ _ATOMIC_PERMISSIONS = dict.fromkeys(
 )
 
 
-def without_stray_strictfp(module: Module) -> Module:
+def without_stray_strictfp(module: InputFile) -> InputFile:
     """`strictfp` on a call once meant `nobuiltin`. Now it needs a caller that has it too."""
     groups, renames = AttributeGroups(module.attribute_groups), dict[str, str]()
     for name in module.attribute_groups:
@@ -41,13 +41,12 @@ def without_stray_strictfp(module: Module) -> Module:
             return body
         if renames.keys().isdisjoint(_GROUP.findall(body)):
             return body
-        function = symbol._replace(content=body)
-        return replace_instructions(function, instructions_of(function), relaxed)
+        return replace_instructions(symbol, instructions_of(symbol), relaxed)
 
-    return replace(with_bodies(module, upgraded), attribute_groups=groups.groups)
+    return replace(module.with_bodies(upgraded), attribute_groups=groups.groups)
 
 
-def with_atomic_permissions(module: Module) -> Module:
+def with_atomic_permissions(module: InputFile) -> InputFile:
     """Since LLVM 20, AMD's GPUs use their own floating-point atomics only where metadata allows."""
 
     def permitted(one: Instruction) -> str:
@@ -60,7 +59,6 @@ def with_atomic_permissions(module: Module) -> Module:
         unsafe = attributes_of(symbol, module).get(_UNSAFE_ATOMICS)
         if symbol.kind != "function" or not unsafe or unsafe.string != "true":
             return symbol.body
-        function = symbol._replace(content=symbol.body)
-        return replace_instructions(function, instructions_of(function), permitted)
+        return replace_instructions(symbol, instructions_of(symbol), permitted)
 
-    return with_bodies(module, upgraded)
+    return module.with_bodies(upgraded)

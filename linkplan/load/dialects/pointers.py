@@ -6,19 +6,19 @@ from itertools import islice
 
 from linkplan.diagnostics import Place, failure
 from linkplan.ir.cursor import Cursor
-from linkplan.ir.module import RESERVED, Module, Symbol
+from linkplan.ir.input_file import InputFile
+from linkplan.ir.module import RESERVED, Symbol
 from linkplan.ir.names import NAME, STRING, plain
 from linkplan.ir.scanning.references import rebind, references, rewrite_symbol
 from linkplan.ir.scanning.syntax import CLOSING, OPENING, TOKEN
 from linkplan.ir.types import pointer_to, read_address_space, starts_type
-from linkplan.load.dialects.lazily import with_bodies, with_names, with_nodes, with_symbols
 from linkplan.regexes import regex
 
 _POINTLESS_CAST = regex(rf"{STRING}|(?<=ptr )bitcast \(ptr (@{NAME}) to ptr\)")
 _POINTEE_IN_NAME = regex(r'(?<=\.)((?:(?:nx)?v\d+)?p\d+)[a-zA-Z][^."]*')
 
 
-def with_opaque_pointers(module: Module) -> Module:
+def with_opaque_pointers(module: InputFile) -> InputFile:
     reserved = (module.symbols[name] for name in module.symbols if name.startswith(RESERVED))
     renames = {s.name: new for s in reserved if (new := _intrinsic_name(s)) != s.name}
 
@@ -31,10 +31,10 @@ def with_opaque_pointers(module: Module) -> Module:
         return header._replace(content=symbol.content)
 
     # Intrinsics that differed only in a pointee end as one declaration.
-    upgraded = with_symbols(with_names(module, renames), with_new_header)
-    upgraded = with_bodies(upgraded, lambda symbol: rewrite(symbol.body))
+    upgraded = module.with_declarations_renamed(renames).with_headers(with_new_header)
+    upgraded = upgraded.with_bodies(lambda symbol: rewrite(symbol.body))
     return replace(
-        with_nodes(upgraded, lambda _, node: rewrite(node)),
+        upgraded.with_nodes(lambda _, node: rewrite(node)),
         types={name: rewrite(body) for name, body in module.types.items()},
         attribute_groups={name: rewrite(text) for name, text in module.attribute_groups.items()},
         typed_pointers=False,

@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-from linkplan.ir.module import Module, Symbol
+from linkplan.ir.input_file import InputFile
+from linkplan.ir.module import Symbol
 from linkplan.ir.names import STRING
 from linkplan.ir.tables import dwarf
 from linkplan.ir.tables.enumeration import CURRENT
@@ -17,7 +18,6 @@ from linkplan.ir.tables.opcodes import (
     Opcode,
 )
 from linkplan.load.dialects.dialect import Dialect
-from linkplan.load.dialects.lazily import with_bodies, with_nodes
 from linkplan.load.dialects.marks import mentions
 
 _RENAMED_CONVENTIONS = [word for word in dwarf.CONVENTIONS.words.values() if word.until < CURRENT]
@@ -77,16 +77,16 @@ _RETIRED = (
 )
 
 
-def retired_syntax(module: Module, own: Dialect, wanted: Dialect) -> str:
+def retired_syntax(module: InputFile, own: Dialect, wanted: Dialect) -> str:
     """In words, something in `module` that an LLVM between the two dialects removed; or ""."""
     since_then = _retired_between(own, wanted)
     if not since_then:
         return ""
-    text = "\n".join([*(s.body for s in module.symbols.values()), *module.metadata.values()])
+    text = "\n".join([*map(module.body, module.symbols.values()), *module.metadata.values()])
     return _first_in(text, since_then)
 
 
-def refusing_retired_syntax(module: Module, own: Dialect, wanted: Dialect) -> Module:
+def refusing_retired_syntax(module: InputFile, own: Dialect, wanted: Dialect) -> InputFile:
     """`module`, but reading a body or a node that has such syntax raises RetiredSyntaxError."""
     since_then = _retired_between(own, wanted)
 
@@ -101,7 +101,7 @@ def refusing_retired_syntax(module: Module, own: Dialect, wanted: Dialect) -> Mo
 
     if not since_then:
         return module
-    return with_nodes(with_bodies(module, lambda symbol: checked(symbol.body)), checked_node)
+    return module.with_bodies(lambda symbol: checked(symbol.body)).with_nodes(checked_node)
 
 
 def _retired_between(own: Dialect, wanted: Dialect) -> list[_Retired]:
@@ -112,7 +112,7 @@ def _first_in(text: str, entries: list[_Retired]) -> str:
     return next((entry.what for entry in entries if mentions(text, entry.pattern)), "")
 
 
-def without_old_hints(module: Module, own: Dialect, wanted: Dialect) -> Module:
+def without_old_hints(module: InputFile, own: Dialect, wanted: Dialect) -> InputFile:
     hints = [hint for hint in _OLD_HINTS if own.version < hint.refused_since <= wanted.version]
 
     def without_hints(symbol: Symbol) -> str:
@@ -122,10 +122,10 @@ def without_old_hints(module: Module, own: Dialect, wanted: Dialect) -> Module:
                 body = re.sub(rf"({STRING})|{hint.pattern}", r"\1", body)
         return body
 
-    return with_bodies(module, without_hints) if hints and module.symbols else module
+    return module.with_bodies(without_hints) if hints and module.symbols else module
 
 
-def with_new_dwarf_names(module: Module, own: Dialect, wanted: Dialect) -> Module:
+def with_new_dwarf_names(module: InputFile, own: Dialect, wanted: Dialect) -> InputFile:
     """LLVM 21 refuses `DW_CC_LLVM_OpenCLKernel`, for one, and has another name for its number."""
     renames = {
         f"cc: {word.name}": f"cc: {dwarf.CONVENTIONS.name_in(wanted.version, word.code)}"
@@ -139,4 +139,4 @@ def with_new_dwarf_names(module: Module, own: Dialect, wanted: Dialect) -> Modul
                 node = node.replace(old, new)
         return node
 
-    return with_nodes(module, renamed) if renames else module
+    return module.with_nodes(renamed) if renames else module

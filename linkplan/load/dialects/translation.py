@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from linkplan.diagnostics import LinkplanError, Place, failure
-from linkplan.ir.module import Module
+from linkplan.ir.input_file import InputFile
 from linkplan.ir.reader import parse_module
 from linkplan.ir.writer import module_text
 from linkplan.journal.log import Log
@@ -13,8 +13,8 @@ from linkplan.toolchain.tools import Toolchain
 
 
 def through_tools(
-    module: Module, retired: str, own: Dialect, wanted: Dialect, toolchain: Toolchain, log: Log
-) -> Module:
+    module: InputFile, retired: str, own: Dialect, wanted: Dialect, toolchain: Toolchain, log: Log
+) -> InputFile:
     """`retired` is that syntax, in words. The symbols keep their places in the original file."""
     text = IrText(module.name, module_text(module), module.version)
     try:
@@ -37,4 +37,6 @@ def through_tools(
         )
         for name, symbol in reread.symbols.items()
     }
-    return replace(reread, symbols=symbols, origins=module.origins, version=translated.version)
+    return InputFile.of(
+        replace(reread, symbols=symbols, origins=module.origins, version=translated.version)
+    )

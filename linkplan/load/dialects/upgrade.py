@@ -1,12 +1,14 @@
 """One module into a newer dialect: here where that is simple, else through LLVM's own tools.
 
-The simple upgrades are lazy (`lazily.py`), so they cost nothing for what a link leaves behind.
+The simple upgrades are made as the file hands things over, so they cost nothing for what a link
+leaves behind.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
 
-from linkplan.ir.module import Module, Symbol
+from linkplan.ir.input_file import InputFile
+from linkplan.ir.module import Symbol
 from linkplan.ir.scanning.syntax import split_commas
 from linkplan.ir.tables.enumeration import OLDEST
 from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE
@@ -20,7 +22,6 @@ from linkplan.load.dialects.flags import (
     with_new_flags,
 )
 from linkplan.load.dialects.layouts import with_newest_layout
-from linkplan.load.dialects.lazily import with_bodies, with_names, with_symbols
 from linkplan.load.dialects.marks import (
     DEBUG_RECORDS_SINCE,
     LIFETIME_MARKERS,
@@ -39,13 +40,13 @@ _ATOMIC_METADATA_SINCE = 20
 
 
 def upgrade(
-    module: Module,
+    module: InputFile,
     own: Dialect,
     wanted: Dialect,
     toolchain: Toolchain,
     log: Log,
     searches_all: bool,
-) -> Module:
+) -> InputFile:
     """`module`, whose dialect is `own`, in the `wanted` one. The same object if it fits already.
 
     LLVM's tools may be of a later version than was wanted, and then so is the result. Without
@@ -76,7 +77,7 @@ def upgrade(
     return replace(module, version=version) if version > (module.version or 0) else module
 
 
-def _with_new_meanings(module: Module, own: int, wanted: int) -> Module:
+def _with_new_meanings(module: InputFile, own: int, wanted: int) -> InputFile:
     """Upgrades what later LLVMs still read, but ignore or take to mean something else.
 
     Even an input of the wanted dialect may need this, since a later LLVM may read the output.
@@ -101,22 +102,23 @@ def _with_new_meanings(module: Module, own: int, wanted: int) -> Module:
     if "@clang.arc.use" in module.symbols:  # no library defines it
         from linkplan.ir.edit import rename_symbols
 
-        module = rename_symbols(module, {"@clang.arc.use": "@llvm.objc.clang.arc.use"})
+        renames = {"@clang.arc.use": "@llvm.objc.clang.arc.use"}
+        module = InputFile.of(rename_symbols(module.module(), renames))
     return with_new_flags(with_moved_flags(module), wanted)
 
 
-def _with_debug_records(module: Module) -> Module:
+def _with_debug_records(module: InputFile) -> InputFile:
     def upgraded(function: Symbol) -> str:
         from linkplan.load.dialects.debug_records import with_records
 
         return with_records(function)
 
     return _with_callers(
-        with_names(module, dict.fromkeys(DEBUG_INTRINSICS)), DEBUG_PREFIX, upgraded
+        module.with_declarations_renamed(dict.fromkeys(DEBUG_INTRINSICS)), DEBUG_PREFIX, upgraded
     )
 
 
-def _with_sizeless_lifetimes(module: Module) -> Module:
+def _with_sizeless_lifetimes(module: InputFile) -> InputFile:
     def without_size(symbol: Symbol) -> Symbol:
         if not symbol.name.startswith(LIFETIME_MARKERS):
             return symbol
@@ -127,15 +129,15 @@ def _with_sizeless_lifetimes(module: Module) -> Module:
 
         return with_sizeless_markers(function)
 
-    return _with_callers(with_symbols(module, without_size), LIFETIME_MARKERS, upgraded)
+    return _with_callers(module.with_headers(without_size), LIFETIME_MARKERS, upgraded)
 
 
-def _with_callers(module: Module, prefix: str, change: Callable[[Symbol], str]) -> Module:
+def _with_callers(module: InputFile, prefix: str, change: Callable[[Symbol], str]) -> InputFile:
     """Only a function that mentions `prefix` is changed, so most links never load the grammar."""
 
     def changed(symbol: Symbol) -> str:
         body = symbol.body
         is_caller = symbol.kind == "function" and prefix in body
-        return change(symbol._replace(content=body)) if is_caller else body
+        return change(symbol) if is_caller else body
 
-    return with_bodies(module, changed)
+    return module.with_bodies(changed)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from itertools import groupby, islice
 from time import perf_counter
 from typing import TYPE_CHECKING
@@ -24,7 +23,7 @@ def run_pipeline(module: Module, schedule: Schedule, log: Log, settings: PassSet
     """Each step's events go in `log`, followed by its PassRan."""
     if not schedule:
         return module
-    runner = _Runner(_decoded(module), settings)
+    runner = _Runner(module, settings)
     size = _size(runner.module)
     for step, effect in runner.run(schedule.steps):
         log.events += effect.log.events
@@ -90,15 +89,6 @@ def _placed_at(step: Step) -> Iterator[None]:
     except LinkplanError as failed:
         placed = (one._replace(place=one.place or step.place) for one in failed.diagnostics)
         raise LinkplanError(*placed) from None
-
-
-def _decoded(module: Module) -> Module:
-    """Bodies still in bitcode are decoded once here, rather than by each pass and each worker."""
-    symbols = {
-        name: symbol._replace(content=symbol.body) if callable(symbol.content) else symbol
-        for name, symbol in module.symbols.items()
-    }
-    return replace(module, symbols=symbols)
 
 
 def _size(module: Module) -> int:

@@ -31,8 +31,7 @@ class _Use(NamedTuple):
 
 
 class Tools:
-    def __init__(self, *, allowed: bool, needs_digests: bool, decodes_at_once: bool) -> None:
-        self._decodes_at_once = decodes_at_once
+    def __init__(self, *, allowed: bool, needs_digests: bool) -> None:
         self._allowed, self._needs_digests = allowed, needs_digests
         self._toolchains: dict[int | None, Toolchain] = {}
         self._digests: dict[tuple[int | None, tuple[str, ...]], str] = {}
@@ -40,7 +39,7 @@ class Tools:
     def toolchain(self, plan: Plan) -> Toolchain:
         if plan.llvm not in self._toolchains:
             found = Toolchain.from_environment(plan.llvm, allowed=self._allowed)
-            self._toolchains[plan.llvm] = found._replace(decodes_at_once=self._decodes_at_once)
+            self._toolchains[plan.llvm] = found
         return self._toolchains[plan.llvm]
 
     def require(self, plans: Iterable[Plan]) -> None:
@@ -97,8 +96,7 @@ class Tools:
         if (plan.llvm, programs) not in self._digests:
             toolchain = self.toolchain(plan)
             builds = map(toolchain.fingerprint, programs if self._needs_digests else ())
-            is_eager = self._decodes_at_once and "llvm-dis" in programs
-            self._digests[plan.llvm, programs] = key_of(programs and plan.llvm, is_eager, *builds)
+            self._digests[plan.llvm, programs] = key_of(programs and plan.llvm, *builds)
         return self._digests[plan.llvm, programs]
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from linkplan.plan.model import Output
 from linkplan.run.scheduling.cache import key_of
 from linkplan.run.scheduling.step import Context, Ingredients, Kind, Outcome, Step
-from linkplan.run.steps.writing import sectioned, with_source_filename
+from linkplan.run.steps.writing import as_written, with_source_filename
 from linkplan.toolchain.tools import Toolchain
 
 _ENCODING = Kind(4, "encoding")
@@ -35,7 +35,7 @@ def _encode(output: Output, toolchain: Toolchain, context: Context) -> Outcome:
     from linkplan.target.bitcode import bitcode_file
 
     [built] = context.values.values()
-    module = with_source_filename(sectioned(built, output.module).module)
+    module = with_source_filename(as_written(built, output.module).module())
     content, _, warnings = bitcode_file(module, toolchain, context.jobs)
     if output.format == "h":
         content = _c_array(output.file.stem, content)

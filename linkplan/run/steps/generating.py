@@ -9,8 +9,9 @@ from linkplan.ir.module import Module
 from linkplan.plan.model import Output
 from linkplan.run.scheduling.cache import key_of
 from linkplan.run.scheduling.step import Context, Ingredients, Kind, Outcome, Step
-from linkplan.run.steps.writing import sectioned, with_source_filename
+from linkplan.run.steps.writing import with_source_filename
 from linkplan.target.mangling import unnamed_in
+from linkplan.target.sections import assign_sections
 from linkplan.target.triple import object_format
 from linkplan.toolchain.generate import IrText, generate
 from linkplan.toolchain.named_files import include_folders, named_by_assembly
@@ -47,7 +48,7 @@ def generate_step(
 
 def _generate(output: Output, folder: Path, toolchain: Toolchain, context: Context) -> Outcome:
     [built] = context.values.values()
-    module, flags = sectioned(built, output.module, for_llc=True)
+    module, flags = assign_sections(built.called(output.module).module(), for_llc=True)
     if output.format == "ptx" and object_format(module.triple) != "PTX":
         raise failure(
             "target-mismatch",

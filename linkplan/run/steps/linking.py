@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, cast
 
 from linkplan.analysis.reachability import undefined_names
 from linkplan.diagnostics import Diagnostic
+from linkplan.ir.input_file import InputFile
+from linkplan.ir.layout import Layout
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain, quote
 from linkplan.journal.events import SourceLinked
@@ -38,9 +40,9 @@ class Build:
         self.note()
         self._stage = stage
 
-    def finished_module(self) -> Module:
+    def finished_module(self) -> InputFile:
         recipe, plan = self._recipe, self._plan
-        module: Module = self._modules[recipe.whole] if recipe.whole else _empty(plan.name)
+        module: InputFile = self._modules[recipe.whole] if recipe.whole else _empty(plan.name)
         inputs = [self._input(given) for given in recipe.inputs]
         if plan.attributes:
             from linkplan.target.attributes import apply_attributes
@@ -48,7 +50,8 @@ class Build:
             module, inputs = self._linked(module, inputs, ()), []
             self._enter("attributes")
             came_from = f"the `attributes` of `{plan.name}`"
-            module = apply_attributes(module, plan.attributes, self._log, came_from)
+            changed = apply_attributes(module.module(), plan.attributes, self._log, came_from)
+            module = InputFile.of(changed)
         module = self._linked(module, inputs, recipe.edges).called(plan.name)
         if plan.schedule:
             from linkplan.passes.base import PassSettings
@@ -56,13 +59,13 @@ class Build:
 
             self._enter("pipeline")
             settings = PassSettings(self._jobs, recipe.verify_each, recipe.toolchain)
-            module = run_pipeline(module, plan.schedule, self._log, settings)
+            module = InputFile.of(run_pipeline(module.module(), plan.schedule, self._log, settings))
         self._enter("module")
         self._describe(module)
         self.note()
         return module
 
-    def _describe(self, module: Module) -> None:
+    def _describe(self, module: InputFile) -> None:
         if self._recipe.is_brief:
             self._log.events[:] = [e for e in self._log.events if isinstance(e, SourceLinked)]
             return
@@ -70,7 +73,7 @@ class Build:
         from linkplan.target.settings import record_settings
 
         record_settings(module, self._log, of_symbols=not self._recipe.stays_undecoded)
-        self.facts.symbols.extend(symbol_records(module))
+        self.facts.symbols.extend(symbol_records(module.index))
         if self._recipe.stays_undecoded:
             self.facts.undefined.extend(s.name for s in self.facts.symbols if not s.defined)
         else:
@@ -78,22 +81,22 @@ class Build:
 
     def _linked(
         self,
-        destination: Module,
-        inputs: list[Module],
+        destination: InputFile,
+        inputs: list[InputFile],
         edges: Sequence[tuple[Edge, Sequence[str | LibraryHandle]]],
-    ) -> Module:
+    ) -> InputFile:
         """One linker takes all the inputs and all the edges, so N of them cost N."""
         if not inputs and not edges:
-            return cast(Module, harmonize([destination], self._recipe.toolchain, self._log)[0])
+            return cast(InputFile, harmonize([destination], self._recipe.toolchain, self._log)[0])
         sources = [source for edge, given in edges for source in self._sources(edge, given)]
         self._enter("module")
         everything = [replace(destination, name=self._plan.name), *inputs, *sources]
         findings_before = len(self.facts.findings)
 
-        def link(in_dialect: Sequence[Module | Library]) -> Module:
+        def link(in_dialect: Sequence[InputFile | Library]) -> Layout:
             del self.facts.findings[findings_before:]  # those of a first attempt
             self._stage, harmonized = "module", iter(in_dialect)
-            linker = Linker(cast(Module, next(harmonized)), self._log)
+            linker = Linker(cast(InputFile, next(harmonized)), self._log)
             self._enter("content")
             for _ in inputs:
                 linker.link([next(harmonized)], self._plan.options, None)
@@ -105,9 +108,9 @@ class Build:
 
         return link_in_one_dialect(everything, self._recipe.toolchain, self._log, link)
 
-    def _input(self, given: str | Archive) -> Module:
+    def _input(self, given: str | Archive) -> InputFile:
         if isinstance(given, str):
-            return cast(Module, self._modules[given])
+            return cast(InputFile, self._modules[given])
         from linkplan.link.merging import merged
 
         own = self._plan.options
@@ -118,9 +121,9 @@ class Build:
 
     def _sources(
         self, edge: Edge, given: Sequence[str | LibraryHandle]
-    ) -> "list[Module | ModuleLibrary]":
+    ) -> "list[InputFile | ModuleLibrary]":
         self._enter(edge.number)
-        sources: list[Module | ModuleLibrary] = []
+        sources: list[InputFile | ModuleLibrary] = []
         for name, source in zip(edge.sources, given, strict=True):
             if isinstance(source, str):
                 sources.append(replace(self._modules[source], name=name))
@@ -130,7 +133,7 @@ class Build:
         return sources
 
 
-def _follow(edge: Edge, sources: list[Module | Library], linker: Linker) -> None:
+def _follow(edge: Edge, sources: list[InputFile | Library], linker: Linker) -> None:
     if edge.kind != "import":
         linker.link(sources, edge.options, edge.number)
         return
@@ -141,5 +144,5 @@ def _follow(edge: Edge, sources: list[Module | Library], linker: Linker) -> None
     import_definitions(linker, sources, budget, decay, edge.number, mismatch, fixed_wrapper=fixed)
 
 
-def _empty(name: str) -> Module:
-    return Module(name, source_filename=quote(name)[1:-1])
+def _empty(name: str) -> InputFile:
+    return InputFile.of(Module(name, source_filename=quote(name)[1:-1]))

@@ -9,16 +9,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from linkplan.diagnostics import LinkplanError, Place, failure
-from linkplan.ir.module import Module
+from linkplan.ir.input_file import InputFile
 from linkplan.load.formats import read_input
-from linkplan.load.modules import load_module
-from linkplan.load.packing import pack_module, summarise, unpack_module
+from linkplan.load.modules import open_input
+from linkplan.load.serialization import (
+    deserialize,
+    serialize,
+    serialize_for_linking,
+    serialize_for_searching,
+)
 from linkplan.run.scheduling.cache import digest, key_of
 from linkplan.run.scheduling.results import Parcel
 from linkplan.run.scheduling.step import Codec, Context, Kind, Outcome, Step
 from linkplan.toolchain.tools import Toolchain
 
-MODULE = Codec(pack_module, unpack_module)
+MODULE = Codec(serialize, deserialize)
 
 _READING = Kind(2, "reading", MODULE, is_keyed_by_content=True)
 _TEXT_FOR_BITCODE = 5  # about how many times larger a module is as text
@@ -94,7 +99,7 @@ def _read(piece: Piece, toolchain: Toolchain, whole: bool, context: Context) -> 
     if not isinstance(content, bytes):
         content = context.values[content] if isinstance(content, str) else content.read(piece.name)
     load = partial(
-        load_module,
+        open_input,
         content,
         piece.name,
         piece.version,
@@ -102,22 +107,21 @@ def _read(piece: Piece, toolchain: Toolchain, whole: bool, context: Context) -> 
         toolchain=toolchain,
         jobs=context.jobs,
     )
-    module = _embedded(load, piece.start) if piece.start else load()
+    file = _embedded(load, piece.start) if piece.start else load()
     if piece.source:
         from linkplan.analysis.source_lines import with_source_origins
 
-        module = with_source_origins(module, piece.source)
+        file = InputFile.of(with_source_origins(file.module(), piece.source))
     if not context.will_be_packed:
-        return Outcome(module)
+        return Outcome(file)
     if whole:
         # Damage in a body is left for the link to find, since it may never need that body.
         with suppress(LinkplanError):
-            summary = summarise(module, content, whole=True, seen=context.hints)
-            return Outcome(Parcel(MODULE, summary))
-    return Outcome(Parcel(MODULE, summarise(module, content, whole=False, seen=set()), module))
+            return Outcome(Parcel(MODULE, serialize_for_linking(file, context.hints)))
+    return Outcome(Parcel(MODULE, serialize_for_searching(file), file))
 
 
-def _embedded(load: Callable[[], Module], start: Place) -> Module:
+def _embedded(load: Callable[[], InputFile], start: Place) -> InputFile:
     """Loads IR that begins at `start`, with every place given as in the file around it."""
 
     def moved(place: Place) -> Place:
@@ -125,10 +129,10 @@ def _embedded(load: Callable[[], Module], start: Place) -> Module:
         return Place(start.file, start.line + max(place.line - 1, 0), column)
 
     try:
-        module = load()
+        module = load().module()
     except LinkplanError as failed:
         found = (one._replace(place=moved(one.place or Place(""))) for one in failed.diagnostics)
         raise LinkplanError(*found) from None
     symbols = {key: one._replace(origin=moved(one.origin)) for key, one in module.symbols.items()}
     origins = {key: moved(place) for key, place in module.origins.items()}
-    return replace(module, symbols=symbols, origins=origins)
+    return InputFile.of(replace(module, symbols=symbols, origins=origins))

@@ -24,7 +24,7 @@ def survey_step(module: Step) -> Step:
 def _survey(module: str, context: Context) -> Outcome:
     from linkplan.analysis.survey import survey
 
-    return Outcome(True, survey(context.values[module]))
+    return Outcome(True, survey(context.values[module].module()))
 
 
 def _pack(survey: Survey) -> bytes:

@@ -7,15 +7,14 @@ from functools import partial
 from operator import call
 from pathlib import Path
 
-from linkplan.diagnostics import Place, failure
-from linkplan.ir.cursor import Mistake
+from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Module
 from linkplan.ir.names import quote
 from linkplan.ir.writer import module_parts
 from linkplan.plan.model import Output
 from linkplan.run.scheduling.cache import key_of
 from linkplan.run.scheduling.step import Context, Ingredients, Kind, Outcome, Step
-from linkplan.target.sections import Sectioned, assign_sections
+from linkplan.target.sections import assign_sections, has_section_markers
 
 Written = tuple[int, tuple[str, ...]]  # the size, and what an object needs that its IR never named
 
@@ -43,24 +42,22 @@ def text_step(
     )
 
 
-def sectioned(module: Module, name: str, *, for_llc: bool = False) -> Sectioned:
-    """A finished module as it is written."""
-    try:
-        return assign_sections(module.called(name), for_llc=for_llc)
-    except Mistake as mistake:
-        message = f"in a symbol's attributes: {mistake.message}"
-        raise failure("invalid-ir", message, Place(name)) from None
+def as_written(built: InputFile, name: str) -> InputFile:
+    """A finished module under its name in the plan, with its sections assigned."""
+    built = built.called(name)
+    return (
+        InputFile.of(assign_sections(built.module()).module)
+        if has_section_markers(built)
+        else built
+    )
 
 
 def with_source_filename(module: Module) -> Module:
     """Otherwise LLVM would take it from whatever file or pipe the module comes through."""
-    if module.source_filename:
-        return module
-    named = replace(module, source_filename=quote(module.name)[1:-1])
-    return named.known_to_be_pruned() if module.is_pruned else named
+    return replace(module, source_filename=module.source_filename or quote(module.name)[1:-1])
 
 
-def write_module(module: Module, jobs: int) -> Iterator[str]:
+def write_module(module: InputFile, jobs: int) -> Iterator[str]:
     """This is where the bodies of a linked module are rewritten, so a large one gets workers."""
     parts = module_parts(module)
     if jobs == 1 or len(module.symbols) < _SYMBOLS_WORTH_WORKERS:
@@ -78,7 +75,7 @@ def _write_text(
 
     def chunks() -> Iterator[bytes]:
         nonlocal size
-        for text in write_module(sectioned(module, name).module, context.jobs):
+        for text in write_module(as_written(module, name), context.jobs):
             chunk = text.encode("latin-1")
             size += len(chunk)
             if watched:

@@ -15,7 +15,7 @@ from linkplan.run.graph.surveys import surveyed_modules
 from linkplan.run.options import RunOptions
 from linkplan.run.scheduling.scheduler import Scheduler
 from linkplan.run.scheduling.step import Step
-from linkplan.run.steps.writing import Written, sectioned
+from linkplan.run.steps.writing import Written, as_written
 from linkplan.run.verdict.records import placed, report
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ class Inspection:
         return self._libraries.hashed(self._plan.libraries[name], self._plan).handle.opened
 
     def _text_of(self, name: str) -> str:
-        return module_text(sectioned(self._scheduler.value(self._members[name].value), name).module)
+        return module_text(as_written(self._scheduler.value(self._members[name].value), name))
 
     def _survey_step(self, name: str) -> Step:
         from linkplan.run.steps.surveying import survey_step

@@ -1,0 +1,136 @@
+"""What a link reads: a module whose headers, bodies and nodes are made only when asked for.
+
+A link may take twenty functions from a library of ten thousand, and should pay for twenty. All
+that laziness is here. Bitcode, the cache and a plain `Module` each give an InputFile:
+
+    file.index["@f"]        its kind, linkage and comdat, which costs nothing
+    file.symbols["@f"]      its header
+    file.body(header)       its text; `file.template(header)` has the references as holes
+    file.metadata["!7"]     one node
+    file.module()           everything, as plain data
+
+A definition's header may have "" as its content, so ask the file for the text. Aliases, ifuncs and
+appending arrays always have theirs, since choosing symbols depends on it.
+
+The `with_` methods change each thing as it is handed over. That is how a file is brought to the
+dialect of a link.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import count
+from typing import Any, NamedTuple
+
+from linkplan.diagnostics import Place
+from linkplan.ir.contents.node_graph import ChangedNodes, Nodes, TextNodes
+from linkplan.ir.module import Kind, Module, Symbol, TopLevel
+from linkplan.ir.scanning.references import header_references
+from linkplan.ir.template import Template
+from linkplan.memo import LazyTable, Memo
+
+
+class IndexEntry(NamedTuple):
+    """What a search needs to know of a symbol. A `Symbol` has the same attributes."""
+
+    kind: Kind
+    linkage: str
+    comdat: str
+    is_declaration: bool
+    origin: Place
+
+
+Index = Mapping[str, IndexEntry | Symbol]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class InputFile(TopLevel):
+    metadata: Nodes
+    index: Index  # has the keys of `symbols`, in their order
+    read_body: Callable[[str], str]  # by name, for a header that lacks its content
+    templates: dict[str, Template] = field(default_factory=dict)  # of those, as far as known
+    bitcode: bytes = b""  # the file itself, if it is decoded on demand
+
+    @classmethod
+    def of(cls, module: Module) -> "InputFile":
+        symbols = module.symbols
+        parts: dict[str, Any] = module.parts() | {"metadata": TextNodes(module.metadata)}
+        return cls(**parts, index=symbols, read_body=lambda name: symbols[name].body)
+
+    def module(self) -> Module:
+        """Reads all that is still waiting, so nothing can turn out to be damaged later."""
+        symbols = {name: self.definition(header) for name, header in self.symbols.items()}
+        return replace(Module(**self.parts()), symbols=symbols, metadata=self.metadata.table())
+
+    def body(self, header: Symbol) -> str:
+        """A function's body, an initializer or an alias's target; "" for a declaration."""
+        return self.read_body(header.name) if header.content == "" else header.body
+
+    def definition(self, header: Symbol) -> Symbol:
+        """The symbol with its content."""
+        return header._replace(content=self.body(header)) if header.content == "" else header
+
+    def template(self, header: Symbol) -> Template:
+        """Of a definition."""
+        if header.content:
+            return self._templates_by_text[header.content]
+        if header.name not in self.templates:
+            self.templates[header.name] = Template.of(self.read_body(header.name))
+        return self.templates[header.name]
+
+    def references(self, header: Symbol) -> tuple[str, ...]:
+        """The names that a symbol's header and content mention."""
+        if header.content is None:
+            return header_references(header)
+        return header_references(header) + self.template(header).references
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """Each symbol's place in the file."""
+        return dict(zip(self.index, count(), strict=False))
+
+    @cached_property
+    def _templates_by_text(self) -> Mapping[str, Template]:
+        return Memo(Template.of)
+
+    def with_headers(self, change: Callable[[Symbol], Symbol]) -> "InputFile":
+        """`change` must keep all that the index says of a symbol."""
+        return replace(self, symbols=LazyTable(self.index, lambda name: change(self.symbols[name])))
+
+    def with_bodies(self, change: Callable[[Symbol], str]) -> "InputFile":
+        """`change` gives the new content of a definition. It is not asked about plain strings."""
+
+        def read_body(name: str) -> str:
+            return change(self.definition(self.symbols[name]))
+
+        def header(symbol: Symbol) -> Symbol:
+            if symbol.content is None or symbol.is_plain_string:
+                return symbol
+            return symbol._replace(content=read_body(symbol.name) if keeps_content(symbol) else "")
+
+        bodies = Memo(read_body)
+        return replace(self.with_headers(header), read_body=bodies.__getitem__, templates={})
+
+    def with_nodes(self, change: Callable[[str, str], str]) -> "InputFile":
+        """`change` takes a node's name and text. It must keep each debug type's identifier."""
+        return replace(self, metadata=ChangedNodes(self.metadata, change))
+
+    def with_declarations_renamed(self, renames: Mapping[str, str | None]) -> "InputFile":
+        """Changes no text. None removes one, and of two that get one name the last is kept."""
+        if not renames:
+            return self
+        old_names = {new: name for name in self.index if (new := renames.get(name, name))}
+        index = {new: self.index[name] for new, name in old_names.items()}
+        symbols = LazyTable(index, lambda new: self.symbols[old_names[new]].called(new))
+        return replace(self, index=index, symbols=symbols)
+
+    def with_symbols_added(self, added: Mapping[str, Symbol]) -> "InputFile":
+        """They have their content."""
+        index = {**self.index, **added}
+        symbols = LazyTable(index, lambda name: added.get(name) or self.symbols[name])
+        return replace(self, index=index, symbols=symbols)
+
+
+def keeps_content(symbol: Symbol) -> bool:
+    """Whether its header must have its content."""
+    return symbol.kind in ("alias", "ifunc") or symbol.linkage == "appending"

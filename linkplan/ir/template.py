@@ -1,0 +1,46 @@
+"""Text in which each reference is a hole, so that a link can rename without searching again.
+
+    call void @f(§node* %0) #2    is held as    call void ␀@f␀(␀§node␀* %0) ␀#2␀
+
+Split at the separators, every second piece is a name. Bodies, initializers and metadata nodes are
+all marked in this way. Nodes are many and small, so they stay bare strings (see `Nodes`).
+"""
+
+from collections.abc import Mapping
+from sys import intern
+from typing import NamedTuple
+
+from linkplan.ir.scanning.references import SEPARATOR, with_references_marked
+
+# To link text that has one of these words takes more than replacing its names.
+_NOT_ONLY_NAMES = ("blockaddress", "nocallback", "dso_local_equivalent", "no_cfi")
+
+
+class Template(NamedTuple):
+    """A body or an initializer. A link chooses symbols by `references` alone, and the text is not
+    looked at until it is written."""
+
+    marked: bytes  # Latin-1; the cache loads bytes quicker than text
+    references: tuple[str, ...]  # each once: globals, then types, attribute groups and nodes
+    is_relocatable: bool  # filling its holes is all that a link has to do
+
+    @classmethod
+    def of(cls, text: str) -> "Template":
+        marked, names = with_references_marked(text)
+        is_relocatable = not any(map(text.__contains__, _NOT_ONLY_NAMES))
+        references = tuple(map(intern, dict.fromkeys(names)))
+        return cls(marked.encode("latin-1"), references, is_relocatable)
+
+    @property
+    def text(self) -> str:
+        return self.marked.decode("latin-1").replace(SEPARATOR, "")
+
+    @property
+    def may_have_assembly(self) -> bool:
+        return b'"' in self.marked and b"asm" in self.marked
+
+    def fill(self, names: Mapping[str, str]) -> str:
+        """The text, with each reference replaced by its value in `names`."""
+        parts = self.marked.decode("latin-1").split(SEPARATOR)
+        parts[1::2] = map(names.__getitem__, parts[1::2])
+        return "".join(parts)
