@@ -40,7 +40,7 @@ def test_the_only_definition_of_a_debug_type_is_kept(project, linkage):
 
 @pytest.mark.parametrize("output", ["m.bc"])
 def test_an_enumerator_keeps_its_width(project, output):
-    source = """enum E : unsigned __int128 { Big = (unsigned __int128)1 << 64 | 5 } e;
+    source = """enum E : unsigned __int128 { Big = (unsigned __int128)1 << 64 | 5, One = 1 } e;
         enum S : __int128 { Neg = -((__int128)1 << 70), Top = (__int128)1 << 63 } s;"""
     original = bitcode(project, "e.cpp", source, "-g")
     project.plan(f"modules: {{m: {original}}}\noutputs: [{{module: m, file: {output}}}]")

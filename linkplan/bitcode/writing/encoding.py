@@ -4,9 +4,11 @@ Each record is written in the oldest form that holds it, since every later LLVM 
 """
 
 from collections.abc import Iterable
+from functools import cached_property
 
 from linkplan.bitcode.writing import novelties, tokens
 from linkplan.ir import types
+from linkplan.ir.contents.metadata import wide_enumerators
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.results import result_type
 from linkplan.ir.grammar.symbols import parse_target
@@ -41,6 +43,10 @@ class Encoding:
         self.address_types: Memo[str, Type] = Memo(self._address_type)
         self.named_types: dict[str, Type] = {}  # by token
         self._type_tokens: dict[str, str] = {}
+
+    @cached_property
+    def enumerator_widths(self) -> dict[tuple[str | None, str | None], int]:
+        return wide_enumerators(self.module.metadata)
 
     def need(self, since: int, what: str) -> None:
         if since > self.since:

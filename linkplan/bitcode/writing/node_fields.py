@@ -130,8 +130,10 @@ def _derived_type(node: Node, record: Record, encoding: Encoding) -> None:
 
 def _enumerator(node: Node, record: Record, encoding: Encoding) -> None:
     """LLVM emits only the whole bytes of a wide value, which must be as many as its type has."""
-    needed = _wide(node, "value", least_width=64)[0]
-    record[2], words = _wide(node, "value", least_width=1 << (needed - 1).bit_length())
+    width = encoding.enumerator_widths.get((node.field("name"), node.field("value")), 64)
+    if (needed := _wide(node, "value")[0]) > width:
+        width = -(-needed // 64) * 64
+    record[2], words = _wide(node, "value", least_width=width)
     if record[2] > 64:
         record[_position(node, "value") :] = words
 

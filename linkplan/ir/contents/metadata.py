@@ -6,6 +6,7 @@ from linkplan.ir.grammar.metadata import parse_node
 from linkplan.regexes import regex
 
 _HEAD = regex(r"(?:distinct ?)?!(\w*) ?[({]")
+_WIDEST = 1 << 16  # of an enumeration; a larger size is taken for damage
 
 
 def node_kind(text: str) -> str:
@@ -44,3 +45,18 @@ class MetadataBuilder:
             self._added[text] = self.reserve()
             self.nodes[self._added[text]] = text
         return self._added[text]
+
+
+def wide_enumerators(metadata: Mapping[str, str]) -> dict[tuple[str | None, str | None], int]:
+    """The width of each enumerator whose type has over 64 bits, by its name and its value.
+
+    Bitcode has the width, but text does not, so LLVM would take the fewest bits that will do.
+    """
+    widths = {}
+    for text in metadata.values():
+        node = parse_node(text) if "DW_TAG_enumeration_type" in text else None
+        if node and (size := node.field("size") or "").isdecimal() and 64 < int(size) <= _WIDEST:
+            for element in operands_of(metadata, node.field("elements") or "!{}"):
+                if enumerator := parse_node(node_text(metadata, element)):
+                    widths[enumerator.field("name"), enumerator.field("value")] = int(size)
+    return widths
