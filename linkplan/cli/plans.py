@@ -16,7 +16,8 @@ from linkplan.plan.schema import Store
 def load(path: Path, arguments: argparse.Namespace, store: Store | None = None) -> PlanFile:
     """The plan, with what `--set` says."""
     with reading_plan(path):
-        return load_plan(path, dict(arguments.settings), store)
+        updates = getattr(arguments, "update", False)
+        return load_plan(path, dict(arguments.settings), store, updates_exports=updates)
 
 
 def is_named_like_ir(path: Path) -> bool:

@@ -13,16 +13,20 @@ from linkplan.cli.console import show_diagnostics
 from linkplan.cli.plans import load, plans_below
 from linkplan.cli.running import add_fatal_warnings_option, add_run_options, run_options
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, printable
+from linkplan.journal.record import Journal
+from linkplan.plan.model import PlanFile
 from linkplan.report.formats import printable_lines
 from linkplan.report.junit import PlanResult, render_junit
 from linkplan.report.phrases import counted
 from linkplan.run.delivery.staging import write_whole
 from linkplan.run.delivery.targets import Target, check_targets
 from linkplan.run.executor import execute as execute_plan
+from linkplan.run.verdict.exports import updated_lists
 
 EXAMPLES = """\
   linkplan test recipes
-  linkplan test plans --junit results.xml --no-skip"""
+  linkplan test plans --junit results.xml --no-skip
+  linkplan test library.plan.yaml --update"""
 
 _REASONS_TO_SKIP = ("tool-missing", "tools-refused")
 _ANNOTATION_TEXT = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
@@ -33,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("paths", nargs="+", type=Path, metavar="PATH", help="a plan, or a folder to search")
     add("--junit", type=Path, metavar="FILE", help="write the results as JUnit XML")
+    add("--update", action="store_true", help='first rewrite the "@FILE" of each `exports` claim')
     add("--no-skip", action="store_true", help="fail a plan whose tools are missing")
     add(
         "--github",
@@ -67,12 +72,12 @@ def execute(arguments: argparse.Namespace) -> int:
 
 def _test(path: Path, arguments: argparse.Namespace) -> PlanResult:
     try:
-        plan_file = load(path, arguments)
-        with tempfile.TemporaryDirectory(prefix="linkplan-") as scratch:
-            options = run_options(arguments)._replace(
-                out_dir=Path(scratch), fatal_warnings=arguments.fatal_warnings
-            )
-            journal = execute_plan(plan_file, options)
+        plan_file, journal = _run(path, arguments)
+        if arguments.update and (lists := list(updated_lists(plan_file, journal))):
+            for file, text in lists:
+                write_whole(file, text.encode())
+                print(printable(f"updated {os.path.relpath(file)}"))
+            _, journal = _run(path, arguments)
         result = PlanResult(str(path), journal)
         found = [each for run in journal.runs for each in run.diagnostics]
     except LinkplanError as failed:
@@ -82,6 +87,15 @@ def _test(path: Path, arguments: argparse.Namespace) -> PlanResult:
     if errors and all(each.code in _REASONS_TO_SKIP for each in errors) and not arguments.no_skip:
         return PlanResult(str(path), skipped="; ".join(each.message for each in errors))
     return result
+
+
+def _run(path: Path, arguments: argparse.Namespace) -> tuple[PlanFile, Journal]:
+    plan_file = load(path, arguments)
+    with tempfile.TemporaryDirectory(prefix="linkplan-") as scratch:
+        options = run_options(arguments)._replace(
+            out_dir=Path(scratch), fatal_warnings=arguments.fatal_warnings
+        )
+        return plan_file, execute_plan(plan_file, options)
 
 
 def _problems(result: PlanResult) -> list[Diagnostic]:

@@ -49,9 +49,10 @@ def listed_symbols(sources: Sequence[Source], wanted: Sequence[str], log: Log) -
     """What an edge's `symbols` select from each module. A pattern selects no local."""
     from linkplan.patterns import NamePatterns, is_literal
 
+    patterns = NamePatterns(wanted)
+    wanted = patterns.wanted
     exact = [spell("@", name) for name in wanted if "*" not in name]
-    wild = [name for name in wanted if not is_literal(name)]
-    patterns = NamePatterns(wild)
+    wild = not all(map(is_literal, wanted))
     selected: Listed = []
     for source in sources:
         matched = [name for name in _exported(source) if plain(name) in patterns] if wild else []

@@ -144,6 +144,7 @@ class Inputs:
 
     def __init__(self, folder: Path, findings: Findings) -> None:
         self.folder, self.findings = folder, findings
+        self.updates_exports = False  # if it does, the list of an `exports` need not exist yet
         self.lists_read: dict[Path, list[str]] = {}
         self.folders_searched: dict[Path, None] = {}
         # What each node that was read here stands for, as a plan without globs would write it.

@@ -41,16 +41,23 @@ _EXPANDED_KEYS = {"vars", "matrix", "include", "for-each"}
 
 
 def load_plan(
-    path: Path | str, overrides: Mapping[str, str] | None = None, store: Store | None = None
+    path: Path | str,
+    overrides: Mapping[str, str] | None = None,
+    store: Store | None = None,
+    *,
+    updates_exports: bool = False,
 ) -> PlanFile:
     """Raises one LinkplanError, with every error in the plan.
 
     `overrides` are those of `--set`. `store` keeps jsonschema's answers for the next run.
+    With `updates_exports`, the "@FILE" of an `exports` claim need not exist yet.
     """
     findings = Findings(text_from(path))
     text = read_text(Path(path), findings.file)
     real_path = Path(path).resolve()
-    loaded = _from_text(text, real_path, findings, overrides, store)
+    loaded = _from_text(
+        text, real_path, findings, overrides, store, updates_exports=updates_exports
+    )
     return loaded._replace(files_read=(real_path, *loaded.files_read))
 
 
@@ -153,9 +160,12 @@ def _from_text(
     findings: Findings,
     overrides: Mapping[str, str] | None,
     store: Store | None,
+    *,
+    updates_exports: bool = False,
 ) -> PlanFile:
     reader = PlanReader(text, real_path, findings, overrides or {}, store)
     general, inputs = findings.take(), reader.inputs
+    inputs.updates_exports = updates_exports
 
     plans, by_run, names, descriptions = [], [], [], []
     for combination in reader.combinations:

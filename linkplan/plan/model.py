@@ -171,6 +171,7 @@ class Expectation(NamedTuple):
         "defines",
         "declares",
         "absent",
+        "exports",
         "allow-undefined",
         "imported",
         "not-imported",
@@ -184,6 +185,7 @@ class Expectation(NamedTuple):
     names: tuple[str, ...] = ()  # symbol patterns, or the passes of "schedule"
     text: str = ""  # the lines of "check" (`origin` is at the first), or the diagnostic's code
     origin: Origin = NOWHERE
+    list_file: Path | None = None  # the last "@FILE" of "exports", which `test --update` rewrites
 
     def foresees(self, diagnostic: Diagnostic) -> bool:
         is_same_code = self.kind == "diagnostic" and self.text == diagnostic.code

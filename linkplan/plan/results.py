@@ -1,5 +1,6 @@
 """What a plan writes and expects: the entries of `outputs`, `reports` and `expect`."""
 
+import os
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -26,7 +27,7 @@ from linkplan.plan.yaml_traps import check_not_folded
 from linkplan.report.formats import EXTENSIONS
 
 _SYMBOL_CLAIMS = ("defines", "declares", "absent", "allow-undefined", *INLINING_CLAIMS)
-_CLAIMS = (*_SYMBOL_CLAIMS, "schedule", "check", "diagnostic")
+_CLAIMS = (*_SYMBOL_CLAIMS, "exports", "schedule", "check", "diagnostic")
 
 
 def read_output(node: Node, names: Names, inputs: Inputs, findings: Findings) -> Output | None:
@@ -168,6 +169,8 @@ def read_expectations(
             continue
         if kind in _SYMBOL_CLAIMS:
             yield Expectation(kind, module, inputs.names(claim), origin=origin)
+        elif kind == "exports":
+            yield _exports(module, claim, inputs)
         elif kind == "schedule":
             yield Expectation(kind, module, node.texts(kind), origin=origin)
         elif kind == "check":
@@ -176,6 +179,17 @@ def read_expectations(
         else:
             _check_code(claim, findings)
             yield Expectation(kind, module, text=claim.value, origin=origin)
+
+
+def _exports(module: str, claim: Node, inputs: Inputs) -> Expectation:
+    items, path = claim.as_list(), None
+    if files := [item for item in items if item.value.startswith("@")]:
+        path = inputs.folder / path_from(files[-1].value[1:])
+        if inputs.updates_exports and not os.path.lexists(path):
+            items.remove(files[-1])
+            claim = claim.holding(items)
+    names = inputs.names(claim)
+    return Expectation("exports", module, names, origin=claim.label.origin, list_file=path)
 
 
 def _check_code(claim: Node, findings: Findings) -> None:

@@ -50,6 +50,8 @@ def joined(plans: list[tuple[Document, Plan]], plan_file: PlanFile) -> Document:
     if plan_file.description:
         head["description"] = literal(plan_file.description)
     documents = [{k: v for k, v in literal_plan(one).items() if k not in head} for one, _ in plans]
+    for document in documents:  # `when` may leave a run with nothing to build
+        document.setdefault("modules", {"nothing": {}})
     if len(documents) == 1:
         return head | documents[0]
     runs = [{"run": label} for label in _labels([plan for _, plan in plans])]

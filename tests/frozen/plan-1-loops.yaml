@@ -23,3 +23,5 @@ modules:
       - remove: ["debug_*"]
 edges:
   - {from: ["knob-*-64"], to: math}
+expect:
+  - {module: math, exports: ["math_*"]}

@@ -23,3 +23,4 @@ def test_a_plan_with_an_include_a_loop_and_overlays(project):
     hide, _, _, remove = (step.action for step in plan.modules["trimmed"].schedule.steps)
     assert (hide.to, hide.only, hide.kind) == ("hidden", ("*", "!math_*"), ("function",))
     assert remove.only == ("debug_*",)
+    assert plan.expectations[0][:3] == ("exports", "math", ("math_*",))

@@ -45,6 +45,12 @@ def test_a_loop_builds_each_file_and_an_edge_gathers_the_results(knobs):
     assert knobs.ran() == {}
 
 
+def test_the_depfile_does_not_watch_a_cache_that_a_glob_walks_through(knobs):
+    knobs.plan("modules: {m: {files: '**/*.ll'}}\noutputs: [{module: m, file: m.bc}]")
+    assert [knobs.run("--depfile", "out/m.d").status for _ in range(2)] == [0, 0]
+    assert f"{knobs.folder}/cache" not in knobs.read("out/m.d")
+
+
 def test_a_failed_link_in_a_loop_names_its_values(knobs):
     knobs.write("knobs/slow.ll", "define")
     assert "with source=knobs/slow.ll, bits=64" in knobs.run().err

@@ -16,7 +16,7 @@ class Destinations:
         self, plan_file: PlanFile, options: RunOptions, direct: Direct | None, staging: Staging
     ) -> None:
         self._file, self._depfile = plan_file, options.depfile
-        self._direct, self._staging = direct, staging
+        self._direct, self._staging, self._cache = direct, staging, options.cache_dir
         self._folder = output_folder(plan_file, options)
         self._reports = Reports(plan_file, self._folder, options.reports)
 
@@ -62,7 +62,12 @@ class Destinations:
         # A folder that runs write to would always be newer than the outputs.
         changed = {path.resolve().parent for path in (depfile, *outputs, *reports)}
         searched = (*self._file.folders_searched, *folders)
-        quiet = (folder for folder in searched if folder.resolve() not in changed)
+        quiet = (
+            folder
+            for folder in searched
+            if (real := folder.resolve()) not in changed
+            if not (self._cache and real.is_relative_to(self._cache.resolve()))
+        )
         watched = list(dict.fromkeys([*read, *self._reports.templates, *quiet]))
         # Ninja refuses a target that its build statement lacks, so reports are a last resort.
         text = depfile_text(depfile, outputs or reports or [depfile], watched)

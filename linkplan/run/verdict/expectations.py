@@ -12,9 +12,11 @@ from linkplan.plan.model import EXCERPT_WIDTH, INLINING_CLAIMS, Expectation, Ori
 from linkplan.report.lookup import nearest_symbols
 from linkplan.report.phrases import listed
 from linkplan.report.reasons import why_not_defined, why_present
+from linkplan.run.verdict.exports import difference
 from linkplan.run.verdict.inlining import contradictions
 
 _MAX_LISTED = 10
+_MAX_EXPORTS = 50
 _MAX_REASONS = 3  # for each name
 
 
@@ -53,6 +55,7 @@ def _describe(expectation: Expectation) -> str:
         "defines": f"defines {names}",
         "declares": f"declares {names}",
         "absent": f"does not have {names}",
+        "exports": f"exports exactly {names}" if expectation.names else "exports nothing",
         "allow-undefined": f"leaves {'only ' * bool(expectation.names)}{names} undefined",
         "imported": f"imports {names}",
         "not-imported": f"does not import {names}",
@@ -95,9 +98,9 @@ def _not_declared(patterns: Sequence[str], module: ModuleRecord) -> Iterable[str
 
 def _unmatched(patterns: Sequence[str], module: ModuleRecord, *, defined: bool) -> Iterable[str]:
     present = {symbol.name: symbol.defined for symbol in module.symbols}
-    explained = 0
-    for pattern in patterns:
-        names = matching(pattern, present)
+    selected, explained = NamePatterns(patterns), 0
+    for pattern in selected.wanted:
+        names = [name for name in matching(pattern, present) if name in selected]
         if any(present[name] == defined for name in names):
             continue
         if "*" in pattern:
@@ -140,6 +143,14 @@ def _undefined(
                 yield f"`{name}` is needed by {listed([f'`{user}`' for user in users])}"
 
 
+def _other_exports(patterns: Sequence[str], module: ModuleRecord) -> Iterable[str]:
+    leaked, missing = difference(patterns, module)
+    if leaked:
+        yield f"leaked: {listed(list(map(in_both_forms, leaked)), _MAX_EXPORTS)}"
+    if missing:
+        yield f"missing: {listed(missing, _MAX_EXPORTS)}"
+
+
 def _other_schedule(passes: Sequence[str], module: ModuleRecord) -> Iterable[str]:
     ran = [event.name for event in module.events if isinstance(event, PassRan)]
     if ran != list(passes):
@@ -154,5 +165,6 @@ _JUDGES = {
     "defines": _not_defined,
     "declares": _not_declared,
     "absent": _present,
+    "exports": _other_exports,
     "schedule": _other_schedule,
 }

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from linkplan.journal.events import ImportVerdict, InlineVerdict, PassRan
 from linkplan.journal.record import ModuleRecord
 from linkplan.link.importing.search_path import c_function
-from linkplan.patterns import matching
+from linkplan.patterns import NamePatterns, matching
 from linkplan.report.lookup import nearest_symbols
 from linkplan.report.reasons import sentence_with_cure
 
@@ -23,8 +23,9 @@ def contradictions(claim: str, patterns: Sequence[str], module: ModuleRecord) ->
     is_complete = any(
         isinstance(event, PassRan) and event.name == "postgres-optimize" for event in module.events
     )
-    for pattern in patterns:
-        if not (names := matching(pattern, verdicts)):
+    selected = NamePatterns(patterns)
+    for pattern in selected.wanted:
+        if not (names := [name for name in matching(pattern, verdicts) if name in selected]):
             advice = nearest_symbols(pattern, verdicts)
             by = "no import" if is_about_import else "no import and no inliner"
             yield f"{by} considered `{pattern}`{advice and '; '}{advice}"

@@ -129,7 +129,8 @@ def _diagnostics(
             and module.schedule
             and place in _places(module.schedule.steps)
         ):
-            origin = _line_at(place)
+            notes = origin.notes if origin.place and origin.place.file == place.file else ()
+            origin = _line_at(place)._replace(notes=notes)
         yield placed(diagnostic, origin, module.name)
 
 
