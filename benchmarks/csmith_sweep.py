@@ -17,8 +17,8 @@ from itertools import product
 from pathlib import Path
 
 from linkplan.diagnostics import LinkplanError
-from linkplan.ir.reader import parse_module
-from linkplan.ir.writer import module_text
+from linkplan.ir.text.reader import parse_module
+from linkplan.ir.text.writer import module_text
 from linkplan.journal.log import Log
 from linkplan.passes.base import PassSettings
 from linkplan.passes.running.runner import run_pipeline

@@ -23,10 +23,10 @@ from linkplan.arguments import (
     path_of,
 )
 from linkplan.diagnostics import Diagnostic, LinkplanError, failure
-from linkplan.ir import writer
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.layout import Layout
 from linkplan.ir.module import Module
+from linkplan.ir.text import writer
 from linkplan.journal.events import Event, ImportVerdict
 from linkplan.journal.log import Log
 from linkplan.journal.record import Journal

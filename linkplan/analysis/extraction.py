@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from linkplan.analysis.reachability import uses_of, with_all_they_use
 from linkplan.graphs import reached_from
-from linkplan.ir.contents.metadata import MetadataBuilder, node_text
 from linkplan.ir.edit import BLOCK_ADDRESS, as_declaration, remove_symbols
 from linkplan.ir.grammar.metadata import parse_node
 from linkplan.ir.grammar.values import Node
+from linkplan.ir.metadata.table import MetadataBuilder, node_text
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.scanning.references import references, symbol_references
 

@@ -1,6 +1,6 @@
 """Whether the definition in a module is the one that the program will use."""
 
-from linkplan.ir.contents.flags import integer_flag
+from linkplan.ir.metadata.flags import integer_flag
 from linkplan.ir.module import INTERPOSABLE_LINKAGES, Module, Symbol
 
 

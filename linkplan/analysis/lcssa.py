@@ -12,9 +12,9 @@ from linkplan.analysis.dominators import Dominators
 from linkplan.analysis.loops import Loops
 from linkplan.ir.body.function import DEBUG, Function, Instruction
 from linkplan.ir.body.phis import open_phi
-from linkplan.ir.body.scans import local_names
 from linkplan.ir.grammar.results import result_type
 from linkplan.ir.module import Module
+from linkplan.ir.scanning.instructions import local_names
 
 
 class Escape(NamedTuple):

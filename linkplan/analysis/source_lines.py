@@ -4,10 +4,10 @@ import posixpath
 from dataclasses import replace
 
 from linkplan.diagnostics import Place
-from linkplan.ir.contents.metadata import node_text
 from linkplan.ir.grammar.metadata import parse_node
 from linkplan.ir.grammar.symbols import parse_attachments
 from linkplan.ir.grammar.values import Node
+from linkplan.ir.metadata.table import node_text
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import unquote
 

@@ -2,8 +2,8 @@
 
 from linkplan.analysis.control_flow import ControlFlow
 from linkplan.graphs import postorder
+from linkplan.ir.attributes import attributes_of
 from linkplan.ir.body.function import Block, Function
-from linkplan.ir.contents.attributes import attributes_of
 from linkplan.ir.module import Module
 from linkplan.ir.types import Type
 

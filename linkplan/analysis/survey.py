@@ -13,11 +13,11 @@ from linkplan.analysis.dominators import Dominators
 from linkplan.analysis.reachability import comdat_members, roots, uses_of
 from linkplan.analysis.source_lines import input_of, source_place
 from linkplan.graphs import predecessors_in
-from linkplan.ir.contents.debug import strip_debug
+from linkplan.ir.metadata.stripping import strip_debug
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain
 from linkplan.ir.scanning.references import references
-from linkplan.ir.writer import symbol_text
+from linkplan.ir.text.writer import symbol_text
 from linkplan.journal.survey import InputSurvey, Survey, SymbolSurvey
 
 _OUTSIDE = ""  # stands for all that can use the module from outside

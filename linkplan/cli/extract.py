@@ -14,7 +14,7 @@ from linkplan.demangling import symbols_called
 from linkplan.diagnostics import failure
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain
-from linkplan.ir.writer import module_text
+from linkplan.ir.text.writer import module_text
 from linkplan.patterns import matching
 from linkplan.report.lookup import unknown_symbol
 from linkplan.run.delivery.staging import write_whole

@@ -1,1 +1,1 @@
-"""LLVM IR in memory, and its text reader and writer."""
+"""LLVM IR in memory. Start at `module.py`, and then `input_file.py`."""

@@ -23,7 +23,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from linkplan.diagnostics import Place
-from linkplan.ir.contents.node_graph import ChangedNodes, Nodes, TextNodes
+from linkplan.ir.metadata.nodes import ChangedNodes, Nodes, TextNodes
 from linkplan.ir.module import Kind, Module, Symbol, TopLevel
 from linkplan.ir.scanning.references import header_references
 from linkplan.ir.template import Template

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, NamedTuple
 
-from linkplan.ir.contents.node_graph import TextNodes
 from linkplan.ir.input_file import InputFile
+from linkplan.ir.metadata.nodes import TextNodes
 from linkplan.ir.module import Module
 from linkplan.ir.scanning.references import references
 from linkplan.ir.template import Template

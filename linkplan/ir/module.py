@@ -16,15 +16,16 @@ from typing import Any, Literal, NamedTuple, Self
 
 from linkplan.diagnostics import Place
 from linkplan.ir.names import plain
-from linkplan.ir.scanning.types import function_type
+from linkplan.ir.scanning.syntax import function_type
 
 Kind = Literal["function", "variable", "alias", "ifunc"]
 
+AVAILABLE_EXTERNALLY = "available_externally"  # a copy, for which no code is generated
 LOCAL_LINKAGES = frozenset({"private", "internal"})
 LINKONCE_LINKAGES = frozenset({"linkonce", "linkonce_odr"})
 WEAK_LINKAGES = frozenset({"weak", "weak_odr"})
 INTERPOSABLE_LINKAGES = frozenset({"weak", "linkonce", "common", "extern_weak"})
-DISCARDABLE_LINKAGES = LOCAL_LINKAGES | LINKONCE_LINKAGES | {"available_externally"}
+DISCARDABLE_LINKAGES = LOCAL_LINKAGES | LINKONCE_LINKAGES | {AVAILABLE_EXTERNALLY}
 RESERVED = ("@llvm.", '@"llvm.')  # how the names of LLVM's own symbols start
 
 

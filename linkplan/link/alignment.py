@@ -4,7 +4,7 @@ from functools import partial
 
 from linkplan.ir.body.function import Instruction, with_attachments
 from linkplan.ir.body.writer import rewritten_body
-from linkplan.ir.contents.layout import DataLayout
+from linkplan.ir.data_layout import DataLayout
 from linkplan.ir.module import Symbol
 
 # `atomicrmw` and `cmpxchg` are aligned to their size by default, whatever the layout.

@@ -1,7 +1,7 @@
 """Appending arrays, such as `llvm.global_ctors`: the result has the elements of both sides."""
 
 from linkplan.diagnostics import error, warning
-from linkplan.ir.contents.constants import (
+from linkplan.ir.constants import (
     STRUCTOR_ARRAYS,
     array_elements,
     element_type,
@@ -11,7 +11,7 @@ from linkplan.ir.contents.constants import (
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import plain, shown, stem
 from linkplan.ir.scanning.references import references
-from linkplan.link.destination import Arrival, Destination, Entry
+from linkplan.link.destination import Destination, Entry, Input
 
 _MUST_AGREE = {
     "linkage": "linkage",
@@ -30,15 +30,15 @@ def structor_key(array: Symbol, element: str) -> str | None:
     return pointee(fields[2]) if len(fields) == 3 else None
 
 
-def append(destination: Destination, arrival: Arrival, array: Symbol, elements: list[str]) -> Entry:
+def append(destination: Destination, input: Input, array: Symbol, elements: list[str]) -> Entry:
     """Adds these elements of the source's array to the destination's array of that name."""
-    arrival.structs.bring(references(array.type, "§"))
+    input.structs.bring(references(array.type, "§"))
     entry = destination.find(array)
     if entry is None:
-        entry = destination.add(array, arrival)
+        entry = destination.add(array, input)
     elif entry.symbol.is_declaration:
-        destination.replace(entry, array, arrival)
-    elif difference := _difference(entry, arrival, array):
+        destination.replace(entry, array, input)
+    elif difference := _difference(entry, input, array):
         destination.errors.append(
             error(
                 "appending-mismatch",
@@ -50,37 +50,37 @@ def append(destination: Destination, arrival: Arrival, array: Symbol, elements: 
         return entry
     elif entry.elements is None:
         own = [element for _, element in held_elements(entry)]
-        _note_constructors(destination, entry.arrival, array, own)
+        _note_constructors(destination, entry.input, array, own)
     if entry.elements is None:
         entry.elements = []
-    entry.elements += [(arrival, element) for element in elements]
-    _note_constructors(destination, arrival, array, elements)
+    entry.elements += [(input, element) for element in elements]
+    _note_constructors(destination, input, array, elements)
     return entry
 
 
-def held_elements(array: Entry) -> list[tuple[Arrival, str]]:
+def held_elements(array: Entry) -> list[tuple[Input, str]]:
     """The destination's own array is split into elements only when they are first wanted."""
     if array.elements is None:
-        array.elements = [(array.arrival, element) for element in array_elements(array.symbol)]
+        array.elements = [(array.input, element) for element in array_elements(array.symbol)]
     return array.elements
 
 
-def _difference(entry: Entry, arrival: Arrival, array: Symbol) -> str:
+def _difference(entry: Entry, input: Input, array: Symbol) -> str:
     for field, word in _MUST_AGREE.items():
         if (getattr(entry.symbol, field) or None) != (getattr(array, field) or None):
             return f"they differ in {word}"
-    first = entry.arrival.structs.in_destination(element_type(entry.symbol))
-    second = arrival.structs.in_destination(element_type(array))
+    first = entry.input.structs.in_destination(element_type(entry.symbol))
+    second = input.structs.in_destination(element_type(array))
     return "" if first == second else f"one holds `{shown(first)}`, the other `{shown(second)}`"
 
 
 def _note_constructors(
-    destination: Destination, arrival: Arrival, array: Symbol, elements: list[str]
+    destination: Destination, input: Input, array: Symbol, elements: list[str]
 ) -> None:
     """Warns of a function that is listed again because its source arrived by a second path."""
     if array.name not in STRUCTOR_ARRAYS:
         return
-    functions = [arrival.module.symbols[name] for name in map(pointee, elements) if name]
+    functions = [input.file.symbols[name] for name in map(pointee, elements) if name]
     listed = {(array.name, f.origin, stem(f.name)): f for f in functions if not f.is_declaration}
     for key, function in listed.items():
         if key in destination.constructors:
@@ -89,7 +89,7 @@ def _note_constructors(
                     "duplicate-constructor",
                     f"`{plain(function.name)}` will run twice, from `{plain(array.name)}`",
                     function.origin,
-                    notes=[f"its module arrives a second time through `{arrival.module.name}`"],
+                    notes=[f"its module arrives a second time through `{input.file.name}`"],
                     help="link the module by one path only, or add `ctors: drop` to an edge",
                 )
             )

@@ -13,9 +13,9 @@ from linkplan.analysis.assembly_outline import Outline, outline, usual_mode
 from linkplan.diagnostics import Place, error, warning
 from linkplan.ir.edit import as_declaration
 from linkplan.ir.input_file import InputFile
+from linkplan.ir.module import AVAILABLE_EXTERNALLY
 from linkplan.ir.names import escape, other_spelling, plain
-from linkplan.link.destination import Arrival, Destination, Entry, NameInAssembly
-from linkplan.link.linkage import COPY
+from linkplan.link.destination import Destination, Entry, Input, NameInAssembly
 from linkplan.link.resolution import gives_way
 from linkplan.link.target import Assembly
 
@@ -26,7 +26,7 @@ def settle_names(destination: Destination) -> None:
     """Gives each name that assembly mentions to the symbol that the assembly means by it."""
     by_name: dict[str, list[NameInAssembly]] = defaultdict(list)
     for use in destination.names_in_assembly:
-        if use.user is None or use.user.arrival is use.arrival:  # else its function was replaced
+        if use.user is None or use.user.input is use.input:  # else its function was replaced
             by_name[use.name].append(use)
     for name, uses in by_name.items():
         holder = destination.entries.get(name)
@@ -48,13 +48,13 @@ def settle_names(destination: Destination) -> None:
 
 
 def _own_local(use: NameInAssembly) -> Entry | None:
-    entry = use.arrival.entries.get(use.name)
-    return entry if entry and entry.arrival is use.arrival and _was_local(entry) else None
+    entry = use.input.entries.get(use.name)
+    return entry if entry and entry.input is use.input and _was_local(entry) else None
 
 
 def _was_local(entry: Entry) -> bool:
     """In its input. One that an edge's `linkage` made local is still what others mean."""
-    written = entry.arrival.module.symbols.get(entry.symbol.name)
+    written = entry.input.file.symbols.get(entry.symbol.name)
     return entry.symbol.is_local and (written is None or written.is_local)
 
 
@@ -70,7 +70,7 @@ def _report_rival(
     (destination.errors if is_certain else destination.log.warnings).append(
         (error if is_certain else warning)(
             "asm-renamed-symbol",
-            f"assembly in `{use.arrival.module.name}` names `{name}`, "
+            f"assembly in `{use.input.file.name}` names `{name}`, "
             "and another symbol must have that name",
             place,
             notes=[
@@ -152,33 +152,33 @@ def _meet_in_ir(
 ) -> None:
     """The assembly of `module` defines the symbol that `entry` stands for."""
     symbol, name = entry.symbol, plain(entry.name)
-    if symbol.is_declaration or symbol.linkage == COPY:
+    if symbol.is_declaration or symbol.linkage == AVAILABLE_EXTERNALLY:
         user = _other_user(destination, entry, module) if is_private else None
         if user:
             message = f"a local label `{name}` in assembly would take another input's uses of it"
-            place = user.module.symbols[symbol.name].origin
+            place = user.file.symbols[symbol.name].origin
             _clash(destination, message, place, module, "rename the label, or add `.globl` for it")
-    elif symbol.linkage == "private" or _is_from(entry.arrival, module):
+    elif symbol.linkage == "private" or _is_from(entry.input, module):
         return  # the link has brought nothing together
-    elif is_exported and gives_way(symbol) and not entry.arrival.is_aliased(symbol):
-        destination.replace(entry, as_declaration(symbol), entry.arrival)
+    elif is_exported and gives_way(symbol) and not entry.input.is_aliased(symbol):
+        destination.replace(entry, as_declaration(symbol), entry.input)
     else:
         message = f"`{name}` is defined both in assembly and in the IR"
         _clash(destination, message, symbol.origin, module, "rename or remove one of the two")
 
 
-def _other_user(destination: Destination, entry: Entry, module: InputFile) -> Arrival | None:
+def _other_user(destination: Destination, entry: Entry, module: InputFile) -> Input | None:
     name = entry.symbol.name
-    others = (each for each in destination.arrivals if not _is_from(each, module))
+    others = (each for each in destination.inputs if not _is_from(each, module))
     return next((each for each in others if each.uses(name, entry)), None)
 
 
-def _is_from(arrival: Arrival, module: InputFile) -> bool:
-    return (arrival.module.name, arrival.module.asm) == (module.name, module.asm)
+def _is_from(input: Input, module: InputFile) -> bool:
+    return (input.file.name, input.file.asm) == (module.name, module.asm)
 
 
 def _place_of_use(use: NameInAssembly) -> Place:
-    return use.user.symbol.origin if use.user else _place(use.arrival.module)
+    return use.user.symbol.origin if use.user else _place(use.input.file)
 
 
 def _place(module: InputFile) -> Place:

@@ -18,8 +18,8 @@ from linkplan.analysis.assembly import (
 )
 from linkplan.analysis.reachability import stack_probe
 from linkplan.diagnostics import Diagnostic, Place
-from linkplan.ir.contents.constants import Aliases
-from linkplan.ir.contents.layout import DataLayout
+from linkplan.ir.constants import Aliases
+from linkplan.ir.data_layout import DataLayout
 from linkplan.ir.edit import address_space_of
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import LINKONCE_LINKAGES, LOCAL_LINKAGES, Symbol
@@ -33,10 +33,10 @@ _ASM_NAMES_IT = "assembly names it, so it gets its own name back"
 
 
 @dataclass(eq=False, repr=False)
-class Arrival:
-    """One source on one edge. The destination's own content is the first arrival."""
+class Input:
+    """A file as one edge brings it in. The destination's own content is the first input."""
 
-    module: InputFile
+    file: InputFile
     edge: int | None
     structs: StructMap
     entries: dict[str, "Entry"] = field(default_factory=dict)  # what each of its names means
@@ -46,52 +46,52 @@ class Arrival:
     _probes: dict[str, str | None] = field(default_factory=dict)  # by a function's attributes
 
     @cached_property
-    def layout(self) -> DataLayout:
-        return DataLayout(self.module.datalayout, self.module.types)
+    def data_layout(self) -> DataLayout:
+        return DataLayout(self.file.datalayout, self.file.types)
 
     @cached_property
     def aliases(self) -> Aliases:
-        return Aliases(self.module)
+        return Aliases(self.file)
 
     @cached_property
     def aliases_by_comdat(self) -> dict[str, list[str]]:
         names = defaultdict(list)
-        for name, symbol in self.module.index.items():
+        for name, symbol in self.file.index.items():
             if symbol.kind == "alias":
-                names[self.comdat_of(self.module.symbols[name])].append(name)
+                names[self.comdat_of(self.file.symbols[name])].append(name)
         return names
 
     @cached_property
     def arrays(self) -> list[Symbol]:
         """The appending ones."""
-        listed = self.module.index.items()
-        return [self.module.symbols[name] for name, each in listed if each.linkage == "appending"]
+        listed = self.file.index.items()
+        return [self.file.symbols[name] for name, each in listed if each.linkage == "appending"]
 
     @cached_property
     def linkonce_members(self) -> dict[str, list[str]]:
         """Of each comdat."""
         members = defaultdict(list)
-        for name, symbol in self.module.index.items():
+        for name, symbol in self.file.index.items():
             if symbol.linkage in LINKONCE_LINKAGES:
                 is_alias = symbol.kind == "alias"
-                comdat = self.comdat_of(self.module.symbols[name]) if is_alias else symbol.comdat
+                comdat = self.comdat_of(self.file.symbols[name]) if is_alias else symbol.comdat
                 members[comdat].append(name)
         return members
 
     @cached_property
     def asm_mentions(self) -> dict[str, Mention]:
         """Those of its module assembly."""
-        return module_asm_mentions(self.module)
+        return module_asm_mentions(self.file)
 
     def stack_probe(self, function: Symbol) -> str | None:
         if function.attributes not in self._probes:
-            self._probes[function.attributes] = stack_probe(self.module, function)
+            self._probes[function.attributes] = stack_probe(self.file, function)
         return self._probes[function.attributes]
 
     def uses(self, name: str, entry: "Entry") -> bool:
         """Whether `name` means `entry` here, and something that came in from here mentions it."""
-        held = (each.symbol for each in self.held if each.arrival is self)
-        references = self.module.references
+        held = (each.symbol for each in self.held if each.input is self)
+        references = self.file.references
         return self.entries.get(name) is entry and any(name in references(s) for s in held)
 
     def is_aliased(self, symbol: Symbol) -> bool:
@@ -106,7 +106,7 @@ class Arrival:
         if symbol.address_space is not None:
             return symbol.address_space
         if symbol.kind == "function":
-            return self.layout.program_address_space if "P" in self.module.datalayout else 0
+            return self.data_layout.program_address_space if "P" in self.file.datalayout else 0
         return address_space_of(symbol)
 
 
@@ -115,9 +115,9 @@ class Entry:
     """A name of the destination, and the symbol that has it so far."""
 
     name: str  # in the destination
-    symbol: Symbol  # its name and texts are still the arrival's
-    arrival: Arrival
-    elements: list[tuple[Arrival, str]] | None = None  # of an appending array
+    symbol: Symbol  # its name and texts are still the input's
+    input: Input
+    elements: list[tuple[Input, str]] | None = None  # of an appending array
     only_if_used: bool = False
     first_user: "Entry | None" = None  # of a declaration that a source brought
 
@@ -125,7 +125,7 @@ class Entry:
 class NameInAssembly(NamedTuple):
     name: str
     mention: Mention
-    arrival: Arrival
+    input: Input
     user: Entry | None  # the function, or None for module assembly
 
 
@@ -143,7 +143,7 @@ class Destination:
         self.log = log
         self.errors: list[Diagnostic] = []  # gathered, so that one run shows all of an edge's
         self.structs = StructTable()
-        self.arrivals: list[Arrival] = []
+        self.inputs: list[Input] = []
         self.entries: dict[str, Entry] = {}
         self.comdats: dict[str, Comdat] = {}
         self.declared: list[Entry] = []  # in order; some have been defined since
@@ -163,18 +163,18 @@ class Destination:
     @cached_property
     def own_users(self) -> dict[str, Entry]:
         """For each name that the destination's own content mentions, the first that does."""
-        own = self.arrivals[0]
+        own = self.inputs[0]
         return {
             name: own.entries[user.name]
-            for user in reversed(list(own.module.symbols.values()))
-            for name in own.module.references(user)
+            for user in reversed(list(own.file.symbols.values()))
+            for name in own.file.references(user)
         }
 
-    def admit(self, module: InputFile, edge: int | None) -> Arrival:
-        provenance = Provenance(module.name if self.arrivals else "", edge)
-        arrival = Arrival(module, edge, StructMap(self.structs, module.types, provenance, self.log))
-        self.arrivals.append(arrival)
-        return arrival
+    def admit(self, module: InputFile, edge: int | None) -> Input:
+        provenance = Provenance(module.name if self.inputs else "", edge)
+        input = Input(module, edge, StructMap(self.structs, module.types, provenance, self.log))
+        self.inputs.append(input)
+        return input
 
     def find(self, symbol: Symbol) -> Entry | None:
         """The entry that a source's symbol resolves against. Local names resolve against none."""
@@ -195,21 +195,21 @@ class Destination:
         is_declared = entry is not None and entry.symbol.is_declaration
         return is_declared and name not in self.defined_in_assembly
 
-    def note_uses_by_name(self, arrival: Arrival, user: Entry | None) -> list[Symbol]:
+    def note_uses_by_name(self, input: Input, user: Entry | None) -> list[Symbol]:
         """Finds what a symbol, or else the module assembly, uses without a reference in the IR.
 
         Returns those that its own input defines.
         """
-        module, symbol = arrival.module, user.symbol if user else None
+        module, symbol = input.file, user.symbol if user else None
         mentions: dict[str, Mention] = {}
         others: list[str | None] = []
         if symbol is None:
-            mentions = arrival.asm_mentions
+            mentions = input.asm_mentions
         elif symbol.content is None:
             if symbol.name.startswith(VERBATIM):
                 others.append(other_spelling(symbol.name, label_prefix(module)))
         elif symbol.kind == "function":
-            others.append(arrival.stack_probe(symbol))
+            others.append(input.stack_probe(symbol))
             if module.template(symbol).may_have_assembly:
                 mentions = inline_asm_mentions(module, module.definition(symbol))
         if not mentions and not any(others):
@@ -220,12 +220,12 @@ class Destination:
             if defined and defined.content is not None:
                 own.append(defined)
             if name in mentions or defined not in own:  # an attribute can follow a renamed local
-                self.names_in_assembly.append(NameInAssembly(name, mention, arrival, user))
-            is_label = arrival.asm_mentions.get(name) is Mention.DEFINITION
+                self.names_in_assembly.append(NameInAssembly(name, mention, input, user))
+            is_label = input.asm_mentions.get(name) is Mention.DEFINITION
             is_local = is_label or (defined is not None and defined.is_local)
             if mention is Mention.USE and not is_local and name not in self.used_by_name:
                 stand_in = Symbol(name, "function", Place(module.name))
-                self.used_by_name[name] = Entry(name, stand_in, arrival, first_user=user)
+                self.used_by_name[name] = Entry(name, stand_in, input, first_user=user)
                 self.declared.append(self.used_by_name[name])
         return own
 
@@ -240,10 +240,10 @@ class Destination:
             self.entries[name] = self.entries.pop(entry.name)
             entry.name = name
 
-    def add(self, symbol: Symbol, arrival: Arrival) -> Entry:
+    def add(self, symbol: Symbol, input: Input) -> Entry:
         """A new entry. Of two symbols with one name, the local one is renamed."""
         name = symbol.name
-        entry = Entry(name, symbol, arrival)
+        entry = Entry(name, symbol, input)
         holder = self.entries.setdefault(name, entry)
         if holder is not entry:
             if symbol.linkage in LOCAL_LINKAGES or is_numbered(name):
@@ -254,20 +254,20 @@ class Destination:
         self._register(entry)
         return entry
 
-    def replace(self, entry: Entry, symbol: Symbol, arrival: Arrival) -> None:
+    def replace(self, entry: Entry, symbol: Symbol, input: Input) -> None:
         if entry.symbol.comdat:
             del self.comdats[entry.symbol.comdat].members[entry]
-        entry.symbol, entry.arrival, entry.only_if_used = symbol, arrival, False
+        entry.symbol, entry.input, entry.only_if_used = symbol, input, False
         self._register(entry)
 
     def _register(self, entry: Entry) -> None:
         symbol = entry.symbol
-        entry.arrival.held.append(entry)
+        entry.input.held.append(entry)
         if symbol.content is None:
             self.declared.append(entry)
         if symbol.comdat:
             if symbol.comdat not in self.comdats:
-                module = entry.arrival.module
+                module = entry.input.file
                 kind, origin = module.comdats[symbol.comdat], module.origin_of(symbol.comdat)
                 self.comdats[symbol.comdat] = Comdat(kind, origin)
             self.comdats[symbol.comdat].members[entry] = None

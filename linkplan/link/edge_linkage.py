@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from linkplan.diagnostics import warning
-from linkplan.ir.module import LOCAL_LINKAGES, Symbol
+from linkplan.ir.module import AVAILABLE_EXTERNALLY, LOCAL_LINKAGES, Symbol
 from linkplan.ir.names import is_numbered, plain
 from linkplan.ir.scanning.references import references
 from linkplan.link.appending import held_elements
 from linkplan.link.destination import Destination, Entry
-from linkplan.link.linkage import COPY, change_linkage, must_stay_visible, warn_of_copied_state
+from linkplan.link.linkage import change_linkage, must_stay_visible, warn_of_copied_state
 from linkplan.target.triple import object_format
 
 
@@ -36,9 +36,9 @@ class EdgeLinkage:
         symbols = {name: entry.symbol.called(name) for name, entry in entries.items()}
 
         def target_of(alias: Symbol) -> str:
-            arrival = entries[alias.name].arrival
-            name = arrival.aliases.target(entries[alias.name].symbol).name
-            return (arrival.alias_targets.get(name) or arrival.entries[name]).name
+            input = entries[alias.name].input
+            name = input.aliases.target(entries[alias.name].symbol).name
+            return (input.alias_targets.get(name) or input.entries[name]).name
 
         names = [e.name for e in arrived if not e.symbol.is_local and not e.symbol.is_reserved]
         if linkage in LOCAL_LINKAGES:
@@ -48,12 +48,12 @@ class EdgeLinkage:
             names = [n for n in names if not (entries[n] in self._used or _is_ifunc(entries[n]))]
             names = _can_be_local(names, symbols)
             self._hidden_state.update((n, symbols[n]) for n in names if _is_state(symbols[n]))
-        elif linkage == COPY:
+        elif linkage == AVAILABLE_EXTERNALLY:
             warn_of_copied_state((entry.symbol for entry in arrived), destination.log)
         changes = change_linkage(symbols, names, linkage, target_of, destination.log, reason)
         for name, symbol in changes.symbols.items():
             entry = entries[name]
-            destination.replace(entry, symbol.called(entry.symbol.name), entry.arrival)
+            destination.replace(entry, symbol.called(entry.symbol.name), entry.input)
         for name in changes.unshared_comdats if object_format(triple) != "Wasm" else ():
             destination.comdats[name].kind = "nodeduplicate"
 
@@ -63,8 +63,8 @@ class EdgeLinkage:
         if array is None or array.symbol.linkage != "appending":
             return
         elements = held_elements(array)
-        for arrival, text in elements[self._used_elements_read :]:
-            self._used.update(arrival.entries[name] for name in references(text, "@"))
+        for input, text in elements[self._used_elements_read :]:
+            self._used.update(input.entries[name] for name in references(text, "@"))
         self._used_elements_read = len(elements)
 
     def _warn_of_split_state(self, arrived: Sequence[Entry]) -> None:
@@ -93,7 +93,7 @@ def _can_be_local(names: list[str], symbols: dict[str, Symbol]) -> list[str]:
 
 def _is_ifunc(entry: Entry) -> bool:
     """Or an alias of one. LLVM would call a local alias's resolver in place of the function."""
-    return entry.arrival.aliases.base(entry.symbol.name).kind == "ifunc"
+    return entry.input.aliases.base(entry.symbol.name).kind == "ifunc"
 
 
 def _is_state(symbol: Symbol) -> bool:

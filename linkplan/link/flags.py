@@ -1,42 +1,49 @@
 """Merges module flags, each by the behaviour that it names."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from linkplan.diagnostics import Place, error, warning
-from linkplan.ir.contents.flags import MODULE_FLAGS, Behaviour, Flag, integer_value
-from linkplan.ir.contents.metadata import node_text, operands_of
+from linkplan.diagnostics import Place, error, failure, warning
 from linkplan.ir.grammar.metadata import parse_node
 from linkplan.ir.input_file import InputFile
+from linkplan.ir.metadata.flags import MODULE_FLAGS, Behaviour, Flag, integer_value, module_flags
+from linkplan.ir.metadata.table import node_text, operands_of
 from linkplan.ir.names import shown, unquote
 from linkplan.ir.scanning.syntax import MAX_NESTING
-from linkplan.link.destination import Arrival, Destination
-from linkplan.link.flag_reading import PIC_LEVEL, flags_as_read
+from linkplan.link.destination import Destination, Input
 
 _EXTREMES = {Behaviour.MAX: max, Behaviour.MIN: min}
 _WIDEST_INTEGER = 128
 _LISTS = (Behaviour.APPEND, Behaviour.APPEND_UNIQUE)
 
+PIC_LEVEL = '!"PIC Level"'
+
+_PIE_LEVEL = '!"PIE Level"'
+_OBJC_VERSION = '!"Objective-C Image Info Version"'
+_OBJC_PROPERTIES = '!"Objective-C Class Properties"'
+_OBJC_SECTION = '!"Objective-C Image Info Section"'
+_OBJC_COLLECTION = '!"Objective-C Garbage Collection"'
+
 
 class Operand(NamedTuple):
     """Metadata in the terms of its source."""
 
-    arrival: Arrival
+    input: Input
     text: str
 
     @property
     def identity(self) -> str:
         """Equal for operands that LLVM would take for the same."""
-        return _identity(self.arrival.module.metadata, self.text, {}, 0)
+        return _identity(self.input.file.metadata, self.text, {}, 0)
 
     def __str__(self) -> str:
-        return shown(node_text(self.arrival.module.metadata, self.text))
+        return shown(node_text(self.input.file.metadata, self.text))
 
     def items(self) -> list["Operand"]:
-        listed = operands_of(self.arrival.module.metadata, self.text)
-        return [Operand(self.arrival, item) for item in listed]
+        listed = operands_of(self.input.file.metadata, self.text)
+        return [Operand(self.input, item) for item in listed]
 
 
 @dataclass(eq=False, repr=False)
@@ -62,7 +69,7 @@ class MergedFlag:
         for item in listed.items():
             items.setdefault(item.identity if is_unique else len(items), item)
 
-    def moved(self, move: Callable[[Arrival, str], str], add_list: Callable[[str], str]) -> Flag:
+    def moved(self, move: Callable[[Input, str], str], add_list: Callable[[str], str]) -> Flag:
         """`add_list` makes a node of the text of joined lists."""
         if self.items is None:
             return Flag(self.behaviour, self.key, move(*self.value))
@@ -77,23 +84,23 @@ class FlagMerger:
         self._last: object = None  # the `_plain_flags` of the latest module
         self._is_settled = False  # they were merged without complaint
 
-    def merge(self, arrival: Arrival) -> None:
-        module = arrival.module
+    def merge(self, input: Input) -> None:
+        module = input.file
         # The modules of one build mostly have the same flags, and then nothing can change.
         last, self._last = self._last, _plain_flags(module)
         if last and last == self._last and self._is_settled:
             return
         problems = len(self._destination.log.warnings), len(self._destination.errors)
-        self._merge(arrival)
+        self._merge(input)
         self._is_settled = problems == (
             len(self._destination.log.warnings),
             len(self._destination.errors),
         )
 
-    def _merge(self, arrival: Arrival) -> None:
-        module = arrival.module
+    def _merge(self, input: Input) -> None:
+        module = input.file
         incoming = [
-            MergedFlag(behaviour, key, Operand(arrival, value), module.origin_of(key))
+            MergedFlag(behaviour, key, Operand(input, value), module.origin_of(key))
             for behaviour, key, value in flags_as_read(module)
         ]
         if MODULE_FLAGS not in module.named_metadata:  # unlike an empty list, which has a say
@@ -109,7 +116,7 @@ class FlagMerger:
                 self._check_requirement(flag)
             elif flag.behaviour == Behaviour.MIN and in_both is not None and key not in in_both:
                 # A module without the flag has its least value.
-                flag.value = Operand(arrival, f"{flag.value.text.split()[0]} 0")
+                flag.value = Operand(input, f"{flag.value.text.split()[0]} 0")
 
     def _merged(self, first: MergedFlag, second: MergedFlag) -> MergedFlag:
         behaviours = {first.behaviour, second.behaviour}
@@ -194,3 +201,55 @@ def _identity(metadata: Mapping[str, str], operand: str, known: dict[str, str], 
         parts = [_identity(metadata, str(item), known, depth + 1) for item in items]
         known[operand] = hashlib.sha256(repr([node.kind, *node.fields, parts]).encode()).hexdigest()
     return known[operand]
+
+
+def flags_as_read(module: InputFile) -> list[Flag]:
+    flags = [upgraded for flag in module_flags(module) for upgraded in _upgraded(flag, module)]
+    keys: set[str] = set()
+    for flag in flags:
+        is_requirement = flag.behaviour == Behaviour.REQUIRE
+        is_repeated = flag.key in keys and not is_requirement
+        if fault := "is set twice" if is_repeated else _value_fault(flag, module):
+            message = f"the module flag `{unquote(flag.key[1:])}` {fault}"
+            raise failure("invalid-ir", message, module.origin_of(flag.key))
+        if not is_requirement:
+            keys.add(flag.key)
+    if _OBJC_VERSION in keys and _OBJC_PROPERTIES not in keys:
+        flags.append(Flag(Behaviour.OVERRIDE, _OBJC_PROPERTIES, "i32 0"))
+    return flags
+
+
+def _value_fault(flag: Flag, module: InputFile) -> str:
+    match flag.behaviour:
+        case Behaviour.MAX | Behaviour.MIN if integer_value(flag.value) is None:
+            return f"merges by {flag.behaviour.name.lower()}, so its value must be an integer"
+        case Behaviour.APPEND | Behaviour.APPEND_UNIQUE:
+            is_list = parse_node(node_text(module.metadata, flag.value))
+            return "" if is_list else "merges by appending, so its value must be a node"
+        case Behaviour.REQUIRE:
+            pair = operands_of(module.metadata, flag.value)
+            is_pair = len(pair) == 2 and pair[0].startswith('!"')
+            return "" if is_pair else "requires another, so its value must be a name and a value"
+    return ""
+
+
+def _upgraded(flag: Flag, module: InputFile) -> Iterator[Flag]:
+    if flag.key in (PIC_LEVEL, _PIE_LEVEL) and flag.behaviour == Behaviour.ERROR:
+        is_least = flag.key == PIC_LEVEL and module.typed_pointers is False
+        yield flag._replace(behaviour=Behaviour.MIN if is_least else Behaviour.MAX)
+    elif flag.key == _OBJC_SECTION and flag.value.startswith('!"'):
+        yield flag._replace(value=flag.value.replace(" ", ""))
+    elif flag.key == _OBJC_COLLECTION and flag.value.startswith("i32 "):
+        yield from _unpacked_collection(integer_value(flag.value) or 0)
+    else:
+        yield flag
+
+
+def _unpacked_collection(packed: int) -> Iterator[Flag]:
+    """Swift once kept its versions in the upper bytes of this flag."""
+    major, minor, abi, collection = (packed % (1 << 32)).to_bytes(4)
+    yield Flag(Behaviour.ERROR, _OBJC_COLLECTION, f"i8 {collection}")
+    if major or minor or abi:
+        yield Flag(Behaviour.ERROR, '!"Swift ABI Version"', f"i32 {abi}")
+        yield Flag(Behaviour.ERROR, '!"Swift Major Version"', f"i8 {major}")
+        yield Flag(Behaviour.ERROR, '!"Swift Minor Version"', f"i8 {minor}")

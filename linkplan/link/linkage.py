@@ -6,18 +6,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from linkplan.analysis.reachability import all_used_by_name
-from linkplan.diagnostics import failure, warning
-from linkplan.ir.contents.constants import Aliases, pointee
+from linkplan.diagnostics import warning
+from linkplan.ir.constants import Aliases, pointee
 from linkplan.ir.edit import as_declaration
-from linkplan.ir.grammar.constants import is_zero, parse_constant
-from linkplan.ir.module import LOCAL_LINKAGES, Module, Symbol
+from linkplan.ir.module import AVAILABLE_EXTERNALLY, LOCAL_LINKAGES, Module, Symbol
 from linkplan.ir.names import plain
-from linkplan.ir.types import parse_type
 from linkplan.journal.events import Dropped, LinkageChanged
 from linkplan.journal.log import Log
 from linkplan.target.triple import object_format
 
-COPY = "available_externally"
 _USED_BY_CODE_GENERATION = ("@__stack_chk_fail", "@__stack_chk_guard", "@__ssp_canary_word")
 
 
@@ -31,7 +28,7 @@ def relink(module: Module, names: Collection[str], linkage: str, log: Log, reaso
     changes = change_linkage(
         module.symbols, names, linkage, lambda alias: aliases.target(alias).name, log, reason
     )
-    if linkage == COPY:
+    if linkage == AVAILABLE_EXTERNALLY:
         warn_of_copied_state(module.symbols.values(), log)
     comdats = dict(module.comdats)
     if object_format(module.triple) != "Wasm":  # which has no such comdats
@@ -48,7 +45,7 @@ def change_linkage(
     reason: str,
 ) -> Relinked:
     """`symbols` has `names`, the rest of their comdats, and the aliases that may point at them."""
-    if linkage == COPY:
+    if linkage == AVAILABLE_EXTERNALLY:
         changed = _as_copies(symbols, names, target_of)
     else:
         changed = {name: _with_linkage(symbols[name], linkage) for name in names}
@@ -80,7 +77,7 @@ def must_stay_visible(symbol: Symbol) -> bool:
     """Whether something outside the IR depends on this definition not being local."""
     return (
         symbol.is_reserved
-        or symbol.linkage in (COPY, "appending")
+        or symbol.linkage in (AVAILABLE_EXTERNALLY, "appending")
         or symbol.dll_storage == "dllexport"
         or symbol.externally_initialized
         or symbol.name in _USED_BY_CODE_GENERATION
@@ -95,12 +92,6 @@ def unsafe_if_local(module: Module) -> set[str]:
     base = Aliases(module).base
     aliases = (name for name, symbol in module.symbols.items() if symbol.kind == "alias")
     return all_used_by_name(module).union(name for name in aliases if base(name).kind == "ifunc")
-
-
-def can_be_common(symbol: Symbol) -> bool:
-    if symbol.kind != "variable" or symbol.constant:
-        return False
-    return is_zero(parse_constant(symbol.body, parse_type(symbol.type)))
 
 
 def warn_of_copied_state(symbols: Iterable[Symbol], log: Log) -> None:
@@ -128,7 +119,7 @@ def _as_copies(
     pinned = {name for symbol in staying for name in (target_of(symbol), pointee(symbol.body))}
     copies = asked - pinned
     changed = {
-        name: _with_linkage(symbols[name], COPY)
+        name: _with_linkage(symbols[name], AVAILABLE_EXTERNALLY)
         for name in names
         if name in copies and symbols[name].kind in ("function", "variable")
     }
@@ -141,13 +132,8 @@ def _as_copies(
 def _with_linkage(symbol: Symbol, linkage: str) -> Symbol:
     if linkage in LOCAL_LINKAGES:
         return symbol._replace(linkage=linkage, visibility="", dll_storage="")
-    if linkage in ("appending", "extern_weak") or (
-        linkage == "common" and not can_be_common(symbol)
-    ):
-        message = f"the {symbol.kind} `{plain(symbol.name)}` cannot have {linkage} linkage"
-        raise failure("invalid-linkage", message, symbol.origin)
     return symbol._replace(
         linkage=linkage,
         dso_local=symbol.dso_local or symbol.is_local,
-        comdat="" if linkage in ("common", COPY) else symbol.comdat,
+        comdat="" if linkage == AVAILABLE_EXTERNALLY else symbol.comdat,
     )

@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING
 
 from linkplan.analysis.assembly import defined_in_assembly
 from linkplan.diagnostics import LinkplanError, Place, warning
-from linkplan.ir.contents.debug import has_debug_info, without_debug_info
-from linkplan.ir.contents.flags import DEBUG_INFO_VERSION, MODULE_FLAGS, integer_flag
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.layout import Layout
+from linkplan.ir.metadata.flags import DEBUG_INFO_VERSION, MODULE_FLAGS, integer_flag
+from linkplan.ir.metadata.stripping import has_debug_info, without_debug_info
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE
 from linkplan.journal.events import SourceLinked
 from linkplan.journal.log import Log
-from linkplan.link.destination import Arrival, Destination
+from linkplan.link.destination import Destination, Input
 from linkplan.link.edge_linkage import EdgeLinkage
 from linkplan.link.flags import FlagMerger
-from linkplan.link.hazards.survey import hazards
+from linkplan.link.hazards import hazards
 from linkplan.link.moving import Mover
 from linkplan.link.options import LinkOptions
 from linkplan.link.selection import Selection
@@ -95,7 +95,7 @@ class Linker:
         destination, target = self._destination, self._target
         assembly = self._settle_object_names()
         self.log.warnings += hazards(destination, target, self._sources)
-        modules = [arrival.module for arrival in destination.arrivals]
+        modules = [input.file for input in destination.inputs]
         version = max(module.version or 0 for module in modules) or None
         mover = Mover(destination, target.datalayout, _has_typed_pointers(modules, version))
         symbols = mover.move_symbols()
@@ -141,28 +141,28 @@ class Linker:
         return lines
 
     def _adopt(self, module: InputFile) -> None:
-        arrival = self._destination.admit(self._with_valid_debug_info(module), None)
-        arrival.structs.adopt()
-        for name, symbol in arrival.module.symbols.items():
-            arrival.entries[name] = self._destination.add(symbol, arrival)
-        for user in (None, *arrival.entries.values()):
-            self._destination.note_uses_by_name(arrival, user)
+        input = self._destination.admit(self._with_valid_debug_info(module), None)
+        input.structs.adopt()
+        for name, symbol in input.file.symbols.items():
+            input.entries[name] = self._destination.add(symbol, input)
+        for user in (None, *input.entries.values()):
+            self._destination.note_uses_by_name(input, user)
         self._destination.defined_in_assembly.update(defined_in_assembly(module))
-        self._flags.merge(arrival)
+        self._flags.merge(input)
 
     def _selection(
         self, module: InputFile, options: LinkOptions, is_import: bool = False
     ) -> Selection:
         if id(module) not in self._selections:
-            arrival = self._admit(module, options, self._edge, is_import)
-            self._open.append(Selection(self._destination, arrival, options))
+            input = self._admit(module, options, self._edge, is_import)
+            self._open.append(Selection(self._destination, input, options))
             self._selections[id(module)] = module, self._open[-1]
         return self._selections[id(module)][1]
 
     def _admit(
         self, module: InputFile, options: LinkOptions, edge: int | None, is_import: bool = False
-    ) -> Arrival:
-        arrival = self._destination.admit(
+    ) -> Input:
+        input = self._destination.admit(
             module if is_import else self._with_valid_debug_info(module), edge
         )
         self.log.record(SourceLinked(module.name, edge, _words(options), len(module.types)))
@@ -170,8 +170,8 @@ class Linker:
         if not is_import:
             self._target.append_asm(module)
             self._destination.defined_in_assembly.update(defined_in_assembly(module))
-        self._flags.merge(arrival)
-        return arrival
+        self._flags.merge(input)
+        return input
 
     def _take_from(self, sources: Sequence[Source], options: LinkOptions) -> "LibrarySearch | None":
         modules = [source for source in sources if isinstance(source, InputFile)]
@@ -261,11 +261,11 @@ class Linker:
 
     def _move_named_metadata(self, mover: Mover, version: int | None) -> dict[str, tuple[str, ...]]:
         named: dict[str, dict[str, None]] = {}  # an operand that repeats is kept once
-        for arrival in self._destination.arrivals:
-            for name, operands in arrival.module.named_metadata.items():
+        for input in self._destination.inputs:
+            for name, operands in input.file.named_metadata.items():
                 listed = named.setdefault(name, {})
                 if name != MODULE_FLAGS:
-                    listed.update((mover.move_operand(arrival, each), None) for each in operands)
+                    listed.update((mover.move_operand(input, each), None) for each in operands)
         is_modern = mover.typed_pointers is False or (version or 0) >= OPAQUE_POINTERS_SINCE
         for flag in self._flags.flags.values():
             # Modern LLVM makes a joined list and its flag distinct, so that they can grow in place.

@@ -13,22 +13,27 @@ With `take: members`, all that a chosen member declares is needed. With `take: s
 what the definitions that came in use.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from heapq import heappop, heappush
 
 from linkplan.analysis.assembly import named_in_asm
 from linkplan.ir.input_file import InputFile
-from linkplan.ir.module import LOCAL_LINKAGES, Symbol
-from linkplan.link.destination import Arrival, Destination
-from linkplan.link.linkage import COPY
-from linkplan.link.members import MemberSelection
+from linkplan.ir.module import (
+    AVAILABLE_EXTERNALLY,
+    LINKONCE_LINKAGES,
+    LOCAL_LINKAGES,
+    WEAK_LINKAGES,
+    Symbol,
+)
+from linkplan.ir.names import plain
+from linkplan.link.destination import Destination, Entry, Input
 from linkplan.link.options import LinkOptions
 from linkplan.link.resolution import gives_way, is_strong
 from linkplan.link.selection import Selection
 from linkplan.link.sources import Definers, Listed, Source
 
 _SYMBOL_TABLE_ORDER = ("function", "variable", "alias", "ifunc")
-_NOT_COMPETING = LOCAL_LINKAGES | {COPY, "appending"}
+_NOT_COMPETING = LOCAL_LINKAGES | {AVAILABLE_EXTERNALLY, "appending"}
 
 
 class LibrarySearch:
@@ -37,7 +42,7 @@ class LibrarySearch:
         destination: Destination,
         sources: Sequence[Source],
         options: LinkOptions,
-        admit: Callable[[InputFile], Arrival],
+        admit: Callable[[InputFile], Input],
     ) -> None:
         self._destination, self._options, self._admit = destination, options, admit
         self._takes_members = options.take == "members"
@@ -157,7 +162,7 @@ class LibrarySearch:
 
     def _strong_needs(self) -> list[str]:
         """A declaration stays `extern_weak` if the first input had it so, whatever others say."""
-        inputs = [arrival.module.symbols for arrival in self._destination.arrivals]
+        inputs = [input.file.symbols for input in self._destination.inputs]
         return [
             name
             for name, entry in self._destination.entries.items()
@@ -190,7 +195,7 @@ def _take_for_assembly(selection: Selection, module: InputFile) -> None:
 
 def _is_reference(symbol: Symbol) -> bool:
     """No code is generated for an `available_externally` body."""
-    return symbol.is_declaration or symbol.linkage == COPY
+    return symbol.is_declaration or symbol.linkage == AVAILABLE_EXTERNALLY
 
 
 def _is_strong_reference(symbol: Symbol) -> bool:
@@ -210,6 +215,80 @@ def _references(module: InputFile) -> list[str]:
     kinds = {
         name: _SYMBOL_TABLE_ORDER.index(symbol.kind)
         for name, symbol in module.index.items()
-        if symbol.linkage == COPY or (symbol.linkage == "external" and symbol.is_declaration)
+        if symbol.linkage == AVAILABLE_EXTERNALLY
+        or (symbol.linkage == "external" and symbol.is_declaration)
     }
     return sorted(kinds, key=kinds.__getitem__)
+
+
+class MemberSelection(Selection):
+    """Decides what comes in from one member of a library, once the search has chosen it.
+
+    To a linker, a member that is used is part of the program. So each of its definitions competes
+    with any other of its name, whether or not that name is why the member was chosen.
+    """
+
+    def __init__(
+        self,
+        destination: Destination,
+        input: Input,
+        options: LinkOptions,
+        defined_earlier: Container[str],
+    ) -> None:
+        """`defined_earlier` has the names that members which were chosen before this define."""
+        super().__init__(destination, input, options)
+        self.module = input.file
+        self._defined_earlier = defined_earlier
+
+    def take_whole(self, needed: str, definitions: Iterable[str]) -> None:
+        self._binder.bind(self._symbols.values())
+        if (
+            needed in self._input.entries and needed in self._symbols
+        ):  # it is not, if only assembly defines it
+            self._offer_for(self._input.entries[needed], self._symbols[needed])
+        self.take(definitions, f"its member comes in whole, for `{plain(needed)}`")
+        self.take_arrays()
+
+    def compete(self, names: Iterable[str]) -> None:
+        """Offers those of these definitions whose names the destination has."""
+        for name in filter(self._destination.external, names):
+            self._compete(self._symbols[name])
+        self.take_arrays()
+
+    def _compete(self, symbol: Symbol) -> None:
+        entry = self._destination.find(symbol) or self._destination.used_by_name.get(symbol.name)
+        if entry is None or symbol.name in self._decided:
+            return
+        if entry.symbol.is_declaration and not self._options.only_needed:
+            return
+        self._binder.bind([symbol])
+        if is_strong(entry.symbol) and is_strong(symbol):
+            self._decided.add(symbol.name)
+            reason = "a library replaces no strong definition"
+            self._recorder.lost(symbol, entry.symbol, reason)
+            return
+        self._binder.reconcile(symbol, entry)
+        if entry.symbol.is_declaration:
+            self._offer_for(entry, symbol)
+        else:
+            self._offer(symbol, f"its member is used, and it beats a {entry.symbol.linkage} one")
+
+    def note_unneeded(self) -> None:
+        """A member leaves nothing behind that would have won."""
+
+    def _wins(self, symbol: Symbol, existing: Entry, *, keep_both: bool) -> bool:
+        linkage = existing.symbol.linkage
+        if symbol.linkage in WEAK_LINKAGES and linkage in LINKONCE_LINKAGES:
+            # Unlike llvm-link, lld keeps the first. It may then no longer be discarded.
+            existing.symbol = existing.symbol._replace(linkage=linkage.replace("linkonce", "weak"))
+        return super()._wins(symbol, existing, keep_both=keep_both)
+
+    def _comes_when_used(self, symbol: Symbol, entry: Entry | None) -> bool:
+        if gives_way(symbol) and symbol.name in self._defined_earlier:
+            return False  # it stays a declaration until the search offers each in turn
+        return super()._comes_when_used(symbol, entry)
+
+    def _secure_target(self, target: Symbol, alias: Entry) -> None:
+        if is_strong(target):  # or the alias would get a copy of what is about to win
+            self._compete(target)
+        super()._secure_target(target, alias)

@@ -8,50 +8,49 @@ that the journal records is a shortest one.
 
 from collections import deque
 from collections.abc import Iterable, Sequence
+from itertools import filterfalse
 
-from linkplan.ir.contents.constants import STRUCTOR_ARRAYS, array_elements
+from linkplan.ir.constants import STRUCTOR_ARRAYS, array_elements, element_type
 from linkplan.ir.edit import as_declaration
-from linkplan.ir.module import DISCARDABLE_LINKAGES, LOCAL_LINKAGES, Symbol
+from linkplan.ir.metadata.nodes import MetadataWalk
+from linkplan.ir.module import AVAILABLE_EXTERNALLY, DISCARDABLE_LINKAGES, LOCAL_LINKAGES, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.scanning.references import references
-from linkplan.link.account import Account
 from linkplan.link.appending import append, structor_key
-from linkplan.link.comdats import as_losing_member, keep_unnamed
-from linkplan.link.destination import Arrival, Destination, Entry
-from linkplan.link.linkage import COPY
-from linkplan.link.namesakes import Namesakes
+from linkplan.link.comdats import Choice, as_losing_member, keep_unnamed, settle_comdat
+from linkplan.link.destination import Destination, Entry, Input
 from linkplan.link.options import LinkOptions
-from linkplan.link.resolution import Clash, Keep, Take, is_strong, resolve
-from linkplan.link.uses import Uses
+from linkplan.link.recorder import Recorder
+from linkplan.link.resolution import Clash, Keep, Take, is_strong, reconcile, resolve
 
 _USED = "something that came in uses it"
 
 
 class Selection:
-    def __init__(self, destination: Destination, arrival: Arrival, options: LinkOptions) -> None:
-        self._destination, self._arrival, self._options = destination, arrival, options
-        self._account = Account(destination, arrival)
-        self._symbols = arrival.module.symbols
+    def __init__(self, destination: Destination, input: Input, options: LinkOptions) -> None:
+        self._destination, self._input, self._options = destination, input, options
+        self._recorder = Recorder(destination, input)
+        self._symbols = input.file.symbols
         self._only_fills_gaps = options.only_needed and options.take == "symbols"
-        self._namesakes = Namesakes(destination, arrival, self._only_fills_gaps)
+        self._binder = Binder(destination, input, self._only_fills_gaps)
         self._decided: set[str] = set()
         self._completed_comdats: set[str] = set()
         self._unexplored: deque[tuple[Entry, Symbol, Sequence[str]]] = deque()  # and its mentions
-        self._is_whole = False  # then every symbol is tied, and every struct brought, at once
-        self._uses = Uses(destination, arrival)
+        self._is_whole = False  # then every symbol is bound, and every struct brought, at once
+        self._uses = Uses(destination, input)
         self.defined: list[Entry] = []
-        self._has_unexplored_assembly = bool(arrival.module.asm)
+        self._has_unexplored_assembly = bool(input.file.asm)
 
     def take_everything(self) -> None:
         """What llvm-link takes: all but the discardable definitions that nothing asks for."""
         overrides = self._options.duplicates == "override"
-        self._namesakes.tie(self._symbols.values())
-        self._arrival.structs.bring(self._arrival.module.types)  # cheaper than finding the used
+        self._binder.bind(self._symbols.values())
+        self._input.structs.bring(self._input.file.types)  # cheaper than finding the used
         self._is_whole = True
         for symbol in self._symbols.values():
             if symbol.content is None or symbol.linkage == "appending":
                 continue
-            is_wanted = symbol.name in self._arrival.entries or overrides
+            is_wanted = symbol.name in self._input.entries or overrides
             if symbol.name in self._destination.used_by_name and not symbol.is_local:
                 is_wanted = True
             if is_wanted or symbol.linkage not in DISCARDABLE_LINKAGES:
@@ -61,11 +60,11 @@ class Selection:
     def take_needed(self) -> None:
         """The definitions that the destination lacks, and the appending arrays."""
         entries, symbols = self._destination.entries, self._symbols
-        for name in self._arrival.module.comdats:
+        for name in self._input.file.comdats:
             if name in self._destination.comdats:
-                self._namesakes.settle_comdat(name)
-        self._namesakes.tie(symbols[name] for name in symbols if name in entries)
-        for name, entry in list(self._arrival.entries.items()):
+                self._binder.settle_comdat(name)
+        self._binder.bind(symbols[name] for name in symbols if name in entries)
+        for name, entry in list(self._input.entries.items()):
             if self._destination.lacks(name):
                 self._offer_for(entry, symbols[name])
         for name, stand_in in list(self._destination.used_by_name.items()):
@@ -77,16 +76,16 @@ class Selection:
         """One definition that the destination lacks, and the first time, the appending arrays."""
         symbol, declaration = self._symbols.get(name), self._destination.external(name)
         if symbol and declaration and symbol.linkage != "appending":
-            self._namesakes.tie([symbol])
+            self._binder.bind([symbol])
             self._offer_for(declaration, symbol)
         self.take_arrays()
 
     def take_arrays(self) -> None:
-        self._take_arrays(self._arrival.arrays)
+        self._take_arrays(self._input.arrays)
 
     def take(self, names: Iterable[str], reason: str) -> None:
         symbols = [self._symbols[name] for name in names]
-        self._namesakes.tie(symbols)
+        self._binder.bind(symbols)
         for symbol in symbols:
             if symbol.linkage != "appending":
                 self._offer(symbol, reason)
@@ -95,10 +94,10 @@ class Selection:
     def close(self) -> None:
         """Notes what nothing asked for."""
         if self._options.symbols is None and not self._options.only_needed:
-            self._account.note_passed_over()
+            self._recorder.note_passed_over()
 
     def note_unneeded(self) -> None:
-        self._account.note_unneeded(self._decided)
+        self._recorder.note_unneeded(self._decided)
 
     def _offer_for(self, declaration: Entry, symbol: Symbol) -> None:
         user = declaration.first_user
@@ -106,59 +105,61 @@ class Selection:
         self._offer(symbol, reason, user or self._destination.own_users.get(declaration.name))
 
     def _offer(self, symbol: Symbol, reason: str, needed_by: Entry | None = None) -> None:
-        """Takes the definition unless it loses, to its comdat's other copy or to its namesake."""
+        """Takes the definition unless it loses, to its comdat's other copy or to its rival."""
         if symbol.content is None or symbol.name in self._decided:
             return
         self._decided.add(symbol.name)
-        existing = self._arrival.entries.get(symbol.name)
-        choice = self._namesakes.settle_comdat(self._arrival.comdat_of(symbol))
+        existing = self._input.entries.get(symbol.name)
+        choice = self._binder.settle_comdat(self._input.comdat_of(symbol))
         if choice.side == "destination":
-            self._account.lost(symbol, existing.symbol if existing else None, choice.reason)
+            self._recorder.lost(symbol, existing.symbol if existing else None, choice.reason)
         elif existing is None or self._wins(symbol, existing, keep_both=choice.side == "both"):
             self._define(symbol, reason, needed_by)
 
     def _wins(self, symbol: Symbol, existing: Entry, *, keep_both: bool) -> bool:
-        first, arrival = existing.symbol, self._arrival
+        first, input = existing.symbol, self._input
 
         def is_larger() -> bool:
-            return arrival.layout.size(symbol.type) > existing.arrival.layout.size(first.type)
+            return input.data_layout.size(symbol.type) > existing.input.data_layout.size(first.type)
 
         if first.is_declaration:
             return True
         if first.linkage == "appending":
             self._take_array(symbol)  # which refuses it
             return False
-        is_forced_copy = symbol.linkage == COPY and self._options.duplicates == "override"
-        if is_forced_copy and existing.arrival.is_aliased(first):
-            self._account.lost(symbol, first, "an alias needs the real definition")
+        is_forced_copy = (
+            symbol.linkage == AVAILABLE_EXTERNALLY and self._options.duplicates == "override"
+        )
+        if is_forced_copy and existing.input.is_aliased(first):
+            self._recorder.lost(symbol, first, "an alias needs the real definition")
             return False
         if first.comdat and symbol.comdat and first.comdat != symbol.comdat:
-            self._account.warn_of_two_comdats(first, symbol)
+            self._recorder.warn_of_two_comdats(first, symbol)
         match resolve(first, symbol, self._options.duplicates, is_larger):
             case Take(reason):
-                Account(self._destination, existing.arrival).lost(first, symbol, reason)
+                Recorder(self._destination, existing.input).lost(first, symbol, reason)
                 if keep_both and first.kind == "variable":
-                    keep_unnamed(self._destination, existing.arrival, first)
+                    keep_unnamed(self._destination, existing.input, first)
                 return True
             case Keep(reason):
-                self._account.lost(symbol, first, reason)
+                self._recorder.lost(symbol, first, reason)
                 if keep_both and symbol.kind == "variable":
-                    self._explore(keep_unnamed(self._destination, arrival, symbol))
+                    self._explore(keep_unnamed(self._destination, input, symbol))
             case Clash():
-                self._account.refuse_duplicate(existing, symbol)
+                self._recorder.refuse_duplicate(existing, symbol)
         return False
 
     def _define(self, symbol: Symbol, reason: str, needed_by: Entry | None) -> None:
-        arrival, symbol = self._arrival, self._namesakes.reconciled.get(symbol.name, symbol)
-        if entry := arrival.entries.get(symbol.name):
-            self._destination.replace(entry, symbol, arrival)
+        input, symbol = self._input, self._binder.reconciled.get(symbol.name, symbol)
+        if entry := input.entries.get(symbol.name):
+            self._destination.replace(entry, symbol, input)
         else:
-            entry = arrival.entries[symbol.name] = self._destination.add(symbol, arrival)
+            entry = input.entries[symbol.name] = self._destination.add(symbol, input)
         self._decided.add(symbol.name)
         self._note_definition(entry, reason, needed_by)
 
     def _note_definition(self, entry: Entry, reason: str, needed_by: Entry | None) -> None:
-        self._account.linked(entry.name, entry.symbol, reason, needed_by)
+        self._recorder.linked(entry.name, entry.symbol, reason, needed_by)
         self.defined.append(entry)
         self._explore(entry)
 
@@ -172,29 +173,29 @@ class Selection:
         self._follow_uses()
 
     def _take_array(self, array: Symbol) -> None:
-        arrival = self._arrival
+        input = self._input
         if array.name in STRUCTOR_ARRAYS and self._options.ctors == "drop":
-            self._account.left_behind(array, "the edge says `ctors: drop`")
+            self._recorder.left_behind(array, "the edge says `ctors: drop`")
             return
         listed = array_elements(array) if array.linkage == "appending" else []
         elements = [each for each in listed if self._key_comes_in(structor_key(array, each))]
-        entry = arrival.entries[array.name] = append(self._destination, arrival, array, elements)
-        self._account.linked(entry.name, array, "an appending array always comes with its source")
+        entry = input.entries[array.name] = append(self._destination, input, array, elements)
+        self._recorder.linked(entry.name, array, "an appending array always comes with its source")
         mentions = references(" ".join([array.attachments, *elements]))
         self._unexplored.append((entry, array, mentions))
 
     def _key_comes_in(self, key: str | None) -> bool:
         if key is None:
             return True
-        self._namesakes.tie([self._symbols[key]])
-        entry = self._arrival.entries.get(key)
-        is_ours = entry and entry.arrival is self._arrival and not entry.symbol.is_declaration
+        self._binder.bind([self._symbols[key]])
+        entry = self._input.entries.get(key)
+        is_ours = entry and entry.input is self._input and not entry.symbol.is_declaration
         return bool(is_ours) or self._comes_when_used(self._symbols[key], entry)
 
     def _explore(self, entry: Entry) -> None:
         symbol = entry.symbol
         if not symbol.is_plain_string or symbol.comdat:
-            self._unexplored.append((entry, symbol, self._arrival.module.references(symbol)))
+            self._unexplored.append((entry, symbol, self._input.file.references(symbol)))
 
     def _follow_uses(self) -> None:
         if self._has_unexplored_assembly:
@@ -204,15 +205,15 @@ class Selection:
             user, symbol, mentions = self._unexplored.popleft()
             globals_, structs = self._uses.new_in(mentions)
             if structs and not self._is_whole:
-                self._arrival.structs.bring(structs)
+                self._input.structs.bring(structs)
             for name in globals_:
                 self._use(self._symbols[name], user)
-            if user.arrival is self._arrival:
+            if user.input is self._input:
                 self._use_by_name(user)
             for name in mentions if symbol.kind in ("alias", "ifunc") else ():
                 if name[0] == "@":
                     self._secure_target(self._symbols[name], user)
-            comdat = self._arrival.comdat_of(symbol)
+            comdat = self._input.comdat_of(symbol)
             if comdat and (not symbol.is_local or self._options.duplicates == "override"):
                 self._complete_comdat(comdat, user)
 
@@ -222,40 +223,40 @@ class Selection:
             return
         self._completed_comdats.add(name)
         reason = f"it is in comdat `{plain(name)}` too"
-        for member in map(self._symbols.__getitem__, self._arrival.linkonce_members.get(name, ())):
-            self._namesakes.tie([member])
-            entry = self._arrival.entries.get(member.name)
+        for member in map(self._symbols.__getitem__, self._input.linkonce_members.get(name, ())):
+            self._binder.bind([member])
+            entry = self._input.entries.get(member.name)
             if entry is None or entry.symbol.is_declaration:
                 self._define(member, reason, user)
             else:
                 self._offer(member, reason, user)
 
     def _use_by_name(self, user: Entry | None) -> None:
-        for symbol in self._destination.note_uses_by_name(self._arrival, user):
+        for symbol in self._destination.note_uses_by_name(self._input, user):
             self._use(symbol, user)
 
     def _use(self, symbol: Symbol, user: Entry | None) -> None:
-        arrival = self._arrival
+        input = self._input
         if symbol.linkage in LOCAL_LINKAGES and not symbol.comdat:  # most are, and have no rival
-            if symbol.name not in arrival.entries:
+            if symbol.name not in input.entries:
                 self._define(symbol, _USED, user)
             return
-        if symbol.comdat and self._namesakes.settle_comdat(symbol.comdat).side == "destination":
-            symbol = as_losing_member(arrival, symbol)
-            self._namesakes.tie([symbol])
-        if symbol.name not in arrival.entries and not self._is_whole:
-            self._namesakes.tie([symbol])
-        entry = arrival.entries.get(symbol.name)
+        if symbol.comdat and self._binder.settle_comdat(symbol.comdat).side == "destination":
+            symbol = as_losing_member(input, symbol)
+            self._binder.bind([symbol])
+        if symbol.name not in input.entries and not self._is_whole:
+            self._binder.bind([symbol])
+        entry = input.entries.get(symbol.name)
         if symbol.content is not None and self._comes_when_used(symbol, entry):
             if symbol.linkage != "appending":
                 self._define(symbol, _USED, user)
             elif symbol.name not in self._decided:
                 self._decided.add(symbol.name)
                 self._take_array(symbol)
-            entry = arrival.entries.get(symbol.name)
+            entry = input.entries.get(symbol.name)
         if entry is None:
             self._declare(symbol, user)
-        elif self._options.symbols is not None and entry.arrival is not arrival:
+        elif self._options.symbols is not None and entry.input is not input:
             self._redeclare(symbol, entry)
 
     def _redeclare(self, function: Symbol, entry: Entry) -> None:
@@ -270,9 +271,7 @@ class Selection:
             texts = theirs.type, theirs.parameters, theirs.attributes, theirs.extras
             declaration = ours.with_texts(ours.name, *texts, "", None)
             space = function.address_space
-            self._destination.replace(
-                entry, declaration._replace(address_space=space), self._arrival
-            )
+            self._destination.replace(entry, declaration._replace(address_space=space), self._input)
             self._explore(entry)
 
     def _comes_when_used(self, symbol: Symbol, entry: Entry | None) -> bool:
@@ -280,32 +279,110 @@ class Selection:
             return False
         if entry and entry.symbol.content is not None:
             is_copy = entry.symbol.linkage == "available_externally"
-            if not is_copy or entry.arrival is self._arrival:
+            if not is_copy or entry.input is self._input:
                 return False
         return symbol.linkage in DISCARDABLE_LINKAGES or self._only_fills_gaps
 
     def _declare(self, symbol: Symbol, user: Entry | None) -> None:
         declaration = as_declaration(symbol)
         if symbol.is_intrinsic:  # its name may change with its types, so it is resolved last
-            entry = Entry(symbol.name, symbol, self._arrival)
-            self._arrival.held.append(entry)
+            entry = Entry(symbol.name, symbol, self._input)
+            self._input.held.append(entry)
         else:
             if symbol.kind == "function" and symbol.content is not None:
                 declaration = declaration._replace(attachments="")
-            entry = self._destination.add(declaration, self._arrival)
+            entry = self._destination.add(declaration, self._input)
             entry.first_user = user
-        self._arrival.entries[symbol.name] = entry
+        self._input.entries[symbol.name] = entry
         self._explore(entry)
 
     def _secure_target(self, target: Symbol, alias: Entry) -> None:
         """An alias means its own module's definition, even where another has won the name."""
-        arrival = self._arrival
-        entry = arrival.entries[target.name]
-        if target.content is None or target.name in arrival.alias_targets:
+        input = self._input
+        entry = input.entries[target.name]
+        if target.content is None or target.name in input.alias_targets:
             return
         if entry.symbol.content is None and self._options.symbols is not None:
             self._define(target, "an alias that came in points at it", alias)
-        elif entry.arrival is not arrival or entry.symbol.content is None:
+        elif entry.input is not input or entry.symbol.content is None:
             copy = target._replace(linkage="internal", visibility="", dll_storage="")
-            entry = arrival.alias_targets[target.name] = self._destination.add(copy, arrival)
+            entry = input.alias_targets[target.name] = self._destination.add(copy, input)
             self._note_definition(entry, "an alias points at it, and it lost its name", alias)
+
+
+class Binder:
+    """Binds an input's symbols and comdats to those of the same name in the destination.
+
+    Whichever of the two wins, their struct types merge and their properties are reconciled.
+    """
+
+    def __init__(self, destination: Destination, input: Input, only_fills_gaps: bool) -> None:
+        self._destination, self._input = destination, input
+        self._only_fills_gaps = only_fills_gaps
+        self.reconciled: dict[str, Symbol] = {}  # the source's symbols, as they must be to win
+        self._comdats: dict[str, Choice] = {}
+
+    def bind(self, symbols: Iterable[Symbol]) -> None:
+        """Binds those whose names the destination has. Each one's comdat is settled first."""
+        entries, find = self._input.entries, self._destination.find
+        for symbol in symbols:
+            if symbol.comdat:
+                self.settle_comdat(symbol.comdat)
+            entry = None if symbol.linkage in LOCAL_LINKAGES else find(symbol)
+            if entry is None or symbol.name in entries or symbol.is_intrinsic:
+                continue
+            entries[symbol.name] = entry
+            if "§" in symbol.parameters or "§" in symbol.type:
+                self._meet(symbol, entry)
+            is_unneeded = self._only_fills_gaps and entry.symbol.content is not None
+            if symbol.linkage != "appending" and not is_unneeded:
+                self.reconcile(symbol, entry)
+
+    def settle_comdat(self, name: str) -> Choice:
+        if name not in self._comdats:
+            self._comdats[name] = settle_comdat(self._destination, self._input, name)
+        return self._comdats[name]
+
+    def reconcile(self, symbol: Symbol, entry: Entry) -> None:
+        entry.symbol, self.reconciled[symbol.name] = reconcile(entry.symbol, symbol)
+
+    def _meet(self, symbol: Symbol, entry: Entry) -> None:
+        structs, ours, theirs = self._input.structs, symbol.value_type, entry.symbol
+        if structs.knows(ours):
+            return
+        if symbol.linkage == theirs.linkage == "appending":  # lengths may differ
+            types = element_type(symbol), element_type(theirs)
+        else:
+            types = ours, theirs.value_type
+        structs.meet(*types, entry.input.structs, symbol.name)
+
+
+class Uses:
+    """Follows what an input's symbols mention, to the globals and structs that they use."""
+
+    def __init__(self, destination: Destination, input: Input) -> None:
+        self._input = input
+        self._metadata = MetadataWalk(input.file.metadata, destination.debug_types)
+        self._seen: set[str] = set()
+
+    def new_in(self, mentions: Sequence[str]) -> tuple[list[str], list[str]]:
+        """The globals and the structs that no earlier call has given.
+
+        They are among `mentions`, or behind its attribute groups and its metadata.
+        """
+        seen, groups = self._seen, self._input.file.attribute_groups
+        globals_, structs, batches = [], [], [[name for name in mentions if name[0] != "!"]]
+        if len(batches[0]) < len(mentions) and not self._input.file.metadata.is_self_contained:
+            behind = self._metadata.texts_from([name for name in mentions if name[0] == "!"])
+            batches += [references(text, "@§") for text in behind]
+        for batch in batches:
+            for name in filterfalse(seen.__contains__, batch):
+                seen.add(name)
+                sigil = name[0]
+                if sigil == "@":
+                    globals_.append(name)
+                elif sigil == "§":
+                    structs.append(name)
+                elif "§" in groups[name]:
+                    batches.append(references(groups[name], "§"))
+        return globals_, structs

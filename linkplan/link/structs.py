@@ -19,7 +19,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Literal, NamedTuple
 
 from linkplan.diagnostics import failure
-from linkplan.ir.contents.layout import held_by_value
+from linkplan.ir.data_layout import held_by_value
 from linkplan.ir.names import TYPE_SIGIL, UniqueNames, is_numbered, plain, shown, stem
 from linkplan.ir.scanning.references import split_at
 from linkplan.ir.types import OPAQUE, parse_type

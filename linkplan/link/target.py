@@ -86,7 +86,7 @@ class Target:
         else:
             cure = "rebuild it for this target, or add `target-mismatch: retarget` or `warn`"
             found = error("target-mismatch", message, place, notes=notes, help=cure)
-        edge, member = self._destination.arrivals[-1].edge, _MEMBER.fullmatch(source.name)
+        edge, member = self._destination.inputs[-1].edge, _MEMBER.fullmatch(source.name)
         self._add_once((edge, member and member[1], on_mismatch, ours, theirs), found, source.name)
 
     def _add_once(self, mismatch: tuple[object, ...], found: Diagnostic, source: str) -> None:

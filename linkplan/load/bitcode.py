@@ -43,7 +43,7 @@ def load_bitcode(
 
 def _disassembled(content: bytes, name: str, toolchain: Toolchain, refusal: Diagnostic) -> Module:
     """By the oldest `llvm-dis` that reads it, which raises the dialect of a link the least."""
-    from linkplan.ir.reader import parse_module  # slow to import
+    from linkplan.ir.text.reader import parse_module  # slow to import
 
     try:
         tools = toolchain.candidates("llvm-dis", name)

@@ -54,7 +54,7 @@ def load_module(
         if checked:
             check_soundness(module, content, in_full=True)
         return module
-    from linkplan.ir.reader import parse_module
+    from linkplan.ir.text.reader import parse_module
 
     refuse_other_formats(content, name)
     module = parse_module(content, name, jobs)

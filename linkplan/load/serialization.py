@@ -19,15 +19,15 @@ from sys import intern
 from typing import Any
 
 from linkplan.diagnostics import Place
-from linkplan.ir.contents.node_graph import (
+from linkplan.ir.input_file import InputFile, keeps_content
+from linkplan.ir.layout import Layout
+from linkplan.ir.metadata.nodes import (
     DEFINITION,
     MetadataWalk,
     Nodes,
     TextNodes,
     are_self_contained,
 )
-from linkplan.ir.input_file import InputFile, keeps_content
-from linkplan.ir.layout import Layout
 from linkplan.ir.module import DISCARDABLE_LINKAGES, Module, Symbol, TopLevel
 from linkplan.ir.scanning.references import SEPARATOR, header_references, references
 from linkplan.ir.template import Template

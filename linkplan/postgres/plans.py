@@ -5,7 +5,7 @@ from pathlib import Path
 
 from linkplan.diagnostics import Diagnostic, LinkplanError, did_you_mean, error
 from linkplan.ir.names import spell
-from linkplan.ir.writer import module_text
+from linkplan.ir.text.writer import module_text
 from linkplan.link.importing.search_path import external_name
 from linkplan.plan.writing import literal
 from linkplan.postgres.dumps import Dump

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from linkplan.analysis.extraction import keep_only
-from linkplan.ir.contents.debug import strip_debug, without_compile_units
-from linkplan.ir.contents.flags import DEBUG_INFO_VERSION
+from linkplan.ir.metadata.flags import DEBUG_INFO_VERSION
+from linkplan.ir.metadata.stripping import strip_debug, without_compile_units
 from linkplan.ir.module import Module, Symbol
 
 

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from linkplan.diagnostics import LinkplanError
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain
-from linkplan.ir.writer import module_text
+from linkplan.ir.text.writer import module_text
 from linkplan.load.modules import load_module
 from linkplan.reduction.case import Case, Folder
 from linkplan.reduction.contents import SHRINKERS, Shrinker

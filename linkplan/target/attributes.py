@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from linkplan.diagnostics import Diagnostic, did_you_mean, warning
-from linkplan.ir.contents.attributes import AttributeGroups, attribute_key, attribute_list
+from linkplan.ir.attributes import AttributeGroups, attribute_key, attribute_list
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain, quote
 from linkplan.journal.events import TargetSetting

@@ -3,8 +3,8 @@
 import re
 from functools import cache, lru_cache
 
+from linkplan.ir.attributes import attribute_list, attribute_value
 from linkplan.ir.body.reader import open_function
-from linkplan.ir.contents.attributes import attribute_list, attribute_value
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.tables.opcodes import CALLS

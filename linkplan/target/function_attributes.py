@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from linkplan.diagnostics import did_you_mean, failure
-from linkplan.ir.contents.attributes import attribute_key
+from linkplan.ir.attributes import attribute_key
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.attributes import parse_attributes
 from linkplan.ir.module import Module

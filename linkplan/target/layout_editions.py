@@ -8,7 +8,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from linkplan.ir.contents.layout import DEFAULT_ALIGNMENTS
+from linkplan.ir.data_layout import DEFAULT_ALIGNMENTS
 from linkplan.regexes import regex
 from linkplan.target.triple import parse_triple
 

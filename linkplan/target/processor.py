@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from linkplan.ir.contents.attributes import attribute_list, attribute_value
+from linkplan.ir.attributes import attribute_list, attribute_value
 from linkplan.ir.module import Module, Symbol
 from linkplan.target.features import Processor
 

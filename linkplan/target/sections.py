@@ -9,10 +9,10 @@ A name given earlier would go stale, block constant merging, or promise `.bss` t
 from dataclasses import replace
 from typing import NamedTuple
 
-from linkplan.ir.contents.attributes import AttributeGroups, attribute_key, attribute_list
-from linkplan.ir.contents.layout import DataLayout
-from linkplan.ir.contents.metadata import operands_of
+from linkplan.ir.attributes import AttributeGroups, attribute_key, attribute_list
+from linkplan.ir.data_layout import DataLayout
 from linkplan.ir.grammar.constants import is_zero, parse_constant
+from linkplan.ir.metadata.table import operands_of
 from linkplan.ir.module import Module, Symbol, TopLevel
 from linkplan.ir.names import is_numbered
 from linkplan.ir.scanning.references import references

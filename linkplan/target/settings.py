@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from linkplan.ir.contents.attributes import attribute_list
+from linkplan.ir.attributes import attribute_list
 from linkplan.ir.module import Symbol, TopLevel
 from linkplan.ir.names import plain, unquote
 from linkplan.journal.events import Event, Linked, Renamed, TargetSetting

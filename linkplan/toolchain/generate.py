@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from linkplan.diagnostics import LinkplanError
-from linkplan.ir.contents.local_imports import RETAINED_IMPORTS_SINCE, with_retained_imports
+from linkplan.ir.metadata.local_imports import RETAINED_IMPORTS_SINCE, with_retained_imports
 from linkplan.ir.module import Module
-from linkplan.ir.writer import module_text
+from linkplan.ir.text.writer import module_text
 from linkplan.toolchain.module_options import LLC_OPTIONS_SINCE, codegen_defaults, gpu_options
 from linkplan.toolchain.plugin_options import CodegenOptions, with_flags
 from linkplan.toolchain.process import Produced, Tool

@@ -2,8 +2,8 @@
 
 import re
 
-from linkplan.ir.contents.attributes import attribute_list, attribute_value
-from linkplan.ir.contents.flags import integer_value, module_flags
+from linkplan.ir.attributes import attribute_list, attribute_value
+from linkplan.ir.metadata.flags import integer_value, module_flags
 from linkplan.ir.module import Module
 from linkplan.ir.tables.keywords import CODE_MODELS_BY_FLAG
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from linkplan.ir.contents.flags import Behaviour
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.numbers import integer_in
 from linkplan.ir.grammar.values import Metadata, Node, Operation, Value
+from linkplan.ir.metadata.flags import Behaviour
 from linkplan.ir.types import VOID, Type
 from linkplan.verify.context import Context, require
 from linkplan.verify.tbaa import check_access_tag

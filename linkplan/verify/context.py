@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TypeVar
 
-from linkplan.ir.contents.layout import DataLayout
 from linkplan.ir.cursor import Cursor, Mistake
+from linkplan.ir.data_layout import DataLayout
 from linkplan.ir.grammar.attributes import parse_attributes
 from linkplan.ir.grammar.metadata import is_reference, parse_metadata
 from linkplan.ir.grammar.results import result_type

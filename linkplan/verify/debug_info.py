@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from itertools import compress, count
 
-from linkplan.ir.contents.metadata import node_kind, node_text
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.metadata import parse_metadata
 from linkplan.ir.grammar.symbols import subprogram_of
 from linkplan.ir.grammar.values import Metadata
+from linkplan.ir.metadata.table import node_kind, node_text
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.scanning.fields import field

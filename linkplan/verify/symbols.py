@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from linkplan.ir.contents.constants import STRUCTOR_ARRAYS, USED_ARRAYS, Aliases, pointee
+from linkplan.ir.constants import STRUCTOR_ARRAYS, USED_ARRAYS, Aliases, pointee
 from linkplan.ir.grammar.attributes import MAX_ALIGNMENT, parse_attributes
 from linkplan.ir.grammar.constants import is_zero, parse_constant
 from linkplan.ir.grammar.symbols import parse_extras, parse_target

@@ -5,8 +5,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from linkplan.ir import types
-from linkplan.ir.contents.layout import held_by_value
 from linkplan.ir.cursor import Mistake
+from linkplan.ir.data_layout import held_by_value
 from linkplan.ir.types import OPAQUE, Type, parse_type
 
 _NOT_DATA = ("void", "label", "metadata", "function", "token")

@@ -14,7 +14,7 @@ from linkplan.bitcode.reading.debug_info import printers
 from linkplan.bitcode.reading.reader import producer_version
 from linkplan.bitcode.reading.symtab import defined_symbols
 from linkplan.ir.tables.debug_info import NODE_KINDS, Field
-from linkplan.ir.writer import module_text
+from linkplan.ir.text.writer import module_text
 from linkplan.load.modules import load_module
 from tests.bitcode.forging import bitcode, block, record, refusal, signed_by
 from tests.bitcode.oracle import assert_reads_as_llvm_dis, listing

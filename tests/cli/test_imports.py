@@ -53,7 +53,7 @@ def test_a_small_link_of_text(project):
 
 def test_a_small_link_of_bitcode(project):
     project.write("a.bc", assemble(returning("f")))
-    unwanted = f"{ONLY_FOR_LARGE_WORK} {ONLY_FOR_PLANS} {ONLY_ON_REQUEST} linkplan.ir.reader"
+    unwanted = f"{ONLY_FOR_LARGE_WORK} {ONLY_FOR_PLANS} {ONLY_ON_REQUEST} linkplan.ir.text.reader"
     assert not imported(unwanted, "link", "-S", "-j2", "a.bc")
 
 
@@ -61,7 +61,7 @@ def test_a_run_that_the_cache_answers(project):
     project.app()
     assert project.run().status == 0
     unwanted = (
-        "multiprocessing subprocess jsonschema linkplan.link.linker linkplan.ir.reader "
+        "multiprocessing subprocess jsonschema linkplan.link.linker linkplan.ir.text.reader "
         "linkplan.bitcode.reading linkplan.verify linkplan.load.dialects.dialect "
         "linkplan.passes linkplan.target.attributes"
     )

@@ -3,7 +3,7 @@ from linkplan.analysis.dominators import Dominators
 from linkplan.analysis.loops import Loops
 from linkplan.graphs import postorder
 from linkplan.ir.body.reader import open_function
-from linkplan.ir.reader import parse_module
+from linkplan.ir.text.reader import parse_module
 from tests.functions.random_flow import random_function
 
 

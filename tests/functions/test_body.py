@@ -6,8 +6,8 @@ from linkplan.ir.body.function import Instruction
 from linkplan.ir.body.reader import instruction_count, open_function
 from linkplan.ir.body.writer import close_function
 from linkplan.ir.grammar.results import result_type
-from linkplan.ir.reader import parse_module
-from linkplan.ir.writer import module_text
+from linkplan.ir.text.reader import parse_module
+from linkplan.ir.text.writer import module_text
 from tests.functions.checked import body, verified
 from tests.llvm import assemble, normalized
 from tests.passes.pipelines import refusal, transform

@@ -2,7 +2,7 @@ import pytest
 
 from linkplan.analysis.lcssa import lcssa_violation
 from linkplan.ir.body.reader import open_function
-from linkplan.ir.reader import parse_module
+from linkplan.ir.text.reader import parse_module
 from linkplan.passes.builtin import lcssa
 from tests.functions.checked import body, verified
 from tests.functions.random_flow import random_function

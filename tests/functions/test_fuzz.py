@@ -4,7 +4,7 @@ import random
 import re
 
 from linkplan.diagnostics import LinkplanError
-from linkplan.ir.reader import parse_module
+from linkplan.ir.text.reader import parse_module
 from linkplan.verify.verifier import Verifier
 from tests.functions.test_body import HEAD, TIDY, TYPED
 from tests.llvm import tool

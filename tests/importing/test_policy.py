@@ -1,6 +1,6 @@
 import pytest
 
-from linkplan.ir.writer import module_text
+from linkplan.ir.text.writer import module_text
 from linkplan.load.libraries import folder_library
 from linkplan.load.modules import load_module
 from tests.importing.imports import imported

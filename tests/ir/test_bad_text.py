@@ -3,7 +3,7 @@ import random
 import pytest
 
 from linkplan.diagnostics import LinkplanError
-from linkplan.ir.reader import parse_module
+from linkplan.ir.text.reader import parse_module
 from tests.ir.test_reading import EVERYTHING
 from tests.link.linking import link
 

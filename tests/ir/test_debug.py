@@ -1,6 +1,6 @@
-from linkplan.ir.contents.debug import strip_debug, without_compile_units
-from linkplan.ir.reader import parse_module
-from linkplan.ir.writer import module_text
+from linkplan.ir.metadata.stripping import strip_debug, without_compile_units
+from linkplan.ir.text.reader import parse_module
+from linkplan.ir.text.writer import module_text
 from tests.llvm import normalized
 
 LISTED_ELSEWHERE = """

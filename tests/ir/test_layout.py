@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from linkplan.ir.contents.layout import DataLayout
+from linkplan.ir.data_layout import DataLayout
 from tests.llvm import tool
 
 TYPES = [

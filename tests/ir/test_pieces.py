@@ -1,7 +1,7 @@
 import pytest
 
-from linkplan.ir.reader import parse_module
 from linkplan.ir.text import pieces
+from linkplan.ir.text.reader import parse_module
 from linkplan.ir.text.source import Source
 from tests.passes.pipelines import refusal
 

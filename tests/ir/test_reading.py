@@ -3,8 +3,8 @@ import codecs
 
 import pytest
 
-from linkplan.ir.reader import parse_module
-from linkplan.ir.writer import module_text
+from linkplan.ir.text.reader import parse_module
+from linkplan.ir.text.writer import module_text
 from tests.llvm import normalized, tool
 
 EVERYTHING = r"""source_filename = "all.c"

@@ -11,8 +11,8 @@ import pytest
 from linkplan.diagnostics import LinkplanError
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Module
-from linkplan.ir.reader import parse_module
-from linkplan.ir.writer import module_text
+from linkplan.ir.text.reader import parse_module
+from linkplan.ir.text.writer import module_text
 from linkplan.journal.log import Log
 from linkplan.link.linker import Linker
 from linkplan.link.options import LinkOptions

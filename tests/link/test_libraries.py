@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from linkplan.ir.reader import parse_module
+from linkplan.ir.text.reader import parse_module
 from linkplan.journal.events import Linked, Lost
 from linkplan.load.libraries import files_library
 from tests.link.linking import agreed, link, link_edges, modules

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from linkplan.diagnostics import LinkplanError
 from linkplan.ir.module import Module
-from linkplan.ir.reader import parse_module
-from linkplan.ir.writer import module_text
+from linkplan.ir.text.reader import parse_module
+from linkplan.ir.text.writer import module_text
 from tests.link.linking import entities, link, link_edges, llvm_link, modules
 from tests.project import project  # noqa: F401
 

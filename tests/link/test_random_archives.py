@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from linkplan.ir.reader import parse_module
+from linkplan.ir.text.reader import parse_module
 from linkplan.load.libraries import files_library
 from tests.link.linking import link_edges
 from tests.llvm import assemble, execute, need, tool

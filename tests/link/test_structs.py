@@ -1,6 +1,6 @@
 import re
 
-from linkplan.ir.writer import module_text
+from linkplan.ir.text.writer import module_text
 from linkplan.journal.events import TypeMapped
 from tests.link.linking import link, link_edges, modules, refusal
 from tests.llvm import assemble

@@ -1,7 +1,7 @@
 import pytest
 
 from linkplan.diagnostics import LinkplanError
-from linkplan.ir.writer import module_text
+from linkplan.ir.text.writer import module_text
 from linkplan.journal.log import Log
 from linkplan.link.linker import Linker
 from linkplan.link.options import LinkOptions

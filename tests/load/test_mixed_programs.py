@@ -3,7 +3,7 @@
 import pytest
 
 from linkplan import link_into, parse_module
-from linkplan.ir.writer import module_text
+from linkplan.ir.text.writer import module_text
 from tests.llvm import assemble, execute, tool
 
 C_LIBRARY = """

@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from linkplan.diagnostics import LinkplanError, Place
-from linkplan.ir.reader import parse_module
-from linkplan.ir.writer import module_text
+from linkplan.ir.text.reader import parse_module
+from linkplan.ir.text.writer import module_text
 from linkplan.journal.log import Log
 from linkplan.passes.base import PassSettings
 from linkplan.passes.properties import Contract

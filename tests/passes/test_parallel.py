@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from linkplan.ir.reader import parse_module
+from linkplan.ir.text.reader import parse_module
 from linkplan.journal.events import Dropped
 from linkplan.passes.base import FunctionPass
 from linkplan.passes.running import each_function

@@ -138,7 +138,7 @@ def test_a_plain_link_neither_demangles_nor_surveys(project):
     project.write("a.ll", returning("_Z1fv"))
     command = [sys.executable, "-X", "importtime", "-m", "linkplan", "link", "-S", "a.ll"]
     imported = subprocess.run(command, env=ENVIRONMENT, capture_output=True, check=True).stderr
-    assert b"linkplan.ir.writer" in imported
+    assert b"linkplan.ir.text.writer" in imported
     assert b"pydemumble" not in imported and b"analysis.survey" not in imported
 
 

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from linkplan.ir.reader import parse_module
+from linkplan.ir.text.reader import parse_module
 from linkplan.journal.events import Linked, TargetSetting
 from linkplan.journal.log import Log
 from linkplan.target.attributes import Attributes, apply_attributes

@@ -3,8 +3,8 @@ import re
 import pytest
 
 from linkplan import link_into
-from linkplan.ir.reader import parse_module
-from linkplan.ir.writer import module_text
+from linkplan.ir.text.reader import parse_module
+from linkplan.ir.text.writer import module_text
 from linkplan.journal.log import Log
 from linkplan.target.attributes import Attributes, apply_attributes
 from linkplan.target.sections import assign_sections

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from linkplan.diagnostics import LinkplanError
-from linkplan.ir.reader import parse_module
+from linkplan.ir.text.reader import parse_module
 from linkplan.toolchain.generate import IrText, generate, optimize
 from linkplan.toolchain.plugin_options import parse_plugin_options
 from linkplan.toolchain.tools import Toolchain

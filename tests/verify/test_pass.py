@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from linkplan.ir.reader import parse_module
+from linkplan.ir.text.reader import parse_module
 from linkplan.verify.verifier import Verifier
 from tests.llvm import need, tool
 from tests.passes.pipelines import declare, refusal, transform

@@ -13,7 +13,7 @@ from linkplan.analysis.comparison.identities import Identities
 from linkplan.analysis.comparison.listing import Line
 from linkplan.analysis.comparison.parts import differing_parts
 from linkplan.analysis.comparison.side import Side
-from linkplan.ir.body.scans import local_names
+from linkplan.ir.scanning.instructions import local_names
 
 _MOST_ALIGNED_EXACTLY = 3000  # lines; beyond, frequent ones are no anchors, which is much quicker
 

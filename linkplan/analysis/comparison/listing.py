@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from linkplan.ir.attributes import attribute_list
 from linkplan.ir.body.reader import open_function
-from linkplan.ir.contents.attributes import attribute_list
 from linkplan.ir.grammar.operations import parse_operation
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.scanning.syntax import split_attachments, split_commas, squeeze
-from linkplan.ir.writer import symbol_text
+from linkplan.ir.text.writer import symbol_text
 
 _LONGEST_INITIALIZER = 100  # a longer aggregate gets a line for each element
 

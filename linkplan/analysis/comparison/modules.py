@@ -13,14 +13,14 @@ from linkplan.analysis.comparison.pairing import pair_symbols
 from linkplan.analysis.comparison.parts import number_parts
 from linkplan.analysis.comparison.side import Side
 from linkplan.ir.body.reader import open_function
-from linkplan.ir.contents.debug import strip_debug
-from linkplan.ir.contents.flags import DEBUG_FLAGS, MODULE_FLAGS
-from linkplan.ir.contents.metadata import node_text
 from linkplan.ir.edit import BLOCK_ADDRESS, rewrite_module
+from linkplan.ir.metadata.flags import DEBUG_FLAGS, MODULE_FLAGS
+from linkplan.ir.metadata.stripping import strip_debug
+from linkplan.ir.metadata.table import node_text
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.scanning.references import symbol_references
-from linkplan.ir.writer import symbol_text
+from linkplan.ir.text.writer import symbol_text
 
 # A linker reads these in order. Other named metadata is a set.
 _ORDERED_LISTS = ("!llvm.linker.options", "!llvm.dependent-libraries")

@@ -12,7 +12,7 @@ from functools import cache
 
 from linkplan.analysis.comparison.side import Side
 from linkplan.ir.scanning.references import references, without_names
-from linkplan.ir.writer import symbol_text
+from linkplan.ir.text.writer import symbol_text
 
 
 class _Evidence:

@@ -1,14 +1,14 @@
 """One of the two modules, divided into symbols, which have an identity, and parts, which don't."""
 
 from linkplan.analysis.assembly import named_in_asm
-from linkplan.ir.body.scans import local_names, rebind_locals
-from linkplan.ir.contents.attributes import attribute_list
+from linkplan.ir.attributes import attribute_list
 from linkplan.ir.grammar.metadata import parse_node
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import is_numbered, stem, with_suffix
+from linkplan.ir.scanning.instructions import local_names, rebind_locals
 from linkplan.ir.scanning.references import references, substitute
 from linkplan.ir.scanning.syntax import tokens
-from linkplan.ir.writer import symbol_text
+from linkplan.ir.text.writer import symbol_text
 
 
 class Side:

@@ -9,7 +9,7 @@ from linkplan.bitcode.reading.debug_fields import word_names
 from linkplan.bitcode.reading.function import Functions
 from linkplan.bitcode.reading.metadata import MetadataScope
 from linkplan.bitcode.reading.tables import Tables
-from linkplan.ir.contents.node_graph import Nodes
+from linkplan.ir.metadata.nodes import Nodes
 from linkplan.ir.scanning.references import SEPARATOR
 from linkplan.ir.tables import dwarf
 from linkplan.ir.tables.debug_info import NODE_KINDS

@@ -7,8 +7,8 @@ been renamed is not, and is left to the LLVM that reads the result.
 from typing import NamedTuple
 
 from linkplan.bitcode.reading.faults import Unknown
-from linkplan.ir.contents.flags import Behaviour, module_flags, with_flags
 from linkplan.ir.input_file import InputFile
+from linkplan.ir.metadata.flags import Behaviour, module_flags, with_flags
 from linkplan.ir.module import Symbol
 from linkplan.ir.scanning.syntax import split_commas
 from linkplan.ir.types import Type, braced

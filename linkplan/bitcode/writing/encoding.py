@@ -8,11 +8,11 @@ from functools import cached_property
 
 from linkplan.bitcode.writing import novelties, tokens
 from linkplan.ir import types
-from linkplan.ir.contents.metadata import wide_enumerators
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.results import result_type
 from linkplan.ir.grammar.symbols import parse_target
 from linkplan.ir.grammar.values import Operation, Value
+from linkplan.ir.metadata.table import wide_enumerators
 from linkplan.ir.module import Module
 from linkplan.ir.tables.enumeration import CURRENT, OLDEST, Enumeration
 from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE, TARGET_TYPES_SINCE

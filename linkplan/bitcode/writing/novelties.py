@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from linkplan.ir.contents.flags import Behaviour, module_flags
 from linkplan.ir.grammar.symbols import Signature
 from linkplan.ir.grammar.values import Attribute, Operation
+from linkplan.ir.metadata.flags import Behaviour, module_flags
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.tables.intrinsics import MASKED_ACCESS, UNALIGNED_MASKED_SINCE, intrinsic_since

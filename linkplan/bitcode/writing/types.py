@@ -10,8 +10,8 @@ from linkplan.bitcode.writing.faults import blaming
 from linkplan.bitcode.writing.layouts import TYPES
 from linkplan.bitcode.writing.tokens import Token
 from linkplan.graphs import on_cycles
-from linkplan.ir.contents.layout import held_by_value
 from linkplan.ir.cursor import Mistake
+from linkplan.ir.data_layout import held_by_value
 from linkplan.ir.names import is_numbered, raw_name, unescape
 from linkplan.ir.scanning.syntax import split_commas
 from linkplan.ir.tables.keywords import WORD_TYPES

@@ -10,15 +10,15 @@ from functools import cached_property, lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
-from linkplan.ir.body import scans
 from linkplan.ir.body.errors import malformed
-from linkplan.ir.body.scans import label_names, local_names, rebind_locals
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.operations import parse_operation
 from linkplan.ir.grammar.symbols import Signature, parse_signature
 from linkplan.ir.grammar.values import Call, Operation
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import UniqueNames, is_numbered, with_suffix
+from linkplan.ir.scanning import instructions as scans
+from linkplan.ir.scanning.instructions import label_names, local_names, rebind_locals
 from linkplan.ir.tables.opcodes import OPCODES
 
 # Not LLVM's: the opcode that a debug record, or a call of a debug intrinsic, has here.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from linkplan.ir.body.errors import malformed
 from linkplan.ir.body.function import Instruction, with_attachments
-from linkplan.ir.body.scans import split_phi
+from linkplan.ir.scanning.instructions import split_phi
 
 
 @dataclass(slots=True)

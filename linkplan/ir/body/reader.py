@@ -5,10 +5,10 @@ from collections.abc import Container
 from linkplan.diagnostics import failure
 from linkplan.ir.body.errors import blaming, malformed
 from linkplan.ir.body.function import DEBUG, Block, Function, Instruction, next_number
-from linkplan.ir.body.scans import Line, is_void_call, local_names, printed_lines
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.bodies import parse_body, spell_label
 from linkplan.ir.module import Symbol
+from linkplan.ir.scanning.instructions import Line, is_void_call, local_names, printed_lines
 from linkplan.ir.tables.opcodes import (
     CALLS,
     DEBUG_PREFIX,

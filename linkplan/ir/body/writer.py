@@ -6,8 +6,8 @@ from collections.abc import Callable
 from linkplan.ir.body.errors import blaming, malformed
 from linkplan.ir.body.function import DEBUG, Function, Instruction
 from linkplan.ir.body.reader import is_debug, read_lines
-from linkplan.ir.body.scans import substitute_locals
 from linkplan.ir.module import Symbol
+from linkplan.ir.scanning.instructions import substitute_locals
 
 
 def close_function(function: Function) -> Symbol:

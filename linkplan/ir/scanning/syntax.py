@@ -1,10 +1,11 @@
-"""Small tools for cutting a module's text, all of which skip strings and nested brackets."""
+"""Where a bracket, a list item, an attachment or a type ends, found without parsing it."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 from linkplan.diagnostics import failure
 from linkplan.ir.names import NAME, STRING
+from linkplan.ir.tables.keywords import WORD_TYPES
 from linkplan.regexes import regex
 
 MAX_NESTING = 200
@@ -15,6 +16,14 @@ _SPACE_OR_STRING = regex(rf"({STRING})|\s+")
 _ATTACHMENT = regex(r"![-\w$.\\]+ ?(?:![0-9]+|(!\w* ?)(?=[({]))")
 _BRACKET = regex(rf"{STRING}|[][(){{}}<>]")
 _BRACKET_OR_COMMA = regex(rf"{STRING}|[][(){{}}<>,]")
+
+_SIMPLE = rf"(?:i\d+|ptr|{'|'.join(WORD_TYPES.words)})(?![-\w$.])"
+_LEAF = regex(rf"§{NAME}|{_SIMPLE}")
+_SUFFIX = regex(r"\s*(?:\*|addrspace\s*\([^)]*\)|(?=\())")
+_TYPE_START = regex(rf"{STRING}|\(|(?<![-\w$.%@])(?:{_SIMPLE}|target\b)|[§[{{<]")
+_PLAIN_TYPE = rf"(?:§{NAME}|{_SIMPLE})\**+(?!\s*(?:[(*]|addrspace))"
+_HAS_SPACED_TYPE = regex(r'[([{<"]| \*|\*[^*, ]|[^ ]%|, ?(?:,|$)')
+_LEADING_PLAIN_TYPE = regex(_PLAIN_TYPE)
 
 
 def tokens(text: str) -> list[str]:
@@ -80,3 +89,47 @@ def split_attachments(text: str) -> list[str]:
         position = max(bracket_end(text, found.end()), found.end()) if found[1] else found.end()
         attachments.append(text[found.start() : position])
     return attachments
+
+
+def type_end(text: str, start: int = 0) -> int:
+    """The index just past the type that begins at `start`, or -1 if none does."""
+    if found := _LEADING_PLAIN_TYPE.match(text, start):
+        return found.end()
+    if found := _LEAF.match(text, start):
+        end = found.end()
+    elif text.startswith(("[", "{", "<", "target(", "target ("), start):
+        end = bracket_end(text, start)
+    else:
+        return -1
+    while end > 0 and (suffix := _SUFFIX.match(text, end)):
+        end = suffix.end() if suffix[0].strip() else bracket_end(text, suffix.end())
+    return end
+
+
+def _leading_type(parameter: str) -> str:
+    """`i32` for `i32 noundef %x`. What starts with no type, such as `...`, stays whole."""
+    end = type_end(parameter)
+    return parameter[:end] if end > 0 else parameter
+
+
+def type_start(text: str) -> int:
+    """Where the type begins, after keywords and attributes as in `fastcc range(i8 0, 2) i8`."""
+    position = 0
+    while position >= 0 and (found := _TYPE_START.search(text, position)):
+        if found[0] == "(":
+            position = bracket_end(text, found.start())
+        elif found[0][0] == '"':
+            position = found.end()
+        else:
+            return found.start()
+    return -1
+
+
+@lru_cache(maxsize=1 << 15)
+def function_type(result: str, parameters: str) -> str:
+    """The type of a function with this header text, attributes and names left out."""
+    if _HAS_SPACED_TYPE.search(parameters):
+        listed = ", ".join(map(_leading_type, split_commas(parameters)))
+    else:
+        listed = ", ".join([item.split(None, 1)[0] for item in parameters.split(",") if item])
+    return f"{result[type_start(result) :]} ({listed})"

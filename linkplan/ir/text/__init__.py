@@ -1,1 +1,1 @@
-"""The stages of reading text IR; `ir/reader.py` runs them in order."""
+"""LLVM's text. `reader.py` runs the stages of reading in order, and `writer.py` goes back."""

@@ -5,10 +5,9 @@ from collections.abc import Callable
 from linkplan.diagnostics import LinkplanError, Place
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import NAME, STRING, is_numbered, shown
-from linkplan.ir.scanning.syntax import split_commas, squeeze
-from linkplan.ir.scanning.types import type_end
+from linkplan.ir.scanning.syntax import split_commas, squeeze, type_end
+from linkplan.ir.scanning.top_level import printed_nodes, printed_symbols, printed_types
 from linkplan.ir.tables.keywords import COMDAT_KINDS
-from linkplan.ir.text.printed import printed_nodes, printed_symbols, printed_types
 from linkplan.ir.text.source import Source
 from linkplan.ir.text.symbols import closing, parse_function, parse_variable
 from linkplan.ir.types import OPAQUE, parse_type
@@ -34,7 +33,7 @@ _IGNORED_NUMBER = regex(r"[0-9]+")
 _FLAG_KEY = regex(rf"!\{{ ?i32 [0-9] ?, ?(!{STRING})")
 
 
-class TopLevel:
+class TopLevelParser:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._settings = {"source_filename": "", "triple": "", "datalayout": ""}

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from linkplan.analysis.assembly import has_inline_asm
 from linkplan.analysis.reachability import used_by_name
+from linkplan.ir.attributes import attribute_list
 from linkplan.ir.body.reader import instruction_count, open_function
-from linkplan.ir.contents.attributes import attribute_list
-from linkplan.ir.contents.debug import without_debug_info
-from linkplan.ir.contents.flags import MODULE_FLAGS
 from linkplan.ir.input_file import InputFile
+from linkplan.ir.metadata.flags import MODULE_FLAGS
+from linkplan.ir.metadata.stripping import without_debug_info
 from linkplan.ir.module import INTERPOSABLE_LINKAGES, LINKONCE_LINKAGES, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.scanning.references import references

@@ -8,7 +8,7 @@ A fixed wrapper, which is only a what-if, has all the attributes of its function
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from linkplan.ir.contents.attributes import AttributeGroups
+from linkplan.ir.attributes import AttributeGroups
 from linkplan.ir.grammar.symbols import parse_signature
 from linkplan.ir.grammar.values import Attribute
 from linkplan.ir.input_file import InputFile

@@ -9,7 +9,7 @@ gets it whatever it is linked with.
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from linkplan.ir.contents.attributes import AttributeGroups, Attributes, open_groups, spelled
+from linkplan.ir.attributes import AttributeGroups, Attributes, open_groups, spelled
 from linkplan.ir.grammar.attributes import parse_attributes
 from linkplan.ir.grammar.values import Attribute
 from linkplan.ir.input_file import InputFile

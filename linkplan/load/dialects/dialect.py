@@ -8,7 +8,7 @@ module has the old form, the new one, or nothing that tells.
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from linkplan.ir.contents.metadata import operands_of
+from linkplan.ir.metadata.table import operands_of
 from linkplan.ir.module import TopLevel
 from linkplan.ir.tables.enumeration import OLDEST
 from linkplan.ir.tables.keywords import TYPED_POINTERS_UNTIL

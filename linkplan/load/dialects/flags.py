@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from linkplan.ir.contents.flags import (
+from linkplan.ir.input_file import InputFile
+from linkplan.ir.metadata.flags import (
     MODULE_FLAGS,
     Behaviour,
     Flag,
@@ -11,8 +12,7 @@ from linkplan.ir.contents.flags import (
     module_flags,
     with_flags,
 )
-from linkplan.ir.contents.metadata import operands_of
-from linkplan.ir.input_file import InputFile
+from linkplan.ir.metadata.table import operands_of
 from linkplan.ir.module import TopLevel
 
 MINIMUM_FLAGS_SINCE = 16

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from linkplan.diagnostics import Place, failure
-from linkplan.ir.contents.local_imports import (
+from linkplan.ir.input_file import InputFile
+from linkplan.ir.layout import Layout, laid_out
+from linkplan.ir.metadata.local_imports import (
     RETAINED_IMPORTS_SINCE,
     lists_local_imports,
     with_retained_imports,
 )
-from linkplan.ir.input_file import InputFile
-from linkplan.ir.layout import Layout, laid_out
 from linkplan.journal.log import Log
 from linkplan.load.dialects.dialect import Dialect, dialect_of, newest
 from linkplan.load.dialects.layouts import gains_i128_alignment, warn_of_i128

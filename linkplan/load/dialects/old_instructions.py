@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from linkplan.ir.attributes import AttributeGroups, attribute_list, attributes_of
 from linkplan.ir.body.function import Instruction, with_attachments
-from linkplan.ir.contents.attributes import AttributeGroups, attribute_list, attributes_of
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import STRING

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from linkplan.diagnostics import LinkplanError, Place, failure
 from linkplan.ir.input_file import InputFile
-from linkplan.ir.reader import parse_module
-from linkplan.ir.writer import module_text
+from linkplan.ir.text.reader import parse_module
+from linkplan.ir.text.writer import module_text
 from linkplan.journal.log import Log
 from linkplan.load.dialects.dialect import Dialect
 from linkplan.toolchain.generate import IrText, translate

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import Self
 
-from linkplan.ir.contents.attributes import attribute_key
+from linkplan.ir.attributes import attribute_key
 from linkplan.ir.module import Module
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.options import fill_fields

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field, replace
 from linkplan.analysis.interposition import Interposition
 from linkplan.analysis.reachability import all_used_by_name
 from linkplan.graphs import postorder
-from linkplan.ir.contents.attributes import attribute_list
-from linkplan.ir.contents.constants import used_symbols
-from linkplan.ir.contents.layout import DataLayout
+from linkplan.ir.attributes import attribute_list
+from linkplan.ir.constants import used_symbols
+from linkplan.ir.data_layout import DataLayout
 from linkplan.ir.edit import rename_symbols
 from linkplan.ir.grammar.symbols import parse_attachments
 from linkplan.ir.module import Module, Symbol

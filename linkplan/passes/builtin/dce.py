@@ -3,10 +3,10 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from linkplan.ir.attributes import Attributes, call_attributes
 from linkplan.ir.body.function import DEBUG, Function, Instruction
-from linkplan.ir.body.scans import local_names, rebind_locals
-from linkplan.ir.contents.attributes import Attributes, call_attributes
 from linkplan.ir.module import Module
+from linkplan.ir.scanning.instructions import local_names, rebind_locals
 from linkplan.ir.scanning.references import references
 from linkplan.ir.tables.opcodes import PURE
 from linkplan.passes.base import FunctionContext, FunctionPass

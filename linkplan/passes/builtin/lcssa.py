@@ -17,7 +17,7 @@ from linkplan.diagnostics import failure
 from linkplan.ir.body.errors import malformed
 from linkplan.ir.body.function import Function, Instruction
 from linkplan.ir.body.phis import make_phi, open_phi
-from linkplan.ir.body.scans import rebind_locals
+from linkplan.ir.scanning.instructions import rebind_locals
 from linkplan.passes.base import FunctionContext, FunctionPass
 from linkplan.passes.properties import CFG, LCSSA, STACK_PROTECTED, Contract
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from linkplan.diagnostics import Diagnostic, warning
 from linkplan.ir.module import Module
-from linkplan.ir.writer import module_text
+from linkplan.ir.text.writer import module_text
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.inlining.remarks import remaining_calls, verdicts
 from linkplan.passes.support.opt_results import adopt

@@ -15,9 +15,9 @@ from linkplan.analysis.stack_guards import (
     needs_guard,
 )
 from linkplan.diagnostics import Place
+from linkplan.ir.attributes import attributes_of, spelled
 from linkplan.ir.body.function import Block, Function, Instruction
-from linkplan.ir.contents.attributes import attributes_of, spelled
-from linkplan.ir.contents.flags import integer_flag, module_flags
+from linkplan.ir.metadata.flags import integer_flag, module_flags
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.tables.attributes import STACK_GUARDS
 from linkplan.ir.tables.keywords import CODE_MODELS_BY_FLAG

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from linkplan.ir.contents.debug import strip_debug, without_compile_units
-from linkplan.ir.contents.flags import DEBUG_FLAGS, module_flags, with_flags
 from linkplan.ir.edit import remove_symbols
+from linkplan.ir.metadata.flags import DEBUG_FLAGS, module_flags, with_flags
+from linkplan.ir.metadata.stripping import strip_debug, without_compile_units
 from linkplan.ir.module import Module
 from linkplan.ir.tables.opcodes import EVERY_DEBUG_INTRINSIC
 from linkplan.passes.base import ModuleContext, ModulePass

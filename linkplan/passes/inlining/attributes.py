@@ -3,7 +3,7 @@
 The rule for each attribute is in its row of `ir/tables/attributes.py`.
 """
 
-from linkplan.ir.contents.attributes import Attributes
+from linkplan.ir.attributes import Attributes
 from linkplan.ir.grammar.values import Attribute
 from linkplan.ir.tables.attributes import STACK_GUARDS, inlining_rule
 

@@ -3,10 +3,10 @@
 import re
 from functools import cached_property
 
+from linkplan.ir.attributes import call_attributes
 from linkplan.ir.body.errors import blaming
 from linkplan.ir.body.function import Function, Instruction
 from linkplan.ir.body.reader import instruction_count, open_function
-from linkplan.ir.contents.attributes import call_attributes
 from linkplan.ir.grammar.numbers import integer_of
 from linkplan.ir.grammar.values import Call, Operation
 from linkplan.ir.module import RESERVED, Symbol

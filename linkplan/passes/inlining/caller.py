@@ -9,7 +9,7 @@ from linkplan.analysis.control_flow import ControlFlow
 from linkplan.ir.body.function import Block, Function, Instruction
 from linkplan.ir.body.phis import Phi, make_phi, open_phi
 from linkplan.ir.body.replacements import Replacements
-from linkplan.ir.body.scans import rebind_locals
+from linkplan.ir.scanning.instructions import rebind_locals
 
 
 class CallerWriter:

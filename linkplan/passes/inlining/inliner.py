@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from linkplan.diagnostics import LinkplanError, failure
 from linkplan.graphs import on_cycles, postorder
+from linkplan.ir.attributes import Attributes, open_groups
 from linkplan.ir.body.addresses import pin_blocks
 from linkplan.ir.body.errors import blaming
 from linkplan.ir.body.function import Function, Instruction
 from linkplan.ir.body.reader import open_function
 from linkplan.ir.body.writer import close_function
-from linkplan.ir.contents.attributes import Attributes, open_groups
-from linkplan.ir.contents.constants import pointee
+from linkplan.ir.constants import pointee
 from linkplan.ir.grammar.attributes import parse_attributes
 from linkplan.ir.grammar.values import Call
 from linkplan.ir.module import Module, Symbol

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from linkplan.ir.attributes import Attributes
 from linkplan.ir.body.errors import malformed
 from linkplan.ir.body.function import Function, Instruction
-from linkplan.ir.contents.attributes import Attributes
 from linkplan.ir.grammar.symbols import parse_extras
 from linkplan.ir.module import Symbol
 from linkplan.ir.tables.attributes import inlining_rule

@@ -7,7 +7,7 @@ care, which does no harm as long as the copy has only plain instructions.
 
 from typing import NamedTuple
 
-from linkplan.ir.contents.attributes import Attributes
+from linkplan.ir.attributes import Attributes
 from linkplan.passes.inlining.callee import Callee
 
 _SHARING = ("in", "out", "inout", "preserves")

@@ -10,7 +10,7 @@ become invokes of that pad, its own pads also catch what that one does, and `res
 from linkplan.ir.body.errors import malformed
 from linkplan.ir.body.function import DEBUG, Instruction, with_attachments
 from linkplan.ir.body.phis import make_phi
-from linkplan.ir.body.scans import substitute_locals
+from linkplan.ir.scanning.instructions import substitute_locals
 from linkplan.ir.tables.opcodes import FAST_MATH, TAIL_MARKERS
 from linkplan.passes.inlining.caller import CallerWriter
 from linkplan.passes.inlining.legality import Site

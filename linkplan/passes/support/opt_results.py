@@ -6,7 +6,7 @@ from dataclasses import replace
 from linkplan.diagnostics import Place
 from linkplan.ir.module import Module
 from linkplan.ir.names import is_numbered, plain
-from linkplan.ir.reader import parse_module
+from linkplan.ir.text.reader import parse_module
 from linkplan.journal.events import Dropped, LinkageChanged, Renamed
 from linkplan.journal.log import Log
 from linkplan.passes.support.lost_names import unnamed_successors

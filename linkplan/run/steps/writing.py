@@ -10,7 +10,7 @@ from pathlib import Path
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Module
 from linkplan.ir.names import quote
-from linkplan.ir.writer import module_parts
+from linkplan.ir.text.writer import module_parts
 from linkplan.plan.model import Output
 from linkplan.run.scheduling.cache import key_of
 from linkplan.run.scheduling.step import Context, Ingredients, Kind, Outcome, Step

@@ -5,7 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from linkplan.diagnostics import Diagnostic, LinkplanError
-from linkplan.ir.writer import module_text
+from linkplan.ir.text.writer import module_text
 from linkplan.journal.record import Run
 from linkplan.link.options import Library
 from linkplan.plan.model import Output

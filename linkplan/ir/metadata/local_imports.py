@@ -6,8 +6,8 @@ LLVM upgrades only bitcode. Text with the old form passes the verifier, and then
 from collections.abc import Mapping
 from dataclasses import replace
 
-from linkplan.ir.contents.metadata import MetadataBuilder, node_kind, node_text, operands_of
 from linkplan.ir.grammar.metadata import parse_node
+from linkplan.ir.metadata.table import MetadataBuilder, node_kind, node_text, operands_of
 from linkplan.ir.module import Module, TopLevel
 from linkplan.ir.scanning.fields import field
 

@@ -1,7 +1,6 @@
 import pytest
 
-from linkplan.ir.reader import parse_module
-from linkplan.link.linkage import can_be_common
+from linkplan.ir.grammar.constants import is_zero, parse_constant
 from tests.llvm import normalized
 
 
@@ -26,7 +25,6 @@ from tests.llvm import normalized
 )
 def test_a_constant_is_zero_if_llvm_puts_it_with_the_zeros(type_, constant):
     printed = normalized(f"@g = global {type_} {constant}").split()[-1]
-    variable = parse_module(f"@g = global {type_} {constant}", "a.ll").symbols["@g"]
-    assert can_be_common(variable) == (
+    assert is_zero(parse_constant(f"{type_} {constant}")) == (
         printed in ("0", "0.000000e+00", "0xH0000", "zeroinitializer")
     )

@@ -16,7 +16,7 @@ from linkplan.ir.text.locals import may_have_marked_locals, unmark_block_address
 from linkplan.ir.text.marking import Marked, mark_all_names, mark_type_names
 from linkplan.ir.text.pieces import mark_in_pieces
 from linkplan.ir.text.source import Source
-from linkplan.ir.text.top_level import TopLevel
+from linkplan.ir.text.top_level import TopLevelParser
 from linkplan.ir.types import OPAQUE, parse_type
 from linkplan.regexes import regex
 
@@ -53,7 +53,7 @@ def _without_summary(data: bytes) -> bytes:
 
 def _parse(name: str, marked: Marked, *, bodies_are_clear: bool) -> Module:
     source = Source(name, unmark_block_addresses(marked.text))
-    module = TopLevel(source).parse()
+    module = TopLevelParser(source).parse()
     unmarked = {
         name: unmark_locals(symbol)
         for name, symbol in module.symbols.items()

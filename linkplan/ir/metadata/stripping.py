@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from linkplan.ir.contents.metadata import node_kind, node_text
 from linkplan.ir.grammar.metadata import parse_node
 from linkplan.ir.grammar.symbols import parse_attachments
 from linkplan.ir.input_file import InputFile
+from linkplan.ir.metadata.table import node_kind, node_text
 from linkplan.ir.module import Module, Symbol
 
 if TYPE_CHECKING:

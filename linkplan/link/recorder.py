@@ -7,14 +7,14 @@ from linkplan.diagnostics import error, warning
 from linkplan.ir.module import DISCARDABLE_LINKAGES, LINKONCE_LINKAGES, Symbol
 from linkplan.ir.names import plain
 from linkplan.journal.events import Clashed, LeftBehind, Linked, Lost
-from linkplan.link.destination import Arrival, Destination, Entry
+from linkplan.link.destination import Destination, Entry, Input
 from linkplan.link.resolution import gives_way
 
 
-class Account:
-    def __init__(self, destination: Destination, arrival: Arrival) -> None:
-        self._destination, self._arrival, self._log = destination, arrival, destination.log
-        self._source = arrival.module.name, arrival.edge
+class Recorder:
+    def __init__(self, destination: Destination, input: Input) -> None:
+        self._destination, self._input, self._log = destination, input, destination.log
+        self._source = input.file.name, input.edge
 
     def linked(
         self, name: str, symbol: Symbol, reason: str, needed_by: Entry | None = None
@@ -38,8 +38,8 @@ class Account:
 
     def note_passed_over(self) -> None:
         """The discardable definitions that nothing asked for, of a source that came whole."""
-        symbols = self._arrival.module.symbols
-        for name in filterfalse(self._arrival.entries.__contains__, symbols):
+        symbols = self._input.file.symbols
+        for name in filterfalse(self._input.entries.__contains__, symbols):
             if (symbol := symbols[name]).linkage in DISCARDABLE_LINKAGES:
                 reason = f"it is {symbol.linkage}, and nothing had used it when its source came"
                 self.left_behind(symbol, reason)
@@ -48,7 +48,7 @@ class Account:
 
     def note_unneeded(self, decided: Container[str]) -> None:
         """The strong definitions that `only-needed` leaves, where a linker would not."""
-        module = self._arrival.module
+        module = self._input.file
         names = [
             name
             for name, symbol in module.index.items()
@@ -73,13 +73,13 @@ class Account:
         )
 
     def refuse_duplicate(self, existing: Entry, second: Symbol) -> None:
-        first = existing.arrival.module.definition(existing.symbol)
+        first = existing.input.file.definition(existing.symbol)
         origins = str(second.origin), str(first.origin)
         reason = "neither gives way to the other"
         self._log.record(Clashed(plain(second.name), *self._source, *origins, reason))
-        into = self._destination.arrivals[0].module.name
+        into = self._destination.inputs[0].file.name
         notes = [f"first in {first.origin}, again in {second.origin}"]
-        if first.origin == second.origin and first.body == self._arrival.module.body(second):
+        if first.origin == second.origin and first.body == self._input.file.body(second):
             notes.append(f"{first.origin.file} is given twice, or arrives by two paths")
         self._destination.errors.append(
             error(

@@ -13,7 +13,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from functools import cached_property
 from itertools import compress, filterfalse, repeat
 
-from linkplan.ir.contents.debug_types import MEMBER_KINDS, ONLY_DECLARED, members_among, type_key
+from linkplan.ir.metadata.debug_types import MEMBER_KINDS, ONLY_DECLARED, members_among, type_key
 from linkplan.ir.scanning.references import SEPARATOR, references, substitute
 from linkplan.memo import Memo
 

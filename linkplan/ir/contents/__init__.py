@@ -1,1 +1,0 @@
-"""Reading and changing one part of a module, such as its flags or its debug info."""
