@@ -113,6 +113,13 @@ def test_a_function_stays_in_the_section_of_its_pragma(project, module):
     assert re.search(rb"\.ramfunc\s.* in_ram", tool("llvm-objdump-22", "-t", "out/app.o"))
 
 
+def test_an_input_that_is_an_output_by_itself_is_upgraded(project):
+    project.write("old.bc", old_bitcode('define void @f() "implicit-section-name"="a" {ret void}'))
+    project.plan("modules: {app: old.bc}\noutputs: [{module: app, file: app.ll}]")
+    assert project.run().status == 0
+    assert 'define void @f() section "a"' in project.read("out/app.ll")
+
+
 OLD_MODULES = {
     "section": """
         declare void @elsewhere() "implicit-section-name"="far"

@@ -77,6 +77,12 @@ def upgrade(
     return replace(module, version=version) if version > (module.version or 0) else module
 
 
+def upgraded_alone(module: InputFile) -> InputFile:
+    """The upgrades that every input gets, for one that is an output without having been linked."""
+    version = dialect_of(module).version
+    return _with_new_meanings(module, version, version)
+
+
 def _with_new_meanings(module: InputFile, own: int, wanted: int) -> InputFile:
     """Upgrades what later LLVMs still read, but ignore or take to mean something else.
 

@@ -44,7 +44,9 @@ def text_step(
 
 def as_written(built: InputFile, name: str) -> InputFile:
     """A finished module under its name in the plan, with its sections assigned."""
-    built = built.called(name)
+    from linkplan.load.dialects.upgrade import upgraded_alone
+
+    built = upgraded_alone(built.called(name))
     return (
         InputFile.of(assign_sections(built.module()).module)
         if has_section_markers(built)
