@@ -13,6 +13,8 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+from tests.llvm import tool
+
 SETUP = """
 create extension citext;
 create table t as
@@ -21,6 +23,7 @@ create table t as
   from generate_series(1, 20) as i;
 analyze t;
 """
+CREATE = "create function {}(int) returns int language c strict as '{}', '{}'"
 _ALWAYS_COMPILE = "set jit_above_cost = 0; set jit_optimize_above_cost = -1"
 
 
@@ -65,6 +68,21 @@ def first_missing():
     return None
 
 
+def disassembled(bitcode):
+    return tool("llvm-dis-22", stdin=bitcode).decode()
+
+
+def definitions(text):
+    """Each function's linkage and name, without what a clash adds."""
+    pattern = r'^define (available_externally|internal) [^@]*@"?(.+?)(?:\.\d+)?"?\('
+    return set(re.findall(pattern, text, re.M))
+
+
+def still_called(text):
+    bodies = "".join(re.findall(r"^define [^@\n]*@(?:evalexpr|deform)_.*?^}", text, re.M | re.S))
+    return set(re.findall(r'\bcall [^@\n]*@"?(?!llvm\.)([^("]+)', bodies))
+
+
 @contextmanager
 def scratch_server():
     """A running server that has the table of SETUP. It is stopped and removed afterwards."""
@@ -105,6 +123,7 @@ class Server:
     def install(self, name, source):
         """Builds and installs the C source of a shared library with PGXS, as its author would."""
         folder = self._home / name
+        shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         (folder / f"{name}.c").write_text(source)
         makefile = f"MODULES = {name}\nPGXS = {pg_config('--pgxs')}\ninclude $(PGXS)\n"
@@ -112,6 +131,22 @@ class Server:
         command = ["make", "install", f"DESTDIR={self._root}"]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
+
+    @contextmanager
+    def changed(self, path, content):
+        """New sessions find this content at `path`, which starts in the libraries' folder."""
+        file = self.bitcode.parent / path
+        for folder in reversed(file.parents):
+            if folder.is_symlink() and folder.is_relative_to(self._root):
+                shared = folder.resolve()  # the system's, which must not be written to
+                folder.unlink()
+                shutil.copytree(shared, folder, copy_function=os.symlink)
+        kept = file.rename(self._home / f"kept-{file.name}")
+        file.write_bytes(content)
+        try:
+            yield
+        finally:
+            kept.replace(file)
 
     def _private(self, path):
         return self._root / path.relative_to("/")

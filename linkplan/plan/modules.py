@@ -95,7 +95,7 @@ def read_library(name: str, node: Node, inputs: Inputs, findings: Findings) -> L
     path = inputs.directory(value) if kind == "dir" else inputs.file(value)
     replaced = []
     for member, file in node.get("replace", {}).items():
-        original = inputs.file(file.label.holding(posixpath.join(value.value, member)))
+        original = inputs.file(file.label.holding(posixpath.normpath(f"{value.value}/{member}")))
         replaced.append((os.path.relpath(original, path), inputs.file(file)))
     return LibraryPlan(name, kind, (path,), origin, tuple(replaced))
 

@@ -4,28 +4,52 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from linkplan.api import run_passes
+from linkplan.api import PipelineStep, run_passes
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, failure, warning
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain
+from linkplan.ir.types import parse_type
 from linkplan.journal.events import ImportVerdict, InlineVerdict
 from linkplan.link.importing.search_path import c_function
-from linkplan.load.modules import load_file
+from linkplan.load.formats import read_input
+from linkplan.load.modules import load_module
 from linkplan.passes.inlining.remarks import CONFLICTING_WRAPPER, remaining_calls
+from linkplan.postgres.installation import Installation, llvm_that_wrote
 
 BY_ADDRESS = "pgoidextern."  # and an oid: a function that is not in C, so has no symbol
+UNDO_IMPORT = ("elim-avail-extern", "globaldce")
 
+_OPTIMIZED = ".optimized.bc"
 _EXPRESSION = "@evalexpr_"
 _EXTERNAL = ("@pgextern.", '@"pgextern.')
 _GONE = "the server's optimised module no longer calls it"
 _KEPT = "LLVM left the call in the server's optimised module, which does not say why"
-_UNOPTIMIZED = "the server did not optimise this module; set `jit_optimize_above_cost` to 0"
+_UNOPTIMIZED = "the server did not optimise this module, and LLVM left the call without saying why"
 
 
 class Dump(NamedTuple):
     module: Module
-    optimized: Module | None = None
+    optimized: Module | None
+    llvm: int | None  # that wrote it; None for text
+    files: dict[str, bytes]  # the one or two that it was read from, by name
     path: Path | None = None  # None if it came through psql
+
+    @classmethod
+    def of(cls, files: dict[str, bytes], path: Path | None = None) -> "Dump":
+        modules = [load_module(content, name) for name, content in files.items()]
+        name, content = next(iter(files.items()))
+        optimized = modules[1] if modules[1:] else None
+        return cls(modules[0], optimized, llvm_that_wrote(content, name), files, path)
+
+    @property
+    def level(self) -> int | None:
+        """How far the server optimised it, if its result is here."""
+        if self.optimized is None:
+            return None
+        return 3 if _went_through_o3(self.optimized) else 0
+
+    def before_import(self) -> Module:
+        return run_passes(self.module, UNDO_IMPORT).module if self.imports else self.module
 
     @property
     def imports(self) -> set[str]:
@@ -38,9 +62,20 @@ class Dump(NamedTuple):
         return [name for name in map(plain, self.module.symbols) if name.startswith(BY_ADDRESS)]
 
 
+def paired(names: Sequence[str]) -> dict[str, str | None]:
+    """Each `X.bc` with its `X.optimized.bc`, if that is among the names too."""
+    pairs = {name: name.removesuffix(".bc") + _OPTIMIZED for name in names}
+    seconds = set(pairs.values()) & set(names)
+    return {k: v if v in seconds else None for k, v in pairs.items() if k not in seconds}
+
+
 def read_dump(path: Path, optimized: Path | None) -> Dump:
-    dump = Dump(load_file(path), load_file(optimized) if optimized else None, path)
-    if path.name.endswith(".optimized.bc") or _went_through_o3(dump.module):
+    files = {str(path): read_input(path)}
+    dump = Dump.of(files, path)
+    if optimized:
+        files[str(optimized)] = content = read_input(optimized)
+        dump = dump._replace(optimized=load_module(content, str(optimized)))
+    if path.name.endswith(_OPTIMIZED) or _went_through_o3(dump.module):
         raise failure(
             "wrong-dump",
             "this dump is already optimised, so it no longer shows what the query calls",
@@ -52,6 +87,26 @@ def read_dump(path: Path, optimized: Path | None) -> Dump:
         advice = "the two files of one module have the same two numbers"
         raise failure("wrong-dump", message, Place(str(optimized)), help=advice)
     return dump
+
+
+def why_not_from(dump: Dump, installation: Installation) -> str:
+    """What shows that another server wrote the dump, or ""."""
+    name = dump.module.name
+    if dump.llvm and installation.llvm and dump.llvm != installation.llvm:
+        return f"{name} was written by LLVM {dump.llvm}"
+    stamp = dump.path and dump.path.with_name("PG_VERSION")
+    major = stamp.read_text("latin-1").strip() if stamp and stamp.is_file() else ""
+    if major and installation.major and major != installation.major:
+        return f"{name} is in the data folder of a PostgreSQL {major}"
+    own = installation.types.types if installation.types else {}
+    for struct, fields in dump.module.types.items():
+        # Numbered and anonymous structs are named by the order in which LLVM met them.
+        is_shared = struct in own and struct.count(".") == 1 and struct != "§struct.anon"
+        if is_shared and "opaque" not in (fields, own[struct]):
+            theirs, ours = (len(parse_type(each).parts) for each in (fields, own[struct]))
+            if theirs != ours:
+                return f"`{plain(struct)}` has {theirs} fields in {name}, and {ours} here"
+    return ""
 
 
 def _went_through_o3(module: Module) -> bool:
@@ -75,7 +130,9 @@ def inlining_seen(optimized: Module, imports: Sequence[ImportVerdict]) -> list[I
     """What became of each import, as the server's own result shows it."""
     askers = {each.symbol: each.asked_by for each in imports if each.verdict == "imported"}
     _check_is_after_inlining(optimized, askers)
-    calls = [call for call in remaining_calls(optimized) if call[1] in askers]
+    statics = {plain(name) for name, symbol in optimized.symbols.items() if symbol.is_local}
+    copied = askers.keys() | {name for name in statics if not name.startswith("deform_")}
+    calls = [call for call in remaining_calls(optimized) if call[1] in copied]
     kept = _KEPT if _went_through_o3(optimized) else _UNOPTIMIZED
     verdicts = [
         InlineVerdict(
@@ -93,12 +150,14 @@ def inlining_seen(optimized: Module, imports: Sequence[ImportVerdict]) -> list[I
     return verdicts
 
 
-def with_llvms_reasons(dump: Dump, seen: list[InlineVerdict]) -> list[InlineVerdict]:
+def with_llvms_reasons(
+    dump: Dump, seen: list[InlineVerdict], step: PipelineStep
+) -> list[InlineVerdict]:
     """No dump says why a call stayed. If the server's LLVM is installed here, its `opt` does."""
-    if not any(each.reason == _KEPT for each in seen):
+    if not any(each.reason in (_KEPT, _UNOPTIMIZED) for each in seen):
         return seen
     try:
-        repeated = run_passes(dump.module, "postgres-optimize")
+        repeated = run_passes(dump.module, step)
     except LinkplanError:
         return seen
     if repeated.warnings:  # it was another optimiser

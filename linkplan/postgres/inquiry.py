@@ -1,100 +1,312 @@
-"""One question of `linkplan postgres`: the plan that answers it, and how to read its journal."""
+"""One question of `linkplan postgres`: the scenarios that it compares, and their answer."""
 
+import os
+import textwrap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
+from linkplan.diagnostics import LinkplanError, Place, did_you_mean, error, failure
+from linkplan.ir.module import Module
+from linkplan.ir.names import plain
 from linkplan.journal.events import ImportVerdict
-from linkplan.journal.record import Run
+from linkplan.journal.record import Journal, Run
+from linkplan.link.importing.search_path import c_function, external_name
+from linkplan.load.formats import read_input
 from linkplan.load.indexes import index_file
+from linkplan.load.libraries import library_files
+from linkplan.load.modules import load_module
 from linkplan.passes.inlining.remarks import CONFLICTING_WRAPPER
-from linkplan.postgres import plans
-from linkplan.postgres.dumps import (
-    Dump,
-    disagreements,
-    inlining_seen,
-    read_dump,
-    with_llvms_reasons,
+from linkplan.plan.loader import plan_from_mapping
+from linkplan.postgres import dumps, plans
+from linkplan.postgres.catalog import SqlFunction, by_symbol, initial_uses
+from linkplan.postgres.dumps import Dump
+from linkplan.postgres.extensions import Extension, find_extension, probin_of
+from linkplan.postgres.installation import (
+    Installation,
+    default_installation,
+    fitting_installations,
+    llvm_that_wrote,
+    wrong_bitcode,
 )
-from linkplan.postgres.installation import bitcode_folder, find_extension, server_library
-from linkplan.postgres.rows import Row, merged, rows_of
-from linkplan.postgres.server import SqlFunction, ask_server
+from linkplan.postgres.plans import QueryModule, Scenario
+from linkplan.postgres.rows import Outcome, Outcomes, outcomes_in, worst
+from linkplan.postgres.server import Server
+from linkplan.run.executor import execute
+from linkplan.run.options import RunOptions
 from linkplan.toolchain.tools import Toolchain
 
-_BEHIND_A_WRAPPER = "still called: its wrapper has conflicting attributes"
+_ONLY_IMPORTED = "importing alone gains nothing, so try --fixed-wrapper first"
 
 
-@dataclass
+class WhatIf(NamedTuple):
+    """How a second scenario differs from the server as it is."""
+
+    edge_options: Mapping[str, object]
+    replaced: Sequence[tuple[str, Path]]  # members as the user named them
+    against: Path | None
+
+
 class Inquiry:
-    plan: plans.Document
-    dumps: Sequence[Dump] = ()  # none for an extension's audit
-    is_optimized: bool = False  # by the plan, or by the server
-    functions: Mapping[str, SqlFunction] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    """One of the `about_` methods sets it up. `notes` grows meanwhile, and outlasts a failure."""
 
-    def complete(self, run: Run) -> None:
-        """Adds to the journal what the server's own dumps show."""
-        for position, dump in enumerate(self.dumps):
-            module = run.modules[plans.query_module(position)]
-            imports = [event for event in module.events if isinstance(event, ImportVerdict)]
-            run.diagnostics += disagreements(dump, imports)
-            if dump.optimized:
-                module.events += with_llvms_reasons(dump, inlining_seen(dump.optimized, imports))
+    def __init__(self, bitcode: Path | None, what_if: WhatIf, *, optimize: bool) -> None:
+        self._bitcode, self._what_if, self._level = bitcode, what_if, 3 if optimize else 0
+        self.scenarios: list[Scenario] = []  # the server as it is, and any what-if
+        self.queries: list[str] = [""]  # the text or the file of each; an audit is one query
+        self.required: list[str] = []
+        self.is_about_builtins = False
+        self.functions: dict[str, SqlFunction] = {}
+        self.notes: list[str] = []
 
-    def rows(self, run: Run) -> list[Row]:
-        modules = run.modules.values()
-        rows = [row for each in modules for row in rows_of(each, is_optimized=self.is_optimized)]
-        if not self.dumps:
-            rows = [
-                row._replace(inlined=False, reason=row.reason or _BEHIND_A_WRAPPER) for row in rows
+    def about_dumps(self, files: Sequence[tuple[Path, Path | None]]) -> None:
+        read = [dumps.read_dump(*pair) for pair in files]
+        if not self._level and (optimized := [each for each in read if each.level]):
+            message = "the server optimised this module, so it does not go with --no-optimize"
+            raise failure("wrong-dump", message, Place(list(optimized[0].files)[-1]))
+        fitting = fitting_installations(self._bitcode, lambda each: _why_not_from(read, each))
+        if len({each.major for each in fitting}) > 1:
+            message = "the dump does not show which of these servers wrote it"
+            notes, advice = map(str, fitting), "name that server's folder with --bitcode"
+            raise failure("wrong-bitcode", message, notes=notes, help=advice)
+        self._compare(fitting[0])
+        self.queries = [str(dump.path) for dump in read]
+        self._compile([[dump] for dump in read])
+
+    def about_queries(self, queries: Sequence[str]) -> None:
+        server = Server()
+        installation = fitting_installations(self._bitcode, server.why_not_of, server.bitcode)[0]
+        self._compare(installation)  # first, so that a failure leaves no dumps
+        self.queries, self.functions = list(queries), by_symbol(server.uses, queries)
+        names = [f"query {n}" if queries[1:] else "this query" for n in range(1, len(queries) + 1)]
+        try:
+            compiled = [
+                server.dumps(query, name, optimize=bool(self._level))
+                for query, name in zip(queries, names, strict=True)
             ]
-        for symbol in (name for dump in self.dumps for name in dump.called_by_address):
-            function = self.functions.get(symbol)
-            language = f"in {function.language}, not in C" if function else "not in C"
-            rows.append(Row(symbol, False, False, f"it is {language}, so it has no bitcode"))
-        return merged(rows)
+        finally:
+            self.notes += server.notes()
+        idle = ", ".join(name for name, each in zip(names, compiled, strict=True) if not each)
+        message = f"the server compiled nothing for {idle}"
+        advice = "it compiles when it first evaluates an expression, so the query must find rows"
+        if not any(compiled):
+            raise failure("server-failed", message, help=advice)
+        self.notes += [f"{message}: {advice}"] if idle else []
+        if why := _why_not_from([dump for each in compiled for dump in each], installation):
+            raise wrong_bitcode([f"{installation}: {why}"])
+        self._compile(compiled)
 
-    def sql_names(self) -> dict[str, str]:
-        return {symbol: _briefly(function.uses) for symbol, function in self.functions.items()}
+    def about_builtins(self, required: Sequence[str]) -> None:
+        self._compare(default_installation(self._bitcode))
+        for scenario in self.scenarios:
+            functions = scenario.installation.builtins()
+            scenario.modules = [QueryModule(1, plans.declaring(functions))]
+        self._require(required, {name: name for name in functions}, "the server")
+        self.is_about_builtins = True
+        self.name_builtins()
+
+    def about_extension(self, name: str, required: Sequence[str]) -> None:
+        probin = probin_of(name, is_installed=not self._bitcode)
+        installation, against = default_installation(self._bitcode), self._what_if.against
+        other = Installation(against) if against else installation
+        extensions = [find_extension(probin, each.bitcode) for each in (installation, other)]
+        self._compare(installation, extensions)
+        is_fixed = "fixed-wrapper" in self._what_if.edge_options
+        for scenario, extension in zip(self.scenarios, extensions, strict=False):
+            functions, sample = extension.functions(scenario.replaced)
+            symbols = {function: external_name(probin, function) for function in functions}
+            scenario.inlining, query = "never", plans.declaring(symbols.values())
+            if is_fixed and sample:
+                target = plans.target_of_queries(scenario.installation.types or sample)
+                scenario.inlining = "predicted"
+                query = plans.calling(symbols.values(), sample, target)
+            scenario.modules = [QueryModule(1, query, self._level)]
+        self._require(required, symbols, f"the bitcode of `{probin}`")
+        self.notes += extensions[0].notes
+        if not is_fixed:
+            why = f"because {CONFLICTING_WRAPPER}"
+            self.notes.append(f"no change to an extension gets its functions inlined, {why}")
+
+    def name_builtins(self) -> None:
+        """Gives the server's own functions their names in SQL, if no running server has."""
+        known = self.functions
+        for installation in dict.fromkeys(each.installation for each in self.scenarios):
+            self.functions = known or self.functions | by_symbol(initial_uses(installation))
+
+    def standing_alone(self) -> list[Scenario]:
+        """The scenarios for a plan that will not have the server's optimised dumps."""
+        return [
+            replace(each, inlining="predicted" if _has_own_opt(each) else "unknown")
+            if each.inlining == "seen"
+            else each
+            for each in self.scenarios
+        ]
+
+    def answer(self) -> tuple[Journal, list[dict[str, Outcomes]]]:
+        """Runs the plan. Unless a module fails, each scenario gets the outcomes in its modules."""
+        plan = plans.plan_of(self.scenarios, self.required)
+        predicted = [
+            n for s in self.scenarios if s.inlining == "predicted" for n in s.named_modules()
+        ]
+        plan["outputs"] = [{"module": name, "file": f"{name}.ll"} for name in predicted]
+        with TemporaryDirectory(prefix="linkplan-") as folder:
+            journal = execute(plan_from_mapping(plan), RunOptions(out_dir=Path(folder)))
+            files = {file.stem: file.read_bytes() for file in Path(folder).glob("*.ll")}
+        [run] = journal.runs
+        run.outputs.clear()  # they were only for the line below
+        optimized = {name: load_module(text, name, checked=False) for name, text in files.items()}
+        if any(module.status != "built" for module in run.modules.values()):
+            return journal, []
+        return journal, [self._outcomes(each, run, optimized) for each in self.scenarios]
+
+    def by_query(self, scenario: Scenario, outcomes: Mapping[str, Outcomes]) -> list[Outcomes]:
+        modules = scenario.named_modules().items()
+        return [
+            worst(outcomes[name] for name, module in modules if module.query == number)
+            for number in range(1, len(self.queries) + 1)
+        ]
+
+    def _compare(self, installation: Installation, extensions: Sequence[Extension] = ()) -> None:
+        """Makes the scenarios, which have no queries yet."""
+        options, replaced, against = self._what_if
+        library = extensions[0].library if extensions else installation.server
+        self.scenarios = [Scenario(installation, library)]
+        self.notes.append(f"the bitcode is that of {installation}")
+        if any(self._what_if):
+            other = Installation(against) if against else installation
+            library = extensions[1].library if extensions else other.server
+            folders = [library, other.bitcode, *(each.folder for each in extensions[1:])]
+            members = {_member(name, folders): _readable(file, other) for name, file in replaced}
+            self.scenarios.append(
+                Scenario(other, library, [], "unknown", members, options, "-what-if")
+            )
+            self.notes += [f"and after the change, that of {other}"] if against else []
+        for index in dict.fromkeys(index_file(each.library) for each in self.scenarios):
+            if not index.is_file():
+                how = "a server would import nothing, but here the files are searched"
+                self.notes.append(f"there is no {index}: {how}")
+
+    def _compile(self, queries: Sequence[Sequence[Dump]]) -> None:
+        """Gives the scenarios the dumps of each query, and settles how inlining is to be known."""
+        modules = [
+            QueryModule(number, dump, self._level if dump.level is None else dump.level)
+            for number, query in enumerate(queries, 1)
+            for dump in query
+        ]
+        read = [dump for query in queries for dump in query]
+        before, after = self.scenarios[0], self.scenarios[-1]
+        needed = max(dump.module.version or 0 for dump in read)
+        if not _write_like_queries(before.installation, after.installation):
+            why = "the other build would not compile a query to the same module"
+            self.notes.append(f"only the imports are compared, because {why}")
+            modules = [
+                module._replace(content=plans.declaring(_declared(dump.before_import())))
+                for module, dump in zip(modules, read, strict=True)
+            ]
+        elif before is after and all(dump.optimized for dump in read):
+            before.inlining = "seen"
+        elif any(version >= needed for version in _opt_versions()):
+            before.inlining = after.inlining = "predicted"
+        else:
+            either = "give --optimized with each dump, or " * (before is after)
+            self.notes.append(
+                f"to learn what is inlined, {either}install the server's LLVM's `opt`"
+            )
+        before.modules = after.modules = modules
+        for number, query in enumerate(self.queries if self.queries[1:] else (), 1):
+            self.notes.append(f"query {number} is {textwrap.shorten(query, 300)}")
+
+    def _require(self, names: Sequence[str], symbols: Mapping[str, str], owner: str) -> None:
+        unknown = [
+            error(
+                "unknown-symbol",
+                f"{owner} has no function `{name}` for SQL to call",
+                help=did_you_mean(name, symbols) or "--require takes the names of C functions",
+            )
+            for name in names
+            if name not in symbols
+        ]
+        if unknown:
+            raise LinkplanError(*unknown)
+        self.required = [symbols[name] for name in names]
+
+    def _outcomes(
+        self, scenario: Scenario, run: Run, predicted: Mapping[str, Module]
+    ) -> dict[str, Outcomes]:
+        """It also adds to the journal what the server's own dumps show."""
+        found: dict[str, Outcomes] = {}
+        load = cache(scenario.load)
+        for name, (_, dump, level) in scenario.named_modules().items():
+            record, optimized = run.modules[name], predicted.get(name)
+            imports = [event for event in record.events if isinstance(event, ImportVerdict)]
+            if isinstance(dump, Dump) and scenario is self.scenarios[0]:
+                run.diagnostics += dumps.disagreements(dump, imports)
+                if scenario.inlining == "seen" and (optimized := dump.optimized):
+                    seen = dumps.inlining_seen(optimized, imports)
+                    step = scenario.optimization(level)
+                    record.events += dumps.with_llvms_reasons(dump, seen, step)
+            found[name] = outcomes = outcomes_in(record, scenario.inlining, optimized, load)
+            for symbol, outcome in outcomes.items():
+                is_wrapped = c_function(symbol) != symbol
+                if outcome.cure and is_wrapped and "fixed-wrapper" not in scenario.edge_options:
+                    outcomes[symbol] = outcome._replace(cure=f"{outcome.cure}; {_ONLY_IMPORTED}")
+            for symbol in dump.called_by_address if isinstance(dump, Dump) else ():
+                function = self.functions.get(symbol)
+                language = f"in {function.language}, not in C" if function else "not in C"
+                outcomes[symbol] = Outcome(False, False, f"it is {language}, so it has no bitcode")
+        return found
 
 
-def about_dump(path: Path, optimized: Path | None, bitcode: Path | None) -> Inquiry:
-    server = server_library(bitcode_folder(bitcode))
-    dump = read_dump(path, optimized)
-    tools = [] if optimized else Toolchain.from_environment().installed("opt")
-    has_opt = any(tool.version >= (dump.module.version or 0) for tool in tools)
-    is_optimized = has_opt or bool(optimized)
-    notes = _notes_on(server)
-    if not is_optimized:
-        notes.append(
-            f"to learn what is inlined, give --optimized {path.stem}.optimized.bc, "
-            "or install the `opt` of the server's LLVM"
+def _why_not_from(read: Sequence[Dump], installation: Installation) -> str:
+    return next(filter(None, (dumps.why_not_from(dump, installation) for dump in read)), "")
+
+
+def _write_like_queries(one: Installation, other: Installation) -> bool:
+    """A query's code has its server's struct types, and LLVM inlines only for the same target."""
+    targets = [plans.target_of_queries(each.types) for each in (one, other)]
+    facts = [(one.major, other.major), (one.llvm, other.llvm), (targets[0], targets[1])]
+    return not any(own and others and own != others for own, others in facts)
+
+
+def _declared(module: Module) -> list[str]:
+    functions = (each for each in module.symbols.values() if each.kind == "function")
+    return [plain(each.name) for each in functions if each.is_declaration and not each.is_reserved]
+
+
+def _opt_versions() -> list[int]:
+    return [tool.version for tool in Toolchain.from_environment().installed("opt")]
+
+
+def _has_own_opt(scenario: Scenario) -> bool:
+    versions = _opt_versions()
+    return scenario.installation.llvm in versions if scenario.installation.llvm else bool(versions)
+
+
+def _member(name: str, folders: Sequence[Path]) -> str:
+    """The path from the first folder to the member, which `name` leads to from any of them."""
+    library, bitcode, *_ = folders
+    files = (file for folder in sorted(bitcode.iterdir()) for file in library_files(folder))
+    members = {os.path.relpath(file, bitcode): file for file in files}
+    for path in (folder / name for folder in [*folders, Path()]):
+        if found := members.get(os.path.relpath(path, bitcode)):
+            return os.path.relpath(found, library)
+    namesakes = [member for member in members if Path(member).name == Path(name).name]
+    advice = f"did you mean `{namesakes[0]}`?" if namesakes else did_you_mean(name, members)
+    message = f"there is no member `{name}` to replace"
+    raise failure("missing-file", message, Place(str(bitcode)), help=advice)
+
+
+def _readable(file: Path, installation: Installation) -> Path:
+    """`file`, provided that it is a module which this server's LLVM could read."""
+    content = read_input(file)
+    load_module(content, str(file))
+    if (llvm := llvm_that_wrote(content, str(file)) or 0) > (installation.llvm or llvm):
+        message = (
+            f"LLVM {llvm} wrote this, and the server's LLVM {installation.llvm} cannot read it"
         )
-    return Inquiry(
-        plans.for_dumps([dump], server, optimize=has_opt), [dump], is_optimized, {}, notes
-    )
-
-
-def about_query(query: str, bitcode: Path | None, *, stands_alone: bool) -> Inquiry:
-    """With `stands_alone`, the plan repeats the optimisation: it will not have the server's."""
-    server = server_library(bitcode_folder(bitcode))  # first, so that a failure leaves no dumps
-    dumps, functions, notes = ask_server(query)
-    plan = plans.for_dumps(dumps, server, optimize=stands_alone)
-    return Inquiry(plan, dumps, True, functions, _notes_on(server) + notes)
-
-
-def about_extension(name: str, required: Sequence[str], bitcode: Path | None) -> Inquiry:
-    extension = find_extension(name, bitcode)
-    note = f"no change to an extension gets its functions inlined, because {CONFLICTING_WRAPPER}"
-    notes = [*_notes_on(extension.library), *extension.notes, note]
-    return Inquiry(plans.for_extension(extension, required), notes=notes)
-
-
-def _briefly(uses: Sequence[str]) -> str:
-    return uses[0] + (f" (+{len(uses) - 1})" if uses[1:] else "")
-
-
-def _notes_on(server: Path) -> list[str]:
-    index = index_file(server)
-    lacking = f"there is no {index}: a server would import nothing, but here the files are searched"
-    return [] if index.is_file() else [lacking]
+        advice = f"compile it with clang {installation.llvm}"
+        raise failure("wrong-bitcode", message, Place(str(file)), help=advice)
+    return file

@@ -1,72 +1,132 @@
-"""The plan that a `linkplan postgres` command line stands for."""
+"""The plan that a `linkplan postgres` command line stands for.
 
-from collections.abc import Sequence
+Each module of each query gets an `import` edge from the server's library. A what-if has all of them
+a second time, with `-what-if` after their names, so one journal holds both answers.
+"""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from linkplan.diagnostics import Diagnostic, LinkplanError, did_you_mean, error
+from linkplan.api import PipelineStep
+from linkplan.ir.attributes import attribute_list
+from linkplan.ir.module import Module
 from linkplan.ir.names import spell
 from linkplan.ir.text.writer import module_text
-from linkplan.link.importing.search_path import external_name
+from linkplan.load.modules import load_file
 from linkplan.plan.writing import literal
-from linkplan.postgres.dumps import Dump
-from linkplan.postgres.installation import Extension
+from linkplan.postgres.dumps import UNDO_IMPORT, Dump
+from linkplan.postgres.installation import Installation
+from linkplan.postgres.rows import Inlining
 
-Document = dict[str, object]
+Document = dict[str, Any]
 
-_UNDO_IMPORT = ["elim-avail-extern", "globaldce"]
+_TARGET_KEYS = ('"target-cpu"', '"target-features"', '"tune-cpu"')
 
 
-def query_module(position: int) -> str:
+class QueryModule(NamedTuple):
     """A query has more than one module if it compiles some of its parts late."""
+
+    query: int  # from 1
+    content: Dump | str  # or the IR that stands in for a dump
+    level: int = 3  # of the server's optimisation
+
+
+@dataclass
+class Scenario:
+    """A server, as it is or as it might be, and the queries that it compiles."""
+
+    installation: Installation
+    library: Path
+    modules: list[QueryModule] = field(default_factory=list)
+    inlining: Inlining = "unknown"
+    replaced: Mapping[str, Path] = field(default_factory=dict)  # by the paths from `library`
+    edge_options: Mapping[str, object] = field(default_factory=dict)
+    suffix: str = ""  # of its names in the plan
+
+    def named_modules(self) -> dict[str, QueryModule]:
+        return {_name(at) + self.suffix: module for at, module in enumerate(self.modules)}
+
+    def optimization(self, level: int) -> PipelineStep:
+        if level:
+            return "postgres-optimize"
+        inliner = {} if self.installation.inlines_unoptimized else {"inliner": False}
+        return {"postgres-optimize": {"level": 0, **inliner}}
+
+    def load(self, member: str) -> Module:
+        """The module that an import read for this member."""
+        return load_file(self.replaced.get(os.path.relpath(member, self.library), Path(member)))
+
+
+def plan_of(scenarios: Sequence[Scenario], required: Sequence[str] = ()) -> Document:
+    """The symbols in `required` must be imported in the last scenario."""
+    plan: Document = {"version": 1, "name": "postgres", "libraries": {}, "modules": {}, "edges": []}
+    for scenario in scenarios:
+        library: Document = {"dir": literal(scenario.library)}
+        if scenario.replaced:
+            library["replace"] = {literal(k): literal(v) for k, v in scenario.replaced.items()}
+        is_shared = library == plan["libraries"].get("server")
+        source = "server" if is_shared else f"server{scenario.suffix}"
+        plan["libraries"][source] = library
+        for name, module in scenario.named_modules().items():
+            entry = _content(name, name.removesuffix(scenario.suffix), module.content, plan)
+            if scenario.inlining == "predicted":
+                entry["pipeline"] = [scenario.optimization(module.level)]
+            plan["modules"][name] = entry
+            edge = {"kind": "import", "from": source, "to": name, "policy": "postgres"}
+            plan["edges"].append({**edge, **scenario.edge_options})
+    if required:
+        audit = next(iter(scenarios[-1].named_modules()))
+        plan["expect"] = [{"module": audit, "imported": [literal(name)]} for name in required]
+    return plan
+
+
+def declaring(symbols: Iterable[str]) -> str:
+    """A stand-in for a query that is enough to learn what is imported."""
+    return "".join(f"declare void {spell('@', symbol)}()\n" for symbol in symbols)
+
+
+def calling(symbols: Iterable[str], like: Module, target: Sequence[str]) -> str:
+    """A stand-in for a query that calls each function once, with a constant, as the server does."""
+    record = "%struct.FunctionCallInfoBaseData"
+    pointer = f"{record}*" if like.typed_pointers else "ptr"
+    lines = [f'target datalayout = "{like.datalayout}"', f'target triple = "{like.triple}"']
+    lines += [f"{record} = type opaque"] if like.typed_pointers else []
+    for number, name in enumerate(spell("@", symbol) for symbol in symbols):
+        lines += [
+            f"declare i64 {name}({pointer})",
+            f"define i64 @evalexpr_0_{number}() {' '.join(target)} {{",
+            f"  %result = call i64 {name}({pointer} inttoptr (i64 4096 to {pointer}))",
+            "  ret i64 %result",
+            "}",
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def target_of_queries(module: Module | None) -> list[str]:
+    """The target attributes of a module's first function that is not a clone for another CPU."""
+    for symbol in module.symbols.values() if module else ():
+        if module and symbol.kind == "function" and not (symbol.is_declaration or symbol.is_local):
+            attributes = attribute_list(module.attribute_groups, symbol.attributes)
+            return [each for each in attributes if each.startswith(_TARGET_KEYS)]
+    return []
+
+
+def _name(position: int) -> str:
     return f"query-{position + 1}" if position else "query"
 
 
-def for_dumps(dumps: Sequence[Dump], server: Path, *, optimize: bool) -> Document:
-    modules: dict[str, Document] = {}
-    edges = []
-    for position, dump in enumerate(dumps):
-        name = query_module(position)
-        content: Document = (
-            {"file": literal(dump.path)} if dump.path else {"ir": module_text(dump.module)}
-        )
-        if dump.imports:
-            # The server's import is taken out and done again, for the sake of its reasons.
-            modules[f"{name}-as-dumped"] = content | {"pipeline": list(_UNDO_IMPORT)}
-            edges.append({"from": f"{name}-as-dumped", "to": name})
-            content = {}
-        modules[name] = content | ({"pipeline": ["postgres-optimize"]} if optimize else {})
-        edges.append(_import_into(name))
-    return _plan(server, modules, edges)
-
-
-def for_extension(extension: Extension, required: Sequence[str]) -> Document:
-    """A query that would call every function of the extension."""
-    symbols = {name: external_name(extension.probin, name) for name in extension.functions}
-    if unknown := [_no_function(name, extension) for name in required if name not in symbols]:
-        raise LinkplanError(*unknown)
-    declarations = "".join(f"declare void {spell('@', each)}()\n" for each in symbols.values())
-    query = query_module(0)
-    plan = _plan(extension.library, {query: {"ir": declarations}}, [_import_into(query)])
-    expected = [{"module": query, "defines": [literal(symbols[name])]} for name in required]
-    return plan | ({"expect": expected} if expected else {})
-
-
-def _no_function(name: str, extension: Extension) -> Diagnostic:
-    message = f"the bitcode of `{extension.probin}` has no function `{name}` for SQL to call"
-    advice = did_you_mean(name, extension.functions) or "--require takes the names of C functions"
-    return error("unknown-symbol", message, help=advice)
-
-
-def _import_into(module: str) -> dict[str, str]:
-    return {"kind": "import", "from": "server", "to": module, "policy": "postgres"}
-
-
-def _plan(server: Path, modules: dict[str, Document], edges: list[dict[str, str]]) -> Document:
-    libraries = {"server": {"dir": literal(server)}}
-    return {
-        "version": 1,
-        "name": "postgres",
-        "libraries": libraries,
-        "modules": modules,
-        "edges": edges,
-    }
+def _content(name: str, shared_name: str, content: Dump | str, plan: Document) -> Document:
+    """The server's import is taken out and done again, for the sake of its reasons."""
+    if isinstance(content, str):
+        return {"ir": content}
+    if not content.path:
+        return {"ir": module_text(content.before_import())}
+    if not content.imports:
+        return {"file": literal(content.path)}
+    dumped = f"{shared_name}-as-dumped"
+    plan["modules"][dumped] = {"file": literal(content.path), "pipeline": list(UNDO_IMPORT)}
+    plan["edges"].append({"from": dumped, "to": name})
+    return {}

@@ -1,67 +1,158 @@
-"""The answer as a table: a row for each function that the query calls."""
+"""The answer as values: what became of each function that a query calls, and what would change."""
 
-import textwrap
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
 
-from linkplan.diagnostics import printable
+from linkplan.ir.module import Module
+from linkplan.ir.names import stem
 from linkplan.journal.events import ImportVerdict, InlineVerdict
 from linkplan.journal.record import ModuleRecord
 from linkplan.link.importing.search_path import c_function
+from linkplan.passes.inlining.remarks import CONFLICTING_WRAPPER
+from linkplan.postgres.calls import OptimizedQuery
 
-_NARROWEST_REASON = 40
+# How it is known what is inlined: from the server's optimised dump, from `opt`, from the fact that
+# no extension's function ever is, or not at all.
+Inlining = Literal["seen", "predicted", "never", "unknown"]
+
+_BEHIND_A_WRAPPER = "still called: its wrapper has conflicting attributes"
+_NOT_TRIED = "the server does not try to import it"
 
 
-class Row(NamedTuple):
-    symbol: str
+class Call(NamedTuple):
+    """A call that an inlined function leaves in the query."""
+
+    function: str
+    always: bool
+    reason: str
+    cure: str
+
+
+class Outcome(NamedTuple):
     imported: bool
     inlined: bool | None  # None if it is not known
     reason: str = ""
     cure: str = ""
+    calls: tuple[Call, ...] = ()
+    inlined_callees: frozenset[str] = frozenset()
+
+    @property
+    def verdicts(self) -> tuple[object, ...]:
+        """What a change must alter to be shown. Of the reasons, only the wrapper's counts."""
+        called = frozenset(call.function for call in self.calls)
+        return self.imported, self.inlined, called, self.reason.endswith(CONFLICTING_WRAPPER)
+
+    @property
+    def rank(self) -> tuple[bool, bool]:
+        return self.imported, bool(self.inlined)
 
 
-def rows_of(module: ModuleRecord, *, is_optimized: bool) -> Iterator[Row]:
-    imports = (each for each in module.events if isinstance(each, ImportVerdict))
-    inlining = [each for each in module.events if isinstance(each, InlineVerdict)]
-    last_verdicts = {each.symbol: each for each in imports if not each.asked_by}
-    for symbol, last in last_verdicts.items():
-        calls = [call for call in inlining if call.callee == symbol]
-        if last.verdict != "imported":
-            yield Row(symbol, False, False, last.reason, last.cure)
-        elif not is_optimized:
-            yield Row(symbol, True, None)
-        elif refusals := [call for call in calls if not call.inlined]:
-            yield Row(symbol, True, False, f"still called: {refusals[0].reason}")
-        else:
-            yield Row(symbol, True, True, "" if calls else "no call of it is left to inline")
+Outcomes = Mapping[str, Outcome]  # of one query, by symbol
 
 
-def merged(rows: Sequence[Row]) -> list[Row]:
-    """Each function once, with its worst outcome; the functions that stay calls come first."""
-    ranked = sorted(rows, key=lambda row: (row.imported, bool(row.inlined), c_function(row.symbol)))
-    worst: dict[str, Row] = {}
-    for row in ranked:
-        worst.setdefault(row.symbol, row)
-    return list(worst.values())
+class Row(NamedTuple):
+    """A function, and the queries in which it fares alike. Only a what-if has a `before`."""
+
+    symbol: str
+    before: Outcome | None
+    after: Outcome | None  # either is None where the function does not exist
+    queries: list[int]  # their numbers, from 1
+
+    @property
+    def is_loss(self) -> bool:
+        """Whether it, or a function that was inlined with it, stops being imported or inlined."""
+        if not (self.before and self.after):
+            return False
+        called = {call.function for call in self.after.calls}
+        return self.after.rank < self.before.rank or bool(called & self.before.inlined_callees)
 
 
-def table(rows: Sequence[Row], sql_names: Mapping[str, str], width: int | None) -> Iterator[str]:
-    """With a `width`, the last column is wrapped to fit."""
-    answers = {True: "yes", False: "no", None: "?"}
-    cells = [["function", "in SQL", "imported", "inlined", "why not, and the cure"]]
-    for symbol, imported, inlined, reason, cure in rows:
-        why = f"{reason}. Cure: {cure}" if cure else reason
-        sql = sql_names.get(symbol, "")
-        cells.append([c_function(symbol), sql, answers[imported], answers[inlined], why])
-    shown = [list(map(printable, line if sql_names else line[:1] + line[2:])) for line in cells]
-    widths = [max(map(len, column)) for column in zip(*shown, strict=True)][:-1]
-    for *short, why in shown:
-        start = "".join(cell.ljust(size + 2) for cell, size in zip(short, widths, strict=True))
-        if not (width and why):
-            yield (start + why).rstrip()
-        elif width - len(start) >= _NARROWEST_REASON:
-            indent = " " * len(start)
-            yield from textwrap.wrap(why, width, initial_indent=start, subsequent_indent=indent)
-        else:
-            yield start.rstrip()
-            yield from textwrap.wrap(why, width, initial_indent="    ", subsequent_indent="    ")
+def outcomes_in(
+    module: ModuleRecord,
+    inlining: Inlining,
+    optimized: Module | None,
+    load: Callable[[str], Module],
+) -> dict[str, Outcome]:
+    """`load` reads the member that a verdict names as its source."""
+    imports = {each.symbol: each for each in module.events if isinstance(each, ImportVerdict)}
+    calls: dict[str, list[InlineVerdict]] = defaultdict(list)
+    for event in module.events:
+        if isinstance(event, InlineVerdict):
+            calls[event.callee].append(event)
+    refusals = {
+        name: each.reason for name in calls for each in calls[name][::-1] if not each.inlined
+    }
+    sources = {c_function(k): v.source for k, v in imports.items() if v.verdict == "imported"}
+    query = optimized and OptimizedQuery(optimized, sources, load)
+
+    def left_call(name: str, always: bool) -> Call:
+        verdict = imports.get(name)
+        refusal = next((why for each, why in refusals.items() if stem(each) == stem(name)), "")
+        if verdict and verdict.verdict != "imported" and not refusal:
+            return Call(name, always, verdict.reason, verdict.cure)
+        return Call(name, always, refusal or _NOT_TRIED, "")
+
+    def outcome(verdict: ImportVerdict) -> Outcome:
+        symbol = verdict.symbol
+        if verdict.verdict != "imported":
+            return Outcome(False, False, verdict.reason, verdict.cure)
+        if inlining == "unknown":
+            return Outcome(True, None)
+        if inlining == "never":
+            return Outcome(True, False, _BEHIND_A_WRAPPER)
+        if symbol in refusals:
+            return Outcome(True, False, f"still called: {refusals[symbol]}")
+        if not calls[symbol]:
+            return Outcome(True, True, "no call of it is left to inline")
+        called, inlined = query.callees(c_function(symbol), verdict.source) if query else ({}, ())
+        left = sorted(map(left_call, called, called.values()), key=lambda call: not call.always)
+        return Outcome(True, True, calls=tuple(left), inlined_callees=frozenset(inlined))
+
+    return {symbol: outcome(each) for symbol, each in imports.items() if not each.asked_by}
+
+
+def worst(modules: Iterable[Outcomes]) -> dict[str, Outcome]:
+    """For a query that has several modules."""
+    found: dict[str, Outcome] = {}
+    for outcomes in modules:
+        for symbol, outcome in outcomes.items():
+            found[symbol] = min(found.get(symbol, outcome), outcome, key=lambda each: each.rank)
+    return found
+
+
+def rows_of(queries: Sequence[Outcomes]) -> list[Row]:
+    """The functions that stay calls come first."""
+    rows = _merged(
+        Row(symbol, None, outcome, [number])
+        for number, outcomes in enumerate(queries, 1)
+        for symbol, outcome in outcomes.items()
+    )
+    return sorted(rows, key=lambda row: (row.after and row.after.rank, c_function(row.symbol)))
+
+
+def changed_rows(before: Sequence[Outcomes], after: Sequence[Outcomes]) -> list[Row]:
+    """The losses come first, and last the functions that only one side has."""
+    rows = _merged(
+        row
+        for number, (old, new) in enumerate(zip(before, after, strict=True), 1)
+        for symbol in {**old, **new}
+        for row in [Row(symbol, old.get(symbol), new.get(symbol), [number])]
+        if len(set(_verdicts(row))) > 1
+    )
+    return sorted(
+        rows, key=lambda row: (not row.is_loss, None in _verdicts(row), c_function(row.symbol))
+    )
+
+
+def _merged(rows: Iterable[Row]) -> Iterator[Row]:
+    alike: dict[object, Row] = {}
+    for row in rows:
+        first = alike.setdefault((row.symbol, _verdicts(row)), row)
+        if first is not row:
+            first.queries.extend(row.queries)
+    return iter(alike.values())
+
+
+def _verdicts(row: Row) -> tuple[object, object]:
+    return row.before and row.before.verdicts, row.after and row.after.verdicts

@@ -1,4 +1,4 @@
-"""Asks a running server, through psql, for a query's dumps and for SQL's names of its functions."""
+"""Asks a running server, through psql, what it is, and for the dumps of each query."""
 
 import base64
 import json
@@ -7,63 +7,89 @@ import re
 import subprocess
 from collections.abc import Iterator
 from importlib.resources import files
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
 
-from linkplan.diagnostics import LinkplanError, failure
-from linkplan.link.importing.search_path import external_name
+from linkplan.diagnostics import failure
 from linkplan.load.indexes import REBUILD_INDEX
-from linkplan.load.modules import load_module
-from linkplan.postgres.dumps import BY_ADDRESS, Dump
+from linkplan.postgres.catalog import Use
+from linkplan.postgres.dumps import Dump, paired
+from linkplan.postgres.installation import Installation, release_in
+from linkplan.postgres.statements import parameter_count, statements
 
 _PSQL = ["psql", "--no-psqlrc", "--quiet", "--no-align", "--tuples-only", "--file=-"]
 _PSQL_PREFIX = re.compile(r"^psql:(?:<stdin>:\d+:)? ")
-_NAME_OR_OPERATOR = re.compile(r"\w+(?=\s*\()|[-+*/<>=~!@#%^&|`?]+")
-# By the last stage that dump_query.sql announced: the message, and the help.
+# By the last stage that a script announced: the message, and the help.
 _FAILURES = {
     "": ("psql cannot reach the server", "name it with PGHOST, PGPORT, PGDATABASE and PGUSER"),
     "permission": ("this user may not read the server's dumps", "name a superuser with PGUSER"),
-    "planning": ("the server refuses this query", "give one `select`, with no `explain`"),
-    "running": ("the query failed", "it runs in a read-only transaction, with the JIT forced on"),
+    "planning": ("the server refuses {}", "give one `select`, with no `explain`"),
+    "running": ("{} failed", "it runs in a read-only transaction, with the JIT forced on"),
 }
 
 
-class SqlFunction(NamedTuple):
-    language: str
-    uses: list[str]  # its operators, or else its aggregates, or else its own signatures
+class Server:
+    """The one that psql finds through the PG* variables."""
 
+    def __init__(self) -> None:
+        self._folder = ""
+        facts = self._run("describe_server.sql", {})
+        self._folder = facts["folder"]
+        self.release = release_in(facts["version"])
+        self.bitcode = [Path(facts["pkglibdir"], "bitcode")] if facts["pkglibdir"] else []
+        self.uses = [Use(*row) for row in facts["functions"]]
+        self._written: list[str] = []
+        self._forced: dict[str, None] = {}  # notes on the settings that were overridden
 
-class Answer(NamedTuple):
-    dumps: list[Dump]
-    functions: dict[str, SqlFunction]  # by the name that a dump has for each
-    notes: list[str]
+    def why_not_of(self, installation: Installation) -> str:
+        """What shows that the installation is another server's, or ""."""
+        differs = self.release and installation.release not in ("", self.release)
+        return f"the server is PostgreSQL {self.release}" if differs else ""
 
+    def dumps(self, query: str, called: str, *, optimize: bool) -> list[Dump]:
+        """Runs the query, which messages refer to as `called`. It may compile nothing."""
+        variables = {"query": query, "prepare": "", "optimize_above": "0" if optimize else "-1"}
+        if (count := parameter_count(query)) and len(alone := statements(query)) == 1:
+            variables["prepare"] = f"prepare linkplan as {alone[0]}"
+            variables["query"] = f"execute linkplan({', '.join(['null'] * count)})"
+        result = self._run("dump_query.sql", variables, called)
+        written = {name: base64.b64decode(text) for name, text in (result["dumps"] or {}).items()}
+        self._written += sorted(written)
+        if not optimize:
+            del result["thresholds"]["jit_optimize_above_cost"]
+        self._forced |= dict.fromkeys(_settings_note(result, called))
+        pairs = paired(sorted(written, key=lambda name: (len(name), name))).items()
+        return [Dump.of({name: written[name] for name in (a, b)}) for a, b in pairs if b]
 
-def ask_server(query: str) -> Answer:
-    """psql finds the server, through the PG* variables."""
-    done = _run_psql(query)
-    announced, brace, rest = done.stdout.partition("{")
-    session_text, _, result_text = (brace + rest).partition("\n")
-    session = json.loads(session_text or "null")
-    if done.returncode:
+    def notes(self) -> list[str]:
+        left = f"the server keeps {', '.join(self._written)} in {self._folder}"
+        kept = [f"{left}; nothing needs them, and it never removes them"] if self._written else []
+        return [*self._forced, *kept]
+
+    def _run(self, script: str, variables: dict[str, str], called: str = "") -> Any:
+        """The JSON value that the script prints last."""
+        done = _run_psql(script, variables)
+        announced, brace, rest = done.stdout.partition("{")
+        session, _, result = (brace + rest).partition("\n") if called else ("", "", brace + rest)
+        if not done.returncode:
+            return json.loads(result)
+        # psql counts the lines of our script, which the user has never seen.
+        said = [_PSQL_PREFIX.sub("", line).expandtabs(2) for line in done.stderr.splitlines()]
+        if session:
+            pid = json.loads(session)["pid"]
+            said.append(f"any dumps that it made stay in {self._folder}, as {pid}.*.bc")
         stages = ["", *(word for word in announced.split() if word in _FAILURES)]
-        raise _refusal(done.stderr, stages[-1], session)
-    result = json.loads(result_text)
-    written = {name: base64.b64decode(text) for name, text in (result["dumps"] or {}).items()}
-    if not written:
-        message = "the server compiled nothing for this query"
-        advice = "it compiles when it first evaluates an expression, so the tables need rows"
-        raise failure("server-failed", message, help=advice)
-    left = f"the server keeps {', '.join(sorted(written))} in {session['folder']}"
-    notes = [*_settings_note(result), f"{left}; nothing needs them, and it never removes them"]
-    return Answer(list(_paired(written)), _by_symbol(result["functions"], query), notes)
+        message, advice = _FAILURES[stages[-1]]
+        if "failed to open bitcode file" in done.stderr:
+            advice = f"an index lists a file that the server lacks: {REBUILD_INDEX}"
+        raise failure("server-failed", message.format(called), notes=said, help=advice)
 
 
-def _run_psql(query: str) -> subprocess.CompletedProcess[str]:
-    script = files(__package__).joinpath("dump_query.sql").read_text(encoding="utf-8")
+def _run_psql(script: str, variables: dict[str, str]) -> subprocess.CompletedProcess[str]:
     try:
         return subprocess.run(
-            [*_PSQL, f"--set=query={query}"],
-            input=script,
+            [*_PSQL, *(f"--set={name}={value}" for name, value in variables.items())],
+            input=files(__package__).joinpath(script).read_text(encoding="utf-8"),
             capture_output=True,
             encoding="utf-8",
             errors="replace",
@@ -75,37 +101,7 @@ def _run_psql(query: str) -> subprocess.CompletedProcess[str]:
         raise failure("tool-missing", "`psql` is needed, and is not on PATH", help=advice) from None
 
 
-def _refusal(stderr: str, stage: str, session: dict[str, Any] | None) -> LinkplanError:
-    # psql counts the lines of our script, which the user has never seen.
-    said = [_PSQL_PREFIX.sub("", line).expandtabs(2) for line in stderr.splitlines()]
-    if session:
-        said.append(f"any dumps that it made stay in {session['folder']}, as {session['pid']}.*.bc")
-    message, advice = _FAILURES[stage]
-    if "failed to open bitcode file" in stderr:
-        advice = f"an index lists a file that the server lacks: {REBUILD_INDEX}"
-    return failure("server-failed", message, notes=said, help=advice)
-
-
-def _paired(written: dict[str, bytes]) -> Iterator[Dump]:
-    for name in sorted(written, key=lambda name: (len(name), name)):
-        if (optimized := name.removesuffix(".bc") + ".optimized.bc") in written:
-            yield Dump(load_module(written[name], name), load_module(written[optimized], optimized))
-
-
-def _by_symbol(rows: list[list[Any]], query: str) -> dict[str, SqlFunction]:
-    """`rows` come best rank first, but what the query itself spells goes before them all."""
-    spelled = set(_NAME_OR_OPERATOR.findall(query.lower()))
-    functions: dict[str, SqlFunction] = {}
-    ranks: dict[str, int] = {}
-    in_query = [[*row[:5], 0, row[6]] for row in rows if row[4].lower() in spelled]
-    for oid, language, probin, source, _, rank, use in in_query + rows:
-        symbol = external_name(probin, source) if probin else source or f"{BY_ADDRESS}{oid}"
-        if ranks.setdefault(symbol, rank) == rank:
-            functions.setdefault(symbol, SqlFunction(language, [])).uses.append(use)
-    return functions
-
-
-def _settings_note(result: dict[str, Any]) -> Iterator[str]:
+def _settings_note(result: dict[str, Any], called: str) -> Iterator[str]:
     """A note on the first of the server's own settings that would keep it from doing all this."""
     forced = "this is what the server does when it is made to; as it is set,"
     for setting, is_on in result["switches"].items():
@@ -114,9 +110,11 @@ def _settings_note(result: dict[str, Any]) -> Iterator[str]:
             return
     cost = result["cost"] or 0
     for setting, threshold in result["thresholds"].items():
+        advice = ". --no-optimize shows what it does then" * (setting == "jit_optimize_above_cost")
         if threshold < 0:
-            yield f"{forced} `{setting}` is -1, which means never"
+            yield f"{forced} `{setting}` is -1, which means never{advice}"
             return
         if cost <= threshold:
-            yield f"{forced} the query's cost of {cost:,.0f} is under `{setting}`, {threshold:,.0f}"
+            limit = f"`{setting}`, {threshold:,.0f}"
+            yield f"{forced} {called} costs {cost:,.0f}, which is under {limit}{advice}"
             return

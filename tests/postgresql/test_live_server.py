@@ -1,8 +1,8 @@
 """A live server is the judge of what is imported, what is inlined, and every cure in the manual."""
 
 import json
-import os
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -11,7 +11,7 @@ import linkplan
 from linkplan.journal.events import InlineVerdict
 from tests.docs.manual import blocks, text_of
 from tests.llvm import normalized, tool
-from tests.postgres import first_missing, scratch_server
+from tests.postgres import CREATE, definitions, disassembled, still_called
 
 CURES = {
     "costly": "move the slow path into a `pg_noinline` function that is not `static`",
@@ -27,48 +27,18 @@ CURES = {
     "`static`",
 }
 FUNCTIONS = [*CURES, *(f"{name}_cured" for name in CURES)]
-CREATE = "create function {}(int) returns int language c strict as '{}', '{}'"
 
 
 @pytest.fixture(scope="module")
-def server():
-    if missing := first_missing():
-        pytest.skip(f"{missing} is not installed")
-    with scratch_server() as running:
-        running.install("cures", Path(__file__).with_name("cures.c").read_text())
-        running.sql(*(CREATE.format(name, "$libdir/cures", name) for name in FUNCTIONS))
-        yield running
+def server(running_server):
+    running_server.install("cures", Path(__file__).with_name("cures.c").read_text())
+    running_server.sql(*(CREATE.format(name, "$libdir/cures", name) for name in FUNCTIONS))
+    return running_server
 
 
 @pytest.fixture(scope="module")
 def library(server):
     return linkplan.open_library(server.bitcode / "postgres")
-
-
-@pytest.fixture
-def ask(server, project, monkeypatch):
-    """`linkplan postgres`, with PG* variables that name only the scratch server."""
-    for name in [name for name in os.environ if name.startswith("PG")]:
-        monkeypatch.delenv(name)
-    for name, value in server.variables.items():
-        monkeypatch.setenv(name, value)
-    server.take_dumps()
-    return lambda *arguments: project.linkplan("postgres", *arguments, "--bitcode", server.bitcode)
-
-
-def disassembled(bitcode):
-    return tool("llvm-dis-22", stdin=bitcode).decode()
-
-
-def definitions(text):
-    """Each function's linkage and name, without what a clash adds."""
-    pattern = r'^define (available_externally|internal) [^@]*@"?(.+?)(?:\.\d+)?"?\('
-    return set(re.findall(pattern, text, re.M))
-
-
-def still_called(text):
-    bodies = "".join(re.findall(r"^define [^@\n]*@evalexpr_.*?^}", text, re.M | re.S))
-    return set(re.findall(r'\bcall [^@\n]*@"?(?!llvm\.)([^("]+)', bodies))
 
 
 def rows(printed):
@@ -267,3 +237,55 @@ def test_the_server_imports_our_bitcode_once_it_has_a_summary(server, ask):
     assert (
         row_with_index_of(tool("opt-14", "-module-summary", "-o", "-", stdin=written))[1] == "yes"
     )
+
+
+def test_aliases_and_ifuncs_are_followed_as_the_server_follows_them(server, ask):
+    source = Path(__file__).with_name("aliases.c").read_text()
+    server.install("aliases", source)
+    names = re.findall(r"^FUNCTION\((\w+)\)", source, re.M)
+    server.sql(*(CREATE.format(name, "$libdir/aliases", name) for name in names))
+    status, out, err = ask("--sql", f"select {', '.join(f'{name}(a)' for name in names)} from t")
+    assert (status, err) == (0, "")  # it would warn if the server had imported anything else
+    refused = {name for name in names if rows(out)[name][1] == "no"}
+    assert refused == {"through_to_costly", "through_to_mutable", "through_ifunc"}
+
+
+def test_a_thin_shell_is_shown_with_what_it_still_calls(ask):
+    found = rows(ask("--sql", "select (a + 1)::numeric * 1.5 from t").out)
+    assert found["int4pl"][1:] == ["yes", "yes"]  # it has calls only to raise an error
+    assert re.fullmatch(
+        r"but it still calls `numeric_mul_opt_error` \(it has \d+ instructions, over its limit of "
+        r"75\); `detoast_attr` on some paths \([^)]*\)",
+        found["numeric_mul"][3],
+    )
+
+
+def test_several_queries_with_parameters_give_one_table(server, ask, project):
+    script = """-- it's a file; with $2 in a comment
+        select a + $1 from t where s <> 'x;y' and s <> $$;$9$$; /* a /* nested; */ one */
+        select count(*) from t where b * $1 > 0;;
+    """
+    project.write("q.sql", script.replace("\n", "\r\n").encode("utf-8-sig"))
+    for values, has_parameter in ([], True), (["--param", "3"], False):
+        done = ask("--sql", "select a + 1 from t", "--sql-file", "q.sql", "--json", *values)
+        found = {row["function"]: row for row in json.loads(done.out)["rows"]}
+        assert (found["int4pl"]["queries"], found["int8mul"]["queries"]) == ([1, 2], [3])
+        assert found["int8mul"]["sql"] == ["bigint * bigint"]
+        assert ("ExecEvalParamExtern" in found) == has_parameter
+        assert len(server.take_dumps()) == 6
+
+
+def test_a_parameter_stays_a_value(server, ask):
+    query = "select a + 1 from t where s <> $1"
+    assert ask("--sql", query, "--param", r"\'; delete from t; --").status == 0
+    assert ask("--sql", f"{query}; commit; delete from t").status == 1
+    assert ask("--sql", "delete from t where a = $1 returning a").status == 1
+    assert server.sql("select count(*) from t") == "20\n"
+
+
+def test_the_manuals_what_if_gets_the_manuals_answer(ask):
+    command, shown = blocks("docs/postgresql.md", "text")[1].split("\n", 1)
+    printed = rows(ask(*shlex.split(command)[3:]).out)
+    assert {name: cells[:3] for name, cells in printed.items()} == {
+        name: cells[:3] for name, cells in rows(re.sub(r"\n +", " ", shown)).items()
+    }

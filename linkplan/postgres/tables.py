@@ -1,0 +1,113 @@
+"""The rows as a table for people, and as JSON for programs."""
+
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+
+from linkplan.diagnostics import printable
+from linkplan.link.importing.search_path import c_function
+from linkplan.postgres.catalog import SqlFunction
+from linkplan.postgres.rows import Call, Outcome, Row
+from linkplan.report.phrases import listed
+
+_NARROWEST_REASON = 40
+_MOST_CALLS = 3  # that are shown with their reasons
+_WIDEST_SQL = 44  # a longer name would push every row's reason off the screen
+_ANSWERS = {True: "yes", False: "no", None: "?"}
+
+
+def table(
+    rows: Sequence[Row],
+    functions: Mapping[str, SqlFunction],
+    hidden: Sequence[str],
+    width: int | None,
+    *,
+    is_what_if: bool,
+) -> Iterator[str]:
+    """Without the `hidden` columns. With a `width`, the last one is wrapped to fit."""
+    last = "why" if is_what_if else "why not, and the cure"
+    cells = [["function", "in SQL", "queries", "imported", "inlined", last]]
+    for row in rows:
+        sides = [row.before, row.after] if is_what_if else [row.after]
+        imported = [_ANSWERS[side.imported] if side else "absent" for side in sides]
+        inlined = [_ANSWERS[side.inlined] if side else "absent" for side in sides]
+        cells.append(
+            [
+                c_function(row.symbol),
+                _briefly(functions[row.symbol].uses) if row.symbol in functions else "",
+                listed(list(map(str, row.queries))),
+                *(" -> ".join(dict.fromkeys(each)) for each in (imported, inlined)),
+                _change(row) if is_what_if else _explanation(row.after),
+            ]
+        )
+    columns = [column for column in zip(*cells, strict=True) if column[0] not in hidden]
+    shown = [list(map(printable, line)) for line in zip(*columns, strict=True)]
+    widths = [max(map(len, column)) for column in zip(*shown, strict=True)][:-1]
+    for *short, why in shown:
+        start = "".join(cell.ljust(size + 2) for cell, size in zip(short, widths, strict=True))
+        if not (width and why):
+            yield (start + why).rstrip()
+        elif width - len(start) >= _NARROWEST_REASON:
+            indent = " " * len(start)
+            yield from textwrap.wrap(why, width, initial_indent=start, subsequent_indent=indent)
+        else:
+            yield start.rstrip()
+            yield from textwrap.wrap(why, width, initial_indent="    ", subsequent_indent="    ")
+
+
+def row_as_json(
+    row: Row, functions: Mapping[str, SqlFunction], *, is_what_if: bool
+) -> dict[str, object]:
+    names: dict[str, object] = {
+        "function": c_function(row.symbol),
+        "symbol": row.symbol,
+        "sql": functions[row.symbol].uses if row.symbol in functions else [],
+        "queries": row.queries,
+    }
+    before, after = (side and _outcome_as_json(side) for side in (row.before, row.after))
+    if is_what_if:
+        return names | {"before": before, "after": after, "loss": row.is_loss}
+    return names | (after or {})
+
+
+def _outcome_as_json(outcome: Outcome) -> dict[str, object]:
+    imported, inlined, reason, cure, calls, _ = outcome
+    fields = {"imported": imported, "inlined": inlined, "reason": reason, "cure": cure}
+    return {**fields, "still_calls": [call._asdict() for call in calls]}
+
+
+def _briefly(uses: Sequence[str]) -> str:
+    first = uses[0] if len(uses[0]) <= _WIDEST_SQL else f"{uses[0][: _WIDEST_SQL - 3]}..."
+    return first + (f" (+{len(uses) - 1})" if uses[1:] else "")
+
+
+def _explanation(outcome: Outcome | None) -> str:
+    if not outcome:
+        return ""
+    if outcome.calls:
+        return f"but it still calls {_calls(outcome.calls)}"
+    return f"{outcome.reason}. Cure: {outcome.cure}" if outcome.cure else outcome.reason
+
+
+def _change(row: Row) -> str:
+    _, before, after, _ = row
+    if not (before and after):
+        return _explanation(after)
+    if not (before.inlined and after.inlined):
+        now, earlier = _explanation(after).removeprefix("but "), before.reason
+    else:
+        old, new = ({call.function for call in side.calls} for side in (before, after))
+        gained = [call for call in after.calls if call.function not in old]
+        lost = [call for call in before.calls if call.function not in new]
+        now = f"it calls {_calls(gained)}" if gained else ""
+        earlier = f"it called {_calls(lost)}" if lost else ""
+    sides = {"Now": now, "Before": earlier}
+    return ". ".join(f"{when}: {text}" for when, text in sides.items() if text)
+
+
+def _calls(calls: Sequence[Call]) -> str:
+    shown = [
+        f"`{call.function}`{'' if call.always else ' on some paths'} ({call.reason})"
+        for call in calls[:_MOST_CALLS]
+    ]
+    others = [f"`{call.function}`" for call in calls[_MOST_CALLS:]]
+    return "; ".join(shown + ([f"and {listed(others)}"] if others else []))

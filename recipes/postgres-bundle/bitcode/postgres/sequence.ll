@@ -1,0 +1,11 @@
+; A query with its own copy of this counter would hand out numbers a second time.
+target triple = "x86_64-pc-linux-gnu"
+
+@last_serial = internal global i64 0
+
+define i64 @next_serial(ptr %call) {
+  %last = load i64, ptr @last_serial
+  %next = add i64 %last, 1
+  store i64 %next, ptr @last_serial
+  ret i64 %next
+}
