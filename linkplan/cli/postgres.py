@@ -8,7 +8,7 @@ import argparse
 import json
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from linkplan.cli.console import misuse, show_diagnostics
@@ -172,8 +172,9 @@ def _ask(inquiry: Inquiry, arguments: argparse.Namespace) -> None:
 def _queries(arguments: argparse.Namespace) -> list[str]:
     queries: list[str] = list(arguments.sql)
     for file in arguments.sql_file:
-        if not (found := statements(read_text(file, str(file)))):
-            raise failure("invalid-value", "this file has no query", Place(str(file)))
+        text = read_text(file, str(file))
+        if "\0" in text or not (found := statements(text)):
+            raise failure("invalid-value", "this is not a file of queries", Place(str(file)))
         queries += found
     if not (values := arguments.param):
         return queries
@@ -191,10 +192,7 @@ def _answer(inquiry: Inquiry, reports: Reports, arguments: argparse.Namespace) -
             sides = list(map(inquiry.by_query, inquiry.scenarios, outcomes))
             rows = changed_rows(*sides) if sides[1:] else rows_of(*sides)
             (_print_json if arguments.json else _print_table)(rows, inquiry)
-            lost = dict.fromkeys(f"`{c_function(row.symbol)}`" for row in rows if row.is_loss)
-            if lost and arguments.fail_on_loss:
-                message = f"less is imported or inlined of {listed(list(lost), 10)}"
-                run.diagnostics.append(error("inlining-lost", message))
+            run.diagnostics += _losses(rows, inquiry) if arguments.fail_on_loss else ()
         if outcomes and arguments.bundle:
             files = bundle.bundle_files(inquiry.standing_alone(), outcomes, run)
             for path, content in files.items():
@@ -204,6 +202,14 @@ def _answer(inquiry: Inquiry, reports: Reports, arguments: argparse.Namespace) -
         staging.commit()
     show_diagnostics(dict.fromkeys(map(_outside_plan, journal.problems())))
     return journal
+
+
+def _losses(rows: list[Row], inquiry: Inquiry) -> Iterator[Diagnostic]:
+    if lost := [*dict.fromkeys(f"`{c_function(row.symbol)}`" for row in rows if row.is_loss)]:
+        yield error("inlining-lost", f"the change is a loss for {listed(lost, 10)}")
+    if inquiry.lacks_opt:
+        message = "--fail-on-loss cannot judge what is inlined without the server's LLVM's `opt`"
+        yield error("tool-missing", message, help="install it, or judge the imports of --builtins")
 
 
 def _print_table(rows: list[Row], inquiry: Inquiry) -> None:

@@ -29,6 +29,9 @@ from linkplan.load.indexes import INDEX_SUFFIX, Indexes, index_file
 from linkplan.load.modules import open_input
 from linkplan.load.parts import parts_of
 
+# By a member's path from the library's folder: the name and the path of the file to read instead.
+Replacements = Mapping[str, tuple[str, Path]]
+
 _MOST_LISTED = 10
 _PRODUCER_BYTES = 32  # bitcode starts with the name of what wrote it
 _SUFFIXES = (".bc", ".ll", ".o", ".obj")  # an LTO build keeps bitcode in files named like objects
@@ -82,7 +85,7 @@ class ModuleLibrary:
         files: Callable[[], Mapping[str, Path]],
         folder: tuple[str, Path] | None = None,
         load: Loader = _load_member,
-        replaced: Mapping[str, Path] | None = None,
+        replaced: Replacements | None = None,
     ) -> None:
         self.name, self._load, self._replaced = name, load, replaced or {}
         self.upgraded: dict[tuple[Dialect, bool], UpgradedMembers] = {}
@@ -107,6 +110,7 @@ class ModuleLibrary:
     def definer_in(self, file: str, symbol: str) -> str:
         """As `definers`, but it reads only this file of the folder. "" if there is none."""
         name = _prefix(self._folder[0]) + file if self._folder else file
+        name = self._replaced[file][0] if file in self._replaced else name
         members = self._alone(name).definers.get(symbol) if name in self._paths else None
         return members[0] if members else ""
 
@@ -246,12 +250,9 @@ def folder_library(
     folder: Path,
     shown: str = "",
     load: Loader = _load_member,
-    replaced: Mapping[str, Path] | None = None,
+    replaced: Replacements | None = None,
 ) -> ModuleLibrary:
-    """The modules in and below `folder`, which messages call `shown`.
-
-    `replaced` has the files to read in place of some members, by their paths from `folder`.
-    """
+    """The modules in and below `folder`, which messages call `shown`."""
     shown = shown or str(folder)
     files = partial(_named_files, folder, shown, replaced or {})
     return ModuleLibrary(name, files, (shown, folder.absolute()), load, replaced)
@@ -281,12 +282,12 @@ def _relative_files(folder: Path) -> list[str]:
     return ["/".join(parts) for parts in sorted(found)]
 
 
-def _named_files(folder: Path, shown: str, replaced: Mapping[str, Path]) -> dict[str, Path]:
+def _named_files(folder: Path, shown: str, replaced: Replacements) -> dict[str, Path]:
     files = _relative_files(folder)
     if not files:
         problem = "has no .bc or .ll file" if folder.is_dir() else "is not a folder"
         raise failure("unreadable-input", f"this library {problem}", Place(shown))
-    return {_prefix(shown) + file: replaced.get(file, folder / file) for file in files}
+    return dict(replaced.get(file, (_prefix(shown) + file, folder / file)) for file in files)
 
 
 def _prefix(shown: str) -> str:

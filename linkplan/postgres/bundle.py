@@ -85,6 +85,7 @@ def _files_read(scenario: Scenario, run: Run) -> Iterator[Path]:
     targets = [target_of(spell("@", each.symbol)) for each in verdicts]
     indexes = Indexes(str(library), library.absolute())
     files = {Path(each.source) for each in verdicts if each.source}
+    files -= set(scenario.replaced.values())
     files |= {library / member for member in (VERSION_MEMBER, *scenario.replaced)}
     for folder in {library.name, *(each.extension for each in targets if each.extension)}:
         if index := indexes.of(folder):

@@ -5,8 +5,9 @@ module has that call, and no longer says where it came from. So the function's o
 through each callee that was inlined too, up to the calls that the optimised module still has.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 from linkplan.graphs import predecessors_in, reached_from
@@ -17,6 +18,7 @@ from linkplan.ir.names import plain, spell, stem
 from linkplan.ir.scanning.references import references
 from linkplan.ir.tables.opcodes import CALLS
 from linkplan.passes.inlining.remarks import is_compiled
+from linkplan.postgres.installation import open_file
 
 # A block that calls one of these only reports. Unlike `ereport(ERROR)`, it may go on to return.
 _REPORTING = frozenset({"@errfinish", "@errsave_start"})
@@ -28,27 +30,28 @@ class Callees(NamedTuple):
 
 
 class OptimizedQuery:
-    def __init__(
-        self, optimized: Module, sources: Mapping[str, str], load: Callable[[str], Module]
-    ) -> None:
-        """`sources` has the member of each imported function, and `load` reads a member."""
-        self._sources, self._load = sources, load
+    def __init__(self, optimized: Module, sources: Mapping[str, str]) -> None:
+        """`sources` has the path of the member that each imported function came from."""
+        self._sources = sources
+        self._open = cache(lambda member: open_file(Path(member)))
         self._called = {
             stem(plain(name))  # the link may have renamed a static
             for function in optimized.symbols.values()
             if function.kind == "function" and is_compiled(function)
             for name in _ordinary_calls(function, with_arguments=False)
         }
-        self._calls_in = cache(lambda member, name: _ordinary_calls(load(member).symbols[name]))
 
     def callees(self, function: str, member: str) -> Callees:
         found = Callees({}, set())
         waiting = [(member, spell("@", function), True)]
         seen = set(waiting)
         for member, name, is_always in waiting:  # which grows
-            symbols = self._load(member).symbols
-            for callee, on_every_path in self._calls_in(member, name).items():
-                symbol, called, always = symbols[callee], plain(callee), is_always and on_every_path
+            file = self._open(member)
+            for callee, on_every_path in _ordinary_calls(
+                file.definition(file.symbols[name])
+            ).items():
+                symbol, called = file.symbols[callee], plain(callee)
+                always = is_always and on_every_path
                 source = member if symbol.is_local else self._sources.get(called)
                 if symbol.kind == "variable" or symbol.is_reserved:
                     continue

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from linkplan.diagnostics import Place, did_you_mean, failure
-from linkplan.ir.module import Module
+from linkplan.ir.input_file import InputFile
 from linkplan.ir.names import plain, spell
 from linkplan.link.importing.search_path import LIBDIR
 from linkplan.load.indexes import INDEX_SUFFIX, REBUILD_INDEX, index_file
@@ -26,9 +26,12 @@ class Extension(NamedTuple):
     library: Path  # the folder to import from: the server's, or if that is not there, its own
     notes: list[str]
 
-    def functions(self, replaced: Mapping[str, Path]) -> tuple[list[str], Module | None]:
+    def functions(self, replaced: Mapping[str, Path]) -> tuple[list[str], InputFile | None]:
         """Those that SQL can call, and a member that defines one. `replaced` is as in a plan."""
-        own = {os.path.relpath(self.library / k, self.folder): v for k, v in replaced.items()}
+        own = {
+            os.path.relpath(self.library / member, self.folder): (str(file), file)
+            for member, file in replaced.items()
+        }
         library = folder_library(self.folder.name, self.folder, replaced=own)
         names = sorted(map(plain, library.defined_names()))
         names = [n.removeprefix(_INFO_PREFIX) for n in names if n.startswith(_INFO_PREFIX)] or names

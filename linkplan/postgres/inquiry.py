@@ -4,7 +4,6 @@ import os
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -58,7 +57,7 @@ class Inquiry:
         self.scenarios: list[Scenario] = []  # the server as it is, and any what-if
         self.queries: list[str] = [""]  # the text or the file of each; an audit is one query
         self.required: list[str] = []
-        self.is_about_builtins = False
+        self.is_about_builtins = self.lacks_opt = False
         self.functions: dict[str, SqlFunction] = {}
         self.notes: list[str] = []
 
@@ -120,7 +119,7 @@ class Inquiry:
             symbols = {function: external_name(probin, function) for function in functions}
             scenario.inlining, query = "never", plans.declaring(symbols.values())
             if is_fixed and sample:
-                target = plans.target_of_queries(scenario.installation.types or sample)
+                target = plans.target_attributes(scenario.installation.types or sample)
                 scenario.inlining = "predicted"
                 query = plans.calling(symbols.values(), sample, target)
             scenario.modules = [QueryModule(1, query, self._level)]
@@ -211,6 +210,7 @@ class Inquiry:
         elif any(version >= needed for version in _opt_versions()):
             before.inlining = after.inlining = "predicted"
         else:
+            self.lacks_opt = True
             either = "give --optimized with each dump, or " * (before is after)
             self.notes.append(
                 f"to learn what is inlined, {either}install the server's LLVM's `opt`"
@@ -238,7 +238,6 @@ class Inquiry:
     ) -> dict[str, Outcomes]:
         """It also adds to the journal what the server's own dumps show."""
         found: dict[str, Outcomes] = {}
-        load = cache(scenario.load)
         for name, (_, dump, level) in scenario.named_modules().items():
             record, optimized = run.modules[name], predicted.get(name)
             imports = [event for event in record.events if isinstance(event, ImportVerdict)]
@@ -248,7 +247,7 @@ class Inquiry:
                     seen = dumps.inlining_seen(optimized, imports)
                     step = scenario.optimization(level)
                     record.events += dumps.with_llvms_reasons(dump, seen, step)
-            found[name] = outcomes = outcomes_in(record, scenario.inlining, optimized, load)
+            found[name] = outcomes = outcomes_in(record, scenario.inlining, optimized)
             for symbol, outcome in outcomes.items():
                 is_wrapped = c_function(symbol) != symbol
                 if outcome.cure and is_wrapped and "fixed-wrapper" not in scenario.edge_options:
@@ -266,7 +265,7 @@ def _why_not_from(read: Sequence[Dump], installation: Installation) -> str:
 
 def _write_like_queries(one: Installation, other: Installation) -> bool:
     """A query's code has its server's struct types, and LLVM inlines only for the same target."""
-    targets = [plans.target_of_queries(each.types) for each in (one, other)]
+    targets = [plans.target_attributes(each.types) if each.types else [] for each in (one, other)]
     facts = [(one.major, other.major), (one.llvm, other.llvm), (targets[0], targets[1])]
     return not any(own and others and own != others for own, others in facts)
 

@@ -16,11 +16,11 @@ from pathlib import Path
 from linkplan.bitcode.blocks import is_bitcode
 from linkplan.bitcode.reading.reader import producer_version
 from linkplan.diagnostics import LinkplanError, Place, failure
-from linkplan.ir.module import Module
+from linkplan.ir.input_file import InputFile
 from linkplan.ir.names import plain
 from linkplan.ir.scanning.references import references
 from linkplan.load.formats import read_input
-from linkplan.load.modules import load_file
+from linkplan.load.modules import open_input
 
 SERVER = "postgres"  # the folder of the server's own bitcode
 VERSION_MEMBER = "utils/adt/version.bc"  # it holds what SQL's `version()` returns
@@ -68,9 +68,8 @@ class Installation:
     @cached_property
     def release(self) -> str:
         """Such as "15.4", or "" if it is not known."""
-        module = _module_if_any(self.bitcode / SERVER / VERSION_MEMBER)
-        symbols = module.symbols.values() if module else ()
-        return release_in(" ".join(symbol.body for symbol in symbols))
+        file = _open_if_any(self.bitcode / SERVER / VERSION_MEMBER)
+        return release_in(" ".join(map(file.body, file.symbols.values()))) if file else ""
 
     @property
     def major(self) -> str:
@@ -90,9 +89,9 @@ class Installation:
         return b"default<O0>,mem2reg\0" not in self._provider or b",inline\0" in self._provider
 
     @cached_property
-    def types(self) -> Module | None:
+    def types(self) -> InputFile | None:
         """The module from which the JIT takes its struct types and its functions' attributes."""
-        return _module_if_any(self.pkglibdir / "llvmjit_types.bc")
+        return _open_if_any(self.pkglibdir / "llvmjit_types.bc")
 
     @cached_property
     def _provider(self) -> bytes:
@@ -102,12 +101,12 @@ class Installation:
     def builtins(self) -> list[str]:
         """The server's C functions that SQL can call."""
         file = self.server / _BUILTINS_MEMBER
-        table = _module_if_any(file)
+        table = _open_if_any(file)
         if not table or "@fmgr_builtins" not in table.symbols:
             message = "the server's table of built-in functions is not here"
             raise failure("missing-file", message, Place(str(file)))
-        names = dict.fromkeys(references(table.symbols["@fmgr_builtins"].body, "@"))
-        return [plain(name) for name in names if table.symbols[name].kind == "function"]
+        names = dict.fromkeys(references(table.body(table.symbols["@fmgr_builtins"]), "@"))
+        return [plain(name) for name in names if table.index[name].kind == "function"]
 
 
 def release_in(version: str) -> str:
@@ -164,5 +163,9 @@ def _installed(first: Iterable[Path]) -> list[Installation]:
     return list(map(Installation, distinct.values()))
 
 
-def _module_if_any(file: Path) -> Module | None:
-    return load_file(file) if file.is_file() else None
+def open_file(file: Path) -> InputFile:
+    return open_input(read_input(file), str(file), checked=False)
+
+
+def _open_if_any(file: Path) -> InputFile | None:
+    return open_file(file) if file.is_file() else None

@@ -4,7 +4,6 @@ Each module of each query gets an `import` edge from the server's library. A wha
 a second time, with `-what-if` after their names, so one journal holds both answers.
 """
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,10 +11,9 @@ from typing import Any, NamedTuple
 
 from linkplan.api import PipelineStep
 from linkplan.ir.attributes import attribute_list
-from linkplan.ir.module import Module
+from linkplan.ir.input_file import InputFile
 from linkplan.ir.names import spell
 from linkplan.ir.text.writer import module_text
-from linkplan.load.modules import load_file
 from linkplan.plan.writing import literal
 from linkplan.postgres.dumps import UNDO_IMPORT, Dump
 from linkplan.postgres.installation import Installation
@@ -55,10 +53,6 @@ class Scenario:
         inliner = {} if self.installation.inlines_unoptimized else {"inliner": False}
         return {"postgres-optimize": {"level": 0, **inliner}}
 
-    def load(self, member: str) -> Module:
-        """The module that an import read for this member."""
-        return load_file(self.replaced.get(os.path.relpath(member, self.library), Path(member)))
-
 
 def plan_of(scenarios: Sequence[Scenario], required: Sequence[str] = ()) -> Document:
     """The symbols in `required` must be imported in the last scenario."""
@@ -88,7 +82,7 @@ def declaring(symbols: Iterable[str]) -> str:
     return "".join(f"declare void {spell('@', symbol)}()\n" for symbol in symbols)
 
 
-def calling(symbols: Iterable[str], like: Module, target: Sequence[str]) -> str:
+def calling(symbols: Iterable[str], like: InputFile, target: Sequence[str]) -> str:
     """A stand-in for a query that calls each function once, with a constant, as the server does."""
     record = "%struct.FunctionCallInfoBaseData"
     pointer = f"{record}*" if like.typed_pointers else "ptr"
@@ -105,11 +99,11 @@ def calling(symbols: Iterable[str], like: Module, target: Sequence[str]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def target_of_queries(module: Module | None) -> list[str]:
-    """The target attributes of a module's first function that is not a clone for another CPU."""
-    for symbol in module.symbols.values() if module else ():
-        if module and symbol.kind == "function" and not (symbol.is_declaration or symbol.is_local):
-            attributes = attribute_list(module.attribute_groups, symbol.attributes)
+def target_attributes(file: InputFile) -> list[str]:
+    """Those of its first external function. A local one may be a clone for another CPU."""
+    for symbol in file.symbols.values():
+        if symbol.kind == "function" and not (symbol.is_declaration or symbol.is_local):
+            attributes = attribute_list(file.attribute_groups, symbol.attributes)
             return [each for each in attributes if each.startswith(_TARGET_KEYS)]
     return []
 

@@ -1,7 +1,7 @@
 """The answer as values: what became of each function that a query calls, and what would change."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from linkplan.ir.module import Module
@@ -69,12 +69,9 @@ class Row(NamedTuple):
 
 
 def outcomes_in(
-    module: ModuleRecord,
-    inlining: Inlining,
-    optimized: Module | None,
-    load: Callable[[str], Module],
+    module: ModuleRecord, inlining: Inlining, optimized: Module | None
 ) -> dict[str, Outcome]:
-    """`load` reads the member that a verdict names as its source."""
+    """Without the `optimized` module, it is not known what an inlined function still calls."""
     imports = {each.symbol: each for each in module.events if isinstance(each, ImportVerdict)}
     calls: dict[str, list[InlineVerdict]] = defaultdict(list)
     for event in module.events:
@@ -84,7 +81,7 @@ def outcomes_in(
         name: each.reason for name in calls for each in calls[name][::-1] if not each.inlined
     }
     sources = {c_function(k): v.source for k, v in imports.items() if v.verdict == "imported"}
-    query = optimized and OptimizedQuery(optimized, sources, load)
+    query = optimized and OptimizedQuery(optimized, sources)
 
     def left_call(name: str, always: bool) -> Call:
         verdict = imports.get(name)

@@ -19,6 +19,7 @@ from linkplan.postgres.statements import parameter_count, statements
 
 _PSQL = ["psql", "--no-psqlrc", "--quiet", "--no-align", "--tuples-only", "--file=-"]
 _PSQL_PREFIX = re.compile(r"^psql:(?:<stdin>:\d+:)? ")
+_MOST_PARAMETERS = 10_000  # with more, the server says that the number is wrong
 # By the last stage that a script announced: the message, and the help.
 _FAILURES = {
     "": ("psql cannot reach the server", "name it with PGHOST, PGPORT, PGDATABASE and PGUSER"),
@@ -51,7 +52,9 @@ class Server:
         variables = {"query": query, "prepare": "", "optimize_above": "0" if optimize else "-1"}
         if (count := parameter_count(query)) and len(alone := statements(query)) == 1:
             variables["prepare"] = f"prepare linkplan as {alone[0]}"
-            variables["query"] = f"execute linkplan({', '.join(['null'] * count)})"
+            variables["query"] = (
+                f"execute linkplan({', '.join(['null'] * min(count, _MOST_PARAMETERS))})"
+            )
         result = self._run("dump_query.sql", variables, called)
         written = {name: base64.b64decode(text) for name, text in (result["dumps"] or {}).items()}
         self._written += sorted(written)

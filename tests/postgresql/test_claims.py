@@ -86,7 +86,7 @@ def test_a_replacement_is_an_input_like_any_other(plan, project):
     assert plan("imported: counting", "replace: {counting.ll: new.ll}").status == 0
     assert project.run("--depfile", "d").status == 0 and "new.ll" in project.read("d")
     project.write("new.ll", COUNTING)
-    assert project.run().status == 1
+    assert "`counting` was not imported from new.ll" in project.run().err
     project.write("new.ll", returning("custom", linkage="weak"))
     assert plan("not-imported: custom", "replace: {../ext/a.ll: new.ll}").status == 0
     assert "did you mean `counting.ll`" in plan("imported: f", "replace: {countng.ll: new.ll}").err

@@ -100,7 +100,7 @@ def test_what_a_release_gained_and_lost(install, project):
     assert install.ask("--builtins", "--require", "minus").status == 1
     against = ["--builtins", "--against", "pg17/lib/bitcode"]
     status, out, err = install.ask(*against, "--fail-on-loss")
-    assert status == 1 and err.endswith("inlined of `plus`\n")
+    assert status == 1 and err.endswith("a loss for `plus`\n")
     assert [line.split("Now")[0].split("Before")[0].split() for line in out.splitlines()[1:4]] == [
         ["plus", "plus(integer,integer[])", "yes", "->", "no"],
         ["minus", "no", "->", "yes"],
@@ -117,6 +117,8 @@ def test_another_release_is_not_trusted_to_inline_into_this_ones_query(install, 
     project.write("1.bc", assemble(calling("evalexpr_0_0", "plus"), 14))
     out = install.ask("1.bc", "--against", "pg17/lib/bitcode").out
     assert "yes -> no  ? -> no" in out and "only the imports are compared" in out
+    status, _, err = install.ask("1.bc", "--budget", 1, "--fail-on-loss")
+    assert status == 1 and "cannot judge what is inlined" in err
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,9 @@ class Libraries:
         ingredients = {f"`{name}` of `{library.name}`": found for name, found, _ in members}
         ingredients[f"`{library.name}`"] = key_of(library.kind, _names(library, plan))
         for member, file in library.replaced:
-            ingredients[f"the replacement for `{member}`"] = self._inputs.digest(file)
+            ingredients[f"`{shown(file, plan)}`, in place of `{member}`"] = self._inputs.digest(
+                file
+            )
         ingredients["`--disable-verify`"] = key_of(self._verifies(is_bitcode=False))
         own = [f"{library.paths[0]}/"] if is_folder else list(map(str, files))
         own += [str(file) for _, file in library.replaced]
@@ -72,9 +74,8 @@ class Libraries:
 
 def library_handle(library: LibraryPlan, plan: Plan, load: "Loader") -> LibraryHandle:
     paths = dict(zip(_names(library, plan), library.paths, strict=True))
-    return LibraryHandle(
-        library.name, paths, load, library.replaced, is_folder=library.kind == "dir"
-    )
+    replaced = {member: (shown(file, plan), file) for member, file in library.replaced}
+    return LibraryHandle(library.name, paths, load, replaced, is_folder=library.kind == "dir")
 
 
 def folder_members(folder: Path) -> list[Path]:

@@ -14,7 +14,7 @@ from linkplan.run.steps.reading import MODULE
 from linkplan.toolchain.tools import Toolchain
 
 if TYPE_CHECKING:
-    from linkplan.load.libraries import Loader, ModuleLibrary
+    from linkplan.load.libraries import Loader, ModuleLibrary, Replacements
 
 BUILDING = Kind(3, "linking", MODULE, Codec(pack_facts, unpack_facts))
 
@@ -34,13 +34,13 @@ class LibraryHandle:
         name: str,
         paths: dict[str, Path],
         load: "Loader",
-        replaced: Sequence[tuple[str, Path]],
+        replaced: "Replacements",
         *,
         is_folder: bool,
     ) -> None:
         """`paths` are by what messages call them."""
         self._name, self._paths, self._load = name, paths, load
-        self._replaced = dict(replaced)
+        self._replaced = replaced
         self.folders = [*paths.values()] if is_folder else []
 
     @cached_property
