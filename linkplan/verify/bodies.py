@@ -7,8 +7,9 @@ holes. Most rules compare whole lists, and look for the line only once they have
 import re
 from bisect import bisect
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate, chain, compress, count, repeat
+from operator import ne
 from typing import Any, cast
 
 from linkplan.ir import types
@@ -123,7 +124,7 @@ class Body:
             yield self._defined_twice()
             return
         found, wanted = list(map(type_of.get, self.locals)), list(chain(*columns.types))
-        for hole in range(len(found)) if found != wanted else ():
+        for hole in compress(count(), map(ne, found, wanted)) if found != wanted else ():
             if not _fits(found[hole], wanted[hole], typed_pointers):
                 yield self._misuse(hole, found[hole], wanted[hole])
         for returned in sorted(set(columns.returned) - {"", result.text}):
@@ -133,10 +134,15 @@ class Body:
                 yield kind(message, self.offset(columns.returned.index(returned)))
         yield from self._attachment_faults()
 
-    def _definitions(self) -> Iterator[tuple[int, str]]:
-        for line, template in enumerate(self.lines):
-            if template.label or template.result:
-                yield line, template.label or self.locals[self.local_starts[line]]
+    def _definitions(self) -> list[tuple[int, str]]:
+        """The names of the blocks and the results, each with its line."""
+        labels, results = (
+            compress(count(), self.columns.label),
+            compress(count(), self.columns.result),
+        )
+        return sorted(
+            [*zip(labels, self.labels, strict=True), *zip(results, self.results, strict=True)]
+        )
 
     def _defined_twice(self) -> Mistake:
         seen = set(self.parameters)
@@ -206,6 +212,7 @@ def _end_of(pattern: re.Pattern[str], kinds: str, start: int) -> int:
     return found.end() if found else start
 
 
+@lru_cache(maxsize=1 << 14)
 def _fits(found: str | None, wanted: str, typed_pointers: bool) -> bool:
     if found == wanted or found is None or typed_pointers:
         return found == wanted

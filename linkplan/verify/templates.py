@@ -111,7 +111,7 @@ class Templates(dict[str, Template]):
         template = general.template
         if operands.count(LOCAL_HOLE) == len(operands):
             return Template(text, *template[1:])  # it may have been checked under other names
-        is_local = [operand == LOCAL_HOLE for operand in operands]
+        is_local = list(map(LOCAL_HOLE.__eq__, operands))
         for type, operand in zip(general.types, operands, strict=True):
             if operand != LOCAL_HOLE:
                 self._check_constant(type, operand)

@@ -11,7 +11,7 @@ from linkplan.ir.cursor import Cursor, Mistake
 from linkplan.ir.grammar.bodies import read_body
 from linkplan.ir.grammar.words import KEYWORDS, is_new_word
 from linkplan.ir.module import Module, Symbol
-from linkplan.ir.names import plain, shown
+from linkplan.ir.names import NAME, plain, shown
 from linkplan.ir.scanning.references import references, symbol_references
 from linkplan.ir.tables.enumeration import NEWEST, OLDEST
 from linkplan.regexes import regex
@@ -27,6 +27,7 @@ from linkplan.verify.values import ConstantRules
 MAX_FAULTS = 20
 
 _NO_TEXT = Cursor("")
+_POINTER_TO_A_STRUCT = regex(rf"§{NAME}\*+")
 _LIKE_A_LATER_FLOAT = regex(r"f0x\w+|[-+]?0x\S+p\S+|[-+](?:inf|[qs]?nan)")
 
 
@@ -131,7 +132,9 @@ class Verifier:
     ) -> list[Fault]:
         """Only a body with a fault is parsed whole, to see all its faults and any new keywords."""
         with suppress(LinkplanError):
-            if not _body_mistakes(function, templates, debug):
+            # No rule looks at a pointee, and without those far more lines are alike.
+            text = _POINTER_TO_A_STRUCT.sub("i8*", function.body)
+            if not _body_mistakes(Body(function, text, templates), debug):
                 return []
         cursor = Cursor(function.body)
         return self._judge(
@@ -187,9 +190,8 @@ def _header_faults(symbol: Symbol, rules: SymbolRules, debug: DebugInfoRules) ->
     yield from (_BrokenDebugInfo(message, 0) for message in debug.header_faults(symbol))
 
 
-def _body_mistakes(function: Symbol, templates: Templates, debug: DebugInfoRules) -> list[Mistake]:
+def _body_mistakes(body: Body, debug: DebugInfoRules) -> list[Mistake]:
     """Each step relies on those before it."""
-    body = Body(function, function.body, templates)
     body.check_names()
     return (
         list(islice(body.use_faults(typed_pointers=False), MAX_FAULTS))
@@ -208,7 +210,7 @@ def _parsed_body_mistakes(
         yield _Doubt(message, unknown.start, unknown.opcode)
     if not cursor.new_words:
         mistakes = list(instruction_faults(statements, templates.context))
-        yield from mistakes or _body_mistakes(function, templates, debug)
+        yield from mistakes or _body_mistakes(Body(function, function.body, templates), debug)
 
 
 def _first(faults: Iterable[Fault]) -> list[Fault]:
