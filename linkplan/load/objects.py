@@ -60,9 +60,16 @@ def _coff(content: bytes) -> Sections:
 
     lief.logging.disable()
     binary = lief.PE.parse(content) if content.startswith(b"MZ") else lief.COFF.parse(content)
-    for section in binary.sections if binary else ():
-        long_name = section.coff_string  # a name of over eight bytes is in the string table
-        name = long_name.string if long_name else str(section.name)
+    if binary is None:
+        return
+    find_string = (
+        binary.find_coff_string if isinstance(binary, lief.PE.Binary) else binary.find_string
+    )
+    for section in binary.sections:
+        name = str(section.name)
+        # A name of over eight bytes is in the string table, and `/4` gives its offset there.
+        if name[:1] == "/" and name[1:].isdecimal() and (long_name := find_string(int(name[1:]))):
+            name = long_name.string
         if name in _SECTIONS:
             yield name, bytes(section.content)
 
