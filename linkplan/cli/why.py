@@ -101,7 +101,7 @@ def _libraries(plan_file: PlanFile, *, with_tools: bool) -> list[list[ModuleLibr
     """The opened libraries of each run."""
     toolchain = Toolchain.from_environment(allowed=with_tools)
 
-    def load(content: bytes, name: str, *, is_taken: bool) -> InputFile:
+    def load(content: bytes, name: str, **_: object) -> InputFile:
         return open_input(content, name, checked=False, toolchain=toolchain)
 
     return [

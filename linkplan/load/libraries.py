@@ -45,11 +45,17 @@ _APPARENT_DEFINITION = re.compile(
 class Loader(Protocol):
     """Reads a member. One that is taken may be verified; one that is only indexed is not."""
 
-    def __call__(self, content: bytes, name: str, *, is_taken: bool) -> InputFile: ...
+    def __call__(
+        self, content: bytes, name: str, *, is_taken: bool, warnings: list[Diagnostic]
+    ) -> InputFile: ...
 
 
-def _load_member(content: bytes, name: str, *, is_taken: bool) -> InputFile:
-    return open_input(content, name, checked=is_taken and not is_bitcode(content))
+def _load_member(
+    content: bytes, name: str, *, is_taken: bool, warnings: list[Diagnostic]
+) -> InputFile:
+    return open_input(
+        content, name, checked=is_taken and not is_bitcode(content), warnings=warnings
+    )
 
 
 class _Entry(NamedTuple):
@@ -88,6 +94,7 @@ class ModuleLibrary:
         replaced: Replacements | None = None,
     ) -> None:
         self.name, self._load, self._replaced = name, load, replaced or {}
+        self.member_warnings: dict[str, list[Diagnostic]] = {}  # from verifying each that is taken
         self.upgraded: dict[tuple[Dialect, bool], UpgradedMembers] = {}
         self.studied: dict[str, Any] = {}  # what imports work out about members, by their names
         self.indexes = Indexes(*folder, self._replaced) if folder else None
@@ -241,7 +248,10 @@ class ModuleLibrary:
     def _module(self, member: str, content: bytes, *, is_taken: bool = False) -> InputFile:
         is_taken |= is_bitcode(content)  # which is indexed without being read
         if (member, is_taken) not in self._loaded:
-            self._loaded[member, is_taken] = self._load(content, member, is_taken=is_taken)
+            warnings = self.member_warnings.setdefault(member, [])
+            self._loaded[member, is_taken] = self._load(
+                content, member, is_taken=is_taken, warnings=warnings
+            )
         return self._loaded[member, is_taken]
 
 

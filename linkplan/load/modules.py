@@ -10,7 +10,7 @@ from linkplan.ir.module import Module
 from linkplan.ir.tables.enumeration import NEWEST
 from linkplan.load.dialects.marks import version_from_marks
 from linkplan.load.formats import read_input, refuse_other_formats
-from linkplan.load.soundness import check_soundness, input_faults
+from linkplan.load.soundness import input_faults, verified
 from linkplan.toolchain.tools import Toolchain
 
 
@@ -22,13 +22,16 @@ def open_input(
     checked: bool | None = None,
     toolchain: Toolchain | None = None,
     jobs: int = 1,
+    warnings: list[Diagnostic] | None = None,
 ) -> InputFile:
     """For a link: as `load_module`, but bitcode is decoded only as far as the link asks."""
     if is_bitcode(content) and not checked:
         from linkplan.load.bitcode import load_bitcode
 
         return load_bitcode(content, name, toolchain, whole=False)
-    module = load_module(content, name, version, checked=checked, toolchain=toolchain, jobs=jobs)
+    module = load_module(
+        content, name, version, checked=checked, toolchain=toolchain, jobs=jobs, warnings=warnings
+    )
     return InputFile.of(module)
 
 
@@ -40,10 +43,12 @@ def load_module(
     checked: bool | None = None,
     toolchain: Toolchain | None = None,
     jobs: int = 1,
+    warnings: list[Diagnostic] | None = None,
 ) -> Module:
     """`version` is that of the LLVM that printed the text, if the caller knows it.
 
     `checked` says whether to run the verifier. By default it runs on text, which people edit.
+    With `warnings` to add to, text whose debug info is broken loses it.
     With a `toolchain`, bitcode that linkplan cannot read goes through `llvm-dis`.
     """
     # Each reader is slow to import, and most links need only one.
@@ -51,15 +56,14 @@ def load_module(
         from linkplan.load.bitcode import load_bitcode
 
         module = load_bitcode(content, name, toolchain, whole=True).module()
-        if checked:
-            check_soundness(module, content, in_full=True)
-        return module
+        return verified(module, content, in_full=True) if checked else module
     from linkplan.ir.text.reader import parse_module
 
     refuse_other_formats(content, name)
     module = parse_module(content, name, jobs)
-    check_soundness(module, content, in_full=checked is not False)
-    return replace(module, version=version or version_from_marks(module))
+    marked = version or version_from_marks(module)
+    module = verified(module, content, in_full=checked is not False, warnings=warnings)
+    return replace(module, version=marked)
 
 
 def verify_input(content: bytes, name: str, toolchain: Toolchain | None = None) -> list[Diagnostic]:

@@ -8,12 +8,27 @@ from linkplan.diagnostics import Diagnostic, LinkplanError, Place, error
 from linkplan.ir.module import Module
 from linkplan.target.data_layout import layout_fault
 
+_DROPPED = "LLVM drops all the debug information of a module for this"
 
-def check_soundness(module: Module, content: bytes, *, in_full: bool) -> None:
-    """`module` was read from `content`. The data layout is always checked."""
+
+def verified(
+    module: Module, content: bytes, *, in_full: bool, warnings: list[Diagnostic] | None = None
+) -> Module:
+    """`module` was read from `content`. The data layout is always checked.
+
+    If there are `warnings` to say so, a module with broken debug info loses it, as in llvm-link.
+    """
     faults = input_faults(module, content, in_full=in_full, open_ended=_is_from_llvm(content))
     if errors := [fault for fault in faults if fault.severity == "error"]:
         raise LinkplanError(*errors)
+    broken = next((fault for fault in faults if _DROPPED in fault.notes), None)
+    if broken is None or warnings is None:
+        return module
+    from linkplan.ir.metadata.stripping import strip_debug
+
+    message = f"`{module.name}` loses its debug information, which is broken {broken.message}"
+    warnings.append(broken._replace(code="debug-info-dropped", message=message, notes=()))
+    return strip_debug(module)
 
 
 def input_faults(
@@ -32,7 +47,8 @@ def input_faults(
         symbol = module.symbols.get(fault.subject)
         start = symbol.origin.line if symbol else _line_defining(fault.subject, text)
         place = Place(module.name, start + fault.lines if text else 0)
-        found.append(_quoting(fault.diagnostic(module)._replace(place=place), text))
+        notes = (_DROPPED,) if fault.is_of_debug_info else ()
+        found.append(_quoting(fault.diagnostic(module)._replace(place=place, notes=notes), text))
     return found
 
 

@@ -234,7 +234,8 @@ def _advice(mistake: Mistake) -> str:
     if not is_new_word(mistake.token):
         return ""
     return did_you_mean(mistake.token, sorted(KEYWORDS)) or (
-        "a link lets a newer LLVM's keywords through if the file starts with `; ModuleID`"
+        "a link lets a newer LLVM's keywords through if the file starts with `; ModuleID`, "
+        "or with --disable-verify"
     )
 
 

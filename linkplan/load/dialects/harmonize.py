@@ -138,7 +138,7 @@ class LibraryInDialect:
         module, warnings = self._members.modules[member]
         if member not in self._loaded:
             self._loaded.add(member)
-            harmonizer.log.warnings += warnings
+            harmonizer.log.warnings += [*self._library.member_warnings[member], *warnings]
             harmonizer.realigned += [original] if gains_i128_alignment(original, module) else []
         return module
 

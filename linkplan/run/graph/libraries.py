@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 from linkplan.bitcode.blocks import is_bitcode
-from linkplan.diagnostics import LinkplanError
+from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.ir.input_file import InputFile
 from linkplan.plan.model import LibraryPlan, Plan
 from linkplan.run.graph.inputs import Inputs, shown
@@ -62,13 +62,22 @@ class Libraries:
         handle = library_handle(library, plan, partial(self._read, self._tools.fallback(plan)))
         return HashedLibrary(handle, ingredients, (*own, *of_thin_archives))
 
-    def _read(self, fallback: Fallback, content: bytes, name: str, *, is_taken: bool) -> InputFile:
+    def _read(
+        self,
+        fallback: Fallback,
+        content: bytes,
+        name: str,
+        *,
+        is_taken: bool,
+        warnings: list[Diagnostic],
+    ) -> InputFile:
         is_checked = is_taken and self._verifies(is_bitcode=is_bitcode(content))
         piece = Piece(name, content, digest(content), len(content), is_bitcode(content), is_checked)
         step = read_step(piece, None, fallback, whole=False)
         module = self._scheduler.value(step)
         if (result := self._scheduler.result(step)) and result.has_failed:
             raise LinkplanError(*result.diagnostics)
+        warnings += result.diagnostics if result else ()
         return cast(InputFile, module)
 
 

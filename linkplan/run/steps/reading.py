@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from linkplan.diagnostics import LinkplanError, Place, failure
+from linkplan.diagnostics import Diagnostic, LinkplanError, Place, failure
 from linkplan.ir.input_file import InputFile
 from linkplan.load.formats import read_input
 from linkplan.load.modules import open_input
@@ -28,7 +28,7 @@ MODULE = Codec(serialize, deserialize)
 _READING = Kind(2, "reading", MODULE, is_keyed_by_content=True)
 _TEXT_FOR_BITCODE = 5  # about how many times larger a module is as text
 # For a byte of the input.
-_SECONDS_TO_PARSE, _SECONDS_TO_DECODE, _SECONDS_TO_CHECK = 2e-8, 1e-6, 2e-6
+_SECONDS_TO_PARSE, _SECONDS_TO_DECODE, _SECONDS_TO_CHECK = 2e-8, 1e-6, 2e-7
 
 
 class OnDisk(NamedTuple):
@@ -98,6 +98,7 @@ def _read(piece: Piece, toolchain: Toolchain, whole: bool, context: Context) -> 
     content = piece.content
     if not isinstance(content, bytes):
         content = context.values[content] if isinstance(content, str) else content.read(piece.name)
+    warnings: list[Diagnostic] = []
     load = partial(
         open_input,
         content,
@@ -106,22 +107,26 @@ def _read(piece: Piece, toolchain: Toolchain, whole: bool, context: Context) -> 
         checked=piece.is_checked,
         toolchain=toolchain,
         jobs=context.jobs,
+        warnings=warnings,
     )
-    file = _embedded(load, piece.start) if piece.start else load()
+    file = _embedded(load, piece.start, warnings) if piece.start else load()
     if piece.source:
         from linkplan.analysis.source_lines import with_source_origins
 
         file = InputFile.of(with_source_origins(file.module(), piece.source))
-    if not context.will_be_packed:
-        return Outcome(file)
+    value = _packed(file, whole, context) if context.will_be_packed else file
+    return Outcome(value, diagnostics=tuple(warnings))
+
+
+def _packed(file: InputFile, whole: bool, context: Context) -> Parcel:
     if whole:
         # Damage in a body is left for the link to find, since it may never need that body.
         with suppress(LinkplanError):
-            return Outcome(Parcel(MODULE, serialize_for_linking(file, context.hints)))
-    return Outcome(Parcel(MODULE, serialize_for_searching(file), file))
+            return Parcel(MODULE, serialize_for_linking(file, context.hints))
+    return Parcel(MODULE, serialize_for_searching(file), file)
 
 
-def _embedded(load: Callable[[], InputFile], start: Place) -> InputFile:
+def _embedded(load: Callable[[], InputFile], start: Place, warnings: list[Diagnostic]) -> InputFile:
     """Loads IR that begins at `start`, with every place given as in the file around it."""
 
     def moved(place: Place) -> Place:
@@ -133,6 +138,7 @@ def _embedded(load: Callable[[], InputFile], start: Place) -> InputFile:
     except LinkplanError as failed:
         found = (one._replace(place=moved(one.place or Place(""))) for one in failed.diagnostics)
         raise LinkplanError(*found) from None
+    warnings[:] = [one._replace(place=moved(one.place or Place(""))) for one in warnings]
     symbols = {key: one._replace(origin=moved(one.origin)) for key, one in module.symbols.items()}
     origins = {key: moved(place) for key, place in module.origins.items()}
     return InputFile.of(replace(module, symbols=symbols, origins=origins))
