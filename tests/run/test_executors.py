@@ -56,7 +56,7 @@ def test_a_long_input_near_the_end_is_read_first(project, monkeypatch):
     for number in range(6):
         count = 8 if number == 4 else 1
         project.write(f"{number}.ll", "".join(returning(f"f{number}.{n}") for n in range(count)))
-    order, load = [], reading.load_module
+    order, load = [], reading.open_input
 
     def noting(content, name, *arguments, **options):
         order.append(name)
@@ -66,7 +66,7 @@ def test_a_long_input_near_the_end_is_read_first(project, monkeypatch):
     alone = project.linkplan(*arguments, "-j1")
     monkeypatch.setattr(pool, "WORTH_WORKERS_SECONDS", 0)
     monkeypatch.setattr(workers, "on_workers", lambda work, items, jobs: map(work, items))
-    monkeypatch.setattr(reading, "load_module", noting)
+    monkeypatch.setattr(reading, "open_input", noting)
     assert project.linkplan(*arguments, "-j2") == alone
     assert order == ["4.ll", "0.ll", "1.ll", "2.ll", "3.ll", "5.ll"]
 
@@ -93,13 +93,13 @@ def cluster(tmp_path_factory, monkeypatch):
 
 
 def test_a_cluster_gives_the_same_files_and_opens_none(wide, cluster, monkeypatch):
-    threads, load = set(), reading.load_module
+    threads, load = set(), reading.open_input
 
     def watched(*arguments, **options):
         threads.add(threading.current_thread())
         return load(*arguments, **options)
 
-    monkeypatch.setattr(reading, "load_module", watched)
+    monkeypatch.setattr(reading, "open_input", watched)
     monkeypatch.setattr(reading, "read_input", None)
     assert wide.run("--scheduler", cluster.scheduler_address).status == 0
     assert wide.files() == wide.files("alone")
@@ -130,14 +130,14 @@ DIES_ONCE = """
 import os
 from linkplan.run.steps import reading
 
-def dying(*arguments, load=reading.load_module, **options):
+def dying(*arguments, load=reading.open_input, **options):
     try:
         os.mkdir({marker!r})
     except FileExistsError:
         return load(*arguments, **options)
     os._exit(1)
 
-reading.load_module = dying
+reading.open_input = dying
 """
 
 
@@ -173,7 +173,7 @@ def stuck(*_, **__):
     print("stuck", flush=True)
     threading.Event().wait()
 
-reading.load_module = stuck
+reading.open_input = stuck
 cluster = distributed.LocalCluster(
     n_workers=1, threads_per_worker=1, processes=False, protocol="tcp://", host="127.0.0.1",
     dashboard_address="127.0.0.1:0", local_directory="dask",

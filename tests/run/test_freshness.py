@@ -133,13 +133,13 @@ def test_a_member_is_read_once(project, monkeypatch):
         libraries: {lib: {dir: lib}}
         edges: [{from: lib, to: app}]
     """)
-    loaded, load = [], reading.load_module
+    loaded, load = [], reading.open_input
 
     def counted(content, name, *arguments, **options):
         loaded.append(name)
         return load(content, name, *arguments, **options)
 
-    monkeypatch.setattr(reading, "load_module", counted)
+    monkeypatch.setattr(reading, "open_input", counted)
     for caller in ("first", "second"):
         project.write("main.ll", calling(caller, "f"))
         assert "build app" in project.ran()

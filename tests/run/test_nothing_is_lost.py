@@ -101,7 +101,7 @@ def test_a_worker_that_dies(project, monkeypatch):
         project.write(f"{name}.bc", assemble(returning(name)))
     project.plan('modules: {app: {files: ["*.bc"]}}\noutputs: [{module: app, file: app.ll}]')
     monkeypatch.setattr(pool, "WORTH_WORKERS_SECONDS", 0)
-    monkeypatch.setattr(reading, "load_module", lambda *_, **__: os._exit(9))
+    monkeypatch.setattr(reading, "open_input", lambda *_, **__: os._exit(9))
     status, _, err = project.run("-j", "2")
     assert status == 1 and "error[worker-died]" in err
     assert project.files() == {}

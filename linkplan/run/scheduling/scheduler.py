@@ -64,7 +64,11 @@ class Scheduler:
         self._takers.subtract(step.key for step in steps if keeps_values)
 
     def result(self, step: Step) -> Result | None:
-        return self._results.get(step.key)
+        """A step that warns is looked up even if all that takes its value came from the cache."""
+        found = self._results.get(step.key)
+        return found or (
+            self._cached_result(step) if step.may_warn and step.key not in self._due else None
+        )
 
     def value(self, step: Step) -> Any:
         """None if it failed. Unless it was wanted with `values`, the step may have to run again."""

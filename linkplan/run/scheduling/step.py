@@ -66,3 +66,4 @@ class Step(NamedTuple):
     caches: Literal["nothing", "facts", "facts and value"] = "facts and value"
     # Files that the key covers and the function reads later, so they must not change in between.
     rereads: tuple[str, ...] = ()
+    may_warn: bool = False  # so its diagnostics are wanted even when its value is not

@@ -88,7 +88,8 @@ def read_step(piece: Piece, compilation: Step | None, fallback: Fallback, *, who
         partial(_read, piece, fallback.toolchain, whole),
         inputs=(compilation,) if compilation else (),
         seconds=piece.size * (rate * whole + _SECONDS_TO_CHECK * piece.is_checked),
-        caches="nothing" if piece.start else "facts and value",
+        caches="facts" if piece.start else "facts and value",
+        may_warn=piece.is_checked,
     )
 
 
