@@ -6,6 +6,7 @@ nothing prints.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -94,24 +95,26 @@ class Result:
     warnings: tuple[Diagnostic, ...]
 
 
-def read_module(path: AnyPath) -> Module:
+def read_module(path: AnyPath, *, verify: bool = True) -> Module:
     """IR, an object or an archive, told apart by content. Several modules are linked into one."""
     file = path_of("path", path)
-    return _one_module(read_input(file), str(file), file.parent)
+    return _one_module(read_input(file), str(file), file.parent, verify)
 
 
-def parse_module(content: str | bytes, name: str = "<memory>") -> Module:
+def parse_module(content: str | bytes, name: str = "<memory>", *, verify: bool = True) -> Module:
     """IR text, bitcode or an object that embeds it. `name` is what diagnostics call it."""
     expect(
         "content", content, str | bytes | bytearray | memoryview, "IR text or bitcode", _FOR_FILES
     )
     expect("name", name, str | PathLike, "text")
     data = content.encode(errors="surrogateescape") if isinstance(content, str) else bytes(content)
-    return _one_module(data, str(name), None)
+    return _one_module(data, str(name), None, verify)
 
 
-def _one_module(content: bytes, name: str, folder: Path | None) -> Module:
-    modules = [load_module(part.content, part.name) for part in parts_of(content, name, folder)]
+def _one_module(content: bytes, name: str, folder: Path | None, verify: bool) -> Module:
+    expect_flag("verify", verify)
+    load = partial(load_module, checked=None if verify else False)
+    modules = [load(part.content, part.name) for part in parts_of(content, name, folder)]
     return (
         modules[0].called(name) if len(modules) == 1 else link_into(Module(name), *modules).module
     )
@@ -249,6 +252,7 @@ def run_plan(
     jobs: int = 1,
     tools: bool = True,
     dry_run: bool = False,
+    verify: bool = True,
 ) -> Journal:
     """As `linkplan run`, but with no cache and no workers unless they are asked for.
 
@@ -266,12 +270,14 @@ def run_plan(
     expect("jobs", jobs, Integral, "a whole number")
     expect_flag("tools", tools)
     expect_flag("dry_run", dry_run)
+    expect_flag("verify", verify)
     options = RunOptions(
         out_dir=None if out_dir is None else path_of("out_dir", out_dir),
         jobs=jobs,
         cache_dir=None if cache_dir is None else path_of("cache_dir", cache_dir),
         reports=tuple(map(Path, items_of("reports", reports, str | PathLike, "paths"))),
         dry_run=dry_run,
+        disable_verify=not verify,
         tools=tools,
     )
     if isinstance(plan, Mapping):

@@ -58,8 +58,10 @@ def check_attributes(
     parameters: Sequence[Value],
     context: Context,
     offset: int = 0,
+    *,
+    is_statepoint: bool = False,
 ) -> None:
-    """All those of a function, or of a call."""
+    """All those of a function, or of a call. A statepoint passes on the arguments of another."""
     if of_function:
         _check_function(context.opened(of_function), parameters, offset)
     if of_result:
@@ -70,7 +72,7 @@ def check_attributes(
             _check_value(parameter.attributes, PARAMETER, parameter.type, context, offset)
             own = {attribute.name for attribute in parameter.attributes}
             names += own
-            if "sret" in own:
+            if "sret" in own and not is_statepoint:
                 require(position < 2, "`sret` is on the first or the second parameter", offset)
             if "returned" in own:
                 is_alike = (

@@ -8,6 +8,7 @@ from linkplan.verify.attributes import check_attributes
 from linkplan.verify.context import Context, require
 from linkplan.verify.types import same
 
+_STATEPOINT = "@llvm.experimental.gc.statepoint"
 _RESHAPED = "@llvm.lifetime."  # LLVM 22 drops their size on reading
 
 
@@ -24,7 +25,13 @@ def check_call(operation: Operation, call: Call, context: Context) -> None:
     if len(given) != len(wanted) or not all(map(same, (one.type for one in given), wanted)):
         raise Mistake(f"these are not the arguments of a `{signature.text[:80]}`", start)
     check_attributes(
-        call.attributes, call.result_attributes, result, call.arguments, context, start
+        call.attributes,
+        call.result_attributes,
+        result,
+        call.arguments,
+        context,
+        start,
+        is_statepoint=call.callee.text.startswith(_STATEPOINT),
     )
     symbol = context.module.symbols.get(call.callee.text)
     if call.callee.assembly:

@@ -1,8 +1,10 @@
 """The rules that tie debug information to functions. LLVM drops all of it if one is broken."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import compress, count
 
+from linkplan.analysis.interposition import Interposition
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.metadata import parse_metadata
 from linkplan.ir.grammar.symbols import subprogram_of
@@ -15,6 +17,7 @@ from linkplan.ir.scanning.references import references
 from linkplan.verify.bodies import Body
 from linkplan.verify.context import Context
 from linkplan.verify.templates import DEBUG_RECORD, PHI
+from linkplan.verify.types import same
 
 
 class DebugInfoRules:
@@ -23,6 +26,10 @@ class DebugInfoRules:
         self._units = set(context.module.named_metadata.get("!llvm.dbg.cu", ()))
         self._owners: dict[str, str] = {}  # functions, by subprogram
         self._subprograms: dict[str, str] = {}  # by the locations and scopes in them
+
+    @cached_property
+    def _interposition(self) -> Interposition:
+        return Interposition(self._context.module)
 
     def header_faults(self, symbol: Symbol) -> Iterator[str]:
         subprogram = subprogram_of(symbol)
@@ -62,12 +69,14 @@ class DebugInfoRules:
                 yield body.mistake("an instruction's debug location is in another function", line)
                 return
         for line in compress(count(), body.columns.is_call_without_location):
-            if any(map(self._needs_location, references(body.lines[line].text, "@"))):
-                call = body.operation(line).call
-                if call and self._needs_location(callee := call.callee.text):
-                    yield body.mistake(
-                        f"its call of `{plain(callee)}` has no `!dbg` location", line
-                    )
+            if not any(map(self._can_be_inlined, references(body.lines[line].text, "@"))):
+                continue
+            call = body.operation(line).call
+            if call and self._can_be_inlined(callee := call.callee.text):
+                declared = self._context.signature(self._context.module.symbols[callee])
+                if same(declared.type, call.signature):
+                    message = f"its call of `{plain(callee)}` has no `!dbg` location"
+                    yield body.mistake(message, line)
                     return
 
     def _locations(self, body: Body) -> Iterator[tuple[Metadata, int]]:
@@ -80,10 +89,12 @@ class DebugInfoRules:
                     if node_kind(node_text(self._nodes, str(operand))) == "DILocation":
                         yield operand, line
 
-    def _needs_location(self, name: str) -> bool:
-        """A call of this symbol could be inlined, and its locations then need one to refer to."""
+    def _can_be_inlined(self, name: str) -> bool:
+        """Only a function with debug info counts: its inlined locations refer to the call's."""
         callee = self._context.module.symbols.get(name)
-        return bool(callee and subprogram_of(callee) and callee.linkage not in ("weak", "linkonce"))
+        return bool(
+            callee and subprogram_of(callee) and not self._interposition.why_replaceable(callee)
+        )
 
     def _subprogram_around(self, node: str) -> str:
         """Goes out through inlined calls, then through scopes. A cycle ends in ""."""

@@ -112,6 +112,7 @@ class Templates(dict[str, Template]):
         if operands.count(LOCAL_HOLE) == len(operands):
             return Template(text, *template[1:])  # it may have been checked under other names
         is_local = list(map(LOCAL_HOLE.__eq__, operands))
+        require(is_local[0] or not template.result, "the name of a result is a local's")
         for type, operand in zip(general.types, operands, strict=True):
             if operand != LOCAL_HOLE:
                 self._check_constant(type, operand)

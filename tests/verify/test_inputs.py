@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+import linkplan
 from tests.llvm import assemble, need
 
 DEBUG_INFO = """
@@ -37,6 +38,8 @@ def with_debug_info(body, scope="!1"):
         ("ret void, !dbg !6", "!1", 2),
         ("ret void, !dbg !DILocation(line: 2, scope: !4)", "!1", 2),
         ("br label %a\na:\n  br label %a, !llvm.loop !8", "!1", 4),
+        ("call void @f()\n  ret void", "!1", 2),
+        ("call void @f(i8 0)\n  ret void", "!1", None),
         ("ret void", "!9", 9),
         ("ret void", "!9, declaration: !11", None),
         ("ret void", "!10", None),
@@ -50,6 +53,13 @@ def test_broken_debug_info_is_dropped_as_llvm_link_drops_it(project, body, scope
         assert status == 0 and assemble(out)
         assert ("DISubprogram" in out) == (b"DISubprogram" in theirs.stdout) == (line is None)
         assert err.startswith(f"a.ll:{line}: warning[debug-info-dropped]") if line else not err
+
+
+def test_a_program_can_read_text_without_verifying_it():
+    damaged = "define i8 @f() {\n  %b = add i8 %b, 1\n  ret i8 %b\n}"
+    assert linkplan.parse_module(damaged, verify=False).symbol_names() == ["f"]
+    with pytest.raises(linkplan.LinkplanError, match="does not dominate"):
+        linkplan.parse_module(damaged)
 
 
 def test_a_librarys_member_loses_its_broken_debug_info(project):

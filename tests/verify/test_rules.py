@@ -47,6 +47,7 @@ REFUSED = {
     "needs an alignment": body("store atomic i32 0, ptr %p release"),
     "`atomicrmw` does not work on `float`": body("atomicrmw add ptr %p, float %x seq_cst"),
     "`1` is given twice": body("switch i32 %i, label %a [i32 1, label %a i32 1, label %a]\na:"),
+    "`@f` is not an instruction": body("  @f = alloca i8"),
     "names what has no result": body("%n = store i32 0, ptr %p"),
     "nothing may branch to the entry": body("top: br label %top\nnext:"),
     "for 1 arguments, not 0": body('call void asm "", "r"()'),
@@ -87,6 +88,10 @@ TAKEN = [
         "declare void @llvm.use(metadata)",
     ),
     body("add i032 %i, 1"),
+    'define void @f(ptr %p) gc "statepoint-example" {\n'
+    "call token (i64, i32, ptr, i32, i32, ...) @llvm.experimental.gc.statepoint.p0(i64 0, i32 0, "
+    "ptr elementtype(void (ptr)) @g, i32 1, i32 0, ptr sret(i8) %p, i32 0, i32 0)\nret void\n}\n"
+    "declare void @g(ptr sret(i8))",
     body(
         'call ptr %p() [ "clang.arc.attachedcall"(ptr @llvm.objc.retainAutoreleasedReturnValue) ]',
         "declare ptr @llvm.objc.retainAutoreleasedReturnValue(ptr)",
