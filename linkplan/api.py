@@ -128,7 +128,7 @@ def module_text(module: Module) -> str:
 
 def module_bitcode(module: Module, *, llvm: int | None = None) -> bytes:
     """The module as bitcode, for LLVM `llvm` or else for the oldest that can hold it."""
-    from linkplan.target.bitcode import bitcode_file
+    from linkplan.toolchain.bitcode_file import bitcode_file
 
     expect_module("module", module)
     expect("llvm", llvm, int | None, "the major version of an LLVM")

@@ -61,7 +61,7 @@ def _definitions_called(asked: str, module: Module) -> list[str]:
 
 
 def _bitcode(module: Module) -> bytes:
-    from linkplan.target.bitcode import bitcode_file
+    from linkplan.toolchain.bitcode_file import bitcode_file
     from linkplan.toolchain.tools import Toolchain
 
     content, _, warnings = bitcode_file(module, Toolchain.from_environment())

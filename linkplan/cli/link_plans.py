@@ -103,7 +103,7 @@ def _module(name: str, path: Path) -> ModulePlan:
 
 def _format_of(path: Path, as_text: bool) -> str:
     extension = path.suffix[1:]
-    return "ll" if as_text else extension if extension in OUTPUT_FORMATS else "bc"
+    return "ll" if as_text else OUTPUT_FORMATS.get(extension, "bc")
 
 
 def _check(plan: Plan) -> None:

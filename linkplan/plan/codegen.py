@@ -46,7 +46,7 @@ def check_levels(
     optimised = _reached_by_opt(modules, edges) if levels else set()
     for output, word, place in levels:
         if output.module not in optimised:
-            message = f"`{word}` only sets llc's level; in a linker it would also optimise the IR"
+            message = f"`{word}` only tunes code generation; in a linker it would optimise the IR"
             advice = f'end the pipeline of `{output.module}` with `{{opt: "lto<{word[-2:]}>"}}`'
             with findings.about(output.module):
                 findings.add(warning("no-effect", message, help=advice), place)

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 DEFAULT_OUTPUT_FOLDER = "linkplan-out"
 EXCERPT_WIDTH = 160
-OUTPUT_FORMATS = ("ll", "bc", "o", "s", "ptx", "h")
+# By a file's extension.
+OUTPUT_FORMATS = {"ll": "ll", "bc": "bc", "o": "o", "obj": "o", "s": "s", "ptx": "ptx", "h": "h"}
 GENERATED_FORMATS = ("o", "s", "ptx")
 INLINING_CLAIMS = ("imported", "not-imported", "inlined", "not-inlined")
 

@@ -40,7 +40,7 @@ def read_output(node: Node, names: Names, inputs: Inputs, findings: Findings) ->
         message = f"the extension of `{text_from(file)}` names no output format"
         advice = f"use {listing([f'.{known}' for known in OUTPUT_FORMATS])}"
         findings.add(error("unknown-output-format", message, help=advice), node.value["file"])
-    elif extension not in GENERATED_FORMATS:
+    elif OUTPUT_FORMATS[extension] not in GENERATED_FORMATS:
         for key in filter(node.get, ("plugin-opts", "flags")):
             message = f"`{key}` are for generated code, and would do nothing to a .{extension}"
             advice = "to record a target in the IR, use the module's `attributes`"
@@ -48,7 +48,8 @@ def read_output(node: Node, names: Names, inputs: Inputs, findings: Findings) ->
     with findings.about(module):
         codegen = read_codegen(node, inputs, findings)
         files = depends(node, inputs, codegen.flags)
-        return Output(module, file, extension, codegen, node.origin, files)
+        kind = OUTPUT_FORMATS.get(extension, extension)
+        return Output(module, file, kind, codegen, node.origin, files)
 
 
 def read_report(node: Node, inputs: Inputs, findings: Findings) -> Report | None:

@@ -56,7 +56,7 @@ def compile_source(
     job: CompileJob, toolchain: Toolchain, builtins: Sequence[bytes] = ()
 ) -> Compiled:
     """clang takes what the source needs from `builtins`, which are bitcode, before it optimises."""
-    tool = _choose_clang(job, toolchain, max(map(_producer_of, builtins), default=0))
+    tool = clang_for(job, toolchain, max(map(_producer_of, builtins), default=0))
     clang, log, folder = _Clang(tool, job), ClangLog(), Path(job.folder)
     with tempfile.TemporaryDirectory(prefix="linkplan-") as scratch:
         depfile = Path(scratch, "included.d")
@@ -65,7 +65,7 @@ def compile_source(
             (file := Path(scratch, f"builtin-{number}.bc")).write_bytes(builtin)
             arguments += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(file)]
         arguments += [*_LIST_ALL_FILES, "-MD", "-MF", str(depfile), "-MT", "ir"]
-        text, _, warnings = clang.compile(arguments, log)
+        text, _, warnings = clang.compile(arguments, log.take_from)
         folder = folder.joinpath(*log.values_of("-working-directory"))
         # There is no depfile for a source that needs no preprocessing.
         listed = files_in_depfile(depfile, folder) if depfile.exists() else []
@@ -80,26 +80,46 @@ def compile_source(
     return Compiled(text, tool.version, dependencies, warnings)
 
 
+def driver_listing(job: CompileJob, tool: Tool, arguments: Sequence[str]) -> bytes:
+    """What `clang -###` prints: the commands that it would run with `arguments` added."""
+    printed = []
+
+    def keep(stderr: bytes) -> bytes:
+        printed.append(stderr)
+        return stderr
+
+    _Clang(tool, job).compile(["-###", *arguments], keep)
+    return printed[-1]
+
+
+def flags_without_outputs(job: CompileJob) -> tuple[str, ...]:
+    return tuple(_without_output_flags(job.flags, _is_for_cl(job)))
+
+
+def _is_for_cl(job: CompileJob) -> bool:
+    return value_of("--driver-mode=", job.flags) == "cl"
+
+
 class _Clang:
     """Runs clang with one job's flags."""
 
     def __init__(self, tool: Tool, job: CompileJob) -> None:
         self._tool, self._job = tool, job
-        self._is_cl = value_of("--driver-mode=", job.flags) == "cl"
-        self._flags = [*_without_output_flags(job.flags, self._is_cl), "-Qunused-arguments"]
+        self._is_cl = _is_for_cl(job)
+        self._flags = [*flags_without_outputs(job), "-Qunused-arguments"]
         if job.foreign_flags:
             self._flags[:0] = _TOLERANT
 
-    def compile(self, arguments: list[str], log: ClangLog) -> Produced:
+    def compile(self, arguments: list[str], messages_in: Callable[[bytes], bytes]) -> Produced:
         """Tries again without the flags of GCC that clang refuses: a plan cannot take those out."""
         try:
-            return self._run(arguments, self._job.source, log.take_from)
+            return self._run(arguments, self._job.source, messages_in)
         except LinkplanError as failed:
             refused = _refused_flags(failed.diagnostics[0].notes)
             if not refused or not set(refused) <= set(self._job.foreign_flags):
                 raise
         self._flags = [flag for flag in self._flags if flag not in refused]
-        produced = self._run(arguments, self._job.source, log.take_from)
+        produced = self._run(arguments, self._job.source, messages_in)
         lost = f"{' '.join(refused)}, which {self._tool} does not know"
         remark = warning("no-effect", f"{self._job.source} is compiled without {lost}")
         return produced._replace(warnings=(remark, *produced.warnings))
@@ -149,7 +169,7 @@ def _coverage_flags(job: CompileJob) -> list[str]:
     return flags
 
 
-def _choose_clang(job: CompileJob, toolchain: Toolchain, needs: int) -> Tool:
+def clang_for(job: CompileJob, toolchain: Toolchain, needs: int = 0) -> Tool:
     subject = f"the builtin bitcode of {job.source}" if needs else job.source
     candidates = toolchain.candidates("clang", subject, needs)
     return next((c for c in candidates if c.version == job.preferred_version), candidates[0])

@@ -2,39 +2,80 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
-from linkplan.diagnostics import LinkplanError
+from linkplan.diagnostics import LinkplanError, failure
 from linkplan.ir.metadata.local_imports import RETAINED_IMPORTS_SINCE, with_retained_imports
 from linkplan.ir.module import Module
+from linkplan.ir.names import plain
 from linkplan.ir.text.writer import module_text
-from linkplan.toolchain.module_options import LLC_OPTIONS_SINCE, codegen_defaults, gpu_options
+from linkplan.toolchain.module_options import LLC_OPTIONS_SINCE, llc_options, opt_options
 from linkplan.toolchain.plugin_options import CodegenOptions, with_flags
 from linkplan.toolchain.process import Produced, Tool
 from linkplan.toolchain.tools import Toolchain
 
 _REJECTED_INPUT = re.compile(
-    r"<stdin>:\d+:\d+: error|does not verify|input module (is broken|cannot be)"
+    r"<stdin>:\d+:\d+: error|does not verify|input module (is broken|cannot be)|Broken module"
+    r"|invalid LLVM IR|unknown intrinsic|unable to get target|No available targets"
+    r"|unknown target CPU"
 )
+_UNKNOWN_PROCESSOR = re.compile(r"'[^']*' is not a recognized (?:processor|feature)")
+# Lines of assembly that may mention an intrinsic without calling it: directives and comments.
+_NOT_AN_INSTRUCTION = re.compile(rb"^\s*[.#;/@!].*|\s(#|//|;|@)\s.*", re.MULTILINE)
 
 Arguments = Sequence[str] | Callable[[int], Sequence[str]]  # they may depend on LLVM's version
+Run = Callable[[Tool, bytes], Produced]  # runs a tool on IR
+Generate = Callable[[Tool, bytes, bool], Produced]  # the same, for an object or else assembly
 
 
 class IrText(NamedTuple):
     name: str  # for messages
     text: str
     version: int | None = None  # no LLVM before this one reads it: a Module's `version`
-    llc_defaults: tuple[tuple[str, str], ...] = ()
-    opt_defaults: tuple[tuple[str, str], ...] = ()
     module: Module | None = None  # that the text is of
 
     @classmethod
     def of(cls, module: Module, name: str = "") -> "IrText":
-        for_llc, for_opt = codegen_defaults(module).items(), gpu_options(module).items()
-        text, name = module_text(module), name or module.name
-        return cls(name, text, module.version, tuple(for_llc), tuple(for_opt), module)
+        return cls(name or module.name, module_text(module), module.version, module)
 
-    def text_for(self, version: int) -> str:
+    def run_by(self, tools: Sequence[Tool], run: Run) -> Produced:
+        """The result of the first of `tools` that reads the IR and knows the processors in it.
+
+        `version` is only a floor, so each is tried. If all ignore some processor or feature, the
+        result is of the one that ignores the fewest.
+        """
+        refusals: list[LinkplanError] = []
+        results: list[Produced] = []
+        for tool, stdin in self._attempts(tools, lambda: not results):
+            try:
+                results.append(run(tool, stdin))
+            except LinkplanError as refusal:
+                if not (results or is_too_old(refusal)):
+                    raise
+                refusals.append(refusal)
+            if results and not _unknown_processors(results[-1]):
+                break
+        if results:
+            return min(results, key=_unknown_processors)
+        advice = "if the IR is of a later LLVM, install that one's tools; `llvm:` picks among them"
+        raise LinkplanError(refusals[-1].diagnostics[0]._replace(help=advice))
+
+    def _attempts(
+        self, tools: Sequence[Tool], is_unread: Callable[[], bool]
+    ) -> Iterator[tuple[Tool, bytes]]:
+        """Text for each tool, and at last bitcode: LLVM still reads retired syntax in that form."""
+        for tool in tools:
+            yield tool, self._text_for(tool.version).encode("latin-1")
+        if self.module and is_unread():
+            from linkplan.bitcode.writing.writer import write_bitcode
+
+            with suppress(LinkplanError):  # what the tools said of the text then stands
+                bitcode = write_bitcode(self.module)
+                yield from ((t, bitcode.content) for t in tools if t.version > bitcode.version)
+
+    def _text_for(self, version: int) -> str:
         """With the upgrades that this LLVM would make only to bitcode."""
         if self.module and version >= RETAINED_IMPORTS_SINCE:
             upgraded = with_retained_imports(self.module)
@@ -43,28 +84,60 @@ class IrText(NamedTuple):
         return self.text
 
 
+def is_too_old(refusal: LinkplanError) -> bool:
+    """Whether a later LLVM's tool may succeed where this one failed."""
+    said = str(refusal)
+    is_unknown = _REJECTED_INPUT.search(said) or _UNKNOWN_PROCESSOR.search(said)
+    return bool(is_unknown) or refusal.diagnostics[0].code == "tool-too-old"
+
+
 def optimize(
     ir: IrText, pipeline: str, toolchain: Toolchain, flags: Sequence[str] = ()
 ) -> Produced:
     """IR text after `opt -passes=PIPELINE`."""
-    arguments = ["-S", f"-passes={pipeline}", *with_flags(ir.opt_defaults, flags)]
-    return run_on(ir, "opt", arguments, toolchain)
+    defaults = opt_options(ir.module).items() if ir.module else ()
+    arguments = ["-S", f"-passes={pipeline}", *with_flags(defaults, flags), "-o", "-"]
+    tools = _from_first_to_know_intrinsics(ir, toolchain.candidates("opt", ir.name, ir.version))
+    return ir.run_by(tools, lambda opt, stdin: opt.run(arguments, ir.name, stdin))
 
 
 def generate(
     ir: IrText, file: str, toolchain: Toolchain, options: CodegenOptions | None = None
 ) -> Produced:
-    """The content of the output `file`, which is an object if it ends in `.o`, or else assembly."""
-    file_type = "-filetype=obj" if file.endswith(".o") else "-filetype=asm"
+    """What llc makes for the output `file`: an object if it ends in `.o`, or else assembly."""
+    defaults = llc_options(ir.module) if ir.module else {}
 
-    def arguments(version: int) -> list[str]:
+    def run(llc: Tool, stdin: bytes, is_object: bool) -> Produced:
         chosen = options or CodegenOptions()
-        for name, value in ir.llc_defaults:
-            if version >= LLC_OPTIONS_SINCE.get(name, 0):
+        for name, value in defaults.items():
+            if llc.version >= LLC_OPTIONS_SINCE.get(name, 0):
                 chosen = chosen.with_default(name, value)
-        return [file_type, *chosen.llc_arguments()]
+        file_type = "-filetype=obj" if is_object else "-filetype=asm"
+        return llc.run([file_type, *chosen.llc_arguments(), "-o", "-"], ir.name, stdin)
 
-    return run_on(ir, "llc", arguments, toolchain)
+    tools = toolchain.candidates("llc", ir.name, ir.version)
+    return generate_with(ir, tools, run, file.endswith(".o"))
+
+
+def generate_with(ir: IrText, tools: Sequence[Tool], run: Generate, is_object: bool) -> Produced:
+    """Code from the first of `tools` that knows all that the module needs.
+
+    Older LLVMs take an intrinsic that they don't know for a function, and call it without a word.
+    """
+    names = [plain(name).encode() for name in _intrinsics(ir)]
+
+    def checked(tool: Tool, stdin: bytes) -> Produced:
+        made = run(tool, stdin, is_object)
+        # The name may also be in a string or in debug info, which assembly tells from a call.
+        if mentioned := [name for name in names if name in made.content]:
+            assembly = run(tool, stdin, False) if is_object else made
+            code = _NOT_AN_INSTRUCTION.sub(b"", assembly.content)
+            if called := [name.decode() for name in mentioned if name in code]:
+                message = f"{tool} does not know the intrinsic `{called[0]}`, which {ir.name} calls"
+                raise failure("tool-too-old", message)
+        return made
+
+    return ir.run_by(tools, checked)
 
 
 def translate(ir: IrText, version: int, toolchain: Toolchain) -> Produced:
@@ -78,30 +151,41 @@ def translate(ir: IrText, version: int, toolchain: Toolchain) -> Produced:
 
 
 def run_on(ir: IrText, program: str, arguments: Arguments, toolchain: Toolchain) -> Produced:
-    """Runs the oldest `program` that reads `ir`. `ir.version` is a floor, so each is tried."""
-    refusals: list[LinkplanError] = []
-    for tool, stdin in _attempts(ir, toolchain.candidates(program, ir.name, ir.version)):
+    """Runs the oldest `program` that reads `ir`."""
+
+    def run(tool: Tool, stdin: bytes) -> Produced:
         words = arguments(tool.version) if callable(arguments) else arguments
-        try:
-            return tool.run([*words, "-o", "-"], ir.name, stdin)
-        except LinkplanError as refusal:
-            if not _REJECTED_INPUT.search(str(refusal)):
-                raise
-            refusals.append(refusal)
-    advice = "if the IR is of a later LLVM, install that one's tools; `llvm:` picks among them"
-    raise LinkplanError(refusals[-1].diagnostics[0]._replace(help=advice))
+        return tool.run([*words, "-o", "-"], ir.name, stdin)
+
+    return ir.run_by(toolchain.candidates(program, ir.name, ir.version), run)
 
 
-def _attempts(ir: IrText, tools: Sequence[Tool]) -> Iterator[tuple[Tool, bytes]]:
-    """Text for each tool, and at last bitcode: LLVM still reads retired syntax in that form."""
-    for tool in tools:
-        yield tool, ir.text_for(tool.version).encode("latin-1")
-    if ir.module:
-        from linkplan.bitcode.writing.writer import write_bitcode
+def _intrinsics(ir: IrText) -> list[str]:
+    symbols = ir.module.symbols.values() if ir.module else ()
+    return [symbol.name for symbol in symbols if symbol.is_intrinsic]
 
-        try:
-            bitcode = write_bitcode(ir.module)
-        except LinkplanError:
-            return  # what the tools said of the text stands
-        if later := [tool for tool in tools if tool.version > bitcode.version]:
-            yield later[0], bitcode.content
+
+def _from_first_to_know_intrinsics(ir: IrText, opts: list[Tool]) -> list[Tool]:
+    """`opts` from the oldest that knows the most of the module's intrinsics.
+
+    LLVM gives its own attributes to an intrinsic that it knows, so opt is shown them with none.
+    """
+    module, names = ir.module, _intrinsics(ir)
+    if not module or not names or len(opts) == 1:
+        return opts
+    symbols = {n: module.symbols[n]._replace(attributes="", attachments="") for n in names}
+    declared = module_text(replace(module, symbols=symbols, named_metadata={}, asm=()))
+    unknown: dict[int, int] = {}
+    for index, opt in enumerate(opts):
+        with suppress(LinkplanError):
+            printed = opt.run(["-S", "-o", "-"], ir.name, declared.encode("latin-1")).content
+            lines = (line for line in printed.splitlines() if line.startswith(b"declare "))
+            unknown[index] = sum(b" #" not in line for line in lines)
+            if not unknown[index]:
+                break
+    return opts[min(unknown, key=unknown.__getitem__, default=0) :]
+
+
+def _unknown_processors(produced: Produced) -> int:
+    said = "\n".join(note for warning in produced.warnings for note in warning.notes)
+    return len(set(_UNKNOWN_PROCESSOR.findall(said)))

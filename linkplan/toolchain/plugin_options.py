@@ -1,4 +1,4 @@
-"""`plugin-opts`, in the spelling that clang hands to lld and gold, as a value for llc."""
+"""`plugin-opts`, in the spelling that clang hands to lld and gold, as a value."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -57,7 +57,7 @@ _WITHOUT_EFFECT = {
 
 
 class CodegenOptions(NamedTuple):
-    level: int = 2
+    level: int | None = None  # None leaves it to the sources; for llc it is 2
     settings: tuple[tuple[str, str], ...] = ()  # sorted by name; a switch is `true` or `false`
     flags: tuple[str, ...] = ()  # the user's own for llc, which override the rest
 
@@ -68,9 +68,28 @@ class CodegenOptions(NamedTuple):
             settings[name] = f"{value},{settings[name]}"
         return self._replace(settings=_sorted(settings))
 
+    def with_flags_as_settings(self) -> "CodegenOptions":
+        """For clang, which spells these in its own way. The flags that are left are LLVM's."""
+        words, flags = [f"{name}={value}" for name, value in self.settings], []
+        remaining = iter(self.flags)
+        for flag in remaining:
+            name, equals, value = flag.lstrip("-").partition("=")
+            takes_value = name == "I" or _OPTIONS.get(name, _SWITCH) is not _SWITCH
+            if takes_value and not equals and name not in _MEANING_ALONE:
+                equals, value = "=", next(remaining, "")
+            if level := re.fullmatch("--?O=?([0-3])", flag):
+                words.append(f"O{level[1]}")
+            elif name in _OPTIONS and (value in (*_OPTIONS[name], "") or not _OPTIONS[name]):
+                words.append(name + equals + value)
+            elif name != "I":
+                flags.append(f"-{name}={value}" if takes_value else flag)
+        parsed = parse_plugin_options(words)
+        level_given = self.level if parsed.level is None else parsed.level
+        return CodegenOptions(level_given, parsed.settings, tuple(flags))
+
     def llc_arguments(self) -> list[str]:
         has_level = any(re.fullmatch("--?O=?[0-3]?", flag) for flag in self.flags)
-        level = [] if has_level else [f"-O{self.level}"]
+        level = [] if has_level else [f"-O{2 if self.level is None else self.level}"]
         return [*level, *with_flags(self.settings, self.flags)]
 
 

@@ -7,19 +7,32 @@ from collections import defaultdict
 from functools import partial
 from graphlib import TopologicalSorter
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from linkplan.journal.record import combination_suffix
-from linkplan.plan.model import GENERATED_FORMATS, Edge, File, InlineIR, ModulePlan, Output, Plan
+from linkplan.plan.model import (
+    GENERATED_FORMATS,
+    Compile,
+    CompileCommands,
+    Edge,
+    File,
+    InlineIR,
+    ModulePlan,
+    Output,
+    Plan,
+)
 from linkplan.run.graph.contents import Contents, Gatherer
-from linkplan.run.graph.inputs import Inputs
+from linkplan.run.graph.inputs import Inputs, shown, source_of
 from linkplan.run.graph.libraries import Libraries
-from linkplan.run.graph.shape import source_names, used_whole
+from linkplan.run.graph.shape import linked_into, source_names, used_whole
 from linkplan.run.graph.tools import Tools, runs_opt
 from linkplan.run.options import RunOptions
 from linkplan.run.scheduling.cache import key_of
 from linkplan.run.scheduling.step import Ingredients, Step
 from linkplan.run.steps.building import BUILDING, LibraryHandle, Recipe, build
+
+if TYPE_CHECKING:
+    from linkplan.toolchain.backend import Request
 
 _MAX_SIZE = 1 << 32  # sizes add up along every path, and there can be exponentially many
 # From this size, storing a module takes about as long as linking it again from cached inputs.
@@ -110,7 +123,22 @@ class Graph:
             return bitcode_step(output, member.value, ingredients, member.size, toolchain)
         from linkplan.run.steps.generating import generate_step
 
-        return generate_step(output, member.value, ingredients, member.size, plan.folder, toolchain)
+        request = self._code_request(output, plan)
+        return generate_step(output, member.value, ingredients, member.size, request, toolchain)
+
+    def _code_request(self, output: Output, plan: Plan) -> "Request":
+        from linkplan.toolchain.backend import Request, Source
+
+        sources, has_other_code = [], False
+        for name in linked_into(output.module, plan):
+            module = plan.modules.get(name)
+            if module and isinstance(module.content, Compile | CompileCommands):
+                for job in self._inputs.compile_jobs(module.content, plan).jobs:
+                    sources.append(Source(f"{shown(source_of(job), plan)} of `{name}`", job))
+            elif not module or module.content:
+                has_other_code = True
+            has_other_code |= bool(module and runs_opt(module))
+        return Request(output.format == "o", output.codegen, sources, has_other_code, plan.folder)
 
     def _as_bitcode(self, name: str, member: Member, plan: Plan) -> Step:
         step = self.generated(Output(name, Path("builtin.bc"), "bc"), member, plan)

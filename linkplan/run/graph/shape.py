@@ -12,6 +12,16 @@ def source_names(plan: Plan) -> dict[str, list[str]]:
     return sources
 
 
+def linked_into(module: str, plan: Plan) -> list[str]:
+    """`module`, and the modules and libraries that are linked into it, in the plan's order."""
+    sources: dict[str, list[str]] = {name: [] for name in (*plan.modules, *plan.libraries)}
+    for edge in plan.edges:
+        if edge.kind != "builtin":  # clang has taken what it needs of that as its own
+            sources[edge.destination] += edge.sources
+    reached = reached_from([module], sources.__getitem__)
+    return [name for name in sources if name in reached]
+
+
 def used_whole(plan: Plan) -> set[str]:
     """The modules of which something takes every definition."""
     names = {output.module for output in plan.outputs}

@@ -13,6 +13,7 @@ from linkplan.plan.model import (
     Output,
     Plan,
 )
+from linkplan.run.graph.shape import linked_into
 from linkplan.run.scheduling.cache import key_of
 from linkplan.run.steps.reading import Fallback
 from linkplan.toolchain.tools import Toolchain
@@ -86,7 +87,9 @@ class Tools:
         """A digest that changes whenever a program that `user` may run does."""
         if isinstance(user, Output):
             optional = _OPTIONAL.get(user.format, ())
-            return self.digest_of((*_programs_for(user), *optional), plan)
+            generators = ("llc",) if user.format in GENERATED_FORMATS else ()
+            compilers = ("clang",) if generators and _has_sources(user, plan) else ()
+            return self.digest_of((*generators, *compilers, *optional), plan)
         return self.digest_of((*_TRANSLATORS, "opt") if runs_opt(user) else _TRANSLATORS, plan)
 
     def fallback(self, plan: Plan) -> Fallback:
@@ -109,8 +112,10 @@ def runs_opt(module: ModulePlan) -> bool:
     return bool(module.schedule and module.schedule.needs_tools)
 
 
-def _programs_for(output: Output) -> tuple[str, ...]:
-    return ("llc",) if output.format in GENERATED_FORMATS else ()
+def _has_sources(output: Output, plan: Plan) -> bool:
+    """clang then generates the output's code, and llc is only there to fall back on."""
+    modules = filter(None, map(plan.modules.get, linked_into(output.module, plan)))
+    return any(isinstance(module.content, Compile | CompileCommands) for module in modules)
 
 
 def _uses(plan: Plan) -> Iterator[_Use]:
@@ -121,5 +126,5 @@ def _uses(plan: Plan) -> Iterator[_Use]:
             yield _Use("opt", name, f"the pipeline of `{name}`", module.pipeline_origin)
     for output in plan.outputs:
         purpose = f"the .{output.format} output of `{output.module}`"
-        for program in _programs_for(output):
-            yield _Use(program, output.module, purpose, output.origin)
+        if output.format in GENERATED_FORMATS and not _has_sources(output, plan):
+            yield _Use("llc", output.module, purpose, output.origin)

@@ -32,7 +32,7 @@ def bitcode_step(
 
 
 def _encode(output: Output, toolchain: Toolchain, context: Context) -> Outcome:
-    from linkplan.target.bitcode import bitcode_file
+    from linkplan.toolchain.bitcode_file import bitcode_file
 
     [built] = context.values.values()
     module = with_source_filename(as_written(built, output.module).module())

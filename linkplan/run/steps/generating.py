@@ -1,9 +1,7 @@
-"""The step that makes an object or assembly, through llc. Its facts are a `Written`."""
+"""The step that makes an object or assembly, through clang or llc. Its facts are a `Written`."""
 
 from functools import partial
-from pathlib import Path
 
-from linkplan.analysis.assembly import assembly_text
 from linkplan.diagnostics import failure
 from linkplan.ir.module import Module
 from linkplan.plan.model import Output
@@ -13,8 +11,9 @@ from linkplan.run.steps.writing import with_source_filename
 from linkplan.target.mangling import unnamed_in
 from linkplan.target.sections import assign_sections
 from linkplan.target.triple import object_format
-from linkplan.toolchain.generate import IrText, generate
-from linkplan.toolchain.named_files import include_folders, named_by_assembly
+from linkplan.toolchain.backend import Request, generate_code
+from linkplan.toolchain.dependencies import environment_of
+from linkplan.toolchain.generate import IrText
 from linkplan.toolchain.object_symbols import LISTED_FORMATS, undefined_symbols
 from linkplan.toolchain.tools import Toolchain
 
@@ -28,17 +27,20 @@ def generate_step(
     module: Step,
     ingredients: Ingredients,
     size: int,
-    folder: Path,
+    request: Request,
     toolchain: Toolchain,
 ) -> Step:
-    """Its value is the file's content. `size` is the module's as text, and `folder` the plan's."""
+    """Its value is the file's content. `size` is the module's as text."""
     ingredients = {**ingredients, "how it is generated": key_of(output.format, output.codegen)}
+    if request.sources:
+        commands = [(job, environment_of(job.flags, job.folder)) for _, job in request.sources]
+        ingredients["a source's command"] = key_of(commands, request.has_other_code)
     return Step(
         _GENERATING,
         f"write {output.file}",
         key_of("generate", ingredients),
         ingredients,
-        partial(_generate, output, folder, toolchain),
+        partial(_generate, output, request, toolchain),
         inputs=(module,),
         seconds=_SECONDS_A_TOOL + _SECONDS_A_BYTE * size,
         runs_in="this machine",
@@ -46,7 +48,7 @@ def generate_step(
     )
 
 
-def _generate(output: Output, folder: Path, toolchain: Toolchain, context: Context) -> Outcome:
+def _generate(output: Output, request: Request, toolchain: Toolchain, context: Context) -> Outcome:
     [built] = context.values.values()
     module, flags = assign_sections(built.called(output.module).module(), for_llc=True)
     if output.format == "ptx" and object_format(module.triple) != "PTX":
@@ -60,24 +62,12 @@ def _generate(output: Output, folder: Path, toolchain: Toolchain, context: Conte
     options = output.codegen
     for flag in flags:
         options = options.with_default(flag.lstrip("-"))
-    # llc looks in the current folder, then in those of its flags, and then in these.
-    listed = include_folders(options.flags)
-    added = [*(folder / each for each in listed), folder]
-    searched = [Path(), *map(Path, listed), *added]
-    if included := _included_by_assembly(module, searched):
-        options = options._replace(flags=(*options.flags, *(f"-I={each}" for each in added)))
     ir = IrText.of(module, _with_its_files(module))
-    made = generate(ir, f"{output.file.stem}.{output.format}", toolchain, options)
+    made, read = generate_code(ir, request._replace(options=options), toolchain)
     late: tuple[str, ...] = ()
     if output.format == "o" and object_format(module.triple) in LISTED_FORMATS:
         late = tuple(unnamed_in(module, undefined_symbols(made, output.file.name, toolchain)))
-    return Outcome(made.content, (len(made.content), late), made.warnings, included)
-
-
-def _included_by_assembly(module: Module, folders: list[Path]) -> tuple[str, ...]:
-    assembly = assembly_text(module, module.symbols.values())
-    text = assembly.encode("latin-1").decode(errors="surrogateescape")
-    return tuple(map(str, named_by_assembly(text, folders)))
+    return Outcome(made.content, (len(made.content), late), made.warnings, tuple(map(str, read)))
 
 
 def _with_its_files(module: Module) -> str:
