@@ -1,40 +1,45 @@
 """Show the symbols that were added, removed or changed between two files, and the changed lines.
 
-Order, numbering, the suffixes of locals, and the names of structs and values are no difference.
+It compares what LLVM would read. Spelling, order, numbering, the suffixes of locals, and the names
+of structs and values are no difference.
 The exit status is 0 if the files are the same, 1 if not, and 2 if they cannot be compared.
 """
 
 import argparse
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import cast
 
-from linkplan.analysis.comparison.modules import Difference, differences
 from linkplan.cli.console import FILE_HELP, misuse
-from linkplan.cli.files import as_one_module, modules_in, name_of
+from linkplan.cli.files import SYMBOL_HELP, as_one_module, modules_in, name_of, symbols_meant
+from linkplan.comparison.modules import differences
 from linkplan.demangling import in_both_forms
 from linkplan.diagnostics import printable
+from linkplan.ir.edit import rename_symbols
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Module
-from linkplan.ir.names import shown
-from linkplan.journal.log import Log
-from linkplan.load.dialects.harmonize import harmonize
+from linkplan.ir.names import plain, spell
+from linkplan.journal.differences import Difference
 from linkplan.load.parts import member_name
 from linkplan.run.options import STANDARD_STREAM
 from linkplan.toolchain.tools import Toolchain
 
 EXAMPLES = """\
   linkplan diff yesterday/app.bc app.bc
+  linkplan diff old.a new.a main 'Shape::area'
   llvm-link a.bc b.bc | linkplan diff - linked.ll --debug-info"""
 
 FAILURE_STATUS = 2  # as for diff and cmp, so that a script can tell it from a difference
+
+_MAY_DIFFER = ("external", "weak", "linkonce")  # the linkages of definitions that compete
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("old", type=Path, metavar="OLD", help=FILE_HELP)
     add("new", type=Path, metavar="NEW", help="likewise")
+    add("symbols", nargs="*", metavar="SYMBOL", help=f"compare only these: {SYMBOL_HELP}")
     add("--debug-info", action="store_true", help="compare debug info too")
     add("--brief", action="store_true", help="name the symbols, and leave out their lines")
 
@@ -42,10 +47,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     if arguments.old == arguments.new == STANDARD_STREAM:
         raise misuse("standard input can be read only once")
+    compared = list(_counterparts(arguments.old, arguments.new))
+    only = None
+    if arguments.symbols:
+        names = [name for _, old, new in compared for name in (*old.symbols, *new.symbols)]
+        absent = f"neither {name_of(arguments.old)} nor {name_of(arguments.new)} mentions"
+        only = {name for asked in arguments.symbols for name in symbols_meant(asked, names, absent)}
+    toolchain, debug_info = Toolchain.from_environment(), arguments.debug_info
     found = [
         (member, difference)
-        for member, old, new in _counterparts(arguments.old, arguments.new)
-        for difference in _differences(old, new, debug_info=arguments.debug_info)
+        for member, old, new in compared
+        for difference in differences(
+            InputFile.of(old), InputFile.of(new), toolchain, debug_info=debug_info, only=only
+        )
     ]
     if found:
         print("\n".join(map(printable, _lines(found, brief=arguments.brief))), flush=True)
@@ -53,25 +67,40 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def _counterparts(old_path: Path, new_path: Path) -> Iterable[tuple[str, Module, Module]]:
-    """Archives with the same members go member by member: a link would hide a second definition."""
+    """Archives with the same members go member by member. Any others are linked first."""
     old_name, new_name = name_of(old_path), name_of(new_path)
     olds, news = modules_in(old_path), modules_in(new_path)
     members = [member_name(module.name, old_name) for module in olds]
     if all(members) and members == [member_name(module.name, new_name) for module in news]:
         return zip(members, olds, news, strict=True)
+    if len(olds) > 1 and len(news) > 1:
+        olds, news = _with_later_definitions_renamed(olds), _with_later_definitions_renamed(news)
     return [("", as_one_module(olds, old_name), as_one_module(news, new_name))]
 
 
-def _differences(old: Module, new: Module, *, debug_info: bool) -> list[Difference]:
-    files = harmonize([InputFile.of(old), InputFile.of(new)], Toolchain.from_environment(), Log())
-    old, new = (cast(InputFile, file).module() for file in files)
-    return differences(old, new, debug_info=debug_info)
+def _with_later_definitions_renamed(members: list[Module]) -> list[Module]:
+    """The second definition of `f` becomes `f (definition 2)`, since the link would drop it.
+
+    A program can get that one instead of the first. The copies of an ODR definition are all equal.
+    """
+    seen: Counter[str] = Counter()
+    renamed = []
+    for member in members:
+        renames, symbols = {}, dict(member.symbols)
+        for name, symbol in member.symbols.items():
+            if not symbol.is_declaration and symbol.linkage in _MAY_DIFFER:
+                seen[name] += 1
+                if seen[name] > 1:
+                    renames[name] = spell("@", f"{plain(name)} (definition {seen[name]})")
+                    symbols[name] = symbol._replace(comdat="")
+        renamed.append(rename_symbols(replace(member, symbols=symbols), renames))
+    return renamed
 
 
 def _lines(found: list[tuple[str, Difference]], *, brief: bool) -> Iterator[str]:
     for member, (change, kind, name, edits) in found:
         yield f"{change} {kind} {in_both_forms(name)}{member and ' in '}{member}"
-        if not brief:
-            yield from (f"{mark} {shown(text)}" for mark, text in edits)
+        if change == "changed" and not brief:
+            yield from (f"{mark} {text}" for mark, text in edits)
     counts = Counter(difference.change for _, difference in found)
     yield ", ".join(f"{count:,} {change}" for change, count in sorted(counts.items()))

@@ -1,16 +1,20 @@
 """The modules in a file that is named on the command line: any file that `link` takes."""
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Module
+from linkplan.ir.names import plain
 from linkplan.journal.log import Log
 from linkplan.load.formats import read_input
 from linkplan.load.modules import load_module
 from linkplan.load.parts import parts_of
 from linkplan.run.options import STANDARD_STREAM
 from linkplan.toolchain.tools import Toolchain
+
+SYMBOL_HELP = "a name, mangled or not, or a * pattern"
 
 
 def name_of(path: Path) -> str:
@@ -44,7 +48,22 @@ def as_one_module(
     from linkplan.link.options import LinkOptions
 
     # An archive may well define a name twice. A linker that searches it finds the first.
-    options = LinkOptions(duplicates="keep-first", target_mismatch="warn")
+    options = LinkOptions(duplicates="keep-first", target_mismatch="warn", keep_unused=True)
     toolchain = Toolchain.from_environment(allowed=with_tools)
     empty, *members = map(InputFile.of, [Module(name), *modules])
     return merged(empty, members, options, toolchain, log or Log()).module()
+
+
+def symbols_meant(asked: str, names: Iterable[str], absent: str) -> list[str]:
+    """Those of `names`, as the IR spells them, that a SYMBOL on the command line stands for.
+
+    If there is none, the error's message starts with `absent`, such as "app.bc does not mention".
+    """
+    from linkplan.demangling import symbols_called
+    from linkplan.patterns import matching
+    from linkplan.report.lookup import unknown_symbol
+
+    spellings = {plain(name): name for name in names}
+    if found := symbols_called(asked, spellings) or matching(asked, spellings):
+        return [spellings[name] for name in found]
+    raise unknown_symbol(f"{absent} `{asked}`", asked, spellings)

@@ -11,7 +11,8 @@ from linkplan.ir.types import OPAQUE, Type, parse_type
 DEFAULT_ALIGNMENTS = (
     "i1:8-i8:8-i16:16-i32:32-i64:32:64-f16:16-f32:32-f64:64-f128:128-v64:64-v128:128-a:0:64"
 )
-_OPAQUE_VECTOR_BITS = {"x86_mmx": 64, "x86_amx": 8192}
+_OPAQUE_VECTOR_BITS = {"x86_mmx": 64, "x86_amx": 8192, 'target("aarch64.svcount")': 16}
+_POINTER_SIZED_TARGET_TYPES = ('target("spirv.', 'target("dx.')
 
 
 class DataLayout:
@@ -30,6 +31,10 @@ class DataLayout:
     def size(self, type_text: str) -> int:
         """The distance between two elements of an array of this type."""
         return self._size(parse_type(type_text))
+
+    def store_size(self, type_text: str) -> int:
+        """The bytes that a store of this type may write, which leaves out the padding."""
+        return -(-self._bits(parse_type(type_text)) // 8)
 
     def alignment(self, type_text: str, *, preferred: bool = False) -> int:
         return self._alignment(parse_type(type_text), preferred)
@@ -62,6 +67,8 @@ class DataLayout:
             return parsed.length * self._bits(parsed.parts[0])
         if parsed.kind in ("struct", "named"):
             return self._struct(parsed)[0] * 8
+        if parsed.text.startswith(_POINTER_SIZED_TARGET_TYPES):
+            return self.pointer_bits()
         if bits := parsed.width or _OPAQUE_VECTOR_BITS.get(parsed.text):
             return bits
         raise _unsized(parsed.text)

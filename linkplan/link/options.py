@@ -21,6 +21,7 @@ class LinkOptions(NamedTuple):
     target_mismatch: TargetMismatch = "error"
     ctors: Ctors = "keep"
     take: Take = "symbols"  # of a library
+    keep_unused: bool = False  # take even the discardable definitions that nothing uses
 
 
 class Library(Protocol):

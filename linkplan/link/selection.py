@@ -43,14 +43,14 @@ class Selection:
 
     def take_everything(self) -> None:
         """What llvm-link takes: all but the discardable definitions that nothing asks for."""
-        overrides = self._options.duplicates == "override"
+        takes_all = self._options.duplicates == "override" or self._options.keep_unused
         self._binder.bind(self._symbols.values())
         self._input.structs.bring(self._input.file.types)  # cheaper than finding the used
         self._is_whole = True
         for symbol in self._symbols.values():
             if symbol.content is None or symbol.linkage == "appending":
                 continue
-            is_wanted = symbol.name in self._input.entries or overrides
+            is_wanted = symbol.name in self._input.entries or takes_all
             if symbol.name in self._destination.used_by_name and not symbol.is_local:
                 is_wanted = True
             if is_wanted or symbol.linkage not in DISCARDABLE_LINKAGES:

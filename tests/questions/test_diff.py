@@ -198,6 +198,44 @@ def test_archives_are_compared_member_by_member(project):
     assert project.linkplan("diff", "old.a", "new.a").out.startswith("changed function f in two.bc")
 
 
+def archive(project, name, **members):
+    for member, text in members.items():
+        project.write(f"{member}.bc", assemble(text))
+    tool("llvm-ar-22", "rcs", name, *(f"{member}.bc" for member in members))
+
+
+def test_an_unused_linkonce_definition_in_an_archive_counts(project):
+    archive(project, "on.a", f=returning("f"), on="@flush = linkonce_odr constant i8 1")
+    archive(project, "off.a", f=returning("f"), off="@flush = linkonce_odr constant i8 0")
+    assert project.linkplan("diff", "on.a", "off.a").out.startswith("changed variable flush\n")
+
+
+def test_a_second_definition_counts_in_archives_with_other_members(project):
+    archive(project, "old.a", one=returning("f"), two=returning("f", 1))
+    archive(project, "new.a", one=returning("f"), three=returning("f", 2))
+    archive(project, "same.a", four=returning("f"), five=returning("f", 1))
+    assert "changed function f (definition 2)" in project.linkplan("diff", "old.a", "new.a").out
+    assert project.linkplan("diff", "old.a", "same.a") == SAME
+
+
+@pytest.mark.parametrize("placement", [', section "table"', ' "data-section"="table"'])
+def test_the_order_within_a_named_section_counts(project, placement):
+    first, second = f"@a = global i8 1{placement}\n", f"@b = global i8 2{placement}\n"
+    done = compare(project, first + second, second + first)
+    assert done.status == 1 and done.out.startswith('changed module order in section "table"\n')
+    assert compare(project, first, second + first).out == "added variable b\n1 added\n"
+
+
+def test_only_the_symbols_that_are_named_are_compared(project):
+    project.write("old.ll", returning("f") + returning("g") + returning("_Z1hv"))
+    project.write("new.ll", returning("f") + returning("g", 2) + 'target triple = "wasm32"')
+    assert project.linkplan("diff", "old.ll", "new.ll", "f") == SAME
+    done = project.linkplan("diff", "old.ll", "new.ll", "--brief", "g", "h()")
+    assert done.out == "removed function h() [_Z1hv]\nchanged function g\n1 changed, 1 removed\n"
+    unknown = project.linkplan("diff", "old.ll", "new.ll", "ff")
+    assert unknown.status == 2 and "neither old.ll nor new.ll mentions `ff`" in unknown.err
+
+
 def test_an_unreadable_file_is_not_a_difference(project):
     assert compare(project, "nonsense", "").status == 2
     assert project.linkplan("diff", "new.ll", "absent.ll").status == 2

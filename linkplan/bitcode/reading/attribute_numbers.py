@@ -1,6 +1,6 @@
 """The attributes whose argument is packed into one number."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 
 from linkplan.bitcode.reading.faults import Unknown, known
@@ -48,10 +48,16 @@ def _memory(value: int, version: int) -> str:
             break
     else:
         raise Unknown(f"memory effects {value:#x}")
-    access = {place: word(MEMORY_ACCESS, effects >> 2 * at & 3) for at, place in enumerate(places)}
-    default = access["other"]
-    words = [default] if default != "none" or not effects else []
-    return ", ".join(words + [f"{place}: {how}" for place, how in access.items() if how != default])
+    codes = {place: effects >> 2 * at & 3 for at, place in enumerate(places)}
+    return memory_text({place: word(MEMORY_ACCESS, code) for place, code in codes.items()})
+
+
+def memory_text(accesses: Mapping[str, str]) -> str:
+    """What stands in the parentheses of `memory`, given the access to each location."""
+    default = accesses["other"]
+    places = (place for place in MEMORY_LOCATIONS.words if accesses.get(place, default) != default)
+    words = [f"{place}: {accesses[place]}" for place in places]
+    return ", ".join(words if words and default == "none" else [default, *words])
 
 
 def _captured(components: int) -> str:

@@ -119,7 +119,9 @@ class AttributeTable:
         position = record[2]
         attributes = list(self._attributes(record, position == FUNCTION_POSITION))
         text = " ".join(
-            attributes if _RESPELLED.keys().isdisjoint(attributes) else _respelled(attributes)
+            attributes
+            if _RESPELLED.keys().isdisjoint(attributes)
+            else with_newer_spellings(attributes)
         )
         if position == FUNCTION_POSITION:
             text = self._intern(text)
@@ -181,7 +183,7 @@ def _suiting(attributes: str, type: Type) -> str:
     return _WORD.sub(kept, attributes)
 
 
-def _respelled(attributes: list[str]) -> list[str]:
+def with_newer_spellings(attributes: list[str]) -> list[str]:
     """With the string attributes that LLVM 10 and 11 replaced. Its text reader ignores the old."""
     new: dict[str, str] = {}
     for old, attribute in _RESPELLED.items():

@@ -1,6 +1,6 @@
 """The values in debug info nodes that take more than a lookup to spell."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Protocol
 
@@ -72,16 +72,20 @@ def expression_bound(mention: str) -> str:
 def expression(record: Record) -> str:
     if record[1] >> 1 != _EXPRESSION_VERSION and record[2:]:
         raise Unknown(f"`!DIExpression` of version {record[1] >> 1}")
-    words, at = [], 2
-    while at < len(record):
-        operation = dwarf.OPERATIONS.names.get(record[at], "")
+    return expression_text(record[2:])
+
+
+def expression_text(numbers: Sequence[int]) -> str:
+    words, at = [], 0
+    while at < len(numbers):
+        operation = dwarf.OPERATIONS.names.get(numbers[at], "")
         end = at + 1 + dwarf.ARGUMENT_COUNTS.get(operation, 0)
-        if not operation or end > len(record):
-            words = list(map(str, record[2:]))  # as LLVM prints one that it cannot follow
+        if not operation or end > len(numbers):
+            words = list(map(str, numbers))  # as LLVM prints one that it cannot follow
             break
-        words += [operation, *map(str, record[at + 1 : end])]
+        words += [operation, *map(str, numbers[at + 1 : end])]
         if operation == "DW_OP_LLVM_convert":
-            words[-1] = word(dwarf.ENCODINGS, record[end - 1])
+            words[-1] = word(dwarf.ENCODINGS, numbers[end - 1])
         at = end
     return f"!DIExpression({', '.join(words)})"
 

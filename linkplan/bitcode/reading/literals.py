@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from linkplan.bitcode.floats import spell_float
 from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.faults import Malformed, TooLarge, Unknown
 from linkplan.bitcode.reading.operands import characters, wide_integer
 from linkplan.bitcode.reading.spelling import set_bits
 from linkplan.bitcode.records import ConstantCode
+from linkplan.ir.grammar.numbers import float_literal
 from linkplan.ir.names import escape
 from linkplan.ir.tables.opcodes import ASM_FLAGS
 from linkplan.ir.types import Type, braced
@@ -23,7 +23,7 @@ def literal(type: Type, record: Record, version: int) -> str:
     code = record[0]
     if code == ConstantCode.NULL:
         if type.kind == "float":
-            return spell_float(type.text, (0, 0))
+            return float_literal(type.text, 0)
         return "false" if type.text == "i1" else _NULLS.get(type.kind, "zeroinitializer")
     if code in (ConstantCode.C_STRING, ConstantCode.STRING):
         if len(record) - (code == ConstantCode.STRING) != type.length:
@@ -37,11 +37,7 @@ def literal(type: Type, record: Record, version: int) -> str:
     if code in (ConstantCode.INTEGER, ConstantCode.WIDE_INTEGER, ConstantCode.FLOAT):
         if type.kind == "vector":
             return f"splat ({type.parts[0].text} {literal(type.parts[0], record, version)})"
-        return (
-            spell_float(type.text, record[1:])
-            if code == ConstantCode.FLOAT
-            else _integer(type, record)
-        )
+        return _float(type, record) if code == ConstantCode.FLOAT else _integer(type, record)
     if code == ConstantCode.DATA:
         return _data(type, record[1:], version)
     if code in _INLINE_ASM:
@@ -56,7 +52,7 @@ def _data(type: Type, numbers: Sequence[int], version: int) -> str:
         sign = 1 << element.width - 1
         items = [f"{prefix} {(number ^ sign) - sign}" for number in numbers]
     else:
-        items = [f"{prefix} {spell_float(element.text, (number,))}" for number in numbers]
+        items = [f"{prefix} {float_literal(element.text, number)}" for number in numbers]
     return bracketed(type, items, version)
 
 
@@ -76,6 +72,14 @@ def prints_as_splat(element: str, version: int) -> bool:
     text = element.partition(" ")[2]
     is_number = text[0] in "-0123456789" or text in ("true", "false")
     return is_number and version >= _FIRST_SPLAT_VERSION
+
+
+def _float(type: Type, record: Record) -> str:
+    if type.kind != "float":
+        raise Malformed("a floating-point number has another type")
+    if type.width == 80:
+        return float_literal(type.text, record[1] << 16 | record[2])
+    return float_literal(type.text, record[2] << 64 | record[1] if type.width == 128 else record[1])
 
 
 def _integer(type: Type, record: Record) -> str:

@@ -1,7 +1,8 @@
-"""The numbers that literals stand for."""
+"""The numbers that literals stand for, and the literals that LLVM prints for numbers."""
 
 import math
 import struct
+from functools import lru_cache
 
 from linkplan.diagnostics import failure
 from linkplan.ir.cursor import Cursor, Mistake
@@ -12,6 +13,7 @@ INTEGER = regex(r"-?[0-9]+|[us]0x[0-9A-Fa-f]+")
 FLOAT = regex(r"[-+]?[0-9]+\.[0-9]*(?:[eE][-+]?[0-9]+)?|0x[KLMHR]?[0-9A-Fa-f]+")
 
 _MOST_DIGITS = 4300  # as many as Python converts
+_PRINTED_DIGITS = 6
 _HEX_TYPES = {"K": "x86_fp80", "L": "fp128", "M": "ppc_fp128", "H": "half", "R": "bfloat"}
 # The bits of the exponent and of the fraction, for the types that a `double` literal can spell.
 _FORMATS = {"half": (5, 10), "bfloat": (8, 7), "float": (8, 23), "double": (11, 52)}
@@ -90,3 +92,42 @@ def _narrowed(double: int, exponent_bits: int, fraction_bits: int) -> int | None
         return None
     # A normal number's leading one carries into the exponent.
     return sign | (exponent - 1 << fraction_bits) + int(significand)
+
+
+def float_literal(type: str, bits: int) -> str:
+    """The literal that LLVM 13 to 22 print for the number with these bits."""
+    if type in ("float", "double"):
+        return _double_literal(_widened(bits & 0xFFFFFFFF) if type == "float" else bits)
+    if type == "x86_fp80":
+        return f"0xK{bits:020X}"
+    if type in ("half", "bfloat"):
+        return f"0x{'H' if type == 'half' else 'R'}{bits:04X}"
+    high, low = divmod(bits, 1 << 64)
+    return f"0x{'L' if type == 'fp128' else 'M'}{low:016X}{high:016X}"
+
+
+def _widened(bits: int) -> int:
+    if bits >> 23 & 255 == 255:  # by hand, since the processor would make a signalling NaN quiet
+        return bits >> 31 << 63 | 0x7FF << 52 | (bits & 0x7FFFFF) << 29
+    (value,) = struct.unpack("<f", bits.to_bytes(4, "little"))
+    return int.from_bytes(struct.pack("<d", value), "little")
+
+
+@lru_cache(maxsize=4096)
+def _double_literal(bits: int) -> str:
+    """In decimal if six digits give the same number back, and otherwise in hexadecimal."""
+    (value,) = struct.unpack("<d", bits.to_bytes(8, "little"))
+    if bits >> 52 & 0x7FF != 0x7FF and (not value or _shortened(abs(value)) == abs(value)):
+        return f"{value:.{_PRINTED_DIGITS - 1}e}".replace("e", "0e")
+    return f"0x{bits:X}"
+
+
+def _shortened(value: float) -> float:
+    """LLVM cuts the exact digits to about 20 bits before it rounds, so 1e-6 becomes 9.99999e-7."""
+    numerator, denominator = value.as_integer_ratio()
+    places = denominator.bit_length() - 1
+    exact = numerator * 5**places
+    cut = max(exact.bit_length() - 20, 0) * 59 // 196
+    digits = exact // 10**cut
+    excess = max(len(str(digits)) - _PRINTED_DIGITS, 0)
+    return float(f"{(digits + 10**excess // 2) // 10**excess}e{cut + excess - places}")

@@ -1,0 +1,250 @@
+"""A module in canonical form: each symbol as short lines of text, printed by `printer.py`."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from linkplan.analysis.assembly import named_in_asm
+from linkplan.comparison.intrinsics import intrinsic_name
+from linkplan.comparison.printer import Printer, words
+from linkplan.ir.attributes import attributes_of
+from linkplan.ir.body.errors import blaming
+from linkplan.ir.body.reader import open_function
+from linkplan.ir.cursor import Mistake
+from linkplan.ir.grammar.constants import parse_constant
+from linkplan.ir.grammar.metadata import parse_node
+from linkplan.ir.grammar.operations import parse_operation
+from linkplan.ir.grammar.results import result_type
+from linkplan.ir.grammar.symbols import (
+    parse_attachments,
+    parse_extras,
+    parse_signature,
+    parse_target,
+)
+from linkplan.ir.metadata.flags import DEBUG_FLAGS, MODULE_FLAGS
+from linkplan.ir.metadata.stripping import strip_debug
+from linkplan.ir.metadata.table import node_text
+from linkplan.ir.module import Module, Symbol
+from linkplan.ir.scanning.references import references, symbol_references
+from linkplan.ir.scanning.syntax import split_commas, squeeze
+from linkplan.ir.tables.opcodes import DEBUG_PREFIX
+from linkplan.ir.text.writer import symbol_text
+from linkplan.ir.types import OPAQUE, parse_type
+from linkplan.load.dialects.marks import LIFETIME_MARKERS
+from linkplan.memo import Memo
+
+_LONGEST_INITIALIZER = 100  # a longer aggregate gets a line for each element
+# `#pragma clang section` names a variable's section through one of these.
+_SECTION_ATTRIBUTES = ('"bss-section"', '"data-section"', '"relro-section"', '"rodata-section"')
+
+
+class Line(NamedTuple):
+    text: str
+    defines: tuple[str, ...] = ()  # local values and blocks
+
+
+class CanonicalModule:
+    """Its `symbols` are those that have an identity. Any that is in `keep_names` has one."""
+
+    def __init__(
+        self, module: Module, *, debug_info: bool, keep_names: Collection[str] = ()
+    ) -> None:
+        self.module = module = module if debug_info else _without_debug_info(module)
+        self._printer = Printer(module)
+        self._instructions: Memo[str, str] = Memo(self._instruction)
+        self.definitions: Memo[str, str] = Memo(self._definition)  # of what is anonymous
+        self.named_in_asm = named_in_asm(module, module.symbols.values())
+        named = {*self.named_in_asm, *keep_names}
+        self._constants = {n for n, s in module.symbols.items() if _is_literal(s)} - named
+        # An intrinsic is left out, since each call of it says all that its declaration does.
+        self.symbols = {
+            name: symbol
+            for name, symbol in module.symbols.items()
+            if name not in self._constants and not _is_known_intrinsic(symbol)
+        }
+        self.lines = {name: self._lines(symbol) for name, symbol in self.symbols.items()}
+        self.properties = self._properties()
+
+    def is_anonymous(self, name: str) -> bool:
+        return name[0] in "§!" or name in self._constants
+
+    def anonymous_in(self, text: str) -> list[str]:
+        """The types, nodes and anonymous constants that `text` mentions, with repeats."""
+        return list(filter(self.is_anonymous, references(text)))
+
+    def text(self, name: str) -> str:
+        """All of a symbol's lines, or the definition of something anonymous."""
+        if self.is_anonymous(name):
+            return self.definitions[name]
+        return "\n".join([line.text for line in self.lines[name]])
+
+    def sections(self) -> dict[str, list[str]]:
+        """The definitions in each named section, in the order in which they are emitted."""
+        members: dict[str, list[str]] = {}
+        for symbol in sorted(self.symbols.values(), key=lambda symbol: symbol.kind):
+            if symbol.is_declaration or symbol.section == '"llvm.metadata"':
+                continue
+            for section in self._sections_of(symbol):
+                members.setdefault(section, []).append(symbol.name)
+        return members
+
+    def _sections_of(self, symbol: Symbol) -> list[str]:
+        if symbol.section.strip('"'):
+            return [symbol.section]
+        attributes = attributes_of(symbol, self.module)
+        return [f'"{attributes[key].string}"' for key in _SECTION_ATTRIBUTES if key in attributes]
+
+    def _properties(self) -> dict[str, list[str]]:
+        """What belongs to no symbol, as lines under a title."""
+        module = self.module
+        used = {name for each in module.symbols.values() for name in symbol_references(each, "@")}
+        unused = [symbol for name, symbol in module.symbols.items() if name not in used]
+        properties = {
+            "target triple": [f'"{module.triple}"'],
+            "target datalayout": [f'"{module.datalayout}"'],
+            "asm": [f'"{line}"' for text in module.asm for line in text.split("\\0A") if line],
+            "unused constants": [self.text(s.name) for s in unused if s.name in self._constants],
+            "unused intrinsics": [
+                f"{intrinsic_name(symbol.name)}: {parse_signature(symbol).type}"
+                for symbol in unused
+                # LLVM removes the calls of these when it upgrades them.
+                if _is_known_intrinsic(symbol)
+                and not symbol.name.startswith((DEBUG_PREFIX, LIFETIME_MARKERS))
+            ],
+        }
+        for name, nodes in module.named_metadata.items():
+            properties[name] = [self._printer.node(node) for node in nodes]
+        return properties
+
+    def _definition(self, name: str) -> str:
+        if name[0] == "@":
+            return " ".join([line.text.strip() for line in self._lines(self.module.symbols[name])])
+        if name[0] == "!":
+            return f"{name} = {_without_unit_contents(self._printer.node(name))}"
+        body = self.module.types[name]
+        return f"{name} = type {body if body == OPAQUE else parse_type(body)}"
+
+    def _lines(self, symbol: Symbol) -> list[Line]:
+        """The header, a line for each attribute and attachment, and the body."""
+        printer = self._printer
+        with blaming(symbol):
+            attributes = attributes_of(symbol, self.module)
+            if alignment := attributes.pop("align", None):
+                symbol = symbol._replace(alignment=alignment.number or 0)
+            properties = [
+                *printer.attribute_list(attributes.values(), of_function=True),
+                *self._comdat(symbol),
+                *printer.attachments(parse_attachments(symbol)),
+            ]
+            bare = self._without_defaults(symbol)._replace(attributes="", comdat="", attachments="")
+            is_function = symbol.kind == "function"
+            header, *body = self._function(bare) if is_function else self._variable(bare)
+        return [header, *(Line(f"    {each}") for each in properties), *body]
+
+    def _without_defaults(self, symbol: Symbol) -> Symbol:
+        extras, is_function = parse_extras(symbol), symbol.kind == "function"
+        usual_space = self._printer.layout.program_address_space if is_function else 0
+        listed = [
+            f'gc "{extras.gc}"' if extras.gc else "",
+            *(f"{word} {self._printer.typed(one)}" for word, one in extras.constants.items()),
+            extras.code_model and f'code_model "{extras.code_model}"',
+            *sorted({*extras.sanitizer_flags}),
+        ]
+        return symbol._replace(
+            address_space=None if symbol.address_space == usual_space else symbol.address_space,
+            section=symbol.section.strip('"') and symbol.section,
+            partition=symbol.partition.strip('"') and symbol.partition,
+            extras=(" " if is_function else ", ").join(filter(None, listed)),
+        )
+
+    def _comdat(self, symbol: Symbol) -> list[str]:
+        """A comdat that is named after a symbol is renamed with it, so it mentions the symbol."""
+        if not symbol.comdat:
+            return []
+        leader = f"@{symbol.comdat[1:]}"
+        name = leader if leader in self.module.symbols else symbol.comdat
+        return [f"comdat {self.module.comdats[symbol.comdat]} of {name}"]
+
+    def _variable(self, symbol: Symbol) -> list[Line]:
+        """Also for an alias or an ifunc."""
+        type, content, elements = parse_type(symbol.type), None, []
+        if symbol.kind != "variable":
+            target = parse_target(symbol)
+            if target.expression:  # the text may leave its type out
+                types, is_typed = self.module.types, bool(self.module.typed_pointers)
+                actual = result_type(target.expression, types, typed_pointers=is_typed)
+                target = target._replace(type=actual)
+            content = self._printer.typed(target)
+        elif not symbol.is_declaration:
+            try:
+                content = self._printer.value(parse_constant(symbol.body, type))
+            except Mistake:  # perhaps a later LLVM's syntax, which is compared as it is written
+                content = squeeze(symbol.body)
+            if len(content) > _LONGEST_INITIALIZER and content[0] in "[{":
+                content, elements = f"{content[0]}...{content[-1]}", split_commas(content[1:-1])
+        header = symbol_text(symbol._replace(type=type.text, content=content)).rstrip()
+        return [Line(header), *(Line(f"  {element}") for element in elements)]
+
+    def _function(self, symbol: Symbol) -> Iterator[Line]:
+        printer, signature = self._printer, parse_signature(symbol)
+        function = None if symbol.is_declaration else open_function(symbol)
+        names = [parameter.name for parameter in function.parameters] if function else []
+        parameters = [
+            printer.typed(parameter._replace(text=names[position] if names else "")).rstrip()
+            for position, parameter in enumerate(signature.parameters)
+        ]
+        attributes, result = signature.result_attributes, signature.type.parts[0]
+        header = symbol._replace(
+            content="" if function else None,
+            type=words(signature.convention, printer.attributes(attributes), result.text),
+            parameters=", ".join(parameters + ["..."] * signature.type.is_variadic),
+        )
+        text = symbol_text(header).rstrip().removesuffix(" {}")
+        if not function:
+            yield Line(text)
+            return
+        yield Line(text, (function.entry.label, *names))
+        for block in function.blocks.values():
+            if block is not function.entry:
+                yield Line(f"{block.label}:", (block.label,))
+            for instruction in block.instructions:
+                name, text = instruction.name, self._instructions[instruction.text]
+                yield Line(f"  {name} = {text}", (name,)) if name else Line(f"  {text}")
+
+    def _instruction(self, text: str) -> str:
+        try:
+            return self._printer.instruction(parse_operation(text))
+        except Mistake:  # as for an initializer
+            return squeeze(text)
+
+
+def _is_literal(symbol: Symbol) -> bool:
+    """Whether it is a string literal or the like, of which neither name nor address matters."""
+    is_mergeable = symbol.linkage == "private" and symbol.constant and bool(symbol.unnamed_addr)
+    return is_mergeable and not symbol.section and not symbol.comdat
+
+
+def _is_known_intrinsic(symbol: Symbol) -> bool:
+    return symbol.is_intrinsic and intrinsic_name(symbol.name) is not None
+
+
+def _without_unit_contents(text: str) -> str:
+    """A compile unit leads to all of its debug info, so any change would change all its functions.
+
+    Where a node mentions one, only its file counts. It is compared in full in `!llvm.dbg.cu`.
+    """
+    node = parse_node(text) if "!DICompileUnit" in text else None
+    if node is None or node.kind != "DICompileUnit":
+        return text
+    return str(node._replace(fields={"file": node.field("file") or "null"}))
+
+
+def _without_debug_info(module: Module) -> Module:
+    """`strip_debug` leaves module flags behind that a build without -g lacks."""
+    module = strip_debug(module)
+    flags = tuple(
+        flag
+        for flag in module.named_metadata.get(MODULE_FLAGS, ())
+        if not any(key in node_text(module.metadata, flag) for key in DEBUG_FLAGS)
+    )
+    return replace(module, named_metadata={**module.named_metadata, MODULE_FLAGS: flags})
