@@ -6,7 +6,7 @@ from linkplan.diagnostics import LinkplanError
 from linkplan.load.modules import load_file, load_module
 from linkplan.toolchain.generate import IrText, generate
 from linkplan.toolchain.tools import Toolchain
-from tests.llvm import assemble, tool
+from tests.llvm import assemble, need, tool
 
 IR = "define i32 @same(i32 %x) readnone { ret i32 %x }"
 
@@ -20,6 +20,7 @@ def test_content_decides_and_not_the_extension(tmp_path):
 
 
 def test_bitcode_that_is_too_new_for_a_tool_names_both_versions():
+    need("llc-14")
     module = load_module(assemble(IR, 22), "new.bc")
     with pytest.raises(LinkplanError, match=r"new\.bc needs LLVM 22 or later, .* is of LLVM 14"):
         generate(IrText(module.name, "", module.version), "a.o", Toolchain(14))

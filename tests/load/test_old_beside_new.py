@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.llvm import assemble, normalized, tool
+from tests.llvm import assemble, need, normalized, tool
 
 ARM = "--target=aarch64-linux-gnu"
 PROTECTED = "-mbranch-protection=standard"
@@ -73,6 +73,7 @@ def test_each_function_keeps_its_branch_protection(project, old_flags, new_flags
 
 
 def test_branch_protection_reaches_the_code_of_llvm_19(project):
+    need("llc-19")
     old = compiled(14, caller("old") + caller("opted_out", OPTED_OUT), ARM, PROTECTED)
     project.write("old.bc", old)
     project.write("new.bc", assemble(NEW, 19))
@@ -105,6 +106,7 @@ def test_an_imported_function_keeps_its_branch_protection(project):
 
 @pytest.mark.parametrize("module", ["{files: [old.bc]}", "{files: [old.bc, new.bc]}"])
 def test_a_function_stays_in_the_section_of_its_pragma(project, module):
+    need("llc-22")
     source = '#pragma clang section text=".ramfunc"\nint in_ram(int x) { return x + 1; }'
     project.write("old.bc", compiled(14, source, "--target=x86_64-linux-gnu"))
     project.write("new.bc", assemble(NEW))

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from linkplan.journal.events import Dropped, LinkageChanged, PassRan, Renamed
-from tests.llvm import assemble, execute, normalized, tool
+from tests.llvm import assemble, execute, need, normalized, tool
 from tests.passes.pipelines import events, refusal, transform
 
 MANY_KINDS = """
@@ -231,6 +231,7 @@ def test_opt_runs_llvms_passes_and_keeps_origins():
 
 
 def test_an_error_of_opt_is_placed_at_its_line_in_the_plan():
+    need("opt-22")
     found = refusal(transform, "", "verify", {"opt": "no-such-pass"})
     assert "no-such-pass" in str(found)
     assert str(found.place) == "plan.yaml:2"

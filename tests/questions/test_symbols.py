@@ -4,7 +4,7 @@ import json
 
 from linkplan import module_text, parse_module
 from linkplan.analysis.survey import survey
-from tests.llvm import tool
+from tests.llvm import need, tool
 from tests.questions.compiled import bitcode
 
 DIAMOND = """
@@ -102,6 +102,7 @@ def test_why_says_when_nothing_keeps_a_symbol(project):
 
 
 def test_a_symbol_that_opt_left_unnamed_is_not_called_dropped(project):
+    need("opt-22")
     project.write("shapes.bc", bitcode("shapes.cpp"))
     project.plan("modules: {app: {file: shapes.bc, pipeline: [{opt: strip}]}}")
     answer = project.linkplan("why", "p.plan.yaml", "app", "geo::look").out

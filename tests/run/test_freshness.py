@@ -147,6 +147,7 @@ def test_a_member_is_read_once(project, monkeypatch):
 
 
 def test_depends_reruns_what_has_it(project):
+    need("llc-22")
     need("clang-14")
     project.write("a.c", "int a;")
     for name in ("notes/one.txt", "script.txt"):

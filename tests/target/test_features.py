@@ -144,6 +144,7 @@ def test_taking_away_what_an_intrinsic_needs_is_an_error(options):
 
 
 def test_opt_may_not_inline_an_intrinsic_into_a_caller_without_its_feature():
+    need("opt-22")
     caller = "define i64 @query(i64 %x) {\n %r = call i64 @gather_bits(i64 %x)\n ret i64 %r\n}"
     found = refusal(transform, GATHER_BITS + caller, {"opt": "always-inline"})
     assert found.code == "missing-feature"
