@@ -137,7 +137,7 @@ def fitting_installations(
 ) -> list[Installation]:
     """The given one, or else all that are installed, less those to which there is an objection."""
     known = [Installation(given)] if given else _installed(first) or [default_installation(None)]
-    objections = {each: objection(each) for each in known if each.server}
+    objections = {each: objection(each) for each in known}
     if fitting := [each for each in known if not objections[each]]:
         return fitting
     raise wrong_bitcode([f"{each}: {why}" for each, why in objections.items()])

@@ -248,6 +248,8 @@ def test_aliases_and_ifuncs_are_followed_as_the_server_follows_them(server, ask)
     assert (status, err) == (0, "")  # it would warn if the server had imported anything else
     refused = {name for name in names if rows(out)[name][1] == "no"}
     assert refused == {"through_to_costly", "through_to_mutable", "through_ifunc"}
+    itself = f"aliases.bc={server.bitcode}/aliases/aliases.bc"
+    assert "nothing changes" in ask("--extension", "aliases", "--replace", itself).out
 
 
 def test_a_thin_shell_is_shown_with_what_it_still_calls(ask):

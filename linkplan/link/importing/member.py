@@ -19,6 +19,7 @@ from linkplan.link.importing import obstacles
 from linkplan.link.importing.obstacles import Obstacle
 
 _CONSTANT_COST = 5
+_LAST_TO_IMPORT_LOCAL_IFUNCS = 16  # of those checked; LLVM 19 marks their users as not eligible
 # A module may rely on another's copy of these. Any other must be copied along.
 _ONLY_REFERRED_TO = ("external", "available_externally")
 
@@ -77,12 +78,13 @@ class StudiedMember:
         )
         kept = [name for array in arrays for name in references(array.body, "@")]
         pinned = [name for name in kept if symbols[name].is_local]
+        marks_ifuncs = (self.module.version or 0) > _LAST_TO_IMPORT_LOCAL_IFUNCS
         for used in map(symbols.__getitem__, references(symbol.body, "@")):
             if used.name in pinned:
                 return obstacles.uses_pinned(plain(used.name))
             if used.is_local and used.section:
                 return obstacles.uses_sectioned(plain(used.name))
-            if used.is_local and used.kind == "ifunc":
+            if used.is_local and used.kind == "ifunc" and marks_ifuncs:
                 return obstacles.local_ifunc(used)
         if pinned and has_inline_asm(symbol):
             return obstacles.assembly_beside_pinned(plain(pinned[0]))

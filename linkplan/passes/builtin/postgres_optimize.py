@@ -48,6 +48,8 @@ class PostgresOptimize(ModulePass):
 
 
 def _doubt(module: Module, used: int) -> Diagnostic | None:
+    if not any(each.linkage == "available_externally" for each in module.symbols.values()):
+        return None  # nothing was imported, so no LLVM has anything to inline
     if module.version not in (None, used):
         cause = f"the module is of LLVM {module.version}, and `opt` of LLVM {used}"
     elif used in APPROXIMATE_VERSIONS:
