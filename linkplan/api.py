@@ -10,7 +10,7 @@ from functools import partial
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import cast, get_args
+from typing import get_args
 
 from linkplan.arguments import (
     expect,
@@ -25,7 +25,6 @@ from linkplan.arguments import (
 )
 from linkplan.diagnostics import Diagnostic, LinkplanError, failure
 from linkplan.ir.input_file import InputFile
-from linkplan.ir.layout import Layout
 from linkplan.ir.module import Module
 from linkplan.ir.text import writer
 from linkplan.journal.events import Event, ImportVerdict
@@ -41,8 +40,6 @@ from linkplan.link.options import (
     Take,
     TargetMismatch,
 )
-from linkplan.link.sources import Source
-from linkplan.load.dialects.harmonize import link_in_one_dialect
 from linkplan.load.formats import read_input
 from linkplan.load.libraries import ModuleLibrary as Library
 from linkplan.load.libraries import files_library, folder_library
@@ -175,8 +172,8 @@ def link_into(
         ctors=ctors,
     )
 
-    def follow(linker: Linker, ready: Sequence[Source]) -> None:
-        linker.link(ready, options, _EDGE)
+    def follow(linker: Linker, given: Sequence[InputFile | Library]) -> None:
+        linker.link(given, options, _EDGE)
 
     return _linked(destination, sources, follow, Log())
 
@@ -193,8 +190,8 @@ def import_into(
     expect_amount("decay", decay)
     expect_choice("target_mismatch", target_mismatch, get_args(TargetMismatch))
 
-    def follow(linker: Linker, ready: Sequence[Source]) -> None:
-        import_definitions(linker, ready, budget, decay, None, target_mismatch)
+    def follow(linker: Linker, given: Sequence[InputFile | Library]) -> None:
+        import_definitions(linker, given, budget, decay, None, target_mismatch)
 
     result = _linked(destination, sources, follow, Log(keeps_events=False))  # only verdicts
     verdicts = tuple(event for event in result.decisions if isinstance(event, ImportVerdict))
@@ -204,20 +201,16 @@ def import_into(
 def _linked(
     destination: Module,
     sources: tuple[Library | Module, ...],
-    follow: Callable[[Linker, Sequence[Source]], None],
+    follow: Callable[[Linker, Sequence[InputFile | Library]], None],
     log: Log,
 ) -> Result:
     expect_module("destination", destination)
     expect_sources(sources)
 
-    def link(harmonized: Sequence[Source]) -> Layout:
-        linker = Linker(cast(InputFile, harmonized[0]), log)
-        follow(linker, harmonized[1:])
-        return linker.finish()
-
-    inputs = [InputFile.of(s) if isinstance(s, Module) else s for s in (destination, *sources)]
-    layout = link_in_one_dialect(inputs, Toolchain.from_environment(), log, link)
-    return Result(layout.module(), tuple(log.events), tuple(log.warnings))
+    given = [InputFile.of(each) if isinstance(each, Module) else each for each in sources]
+    linker = Linker(InputFile.of(destination), given, log)
+    follow(linker, given)
+    return Result(linker.finish().module(), tuple(log.events), tuple(log.warnings))
 
 
 def run_passes(module: Module, pipeline: PipelineStep | Iterable[PipelineStep]) -> Result:

@@ -23,7 +23,6 @@ from linkplan.ir.names import plain, spell
 from linkplan.journal.differences import Difference
 from linkplan.load.parts import member_name
 from linkplan.run.options import STANDARD_STREAM
-from linkplan.toolchain.tools import Toolchain
 
 EXAMPLES = """\
   linkplan diff yesterday/app.bc app.bc
@@ -53,12 +52,11 @@ def execute(arguments: argparse.Namespace) -> int:
         names = [name for _, old, new in compared for name in (*old.symbols, *new.symbols)]
         absent = f"neither {name_of(arguments.old)} nor {name_of(arguments.new)} mentions"
         only = {name for asked in arguments.symbols for name in symbols_meant(asked, names, absent)}
-    toolchain, debug_info = Toolchain.from_environment(), arguments.debug_info
     found = [
         (member, difference)
         for member, old, new in compared
         for difference in differences(
-            InputFile.of(old), InputFile.of(new), toolchain, debug_info=debug_info, only=only
+            InputFile.of(old), InputFile.of(new), debug_info=arguments.debug_info, only=only
         )
     ]
     if found:

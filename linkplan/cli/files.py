@@ -44,14 +44,12 @@ def as_one_module(
 ) -> Module:
     if len(modules) == 1:
         return modules[0].called(name)
-    from linkplan.link.merging import merged
+    from linkplan.link.linker import merged
     from linkplan.link.options import LinkOptions
 
     # An archive may well define a name twice. A linker that searches it finds the first.
     options = LinkOptions(duplicates="keep-first", target_mismatch="warn", keep_unused=True)
-    toolchain = Toolchain.from_environment(allowed=with_tools)
-    empty, *members = map(InputFile.of, [Module(name), *modules])
-    return merged(empty, members, options, toolchain, log or Log()).module()
+    return merged(name, [*map(InputFile.of, modules)], options, log or Log()).module()
 
 
 def symbols_meant(asked: str, names: Iterable[str], absent: str) -> list[str]:

@@ -30,7 +30,7 @@ from linkplan.ir.scanning.syntax import split_commas, squeeze
 from linkplan.ir.tables.opcodes import DEBUG_PREFIX
 from linkplan.ir.text.writer import symbol_text
 from linkplan.ir.types import OPAQUE, parse_type
-from linkplan.load.dialects.marks import LIFETIME_MARKERS
+from linkplan.load.dialects.dialect import LIFETIME_MARKERS
 from linkplan.memo import Memo
 
 _LONGEST_INITIALIZER = 100  # a longer aggregate gets a line for each element

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from typing import Literal, cast
+from typing import Literal
 
 from linkplan.comparison.canonical import CanonicalModule, Line
 from linkplan.comparison.equivalence import Equivalence, Side
@@ -15,9 +15,8 @@ from linkplan.journal.differences import Difference, Edit
 from linkplan.journal.log import Log
 from linkplan.load.dialects.dialect import dialect_of
 from linkplan.load.dialects.flags import with_minimum_flags
-from linkplan.load.dialects.harmonize import harmonize
+from linkplan.load.dialects.harmonize import Harmonizer
 from linkplan.load.dialects.pointers import with_opaque_pointers
-from linkplan.toolchain.tools import Toolchain
 
 # The properties whose order matters. The entries of other named metadata may come in any order.
 _ORDERED = ("asm", "!llvm.linker.options", "!llvm.dependent-libraries")
@@ -28,15 +27,15 @@ _SETS = ("unused constants", "unused intrinsics", "!llvm.ident")
 def differences(
     before: InputFile,
     after: InputFile,
-    toolchain: Toolchain,
     *,
     debug_info: bool = False,
     only: Collection[str] | None = None,
 ) -> list[Difference]:
     """With `only`, just the symbols that have these names in either module are compared."""
+    harmonizer = Harmonizer([before, after], Log())
     old, new = (
         CanonicalModule(_as_llvm_reads(file), debug_info=debug_info, keep_names=only or ())
-        for file in cast(list[InputFile], harmonize([before, after], toolchain, Log()))
+        for file in map(harmonizer.file, (before, after))
     )
     pairs, old_labels, new_labels = pair_symbols(old, new)
     equivalence = Equivalence(Side(old, old_labels), Side(new, new_labels))
@@ -47,7 +46,7 @@ def differences(
 
 
 def _as_llvm_reads(file: InputFile) -> Module:
-    """A file that a person wrote may mix old syntax with new, which `harmonize` leaves alone."""
+    """A file that a person wrote may mix old syntax with new, which an upgrade leaves alone."""
     if file.typed_pointers is False:
         file = with_opaque_pointers(file)
     return (with_minimum_flags(file) if dialect_of(file).minimum_flags else file).module()

@@ -25,7 +25,7 @@ from typing import Any, NamedTuple
 from linkplan.diagnostics import Place
 from linkplan.ir.metadata.nodes import ChangedNodes, Nodes, TextNodes
 from linkplan.ir.module import Kind, Module, Symbol, TopLevel
-from linkplan.ir.scanning.references import header_references
+from linkplan.ir.scanning.references import header_references, rewrite_symbol
 from linkplan.ir.template import Template
 from linkplan.memo import LazyTable, Memo
 
@@ -114,6 +114,20 @@ class InputFile(TopLevel):
     def with_nodes(self, change: Callable[[str, str], str]) -> "InputFile":
         """`change` takes a node's name and text. It must keep each debug type's identifier."""
         return replace(self, metadata=ChangedNodes(self.metadata, change))
+
+    def with_text(self, change: Callable[[str], str]) -> "InputFile":
+        """`change` is applied to all the text that can hold a type."""
+
+        def changed_header(symbol: Symbol) -> Symbol:
+            header = rewrite_symbol(symbol._replace(content=None), change)
+            return header._replace(content=symbol.content)
+
+        changed = self.with_headers(changed_header).with_bodies(lambda symbol: change(symbol.body))
+        return replace(
+            changed.with_nodes(lambda _, node: change(node)),
+            types={name: change(body) for name, body in self.types.items()},
+            attribute_groups={name: change(text) for name, text in self.attribute_groups.items()},
+        )
 
     def with_declarations_renamed(self, renames: Mapping[str, str | None]) -> "InputFile":
         """Changes no text. None removes one, and of two that get one name the last is kept."""

@@ -23,18 +23,25 @@ from linkplan.link.options import LinkOptions
 from linkplan.link.selection import Selection
 from linkplan.link.sources import Definers, Listed, Source, listed_symbols
 from linkplan.link.target import Target
+from linkplan.load.dialects.harmonize import Harmonizer
 
 if TYPE_CHECKING:
     from linkplan.link.search import LibrarySearch
+    from linkplan.load.libraries import ModuleLibrary
+
+    Given = InputFile | ModuleLibrary
 
 _DEBUG_METADATA_VERSION = 3
 
 
 class Linker:
-    """Call `link` or `take` for each edge, then `finish`. All inputs must be of one dialect."""
+    """Call `link` or `take` for each edge, then `finish`."""
 
-    def __init__(self, destination: InputFile, log: Log) -> None:
+    def __init__(self, destination: InputFile, sources: "Sequence[Given]", log: Log) -> None:
+        """`sources` are those of all its edges, since the newest sets the dialect of the link."""
         self.log = log
+        self._dialect = Harmonizer([destination, *sources], log)
+        destination = self._dialect.file(destination)
         self._destination = Destination(log)
         self._target = Target(self._destination, destination)
         self._flags = FlagMerger(self._destination)
@@ -47,7 +54,12 @@ class Linker:
         self._edge: int | None = None
         self._adopt(destination)
 
-    def link(self, sources: Sequence[Source], options: LinkOptions, edge: int | None) -> None:
+    def upgraded(self, given: "Sequence[Given]") -> list[Source]:
+        """Some of its sources, in the dialect of the link."""
+        return [self._dialect.source(each) for each in given]
+
+    def link(self, given: "Sequence[Given]", options: LinkOptions, edge: int | None) -> None:
+        sources = self.upgraded(given)
         self._close_edge()
         self._edge = edge
         self._sources += sources
@@ -72,7 +84,7 @@ class Linker:
     ) -> None:
         """Just these definitions, and the local and linkonce ones that they use.
 
-        `source` must have no debug information, and its module assembly stays behind.
+        `source` is upgraded and has no debug information. Its module assembly stays behind.
         """
         if edge != self._edge:
             self._close_edge()
@@ -121,7 +133,7 @@ class Linker:
             typed_pointers=mover.typed_pointers,
             version=version,
         )
-        return Layout.assemble(headers, mover.relocations)
+        return self._dialect.finish(Layout.assemble(headers, mover.relocations))
 
     def _settle_object_names(self) -> tuple[str, ...]:
         """Settles the names that matter outside the IR, and returns the module assembly."""
@@ -273,6 +285,14 @@ class Linker:
             add = mover.metadata.add_distinct if grows else mover.metadata.add
             named[MODULE_FLAGS][add(flag.moved(mover.move_operand, add).text)] = None
         return {name: tuple(operands) for name, operands in named.items()}
+
+
+def merged(name: str, files: Sequence[InputFile], options: LinkOptions, log: Log) -> Layout:
+    """Several files as one, as an archive's members are before they join a link."""
+    linker = Linker(InputFile.of(Module(name)), files, log)
+    for file in files:
+        linker.link([file], options, None)
+    return linker.finish()
 
 
 def _has_typed_pointers(modules: Sequence[InputFile], version: int | None) -> bool | None:

@@ -8,7 +8,7 @@ from linkplan.bitcode.reading.reader import open_bitcode
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Module
-from linkplan.load.dialects.marks import version_from_marks
+from linkplan.load.dialects.dialect import version_from_syntax
 from linkplan.toolchain.tools import Toolchain
 
 
@@ -38,7 +38,7 @@ def load_bitcode(
         if toolchain is None or len(container.blocks(BlockId.MODULE)) > 1:
             raise
         return InputFile.of(_disassembled(content, name, toolchain, refusal.diagnostics[0]))
-    return file if file.version else replace(file, version=version_from_marks(file.module()))
+    return file if file.version else replace(file, version=version_from_syntax(file.module()))
 
 
 def _disassembled(content: bytes, name: str, toolchain: Toolchain, refusal: Diagnostic) -> Module:

@@ -78,7 +78,7 @@ class _Index:
 class UpgradedMembers(NamedTuple):
     """What links in one dialect have worked out about a library's members, by their names."""
 
-    modules: dict[str, tuple[InputFile, list[Diagnostic]]]  # each with the warnings of its upgrade
+    files: dict[str, InputFile]
     studied: dict[str, Any]  # as `ModuleLibrary.studied`
 
 
@@ -95,7 +95,7 @@ class ModuleLibrary:
     ) -> None:
         self.name, self._load, self._replaced = name, load, replaced or {}
         self.member_warnings: dict[str, list[Diagnostic]] = {}  # from verifying each that is taken
-        self.upgraded: dict[tuple[Dialect, bool], UpgradedMembers] = {}
+        self.upgraded: dict[Dialect, UpgradedMembers] = {}
         self.studied: dict[str, Any] = {}  # what imports work out about members, by their names
         self.indexes = Indexes(*folder, self._replaced) if folder else None
         self._files, self._folder = files, folder

@@ -8,7 +8,7 @@ from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Module
 from linkplan.ir.tables.enumeration import NEWEST
-from linkplan.load.dialects.marks import version_from_marks
+from linkplan.load.dialects.dialect import version_from_syntax
 from linkplan.load.formats import read_input, refuse_other_formats
 from linkplan.load.soundness import input_faults, verified
 from linkplan.toolchain.tools import Toolchain
@@ -61,7 +61,7 @@ def load_module(
 
     refuse_other_formats(content, name)
     module = parse_module(content, name, jobs)
-    marked = version or version_from_marks(module)
+    marked = version or version_from_syntax(module)
     module = verified(module, content, in_full=checked is not False, warnings=warnings)
     return replace(module, version=marked)
 

@@ -7,9 +7,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from linkplan.diagnostics import LinkplanError, failure
-from linkplan.ir.metadata.local_imports import RETAINED_IMPORTS_SINCE, with_retained_imports
+from linkplan.ir.metadata.local_imports import with_retained_imports
+from linkplan.ir.metadata.table import wide_enumerators
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain
+from linkplan.ir.tables.keywords import RETAINED_IMPORTS_SINCE
 from linkplan.ir.text.writer import module_text
 from linkplan.toolchain.module_options import LLC_OPTIONS_SINCE, llc_options, opt_options
 from linkplan.toolchain.plugin_options import CodegenOptions, with_flags
@@ -65,15 +67,25 @@ class IrText(NamedTuple):
     def _attempts(
         self, tools: Sequence[Tool], is_unread: Callable[[], bool]
     ) -> Iterator[tuple[Tool, bytes]]:
-        """Text for each tool, and at last bitcode: LLVM still reads retired syntax in that form."""
+        """Text for each tool, and at last bitcode: LLVM still reads retired syntax in that form.
+
+        Text does not say how wide an enumerator is, so a module with a wide one starts as bitcode.
+        """
+        if self.module and wide_enumerators(self.module.metadata):
+            yield from self._as_bitcode(self.module, tools)
         for tool in tools:
             yield tool, self._text_for(tool.version).encode("latin-1")
         if self.module and is_unread():
-            from linkplan.bitcode.writing.writer import write_bitcode
+            yield from self._as_bitcode(self.module, tools)
 
-            with suppress(LinkplanError):  # what the tools said of the text then stands
-                bitcode = write_bitcode(self.module)
-                yield from ((t, bitcode.content) for t in tools if t.version > bitcode.version)
+    def _as_bitcode(self, module: Module, tools: Sequence[Tool]) -> Iterator[tuple[Tool, bytes]]:
+        from linkplan.bitcode.writing.writer import write_bitcode
+
+        with suppress(LinkplanError):  # what the tools say of the text then stands
+            bitcode = write_bitcode(module)
+            yield from (
+                (tool, bitcode.content) for tool in tools if tool.version >= bitcode.version
+            )
 
     def _text_for(self, version: int) -> str:
         """With the upgrades that this LLVM would make only to bitcode."""
@@ -138,16 +150,6 @@ def generate_with(ir: IrText, tools: Sequence[Tool], run: Generate, is_object: b
         return made
 
     return ir.run_by(tools, checked)
-
-
-def translate(ir: IrText, version: int, toolchain: Toolchain) -> Produced:
-    """IR text as LLVM `version` or a later one prints it: `llvm-as-OLD | llvm-dis-NEW`."""
-    any_version = Toolchain(None, toolchain.allowed, toolchain.folders)
-    is_pinned_to_newer = (toolchain.version or 0) >= version
-    printer = (toolchain if is_pinned_to_newer else any_version).find("llvm-dis", "", version)
-    bitcode = run_on(ir, "llvm-as", [], any_version)
-    text = printer.run(["-o", "-"], ir.name, bitcode.content)
-    return text._replace(warnings=bitcode.warnings + text.warnings)
 
 
 def run_on(ir: IrText, program: str, arguments: Arguments, toolchain: Toolchain) -> Produced:

@@ -46,9 +46,10 @@ def modules(*texts):
 def link_edges(destination, *edges):
     """Each edge is a list of sources and a dictionary of options."""
     log = Log()
-    linker = Linker(_input(destination), log)
+    edges = [([*map(_input, sources)], options) for sources, options in edges]
+    linker = Linker(_input(destination), [each for sources, _ in edges for each in sources], log)
     for number, (sources, options) in enumerate(edges):
-        linker.link(list(map(_input, sources)), LinkOptions(**options), number)
+        linker.link(sources, LinkOptions(**options), number)
     return Result(module_text(linker.finish()), log)
 
 

@@ -38,7 +38,7 @@ def test_the_only_definition_of_a_debug_type_is_kept(project, linkage):
     assert 'name: "secret"' in link(*texts).text
 
 
-@pytest.mark.parametrize("output", ["m.bc"])
+@pytest.mark.parametrize("output", ["m.bc", "m.o"])
 def test_an_enumerator_keeps_its_width(project, output):
     source = """enum E : unsigned __int128 { Big = (unsigned __int128)1 << 64 | 5, One = 1 } e;
         enum S : __int128 { Neg = -((__int128)1 << 70), Top = (__int128)1 << 63 } s;"""

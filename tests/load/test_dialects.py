@@ -1,33 +1,20 @@
 import pytest
 
-from linkplan.diagnostics import LinkplanError
-from linkplan.ir.text.writer import module_text
-from linkplan.journal.log import Log
-from linkplan.link.linker import Linker
-from linkplan.link.options import LinkOptions
-from linkplan.load.dialects.harmonize import harmonize, link_in_one_dialect
-from linkplan.load.libraries import folder_library
-from linkplan.load.modules import open_input
-from linkplan.toolchain.tools import Toolchain
-from tests.llvm import assemble, need, normalized
+from linkplan import LinkplanError, import_into, link_into, module_text, open_library, parse_module
+from tests.link.linking import entities
+from tests.llvm import assemble, execute, normalized, tool
 
 NEW = "declare void @llvm.lifetime.start.p0(ptr)"
-NO_TOOLS = Toolchain(allowed=False)
 OLD_LAYOUT = 'target triple = "x86_64-pc-linux-gnu"\ntarget datalayout = "e-m:e-i64:64-S128"\n'
 NEW_LAYOUT = OLD_LAYOUT.replace("-S128", "-i128:128-S128")
 
 
 def module(text, name="old.ll"):
-    return open_input(text.encode(), name)
+    return parse_module(text, name)
 
 
-def upgraded(text, beside=NEW, toolchain=NO_TOOLS, log=None):
-    def read_first(inputs):
-        module_text(inputs[0])
-        return inputs[0]
-
-    inputs = [module(text), module(beside, "new.ll")]
-    return link_in_one_dialect(inputs, toolchain, log or Log(), read_first).module()
+def upgraded(text, beside=NEW):
+    return link_into(module(text), module(beside, "new.ll")).module
 
 
 @pytest.mark.parametrize(
@@ -46,7 +33,7 @@ def upgraded(text, beside=NEW, toolchain=NO_TOOLS, log=None):
         (NEW, 22),
     ],
 )
-def test_marks_give_the_oldest_llvm_that_reads_the_text(text, version):
+def test_syntax_gives_the_oldest_llvm_that_reads_the_text(text, version):
     assert module(text).version == version
 
 
@@ -54,8 +41,7 @@ def test_inputs_of_one_age_are_untouched_whatever_their_ident_says():
     lifetimes = "declare void @llvm.lifetime.start.p0(i64, ptr)\n"
     ident = '!llvm.ident = !{!0}\n!0 = !{!"clang version 22.1.0"}'
     for text in ("@a = global i8* null\n", lifetimes):
-        inputs = [module(text + ident), module(text), module("")]
-        assert list(map(id, harmonize(inputs, NO_TOOLS, Log()))) == list(map(id, inputs))
+        assert text.strip() in module_text(upgraded(text + ident, beside=""))
 
 
 def test_typed_pointers_become_what_llvm_makes_of_them():
@@ -121,75 +107,144 @@ def test_a_flags_old_behaviour_gives_way_to_the_new():
 
 @pytest.mark.parametrize(("type", "codes"), [("i64", []), ("i128", ["i128-alignment"])])
 def test_the_newer_layout_is_taken_with_a_warning_if_i128_moves(type, codes):
-    log = Log()
-    result = upgraded(f"{OLD_LAYOUT}@not.i128 = global {{ i8, {type} }} undef", NEW_LAYOUT, log=log)
-    assert "i128:128" in result.datalayout
-    assert [found.code for found in log.warnings] == codes
+    old = module(f"{OLD_LAYOUT}@not.i128 = global {{ i8, {type} }} undef")
+    result = link_into(old, module(NEW_LAYOUT, "new.ll"))
+    assert "i128:128" in result.module.datalayout
+    assert [found.code for found in result.warnings] == codes
 
 
-REMOVED = """
-@g = global i8 0
-define i64 @f() { ret i64 zext (i32 ptrtoint (i8* @g to i32) to i64) }
-!llvm.module.flags = !{!0}
-!0 = !{i32 7, !"PIC Level", i32 2}
-"""
+ADDRESS = "i32 ptrtoint (i8* @g to i32)"
+DEBUG_INFO = """
+    !llvm.dbg.cu = !{!0}
+    !llvm.module.flags = !{!1}
+    !0 = distinct !DICompileUnit(language: DW_LANG_C, file: !2, emissionKind: FullDebug)
+    !1 = !{i32 2, !"Debug Info Version", i32 3}
+    !2 = !DIFile(filename: "a.c", directory: "")
+    !3 = distinct !DISubprogram(name: "f", type: !DISubroutineType(types: !{}), unit: !0)
+    !4 = !DILocalVariable(name: "v", scope: !3)
+    !5 = !DILocation(line: 1, scope: !3)"""
+RETIRED = {
+    "expressions": f"""
+        declare i64 @llvm.ctpop.i64(i64)
+        define i64 @f(i64* %p) {{
+          store i64 add (i64 mul (i64 zext ({ADDRESS} to i64), i64 3), i64 1), i64* %p
+          %n = call i64 @llvm.ctpop.i64(i64 sext ({ADDRESS} to i64))
+          ret i64 %n
+        }}
+        !named = !{{!0}}
+        !0 = !{{i64 zext ({ADDRESS} to i64), i8* @g}}""",
+    "masked": """
+        declare <2 x i64> @llvm.masked.gather.v2i64.v2p0i64(<2 x i64*>, i32, <2 x i1>, <2 x i64>)
+        declare void @llvm.masked.store.v2i64.p0v2i64(<2 x i64>, <2 x i64>*, i32 immarg, <2 x i1>)
+        define void @f(<2 x i64>* %p, <2 x i1> %m, <2 x i64*> %q) {
+          %v = call <2 x i64> @llvm.masked.gather.v2i64.v2p0i64(<2 x i64*> %q, i32 0, <2 x i1> %m,
+                                                                <2 x i64> undef)
+          call void @llvm.masked.store.v2i64.p0v2i64(<2 x i64> %v, <2 x i64>* nonnull %p, i32 8,
+                                                     <2 x i1> %m)
+          ret void
+        }""",
+    "mmx": """
+        %pair = type { x86_mmx, i8 }
+        @x86_mmx = global %pair undef
+        declare x86_mmx @llvm.x86.mmx.padd.b(x86_mmx, x86_mmx)
+        define x86_mmx @f(x86_mmx %x) {
+          %y = call x86_mmx @llvm.x86.mmx.padd.b(x86_mmx %x, x86_mmx %x)
+          ret x86_mmx %y
+        }""",
+    "callbr": """
+        define i32 @f(i32 %x) {
+          %r = callbr i32 asm "jmp ${2:l}", "=r,r,i,i,~{flags}"(i32 %x, i8* blockaddress(@f, %b),
+              i8* blockaddress(@f, %c)) to label %a [label %b, label %c]
+        a: ret i32 %r
+        b: ret i32 1
+        c: ret i32 2
+        }""",
+    "exclusive": """
+        declare i32 @llvm.aarch64.stxr.p0i16(i64, i16*)
+        define i32 @f(i16* %p) {
+          %r = call i32 @llvm.aarch64.stxr.p0i16(i64 1, i16* %p)
+          ret i32 %r
+        }""",
+    "dbg.addr": f"""
+        declare void @llvm.dbg.addr(metadata, metadata, metadata)
+        declare void @llvm.dbg.value(metadata, metadata, metadata)
+        define void @f(i8* %p) !dbg !3 {{
+          call void @llvm.dbg.addr(metadata i8* %p, metadata !4, metadata !DIExpression()), !dbg !5
+          call void @llvm.dbg.addr(metadata i8* %p, metadata !4,
+              metadata !DIExpression(DW_OP_plus_uconst, 1, DW_OP_LLVM_fragment, 0, 8)), !dbg !5
+          call void @llvm.dbg.value(metadata i64 zext ({ADDRESS} to i64), metadata !4,
+              metadata !DIExpression()), !dbg !5
+          ret void
+        }}{DEBUG_INFO}""",
+}
 
 
-def test_removed_syntax_goes_through_llvms_tools_and_keeps_its_places():
-    need("llvm-as-14"), need("llvm-dis-22")
-    result = upgraded(REMOVED, toolchain=Toolchain())
-    assert "= zext i32" in normalized(module_text(result))
-    assert result.symbols["@f"].origin[:2] == ("old.ll", 3)
+@pytest.mark.parametrize("name", RETIRED)
+def test_retired_syntax_becomes_what_llvms_bitcode_reader_makes_of_it(name):
+    old = assemble(f"@g = global i8 0\n{RETIRED[name]}", 14)
+    theirs = tool("llvm-dis-22", "-o", "-", stdin=old).decode()
+    ours = module_text(upgraded(old))
+    assert entities(unnamed(ours), 22) == entities(unnamed(theirs), 22)
 
 
-def test_removed_syntax_matters_only_in_a_body_that_is_taken():
-    source = module(f"{REMOVED}define i64 @harmless() {{ ret i64 1 }}")
-
-    def linked(name, toolchain):
-        log = Log()
-
-        def link(inputs):
-            log.warn(name)
-            linker = Linker(inputs[0], log)
-            linker.link(inputs[1:], LinkOptions(only_needed=True), None)
-            return linker.finish()
-
-        destination = module(f"{NEW}\ndeclare i64 {name}()", "new.ll")
-        result = link_in_one_dialect([destination, source], toolchain, log, link)
-        assert log.warnings == [name]  # a first attempt leaves nothing behind
-        assert [type(event).__name__ for event in log.events].count("SourceLinked") == 1
-        return normalized(module_text(result))
-
-    assert "ret i64 1" in linked("@harmless", NO_TOOLS)
-    need("llvm-as-14"), need("llvm-dis-22")
-    assert "= zext i32" in linked("@f", Toolchain())
+def unnamed(text):
+    passes = "-passes=strip-dead-prototypes"
+    return tool("opt-22", "-S", passes, "--discard-value-names", stdin=assemble(text)).decode()
 
 
-def test_without_the_tools_it_is_refused_naming_both_files_and_versions():
+def test_a_retired_expression_in_a_phi_and_an_indirect_asm_operand_still_run(tmp_path):
+    ours = upgraded(f"""
+        @g = global i8 0, align 8
+        define i32 @main() {{
+          %cell = alloca i32
+          call void asm "movl $$6, $0", "=*m"(i32* %cell)
+          %six = load i32, i32* %cell
+          switch i32 %six, label %3 [i32 6, label %1  i32 7, label %1]
+        1:
+          %2 = phi i32 [or (i32 lshr (i32 shl ({ADDRESS}, i32 29), i32 3), i32 1), %0],
+                       [or (i32 lshr (i32 shl ({ADDRESS}, i32 29), i32 3), i32 1), %0]
+          %sum = add i32 %2, %six
+          ret i32 %sum
+        3:
+          ret i32 0
+        }}""")
+    assert execute(module_text(ours), tmp_path).returncode == 7
+
+
+def test_a_retired_expression_in_an_initializer_is_refused_only_if_that_is_taken():
+    old = module(f"@g = global i8 0\n@wide = global i64 zext ({ADDRESS} to i64)")
+
+    def taking(name):
+        new = module(f"{NEW}\n{name} = external global i8", "new.ll")
+        return link_into(new, old, only_needed=True).module
+
+    assert taking("@g").symbol_names(defined=True) == ["g"]
     with pytest.raises(LinkplanError) as caught:
-        upgraded(REMOVED)
-    assert caught.value.diagnostics[0].message == (
-        "old.ll (LLVM 14 or earlier) has a `zext` constant expression, "
-        "which cannot stand beside new.ll (LLVM 22 or later)"
+        taking("@wide")
+    assert str(caught.value).startswith(
+        "old.ll:2: error[mixed-dialects]: `wide` needs a `zext` constant expression, which "
+        "old.ll (LLVM 14 or earlier) can have and new.ll (LLVM 22 or later) cannot"
     )
 
 
 def test_a_library_and_its_destination_each_raise_the_other(tmp_path):
     typed = "@g = global i8* null"
     (tmp_path / "a.bc").write_bytes(assemble(typed, 14))
-    library = folder_library("lib", tmp_path, "lib")
-    for destination, expected in ((NEW, "ptr"), (typed, "i8*")):
-        _, seen = harmonize([module(destination), library], NO_TOOLS, Log())
-        assert seen.load("lib/a.bc").symbols["@g"].type == expected
+    library = open_library(tmp_path)
+    for destination, expected in ((NEW, "ptr"), ("@own = global i8* null", "i8*")):
+        assert (
+            link_into(module(destination), library, symbols=["g"]).module.symbols["@g"].type
+            == expected
+        )
     (tmp_path / "b.bc").write_bytes(assemble("@h = global i8 0", 22))
-    raised, _ = harmonize([module(typed), folder_library("lib", tmp_path)], NO_TOOLS, Log())
-    assert raised.symbols["@g"].type == "ptr"
+    assert link_into(module(typed), open_library(tmp_path)).module.symbols["@g"].type == "ptr"
 
 
 def test_an_extension_that_is_newer_than_the_link_is_refused(tmp_path):
-    for folder, text in {"server": "@g = global i8* null", "ext": "@e = global ptr null"}.items():
+    files = {"server": "@g = global i8* null", "ext": "define ptr @e() { ret ptr null }"}
+    for folder, text in files.items():
         (tmp_path / folder).mkdir()
         (tmp_path / folder / "a.ll").write_text(text)
-    (seen,) = harmonize([folder_library("lib", tmp_path / "server", "server")], NO_TOOLS, Log())
-    with pytest.raises(LinkplanError, match=r"ext/a\.ll is of LLVM 15 .* server/a\.ll \(LLVM 14"):
-        seen.sibling("ext").load("ext/a.ll")
+    query = module('declare i8* @"pgextern.$libdir/ext.e"()')
+    with pytest.raises(LinkplanError, match=r"ext/a\.ll is of LLVM 15 .* \(LLVM 14"):
+        import_into(query, open_library(tmp_path / "server"))

@@ -104,7 +104,7 @@ def test_an_imported_function_keeps_its_branch_protection(project):
     assert '"sign-return-address"="non-leaf"' in header
 
 
-@pytest.mark.parametrize("module", ["{files: [old.bc]}", "{files: [old.bc, new.bc]}"])
+@pytest.mark.parametrize("module", ["old.bc", "{files: [old.bc]}", "{files: [old.bc, new.bc]}"])
 def test_a_function_stays_in_the_section_of_its_pragma(project, module):
     need("llc-22")
     source = '#pragma clang section text=".ramfunc"\nint in_ram(int x) { return x + 1; }'

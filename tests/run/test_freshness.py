@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from linkplan.diagnostics import LinkplanError
-from linkplan.load.modules import load_module
+from linkplan.load.modules import open_input
 from linkplan.run.steps import linking, reading
 from linkplan.toolchain.named_files import named_by_assembly, named_by_flags
 from tests.llvm import assemble, need
@@ -169,17 +169,17 @@ def test_depends_reruns_what_has_it(project):
 def test_a_damaged_body_fails_only_a_link_that_needs_it_cached_or_not(project, linkage, status):
     def has_damaged_body(content):
         with suppress(LinkplanError):
-            symbol = load_module(content, "a.bc").symbols.get("@f")
+            file = open_input(content, "a.bc")
+            symbol = file.symbols.get("@f")
             try:
-                return symbol and not symbol.body
+                return symbol and not file.body(symbol)
             except LinkplanError:
                 return True
 
     sound = assemble(returning("f", 1, linkage), 14)
     damaged = (sound[:at] + b"\x7f" + sound[at + 1 :] for at in reversed(range(len(sound))))
     project.write("a.bc", next(filter(has_damaged_body, damaged)))
-    project.write("large.ll", f";{' ' * 40_000}\n")
-    link = ["link", "-S", "a.bc", "large.ll"]
+    link = ["link", "-S", "a.bc"]
     fresh = project.linkplan(*link)
     assert fresh.status == status
     assert [project.linkplan(*link, "--cache-dir", "cache") for _ in range(2)] == [fresh] * 2
@@ -224,7 +224,6 @@ def variants():
 
 def test_random_edits_cached_against_fresh(project, variants):
     pick = random.Random(1).choice
-    project.write("large.ll", f";{' ' * 40_000}\n")
     for file in FILES:
         project.write(file, variants[file][0])
     settings = {key: values[0] for key, values in PLANS.items()}

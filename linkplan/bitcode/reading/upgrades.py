@@ -16,7 +16,6 @@ from linkplan.ir.types import Type, braced
 Argument = tuple[str, str]  # its type and attributes, with a space after them, and its value
 
 _STRUCTOR_LISTS = ("@llvm.global_ctors", "@llvm.global_dtors")
-_ELEMENT_TYPED = ("@llvm.preserve.array.access.index", "@llvm.preserve.struct.access.index")
 _NOW_MAXIMUM = ('!"PIC Level"', '!"PIE Level"')
 
 
@@ -59,19 +58,6 @@ def old_intrinsic(name: str, signature: Type) -> OldIntrinsic | None:
     arity = len(signature.parts) - 1
     fitting = (old for old in _OLD_INTRINSICS if old.arity == arity and name.startswith(old.prefix))
     return next(fitting, None)
-
-
-def element_typed_arguments(callee: str) -> list[int]:
-    """The pointers that now need `elementtype`, such as those to inline assembly's operands."""
-    if not callee.startswith("asm "):
-        return [0] if callee.startswith(_ELEMENT_TYPED) else []
-    constraints = callee.split('"')[-2]
-    passed = [
-        constraint
-        for constraint in constraints.split(",")
-        if constraint.startswith("=*") or not constraint.startswith(("=", "~", "!"))
-    ]
-    return [index for index, each in enumerate(passed) if each.startswith(("*", "=*"))]
 
 
 def with_three_fields(symbol: Symbol, type: Type) -> Symbol:

@@ -7,7 +7,7 @@ from linkplan.ir.grammar.values import Attribute, Operation
 from linkplan.ir.metadata.flags import Behaviour, module_flags
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain
-from linkplan.ir.tables.intrinsics import MASKED_ACCESS, UNALIGNED_MASKED_SINCE, intrinsic_since
+from linkplan.ir.tables.intrinsics import UNALIGNED_MASKED_SINCE, intrinsic_since, masked_pointer
 from linkplan.ir.tables.opcodes import FAST_MATH, LABEL_CONSTRAINTS_SINCE
 from linkplan.ir.types import Type
 from linkplan.regexes import regex
@@ -16,7 +16,6 @@ Novelty = tuple[int, str]  # the first LLVM that has it, and what it is
 
 _FRAME_POINTERS = {"reserved": 19, "non-leaf-no-reserve": 22}
 _IN_MEMORY = ("alloca", "load", "store")
-_MASKED = regex(MASKED_ACCESS)
 # Its name ends in the type of the file name's pointer too.
 _OVERLOADED_ANNOTATION = regex(r"@llvm\.(?:ptr\.)?annotation\.\w+\.p")
 _FLAGGED_POINTERS = regex(r"(?:^|-)(p[ue][^-]*)")
@@ -34,7 +33,7 @@ def of_intrinsic(intrinsic: Symbol, signature: Signature) -> Iterator[Novelty]:
     yield intrinsic_since(name), f"the intrinsic `{plain(name)}`"
     if _OVERLOADED_ANNOTATION.match(name):
         yield 16, f"the intrinsic `{plain(name)}`"
-    if _MASKED.match(name) and len(signature.parameters) == 3:
+    if masked_pointer(name) is not None and len(signature.parameters) == 3:
         yield UNALIGNED_MASKED_SINCE, f"`{plain(name)}` without an alignment argument"
 
 

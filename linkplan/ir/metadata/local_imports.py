@@ -10,8 +10,7 @@ from linkplan.ir.grammar.metadata import parse_node
 from linkplan.ir.metadata.table import MetadataBuilder, node_kind, node_text, operands_of
 from linkplan.ir.module import Module, TopLevel
 from linkplan.ir.scanning.fields import field
-
-RETAINED_IMPORTS_SINCE = 17
+from linkplan.ir.tables.keywords import RETAINED_IMPORTS_SINCE
 
 
 def lists_local_imports(module: TopLevel) -> bool:

@@ -30,6 +30,14 @@ def tokens(text: str) -> list[str]:
     return TOKEN.findall(text)
 
 
+def has_keyword(text: str, pattern: str) -> bool:
+    """Whether `pattern` starts at a keyword, as opposed to inside a name or a string."""
+    if not re.search(pattern, text):  # many times quicker than the scan below
+        return False
+    found = re.finditer(rf"{STRING}|(?<![-\w$.@%§!])(?P<word>{pattern})", text)
+    return any(match["word"] for match in found)
+
+
 def squeeze(text: str) -> str:
     """`text` on one line, with single spaces outside its strings."""
     if "\n" in text or "\t" in text or "  " in text:

@@ -7,8 +7,15 @@ from functools import cache
 
 from linkplan.ir.tables.enumeration import OLDEST
 
-MASKED_ACCESS = r"@llvm\.masked\.(?:load|store|gather|scatter)\."  # a pattern for their names
+_MASKED_POINTERS = {"load": 0, "gather": 0, "store": 1, "scatter": 1}
 UNALIGNED_MASKED_SINCE = 22  # before, they took their alignment as an argument
+# The intrinsics that have a pointer with the attribute `elementtype`, and its place.
+_ELEMENT_TYPED = {
+    ("@llvm.preserve.array.access.index", "@llvm.preserve.struct.access.index"): 0,
+    ("@llvm.aarch64.ldaxr.", "@llvm.aarch64.ldxr.", "@llvm.arm.ldaex.", "@llvm.arm.ldrex."): 0,
+    ("@llvm.aarch64.stlxr.", "@llvm.aarch64.stxr.", "@llvm.arm.stlex.", "@llvm.arm.strex."): 1,
+    ("@llvm.experimental.gc.statepoint",): 2,
+}
 
 # Without `llvm.` and the suffixes for types. One that ends in `.` is older, and gained a suffix.
 _NEW_IN = {
@@ -75,6 +82,24 @@ _NEW_IN = {
         vector.partial.reduce.add vector.partial.reduce.fadd
     """,
 }
+
+
+def masked_pointer(name: str) -> int | None:
+    """Which argument is the pointer, if this is a masked load, store, gather or scatter."""
+    return _MASKED_POINTERS.get(name.split(".")[2]) if name.startswith("@llvm.masked.") else None
+
+
+def element_typed_arguments(callee: str) -> list[int]:
+    """The places of the pointers that need `elementtype`, in a call of an intrinsic or assembly."""
+    if not callee.startswith("asm "):
+        return [place for names, place in _ELEMENT_TYPED.items() if callee.startswith(names)]
+    passed = filter(takes_argument, callee.split('"')[-2].split(","))
+    return [index for index, each in enumerate(passed) if each.startswith(("*", "=*"))]
+
+
+def takes_argument(constraint: str) -> bool:
+    """Of inline assembly. A direct output, a clobber and a label take none."""
+    return constraint.startswith("=*") or not constraint.startswith(("=", "~", "!"))
 
 
 def intrinsic_since(name: str) -> int:

@@ -55,5 +55,6 @@ FLOAT_WIDTHS = {
     "ppc_fp128": 128,
 }  # fmt: skip
 OPAQUE_POINTERS_SINCE = 15
+RETAINED_IMPORTS_SINCE = 17  # before, a compile unit listed the `using`s of its functions
 TYPED_POINTERS_UNTIL = 16
 TARGET_TYPES_SINCE = 16

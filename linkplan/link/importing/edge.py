@@ -11,14 +11,15 @@ from linkplan.link.importing.policy import Candidate, PostgresPolicy
 from linkplan.link.importing.search_path import SearchPath, target_of
 from linkplan.link.importing.wrappers import with_wrappers
 from linkplan.link.linker import Linker
-from linkplan.link.options import Library, LinkOptions, TargetMismatch
+from linkplan.link.options import LinkOptions, TargetMismatch
+from linkplan.load.libraries import ModuleLibrary
 
 _REASON = "it is small enough to import for inlining"
 
 
 def import_definitions(
     linker: Linker,
-    sources: Sequence[InputFile | Library],
+    sources: Sequence[InputFile | ModuleLibrary],
     budget: int = 150,
     decay: float = 0.5,
     edge: int | None = None,
@@ -28,7 +29,7 @@ def import_definitions(
 ) -> None:
     """Gives the linker's destination small definitions of the functions that it declares."""
     declared = [s.name for s in linker.undefined() if s.kind == "function" and not s.is_reserved]
-    policy = PostgresPolicy(SearchPath(sources), decay, linker.defines)
+    policy = PostgresPolicy(SearchPath(linker.upgraded(sources)), decay, linker.defines)
     by_member: dict[StudiedMember, list[Candidate]] = {}
     for candidate in policy.decide(declared, budget):
         linker.log.events += _verdicts(candidate, edge)

@@ -5,24 +5,37 @@ module: typed pointers became opaque, for one. A dialect records, for each such 
 module has the old form, the new one, or nothing that tells.
 """
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
 
 from linkplan.ir.metadata.table import operands_of
-from linkplan.ir.module import TopLevel
-from linkplan.ir.tables.enumeration import OLDEST
-from linkplan.ir.tables.keywords import TYPED_POINTERS_UNTIL
+from linkplan.ir.module import Module, TopLevel
+from linkplan.ir.scanning.syntax import has_keyword
+from linkplan.ir.tables.attributes import ATTRIBUTES, MEMORY_LOCATIONS, UNWIND_TABLES
+from linkplan.ir.tables.enumeration import OLDEST, Enumeration
+from linkplan.ir.tables.keywords import (
+    CALLING_CONVENTIONS,
+    OPAQUE_POINTERS_SINCE,
+    TYPED_POINTERS_UNTIL,
+)
+from linkplan.ir.tables.opcodes import (
+    ATOMIC_OPERATIONS,
+    DEBUG_INTRINSICS,
+    INRANGE_OFFSETS_SINCE,
+    OPCODES,
+)
 from linkplan.load.dialects.flags import MINIMUM_FLAGS_SINCE, has_minimum_flags, version_from_flags
 from linkplan.load.dialects.layouts import layouts_asked_by
-from linkplan.load.dialects.marks import (
-    DEBUG_RECORDS_SINCE,
-    SIZELESS_LIFETIMES_SINCE,
-    calls_debug_intrinsics,
-    lifetime_arity,
-)
 from linkplan.regexes import regex
 
 _CLANG_IDENT = regex(r'!"(?!Apple)[\w ]*clang version (\d\d)\.')
+
+DEBUG_RECORDS_SINCE = OPCODES["#dbg_value"].since
+SIZELESS_LIFETIMES_SINCE = 22
+LIFETIME_MARKERS = "@llvm.lifetime."
 
 
 @dataclass(frozen=True)
@@ -78,9 +91,10 @@ def dialect_of(module: TopLevel) -> Dialect:
 def newest(dialects: Sequence[Dialect]) -> Dialect:
     """The dialect that all of these can be brought to."""
     latest = max(dialects, key=lambda dialect: dialect.version, default=Dialect())
+    pointers = {dialect.opaque_pointers for dialect in dialects}
     return Dialect(
-        latest.version,
-        _newer_form(dialect.opaque_pointers for dialect in dialects),
+        max(latest.version, OPAQUE_POINTERS_SINCE if {True, False} <= pointers else 0),
+        _newer_form(pointers),
         _newer_form(dialect.debug_records for dialect in dialects),
         _newer_form(dialect.sizeless_lifetimes for dialect in dialects),
         any(dialect.minimum_flags for dialect in dialects),
@@ -97,3 +111,86 @@ def _clang_version(module: TopLevel) -> int:
     idents = module.named_metadata.get("!llvm.ident", ())
     texts = (text for node in idents for text in operands_of(module.metadata, node))
     return max((int(found[1]) for text in texts if (found := _CLANG_IDENT.match(text))), default=0)
+
+
+class _Syntax(NamedTuple):
+    since: int
+    word: str
+    after: str = ""  # a pattern for what must follow, where the word alone proves nothing
+
+
+def version_from_syntax(module: Module) -> int | None:
+    """The oldest LLVM that can read a text module, judged by syntax that earlier ones lack.
+
+    None if LLVM 13 and 14 could have printed it. This is asked of every input, so it looks at
+    headers and attribute groups first, and at bodies only while that can still raise the answer.
+    """
+    if lifetime_arity(module) == 1:
+        return SIZELESS_LIFETIMES_SINCE
+    version = OPAQUE_POINTERS_SINCE if module.typed_pointers is False else 0
+    version = _newest_in(module.attribute_groups.values(), _header_syntax(), version)
+    if not module.typed_pointers:  # all other new syntax came after typed pointers had gone
+        symbols = module.symbols.values()
+        headers = {f"{s.type} {s.parameters} {s.attributes}" for s in symbols}
+        version = _newest_in(headers, _header_syntax(), version)
+        bodies = (s.body for s in symbols)
+        version = _newest_in(bodies, _body_syntax(), version)
+    return version or None
+
+
+def calls_debug_intrinsics(module: TopLevel) -> bool:
+    return any(name in module.symbols for name in DEBUG_INTRINSICS)
+
+
+def lifetime_arity(module: TopLevel) -> int | None:
+    """How many arguments the module's lifetime markers take, if it has any."""
+    for name in ("@llvm.lifetime.start.p0", "@llvm.lifetime.end.p0", "@llvm.lifetime.start.p5"):
+        if marker := module.symbols.get(name) or module.symbols.get(f"{name}i8"):
+            return 2 if marker.parameters.startswith("i64") else 1
+    return None
+
+
+def _newest_in(texts: Iterable[str], syntax: list[_Syntax], known: int) -> int:
+    text = " ".join(texts)
+    for since, word, after in syntax:
+        if since > known and word in text and has_keyword(text, re.escape(word) + after):
+            return since
+    return known
+
+
+def _newest_first(syntax: Iterable[_Syntax]) -> list[_Syntax]:
+    return sorted((word for word in syntax if word.since >= OPAQUE_POINTERS_SINCE), reverse=True)
+
+
+@cache
+def _header_syntax() -> list[_Syntax]:
+    return _newest_first(
+        [
+            *(
+                _Syntax(row.since, name + "(" * bool(row.argument))
+                for name, row in ATTRIBUTES.items()
+            ),
+            *(_Syntax(word.since, f"{name}:") for name, word in MEMORY_LOCATIONS.words.items()),
+            *(_Syntax(word.since, f"uwtable({name}") for name, word in UNWIND_TABLES.words.items()),
+            *(_Syntax(word.since, f"{name} ") for name, word in CALLING_CONVENTIONS.words.items()),
+        ]
+    )
+
+
+@cache
+def _body_syntax() -> list[_Syntax]:
+    return _newest_first(_instruction_syntax())
+
+
+def _instruction_syntax() -> Iterator[_Syntax]:
+    yield _Syntax(INRANGE_OFFSETS_SINCE, "inrange(")
+    yield from _followed_by("atomicrmw", ATOMIC_OPERATIONS)
+    for opcode, row in OPCODES.items():
+        yield _Syntax(row.since, opcode, "[ (]")
+        yield from _followed_by(opcode, row.flags)
+
+
+def _followed_by(opcode: str, words: Enumeration) -> Iterator[_Syntax]:
+    for since in {word.since for word in words.words.values()}:
+        names = "|".join(word.name for word in words.words.values() if word.since == since)
+        yield _Syntax(since, f"{opcode} ", f"(?:[a-z]+ )*?(?:{names}) ")

@@ -8,8 +8,8 @@ from linkplan.diagnostics import Place, warning
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Symbol, TopLevel
 from linkplan.ir.names import plain
+from linkplan.ir.scanning.syntax import has_keyword
 from linkplan.journal.log import Log
-from linkplan.load.dialects.marks import mentions
 from linkplan.target.layout_editions import is_later_edition, latest_edition
 from linkplan.target.triple import is_of_libdevice, is_unknown
 
@@ -58,7 +58,7 @@ def _warn_of_first_user(module: InputFile, taken: Iterable[Symbol], log: Log) ->
     users = [(name, Place(module.name), body) for name, body in module.types.items()]
     users += [(symbol.name, symbol.origin, " ".join(symbol.texts())) for symbol in taken]
     for name, place, text in users:
-        if "i128" in text and mentions(text, r"i128\b"):
+        if "i128" in text and has_keyword(text, r"i128\b"):
             log.warn(
                 warning(
                     "i128-alignment",

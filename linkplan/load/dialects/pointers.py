@@ -9,7 +9,7 @@ from linkplan.ir.cursor import Cursor
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import RESERVED, Symbol
 from linkplan.ir.names import NAME, STRING, plain
-from linkplan.ir.scanning.references import rebind, references, rewrite_symbol
+from linkplan.ir.scanning.references import rebind, references
 from linkplan.ir.scanning.syntax import CLOSING, OPENING, TOKEN
 from linkplan.ir.types import pointer_to, read_address_space, starts_type
 from linkplan.regexes import regex
@@ -26,19 +26,9 @@ def with_opaque_pointers(module: InputFile) -> InputFile:
         text = _without_pointees(text, module.name) if "*" in text else text
         return rebind(text, renames) if "llvm." in text else text
 
-    def with_new_header(symbol: Symbol) -> Symbol:
-        header = rewrite_symbol(symbol._replace(content=None), rewrite)
-        return header._replace(content=symbol.content)
-
     # Intrinsics that differed only in a pointee end as one declaration.
-    upgraded = module.with_declarations_renamed(renames).with_headers(with_new_header)
-    upgraded = upgraded.with_bodies(lambda symbol: rewrite(symbol.body))
-    return replace(
-        upgraded.with_nodes(lambda _, node: rewrite(node)),
-        types={name: rewrite(body) for name, body in module.types.items()},
-        attribute_groups={name: rewrite(text) for name, text in module.attribute_groups.items()},
-        typed_pointers=False,
-    )
+    upgraded = module.with_declarations_renamed(renames).with_text(rewrite)
+    return replace(upgraded, typed_pointers=False)
 
 
 def _without_pointees(text: str, file: str) -> str:

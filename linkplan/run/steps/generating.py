@@ -49,8 +49,11 @@ def generate_step(
 
 
 def _generate(output: Output, request: Request, toolchain: Toolchain, context: Context) -> Outcome:
+    from linkplan.load.dialects.upgrade import upgraded_alone
+
     [built] = context.values.values()
-    module, flags = assign_sections(built.called(output.module).module(), for_llc=True)
+    module = upgraded_alone(built.called(output.module)).module()
+    module, flags = assign_sections(module, for_llc=True)
     if output.format == "ptx" and object_format(module.triple) != "PTX":
         raise failure(
             "target-mismatch",

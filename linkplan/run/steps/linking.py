@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING, cast
 
 from linkplan.analysis.reachability import undefined_names
 from linkplan.diagnostics import Diagnostic
 from linkplan.ir.input_file import InputFile
-from linkplan.ir.layout import Layout
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain, quote
 from linkplan.journal.events import SourceLinked
 from linkplan.journal.log import Log
-from linkplan.link.linker import Linker
-from linkplan.link.options import Library, LinkOptions
-from linkplan.load.dialects.harmonize import harmonize, link_in_one_dialect
+from linkplan.link.linker import Linker, merged
+from linkplan.link.options import LinkOptions
+from linkplan.load.dialects.upgrade import upgraded_alone
 from linkplan.plan.model import Edge
 from linkplan.run.scheduling.step import Context
 from linkplan.run.steps.building import Archive, LibraryHandle, Recipe
@@ -87,37 +87,28 @@ class Build:
     ) -> InputFile:
         """One linker takes all the inputs and all the edges, so N of them cost N."""
         if not inputs and not edges:
-            return cast(InputFile, harmonize([destination], self._recipe.toolchain, self._log)[0])
-        sources = [source for edge, given in edges for source in self._sources(edge, given)]
+            return upgraded_alone(destination)
+        sources = [self._sources(edge, given) for edge, given in edges]
         self._enter("module")
-        everything = [replace(destination, name=self._plan.name), *inputs, *sources]
-        findings_before = len(self.facts.findings)
-
-        def link(in_dialect: Sequence[InputFile | Library]) -> Layout:
-            del self.facts.findings[findings_before:]  # those of a first attempt
-            self._stage, harmonized = "module", iter(in_dialect)
-            linker = Linker(cast(InputFile, next(harmonized)), self._log)
-            self._enter("content")
-            for _ in inputs:
-                linker.link([next(harmonized)], self._plan.options, None)
-            for edge, given in edges:
-                self._enter(edge.number)
-                _follow(edge, [next(harmonized) for _ in given], linker)
-            self._enter("module")
-            return linker.finish()
-
-        return link_in_one_dialect(everything, self._recipe.toolchain, self._log, link)
+        everything = [*inputs, *chain.from_iterable(sources)]
+        linker = Linker(destination.called(self._plan.name), everything, self._log)
+        self._enter("content")
+        for file in inputs:
+            linker.link([file], self._plan.options, None)
+        for (edge, _), given in zip(edges, sources, strict=True):
+            self._enter(edge.number)
+            _follow(edge, given, linker)
+        self._enter("module")
+        return linker.finish()
 
     def _input(self, given: str | Archive) -> InputFile:
         if isinstance(given, str):
             return cast(InputFile, self._modules[given])
-        from linkplan.link.merging import merged
-
         own = self._plan.options
         options = LinkOptions(duplicates=own.duplicates, target_mismatch=own.target_mismatch)
         members = [self._modules[member] for member in given.members]
         log = Log(warnings=self._log.warnings, keeps_events=False)
-        return merged(_empty(given.name), members, options, self._recipe.toolchain, log)
+        return merged(given.name, members, options, log)
 
     def _sources(
         self, edge: Edge, given: Sequence[str | LibraryHandle]
@@ -133,7 +124,7 @@ class Build:
         return sources
 
 
-def _follow(edge: Edge, sources: list[InputFile | Library], linker: Linker) -> None:
+def _follow(edge: Edge, sources: "list[InputFile | ModuleLibrary]", linker: Linker) -> None:
     if edge.kind != "import":
         linker.link(sources, edge.options, edge.number)
         return

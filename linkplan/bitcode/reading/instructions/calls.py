@@ -8,8 +8,9 @@ from linkplan.bitcode.reading.outline import signature_index
 from linkplan.bitcode.reading.spelling import calling_convention, fast_math
 from linkplan.bitcode.reading.tables import CallShape
 from linkplan.bitcode.reading.types import expect_type
-from linkplan.bitcode.reading.upgrades import Argument, element_typed_arguments
+from linkplan.bitcode.reading.upgrades import Argument
 from linkplan.bitcode.records import METADATA_IN_BUNDLE, CallFlag, FunctionCode
+from linkplan.ir.tables.intrinsics import element_typed_arguments
 
 CONTINUATION = "\n          "
 
