@@ -22,8 +22,8 @@ from linkplan.ir.text.writer import module_text
 from linkplan.journal.log import Log
 from linkplan.passes.base import PassSettings
 from linkplan.passes.running.runner import run_pipeline
-from linkplan.passes.scheduling.schedule import Entry
-from linkplan.passes.scheduling.scheduler import Scheduler
+from linkplan.passes.scheduling.schedule import PipelineEntry
+from linkplan.passes.scheduling.scheduler import PassScheduler
 
 PASSES = (
     "always-inline",
@@ -73,7 +73,7 @@ def check_seed(seed: int) -> str:
         checked = {original}
         for pipeline in PIPELINES:
             try:
-                schedule = Scheduler().schedule([Entry(name) for name in pipeline])
+                schedule = PassScheduler().schedule([PipelineEntry(name) for name in pipeline])
                 result = module_text(run_pipeline(module, schedule, Log(), PassSettings()))
                 if result not in checked and _output(result, version, folder, 20) != expected:
                     raise WrongResultError("the program behaves differently")

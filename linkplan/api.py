@@ -217,8 +217,8 @@ def run_passes(module: Module, pipeline: PipelineStep | Iterable[PipelineStep]) 
     """`pipeline` is as in a plan: `["inline", {"internalize": {"keep": ["main"]}}]`."""
     from linkplan.passes.base import PassSettings
     from linkplan.passes.running.runner import run_pipeline
-    from linkplan.passes.scheduling.schedule import Entry
-    from linkplan.passes.scheduling.scheduler import Scheduler
+    from linkplan.passes.scheduling.schedule import PipelineEntry
+    from linkplan.passes.scheduling.scheduler import PassScheduler
 
     expect_module("module", module)
     listed = [pipeline] if isinstance(pipeline, str | Mapping) else pipeline
@@ -229,9 +229,9 @@ def run_passes(module: Module, pipeline: PipelineStep | Iterable[PipelineStep]) 
         if len(named) != 1:
             message = f"a step of a pipeline names one pass, and this has {len(named)}"
             raise failure("invalid-value", message, help="give each pass a mapping of its own")
-        entries += [Entry(name, options) for name, options in named.items()]
+        entries += [PipelineEntry(name, options) for name, options in named.items()]
     log = Log()
-    result = run_pipeline(module, Scheduler().schedule(entries), log, PassSettings())
+    result = run_pipeline(module, PassScheduler().schedule(entries), log, PassSettings())
     return Result(result, tuple(log.events), tuple(log.warnings))
 
 

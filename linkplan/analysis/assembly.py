@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from enum import Enum
 
 from linkplan.ir.module import Symbol, TopLevel
-from linkplan.ir.names import STRING, spell_bytes, unescape
+from linkplan.ir.names import STRING, label_prefix, spell_bytes, unescape
 from linkplan.regexes import regex
 
 _INLINE_ASM = regex(rf"asm\s(?<![-\w$.]asm\s)([\sa-z]*)({STRING})")
@@ -55,22 +55,15 @@ def defined_in_assembly(module: TopLevel) -> list[str]:
     """What its module assembly defines for others, by the names that IR would call it."""
     if not module.asm:
         return []
-    from linkplan.analysis.assembly_outline import outline
+    from linkplan.analysis.assembly_parser import parse_assembly
 
-    found = outline(module.asm, module.triple)
+    found = parse_assembly(module.asm, module.triple)
     return [ir_name(label, module) for label in found.definitions if label in found.exported]
-
-
-def label_prefix(module: TopLevel) -> str:
-    """What the data layout's mangling puts before a name. Without a layout, Apple's is assumed
-    for Apple's targets."""
-    layout = module.datalayout or "m:o" * ("-apple-" in module.triple)
-    return "_" if "m:o" in layout or "m:x" in layout else ""
 
 
 def ir_name(label: str, module: TopLevel) -> str:
     """What the module's IR calls, or would call, a symbol of its assembly: `@f` for `_f`."""
-    prefix = label_prefix(module)
+    prefix = label_prefix(module.datalayout, module.triple)
     verbatim = spell_bytes("@", f"\x01{label}")
     if verbatim in module.symbols:
         return verbatim
@@ -89,9 +82,9 @@ def _inline_assembly(function: Symbol) -> list[tuple[str, str]]:
 def _mentions(module: TopLevel, lines: Iterable[str]) -> dict[str, Mention]:
     if not lines:
         return {}
-    from linkplan.analysis.assembly_outline import outline
+    from linkplan.analysis.assembly_parser import parse_assembly
 
-    found = outline(lines, module.triple)
+    found = parse_assembly(lines, module.triple)
     labels = {word: Mention.USE if sure else Mention.POSSIBLE for word, sure in found.uses.items()}
     labels |= dict.fromkeys(found.definitions, Mention.DEFINITION)
     return {ir_name(label, module): mention for label, mention in labels.items()}

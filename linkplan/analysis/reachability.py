@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from linkplan.analysis.assembly import (
     defined_in_assembly,
     inline_asm_mentions,
-    label_prefix,
     named_in_asm,
 )
 from linkplan.graphs import reached_from
@@ -13,7 +12,7 @@ from linkplan.ir.constants import Aliases
 from linkplan.ir.grammar.symbols import parse_attachments
 from linkplan.ir.metadata.table import node_text
 from linkplan.ir.module import DISCARDABLE_LINKAGES, Module, Symbol, TopLevel
-from linkplan.ir.names import escape, other_spelling, raw_name, spell_bytes, unescape
+from linkplan.ir.names import escape, label_prefix, other_spelling, raw_name, spell_bytes, unescape
 from linkplan.ir.scanning.references import references, symbol_references
 from linkplan.regexes import regex
 
@@ -67,7 +66,7 @@ def used_by_name(module: TopLevel, symbol: Symbol) -> list[str]:
     The module need not even declare these.
     """
     if symbol.is_declaration:  # `@"\\01_f"` and `@f` may be one symbol
-        other = other_spelling(symbol.name, label_prefix(module))
+        other = other_spelling(symbol.name, label_prefix(module.datalayout, module.triple))
         return [other] if other and other in module.symbols else []
     probe = stack_probe(module, symbol)
     return [*inline_asm_mentions(module, symbol), *([probe] if probe else [])]

@@ -30,7 +30,7 @@ from linkplan.run.executor import execute as execute_plan
 from linkplan.run.options import RunOptions, output_folder
 
 if TYPE_CHECKING:
-    from linkplan.passes.scheduling.schedule import Step
+    from linkplan.passes.scheduling.schedule import ScheduledPass
 
 EXAMPLES = """\
   linkplan run app.plan.yaml
@@ -101,7 +101,7 @@ def _forecast(plan_file: PlanFile, journal: Journal) -> Iterator[str]:
                 yield from lines
 
 
-def _schedule(steps: "Iterable[Step]", indent: str) -> Iterator[str]:
+def _schedule(steps: "Iterable[ScheduledPass]", indent: str) -> Iterator[str]:
     for step in steps:
         yield f"{indent}{step.name}: {step.reason}"
         yield from _schedule(step.inner, indent + "  ")

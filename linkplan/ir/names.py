@@ -15,6 +15,7 @@ _NEEDS_NO_QUOTES = regex(r"[-a-zA-Z._][-a-zA-Z._0-9]*")
 _ESCAPE = regex(r"\\(\\|[0-9a-fA-F]{2})")
 _ESCAPED = {code: f"\\{code:02X}" for code in (*range(32), ord('"'), *range(127, 256))}
 _ESCAPED[ord("\\")] = "\\\\"
+_PREFIXED_TARGET = regex(r"-(?:apple-|darwin|macho)|^i[3-9]86-.*(?:win32|windows|mingw|cygwin)")
 _SUFFIX = regex(r'(?:\.\d+)+(?="?$)')
 
 
@@ -61,6 +62,13 @@ def plain(name: str) -> str:
 def raw_name(name: str) -> str:
     """The bytes that `spell_bytes` was given."""
     return unescape(name[2:-1]) if name[1] == '"' else name[1:]
+
+
+def label_prefix(datalayout: str, triple: str) -> str:
+    """What the layout's mangling puts before a name. Without a layout, the triple says."""
+    if datalayout:
+        return "_" if "m:o" in datalayout or "m:x" in datalayout else ""
+    return "_" if _PREFIXED_TARGET.search(triple) else ""
 
 
 def object_name(name: str, prefix: str) -> str:

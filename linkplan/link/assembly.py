@@ -8,16 +8,16 @@ right is, and the rest is an error that names both inputs.
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from linkplan.analysis.assembly import Mention, ir_name, label_prefix
-from linkplan.analysis.assembly_outline import Outline, outline, usual_mode
+from linkplan.analysis.assembly import Mention, ir_name
+from linkplan.analysis.assembly_parser import ParsedAssembly, parse_assembly, usual_mode
 from linkplan.diagnostics import Place, error, warning
 from linkplan.ir.edit import as_declaration
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import AVAILABLE_EXTERNALLY
-from linkplan.ir.names import escape, other_spelling, plain
+from linkplan.ir.names import escape, label_prefix, other_spelling, plain
 from linkplan.link.destination import Destination, Entry, Input, NameInAssembly
 from linkplan.link.resolution import gives_way
-from linkplan.link.target import Assembly
+from linkplan.link.target import ModuleAssembly
 
 _PASS_AS_OPERAND = "pass the symbol to the assembly as an operand, or rename one of the two"
 
@@ -82,15 +82,17 @@ def _report_rival(
     )
 
 
-def joined(destination: Destination, pieces: Sequence[Assembly], triple: str) -> Iterator[str]:
+def joined(
+    destination: Destination, pieces: Sequence[ModuleAssembly], triple: str
+) -> Iterator[str]:
     """The lines of all inputs' module assembly. Each starts in the assembler's initial state."""
-    outlines = [outline(piece.lines, triple) for piece in pieces]
-    _check_definitions(destination, pieces, outlines)
-    _check_sections(destination, pieces, outlines)
+    parsed = [parse_assembly(piece.lines, triple) for piece in pieces]
+    _check_definitions(destination, pieces, parsed)
+    _check_sections(destination, pieces, parsed)
     defaults = {"section": ".text", "syntax": ".att_syntax", "mode": usual_mode(triple)}
     changed: set[str] = set()
     macros: dict[str, tuple[str, InputFile]] = {}
-    for piece, found in zip(pieces, outlines, strict=True):
+    for piece, found in zip(pieces, parsed, strict=True):
         for kind in filter(changed.__contains__, defaults):
             if kind in found.relies_on:
                 changed.remove(kind)
@@ -113,10 +115,10 @@ def joined(destination: Destination, pieces: Sequence[Assembly], triple: str) ->
 
 
 def _check_sections(
-    destination: Destination, pieces: Sequence[Assembly], outlines: list[Outline]
+    destination: Destination, pieces: Sequence[ModuleAssembly], parsed: list[ParsedAssembly]
 ) -> None:
     sections: dict[str, tuple[str, InputFile]] = {}  # by name, the flags and their first input
-    for (module, _), found in zip(pieces, outlines, strict=True):
+    for (module, _), found in zip(pieces, parsed, strict=True):
         for name, flags in found.section_flags.items():
             first_flags, first = sections.setdefault(name, (flags, module))
             if flags != first_flags:
@@ -128,11 +130,11 @@ def _check_sections(
 
 
 def _check_definitions(
-    destination: Destination, pieces: Sequence[Assembly], outlines: list[Outline]
+    destination: Destination, pieces: Sequence[ModuleAssembly], parsed: list[ParsedAssembly]
 ) -> None:
     definers: dict[str, int] = {}
-    exported = {label for found in outlines for label in found.exported}
-    for number, ((module, _), found) in enumerate(zip(pieces, outlines, strict=True)):
+    exported = {label for found in parsed for label in found.exported}
+    for number, ((module, _), found) in enumerate(zip(pieces, parsed, strict=True)):
         for label in found.definitions:
             if (first := definers.setdefault(label, number)) != number:
                 message = f"the assembly of two inputs defines the symbol `{label}`"
@@ -140,9 +142,11 @@ def _check_definitions(
                 _clash(destination, message, _place(pieces[first].module), module, cure)
                 continue
             # A macro may export it.
-            is_private = label not in exported and not any(each.macros for each in outlines)
+            is_private = label not in exported and not any(each.macros for each in parsed)
             name = ir_name(label, module)
-            for each in filter(None, (name, other_spelling(name, label_prefix(module)))):
+            for each in filter(
+                None, (name, other_spelling(name, label_prefix(module.datalayout, module.triple)))
+            ):
                 if entry := destination.entries.get(each):
                     _meet_in_ir(destination, entry, module, label in exported, is_private)
 

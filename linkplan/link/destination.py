@@ -13,7 +13,6 @@ from typing import NamedTuple
 from linkplan.analysis.assembly import (
     Mention,
     inline_asm_mentions,
-    label_prefix,
     module_asm_mentions,
 )
 from linkplan.analysis.reachability import stack_probe
@@ -23,7 +22,14 @@ from linkplan.ir.data_layout import DataLayout
 from linkplan.ir.edit import address_space_of
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import LINKONCE_LINKAGES, LOCAL_LINKAGES, Symbol
-from linkplan.ir.names import VERBATIM, UniqueNames, is_numbered, other_spelling, plain
+from linkplan.ir.names import (
+    VERBATIM,
+    UniqueNames,
+    is_numbered,
+    label_prefix,
+    other_spelling,
+    plain,
+)
 from linkplan.journal.events import Renamed
 from linkplan.journal.log import Log
 from linkplan.link.structs import Provenance, StructMap, StructTable
@@ -207,7 +213,9 @@ class Destination:
             mentions = input.asm_mentions
         elif symbol.content is None:
             if symbol.name.startswith(VERBATIM):
-                others.append(other_spelling(symbol.name, label_prefix(module)))
+                others.append(
+                    other_spelling(symbol.name, label_prefix(module.datalayout, module.triple))
+                )
         elif symbol.kind == "function":
             others.append(input.stack_probe(symbol))
             if module.template(symbol).may_have_assembly:

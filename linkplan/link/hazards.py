@@ -5,23 +5,22 @@ from collections.abc import Iterator, Sequence
 from linkplan.diagnostics import Diagnostic, Place, warning
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Symbol
-from linkplan.ir.names import VERBATIM, other_spelling, plain
+from linkplan.ir.names import VERBATIM, label_prefix, other_spelling, plain
 from linkplan.link.destination import Destination
 from linkplan.link.prototypes import mismatched_calls
 from linkplan.link.resolution import gives_way
 from linkplan.link.sources import Source
-from linkplan.link.target import Target
-from linkplan.target.mangling import global_prefix
+from linkplan.link.target import TargetMerger
 
 
 def hazards(
-    destination: Destination, target: Target, sources: Sequence[Source]
+    destination: Destination, target: TargetMerger, sources: Sequence[Source]
 ) -> Iterator[Diagnostic]:
     """`sources` are those of all edges."""
     yield from _dropped_linkonce(destination)
     yield from _strong_left_behind(destination)
     yield from mismatched_calls(destination)
-    yield from _symbols_spelled_twice(destination, sources, target.triple)
+    yield from _symbols_spelled_twice(destination, sources, target)
 
 
 def _dropped_linkonce(destination: Destination) -> Iterator[Diagnostic]:
@@ -61,14 +60,14 @@ def _strong_left_behind(destination: Destination) -> Iterator[Diagnostic]:
 
 
 def _symbols_spelled_twice(
-    destination: Destination, sources: Sequence[Source], triple: str
+    destination: Destination, sources: Sequence[Source], target: TargetMerger
 ) -> Iterator[Diagnostic]:
     r"""Two names in the IR that are one symbol in the object file.
 
     A name that starts with `\01` is written out as it is, and any other gets the target's prefix.
     So on Mach-O, `"\01_f"`, which C's `asm("_f")` gives, and `f` both become `_f`.
     """
-    entries, prefix = destination.entries, global_prefix(triple)
+    entries, prefix = destination.entries, label_prefix(target.datalayout, target.triple)
     suspects = [entries[name] for name in entries if name.startswith(VERBATIM)]
     if prefix:  # a source may define the verbatim form of any name
         suspects += [entry for entry in destination.declared if entry.symbol.is_declaration]

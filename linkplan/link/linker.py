@@ -22,7 +22,7 @@ from linkplan.link.moving import Mover
 from linkplan.link.options import LinkOptions
 from linkplan.link.selection import Selection
 from linkplan.link.sources import Definers, Listed, Source, listed_symbols
-from linkplan.link.target import Target
+from linkplan.link.target import TargetMerger
 from linkplan.load.dialects.harmonize import Harmonizer
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class Linker:
         self._dialect = Harmonizer([destination, *sources], log)
         destination = self._dialect.file(destination)
         self._destination = Destination(log)
-        self._target = Target(self._destination, destination)
+        self._target = TargetMerger(self._destination, destination)
         self._flags = FlagMerger(self._destination)
         self._edge_linkage = EdgeLinkage(self._destination)
         # The current edge's, by the identity of the module, so that its locals come in once.

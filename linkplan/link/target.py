@@ -7,7 +7,7 @@ from linkplan.diagnostics import Diagnostic, error, warning
 from linkplan.ir.input_file import InputFile
 from linkplan.link.destination import Destination
 from linkplan.regexes import regex
-from linkplan.target.layout_editions import conflicts, is_later_edition
+from linkplan.target.data_layout import conflicts, is_later_edition
 from linkplan.target.triple import differing_parts, is_of_libdevice, merged_triple
 
 _LIBDEVICE_LAYOUT = "e-i64:64-v16:16-v32:32-n16:32:64"
@@ -19,18 +19,18 @@ _ASSEMBLY_MODES = {
 }
 
 
-class Assembly(NamedTuple):
+class ModuleAssembly(NamedTuple):
     """One input's share of the module assembly."""
 
     module: InputFile
     lines: tuple[str, ...]
 
 
-class Target:
+class TargetMerger:
     def __init__(self, destination: Destination, module: InputFile) -> None:
         self._destination = destination
         self.triple, self.datalayout = module.triple, module.datalayout
-        self.assembly = [Assembly(module, module.asm)] if module.asm else []
+        self.assembly = [ModuleAssembly(module, module.asm)] if module.asm else []
         self.origins = {key: module.origin_of(key) for key in ("triple", "datalayout")}
         # For each mismatch: its diagnostic as it now stands, and the inputs that have it.
         self._reported: dict[tuple[object, ...], tuple[Diagnostic, list[str]]] = {}
@@ -46,7 +46,7 @@ class Target:
         triple = merged_triple(self.triple, source.triple)
         if parts := differing_parts(self.triple, source.triple):
             what = f"target triple, in its {' and '.join(parts)}"
-            self._report("triple", what, self.triple, source.triple, source, on_mismatch)
+            self._report_mismatch("triple", what, self.triple, source.triple, source, on_mismatch)
         elif source.datalayout and not _is_libdevice(source.triple, source.datalayout):
             self._merge_layout(source, triple, on_mismatch)
         if triple != self.triple:
@@ -56,7 +56,7 @@ class Target:
         if source.asm:
             mode = re.match(r"arm(?!64)|thumb|", source.triple)
             lines = *_ASSEMBLY_MODES.get(mode[0] if mode else "", ()), *source.asm
-            self.assembly.append(Assembly(source, lines))
+            self.assembly.append(ModuleAssembly(source, lines))
 
     def _take_triple(self, source: InputFile) -> None:
         self.triple, self.origins["triple"] = source.triple, source.origin_of("triple")
@@ -71,9 +71,9 @@ class Target:
             self._take_layout(source)
         elif found := conflicts(ours, theirs, triple):
             ours, theirs = ("-".join(filter(None, side)) for side in zip(*found, strict=True))
-            self._report("datalayout", "data layout", ours, theirs, source, on_mismatch)
+            self._report_mismatch("datalayout", "data layout", ours, theirs, source, on_mismatch)
 
-    def _report(
+    def _report_mismatch(
         self, key: str, what: str, ours: str, theirs: str, source: InputFile, on_mismatch: str
     ) -> None:
         place, message = source.origin_of(key), f"`{source.name}` has a different {what}"

@@ -58,7 +58,7 @@ def _load_member(
     )
 
 
-class _Entry(NamedTuple):
+class _StoredFile(NamedTuple):
     name: str
     content: bytes
     may_be_native: bool
@@ -237,13 +237,13 @@ class ModuleLibrary:
         index.samples.append(member)
         return names
 
-    def _entries(self, files: Iterable[str]) -> Iterator[_Entry]:
+    def _entries(self, files: Iterable[str]) -> Iterator[_StoredFile]:
         for name in files:
             path = self._paths[name]
             content = read_input(path, name)
             is_found_object = bool(self._folder) and path.suffix in (".o", ".obj")
             for part in parts_of(content, name, path.parent):
-                yield _Entry(part.name, part.content, is_found_object or is_archive(content))
+                yield _StoredFile(part.name, part.content, is_found_object or is_archive(content))
 
     def _module(self, member: str, content: bytes, *, is_taken: bool = False) -> InputFile:
         is_taken |= is_bitcode(content)  # which is indexed without being read

@@ -2,8 +2,7 @@
 
 base.py, properties.py    what a pass is, and its contract: with toolkit.py, what plug-ins import
 options.py, registry.py   finding a pass by name, and setting it up
-faults.py                 what becomes of a fault in another package's pass
 scheduling/               from a pipeline to a schedule
 running/                  running a schedule, on one core or several
-builtin/                  one file for each pass, with the larger parts in inlining/ and support/
+builtin/                  one file for each pass. None imports another, so what they share is here
 """

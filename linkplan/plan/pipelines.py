@@ -5,8 +5,8 @@ from graphlib import TopologicalSorter
 from linkplan.diagnostics import LinkplanError, error
 from linkplan.passes.properties import Contract
 from linkplan.passes.registry import BUILTIN_PASSES
-from linkplan.passes.scheduling.schedule import DeclaredPass, Entry, Schedule
-from linkplan.passes.scheduling.scheduler import Scheduler
+from linkplan.passes.scheduling.schedule import DeclaredPass, PipelineEntry, Schedule
+from linkplan.passes.scheduling.scheduler import PassScheduler
 from linkplan.plan.graph import chain, cycles
 from linkplan.plan.inputs import Inputs
 from linkplan.plan.nodes import Findings, Node, listing
@@ -20,12 +20,12 @@ class Pipelines:
         self._findings = findings
         self._passes = dict(plan.entries("passes"))
         self._written = dict(plan.entries("pipelines"))
-        self._spliced: dict[str, list[Entry]] = {}
+        self._spliced: dict[str, list[PipelineEntry]] = {}
         self._schedules: dict[str, Schedule] = {}
         for name in self._in_order_of_use():
             self._spliced[name] = self._entries(self._written[name], inside=name)
         declared = [self._declared(*entry) for entry in self._passes.items()]
-        self._scheduler = Scheduler(declared, self._suggest)
+        self._scheduler = PassScheduler(declared, self._suggest)
         findings.include(self._scheduler.check_declared(), plan)
         for name, pipeline in self._written.items():
             own = [step for step in pipeline.as_list() if not self._pipeline_named(step, name)]
@@ -70,15 +70,15 @@ class Pipelines:
         is_pass = name in self._passes or name in BUILTIN_PASSES
         return "" if name == inside and is_pass else name
 
-    def _entries(self, pipeline: Node, inside: str = "") -> list[Entry]:
-        entries: list[Entry] = []
+    def _entries(self, pipeline: Node, inside: str = "") -> list[PipelineEntry]:
+        entries: list[PipelineEntry] = []
         for step in pipeline.as_list():
             place = step.origin.place
             if name := self._pipeline_named(step, inside):
                 entries += self._spliced.get(name, ())
                 self._findings.expand(len(self._spliced.get(name, ())), 0, step)
             elif isinstance(step.value, str):
-                entries.append(Entry(step.value, None, place))
+                entries.append(PipelineEntry(step.value, None, place))
             elif step.damaged:
                 continue
             elif len(step.value) > 1:
@@ -97,7 +97,7 @@ class Pipelines:
             else:
                 ((name, options),) = step.value.items()
                 reported = len(self._findings.diagnostics)
-                entry = Entry(name, self._options(name, options), place)
+                entry = PipelineEntry(name, self._options(name, options), place)
                 entries += [entry] * (len(self._findings.diagnostics) == reported)
         return entries
 

@@ -9,7 +9,7 @@ from linkplan.diagnostics import Place, failure
 from linkplan.ir.names import plain, spell
 from linkplan.journal.events import ImportVerdict
 from linkplan.journal.record import Run
-from linkplan.link.importing.search_path import target_of
+from linkplan.link.importing.search_path import callee_of
 from linkplan.load.formats import read_input
 from linkplan.load.indexes import INDEX_SUFFIX, Indexes
 from linkplan.load.libraries import library_files
@@ -82,7 +82,7 @@ def _files_read(scenario: Scenario, run: Run) -> Iterator[Path]:
     """The indexes that the imports searched, and the members that hold a candidate."""
     library, events = scenario.library, (run.modules[n].events for n in scenario.named_modules())
     verdicts = [each for own in events for each in own if isinstance(each, ImportVerdict)]
-    targets = [target_of(spell("@", each.symbol)) for each in verdicts]
+    targets = [callee_of(spell("@", each.symbol)) for each in verdicts]
     indexes = Indexes(str(library), library.absolute())
     files = {Path(each.source) for each in verdicts if each.source}
     files -= set(scenario.replaced.values())

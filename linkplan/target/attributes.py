@@ -12,9 +12,8 @@ from linkplan.journal.events import TargetSetting
 from linkplan.journal.log import Log
 from linkplan.regexes import regex
 from linkplan.target.data_layout import layout_fault
-from linkplan.target.feature_loss import check_feature_loss
-from linkplan.target.features import feature_table
-from linkplan.target.processor import processor_in
+from linkplan.target.features import feature_table, processor_in
+from linkplan.target.missing_features import check_feature_loss
 from linkplan.target.sections import DATA_MARKER, FUNCTION_MARKER, why_no_sections
 from linkplan.target.settings import symbols_by_setting
 

@@ -8,8 +8,14 @@ from linkplan.ir.body.reader import open_function
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.tables.opcodes import CALLS
-from linkplan.target.features import FeatureTable, Processor, feature_table, table_rows
-from linkplan.target.processor import processor_in, processor_of
+from linkplan.target.features import (
+    FeatureTable,
+    Processor,
+    feature_table,
+    processor_in,
+    processor_of,
+    table_rows,
+)
 from linkplan.target.triple import architecture
 
 _VECTOR = re.compile(r"<\d+ x [^<>]*>(?!\*)")

@@ -5,11 +5,13 @@ on all that `avx2` implies, and `-avx` turns off all that implies `avx`. For a t
 table nothing implies anything, and so features compare as plain sets.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from linkplan.ir.attributes import attribute_list, attribute_value
+from linkplan.ir.module import Module, Symbol
 from linkplan.target.triple import architecture
 
 _FAMILIES = {
@@ -83,3 +85,15 @@ def feature_table(triple: str) -> FeatureTable:
 def table_rows(name: str) -> Iterator[list[str]]:
     text = (Path(__file__).parent / "tables" / f"{name}.txt").read_text(encoding="ascii")
     return (line.split() for line in text.splitlines() if not line.startswith("#"))
+
+
+def processor_of(module: Module, function: Symbol) -> Processor:
+    return processor_in(attribute_list(module.attribute_groups, function.attributes))
+
+
+def processor_in(attributes: Sequence[str]) -> Processor:
+    cpu, tune_cpu, features = (
+        attribute_value(attributes, key) or ""
+        for key in ("target-cpu", "tune-cpu", "target-features")
+    )
+    return Processor(cpu, tune_cpu, tuple(filter(None, features.split(","))))

@@ -7,7 +7,7 @@ from linkplan.ir.module import Symbol, TopLevel
 from linkplan.ir.names import plain, unquote
 from linkplan.journal.events import Event, Linked, Renamed, TargetSetting
 from linkplan.journal.log import Log
-from linkplan.target.processor import processor_in
+from linkplan.target.features import processor_in
 from linkplan.target.sections import DATA_MARKER, FUNCTION_MARKER
 
 Setting = tuple[str, str]  # its name and value
@@ -15,10 +15,10 @@ Setting = tuple[str, str]  # its name and value
 
 def record_settings(module: TopLevel, log: Log, *, of_symbols: bool = True) -> None:
     """Records the settings of a finished module that nothing in `log` accounts for yet."""
-    history = _History(log.events)
+    setters = _Setters(log.events)
     for key, escaped in (("triple", module.triple), ("datalayout", module.datalayout)):
         value = unquote(f'"{escaped}"')
-        if value and not history.who_set((key, value), ""):
+        if value and not setters.who_set((key, value), ""):
             log.record(TargetSetting(key, value, str(module.origin_of(key))))
     listed = module.symbols.values() if of_symbols else ()
     defined = (symbol for symbol in listed if not symbol.is_declaration)
@@ -26,14 +26,14 @@ def record_settings(module: TopLevel, log: Log, *, of_symbols: bool = True) -> N
         by_source: dict[str, list[str]] = {}
         for symbol in symbols:
             name = plain(symbol.name)
-            if not history.who_set(setting, name):
-                source = history.source_of(setting, name) or symbol.origin.file
+            if not setters.who_set(setting, name):
+                source = setters.source_of(setting, name) or symbol.origin.file
                 by_source.setdefault(source, []).append(name)
         for source, names in by_source.items():
             log.record(TargetSetting(*setting, source, tuple(names)))
 
 
-class _History:
+class _Setters:
     def __init__(self, events: Iterable[Event]) -> None:
         self._setters: dict[tuple[Setting, str], str] = {}
         self._sources: dict[str, str] = {}

@@ -5,12 +5,11 @@ import os
 import re
 import shlex
 from itertools import pairwise
-from pathlib import Path, PurePath
+from pathlib import Path, PurePath, PureWindowsPath
 from typing import NamedTuple
 
 from linkplan.diagnostics import LinkplanError, Place, failure
 from linkplan.toolchain.driver_names import driver_named
-from linkplan.toolchain.launchers import without_launchers
 
 # shlex keeps the backslash of `\$` and of a backtick in double quotes. CMake writes `$` as `\$$`.
 _ESCAPE = re.compile(r"(?<!\S)'[^']*'(?!\S)|\\(?P<bare>[$`])(?:(?<=\$)\$)?|\\.")
@@ -19,8 +18,21 @@ _LANGUAGES_BY_SUFFIX = {
     **dict.fromkeys((".h", ".hh", ".hpp", ".hxx"), "c-header"),
 }
 
+# Each launcher, and those of its options that take the next word as their value.
+_LAUNCHERS = {
+    **dict.fromkeys(("ccache", "sccache", "buildcache", "distcc", "icecc", "gomacc"), ()),
+    "env": ("-u", "--unset"),
+    "time": ("-f", "-o"),
+    "nice": ("-n",),
+    "xcrun": ("-sdk", "--sdk", "-toolchain", "--toolchain"),
+    "cmake -E env": ("--modify",),
+    "cmake -E time": (),
+}
+_ASSIGNMENT = re.compile(r"(\w+)=(.*)", re.S)
+_MODIFICATION = re.compile(r"(\w+)=(\w+):(.*)", re.S)
 
-class Entry(NamedTuple):
+
+class DatabaseEntry(NamedTuple):
     compiler: str
     flags: tuple[str, ...]
     spelling: str  # of the source, as the command has it, since that shows in __FILE__
@@ -51,7 +63,7 @@ class Entry(NamedTuple):
         return value_of("-x", self.flags) or by_suffix
 
 
-def parse_compile_commands(content: bytes, path: Path, name: str = "") -> list[Entry]:
+def parse_compile_commands(content: bytes, path: Path, name: str = "") -> list[DatabaseEntry]:
     """The entries of the database at `path`, in order. Messages call it `name`."""
     name = name or str(path)
     try:
@@ -71,7 +83,7 @@ def parse_compile_commands(content: bytes, path: Path, name: str = "") -> list[E
     return entries
 
 
-def _entry(entry: object, beside: Path) -> Entry:
+def _entry(entry: object, beside: Path) -> DatabaseEntry:
     match entry:
         case {"directory": str(directory), "file": str(file), "arguments": list(words), **others}:
             pass
@@ -96,7 +108,7 @@ def _entry(entry: object, beside: Path) -> Entry:
     output = (value_of("/Fo", flags) or value_of("-Fo", flags)) if is_cl else value_of("-o", flags)
     output = output.removeprefix(":") or str(others.get("output", ""))
     spelling = spellings[0] if spellings else file
-    return Entry(compiler, flags, spelling, folder, output, tuple(environment.items()), sdk)
+    return DatabaseEntry(compiler, flags, spelling, folder, output, tuple(environment.items()), sdk)
 
 
 def _with_source_apart(word: str) -> list[str]:
@@ -121,3 +133,56 @@ def value_of(option: str, flags: tuple[str, ...]) -> str:
 
 def _invalid(problem: str, place: Place) -> LinkplanError:
     return failure("invalid-compile-commands", f"not a compilation database: {problem}", place)
+
+
+class Launch(NamedTuple):
+    command: list[str]  # the compiler and its arguments
+    environment: dict[str, str | None]  # what the launchers set. None unsets a variable
+    sdk: str  # as given to xcrun
+
+
+def without_launchers(words: list[str]) -> Launch:
+    """Raises ValueError for what cannot be followed."""
+    rest, sdk, launcher = list(words), "", ""
+    environment: dict[str, str | None] = {}
+    while rest:
+        program = PureWindowsPath(rest[0]).name.removesuffix(".exe")  # either kind of slash
+        name = " ".join([program, *rest[1:3]]) if program == "cmake" else program
+        if assignment := _ASSIGNMENT.fullmatch(rest[0]):
+            environment[assignment[1]] = assignment[2]
+            del rest[0]
+        elif launcher and rest[0].startswith("-"):
+            option, _, value = rest.pop(0).partition("=")
+            if option in _LAUNCHERS[launcher] and rest and not value:
+                value = rest.pop(0)
+            if option in ("-u", "--unset"):
+                environment[value] = None
+            elif option in ("-sdk", "--sdk"):
+                sdk = value
+            elif option == "--modify":
+                _modify(environment, value)
+            elif launcher == "env" and option.startswith(("-C", "--chdir", "-S", "--split")):
+                raise ValueError(f"`env {option}` is not supported")
+        elif name in _LAUNCHERS:
+            launcher = name
+            del rest[: len(name.split())]
+        else:
+            return Launch(rest, environment, sdk)
+    raise ValueError("its command names no compiler")
+
+
+def _modify(environment: dict[str, str | None], change: str) -> None:
+    """CMake's `NAME=OPERATION:VALUE`. A list starts empty: the build's own value is not known."""
+    found = _MODIFICATION.fullmatch(change)
+    if not found:
+        raise ValueError(f"`--modify {change}` is not NAME=OPERATION:VALUE")
+    name, operation, value = found.groups()
+    if operation == "reset":
+        environment.pop(name, None)
+    elif operation in ("set", "unset"):
+        environment[name] = value if operation == "set" else None
+    else:
+        separator = {"path": ":", "cmake": ";"}.get(operation.partition("_")[0], "")
+        old = environment.get(name)
+        parts = (old, value) if operation.endswith("append") else (value, old)
+        environment[name] = separator.join(filter(None, parts))

@@ -7,15 +7,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from linkplan.diagnostics import Diagnostic, Place, failure, warning
-from linkplan.toolchain.compile_commands import Entry
+from linkplan.toolchain.compile_commands import DatabaseEntry
 from linkplan.toolchain.compiler import CompileJob
 from linkplan.toolchain.driver_names import driver_named, triple_of_zig_target
-from linkplan.toolchain.precompiled_headers import with_headers_as_text
 
 _NAMES_TARGET = re.compile(r"-target|--target=.+")
 # GCC's value is the number of processes at link time. clang's is the kind of LTO.
 _GCCS_LTO = re.compile(r"-flto=(?:\d+|auto|jobserver)")
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+
+_INCLUDES = ("-include", "-include-pch")
 
 
 class Jobs(NamedTuple):
@@ -24,7 +25,7 @@ class Jobs(NamedTuple):
 
 
 def database_jobs(
-    entries: Sequence[Entry],
+    entries: Sequence[DatabaseEntry],
     place: Place,
     flags: Sequence[str] = (),
     globs: Sequence[str] = (),
@@ -56,8 +57,8 @@ def database_jobs(
 
 
 def _chosen(
-    entries: list[Entry], globs: Sequence[str], folders: Sequence[Path], place: Place
-) -> list[Entry]:
+    entries: list[DatabaseEntry], globs: Sequence[str], folders: Sequence[Path], place: Place
+) -> list[DatabaseEntry]:
     """The last glob that matches an entry decides. One that starts with `!` leaves it out."""
     if not (globs and entries):
         return entries
@@ -80,7 +81,7 @@ def _matching(glob: str, names: list[list[str]], place: Place) -> list[int]:
     return matching
 
 
-def _names_of(entry: Entry, folders: Sequence[Path]) -> list[str]:
+def _names_of(entry: DatabaseEntry, folders: Sequence[Path]) -> list[str]:
     files = [os.path.realpath(entry.path(file)) for file in (entry.spelling, entry.output) if file]
     starts = list(map(os.path.realpath, folders))
     return [*(os.path.relpath(file, start) for file in files for start in starts), *files]
@@ -91,9 +92,11 @@ def _pattern(glob: str) -> re.Pattern[str]:
     return re.compile("".join(_WILDCARDS.get(piece) or re.escape(piece) for piece in pieces))
 
 
-def _job(entry: Entry, more: Sequence[str], headers: list[Entry], place: Place) -> CompileJob:
+def _job(
+    entry: DatabaseEntry, more: Sequence[str], headers: list[DatabaseEntry], place: Place
+) -> CompileJob:
     driver = driver_named(entry.compiler)
-    own = ["-flto" if _GCCS_LTO.fullmatch(f) else f for f in with_headers_as_text(entry, headers)]
+    own = ["-flto" if _GCCS_LTO.fullmatch(f) else f for f in _with_headers_as_text(entry, headers)]
     if driver.is_zig:
         own = list(_without_zigs_spellings(own))
     if not driver.is_clang:  # clang warns of other things than the compiler that the project knows
@@ -129,3 +132,61 @@ def _without_zigs_spellings(flags: Sequence[str]) -> Iterator[str]:
                 yield flag.replace("_", "-").replace("-mcpu=x86-64", "-march=x86-64")
         else:
             yield flag
+
+
+def _with_headers_as_text(entry: DatabaseEntry, makers: Sequence[DatabaseEntry]) -> list[str]:
+    """The flags of `entry`, changed to read each precompiled header's text instead.
+
+    The precompiled file may not be built yet, or be stale, or be GCC's or another clang's. `makers`
+    are the entries that precompile headers.
+    """
+    flags, headers = [], []
+    for option, file in _options(entry.flags):
+        if not file:
+            flags.append(option)
+        elif option == "-include":
+            headers.append(_included(file, entry, makers))
+        elif sources := _made_from(entry.path(file), makers):
+            headers += sources
+        else:
+            flags += [option, file]
+    # Given to the driver, `-include a.h` would pick up an a.h.gch or a.h.pch beside it.
+    for header in dict.fromkeys(headers):
+        flags += ["-Xclang", "-include", "-Xclang", header]
+    return flags
+
+
+def _options(flags: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each of _INCLUDES with its file, with or without `-Xclang`, and each other word with ""."""
+    rest = list(reversed(flags))
+    while rest:
+        if rest[-1] == "-Xclang" and len(rest) >= 4 and rest[-2] in _INCLUDES:
+            yield rest[-2], rest[-4]
+            del rest[-4:]
+        elif rest[-1] in _INCLUDES and len(rest) >= 2:
+            yield rest.pop(), rest.pop()
+        else:
+            yield rest.pop(), ""
+
+
+def _included(file: str, entry: DatabaseEntry, makers: Sequence[DatabaseEntry]) -> str:
+    """Meson gives GCC a bare name, and has only the precompiled file on the include path."""
+    if entry.path(file).is_file():
+        return file
+    folders = [flag[2:] for flag in entry.flags if flag.startswith("-I")]
+    found = (_maker(entry.path(folder) / f"{file}.gch", makers) for folder in (".", *folders))
+    return next((str(maker.source) for maker in found if maker), file)
+
+
+def _maker(precompiled: Path, makers: Sequence[DatabaseEntry]) -> DatabaseEntry | None:
+    return next((one for one in makers if one.path(one.output) == precompiled), None)
+
+
+def _made_from(precompiled: Path, makers: Sequence[DatabaseEntry]) -> list[str]:
+    """The files whose text it holds; none if that cannot be told."""
+    if maker := _maker(precompiled, makers):
+        # CMake precompiles an empty source, with the real header forced into it.
+        forced = [file for option, file in _options(maker.flags) if option == "-include" and file]
+        return [*forced, str(maker.source)]
+    header = precompiled.parent / precompiled.stem
+    return [str(header)] if precompiled.suffix in (".pch", ".gch") and header.is_file() else []

@@ -8,8 +8,7 @@ from linkplan.ir.metadata.flags import integer_value, module_flags
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.tables.keywords import CODE_MODELS_BY_FLAG
-from linkplan.target.features import Processor, feature_table
-from linkplan.target.processor import processor_of
+from linkplan.target.features import Processor, feature_table, processor_of
 
 LLC_OPTIONS_SINCE = {"large-data-threshold": 18}
 

@@ -11,14 +11,14 @@ from linkplan.journal.log import Log
 from linkplan.passes.base import PassSettings
 from linkplan.passes.properties import Contract
 from linkplan.passes.running.runner import run_pipeline
-from linkplan.passes.scheduling.schedule import DeclaredPass, Entry
-from linkplan.passes.scheduling.scheduler import Scheduler
+from linkplan.passes.scheduling.schedule import DeclaredPass, PipelineEntry
+from linkplan.passes.scheduling.scheduler import PassScheduler
 
 
 def entries(*pipeline):
     """Each is `"name"` or `{"name": options}`, as in a plan, and has a line of its own."""
     pairs = [(one, None) if isinstance(one, str) else next(iter(one.items())) for one in pipeline]
-    return tuple(Entry(*pair, Place("plan.yaml", n)) for n, pair in enumerate(pairs, 1))
+    return tuple(PipelineEntry(*pair, Place("plan.yaml", n)) for n, pair in enumerate(pairs, 1))
 
 
 def declare(name, run=(), **contract):
@@ -28,7 +28,7 @@ def declare(name, run=(), **contract):
 
 def transform(text, *pipeline, declared=(), **settings):
     """The resulting text and the log."""
-    log, schedule = Log(), Scheduler(declared).schedule(entries(*pipeline))
+    log, schedule = Log(), PassScheduler(declared).schedule(entries(*pipeline))
     module = run_pipeline(parse_module(text, "in.ll"), schedule, log, PassSettings(**settings))
     return module_text(module), log
 

@@ -1,6 +1,6 @@
 import pytest
 
-from linkplan.passes.scheduling.scheduler import Scheduler
+from linkplan.passes.scheduling.scheduler import PassScheduler
 from tests.llvm import assemble
 from tests.passes import pipelines
 from tests.passes.pipelines import declare, entries, refusal, transform
@@ -47,7 +47,7 @@ def test_reduce_keeps_a_code_of_the_packages_own(install, project):
 
 def test_it_is_scheduled_for_its_property_and_its_version_is_in_the_cache_key(install):
     install("align = my_package:Align")
-    schedule = Scheduler([declare("use", requires="aligned")]).schedule(entries("use"))
+    schedule = PassScheduler([declare("use", requires="aligned")]).schedule(entries("use"))
     assert [step.name for step in schedule.steps] == ["align", "use"]
     assert "my_package 1.5" in repr(schedule)
 

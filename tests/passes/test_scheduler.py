@@ -4,8 +4,8 @@ import pytest
 
 from linkplan.diagnostics import Place
 from linkplan.passes.registry import BUILTIN_PASSES, Registry
-from linkplan.passes.scheduling.schedule import Entry
-from linkplan.passes.scheduling.scheduler import Scheduler
+from linkplan.passes.scheduling.schedule import PipelineEntry
+from linkplan.passes.scheduling.scheduler import PassScheduler
 from tests.passes.pipelines import declare, entries, refusal
 
 GUARD = declare("guard", ["stack-protector"], establishes="stack-protected")
@@ -13,7 +13,7 @@ ISEL = declare("isel", requires="lcssa stack-protected")
 
 
 def schedule(declared, *pipeline):
-    return Scheduler(declared).schedule(entries(*pipeline))
+    return PassScheduler(declared).schedule(entries(*pipeline))
 
 
 def order(declared, *pipeline):
@@ -104,7 +104,7 @@ def test_a_conflict_among_many_friendly_passes_is_found_without_trying_every_ord
 
 @pytest.mark.parametrize("part", ["requires", "preserves"])
 def test_a_misspelt_property_gets_a_suggestion(part):
-    [found] = Scheduler([declare("use", **{part: "lcsa"})]).check_declared()
+    [found] = PassScheduler([declare("use", **{part: "lcsa"})]).check_declared()
     assert (found.code, found.help) == ("unknown-property", "did you mean `lcssa`?")
 
 
@@ -141,8 +141,8 @@ def test_a_wrong_entry_is_explained_at_its_place(entry, words):
 
 def test_a_schedule_is_a_value_whose_repr_ignores_places():
     def internalizing(name, line):
-        entry = Entry("internalize", {"keep": [name]}, Place("plan.yaml", line))
-        return Scheduler().schedule([entry])
+        entry = PipelineEntry("internalize", {"keep": [name]}, Place("plan.yaml", line))
+        return PassScheduler().schedule([entry])
 
     assert repr(internalizing("f", 1)) == repr(internalizing("f", 2)) != repr(internalizing("g", 1))
     assert pickle.loads(pickle.dumps(internalizing("f", 1))) == internalizing("f", 1)

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from linkplan.target.layout_editions import conflicts, differences, latest_edition
+from linkplan.target.data_layout import conflicts, differences, latest_edition
 from tests.llvm import tool
 from tests.project import calling, returning
 

@@ -17,7 +17,7 @@ from linkplan.ir.tables.opcodes import CALLS, OPCODES
 _MAY_TRAP = ("sdiv", "udiv", "srem", "urem")
 
 
-class Expander:
+class ExpressionExpander:
     def __init__(self, function: Function, opcodes: Collection[str], name: str = "%0") -> None:
         """It expands the expressions with these opcodes, and those that hold one. The new values
         are named after `name`, or numbered."""

@@ -15,12 +15,12 @@ from linkplan.ir.scanning.references import SEPARATOR
 
 ONLY_DECLARED = "?"
 _METHOD = "!DISubprogram"
-MEMBER_KINDS = (_METHOD, "!DIDerivedType")  # only these can be a `Member`
+MEMBER_KINDS = (_METHOD, "!DIDerivedType")  # only these can be a `TypeMember`
 
 KeyFinder = Callable[[Sequence[str]], dict[str, str]]
 
 
-class Member(NamedTuple):
+class TypeMember(NamedTuple):
     key: str
     identity: str  # what LLVM compares to tell whether two nodes are one member, with references
 
@@ -34,7 +34,7 @@ def type_key(node: str) -> str:
     return f"{mark}{field(node, 'tag')} {identifier}"
 
 
-def members_among(marked: Mapping[str, str], find_keys: KeyFinder) -> dict[str, Member]:
+def members_among(marked: Mapping[str, str], find_keys: KeyFinder) -> dict[str, TypeMember]:
     """For nodes of `MEMBER_KINDS`, with their references marked."""
     nodes = {
         name: node.replace(SEPARATOR, "")
@@ -49,5 +49,5 @@ def members_among(marked: Mapping[str, str], find_keys: KeyFinder) -> dict[str, 
         if scope in owners and (called := field(node, "linkageName" if is_method else "name")):
             key = f"{owners[scope].removeprefix(ONLY_DECLARED)} {called}"
             parameters = field(node, "templateParams")
-            members[name] = Member(key, f"{scope} {called} {is_method} {parameters}")
+            members[name] = TypeMember(key, f"{scope} {called} {is_method} {parameters}")
     return members

@@ -8,7 +8,7 @@ from linkplan.ir.names import plain
 from linkplan.journal.events import ImportVerdict
 from linkplan.link.importing.member import StudiedMember
 from linkplan.link.importing.policy import Candidate, PostgresPolicy
-from linkplan.link.importing.search_path import SearchPath, target_of
+from linkplan.link.importing.search_path import SearchPath, callee_of
 from linkplan.link.importing.wrappers import with_wrappers
 from linkplan.link.linker import Linker
 from linkplan.link.options import LinkOptions, TargetMismatch
@@ -39,7 +39,7 @@ def import_definitions(
         linkage="available_externally", target_mismatch=target_mismatch, ctors="drop"
     )
     for member, candidates in by_member.items():
-        targets = {each.name: target_of(each.name).function for each in candidates}
+        targets = {each.name: callee_of(each.name).function for each in candidates}
         source = with_wrappers(member.copyable, targets, is_fixed=fixed_wrapper)
         _copy(linker, source, candidates, options, edge)
 
@@ -66,7 +66,7 @@ def _copy(
     options: LinkOptions,
     edge: int | None,
 ) -> None:
-    functions = {candidate.name: target_of(candidate.name).function for candidate in imported}
+    functions = {candidate.name: callee_of(candidate.name).function for candidate in imported}
     names = dict.fromkeys([*functions.values(), *functions])
     # Nothing promises another copy of a linkonce definition, so it must stay a real one.
     linkonce: dict[str, None] = {}

@@ -21,7 +21,7 @@ from linkplan.ir.types import parse_type
 from linkplan.link.importing import obstacles
 from linkplan.link.importing.member import Closure, StudiedMember
 from linkplan.link.importing.obstacles import TOO_COSTLY_CURE, Obstacle
-from linkplan.link.importing.search_path import Definition, SearchPath, target_of
+from linkplan.link.importing.search_path import Definition, SearchPath, callee_of
 
 _LEAST_LIMIT = 5
 _LONGEST_CHAIN_SHOWN = 6
@@ -85,7 +85,7 @@ class PostgresPolicy:
 
     def _settle(self, request: _Request) -> None:
         candidate, extensions = request
-        target = target_of(candidate.name)
+        target = callee_of(candidate.name)
         if target.extension and target.extension not in extensions:
             request = _Request(candidate, (*extensions, target.extension))
         attempts = []

@@ -36,7 +36,7 @@ class LibraryOnDisk(Protocol):
     def definer_in(self, file: str, symbol: str) -> str: ...
 
 
-class Target(NamedTuple):
+class Callee(NamedTuple):
     function: str
     probin: str = ""  # the shared library, as `pg_proc` names it
 
@@ -46,15 +46,15 @@ class Target(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def target_of(name: str) -> Target:
+def callee_of(name: str) -> Callee:
     """`@"pgextern.$libdir/citext.citext_eq"` means `@citext_eq` of the extension `citext`."""
     found = "pgextern." in name and _EXTERNAL_NAME.fullmatch(plain(name))
-    return Target(spell("@", found["function"]), found["probin"]) if found else Target(name)
+    return Callee(spell("@", found["function"]), found["probin"]) if found else Callee(name)
 
 
 def c_function(name: str) -> str:
     """The plain name by which people know the function that a query calls as `name`."""
-    return plain(target_of(spell("@", name)).function)
+    return plain(callee_of(spell("@", name)).function)
 
 
 def external_name(probin: str, function: str) -> str:
@@ -70,15 +70,15 @@ class Definition(NamedTuple):
 
 class SearchPath:
     def __init__(self, sources: Sequence[InputFile | Library]) -> None:
-        self._own = [_Place(source) for source in sources]
+        self._own = [_Source(source) for source in sources]
         self._places = [_indexed(place) or place for place in self._own]
-        self._extensions: dict[str, list[_Place | _IndexedPlace]] = {}
+        self._extensions: dict[str, list[_Source | _IndexedSource]] = {}
 
     def definitions(self, function: str, extensions: Sequence[str]) -> Iterator[Definition]:
         for place in self._searched(extensions):
             yield from place.definitions(function)
 
-    def why_absent(self, target: Target, extensions: Sequence[str]) -> Obstacle:
+    def why_absent(self, target: Callee, extensions: Sequence[str]) -> Obstacle:
         """For a function that has no `definitions`."""
         if target.probin and not target.extension:
             return obstacles.outside_libdir(target.probin)
@@ -93,26 +93,26 @@ class SearchPath:
                     obstacles.suffixed(name) if is_suffixed else obstacles.no_folder(searched, name)
                 )
         for place in places:
-            if isinstance(place, _IndexedPlace) and (found := place.why_unlisted(target.function)):
+            if isinstance(place, _IndexedSource) and (found := place.why_unlisted(target.function)):
                 return found
         return Obstacle(f"is not defined in {searched}")
 
-    def _searched(self, extensions: Sequence[str]) -> "list[_Place | _IndexedPlace]":
+    def _searched(self, extensions: Sequence[str]) -> "list[_Source | _IndexedSource]":
         return self._places + [place for name in extensions for place in self._extension(name)]
 
-    def _extension(self, name: str) -> "list[_Place | _IndexedPlace]":
+    def _extension(self, name: str) -> "list[_Source | _IndexedSource]":
         if name not in self._extensions:
             found = self._extensions[name] = []
             for own, place in zip(self._own, self._places, strict=True):
                 folder = own.sibling(name)
                 if indexed := _indexed(own, name):
                     found.append(indexed)
-                elif folder and not isinstance(place, _IndexedPlace):
+                elif folder and not isinstance(place, _IndexedSource):
                     found.append(folder)
         return self._extensions[name]
 
 
-class _Place:
+class _Source:
     """A module, or a library that is searched by its members' own symbols."""
 
     def __init__(self, source: InputFile | Library) -> None:
@@ -121,9 +121,9 @@ class _Place:
         self._studied = self._on_disk.studied if self._on_disk else {}
         self.indexes = self._on_disk.indexes if self._on_disk else None
 
-    def sibling(self, name: str) -> "_Place | None":
+    def sibling(self, name: str) -> "_Source | None":
         found = None if isinstance(self._source, InputFile) else self._source.sibling(name)
-        return _Place(found) if found else None
+        return _Source(found) if found else None
 
     def definers(self, function: str) -> Sequence[str]:
         if not isinstance(self._source, InputFile):
@@ -147,10 +147,10 @@ class _Place:
             yield Definition(name, partial(self.member, name))
 
 
-class _IndexedPlace:
+class _IndexedSource:
     """What the index of `folder` lists. Its paths start in the folder above `server`'s."""
 
-    def __init__(self, server: _Place, indexes: Indexes, folder: str, index: ThinIndex) -> None:
+    def __init__(self, server: _Source, indexes: Indexes, folder: str, index: ThinIndex) -> None:
         self.name = server.name if folder == indexes.own_name else folder
         self._server, self._indexes, self._folder, self._index = server, indexes, folder, index
 
@@ -194,16 +194,16 @@ class _IndexedPlace:
             return obstacles.not_listed(index, definition.source)
         return None
 
-    def _place(self, folder: str) -> _Place | None:
+    def _place(self, folder: str) -> _Source | None:
         return self._server if folder == self._indexes.own_name else self._server.sibling(folder)
 
     def _refuse_missing(self, path: str, function: str) -> StudiedMember:
         raise self._indexes.missing_member(self._folder, path, plain(function))
 
 
-def _indexed(server: _Place, extension: str = "") -> _IndexedPlace | None:
+def _indexed(server: _Source, extension: str = "") -> _IndexedSource | None:
     if not (indexes := server.indexes):
         return None
     folder = extension or indexes.own_name
     index = indexes.of(folder)
-    return _IndexedPlace(server, indexes, folder, index) if index else None
+    return _IndexedSource(server, indexes, folder, index) if index else None

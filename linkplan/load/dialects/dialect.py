@@ -27,8 +27,8 @@ from linkplan.ir.tables.opcodes import (
     INRANGE_OFFSETS_SINCE,
     OPCODES,
 )
+from linkplan.load.dialects.data_layouts import layouts_asked_by
 from linkplan.load.dialects.flags import MINIMUM_FLAGS_SINCE, has_minimum_flags, version_from_flags
-from linkplan.load.dialects.layouts import layouts_asked_by
 from linkplan.regexes import regex
 
 _CLANG_IDENT = regex(r'!"(?!Apple)[\w ]*clang version (\d\d)\.')

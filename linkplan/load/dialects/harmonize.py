@@ -8,8 +8,8 @@ from linkplan.ir.input_file import InputFile
 from linkplan.ir.layout import Layout, laid_out
 from linkplan.ir.tables.keywords import RETAINED_IMPORTS_SINCE
 from linkplan.journal.log import Log
+from linkplan.load.dialects.data_layouts import gains_i128_alignment, warn_of_i128
 from linkplan.load.dialects.dialect import dialect_of, newest
-from linkplan.load.dialects.layouts import gains_i128_alignment, warn_of_i128
 from linkplan.load.dialects.upgrade import upgrade
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from linkplan.diagnostics import failure
 from linkplan.ir.attributes import AttributeGroups, attribute_list, attributes_of
 from linkplan.ir.body.errors import blaming
-from linkplan.ir.body.expressions import Expander, variable_operands
+from linkplan.ir.body.expressions import ExpressionExpander, variable_operands
 from linkplan.ir.body.function import DEBUG, Instruction, with_attachments
 from linkplan.ir.body.reader import open_function, read_lines
 from linkplan.ir.body.writer import close_function
@@ -169,7 +169,7 @@ def with_expressions_expanded(symbol: Symbol, opcodes: Collection[str]) -> str:
     function = open_function(symbol)
     with blaming(symbol):
         # The new values have names, so that no block whose address is taken gets another number.
-        Expander(function, opcodes, "%constexpr").expand(operands_of)
+        ExpressionExpander(function, opcodes, "%constexpr").expand(operands_of)
         for one in function.instructions():
             if one.opcode == DEBUG:
                 described = (each for each in one.operation.operands if each.metadata)

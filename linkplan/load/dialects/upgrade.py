@@ -8,6 +8,7 @@ from dataclasses import replace
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.tables.enumeration import OLDEST
 from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE
+from linkplan.load.dialects.data_layouts import with_newest_layout
 from linkplan.load.dialects.dialect import (
     DEBUG_RECORDS_SINCE,
     SIZELESS_LIFETIMES_SINCE,
@@ -20,7 +21,6 @@ from linkplan.load.dialects.flags import (
     with_moved_flags,
     with_new_flags,
 )
-from linkplan.load.dialects.layouts import with_newest_layout
 
 _ATOMIC_METADATA_SINCE = 20
 

@@ -8,11 +8,11 @@ from linkplan.ir.module import Module
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.options import fill_fields
 from linkplan.passes.properties import CFG, LCSSA, Contract
-from linkplan.passes.support.selection import Selector
+from linkplan.passes.selector import Selector
 from linkplan.patterns import NamePatterns
 from linkplan.target.attributes import Attributes, edit_attributes, write_attributes
-from linkplan.target.feature_loss import check_feature_loss
 from linkplan.target.function_attributes import check_version, spell_attribute, with_attribute
+from linkplan.target.missing_features import check_feature_loss
 
 _CAME_FROM = "the `attributes` pass"
 

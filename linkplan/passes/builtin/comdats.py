@@ -7,7 +7,7 @@ from linkplan.ir.module import LINKONCE_LINKAGES, WEAK_LINKAGES, Module, Symbol
 from linkplan.ir.names import is_numbered
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.properties import BODY_PROPERTIES, Contract
-from linkplan.passes.support.selection import Selector, check_choices
+from linkplan.passes.selector import Selector, check_choices
 
 
 @dataclass(frozen=True)

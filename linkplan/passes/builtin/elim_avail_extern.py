@@ -8,7 +8,7 @@ from linkplan.ir.names import plain
 from linkplan.journal.events import Dropped
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.properties import BODY_PROPERTIES, Contract
-from linkplan.passes.support.selection import Selector
+from linkplan.passes.selector import Selector
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from linkplan.ir.body.expressions import Expander, variable_operands
+from linkplan.ir.body.expressions import ExpressionExpander, variable_operands
 from linkplan.ir.body.function import DEBUG, Function, Instruction
 from linkplan.ir.grammar.values import Value
 from linkplan.ir.tables.opcodes import EXCEPTION_PADS, EXPRESSIONS
@@ -21,7 +21,7 @@ class ExpandConstantExpressions(FunctionPass):
     contract = Contract(preserves=BODY_PROPERTIES)
 
     def run(self, function: Function, context: FunctionContext) -> bool:
-        return Expander(function, EXPRESSIONS).expand(_expandable)
+        return ExpressionExpander(function, EXPRESSIONS).expand(_expandable)
 
 
 def _expandable(instruction: Instruction) -> Sequence[Value]:

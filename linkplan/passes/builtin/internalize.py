@@ -8,7 +8,7 @@ from linkplan.ir.scanning.references import references
 from linkplan.link.linkage import must_stay_visible, relink, unsafe_if_local
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.properties import BODY_PROPERTIES, Contract
-from linkplan.passes.support.selection import Selector, named_symbols
+from linkplan.passes.selector import Selector, named_symbols
 
 
 @dataclass(frozen=True)

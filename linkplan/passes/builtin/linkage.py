@@ -9,7 +9,7 @@ from linkplan.journal.events import LinkageChanged
 from linkplan.link.linkage import relink, unsafe_if_local
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.properties import BODY_PROPERTIES, Contract
-from linkplan.passes.support.selection import Selector, check_choices, named_symbols
+from linkplan.passes.selector import Selector, check_choices, named_symbols
 
 _OLD_LINKAGES = LINKAGES.words.keys() - {"appending"}
 _NEW_LINKAGES = _OLD_LINKAGES - {"common"}

@@ -6,9 +6,9 @@ from typing import Self
 from linkplan.diagnostics import LinkplanError
 from linkplan.ir.module import Module
 from linkplan.passes.base import ModuleContext, ModulePass
+from linkplan.passes.opt_results import adopt
 from linkplan.passes.options import fill_fields
-from linkplan.passes.support.opt_results import adopt
-from linkplan.target.intrinsic_features import missing_feature_error, unsupported_intrinsics
+from linkplan.target.missing_features import missing_feature_error, unsupported_intrinsics
 from linkplan.toolchain.generate import IrText, optimize
 from linkplan.toolchain.tools import Toolchain
 

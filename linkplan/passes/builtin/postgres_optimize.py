@@ -7,7 +7,7 @@ from linkplan.ir.module import Module
 from linkplan.ir.text.writer import module_text
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.inlining.remarks import remaining_calls, verdicts
-from linkplan.passes.support.opt_results import adopt
+from linkplan.passes.opt_results import adopt
 from linkplan.toolchain.generate import IrText
 from linkplan.toolchain.postgres_opt import (
     APPROXIMATE_VERSIONS,

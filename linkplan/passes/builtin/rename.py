@@ -21,7 +21,7 @@ from linkplan.journal.log import Log
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.options import convert
 from linkplan.passes.properties import BODY_PROPERTIES, Contract
-from linkplan.passes.support.selection import KINDS, Selector
+from linkplan.passes.selector import KINDS, Selector
 
 
 @dataclass(frozen=True)

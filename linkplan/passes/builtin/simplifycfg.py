@@ -11,8 +11,8 @@ from linkplan.ir.grammar.constants import parse_constant
 from linkplan.ir.grammar.numbers import integer_of
 from linkplan.ir.grammar.values import Value
 from linkplan.passes.base import FunctionContext, FunctionPass
+from linkplan.passes.block_graph import BlockGraph
 from linkplan.passes.properties import STACK_PROTECTED, Contract
-from linkplan.passes.support.block_graph import BlockGraph
 
 MAX_ROUNDS = 16
 

@@ -7,7 +7,7 @@ from linkplan.ir.names import plain
 from linkplan.journal.events import LinkageChanged
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.properties import BODY_PROPERTIES, Contract
-from linkplan.passes.support.selection import Selector, check_choices
+from linkplan.passes.selector import Selector, check_choices
 
 
 @dataclass(frozen=True)

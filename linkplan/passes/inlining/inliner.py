@@ -35,7 +35,7 @@ from linkplan.passes.inlining.legality import (
 from linkplan.passes.inlining.splicing import Splice
 from linkplan.passes.inlining.workspace import Workspace
 from linkplan.target.compatibility import inlining_obstacle
-from linkplan.target.intrinsic_features import missing_feature_error, unsupported_intrinsics
+from linkplan.target.missing_features import missing_feature_error, unsupported_intrinsics
 
 # Inlining can double a module at each level of calls. It may copy this many instructions, and one
 # more for each few characters of the module.

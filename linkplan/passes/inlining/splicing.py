@@ -10,17 +10,19 @@ become invokes of that pad, its own pads also catch what that one does, and `res
 from linkplan.ir.body.errors import malformed
 from linkplan.ir.body.function import DEBUG, Instruction, with_attachments
 from linkplan.ir.body.phis import make_phi
+from linkplan.ir.grammar.values import Value
 from linkplan.ir.scanning.instructions import substitute_locals
 from linkplan.ir.tables.opcodes import FAST_MATH, TAIL_MARKERS
 from linkplan.passes.inlining.caller import CallerWriter
 from linkplan.passes.inlining.legality import Site
 from linkplan.passes.inlining.metadata import MetadataCopy
-from linkplan.passes.inlining.stack import StackCode
 from linkplan.passes.inlining.workspace import Workspace
 
 # Several kinds, such as `!tbaa` and `!fpmath`, are valid on a `call` but not on an `invoke`.
 _KEPT_ON_INVOKE = ("!dbg", "!prof", "!srcloc")
 _NEXT_LINE = "\n          "  # within an instruction, as LLVM indents it
+
+_OVERLOADS_STACKSAVE = 18  # the first version of LLVM that does
 
 
 class Splice:
@@ -159,3 +161,62 @@ def _with_clauses_of(outer: Instruction, inner: Instruction) -> str:
     for clause in ours.operands + theirs.operands:
         lines.append(f"{'filter' if clause.type.kind == 'array' else 'catch'} {clause}")
     return with_attachments(_NEXT_LINE.join(lines), inner.split_attachments()[1])
+
+
+class StackCode:
+    """Code for what a call did implicitly: copying `byval` arguments, freeing dynamic allocas."""
+
+    def __init__(self, writer: CallerWriter, workspace: Workspace, location: str) -> None:
+        self._writer, self._workspace, self._location = writer, workspace, location
+        self._pointer = workspace.byte_pointer
+
+    def pass_argument(self, argument: Value, parameter: Value) -> str:
+        """The parameter's value: the argument, or for `byval` a pointer to a new copy."""
+        attributes = parameter.attributes + argument.attributes
+        type = next((str(one.type) for one in attributes if one.name == "byval"), None)
+        if type is None:
+            return argument.text
+        layout = self._workspace.layout
+        copy = self._writer.function.fresh_name(parameter.text or "%0")
+        promised = (one.number or 1 for one in attributes if one.name == "align")
+        alignment = max([layout.alignment(type), *promised])
+        self._writer.frame.append(Instruction(copy, "alloca", f"alloca {type}, align {alignment}"))
+        # Not a load and a store, which would lose padding: a union may keep data there.
+        pointer, spelled = self._pointer, "p0i8" if self._workspace.typed_pointers else "p0"
+        memcpy = self._workspace.intrinsic(
+            f"@llvm.memcpy.{spelled}.{spelled}.i64", "void", f"{pointer}, {pointer}, i64, i1 immarg"
+        )
+        target, source = (self._as_bytes(argument.type.text, one) for one in (copy, argument.text))
+        listed = (
+            f"{pointer} align {alignment} {target}, {pointer} {source}, i64 {layout.size(type)}"
+        )
+        self._add("", "call", f"void {memcpy}({listed}, i1 false)")
+        return copy
+
+    def save(self) -> str:
+        """Notes the stack's height, so that a copy in a loop doesn't make it grow without end."""
+        save = self._workspace.intrinsic(f"@llvm.stacksave{self._suffix()}", self._pointer, "")
+        return self._add(self._writer.function.fresh_name(), "call", f"{self._pointer} {save}()")
+
+    def restore(self, saved: str) -> None:
+        name = self._workspace.intrinsic(
+            f"@llvm.stackrestore{self._suffix()}", "void", self._pointer
+        )
+        self._add("", "call", f"void {name}({self._pointer} {saved})")
+
+    def _suffix(self) -> str:
+        """Later versions read the older name too, so that serves where the version is unknown."""
+        module = self._workspace.module
+        is_new = (module.version or 0) >= _OVERLOADS_STACKSAVE
+        return ".p0" if is_new or "@llvm.stacksave.p0" in module.symbols else ""
+
+    def _as_bytes(self, type: str, value: str) -> str:
+        if type == self._pointer:
+            return value
+        return self._add(
+            self._writer.function.fresh_name(), "bitcast", f"{type} {value} to {self._pointer}"
+        )
+
+    def _add(self, name: str, opcode: str, operands: str) -> str:
+        self._writer.add(name, opcode, f"{opcode} {operands}{self._location}")
+        return name

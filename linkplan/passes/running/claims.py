@@ -12,7 +12,7 @@ from linkplan.ir.body.reader import open_function
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain
 from linkplan.passes.properties import CFG, LCSSA, PROPERTIES, STACK_PROTECTED
-from linkplan.passes.scheduling.schedule import Step
+from linkplan.passes.scheduling.schedule import ScheduledPass
 from linkplan.verify.verifier import Verifier
 
 # Each says what is wrong with a function, or "".
@@ -29,7 +29,7 @@ class ClaimChecker:
         self._verifier = Verifier(open_ended=True)
         self._verify(module, "found before the first pass")
 
-    def check(self, step: Step, before: Module, after: Module) -> None:
+    def check(self, step: ScheduledPass, before: Module, after: Module) -> None:
         self._verify(after, f"found after the pass `{step.name}`")
         preserved = step.contract.preserved(tuple(PROPERTIES))
         if CFG in preserved:
@@ -45,7 +45,7 @@ class ClaimChecker:
             raise LinkplanError(*(fault._replace(notes=(*fault.notes, when)) for fault in faults))
 
 
-def _refute(step: Step, verb: str, name: str, violations: Violations) -> None:
+def _refute(step: ScheduledPass, verb: str, name: str, violations: Violations) -> None:
     for symbol, violation in violations:
         raise failure(
             "broken-contract",

@@ -13,7 +13,7 @@ from linkplan.journal.log import Log
 from linkplan.passes.base import FunctionPass, ModuleContext, ModulePass, PassSettings
 from linkplan.passes.faults import blaming_pass
 from linkplan.passes.running.each_function import Effect, run_on_each_function
-from linkplan.passes.scheduling.schedule import Schedule, Step
+from linkplan.passes.scheduling.schedule import Schedule, ScheduledPass
 
 if TYPE_CHECKING:
     from linkplan.passes.running.claims import ClaimChecker
@@ -44,25 +44,25 @@ class _Runner:
 
             self._checker = claims.ClaimChecker(module)
 
-    def run(self, steps: Sequence[Step]) -> Iterator[tuple[Step, Effect]]:
+    def run(self, steps: Sequence[ScheduledPass]) -> Iterator[tuple[ScheduledPass, Effect]]:
         for together, group in groupby(steps, self._shares_open_functions):
             if together:
                 yield from self._run_function_steps(list(group))
             else:
                 yield from ((step, self._run_step(step)) for step in group)
 
-    def _shares_open_functions(self, step: Step) -> bool:
+    def _shares_open_functions(self, step: ScheduledPass) -> bool:
         on_functions = all(isinstance(action, FunctionPass) for action in step.actions())
         return on_functions and not self._checker
 
-    def _run_function_steps(self, steps: list[Step]) -> list[tuple[Step, Effect]]:
+    def _run_function_steps(self, steps: list[ScheduledPass]) -> list[tuple[ScheduledPass, Effect]]:
         passes = [one for step in steps for one in step.actions() if isinstance(one, FunctionPass)]
         with _placed_at(steps[0]):
             self.module, effects = run_on_each_function(self.module, passes, self._settings.jobs)
         remaining = iter(effects)
         return [(step, Effect.total(islice(remaining, len([*step.actions()])))) for step in steps]
 
-    def _run_step(self, step: Step) -> Effect:
+    def _run_step(self, step: ScheduledPass) -> Effect:
         before = self.module
         if isinstance(step.action, ModulePass):
             log, started = Log(), perf_counter()
@@ -82,7 +82,7 @@ class _Runner:
 
 
 @contextmanager
-def _placed_at(step: Step) -> Iterator[None]:
+def _placed_at(step: ScheduledPass) -> Iterator[None]:
     """An error that has no place in the IR belongs to the plan's line for the pass."""
     try:
         yield

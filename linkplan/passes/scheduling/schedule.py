@@ -9,7 +9,7 @@ from linkplan.passes.base import Pass
 from linkplan.passes.properties import Contract
 
 
-class Entry(NamedTuple):
+class PipelineEntry(NamedTuple):
     """A pass in a pipeline, as the plan wrote it. Named pipelines are already spliced in."""
 
     name: str
@@ -21,20 +21,20 @@ class DeclaredPass(NamedTuple):
     """One of a plan's own `passes`."""
 
     name: str
-    run: tuple[Entry, ...] = ()
+    run: tuple[PipelineEntry, ...] = ()
     contract: Contract = Contract()
     place: Place | None = None
 
 
 @dataclass(frozen=True)
-class Step:
+class ScheduledPass:
     """One run of a pass. One that the plan declares has `inner` steps instead of an `action`."""
 
     name: str
     reason: str
     contract: Contract
     action: Pass | None = None
-    inner: tuple["Step", ...] = ()
+    inner: tuple["ScheduledPass", ...] = ()
     holds: tuple[str, ...] = ()  # the properties that the contracts promise once it has run
     provider: str = ""  # the package, version and code of a pass that is not built in
     place: Place | None = field(default=None, repr=False, compare=False)
@@ -50,7 +50,7 @@ class Step:
 class Schedule:
     """Its `repr` holds all that affects the result, and so serves as a cache key."""
 
-    steps: tuple[Step, ...] = ()
+    steps: tuple[ScheduledPass, ...] = ()
 
     def __bool__(self) -> bool:
         return bool(self.steps)

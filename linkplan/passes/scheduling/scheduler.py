@@ -12,14 +12,14 @@ from linkplan.passes.faults import blaming_pass
 from linkplan.passes.properties import PROPERTIES, Contract
 from linkplan.passes.registry import Registry
 from linkplan.passes.scheduling.ordering import Goal, Impossible, find_order
-from linkplan.passes.scheduling.schedule import DeclaredPass, Entry, Schedule, Step
+from linkplan.passes.scheduling.schedule import DeclaredPass, PipelineEntry, Schedule, ScheduledPass
 
 MAX_STEPS = 10_000
 MAX_NESTING = 50
 MAX_REQUIRED = 32
 
 
-class Scheduler:
+class PassScheduler:
     """Schedules the pipelines of one plan, whose own passes are `declared`.
 
     `suggest` takes a misspelled name and the passes' names, and returns the error's help text.
@@ -42,7 +42,7 @@ class Scheduler:
         """What is wrong in the plan's own passes, whether or not a pipeline uses them."""
         return [found for own in self._declared.values() for found in self._faults_of(own)]
 
-    def check_entries(self, entries: Iterable[Entry]) -> list[Diagnostic]:
+    def check_entries(self, entries: Iterable[PipelineEntry]) -> list[Diagnostic]:
         """Unknown passes and wrong options."""
         found: list[Diagnostic] = []
         for entry in entries:
@@ -52,16 +52,18 @@ class Scheduler:
                 found += [one._replace(place=entry.place) for one in failed.diagnostics]
         return found
 
-    def schedule(self, entries: Sequence[Entry]) -> Schedule:
+    def schedule(self, entries: Sequence[PipelineEntry]) -> Schedule:
         """Raises LinkplanError, with every wrong entry or else the first conflict."""
         if wrong := self.check_entries(entries):
             raise LinkplanError(*wrong)
         self._step_count = 0
         return Schedule(self._steps(entries, (), ()))
 
-    def _steps(self, entries: Sequence[Entry], held: Goal, inside: Goal) -> tuple[Step, ...]:
+    def _steps(
+        self, entries: Sequence[PipelineEntry], held: Goal, inside: Goal
+    ) -> tuple[ScheduledPass, ...]:
         """`inside` names the declared passes whose `run` this is, outermost first."""
-        steps: list[Step] = []
+        steps: list[ScheduledPass] = []
         listed = f"`{inside[-1]}` runs it" if inside else "the pipeline lists it"
         for entry in entries:
             try:
@@ -75,7 +77,9 @@ class Scheduler:
                 raise LinkplanError(*placed) from None
         return tuple(steps)
 
-    def _prerequisites(self, entry: Entry, held: Goal, inside: Goal) -> list[tuple[Entry, str]]:
+    def _prerequisites(
+        self, entry: PipelineEntry, held: Goal, inside: Goal
+    ) -> list[tuple[PipelineEntry, str]]:
         def establishers(wanted: str) -> Mapping[str, Contract]:
             own = self._declared_for.get(wanted, {})
             usable = {name: own[name] for name in own if name not in (*inside, entry.name)}
@@ -92,14 +96,14 @@ class Scheduler:
                 if not candidates[wanted] and wanted not in held:
                     raise LinkplanError(self._never_established(entry.name, wanted))
             raise _conflict(entry.name, required, candidates)
-        added = [Entry(name, place=entry.place) for name, _ in order]
+        added = [PipelineEntry(name, place=entry.place) for name, _ in order]
         requirers = [(one.name, self._look_up(one).contract.requires) for one in (*added, entry)]
         return [
             (one, _reason(order[index].establishes, requirers[index + 1 :]))
             for index, one in enumerate(added)
         ]
 
-    def _step(self, entry: Entry, reason: str, held: Goal, inside: Goal) -> Step:
+    def _step(self, entry: PipelineEntry, reason: str, held: Goal, inside: Goal) -> ScheduledPass:
         self._step_count += 1
         if self._step_count > MAX_STEPS:
             raise failure("limit-exceeded", f"the schedule has more than {MAX_STEPS:,} steps")
@@ -111,17 +115,17 @@ class Scheduler:
         bare, own = self._look_up(entry), self._declared.get(entry.name)
         inner = self._steps(own.run, held, (*inside, own.name)) if own else ()
         holds, place = bare.contract.after(held), own.place if own else entry.place
-        return Step(
+        return ScheduledPass(
             bare.name, reason, bare.contract, bare.action, inner, holds, bare.provider, place
         )
 
-    def _look_up(self, entry: Entry) -> Step:
+    def _look_up(self, entry: PipelineEntry) -> ScheduledPass:
         """The pass that `entry` names, with its options. Its reason and place are still empty."""
         name = entry.name
         if name in self._declared:
             if entry.options:
                 raise failure("invalid-pass-option", f"the plan's pass `{name}` takes no options")
-            return Step(name, "", self._declared[name].contract)
+            return ScheduledPass(name, "", self._declared[name].contract)
         if name not in self._registry:
             known = [*self._declared, *self._registry.names()]
             hint = self._suggest(name, known) or (
@@ -135,7 +139,9 @@ class Scheduler:
                 action = kind.from_options(entry.options)
             except ValueError as wrong:
                 raise failure("invalid-pass-option", f"cannot set up `{name}`: {wrong}") from None
-        return Step(name, "", action.contract, action, provider=self._registry.provider(name))
+        return ScheduledPass(
+            name, "", action.contract, action, provider=self._registry.provider(name)
+        )
 
     def _faults_of(self, own: DeclaredPass) -> Iterator[Diagnostic]:
         if own.name in self._registry:

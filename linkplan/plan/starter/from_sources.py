@@ -10,7 +10,7 @@ from linkplan.diagnostics import LinkplanError
 from linkplan.load.formats import read_input
 from linkplan.plan.inputs import is_file, text_from
 from linkplan.plan.starter.draft import Draft, Keys
-from linkplan.toolchain.compile_commands import Entry, parse_compile_commands
+from linkplan.toolchain.compile_commands import DatabaseEntry, parse_compile_commands
 
 _DEFINES_MAIN = re.compile(rb"(?:^|\b(?:int|void|auto)[ \t]+)main[ \t]*\([^;{]{0,200}\{", re.M)
 _CMAKE_TARGET = re.compile(r"CMakeFiles/([^/]+)\.dir/")
@@ -31,7 +31,7 @@ def draft_for_database(file: str, path: Path, folder: Path) -> Draft:
         draft.add(draft.programs, "linked", {"compile-commands": file})
         draft.defined = "main" if mains else ""
         return draft
-    groups: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+    groups: dict[tuple[str, str], list[DatabaseEntry]] = defaultdict(list)
     for entry in entries:
         groups[_group_of(entry, entry in mains, folder)].append(entry)
     for (name, glob), members in groups.items():
@@ -66,7 +66,7 @@ def _defines_main(source: Path) -> bool:
     return is_file(source) and bool(_DEFINES_MAIN.search(read_input(source)))
 
 
-def _group_of(entry: Entry, is_main: bool, folder: Path) -> tuple[str, str]:
+def _group_of(entry: DatabaseEntry, is_main: bool, folder: Path) -> tuple[str, str]:
     """The name of its module, and a glob for all of that module's entries, if there is one."""
     if target := _CMAKE_TARGET.search(entry.output):
         return target[1], f"**/{target[1]}.dir/**"

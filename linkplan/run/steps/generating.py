@@ -8,13 +8,12 @@ from linkplan.plan.model import Output
 from linkplan.run.scheduling.cache import key_of
 from linkplan.run.scheduling.step import Context, Ingredients, Kind, Outcome, Step
 from linkplan.run.steps.writing import with_source_filename
-from linkplan.target.mangling import unnamed_in
 from linkplan.target.sections import assign_sections
 from linkplan.target.triple import object_format
 from linkplan.toolchain.backend import Request, generate_code
 from linkplan.toolchain.dependencies import environment_of
 from linkplan.toolchain.generate import IrText
-from linkplan.toolchain.object_symbols import LISTED_FORMATS, undefined_symbols
+from linkplan.toolchain.object_symbols import LISTED_FORMATS, undefined_symbols, unnamed_in
 from linkplan.toolchain.tools import Toolchain
 
 _GENERATING = Kind(4, "generating")

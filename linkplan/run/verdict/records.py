@@ -134,7 +134,7 @@ def _diagnostics(
         yield placed(diagnostic, origin, module.name)
 
 
-def _places(steps: "Iterable[schedule.Step]") -> Iterator[Place]:
+def _places(steps: "Iterable[schedule.ScheduledPass]") -> Iterator[Place]:
     for step in steps:
         if step.place:
             yield step.place

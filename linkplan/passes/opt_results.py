@@ -1,15 +1,15 @@
 """What LLVM's `opt` made of a module, taken back into a pipeline."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from linkplan.diagnostics import Place
-from linkplan.ir.module import Module
+from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import is_numbered, plain
+from linkplan.ir.scanning.references import without_names
 from linkplan.ir.text.reader import parse_module
 from linkplan.journal.events import Dropped, LinkageChanged, Renamed
 from linkplan.journal.log import Log
-from linkplan.passes.support.lost_names import unnamed_successors
 from linkplan.toolchain.process import Produced
 
 
@@ -17,7 +17,7 @@ def adopt(produced: Produced, original: Module, by: str, log: Log) -> Module:
     """The module that `opt` printed. `by` is what the journal calls the step."""
     log.warnings += produced.warnings
     result = parse_module(produced.content, original.name)
-    unnamed = unnamed_successors(original, result)
+    unnamed = _unnamed_successors(original, result)
     result = _with_origins(result, original, unnamed)
     _record_changes(original, result, unnamed, by, log)
     return replace(result, version=produced.version)
@@ -51,3 +51,33 @@ def _with_origins(result: Module, original: Module, unnamed: Mapping[str, str | 
     return replace(
         result, symbols=symbols, origins=original.origins, source_filename=original.source_filename
     )
+
+
+def _unnamed_successors(before: Module, after: Module) -> dict[str, str | None]:
+    """The symbols that `opt` left without a name, from the name in `before` to the number.
+
+    Nothing in its output says which `@0` was. But no pass reorders the symbols that it keeps, so
+    among those of one type, the first that lost its name is the first that has none. The number is
+    None where some of several alike were removed and some kept, and nothing tells which.
+    """
+    gone = _by_looks(
+        symbol
+        for name, symbol in before.symbols.items()
+        if symbol.is_local and (is_numbered(name) or name not in after.symbols)
+    )
+    unnamed = _by_looks(symbol for name, symbol in after.symbols.items() if is_numbered(name))
+    successors: dict[str, str | None] = {}
+    for looks in gone.keys() & unnamed.keys():
+        if len(gone[looks]) == len(unnamed[looks]):
+            successors.update(zip(gone[looks], unnamed[looks], strict=True))
+        else:
+            successors |= dict.fromkeys(gone[looks])
+    return successors
+
+
+def _by_looks(symbols: Iterable[Symbol]) -> dict[tuple[str, str], list[str]]:
+    groups: dict[tuple[str, str], list[str]] = {}
+    for symbol in symbols:
+        text = symbol.value_type + (symbol.body if symbol.kind == "variable" else "")
+        groups.setdefault((symbol.kind, without_names(text)), []).append(symbol.name)
+    return groups

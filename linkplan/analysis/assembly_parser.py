@@ -66,7 +66,7 @@ _REGISTER_OR_KEYWORD = re.compile(
 
 
 @dataclass
-class Outline:
+class ParsedAssembly:
     definitions: dict[str, None] = field(default_factory=dict)  # of symbols
     exported: set[str] = field(default_factory=set)
     # The words in its operands, each with whether it is certainly a symbol that must be defined.
@@ -90,8 +90,8 @@ def usual_mode(triple: str) -> str:
     return ".code32" if re.match("i[3-6]86", triple) else ".code64"
 
 
-def outline(lines: Iterable[str], triple: str) -> Outline:
-    found, statements = Outline(), list(_statements(lines, triple))
+def parse_assembly(lines: Iterable[str], triple: str) -> ParsedAssembly:
+    found, statements = ParsedAssembly(), list(_statements(lines, triple))
     _find_definitions(found, statements)
     _find_uses(found, statements, is_x86=bool(_X86.match(triple)))
     _follow_state(found, statements, usual_mode(triple))
@@ -100,7 +100,7 @@ def outline(lines: Iterable[str], triple: str) -> Outline:
     return found
 
 
-def _follow_state(found: Outline, statements: list[_Statement], mode: str) -> None:
+def _follow_state(found: ParsedAssembly, statements: list[_Statement], mode: str) -> None:
     sections = _Sections()
     pushed_options = 0
     for word, statement, is_nested in statements:
@@ -150,7 +150,7 @@ class _Sections:
             self._previous, self.current = self.current, self._previous
 
 
-def _find_definitions(found: Outline, statements: list[_Statement]) -> None:
+def _find_definitions(found: ParsedAssembly, statements: list[_Statement]) -> None:
     found.exported = {
         name for word, text, _ in statements if word in _EXPORTS for name in _operands(text)
     }
@@ -172,7 +172,7 @@ def _find_definitions(found: Outline, statements: list[_Statement]) -> None:
             found.purged_macros.add(name)
 
 
-def _find_uses(found: Outline, statements: list[_Statement], *, is_x86: bool) -> None:
+def _find_uses(found: ParsedAssembly, statements: list[_Statement], *, is_x86: bool) -> None:
     is_att, unsure = is_x86, set()
     for word, statement, is_nested in statements:
         if word in (".intel_syntax", ".att_syntax"):

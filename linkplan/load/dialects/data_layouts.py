@@ -10,7 +10,7 @@ from linkplan.ir.module import Symbol, TopLevel
 from linkplan.ir.names import plain
 from linkplan.ir.scanning.syntax import has_keyword
 from linkplan.journal.log import Log
-from linkplan.target.layout_editions import is_later_edition, latest_edition
+from linkplan.target.data_layout import is_later_edition, latest_edition
 from linkplan.target.triple import is_of_libdevice, is_unknown
 
 _ALIGNED_I128 = "i128:128"

@@ -1,1 +1,0 @@
-"""Helpers of the built-in passes, which may not import each other."""
