@@ -10,7 +10,7 @@ from linkplan.ir.module import Module
 from linkplan.ir.tables.enumeration import NEWEST
 from linkplan.load.dialects.dialect import version_from_syntax
 from linkplan.load.formats import read_input, refuse_other_formats
-from linkplan.load.soundness import input_faults, verified
+from linkplan.load.soundness import input_faults, is_from_llvm, verified
 from linkplan.toolchain.tools import Toolchain
 
 
@@ -67,13 +67,18 @@ def load_module(
 
 
 def verify_input(content: bytes, name: str, toolchain: Toolchain | None = None) -> list[Diagnostic]:
-    """Every fault of the input. An unknown keyword is one, unless a later clang made it."""
-    from linkplan.load.dialects.dialect import dialect_of
+    """Every fault of the input. Unknown syntax is one, unless a later LLVM may have printed it."""
+    from linkplan.load.dialects.dialect import clang_version
 
     try:
         module = load_module(content, name, checked=False, toolchain=toolchain)
-        is_later = dialect_of(module).version > NEWEST
-        return input_faults(module, content, in_full=True, open_ended=is_later)
+        # A later LLVM keeps the name of an older clang whose output it has read or linked.
+        clang = clang_version(module)
+        is_of_known_clang = max(module.version or 0, 1) <= clang <= NEWEST
+        may_be_newer = clang > NEWEST or (is_from_llvm(content) and not is_of_known_clang)
+        return input_faults(
+            module, content, in_full=True, open_ended=False, may_be_newer=may_be_newer
+        )
     except LinkplanError as refusal:
         return list(refusal.diagnostics)
 

@@ -4,11 +4,12 @@ import codecs
 import re
 
 from linkplan.bitcode.blocks import is_bitcode
-from linkplan.diagnostics import Diagnostic, LinkplanError, Place, error
+from linkplan.diagnostics import Diagnostic, LinkplanError, Place, error, warning
 from linkplan.ir.module import Module
 from linkplan.target.data_layout import layout_fault
 
 _DROPPED = "LLVM drops all the debug information of a module for this"
+_NOT_CHECKED = "a later LLVM may have printed it, so what has it is not checked"
 
 
 def verified(
@@ -18,7 +19,7 @@ def verified(
 
     If there are `warnings` to say so, a module with broken debug info loses it, as in llvm-link.
     """
-    faults = input_faults(module, content, in_full=in_full, open_ended=_is_from_llvm(content))
+    faults = input_faults(module, content, in_full=in_full, open_ended=is_from_llvm(content))
     if errors := [fault for fault in faults if fault.severity == "error"]:
         raise LinkplanError(*errors)
     broken = next((fault for fault in faults if _DROPPED in fault.notes), None)
@@ -32,11 +33,14 @@ def verified(
 
 
 def input_faults(
-    module: Module, content: bytes, *, in_full: bool, open_ended: bool
+    module: Module, content: bytes, *, in_full: bool, open_ended: bool, may_be_newer: bool = False
 ) -> list[Diagnostic]:
-    """Each at its line of `content`, if that is text. `open_ended` is as for a `Verifier`."""
+    """Each at its line of `content`, if that is text. `open_ended` is as for a `Verifier`.
+
+    If the module `may_be_newer` than the tables, syntax that they lack gets a warning that says so.
+    """
     text = b"" if is_bitcode(content) else content.removeprefix(codecs.BOM_UTF8)
-    if message := layout_fault(module.datalayout, is_open=open_ended):
+    if message := layout_fault(module.datalayout, is_open=open_ended or may_be_newer):
         return [_quoting(error("invalid-ir", message, module.origin_of("datalayout")), text)]
     if not in_full:
         return []
@@ -48,11 +52,14 @@ def input_faults(
         start = symbol.origin.line if symbol else _line_defining(fault.subject, text)
         place = Place(module.name, start + fault.lines if text else 0)
         notes = (_DROPPED,) if fault.is_of_debug_info else ()
-        found.append(_quoting(fault.diagnostic(module)._replace(place=place, notes=notes), text))
+        diagnostic = fault.diagnostic(module)._replace(place=place, notes=notes)
+        if may_be_newer and fault.may_be_newer:
+            diagnostic = warning("newer-syntax", diagnostic.message, place, notes=[_NOT_CHECKED])
+        found.append(_quoting(diagnostic, text))
     return found
 
 
-def _is_from_llvm(content: bytes) -> bool:
+def is_from_llvm(content: bytes) -> bool:
     printed = (b"; ModuleID", codecs.BOM_UTF8 + b"; ModuleID")
     return content.startswith(printed) or is_bitcode(content)
 

@@ -11,7 +11,7 @@ from linkplan.ir.scanning.syntax import split_commas
 from linkplan.ir.tables.opcodes import OPCODES
 from linkplan.ir.types import Type
 from linkplan.regexes import regex
-from linkplan.verify.context import Context, NotKnown, parsed, require
+from linkplan.verify.context import Context, parsed, require
 from linkplan.verify.operations import check_operation
 from linkplan.verify.types import expect_type
 from linkplan.verify.verdicts import Verdicts
@@ -74,7 +74,7 @@ def check_value(value: Value, context: Context) -> None:
         case "global":
             _check_global(value, context)
         case "float":
-            _check_float(value)
+            float_bits(value)
         case "string":
             if type.text != f"[{len(unescape(value.text[2:-1]))} x i8]":
                 raise Mistake(f"this string is not a value of type `{type.text[:60]}`", value.start)
@@ -112,15 +112,6 @@ def _check_global(value: Value, context: Context) -> None:
             message = f"`{value.text}` is in address space {space}, so it is no `{value.type}`"
             raise Mistake(message, value.start)
     require(not symbol.is_intrinsic, f"`{value.text}` can only be called", value.start)
-
-
-def _check_float(value: Value) -> None:
-    try:
-        float_bits(value)
-    except Mistake as inexact:
-        if value.text.startswith("0x"):
-            raise
-        raise NotKnown(inexact.message, inexact.offset) from None  # later LLVMs round it
 
 
 def _check_aggregate(value: Value, context: Context) -> None:

@@ -28,7 +28,7 @@ MAX_FAULTS = 20
 
 _NO_TEXT = Cursor("")
 _POINTER_TO_A_STRUCT = regex(rf"§{NAME}\*+")
-_LIKE_A_LATER_FLOAT = regex(r"f0x\w+|[-+]?0x\S+p\S+|[-+](?:inf|[qs]?nan)")
+_LIKE_A_TYPO = 0.8  # how similar a word is to a keyword, by difflib's measure
 
 
 class Fault(NamedTuple):
@@ -39,6 +39,7 @@ class Fault(NamedTuple):
     help: str = ""
     severity: Literal["error", "warning"] = "error"
     is_of_debug_info: bool = False  # LLVM then drops all the module's debug info, and goes on
+    may_be_newer: bool = False  # it has syntax that is not known, and that is no obvious typo
 
     def diagnostic(self, module: Module) -> Diagnostic:
         """Placed at its symbol, or else in the module."""
@@ -172,6 +173,7 @@ class Verifier:
                 help=_advice(one),
                 severity="warning" if isinstance(one, _Doubt) else "error",
                 is_of_debug_info=isinstance(one, _BrokenDebugInfo),
+                may_be_newer=_may_be_new_syntax(one, cursor) and not _is_like_a_typo(one.token),
             )
             for one in mistakes
         ]
@@ -226,8 +228,13 @@ def _first(faults: Iterable[Fault]) -> list[Fault]:
 def _may_be_new_syntax(mistake: Mistake, cursor: Cursor) -> bool:
     if isinstance(mistake, _Doubt):
         return False
-    is_new_token = is_new_word(mistake.token) or _LIKE_A_LATER_FLOAT.fullmatch(mistake.token)
-    return bool(is_new_token or cursor.new_words) or isinstance(mistake, NotKnown)
+    return is_new_word(mistake.token) or bool(cursor.new_words) or isinstance(mistake, NotKnown)
+
+
+def _is_like_a_typo(word: str) -> bool:
+    from difflib import get_close_matches
+
+    return is_new_word(word) and bool(get_close_matches(word, KEYWORDS, 1, _LIKE_A_TYPO))
 
 
 def _advice(mistake: Mistake) -> str:

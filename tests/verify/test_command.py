@@ -28,6 +28,15 @@ def test_a_later_clangs_keywords_are_not_judged(project):
     assert project.linkplan("verify", "a.ll").status == 0
 
 
+def test_printed_syntax_that_is_not_known_is_called_newer_unless_a_known_clang_printed_it(project):
+    text = "; ModuleID = 'a'\ndeclare void @g() denormal_fpenv(preservesign)\n"
+    project.write("a.ll", text)
+    status, _, err = project.linkplan("verify", "a.ll")
+    assert status == 0 and err.startswith("a.ll:2: warning[newer-syntax]") and "invalid" not in err
+    project.write("a.ll", text + '!llvm.ident = !{!0}\n!0 = !{!"clang version 22.1.0"}\n')
+    assert project.linkplan("verify", "a.ll").status == 1
+
+
 def test_cpp_and_rust_with_debug_info_are_taken(project, request):
     inputs = request.config.rootpath / "tests/bitcode/inputs"
     flags = ["-O1", "-g", "-c", "-emit-llvm", "-o-", inputs / "program.cpp"]

@@ -3,11 +3,16 @@
 import math
 import struct
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from linkplan.diagnostics import failure
 from linkplan.ir.cursor import Cursor, Mistake
 from linkplan.ir.grammar.values import Metadata, Value
+from linkplan.ir.tables.keywords import FLOAT_WIDTHS
 from linkplan.regexes import regex
+
+if TYPE_CHECKING:
+    from fractions import Fraction
 
 INTEGER = regex(r"-?[0-9]+|[us]0x[0-9A-Fa-f]+")
 FLOAT = regex(r"[-+]?[0-9]+\.[0-9]*(?:[eE][-+]?[0-9]+)?|0x[KLMHR]?[0-9A-Fa-f]+")
@@ -15,8 +20,18 @@ FLOAT = regex(r"[-+]?[0-9]+\.[0-9]*(?:[eE][-+]?[0-9]+)?|0x[KLMHR]?[0-9A-Fa-f]+")
 _MOST_DIGITS = 4300  # as many as Python converts
 _PRINTED_DIGITS = 6
 _HEX_TYPES = {"K": "x86_fp80", "L": "fp128", "M": "ppc_fp128", "H": "half", "R": "bfloat"}
-# The bits of the exponent and of the fraction, for the types that a `double` literal can spell.
-_FORMATS = {"half": (5, 10), "bfloat": (8, 7), "float": (8, 23), "double": (11, 52)}
+# The bits of the exponent and of the fraction. An `x86_fp80` also stores the leading one.
+_FORMATS = {
+    "half": (5, 10), "bfloat": (8, 7), "float": (8, 23), "double": (11, 52), "x86_fp80": (15, 63),
+    "fp128": (15, 112),
+}  # fmt: skip
+_DOUBLE_DOUBLE_PRECISION = 106
+
+# The literals that only LLVMs after 22 read, or read with rounding.
+_BITS = regex(r"f0x([0-9A-Fa-f]+)")
+_NOT_FINITE = regex(r"[-+](?:(inf)|qnan|(s?)nan\(0x([0-9A-Fa-f]+)\))")
+_DECIMAL = regex(r"[-+]?([0-9]{1,999})\.([0-9]{0,999})(?:[eE]([-+]?[0-9]{1,5}))?")
+_HEXADECIMAL = regex(r"[-+]?0x([0-9A-Fa-f]+)\.([0-9A-Fa-f]*)[pP]([-+]?[0-9]{1,5})")
 
 
 def integer_of(literal: str) -> int:
@@ -54,18 +69,23 @@ def read_integer(cursor: Cursor) -> int:
 
 def float_bits(value: Value) -> int:
     """The bits of a constant of the kind `float`. Its type must hold the number exactly."""
-    literal, type = value.text, value.type.text
+    bits = _exact_bits(value.text, value.type.text)
+    if bits is None:
+        raise Mistake(f"`{value.text[:40]}` is not exactly a `{value.type}`", value.start)
+    return bits
+
+
+def _exact_bits(literal: str, type: str) -> int | None:
+    """As LLVM 13 to 22 read a literal. None if they refuse it for this type."""
     if literal[:2] == "0x" and literal[2] in _HEX_TYPES:
         bits = _lettered(literal[2], literal[3:]) if _HEX_TYPES[literal[2]] == type else None
-    elif type in _FORMATS:
+    elif FLOAT_WIDTHS[type] <= 64:
         is_hex = literal[:2] == "0x"
         double = int(literal, 16) if is_hex else int.from_bytes(struct.pack(">d", float(literal)))
         bits = None if double >> 64 else _narrowed(double, *_FORMATS[type])
     else:
         bits = None
-    if bits is None or bits >> value.type.width:
-        raise Mistake(f"`{literal[:40]}` is not exactly a `{type}`", value.start)
-    return bits
+    return None if bits is None or bits >> FLOAT_WIDTHS[type] else bits
 
 
 def _lettered(letter: str, digits: str) -> int:
@@ -131,3 +151,74 @@ def _shortened(value: float) -> float:
     digits = exact // 10**cut
     excess = max(len(str(digits)) - _PRINTED_DIGITS, 0)
     return float(f"{(digits + 10**excess // 2) // 10**excess}e{cut + excess - places}")
+
+
+@lru_cache(maxsize=4096)
+def portable_literal(literal: str, type: str) -> str:
+    """A literal of any LLVM as one that every LLVM reads. One that none reads stays as it is."""
+    if FLOAT.fullmatch(literal) and _exact_bits(literal, type) is not None:
+        return literal
+    bits = _bits_in_later_llvm(literal, type)
+    return literal if bits is None else float_literal(type, bits)
+
+
+def _bits_in_later_llvm(literal: str, type: str) -> int | None:
+    from fractions import Fraction  # slow to import
+
+    if found := _BITS.fullmatch(literal):
+        return int(found[1], 16) if 4 * len(found[1]) == FLOAT_WIDTHS[type] else None
+    is_negative = literal[0] == "-"
+    # A `ppc_fp128` is the sum of two doubles, of which the low bits hold the larger.
+    first_type = "double" if type == "ppc_fp128" else type
+    if found := _NOT_FINITE.fullmatch(literal):
+        exponent_bits, fraction_bits = _FORMATS[first_type]
+        quiet = 1 << fraction_bits - 1
+        payload = int(found[3] or "0", 16) % quiet
+        fraction = 0 if found[1] else (payload or quiet >> 1) if found[2] else payload | quiet
+        return _packed(first_type, is_negative, (1 << exponent_bits) - 1, fraction)
+    if found := _DECIMAL.fullmatch(literal):
+        number = int(found[1] + found[2]) * Fraction(10) ** (int(found[3] or 0) - len(found[2]))
+    elif found := _HEXADECIMAL.fullmatch(literal):
+        number = int(found[1] + found[2], 16) * Fraction(2) ** (int(found[3]) - 4 * len(found[2]))
+    else:
+        return None
+    if type != "ppc_fp128":
+        return _nearest(number, is_negative, type)
+    unit = Fraction(2) ** (_exponent(number) + 1 - _DOUBLE_DOUBLE_PRECISION)
+    number = round(number / unit) * unit
+    if (larger := _nearest(number, is_negative, "double")) is None:
+        return None
+    rest = number - Fraction(float(number))
+    smaller = _nearest(abs(rest), is_negative != (rest < 0), "double") if rest else 0
+    return (smaller or 0) << 64 | larger
+
+
+def _nearest(magnitude: "Fraction", is_negative: bool, type: str) -> int | None:
+    """Rounds half to even. None if the result would be infinite, or zero though it is not."""
+    exponent_bits, fraction_bits = _FORMATS[type]
+    bias = (1 << exponent_bits - 1) - 1
+    exponent = max(_exponent(magnitude), 1 - bias) if magnitude else 1 - bias
+    shift = fraction_bits - exponent
+    significand = round(magnitude * (1 << shift) if shift >= 0 else magnitude / (1 << -shift))
+    # The leading one of a normal number carries into the exponent, and so does rounding up.
+    biased, fraction = divmod(
+        (exponent + bias - 1 << fraction_bits) + significand, 1 << fraction_bits
+    )
+    if biased > 2 * bias or (magnitude and not significand):
+        return None
+    return _packed(type, is_negative, biased, fraction)
+
+
+def _exponent(magnitude: "Fraction") -> int:
+    """That of the largest power of two that is not above it."""
+    numerator, denominator = magnitude.as_integer_ratio()
+    estimate = numerator.bit_length() - denominator.bit_length()
+    return estimate - (numerator << max(-estimate, 0) < denominator << max(estimate, 0))
+
+
+def _packed(type: str, is_negative: bool, exponent: int, fraction: int) -> int:
+    exponent_bits, fraction_bits = _FORMATS[type]
+    high = is_negative << exponent_bits | exponent
+    if type == "x86_fp80":
+        high = high << 1 | bool(exponent)
+    return high << fraction_bits | fraction

@@ -12,6 +12,7 @@ from linkplan.ir.names import shown
 from linkplan.ir.scanning.references import rebind, references
 from linkplan.ir.text.cleaning import clean, is_printed
 from linkplan.ir.text.completeness import completed
+from linkplan.ir.text.floats import with_portable_floats
 from linkplan.ir.text.locals import may_have_marked_locals, unmark_block_addresses, unmark_locals
 from linkplan.ir.text.marking import Marked, mark_all_names, mark_type_names
 from linkplan.ir.text.pieces import mark_in_pieces
@@ -31,6 +32,7 @@ def parse_module(text: bytes | str, name: str, jobs: int = 1) -> Module:
     source = Source(name, _without_summary(data.removeprefix(codecs.BOM_UTF8)).decode("latin-1"))
     if "\r" in source.text:
         source.text = source.text.replace("\r\n", "\n").replace("\r", "\n")
+    source.text = with_portable_floats(source.text)
     module = _by_short_cut(name, mark_in_pieces(source, jobs))
     if module is None:
         cleaned = clean(source, printed=is_printed(source.text))

@@ -71,7 +71,7 @@ def dialect_of(module: TopLevel) -> Dialect:
     # A newer LLVM keeps an older `llvm.ident`, and an edited file may keep a newer one. So it can
     # only raise the floor, and only as far as the rest of the module agrees.
     if module.typed_pointers is False:
-        claimed = _clang_version(module)
+        claimed = clang_version(module)
         is_belied = (calls_debug and claimed >= DEBUG_RECORDS_SINCE) or (
             has_sized_lifetimes and claimed >= SIZELESS_LIFETIMES_SINCE
         )
@@ -107,7 +107,7 @@ def _newer_form(forms: Iterable[bool | None]) -> bool | None:
     return max((form for form in forms if form is not None), default=None)
 
 
-def _clang_version(module: TopLevel) -> int:
+def clang_version(module: TopLevel) -> int:
     idents = module.named_metadata.get("!llvm.ident", ())
     texts = (text for node in idents for text in operands_of(module.metadata, node))
     return max((int(found[1]) for text in texts if (found := _CLANG_IDENT.match(text))), default=0)
