@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
 
+from linkplan.diagnostics import printable
 from linkplan.regexes import regex
 
 # The demangler recurses, so a longer name could overflow its stack.
@@ -66,12 +67,16 @@ def mangled_in_prose(text: str) -> list[str]:
 def symbols_called(asked: str, names: Iterable[str]) -> list[str]:
     """The symbols that someone who types `asked` means: only the closest kind of match counts.
 
-    That is the symbol itself, then one of its `source_forms`, then one without its outer scopes.
+    That is the symbol itself, then the symbol as it is printed, then one of its `source_forms`, and
+    then one of those without its outer scopes.
     """
     known = dict.fromkeys(names)
     for exact in (asked, asked.removeprefix("@"), asked.removeprefix("@").strip('"')):
         if exact in known:
             return [exact]
+    odd = [name for name in known if not name.isprintable()]
+    if found := [name for name in odd if asked.removeprefix("@") in _printed_forms(name)]:
+        return found
     wanted, words = compact(asked), re.findall(r"\w+", asked.replace("(void)", ""))
     matches: dict[int, list[str]] = {}
     for name in known:
@@ -82,6 +87,12 @@ def symbols_called(asked: str, names: Iterable[str]) -> list[str]:
             elif _is_in_some_scope(wanted, name):
                 matches.setdefault(sys.maxsize, []).append(name)
     return matches[min(matches)] if matches else []
+
+
+def _printed_forms(name: str) -> tuple[str, ...]:
+    """A name with control characters as messages and as IR spell it, and without its `\\01`."""
+    in_ir = re.sub(r"[\0-\x1f\x7f]", lambda found: f"\\{ord(found[0]):02X}", name)
+    return printable(name), in_ir, f'"{in_ir}"', printable(name.removeprefix("\x01"))
 
 
 def compact(readable: str) -> str:

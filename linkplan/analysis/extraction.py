@@ -4,12 +4,14 @@ from collections.abc import Collection, Container, Iterable
 from dataclasses import replace
 
 from linkplan.analysis.reachability import uses_of, with_all_they_use
+from linkplan.diagnostics import failure
 from linkplan.graphs import reached_from
 from linkplan.ir.edit import BLOCK_ADDRESS, as_declaration, remove_symbols
 from linkplan.ir.grammar.metadata import parse_node
 from linkplan.ir.grammar.values import Node
 from linkplan.ir.metadata.table import MetadataBuilder, node_text
 from linkplan.ir.module import Module, Symbol
+from linkplan.ir.names import plain
 from linkplan.ir.scanning.references import references, symbol_references
 
 _UNITS = "!llvm.dbg.cu"
@@ -21,6 +23,25 @@ def extract(module: Module, names: Collection[str], *, recursive: bool = False) 
     part = keep_only(module, with_all_they_use(module, names) if recursive else names)
     visible = {name: _visible(part.symbols[name]) for name in names}
     return replace(part, symbols={**part.symbols, **visible}, asm=())
+
+
+def delete(module: Module, names: Collection[str]) -> Module:
+    """All but these definitions. It links with what `extract` gives for them, so none is local."""
+    symbols = {
+        name: _declared(symbol) if name in names else _visible(symbol)
+        for name, symbol in module.symbols.items()
+    }
+    for name, symbol in symbols.items():
+        if needed := next((one for one in _needed_as_definitions(symbol) if one in names), None):
+            raise failure(
+                "invalid-ir",
+                f"`{plain(name)}` needs the definition of `{plain(needed)}`, not a declaration",
+                symbol.origin,
+                help=f"delete `{plain(name)}` too",
+            )
+    used = {used for symbol in symbols.values() for used in symbol_references(symbol, "@")}
+    unused = [name for name, each in symbols.items() if each.is_declaration and name not in used]
+    return _without_dead_debug_info(remove_symbols(replace(module, symbols=symbols), unused))
 
 
 def keep_only(module: Module, names: Iterable[str]) -> Module:

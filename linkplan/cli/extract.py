@@ -6,39 +6,63 @@ The output is bitcode if its name ends in .bc, and text otherwise.
 import argparse
 import sys
 from pathlib import Path
+from typing import NamedTuple, get_args
 
-from linkplan.analysis.extraction import extract
-from linkplan.cli.console import FILE_HELP, output_path, show_diagnostics
-from linkplan.cli.files import module_in
-from linkplan.demangling import symbols_called
+from linkplan.analysis.extraction import delete, extract
+from linkplan.analysis.reachability import with_all_they_use
+from linkplan.cli.console import FILE_HELP, misuse, output_path, show_diagnostics
+from linkplan.cli.files import SYMBOL_HELP, module_in, symbols_meant
 from linkplan.diagnostics import failure
-from linkplan.ir.module import Module
+from linkplan.ir.module import Kind, Module
 from linkplan.ir.names import plain
 from linkplan.ir.text.writer import module_text
-from linkplan.patterns import matching
-from linkplan.report.lookup import unknown_symbol
 from linkplan.run.delivery.staging import write_whole
 from linkplan.run.delivery.targets import Target, check_targets
 from linkplan.run.options import STANDARD_STREAM
 
 EXAMPLES = """\
   linkplan extract app.bc main
-  linkplan extract app.bc 'Shape::area' 'parse_*' --recursive -o part.ll"""
+  linkplan extract app.bc 'Shape::area' 'parse_*' --recursive -o part.ll
+  linkplan extract app.bc --delete --func main -o rest.bc"""
+
+
+class _Kind(NamedTuple):
+    words: str
+    kinds: tuple[str, ...]
+
+
+_ANY = _Kind("a symbol", get_args(Kind))
+_OPTIONS = {  # llvm-extract's
+    "func": _Kind("a function", ("function",)),
+    "glob": _Kind("a variable", ("variable",)),
+    "alias": _Kind("an alias", ("alias",)),
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", type=Path, metavar="FILE", help=FILE_HELP)
-    add("symbols", nargs="+", metavar="SYMBOL", help="a name, mangled or not, or a * pattern")
+    add("symbols", nargs="*", metavar="SYMBOL", help=SYMBOL_HELP)
+    for option, kind in _OPTIONS.items():
+        names, text = (f"--{option}", f"-{option}"), f"a SYMBOL that must be {kind.words}"
+        add(*names, action="append", default=[], metavar="SYMBOL", help=text)
     add("-o", type=output_path, default="-", metavar="FILE", help="default: standard output")
     add("-S", action="store_true", help="write text, whatever the output is called")
-    add("--recursive", action="store_true", help="also take all that they use")
+    add("--recursive", "-recursive", action="store_true", help="also take all that they use")
+    add("--delete", "-delete", action="store_true", help="keep all but these definitions")
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    asked = [(name, _ANY) for name in arguments.symbols]
+    asked += [(name, kind) for option, kind in _OPTIONS.items() for name in vars(arguments)[option]]
+    if not asked:
+        raise misuse("name at least one symbol")
     module = module_in(arguments.file)
-    names = {name for asked in arguments.symbols for name in _definitions_called(asked, module)}
-    part = extract(module, names, recursive=arguments.recursive)
+    names = {name for each, kind in asked for name in _definitions_called(each, kind, module)}
+    if arguments.delete:
+        part = delete(module, with_all_they_use(module, names) if arguments.recursive else names)
+    else:
+        part = extract(module, names, recursive=arguments.recursive)
     is_bitcode = arguments.o.suffix == ".bc" and not arguments.S
     content = _bitcode(part) if is_bitcode else module_text(part).encode("latin-1")
     if arguments.o == STANDARD_STREAM:
@@ -49,15 +73,15 @@ def execute(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _definitions_called(asked: str, module: Module) -> list[str]:
-    spellings = {plain(name): name for name in module.symbols}
-    found = symbols_called(asked, spellings) or matching(asked, spellings)
-    if not found:
-        raise unknown_symbol(f"{module.name} does not mention `{asked}`", asked, spellings)
-    symbols = (module.symbols[spellings[name]] for name in found)
-    if defined := [symbol.name for symbol in symbols if not symbol.is_declaration]:
-        return defined
-    raise failure("unknown-symbol", f"`{found[0]}` is only declared in {module.name}")
+def _definitions_called(asked: str, kind: _Kind, module: Module) -> list[str]:
+    names = symbols_meant(asked, module.symbols, f"{module.name} does not mention")
+    defined = [module.symbols[name] for name in names if not module.symbols[name].is_declaration]
+    if fitting := [symbol.name for symbol in defined if symbol.kind in kind.kinds]:
+        return fitting
+    if defined:
+        message = f"`{plain(defined[0].name)}` is not {kind.words} in {module.name}"
+        raise failure("unknown-symbol", message, help=f"its kind is `{defined[0].kind}`")
+    raise failure("unknown-symbol", f"`{plain(names[0])}` is only declared in {module.name}")
 
 
 def _bitcode(module: Module) -> bytes:

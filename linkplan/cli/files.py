@@ -2,14 +2,16 @@
 
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
+from linkplan.diagnostics import LinkplanError, printable
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain
 from linkplan.journal.log import Log
 from linkplan.load.formats import read_input
-from linkplan.load.modules import load_module
+from linkplan.load.modules import load_module, open_input
 from linkplan.load.parts import parts_of
 from linkplan.run.options import STANDARD_STREAM
 from linkplan.toolchain.tools import Toolchain
@@ -50,6 +52,17 @@ def as_one_module(
     # An archive may well define a name twice. A linker that searches it finds the first.
     options = LinkOptions(duplicates="keep-first", target_mismatch="warn", keep_unused=True)
     return merged(name, [*map(InputFile.of, modules)], options, log or Log()).module()
+
+
+def print_producers(paths: Iterable[Path]) -> None:
+    """Names the tools that made each module of these files, on standard error."""
+    from linkplan.load.producers import producer
+
+    for path in filter(Path.is_file, paths):  # a pipe can be read only once
+        with suppress(LinkplanError):  # the link will say what is wrong with the file
+            for name, content in contents_of(path):
+                if made_by := producer(content, open_input(content, name, checked=False)):
+                    print(printable(f"{name}: {made_by}"), file=sys.stderr)
 
 
 def symbols_meant(asked: str, names: Iterable[str], absent: str) -> list[str]:

@@ -32,7 +32,7 @@ EXAMPLES = """\
 _SWITCHES = {
     "-S": "write text, and not bitcode",
     "-f": "write bitcode even to a terminal",
-    "-v": "say what is linked",
+    "-v": "say what is linked, and what made each input",
     "--only-needed": "from every file but the first, take only what is needed",
     "--internalize": "give what every file but the first brings internal linkage",
     "--suppress-warnings": "show no warnings",
@@ -98,6 +98,10 @@ def execute(arguments: argparse.Namespace) -> int:
         return 0
     if any(output.format != "ll" for output in _to_terminal(plan)) and not arguments.f:
         raise misuse("bitcode would garble this terminal: use -S or -o FILE, or -f to insist")
+    if arguments.v:
+        from linkplan.cli.files import print_producers
+
+        print_producers([*arguments.inputs, *arguments.override])
     journal = _link(plan, arguments)
     if arguments.v:
         print(*_narration(journal), sep="\n", file=sys.stderr)

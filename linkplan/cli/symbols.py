@@ -1,24 +1,30 @@
 """List the symbols of files: name, kind, linkage and size.
 
 A size is bytes of IR text without debug info. "retained" adds all that the symbol alone keeps
-alive, and "debug" is the debug info that only it leads to.
+alive, and "debug" is the debug info that only it leads to. The tools that made each input are named
+on standard error.
 """
 
 import argparse
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from linkplan.analysis.assembly import defined_in_assembly
 from linkplan.analysis.listing import symbol_records
 from linkplan.analysis.reachability import undefined_names
 from linkplan.analysis.survey import survey
 from linkplan.cli.console import FILE_HELP
-from linkplan.cli.files import modules_in
+from linkplan.cli.files import contents_of
 from linkplan.diagnostics import Place, printable
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain
+from linkplan.load.modules import load_module
+from linkplan.load.producers import producer
 from linkplan.report.document import json_text, symbol_entry
+from linkplan.toolchain.tools import Toolchain
 
 EXAMPLES = """\
   linkplan symbols app.bc --sort size | head
@@ -45,8 +51,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    modules = [module for path in arguments.files for module in modules_in(path)]
-    entries = [entry for module in modules for entry in _entries(module, arguments.undefined)]
+    toolchain = Toolchain.from_environment()
+    contents = [each for path in arguments.files for each in contents_of(path)]
+    modules = [load_module(content, name, toolchain=toolchain) for name, content in contents]
+    producers = [
+        producer(content, each) for (_, content), each in zip(contents, modules, strict=True)
+    ]
+    entries = [
+        entry | {"producer": made_by}
+        for module, made_by in zip(modules, producers, strict=True)
+        for entry in _entries(module, arguments.undefined)
+    ]
     with_files = len(modules) > 1 or len({entry["input"] for entry in entries}) > 1
     if arguments.sort:
         entries.sort(key=_ORDERS[arguments.sort])
@@ -54,26 +69,36 @@ def execute(arguments: argparse.Namespace) -> int:
         print(json_text(entries), end="")
     elif entries:
         name_key = "name" if arguments.mangled else "demangled"
-        print("\n".join(_table(entries, name_key, with_files)))
+        print("\n".join(_table(entries, name_key, with_files)), flush=True)
+    if not (arguments.json or arguments.undefined):  # kept out of the table, which scripts read
+        for module, made_by in zip(modules, producers, strict=True):
+            if made_by:
+                print(printable(f"{module.name}: {made_by}"), file=sys.stderr)
     return 0
 
 
 def _entries(module: Module, only_undefined: bool) -> list[Entry]:
     undefined = undefined_names(module) if only_undefined else []
-    if probes := [name for name in undefined if name not in module.symbols]:
-        implied = {name: Symbol(name, "function", Place(module.name)) for name in probes}
+    in_assembly = [] if only_undefined else defined_in_assembly(module)
+    # The IR need not mention a stack probe, or what its assembly defines.
+    if unmentioned := [name for name in (*undefined, *in_assembly) if name not in module.symbols]:
+        implied = {name: Symbol(name, "function", Place(module.name)) for name in unmentioned}
         module = replace(module, symbols={**module.symbols, **implied})
-    surveyed, wanted = survey(module), set(map(plain, undefined))
-    records = [
-        each for each in symbol_records(module.symbols) if not only_undefined or each.name in wanted
-    ]
+    surveyed, wanted, labels = survey(module), {*map(plain, undefined)}, {*map(plain, in_assembly)}
+    records = (
+        each._replace(kind="assembly", linkage="external", defined=True)
+        if each.name in labels and not each.defined
+        else each
+        for each in symbol_records(module.symbols)
+        if not only_undefined or each.name in wanted
+    )
     return [symbol_entry(each, surveyed) for each in records]
 
 
 def _table(entries: list[Entry], name_key: str, with_files: bool) -> Iterator[str]:
     """Names go last, since they have spaces and no limit."""
     columns = [
-        _aligned(heading, [str(e[key]) if e["defined"] else "-" for e in entries], ">")
+        _aligned(heading, [str(e[key]) if e["size"] else "-" for e in entries], ">")
         for heading, key in _SIZES.items()
         if any(entry[key] for entry in entries)
     ]

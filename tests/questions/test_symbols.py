@@ -1,10 +1,12 @@
 """Sizes, users and chains: `symbols`, and `why` of a file."""
 
 import json
+import re
 
 from linkplan import module_text, parse_module
 from linkplan.analysis.survey import survey
-from tests.llvm import need, tool
+from tests.llvm import assemble, need, tool
+from tests.project import calling
 from tests.questions.compiled import bitcode
 
 DIAMOND = """
@@ -115,3 +117,24 @@ def test_a_name_with_the_wrong_parameters_is_offered_its_overloads(project):
     project.write("a.ll", f"declare i32 @{name}(ptr)")
     done = project.linkplan("why", "a.ll", "geo::find(const std::string&)")
     assert done.status == 1 and "did you mean `geo::find(std::__cxx11::basic_string<" in done.err
+
+
+def test_what_module_assembly_defines_is_listed(project):
+    assembly = r'module asm ".globl called, unused\0Acalled: ret\0Aunused: ret\0Alocal: ret"'
+    project.write("a.ll", f'target triple = "x86_64-linux"\n{assembly}\n{calling("f", "called")}')
+    project.write("a.bc", assemble(project.read("a.ll")))
+    defined = tool("llvm-nm-22", "-j", "--defined-only", "--extern-only", "a.bc").decode().split()
+    found = listed(project, "a.bc")
+    assert sorted(name for name in found if found[name]["defined"]) == sorted(defined)
+    assert found["called"]["kind"] == "assembly" and found["called"]["users"] == ["f"]
+    assert project.linkplan("symbols", "--undefined", "a.bc").out == ""
+
+
+def test_symbols_and_a_verbose_link_name_each_producer(project):
+    project.write("old.bc", bitcode("first.c", version=14))
+    project.write("new.bc", bitcode("second.c"))
+    for command in ["symbols"], ["link", "-v", "-o", "out.bc"]:
+        old, new, *_ = project.linkplan(*command, "old.bc", "new.bc").err.splitlines()
+        assert re.fullmatch(r"old\.bc: .*clang version 14\..*; bitcode of LLVM14\..*", old)
+        assert re.fullmatch(r"new\.bc: .*clang version 22\..*; bitcode of LLVM22\..*", new)
+    assert "clang version 22." in listed(project, "new.bc")["second"]["producer"]
