@@ -11,10 +11,10 @@ from linkplan.ir.attributes import attributes_of
 from linkplan.ir.body.errors import blaming
 from linkplan.ir.body.reader import open_function
 from linkplan.ir.cursor import Mistake
+from linkplan.ir.grammar.bodies import result_type
 from linkplan.ir.grammar.constants import parse_constant
 from linkplan.ir.grammar.metadata import parse_node
 from linkplan.ir.grammar.operations import parse_operation
-from linkplan.ir.grammar.results import result_type
 from linkplan.ir.grammar.symbols import (
     parse_attachments,
     parse_extras,

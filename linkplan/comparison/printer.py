@@ -30,7 +30,7 @@ from linkplan.ir.module import Module
 from linkplan.ir.scanning.syntax import squeeze
 from linkplan.ir.tables.attributes import ATTRIBUTES, MEMORY_ACCESS
 from linkplan.ir.tables.debug_info import NODE_KINDS, Field
-from linkplan.ir.tables.enumeration import NEWEST
+from linkplan.ir.tables.keywords import NEWEST
 from linkplan.ir.tables.opcodes import ASM_FLAGS, DEBUG_RECORDS, FAST_MATH, OPCODES, TAIL_MARKERS
 from linkplan.ir.types import braced
 

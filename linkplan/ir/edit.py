@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Container, Mapping
 from dataclasses import replace
 
+from linkplan.ir.grammar.bodies import result_type
 from linkplan.ir.grammar.metadata import parse_metadata
-from linkplan.ir.grammar.results import result_type
 from linkplan.ir.grammar.symbols import parse_attachments, parse_extras, parse_target
 from linkplan.ir.grammar.values import Metadata, Node
 from linkplan.ir.module import Module, Symbol

@@ -7,7 +7,7 @@ from linkplan.bitcode.blocks import is_bitcode
 from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Module
-from linkplan.ir.tables.enumeration import NEWEST
+from linkplan.ir.tables.keywords import NEWEST
 from linkplan.load.dialects.dialect import version_from_syntax
 from linkplan.load.formats import read_input, refuse_other_formats
 from linkplan.load.soundness import input_faults, is_from_llvm, verified

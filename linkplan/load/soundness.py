@@ -71,7 +71,7 @@ def _line_defining(name: str, text: bytes) -> int:
 
 
 def _quoting(fault: Diagnostic, text: bytes) -> Diagnostic:
-    from linkplan.ir.text.source import EXCERPT_LENGTH
+    from linkplan.ir.text.cleaning import EXCERPT_LENGTH
 
     lines, number = text.splitlines(), fault.place.line if fault.place else 0
     line = lines[number - 1] if 0 < number <= len(lines) else b""

@@ -8,9 +8,8 @@ from collections import Counter
 
 from linkplan.analysis.control_flow import ControlFlow
 from linkplan.graphs import postorder
-from linkplan.ir.body.function import Function, Instruction
+from linkplan.ir.body.function import Function, Instruction, Replacements
 from linkplan.ir.body.phis import Phi, open_phi
-from linkplan.ir.body.replacements import Replacements
 
 Edges = dict[str, int]  # how many lead to, or come from, each block
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from linkplan.diagnostics import LinkplanError, failure
-from linkplan.ir.tables.enumeration import OLDEST
+from linkplan.ir.tables.keywords import OLDEST
 from linkplan.regexes import regex
 from linkplan.toolchain.process import Tool, ask_version
 

@@ -1,15 +1,51 @@
 """The rules of `call`, `invoke` and `callbr`."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+
 from linkplan.ir.cursor import Mistake
-from linkplan.ir.grammar.values import Assembly, Call, Operation
+from linkplan.ir.grammar.attributes import NO_SECOND_SIZE
+from linkplan.ir.grammar.values import Assembly, Attribute, Call, Operation, Value
 from linkplan.ir.module import Symbol
+from linkplan.ir.tables.attributes import ATTRIBUTES, FUNCTION, PARAMETER, RESULT, Suits
 from linkplan.ir.types import Type, pointer
-from linkplan.verify.attributes import check_attributes
-from linkplan.verify.context import Context, require
-from linkplan.verify.types import same
+from linkplan.verify.context import Context, require, same
+from linkplan.verify.operations import holds_floats
 
 _STATEPOINT = "@llvm.experimental.gc.statepoint"
 _RESHAPED = "@llvm.lifetime."  # LLVM 22 drops their size on reading
+
+_PLACES = {FUNCTION: "a function", PARAMETER: "a parameter", RESULT: "a result"}
+# At most one of each.
+_EXCLUSIVE_ON_VALUES = (
+    {"byval", "inalloca", "preallocated", "nest", "byref", "sret"},
+    {"byval", "inalloca", "preallocated", "nest", "byref", "inreg"},
+    {"readnone", "readonly", "writeonly"},
+    {"readnone", "readonly", "writable"},
+    {"zeroext", "signext", "noext"},
+    {"inalloca", "readonly"},
+    {"sret", "returned"},
+)
+_EXCLUSIVE_ON_FUNCTIONS = (
+    {"noinline", "alwaysinline"},
+    {"optnone", "optsize"},
+    {"optnone", "minsize"},
+    {"optdebug", "optnone"},
+    {"optdebug", "optsize"},
+    {"optdebug", "minsize"},
+)
+_ONCE_IN_A_SIGNATURE = ("sret", "returned", "nest", "swiftself", "swiftasync", "swifterror")
+_BOOLEAN = ("", "true", "false")
+_STRING_VALUES = {
+    '"frame-pointer"': ("all", "non-leaf", "non-leaf-no-reserve", "none", "reserved"),
+    '"sign-return-address"': ("none", "all", "non-leaf"),
+    '"sign-return-address-key"': ("a_key", "b_key"),
+    '"less-precise-fpmad"': _BOOLEAN,
+    '"no-infs-fp-math"': _BOOLEAN,
+    '"no-nans-fp-math"': _BOOLEAN,
+    '"no-signed-zeros-fp-math"': _BOOLEAN,
+    '"no-jump-tables"': _BOOLEAN,
+}
 
 
 def callee_type(operation: Operation, context: Context) -> Type:
@@ -63,3 +99,111 @@ def _check_assembly(assembly: Assembly, call: Call, offset: int) -> None:
     results = {"void": 0, "struct": len(result.parts), "named": len(outputs)}.get(result.kind, 1)
     message = f"its constraints are for {len(outputs)} results, not {results}"
     require(results == len(outputs), message, offset)
+
+
+def check_place(attributes: Sequence[Attribute], place: int, offset: int = 0) -> None:
+    for attribute in attributes:
+        row = ATTRIBUTES.get(attribute.name)
+        places = row.places if row else FUNCTION if attribute.name[0] == "#" else place
+        require(places & place, f"`{attribute.name}` does not apply to {_PLACES[place]}", offset)
+
+
+def check_attributes(
+    of_function: tuple[Attribute, ...],
+    of_result: Sequence[Attribute],
+    result: Type,
+    parameters: Sequence[Value],
+    context: Context,
+    offset: int = 0,
+    *,
+    is_statepoint: bool = False,
+) -> None:
+    """All those of a function, or of a call. A statepoint passes on the arguments of another."""
+    if of_function:
+        _check_function(context.opened(of_function), parameters, offset)
+    if of_result:
+        _check_value(of_result, RESULT, result, context, offset)
+    names: list[str] = []
+    for position, parameter in enumerate(parameters):
+        if parameter.attributes:
+            _check_value(parameter.attributes, PARAMETER, parameter.type, context, offset)
+            own = {attribute.name for attribute in parameter.attributes}
+            names += own
+            if "sret" in own and not is_statepoint:
+                require(position < 2, "`sret` is on the first or the second parameter", offset)
+            if "returned" in own:
+                is_alike = (
+                    result.kind == parameter.type.kind and result.width == parameter.type.width
+                )
+                require(is_alike, "a `returned` parameter has the result's type", offset)
+    for name in _ONCE_IN_A_SIGNATURE if len(names) > 1 else ():
+        require(names.count(name) < 2, f"only one parameter can be `{name}`", offset)
+
+
+def _check_function(attributes: list[Attribute], parameters: Sequence[Value], offset: int) -> None:
+    check_place(attributes, FUNCTION, offset)
+    by_name = {attribute.name: attribute for attribute in attributes}
+    _check_exclusive(set(by_name), _EXCLUSIVE_ON_FUNCTIONS, offset)
+    require("optnone" not in by_name or "noinline" in by_name, "`optnone` needs `noinline`", offset)
+    for key in by_name.keys() & _STRING_VALUES:
+        value = by_name[key].string
+        require(value in _STRING_VALUES[key], f'`{key}` cannot be "{value}"', offset)
+    if "allocsize" in by_name:
+        size, count = divmod(by_name["allocsize"].number or 0, 1 << 32)
+        for index in (size,) if count == NO_SECOND_SIZE else (size, count):
+            is_integer = index < len(parameters) and parameters[index].type.kind == "integer"
+            require(is_integer, f"`allocsize` needs parameter {index} to be an integer", offset)
+        require(size != count, "`allocsize` names one parameter twice", offset)
+
+
+def _check_value(
+    attributes: Sequence[Attribute], place: int, type: Type, context: Context, offset: int
+) -> None:
+    check_place(attributes, place, offset)
+    for attribute in attributes:
+        row = ATTRIBUTES.get(attribute.name)
+        if row and not (_suits(row.suits, type) or _is_dropped_on_reading(attribute, context)):
+            raise Mistake(f"`{attribute.name}` does not apply to `{type.text[:60]}`", offset)
+        if attribute.type or attribute.name == "initializes":
+            _check_argument(attribute, type, context, offset)
+    if len(attributes) > 1:
+        _check_exclusive({one.name for one in attributes}, _EXCLUSIVE_ON_VALUES, offset)
+
+
+def _is_dropped_on_reading(attribute: Attribute, context: Context) -> bool:
+    """Before LLVM 15, these were not tied to a type."""
+    return attribute.name in ("align", "nest") and context.version < 15
+
+
+def _suits(suits: Suits, type: Type) -> bool:
+    if suits == "floats":
+        return holds_floats(type)
+    if suits.endswith("s"):
+        return type.scalar.kind == suits[:-1]
+    return type.kind == suits if suits else type.kind != "void"
+
+
+def _check_argument(attribute: Attribute, type: Type, context: Context, offset: int) -> None:
+    name, argument = attribute.name, attribute.type
+    if argument is None:
+        bounds = [bound for pair in attribute.ranges for bound in pair]
+        is_ordered = bounds and all(low < high for low, high in pairwise(bounds))
+        require(is_ordered, f"the ranges of `{name}` must rise, and not touch", offset)
+    elif name == "range":
+        require(argument == type.scalar, f"a range of `{argument}` is on a `{type}`", offset)
+        [(low, high)], limit = attribute.ranges, 1 << argument.width
+        require(
+            all(-limit <= 2 * end < 2 * limit for end in (low, high)),
+            "its range is too wide",
+            offset,
+        )
+        require((low - high) % limit or not low, "its range is empty or full", offset)
+    elif name != "elementtype":
+        context.types.check(argument, offset)
+        require(context.types.has_size(argument), f"`{argument.text[:60]}` has no size", offset)
+
+
+def _check_exclusive(names: set[str], groups: Sequence[set[str]], offset: int) -> None:
+    for group in groups:
+        if len(both := sorted(names & group)) > 1:
+            raise Mistake(f"it cannot be both `{both[0]}` and `{both[1]}`", offset)

@@ -6,18 +6,24 @@ from itertools import compress, count
 
 from linkplan.analysis.interposition import Interposition
 from linkplan.ir.cursor import Mistake
+from linkplan.ir.grammar.fields import expression_numbers, field_value, subprogram_flags
 from linkplan.ir.grammar.metadata import parse_metadata
 from linkplan.ir.grammar.symbols import subprogram_of
-from linkplan.ir.grammar.values import Metadata
+from linkplan.ir.grammar.values import Metadata, Node, Value
 from linkplan.ir.metadata.table import node_kind, node_text
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import plain
-from linkplan.ir.scanning.fields import field
 from linkplan.ir.scanning.references import references
+from linkplan.ir.scanning.syntax import field
+from linkplan.ir.tables import dwarf
+from linkplan.ir.tables.debug_info import NODE_KINDS, NodeKind
+from linkplan.regexes import regex
 from linkplan.verify.bodies import Body
-from linkplan.verify.context import Context
-from linkplan.verify.templates import DEBUG_RECORD, PHI
-from linkplan.verify.types import same
+from linkplan.verify.context import Context, NotKnown, require, same
+from linkplan.verify.lines import DEBUG_RECORD, PHI
+
+_LIKE_AN_ENUMERATOR = regex(r"[A-Z]\w*")
+_ALWAYS_DISTINCT = ("DICompileUnit", "DIAssignID")
 
 
 class DebugInfoRules:
@@ -116,3 +122,49 @@ def _reference(node: str, name: str) -> str:
     """The node that is in this field, or "" for none."""
     value = field(node, name)
     return "" if value == "null" else value
+
+
+def check_debug_node(node: Node, offset: int) -> None:
+    try:
+        _check_specialized(node)
+    except Mistake as mistake:
+        is_new = isinstance(mistake, NotKnown) or _LIKE_AN_ENUMERATOR.fullmatch(mistake.token)
+        raise (NotKnown if is_new else Mistake)(mistake.message, offset, mistake.token) from None
+
+
+def _check_specialized(node: Node) -> None:
+    if node.kind not in NODE_KINDS:
+        raise NotKnown(f"`!{node.kind[:40]}` is not a kind of metadata node", 0, node.kind)
+    if node.kind == "DIExpression":
+        expression_numbers(node)
+    elif node.kind == "DIArgList":
+        require(all(isinstance(one, Value) for one in node.operands), "it lists only values")
+    elif node.operands:
+        raise Mistake(f"`!{node.kind}` has no operands", 0)
+    _check_fields(node, NODE_KINDS[node.kind])
+    fields = node.fields
+    if node.kind in _ALWAYS_DISTINCT or _defines_subprogram(node):
+        require(node.distinct, f"this `!{node.kind}` must be `distinct`")
+    if node.kind == "DIFile":
+        is_whole = ("checksum" in fields) == ("checksumkind" in fields)
+        require(is_whole, "`checksum` and `checksumkind` go together")
+    elif node.kind == "DICompileUnit":
+        has_language = ("language" in fields) != ("sourceLanguageName" in fields)
+        require(has_language, "it needs either `language` or `sourceLanguageName`")
+    elif node.kind == "DIEnumerator" and fields.get("isUnsigned") == "true":
+        require(str(fields["value"])[0] != "-", "an unsigned enumerator cannot be negative")
+
+
+def _check_fields(node: Node, kind: NodeKind) -> None:
+    for name, written in node.fields.items():
+        if name not in kind.fields:
+            raise NotKnown(f"`!{kind.name}` has no field `{name[:40]}`", 0, name)
+        field_value(kind.fields[name], written)
+    for name, row in kind.fields.items():
+        if row.required and name not in node.fields:
+            raise Mistake(f"`!{kind.name}` needs the field `{name}`", 0)
+
+
+def _defines_subprogram(node: Node) -> bool:
+    definition = dwarf.SUBPROGRAM_FLAGS.codes["DISPFlagDefinition"]
+    return node.kind == "DISubprogram" and bool(subprogram_flags(node) & definition)

@@ -8,21 +8,19 @@ from typing import Literal, NamedTuple
 
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, did_you_mean
 from linkplan.ir.cursor import Cursor, Mistake
+from linkplan.ir.grammar.attributes import KEYWORDS, is_new_word
 from linkplan.ir.grammar.bodies import read_body
-from linkplan.ir.grammar.words import KEYWORDS, is_new_word
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import NAME, plain, shown
 from linkplan.ir.scanning.references import references, symbol_references
-from linkplan.ir.tables.enumeration import NEWEST, OLDEST
+from linkplan.ir.tables.keywords import NEWEST, OLDEST
 from linkplan.regexes import regex
-from linkplan.verify import parts
-from linkplan.verify.bodies import Body, instruction_faults
+from linkplan.verify.bodies import Body, ControlFlow, instruction_faults
 from linkplan.verify.context import Context, NotKnown
-from linkplan.verify.control_flow import ControlFlow
 from linkplan.verify.debug_info import DebugInfoRules
-from linkplan.verify.symbols import SymbolRules
-from linkplan.verify.templates import Templates
-from linkplan.verify.values import ConstantRules
+from linkplan.verify.lines import CheckedLines
+from linkplan.verify.operations import ConstantRules
+from linkplan.verify.symbols import Parts, SymbolRules, check_list, parts_of
 
 MAX_FAULTS = 20
 
@@ -100,17 +98,17 @@ class Verifier:
 
     def _part_faults(self, names: Sequence[str], context: Context) -> Iterator[Fault]:
         module = context.module
-        for name in parts.Parts(context).doubtful(names):
-            for text, rule in parts.of(name, module):
+        for name in Parts(context).doubtful(names):
+            for text, rule in parts_of(name, module):
                 cursor = Cursor(text)
                 yield from self._judge(name, partial(rule, cursor, context), cursor)
 
     def _symbol_faults(self, names: Sequence[str], context: Context) -> Iterator[Fault]:
         rules, debug_rules = SymbolRules(context), DebugInfoRules(context)
         check_constant = ConstantRules(context).check
-        templates = Templates(context, check_constant, bool(context.module.typed_pointers))
+        templates = CheckedLines(context, check_constant, bool(context.module.typed_pointers))
         for name in filter(context.module.named_metadata.__contains__, names):
-            yield from self._judge(name, partial(parts.check_list, name, context))
+            yield from self._judge(name, partial(check_list, name, context))
         for name in filter(context.module.symbols.__contains__, names):
             symbol = context.module.symbols[name]
             faults = self._judge(name, partial(_header_faults, symbol, rules, debug_rules))
@@ -129,7 +127,7 @@ class Verifier:
                 yield Fault(name, message, severity="warning", is_of_debug_info=True)
 
     def _body_faults(
-        self, function: Symbol, templates: Templates, debug: DebugInfoRules
+        self, function: Symbol, templates: CheckedLines, debug: DebugInfoRules
     ) -> list[Fault]:
         """Only a body with a fault is parsed whole, to see all its faults and any new keywords."""
         with suppress(LinkplanError):
@@ -203,7 +201,7 @@ def _body_mistakes(body: Body, debug: DebugInfoRules) -> list[Mistake]:
 
 
 def _parsed_body_mistakes(
-    function: Symbol, cursor: Cursor, templates: Templates, debug: DebugInfoRules
+    function: Symbol, cursor: Cursor, templates: CheckedLines, debug: DebugInfoRules
 ) -> Iterator[Mistake]:
     statements = list(read_body(cursor))
     operations = [statement.operation for statement in statements if statement.operation]

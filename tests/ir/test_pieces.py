@@ -1,8 +1,8 @@
 import pytest
 
-from linkplan.ir.text import pieces
+from linkplan.ir.text import type_names as pieces
+from linkplan.ir.text.cleaning import Source
 from linkplan.ir.text.reader import parse_module
-from linkplan.ir.text.source import Source
 from tests.passes.pipelines import refusal
 
 HEAD = "; ModuleID = 'large'\ntarget datalayout = \"A5\"\n%pair = type { i8, i8 }\n"

@@ -7,8 +7,8 @@ from linkplan.ir.grammar.constants import parse_constant, values_within
 from linkplan.ir.grammar.metadata import is_reference, parse_node
 from linkplan.ir.grammar.symbols import parse_attachments, parse_extras, parse_signature
 from linkplan.ir.grammar.values import Node
-from linkplan.ir.scanning.fields import field
 from linkplan.ir.scanning.references import header_references, references
+from linkplan.ir.scanning.syntax import field
 from linkplan.ir.template import Template
 from linkplan.ir.types import parse_type
 from linkplan.load.modules import load_module

@@ -14,7 +14,7 @@ from linkplan.ir.tables.attributes import (
     UNWIND_TABLES,
     AttributeKind,
 )
-from linkplan.ir.tables.enumeration import NEWEST, Enumeration
+from linkplan.ir.tables.keywords import NEWEST, Enumeration
 
 _NO_SECOND = 0xFFFFFFFF
 # The top byte of `memory` numbers its encoding. For each, the LLVMs that write it.

@@ -11,7 +11,7 @@ from linkplan.bitcode.reading.operands import as_signed, wide_integer
 from linkplan.bitcode.reading.spelling import split_masks, word
 from linkplan.ir.tables import dwarf
 from linkplan.ir.tables.debug_info import NODE_KINDS
-from linkplan.ir.tables.enumeration import Enumeration
+from linkplan.ir.tables.keywords import Enumeration
 from linkplan.memo import Memo
 
 _EXPRESSION_VERSION = 3

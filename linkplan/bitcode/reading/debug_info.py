@@ -22,7 +22,7 @@ from linkplan.bitcode.reading.faults import Unknown, refuse_fields_past
 from linkplan.bitcode.reading.old_debug_info import old_layout
 from linkplan.bitcode.reading.operands import as_signed
 from linkplan.ir.tables.debug_info import NODE_KINDS, Field, NodeKind
-from linkplan.ir.tables.enumeration import NEWEST
+from linkplan.ir.tables.keywords import NEWEST
 from linkplan.memo import Memo
 
 KINDS = {kind.code: kind for kind in NODE_KINDS.values()}

@@ -12,7 +12,7 @@ from linkplan.bitcode.reading.container import Container
 from linkplan.bitcode.reading.faults import Malformed, Unknown
 from linkplan.bitcode.reading.operands import characters
 from linkplan.bitcode.records import IdentificationCode
-from linkplan.ir.tables.enumeration import NEWEST, OLDEST
+from linkplan.ir.tables.keywords import NEWEST, OLDEST
 from linkplan.regexes import regex
 
 _LLVM_VERSION = regex(r"LLVM ?([0-9]{1,3})\.")

@@ -17,7 +17,7 @@ from linkplan.bitcode.records import ModuleCode
 from linkplan.diagnostics import Place
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Module
-from linkplan.ir.tables.enumeration import NEWEST
+from linkplan.ir.tables.keywords import NEWEST
 from linkplan.memo import LazyTable
 from linkplan.regexes import regex
 

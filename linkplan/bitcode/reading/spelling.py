@@ -4,8 +4,7 @@ from functools import cache
 
 from linkplan.bitcode.reading.faults import Unknown, known
 from linkplan.bitcode.records import FunctionCode
-from linkplan.ir.tables.enumeration import Enumeration
-from linkplan.ir.tables.keywords import CALLING_CONVENTIONS, LINKAGES
+from linkplan.ir.tables.keywords import CALLING_CONVENTIONS, LINKAGES, Enumeration
 from linkplan.ir.tables.opcodes import FAST_MATH, GEP_FLAGS, OPCODES, PREDICATES, Opcode
 
 ALIGNMENTS = (0, *(1 << power for power in range(33)))

@@ -18,7 +18,7 @@ from linkplan.ir.grammar.attributes import read_attributes
 from linkplan.ir.grammar.values import Attribute, Value
 from linkplan.ir.names import unescape
 from linkplan.ir.tables.attributes import ATTRIBUTES, MEMORY_ACCESS, MEMORY_LOCATIONS, UNWIND_TABLES
-from linkplan.ir.tables.enumeration import NEWEST
+from linkplan.ir.tables.keywords import NEWEST
 from linkplan.memo import Memo
 from linkplan.verify.context import parsed
 

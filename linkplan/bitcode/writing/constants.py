@@ -21,7 +21,7 @@ from linkplan.ir.tables.opcodes import CONSTANTS_SINCE
 from linkplan.ir.types import Type
 from linkplan.regexes import regex
 from linkplan.verify.context import parsed
-from linkplan.verify.values import check_constant
+from linkplan.verify.operations import check_constant
 
 _TABLE = regex(r"\[(?:i[0-9]++ -?[0-9]{1,20}+(?:, |\]$))++(?<=\])")
 # By a type's kind, and whether it is packed.

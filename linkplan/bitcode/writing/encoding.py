@@ -9,17 +9,21 @@ from functools import cached_property
 from linkplan.bitcode.writing import novelties, tokens
 from linkplan.ir import types
 from linkplan.ir.cursor import Mistake
-from linkplan.ir.grammar.results import result_type
+from linkplan.ir.grammar.bodies import result_type
 from linkplan.ir.grammar.symbols import parse_target
 from linkplan.ir.grammar.values import Operation, Value
 from linkplan.ir.metadata.table import wide_enumerators
 from linkplan.ir.module import Module
-from linkplan.ir.tables.enumeration import CURRENT, OLDEST, Enumeration
-from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE, TARGET_TYPES_SINCE
+from linkplan.ir.tables.keywords import (
+    CURRENT,
+    OLDEST,
+    OPAQUE_POINTERS_SINCE,
+    TARGET_TYPES_SINCE,
+    Enumeration,
+)
 from linkplan.ir.types import Type, parse_type
 from linkplan.memo import Memo
-from linkplan.verify.context import Context, not_known
-from linkplan.verify.types import IllTyped, with_opaque_pointers
+from linkplan.verify.context import Context, IllTyped, not_known, with_opaque_pointers
 
 _LARGE_ALIGNMENT, _LARGE_ALIGNMENTS_SINCE = 1 << 30, 14
 

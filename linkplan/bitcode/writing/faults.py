@@ -8,8 +8,7 @@ from linkplan.diagnostics import Diagnostic, LinkplanError, Place
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.module import Module
 from linkplan.ir.scanning.references import symbol_references
-from linkplan.verify.context import NotKnown
-from linkplan.verify.types import IllTyped
+from linkplan.verify.context import IllTyped, NotKnown
 from linkplan.verify.verifier import Fault, Verifier
 
 

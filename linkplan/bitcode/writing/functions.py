@@ -35,7 +35,7 @@ from linkplan.ir.scanning.references import substitute
 from linkplan.memo import Memo
 from linkplan.verify.bodies import Body
 from linkplan.verify.context import check_name
-from linkplan.verify.templates import DEBUG_RECORD, LABEL, Template
+from linkplan.verify.lines import DEBUG_RECORD, LABEL, CheckedLine
 
 _SAME_LOCATION = FUNCTION.record(FunctionCode.SAME_LOCATION, ())
 _NOT_COUNTED = (LABEL, DEBUG_RECORD)  # in the positions of instructions
@@ -161,7 +161,7 @@ class _Draft:
         return value_id if mode in (LOCAL, modes.CONSTANT) else next_id - value_id
 
     def _looking_ahead(
-        self, template: Template, at: int, node_at: int, next_id: int
+        self, template: CheckedLine, at: int, node_at: int, next_id: int
     ) -> list[Token]:
         """The records of an instruction that uses values which are defined further down."""
         operands = self._outline.operands[at : at + len(template.roles)]

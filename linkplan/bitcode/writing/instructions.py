@@ -7,8 +7,8 @@ from linkplan.bitcode.writing import calls, tokens
 from linkplan.bitcode.writing.flags import flag_fields
 from linkplan.bitcode.writing.operands import LATER_LOCAL, Field, Operands
 from linkplan.diagnostics import LinkplanError
+from linkplan.ir.grammar.bodies import member_type
 from linkplan.ir.grammar.constants import parse_constant
-from linkplan.ir.grammar.results import member_type
 from linkplan.ir.grammar.values import Operation, Value
 from linkplan.ir.tables.opcodes import (
     ALLOCA_SPACES_SINCE,

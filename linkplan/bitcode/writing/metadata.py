@@ -20,7 +20,7 @@ from linkplan.ir.grammar.metadata import read_metadata
 from linkplan.ir.names import unescape
 from linkplan.ir.scanning.references import SEPARATOR, references
 from linkplan.verify.context import parsed
-from linkplan.verify.parts import check_list
+from linkplan.verify.symbols import check_list
 
 NodeBatch = tuple[str, dict[str, None], int]  # drafts, their mentions, and the LLVM needed
 InBatches = Callable[[Callable[[Sequence[str]], NodeBatch], Sequence[str]], Iterable[NodeBatch]]

@@ -13,7 +13,7 @@ from linkplan.ir.grammar.fields import expression_numbers, field_value, subprogr
 from linkplan.ir.grammar.values import Metadata, Node, Value
 from linkplan.ir.tables import dwarf
 from linkplan.ir.tables.debug_info import NODE_KINDS, NODE_SIZES_SINCE, Field, NodeKind
-from linkplan.ir.tables.enumeration import OLDEST
+from linkplan.ir.tables.keywords import OLDEST
 
 Hole = TypeVar("Hole")
 Record = list[Any]  # indexed as the table's positions are: the code comes first

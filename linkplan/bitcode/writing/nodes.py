@@ -28,7 +28,7 @@ from linkplan.ir.tables.debug_info import NODE_KINDS, Field
 from linkplan.memo import Memo
 from linkplan.regexes import regex
 from linkplan.verify.context import parsed
-from linkplan.verify.metadata import check_metadata
+from linkplan.verify.operations import check_metadata
 
 # A node's number or a field's, short enough for 63 bits. To start with a digit makes it quick.
 _NUMBER = regex(r"([0-9](?:(?<=!.)|(?<=: .))[0-9]{0,17}+)(?=[,)}])")

@@ -11,10 +11,10 @@ from linkplan.bitcode.writing.shapes import Shape, Shapes
 from linkplan.bitcode.writing.tokens import PROVISIONAL
 from linkplan.ir.cursor import Mistake
 from linkplan.verify.bodies import Body
-from linkplan.verify.templates import DEBUG_RECORD, LABEL, Template
+from linkplan.verify.lines import DEBUG_RECORD, LABEL, CheckedLine
 
 # With the places of its first local and its first node.
-Line = tuple[Template, Shape, int, int]
+Line = tuple[CheckedLine, Shape, int, int]
 
 
 class Outline:

@@ -18,8 +18,13 @@ from linkplan.bitcode.writing.pools import Constant
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.values import Operation
 from linkplan.memo import Memo
-from linkplan.verify.lines import LOCAL_HOLE, split_operands
-from linkplan.verify.templates import MOST_TEMPLATES, Templates, statement_of
+from linkplan.verify.lines import (
+    LOCAL_HOLE,
+    MOST_LINES,
+    CheckedLines,
+    split_operands,
+    statement_of,
+)
 
 _FOR_A_CONSTANT = {
     modes.RELATIVE_LOCAL: modes.RELATIVE_CONSTANT,
@@ -50,7 +55,7 @@ class Shapes(dict[str, Shape]):
         self._encoding, self._constants, self._attributes = encoding, constants, attributes
         self._general: Memo[str, Shape | None] = Memo(self._if_sound)
         # A constant is checked as it is drafted.
-        self.templates = Templates(
+        self.templates = CheckedLines(
             encoding.context, lambda type, text: None, encoding.typed_pointers
         )
 
@@ -61,7 +66,7 @@ class Shapes(dict[str, Shape]):
             shape = self.make(text)
         else:
             shape = general if general_text == text else self._derived(general, operands)
-        if len(self) == MOST_TEMPLATES:
+        if len(self) == MOST_LINES:
             self.clear()
         self[text] = shape
         return shape

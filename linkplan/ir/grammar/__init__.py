@@ -8,7 +8,7 @@
     parse_metadata("!DILocation(line: 3)")   metadata.py
 
 It needs nothing but the text. What depends on the module, such as the members of a named struct,
-is in `results.py`. Text stays the storage: each value knows where it stands, so that a change is a
+is in `bodies.py`. Text stays the storage: each value knows where it stands, so that a change is a
 splice. What is not syntax raises `cursor.Mistake`; whether the types fit is for `linkplan.verify`.
 
 A later LLVM may print keywords that the tables lack. Such a flag or attribute is read as one, such

@@ -1,17 +1,38 @@
 """Attributes and calling conventions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import lru_cache
 
 from linkplan.ir.cursor import Cursor, Mistake
 from linkplan.ir.grammar.numbers import read_integer
 from linkplan.ir.grammar.values import Attribute
-from linkplan.ir.grammar.words import is_new_word, read_word
 from linkplan.ir.tables import attributes as table
+from linkplan.ir.tables import keywords, opcodes
 from linkplan.ir.tables.attributes import ATTRIBUTES
-from linkplan.ir.tables.enumeration import Enumeration
-from linkplan.ir.tables.keywords import CALLING_CONVENTIONS
-from linkplan.ir.types import read_type
+from linkplan.ir.tables.keywords import CALLING_CONVENTIONS, Enumeration
+from linkplan.ir.types import ONE_WORD_TYPES, read_type
+from linkplan.regexes import regex
+
+_PUNCTUATING_WORDS = """
+    addrspace asm atomic blockaddress caller catch cc cleanup distinct dso_local_equivalent filter
+    from gc inrange no_cfi none null personality poison prefix prologue ptrauth riscv_vls_cc splat
+    syncscope target to undef volatile vscale weak within x zeroinitializer
+"""
+KEYWORDS = frozenset(_PUNCTUATING_WORDS.split()).union(
+    ONE_WORD_TYPES,
+    ATTRIBUTES,
+    opcodes.OPCODES,
+    opcodes.ASM_FLAGS.words,
+    opcodes.ATOMIC_OPERATIONS.words,
+    opcodes.ORDERINGS.words,
+    opcodes.TAIL_MARKERS.words,
+    keywords.CALLING_CONVENTIONS.words,
+    keywords.LINKAGES.words,
+    *(row.flags.words for row in opcodes.OPCODES.values()),
+    *(predicates.words for predicates in opcodes.PREDICATES.values()),
+)
+
+_LIKE_A_KEYWORD = regex(r"(?!(?:i|cc)[0-9]+$|[usf]0x)(?:[a-z]|#dbg_)[a-z0-9_]*")
 
 MAX_ALIGNMENT = 1 << 32
 NO_SECOND_SIZE = 0xFFFFFFFF  # in the pair of an `allocsize`
@@ -19,6 +40,24 @@ NO_SECOND_SIZE = 0xFFFFFFFF  # in the pair of an `allocsize`
 _WITHOUT_ARGUMENT = {
     name: Attribute(name, name) for name, row in ATTRIBUTES.items() if not row.argument
 }
+
+
+def is_new_word(token: str) -> bool:
+    return token not in KEYWORDS and _LIKE_A_KEYWORD.fullmatch(token) is not None
+
+
+def read_flags(cursor: Cursor, allowed: Container[str]) -> tuple[str, ...]:
+    flags: tuple[str, ...] = ()
+    while cursor.token in allowed or (is_new_word(cursor.token) and not cursor.starts_line):
+        flags += (cursor.take() if cursor.token in allowed else cursor.take_new_word(),)
+    return flags
+
+
+def read_word(cursor: Cursor, words: Enumeration) -> str:
+    """One of `words`, or one that a later LLVM may have added to them."""
+    if cursor.token not in words and is_new_word(cursor.token):
+        return cursor.take_new_word()
+    return cursor.one_of(words, f"{'an' if words.what[0] in 'aeiou' else 'a'} {words.what}")
 
 
 @lru_cache(maxsize=4096)

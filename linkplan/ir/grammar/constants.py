@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from linkplan.ir.cursor import Cursor, Mistake
+from linkplan.ir.grammar.attributes import read_flags, read_word
 from linkplan.ir.grammar.numbers import (
     FLOAT,
     INTEGER,
@@ -11,7 +12,6 @@ from linkplan.ir.grammar.numbers import (
     read_integer,
 )
 from linkplan.ir.grammar.values import Assembly, Node, Operation, Value, ValueKind
-from linkplan.ir.grammar.words import read_flags, read_word
 from linkplan.ir.names import unescape
 from linkplan.ir.tables.opcodes import ASM_FLAGS, CASTS, EXPRESSIONS, OPCODES, PREDICATES
 from linkplan.ir.types import LABEL, POINTER, Type, read_type

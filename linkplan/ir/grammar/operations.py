@@ -4,11 +4,17 @@ from collections.abc import Callable
 
 from linkplan.ir import types
 from linkplan.ir.cursor import Cursor, Mistake
-from linkplan.ir.grammar.attributes import read_alignment, read_attributes, read_convention
+from linkplan.ir.grammar.attributes import (
+    is_new_word,
+    read_alignment,
+    read_attributes,
+    read_convention,
+    read_flags,
+    read_word,
+)
 from linkplan.ir.grammar.constants import read_typed_value, read_value
 from linkplan.ir.grammar.metadata import read_attachment, read_metadata
 from linkplan.ir.grammar.values import Bundle, Call, Operation, Value
-from linkplan.ir.grammar.words import is_new_word, read_flags, read_word
 from linkplan.ir.tables.opcodes import (
     ATOMIC_OPERATIONS,
     OPCODES,

@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 from linkplan.ir import types
 from linkplan.ir.cursor import Cursor
-from linkplan.ir.grammar.attributes import read_attributes, read_convention
+from linkplan.ir.grammar.attributes import read_attributes, read_convention, read_word
 from linkplan.ir.grammar.constants import read_typed_value, read_value
 from linkplan.ir.grammar.metadata import Attachments, read_attachment
 from linkplan.ir.grammar.values import Attribute, Value
-from linkplan.ir.grammar.words import read_word
 from linkplan.ir.module import Symbol
 from linkplan.ir.tables.keywords import SANITIZER_FLAGS
 from linkplan.ir.types import POINTER, Type, read_type, starts_type

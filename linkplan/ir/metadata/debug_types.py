@@ -10,8 +10,8 @@ it. A member's is its type's, and then its own name.
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from linkplan.ir.scanning.fields import field
 from linkplan.ir.scanning.references import SEPARATOR
+from linkplan.ir.scanning.syntax import field
 
 ONLY_DECLARED = "?"
 _METHOD = "!DISubprogram"

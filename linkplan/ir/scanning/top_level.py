@@ -10,7 +10,7 @@ from functools import lru_cache
 from linkplan.diagnostics import LinkplanError
 from linkplan.ir.module import Symbol
 from linkplan.ir.scanning.syntax import type_start
-from linkplan.ir.text.source import Source
+from linkplan.ir.text.cleaning import Source
 from linkplan.ir.text.symbols import parse_body
 from linkplan.ir.types import OPAQUE, parse_type
 from linkplan.regexes import regex

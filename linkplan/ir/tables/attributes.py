@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from linkplan.ir.tables.enumeration import CURRENT, OLDEST, Enumeration
+from linkplan.ir.tables.keywords import CURRENT, OLDEST, Enumeration
 
 # Where an attribute may stand. A row combines them with `|`.
 FUNCTION, PARAMETER, RESULT = 1, 2, 4

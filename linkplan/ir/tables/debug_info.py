@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from linkplan.ir.tables import dwarf
-from linkplan.ir.tables.enumeration import OLDEST, Enumeration
+from linkplan.ir.tables.keywords import OLDEST, Enumeration
 
 NODE_SIZES_SINCE = 21  # before, a `size` or an `offset` could only be a number
 

@@ -1,6 +1,6 @@
 """The names that debug info gives to numbers: DWARF's, and LLVM's own."""
 
-from linkplan.ir.tables.enumeration import Enumeration
+from linkplan.ir.tables.keywords import Enumeration
 
 
 def _counted(first: int, family: str) -> str:

@@ -5,7 +5,7 @@ An earlier LLVM takes such a name for that of a plain function, and emits a call
 
 from functools import cache
 
-from linkplan.ir.tables.enumeration import OLDEST
+from linkplan.ir.tables.keywords import OLDEST
 
 _MASKED_POINTERS = {"load": 0, "gather": 0, "store": 1, "scatter": 1}
 UNALIGNED_MASKED_SINCE = 22  # before, they took their alignment as an argument

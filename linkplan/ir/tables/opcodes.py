@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from linkplan.ir.tables.enumeration import CURRENT, OLDEST, Enumeration
+from linkplan.ir.tables.keywords import CURRENT, OLDEST, Enumeration
 
 # In each set of flags, a code is the number of a bit.
 _NO_FLAGS = Enumeration("flag", "")

@@ -9,9 +9,12 @@ from collections.abc import Callable
 from itertools import repeat
 from typing import NamedTuple
 
-from linkplan.ir.names import STRING, escape, spell_bytes, unescape
-from linkplan.ir.text.source import Source
+from linkplan.diagnostics import LinkplanError, Place, failure
+from linkplan.ir.names import STRING, escape, shown, spell_bytes, unescape
+from linkplan.ir.tables.keywords import FLOAT_WIDTHS
 from linkplan.regexes import regex
+
+EXCERPT_LENGTH = 160
 
 STAND_IN = '"'
 
@@ -28,6 +31,54 @@ _DATA_LAYOUT = regex(r'target\s+datalayout\s*=\s*"([^"]*)"')
 _USE_LIST_ORDER = regex(
     rf"{STRING}|(?<![-\w$.%@!])(uselistorder(?:_bb)?\s[\s\S]*?,\s*\{{[\d\s,]*\}})"
 )
+
+# Every file is searched for these. Each starts with a fixed string, which makes that quick.
+_SIGNS_OF_NEW_FORMS = (
+    regex(r"0x(?:(?<=f0x)|[0-9A-Fa-f]++\.)"),
+    regex(r"inf(?<=[-+]inf)"),
+    regex(r"nan(?:(?<=[-+]nan)|(?<=[-+][qs]nan))"),
+)
+_DECIMAL_TO_LINE_END = regex(r"\.(?<=\d\.)\d.*")
+_MAY_BE_ROUNDED = regex(r"float|half|fp80|fp128")  # every LLVM rounds a `double`
+
+_TYPE_OR_LITERAL = regex(
+    rf"""{STRING} | ;.* | /\*[\s\S]*?\*/ | (?<![-+\w$.%@!\#])(?:
+        (?P<type>{"|".join(FLOAT_WIDTHS)})
+        | (?P<literal>f0x\w+ | [-+]?\d\w*+\.[-+\w]* | [-+](?:inf|qnan|s?nan\(\w+\)))
+    )(?![-\w$.:])""",
+    re.VERBOSE,
+)
+
+
+class Source:
+    """The text at the current stage of reading. Every stage keeps the lines where they were."""
+
+    def __init__(self, name: str, text: str) -> None:
+        self.name = name
+        self.text = text
+        self._counted_to = 0
+        self._line = 1
+
+    def line_of(self, position: int) -> Place:
+        """Cheap when positions are asked for in rising order."""
+        if position < self._counted_to:
+            self._counted_to, self._line = 0, 1
+        self._line += self.text.count("\n", self._counted_to, position)
+        self._counted_to = position
+        return Place(self.name, self._line)
+
+    def failure(self, code: str, message: str, position: int, help: str = "") -> LinkplanError:
+        start = self.text.rfind("\n", 0, position) + 1
+        place = self.line_of(position)._replace(column=position - start + 1)
+        excerpt = shown(self.text[start : start + EXCERPT_LENGTH].partition("\n")[0])
+        return failure(code, message, place, excerpt=excerpt, help=help)
+
+    def expected(self, what: str, position: int) -> LinkplanError:
+        rest = self.text[position:]
+        found = rest.split(maxsplit=1)[:1]
+        instead = f"`{shown(found[0][:40])}`" if found else "the end of the file"
+        skipped = len(rest) - len(rest.lstrip()) if found else 0
+        return self.failure("invalid-ir", f"expected {what}, found {instead}", position + skipped)
 
 
 class Cleaned(NamedTuple):
@@ -138,3 +189,36 @@ def _with_dollar_names_quoted(text: str) -> str:
 
 def _line_breaks(text: str) -> str:
     return "\n" * text.count("\n")
+
+
+def with_portable_floats(text: str) -> str:
+    """Each line stays in its place. A literal that no LLVM reads is left for the verifier.
+
+    In a file that a person typed, a decimal such as `float 0.1` stays the error that it is in LLVM
+    13 to 22, unless the file has one of the other new forms too.
+    """
+    has_new_forms = any(sign.search(text) for sign in _SIGNS_OF_NEW_FORMS)
+    if has_new_forms or (is_printed(text) and _has_inexact_decimal(text)):
+        return _rewritten(text)
+    return text
+
+
+def _has_inexact_decimal(text: str) -> bool:
+    for found in _DECIMAL_TO_LINE_END.finditer(text):
+        line = text[text.rfind("\n", 0, found.start()) + 1 : found.end()]
+        if _MAY_BE_ROUNDED.search(line) and _rewritten(line) != line:
+            return True
+    return False
+
+
+def _rewritten(text: str) -> str:
+    from linkplan.ir.grammar.numbers import portable_literal
+
+    type = ""
+
+    def rewritten(found: re.Match[str]) -> str:
+        nonlocal type
+        type = found["type"] or type
+        return portable_literal(found["literal"], type) if found["literal"] and type else found[0]
+
+    return _TYPE_OR_LITERAL.sub(rewritten, text)

@@ -6,7 +6,7 @@ from linkplan.ir.module import Kind, Symbol
 from linkplan.ir.names import NAME, STRING
 from linkplan.ir.scanning.syntax import bracket_end, squeeze, type_end, type_start
 from linkplan.ir.tables.keywords import DLL_STORAGE, LINKAGES, VISIBILITIES
-from linkplan.ir.text.source import Source
+from linkplan.ir.text.cleaning import Source
 from linkplan.ir.types import parse_type
 from linkplan.regexes import regex
 

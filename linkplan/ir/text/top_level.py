@@ -8,7 +8,7 @@ from linkplan.ir.names import NAME, STRING, is_numbered, shown
 from linkplan.ir.scanning.syntax import split_commas, squeeze, type_end
 from linkplan.ir.scanning.top_level import printed_nodes, printed_symbols, printed_types
 from linkplan.ir.tables.keywords import COMDAT_KINDS
-from linkplan.ir.text.source import Source
+from linkplan.ir.text.cleaning import Source
 from linkplan.ir.text.symbols import closing, parse_function, parse_variable
 from linkplan.ir.types import OPAQUE, parse_type
 from linkplan.regexes import regex

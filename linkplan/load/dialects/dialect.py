@@ -15,11 +15,12 @@ from linkplan.ir.metadata.table import operands_of
 from linkplan.ir.module import Module, TopLevel
 from linkplan.ir.scanning.syntax import has_keyword
 from linkplan.ir.tables.attributes import ATTRIBUTES, MEMORY_LOCATIONS, UNWIND_TABLES
-from linkplan.ir.tables.enumeration import OLDEST, Enumeration
 from linkplan.ir.tables.keywords import (
     CALLING_CONVENTIONS,
+    OLDEST,
     OPAQUE_POINTERS_SINCE,
     TYPED_POINTERS_UNTIL,
+    Enumeration,
 )
 from linkplan.ir.tables.opcodes import (
     ATOMIC_OPERATIONS,

@@ -10,9 +10,8 @@ from linkplan.ir.module import Symbol
 from linkplan.ir.names import STRING, plain
 from linkplan.ir.scanning.syntax import has_keyword, split_commas
 from linkplan.ir.tables import dwarf
-from linkplan.ir.tables.enumeration import CURRENT
 from linkplan.ir.tables.intrinsics import UNALIGNED_MASKED_SINCE, masked_pointer
-from linkplan.ir.tables.keywords import WORD_TYPES
+from linkplan.ir.tables.keywords import CURRENT, WORD_TYPES
 from linkplan.ir.tables.opcodes import (
     DEBUG_INTRINSICS,
     DEBUG_PREFIX,

@@ -6,8 +6,7 @@ The changes are made as the file hands things over, so they cost nothing for wha
 from dataclasses import replace
 
 from linkplan.ir.input_file import InputFile
-from linkplan.ir.tables.enumeration import OLDEST
-from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE
+from linkplan.ir.tables.keywords import OLDEST, OPAQUE_POINTERS_SINCE
 from linkplan.load.dialects.data_layouts import with_newest_layout
 from linkplan.load.dialects.dialect import (
     DEBUG_RECORDS_SINCE,

@@ -1,0 +1,175 @@
+"""Gives each type's name its own sigil, and lists the names that the file mentions."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import pairwise, takewhile
+from typing import NamedTuple
+
+from linkplan.diagnostics import LinkplanError
+from linkplan.ir.module import Symbol
+from linkplan.ir.names import BARE_CHARACTER, NAME, STRING, TYPE_SIGIL
+from linkplan.ir.scanning.references import references
+from linkplan.ir.text.cleaning import Cleaned, Source, clean, is_printed
+from linkplan.regexes import regex
+
+_BARE = f"{BARE_CHARACTER}++"
+_NAMED = regex(r"%(?![0-9])")
+# A name before `=`, or at the end of a phi's pair, is a local's.
+_TYPE_OR_LOCAL = regex(rf'§(?:{_BARE}|")(?: *+=| \])?')
+_TYPE = regex(f"§{_BARE}")
+_LABEL = regex(r"label §")
+_NUMBERED_TYPE = regex(r"%[0-9]+\s*=\s*type\b")
+_TYPE_KEYWORD = regex(r"=\s*type\b")
+_TYPE_DEFINITION = regex(rf"{STRING}|(%{NAME})\s*=\s*type\b")
+_NAME_OR_STRING = regex(rf'([%"](?:(?<=")[^"]*"|(?<=%)(?![0-9]){NAME}))')
+_ANY_NAME_OR_STRING = regex(rf'([%"](?:(?<=")[^"]*"|(?<=%){NAME}))')
+_OPAQUE_POINTER = regex(r"ptr(?<![-\w$.%@!]ptr)(?![-\w$.:])")
+_MENTIONS = [re.compile(each) for each in (f"@{_BARE}", "#[0-9]+", "![0-9]+")]
+
+PIECE_LENGTH = 500_000
+_PIECES_WORTH_CUTTING = 8
+_FUNCTION = "\ndefine "
+_LETTERED_ADDRESS_SPACE = regex(r'addrspace *\( *"')  # only the data layout says what it means
+
+_DEFINED_IN_BODY = regex(rf"§(?:[0-9]|{NAME}\s*+=|(?<!x §){NAME}\s*+\])")
+_USED_AS_LABEL = regex(r"label\s+§")
+_DEFINED_AS_PARAMETER = regex(rf"§(?<=[\s*]§)(?<!, §)(?<!{{ §){NAME}\s*(?:,|$)")
+_BLOCK_ADDRESS = regex(rf"(blockaddress\s*\(\s*@{NAME}\s*,\s*)§")
+
+
+class Marked(NamedTuple):
+    text: str
+    mentioned: set[str]  # globals, types, attribute groups and metadata nodes
+    named_locals: set[str]  # each `%name` that is not a type's
+    typed_pointers: bool | None  # as in a Module
+
+
+def mark_all_names(cleaned: Cleaned) -> Marked | None:
+    """The short cut for a file whose locals are all numbered. None if that is plainly not so."""
+    code = cleaned.code
+    first_function = code.find("define ")
+    if first_function < 0 or _NUMBERED_TYPE.search(code, 0, first_function):
+        return None
+    code = _NAMED.sub(TYPE_SIGIL, code)
+    in_bodies = set(_TYPE_OR_LOCAL.findall(code, first_function))
+    if any(name[-1] in "=]" for name in in_bodies) or _LABEL.search(code, first_function):
+        return None
+    types = in_bodies.union(_TYPE.findall(code, 0, first_function)) - {'§"'}
+    quoted = {name.replace("%", TYPE_SIGIL, name[0] == "%") for name in cleaned.quoted_names}
+    return Marked(
+        cleaned.text(code),
+        _mentions(code, quoted) | types,
+        set(),
+        _has_typed_pointers(cleaned.code),
+    )
+
+
+def mark_type_names(cleaned: Cleaned) -> Marked:
+    """A local that has a type's name is marked too; `locals.py` tells the two apart."""
+    text = cleaned.text(cleaned.code)
+    types_end = max((found.end() for found in _TYPE_KEYWORD.finditer(text)), default=0)
+    types = set(_TYPE_DEFINITION.findall(text, 0, types_end))
+    has_numbered_types = any(name[1:].isdigit() for name in types)
+    parts = (_ANY_NAME_OR_STRING if has_numbered_types else _NAME_OR_STRING).split(text)
+    marked = {name: TYPE_SIGIL + name[1:] for name in types}
+    names = parts[1::2]
+    parts[1::2] = map(marked.get, names, names)
+    named_locals = {name for name in set(names) - types if name[0] == "%" and not name[1].isdigit()}
+    quoted = {name for name in cleaned.quoted_names if name[0] != "%"}
+    mentioned = _mentions(cleaned.code, quoted)
+    return Marked("".join(parts), mentioned, named_locals, _has_typed_pointers(cleaned.code))
+
+
+def _has_typed_pointers(code: str) -> bool | None:
+    if _OPAQUE_POINTER.search(code):
+        return False
+    return True if "*" in code else None
+
+
+def _mentions(code: str, quoted: set[str]) -> set[str]:
+    names = {name for name in quoted if name[0] != "$" and name != '@""'}
+    return names.union(*(pattern.findall(code) for pattern in _MENTIONS))
+
+
+def mark_in_pieces(source: Source, jobs: int) -> Marked | None:
+    """What `mark_all_names` gives for the whole. None if the file is small or needs more care."""
+    text = source.text
+    if len(text) < _PIECES_WORTH_CUTTING * PIECE_LENGTH or not is_printed(text):
+        return None
+    bounds = list(pairwise([0, *_cuts(text), len(text)]))
+    mark = partial(_marked_piece, source)
+    results: Iterable[Marked | None] = map(mark, bounds)
+    if jobs > 1:
+        from linkplan.workers import on_workers
+
+        results = on_workers(mark, bounds, jobs)
+    pieces = list(filter(None, takewhile(bool, results)))
+    if len(pieces) < len(bounds):
+        return None
+    shown = {piece.typed_pointers for piece in pieces} - {None}
+    return Marked(
+        "".join([piece.text for piece in pieces]),
+        set().union(*(piece.mentioned for piece in pieces)),
+        set(),
+        all(shown) if shown else None,
+    )
+
+
+def _cuts(text: str) -> Iterator[int]:
+    """Each piece has a function, the first too."""
+    start = text.find(_FUNCTION)
+    while start >= 0 and (start := text.find(_FUNCTION, start + PIECE_LENGTH)) >= 0:
+        yield start + 1
+
+
+def _marked_piece(source: Source, bounds: tuple[int, int]) -> Marked | None:
+    text = source.text[slice(*bounds)]
+    if _LETTERED_ADDRESS_SPACE.search(text):
+        return None
+    try:
+        return mark_all_names(clean(Source(source.name, text), printed=True))
+    except LinkplanError:  # reading the whole says where
+        return None
+
+
+def unmark_block_addresses(text: str) -> str:
+    return _BLOCK_ADDRESS.sub(r"\1%", text) if "blockaddress" in text else text
+
+
+def may_have_marked_locals(function: Symbol, body_is_clear: bool) -> bool:
+    if "§" in function.parameters and _DEFINED_AS_PARAMETER.search(function.parameters):
+        return True
+    body = "" if body_is_clear else function.body
+    return bool("§" in body and (_DEFINED_IN_BODY.search(body) or _USED_AS_LABEL.search(body)))
+
+
+def unmark_locals(function: Symbol) -> Symbol:
+    from linkplan.ir.body.errors import blaming, malformed
+    from linkplan.ir.grammar.bodies import parse_body
+    from linkplan.ir.grammar.constants import values_within
+    from linkplan.ir.grammar.symbols import parse_signature, signature_text
+
+    with blaming(function):
+        parameters, statements = parse_signature(function).parameters, parse_body(function.body)
+        names = {one.text for one in parameters} | {one.name for one in statements}
+        starts = [start for name, _, start in statements if name]
+        for operation in filter(None, (statement.operation for statement in statements)):
+            if not operation.is_known and names.intersection(references(operation.text, "§")):
+                raise malformed(operation.text, "is not known, and names a type or a value")
+            values = (value for operand in operation.operands for value in values_within(operand))
+            starts += [value.start for value in values if value.kind == "local"]
+    before_parameters = len(signature_text(function)) - len(function.parameters) - 1
+    in_parameters = (one.start - before_parameters for one in parameters if one.text)
+    return function._replace(
+        parameters=_unmarked(function.parameters, in_parameters),
+        content=None if function.is_declaration else _unmarked(function.body, starts),
+    )
+
+
+def _unmarked(text: str, starts: Iterable[int]) -> str:
+    characters = list(text)
+    for start in starts:
+        if characters[start] == TYPE_SIGIL:
+            characters[start] = "%"
+    return "".join(characters)
