@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from linkplan.diagnostics import Diagnostic, Place, error
+from linkplan.journal.differences import Difference
 from linkplan.journal.events import Event
 from linkplan.journal.survey import Survey
 
@@ -62,6 +63,8 @@ class ModuleRecord:
     events: list[Event] = field(default_factory=list)
     pass_seconds: list[float] = field(default_factory=list)
     survey: Survey | None = None  # only where a report or a question asked for it
+    # How its IR differs from that of the first run that built it. Only an HTML report asks.
+    differences: list[Difference] = field(default_factory=list)
     undefined: list[str] = field(default_factory=list)  # what must be defined elsewhere
 
 

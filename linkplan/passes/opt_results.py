@@ -2,15 +2,19 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cache
 
 from linkplan.diagnostics import Place
+from linkplan.graphs import predecessors_in
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import is_numbered, plain
-from linkplan.ir.scanning.references import without_names
+from linkplan.ir.scanning.references import symbol_references, without_names
 from linkplan.ir.text.reader import parse_module
 from linkplan.journal.events import Dropped, LinkageChanged, Renamed
 from linkplan.journal.log import Log
 from linkplan.toolchain.process import Produced
+
+_MOST_USERS = 10
 
 
 def adopt(produced: Produced, original: Module, by: str, log: Log) -> Module:
@@ -26,6 +30,11 @@ def adopt(produced: Produced, original: Module, by: str, log: Log) -> Module:
 def _record_changes(
     before: Module, after: Module, unnamed: Mapping[str, str | None], by: str, log: Log
 ) -> None:
+    users = cache(
+        lambda: predecessors_in(
+            {n: [*symbol_references(s, "@")] for n, s in before.symbols.items()}
+        )
+    )
     for name, old in before.symbols.items():
         new = after.symbols.get(name)
         if old.is_declaration or is_numbered(name):
@@ -35,9 +44,17 @@ def _record_changes(
             log.record(Renamed(plain(number), plain(name), str(old.origin), reason))
         elif new is None or new.is_declaration:
             what = "removed it or its name" if name in unnamed else "removed it"
-            log.record(Dropped(plain(name), str(old.origin), f"{by} {what}"))
+            reason = f"{by} {what}{_former_users([one for one in users()[name] if one != name])}"
+            log.record(Dropped(plain(name), str(old.origin), reason))
         elif new.linkage != old.linkage:
             log.record(LinkageChanged(plain(name), old.linkage, new.linkage, f"{by} changed it"))
+
+
+def _former_users(names: list[str]) -> str:
+    """`opt` does not say what it inlined, but these are where the code may have gone."""
+    shown = ", ".join(f"`{plain(name)}`" for name in names[:_MOST_USERS])
+    rest = f" and {len(names) - _MOST_USERS:,} more" if len(names) > _MOST_USERS else ""
+    return f"; before that it was used by {shown}{rest}" if names else ""
 
 
 def _with_origins(result: Module, original: Module, unnamed: Mapping[str, str | None]) -> Module:

@@ -23,6 +23,7 @@ from linkplan.run.scheduling.scheduler import Scheduler
 from linkplan.run.scheduling.step import Step
 from linkplan.run.scheduling.watcher import Watcher
 from linkplan.run.steps.writing import text_step
+from linkplan.run.verdict.comparing import Comparisons
 from linkplan.run.verdict.inspection import Inspection
 from linkplan.run.verdict.records import fail_on_warnings, foreseen, recorded
 
@@ -95,6 +96,7 @@ class Execution:
         inspections = [Inspection(c, scheduler, self._libraries, options) for c in combinations]
         for inspection in inspections:
             inspection.announce_needs()
+        comparisons = Comparisons(combinations, scheduler, options)
 
         if options.dry_run:
             journal.runs = [foreseen(plan, members) for plan, members, _ in combinations]
@@ -102,6 +104,7 @@ class Execution:
         else:
             scheduler.run(builds)
             journal.runs = [recorded(c.plan, c.members, scheduler.result) for c in combinations]
+            comparisons.record(journal.runs)
             self._complete(journal, list(zip(inspections, journal.runs, strict=True)))
             self._destinations.finish(journal, self._files_read(), self._inputs.folders)
         journal.steps = scheduler.records(self._history, with_due=options.dry_run)

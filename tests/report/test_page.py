@@ -11,6 +11,7 @@ from linkplan.journal import events
 from linkplan.journal.record import Journal, ModuleRecord
 from linkplan.report.render import render_report
 from tests.llvm import need
+from tests.project import returning
 from tests.report.journals import HOSTILE, failed_run, large, sample, sample_run
 
 FLAGS = [
@@ -191,6 +192,126 @@ def test_a_run_that_failed_does_not_make_every_row_differ(browse):
     page = browse(Journal("demo", runs=[first, second, failed]), "#run=1&module=app&table=Target")
     expect(page.locator(".variant")).to_have_text(["cpu=a: haswell"])
     expect(page.locator("#tabs .differs")).to_have_text(["Target1"])
+
+
+MATRIX = """
+version: 1
+matrix: {size: [small, same, large, broken]}
+modules:
+  app: $(size).ll
+outputs: [{module: app, file: $(size).ll}]
+"""
+
+
+@pytest.fixture
+def matrix(browse, tmp_path):
+    """`same` is `small` in another order and spelling. `large` changes `limit`, and has `extra`."""
+    start = "define i32 @main() {\n  %r = call i32 @limit()\n  ret i32 %r\n}\n"
+    for name, text in {
+        "small": start + returning("limit", 1),
+        "same": returning("limit", "u0x1") + start.replace("%r", "%s"),
+        "large": start + returning("limit", 2) + returning("extra"),
+        "broken": start + "nonsense",
+    }.items():
+        (tmp_path / f"{name}.ll").write_text(text)
+    return lambda fragment: browse(MATRIX, fragment)
+
+
+def row(page, name):
+    return page.locator("#rows tr", has=page.locator("td:first-child", has_text=name))
+
+
+def test_a_matrix_shows_what_diff_prints(matrix, capsys):
+    page = matrix("#run=0&table=Differences")
+    expect(column(page, "symbol")).to_have_text(["extra", "limit"])
+    expect(column(page, "change")).to_have_text(["added", "changed"])
+    expect(column(page, "in")).to_have_text(["size=large"] * 2)
+    capsys.readouterr()
+    main(["diff", "small.ll", "large.ll", "limit"])
+    shown = row(page, "limit").locator(".diff div").all_text_contents()
+    assert shown == capsys.readouterr().out.splitlines()[1:-1] == ["-   ret i32 1", "+   ret i32 2"]
+    page.click("#runs >> text=size=same")
+    expect(page.locator("#tab-Differences")).to_have_count(0)
+
+
+def test_a_changed_body_and_another_runs_definition_show_among_the_symbols(matrix):
+    page = matrix("#run=1")
+    expect(row(page, "extra")).to_contain_text(re.compile("only in size=large.*absent"))
+    expect(row(page, "limit").locator("td").first).to_have_text("limitsize=large: other IR")
+    expect(row(page, "main").locator("td").first).to_have_text("main")
+    page.click("#runs >> text=size=large")
+    expect(row(page, "extra")).to_contain_text("size=small, size=same: absent")
+    page.click("text=other IR")
+    expect(page.locator(".diff .added")).to_have_text(["+ ret i32 2"])
+
+
+def test_a_failed_module_does_not_deny_its_own_symbols(matrix):
+    page = matrix("#run=0&symbol=limit")
+    page.click("#runs >> text=size=broken")
+    expect(page.locator("#story")).to_contain_text("app was not built")
+
+
+def test_rows_are_paired_by_what_they_say_and_lists_have_no_order(browse):
+    def run(cpu, *settings):
+        made = sample_run(cpu=cpu)
+        made.modules["app"].events[:1] = [events.TargetSetting("target-cpu", *s) for s in settings]
+        return made
+
+    first = run("a", ("haswell", "its IR", ("area",)), ("nehalem", "its IR", ("add", "main")))
+    second = run("b", ("nehalem", "its IR", ("main", "add")))
+    page = browse(Journal("demo", runs=[first, second]), "#run=1&table=Target")
+    expect(column(page, "value")).to_have_text(["nehalem", "haswell"])
+    expect(page.locator(".variant")).to_have_text(["only in cpu=a"])
+
+
+def test_what_opt_inlined_leads_to_its_former_users(browse):
+    need("opt-22")
+    page = browse(PROGRAM.replace("globaldce", "opt: inline"), f"#symbol={AREA}")
+    expect(page.locator("#story")).to_contain_text("before that it was used by main")
+    page.locator("#story p", has_text="before that").get_by_text("main").click()
+    expect(page.locator("#story h2")).to_have_text("main")
+
+
+@pytest.mark.parametrize("width", [1280, 1024])
+def test_the_reasons_stay_in_sight_beside_long_names(browse, width):
+    page = browse(sample("a_long_name_" * 12))
+    page.set_viewport_size({"width": width, "height": 720})
+    reason = column(page, "why").first.bounding_box()
+    page.set_viewport_size({"width": 1280, "height": 720})
+    assert 250 < reason["width"] <= width - reason["x"]
+
+
+def test_on_a_narrow_screen_values_have_labels_and_focus_stays_in_the_story(browse):
+    page = browse(sample(), "#table=Inlining&symbol=area")
+    page.set_viewport_size({"width": 640, "height": 720})
+    label = "cell => getComputedStyle(cell, '::before').content"
+    shown = column(page, "caller").first.evaluate(label)
+    page.set_viewport_size({"width": 1280, "height": 720})
+    assert "caller" in shown
+    for key in ["Shift+Tab"] + ["Tab"] * (page.locator("#story a").count() + 1):
+        page.keyboard.press(key)
+        expect(page.locator("#story :focus")).to_have_count(1)
+
+
+def test_back_returns_to_the_rows_and_the_place_and_an_input_opens_at_the_top(browse):
+    functions = "".join(f"define void @f{n}() {{ ret void }} " for n in range(250))
+    page = browse(f"version: 1\nmodules: {{app: {{ir: '{functions}'}}}}", "#table=Sizes")
+    page.click("#more")
+    link = column(page, "input").locator("a").nth(180)
+    link.click()
+    expect(page.locator("#rows tr")).to_have_count(100)
+    expect(page.locator("#tabs")).to_be_in_viewport()
+    page.go_back()
+    expect(page.locator("#rows tr")).to_have_count(200)
+    expect(link).to_be_in_viewport()
+
+
+def test_a_tall_graph_opens_on_its_destination(browse):
+    names = [f"m{number}" for number in range(26)]
+    modules = ", ".join(f"{name}: {{}}" for name in [*names, "app"])
+    edges = f"[{{from: [{', '.join(names)}], to: app}}]"
+    page = browse(f"version: 1\nmodules: {{{modules}}}\nedges: {edges}")
+    expect(page.locator(".built[data-module=app]")).to_be_in_viewport(ratio=0.9)
 
 
 def test_a_filtered_tree_keeps_true_parents(browse):

@@ -1,7 +1,7 @@
 """The JSON that the page's script reads; templates/page/data.js describes it.
 
-A module's tables are one parcel and its stories another. The script unpacks only those that it
-needs, and runs that built a module alike share its parcels.
+The data comes in chunks: one with a module's tables, and one with its stories. The script unpacks
+only those that it needs, and runs in which a chunk is the same share it.
 """
 
 import base64
@@ -15,31 +15,37 @@ from typing import Any
 from linkplan.demangling import demangled, mangled_in_prose
 from linkplan.report.formats import printable_lines
 from linkplan.report.index import ModuleIndex, RunIndex
-from linkplan.report.page.differences import Differences, differences
-from linkplan.report.page.tables import Cell, Table, tables
+from linkplan.report.page.differences import MarkedTable, RunVersion, compared_tables
+from linkplan.report.page.tables import Cell, tables
 from linkplan.report.phrases import listed, sizes
 from linkplan.report.story import Storyteller
 
-COMPRESS_ABOVE = 1_000_000  # bytes of parcels; a smaller page stays open to grep
+COMPRESS_ABOVE = 1_000_000  # bytes of chunks; a smaller page stays open to grep
 
 
 def page_data(runs: list[RunIndex]) -> str:
     """JSON that is safe inside a `<script>` element."""
-    parcels = _numbering()
+    chunks = _numbering()
     storytellers = {run: Storyteller(run) for run in runs}
     entries: dict[RunIndex, dict[str, Any]] = {run: {} for run in runs}
     for name in dict.fromkeys(name for run in runs for name in run.modules):
         for alike in _by_status(name, runs):
-            versions = {run: tables(run.modules[name]) for run in alike}
-            marks = differences([(run.overview.title, each) for run, each in versions.items()])
-            for (run, its_tables), its_marks in zip(versions.items(), marks, strict=True):
-                module = run.modules[name]
+            modules = [run.modules[name] for run in alike]
+            versions = [
+                RunVersion(run.overview.title, tables(module), module.record.differences)
+                for run, module in zip(alike, modules, strict=True)
+            ]
+            compared = compared_tables(versions)
+            differs = len(alike) < len(runs) or any(version.differences for version in versions)
+            differs = differs or any(marks for each in compared for _, marks in each)
+            for run, module, its_tables in zip(alike, modules, compared, strict=True):
                 entries[run][name] = {
                     "name": printable_lines(name),
                     "facts": _facts(module),
-                    "differs": len(versions) < len(runs) or any(map(any, marks)),
-                    "tables": parcels[_json(_tables(module, its_tables, its_marks))],
-                    "stories": parcels[_json(_stories(module, storytellers[run]))],
+                    "differs": differs,
+                    "built": module.record.status == "built",
+                    "tables": chunks[_json(_tables(module, its_tables))],
+                    "stories": chunks[_json(_stories(module, storytellers[run]))],
                 }
     outline = [
         {
@@ -49,9 +55,9 @@ def page_data(runs: list[RunIndex]) -> str:
         }
         for run in runs
     ]
-    is_large = sum(map(len, parcels)) > COMPRESS_ABOVE
-    packed = ",\n".join(map(_compressed, parcels) if is_large else parcels)
-    return f'{{"runs":{_json(outline)},"parcels":[\n{packed}]}}'.replace("<", "\\u003c")
+    is_large = sum(map(len, chunks)) > COMPRESS_ABOVE
+    packed = ",\n".join(map(_compressed, chunks) if is_large else chunks)
+    return f'{{"runs":{_json(outline)},"chunks":[\n{packed}]}}'.replace("<", "\\u003c")
 
 
 def _facts(module: ModuleIndex) -> str:
@@ -72,19 +78,24 @@ def _by_status(module: str, runs: list[RunIndex]) -> list[list[RunIndex]]:
     return list(groups.values())
 
 
-def _tables(module: ModuleIndex, its_tables: list[Table], marks: list[Differences]) -> object:
-    cells = (cell for table in its_tables for row in table.rows for cell in row)
+def _tables(module: ModuleIndex, its_tables: list[MarkedTable]) -> object:
+    cells = (cell for table, _ in its_tables for row in table.rows for cell in row)
+    # A symbol of another run has no story here, but is shown demangled too.
+    symbols = [str(row[0]) for table, _ in its_tables[:2] for row in table.rows]
     return {
         "names": module.names,
-        "demangled": _demangled(module.names, cells),
+        "demangled": _demangled(module.names + symbols, cells),
         "tables": [
             {
-                "title": title,
-                "columns": [{"title": each, "kind": kind} for each, kind in columns.items()],
-                "rows": rows,
-                "differences": marked,
+                "title": table.title,
+                "columns": [{"title": each, "kind": kind} for each, kind in table.columns.items()],
+                "rows": table.rows,
+                "marks": {
+                    row: {key: value for key, value in vars(mark).items() if value}
+                    for row, mark in marks.items()
+                },
             }
-            for (title, columns, rows, _), marked in zip(its_tables, marks, strict=True)
+            for table, marks in its_tables
         ],
     }
 
@@ -115,5 +126,5 @@ def _json(value: object) -> str:
     return json.dumps(value, separators=(",", ":"))
 
 
-def _compressed(parcel: str) -> str:
-    return f'"{base64.b64encode(zlib.compress(parcel.encode())).decode()}"'
+def _compressed(chunk: str) -> str:
+    return f'"{base64.b64encode(zlib.compress(chunk.encode())).decode()}"'

@@ -19,13 +19,17 @@ class Table(NamedTuple):
     title: str
     columns: dict[str, str]  # each heading, and its kind in templates/page/cells.js
     rows: list[Row]
-    key_columns: int = 1  # how many of the first say what a row is about
+    # A row is about the same thing as a row of another run if they agree in one of these sets of
+    # columns, of which the first is tried first. By default it is the first column alone.
+    keys: tuple[tuple[str, ...], ...] = ()
+    shows_rows_of_other_runs: bool = True
 
 
 def tables(module: ModuleIndex) -> list[Table]:
+    """Symbols comes first. Some may have no rows."""
     every = [_symbols, _sizes, _inputs, _edges, _sources]
     every += [_types, _imports, _inlining, _target, _passes]
-    return [table for table in (make(module) for make in every) if table.rows]
+    return [make(module) for make in every]
 
 
 def _symbols(module: ModuleIndex) -> Table:
@@ -36,7 +40,7 @@ def _symbols(module: ModuleIndex) -> Table:
         symbol = history.symbol
         kind, linkage = (symbol.kind, symbol.linkage) if symbol else ("", "")
         rows.append((history.names[-1], history.fate, kind, linkage, history.origin, _why(history)))
-    return Table("Symbols", columns, rows)
+    return Table("Symbols", columns, rows, (("symbol", "origin"), ("symbol", "state"), ("symbol",)))
 
 
 def _prominence(history: History) -> tuple[int, bool, str]:
@@ -82,7 +86,7 @@ def _sizes(module: ModuleIndex) -> Table:
         for name, each in sorted(symbols.items(), key=lambda item: -item[1].size)
         if each.size
     ]
-    return Table("Sizes", columns, rows)
+    return Table("Sizes", columns, rows, shows_rows_of_other_runs=False)
 
 
 def _inputs(module: ModuleIndex) -> Table:
@@ -122,7 +126,7 @@ def _types(module: ModuleIndex) -> Table:
         (f"%{each.name}", each.source, each.action, f"%{each.becomes}", each.reason)
         for each in module.overview.all_of(events.TypeMapped)
     ]
-    return Table("Types", columns, rows, key_columns=2)
+    return Table("Types", columns, rows, (("type", "of"),))
 
 
 def _imports(module: ModuleIndex) -> Table:
@@ -133,7 +137,7 @@ def _imports(module: ModuleIndex) -> Table:
         cost = (each.cost, each.limit) if each.source else ()
         why = each.reason + (f"\nto cure it, {each.cure}" if each.cure else "")
         rows.append(((each.symbol, depth), each.verdict, cost, each.source, why))
-    return Table("Imports", columns, rows)
+    return Table("Imports", columns, rows, shows_rows_of_other_runs=False)
 
 
 def _import_tree(
@@ -160,13 +164,13 @@ def _inlining(module: ModuleIndex) -> Table:
         (call.callee, call.caller, "inlined" if call.inlined else "not inlined", count, call.reason)
         for call, count in Counter(module.overview.all_of(events.InlineVerdict)).items()
     ]
-    return Table("Inlining", columns, rows, key_columns=2)
+    return Table("Inlining", columns, rows, (("callee", "caller"),))
 
 
 def _target(module: ModuleIndex) -> Table:
     columns = {"setting": "choice", "value": "name", "from": "prose", "applies to": "scope"}
     rows: list[Row] = list(module.overview.all_of(events.TargetSetting))
-    return Table("Target", columns, rows)
+    return Table("Target", columns, rows, (("setting", "applies to"), ("setting", "value")))
 
 
 def _passes(module: ModuleIndex) -> Table:

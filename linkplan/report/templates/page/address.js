@@ -1,7 +1,7 @@
 // The address is the page's only state, so Back, reload and a pasted address need no code.
 // Whatever changes the view changes the address, and `show` draws what the address says:
 //
-//   #run=1&module=app&table=Symbols&search=area&only.state=lost&sort=-origin&symbol=main
+//   #run=1&module=app&table=Symbols&search=area&only.state=lost&sort=-origin&rows=200&symbol=main
 
 // Filters and the order belong to one table.
 const isOfTable = (key) => key === "sort" || key.startsWith("only.");
@@ -12,6 +12,8 @@ const asked = (key) => new URLSearchParams(location.hash.slice(1)).get(key) ?? "
 function addressWith(changes) {
   const view = new URLSearchParams(location.hash.slice(1));
   view.delete("symbol");
+  // Other rows start at their first page again.
+  if (Object.keys(changes).some((key) => key !== "symbol")) view.delete("rows");
   if ("table" in changes || "module" in changes) {
     for (const key of [...view.keys()].filter(isOfTable)) view.delete(key);
   }

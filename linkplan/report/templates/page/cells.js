@@ -47,9 +47,16 @@ function drawMeter([cost, limit]) {
   return [element("span", { className: "gauge" }, fill), `${cost} / ${limit}`];
 }
 
+function drawDiff(lines) {
+  const looks = { "+": "added", "-": "removed" };
+  return folded(lines, 12, (line) => [
+    element("div", { className: looks[line[0]] ?? "" }, printable(line)),
+  ]);
+}
+
 const plain = (text) => [printable(text)];
 const numeric = (format) => ({
-  look: "numeric labelled",
+  look: "numeric",
   draw: (value) => (value ? [format(value)] : []),
 });
 
@@ -60,14 +67,15 @@ const KINDS = {
   badge: { look: "badge", draw: drawBadge, hasMenu: true },
   prose: { look: "prose", draw: (text, { module }) => (text ? prose(text, module) : []) },
   symbol: { look: "mono", draw: (name, { module }) => [symbolLink(name, module)] },
-  symbols: { look: "mono labelled", draw: drawSymbols },
+  symbols: { look: "mono", draw: drawSymbols },
   scope: {
-    look: "mono labelled",
+    look: "mono",
     draw: (names, view) => (names.length ? drawSymbols(names, view) : ["the whole module"]),
   },
   modules: { look: "mono", draw: drawModules },
   input: { look: "mono", draw: drawInput, hasMenu: true },
   tree: { look: "mono", draw: drawBranch },
+  diff: { look: "mono diff", draw: drawDiff },
   meter: { look: "meter", draw: drawMeter },
   number: numeric(counted),
   size: numeric(byteSize),
@@ -75,23 +83,31 @@ const KINDS = {
   time: numeric((seconds) => `${(1000 * seconds).toFixed(1)} ms`),
 };
 
-// `variants` are the values that the cell has in the runs of a matrix, if they differ.
-function drawCell(value, { title, kind }, variants, view) {
+const variant = (...content) => element("div", { className: "variant" }, ...content);
+
+// `others` are the values that the cell has in other runs of a matrix, each with those runs.
+function drawCell(value, { title, kind }, others, view) {
   const { look, draw } = KINDS[kind];
-  const cell = element("td", { className: look }, ...draw(value, view));
+  const drawn = (each) => draw(each, view).filter((piece) => piece !== "");
+  const cell = element("td", { className: look }, ...drawn(value));
   cell.dataset.title = title;
-  cell.classList.toggle("differs", Boolean(variants));
-  const others = (variants ?? []).filter(([other]) => String(other) !== String(value));
-  const drawVariant = ([other, runs]) => {
-    const told = other === null ? ["absent"] : draw(other, view);
-    const isEmpty = told.every((piece) => piece === "");
-    return element(
-      "div",
-      { className: "variant" },
-      `${printable(runs)}: `,
-      ...(isEmpty ? ["none"] : told),
-    );
+  cell.classList.toggle("differs", others.length > 0);
+  const drawOther = ([other, runs]) => {
+    const content = drawn(other);
+    return variant(`${printable(runs)}: `, ...(content.length ? content : ["none"]));
   };
-  cell.append(...folded(others, 3, drawVariant));
+  cell.append(...folded(others, 3, drawOther));
   return cell;
+}
+
+// What other runs say of a row as a whole. It goes in the first cell.
+function drawRowMarks(cell, name, { absent_in, only_in, changed_in }) {
+  const toChange = link({ table: "Differences", search: printable(String(name)) }, {}, "other IR");
+  const notes = [
+    absent_in && variant(`${printable(absent_in)}: absent`),
+    only_in && variant(`only in ${printable(only_in)}`),
+    changed_in && variant(`${printable(changed_in)}: `, toChange),
+  ].filter(Boolean);
+  if (notes.length) cell.classList.add("differs");
+  cell.append(...notes);
 }

@@ -16,6 +16,20 @@ function drawRuns({ run, module }) {
   }
 }
 
+// A large graph scrolls within its card. The chosen module, at first the destination, is kept in
+// sight, and the page itself stays where it is.
+function revealChosenBox() {
+  const box = document.querySelector(".run:not([hidden]) .box.chosen");
+  if (!box) return;
+  const card = box.closest(".graph");
+  const [inner, outer] = [box.getBoundingClientRect(), card.getBoundingClientRect()];
+  const bottom = Math.min(outer.bottom, Math.max(innerHeight, outer.top + 2 * inner.height));
+  if (inner.top < outer.top || inner.bottom > bottom)
+    card.scrollTop += (inner.top + inner.bottom - outer.top - bottom) / 2;
+  if (inner.left < outer.left || inner.right > outer.right)
+    card.scrollLeft += (inner.left + inner.right - outer.left - outer.right) / 2;
+}
+
 function drawModuleMenu({ run, module }) {
   const option = ({ name, differs }) => new Option(differs ? `${name} ≠` : name, name);
   byId("modules").replaceChildren(...run.modules.map(option));
@@ -23,14 +37,14 @@ function drawModuleMenu({ run, module }) {
   byId("facts").textContent = module.facts;
 }
 
-const hasDifferences = (table) => Object.keys(table.differences).length > 0;
+const hasDifferences = (table) => Object.keys(table.marks).length > 0;
 
 function drawTabs({ module, table: shown, words }) {
   const tabs = module.tables.map((table) => {
     const count = element("small", {}, counted(findRows(table, words).length));
     const properties = {
       ariaCurrent: table === shown,
-      className: hasDifferences(table) ? "differs" : "",
+      className: hasDifferences(table) || table.title === "Differences" ? "differs" : "",
     };
     return link(
       { table: table.title },

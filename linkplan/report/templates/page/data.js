@@ -1,12 +1,13 @@
 // What page/data.py wrote.
 //
-//   runs     [{succeeded, first, modules: [{name, facts, differs, tables, stories}]}]
-//   parcels  a module's `tables` and `stories` are indexes here. Each is JSON, or that deflated:
-//            {names, demangled, tables: [{title, columns, rows, differences}]}
+//   runs     [{succeeded, first, modules: [{name, facts, differs, built, tables, stories}]}]
+//   chunks   a module's `tables` and `stories` are indexes here. Each is JSON, or that deflated:
+//            {names, demangled, tables: [{title, columns, rows, marks}]}
 //            {lines, demangled, stories}, with one story for each of `names`
+//   marks    by row, how it differs in the other runs: `RowMarks` of page/differences.py
 
-const { runs, parcels } = JSON.parse(byId("data").textContent);
-const demangledNames = new Map(); // from every parcel that has been unpacked
+const { runs, chunks } = JSON.parse(byId("data").textContent);
+const demangledNames = new Map(); // from every chunk that has been unpacked
 
 function memoized(compute) {
   const results = new Map();
@@ -22,10 +23,10 @@ function inflate(base64) {
 }
 
 const unpack = memoized(async (index) => {
-  const parcel =
-    typeof parcels[index] === "string" ? await inflate(parcels[index]) : parcels[index];
-  for (const [name, readable] of parcel.demangled) demangledNames.set(name, readable);
-  return parcel;
+  const chunk =
+    typeof chunks[index] === "string" ? await inflate(chunks[index]) : chunks[index];
+  for (const [name, readable] of chunk.demangled) demangledNames.set(name, readable);
+  return chunk;
 });
 
 // A module with its tables, and with the position of each name that has a story.

@@ -1,8 +1,9 @@
 // Draws the view that the address asks for, whenever it changes.
 
 const NO_MODULE = { name: "", facts: "", tables: [], positions: new Map() };
-const NO_TABLE = { title: "", columns: [], rows: [], differences: {} };
+const NO_TABLE = { title: "", columns: [], rows: [], marks: {} };
 let drawn; // the address of the table on show
+let subject; // the module, the table and the input that it is about
 
 // What the address leaves out, or gets wrong, is what a reader most likely wants.
 async function askedView() {
@@ -36,6 +37,17 @@ function drawExplorer(view) {
   if (focused) byId(focused)?.focus({ preventScroll: true });
 }
 
+// Back and reload return to where the reader was. A link to another table leads to its top.
+function placeView({ module, table }) {
+  const previous = subject;
+  subject = [module.name, table.title, asked("only.input")].join("\n");
+  if (history.state) scrollTo(0, history.state.scrollY);
+  else if (subject !== previous && byId("explorer").getBoundingClientRect().top < 0)
+    byId("explorer").scrollIntoView();
+}
+
+const rememberPlace = () => history.replaceState({ scrollY }, "");
+
 // Unpacking takes time, in which the address may change again. Then the later call draws.
 async function show() {
   const address = location.hash;
@@ -53,6 +65,8 @@ async function show() {
   if (drawn !== addressWith({})) {
     drawn = addressWith({});
     drawExplorer(view);
+    revealChosenBox();
+    placeView(view);
     await linkNamesIn(all(".run")[runs.indexOf(run)], run, module);
     if (isStale()) return;
   }
@@ -72,11 +86,15 @@ async function show() {
 
 function onKey(event) {
   const isTyping = event.target.matches("input, select");
-  if (event.key === "Escape" && asked("symbol")) go({});
-  else if (event.key === "/" && !isTyping && !event.ctrlKey && !event.metaKey)
+  if (event.key === "Tab" && asked("symbol")) keepFocusInStory(event);
+  else if (event.key === "Escape" && asked("symbol")) {
+    go({});
+    event.preventDefault();
+  } else if (event.key === "/" && !isTyping && !event.ctrlKey && !event.metaKey) {
+    if (asked("symbol")) go({});
     byId("search").focus();
-  else return;
-  event.preventDefault();
+    event.preventDefault();
+  }
 }
 
 function start() {
@@ -88,6 +106,10 @@ function start() {
   for (const box of all("[data-module]")) {
     box.addEventListener("click", () => byId("modules").scrollIntoView({ block: "nearest" }));
   }
+  // The browser would restore the position before the table has been drawn.
+  history.scrollRestoration = "manual";
+  addEventListener("scrollend", rememberPlace);
+  addEventListener("click", rememberPlace, { capture: true });
   addEventListener("keydown", onKey);
   addEventListener("hashchange", show);
   addEventListener("resize", () => askedView().then((view) => drawSizes(view, filteredRows(view))));

@@ -16,7 +16,13 @@ function storyParts(story, module) {
 function drawStory(name, story, module) {
   const panel = byId("story");
   if (panel.hidden) opener = document.activeElement;
-  const unknown = element("p", {}, `${module.name} does not mention it.`);
+  const unknown = element(
+    "p",
+    {},
+    module.built
+      ? `${module.name} does not mention it.`
+      : `${module.name} was not built, so what became of it is not known.`,
+  );
   panel.replaceChildren(
     link({}, { className: "close", title: "Escape" }, "Close"),
     element("h2", {}, readable(name)),
@@ -32,4 +38,15 @@ function closeStory() {
   const hadFocus = byId("story").contains(document.activeElement);
   byId("story").hidden = true;
   if (hadFocus) opener?.focus({ preventScroll: true });
+}
+
+// The story covers part of the page, or all of it, so Tab goes round within it.
+function keepFocusInStory(event) {
+  const stops = all("#story :is(a[href], button)");
+  const [first, last] = event.shiftKey ? [stops.at(-1), stops[0]] : [stops[0], stops.at(-1)];
+  const focused = document.activeElement;
+  const isAtStart = event.shiftKey && focused === byId("story");
+  if (focused !== last && !isAtStart && byId("story").contains(focused)) return;
+  first.focus();
+  event.preventDefault();
 }

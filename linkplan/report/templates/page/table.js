@@ -10,7 +10,7 @@ function filteredRows({ table, words }) {
   return findRows(table, words).filter(
     (number) =>
       chosen.every(([at, value]) => table.rows[number][at] === value) &&
-      (!wantsDiffering || number in table.differences),
+      (!wantsDiffering || number in table.marks),
   );
 }
 
@@ -63,25 +63,24 @@ function drawHeading({ title, kind }, { sort }) {
 }
 
 function drawTable(view, matches) {
-  const { columns, rows, differences } = view.table;
+  const { columns, rows, marks } = view.table;
   const ordered = orderedRows(matches, view);
   const matching = new Set(matches);
   const drawRow = (number) => {
+    const mark = marks[number];
     const cells = columns.map((column, at) =>
-      drawCell(rows[number][at], column, differences[number]?.[at], view),
+      drawCell(rows[number][at], column, mark?.values?.[at] ?? [], view),
     );
-    return element("tr", { className: matching.has(number) ? "" : "context" }, ...cells);
+    if (mark) drawRowMarks(cells[0], rows[number][0], mark);
+    const isFaint = !matching.has(number) || mark?.only_in;
+    return element("tr", { className: isFaint ? "context" : "" }, ...cells);
   };
-  const body = byId("rows");
-  const drawPage = () => {
-    body.append(...ordered.slice(body.rows.length, body.rows.length + PAGE).map(drawRow));
-    byId("more").hidden = body.rows.length >= ordered.length;
-  };
+  const shown = Math.max(parseInt(asked("rows"), 10) || 0, PAGE);
   byId("columns").replaceChildren(...columns.map((column) => drawHeading(column, view)));
   byId("count").textContent = rows.length
     ? `${counted(matches.length)} of ${counted(rows.length)}`
     : "Nothing was recorded.";
-  byId("more").onclick = drawPage;
-  body.replaceChildren();
-  drawPage();
+  byId("rows").replaceChildren(...ordered.slice(0, shown).map(drawRow));
+  byId("more").hidden = shown >= ordered.length;
+  byId("more").onclick = () => go({ rows: shown + PAGE }, { replace: true });
 }
