@@ -203,3 +203,13 @@ def test_what_old_objective_c_no_longer_needs_is_dropped(project):
     text = normalized(project.read("out.ll"))
     assert "attachedcall" not in text
     assert "call void (...) @llvm.objc.clang.arc.use(ptr %p)" in text
+
+
+def test_objective_cs_old_marker_becomes_a_flag_only_beside_that_flag(project):
+    marker = "clang.arc.retainAutoreleasedReturnValueMarker"
+    project.write("old.ll", f'!{marker} = !{{!0}}\n!0 = !{{!"nop # marker"}}')
+    flag = f'!{{i32 1, !"{marker}", !"nop ; marker"}}'
+    project.write("new.ll", f"!llvm.module.flags = !{{!0}}\n!0 = {flag}")
+    assert f"!{marker} = " in project.linkplan("link", "-S", "old.ll").out
+    both = project.linkplan("link", "-S", "old.ll", "new.ll").out
+    assert f"!{marker} = " not in both and normalized(both).count(flag) == 1

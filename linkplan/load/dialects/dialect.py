@@ -29,7 +29,12 @@ from linkplan.ir.tables.opcodes import (
     OPCODES,
 )
 from linkplan.load.dialects.data_layouts import layouts_asked_by
-from linkplan.load.dialects.flags import MINIMUM_FLAGS_SINCE, has_minimum_flags, version_from_flags
+from linkplan.load.dialects.flags import (
+    MINIMUM_FLAGS_SINCE,
+    has_arc_flag,
+    has_minimum_flags,
+    version_from_flags,
+)
 from linkplan.regexes import regex
 
 _CLANG_IDENT = regex(r'!"(?!Apple)[\w ]*clang version (\d\d)\.')
@@ -48,6 +53,7 @@ class Dialect:
     debug_records: bool | None = None
     sizeless_lifetimes: bool | None = None
     minimum_flags: bool = False  # `PIC Level` and its like merge to the least value
+    arc_flag: bool = False  # Objective-C's marker instruction is a module flag
     layouts: frozenset[str] = frozenset()
     witness: str = field(default="", compare=False)  # the input that sets the version
 
@@ -84,6 +90,7 @@ def dialect_of(module: TopLevel) -> Dialect:
         False if calls_debug else version >= DEBUG_RECORDS_SINCE or None,
         False if has_sized_lifetimes else version >= SIZELESS_LIFETIMES_SINCE or None,
         version >= MINIMUM_FLAGS_SINCE or has_minimum_flags(module),
+        has_arc_flag(module),
         layouts_asked_by(module),
         module.name,
     )
@@ -99,6 +106,7 @@ def newest(dialects: Sequence[Dialect]) -> Dialect:
         _newer_form(dialect.debug_records for dialect in dialects),
         _newer_form(dialect.sizeless_lifetimes for dialect in dialects),
         any(dialect.minimum_flags for dialect in dialects),
+        any(dialect.arc_flag for dialect in dialects),
         frozenset(layout for dialect in dialects for layout in dialect.layouts),
         latest.witness,
     )

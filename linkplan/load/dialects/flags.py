@@ -100,19 +100,31 @@ def with_new_flags(module: InputFile, wanted: int) -> InputFile:
     return _with_each_flag(module, upgraded)
 
 
-def with_moved_flags(module: InputFile) -> InputFile:
-    """Linker options were once a flag, and Objective-C's marker instruction was named metadata."""
-    flags, named = module_flags(module), dict(module.named_metadata)
-    options = next((flag.value for flag in flags if flag.key == '!"Linker Options"'), None)
-    if options and _LINKER_OPTIONS not in named:
-        named[_LINKER_OPTIONS] = operands_of(module.metadata, options)
-        module = replace(module, named_metadata=dict(named))
+def with_linker_options(module: InputFile) -> InputFile:
+    """They were once a flag."""
+    options = next((f.value for f in module_flags(module) if f.key == '!"Linker Options"'), None)
+    if not options or _LINKER_OPTIONS in module.named_metadata:
+        return module
+    listed = operands_of(module.metadata, options)
+    return replace(module, named_metadata={**module.named_metadata, _LINKER_OPTIONS: listed})
+
+
+def has_arc_flag(module: TopLevel) -> bool:
+    return any(flag.key == f'!"{_ARC_MARKER}"' for flag in module_flags(module))
+
+
+def with_arc_flag(module: InputFile) -> InputFile:
+    """Objective-C's marker instruction was once named metadata, and no module can have both forms.
+
+    Where it can, the old form stays: it tells LLVM to turn the runtime's calls into intrinsics.
+    """
+    named = dict(module.named_metadata)
     nodes = named.pop(f"!{_ARC_MARKER}", ())
-    if nodes and (marker := operands_of(module.metadata, nodes[0])):
-        text = marker[0].replace("#", ";") if marker[0].count("#") == 1 else marker[0]
-        flags.append(Flag(Behaviour.ERROR, f'!"{_ARC_MARKER}"', text))
-        module = InputFile.of(with_flags(replace(module.module(), named_metadata=named), flags))
-    return module
+    if not nodes or not (marker := operands_of(module.metadata, nodes[0])):
+        return module
+    text = marker[0].replace("#", ";") if marker[0].count("#") == 1 else marker[0]
+    flags = [*module_flags(module), Flag(Behaviour.ERROR, f'!"{_ARC_MARKER}"', text)]
+    return InputFile.of(with_flags(replace(module.module(), named_metadata=named), flags))
 
 
 def _with_each_flag(module: InputFile, change: Callable[[Flag], Flag]) -> InputFile:

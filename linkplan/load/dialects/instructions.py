@@ -234,6 +234,21 @@ def with_atomic_permissions(module: InputFile) -> InputFile:
     return module.with_bodies(upgraded)
 
 
+def with_arc_use_intrinsic(file: InputFile) -> InputFile:
+    """`clang.arc.use` became an intrinsic, whose calls have no attributes."""
+    old, new = "@clang.arc.use", "@llvm.objc.clang.arc.use"
+
+    def renamed(one: Instruction) -> str:
+        return _GROUP.sub(lambda found: found[0] * (found[0][0] == '"'), one.text.replace(old, new))
+
+    def upgraded(symbol: Symbol) -> str:
+        if symbol.kind != "function" or old not in symbol.body:
+            return symbol.body
+        return _replace_calls(symbol, _instructions_of(symbol), old, renamed)
+
+    return file.with_declarations_renamed({old: new}).with_bodies(upgraded)
+
+
 def _instructions_of(function: Symbol) -> list[Instruction]:
     with blaming(function):
         lines = read_lines(function.body)

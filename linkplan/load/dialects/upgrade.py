@@ -16,8 +16,9 @@ from linkplan.load.dialects.dialect import (
 )
 from linkplan.load.dialects.flags import (
     leaves_protection_to_flags,
+    with_arc_flag,
+    with_linker_options,
     with_minimum_flags,
-    with_moved_flags,
     with_new_flags,
 )
 
@@ -32,6 +33,8 @@ def upgrade(file: InputFile, own: Dialect, wanted: Dialect) -> InputFile:
     file = with_newest_layout(file, wanted.layouts)
     if wanted.minimum_flags and not own.minimum_flags:
         file = with_minimum_flags(file)
+    if wanted.arc_flag:
+        file = with_arc_flag(file)
     if own.version < wanted.version and (file.index or file.named_metadata):
         from linkplan.load.dialects.retired import without_retired_syntax
 
@@ -75,8 +78,7 @@ def _with_new_meanings(module: InputFile, own: int, wanted: int) -> InputFile:
 
         module = with_atomic_permissions(module)
     if "@clang.arc.use" in module.symbols:  # no library defines it
-        from linkplan.ir.edit import rename_symbols
+        from linkplan.load.dialects.instructions import with_arc_use_intrinsic
 
-        renames = {"@clang.arc.use": "@llvm.objc.clang.arc.use"}
-        module = InputFile.of(rename_symbols(module.module(), renames))
-    return with_new_flags(with_moved_flags(module), wanted)
+        module = with_arc_use_intrinsic(module)
+    return with_new_flags(with_linker_options(module), wanted)
