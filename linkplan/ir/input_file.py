@@ -26,7 +26,7 @@ from linkplan.diagnostics import Place
 from linkplan.ir.metadata.nodes import ChangedNodes, Nodes, TextNodes
 from linkplan.ir.module import Kind, Module, Symbol, TopLevel
 from linkplan.ir.scanning.references import header_references, rewrite_symbol
-from linkplan.ir.template import Template
+from linkplan.ir.template import Section, Template
 from linkplan.memo import LazyTable, Memo
 
 
@@ -48,7 +48,9 @@ class InputFile(TopLevel):
     metadata: Nodes
     index: Index  # has the keys of `symbols`, in their order
     read_body: Callable[[str], str]  # by name, for a header that lacks its content
-    templates: dict[str, Template] = field(default_factory=dict)  # of those, as far as known
+    read_section: Callable[[str], Section | None] | None = None  # likewise, if it can have one
+    prefers_sections: bool = False  # because what is linked from it will be written as bitcode
+    templates: dict[str, Template | Section] = field(default_factory=dict)  # as far as known
     bitcode: bytes = b""  # the file itself, if it is decoded on demand
 
     @classmethod
@@ -70,13 +72,14 @@ class InputFile(TopLevel):
         """The symbol with its content."""
         return header._replace(content=self.body(header)) if header.content == "" else header
 
-    def template(self, header: Symbol) -> Template:
+    def template(self, header: Symbol) -> Template | Section:
         """Of a definition."""
         if header.content:
             return self._templates_by_text[header.content]
-        if header.name not in self.templates:
-            self.templates[header.name] = Template.of(self.read_body(header.name))
-        return self.templates[header.name]
+        if (name := header.name) not in self.templates:
+            section = self.prefers_sections and self.read_section and self.read_section(name)
+            self.templates[name] = section or Template.of(self.read_body(name))
+        return self.templates[name]
 
     def references(self, header: Symbol) -> tuple[str, ...]:
         """The names that a symbol's header and content mention."""
@@ -92,6 +95,10 @@ class InputFile(TopLevel):
     @cached_property
     def _templates_by_text(self) -> Mapping[str, Template]:
         return Memo(Template.of)
+
+    def with_sections(self) -> "InputFile":
+        """For a link whose result is written as bitcode. It then makes no text of most bodies."""
+        return replace(self, prefers_sections=True, templates={}) if self.read_section else self
 
     def with_headers(self, change: Callable[[Symbol], Symbol]) -> "InputFile":
         """`change` must keep all that the index says of a symbol."""
@@ -109,7 +116,8 @@ class InputFile(TopLevel):
             return symbol._replace(content=read_body(symbol.name) if keeps_content(symbol) else "")
 
         bodies = Memo(read_body)
-        return replace(self.with_headers(header), read_body=bodies.__getitem__, templates={})
+        changed = self.with_headers(header)
+        return replace(changed, read_body=bodies.__getitem__, read_section=None, templates={})
 
     def with_nodes(self, change: Callable[[str, str], str]) -> "InputFile":
         """`change` takes a node's name and text. It must keep each debug type's identifier."""

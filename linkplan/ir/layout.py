@@ -5,23 +5,26 @@ of names, and is filled in by whoever reads it, in any process and any order. So
 a link touches no body, and a writer never holds all its output.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import chain
+from functools import cached_property
+from itertools import accumulate, chain, count
 from typing import Any, NamedTuple
 
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.metadata.nodes import TextNodes
-from linkplan.ir.module import Module
-from linkplan.ir.scanning.references import references
-from linkplan.ir.template import Template
+from linkplan.ir.module import Module, Symbol
+from linkplan.ir.scanning.references import rebind, references
+from linkplan.ir.template import Section, Template
+from linkplan.memo import Memo
 
 
 class Relocation(NamedTuple):
     """Where a symbol's body comes from."""
 
-    template: Template  # it is relocatable
+    template: Template | Section  # it is relocatable
     names: Mapping[str, str]  # what each name of its input file has become
+    file: InputFile | None = None  # that of a section, which decodes it if its text is needed
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,13 +36,72 @@ class Layout(InputFile):
     @classmethod
     def assemble(cls, headers: Module, relocations: Mapping[str, Relocation]) -> "Layout":
         """`headers` has nothing unused in its tables."""
+        nodes = _LayoutNodes(headers.metadata, relocations)
 
         def read_body(name: str) -> str:
-            template, names = relocations[name]
-            return template.fill(names)
+            template, names, _ = relocations[name]
+            return nodes.decoded[name] if isinstance(template, Section) else template.fill(names)
 
-        parts: dict[str, Any] = headers.parts() | {"metadata": TextNodes(headers.metadata)}
+        parts: dict[str, Any] = headers.parts() | {"metadata": nodes}
         return cls(**parts, index=headers.symbols, read_body=read_body, relocations=relocations)
+
+    def headers(self) -> Module:
+        """All but the bodies that are relocated, and the debug locations in their sections."""
+        nodes = self.metadata
+        table = {name: nodes[name] for name in nodes.outside_sections()}
+        return replace(Module(**self.parts()), symbols=dict(self.symbols), metadata=table)
+
+    def with_bodies(self, change: Callable[[Symbol], str]) -> InputFile:
+        return InputFile.of(self.module()).with_bodies(change)
+
+
+class _LayoutNodes(TextNodes):
+    """A section holds its debug locations itself, but as text each is a node. So a range of
+    numbers is kept for each section, and its locations are added when it is first decoded."""
+
+    def __init__(self, table: Mapping[str, str], relocations: Mapping[str, Relocation]) -> None:
+        self._linked, self._relocations = table, relocations
+        self._locations: dict[str, str] = {}
+        self.decoded: Memo[str, str] = Memo(self._decode)  # the text of each section
+        super().__init__(table)
+
+    def __getitem__(self, name: str) -> str:
+        return self._linked.get(name) or self._locations[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.table())
+
+    def outside_sections(self) -> Iterable[str]:
+        return self._linked
+
+    def table(self) -> Mapping[str, str]:
+        if not self._first_numbers:
+            return self._linked
+        for name in self._first_numbers:
+            self.decoded[name]
+        return {**self._linked, **_in_numeric_order(self._locations, self._locations)}
+
+    @cached_property
+    def _first_numbers(self) -> dict[str, int]:
+        """Of each section that has locations."""
+        counts = {
+            name: template.location_count
+            for name, (template, _, _) in self._relocations.items()
+            if isinstance(template, Section) and template.location_count
+        }
+        firsts = accumulate(counts.values(), initial=len(self._linked))
+        return dict(zip(counts, firsts, strict=False))
+
+    def _decode(self, name: str) -> str:
+        section, names, file = self._relocations[name]
+        assert file and isinstance(section, Section)
+        template = Template.of(file.read_body(section.name))
+        locations = [each for each in template.references if each not in names]
+        numbers = count(self._first_numbers.get(name, 0))
+        own = {location: f"!{next(numbers)}" for location in locations}
+        for old, new in own.items():
+            self._locations[new] = rebind(file.metadata[old], names)
+        return template.fill({each: own.get(each) or names[each] for each in template.references})
 
 
 def laid_out(source: Module | InputFile) -> Layout:

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from linkplan.ir.scanning.references import SEPARATOR, with_references_marked
 
-# To link text that has one of these words takes more than replacing its names.
 _NOT_ONLY_NAMES = ("blockaddress", "nocallback", "dso_local_equivalent", "no_cfi")
 
 
@@ -27,9 +26,8 @@ class Template(NamedTuple):
     @classmethod
     def of(cls, text: str) -> "Template":
         marked, names = with_references_marked(text)
-        is_relocatable = not any(map(text.__contains__, _NOT_ONLY_NAMES))
         references = tuple(map(intern, dict.fromkeys(names)))
-        return cls(marked.encode("latin-1"), references, is_relocatable)
+        return cls(marked.encode("latin-1"), references, not needs_rewriting(text))
 
     @property
     def text(self) -> str:
@@ -44,3 +42,21 @@ class Template(NamedTuple):
         parts = self.marked.decode("latin-1").split(SEPARATOR)
         parts[1::2] = map(names.__getitem__, parts[1::2])
         return "".join(parts)
+
+
+class Section(NamedTuple):
+    """A body as records of bitcode, with holes where they mention the rest of the module.
+
+    It stands in for the template when a link both reads and writes bitcode (`bitcode/sections.py`).
+    """
+
+    name: str  # of its symbol in the input file
+    records: bytes
+    holes: tuple[str, ...]
+    references: tuple[str, ...]  # as a template's, but with a location's scope for the location
+    location_count: int  # its text would have at most so many nodes for debug locations
+
+
+def needs_rewriting(text: str) -> bool:
+    """Whether to link this text takes more than replacing its names."""
+    return any(map(text.__contains__, _NOT_ONLY_NAMES))

@@ -27,6 +27,7 @@ from linkplan.ir.scanning.references import (
     substitute,
     with_casts_outside,
 )
+from linkplan.ir.template import Template
 from linkplan.ir.types import parse_type, pointer_to
 from linkplan.journal.events import Renamed
 from linkplan.link.destination import Destination, Entry, Input
@@ -242,15 +243,17 @@ class Translation:
         if symbol.content is None:
             return None
         template = self._input.file.template(symbol)
-        if not template.is_relocatable or keeps_content(symbol):
-            return self.rewrite(template.text)
-        if not template.references:
-            return template.text
-        if template.references[-1][0] == "!":  # nodes come last
+        if isinstance(template, Template):
+            if not template.is_relocatable or keeps_content(symbol):
+                return self.rewrite(template.text)
+            if not template.references:
+                return template.text
+        if template.references and template.references[-1][0] == "!":  # nodes come last
             self.metadata.move_all(template.references)
         for used in filterfalse(self.names.__contains__, template.references):
             self.names[used] = self._settle(used)
-        self._mover.relocations[name] = Relocation(template, self.names)
+        file = None if isinstance(template, Template) else self._input.file
+        self._mover.relocations[name] = Relocation(template, self.names, file)
         return ""
 
     def _settle(self, name: str) -> str:

@@ -20,7 +20,7 @@ from typing import Any
 
 from linkplan.diagnostics import Place
 from linkplan.ir.input_file import InputFile, keeps_content
-from linkplan.ir.layout import Layout
+from linkplan.ir.layout import Layout, Relocation
 from linkplan.ir.metadata.nodes import (
     DEFINITION,
     MetadataWalk,
@@ -30,19 +30,33 @@ from linkplan.ir.metadata.nodes import (
 )
 from linkplan.ir.module import DISCARDABLE_LINKAGES, Module, Symbol, TopLevel
 from linkplan.ir.scanning.references import SEPARATOR, header_references, references
-from linkplan.ir.template import Template
+from linkplan.ir.template import Section, Template
 
 _ORIGIN, _CONTENT = map(Symbol._fields.index, ("origin", "content"))
 _SYMBOLS_WORTH_AN_INDEX = 1000
 _ANY_DEBUG_TYPE = "a debug type"  # in `seen`, once it has one
+_BY_LENGTH: dict[int, Any] = {len(kind._fields): kind for kind in (Template, Section)}
 _make = tuple.__new__  # a NamedTuple from its fields, without the checks of its constructor
 
 
 def serialize(file: InputFile) -> bytes:
-    """All of it, as it stands."""
-    module = file.module()
-    kind = "layout" if isinstance(file, Layout) else "module"
-    return marshal.dumps((kind, _plain(module, module.symbols.values(), dict(module.metadata))))
+    """All of it, as it stands. A layout keeps its sections, so that it gives the same bitcode."""
+    if not isinstance(file, Layout):
+        module = file.module()
+        return marshal.dumps(
+            ("module", _plain(module, module.symbols.values(), dict(module.metadata)))
+        )
+    sections = {name: each for name, each in file.relocations.items() if each.file}
+    by_input: dict[int, tuple[str, bytes, dict[str, str], dict[str, object]]] = {}
+    for name, (section, names, source) in sections.items():
+        if source and id(names) not in by_input:
+            by_input[id(names)] = source.name, source.bitcode, dict(names), {}
+        by_input[id(names)][-1][name] = tuple(section)
+    headers = file.headers()
+    symbols = [s if s.name in sections else file.definition(s) for s in headers.symbols.values()]
+    return marshal.dumps(
+        ("layout", _plain(headers, symbols, headers.metadata), [*by_input.values()])
+    )
 
 
 def serialize_for_linking(file: InputFile, seen: set[str]) -> bytes:
@@ -59,13 +73,19 @@ def serialize_for_linking(file: InputFile, seen: set[str]) -> bytes:
     nodes: object
     if file.bitcode:
         _read_needed_nodes(file, templates, seen)
-        nodes = dict(file.metadata.templates), file.metadata.odr_keys
+        lacks_a_body = any(each.content == "" and each.name not in templates for each in headers)
+        is_complete = not (lacks_a_body or file.metadata.odr_keys)
+        nodes = dict(file.metadata.templates), file.metadata.odr_keys, is_complete
     else:
         nodes = {intern(name): node for name, node in file.metadata.table().items()}
-    lacks_a_body = any(each.content == "" and each.name not in templates for each in headers)
-    bitcode = file.bitcode if lacks_a_body or file.metadata.odr_keys else b""
+    lacks_a_text = any(
+        each.content == "" and not isinstance(templates.get(each.name), Template)
+        for each in headers
+    )
+    bitcode = file.bitcode if lacks_a_text or file.metadata.odr_keys else b""
     stored = list(templates), list(map(tuple, templates.values()))
-    return marshal.dumps(("templates", _plain(file, headers, nodes), *stored, bitcode))
+    parts = _plain(file, headers, nodes)
+    return marshal.dumps(("templates", parts, *stored, bitcode, file.prefers_sections))
 
 
 def serialize_for_searching(file: InputFile) -> bytes:
@@ -76,7 +96,7 @@ def serialize_for_searching(file: InputFile) -> bytes:
 
     is_large = len(file.index) >= _SYMBOLS_WORTH_AN_INDEX
     index = save_index(file.bitcode, file.name) if is_large else ((), ())
-    return marshal.dumps(("bitcode", file.bitcode, file.name, index))
+    return marshal.dumps(("bitcode", file.bitcode, file.name, index, file.prefers_sections))
 
 
 def deserialize(data: bytes) -> InputFile:
@@ -86,8 +106,7 @@ def deserialize(data: bytes) -> InputFile:
         return _open_bitcode(*parts)
     if kind == "templates":
         return _with_templates(*parts)
-    module = _module(*parts)
-    return Layout.assemble(module, {}) if kind == "layout" else InputFile.of(module)
+    return _layout(*parts) if kind == "layout" else InputFile.of(_module(*parts))
 
 
 def _is_later_copy(symbol: Symbol, seen: set[str]) -> bool:
@@ -99,7 +118,9 @@ def _is_later_copy(symbol: Symbol, seen: set[str]) -> bool:
     return is_later
 
 
-def _read_needed_nodes(file: InputFile, templates: Mapping[str, Template], seen: set[str]) -> None:
+def _read_needed_nodes(
+    file: InputFile, templates: Mapping[str, Template | Section], seen: set[str]
+) -> None:
     nodes = file.metadata
     if _ANY_DEBUG_TYPE in seen:
         roots = references(" ".join(map(" ".join, file.named_metadata.values())), "!")
@@ -151,41 +172,76 @@ def _module(parts: dict[str, Any]) -> Module:
     return Module(**parts)
 
 
+def _layout(parts: dict[str, Any], inputs: list[Any]) -> Layout:
+    headers, relocations = _module(parts), {}
+    for input_name, bitcode, names, sections in inputs:
+        file = _partly_stored(Module(input_name), ({}, {}, False), {}, bitcode, True)
+        for name, section in sections.items():
+            relocations[name] = Relocation(_make(Section, section), names, file)
+    in_order = {name: relocations[name] for name in headers.symbols if name in relocations}
+    return Layout.assemble(headers, in_order)
+
+
 def _with_templates(
-    parts: dict[str, Any], names: list[str], stored: list[Any], bitcode: bytes
+    parts: dict[str, Any], names: list[str], stored: list[Any], bitcode: bytes, sections: bool
 ) -> InputFile:
-    templates = dict(zip(names, map(_make, repeat(Template), stored), strict=True))
-    reopen = cache(lambda: _open_bitcode(bitcode, parts["name"], ((), ())))
+    kinds = map(_BY_LENGTH.__getitem__, map(len, stored))
+    templates = dict(zip(names, map(_make, kinds, stored), strict=True))
+    nodes = parts.pop("metadata")
+    return _partly_stored(_module(parts), nodes, templates, bitcode, sections)
+
+
+def _partly_stored(
+    headers: Module,
+    nodes: Any,
+    templates: dict[str, Template | Section],
+    bitcode: bytes,
+    prefers_sections: bool,
+) -> InputFile:
+    """What it lacks is decoded from `bitcode`."""
+    reopen = cache(lambda: _open_bitcode(bitcode, headers.name, ((), ()), False))
 
     def read_body(name: str) -> str:
-        return templates[name].text if name in templates else reopen().read_body(name)
+        template = templates.get(name)
+        return template.text if isinstance(template, Template) else reopen().read_body(name)
 
-    nodes = parts.pop("metadata")
-    if isinstance(nodes, dict):
-        metadata: Nodes = TextNodes(nodes)
-    else:
-        metadata = _StoredNodes(
-            nodes[0], nodes[1], (lambda: reopen().metadata) if bitcode else None
-        )
-    file = InputFile.of(_module(parts))
-    return replace(file, metadata=metadata, read_body=read_body, templates=templates)
+    def read_section(name: str) -> Section | None:
+        read = reopen().read_section
+        return read(name) if read else None
+
+    rest = (lambda: reopen().metadata) if bitcode else None
+    return replace(
+        InputFile.of(headers),
+        metadata=TextNodes(nodes) if isinstance(nodes, dict) else _StoredNodes(rest, *nodes),
+        read_body=read_body,
+        read_section=read_section if bitcode else None,
+        prefers_sections=prefers_sections,
+        templates=templates,
+        bitcode=bitcode,
+    )
 
 
-def _open_bitcode(content: bytes, name: str, index: Any) -> InputFile:
+def _open_bitcode(content: bytes, name: str, index: Any, prefers_sections: bool) -> InputFile:
     from linkplan.bitcode.reading.reader import open_bitcode
 
-    return open_bitcode(content, name, index)
+    file = open_bitcode(content, name, index)
+    return file.with_sections() if prefers_sections else file
 
 
 class _StoredNodes(Nodes):
     """The templates that were made beforehand. If there are other nodes, `rest` has them."""
 
     def __init__(
-        self, templates: dict[str, str], odr_keys: dict[str, str], rest: Callable[[], Nodes] | None
+        self,
+        rest: Callable[[], Nodes] | None,
+        templates: dict[str, str],
+        odr_keys: dict[str, str],
+        is_complete: bool,
     ) -> None:
+        """`is_complete` says that `rest` adds nothing but the debug locations of sections."""
         super().__init__()
         self.templates.update(templates)
-        self.odr_keys, self._rest = odr_keys, rest
+        self.odr_keys, self._rest, self._is_complete = odr_keys, rest, is_complete
 
     def __getitem__(self, name: str) -> str:
         whole = self.templates.get(name + DEFINITION if name in self.odr_keys else name)
@@ -212,4 +268,4 @@ class _StoredNodes(Nodes):
 
     @cached_property
     def is_self_contained(self) -> bool:
-        return not self._rest and are_self_contained(self.templates.values())
+        return self._is_complete and are_self_contained(self.templates.values())

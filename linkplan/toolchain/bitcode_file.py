@@ -6,6 +6,7 @@ from linkplan.bitcode.blocks import WRAPPER_MAGIC
 from linkplan.bitcode.writing.faults import UnknownSyntax
 from linkplan.bitcode.writing.writer import write_bitcode
 from linkplan.diagnostics import LinkplanError
+from linkplan.ir.layout import Layout
 from linkplan.ir.module import Module
 from linkplan.target.triple import object_format, parse_triple
 from linkplan.toolchain.process import Produced
@@ -19,12 +20,14 @@ _ARM = 12
 _IF_NEWER = "if a later LLVM printed this, bitcode can be made of it only with that `llvm-as`"
 
 
-def bitcode_file(module: Module, toolchain: Toolchain, jobs: int = 1) -> Produced:
+def bitcode_file(module: Module | Layout, toolchain: Toolchain, jobs: int = 1) -> Produced:
     """For the toolchain's LLVM, if it names one. Only syntax that linkplan lacks starts a tool."""
     try:
         content, version, warnings = write_bitcode(module, toolchain.version, jobs)
     except UnknownSyntax as unknown:
-        return _through_llvm_as(module, toolchain, unknown)
+        return _through_llvm_as(
+            module.module() if isinstance(module, Layout) else module, toolchain, unknown
+        )
     if object_format(module.triple) == "Mach-O":
         content = _wrapped(content, parse_triple(module.triple).architecture)
     return Produced(content, version, warnings)

@@ -328,12 +328,12 @@ def _getelementptr(operation: Operation, context: Context) -> None:
 
 def _cast(operation: Operation, context: Context) -> None:
     source, target = operation.operands[0].type, _stated(operation)
-    if not _can_cast(operation.opcode, source, target):
+    if not can_cast(operation.opcode, source, target):
         message = f"`{operation.opcode}` cannot turn `{source.text[:60]}` into `{target.text[:60]}`"
         raise Mistake(message, operation.start)
 
 
-def _can_cast(opcode: str, source: Type, target: Type) -> bool:
+def can_cast(opcode: str, source: Type, target: Type) -> bool:
     before, after = source.scalar, target.scalar
     if opcode == "bitcast":
         return _can_bitcast(source, target)

@@ -1,7 +1,7 @@
 """Attributes. A *group* is the set at one position; a *list* is all those of a function or call."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -60,6 +60,17 @@ class AttributeList(NamedTuple):
         if self.may_not_suit:
             text = _suiting(text, type)
         return text.replace(_POINTEE, f"({type.parts[0].text})") if _POINTEE in text else text
+
+    def suits(self, result: Type, parameters: Sequence[Type]) -> bool:
+        """Whether each attribute stands on a value that can have it, and is complete."""
+        if self.result and (result.kind == "void" or _suiting(self.result, result) != self.result):
+            return False
+        return all(
+            index < len(parameters)
+            and _suiting(text, parameters[index]) == text
+            and _POINTEE not in text
+            for index, text in self.parameters.items()
+        )
 
     def for_convention(self, convention: int) -> "AttributeList":
         """Before LLVM 12, an interrupt handler's first parameter was `byval` without saying so."""

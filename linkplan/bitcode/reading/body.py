@@ -4,7 +4,8 @@ from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.debug_info import location_printer
 from linkplan.bitcode.reading.faults import MISREAD, Malformed, Unknown
 from linkplan.bitcode.reading.frame import Frame, absolute
-from linkplan.bitcode.reading.instructions import PRINTERS, calls, operand_layout
+from linkplan.bitcode.reading.instructions import PRINTERS, calls
+from linkplan.bitcode.reading.metadata import MetadataScope
 from linkplan.bitcode.reading.outline import Outline
 from linkplan.bitcode.records import FunctionCode, MetadataCode
 from linkplan.ir.scanning.references import SEPARATOR
@@ -14,13 +15,15 @@ from linkplan.memo import Memo
 _DEBUG_RECORDS = {OPCODES[name].record: name for name in DEBUG_RECORDS}
 
 
-def body_text(frame: Frame, outline: Outline, attachments: list[Record]) -> tuple[str, int]:
+def body_text(
+    frame: Frame, outline: Outline, metadata: MetadataScope, attachments: list[Record]
+) -> tuple[str, int]:
     """The text, and how many debug locations it has added to the module's nodes."""
     lines = _instructions(frame, outline.instructions)
     if outline.bundles:
         _add_bundles(lines, frame, outline)
-    locations = _add_locations(lines, frame, outline)
-    _add_attachments(lines, frame, attachments)
+    locations = _add_locations(lines, frame, outline, metadata)
+    _add_attachments(lines, frame, metadata, attachments)
     _add_debug_records(lines, frame, outline)
     for start, label in zip(outline.block_starts, outline.labels, strict=True):
         if start:
@@ -36,7 +39,7 @@ def _instructions(frame: Frame, records: list[Record]) -> list[str]:
         try:
             type, text = PRINTERS[record[0]](frame, record, stack)
         except MISREAD:
-            ahead = frame.looking_ahead(record, operand_layout(frame, record))
+            ahead = frame.looking_ahead(record, frame.next_id)
             type, text = PRINTERS[record[0]](frame, *ahead)
         if type is None:
             lines.append(f"  {text}")
@@ -56,9 +59,11 @@ def _add_bundles(lines: list[str], frame: Frame, outline: Outline) -> None:
         lines[index] = f"{call} [ {', '.join(texts)} ]{continuation}{targets}"
 
 
-def _add_locations(lines: list[str], frame: Frame, outline: Outline) -> int:
+def _add_locations(
+    lines: list[str], frame: Frame, outline: Outline, metadata: MetadataScope
+) -> int:
     """Bitcode has them among the instructions, where text has a node for each."""
-    metadata, nodes = frame.metadata, frame.tables.node_texts
+    nodes = frame.tables.node_texts
     if not outline.locations:
         return 0
     names: dict[Record, str] = {}
@@ -75,10 +80,12 @@ def _add_locations(lines: list[str], frame: Frame, outline: Outline) -> int:
     return len(names)
 
 
-def _add_attachments(lines: list[str], frame: Frame, records: list[Record]) -> None:
+def _add_attachments(
+    lines: list[str], frame: Frame, metadata: MetadataScope, records: list[Record]
+) -> None:
     if not records:
         return
-    metadata, kinds = frame.metadata, frame.tables.metadata_kinds
+    kinds = frame.tables.metadata_kinds
     texts: dict[Record, str] = {}
     for record in records:
         if record[0] != MetadataCode.ATTACHMENT:
@@ -97,7 +104,7 @@ def _add_attachments(lines: list[str], frame: Frame, records: list[Record]) -> N
 
 def _add_debug_records(lines: list[str], frame: Frame, outline: Outline) -> None:
     """In bitcode they follow the instruction that they come before in text."""
-    mentions = frame.metadata.mentions
+    mentions = frame.mentions
     for index, next_id, record in reversed(outline.debug_records):
         code = record[0]
         location, subject = mentions[record[1] + 1], mentions[record[2] + 1]

@@ -74,6 +74,9 @@ class Values:
         for value_id in self._add(records):
             self.text(value_id)
 
+    def leave_function(self) -> None:
+        del self.stack[self.module_count + 1 :]
+
     def _add(self, records: list[Record]) -> list[int]:
         """Gives those that wait: the long, and those made of others, which may come later."""
         stack, waiting = self.stack, []

@@ -1,10 +1,11 @@
 """What an instruction can see of its function."""
 
+from collections.abc import Mapping
+
+from linkplan.bitcode import layouts
 from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.constants import NO_VALUE, Value
 from linkplan.bitcode.reading.faults import Malformed
-from linkplan.bitcode.reading.metadata import MetadataScope
-from linkplan.bitcode.reading.outline import Outline
 from linkplan.bitcode.reading.tables import Tables
 from linkplan.bitcode.reading.types import UNSTATED, expect_type
 from linkplan.ir.types import Type
@@ -27,17 +28,25 @@ def absolute(next_id: int, operand: int) -> int:
 
 class Frame:
     def __init__(
-        self, tables: Tables, outline: Outline, signature: Type, metadata: MetadataScope
+        self,
+        tables: Tables,
+        signature: Type,
+        first_result: int,
+        results: list[str],
+        labels: list[str],
+        mentions: Mapping[int, str],
     ) -> None:
+        """`results` are the names of the values from `first_result` on. `mentions` has the text of
+        metadata, by its id plus one."""
         self.tables = tables
         self.types = tables.types
         self.pointer = tables.type_table.pointer
         self.stack = tables.values.stack
-        self.labels = outline.labels
-        self.results = outline.results
-        self.first_result = outline.first_result
         self.signature = signature
-        self.metadata = metadata
+        self.first_result = first_result
+        self.results = results
+        self.labels = labels
+        self.mentions = mentions
 
     @property
     def next_id(self) -> int:
@@ -52,33 +61,37 @@ class Frame:
         return self.tables.values.text(value_id)
 
     def metadata_operand(self, next_id: int, operand: int) -> str:
-        return self.metadata.mentions[absolute(next_id, operand) + 1]
+        return self.mentions[absolute(next_id, operand) + 1]
 
-    def looking_ahead(self, record: Record, layout: str) -> tuple[Record, list[Value]]:
-        """A record and a stack for it, in which all operands seem to have been decoded.
+    def layout(self, record: Record) -> str:
+        if record[0] not in layouts.CALLS:
+            return layouts.IN_FUNCTIONS[record[0]]
+        at = layouts.signature_index(record)
+        return layouts.call_layout(record[0], at, self.types[record[at]])
 
-        `layout` has a letter for each leading operand: `v` for a value, `t` for one that is
-        followed by its type if it comes later, and `.` for anything else. A final `*` repeats.
-        """
-        fields, values = [record[0]], []
-        at, next_id = 1, self.next_id
-        if layout.endswith("*"):
-            layout = layout[:-1].ljust(len(record), layout[-2])
-        for letter in layout:
-            if at == len(record):
+    def letters(self, record: Record, next_id: int) -> str:
+        """The letter of each field, as in `layouts.py`. A value that is defined further down has
+        `f`, or else `F` and then a `T` for its type."""
+        found = ""
+        for letter in layouts.letters(self.layout(record), len(record) - 1):
+            if len(found) >= len(record) - 1:
                 break
-            operand = record[at]
-            at += 1
-            if letter == ".":
-                fields.append(operand)
-                continue
-            value_id = absolute(next_id, operand)
-            if value_id < next_id:
-                values.append(self.tables.values[value_id])
-            elif letter == "t":
-                values.append((self.types[record[at]], self.name(value_id)))
-                at += 1
-            else:
-                values.append((UNSTATED, self.name(value_id)))
-            fields.append(len(values))
-        return (*fields, *record[at:]), [NO_VALUE, *reversed(values)]
+            is_later = letter in "vt" and absolute(next_id, record[1 + len(found)]) >= next_id
+            found += letter if not is_later else "f" if letter == "v" else "FT"
+        return found
+
+    def looking_ahead(self, record: Record, next_id: int) -> tuple[Record, list[Value]]:
+        """The record as if all its operands had been decoded before it, and a stack for that."""
+        fields, values, operands = [record[0]], list[Value](), iter(record[1:])
+        for letter in self.letters(record, next_id).replace("FT", "F"):
+            operand = next(operands)
+            if letter in "vtfF":
+                value_id = absolute(next_id, operand)
+                stated = self.types[next(operands, len(self.types))] if letter == "F" else UNSTATED
+                is_known = value_id < self.next_id
+                value = self.tables.values[value_id] if is_known else (stated, self.name(value_id))
+                expect_type(stated, value[0])
+                values.append(value)
+                operand = len(values)
+            fields.append(operand)
+        return (*fields, *operands), [NO_VALUE, *reversed(values)]

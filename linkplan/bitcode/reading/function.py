@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 from linkplan.bitcode.blocks import BlockId
 from linkplan.bitcode.reading.abbreviations import Record
@@ -25,6 +26,13 @@ def _first_number(block: Block) -> int:
     return 8 * block.start
 
 
+class BodyRecords(NamedTuple):
+    instructions: list[Record]
+    constants: list[Record]
+    names: list[Record]
+    attachments: list[Record]
+
+
 class Function:
     """Call it for the text of its body."""
 
@@ -33,7 +41,7 @@ class Function:
     ) -> None:
         self._tables = tables
         self._block = block
-        self._signature = signature
+        self.signature = signature
         self._first_argument = tables.values.module_count
         self._trailing = trailing_blocks(tables.stream.data, block, _TRAILING)
         self._body: str | None = None
@@ -48,12 +56,12 @@ class Function:
                 try:
                     self._body = self._body or self._decode()
                 finally:
-                    del values.stack[self._first_argument + 1 :]
+                    values.leave_function()
                     self.metadata.value_text = values.text
         return self._body
 
     def argument_names(self) -> list[str]:
-        return self._names(self._trailing, None).arguments
+        return self._names(self._inner(self._trailing, BlockId.VALUE_NAMES, None)).arguments
 
     def attachments(self) -> str:
         """The function's own attachments, which come before those of its instructions."""
@@ -82,22 +90,32 @@ class Function:
     @cached_property
     def labels(self) -> list[str]:
         """For `blockaddress`, which must not wait for the values of this function."""
-        cursor = self._tables.stream.read(self._block)
-        constants = self._records(cursor.blocks, BlockId.CONSTANTS, cursor)
-        names = self._names(cursor.blocks, cursor)
+        records = self.records()
+        names = self._names(records.names)
         first_result = self._first_argument + len(names.arguments)
-        first_result += sum(record[0] != ConstantCode.SET_TYPE for record in constants)
-        return Outline(cursor.records, self._tables.types, names, first_result).labels
+        first_result += sum(record[0] != ConstantCode.SET_TYPE for record in records.constants)
+        return Outline(records.instructions, self._tables.types, names, first_result).labels
 
-    def _records(self, blocks: list[Block], block_id: int, parent: Cursor | None) -> list[Record]:
+    def records(self) -> BodyRecords:
+        """Reads its whole block, which also loads its own metadata."""
+        cursor = self._tables.stream.read(self._block)
+        for block in cursor.blocks:
+            if block.id not in _INNER:
+                raise Unknown(f"block {block.id} in a function")
+        self._load_metadata(cursor)
+        if [block for block in cursor.blocks if block.id in _TRAILING] != self._trailing:
+            raise Unknown("order of the blocks in a function")
+        inner = BlockId.CONSTANTS, BlockId.VALUE_NAMES, BlockId.ATTACHMENTS
+        return BodyRecords(cursor.records, *(self._inner(cursor.blocks, n, cursor) for n in inner))
+
+    def _inner(self, blocks: list[Block], block_id: int, parent: Cursor | None) -> list[Record]:
         for block in blocks:
             if block.id == block_id:
                 return self._tables.stream.read(block, parent).records
         return []
 
-    def _names(self, blocks: list[Block], parent: Cursor | None) -> LocalNames:
-        records = self._records(blocks, BlockId.VALUE_NAMES, parent)
-        return LocalNames(records, self._first_argument, len(self._signature.parts) - 1)
+    def _names(self, records: list[Record]) -> LocalNames:
+        return LocalNames(records, self._first_argument, len(self.signature.parts) - 1)
 
     def _load_metadata(self, cursor: Cursor) -> None:
         for block in cursor.blocks:
@@ -106,24 +124,17 @@ class Function:
                 self._has_metadata = True
 
     def _decode(self) -> str:
-        tables, values = self._tables, self._tables.values
-        cursor = tables.stream.read(self._block)
-        blocks = cursor.blocks
-        for block in blocks:
-            if block.id not in _INNER:
-                raise Unknown(f"block {block.id} in a function")
-        self._load_metadata(cursor)
-        if [block for block in blocks if block.id in _TRAILING] != self._trailing:
-            raise Unknown("order of the blocks in a function")
-
-        names = self._names(blocks, cursor)
-        values.stack.extend(zip(self._signature.parts[1:], names.arguments, strict=True))
-        values.add_constants(self._records(blocks, BlockId.CONSTANTS, cursor))
-        outline = Outline(cursor.records, tables.types, names, len(values.stack) - 1)
-        frame = Frame(tables, outline, self._signature, self.metadata)
-        self.metadata.value_text = frame.name
-        attachments = self._records(blocks, BlockId.ATTACHMENTS, cursor)
-        text, self._locations = body_text(frame, outline, attachments)
+        tables, values, records = self._tables, self._tables.values, self.records()
+        names, metadata = self._names(records.names), self.metadata
+        values.stack.extend(zip(self.signature.parts[1:], names.arguments, strict=True))
+        values.add_constants(records.constants)
+        first_result = len(values.stack) - 1
+        outline = Outline(records.instructions, tables.types, names, first_result)
+        frame = Frame(
+            tables, self.signature, first_result, outline.results, outline.labels, metadata.mentions
+        )
+        metadata.value_text = frame.name
+        text, self._locations = body_text(frame, outline, metadata, records.attachments)
         return text
 
 

@@ -98,6 +98,7 @@ class BitcodeNodes(Nodes):
         with self._tables.faults:
             if index := bisect_right(self._functions.first_numbers, number):
                 function = self._functions[index - 1]
-                function()
-                scope = function.metadata
+                scope = function.loaded_metadata()
+                if number >= scope.next_number:  # it may be the location of an instruction
+                    function()
             return scope.node(number)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from itertools import count
 
+from linkplan.bitcode.layouts import signature_index
 from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.faults import Malformed, Unknown
 from linkplan.bitcode.reading.operands import characters
@@ -18,19 +19,13 @@ def _records(names: Iterable[str]) -> frozenset[int]:
 
 _DEBUG_RECORDS = _records(opcodes.DEBUG_RECORDS) | {FunctionCode.DBG_PLAIN_VALUE}
 _TERMINATORS = _records(opcodes.TERMINATORS & opcodes.WITHOUT_RESULT)
+TERMINATORS = _records(opcodes.TERMINATORS)
 _WITHOUT_RESULT = _records(opcodes.WITHOUT_RESULT - opcodes.TERMINATORS - opcodes.DEBUG_RECORDS) | {
     FunctionCode.STORE_ATOMIC
 }
 _WITH_RESULT = _records(
     opcodes.OPCODES.keys() - opcodes.WITHOUT_RESULT - opcodes.TERMINATORS - opcodes.CALLS
 ) | {FunctionCode.LOAD_ATOMIC, FunctionCode.UNTYPED_ATOMICRMW}
-
-
-def signature_index(record: Record) -> int:
-    """Where a call, invoke or callbr has its function type. The callee and arguments follow."""
-    if record[0] == FunctionCode.CALL:
-        return 4 if record[2] & CallFlag.FAST_MATH else 3
-    return 5 if record[0] == FunctionCode.INVOKE else 5 + record[4]
 
 
 class LocalNames:

@@ -1,6 +1,7 @@
 """Opens a bitcode file. Its symbols, bodies and metadata are decoded as they are asked for."""
 
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 from linkplan.bitcode.blocks import BlockId
 from linkplan.bitcode.reading.container import Container
@@ -17,9 +18,13 @@ from linkplan.bitcode.records import ModuleCode
 from linkplan.diagnostics import Place
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Module
-from linkplan.ir.tables.keywords import NEWEST
+from linkplan.ir.tables.keywords import NEWEST, OLDEST
+from linkplan.ir.template import Section
 from linkplan.memo import LazyTable
 from linkplan.regexes import regex
+
+if TYPE_CHECKING:
+    from linkplan.bitcode.sections import SectionMaker
 
 _ALL_RECORDS_KNOWN_SINCE = 7
 
@@ -62,7 +67,10 @@ def open_bitcode(data: bytes, name: str, saved: SavedIndex = ((), ())) -> InputF
         version = named_version(container)
         blocks = ModuleBlocks(container, saved[0])
         producer = Producer(version or version_from_kinds(blocks.kinds.values()))
-        file = _open_module(data, blocks, _header(container, blocks, saved[1]), producer)
+        header = _header(container, blocks, saved[1])
+        # Otherwise the records may need upgrades, or a later LLVM than the file is taken for.
+        can_relocate = OLDEST <= version <= NEWEST
+        file = _open_module(data, blocks, header, producer, can_relocate)
     if producer.needs_upgrades:
         file = with_mergeable_flags(file)
     is_known = _ALL_RECORDS_KNOWN_SINCE <= producer.version <= NEWEST
@@ -79,7 +87,7 @@ def _header(container: Container, blocks: ModuleBlocks, saved: tuple[Any, ...]) 
 
 
 def _open_module(
-    data: bytes, blocks: ModuleBlocks, header: Header, producer: Producer
+    data: bytes, blocks: ModuleBlocks, header: Header, producer: Producer, can_relocate: bool
 ) -> InputFile:
     triple = header.text(ModuleCode.TRIPLE)
     layout = _upgraded_layout(header.text(ModuleCode.DATALAYOUT), triple, producer.dialect)
@@ -100,6 +108,16 @@ def _open_module(
     def read_body(name: str) -> str:
         return functions.of_value(header.value_ids[name])()
 
+    @cache
+    def section_maker() -> "SectionMaker":
+        from linkplan.bitcode.sections import SectionMaker
+
+        return SectionMaker(tables)
+
+    def read_section(name: str) -> Section | None:
+        function = functions.of_value(header.value_ids[name])
+        return section_maker().section(name, function) if can_relocate else None
+
     return InputFile(
         name=tables.faults.name,
         source_filename=header.text(ModuleCode.SOURCE_FILENAME),
@@ -118,6 +136,7 @@ def _open_module(
         version=producer.dialect if producer.version else None,
         index=index,
         read_body=read_body,
+        read_section=read_section,
         bitcode=data,
     )
 

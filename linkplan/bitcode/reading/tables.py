@@ -128,7 +128,7 @@ class Tables:
     def sync_scopes(self) -> list[str]:
         records = _only(SYNC_SCOPE, self._blocks.records(BlockId.SYNC_SCOPES), "sync scope")
         names = [characters(record[1:]) for record in records] or _BUILT_IN_SYNC_SCOPES
-        return [name and f' syncscope("{escape(name)}")' for name in names]
+        return list(map(escape, names))
 
     def _old_intrinsics(self, header: Header) -> dict[str, OldIntrinsic]:
         return {

@@ -47,11 +47,8 @@ class Attributes:
             for attribute in parameter.attributes:
                 if attribute.type and not attribute.ranges:
                     self._encoding.expect_pointee(parameter.type, attribute.type)
-        lines = []
-        for position, group in groups.items():
-            if group and self._groups[text := " ".join([one.text for one in group])]:
-                lines.append(f"{position} {text}")
-        return tokens.ATTRIBUTES + "\0".join(lines) if lines else 0
+        texts = {at: " ".join([one.text for one in group]) for at, group in groups.items() if group}
+        return tokens.attribute_list(each for each in texts.items() if self._groups[each[1]]) or 0
 
     def tables(self, names: Iterable[str]) -> tuple[list[Block], dict[str, int]]:
         """The blocks that define these lists, and the number of each."""
@@ -62,9 +59,9 @@ class Attributes:
             members = []
             for line in name[1:].split("\0"):
                 position, _, text = line.partition(" ")
-                group = (int(position), *self._groups[text])
-                members.append(groups.setdefault(group, len(groups) + 1))
-            numbers[name] = lists.setdefault(tuple(members), len(lists) + 1)
+                if fields := self._groups[text]:
+                    members.append(groups.setdefault((int(position), *fields), len(groups) + 1))
+            numbers[name] = lists.setdefault(tuple(members), len(lists) + 1) if members else 0
         of_groups: list[Token] = []
         for group, number in groups.items():
             of_groups += _GROUPS.record(AttributeCode.GROUP, [number, *group])

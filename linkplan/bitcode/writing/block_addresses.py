@@ -52,7 +52,9 @@ class BlockAddresses:
         from linkplan.ir.body.reader import open_function
 
         try:
-            return dict(zip(open_function(function).blocks, count()))
+            return dict(
+                zip(open_function(self._encoding.layout.definition(function)).blocks, count())
+            )
         except LinkplanError as failed:
             with blaming(name, self._encoding):
                 raise Mistake(failed.diagnostics[0].message, 0) from None

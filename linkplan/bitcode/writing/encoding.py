@@ -12,8 +12,8 @@ from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.bodies import result_type
 from linkplan.ir.grammar.symbols import parse_target
 from linkplan.ir.grammar.values import Operation, Value
+from linkplan.ir.layout import Layout
 from linkplan.ir.metadata.table import wide_enumerators
-from linkplan.ir.module import Module
 from linkplan.ir.tables.keywords import (
     CURRENT,
     OLDEST,
@@ -34,9 +34,10 @@ class TooNew(Mistake):
 
 class Encoding:
     def __init__(
-        self, module: Module, llvm: int | None, *, typed_pointers: bool, at_least: int = OLDEST
+        self, layout: Layout, llvm: int | None, *, typed_pointers: bool, at_least: int = OLDEST
     ) -> None:
-        self.module = module
+        self.layout = layout
+        self.module = module = layout.headers()
         self.llvm = llvm  # the one that was asked for
         self.oldest_reader = llvm or max(at_least, module.version or 0)  # as far as is known yet
         self.typed_pointers = typed_pointers

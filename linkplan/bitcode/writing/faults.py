@@ -27,6 +27,7 @@ def blaming(subject: str, encoding: Encoding) -> Iterator[None]:
     try:
         yield
     except KeyError:
+        module = encoding.layout.module()
         if dangling := Verifier(open_ended=True).dangling(module):
             raise LinkplanError(*(_placed(fault, module) for fault in dangling)) from None
         raise
@@ -40,7 +41,7 @@ def blaming(subject: str, encoding: Encoding) -> Iterator[None]:
 
 def _worded(mistake: Mistake, subject: str, encoding: Encoding) -> LinkplanError:
     """In the verifier's words if it sees a fault too, since it knows the line."""
-    module = encoding.module
+    module = encoding.layout.module()
     for open_ended, kind in ((True, LinkplanError), (False, UnknownSyntax)):
         faults = _faults_of(subject, module, open_ended=open_ended)
         if errors := [_placed(fault, module) for fault in faults if fault.severity == "error"]:

@@ -46,11 +46,31 @@ class DraftedBody(NamedTuple):
     block: Block
     block_owners: list[int]  # the other functions in which it takes the address of a block
 
-    def with_users(self, users: Sequence[int]) -> Block:
-        """A reader that loads functions one by one must know who takes its blocks' addresses."""
-        first, *rest = self.block.parts
-        listed: list[Token] = [*FUNCTION.record(FunctionCode.BLOCKADDRESS_USERS, users)]
-        return FUNCTION.block(first, listed, *rest) if users else self.block
+
+def function_block(
+    block_count: int,
+    constants: list[Token],
+    metadata: list[Token],
+    instructions: list[Token],
+    names: list[Token],
+    attachments: list[Token],
+) -> Block:
+    parts: list[list[Token] | Block] = [
+        [*FUNCTION.record(FunctionCode.DECLARE_BLOCKS, [block_count])],
+        CONSTANTS.block(constants),
+        METADATA.block(metadata),
+        instructions,
+        NAMES.block(names),
+        ATTACHMENTS.block(attachments),
+    ]
+    return FUNCTION.block(*(one for one in parts if isinstance(one, list) or one.parts[0]))
+
+
+def with_block_users(function: Block, users: Sequence[int]) -> Block:
+    """A reader that loads functions one by one must know who takes its blocks' addresses."""
+    first, *rest = function.parts
+    listed: list[Token] = [*FUNCTION.record(FunctionCode.BLOCKADDRESS_USERS, users)]
+    return FUNCTION.block(first, listed, *rest)
 
 
 class Functions:
@@ -63,24 +83,22 @@ class Functions:
         self._names: Memo[tuple[int, str], tuple[str, str]] = Memo(_around_name)
 
     def draft(self, function: Symbol, attachments: list[Token]) -> DraftedBody:
-        """`attachments` are the fields of the function's own."""
+        """`attachments` is the record of the function's own."""
         body = Body(function, function.body, self.shapes.templates)
         for mistake in body.use_faults(typed_pointers=self.encoding.typed_pointers):
             raise mistake
         outline = Outline(body, self.shapes)
         draft = _Draft(self, outline)
-        if attachments:
-            draft.attachments += ATTACHMENTS.record(MetadataCode.ATTACHMENT, attachments)
+        draft.attachments += attachments
         instructions = draft.instructions()
-        parts: list[list[Token] | Block] = [
-            [*FUNCTION.record(FunctionCode.DECLARE_BLOCKS, [len(outline.labels)])],
-            CONSTANTS.block(outline.constants.records),
-            METADATA.block(draft.metadata_records),
+        block = function_block(
+            len(outline.labels),
+            outline.constants.records,
+            draft.metadata_records,
             instructions,
-            NAMES.block(self._name_records(outline)),
-            ATTACHMENTS.block(draft.attachments),
-        ]
-        block = FUNCTION.block(*(one for one in parts if isinstance(one, list) or one.parts[0]))
+            self._name_records(outline),
+            draft.attachments,
+        )
         own_id, owners = self.encoding.symbol_ids[function.name], self._constants.block_owners
         others = {owners[one] for one in owners.keys() & outline.constants.ids.keys()} - {own_id}
         return DraftedBody(own_id, block, sorted(others))

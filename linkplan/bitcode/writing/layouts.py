@@ -75,6 +75,17 @@ class Layouts:
                     return laid_out
         return _laid_out(fixed(blocks.UNABBREVIATED, self.width), (), [code, len(fields), *fields])
 
+    def arrangement(self, code: int, count: int, is_abbreviated: bool) -> list[str | int]:
+        """For any record of `count` fields: its constant bits, and each field's width or 0."""
+        for start, widths, element in self._by_code.get(code, ()) if is_abbreviated else ():
+            extra = count - len(widths)
+            if element == "v" and extra >= 0:
+                return [start, *widths, number_bits[extra], *[0] * extra]
+            if not (extra or element):
+                return [start, *widths]
+        start = fixed(blocks.UNABBREVIATED, self.width)
+        return [start + number_bits[code] + number_bits[count], *[0] * count]
+
     def drafted(self, code: int, fields: Sequence[Token | ValueId]) -> list[Token]:
         pieces = self.record(code, fields)
         return [one.number if isinstance(one, ValueId) else one for one in pieces]
@@ -152,9 +163,13 @@ FUNCTION = Layouts(
     (FunctionCode.CALL, "v 16 v v [v]"),
     (FunctionCode.CAST, "v v 4"),
     (FunctionCode.BINARY, "v v 4"),
+    (FunctionCode.BINARY, "v v 4 8"),
+    (FunctionCode.PHI, "[v]"),
     (FunctionCode.COMPARE, "v v 6"),
     (FunctionCode.BR, "[v]"),
     (FunctionCode.LOCATION, "v v v v 1"),
+    (FunctionCode.LOCATION, "v v v v 1 v 3"),
+    (FunctionCode.DBG_VALUE, "v v v v"),
     (FunctionCode.SAME_LOCATION, ""),
     (FunctionCode.DBG_PLAIN_VALUE, "v v v v"),
 )

@@ -14,21 +14,20 @@ class Spelling(dict[Token, str]):
         self._excess = PROVISIONAL - first_value
 
     def __missing__(self, token: Token) -> str:
-        if isinstance(token, int):
-            # A phi's operand is doubled, and so holds the excess twice.
-            bits = vbr6(token - (token + PROVISIONAL // 2) // PROVISIONAL * self._excess)
-        else:
-            bits = token if token[:1] in "01" else vbr6(self._number(token))
-        self[token] = bits
+        is_bits = isinstance(token, str) and token[:1] in "01"
+        bits = self[token] = str(token) if is_bits else vbr6(self.number(token))
         return bits
 
-    def _number(self, name: str) -> int:
+    def number(self, name: Token) -> int:
+        if isinstance(name, int):
+            # A phi's operand is doubled, and so holds the excess twice.
+            return name - (name + PROVISIONAL // 2) // PROVISIONAL * self._excess
         match name[0]:
             case tokens.METADATA_ID:
-                return self._number(name[1:]) - 1
+                return self.number(name[1:]) - 1
             case tokens.LOCAL_METADATA:
                 return self._metadata_count + int(name[1:]) + 1
             case tokens.METADATA_DISTANCE:
                 value_id, _, metadata = name[1:].partition(" ")
-                return (int(value_id) - self._excess - self._number(metadata) + 1) % (1 << 32)
+                return (int(value_id) - self._excess - self.number(metadata) + 1) % (1 << 32)
         return self._numbers[name]

@@ -2,7 +2,7 @@
 
 import pickle
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -13,10 +13,11 @@ from linkplan.bitcode.writing.calls import convention_number
 from linkplan.bitcode.writing.constants import Constants
 from linkplan.bitcode.writing.encoding import Encoding
 from linkplan.bitcode.writing.faults import blaming
-from linkplan.bitcode.writing.functions import Functions
-from linkplan.bitcode.writing.layouts import METADATA, MODULE, ValueId
+from linkplan.bitcode.writing.functions import DraftedBody, Functions
+from linkplan.bitcode.writing.layouts import ATTACHMENTS, METADATA, MODULE, ValueId
 from linkplan.bitcode.writing.node_fields import metadata_token
 from linkplan.bitcode.writing.pools import Constant, Pool, with_parts
+from linkplan.bitcode.writing.relocation import RelocatedBody, ResolvedHoles
 from linkplan.bitcode.writing.strings import StringTable
 from linkplan.bitcode.writing.tokens import PROVISIONAL, Token
 from linkplan.ir.cursor import Mistake
@@ -29,14 +30,17 @@ from linkplan.ir.grammar.symbols import (
     read_target,
     signature_text,
 )
+from linkplan.ir.layout import Relocation
 from linkplan.ir.module import Symbol
 from linkplan.ir.tables import keywords
+from linkplan.ir.template import Section, Template
 from linkplan.ir.types import parse_type
 from linkplan.memo import Memo
 from linkplan.verify.context import parsed
 from linkplan.verify.symbols import SymbolRules
 
 _NO_EXTRAS = Extras(None, {}, "", ())
+_NO_RELOCATION = Relocation(Template.of(""), {})
 _HAS_VALUE_TYPE = 2  # beside a variable's `constant`
 _FEWEST_MODIFIERS = 5  # of a variable
 
@@ -77,38 +81,55 @@ class Symbols:
         encoding = self._encoding
         headers: list[tuple[int, list[_Field]]] = []
         attachments: list[Token] = []
-        bodies = []
+        bodies: list[DraftedBody | RelocatedBody] = []
+        holes: dict[int, ResolvedHoles] = {}  # by the identity of an input's map of names
         for symbol in symbols:
             with blaming(symbol.name, encoding):
+                section, names, _ = encoding.layout.relocations.get(symbol.name, _NO_RELOCATION)
+                if not isinstance(section, Section):
+                    symbol = encoding.layout.definition(symbol)
                 code, fields = self._header(symbol)
                 headers.append((code, [*self._strings.name(symbol.name), *fields]))
                 for message in self._rules.faults(symbol):
                     raise Mistake(message, 0)
+                symbol_id = encoding.symbol_ids[symbol.name]
                 attached = self._attachments(symbol) if symbol.attachments else []
-                if symbol.kind == "function" and not symbol.is_declaration:
+                if symbol.kind != "function" or symbol.is_declaration:
+                    if attached:
+                        owned: list[Token] = [symbol_id, *attached]
+                        attachments += METADATA.record(MetadataCode.GLOBAL_ATTACHMENT, owned)
+                    continue
+                attached = attached and ATTACHMENTS.drafted(MetadataCode.ATTACHMENT, attached)
+                if not isinstance(section, Section):
                     bodies.append(self._functions.draft(symbol, attached))
-                elif attached:
-                    owned: list[Token] = [encoding.symbol_ids[symbol.name], *attached]
-                    attachments += METADATA.record(MetadataCode.GLOBAL_ATTACHMENT, owned)
+                    continue
+                if id(names) not in holes:
+                    holes[id(names)] = ResolvedHoles(encoding, self._constants, names)
+                holes[id(names)].add(section)
+                bodies.append(
+                    RelocatedBody(symbol_id, symbol.name, attached, holes[id(names)].tokens)
+                )
 
-        uses = (one for _, fields in headers for one in fields if isinstance(one, _Use))
-        pool = Pool(with_parts(use.constant for use in uses), PROVISIONAL)
+        used = [one.constant for _, fields in headers for one in fields if isinstance(one, _Use)]
+        used += [one for each in holes.values() for one in each.constants.values()]
+        pool = Pool(with_parts(used), PROVISIONAL)
+        for each in holes.values():
+            each.number_constants(pool)
         records: list[Token] = []
         for code, fields in headers:
             records += MODULE.drafted(code, [_numbered(field, pool) for field in fields])
-        runs = [
-            records,
-            pool.records,
-            attachments,
-            *(r for body in bodies for r in body.block.runs()),
-        ]
+        drafted = [body for body in bodies if isinstance(body, DraftedBody)]
+        runs: list[Iterable[Token]] = [records, pool.records, attachments]
+        runs += [run for body in drafted for run in body.block.runs()]
+        runs += [body.attachments for body in bodies if isinstance(body, RelocatedBody)]
+        runs += [each.tokens.values() for each in holes.values()]
         return Batch(
             records=records,
             constants=pool.records,
             constant_count=pool.count,
             attachments=attachments,
             pickled_bodies=pickle.dumps(bodies),
-            block_uses=[(owner, one.symbol_id) for one in bodies for owner in one.block_owners],
+            block_uses=[(owner, one.symbol_id) for one in drafted for owner in one.block_owners],
             mentions=tokens.mentions(runs),
             versions=(encoding.since, encoding.until),
         )

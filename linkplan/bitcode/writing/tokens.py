@@ -13,17 +13,38 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import chain
 
+from linkplan.ir.types import Type
+
 Token = str | int
+# In a section, an operand that counts back out of the function: where its token is, how many values
+# the function has so far, the hole that it leads to, and 2 if it is stored with a sign or else 1.
+Distance = tuple[int, int, str, int]
 
 PROVISIONAL = 1 << 29
 
 TYPE, ATTRIBUTES, COMDAT, SECTION, COLLECTOR = "T", "A", "C", "S", "G"
 ATTACHMENT_KIND, BUNDLE_TAG, SYNC_SCOPE = "K", "B", "Y"
+VALUE = "W"  # only in sections: a symbol or a constant of the module, and its type
 # The name of metadata stands for its ID plus one, which leaves 0 for null.
 METADATA_VALUE = "V"  # `Vi32 1`
 LOCAL_METADATA = "L"  # `L0` is the first that a function has to itself
 METADATA_ID = "="  # `=!7` is the ID itself
 METADATA_DISTANCE = "-"  # `-536870915 !7` is how far that value ID is past the ID of `!7`
+
+
+def value(type: Type, text: str) -> str:
+    return f"{VALUE}{type.text}\0{text}"
+
+
+def attribute_list(groups: Iterable[tuple[int, str]]) -> str:
+    """From each position and the text of its attributes. It is "" if there are none."""
+    lines = [f"{position} {text}" for position, text in groups if text]
+    return ATTRIBUTES + "\0".join(lines) if lines else ""
+
+
+def has_names(token: str) -> bool:
+    """Whether what follows its letter is IR, which may mention symbols, types and so on."""
+    return token[0] not in (ATTACHMENT_KIND, BUNDLE_TAG, SYNC_SCOPE)
 
 
 def mentions(runs: Iterable[Iterable[Token]]) -> Counter[str]:

@@ -1,10 +1,10 @@
 """Drafts a module, numbers what the drafts name, and spells them as one file."""
 
 import pickle
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 from linkplan.bitcode.blocks import MAGIC, BlockId
 from linkplan.bitcode.records import TABLE_BLOB, IdentificationCode, ModuleCode
@@ -14,20 +14,23 @@ from linkplan.bitcode.writing.bits import Block, pack
 from linkplan.bitcode.writing.constants import Constants
 from linkplan.bitcode.writing.encoding import Encoding
 from linkplan.bitcode.writing.faults import NeedsOpaquePointers, blaming
-from linkplan.bitcode.writing.functions import DraftedBody
+from linkplan.bitcode.writing.functions import DraftedBody, with_block_users
 from linkplan.bitcode.writing.layouts import CONSTANTS, MODULE, Layouts, block_info
 from linkplan.bitcode.writing.metadata import MetadataTable
 from linkplan.bitcode.writing.names import NameTables
 from linkplan.bitcode.writing.node_fields import LONGER_ANNOTATED_TYPES_SINCE
+from linkplan.bitcode.writing.relocation import Filler
 from linkplan.bitcode.writing.spelling import Spelling
 from linkplan.bitcode.writing.strings import StringTable
 from linkplan.bitcode.writing.symbols import Batch, Symbols
 from linkplan.bitcode.writing.tokens import Token
 from linkplan.bitcode.writing.types import TypeTable
 from linkplan.diagnostics import Diagnostic, Place, failure, warning
+from linkplan.ir.layout import Layout
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import unescape
 from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE
+from linkplan.ir.template import Section
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -56,11 +59,12 @@ class _Spelled(NamedTuple):
     bodies: bytes
 
 
-def write_bitcode(module: Module, llvm: int | None = None, jobs: int = 1) -> Bitcode:
+def write_bitcode(module: Module | Layout, llvm: int | None = None, jobs: int = 1) -> Bitcode:
     """For LLVM `llvm`, or else the oldest that holds the module and is no older than it.
 
     Raises `UnknownSyntax` for a keyword that the tables lack.
     """
+    module = module if isinstance(module, Layout) else Layout.assemble(module, {})
     may_be_typed = (module.version or 0) < OPAQUE_POINTERS_SINCE
     is_typed = may_be_typed if module.typed_pointers is None else module.typed_pointers
     try:
@@ -76,13 +80,13 @@ def write_bitcode(module: Module, llvm: int | None = None, jobs: int = 1) -> Bit
 
 
 def _for_its_reader(
-    module: Module, llvm: int | None, jobs: int, *, typed_pointers: bool
+    module: Layout, llvm: int | None, jobs: int, *, typed_pointers: bool
 ) -> Bitcode:
     """One record has no form that all LLVMs read, and only writing tells which LLVM it is for."""
     encoding = Encoding(module, llvm, typed_pointers=typed_pointers)
     bitcode = _write(encoding, jobs)
     is_later = encoding.oldest_reader < LONGER_ANNOTATED_TYPES_SINCE <= bitcode.version
-    if is_later and any("annotations:" in node for node in module.metadata.values()):
+    if is_later and any("annotations:" in node for node in encoding.module.metadata.values()):
         later = Encoding(module, llvm, typed_pointers=typed_pointers, at_least=bitcode.version)
         return _write(later, jobs)
     return bitcode
@@ -116,13 +120,29 @@ def _write(encoding: Encoding, jobs: int) -> Bitcode:
     first = len(symbols) + len(constants.blocks.shared_ids)
     firsts = list(accumulate((batch.constant_count for batch in batches), initial=first))
     spelling_from = partial(Spelling, numbers, metadata.count)
-    in_functions = spelling_from(firsts[-1] + metadata.constants.count)
+    first_local = firsts[-1] + metadata.constants.count
+    in_functions = spelling_from(first_local)
+    filler = Filler(in_functions, first_local)
     users = _block_users(batches) if version >= _BLOCK_USERS_SINCE else {}
-    spelled = _map(
-        lambda at: _spell(batches[at], spelling_from(firsts[at]), in_functions, users),
-        range(len(batches)),
-        jobs,
-    )
+
+    def spell_batch(at: int) -> _Spelled:
+        batch, own = batches[at], spelling_from(firsts[at])
+        runs = batch.records, batch.constants, batch.attachments
+        records, constants, attachments = ("".join(map(own.__getitem__, run)) for run in runs)
+        bodies = []
+        for body in pickle.loads(batch.pickled_bodies):
+            spell: Callable[[Token], str] = in_functions.__getitem__
+            if isinstance(body, DraftedBody):
+                block = body.block
+            else:
+                section = cast(Section, encoding.layout.relocations[body.name].template)
+                block, spell = filler.block(body, section, own), str
+            if body.symbol_id in users:
+                block = with_block_users(block, users[body.symbol_id])
+            bodies.append(pack(block, MODULE.width, spell))
+        return _Spelled(records, constants, attachments, b"".join(bodies))
+
+    spelled = _map(spell_batch, range(len(batches)), jobs)
     contents = MODULE.block(
         [*MODULE.record(ModuleCode.VERSION, [_MODULE_FORMAT])],
         block_info(),
@@ -171,17 +191,6 @@ def _block_users(batches: Sequence[Batch]) -> dict[int, list[int]]:
         for owner, user in batch.block_uses:
             users.setdefault(owner, []).append(user)
     return users
-
-
-def _spell(
-    batch: Batch, own: Spelling, in_functions: Spelling, block_users: Mapping[int, list[int]]
-) -> _Spelled:
-    runs = batch.records, batch.constants, batch.attachments
-    records, constants, attachments = ("".join(map(own.__getitem__, run)) for run in runs)
-    drafts: list[DraftedBody] = pickle.loads(batch.pickled_bodies)
-    blocks = (draft.with_users(block_users.get(draft.symbol_id, ())) for draft in drafts)
-    bodies = [pack(block, MODULE.width, in_functions.__getitem__) for block in blocks]
-    return _Spelled(records, constants, attachments, b"".join(bodies))
 
 
 def _identification(version: int) -> Block:

@@ -53,6 +53,10 @@ class Nodes(Mapping[str, str]):
         """Nodes among which are all the debug types."""
         return list(self)
 
+    def outside_sections(self) -> Iterable[str]:
+        """All but the debug locations that a layout has only in its sections."""
+        return self
+
     def table(self) -> Mapping[str, str]:
         """All of them, as plain data."""
         return dict(self)
@@ -120,7 +124,7 @@ class TextNodes(Nodes):
         return self._table
 
     def type_keys(self, names: Sequence[str]) -> dict[str, str]:
-        nodes = zip(names, map(self._table.__getitem__, names), strict=True)
+        nodes = zip(names, map(self.__getitem__, names), strict=True)
         return {
             name: key for name, node in nodes if "identifier:" in node and (key := type_key(node))
         }
@@ -150,6 +154,9 @@ class ChangedNodes(Nodes):
 
     def type_keys(self, names: Sequence[str]) -> dict[str, str]:
         return self._nodes.type_keys(names)
+
+    def outside_sections(self) -> Iterable[str]:
+        return self._nodes.outside_sections()
 
     def possible_types(self) -> Sequence[str]:
         return self._nodes.possible_types()

@@ -72,7 +72,13 @@ class Gatherer:
         return compilations
 
     def gather(
-        self, module: ModulePlan, plan: Plan, builtins: tuple[Step, ...], *, whole: bool
+        self,
+        module: ModulePlan,
+        plan: Plan,
+        builtins: tuple[Step, ...],
+        *,
+        whole: bool,
+        as_sections: bool,
     ) -> Contents:
         """`builtins` make bitcode for clang. Without `whole`, only parts will be used."""
         contents, fallback = Contents([], [], [], []), self._tools.fallback(plan)
@@ -83,7 +89,7 @@ class Gatherer:
                 compilations = self._compilations(module, plan, builtins)
                 self._add_compiled(contents, compilations, builtins, fallback)
             else:
-                self._add_files(contents, self._files(module, plan), fallback, whole)
+                self._add_files(contents, self._files(module, plan), fallback, whole, as_sections)
         except LinkplanError as failed:
             contents.diagnostics.extend(failed.diagnostics)
         return contents
@@ -99,11 +105,19 @@ class Gatherer:
         return []
 
     def _add_files(
-        self, contents: Contents, files: list[Opened], fallback: Fallback, whole: bool
+        self,
+        contents: Contents,
+        files: list[Opened],
+        fallback: Fallback,
+        whole: bool,
+        as_sections: bool,
     ) -> None:
         for found, archive, warnings in files:
             pieces = [
-                piece._replace(is_checked=self._verifies(is_bitcode=piece.is_bitcode))
+                piece._replace(
+                    is_checked=self._verifies(is_bitcode=piece.is_bitcode),
+                    as_sections=as_sections and piece.is_bitcode,
+                )
                 for piece in found
             ]
             reads = [read_step(piece, None, fallback, whole=whole) for piece in pieces]

@@ -24,7 +24,7 @@ from linkplan.plan.model import (
 from linkplan.run.graph.contents import Contents, Gatherer
 from linkplan.run.graph.inputs import Inputs, shown, source_of
 from linkplan.run.graph.libraries import Libraries
-from linkplan.run.graph.shape import linked_into, source_names, used_whole
+from linkplan.run.graph.shape import linked_into, only_relocated, source_names, used_whole
 from linkplan.run.graph.tools import Tools, runs_opt
 from linkplan.run.options import RunOptions
 from linkplan.run.scheduling.cache import key_of
@@ -78,7 +78,7 @@ class Graph:
         edges_into = defaultdict(list)
         for edge in plan.edges:
             edges_into[edge.destination].append(edge)
-        whole = used_whole(plan)
+        whole, relocated = used_whole(plan), only_relocated(plan)
         sources = {name for edge in plan.edges for name in edge.sources}
         members: dict[str, Member] = {}
         for name in TopologicalSorter(source_names(plan)).static_order():
@@ -93,7 +93,9 @@ class Graph:
                 for source in edge.sources
             )
             is_whole = name in whole or not is_plain
-            contents = self._gatherer.gather(module, plan, builtins, whole=is_whole)
+            contents = self._gatherer.gather(
+                module, plan, builtins, whole=is_whole, as_sections=name in relocated
+            )
             member = self._member(module, contents, edges, plan, members, is_whole=is_whole)
             step = member.step
             is_plain = is_plain and _is_one_piece(module, contents)

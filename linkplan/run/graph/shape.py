@@ -1,7 +1,7 @@
 """Questions about how a plan's modules are connected."""
 
 from linkplan.graphs import reached_from
-from linkplan.plan.model import Plan
+from linkplan.plan.model import File, Plan
 
 
 def source_names(plan: Plan) -> dict[str, list[str]]:
@@ -30,6 +30,25 @@ def used_whole(plan: Plan) -> set[str]:
         if edge.kind != "import" and not edge.options.only_needed and edge.options.symbols is None:
             names.update(edge.sources)
     return names
+
+
+def only_relocated(plan: Plan) -> set[str]:
+    """The modules whose inputs go straight into a link that is written only as bitcode.
+
+    Nothing then needs the text of their functions, so bitcode inputs are best read as sections.
+    """
+    sources = {name for edge in plan.edges for name in edge.sources}
+    as_bitcode = {output.module for output in plan.outputs if output.format in ("bc", "h")}
+    as_text = {output.module for output in plan.outputs if output.format not in ("bc", "h")}
+    as_text |= {claim.module for claim in plan.expectations if claim.kind == "check"}
+    as_text |= {name for name, each in plan.modules.items() if each.schedule or each.attributes}
+    destinations = {edge.destination for edge in plan.edges}
+    files = {name for name, each in plan.modules.items() if isinstance(each.content, File)}
+    linked = as_bitcode - as_text - sources - (files - destinations)
+    for edge in plan.edges:
+        if edge.destination not in linked or edge.kind in ("import", "builtin"):
+            as_text.update(edge.sources)
+    return linked | (sources & files) - destinations - as_text
 
 
 def narrowed(plan: Plan, module: str) -> Plan:

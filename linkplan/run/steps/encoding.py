@@ -3,6 +3,7 @@
 import re
 from functools import partial
 
+from linkplan.ir.layout import Layout
 from linkplan.plan.model import Output
 from linkplan.run.scheduling.cache import key_of
 from linkplan.run.scheduling.step import Context, Ingredients, Kind, Outcome, Step
@@ -35,7 +36,8 @@ def _encode(output: Output, toolchain: Toolchain, context: Context) -> Outcome:
     from linkplan.toolchain.bitcode_file import bitcode_file
 
     [built] = context.values.values()
-    module = with_source_filename(as_written(built, output.module).module())
+    written = with_source_filename(as_written(built, output.module))
+    module = written if isinstance(written, Layout) else written.module()
     content, _, warnings = bitcode_file(module, toolchain, context.jobs)
     if output.format == "h":
         content = _c_array(output.file.stem, content)

@@ -54,6 +54,7 @@ class Piece(NamedTuple):
     size: int
     is_bitcode: bool = False
     is_checked: bool = False  # by the verifier
+    as_sections: bool = False  # its bodies are to be relocated, and not decoded
     version: int = 0  # of the LLVM that wrote it, where that shows without parsing
     start: Place | None = None  # of text that is part of another file
     source: str = ""  # the file that it was compiled from
@@ -76,7 +77,7 @@ def read_step(piece: Piece, compilation: Step | None, fallback: Fallback, *, who
     ingredients = {
         "its content": piece.identity,
         "whether it is verified": key_of(piece.is_checked),
-        "how much of it is used": key_of(whole),
+        "how much of it is used": key_of(whole, piece.as_sections),
         "an LLVM tool": fallback.digest if piece.is_bitcode else "",
     }
     rate = _SECONDS_TO_DECODE if piece.is_bitcode else _SECONDS_TO_PARSE
@@ -115,6 +116,7 @@ def _read(piece: Piece, toolchain: Toolchain, whole: bool, context: Context) -> 
         from linkplan.analysis.source_lines import with_source_origins
 
         file = InputFile.of(with_source_origins(file.module(), piece.source))
+    file = file.with_sections() if piece.as_sections else file
     value = _packed(file, whole, context) if context.will_be_packed else file
     return Outcome(value, diagnostics=tuple(warnings))
 

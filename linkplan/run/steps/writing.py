@@ -6,9 +6,10 @@ from dataclasses import replace
 from functools import partial
 from operator import call
 from pathlib import Path
+from typing import TypeVar
 
 from linkplan.ir.input_file import InputFile
-from linkplan.ir.module import Module
+from linkplan.ir.module import TopLevel
 from linkplan.ir.names import quote
 from linkplan.ir.text.writer import module_parts
 from linkplan.plan.model import Output
@@ -16,6 +17,7 @@ from linkplan.run.scheduling.cache import key_of
 from linkplan.run.scheduling.step import Context, Ingredients, Kind, Outcome, Step
 from linkplan.target.sections import assign_sections, has_section_markers
 
+Top = TypeVar("Top", bound=TopLevel)
 Written = tuple[int, tuple[str, ...]]  # the size, and what an object needs that its IR never named
 
 _WRITING = Kind(4, "writing")
@@ -54,7 +56,7 @@ def as_written(built: InputFile, name: str) -> InputFile:
     )
 
 
-def with_source_filename(module: Module) -> Module:
+def with_source_filename(module: Top) -> Top:
     """Otherwise LLVM would take it from whatever file or pipe the module comes through."""
     return replace(module, source_filename=module.source_filename or quote(module.name)[1:-1])
 

@@ -1,10 +1,10 @@
 """`call`, `invoke` and `callbr`, and their operand bundles."""
 
+from linkplan.bitcode.layouts import signature_index
 from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.faults import Malformed, Unknown
 from linkplan.bitcode.reading.frame import Frame, Instruction, absolute, text_as
 from linkplan.bitcode.reading.instructions.printers import Stack, printer_of
-from linkplan.bitcode.reading.outline import signature_index
 from linkplan.bitcode.reading.spelling import calling_convention, fast_math
 from linkplan.bitcode.reading.tables import CallShape
 from linkplan.bitcode.reading.types import expect_type
@@ -17,32 +17,25 @@ CONTINUATION = "\n          "
 _NOT_VALUES = ("label", "metadata")
 
 
-@printer_of(FunctionCode.CALL, None)
+@printer_of(FunctionCode.CALL)
 def _call(frame: Frame, record: Record, stack: Stack) -> Instruction:
     callee_at = 5 if record[2] & CallFlag.FAST_MATH else 4
     return _call_site(frame, record, stack, record[:callee_at], callee_at)
 
 
-@printer_of(FunctionCode.INVOKE, None)
+@printer_of(FunctionCode.INVOKE)
 def _invoke(frame: Frame, record: Record, stack: Stack) -> Instruction:
     result, text = _call_site(frame, record, stack, (*record[:3], record[5]), 6)
     normal, unwind = frame.labels[record[3]], frame.labels[record[4]]
     return result, f"{text}{CONTINUATION}to label {normal} unwind label {unwind}"
 
 
-@printer_of(FunctionCode.CALLBR, None)
+@printer_of(FunctionCode.CALLBR)
 def _callbr(frame: Frame, record: Record, stack: Stack) -> Instruction:
     at = signature_index(record)
     result, text = _call_site(frame, record, stack, (*record[:3], record[at]), at + 1)
     others = ", ".join(f"label {frame.labels[block]}" for block in record[5:at])
     return result, f"{text}{CONTINUATION}to label {frame.labels[record[3]]} [{others}]"
-
-
-def operand_layout(frame: Frame, record: Record) -> str:
-    at = signature_index(record)
-    parameters = frame.types[record[at]].parts[1:]
-    listed = "".join("." if type.kind in _NOT_VALUES else "v" for type in parameters)
-    return f"{'.' * at}t{listed}t*"
 
 
 def bundle(frame: Frame, next_id: int, record: Record) -> str:

@@ -21,7 +21,7 @@ _FIRST_LANE = regex(r"(?:<|splat \()i32 ([0-9]+)")
 # Memory
 
 
-@printer_of(FunctionCode.ALLOCA, "")
+@printer_of(FunctionCode.ALLOCA)
 def _alloca(frame: Frame, record: Record, stack: Stack) -> Instruction:
     _, type_id, _, count_id, packed = record[:5]
     type = frame.types[type_id]
@@ -36,7 +36,7 @@ def _alloca(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return frame.pointer(type, space), text
 
 
-@printer_of(FunctionCode.LOAD, "t")
+@printer_of(FunctionCode.LOAD)
 def _load(frame: Frame, record: Record, stack: Stack) -> Instruction:
     _, operand, type_id, alignment, volatile = record
     pointer, address = stack[-operand]
@@ -47,7 +47,7 @@ def _load(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return type, f"load{_VOLATILE[volatile]} {type.text}, {pointer.text} {address}{align}"
 
 
-@printer_of(FunctionCode.STORE, "tt")
+@printer_of(FunctionCode.STORE)
 def _store(frame: Frame, record: Record, stack: Stack) -> Instruction:
     _, target, source, alignment, volatile = record
     pointer, address = stack[-target]
@@ -60,7 +60,7 @@ def _store(frame: Frame, record: Record, stack: Stack) -> Instruction:
     )
 
 
-@printer_of(FunctionCode.GETELEMENTPTR, "..t*")
+@printer_of(FunctionCode.GETELEMENTPTR)
 def _getelementptr(frame: Frame, record: Record, stack: Stack) -> Instruction:
     reached = frame.types[record[2]]
     pointer, base = stack[-record[3]]
@@ -100,10 +100,11 @@ def _aligned(record: Record, size: int) -> Record:
 
 
 def _ordering(frame: Frame, ordering: int, scope: int) -> str:
-    return f"{frame.tables.sync_scopes[scope]} {word(ORDERINGS, ordering)}"
+    name = frame.tables.sync_scopes[scope]
+    return (name and f' syncscope("{name}")') + f" {word(ORDERINGS, ordering)}"
 
 
-@printer_of(FunctionCode.LOAD_ATOMIC, "t")
+@printer_of(FunctionCode.LOAD_ATOMIC)
 def _load_atomic(frame: Frame, record: Record, stack: Stack) -> Instruction:
     _, address, type_id, alignment, volatile, ordering, scope = record
     type = frame.types[type_id]
@@ -113,7 +114,7 @@ def _load_atomic(frame: Frame, record: Record, stack: Stack) -> Instruction:
     )
 
 
-@printer_of(FunctionCode.STORE_ATOMIC, "tt")
+@printer_of(FunctionCode.STORE_ATOMIC)
 def _store_atomic(frame: Frame, record: Record, stack: Stack) -> Instruction:
     _, address, value, alignment, volatile, ordering, scope = record
     return None, (
@@ -122,13 +123,13 @@ def _store_atomic(frame: Frame, record: Record, stack: Stack) -> Instruction:
     )
 
 
-@printer_of(FunctionCode.FENCE, "")
+@printer_of(FunctionCode.FENCE)
 def _fence(frame: Frame, record: Record, stack: Stack) -> Instruction:
     _, ordering, scope = record
     return None, f"fence{_ordering(frame, ordering, scope)}"
 
 
-@printer_of(FunctionCode.CMPXCHG, "ttv")
+@printer_of(FunctionCode.CMPXCHG)
 def _cmpxchg(frame: Frame, record: Record, stack: Stack) -> Instruction:
     _, address, expected, new, volatile, success, scope, failure, weak, alignment = _aligned(
         record, 10
@@ -142,8 +143,8 @@ def _cmpxchg(frame: Frame, record: Record, stack: Stack) -> Instruction:
     )
 
 
-@printer_of(FunctionCode.UNTYPED_ATOMICRMW, "tv")
-@printer_of(FunctionCode.ATOMICRMW, "tt")
+@printer_of(FunctionCode.UNTYPED_ATOMICRMW)
+@printer_of(FunctionCode.ATOMICRMW)
 def _atomicrmw(frame: Frame, record: Record, stack: Stack) -> Instruction:
     code, target, source, operation, volatile, ordering, scope, alignment = _aligned(record, 8)
     pointer, address = stack[-target]

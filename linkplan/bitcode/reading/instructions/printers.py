@@ -11,19 +11,10 @@ Stack = list[Value]
 Printer = Callable[[Frame, Record, Stack], Instruction]
 
 PRINTERS: dict[int, Printer] = {}
-LAYOUTS: dict[int, str] = {}
 
 
-def printer_of(code: int, layout: str | None) -> Callable[[Printer], Printer]:
-    """`layout` is as for `Frame.looking_ahead`, or None where a function type decides it."""
-
-    def register(printer: Printer) -> Printer:
-        PRINTERS[code] = printer
-        if layout is not None:
-            LAYOUTS[code] = layout
-        return printer
-
-    return register
+def printer_of(code: int) -> Callable[[Printer], Printer]:
+    return lambda printer: PRINTERS.setdefault(code, printer)
 
 
 def typed(value: Value) -> str:

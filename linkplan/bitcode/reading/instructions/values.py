@@ -15,13 +15,13 @@ from linkplan.ir.types import BOOLEAN
 # Arithmetic and conversions
 
 
-@printer_of(FunctionCode.UNARY, "t")
+@printer_of(FunctionCode.UNARY)
 def _fneg(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, operand = stack[-record[1]]
     return type, f"{operator(record[0], record[2], last_field(record, 3))} {type.text} {operand}"
 
 
-@printer_of(FunctionCode.BINARY, "tv")
+@printer_of(FunctionCode.BINARY)
 def _binary(frame: Frame, record: Record, stack: Stack) -> Instruction:
     code, left, right, number, flags = record if len(record) > 4 else (*record, 0)
     type, first = stack[-left]
@@ -29,7 +29,7 @@ def _binary(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return type, f"{opcode} {type.text} {first}, {text_as(type, stack[-right])}"
 
 
-@printer_of(FunctionCode.CAST, "t")
+@printer_of(FunctionCode.CAST)
 def _cast(frame: Frame, record: Record, stack: Stack) -> Instruction:
     source, operand = stack[-record[1]]
     type = frame.types[record[2]]
@@ -37,7 +37,7 @@ def _cast(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return type, f"{opcode} {source.text} {operand} to {type.text}"
 
 
-@printer_of(FunctionCode.COMPARE, "tv")
+@printer_of(FunctionCode.COMPARE)
 def _compare(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, first = stack[-record[1]]
     opcode = comparison(record[3], last_field(record, 4) if len(record) > 4 else 0)
@@ -45,7 +45,7 @@ def _compare(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return result, f"{opcode} {type.text} {first}, {text_as(type, stack[-record[2]])}"
 
 
-@printer_of(FunctionCode.SELECT, "tvt")
+@printer_of(FunctionCode.SELECT)
 def _select(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, first = stack[-record[1]]
     condition = typed(stack[-record[3]])
@@ -54,7 +54,7 @@ def _select(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return type, f"select{flags} {condition}, {choices}"
 
 
-@printer_of(FunctionCode.PHI, "")
+@printer_of(FunctionCode.PHI)
 def _phi(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, labels = frame.types[record[1]], frame.labels
     flags = fast_math(record[-1]) if len(record) & 1 else ""
@@ -71,13 +71,13 @@ def _phi(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return type, f"phi{flags} {type.text} {', '.join(incoming)}"
 
 
-@printer_of(FunctionCode.FREEZE, "t")
+@printer_of(FunctionCode.FREEZE)
 def _freeze(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, operand = stack[-record[1]]
     return type, f"freeze {type.text} {operand}"
 
 
-@printer_of(FunctionCode.VA_ARG, ".v")
+@printer_of(FunctionCode.VA_ARG)
 def _va_arg(frame: Frame, record: Record, stack: Stack) -> Instruction:
     _, list_type, arguments, type_id = record
     type = frame.types[type_id]
@@ -87,20 +87,20 @@ def _va_arg(frame: Frame, record: Record, stack: Stack) -> Instruction:
 # Vectors and aggregates
 
 
-@printer_of(FunctionCode.EXTRACTELEMENT, "tt")
+@printer_of(FunctionCode.EXTRACTELEMENT)
 def _extractelement(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, operand = stack[-record[1]]
     return type.parts[0], f"extractelement {type.text} {operand}, {typed(stack[-record[2]])}"
 
 
-@printer_of(FunctionCode.INSERTELEMENT, "tvt")
+@printer_of(FunctionCode.INSERTELEMENT)
 def _insertelement(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, operand = stack[-record[1]]
     element = f"{type.parts[0].text} {text_as(type.parts[0], stack[-record[2]])}"
     return type, f"insertelement {type.text} {operand}, {element}, {typed(stack[-record[3]])}"
 
 
-@printer_of(FunctionCode.SHUFFLEVECTOR, "tvv")
+@printer_of(FunctionCode.SHUFFLEVECTOR)
 def _shufflevector(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, first = stack[-record[1]]
     mask = stack[-record[3]]
@@ -109,7 +109,7 @@ def _shufflevector(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return mask[0].with_scalar(type.parts[0]), f"shufflevector {operands}"
 
 
-@printer_of(FunctionCode.EXTRACTVALUE, "t")
+@printer_of(FunctionCode.EXTRACTVALUE)
 def _extractvalue(frame: Frame, record: Record, stack: Stack) -> Instruction:
     aggregate = stack[-record[1]]
     type = aggregate[0]
@@ -118,7 +118,7 @@ def _extractvalue(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return type, f"extractvalue {typed(aggregate)}, {', '.join(map(str, record[2:]))}"
 
 
-@printer_of(FunctionCode.INSERTVALUE, "tt")
+@printer_of(FunctionCode.INSERTVALUE)
 def _insertvalue(frame: Frame, record: Record, stack: Stack) -> Instruction:
     aggregate = stack[-record[1]]
     operands = [typed(aggregate), typed(stack[-record[2]]), *map(str, record[3:])]

@@ -1,0 +1,128 @@
+"""The rules of typing that the reader does not need for printing a record, and so leaves out.
+
+Text is verified before it is encoded. A record that is relocated is never text, so these rules
+stand in for the verifier. They are there to notice damage, and need not say what is wrong.
+"""
+
+from collections.abc import Sequence
+
+from linkplan.bitcode import layouts
+from linkplan.bitcode.reading.abbreviations import Record
+from linkplan.bitcode.reading.constants import Value
+from linkplan.bitcode.reading.frame import Frame
+from linkplan.bitcode.reading.spelling import operator
+from linkplan.bitcode.reading.tables import Tables
+from linkplan.bitcode.records import ConstantCode, FunctionCode
+from linkplan.ir.tables.opcodes import OPCODES, PREDICATES
+from linkplan.ir.types import BOOLEAN, VOID, Type
+from linkplan.verify.operations import can_cast
+
+_NOT_DATA = ("void", "label", "metadata", "function")
+_LOADS = (FunctionCode.LOAD, FunctionCode.LOAD_ATOMIC)
+_STORES = (
+    FunctionCode.STORE,
+    FunctionCode.STORE_ATOMIC,
+    FunctionCode.ATOMICRMW,
+    FunctionCode.CMPXCHG,
+)
+
+
+def is_well_typed(frame: Frame, record: Record, operands: Sequence[Value], result: Type) -> bool:
+    """`operands` are the instruction's relative values, in the order of its record."""
+    code, types = record[0], [type for type, _ in operands]
+    if code in layouts.CALLS:
+        return _attributes_suit(frame.tables, record, types[1:])
+    if code in _LOADS:
+        return _points_to(types[0], result) and record[3] > 0
+    if code in _STORES:
+        return _points_to(types[0], types[1])
+    match code:
+        case FunctionCode.GETELEMENTPTR:
+            return _indexed(frame.types[record[2]], operands) is not None
+        case FunctionCode.CAST:
+            return _can_cast(record[3], types[0], result)
+        case FunctionCode.BINARY:
+            return result.scalar.kind in ("integer", "float", "unstated")
+        case FunctionCode.UNARY:
+            return result.scalar.kind == "float"
+        case FunctionCode.COMPARE:
+            is_icmp = record[3] in PREDICATES["icmp"].names
+            return types[0].scalar.kind in (("integer", "pointer") if is_icmp else ("float",))
+        case FunctionCode.SELECT:
+            return types[2] in (BOOLEAN, result.with_scalar(BOOLEAN))
+        case FunctionCode.RET:
+            return (types or [VOID]) == [frame.signature.parts[0]]
+        case FunctionCode.SWITCH:
+            type, cases = frame.types[record[1]], map(frame.tables.values.__getitem__, record[4::2])
+            numbers = {text for each, text in cases if each == type and text[0] != "%"}
+            return len(numbers) == len(record[4::2]) and types[0].text in (type.text, "")
+        case FunctionCode.ALLOCA:
+            count = frame.tables.values[record[3]][0]
+            is_count = count.kind == "integer" and count == frame.types[record[2]]
+            return is_count and frame.types[record[1]].kind not in _NOT_DATA
+        case FunctionCode.INSERTVALUE:
+            member = result
+            for index in record[3:]:
+                member = member.parts[index if member.kind == "struct" else 0]
+            return member == types[1]
+        case FunctionCode.EXTRACTELEMENT | FunctionCode.INSERTELEMENT:
+            return types[0].kind == "vector" and types[-1].kind == "integer"
+    return True
+
+
+def is_well_typed_constant(tables: Tables, record: Record, type: Type) -> bool:
+    """For a record that has a layout, and that the reader has decoded."""
+    code, values = record[0], tables.values
+    if code == ConstantCode.CAST:
+        source = values[record[3]][0]
+        return source.text == tables.types[record[2]].text and _can_cast(record[1], source, type)
+    if code == ConstantCode.BINARY:
+        return type == values[record[2]][0] == values[record[3]][0]
+    if code not in layouts.ELEMENT_POINTERS:
+        return type.kind not in _NOT_DATA
+    if code == ConstantCode.GEP_WITH_INRANGE and record[3] > 64:
+        return False
+    first = layouts.CONSTANTS[code].index("(") + 1
+    operands = list(map(values.__getitem__, record[first + 1 :: 2]))
+    stated = [tables.types[number].text for number in record[first::2]]
+    reached = _indexed(tables.types[record[1]], operands)
+    if reached is None or stated != [each.text for each, _ in operands]:
+        return False
+    return type.scalar.address_space == operands[0][0].scalar.address_space and _points_to(
+        type.scalar, reached
+    )
+
+
+def _points_to(pointer: Type, pointee: Type) -> bool:
+    is_right = pointer.parts[0].text == pointee.text if pointer.parts else True
+    return is_right and pointer.kind == "pointer" and pointee.kind not in _NOT_DATA
+
+
+def _indexed(source: Type, operands: Sequence[Value]) -> Type | None:
+    """The type that a `getelementptr` leads to, if it leads to one."""
+    if not _points_to(operands[0][0].scalar, source):
+        return None
+    for position, (type, index) in enumerate(operands[1:]):
+        if type.scalar.kind != "integer":
+            return None
+        if position and source.kind == "struct" and type.text == "i32" and index.isdecimal():
+            source = source.parts[int(index)]
+        elif position and source.kind in ("array", "vector"):
+            source = source.parts[0]
+        elif position:
+            return None
+    return source
+
+
+def _can_cast(number: int, source: Type, target: Type) -> bool:
+    opcode = operator(FunctionCode.CAST, number)
+    if opcode == "bitcast" and source.kind == target.kind == "pointer":  # most casts before LLVM 15
+        return source.address_space == target.address_space
+    return OPCODES[opcode].takes in ("", source.scalar.kind) and can_cast(opcode, source, target)
+
+
+def _attributes_suit(tables: Tables, record: Record, arguments: list[Type]) -> bool:
+    """If they don't, the reader drops some of them, and the record can't stay as it is."""
+    result, *parameters = tables.types[record[layouts.signature_index(record)]].parts
+    listed = sum(type.kind not in ("label", "metadata") for type in parameters)
+    return tables.attributes.lists[record[1]].suits(result, parameters + arguments[listed:])
