@@ -1,5 +1,7 @@
 """Errors and warnings as values. Each code has a page in `codes/`, shown by `linkplan explain`."""
 
+import os
+import re
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -86,6 +88,35 @@ def failure(
 ) -> LinkplanError:
     """A single error, ready to raise."""
     return LinkplanError(error(code, message, place, notes=notes, help=help, excerpt=excerpt))
+
+
+def each_mistake_once(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """A mistake in a header fails every source that includes it. This shows one, with a count.
+
+    What a tool says is left out if an earlier diagnostic has each of its complaints.
+    """
+    shown: list[Diagnostic] = []
+    first_with: dict[tuple[str, ...], int] = {}
+    repeats: dict[int, int] = {}
+    for found in diagnostics:
+        complaints = _complaints_in(found)
+        if complaints and all(map(first_with.__contains__, complaints)):
+            first = first_with[complaints[0]]
+            repeats[first] = repeats.get(first, 0) + 1
+        else:
+            first_with |= {one: len(shown) for one in complaints if one not in first_with}
+            shown.append(found)
+    for first, count in repeats.items():
+        note = f"the same in {count:,} more compilation{'s' * (count > 1)}"
+        shown[first] = shown[first]._replace(notes=(*shown[first].notes, note))
+    return shown
+
+
+def _complaints_in(found: Diagnostic) -> list[tuple[str, ...]]:
+    """The errors for which clang failed, or else its warnings, each with its file and position."""
+    kind = {"tool-failed": "(?:fatal )?error", "tool-warning": "warning"}.get(found.code)
+    lines = re.findall(rf"(?m)^(.+?):(\d+:\d+: {kind}: .*)", "\n".join(found.notes)) if kind else []
+    return [(os.path.normpath(file), rest) for file, rest in lines]
 
 
 def out_of_memory() -> Diagnostic:

@@ -7,6 +7,7 @@ import argparse
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,6 +29,7 @@ from linkplan.run.delivery.reports import Reports
 from linkplan.run.delivery.stopping import stop_reported
 from linkplan.run.executor import execute as execute_plan
 from linkplan.run.options import RunOptions, output_folder
+from linkplan.toolchain.process import echoing_commands
 
 if TYPE_CHECKING:
     from linkplan.passes.scheduling.schedule import ScheduledPass
@@ -46,6 +48,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_report_option(parser)
     add_run_options(parser)
     add_fatal_warnings_option(parser)
+    loudness = parser.add_mutually_exclusive_group().add_argument
+    loudness("-v", "--verbose", action="store_true", help="show each tool's command as it starts")
+    loudness("-q", "--quiet", action="store_true", help="show only warnings and errors")
     add("--dry-run", action="store_true", help="show what would run and why; write nothing")
     add("--depfile", type=Path, metavar="FILE", help="list what was read, for Make or Ninja")
     add("--scheduler", default="", metavar="ADDRESS", help="decode and link on this Dask cluster")
@@ -61,13 +66,17 @@ def execute(arguments: argparse.Namespace) -> int:
         scheduler=arguments.scheduler,
     )
     settings = dict(arguments.settings)
-    with stop_reported(arguments.plan, settings, options), terminal_progress() as progress:
+    with stop_reported(arguments.plan, settings, options), ExitStack() as stack:
+        has_bar = not (arguments.verbose or arguments.quiet)
+        progress = stack.enter_context(terminal_progress(wanted=has_bar))
+        if arguments.verbose:
+            stack.enter_context(echoing_commands(_show_command))
         plan_file = load(arguments.plan, arguments, plan_store(arguments))
         journal = execute_plan(plan_file, options._replace(progress=progress))
     show_diagnostics(journal.problems())
     if options.dry_run:
         print("\n".join(map(printable, _forecast(plan_file, journal))))
-    else:
+    elif not arguments.quiet:
         from linkplan.report.render import render_summary
 
         color = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
@@ -75,6 +84,12 @@ def execute(arguments: argparse.Namespace) -> int:
         for line in _whereabouts(plan_file, options, journal):
             print(printable(line))
     return 0 if journal.succeeded else 1
+
+
+def _show_command(command: str) -> None:
+    """In one write, so that the lines of several workers do not mix."""
+    sys.stderr.write(f"{printable(command)}\n")
+    sys.stderr.flush()
 
 
 def _whereabouts(plan_file: PlanFile, options: RunOptions, journal: Journal) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from linkplan.diagnostics import Diagnostic, Place, error
+from linkplan.diagnostics import Diagnostic, Place, each_mistake_once, error
 from linkplan.journal.differences import Difference
 from linkplan.journal.events import Event
 from linkplan.journal.survey import Survey
@@ -107,10 +107,10 @@ class Journal:
             failed = [_as_error(claim) for claim in run.expectations if not claim.held]
             for problem in dict.fromkeys(run.diagnostics + failed):
                 where.setdefault(problem, []).append(run)
-        return [
+        return each_mistake_once(
             problem if len(runs) == len(self.runs) else _only_in(runs, problem)
             for problem, runs in where.items()
-        ]
+        )
 
 
 def combination_text(combination: Mapping[str, str]) -> str:

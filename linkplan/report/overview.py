@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from linkplan.demangling import demangled, demangled_prose
+from linkplan.diagnostics import each_mistake_once
 from linkplan.journal import events
 from linkplan.journal.record import EdgeRecord, Journal, ModuleRecord, Run, combination_text
 from linkplan.report.phrases import counted, listed
@@ -170,7 +171,8 @@ def overviews(journal: Journal) -> list[RunOverview]:
 
 def tally(runs: Sequence[Run]) -> str:
     """`3 modules, 1 output, 2 of 2 expectations held, 1 warning`."""
-    severities = Counter(found.severity for run in runs for found in run.diagnostics)
+    reported = each_mistake_once(found for run in runs for found in run.diagnostics)
+    severities = Counter(found.severity for found in reported)
     held = [expectation.held for run in runs for expectation in run.expectations]
     built = sum(module.status == "built" for run in runs for module in run.modules.values())
     outputs = sum(len(run.outputs) for run in runs)

@@ -1,6 +1,7 @@
 """A journal as a report file, or as the summary that `linkplan run` prints."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -10,10 +11,12 @@ from linkplan.journal.record import Journal
 from linkplan.report.environment import render_builtin
 from linkplan.report.formats import EXTENSIONS
 from linkplan.report.junit import PlanResult, render_junit
-from linkplan.report.overview import overviews, tally
+from linkplan.report.overview import RunOverview, overviews, tally
 
 # GitHub refuses a comment of more than 65,536 characters.
 MARKDOWN_LIMIT = 60_000
+SUMMARY_LINES = 60
+_RUNS_IN_SUMMARY = 8  # if there is no room for all
 
 
 class Room(NamedTuple):
@@ -54,15 +57,25 @@ def render_report(journal: Journal, extension: str) -> str:
 
 
 def render_summary(journal: Journal, color: bool = False) -> str:
-    """About a screenful. It leaves the details of what went wrong to standard error."""
-    room = Room(12, 8, 3) if len(journal.runs) <= 2 else Room(0, 3, 0)
+    """The most detail that fits a screen. What went wrong is left to standard error."""
     ran, reused = defaultdict(list), 0
     for step in journal.steps:
         if step.ran:
             ran[step.reason].append(step.name)
         else:
             reused += 1
-    return _render("summary.txt", journal, room, style=_style(color), ran=ran, reused=reused)
+    runs = overviews(journal)
+    foremost = sorted(runs, key=lambda run: run.succeeded)[:_RUNS_IN_SUMMARY]
+    rooms = [Room(12, 8, 3), Room(6, 4, 1), Room(2, 3, 1)] if len(runs) <= 2 else []
+    choices = [(room, runs) for room in (*rooms, Room(0, 3, 0))]
+    choices.append((Room(0, 1, 0), [run for run in runs if run in foremost]))
+    for room, shown in choices:
+        text = _render(
+            "summary.txt", journal, room, shown, style=_style(color), ran=ran, reused=reused
+        )
+        if text.count("\n") <= SUMMARY_LINES:
+            break
+    return text
 
 
 def _markdown(journal: Journal) -> str:
@@ -74,11 +87,17 @@ def _markdown(journal: Journal) -> str:
     return text[:MARKDOWN_LIMIT].rpartition("\n")[0] + "\n\nThe rest is cut for length.\n"
 
 
-def _render(template: str, journal: Journal, room: Room, **context: object) -> str:
+def _render(
+    template: str,
+    journal: Journal,
+    room: Room,
+    runs: Sequence[RunOverview] = (),
+    **context: object,
+) -> str:
     return render_builtin(
         template,
         journal=journal,
-        runs=overviews(journal),
+        runs=runs or overviews(journal),
         tally=tally(journal.runs),
         room=room,
         **context,

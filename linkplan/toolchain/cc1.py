@@ -9,7 +9,6 @@ import math
 import os
 import re
 import shlex
-import tempfile
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -17,7 +16,7 @@ from typing import NamedTuple
 
 from linkplan.diagnostics import failure
 from linkplan.toolchain.compiler import CompileJob, driver_listing
-from linkplan.toolchain.process import Produced, Tool
+from linkplan.toolchain.process import Produced, Tool, scratch_folder
 
 Argument = tuple[str, ...]  # an option, with the words that are its value
 
@@ -86,7 +85,7 @@ class Command(NamedTuple):
         """An object or assembly for `ir`, which is text or bitcode."""
         words = ["-cc1", *chain(*self.arguments), "-disable-llvm-passes"]
         folder, action = self.job.folder, "-emit-obj" if is_object else "-S"
-        with tempfile.TemporaryDirectory(prefix="linkplan-") as scratch:
+        with scratch_folder() as scratch:
             # Not to a pipe, since WebAssembly's writer seeks.
             output, bitcode = str(Path(scratch, "output")), str(Path(scratch, "module.bc"))
             source = ["-x", "ir", "-"]

@@ -1,7 +1,6 @@
 """C, C++ and OpenCL to IR text, through clang."""
 
 import re
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +10,7 @@ from linkplan.diagnostics import Diagnostic, LinkplanError, failure, warning
 from linkplan.toolchain.clang_log import ClangLog, files_in_depfile
 from linkplan.toolchain.compile_commands import value_of
 from linkplan.toolchain.dependencies import Dependencies, find_dependencies, is_read_by_clang
-from linkplan.toolchain.process import Produced, Tool
+from linkplan.toolchain.process import Produced, Tool, scratch_folder
 from linkplan.toolchain.tools import Toolchain
 
 # Flags that say what to write and where. linkplan decides that.
@@ -58,14 +57,14 @@ def compile_source(
     """clang takes what the source needs from `builtins`, which are bitcode, before it optimises."""
     tool = clang_for(job, toolchain, max(map(_producer_of, builtins), default=0))
     clang, log, folder = _Clang(tool, job), ClangLog(), Path(job.folder)
-    with tempfile.TemporaryDirectory(prefix="linkplan-") as scratch:
+    with scratch_folder() as scratch:
         depfile = Path(scratch, "included.d")
-        arguments = ["-v", "-S", "-emit-llvm", *_coverage_flags(job)]
+        arguments = ["-S", "-emit-llvm", *_coverage_flags(job)]
         for number, builtin in enumerate(builtins):
             (file := Path(scratch, f"builtin-{number}.bc")).write_bytes(builtin)
             arguments += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(file)]
-        arguments += [*_LIST_ALL_FILES, "-MD", "-MF", str(depfile), "-MT", "ir"]
-        text, _, warnings = clang.compile(arguments, log.take_from)
+        bookkeeping = ["-v", *_LIST_ALL_FILES, "-MD", "-MF", str(depfile), "-MT", "ir"]
+        text, _, warnings = clang.compile(arguments, log.take_from, bookkeeping)
         folder = folder.joinpath(*log.values_of("-working-directory"))
         # There is no depfile for a source that needs no preprocessing.
         listed = files_in_depfile(depfile, folder) if depfile.exists() else []
@@ -110,23 +109,28 @@ class _Clang:
         if job.foreign_flags:
             self._flags[:0] = _TOLERANT
 
-    def compile(self, arguments: list[str], messages_in: Callable[[bytes], bytes]) -> Produced:
+    def compile(
+        self,
+        arguments: list[str],
+        messages_in: Callable[[bytes], bytes],
+        bookkeeping: Sequence[str] = (),
+    ) -> Produced:
         """Tries again without the flags of GCC that clang refuses: a plan cannot take those out."""
         try:
-            return self._run(arguments, self._job.source, messages_in)
+            return self._run(arguments, self._job.source, messages_in, bookkeeping)
         except LinkplanError as failed:
             refused = _refused_flags(failed.diagnostics[0].notes)
             if not refused or not set(refused) <= set(self._job.foreign_flags):
                 raise
         self._flags = [flag for flag in self._flags if flag not in refused]
-        produced = self._run(arguments, self._job.source, messages_in)
+        produced = self._run(arguments, self._job.source, messages_in, bookkeeping)
         lost = f"{' '.join(refused)}, which {self._tool} does not know"
         remark = warning("no-effect", f"{self._job.source} is compiled without {lost}")
         return produced._replace(warnings=(remark, *produced.warnings))
 
     def preprocess(self, arguments: Sequence[str], text: bytes | None) -> bytes:
         """Preprocesses the job's source, or `text` in its place."""
-        with tempfile.TemporaryDirectory(prefix="linkplan-") as scratch:
+        with scratch_folder() as scratch:
             source = self._job.source
             if text is not None:
                 source = str(Path(scratch, Path(source).name))
@@ -134,19 +138,31 @@ class _Clang:
             return self._run(["-E", "-w", *arguments], source).content
 
     def _run(
-        self, arguments: list[str], source: str, messages_in: Callable[[bytes], bytes] = bytes
+        self,
+        arguments: list[str],
+        source: str,
+        messages_in: Callable[[bytes], bytes] = bytes,
+        bookkeeping: Sequence[str] = (),
     ) -> Produced:
-        arguments = [*arguments, "-o", "-"]
-        if self._is_cl:  # it has other spellings, and would take /Users/a.c for an option
-            arguments = [*(f"/clang:{argument}" for argument in arguments), "--"]
-        source = f"./{source}" if source.startswith(("-", "@")) else source
-        command = [*self._flags, *arguments, source]
+        """The user is not shown `bookkeeping`, which only makes clang tell what it reads."""
         job = self._job
         # Only these: the build's PATH or LD_LIBRARY_PATH was meant for another compiler.
         variables = {name: value for name, value in job.environment if is_read_by_clang(name)}
         return self._tool.run(
-            command, job.source, folder=job.folder, messages_in=messages_in, variables=variables
+            self._command([*arguments, *bookkeeping], source),
+            job.source,
+            folder=job.folder,
+            messages_in=messages_in,
+            variables=variables,
+            shown_arguments=self._command(arguments, source),
         )
+
+    def _command(self, arguments: list[str], source: str) -> list[str]:
+        arguments = [*arguments, "-o", "-"]
+        if self._is_cl:  # it has other spellings, and would take /Users/a.c for an option
+            arguments = [*(f"/clang:{argument}" for argument in arguments), "--"]
+        source = f"./{source}" if source.startswith(("-", "@")) else source
+        return [*self._flags, *arguments, source]
 
 
 def _refused_flags(messages: Iterable[str]) -> list[str]:

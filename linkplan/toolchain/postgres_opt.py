@@ -6,14 +6,13 @@ gives LLVM no target machine. So LLVM cannot compare two functions' features, an
 their targets are spelled alike.
 """
 
-import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from linkplan.toolchain.generate import IrText, run_on
-from linkplan.toolchain.process import Produced
+from linkplan.toolchain.process import Produced, scratch_folder
 from linkplan.toolchain.tools import Toolchain
 
 # Until LLVM 17 the server uses the legacy pass manager, whose -O3 `opt` has only until LLVM 14.
@@ -65,7 +64,7 @@ def _run(
 ) -> tuple[Produced, list[Remark]]:
     import yaml
 
-    with tempfile.TemporaryDirectory(prefix="linkplan-") as folder:
+    with scratch_folder() as folder:
         file = Path(folder, "remarks.yaml")
         common = ["-S", f"-pass-remarks-output={file}", "-pass-remarks-filter=^inline$", *flags]
         produced = run_on(ir, "opt", lambda version: arguments(version) + common, toolchain)

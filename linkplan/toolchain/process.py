@@ -2,14 +2,53 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from linkplan.diagnostics import Diagnostic, failure, warning
+from linkplan.diagnostics import Diagnostic, LinkplanError, failure, warning
 
 _MAX_QUOTED_LINES = 40
+
+
+class _Echo(NamedTuple):
+    show: Callable[[str], None]
+    folder: str  # keeps what the commands read, so that they can be run again
+
+
+_echo: ContextVar[_Echo | None] = ContextVar("echo", default=None)
+
+
+@contextmanager
+def echoing_commands(show: Callable[[str], None]) -> Iterator[None]:
+    """Meanwhile `show` gets each tool's command as it starts, in forked workers too."""
+    import tempfile
+
+    folder = tempfile.mkdtemp(prefix="linkplan-inputs-")
+    token = _echo.set(_Echo(show, folder))
+    try:
+        yield
+    finally:
+        _echo.reset(token)
+        with suppress(OSError):
+            Path(folder).rmdir()  # if it is empty
+
+
+@contextmanager
+def scratch_folder() -> Iterator[str]:
+    """For a tool's temporary files. It is kept if commands are shown, since they name it."""
+    import tempfile
+
+    if echo := _echo.get():
+        yield (kept := tempfile.mkdtemp(prefix="", dir=echo.folder))
+        with suppress(OSError):
+            Path(kept).rmdir()
+    else:
+        with tempfile.TemporaryDirectory(prefix="linkplan-") as folder:
+            yield folder
 
 
 class Produced(NamedTuple):
@@ -23,10 +62,10 @@ class Produced(NamedTuple):
 class Tool(NamedTuple):
     program: str
     path: str
-    version: int
+    version: int  # 0 for a program that is not LLVM's
 
     def __str__(self) -> str:
-        return f"{self.program} {self.version}"
+        return f"{self.program} {self.version}" if self.version else self.program
 
     def run(
         self,
@@ -36,13 +75,21 @@ class Tool(NamedTuple):
         folder: str | None = None,
         messages_in: Callable[[bytes], bytes] = bytes,
         variables: Mapping[str, str | None] | None = None,
+        shown_arguments: Sequence[str] | None = None,
     ) -> Produced:
         """The tool's standard output. `subject` is what messages say that it worked on.
 
         `messages_in` picks from its standard error the part that the user should see.
         `variables` are set in its environment, or unset where they are None.
+        `shown_arguments` do the same work as `arguments`, without linkplan's bookkeeping.
         """
         import subprocess
+
+        words = [self.path, *(shown_arguments or arguments)]
+        command = _shown_command(words, stdin, folder, variables or {})
+
+        def failed(how: str, notes: Sequence[str] = ()) -> LinkplanError:
+            return failure("tool-failed", f"{self} {how}", notes=[*notes, f"command: {command}"])
 
         environment = {**os.environ, **(variables or {})}
         try:
@@ -56,13 +103,38 @@ class Tool(NamedTuple):
                 check=False,
             )
         except (OSError, ValueError) as problem:
-            raise failure("tool-failed", f"{self} could not be started: {problem}") from None
+            raise failed(f"could not be started: {problem}") from None
         said = _quoted(messages_in(done.stderr))
         if done.returncode:
             ending = "failed" if done.returncode > 0 else f"died of signal {-done.returncode}"
-            raise failure("tool-failed", f"{self} {ending} on {subject}", notes=said)
+            raise failed(f"{ending} on {subject}", said)
         remark = warning("tool-warning", f"{self} warns about {subject}", notes=said)
         return Produced(done.stdout, self.version, (remark,) if said else ())
+
+
+def _shown_command(
+    words: Sequence[str], stdin: bytes, folder: str | None, variables: Mapping[str, str | None]
+) -> str:
+    """The command as it can be pasted into a shell. It is echoed, if that was asked for."""
+    import shlex
+
+    unset = [f"-u{name}" for name, value in variables.items() if value is None]
+    settings = unset + [f"{name}={value}" for name, value in variables.items() if value is not None]
+    command = shlex.join(["env", *settings, *words] if settings else words)
+    echo = _echo.get()
+    if stdin and echo:
+        with scratch_folder() as kept:
+            (file := Path(kept, "input")).write_bytes(stdin)
+        command += f" < {shlex.quote(str(file))}"
+    elif not stdin and any(word == "-" and before != "-o" for before, word in pairwise(words)):
+        command += " < /dev/null"
+    if folder:
+        command = f"(cd {shlex.quote(folder)} && {command})"
+    if echo:
+        echo.show(command)
+    elif stdin:
+        command += "  # it reads IR from a pipe, which linkplan run -v keeps in a file"
+    return command
 
 
 def ask_version(path: Path) -> int | None:
