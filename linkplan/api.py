@@ -40,11 +40,10 @@ from linkplan.link.options import (
     Take,
     TargetMismatch,
 )
-from linkplan.load.formats import read_input
+from linkplan.load.formats import ImageChoice, read_input, unpack
 from linkplan.load.libraries import ModuleLibrary as Library
 from linkplan.load.libraries import files_library, folder_library
 from linkplan.load.modules import load_module
-from linkplan.load.parts import parts_of
 from linkplan.toolchain.tools import Toolchain
 
 __all__ = [
@@ -92,26 +91,33 @@ class Result:
     warnings: tuple[Diagnostic, ...]
 
 
-def read_module(path: AnyPath, *, verify: bool = True) -> Module:
-    """IR, an object or an archive, told apart by content. Several modules are linked into one."""
+def read_module(path: AnyPath, *, verify: bool = True, image: str = "") -> Module:
+    """IR, an object or an archive, told apart by content. Several modules are linked into one.
+
+    `image` says which to take of a file with code for several targets, such as "gfx90a".
+    """
     file = path_of("path", path)
-    return _one_module(read_input(file), str(file), file.parent, verify)
+    return _one_module(read_input(file), str(file), file.parent, verify, image)
 
 
-def parse_module(content: str | bytes, name: str = "<memory>", *, verify: bool = True) -> Module:
+def parse_module(
+    content: str | bytes, name: str = "<memory>", *, verify: bool = True, image: str = ""
+) -> Module:
     """IR text, bitcode or an object that embeds it. `name` is what diagnostics call it."""
     expect(
         "content", content, str | bytes | bytearray | memoryview, "IR text or bitcode", _FOR_FILES
     )
     expect("name", name, str | PathLike, "text")
     data = content.encode(errors="surrogateescape") if isinstance(content, str) else bytes(content)
-    return _one_module(data, str(name), None, verify)
+    return _one_module(data, str(name), None, verify, image)
 
 
-def _one_module(content: bytes, name: str, folder: Path | None, verify: bool) -> Module:
+def _one_module(content: bytes, name: str, folder: Path | None, verify: bool, image: str) -> Module:
+    expect("image", image, str, "text")
     expect_flag("verify", verify)
     load = partial(load_module, checked=None if verify else False)
-    modules = [load(part.content, part.name) for part in parts_of(content, name, folder)]
+    members = unpack(content, name, folder, ImageChoice(image))
+    modules = [load(member.content, member.name) for member in members]
     return (
         modules[0].called(name) if len(modules) == 1 else link_into(Module(name), *modules).module
     )

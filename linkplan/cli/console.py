@@ -8,6 +8,7 @@ from pathlib import Path
 from linkplan.diagnostics import Diagnostic
 
 FILE_HELP = "IR, an object that embeds it, an archive, or - for standard input"
+IMAGE_HELP = "of a file for several targets, take this CPU, architecture or triple, or `host`"
 
 
 def show_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:

@@ -11,17 +11,25 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from linkplan.cli.console import FILE_HELP, misuse
-from linkplan.cli.files import SYMBOL_HELP, as_one_module, modules_in, name_of, symbols_meant
+from linkplan.cli.console import FILE_HELP, IMAGE_HELP, misuse
+from linkplan.cli.files import (
+    SYMBOL_HELP,
+    as_one_module,
+    content_of,
+    loaded,
+    members_of,
+    name_of,
+    symbols_meant,
+)
 from linkplan.comparison.modules import differences
 from linkplan.demangling import in_both_forms
-from linkplan.diagnostics import printable
+from linkplan.diagnostics import LinkplanError, failure, printable
 from linkplan.ir.edit import rename_symbols
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain, spell
 from linkplan.journal.differences import Difference
-from linkplan.load.parts import member_name
+from linkplan.load.formats import ImageChoice, member_name
 from linkplan.run.options import STANDARD_STREAM
 
 EXAMPLES = """\
@@ -40,13 +48,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("new", type=Path, metavar="NEW", help="likewise")
     add("symbols", nargs="*", metavar="SYMBOL", help=f"compare only these: {SYMBOL_HELP}")
     add("--debug-info", action="store_true", help="compare debug info too")
+    add("--image", default="", metavar="TARGET", help=IMAGE_HELP)
     add("--brief", action="store_true", help="name the symbols, and leave out their lines")
 
 
 def execute(arguments: argparse.Namespace) -> int:
     if arguments.old == arguments.new == STANDARD_STREAM:
         raise misuse("standard input can be read only once")
-    compared = list(_counterparts(arguments.old, arguments.new))
+    compared = list(_counterparts(arguments.old, arguments.new, arguments.image))
     only = None
     if arguments.symbols:
         names = [name for _, old, new in compared for name in (*old.symbols, *new.symbols)]
@@ -64,16 +73,29 @@ def execute(arguments: argparse.Namespace) -> int:
     return 1 if found else 0
 
 
-def _counterparts(old_path: Path, new_path: Path) -> Iterable[tuple[str, Module, Module]]:
-    """Archives with the same members go member by member. Any others are linked first."""
+def _counterparts(
+    old_path: Path, new_path: Path, image: str
+) -> Iterable[tuple[str, Module, Module]]:
+    """Files with the same members or images go one by one. Any others are linked first."""
     old_name, new_name = name_of(old_path), name_of(new_path)
-    olds, news = modules_in(old_path), modules_in(new_path)
-    members = [member_name(module.name, old_name) for module in olds]
-    if all(members) and members == [member_name(module.name, new_name) for module in news]:
-        return zip(members, olds, news, strict=True)
+    files = [(content_of(path), path) for path in (old_path, new_path)]
+    old, new = (members_of(*file, ImageChoice(image) if image else None) for file in files)
+    names = [member_name(member.name, old_name) for member in old]
+    is_each_named = all(names) or any(member.target for member in old)  # but for the host's module
+    if is_each_named and names == [member_name(member.name, new_name) for member in new]:
+        return zip(names, loaded(old), loaded(new), strict=True)
+    if not image and any(member.target for member in (*old, *new)):
+        raise _which_image(old_name, new_name)
+    olds, news = loaded(old), loaded(new)
     if len(olds) > 1 and len(news) > 1:
         olds, news = _with_later_definitions_renamed(olds), _with_later_definitions_renamed(news)
     return [("", as_one_module(olds, old_name), as_one_module(news, new_name))]
+
+
+def _which_image(old_name: str, new_name: str) -> LinkplanError:
+    message = f"{old_name} and {new_name} do not have the same images, so they cannot be paired"
+    advice = "name one with `--image`; `linkplan symbols` lists them"
+    return failure("ambiguous-image", message, help=advice)
 
 
 def _with_later_definitions_renamed(members: list[Module]) -> list[Module]:

@@ -10,7 +10,7 @@ from typing import NamedTuple, get_args
 
 from linkplan.analysis.extraction import delete, extract
 from linkplan.analysis.reachability import with_all_they_use
-from linkplan.cli.console import FILE_HELP, misuse, output_path, show_diagnostics
+from linkplan.cli.console import FILE_HELP, IMAGE_HELP, misuse, output_path, show_diagnostics
 from linkplan.cli.files import SYMBOL_HELP, module_in, symbols_meant
 from linkplan.diagnostics import failure
 from linkplan.ir.module import Kind, Module
@@ -46,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for option, kind in _OPTIONS.items():
         names, text = (f"--{option}", f"-{option}"), f"a SYMBOL that must be {kind.words}"
         add(*names, action="append", default=[], metavar="SYMBOL", help=text)
+    add("--image", default="", metavar="TARGET", help=IMAGE_HELP)
     add("-o", type=output_path, default="-", metavar="FILE", help="default: standard output")
     add("-S", action="store_true", help="write text, whatever the output is called")
     add("--recursive", "-recursive", action="store_true", help="also take all that they use")
@@ -57,7 +58,7 @@ def execute(arguments: argparse.Namespace) -> int:
     asked += [(name, kind) for option, kind in _OPTIONS.items() for name in vars(arguments)[option]]
     if not asked:
         raise misuse("name at least one symbol")
-    module = module_in(arguments.file)
+    module = module_in(arguments.file, arguments.image)
     names = {name for each, kind in asked for name in _definitions_called(each, kind, module)}
     if arguments.delete:
         part = delete(module, with_all_they_use(module, names) if arguments.recursive else names)

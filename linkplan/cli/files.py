@@ -10,9 +10,8 @@ from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain
 from linkplan.journal.log import Log
-from linkplan.load.formats import read_input
+from linkplan.load.formats import ImageChoice, Member, read_input, unpack
 from linkplan.load.modules import load_module, open_input
-from linkplan.load.parts import parts_of
 from linkplan.run.options import STANDARD_STREAM
 from linkplan.toolchain.tools import Toolchain
 
@@ -23,21 +22,24 @@ def name_of(path: Path) -> str:
     return "<stdin>" if path == STANDARD_STREAM else str(path)
 
 
-def modules_in(path: Path, *, with_tools: bool = True) -> list[Module]:
-    """The file's module, or each of an archive's or a program's."""
+def content_of(path: Path) -> bytes:
+    return sys.stdin.buffer.read() if path == STANDARD_STREAM else read_input(path)
+
+
+def members_of(content: bytes, path: Path, images: ImageChoice | None = None) -> list[Member]:
+    """The file's module, or each of an archive's or a program's; by default, of every image."""
+    return unpack(content, name_of(path), path.parent, images)
+
+
+def loaded(members: list[Member], *, with_tools: bool = True) -> list[Module]:
     toolchain = Toolchain.from_environment(allowed=with_tools)
-    return [load_module(content, name, toolchain=toolchain) for name, content in contents_of(path)]
+    return [load_module(member.content, member.name, toolchain=toolchain) for member in members]
 
 
-def contents_of(path: Path) -> list[tuple[str, bytes]]:
-    """The name and the bytes of each module in the file."""
-    content = sys.stdin.buffer.read() if path == STANDARD_STREAM else read_input(path)
-    return [(part.name, part.content) for part in parts_of(content, name_of(path), path.parent)]
-
-
-def module_in(path: Path, log: Log | None = None, *, with_tools: bool = True) -> Module:
+def module_in(path: Path, image: str, log: Log | None = None, *, with_tools: bool = True) -> Module:
     """The file's module. Several are linked into one, and `log` says how."""
-    modules = modules_in(path, with_tools=with_tools)
+    members = members_of(content_of(path), path, ImageChoice(image))
+    modules = loaded(members, with_tools=with_tools)
     return as_one_module(modules, name_of(path), log, with_tools=with_tools)
 
 
@@ -60,7 +62,7 @@ def print_producers(paths: Iterable[Path]) -> None:
 
     for path in filter(Path.is_file, paths):  # a pipe can be read only once
         with suppress(LinkplanError):  # the link will say what is wrong with the file
-            for name, content in contents_of(path):
+            for name, content, *_ in members_of(content_of(path), path):
                 if made_by := producer(content, open_input(content, name, checked=False)):
                     print(printable(f"{name}: {made_by}"), file=sys.stderr)
 

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from linkplan.cli import link_plans
-from linkplan.cli.console import FILE_HELP, misuse, output_path, show_diagnostics
+from linkplan.cli.console import FILE_HELP, IMAGE_HELP, misuse, output_path, show_diagnostics
 from linkplan.cli.link_plans import Move, MoveKind
 from linkplan.cli.llvm_style import respelled
 from linkplan.cli.running import DISABLE_VERIFY_HELP, add_jobs_option, terminal_progress
@@ -50,7 +50,7 @@ _WITHOUT_EFFECT = (
     "--preserve-bc-uselistorder",
     "--preserve-ll-uselistorder",
 )
-_VALUED = ("o", "override", "link", "clone-into", "output-file", "j", "jobs", "cache-dir")
+_VALUED = ("o", "override", "link", "clone-into", "output-file", "j", "jobs", "cache-dir", "image")
 # The help of these speaks of a plan's keys, which a command line does not have.
 _CURED_BY_A_PLAN = (
     "duplicate-constructor",
@@ -78,6 +78,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     move("--link", type=partial(_move, "link"), help="link FROM into TO, using it up")
     move("--clone-into", type=partial(_move, "clone-into"), help="link a copy")
     repeated("--output-file", type=_pair, metavar="MODULE:FILE", help="write this module")
+    add("--image", default="", metavar="TARGET", help=IMAGE_HELP)
     add_jobs_option(parser)
     add("--cache-dir", type=Path, metavar="DIR", help="keep finished work here (default: nowhere)")
     add("--version", action="version", version=f"linkplan {__version__}")
@@ -89,6 +90,8 @@ def execute(arguments: argparse.Namespace) -> int:
     if [*arguments.inputs, *arguments.override].count(STANDARD_STREAM) > 1:
         raise misuse("standard input can be read only once")
     plan = _several_destinations(arguments) if arguments.manual else _one_destination(arguments)
+    modules = {name: each._replace(image=arguments.image) for name, each in plan.modules.items()}
+    plan = plan._replace(modules=modules)
     if arguments.emit_plan:
         from linkplan.cli.link_yaml import plan_text
 

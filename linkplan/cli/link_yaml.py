@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from linkplan.plan.model import File, Files, ModulePlan, Output, Plan
+from linkplan.plan.model import File, ModulePlan, Output, Plan
 from linkplan.plan.writing import literal, literal_path, plan_yaml
 from linkplan.run.options import STANDARD_STREAM
 from linkplan.run.verdict.records import chosen_options
@@ -27,10 +27,15 @@ def plan_text(plan: Plan) -> str:
 
 
 def _module(module: ModulePlan) -> object:
+    image = {"image": literal(module.image)} if module.image else {}
     if isinstance(module.content, File):
-        return literal(module.content.path)
-    assert isinstance(module.content, Files)
-    return {"files": list(map(literal_path, module.content.paths))} | chosen_options(module.options)
+        file = literal(module.content.path)
+        return {"file": file, **image} if image else file
+    return {
+        "files": list(map(literal_path, module.files)),
+        **image,
+        **chosen_options(module.options),
+    }
 
 
 def _output_file(output: Output) -> str:

@@ -16,15 +16,14 @@ from linkplan.analysis.assembly import defined_in_assembly
 from linkplan.analysis.listing import symbol_records
 from linkplan.analysis.reachability import undefined_names
 from linkplan.analysis.survey import survey
-from linkplan.cli.console import FILE_HELP
-from linkplan.cli.files import contents_of
+from linkplan.cli.console import FILE_HELP, IMAGE_HELP
+from linkplan.cli.files import content_of, loaded, members_of
 from linkplan.diagnostics import Place, printable
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain
-from linkplan.load.modules import load_module
+from linkplan.load.formats import ImageChoice
 from linkplan.load.producers import producer
 from linkplan.report.document import json_text, symbol_entry
-from linkplan.toolchain.tools import Toolchain
 
 EXAMPLES = """\
   linkplan symbols app.bc --sort size | head
@@ -47,22 +46,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--undefined", action="store_true", help="only what must be defined elsewhere")
     add("--sort", choices=_ORDERS, help="sizes go largest first (default: the files' order)")
     add("--mangled", action="store_true", help="show names as the IR has them")
+    add("--image", default="", metavar="TARGET", help=IMAGE_HELP)
     add("--json", action="store_true", help="print a list of symbols, as in the JSON report")
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    toolchain = Toolchain.from_environment()
-    contents = [each for path in arguments.files for each in contents_of(path)]
-    modules = [load_module(content, name, toolchain=toolchain) for name, content in contents]
-    producers = [
-        producer(content, each) for (_, content), each in zip(contents, modules, strict=True)
+    images = ImageChoice(arguments.image) if arguments.image else None
+    members = [
+        one for path in arguments.files for one in members_of(content_of(path), path, images)
     ]
+    modules = loaded(members)
+    producers = [producer(one.content, each) for one, each in zip(members, modules, strict=True)]
     entries = [
         entry | {"producer": made_by}
         for module, made_by in zip(modules, producers, strict=True)
         for entry in _entries(module, arguments.undefined)
     ]
     with_files = len(modules) > 1 or len({entry["input"] for entry in entries}) > 1
+    with_files |= any(member.target for member in members)  # which the name of an image shows
     if arguments.sort:
         entries.sort(key=_ORDERS[arguments.sort])
     if arguments.json:

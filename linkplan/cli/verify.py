@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 
 from linkplan.cli.console import FILE_HELP, show_diagnostics
-from linkplan.cli.files import contents_of
+from linkplan.cli.files import content_of, members_of
 from linkplan.diagnostics import LinkplanError
 from linkplan.load.modules import verify_input
 from linkplan.toolchain.tools import Toolchain
@@ -25,11 +25,10 @@ def execute(arguments: argparse.Namespace) -> int:
     is_refused, toolchain = False, Toolchain.from_environment()
     for path in arguments.files:
         try:
-            inputs = contents_of(path)
             faults = [
                 fault
-                for name, content in inputs
-                for fault in verify_input(content, name, toolchain)
+                for member in members_of(content_of(path), path)
+                for fault in verify_input(member.content, member.name, toolchain)
             ]
         except LinkplanError as unreadable:
             faults = list(unreadable.diagnostics)

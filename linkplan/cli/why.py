@@ -9,7 +9,7 @@ from pathlib import Path
 
 from linkplan.analysis.listing import symbol_records
 from linkplan.analysis.survey import survey
-from linkplan.cli.console import FILE_HELP, misuse, show_diagnostics
+from linkplan.cli.console import FILE_HELP, IMAGE_HELP, misuse, show_diagnostics
 from linkplan.cli.files import module_in
 from linkplan.cli.plans import is_named_like_ir, load
 from linkplan.cli.running import add_run_options, run_options
@@ -42,6 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("file", type=Path, metavar="FILE|PLAN", help=f"{FILE_HELP}; or a plan")
     add("module", nargs="?", metavar="MODULE", help="with a plan, one of its modules")
     add("symbol", metavar="SYMBOL", help="its name, mangled or not, now or before a rename")
+    add("--image", default="", metavar="TARGET", help=IMAGE_HELP)
     add_run_options(parser)
 
 
@@ -49,17 +50,21 @@ def execute(arguments: argparse.Namespace) -> int:
     if arguments.module is not None:
         if is_named_like_ir(arguments.file):
             raise misuse("with a file of IR, name only the symbol; quote one that has spaces")
+        if arguments.image:
+            raise misuse("--image goes with a file of IR; a plan has the key `image`")
         return _ask_plan(arguments)
     if arguments.file.suffix in (".yaml", ".yml"):
         raise misuse("with a plan, name one of its modules and then the symbol")
     if arguments.settings:
         raise misuse("--set goes with a plan")
-    return _ask_file(arguments.file, arguments.symbol, with_tools=not arguments.no_tools)
+    return _ask_file(
+        arguments.file, arguments.symbol, arguments.image, with_tools=not arguments.no_tools
+    )
 
 
-def _ask_file(path: Path, asked: str, *, with_tools: bool) -> int:
+def _ask_file(path: Path, asked: str, image: str, *, with_tools: bool) -> int:
     log = Log()
-    module = module_in(path, log, with_tools=with_tools)
+    module = module_in(path, image, log, with_tools=with_tools)
     symbols = symbol_records(module.symbols)
     record = ModuleRecord(module.name, "built", [], symbols, log.events, survey=survey(module))
     journal = Journal(module.name, runs=[Run(modules={module.name: record})])

@@ -8,13 +8,11 @@ start of the content (BSD). A thin archive has only headers, and its names are p
 import os
 import re
 import struct
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from linkplan.diagnostics import LinkplanError, Place, failure
-from linkplan.load.formats import is_archive, read_input
+from linkplan.load.formats import Member, member_names
 from linkplan.regexes import regex
 
 _MAGIC_SIZE = 8
@@ -25,29 +23,21 @@ _BSD_INDEX = b"__.SYMDEF"
 _TABLES = (_GNU_INDEX, _GNU_NAMES, b"/SYM64/", b"/<ECSYMBOLS>/")
 
 
-class Member(NamedTuple):
-    name: str  # `lib.a(member.bc)`, unique in its archive
-    content: bytes
-    path: Path | None = None  # of a thin archive's member
-
-
-def archive_members(content: bytes, name: str, folder: Path) -> list[Member]:
+def archive_members(archive: Member, folder: Path) -> list[Member]:
     """The members in order. `folder` holds the archive: a thin one's paths start there."""
-    if not is_archive(content):
-        raise failure("invalid-archive", "this is not an archive", Place(name))
-    members, seen = [], Counter[str]()
-    for file, stored in _ArchiveReader(content, name).entries():
-        seen[file] += 1
-        member = f"{name}({file})" if seen[file] == 1 else f"{name}({file})#{seen[file]}"
+    entries = list(_ArchiveReader(archive.content, archive.name).entries())
+    names = member_names(archive.name, (file for file, _ in entries))
+    archive, members = archive._replace(is_in_archive=True), []
+    for name, (file, stored) in zip(names, entries, strict=True):
         if stored is not None:
-            members.append(Member(member, stored))
+            members.append(archive.holding(name, stored))
         elif os.path.isfile(folder / file):  # noqa: PTH113 (Path.is_file raises on a long name)
-            members.append(Member(member, read_input(folder / file, member), folder / file))
+            members.append(archive.listing(name, folder / file))
         else:
             raise failure(
                 "invalid-archive",
                 f"this thin archive lists `{file}`, which is not there",
-                Place(name),
+                Place(archive.name),
                 help="a thin archive holds only paths, so it must move together with its members",
             )
     return members

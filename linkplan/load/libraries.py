@@ -24,10 +24,17 @@ from linkplan.ir.input_file import InputFile
 from linkplan.ir.names import NAME
 from linkplan.load.bitcode import is_beyond_reader
 from linkplan.load.dialects.dialect import Dialect, dialect_of
-from linkplan.load.formats import EMBED_BITCODE, could_be_text_ir, is_archive, read_input
+from linkplan.load.formats import (
+    EMBED_BITCODE,
+    ImageChoice,
+    Member,
+    Target,
+    could_be_text_ir,
+    read_input,
+    unpack,
+)
 from linkplan.load.indexes import INDEX_SUFFIX, Indexes, index_file
 from linkplan.load.modules import open_input
-from linkplan.load.parts import parts_of
 
 # By a member's path from the library's folder: the name and the path of the file to read instead.
 Replacements = Mapping[str, tuple[str, Path]]
@@ -58,12 +65,6 @@ def _load_member(
     )
 
 
-class _StoredFile(NamedTuple):
-    name: str
-    content: bytes
-    may_be_native: bool
-
-
 @dataclass
 class _Index:
     members: dict[str, bytes] = field(default_factory=dict)
@@ -72,6 +73,7 @@ class _Index:
     assembled: dict[str, str] = field(default_factory=dict)
     samples: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
+    has_images: bool = False
     broken: list[Diagnostic] = field(default_factory=list)  # the first error of each such member
 
 
@@ -92,7 +94,11 @@ class ModuleLibrary:
         folder: tuple[str, Path] | None = None,
         load: Loader = _load_member,
         replaced: Replacements | None = None,
+        images: ImageChoice | None = None,
     ) -> None:
+        """Without a choice of `images` it has them all, until `for_link` chooses."""
+        self._images = images
+        self._by_target: dict[Target | None, ModuleLibrary] = {}
         self.name, self._load, self._replaced = name, load, replaced or {}
         self.member_warnings: dict[str, list[Diagnostic]] = {}  # from verifying each that is taken
         self.upgraded: dict[Dialect, UpgradedMembers] = {}
@@ -104,6 +110,21 @@ class ModuleLibrary:
         self._sought: dict[Path, None] = {}
         self._loaded: dict[tuple[str, bool], InputFile] = {}  # by name, and whether it is taken
         self._siblings: dict[str, ModuleLibrary] = {}
+
+    def for_link(self, modules: Iterable[InputFile]) -> "ModuleLibrary":
+        """The library with only those images that have the target of a link of these modules."""
+        if self._images or not self._sampled.has_images:
+            return self
+        from linkplan.load.images import first_target, target_of
+
+        target = first_target(map(target_of, modules))
+        if target not in self._by_target:
+            images = ImageChoice(destination=lambda: target)
+            library = self._by_target[target] = ModuleLibrary(
+                self.name, self._files, self._folder, self._load, self._replaced, images
+            )
+            library._sought = self._sought
+        return self._by_target[target]
 
     def defined_names(self) -> Sequence[str]:
         return list(self._index.definers)
@@ -137,7 +158,10 @@ class ModuleLibrary:
                 os.path.relpath(self._folder[1] / member, path): file
                 for member, file in self._replaced.items()
             }
-            self._siblings[name] = folder_library(name, Path(path), shown, self._load, replaced)
+            images = self._images or ImageChoice()
+            self._siblings[name] = folder_library(
+                name, Path(path), shown, self._load, replaced, images
+            )
         return self._siblings.get(name)
 
     def samples(self) -> list[InputFile]:
@@ -193,7 +217,9 @@ class ModuleLibrary:
     def _scan(self, files: Iterable[str]) -> _Index:
         index = _Index()
         by_producer: dict[int, list[str]] = {}
-        for name, content, may_be_native in self._entries(files):
+        for member, may_be_native in self._members(files):
+            name, content = member.name, member.content
+            index.has_images |= member.target is not None
             if is_bitcode(content):
                 try:
                     if any(symbols := defined_symbols(content, name)):
@@ -219,9 +245,10 @@ class ModuleLibrary:
         if index.broken and len(index.broken) == len(index.members):
             raise LinkplanError(*index.broken[:_MOST_LISTED])
         if index.left_out and not index.members:
+            for_target = " for the target of the link" if self._images else ""
             raise failure(
                 "not-ir",
-                f"no member of the library `{self.name}` is LLVM IR",
+                f"no member of the library `{self.name}` is LLVM IR{for_target}",
                 Place(index.left_out[0]),
                 help=EMBED_BITCODE,
             )
@@ -237,13 +264,14 @@ class ModuleLibrary:
         index.samples.append(member)
         return names
 
-    def _entries(self, files: Iterable[str]) -> Iterator[_StoredFile]:
+    def _members(self, files: Iterable[str]) -> Iterator[tuple[Member, bool]]:
+        """Each with whether it is left out, rather than refused, if it is not IR."""
         for name in files:
             path = self._paths[name]
             content = read_input(path, name)
             is_found_object = bool(self._folder) and path.suffix in (".o", ".obj")
-            for part in parts_of(content, name, path.parent):
-                yield _StoredFile(part.name, part.content, is_found_object or is_archive(content))
+            for member in unpack(content, name, path.parent, self._images):
+                yield member, is_found_object or member.is_in_archive
 
     def _module(self, member: str, content: bytes, *, is_taken: bool = False) -> InputFile:
         is_taken |= is_bitcode(content)  # which is indexed without being read
@@ -261,18 +289,22 @@ def folder_library(
     shown: str = "",
     load: Loader = _load_member,
     replaced: Replacements | None = None,
+    images: ImageChoice | None = None,
 ) -> ModuleLibrary:
     """The modules in and below `folder`, which messages call `shown`."""
     shown = shown or str(folder)
     files = partial(_named_files, folder, shown, replaced or {})
-    return ModuleLibrary(name, files, (shown, folder.absolute()), load, replaced)
+    return ModuleLibrary(name, files, (shown, folder.absolute()), load, replaced, images)
 
 
 def files_library(
-    name: str, files: Mapping[str, Path], load: Loader = _load_member
+    name: str,
+    files: Mapping[str, Path],
+    load: Loader = _load_member,
+    images: ImageChoice | None = None,
 ) -> ModuleLibrary:
     """These modules and archives, in this order, by what messages call them."""
-    return ModuleLibrary(name, partial(dict, files), load=load)
+    return ModuleLibrary(name, partial(dict, files), load=load, images=images)
 
 
 def library_files(folder: Path) -> list[Path]:

@@ -1,49 +1,65 @@
-"""The section in which a native object or a program carries its bitcode.
+"""The sections in which a native object or a program carries IR, or says where it is.
 
 LIEF reads ELF too, but it takes a second to import, and pyelftools a tenth of that. Neither reads
 WebAssembly.
 """
 
 import io
+import os
 from collections.abc import Iterator
 
 from linkplan.bitcode.blocks import MAGIC
-from linkplan.load.formats import ObjectFormat
+from linkplan.load.formats import IMAGE_SECTIONS, ObjectFormat, Section
 
 # Those of `-ffat-lto-objects` and `-fembed-bitcode`. An object with both has its module twice.
-_SECTIONS = (".llvm.lto", ".llvmbc")
-_MACH_O_SECTION = ("__LLVM", "__bitcode")
+_BITCODE_SECTIONS = (".llvm.lto", ".llvmbc")
+_FILE_LIST_SECTION = ".llvm_bc"  # of wllvm and gllvm
+_PREFIXES = (*_BITCODE_SECTIONS, _FILE_LIST_SECTION, *IMAGE_SECTIONS)
+_MACH_O_SECTIONS = {
+    ("__LLVM", "__bitcode"): ".llvmbc",
+    ("__WLLVM", "__llvm_bc"): _FILE_LIST_SECTION,
+}
 _WASM_HEADER_SIZE = 8
 _WASM_CUSTOM_SECTION = 0
 
-Sections = Iterator[tuple[str, bytes]]
 
-
-def bitcode_section(content: bytes, kind: ObjectFormat) -> bytes:
-    """Empty if there is no such section, or if the object is too damaged to tell."""
+def ir_sections(content: bytes, kind: ObjectFormat) -> list[Section]:
+    """The sections that may lead to IR. There are none if the object is too damaged to tell."""
     read = {"ELF": _elf, "Mach-O": _mach_o, "COFF": _coff, "WebAssembly": _wasm}[kind]
     try:
-        found = [(name, section) for name, section in read(content) if MAGIC in section]
+        return list(read(content))
     except (OverflowError, RecursionError, ValueError):  # of offsets, links and names
-        return b""
-    best = min((name for name, _ in found), key=_SECTIONS.index, default="")
-    return b"".join(section for name, section in found if name == best)
+        return []
 
 
-def _elf(content: bytes) -> Sections:
+def embedded_bitcode(sections: list[Section]) -> bytes:
+    for wanted in _BITCODE_SECTIONS:
+        if found := [content for name, content in sections if name == wanted and MAGIC in content]:
+            return b"".join(found)
+    return b""
+
+
+def listed_paths(sections: list[Section]) -> list[str]:
+    """Each object has one line, and a linker joins them, perhaps with padding."""
+    lists = b"\n".join(content for name, content in sections if name == _FILE_LIST_SECTION)
+    lines = lists.replace(b"\0", b"\n").splitlines()
+    return [os.fsdecode(line) for line in dict.fromkeys(lines) if line]
+
+
+def _elf(content: bytes) -> Iterator[Section]:
     from elftools.common.exceptions import ELFError
     from elftools.elf.elffile import ELFFile
 
     try:
         for section in ELFFile(io.BytesIO(content)).iter_sections():
-            if section.name in _SECTIONS:
+            if section.name.startswith(_PREFIXES):
                 start = section["sh_offset"]
-                yield section.name, content[start : start + section["sh_size"]]
+                yield Section(section.name, content[start : start + section["sh_size"]])
     except ELFError:
         return
 
 
-def _mach_o(content: bytes) -> Sections:
+def _mach_o(content: bytes) -> Iterator[Section]:
     import lief
 
     lief.logging.disable()
@@ -51,11 +67,11 @@ def _mach_o(content: bytes) -> Sections:
     parsed = lief.MachO.parse(content, lief.MachO.ParserConfig.quick)
     for binary in parsed or ():
         for section in binary.sections:
-            if (section.segment_name, section.name) == _MACH_O_SECTION:
-                yield ".llvmbc", bytes(section.content)
+            if name := _MACH_O_SECTIONS.get((str(section.segment_name), str(section.name))):
+                yield Section(name, bytes(section.content))
 
 
-def _coff(content: bytes) -> Sections:
+def _coff(content: bytes) -> Iterator[Section]:
     import lief
 
     lief.logging.disable()
@@ -70,19 +86,19 @@ def _coff(content: bytes) -> Sections:
         # A name of over eight bytes is in the string table, and `/4` gives its offset there.
         if name[:1] == "/" and name[1:].isdecimal() and (long_name := find_string(int(name[1:]))):
             name = long_name.string
-        if name in _SECTIONS:
-            yield name, bytes(section.content)
+        if name.startswith(_PREFIXES):
+            yield Section(name, bytes(section.content))
 
 
-def _wasm(content: bytes) -> Sections:
+def _wasm(content: bytes) -> Iterator[Section]:
     """Each section is an id and a sized block. A custom section's starts with its sized name."""
     stream = io.BytesIO(content[_WASM_HEADER_SIZE:])
     while section_id := stream.read(1):
         section = io.BytesIO(_sized_block(stream))
         if section_id[0] == _WASM_CUSTOM_SECTION:
             name = _sized_block(section).decode("latin-1")
-            if name in _SECTIONS:
-                yield name, section.read()
+            if name.startswith(_PREFIXES):
+                yield Section(name, section.read())
 
 
 def _sized_block(stream: io.BytesIO) -> bytes:

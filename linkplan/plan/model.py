@@ -120,6 +120,14 @@ class ModulePlan(NamedTuple):
     origin: Origin = NOWHERE
     attributes_origin: Origin = NOWHERE
     pipeline_origin: Origin = NOWHERE
+    image: str = ""  # which to take from a file that has code for several targets
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """Those of `file` or `files`."""
+        if isinstance(self.content, File):
+            return (self.content.path,)
+        return self.content.paths if isinstance(self.content, Files) else ()
 
 
 class LibraryPlan(NamedTuple):
@@ -129,6 +137,7 @@ class LibraryPlan(NamedTuple):
     origin: Origin = NOWHERE
     # Members of a "dir", by their paths from it, each with the file that is read in its place.
     replaced: tuple[tuple[str, Path], ...] = ()
+    image: str = ""  # as a module's
 
 
 class ImportOptions(NamedTuple):

@@ -37,6 +37,7 @@ _KEYS_FOR_CONTENT = {
     "flags": _COMPILED,
     "file-flags": _COMPILED,
     "folders": ("files", "compile"),
+    "image": ("file", "files"),
     "entries": ("compile-commands",),
     "duplicates": ("files", *_COMPILED),
     "target-mismatch": ("files", *_COMPILED),
@@ -71,6 +72,7 @@ def read_module(
         origin=origin,
         attributes_origin=attributes.label.origin if attributes else NOWHERE,
         pipeline_origin=pipeline.label.origin if pipeline else NOWHERE,
+        image=node.get("image", ""),
     )
 
 
@@ -83,12 +85,12 @@ def read_library(name: str, node: Node, inputs: Inputs, findings: Findings) -> L
             message = f"the library `{name}` needs {listing(kinds)}"
             findings.add(error("missing-key", message), node.label)
         return LibraryPlan(name, "files", (), origin)
-    value = node.value[kind]
+    value, image = node.value[kind], node.get("image", "")
     if kind != "dir" and (unfit := node.child("replace")):
         message = "`replace` is only for a library with `dir`"
         findings.add(error("conflicting-keys", message), unfit.label)
     if kind == "files":
-        return LibraryPlan(name, kind, inputs.files(value, inputs.folders(node)), origin)
+        return LibraryPlan(name, kind, inputs.files(value, inputs.folders(node)), origin, (), image)
     if folders := node.child("folders"):
         message = "`folders` is only for a library with `files`"
         findings.add(error("conflicting-keys", message), folders.label)
@@ -97,7 +99,7 @@ def read_library(name: str, node: Node, inputs: Inputs, findings: Findings) -> L
     for member, file in node.get("replace", {}).items():
         original = inputs.file(file.label.holding(posixpath.normpath(f"{value.value}/{member}")))
         replaced.append((os.path.relpath(original, path), inputs.file(file)))
-    return LibraryPlan(name, kind, (path,), origin, tuple(replaced))
+    return LibraryPlan(name, kind, (path,), origin, tuple(replaced), image)
 
 
 def _only_key(node: Node, alternatives: tuple[str, ...], findings: Findings) -> str | None:

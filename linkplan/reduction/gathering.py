@@ -3,19 +3,18 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from functools import cache, partial
 from pathlib import Path, PurePath
 from typing import Any
 
 from linkplan.link.importing.search_path import LIBDIR
-from linkplan.load.formats import read_input
+from linkplan.load.formats import ImageChoice, Member, member_name, read_input, unpack
 from linkplan.load.indexes import index_file
 from linkplan.load.libraries import library_files
-from linkplan.load.parts import member_name, parts_of
 from linkplan.plan.model import (
     Compile,
     CompileCommands,
     File,
-    Files,
     InlineIR,
     ModulePlan,
     Plan,
@@ -24,6 +23,7 @@ from linkplan.plan.model import (
 from linkplan.plan.standalone import Document
 from linkplan.reduction.case import PLAN_FILE, Case, Input
 from linkplan.run.executor import compiled_sources
+from linkplan.run.graph.images import link_target
 from linkplan.run.options import RunOptions
 
 _LEFT_OUT = ("name", "description", "reports", "modules", "libraries")
@@ -40,9 +40,16 @@ def first_case(document: Document, plan: Plan, options: RunOptions) -> Case:
     inputs: list[Input] = []
     modules: Document = {}
     libraries: Document = {}
+
+    def sources(module: ModulePlan) -> list[Member]:
+        return [Member(*source) for source in compiled.get(module.name, ())]
+
+    def images(name: str, image: str) -> ImageChoice:
+        return ImageChoice(image, cache(partial(link_target, name, plan, _members, sources)))
+
     for name, module in plan.modules.items():
         texts = [(f"{PurePath(source).stem}.ll", text) for source, text in compiled.get(name, ())]
-        files = texts or list(_files_of(module))
+        files = texts or list(_files_of(module, images(name, module.image)))
         inputs += [Input(name, names.fresh(file), content) for file, content in files]
         modules[name] = _entry(module, document["modules"][name], len(files))
     imported = {name for edge in plan.edges if edge.kind == "import" for name in edge.sources}
@@ -50,7 +57,7 @@ def first_case(document: Document, plan: Plan, options: RunOptions) -> Case:
         if library.kind != "dir":
             inputs += [
                 Input(name, names.fresh(file), content)
-                for file, content in _unpacked(library.paths)
+                for file, content in _unpacked(library.paths, images(name, library.image))
             ]
             libraries[name] = {"files": []}
             continue
@@ -66,6 +73,7 @@ def first_case(document: Document, plan: Plan, options: RunOptions) -> Case:
         # The copy of a replaced member has the new content, but its index must still be ignored.
         in_place = {member: os.path.normpath(Path(copy, member)) for member in replaced}
         libraries[name] = {"dir": copy} | ({"replace": in_place} if replaced else {})
+        libraries[name] |= {"image": library.image} if library.image else {}
     rest = {key: value for key, value in document.items() if key not in _LEFT_OUT}
     # What such an edge brings is in the compiled sources by now.
     rest["edges"] = [edge for edge in rest.get("edges", ()) if edge.get("kind") != "builtin"]
@@ -95,15 +103,10 @@ def _entry(module: ModulePlan, written: Any, files: int) -> dict[str, Any]:
     return {"file" if is_one else "files": [], **options}
 
 
-def _files_of(module: ModulePlan) -> Named:
-    match module.content:
-        case File(path):
-            return _unpacked([path])
-        case Files(paths):
-            return _unpacked(paths)
-        case InlineIR(text):
-            return [(f"{module.name}.ll", text.encode(errors="surrogateescape"))]
-    return []
+def _files_of(module: ModulePlan, images: ImageChoice) -> Named:
+    if isinstance(module.content, InlineIR):
+        return [(f"{module.name}.ll", module.content.text.encode(errors="surrogateescape"))]
+    return _unpacked(module.files, images)
 
 
 def _read_beside(folder: Path, inputs: list[Input]) -> list[Path]:
@@ -118,10 +121,14 @@ def _read_beside(folder: Path, inputs: list[Input]) -> list[Path]:
     return indexes + [file for sibling in siblings for file in library_files(sibling)]
 
 
-def _unpacked(paths: Iterable[Path]) -> Named:
+def _unpacked(paths: Iterable[Path], images: ImageChoice) -> Named:
     for path in paths:
-        for name, content, *_ in parts_of(read_input(path), str(path), path.parent):
-            yield member_name(name, str(path)) or name, content
+        for member in _members(path, images):
+            yield member_name(member.name, str(path)) or member.name, member.content
+
+
+def _members(path: Path, images: ImageChoice) -> list[Member]:
+    return unpack(read_input(path), str(path), path.parent, images)
 
 
 class _FileNames:

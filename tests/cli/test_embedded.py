@@ -7,7 +7,7 @@ import pytest
 
 import linkplan
 from linkplan.diagnostics import LinkplanError
-from linkplan.load.parts import parts_of
+from linkplan.load.formats import unpack
 from tests.llvm import assemble, execute, tool
 from tests.project import ENVIRONMENT
 
@@ -88,12 +88,6 @@ def test_an_object_of_gcc_is_called_that(project):
     assert "GCC made it" in project.linkplan("link", "-S", "a.o").err
 
 
-def test_device_code_is_not_taken_for_damage(project):
-    project.write("device.bc", assemble("@g = global i8 0", 22))
-    project.write("a.o", compiled(THREE, "-Xclang", "-fembed-offload-object=device.bc"))
-    assert "`--offload-device-only`" in project.linkplan("link", "-S", "a.o").err
-
-
 def test_a_program_stands_wherever_a_file_does(built):
     tool("ld.lld-22", "-e", "main", "main.o", "three.o", "-o", "program")
     built.plan("""
@@ -135,6 +129,46 @@ def test_a_library_takes_embedded_bitcode_and_leaves_native_members_out(built, o
     """)
     journal = built.journal()
     assert journal.succeeded and [one.code for one in journal.problems()] == ["member-ignored"]
+
+
+def wrapped(project, name, source, target="x86_64-linux", section=".llvm_bc"):
+    """An object as wllvm and gllvm make it: its bitcode is a hidden file, whose path it holds."""
+    bitcode = project.write(f".{name}.bc", compiled(source, f"--target={target}", "-emit-llvm"))
+    project.write(name, compiled(source, f"--target={target}"))
+    project.write("path", f"{bitcode}\n")
+    tool("llvm-objcopy-22", f"--add-section={section}=path", name)
+
+
+@pytest.mark.parametrize("options", [(), ("--no-cache",)])
+@pytest.mark.parametrize(
+    "source",
+    [
+        "modules: {app: program}",
+        "modules: {app: {files: [main.o, thin.a]}}",
+        "modules: {app: main.o}\nlibraries: {l: {archive: lib.a}}\nedges: [{from: l, to: app}]",
+        "modules: {app: main.o}\nlibraries: {l: {dir: .}}\nedges: [{from: l, to: app}]",
+    ],
+)
+def test_the_bitcode_files_that_a_program_lists_are_its_inputs(project, source, options):
+    wrapped(project, "main.o", MAIN)
+    wrapped(project, "three.o", THREE)
+    tool("ld.lld-22", "-e", "main", "main.o", "three.o", "-o", "program")
+    tool("llvm-ar-22", "rc", "lib.a", "three.o")
+    tool("llvm-ar-22", "rcT", "thin.a", "three.o")
+    project.plan(source + "\noutputs: [{module: app, file: app.ll}]")
+    for value in ("3", "4"):
+        project.write(".three.o.bc", compiled(THREE.replace("3", value), "-emit-llvm"))
+        assert project.run("--depfile", "app.d", *options).status == 0
+        assert f"ret i32 {value}" in project.read("out/app.ll")
+        assert "/.three.o.bc" in project.read("app.d")
+        (project.folder / "out/app.ll").unlink()
+
+
+def test_a_listed_file_is_found_in_mach_o_and_named_if_it_is_gone(project):
+    wrapped(project, "three.o", THREE, "arm64-apple-macos", "__WLLVM,__llvm_bc")
+    assert linkplan.read_module("three.o").symbol_names(defined=True) == ["three"]
+    (project.folder / ".three.o.bc").unlink()
+    assert ".three.o.bc`, which is not there" in project.linkplan("link", "-S", "three.o").err
 
 
 def test_init_finds_a_program_by_its_content(built):
@@ -187,8 +221,8 @@ def test_a_split_lto_unit_is_the_program_that_was_compiled(project, version, fla
 
 def test_plain_bitcode_is_not_copied():
     content = assemble("@a = global i8 0")
-    [part] = parts_of(content, "a.bc", None)
-    assert part.content is content and part.is_whole_file
+    [member] = unpack(content, "a.bc", None)
+    assert member.content is content and member.is_whole_file
 
 
 def test_only_an_object_with_bitcode_imports_a_reader_and_only_its_own(built):

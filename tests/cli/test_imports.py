@@ -14,7 +14,7 @@ ONLY_FOR_PLANS = "yaml jinja2 jsonschema json filecheck linkplan.report linkplan
 ONLY_ON_REQUEST = (
     "linkplan.passes linkplan.ir.body linkplan.link.importing linkplan.load.libraries "
     "linkplan.load.archives linkplan.target.attributes linkplan.toolchain.generate "
-    "linkplan.link.search linkplan.demangling shutil"
+    "linkplan.load.images linkplan.link.search linkplan.demangling shutil"
 )
 
 

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from linkplan.diagnostics import LinkplanError
-from linkplan.load.archives import archive_members
+from linkplan.load.formats import unpack
 from linkplan.load.modules import load_module
 from tests.llvm import assemble, tool
 
@@ -25,7 +25,7 @@ def archive(folder, flag, members=MEMBERS):
 
 @pytest.mark.parametrize("flag", FORMATS)
 def test_members_come_in_order_with_their_names(tmp_path, flag):
-    members = archive_members(archive(tmp_path, flag), "lib.a", tmp_path)
+    members = unpack(archive(tmp_path, flag), "lib.a", tmp_path)
     assert [member.name for member in members] == [f"lib.a({file})" for file in MEMBERS]
     modules = [load_module(member.content, member.name) for member in members]
     assert [sorted(module.symbols) for module in modules] == [["@a", "@unused"], ["@a", "@b"]]
@@ -34,7 +34,7 @@ def test_members_come_in_order_with_their_names(tmp_path, flag):
 def test_members_of_one_name_are_told_apart(tmp_path):
     archive(tmp_path, "--format=gnu")
     tool("llvm-ar-14", "q", "lib.a", "a.bc", cwd=tmp_path)
-    members = archive_members((tmp_path / "lib.a").read_bytes(), "lib.a", tmp_path)
+    members = unpack((tmp_path / "lib.a").read_bytes(), "lib.a", tmp_path)
     assert [members[0].name, members[2].name] == ["lib.a(a.bc)", "lib.a(a.bc)#2"]
 
 
@@ -42,7 +42,7 @@ def test_a_thin_archive_names_the_member_that_is_gone(tmp_path):
     content = archive(tmp_path, "--thin")
     (tmp_path / "a.bc").unlink()
     with pytest.raises(LinkplanError, match=r"lists `a\.bc`, which is not there"):
-        archive_members(content, "lib.a", tmp_path)
+        unpack(content, "lib.a", tmp_path)
 
 
 @pytest.mark.parametrize("flag", FORMATS)
@@ -50,7 +50,7 @@ def test_a_cut_is_noticed_wherever_it_is(tmp_path, flag):
     content = archive(tmp_path, flag)
     for length in range(len("!<arch>\n") + 1, len(content)):
         with pytest.raises(LinkplanError, match="cut or corrupt"):
-            archive_members(content[:length], "lib.a", tmp_path)
+            unpack(content[:length], "lib.a", tmp_path)
 
 
 @pytest.mark.parametrize("flag", FORMATS)
@@ -61,7 +61,7 @@ def test_damage_gives_members_or_a_diagnostic(tmp_path, flag):
         for _ in range(chance.randint(1, 4)):
             damaged[chance.randrange(min(len(content), 400))] = chance.choice(b"\0\n /#-19`\xff")
         try:
-            archive_members(bytes(damaged), "lib.a", tmp_path)
+            unpack(content[:8] + damaged[8:], "lib.a", tmp_path)
             outcomes.add("read")
         except LinkplanError as problem:
             outcomes.add(problem.diagnostics[0].code)

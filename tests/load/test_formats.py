@@ -52,6 +52,8 @@ def test_a_native_object_is_called_that(target, said):
         "an archive": b"!<arch>\n",
         "`compile`": b"#include <stdio.h>\n",
         "a plan": b"# if it starts with a comment\n---\nversion: 1\n",
+        "a Metal library": b"MTLB\x01\x80\x02\x00",
+        "a Java class": b"\xca\xfe\xba\xbe\0\0\0\x41",
         "binary data": b"\x01\x02\x00\x03",
     }.items(),
     ids=lambda value: value if isinstance(value, str) else "",
@@ -59,6 +61,17 @@ def test_a_native_object_is_called_that(target, said):
 def test_other_formats_are_named(said, content):
     with pytest.raises(LinkplanError, match=said):
         load_module(content, "a.ll")
+
+
+def test_files_for_directx_and_aix_are_named(tmp_path):
+    header = {"Hash": [0] * 16, "Version": {"Major": 1, "Minor": 0}, "PartCount": 0}
+    described = f"--- !dxcontainer\nHeader: {header}\nParts: []\n"
+    tool("yaml2obj-22", "-o", tmp_path / "a.dxo", stdin=described)
+    tool("llc-22", "-mtriple=powerpc64-ibm-aix", "-filetype=obj", "-o", tmp_path / "a.o", stdin="")
+    tool("llvm-ar-22", "--format=bigarchive", "rc", "lib.a", "a.o", cwd=tmp_path)
+    for file, said in {"a.dxo": "DirectX", "a.o": "XCOFF object", "lib.a": "AIX archive"}.items():
+        with pytest.raises(LinkplanError, match=said):
+            load_file(tmp_path / file)
 
 
 def test_a_folder_a_missing_file_and_a_huge_one_are_refused(tmp_path):

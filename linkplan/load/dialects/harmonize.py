@@ -22,9 +22,13 @@ class Harmonizer:
 
     def __init__(self, inputs: "Sequence[InputFile | ModuleLibrary]", log: Log) -> None:
         self.log = log
-        libraries = [each for each in inputs if not isinstance(each, InputFile)]
+        files = [each for each in inputs if isinstance(each, InputFile)]
+        self._libraries = {
+            each: each.for_link(files) for each in inputs if not isinstance(each, InputFile)
+        }
+        libraries = self._libraries.values()
         log.warnings += [found for library in libraries for found in library.warnings()]
-        self._own = {each: dialect_of(each) for each in inputs if isinstance(each, InputFile)}
+        self._own = {each: dialect_of(each) for each in files}
         dialects = [*self._own.values(), *(each for one in libraries for each in one.dialects)]
         self.dialect = newest(dialects)
         self._oldest = min((dialect.version for dialect in dialects), default=0)
@@ -41,7 +45,7 @@ class Harmonizer:
                 file = self._upgraded[given] = upgrade(given, self._own[given], self.dialect)
                 self.realigned += [given] if gains_i128_alignment(given, file) else []
             else:
-                self._upgraded[given] = LibraryInDialect(given, self)
+                self._upgraded[given] = LibraryInDialect(self._libraries[given], self)
         return self._upgraded[given]
 
     def finish(self, linked: Layout) -> Layout:

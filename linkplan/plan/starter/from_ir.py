@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from linkplan.diagnostics import LinkplanError
 from linkplan.ir.names import plain
-from linkplan.load.formats import is_archive, read_input
+from linkplan.load.formats import is_archive, read_input, unpack
 from linkplan.load.modules import load_module
-from linkplan.load.parts import parts_of
 from linkplan.plan.starter.draft import Draft
 from linkplan.target.triple import same_target
 from linkplan.toolchain.tools import Toolchain
@@ -55,9 +54,9 @@ def _readable(files: Mapping[str, Path], draft: Draft) -> list[_Input]:
 
 def _read(path: Path, file: str) -> _Input:
     content = read_input(path, file)
-    parts = parts_of(content, file, path.parent)
+    members = unpack(content, file, path.parent)
     toolchain = Toolchain.from_environment()
-    modules = [load_module(part.content, part.name, toolchain=toolchain) for part in parts]
+    modules = [load_module(one.content, one.name, toolchain=toolchain) for one in members]
     strong = [
         plain(symbol.name)
         for module in modules

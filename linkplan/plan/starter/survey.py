@@ -6,8 +6,14 @@ from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
-from linkplan.bitcode.blocks import MAGIC, is_bitcode
-from linkplan.load.formats import MAX_INPUT_BYTES, is_archive, object_format
+from linkplan.bitcode.blocks import is_bitcode
+from linkplan.load.formats import (
+    MAX_INPUT_BYTES,
+    image_format,
+    is_archive,
+    may_lead_to_ir,
+    object_format,
+)
 from linkplan.plan.inputs import Glob, text_from
 from linkplan.plan.starter.draft import Draft
 from linkplan.plan.starter.from_ir import draft_for_ir
@@ -85,6 +91,8 @@ def _may_hold_ir(path: Path) -> bool:
     with suppress(OSError), path.open("rb") as stream:
         start = stream.read(32)
         if object_format(start):  # a program or a shared library
-            return MAGIC in stream.read(MAX_INPUT_BYTES)
+            return may_lead_to_ir(stream.read(MAX_INPUT_BYTES))
+        if image_format(start):
+            return True
         return is_bitcode(start) or is_archive(start) or start.startswith(b"; ModuleID")
     return False

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.journal.record import combination_suffix
-from linkplan.plan.model import Compile, CompileCommands, File, Files, InlineIR, ModulePlan, Plan
+from linkplan.load.formats import ImageChoice, Member, Target
+from linkplan.plan.model import Compile, CompileCommands, InlineIR, ModulePlan, Plan
 from linkplan.run.graph.inputs import Inputs, Opened, inline_piece, shown, source_of
 from linkplan.run.graph.tools import Tools
 from linkplan.run.options import RunOptions
@@ -95,14 +97,22 @@ class Gatherer:
         return contents
 
     def _files(self, module: ModulePlan, plan: Plan) -> list[Opened]:
-        match module.content:
-            case File(path):
-                return [self._inputs.open(path, plan)]
-            case Files(paths):
-                return [self._inputs.open(path, plan) for path in paths]
-            case InlineIR():
-                return [Opened([inline_piece(module.content)])]
-        return []
+        if isinstance(module.content, InlineIR):
+            return [Opened([inline_piece(module.content)])]
+        images = ImageChoice(module.image, cache(partial(self._link_target, module.name, plan)))
+        return [self._inputs.open(path, plan, images) for path in module.files]
+
+    def _link_target(self, name: str, plan: Plan) -> Target | None:
+        from linkplan.run.graph.images import link_target
+
+        unpacked, compiled = partial(self._inputs.members, plan), partial(self._compiled, plan)
+        return link_target(name, plan, unpacked, compiled)
+
+    def _compiled(self, plan: Plan, module: ModulePlan) -> list[Member]:
+        """The module's first source as IR, which shows the target that its flags ask for."""
+        first = self._compilations(module, plan)[:1]
+        compiled = [(source, self._scheduler.value(step)) for source, step in first]
+        return [Member(source, content) for source, content in compiled if content]
 
     def _add_files(
         self,

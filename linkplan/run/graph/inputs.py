@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from linkplan.bitcode.blocks import is_bitcode
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, warning
-from linkplan.load.formats import is_archive, read_input
-from linkplan.load.parts import Part, parts_of, stored_files
+from linkplan.load.formats import ImageChoice, Member, read_input, stored_files, unpack
 from linkplan.plan.model import Compile, CompileCommands, InlineIR, Plan
 from linkplan.run.options import STANDARD_STREAM, Direct, RunOptions
 from linkplan.run.scheduling.cache import digest, key_of
@@ -41,20 +40,24 @@ class Inputs:
         # Only a cache needs digests, and only another machine needs content instead of paths.
         self._is_cached, self._is_shipped = options.cache_dir is not None, bool(options.scheduler)
         self._needs_versions = needs_versions
-        self._opened: dict[Path, Opened] = {}
+        self._opened: dict[Path, Opened] = {}  # but for files whose images each link chooses from
+        self._piped: dict[Path, bytes] = {}  # what cannot be read twice
         self._jobs: dict[CompileCommands, Jobs] = {}
 
-    def open(self, path: Path, plan: Plan) -> Opened:
-        if path not in self._opened:
-            name = shown(path, plan)
-            content = self._read(path, name)
-            parts = self._noted(parts_of(content, name, path.parent))
-            pieces = [self._piece(part, path) for part in parts]
-            if is_archive(content) or len(pieces) > 1:
-                self._opened[path] = self._archive(pieces, name)
-            else:
-                self._opened[path] = Opened(pieces)
-        return self._opened[path]
+    def open(self, path: Path, plan: Plan, images: ImageChoice) -> Opened:
+        if path in self._opened:
+            return self._opened[path]
+        members = self.members(plan, path, None)
+        if has_images := any(member.target for member in members):
+            members = self.members(plan, path, images)
+        pieces = [self._piece(member, path) for member in members]
+        is_one_module = len(members) == 1 and not members[0].is_in_archive
+        opened = Opened(pieces) if is_one_module else self._archive(pieces, shown(path, plan))
+        return opened if has_images else self._opened.setdefault(path, opened)
+
+    def members(self, plan: Plan, path: Path, images: ImageChoice | None) -> list[Member]:
+        name = shown(path, plan)
+        return self._noted(unpack(self._read(path, name), name, path.parent, images))
 
     def compile_jobs(self, content: Compile | CompileCommands, plan: Plan) -> "Jobs":
         from linkplan.toolchain.compile_commands import parse_compile_commands
@@ -95,7 +98,7 @@ class Inputs:
         except LinkplanError:
             return [(name, "damaged", file)]  # the edge that opens the library says how
         return [
-            (one.name, digest(one.content) if self._is_cached else "", one.member_file or file)
+            (one.name, digest(one.content) if self._is_cached else "", (file, *one.other_files)[-1])
             for one in members
         ]
 
@@ -107,13 +110,13 @@ class Inputs:
         warnings = tuple(warning("member-ignored", message, place) for place in others)
         return Opened([piece for piece in pieces if piece.is_bitcode], name, warnings)
 
-    def _noted(self, parts: list[Part]) -> list[Part]:
-        self.paths |= dict.fromkeys(part.member_file for part in parts if part.member_file)
-        return parts
+    def _noted(self, members: list[Member]) -> list[Member]:
+        self.paths |= dict.fromkeys(file for member in members for file in member.other_files)
+        return members
 
-    def _piece(self, part: Part, file: Path) -> Piece:
-        name, content = part.name, part.content
-        path = (part.member_file or file) if part.is_whole_file else None
+    def _piece(self, member: Member, file: Path) -> Piece:
+        name, content = member.name, member.content
+        path = (file, *member.other_files)[-1] if member.is_whole_file else None
         identity = digest(content) if self._is_cached or path is None else str(path)
         piece = Piece(name, content, identity, len(content))
         if path and not self._is_shipped and path != STANDARD_STREAM and path.is_file():
@@ -124,10 +127,13 @@ class Inputs:
         return piece
 
     def _read(self, path: Path, name: str) -> bytes:
+        if path in self._piped:
+            return self._piped[path]
         if self._direct and path == STANDARD_STREAM:
-            return self._direct.standard_input.buffer.read()
+            return self._piped.setdefault(path, self._direct.standard_input.buffer.read())
         self.paths[path] = None
-        return read_input(path, name)
+        content = read_input(path, name)
+        return content if path.is_file() else self._piped.setdefault(path, content)
 
 
 def inline_piece(content: InlineIR) -> Piece:

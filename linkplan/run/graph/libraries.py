@@ -45,12 +45,16 @@ class Libraries:
     def _hash(self, library: LibraryPlan, plan: Plan) -> HashedLibrary:
         is_folder = library.kind == "dir"
         files = self._inputs.members_of(library.paths[0]) if is_folder else library.paths
-        if is_folder and not self._is_cached:  # no digest is wanted, and it has no archives
-            members = [(shown(file, plan), "", file) for file in files]
-        else:
-            members = [each for file in files for each in self._inputs.hashed_members(file, plan)]
+        members = []
+        for file in files:
+            if is_folder and not self._is_cached and file.suffix in (".bc", ".ll"):
+                members.append((shown(file, plan), "", file))  # it leads to no other file
+            else:
+                members += self._inputs.hashed_members(file, plan)
         ingredients = {f"`{name}` of `{library.name}`": found for name, found, _ in members}
-        ingredients[f"`{library.name}`"] = key_of(library.kind, _names(library, plan))
+        ingredients[f"`{library.name}`"] = key_of(
+            library.kind, library.image, _names(library, plan)
+        )
         for member, file in library.replaced:
             ingredients[f"`{shown(file, plan)}`, in place of `{member}`"] = self._inputs.digest(
                 file
@@ -58,9 +62,9 @@ class Libraries:
         ingredients["`--disable-verify`"] = key_of(self._verifies(is_bitcode=False))
         own = [f"{library.paths[0]}/"] if is_folder else list(map(str, files))
         own += [str(file) for _, file in library.replaced]
-        of_thin_archives = map(str, {path for *_, path in members} - {*files})
+        listed = map(str, {path for *_, path in members} - {*files})
         handle = library_handle(library, plan, partial(self._read, self._tools.fallback(plan)))
-        return HashedLibrary(handle, ingredients, (*own, *of_thin_archives))
+        return HashedLibrary(handle, ingredients, (*own, *listed))
 
     def _read(
         self,
@@ -84,7 +88,9 @@ class Libraries:
 def library_handle(library: LibraryPlan, plan: Plan, load: "Loader") -> LibraryHandle:
     paths = dict(zip(_names(library, plan), library.paths, strict=True))
     replaced = {member: (shown(file, plan), file) for member, file in library.replaced}
-    return LibraryHandle(library.name, paths, load, replaced, is_folder=library.kind == "dir")
+    return LibraryHandle(
+        library.name, paths, load, replaced, is_folder=library.kind == "dir", image=library.image
+    )
 
 
 def folder_members(folder: Path) -> list[Path]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from linkplan.diagnostics import LinkplanError
+from linkplan.load.formats import ImageChoice
 from linkplan.plan.model import Edge, ModulePlan
 from linkplan.run.scheduling.step import Codec, Context, Kind, Outcome
 from linkplan.run.steps.facts import pack_facts, unpack_facts
@@ -37,10 +38,11 @@ class LibraryHandle:
         replaced: "Replacements",
         *,
         is_folder: bool,
+        image: str,
     ) -> None:
         """`paths` are by what messages call them."""
         self._name, self._paths, self._load = name, paths, load
-        self._replaced = replaced
+        self._replaced, self._images = replaced, ImageChoice(image) if image else None
         self.folders = [*paths.values()] if is_folder else []
 
     @cached_property
@@ -48,9 +50,9 @@ class LibraryHandle:
         from linkplan.load.libraries import files_library, folder_library
 
         if not self.folders:
-            return files_library(self._name, self._paths, self._load)
+            return files_library(self._name, self._paths, self._load, self._images)
         [(shown, folder)] = self._paths.items()
-        return folder_library(self._name, folder, shown, self._load, self._replaced)
+        return folder_library(self._name, folder, shown, self._load, self._replaced, self._images)
 
 
 class Recipe(NamedTuple):
