@@ -1,17 +1,23 @@
-"""Bytes as a module. The content says whether it is text or bitcode."""
+"""Loads one module from text or bitcode, and verifies it.
 
+The text reader leaves bodies and metadata as they are, so it is the verifier that finds most
+mistakes. Each is placed at its line of the input here.
+"""
+
+import codecs
+import re
 from dataclasses import replace
-from pathlib import Path
 
 from linkplan.bitcode.blocks import is_bitcode
-from linkplan.diagnostics import Diagnostic, LinkplanError
+from linkplan.diagnostics import Diagnostic, LinkplanError, Place, error, warning
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Module
 from linkplan.ir.tables.keywords import NEWEST
-from linkplan.load.dialects.dialect import version_from_syntax
-from linkplan.load.formats import read_input, refuse_other_formats
-from linkplan.load.soundness import input_faults, is_from_llvm, verified
+from linkplan.load.formats import refuse_other_formats
 from linkplan.toolchain.tools import Toolchain
+
+_DROPPED = "LLVM drops all the debug information of a module for this"
+_NOT_CHECKED = "a later LLVM may have printed it, so what has it is not checked"
 
 
 def open_input(
@@ -56,13 +62,14 @@ def load_module(
         from linkplan.load.bitcode import load_bitcode
 
         module = load_bitcode(content, name, toolchain, whole=True).module()
-        return verified(module, content, in_full=True) if checked else module
+        return _verified(module, content, in_full=True) if checked else module
     from linkplan.ir.text.reader import parse_module
+    from linkplan.load.dialects.dialect import version_from_syntax
 
     refuse_other_formats(content, name)
     module = parse_module(content, name, jobs)
     marked = version or version_from_syntax(module)
-    module = verified(module, content, in_full=checked is not False, warnings=warnings)
+    module = _verified(module, content, in_full=checked is not False, warnings=warnings)
     return replace(module, version=marked)
 
 
@@ -75,13 +82,75 @@ def verify_input(content: bytes, name: str, toolchain: Toolchain | None = None) 
         # A later LLVM keeps the name of an older clang whose output it has read or linked.
         clang = clang_version(module)
         is_of_known_clang = max(module.version or 0, 1) <= clang <= NEWEST
-        may_be_newer = clang > NEWEST or (is_from_llvm(content) and not is_of_known_clang)
-        return input_faults(
-            module, content, in_full=True, open_ended=False, may_be_newer=may_be_newer
-        )
+        may_be_newer = clang > NEWEST or (_is_from_llvm(content) and not is_of_known_clang)
+        return _faults(module, content, in_full=True, open_ended=False, may_be_newer=may_be_newer)
     except LinkplanError as refusal:
         return list(refusal.diagnostics)
 
 
-def load_file(path: Path) -> Module:
-    return load_module(read_input(path), str(path))
+def _verified(
+    module: Module, content: bytes, *, in_full: bool, warnings: list[Diagnostic] | None = None
+) -> Module:
+    """`module` was read from `content`. The data layout is always checked.
+
+    If there are `warnings` to say so, a module with broken debug info loses it, as in llvm-link.
+    """
+    faults = _faults(module, content, in_full=in_full, open_ended=_is_from_llvm(content))
+    if errors := [fault for fault in faults if fault.severity == "error"]:
+        raise LinkplanError(*errors)
+    broken = next((fault for fault in faults if _DROPPED in fault.notes), None)
+    if broken is None or warnings is None:
+        return module
+    from linkplan.ir.metadata.stripping import strip_debug
+
+    message = f"`{module.name}` loses its debug information, which is broken {broken.message}"
+    warnings.append(broken._replace(code="debug-info-dropped", message=message, notes=()))
+    return strip_debug(module)
+
+
+def _faults(
+    module: Module, content: bytes, *, in_full: bool, open_ended: bool, may_be_newer: bool = False
+) -> list[Diagnostic]:
+    """Each at its line of `content`, if that is text. `open_ended` is as for a `Verifier`.
+
+    If the module `may_be_newer` than the tables, syntax that they lack gets a warning that says so.
+    """
+    from linkplan.target.data_layout import layout_fault
+
+    text = b"" if is_bitcode(content) else content.removeprefix(codecs.BOM_UTF8)
+    if message := layout_fault(module.datalayout, is_open=open_ended or may_be_newer):
+        return [_quoting(error("invalid-ir", message, module.origin_of("datalayout")), text)]
+    if not in_full:
+        return []
+    from linkplan.verify.verifier import Verifier
+
+    found = []
+    for fault in Verifier(open_ended=open_ended).faults(module, unused_too=True):
+        symbol = module.symbols.get(fault.subject)
+        start = symbol.origin.line if symbol else _line_defining(fault.subject, text)
+        place = Place(module.name, start + fault.lines if text else 0)
+        notes = (_DROPPED,) if fault.is_of_debug_info else ()
+        diagnostic = fault.diagnostic(module)._replace(place=place, notes=notes)
+        if may_be_newer and fault.may_be_newer:
+            diagnostic = warning("newer-syntax", diagnostic.message, place, notes=[_NOT_CHECKED])
+        found.append(_quoting(diagnostic, text))
+    return found
+
+
+def _is_from_llvm(content: bytes) -> bool:
+    printed = (b"; ModuleID", codecs.BOM_UTF8 + b"; ModuleID")
+    return content.startswith(printed) or is_bitcode(content)
+
+
+def _line_defining(name: str, text: bytes) -> int:
+    spelled = name.replace("§", "%").encode("latin-1")
+    found = re.search(re.escape(spelled) + rb"\s*=", text)
+    return len(text[: found.start() + 1].splitlines()) if found else 0
+
+
+def _quoting(fault: Diagnostic, text: bytes) -> Diagnostic:
+    from linkplan.ir.text.cleaning import EXCERPT_LENGTH
+
+    lines, number = text.splitlines(), fault.place.line if fault.place else 0
+    line = lines[number - 1] if 0 < number <= len(lines) else b""
+    return fault._replace(excerpt=line[:EXCERPT_LENGTH].decode(errors="backslashreplace"))

@@ -2,8 +2,9 @@ import gzip
 
 import pytest
 
+from linkplan import read_module
 from linkplan.diagnostics import LinkplanError
-from linkplan.load.modules import load_file, load_module
+from linkplan.load.modules import load_module
 from linkplan.toolchain.generate import IrText, generate
 from linkplan.toolchain.tools import Toolchain
 from tests.llvm import assemble, need, tool
@@ -14,7 +15,7 @@ IR = "define i32 @same(i32 %x) readnone { ret i32 %x }"
 def test_content_decides_and_not_the_extension(tmp_path):
     (tmp_path / "text.bc").write_text(IR)
     (tmp_path / "bitcode.ll").write_bytes(assemble(IR, 19))
-    text, bitcode = load_file(tmp_path / "text.bc"), load_file(tmp_path / "bitcode.ll")
+    text, bitcode = read_module(tmp_path / "text.bc"), read_module(tmp_path / "bitcode.ll")
     assert list(text.symbols) == list(bitcode.symbols) == ["@same"]
     assert (text.version, bitcode.version) == (None, 19)
 
@@ -71,7 +72,7 @@ def test_files_for_directx_and_aix_are_named(tmp_path):
     tool("llvm-ar-22", "--format=bigarchive", "rc", "lib.a", "a.o", cwd=tmp_path)
     for file, said in {"a.dxo": "DirectX", "a.o": "XCOFF object", "lib.a": "AIX archive"}.items():
         with pytest.raises(LinkplanError, match=said):
-            load_file(tmp_path / file)
+            read_module(tmp_path / file)
 
 
 def test_a_folder_a_missing_file_and_a_huge_one_are_refused(tmp_path):
@@ -79,4 +80,4 @@ def test_a_folder_a_missing_file_and_a_huge_one_are_refused(tmp_path):
         sparse.truncate(1 << 31)
     for file, said in {".": "a folder", "none.ll": "No such file", "huge.ll": "limit-"}.items():
         with pytest.raises(LinkplanError, match=said):
-            load_file(tmp_path / file)
+            read_module(tmp_path / file)
