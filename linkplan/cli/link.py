@@ -15,7 +15,7 @@ from linkplan.cli.console import FILE_HELP, IMAGE_HELP, misuse, output_path, sho
 from linkplan.cli.link_plans import Move, MoveKind
 from linkplan.cli.llvm_style import respelled
 from linkplan.cli.running import DISABLE_VERIFY_HELP, add_jobs_option, terminal_progress
-from linkplan.diagnostics import Diagnostic, LinkplanError
+from linkplan.diagnostics import Diagnostic, LinkplanError, did_you_mean, warning
 from linkplan.journal.events import SourceLinked
 from linkplan.journal.record import Journal
 from linkplan.plan.model import Output, Plan, PlanFile
@@ -50,7 +50,18 @@ _WITHOUT_EFFECT = (
     "--preserve-bc-uselistorder",
     "--preserve-ll-uselistorder",
 )
-_VALUED = ("o", "override", "link", "clone-into", "output-file", "j", "jobs", "cache-dir", "image")
+_VALUED = (
+    "o",
+    "u",
+    "override",
+    "link",
+    "clone-into",
+    "output-file",
+    "j",
+    "jobs",
+    "cache-dir",
+    "image",
+)
 # The help of these speaks of a plan's keys, which a command line does not have.
 _CURED_BY_A_PLAN = (
     "duplicate-constructor",
@@ -74,6 +85,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(*_WITHOUT_EFFECT, action="store_true", help="accepted as in llvm-link, and ignored")
     repeated = partial(add, action="append", default=[])
     repeated("--override", type=Path, metavar="FILE", help="link this last; its definitions win")
+    meaning = "take this symbol under --only-needed, and keep it under --internalize"
+    repeated("-u", metavar="SYMBOL", help=meaning)
     move = partial(repeated, dest="moves", metavar="TO:FROM")
     move("--link", type=partial(_move, "link"), help="link FROM into TO, using it up")
     move("--clone-into", type=partial(_move, "clone-into"), help="link a copy")
@@ -109,7 +122,8 @@ def execute(arguments: argparse.Namespace) -> int:
     if arguments.v:
         print(*_narration(journal), sep="\n", file=sys.stderr)
     shown = ("error",) if arguments.suppress_warnings else ("error", "warning")
-    problems = (found for found in journal.problems() if found.severity in shown)
+    reported = [*journal.problems(), *_never_defined(arguments.u, journal)]
+    problems = (found for found in reported if found.severity in shown)
     show_diagnostics(_readvised(found, manual=arguments.manual) for found in problems)
     return 0 if journal.succeeded else 1
 
@@ -129,12 +143,25 @@ def _link(plan: Plan, arguments: argparse.Namespace) -> Journal:
                 fatal_warnings=arguments.fatal_warnings,
                 disable_verify=arguments.disable_verify,
                 progress=progress,
-                is_brief=all(output.format != "o" for output in plan.outputs),
+                is_brief=not arguments.u and all(output.format != "o" for output in plan.outputs),
             )
             return execute_plan(PlanFile("link", (plan,)), options, direct)
     except LinkplanError as failed:
         advised = (_readvised(found, manual=arguments.manual) for found in failed.diagnostics)
         raise LinkplanError(*advised) from None
+
+
+def _never_defined(wanted: list[str], journal: Journal) -> Iterator[Diagnostic]:
+    """A linker passes over a `-u` that nothing defines, but it is most likely a typo."""
+    if not (wanted and journal.succeeded):
+        return
+    from linkplan.patterns import NamePatterns, matching
+
+    modules = journal.runs[0].modules.values()
+    defined = {symbol.name for module in modules for symbol in module.symbols if symbol.defined}
+    for name in (name for name in NamePatterns(wanted).wanted if not matching(name, defined)):
+        message = f"-u names `{name}`, which no input defines"
+        yield warning("unknown-symbol", message, help=did_you_mean(name, defined))
 
 
 def _readvised(found: Diagnostic, *, manual: bool) -> Diagnostic:
@@ -153,8 +180,7 @@ def _one_destination(arguments: argparse.Namespace) -> Plan:
         arguments.inputs,
         arguments.override,
         arguments.o or STANDARD_STREAM,
-        only_needed=arguments.only_needed,
-        internalize=arguments.internalize,
+        link_plans.with_flags(arguments.only_needed, arguments.internalize, arguments.u),
         as_text=arguments.S,
     )
 
@@ -169,8 +195,7 @@ def _several_destinations(arguments: argparse.Namespace) -> Plan:
         arguments.inputs,
         moves,
         [(module, output_path(file)) for module, file in arguments.output_file],
-        only_needed=arguments.only_needed,
-        internalize=arguments.internalize,
+        link_plans.with_flags(arguments.only_needed, arguments.internalize, arguments.u),
         as_text=arguments.S,
     )
 

@@ -38,19 +38,20 @@ def llvm_link(
     inputs: Sequence[Path],
     overrides: Sequence[Path],
     output: Path,
+    flagged: LinkOptions,
     *,
-    only_needed: bool,
-    internalize: bool,
     as_text: bool,
 ) -> Plan:
     """Every file goes into an empty module. The first of each list is linked without the flags."""
-    flagged = _with_flags(only_needed, internalize)
-    together = inputs if flagged == _AS_LLVM_LINK else inputs[:1]
-    apart = [(path, flagged) for path in inputs[len(together) :]]
+    unflagged = _AS_LLVM_LINK._replace(undefined=flagged.undefined)
+    together = inputs if flagged == _AS_LLVM_LINK else () if flagged.undefined else inputs[:1]
+    apart = [(path, flagged if position else unflagged) for position, path in enumerate(inputs)]
+    del apart[: len(together)]
     for position, path in enumerate(overrides):
-        options = flagged if position else _AS_LLVM_LINK
+        options = flagged if position else unflagged
         apart.append((path, options._replace(duplicates="override")))
-    modules = {_DESTINATION: ModulePlan(_DESTINATION, Files(tuple(together)), _AS_LLVM_LINK)}
+    first = ModulePlan(_DESTINATION, Files(tuple(together)), _AS_LLVM_LINK)
+    modules = {_DESTINATION: first if together else ModulePlan(_DESTINATION)}
     edges = []
     for number, (path, options) in enumerate(apart, 1):
         name = unquoted_name(path.name)
@@ -65,9 +66,8 @@ def manual(
     inputs: Sequence[Path],
     moves: Sequence[Move],
     outputs: Sequence[tuple[str, Path]],
+    options: LinkOptions,
     *,
-    only_needed: bool,
-    internalize: bool,
     as_text: bool,
 ) -> Plan:
     """The flags apply to every edge."""
@@ -76,7 +76,6 @@ def manual(
         if path.stem in modules:
             raise misuse(f"two inputs would both be the module `{path.stem}`; rename one")
         modules[path.stem] = _module(path.stem, path)
-    options = _with_flags(only_needed, internalize)
     edges = tuple(
         Edge(number, (move.source,), move.destination, move.kind, options)
         for number, move in enumerate(moves, 1)
@@ -87,9 +86,12 @@ def manual(
     return plan
 
 
-def _with_flags(only_needed: bool, internalize: bool) -> LinkOptions:
-    linkage = "internal" if internalize else None
-    return _AS_LLVM_LINK._replace(only_needed=only_needed, linkage=linkage)
+def with_flags(only_needed: bool, internalize: bool, undefined: Sequence[str]) -> LinkOptions:
+    return _AS_LLVM_LINK._replace(
+        only_needed=only_needed,
+        linkage="internal" if internalize else None,
+        undefined=tuple(undefined),
+    )
 
 
 def _module(name: str, path: Path) -> ModulePlan:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from linkplan.plan.model import File, ModulePlan, Output, Plan
-from linkplan.plan.writing import literal, literal_path, plan_yaml
+from linkplan.plan.writing import literal, literal_path, literal_plan, plan_yaml
 from linkplan.run.options import STANDARD_STREAM
 from linkplan.run.verdict.records import chosen_options
 
@@ -12,7 +12,7 @@ from linkplan.run.verdict.records import chosen_options
 def plan_text(plan: Plan) -> str:
     edges = [
         {"kind": edge.kind, "from": literal(edge.sources[0]), "to": literal(edge.destination)}
-        | chosen_options(edge.options)
+        | literal_plan(chosen_options(edge.options))
         for edge in plan.edges
     ]
     outputs = [{"module": literal(one.module), "file": _output_file(one)} for one in plan.outputs]
@@ -27,6 +27,8 @@ def plan_text(plan: Plan) -> str:
 
 
 def _module(module: ModulePlan) -> object:
+    if module.content is None:
+        return {}
     image = {"image": literal(module.image)} if module.image else {}
     if isinstance(module.content, File):
         file = literal(module.content.path)

@@ -9,6 +9,7 @@ from linkplan.ir.scanning.references import references
 from linkplan.link.appending import held_elements
 from linkplan.link.destination import Destination, Entry
 from linkplan.link.linkage import change_linkage, must_stay_visible, warn_of_copied_state
+from linkplan.link.options import LinkOptions
 from linkplan.target.triple import object_format
 
 
@@ -20,11 +21,11 @@ class EdgeLinkage:
         self._used_elements_read = 0
 
     def apply(
-        self, arrived: Sequence[Entry], linkage: str | None, triple: str, reason: str
+        self, arrived: Sequence[Entry], options: LinkOptions, triple: str, reason: str
     ) -> None:
         arrived = [entry for entry in dict.fromkeys(arrived) if not entry.symbol.is_declaration]
         self._warn_of_split_state(arrived)
-        if linkage is None:
+        if (linkage := options.linkage) is None:
             return
         destination = self._destination
         comdats = dict.fromkeys(entry.symbol.comdat for entry in arrived if entry.symbol.comdat)
@@ -41,6 +42,11 @@ class EdgeLinkage:
             return (input.alias_targets.get(name) or input.entries[name]).name
 
         names = [e.name for e in arrived if not e.symbol.is_local and not e.symbol.is_reserved]
+        if options.undefined:
+            from linkplan.patterns import NamePatterns
+
+            kept = NamePatterns(options.undefined)
+            names = [name for name in names if plain(name) not in kept]
         if linkage in LOCAL_LINKAGES:
             self._read_new_used_elements()
             # An optimiser deletes a local that only assembly or an attribute names.

@@ -21,7 +21,7 @@ from linkplan.link.hazards import hazards
 from linkplan.link.moving import Mover
 from linkplan.link.options import LinkOptions
 from linkplan.link.selection import Selection
-from linkplan.link.sources import Definers, Listed, Source, listed_symbols
+from linkplan.link.sources import Definers, Listed, Source, first_definitions, listed_symbols
 from linkplan.link.target import TargetMerger
 from linkplan.load.dialects.harmonize import Harmonizer
 
@@ -192,6 +192,7 @@ class Linker:
             for module in modules:
                 self._selections.pop(id(module), None)  # a file given twice is linked twice
                 self._selection(module, options).take_everything()
+            self._take_from_modules(modules, [], options)
             if not libraries:
                 return None
             return self._take_from(libraries, options._replace(only_needed=True))
@@ -206,7 +207,7 @@ class Linker:
 
         admit = partial(self._admit, options=options, edge=self._edge)
         search = LibrarySearch(self._destination, sources, options, admit)
-        search.run(listed)
+        search.run(listed + self._undefined_in(sources, options))
         return search
 
     def _settle_libraries(self, search: "LibrarySearch | None") -> None:
@@ -222,6 +223,8 @@ class Linker:
         """To a fixed point: what comes in from one module may need something from any other."""
         for module, names in listed:
             self._selection(module, options).take(names, "the edge lists it in `symbols`")
+        for module, names in self._undefined_in(modules, options):
+            self._selection(module, options).take(names, "the edge lists it in `undefined`")
         if not options.only_needed:
             return
         if len(modules) == 1:  # it settles its own needs without a search
@@ -237,11 +240,15 @@ class Linker:
             elif source:
                 self._selection(source, options).take_arrays()
 
+    def _undefined_in(self, sources: Sequence[Source], options: LinkOptions) -> Listed:
+        wanted = options.undefined
+        return first_definitions(sources, wanted, self.defines) if wanted else []
+
     def _checkpoint(self, options: LinkOptions, linkage_reason: str) -> None:
         if self._destination.errors:
             raise LinkplanError(*self._destination.errors)
         arrived = [entry for selection in self._open for entry in selection.defined]
-        self._edge_linkage.apply(arrived, options.linkage, self._target.triple, linkage_reason)
+        self._edge_linkage.apply(arrived, options, self._target.triple, linkage_reason)
         for selection in self._open:
             selection.defined.clear()
 

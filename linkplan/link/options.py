@@ -22,6 +22,7 @@ class LinkOptions(NamedTuple):
     ctors: Ctors = "keep"
     take: Take = "symbols"  # of a library
     keep_unused: bool = False  # take even the discardable definitions that nothing uses
+    undefined: tuple[str, ...] = ()  # as ld's -u: taken where they are defined, and left visible
 
 
 class Library(Protocol):

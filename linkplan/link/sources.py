@@ -1,8 +1,9 @@
 """Finds which of an edge's sources define a name."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from linkplan.diagnostics import LinkplanError, did_you_mean, error, warning
 from linkplan.ir.input_file import InputFile
@@ -10,6 +11,9 @@ from linkplan.ir.module import LOCAL_LINKAGES
 from linkplan.ir.names import plain, spell
 from linkplan.journal.log import Log
 from linkplan.link.options import Library
+
+if TYPE_CHECKING:
+    from linkplan.patterns import NamePatterns
 
 Source = InputFile | Library
 # The names that an edge's `symbols` select from each module.
@@ -47,9 +51,34 @@ class Definers:
 
 def listed_symbols(sources: Sequence[Source], wanted: Sequence[str], log: Log) -> Listed:
     """What an edge's `symbols` select from each module. A pattern selects no local."""
-    from linkplan.patterns import NamePatterns, is_literal
+    from linkplan.patterns import NamePatterns
 
     patterns = NamePatterns(wanted)
+    selected = _matching(sources, patterns)
+    found = {plain(name) for _, names in selected for name in names}
+    _check_all_found(sources, patterns.wanted, found, log)
+    return selected
+
+
+def first_definitions(
+    sources: Sequence[Source], wanted: Sequence[str], is_defined: Callable[[str], bool]
+) -> Listed:
+    """What an edge's `undefined` selects: the first non-local definition of each, if it has one."""
+    from linkplan.patterns import NamePatterns
+
+    selected: Listed = []
+    seen: set[str] = set()
+    for module, names in _matching(sources, NamePatterns(wanted)):
+        local = {name for name in names if name in module.index and module.symbols[name].is_local}
+        if new := [n for n in names if not (n in seen or n in local or is_defined(n))]:
+            selected.append((module, new))
+            seen.update(new)
+    return selected
+
+
+def _matching(sources: Sequence[Source], patterns: "NamePatterns") -> Listed:
+    from linkplan.patterns import is_literal
+
     wanted = patterns.wanted
     exact = [spell("@", name) for name in wanted if "*" not in name]
     wild = not all(map(is_literal, wanted))
@@ -67,7 +96,6 @@ def listed_symbols(sources: Sequence[Source], wanted: Sequence[str], log: Log) -
             if member := source.supplier(name):
                 by_member.setdefault(member, []).append(name)
         selected += [(source.load(member), names) for member, names in by_member.items()]
-    _check_all_found(sources, wanted, {plain(n) for _, names in selected for n in names}, log)
     return selected
 
 

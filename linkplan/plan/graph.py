@@ -140,9 +140,11 @@ def read_edge(
     if kind == "builtin":
         _check_builtin(node, names, findings)
     options = read_options(LinkOptions, node)
-    if symbols := node.child("symbols"):
-        with findings.about(destination):
+    with findings.about(destination):
+        if symbols := node.child("symbols"):
             options = options._replace(symbols=inputs.names(symbols))
+        if undefined := node.child("undefined"):
+            options = options._replace(undefined=inputs.names(undefined))
     if node.get("only-needed") is False and any(name in names.libraries for name in sources):
         message = "a library is always read only as needed"
         advice = "to link all of it, make it a module with `files`"

@@ -31,7 +31,7 @@ def literal_plan(value: Any) -> Any:
             else literal_plan(child)
             for key, child in value.items()
         }
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return list(map(literal_plan, value))
     return literal(value) if isinstance(value, str) else value
 
@@ -42,6 +42,7 @@ class _Dumper(yaml.SafeDumper):
             case os.PathLike():
                 return self.represent_data(os.fspath(data))
             case str():
+                self.alias_key = None  # or a later use of the list around it would name this text
                 style = "|" if "\n" in data else None
                 return self.represent_scalar("tag:yaml.org,2002:str", str(data), style)
             case Mapping():

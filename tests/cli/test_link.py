@@ -55,6 +55,27 @@ def test_an_archive_is_one_input_as_in_llvm_link(project, flags):
     assert entities(out, 22) == entities(expected, 22)
 
 
+@pytest.mark.parametrize("has_plan", [False, True])
+def test_u_takes_a_symbol_and_keeps_it_visible(project, has_plan):
+    line = "-S --only-needed --internalize -u extra -u=idle a.ll b.ll c.ll c2.ll".split()
+    if has_plan:
+        project.write("p.plan.yaml", project.linkplan("link", *line, "--emit-plan").out)
+        assert project.run().status == 0
+    text = project.read("out/linked.ll") if has_plan else project.linkplan("link", *line).out
+    defined = re.findall(r"(?m)^define (\w+ )?i32 @(\w+)", normalized(text))
+    assert {name: linkage.strip() for linkage, name in defined if not name.startswith("c")} == {
+        "a": "",
+        "idle": "linkonce_odr",
+        "b": "internal",
+        "extra": "",
+    }
+
+
+def test_u_of_a_symbol_that_nothing_defines_is_a_warning(project):
+    status, _, err = project.linkplan("link", "-S", "-u", "extras", "a.ll", "c.ll")
+    assert status == 0 and "-u names `extras`" in err and "did you mean `extra`" in err
+
+
 def test_members_that_are_not_bitcode_can_be_ignored(project):
     project.write("c.bc", assemble(project.read("c.ll")))
     project.write("notes.txt", "not IR")
