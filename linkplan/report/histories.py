@@ -25,16 +25,18 @@ Change = Renamed | LinkageChanged | Dropped | Lost | LeftBehind | Clashed
 
 
 @dataclass(eq=False, slots=True)
-class History:
+class SymbolHistory:
+    """What happened to one definition or declaration in one module."""
+
     names: list[str]  # from the first to the last
     origin: str
-    arrival: Linked | None = None
+    linked: Linked | None = None
     changes: list[Change] = field(default_factory=list)
     symbol: SymbolRecord | None = None  # what the finished module has of it
     is_final: bool = True  # False in a module that failed, whose last symbols are not known
 
     @property
-    def fate(self) -> str:
+    def state(self) -> str:
         if self.symbol:
             return "defined" if self.symbol.defined else "declared"
         ending = self.ending
@@ -57,37 +59,37 @@ class History:
         return next(endings, None)
 
 
-class Histories:
+class SymbolHistories:
     def __init__(self, module: ModuleRecord) -> None:
-        self.all: list[History] = []
-        self._current: dict[tuple[str, str], History] = {}
-        self._by_name: dict[str, list[History]] = defaultdict(list)
+        self.all: list[SymbolHistory] = []
+        self._current: dict[tuple[str, str], SymbolHistory] = {}
+        self._by_name: dict[str, list[SymbolHistory]] = defaultdict(list)
         # A change of linkage names no origin. It is about whoever holds the name, and that is
         # not known of the module's own symbols until another event is about them.
-        self._holders: dict[str, History] = {}
+        self._holders: dict[str, SymbolHistory] = {}
         self._unclaimed: dict[str, list[LinkageChanged]] = {}
         self._is_built = module.status == "built"
         self._replay(module)
 
-    def named(self, name: str) -> list[History]:
+    def named(self, name: str) -> list[SymbolHistory]:
         """Every definition that had this name at some time."""
         return self._by_name.get(name, [])
 
-    def needer(self, history: History) -> History | None:
+    def needed_by(self, history: SymbolHistory) -> SymbolHistory | None:
         """The definition for which this one came in, if that came in too."""
-        name = history.arrival.needed_by if history.arrival else ""
+        name = history.linked.needed_by if history.linked else ""
         users = reversed(self.named(name))
-        return next((user for user in users if user.arrival and user.arrival.symbol == name), None)
+        return next((user for user in users if user.linked and user.linked.symbol == name), None)
 
     def _replay(self, module: ModuleRecord) -> None:
-        arrivals = {(each.symbol, each.origin) for each in module.events if type(each) is Linked}
+        linked = {(each.symbol, each.origin) for each in module.events if type(each) is Linked}
         for event in module.events:
             match event:
                 case Linked():
                     history = self._holders[event.symbol] = self._of(event.symbol, event.origin)
-                    history.arrival = event
+                    history.linked = event
                 case Renamed():
-                    self._rename(event, on_arrival=(event.symbol, event.origin) in arrivals)
+                    self._rename(event, while_linking=(event.symbol, event.origin) in linked)
                 case Lost() | LeftBehind():
                     self._of(event.symbol, event.origin).changes.append(event)
                 case Clashed():
@@ -102,25 +104,25 @@ class Histories:
         for symbol in module.symbols:
             self._held(symbol.name, symbol.origin).symbol = symbol
 
-    def _held(self, name: str, origin: str) -> History:
+    def _held(self, name: str, origin: str) -> SymbolHistory:
         """The history of the symbol that has this name in the module now."""
         history = self._of(name, origin)
         history.changes += self._unclaimed.pop(name, ())
         return history
 
-    def _of(self, name: str, origin: str) -> History:
+    def _of(self, name: str, origin: str) -> SymbolHistory:
         if (name, origin) not in self._current:
             self._current[name, origin] = self._new(name, origin)
         return self._current[name, origin]
 
-    def _new(self, name: str, origin: str) -> History:
-        history = History([name], origin, is_final=self._is_built)
+    def _new(self, name: str, origin: str) -> SymbolHistory:
+        history = SymbolHistory([name], origin, is_final=self._is_built)
         self.all.append(history)
         self._by_name[name].append(history)
         return history
 
-    def _rename(self, event: Renamed, on_arrival: bool) -> None:
-        if on_arrival:
+    def _rename(self, event: Renamed, while_linking: bool) -> None:
+        if while_linking:
             history = self._of(event.symbol, event.origin)
             history.names.insert(0, event.old_name)
             self._by_name[event.old_name].append(history)

@@ -1,16 +1,56 @@
 """A run's journal, looked up by a symbol's name. The HTML report asks about every name in it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from functools import cached_property
-from typing import Generic
+from typing import Generic, TypeVar
 
 from linkplan.journal.events import ImportVerdict, InlineVerdict, Lost, TargetSetting
 from linkplan.journal.record import EdgeRecord, Run
 from linkplan.link.importing.search_path import c_function
-from linkplan.report.chains import Chains
-from linkplan.report.histories import Histories, History, decided_on
+from linkplan.report.histories import SymbolHistories, SymbolHistory, decided_on
 from linkplan.report.overview import Kind, ModuleOverview, RunOverview
+
+Link = TypeVar("Link", bound=Hashable)
+
+SHOWN_AT_EACH_END = 12  # of a chain
+
+
+class Chains(Generic[Link]):
+    """The paths from a root down to each symbol.
+
+    The middle of a long chain is left out. Otherwise the stories of all its symbols would grow
+    with the square of its length.
+    """
+
+    def __init__(self, before: Callable[[Link], Link | None]) -> None:
+        """`before` gives the link that led to another, and None for a root."""
+        self._before = before
+        self._known: dict[Link, tuple[int, tuple[Link, ...]]] = {}  # a chain's length and start
+
+    def lines(self, last: Link, describe: Callable[[Link], str]) -> list[str]:
+        """`describe` gives the line for one link. It is called in the order of the lines."""
+        length, start = self._length_and_start(last)
+        end: list[Link] = []
+        link: Link | None = last
+        while link is not None and len(end) < min(length - len(start), SHOWN_AT_EACH_END):
+            end.append(link)
+            link = self._before(link)
+        left_out = length - len(start) - len(end)
+        gap = [f"... {left_out:,} more ..."] if left_out else []
+        return [*map(describe, start), *gap, *map(describe, reversed(end))]
+
+    def _length_and_start(self, last: Link) -> tuple[int, tuple[Link, ...]]:
+        unknown: dict[Link, None] = {}
+        link: Link | None = last
+        while link is not None and link not in self._known and link not in unknown:
+            unknown[link] = None
+            link = self._before(link)
+        length, start = (0, ()) if link is None else self._known.get(link, (0, ()))
+        for link in reversed(unknown):
+            length, start = length + 1, (*start, link)[:SHOWN_AT_EACH_END]
+            self._known[link] = length, start
+        return length, start
 
 
 class ModuleIndex:
@@ -29,16 +69,16 @@ class ModuleIndex:
         self.settings = self._by_name(TargetSetting, lambda setting: setting.symbols)
 
     @cached_property
-    def histories(self) -> Histories:
-        return Histories(self.record)
+    def histories(self) -> SymbolHistories:
+        return SymbolHistories(self.record)
 
     @cached_property
-    def arrivals(self) -> Chains[History]:
+    def link_chains(self) -> Chains[SymbolHistory]:
         """What pulled each definition in."""
-        return Chains(self.histories.needer)
+        return Chains(self.histories.needed_by)
 
     @cached_property
-    def keepers(self) -> Chains[str]:
+    def use_chains(self) -> Chains[str]:
         """What keeps each symbol alive."""
         symbols = self.record.survey.symbols if self.record.survey else {}
         return Chains(lambda name: symbols[name].kept_by or None)
@@ -54,7 +94,7 @@ class ModuleIndex:
 
     @cached_property
     def names(self) -> list[str]:
-        """All that the module has, had or weighed."""
+        """Every name that the module has or had, or that a decision was about."""
         return list(dict.fromkeys([*self.origins, *decided_on(self.record), *self.calls.names]))
 
     def _by_name(self, kind: type[Kind], names: Callable[[Kind], Iterable[str]]) -> "ByName[Kind]":

@@ -14,8 +14,8 @@ from linkplan.report.phrases import counted, listed
 Kind = TypeVar("Kind", bound=events.Event)
 
 
-class Arrival(NamedTuple):
-    """What one edge brought."""
+class EdgeSummary(NamedTuple):
+    """The definitions that one edge brought in, and how many it left behind."""
 
     edge: EdgeRecord
     symbols: list[str]
@@ -23,7 +23,7 @@ class Arrival(NamedTuple):
 
 
 class Topic(NamedTuple):
-    """Decisions of one sort."""
+    """Decisions of one sort, under the heading that reports give them."""
 
     label: str
     decisions: Sequence[events.Event]
@@ -60,7 +60,7 @@ class ModuleOverview:
         return self.all_of(events.PassRan)
 
     @cached_property
-    def arrivals(self) -> list[Arrival]:
+    def edge_summaries(self) -> list[EdgeSummary]:
         brought: dict[int | None, dict[str, None]] = defaultdict(dict)
         for verdict in self.all_of(events.ImportVerdict):
             if verdict.verdict == "imported":
@@ -68,7 +68,9 @@ class ModuleOverview:
         for linked in self.all_of(events.Linked):
             brought[linked.edge][linked.symbol] = None
         left = Counter(event.edge for event in self.all_of(events.LeftBehind))
-        return [Arrival(edge, list(brought[edge.number]), left[edge.number]) for edge in self.edges]
+        return [
+            EdgeSummary(edge, list(brought[edge.number]), left[edge.number]) for edge in self.edges
+        ]
 
     @cached_property
     def topics(self) -> list[Topic]:
@@ -89,9 +91,9 @@ class ModuleOverview:
         return [topic for topic in topics if topic.decisions]
 
     @property
-    def digest(self) -> list[tuple[str, list[str]]]:
+    def summary(self) -> list[tuple[str, list[str]]]:
         """The topics for a terminal: refusals each with its reason, the rest in one line."""
-        return [(label, _digest(decisions)) for label, decisions in self.topics]
+        return [(label, _summary_lines(decisions)) for label, decisions in self.topics]
 
     @property
     def routine_topics(self) -> list[Topic]:
@@ -122,7 +124,7 @@ class RunOverview:
             ModuleOverview(each, edges_into[each.name]) for each in record.modules.values()
         ]
 
-    def foremost(self, most: int | None) -> list[ModuleOverview]:
+    def most_important(self, most: int | None) -> list[ModuleOverview]:
         """At most `most` modules, in their order: failures, then results, then destinations."""
         written = {output.module for output in self.record.outputs}
         ranked = sorted(
@@ -137,7 +139,7 @@ class RunOverview:
         return tally([self.record])
 
 
-def _digest(decisions: Sequence[events.Event]) -> list[str]:
+def _summary_lines(decisions: Sequence[events.Event]) -> list[str]:
     refusals: dict[str, None] = {}
     names: dict[str, None] = {}
     types = defaultdict(list)

@@ -80,8 +80,8 @@ def sentence(event: events.Event) -> str:
     return f"{what}, because {event.reason}" if event.reason else what
 
 
-def source_of(arrival: events.Linked) -> str:
-    return f"{arrival.source} for `{arrival.needed_by}`" if arrival.needed_by else arrival.source
+def source_of(linked: events.Linked) -> str:
+    return f"{linked.source} for `{linked.needed_by}`" if linked.needed_by else linked.source
 
 
 def _at(origin: str) -> str:

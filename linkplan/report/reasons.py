@@ -3,26 +3,26 @@
 from linkplan.journal.events import ImportVerdict, InlineVerdict, Linked
 from linkplan.journal.record import ModuleRecord
 from linkplan.link.importing.search_path import c_function
-from linkplan.report.histories import Histories
+from linkplan.report.histories import SymbolHistories
 from linkplan.report.phrases import sentence
 
 
 def why_not_defined(module: ModuleRecord, name: str) -> list[str]:
     """The decisions that kept a definition of the name out, or took it away."""
-    fates = [
+    endings = [
         sentence(change)
-        for history in Histories(module).named(name)
+        for history in SymbolHistories(module).named(name)
         if (change := history.ending or next(reversed(history.changes), None))
     ]
     # That a call stayed explains nothing if there never was a body to inline.
-    calls = _not_inlined(module, name) if fates else []
-    return list(dict.fromkeys(_not_imported(module, name) + calls + fates))
+    calls = _not_inlined(module, name) if endings else []
+    return list(dict.fromkeys(_not_imported(module, name) + calls + endings))
 
 
 def why_present(module: ModuleRecord, name: str) -> list[str]:
     """The decisions that brought a definition in, or left a call of it."""
-    arrivals = [sentence(e) for e in module.events if isinstance(e, Linked) and e.symbol == name]
-    lines = _not_imported(module, name) + (_not_inlined(module, name) or arrivals)
+    linked = [sentence(e) for e in module.events if isinstance(e, Linked) and e.symbol == name]
+    lines = _not_imported(module, name) + (_not_inlined(module, name) or linked)
     return list(dict.fromkeys(lines))
 
 

@@ -19,8 +19,8 @@ SUMMARY_LINES = 60
 _RUNS_IN_SUMMARY = 8  # if there is no room for all
 
 
-class Room(NamedTuple):
-    """How much of each run a report shows. None is all of it."""
+class Limits(NamedTuple):
+    """How many items of each run a report shows. None means all of them."""
 
     modules: int | None
     lines: int | None  # of edges, outputs, expectations and diagnostics
@@ -34,7 +34,7 @@ def render_report(journal: Journal, extension: str) -> str:
     """The built-in report for a file with this extension."""
     match extension.lower():
         case ".txt":
-            return _render("report.txt", journal, Room(None, None, None), style=_style(False))
+            return _render("report.txt", journal, Limits(None, None, None), style=_style(False))
         case ".md":
             return _markdown(journal)
         case ".json":
@@ -65,13 +65,13 @@ def render_summary(journal: Journal, color: bool = False) -> str:
         else:
             reused += 1
     runs = overviews(journal)
-    foremost = sorted(runs, key=lambda run: run.succeeded)[:_RUNS_IN_SUMMARY]
-    rooms = [Room(12, 8, 3), Room(6, 4, 1), Room(2, 3, 1)] if len(runs) <= 2 else []
-    choices = [(room, runs) for room in (*rooms, Room(0, 3, 0))]
-    choices.append((Room(0, 1, 0), [run for run in runs if run in foremost]))
-    for room, shown in choices:
+    failures_first = sorted(runs, key=lambda run: run.succeeded)[:_RUNS_IN_SUMMARY]
+    detailed = [Limits(12, 8, 3), Limits(6, 4, 1), Limits(2, 3, 1)] if len(runs) <= 2 else []
+    choices = [(limits, runs) for limits in (*detailed, Limits(0, 3, 0))]
+    choices.append((Limits(0, 1, 0), [run for run in runs if run in failures_first]))
+    for limits, shown in choices:
         text = _render(
-            "summary.txt", journal, room, shown, style=_style(color), ran=ran, reused=reused
+            "summary.txt", journal, limits, shown, style=_style(color), ran=ran, reused=reused
         )
         if text.count("\n") <= SUMMARY_LINES:
             break
@@ -80,8 +80,8 @@ def render_summary(journal: Journal, color: bool = False) -> str:
 
 def _markdown(journal: Journal) -> str:
     """The most detail that fits in a comment on a pull request."""
-    for room in (Room(40, 20, 10), Room(10, 8, 3), Room(0, 3, 0), Room(0, 0, 0)):
-        text = _render("report.md", journal, room)
+    for limits in (Limits(40, 20, 10), Limits(10, 8, 3), Limits(0, 3, 0), Limits(0, 0, 0)):
+        text = _render("report.md", journal, limits)
         if len(text) <= MARKDOWN_LIMIT:
             return text
     return text[:MARKDOWN_LIMIT].rpartition("\n")[0] + "\n\nThe rest is cut for length.\n"
@@ -90,7 +90,7 @@ def _markdown(journal: Journal) -> str:
 def _render(
     template: str,
     journal: Journal,
-    room: Room,
+    limits: Limits,
     runs: Sequence[RunOverview] = (),
     **context: object,
 ) -> str:
@@ -99,7 +99,7 @@ def _render(
         journal=journal,
         runs=runs or overviews(journal),
         tally=tally(journal.runs),
-        room=room,
+        limits=limits,
         **context,
     )
 

@@ -50,7 +50,9 @@ def page_data(runs: list[RunIndex]) -> str:
     outline = [
         {
             "succeeded": run.overview.succeeded,
-            "first": next((printable_lines(each.name) for each in run.overview.foremost(1)), None),
+            "first": next(
+                (printable_lines(each.name) for each in run.overview.most_important(1)), None
+            ),
             "modules": [entries[run][name] for name in run.modules],
         }
         for run in runs

@@ -6,13 +6,13 @@ from itertools import chain, repeat
 from typing import NamedTuple
 
 from linkplan.journal import events
-from linkplan.report.histories import History
+from linkplan.report.histories import SymbolHistory
 from linkplan.report.index import ModuleIndex
 
 Cell = str | float | tuple[str | int, ...]
 Row = tuple[Cell, ...]
 
-_FATES = ("clashed", "defined", "came in", "declared", "lost", "dropped", "left behind")
+_STATES = ("clashed", "defined", "came in", "declared", "lost", "dropped", "left behind")
 
 
 class Table(NamedTuple):
@@ -39,24 +39,26 @@ def _symbols(module: ModuleIndex) -> Table:
     for history in sorted(module.histories.all, key=_prominence):
         symbol = history.symbol
         kind, linkage = (symbol.kind, symbol.linkage) if symbol else ("", "")
-        rows.append((history.names[-1], history.fate, kind, linkage, history.origin, _why(history)))
+        rows.append(
+            (history.names[-1], history.state, kind, linkage, history.origin, _why(history))
+        )
     return Table("Symbols", columns, rows, (("symbol", "origin"), ("symbol", "state"), ("symbol",)))
 
 
-def _prominence(history: History) -> tuple[int, bool, str]:
+def _prominence(history: SymbolHistory) -> tuple[int, bool, str]:
     """What the module has comes first, but thousands of string literals do not."""
     is_private = bool(history.symbol and history.symbol.linkage == "private")
-    return _FATES.index(history.fate), is_private, history.names[-1]
+    return _STATES.index(history.state), is_private, history.names[-1]
 
 
-def _why(history: History) -> str:
+def _why(history: SymbolHistory) -> str:
     clauses = []
-    if arrival := history.arrival:
+    if linked := history.linked:
         # The origin has a column of its own, and often names the source.
-        is_direct = arrival.source in (arrival.origin, arrival.origin.rpartition(":")[0])
-        source = "" if is_direct else f"from {arrival.source} "
-        user = f"for `{arrival.needed_by}`" if arrival.needed_by else ""
-        clauses.append(f"{(source + user).strip()}: {arrival.reason}".removeprefix(": "))
+        is_direct = linked.source in (linked.origin, linked.origin.rpartition(":")[0])
+        source = "" if is_direct else f"from {linked.source} "
+        user = f"for `{linked.needed_by}`" if linked.needed_by else ""
+        clauses.append(f"{(source + user).strip()}: {linked.reason}".removeprefix(": "))
     for change in history.changes:
         match change:
             case events.Renamed():
@@ -74,7 +76,7 @@ def _why(history: History) -> str:
                 clauses.append(f"left in {change.source}: {change.reason}")
             case events.Dropped():
                 clauses.append(f"dropped: {change.reason}")
-    return "\n".join(clauses) or ("the module's own" if history.fate == "defined" else "")
+    return "\n".join(clauses) or ("the module's own" if history.state == "defined" else "")
 
 
 def _sizes(module: ModuleIndex) -> Table:
@@ -103,7 +105,7 @@ def _edges(module: ModuleIndex) -> Table:
     columns |= {"came in": "symbols", "left behind": "number"}
     rows: list[Row] = [
         (str(edge.place or ""), edge.kind, edge.sources, edge.options, tuple(symbols), left)
-        for edge, symbols, left in module.overview.arrivals
+        for edge, symbols, left in module.overview.edge_summaries
     ]
     return Table("Edges", columns, rows)
 
@@ -111,8 +113,8 @@ def _edges(module: ModuleIndex) -> Table:
 def _sources(module: ModuleIndex) -> Table:
     columns = {"source": "modules", "offered": "prose", "came in": "symbols"}
     brought = defaultdict(list)
-    for arrival in module.overview.all_of(events.Linked):
-        brought[arrival.source, arrival.edge].append(arrival.symbol)
+    for linked in module.overview.all_of(events.Linked):
+        brought[linked.source, linked.edge].append(linked.symbol)
     rows: list[Row] = [
         ((each.source,), each.selection, tuple(brought[each.source, each.edge]))
         for each in module.overview.all_of(events.SourceLinked)
