@@ -25,6 +25,7 @@ from linkplan.ir.metadata.flags import DEBUG_FLAGS, MODULE_FLAGS
 from linkplan.ir.metadata.stripping import strip_debug
 from linkplan.ir.metadata.table import node_text
 from linkplan.ir.module import Module, Symbol
+from linkplan.ir.scanning.instructions import local_names, substitute_locals
 from linkplan.ir.scanning.references import references, symbol_references
 from linkplan.ir.scanning.syntax import split_commas, squeeze
 from linkplan.ir.tables.opcodes import DEBUG_PREFIX
@@ -51,7 +52,7 @@ class CanonicalModule:
     ) -> None:
         self.module = module = module if debug_info else _without_debug_info(module)
         self._printer = Printer(module)
-        self._instructions: Memo[str, str] = Memo(self._instruction)
+        self._templates: Memo[str, str] = Memo(self._canonical_template)
         self.definitions: Memo[str, str] = Memo(self._definition)  # of what is anonymous
         self.named_in_asm = named_in_asm(module, module.symbols.values())
         named = {*self.named_in_asm, *keep_names}
@@ -208,10 +209,16 @@ class CanonicalModule:
             if block is not function.entry:
                 yield Line(f"{block.label}:", (block.label,))
             for instruction in block.instructions:
-                name, text = instruction.name, self._instructions[instruction.text]
+                name, text = instruction.name, self._instruction(instruction.text)
                 yield Line(f"  {name} = {text}", (name,)) if name else Line(f"  {text}")
 
     def _instruction(self, text: str) -> str:
+        """Most instructions differ only in their locals, so the rest is parsed and printed once."""
+        names = iter(local_names(text))
+        template = self._templates[substitute_locals(text, lambda _: "%_")]
+        return substitute_locals(template, lambda _: next(names))
+
+    def _canonical_template(self, text: str) -> str:
         try:
             return self._printer.instruction(parse_operation(text))
         except Mistake:  # as for an initializer
