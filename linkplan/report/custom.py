@@ -1,4 +1,4 @@
-"""Users' own templates. They see plain data in a sandbox, and only get so much time and limits."""
+"""Users' own templates. They see plain data in a sandbox, and only get so much time and room."""
 
 import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sized

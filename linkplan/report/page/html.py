@@ -37,7 +37,7 @@ def html_report(journal: Journal) -> str:
         data=Markup(page_data(runs)),
         style=Markup(_joined(STYLES, ".css")),
         script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).summary()).decode(),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         version=__version__,
     )
 

@@ -46,7 +46,10 @@ function placeView({ module, table }) {
     byId("explorer").scrollIntoView();
 }
 
-const rememberPlace = () => history.replaceState({ scrollY }, "");
+// Until a new address has been drawn, the position still belongs to the one before.
+function rememberPlace() {
+  if (drawn === addressWith({})) history.replaceState({ scrollY }, "");
+}
 
 // Unpacking takes time, in which the address may change again. Then the later call draws.
 async function show() {
