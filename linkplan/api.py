@@ -259,9 +259,9 @@ def run_plan(
     A failed link or expectation is not raised: see `Journal.succeeded` and `Journal.problems()`.
     """
     from linkplan.plan.loader import load_plan, plan_from_mapping
-    from linkplan.run.delivery.stopping import stop_reported
     from linkplan.run.executor import execute
     from linkplan.run.options import RunOptions
+    from linkplan.run.stopping import stop_reported
 
     expect("plan", plan, str | PathLike | Mapping, "a path or a mapping")
     expect("settings", settings, Mapping | None, "a mapping of names to values")

@@ -1,8 +1,9 @@
 """Forked worker processes that never outlive their work.
 
-Workers inherit the items, take their numbers from one shared pipe, and each sends results down a
-pipe of its own. `concurrent.futures` would do, but it is slow to import, and its workers queue for
-one small pipe, which a thread of the parent empties only when it gets the interpreter's lock.
+Workers inherit all that the parent had when they started. They take tasks from one shared pipe,
+and each sends results down a pipe of its own. `concurrent.futures` would do, but it is slow to
+import, and its workers queue for one small pipe, which a thread of the parent empties only when it
+gets the interpreter's lock.
 
 Each worker leads a process group. When the parent gives up (Ctrl-C, an error) or dies, the group is
 killed: the worker and any tool that it started.
@@ -16,6 +17,7 @@ import select
 import signal
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack, closing, suppress
 from io import FileIO
@@ -26,8 +28,7 @@ from linkplan.diagnostics import LinkplanError, failure
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_NUMBER_BYTES = 8
-_NUMBERS_AHEAD = 256  # a page holds them, so the parent never waits to write one
+_LENGTH_BYTES = 8
 _PIPE_BYTES, _BYTES_OF_ALL_PIPES = 1 << 20, 16 << 20  # within Linux's limits for a user
 
 
@@ -43,84 +44,108 @@ def on_workers(
 ) -> Generator[Result, None, None]:
     """Likewise, but each result as soon as it is its turn. Closing it stops the workers."""
     listed = list(items)
-    replies: dict[int, _Reply] = {}
-    with closing(_Workers(lambda number: work(listed[number]), len(listed))) as workers:
-        workers.start(min(jobs, len(listed)))
+    results: dict[int, _Reply] = {}
+
+    def attempt(number: int) -> _Reply:
+        return _attempt(work, listed[number])  # so that errors too are raised in their turn
+
+    with closing(Workers(attempt, min(jobs, len(listed)))) as workers:
         for number in range(len(listed)):
-            while number not in replies:
-                replies.update(workers.replies())
-            result, raised = replies.pop(number)
-            if raised:
-                raise raised
-            yield result
-        workers.finish()
+            workers.submit(number, number)
+        for number in range(len(listed)):
+            while number not in results:
+                results.update(workers.replies(None))
+            yield results.pop(number).unwrapped()
 
 
 class _Reply(NamedTuple):
     result: Any
     raised: BaseException | None = None
 
+    def unwrapped(self) -> Any:
+        if self.raised:
+            raise self.raised
+        return self.result
 
-class _Workers:
-    """Processes that call `work` with each number below `count`, and stop at any other."""
 
-    def __init__(self, work: Callable[[int], Any], count: int) -> None:
-        self._work, self._count, self._asked = work, count, 0
-        self._files = ExitStack()
-        self._numbers_out, self._numbers_in = self._pipe()
+class Workers:
+    """Processes that call `work` with the arguments of each task. They start at once."""
+
+    def __init__(self, work: Callable[..., Any], jobs: int) -> None:
+        self.pending = 0  # how many tasks have had no reply yet
+        self._work, self._files = work, ExitStack()
+        self._tasks_out, self._tasks_in = self._pipe(_PIPE_BYTES)
+        self._turn_out, self._turn_in = self._pipe()  # its one byte is the right to read a task
         self._lifeline_out, self._lifeline_in = self._pipe()  # it ends when the parent does
+        self._unsent: deque[memoryview] = deque()
         self._replies: dict[int, FileIO] = {}  # by descriptor
         self._running: list[int] = []
         self._poll = select.poll()
-
-    def start(self, jobs: int) -> None:
+        os.set_blocking(self._tasks_in.fileno(), False)
+        self._turn_in.write(b".")
         _flush_standard_streams()
-        for _ in range(_NUMBERS_AHEAD):
-            self._ask()
-        for _ in range(jobs):
-            replies_out, replies_in = self._pipe()
-            with suppress(AttributeError, OSError):  # only Linux can
-                size = min(_PIPE_BYTES, _BYTES_OF_ALL_PIPES // jobs)
-                fcntl.fcntl(replies_in, fcntl.F_SETPIPE_SZ, size)
-            if not (worker := os.fork()):
-                self._be_worker(replies_in)
-            self._running.append(worker)
-            replies_in.close()
-            self._replies[replies_out.fileno()] = replies_out
-            self._poll.register(replies_out, select.POLLIN)
+        try:
+            for _ in range(jobs):
+                self._fork(min(_PIPE_BYTES, _BYTES_OF_ALL_PIPES // jobs))
+        except BaseException:
+            self.close()
+            raise
 
-    def replies(self) -> Iterable[tuple[int, _Reply]]:
-        """Waits for one or more, and gives each with its number."""
-        for descriptor, _ in self._poll.poll():
-            self._ask()
-            pipe = self._replies[descriptor]
-            yield pickle.loads(_read_exactly(pipe, _read_number(pipe)))
+    def submit(self, number: int, *arguments: object) -> None:
+        """Never waits. The first worker that is free takes the task."""
+        self.pending += 1
+        task = pickle.dumps((number, arguments))
+        self._unsent.append(memoryview(len(task).to_bytes(_LENGTH_BYTES) + task))
+        self._send()
 
-    def finish(self) -> None:
-        for _ in self._running:
-            self._numbers_in.write(self._count.to_bytes(_NUMBER_BYTES))
-        self._wait()
+    def replies(self, timeout: float | None) -> list[tuple[int, Any]]:
+        """The results that arrive in time, each with its task's number. It raises what one raised.
+
+        Without a timeout, it waits for at least one.
+        """
+        replies: list[tuple[int, Any]] = []
+        while True:
+            for descriptor, _ in self._poll.poll(timeout and timeout * 1000):
+                if descriptor in self._replies:
+                    number, reply = pickle.loads(_read_frame(self._replies[descriptor]))
+                    replies.append((number, reply.unwrapped()))
+                    self.pending -= 1
+            self._send()
+            if replies or timeout is not None:
+                return replies
 
     def close(self) -> None:
+        """Stops the workers, and any tools that they are running."""
         for worker in self._running:
             for kill in (os.kill, os.killpg):  # it may have no group yet
                 with suppress(ProcessLookupError, PermissionError):
                     kill(worker, signal.SIGKILL)
         self._files.close()
-        self._wait()
-
-    def _wait(self) -> None:
         while self._running:
             with suppress(ChildProcessError):  # a program that ignores SIGCHLD has none to wait for
                 os.waitpid(self._running.pop(), 0)
 
-    def _ask(self) -> None:
-        if self._asked < self._count:
-            self._numbers_in.write(self._asked.to_bytes(_NUMBER_BYTES))
-            self._asked += 1
+    def _send(self) -> None:
+        """Writes what the pipe has room for. A poll ends when it has room for more."""
+        while self._unsent and (count := self._tasks_in.write(self._unsent[0])):
+            if rest := self._unsent.popleft()[count:]:
+                self._unsent.appendleft(rest)
+        self._poll.register(self._tasks_in, select.POLLOUT if self._unsent else 0)
 
-    def _pipe(self) -> list[FileIO]:
-        return [self._files.enter_context(end) for end in map(FileIO, os.pipe(), "rw")]
+    def _pipe(self, size: int = 1) -> list[FileIO]:
+        ends = [self._files.enter_context(end) for end in map(FileIO, os.pipe(), "rw")]
+        with suppress(AttributeError, OSError):  # only Linux can
+            fcntl.fcntl(ends[0], fcntl.F_SETPIPE_SZ, size)
+        return ends
+
+    def _fork(self, pipe_size: int) -> None:
+        replies_out, replies_in = self._pipe(pipe_size)
+        if not (worker := os.fork()):
+            self._be_worker(replies_in)
+        self._running.append(worker)
+        replies_in.close()
+        self._replies[replies_out.fileno()] = replies_out
+        self._poll.register(replies_out, select.POLLIN)
 
     def _be_worker(self, replies: FileIO) -> NoReturn:
         try:
@@ -130,23 +155,19 @@ class _Workers:
             threading.Thread(target=self._die_with_parent, daemon=True).start()
             gc.freeze()  # to walk the parent's objects would copy their pages
             stream = os.fdopen(replies.fileno(), "wb")
-            while (number := _read_number(self._numbers_out)) < self._count:
-                reply = self._pickled_reply(number)
-                stream.writelines((len(reply).to_bytes(_NUMBER_BYTES), reply))
+            while turn := self._turn_out.read(1):
+                task = _read_frame(self._tasks_out)
+                self._turn_in.write(turn)
+                reply = self._pickled_reply(*pickle.loads(task))
+                _flush_standard_streams()  # an idle worker is killed
+                stream.writelines((len(reply).to_bytes(_LENGTH_BYTES), reply))
                 stream.flush()
-            _flush_standard_streams()
         finally:
             os._exit(0)
 
-    def _pickled_reply(self, number: int) -> bytes:
-        try:
-            return pickle.dumps((number, _Reply(self._work(number))))
-        except BaseException as raised:  # noqa: BLE001 (the parent raises it)
-            if not isinstance(raised, LinkplanError):
-                import traceback
-
-                raised.add_note(f"On a worker: {traceback.format_exc()}")
-            return pickle.dumps((number, _Reply(None, raised)))
+    def _pickled_reply(self, number: int, arguments: tuple[object, ...]) -> bytes:
+        reply = _attempt(lambda: pickle.dumps((number, _Reply(self._work(*arguments)))))
+        return reply.result or pickle.dumps((number, reply))
 
     def _die_with_parent(self) -> None:
         self._lifeline_out.read(1)
@@ -157,8 +178,19 @@ def _die_with_tools() -> None:
     os.killpg(os.getpid(), signal.SIGKILL)
 
 
-def _read_number(pipe: FileIO) -> int:
-    return int.from_bytes(_read_exactly(pipe, _NUMBER_BYTES))
+def _attempt(work: Callable[..., Any], *arguments: object) -> _Reply:
+    try:
+        return _Reply(work(*arguments))
+    except BaseException as raised:  # noqa: BLE001 (the parent raises it)
+        if not isinstance(raised, LinkplanError):
+            import traceback
+
+            raised.add_note(f"On a worker: {traceback.format_exc()}")
+        return _Reply(None, raised)
+
+
+def _read_frame(pipe: FileIO) -> bytearray:
+    return _read_exactly(pipe, int.from_bytes(_read_exactly(pipe, _LENGTH_BYTES)))
 
 
 def _read_exactly(pipe: FileIO, length: int) -> bytearray:

@@ -16,8 +16,7 @@ from linkplan.diagnostics import failure
 from linkplan.ir.module import Kind, Module
 from linkplan.ir.names import plain
 from linkplan.ir.text.writer import module_text
-from linkplan.run.delivery.staging import write_whole
-from linkplan.run.delivery.targets import Target, check_targets
+from linkplan.run.delivery import FileToWrite, check_files, write_whole
 from linkplan.run.options import STANDARD_STREAM
 
 EXAMPLES = """\
@@ -69,7 +68,7 @@ def execute(arguments: argparse.Namespace) -> int:
     if arguments.o == STANDARD_STREAM:
         sys.stdout.buffer.write(content)
         return 0
-    check_targets([Target(arguments.o)], [arguments.file])
+    check_files([FileToWrite(arguments.o)], [arguments.file])
     write_whole(arguments.o, content)
     return 0
 

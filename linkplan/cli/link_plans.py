@@ -17,9 +17,9 @@ from linkplan.plan.model import (
     ModulePlan,
     Output,
     Plan,
+    source_names,
     unquoted_name,
 )
-from linkplan.run.graph.shape import source_names
 from linkplan.run.options import STANDARD_STREAM
 
 _DESTINATION = "llvm-link"

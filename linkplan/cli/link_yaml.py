@@ -6,7 +6,7 @@ from pathlib import Path
 from linkplan.plan.model import File, ModulePlan, Output, Plan
 from linkplan.plan.writing import literal, literal_path, literal_plan, plan_yaml
 from linkplan.run.options import STANDARD_STREAM
-from linkplan.run.verdict.records import chosen_options
+from linkplan.run.records import chosen_options
 
 
 def plan_text(plan: Plan) -> str:

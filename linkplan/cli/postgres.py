@@ -28,11 +28,9 @@ from linkplan.postgres.plans import plan_of
 from linkplan.postgres.rows import Row, changed_rows, rows_of
 from linkplan.postgres.statements import parameter_count, statements, with_values
 from linkplan.report.phrases import counted, listed
-from linkplan.run.delivery.reports import Reports
-from linkplan.run.delivery.staging import Staging
-from linkplan.run.delivery.stopping import stop_reported
-from linkplan.run.delivery.targets import check_targets
+from linkplan.run.delivery import Reports, Staging, check_files
 from linkplan.run.options import RunOptions
+from linkplan.run.stopping import stop_reported
 
 EXAMPLES = """\
   linkplan postgres --sql 'select sum(a + 1) from t where b < 10'
@@ -116,7 +114,7 @@ def execute(arguments: argparse.Namespace) -> int:
     inquiry = Inquiry(arguments.bitcode, what_if, optimize=not arguments.no_optimize)
     reports = Reports(PlanFile("", (Plan({}),)), Path(), arguments.report)
     inputs = [*arguments.optimized, *arguments.sql_file, *(file for _, file in arguments.replace)]
-    check_targets(reports.targets, [*map(Path, arguments.dumps), *inputs])
+    check_files(reports.files, [*map(Path, arguments.dumps), *inputs])
     with stop_reported(Path("postgres"), {}, RunOptions(reports=tuple(arguments.report))):
         try:
             if arguments.bundle:

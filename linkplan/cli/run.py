@@ -25,10 +25,10 @@ from linkplan.diagnostics import printable
 from linkplan.journal.record import Journal, combination_suffix
 from linkplan.plan.model import PlanFile
 from linkplan.report.phrases import listed
-from linkplan.run.delivery.reports import Reports
-from linkplan.run.delivery.stopping import stop_reported
+from linkplan.run.delivery import Reports
 from linkplan.run.executor import execute as execute_plan
 from linkplan.run.options import RunOptions, output_folder
+from linkplan.run.stopping import stop_reported
 from linkplan.toolchain.process import echoing_commands
 
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ def _whereabouts(plan_file: PlanFile, options: RunOptions, journal: Journal) -> 
         yield f"outputs are in {folder}"
     elif not journal.succeeded and any(plan.outputs for plan in plan_file.plans):
         yield "no output was written"
-    if reports := [str(each.path) for each in Reports(plan_file, folder, options.reports).targets]:
+    if reports := [str(each.path) for each in Reports(plan_file, folder, options.reports).files]:
         yield f"{'reports are' if reports[1:] else 'the report is'} in {listed(reports, 6)}"
 
 

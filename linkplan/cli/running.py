@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from linkplan.cli.console import add_set_option
-from linkplan.run.options import RunOptions
-from linkplan.run.scheduling.cache import Cache, default_folder
-from linkplan.run.scheduling.pool import Progress, no_progress
+from linkplan.run.options import Progress, RunOptions, default_cache_folder, no_progress
 
 if TYPE_CHECKING:
     import rich.progress
+
+    from linkplan.run.cache import Cache
 
 DISABLE_VERIFY_HELP = "do not verify the inputs that are text"
 
@@ -77,7 +77,7 @@ def add_jobs_option(parser: argparse.ArgumentParser) -> None:
 
 
 def run_options(arguments: argparse.Namespace) -> RunOptions:
-    cache_dir = None if arguments.no_cache else arguments.cache_dir or default_folder()
+    cache_dir = None if arguments.no_cache else arguments.cache_dir or default_cache_folder()
     return RunOptions(
         jobs=arguments.jobs,
         cache_dir=cache_dir,
@@ -87,8 +87,10 @@ def run_options(arguments: argparse.Namespace) -> RunOptions:
     )
 
 
-def plan_store(arguments: argparse.Namespace) -> Cache:
+def plan_store(arguments: argparse.Namespace) -> "Cache":
     """Where the schema's verdict on a plan is kept."""
+    from linkplan.run.cache import Cache
+
     return Cache(run_options(arguments).cache_dir, read_only=arguments.dry_run)
 
 

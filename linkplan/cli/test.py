@@ -18,10 +18,9 @@ from linkplan.plan.model import PlanFile
 from linkplan.report.formats import printable_lines
 from linkplan.report.junit import PlanResult, render_junit
 from linkplan.report.phrases import counted
-from linkplan.run.delivery.staging import write_whole
-from linkplan.run.delivery.targets import Target, check_targets
+from linkplan.run.delivery import FileToWrite, check_files, write_whole
 from linkplan.run.executor import execute as execute_plan
-from linkplan.run.verdict.exports import updated_lists
+from linkplan.run.expectations import updated_lists
 
 EXAMPLES = """\
   linkplan test recipes
@@ -52,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     plans = plans_below(arguments.paths)
     if arguments.junit:
-        check_targets([Target(arguments.junit)], plans)
+        check_files([FileToWrite(arguments.junit)], plans)
     results, tally = [], Counter[str]()
     for path in plans:
         result = _test(path, arguments)

@@ -28,7 +28,7 @@ from linkplan.report.phrases import listed
 from linkplan.report.story import Definers
 from linkplan.report.why import has_definition, why
 from linkplan.run.executor import examine
-from linkplan.run.graph.libraries import library_handle
+from linkplan.run.libraries import opened_library
 from linkplan.toolchain.tools import Toolchain
 
 EXAMPLES = """\
@@ -110,7 +110,7 @@ def _libraries(plan_file: PlanFile, *, with_tools: bool) -> list[list[ModuleLibr
         return open_input(content, name, checked=False, toolchain=toolchain)
 
     return [
-        [library_handle(library, plan, load).opened for library in plan.libraries.values()]
+        [opened_library(library, plan.folder, load) for library in plan.libraries.values()]
         for plan in plan_file.plans
     ]
 

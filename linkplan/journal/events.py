@@ -101,7 +101,9 @@ class TypeMapped(NamedTuple):
     first_name: str = ""
 
 
-class _ImportFields(NamedTuple):
+class ImportVerdict(NamedTuple):
+    """One candidate of an `import` edge."""
+
     symbol: str
     asked_by: str  # "" when the destination declares it
     source: str  # the library member; "" if nothing defines it
@@ -110,17 +112,7 @@ class _ImportFields(NamedTuple):
     cost: int
     limit: int
     reason: str
-
-
-class ImportVerdict(_ImportFields):
-    """One candidate of an `import` edge. Programs unpack its eight fields, so `cure` is not one."""
-
-    cure = ""  # what the function's author can do about it, if anything
-
-    def with_cure(self, cure: str) -> "ImportVerdict":
-        cured = ImportVerdict(*self)
-        cured.cure = cure
-        return cured
+    cure: str = ""  # what the function's author can do about it, if anything
 
 
 class InlineVerdict(NamedTuple):

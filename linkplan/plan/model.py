@@ -11,6 +11,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from linkplan.diagnostics import Diagnostic, Place
+from linkplan.graphs import reached_from
 from linkplan.link.options import LinkOptions
 from linkplan.toolchain.plugin_options import CodegenOptions
 
@@ -224,6 +225,24 @@ class PlanFile(NamedTuple):
     description: str = ""
     files_read: tuple[Path, ...] = ()  # the plan itself, its includes and its "@FILE" lists
     folders_searched: tuple[Path, ...] = ()  # where a new file could match one of its globs
+
+
+def source_names(plan: Plan) -> dict[str, list[str]]:
+    """For each module, the modules that its edges read."""
+    sources: dict[str, list[str]] = {name: [] for name in plan.modules}
+    for edge in plan.edges:
+        sources[edge.destination] += [name for name in edge.sources if name in plan.modules]
+    return sources
+
+
+def linked_into(module: str, plan: Plan) -> list[str]:
+    """`module`, and the modules and libraries that are linked into it, in the plan's order."""
+    sources: dict[str, list[str]] = {name: [] for name in (*plan.modules, *plan.libraries)}
+    for edge in plan.edges:
+        if edge.kind != "builtin":  # clang has taken what it needs of that as its own
+            sources[edge.destination] += edge.sources
+    reached = reached_from([module], sources.__getitem__)
+    return [name for name in sources if name in reached]
 
 
 def unquoted_name(name: str) -> str:

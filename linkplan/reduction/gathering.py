@@ -8,7 +8,8 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from linkplan.link.importing.search_path import LIBDIR
-from linkplan.load.formats import ImageChoice, Member, member_name, read_input, unpack
+from linkplan.load.formats import ImageChoice, Member, Target, member_name, read_input, unpack
+from linkplan.load.images import target_of_members
 from linkplan.load.indexes import index_file
 from linkplan.load.libraries import library_files
 from linkplan.plan.model import (
@@ -23,7 +24,7 @@ from linkplan.plan.model import (
 from linkplan.plan.standalone import Document
 from linkplan.reduction.case import PLAN_FILE, Case, Input
 from linkplan.run.executor import compiled_sources
-from linkplan.run.graph.images import link_target
+from linkplan.run.images import link_target
 from linkplan.run.options import RunOptions
 
 _LEFT_OUT = ("name", "description", "reports", "modules", "libraries")
@@ -41,8 +42,8 @@ def first_case(document: Document, plan: Plan, options: RunOptions) -> Case:
     modules: Document = {}
     libraries: Document = {}
 
-    def sources(module: ModulePlan) -> list[Member]:
-        return [Member(*source) for source in compiled.get(module.name, ())]
+    def sources(module: ModulePlan) -> Target | None:
+        return target_of_members(Member(*source) for source in compiled.get(module.name, ()))
 
     def images(name: str, image: str) -> ImageChoice:
         return ImageChoice(image, cache(partial(link_target, name, plan, _members, sources)))

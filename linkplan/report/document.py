@@ -99,8 +99,7 @@ def _module(module: ModuleRecord) -> dict[str, Any]:
 
 
 def _event(event: events.Event) -> dict[str, Any]:
-    entry = {"event": EVENT_NAMES[type(event)], **event._asdict()}
-    return entry | {"cure": event.cure} if isinstance(event, events.ImportVerdict) else entry
+    return {"event": EVENT_NAMES[type(event)], **event._asdict()}
 
 
 def _sizes(survey: Survey) -> dict[str, Any]:

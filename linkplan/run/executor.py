@@ -1,31 +1,25 @@
-"""Runs a plan. `Execution.run` is the whole story."""
+"""Runs a plan. `_Execution.run` lists the stages."""
 
+import os
+from collections.abc import Iterable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from linkplan.diagnostics import LinkplanError
+from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.journal.record import Journal, OutputRecord, Run
 from linkplan.plan.model import Output, Plan, PlanFile
-from linkplan.run.delivery.destinations import Destinations
-from linkplan.run.delivery.staging import Staging
-from linkplan.run.graph.contents import Gatherer
-from linkplan.run.graph.inputs import Inputs
-from linkplan.run.graph.libraries import Libraries, folder_members
-from linkplan.run.graph.modules import Combination, Graph, Member
-from linkplan.run.graph.shape import narrowed
-from linkplan.run.graph.tools import Tools, any_reads_ir
+from linkplan.run.delivery import Delivery, Staging
+from linkplan.run.graph import Combination, GraphBuilder, OutputSteps, narrowed, surveyed_modules
+from linkplan.run.inputs import Inputs
 from linkplan.run.options import Direct, RunOptions
-from linkplan.run.scheduling.cache import Cache
-from linkplan.run.scheduling.history import History
-from linkplan.run.scheduling.pool import Pool
-from linkplan.run.scheduling.scheduler import Scheduler
-from linkplan.run.scheduling.step import Step
-from linkplan.run.scheduling.watcher import Watcher
-from linkplan.run.steps.writing import text_step
-from linkplan.run.verdict.comparing import Comparisons
-from linkplan.run.verdict.inspection import Inspection
-from linkplan.run.verdict.records import fail_on_warnings, foreseen, recorded
+from linkplan.run.records import dry_run_record, fail_on_warnings, placed, report, run_record
+from linkplan.run.scheduler import Scheduler
+from linkplan.run.step import Graph, Step
+
+if TYPE_CHECKING:
+    from linkplan.journal.survey import Survey
 
 
 def execute(plan_file: PlanFile, options: RunOptions, direct: Direct | None = None) -> Journal:
@@ -34,13 +28,7 @@ def execute(plan_file: PlanFile, options: RunOptions, direct: Direct | None = No
     Raises what stops the run as a whole, such as a missing tool or a full disk.
     """
     with ExitStack() as stack:
-        pool = Pool(options.jobs, options.progress)
-        if options.scheduler and not options.dry_run:
-            from linkplan.run.scheduling.cluster import cluster_executor
-
-            pool = pool._replace(cluster=stack.enter_context(cluster_executor(options.scheduler)))
-        inputs, staging = _inputs_of(plan_file, options, direct), stack.enter_context(Staging())
-        return Execution(plan_file, options, direct, inputs, pool, staging).run()
+        return _Execution(plan_file, options, direct, stack).run()
 
 
 def examine(plan_file: PlanFile, options: RunOptions, module: str = "") -> Journal:
@@ -50,146 +38,177 @@ def examine(plan_file: PlanFile, options: RunOptions, module: str = "") -> Journ
 
 
 def compiled_sources(plan: Plan, options: RunOptions) -> dict[str, list[tuple[str, bytes]]]:
-    """For each module, the name and the IR of each of its sources. Nothing is linked."""
-    plan_file, pool = PlanFile("", (plan,)), Pool(options.jobs, options.progress)
-    inputs = _inputs_of(plan_file, options, None)
-    return Execution(plan_file, options, None, inputs, pool, Staging()).compiled_sources()
+    """For each module, the name and the IR of each of its sources. Nothing else is built."""
+    with ExitStack() as stack:
+        return _Execution(PlanFile("", (plan,)), options, None, stack).compiled_sources()
 
 
-def _inputs_of(plan_file: PlanFile, options: RunOptions, direct: Direct | None) -> Inputs:
-    watcher = Watcher(plan_file.plans[0].folder, folder_members)
-    return Inputs(watcher, options, direct, needs_versions=any_reads_ir(plan_file.plans))
-
-
-class Execution:
+class _Execution:
     def __init__(
-        self,
-        plan_file: PlanFile,
-        options: RunOptions,
-        direct: Direct | None,
-        inputs: Inputs,
-        pool: Pool,
-        staging: Staging,
+        self, plan_file: PlanFile, options: RunOptions, direct: Direct | None, stack: ExitStack
     ) -> None:
+        """Makes the graph, and checks that the tools which it needs are there."""
         self._file, self._options = plan_file, options
-        self._cache = cache = Cache(options.cache_dir, read_only=options.dry_run)
-        # A command line is no plan that is run again, and nobody is told why its steps ran.
-        identity = plan_file.name, plan_file.files_read[:1]
-        self._history = History(Cache(None) if direct else cache, identity)
-        self._inputs, watcher = inputs, inputs.watcher
-        self._scheduler = Scheduler(cache, watcher, pool)
-        self._tools = tools = Tools(allowed=options.tools, needs_digests=cache.enabled)
-        self._libraries = Libraries(inputs, tools, Scheduler(cache, watcher, Pool()), options)
-        self._gatherer = Gatherer(inputs, tools, self._scheduler, options)
-        self._graph = Graph(self._gatherer, inputs, self._libraries, tools, options)
-        self._destinations = Destinations(plan_file, options, direct, staging)
+        folder = plan_file.plans[0].folder
+        graph, watcher, cluster, self._cache = Graph(folder), None, None, None
+        if options.cache_dir:
+            from linkplan.run.cache import Cache, StepCache
+            from linkplan.run.watcher import Watcher
+
+            # A command line is no plan that is run again, and nobody is told why its steps ran.
+            identity = None if direct else (plan_file.name, plan_file.files_read[:1])
+            watcher, store = Watcher(folder), Cache(options.cache_dir, read_only=options.dry_run)
+            self._cache = StepCache(store, watcher, graph, identity)
+        self._inputs = Inputs(options, direct, watcher)
+        self._delivery = Delivery(plan_file, options, direct, stack.enter_context(Staging()))
+        builder = GraphBuilder(graph, self._inputs, self._delivery)
+        self._combinations = builder.add_plans(plan_file.plans)
+        if any(combination.tool_uses for combination in self._combinations):
+            from linkplan.run.tools import require_tools
+
+            require_tools(self._combinations, self._inputs)
+        self._comparisons = None
+        if plan_file.plans[1:]:
+            from linkplan.run.comparing import Comparisons
+
+            self._comparisons = Comparisons(self._combinations, graph, options)
+        if options.scheduler and not options.dry_run:
+            from linkplan.run.cluster import connected
+
+            cluster = stack.enter_context(connected(options.scheduler))
+        self._scheduler = Scheduler(graph, self._cache, options, cluster)
 
     def run(self) -> Journal:
         journal = Journal(self._file.name, self._file.description)
-        scheduler, options = self._scheduler, self._options
-        self._tools.require(self._file.plans)
-        combinations = self._combinations()
-        self._destinations.check(self._files_read())
-
-        builds = _build_steps(combinations)
-        scheduler.want(builds)
-        inspections = [Inspection(c, scheduler, self._libraries, options) for c in combinations]
-        for inspection in inspections:
-            inspection.announce_needs()
-        comparisons = Comparisons(combinations, scheduler, options)
-
-        if options.dry_run:
-            journal.runs = [foreseen(plan, members) for plan, members, _ in combinations]
+        self._delivery.check(self._files_read())
+        self._scheduler.run(step for each in self._combinations for step in self._work(each))
+        if self._options.dry_run:
+            self._scheduler.run(one.write for each in self._combinations for one in each.outputs)
+            journal.runs = [dry_run_record(each.plan, each.modules) for each in self._combinations]
             self._weigh_warnings(journal)
         else:
-            scheduler.run(builds)
-            journal.runs = [recorded(c.plan, c.members, scheduler.result) for c in combinations]
-            comparisons.record(journal.runs)
-            self._complete(journal, list(zip(inspections, journal.runs, strict=True)))
-            self._destinations.finish(journal, self._files_read(), self._inputs.folders)
-        journal.steps = scheduler.records(self._history, with_due=options.dry_run)
-        self._history.save()
-        self._cache.trim()
+            self._judge(journal)
+            if journal.succeeded:
+                self._write_outputs(journal)
+            self._delivery.finish(journal, self._files_read(), self._inputs.folders)
+        journal.steps = self._scheduler.records()
+        if self._cache:
+            self._cache.close()
         return journal
 
     def compiled_sources(self) -> dict[str, list[tuple[str, bytes]]]:
-        [(_, members, _)] = self._combinations()
-        sources: dict[str, list[tuple[str, bytes]]] = {name: [] for name in members}
-        for name, member in members.items():
-            pieces, reads, _, diagnostics = member.contents
-            if any(found.severity == "error" for found in diagnostics):
-                raise LinkplanError(*diagnostics)
-            for piece, read in zip(pieces, reads, strict=True):
-                sources[name] += [(piece.source, self._scheduler.value(s)) for s in read.inputs]
-        return sources
+        modules = self._combinations[0].modules
+        compiled = {
+            name: [(each.source, each.made_by) for each in module.inputs if each.made_by]
+            for name, module in modules.items()
+        }
+        self._scheduler.run(step for sources in compiled.values() for _, step in sources)
+        for module in modules.values():
+            results = filter(None, map(self._scheduler.result, module.content_steps))
+            found = [*module.diagnostics, *(one for each in results for one in each.diagnostics)]
+            if any(each.severity == "error" for each in found):
+                raise LinkplanError(*found)
+        return {
+            name: [
+                (source, self._scheduler.value(step)[0])
+                for source, step in sources
+                if self._scheduler.result(step)
+            ]
+            for name, sources in compiled.items()
+        }
 
-    def _combinations(self) -> list[Combination]:
-        """Compiles first, since a module's key covers what clang made, and not what it read."""
-        plans = self._file.plans
-        self._gatherer.compile_ahead(plans)
-        combinations = [self._combination(plan, self._graph.add(plan)) for plan in plans]
-        newest = ({name: m.newest_input for name, m in c.members.items()} for c in combinations)
-        self._tools.require_new_enough(plans, newest)
-        return combinations
+    def _work(self, combination: Combination) -> Iterable[Step]:
+        """Every step that runs whether or not the run succeeds. None of them writes a file."""
+        for module in combination.modules.values():
+            yield from module.content_steps
+            yield from [module.build] if module.build else ()
+        yield from (each.content for each in combination.outputs if each.content)
+        yield from combination.texts.values()
+        surveyed = surveyed_modules(combination.plan, self._options)
+        yield from filter(None, map(combination.surveys.get, surveyed))
 
-    def _combination(self, plan: Plan, members: dict[str, Member]) -> Combination:
-        wanted = (output for output in plan.outputs if not members[output.module].is_doomed)
-        steps = [(each, self._output_step(each, members[each.module], plan)) for each in wanted]
-        return Combination(plan, members, steps)
+    def _judge(self, journal: Journal) -> None:
+        """Fills the journal with what the steps found, and with the verdict on each expectation."""
+        result_of = self._scheduler.result
+        journal.runs = [
+            run_record(each.plan, each.modules, result_of) for each in self._combinations
+        ]
+        if self._comparisons:
+            self._comparisons.record(journal.runs, self._scheduler)
+        are_modules_sound = journal.succeeded
+        for combination, run in zip(self._combinations, journal.runs, strict=True):
+            plan, survey_of = combination.plan, partial(self._survey, combination)
+            for output, content, _ in _built_outputs(combination, run) if are_modules_sound else ():
+                for found in self._diagnostics_of(output, content, combination, run):
+                    report(run, plan, placed(found, output.origin, output.module))
+            for name in surveyed_modules(plan, self._options):
+                if run.modules[name].status == "built":
+                    run.modules[name].survey = survey_of(name)
+            if plan.expectations:
+                from linkplan.run.expectations import judge
 
-    def _output_step(self, output: Output, member: Member, plan: Plan) -> Step:
-        if output.format != "ll":
-            return self._graph.generated(output, member, plan)
-        ingredients = self._graph.output_ingredients(output, member, plan)
-        watched = self._destinations.file_for(output) if self._cache.enabled else None
-        deliver = partial(self._destinations.deliver, output)
-        return text_step(output, member.value, ingredients, deliver, watched)
-
-    def _complete(self, journal: Journal, runs: list[tuple[Inspection, Run]]) -> None:
-        """Judges every combination, and stages the outputs if all have succeeded."""
-        ready = [(run, *each) for inspection, run in runs for each in inspection.ready_outputs(run)]
-        if journal.succeeded:
-            self._scheduler.run(step for _, output, step in ready if output.format != "ll")
-            for inspection, run in runs:
-                inspection.report_generated(run)
-        for inspection, run in runs:
-            inspection.survey(run)
-            inspection.judge(run)
+                text_of = partial(self._text, combination)
+                run.expectations = [
+                    judge(each, run, text_of, survey_of) for each in plan.expectations
+                ]
         self._weigh_warnings(journal)
-        if journal.succeeded:
-            self._scheduler.run(step for *_, step in ready)
-            for run, output, step in ready:
-                self._deliver(run, output, step)
+
+    def _diagnostics_of(
+        self, output: Output, content: Step | None, combination: Combination, run: Run
+    ) -> Iterable[Diagnostic]:
+        """Those of the step that made an output's content. A plan can expect these too."""
+        if result := content and self._scheduler.result(content):
+            yield from result.diagnostics
+            if names := result.facts.value():
+                from linkplan.run.late_symbols import late_symbol_warnings
+
+                def library(name: str) -> Any:
+                    return combination.libraries[name].library.open()
+
+                yield from late_symbol_warnings(names, output, combination.plan, run, library)
+
+    def _text(self, combination: Combination, module: str) -> str:
+        return str(self._facts(combination.texts[module]))
+
+    def _survey(self, combination: Combination, module: str) -> "Survey | None":
+        """None if a body that the link did not need is damaged."""
+        step = combination.surveys[module]
+        self._scheduler.run([step])
+        survey: Survey | None = self._facts(step, may_fail=module != self._options.surveyed)
+        return survey
+
+    def _facts(self, step: Step, *, may_fail: bool = False) -> Any:
+        result = self._scheduler.result(step)
+        if result and result.has_failed and not may_fail:
+            raise LinkplanError(*result.diagnostics)
+        return result and result.facts.value()
 
     def _weigh_warnings(self, journal: Journal) -> None:
         for run in journal.runs if self._options.fatal_warnings else ():
             fail_on_warnings(run)
 
-    def _deliver(self, run: Run, output: Output, step: Step) -> None:
-        """Stages and records an output. A text output's step has staged it already.
-
-        The run has succeeded, so if a tool failed, the plan expects that.
-        """
-        result = self._scheduler.result(step)
-        if result and not result.has_failed:
-            if output.format != "ll":
-                self._destinations.deliver(output, [self._scheduler.value(step)])
-            size, _ = result.facts.open()
-            run.outputs.append(OutputRecord(output.module, output.file.as_posix(), size))
-        elif result and output.format == "ll":
-            raise LinkplanError(*result.diagnostics)
+    def _write_outputs(self, journal: Journal) -> None:
+        """An output whose content failed is left out. The run succeeded, so the plan expects it."""
+        runs = zip(self._combinations, journal.runs, strict=True)
+        outputs = [
+            (run, each) for combination, run in runs for each in _built_outputs(combination, run)
+        ]
+        self._scheduler.run(each.write for _, each in outputs)
+        for run, (output, _, write) in outputs:
+            if (size := self._facts(write)) is not None:
+                run.outputs.append(OutputRecord(output.module, output.file.as_posix(), size))
 
     def _files_read(self) -> list[Path]:
         """The files that are known so far to be read. Running a step may find more."""
-        for path in self._scheduler.files_read():
-            if path.endswith("/"):
-                self._inputs.members_of(Path(path))
-            else:
-                self._inputs.paths[Path(path)] = None
+        for name in self._scheduler.files_read():
+            if name.endswith("/"):
+                self._inputs.members_of(Path(name))
+            elif os.path.isfile(name):  # noqa: PTH113 (Path.is_file raises on a long name)
+                self._inputs.paths[Path(name)] = None
         return [*self._file.files_read, *self._inputs.paths]
 
 
-def _build_steps(combinations: list[Combination]) -> list[Step]:
-    """A doomed module's files are still read, so that one run shows every error."""
-    members = (member for each in combinations for member in each.members.values())
-    return [step for m in members for step in (m.contents.reads if m.is_doomed else [m.step])]
+def _built_outputs(combination: Combination, run: Run) -> list[OutputSteps]:
+    return [
+        each for each in combination.outputs if run.modules[each.output.module].status == "built"
+    ]

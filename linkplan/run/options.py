@@ -1,12 +1,21 @@
 """How to run a plan. None of it changes what the outputs hold."""
 
+import os
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import NamedTuple, Protocol, TextIO
 
 from linkplan.plan.model import DEFAULT_OUTPUT_FOLDER, PlanFile
-from linkplan.run.scheduling.pool import Progress, no_progress
 
 STANDARD_STREAM = Path("-")
+
+
+class Progress(Protocol):
+    def __call__(self, activity: str, done: int, total: int, seconds: float = 0) -> None:
+        """`seconds` is an estimate of the wait until the next call."""
+
+
+def no_progress(activity: str, done: int, total: int, seconds: float = 0) -> None:
+    """Progress that nobody watches."""
 
 
 class RunOptions(NamedTuple):
@@ -36,6 +45,12 @@ class Direct(NamedTuple):
     standard_input: TextIO  # the input `-`
     standard_output: TextIO  # the output `-`
     ignore_non_bitcode: bool = False  # among an archive's members
+
+
+def default_cache_folder() -> Path:
+    if chosen := os.environ.get("LINKPLAN_CACHE_DIR"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "linkplan"
 
 
 def output_folder(plan_file: PlanFile, options: RunOptions) -> Path:

@@ -51,6 +51,12 @@ def test_a_small_link_of_text(project):
     assert found == {"linkplan.link.linker"}
 
 
+def test_a_small_link_loads_little_of_the_runner(project):
+    project.write("a.ll", returning("f"))
+    loaded = modules_imported_by(["link", "-S", "a.ll"])
+    assert len([name for name in loaded if name.startswith("linkplan.run")]) <= 11
+
+
 def test_a_small_link_of_bitcode(project):
     project.write("a.bc", assemble(returning("f")))
     unwanted = f"{ONLY_FOR_LARGE_WORK} {ONLY_FOR_PLANS} {ONLY_ON_REQUEST} linkplan.ir.text.reader"

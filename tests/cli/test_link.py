@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from linkplan.run.scheduling import pool
+from linkplan.run import scheduler
 from tests.llvm import assemble, normalized, tool
 from tests.project import calling, returning
 
@@ -209,7 +209,7 @@ def test_a_duplicates_help_suits_the_command_line(project, line, advice):
 
 
 def test_the_output_is_the_same_for_every_job_count_cached_or_not(project, monkeypatch):
-    monkeypatch.setattr(pool, "WORTH_WORKERS_SECONDS", 0)
+    monkeypatch.setattr(scheduler, "WORTH_WORKERS_SECONDS", 0)
     shared = '%t = type { i32 }\n@.str = private constant [1 x i8] c"x"\n'
     shared += returning("inline", 1, "linkonce_odr")
     for number in range(8):

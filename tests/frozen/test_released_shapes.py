@@ -25,7 +25,7 @@ TUPLES = {
     events.TypeMapped: (
         "action name becomes source edge reason first_source first_edge first_name"
     ),
-    events.ImportVerdict: "symbol asked_by source edge verdict cost limit reason",
+    events.ImportVerdict: "symbol asked_by source edge verdict cost limit reason cure",
     events.InlineVerdict: "caller callee inlined reason",
     events.TargetSetting: "setting value came_from symbols",
     events.PassRan: "name reason size_before size_after",
@@ -80,7 +80,7 @@ def test_a_number_may_be_of_any_class():
     assert imported(budget=Fraction(150), decay=Fraction(1, 2)).module == imported().module
 
 
-def test_a_verdict_has_its_cure_beside_its_fields(project):
+def test_a_verdict_has_its_cure_among_its_fields(project):
     plan = {
         "version": 1,
         "modules": {"library": {"ir": LIBRARY}, "query": {"ir": QUERY}},
@@ -90,4 +90,4 @@ def test_a_verdict_has_its_cure_beside_its_fields(project):
     found = [journal.runs[0].modules["query"].events for journal in (fresh, cached)]
     for decisions in (*found, pickle.loads(pickle.dumps(imported().verdicts))):
         [refusal] = [each for each in decisions if getattr(each, "verdict", "") == "refused"]
-        assert len(refusal) == 8 and "remove `weak`" in refusal.cure
+        assert len(refusal) == 9 and "remove `weak`" in refusal.cure

@@ -52,7 +52,7 @@ def test_the_schema_refuses_an_event_that_lacks_a_field():
 @pytest.mark.parametrize("kind", get_args(Event))
 def test_the_schema_and_the_manual_have_every_field_of_every_event(kind):
     name = EVENT_NAMES[kind]
-    keys = kind._fields + ("cure",) * hasattr(kind, "cure")
+    keys = kind._fields
     assert tuple(SCHEMA["$defs"][name]["properties"]) == keys
     fields = ", ".join(f"`{field}`" for field in keys)
     assert f"| `{name}` | {fields} |" in (ROOT / "docs/reports.md").read_text(encoding="utf-8")

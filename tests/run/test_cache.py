@@ -2,8 +2,7 @@ import os
 
 import pytest
 
-from linkplan.run.graph import modules
-from linkplan.run.scheduling.cache import Cache
+from linkplan.run.cache import Cache
 from tests.llvm import assemble, need
 from tests.project import calling, returning
 
@@ -33,8 +32,7 @@ def test_a_hit_gives_what_a_fresh_run_gives(linked):
         assert (linked.run().err, linked.files()) == fresh
 
 
-def test_a_large_module_is_linked_again_rather_than_stored(project, monkeypatch):
-    monkeypatch.setattr(modules, "_LARGE_MODULE", 0)
+def test_a_plain_link_is_done_again_rather_than_stored(project):
     project.app()
     project.ran()
     expected = project.files()

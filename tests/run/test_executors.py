@@ -11,11 +11,9 @@ from subprocess import DEVNULL, PIPE
 
 import pytest
 
-from linkplan import workers
-from linkplan.run.scheduling import pool
-from linkplan.run.scheduling.cluster import cluster_executor
-from linkplan.run.steps import reading
-from tests.llvm import assemble
+from linkplan.run import inputs, scheduler
+from linkplan.run.cluster import connected
+from tests.llvm import assemble, need
 from tests.project import ENVIRONMENT, calling, returning
 
 
@@ -47,32 +45,34 @@ def wide(project):
 
 
 def test_workers_give_the_same_files(wide, monkeypatch):
-    monkeypatch.setattr(pool, "WORTH_WORKERS_SECONDS", 0)
+    monkeypatch.setattr(scheduler, "WORTH_WORKERS_SECONDS", 0)
     assert wide.run("-j", "3")[::2] == (0, "")
     assert wide.files() == wide.files("alone")
 
 
-def test_a_long_input_near_the_end_is_read_first(project, monkeypatch):
-    for number in range(6):
-        count = 8 if number == 4 else 1
-        project.write(f"{number}.ll", "".join(returning(f"f{number}.{n}") for n in range(count)))
-    order, load = [], reading.open_input
-
-    def noting(content, name, *arguments, **options):
-        order.append(name)
-        return load(content, name, *arguments, **options)
-
-    arguments = "link", "-S", *(f"{number}.ll" for number in range(6))
-    alone = project.linkplan(*arguments, "-j1")
-    monkeypatch.setattr(pool, "WORTH_WORKERS_SECONDS", 0)
-    monkeypatch.setattr(workers, "on_workers", lambda work, items, jobs: map(work, items))
-    monkeypatch.setattr(reading, "open_input", noting)
-    assert project.linkplan(*arguments, "-j2") == alone
-    assert order == ["4.ll", "0.ll", "1.ll", "2.ll", "3.ll", "5.ll"]
+def test_no_step_waits_for_one_that_it_does_not_need(project, monkeypatch):
+    """The compile of slow.c ends only once the other module has been built and given to opt."""
+    clang, opt = need("clang-22"), need("opt-22")
+    wait = "for n in $(seq 300); do [ -e optimized ] && break; sleep 0.1; done; [ -e optimized ]"
+    scripts = {
+        "clang-22": f'case "$*" in *slow.c*) {wait} || exit 1;; esac\nexec {clang} "$@"',
+        "opt-22": f'touch "{project.folder}/optimized"\nexec {opt} "$@"',
+    }
+    for name, script in scripts.items():
+        project.write(f"bin/{name}", f"#!/bin/sh\n{script}\n").chmod(0o755)
+    monkeypatch.setenv("LINKPLAN_LLVM_PATH", "bin")
+    for name in ("slow", "quick"):
+        project.write(f"{name}.c", f"int {name}(void) {{ return 1; }}")
+    project.plan("""
+        modules:
+          slow: {compile: [slow.c]}
+          quick: {compile: [quick.c], pipeline: [{opt: instcombine}]}
+    """)
+    assert project.run("-j", "2")[::2] == (0, "")
 
 
 def test_small_work_starts_no_worker(wide, monkeypatch):
-    monkeypatch.setattr(workers, "on_workers", None)
+    monkeypatch.setattr(os, "fork", None)
     assert wide.run("-j", "8").status == 0
 
 
@@ -93,14 +93,18 @@ def cluster(tmp_path_factory, monkeypatch):
 
 
 def test_a_cluster_gives_the_same_files_and_opens_none(wide, cluster, monkeypatch):
-    threads, load = set(), reading.open_input
+    threads, load = set(), inputs.open_input
 
     def watched(*arguments, **options):
         threads.add(threading.current_thread())
         return load(*arguments, **options)
 
-    monkeypatch.setattr(reading, "open_input", watched)
-    monkeypatch.setattr(reading, "read_input", None)
+    def read_here(*arguments, read=inputs.read_input):
+        assert threading.current_thread() is threading.main_thread()
+        return read(*arguments)
+
+    monkeypatch.setattr(inputs, "open_input", watched)
+    monkeypatch.setattr(inputs, "read_input", read_here)
     assert wide.run("--scheduler", cluster.scheduler_address).status == 0
     assert wide.files() == wide.files("alone")
     assert len(threads) > 1
@@ -119,25 +123,26 @@ class SlowToSend:
 
 
 def test_a_result_that_is_slow_to_fetch_is_fetched_once(cluster, monkeypatch):
-    monkeypatch.setattr("linkplan.run.scheduling.cluster._POLL_SECONDS", 0.05)
-    with cluster_executor(cluster.scheduler_address) as executor:
-        assert list(executor(SlowToSend, ["large"])) == ["large"]
+    monkeypatch.setattr("linkplan.run.cluster._POLL_SECONDS", 0.05)
+    with connected(cluster.scheduler_address) as workers:
+        workers.submit(1, SlowToSend, "large")
+        assert workers.replies(None) == [(1, "large")]
     assert SlowToSend.sent == 1
 
 
 # Each worker loads this. The first to decode a module dies, as a machine that is switched off.
 DIES_ONCE = """
 import os
-from linkplan.run.steps import reading
+from linkplan.run import inputs
 
-def dying(*arguments, load=reading.open_input, **options):
+def dying(*arguments, load=inputs.open_input, **options):
     try:
         os.mkdir({marker!r})
     except FileExistsError:
         return load(*arguments, **options)
     os._exit(1)
 
-reading.open_input = dying
+inputs.open_input = dying
 """
 
 
@@ -167,13 +172,13 @@ def test_a_malformed_scheduler_address_is_an_error(project):
 # A cluster of one worker in one process, whose steps never end. It does what its input says.
 STUCK_CLUSTER = """
 import os, sys, threading, distributed
-from linkplan.run.steps import reading
+from linkplan.run import inputs
 
 def stuck(*_, **__):
     print("stuck", flush=True)
     threading.Event().wait()
 
-reading.open_input = stuck
+inputs.open_input = stuck
 cluster = distributed.LocalCluster(
     n_workers=1, threads_per_worker=1, processes=False, protocol="tcp://", host="127.0.0.1",
     dashboard_address="127.0.0.1:0", local_directory="dask",
@@ -188,7 +193,7 @@ IMPATIENT = """
 import os
 import signal, sys
 from linkplan.cli import main
-from linkplan.run.scheduling import cluster
+from linkplan.run import cluster
 signal.signal(signal.SIGINT, signal.default_int_handler)
 cluster.WAIT_FOR_WORKER_SECONDS = 1
 sys.exit(main(sys.argv[1:]))

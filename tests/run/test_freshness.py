@@ -11,7 +11,7 @@ import pytest
 
 from linkplan.diagnostics import LinkplanError
 from linkplan.load.modules import open_input
-from linkplan.run.steps import linking, reading
+from linkplan.run import building
 from linkplan.toolchain.named_files import named_by_assembly, named_by_flags
 from tests.llvm import assemble, need
 from tests.passes.pipelines import install
@@ -33,14 +33,14 @@ def test_a_member_that_is_edited_during_a_run_leaves_no_wrong_entry(
         edges: [{{from: lib, to: app}}, {{from: app, to: copy}}]
         outputs: [{{module: copy, file: app.ll}}]
     """)
-    start = linking.Build.finished_module
+    start = building.Build.run
 
-    def edit_first(build):
+    def edit_first(build, context):
         project.write(edited, returning("f", 2))
-        return start(build)
+        return start(build, context)
 
     with monkeypatch.context() as patched:
-        patched.setattr(linking.Build, "finished_module", edit_first)
+        patched.setattr(building.Build, "run", edit_first)
         project.ran()
     assert "ret i32 2" in project.read("out/app.ll")
     (project.folder / edited).unlink()
@@ -126,24 +126,17 @@ def test_incbin_is_followed_through_llcs_folders_and_escapes(project, flags):
         assert text.encode() in (project.folder / "out/a.o").read_bytes()
 
 
-def test_a_member_is_read_once(project, monkeypatch):
+def test_a_member_in_text_is_parsed_once(project):
     project.write("lib/f.ll", returning("f"))
     project.plan("""
         modules: {app: main.ll}
         libraries: {lib: {dir: lib}}
         edges: [{from: lib, to: app}]
     """)
-    loaded, load = [], reading.open_input
-
-    def counted(content, name, *arguments, **options):
-        loaded.append(name)
-        return load(content, name, *arguments, **options)
-
-    monkeypatch.setattr(reading, "open_input", counted)
-    for caller in ("first", "second"):
-        project.write("main.ll", calling(caller, "f"))
-        assert "build app" in project.ran()
-    assert loaded == ["main.ll", "lib/f.ll", "lib/f.ll", "main.ll"]  # indexed, then verified
+    project.write("main.ll", calling("first", "f"))
+    assert list(project.ran()) == ["parse main.ll", "parse lib/f.ll of lib", "build app"]
+    project.write("main.ll", calling("second", "f"))
+    assert list(project.ran()) == ["parse main.ll", "build app"]
 
 
 def test_depends_reruns_what_has_it(project):
@@ -281,3 +274,28 @@ class Align(ModulePass):
     assert "align 16" in output()
     project.write("my_package.py", source.replace("=SIZE", "=2 * SIZE"))
     assert "align 32" in output()
+
+
+def test_an_option_that_a_plugin_hides_from_its_repr_takes_effect(project, monkeypatch):
+    source = """
+from dataclasses import dataclass, field, replace
+from linkplan.passes.base import ModulePass
+from linkplan.passes.properties import Contract
+
+@dataclass(frozen=True)
+class Align(ModulePass):
+    name, contract = "align", Contract()
+    size: int = field(repr=False, compare=False)
+
+    def run(self, module, context):
+        return replace(module, symbols={"@f": module.symbols["@f"]._replace(alignment=self.size)})
+"""
+    install(source, "align = my_package:Align", project.folder, monkeypatch)
+    project.write("f.ll", returning("f"))
+    for size in (8, 16):
+        project.plan(f"""
+            modules: {{a: {{file: f.ll, pipeline: [{{align: {{size: {size}}}}}]}}}}
+            outputs: [{{module: a, file: a.ll}}]
+        """)
+        assert project.start("run", "p.plan.yaml", "--out-dir", "out").communicate()[1] == b""
+        assert f"align {size}" in project.read("out/a.ll")

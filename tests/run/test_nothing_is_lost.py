@@ -10,8 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from linkplan.run.scheduling import pool
-from linkplan.run.steps import reading, writing
+from linkplan.run import inputs, outputs, scheduler
 from tests.llvm import assemble
 from tests.project import ENVIRONMENT, calling, returning
 
@@ -43,7 +42,7 @@ def test_one_output_that_cannot_be_written_holds_back_the_others(project, earlie
 
 def test_a_kill_in_the_middle_of_a_write(project, earlier):
     script = (
-        "import os, linkplan, linkplan.run.steps.writing as writing\n"
+        "import os, linkplan, linkplan.run.outputs as writing\n"
         "def write_module(module, *_):\n"
         "    yield 'x' * (2 << 20)\n"
         "    os.kill(os.getpid(), 9)\n"
@@ -91,7 +90,7 @@ def test_ctrl_c_while_writing_leaves_no_trace(project, earlier, monkeypatch):
         yield "partial"
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(writing, "write_module", interrupted)
+    monkeypatch.setattr(outputs, "write_module", interrupted)
     assert project.run() == (130, "", "")
     assert project.files() == earlier
 
@@ -100,8 +99,8 @@ def test_a_worker_that_dies(project, monkeypatch):
     for name in "ab":
         project.write(f"{name}.bc", assemble(returning(name)))
     project.plan('modules: {app: {files: ["*.bc"]}}\noutputs: [{module: app, file: app.ll}]')
-    monkeypatch.setattr(pool, "WORTH_WORKERS_SECONDS", 0)
-    monkeypatch.setattr(reading, "open_input", lambda *_, **__: os._exit(9))
+    monkeypatch.setattr(scheduler, "WORTH_WORKERS_SECONDS", 0)
+    monkeypatch.setattr(inputs, "open_input", lambda *_, **__: os._exit(9))
     status, _, err = project.run("-j", "2")
     assert status == 1 and "error[worker-died]" in err
     assert project.files() == {}

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from linkplan.diagnostics import LinkplanError
-from linkplan.run.steps import writing
+from linkplan.run import outputs
 
 REPORTS = """\
 name: demo
@@ -68,7 +68,7 @@ def test_ctrl_c(succeeded, monkeypatch):
     def interrupted(*_, **__):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(writing, "write_module", interrupted)
+    monkeypatch.setattr(outputs, "write_module", interrupted)
     assert succeeded.linkplan(*RUN) == (130, "", "")
     assert_all_failed(succeeded, "run-stopped")
 

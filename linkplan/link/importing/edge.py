@@ -46,7 +46,7 @@ def import_definitions(
 
 def _verdicts(candidate: Candidate, edge: int | None) -> Iterable[ImportVerdict]:
     for attempt in candidate.attempts:
-        verdict = ImportVerdict(
+        yield ImportVerdict(
             plain(candidate.name),
             candidate.asked_by and plain(candidate.asked_by),
             attempt.source,
@@ -55,8 +55,8 @@ def _verdicts(candidate: Candidate, edge: int | None) -> Iterable[ImportVerdict]
             attempt.cost,
             candidate.limit,
             attempt.reason,
+            attempt.cure,
         )
-        yield verdict.with_cure(attempt.cure) if attempt.cure else verdict
 
 
 def _copy(

@@ -1,19 +1,17 @@
-"""A Dask cluster as an executor. Tasks carry their inputs, so it needs no shared file system."""
+"""Runs steps on a Dask cluster. Each carries its inputs, so no file system is shared."""
 
 import asyncio
 import logging
 import time
 import warnings
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import CancelledError, wait
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 from linkplan.diagnostics import LinkplanError, failure
-from linkplan.run.scheduling.cache import own_digest
-from linkplan.run.scheduling.pool import Executor
+from linkplan.run.cache import own_digest
 
 CONNECT_SECONDS = 10
 WAIT_FOR_WORKER_SECONDS = 60
@@ -21,7 +19,7 @@ _POLL_SECONDS = 0.5
 
 
 @contextmanager
-def cluster_executor(address: str) -> Iterator[Executor]:
+def connected(address: str) -> Iterator["Cluster"]:
     """Dask runs a lost worker's steps again on another, so only a lost cluster is an error."""
     distributed = _import_dask()
     with _silenced():
@@ -32,32 +30,44 @@ def cluster_executor(address: str) -> Iterator[Executor]:
         with client:
             with _losses_reported(client):
                 _check_workers(client)
-            yield partial(_on_cluster, client)
+            cluster = Cluster(client)
+            try:
+                yield cluster
+            finally:
+                for fetching in cluster.pending:
+                    fetching.cancel()
 
 
-def _on_cluster(
-    client: Any, work: Callable[[Any], Any], items: Iterable[Any]
-) -> Generator[Any, None, None]:
-    with _losses_reported(client):
-        # Inside a partial, Dask does not search an item for tasks of its own.
-        futures = deque(client.submit(partial(work, item), pure=False) for item in items)
-        while futures:
-            yield _fetched(client, futures.popleft())
+class Cluster:
+    """It takes work and gives replies in the same way as `workers.Workers`."""
 
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self.pending: dict[Future[Any], int] = {}
 
-def _fetched(client: Any, future: Any) -> Any:
-    """A timeout on Dask's own future would cancel a long transfer, so it is awaited on the side."""
+    def submit(self, number: int, work: Callable[..., Any], *arguments: object) -> None:
+        with _losses_reported(self._client):
+            # Inside a partial, Dask does not search the arguments for tasks of its own.
+            future = self._client.submit(partial(work, *arguments), pure=False)
 
-    async def fetch() -> Any:
-        return await future
+            # A timeout on Dask's own future would cancel a long transfer, so it is awaited apart.
+            async def fetch() -> Any:
+                return await future
 
-    fetching = asyncio.run_coroutine_threadsafe(fetch(), client.loop.asyncio_loop)
-    try:
-        while not wait([fetching], _POLL_SECONDS).done:
-            _await_worker(client, "the cluster has lost its last worker, and none has joined")
-        return fetching.result()
-    finally:
-        fetching.cancel()
+            loop = self._client.loop.asyncio_loop
+            self.pending[asyncio.run_coroutine_threadsafe(fetch(), loop)] = number
+
+    def replies(self, timeout: float | None) -> list[tuple[int, Any]]:
+        """The results that arrive in time. Without a timeout, it waits for at least one."""
+        seconds = _POLL_SECONDS if timeout is None else timeout
+        with _losses_reported(self._client):
+            while not (done := wait(self.pending, seconds, FIRST_COMPLETED).done):
+                if timeout is not None:
+                    break
+                _await_worker(
+                    self._client, "the cluster has lost its last worker, and none has joined"
+                )
+            return [(self.pending.pop(each), each.result()) for each in done]
 
 
 def _await_worker(client: Any, complaint: str) -> None:

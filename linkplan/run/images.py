@@ -12,15 +12,14 @@ from pathlib import Path
 from linkplan.diagnostics import LinkplanError
 from linkplan.load.formats import ImageChoice, Member, Target
 from linkplan.load.images import first_target, target_of_members
-from linkplan.plan.model import InlineIR, ModulePlan, Plan
-from linkplan.run.graph.shape import linked_into
+from linkplan.plan.model import InlineIR, ModulePlan, Plan, linked_into
 
 
 def link_target(
     name: str,
     plan: Plan,
     unpacked: Callable[[Path, ImageChoice], list[Member]],
-    compiled: Callable[[ModulePlan], list[Member]],
+    target_of_sources: Callable[[ModulePlan], Target | None],
 ) -> Target | None:
     """The target for a module or library: its destination's, or its own, or that of a source."""
 
@@ -41,7 +40,7 @@ def link_target(
                 yield own_target(plan.modules[each])
 
     def own_target(module: ModulePlan) -> Target | None:
-        members = compiled(module)
+        members = []
         if isinstance(module.content, InlineIR):
             members = [Member(module.name, module.content.text.encode(errors="surrogateescape"))]
         for path in module.files:
@@ -49,7 +48,7 @@ def link_target(
                 members += unpacked(path, ImageChoice(module.image))
         # An input that is no image decides before a file that happens to have just one.
         members.sort(key=lambda member: member.target is not None)
-        triple, cpu = target_of_members(members) or ("", "")
+        triple, cpu = target_of_sources(module) or target_of_members(members) or ("", "")
         if module.attributes:
             triple, cpu = module.attributes.triple or triple, module.attributes.target_cpu or cpu
         return Target(triple, cpu) if triple else None

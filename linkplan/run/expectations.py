@@ -1,23 +1,32 @@
 """A plan's `expect`, judged against what a run built."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 from linkplan.demangling import in_both_forms
-from linkplan.diagnostics import Diagnostic
-from linkplan.journal.events import PassRan
-from linkplan.journal.record import ExpectationRecord, ModuleRecord, Run
+from linkplan.diagnostics import Diagnostic, Place, failure
+from linkplan.ir.module import LOCAL_LINKAGES
+from linkplan.journal.events import ImportVerdict, InlineVerdict, PassRan
+from linkplan.journal.record import ExpectationRecord, Journal, ModuleRecord, Run
 from linkplan.journal.survey import Survey
+from linkplan.link.importing.search_path import c_function
 from linkplan.patterns import NamePatterns, matching
-from linkplan.plan.model import EXCERPT_WIDTH, INLINING_CLAIMS, Expectation, Origin
+from linkplan.plan.document import read_text
+from linkplan.plan.model import EXCERPT_WIDTH, INLINING_CLAIMS, Expectation, Origin, PlanFile
 from linkplan.report.lookup import nearest_symbols
 from linkplan.report.phrases import listed
-from linkplan.report.reasons import why_not_defined, why_present
-from linkplan.run.verdict.exports import difference
-from linkplan.run.verdict.inlining import contradictions
+from linkplan.report.reasons import sentence_with_cure, why_not_defined, why_present
 
 _MAX_LISTED = 10
 _MAX_EXPORTS = 50
 _MAX_REASONS = 3  # for each name
+
+Verdict = ImportVerdict | InlineVerdict
+
+_NOT_EXPORTED = LOCAL_LINKAGES | {"available_externally"}  # an object file defines none of these
+_SPECIAL_AT_START = "@!# \t"  # of a line in a list
 
 
 def judge(
@@ -77,7 +86,7 @@ def _missing_diagnostic(expectation: Expectation, reported: list[Diagnostic]) ->
 
 
 def _missed_check(expectation: Expectation, ir: str) -> tuple[str, Origin]:
-    from linkplan.run.verdict.check import first_miss
+    from linkplan.run.check import first_miss
 
     miss = first_miss(expectation.text, ir)
     if miss is None:
@@ -168,3 +177,103 @@ _JUDGES = {
     "exports": _other_exports,
     "schedule": _other_schedule,
 }
+
+
+def contradictions(claim: str, patterns: Sequence[str], module: ModuleRecord) -> Iterator[str]:
+    """Why the claim does not hold; nothing if it does. A name must have been considered."""
+    is_about_import, wanted = claim.endswith("imported"), not claim.startswith("not-")
+    verdicts = _by_function(module, with_inlining=not is_about_import)
+    # This pass gives a verdict for each call that is left, but none for one that it finds dead.
+    is_complete = any(
+        isinstance(event, PassRan) and event.name == "postgres-optimize" for event in module.events
+    )
+    selected = NamePatterns(patterns)
+    for pattern in selected.wanted:
+        if not (names := [name for name in matching(pattern, verdicts) if name in selected]):
+            advice = nearest_symbols(pattern, verdicts)
+            by = "no import" if is_about_import else "no import and no inliner"
+            yield f"{by} considered `{pattern}`{advice and '; '}{advice}"
+        for name in names:
+            imports = [each for each in verdicts[name] if isinstance(each, ImportVerdict)]
+            calls = [each for each in verdicts[name] if isinstance(each, InlineVerdict)]
+            taken = [each for each in imports if each.verdict == "imported"]
+            refused = [each for each in calls if not each.inlined]
+            evidence: Sequence[Verdict] = refused or calls or taken or imports
+            if taken and not (is_about_import or calls or is_complete):
+                yield f"`{name}` was imported, but no inliner considered it"
+            elif wanted != bool((calls or taken) and not refused):
+                yield from map(sentence_with_cure, evidence[-_MAX_REASONS:])
+
+
+def _by_function(module: ModuleRecord, *, with_inlining: bool) -> dict[str, list[Verdict]]:
+    """An extension's `pgextern.$libdir/EXTENSION.FUNCTION` also goes by FUNCTION."""
+    found: dict[str, list[Verdict]] = defaultdict(list)
+    for event in module.events:
+        if isinstance(event, ImportVerdict):
+            found[event.symbol].append(event)
+        elif isinstance(event, InlineVerdict) and with_inlining:
+            found[event.callee].append(event)
+    wrapped: dict[str, list[Verdict]] = defaultdict(list)
+    for name, verdicts in found.items():
+        if (function := c_function(name)) != name:
+            wrapped[function] += verdicts
+    return {**found, **wrapped}
+
+
+class Difference(NamedTuple):
+    leaked: list[str]  # exported, and not in the list
+    missing: list[str]  # the list's names and patterns that match no export
+
+
+def difference(patterns: Sequence[str], module: ModuleRecord) -> Difference:
+    exported = dict.fromkeys(
+        symbol.name
+        for symbol in module.symbols
+        if symbol.defined and symbol.linkage not in _NOT_EXPORTED
+        if not symbol.name.startswith("llvm.")
+    )
+    listed = NamePatterns(patterns)
+    return Difference(
+        sorted(name for name in exported if name not in listed),
+        [pattern for pattern in listed.wanted if not matching(pattern, exported)],
+    )
+
+
+def updated_lists(plan_file: PlanFile, journal: Journal) -> Iterator[tuple[Path, str]]:
+    """Each "@FILE" of `exports` that is out of date, with the text that makes its claims hold.
+
+    A list that belongs to a module which was not built stays as it is.
+    """
+    differences: dict[Path, list[Difference | None]] = {}
+    for plan, run in zip(plan_file.plans, journal.runs, strict=True):
+        for claim in plan.expectations:
+            if claim.list_file:
+                module = run.modules[claim.module]
+                found = difference(claim.names, module) if module.status == "built" else None
+                differences.setdefault(claim.list_file, []).append(found)
+    for path, (first, *others) in differences.items():
+        if first is None or None in others:
+            continue
+        if any(other != first for other in others):
+            message = "modules or runs with different exports share this list"
+            advice = "give each a list of its own, with a variable in its name"
+            raise failure("expectation-failed", message, Place(str(path)), help=advice)
+        if not path.exists():
+            yield path, _updated([], first)
+        elif first.leaked or first.missing:
+            lines = read_text(path, str(path)).splitlines(keepends=True)
+            if (text := _updated([line.rstrip("\n") for line in lines], first)) != "".join(lines):
+                yield path, text
+
+
+def _updated(lines: list[str], change: Difference) -> str:
+    """Comments and the patterns that still match stay. A sorted list stays sorted."""
+    missing = set(change.missing)
+    lines = [line for line in lines if line.strip() not in missing]
+    # A line cannot start as `@f@8` does, so a pattern stands for such a name.
+    new = [f"*{name[1:]}" if name[0] in _SPECIAL_AT_START else name for name in change.leaked]
+    start = next((i for i, line in enumerate(lines) if line and line[0] != "#"), len(lines))
+    header, names = lines[:start], lines[start:]
+    is_sorted = names == sorted(names) and not any(line.startswith("!") for line in names)
+    names = sorted(names + new) if is_sorted else names + new
+    return "".join(f"{line}\n" for line in header + names)

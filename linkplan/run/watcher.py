@@ -4,17 +4,17 @@ A digest only describes what a step read if the file did not change in between. 
 cached if one of its files was touched after the run began.
 """
 
+import hashlib
 import os
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import chain
 from pathlib import Path
 
-from linkplan.run.scheduling.cache import file_digest, key_of
-from linkplan.run.scheduling.step import Outcome
+from linkplan.run.step import Outcome, key_of
 
 # How a file is remembered, so that an entry stays true when the plan's folder moves.
 _IN_PLAN, _WRITTEN = "$(plan)/", "$(written)/"
@@ -23,12 +23,11 @@ _SEARCH, _VOLATILE = "$(search)/", "$(volatile)/"
 
 
 class Watcher:
-    def __init__(self, folder: Path, members_of: Callable[[Path], Sequence[Path]]) -> None:
-        """`folder` is the plan's. `members_of` lists the files of a library's folder."""
+    def __init__(self, folder: Path) -> None:
+        """`folder` is the plan's."""
         self._prefix = f"{folder}/"
         self._began = time.time()
-        self._list_members = members_of
-        self.members_of = cache(members_of)
+        self.members_of = cache(_members_of)
         self.digest = cache(self._digest)
         self._entries, self._is_file = cache(_entries), cache(os.path.isfile)
         self._search_digest = cache(self._digest_of_search)
@@ -77,7 +76,7 @@ class Watcher:
         return ""
 
     def files_read(self, watched: Mapping[str, str]) -> list[str]:
-        """Those that are there."""
+        """The files among `watched` that a step read, and that exist."""
         found = (name for name, digest in watched.items() if digest)
         others = (_WRITTEN, _SEARCH, _VOLATILE)
         return [self._path(name) for name in found if not name.startswith(others)]
@@ -86,7 +85,7 @@ class Watcher:
         now = time.time()  # a later stamp comes from a wrong clock, and says nothing
         for path in paths:
             members = self.members_of(Path(path)) if path.endswith("/") else ()
-            if path.endswith("/") and members != self._list_members(Path(path)):
+            if path.endswith("/") and members != _members_of(Path(path)):
                 return True
             for each in map(str, (path, *members, *{member.parent for member in members})):
                 with suppress(OSError):
@@ -112,6 +111,23 @@ class Watcher:
         if name.startswith(_IN_PLAN):
             return self._prefix + name.removeprefix(_IN_PLAN)
         return name.removeprefix(_WRITTEN)
+
+
+def file_digest(path: str) -> str:
+    """The digest of a regular file's content, or "" if there is none to read."""
+    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a long name)
+        return ""
+    try:
+        with open(path, "rb", buffering=0) as stream:  # noqa: PTH123 (speed)
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError:
+        return ""
+
+
+def _members_of(folder: Path) -> list[Path]:
+    from linkplan.load.libraries import library_files  # slow to import; most links have no library
+
+    return library_files(folder)
 
 
 def _entries(folder: str) -> dict[str, list[str]]:

@@ -7,19 +7,25 @@ from typing import TYPE_CHECKING
 from linkplan.diagnostics import Diagnostic, Place
 from linkplan.journal.record import EdgeRecord, ModuleRecord, Run
 from linkplan.link.options import LinkOptions
-from linkplan.plan.model import EXCERPT_WIDTH, Edge, ImportOptions, ModulePlan, Origin, Plan
-from linkplan.run.graph.modules import Member
-from linkplan.run.graph.shape import source_names
-from linkplan.run.scheduling.results import Result
-from linkplan.run.scheduling.step import Step
-from linkplan.run.steps.facts import Facts, Stage
+from linkplan.plan.model import (
+    EXCERPT_WIDTH,
+    Edge,
+    ImportOptions,
+    ModulePlan,
+    Origin,
+    Plan,
+    source_names,
+)
+from linkplan.run.building import Facts, Stage
+from linkplan.run.graph import ModuleSteps
+from linkplan.run.step import Result, Step
 
 if TYPE_CHECKING:
     from linkplan.passes.scheduling import schedule
 
 
-def _outline(plan: Plan) -> Run:
-    """What is known without building."""
+def _new_run(plan: Plan) -> Run:
+    """A record with what is known before anything is built."""
     edges = [
         EdgeRecord(e.number, e.kind, e.sources, e.destination, _in_words(e), e.origin.place)
         for e in plan.edges
@@ -27,33 +33,33 @@ def _outline(plan: Plan) -> Run:
     return Run(dict(plan.combination), libraries=list(plan.libraries), edges=edges)
 
 
-def foreseen(plan: Plan, members: dict[str, Member]) -> Run:
-    """For a dry run: only what hashing the inputs has reported."""
-    run = _outline(plan)
+def dry_run_record(plan: Plan, modules: dict[str, ModuleSteps]) -> Run:
+    """It has only what making the graph has reported."""
+    run = _new_run(plan)
     for diagnostic in plan.warnings:
         report(run, plan, diagnostic)
-    for name, member in members.items():
-        for found in member.contents.diagnostics:
+    for name, steps in modules.items():
+        for found in steps.diagnostics:
             report(run, plan, placed(found, plan.modules[name].origin, name))
     return run
 
 
-def recorded(
-    plan: Plan, members: dict[str, Member], result_of: Callable[[Step], Result | None]
+def run_record(
+    plan: Plan, modules: dict[str, ModuleSteps], result_of: Callable[[Step], Result | None]
 ) -> Run:
-    run = _outline(plan)
+    run = _new_run(plan)
     origins = {edge.number: edge.origin for edge in plan.edges}
     found = list(plan.warnings)
     records = {}
-    for name, member in members.items():
-        records[name], findings = _module_record(plan.modules[name], member, result_of)
+    for name, steps in modules.items():
+        records[name], findings = _module_record(plan.modules[name], steps, result_of)
         found += _diagnostics(plan.modules[name], findings, origins)
     run.modules = {name: records[name] for name in plan.modules}
     if plan.context == "shared":
-        from linkplan.run.verdict.shared_context import shared_context_faults
+        from linkplan.run.shared_context import shared_context_faults
 
         faults = shared_context_faults(plan, run.modules)
-        _fail(run, {fault.module for fault in faults if fault.severity == "error"}, plan, members)
+        _fail(run, {fault.module for fault in faults if fault.severity == "error"}, plan, modules)
         found += faults
     for diagnostic in dict.fromkeys(found):
         report(run, plan, diagnostic)
@@ -93,16 +99,16 @@ def placed(diagnostic: Diagnostic, origin: Origin, module: str) -> Diagnostic:
 
 
 def _module_record(
-    module: ModulePlan, member: Member, result_of: Callable[[Step], Result | None]
+    module: ModulePlan, steps: ModuleSteps, result_of: Callable[[Step], Result | None]
 ) -> tuple[ModuleRecord, list[tuple[Stage, Diagnostic]]]:
-    record = ModuleRecord(module.name, "skipped", [piece.name for piece in member.contents.pieces])
-    read = filter(None, map(result_of, member.contents.reads))
-    own = [*member.contents.diagnostics, *(found for each in read for found in each.diagnostics)]
+    record = ModuleRecord(module.name, "skipped", [each.name for each in steps.inputs])
+    read = filter(None, map(result_of, steps.content_steps))
+    own = [*steps.diagnostics, *(found for each in read for found in each.diagnostics)]
     findings: list[tuple[Stage, Diagnostic]] = [("content", found) for found in own]
     if module.errors or any(found.severity == "error" for found in own):
         record.status = "failed"
-    elif not member.is_doomed and (result := result_of(member.step)):
-        facts: Facts = result.facts.open() or Facts([], [], [], [], [])
+    elif steps.build and (result := result_of(steps.build)):
+        facts: Facts = result.facts.value() or Facts([], [], [], [], [])
         record.status = "failed" if result.has_failed else "built"
         record.symbols, record.events = facts.symbols, facts.events
         record.pass_seconds, record.undefined = facts.pass_seconds, facts.undefined
@@ -146,10 +152,10 @@ def _line_at(place: Place) -> Origin:
     return Origin(place, linecache.getline(place.file, place.line).rstrip()[:EXCERPT_WIDTH])
 
 
-def _fail(run: Run, names: set[str], plan: Plan, members: dict[str, Member]) -> None:
+def _fail(run: Run, names: set[str], plan: Plan, modules: dict[str, ModuleSteps]) -> None:
     """Makes modules that were built count as failed, and all that read them as skipped."""
     sources = source_names(plan)
-    for name in members:
+    for name in modules:
         if any(run.modules[source].status != "built" for source in sources[name]):
             run.modules[name] = ModuleRecord(name, "skipped", run.modules[name].inputs)
         elif name in names:

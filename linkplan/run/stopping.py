@@ -9,9 +9,7 @@ from linkplan.diagnostics import Diagnostic, LinkplanError, error
 from linkplan.journal.record import Journal, Run
 from linkplan.plan.loader import salvage_reports
 from linkplan.plan.model import Report
-from linkplan.run.delivery.reports import render
-from linkplan.run.delivery.staging import write_whole
-from linkplan.run.delivery.targets import Target, check_targets
+from linkplan.run.delivery import FileToWrite, check_files, render, write_whole
 from linkplan.run.options import RunOptions, output_folder
 
 
@@ -38,10 +36,10 @@ def _report(
 ) -> None:
     plan_file, rest_of_plan = salvage_reports(path, settings)
     folder = output_folder(plan_file, options)
-    reports = {Target(file): Report(file) for file in options.reports}
+    reports = {FileToWrite(file): Report(file) for file in options.reports}
     for own in (report for plan in plan_file.plans for report in plan.reports):
         if (folder / own.file).exists():
-            reports[Target(folder / own.file, within=folder)] = own
+            reports[FileToWrite(folder / own.file, within=folder)] = own
     journal = Journal(plan_file.name, runs=[Run(diagnostics=list(problems))])
     templates = [report.template for report in reports.values() if report.template]
     refused = " ".join(one.message for one in problems if one.code == "output-overwrites-input")
@@ -50,7 +48,7 @@ def _report(
         is_mentioned = re.search(rf"(?<![\w.-]){re.escape(target.path.name)}", rest_of_plan)
         if not is_mentioned and f"`{target.path}`" not in refused:
             with suppress(LinkplanError):
-                check_targets([target], [path, *plan_file.files_read, *templates])
+                check_files([target], [path, *plan_file.files_read, *templates])
                 _replace(target.path, report, journal, path)
 
 

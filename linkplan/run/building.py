@@ -1,0 +1,231 @@
+"""Building one module: its content, then its attributes, the edges into it, and its pipeline.
+
+A run that the cache answers needs only the `Facts`, so the linker is imported where it is used.
+"""
+
+import marshal
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple, get_args
+
+from linkplan.diagnostics import Diagnostic, LinkplanError
+from linkplan.ir.input_file import InputFile
+from linkplan.ir.module import Module
+from linkplan.ir.names import plain, quote
+from linkplan.journal.events import Event, SourceLinked
+from linkplan.journal.log import Log
+from linkplan.journal.record import SymbolRecord
+from linkplan.link.options import LinkOptions
+from linkplan.plan.model import Edge, ModulePlan
+from linkplan.run.step import Codec, Context, Outcome, diagnostic_from, plain_diagnostic
+from linkplan.toolchain.tools import Toolchain
+
+if TYPE_CHECKING:
+    from linkplan.link.linker import Linker
+    from linkplan.load.libraries import ModuleLibrary
+    from linkplan.run.libraries import Library
+
+# The part of a module's plan that a diagnostic belongs to: an edge's number, or one of "content",
+# "attributes", "pipeline" and "module". Lines move without changing a result, so none is cached.
+Stage = int | str
+
+_EVENTS = {kind.__name__: kind for kind in get_args(Event)}
+_make = tuple.__new__  # a NamedTuple from its fields, without the checks of its constructor
+
+
+class Facts(NamedTuple):
+    """What building a module found out, apart from the module itself."""
+
+    events: list[Event]
+    pass_seconds: list[float]
+    symbols: list[SymbolRecord]
+    findings: list[tuple[Stage, Diagnostic]]
+    undefined: list[str]
+
+
+class Archive(NamedTuple):
+    """A run of a module's inputs. As in llvm-link, they are first linked into a module apart."""
+
+    name: str
+    start: int
+    stop: int
+
+
+class Build(NamedTuple):
+    """Builds one module. The value is an `InputFile`, and the facts are `Facts`.
+
+    It takes the values of the module's own inputs, then those of its `source_modules`, and then
+    those of the steps that read members of its libraries.
+    """
+
+    plan: ModulePlan  # without its `content`, which is in those values
+    is_one_input: bool  # which is kept as it is, while several are linked into an empty module
+    archives: Sequence[Archive]
+    edges: Sequence[Edge]
+    libraries: Mapping[str, "Library"]
+    toolchain: Toolchain
+    verify_each: bool
+    is_brief: bool  # as in RunOptions
+    stays_undecoded: bool  # it is bitcode that edges only pick from
+
+    @property
+    def source_modules(self) -> list[str]:
+        names = dict.fromkeys(name for edge in self.edges for name in edge.sources)
+        return [name for name in names if name not in self.libraries]
+
+    def run(self, context: Context) -> Outcome:
+        builder = _Builder(self, context)
+        try:
+            module = builder.finished_module()
+        except LinkplanError as failed:
+            builder.note(failed.diagnostics)
+            return Outcome(None, builder.facts)
+        imported = (name for edge in self.edges if edge.kind == "import" for name in edge.sources)
+        libraries = filter(None, map(self.libraries.get, imported))
+        read = tuple(file for library in libraries for file in library.read_by_imports())
+        return Outcome(module, builder.facts, read=read)
+
+
+class _Builder:
+    def __init__(self, build: Build, context: Context) -> None:
+        self._build, self._plan, self._jobs = build, build.plan, context.jobs
+        files = [value for value in context.values if isinstance(value, InputFile)]
+        names = build.source_modules
+        self._own = files[: len(files) - len(names)]
+        self._modules = dict(zip(names, files[len(self._own) :], strict=True))
+        self._library_members = context.values[len(files) :]
+        self._log = Log(keeps_events=not build.is_brief)
+        self._stage: Stage = "content"
+        self.facts = Facts(self._log.events, self._log.pass_seconds, [], [], [])
+
+    def finished_module(self) -> InputFile:
+        build, plan = self._build, self._plan
+        if build.is_one_input:
+            module, inputs = self._own[0], []
+        else:
+            empty = Module(plan.name, source_filename=quote(plan.name)[1:-1])
+            module, inputs = InputFile.of(empty), self._with_archives_linked()
+        if plan.attributes:
+            from linkplan.target.attributes import apply_attributes
+
+            module, inputs = self._linked(module, inputs, ()), []
+            self._enter("attributes")
+            came_from = f"the `attributes` of `{plan.name}`"
+            changed = apply_attributes(module.module(), plan.attributes, self._log, came_from)
+            module = InputFile.of(changed)
+        module = self._linked(module, inputs, build.edges).called(plan.name)
+        if plan.schedule:
+            from linkplan.passes.base import PassSettings
+            from linkplan.passes.running.runner import run_pipeline
+
+            self._enter("pipeline")
+            settings = PassSettings(self._jobs, build.verify_each, build.toolchain)
+            module = InputFile.of(run_pipeline(module.module(), plan.schedule, self._log, settings))
+        self._enter("module")
+        self._describe(module)
+        self.note()
+        return module
+
+    def note(self, errors: Sequence[Diagnostic] = ()) -> None:
+        """Files the warnings so far, and these errors, under the present stage."""
+        self.facts.findings.extend((self._stage, found) for found in (*self._log.warnings, *errors))
+        self._log.warnings.clear()
+
+    def _enter(self, stage: Stage) -> None:
+        self.note()
+        self._stage = stage
+
+    def _with_archives_linked(self) -> list[InputFile]:
+        from linkplan.link.linker import merged
+
+        own = self._plan.options
+        options = LinkOptions(duplicates=own.duplicates, target_mismatch=own.target_mismatch)
+        inputs, done = [], 0
+        for name, start, stop in self._build.archives:
+            log = Log(warnings=self._log.warnings, keeps_events=False)
+            inputs += [*self._own[done:start], merged(name, self._own[start:stop], options, log)]
+            done = stop
+        return inputs + self._own[done:]
+
+    def _linked(
+        self, destination: InputFile, inputs: list[InputFile], edges: Sequence[Edge]
+    ) -> InputFile:
+        """One linker takes all the inputs and all the edges, so the cost grows with their sum."""
+        if not inputs and not edges:
+            from linkplan.load.dialects.upgrade import upgraded_alone
+
+            return upgraded_alone(destination)
+        from linkplan.link.linker import Linker
+
+        sources = list(map(self._sources, edges))
+        self._enter("module")
+        everything = [*inputs, *chain.from_iterable(sources)]
+        linker = Linker(destination.called(self._plan.name), everything, self._log)
+        self._enter("content")
+        for file in inputs:
+            linker.link([file], self._plan.options, None)
+        for edge, given in zip(edges, sources, strict=True):
+            self._enter(edge.number)
+            _follow(edge, given, linker)
+        self._enter("module")
+        return linker.finish()
+
+    def _sources(self, edge: Edge) -> "list[InputFile | ModuleLibrary]":
+        self._enter(edge.number)
+        sources: list[InputFile | ModuleLibrary] = []
+        for name in edge.sources:
+            if name in self._modules:
+                sources.append(replace(self._modules[name], name=name))
+            else:
+                library = self._build.libraries[name].open(self._library_members)
+                library.samples()  # a damaged library is this edge's error
+                sources.append(library)
+        return sources
+
+    def _describe(self, module: InputFile) -> None:
+        if self._build.is_brief:
+            self._log.events[:] = [e for e in self._log.events if isinstance(e, SourceLinked)]
+            return
+        from linkplan.analysis.listing import symbol_records
+        from linkplan.analysis.reachability import undefined_names
+        from linkplan.target.settings import record_settings
+
+        record_settings(module, self._log, of_symbols=not self._build.stays_undecoded)
+        self.facts.symbols.extend(symbol_records(module.index))
+        if self._build.stays_undecoded:
+            self.facts.undefined.extend(s.name for s in self.facts.symbols if not s.defined)
+        else:
+            self.facts.undefined.extend(map(plain, undefined_names(module)))
+
+
+def _follow(edge: Edge, sources: "list[InputFile | ModuleLibrary]", linker: "Linker") -> None:
+    if edge.kind != "import":
+        linker.link(sources, edge.options, edge.number)
+        return
+    from linkplan.link.importing.edge import import_definitions
+
+    _, budget, decay, fixed = edge.importing
+    mismatch = edge.options.target_mismatch
+    import_definitions(linker, sources, budget, decay, edge.number, mismatch, fixed_wrapper=fixed)
+
+
+def _serialize_facts(facts: Facts) -> bytes:
+    events = [(type(event).__name__, tuple(event)) for event in facts.events]
+    findings = [(stage, plain_diagnostic(found)) for stage, found in facts.findings]
+    symbols = list(map(tuple, facts.symbols))
+    return marshal.dumps((events, facts.pass_seconds, symbols, findings, facts.undefined))
+
+
+def _deserialize_facts(serialized: bytes) -> Facts:
+    events, pass_seconds, symbols, findings, undefined = marshal.loads(serialized)
+    return Facts(
+        [_make(_EVENTS[kind], values) for kind, values in events],
+        pass_seconds,
+        [_make(SymbolRecord, values) for values in symbols],
+        [(stage, diagnostic_from(found)) for stage, found in findings],
+        undefined,
+    )
+
+
+FACTS = Codec(_serialize_facts, _deserialize_facts)

@@ -1,0 +1,114 @@
+"""The steps that compile a module's sources."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from linkplan.diagnostics import LinkplanError, Place
+from linkplan.journal.record import combination_suffix
+from linkplan.load.formats import Target
+from linkplan.plan.model import Compile, CompileCommands, ModulePlan, Plan
+from linkplan.run.inputs import Input, InputGroup, Inputs, shown
+from linkplan.run.step import Context, Graph, Outcome, Step, digest, key_of
+from linkplan.run.watcher import file_digest
+from linkplan.toolchain.compiler import CompileJob, clang_for, compile_source
+from linkplan.toolchain.database_jobs import Jobs, database_jobs
+from linkplan.toolchain.dependencies import environment_of
+from linkplan.toolchain.named_files import loads_plugin
+from linkplan.toolchain.tools import Toolchain
+
+_SECONDS_A_SOURCE = 0.15
+
+
+class Compilations:
+    def __init__(self, inputs: Inputs, graph: Graph) -> None:
+        self._inputs, self._graph = inputs, graph
+        self._databases: dict[CompileCommands, Jobs] = {}
+
+    def add(self, module: ModulePlan, plan: Plan, builtins: tuple[Step, ...]) -> InputGroup:
+        """Adds a step for each source. clang links in the bitcode that `builtins` make."""
+        assert isinstance(module.content, Compile | CompileCommands)
+        jobs, warnings = self._jobs(module.content, plan)
+        clang = self._inputs.tools_digest(("clang",), plan)
+        depends = self._inputs.digests(module.depends, plan)
+        compiled = []
+        for job in jobs:
+            path = Path(os.path.normpath(Path(job.folder, job.source)))
+            source = shown(path, plan.folder)
+            digests = {"its source": self._inputs.digest(path), "`clang`": clang}
+            # Only a plugin of clang can read a file that clang does not report.
+            has_plugin = bool(depends) and loads_plugin(job.flags, Path(job.folder))
+            environment = environment_of(job.flags, job.folder)
+            step = Step(
+                f"compile {source} for {module.name}{combination_suffix(plan.combination)}",
+                "compiling",
+                CompileSource(job, environment, self._inputs.toolchain(plan)),
+                inputs=builtins,
+                subject="its content",
+                digests=digests | depends if has_plugin else digests,
+                reads=tuple(map(str, module.depends if has_plugin else ())),
+                runs_in="this machine",
+                seconds=_SECONDS_A_SOURCE,
+            )
+            # An error in the IR is not at a line of the source, so the names must differ.
+            name = f"{source} (compiled)"
+            compiled.append(Input(name, None, made_by=self._graph.add(step), source=source))
+        return InputGroup(compiled, warnings=tuple(warnings))
+
+    def target(self, plan: Plan, module: ModulePlan) -> Target | None:
+        """What the module's first source is compiled for, according to clang's driver."""
+        from linkplan.toolchain.cc1 import command_for
+
+        if isinstance(module.content, Compile | CompileCommands):
+            with suppress(LinkplanError):  # the compile says what is wrong
+                for job in self._jobs(module.content, plan).jobs:
+                    clang = clang_for(job, self._inputs.toolchain(plan))
+                    values = command_for(job, clang, for_object=False).values
+                    cpu = "".join(values("-target-cpu")[-1:])
+                    # AMD's target IDs, such as `gfx90a:xnack+`, are whole only in the flags.
+                    named = (flag.partition("=")[2] for flag in reversed(job.flags))
+                    cpu = next((each for each in named if each.startswith(f"{cpu}:")), cpu)
+                    return Target(values("-triple")[-1], cpu)
+        return None
+
+    def _jobs(self, content: Compile | CompileCommands, plan: Plan) -> Jobs:
+        if isinstance(content, Compile):
+            sources = ((shown(path, plan.folder), flags) for path, flags in content.sources())
+            return Jobs([CompileJob(one, flags, str(plan.folder)) for one, flags in sources], [])
+        if content not in self._databases:
+            from linkplan.toolchain.compile_commands import parse_compile_commands
+
+            path, name = content.path, shown(content.path, plan.folder)
+            entries = parse_compile_commands(self._inputs.read(path, name), path, name)
+            folders = plan.folder, path.parent
+            self._databases[content] = database_jobs(
+                entries, Place(name), content.flags, content.entries, folders, content.file_flags
+            )
+        return self._databases[content]
+
+
+class CompileSource(NamedTuple):
+    """Runs clang on one source. The value is its IR, and clang's version.
+
+    Later steps depend on the digest of the IR, so an edit that leaves it the same reruns nothing.
+    """
+
+    command: CompileJob
+    environment: object  # the variables that clang reads
+    toolchain: Toolchain
+
+    def run(self, context: Context) -> Outcome:
+        text, version, found, warnings = compile_source(
+            self.command, self.toolchain, context.values
+        )
+        return Outcome(
+            (text, version),
+            diagnostics=warnings,
+            read=tuple(map(str, found.read)),
+            wrote=tuple((file, file_digest(file)) for file in map(str, found.written)),
+            searched=found.searches,
+            why_volatile=found.why_volatile,
+            digest=key_of(digest(text), version),
+            size=len(text),
+        )

@@ -1,1 +1,0 @@
-"""Putting outputs, reports and the depfile in place."""

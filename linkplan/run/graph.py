@@ -1,0 +1,426 @@
+r"""Turns a plan into steps. Files are listed and hashed here, but no step runs.
+
+    compile a.c --> read --\
+                            +--> build app --> encode --> write app.bc
+         b.bc ----> read --/              \-------------> write app.ll
+
+All the combinations of a matrix go into one graph, and share the steps that they have in common.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache, cached_property, partial
+from graphlib import TopologicalSorter
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from linkplan.diagnostics import Diagnostic, LinkplanError
+from linkplan.graphs import reached_from
+from linkplan.journal.record import combination_suffix
+from linkplan.load.formats import ImageChoice, Target
+from linkplan.load.serialization import deserialize, serialize
+from linkplan.plan.model import (
+    Compile,
+    CompileCommands,
+    Edge,
+    File,
+    InlineIR,
+    LibraryPlan,
+    ModulePlan,
+    Origin,
+    Output,
+    Plan,
+    linked_into,
+    source_names,
+)
+from linkplan.run.building import FACTS, Archive, Build
+from linkplan.run.delivery import Delivery
+from linkplan.run.inputs import TRANSLATORS, Input, InputGroup, Inputs, inline_input
+from linkplan.run.options import RunOptions
+from linkplan.run.outputs import FORMATS, EncodeBitcode, PrintModule, WriteFile
+from linkplan.run.step import Codec, Graph, NotInKey, Step, key_of
+
+if TYPE_CHECKING:
+    from linkplan.run.compiling import Compilations
+    from linkplan.run.libraries import LibrarySteps
+
+# For a byte of IR text.
+_SECONDS_TO_LINK, _SECONDS_IN_PASSES, _SECONDS_TO_ENCODE, _SECONDS_TO_GENERATE = (
+    2e-8,
+    2e-7,
+    2e-7,
+    1e-6,
+)
+_SECONDS_A_TOOL = 0.1
+_REPORTS_WITHOUT_SIZES = (".xml", ".dot")
+
+
+class ModuleSteps(NamedTuple):
+    """The steps that make one module of one combination."""
+
+    inputs: list[Input]
+    content_steps: list[Step]  # those that compile and read its inputs
+    diagnostics: list[Diagnostic]  # from listing its inputs
+    # Both are None if an error is already known, in this module or in one that it takes from.
+    build: Step | None = None  # its facts are the module's
+    value: Step | None = None  # `build`, or the reading of an input that stays as it is
+
+
+class OutputSteps(NamedTuple):
+    output: Output
+    content: Step | None  # None if the file is written straight from the module
+    write: Step
+
+
+class ToolUse(NamedTuple):
+    program: str
+    module: str
+    purpose: str
+    origin: Origin
+
+
+class Combination:
+    """One combination of the matrix, with its steps."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.modules: dict[str, ModuleSteps] = {}  # each after its sources
+        self.libraries: dict[str, LibrarySteps] = {}
+        self.outputs: list[OutputSteps] = []
+        self.texts: dict[str, Step] = {}  # by module, for those that have `check` lines
+        self.surveys: dict[str, Step] = {}  # by module, for those that may need one
+        self.tool_uses: list[ToolUse] = []
+        self.whole, self.relocated = used_whole(plan), only_relocated(plan)
+        # To store a link takes as long as to link it again, which is all that a file of IR needs.
+        self.stored = {name for edge in plan.edges for name in edge.sources}
+        self.stored |= {
+            each.module for each in plan.outputs if FORMATS[each.format].made_from == "code"
+        }
+
+
+class GraphBuilder:
+    def __init__(self, graph: Graph, inputs: Inputs, delivery: Delivery) -> None:
+        self._graph, self._inputs, self._delivery = graph, inputs, delivery
+        self._options = inputs.options
+        self._libraries: dict[tuple[LibraryPlan, int | None], LibrarySteps] = {}
+
+    def add_plans(self, plans: Iterable[Plan]) -> list[Combination]:
+        combinations = list(map(self._add_plan, plans))
+        builds = {each.build for one in combinations for each in one.modules.values() if each.build}
+        links = [step for step in builds if step.runs_in != "this process"]
+        if len(links) == 1 and not self._options.scheduler:
+            # No other link could overlap with it, and here its inputs are loaded as they arrive.
+            links[0].runs_in = "this process"
+        return combinations
+
+    def _add_plan(self, plan: Plan) -> Combination:
+        combination = Combination(plan)
+        edges_into = defaultdict(list)
+        for edge in plan.edges:
+            edges_into[edge.destination].append(edge)
+        for name in TopologicalSorter(source_names(plan)).static_order():
+            combination.modules[name] = self._add_module(
+                combination, plan.modules[name], edges_into[name]
+            )
+        values = {name: each.value for name, each in combination.modules.items() if each.value}
+        for output in plan.outputs:
+            if output.module in values:
+                combination.outputs.append(
+                    self._add_output(combination, output, values[output.module])
+                )
+        surveyed = surveyed_modules(plan, self._options)
+        for claim in plan.expectations:
+            if claim.kind == "allow-undefined":  # a survey explains why it failed
+                surveyed.append(claim.module)
+            elif claim.kind == "check" and claim.module in values:
+                step = Step(
+                    "",
+                    "writing",
+                    PrintModule(claim.module),
+                    (values[claim.module],),
+                    caches="facts",
+                    runs_in="this process",
+                )
+                combination.texts[claim.module] = self._graph.add(step)
+        for name in filter(values.__contains__, surveyed):
+            from linkplan.run.surveying import survey_step
+
+            combination.surveys[name] = self._graph.add(survey_step(values[name]))
+        return combination
+
+    def _add_module(
+        self, combination: Combination, module: ModulePlan, edges: list[Edge]
+    ) -> ModuleSteps:
+        plan, name = combination.plan, module.name
+        names = dict.fromkeys(source for edge in edges for source in edge.sources)
+        has_failed_source = any(
+            not combination.modules[each].value for each in names if each in plan.modules
+        )
+        builtins = tuple(
+            self._add_builtin(combination, source)
+            for edge in edges
+            if edge.kind == "builtin" and not has_failed_source
+            for source in edge.sources
+        )
+        if has_failed_source and any(edge.kind == "builtin" for edge in edges):
+            return ModuleSteps([], [], [])
+        steps, archives = ModuleSteps([], list(builtins), []), []
+        try:
+            for inputs, archive, warnings in self._input_groups(combination, module, builtins):
+                if archive:
+                    archives.append(
+                        Archive(archive, len(steps.inputs), len(steps.inputs) + len(inputs))
+                    )
+                steps.inputs.extend(inputs)
+                steps.diagnostics.extend(warnings)
+        except LinkplanError as failed:
+            steps.diagnostics.extend(failed.diagnostics)
+
+        edges = [edge for edge in edges if edge.kind != "builtin"]
+        is_one_input = isinstance(module.content, File | InlineIR) and not archives
+        is_unchanged = is_one_input and not (edges or module.attributes or module.schedule)
+        is_whole, as_sections = (
+            name in combination.whole or not is_unchanged,
+            name in combination.relocated,
+        )
+        # Even if the module is known to fail, its inputs are read, so one run shows every error.
+        reads = [
+            self._graph.add(
+                self._inputs.read_step(each, plan, name, is_whole=is_whole, as_sections=as_sections)
+            )
+            for each in steps.inputs
+        ]
+        steps.content_steps.extend(
+            [*(each.made_by for each in steps.inputs if each.made_by), *reads]
+        )
+        runs_opt = bool(module.schedule and module.schedule.needs_tools)
+        if runs_opt:
+            combination.tool_uses.append(
+                ToolUse("opt", name, f"the pipeline of `{name}`", module.pipeline_origin)
+            )
+        if (
+            module.errors
+            or has_failed_source
+            or any(each.severity == "error" for each in steps.diagnostics)
+        ):
+            return steps
+
+        libraries = {
+            each: self._add_library(combination, each) for each in names if each in plan.libraries
+        }
+        action = Build(
+            module._replace(content=None, depends=()),
+            is_one_input,
+            archives,
+            edges,
+            {each: found.library for each, found in libraries.items()},
+            self._inputs.toolchain(plan),
+            self._options.verify_each,
+            self._options.is_brief,
+            stays_undecoded=not is_whole and any(each.is_bitcode for each in steps.inputs),
+        )
+        sources = filter(None, (combination.modules[each].value for each in action.source_modules))
+        members = [step for each in libraries.values() for step in each.members]
+        digests = {
+            what: found for each in libraries.values() for what, found in each.digests.items()
+        }
+        digests["what it `depends` on"] = key_of(self._inputs.digests(module.depends, plan))
+        digests["an LLVM tool"] = self._inputs.tools_digest(TRANSLATORS + ("opt",) * runs_opt, plan)
+        step = Step(
+            f"build {name}{combination_suffix(plan.combination)}",
+            "linking",
+            action,
+            (*reads, *sources, *members),
+            f"`{name}`",
+            digests,
+            reads=(
+                *(file for each in libraries.values() for file in each.reads),
+                *map(str, module.depends),
+            ),
+            value_codec=Codec(serialize, deserialize),
+            facts_codec=FACTS,
+            caches="facts and value"
+            if module.schedule or (name in combination.stored and not is_unchanged)
+            else "facts",
+            # Libraries are files here, and the key names this machine's `opt`.
+            runs_in="this process"
+            if is_unchanged
+            else "this machine"
+            if libraries or runs_opt
+            else "any machine",
+            seconds=_SECONDS_A_TOOL * runs_opt,
+            seconds_a_byte=_SECONDS_IN_PASSES if module.schedule else _SECONDS_TO_LINK,
+        )
+        build = self._graph.add(step)
+        return steps._replace(build=build, value=reads[0] if is_unchanged else build)
+
+    def _input_groups(
+        self, combination: Combination, module: ModulePlan, builtins: tuple[Step, ...]
+    ) -> list[InputGroup]:
+        plan = combination.plan
+        match module.content:
+            case InlineIR():
+                return [InputGroup([inline_input(module.content)])]
+            case Compile(origin=origin) | CompileCommands(origin=origin):
+                purpose = f"the sources of `{module.name}`"
+                combination.tool_uses.append(ToolUse("clang", module.name, purpose, origin))
+                return [self._compilations.add(module, plan, builtins)]
+        images = ImageChoice(module.image, cache(partial(self._link_target, module.name, plan)))
+        return [self._inputs.open(path, plan, images) for path in module.files]
+
+    def _link_target(self, name: str, plan: Plan) -> Target | None:
+        from linkplan.run.images import link_target
+
+        return link_target(
+            name,
+            plan,
+            partial(self._inputs.members, plan),
+            partial(self._compilations.target, plan),
+        )
+
+    @cached_property
+    def _compilations(self) -> "Compilations":
+        from linkplan.run.compiling import Compilations
+
+        return Compilations(self._inputs, self._graph)
+
+    def _add_library(self, combination: Combination, name: str) -> "LibrarySteps":
+        from linkplan.run.libraries import add_library
+
+        plan = combination.plan
+        if (key := (plan.libraries[name], plan.llvm)) not in self._libraries:
+            self._libraries[key] = add_library(key[0], plan, self._inputs, self._graph)
+        combination.libraries[name] = self._libraries[key]
+        return self._libraries[key]
+
+    def _add_builtin(self, combination: Combination, module: str) -> Step:
+        """The step that makes a module's bitcode, for clang to link into each source."""
+        value = combination.modules[module].value
+        assert value
+        step = self._bitcode_step(combination, Output(module, Path(), "bc"), value)
+        step.name = f"hand {module} to clang{combination_suffix(combination.plan.combination)}"
+        step.subject = "its builtin bitcode"
+        return self._graph.add(step)
+
+    def _add_output(self, combination: Combination, output: Output, module: Step) -> OutputSteps:
+        name, content = f"write {output.file}", None
+        makers = {"bitcode": self._bitcode_step, "code": self._code_step}
+        if make := makers.get(FORMATS[output.format].made_from):
+            content = self._graph.add(make(combination, output, module))
+        file = self._inputs.watcher and self._delivery.file_for(output)
+        write = Step(
+            "" if content else name,
+            "writing",
+            WriteFile(output._replace(depends=()), str(file or ""), NotInKey(self._delivery.stage)),
+            (content or module,),
+            digests={} if content else self._output_digests(output, combination.plan),
+            caches="facts" if file else "nothing",
+            runs_in="this process",
+        )
+        return OutputSteps(output, content, self._graph.add(write))
+
+    def _bitcode_step(self, combination: Combination, output: Output, module: Step) -> Step:
+        return Step(
+            f"write {output.file}",
+            "encoding",
+            EncodeBitcode(output.module, self._inputs.toolchain(combination.plan)),
+            (module,),
+            digests=self._output_digests(output, combination.plan),
+            runs_in="this machine",
+            seconds_a_byte=_SECONDS_TO_ENCODE,
+        )
+
+    def _code_step(self, combination: Combination, output: Output, module: Step) -> Step:
+        from linkplan.run.generating import generate_code_action
+
+        plan, modules = combination.plan, combination.modules
+        names = linked_into(output.module, plan)
+        linked = {name: modules[name].inputs if name in modules else [] for name in names}
+        action = generate_code_action(output, plan, linked, self._inputs.toolchain(plan))
+        # clang generates the code of what it compiled, and llc is then only there to fall back on.
+        if not action.request.sources:
+            purpose = f"the .{output.format} output of `{output.module}`"
+            combination.tool_uses.append(ToolUse("llc", output.module, purpose, output.origin))
+        tools = ("llc", "clang") if action.request.sources else ("llc",)
+        return Step(
+            f"write {output.file}",
+            "generating",
+            action,
+            (module,),
+            digests=self._output_digests(output, plan, tools),
+            reads=tuple(map(str, output.depends)),
+            runs_in="this machine",
+            seconds=_SECONDS_A_TOOL,
+            seconds_a_byte=_SECONDS_TO_GENERATE,
+        )
+
+    def _output_digests(
+        self, output: Output, plan: Plan, tools: tuple[str, ...] = ()
+    ) -> dict[str, str]:
+        tools += FORMATS[output.format].optional_tools
+        return {
+            "what it `depends` on": key_of(self._inputs.digests(output.depends, plan)),
+            "the tool": self._inputs.tools_digest(tools, plan),
+        }
+
+
+def used_whole(plan: Plan) -> set[str]:
+    """The modules of which something takes every definition."""
+    names = {output.module for output in plan.outputs}
+    names |= {claim.module for claim in plan.expectations if claim.kind == "check"}
+    for edge in plan.edges:
+        if edge.kind != "import" and not edge.options.only_needed and edge.options.symbols is None:
+            names.update(edge.sources)
+    return names
+
+
+def only_relocated(plan: Plan) -> set[str]:
+    """The modules whose inputs go straight into a link that is written only as bitcode.
+
+    Nothing then needs the text of their functions, so bitcode inputs are best read as sections.
+    """
+    sources = {name for edge in plan.edges for name in edge.sources}
+    as_bitcode = {output.module for output in plan.outputs if output.format in ("bc", "h")}
+    as_text = {output.module for output in plan.outputs if output.format not in ("bc", "h")}
+    as_text |= {claim.module for claim in plan.expectations if claim.kind == "check"}
+    as_text |= {name for name, each in plan.modules.items() if each.schedule or each.attributes}
+    destinations = {edge.destination for edge in plan.edges}
+    files = {name for name, each in plan.modules.items() if isinstance(each.content, File)}
+    linked = as_bitcode - as_text - sources - (files - destinations)
+    for edge in plan.edges:
+        if edge.destination not in linked or edge.kind in ("import", "builtin"):
+            as_text.update(edge.sources)
+    return linked | (sources & files) - destinations - as_text
+
+
+def narrowed(plan: Plan, module: str) -> Plan:
+    """The plan that builds only `module`, or else every module, and writes and expects nothing."""
+    plan = plan._replace(outputs=(), reports=(), expectations=())
+    if module not in plan.modules or plan.context == "shared":
+        return plan
+    needed = reached_from([module], source_names(plan).__getitem__)
+    modules = {name: each for name, each in plan.modules.items() if name in needed}
+    edges = tuple(edge for edge in plan.edges if edge.destination in needed)
+    return plan._replace(modules=modules, edges=edges)
+
+
+def report_files(plan: Plan, options: RunOptions) -> list[Path]:
+    return [*options.reports, *(report.file for report in plan.reports)]
+
+
+def surveyed_modules(plan: Plan, options: RunOptions) -> list[str]:
+    """The modules whose sizes the reports show. A survey reads every body, so none is made idly."""
+    if options.surveyed:
+        return [options.surveyed] if options.surveyed in plan.modules else []
+    files = report_files(plan, options)
+    has_template = any(report.template for report in plan.reports)
+    if not has_template and all(file.suffix.lower() in _REPORTS_WITHOUT_SIZES for file in files):
+        return []
+    # A file that edges only pick from may be a vast library, of which a link decodes a few bodies.
+    picked_from = {name for edge in plan.edges for name in edge.sources} - used_whole(plan)
+    picked_from -= {edge.destination for edge in plan.edges}
+    return [
+        name
+        for name, module in plan.modules.items()
+        if name not in picked_from or module.schedule or not isinstance(module.content, File)
+    ]

@@ -1,0 +1,269 @@
+"""A plan's input files, and the step that makes an `InputFile` of each module in them.
+
+With a cache, every file is hashed while the graph is made. It is parsed or decoded only when its
+step runs.
+"""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from linkplan.bitcode.blocks import is_bitcode
+from linkplan.diagnostics import Diagnostic, LinkplanError, Place, failure, warning
+from linkplan.ir.input_file import InputFile
+from linkplan.load.formats import ImageChoice, Member, read_input, unpack
+from linkplan.load.modules import open_input
+from linkplan.load.serialization import deserialize, serialize_for_linking, serialize_for_searching
+from linkplan.plan.model import InlineIR, Plan
+from linkplan.run.options import STANDARD_STREAM, Direct, RunOptions
+from linkplan.run.step import Codec, Context, NotInKey, Outcome, Step, digest, key_of
+from linkplan.toolchain.tools import Toolchain
+
+if TYPE_CHECKING:
+    from linkplan.run.watcher import Watcher
+
+# Bitcode that linkplan cannot read goes through these. Only reading it tells whether any does.
+TRANSLATORS = ("llvm-as", "llvm-dis")
+TEXT_FOR_BITCODE = 5  # about how many times larger a module is as text
+
+# For a byte of IR text.
+_SECONDS_TO_PARSE, _SECONDS_TO_DECODE, _SECONDS_TO_VERIFY = 2e-8, 2e-7, 2e-7
+
+
+class OnDisk(NamedTuple):
+    """A file to be read again, so that a large link need not hold all its inputs twice."""
+
+    path: Path
+    digest: str  # "" if no key depends on it
+
+
+class Input(NamedTuple):
+    """One module's worth of input: a file, an archive member, a compiled source or inline IR."""
+
+    name: str
+    content: bytes | OnDisk | None  # None for the value of the step `made_by`
+    identity: str = ""  # equal only for equal content
+    size: int = 0
+    is_bitcode: bool = False
+    made_by: Step | None = None
+    source: str = ""  # the file that it was compiled from
+    start: Place | None = None  # of text that is part of another file
+
+    def read(self) -> bytes:
+        if not isinstance(self.content, OnDisk):
+            return self.content or b""
+        content = read_input(self.content.path, self.name)
+        if self.content.digest and digest(content) != self.content.digest:
+            message = "this file changed while the plan ran"
+            raise failure("unreadable-input", message, Place(self.name), help="run it again")
+        return content
+
+
+class InputGroup(NamedTuple):
+    """The inputs that one file holds, or that one command line compiles."""
+
+    inputs: list[Input]
+    archive: str = ""  # the file's name, if it is an archive or holds several modules
+    warnings: tuple[Diagnostic, ...] = ()
+
+
+class Inputs:
+    """The files and tools that a run depends on. Each is looked at only once."""
+
+    def __init__(
+        self, options: RunOptions, direct: Direct | None, watcher: "Watcher | None"
+    ) -> None:
+        """There is a `watcher` if there is a cache. Without one, nothing needs a digest."""
+        self.paths: dict[Path, None] = {}  # every file read, in order
+        self.folders: dict[Path, None] = {}  # where a new file would be read too
+        self.options, self.watcher, self._direct = options, watcher, direct
+        self._opened: dict[Path, InputGroup] = {}  # except those that have images to choose from
+        self._piped: dict[Path, bytes] = {}  # what cannot be read twice
+        self._toolchains: dict[int | None, Toolchain] = {}
+        self._tool_digests: dict[tuple[int | None, tuple[str, ...]], str] = {}
+
+    def open(self, path: Path, plan: Plan, images: ImageChoice) -> InputGroup:
+        if path in self._opened:
+            return self._opened[path]
+        members = self.members(plan, path, None)
+        if has_images := any(member.target for member in members):
+            members = self.members(plan, path, images)
+        inputs = [self.input_of(member, path) for member in members]
+        is_one_module = len(members) == 1 and not members[0].is_in_archive
+        group = (
+            InputGroup(inputs) if is_one_module else self._archive(inputs, shown(path, plan.folder))
+        )
+        return group if has_images else self._opened.setdefault(path, group)
+
+    def members(self, plan: Plan, path: Path, images: ImageChoice | None) -> list[Member]:
+        name = shown(path, plan.folder)
+        members = unpack(self.read(path, name), name, path.parent, images)
+        self.paths |= dict.fromkeys(file for member in members for file in member.other_files)
+        return members
+
+    def read(self, path: Path, name: str) -> bytes:
+        if path in self._piped:
+            return self._piped[path]
+        if self._direct and path == STANDARD_STREAM:
+            return self._piped.setdefault(path, self._direct.standard_input.buffer.read())
+        self.paths[path] = None
+        content = read_input(path, name)
+        return content if path.is_file() else self._piped.setdefault(path, content)
+
+    def input_of(self, member: Member, file: Path) -> Input:
+        content: bytes | OnDisk = member.content
+        path = (file, *member.other_files)[-1] if member.is_whole_file else None
+        identity = digest(member.content) if self.watcher or path is None else str(path)
+        # Only another machine needs the content in place of a path.
+        if path and not self.options.scheduler and path != STANDARD_STREAM and path.is_file():
+            content = OnDisk(path, identity if self.watcher else "")
+        return Input(
+            member.name, content, identity, len(member.content), is_bitcode(member.content)
+        )
+
+    def digest(self, path: Path) -> str:
+        """The digest of a file that only a tool or a library will read."""
+        self.paths[path] = None
+        return self.watcher.digest(str(path)) if self.watcher else ""
+
+    def digests(self, paths: Iterable[Path], plan: Plan) -> dict[str, str]:
+        return {f"`{shown(path, plan.folder)}`": self.digest(path) for path in paths}
+
+    def members_of(self, folder: Path) -> list[Path]:
+        """The files of a library's folder."""
+        from linkplan.load.libraries import library_files
+
+        files = list((self.watcher.members_of if self.watcher else library_files)(folder))
+        self.paths |= dict.fromkeys(files)
+        self.folders |= dict.fromkeys(file.parent for file in files)
+        return files
+
+    def toolchain(self, plan: Plan) -> Toolchain:
+        if plan.llvm not in self._toolchains:
+            found = Toolchain.from_environment(plan.llvm, allowed=self.options.tools)
+            self._toolchains[plan.llvm] = found
+        return self._toolchains[plan.llvm]
+
+    def tools_digest(self, programs: tuple[str, ...], plan: Plan) -> str:
+        """A digest that changes whenever one of these programs does."""
+        if (plan.llvm, programs) not in self._tool_digests:
+            builds = map(self.toolchain(plan).fingerprint, programs if self.watcher else ())
+            self._tool_digests[plan.llvm, programs] = key_of(*builds)
+        return self._tool_digests[plan.llvm, programs]
+
+    def read_step(
+        self, given: Input, plan: Plan, module: str, *, is_whole: bool, as_sections: bool
+    ) -> Step:
+        """Without `is_whole`, only parts will be used, and the bodies of bitcode stay undecoded."""
+        is_whole = is_whole or not given.is_bitcode
+        is_verified = not given.source and self.options.verifies(is_bitcode=given.is_bitcode)
+        action = Read(
+            given.name,
+            given.identity,
+            NotInKey(given._replace(made_by=None)),
+            given.source,
+            given.start,
+            is_verified,
+            is_whole,
+            as_sections and given.is_bitcode,
+            self.toolchain(plan) if given.is_bitcode else None,
+        )
+        rate = _SECONDS_TO_DECODE if given.is_bitcode else _SECONDS_TO_PARSE
+        return Step(
+            "" if given.start else f"{'decode' if given.is_bitcode else 'parse'} {given.name}",
+            "reading",
+            action,
+            inputs=(given.made_by,) if given.made_by else (),
+            subject=f"`{given.name}`",
+            digests={"an LLVM tool": self.tools_digest(TRANSLATORS * given.is_bitcode, plan)},
+            value_codec=Codec(_serialize_whole, deserialize, series=module)
+            if is_whole
+            else Codec(serialize_for_searching, deserialize),
+            caches="facts" if given.start else "facts and value",
+            size=given.size * (TEXT_FOR_BITCODE if given.is_bitcode else 1),
+            seconds_a_byte=rate * is_whole + _SECONDS_TO_VERIFY * is_verified,
+        )
+
+    def _archive(self, members: list[Input], name: str) -> InputGroup:
+        if not (self._direct and self._direct.ignore_non_bitcode):
+            return InputGroup(members, name)
+        message = "this member is not bitcode, so it is left out"
+        others = [Place(member.name) for member in members if not member.is_bitcode]
+        warnings = tuple(warning("member-ignored", message, place) for place in others)
+        return InputGroup([member for member in members if member.is_bitcode], name, warnings)
+
+
+def inline_input(content: InlineIR) -> Input:
+    text, start = content.text.encode(errors="surrogateescape"), content.origin.place
+    return Input(start.file if start else "<inline>", text, digest(text), len(text), start=start)
+
+
+def shown(path: Path, folder: Path) -> str:
+    """What messages call an input. It starts from the plan's `folder`, wherever the plan is run."""
+    return "<stdin>" if path == STANDARD_STREAM else str(path).removeprefix(f"{folder}/")
+
+
+class Read(NamedTuple):
+    """Parses or opens one input. The value is an `InputFile`."""
+
+    name: str
+    content: str  # its identity
+    input: NotInKey[Input]
+    source: str
+    start: Place | None
+    is_verified: bool
+    is_whole: bool
+    as_sections: bool  # its bodies are to be relocated, and not decoded
+    toolchain: Toolchain | None
+
+    def run(self, context: Context) -> Outcome:
+        content, version = context.values[0] if context.values else (self.input.item.read(), 0)
+        warnings: list[Diagnostic] = []
+        load = partial(
+            open_input,
+            content,
+            self.name,
+            version,
+            checked=self.is_verified,
+            toolchain=self.toolchain,
+            jobs=context.jobs,
+            warnings=warnings,
+        )
+        file = _load_inline(load, self.start, warnings) if self.start else load()
+        if self.source:
+            from linkplan.analysis.source_lines import with_source_origins
+
+            file = InputFile.of(with_source_origins(file.module(), self.source))
+        return Outcome(
+            file.with_sections() if self.as_sections else file, diagnostics=tuple(warnings)
+        )
+
+
+def _serialize_whole(file: InputFile, seen: set[str] | None = None) -> bytes:
+    # Damage in a body is left for the link to find, since it may never need that body.
+    with suppress(LinkplanError):
+        return serialize_for_linking(file, set() if seen is None else seen)
+    return serialize_for_searching(file)
+
+
+def _load_inline(
+    load: Callable[[], InputFile], start: Place, warnings: list[Diagnostic]
+) -> InputFile:
+    """Loads IR that begins at `start`, with every place given as in the file around it."""
+
+    def moved(place: Place) -> Place:
+        column = place.column and place.column + max(start.column - 1, 0)
+        return Place(start.file, start.line + max(place.line - 1, 0), column)
+
+    try:
+        module = load().module()
+    except LinkplanError as failed:
+        found = (one._replace(place=moved(one.place or Place(""))) for one in failed.diagnostics)
+        raise LinkplanError(*found) from None
+    warnings[:] = [one._replace(place=moved(one.place or Place(""))) for one in warnings]
+    symbols = {key: one._replace(origin=moved(one.origin)) for key, one in module.symbols.items()}
+    origins = {key: moved(place) for key, place in module.origins.items()}
+    return InputFile.of(replace(module, symbols=symbols, origins=origins))

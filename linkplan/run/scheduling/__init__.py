@@ -1,1 +1,0 @@
-"""Steps, and the scheduler that runs those which the cache lacks."""

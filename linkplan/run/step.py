@@ -1,0 +1,199 @@
+"""Steps, which are the units of a run's work, and the graph that they make.
+
+A step is an action together with the steps whose values it takes. An action is a named tuple with
+a `run` method, and every one of its fields goes into the step's cache key. So whatever an action
+can see of the plan is in its key, and a new option needs no code here.
+"""
+
+import hashlib
+import marshal
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence, Set
+from dataclasses import dataclass, field, fields, is_dataclass
+from pathlib import Path
+from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
+
+from linkplan.diagnostics import Diagnostic, Place
+from linkplan.plan.model import Origin
+
+Item = TypeVar("Item")
+
+_SCALARS = {str, int, bool, float, bytes, type(None)}
+
+
+class Context(NamedTuple):
+    """What an action is given when it runs."""
+
+    values: Sequence[Any]  # of the step's inputs, in their order
+    jobs: int  # how many processes it may use
+
+
+class Outcome(NamedTuple):
+    """What an action returns. Later steps take the value, and the journal takes the facts."""
+
+    value: Any = None  # None if the step failed
+    facts: Any = None
+    diagnostics: tuple[Diagnostic, ...] = ()
+    # The files that it looked for, whether or not they exist. A library's folder ends in "/".
+    read: tuple[str, ...] = ()
+    wrote: tuple[tuple[str, str], ...] = ()  # files, each with its digest
+    # Pairs of folders and names, where it matters which of the names are in which of the folders.
+    searched: tuple[tuple[Sequence[str], Sequence[str]], ...] = ()
+    why_volatile: str = ""  # why it must run every time, if it must
+    # The digest of the value. If a step gives one, later steps rerun only when it changes, which
+    # is what Ninja calls `restat`. Otherwise they rerun whenever this step's key changes.
+    digest: str = ""
+    size: int = 0  # is added to `Step.size`, where only running can tell
+
+
+class Action(Protocol):
+    def run(self, context: Context) -> Outcome: ...
+
+    def _asdict(self) -> dict[str, Any]: ...
+
+
+class NotInKey(NamedTuple, Generic[Item]):
+    """A field of an action that cannot change its result, or that another field stands for."""
+
+    item: Item
+
+
+class Codec(NamedTuple):
+    """How a value, or facts, become bytes for the cache and for other processes."""
+
+    serialize: Callable[..., bytes] = marshal.dumps
+    deserialize: Callable[[bytes], Any] = marshal.loads
+    # Values of one series have much in common. Each process keeps a set for the series, in which
+    # `serialize(value, seen)` notes what it has already written. The bytes then replace the value.
+    series: str = ""
+
+
+PLAIN = Codec()  # for what `marshal` takes as it is
+
+
+class Payload:
+    """A value, its serialized form, or both. Each is made from the other only when needed."""
+
+    def __init__(self, codec: Codec, serialized: bytes | None = None, value: Any = None) -> None:
+        self._codec, self._serialized, self._value = codec, serialized, value
+
+    def value(self) -> Any:
+        if self._value is None and self._serialized:
+            self._value = self._codec.deserialize(self._serialized)
+        self._serialized = None
+        return self._value
+
+    def serialized(self) -> bytes:
+        if self._serialized is None:
+            self._serialized = b"" if self._value is None else self._codec.serialize(self._value)
+        return self._serialized
+
+    def __reduce__(self) -> tuple[type["Payload"], tuple[Codec, bytes]]:
+        return Payload, (self._codec, self.serialized())
+
+
+@dataclass(eq=False, repr=False)
+class Step:
+    name: str  # such as "compile a.c for app". A step without one is left out of the journal
+    activity: str  # for the progress bar
+    action: Action
+    inputs: tuple["Step", ...] = ()
+    subject: str = ""  # what the reason for another step's rerun calls this one's value
+    # The digests of the files and tools that it uses, each under words that "changed" can follow.
+    digests: Mapping[str, str] = field(default_factory=dict)
+    # Those of these files that it reads only when it runs. They must not change in between.
+    reads: tuple[str, ...] = ()
+    value_codec: Codec = PLAIN
+    facts_codec: Codec = PLAIN
+    caches: Literal["nothing", "facts", "facts and value"] = "facts and value"
+    runs_in: Literal["this process", "this machine", "any machine"] = "any machine"
+    # A rough cost, which only decides where it runs. The size is in bytes of IR text, and those
+    # of its inputs are added to it.
+    size: int = 0
+    seconds: float = 0
+    seconds_a_byte: float = 0
+
+
+class Result(NamedTuple):
+    """All that is known of a step that has run, now or in an earlier run, except its value."""
+
+    has_failed: bool
+    facts: Payload
+    diagnostics: tuple[Diagnostic, ...]
+    read: Sequence[str]  # as in `Outcome`
+    size: int  # including that of its inputs
+    digest: str = ""  # what the keys of later steps hold for this one
+
+
+class Graph:
+    """All the steps of a run. Each comes after its inputs."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.steps: list[Step] = []
+        self.numbers: dict[Step, int] = {}  # each one's place in `steps`
+        self.takers: dict[Step, list[Step]] = defaultdict(list)  # the steps that take each value
+        self.key_parts: dict[Step, dict[str, str]] = {}  # all but the digests of its inputs
+        self._by_work: dict[object, Step] = {}
+
+    def add(self, step: Step) -> Step:
+        """Returns the step to use, which is an earlier one if that does the same work."""
+        settings = step.action._asdict()
+        if "plan" in settings:  # so that the reason for a rerun can name the key of the plan
+            settings |= {f"plan.{k}": v for k, v in settings.pop("plan")._asdict().items()}
+        parts = dict(step.digests)
+        parts |= {name: ascii(_plain(value, self._folder)) for name, value in settings.items()}
+        work = type(step.action), step.inputs, *parts.items()
+        if work not in self._by_work:
+            self._by_work[work], self.key_parts[step] = step, parts
+            self.numbers[step] = len(self.steps)
+            self.steps.append(step)
+            for each in step.inputs:
+                self.takers[each].append(step)
+        return self._by_work[work]
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def key_of(*parts: object) -> str:
+    """A key for values whose `repr` says all that matters about them."""
+    return digest(ascii(parts).encode())
+
+
+def _plain(value: Any, folder: Path) -> object:
+    """`value` as lists and scalars, whatever its own `repr` leaves out.
+
+    Places in the plan are dropped, and paths start from the plan's `folder`, so that moving a line
+    or the whole folder reruns nothing.
+    """
+    kind = type(value)
+    if kind in _SCALARS:
+        return value
+    if isinstance(value, NotInKey | Origin):
+        return None
+    if isinstance(value, tuple | list):
+        return [kind.__name__, *(_plain(item, folder) for item in value)]
+    if isinstance(value, Path):
+        return "." if value == folder else str(value).removeprefix(f"{folder}/")
+    if isinstance(value, Mapping):
+        return _plain(list(value.items()), folder)
+    if isinstance(value, Set):
+        return sorted(ascii(_plain(item, folder)) for item in value)
+    if is_dataclass(kind):
+        given = ((each, getattr(value, each.name, None)) for each in fields(kind) if each.init)
+        kept = [item for each, item in given if each.compare or not isinstance(item, Place)]
+        return [kind.__name__, _plain(kept, folder)]
+    if not callable(value) and " at 0x" in repr(value) and hasattr(value, "__dict__"):
+        return [kind.__name__, _plain(vars(value), folder)]
+    return repr(value)
+
+
+def plain_diagnostic(diagnostic: Diagnostic) -> dict[str, Any]:
+    """In a form that `marshal` takes."""
+    return diagnostic._asdict() | {"place": diagnostic.place and tuple(diagnostic.place)}
+
+
+def diagnostic_from(plain: dict[str, Any]) -> Diagnostic:
+    return Diagnostic(**plain)._replace(place=plain["place"] and Place(*plain["place"]))

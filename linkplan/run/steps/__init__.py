@@ -1,1 +1,0 @@
-"""Each kind of step: what its key covers, what it does, and how its result is packed."""
