@@ -52,10 +52,6 @@ def _is_string(metadata: Metadata) -> bool:
     return isinstance(metadata, str) and metadata.startswith('!"')
 
 
-def _tbaa(node: Node, carrier: Carrier, context: Context) -> None:
-    check_access_tag(node, context)
-
-
 def _range(node: Node, carrier: Carrier, context: Context) -> None:
     type, bounds = carrier.type, [integer_in(one) for one in node.operands]
     require(bounds and len(bounds) % 2 == 0 and None not in bounds, "it lists pairs of integers")
@@ -102,43 +98,14 @@ def _has_identity(node: Node, lengths: tuple[int, int], context: Context) -> boo
     return (_is_string(first) or context.node(first) is node) and all(map(_is_string, description))
 
 
-_RULES: dict[str, Callable[[Node, Carrier, Context], None]] = {
-    "!tbaa": _tbaa,
-    "!range": _range,
-    "!nonnull": _nonnull,
-    "!align": _bytes,
-    "!dereferenceable": _bytes,
-    "!dereferenceable_or_null": _bytes,
-    "!prof": _profile,
-    "!alias.scope": _scopes,
-    "!noalias": _scopes,
-}
+def _access_tag(tag: Node, carrier: Carrier, context: Context) -> None:
+    """The rule of `!tbaa`, for type-based alias analysis.
 
-
-def check_named_metadata(name: str, members: list[Node], context: Context) -> None:
-    if name in ("!llvm.ident", "!llvm.commandline"):
-        for node in members:
-            is_text = len(node.operands) == 1 and _is_string(node.operands[0])
-            require(is_text, f"`{str(node)[:40]}` is not one string")
-    elif name == "!llvm.module.flags":
-        keys = [key for flag in members if (key := _flag_key(flag, context))]
-        require(len(set(keys)) == len(keys), "a module flag is given twice")
-
-
-def _flag_key(flag: Node, context: Context) -> str:
-    """Or "" for a requirement, of which there may be several."""
-    is_flag = len(flag.operands) == 3 and _is_string(flag.operands[1])
-    require(is_flag, f"`{str(flag)[:60]}` is not a behaviour, a name and a value")
-    behaviour, key, value = integer_in(flag.operands[0]), str(flag.operands[1]), flag.operands[2]
-    require(behaviour in tuple(Behaviour), f"the flag `{key}` has no valid behaviour")
-    if behaviour in (Behaviour.MAX, Behaviour.MIN) or key == '!"wchar_size"':
-        require(integer_in(value) is not None, f"the flag `{key}` needs an integer")
-    elif behaviour in (Behaviour.REQUIRE, Behaviour.APPEND, Behaviour.APPEND_UNIQUE):
-        require(context.node(value), f"the flag `{key}` needs a node")
-    return "" if behaviour == Behaviour.REQUIRE else key
-
-
-def check_access_tag(tag: Node, context: Context) -> None:
+    A tag `!{base, access, i64 offset}` says that at that offset in the type `base` there is the
+    scalar type `access`. A type is `!{!"name", member, i64 offset, ...}`. A scalar's one member is
+    its parent, up to a root that has only a name. LLVM also takes an older and a newer format,
+    which are not checked.
+    """
     base = context.node(tag.operands[0]) if len(tag.operands) >= 3 else None
     if base is None:
         return
@@ -193,3 +160,39 @@ def _is_scalar(type: Node, context: Context) -> bool:
             return True
         type = parent
     return False
+
+
+_RULES: dict[str, Callable[[Node, Carrier, Context], None]] = {
+    "!tbaa": _access_tag,
+    "!range": _range,
+    "!nonnull": _nonnull,
+    "!align": _bytes,
+    "!dereferenceable": _bytes,
+    "!dereferenceable_or_null": _bytes,
+    "!prof": _profile,
+    "!alias.scope": _scopes,
+    "!noalias": _scopes,
+}
+
+
+def check_named_metadata(name: str, members: list[Node], context: Context) -> None:
+    if name in ("!llvm.ident", "!llvm.commandline"):
+        for node in members:
+            is_text = len(node.operands) == 1 and _is_string(node.operands[0])
+            require(is_text, f"`{str(node)[:40]}` is not one string")
+    elif name == "!llvm.module.flags":
+        keys = [key for flag in members if (key := _flag_key(flag, context))]
+        require(len(set(keys)) == len(keys), "a module flag is given twice")
+
+
+def _flag_key(flag: Node, context: Context) -> str:
+    """Or "" for a requirement, of which there may be several."""
+    is_flag = len(flag.operands) == 3 and _is_string(flag.operands[1])
+    require(is_flag, f"`{str(flag)[:60]}` is not a behaviour, a name and a value")
+    behaviour, key, value = integer_in(flag.operands[0]), str(flag.operands[1]), flag.operands[2]
+    require(behaviour in tuple(Behaviour), f"the flag `{key}` has no valid behaviour")
+    if behaviour in (Behaviour.MAX, Behaviour.MIN) or key == '!"wchar_size"':
+        require(integer_in(value) is not None, f"the flag `{key}` needs an integer")
+    elif behaviour in (Behaviour.REQUIRE, Behaviour.APPEND, Behaviour.APPEND_UNIQUE):
+        require(context.node(value), f"the flag `{key}` needs a node")
+    return "" if behaviour == Behaviour.REQUIRE else key

@@ -1,16 +1,16 @@
-"""The rules of a whole function: its blocks, and the uses of its locals and nodes.
+"""The rules of a whole function: its blocks, the uses of its locals and nodes, and dominance.
 
-A body is a list of templates, one for each line, beside the list of the names that fill their
-holes. Most rules compare whole lists, and look for the line only once they have found a fault.
+A body is a list of checked lines (`lines.py`), beside the list of the names that fill their holes.
+Most rules compare whole lists, and look for the line only once they have found a fault.
 """
 
 import re
 from bisect import bisect
-from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property, lru_cache
 from itertools import accumulate, chain, compress, count, repeat
-from operator import ne
-from typing import Any, cast
+from operator import attrgetter, ne, sub
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from linkplan.analysis.dominators import Dominators
 from linkplan.ir import types
@@ -18,14 +18,13 @@ from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.bodies import Statement, read_body, with_implicit_names
 from linkplan.ir.grammar.numbers import integer_bits
 from linkplan.ir.grammar.operations import parse_operation
-from linkplan.ir.grammar.symbols import parse_extras
+from linkplan.ir.grammar.symbols import parse_extras, parse_signature
 from linkplan.ir.grammar.values import Metadata, Operation, Value
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import is_numbered
 from linkplan.ir.scanning.syntax import squeeze
 from linkplan.ir.tables.opcodes import EXCEPTION_PADS
 from linkplan.regexes import regex
-from linkplan.verify.attachments import Carrier, carrier_of, check_attachment
 from linkplan.verify.context import Context, IllTyped, check_name, parsed, require, same
 from linkplan.verify.lines import (
     DEBUG_RECORD,
@@ -43,6 +42,11 @@ from linkplan.verify.lines import (
     with_holes_filled,
 )
 
+if TYPE_CHECKING:
+    from linkplan.verify.attachments import Carrier
+
+Item = TypeVar("Item")
+
 # In the letters of `lines.py`.
 _BLOCKS = regex(r"(?:L(?:D*+P)*+[ID]*+T)*+")
 _START_OF_A_BLOCK = regex(r"L(?:D*+P)*+[ID]*+")
@@ -56,34 +60,43 @@ class Body:
     Its lines are counted without the blank ones, and the first is the entry's label.
     """
 
-    def __init__(self, function: Symbol, text: str, templates: CheckedLines) -> None:
-        self.function, self._text, self._context = function, text, templates.context
-        self.signature = self._context.signature(function)
+    def __init__(self, function: Symbol, text: str, checked: CheckedLines) -> None:
+        self.function, self._text, self._context = function, text, checked.context
+        self.signature, self._type_text = parse_signature(function), checked.type_text
         self.parameters, _ = with_implicit_names(self.signature.parameters, ())
         try:
-            self._read(text, templates)
+            self._read(text, checked)
         except Mistake:  # perhaps it is only not laid out as LLVM prints
             for mistake in instruction_faults(self._statements, self._context):
                 raise mistake from None
-            self._read(self._one_statement_a_line(), templates)
+            self._read(self._one_statement_a_line(), checked)
 
-    def _read(self, text: str, templates: CheckedLines) -> None:
+    def _read(self, text: str, checked: CheckedLines) -> None:
         lines, self.locals, self.nodes = split_lines(text)
-        self.lines = [template for template in map(templates.__getitem__, lines) if template.kind]
+        self.lines = list(filter(attrgetter("kind"), checked.of(lines)))
         require(self.lines, "the body has no block")
         if self.lines[0].kind != LABEL:
             numbers = [int(name[1:]) for name in self.parameters if is_numbered(name)]
-            self.lines.insert(0, templates[f"{max(numbers, default=-1) + 1}:"])
+            entry = f"{max(numbers, default=-1) + 1}"
+            self.lines.insert(0, CheckedLine(f"{entry}:", kind=LABEL, label=f"%{entry}"))
         # Each field of this is a tuple, of that field of every line.
         self.columns = cast(Any, CheckedLine._make(zip(*self.lines, strict=True)))
         self.kinds = "".join(self.columns.kind)
         self._check_blocks()
-        # Where each line's names start in `locals` and in `nodes`.
+        # Where each line's names start in `locals`.
         self.local_starts = [0, *accumulate(map(len, self.columns.roles))]
-        self.node_starts = [0, *accumulate(map(len, self.columns.carriers))]
         self.labels: list[str] = list(filter(None, self.columns.label))
         result_holes = compress(self.local_starts, self.columns.result)
         self.results = list(map(self.locals.__getitem__, result_holes))
+
+    @cached_property
+    def node_starts(self) -> list[int]:
+        """Where each line's names start in `nodes`."""
+        return [0, *accumulate(map(len, self.columns.carriers))]
+
+    def line_of(self, hole: int) -> int:
+        """`hole` is a position in `locals`."""
+        return bisect(self.local_starts, hole) - 1
 
     def _check_blocks(self) -> None:
         line = _end_of(_BLOCKS, self.kinds, 0)
@@ -118,62 +131,62 @@ class Body:
 
     def operation(self, line: int) -> Operation:
         """The instruction on this line, with its real names."""
-        template = self.lines[line]
+        checked = self.lines[line]
         names = self.locals[self.local_starts[line] : self.local_starts[line + 1]]
         nodes = self.nodes[self.node_starts[line] : self.node_starts[line + 1]]
-        text = with_holes_filled(template.text, names, nodes)
-        return parse_operation(
-            text.partition(names[0])[2].lstrip(" =") if template.result else text
-        )
+        text = with_holes_filled(checked.text, names, nodes)
+        return parse_operation(text.partition(names[0])[2].lstrip(" =") if checked.result else text)
 
     def use_faults(self, *, typed_pointers: bool) -> Iterator[Mistake]:
         """Of the uses of locals and nodes. With `typed_pointers`, pointees must agree too."""
-        columns, (result, *parameter_types) = self.columns, self.signature.type.parts
+        columns = self.columns
+        result, *parameter_types = map(self._type_text, self.signature.type.parts)
         type_of = dict(zip(self.labels, repeat(types.LABEL.text)))
-        type_of.update(zip(self.parameters, map(str, parameter_types), strict=True))
+        type_of.update(zip(self.parameters, parameter_types, strict=True))
         type_of.update(zip(self.results, filter(None, columns.result), strict=True))
         if len(type_of) != len(self.labels) + len(self.parameters) + len(self.results):
             yield self._defined_twice()
             return
-        found, wanted = list(map(type_of.get, self.locals)), list(chain(*columns.types))
+        found, wanted = (
+            list(map(type_of.get, self.locals)),
+            list(chain.from_iterable(columns.types)),
+        )
         for hole in compress(count(), map(ne, found, wanted)) if found != wanted else ():
             if not _fits(found[hole], wanted[hole], typed_pointers):
                 yield self._misuse(hole, found[hole], wanted[hole])
-        for returned in sorted(set(columns.returned) - {"", result.text}):
-            if not _fits(returned, result.text, typed_pointers):
-                kind = IllTyped if _fits(returned, result.text, False) else Mistake
-                message = f"it returns `{returned[:60]}`, but its type says `{result.text[:60]}`"
+        for returned in sorted(set(columns.returned) - {"", result}):
+            if not _fits(returned, result, typed_pointers):
+                kind = IllTyped if _fits(returned, result, False) else Mistake
+                message = f"it returns `{returned[:60]}`, but its type says `{result[:60]}`"
                 yield kind(message, self.offset(columns.returned.index(returned)))
-        yield from self._attachment_faults()
+        if self.nodes or any(columns.has_attachment_in_place):
+            yield from self._attachment_faults()
 
-    def _definitions(self) -> list[tuple[int, str]]:
-        """The names of the blocks and the results, each with its line."""
-        labels, results = (
-            compress(count(), self.columns.label),
-            compress(count(), self.columns.result),
-        )
-        return sorted(
-            [*zip(labels, self.labels, strict=True), *zip(results, self.results, strict=True)]
-        )
+    def _defined_names(self) -> list[str]:
+        """For each line, the name of its block or its result, or ""."""
+        results = iter(self.results)
+        return [next(results) if line.result else line.label for line in self.lines]
 
     def _defined_twice(self) -> Mistake:
         seen = set(self.parameters)
-        for line, name in self._definitions():
-            if name in seen:
+        for line, name in enumerate(self._defined_names()):
+            if name and name in seen:
                 return self.mistake(f"`{name}` is defined twice", line)
             seen.add(name)
         return Mistake("two parameters have one name", 0)
 
     def check_names(self) -> None:
-        names = [*self.parameters, *(name for _, name in self._definitions())]
-        numbers = [int(name[1:12]) for name in names if name[1:].isdigit()]
-        if numbers != sorted(numbers) or (numbers and numbers[-1] >> 32):
+        names = self._defined_names()
+        digits = filter(str.isdigit, "".join([*self.parameters, *names]).split("%"))
+        numbers = list(map(float, digits))  # unlike `int`, it takes any number of digits
+        if numbers != sorted(numbers) or (numbers and numbers[-1] >= 1 << 32):
             self.offset(0)  # the grammar numbers the statements, and raises at the right one
-        for line, name in self._definitions() if "\\00" in self._text else ():
-            check_name(name, self.offset(line))
+        for line, name in enumerate(names) if "\\00" in self._text else ():
+            if name:
+                check_name(name, self.offset(line))
 
     def _misuse(self, hole: int, found: str | None, wanted: str) -> Mistake:
-        name, offset = self.locals[hole], self.offset(bisect(self.local_starts, hole) - 1)
+        name, offset = self.locals[hole], self.offset(self.line_of(hole))
         if wanted == types.LABEL.text:
             return Mistake(f"`{name}` is used as a block, but is no block", offset)
         if found is None:
@@ -182,12 +195,14 @@ class Body:
         return kind(f"`{name}` has the type `{found[:60]}`, not `{wanted[:60]}`", offset)
 
     @cached_property
-    def attachments(self) -> list[tuple[Carrier | None, Metadata, int]]:
+    def attachments(self) -> list[tuple["Carrier | None", Metadata, int]]:
         """Each with its line. The carrier is None for a node that is not attached."""
+        from linkplan.verify.attachments import carrier_of
+
         carriers = self.columns.carriers
-        lines = chain.from_iterable(map(repeat, count(), map(len, carriers)))
+        lines = [line for line in compress(count(), carriers) for _ in carriers[line]]
         found: list[tuple[Carrier | None, Metadata, int]]
-        found = list(zip(chain(*carriers), self.nodes, lines, strict=True))
+        found = list(zip(chain.from_iterable(carriers), self.nodes, lines, strict=True))
         for line in compress(count(), self.columns.has_attachment_in_place):
             operation = self.operation(line)
             for kind, node in operation.attachments:
@@ -196,6 +211,8 @@ class Body:
         return found
 
     def _attachment_faults(self) -> Iterator[Mistake]:
+        from linkplan.verify.attachments import check_attachment
+
         sound = self._context.sound_attachments
         for carrier, node, line in self.attachments:
             if carrier and carrier.opcode and (carrier, str(node)) not in sound:
@@ -207,7 +224,7 @@ class Body:
 
 
 def instruction_faults(statements: Sequence[Statement], context: Context) -> Iterator[Mistake]:
-    """What templates would refuse, with the real names in the messages and at the real offsets."""
+    """What `CheckedLines` would refuse, with the real names and at the real offsets."""
     for name, operation, start in statements:
         if operation:
             try:
@@ -235,45 +252,48 @@ class ControlFlow:
     """The blocks of a body, as the graph that `Dominators` takes, and the rules that need it."""
 
     def __init__(self, body: Body) -> None:
-        self._body, self._roles = body, "".join(body.columns.roles)
-        self.entry = body.labels[0]
+        self._body, self.entry = body, body.labels[0]
+        self._roles = "".join(body.columns.roles).encode()
         self._starts = dict(zip(body.labels, compress(count(), body.columns.label), strict=True))
-        ends = compress(count(), map(TERMINATOR.__eq__, body.kinds))
-        self._terminators = dict(zip(body.labels, ends, strict=True))
-        self.successors = {
-            label: self._names(line, SUCCESSOR) for label, line in self._terminators.items()
-        }
+        self._first_holes = [*compress(body.local_starts, body.columns.label), len(body.locals)]
+        self._hole_counts = list(map(sub, self._first_holes[1:], self._first_holes))
+        self._blocks = list(self._for_each_hole(body.labels))
+        self.successors: dict[str, list[str]] = {label: [] for label in body.labels}
         self.predecessors: dict[str, list[str]] = {label: [] for label in body.labels}
-        for label, successors in self.successors.items():
-            for successor in successors:
-                self.predecessors[successor].append(label)
-        # For each line.
-        self._blocks: list[str] = list(
-            accumulate(body.columns.label, lambda above, own: own or above)
-        )
+        for hole in compress(count(), self._has_role(SUCCESSOR)):
+            source, target = self._blocks[hole], body.locals[hole]
+            self.successors[source].append(target)
+            self.predecessors[target].append(source)
 
-    def _names(self, line: int, role: str) -> list[str]:
-        """The locals of a line that have this role."""
-        body, start = self._body, self._body.local_starts[line]
-        return [
-            body.locals[at] for at, own in enumerate(body.lines[line].roles, start) if own == role
-        ]
+    def _for_each_hole(self, by_block: Iterable[Item]) -> Iterator[Item]:
+        return chain.from_iterable(map(repeat, by_block, self._hole_counts))
+
+    def _has_role(self, role: str) -> bytes:
+        """A truth value for each hole."""
+        return self._roles.translate(_only(role))
+
+    def _block_of(self, line: int) -> str:
+        """For a line that has a hole."""
+        return self._blocks[self._body.local_starts[line]]
+
+    def _terminator(self, label: str) -> int:
+        return self._body.kinds.index(TERMINATOR, self._starts[label])
 
     def faults(self) -> Iterator[Mistake]:
         body = self._body
         if faults := [
-            body.mistake("nothing may branch to the entry", self._terminators[source])
+            body.mistake("nothing may branch to the entry", self._terminator(source))
             for source in self.predecessors[self.entry]
         ] or [*self._phi_faults(), *self._exception_faults()]:
             return iter(faults)
         return self._dominance_faults()
 
     def _phi_faults(self) -> Iterator[Mistake]:
-        body = self._body
-        for line in compress(count(), map(PHI.__eq__, body.kinds)):
-            label = self._blocks[line]
-            sources, predecessors = self._names(line, SOURCE), self.predecessors[label]
-            if sorted(sources) != sorted(predecessors):
+        body, is_source = self._body, self._has_role(SOURCE)
+        for line in compress(count(), body.kinds.encode().translate(_only(PHI))):
+            label, holes = self._block_of(line), slice(*body.local_starts[line : line + 2])
+            sources = sorted(compress(body.locals[holes], is_source[holes]))
+            if sources != sorted(self.predecessors[label]):
                 message = f"a phi does not have one entry for each edge into `{label}`"
                 yield body.mistake(message, line)
             elif len(set(sources)) < len(sources) and not _is_consistent(body.operation(line)):
@@ -290,7 +310,7 @@ class ControlFlow:
             elif opcode in EXCEPTION_PADS:
                 yield from self._pad_faults(line, opcode)
             elif opcode == "invoke":
-                pad = self._first_after_phis(self.successors[self._blocks[line]][1])
+                pad = self._first_after_phis(self.successors[self._block_of(line)][1])
                 if opcodes[pad] not in EXCEPTION_PADS:
                     yield body.mistake("it does not unwind to an exception pad", line)
 
@@ -302,36 +322,49 @@ class ControlFlow:
         )
 
     def _pad_faults(self, line: int, opcode: str) -> Iterator[Mistake]:
-        body, label = self._body, self._blocks[line]
+        body, label = self._body, self._block_of(line)
         if line != self._first_after_phis(label):
             yield body.mistake(f"a `{opcode}` must be the first after the phis", line)
         for source in self.predecessors[label] if opcode == "landingpad" else ():
-            is_invoke = body.lines[self._terminators[source]].opcode == "invoke"
+            is_invoke = body.lines[self._terminator(source)].opcode == "invoke"
             if not is_invoke or self.successors[source][0] == label:
                 message = f"`{source}` reaches the landing pad `{label}` without unwinding"
                 yield body.mistake(message, line)
 
     def _dominance_faults(self) -> Iterator[Mistake]:
-        body, blocks, dominators = self._body, self._blocks, Dominators(self)
-        defined_at = dict(zip(body.results, compress(count(), body.columns.result), strict=True))
-        lines = chain.from_iterable(map(repeat, count(), map(len, body.columns.roles)))
-        for hole, name, role, line in zip(count(), body.locals, self._roles, lines):
-            if role not in (OPERAND, INCOMING) or (definition := defined_at.get(name)) is None:
-                continue
-            home, block = blocks[definition], blocks[line]
-            if home == block and definition < line and role == OPERAND:
-                continue
-            source = body.locals[hole + 1] if role == INCOMING else ""
-            if not self._reaches(dominators, definition, block, source):
+        """Positions are those of holes. A result is defined at the last hole of its line."""
+        body, names, blocks = self._body, self._body.locals, self._blocks
+        line_ends = compress(body.local_starts[1:], body.columns.result)
+        defined_at = dict(zip(body.results, map(sub, line_ends, repeat(1)), strict=True))
+        block_starts = self._for_each_hole(self._first_holes)
+        operands = compress(zip(count(), names, block_starts), self._has_role(OPERAND))
+        # Most operands are defined earlier in their own block, and so need no dominators.
+        uses = [
+            (hole, definition, "")
+            for hole, name, block_start in operands
+            if not block_start <= (definition := defined_at.get(name, -1)) < hole
+            if definition >= 0
+        ]
+        uses += [
+            (hole, defined_at[names[hole]], names[hole + 1])
+            for hole in compress(count(), self._has_role(INCOMING))
+            if names[hole] in defined_at
+        ]
+        if not uses:
+            return
+        dominators = Dominators(self)
+        for hole, definition, source in sorted(uses):
+            if not self._reaches(dominators, definition, blocks[hole], source):
+                line = body.line_of(hole)
                 brief = " ".join(body.operation(line).text[:80].split())
-                yield body.mistake(f"`{name}` does not dominate its use in `{brief}`", line)
+                yield body.mistake(f"`{names[hole]}` does not dominate its use in `{brief}`", line)
 
     def _reaches(self, dominators: Dominators, definition: int, block: str, source: str) -> bool:
-        """Whether the value of a line is there on entry to `block`, or for a phi along the edge
-        from `source`."""
-        home, used_in = self._blocks[definition], source or block
-        if self._body.lines[definition].opcode == "invoke":  # only along the edge that returns
-            normal = self.successors[home][0]
+        """Whether a result exists on entry to `block`, or for a phi on the edge from `source`."""
+        body, home, used_in = self._body, self._blocks[definition], source or block
+        is_terminator = self._roles[definition] == ord(SUCCESSOR)
+        if is_terminator and body.lines[body.line_of(definition)].opcode == "invoke":
+            normal = self.successors[home][0]  # the result exists only along this edge
             others = (other for other in self.predecessors[normal] if other != home)
             if (source, block) == (home, normal) or (
                 dominators.dominates(normal, used_in)
@@ -341,6 +374,12 @@ class ControlFlow:
         elif (source or home != block) and dominators.dominates(home, used_in):
             return True
         return not dominators.is_reachable(used_in)
+
+
+@cache
+def _only(letter: str) -> bytes:
+    """A table for `bytes.translate` that gives 1 for this letter and 0 for the others."""
+    return bytes(code == ord(letter) for code in range(256))
 
 
 def _is_consistent(phi: Operation) -> bool:

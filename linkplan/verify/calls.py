@@ -1,10 +1,12 @@
-"""The rules of `call`, `invoke` and `callbr`."""
+"""The rules of calls, and of the attributes that calls and functions have."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
+from linkplan.ir.attributes import Attributes, open_groups
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.attributes import NO_SECOND_SIZE
+from linkplan.ir.grammar.symbols import parse_signature
 from linkplan.ir.grammar.values import Assembly, Attribute, Call, Operation, Value
 from linkplan.ir.module import Symbol
 from linkplan.ir.tables.attributes import ATTRIBUTES, FUNCTION, PARAMETER, RESULT, Suits
@@ -13,7 +15,7 @@ from linkplan.verify.context import Context, require, same
 from linkplan.verify.operations import holds_floats
 
 _STATEPOINT = "@llvm.experimental.gc.statepoint"
-_RESHAPED = "@llvm.lifetime."  # LLVM 22 drops their size on reading
+_LIFETIME_MARKERS = "@llvm.lifetime."  # LLVM 22 drops their size on reading
 
 _PLACES = {FUNCTION: "a function", PARAMETER: "a parameter", RESULT: "a result"}
 # At most one of each.
@@ -80,12 +82,16 @@ def check_call(operation: Operation, call: Call, context: Context) -> None:
 
 def _check_intrinsic(intrinsic: Symbol, call: Call, context: Context, offset: int) -> None:
     """Its own signature is not known here, but its calls must agree with its declaration."""
-    declared = context.signature(intrinsic)
+    declared = parse_signature(intrinsic)
     if not same(declared.type, call.signature):
         raise Mistake(f"`{intrinsic.name}` is declared as a `{declared.type.text[:80]}`", offset)
     for parameter, argument in zip(declared.parameters, call.arguments, strict=False):
         is_immediate = any(attribute.name == "immarg" for attribute in parameter.attributes)
-        if is_immediate and argument.kind == "local" and not intrinsic.name.startswith(_RESHAPED):
+        if (
+            is_immediate
+            and argument.kind == "local"
+            and not intrinsic.name.startswith(_LIFETIME_MARKERS)
+        ):
             raise Mistake(f"`{argument.text}` stands where a constant must", argument.start)
 
 
@@ -101,11 +107,12 @@ def _check_assembly(assembly: Assembly, call: Call, offset: int) -> None:
     require(results == len(outputs), message, offset)
 
 
-def check_place(attributes: Sequence[Attribute], place: int, offset: int = 0) -> None:
+def check_place(attributes: Iterable[Attribute], place: int, offset: int = 0) -> None:
     for attribute in attributes:
         row = ATTRIBUTES.get(attribute.name)
         places = row.places if row else FUNCTION if attribute.name[0] == "#" else place
-        require(places & place, f"`{attribute.name}` does not apply to {_PLACES[place]}", offset)
+        if not places & place:
+            raise Mistake(f"`{attribute.name}` does not apply to {_PLACES[place]}", offset)
 
 
 def check_attributes(
@@ -120,7 +127,9 @@ def check_attributes(
 ) -> None:
     """All those of a function, or of a call. A statepoint passes on the arguments of another."""
     if of_function:
-        _check_function(context.opened(of_function), parameters, offset)
+        _check_function(
+            open_groups(of_function, context.module.attribute_groups), parameters, offset
+        )
     if of_result:
         _check_value(of_result, RESULT, result, context, offset)
     names: list[str] = []
@@ -140,9 +149,8 @@ def check_attributes(
         require(names.count(name) < 2, f"only one parameter can be `{name}`", offset)
 
 
-def _check_function(attributes: list[Attribute], parameters: Sequence[Value], offset: int) -> None:
-    check_place(attributes, FUNCTION, offset)
-    by_name = {attribute.name: attribute for attribute in attributes}
+def _check_function(by_name: Attributes, parameters: Sequence[Value], offset: int) -> None:
+    check_place(by_name.values(), FUNCTION, offset)
     _check_exclusive(set(by_name), _EXCLUSIVE_ON_FUNCTIONS, offset)
     require("optnone" not in by_name or "noinline" in by_name, "`optnone` needs `noinline`", offset)
     for key in by_name.keys() & _STRING_VALUES:

@@ -1,23 +1,25 @@
-"""What the rules know about the module."""
+"""What the rules know about the module and its types, and what earlier modules have shown."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, TypeVar
 
+from linkplan.diagnostics import LinkplanError
 from linkplan.ir import types
 from linkplan.ir.cursor import Cursor, Mistake
 from linkplan.ir.data_layout import DataLayout, held_by_value
-from linkplan.ir.grammar.attributes import parse_attributes
 from linkplan.ir.grammar.bodies import result_type
 from linkplan.ir.grammar.metadata import is_reference, parse_metadata
-from linkplan.ir.grammar.symbols import Signature, parse_signature, signature_text
-from linkplan.ir.grammar.values import Attribute, Metadata, Node, Operation, Value
+from linkplan.ir.grammar.symbols import signature_text
+from linkplan.ir.grammar.values import Metadata, Node, Operation, Value
 from linkplan.ir.module import Module, Symbol
-from linkplan.ir.names import raw_name
-from linkplan.ir.scanning.references import substitute
+from linkplan.ir.names import NAME, raw_name
+from linkplan.ir.scanning.references import SEPARATOR, substitute
 from linkplan.ir.tables.keywords import NEWEST, OLDEST
 from linkplan.ir.types import OPAQUE, Type, parse_type
 from linkplan.memo import Memo
+from linkplan.regexes import regex
 
 Parsed = TypeVar("Parsed")
 
@@ -25,8 +27,9 @@ _NOT_DATA = ("void", "label", "metadata", "function", "token")
 
 Verdict = TypeVar("Verdict")
 
-_MOST_VERDICTS = 1 << 16
-_verdicts: dict[Hashable, Any] = {}
+_MOST_VERDICTS = 1 << 16  # on one subject
+_verdicts: defaultdict[Hashable, dict[int, Any]] = defaultdict(dict)
+_POINTER_TO_A_STRUCT = regex(rf"§{NAME}\*+")
 
 
 class NotKnown(Mistake):
@@ -60,11 +63,14 @@ def not_known(word: str) -> NotKnown:
 class Context:
     def __init__(self, module: Module) -> None:
         self.module = module
-        self.version = module.version or 0  # a floor
+        self.version = module.version or 0  # the module is at least this new
         self.types = TypeRules(module.types)
         self.sound_attachments: set[tuple[object, ...]] = set()
         self._nodes: dict[str, Metadata] = {}
-        self.signatures: dict[str, Signature] = {}
+
+    @cached_property
+    def verdicts(self) -> "Verdicts":
+        return Verdicts(self)
 
     @cached_property
     def layout(self) -> DataLayout:
@@ -81,20 +87,6 @@ class Context:
     def result_type(self, operation: Operation) -> Type:
         return result_type(operation, self.module.types, typed_pointers=False)
 
-    def signature(self, function: Symbol) -> Signature:
-        if function.name not in self.signatures:
-            self.signatures[function.name] = parse_signature(function)
-        return self.signatures[function.name]
-
-    def opened(self, attributes: tuple[Attribute, ...]) -> list[Attribute]:
-        """With the contents of each group in the place of its name."""
-        groups = self.module.attribute_groups
-        return [
-            inner
-            for one in attributes
-            for inner in (parse_attributes(groups[one.name]) if one.name in groups else (one,))
-        ]
-
     def node(self, metadata: Metadata | None) -> Node | None:
         """The node that `metadata` is or refers to."""
         if isinstance(metadata, str) and is_reference(metadata):
@@ -106,6 +98,14 @@ class Context:
 
 class IllTyped(Mistake):
     """It would be sound if pointers were opaque."""
+
+
+def without_pointees(text: str) -> str:
+    """`text` with `i8*` for each pointer to a struct.
+
+    No rule looks at what a pointer points at, and far more texts are alike without that.
+    """
+    return _POINTER_TO_A_STRUCT.sub("i8*", text)
 
 
 def same(first: Type, second: Type) -> bool:
@@ -202,24 +202,48 @@ def _can_hold(outer: Type, part: Type, position: int) -> bool:
 
 
 class Verdicts:
+    """Remembers the result of each check, from one module to the next.
+
+    The modules of a program repeat each other's declarations, types and instructions. A verdict on
+    a text holds in any module where the names in it mean the same to the rules. So it is kept under
+    the text with a stand-in for each name, which has all that a rule can learn about that name:
+
+        call void @exit(i32 %) #4       call void @<function 0 True>(i32 %) #<a hash of the group>
+    """
+
     def __init__(self, context: Context) -> None:
         self._context = context
         self._dialect = context.version, context.layout.program_address_space
         self._stand_ins = Memo(self._stand_in)
 
-    def of(self, subject: Hashable, text: str, check: Callable[[], Verdict]) -> Verdict:
-        """What `check` returns, which depends only on `subject`, `text` and the names in `text`.
+    def of_each(
+        self, subject: Hashable, texts: Sequence[str], check: Callable[[str], Verdict]
+    ) -> list[Verdict | None]:
+        """What `check` returns for each text, or None where it raises an error.
 
-        It must not look into a node. Nothing is remembered if it raises.
+        Its result may depend only on `subject`, the text and the names in the text, and not on the
+        content of a node. It is much quicker to ask about many texts at once than about each.
         """
-        key = subject, self._dialect, hash(substitute(text, self._stand_ins.__getitem__, "@§#"))
-        try:
-            verdict: Verdict = _verdicts[key]
-        except KeyError:
-            if len(_verdicts) >= _MOST_VERDICTS:
-                _verdicts.clear()
-            verdict = _verdicts[key] = check()
-        return verdict
+        if not texts:
+            return []
+        known = _verdicts[subject, self._dialect]
+        if len(known) > _MOST_VERDICTS:
+            known.clear()
+
+        def first_verdict(key: int, text: str) -> Verdict | None:
+            try:
+                verdict = check(text)
+            except LinkplanError:
+                verdict = None
+            known[key] = verdict
+            return verdict
+
+        with_stand_ins = substitute(SEPARATOR.join(texts), self._stand_ins.__getitem__, "@§#")
+        keys = map(hash, with_stand_ins.split(SEPARATOR))
+        return [
+            known[key] if key in known else first_verdict(key, text)
+            for key, text in zip(keys, texts, strict=True)
+        ]
 
     def _stand_in(self, name: str) -> str:
         context, module = self._context, self._context.module

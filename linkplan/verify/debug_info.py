@@ -1,4 +1,7 @@
-"""The rules that tie debug information to functions. LLVM drops all of it if one is broken."""
+"""The rules of debug information: what each kind of node holds, and how nodes fit functions.
+
+A fault in a node is an error. If `DebugInfoRules` finds one, LLVM only drops the debug information.
+"""
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -8,7 +11,7 @@ from linkplan.analysis.interposition import Interposition
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.fields import expression_numbers, field_value, subprogram_flags
 from linkplan.ir.grammar.metadata import parse_metadata
-from linkplan.ir.grammar.symbols import subprogram_of
+from linkplan.ir.grammar.symbols import parse_signature, subprogram_of
 from linkplan.ir.grammar.values import Metadata, Node, Value
 from linkplan.ir.metadata.table import node_kind, node_text
 from linkplan.ir.module import Symbol
@@ -79,7 +82,7 @@ class DebugInfoRules:
                 continue
             call = body.operation(line).call
             if call and self._can_be_inlined(callee := call.callee.text):
-                declared = self._context.signature(self._context.module.symbols[callee])
+                declared = parse_signature(self._context.module.symbols[callee])
                 if same(declared.type, call.signature):
                     message = f"its call of `{plain(callee)}` has no `!dbg` location"
                     yield body.mistake(message, line)

@@ -1,21 +1,28 @@
-"""The types that instructions and constant expressions take: a rule for each form but `call`."""
+"""The rules of operands and operations: a constant fits its type, a symbol is used as the pointer
+that it is, and each form of instruction or constant expression but `call` gets the types it takes.
+"""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import cycle
 
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.bodies import indexed_type, member_type
-from linkplan.ir.grammar.constants import read_value
+from linkplan.ir.grammar.constants import read_typed_value
 from linkplan.ir.grammar.numbers import float_bits, integer_bits
 from linkplan.ir.grammar.values import Metadata, Node, Operation, Value
 from linkplan.ir.names import unescape
-from linkplan.ir.scanning.syntax import split_commas
+from linkplan.ir.scanning.syntax import split_commas, type_end
 from linkplan.ir.tables.opcodes import FAST_MATH, GEP_FLAGS, OPCODES
-from linkplan.ir.types import BOOLEAN, VOID, Type
+from linkplan.ir.types import BOOLEAN, VOID, Type, parse_type
 from linkplan.regexes import regex
-from linkplan.verify.context import Context, Verdicts, expect_type, parsed, require, same
+from linkplan.verify.context import Context, expect_type, parsed, require, same, without_pointees
 
-_STRING = regex(r'c"([^"]*)"|"[^"]*"')
+_BRACKETS = {
+    ("array", False): ("[", "]"),
+    ("struct", False): ("{", "}"),
+    ("struct", True): ("<{", "}>"),
+}
 _NUMBER = regex(r" -?[0-9]+(?=[],>]| })")
 # An expression's `i32` may be the index of a struct's member.
 _NO_INDEX = regex(r" (?:(?<=i8 )|(?<=i16 )|(?<=i64 ))-?[0-9]+(?=[],>]| })")
@@ -31,44 +38,51 @@ _REFUSED_ORDERINGS: dict[str, list[tuple[str, ...]]] = {
 }
 
 
-class ConstantRules:
-    """Checks constants that are given as text, and only one of those that are alike."""
-
-    def __init__(self, context: Context) -> None:
-        self._context, self._verdicts = context, Verdicts(context)
-
-    def check(self, type: Type, text: str) -> None:
-        if type.kind == "integer" and text.isdecimal():
-            return
-        if type.kind == "array" and (elements := _distinct_elements(type, text)):
-            for element in elements:
-                self.check(type.parts[0], element)
-            return
-
-        def check() -> None:
-            check_constant(parsed(lambda cursor: read_value(cursor, type), text), self._context)
-
-        alike = _STRING.sub(_length, text) if 'c"' in text else text
-        self._verdicts.of("a constant", f"{type} {alike}", check)
+def are_sound_constants(texts: Sequence[str], context: Context) -> list[bool]:
+    """For constants that start with their types. Of those that are alike, only one is parsed."""
+    is_sound = partial(_is_sound_constant, context)
+    return list(map(bool, context.verdicts.of_each("a constant", texts, is_sound)))
 
 
-def _length(string: re.Match[str]) -> str:
-    return f"c<{len(unescape(string[1]))}>" if string[1] is not None else string[0]
+def _is_sound_constant(context: Context, text: str) -> bool:
+    """An aggregate is taken apart without being parsed, since its elements are mostly alike."""
+    pending, leaves = [text], set()
+    while pending:
+        constant = pending.pop()
+        if elements := _distinct_elements(constant, context):
+            pending += elements
+        else:
+            leaves.add(constant)
+    if text not in leaves:
+        return all(are_sound_constants(list(leaves), context))
+    check_constant(parsed(read_typed_value, text), context)
+    return True
 
 
-def _distinct_elements(array: Type, text: str) -> set[str]:
-    """Without their types, and with zero for each number that no rule looks at.
+def _distinct_elements(text: str, context: Context) -> set[str]:
+    """The elements of an array or a struct, with zero for each number that no rule looks at.
 
-    Nothing, unless the array has the right number of them and each has the right type.
+    There are none unless it has the right number of them, and each has the right type.
     """
-    if not (text.startswith("[") and text.endswith("]")) or '"' in text:
+    if not text.endswith(("]", "}", "}>")) or (end := type_end(text)) < 0:
         return set()
-    text = (_NO_INDEX if "(" in text else _NUMBER).sub(" 0", text)
-    elements, start = split_commas(text[1:-1]), f"{array.parts[0]} "
-    distinct = set(elements)
-    if len(elements) != array.length or not all(one.startswith(start) for one in distinct):
+    type, value = parse_type(text[:end]).opened(context.module.types), text[end:].lstrip()
+    opening, closing = _BRACKETS.get((type.kind, type.is_packed), ("", ""))
+    if not (opening and value.startswith(opening) and value.endswith(closing)):
         return set()
-    return {element.removeprefix(start) for element in distinct}
+    if '"' not in value:
+        value = (_NO_INDEX if "(" in value else _NUMBER).sub(" 0", value)
+    elements = split_commas(value[len(opening) : -len(closing)])
+    if len(elements) != (type.length if type.kind == "array" else len(type.parts)):
+        return set()
+    typed = set(zip(elements, cycle([without_pointees(part.text) for part in type.parts])))
+    is_well_typed = all(one[: type_end(one)] == wanted for one, wanted in typed)
+    return {element for element, _ in typed} if is_well_typed else set()
+
+
+def string_type(string: str) -> str:
+    """`[2 x i8]` for `c"a\\00"`."""
+    return f"[{len(unescape(string[2:-1]))} x i8]"
 
 
 def check_constant(value: Value, context: Context) -> None:
@@ -85,7 +99,7 @@ def check_value(value: Value, context: Context) -> None:
         case "float":
             float_bits(value)
         case "string":
-            if type.text != f"[{len(unescape(value.text[2:-1]))} x i8]":
+            if type.text != string_type(value.text):
                 raise Mistake(f"this string is not a value of type `{type.text[:60]}`", value.start)
         case "aggregate":
             _check_aggregate(value, context)

@@ -1,17 +1,24 @@
-"""The rules of a symbol's header: linkage, visibility, comdats, aliases and attributes."""
+"""The rules of a module's top level: all but the bodies of its functions.
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import compress, filterfalse
+A *part* is a text that the reader leaves unparsed, such as a struct's body, a metadata node, a
+signature or an initializer. Each kind of part has a rule that parses and checks it. Once all parts
+are sound, `SymbolRules` checks each symbol's header as a whole.
+"""
 
-from linkplan.diagnostics import LinkplanError
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import compress
+from typing import NamedTuple, TypeVar
+
+from linkplan.ir.attributes import open_groups
 from linkplan.ir.constants import STRUCTOR_ARRAYS, USED_ARRAYS, Aliases, pointee
 from linkplan.ir.cursor import Cursor
 from linkplan.ir.grammar.attributes import MAX_ALIGNMENT, parse_attributes, read_attributes
-from linkplan.ir.grammar.constants import is_zero, parse_constant, read_value
+from linkplan.ir.grammar.constants import is_zero, parse_constant, read_typed_value
 from linkplan.ir.grammar.metadata import parse_metadata, read_metadata
 from linkplan.ir.grammar.symbols import (
     parse_extras,
+    parse_signature,
     parse_target,
     read_attachments,
     read_extras,
@@ -27,106 +34,110 @@ from linkplan.ir.tables.attributes import FUNCTION
 from linkplan.ir.tables.keywords import CODE_MODELS, THREAD_LOCAL
 from linkplan.ir.types import OPAQUE, parse_type, read_type
 from linkplan.regexes import regex
-from linkplan.verify.attachments import check_named_metadata
 from linkplan.verify.calls import check_attributes, check_place
-from linkplan.verify.context import Context, Verdicts, check_name, parsed, require
+from linkplan.verify.context import Context, check_name, parsed, require, without_pointees
 from linkplan.verify.operations import (
-    ConstantRules,
+    are_sound_constants,
     check_constant,
     check_expression,
     check_metadata,
+    string_type,
 )
 
+Entry = TypeVar("Entry")
 Rule = Callable[[Cursor, Context], None]
 
-_GENERAL_FIELDS = (
+# One text for every string and every reference, and the largest number of each length.
+_SIMPLER_METADATA = (
     (regex(r'"[^"]*"'), '""'),
     (regex(r"![0-9]+"), "!0"),
-    (regex(r": [1-9][0-9]{0,3}(?=[,)])"), ": 9999"),
+    (regex(r": (?<!atomRank: )[1-9][0-9]{0,3}(?=[,)])"), ": 9999"),  # a rank has only a few bits
     (regex(r": [1-9][0-9]{4,8}(?=[,)])"), ": 999999999"),
     (regex(r"i64 [0-9]+(?=[,}])"), "i64 0"),
 )
-_NEEDS_ITS_STRINGS = regex('[@§c]"')
+_NEEDS_ITS_STRINGS = regex('[@§c]"')  # a quoted name, or an array of characters
+_CHARACTERS = regex('c"[^"]*"')
 
 _DECLARATION_LINKAGES = ("external", "extern_weak")
 _NOT_IN_MEMORY = ("void", "label", "metadata", "token", "function")
 _ONLY_FOR_INTRINSICS = {"metadata", "token", "immarg", "elementtype"}
 
 
-class Parts:
-    """Tells quickly that a name's parts are sound. If it cannot, `of` gives them to be judged."""
-
-    def __init__(self, context: Context) -> None:
-        self._context, self._module = context, context.module
-        self._verdicts, self._constants = Verdicts(context), ConstantRules(context)
-        self._sound: set[tuple[str, Rule]] = set()
-
-    def doubtful(self, names: Sequence[str]) -> Iterator[str]:
-        """Those of the names that may have a fault, in order."""
-        nodes = [name for name in names if name in self._module.metadata]
-        general = _general_nodes([self._module.metadata[name] for name in nodes])
-        sound = {text for text in set(general) if self._is_sound_in_general(text)}
-        cleared = set(compress(nodes, map(sound.__contains__, general)))
-        for name in filterfalse(cleared.__contains__, names):
-            if not all(self._is_sound(*part) for part in parts_of(name, self._module)):
-                yield name
-
-    def _is_sound_in_general(self, node: str) -> bool:
-        """Quoted names and arrays of characters have lost their text, and so cannot be checked."""
-        return not _NEEDS_ITS_STRINGS.search(node) and self._is_sound(node, _node)
-
-    def _is_sound(self, text: str, rule: Rule) -> bool:
-        if (text, rule) in self._sound:
-            return True
-        try:
-            if isinstance(rule, _Initializer):
-                self._constants.check(parse_type(rule.type), text)
-            else:
-                self._verdicts.of(
-                    rule, text, lambda: parsed(lambda cursor: rule(cursor, self._context), text)
-                )
-        except LinkplanError:
-            return False
-        self._sound.add((text, rule))
-        return True
+class Part(NamedTuple):
+    owner: str  # the name of a symbol, a type, an attribute group, a node or a list of nodes
+    text: str
+    rule: Rule
 
 
-def _general_nodes(nodes: list[str]) -> list[str]:
-    """For each node, one that many share, and that breaks a rule if the node does.
+def doubtful_parts(names: Sequence[str], context: Context) -> list[Part]:
+    """The parts of these names that may have a fault. All the others are sound."""
+    doubtful = []
+    for rule, parts in _parts_by_rule(names, context.module).items():
+        if not parts:
+            continue
+        simplified = _simplified([text for _, text in parts], rule)
+        distinct = list(set(simplified))
+        if rule is _initializer:
+            verdicts: Iterable[object] = are_sound_constants(distinct, context)
+        else:
+            verdicts = context.verdicts.of_each(rule, distinct, partial(_is_sound, rule, context))
+        if unsound := set(distinct).difference(compress(distinct, verdicts)):
+            is_unsound = map(unsound.__contains__, simplified)
+            doubtful += [Part(owner, text, rule) for owner, text in compress(parts, is_unsound)]
+    return doubtful
 
-    It has one text for every string and reference, and the largest number of each length.
-    """
-    text = SEPARATOR.join(nodes)
-    for pattern, replacement in _GENERAL_FIELDS:
-        text = pattern.sub(replacement, text)
-    return text.split(SEPARATOR) if nodes else []
+
+def _parts_by_rule(names: Sequence[str], module: Module) -> dict[Rule, list[tuple[str, str]]]:
+    """Each part as its owner's name and its text."""
+
+    def entries(table: Mapping[str, Entry]) -> list[tuple[str, Entry]]:
+        return [(name, table[name]) for name in names if name in table]
+
+    symbols = [symbol for _, symbol in entries(module.symbols)]
+    # Most variables are strings, for which it is enough to compare the length with the type.
+    others = [one for one in symbols if one.kind != "function" and not _is_sound_string(one)]
+    structs = [(name, body) for name, body in entries(module.types) if body != OPAQUE]
+    return {
+        _type: structs + [(one.name, one.type) for one in others],
+        _group: entries(module.attribute_groups),
+        _node: entries(module.metadata),
+        _metadata: [(name, one) for name, nodes in entries(module.named_metadata) for one in nodes],
+        _signature: [(one.name, signature_text(one)) for one in symbols if one.kind == "function"],
+        _initializer: [
+            (one.name, f"{one.type} {one.body}")
+            for one in others
+            if one.kind == "variable" and one.body
+        ],
+        _target: [(one.name, one.body) for one in others if one.kind != "variable" and one.body],
+        _attributes: [(one.name, one.attributes) for one in symbols if one.attributes],
+        _attachments: [(one.name, one.attachments) for one in symbols if one.attachments],
+        _extras: [(one.name, one.extras) for one in symbols if one.extras],
+    }
 
 
-def parts_of(name: str, module: Module) -> list[tuple[str, Rule]]:
-    """The parts of a type, an attribute group, a node, a list of nodes or a symbol."""
-    if name in module.types:
-        return [] if module.types[name] == OPAQUE else [(module.types[name], _type)]
-    if name in module.attribute_groups:
-        return [(module.attribute_groups[name], _group)]
-    if name in module.named_metadata:
-        return [(member, _metadata) for member in module.named_metadata[name]]
-    if name not in module.symbols:
-        return [(module.metadata[name], _node)]
-    symbol = module.symbols[name]
-    parts: list[tuple[str, Rule]] = [
-        (symbol.attributes, _attributes),
-        (symbol.attachments, _attachments),
-        (symbol.extras, _extras),
-    ]
-    if symbol.kind == "function":
-        parts[:0] = [(signature_text(symbol), _signature)]
-    else:
-        content: Rule = _Initializer(symbol.type) if symbol.kind == "variable" else _target
-        parts[:0] = [(symbol.type, _type), (symbol.body, content)]
-    return [(text, rule) for text, rule in parts if text]
+def _is_sound_string(variable: Symbol) -> bool:
+    is_string = variable.kind == "variable" and _CHARACTERS.fullmatch(variable.body)
+    return bool(is_string) and variable.type == string_type(variable.body)
+
+
+def _simplified(texts: list[str], rule: Rule) -> list[str]:
+    """For each text, one that many share, and that breaks the rule if the text does."""
+    joined = without_pointees(SEPARATOR.join(texts))
+    for pattern, replacement in _SIMPLER_METADATA if rule in (_node, _attachments) else ():
+        joined = pattern.sub(replacement, joined)
+    return joined.split(SEPARATOR)
+
+
+def _is_sound(rule: Rule, context: Context, text: str) -> bool:
+    if rule in (_node, _attachments) and _NEEDS_ITS_STRINGS.search(text):
+        return False
+    parsed(lambda cursor: rule(cursor, context), text)
+    return True
 
 
 def check_list(name: str, context: Context) -> None:
+    from linkplan.verify.attachments import check_named_metadata
+
     members = (context.node(parse_metadata(one)) for one in context.module.named_metadata[name])
     check_named_metadata(name, [node for node in members if node], context)
 
@@ -173,12 +184,8 @@ def _signature(cursor: Cursor, context: Context) -> None:
     context.types.check(read_signature(cursor).type)
 
 
-@dataclass(frozen=True)
-class _Initializer:
-    type: str
-
-    def __call__(self, cursor: Cursor, context: Context) -> None:
-        check_constant(read_value(cursor, parse_type(self.type)), context)
+def _initializer(cursor: Cursor, context: Context) -> None:
+    check_constant(read_typed_value(cursor), context)
 
 
 def _target(cursor: Cursor, context: Context) -> None:
@@ -191,9 +198,23 @@ def _target(cursor: Cursor, context: Context) -> None:
 
 
 class SymbolRules:
+    """The rules of a header: linkage, visibility, comdats, aliases and attributes."""
+
     def __init__(self, context: Context) -> None:
         self._context, self._module = context, context.module
-        self._aliases, self._verdicts = Aliases(context.module), Verdicts(context)
+        self._aliases = Aliases(context.module)
+        self._with_sound_signature: set[str] = set()
+
+    def check_signatures(self, symbols: Iterable[Symbol]) -> None:
+        """Checks many at once, which is quicker than to leave each to `faults`."""
+        functions = [one for one in symbols if one.kind == "function" and not one.is_reserved]
+        joined = SEPARATOR.join([f"{signature_text(one)} {one.attributes}" for one in functions])
+        texts = without_pointees(joined).split(SEPARATOR) if functions else []
+        by_text = dict(zip(texts, functions, strict=True))
+        verdicts = self._context.verdicts.of_each(
+            "a signature", texts, lambda text: not any(self._signature_faults(by_text[text]))
+        )
+        self._with_sound_signature.update(one.name for one in compress(functions, verdicts))
 
     def faults(self, symbol: Symbol) -> Iterator[str]:
         check_name(symbol.name)
@@ -243,17 +264,14 @@ class SymbolRules:
             and "personality" in parse_extras(function).constants
         ):
             yield "a declaration cannot have a personality"
-        subject, text = (
-            ("a signature", function.is_reserved),
-            f"{function.type} ({function.parameters}) {function.attributes}",
-        )
-        yield from self._verdicts.of(subject, text, lambda: [*self._signature_faults(function)])
+        if function.name not in self._with_sound_signature:
+            yield from self._signature_faults(function)
 
     def _signature_faults(self, function: Symbol) -> Iterator[str]:
-        _, of_result, type, parameters = self._context.signature(function)
+        _, of_result, type, parameters = parse_signature(function)
         attributes = parse_attributes(function.attributes)
         check_attributes(attributes, of_result, type.parts[0], parameters, self._context)
-        if any(one.name == "builtin" for one in self._context.opened(attributes)):
+        if "builtin" in open_groups(attributes, self._module.attribute_groups):
             yield "only a call can be `builtin`"
         names = [parameter.text for parameter in parameters if parameter.text]
         if len(set(names)) < len(names):

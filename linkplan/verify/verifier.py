@@ -1,31 +1,39 @@
-"""Checks a whole module, part by part, and words each fault as a diagnostic."""
+"""Checks a whole module, and words each fault as a diagnostic.
+
+Nearly every module is sound, so each check is made twice over. A quick one shares its work among
+texts that are alike, and only says which parts and bodies may have a fault. Those few are then
+parsed as they are written, to say what is wrong and where.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
-from functools import partial
-from itertools import islice
-from typing import Literal, NamedTuple
+from functools import cached_property, partial
+from itertools import accumulate, chain, count, groupby, islice, repeat
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, did_you_mean
 from linkplan.ir.cursor import Cursor, Mistake
 from linkplan.ir.grammar.attributes import KEYWORDS, is_new_word
 from linkplan.ir.grammar.bodies import read_body
 from linkplan.ir.module import Module, Symbol
-from linkplan.ir.names import NAME, plain, shown
-from linkplan.ir.scanning.references import references, symbol_references
+from linkplan.ir.names import plain, shown
+from linkplan.ir.scanning.references import references, rewrite_symbol, symbol_references
 from linkplan.ir.tables.keywords import NEWEST, OLDEST
-from linkplan.regexes import regex
 from linkplan.verify.bodies import Body, ControlFlow, instruction_faults
-from linkplan.verify.context import Context, NotKnown
-from linkplan.verify.debug_info import DebugInfoRules
-from linkplan.verify.lines import CheckedLines
-from linkplan.verify.operations import ConstantRules
-from linkplan.verify.symbols import Parts, SymbolRules, check_list, parts_of
+from linkplan.verify.context import Context, NotKnown, without_pointees
+from linkplan.verify.lines import DEBUG_RECORD, CheckedLines
+from linkplan.verify.symbols import SymbolRules, check_list, doubtful_parts
+
+if TYPE_CHECKING:
+    from linkplan.verify.debug_info import DebugInfoRules
+
+Item = TypeVar("Item")
+Found = TypeVar("Found")
 
 MAX_FAULTS = 20
 
 _NO_TEXT = Cursor("")
-_POINTER_TO_A_STRUCT = regex(rf"§{NAME}\*+")
+# How much a worker checks at a time. Each takes about a twentieth of a second.
+_NAMES_IN_A_BATCH, _CHARACTERS_IN_A_BATCH = 20_000, 500_000
 _LIKE_A_TYPO = 0.8  # how similar a word is to a keyword, by difflib's measure
 
 
@@ -52,15 +60,15 @@ class Verifier:
     """It remembers the bodies that it found sound, so a later call reads only what changed.
 
     If it is `open_ended`, the module may be from an LLVM that is later than the tables. A part that
-    has a keyword which they lack is then not judged.
+    has a keyword which they lack is then not judged. A large module is checked on `jobs` cores.
     """
 
-    def __init__(self, *, open_ended: bool) -> None:
-        self._open_ended = open_ended
+    def __init__(self, *, open_ended: bool, jobs: int = 1) -> None:
+        self._open_ended, self._jobs = open_ended, jobs
         self._sound: set[Symbol] = set()
 
     def faults(self, module: Module, *, unused_too: bool = False) -> list[Fault]:
-        """Types, groups and nodes that nothing uses are never written, and so may be let be.
+        """Types, groups and nodes that nothing uses are never written, and so are not checked.
 
         `unused_too` is for an input, in which the reader has found what every reference leads to.
         """
@@ -97,50 +105,46 @@ class Verifier:
         return faults or _first(self._symbol_faults(names, context))
 
     def _part_faults(self, names: Sequence[str], context: Context) -> Iterator[Fault]:
-        module = context.module
-        for name in Parts(context).doubtful(names):
-            for text, rule in parts_of(name, module):
-                cursor = Cursor(text)
-                yield from self._judge(name, partial(rule, cursor, context), cursor)
+        batches = _batches(names, repeat(1), _NAMES_IN_A_BATCH)
+        parts = self._in_parallel(lambda batch: doubtful_parts(batch, context), batches)
+        positions = dict(zip(names, count())) if parts else {}
+        for owner, text, rule in sorted(parts, key=lambda part: positions[part.owner]):
+            cursor = Cursor(text)
+            yield from self._judge(owner, partial(rule, cursor, context), cursor)
 
     def _symbol_faults(self, names: Sequence[str], context: Context) -> Iterator[Fault]:
-        rules, debug_rules = SymbolRules(context), DebugInfoRules(context)
-        check_constant = ConstantRules(context).check
-        templates = CheckedLines(context, check_constant, bool(context.module.typed_pointers))
-        for name in filter(context.module.named_metadata.__contains__, names):
+        module, rules = context.module, _Rules(context)
+        for name in filter(module.named_metadata.__contains__, names):
             yield from self._judge(name, partial(check_list, name, context))
-        for name in filter(context.module.symbols.__contains__, names):
-            symbol = context.module.symbols[name]
-            faults = self._judge(name, partial(_header_faults, symbol, rules, debug_rules))
-            if symbol.kind == "function" and symbol.body and symbol not in self._sound:
-                faults += self._body_faults(symbol, templates, debug_rules)
-                if not faults:
-                    self._sound.add(symbol)
-            yield from faults
-        if nested := list(
-            debug_rules.nested_definitions(filter(context.module.metadata.__contains__, names))
-        ):
-            message = (
-                "this definition's scope is a type with an identifier, so it needs a `declaration`"
-            )
-            for name in sorted(set(nested).intersection(_follow_references(context.module)[0])):
-                yield Fault(name, message, severity="warning", is_of_debug_info=True)
+        symbols = [module.symbols[name] for name in names if name in module.symbols]
+        rules.headers.check_signatures(symbols)
+        doubtful = self._doubtful_bodies(symbols, rules)
+        for symbol in symbols:
+            yield from self._judge(symbol.name, partial(rules.header_mistakes, symbol))
+            if symbol.name in doubtful:
+                cursor = Cursor(symbol.body)
+                rule = partial(rules.parsed_body_mistakes, symbol, cursor)
+                yield from self._judge(symbol.name, rule, cursor)
+        yield from rules.nested_definitions(names)
 
-    def _body_faults(
-        self, function: Symbol, templates: CheckedLines, debug: DebugInfoRules
-    ) -> list[Fault]:
-        """Only a body with a fault is parsed whole, to see all its faults and any new keywords."""
-        with suppress(LinkplanError):
-            # No rule looks at a pointee, and without those far more lines are alike.
-            text = _POINTER_TO_A_STRUCT.sub("i8*", function.body)
-            if not _body_mistakes(Body(function, text, templates), debug):
-                return []
-        cursor = Cursor(function.body)
-        return self._judge(
-            function.name,
-            partial(_parsed_body_mistakes, function, cursor, templates, debug),
-            cursor,
-        )
+    def _doubtful_bodies(self, symbols: list[Symbol], rules: "_Rules") -> set[str]:
+        functions = [
+            one for one in symbols if one.kind == "function" and one.body and one not in self._sound
+        ]
+        batches = _batches(functions, (len(one.body) for one in functions), _CHARACTERS_IN_A_BATCH)
+        doubtful = set(self._in_parallel(rules.doubtful_bodies, batches))
+        self._sound.update(one for one in functions if one.name not in doubtful)
+        return doubtful
+
+    def _in_parallel(
+        self, check: Callable[[list[Item]], list[Found]], batches: list[list[Item]]
+    ) -> list[Found]:
+        results: Iterable[list[Found]] = map(check, batches)
+        if self._jobs > 1 and len(batches) > 1:
+            from linkplan.workers import on_workers
+
+            results = on_workers(check, batches, self._jobs)
+        return list(chain.from_iterable(results))
 
     def _judge(
         self,
@@ -157,6 +161,8 @@ class Verifier:
             mistakes = [mistake]
         except LinkplanError as refusal:
             return [Fault(subject, one.message, code=one.code) for one in refusal.diagnostics]
+        if not mistakes and not cursor.new_words:
+            return []
         if self._open_ended:
             mistakes = [one for one in mistakes if not _may_be_new_syntax(one, cursor)]
         elif cursor.new_words:
@@ -185,32 +191,75 @@ class _BrokenDebugInfo(_Doubt):
     pass
 
 
-def _header_faults(symbol: Symbol, rules: SymbolRules, debug: DebugInfoRules) -> Iterator[Mistake]:
-    yield from (Mistake(message, 0) for message in rules.faults(symbol))
-    yield from (_BrokenDebugInfo(message, 0) for message in debug.header_faults(symbol))
+class _Rules:
+    """The rules of one module's symbols, for use once all its parts are sound."""
+
+    def __init__(self, context: Context) -> None:
+        self._context, self.headers = context, SymbolRules(context)
+        self._lines = CheckedLines(context, typed_pointers=False)
+
+    @cached_property
+    def _debug_info(self) -> "DebugInfoRules":
+        from linkplan.verify.debug_info import DebugInfoRules
+
+        return DebugInfoRules(self._context)
+
+    def header_mistakes(self, symbol: Symbol) -> Iterator[Mistake]:
+        for message in self.headers.faults(symbol):
+            yield Mistake(message, 0)
+        for message in (
+            self._debug_info.header_faults(symbol) if "!dbg" in symbol.attachments else ()
+        ):
+            yield _BrokenDebugInfo(message, 0)
+
+    def doubtful_bodies(self, functions: list[Symbol]) -> list[str]:
+        return [function.name for function in functions if not self._is_sound(function)]
+
+    def _is_sound(self, function: Symbol) -> bool:
+        try:
+            return not self._body_mistakes(rewrite_symbol(function, without_pointees), self._lines)
+        except LinkplanError:
+            return False
+
+    def parsed_body_mistakes(self, function: Symbol, cursor: Cursor) -> Iterator[Mistake]:
+        """Parses the whole body, to see all its faults and any keywords that the tables lack."""
+        statements = list(read_body(cursor))
+        operations = [statement.operation for statement in statements if statement.operation]
+        for unknown in (operation for operation in operations if not operation.is_known):
+            message = f"`{unknown.opcode[:40]}` is not an instruction of LLVM {OLDEST} to {NEWEST}"
+            yield _Doubt(message, unknown.start, unknown.opcode)
+        if not cursor.new_words:
+            context = self._context
+            lines = CheckedLines(context, typed_pointers=bool(context.module.typed_pointers))
+            mistakes = list(instruction_faults(statements, context))
+            yield from mistakes or self._body_mistakes(function, lines)
+
+    def _body_mistakes(self, function: Symbol, lines: CheckedLines) -> list[Mistake]:
+        """Each step relies on those before it."""
+        body = Body(function, function.body, lines)
+        body.check_names()
+        mistakes = list(islice(body.use_faults(typed_pointers=False), MAX_FAULTS))
+        mistakes = mistakes or list(islice(ControlFlow(body).faults(), MAX_FAULTS))
+        if mistakes or not ("!dbg" in function.attachments or DEBUG_RECORD in body.kinds):
+            return mistakes
+        return [
+            _BrokenDebugInfo(one.message, one.offset) for one in self._debug_info.body_faults(body)
+        ]
+
+    def nested_definitions(self, names: Sequence[str]) -> Iterator[Fault]:
+        module = self._context.module
+        subprograms = [name for name in names if "!DISubprogram" in module.metadata.get(name, "")]
+        if subprograms and (nested := set(self._debug_info.nested_definitions(subprograms))):
+            message = (
+                "this definition's scope is a type with an identifier, so it needs a `declaration`"
+            )
+            for name in sorted(nested.intersection(_follow_references(module)[0])):
+                yield Fault(name, message, severity="warning", is_of_debug_info=True)
 
 
-def _body_mistakes(body: Body, debug: DebugInfoRules) -> list[Mistake]:
-    """Each step relies on those before it."""
-    body.check_names()
-    return (
-        list(islice(body.use_faults(typed_pointers=False), MAX_FAULTS))
-        or list(islice(ControlFlow(body).faults(), MAX_FAULTS))
-        or [_BrokenDebugInfo(one.message, one.offset) for one in debug.body_faults(body)]
-    )
-
-
-def _parsed_body_mistakes(
-    function: Symbol, cursor: Cursor, templates: CheckedLines, debug: DebugInfoRules
-) -> Iterator[Mistake]:
-    statements = list(read_body(cursor))
-    operations = [statement.operation for statement in statements if statement.operation]
-    for unknown in (operation for operation in operations if not operation.is_known):
-        message = f"`{unknown.opcode[:40]}` is not an instruction of LLVM {OLDEST} to {NEWEST}"
-        yield _Doubt(message, unknown.start, unknown.opcode)
-    if not cursor.new_words:
-        mistakes = list(instruction_faults(statements, templates.context))
-        yield from mistakes or _body_mistakes(Body(function, function.body, templates), debug)
+def _batches(items: Sequence[Item], sizes: Iterable[int], batch_size: int) -> list[list[Item]]:
+    runs = groupby(zip(items, accumulate(sizes), strict=False), lambda pair: pair[1] // batch_size)
+    return [[item for item, _ in run] for _, run in runs]
 
 
 def _first(faults: Iterable[Fault]) -> list[Fault]:

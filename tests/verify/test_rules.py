@@ -78,7 +78,7 @@ REFUSED = {
     "`encoding` cannot be `DW_TAG_member`": node("!DIBasicType(encoding: DW_TAG_member)"),
     "must be `distinct`": node("!DISubprogram(isDefinition: true)"),
     "cannot stand in a `!DIExpression`": node("!DIExpression(DW_TAG_member)"),
-    "not a behaviour": '!llvm.module.flags = !{!0}\n!0 = !{i32 9, !"a", i32 1}',
+    "no valid behaviour": '!llvm.module.flags = !{!0}\n!0 = !{i32 9, !"a", i32 1}',
     "is not one string": "!llvm.ident = !{!0}\n!0 = !{i32 1}",
     "2^n bytes": 'target datalayout = "i64:24"',
 }

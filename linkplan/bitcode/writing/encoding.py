@@ -137,5 +137,4 @@ class Encoding:
             space = self.context.address_space(symbol)
         if not self.typed_pointers:
             return types.pointer(space)
-        known = self.context.signatures.get(name)
-        return types.pointer(space, known.type if known else parse_type(symbol.value_type))
+        return types.pointer(space, parse_type(symbol.value_type))

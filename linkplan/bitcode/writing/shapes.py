@@ -56,7 +56,7 @@ class Shapes(dict[str, Shape]):
         self._general: Memo[str, Shape | None] = Memo(self._if_sound)
         # A constant is checked as it is drafted.
         self.templates = CheckedLines(
-            encoding.context, lambda type, text: None, encoding.typed_pointers
+            encoding.context, typed_pointers=encoding.typed_pointers, constants_too=False
         )
 
     def __missing__(self, text: str) -> Shape:

@@ -179,7 +179,6 @@ class Symbols:
     def _function(self, function: Symbol) -> list[_Field]:
         encoding, code = self._encoding, self._encoding.code
         signature = self._signatures[signature_text(function)]
-        encoding.context.signatures[function.name] = signature
         if function.is_intrinsic:
             encoding.need_all(novelties.of_intrinsic(function, signature))
         extras = parsed(read_extras, function.extras) if function.extras else _NO_EXTRAS

@@ -1,5 +1,6 @@
 """The parts of a `Symbol` that the reader leaves as text."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from linkplan.ir import types
@@ -30,7 +31,12 @@ class Extras(NamedTuple):
 
 
 def parse_signature(function: Symbol) -> Signature:
-    return read_signature(Cursor(signature_text(function)))
+    return _parse_signature(signature_text(function))
+
+
+@lru_cache(maxsize=1 << 12)
+def _parse_signature(text: str) -> Signature:
+    return read_signature(Cursor(text))
 
 
 def signature_text(function: Symbol) -> str:

@@ -42,7 +42,7 @@ _DECIMAL_TO_LINE_END = regex(r"\.(?<=\d\.)\d.*")
 _MAY_BE_ROUNDED = regex(r"float|half|fp80|fp128")  # every LLVM rounds a `double`
 
 _TYPE_OR_LITERAL = regex(
-    rf"""{STRING} | ;.* | /\*[\s\S]*?\*/ | (?<![-+\w$.%@!\#])(?:
+    rf"""(?<![-+\w$.%@!\#])(?:
         (?P<type>{"|".join(FLOAT_WIDTHS)})
         | (?P<literal>f0x\w+ | [-+]?\d\w*+\.[-+\w]* | [-+](?:inf|qnan|s?nan\(\w+\)))
     )(?![-\w$.:])""",
@@ -107,7 +107,7 @@ def clean(source: Source, *, printed: bool) -> Cleaned:
         code, strings = _edited(source, code, strings, _with_numbered_address_spaces)
     if not printed:  # LLVM prints none, and the search is slow
         code = _LOOSE_NUMBER.sub(lambda found: _line_breaks(found[0]) + found[0][0], code)
-    cleaned = _respelled(code, strings)
+    cleaned = _respelled(_with_portable_floats(code, printed), strings)
     if illegal := cleaned.code.encode("latin-1").translate(None, _LEGAL_CHARACTERS):
         before = cleaned.text(cleaned.code.partition(chr(illegal[0]))[0])
         message = f"the byte 0x{illegal[0]:02X} cannot stand outside a string or a comment"
@@ -191,27 +191,34 @@ def _line_breaks(text: str) -> str:
     return "\n" * text.count("\n")
 
 
-def with_portable_floats(text: str) -> str:
-    """Each line stays in its place. A literal that no LLVM reads is left for the verifier.
+def _with_portable_floats(code: str, printed: bool) -> str:
+    """Rewrites the floating-point literals of LLVMs after 22 into those that every LLVM reads.
+
+        float f0x3E99999B     the bits themselves
+        float -inf            also +qnan, +nan(0x1) and +snan(0x1)
+        float 0x1.8p1         hexadecimal, as in C
+        float 3.000000e-01    a decimal that has to be rounded; earlier LLVMs refuse it
 
     In a file that a person typed, a decimal such as `float 0.1` stays the error that it is in LLVM
-    13 to 22, unless the file has one of the other new forms too.
+    13 to 22, unless the file has one of the other new forms too. A literal that no LLVM reads is
+    left for the verifier.
     """
-    has_new_forms = any(sign.search(text) for sign in _SIGNS_OF_NEW_FORMS)
-    if has_new_forms or (is_printed(text) and _has_inexact_decimal(text)):
-        return _rewritten(text)
-    return text
+    has_new_forms = any(sign.search(code) for sign in _SIGNS_OF_NEW_FORMS)
+    if has_new_forms or (printed and _has_inexact_decimal(code)):
+        return _with_floats_rewritten(code)
+    return code
 
 
 def _has_inexact_decimal(text: str) -> bool:
     for found in _DECIMAL_TO_LINE_END.finditer(text):
         line = text[text.rfind("\n", 0, found.start()) + 1 : found.end()]
-        if _MAY_BE_ROUNDED.search(line) and _rewritten(line) != line:
+        if _MAY_BE_ROUNDED.search(line) and _with_floats_rewritten(line) != line:
             return True
     return False
 
 
-def _rewritten(text: str) -> str:
+def _with_floats_rewritten(text: str) -> str:
+    """A literal does not say its type, but the last floating-point type before it always does."""
     from linkplan.ir.grammar.numbers import portable_literal
 
     type = ""

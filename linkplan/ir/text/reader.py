@@ -12,7 +12,7 @@ from linkplan.ir.edit import rewrite_module
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import NAME, STRING, TYPE_SIGIL, shown, spell_bytes, unescape
 from linkplan.ir.scanning.references import rebind, references
-from linkplan.ir.text.cleaning import Source, clean, is_printed, with_portable_floats
+from linkplan.ir.text.cleaning import Source, clean, is_printed
 from linkplan.ir.text.top_level import TopLevelParser
 from linkplan.ir.text.type_names import (
     Marked,
@@ -42,7 +42,6 @@ def parse_module(text: bytes | str, name: str, jobs: int = 1) -> Module:
     source = Source(name, _without_summary(data.removeprefix(codecs.BOM_UTF8)).decode("latin-1"))
     if "\r" in source.text:
         source.text = source.text.replace("\r\n", "\n").replace("\r", "\n")
-    source.text = with_portable_floats(source.text)
     module = _by_short_cut(name, mark_in_pieces(source, jobs))
     if module is None:
         cleaned = clean(source, printed=is_printed(source.text))
