@@ -7,6 +7,8 @@ gets the interpreter's lock.
 
 Each worker leads a process group. When the parent gives up (Ctrl-C, an error) or dies, the group is
 killed: the worker and any tool that it started.
+
+This needs a POSIX system. On any other, `host.usable_processes` is 1 and it is never imported.
 """
 
 import fcntl

@@ -1,10 +1,10 @@
 """Write a working plan for the IR, compile_commands.json or C sources in and below a folder."""
 
 import argparse
-import shlex
 from pathlib import Path
 
 from linkplan.diagnostics import Place, failure, printable
+from linkplan.host import quoted_argument
 from linkplan.plan.inputs import text_from
 from linkplan.plan.starter.survey import starter_plan
 
@@ -33,7 +33,7 @@ def execute(arguments: argparse.Namespace) -> int:
     if starter.is_example:
         print("found no IR, compile_commands.json or C source to use, so the plan is an example")
     shown = printable(text_from(path))
-    print(f"wrote {shown}\nnext: linkplan run {shlex.quote(shown)}")
+    print(f"wrote {shown}\nnext: linkplan run {quoted_argument(shown)}")
     return 0
 
 

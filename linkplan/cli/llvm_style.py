@@ -1,13 +1,14 @@
 """Arguments as LLVM's tools take them, respelled as argparse takes them."""
 
 import argparse
+import codecs
 import re
-import shlex
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from linkplan.cli.console import misuse
 from linkplan.diagnostics import did_you_mean
+from linkplan.host import split_command_line
 from linkplan.regexes import regex
 
 _MAX_RESPONSE_FILES = 1000
@@ -62,6 +63,9 @@ def _with_response_files(arguments: list[str]) -> Iterator[str]:
                 f"more than {_MAX_RESPONSE_FILES} response files: does {word} name itself?"
             )
         try:
-            waiting += shlex.split(Path(word[1:]).read_text("utf-8-sig", "surrogateescape"))[::-1]
+            content = Path(word[1:]).read_bytes()
+            is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # PowerShell's
+            text = content.decode("utf-16" if is_wide else "utf-8-sig", "surrogateescape")
+            waiting += split_command_line(text.replace("\r\n", "\n"))[::-1]
         except (OSError, ValueError) as problem:
             raise misuse(f"cannot read the response file {word[1:]}: {problem}") from None

@@ -1,12 +1,12 @@
 """From the paths on a command line to plans."""
 
 import argparse
-import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from linkplan.diagnostics import LinkplanError, Place, failure
+from linkplan.host import quoted_argument
 from linkplan.plan.inputs import text_from
 from linkplan.plan.loader import load_plan
 from linkplan.plan.model import PlanFile
@@ -32,7 +32,7 @@ def reading_plan(path: Path) -> Iterator[None]:
         if plans := sorted(path.glob("*.plan.yaml")):
             advice = f"did you mean `{text_from(plans[0])}`?"
         else:
-            advice = f"`linkplan init {shlex.quote(place.file)}` writes one for the IR in it"
+            advice = f"`linkplan init {quoted_argument(place.file)}` writes one for the IR in it"
         raise failure("unreadable-input", "this is a folder, not a plan", place, help=advice)
     try:
         yield

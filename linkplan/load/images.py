@@ -114,7 +114,7 @@ def _named_target(file: Member, own: list[Member], images: list[Member], name: s
     named = [one for one in targets if name in (str(one), one.cpu)] or [
         one
         for one in targets
-        if name == one.cpu.partition(":")[0] or _same_machine(name, one.triple)
+        if _same_machine(name, one.triple) or (one.cpu and _same_cpu(one.cpu, name))
     ]
     if not named:
         message = f"this file has no image for `{name}`"
@@ -159,13 +159,17 @@ def _is_generic_for(one: Target, other: Target) -> bool:
 
 
 def _fits(image: Target, wanted: Target) -> bool:
-    if not _same_machine(image.triple, wanted.triple):
-        return False
-    if image.cpu in _ANY_CPU or wanted.cpu in _ANY_CPU:
-        return True
-    (cpu, *features), (wanted_cpu, *wanted_features) = image.cpu.split(":"), wanted.cpu.split(":")
-    opposites = {one.translate(str.maketrans("+-", "-+")) for one in wanted_features}
-    return cpu == wanted_cpu and opposites.isdisjoint(features)
+    is_for_any_cpu = image.cpu in _ANY_CPU or wanted.cpu in _ANY_CPU
+    return _same_machine(image.triple, wanted.triple) and (
+        is_for_any_cpu or _same_cpu(image.cpu, wanted.cpu)
+    )
+
+
+def _same_cpu(first: str, second: str) -> bool:
+    """`gfx90a` goes with `gfx90a:xnack+` and with `gfx90a:xnack-`, but those two do not."""
+    (cpu, *features), (other_cpu, *other_features) = first.split(":"), second.split(":")
+    opposites = {one.translate(str.maketrans("+-", "-+")) for one in other_features}
+    return cpu == other_cpu and opposites.isdisjoint(features)
 
 
 def _same_machine(first: str, second: str) -> bool:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from linkplan.bitcode.reading.thin_index import FunctionSummary, ThinIndex
 from linkplan.diagnostics import LinkplanError, Place, failure
+from linkplan.host import with_slashes
 
 INDEX_SUFFIX = ".index.bc"
 REBUILD_INDEX = "install the bitcode again, which rebuilds its index"
@@ -37,7 +38,9 @@ class Indexes:
         """`replaced` are the members that other files stand in for, as paths from `folder`."""
         self._shown = shown
         self._root, self.own_name = os.path.split(os.path.normpath(folder))
-        self.replaced = [os.path.normpath(Path(self.own_name, member)) for member in replaced]
+        self.replaced = [
+            with_slashes(os.path.normpath(Path(self.own_name, member))) for member in replaced
+        ]
         self._read: dict[str, ThinIndex | None] = {}
         self.located: dict[tuple[str, str], list[Located]] = {}  # by folder and function
 
@@ -61,7 +64,7 @@ class Indexes:
         return os.path.isfile(Path(self._root, path))  # noqa: PTH113 (never raises)
 
     def shown(self, path: str) -> str:
-        return os.path.normpath(Path(self._shown, "..", path))
+        return with_slashes(os.path.normpath(Path(self._shown, "..", path)))
 
     def missing_member(self, name: str, path: str, function: str) -> LinkplanError:
         return failure(

@@ -20,6 +20,7 @@ from linkplan.bitcode.blocks import MAGIC, is_bitcode
 from linkplan.bitcode.reading.reader import producer_version
 from linkplan.bitcode.reading.symtab import Defined, defined_by, defined_symbols
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, failure, warning
+from linkplan.host import relative_path, with_slashes
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.names import NAME
 from linkplan.load.bitcode import is_beyond_reader
@@ -155,7 +156,7 @@ class ModuleLibrary:
         self._sought[Path(path)] = None
         if name not in self._siblings and os.path.isdir(path):  # noqa: PTH112 (never raises)
             replaced = {
-                os.path.relpath(self._folder[1] / member, path): file
+                relative_path(self._folder[1] / member, path): file
                 for member, file in self._replaced.items()
             }
             images = self._images or ImageChoice()
@@ -333,7 +334,7 @@ def _named_files(folder: Path, shown: str, replaced: Replacements) -> dict[str, 
 
 
 def _prefix(shown: str) -> str:
-    return f"{shown.rstrip('/')}/".removeprefix("./")
+    return f"{with_slashes(shown).rstrip('/')}/".removeprefix("./")
 
 
 def _by_producer(paths: Mapping[str, Path]) -> list[list[str]]:

@@ -22,6 +22,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from linkplan.diagnostics import LinkplanError, error
+from linkplan.host import relative_path
 from linkplan.journal.record import combination_text
 from linkplan.plan import limits
 from linkplan.plan.axes import Axis, Choice, definitions, names_set_by, read_axis, setters
@@ -171,7 +172,7 @@ class Expander:
     def _shown(self, path: Path) -> str:
         """What messages call an included file. Like the plan's name, it works from here."""
         beside = os.path.normpath(
-            Path(self._findings.file).parent / os.path.relpath(path, self._inputs.folder)
+            Path(self._findings.file).parent / relative_path(path, self._inputs.folder)
         )
         return beside if os.path.realpath(beside) == str(path) else text_from(path)
 

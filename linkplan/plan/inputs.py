@@ -2,13 +2,13 @@
 
 import os
 import re
-import shlex
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePath
 
 from linkplan.diagnostics import LinkplanError, error, warning
+from linkplan.host import path_within, split_command_line, with_slashes
 from linkplan.plan.document import read_text
 from linkplan.plan.model import DEFAULT_OUTPUT_FOLDER
 from linkplan.plan.nodes import Findings, Node, listing
@@ -35,7 +35,7 @@ def words(parent: Node, key: str, findings: Findings) -> tuple[str, ...]:
     if node is None or not isinstance(node.value, str):
         return tuple(filter(None, parent.texts(key)))
     try:
-        return tuple(shlex.split(node.value))
+        return tuple(split_command_line(node.value))
     except ValueError as wrong:
         message = f"`{key}` cannot be split into words: {str(wrong).lower()}"
         findings.add(error("invalid-value", message, help="write it as a list"), node)
@@ -76,7 +76,7 @@ class Glob:
                     watched[folder] = None
                 elif after - {len(self._parts)} and stat.S_ISDIR(_mode(path)):
                     pending.append((path, after, is_in_build))
-        return sorted(files, key=os.fsencode)
+        return sorted(files, key=lambda path: os.fsencode(with_slashes(path)))
 
     def matches(self, path: Path) -> bool:
         """Judges by the name alone, so the file need not exist."""
@@ -153,7 +153,7 @@ class Inputs:
 
     def relative(self, path: Path) -> str:
         """`path` as the plan would write it."""
-        return text_from(path).removeprefix(f"{text_from(self.folder)}/")
+        return text_from(path_within(path, self.folder))
 
     def listed(self, path: Path) -> str:
         """As `relative`, for a list of paths, in which a leading `@` or `!` has a meaning."""
@@ -274,7 +274,6 @@ class Inputs:
             return candidates[:1]
         by_name: dict[bytes, Path] = {}
         for folder in folders:
-            prefix = os.fsencode(folder) + b"/"
             try:
                 matches = self._search(folder, item.value)
             except OSError as failed:
@@ -282,7 +281,7 @@ class Inputs:
                 self.findings.add(error("unreadable-input", message), item)
                 return []
             self.findings.expand(len(matches), 0, item)
-            by_name |= {os.fsencode(path).removeprefix(prefix): path for path in matches}
+            by_name |= {os.fsencode(path_within(path, folder)): path for path in matches}
         if not by_name:
             message, notes = f"no file matches `{item.value}`", [self._where_looked(folders)]
             self.findings.add(error("no-match", message, notes=notes), item)

@@ -1,13 +1,13 @@
 """Which runs a plan has, from its `matrix` and from `--set`."""
 
 import math
-import shlex
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import product
 from typing import NamedTuple
 
 from linkplan.diagnostics import LinkplanError, Place, error, warning
+from linkplan.host import split_command_line
 from linkplan.plan import limits
 from linkplan.plan.axes import Axis, Choice, definitions, read_axis, setters
 from linkplan.plan.document import parse_document
@@ -53,10 +53,10 @@ class Settings:
             return text
         if not problem:
             try:
-                return shlex.split(text)
+                return split_command_line(text)
             except ValueError as wrong:
                 problem = str(wrong).lower()
-        advice = """write `[a, "b,c"]` or `a 'b c'`, and quote all of it for your shell"""
+        advice = """write `[a, "b,c"]` or `a "b c"`, and quote all of it for your shell"""
         self._report("invalid-value", f"--set cannot make a list for `{name}`: {problem}", advice)
         return []
 

@@ -1,12 +1,12 @@
 """The entries of `modules` and `libraries`."""
 
-import os
 import posixpath
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from linkplan.diagnostics import error
+from linkplan.host import relative_path
 from linkplan.link.options import LinkOptions
 from linkplan.plan.graph import read_options
 from linkplan.plan.inputs import Inputs, words
@@ -98,7 +98,7 @@ def read_library(name: str, node: Node, inputs: Inputs, findings: Findings) -> L
     replaced = []
     for member, file in node.get("replace", {}).items():
         original = inputs.file(file.label.holding(posixpath.normpath(f"{value.value}/{member}")))
-        replaced.append((os.path.relpath(original, path), inputs.file(file)))
+        replaced.append((relative_path(original, path), inputs.file(file)))
     return LibraryPlan(name, kind, (path,), origin, tuple(replaced), image)
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from linkplan.host import relative_path
 from linkplan.plan.standalone import Document
 from linkplan.plan.writing import literal_plan, plan_yaml
 
@@ -66,5 +67,5 @@ def _with_paths(entry: dict[str, Any], paths: list[str]) -> dict[str, Any]:
     if "replace" in entry:  # such a member may be gone, or have become text
         stems = {Path(path).with_suffix("") for path in entry["replace"].values()}
         left = [path for path in paths if Path(path).with_suffix("") in stems]
-        return entry | {"replace": {os.path.relpath(path, entry["dir"]): path for path in left}}
+        return entry | {"replace": {relative_path(path, entry["dir"]): path for path in left}}
     return entry | {"files": paths} if "files" in entry else entry

@@ -1,12 +1,14 @@
 """The first case: one combination of the user's plan, with a copy of all that it reads."""
 
 import os
+import posixpath
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache, partial
 from pathlib import Path, PurePath
 from typing import Any
 
+from linkplan.host import relative_path
 from linkplan.link.importing.search_path import LIBDIR
 from linkplan.load.formats import ImageChoice, Member, Target, member_name, read_input, unpack
 from linkplan.load.images import target_of_members
@@ -68,11 +70,11 @@ def first_case(document: Document, plan: Plan, options: RunOptions) -> Case:
         # An index knows the folders by their names, so those stay, in a folder of their own.
         copy = f"{names.fresh(name)}/{folder.name}" if beside else names.fresh(folder.name)
         for path in [*library_files(folder), *beside]:
-            member = os.path.relpath(path, folder)
-            copied = os.path.normpath(Path(copy, member))
+            member = relative_path(path, folder)
+            copied = posixpath.normpath(f"{copy}/{member}")
             inputs.append(Input(name, copied, read_input(replaced.get(member, path))))
         # The copy of a replaced member has the new content, but its index must still be ignored.
-        in_place = {member: os.path.normpath(Path(copy, member)) for member in replaced}
+        in_place = {member: posixpath.normpath(f"{copy}/{member}") for member in replaced}
         libraries[name] = {"dir": copy} | ({"replace": in_place} if replaced else {})
         libraries[name] |= {"image": library.image} if library.image else {}
     rest = {key: value for key, value in document.items() if key not in _LEFT_OUT}

@@ -2,14 +2,15 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
+from typing import NoReturn, Protocol
 
-from linkplan.diagnostics import Diagnostic, LinkplanError
+from linkplan.diagnostics import Diagnostic, LinkplanError, failure
 from linkplan.ir.names import stem
 from linkplan.plan.loader import load_plan
 from linkplan.report.formats import split_at_names
@@ -71,6 +72,7 @@ class CommandTrial:
 
     def __init__(self, command: str, options: RunOptions) -> None:
         self.evidence = self.instead = ""
+        self._shell = shutil.which("sh", path=os.defpath) or shutil.which("sh") or _no_shell()
         takes_plan = re.search(r"\$\{?[1@*]", command)
         self._command = command if takes_plan else f'{command} "$1"'
         self._environment = os.environ | {"LINKPLAN_CACHE_DIR": str(options.cache_dir)}
@@ -95,7 +97,7 @@ class CommandTrial:
 
     def _run(self, plan: Path) -> tuple[int | None, str]:
         with subprocess.Popen(
-            ["/bin/sh", "-c", self._command, "sh", plan],
+            [self._shell, "-c", self._command, "sh", plan],
             env=self._environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -108,8 +110,16 @@ class CommandTrial:
                 return None, ""
             finally:
                 with suppress(ProcessLookupError):  # so that nothing that it started lives on
-                    os.killpg(process.pid, signal.SIGKILL)
+                    if hasattr(os, "killpg") and hasattr(signal, "SIGKILL"):
+                        os.killpg(process.pid, signal.SIGKILL)
+                    elif process.returncode is None:
+                        process.kill()
         return process.returncode, said.decode(errors="replace")
+
+
+def _no_shell() -> NoReturn:
+    advice = "on Windows, Git comes with one: run linkplan from Git Bash"
+    raise failure("tool-missing", "`sh` is needed for --test, and is not on PATH", help=advice)
 
 
 def _plan_errors(plan: Path) -> set[str]:

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, error, failure
+from linkplan.host import is_abandoned, machine_name
 from linkplan.journal.record import Journal
 from linkplan.plan.model import NOWHERE, Origin, Output, PlanFile, Report
 from linkplan.run.options import STANDARD_STREAM, Direct, RunOptions, output_folder
@@ -172,7 +173,7 @@ class Staging:
     def __init__(self) -> None:
         self._staged: list[tuple[Path, Path]] = []
         self._folders: set[Path] = set()
-        self._prefix = f".linkplan-{zlib.crc32(os.fsencode(os.uname().nodename)):08x}"
+        self._prefix = f".linkplan-{zlib.crc32(os.fsencode(machine_name())):08x}"
 
     def __enter__(self) -> Self:
         return self
@@ -219,9 +220,7 @@ class Staging:
         folder.mkdir(parents=True, exist_ok=True)
         for left in folder.glob(f"{self._prefix}-*-*"):
             with suppress(OSError, ValueError, OverflowError):
-                try:
-                    os.kill(int(left.name.split("-")[2]), 0)  # signal 0 only asks if it lives
-                except ProcessLookupError:
+                if is_abandoned(left, int(left.name.split("-")[2])):
                     left.unlink()
 
 

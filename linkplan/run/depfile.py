@@ -14,6 +14,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from linkplan.diagnostics import failure
+from linkplan.host import with_slashes
 
 # No backslash hides `=` from Make, but a function call does. It unescapes `;` twice.
 _ANYWHERE_IN_MAKE = {"=": "$(strip =)", ";": r"\\\;", "*": r"\*", "?": r"\?", "[": r"\["}
@@ -32,7 +33,7 @@ def depfile_text(depfile: Path, targets: Iterable[Path], prerequisites: Iterable
     beyond = _BEYOND_MAKE if is_for_make else _BEYOND_NINJA
     names = map(_spelling, prerequisites)
     listed = dict.fromkeys(_ALWAYS_STALE if beyond.search(n) else _escaped(n) for n in names)
-    head = " ".join(_escaped(str(path)).translate(left) for path in targets)
+    head = " ".join(_escaped(with_slashes(path)).translate(left) for path in targets)
     rule = " \\\n  ".join([f"{head}:", *(path.translate(right) for path in listed)])
     # With an empty rule of its own, a deleted input reruns the plan instead of stopping Make.
     empty_rules = (f"{path.translate(left)}:\n" for path in listed)
@@ -44,7 +45,8 @@ def _is_generated_build(folder: Path) -> bool:
 
 
 def _spelling(path: Path) -> str:
-    return f"{path}/." if _AWKWARD_END.search(str(path)) and path.is_dir() else str(path)
+    name = with_slashes(path)
+    return f"{name}/." if _AWKWARD_END.search(name) and path.is_dir() else name
 
 
 def _escaped(path: str) -> str:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from linkplan.bitcode.blocks import is_bitcode
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, failure, warning
+from linkplan.host import path_within
 from linkplan.ir.input_file import InputFile
 from linkplan.load.formats import ImageChoice, Member, read_input, unpack
 from linkplan.load.modules import open_input
@@ -203,7 +204,7 @@ def inline_input(content: InlineIR) -> Input:
 
 def shown(path: Path, folder: Path) -> str:
     """What messages call an input. It starts from the plan's `folder`, wherever the plan is run."""
-    return "<stdin>" if path == STANDARD_STREAM else str(path).removeprefix(f"{folder}/")
+    return "<stdin>" if path == STANDARD_STREAM else path_within(path, folder)
 
 
 class Read(NamedTuple):

@@ -6,7 +6,6 @@ it. Text has to be parsed even for that. So when there is a cache, each member i
 its own, and so has a very large one in bitcode, whose index is worth keeping.
 """
 
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from linkplan.bitcode.blocks import is_bitcode
 from linkplan.diagnostics import Diagnostic, LinkplanError
+from linkplan.host import relative_path
 from linkplan.ir.input_file import InputFile
 from linkplan.load.formats import ImageChoice, could_be_text_ir, stored_files
 from linkplan.load.modules import open_input
@@ -61,7 +61,7 @@ class Library:
         indexes = map(index_file, [*self.plan.paths * (self.plan.kind == "dir"), *siblings])
         for paths, ending in ((siblings, "/"), (indexes, "")):
             for path in paths:
-                yield f"{self.folder / os.path.relpath(path, self.folder)}{ending}"
+                yield f"{self.folder / relative_path(path, self.folder)}{ending}"
 
     def _load(
         self,

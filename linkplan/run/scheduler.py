@@ -20,6 +20,7 @@ from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Any
 
 from linkplan.diagnostics import LinkplanError, out_of_memory
+from linkplan.host import usable_processes
 from linkplan.journal.record import StepRecord
 from linkplan.run.options import RunOptions
 from linkplan.run.step import PLAIN, Codec, Context, Graph, Outcome, Payload, Result, Step
@@ -47,7 +48,9 @@ class Scheduler:
         cluster: "Cluster | None" = None,
     ) -> None:
         self._graph, self._cache, self._options = graph, cache, options
-        self._pool = _Pool(graph, options.jobs, cluster, is_cached=cache is not None)
+        self._pool = _Pool(
+            graph, usable_processes(options.jobs), cluster, is_cached=cache is not None
+        )
         self._results: dict[Step, Result | None] = {}  # None for a step whose input failed
         self._values: dict[Step, Payload] = {}
         self._reasons: dict[Step, str] = {}  # for each step that has to run

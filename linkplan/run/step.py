@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
 
 from linkplan.diagnostics import Diagnostic, Place
+from linkplan.host import path_within
 from linkplan.plan.model import Origin
 
 Item = TypeVar("Item")
@@ -176,7 +177,7 @@ def _plain(value: Any, folder: Path) -> object:
     if isinstance(value, tuple | list):
         return [kind.__name__, *(_plain(item, folder) for item in value)]
     if isinstance(value, Path):
-        return "." if value == folder else str(value).removeprefix(f"{folder}/")
+        return "." if value == folder else path_within(value, folder)
     if isinstance(value, Mapping):
         return _plain(list(value.items()), folder)
     if isinstance(value, Set):

@@ -14,6 +14,7 @@ from functools import cache
 from itertools import chain
 from pathlib import Path
 
+from linkplan.host import change_time, relative_path, with_slashes
 from linkplan.run.step import Outcome, key_of
 
 # How a file is remembered, so that an entry stays true when the plan's folder moves.
@@ -25,7 +26,7 @@ _SEARCH, _VOLATILE = "$(search)/", "$(volatile)/"
 class Watcher:
     def __init__(self, folder: Path) -> None:
         """`folder` is the plan's."""
-        self._prefix = f"{folder}/"
+        self._prefix = f"{with_slashes(folder)}/"
         self._began = time.time()
         self.members_of = cache(_members_of)
         self.digest = cache(self._digest)
@@ -52,8 +53,8 @@ class Watcher:
             by_subfolder[subfolder + slash].add(last.casefold())
         files = []
         for subfolder, wanted in by_subfolder.items():
-            for folder in ("",) if subfolder.startswith("/") else folders:
-                if entries := self._entries(f"{folder}/{subfolder}"):
+            for folder in ("",) if os.path.isabs(subfolder) else folders:  # noqa: PTH117
+                if entries := self._entries(f"{folder}/{subfolder}" if folder else subfolder):
                     files += [path for name in entries.keys() & wanted for path in entries[name]]
         return sorted(filter(self._is_file, files))
 
@@ -89,15 +90,14 @@ class Watcher:
                 return True
             for each in map(str, (path, *members, *{member.parent for member in members})):
                 with suppress(OSError):
-                    # Unlike the time of modification, no program can set this one back.
-                    if self._began <= os.stat(each).st_ctime <= now:  # noqa: PTH116 (speed)
+                    if self._began <= change_time(each) <= now:
                         return True
         return False
 
     def _digest(self, path: str) -> str:
         if not path.endswith("/"):
             return file_digest(path)
-        names = {os.path.relpath(file, path): file for file in self.members_of(Path(path))}
+        names = {relative_path(file, path): file for file in self.members_of(Path(path))}
         return key_of({name: self.digest(str(file)) for name, file in names.items()}) * bool(names)
 
     def _digest_of_search(self, name: str) -> str:
@@ -105,6 +105,7 @@ class Watcher:
         return key_of(self.found(*(part.split("\0") if part else () for part in (folders, names))))
 
     def _remembered(self, path: str) -> str:
+        path = with_slashes(path)
         return _IN_PLAN + path[len(self._prefix) :] if path.startswith(self._prefix) else path
 
     def _path(self, name: str) -> str:

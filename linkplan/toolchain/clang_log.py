@@ -58,7 +58,8 @@ class ClangLog:
 
 def files_in_depfile(depfile: Path, folder: Path) -> list[str]:
     """The prerequisites of clang's one rule, spelled as clang opened them from `folder`."""
-    rule = _PHONY_RULES.sub("", os.fsdecode(depfile.read_bytes())).replace(" \\\n ", " ")
+    text = os.fsdecode(depfile.read_bytes()).replace(os.linesep, "\n")
+    rule = _PHONY_RULES.sub("", text).replace(" \\\n ", " ")
     words = _WORD_OF_DEPFILE.findall(rule.partition(":")[2])
     files = []
     for name in (re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words):

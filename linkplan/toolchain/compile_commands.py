@@ -3,12 +3,13 @@
 import json
 import os
 import re
-import shlex
 from itertools import pairwise
 from pathlib import Path, PurePath, PureWindowsPath
 from typing import NamedTuple
 
+from linkplan import host
 from linkplan.diagnostics import LinkplanError, Place, failure
+from linkplan.host import split_command_line
 from linkplan.toolchain.driver_names import driver_named
 
 # shlex keeps the backslash of `\$` and of a backtick in double quotes. CMake writes `$` as `\$$`.
@@ -118,7 +119,9 @@ def _with_source_apart(word: str) -> list[str]:
 
 
 def _words_of(command: str) -> list[str]:
-    return shlex.split(_ESCAPE.sub(lambda found: found["bare"] or found[0], command))
+    if not host.IS_WINDOWS:
+        command = _ESCAPE.sub(lambda found: found["bare"] or found[0], command)
+    return split_command_line(command)
 
 
 def value_of(option: str, flags: tuple[str, ...]) -> str:
@@ -182,7 +185,7 @@ def _modify(environment: dict[str, str | None], change: str) -> None:
     elif operation in ("set", "unset"):
         environment[name] = value if operation == "set" else None
     else:
-        separator = {"path": ":", "cmake": ";"}.get(operation.partition("_")[0], "")
+        separator = {"path": os.pathsep, "cmake": ";"}.get(operation.partition("_")[0], "")
         old = environment.get(name)
         parts = (old, value) if operation.endswith("append") else (value, old)
         environment[name] = separator.join(filter(None, parts))

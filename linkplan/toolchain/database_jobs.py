@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from linkplan.diagnostics import Diagnostic, Place, failure, warning
+from linkplan.host import relative_path, with_slashes
 from linkplan.toolchain.compile_commands import DatabaseEntry
 from linkplan.toolchain.compiler import CompileJob
 from linkplan.toolchain.driver_names import driver_named, triple_of_zig_target
@@ -72,7 +73,7 @@ def _chosen(
 
 def _matching(glob: str, names: list[list[str]], place: Place) -> list[int]:
     """The positions of the entries that `glob` matches by one of their `names`. There is one."""
-    pattern = _pattern(os.path.normpath(glob))
+    pattern = _pattern(with_slashes(os.path.normpath(glob)))
     matching = [index for index, some in enumerate(names) if any(map(pattern.fullmatch, some))]
     if not matching:
         examples = f"the first entry is matched by {', '.join(dict.fromkeys(names[0]))}"
@@ -84,7 +85,10 @@ def _matching(glob: str, names: list[list[str]], place: Place) -> list[int]:
 def _names_of(entry: DatabaseEntry, folders: Sequence[Path]) -> list[str]:
     files = [os.path.realpath(entry.path(file)) for file in (entry.spelling, entry.output) if file]
     starts = list(map(os.path.realpath, folders))
-    return [*(os.path.relpath(file, start) for file in files for start in starts), *files]
+    return [
+        *(relative_path(file, start) for file in files for start in starts),
+        *map(with_slashes, files),
+    ]
 
 
 def _pattern(glob: str) -> re.Pattern[str]:

@@ -20,6 +20,7 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from linkplan.diagnostics import LinkplanError
+from linkplan.host import machine_name, with_slashes
 from linkplan.toolchain.clang_log import ClangLog
 from linkplan.toolchain.named_files import named_by_flags
 
@@ -93,7 +94,7 @@ def environment_of(flags: Sequence[str], folder: str) -> dict[str, str]:
     names = sorted(filter(is_read_by_clang, os.environ))
     found = {name: os.environ[name] for name in names}
     if any(flag.endswith("=native") for flag in flags):
-        found["machine"] = os.uname().nodename
+        found["machine"] = machine_name()
     # If $PWD leads to the working folder through a link, debug info spells the folder that way.
     spelled, real = os.environ.get("PWD", ""), os.path.realpath(folder)
     if spelled and spelled != real and os.path.realpath(spelled) == real:
@@ -113,7 +114,7 @@ def find_dependencies(
     written = [folder / name for name in log.values_of(*_SIDE_OUTPUTS) if name]
     unread = {*written, *(folder / name for name in log.values_of(*_WRITTEN_BY_THE_PROGRAM))}
     # The driver adds files of its own choice, such as a sanitizer's list or a GPU's libraries.
-    words = pairwise(["", *log.command])
+    words = pairwise(["", *map(with_slashes, log.command)])
     chosen = [word for option, word in words if "/" in word and option not in _TAKES_ONLY_TEXT]
     named = named_by_flags([*flags, *chosen, *log.facts("Configuration file")], folder)
     files = list(dict.fromkeys(folder / name for name in listed))
@@ -143,10 +144,10 @@ def _macros_of_command(log: ClangLog) -> list[bytes]:
 
 def _header_search(listed: Sequence[str], queried: set[str], start: Path, log: ClangLog) -> Search:
     """A header's name is not in clang's list, but its path is a folder and then that name."""
-    files = [str(PurePath(file)) for file in listed]
+    files = [with_slashes(PurePath(file)) for file in listed]
     others = log.values_of("--embed-dir", "-fprebuilt-module-path")
     forced = log.values_of("-include", "-imacros")
-    folders = {str(PurePath(folder)) for folder in (*log.search_path(), *others)}
+    folders = {with_slashes(PurePath(folder)) for folder in (*log.search_path(), *others)}
     folders |= {os.path.dirname(file) or "." for file in files}  # noqa: PTH120 (speed)
     folders |= {"."} if forced else set()
     names = queried | {name for file in files for name in _names_within(file, folders)}
@@ -162,7 +163,7 @@ def _header_search(listed: Sequence[str], queried: set[str], start: Path, log: C
 
 
 def _names_within(file: str, folders: set[str]) -> Iterator[str]:
-    if "." in folders and not file.startswith("/"):
+    if "." in folders and not os.path.isabs(file):  # noqa: PTH117 (speed)
         yield file
     for slash in re.finditer("/", file):
         if (file[: slash.start()] or "/") in folders:

@@ -12,6 +12,8 @@ from contextlib import suppress
 from itertools import chain, pairwise
 from pathlib import Path
 
+from linkplan import host
+from linkplan.host import split_command_line
 from linkplan.regexes import regex
 
 # A file that one of these names is written, or is only a word in the result.
@@ -97,10 +99,13 @@ def _unescaped(name: str) -> str:
 
 def _flags_in(file: Path) -> list[str]:
     """In a configuration file, `@FILE` and `<CFGDIR>` start from that file's own folder."""
+    text = _text_of(file)
     try:
-        words = shlex.split(_text_of(file), comments=True)
+        words = shlex.split(text, comments=True)
     except ValueError:
-        return []
+        words = []
+    if host.IS_WINDOWS:  # where clang splits by either rule, depending on the file and on its mode
+        words += split_command_line(text)
     folder = file.parent.absolute()
     beside = [f"@{folder / word[1:]}" for word in words if word.startswith("@")]
     return [word.replace("<CFGDIR>", str(folder)) for word in words] + beside

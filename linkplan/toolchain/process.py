@@ -104,7 +104,7 @@ class Tool(NamedTuple):
             )
         except (OSError, ValueError) as problem:
             raise failed(f"could not be started: {problem}") from None
-        said = _quoted(messages_in(done.stderr))
+        said = _quoted(messages_in(done.stderr.replace(os.linesep.encode(), b"\n")))
         if done.returncode:
             ending = "failed" if done.returncode > 0 else f"died of signal {-done.returncode}"
             raise failed(f"{ending} on {subject}", said)

@@ -184,7 +184,7 @@ def test_joined_binaries_and_generic_images_all_come_in(project):
     packaged(project, "a.bin", {"gfx90a": ("a", 1), "gfx1030": ("a", 2), "generic": ("g", 3)})
     packaged(project, "b.bin", {"gfx90a": ("b", 4)})
     joined = b"".join((project.folder / name).read_bytes() for name in ("a.bin", "b.bin"))
-    text = linkplan.module_text(linkplan.parse_module(joined, image="gfx90a"))
+    text = linkplan.module_text(linkplan.parse_module(joined, image="gfx90a:xnack-"))
     assert re.findall(r"@(\w) = global i32 (\d)", text) == [("a", "1"), ("g", "3"), ("b", "4")]
 
 

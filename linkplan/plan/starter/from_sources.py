@@ -1,12 +1,12 @@
 """Drafts for a compilation database and for bare sources. Nothing is compiled to make them."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePath
 
 from linkplan.diagnostics import LinkplanError
+from linkplan.host import relative_path
 from linkplan.load.formats import read_input
 from linkplan.plan.inputs import is_file, text_from
 from linkplan.plan.starter.draft import Draft, Keys
@@ -74,7 +74,7 @@ def _group_of(entry: DatabaseEntry, is_main: bool, folder: Path) -> tuple[str, s
 
 
 def _relative(source: Path, folder: Path) -> str:
-    return text_from(os.path.relpath(source.resolve(), folder.resolve()))
+    return text_from(relative_path(source.resolve(), folder.resolve()))
 
 
 def _include_folder(header: PurePath) -> PurePath:
