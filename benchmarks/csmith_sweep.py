@@ -16,14 +16,9 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 from pathlib import Path
 
-from linkplan.diagnostics import LinkplanError
+from linkplan import LinkplanError, run_passes
 from linkplan.ir.text.reader import parse_module
 from linkplan.ir.text.writer import module_text
-from linkplan.journal.log import Log
-from linkplan.passes.base import PassSettings
-from linkplan.passes.running.runner import run_pipeline
-from linkplan.passes.scheduling.schedule import PipelineEntry
-from linkplan.passes.scheduling.scheduler import PassScheduler
 
 PASSES = (
     "always-inline",
@@ -73,8 +68,7 @@ def check_seed(seed: int) -> str:
         checked = {original}
         for pipeline in PIPELINES:
             try:
-                schedule = PassScheduler().schedule([PipelineEntry(name) for name in pipeline])
-                result = module_text(run_pipeline(module, schedule, Log(), PassSettings()))
+                result = module_text(run_passes(module, pipeline).module)
                 if result not in checked and _output(result, version, folder, 20) != expected:
                     raise WrongResultError("the program behaves differently")
                 checked.add(result)

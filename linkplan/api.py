@@ -237,8 +237,9 @@ def run_passes(module: Module, pipeline: PipelineStep | Iterable[PipelineStep]) 
             raise failure("invalid-value", message, help="give each pass a mapping of its own")
         entries += [PipelineEntry(name, options) for name, options in named.items()]
     log = Log()
-    result = run_pipeline(module, PassScheduler().schedule(entries), log, PassSettings())
-    return Result(result, tuple(log.events), tuple(log.warnings))
+    schedule = PassScheduler().schedule(entries)
+    result = run_pipeline(InputFile.of(module), schedule, log, PassSettings())
+    return Result(result.module(), tuple(log.events), tuple(log.warnings))
 
 
 def run_plan(

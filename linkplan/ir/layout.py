@@ -89,7 +89,8 @@ class _LayoutNodes(TextNodes):
             for name, (template, _, _) in self._relocations.items()
             if isinstance(template, Section) and template.location_count
         }
-        firsts = accumulate(counts.values(), initial=len(self._linked))
+        last = int(next(reversed(list(self._linked)), "!-1")[1:])  # they are in numeric order
+        firsts = accumulate(counts.values(), initial=last + 1)
         return dict(zip(counts, firsts, strict=False))
 
     def _decode(self, name: str) -> str:
@@ -109,10 +110,11 @@ def laid_out(source: Module | InputFile) -> Layout:
     if isinstance(source, Layout):
         return source
     module = source if isinstance(source, Module) else source.module()
-    return Layout.assemble(_pruned(module), {})
+    return Layout.assemble(without_unused_tables(module), {})
 
 
-def _pruned(module: Module) -> Module:
+def without_unused_tables(module: Module) -> Module:
+    """It keeps only the types, attribute groups and nodes that something uses."""
     tables = {"§": module.types, "#": module.attribute_groups, "!": module.metadata}
     used: dict[str, set[str]] = {sigil: set() for sigil in tables}
     roots = (" ".join(s.texts()) for s in module.symbols.values() if not s.is_plain_string)

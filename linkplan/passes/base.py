@@ -63,6 +63,8 @@ class Pass(ABC):
     name: ClassVar[str]
     contract: ClassVar[Contract] = Contract()
     needs_tools: ClassVar[bool] = False
+    # It changes no instruction or initializer, and looks at one only for the names in it.
+    needs_only_headers: ClassVar[bool] = False
 
     @classmethod
     def from_options(cls, options: object) -> Self:

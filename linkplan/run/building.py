@@ -121,7 +121,7 @@ class _Builder:
 
             self._enter("pipeline")
             settings = PassSettings(self._jobs, build.verify_each, build.toolchain)
-            module = InputFile.of(run_pipeline(module.module(), plan.schedule, self._log, settings))
+            module = run_pipeline(module, plan.schedule, self._log, settings)
         self._enter("module")
         self._describe(module)
         self.note()

@@ -383,14 +383,17 @@ def only_relocated(plan: Plan) -> set[str]:
     as_bitcode = {output.module for output in plan.outputs if output.format in ("bc", "h")}
     as_text = {output.module for output in plan.outputs if output.format not in ("bc", "h")}
     as_text |= {claim.module for claim in plan.expectations if claim.kind == "check"}
-    as_text |= {name for name, each in plan.modules.items() if each.schedule or each.attributes}
+    for name, module in plan.modules.items():
+        if module.attributes or (module.schedule and not module.schedule.needs_only_headers):
+            as_text.add(name)
     destinations = {edge.destination for edge in plan.edges}
     files = {name for name, each in plan.modules.items() if isinstance(each.content, File)}
     linked = as_bitcode - as_text - sources - (files - destinations)
     for edge in plan.edges:
         if edge.destination not in linked or edge.kind in ("import", "builtin"):
             as_text.update(edge.sources)
-    return linked | (sources & files) - destinations - as_text
+    unchanged = {name for name in files if not plan.modules[name].schedule}
+    return linked | (sources & unchanged) - destinations - as_text
 
 
 def narrowed(plan: Plan, module: str) -> Plan:

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from linkplan.diagnostics import LinkplanError, Place
+from linkplan.ir.input_file import InputFile
 from linkplan.ir.text.reader import parse_module
 from linkplan.ir.text.writer import module_text
 from linkplan.journal.log import Log
@@ -29,7 +30,9 @@ def declare(name, run=(), **contract):
 def transform(text, *pipeline, declared=(), **settings):
     """The resulting text and the log."""
     log, schedule = Log(), PassScheduler(declared).schedule(entries(*pipeline))
-    module = run_pipeline(parse_module(text, "in.ll"), schedule, log, PassSettings(**settings))
+    module = run_pipeline(
+        InputFile.of(parse_module(text, "in.ll")), schedule, log, PassSettings(**settings)
+    ).module()
     return module_text(module), log
 
 

@@ -14,6 +14,7 @@ from linkplan.passes.selector import Selector, check_choices
 class Comdats(Selector, ModulePass):
     name = "comdats"
     contract = Contract(preserves=BODY_PROPERTIES)
+    needs_only_headers = True
 
     to: str
 

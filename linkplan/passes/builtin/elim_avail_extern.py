@@ -15,6 +15,7 @@ from linkplan.passes.selector import Selector
 class EliminateAvailableExternally(Selector, ModulePass):
     name = "elim-avail-extern"
     contract = Contract(preserves=BODY_PROPERTIES)
+    needs_only_headers = True
 
     def run(self, module: Module, context: ModuleContext) -> Module:
         copies = [

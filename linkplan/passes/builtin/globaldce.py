@@ -15,6 +15,7 @@ from linkplan.passes.properties import BODY_PROPERTIES, Contract
 class GlobalDce(ModulePass):
     name = "globaldce"
     contract = Contract(preserves=BODY_PROPERTIES)
+    needs_only_headers = True
 
     def run(self, module: Module, context: ModuleContext) -> Module:
         live = live_symbols(module)

@@ -15,6 +15,7 @@ from linkplan.passes.selector import Selector, named_symbols
 class Internalize(Selector, ModulePass):
     name = "internalize"
     contract = Contract(preserves=BODY_PROPERTIES)
+    needs_only_headers = True
 
     keep: tuple[str, ...] = ()
 

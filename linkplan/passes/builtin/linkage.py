@@ -21,6 +21,7 @@ _REASON = "the `linkage` pass asks for it"
 class Linkage(Selector, ModulePass):
     name = "linkage"
     contract = Contract(preserves=BODY_PROPERTIES)
+    needs_only_headers = True
 
     to: str
     from_: tuple[str, ...] = ()  # by default, every linkage that is not local

@@ -21,6 +21,7 @@ from linkplan.passes.selector import Selector
 class Remove(Selector, ModulePass):
     name = "remove"
     contract = Contract(preserves=BODY_PROPERTIES)
+    needs_only_headers = True
 
     @classmethod
     def from_options(cls, options: object) -> Self:

@@ -28,6 +28,7 @@ from linkplan.passes.selector import KINDS, Selector
 class Rename(Selector, ModulePass):
     name = "rename"
     contract = Contract(preserves=BODY_PROPERTIES)
+    needs_only_headers = True
 
     pairs: tuple[tuple[str, str], ...]  # the old name and the new; both may have `*`
 

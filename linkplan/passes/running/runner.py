@@ -1,13 +1,16 @@
 """Runs a schedule on a module."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import groupby, islice
+from itertools import groupby, islice, takewhile
 from time import perf_counter
 from typing import TYPE_CHECKING
 
 from linkplan.diagnostics import LinkplanError, failure
-from linkplan.ir.module import Module
+from linkplan.ir.input_file import InputFile
+from linkplan.ir.layout import Layout
+from linkplan.ir.module import Module, Symbol
+from linkplan.ir.stubs import Stubs
 from linkplan.journal.events import PassRan
 from linkplan.journal.log import Log
 from linkplan.passes.base import FunctionPass, ModuleContext, ModulePass, PassSettings
@@ -19,32 +22,50 @@ if TYPE_CHECKING:
     from linkplan.passes.running.claims import ClaimChecker
 
 
-def run_pipeline(module: Module, schedule: Schedule, log: Log, settings: PassSettings) -> Module:
-    """Each step's events go in `log`, followed by its PassRan."""
-    if not schedule:
-        return module
-    runner = _Runner(module, settings)
-    size = _size(runner.module)
-    for step, effect in runner.run(schedule.steps):
-        log.events += effect.log.events
-        log.warnings += effect.log.warnings
-        log.record(PassRan(step.name, step.reason, size, size + effect.growth))
-        log.pass_seconds.append(effect.seconds)
-        size += effect.growth
-    return runner.module
+def run_pipeline(
+    file: InputFile, schedule: Schedule, log: Log, settings: PassSettings
+) -> InputFile:
+    """Each pass's events go in `log`, followed by its PassRan.
+
+    The result of a link stays a Layout for as long as the passes need only its headers.
+    """
+    steps = schedule.steps
+    on_headers = tuple(takewhile(lambda step: step.needs_only_headers, steps))
+    if on_headers and isinstance(file, Layout) and not settings.verify_each:
+        stubs = Stubs(file)
+        file = stubs.layout(_Runner(stubs.module, settings, stubs.size).run_all(on_headers, log))
+        steps = steps[len(on_headers) :]
+    return InputFile.of(_Runner(file.module(), settings).run_all(steps, log)) if steps else file
 
 
 class _Runner:
-    def __init__(self, module: Module, settings: PassSettings) -> None:
-        self.module = module
-        self._settings = settings
+    def __init__(
+        self,
+        module: Module,
+        settings: PassSettings,
+        size_of: Callable[[Symbol], int] = lambda symbol: len(symbol.body),
+    ) -> None:
+        self.module, self._settings, self._size_of = module, settings, size_of
         self._checker: ClaimChecker | None = None
         if settings.verify_each:
             from linkplan.passes.running import claims
 
             self._checker = claims.ClaimChecker(module)
 
-    def run(self, steps: Sequence[ScheduledPass]) -> Iterator[tuple[ScheduledPass, Effect]]:
+    def run_all(self, steps: Sequence[ScheduledPass], log: Log) -> Module:
+        size = self._size(self.module)
+        for step, effect in self._run(steps):
+            log.events += effect.log.events
+            log.warnings += effect.log.warnings
+            log.record(PassRan(step.name, step.reason, size, size + effect.growth))
+            log.pass_seconds.append(effect.seconds)
+            size += effect.growth
+        return self.module
+
+    def _size(self, module: Module) -> int:
+        return sum(map(self._size_of, module.symbols.values()))
+
+    def _run(self, steps: Sequence[ScheduledPass]) -> Iterator[tuple[ScheduledPass, Effect]]:
         for together, group in groupby(steps, self._shares_open_functions):
             if together:
                 yield from self._run_function_steps(list(group))
@@ -71,11 +92,12 @@ class _Runner:
             if not isinstance(self.module, Module):
                 message = f"the pass `{step.name}` did not return a module"
                 raise failure("broken-pass", message, step.place)
-            effect = Effect(log, _size(self.module) - _size(before), perf_counter() - started)
+            growth = self._size(self.module) - self._size(before)
+            effect = Effect(log, growth, perf_counter() - started)
         elif step.action:
             effect = self._run_function_steps([step])[0][1]
         else:
-            effect = Effect.total(effect for _, effect in self.run(step.inner))
+            effect = Effect.total(effect for _, effect in self._run(step.inner))
         if self._checker:
             self._checker.check(step, before, self.module)
         return effect
@@ -89,7 +111,3 @@ def _placed_at(step: ScheduledPass) -> Iterator[None]:
     except LinkplanError as failed:
         placed = (one._replace(place=one.place or step.place) for one in failed.diagnostics)
         raise LinkplanError(*placed) from None
-
-
-def _size(module: Module) -> int:
-    return sum(len(symbol.body) for symbol in module.symbols.values())

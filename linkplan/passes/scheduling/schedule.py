@@ -45,6 +45,10 @@ class ScheduledPass:
         for step in self.inner:
             yield from step.actions()
 
+    @property
+    def needs_only_headers(self) -> bool:
+        return all(action.needs_only_headers for action in self.actions())
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -54,6 +58,10 @@ class Schedule:
 
     def __bool__(self) -> bool:
         return bool(self.steps)
+
+    @property
+    def needs_only_headers(self) -> bool:
+        return all(step.needs_only_headers for step in self.steps)
 
     @property
     def needs_tools(self) -> bool:

@@ -1,0 +1,72 @@
+"""Lets a pass that changes only headers work on a Layout, whose bodies then stay in their inputs.
+
+Such a pass looks at a body only for the names in it. So it is given a Module in which each body is
+a stub, which is a number and then those names:
+
+    define i32 @f() { %r = call i32 @g() #1 ... }      has the content      7 @g #1
+
+If the pass renames `@g`, it does so in the stub too, and that says how to fill the body in.
+"""
+
+from collections import ChainMap
+from dataclasses import replace
+from typing import cast
+
+from linkplan.ir.layout import Layout, Relocation, without_unused_tables
+from linkplan.ir.module import Module, Symbol
+from linkplan.ir.template import Template
+from linkplan.memo import Memo
+
+_STUB = "\2"  # no module's text has it
+_BETWEEN = "\n"  # a name may have become a cast, which has spaces
+
+
+class Stubs:
+    def __init__(self, layout: Layout) -> None:
+        self._relocations: list[Relocation] = []
+        self._sizes: Memo[str, int] = Memo(self._size)
+        headers = layout.headers()
+        symbols = {name: self._stubbed(each, layout) for name, each in headers.symbols.items()}
+        self.module = replace(headers, symbols=symbols)
+
+    def size(self, symbol: Symbol) -> int:
+        """How many characters its content has as text. A section has about as many bytes."""
+        return self._sizes[symbol.body] if _is_stub(symbol) else len(symbol.body)
+
+    def layout(self, changed: Module) -> Layout:
+        """From what the passes made of `module`."""
+        stubbed = {name: symbol for name, symbol in changed.symbols.items() if _is_stub(symbol)}
+        relocations = {name: self._relocation(symbol.body) for name, symbol in stubbed.items()}
+        headers = {name: symbol._replace(content="") for name, symbol in stubbed.items()}
+        pruned = without_unused_tables(changed)
+        return Layout.assemble(replace(pruned, symbols={**pruned.symbols, **headers}), relocations)
+
+    def _stubbed(self, header: Symbol, layout: Layout) -> Symbol:
+        if header.content != "":
+            return header
+        template, names, _ = relocation = layout.relocations[header.name]
+        if isinstance(template, Template) and template.may_have_assembly:
+            return layout.definition(header)  # assembly uses symbols without a reference
+        number = f"{_STUB}{len(self._relocations)}"
+        self._relocations.append(relocation)
+        stub = _BETWEEN.join([number, *map(names.__getitem__, template.references)])
+        return header._replace(content=stub)
+
+    def _relocation(self, stub: str) -> Relocation:
+        number, *new_names = stub.split(_BETWEEN)
+        template, names, _ = relocation = self._relocations[int(number[1:])]
+        pairs = zip(template.references, new_names, strict=True)
+        renamed = {old: new for old, new in pairs if new != names[old]}
+        if not renamed:
+            return relocation
+        return relocation._replace(names=ChainMap(renamed, cast(dict[str, str], names)))
+
+    def _size(self, stub: str) -> int:
+        template, names, _ = self._relocation(stub)
+        if isinstance(template, Template):
+            return len(template.fill(names))
+        return len(template.records)
+
+
+def _is_stub(symbol: Symbol) -> bool:
+    return symbol.body.startswith(_STUB)
