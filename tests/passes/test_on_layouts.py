@@ -7,7 +7,7 @@ from tests.bitcode.test_relocation import compiled
 from tests.bitcode.test_writing import printed
 
 PIPELINE = [
-    {"rename": {"last*": "end*", "report": "say", "names": "words"}},
+    {"rename": {"last*": "end*", "report": "say"}},
     {"remove": ["sum1"]},
     {"internalize": {"keep": ["name0", "sum0"]}},
     "globaldce",
