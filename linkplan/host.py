@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import time
 from pathlib import Path, PurePath
 
@@ -100,3 +101,15 @@ def _split_for_windows(line: str) -> list[str]:
         arguments[-1] += text
         is_between = False
     return arguments
+
+
+def lock_file(file: int) -> None:
+    """Raises OSError if another has the lock. Closing the file releases it."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        msvcrt.locking(file, msvcrt.LK_NBLCK, 1)
+    else:
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

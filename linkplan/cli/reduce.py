@@ -19,6 +19,7 @@ from linkplan.reduction.gathering import first_case
 from linkplan.reduction.reducer import Reducer
 from linkplan.reduction.trials import CommandTrial, DiagnosticTrial, Trial
 from linkplan.report.phrases import byte_size, counted
+from linkplan.run.executor import with_generated_files
 from linkplan.run.options import RunOptions
 
 EXAMPLES = """\
@@ -70,7 +71,8 @@ def _failing_case(
     with reading_plan(arguments.plan):
         combinations = standalone_plans(arguments.plan, dict(arguments.settings))
     for document, plan in combinations:
-        case = first_case(document, plan, options)
+        with with_generated_files(plan, options) as placed:
+            case = first_case(document, placed, options)
         print(f"trying {_extent(case)}", file=sys.stderr)
         scratch.hold(case)
         if trial.fails(scratch.plan):

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 EXAMPLES = """\
   linkplan run app.plan.yaml
+  linkplan run runtime.plan.yaml libc.a 'x86/*.bc' -v
   linkplan run runtime.plan.yaml --set cpu=haswell --out-dir build -j 8
   linkplan run app.plan.yaml --report report.html --report junit.xml
   linkplan run app.plan.yaml --dry-run"""
@@ -44,6 +45,8 @@ EXAMPLES = """\
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("plan", type=Path, metavar="PLAN", help="a YAML file; `linkplan init` writes one")
+    meaning = "build only what these outputs need; `*` and `!PATTERN` work (default: all)"
+    add("outputs", nargs="*", metavar="OUTPUT", help=meaning)
     add("--out-dir", type=Path, metavar="DIR", help="where outputs go (default: linkplan-out/NAME)")
     add_report_option(parser)
     add_run_options(parser)
@@ -72,6 +75,11 @@ def execute(arguments: argparse.Namespace) -> int:
         if arguments.verbose:
             stack.enter_context(echoing_commands(_show_command))
         plan_file = load(arguments.plan, arguments, plan_store(arguments))
+        if arguments.outputs:
+            from linkplan.plan.selection import only_outputs
+
+            folder = output_folder(plan_file, options)
+            plan_file = only_outputs(plan_file, arguments.outputs, folder)
         journal = execute_plan(plan_file, options._replace(progress=progress))
     show_diagnostics(journal.problems())
     if options.dry_run:

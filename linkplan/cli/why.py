@@ -21,14 +21,16 @@ from linkplan.journal.log import Log
 from linkplan.journal.record import Journal, ModuleRecord, Run
 from linkplan.load.libraries import ModuleLibrary
 from linkplan.load.modules import open_input
-from linkplan.plan.model import PlanFile
+from linkplan.plan.model import Plan
+from linkplan.plan.selection import needed_by
 from linkplan.report.histories import mentioned
 from linkplan.report.lookup import unknown_symbol
 from linkplan.report.phrases import listed
 from linkplan.report.story import Definers
 from linkplan.report.why import has_definition, why
-from linkplan.run.executor import examine
-from linkplan.run.libraries import opened_library
+from linkplan.run.executor import compiled_sources, examine, with_generated_files
+from linkplan.run.libraries import compiled_library, opened_library
+from linkplan.run.options import RunOptions
 from linkplan.toolchain.tools import Toolchain
 
 EXAMPLES = """\
@@ -92,7 +94,7 @@ def _ask_plan(arguments: argparse.Namespace) -> int:
     libraries: list[list[ModuleLibrary]] = []
     if journal.succeeded and not any(has_definition(journal, name) for name in names):
         # Perhaps an edge is missing, or nothing needed it. So the rest of the plan is searched too.
-        libraries = _libraries(plan_file, with_tools=options.tools)
+        libraries = [_libraries(plan, options) for plan in plan_file.plans]
         if any(run.modules.keys() != modules.keys() for run in journal.runs):
             journal = examine(plan_file, options)
         exported = (plain(name) for run in libraries for one in run for name in one.defined_names())
@@ -102,17 +104,26 @@ def _ask_plan(arguments: argparse.Namespace) -> int:
     return status
 
 
-def _libraries(plan_file: PlanFile, *, with_tools: bool) -> list[list[ModuleLibrary]]:
-    """The opened libraries of each run."""
-    toolchain = Toolchain.from_environment(allowed=with_tools)
+def _libraries(plan: Plan, options: RunOptions) -> list[ModuleLibrary]:
+    """The libraries of one run, each with its symbols listed."""
+    toolchain = Toolchain.from_environment(allowed=options.tools)
 
     def load(content: bytes, name: str, **_: object) -> InputFile:
         return open_input(content, name, checked=False, toolchain=toolchain)
 
-    return [
-        [opened_library(library, plan.folder, load) for library in plan.libraries.values()]
-        for plan in plan_file.plans
-    ]
+    bare = Plan({}, libraries=plan.libraries, llvm=plan.llvm, folder=plan.folder)
+    bare = needed_by(plan.libraries, bare._replace(generated=plan.generated))
+    with with_generated_files(bare, options) as placed:
+        compiled = compiled_sources(placed, options)
+        libraries = [
+            compiled_library(name, compiled[name], load)
+            if library.content
+            else opened_library(library, plan.folder, load)
+            for name, library in placed.libraries.items()
+        ]
+        for library in libraries:
+            library.defined_names()  # while generated members still exist
+    return libraries
 
 
 def _definers(libraries: list[list[ModuleLibrary]], name: str) -> list[Definers] | None:

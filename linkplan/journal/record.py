@@ -30,7 +30,7 @@ class EdgeRecord(NamedTuple):
 
 
 class OutputRecord(NamedTuple):
-    module: str
+    module: str  # of an archive, the first module or library in it
     file: str  # relative to the output folder
     size: int
 
@@ -50,6 +50,14 @@ class StepRecord(NamedTuple):
     name: str
     ran: bool
     reason: str
+
+
+class ToolRecord(NamedTuple):
+    """One of LLVM's programs that had a part in the results, which may have come from the cache."""
+
+    program: str
+    version: int
+    path: str
 
 
 @dataclass
@@ -80,6 +88,11 @@ class Run:
     expectations: list[ExpectationRecord] = field(default_factory=list)
     diagnostics: list[Diagnostic] = field(default_factory=list)  # those that nothing expected
     expected_diagnostics: list[Diagnostic] = field(default_factory=list)
+    archives: dict[str, tuple[str, ...]] = field(default_factory=dict)  # what is in each, by file
+
+    def sources_of(self, output: OutputRecord) -> tuple[str, ...]:
+        """Its module, or all the modules and libraries in an archive."""
+        return self.archives.get(output.file, (output.module,))
 
     @property
     def succeeded(self) -> bool:
@@ -95,6 +108,7 @@ class Journal:
     description: str = ""
     runs: list[Run] = field(default_factory=list)
     steps: list[StepRecord] = field(default_factory=list)
+    tools: list[ToolRecord] = field(default_factory=list)
 
     @property
     def succeeded(self) -> bool:

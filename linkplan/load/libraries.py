@@ -39,6 +39,8 @@ from linkplan.load.modules import open_input
 
 # By a member's path from the library's folder: the name and the path of the file to read instead.
 Replacements = Mapping[str, tuple[str, Path]]
+# By the name that messages use: a file's path, or a member's content, for the loader to read.
+Files = Mapping[str, Path | bytes]
 
 _MOST_LISTED = 10
 _PRODUCER_BYTES = 32  # bitcode starts with the name of what wrote it
@@ -91,7 +93,7 @@ class ModuleLibrary:
     def __init__(
         self,
         name: str,
-        files: Callable[[], Mapping[str, Path]],
+        files: Callable[[], Files],
         folder: tuple[str, Path] | None = None,
         load: Loader = _load_member,
         replaced: Replacements | None = None,
@@ -192,7 +194,7 @@ class ModuleLibrary:
         return found
 
     @cached_property
-    def _paths(self) -> Mapping[str, Path]:
+    def _paths(self) -> Files:
         return self._files()
 
     @cached_property
@@ -269,6 +271,9 @@ class ModuleLibrary:
         """Each with whether it is left out, rather than refused, if it is not IR."""
         for name in files:
             path = self._paths[name]
+            if isinstance(path, bytes):
+                yield Member(name, path), False
+                continue
             content = read_input(path, name)
             is_found_object = bool(self._folder) and path.suffix in (".o", ".obj")
             for member in unpack(content, name, path.parent, self._images):
@@ -300,7 +305,7 @@ def folder_library(
 
 def files_library(
     name: str,
-    files: Mapping[str, Path],
+    files: Files,
     load: Loader = _load_member,
     images: ImageChoice | None = None,
 ) -> ModuleLibrary:
@@ -337,11 +342,12 @@ def _prefix(shown: str) -> str:
     return f"{with_slashes(shown).rstrip('/')}/".removeprefix("./")
 
 
-def _by_producer(paths: Mapping[str, Path]) -> list[list[str]]:
+def _by_producer(paths: Files) -> list[list[str]]:
     """The bitcode of each producer, smallest first. Any other file is in a list of its own."""
     groups: dict[bytes | str, list[tuple[int, str]]] = {}
     for name, path in paths.items():
         head, size = b"", 0
+        assert isinstance(path, Path)  # only a folder has an index
         with suppress(OSError), path.open("rb", buffering=0) as file:  # the scan will report it
             head, size = file.read(_PRODUCER_BYTES), file.seek(0, os.SEEK_END)
         groups.setdefault(head if head.startswith(MAGIC) else name, []).append((size, name))

@@ -7,7 +7,7 @@ from linkplan.plan.codegen import check_levels
 from linkplan.plan.graph import Names, check_acyclic, check_used_up, read_edge, unused_here
 from linkplan.plan.inputs import Inputs
 from linkplan.plan.model import Expectation, Plan
-from linkplan.plan.modules import read_library, read_module
+from linkplan.plan.modules import read_generated, read_library, read_module
 from linkplan.plan.nodes import Findings, Node, identity
 from linkplan.plan.results import read_expectations, read_output, read_report
 
@@ -18,6 +18,7 @@ _MISSING_INPUTS = ("missing-file", "no-match", "undefined-variable")
 def build_plan(root: Node, labels: Mapping[str, str], inputs: Inputs, findings: Findings) -> Plan:
     """Errors go to `findings`. One that the plan expects goes to its module instead."""
     names = Names(root, findings)
+    generated = read_generated(root, inputs, findings)
     edges = tuple(
         edge
         for number, node in enumerate(root.each("edges"), 1)
@@ -73,6 +74,7 @@ def build_plan(root: Node, labels: Mapping[str, str], inputs: Inputs, findings: 
         root.get("context", "isolated"),
         dict(labels),
         inputs.folder,
+        generated=generated,
     )
 
 

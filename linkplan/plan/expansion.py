@@ -21,7 +21,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from linkplan.diagnostics import LinkplanError, error
+from linkplan.diagnostics import LinkplanError, error, warning
 from linkplan.host import relative_path
 from linkplan.journal.record import combination_text
 from linkplan.plan import limits
@@ -31,8 +31,10 @@ from linkplan.plan.document import parse_document, read_text
 from linkplan.plan.graph import chain
 from linkplan.plan.inputs import Inputs, is_file, text_from
 from linkplan.plan.matrix import Settings
+from linkplan.plan.model import GENERATED_FOLDER
 from linkplan.plan.nodes import Findings, Node, Source, where
 from linkplan.plan.variables import Variables, check_names
+from linkplan.plan.writing import literal
 
 _NOT_SECTIONS = ("include", "vars", "matrix", "in", "exclude", "when")
 _NOT_INHERITED = ("version", "description")  # an included file may have its own
@@ -96,6 +98,8 @@ class Expander:
         self._gather(block, scope, inside)
         defaults = self._included_variables(scope, variables.names)
         variables = variables.with_defaults(self._settings.applied_to(defaults))
+        if block is self._plan and any(map(_may_generate, scope.blocks)):
+            variables = self._with_generated_folder(variables)
         paths = {node: (*inside, path) for path, node in scope.files.items()}
         for part in scope.blocks:
             self._has_broken_block |= part is not self._plan and part.damaged
@@ -106,6 +110,13 @@ class Expander:
                         self._add_loop(loop, variables, paths.get(part, inside))
                 elif key not in _NOT_SECTIONS and (part is self._plan or key not in _NOT_INHERITED):
                     self._add_section(key, variables.section(key, node))
+
+    def _with_generated_folder(self, variables: Variables) -> Variables:
+        if "generated" in variables.names and (section := self._plan.child("generated")):
+            message = "no path can name these files, since the plan has a variable `generated`"
+            advice = "rename the variable, and `$(generated)` is the folder of these files"
+            self._findings.add(warning("no-effect", message, help=advice), section.label)
+        return variables.with_defaults({"generated": self._plan.holding(literal(GENERATED_FOLDER))})
 
     def _gather(
         self, block: Node, scope: _Scope, inside: tuple[Path, ...], unknown: Collection[str] = ()
@@ -265,6 +276,14 @@ class Expander:
                 if self._has_broken_block or not entry.get("when", True):
                     for key in entry.as_mapping().keys() & _NAME_KEYS:
                         entry.value[key] = entry.value[key].excused()
+
+
+def _may_generate(block: Node) -> bool:
+    """Whether it has a `generated` section. The files that its loops include are not read yet."""
+    loops = block.each("for-each")
+    return bool(block.child("generated")) or any(
+        loop.child("include") or _may_generate(loop) for loop in loops
+    )
 
 
 def copied(node: Node, source: Source | None, findings: Findings) -> Node:

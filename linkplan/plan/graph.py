@@ -58,11 +58,11 @@ class Names:
         The matches come in the order of declaration. `!PATTERN` takes earlier names out again.
         """
         items = names.as_list()
-        if not any(map(self._is_pattern, items)):
+        if not any(map(self.is_pattern, items)):
             return names
         reported, chosen = len(self._findings.diagnostics), list[Node]()
         for item in items:
-            if not self._is_pattern(item):
+            if not self.is_pattern(item):
                 chosen.append(item)
                 continue
             matches = wildcard_pattern(item.value.removeprefix("!")).match
@@ -84,7 +84,7 @@ class Names:
             self._findings.add(error("no-match", "this leaves no module or library"), names)
         return names.holding(chosen)
 
-    def _is_pattern(self, item: Node) -> bool:
+    def is_pattern(self, item: Node) -> bool:
         return item.value not in self._all and ("*" in item.value or item.value.startswith("!"))
 
     def source(self, node: Node) -> str:
@@ -95,7 +95,7 @@ class Names:
         if node is None or node.value is None:
             return ""
         if node.value in self.libraries and node.value not in self.modules and not node.damaged:
-            message = f"`{node.value}` is a library, which can only be an edge's `from`"
+            message = f"`{node.value}` is a library, which only an edge or an archive can take"
             advice = "to link all of it, make it a module with `files`"
             self._findings.add(error("library-as-module", message, help=advice), node)
             return ""
@@ -237,7 +237,8 @@ def check_used_up(
             if edge.kind == "link" and source in names.modules:
                 used_up_by.setdefault(source, edge)
     for output in outputs:
-        check(output.module, output, output.module)
+        for source in output.sources:
+            check(source, output, source)
 
 
 def unused_here(plan: Node) -> set[str]:
@@ -255,8 +256,8 @@ def unused_here(plan: Node) -> set[str]:
     keeps_destinations = any(one.get("when", True) and not one.get("module") for one in users)
     for user in users:
         is_enabled = user.get("when", True)
-        if user.get("module") and (is_enabled or not keeps_destinations):
-            live_uses[user.get("module")] += bool(is_enabled)
+        for name in user.texts("module") if is_enabled or not keeps_destinations else ():
+            live_uses[name] += bool(is_enabled)
 
     unused = [name for name, count in live_uses.items() if not count]
     for name in unused:  # which grows: what only an unused module takes from is unused too

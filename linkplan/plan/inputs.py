@@ -1,16 +1,17 @@
 """What a plan's lists stand for: paths with their globs, "@FILE" lists and command-line words."""
 
 import os
+import posixpath
 import re
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from pathlib import Path, PurePath
+from pathlib import Path, PurePath, PureWindowsPath
 
 from linkplan.diagnostics import LinkplanError, error, warning
 from linkplan.host import path_within, split_command_line, with_slashes
 from linkplan.plan.document import read_text
-from linkplan.plan.model import DEFAULT_OUTPUT_FOLDER
+from linkplan.plan.model import DEFAULT_OUTPUT_FOLDER, GENERATED_FOLDER
 from linkplan.plan.nodes import Findings, Node, listing
 from linkplan.regexes import regex
 
@@ -40,6 +41,28 @@ def words(parent: Node, key: str, findings: Findings) -> tuple[str, ...]:
         message = f"`{key}` cannot be split into words: {str(wrong).lower()}"
         findings.add(error("invalid-value", message, help="write it as a list"), node)
         return ()
+
+
+def written_file(node: Node | None, findings: Findings, is_generated: bool = False) -> Path | None:
+    """The name of an output, a report or a generated file, which must stay inside its folder."""
+    if node is None or node.value is None:
+        return None
+    text, normal = node.value, posixpath.normpath(node.value)
+    spelled = PureWindowsPath(normal)  # which takes both kinds of slash, and drives
+    if spelled.anchor or ".." in spelled.parts:
+        folder = "the folder of generated files" if is_generated else "the output folder"
+        advice = "give a path inside it"
+        advice += "" if is_generated else ", and choose the folder with --out-dir"
+        findings.add(error("output-escapes", f"`{text}` is outside {folder}", help=advice), node)
+    elif normal == "." or text.endswith("/") or "\0" in text:
+        findings.add(error("invalid-value", f"`{text}` cannot name a file"), node)
+    elif "*" in text:
+        message = f"`{text}` has a `*`, but it is the name of one file"
+        advice = "for a file from each input, use `for-each` with `{files: GLOB}`"
+        findings.add(error("invalid-value", message, help=advice), node)
+    else:
+        return path_from(normal)
+    return None
 
 
 class Glob:
@@ -145,6 +168,7 @@ class Inputs:
     def __init__(self, folder: Path, findings: Findings) -> None:
         self.folder, self.findings = folder, findings
         self.updates_exports = False  # if it does, the list of an `exports` need not exist yet
+        self.generated: list[Path] = []  # the files that the run will make, before it reads any
         self.lists_read: dict[Path, list[str]] = {}
         self.folders_searched: dict[Path, None] = {}
         # What each node that was read here stands for, as a plan without globs would write it.
@@ -162,9 +186,12 @@ class Inputs:
 
     def file(self, node: Node, advice: str = "") -> Path:
         path = self.folder / path_from(node.value)
-        if not is_file(path):
+        if not self.will_exist(path):
             self._report_missing(node, path, "file", advice)
         return path
+
+    def will_exist(self, path: Path) -> bool:
+        return is_file(path) or path in self.generated
 
     def directory(self, node: Node) -> Path:
         path = self.folder / path_from(node.value)
@@ -264,6 +291,9 @@ class Inputs:
     def _matches(self, item: Node, folders: Sequence[Path]) -> list[Path]:
         """Of the files that have one path relative to their folders, the last folder's is taken."""
         pattern = path_from(item.value)
+        if self.generated and item.value.startswith(f"{GENERATED_FOLDER}/"):
+            matches = sorted(filter(self.matcher(item.value, ()), self.generated), key=os.fsencode)
+            return matches or [self.file(item)]
         folders = folders[:1] if pattern.is_absolute() else folders
         if not _WILDCARD.search(item.value) or any(_mode(one / pattern) for one in folders):
             candidates = [folder / pattern for folder in folders]
@@ -312,9 +342,15 @@ class Inputs:
             message = f"`{text}` is not a {kind}"
             if stat.S_ISDIR(mode):
                 advice = f'for the files in a folder, write `files: ["{text.rstrip("/")}/*.ll"]`'
+        elif self.generated and text.startswith(GENERATED_FOLDER):
+            if path in self.generated:
+                message, advice = f"`{text}` is needed before it is generated", ""
+            else:
+                advice = self.findings.suggest(text, list(map(self.relative, self.generated)))
+                advice = advice or "each generated file is a key of `generated`"
         elif not advice:
             advice = _advice_for_spelling(text) or self._nearest(path)
-        notes = [] if mode else [self._where_looked(folders)]
+        notes = [] if mode or GENERATED_FOLDER in text else [self._where_looked(folders)]
         self.findings.add(error("missing-file", message, notes=notes, help=advice), node)
 
     def _nearest(self, path: Path) -> str:

@@ -150,6 +150,7 @@ class PlanReader:
     def expanded(self, combination: Combination) -> Node:
         if self._is_expanded:
             return self._written
+        self.inputs.generated = []  # those of the run before
         conformer = Conformer(self.validator, self.inputs.findings, awaits_variables=False)
         return conformer.conform(self.expander.expand(combination.variables))
 

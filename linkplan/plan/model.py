@@ -22,8 +22,13 @@ if TYPE_CHECKING:
 DEFAULT_OUTPUT_FOLDER = "linkplan-out"
 EXCERPT_WIDTH = 160
 # By a file's extension.
-OUTPUT_FORMATS = {"ll": "ll", "bc": "bc", "o": "o", "obj": "o", "s": "s", "ptx": "ptx", "h": "h"}
+OUTPUT_FORMATS = {
+    "ll": "ll", "bc": "bc", "o": "o", "obj": "o", "s": "s", "ptx": "ptx", "h": "h", "a": "a",
+    "bca": "a",
+}  # fmt: skip
 GENERATED_FORMATS = ("o", "s", "ptx")
+# Only a run knows where generated files go. Until then, this stands in paths and flags.
+GENERATED_FOLDER = "$(generated)"
 INLINING_CLAIMS = ("imported", "not-imported", "inlined", "not-inlined")
 
 
@@ -133,12 +138,23 @@ class ModulePlan(NamedTuple):
 
 class LibraryPlan(NamedTuple):
     name: str
-    kind: Literal["dir", "files", "archive"]
-    paths: tuple[Path, ...]  # just one, unless `kind` is "files"
+    kind: Literal["dir", "files", "archive", "compile"]
+    paths: tuple[Path, ...]  # one for "dir" and "archive", and none for "compile"
     origin: Origin = NOWHERE
     # Members of a "dir", by their paths from it, each with the file that is read in its place.
     replaced: tuple[tuple[str, Path], ...] = ()
     image: str = ""  # as a module's
+    content: Compile | CompileCommands | None = None  # for "compile": each source is a member
+    depends: tuple[Path, ...] = ()  # as a module's
+
+
+class GeneratedFile(NamedTuple):
+    """The standard output of `command`, which starts in the plan's folder."""
+
+    file: Path  # relative to GENERATED_FOLDER
+    command: tuple[str, ...]
+    depends: tuple[Path, ...] = ()  # those that the plan lists, and those that the command names
+    origin: Origin = NOWHERE
 
 
 class ImportOptions(NamedTuple):
@@ -159,12 +175,21 @@ class Edge(NamedTuple):
 
 
 class Output(NamedTuple):
-    module: str
+    module: str  # of an archive, the first of `members`
     file: Path  # relative to the output folder
-    format: str = "ll"  # of OUTPUT_FORMATS
+    format: str = "ll"  # of OUTPUT_FORMATS, or "template"
     codegen: CodegenOptions = CodegenOptions()
     origin: Origin = NOWHERE
     depends: tuple[Path, ...] = ()  # as a module's
+    members: tuple[str, ...] = ()  # the modules and libraries in an archive
+    name: str = ""  # of a C array, or for the template
+    template: Path | None = None
+    max_size: int | None = None  # in bytes
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The modules and libraries that it is made of."""
+        return self.members or (self.module,)
 
 
 class Report(NamedTuple):
@@ -217,6 +242,8 @@ class Plan(NamedTuple):
     combination: Mapping[str, str] = MappingProxyType({})  # axis -> value
     folder: Path = Path()  # the plan's own; input paths already start with it
     warnings: tuple[Diagnostic, ...] = ()  # about the plan file; its first combination has them
+    generated: tuple[GeneratedFile, ...] = ()
+    generated_folder: Path | None = None  # once a run has made those files
 
 
 class PlanFile(NamedTuple):
@@ -243,6 +270,11 @@ def linked_into(module: str, plan: Plan) -> list[str]:
             sources[edge.destination] += edge.sources
     reached = reached_from([module], sources.__getitem__)
     return [name for name in sources if name in reached]
+
+
+def c_name(name: str) -> str:
+    """`name` as an identifier in C."""
+    return re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII)
 
 
 def unquoted_name(name: str) -> str:

@@ -1,4 +1,4 @@
-"""The entries of `modules` and `libraries`."""
+"""The entries of `modules`, `libraries` and `generated`."""
 
 import posixpath
 from collections.abc import Iterator, Sequence
@@ -8,15 +8,17 @@ from typing import TYPE_CHECKING, Any
 from linkplan.diagnostics import error
 from linkplan.host import relative_path
 from linkplan.link.options import LinkOptions
-from linkplan.plan.graph import read_options
-from linkplan.plan.inputs import Inputs, words
+from linkplan.plan.graph import chain, cycles, read_options
+from linkplan.plan.inputs import Inputs, path_from, words, written_file
 from linkplan.plan.model import (
+    GENERATED_FOLDER,
     NOWHERE,
     Compile,
     CompileCommands,
     Content,
     File,
     Files,
+    GeneratedFile,
     InlineIR,
     LibraryPlan,
     ModulePlan,
@@ -31,16 +33,18 @@ if TYPE_CHECKING:
     from linkplan.target.attributes import Attributes
 
 _COMPILED = ("compile", "compile-commands")
-_CONTENTS = ("file", "files", "ir", *_COMPILED)
+_MODULE_CONTENTS = ("file", "files", "ir", *_COMPILED)
+_LIBRARY_CONTENTS = ("dir", "files", "archive", *_COMPILED)
 # The keys that only some kinds of content have a use for.
 _KEYS_FOR_CONTENT = {
     "flags": _COMPILED,
     "file-flags": _COMPILED,
     "folders": ("files", "compile"),
-    "image": ("file", "files"),
+    "image": ("file", "files", "dir", "archive"),
     "entries": ("compile-commands",),
     "duplicates": ("files", *_COMPILED),
     "target-mismatch": ("files", *_COMPILED),
+    "replace": ("dir",),
 }
 _LINK_KEYS = ("duplicates", "target-mismatch")
 _DEFAULT_OPTIONS = LinkOptions()
@@ -52,12 +56,7 @@ def read_module(
     origin = node.label.origin
     if isinstance(node.value, str):
         return ModulePlan(name, File(inputs.file(node), origin), _DEFAULT_OPTIONS, origin=origin)
-    kind = _only_key(node, _CONTENTS, findings)
-    for key, kinds in _KEYS_FOR_CONTENT.items():
-        if (child := node.child(key)) and kind not in kinds and not node.damaged:
-            message = f"`{key}` is only for a module with {listing(kinds)}"
-            advice = "for what edges bring in, put it on the edge" if key in _LINK_KEYS else ""
-            findings.add(error("conflicting-keys", message, help=advice), child.label)
+    kind = _kind_of_content(node, "module", _MODULE_CONTENTS, findings)
     attributes, pipeline = node.child("attributes"), node.child("pipeline")
     schedule = pipelines.schedule(pipeline) if pipelines and pipeline else None
     return ModulePlan(
@@ -77,23 +76,23 @@ def read_module(
 
 
 def read_library(name: str, node: Node, inputs: Inputs, findings: Findings) -> LibraryPlan:
-    kinds = ("dir", "files", "archive")
-    kind: Any = _only_key(node, kinds, findings)
+    kind: Any = _kind_of_content(node, "library", _LIBRARY_CONTENTS, findings)
     origin = node.label.origin
     if kind is None:
         if not node.damaged:
-            message = f"the library `{name}` needs {listing(kinds)}"
+            message = f"the library `{name}` needs {listing(_LIBRARY_CONTENTS)}"
             findings.add(error("missing-key", message), node.label)
         return LibraryPlan(name, "files", (), origin)
+    if kind in _COMPILED:
+        content = _compiled(kind, node, inputs, findings)
+        files = depends(node, inputs, ())
+        return LibraryPlan(name, "compile", (), origin, content=content, depends=files)
+    if unused := node.child("depends"):
+        message = f"`depends` is only for a library with {listing(_COMPILED)}"
+        findings.add(error("conflicting-keys", message), unused.label)
     value, image = node.value[kind], node.get("image", "")
-    if kind != "dir" and (unfit := node.child("replace")):
-        message = "`replace` is only for a library with `dir`"
-        findings.add(error("conflicting-keys", message), unfit.label)
     if kind == "files":
         return LibraryPlan(name, kind, inputs.files(value, inputs.folders(node)), origin, (), image)
-    if folders := node.child("folders"):
-        message = "`folders` is only for a library with `files`"
-        findings.add(error("conflicting-keys", message), folders.label)
     path = inputs.directory(value) if kind == "dir" else inputs.file(value)
     replaced = []
     for member, file in node.get("replace", {}).items():
@@ -102,32 +101,73 @@ def read_library(name: str, node: Node, inputs: Inputs, findings: Findings) -> L
     return LibraryPlan(name, kind, (path,), origin, tuple(replaced), image)
 
 
-def _only_key(node: Node, alternatives: tuple[str, ...], findings: Findings) -> str | None:
-    given = [key for key in node.as_mapping() if key in alternatives and node.get(key) is not None]
+def read_generated(root: Node, inputs: Inputs, findings: Findings) -> tuple[GeneratedFile, ...]:
+    """From here on, `inputs` lets a path name any of these files."""
+    entries: dict[Path, Node] = {}
+    for name, node in root.entries("generated"):
+        file = written_file(node.label.holding(name), findings, is_generated=True)
+        if file and entries.setdefault(file, node) is not node:
+            findings.add(error("output-clash", f"`{name}` is generated twice"), node.label)
+    inputs.generated = [inputs.folder / GENERATED_FOLDER / file for file in entries]
+    generated = {}
+    for path, (file, node) in zip(inputs.generated, entries.items(), strict=True):
+        command = words(node, "run", findings)
+        if not (command or node.damaged):
+            findings.add(error("invalid-value", "`run` names no program"), node.value["run"])
+        # So a script that `depends` forgets cannot leave a stale file.
+        named = filter(inputs.will_exist, (inputs.folder / path_from(word) for word in command))
+        read = dict.fromkeys([*depends(node, inputs, ()), *named])
+        generated[path] = GeneratedFile(file, command, tuple(read), node.label.origin)
+    by_name = {inputs.relative(path): one for path, one in generated.items()}
+    for names in cycles({name: map(inputs.relative, one.depends) for name, one in by_name.items()}):
+        message = f"a generated file depends on itself: {chain(names)}"
+        findings.add(error("cycle", message), by_name[names[0]].origin)
+    return tuple(generated.values())
+
+
+def _kind_of_content(
+    node: Node, what: str, kinds: tuple[str, ...], findings: Findings
+) -> str | None:
+    """The one of `kinds` that the module or library has. Its other keys must suit that."""
+    given = [key for key in node.as_mapping() if key in kinds and node.get(key) is not None]
     if len(given) > 1:
         message = f"{listing(given, 'and')} exclude each other"
         advice = "give each a name of its own, and list them in an edge's `from`"
         findings.add(error("conflicting-keys", message, help=advice), node.value[given[1]].label)
-    return given[0] if given else None
+    kind = given[0] if given else None
+    for key, suited in _KEYS_FOR_CONTENT.items():
+        if (child := node.child(key)) and kind not in suited and not node.damaged:
+            message = (
+                f"`{key}` is only for a {what} with {listing([k for k in suited if k in kinds])}"
+            )
+            advice = "for what edges bring in, put it on the edge" if key in _LINK_KEYS else ""
+            findings.add(error("conflicting-keys", message, help=advice), child.label)
+    return kind
 
 
 def _content(kind: str, module: Node, inputs: Inputs, findings: Findings) -> Content:
     node = module.value[kind]
-    origin = node.label.origin
     match kind:
         case "file":
-            return File(inputs.file(node), origin)
+            return File(inputs.file(node), node.label.origin)
         case "files":
-            return Files(inputs.files(node, inputs.folders(module)), origin)
-        case "compile":
-            return _compile(module, inputs, findings)
-        case "compile-commands":
-            entries = inputs.names(module.value["entries"]) if module.child("entries") else ()
-            flags = words(module, "flags", findings)
-            file_flags = tuple(_file_flags(module, findings).items())
-            return CompileCommands(inputs.file(node), flags, origin, entries, file_flags)
-    check_not_folded(node, findings)
-    return InlineIR(node.value, node.text_origin)
+            return Files(inputs.files(node, inputs.folders(module)), node.label.origin)
+        case "ir":
+            check_not_folded(node, findings)
+            return InlineIR(node.value, node.text_origin)
+    return _compiled(kind, module, inputs, findings)
+
+
+def _compiled(
+    kind: str, module: Node, inputs: Inputs, findings: Findings
+) -> Compile | CompileCommands:
+    if kind == "compile":
+        return _compile(module, inputs, findings)
+    node = module.value[kind]
+    entries = inputs.names(module.value["entries"]) if module.child("entries") else ()
+    flags = words(module, "flags", findings)
+    file_flags = tuple(_file_flags(module, findings).items())
+    return CompileCommands(inputs.file(node), flags, node.label.origin, entries, file_flags)
 
 
 def _file_flags(module: Node, findings: Findings) -> dict[str, tuple[str, ...]]:
@@ -148,7 +188,7 @@ def _compile(module: Node, inputs: Inputs, findings: Findings) -> Compile:
         matches = list(filter(inputs.matcher(glob, folders), added))
         added |= {path: added[path] + flags for path in matches}
         if is_complete and not matches:
-            message = f"`{glob}` matches none of the module's sources"
+            message = f"`{glob}` matches none of the sources"
             notes = [f"the first is `{inputs.relative(path)}`" for path in paths[:1]]
             advice = "`*` stays within a folder; `**/` goes through subfolders"
             findings.add(

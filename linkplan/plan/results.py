@@ -1,18 +1,18 @@
 """What a plan writes and expects: the entries of `outputs`, `reports` and `expect`."""
 
 import os
-import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path, PureWindowsPath
+from pathlib import Path, PurePath
 from typing import Any
 
 from linkplan.diagnostics import LinkplanError, code_pages, error, warning
 from linkplan.graphs import reached_from
 from linkplan.plan.codegen import read_codegen
 from linkplan.plan.graph import Names
-from linkplan.plan.inputs import Inputs, is_file, path_from, text_from
+from linkplan.plan.inputs import Inputs, is_file, path_from, text_from, written_file
 from linkplan.plan.model import (
+    GENERATED_FOLDER,
     GENERATED_FORMATS,
     INLINING_CLAIMS,
     OUTPUT_FORMATS,
@@ -20,80 +20,126 @@ from linkplan.plan.model import (
     Output,
     Plan,
     Report,
+    c_name,
 )
 from linkplan.plan.modules import depends
 from linkplan.plan.nodes import Findings, Node, listing, where
 from linkplan.plan.yaml_traps import check_not_folded
+from linkplan.regexes import regex
 from linkplan.report.formats import EXTENSIONS
 
 _SYMBOL_CLAIMS = ("defines", "declares", "absent", "allow-undefined", *INLINING_CLAIMS)
 _CLAIMS = (*_SYMBOL_CLAIMS, "exports", "schedule", "check", "diagnostic")
+_FOR_CODE = (
+    GENERATED_FORMATS,
+    "are for generated code",
+    "to record a target in the IR, use the module's `attributes`",
+)
+# For each key that only some formats have a use for: those formats, its purpose, and advice.
+_KEYS_FOR_FORMATS = {
+    "plugin-opts": _FOR_CODE,
+    "flags": _FOR_CODE,
+    "name": (("h", "template"), "is for the array of a .h or a template", ""),
+}
+_SIZE = regex(r"(?P<number>[0-9]{1,15}(\.[0-9]+)?) *(?P<unit>[a-z]*)")
+_BYTES_IN = {
+    "": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30
+}  # fmt: skip
 
 
 def read_output(node: Node, names: Names, inputs: Inputs, findings: Findings) -> Output | None:
-    module = names.module(node.child("module"))
-    file = _written_file(node, findings) if node.get("when", True) else None
+    """None for one that `when` disables. An archive's patterns are replaced in `node` too."""
+    extension = PurePath(node.get("file", "")).suffix[1:]
+    kind = "template" if node.child("template") else OUTPUT_FORMATS.get(extension, "")
+    sources = _sources(node, kind, names, findings)
+    file = written_file(node.child("file"), findings) if node.get("when", True) else None
     if file is None:
         return None
-    extension = file.suffix[1:]
-    if extension not in OUTPUT_FORMATS:
+    if not kind:
         message = f"the extension of `{text_from(file)}` names no output format"
-        advice = f"use {listing([f'.{known}' for known in OUTPUT_FORMATS])}"
+        advice = f"use {listing([f'.{known}' for known in OUTPUT_FORMATS])}, or give a `template`"
         findings.add(error("unknown-output-format", message, help=advice), node.value["file"])
-    elif OUTPUT_FORMATS[extension] not in GENERATED_FORMATS:
-        for key in filter(node.get, ("plugin-opts", "flags")):
-            message = f"`{key}` are for generated code, and would do nothing to a .{extension}"
-            advice = "to record a target in the IR, use the module's `attributes`"
+    for key, (kinds, purpose, advice) in _KEYS_FOR_FORMATS.items():
+        if kind and kind not in kinds and node.get(key):
+            subject = "template" if kind == "template" else f".{extension}"
+            message = f"`{key}` {purpose}, and would do nothing to a {subject}"
             findings.add(error("conflicting-keys", message, help=advice), node.value[key].label)
+    module = sources[0] if sources else ""
     with findings.about(module):
         codegen = read_codegen(node, inputs, findings)
-        files = depends(node, inputs, codegen.flags)
-        kind = OUTPUT_FORMATS.get(extension, extension)
-        return Output(module, file, kind, codegen, node.origin, files)
+        return Output(
+            module,
+            file,
+            kind,
+            codegen,
+            node.origin,
+            depends(node, inputs, codegen.flags),
+            members=sources if kind == "a" else (),
+            name=_array_name(node, file, kind, findings),
+            template=_template(node, inputs, findings, is_output=True),
+            max_size=_max_size(node, findings),
+        )
+
+
+def _sources(output: Node, kind: str, names: Names, findings: Findings) -> tuple[str, ...]:
+    node = output.child("module")
+    if node and (kind == "a" or output.value.get("file", node).damaged):
+        is_enabled = output.get("when", True)
+        output.value["module"] = names.expand_patterns(node, is_enabled=is_enabled)
+        return tuple(dict.fromkeys(filter(None, map(names.source, output.each("module")))))
+    items = output.each("module")
+    if node and (len(items) > 1 or any(map(names.is_pattern, items))):
+        message = "only an archive, .a or .bca, holds several modules"
+        advice = "to join them, link them into an empty module"
+        findings.add(error("conflicting-keys", message, help=advice), node)
+        return ()
+    return tuple(map(names.module, items))
+
+
+def _array_name(output: Node, file: Path, kind: str, findings: Findings) -> str:
+    if kind not in ("h", "template"):
+        return ""
+    name: str = output.get("name") or c_name(text_from(file.stem))
+    if kind == "h" and name != c_name(name):
+        findings.add(error("invalid-value", f"`{name}` is not a name in C"), output.value["name"])
+    return name
+
+
+def _max_size(output: Node, findings: Findings) -> int | None:
+    text = output.get("max-size")
+    if text is None:
+        return None
+    size = _SIZE.fullmatch(text.strip().lower())
+    if size and size["unit"] in _BYTES_IN:
+        return round(float(size["number"]) * _BYTES_IN[size["unit"]])
+    advice = "write bytes, or a number with kB, MB, GB (powers of 1000) or KiB, MiB, GiB (of 1024)"
+    diagnostic = error("invalid-value", f"`{text}` is not a size", help=advice)
+    findings.add(diagnostic, output.value["max-size"])
+    return None
 
 
 def read_report(node: Node, inputs: Inputs, findings: Findings) -> Report | None:
-    file = _written_file(node, findings)
-    template = None
-    if node.get("template") is not None:
-        template = inputs.file(node.value["template"])
-        _check_template(template, node, findings)
-    elif file and file.suffix.lower() not in EXTENSIONS and not node.damaged:
+    file = written_file(node.child("file"), findings)
+    template = _template(node, inputs, findings, is_output=False)
+    if file and not (template or file.suffix.lower() in EXTENSIONS or node.damaged):
         message = f"the extension of `{text_from(file)}` names no built-in report"
         advice = f"use {listing(EXTENSIONS)}, or give a `template`"
         findings.add(error("unknown-report-format", message, help=advice), node.value["file"])
     return Report(file, template, node.origin) if file else None
 
 
-def _check_template(template: Path, report: Node, findings: Findings) -> None:
+def _template(parent: Node, inputs: Inputs, findings: Findings, is_output: bool) -> Path | None:
+    if parent.get("template") is None:
+        return None
     from linkplan.report.custom import check_template
 
+    template = inputs.file(parent.value["template"])
     try:
         if is_file(template):
-            check_template(template)
+            check_template(template, is_output=is_output)
     except LinkplanError as failed:
-        findings.include(failed.diagnostics, report.value["template"])
-
-
-def _written_file(parent: Node, findings: Findings) -> Path | None:
-    text = parent.get("file")
-    if text is None:
-        return None
-    normal = posixpath.normpath(text)
-    spelled = PureWindowsPath(normal)  # which takes both kinds of slash, and drives
-    if spelled.anchor or ".." in spelled.parts:
-        message = f"`{text}` is outside the output folder"
-        advice = "give a path inside it, and choose the folder with --out-dir"
-        findings.add(error("output-escapes", message, help=advice), parent.value["file"])
-    elif normal == "." or text.endswith("/") or "\0" in text:
-        findings.add(error("invalid-value", f"`{text}` cannot name a file"), parent.value["file"])
-    elif "*" in text:
-        message = f"`{text}` has a `*`, but it is the name of one file"
-        advice = "for a file from each input, use `for-each` with `{files: GLOB}`"
-        findings.add(error("invalid-value", message, help=advice), parent.value["file"])
-    else:
-        return path_from(normal)
-    return None
+        findings.include(failed.diagnostics, parent.value["template"])
+    return template
 
 
 def written_once(plans: Iterable[Plan], findings: Findings) -> list[Plan]:
@@ -129,17 +175,17 @@ def written_once(plans: Iterable[Plan], findings: Findings) -> list[Plan]:
 def _is_same(item: Output | Report, plan: Plan, other: Output | Report, other_plan: Plan) -> bool:
     if item != other or isinstance(item, Report):
         return item == other
-    return _what_builds(item.module, plan) == _what_builds(item.module, other_plan)
+    return _what_builds(item, plan) == _what_builds(item, other_plan)
 
 
-def _what_builds(module: str, plan: Plan) -> object:
-    """All that the content of `module` depends on, as a value to compare."""
+def _what_builds(output: Output, plan: Plan) -> object:
+    """All that the content of `output` depends on, as a value to compare."""
     edges_into = defaultdict(list)
     for edge in plan.edges:
         edges_into[edge.destination].append(edge._replace(number=0))
-    names = reached_from([module], lambda name: (s for e in edges_into[name] for s in e.sources))
+    names = reached_from(output.sources, lambda n: (s for e in edges_into[n] for s in e.sources))
     parts = {n: (plan.modules.get(n), plan.libraries.get(n), edges_into[n]) for n in names}
-    return parts, plan.llvm
+    return parts, plan.llvm, GENERATED_FOLDER in repr((output, parts)) and plan.generated
 
 
 def _report_clash(

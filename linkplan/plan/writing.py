@@ -6,6 +6,8 @@ from typing import Any
 
 import yaml
 
+from linkplan.plan.model import GENERATED_FOLDER
+
 
 def plan_yaml(plan: Mapping[str, object]) -> str:
     """Raises TypeError for a value that no plan could hold."""
@@ -22,18 +24,20 @@ def literal_path(path: object) -> str:
     return literal(f"./{path}" if str(path).startswith(("@", "!")) else path)
 
 
-def literal_plan(value: Any) -> Any:
-    """A plan, or a part of one, with each `$(` escaped wherever it would name a variable."""
-    if isinstance(value, dict):
-        return {
-            literal(key): child
-            if key in ("ir", "check") and isinstance(child, str)
-            else literal_plan(child)
-            for key, child in value.items()
-        }
-    if isinstance(value, list | tuple):
-        return list(map(literal_plan, value))
-    return literal(value) if isinstance(value, str) else value
+def literal_plan(plan: Mapping[str, Any]) -> Any:
+    """Escapes each `$(` that would name a variable, but for the folder of its generated files."""
+
+    def escaped(value: Any, key: str = "") -> Any:
+        if isinstance(value, dict):
+            return {escaped(name): escaped(child, name) for name, child in value.items()}
+        if isinstance(value, list | tuple):
+            return list(map(escaped, value))
+        if not isinstance(value, str) or key in ("ir", "check"):
+            return value
+        parts = value.split(GENERATED_FOLDER) if "generated" in plan else [value]
+        return GENERATED_FOLDER.join(map(literal, parts))
+
+    return escaped(plan)
 
 
 class _Dumper(yaml.SafeDumper):

@@ -15,7 +15,7 @@ INPUT_KEYS = ("file", "files", "dir")
 
 
 class Input(NamedTuple):
-    owner: str  # a module or library
+    owner: str  # a module or library, or "" for an output's template
     path: str  # from the plan's folder
     content: bytes
 

@@ -68,11 +68,22 @@ def _mended(case: Case) -> Case:
     mended = {"modules": modules, "libraries": libraries, "edges": edges}
     for section in ("outputs", "expect"):
         items = document.get(section, ())
-        mended[section] = [each for each in items if each.get("module") in (None, *modules)]
+        mended[section] = [one for each in items if (one := _with_known_modules(each, known))]
     sections = {
         key: value for key, value in (document | mended).items() if value or key == "modules"
     }
-    return Case(sections, tuple(each for each in case.inputs if each.owner in known))
+    return Case(
+        sections, tuple(each for each in case.inputs if each.owner in known or not each.owner)
+    )
+
+
+def _with_known_modules(entry: dict[str, Any], known: Collection[str]) -> dict[str, Any] | None:
+    """An archive keeps the modules that are left. Any other entry goes with its module."""
+    names = entry.get("module")
+    if not isinstance(names, list):
+        return entry if names is None or names in known else None
+    left = [name for name in names if name in known]
+    return entry | {"module": left} if left else None
 
 
 def _listed(names: str | list[str]) -> list[str]:

@@ -29,7 +29,7 @@ from linkplan.run.executor import compiled_sources
 from linkplan.run.images import link_target
 from linkplan.run.options import RunOptions
 
-_LEFT_OUT = ("name", "description", "reports", "modules", "libraries")
+_LEFT_OUT = ("name", "description", "reports", "generated", "modules", "libraries")
 # A module's other keys say where its content comes from, which is now the case's own files.
 _MODULE_KEYS = ("duplicates", "target-mismatch", "attributes", "pipeline")
 _EXTENSION = re.compile(re.escape(LIBDIR.encode()) + rb"([\w-]+)")  # in text or in a string table
@@ -50,18 +50,18 @@ def first_case(document: Document, plan: Plan, options: RunOptions) -> Case:
     def images(name: str, image: str) -> ImageChoice:
         return ImageChoice(image, cache(partial(link_target, name, plan, _members, sources)))
 
+    def texts(name: str) -> list[tuple[str, bytes]]:
+        return [(f"{PurePath(source).stem}.ll", text) for source, text in compiled.get(name, ())]
+
     for name, module in plan.modules.items():
-        texts = [(f"{PurePath(source).stem}.ll", text) for source, text in compiled.get(name, ())]
-        files = texts or list(_files_of(module, images(name, module.image)))
+        files = texts(name) or list(_files_of(module, images(name, module.image)))
         inputs += [Input(name, names.fresh(file), content) for file, content in files]
         modules[name] = _entry(module, document["modules"][name], len(files))
     imported = {name for edge in plan.edges if edge.kind == "import" for name in edge.sources}
     for name, library in plan.libraries.items():
         if library.kind != "dir":
-            inputs += [
-                Input(name, names.fresh(file), content)
-                for file, content in _unpacked(library.paths, images(name, library.image))
-            ]
+            files = texts(name) or list(_unpacked(library.paths, images(name, library.image)))
+            inputs += [Input(name, names.fresh(file), content) for file, content in files]
             libraries[name] = {"files": []}
             continue
         folder = Path(os.path.normpath(library.paths[0]))
@@ -84,13 +84,18 @@ def first_case(document: Document, plan: Plan, options: RunOptions) -> Case:
         {key: value for key, value in output.items() if key != "depends"}
         for output in rest.get("outputs", ())
     ]
+    for output in (output for output in rest["outputs"] if "template" in output):
+        template = plan.folder / output["template"]
+        output["template"] = names.fresh(template.name)
+        inputs.append(Input("", output["template"], read_input(template)))
     sections = {"version": 1, "libraries": libraries, "modules": modules} | rest
     return Case({key: value for key, value in sections.items() if value}, tuple(inputs))
 
 
 def _compiled(plan: Plan, options: RunOptions) -> Mapping[str, Named]:
     """The plan's fault may be in its edges, so they are left out unless clang needs one."""
-    contents = (module.content for module in plan.modules.values())
+    contents = [module.content for module in plan.modules.values()]
+    contents += [library.content for library in plan.libraries.values()]
     if not any(isinstance(content, Compile | CompileCommands) for content in contents):
         return {}
     edges = plan.edges if any(edge.kind == "builtin" for edge in plan.edges) else ()

@@ -1,7 +1,8 @@
 """Users' own templates. They see plain data in a sandbox, and only get so much time and room."""
 
+import re
 import traceback
-from collections.abc import Iterable, Iterator, Mapping, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,6 @@ from typing import Any
 from jinja2 import StrictUndefined, TemplateError, TemplateSyntaxError, meta, nodes
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
-from jinja2.utils import missing
 
 from linkplan.diagnostics import LinkplanError, Place, did_you_mean, failure
 from linkplan.journal.record import Journal
@@ -20,7 +20,9 @@ MOST_STEPS = 3_000_000  # turns of loops, and calls
 MOST_CHARACTERS = 200_000_000
 MOST_INTEGER_BITS = 4096
 
-_TOP_NAMES = tuple(document(Journal("")))
+_REPORT_NAMES = tuple(document(Journal("")))
+_OUTPUT_NAMES = ("name", "file", "module", "triple", "bitcode", "text", "symbols")
+_STEPS_A_BYTE = 4  # more for an output's template, which may loop over the module's bytes
 _OTHER_FILES = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)
 # What a template's own expressions can raise.
 _MISTAKES = (
@@ -37,9 +39,9 @@ _MISTAKES = (
 )
 
 
-def check_template(template: Path) -> None:
-    """Raises for the mistakes that show without a journal."""
-    _UserTemplate(template, ".md")  # which has every filter
+def check_template(template: Path, *, is_output: bool = False) -> None:
+    """Raises for the mistakes that show without a journal or a module."""
+    _UserTemplate(template, None if is_output else ".md")  # a Markdown report has every filter
 
 
 def render_template(journal: Journal, template: Path, extension: str) -> str:
@@ -47,25 +49,46 @@ def render_template(journal: Journal, template: Path, extension: str) -> str:
     return _UserTemplate(template, extension).render(document(journal))
 
 
+def render_output(template: Path, values: Mapping[str, Callable[[], Any]]) -> str:
+    """Nothing is escaped. Of `values`, only those that the template names are worked out."""
+    user_template = _UserTemplate(template, None)
+    context = {name: values[name]() for name in _OUTPUT_NAMES if name in user_template.names}
+    size = len(context.get("bitcode", "")) + len(context.get("text", ""))
+    return user_template.render(context, MOST_STEPS + _STEPS_A_BYTE * size)
+
+
+def _c_string(text: str | bytes) -> str:
+    """A string literal for C. An octal escape has three digits, so no digit can run on into it."""
+    raw = text.encode(errors="surrogateescape") if isinstance(text, str) else bytes(text)
+    escaped = re.sub(rb'[^ -~]|["?\\]', lambda found: b"\\%03o" % found[0][0], raw)
+    return f'"{escaped.decode()}"'
+
+
 class _UserTemplate:
-    def __init__(self, path: Path, extension: str) -> None:
+    def __init__(self, path: Path, extension: str | None) -> None:
+        """`extension` is a report's. An output's template has none."""
         self._path = path
         self._source = _read(path)
-        sandbox = _Sandbox(undefined=_Undefined)
-        configure(sandbox, extension)
+        self._sandbox = sandbox = _Sandbox(undefined=_Undefined)
+        configure(sandbox, extension or "")
+        if extension is None:
+            sandbox.autoescape, sandbox.finalize = False, None
+            sandbox.filters["c_string"] = _c_string
         sandbox.filters["metered"] = sandbox.metered
-        del sandbox.filters["random"], sandbox.globals["lipsum"]  # a report is reproducible
+        del sandbox.filters["random"], sandbox.globals["lipsum"]  # the result is reproducible
         with self._placing_mistakes():
             tree = sandbox.parse(self._source)
-            self._check_names(tree)
+            self.names = meta.find_undeclared_variables(tree)
+            self._check_names(tree, _OUTPUT_NAMES if extension is None else _REPORT_NAMES)
             for loop in list(tree.find_all(nodes.For)):
                 loop.iter = nodes.Filter(
                     loop.iter, "metered", [], [], None, None, lineno=loop.lineno
                 )
             self._template = sandbox.from_string(tree.set_environment(sandbox))  # type: ignore[arg-type]
 
-    def render(self, context: Mapping[str, Any]) -> str:
+    def render(self, context: Mapping[str, Any], most_steps: int | None = None) -> str:
         pieces, size = [], 0
+        self._sandbox.most_steps = most_steps or MOST_STEPS
         with self._placing_mistakes():
             for piece in self._template.generate(context):
                 pieces.append(piece)
@@ -74,15 +97,15 @@ class _UserTemplate:
                     raise _TooMuchError(f"the template writes over {MOST_CHARACTERS:,} characters")
         return "".join(pieces)
 
-    def _check_names(self, tree: nodes.Template) -> None:
+    def _check_names(self, tree: nodes.Template, known: Sequence[str]) -> None:
         for statement in tree.find_all(_OTHER_FILES):
             raise TemplateSyntaxError("a template cannot read other files", statement.lineno)
         mentions = list(tree.find_all(nodes.Name))
         assigned = {name.name for name in mentions if name.ctx != "load"}
-        unknown = meta.find_undeclared_variables(tree) - assigned - set(_TOP_NAMES)
+        unknown = self.names - assigned - set(known)
         for name in mentions:
             if name.name in unknown:
-                hint = _hint(name.name, [*_TOP_NAMES, *sorted(assigned)])
+                hint = _hint(name.name, [*known, *sorted(assigned)])
                 raise self._failure(f"`{name.name}` is not defined; {hint}", name.lineno)
 
     @contextmanager
@@ -109,7 +132,7 @@ class _TooMuchError(Exception):
 
 class _Sandbox(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset({"*", "**"})
-    _steps = 0
+    _steps = most_steps = 0
 
     def metered(self, items: Iterable[Any]) -> Iterator[Any]:
         for item in items:
@@ -127,8 +150,9 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 
     def _step(self) -> None:
         self._steps += 1
-        if self._steps > MOST_STEPS:
-            raise _TooMuchError(f"the template takes over {MOST_STEPS:,} turns of loops and calls")
+        if self._steps > self.most_steps:
+            turns = f"{self.most_steps:,} turns of loops and calls"
+            raise _TooMuchError(f"the template takes over {turns}")
 
 
 class _Undefined(StrictUndefined):
@@ -137,9 +161,9 @@ class _Undefined(StrictUndefined):
     @property
     def _undefined_message(self) -> str:
         owner, name = self._undefined_obj, str(self._undefined_name)
-        if self._undefined_hint or not (owner is missing or isinstance(owner, dict)):
+        if self._undefined_hint or not isinstance(owner, dict):
             return super()._undefined_message
-        return f"`{name}` is not defined; {_hint(name, _TOP_NAMES if owner is missing else owner)}"
+        return f"`{name}` is not defined; {_hint(name, owner)}"
 
 
 def _is_huge(operator: str, left: object, right: object) -> bool:

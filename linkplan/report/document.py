@@ -46,6 +46,7 @@ def document(journal: Journal) -> dict[str, Any]:
         "name": journal.name,
         "description": journal.description,
         "succeeded": journal.succeeded,
+        "tools": [tool._asdict() for tool in journal.tools],
         "runs": [_run(run) for run in journal.runs],
         "demangled": _demangled_names(journal),
     }
@@ -80,7 +81,9 @@ def _run(run: Run) -> dict[str, Any]:
         "diagnostics": [_placed(found) for found in run.diagnostics],
         "expected_diagnostics": [_placed(found) for found in run.expected_diagnostics],
         "expectations": [_expectation(expectation) for expectation in run.expectations],
-        "outputs": [output._asdict() for output in run.outputs],
+        "outputs": [
+            output._asdict() | {"sources": list(run.sources_of(output))} for output in run.outputs
+        ],
         "libraries": list(run.libraries),
         "edges": [_placed(edge) for edge in run.edges],
         "modules": [_module(module) for module in run.modules.values()],

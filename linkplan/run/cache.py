@@ -162,12 +162,12 @@ class StepCache:
         key, change = self._key(step, inputs), self._note_key_parts(step, inputs)
         if step.caches == "nothing" or not (entry := self._cache.get(key, _FACTS)):
             return change
-        facts, diagnostics, watched, size, digest = marshal.loads(entry)
+        facts, diagnostics, watched, size, digest, tools = marshal.loads(entry)
         if change := self._watcher.first_change(watched):
             return change
         self._keys[step] = key
         found, read = tuple(map(diagnostic_from, diagnostics)), self._watcher.files_read(watched)
-        return Result(False, Payload(step.facts_codec, facts), found, read, size, digest)
+        return Result(False, Payload(step.facts_codec, facts), found, read, size, digest, tools)
 
     def value(self, step: Step) -> bytes | None:
         return self._cache.get(self._keys[step], _VALUE) if step in self._keys else None
@@ -186,7 +186,14 @@ class StepCache:
         digest = outcome.digest or key_of(key, watched, outcome.why_volatile and os.urandom(16))
         if step.caches != "nothing":
             diagnostics = list(map(plain_diagnostic, result.diagnostics))
-            facts = result.facts.serialized(), diagnostics, watched, result.size, digest
+            facts = (
+                result.facts.serialized(),
+                diagnostics,
+                watched,
+                result.size,
+                digest,
+                [*result.tools],
+            )
             value = outcome.value.serialized() if step.caches == "facts and value" else b""
             self._cache.put(key, marshal.dumps(facts), value)
             self._keys[step] = key

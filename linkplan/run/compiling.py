@@ -9,7 +9,7 @@ from linkplan.diagnostics import LinkplanError, Place
 from linkplan.journal.record import combination_suffix
 from linkplan.load.formats import Target
 from linkplan.plan.model import Compile, CompileCommands, ModulePlan, Plan
-from linkplan.run.inputs import Input, InputGroup, Inputs, shown
+from linkplan.run.inputs import Input, InputGroup, Inputs, generated_folder_of, shown
 from linkplan.run.step import Context, Graph, Outcome, Step, digest, key_of
 from linkplan.run.watcher import file_digest
 from linkplan.toolchain.compiler import CompileJob, clang_for, compile_source
@@ -43,7 +43,9 @@ class Compilations:
             step = Step(
                 f"compile {source} for {module.name}{combination_suffix(plan.combination)}",
                 "compiling",
-                CompileSource(job, environment, self._inputs.toolchain(plan)),
+                CompileSource(
+                    job, environment, self._inputs.toolchain(plan), _generated_in(job, plan)
+                ),
                 inputs=builtins,
                 subject="its content",
                 digests=digests | depends if has_plugin else digests,
@@ -74,7 +76,7 @@ class Compilations:
 
     def _jobs(self, content: Compile | CompileCommands, plan: Plan) -> Jobs:
         if isinstance(content, Compile):
-            sources = ((shown(path, plan.folder), flags) for path, flags in content.sources())
+            sources = ((_spelling(path, plan), flags) for path, flags in content.sources())
             return Jobs([CompileJob(one, flags, str(plan.folder)) for one, flags in sources], [])
         if content not in self._databases:
             from linkplan.toolchain.compile_commands import parse_compile_commands
@@ -88,6 +90,18 @@ class Compilations:
         return self._databases[content]
 
 
+def _spelling(source: Path, plan: Plan) -> str:
+    """How clang, which starts in the plan's folder, is told of a source."""
+    is_generated = generated_folder_of(source, plan.folder)
+    return source.as_posix() if is_generated else shown(source, plan.folder)
+
+
+def _generated_in(job: CompileJob, plan: Plan) -> str:
+    """The real `$(generated)`, if the job's source or one of its flags names that."""
+    folder = plan.generated_folder.as_posix() if plan.generated_folder else ""
+    return folder if any(folder in word for word in (job.source, *job.flags)) else ""
+
+
 class CompileSource(NamedTuple):
     """Runs clang on one source. The value is its IR, and clang's version.
 
@@ -97,10 +111,11 @@ class CompileSource(NamedTuple):
     command: CompileJob
     environment: object  # the variables that clang reads
     toolchain: Toolchain
+    generated_folder: str = ""  # the IR is to call it `generated`, wherever it is
 
     def run(self, context: Context) -> Outcome:
         text, version, found, warnings = compile_source(
-            self.command, self.toolchain, context.values
+            self.command, self.toolchain, context.values, self.generated_folder
         )
         return Outcome(
             (text, version),

@@ -1,20 +1,27 @@
 """Runs a plan. `_Execution.run` lists the stages."""
 
 import os
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from linkplan.diagnostics import Diagnostic, LinkplanError
-from linkplan.journal.record import Journal, OutputRecord, Run
-from linkplan.plan.model import Output, Plan, PlanFile
+from linkplan.journal.record import Journal, OutputRecord, Run, StepRecord
+from linkplan.plan.model import Plan, PlanFile
 from linkplan.run.delivery import Delivery, Staging
-from linkplan.run.graph import Combination, GraphBuilder, OutputSteps, narrowed, surveyed_modules
-from linkplan.run.inputs import Inputs
+from linkplan.run.graph import Combination, GraphBuilder, OutputSteps, surveyed_modules
+from linkplan.run.inputs import Inputs, generated_folder_of
 from linkplan.run.options import Direct, RunOptions
-from linkplan.run.records import dry_run_record, fail_on_warnings, placed, report, run_record
+from linkplan.run.records import (
+    content_diagnostics,
+    dry_run_record,
+    fail_on_warnings,
+    placed,
+    report,
+    run_record,
+)
 from linkplan.run.scheduler import Scheduler
 from linkplan.run.step import Graph, Step
 
@@ -33,12 +40,27 @@ def execute(plan_file: PlanFile, options: RunOptions, direct: Direct | None = No
 
 def examine(plan_file: PlanFile, options: RunOptions, module: str = "") -> Journal:
     """Builds `module` and what it needs, or else every module. It writes only to the cache."""
-    plans = tuple(narrowed(plan, module) for plan in plan_file.plans)
+    from linkplan.plan.selection import needed_by
+
+    bare = (plan._replace(outputs=(), reports=(), expectations=()) for plan in plan_file.plans)
+    plans = tuple(needed_by([module], plan) if module in plan.modules else plan for plan in bare)
     return execute(plan_file._replace(plans=plans), options._replace(reports=(), depfile=None))
 
 
+@contextmanager
+def with_generated_files(plan: Plan, options: RunOptions) -> Iterator[Plan]:
+    """The plan with the real paths of its generated files, which exist inside the `with`."""
+    if not plan.generated:
+        yield plan
+        return
+    from linkplan.run.generated_files import generated_files
+
+    with generated_files(PlanFile("", (plan,)), options) as generation:
+        yield generation.plan_file.plans[0]
+
+
 def compiled_sources(plan: Plan, options: RunOptions) -> dict[str, list[tuple[str, bytes]]]:
-    """For each module, the name and the IR of each of its sources. Nothing else is built."""
+    """For each module and library, the name and the IR of each source. Nothing else is built."""
     with ExitStack() as stack:
         return _Execution(PlanFile("", (plan,)), options, None, stack).compiled_sources()
 
@@ -47,7 +69,14 @@ class _Execution:
     def __init__(
         self, plan_file: PlanFile, options: RunOptions, direct: Direct | None, stack: ExitStack
     ) -> None:
-        """Makes the graph, and checks that the tools which it needs are there."""
+        """Generates files, makes the graph, and checks that the tools which it needs are there."""
+        self._earlier_steps: list[StepRecord] = []
+        read_earlier: list[Path] = []
+        if any(plan.generated for plan in plan_file.plans):
+            from linkplan.run.generated_files import generated_files
+
+            generation = stack.enter_context(generated_files(plan_file, options))
+            plan_file, self._earlier_steps, read_earlier = generation
         self._file, self._options = plan_file, options
         folder = plan_file.plans[0].folder
         graph, watcher, cluster, self._cache = Graph(folder), None, None, None
@@ -60,6 +89,7 @@ class _Execution:
             watcher, store = Watcher(folder), Cache(options.cache_dir, read_only=options.dry_run)
             self._cache = StepCache(store, watcher, graph, identity)
         self._inputs = Inputs(options, direct, watcher)
+        self._inputs.paths |= dict.fromkeys(read_earlier)
         self._delivery = Delivery(plan_file, options, direct, stack.enter_context(Staging()))
         builder = GraphBuilder(graph, self._inputs, self._delivery)
         self._combinations = builder.add_plans(plan_file.plans)
@@ -84,28 +114,29 @@ class _Execution:
         self._scheduler.run(step for each in self._combinations for step in self._work(each))
         if self._options.dry_run:
             self._scheduler.run(one.write for each in self._combinations for one in each.outputs)
-            journal.runs = [dry_run_record(each.plan, each.modules) for each in self._combinations]
+            journal.runs = list(map(dry_run_record, self._combinations))
             self._weigh_warnings(journal)
         else:
             self._judge(journal)
             if journal.succeeded:
                 self._write_outputs(journal)
-            self._delivery.finish(journal, self._files_read(), self._inputs.folders)
-        journal.steps = self._scheduler.records()
+            journal.tools = self._scheduler.tools_used()
+            read, folders = self._files_read(), self._not_generated(self._inputs.folders)
+            self._delivery.finish(journal, read, folders)
+        journal.steps = self._earlier_steps + self._scheduler.records()
         if self._cache:
             self._cache.close()
         return journal
 
     def compiled_sources(self) -> dict[str, list[tuple[str, bytes]]]:
-        modules = self._combinations[0].modules
+        modules = self._combinations[0].modules | self._combinations[0].compiled
         compiled = {
             name: [(each.source, each.made_by) for each in module.inputs if each.made_by]
             for name, module in modules.items()
         }
         self._scheduler.run(step for sources in compiled.values() for _, step in sources)
         for module in modules.values():
-            results = filter(None, map(self._scheduler.result, module.content_steps))
-            found = [*module.diagnostics, *(one for each in results for one in each.diagnostics)]
+            found = content_diagnostics(module, self._scheduler.result)
             if any(each.severity == "error" for each in found):
                 raise LinkplanError(*found)
         return {
@@ -119,10 +150,10 @@ class _Execution:
 
     def _work(self, combination: Combination) -> Iterable[Step]:
         """Every step that runs whether or not the run succeeds. None of them writes a file."""
-        for module in combination.modules.values():
+        for module in (*combination.compiled.values(), *combination.modules.values()):
             yield from module.content_steps
             yield from [module.build] if module.build else ()
-        yield from (each.content for each in combination.outputs if each.content)
+        yield from (step for each in combination.outputs for step in each.preparation)
         yield from combination.texts.values()
         surveyed = surveyed_modules(combination.plan, self._options)
         yield from filter(None, map(combination.surveys.get, surveyed))
@@ -130,17 +161,15 @@ class _Execution:
     def _judge(self, journal: Journal) -> None:
         """Fills the journal with what the steps found, and with the verdict on each expectation."""
         result_of = self._scheduler.result
-        journal.runs = [
-            run_record(each.plan, each.modules, result_of) for each in self._combinations
-        ]
+        journal.runs = [run_record(each, result_of) for each in self._combinations]
         if self._comparisons:
             self._comparisons.record(journal.runs, self._scheduler)
         are_modules_sound = journal.succeeded
         for combination, run in zip(self._combinations, journal.runs, strict=True):
             plan, survey_of = combination.plan, partial(self._survey, combination)
-            for output, content, _ in _built_outputs(combination, run) if are_modules_sound else ():
-                for found in self._diagnostics_of(output, content, combination, run):
-                    report(run, plan, placed(found, output.origin, output.module))
+            for steps in _built_outputs(combination, run) if are_modules_sound else ():
+                for found in self._diagnostics_of(steps, combination, run):
+                    report(run, plan, placed(found, steps.output.origin, steps.output.module))
             for name in surveyed_modules(plan, self._options):
                 if run.modules[name].status == "built":
                     run.modules[name].survey = survey_of(name)
@@ -154,18 +183,19 @@ class _Execution:
         self._weigh_warnings(journal)
 
     def _diagnostics_of(
-        self, output: Output, content: Step | None, combination: Combination, run: Run
+        self, steps: OutputSteps, combination: Combination, run: Run
     ) -> Iterable[Diagnostic]:
-        """Those of the step that made an output's content. A plan can expect these too."""
-        if result := content and self._scheduler.result(content):
+        """Those of the steps that prepare an output. A plan can expect these too."""
+        for result in filter(None, map(self._scheduler.result, steps.preparation)):
             yield from result.diagnostics
-            if names := result.facts.value():
-                from linkplan.run.late_symbols import late_symbol_warnings
+        if names := steps.content and self._facts(steps.content, may_fail=True):
+            from linkplan.run.late_symbols import late_symbol_warnings
 
-                def library(name: str) -> Any:
-                    return combination.libraries[name].library.open()
+            def library(name: str) -> Any:
+                found = combination.libraries[name]
+                return found.library.open(map(self._scheduler.value, found.members))
 
-                yield from late_symbol_warnings(names, output, combination.plan, run, library)
+            yield from late_symbol_warnings(names, steps.output, combination.plan, run, library)
 
     def _text(self, combination: Combination, module: str) -> str:
         return str(self._facts(combination.texts[module]))
@@ -194,7 +224,7 @@ class _Execution:
             (run, each) for combination, run in runs for each in _built_outputs(combination, run)
         ]
         self._scheduler.run(each.write for _, each in outputs)
-        for run, (output, _, write) in outputs:
+        for run, (output, _, write, _) in outputs:
             if (size := self._facts(write)) is not None:
                 run.outputs.append(OutputRecord(output.module, output.file.as_posix(), size))
 
@@ -205,10 +235,14 @@ class _Execution:
                 self._inputs.members_of(Path(name))
             elif os.path.isfile(name):  # noqa: PTH113 (Path.is_file raises on a long name)
                 self._inputs.paths[Path(name)] = None
-        return [*self._file.files_read, *self._inputs.paths]
+        return [*self._file.files_read, *self._not_generated(self._inputs.paths)]
+
+    def _not_generated(self, paths: Iterable[Path]) -> list[Path]:
+        """To a build system, generated files are no inputs. What their programs read is."""
+        folder = self._file.plans[0].folder
+        return [path for path in paths if not generated_folder_of(path, folder)]
 
 
 def _built_outputs(combination: Combination, run: Run) -> list[OutputSteps]:
-    return [
-        each for each in combination.outputs if run.modules[each.output.module].status == "built"
-    ]
+    unbuilt = {name for name, module in run.modules.items() if module.status != "built"}
+    return [each for each in combination.outputs if unbuilt.isdisjoint(each.output.sources)]

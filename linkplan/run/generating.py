@@ -35,7 +35,9 @@ def generate_code_action(
             else:
                 has_other_code = True
         module = plan.modules.get(name)
-        has_other_code |= not module or bool(module.schedule and module.schedule.needs_tools)
+        has_other_code |= not (module or inputs) or bool(
+            module and module.schedule and module.schedule.needs_tools
+        )
     request = Request(output.format == "o", output.codegen, sources, has_other_code, plan.folder)
     environments = [environment_of(job.flags, job.folder) for _, job in sources]
     # Outputs that differ only in their names share the step.

@@ -8,14 +8,13 @@ All the combinations of a matrix go into one graph, and share the steps that the
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache, cached_property, partial
 from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from linkplan.diagnostics import Diagnostic, LinkplanError
-from linkplan.graphs import reached_from
 from linkplan.journal.record import combination_suffix
 from linkplan.load.formats import ImageChoice, Target
 from linkplan.load.serialization import deserialize, serialize
@@ -70,6 +69,8 @@ class OutputSteps(NamedTuple):
     output: Output
     content: Step | None  # None if the file is written straight from the module
     write: Step
+    # Their diagnostics are the output's. They run before the verdict, and `write` waits for it.
+    preparation: tuple[Step, ...] = ()
 
 
 class ToolUse(NamedTuple):
@@ -86,6 +87,7 @@ class Combination:
         self.plan = plan
         self.modules: dict[str, ModuleSteps] = {}  # each after its sources
         self.libraries: dict[str, LibrarySteps] = {}
+        self.compiled: dict[str, ModuleSteps] = {}  # the members of each library of sources
         self.outputs: list[OutputSteps] = []
         self.texts: dict[str, Step] = {}  # by module, for those that have `check` lines
         self.surveys: dict[str, Step] = {}  # by module, for those that may need one
@@ -94,8 +96,16 @@ class Combination:
         # To store a link takes as long as to link it again, which is all that a file of IR needs.
         self.stored = {name for edge in plan.edges for name in edge.sources}
         self.stored |= {
-            each.module for each in plan.outputs if FORMATS[each.format].made_from == "code"
+            each.module
+            for each in plan.outputs
+            if FORMATS[each.format].made_from in ("code", "template")
         }
+
+    def is_known_to_fail(self, name: str) -> bool:
+        """Whether making the graph has found an error in a module, or in a library's sources."""
+        if name in self.compiled:
+            return any(each.severity == "error" for each in self.compiled[name].diagnostics)
+        return name in self.modules and not self.modules[name].value
 
 
 class GraphBuilder:
@@ -118,16 +128,17 @@ class GraphBuilder:
         edges_into = defaultdict(list)
         for edge in plan.edges:
             edges_into[edge.destination].append(edge)
+        for library in plan.libraries.values():
+            if library.content:
+                self._add_library_sources(combination, library)
         for name in TopologicalSorter(source_names(plan)).static_order():
             combination.modules[name] = self._add_module(
                 combination, plan.modules[name], edges_into[name]
             )
         values = {name: each.value for name, each in combination.modules.items() if each.value}
         for output in plan.outputs:
-            if output.module in values:
-                combination.outputs.append(
-                    self._add_output(combination, output, values[output.module])
-                )
+            if not any(map(combination.is_known_to_fail, output.sources)):
+                combination.outputs.append(self._add_output(combination, output, values))
         surveyed = surveyed_modules(plan, self._options)
         for claim in plan.expectations:
             if claim.kind == "allow-undefined":  # a survey explains why it failed
@@ -153,9 +164,7 @@ class GraphBuilder:
     ) -> ModuleSteps:
         plan, name = combination.plan, module.name
         names = dict.fromkeys(source for edge in edges for source in edge.sources)
-        has_failed_source = any(
-            not combination.modules[each].value for each in names if each in plan.modules
-        )
+        has_failed_source = any(map(combination.is_known_to_fail, names))
         builtins = tuple(
             self._add_builtin(combination, source)
             for edge in edges
@@ -284,12 +293,26 @@ class GraphBuilder:
 
         return Compilations(self._inputs, self._graph)
 
+    def _add_library_sources(self, combination: Combination, library: LibraryPlan) -> None:
+        steps = combination.compiled[library.name] = ModuleSteps([], [], [])
+        sources = ModulePlan(library.name, library.content, depends=library.depends)
+        try:
+            [(members, _, warnings)] = self._input_groups(combination, sources, ())
+        except LinkplanError as failed:
+            members, warnings = [], failed.diagnostics
+        steps.inputs.extend(members)
+        steps.content_steps.extend(each.made_by for each in members if each.made_by)
+        steps.diagnostics.extend(warnings)
+
     def _add_library(self, combination: Combination, name: str) -> "LibrarySteps":
         from linkplan.run.libraries import add_library
 
         plan = combination.plan
+        compiled = combination.compiled[name].inputs if name in combination.compiled else []
         if (key := (plan.libraries[name], plan.llvm)) not in self._libraries:
-            self._libraries[key] = add_library(key[0], plan, self._inputs, self._graph)
+            self._libraries[key] = add_library(key[0], plan, compiled, self._inputs, self._graph)
+        if compiled:
+            combination.compiled[name].content_steps.extend(self._libraries[key].members)
         combination.libraries[name] = self._libraries[key]
         return self._libraries[key]
 
@@ -302,22 +325,52 @@ class GraphBuilder:
         step.subject = "its builtin bitcode"
         return self._graph.add(step)
 
-    def _add_output(self, combination: Combination, output: Output, module: Step) -> OutputSteps:
-        name, content = f"write {output.file}", None
-        makers = {"bitcode": self._bitcode_step, "code": self._code_step}
-        if make := makers.get(FORMATS[output.format].made_from):
-            content = self._graph.add(make(combination, output, module))
+    def _add_output(
+        self, combination: Combination, output: Output, modules: Mapping[str, Step]
+    ) -> OutputSteps:
+        name, content, module = f"write {output.file}", None, None
+        unlimited = output._replace(max_size=None)  # so that a new limit makes nothing again
+        preparation: list[Step] = []
+        if output.members:
+            from linkplan.run.packaging import archive_step
+
+            compiled = {name: steps.inputs for name, steps in combination.compiled.items()}
+            content, preparation = archive_step(
+                output, combination.plan, modules, compiled, self._inputs, self._graph
+            )
+        else:
+            module = modules[output.module]
+            makers = {
+                "bitcode": self._bitcode_step,
+                "code": self._code_step,
+                "template": self._template_step,
+            }
+            if make := makers.get(FORMATS[output.format].made_from):
+                content = self._graph.add(make(combination, unlimited, module))
+        taken = [content or modules[output.module]]
+        if output.max_size is not None:
+            from linkplan.run.packaging import size_step
+
+            taken.append(self._graph.add(size_step(output, content, module)))
         file = self._inputs.watcher and self._delivery.file_for(output)
         write = Step(
             "" if content else name,
             "writing",
-            WriteFile(output._replace(depends=()), str(file or ""), NotInKey(self._delivery.stage)),
-            (content or module,),
+            WriteFile(
+                unlimited._replace(depends=()), str(file or ""), NotInKey(self._delivery.stage)
+            ),
+            tuple(taken),
             digests={} if content else self._output_digests(output, combination.plan),
             caches="facts" if file else "nothing",
             runs_in="this process",
         )
-        return OutputSteps(output, content, self._graph.add(write))
+        preparation += filter(None, (content, *taken[1:]))
+        return OutputSteps(output, content, self._graph.add(write), tuple(preparation))
+
+    def _template_step(self, combination: Combination, output: Output, module: Step) -> Step:
+        from linkplan.run.packaging import template_step
+
+        return template_step(output, combination.plan, module, self._inputs)
 
     def _bitcode_step(self, combination: Combination, output: Output, module: Step) -> Step:
         return Step(
@@ -333,7 +386,7 @@ class GraphBuilder:
     def _code_step(self, combination: Combination, output: Output, module: Step) -> Step:
         from linkplan.run.generating import generate_code_action
 
-        plan, modules = combination.plan, combination.modules
+        plan, modules = combination.plan, combination.modules | combination.compiled
         names = linked_into(output.module, plan)
         linked = {name: modules[name].inputs if name in modules else [] for name in names}
         action = generate_code_action(output, plan, linked, self._inputs.toolchain(plan))
@@ -366,7 +419,7 @@ class GraphBuilder:
 
 def used_whole(plan: Plan) -> set[str]:
     """The modules of which something takes every definition."""
-    names = {output.module for output in plan.outputs}
+    names = {name for output in plan.outputs for name in output.sources}
     names |= {claim.module for claim in plan.expectations if claim.kind == "check"}
     for edge in plan.edges:
         if edge.kind != "import" and not edge.options.only_needed and edge.options.symbols is None:
@@ -381,7 +434,12 @@ def only_relocated(plan: Plan) -> set[str]:
     """
     sources = {name for edge in plan.edges for name in edge.sources}
     as_bitcode = {output.module for output in plan.outputs if output.format in ("bc", "h")}
-    as_text = {output.module for output in plan.outputs if output.format not in ("bc", "h")}
+    as_text = {
+        name
+        for output in plan.outputs
+        if output.format not in ("bc", "h") or output.max_size is not None
+        for name in output.sources
+    }
     as_text |= {claim.module for claim in plan.expectations if claim.kind == "check"}
     for name, module in plan.modules.items():
         if module.attributes or (module.schedule and not module.schedule.needs_only_headers):
@@ -394,17 +452,6 @@ def only_relocated(plan: Plan) -> set[str]:
             as_text.update(edge.sources)
     unchanged = {name for name in files if not plan.modules[name].schedule}
     return linked | (sources & unchanged) - destinations - as_text
-
-
-def narrowed(plan: Plan, module: str) -> Plan:
-    """The plan that builds only `module`, or else every module, and writes and expects nothing."""
-    plan = plan._replace(outputs=(), reports=(), expectations=())
-    if module not in plan.modules or plan.context == "shared":
-        return plan
-    needed = reached_from([module], source_names(plan).__getitem__)
-    modules = {name: each for name, each in plan.modules.items() if name in needed}
-    edges = tuple(edge for edge in plan.edges if edge.destination in needed)
-    return plan._replace(modules=modules, edges=edges)
 
 
 def report_files(plan: Plan, options: RunOptions) -> list[Path]:

@@ -18,7 +18,7 @@ from linkplan.ir.input_file import InputFile
 from linkplan.load.formats import ImageChoice, Member, read_input, unpack
 from linkplan.load.modules import open_input
 from linkplan.load.serialization import deserialize, serialize_for_linking, serialize_for_searching
-from linkplan.plan.model import InlineIR, Plan
+from linkplan.plan.model import GENERATED_FOLDER, InlineIR, Plan
 from linkplan.run.options import STANDARD_STREAM, Direct, RunOptions
 from linkplan.run.step import Codec, Context, NotInKey, Outcome, Step, digest, key_of
 from linkplan.toolchain.tools import Toolchain
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 # Bitcode that linkplan cannot read goes through these. Only reading it tells whether any does.
 TRANSLATORS = ("llvm-as", "llvm-dis")
 TEXT_FOR_BITCODE = 5  # about how many times larger a module is as text
+# The last part of the real path of `$(generated)`. No message or output has the parts before it.
+GENERATED_FOLDER_NAME = "linkplan-generated"
 
 # For a byte of IR text.
 _SECONDS_TO_PARSE, _SECONDS_TO_DECODE, _SECONDS_TO_VERIFY = 2e-8, 2e-7, 2e-7
@@ -204,7 +206,16 @@ def inline_input(content: InlineIR) -> Input:
 
 def shown(path: Path, folder: Path) -> str:
     """What messages call an input. It starts from the plan's `folder`, wherever the plan is run."""
+    if generated := generated_folder_of(path, folder):
+        return f"{GENERATED_FOLDER}/{path.relative_to(generated).as_posix()}"
     return "<stdin>" if path == STANDARD_STREAM else path_within(path, folder)
+
+
+def generated_folder_of(path: Path, plan_folder: Path) -> Path | None:
+    """The real `$(generated)`, if `path` is that or is in it."""
+    if GENERATED_FOLDER_NAME not in path.parts or GENERATED_FOLDER_NAME in plan_folder.parts:
+        return None
+    return Path(*path.parts[: path.parts.index(GENERATED_FOLDER_NAME) + 1])
 
 
 class Read(NamedTuple):

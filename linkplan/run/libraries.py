@@ -6,9 +6,9 @@ it. Text has to be parsed even for that. So when there is a cache, each member i
 its own, and so has a very large one in bitcode, whose index is worth keeping.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -23,7 +23,7 @@ from linkplan.load.serialization import deserialize, serialize_for_searching
 from linkplan.plan.model import LibraryPlan, Plan
 from linkplan.run.inputs import Input, Inputs, shown
 from linkplan.run.options import RunOptions
-from linkplan.run.step import Context, Graph, NotInKey, Outcome, Step, digest
+from linkplan.run.step import PLAIN, Action, Context, Graph, NotInKey, Outcome, Step, digest
 from linkplan.toolchain.tools import Toolchain
 
 if TYPE_CHECKING:
@@ -32,7 +32,8 @@ if TYPE_CHECKING:
 _LARGE_BITCODE = 2_000_000  # bytes
 _SECONDS_A_BYTE = 2e-7
 
-# The value of a member's step: its name, its digest, and its `InputFile` serialized.
+# The value of a member's step: its name, its digest, and its `InputFile` serialized. A compiled
+# member has its library's name in place of the digest.
 ReadMember = tuple[str, str, bytes]
 
 
@@ -48,7 +49,10 @@ class Library:
     _opened: "ModuleLibrary | None" = field(default=None, init=False)
 
     def open(self, members: Iterable[ReadMember] = ()) -> "ModuleLibrary":
-        if not self._opened:
+        if not self._opened and self.plan.kind == "compile":
+            own = [(name, content) for name, owner, content in members if owner == self.plan.name]
+            self._opened = compiled_library(self.plan.name, own, _deserialized)
+        elif not self._opened:
             read = {(name, identity): serialized for name, identity, serialized in members}
             self._opened = opened_library(self.plan, self.folder, partial(self._load, read))
         return self._opened
@@ -93,7 +97,11 @@ class LibrarySteps(NamedTuple):
     reads: list[str]
 
 
-def add_library(library: LibraryPlan, plan: Plan, inputs: Inputs, graph: Graph) -> LibrarySteps:
+def add_library(
+    library: LibraryPlan, plan: Plan, compiled: Sequence[Input], inputs: Inputs, graph: Graph
+) -> LibrarySteps:
+    """`compiled` are the members of a library of sources."""
+    library = library._replace(content=None, depends=())  # a link sees only what clang made
     options, is_folder = inputs.options, library.kind == "dir"
     files = inputs.members_of(library.paths[0]) if is_folder else library.paths
     verifies = options.verifies(is_bitcode=False), options.verifies(is_bitcode=True)
@@ -101,6 +109,10 @@ def add_library(library: LibraryPlan, plan: Plan, inputs: Inputs, graph: Graph) 
     steps = LibrarySteps(
         Library(library, plan.folder, inputs.toolchain(plan), *verifies), [], {}, reads
     )
+    for each in compiled:
+        read = inputs.read_step(each, plan, library.name, is_whole=True, as_sections=False)
+        action = PrepareCompiled(library.name, each.name, read.action)
+        steps.members.append(graph.add(replace(read, action=action, value_codec=PLAIN)))
     for member, file in library.replaced:
         steps.digests[f"`{shown(file, plan.folder)}`, in place of `{member}`"] = inputs.digest(file)
         reads.append(str(file))
@@ -137,6 +149,35 @@ def opened_library(library: LibraryPlan, folder: Path, load: "Loader") -> "Modul
     [(name, path)] = paths.items()
     replaced = {member: (shown(file, folder), file) for member, file in library.replaced}
     return folder_library(library.name, path, name, load, replaced, images)
+
+
+def compiled_library(
+    name: str, members: Iterable[tuple[str, bytes]], load: "Loader"
+) -> "ModuleLibrary":
+    """A compilation database may have one source twice, with different flags."""
+    from linkplan.load.libraries import files_library
+
+    files: dict[str, bytes] = {}
+    for member, content in members:
+        files[f"{member} #{len(files) + 1}" if member in files else member] = content
+    return files_library(name, files, load)
+
+
+def _deserialized(content: bytes, name: str, **_: object) -> InputFile:
+    return deserialize(content).called(name)
+
+
+class PrepareCompiled(NamedTuple):
+    """Reads what clang made of one source of a library. The value is a `ReadMember`."""
+
+    library: str
+    name: str
+    read: Action
+
+    def run(self, context: Context) -> Outcome:
+        outcome = self.read.run(context)
+        member = self.name, self.library, serialize_for_searching(outcome.value)
+        return outcome._replace(value=member)
 
 
 def _member_step(member: Input, library: str, subject: str, options: RunOptions) -> Step:

@@ -7,7 +7,6 @@ make, so it has no first step and is streamed.
 """
 
 import hashlib
-import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from operator import call
@@ -18,7 +17,7 @@ from linkplan.ir.layout import Layout
 from linkplan.ir.module import TopLevel
 from linkplan.ir.names import quote
 from linkplan.ir.text.writer import module_parts, module_text
-from linkplan.plan.model import Output
+from linkplan.plan.model import Output, c_name
 from linkplan.run.step import Context, NotInKey, Outcome
 from linkplan.target.sections import assign_sections, has_section_markers
 from linkplan.toolchain.tools import Toolchain
@@ -31,7 +30,7 @@ _BYTES_A_LINE = 16
 
 class Format(NamedTuple):
     # The first step, which is made by `graph.py`. With "module", the file is written from that.
-    made_from: Literal["module", "bitcode", "code"]
+    made_from: Literal["module", "bitcode", "code", "members", "template"]
     # The file's bytes, from that step's value, the output, and the number of processes to use.
     chunks: Callable[[Any, Output, int], Iterable[bytes]]
     optional_tools: tuple[str, ...] = ()  # the programs that it uses if they are installed
@@ -48,7 +47,7 @@ def _unchanged(content: bytes, output: Output, jobs: int) -> list[bytes]:
 
 
 def _c_array(content: bytes, output: Output, jobs: int) -> Iterator[bytes]:
-    name = re.sub(r"\W|^(?=\d)", "_", output.file.stem, flags=re.ASCII)
+    name = output.name or c_name(output.file.stem)
     rows = (
         f"  0x{content[start : start + _BYTES_A_LINE].hex(' ').replace(' ', ', 0x')},\n"
         for start in range(0, len(content), _BYTES_A_LINE)
@@ -69,6 +68,8 @@ FORMATS = {
     "o": Format("code", _unchanged, ("llvm-nm",)),
     "s": Format("code", _unchanged),
     "ptx": Format("code", _unchanged),
+    "a": Format("members", _unchanged, ("llvm-as",)),
+    "template": Format("template", _unchanged, ("llvm-as",)),
 }
 
 

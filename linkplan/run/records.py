@@ -17,7 +17,7 @@ from linkplan.plan.model import (
     source_names,
 )
 from linkplan.run.building import Facts, Stage
-from linkplan.run.graph import ModuleSteps
+from linkplan.run.graph import Combination, ModuleSteps
 from linkplan.run.step import Result, Step
 
 if TYPE_CHECKING:
@@ -30,13 +30,15 @@ def _new_run(plan: Plan) -> Run:
         EdgeRecord(e.number, e.kind, e.sources, e.destination, _in_words(e), e.origin.place)
         for e in plan.edges
     ]
-    return Run(dict(plan.combination), libraries=list(plan.libraries), edges=edges)
+    archives = {each.file.as_posix(): each.members for each in plan.outputs if each.members}
+    return Run(dict(plan.combination), {}, list(plan.libraries), edges, archives=archives)
 
 
-def dry_run_record(plan: Plan, modules: dict[str, ModuleSteps]) -> Run:
+def dry_run_record(combination: Combination) -> Run:
     """It has only what making the graph has reported."""
+    plan, modules = combination.plan, combination.modules
     run = _new_run(plan)
-    for diagnostic in plan.warnings:
+    for diagnostic in (*plan.warnings, *_of_libraries(combination, lambda _: None)):
         report(run, plan, diagnostic)
     for name, steps in modules.items():
         for found in steps.diagnostics:
@@ -44,12 +46,11 @@ def dry_run_record(plan: Plan, modules: dict[str, ModuleSteps]) -> Run:
     return run
 
 
-def run_record(
-    plan: Plan, modules: dict[str, ModuleSteps], result_of: Callable[[Step], Result | None]
-) -> Run:
+def run_record(combination: Combination, result_of: Callable[[Step], Result | None]) -> Run:
+    plan, modules = combination.plan, combination.modules
     run = _new_run(plan)
     origins = {edge.number: edge.origin for edge in plan.edges}
-    found = list(plan.warnings)
+    found = [*plan.warnings, *_of_libraries(combination, result_of)]
     records = {}
     for name, steps in modules.items():
         records[name], findings = _module_record(plan.modules[name], steps, result_of)
@@ -98,12 +99,27 @@ def placed(diagnostic: Diagnostic, origin: Origin, module: str) -> Diagnostic:
     return origin.locate(diagnostic)
 
 
+def content_diagnostics(
+    steps: ModuleSteps, result_of: Callable[[Step], Result | None]
+) -> list[Diagnostic]:
+    """What listing, compiling and reading the inputs has reported."""
+    results = filter(None, map(result_of, steps.content_steps))
+    return [*steps.diagnostics, *(found for each in results for found in each.diagnostics)]
+
+
+def _of_libraries(
+    combination: Combination, result_of: Callable[[Step], Result | None]
+) -> Iterator[Diagnostic]:
+    for name, steps in combination.compiled.items():
+        origin = combination.plan.libraries[name].origin
+        yield from (placed(found, origin, name) for found in content_diagnostics(steps, result_of))
+
+
 def _module_record(
     module: ModulePlan, steps: ModuleSteps, result_of: Callable[[Step], Result | None]
 ) -> tuple[ModuleRecord, list[tuple[Stage, Diagnostic]]]:
     record = ModuleRecord(module.name, "skipped", [each.name for each in steps.inputs])
-    read = filter(None, map(result_of, steps.content_steps))
-    own = [*steps.diagnostics, *(found for each in read for found in each.diagnostics)]
+    own = content_diagnostics(steps, result_of)
     findings: list[tuple[Stage, Diagnostic]] = [("content", found) for found in own]
     if module.errors or any(found.severity == "error" for found in own):
         record.status = "failed"

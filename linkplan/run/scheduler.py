@@ -21,9 +21,10 @@ from typing import TYPE_CHECKING, Any
 
 from linkplan.diagnostics import LinkplanError, out_of_memory
 from linkplan.host import usable_processes
-from linkplan.journal.record import StepRecord
+from linkplan.journal.record import StepRecord, ToolRecord
 from linkplan.run.options import RunOptions
 from linkplan.run.step import PLAIN, Codec, Context, Graph, Outcome, Payload, Result, Step
+from linkplan.toolchain.process import recording_tools
 
 if TYPE_CHECKING:
     from linkplan.run.cache import StepCache
@@ -90,6 +91,11 @@ class Scheduler:
         results = filter(None, map(self._results.get, self._graph.steps))
         return list(dict.fromkeys(file for result in results for file in result.read))
 
+    def tools_used(self) -> list[ToolRecord]:
+        """The programs of LLVM that made the results, in this run or in an earlier one."""
+        results = filter(None, self._results.values())
+        return sorted({ToolRecord(*tool) for result in results for tool in result.tools})
+
     def records(self) -> list[StepRecord]:
         """Why each step ran, would run, or did not have to."""
         records: dict[str, StepRecord] = {}
@@ -150,6 +156,7 @@ class Scheduler:
         inputs = [found for found in map(self._results.get, step.inputs) if found]
         size, has_failed = _size(step, inputs) + outcome.size, outcome.value is None
         result = Result(has_failed, outcome.facts, outcome.diagnostics, outcome.read, size)
+        result = result._replace(tools=outcome.tools)
         if has_failed:
             return result
         if self._cache:
@@ -307,7 +314,8 @@ class _Runner:
     ) -> Outcome:
         """Returns the step's outcome, with its value and its facts as payloads."""
         try:
-            outcome = step.action.run(Context([each.value() for each in inputs], jobs))
+            with recording_tools() as started:
+                outcome = step.action.run(Context([each.value() for each in inputs], jobs))
             if outcome.value is not None:
                 value = self._payload(step.value_codec, number, outcome.value, serializes)
                 outcome = outcome._replace(value=value)
@@ -317,7 +325,10 @@ class _Runner:
             outcome = Outcome(diagnostics=(out_of_memory(),))
         if serializes and step.value_codec.series:
             gc.collect(0)  # a bitcode decoder is a cycle, and its memory is better used again
-        return outcome._replace(facts=Payload(step.facts_codec, value=outcome.facts))
+        # A tool that refused the IR, which a later LLVM's then took, had no part in the result.
+        used = (tool for tool, succeeded in started.items() if succeeded or outcome.value is None)
+        tools = [(tool.program, tool.version, tool.path) for tool in used]
+        return outcome._replace(facts=Payload(step.facts_codec, value=outcome.facts), tools=tools)
 
     def run_remotely(
         self, step: Step, number: int, inputs: Sequence[Payload], sends_value: bool

@@ -45,6 +45,7 @@ class Outcome(NamedTuple):
     # is what Ninja calls `restat`. Otherwise they rerun whenever this step's key changes.
     digest: str = ""
     size: int = 0  # is added to `Step.size`, where only running can tell
+    tools: Sequence[tuple[str, int, str]] = ()  # as `ToolRecord`s; the scheduler fills this in
 
 
 class Action(Protocol):
@@ -124,6 +125,7 @@ class Result(NamedTuple):
     read: Sequence[str]  # as in `Outcome`
     size: int  # including that of its inputs
     digest: str = ""  # what the keys of later steps hold for this one
+    tools: Sequence[tuple[str, int, str]] = ()  # as in `Outcome`
 
 
 class Graph:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from linkplan.diagnostics import Diagnostic, LinkplanError, failure, warning
+from linkplan.ir.names import quote
 from linkplan.toolchain.clang_log import ClangLog, files_in_depfile
 from linkplan.toolchain.compile_commands import value_of
 from linkplan.toolchain.dependencies import Dependencies, find_dependencies, is_read_by_clang
@@ -52,14 +53,18 @@ class Compiled(NamedTuple):
 
 
 def compile_source(
-    job: CompileJob, toolchain: Toolchain, builtins: Sequence[bytes] = ()
+    job: CompileJob, toolchain: Toolchain, builtins: Sequence[bytes] = (), generated: str = ""
 ) -> Compiled:
-    """clang takes what the source needs from `builtins`, which are bitcode, before it optimises."""
+    """clang takes what the source needs from `builtins`, which are bitcode, before it optimises.
+
+    `generated` is a folder that moves from run to run, so the IR calls it just `generated`.
+    """
     tool = clang_for(job, toolchain, max(map(_producer_of, builtins), default=0))
     clang, log, folder = _Clang(tool, job), ClangLog(), Path(job.folder)
     with scratch_folder() as scratch:
         depfile = Path(scratch, "included.d")
         arguments = ["-S", "-emit-llvm", *_coverage_flags(job)]
+        arguments += [f"-ffile-prefix-map={generated}=generated"] if generated else []
         for number, builtin in enumerate(builtins):
             (file := Path(scratch, f"builtin-{number}.bc")).write_bytes(builtin)
             arguments += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(file)]
@@ -76,7 +81,27 @@ def compile_source(
         )
     listed = list(dict.fromkeys([job.source, *listed]))
     dependencies = find_dependencies(listed, job.flags, folder, log, text, clang.preprocess)
+    if generated:
+        text, warnings = _without_folder(generated, job, text, warnings)
     return Compiled(text, tool.version, dependencies, warnings)
+
+
+def _without_folder(
+    generated: str, job: CompileJob, text: bytes, warnings: Sequence[Diagnostic]
+) -> tuple[bytes, tuple[Diagnostic, ...]]:
+    """`-ffile-prefix-map` reaches neither the module's own name nor clang's messages."""
+
+    def renamed(words: str) -> str:
+        return words.replace(generated, "generated")
+
+    if job.source.startswith(generated):
+        name = quote(renamed(job.source)).encode()
+        header = b"; ModuleID = %s\nsource_filename = %s" % (name, name)
+        text = re.sub(rb"\A.*\nsource_filename = .*", lambda _: header, text)
+    return text, tuple(
+        one._replace(message=renamed(one.message), notes=tuple(map(renamed, one.notes)))
+        for one in warnings
+    )
 
 
 def driver_listing(job: CompileJob, tool: Tool, arguments: Sequence[str]) -> bytes:

@@ -20,6 +20,18 @@ class _Echo(NamedTuple):
 
 
 _echo: ContextVar[_Echo | None] = ContextVar("echo", default=None)
+_started: ContextVar["dict[Tool, bool] | None"] = ContextVar("started", default=None)
+
+
+@contextmanager
+def recording_tools() -> Iterator[dict["Tool", bool]]:
+    """Collects each of LLVM's tools that runs meanwhile, with whether it ever succeeded."""
+    started: dict[Tool, bool] = {}
+    token = _started.set(started)
+    try:
+        yield started
+    finally:
+        _started.reset(token)
 
 
 @contextmanager
@@ -104,6 +116,8 @@ class Tool(NamedTuple):
             )
         except (OSError, ValueError) as problem:
             raise failed(f"could not be started: {problem}") from None
+        if self.version and (started := _started.get()) is not None:
+            started[self] = started.get(self) or not done.returncode
         said = _quoted(messages_in(done.stderr.replace(os.linesep.encode(), b"\n")))
         if done.returncode:
             ending = "failed" if done.returncode > 0 else f"died of signal {-done.returncode}"

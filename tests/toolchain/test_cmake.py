@@ -76,3 +76,26 @@ def test_a_project_for_gcc_with_one_library_built_twice(project):
     assert execute(project.read("out/client.ll"), project.folder).returncode == 41
     project.plan("modules: {a: {compile-commands: twice/build/compile_commands.json, flags: -fxy}}")
     assert "unknown argument: '-fxy'" in project.run().err
+
+
+def test_an_unused_member_of_a_static_library_runs_no_constructor(project):
+    project.write("app/main.c", "int get(void); int main(void) { return get(); }")
+    project.write("app/used.c", "int state = 3; int get(void) { return state; }")
+    project.write(
+        "app/idle.c", "extern int state; __attribute__((constructor)) void set(void) { state = 9; }"
+    )
+    project.write(
+        "app/CMakeLists.txt",
+        """
+        cmake_minimum_required(VERSION 3.16)
+        project(app C)
+        add_library(util STATIC used.c idle.c)
+        add_executable(app main.c)
+        target_link_libraries(app util)
+        """,
+    )
+    settings = f"-DCMAKE_C_COMPILER={need('clang-14')}", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"
+    tool("cmake", "-S", "app", "-B", "app/build", *settings)
+    project.linkplan("init", "app/build")
+    assert project.linkplan("run", "app/build/build.plan.yaml", "--out-dir", "out").status == 0
+    assert execute(project.read("out/app.ll"), project.folder).returncode == 3

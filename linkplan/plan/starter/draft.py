@@ -13,23 +13,25 @@ Keys = dict[str, str | list[str]]
 class Draft:
     description: str
     programs: dict[str, Keys] = field(default_factory=dict)  # each is written out
-    parts: dict[str, Keys] = field(default_factory=dict)  # modules that any program may need
-    libraries: dict[str, Keys] = field(default_factory=dict)
+    libraries: dict[str, Keys] = field(default_factory=dict)  # any program may need them
     defined: str = "main"  # what each program is expected to define, if anything
     left_out: list[str] = field(default_factory=list)  # files, each with the reason
 
     def add(self, section: dict[str, Keys], wanted_name: str, keys: Keys) -> None:
         name = re.sub(r"\W", "-", wanted_name, flags=re.ASCII).strip("-") or "program"
-        sections = self.programs, self.parts, self.libraries
+        sections = self.programs, self.libraries
         is_taken = any(name in one for one in sections)
         section[f"{name}.{sum(map(len, sections)) + 1}" if is_taken else name] = keys
 
     def text(self) -> str:
         plan = {
             "libraries": _spelled(self.libraries),
-            "modules": _spelled(self.programs | self.parts),
+            "modules": _spelled(self.programs),
             "edges": [
-                self._edge_into(name) for name in self.programs if self.parts or self.libraries
+                # Whole members, so that a program behaves as the one that a native linker makes.
+                {"from": list(self.libraries), "to": name, "take": "members"}
+                for name in self.programs
+                if self.libraries
             ],
             "outputs": [{"module": name, "file": f"{name}.ll"} for name in self.programs],
             "expect": [
@@ -42,10 +44,6 @@ class Draft:
         head += [f"# Left out {printable(reason)}." for reason in self.left_out]
         sections = (plan_yaml({key: value}) for key, value in plan.items() if value)
         return "\n".join([*head, "", *sections])
-
-    def _edge_into(self, program: str) -> dict[str, object]:
-        edge: dict[str, object] = {"from": [*self.parts, *self.libraries], "to": program}
-        return edge | {"only-needed": True} if self.parts else edge
 
 
 def _spelled(section: dict[str, Keys]) -> dict[str, Keys]:

@@ -13,7 +13,8 @@ from linkplan.plan.starter.draft import Draft, Keys
 from linkplan.toolchain.compile_commands import DatabaseEntry, parse_compile_commands
 
 _DEFINES_MAIN = re.compile(rb"(?:^|\b(?:int|void|auto)[ \t]+)main[ \t]*\([^;{]{0,200}\{", re.M)
-_CMAKE_TARGET = re.compile(r"CMakeFiles/([^/]+)\.dir/")
+# The folder that CMake or Meson makes for the objects of one target.
+_TARGET = re.compile(r"(?:CMakeFiles/(?=[^/]+\.dir/)|(?:^|/)(?=[^/]+\.p/))([^/]+)\.(dir|p)/")
 
 
 def draft_for_database(file: str, path: Path, folder: Path) -> Draft:
@@ -27,7 +28,8 @@ def draft_for_database(file: str, path: Path, folder: Path) -> Draft:
     mains = [entry for entry in entries if _defines_main(entry.source)]
     # A library that is built both static and shared has each source twice.
     has_repeats = len({entry.source for entry in entries}) < len(entries)
-    if len(mains) <= 1 and not has_repeats:
+    targets = {found[1] for entry in entries if (found := _TARGET.search(entry.output))}
+    if len(mains) <= 1 and not has_repeats and not (mains and len(targets) > 1):
         draft.add(draft.programs, "linked", {"compile-commands": file})
         draft.defined = "main" if mains else ""
         return draft
@@ -37,7 +39,7 @@ def draft_for_database(file: str, path: Path, folder: Path) -> Draft:
     for (name, glob), members in groups.items():
         globs = [glob] if glob else [_relative(entry.source, folder) for entry in members]
         is_program = not mains or any(entry in mains for entry in members)
-        section = draft.programs if is_program else draft.parts
+        section = draft.programs if is_program else draft.libraries
         draft.add(section, name, {"compile-commands": file, "entries": globs})
     draft.defined = "main" if mains else ""
     return draft
@@ -55,7 +57,7 @@ def draft_for_sources(files: Mapping[str, Path], headers: Iterable[str]) -> Draf
         for file in mains:
             draft.add(draft.programs, PurePath(file).stem, compiled([file]))
         if others := [file for file in files if file not in mains]:
-            draft.add(draft.parts, "common", compiled(others))
+            draft.add(draft.libraries, "common", compiled(others))
     elif files:
         draft.add(draft.programs, "linked", compiled(files))
         draft.defined = "main" if mains else ""
@@ -67,9 +69,9 @@ def _defines_main(source: Path) -> bool:
 
 
 def _group_of(entry: DatabaseEntry, is_main: bool, folder: Path) -> tuple[str, str]:
-    """The name of its module, and a glob for all of that module's entries, if there is one."""
-    if target := _CMAKE_TARGET.search(entry.output):
-        return target[1], f"**/{target[1]}.dir/**"
+    """The name of its module or library, and a glob for all of its entries, if there is one."""
+    if target := _TARGET.search(entry.output):
+        return target[1], f"**/{target[1]}.{target[2]}/**"
     return (entry.source.stem, _relative(entry.source, folder)) if is_main else ("common", "")
 
 

@@ -81,7 +81,8 @@ def _graph(run: RunOverview) -> tuple[list[Box], Links]:
                     (numbers[source], numbers[edge.destination]), (edge.kind, edge.options)
                 )
     for output in run.record.outputs:
-        links[numbers[output.module], len(boxes)] = ("output", "")
+        for source in run.record.sources_of(output):
+            links[numbers[source], len(boxes)] = ("output", "")
         boxes.append(Box("output", output.file, byte_size(output.size), output.module))
     return boxes, links
 

@@ -1,0 +1,224 @@
+"""Makes the files of a plan's `generated` section. This comes before every other step.
+
+Each file is a step in a small graph of its own. Once they have run, the plan is given the real
+folder in place of `$(generated)`, and to the rest of the run these are files like any other.
+
+That folder is in the cache, and is the same from one run to the next. So a source is compiled again
+only if a generated file that it read has changed.
+"""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import fields, is_dataclass, replace
+from graphlib import TopologicalSorter
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from linkplan.diagnostics import Diagnostic, LinkplanError, error
+from linkplan.host import lock_file
+from linkplan.journal.record import StepRecord, combination_suffix
+from linkplan.plan.model import (
+    GENERATED_FOLDER,
+    Expectation,
+    GeneratedFile,
+    InlineIR,
+    Origin,
+    Plan,
+    PlanFile,
+)
+from linkplan.plan.selection import compiles_with_generated
+from linkplan.run.cache import Cache, StepCache
+from linkplan.run.delivery import write_whole
+from linkplan.run.inputs import GENERATED_FOLDER_NAME, Inputs
+from linkplan.run.options import RunOptions
+from linkplan.run.scheduler import Scheduler
+from linkplan.run.step import Context, Graph, Outcome, Step, digest, key_of
+from linkplan.run.watcher import Watcher
+from linkplan.toolchain.process import Tool, scratch_folder
+
+_NOT_PLACED = (Origin, Diagnostic, InlineIR, Expectation)  # their text names no file
+_SECONDS_A_PROGRAM = 0.2
+_SECONDS_UNUSED = 30 * 24 * 3600  # after which a plan's folder is taken out of the cache
+
+
+class Generation(NamedTuple):
+    plan_file: PlanFile  # with real paths, and with the programs' warnings among its own
+    steps: list[StepRecord]
+    read: list[Path]
+
+
+@contextmanager
+def generated_files(plan_file: PlanFile, options: RunOptions) -> Iterator[Generation]:
+    """The files exist inside the `with`. Raises if a program is refused, is missing or fails."""
+    _require_programs(plan_file.plans, options)
+    folder = plan_file.plans[0].folder
+    graph, watcher = Graph(folder), Watcher(folder) if options.cache_dir else None
+    inputs, cache = Inputs(options, None, watcher), None
+    if watcher:
+        store = Cache(options.cache_dir, read_only=options.dry_run)
+        identity = plan_file.name, plan_file.files_read[:1], "generated"
+        cache = StepCache(store, watcher, graph, identity)
+    with ExitStack() as stack:
+        # Runs of the matrix that generate the same files share a folder.
+        folders: dict[tuple[GeneratedFile, ...], Path] = {}
+        steps: dict[tuple[GeneratedFile, ...], dict[GeneratedFile, Step]] = {}
+        for plan in plan_file.plans:
+            if plan.generated and plan.generated not in folders:
+                key = key_of(plan.folder, plan_file.name, dict(plan.combination))
+                folders[plan.generated] = _claim_folder(key, options, stack)
+                steps[plan.generated] = _add_steps(plan, folders[plan.generated], inputs, graph)
+            if plan.generated and compiles_with_generated(plan) and not options.dry_run:
+                _remove_others(folders[plan.generated], plan.generated)
+        scheduler = Scheduler(graph, cache, options)
+        scheduler.run(graph.steps)
+        if cache:
+            cache.close()
+        records, plans = scheduler.records(), []
+        for plan in plan_file.plans:
+            if files := plan.generated:
+                said = list(_diagnostics(steps[files], scheduler))
+                if any(found.severity == "error" for found in said):
+                    raise LinkplanError(*said)
+                is_unmade = options.dry_run and any(record.ran for record in records)
+                real = _stand_ins(files, stack) if is_unmade else folders[files]
+                placed = _placed(plan._replace(generated=(), generated_folder=real), real)
+                plans.append(placed._replace(warnings=(*plan.warnings, *said)))
+            else:
+                plans.append(plan)
+        yield Generation(plan_file._replace(plans=tuple(plans)), records, list(inputs.paths))
+
+
+class Generate(NamedTuple):
+    """Runs a program, and writes its standard output to `file`.
+
+    Later steps depend on the digest of that, so they rerun only if it prints something else.
+    """
+
+    command: tuple[str, ...]
+    folder: Path  # where it starts
+    file: Path
+    subject: str
+
+    def run(self, context: Context) -> Outcome:
+        program, *arguments = self.command
+        made = Tool(program, program, 0).run(arguments, self.subject, folder=str(self.folder))
+        write_whole(self.file, made.content)
+        written = digest(made.content)
+        wrote = ((str(self.file), written),)
+        return Outcome(True, diagnostics=made.warnings, wrote=wrote, digest=written)
+
+
+def _require_programs(plans: Sequence[Plan], options: RunOptions) -> None:
+    refusals: dict[str, Diagnostic] = {}
+    for plan in plans:
+        for file, (program, *_), _, origin in plan.generated:
+            need = f"`{program}` is needed for {GENERATED_FOLDER}/{file.as_posix()}"
+            path = str(plan.folder / program) if "/" in program else program
+            if not options.tools:
+                advice = "leave out --no-tools if you trust the plan"
+                found = error("tools-refused", f"{need}, and --no-tools forbids it", help=advice)
+            elif "/" in program and not shutil.which(path):
+                advice = "make it executable, or put its interpreter before it"
+                found = error("tool-missing", f"{need}, and is not a program", help=advice)
+            elif not shutil.which(path):
+                advice = "install it; a program in the plan's folder is written `./NAME`"
+                found = error("tool-missing", f"{need}, and is not on PATH", help=advice)
+            else:
+                continue
+            refusals.setdefault(program, origin.locate(found))
+    if refusals:
+        raise LinkplanError(*refusals.values())
+
+
+def _add_steps(plan: Plan, folder: Path, inputs: Inputs, graph: Graph) -> dict[GeneratedFile, Step]:
+    by_path = {plan.folder / GENERATED_FOLDER / one.file: one for one in plan.generated}
+    earlier = {
+        one: [by_path[path] for path in one.depends if path in by_path] for one in plan.generated
+    }
+    steps: dict[GeneratedFile, Step] = {}
+    for one in TopologicalSorter(earlier).static_order():
+        name, read = one.file.as_posix(), [path for path in one.depends if path not in by_path]
+        subject = f"{GENERATED_FOLDER}/{name}"
+        step = Step(
+            f"generate {name}{combination_suffix(plan.combination)}",
+            "generating",
+            Generate(_placed(one.command, folder), plan.folder, folder / one.file, subject),
+            tuple(map(steps.__getitem__, earlier[one])),
+            f"`{subject}`",
+            inputs.digests(read, plan),
+            reads=tuple(map(str, read)),
+            runs_in="this machine",
+            seconds=_SECONDS_A_PROGRAM,
+        )
+        steps[one] = graph.add(step)
+    return steps
+
+
+def _diagnostics(steps: Mapping[GeneratedFile, Step], scheduler: Scheduler) -> Iterator[Diagnostic]:
+    for file, step in steps.items():
+        if result := scheduler.result(step):
+            yield from map(file.origin.locate, result.diagnostics)
+
+
+def _claim_folder(key: str, options: RunOptions, stack: ExitStack) -> Path:
+    """The plan's folder in the cache. If there is none, or another run has it, a temporary one."""
+    if options.cache_dir:
+        # Hidden, so that no glob finds these files if the cache is in the plan's folder.
+        home = options.cache_dir.absolute() / ".generated" / key[:32]
+        if options.dry_run:
+            return home / GENERATED_FOLDER_NAME
+        with suppress(OSError):
+            if not home.exists():
+                _remove_unused(home.parent)
+            (home / GENERATED_FOLDER_NAME).mkdir(parents=True, exist_ok=True)
+            lock_file(stack.enter_context((home / "lock").open("wb")).fileno())
+            os.utime(home)
+            return home / GENERATED_FOLDER_NAME
+    return Path(stack.enter_context(scratch_folder()), GENERATED_FOLDER_NAME)
+
+
+def _remove_unused(homes: Path) -> None:
+    for lock in homes.glob("[0-9a-f]" * 32 + "/lock"):
+        if lock.parent.stat().st_mtime < time.time() - _SECONDS_UNUSED:
+            shutil.rmtree(lock.parent, ignore_errors=True)
+
+
+def _remove_others(folder: Path, files: Sequence[GeneratedFile]) -> None:
+    """Otherwise an `#include` would still find a file that the plan no longer generates."""
+    wanted = {folder / one.file for one in files}
+    parents = {parent for file in wanted for parent in file.parents}
+    for path in sorted(folder.rglob("*"), reverse=True):
+        if path.is_dir() and not path.is_symlink():
+            if path not in parents:
+                path.rmdir()
+        elif path not in wanted:
+            path.unlink()
+
+
+def _stand_ins(files: Sequence[GeneratedFile], stack: ExitStack) -> Path:
+    """A dry run cannot know what a program would print, so all that reads its file is due."""
+    folder = Path(stack.enter_context(scratch_folder()), GENERATED_FOLDER_NAME)
+    for one in files:
+        write_whole(folder / one.file, b"\n")
+    return folder
+
+
+def _placed(value: Any, folder: Path) -> Any:
+    """A plan, or any part of one, with `folder` in each path and word that names `$(generated)`."""
+    if isinstance(value, str):
+        return value.replace(GENERATED_FOLDER, folder.as_posix())
+    if isinstance(value, Path) and GENERATED_FOLDER in value.parts:
+        return folder.joinpath(*value.parts[value.parts.index(GENERATED_FOLDER) + 1 :])
+    if isinstance(value, _NOT_PLACED) or GENERATED_FOLDER not in repr(value):
+        return value
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), (_placed(item, folder) for item in value))
+    if isinstance(value, Mapping):
+        return {key: _placed(item, folder) for key, item in value.items()}
+    if is_dataclass(value) and not isinstance(value, type):
+        given = (field.name for field in fields(value) if field.init)
+        return replace(value, **{name: _placed(getattr(value, name), folder) for name in given})
+    return value

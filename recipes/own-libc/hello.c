@@ -1,0 +1,3 @@
+#include <libc.h>
+
+int main(void) { return puts("Hello from a libc of our own") < 0; }

@@ -1,0 +1,143 @@
+"""`generated`: files that the plan's own programs make."""
+
+import json
+import sys
+
+import pytest
+
+from tests.llvm import need
+from tests.project import calling, returning
+
+PLAN = """
+    vars: {value: 7}
+    generated:
+      helper.ll: {run: [sh, gen.sh, $(value)], depends: name.txt}
+    modules: {app: main.ll, helper: $(generated)/helper.ll}
+    edges: [{from: helper, to: app}]
+    outputs: [{module: app, file: app.ll}]
+"""
+
+
+@pytest.fixture
+def app(project):
+    project.write("main.ll", calling("main", "helper"))
+    project.write("name.txt", "helper")
+    project.write("gen.sh", 'echo "define i32 @$(cat name.txt)() { ret i32 $1 }"\n')
+    project.plan(PLAN)
+    return project
+
+
+def test_it_runs_again_only_when_its_words_or_its_files_change(app):
+    assert "generate helper.ll" in app.ran()
+    assert "ret i32 7" in app.read("out/app.ll")
+    assert not app.ran()
+    app.write("gen.sh", app.read("gen.sh") + "# it prints the same\n")
+    assert app.ran() == {"generate helper.ll": "`gen.sh` changed"}
+    app.ran(settings={"value": "8"})
+    assert "ret i32 8" in app.read("out/app.ll")
+    app.write("name.txt", "other")
+    assert app.ran(settings={"value": "8"})["generate helper.ll"] == "`name.txt` changed"
+    assert "define i32 @other" in app.read("out/app.ll")
+
+
+@pytest.mark.parametrize("option", ["validate", "expand", "--dry-run", "--no-tools"])
+def test_these_run_no_program(app, option):
+    app.write("gen.sh", "touch ran")
+    done = app.run(option) if option.startswith("-") else app.linkplan(option, "p.plan.yaml")
+    assert not (app.folder / "ran").exists()
+    assert done.status == (option == "--no-tools"), done.err
+    assert ("p.plan.yaml:4:3: error[tools-refused]" in done.err) == (option == "--no-tools")
+    assert ("generate helper.ll" in done.out and "build app" in done.out) == (option == "--dry-run")
+
+
+def test_the_expanded_plan_makes_the_same(app):
+    app.write("p.plan.yaml", expanded := app.linkplan("expand", "p.plan.yaml").out)
+    assert "helper: $(generated)/helper.ll" in expanded
+    assert app.run().status == 0 and "ret i32 7" in app.read("out/app.ll")
+
+
+def test_the_depfile_has_what_it_reads_and_not_what_it_makes(app):
+    assert app.run("--depfile", "d").status == 0
+    assert "gen.sh" in app.read("d") and "name.txt" in app.read("d")
+    assert "generated" not in app.read("d")
+
+
+def test_why_and_reduce_see_the_file(app):
+    assert "$(generated)/helper.ll:1" in app.linkplan("why", "p.plan.yaml", "app", "helper").out
+    app.write("main.ll", returning("helper"))
+    assert (
+        app.linkplan("reduce", "p.plan.yaml", "--diagnostic", "duplicate-symbol", "-o", "r").status
+        == 0
+    )
+    assert "duplicate-symbol" in app.linkplan("run", "r/reduced.plan.yaml", "--no-tools").err
+
+
+@pytest.mark.parametrize(
+    ("program", "complaint"),
+    [("sh", "sh failed on $(generated)/helper.ll\n"), ("no-such-sh", "error[tool-missing]")],
+)
+def test_a_program_that_fails_or_is_missing_stops_the_run(app, program, complaint):
+    app.ran()
+    app.write("gen.sh", "echo half; echo no luck >&2; exit 3")
+    app.plan(PLAN.replace("[sh,", f"[{program},"))
+    status, _, err = app.run()
+    assert status == 1 and err.startswith("p.plan.yaml:4:3") and complaint in err
+    assert ("no luck" in err and "sh gen.sh 7" in err) == (program == "sh")
+    assert "ret i32 7" in app.read("out/app.ll")
+
+
+def test_each_run_of_a_matrix_has_its_own_files_and_one_may_read_another(project):
+    project.plan("""
+        matrix: {n: [1, 2]}
+        generated:
+          f.ll: {run: [sed, s/N/$(n)/, $(generated)/parts/f.txt]}
+          parts/f.txt: {run: [echo, "define i32 @f() { ret i32 N }"]}
+        modules: {m: {files: "$(generated)/*.ll"}}
+        outputs: [{module: m, file: $(n).ll}]
+    """)
+    assert project.run().status == 0
+    assert "ret i32 1" in project.read("out/1.ll") and "ret i32 2" in project.read("out/2.ll")
+
+
+def test_clang_finds_the_files_and_the_output_does_not_say_where(project):
+    need("clang-14")
+    project.write("a.c", '#include "n.h"\nint a(void) { return N; }')
+    project.write("b.c", "int b(void) { return 0; }")
+    project.plan(f"""
+        vars: {{n: 5}}
+        generated:
+          n.h: {{run: [echo, "#define N $(n)"]}}
+          f.c: {{run: [{json.dumps(sys.executable)}, -c, "print('char *f = __FILE__;')"]}}
+        modules:
+          ab: {{compile: [a.c, b.c], flags: -I$(generated)}}
+          f: {{compile: $(generated)/f.c, flags: -g}}
+        outputs: [{{module: f, file: f.ll}}, {{module: ab, file: ab.ll}}]
+        reports: [{{file: r.json}}]
+    """)
+    project.ran()
+    cached = project.files()
+    assert b'c"generated/f.c\\00"' in cached["f.ll"] and b"ret i32 5" in cached["ab.ll"]
+    assert project.run("--no-cache").status == 0 and project.files() == cached
+    compiled = [step for step in project.ran(settings={"n": "6"}) if step.startswith("compile")]
+    assert compiled == ["compile a.c for ab"]
+
+
+def test_a_variable_of_that_name_keeps_its_meaning(plans):
+    plan = plans.one("vars: {generated: .}\nmodules: {m: $(generated)/a.ll}")
+    assert plan.modules["m"].content.path == plans.folder / "a.ll"
+    assert plans.error("modules: {m: $(generated)/a.ll}").code == "undefined-variable"
+
+
+@pytest.mark.parametrize(
+    ("generated", "code"),
+    [
+        ("{b.ll: {run: cat}}", "missing-file"),
+        ("{a.ll: {run: cat}, ../b.ll: {run: cat}}", "output-escapes"),
+        ("{a.ll: {run: cat}, ./a.ll: {run: cat}}", "output-clash"),
+        ("{a.ll: {run: []}}", "invalid-value"),
+        ("{a.ll: {depends: b.ll}}", "missing-key"),
+        ("{a.ll: {run: cat $(generated)/b}, b: {run: cat, depends: $(generated)/a.ll}}", "cycle"),
+    ],
+)
+def test_mistakes_are_found_without_running(plans, generated, code):
+    assert plans.error(f"generated: {generated}\nmodules: {{m: $(generated)/a.ll}}").code == code
