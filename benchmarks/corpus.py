@@ -53,8 +53,8 @@ def postgres_text(corpus: Path) -> list[Path]:
     return _made_once(corpus / "postgres-text", disassemble)
 
 
-def lua(corpus: Path) -> list[Path]:
-    """The interpreter of Lua 5.4, with debug info."""
+def lua_sources(corpus: Path) -> list[Path]:
+    """The sources and headers of the interpreter of Lua 5.4."""
 
     def download(folder: Path) -> None:
         pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps"]
@@ -67,9 +67,15 @@ def lua(corpus: Path) -> list[Path]:
                     (folder / path.name).write_bytes(content.read())
         package.unlink()
 
+    files = _made_once(corpus / "lua-source", download)
+    return [file for file in files if file.suffix in (".c", ".h") and file.name not in _NOT_IN_LUA]
+
+
+def lua(corpus: Path) -> list[Path]:
+    """Those sources as bitcode with debug info."""
+
     def build(folder: Path) -> None:
-        files = _made_once(corpus / "lua-source", download)
-        _compile([f for f in files if f.suffix == ".c" and f.name not in _NOT_IN_LUA], folder)
+        _compile([file for file in lua_sources(corpus) if file.suffix == ".c"], folder)
 
     return _made_once(corpus / "lua", build)
 

@@ -25,6 +25,7 @@ from benchmarks.measure import (
     options,
     report,
     report_cores,
+    report_serial_share,
 )
 
 OURS = "ours.out"
@@ -171,6 +172,8 @@ def measure(row: Row, shared: Path, folder: Path, rounds: int) -> None:
     if row.memory_target:
         what = f"memory of all processes, {megabytes[1]:.0f} MB against {megabytes[0]:.0f}"
         report(what, megabytes[1] / megabytes[0], row.memory_target)
+    set_the_scene("linkplan")
+    report_serial_share(contest.ours, folder)
     check_output(contest, folder)
 
 

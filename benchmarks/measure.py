@@ -26,9 +26,10 @@ Command = Sequence[str | Path]
 class Cost(NamedTuple):
     seconds: float
     megabytes: float  # the peak of the largest process
+    cpu_seconds: float  # of all the processes
 
     def __str__(self) -> str:
-        return f"{self.seconds:.3f} s, {self.megabytes:.0f} MB"
+        return f"{self.seconds:.3f} s, {self.cpu_seconds:.2f} s of CPU, {self.megabytes:.0f} MB"
 
 
 def options(description: str | None) -> argparse.ArgumentParser:
@@ -44,7 +45,9 @@ def cost_of(command: Command, folder: Path) -> Cost:
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command[:6])
-    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+    return Cost(
+        time.perf_counter() - start, usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime
+    )
 
 
 def megabytes_of_all(command: Command, folder: Path) -> float:
@@ -62,6 +65,20 @@ def megabytes_of_all(command: Command, folder: Path) -> float:
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command[:6])
     return peak / 2**20
+
+
+def report_serial_share(command: Command, folder: Path) -> None:
+    """Prints how much of a command's CPU time is spent in its first process, in a run of its own.
+
+    More cores shorten only the rest, which is the work of its workers and tools.
+    """
+    with psutil.Popen(command, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL) as process:
+        os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)  # its times are still there
+        times = process.cpu_times()
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command[:6])
+    own, others = times.user + times.system, times.children_user + times.children_system
+    print(f"serial share: {own / (own + others):.0%} ({own:.2f} of {own + others:.2f} s of CPU)")
 
 
 def compare(

@@ -2,11 +2,13 @@
 
 import posixpath
 from dataclasses import replace
+from functools import cache
 
 from linkplan.diagnostics import Place
 from linkplan.ir.grammar.metadata import parse_node
 from linkplan.ir.grammar.symbols import parse_attachments
 from linkplan.ir.grammar.values import Node
+from linkplan.ir.input_file import InputFile
 from linkplan.ir.metadata.table import node_text
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import unquote
@@ -15,7 +17,7 @@ from linkplan.ir.names import unquote
 _IN_HEADER = ", in "
 
 
-def source_place(module: Module, symbol: Symbol) -> Place | None:
+def source_place(module: Module | InputFile, symbol: Symbol) -> Place | None:
     described = _description(module, symbol)
     file, line = _child(module, described, "file"), described and described.field("line")
     if not (file and line and line.isdigit()):
@@ -23,21 +25,30 @@ def source_place(module: Module, symbol: Symbol) -> Place | None:
     return Place(posixpath.normpath(_text(file, "filename")), int(line))
 
 
-def with_source_origins(module: Module, source: str) -> Module:
-    """For a module that was just compiled from `source`. Nobody sees the lines of its IR."""
-    units = module.named_metadata.get("!llvm.dbg.cu", ())
-    own_files = {_path(_child(module, _node(module, unit), "file")) for unit in units}
+def with_source_origins(file: InputFile, source: str) -> InputFile:
+    """For IR that was just compiled from `source`, whose own lines nobody sees.
 
-    def origin(symbol: Symbol) -> Place:
-        place = source_place(module, symbol)
-        if place is None:
-            return Place(source)
-        if _path(_child(module, _description(module, symbol), "file")) in own_files:
-            return Place(source, place.line)
-        return Place(f"{source}{_IN_HEADER}{place.file}", place.line)
+    A symbol's line is looked up in the debug info when the symbol is first asked for.
+    """
 
-    symbols = {name: each._replace(origin=origin(each)) for name, each in module.symbols.items()}
-    return replace(module, symbols=symbols, origins=dict.fromkeys(module.origins, Place(source)))
+    @cache
+    def shown(operand: str) -> str:
+        units = file.named_metadata.get("!llvm.dbg.cu", ())
+        own = {_path(_child(file, _node(file, unit), "file")) for unit in units}
+        if not (header := _node(file, operand)) or _path(header) in own:
+            return source
+        return f"{source}{_IN_HEADER}{posixpath.normpath(_text(header, 'filename'))}"
+
+    def with_origin(symbol: Symbol) -> Symbol:
+        described = _description(file, symbol)
+        where, line = map(described.field, ("file", "line")) if described else (None, None)
+        is_known = where and line and line.isdigit()
+        return symbol._replace(
+            origin=Place(shown(str(where)), int(str(line))) if is_known else Place(source)
+        )
+
+    placed = file.with_headers(with_origin)
+    return replace(placed, index=placed.symbols, origins={"": Place(source)})
 
 
 def input_of(symbol: Symbol) -> str:
@@ -45,7 +56,7 @@ def input_of(symbol: Symbol) -> str:
     return symbol.origin.file.partition(_IN_HEADER)[0]
 
 
-def _description(module: Module, symbol: Symbol) -> Node | None:
+def _description(module: Module | InputFile, symbol: Symbol) -> Node | None:
     """A definition's DISubprogram or DIGlobalVariable."""
     if symbol.is_declaration or not symbol.attachments:
         return None
@@ -56,11 +67,11 @@ def _description(module: Module, symbol: Symbol) -> Node | None:
     return None
 
 
-def _node(module: Module, operand: str) -> Node | None:
+def _node(module: Module | InputFile, operand: str) -> Node | None:
     return parse_node(node_text(module.metadata, operand))
 
 
-def _child(module: Module, node: Node | None, field: str) -> Node | None:
+def _child(module: Module | InputFile, node: Node | None, field: str) -> Node | None:
     return _node(module, node.field(field) or "null") if node else None
 
 

@@ -67,6 +67,7 @@ def execute(arguments: argparse.Namespace) -> int:
         dry_run=arguments.dry_run,
         fatal_warnings=arguments.fatal_warnings,
         scheduler=arguments.scheduler,
+        only_summarized=True,
     )
     settings = dict(arguments.settings)
     with stop_reported(arguments.plan, settings, options), ExitStack() as stack:

@@ -157,7 +157,8 @@ class TopLevel:
         return replace(self, name=name)
 
     def origin_of(self, key: str) -> Place:
-        return self.origins.get(key) or Place(self.name)
+        """The key "" stands for all that have no origin of their own."""
+        return self.origins.get(key) or self.origins.get("") or Place(self.name)
 
     def parts(self) -> dict[str, Any]:
         """The fields above, by name."""

@@ -12,6 +12,7 @@ class Internalize(ModulePass):
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar, Self
 
@@ -32,6 +33,8 @@ class PassSettings:
     jobs: int = 1
     verify_each: bool = False
     toolchain: Toolchain | None = None
+    # If given, `opt` writes bitcode, and each time it runs this gets the bytes, or b"" for text.
+    keep_bitcode: Callable[[bytes], None] | None = None
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ A run that the cache answers needs only the `Facts`, so the linker is imported w
 
 import marshal
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple, get_args
 
@@ -17,13 +17,15 @@ from linkplan.journal.events import Event, SourceLinked
 from linkplan.journal.log import Log
 from linkplan.journal.record import SymbolRecord
 from linkplan.link.options import LinkOptions
+from linkplan.load.serialization import deserialize, serialize
 from linkplan.plan.model import Edge, ModulePlan
-from linkplan.run.step import Codec, Context, Outcome, diagnostic_from, plain_diagnostic
+from linkplan.run.step import Action, Codec, Context, Outcome, diagnostic_from, plain_diagnostic
 from linkplan.toolchain.tools import Toolchain
 
 if TYPE_CHECKING:
     from linkplan.link.linker import Linker
     from linkplan.load.libraries import ModuleLibrary
+    from linkplan.passes.scheduling.schedule import Schedule
     from linkplan.run.libraries import Library
 
 # The part of a module's plan that a diagnostic belongs to: an edge's number, or one of "content",
@@ -44,6 +46,18 @@ class Facts(NamedTuple):
     undefined: list[str]
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Optimized(InputFile):
+    """A module whose pipeline ended with `opt`."""
+
+    opt_bitcode: bytes  # the module as `opt` wrote it
+
+    @classmethod
+    def from_file(cls, file: InputFile, opt_bitcode: bytes) -> "Optimized":
+        parts = {each.name: getattr(file, each.name) for each in fields(InputFile)}
+        return cls(**parts, opt_bitcode=opt_bitcode)
+
+
 class Archive(NamedTuple):
     """A run of a module's inputs. As in llvm-link, they are first linked into a module apart."""
 
@@ -60,6 +74,7 @@ class Build(NamedTuple):
     """
 
     plan: ModulePlan  # without its `content`, which is in those values
+    read: Action | None  # if the first value is a compile's, this reads the module from it
     is_one_input: bool  # which is kept as it is, while several are linked into an empty module
     archives: Sequence[Archive]
     edges: Sequence[Edge]
@@ -67,7 +82,7 @@ class Build(NamedTuple):
     toolchain: Toolchain
     verify_each: bool
     is_brief: bool  # as in RunOptions
-    stays_undecoded: bool  # it is bitcode that edges only pick from
+    stays_undecoded: bool  # it is bitcode, and the journal can do with its index
 
     @property
     def source_modules(self) -> list[str]:
@@ -90,11 +105,12 @@ class Build(NamedTuple):
 class _Builder:
     def __init__(self, build: Build, context: Context) -> None:
         self._build, self._plan, self._jobs = build, build.plan, context.jobs
-        files = [value for value in context.values if isinstance(value, InputFile)]
+        values = [build.read.run(context).value] if build.read else context.values
+        files = [value for value in values if isinstance(value, InputFile)]
         names = build.source_modules
         self._own = files[: len(files) - len(names)]
         self._modules = dict(zip(names, files[len(self._own) :], strict=True))
-        self._library_members = context.values[len(files) :]
+        self._library_members = values[len(files) :]
         self._log = Log(keeps_events=not build.is_brief)
         self._stage: Stage = "content"
         self.facts = Facts(self._log.events, self._log.pass_seconds, [], [], [])
@@ -116,12 +132,7 @@ class _Builder:
             module = InputFile.of(changed)
         module = self._linked(module, inputs, build.edges).called(plan.name)
         if plan.schedule:
-            from linkplan.passes.base import PassSettings
-            from linkplan.passes.running.runner import run_pipeline
-
-            self._enter("pipeline")
-            settings = PassSettings(self._jobs, build.verify_each, build.toolchain)
-            module = run_pipeline(module, plan.schedule, self._log, settings)
+            module = self._after_pipeline(module, plan.schedule)
         self._enter("module")
         self._describe(module)
         self.note()
@@ -135,6 +146,18 @@ class _Builder:
     def _enter(self, stage: Stage) -> None:
         self.note()
         self._stage = stage
+
+    def _after_pipeline(self, module: InputFile, schedule: "Schedule") -> InputFile:
+        from linkplan.passes.base import PassSettings
+        from linkplan.passes.running.runner import run_pipeline
+
+        self._enter("pipeline")
+        actions = [action for step in schedule.steps for action in step.actions()]
+        written: list[bytes] = []
+        keep = written.append if actions and actions[-1].name == "opt" else None
+        settings = PassSettings(self._jobs, self._build.verify_each, self._build.toolchain, keep)
+        module = run_pipeline(module, schedule, self._log, settings)
+        return Optimized.from_file(module, written[-1]) if written and written[-1] else module
 
     def _with_archives_linked(self) -> list[InputFile]:
         from linkplan.link.linker import merged
@@ -210,6 +233,15 @@ def _follow(edge: Edge, sources: "list[InputFile | ModuleLibrary]", linker: "Lin
     import_definitions(linker, sources, budget, decay, edge.number, mismatch, fixed_wrapper=fixed)
 
 
+def _serialize_module(file: InputFile) -> bytes:
+    return marshal.dumps((serialize(file), isinstance(file, Optimized) and file.opt_bitcode))
+
+
+def _deserialize_module(serialized: bytes) -> InputFile:
+    file, opt_bitcode = marshal.loads(serialized)
+    return Optimized.from_file(deserialize(file), opt_bitcode) if opt_bitcode else deserialize(file)
+
+
 def _serialize_facts(facts: Facts) -> bytes:
     events = [(type(event).__name__, tuple(event)) for event in facts.events]
     findings = [(stage, plain_diagnostic(found)) for stage, found in facts.findings]
@@ -228,4 +260,5 @@ def _deserialize_facts(serialized: bytes) -> Facts:
     )
 
 
+MODULE = Codec(_serialize_module, _deserialize_module)
 FACTS = Codec(_serialize_facts, _deserialize_facts)

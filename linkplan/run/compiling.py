@@ -9,7 +9,14 @@ from linkplan.diagnostics import LinkplanError, Place
 from linkplan.journal.record import combination_suffix
 from linkplan.load.formats import Target
 from linkplan.plan.model import Compile, CompileCommands, ModulePlan, Plan
-from linkplan.run.inputs import Input, InputGroup, Inputs, generated_folder_of, shown
+from linkplan.run.inputs import (
+    TEXT_FOR_BITCODE,
+    Input,
+    InputGroup,
+    Inputs,
+    generated_folder_of,
+    shown,
+)
 from linkplan.run.step import Context, Graph, Outcome, Step, digest, key_of
 from linkplan.run.watcher import file_digest
 from linkplan.toolchain.compiler import CompileJob, clang_for, compile_source
@@ -55,7 +62,9 @@ class Compilations:
             )
             # An error in the IR is not at a line of the source, so the names must differ.
             name = f"{source} (compiled)"
-            compiled.append(Input(name, None, made_by=self._graph.add(step), source=source))
+            compiled.append(
+                Input(name, None, is_bitcode=True, made_by=self._graph.add(step), source=source)
+            )
         return InputGroup(compiled, warnings=tuple(warnings))
 
     def target(self, plan: Plan, module: ModulePlan) -> Target | None:
@@ -114,16 +123,16 @@ class CompileSource(NamedTuple):
     generated_folder: str = ""  # the IR is to call it `generated`, wherever it is
 
     def run(self, context: Context) -> Outcome:
-        text, version, found, warnings = compile_source(
+        ir, version, found, warnings = compile_source(
             self.command, self.toolchain, context.values, self.generated_folder
         )
         return Outcome(
-            (text, version),
+            (ir, version),
             diagnostics=warnings,
             read=tuple(map(str, found.read)),
             wrote=tuple((file, file_digest(file)) for file in map(str, found.written)),
             searched=found.searches,
             why_volatile=found.why_volatile,
-            digest=key_of(digest(text), version),
-            size=len(text),
+            digest=key_of(digest(ir), version),
+            size=len(ir) * TEXT_FOR_BITCODE,
         )

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from linkplan.diagnostics import Diagnostic, LinkplanError
+from linkplan.ir.text.writer import module_text
 from linkplan.journal.record import Journal, OutputRecord, Run, StepRecord
+from linkplan.load.modules import load_module
 from linkplan.plan.model import Plan, PlanFile
 from linkplan.run.delivery import Delivery, Staging
 from linkplan.run.graph import Combination, GraphBuilder, OutputSteps, surveyed_modules
@@ -141,7 +143,7 @@ class _Execution:
                 raise LinkplanError(*found)
         return {
             name: [
-                (source, self._scheduler.value(step)[0])
+                (source, _as_text(self._scheduler.value(step)[0], source))
                 for source, step in sources
                 if self._scheduler.result(step)
             ]
@@ -241,6 +243,10 @@ class _Execution:
         """To a build system, generated files are no inputs. What their programs read is."""
         folder = self._file.plans[0].folder
         return [path for path in paths if not generated_folder_of(path, folder)]
+
+
+def _as_text(ir: bytes, name: str) -> bytes:
+    return module_text(load_module(ir, name, checked=False)).encode("latin-1")
 
 
 def _built_outputs(combination: Combination, run: Run) -> list[OutputSteps]:

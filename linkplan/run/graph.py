@@ -12,17 +12,17 @@ from collections.abc import Iterable, Mapping
 from functools import cache, cached_property, partial
 from graphlib import TopologicalSorter
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.journal.record import combination_suffix
 from linkplan.load.formats import ImageChoice, Target
-from linkplan.load.serialization import deserialize, serialize
 from linkplan.plan.model import (
     Compile,
     CompileCommands,
     Edge,
     File,
+    Files,
     InlineIR,
     LibraryPlan,
     ModulePlan,
@@ -32,12 +32,12 @@ from linkplan.plan.model import (
     linked_into,
     source_names,
 )
-from linkplan.run.building import FACTS, Archive, Build
+from linkplan.run.building import FACTS, MODULE, Archive, Build
 from linkplan.run.delivery import Delivery
-from linkplan.run.inputs import TRANSLATORS, Input, InputGroup, Inputs, inline_input
+from linkplan.run.inputs import TRANSLATORS, Input, InputGroup, Inputs, Read, inline_input
 from linkplan.run.options import RunOptions
-from linkplan.run.outputs import FORMATS, EncodeBitcode, PrintModule, WriteFile
-from linkplan.run.step import Codec, Graph, NotInKey, Step, key_of
+from linkplan.run.outputs import FORMATS, EncodeBitcode, KeepBitcode, PrintModule, WriteFile
+from linkplan.run.step import Graph, NotInKey, Step, key_of
 
 if TYPE_CHECKING:
     from linkplan.run.compiling import Compilations
@@ -163,62 +163,46 @@ class GraphBuilder:
         self, combination: Combination, module: ModulePlan, edges: list[Edge]
     ) -> ModuleSteps:
         plan, name = combination.plan, module.name
-        names = dict.fromkeys(source for edge in edges for source in edge.sources)
-        has_failed_source = any(map(combination.is_known_to_fail, names))
-        builtins = tuple(
-            self._add_builtin(combination, source)
-            for edge in edges
-            if edge.kind == "builtin" and not has_failed_source
-            for source in edge.sources
-        )
-        if has_failed_source and any(edge.kind == "builtin" for edge in edges):
+        builtins = [source for edge in edges if edge.kind == "builtin" for source in edge.sources]
+        if any(map(combination.is_known_to_fail, builtins)):
             return ModuleSteps([], [], [])
-        steps, archives = ModuleSteps([], list(builtins), []), []
-        try:
-            for inputs, archive, warnings in self._input_groups(combination, module, builtins):
-                if archive:
-                    archives.append(
-                        Archive(archive, len(steps.inputs), len(steps.inputs) + len(inputs))
-                    )
-                steps.inputs.extend(inputs)
-                steps.diagnostics.extend(warnings)
-        except LinkplanError as failed:
-            steps.diagnostics.extend(failed.diagnostics)
-
+        steps, archives = self._add_content(combination, module, builtins)
+        if _runs_opt(module):
+            purpose = f"the pipeline of `{name}`"
+            combination.tool_uses.append(ToolUse("opt", name, purpose, module.pipeline_origin))
         edges = [edge for edge in edges if edge.kind != "builtin"]
-        is_one_input = isinstance(module.content, File | InlineIR) and not archives
+        is_one_input = len(steps.inputs) == 1 and not (
+            archives or isinstance(module.content, Files)
+        )
         is_unchanged = is_one_input and not (edges or module.attributes or module.schedule)
         is_whole, as_sections = (
             name in combination.whole or not is_unchanged,
             name in combination.relocated,
         )
+        read_step = partial(self._inputs.read_step, is_whole=is_whole, as_sections=as_sections)
+        reads = [self._graph.add(read_step(each, plan, name)) for each in steps.inputs]
+        # Only a step that takes the module needs clang's bitcode decoded, and there may be none.
+        compilation = steps.inputs[0].made_by if is_unchanged else None
         # Even if the module is known to fail, its inputs are read, so one run shows every error.
-        reads = [
-            self._graph.add(
-                self._inputs.read_step(each, plan, name, is_whole=is_whole, as_sections=as_sections)
-            )
-            for each in steps.inputs
-        ]
-        steps.content_steps.extend(
-            [*(each.made_by for each in steps.inputs if each.made_by), *reads]
-        )
-        runs_opt = bool(module.schedule and module.schedule.needs_tools)
-        if runs_opt:
-            combination.tool_uses.append(
-                ToolUse("opt", name, f"the pipeline of `{name}`", module.pipeline_origin)
-            )
-        if (
-            module.errors
-            or has_failed_source
-            or any(each.severity == "error" for each in steps.diagnostics)
-        ):
+        steps.content_steps.extend(() if compilation else reads)
+        names = dict.fromkeys(source for edge in edges for source in edge.sources)
+        sources = [combination.modules[each].value for each in names if each in plan.modules]
+        has_error = module.errors or any(each.severity == "error" for each in steps.diagnostics)
+        if has_error or any(map(combination.is_known_to_fail, names)):
             return steps
-
         libraries = {
             each: self._add_library(combination, each) for each in names if each in plan.libraries
         }
+        stays_undecoded = not is_whole and any(
+            each.is_bitcode and not each.source for each in steps.inputs
+        )
+        read = cast(Read, reads[0].action) if compilation else None
+        if read and not _needs_details(plan, self._options):
+            # To find each symbol's line in the source takes longer than all the rest of this step.
+            read, stays_undecoded = read._replace(source=""), True
         action = Build(
             module._replace(content=None, depends=()),
+            read,
             is_one_input,
             archives,
             edges,
@@ -226,42 +210,62 @@ class GraphBuilder:
             self._inputs.toolchain(plan),
             self._options.verify_each,
             self._options.is_brief,
-            stays_undecoded=not is_whole and any(each.is_bitcode for each in steps.inputs),
+            stays_undecoded,
         )
-        sources = filter(None, (combination.modules[each].value for each in action.source_modules))
-        members = [step for each in libraries.values() for step in each.members]
-        digests = {
-            what: found for each in libraries.values() for what, found in each.digests.items()
-        }
+        inputs = [compilation] if compilation else [*reads, *filter(None, sources)]
+        step = self._build_step(module, plan, action, inputs, [*libraries.values()])
+        if module.schedule or (name in combination.stored and not is_unchanged):
+            step.caches = "facts and value"
+        if is_unchanged and not compilation:
+            step.runs_in = "this process"
+        build = self._graph.add(step)
+        return steps._replace(build=build, value=reads[0] if is_unchanged else build)
+
+    def _build_step(
+        self,
+        module: ModulePlan,
+        plan: Plan,
+        action: Build,
+        inputs: list[Step],
+        libraries: "list[LibrarySteps]",
+    ) -> Step:
+        runs_opt = _runs_opt(module)
+        digests = {what: found for each in libraries for what, found in each.digests.items()}
         digests["what it `depends` on"] = key_of(self._inputs.digests(module.depends, plan))
         digests["an LLVM tool"] = self._inputs.tools_digest(TRANSLATORS + ("opt",) * runs_opt, plan)
-        step = Step(
-            f"build {name}{combination_suffix(plan.combination)}",
+        return Step(
+            f"build {module.name}{combination_suffix(plan.combination)}",
             "linking",
             action,
-            (*reads, *sources, *members),
-            f"`{name}`",
+            (*inputs, *(step for each in libraries for step in each.members)),
+            f"`{module.name}`",
             digests,
-            reads=(
-                *(file for each in libraries.values() for file in each.reads),
-                *map(str, module.depends),
-            ),
-            value_codec=Codec(serialize, deserialize),
+            reads=(*(file for each in libraries for file in each.reads), *map(str, module.depends)),
+            value_codec=MODULE,
             facts_codec=FACTS,
-            caches="facts and value"
-            if module.schedule or (name in combination.stored and not is_unchanged)
-            else "facts",
+            caches="facts",
             # Libraries are files here, and the key names this machine's `opt`.
-            runs_in="this process"
-            if is_unchanged
-            else "this machine"
-            if libraries or runs_opt
-            else "any machine",
+            runs_in="this machine" if libraries or runs_opt else "any machine",
             seconds=_SECONDS_A_TOOL * runs_opt,
             seconds_a_byte=_SECONDS_IN_PASSES if module.schedule else _SECONDS_TO_LINK,
         )
-        build = self._graph.add(step)
-        return steps._replace(build=build, value=reads[0] if is_unchanged else build)
+
+    def _add_content(
+        self, combination: Combination, module: ModulePlan, builtin_modules: list[str]
+    ) -> tuple[ModuleSteps, list[Archive]]:
+        """Lists the module's own inputs, and adds the steps that compile them."""
+        builtins = tuple(self._add_builtin(combination, name) for name in builtin_modules)
+        steps, archives = ModuleSteps([], list(builtins), []), []
+        try:
+            for inputs, archive, warnings in self._input_groups(combination, module, builtins):
+                start = len(steps.inputs)
+                archives += [Archive(archive, start, start + len(inputs))] if archive else []
+                steps.inputs.extend(inputs)
+                steps.content_steps.extend(each.made_by for each in inputs if each.made_by)
+                steps.diagnostics.extend(warnings)
+        except LinkplanError as failed:
+            steps.diagnostics.extend(failed.diagnostics)
+        return steps, archives
 
     def _input_groups(
         self, combination: Combination, module: ModulePlan, builtins: tuple[Step, ...]
@@ -373,15 +377,22 @@ class GraphBuilder:
         return template_step(output, combination.plan, module, self._inputs)
 
     def _bitcode_step(self, combination: Combination, output: Output, module: Step) -> Step:
-        return Step(
+        encode = EncodeBitcode(output.module, self._inputs.toolchain(combination.plan))
+        step = Step(
             f"write {output.file}",
             "encoding",
-            EncodeBitcode(output.module, self._inputs.toolchain(combination.plan)),
+            encode,
             (module,),
             digests=self._output_digests(output, combination.plan),
             runs_in="this machine",
             seconds_a_byte=_SECONDS_TO_ENCODE,
         )
+        if isinstance(read := module.action, Read) and read.input.item.is_bitcode:
+            step.action, step.inputs = KeepBitcode(read, encode), module.inputs
+            step.size = module.size
+            if read.source:  # the compile has stored the same bytes, and they need no check
+                step.caches, step.runs_in = "facts", "this process"
+        return step
 
     def _code_step(self, combination: Combination, output: Output, module: Step) -> Step:
         from linkplan.run.generating import generate_code_action
@@ -415,6 +426,10 @@ class GraphBuilder:
             "what it `depends` on": key_of(self._inputs.digests(output.depends, plan)),
             "the tool": self._inputs.tools_digest(tools, plan),
         }
+
+
+def _runs_opt(module: ModulePlan) -> bool:
+    return bool(module.schedule and module.schedule.needs_tools)
 
 
 def used_whole(plan: Plan) -> set[str]:
@@ -456,6 +471,13 @@ def only_relocated(plan: Plan) -> set[str]:
 
 def report_files(plan: Plan, options: RunOptions) -> list[Path]:
     return [*options.reports, *(report.file for report in plan.reports)]
+
+
+def _needs_details(plan: Plan, options: RunOptions) -> bool:
+    """Whether anything will look at the origins and the settings of single symbols."""
+    has_code = any(FORMATS[output.format].made_from == "code" for output in plan.outputs)
+    is_examined = plan.expectations or plan.reports or options.reports
+    return bool(not options.only_summarized or is_examined or has_code)
 
 
 def surveyed_modules(plan: Plan, options: RunOptions) -> list[str]:

@@ -161,7 +161,8 @@ class Inputs:
         self, given: Input, plan: Plan, module: str, *, is_whole: bool, as_sections: bool
     ) -> Step:
         """Without `is_whole`, only parts will be used, and the bodies of bitcode stay undecoded."""
-        is_whole = is_whole or not given.is_bitcode
+        # The origins of a compiled source's symbols are kept only with their headers.
+        is_whole = is_whole or not given.is_bitcode or bool(given.source)
         is_verified = not given.source and self.options.verifies(is_bitcode=given.is_bitcode)
         action = Read(
             given.name,
@@ -231,8 +232,12 @@ class Read(NamedTuple):
     as_sections: bool  # its bodies are to be relocated, and not decoded
     toolchain: Toolchain | None
 
+    def content_and_version(self, context: Context) -> tuple[bytes, int]:
+        """The version is that of the clang that made the content, or else 0."""
+        return context.values[0] if context.values else (self.input.item.read(), 0)
+
     def run(self, context: Context) -> Outcome:
-        content, version = context.values[0] if context.values else (self.input.item.read(), 0)
+        content, version = self.content_and_version(context)
         warnings: list[Diagnostic] = []
         load = partial(
             open_input,
@@ -248,7 +253,7 @@ class Read(NamedTuple):
         if self.source:
             from linkplan.analysis.source_lines import with_source_origins
 
-            file = InputFile.of(with_source_origins(file.module(), self.source))
+            file = with_source_origins(file, self.source)
         return Outcome(
             file.with_sections() if self.as_sections else file, diagnostics=tuple(warnings)
         )

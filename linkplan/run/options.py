@@ -33,6 +33,7 @@ class RunOptions(NamedTuple):
     progress: Progress = no_progress
     surveyed: str = ""  # a module to survey, instead of those that the reports need
     is_brief: bool = False  # the journal says which sources were linked, and nothing of symbols
+    only_summarized: bool = False  # the caller shows only the journal's summary and problems
 
     def verifies(self, *, is_bitcode: bool) -> bool:
         """Whether an input is verified. Bitcode was, by the LLVM that wrote it."""

@@ -12,12 +12,15 @@ from dataclasses import replace
 from operator import call
 from typing import Any, Literal, NamedTuple, TypeVar
 
+from linkplan.bitcode.blocks import is_bitcode
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.layout import Layout
 from linkplan.ir.module import TopLevel
 from linkplan.ir.names import quote
 from linkplan.ir.text.writer import module_parts, module_text
 from linkplan.plan.model import Output, c_name
+from linkplan.run.building import Optimized
+from linkplan.run.inputs import Read
 from linkplan.run.step import Context, NotInKey, Outcome
 from linkplan.target.sections import assign_sections, has_section_markers
 from linkplan.toolchain.tools import Toolchain
@@ -106,10 +109,38 @@ class EncodeBitcode(NamedTuple):
     def run(self, context: Context) -> Outcome:
         from linkplan.toolchain.bitcode_file import bitcode_file
 
-        written = with_source_filename(as_written(context.values[0], self.module))
+        [built] = context.values
+        if (
+            isinstance(built, Optimized)
+            and built.source_filename
+            and not has_section_markers(built)
+        ):
+            return Outcome(built.opt_bitcode)
+        written = with_source_filename(as_written(built, self.module))
         module = written if isinstance(written, Layout) else written.module()
         content, _, warnings = bitcode_file(module, self.toolchain, context.jobs)
         return Outcome(content, diagnostics=warnings)
+
+
+class KeepBitcode(NamedTuple):
+    """For a module that no step has changed. The value is its bitcode as it came.
+
+    That keeps what linkplan does not write, such as a ThinLTO summary.
+    """
+
+    read: Read
+    encode: EncodeBitcode  # in case the plan asks for bitcode of another LLVM
+
+    def run(self, context: Context) -> Outcome:
+        content, version = self.read.content_and_version(context)
+        if not (version and is_bitcode(content)):  # it is not clang's, so it may be damaged
+            module = self.read.run(context).value.module()
+            if not is_bitcode(content) or self.encode.toolchain.version not in (
+                None,
+                module.version,
+            ):
+                return self.encode.run(context._replace(values=[InputFile.of(module)]))
+        return Outcome(content)
 
 
 class PrintModule(NamedTuple):

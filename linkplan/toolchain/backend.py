@@ -247,8 +247,8 @@ class _Backend:
 
     def _differ_on(self, clang: Tool, source: Source, *commands: Command) -> bool:
         (name, job), is_object = source, self._request.is_object
-        text = compile_source(job._replace(flags=(*job.flags, "-g0")), self._toolchain).text
-        codes = {one.generate(clang, text, name, is_object=is_object).content for one in commands}
+        ir = compile_source(job._replace(flags=(*job.flags, "-g0")), self._toolchain).ir
+        codes = {one.generate(clang, ir, name, is_object=is_object).content for one in commands}
         return len(codes) > 1
 
     def _by_llc(self, options: CodegenOptions) -> Produced:

@@ -1,13 +1,16 @@
-"""C, C++ and OpenCL to IR text, through clang."""
+"""C, C++ and OpenCL to IR, through clang."""
 
 import re
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from linkplan.bitcode.blocks import is_bitcode
 from linkplan.diagnostics import Diagnostic, LinkplanError, failure, warning
 from linkplan.ir.names import quote
+from linkplan.ir.tables.keywords import NEWEST
 from linkplan.toolchain.clang_log import ClangLog, files_in_depfile
 from linkplan.toolchain.compile_commands import value_of
 from linkplan.toolchain.dependencies import Dependencies, find_dependencies, is_read_by_clang
@@ -46,7 +49,7 @@ class CompileJob(NamedTuple):
 
 
 class Compiled(NamedTuple):
-    text: bytes
+    ir: bytes  # bitcode, as a rule; text if clang is newer than linkplan's reader
     version: int  # clang's
     dependencies: Dependencies
     warnings: tuple[Diagnostic, ...]
@@ -60,30 +63,59 @@ def compile_source(
     `generated` is a folder that moves from run to run, so the IR calls it just `generated`.
     """
     tool = clang_for(job, toolchain, max(map(_producer_of, builtins), default=0))
-    clang, log, folder = _Clang(tool, job), ClangLog(), Path(job.folder)
+    clang, folder, began = _Clang(tool, job), Path(job.folder), time.time()
+    # The name of a generated source is replaced afterwards, which takes text.
+    needs_text = tool.version > NEWEST or bool(generated and job.source.startswith(generated))
     with scratch_folder() as scratch:
         depfile = Path(scratch, "included.d")
-        arguments = ["-S", "-emit-llvm", *_coverage_flags(job)]
+        arguments = ["-emit-llvm", *_coverage_flags(job)]
         arguments += [f"-ffile-prefix-map={generated}=generated"] if generated else []
         for number, builtin in enumerate(builtins):
             (file := Path(scratch, f"builtin-{number}.bc")).write_bytes(builtin)
             arguments += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(file)]
         bookkeeping = ["-v", *_LIST_ALL_FILES, "-MD", "-MF", str(depfile), "-MT", "ir"]
-        text, _, warnings = clang.compile(arguments, log.take_from, bookkeeping)
+        # `-c` may also give something else, such as a bundle of images for HIP.
+        for action in ("-S",) if needs_text else ("-c", "-S"):
+            log = ClangLog()
+            ir, _, warnings = clang.compile([action, *arguments], log.take_from, bookkeeping)
+            if is_bitcode(ir):
+                break
         folder = folder.joinpath(*log.values_of("-working-directory"))
         # There is no depfile for a source that needs no preprocessing.
         listed = files_in_depfile(depfile, folder) if depfile.exists() else []
-    if not text.startswith(b"; ModuleID"):
+    if not (is_bitcode(ir) or ir.startswith(b"; ModuleID")):
         raise failure(
             "tool-failed",
             f"{tool} made no IR of {job.source}",
             help="only C, C++ and OpenCL can be compiled; the extension or `-x` says which it is",
         )
     listed = list(dict.fromkeys([job.source, *listed]))
-    dependencies = find_dependencies(listed, job.flags, folder, log, text, clang.preprocess)
+    shows_clock = any(_has_string(ir, each) for each in _clock_readings(began, folder / job.source))
+    dependencies = find_dependencies(listed, job.flags, folder, log, shows_clock, clang.preprocess)
     if generated:
-        text, warnings = _without_folder(generated, job, text, warnings)
-    return Compiled(text, tool.version, dependencies, warnings)
+        ir, warnings = _without_folder(generated, job, ir, warnings)
+    return Compiled(ir, tool.version, dependencies, warnings)
+
+
+def _clock_readings(began: float, source: Path) -> set[str]:
+    """The values of `__DATE__`, `__TIME__` without seconds, and `__TIMESTAMP__` since `began`."""
+    now = time.time()
+    moments = [time.ctime(moment) for moment in (*range(int(began), int(now), 60), now)]
+    readings = {part for each in moments for part in (each[4:11] + each[20:], each[11:17])}
+    with suppress(OSError):
+        readings.add(time.ctime(source.stat().st_mtime))
+    return readings
+
+
+def _has_string(ir: bytes, string: str) -> bool:
+    """Whether the IR may hold `string`. Bitcode has 7 or 8 bits to a character, from any bit on."""
+    for width in (7, 8):
+        bits = sum(ord(character) << width * place for place, character in enumerate(string))
+        for shift in range(8):
+            whole_bytes = (width * len(string) + shift) // 8
+            if (bits << shift).to_bytes(whole_bytes + 1, "little")[1:whole_bytes] in ir:
+                return True
+    return False
 
 
 def _without_folder(
@@ -179,7 +211,8 @@ class _Clang:
             folder=job.folder,
             messages_in=messages_in,
             variables=variables,
-            shown_arguments=self._command(arguments, source),
+            # A command that is pasted into a terminal should print text.
+            shown_arguments=self._command(["-S" if a == "-c" else a for a in arguments], source),
         )
 
     def _command(self, arguments: list[str], source: str) -> list[str]:

@@ -39,8 +39,6 @@ _TAKES_ONLY_TEXT = ("-D", "-U", "-dwarf-debug-flags", "-record-command-line", "-
 
 _CLOCK_MACROS = ("__DATE__", "__TIME__", "__TIMESTAMP__")
 _CLOCK_MACRO = re.compile("|".join(_CLOCK_MACROS).encode())
-_TIME_IN_IR = re.compile(rb":\d\d:\d\d[\\ ]")
-_DATE_IN_IR = re.compile(rb" 2\d\d\d\\00")
 
 _OPERATOR = rb"__has_(?:include(?:_next)?|embed)\b"
 _HEADER_NAME = rb'\s*\(\s*(?:"(?P<quoted>[^"\n]*)"|<(?P<angled>[^>\n]*)>)'
@@ -107,10 +105,13 @@ def find_dependencies(
     flags: Sequence[str],
     folder: Path,
     log: ClangLog,
-    ir: bytes,
+    shows_clock: bool,
     preprocess: Preprocess,
 ) -> Dependencies:
-    """`listed` are the source and the other files in clang's list, as spelled from `folder`."""
+    """`listed` are the source and the other files in clang's list, as spelled from `folder`.
+
+    `shows_clock` says that the IR seems to hold the date or the time.
+    """
     written = [folder / name for name in log.values_of(*_SIDE_OUTPUTS) if name]
     unread = {*written, *(folder / name for name in log.values_of(*_WRITTEN_BY_THE_PROGRAM))}
     # The driver adds files of its own choice, such as a sanitizer's list or a GPU's libraries.
@@ -123,7 +124,7 @@ def find_dependencies(
         texts = [_content(file) for file in files] + _macros_of_command(log)
         queried = _queried_names(texts, preprocess)
         why_volatile = (
-            "it uses the date or time" if _reads_clock(texts, log, ir, preprocess) else ""
+            "it uses the date or time" if _reads_clock(texts, log, shows_clock, preprocess) else ""
         )
     except (OSError, LinkplanError):
         queried, why_volatile = set(), "not all that it reads could be told"
@@ -180,14 +181,14 @@ def _driver_searches(log: ClangLog) -> Iterator[Search]:
     yield Search(tuple(folders), tuple(f"{stem}.cfg" for stem in stems))
 
 
-def _reads_clock(texts: list[bytes], log: ClangLog, ir: bytes, preprocess: Preprocess) -> bool:
+def _reads_clock(
+    texts: list[bytes], log: ClangLog, shows_clock: bool, preprocess: Preprocess
+) -> bool:
     """A mention in a comment, or in a macro that is never used, does not count."""
     if log.values_of("-source-date-epoch"):
         return False
     # Pasting can make a macro's name without any mention, so the IR is looked at too.
-    if not (
-        any(map(_CLOCK_MACRO.search, texts)) or _TIME_IN_IR.search(ir) or _DATE_IN_IR.search(ir)
-    ):
+    if not (any(map(_CLOCK_MACRO.search, texts)) or shows_clock):
         return False
     redefined = {definition.partition("=")[0] for definition in log.values_of("-D")}
     markers = [f'-D{name}="linkplan clock"' for name in _CLOCK_MACROS if name not in redefined]

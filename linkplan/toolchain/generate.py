@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+from linkplan.bitcode.blocks import is_bitcode
 from linkplan.diagnostics import LinkplanError, failure
 from linkplan.ir.metadata.local_imports import with_retained_imports
 from linkplan.ir.metadata.table import wide_enumerators
@@ -104,13 +105,31 @@ def is_too_old(refusal: LinkplanError) -> bool:
 
 
 def optimize(
-    ir: IrText, pipeline: str, toolchain: Toolchain, flags: Sequence[str] = ()
+    ir: IrText,
+    pipeline: str,
+    toolchain: Toolchain,
+    flags: Sequence[str] = (),
+    keep_bitcode: Callable[[bytes], None] | None = None,
 ) -> Produced:
-    """IR text after `opt -passes=PIPELINE`."""
+    """IR text after `opt -passes=PIPELINE`.
+
+    With `keep_bitcode`, opt writes bitcode, which that is given, and then prints it as text.
+    """
     defaults = opt_options(ir.module).items() if ir.module else ()
-    arguments = ["-S", f"-passes={pipeline}", *with_flags(defaults, flags), "-o", "-"]
+    arguments = [f"-passes={pipeline}", *with_flags(defaults, flags), "-o", "-"]
+    shown = ["-S", *arguments]  # a command that is pasted should print text
+    arguments = arguments if keep_bitcode else shown
     tools = _from_first_to_know_intrinsics(ir, toolchain.candidates("opt", ir.name, ir.version))
-    return ir.run_by(tools, lambda opt, stdin: opt.run(arguments, ir.name, stdin))
+    made = ir.run_by(
+        tools, lambda opt, stdin: opt.run(arguments, ir.name, stdin, shown_arguments=shown)
+    )
+    if keep_bitcode:
+        keep_bitcode(made.content if is_bitcode(made.content) else b"")
+    if not is_bitcode(made.content):
+        return made
+    opt = next(tool for tool in tools if tool.version == made.version)
+    text = opt.run(["-S", "-disable-verify", "-o", "-"], ir.name, made.content)
+    return made._replace(content=text.content)
 
 
 def generate(

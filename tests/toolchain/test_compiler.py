@@ -2,12 +2,17 @@ import json
 
 import pytest
 
+import linkplan
 from linkplan.diagnostics import LinkplanError, Place
 from linkplan.toolchain.compile_commands import parse_compile_commands
 from linkplan.toolchain.compiler import CompileJob, compile_source
 from linkplan.toolchain.database_jobs import database_jobs
 from linkplan.toolchain.tools import Toolchain
 from tests.llvm import need, tool
+
+
+def text_of(result):
+    return linkplan.module_text(linkplan.parse_module(result.ir)).encode("latin-1")
 
 
 def compiled(folder, file, source, *flags):
@@ -26,13 +31,13 @@ def test_included_headers_are_listed_whatever_their_names(tmp_path):
     header.parent.mkdir()
     header.write_text("#define N 7")
     result = compiled(tmp_path, "-a.c", '#include "é h.h"\nint n = N;', "-Imy $dir #1")
-    assert b"global i32 7" in result.text
+    assert b"global i32 7" in text_of(result)
     assert result.dependencies.read == (tmp_path / "-a.c", header)
 
 
 @pytest.mark.parametrize(("flags", "stem"), [((), "a"), (("-o", "objects/a.c.o"), "objects/a.c")])
 def test_each_source_has_its_own_coverage_files(tmp_path, flags, stem):
-    text = compiled(tmp_path, "a.c", "int f(void) { return 1; }", "--coverage", *flags).text
+    text = text_of(compiled(tmp_path, "a.c", "int f(void) { return 1; }", "--coverage", *flags))
     assert f'c"{tmp_path / stem}.gcda'.encode() in text
     assert list(tmp_path.rglob("*.gcno")) == [tmp_path / f"{stem}.gcno"]
 
@@ -64,7 +69,7 @@ def test_a_command_is_unescaped_as_the_build_would(tmp_path):
 
 def test_opencl_compiles(tmp_path):
     source = "kernel void zero(global int *p) { *p = 0; }"
-    assert b"spir_kernel" in compiled(tmp_path, "k.cl", source, "--target=spir64").text
+    assert b"spir_kernel" in text_of(compiled(tmp_path, "k.cl", source, "--target=spir64"))
 
 
 def test_errors_and_warnings_are_clangs_own(tmp_path):
@@ -89,8 +94,8 @@ def test_a_database_entry_writes_none_of_the_builds_files(tmp_path):
     (job,) = jobs(tmp_path, {"directory": ".", "file": str(tmp_path / "a.c"), "command": command})
     result = compile_source(job, Toolchain())
     assert (result.version, result.warnings) == (22, ())
-    assert b"@_Z4textv" in result.text
-    assert b'c"a b\\00"' in result.text
+    assert b"@_Z4textv" in text_of(result)
+    assert b'c"a b\\00"' in text_of(result)
     assert [path.name for path in tmp_path.iterdir()] == ["a.c"]
 
 
@@ -105,7 +110,7 @@ def test_a_precompiled_header_that_is_not_built_is_read_as_text(tmp_path, use):
     (tmp_path / "a.c").write_text("int n = N;")
     maker = {"directory": ".", "file": "src/all.h", "command": "cc src/all.h -o private/all.h.gch"}
     (job,) = jobs(tmp_path, maker, {"directory": ".", "file": "a.c", "command": f"cc {use} a.c"})
-    assert b"global i32 7" in compile_source(job, Toolchain(14)).text
+    assert b"global i32 7" in text_of(compile_source(job, Toolchain(14)))
 
 
 def test_a_cross_compilers_name_gives_the_target(tmp_path):
@@ -190,7 +195,7 @@ def test_entries_of_other_drivers_and_launchers_compile(tmp_path, command, expec
     (tmp_path / "a.c").write_text('#include "n.h"\nint f(void) { return N; }')
     (job,) = jobs(tmp_path, {"directory": ".", "file": "a.c", "command": command})
     result = compile_source(job, Toolchain(22))
-    assert b"ret i32 7" in result.text and expected.encode() in result.text
+    assert b"ret i32 7" in text_of(result) and expected.encode() in text_of(result)
     assert not [note for found in result.warnings for note in found.notes if "c++" not in note]
     assert tmp_path / "inc/n.h" in result.dependencies.read
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.c", "inc"]

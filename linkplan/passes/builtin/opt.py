@@ -30,7 +30,8 @@ class Opt(ModulePass):
 
     def run(self, module: Module, context: ModuleContext) -> Module:
         toolchain = context.settings.toolchain or Toolchain.from_environment()
-        produced = optimize(IrText.of(module), self.pipeline, toolchain, self.flags)
+        keep = context.settings.keep_bitcode
+        produced = optimize(IrText.of(module), self.pipeline, toolchain, self.flags, keep)
         result = adopt(produced, module, f"`opt -passes={self.pipeline}`", context.log)
         self._check_features(module, result)
         return result
