@@ -82,6 +82,7 @@ class Scheduler:
     def value(self, step: Step) -> Any:
         """The value of a step that has succeeded."""
         if not self._load_value(step):
+            self._takers[step].add(step)  # so that its value is kept
             self._start_again(step)
             self.run(())
         return self._values[step].value()
