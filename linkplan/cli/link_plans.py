@@ -80,7 +80,7 @@ def manual(
         Edge(number, (move.source,), move.destination, move.kind, options)
         for number, move in enumerate(moves, 1)
     )
-    written = tuple(Output(name, path, _format_of(path, as_text)) for name, path in outputs)
+    written = tuple(_output(name, path, as_text) for name, path in outputs)
     plan = Plan(modules, edges, written)
     _check(plan)
     return plan
@@ -103,9 +103,9 @@ def _module(name: str, path: Path) -> ModulePlan:
     return ModulePlan(name, File(path))
 
 
-def _format_of(path: Path, as_text: bool) -> str:
-    extension = path.suffix[1:]
-    return "ll" if as_text else OUTPUT_FORMATS.get(extension, "bc")
+def _output(module: str, path: Path, as_text: bool) -> Output:
+    kind = "ll" if as_text else OUTPUT_FORMATS.get(path.suffix[1:], "bc")
+    return Output(module, path, kind, members=(module,) if kind == "a" else ())
 
 
 def _check(plan: Plan) -> None:
