@@ -6,7 +6,7 @@ from pathlib import Path
 from linkplan.diagnostics import Place, failure, printable
 from linkplan.host import quoted_argument
 from linkplan.plan.inputs import text_from
-from linkplan.plan.starter.survey import starter_plan
+from linkplan.plan.starter import starter_plan
 
 EXAMPLES = """\
   linkplan init             writes a plan here, named after this folder

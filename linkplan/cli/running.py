@@ -37,7 +37,7 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--verify-each", action="store_true", help=meaning)
     parser.add_argument("--disable-verify", action="store_true", help=DISABLE_VERIFY_HELP)
     parser.add_argument(
-        "--no-tools", action="store_true", help="refuse a plan that would start clang, opt or llc"
+        "--no-tools", action="store_true", help="refuse a plan that would start any program"
     )
 
 

@@ -186,12 +186,9 @@ class Inputs:
 
     def file(self, node: Node, advice: str = "") -> Path:
         path = self.folder / path_from(node.value)
-        if not self.will_exist(path):
+        if not (is_file(path) or path in self.generated):
             self._report_missing(node, path, "file", advice)
         return path
-
-    def will_exist(self, path: Path) -> bool:
-        return is_file(path) or path in self.generated
 
     def directory(self, node: Node) -> Path:
         path = self.folder / path_from(node.value)

@@ -1,6 +1,7 @@
 """The entries of `modules`, `libraries` and `generated`."""
 
 import posixpath
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ from linkplan.diagnostics import error
 from linkplan.host import relative_path
 from linkplan.link.options import LinkOptions
 from linkplan.plan.graph import chain, cycles, read_options
-from linkplan.plan.inputs import Inputs, path_from, words, written_file
+from linkplan.plan.inputs import Inputs, words, written_file
 from linkplan.plan.model import (
     GENERATED_FOLDER,
     NOWHERE,
@@ -114,14 +115,13 @@ def read_generated(root: Node, inputs: Inputs, findings: Findings) -> tuple[Gene
         command = words(node, "run", findings)
         if not (command or node.damaged):
             findings.add(error("invalid-value", "`run` names no program"), node.value["run"])
-        # So a script that `depends` forgets cannot leave a stale file.
-        named = filter(inputs.will_exist, (inputs.folder / path_from(word) for word in command))
-        read = dict.fromkeys([*depends(node, inputs, ()), *named])
-        generated[path] = GeneratedFile(file, command, tuple(read), node.label.origin)
+        read = tuple(dict.fromkeys(depends(node, inputs, command)))
+        generated[path] = GeneratedFile(file, command, read, node.label.origin)
     by_name = {inputs.relative(path): one for path, one in generated.items()}
     for names in cycles({name: map(inputs.relative, one.depends) for name, one in by_name.items()}):
         message = f"a generated file depends on itself: {chain(names)}"
-        findings.add(error("cycle", message), by_name[names[0]].origin)
+        advice = "its program is to print it, and not to write it" if len(names) == 2 else ""
+        findings.add(error("cycle", message, help=advice), by_name[names[0]].origin)
     return tuple(generated.values())
 
 
@@ -201,9 +201,17 @@ def _compile(module: Node, inputs: Inputs, findings: Findings) -> Compile:
 
 
 def depends(parent: Node, inputs: Inputs, flags: Sequence[str]) -> tuple[Path, ...]:
-    """The files that `depends` lists, and those that the `flags` for opt or llc name."""
+    """The files that `depends` lists, and those that a program's arguments, `flags`, name."""
     listed = inputs.files(parent.value["depends"]) if parent.get("depends") else ()
-    return (*listed, *named_by_flags(flags, inputs.folder)) if flags else listed
+    if not flags:
+        return listed
+    line = " ".join(flags)
+    generated = (
+        path
+        for path in (inputs.generated if GENERATED_FOLDER in line else ())
+        if re.search(re.escape(inputs.relative(path)) + r"(?![\w./-])", line)
+    )
+    return (*listed, *named_by_flags(flags, inputs.folder), *generated)
 
 
 def _opt_flags(schedule: "Schedule | None") -> Iterator[str]:

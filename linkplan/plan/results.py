@@ -8,15 +8,16 @@ from typing import Any
 
 from linkplan.diagnostics import LinkplanError, code_pages, error, warning
 from linkplan.graphs import reached_from
-from linkplan.plan.codegen import read_codegen
 from linkplan.plan.graph import Names
-from linkplan.plan.inputs import Inputs, is_file, path_from, text_from, written_file
+from linkplan.plan.inputs import Inputs, is_file, path_from, text_from, words, written_file
 from linkplan.plan.model import (
     GENERATED_FOLDER,
     GENERATED_FORMATS,
     INLINING_CLAIMS,
     OUTPUT_FORMATS,
+    Edge,
     Expectation,
+    ModulePlan,
     Output,
     Plan,
     Report,
@@ -27,6 +28,12 @@ from linkplan.plan.nodes import Findings, Node, listing, where
 from linkplan.plan.yaml_traps import check_not_folded
 from linkplan.regexes import regex
 from linkplan.report.formats import EXTENSIONS
+from linkplan.toolchain.plugin_options import (
+    CodegenOptions,
+    asks_to_optimise,
+    parse_plugin_options,
+    why_without_effect,
+)
 
 _SYMBOL_CLAIMS = ("defines", "declares", "absent", "allow-undefined", *INLINING_CLAIMS)
 _CLAIMS = (*_SYMBOL_CLAIMS, "exports", "schedule", "check", "diagnostic")
@@ -249,3 +256,57 @@ def _check_code(claim: Node, findings: Findings) -> None:
         findings.add(error("unknown-code", message, help=advice), claim)
     else:
         findings.add(warning("unknown-code", message, help="`linkplan explain` lists them"), claim)
+
+
+def read_codegen(output: Node, inputs: Inputs, findings: Findings) -> CodegenOptions:
+    understood = []
+    for word, place in _plugin_words(output, findings):
+        if reason := why_without_effect(word):
+            findings.add(warning("no-effect", f"`{word}` has no effect here", help=reason), place)
+        try:
+            parse_plugin_options([word])
+            understood.append(word)
+        except LinkplanError as failed:
+            findings.include(failed.diagnostics, place)
+    return parse_plugin_options(understood)._replace(flags=inputs.tool_flags(output))
+
+
+def check_levels(
+    outputs: Mapping[Node, Output],
+    modules: Mapping[str, ModulePlan],
+    edges: Iterable[Edge],
+    findings: Findings,
+) -> None:
+    """Warns of an `O2` that is relied on to optimise the IR, as it does in a linker."""
+    levels = [
+        (output, word, place)
+        for node, output in outputs.items()
+        if output.format in GENERATED_FORMATS and output.module in modules
+        for word, place in _plugin_words(node, findings)
+        if asks_to_optimise(word)
+    ]
+    optimised = _reached_by_opt(modules, edges) if levels else set()
+    for output, word, place in levels:
+        if output.module not in optimised:
+            message = f"`{word}` only tunes code generation; in a linker it would optimise the IR"
+            advice = f'end the pipeline of `{output.module}` with `{{opt: "lto<{word[-2:]}>"}}`'
+            with findings.about(output.module):
+                findings.add(warning("no-effect", message, help=advice), place)
+
+
+def _plugin_words(output: Node, findings: Findings) -> list[tuple[str, Node]]:
+    places = {item.value: item for item in output.each("plugin-opts")}
+    return [
+        (word, places.get(word, output.value["plugin-opts"]))
+        for word in words(output, "plugin-opts", findings)
+    ]
+
+
+def _reached_by_opt(modules: Mapping[str, ModulePlan], edges: Iterable[Edge]) -> set[str]:
+    """The modules that run opt, and those that their code is linked into."""
+    users = defaultdict(list)
+    for edge in edges:
+        for source in edge.sources:
+            users[source].append(edge.destination)
+    optimised = (name for name, one in modules.items() if one.schedule and one.schedule.needs_tools)
+    return reached_from(optimised, users.__getitem__)

@@ -1,12 +1,13 @@
 """`generated`: files that the plan's own programs make."""
 
 import json
+import shlex
 import sys
 
 import pytest
 
 from tests.llvm import need
-from tests.project import calling, returning
+from tests.project import COMMAND, ENVIRONMENT, calling, returning
 
 PLAN = """
     vars: {value: 7}
@@ -120,6 +121,48 @@ def test_clang_finds_the_files_and_the_output_does_not_say_where(project):
     assert project.run("--no-cache").status == 0 and project.files() == cached
     compiled = [step for step in project.ran(settings={"n": "6"}) if step.startswith("compile")]
     assert compiled == ["compile a.c for ab"]
+
+
+def test_a_file_that_a_flag_names_is_followed(project):
+    need("opt-14")
+    project.write("m.ll", returning("a") + returning("b"))
+    project.plan("""
+        vars: {name: a}
+        generated:
+          name.txt: {run: [echo, $(name)]}
+          keep.txt: {run: [sh, -c, "cat < $(generated)/name.txt"]}
+        modules:
+          m:
+            file: m.ll
+            pipeline:
+              - opt:
+                  pipeline: internalize
+                  flags: -internalize-public-api-file=$(generated)/keep.txt
+        expect: [{module: m, exports: $(name)}]
+    """)
+    assert project.run().status == project.run("--set", "name=b").status == 0
+
+
+def test_runs_at_the_same_time_do_not_share_a_folder(app):
+    """The generator starts another run of the plan, while this one has the folder in the cache."""
+    inner = shlex.join([*COMMAND, "run", "p.plan.yaml", "--set", "value=8", "--out-dir", "inner"])
+    last = "z: {run: [sh, z.sh, $(value), $(generated)/helper.ll]}"
+    app.plan(PLAN.replace("generated:", f"generated:\n      {last}"))
+    app.write("z.sh", f'[ "$1" = 8 ] || PYTHONPATH={ENVIRONMENT["PYTHONPATH"]} {inner}')
+    assert app.run().status == 0
+    assert "ret i32 7" in app.read("out/app.ll") and "ret i32 8" in app.read("inner/app.ll")
+
+
+def test_a_header_that_is_no_longer_generated_is_gone(project):
+    need("clang-14")
+    project.write("a.c", '#include "old.h"')
+    project.plan("""
+        vars: {name: old}
+        generated: {$(name).h: {run: echo}}
+        modules: {a: {compile: a.c, flags: -I$(generated)}}
+    """)
+    assert project.run().status == 0
+    assert "'old.h' file not found" in project.run("--set", "name=new").err
 
 
 def test_a_variable_of_that_name_keeps_its_meaning(plans):
