@@ -186,13 +186,13 @@ class Inputs:
 
     def file(self, node: Node, advice: str = "") -> Path:
         path = self.folder / path_from(node.value)
-        if not (is_file(path) or path in self.generated):
+        if not self._is_file(path):
             self._report_missing(node, path, "file", advice)
         return path
 
     def directory(self, node: Node) -> Path:
         path = self.folder / path_from(node.value)
-        if not (node.value and stat.S_ISDIR(_mode(path))):
+        if not (node.value and self._is_folder(path)):
             self._report_missing(node, path, "folder")
         return path
 
@@ -207,7 +207,7 @@ class Inputs:
     def files(self, node: Node, folders: Sequence[Path] = ()) -> tuple[Path, ...]:
         """The files of a list of paths. `!GLOB` takes out those that are listed before it."""
         reported, folders = len(self.findings.diagnostics), folders or (self.folder,)
-        if not stat.S_ISDIR(_mode(folders[0])):
+        if not self._is_folder(folders[0]):
             return ()  # `folders` has reported it
         paths: list[Path] = []
         for item in self._items(node):
@@ -242,6 +242,12 @@ class Inputs:
         if node := parent.child("flags"):
             self.expansions[node] = flags
         return tuple(flags)
+
+    def _is_file(self, path: Path) -> bool:
+        return is_file(path) or path in self.generated
+
+    def _is_folder(self, path: Path) -> bool:
+        return stat.S_ISDIR(_mode(path)) or any(path in file.parents for file in self.generated)
 
     def _items(self, node: Node) -> Iterator[Node]:
         for item in node.as_list():
@@ -288,14 +294,13 @@ class Inputs:
     def _matches(self, item: Node, folders: Sequence[Path]) -> list[Path]:
         """Of the files that have one path relative to their folders, the last folder's is taken."""
         pattern = path_from(item.value)
-        if self.generated and item.value.startswith(f"{GENERATED_FOLDER}/"):
-            matches = sorted(filter(self.matcher(item.value, ()), self.generated), key=os.fsencode)
-            return matches or [self.file(item)]
+        if pattern.parts[:1] == (GENERATED_FOLDER,):
+            folders = (self.folder,)
         folders = folders[:1] if pattern.is_absolute() else folders
         if not _WILDCARD.search(item.value) or any(_mode(one / pattern) for one in folders):
             candidates = [folder / pattern for folder in folders]
             self.folders_searched |= {nearest_folder(one.parent): None for one in candidates[1:]}
-            if found := list(filter(is_file, candidates))[-1:]:
+            if found := list(filter(self._is_file, candidates))[-1:]:
                 return found
             self._report_missing(item, candidates[0], "file", folders=folders)
             return candidates[:1]
@@ -315,6 +320,8 @@ class Inputs:
         return [by_name[name] for name in sorted(by_name)]
 
     def _search(self, folder: Path, glob: str) -> list[Path]:
+        if GENERATED_FOLDER in (folder / glob).parts and self.generated:
+            return list(filter(Glob(folder, path_from(glob)).matches, self.generated))
         if (folder, glob) not in self._searches:
             found = Glob(folder, path_from(glob)).search(self.folders_searched)
             self._searches[folder, glob] = found

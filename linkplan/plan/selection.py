@@ -55,17 +55,18 @@ def needed_by(names: Iterable[str], plan: Plan) -> Plan:
     return plan._replace(generated=_generated_for(plan))
 
 
-def compiles_with_generated(plan: Plan) -> bool:
-    """If it does, an `#include` may read any of the generated files."""
+def searches_generated(plan: Plan) -> bool:
+    """Whether an `#include` or a library's `dir` may find a generated file that no path names."""
     contents = [one.content for one in plan.modules.values()]
     contents += [one.content for one in plan.libraries.values()]
     compiled = (one for one in contents if isinstance(one, Compile | CompileCommands))
-    return any(GENERATED_FOLDER in repr(content) for content in compiled)
+    folders = (one.paths for one in plan.libraries.values() if one.kind == "dir")
+    return any(GENERATED_FOLDER in repr(part) for part in (*compiled, *folders))
 
 
 def _generated_for(plan: Plan) -> tuple[GeneratedFile, ...]:
     """The generated files that the rest of the plan names, directly or through others."""
-    if not plan.generated or compiles_with_generated(plan):
+    if not plan.generated or searches_generated(plan):
         return plan.generated
     by_name = {f"/{one.file.as_posix()}'": one for one in plan.generated}
 

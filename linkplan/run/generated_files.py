@@ -29,7 +29,7 @@ from linkplan.plan.model import (
     Plan,
     PlanFile,
 )
-from linkplan.plan.selection import compiles_with_generated
+from linkplan.plan.selection import searches_generated
 from linkplan.run.cache import Cache, StepCache
 from linkplan.run.delivery import write_whole
 from linkplan.run.inputs import GENERATED_FOLDER_NAME, Inputs
@@ -70,7 +70,7 @@ def generated_files(plan_file: PlanFile, options: RunOptions) -> Iterator[Genera
                 key = key_of(plan.folder, plan_file.name, dict(plan.combination))
                 folders[plan.generated] = _claim_folder(key, options, stack)
                 steps[plan.generated] = _add_steps(plan, folders[plan.generated], inputs, graph)
-            if plan.generated and compiles_with_generated(plan) and not options.dry_run:
+            if plan.generated and searches_generated(plan) and not options.dry_run:
                 _remove_others(folders[plan.generated], plan.generated)
         scheduler = Scheduler(graph, cache, options)
         scheduler.run(graph.steps)

@@ -165,6 +165,22 @@ def test_a_header_that_is_no_longer_generated_is_gone(project):
     assert "'old.h' file not found" in project.run("--set", "name=new").err
 
 
+def test_the_folder_can_be_an_overlay_and_a_library(project):
+    project.write("src/f.ll", returning("f", 1))
+    project.write("src/main.ll", calling("main", "g"))
+    project.plan("""
+        generated:
+          f.ll: {run: [echo, "define i32 @f() { ret i32 2 }"]}
+          lib/g.ll: {run: [echo, "define i32 @g() { ret i32 3 }"]}
+        libraries: {lib: {dir: $(generated)/lib}}
+        modules: {m: {files: "*.ll", folders: [src, $(generated)]}}
+        edges: [{from: lib, to: m}]
+        outputs: [{module: m, file: m.ll}]
+    """)
+    assert project.run("m.ll").status == 0
+    assert "ret i32 2" in project.read("out/m.ll") and "ret i32 3" in project.read("out/m.ll")
+
+
 def test_a_variable_of_that_name_keeps_its_meaning(plans):
     plan = plans.one("vars: {generated: .}\nmodules: {m: $(generated)/a.ll}")
     assert plan.modules["m"].content.path == plans.folder / "a.ll"
