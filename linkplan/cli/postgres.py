@@ -169,6 +169,8 @@ def _ask(inquiry: Inquiry, arguments: argparse.Namespace) -> None:
 
 def _queries(arguments: argparse.Namespace) -> list[str]:
     queries: list[str] = list(arguments.sql)
+    if not all(map(statements, queries)):
+        raise misuse("--sql is empty")
     for file in arguments.sql_file:
         text = read_text(file, str(file))
         if "\0" in text or not (found := statements(text)):

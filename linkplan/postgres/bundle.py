@@ -17,7 +17,7 @@ from linkplan.plan.writing import literal, plan_yaml
 from linkplan.postgres.dumps import BY_ADDRESS, Dump
 from linkplan.postgres.installation import VERSION_MEMBER
 from linkplan.postgres.plans import Document, Scenario, plan_of
-from linkplan.postgres.rows import Outcomes
+from linkplan.postgres.rows import JitOutcomes
 
 PLAN_FILE = "postgres.plan.yaml"
 
@@ -29,7 +29,7 @@ def check_is_free(folder: Path) -> None:
 
 
 def bundle_files(
-    scenarios: Sequence[Scenario], outcomes: Sequence[Mapping[str, Outcomes]], run: Run
+    scenarios: Sequence[Scenario], outcomes: Sequence[Mapping[str, JitOutcomes]], run: Run
 ) -> dict[Path, bytes]:
     """Each file's content, by its path in the bundle. It holds no path of this machine."""
     files: dict[Path, bytes] = {}
@@ -101,7 +101,7 @@ def _files_read(scenario: Scenario, run: Run) -> Iterator[Path]:
     return iter([*sorted(inside), *(library_files(library)[:1] if needs_one else ())])
 
 
-def _claims(outcomes: Outcomes, *, with_inlining: bool) -> Document:
+def _claims(outcomes: JitOutcomes, *, with_inlining: bool) -> Document:
     claims: Document = {key: [] for key in ("imported", "not-imported", "inlined", "not-inlined")}
     for symbol, outcome in sorted(outcomes.items()):
         if not symbol.startswith(BY_ADDRESS):

@@ -34,7 +34,7 @@ _TYPE_NAMES = {
 }
 
 
-class Use(NamedTuple):
+class SqlUse(NamedTuple):
     """One way in which SQL reaches a function."""
 
     oid: int
@@ -51,8 +51,11 @@ class SqlFunction(NamedTuple):
     uses: list[str]  # its operators, or else its aggregates, or else its own signatures
 
 
-def by_symbol(uses: Sequence[Use], queries: Iterable[str] = ()) -> dict[str, SqlFunction]:
-    """By the name that a dump has for each. What a query spells goes before the best rank."""
+def by_symbol(uses: Sequence[SqlUse], queries: Iterable[str] = ()) -> dict[str, SqlFunction]:
+    """The functions by their names in a dump, each with its uses of the best rank.
+
+    A name or operator that one of the queries contains ranks above all others.
+    """
     spelled = {name for query in queries for name in _NAME_OR_OPERATOR.findall(query.lower())}
     functions: dict[str, SqlFunction] = {}
     ranks: dict[str, int] = {}
@@ -64,8 +67,8 @@ def by_symbol(uses: Sequence[Use], queries: Iterable[str] = ()) -> dict[str, Sql
     return functions
 
 
-def initial_uses(installation: Installation) -> list[Use]:
-    """From `postgres.bki`, which initdb loads. None are known if it is not found."""
+def initial_uses(installation: Installation) -> list[SqlUse]:
+    """The uses in `postgres.bki`, which initdb loads. There are none if it is not found."""
     tables = _tables(_initial_catalog(installation))
     types = {row["oid"]: _type_name(row["typname"]) for row in tables.get("pg_type", ())}
     functions = {row["oid"]: row for row in tables.get("pg_proc", ())}
@@ -82,7 +85,7 @@ def initial_uses(installation: Installation) -> list[Use]:
         own = functions[row["aggfnoid"]]
         ways.append((row["aggtransfn"], own["proname"], _AGGREGATE, signature(own)))
     uses = [
-        Use(int(oid), "internal", None, function["prosrc"], name, rank, sql)
+        SqlUse(int(oid), "internal", None, function["prosrc"], name, rank, sql)
         for oid, name, rank, sql in ways
         if (function := functions.get(oid)) and function["prolang"] == _INTERNAL
     ]
@@ -90,7 +93,7 @@ def initial_uses(installation: Installation) -> list[Use]:
 
 
 def _initial_catalog(installation: Installation) -> str:
-    """It is in `share`, below the prefix that also holds the libraries."""
+    """The text of `postgres.bki`. It is in `share`, under the same prefix as the libraries."""
     for prefix in list(installation.pkglibdir.parents)[:4]:
         for share in ("share", "share/postgresql", f"share/postgresql/{installation.major}"):
             file = prefix / share / "postgres.bki"

@@ -43,10 +43,8 @@ class Dump(NamedTuple):
 
     @property
     def level(self) -> int | None:
-        """How far the server optimised it, if its result is here."""
-        if self.optimized is None:
-            return None
-        return 3 if _went_through_o3(self.optimized) else 0
+        """The server's optimisation level, if the optimised dump is here."""
+        return self.optimized and (3 if _went_through_o3(self.optimized) else 0)
 
     def before_import(self) -> Module:
         return run_passes(self.module, UNDO_IMPORT).module if self.imports else self.module
@@ -90,7 +88,7 @@ def read_dump(path: Path, optimized: Path | None) -> Dump:
 
 
 def why_not_from(dump: Dump, installation: Installation) -> str:
-    """What shows that another server wrote the dump, or ""."""
+    """The evidence that another server wrote the dump, or "" if there is none."""
     name = dump.module.name
     if dump.llvm and installation.llvm and dump.llvm != installation.llvm:
         return f"{name} was written by LLVM {dump.llvm}"
@@ -153,7 +151,10 @@ def inlining_seen(optimized: Module, imports: Sequence[ImportVerdict]) -> list[I
 def with_llvms_reasons(
     dump: Dump, seen: list[InlineVerdict], step: PipelineStep
 ) -> list[InlineVerdict]:
-    """No dump says why a call stayed. If the server's LLVM is installed here, its `opt` does."""
+    """Adds what no dump shows, if the `opt` of the server's LLVM is installed.
+
+    That is why a call stayed, and where other calls of the same function were inlined.
+    """
     if not any(each.reason in (_KEPT, _UNOPTIMIZED) for each in seen):
         return seen
     try:
@@ -162,13 +163,15 @@ def with_llvms_reasons(
         return seen
     if repeated.warnings:  # it was another optimiser
         return seen
-    ours = (each for each in repeated.decisions if isinstance(each, InlineVerdict))
+    ours = [each for each in repeated.decisions if isinstance(each, InlineVerdict)]
     refusals = {(each.caller, each.callee): each for each in ours if not each.inlined}
-    return [refusals.get((each.caller, each.callee), each) for each in seen]
+    called = {each.callee for each in seen if not each.inlined}
+    elsewhere = [each for each in ours if each.inlined and each.callee in called]
+    return [refusals.get((each.caller, each.callee), each) for each in seen] + elsewhere
 
 
 def disagreements(dump: Dump, imports: Sequence[ImportVerdict]) -> Iterator[Diagnostic]:
-    """Where a dump that shows the server's own import contradicts ours."""
+    """A warning, if the dump shows that the server imported other functions than we do."""
     theirs = dump.imports
     ours = {each.symbol: each.verdict == "imported" for each in imports if not each.asked_by}
     differing = [name for name, imported in ours.items() if imported != (name in theirs)]

@@ -27,7 +27,7 @@ class Extension(NamedTuple):
     notes: list[str]
 
     def functions(self, replaced: Mapping[str, Path]) -> tuple[list[str], InputFile | None]:
-        """Those that SQL can call, and a member that defines one. `replaced` is as in a plan."""
+        """The functions that SQL can call, and one member as a sample of the target."""
         own = {
             os.path.relpath(self.library / member, self.folder): (str(file), file)
             for member, file in replaced.items()
@@ -40,7 +40,7 @@ class Extension(NamedTuple):
 
 
 def probin_of(name: str, *, is_installed: bool) -> str:
-    """`name` is a shared library's, or in pg_config's installation also a control file's."""
+    """The `probin` for a shared library's name or, if it is installed, an extension's."""
     scripted = _scripted_probin(name) if is_installed else None
     return scripted or LIBDIR + name.removeprefix(LIBDIR)
 

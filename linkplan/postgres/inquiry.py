@@ -32,7 +32,7 @@ from linkplan.postgres.installation import (
     wrong_bitcode,
 )
 from linkplan.postgres.plans import QueryModule, Scenario
-from linkplan.postgres.rows import Outcome, Outcomes, outcomes_in, worst
+from linkplan.postgres.rows import JitOutcome, JitOutcomes, outcomes_in, worst
 from linkplan.postgres.server import Server
 from linkplan.run.executor import execute
 from linkplan.run.options import RunOptions
@@ -50,7 +50,7 @@ class WhatIf(NamedTuple):
 
 
 class Inquiry:
-    """One of the `about_` methods sets it up. `notes` grows meanwhile, and outlasts a failure."""
+    """Call one of the `about_` methods, and then `answer`. Show `notes` even if either fails."""
 
     def __init__(self, bitcode: Path | None, what_if: WhatIf, *, optimize: bool) -> None:
         self._bitcode, self._what_if, self._level = bitcode, what_if, 3 if optimize else 0
@@ -71,14 +71,14 @@ class Inquiry:
             message = "the dump does not show which of these servers wrote it"
             notes, advice = map(str, fitting), "name that server's folder with --bitcode"
             raise failure("wrong-bitcode", message, notes=notes, help=advice)
-        self._compare(fitting[0])
+        self._make_scenarios(fitting[0])
         self.queries = [str(dump.path) for dump in read]
-        self._compile([[dump] for dump in read])
+        self._add_dumps([[dump] for dump in read])
 
     def about_queries(self, queries: Sequence[str]) -> None:
         server = Server()
         installation = fitting_installations(self._bitcode, server.why_not_of, server.bitcode)[0]
-        self._compare(installation)  # first, so that a failure leaves no dumps
+        self._make_scenarios(installation)  # first, so that a failure leaves no dumps
         self.queries, self.functions = list(queries), by_symbol(server.uses, queries)
         names = [f"query {n}" if queries[1:] else "this query" for n in range(1, len(queries) + 1)]
         try:
@@ -96,10 +96,10 @@ class Inquiry:
         self.notes += [f"{message}: {advice}"] if idle else []
         if why := _why_not_from([dump for each in compiled for dump in each], installation):
             raise wrong_bitcode([f"{installation}: {why}"])
-        self._compile(compiled)
+        self._add_dumps(compiled)
 
     def about_builtins(self, required: Sequence[str]) -> None:
-        self._compare(default_installation(self._bitcode))
+        self._make_scenarios(default_installation(self._bitcode))
         for scenario in self.scenarios:
             functions = scenario.installation.builtins()
             scenario.modules = [QueryModule(1, plans.declaring(functions))]
@@ -112,7 +112,7 @@ class Inquiry:
         installation, against = default_installation(self._bitcode), self._what_if.against
         other = Installation(against) if against else installation
         extensions = [find_extension(probin, each.bitcode) for each in (installation, other)]
-        self._compare(installation, extensions)
+        self._make_scenarios(installation, extensions)
         is_fixed = "fixed-wrapper" in self._what_if.edge_options
         for scenario, extension in zip(self.scenarios, extensions, strict=False):
             functions, sample = extension.functions(scenario.replaced)
@@ -144,7 +144,7 @@ class Inquiry:
             for each in self.scenarios
         ]
 
-    def answer(self) -> tuple[Journal, list[dict[str, Outcomes]]]:
+    def answer(self) -> tuple[Journal, list[dict[str, JitOutcomes]]]:
         """Runs the plan. Unless a module fails, each scenario gets the outcomes in its modules."""
         plan = plans.plan_of(self.scenarios, self.required)
         predicted = [
@@ -161,15 +161,19 @@ class Inquiry:
             return journal, []
         return journal, [self._outcomes(each, run, optimized) for each in self.scenarios]
 
-    def by_query(self, scenario: Scenario, outcomes: Mapping[str, Outcomes]) -> list[Outcomes]:
+    def by_query(
+        self, scenario: Scenario, outcomes: Mapping[str, JitOutcomes]
+    ) -> list[JitOutcomes]:
         modules = scenario.named_modules().items()
         return [
             worst(outcomes[name] for name, module in modules if module.query == number)
             for number in range(1, len(self.queries) + 1)
         ]
 
-    def _compare(self, installation: Installation, extensions: Sequence[Extension] = ()) -> None:
-        """Makes the scenarios, which have no queries yet."""
+    def _make_scenarios(
+        self, installation: Installation, extensions: Sequence[Extension] = ()
+    ) -> None:
+        """Makes the scenarios, without their queries. An audit has an extension for each side."""
         options, replaced, against = self._what_if
         library = extensions[0].library if extensions else installation.server
         self.scenarios = [Scenario(installation, library)]
@@ -179,16 +183,17 @@ class Inquiry:
             library = extensions[1].library if extensions else other.server
             folders = [library, other.bitcode, *(each.folder for each in extensions[1:])]
             members = {_member(name, folders): _readable(file, other) for name, file in replaced}
-            self.scenarios.append(
-                Scenario(other, library, [], "unknown", members, options, "-what-if")
-            )
+            if len(members) < len(replaced):
+                raise failure("invalid-value", "--replace names one member twice")
+            changed = Scenario(other, library, [], "unknown", members, options, "-what-if")
+            self.scenarios.append(changed)
             self.notes += [f"and after the change, that of {other}"] if against else []
         for index in dict.fromkeys(index_file(each.library) for each in self.scenarios):
             if not index.is_file():
                 how = "a server would import nothing, but here the files are searched"
                 self.notes.append(f"there is no {index}: {how}")
 
-    def _compile(self, queries: Sequence[Sequence[Dump]]) -> None:
+    def _add_dumps(self, queries: Sequence[Sequence[Dump]]) -> None:
         """Gives the scenarios the dumps of each query, and settles how inlining is to be known."""
         modules = [
             QueryModule(number, dump, self._level if dump.level is None else dump.level)
@@ -198,7 +203,7 @@ class Inquiry:
         read = [dump for query in queries for dump in query]
         before, after = self.scenarios[0], self.scenarios[-1]
         needed = max(dump.module.version or 0 for dump in read)
-        if not _write_like_queries(before.installation, after.installation):
+        if not _compile_alike(before.installation, after.installation):
             why = "the other build would not compile a query to the same module"
             self.notes.append(f"only the imports are compared, because {why}")
             modules = [
@@ -235,9 +240,9 @@ class Inquiry:
 
     def _outcomes(
         self, scenario: Scenario, run: Run, predicted: Mapping[str, Module]
-    ) -> dict[str, Outcomes]:
-        """It also adds to the journal what the server's own dumps show."""
-        found: dict[str, Outcomes] = {}
+    ) -> dict[str, JitOutcomes]:
+        """The outcomes in each module. What the server's dumps show goes into the journal too."""
+        found: dict[str, JitOutcomes] = {}
         for name, (_, dump, level) in scenario.named_modules().items():
             record, optimized = run.modules[name], predicted.get(name)
             imports = [event for event in record.events if isinstance(event, ImportVerdict)]
@@ -255,7 +260,9 @@ class Inquiry:
             for symbol in dump.called_by_address if isinstance(dump, Dump) else ():
                 function = self.functions.get(symbol)
                 language = f"in {function.language}, not in C" if function else "not in C"
-                outcomes[symbol] = Outcome(False, False, f"it is {language}, so it has no bitcode")
+                outcomes[symbol] = JitOutcome(
+                    False, False, f"it is {language}, so it has no bitcode"
+                )
         return found
 
 
@@ -263,8 +270,8 @@ def _why_not_from(read: Sequence[Dump], installation: Installation) -> str:
     return next(filter(None, (dumps.why_not_from(dump, installation) for dump in read)), "")
 
 
-def _write_like_queries(one: Installation, other: Installation) -> bool:
-    """A query's code has its server's struct types, and LLVM inlines only for the same target."""
+def _compile_alike(one: Installation, other: Installation) -> bool:
+    """A query's module has its server's struct types, LLVM and CPU, so all must be equal."""
     targets = [plans.target_attributes(each.types) if each.types else [] for each in (one, other)]
     facts = [(one.major, other.major), (one.llvm, other.llvm), (targets[0], targets[1])]
     return not any(own and others and own != others for own, others in facts)
@@ -285,7 +292,10 @@ def _has_own_opt(scenario: Scenario) -> bool:
 
 
 def _member(name: str, folders: Sequence[Path]) -> str:
-    """The path from the first folder to the member, which `name` leads to from any of them."""
+    """The path of a member from the library, which is the first folder.
+
+    The user's `name` may be relative to any of the folders, or to the current one.
+    """
     library, bitcode, *_ = folders
     files = (file for folder in sorted(bitcode.iterdir()) for file in library_files(folder))
     members = {os.path.relpath(file, bitcode): file for file in files}

@@ -135,7 +135,10 @@ def default_installation(given: Path | None) -> Installation:
 def fitting_installations(
     given: Path | None, objection: Callable[[Installation], str], first: Iterable[Path] = ()
 ) -> list[Installation]:
-    """The given one, or else all that are installed, less those to which there is an objection."""
+    """The installations to which there is no objection; it is an error if none is left.
+
+    The candidates are the `given` folder, or else those in `first` and all that are installed.
+    """
     known = [Installation(given)] if given else _installed(first) or [default_installation(None)]
     objections = {each: objection(each) for each in known}
     if fitting := [each for each in known if not objections[each]]:

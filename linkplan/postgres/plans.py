@@ -25,7 +25,7 @@ _TARGET_KEYS = ('"target-cpu"', '"target-features"', '"tune-cpu"')
 
 
 class QueryModule(NamedTuple):
-    """A query has more than one module if it compiles some of its parts late."""
+    """One module of a query. There are several if the server compiles some parts later."""
 
     query: int  # from 1
     content: Dump | str  # or the IR that stands in for a dump
@@ -55,7 +55,7 @@ class Scenario:
 
 
 def plan_of(scenarios: Sequence[Scenario], required: Sequence[str] = ()) -> Document:
-    """The symbols in `required` must be imported in the last scenario."""
+    """The plan. It expects that the last scenario imports the symbols in `required`."""
     plan: Document = {"version": 1, "name": "postgres", "libraries": {}, "modules": {}, "edges": []}
     for scenario in scenarios:
         library: Document = {"dir": literal(scenario.library)}
@@ -100,7 +100,7 @@ def calling(symbols: Iterable[str], like: InputFile, target: Sequence[str]) -> s
 
 
 def target_attributes(file: InputFile) -> list[str]:
-    """Those of its first external function. A local one may be a clone for another CPU."""
+    """The CPU attributes of its first external function. A local one may be for another CPU."""
     for symbol in file.symbols.values():
         if symbol.kind == "function" and not (symbol.is_declaration or symbol.is_local):
             attributes = attribute_list(file.attribute_groups, symbol.attributes)
@@ -113,7 +113,7 @@ def _name(position: int) -> str:
 
 
 def _content(name: str, shared_name: str, content: Dump | str, plan: Document) -> Document:
-    """The server's import is taken out and done again, for the sake of its reasons."""
+    """A module's entry. Any import in the dump is undone, so that ours can give the reasons."""
     if isinstance(content, str):
         return {"ir": content}
     if not content.path:

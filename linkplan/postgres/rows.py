@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from linkplan.ir.module import Module
@@ -20,7 +21,7 @@ _BEHIND_A_WRAPPER = "still called: its wrapper has conflicting attributes"
 _NOT_TRIED = "the server does not try to import it"
 
 
-class Call(NamedTuple):
+class RemainingCall(NamedTuple):
     """A call that an inlined function leaves in the query."""
 
     function: str
@@ -29,17 +30,19 @@ class Call(NamedTuple):
     cure: str
 
 
-class Outcome(NamedTuple):
+class JitOutcome(NamedTuple):
+    """What the JIT does with one function that a query calls."""
+
     imported: bool
     inlined: bool | None  # None if it is not known
     reason: str = ""
     cure: str = ""
-    calls: tuple[Call, ...] = ()
+    calls: tuple[RemainingCall, ...] = ()
     inlined_callees: frozenset[str] = frozenset()
 
     @property
     def verdicts(self) -> tuple[object, ...]:
-        """What a change must alter to be shown. Of the reasons, only the wrapper's counts."""
+        """A what-if shows a row if these differ. The wrapper is the only reason among them."""
         called = frozenset(call.function for call in self.calls)
         return self.imported, self.inlined, called, self.reason.endswith(CONFLICTING_WRAPPER)
 
@@ -48,15 +51,15 @@ class Outcome(NamedTuple):
         return self.imported, bool(self.inlined)
 
 
-Outcomes = Mapping[str, Outcome]  # of one query, by symbol
+JitOutcomes = Mapping[str, JitOutcome]  # of one query, by symbol
 
 
 class Row(NamedTuple):
     """A function, and the queries in which it fares alike. Only a what-if has a `before`."""
 
     symbol: str
-    before: Outcome | None
-    after: Outcome | None  # either is None where the function does not exist
+    before: JitOutcome | None
+    after: JitOutcome | None  # either is None where the function does not exist
     queries: list[int]  # their numbers, from 1
 
     @property
@@ -70,7 +73,7 @@ class Row(NamedTuple):
 
 def outcomes_in(
     module: ModuleRecord, inlining: Inlining, optimized: Module | None
-) -> dict[str, Outcome]:
+) -> dict[str, JitOutcome]:
     """Without the `optimized` module, it is not known what an inlined function still calls."""
     imports = {each.symbol: each for each in module.events if isinstance(each, ImportVerdict)}
     calls: dict[str, list[InlineVerdict]] = defaultdict(list)
@@ -81,45 +84,45 @@ def outcomes_in(
         name: each.reason for name in calls for each in calls[name][::-1] if not each.inlined
     }
     sources = {c_function(k): v.source for k, v in imports.items() if v.verdict == "imported"}
-    query = optimized and OptimizedQuery(optimized, sources)
+    query = optimized and OptimizedQuery(optimized, sources, chain(*calls.values()))
 
-    def left_call(name: str, always: bool) -> Call:
+    def left_call(name: str, always: bool) -> RemainingCall:
         verdict = imports.get(name)
         refusal = next((why for each, why in refusals.items() if stem(each) == stem(name)), "")
         if verdict and verdict.verdict != "imported" and not refusal:
-            return Call(name, always, verdict.reason, verdict.cure)
-        return Call(name, always, refusal or _NOT_TRIED, "")
+            return RemainingCall(name, always, verdict.reason, verdict.cure)
+        return RemainingCall(name, always, refusal or _NOT_TRIED, "")
 
-    def outcome(verdict: ImportVerdict) -> Outcome:
+    def outcome(verdict: ImportVerdict) -> JitOutcome:
         symbol = verdict.symbol
         if verdict.verdict != "imported":
-            return Outcome(False, False, verdict.reason, verdict.cure)
+            return JitOutcome(False, False, verdict.reason, verdict.cure)
         if inlining == "unknown":
-            return Outcome(True, None)
+            return JitOutcome(True, None)
         if inlining == "never":
-            return Outcome(True, False, _BEHIND_A_WRAPPER)
+            return JitOutcome(True, False, _BEHIND_A_WRAPPER)
         if symbol in refusals:
-            return Outcome(True, False, f"still called: {refusals[symbol]}")
+            return JitOutcome(True, False, f"still called: {refusals[symbol]}")
         if not calls[symbol]:
-            return Outcome(True, True, "no call of it is left to inline")
+            return JitOutcome(True, True, "no call of it is left to inline")
         called, inlined = query.callees(c_function(symbol), verdict.source) if query else ({}, ())
         left = sorted(map(left_call, called, called.values()), key=lambda call: not call.always)
-        return Outcome(True, True, calls=tuple(left), inlined_callees=frozenset(inlined))
+        return JitOutcome(True, True, calls=tuple(left), inlined_callees=frozenset(inlined))
 
     return {symbol: outcome(each) for symbol, each in imports.items() if not each.asked_by}
 
 
-def worst(modules: Iterable[Outcomes]) -> dict[str, Outcome]:
-    """For a query that has several modules."""
-    found: dict[str, Outcome] = {}
+def worst(modules: Iterable[JitOutcomes]) -> dict[str, JitOutcome]:
+    """Each function's worst outcome in the modules of one query."""
+    found: dict[str, JitOutcome] = {}
     for outcomes in modules:
         for symbol, outcome in outcomes.items():
             found[symbol] = min(found.get(symbol, outcome), outcome, key=lambda each: each.rank)
     return found
 
 
-def rows_of(queries: Sequence[Outcomes]) -> list[Row]:
-    """The functions that stay calls come first."""
+def rows_of(queries: Sequence[JitOutcomes]) -> list[Row]:
+    """The table's rows, with the functions that are not inlined first."""
     rows = _merged(
         Row(symbol, None, outcome, [number])
         for number, outcomes in enumerate(queries, 1)
@@ -128,8 +131,8 @@ def rows_of(queries: Sequence[Outcomes]) -> list[Row]:
     return sorted(rows, key=lambda row: (row.after and row.after.rank, c_function(row.symbol)))
 
 
-def changed_rows(before: Sequence[Outcomes], after: Sequence[Outcomes]) -> list[Row]:
-    """The losses come first, and last the functions that only one side has."""
+def changed_rows(before: Sequence[JitOutcomes], after: Sequence[JitOutcomes]) -> list[Row]:
+    """The rows of a what-if: the losses first, and last the functions that one side lacks."""
     rows = _merged(
         row
         for number, (old, new) in enumerate(zip(before, after, strict=True), 1)

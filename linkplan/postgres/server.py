@@ -12,7 +12,7 @@ from typing import Any
 
 from linkplan.diagnostics import failure
 from linkplan.load.indexes import REBUILD_INDEX
-from linkplan.postgres.catalog import Use
+from linkplan.postgres.catalog import SqlUse
 from linkplan.postgres.dumps import Dump, paired
 from linkplan.postgres.installation import Installation, release_in
 from linkplan.postgres.statements import parameter_count, statements
@@ -30,7 +30,7 @@ _FAILURES = {
 
 
 class Server:
-    """The one that psql finds through the PG* variables."""
+    """The server that psql finds through the PG* variables."""
 
     def __init__(self) -> None:
         self._folder = ""
@@ -38,12 +38,12 @@ class Server:
         self._folder = facts["folder"]
         self.release = release_in(facts["version"])
         self.bitcode = [Path(facts["pkglibdir"], "bitcode")] if facts["pkglibdir"] else []
-        self.uses = [Use(*row) for row in facts["functions"]]
+        self.uses = [SqlUse(*row) for row in facts["functions"]]
         self._written: list[str] = []
         self._forced: dict[str, None] = {}  # notes on the settings that were overridden
 
     def why_not_of(self, installation: Installation) -> str:
-        """What shows that the installation is another server's, or ""."""
+        """The evidence that the installation is another server's, or "" if there is none."""
         differs = self.release and installation.release not in ("", self.release)
         return f"the server is PostgreSQL {self.release}" if differs else ""
 
@@ -52,9 +52,8 @@ class Server:
         variables = {"query": query, "prepare": "", "optimize_above": "0" if optimize else "-1"}
         if (count := parameter_count(query)) and len(alone := statements(query)) == 1:
             variables["prepare"] = f"prepare linkplan as {alone[0]}"
-            variables["query"] = (
-                f"execute linkplan({', '.join(['null'] * min(count, _MOST_PARAMETERS))})"
-            )
+            nulls = ["null"] * min(count, _MOST_PARAMETERS)
+            variables["query"] = f"execute linkplan({', '.join(nulls)})"
         result = self._run("dump_query.sql", variables, called)
         written = {name: base64.b64decode(text) for name, text in (result["dumps"] or {}).items()}
         self._written += sorted(written)
@@ -105,7 +104,7 @@ def _run_psql(script: str, variables: dict[str, str]) -> subprocess.CompletedPro
 
 
 def _settings_note(result: dict[str, Any], called: str) -> Iterator[str]:
-    """A note on the first of the server's own settings that would keep it from doing all this."""
+    """A note on the first setting that normally keeps the JIT from going as far as here."""
     forced = "this is what the server does when it is made to; as it is set,"
     for setting, is_on in result["switches"].items():
         if not is_on:

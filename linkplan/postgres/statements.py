@@ -16,7 +16,7 @@ _COMMENT_MARK = re.compile(r"/\*|\*/")
 
 
 def statements(script: str) -> list[str]:
-    """Each without its semicolon, and without the comments before it."""
+    """The script's statements, each without its semicolon and the comments before it."""
     found = [""]
     for kind, text in _tokens(script):
         if text == ";":

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from linkplan.diagnostics import printable
 from linkplan.link.importing.search_path import c_function
 from linkplan.postgres.catalog import SqlFunction
-from linkplan.postgres.rows import Call, Outcome, Row
+from linkplan.postgres.rows import JitOutcome, RemainingCall, Row
 from linkplan.report.phrases import listed
 
 _NARROWEST_REASON = 40
@@ -23,7 +23,7 @@ def table(
     *,
     is_what_if: bool,
 ) -> Iterator[str]:
-    """Without the `hidden` columns. With a `width`, the last one is wrapped to fit."""
+    """The lines of the table, less the `hidden` columns. The last column wraps at `width`."""
     last = "why" if is_what_if else "why not, and the cure"
     cells = [["function", "in SQL", "queries", "imported", "inlined", last]]
     for row in rows:
@@ -69,7 +69,7 @@ def row_as_json(
     return names | (after or {})
 
 
-def _outcome_as_json(outcome: Outcome) -> dict[str, object]:
+def _outcome_as_json(outcome: JitOutcome) -> dict[str, object]:
     imported, inlined, reason, cure, calls, _ = outcome
     fields = {"imported": imported, "inlined": inlined, "reason": reason, "cure": cure}
     return {**fields, "still_calls": [call._asdict() for call in calls]}
@@ -80,7 +80,7 @@ def _briefly(uses: Sequence[str]) -> str:
     return first + (f" (+{len(uses) - 1})" if uses[1:] else "")
 
 
-def _explanation(outcome: Outcome | None) -> str:
+def _explanation(outcome: JitOutcome | None) -> str:
     if not outcome:
         return ""
     if outcome.calls:
@@ -104,7 +104,7 @@ def _change(row: Row) -> str:
     return ". ".join(f"{when}: {text}" for when, text in sides.items() if text)
 
 
-def _calls(calls: Sequence[Call]) -> str:
+def _calls(calls: Sequence[RemainingCall]) -> str:
     shown = [
         f"`{call.function}`{'' if call.always else ' on some paths'} ({call.reason})"
         for call in calls[:_MOST_CALLS]

@@ -17,7 +17,7 @@ class PlanResult(NamedTuple):
     skipped: str = ""
 
 
-class _Case(NamedTuple):
+class _TestCase(NamedTuple):
     name: str
     outcome: Literal["passed", "failure", "error", "skipped"]
     message: str = ""
@@ -30,9 +30,9 @@ def render_junit(results: Iterable[PlanResult]) -> str:
     return render_builtin("report.xml", suites=suites, every_case=every_case)
 
 
-def _cases(result: PlanResult) -> Iterator[_Case]:
+def _cases(result: PlanResult) -> Iterator[_TestCase]:
     if result.skipped:
-        yield _Case("run", "skipped", result.skipped)
+        yield _TestCase("run", "skipped", result.skipped)
     elif result.journal is None:
         yield _judged("validate", "error", result.diagnostics)
     else:
@@ -40,23 +40,23 @@ def _cases(result: PlanResult) -> Iterator[_Case]:
             yield from _run_cases(run)
 
 
-def _run_cases(run: Run) -> Iterator[_Case]:
+def _run_cases(run: Run) -> Iterator[_TestCase]:
     suffix = combination_suffix(run.combination)
     yield _judged(f"run{suffix}", "failure", run.diagnostics)
     for module, description, held, detail, place, _ in run.expectations:
         name = f"{module}: {description}{suffix}" if module else description + suffix
         if held:
-            yield _Case(name, "passed")
+            yield _TestCase(name, "passed")
         else:
             message = detail.partition("\n")[0] or "it did not hold"
-            yield _Case(name, "failure", message, f"{place}: {detail}" if place else detail)
+            yield _TestCase(name, "failure", message, f"{place}: {detail}" if place else detail)
 
 
 def _judged(
     name: str, on_error: Literal["failure", "error"], diagnostics: Sequence[Diagnostic]
-) -> _Case:
+) -> _TestCase:
     detail = "\n".join(map(str, diagnostics))
     for found in diagnostics:
         if found.severity == "error":
-            return _Case(name, on_error, f"{found.code}: {found.message}", detail)
-    return _Case(name, "passed", detail=detail)
+            return _TestCase(name, on_error, f"{found.code}: {found.message}", detail)
+    return _TestCase(name, "passed", detail=detail)

@@ -220,12 +220,12 @@ def _by_function(module: ModuleRecord, *, with_inlining: bool) -> dict[str, list
     return {**found, **wrapped}
 
 
-class Difference(NamedTuple):
+class ExportMismatch(NamedTuple):
     leaked: list[str]  # exported, and not in the list
     missing: list[str]  # the list's names and patterns that match no export
 
 
-def difference(patterns: Sequence[str], module: ModuleRecord) -> Difference:
+def difference(patterns: Sequence[str], module: ModuleRecord) -> ExportMismatch:
     exported = dict.fromkeys(
         symbol.name
         for symbol in module.symbols
@@ -233,7 +233,7 @@ def difference(patterns: Sequence[str], module: ModuleRecord) -> Difference:
         if not symbol.name.startswith("llvm.")
     )
     listed = NamePatterns(patterns)
-    return Difference(
+    return ExportMismatch(
         sorted(name for name in exported if name not in listed),
         [pattern for pattern in listed.wanted if not matching(pattern, exported)],
     )
@@ -244,7 +244,7 @@ def updated_lists(plan_file: PlanFile, journal: Journal) -> Iterator[tuple[Path,
 
     A list that belongs to a module which was not built stays as it is.
     """
-    differences: dict[Path, list[Difference | None]] = {}
+    differences: dict[Path, list[ExportMismatch | None]] = {}
     for plan, run in zip(plan_file.plans, journal.runs, strict=True):
         for claim in plan.expectations:
             if claim.list_file:
@@ -266,7 +266,7 @@ def updated_lists(plan_file: PlanFile, journal: Journal) -> Iterator[tuple[Path,
                 yield path, text
 
 
-def _updated(lines: list[str], change: Difference) -> str:
+def _updated(lines: list[str], change: ExportMismatch) -> str:
     """Comments and the patterns that still match stay. A sorted list stays sorted."""
     missing = set(change.missing)
     lines = [line for line in lines if line.strip() not in missing]

@@ -1,9 +1,11 @@
 """`postgres-optimize` on small modules, and what `why` then says."""
 
+import json
+
 import pytest
 
 import linkplan
-from tests.llvm import need
+from tests.llvm import need, tool
 
 CPU = '"target-cpu"="x86-64"'
 SERVER = f"""
@@ -89,3 +91,33 @@ def test_a_failed_expectation_gives_the_journals_reason(query):
     status, _, err = query.linkplan("test", "p.plan.yaml", "--junit", "junit.xml")
     reason = "`leaner` was not inlined into `evalexpr_0_0`, because LLVM says: conflicting"
     assert status == 1 and reason in err and reason in query.read("junit.xml")
+
+
+def test_a_callee_is_blamed_only_on_the_function_that_still_calls_it(project):
+    """With a constant `false`, LLVM finds `maybe_log` cheap, and inlines it into `quiet`."""
+    need("opt-22")
+    server = f"""
+        declare void @log()
+        define void @maybe_log(i1 %on) {{
+          br i1 %on, label %yes, label %no
+        yes:
+          {"call void @log() " * 40} ret void
+        no:
+          ret void
+        }}
+        define void @quiet() {{ call void @maybe_log(i1 false) ret void }}
+        define void @loud(i1 %on) {{ call void @maybe_log(i1 %on) ret void }}"""
+    query = (
+        "define void @evalexpr_0_0(i1 %on) { call void @quiet() call void @loud(i1 %on) ret void }"
+    )
+    project.write("bitcode/postgres/server.ll", server)
+    project.write("query.ll", f"declare void @quiet() declare void @loud(i1) {query}")
+    dump = server.replace("define", "define available_externally") + query
+    project.write("dump.ll", dump)
+    project.write("optimized.bc", tool("opt-22", "-O3", "-o", "-", stdin=dump))
+    for dumps in ["query.ll"], ["dump.ll", "--optimized", "optimized.bc"]:
+        rows = json.loads(project.linkplan("postgres", *dumps, "--bitcode=bitcode", "--json").out)
+        calls = {row["function"]: row["still_calls"] for row in rows["rows"]}
+        assert calls["quiet"] == [] and [call["function"] for call in calls["loud"]] == [
+            "maybe_log"
+        ]

@@ -147,3 +147,10 @@ def test_a_bundle_of_a_live_query_needs_nothing_else(ask, project):
     status, out, _ = project.linkplan("test", "moved")
     assert status == 0 and "3 expectations held" in out
     assert "error[cannot-write]" in ask("--sql", "select 1", "--bundle", "moved").err
+
+
+def test_one_member_cannot_have_two_replacements(server, ask):
+    date = server.bitcode / "postgres/utils/adt/date.bc"
+    twice = [f"--replace={folder}utils/adt/date.bc={date}" for folder in ("", "postgres/")]
+    done = ask("--builtins", "--fail-on-loss", *twice)
+    assert done.status == 1 and "names one member twice" in done.err

@@ -36,7 +36,7 @@ class LibraryOnDisk(Protocol):
     def definer_in(self, file: str, symbol: str) -> str: ...
 
 
-class Callee(NamedTuple):
+class CFunction(NamedTuple):
     function: str
     probin: str = ""  # the shared library, as `pg_proc` names it
 
@@ -46,10 +46,10 @@ class Callee(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def callee_of(name: str) -> Callee:
+def callee_of(name: str) -> CFunction:
     """`@"pgextern.$libdir/citext.citext_eq"` means `@citext_eq` of the extension `citext`."""
     found = "pgextern." in name and _EXTERNAL_NAME.fullmatch(plain(name))
-    return Callee(spell("@", found["function"]), found["probin"]) if found else Callee(name)
+    return CFunction(spell("@", found["function"]), found["probin"]) if found else CFunction(name)
 
 
 def c_function(name: str) -> str:
@@ -78,7 +78,7 @@ class SearchPath:
         for place in self._searched(extensions):
             yield from place.definitions(function)
 
-    def why_absent(self, target: Callee, extensions: Sequence[str]) -> Obstacle:
+    def why_absent(self, target: CFunction, extensions: Sequence[str]) -> Obstacle:
         """For a function that has no `definitions`."""
         if target.probin and not target.extension:
             return obstacles.outside_libdir(target.probin)
