@@ -40,6 +40,7 @@ EXAMPLES = """\
 FAILURE_STATUS = 2  # as for diff and cmp, so that a script can tell it from a difference
 
 _MAY_DIFFER = ("external", "weak", "linkonce")  # the linkages of definitions that compete
+_LATER = " (definition "  # follows the name of any but the first of those
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,6 +62,7 @@ def execute(arguments: argparse.Namespace) -> int:
         names = [name for _, old, new in compared for name in (*old.symbols, *new.symbols)]
         absent = f"neither {name_of(arguments.old)} nor {name_of(arguments.new)} mentions"
         only = {name for asked in arguments.symbols for name in symbols_meant(asked, names, absent)}
+        only |= {name for name in names if spell("@", plain(name).partition(_LATER)[0]) in only}
     found = [
         (member, difference)
         for member, old, new in compared
@@ -81,13 +83,14 @@ def _counterparts(
     files = [(content_of(path), path) for path in (old_path, new_path)]
     old, new = (members_of(*file, ImageChoice(image) if image else None) for file in files)
     names = [member_name(member.name, old_name) for member in old]
+    new_names = [member_name(member.name, new_name) for member in new]
     is_each_named = all(names) or any(member.target for member in old)  # but for the host's module
-    if is_each_named and names == [member_name(member.name, new_name) for member in new]:
+    if is_each_named and names == new_names:
         return zip(names, loaded(old), loaded(new), strict=True)
     if not image and any(member.target for member in (*old, *new)):
         raise _which_image(old_name, new_name)
     olds, news = loaded(old), loaded(new)
-    if len(olds) > 1 and len(news) > 1:
+    if [""] not in (names, new_names):  # a lone module is compared with what a link would keep
         olds, news = _with_later_definitions_renamed(olds), _with_later_definitions_renamed(news)
     return [("", as_one_module(olds, old_name), as_one_module(news, new_name))]
 
@@ -111,7 +114,7 @@ def _with_later_definitions_renamed(members: list[Module]) -> list[Module]:
             if not symbol.is_declaration and symbol.linkage in _MAY_DIFFER:
                 seen[name] += 1
                 if seen[name] > 1:
-                    renames[name] = spell("@", f"{plain(name)} (definition {seen[name]})")
+                    renames[name] = spell("@", f"{plain(name)}{_LATER}{seen[name]})")
                     symbols[name] = symbol._replace(comdat="")
         renamed.append(rename_symbols(replace(member, symbols=symbols), renames))
     return renamed

@@ -10,6 +10,7 @@ from linkplan.comparison.printer import Printer, words
 from linkplan.ir.attributes import attributes_of
 from linkplan.ir.body.errors import blaming
 from linkplan.ir.body.reader import open_function
+from linkplan.ir.constants import USED_ARRAYS
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.bodies import result_type
 from linkplan.ir.grammar.constants import parse_constant
@@ -25,6 +26,7 @@ from linkplan.ir.metadata.flags import DEBUG_FLAGS, MODULE_FLAGS
 from linkplan.ir.metadata.stripping import strip_debug
 from linkplan.ir.metadata.table import node_text
 from linkplan.ir.module import Module, Symbol
+from linkplan.ir.names import escape, is_numbered, plain, stem
 from linkplan.ir.scanning.instructions import local_names, substitute_locals
 from linkplan.ir.scanning.references import references, symbol_references
 from linkplan.ir.scanning.syntax import split_commas, squeeze
@@ -37,6 +39,8 @@ from linkplan.memo import Memo
 _LONGEST_INITIALIZER = 100  # a longer aggregate gets a line for each element
 # `#pragma clang section` names a variable's section through one of these.
 _SECTION_ATTRIBUTES = ('"bss-section"', '"data-section"', '"relro-section"', '"rodata-section"')
+# With typed pointers, a GPU's compiler knows an image or an event only by its struct's name.
+_BUILTIN_TYPES = ("opencl.", "spirv.")
 
 
 class Line(NamedTuple):
@@ -44,19 +48,43 @@ class Line(NamedTuple):
     defines: tuple[str, ...] = ()  # local values and blocks
 
 
+class _Statement(NamedTuple):
+    """A label or an instruction. Most differ only in their locals, and so share a template."""
+
+    start: str  # of its line
+    template: str  # the instruction with `%_` for each local; "" for a label
+    locals: list[str]
+    defines: tuple[str, ...]
+
+
+class Parser:
+    """The modules of a comparison have most of their text in common, so they share one parser."""
+
+    def __init__(self) -> None:
+        self.operations = Memo(parse_operation)
+        self._bodies: dict[tuple[str, str], list[_Statement]] = {}
+
+    def body(self, function: Symbol) -> list[_Statement]:
+        """The first statement is the entry's label, which defines the parameters too."""
+        if (key := (function.parameters, function.body)) not in self._bodies:
+            self._bodies[key] = list(_statements(function))
+        return self._bodies[key]
+
+
 class CanonicalModule:
-    """Its `symbols` are those that have an identity. Any that is in `keep_names` has one."""
+    """Its `symbols` are those that are not anonymous. None that is in `keep_names` is anonymous."""
 
     def __init__(
-        self, module: Module, *, debug_info: bool, keep_names: Collection[str] = ()
+        self, module: Module, parser: Parser, *, debug_info: bool, keep_names: Collection[str]
     ) -> None:
         self.module = module = module if debug_info else _without_debug_info(module)
-        self._printer = Printer(module)
-        self._templates: Memo[str, str] = Memo(self._canonical_template)
-        self.definitions: Memo[str, str] = Memo(self._definition)  # of what is anonymous
+        self._parser, self._printer = parser, Printer(module)
+        self._debug_info = debug_info
+        self._formats = Memo(self._format)
+        self.text = Memo(self._text).__getitem__
         self.named_in_asm = named_in_asm(module, module.symbols.values())
         named = {*self.named_in_asm, *keep_names}
-        self._constants = {n for n, s in module.symbols.items() if _is_literal(s)} - named
+        self._constants = {n for n, s in module.symbols.items() if self._is_literal(s)} - named
         # An intrinsic is left out, since each call of it says all that its declaration does.
         self.symbols = {
             name: symbol
@@ -73,12 +101,6 @@ class CanonicalModule:
         """The types, nodes and anonymous constants that `text` mentions, with repeats."""
         return list(filter(self.is_anonymous, references(text)))
 
-    def text(self, name: str) -> str:
-        """All of a symbol's lines, or the definition of something anonymous."""
-        if self.is_anonymous(name):
-            return self.definitions[name]
-        return "\n".join([line.text for line in self.lines[name]])
-
     def sections(self) -> dict[str, list[str]]:
         """The definitions in each named section, in the order in which they are emitted."""
         members: dict[str, list[str]] = {}
@@ -88,6 +110,11 @@ class CanonicalModule:
             for section in self._sections_of(symbol):
                 members.setdefault(section, []).append(symbol.name)
         return members
+
+    def _is_literal(self, symbol: Symbol) -> bool:
+        """Whether it is a string literal or the like, of which neither name nor address matters."""
+        is_mergeable = symbol.linkage == "private" and symbol.constant and bool(symbol.unnamed_addr)
+        return is_mergeable and not symbol.comdat and not self._sections_of(symbol)
 
     def _sections_of(self, symbol: Symbol) -> list[str]:
         if symbol.section.strip('"'):
@@ -103,7 +130,7 @@ class CanonicalModule:
         properties = {
             "target triple": [f'"{module.triple}"'],
             "target datalayout": [f'"{module.datalayout}"'],
-            "asm": [f'"{line}"' for text in module.asm for line in text.split("\\0A") if line],
+            "asm": [f'"{line}"' for text in module.asm for line in _asm_lines(text)],
             "unused constants": [self.text(s.name) for s in unused if s.name in self._constants],
             "unused intrinsics": [
                 f"{intrinsic_name(symbol.name)}: {parse_signature(symbol).type}"
@@ -117,12 +144,17 @@ class CanonicalModule:
             properties[name] = [self._printer.node(node) for node in nodes]
         return properties
 
-    def _definition(self, name: str) -> str:
+    def _text(self, name: str) -> str:
+        """All of a symbol's lines, or the definition of something anonymous."""
+        if not self.is_anonymous(name):
+            return "\n".join([line.text for line in self.lines[name]])
         if name[0] == "@":
             return " ".join([line.text.strip() for line in self._lines(self.module.symbols[name])])
         if name[0] == "!":
             return f"{name} = {_without_unit_contents(self._printer.node(name))}"
         body = self.module.types[name]
+        if body == OPAQUE and plain(name).startswith(_BUILTIN_TYPES):
+            return f'{name} = type opaque "{escape(plain(stem(name)))}"'
         return f"{name} = type {body if body == OPAQUE else parse_type(body)}"
 
     def _lines(self, symbol: Symbol) -> list[Line]:
@@ -181,54 +213,62 @@ class CanonicalModule:
                 content = self._printer.value(parse_constant(symbol.body, type))
             except Mistake:  # perhaps a later LLVM's syntax, which is compared as it is written
                 content = squeeze(symbol.body)
-            if len(content) > _LONGEST_INITIALIZER and content[0] in "[{":
+            is_set = symbol.name in USED_ARRAYS
+            if (is_set or len(content) > _LONGEST_INITIALIZER) and content[0] in "[{":
                 content, elements = f"{content[0]}...{content[-1]}", split_commas(content[1:-1])
+            if is_set:
+                elements.sort(key=_stable_names)
         header = symbol_text(symbol._replace(type=type.text, content=content)).rstrip()
         return [Line(header), *(Line(f"  {element}") for element in elements)]
 
     def _function(self, symbol: Symbol) -> Iterator[Line]:
         printer, signature = self._printer, parse_signature(symbol)
-        function = None if symbol.is_declaration else open_function(symbol)
-        names = [parameter.name for parameter in function.parameters] if function else []
+        body = [] if symbol.is_declaration else self._parser.body(symbol)
+        defined = body[0].defines if body else ()
+        names = defined[1:]
         parameters = [
             printer.typed(parameter._replace(text=names[position] if names else "")).rstrip()
             for position, parameter in enumerate(signature.parameters)
         ]
         attributes, result = signature.result_attributes, signature.type.parts[0]
         header = symbol._replace(
-            content="" if function else None,
+            content="" if body else None,
             type=words(signature.convention, printer.attributes(attributes), result.text),
             parameters=", ".join(parameters + ["..."] * signature.type.is_variadic),
         )
-        text = symbol_text(header).rstrip().removesuffix(" {}")
-        if not function:
-            yield Line(text)
-            return
-        yield Line(text, (function.entry.label, *names))
-        for block in function.blocks.values():
-            if block is not function.entry:
-                yield Line(f"{block.label}:", (block.label,))
-            for instruction in block.instructions:
-                name, text = instruction.name, self._instruction(instruction.text)
-                yield Line(f"  {name} = {text}", (name,)) if name else Line(f"  {text}")
+        yield Line(symbol_text(header).rstrip().removesuffix(" {}"), defined)
+        for start, template, locals, defines in body[1:]:
+            yield Line(start + (template and self._formats[template].format(*locals)), defines)
 
-    def _instruction(self, text: str) -> str:
-        """Most instructions differ only in their locals, so the rest is parsed and printed once."""
-        names = iter(local_names(text))
-        template = self._templates[substitute_locals(text, lambda _: "%_")]
-        return substitute_locals(template, lambda _: next(names))
-
-    def _canonical_template(self, text: str) -> str:
+    def _format(self, template: str) -> str:
+        """An instruction's canonical text, as a format string with a field for each local."""
         try:
-            return self._printer.instruction(parse_operation(text))
+            operation = self._parser.operations[template]
+            text = self._printer.instruction(operation, with_source_lines=self._debug_info)
         except Mistake:  # as for an initializer
-            return squeeze(text)
+            text = squeeze(template)
+        return substitute_locals(text.replace("{", "{{").replace("}", "}}"), lambda _: "{}")
 
 
-def _is_literal(symbol: Symbol) -> bool:
-    """Whether it is a string literal or the like, of which neither name nor address matters."""
-    is_mergeable = symbol.linkage == "private" and symbol.constant and bool(symbol.unnamed_addr)
-    return is_mergeable and not symbol.section and not symbol.comdat
+def _statements(symbol: Symbol) -> Iterator[_Statement]:
+    function = open_function(symbol)
+    for label, block in function.blocks.items():
+        parameters = function.parameters if block is function.entry else ()
+        yield _Statement(f"{label}:", "", [], (label, *(each.name for each in parameters)))
+        for each in block.instructions:
+            start, defines = (f"  {each.name} = ", (each.name,)) if each.name else ("  ", ())
+            template = substitute_locals(each.text, lambda _: "%_")
+            yield _Statement(start, template, local_names(each.text), defines)
+
+
+def _stable_names(text: str) -> list[str]:
+    """The globals that `text` mentions, without the numbers and suffixes that a link may change."""
+    return [stem(name) for name in references(text, "@") if not is_numbered(name)]
+
+
+def _asm_lines(text: str) -> list[str]:
+    """As LLVM joins them: it ends each `module asm` with a newline, unless it has one."""
+    return text.removesuffix("\\0A").split("\\0A") if text else []
 
 
 def _is_known_intrinsic(symbol: Symbol) -> bool:

@@ -31,7 +31,8 @@ _GENERIC, _TARGETS = frozenset(_GENERIC_WORDS.split()), frozenset(_TARGET_WORDS.
 _FIRST_WORD = regex(r'@"?llvm\.(\w+)')
 # The first suffix that spells a type, and all that follows it: `.p0.i64`, `.s_struct.pairs`.
 _TYPE_SUFFIXES = regex(
-    r"\.(?:(?:nx)?v\d|[aipf]\d|bf16|ppcf128|x86amx|x86mmx|s_|sl_|t(?:spirv|aarch64|riscv|dx)\.).*"
+    r"\.(?:(?:nx)?v\d+[a-z]|[aipf]\d|bf16|ppcf128|x86amx|x86mmx|s_|sl_"
+    r"|t(?:spirv|aarch64|riscv|dx)\.).*"
 )
 
 

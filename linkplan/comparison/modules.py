@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from typing import Literal
 
-from linkplan.comparison.canonical import CanonicalModule, Line
+from linkplan.comparison.canonical import CanonicalModule, Line, Parser
 from linkplan.comparison.equivalence import Equivalence, Side
 from linkplan.comparison.lines import edits, with_constants
 from linkplan.comparison.pairing import pair_symbols
@@ -32,9 +32,9 @@ def differences(
     only: Collection[str] | None = None,
 ) -> list[Difference]:
     """With `only`, just the symbols that have these names in either module are compared."""
-    harmonizer = Harmonizer([before, after], Log())
+    harmonizer, parser = Harmonizer([before, after], Log()), Parser()
     old, new = (
-        CanonicalModule(_as_llvm_reads(file), debug_info=debug_info, keep_names=only or ())
+        CanonicalModule(_as_llvm_reads(file), parser, debug_info=debug_info, keep_names=only or ())
         for file in map(harmonizer.file, (before, after))
     )
     pairs, old_labels, new_labels = pair_symbols(old, new)

@@ -8,7 +8,7 @@ turns to weaker evidence only when the stronger finds nothing more.
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from linkplan.comparison.canonical import CanonicalModule
@@ -29,13 +29,22 @@ class _Evidence:
     def __init__(self, module: CanonicalModule) -> None:
         self.labels = {name: _first_label(module, name) for name in module.symbols}
         self.unpaired = dict.fromkeys(module.symbols)
+        self._module = module
+        self._text = cache(lambda name: substitute_locals(without_names(module.text(name)), _blank))
+
+    @cached_property
+    def _uses(self) -> dict[str, list[str]]:
+        module = self._module
         names = [n for n in module.module.symbols if n in module.symbols or module.is_anonymous(n)]
-        self._uses = {name: references(module.text(name), "@") for name in names}
-        self._users = defaultdict(list)
+        return {name: references(module.text(name), "@") for name in names}
+
+    @cached_property
+    def _users(self) -> dict[str, list[tuple[str, int]]]:
+        users = defaultdict(list)
         for user, used in self._uses.items():
             for position, name in enumerate(used):
-                self._users[name].append((user, position))
-        self._text = cache(lambda name: substitute_locals(without_names(module.text(name)), _blank))
+                users[name].append((user, position))
+        return users
 
     def by_everything(self, name: str) -> Hashable:
         places = sorted((self._label(user), position) for user, position in self._users[name])

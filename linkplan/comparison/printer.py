@@ -57,7 +57,7 @@ class Printer:
 
     # Instructions
 
-    def instruction(self, operation: Operation) -> str:
+    def instruction(self, operation: Operation, *, with_source_lines: bool) -> str:
         if not operation.is_known:
             text = squeeze(operation.with_attachments({}))
         elif operation.opcode in DEBUG_RECORDS:
@@ -66,8 +66,10 @@ class Printer:
             markers = [flag for flag in operation.flags if flag in TAIL_MARKERS]
             head = *markers, operation.opcode, *_flags(operation), operation.variant
             text = words(*head, self._operands(operation))
-        # Of two attachments of one kind, an instruction keeps the last.
-        return ", ".join([text, *self.attachments(tuple(dict(operation.attachments).items()))])
+        attachments = dict(operation.attachments)  # of two of one kind, LLVM keeps the last
+        if not with_source_lines:
+            attachments.pop("!srcloc", None)  # where inline assembly stands, for diagnostics
+        return ", ".join([text, *self.attachments(tuple(attachments.items()))])
 
     def _operands(self, operation: Operation) -> str:
         """All that follows the opcode and its flags."""

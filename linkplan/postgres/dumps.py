@@ -44,7 +44,9 @@ class Dump(NamedTuple):
     @property
     def level(self) -> int | None:
         """The server's optimisation level, if the optimised dump is here."""
-        return self.optimized and (3 if _went_through_o3(self.optimized) else 0)
+        if self.optimized is None:
+            return None
+        return 3 if _went_through_o3(self.optimized) else 0
 
     def before_import(self) -> Module:
         return run_passes(self.module, UNDO_IMPORT).module if self.imports else self.module

@@ -161,6 +161,7 @@ define internal i32 @h.1() { ret i32 2 }
 """
 OPTIONS = '!llvm.linker.options = !{!0, !1}\n!0 = !{!"-la"}\n!1 = !{!"-lb"}\n'
 CONSTANT = "@{} = private unnamed_addr constant i8 1, {}\n".format
+BY_PRAGMA = '@{} = private unnamed_addr constant i8 {} "rodata-section"="x"\n'.format
 IN_COMDAT = "$c = comdat any\n@p = global ptr @s\n" + CONSTANT("s", "comdat($c)")
 
 
@@ -178,8 +179,9 @@ def swapped(text, one, other):
         (OPTIONS, OPTIONS.replace("!0, !1", "!1, !0")),
         (IN_COMDAT, IN_COMDAT.replace("any", "largest")),
         (CONSTANT("a", 'section "x"'), CONSTANT("a", 'section "x"') + CONSTANT("b", 'section "x"')),
+        (BY_PRAGMA("a", 1) + BY_PRAGMA("b", 2), BY_PRAGMA("b", 2) + BY_PRAGMA("a", 1)),
     ],
-    ids=["scope", "type id", "blockaddress", "asm", "options", "comdat", "section"],
+    ids=["scope", "type id", "blockaddress", "asm", "options", "comdat", "section", "pragma"],
 )
 def test_what_only_looks_like_a_name_or_an_order_is_a_difference(project, old, new):
     assert compare(project, old, new).status == compare(project, new, old).status == 1
@@ -216,6 +218,22 @@ def test_a_second_definition_counts_in_archives_with_other_members(project):
     archive(project, "same.a", four=returning("f"), five=returning("f", 1))
     assert "changed function f (definition 2)" in project.linkplan("diff", "old.a", "new.a").out
     assert project.linkplan("diff", "old.a", "same.a") == SAME
+    assert project.linkplan("diff", "old.a", "new.a", "f").status == 1
+    archive(project, "short.a", one=returning("f"))
+    assert "removed function f (definition 2)" in project.linkplan("diff", "old.a", "short.a").out
+    assert project.linkplan("diff", "old.a", "one.bc") == SAME
+
+
+def test_the_order_of_llvm_used_is_no_difference(project):
+    used = "@a = global i8 0 @b = global i8 0 @llvm.used = appending global [2 x ptr] [{}]".format
+    assert compare(project, used("ptr @a, ptr @b"), used("ptr @b, ptr @a")) == SAME
+    assert compare(project, used("ptr @a, ptr @b"), used("ptr @a, ptr @a")).status == 1
+
+
+def test_where_inline_assembly_stands_in_the_source_is_debug_info(project):
+    at = 'define void @f() {{ call void asm "{{nop}}", ""(), !srcloc !{{i64 {}}} ret void }}'.format
+    assert compare(project, at(1), at(99)) == SAME
+    assert project.linkplan("diff", "old.ll", "new.ll", "--debug-info").status == 1
 
 
 @pytest.mark.parametrize("placement", [', section "table"', ' "data-section"="table"'])

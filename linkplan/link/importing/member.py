@@ -9,6 +9,7 @@ from linkplan.analysis.assembly import has_inline_asm
 from linkplan.analysis.reachability import used_by_name
 from linkplan.ir.attributes import attribute_list
 from linkplan.ir.body.reader import instruction_count, open_function
+from linkplan.ir.constants import USED_ARRAYS
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.metadata.flags import MODULE_FLAGS
 from linkplan.ir.metadata.stripping import without_debug_info
@@ -73,9 +74,7 @@ class StudiedMember:
     def why_not_eligible(self, function: str) -> Obstacle | None:
         """What makes LLVM mark a function in a summary: a copy could not name all that it uses."""
         symbols, symbol = self.module.symbols, self._definition(function)
-        arrays = (
-            symbols[name] for name in ("@llvm.used", "@llvm.compiler.used") if name in symbols
-        )
+        arrays = (symbols[name] for name in USED_ARRAYS if name in symbols)
         kept = [name for array in arrays for name in references(array.body, "@")]
         pinned = [name for name in kept if symbols[name].is_local]
         marks_ifuncs = (self.module.version or 0) > _LAST_TO_IMPORT_LOCAL_IFUNCS
