@@ -108,6 +108,7 @@ CONSTANTS = ELEMENT_POINTERS | {
     ConstantCode.AGGREGATE: "a(a)",
     ConstantCode.BINARY: "naa?n",
     ConstantCode.CAST: "nTa",
+    ConstantCode.ASM: "Tnnn(n)",
 }
 
 ATTACHMENTS = "n(KD)"  # of the instruction with that number

@@ -7,6 +7,8 @@ The codes of keywords, attributes and debug info nodes are in `linkplan.ir.table
 from linkplan.ir.tables.debug_info import NODE_KINDS
 from linkplan.ir.tables.opcodes import OPCODES, TAIL_MARKERS
 
+Record = tuple[int, ...]  # its code, then its fields; a blob is its first bit and its size
+
 SET_BLOCK_ID = 1  # in the block of abbreviations that other blocks inherit
 BUNDLE_TAG = SYNC_SCOPE = TABLE_BLOB = 1  # each is the only record of its block
 MODULE_PATH = 1  # in a ThinLTO index
@@ -107,6 +109,9 @@ class ConstantCode:
     PTRAUTH_WITH_DEACTIVATION = 34
 
 
+PLAIN_ELEMENTS = ("i8", "i16", "i32", "i64", "half", "bfloat", "float", "double")  # of DATA
+
+
 class FunctionCode:
     DECLARE_BLOCKS = 1
     BINARY = OPCODES["add"].record
@@ -167,6 +172,9 @@ class CallFlag:
     EXPLICIT_TYPE = 1 << 15
     NO_TAIL = 1 << TAIL_MARKERS.codes["notail"]
     FAST_MATH = 1 << 17
+
+
+INVOKE_HAS_TYPE = 1 << 13  # beside its calling convention
 
 
 class AllocaFlag:

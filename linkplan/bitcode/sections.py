@@ -1,4 +1,4 @@
-"""Makes a function's records relocatable, so that a link can copy them and never print them.
+"""Makes records relocatable, so that a link can copy them and never print them.
 
 A record stays as it is, except that each field which numbers something of the module becomes a
 *hole*. A hole is a token (`writing/tokens.py`) that names the thing as the input's text would.
@@ -10,40 +10,27 @@ With type 7 being `§node*` and `@f` being 41 values back:
 The function's own values and blocks keep their numbers. The names in the holes are all that the
 link needs to know, and `writing/relocation.py` fills the holes in.
 
-Each layout of record (`layouts.py`) is compiled to a function that does this. For the load:
-
-    def relocate(record, body):
-        stack = body.stack
-        _, field1, field2, field3, field4 = record
-        value1 = stack[-field1]
-        key = "20 tTnn", value1[0].text, field2, field3, field4
-        result = body.results.get(key) or body.check(key, record, [value1])
-        own = "00100", field1, body.types[field2], width3[field3], width1[field4]
-        ...
-
 Damage must not be copied into the output. So the first instruction with each combination of fields
 and operand types goes through the reader, which also gives the type of its result. If anything is
-wrong or unusual, the function has no section and is decoded as text, which reports the error.
+wrong or unusual, the symbol has no section and is decoded as text, which reports the error.
 """
 
 import marshal
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from itertools import chain, count
 from operator import itemgetter
 from sys import intern
 from typing import Any
 
 from linkplan.bitcode import layouts
-from linkplan.bitcode.reading.abbreviations import Record
-from linkplan.bitcode.reading.constants import Value
+from linkplan.bitcode.reading.constants import LONG_RECORD, Value
 from linkplan.bitcode.reading.faults import FAULTS, MISREAD, Malformed, TooLarge, Unknown
-from linkplan.bitcode.reading.frame import Frame, absolute
-from linkplan.bitcode.reading.function import Function
+from linkplan.bitcode.reading.fields import characters
+from linkplan.bitcode.reading.frame import Frame
+from linkplan.bitcode.reading.function import TERMINATORS, Function
 from linkplan.bitcode.reading.instructions import PRINTERS
-from linkplan.bitcode.reading.operands import characters
-from linkplan.bitcode.reading.outline import TERMINATORS
 from linkplan.bitcode.reading.tables import Tables
 from linkplan.bitcode.reading.types import expect_type
 from linkplan.bitcode.records import (
@@ -53,39 +40,39 @@ from linkplan.bitcode.records import (
     FunctionCode,
     MetadataCode,
     NameCode,
+    Record,
 )
-from linkplan.bitcode.typing_rules import is_well_typed, is_well_typed_constant
+from linkplan.bitcode.relocators import NO_RESULT, Relocator, relocator
+from linkplan.bitcode.typing_rules import can_carry, is_well_typed, is_well_typed_constant
 from linkplan.bitcode.writing import tokens
-from linkplan.bitcode.writing.bits import fixed
-from linkplan.bitcode.writing.layouts import (
+from linkplan.bitcode.writing.bitstream import (
     ATTACHMENTS,
     CONSTANTS,
     FUNCTION,
     METADATA,
     NAMES,
-    Layouts,
+    Packed,
+    Token,
     ValueId,
+    fixed,
+    packed,
 )
-from linkplan.bitcode.writing.tokens import Token
 from linkplan.ir.scanning.references import SEPARATOR, references
+from linkplan.ir.scanning.syntax import MAX_NESTING
 from linkplan.ir.tables.keywords import CURRENT
 from linkplan.ir.tables.opcodes import OPCODES
 from linkplan.ir.template import Section, needs_rewriting
 from linkplan.ir.types import VOID, Type
 from linkplan.memo import Memo
 
-Relocator = Callable[[Record, "_Body"], None]
-
 _LOCAL = "%"  # stands for the name of every local value, which nothing here depends on
-_NO_RESULT = VOID, _LOCAL
 _RETIRED = tuple(f"{row.name} " for row in OPCODES.values() if row.constant_until < CURRENT)
 _NOT_INSTRUCTIONS = bytes(layouts.BETWEEN_INSTRUCTIONS)
 _NOT_TERMINATORS = bytes(set(range(256)) - TERMINATORS)
-_MOST_FIELDS = 20_000  # a longer record would take too long to compile
 
 
 class SectionMaker:
-    """Holds what the functions of one file have in common."""
+    """Holds what the sections of one file have in common."""
 
     def __init__(self, tables: Tables) -> None:
         self.tables = tables
@@ -97,12 +84,21 @@ class SectionMaker:
         self.tags = _holes(lambda number: tokens.BUNDLE_TAG + tables.bundle_tags[number])
         self.sync_scopes = _holes(lambda number: tokens.SYNC_SCOPE + tables.sync_scopes[number])
         self.results: dict[tuple[object, ...], Value] = {}  # of the instructions that have passed
+        self.sound_attachments: set[tuple[int, Record]] = set()  # an instruction's code, and kinds
         self.calls: Memo[tuple[int, int, int, int], Relocator] = Memo(self._call_relocator)
 
-    def section(self, name: str, function: Function) -> Section | None:
+    def of_initializer(self, name: str, type_id: int, value_id: int) -> Section | None:
+        """None if the variable has to be linked as text."""
+        try:
+            expect_type(self.tables.values.type_of(value_id), self.tables.types[type_id])
+            return _InitializerSection(self).section(name, value_id)
+        except FAULTS:
+            return None
+
+    def of_function(self, name: str, function: Function) -> Section | None:
         """None if the function has to be linked as text."""
         try:
-            return _Body(self, function).section(name)
+            return FunctionSection(self, function).section(name)
         except FAULTS:
             return None
         finally:
@@ -117,14 +113,92 @@ class SectionMaker:
     def _call_relocator(self, key: tuple[int, int, int, int]) -> Relocator:
         code, signature_index, signature, length = key
         layout = layouts.call_layout(code, signature_index, self.tables.types[signature])
-        return _relocator(FUNCTION, code, _letters(layout, length))
+        return relocator(FUNCTION, code, _letters(layout, length))
 
 
 def _holes(make: Callable[[int], str]) -> Memo[int, str]:
     return Memo(lambda number: intern(make(number)))
 
 
-class _Body:
+def _section(name: str, records: Any, holes: Iterable[Token], texts: Iterable[str]) -> Section:
+    """`holes` may have other tokens among them. `texts` are what it mentions, in their order."""
+    kept = tuple(
+        [each for each in dict.fromkeys(holes) if type(each) is str and each[0] not in "01"]
+    )
+    text = " ".join([*dict.fromkeys(texts), *filter(tokens.has_names, kept)])
+    if needs_rewriting(text):
+        raise Unknown("constant")
+    mentioned = tuple(map(intern, dict.fromkeys(references(text))))
+    return Section(name, marshal.dumps(records), kept, mentioned)
+
+
+def _check_constant(tables: Tables, value_id: int, type: Type, record: Record) -> None:
+    is_operator = record[0] in (ConstantCode.BINARY, ConstantCode.CAST)
+    if is_operator and tables.values.text(value_id).startswith(_RETIRED):
+        raise Unknown("expression")  # the writer has to know which LLVMs can read it
+    if not is_well_typed_constant(tables, record, type):
+        raise Malformed("a constant has the wrong type")
+
+
+class _InitializerSection:
+    """The constants that an initializer is made of, each after its own parts."""
+
+    def __init__(self, file: SectionMaker) -> None:
+        self._file, self._values = file, file.tables.values
+        self._runs: list[list[Token] | Packed] = []
+        self._tokens: list[Token] = []  # those since the last long record
+        self._ids: dict[int, ValueId] = {}  # by the input's
+        self._symbols: list[str] = []
+        self._type = ""
+
+    def section(self, name: str, value_id: int) -> Section:
+        self._add(value_id, 0)
+        runs = [*self._runs, self._tokens]
+        holes = chain.from_iterable(run for run in runs if isinstance(run, list))
+        return _section(name, runs, holes, self._symbols)._replace(constant_count=len(self._ids))
+
+    def _add(self, value_id: int, depth: int) -> str | ValueId:
+        if value_id in self._ids:
+            return self._ids[value_id]
+        if value_id not in self._values.definitions:
+            self._symbols.append(self._values.text(value_id))
+            return self._file.values[value_id]
+        if depth == MAX_NESTING:
+            raise TooLarge("constant")
+        type, record = self._values.definitions[value_id]
+        _check_constant(self._file.tables, value_id, type, record)
+        code, layout = record[0], layouts.CONSTANTS[record[0]]
+        fields: Sequence[Token | ValueId] = record[1:]
+        if has_holes := "T" in layout or "a" in layout:
+            types, pairs = (
+                self._file.types,
+                zip(_letters(layout, len(record)), record[1:], strict=True),
+            )
+            fields = [
+                self._add(field, depth + 1)
+                if letter == "a"
+                else types[field]
+                if letter == "T"
+                else field
+                for letter, field in pairs
+            ]
+        if type.text != self._type:
+            self._type = type.text
+            self._tokens += CONSTANTS.encoded(
+                ConstantCode.SET_TYPE, [intern(tokens.TYPE + type.text)]
+            )
+        is_string = code in (ConstantCode.STRING, ConstantCode.C_STRING)
+        if has_holes or (len(record) < LONG_RECORD and not is_string):
+            self._tokens += CONSTANTS.encoded(code, fields)
+        else:
+            text = CONSTANTS.long_text(code, bytes(record[1:])) if is_string else None
+            self._runs += self._tokens, text or packed(*CONSTANTS.record(code, record[1:]))
+            self._tokens = []
+        self._ids[value_id] = ValueId(~len(self._ids))
+        return self._ids[value_id]
+
+
+class FunctionSection:
     """One function while its section is made. The compiled functions use its attributes."""
 
     def __init__(self, file: SectionMaker, function: Function) -> None:
@@ -166,27 +240,27 @@ class _Body:
         self._stated_types: list[tuple[int, Type]] = []
         self._looking_ahead: list[tuple[Record, int]] = []
 
-    def section(self, name: str) -> Section | None:
+    def section(self, name: str) -> Section:
         constants = self._constants()
         instructions = self._relocated_instructions()
         codes = bytes(map(itemgetter(0), self._instructions))
-        attachments = self._attachments(self._checked_count(codes))
+        attachments = self._attachments(self._checked_codes(codes))
         metadata = list(chain.from_iterable(self._own_metadata))
         runs = constants, metadata, instructions, self._names(), attachments
 
-        used = dict.fromkeys(chain(*runs, map(itemgetter(2), self.distances)))
-        holes = tuple([each for each in used if type(each) is str and each[0] not in "01"])
-        # Results are listed as well, since the text of the body would mention their types.
-        results = {type.text: None for type, _ in self.stack[self._first_result :]}
-        text = " ".join([*dict.fromkeys(self.operands), *filter(tokens.has_names, holes), *results])
-        if needs_rewriting(text):
-            return None
-        return Section(
-            name,
-            marshal.dumps((len(self.blocks), runs, self.distances)),
-            holes,
-            tuple(map(intern, dict.fromkeys(references(text)))),
-            codes.count(FunctionCode.LOCATION),
+        holes = chain(*runs, map(itemgetter(2), self.distances))
+        # The types of results are listed too, since the text of the body would mention them.
+        results = [type.text for type, _ in self.stack[self._first_result :]]
+        records = len(self.blocks), runs, self.distances
+        section = _section(name, records, holes, chain(self.operands, results))
+        has_assembly = any(record[0] == ConstantCode.ASM for record in self._records.constants)
+        statements = (
+            [text for text in self.operands if text.startswith("asm ")] if has_assembly else []
+        )
+        return section._replace(
+            location_count=codes.count(FunctionCode.LOCATION),
+            assembly="\n".join(statements),
+            labels=tuple(self._function.labels if FunctionCode.INDIRECTBR in codes else ()),
         )
 
     def check(self, key: tuple[object, ...], record: Record, operands: list[Value] | None) -> Value:
@@ -221,18 +295,14 @@ class _Body:
                 self.distances.append((position, depth, self.file.values[value_id], 2))
 
     def _constants(self) -> list[Token]:
-        self.tokens, values = [], iter(self.stack[self._first_constant :])
+        self.tokens, ids = [], count(self._first_constant - 1)
         for record in self._records.constants:
             _CONSTANT_RELOCATORS[record[0], len(record)](record, self)
-            if record[0] == ConstantCode.SET_TYPE:
-                continue
-            type, text = next(values)
-            if record[0] == ConstantCode.INTEGER:
-                continue
-            if text.startswith(_RETIRED):  # the writer has to know which LLVMs can read it
-                raise Unknown("constant expression")
-            if not is_well_typed_constant(self.file.tables, record, type):
-                raise Malformed("a constant has the wrong type")
+            if record[0] == ConstantCode.INTEGER:  # most are, and the reader has checked those
+                next(ids)
+            elif record[0] != ConstantCode.SET_TYPE:
+                value_id = next(ids)
+                _check_constant(self.file.tables, value_id, self.stack[value_id + 1][0], record)
         return self.tokens
 
     def _relocated_instructions(self) -> list[Token]:
@@ -254,18 +324,18 @@ class _Body:
         else:
             self._looking_ahead.append((record, next_id))
         try:
-            _relocator(FUNCTION, code, letters)(record, self)
+            relocator(FUNCTION, code, letters)(record, self)
         except KeyError:
-            _relocator(FUNCTION, code, letters, is_abbreviated=False)(record, self)
+            relocator(FUNCTION, code, letters, is_abbreviated=False)(record, self)
 
     def _result_of(self, record: Record, stack: list[Value], operands: list[Value]) -> Value:
         type = PRINTERS[record[0]](self._frame, record, stack)[0]
         if not is_well_typed(self._frame, record, operands, type or VOID):
             raise Malformed("an operand has the wrong type")
-        return (type, _LOCAL) if type else _NO_RESULT
+        return (type, _LOCAL) if type else NO_RESULT
 
-    def _checked_count(self, codes: bytes) -> int:
-        """Makes the checks that need the whole function, and gives its number of instructions."""
+    def _checked_codes(self, codes: bytes) -> bytes:
+        """Makes the checks that need the whole function, and gives its instructions' codes."""
         for value_id, type in self._stated_types:
             expect_type(self._values[value_id][0], type)
         del self._frame.results[len(self.stack) - self._first_result :]
@@ -277,17 +347,22 @@ class _Body:
         starts_well = codes[0] in (instructions[0], FunctionCode.BUNDLE)
         if len(ends) != len(self.blocks) or instructions[-1] not in ends or not starts_well:
             raise Malformed("a function does not have as many blocks as it says")
-        return len(instructions)
+        return instructions
 
-    def _attachments(self, instruction_count: int) -> list[Token]:
-        self.tokens = []
+    def _attachments(self, instruction_codes: bytes) -> list[Token]:
+        self.tokens, sound = [], self.file.sound_attachments
         for record in self._records.attachments:
+            if record[0] != MetadataCode.ATTACHMENT:
+                raise Unknown("attachment")
             if len(record) & 1:  # the function's own, which the writer takes from its header
                 self._function.metadata.attachments(record[1:])
-            elif record[0] == MetadataCode.ATTACHMENT and record[1] < instruction_count:
-                _ATTACHMENT_RELOCATORS[len(record)](record, self)
-            else:
-                raise Malformed("an attachment belongs to no instruction")
+                continue
+            _ATTACHMENT_RELOCATORS[len(record)](record, self)
+            if (key := (instruction_codes[record[1]], record[2::2])) not in sound:
+                kinds = self.file.tables.metadata_kinds
+                if not all(can_carry(key[0], kinds[kind]) for kind in key[1]):
+                    raise Malformed("an attachment stands on the wrong instruction")
+                sound.add(key)
         return self.tokens
 
     def _names(self) -> list[Token]:
@@ -309,14 +384,14 @@ class _Body:
         if code == MetadataCode.ARGUMENT_LIST:
             if any(scope.record(member)[0] != MetadataCode.VALUE for member in fields):
                 raise Malformed("an argument list holds more than values")
-            record = METADATA.drafted(code, [self.metadata[member] for member in fields])
+            record = METADATA.encoded(code, [self.metadata[member] for member in fields])
         elif code != MetadataCode.VALUE:
             return tokens.METADATA_ID + scope.mentions[metadata_id + 1].replace(SEPARATOR, "")
         elif self._is_constant(fields[1]):
             return tokens.METADATA_ID + tokens.METADATA_VALUE + self._values.typed(fields[1])
         else:
             self._stated_types.append((fields[1], self._frame.types[fields[0]]))
-            record = METADATA.drafted(
+            record = METADATA.encoded(
                 code, [self.types[fields[0]], ValueId(~(fields[1] + 1 - self.first_local))]
             )
         self._own_metadata.append(record)
@@ -341,98 +416,7 @@ def _letters(layout: str, length: int) -> str:
     return layouts.letters(layout, length - 1)
 
 
-# The source of the compiled functions, by a field's letter. `#` stands for the field's number.
-# First comes what the soundness and the result of an instruction depend on.
-_KEYS = dict.fromkeys("nTAY", "field#") | dict.fromkeys("vt", "value#[0].text")
-_KEYS["a"] = "stack[field# + 1][0].text, stack[field# + 1][1]"
-# Then the field's token, unless that is the field itself.
-_TOKENS = {
-    "a": "body.value(field#)",
-    "b": "body.blocks[field#]",
-    "T": "body.types[field#]",
-    "A": "body.file.attributes[field#]",
-    "M": "body.metadata[field#]",
-    "D": "body.nodes[field#]",
-    "S": "body.scopes[field#]",
-    "N": "field# and body.scopes[field#]",
-    "B": "body.file.tags[field#]",
-    "K": "body.file.kinds[field#]",
-    "Y": "body.file.sync_scopes[field#]",
-}
-# Last, the note for a token that the writer must replace. `AT` is the token's position.
-_DISTANCES = dict.fromkeys(
-    "vt",
-    "if field# > depth: body.distances.append"
-    "((AT, depth, body.file.values[len(stack) - 1 - field#], 1))",
-) | {
-    "m": "body.distances.append((AT, depth, body.metadata[absolute(len(stack) - 1, field#)], 1))",
-    "s": "body.incoming(field#, field1, AT)",
-}
-
-
-@lru_cache(maxsize=2048)
-def _relocator(block: Layouts, code: int, letters: str, is_abbreviated: bool = True) -> Relocator:
-    """It changes nothing if it fails with a LookupError, and so another can be tried."""
-    if len(letters) > _MOST_FIELDS:
-        raise TooLarge("record")
-    fields = list(enumerate(letters, 1))
-    values = [number for number, letter in fields if letter in "vt"]
-    is_instruction = block is FUNCTION and code not in layouts.BETWEEN_INSTRUCTIONS
-
-    def source(table: dict[str, str], number: int, otherwise: str = "") -> str:
-        return table.get(letters[number - 1], otherwise).replace("#", str(number))
-
-    lines = ["def relocate(record, body):", "stack = body.stack"]
-    lines.append(f"_, {''.join(f'field{number}, ' for number, _ in fields)}= record")
-    lines += [f"value{number} = stack[-field{number}]" for number in values]
-    if is_instruction:
-        key = [repr(f"{code} {letters}"), *(source(_KEYS, number) for number, _ in fields)]
-        if code == FunctionCode.GETELEMENTPTR:  # its type depends on the indices into structs
-            key += [f"value{number}[1]" for number in values[2 - letters.count("F", 0, 5) :]]
-        key.append("body.returns" * (code == FunctionCode.RET))
-        operands = (
-            "None" if "f" in letters.lower() else f"[{', '.join(map('value{}'.format, values))}]"
-        )
-        lines.append(f"key = {', '.join(filter(None, key))},")
-        lines.append(f"result = body.results.get(key) or body.check(key, record, {operands})")
-
-    pieces, distances, numbers = list[str](), list[str](), count(1)
-    for piece in block.arrangement(code, len(letters), is_abbreviated):
-        if isinstance(piece, str):
-            pieces.append(repr(piece))
-            continue
-        number = next(numbers)
-        distances.append(source(_DISTANCES, number).replace("AT", f"len(tokens) + {len(pieces)}"))
-        token = source(_TOKENS, number, "field#")
-        pieces.append(f"width{piece}[{token}]" if piece else token)
-    lines += ["tokens = body.tokens", f"own = {', '.join(pieces)},"]
-    if values:  # in the order of the text, in which a `store` has its address last
-        in_order = (
-            values[::-1] if code in (FunctionCode.STORE, FunctionCode.STORE_ATOMIC) else values
-        )
-        lines.append(f"body.operands += {''.join(map('value{}[1], '.format, in_order))}")
-    if values or "m" in letters:
-        lines.append("depth = len(stack) - body.first_local")
-    lines += [*filter(None, distances), "tokens += own"]
-    if is_instruction:
-        lines.append("if result is not NO_RESULT: stack.append(result)")
-    namespace = _NAMESPACE.copy()
-    exec("\n ".join(lines), namespace)
-    relocator: Relocator = namespace["relocate"]
-    return relocator
-
-
-def _in_width(width: int, number: int) -> str:
-    if number >> width:
-        raise KeyError(number)
-    return fixed(number, width)
-
-
-_NAMESPACE: dict[str, Any] = {"absolute": absolute, "NO_RESULT": _NO_RESULT}
-_NAMESPACE |= {f"width{width}": Memo(partial(_in_width, width)) for width in range(1, 17)}
-
-
-def _relocate_call(record: Record, body: _Body) -> None:
+def _relocate_call(record: Record, body: FunctionSection) -> None:
     at = layouts.signature_index(record)
     body.file.calls[record[0], at, record[at], len(record)](record, body)
 
@@ -441,15 +425,15 @@ def _instruction_relocator(key: tuple[int, int]) -> Relocator:
     code, length = key
     if code in layouts.CALLS:
         return _relocate_call
-    return _relocator(FUNCTION, code, _letters(layouts.IN_FUNCTIONS[code], length))
+    return relocator(FUNCTION, code, _letters(layouts.IN_FUNCTIONS[code], length))
 
 
 _INSTRUCTION_RELOCATORS = Memo(_instruction_relocator)
 _CONSTANT_RELOCATORS: Memo[tuple[int, int], Relocator] = Memo(
-    lambda key: _relocator(CONSTANTS, key[0], _letters(layouts.CONSTANTS[key[0]], key[1]))
+    lambda key: relocator(CONSTANTS, key[0], _letters(layouts.CONSTANTS[key[0]], key[1]))
 )
 _ATTACHMENT_RELOCATORS: Memo[int, Relocator] = Memo(
-    lambda length: _relocator(
+    lambda length: relocator(
         ATTACHMENTS, MetadataCode.ATTACHMENT, _letters(layouts.ATTACHMENTS, length)
     )
 )

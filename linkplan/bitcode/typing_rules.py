@@ -5,19 +5,39 @@ stand in for the verifier. They are there to notice damage, and need not say wha
 """
 
 from collections.abc import Sequence
+from itertools import cycle, islice
 
 from linkplan.bitcode import layouts
-from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.constants import Value
+from linkplan.bitcode.reading.fields import operator
 from linkplan.bitcode.reading.frame import Frame
-from linkplan.bitcode.reading.spelling import operator
 from linkplan.bitcode.reading.tables import Tables
-from linkplan.bitcode.records import ConstantCode, FunctionCode
+from linkplan.bitcode.records import (
+    INVOKE_HAS_TYPE,
+    PLAIN_ELEMENTS,
+    AllocaFlag,
+    CallFlag,
+    ConstantCode,
+    FunctionCode,
+    Record,
+)
 from linkplan.ir.tables.opcodes import OPCODES, PREDICATES
 from linkplan.ir.types import BOOLEAN, VOID, Type
+from linkplan.verify.attachments import CARRIERS
 from linkplan.verify.operations import can_cast
 
 _NOT_DATA = ("void", "label", "metadata", "function")
+_PADS = ("catchswitch", "catchpad", "cleanuppad", "catchret", "cleanupret")
+# The kinds of type that an instruction's first operand can have.
+_FIRST_OPERANDS: dict[int, tuple[str, ...]] = {
+    OPCODES[name].record: ("token",) for name in _PADS
+} | {
+    FunctionCode.INDIRECTBR: ("pointer",),
+    FunctionCode.VA_ARG: ("pointer",),
+    FunctionCode.SHUFFLEVECTOR: ("vector",),
+    FunctionCode.EXTRACTVALUE: ("struct", "array"),
+}
+_ATOMIC_OPCODES = {FunctionCode.LOAD_ATOMIC: "load", FunctionCode.STORE_ATOMIC: "store"}
 _LOADS = (FunctionCode.LOAD, FunctionCode.LOAD_ATOMIC)
 _STORES = (
     FunctionCode.STORE,
@@ -31,7 +51,8 @@ def is_well_typed(frame: Frame, record: Record, operands: Sequence[Value], resul
     """`operands` are the instruction's relative values, in the order of its record."""
     code, types = record[0], [type for type, _ in operands]
     if code in layouts.CALLS:
-        return _attributes_suit(frame.tables, record, types[1:])
+        explicit_type = INVOKE_HAS_TYPE if code == FunctionCode.INVOKE else CallFlag.EXPLICIT_TYPE
+        return bool(record[2] & explicit_type) and _attributes_suit(frame.tables, record, types[1:])
     if code in _LOADS:
         return _points_to(types[0], result) and record[3] > 0
     if code in _STORES:
@@ -59,7 +80,11 @@ def is_well_typed(frame: Frame, record: Record, operands: Sequence[Value], resul
         case FunctionCode.ALLOCA:
             count = frame.tables.values[record[3]][0]
             is_count = count.kind == "integer" and count == frame.types[record[2]]
-            return is_count and frame.types[record[1]].kind not in _NOT_DATA
+            return (
+                is_count
+                and bool(record[4] & AllocaFlag.EXPLICIT_TYPE)
+                and frame.types[record[1]].kind not in _NOT_DATA
+            )
         case FunctionCode.INSERTVALUE:
             member = result
             for index in record[3:]:
@@ -67,17 +92,25 @@ def is_well_typed(frame: Frame, record: Record, operands: Sequence[Value], resul
             return member == types[1]
         case FunctionCode.EXTRACTELEMENT | FunctionCode.INSERTELEMENT:
             return types[0].kind == "vector" and types[-1].kind == "integer"
-    return True
+    return code not in _FIRST_OPERANDS or types[0].kind in (*_FIRST_OPERANDS[code], "unstated")
 
 
 def is_well_typed_constant(tables: Tables, record: Record, type: Type) -> bool:
-    """For a record that has a layout, and that the reader has decoded."""
+    """For a record that has a layout. The reader has checked single numbers already."""
     code, values = record[0], tables.values
+    if code == ConstantCode.AGGREGATE:
+        members = type.parts if type.kind == "struct" else islice(cycle(type.parts), type.length)
+        wanted = [member.text for member in islice(members, len(record))]
+        return wanted == [values.type_of(value_id).text for value_id in record[1:]]
+    if code in (ConstantCode.STRING, ConstantCode.C_STRING, ConstantCode.DATA):
+        elements = PLAIN_ELEMENTS if code == ConstantCode.DATA else ("i8",)
+        length = len(record) - (code != ConstantCode.C_STRING)
+        return length == type.length > 0 and type.parts[0].text in elements
     if code == ConstantCode.CAST:
-        source = values[record[3]][0]
+        source = values.type_of(record[3])
         return source.text == tables.types[record[2]].text and _can_cast(record[1], source, type)
     if code == ConstantCode.BINARY:
-        return type == values[record[2]][0] == values[record[3]][0]
+        return type == values.type_of(record[2]) == values.type_of(record[3])
     if code not in layouts.ELEMENT_POINTERS:
         return type.kind not in _NOT_DATA
     if code == ConstantCode.GEP_WITH_INRANGE and record[3] > 64:
@@ -90,6 +123,14 @@ def is_well_typed_constant(tables: Tables, record: Record, type: Type) -> bool:
         return False
     return type.scalar.address_space == operands[0][0].scalar.address_space and _points_to(
         type.scalar, reached
+    )
+
+
+def can_carry(code: int, kind: str) -> bool:
+    """Whether an instruction with this record code can have this kind of attachment."""
+    opcode = _ATOMIC_OPCODES.get(code)
+    return kind not in CARRIERS or any(
+        name == opcode or OPCODES[name].record == code for name in CARRIERS[kind]
     )
 
 

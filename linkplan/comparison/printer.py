@@ -10,9 +10,8 @@ from contextlib import suppress
 from functools import cache
 from itertools import count
 
-from linkplan.bitcode.reading.attribute_numbers import memory_text, with_number
-from linkplan.bitcode.reading.attributes import with_newer_spellings
-from linkplan.bitcode.reading.debug_fields import expression_text, flag_names, word_names
+from linkplan.bitcode.reading.attributes import memory_text, with_newer_spellings, with_number
+from linkplan.bitcode.reading.debug_info import expression_text, flag_names, word_names
 from linkplan.bitcode.reading.faults import Unknown
 from linkplan.comparison.folding import folded, signed
 from linkplan.comparison.intrinsics import intrinsic_name

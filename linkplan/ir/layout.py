@@ -45,6 +45,12 @@ class Layout(InputFile):
         parts: dict[str, Any] = headers.parts() | {"metadata": nodes}
         return cls(**parts, index=headers.symbols, read_body=read_body, relocations=relocations)
 
+    def section(self, name: str) -> Section | None:
+        relocation = self.relocations.get(name)
+        return (
+            relocation.template if relocation and isinstance(relocation.template, Section) else None
+        )
+
     def headers(self) -> Module:
         """All but the bodies that are relocated, and the debug locations in their sections."""
         nodes = self.metadata

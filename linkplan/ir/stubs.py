@@ -45,7 +45,7 @@ class Stubs:
         if header.content != "":
             return header
         template, names, _ = relocation = layout.relocations[header.name]
-        if isinstance(template, Template) and template.may_have_assembly:
+        if isinstance(template, Template) and template.assembly:
             return layout.definition(header)  # assembly uses symbols without a reference
         number = f"{_STUB}{len(self._relocations)}"
         self._relocations.append(relocation)

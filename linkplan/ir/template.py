@@ -34,8 +34,9 @@ class Template(NamedTuple):
         return self.marked.decode("latin-1").replace(SEPARATOR, "")
 
     @property
-    def may_have_assembly(self) -> bool:
-        return b'"' in self.marked and b"asm" in self.marked
+    def assembly(self) -> str:
+        """Text that has all its inline assembly, and is mostly empty if it has none."""
+        return self.text if b'"' in self.marked and b"asm" in self.marked else ""
 
     def fill(self, names: Mapping[str, str]) -> str:
         """The text, with each reference replaced by its value in `names`."""
@@ -45,7 +46,7 @@ class Template(NamedTuple):
 
 
 class Section(NamedTuple):
-    """A body as records of bitcode, with holes where they mention the rest of the module.
+    """A body or an initializer as records of bitcode, with holes for what they mention.
 
     It stands in for the template when a link both reads and writes bitcode (`bitcode/sections.py`).
     """
@@ -54,7 +55,10 @@ class Section(NamedTuple):
     records: bytes
     holes: tuple[str, ...]
     references: tuple[str, ...]  # as a template's, but with a location's scope for the location
-    location_count: int  # its text would have at most so many nodes for debug locations
+    constant_count: int = 0  # of an initializer, whose own record is the last
+    location_count: int = 0  # a body's text would have at most so many nodes for debug locations
+    assembly: str = ""  # each use of inline assembly, as text
+    labels: tuple[str, ...] = ()  # of its blocks, if it can branch to their addresses
 
 
 def needs_rewriting(text: str) -> bool:

@@ -30,7 +30,6 @@ from linkplan.ir.names import (
     other_spelling,
     plain,
 )
-from linkplan.ir.template import Template
 from linkplan.journal.events import Renamed
 from linkplan.journal.log import Log
 from linkplan.link.structs import Provenance, StructMap, StructTable
@@ -219,9 +218,8 @@ class Destination:
                 )
         elif symbol.kind == "function":
             others.append(input.stack_probe(symbol))
-            template = module.template(symbol)
-            if isinstance(template, Template) and template.may_have_assembly:
-                mentions = inline_asm_mentions(module, module.definition(symbol))
+            if assembly := module.template(symbol).assembly:
+                mentions = inline_asm_mentions(module, symbol._replace(content=assembly))
         if not mentions and not any(others):
             return []
         own = []

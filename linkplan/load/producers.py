@@ -3,8 +3,7 @@
 from contextlib import suppress
 
 from linkplan.bitcode.blocks import is_bitcode
-from linkplan.bitcode.reading.container import Container
-from linkplan.bitcode.reading.producers import named_version
+from linkplan.bitcode.reading.container import Container, named_version
 from linkplan.diagnostics import LinkplanError
 from linkplan.ir.metadata.table import operands_of
 from linkplan.ir.module import TopLevel

@@ -3,7 +3,7 @@
 import struct
 
 from linkplan.bitcode.blocks import WRAPPER_MAGIC
-from linkplan.bitcode.writing.faults import UnknownSyntax
+from linkplan.bitcode.writing.encoding import UnknownSyntax
 from linkplan.bitcode.writing.writer import write_bitcode
 from linkplan.diagnostics import LinkplanError
 from linkplan.ir.layout import Layout

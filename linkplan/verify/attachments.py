@@ -12,7 +12,7 @@ from linkplan.verify.context import Context, require
 
 _ACCESSES = ("load", "store", "call", "va_arg", "atomicrmw", "cmpxchg")
 # The instructions that each may stand on.
-_CARRIERS = {
+CARRIERS = {
     "!tbaa": _ACCESSES,
     "!range": ("load", "call", "invoke"),
     "!nonnull": ("load",),
@@ -41,7 +41,7 @@ def carrier_of(kind: str, operation: Operation, context: Context) -> Carrier:
 def check_attachment(carrier: Carrier, metadata: Metadata, context: Context) -> None:
     kind, opcode, _, _ = carrier
     try:
-        require(opcode in _CARRIERS.get(kind, (opcode,)), f"it cannot stand on a `{opcode}`")
+        require(opcode in CARRIERS.get(kind, (opcode,)), f"it cannot stand on a `{opcode}`")
         if node := context.node(metadata):
             _RULES[kind](node, carrier, context)
     except Mistake as mistake:

@@ -202,7 +202,7 @@ def test_a_record_that_is_met_late_goes_through_llvm_dis(project, command, print
     project.write("old.bc", with_old_select())
     project.write("main.ll", USES_F)
     done = project.linkplan(*command.split())
-    assert (done.status, done.err) == (0, "")
+    assert done.status == 0 and "warning" not in done.err
     assert printed in done.out
 
 

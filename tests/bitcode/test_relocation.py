@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 import linkplan
+from linkplan.bitcode.blocks import BlockId
+from linkplan.bitcode.reading.container import Container
 from linkplan.ir.template import Section
 from linkplan.journal.log import Log
 from linkplan.link.linker import merged
@@ -111,6 +113,20 @@ def test_postgresql(project):
     assert_links_as_text_does(project, [POSTGRES / name for name in names], 14)
 
 
+def test_long_arrays_and_nested_initializers(project):
+    data = "".join(f"\\{number % 251:02X}" for number in range(3000))
+    numbers = ", ".join(f"i32 {number**2}" for number in range(2000))
+    text = f"""
+        %pair = type {{ ptr, [2 x i8] }}
+        @bytes = private constant [3000 x i8] c"{data}"
+        @numbers = weak global [2000 x i32] [{numbers}]
+        @NAME = global [2 x %pair] [%pair {{ ptr @bytes, [2 x i8] c"a\\00" }},
+            %pair {{ ptr getelementptr (i8, ptr @bytes, i64 7), [2 x i8] c"ab" }}]
+    """
+    copies = [assemble(text.replace("NAME", name)) for name in ("first", "second")]
+    assert_links_as_text_does(project, written(project, *copies), 22)
+
+
 PLAN = """
     modules: {app: {files: [0.bc, 1.bc]}}
     outputs: [{module: app, file: %s}]
@@ -138,17 +154,20 @@ def test_a_layout_with_sections_still_gives_its_text(project):
 
 
 @pytest.mark.parametrize("version", [14, 22])
-def test_damage_that_stops_a_link_through_text_is_not_copied(project, version):
+def test_damage_in_a_function_is_an_error_unless_llvm_can_read_the_result(project, version):
     original, chance, refused = compiled(version, "-O2", 0), random.Random(version), 0
     [path] = written(project, original)
-    for _ in range(60):
+    file = Container(original, "0.bc")
+    blocks = file.stream.read_outer(file.module()).blocks
+    places = [at for each in blocks if each.id == BlockId.FUNCTION for at in range(*each[2:])]
+    for _ in range(40):
         data = bytearray(original)
-        data[chance.randrange(len(data) * 3 // 5, len(data) * 9 // 10)] ^= 1 << chance.randrange(8)
+        data[chance.choice(places)] ^= 1 << chance.randrange(8)
         path.write_bytes(data)
         done = project.linkplan("link", path, "-o", "out.bc")
         if done.status:
             assert "error[" in done.err and "Traceback" not in done.err
             refused += 1
         else:
-            through_text([path])
+            tool(f"opt-{version}", "-disable-verify", "-disable-output", "out.bc")
     assert refused > 15

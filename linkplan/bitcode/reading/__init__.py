@@ -2,12 +2,12 @@
 
 Start at `reader.py`. From the bottom up:
 
-    bits, abbreviations, stream     bits to records
-    container, producers, header    a file's modules, who wrote them, and their symbols' names
-    types, attributes, constants    what records refer to by number, gathered in `tables`
-    literals, spelling              numbers, strings and keywords as text
-    metadata, debug_info, nodes     metadata, a node at a time
-    function, outline, body         a function; `instructions/` spells its lines
-    symbols                         each symbol's header
-    upgrades, old_debug_info        what LLVM 12 and earlier wrote in another way
+    decoders, stream                        bits to records
+    container, tables                       a file's modules, and what they refer to by number
+    fields, types, attributes, constants    those things as text
+    metadata, debug_info, nodes             metadata, a node at a time
+    function, frame, instructions, calls    a function's body
+    symbols                                 each symbol's header
+    upgrades                                what LLVM 12 and earlier wrote in another way
+    symtab, thin_index                      what a file defines, read without decoding its IR
 """

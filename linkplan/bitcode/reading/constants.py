@@ -1,28 +1,45 @@
 """Constants: each becomes a value, which is a type and the text that follows it in the IR."""
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import cycle
+from itertools import count, cycle
 from typing import cast
 
-from linkplan.bitcode.reading.abbreviations import Record
-from linkplan.bitcode.reading.faults import FAULTS, Malformed, TooLarge
-from linkplan.bitcode.reading.literals import bracketed, literal, prints_as_splat
-from linkplan.bitcode.reading.operands import read_range, signed
-from linkplan.bitcode.reading.producers import Producer
-from linkplan.bitcode.reading.spelling import comparison, gep_flags, operator
+from linkplan.bitcode.reading.container import Producer
+from linkplan.bitcode.reading.faults import FAULTS, Malformed, TooLarge, Unknown
+from linkplan.bitcode.reading.fields import (
+    characters,
+    comparison,
+    gep_flags,
+    operator,
+    read_range,
+    set_bits,
+    signed,
+    wide_integer,
+)
 from linkplan.bitcode.reading.types import expect_type
-from linkplan.bitcode.records import ConstantCode, FunctionCode
+from linkplan.bitcode.records import ConstantCode, FunctionCode, Record
+from linkplan.ir.grammar.numbers import float_literal
+from linkplan.ir.names import escape
 from linkplan.ir.scanning.syntax import MAX_NESTING
-from linkplan.ir.types import ONE_WORD_TYPES, Type
+from linkplan.ir.tables.opcodes import ASM_FLAGS
+from linkplan.ir.types import ONE_WORD_TYPES, Type, braced
 
 Value = tuple[Type, str]
 
-MAX_CONSTANT_TEXT = 256_000_000  # a module's aggregates and expressions together, spelled out
+MAX_CONSTANT_TEXT = 256_000_000  # a module's aggregates and expressions together, as text
 
 # What stands in a list of values where there is none. Whoever unpacks it gets a ValueError.
 NO_VALUE = cast(Value, ())
 
-_LONG = (ConstantCode.STRING, ConstantCode.C_STRING, ConstantCode.DATA)
+LONG_RECORD = 1024  # from this many fields on, it pays to keep a string as bytes
+
+_STRINGS = (ConstantCode.STRING, ConstantCode.C_STRING)
+
+MAX_INTEGER_BITS = 14_000  # Python refuses to print more than 4,300 digits
+
+_INLINE_ASM = (ConstantCode.ASM_BEFORE_UNWIND, ConstantCode.UNTYPED_ASM, ConstantCode.ASM)
+_NULLS = {"integer": "0", "pointer": "null", "token": "none"}
+_FIRST_SPLAT_VERSION = 20
 
 
 def shuffle_mask(mask: Value) -> str:
@@ -47,6 +64,7 @@ class Values:
     ) -> None:
         self.stack = [NO_VALUE]
         self.module_count = 0
+        self.definitions: dict[int, tuple[Type, Record]] = {}  # of the module's constants, by id
         self._types = types
         self._producer = producer
         self._block_label = block_label
@@ -64,10 +82,25 @@ class Values:
         type, text = self.stack[value_id + 1] or self._compound(value_id)
         return f"{type.text} {text}"
 
+    def type_of(self, value_id: int) -> Type:
+        return (self.stack[value_id + 1] or self.definitions[value_id])[0]
+
+    def is_small(self, value_id: int) -> bool:
+        """Whether a value of the module is a symbol, a single number or a short string."""
+        _, record = self.definitions.get(value_id, (None, (0,)))
+        is_short = record[0] in _STRINGS and len(record) < LONG_RECORD
+        return is_short or record[0] not in _COMPOUNDS
+
     def add_module(self, symbols: Iterable[Value], constants: list[Record]) -> None:
         """Initializers stay NO_VALUE in the stack until they are asked for by id."""
         self.stack += symbols
+        ids, type = count(len(self.stack) - 1), ONE_WORD_TYPES["i32"]
         self._add(constants)
+        for record in constants:
+            if record[0] == ConstantCode.SET_TYPE:
+                type = self._types[record[1]]
+            else:
+                self.definitions[next(ids)] = type, record
         self.module_count = len(self.stack) - 1
 
     def add_constants(self, records: list[Record]) -> None:
@@ -230,7 +263,7 @@ _COMPOUNDS: dict[int, Callable[[Values, Type, Record], str]] = {
     ConstantCode.NO_CFI: Values._no_cfi,
     ConstantCode.PTRAUTH: Values._ptrauth,
     ConstantCode.PTRAUTH_WITH_DEACTIVATION: Values._ptrauth,
-    **dict.fromkeys(_LONG, Values._literal),
+    **dict.fromkeys((*_STRINGS, ConstantCode.DATA), Values._literal),
     **dict.fromkeys(
         (
             ConstantCode.GEP,
@@ -242,3 +275,88 @@ _COMPOUNDS: dict[int, Callable[[Values, Type, Record], str]] = {
         Values._getelementptr,
     ),
 }
+
+
+def literal(type: Type, record: Record, version: int) -> str:
+    code = record[0]
+    if code == ConstantCode.NULL:
+        if type.kind == "float":
+            return float_literal(type.text, 0)
+        return "false" if type.text == "i1" else _NULLS.get(type.kind, "zeroinitializer")
+    if code in _STRINGS:
+        if len(record) - (code == ConstantCode.STRING) != type.length:
+            raise Malformed("a string does not fit its type")
+        if type.kind == "vector":
+            return _data(type, record[1:] + (0,) * (code == ConstantCode.C_STRING), version)
+        text = escape(characters(record[1:]))
+        return f'c"{text}\\00"' if code == ConstantCode.C_STRING else f'c"{text}"'
+    if code in (ConstantCode.UNDEF, ConstantCode.POISON):
+        return "undef" if code == ConstantCode.UNDEF else "poison"
+    if code in (ConstantCode.INTEGER, ConstantCode.WIDE_INTEGER, ConstantCode.FLOAT):
+        if type.kind == "vector":
+            return f"splat ({type.parts[0].text} {literal(type.parts[0], record, version)})"
+        return _float(type, record) if code == ConstantCode.FLOAT else _integer(type, record)
+    if code == ConstantCode.DATA:
+        return _data(type, record[1:], version)
+    if code in _INLINE_ASM:
+        return _inline_asm(record[2:] if code == ConstantCode.ASM else record[1:])
+    raise Unknown(f"constant record {code}")
+
+
+def _data(type: Type, numbers: Sequence[int], version: int) -> str:
+    (element,) = type.parts
+    prefix = element.text
+    if element.kind == "integer":
+        sign = 1 << element.width - 1
+        items = [f"{prefix} {(number ^ sign) - sign}" for number in numbers]
+    else:
+        items = [f"{prefix} {float_literal(element.text, number)}" for number in numbers]
+    return bracketed(type, items, version)
+
+
+def bracketed(type: Type, items: list[str], version: int) -> str:
+    if len(items) != (len(type.parts) if type.kind == "struct" else type.length):
+        raise Malformed("a constant does not fit its type")
+    if type.kind == "struct":
+        return braced(", ".join(items), type.is_packed)
+    if type.kind == "array":
+        return f"[{', '.join(items)}]"
+    if len(set(items)) == 1 and prints_as_splat(items[0], version):
+        return f"splat ({items[0]})"
+    return f"<{', '.join(items)}>"
+
+
+def prints_as_splat(element: str, version: int) -> bool:
+    text = element.partition(" ")[2]
+    is_number = text[0] in "-0123456789" or text in ("true", "false")
+    return is_number and version >= _FIRST_SPLAT_VERSION
+
+
+def _float(type: Type, record: Record) -> str:
+    if type.kind != "float":
+        raise Malformed("a floating-point number has another type")
+    if type.width == 80:
+        return float_literal(type.text, record[1] << 16 | record[2])
+    return float_literal(type.text, record[2] << 64 | record[1] if type.width == 128 else record[1])
+
+
+def _integer(type: Type, record: Record) -> str:
+    if type.kind != "integer":
+        raise Malformed("an integer has another type")
+    number = wide_integer(record[1:], type.width)
+    if type.width == 1:
+        return "true" if number else "false"
+    if number.bit_length() > MAX_INTEGER_BITS:
+        raise TooLarge(f"an integer constant has more than {MAX_INTEGER_BITS:,} bits")
+    return str(number)
+
+
+def _inline_asm(operands: Record) -> str:
+    words = " ".join(["asm", *set_bits(ASM_FLAGS, operands[0])])
+    end = 2 + operands[1]
+    code, constraints = operands[2:end], operands[end + 1 : end + 1 + operands[end]]
+    text = characters(code)
+    # Old Objective-C has a comment here that AArch64's assembler no longer takes for one.
+    if text.startswith("mov\tfp") and "objc_retainAutoreleaseReturnValue" in text:
+        text = text.replace("# marker", "; marker", 1)
+    return f'{words} "{escape(text)}", "{escape(characters(constraints))}"'

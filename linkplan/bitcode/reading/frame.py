@@ -1,16 +1,19 @@
-"""What an instruction can see of its function."""
+"""What the printer of an instruction can see of its function."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from linkplan.bitcode import layouts
-from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.constants import NO_VALUE, Value
-from linkplan.bitcode.reading.faults import Malformed
+from linkplan.bitcode.reading.faults import Malformed, refuse_fields_past
 from linkplan.bitcode.reading.tables import Tables
 from linkplan.bitcode.reading.types import UNSTATED, expect_type
+from linkplan.bitcode.records import Record
 from linkplan.ir.types import Type
 
 Instruction = tuple[Type | None, str]  # the type of its result, if it has one, and its text
+
+Stack = list[Value]
+Printer = Callable[["Frame", Record, Stack], Instruction]
 
 
 def text_as(expected: Type, value: Value) -> str:
@@ -95,3 +98,13 @@ class Frame:
                 operand = len(values)
             fields.append(operand)
         return (*fields, *operands), [NO_VALUE, *reversed(values)]
+
+
+def typed(value: Value) -> str:
+    return f"{value[0].text} {value[1]}"
+
+
+def last_field(record: Record, at: int) -> int:
+    """An optional one, such as the flags: 0 if the record ends before it."""
+    refuse_fields_past(at + 1, record, "instruction")
+    return record[at] if len(record) > at else 0

@@ -1,24 +1,46 @@
-"""A function's block. Its header needs only the block's tail; its body is decoded on demand."""
+"""A function's block. Its header needs only the block's tail, and its body is printed on demand."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import count
 from typing import NamedTuple
 
+from linkplan.bitcode import layouts
 from linkplan.bitcode.blocks import BlockId
-from linkplan.bitcode.reading.abbreviations import Record
-from linkplan.bitcode.reading.body import body_text
-from linkplan.bitcode.reading.faults import Malformed, Unknown
-from linkplan.bitcode.reading.frame import Frame
+from linkplan.bitcode.reading import calls
+from linkplan.bitcode.reading.debug_info import location_printer
+from linkplan.bitcode.reading.faults import MISREAD, Malformed, Unknown
+from linkplan.bitcode.reading.fields import characters
+from linkplan.bitcode.reading.frame import Frame, absolute
+from linkplan.bitcode.reading.instructions import PRINTERS
 from linkplan.bitcode.reading.metadata import MetadataScope
-from linkplan.bitcode.reading.outline import LocalNames, Outline
-from linkplan.bitcode.reading.stream import Block, Cursor
+from linkplan.bitcode.reading.stream import Block, Cursor, trailing_blocks
 from linkplan.bitcode.reading.tables import Tables
-from linkplan.bitcode.reading.trailing_blocks import trailing_blocks
-from linkplan.bitcode.records import ConstantCode
+from linkplan.bitcode.records import (
+    ConstantCode,
+    FunctionCode,
+    MetadataCode,
+    NameCode,
+    Record,
+)
+from linkplan.ir.names import spell_bytes
+from linkplan.ir.scanning.references import SEPARATOR
+from linkplan.ir.tables import opcodes
+from linkplan.ir.tables.opcodes import DEBUG_RECORDS, OPCODES
 from linkplan.ir.types import Type
+from linkplan.memo import Memo
 
+TERMINATORS = frozenset(OPCODES[name].record for name in opcodes.TERMINATORS)
+
+_INSTRUCTIONS = frozenset({*layouts.INSTRUCTIONS, *layouts.CALLS})
+_WITH_RESULT = frozenset(layouts.INSTRUCTIONS) - {
+    FunctionCode.STORE_ATOMIC,
+    *(OPCODES[name].record for name in opcodes.WITHOUT_RESULT),
+}
 _TRAILING = (BlockId.VALUE_NAMES, BlockId.ATTACHMENTS, BlockId.USE_LISTS)
 _INNER = frozenset({BlockId.CONSTANTS, BlockId.METADATA, *_TRAILING})
+
+_DEBUG_RECORDS = {OPCODES[name].record: name for name in DEBUG_RECORDS}
 
 
 def _first_number(block: Block) -> int:
@@ -31,6 +53,24 @@ class BodyRecords(NamedTuple):
     constants: list[Record]
     names: list[Record]
     attachments: list[Record]
+
+
+class _Names:
+    """The names that a function's values and blocks were given."""
+
+    def __init__(self, records: Iterable[Record], first_argument: int, arguments: int) -> None:
+        self.of_values: dict[int, str] = {}
+        self.of_blocks: dict[int, str] = {}
+        for record in records:
+            if record[0] not in (NameCode.VALUE, NameCode.BLOCK):
+                raise Unknown(f"value name record {record[0]}")
+            names = self.of_values if record[0] == NameCode.VALUE else self.of_blocks
+            names[record[1]] = spell_bytes("%", characters(record[2:]))
+        self.numbered = map("%{}".format, count())  # for the others, in the order of the text
+        self.arguments = [
+            self.of_values.get(value_id) or next(self.numbered)
+            for value_id in range(first_argument, first_argument + arguments)
+        ]
 
 
 class Function:
@@ -94,7 +134,7 @@ class Function:
         names = self._names(records.names)
         first_result = self._first_argument + len(names.arguments)
         first_result += sum(record[0] != ConstantCode.SET_TYPE for record in records.constants)
-        return Outline(records.instructions, self._tables.types, names, first_result).labels
+        return _NumberedBody(records.instructions, self._tables.types, names, first_result).labels
 
     def records(self) -> BodyRecords:
         """Reads its whole block, which also loads its own metadata."""
@@ -114,8 +154,8 @@ class Function:
                 return self._tables.stream.read(block, parent).records
         return []
 
-    def _names(self, records: list[Record]) -> LocalNames:
-        return LocalNames(records, self._first_argument, len(self.signature.parts) - 1)
+    def _names(self, records: list[Record]) -> _Names:
+        return _Names(records, self._first_argument, len(self.signature.parts) - 1)
 
     def _load_metadata(self, cursor: Cursor) -> None:
         for block in cursor.blocks:
@@ -129,12 +169,12 @@ class Function:
         values.stack.extend(zip(self.signature.parts[1:], names.arguments, strict=True))
         values.add_constants(records.constants)
         first_result = len(values.stack) - 1
-        outline = Outline(records.instructions, tables.types, names, first_result)
+        body = _NumberedBody(records.instructions, tables.types, names, first_result)
         frame = Frame(
-            tables, self.signature, first_result, outline.results, outline.labels, metadata.mentions
+            tables, self.signature, first_result, body.results, body.labels, metadata.mentions
         )
         metadata.value_text = frame.name
-        text, self._locations = body_text(frame, outline, metadata, records.attachments)
+        text, self._locations = _body_text(frame, body, metadata, records.attachments)
         return text
 
 
@@ -171,3 +211,168 @@ class Functions:
 
     def of_value(self, value_id: int) -> Function:
         return self[self._indices[value_id]]
+
+
+class _NumberedBody:
+    """A first pass over a function, which names each value and block before any is mentioned.
+
+    Instructions are counted from 0. A record that belongs to one is kept apart, with that count.
+    """
+
+    def __init__(
+        self, records: list[Record], types: list[Type], names: _Names, first_id: int
+    ) -> None:
+        """`first_id` is that of the first instruction's result."""
+        self.is_entry_named = 0 in names.of_blocks
+        self.instructions: list[Record] = []
+        self.results: list[str] = []
+        self.labels = [names.of_blocks.get(0) or next(names.numbered)]
+        self.block_starts = [0]
+        self.locations: list[tuple[int, Record]] = []
+        # These two also hold the id that their operands are relative to.
+        self.bundles: list[tuple[int, int, Record]] = []
+        self.debug_records: list[tuple[int, int, Record]] = []
+
+        instructions, results, labels = self.instructions, self.results, self.labels
+        locations, numbered, given = self.locations, names.numbered, names.of_values
+        for record in records:
+            code = record[0]
+            if code in _WITH_RESULT or (
+                code in layouts.CALLS
+                and types[record[layouts.signature_index(record)]].parts[0].kind != "void"
+            ):
+                results.append((given and given.get(first_id + len(results))) or next(numbered))
+            elif code == FunctionCode.LOCATION:
+                locations.append((len(instructions) - 1, record))
+                continue
+            elif code not in _INSTRUCTIONS:
+                self._set_aside(record, first_id + len(results))
+                continue
+            instructions.append(record)
+            if code in TERMINATORS:
+                self.block_starts.append(len(instructions))
+                labels.append(names.of_blocks.get(len(labels)) or next(numbered))
+        labels.pop()  # no block follows the last terminator
+        if self.block_starts.pop() != len(instructions) or not labels:
+            raise Malformed("a function ends in the middle of a block")
+        if records[0] != (FunctionCode.DECLARE_BLOCKS, len(labels)):
+            raise Malformed("a function does not have as many blocks as it says")
+
+    def _set_aside(self, record: Record, next_id: int) -> None:
+        code, following = record[0], len(self.instructions)
+        if code in layouts.DEBUG_RECORDS:
+            self.debug_records.append((following - 1, next_id, record))
+        elif code == FunctionCode.SAME_LOCATION:
+            self.locations.append((following - 1, self.locations[-1][1]))
+        elif code == FunctionCode.BUNDLE:
+            self.bundles.append((following, next_id, record))
+        elif code not in (FunctionCode.DECLARE_BLOCKS, FunctionCode.BLOCKADDRESS_USERS):
+            raise Unknown(f"instruction record {code}")
+
+
+def _body_text(
+    frame: Frame, body: _NumberedBody, metadata: MetadataScope, attachments: list[Record]
+) -> tuple[str, int]:
+    """The text, and how many debug locations it has added to the module's nodes."""
+    lines = _instructions(frame, body.instructions)
+    if body.bundles:
+        _add_bundles(lines, frame, body)
+    locations = _add_locations(lines, body, metadata)
+    _add_attachments(lines, frame, metadata, attachments)
+    _add_debug_records(lines, frame, body)
+    for start, label in zip(body.block_starts, body.labels, strict=True):
+        if start:
+            lines[start] = f"\n{label[1:]}:\n{lines[start]}"
+    entry = f"\n{body.labels[0][1:]}:" if body.is_entry_named else ""
+    return "\n".join([entry, *lines, ""]).replace(SEPARATOR, ""), locations
+
+
+def _instructions(frame: Frame, records: list[Record]) -> list[str]:
+    lines = []
+    stack, names = frame.stack, iter(frame.results)
+    for record in records:
+        try:
+            type, text = PRINTERS[record[0]](frame, record, stack)
+        except MISREAD:
+            ahead = frame.looking_ahead(record, frame.next_id)
+            type, text = PRINTERS[record[0]](frame, *ahead)
+        if type is None:
+            lines.append(f"  {text}")
+        else:
+            name = next(names)
+            stack.append((type, name))
+            lines.append(f"  {name} = {text}")
+    return lines
+
+
+def _add_bundles(lines: list[str], frame: Frame, body: _NumberedBody) -> None:
+    bundles: dict[int, list[str]] = {}
+    for index, next_id, record in body.bundles:
+        bundles.setdefault(index, []).append(calls.bundle(frame, next_id, record))
+    for index, texts in bundles.items():
+        call, continuation, targets = lines[index].partition(calls.CONTINUATION)
+        lines[index] = f"{call} [ {', '.join(texts)} ]{continuation}{targets}"
+
+
+def _add_locations(lines: list[str], body: _NumberedBody, metadata: MetadataScope) -> int:
+    """Bitcode has them among the instructions, where text has a node for each."""
+    nodes = metadata.locations
+    if not body.locations:
+        return 0
+    names: dict[Record, str] = {}
+    number, printers = metadata.next_number, Memo(location_printer)
+    for index, record in body.locations:
+        name = names.get(record)
+        if name is None:
+            name = names[record] = f"!{number}"
+            nodes[name] = printers[len(record)](record, metadata)
+            number += 1
+        lines[index] = f"{lines[index]}, !dbg {name}"
+    scopes, inlined_at = ({record[at] for record in names} for at in (3, 4))
+    for reference in scopes | (inlined_at - {0}):
+        metadata.node_mention(reference - 1)  # it raises unless that is a node
+    return len(names)
+
+
+def _add_attachments(
+    lines: list[str], frame: Frame, metadata: MetadataScope, records: list[Record]
+) -> None:
+    if not records:
+        return
+    kinds = frame.tables.metadata_kinds
+    texts: dict[Record, str] = {}
+    for record in records:
+        if record[0] != MetadataCode.ATTACHMENT:
+            raise Unknown(f"attachment record {record[0]}")
+        if len(record) & 1:
+            metadata.attachments(record[1:])  # only now can the header's be checked
+            continue
+        text = texts.get(pairs := record[2:])
+        if text is None:
+            text = ""
+            for at in range(0, len(pairs), 2):
+                text += f", {kinds[pairs[at]]} {metadata.node_mention(pairs[at + 1])}"
+            texts[pairs] = text
+        lines[record[1]] += text
+
+
+def _add_debug_records(lines: list[str], frame: Frame, body: _NumberedBody) -> None:
+    """In bitcode they follow the instruction that they come before in text."""
+    mentions = frame.mentions
+    for index, next_id, record in reversed(body.debug_records):
+        code = record[0]
+        location, subject = mentions[record[1] + 1], mentions[record[2] + 1]
+        if code == FunctionCode.DBG_LABEL:
+            operands = subject
+        elif code == FunctionCode.DBG_PLAIN_VALUE:
+            value = frame.tables.values.typed(absolute(next_id, record[4]))
+            code, operands = (
+                FunctionCode.DBG_VALUE,
+                f"{value}, {subject}, {mentions[record[3] + 1]}",
+            )
+        else:
+            operands = f"{mentions[record[4] + 1]}, {subject}, {mentions[record[3] + 1]}"
+            if code == FunctionCode.DBG_ASSIGN:
+                assignment, expression, address = (mentions[each + 1] for each in record[5:])
+                operands = f"{operands}, {assignment}, {address}, {expression}"
+        lines[index] = f"    {_DEBUG_RECORDS[code]}({operands}, {location})\n{lines[index]}"

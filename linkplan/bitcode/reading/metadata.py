@@ -9,15 +9,13 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from itertools import accumulate, count, pairwise
 
-from linkplan.bitcode.reading.abbreviations import Record
-from linkplan.bitcode.reading.bits import read_vbr6_run, window
-from linkplan.bitcode.reading.debug_fields import expression
-from linkplan.bitcode.reading.debug_info import KINDS, printers
+from linkplan.bitcode.reading.debug_info import KINDS, expression, printers
+from linkplan.bitcode.reading.decoders import read_vbr6_run, window
 from linkplan.bitcode.reading.faults import Malformed, Unknown
-from linkplan.bitcode.reading.operands import characters
+from linkplan.bitcode.reading.fields import characters
 from linkplan.bitcode.reading.stream import Cursor
 from linkplan.bitcode.reading.tables import Tables, metadata_name
-from linkplan.bitcode.records import MetadataCode
+from linkplan.bitcode.records import MetadataCode, Record
 from linkplan.ir.names import escape
 from linkplan.ir.scanning.references import SEPARATOR
 from linkplan.memo import Memo
@@ -50,6 +48,9 @@ class MetadataScope:
         self.mentions: Memo[int, str] = Memo(self._mention)  # these two are by reference
         self.strings: Memo[int, str] = Memo(self._inherited_string)
         self.value_text: Callable[[int], str] = tables.values.text  # a body has its own values
+        # The whole file shares these: each node whose record has been read, and each location.
+        self.met: dict[str, tuple[MetadataScope, Record]] = parent.met if parent else {}
+        self.locations: dict[str, str] = parent.locations if parent else {}
         self.named: dict[str, Record] = {}
         self.of_globals: dict[int, Record] = {}
 
@@ -117,7 +118,7 @@ class MetadataScope:
         if self._names is not None:
             return self._names
         names, first = [], self._first_id + 1
-        mentions, met = self.mentions, self._tables.nodes_met
+        mentions, met = self.mentions, self.met
         for index, entry in enumerate(self._entries):
             record = self._cursor.record_at(entry) if isinstance(entry, int) else entry
             if record[0] in _NUMBERED:
@@ -132,10 +133,10 @@ class MetadataScope:
         for index, entry in enumerate(self._entries):
             if (self._cursor.code_at(entry) if isinstance(entry, int) else entry[0]) == code:
                 name = f"!{self.first_number + index}"
-                self._tables.nodes_met[name] = self, self.record(self._first_id + index)
+                self.met[name] = self, self.record(self._first_id + index)
                 yield name
 
-    def spell(self, record: Record) -> str:
+    def node_text(self, record: Record) -> str:
         code = record[0]
         if code in _TUPLES:
             return f"{_TUPLES[code]}{', '.join(map(self.mentions.__getitem__, record[1:]))}}}"
@@ -167,7 +168,7 @@ class MetadataScope:
         code = record[0]
         if code in _NUMBERED:
             name = f"!{self.first_number + index}"
-            self._tables.nodes_met[name] = self, record
+            self.met[name] = self, record
             return f"{SEPARATOR}{name}{SEPARATOR}"
         if code == MetadataCode.VALUE:
             _, type_id, value_id = record

@@ -4,11 +4,11 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import filterfalse
 
-from linkplan.bitcode.reading.abbreviations import Record
-from linkplan.bitcode.reading.debug_fields import word_names
+from linkplan.bitcode.reading.debug_info import word_names
 from linkplan.bitcode.reading.function import Functions
 from linkplan.bitcode.reading.metadata import MetadataScope
 from linkplan.bitcode.reading.tables import Tables
+from linkplan.bitcode.records import Record
 from linkplan.ir.metadata.nodes import Nodes
 from linkplan.ir.scanning.references import SEPARATOR
 from linkplan.ir.tables import dwarf
@@ -27,8 +27,8 @@ class BitcodeNodes(Nodes):
         self._tables = tables
         self._module = module
         self._functions = functions
-        self._met = tables.nodes_met
-        self._locations = tables.node_texts  # those of the bodies that are decoded so far, marked
+        self._met = module.met
+        self._locations = module.locations  # those of the bodies that are decoded so far, marked
         self._looked_up: dict[str, str] = {}
 
     def __getitem__(self, name: str) -> str:
@@ -64,7 +64,7 @@ class BitcodeNodes(Nodes):
                 if not (text := known(name)):
                     # To let go of each record at once keeps the memory in use small, and so quick.
                     found = met.pop(name, None) or find(name)
-                    text = found[0].spell(found[1]) if found else known(name, "")
+                    text = found[0].node_text(found[1]) if found else known(name, "")
                 texts.append(text)
         if not all(texts):
             raise KeyError(names[texts.index("")])
@@ -86,8 +86,8 @@ class BitcodeNodes(Nodes):
                 scope, record = found
                 if record[_IDENTIFIER]:
                     tag = word_names(dwarf.TAGS, scope.version)[record[_TAG]]
-                    mark = "?" if record[_FLAGS] & _ONLY_DECLARES else ""
-                    keys[name] = f"{mark}{tag} {scope.strings[record[_IDENTIFIER]]}"
+                    prefix = "?" if record[_FLAGS] & _ONLY_DECLARES else ""
+                    keys[name] = f"{prefix}{tag} {scope.strings[record[_IDENTIFIER]]}"
         return keys
 
     def _find(self, name: str) -> tuple[MetadataScope, Record] | None:

@@ -4,15 +4,24 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from linkplan.bitcode.blocks import BlockId
-from linkplan.bitcode.reading.container import Container
+from linkplan.bitcode.reading.container import (
+    Container,
+    Producer,
+    named_version,
+    version_from_kinds,
+)
 from linkplan.bitcode.reading.faults import Unknown
 from linkplan.bitcode.reading.function import Functions
-from linkplan.bitcode.reading.header import Header, has_string_table, with_string_table
 from linkplan.bitcode.reading.metadata import MetadataScope
 from linkplan.bitcode.reading.nodes import BitcodeNodes
-from linkplan.bitcode.reading.producers import Producer, named_version, version_from_kinds
 from linkplan.bitcode.reading.symbols import SymbolDecoder, symbol_values
-from linkplan.bitcode.reading.tables import ModuleBlocks, Tables
+from linkplan.bitcode.reading.tables import (
+    Header,
+    ModuleBlocks,
+    Tables,
+    has_string_table,
+    with_string_table,
+)
 from linkplan.bitcode.reading.upgrades import with_mergeable_flags
 from linkplan.bitcode.records import ModuleCode
 from linkplan.diagnostics import Place
@@ -27,6 +36,7 @@ if TYPE_CHECKING:
     from linkplan.bitcode.sections import SectionMaker
 
 _ALL_RECORDS_KNOWN_SINCE = 7
+_TYPE, _INITIALIZER = 3, 5  # in a variable's record
 
 _X86 = regex(r"(?:x86_64|amd64|i[3-9]86)")
 _OLD_X86_LAYOUT = regex(r"^e-m:[a-z](?:-p:32:32)?(?=-[if]64:)")
@@ -106,7 +116,11 @@ def _open_module(
     index = header.index(Place(tables.faults.name))
 
     def read_body(name: str) -> str:
-        return functions.of_value(header.value_ids[name])()
+        record = header.symbols[header.value_ids[name]]
+        if record[0] == ModuleCode.FUNCTION:
+            return functions.of_value(header.value_ids[name])()
+        with tables.faults:
+            return tables.values.text(record[_INITIALIZER] - 1)
 
     @cache
     def section_maker() -> "SectionMaker":
@@ -115,8 +129,12 @@ def _open_module(
         return SectionMaker(tables)
 
     def read_section(name: str) -> Section | None:
-        function = functions.of_value(header.value_ids[name])
-        return section_maker().section(name, function) if can_relocate else None
+        if not can_relocate:
+            return None
+        record = header.symbols[header.value_ids[name]]
+        if record[0] == ModuleCode.FUNCTION:
+            return section_maker().of_function(name, functions.of_value(header.value_ids[name]))
+        return section_maker().of_initializer(name, record[_TYPE], record[_INITIALIZER] - 1)
 
     return InputFile(
         name=tables.faults.name,

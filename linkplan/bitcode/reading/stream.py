@@ -1,7 +1,10 @@
 """The bitstream: blocks of records and of other blocks, any of which can be skipped by length."""
 
 import struct
+from collections.abc import Sequence
 from contextlib import suppress
+from itertools import compress, count
+from operator import eq
 from typing import NamedTuple
 
 from linkplan.bitcode.blocks import (
@@ -12,18 +15,20 @@ from linkplan.bitcode.blocks import (
     UNABBREVIATED,
     BlockId,
 )
-from linkplan.bitcode.reading.abbreviations import (
+from linkplan.bitcode.reading.decoders import (
     Decoder,
     Emit,
     Field,
-    Record,
+    Overrun,
     compile_abbreviation,
     read_abbreviation,
+    read_fixed,
+    read_vbr,
     vbr6_runs,
+    window,
 )
-from linkplan.bitcode.reading.bits import Overrun, read_fixed, read_vbr, window
 from linkplan.bitcode.reading.faults import Malformed, TooLarge, Unknown
-from linkplan.bitcode.records import SET_BLOCK_ID, MetadataCode
+from linkplan.bitcode.records import SET_BLOCK_ID, MetadataCode, Record
 
 MAX_ABBREVIATIONS = 250  # different ones in a file, since each is compiled
 
@@ -317,3 +322,41 @@ def _block(block_id: int, width: int, start: int, end: int, limit: int) -> Block
     if not 2 <= width <= 8:
         raise Malformed(f"a block has abbreviation ids of {width} bits")
     return Block(block_id, width, start, end)
+
+
+def trailing_blocks(data: bytes, outer: Block, ids: Sequence[int]) -> list[Block]:
+    """The blocks with these ids that close `outer`, found without decoding its records.
+
+    A block ends on a word, so `outer`'s own end marker is then a word of zeros. Before that,
+    look backwards for a word that holds its own distance from the end and follows a header.
+    Other bits could look like that, so whoever reads all of `outer` later must compare.
+    """
+    end = outer.end - 4
+    found: list[Block] = []
+    if end < outer.start or data[end : outer.end] != b"\0\0\0\0":
+        return found
+    words = struct.unpack_from(f"<{(end - outer.start) // 4}I", data, outer.start)
+    while len(found) < len(ids):
+        for size in compress(count(), map(eq, reversed(words), count())):
+            start = end - 4 * size
+            before = int.from_bytes(data[start - 12 : start - 4], "little")
+            if size and (header := _header_ending(before, outer.width, ids)):
+                found.insert(0, Block(header[0], header[1], start, end))
+                break
+        else:
+            break
+        if header[2] != 32:  # it follows a record, not another block
+            break
+        end, words = start - 8, words[: -size - 2]
+    return found
+
+
+def _header_ending(bits: int, outer_width: int, ids: Sequence[int]) -> tuple[int, int, int] | None:
+    """The id, width and position of the block header that `bits` end with, but for padding."""
+    for significant in (2, 3):
+        at = bits.bit_length() - significant - 8 - outer_width
+        if at >= 0 and (bits >> at) % (1 << outer_width) == ENTER_BLOCK:
+            width, block_id = divmod(bits >> at + outer_width, 256)
+            if block_id in ids:
+                return block_id, width, at
+    return None

@@ -3,13 +3,9 @@
 from collections.abc import Iterator
 from functools import cache
 
-from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.constants import Value
 from linkplan.bitcode.reading.faults import FAULTS, Malformed, refuse_fields_past
-from linkplan.bitcode.reading.function import Functions
-from linkplan.bitcode.reading.header import Header
-from linkplan.bitcode.reading.metadata import MetadataScope
-from linkplan.bitcode.reading.spelling import (
+from linkplan.bitcode.reading.fields import (
     ALIGNMENTS,
     LINKAGE_NAMES,
     calling_convention,
@@ -17,9 +13,11 @@ from linkplan.bitcode.reading.spelling import (
     set_bits,
     word,
 )
-from linkplan.bitcode.reading.tables import Tables
+from linkplan.bitcode.reading.function import Functions
+from linkplan.bitcode.reading.metadata import MetadataScope
+from linkplan.bitcode.reading.tables import Header, Tables
 from linkplan.bitcode.reading.upgrades import with_three_fields
-from linkplan.bitcode.records import ModuleCode
+from linkplan.bitcode.records import ModuleCode, Record
 from linkplan.diagnostics import Place
 from linkplan.ir.module import LOCAL_LINKAGES, Symbol
 from linkplan.ir.names import escape
@@ -89,11 +87,14 @@ class SymbolDecoder:
         extras = [f'code_model "{word(keywords.CODE_MODELS, code_model)}"'] if code_model else []
         if sanitizer:
             extras += set_bits(keywords.SANITIZER_FLAGS, sanitizer)
+        content = "" if initializer else None
+        if initializer and (linkage == "appending" or tables.values.is_small(initializer - 1)):
+            content = tables.values.text(initializer - 1)
         symbol = Symbol(
             name,
             "variable",
             self._origin,
-            tables.values.text(initializer - 1) if initializer else None,
+            content,
             tables.types[type_id].text,
             linkage,
             says_local,

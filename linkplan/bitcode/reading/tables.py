@@ -1,33 +1,179 @@
-"""A module's inner blocks, and the tables in them that its functions refer to by number."""
+"""A module's own records and inner blocks, and the tables that its functions refer to by number."""
 
 import re
 from collections.abc import Callable
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from itertools import count
+from typing import Any, NamedTuple
 
 from linkplan.bitcode.blocks import BlockId
-from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.attributes import AttributeList, AttributeTable
 from linkplan.bitcode.reading.constants import Values
-from linkplan.bitcode.reading.container import Container
-from linkplan.bitcode.reading.faults import Unknown
-from linkplan.bitcode.reading.header import Header
-from linkplan.bitcode.reading.operands import characters
-from linkplan.bitcode.reading.producers import Producer
+from linkplan.bitcode.reading.container import Container, Producer
+from linkplan.bitcode.reading.faults import Malformed, Unknown, known
+from linkplan.bitcode.reading.fields import LINKAGE_NAMES, characters, word
 from linkplan.bitcode.reading.stream import Block, Stream
 from linkplan.bitcode.reading.types import TypeTable
 from linkplan.bitcode.reading.upgrades import OldIntrinsic, old_intrinsic
-from linkplan.bitcode.records import BUNDLE_TAG, SYNC_SCOPE, MetadataCode
-from linkplan.ir.names import escape
+from linkplan.bitcode.records import (
+    BUNDLE_TAG,
+    SYNC_SCOPE,
+    MetadataCode,
+    ModuleCode,
+    NameCode,
+    Record,
+)
+from linkplan.diagnostics import Place
+from linkplan.ir.input_file import IndexEntry
+from linkplan.ir.module import Kind
+from linkplan.ir.names import escape, spell_all, spell_bytes
+from linkplan.ir.tables.keywords import COMDAT_KINDS
 from linkplan.ir.types import Type
+from linkplan.memo import Memo
 from linkplan.regexes import regex
 
-if TYPE_CHECKING:
-    from linkplan.bitcode.reading.metadata import MetadataScope
+_KINDS: dict[int, Kind] = {
+    ModuleCode.VARIABLE: "variable",
+    ModuleCode.ALIAS: "alias",
+    ModuleCode.IFUNC: "ifunc",
+    ModuleCode.FUNCTION: "function",
+}
+_PRINTED_ORDER = {code: rank for rank, code in enumerate(_KINDS)}
+_NO_NAME = '@""'
+_TEXTS = (ModuleCode.TRIPLE, ModuleCode.DATALAYOUT, ModuleCode.ASM, ModuleCode.SOURCE_FILENAME)
+_IGNORED = (ModuleCode.VERSION, ModuleCode.NAMES_OFFSET, ModuleCode.METADATA_COUNT, ModuleCode.HASH)
+_NAMES_IN_MODULE, _NAMES_IN_STRING_TABLE = 1, 2
 
 _KNOWN_BLOCKS = range(BlockId.MODULE, BlockId.SYNC_SCOPES + 1)
 _ODD_IN_METADATA_NAME = regex(r"^[0-9]|[^-a-zA-Z$._0-9]")
 _BUILT_IN_SYNC_SCOPES = ("singlethread", "")  # all that there were before LLVM 5
+
+
+def has_string_table(records: list[Record]) -> bool:
+    """LLVM 5 moved the names of symbols and comdats there."""
+    format = next((record[1] for record in records if record[0] == ModuleCode.VERSION), None)
+    if format not in (_NAMES_IN_MODULE, _NAMES_IN_STRING_TABLE, None):
+        raise Unknown(f"module format {format}")
+    return format != _NAMES_IN_MODULE
+
+
+def with_string_table(
+    records: list[Record], name_records: list[Record]
+) -> tuple[list[Record], str]:
+    """An older module's records as LLVM 5 would write them, and the string table for those."""
+    names = {}
+    for record in name_records:
+        if record[0] not in (NameCode.VALUE, NameCode.FUNCTION):
+            raise Unknown(f"symbol name record {record[0]}")
+        names[record[1]] = characters(record[2 if record[0] == NameCode.VALUE else 3 :])
+    upgraded, table, size, value_ids = [], [], 0, count()
+    for record in records:
+        if record[0] == ModuleCode.COMDAT:
+            name, fields = characters(record[3:]), record[1:2]
+        elif record[0] in _KINDS:
+            name, fields = names.get(next(value_ids), ""), record[1:]
+        else:
+            upgraded.append(record)
+            continue
+        upgraded.append((record[0], size, len(name), *fields))
+        table.append(name)
+        size += len(name)
+    return upgraded, "".join(table)
+
+
+class Header:
+    def __init__(
+        self, records: list[Record], string_table: str, saved: tuple[Any, ...] = ()
+    ) -> None:
+        """`saved` is what `save` gave for the same records."""
+        self._string_table = string_table
+        self._texts: dict[int, str] = {}
+        self.symbols: list[Record] = []  # they are the module's first values
+        self.comdats: dict[str, str] = {}
+        # What symbols refer to by number, with 0 for none.
+        self.sections, self.collectors, self.comdat_names = [""], [""], [""]
+        for record in records:
+            code = record[0]
+            if code in _KINDS:
+                self.symbols.append(record)
+            elif code == ModuleCode.COMDAT:
+                name = spell_bytes("$", self.string(record[1], record[2]))
+                self.comdats[name] = word(COMDAT_KINDS, record[3])
+                self.comdat_names.append(name)
+            elif code in _TEXTS:
+                self._texts[code] = characters(record[1:])
+            elif code in (ModuleCode.SECTION, ModuleCode.COLLECTOR):
+                names = self.sections if code == ModuleCode.SECTION else self.collectors
+                names.append(f'"{escape(characters(record[1:]))}"')
+            elif code not in _IGNORED:
+                raise Unknown(f"module record {code}")
+        self.names: list[str] = []
+        self.value_ids: dict[str, int] = {}  # in the order in which LLVM prints the symbols
+        if saved:
+            self.names, self.value_ids, self._bindings = saved
+        else:
+            self._name_symbols()
+            self._bindings = self._read_bindings()
+
+    def save(self) -> tuple[Any, ...]:
+        return self.names, self.value_ids, self._bindings
+
+    def index(self, origin: Place) -> dict[str, IndexEntry]:
+        def entry(binding: tuple[int, int, int, bool]) -> IndexEntry:
+            code, linkage, comdat, has_content = binding
+            return IndexEntry(
+                _KINDS[code],
+                known(LINKAGE_NAMES, linkage, "linkage"),
+                self.comdat_names[comdat],
+                not has_content and code not in (ModuleCode.ALIAS, ModuleCode.IFUNC),
+                origin,
+            )
+
+        return dict(zip(self.value_ids, map(Memo(entry).__getitem__, self._bindings), strict=True))
+
+    def text(self, code: int) -> str:
+        return escape(self._texts.get(code, ""))
+
+    def assembly(self) -> tuple[str, ...]:
+        lines = self._texts.get(ModuleCode.ASM, "")
+        return tuple(map(escape, lines.removesuffix("\n").split("\n"))) if lines else ()
+
+    def string(self, offset: int, size: int) -> str:
+        if offset + size > len(self._string_table):
+            raise Malformed("a name lies outside the string table")
+        return self._string_table[offset : offset + size]
+
+    def defined_functions(self) -> dict[int, int]:
+        """The type id of each, by its value id, in the order of their blocks."""
+        return {
+            value_id: record[3]
+            for value_id, record in enumerate(self.symbols)
+            if record[0] == ModuleCode.FUNCTION and not record[5]
+        }
+
+    def _read_bindings(self) -> list[tuple[int, int, int, bool]]:
+        """Each symbol's record code, linkage and comdat, and whether it has content."""
+        return [
+            (record[0], record[6], record[15], not record[5])
+            if record[0] == ModuleCode.FUNCTION
+            else (record[0], record[6], sum(record[14:15]), record[5] != 0)
+            for record in map(self.symbols.__getitem__, self.value_ids.values())
+        ]
+
+    def _name_symbols(self) -> None:
+        table, records = self._string_table, self.symbols
+        if max([record[1] + record[2] for record in records], default=0) > len(table):
+            raise Malformed("a name lies outside the string table")
+        self.names = names = spell_all("@", [table[r[1] : r[1] + r[2]] for r in records])
+        ranks = [_PRINTED_ORDER[record[0]] for record in records]
+        order = sorted(range(len(records)), key=ranks.__getitem__)
+        if _NO_NAME in names:
+            unnamed = (value_id for value_id in order if names[value_id] == _NO_NAME)
+            for number, value_id in enumerate(unnamed):
+                names[value_id] = f"@{number}"
+        self.value_ids = dict(zip(map(names.__getitem__, order), order, strict=True))
+        if len(self.value_ids) != len(records):
+            raise Malformed("two symbols have one name")
 
 
 class ModuleBlocks:
@@ -68,7 +214,7 @@ class ModuleBlocks:
         return kinds
 
 
-class CallShape(NamedTuple):
+class CallTemplate(NamedTuple):
     """The text that calls share when they have the same attributes, flags and function type."""
 
     before_type: str  # `tail call fastcc noundef`
@@ -106,10 +252,7 @@ class Tables:
             producer,
         )
         self.values = Values(self.types, producer, block_label)
-        self.call_shapes: dict[tuple[int, ...], CallShape] = {}
-        # By name: each metadata node whose record has been read, and each that is text already.
-        self.nodes_met: dict[str, tuple[MetadataScope, Record]] = {}
-        self.node_texts: dict[str, str] = {}
+        self.call_templates: dict[tuple[int, ...], CallTemplate] = {}
         self.old_intrinsics = self._old_intrinsics(header) if self.needs_upgrades else {}
         spaces = dict(re.findall(r"(?:^|-)([AP])([0-9]{1,8})", layout))
         self.alloca_space = int(spaces.get("A", 0))

@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from operator import attrgetter
 
-from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.faults import Malformed, TooLarge, known
-from linkplan.bitcode.reading.operands import characters
-from linkplan.bitcode.records import TypeCode
+from linkplan.bitcode.reading.fields import characters
+from linkplan.bitcode.records import Record, TypeCode
 from linkplan.ir import types
 from linkplan.ir.names import TYPE_SIGIL, escape, spell_bytes
 from linkplan.ir.scanning.syntax import MAX_NESTING
@@ -15,12 +14,12 @@ from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE, WORD_TYPES
 from linkplan.ir.types import ONE_WORD_TYPES, OPAQUE, Type
 from linkplan.memo import Memo
 
-MAX_TYPE_TEXT = 64_000_000  # all of a module's types together, spelled out
+MAX_TYPE_TEXT = 64_000_000  # all of a module's types together, as text
 
 UNSTATED = Type("unstated", "")  # of an operand that comes later, where the record does not say
 
 _WIDEST_INTEGER = 1 << 24  # until LLVM 14
-_TOO_LONG = f"its types take more than {MAX_TYPE_TEXT:,} characters to spell"
+_TOO_LONG = f"its types take more than {MAX_TYPE_TEXT:,} characters as text"
 _ABOUT_NAMES = {TypeCode.NAME, TypeCode.NAMED_STRUCT, TypeCode.OPAQUE, TypeCode.ENTRY_COUNT}
 _text_of = attrgetter("text")
 

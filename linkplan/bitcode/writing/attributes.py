@@ -9,11 +9,16 @@ from linkplan.bitcode.records import (
     AttributeCode,
     AttributeForm,
 )
-from linkplan.bitcode.writing import novelties, tokens
-from linkplan.bitcode.writing.bits import Block, as_signed, signed, signed_words
+from linkplan.bitcode.writing import minimum_versions, tokens
+from linkplan.bitcode.writing.bitstream import (
+    Abbreviations,
+    Block,
+    Token,
+    as_signed,
+    signed,
+    signed_words,
+)
 from linkplan.bitcode.writing.encoding import Encoding
-from linkplan.bitcode.writing.layouts import Layouts
-from linkplan.bitcode.writing.tokens import Token
 from linkplan.ir.grammar.attributes import read_attributes
 from linkplan.ir.grammar.values import Attribute, Value
 from linkplan.ir.names import unescape
@@ -22,7 +27,7 @@ from linkplan.ir.tables.keywords import NEWEST
 from linkplan.memo import Memo
 from linkplan.verify.context import parsed
 
-_GROUPS, _LISTS = Layouts(BlockId.ATTRIBUTE_GROUPS), Layouts(BlockId.ATTRIBUTE_LISTS)
+_GROUPS, _LISTS = Abbreviations(BlockId.ATTRIBUTE_GROUPS), Abbreviations(BlockId.ATTRIBUTE_LISTS)
 _SECOND_MEMORY_ENCODING, _SECOND_MEMORY_ENCODING_SINCE = 1 << 56, 21
 _INITIALIZED_BITS = 64  # the width of each range of an `initializes`
 
@@ -85,7 +90,7 @@ class Attributes:
         return tuple([field for one in by_name.values() for field in self._fields(one)])
 
     def _fields(self, attribute: Attribute) -> list[Token]:
-        self._encoding.need_all(novelties.of_attribute(attribute))
+        self._encoding.need_all(minimum_versions.of_attribute(attribute))
         if attribute.name[0] == '"':
             key = _terminated(attribute.name[1:-1])
             if attribute.string:

@@ -1,28 +1,35 @@
-"""Drafts each constant once."""
+"""Encodes constants from their text, each of them once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import cycle
 
-from linkplan.bitcode.records import ConstantCode
-from linkplan.bitcode.writing.block_addresses import BlockAddresses
-from linkplan.bitcode.writing.constant_records import PLAIN_ELEMENTS, ConstantRecords
-from linkplan.bitcode.writing.encoding import Encoding
-from linkplan.bitcode.writing.folding import without_members, without_splat
-from linkplan.bitcode.writing.layouts import CONSTANTS
-from linkplan.bitcode.writing.pools import Constant
+from linkplan.bitcode.records import PLAIN_ELEMENTS, ConstantCode
+from linkplan.bitcode.writing.attributes import range_fields
+from linkplan.bitcode.writing.bitstream import CONSTANTS, Token, as_signed, signed, signed_words
+from linkplan.bitcode.writing.encoding import Encoding, flag_fields
+from linkplan.bitcode.writing.pools import BlockAddresses, Constant
 from linkplan.ir.cursor import Mistake
-from linkplan.ir.grammar.constants import leaf_kind, read_typed_value, read_value
-from linkplan.ir.grammar.values import Value
+from linkplan.ir.grammar.constants import leaf_kind, parse_constant, read_typed_value, read_value
+from linkplan.ir.grammar.numbers import float_bits, integer_of
+from linkplan.ir.grammar.values import Assembly, Operation, Value
 from linkplan.ir.names import unescape
 from linkplan.ir.scanning.references import split_at
 from linkplan.ir.scanning.syntax import TOKEN, split_commas
-from linkplan.ir.tables.opcodes import CONSTANTS_SINCE
-from linkplan.ir.types import Type
+from linkplan.ir.tables.opcodes import (
+    ASM_FLAGS,
+    CONSTANTS_SINCE,
+    INRANGE_OFFSETS_SINCE,
+    OPCODES,
+    PREDICATES,
+    TYPED_ASM_SINCE,
+)
+from linkplan.ir.types import Type, integer
 from linkplan.regexes import regex
-from linkplan.verify.context import parsed
+from linkplan.verify.context import parsed, same
 from linkplan.verify.operations import check_constant
 
+_STRING = regex(r'c"[^"]+"')
 _TABLE = regex(r"\[(?:i[0-9]++ -?[0-9]{1,20}+(?:, |\]$))++(?<=\])")
 # By a type's kind, and whether it is packed.
 _BRACKETS = {
@@ -32,16 +39,33 @@ _BRACKETS = {
 }
 _MORE_OF_A_TYPE = ("*", "(", "addrspace(", "addrspace ", " ")
 
+_WITHOUT_FIELDS = {
+    "null": ConstantCode.NULL,
+    "none": ConstantCode.NULL,
+    "zeroinitializer": ConstantCode.NULL,
+    "undef": ConstantCode.UNDEF,
+    "poison": ConstantCode.POISON,
+}
+_OF_A_FUNCTION = {
+    "dso_local_equivalent": ConstantCode.DSO_LOCAL_EQUIVALENT,
+    "no_cfi": ConstantCode.NO_CFI,
+}
+_PTRAUTH_DEFAULTS = ("i64 0", "ptr null")  # of its third and fourth operands
+_LOW_WORD = (1 << 64) - 1
+
+
+_Field = Token | Constant
+_Record = tuple[int, Sequence[_Field]]
+
 
 class Constants:
     def __init__(self, encoding: Encoding) -> None:
         self._encoding = encoding
         self.blocks = BlockAddresses(encoding)
-        self.block_owners: dict[Constant, int] = {}  # the function of each `blockaddress`
-        self._drafted: dict[tuple[str, str], Constant] = {}
+        self.block_owners: dict[Constant, str] = {}  # the function of each `blockaddress`
+        self._encoded: dict[tuple[str, str], Constant] = {}
         self._by_record: dict[tuple[str | Constant, ...], Constant] = {}
         self._patterns: dict[tuple[str, ...], tuple[Constant, Constant]] = {}
-        self._records = ConstantRecords(encoding, self.blocks, self.of)
 
     def from_text(self, text: str) -> Constant:
         """`text` starts with its type."""
@@ -49,14 +73,22 @@ class Constants:
 
     def written(self, type: str, text: str) -> Constant:
         """`type` is a token. Constants repeat their parts, so few have to be parsed whole."""
-        constant = self._drafted.get((type, text))
+        constant = self._encoded.get((type, text))
         if constant is None:
             if text.endswith(("]", "}", "}>")):
                 constant = self._from_elements(type, text)
+            elif _STRING.fullmatch(text):  # most of a module's symbols are strings
+                raw = unescape(text[2:-1])
+                constant = self._string(type, raw) if type[1:] == f"[{len(raw)} x i8]" else None
             elif text.endswith(")") and "blockaddress" not in text:
                 constant = self._from_pattern(type, text)
-            constant = self._drafted[type, text] = constant or self._parsed(type, text)
+            constant = self._encoded[type, text] = constant or self._parsed(type, text)
         return constant
+
+    def _string(self, type: str, raw: str) -> Constant:
+        if len(raw) > 1 and raw.find("\0") == len(raw) - 1:
+            return self._unique(type, CONSTANTS.text(ConstantCode.C_STRING, raw[:-1]))
+        return self._unique(type, CONSTANTS.text(ConstantCode.STRING, raw))
 
     def _from_elements(self, token: str, text: str) -> Constant | None:
         """An array or a struct, if it is laid out as LLVM prints it."""
@@ -104,7 +136,7 @@ class Constants:
         return self._replaced(pattern, its_symbol, symbol)
 
     def _unique(self, type: str, record: Sequence[str | Constant]) -> Constant:
-        """Equal constants are one object, or a pool would depend on what was drafted before."""
+        """Equal constants are one object, or a pool would depend on what was encoded before."""
         key = type, *record
         constant = self._by_record.get(key)
         if constant is None:
@@ -131,35 +163,208 @@ class Constants:
     def of(self, value: Value) -> Constant:
         """The verifier has passed `value`."""
         key = self._encoding.type(value.type), value.text
-        constant = self._drafted.get(key)
+        constant = self._encoded.get(key)
         if constant is None:
-            constant = self._drafted[key] = self._draft(value)
+            constant = self._encoded[key] = self._encode(value)
         return constant
 
-    def _draft(self, value: Value) -> Constant:
+    def _encode(self, value: Value) -> Constant:
         encoding = self._encoding
         type = encoding.type(value.type)
         if value.kind in CONSTANTS_SINCE:
             encoding.need(CONSTANTS_SINCE[value.kind], f"`{value.kind}`")
         if value.kind == "global":
-            encoding.expect(value.type, encoding.address_types[value.text])
-            if type != encoding.type(encoding.address_types[value.text]):
+            if not same(value.type, encoding.address_types[value.text]):
                 raise Mistake(f"`{value.text}` is no `{value.type}`", value.start)
+            encoding.expect(value.type, encoding.address_types[value.text])
             return Constant(type, (), encoding.symbol_ids[value.text])
         if value.kind == "string":
-            raw = unescape(value.text[2:-1])
-            if len(raw) > 1 and raw.find("\0") == len(raw) - 1:
-                return self._unique(type, CONSTANTS.text(ConstantCode.C_STRING, raw[:-1]))
-            if raw:
-                return self._unique(type, CONSTANTS.text(ConstantCode.STRING, raw))
+            if raw := unescape(value.text[2:-1]):
+                return self._string(type, raw)
         elif value.kind == "splat":
-            return self.of(without_splat(value))
+            return self.of(_without_splat(value))
         elif value.expression and value.expression.indices:
-            return self.of(without_members(value.expression, encoding.module.types))
-        constant = self._unique(type, CONSTANTS.record(*self._records.record(value)))
+            return self.of(_without_members(value.expression, encoding.module.types))
+        constant = self._unique(type, CONSTANTS.record(*self._record(value)))
         if value.kind == "blockaddress":
             function, block = (part.text for part in value.parts)
             if shared_id := self.blocks.shared_ids.get((function, block)):
                 constant = self._by_record.setdefault((constant,), Constant(type, (), shared_id))
-            self.block_owners[constant] = encoding.symbol_ids[function]
+            self.block_owners[constant] = function
         return constant
+
+    def _record(self, value: Value) -> _Record:
+        if value.kind == "integer":
+            return _integer(integer_of(value.text), value.type.width)
+        if value.kind == "float":
+            return ConstantCode.FLOAT, _float_words(float_bits(value), value.type.width)
+        if value.expression:
+            self._encoding.expect(self._encoding.result_type(value.expression), value.type)
+            return self._expression(value.expression)
+        if value.assembly:
+            return self._assembly(value.assembly, value.parts[0].type)
+        if value.kind == "aggregate" and value.type.kind == "array" and not value.parts:
+            return ConstantCode.UNDEF, ()  # as LLVM reads `[]`
+        if not value.parts:
+            return _WITHOUT_FIELDS.get(value.kind, ConstantCode.NULL), ()
+        if value.kind == "aggregate":
+            return self._aggregate(value)
+        if value.kind == "blockaddress":
+            return self._block_address(value)
+        if value.kind == "ptrauth":
+            return self._ptrauth(value.parts)
+        return _OF_A_FUNCTION[value.kind], self._typed(value.parts[0])
+
+    def _typed(self, *values: Value) -> list[_Field]:
+        return [one for v in values for one in (self._encoding.type(v.type), self.of(v))]
+
+    def _aggregate(self, value: Value) -> _Record:
+        encoding, parts = self._encoding, value.parts
+        type = value.type.opened(encoding.module.types)
+        is_plain = type.kind != "struct" and type.parts[0].text in PLAIN_ELEMENTS
+        if is_plain and all(part.kind in ("integer", "float") for part in parts):
+            if parts[0].kind == "float":
+                return ConstantCode.DATA, list(map(float_bits, parts))
+            modulus = 1 << type.parts[0].width
+            return ConstantCode.DATA, [integer_of(part.text) % modulus for part in parts]
+        for part, wanted in zip(parts, cycle(type.parts), strict=False):
+            encoding.expect(part.type, wanted)
+        return ConstantCode.AGGREGATE, list(map(self.of, parts))
+
+    def _block_address(self, value: Value) -> _Record:
+        function, block = value.parts
+        if value.type.parts:
+            self._encoding.expect_pointee(value.type, integer(8))
+        return ConstantCode.BLOCKADDRESS, self.blocks.fields(function.text, block.text, block.start)
+
+    def _ptrauth(self, parts: Sequence[Value]) -> _Record:
+        defaults = map(parse_constant, _PTRAUTH_DEFAULTS[len(parts) - 2 :])
+        operands = list(map(self.of, (*parts, *defaults)))
+        if len(operands) == 4:
+            return ConstantCode.PTRAUTH, operands
+        self._encoding.need(CONSTANTS_SINCE["deactivation"], "a `ptrauth` with five operands")
+        return ConstantCode.PTRAUTH_WITH_DEACTIVATION, operands
+
+    def _assembly(self, assembly: Assembly, signature: Type) -> _Record:
+        encoding = self._encoding
+        fields: list[_Field] = [encoding.bits(ASM_FLAGS, assembly.flags)]
+        for escaped in (assembly.code, assembly.constraints):
+            raw = unescape(escaped).encode("latin-1")
+            fields += len(raw), *raw
+        is_old = (encoding.module.version or 0) < TYPED_ASM_SINCE
+        if is_old and encoding.typed_pointers and not encoding.may_turn_opaque:
+            return ConstantCode.UNTYPED_ASM, fields
+        encoding.need(TYPED_ASM_SINCE, "inline assembly")
+        return ConstantCode.ASM, [encoding.type(signature), *fields]
+
+    def _expression(self, expression: Operation) -> _Record:
+        encoding, operands, row = self._encoding, expression.operands, OPCODES[expression.opcode]
+        encoding.need(row.since, f"`{row.name}`")
+        encoding.until = min(encoding.until, row.constant_until)
+        first, parts = operands[0], list(map(self.of, operands))
+        if row.form in ("compare", "select", "shufflevector"):
+            encoding.expect(operands[1].type, operands[2 * (row.form == "select")].type)
+        match row.form:
+            case "getelementptr":
+                return self._element_pointer(expression)
+            case "cast":
+                return ConstantCode.CAST, [row.operator, *self._typed(first)]
+            case "unary":
+                return ConstantCode.UNARY, [row.operator, *parts]
+            case "binary":
+                flags = flag_fields(expression, encoding)
+                return ConstantCode.BINARY, [row.operator, *parts, *flags]
+            case "compare":
+                predicate = encoding.code(PREDICATES[row.name], expression.variant)
+                return ConstantCode.COMPARE, [*self._typed(first), parts[1], predicate]
+            case "select":
+                return ConstantCode.SELECT, parts
+            case "extractelement":
+                return ConstantCode.EXTRACTELEMENT, self._typed(*operands)
+            case "insertelement":
+                encoding.expect(operands[1].type, first.type.scalar)
+                return ConstantCode.INSERTELEMENT, [*parts[:2], *self._typed(operands[2])]
+        if first.type.length == operands[2].type.length:
+            return ConstantCode.SHUFFLEVECTOR, parts
+        return ConstantCode.RESIZING_SHUFFLEVECTOR, [encoding.type(first.type), *parts]
+
+    def _element_pointer(self, expression: Operation) -> _Record:
+        encoding, base, inrange = self._encoding, expression.operands[0], expression.inrange
+        source_type = expression.stated_type or base.type
+        encoding.expect_pointee(base.type, source_type)
+        source, operands = encoding.type(source_type), self._typed(*expression.operands)
+        flags = sum(flag_fields(expression, encoding))
+        if len(inrange) == 1:
+            packed = inrange[0] - 1 << 1 | flags & 1
+            return ConstantCode.GEP_WITH_INRANGE_INDEX, [source, packed, *operands]
+        if inrange:
+            encoding.need(INRANGE_OFFSETS_SINCE, "`inrange` with offsets")
+            width = encoding.context.layout.pointer_bits(base.type.scalar.address_space)
+            bounds = range_fields(inrange, width)
+            return ConstantCode.GEP_WITH_INRANGE, [source, flags, width, *bounds, *operands]
+        if flags > 1:
+            return ConstantCode.GEP_WITH_FLAGS, [source, flags, *operands]
+        return ConstantCode.INBOUNDS_GEP if flags else ConstantCode.GEP, [source, *operands]
+
+
+def _integer(number: int, width: int) -> _Record:
+    if not number:
+        return ConstantCode.NULL, ()
+    if width <= 64:
+        return ConstantCode.INTEGER, [signed(as_signed(number, width))]
+    return ConstantCode.WIDE_INTEGER, signed_words(number, width)
+
+
+def _float_words(bits: int, width: int) -> list[int]:
+    if width == 80:
+        return [bits >> 16, bits & 0xFFFF]
+    return [bits & _LOW_WORD, bits >> 64] if width == 128 else [bits]
+
+
+# LLVM's parser turns the following constants into others, so they have no record.
+
+
+def _without_members(expression: Operation, structs: Mapping[str, str]) -> Value:
+    """What an `extractvalue` or an `insertvalue` comes to."""
+    value = expression.operands[0]
+    if expression.opcode == "insertvalue":
+        return _inserted(value, expression.indices, expression.operands[1], structs)
+    for index in expression.indices:
+        value = _members(value, structs)[index]
+    return value
+
+
+def _inserted(
+    whole: Value, indices: Sequence[int], new: Value, structs: Mapping[str, str]
+) -> Value:
+    if not indices:
+        return new
+    members = _members(whole, structs)
+    members[indices[0]] = _inserted(members[indices[0]], indices[1:], new, structs)
+    return Value("aggregate", whole.type, ", ".join(map(str, members)), 0, tuple(members))
+
+
+def _members(whole: Value, structs: Mapping[str, str]) -> list[Value]:
+    if whole.expression and whole.expression.indices:
+        return _members(_without_members(whole.expression, structs), structs)
+    if whole.expression:
+        raise Mistake(f"bitcode cannot hold a member of `{whole.text[:60]}`", whole.start)
+    if whole.kind == "aggregate":
+        return list(whole.parts)
+    if whole.kind == "string":
+        return [parse_constant(f"i8 {ord(byte)}") for byte in unescape(whole.text[2:-1])]
+    type = whole.type.opened(structs)  # it is `undef`, `poison` or zero, and so is each member
+    members = [whole._replace(type=member) for member in type.parts]
+    return members * type.length if type.kind == "array" else members
+
+
+def _without_splat(splat: Value) -> Value:
+    """As LLVM holds it, and as those from before the keyword write it."""
+    type, element = splat.type, splat.parts[0]
+    if not type.is_scalable:
+        return splat._replace(
+            kind="aggregate", text=f"all {element}", parts=(element,) * type.length
+        )
+    first = f"{type} insertelement ({type} poison, {element}, i64 0)"
+    mask = f"<vscale x {type.length} x i32> zeroinitializer"
+    return parse_constant(f"shufflevector ({first}, {type} poison, {mask})", type)

@@ -1,12 +1,14 @@
-"""What all drafting shares: the module, its kind of pointers, and the LLVM that it needs.
+"""What all encoding shares: the module, its kind of pointers, the LLVM that it needs, and errors.
 
 Each record is written in the oldest form that holds it, since every later LLVM reads that too.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 
-from linkplan.bitcode.writing import novelties, tokens
+from linkplan.bitcode.writing import minimum_versions, tokens
+from linkplan.diagnostics import Diagnostic, LinkplanError, Place
 from linkplan.ir import types
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.bodies import result_type
@@ -14,6 +16,8 @@ from linkplan.ir.grammar.symbols import parse_target
 from linkplan.ir.grammar.values import Operation, Value
 from linkplan.ir.layout import Layout
 from linkplan.ir.metadata.table import wide_enumerators
+from linkplan.ir.module import Module
+from linkplan.ir.scanning.references import symbol_references
 from linkplan.ir.tables.keywords import (
     CURRENT,
     OLDEST,
@@ -21,29 +25,41 @@ from linkplan.ir.tables.keywords import (
     TARGET_TYPES_SINCE,
     Enumeration,
 )
+from linkplan.ir.tables.opcodes import FAST_MATH, OPCODES
 from linkplan.ir.types import Type, parse_type
 from linkplan.memo import Memo
-from linkplan.verify.context import Context, IllTyped, not_known, with_opaque_pointers
+from linkplan.verify.context import Context, NotKnown, not_known, with_opaque_pointers
+from linkplan.verify.verifier import Fault, Verifier
 
 _LARGE_ALIGNMENT, _LARGE_ALIGNMENTS_SINCE = 1 << 30, 14
+
+# `fast` stands for all the others, and LLVM no longer writes its own bit.
+_ALL_FAST_MATH = sum(1 << code for name, code in FAST_MATH.codes.items() if name != "fast")
 
 
 class TooNew(Mistake):
     """The LLVM that was asked for lacks this."""
 
 
+class UnknownSyntax(LinkplanError):
+    """Either a mistake, or the syntax of an LLVM that is later than the tables."""
+
+
 class Encoding:
-    def __init__(
-        self, layout: Layout, llvm: int | None, *, typed_pointers: bool, at_least: int = OLDEST
-    ) -> None:
+    def __init__(self, layout: Layout, llvm: int | None) -> None:
         self.layout = layout
         self.module = module = layout.headers()
         self.llvm = llvm  # the one that was asked for
-        self.oldest_reader = llvm or max(at_least, module.version or 0)  # as far as is known yet
-        self.typed_pointers = typed_pointers
+        is_old = (module.version or 0) < OPAQUE_POINTERS_SINCE
+        self.typed_pointers = is_old if module.typed_pointers is None else module.typed_pointers
+        # Later LLVMs take text whose pointees disagree. Its records are sound as soon as the table
+        # of types has opaque pointers, so encoding notes the first disagreement and goes on.
+        self.may_turn_opaque = (llvm or module.version or CURRENT) >= OPAQUE_POINTERS_SINCE
+        self.disagreement: Mistake | None = None  # until `blaming` has placed it
+        self.ill_typed: Diagnostic | None = None
         self.context = Context(module)
         self.symbol_ids = {name: number for number, name in enumerate(module.symbols)}
-        # The first and the last LLVM that have all that this process has drafted.
+        # The first and the last LLVM that have all that this process has encoded.
         self.since, self.until = OLDEST, CURRENT
         self.address_types: Memo[str, Type] = Memo(self._address_type)
         self.named_types: dict[str, Type] = {}  # by token
@@ -59,7 +75,7 @@ class Encoding:
                 raise TooNew(f"{what} needs LLVM {since} or later", 0)
             self.since = since
 
-    def need_all(self, found: Iterable[novelties.Novelty]) -> None:
+    def need_all(self, found: Iterable[minimum_versions.MinimumVersion]) -> None:
         for since, what in found:
             self.need(since, what)
 
@@ -103,12 +119,26 @@ class Encoding:
     def expect(self, found: Type, wanted: Type) -> None:
         """The verifier's rules leave pointees out of account, and so this has to compare them."""
         if self.typed_pointers and found.text != wanted.text:
-            raise IllTyped(f"expected the type `{wanted.text[:60]}`, found `{found.text[:60]}`", 0)
+            message = f"expected the type `{wanted.text[:60]}`, found `{found.text[:60]}`"
+            self.disagree(Mistake(message, 0))
 
     def expect_pointee(self, pointer: Type, wanted: Type) -> None:
         pointer = pointer.scalar
         if self.typed_pointers and not (pointer.parts and pointer.parts[0].text == wanted.text):
-            raise IllTyped(f"`{pointer.text[:60]}` does not point to `{wanted.text[:60]}`", 0)
+            message = f"`{pointer.text[:60]}` does not point to `{wanted.text[:60]}`"
+            self.disagree(Mistake(message, 0))
+
+    def disagree(self, mistake: Mistake) -> None:
+        """For a mistake that would be none if pointers were opaque."""
+        if not self.may_turn_opaque:
+            raise mistake
+        if not self.ill_typed:
+            self.disagreement = self.disagreement or mistake
+
+    def turn_opaque(self) -> None:
+        """Only the table of types is made after this."""
+        self.typed_pointers = False
+        self._type_tokens.clear()
 
     def with_its_type(self, target: Value) -> Value:
         """An alias's target, whose type need not be written if it is an expression."""
@@ -118,14 +148,14 @@ class Encoding:
     def _admit(self, type: Type) -> None:
         if type.kind == "pointer" and not type.parts:
             if self.typed_pointers:
-                raise IllTyped("it has both typed pointers and `ptr`", 0)
+                self.disagree(Mistake("it has both typed pointers and `ptr`", 0))
             self.need(OPAQUE_POINTERS_SINCE, "the type `ptr`")
         elif type.kind == "target":
             self.need(TARGET_TYPES_SINCE, f"the type `{type.text[:60]}`")
         elif type.kind == "named" and type.text not in self.module.types:
             raise KeyError(type.text)
         elif type.length:
-            self.need_all(novelties.of_type(type))
+            self.need_all(minimum_versions.of_type(type))
         for part in type.parts:
             self.type(part)
 
@@ -138,3 +168,65 @@ class Encoding:
         if not self.typed_pointers:
             return types.pointer(space)
         return types.pointer(space, parse_type(symbol.value_type))
+
+
+def flag_fields(operation: Operation, encoding: Encoding) -> list[int]:
+    """The field, which is left out if it would be 0."""
+    if not operation.flags:
+        return []
+    bits = encoding.bits(OPCODES[operation.opcode].flags, operation.flags)
+    return [_ALL_FAST_MATH] if "fast" in operation.flags else [bits] if bits else []
+
+
+@contextmanager
+def blaming(subject: str, encoding: Encoding) -> Iterator[None]:
+    """Turns mistakes into errors at their file and line. `subject` names a symbol, type or node."""
+    try:
+        yield
+    except KeyError:
+        module = encoding.layout.module()
+        if dangling := Verifier(open_ended=True).dangling(module):
+            raise LinkplanError(*(_placed(fault, module) for fault in dangling)) from None
+        raise
+    except Mistake as mistake:
+        raise _error(mistake, subject, encoding) from None
+    except LinkplanError as failed:
+        module = encoding.module
+        origin = module.symbols[subject].origin if subject in module.symbols else Place(module.name)
+        placed = (found._replace(place=found.place or origin) for found in failed.diagnostics)
+        raise type(failed)(*placed) from None
+    if disagreement := encoding.disagreement:
+        encoding.disagreement = None
+        encoding.ill_typed = _error(disagreement, subject, encoding).diagnostics[0]
+
+
+def _error(mistake: Mistake, subject: str, encoding: Encoding) -> LinkplanError:
+    """If the verifier sees a fault too then that is raised, since it knows the line."""
+    module = encoding.layout.module()
+    for open_ended, kind in ((True, LinkplanError), (False, UnknownSyntax)):
+        faults = _faults_of(subject, module, open_ended=open_ended)
+        if errors := [_placed(fault, module) for fault in faults if fault.severity == "error"]:
+            raise kind(*errors) from None
+    body = module.symbols[subject].body if subject in module.symbols else ""
+    offset = mistake.offset or max(body.find(mistake.token), 0)
+    fault = Fault(subject[:60], mistake.message, body.count("\n", 0, offset))
+    if isinstance(mistake, TooNew):
+        advice = f"remove `llvm: {encoding.llvm}` from the plan, or raise it"
+        message = f"{mistake.message}, and the bitcode is for LLVM {encoding.llvm}"
+        fault = fault._replace(message=message, code="tool-too-old", help=advice)
+    kind = UnknownSyntax if isinstance(mistake, NotKnown) else LinkplanError
+    return kind(_placed(fault, module))
+
+
+def _faults_of(subject: str, module: Module, *, open_ended: bool) -> list[Fault]:
+    """A symbol's rules open its attribute groups, so those come first."""
+    symbol = module.symbols.get(subject)
+    groups = symbol_references(symbol, "#") if symbol else ()
+    return Verifier(open_ended=open_ended).faults_of([*groups, subject], module)
+
+
+def _placed(fault: Fault, module: Module) -> Diagnostic:
+    found = fault.diagnostic(module)
+    if found.place and found.place.line and fault.lines:
+        return found._replace(place=found.place._replace(line=found.place.line + fault.lines))
+    return found

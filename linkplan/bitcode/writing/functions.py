@@ -1,50 +1,232 @@
-"""A function's block: its shapes' records, with their slots filled in."""
+"""Encodes a function from its text.
 
-from collections.abc import Sequence
+The verifier parses and checks each distinct line once, with holes for its names, as in
+`% = add i32 %, 1`. Each such line is encoded just once too, as a template of a record with slots
+for its operands. A function then only numbers its values, and fills those slots in.
+"""
+
+from collections.abc import Container, Iterable, Sequence
+from itertools import chain, count, filterfalse
 from typing import Any, NamedTuple
 
 from linkplan.bitcode.records import FunctionCode, MetadataCode, NameCode
-from linkplan.bitcode.writing import operands as modes
-from linkplan.bitcode.writing import tokens
+from linkplan.bitcode.writing import minimum_versions, tokens
 from linkplan.bitcode.writing.attributes import Attributes
-from linkplan.bitcode.writing.bits import Block, signed, vbr6
-from linkplan.bitcode.writing.constants import Constants
-from linkplan.bitcode.writing.encoding import Encoding
-from linkplan.bitcode.writing.layouts import (
+from linkplan.bitcode.writing.bitstream import (
     ATTACHMENTS,
     CONSTANTS,
     FUNCTION,
     METADATA,
     NAMES,
+    Block,
+    Token,
     ValueId,
+    signed,
+    vbr6,
 )
-from linkplan.bitcode.writing.nodes import Locations
-from linkplan.bitcode.writing.operands import (
+from linkplan.bitcode.writing.constants import Constants
+from linkplan.bitcode.writing.encoding import Encoding
+from linkplan.bitcode.writing.instructions import (
+    CONSTANT,
+    LATER_LOCAL,
     LOCAL,
+    METADATA_ARGUMENT,
+    METADATA_OPERAND,
     RELATIVE_CONSTANT,
     RELATIVE_LOCAL,
+    SIGNED_CONSTANT,
+    SIGNED_LOCAL,
     MetadataSource,
+    Operands,
+    Slot,
     WrappedLocal,
 )
-from linkplan.bitcode.writing.outline import Outline
-from linkplan.bitcode.writing.shapes import Attachments, Shapes
-from linkplan.bitcode.writing.tokens import Token
+from linkplan.bitcode.writing.nodes import LocationEncoder
+from linkplan.bitcode.writing.pools import Constant, Pool
+from linkplan.bitcode.writing.tokens import PROVISIONAL
+from linkplan.ir.cursor import Mistake
+from linkplan.ir.grammar.values import Operation
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import raw_name
 from linkplan.ir.scanning.references import substitute
 from linkplan.memo import Memo
 from linkplan.verify.bodies import Body
-from linkplan.verify.context import check_name
-from linkplan.verify.lines import DEBUG_RECORD, LABEL, CheckedLine
+from linkplan.verify.context import IllTyped, check_name
+from linkplan.verify.lines import (
+    DEBUG_RECORD,
+    LABEL,
+    LOCAL_HOLE,
+    MOST_LINES,
+    CheckedLine,
+    CheckedLines,
+    split_operands,
+    statement_of,
+)
+
+_FOR_A_CONSTANT = {
+    RELATIVE_LOCAL: RELATIVE_CONSTANT,
+    SIGNED_LOCAL: SIGNED_CONSTANT,
+    LOCAL: CONSTANT,
+}
+
+Step = tuple[Sequence[str], int, Constant | MetadataSource]  # some tokens, and then a slot
 
 _SAME_LOCATION = FUNCTION.record(FunctionCode.SAME_LOCATION, ())
 _NOT_COUNTED = (LABEL, DEBUG_RECORD)  # in the positions of instructions
 
 
-class DraftedBody(NamedTuple):
-    symbol_id: int
+class Attachments(NamedTuple):
+    location: MetadataSource | None
+    others: Sequence[tuple[str, MetadataSource]]
+
+
+class LineTemplate(NamedTuple):
+    local_types: Sequence[str] = ()  # for each hole of a local, as tokens
+    constants: Sequence[Constant] = ()  # with all their parts
+    steps: Sequence[Step] = ()
+    ending: Sequence[str] = ()  # the tokens after the last slot
+    attachments: Attachments | None = None
+
+
+class LineTemplates(dict[str, LineTemplate]):
+    """By the text of a line that `lines` has checked.
+
+    A line with constants is derived from the general one, which has holes in their place.
+    """
+
+    def __init__(self, encoding: Encoding, constants: Constants, attributes: Attributes) -> None:
+        self._encoding, self._constants, self._attributes = encoding, constants, attributes
+        self._general: Memo[str, LineTemplate | None] = Memo(self._if_sound)
+        # A constant is checked as it is encoded.
+        self.lines = CheckedLines(
+            encoding.context, typed_pointers=encoding.typed_pointers, constants_too=False
+        )
+
+    def of(self, body: Body) -> list[LineTemplate]:
+        """For each of its lines."""
+        texts, encoding = body.columns.text, self._encoding
+        if len(self) > MOST_LINES:
+            self.clear()
+        for text in dict.fromkeys(filterfalse(self.__contains__, texts)):
+            try:
+                self[text] = self._new(text)
+            except Mistake as mistake:
+                mistake.offset = body.offset(texts.index(text))
+                raise
+            if encoding.disagreement and not encoding.disagreement.offset:
+                encoding.disagreement.offset = body.offset(texts.index(text))
+        return list(map(self.__getitem__, texts))
+
+    def _new(self, text: str) -> LineTemplate:
+        general_text, operands = split_operands(text)
+        general = self._general[general_text]
+        if general is None:
+            return self.make(text)
+        return general if general_text == text else self._derived(general, operands)
+
+    def make(self, text: str, later: Container[int] = ()) -> LineTemplate:
+        """`later` are the holes whose values are defined further down."""
+        statement = statement_of(text)
+        if statement is None or statement.operation is None:
+            return LineTemplate()
+        operands = Operands(self._encoding, self._constants, self._attributes, later)
+        return self._instruction(text, statement.operation, operands)
+
+    def _if_sound(self, text: str) -> LineTemplate | None:
+        try:
+            return self.make(text) if self.lines.is_general(text) else None
+        except Mistake:
+            return None
+
+    def _derived(self, general: LineTemplate, operands: list[str]) -> LineTemplate:
+        """`operands` are what the line has in each hole of the general one."""
+        local_types, constants = list[str](), list(general.constants)
+        sources: list[int | Constant] = []
+        for type, text in zip(general.local_types, operands, strict=True):
+            if text == LOCAL_HOLE:
+                sources.append(len(local_types))
+                local_types.append(type)
+            else:
+                sources.append(constant := self._constants.written(type, text))
+                constants += *constant.within, constant
+        steps: list[Step] = []
+        for run, mode, source in general.steps:
+            if isinstance(source, int):
+                source = sources[source]
+                mode = mode if isinstance(source, int) else _FOR_A_CONSTANT[mode]
+            steps.append((run, mode, source))
+        return LineTemplate(local_types, constants, steps, general.ending, general.attachments)
+
+    def _instruction(self, text: str, operation: Operation, operands: Operands) -> LineTemplate:
+        encoding = self._encoding
+        result_type = encoding.result_type(operation)
+        encoding.need_all(
+            minimum_versions.of_instruction(operation, result_type, encoding.module.types)
+        )
+        if operation.has_result:
+            operands.local_types[0] = encoding.type(result_type)
+
+        steps: list[Step] = []
+        run: list[str] = []
+        for code, fields in operands.records(operation):
+            for piece in FUNCTION.record(code, fields):
+                if isinstance(piece, Slot):
+                    steps.append((run, *piece))
+                    run = []
+                else:
+                    run.append(piece)
+
+        attachments = None
+        if attached := dict(operation.attachments):
+            sources = {kind: operands.metadata_source(node) for kind, node in attached.items()}
+            location = sources.pop("!dbg", None)
+            others = [(tokens.ATTACHMENT_KIND + kind, node) for kind, node in sources.items()]
+            attachments = Attachments(location, others)
+        local_types = [operands.local_types[hole] for hole in range(text.count(LOCAL_HOLE))]
+        return LineTemplate(local_types, operands.constants, steps, run, attachments)
+
+
+class _NumberedLines:
+    """A function's lines, with a number for each of its values and blocks.
+
+    All is done on whole lists, which spares a Python step for each line.
+    """
+
+    def __init__(self, body: Body, templates: list[LineTemplate]) -> None:
+        self._body, self.labels, self.nodes = body, body.labels, body.nodes
+        self._templates = templates
+        constants = chain.from_iterable([template.constants for template in templates])
+        self.constants = Pool(constants, PROVISIONAL + len(body.parameters))
+        self.first_result = PROVISIONAL + len(body.parameters) + self.constants.count
+        self.values = dict(zip(body.parameters, count(PROVISIONAL)))
+        self.values.update(zip(body.results, count(self.first_result)))
+        numbers_by_name = dict(zip(self.labels, count())) | self.values
+        self.operands = list(map(numbers_by_name.__getitem__, body.locals))
+
+    def lines(self) -> Iterable[tuple[CheckedLine, LineTemplate, int, int]]:
+        """Each with the places of its first local and its first node.
+
+        A debug record follows the instruction that it stood before.
+        """
+        body = self._body
+        lines = zip(body.lines, self._templates, body.local_starts, body.node_starts, strict=False)
+        if DEBUG_RECORD not in body.kinds:
+            return lines
+        ordered: list[tuple[CheckedLine, LineTemplate, int, int]] = []
+        first_waiting = 0
+        for line in lines:
+            if line[0].kind == DEBUG_RECORD:
+                ordered.append(line)
+            elif line[0].kind != LABEL:
+                ordered.insert(first_waiting, line)
+                first_waiting = len(ordered)
+        return ordered
+
+
+class EncodedBody(NamedTuple):
+    name: str
     block: Block
-    block_owners: list[int]  # the other functions in which it takes the address of a block
+    block_owners: list[str]  # the other functions in which it takes the address of a block
 
 
 def function_block(
@@ -78,35 +260,37 @@ class Functions:
 
     def __init__(self, encoding: Encoding, constants: Constants, attributes: Attributes) -> None:
         self.encoding, self._constants = encoding, constants
-        self.shapes = Shapes(encoding, constants, attributes)
-        self.locations: Memo[str, Sequence[Token]] = Memo(Locations(encoding).record)
+        self.templates = LineTemplates(encoding, constants, attributes)
+        self.locations: Memo[str, Sequence[Token]] = Memo(LocationEncoder(encoding).record)
         self._names: Memo[tuple[int, str], tuple[str, str]] = Memo(_around_name)
 
-    def draft(self, function: Symbol, attachments: list[Token]) -> DraftedBody:
+    def encode(self, function: Symbol, attachments: list[Token]) -> EncodedBody:
         """`attachments` is the record of the function's own."""
-        body = Body(function, function.body, self.shapes.templates)
+        body = Body(function, function.body, self.templates.lines)
         for mistake in body.use_faults(typed_pointers=self.encoding.typed_pointers):
-            raise mistake
-        outline = Outline(body, self.shapes)
-        draft = _Draft(self, outline)
-        draft.attachments += attachments
-        instructions = draft.instructions()
+            if not isinstance(mistake, IllTyped):
+                raise mistake
+            self.encoding.disagree(mistake)
+        numbered = _NumberedLines(body, self.templates.of(body))
+        encoder = _BodyEncoder(self, numbered)
+        encoder.attachments += attachments
+        instructions = encoder.instructions()
         block = function_block(
-            len(outline.labels),
-            outline.constants.records,
-            draft.metadata_records,
+            len(numbered.labels),
+            numbered.constants.records,
+            encoder.metadata_records,
             instructions,
-            self._name_records(outline),
-            draft.attachments,
+            self._name_records(numbered),
+            encoder.attachments,
         )
-        own_id, owners = self.encoding.symbol_ids[function.name], self._constants.block_owners
-        others = {owners[one] for one in owners.keys() & outline.constants.ids.keys()} - {own_id}
-        return DraftedBody(own_id, block, sorted(others))
+        owners = self._constants.block_owners
+        used = {owners[one] for one in owners.keys() & numbered.constants.ids.keys()}
+        return EncodedBody(function.name, block, sorted(used - {function.name}))
 
-    def _name_records(self, outline: Outline) -> list[Token]:
+    def _name_records(self, numbered: _NumberedLines) -> list[Token]:
         records: list[Token] = []
-        blocks = {label: number for number, label in enumerate(outline.labels)}
-        for code, numbers in ((NameCode.VALUE, outline.values), (NameCode.BLOCK, blocks)):
+        blocks = {label: number for number, label in enumerate(numbered.labels)}
+        for code, numbers in ((NameCode.VALUE, numbered.values), (NameCode.BLOCK, blocks)):
             for name in [name for name in numbers if name[1] not in "0123456789"]:
                 before, after = self._names[code, name]
                 records += before, numbers[name], after
@@ -119,81 +303,79 @@ def _around_name(code_and_name: tuple[int, str]) -> tuple[str, str]:
     return NAMES.around_text(code, raw_name(name))
 
 
-class _Draft:
-    def __init__(self, functions: Functions, outline: Outline) -> None:
-        self._functions, self._outline = functions, outline
+class _BodyEncoder:
+    def __init__(self, functions: Functions, numbered: _NumberedLines) -> None:
+        self._functions, self._numbered = functions, numbered
         self.attachments: list[Token] = []
         self.metadata_records: list[Token] = []
         self._own_metadata: dict[tuple[object, ...], str] = {}
 
     def instructions(self) -> list[Token]:
-        outline, locations = self._outline, self._functions.locations
-        operands, constant_ids = outline.operands, outline.constants.ids
-        next_id, position, last_location = outline.first_result, 0, ""
-        draft: list[Token] = []
+        numbered, locations = self._numbered, self._functions.locations
+        operands, constant_ids = numbered.operands, numbered.constants.ids
+        next_id, position, last_location = numbered.first_result, 0, ""
+        records: list[Token] = []
         source: Any  # each mode has its own kind
-        for template, (_, _, steps, ending, attachments), at, node_at in outline.lines():
-            start = len(draft)
+        for line, (_, _, steps, ending, attachments), at, node_at in numbered.lines():
+            start = len(records)
             for run, mode, source in steps:
-                draft += run
+                records += run
                 if mode == RELATIVE_LOCAL:
                     distance = next_id - operands[at + source]
                     if distance <= 0:
-                        draft[start:] = self._looking_ahead(template, at, node_at, next_id)
+                        records[start:] = self._looking_ahead(line, at, node_at, next_id)
                         break
-                    draft.append(distance)
+                    records.append(distance)
                 elif mode == RELATIVE_CONSTANT:
-                    draft.append(next_id - constant_ids[source])
+                    records.append(next_id - constant_ids[source])
                 elif mode == LOCAL:
-                    draft.append(operands[at + source])
+                    records.append(operands[at + source])
                 else:
-                    draft.append(self._field(mode, source, at, node_at, next_id))
+                    records.append(self._field(mode, source, at, node_at, next_id))
             else:
-                draft += ending
-            if template.result:
+                records += ending
+            if line.result:
                 next_id += 1
             if attachments:
                 if attachments.location is not None:
                     location = self._metadata(attachments.location, at, node_at)
-                    draft += _SAME_LOCATION if location == last_location else locations[location]
+                    records += _SAME_LOCATION if location == last_location else locations[location]
                     last_location = location
                 if attachments.others:
                     self._attach(attachments, at, node_at, position)
-            if template.kind not in _NOT_COUNTED:
+            if line.kind not in _NOT_COUNTED:
                 position += 1
-        return draft
+        return records
 
     def _field(self, mode: int, source: Any, at: int, node_at: int, next_id: int) -> Token:
         """Of any slot. `instructions` has the three commonest modes in line."""
-        if mode == modes.METADATA:
+        if mode == METADATA_OPERAND:
             return tokens.METADATA_ID + self._metadata(source, at, node_at)
-        if mode == modes.METADATA_ARGUMENT:
+        if mode == METADATA_ARGUMENT:
             return f"{tokens.METADATA_DISTANCE}{next_id} {self._metadata(source, at, node_at)}"
-        outline = self._outline
+        numbered = self._numbered
         is_local = isinstance(source, int)
-        value_id = outline.operands[at + source] if is_local else outline.constants.ids[source]
-        if mode in (modes.SIGNED_LOCAL, modes.SIGNED_CONSTANT):
+        value_id = numbered.operands[at + source] if is_local else numbered.constants.ids[source]
+        if mode in (SIGNED_LOCAL, SIGNED_CONSTANT):
             return signed(next_id - value_id)
-        if mode == modes.LATER_LOCAL:
+        if mode == LATER_LOCAL:
             return vbr6((next_id - value_id) % (1 << 32))
-        return value_id if mode in (LOCAL, modes.CONSTANT) else next_id - value_id
+        return value_id if mode in (LOCAL, CONSTANT) else next_id - value_id
 
-    def _looking_ahead(
-        self, template: CheckedLine, at: int, node_at: int, next_id: int
-    ) -> list[Token]:
+    def _looking_ahead(self, line: CheckedLine, at: int, node_at: int, next_id: int) -> list[Token]:
         """The records of an instruction that uses values which are defined further down."""
-        operands = self._outline.operands[at : at + len(template.roles)]
+        operands = self._numbered.operands[at : at + len(line.roles)]
         later = [hole for hole, value_id in enumerate(operands) if value_id >= next_id]
-        shape = self._functions.shapes.make(template.text, later)
-        draft: list[Token] = []
-        for run, mode, source in shape.steps:
-            draft += *run, self._field(mode, source, at, node_at, next_id)
-        return [*draft, *shape.ending]
+        template = self._functions.templates.make(line.text, later)
+        records: list[Token] = []
+        for run, mode, source in template.steps:
+            records += *run, self._field(mode, source, at, node_at, next_id)
+        return [*records, *template.ending]
 
     def _metadata(self, source: MetadataSource, at: int, node_at: int) -> str:
         """The token of a metadata operand. One that holds locals is the function's own, and so
         gets a record in the function's block of metadata."""
-        nodes = self._outline.nodes
+        nodes = self._numbered.nodes
         if isinstance(source, int):
             return nodes[node_at + source]
         if isinstance(source, str):
@@ -204,7 +386,7 @@ class _Draft:
             )
         fields: list[str | ValueId]
         if isinstance(source, WrappedLocal):
-            value_id = self._outline.operands[at + source.hole]
+            value_id = self._numbered.operands[at + source.hole]
             code, fields = MetadataCode.VALUE, [source.type, ValueId(value_id)]
         else:
             members = (self._metadata(member, at, node_at) for member in source.members)
@@ -212,7 +394,7 @@ class _Draft:
         key = code, *fields
         if key not in self._own_metadata:
             self._own_metadata[key] = f"{tokens.LOCAL_METADATA}{len(self._own_metadata)}"
-            self.metadata_records += METADATA.drafted(code, fields)
+            self.metadata_records += METADATA.encoded(code, fields)
         return self._own_metadata[key]
 
     def _attach(self, attachments: Attachments, at: int, node_at: int, position: int) -> None:

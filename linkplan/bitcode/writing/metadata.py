@@ -1,35 +1,41 @@
 """The module's metadata: all the strings, then the values, then the nodes."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import count, filterfalse
 
 from linkplan.bitcode.records import MetadataCode
 from linkplan.bitcode.writing import tokens
-from linkplan.bitcode.writing.bits import Block, in_words, vbr6
+from linkplan.bitcode.writing.bitstream import (
+    METADATA,
+    BitWriter,
+    Block,
+    Packed,
+    Token,
+    ValueId,
+    number_bits,
+    packed,
+    vbr6,
+)
 from linkplan.bitcode.writing.constants import Constants
-from linkplan.bitcode.writing.encoding import Encoding
-from linkplan.bitcode.writing.faults import blaming
-from linkplan.bitcode.writing.layouts import METADATA, ValueId, number_bits
-from linkplan.bitcode.writing.node_fields import metadata_token
-from linkplan.bitcode.writing.nodes import Nodes
+from linkplan.bitcode.writing.encoding import Encoding, blaming
+from linkplan.bitcode.writing.nodes import NodeEncoder, metadata_token
 from linkplan.bitcode.writing.pools import Pool, with_parts
-from linkplan.bitcode.writing.spelling import Spelling
-from linkplan.bitcode.writing.tokens import PROVISIONAL, Token
+from linkplan.bitcode.writing.tokens import PROVISIONAL, Emitter
 from linkplan.ir.grammar.metadata import read_metadata
 from linkplan.ir.names import unescape
 from linkplan.ir.scanning.references import SEPARATOR, references
 from linkplan.verify.context import parsed
 from linkplan.verify.symbols import check_list
 
-NodeBatch = tuple[str, dict[str, None], int]  # drafts, their mentions, and the LLVM needed
+NodeBatch = tuple[str, dict[str, None], int]  # the nodes, their mentions, and the LLVM needed
 InBatches = Callable[[Callable[[Sequence[str]], NodeBatch], Sequence[str]], Iterable[NodeBatch]]
 
 _STARTS_OF_METADATA = f'!"{tokens.METADATA_VALUE}'
 
 
 class MetadataTable:
-    """Drafts all that `mentions` and the named metadata lead to.
+    """Encodes all that `mentions` and the named metadata lead to.
 
     It takes the metadata out of `mentions`, and adds the types of its values.
     """
@@ -41,7 +47,7 @@ class MetadataTable:
         mentions: Counter[str],
         in_batches: InBatches,
     ) -> None:
-        self._encoding, self._nodes = encoding, Nodes(encoding)
+        self._encoding, self._nodes = encoding, NodeEncoder(encoding)
         self._named = self._named_records()
         mentions.update(tokens.mentions([self._named]))
 
@@ -50,13 +56,13 @@ class MetadataTable:
         for name in own:
             mentions.pop(name)
 
-        self._drafts: list[str] = []
+        self._encoded: list[str] = []
         with blaming(encoding.module.name, encoding):
             nodes = dict.fromkeys(_operands_first(_nodes_in(own), encoding.module.metadata))
         pending = list(nodes)
         while pending:
-            for drafts, mentioned, since in in_batches(self._draft, pending):
-                self._drafts.append(drafts)
+            for encoded, mentioned, since in in_batches(self._encode, pending):
+                self._encoded.append(encoded)
                 own |= mentioned
                 encoding.need(since, "its metadata")
             pending = _nodes_in(filterfalse(nodes.__contains__, own))  # those in place
@@ -64,10 +70,10 @@ class MetadataTable:
 
         others = list(filterfalse(nodes.__contains__, own))
         values = tokens.of_kind(tokens.METADATA_VALUE, others)
-        self.constants, self._value_records = self._draft_values(values, constants)
+        self.constants, self._value_records = self._encode_values(values, constants)
         mentions.update(tokens.mentions([self.constants.records, self._value_records]))
 
-        # A string is spelled without its `!` in the field of a debug info node.
+        # A string stands without its `!` in the field of a debug info node.
         strings = [name for name in others if name[0] == '"' or name[:2] == '!"']
         self._strings = list(dict.fromkeys(name.removeprefix("!") for name in strings))
         in_order = [*self._strings, *values, *nodes]
@@ -75,32 +81,34 @@ class MetadataTable:
         self.numbers = dict(zip(in_order, count(1)))
         self.numbers.update((name, self.numbers[name.removeprefix("!")]) for name in strings)
 
-    def block(self, attachments: list[Token]) -> Block:
-        parts: list[list[Token] | bytes] = []
+    def block(self, attachments: Iterable[Packed]) -> Block:
+        parts: list[list[Token] | Packed | bytes] = []
         if self._strings:
             strings = [unescape(quoted[1:-1]) for quoted in self._strings]
-            lengths = in_words("".join([number_bits[len(string)] for string in strings]))
+            writer = BitWriter()
+            writer.add(packed("".join([number_bits[len(string)] for string in strings])))
+            lengths = bytes(writer.aligned())
             blob = lengths + "".join(strings).encode("latin-1")
             parts += METADATA.blob(MetadataCode.STRINGS, [len(strings), len(lengths)], blob)
-        parts += self._value_records, self._node_bits(), self._named, attachments
+        parts += self._value_records, *self._node_bits(), self._named, *attachments
         return METADATA.block(*parts)
 
-    def _draft(self, names: Sequence[str]) -> NodeBatch:
-        drafts = "".join(map(self._nodes.draft, names))
-        names = drafts.replace(SEPARATOR + tokens.METADATA_ID, SEPARATOR).split(SEPARATOR)[1::2]
-        return drafts, dict.fromkeys(names), self._encoding.since
+    def _encode(self, names: Sequence[str]) -> NodeBatch:
+        encoded = "".join(map(self._nodes.encode, names))
+        names = encoded.replace(SEPARATOR + tokens.METADATA_ID, SEPARATOR).split(SEPARATOR)[1::2]
+        return encoded, dict.fromkeys(names), self._encoding.since
 
-    def _node_bits(self) -> list[Token]:
-        spelling = Spelling(self.numbers, self.count, PROVISIONAL)
-        spelling.update(zip(self.numbers, map(vbr6, self.numbers.values()), strict=True))
-        spelled: list[Token] = []
-        for drafts in self._drafts:
-            pieces = drafts.split(SEPARATOR)
-            pieces[1::2] = map(spelling.__getitem__, pieces[1::2])
-            spelled.append("".join(pieces))
-        return spelled
+    def _node_bits(self) -> Iterator[Packed]:
+        emitter = Emitter(self.numbers, self.count, PROVISIONAL)
+        emitter.update(zip(self.numbers, map(vbr6, self.numbers.values()), strict=True))
+        for encoded in self._encoded:
+            pieces = encoded.split(SEPARATOR)
+            pieces[1::2] = map(emitter.__getitem__, pieces[1::2])
+            yield packed("".join(pieces))
 
-    def _draft_values(self, names: Sequence[str], constants: Constants) -> tuple[Pool, list[Token]]:
+    def _encode_values(
+        self, names: Sequence[str], constants: Constants
+    ) -> tuple[Pool, list[Token]]:
         wrapped = []
         for name in names:
             with blaming(name[1:], self._encoding):
@@ -108,7 +116,7 @@ class MetadataTable:
         pool = Pool(with_parts(wrapped), PROVISIONAL)
         records: list[Token] = []
         for one in wrapped:
-            records += METADATA.drafted(MetadataCode.VALUE, [one.type, ValueId(pool.ids[one])])
+            records += METADATA.encoded(MetadataCode.VALUE, [one.type, ValueId(pool.ids[one])])
         return pool, records
 
     def _named_records(self) -> list[Token]:

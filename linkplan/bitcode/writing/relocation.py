@@ -5,19 +5,18 @@ bits are emitted, it is replaced by the number that it then stands for.
 """
 
 import marshal
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import filterfalse
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from linkplan.bitcode.writing import tokens
-from linkplan.bitcode.writing.bits import Block, vbr6
+from linkplan.bitcode.writing.bitstream import BitWriter, Block, Token, number_bits, packed, vbr6
 from linkplan.bitcode.writing.constants import Constants
 from linkplan.bitcode.writing.encoding import Encoding
 from linkplan.bitcode.writing.functions import function_block
-from linkplan.bitcode.writing.layouts import number_bits
 from linkplan.bitcode.writing.pools import Constant, Pool
-from linkplan.bitcode.writing.spelling import Spelling
-from linkplan.bitcode.writing.tokens import Token
+from linkplan.bitcode.writing.tokens import Emitter
+from linkplan.ir.layout import Layout
 from linkplan.ir.scanning.references import substitute
 from linkplan.ir.template import Section
 from linkplan.ir.types import parse_type
@@ -40,8 +39,8 @@ class ResolvedHoles:
         self.tokens.update((hole, pool.ids[constant]) for hole, constant in self.constants.items())
 
     def _resolved(self, hole: str) -> Token:
-        encoding, kind = self._encoding, hole[0]
-        if kind == tokens.VALUE:
+        encoding = self._encoding
+        if hole[0] == tokens.VALUE:
             type, _, text = hole[1:].partition("\0")
             text = self._names[text] if text[0] == "@" else self._renamed(text)
             if text in encoding.symbol_ids:
@@ -49,46 +48,58 @@ class ResolvedHoles:
             type = encoding.type(parse_type(self._renamed(type)))
             self.constants[hole] = self._constants.written(type, text)
             return 0
-        token = self._renamed(hole) if tokens.has_names(hole) else hole
-        if kind == tokens.TYPE and "*" in token and not encoding.typed_pointers:
-            return encoding.type(parse_type(token[1:]))
-        return token
+        return self._renamed(hole) if tokens.has_names(hole) else hole
 
     def _renamed(self, text: str) -> str:
         return substitute(text, self._names.__getitem__)
 
 
-class RelocatedBody(NamedTuple):
-    symbol_id: int
+class Relocated(NamedTuple):
+    """A symbol that has a section."""
+
     name: str
-    attachments: list[Token]  # the record of the function's own
-    holes: dict[str, Token]  # shared with the other bodies from its input file
+    holes: dict[str, Token]  # shared with the other symbols from its input file
+    attachments: Sequence[Token] = ()  # the record of a function's own
 
 
 class Filler:
     """What one process keeps from one section to the next."""
 
-    def __init__(self, spelling: Spelling, first_local: int) -> None:
-        self._spelling, self._first_local = spelling, first_local
+    def __init__(self, layout: Layout, in_functions: Emitter) -> None:
+        self._layout, self.in_functions = layout, in_functions
+        self._first_local = in_functions.first_value
         self._bits: Memo[Token, str] = Memo(self._plain_bits)
-        self._holes: dict[str, Token] = {}
+        self._holes: dict[str, Token] = {}  # those of the last section, and their numbers
         self._numbers: dict[str, int] = {}
 
-    def block(self, body: RelocatedBody, section: Section, batch: Spelling) -> Block:
-        """All its tokens are bits. `batch` knows the IDs of the batch's constants."""
-        if body.holes is not self._holes:
-            self._holes = body.holes
-            self._numbers = {hole: batch.number(token) for hole, token in body.holes.items()}
-            numbers = map(number_bits.__getitem__, self._numbers.values())
-            self._bits.update(zip(self._numbers, numbers, strict=True))
-        block_count, runs, distances = marshal.loads(section.records)
+    def function(self, symbol: Relocated, in_batch: Emitter) -> Block:
+        """All its tokens are bits. `in_batch` knows the IDs of its batch's constants."""
+        block_count, runs, distances = marshal.loads(self._enter(symbol, in_batch).records)
         bits = [list(map(self._bits.__getitem__, run)) for run in runs]
         instructions, first, ids = bits[2], self._first_local, self._numbers
         for position, depth, hole, scale in distances:
             instructions[position] = number_bits[(first + depth - ids[hole]) * scale & 0xFFFFFFFF]
-        bits[-1][:0] = map(self._spelling.__getitem__, body.attachments)
+        bits[-1][:0] = map(self.in_functions.__getitem__, symbol.attachments)
         joined: list[list[Token]] = [["".join(run)] if run else [] for run in bits]
         return function_block(block_count, *joined)
+
+    def initializer(self, symbol: Relocated, in_batch: Emitter, first: int, out: BitWriter) -> int:
+        """Writes its constants, whose IDs start at `first`, and gives the ID that follows."""
+        section, known = self._enter(symbol, in_batch), self._bits
+        for run in marshal.loads(section.records):
+            if isinstance(run, list):
+                bits = [vbr6(first + ~t) if isinstance(t, int) else known.get(t) or t for t in run]
+                run = packed("".join(bits))
+            out.add(run)
+        return first + section.constant_count
+
+    def _enter(self, symbol: Relocated, in_batch: Emitter) -> Section:
+        if symbol.holes is not self._holes:
+            self._holes = symbol.holes
+            self._numbers = {hole: in_batch.number(token) for hole, token in symbol.holes.items()}
+            bits = map(number_bits.__getitem__, self._numbers.values())
+            self._bits.update(zip(self._numbers, bits, strict=True))
+        return cast(Section, self._layout.relocations[symbol.name].template)
 
     def _plain_bits(self, token: Token) -> str:
         if isinstance(token, str):

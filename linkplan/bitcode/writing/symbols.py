@@ -1,4 +1,4 @@
-"""Drafts a batch of symbols: their records, the constants that those use, and their bodies."""
+"""Encodes a batch of symbols: their records, the constants that those use, and their bodies."""
 
 import pickle
 from collections import Counter
@@ -7,19 +7,19 @@ from functools import partial
 from typing import NamedTuple
 
 from linkplan.bitcode.records import MetadataCode, ModuleCode
-from linkplan.bitcode.writing import novelties, tokens
+from linkplan.bitcode.writing import minimum_versions, tokens
 from linkplan.bitcode.writing.attributes import Attributes
-from linkplan.bitcode.writing.calls import convention_number
+from linkplan.bitcode.writing.bitstream import ATTACHMENTS, METADATA, MODULE, Token, ValueId
 from linkplan.bitcode.writing.constants import Constants
-from linkplan.bitcode.writing.encoding import Encoding
-from linkplan.bitcode.writing.faults import blaming
-from linkplan.bitcode.writing.functions import DraftedBody, Functions
-from linkplan.bitcode.writing.layouts import ATTACHMENTS, METADATA, MODULE, ValueId
-from linkplan.bitcode.writing.node_fields import metadata_token
+from linkplan.bitcode.writing.encoding import Encoding, blaming
+from linkplan.bitcode.writing.functions import EncodedBody, Functions
+from linkplan.bitcode.writing.instructions import convention_number
+from linkplan.bitcode.writing.nodes import metadata_token
 from linkplan.bitcode.writing.pools import Constant, Pool, with_parts
-from linkplan.bitcode.writing.relocation import RelocatedBody, ResolvedHoles
-from linkplan.bitcode.writing.strings import StringTable
-from linkplan.bitcode.writing.tokens import PROVISIONAL, Token
+from linkplan.bitcode.writing.relocation import Relocated, ResolvedHoles
+from linkplan.bitcode.writing.tables import StringTable
+from linkplan.bitcode.writing.tokens import PROVISIONAL
+from linkplan.diagnostics import Diagnostic
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.symbols import (
     Extras,
@@ -30,17 +30,15 @@ from linkplan.ir.grammar.symbols import (
     read_target,
     signature_text,
 )
-from linkplan.ir.layout import Relocation
 from linkplan.ir.module import Symbol
 from linkplan.ir.tables import keywords
-from linkplan.ir.template import Section, Template
+from linkplan.ir.template import Section
 from linkplan.ir.types import parse_type
 from linkplan.memo import Memo
 from linkplan.verify.context import parsed
 from linkplan.verify.symbols import SymbolRules
 
 _NO_EXTRAS = Extras(None, {}, "", ())
-_NO_RELOCATION = Relocation(Template.of(""), {})
 _HAS_VALUE_TYPE = 2  # beside a variable's `constant`
 _FEWEST_MODIFIERS = 5  # of a variable
 
@@ -52,19 +50,26 @@ class _Use(NamedTuple):
     plus: int = 1
 
 
-_Field = Token | _Use
+_Field = Token | ValueId | _Use
+
+
+class Contents(NamedTuple):
+    """The tokens of a batch."""
+
+    records: list[Token]
+    initializers: list[Relocated]  # their constants are numbered first
+    constants: list[Token]
+    attachments: list[Token]  # records for the module's block of metadata
+    bodies: list[EncodedBody | Relocated]
 
 
 class Batch(NamedTuple):
-    records: list[Token]
-    constants: list[Token]
+    contents: bytes  # pickled, since their millions of objects would burden the parent process
     constant_count: int
-    attachments: list[Token]  # records for the module's block of metadata
-    # A list of `DraftedBody`. As objects, their millions of tokens would burden the parent.
-    pickled_bodies: bytes
-    block_uses: list[tuple[int, int]]  # a function, and another that takes an address in it
+    block_uses: list[tuple[str, str]]  # a function, and another that takes an address in it
     mentions: Counter[str]
     versions: tuple[int, int]  # the first and the last LLVM that hold it, or narrower
+    ill_typed: Diagnostic | None
 
 
 class Symbols:
@@ -76,82 +81,98 @@ class Symbols:
         # Many symbols have these in common.
         self._variable_modifiers: dict[tuple[object, ...], list[Token]] = {}
         self._signatures: Memo[str, Signature] = Memo(partial(parsed, read_signature))
+        # These belong to the batch that is being encoded.
+        self._contents = Contents([], [], [], [], [])
+        self._holes: dict[int, ResolvedHoles] = {}  # by the identity of an input's map of names
+        self._next_constant = PROVISIONAL
 
-    def draft(self, symbols: Sequence[Symbol]) -> Batch:
-        encoding = self._encoding
-        headers: list[tuple[int, list[_Field]]] = []
-        attachments: list[Token] = []
-        bodies: list[DraftedBody | RelocatedBody] = []
-        holes: dict[int, ResolvedHoles] = {}  # by the identity of an input's map of names
-        for symbol in symbols:
-            with blaming(symbol.name, encoding):
-                section, names, _ = encoding.layout.relocations.get(symbol.name, _NO_RELOCATION)
-                if not isinstance(section, Section):
-                    symbol = encoding.layout.definition(symbol)
-                code, fields = self._header(symbol)
-                headers.append((code, [*self._strings.name(symbol.name), *fields]))
-                for message in self._rules.faults(symbol):
-                    raise Mistake(message, 0)
-                symbol_id = encoding.symbol_ids[symbol.name]
-                attached = self._attachments(symbol) if symbol.attachments else []
-                if symbol.kind != "function" or symbol.is_declaration:
-                    if attached:
-                        owned: list[Token] = [symbol_id, *attached]
-                        attachments += METADATA.record(MetadataCode.GLOBAL_ATTACHMENT, owned)
-                    continue
-                attached = attached and ATTACHMENTS.drafted(MetadataCode.ATTACHMENT, attached)
-                if not isinstance(section, Section):
-                    bodies.append(self._functions.draft(symbol, attached))
-                    continue
-                if id(names) not in holes:
-                    holes[id(names)] = ResolvedHoles(encoding, self._constants, names)
-                holes[id(names)].add(section)
-                bodies.append(
-                    RelocatedBody(symbol_id, symbol.name, attached, holes[id(names)].tokens)
-                )
+    def encode(self, symbols: Sequence[Symbol]) -> Batch:
+        encoding, contents = self._encoding, Contents([], [], [], [], [])
+        self._contents, self._holes, self._next_constant = contents, {}, PROVISIONAL
+        headers = list(map(self._add, symbols))
 
-        used = [one.constant for _, fields in headers for one in fields if isinstance(one, _Use)]
-        used += [one for each in holes.values() for one in each.constants.values()]
-        pool = Pool(with_parts(used), PROVISIONAL)
-        for each in holes.values():
+        used = [one.constant for _, fields in headers for one in fields if type(one) is _Use]
+        used += [one for each in self._holes.values() for one in each.constants.values()]
+        pool = Pool(with_parts(used), self._next_constant)
+        contents.constants.extend(pool.records)
+        for each in self._holes.values():
             each.number_constants(pool)
-        records: list[Token] = []
         for code, fields in headers:
-            records += MODULE.drafted(code, [_numbered(field, pool) for field in fields])
-        drafted = [body for body in bodies if isinstance(body, DraftedBody)]
-        runs: list[Iterable[Token]] = [records, pool.records, attachments]
-        runs += [run for body in drafted for run in body.block.runs()]
-        runs += [body.attachments for body in bodies if isinstance(body, RelocatedBody)]
-        runs += [each.tokens.values() for each in holes.values()]
+            numbered = [
+                ValueId(pool.ids[one.constant] + one.plus) if isinstance(one, _Use) else one
+                for one in fields
+            ]
+            contents.records.extend(MODULE.encoded(code, numbered))
+
+        runs: list[Iterable[Token]] = [contents.records, pool.records, contents.attachments]
+        runs += [each.tokens.values() for each in self._holes.values()]
+        block_uses: list[tuple[str, str]] = []
+        for body in contents.bodies:
+            if isinstance(body, Relocated):
+                runs.append(body.attachments)
+            else:
+                runs += body.block.runs()
+                block_uses += [(owner, body.name) for owner in body.block_owners]
         return Batch(
-            records=records,
-            constants=pool.records,
-            constant_count=pool.count,
-            attachments=attachments,
-            pickled_bodies=pickle.dumps(bodies),
-            block_uses=[(owner, one.symbol_id) for one in drafted for owner in one.block_owners],
-            mentions=tokens.mentions(runs),
-            versions=(encoding.since, encoding.until),
+            pickle.dumps(contents),
+            self._next_constant + pool.count - PROVISIONAL,
+            block_uses,
+            tokens.mentions(runs),
+            (encoding.since, encoding.until),
+            encoding.ill_typed,
         )
 
-    def _header(self, symbol: Symbol) -> tuple[int, list[_Field]]:
-        """Its record, but for its name."""
-        if symbol.kind == "function":
-            return ModuleCode.FUNCTION, self._function(symbol)
-        if symbol.kind == "variable":
-            return ModuleCode.VARIABLE, self._variable(symbol)
-        return ModuleCode.ALIAS if symbol.kind == "alias" else ModuleCode.IFUNC, self._alias(symbol)
+    def _add(self, symbol: Symbol) -> tuple[int, list[_Field]]:
+        """Adds its content and attachments to the batch, and gives its record."""
+        encoding, name = self._encoding, symbol.name
+        with blaming(name, encoding):
+            if not (section := encoding.layout.section(name)):
+                symbol = encoding.layout.definition(symbol)
+            if symbol.kind == "function":
+                code, fields = ModuleCode.FUNCTION, self._function(symbol)
+            elif symbol.kind == "variable":
+                code, fields = ModuleCode.VARIABLE, self._variable(symbol, section)
+            else:
+                code = ModuleCode.ALIAS if symbol.kind == "alias" else ModuleCode.IFUNC
+                fields = self._alias(symbol)
+            for message in self._rules.faults(symbol):
+                raise Mistake(message, 0)
+            attached = self._attachments(symbol) if symbol.attachments else []
+            if symbol.kind == "function" and not symbol.is_declaration:
+                own = attached and ATTACHMENTS.encoded(MetadataCode.ATTACHMENT, attached)
+                self._contents.bodies.append(
+                    Relocated(name, self._resolved(name, section), own)
+                    if section
+                    else self._functions.encode(symbol, own)
+                )
+            elif attached:
+                owned: list[Token] = [encoding.symbol_ids[name], *attached]
+                self._contents.attachments.extend(
+                    METADATA.record(MetadataCode.GLOBAL_ATTACHMENT, owned)
+                )
+        return code, [*self._strings.name(name), *fields]
 
-    def _variable(self, variable: Symbol) -> list[_Field]:
+    def _resolved(self, name: str, section: Section) -> dict[str, Token]:
+        names = self._encoding.layout.relocations[name].names
+        if id(names) not in self._holes:
+            self._holes[id(names)] = ResolvedHoles(self._encoding, self._constants, names)
+        self._holes[id(names)].add(section)
+        return self._holes[id(names)].tokens
+
+    def _variable(self, variable: Symbol, section: Section | None) -> list[_Field]:
         type, modifiers = self._encoding.type(parse_type(variable.type)), variable.modifiers
         if modifiers not in self._variable_modifiers:
             self._variable_modifiers[modifiers] = self._modifiers_of(variable)
-        return [
-            type,
-            (variable.address_space or 0) << 2 | _HAS_VALUE_TYPE | variable.constant,
-            0 if variable.is_declaration else _Use(self._constants.written(type, variable.body)),
-            *self._variable_modifiers[modifiers],
-        ]
+        initializer: _Field = 0
+        if section:
+            holes = self._resolved(variable.name, section)
+            self._contents.initializers.append(Relocated(variable.name, holes))
+            self._next_constant += section.constant_count
+            initializer = ValueId(self._next_constant)  # one more than that of its last constant
+        elif not variable.is_declaration:
+            initializer = _Use(self._constants.written(type, variable.body))
+        packed = (variable.address_space or 0) << 2 | _HAS_VALUE_TYPE | variable.constant
+        return [type, packed, initializer, *self._variable_modifiers[modifiers]]
 
     def _modifiers_of(self, variable: Symbol) -> list[Token]:
         code, attributes = self._encoding.code, self._attributes
@@ -180,7 +201,7 @@ class Symbols:
         encoding, code = self._encoding, self._encoding.code
         signature = self._signatures[signature_text(function)]
         if function.is_intrinsic:
-            encoding.need_all(novelties.of_intrinsic(function, signature))
+            encoding.need_all(minimum_versions.of_intrinsic(function, signature))
         extras = parsed(read_extras, function.extras) if function.extras else _NO_EXTRAS
         uses = {key: _Use(self._constants.checked(one)) for key, one in extras.constants.items()}
         # Its alignment may be written among its attributes.
@@ -240,7 +261,3 @@ class Symbols:
 
 def _named(kind: str, name: str) -> Token:
     return kind + name if name and name != '""' else 0
-
-
-def _numbered(field: _Field, pool: Pool) -> Token | ValueId:
-    return ValueId(pool.ids[field.constant] + field.plus) if isinstance(field, _Use) else field

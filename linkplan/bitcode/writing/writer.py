@@ -1,36 +1,39 @@
-"""Drafts a module, numbers what the drafts name, and spells them as one file."""
+"""Encodes a module's symbols, numbers what they mention, and emits it all as one file."""
 
 import pickle
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import accumulate
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple, TypeVar
 
 from linkplan.bitcode.blocks import MAGIC, BlockId
 from linkplan.bitcode.records import TABLE_BLOB, IdentificationCode, ModuleCode
-from linkplan.bitcode.writing import novelties, tokens
+from linkplan.bitcode.writing import minimum_versions, tokens
 from linkplan.bitcode.writing.attributes import Attributes
-from linkplan.bitcode.writing.bits import Block, pack
+from linkplan.bitcode.writing.bitstream import (
+    CONSTANTS,
+    MODULE,
+    Abbreviations,
+    BitWriter,
+    Block,
+    Packed,
+    Token,
+    block_info,
+    packed,
+)
 from linkplan.bitcode.writing.constants import Constants
-from linkplan.bitcode.writing.encoding import Encoding
-from linkplan.bitcode.writing.faults import NeedsOpaquePointers, blaming
-from linkplan.bitcode.writing.functions import DraftedBody, with_block_users
-from linkplan.bitcode.writing.layouts import CONSTANTS, MODULE, Layouts, block_info
+from linkplan.bitcode.writing.encoding import Encoding, blaming
+from linkplan.bitcode.writing.functions import with_block_users
 from linkplan.bitcode.writing.metadata import MetadataTable
-from linkplan.bitcode.writing.names import NameTables
-from linkplan.bitcode.writing.node_fields import LONGER_ANNOTATED_TYPES_SINCE
-from linkplan.bitcode.writing.relocation import Filler
-from linkplan.bitcode.writing.spelling import Spelling
-from linkplan.bitcode.writing.strings import StringTable
-from linkplan.bitcode.writing.symbols import Batch, Symbols
-from linkplan.bitcode.writing.tokens import Token
-from linkplan.bitcode.writing.types import TypeTable
+from linkplan.bitcode.writing.relocation import Filler, Relocated
+from linkplan.bitcode.writing.symbols import Batch, Contents, Symbols
+from linkplan.bitcode.writing.tables import NameTables, StringTable, TypeTable
+from linkplan.bitcode.writing.tokens import Emitter
 from linkplan.diagnostics import Diagnostic, Place, failure, warning
 from linkplan.ir.layout import Layout
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import unescape
 from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE
-from linkplan.ir.template import Section
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -50,12 +53,12 @@ class Bitcode(NamedTuple):
     warnings: tuple[Diagnostic, ...] = ()
 
 
-class _Spelled(NamedTuple):
+class _Emitted(NamedTuple):
     """A batch: three runs of bits, and its functions' blocks."""
 
-    records: str
-    constants: str
-    attachments: str
+    records: Packed
+    constants: Packed
+    attachments: Packed
     bodies: bytes
 
 
@@ -64,51 +67,22 @@ def write_bitcode(module: Module | Layout, llvm: int | None = None, jobs: int = 
 
     Raises `UnknownSyntax` for a keyword that the tables lack.
     """
-    module = module if isinstance(module, Layout) else Layout.assemble(module, {})
-    may_be_typed = (module.version or 0) < OPAQUE_POINTERS_SINCE
-    is_typed = may_be_typed if module.typed_pointers is None else module.typed_pointers
-    try:
-        return _for_its_reader(module, llvm, jobs, typed_pointers=is_typed)
-    except NeedsOpaquePointers as disagreement:
-        if (llvm or module.version or OPAQUE_POINTERS_SINCE) < OPAQUE_POINTERS_SINCE:
-            raise
-        fault = disagreement.diagnostics[0]
-    bitcode = _for_its_reader(module, llvm, jobs, typed_pointers=False)
-    note = f"so the bitcode has opaque pointers, and is for LLVM {bitcode.version} or later"
-    notice = warning("ill-typed-pointers", fault.message, fault.place, notes=[note])
-    return bitcode._replace(warnings=(notice,))
-
-
-def _for_its_reader(
-    module: Layout, llvm: int | None, jobs: int, *, typed_pointers: bool
-) -> Bitcode:
-    """One record has no form that all LLVMs read, and only writing tells which LLVM it is for."""
-    encoding = Encoding(module, llvm, typed_pointers=typed_pointers)
-    bitcode = _write(encoding, jobs)
-    is_later = encoding.oldest_reader < LONGER_ANNOTATED_TYPES_SINCE <= bitcode.version
-    if is_later and any("annotations:" in node for node in encoding.module.metadata.values()):
-        later = Encoding(module, llvm, typed_pointers=typed_pointers, at_least=bitcode.version)
-        return _write(later, jobs)
-    return bitcode
-
-
-def _write(encoding: Encoding, jobs: int) -> Bitcode:
-    module = encoding.module
-    strings = StringTable(module)
-    symbols = list(module.symbols.values())
-    with blaming(module.name, encoding):
-        encoding.need_all(novelties.of_module(module))
+    layout = module if isinstance(module, Layout) else Layout.assemble(module, {})
+    encoding = Encoding(layout, llvm)
+    headers = encoding.module
+    strings = StringTable(headers)
+    with blaming(headers.name, encoding):
+        encoding.need_all(minimum_versions.of_module(headers))
         constants = Constants(encoding)
         addresses = constants.blocks.shared_records()
-    draft = Symbols(encoding, strings, constants).draft
-    batches = _map(draft, _symbol_batches(symbols), jobs)
+    batches = _map(Symbols(encoding, strings, constants).encode, _symbol_batches(headers), jobs)
     mentions = tokens.mentions([addresses])
     for batch in batches:
         mentions.update(batch.mentions)
+        encoding.ill_typed = encoding.ill_typed or batch.ill_typed
 
     # Each of these may mention what the next defines.
-    in_batches = partial(_in_batches, _NODES_A_BATCH, jobs)
-    metadata = MetadataTable(encoding, constants, mentions, in_batches)
+    metadata = MetadataTable(encoding, constants, mentions, partial(_in_batches, jobs))
     lists = tokens.of_kind(tokens.ATTRIBUTES, mentions)
     attribute_blocks, attribute_numbers = Attributes(encoding).tables(lists)
     mentions.update(tokens.mentions(run for block in attribute_blocks for run in block.runs()))
@@ -117,53 +91,67 @@ def _write(encoding: Encoding, jobs: int) -> Bitcode:
     version = _version(encoding, batches)
 
     numbers = metadata.numbers | attribute_numbers | types.numbers | names.numbers
-    first = len(symbols) + len(constants.blocks.shared_ids)
+    emitter_from = partial(Emitter, numbers, metadata.count)
+    first = len(headers.symbols) + len(constants.blocks.shared_ids)
     firsts = list(accumulate((batch.constant_count for batch in batches), initial=first))
-    spelling_from = partial(Spelling, numbers, metadata.count)
-    first_local = firsts[-1] + metadata.constants.count
-    in_functions = spelling_from(first_local)
-    filler = Filler(in_functions, first_local)
-    users = _block_users(batches) if version >= _BLOCK_USERS_SINCE else {}
+    users: dict[str, list[int]] = {}
+    for owner, user in [use for batch in batches for use in batch.block_uses]:
+        users.setdefault(owner, []).append(encoding.symbol_ids[user])
+    filler = Filler(layout, emitter_from(firsts[-1] + metadata.constants.count))
+    emit = partial(_emit, filler, users if version >= _BLOCK_USERS_SINCE else {})
+    emitted = _map(
+        lambda at: emit(batches[at], emitter_from(firsts[at])), range(len(batches)), jobs
+    )
 
-    def spell_batch(at: int) -> _Spelled:
-        batch, own = batches[at], spelling_from(firsts[at])
-        runs = batch.records, batch.constants, batch.attachments
-        records, constants, attachments = ("".join(map(own.__getitem__, run)) for run in runs)
-        bodies = []
-        for body in pickle.loads(batch.pickled_bodies):
-            spell: Callable[[Token], str] = in_functions.__getitem__
-            if isinstance(body, DraftedBody):
-                block = body.block
-            else:
-                section = cast(Section, encoding.layout.relocations[body.name].template)
-                block, spell = filler.block(body, section, own), str
-            if body.symbol_id in users:
-                block = with_block_users(block, users[body.symbol_id])
-            bodies.append(pack(block, MODULE.width, spell))
-        return _Spelled(records, constants, attachments, b"".join(bodies))
-
-    spelled = _map(spell_batch, range(len(batches)), jobs)
     contents = MODULE.block(
         [*MODULE.record(ModuleCode.VERSION, [_MODULE_FORMAT])],
-        block_info(),
+        block_info(llvm or version),
         types.block(),
         *attribute_blocks,
-        [*_settings(module), *names.module_records, *(one.records for one in spelled)],
-        CONSTANTS.block(
-            [*addresses, *(one.constants for one in spelled), *metadata.constants.records]
-        ),
+        [*_settings(headers), *names.module_records],
+        *(one.records for one in emitted),
+        CONSTANTS.block(addresses, *(one.constants for one in emitted), metadata.constants.records),
         *names.blocks,
-        metadata.block([one.attachments for one in spelled]),
-        *(one.bodies for one in spelled),
+        metadata.block(one.attachments for one in emitted),
+        *(one.bodies for one in emitted),
     )
-    table = Layouts(BlockId.STRING_TABLE)
-    blocks = (
-        _identification(version),
-        contents,
-        table.block(*table.blob(TABLE_BLOB, (), strings.content())),
-    )
-    spell = spelling_from(firsts[-1]).__getitem__
-    return Bitcode(MAGIC + b"".join(pack(block, _TOP_WIDTH, spell) for block in blocks), version)
+    table = Abbreviations(BlockId.STRING_TABLE)
+    blob = table.blob(TABLE_BLOB, (), strings.content())
+    out = BitWriter()
+    for block in (_identification(version), contents, table.block(*blob)):
+        out.add_block(block, _TOP_WIDTH, emitter_from(firsts[-1]).__getitem__)
+    return Bitcode(MAGIC + out.aligned(), version, _warnings(encoding.ill_typed, version))
+
+
+def _emit(
+    filler: Filler, block_users: Mapping[str, list[int]], batch: Batch, in_batch: Emitter
+) -> _Emitted:
+    def bits(run: list[Token]) -> Packed:
+        return packed("".join(map(in_batch.__getitem__, run)))
+
+    contents: Contents = pickle.loads(batch.contents)
+    constants, bodies, first = BitWriter(), BitWriter(), in_batch.first_value
+    for variable in contents.initializers:
+        first = filler.initializer(variable, in_batch, first, constants)
+    constants.add(bits(contents.constants))
+    for body in contents.bodies:
+        emit: Callable[[Token], str]
+        if isinstance(body, Relocated):
+            block, emit = filler.function(body, in_batch), str
+        else:
+            block, emit = body.block, filler.in_functions.__getitem__
+        if body.name in block_users:
+            block = with_block_users(block, block_users[body.name])
+        bodies.add_block(block, MODULE.width, emit)
+    records, attachments = bits(contents.records), bits(contents.attachments)
+    return _Emitted(records, constants.packed(), attachments, bytes(bodies.aligned()))
+
+
+def _warnings(ill_typed: Diagnostic | None, version: int) -> tuple[Diagnostic, ...]:
+    if not ill_typed:
+        return ()
+    note = f"so the bitcode has opaque pointers, and is for LLVM {version} or later"
+    return (warning("ill-typed-pointers", ill_typed.message, ill_typed.place, notes=[note]),)
 
 
 def _version(encoding: Encoding, batches: Sequence[Batch]) -> int:
@@ -185,16 +173,8 @@ def _version(encoding: Encoding, batches: Sequence[Batch]) -> int:
     return min(llvm or since, until)
 
 
-def _block_users(batches: Sequence[Batch]) -> dict[int, list[int]]:
-    users: dict[int, list[int]] = {}
-    for batch in batches:
-        for owner, user in batch.block_uses:
-            users.setdefault(owner, []).append(user)
-    return users
-
-
 def _identification(version: int) -> Block:
-    layouts = Layouts(BlockId.IDENTIFICATION)
+    layouts = Abbreviations(BlockId.IDENTIFICATION)
     producer = layouts.text(IdentificationCode.PRODUCER, f"LLVM{version}.0.0 (linkplan)")
     return layouts.block([*producer, *layouts.record(IdentificationCode.EPOCH, [0])])
 
@@ -210,10 +190,10 @@ def _settings(module: Module) -> list[Token]:
     return [bits for code, raw in given.items() for bits in MODULE.text(code, raw)]
 
 
-def _symbol_batches(symbols: Sequence[Symbol]) -> list[list[Symbol]]:
+def _symbol_batches(module: Module) -> list[list[Symbol]]:
     batches: list[list[Symbol]] = []
     room = 0
-    for symbol in symbols:
+    for symbol in module.symbols.values():
         if room <= 0:
             batches.append([])
             room = _SYMBOLS_A_BATCH
@@ -223,9 +203,10 @@ def _symbol_batches(symbols: Sequence[Symbol]) -> list[list[Symbol]]:
 
 
 def _in_batches(
-    size: int, jobs: int, work: Callable[[Sequence[Item]], Result], items: Sequence[Item]
+    jobs: int, work: Callable[[Sequence[str]], Result], nodes: Sequence[str]
 ) -> list[Result]:
-    return _map(work, [items[start : start + size] for start in range(0, len(items), size)], jobs)
+    starts = range(0, len(nodes), _NODES_A_BATCH)
+    return _map(work, [nodes[start : start + _NODES_A_BATCH] for start in starts], jobs)
 
 
 def _map(work: Callable[[Item], Result], batches: Sequence[Item], jobs: int) -> list[Result]:

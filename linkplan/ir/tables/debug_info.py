@@ -18,7 +18,7 @@ Form = Literal[
     "nodes",  # `{!1, !2}`, which fills the rest of the record
     "word",  # a name from `words`, or a number
     "flags",  # names from `words` and numbers, joined by `|`
-    "size",  # unsigned, or a node; a number is stored as an `i64` where `sizes_mark` is set
+    "size",  # unsigned, or a node; a number is stored as an `i64` where `sizes_bit` is set
     "bound",  # signed, or a node; a number is stored as an `i64`
     "expression bound",  # likewise, but a number is stored as a `DIExpression`
     "wide",  # an integer of any width, in several words
@@ -27,7 +27,7 @@ Form = Literal[
 
 class Field(NamedTuple):
     name: str
-    # Its place in the record. 0 holds the record's code, and 1 holds `distinct` and other marks.
+    # Its place in the record. 0 holds the record's code, and 1 holds `distinct` and other flags.
     # A field at 0 is a spelling that LLVM still reads, and folds into another field.
     position: int
     form: Form = "node"
@@ -45,15 +45,22 @@ class NodeKind(NamedTuple):
     name: str
     code: int
     fields: dict[str, Field]
-    marks: int  # the bits beside `distinct` that say which layout the record has
-    sizes_mark: int  # the bit that says that sizes are stored as nodes
+    version_bits: int  # the bits beside `distinct` that say which layout the record has
+    sizes_bit: int  # the bit that says that sizes are stored as nodes
     since: int
 
 
 def _node(
-    name: str, code: int, *fields: Field, marks: int = 0, sizes_mark: int = 0, since: int = OLDEST
+    name: str,
+    code: int,
+    *fields: Field,
+    version_bits: int = 0,
+    sizes_bit: int = 0,
+    since: int = OLDEST,
 ) -> NodeKind:
-    return NodeKind(name, code, {field.name: field for field in fields}, marks, sizes_mark, since)
+    return NodeKind(
+        name, code, {field.name: field for field in fields}, version_bits, sizes_bit, since
+    )
 
 
 def _tag(usual: str = "") -> Field:
@@ -106,12 +113,12 @@ _ROWS = (
     _node(
         "GenericDINode", 12, _tag(), Field("header", 4, "string"), Field("operands", 5, "nodes")
     ),
-    _node("DISubrange", 13, *_bounds("bound"), marks=4),
+    _node("DISubrange", 13, *_bounds("bound"), version_bits=4),
     _node(
         "DIEnumerator", 14, _name(3, required=True),
         Field("value", 4, "wide", required=True),  # its width is at 2
         Field("isUnsigned", 1, "boolean", shift=1),
-        marks=4,
+        version_bits=4,
     ),
     _node(
         "DIBasicType", 15, _tag("base_type"), _name(3), _size(4), _align(5),
@@ -119,7 +126,7 @@ _ROWS = (
         _encoding(6),
         Field("num_extra_inhabitants", 8, "unsigned", since=20),
         _flags(7),
-        sizes_mark=2,
+        sizes_bit=2,
     ),
     _node(
         "DIFile", 16,
@@ -141,7 +148,7 @@ _ROWS = (
         Field("ptrAuthExtraDiscriminator", 15, "unsigned", bits=16, shift=5, since=19),
         Field("ptrAuthIsaPointer", 15, "boolean", shift=21, since=19),
         Field("ptrAuthAuthenticatesNullValues", 15, "boolean", shift=22, since=19),
-        sizes_mark=2,
+        sizes_bit=2,
     ),
     _node(
         "DICompositeType", 18, _tag(), _name(3), Field("scope", 6), Field("file", 4), _line(5),
@@ -162,13 +169,13 @@ _ROWS = (
         Field("specification", 24, since=20),
         Field("enumKind", 25, "word", dwarf.ENUM_KINDS, default=0xFFFFFFFF, since=21),
         Field("bitStride", 26, since=21),
-        marks=2, sizes_mark=4,
+        version_bits=2, sizes_bit=4,
     ),
     _node(
         "DISubroutineType", 19, _flags(2),
         Field("cc", 4, "word", dwarf.CONVENTIONS, bits=8),
         Field("types", 3, required=True),
-        marks=2,
+        version_bits=2,
     ),
     _node(
         "DICompileUnit", 20,
@@ -220,7 +227,7 @@ _ROWS = (
         Field("isLocal", 0, "boolean", shift=2),
         Field("isDefinition", 0, "boolean", default=1, shift=3),
         Field("isOptimized", 0, "boolean", shift=4),
-        marks=6,
+        version_bits=6,
     ),
     _node(
         "DILexicalBlock", 22, _LOCAL_SCOPE, Field("file", 3), _line(4),
@@ -257,16 +264,16 @@ _ROWS = (
         Field("templateParams", 11),
         _align(12),
         Field("annotations", 13, since=14),
-        marks=4,
+        version_bits=4,
     ),
     _node(
         "DILocalVariable", 28, _name(3),
         Field("arg", 7, "unsigned", bits=16),
         _LOCAL_SCOPE, Field("file", 4), _line(5), Field("type", 6), _flags(8), _align(9),
         Field("annotations", 10, since=14),
-        marks=2,
+        version_bits=2,
     ),
-    _node("DIExpression", 29, marks=6),  # it has operands, and no fields
+    _node("DIExpression", 29, version_bits=6),  # it has operands, and no fields
     _node(
         "DIObjCProperty", 30, _name(2), Field("file", 3), _line(4),
         Field("setter", 5, "string"),
@@ -322,7 +329,7 @@ _ROWS = (
         Field("stringLengthExpression", 5),
         Field("stringLocationExpression", 6, since=14),  # before, the next three came one earlier
         _size(7), _align(8), _encoding(9),
-        sizes_mark=2,
+        sizes_bit=2,
     ),
     _node(
         "DICommonBlock", 44,
@@ -341,7 +348,7 @@ _ROWS = (
         Field("upperBound", 11, "bound", bits=64),
         Field("stride", 12, "bound", bits=64),
         Field("bias", 13, "bound", bits=64),
-        sizes_mark=2, since=21,
+        sizes_bit=2, since=21,
     ),
     _node(
         "DIFixedPointType", 49, _tag("base_type"), _name(3), _size(4), _align(5), _encoding(6),
@@ -350,7 +357,7 @@ _ROWS = (
         Field("factor", 9, "signed", bits=64),
         Field("numerator", 10, "wide"),  # each starts with its count of words and its width
         Field("denominator", 11, "wide"),
-        sizes_mark=2, since=21,
+        sizes_bit=2, since=21,
     ),
 )  # fmt: skip
 NODE_KINDS = {row.name: row for row in _ROWS}

@@ -12,7 +12,7 @@ from linkplan.ir.tables.opcodes import FAST_MATH, LABEL_CONSTRAINTS_SINCE
 from linkplan.ir.types import Type
 from linkplan.regexes import regex
 
-Novelty = tuple[int, str]  # the first LLVM that has it, and what it is
+MinimumVersion = tuple[int, str]  # the first LLVM that has something, and what that is
 
 _FRAME_POINTERS = {"reserved": 19, "non-leaf-no-reserve": 22}
 _IN_MEMORY = ("alloca", "load", "store")
@@ -21,14 +21,14 @@ _OVERLOADED_ANNOTATION = regex(r"@llvm\.(?:ptr\.)?annotation\.\w+\.p")
 _FLAGGED_POINTERS = regex(r"(?:^|-)(p[ue][^-]*)")
 
 
-def of_module(module: Module) -> Iterator[Novelty]:
+def of_module(module: Module) -> Iterator[MinimumVersion]:
     if found := _FLAGGED_POINTERS.search(module.datalayout):
         yield 22, f"the part `{found[1]}` of the data layout"
     if any(flag.behaviour == Behaviour.MIN for flag in module_flags(module)):
         yield 15, f"a module flag with the behaviour {Behaviour.MIN.value}"
 
 
-def of_intrinsic(intrinsic: Symbol, signature: Signature) -> Iterator[Novelty]:
+def of_intrinsic(intrinsic: Symbol, signature: Signature) -> Iterator[MinimumVersion]:
     name = intrinsic.name
     yield intrinsic_since(name), f"the intrinsic `{plain(name)}`"
     if _OVERLOADED_ANNOTATION.match(name):
@@ -37,14 +37,14 @@ def of_intrinsic(intrinsic: Symbol, signature: Signature) -> Iterator[Novelty]:
         yield UNALIGNED_MASKED_SINCE, f"`{plain(name)}` without an alignment argument"
 
 
-def of_attribute(attribute: Attribute) -> Iterator[Novelty]:
+def of_attribute(attribute: Attribute) -> Iterator[MinimumVersion]:
     if attribute.name == '"frame-pointer"' and attribute.string in _FRAME_POINTERS:
         yield _FRAME_POINTERS[attribute.string], f"`{attribute.text}`"
     if attribute.name == "range" and attribute.ranges == ((0, 0),):
         yield 20, "an empty `range`"
 
 
-def of_type(type: Type) -> Iterator[Novelty]:
+def of_type(type: Type) -> Iterator[MinimumVersion]:
     if type.kind == "array" and type.parts[0].is_scalable:
         yield 18, "an array of scalable vectors"
     if type.kind == "vector" and type.parts[0].kind == "target":
@@ -53,7 +53,7 @@ def of_type(type: Type) -> Iterator[Novelty]:
 
 def of_instruction(
     operation: Operation, result: Type, structs: Mapping[str, str]
-) -> Iterator[Novelty]:
+) -> Iterator[MinimumVersion]:
     opcode, call = operation.opcode, operation.call
     type = operation.operands[0].type if opcode == "store" else operation.stated_type or result
     if opcode in _IN_MEMORY and type.kind in ("struct", "named"):

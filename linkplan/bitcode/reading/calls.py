@@ -1,15 +1,13 @@
 """`call`, `invoke` and `callbr`, and their operand bundles."""
 
 from linkplan.bitcode.layouts import signature_index
-from linkplan.bitcode.reading.abbreviations import Record
 from linkplan.bitcode.reading.faults import Malformed, Unknown
-from linkplan.bitcode.reading.frame import Frame, Instruction, absolute, text_as
-from linkplan.bitcode.reading.instructions.printers import Stack, printer_of
-from linkplan.bitcode.reading.spelling import calling_convention, fast_math
-from linkplan.bitcode.reading.tables import CallShape
+from linkplan.bitcode.reading.fields import calling_convention, fast_math
+from linkplan.bitcode.reading.frame import Frame, Instruction, Stack, absolute, text_as
+from linkplan.bitcode.reading.tables import CallTemplate
 from linkplan.bitcode.reading.types import expect_type
 from linkplan.bitcode.reading.upgrades import Argument
-from linkplan.bitcode.records import METADATA_IN_BUNDLE, CallFlag, FunctionCode
+from linkplan.bitcode.records import METADATA_IN_BUNDLE, CallFlag, FunctionCode, Record
 from linkplan.ir.tables.intrinsics import element_typed_arguments
 
 CONTINUATION = "\n          "
@@ -17,21 +15,18 @@ CONTINUATION = "\n          "
 _NOT_VALUES = ("label", "metadata")
 
 
-@printer_of(FunctionCode.CALL)
-def _call(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def print_call(frame: Frame, record: Record, stack: Stack) -> Instruction:
     callee_at = 5 if record[2] & CallFlag.FAST_MATH else 4
     return _call_site(frame, record, stack, record[:callee_at], callee_at)
 
 
-@printer_of(FunctionCode.INVOKE)
-def _invoke(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def print_invoke(frame: Frame, record: Record, stack: Stack) -> Instruction:
     result, text = _call_site(frame, record, stack, (*record[:3], record[5]), 6)
     normal, unwind = frame.labels[record[3]], frame.labels[record[4]]
     return result, f"{text}{CONTINUATION}to label {normal} unwind label {unwind}"
 
 
-@printer_of(FunctionCode.CALLBR)
-def _callbr(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def print_callbr(frame: Frame, record: Record, stack: Stack) -> Instruction:
     at = signature_index(record)
     result, text = _call_site(frame, record, stack, (*record[:3], record[at]), at + 1)
     others = ", ".join(f"label {frame.labels[block]}" for block in record[5:at])
@@ -57,10 +52,10 @@ def _call_site(
     frame: Frame, record: Record, stack: Stack, key: Record, callee_at: int
 ) -> Instruction:
     tables = frame.tables
-    shape = tables.call_shapes.get(key)
-    if shape is None:
-        shape = tables.call_shapes[key] = _shape(frame, key)
-    before_type, type, parameters, _, after_arguments, signature, result, is_plain = shape
+    template = tables.call_templates.get(key)
+    if template is None:
+        template = tables.call_templates[key] = _template(frame, key)
+    before_type, type, parameters, _, after_arguments, signature, result, is_plain = template
     pointer, callee = stack[-record[callee_at]]
     if pointer.kind != "pointer" or (pointer.parts and pointer.parts[0] is not signature):
         raise Malformed("a callee has the wrong type")
@@ -75,21 +70,21 @@ def _call_site(
                 expect_type(actual, expected)
             arguments.append(parameter + argument)
     else:
-        listed = _unusual_arguments(frame, shape, record[callee_at + 1 :], stack)
+        listed = _unusual_arguments(frame, template, record[callee_at + 1 :], stack)
         if tables.needs_upgrades:
-            listed = _upgraded(frame, shape, callee, listed)
+            listed = _upgraded(frame, template, callee, listed)
         arguments = [parameter + value for parameter, value in listed]
     return result, f"{before_type} {type} {callee}({', '.join(arguments)}{after_arguments}"
 
 
 def _unusual_arguments(
-    frame: Frame, shape: CallShape, operands: Record, stack: Stack
+    frame: Frame, template: CallTemplate, operands: Record, stack: Stack
 ) -> list[Argument]:
-    listed = len(shape.parameters)
-    if len(operands) < listed or (len(operands) > listed and not shape.signature.is_variadic):
+    listed = len(template.parameters)
+    if len(operands) < listed or (len(operands) > listed and not template.signature.is_variadic):
         raise Malformed("a call does not fit its function type")
     arguments = []
-    for (type, parameter), operand in zip(shape.parameters, operands, strict=False):
+    for (type, parameter), operand in zip(template.parameters, operands, strict=False):
         if type.kind == "metadata":
             text = frame.metadata_operand(frame.next_id, operand)
         else:
@@ -97,25 +92,25 @@ def _unusual_arguments(
         arguments.append((parameter, text))
     for index, operand in enumerate(operands[listed:], listed):
         type, text = stack[-operand]
-        arguments.append((f"{type.text}{shape.attributes.on_parameter(index, type)} ", text))
-    if shape.before_type.startswith("musttail") and frame.signature.is_variadic:
+        arguments.append((f"{type.text}{template.attributes.on_parameter(index, type)} ", text))
+    if template.before_type.startswith("musttail") and frame.signature.is_variadic:
         arguments.append(("...", ""))
     return arguments
 
 
 def _upgraded(
-    frame: Frame, shape: CallShape, callee: str, arguments: list[Argument]
+    frame: Frame, template: CallTemplate, callee: str, arguments: list[Argument]
 ) -> list[Argument]:
     if old := frame.tables.old_intrinsics.get(callee):
         return old.arguments(arguments)
     for index in element_typed_arguments(callee):
-        (pointer, parameter), (_, value) = shape.parameters[index], arguments[index]
+        (pointer, parameter), (_, value) = template.parameters[index], arguments[index]
         if pointer.parts and "elementtype(" not in parameter:
             arguments[index] = f"{parameter}elementtype({pointer.parts[0].text}) ", value
     return arguments
 
 
-def _shape(frame: Frame, key: Record) -> CallShape:
+def _template(frame: Frame, key: Record) -> CallTemplate:
     code, attributes_id, flags = key[:3]
     if flags >> 18:
         raise Unknown(f"call flags {flags:#x}")
@@ -138,7 +133,7 @@ def _shape(frame: Frame, key: Record) -> CallShape:
         parameters.append((type, f"{type.text}{attributes.on_parameter(index, type)} "))
         if type.kind in _NOT_VALUES:
             is_plain = False
-    return CallShape(
+    return CallTemplate(
         opcode + calling_convention(convention, tables.version) + attributes.on_result(result),
         (signature if signature.is_variadic else result).text,
         parameters,

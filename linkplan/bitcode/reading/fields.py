@@ -1,8 +1,12 @@
-"""The text that bitcode's small numbers stand for. What is optional comes with a space before."""
+"""What the fields of a record stand for: strings, signed numbers, keywords and flags.
 
+The text of what is optional comes with a space before it.
+"""
+
+from collections.abc import Sequence
 from functools import cache
 
-from linkplan.bitcode.reading.faults import Unknown, known
+from linkplan.bitcode.reading.faults import Malformed, Unknown, known
 from linkplan.bitcode.records import FunctionCode
 from linkplan.ir.tables.keywords import CALLING_CONVENTIONS, LINKAGES, Enumeration
 from linkplan.ir.tables.opcodes import FAST_MATH, GEP_FLAGS, OPCODES, PREDICATES, Opcode
@@ -11,6 +15,45 @@ ALIGNMENTS = (0, *(1 << power for power in range(33)))
 ALIGN_CLAUSES = tuple(f", align {size}" if size else "" for size in ALIGNMENTS)
 # Zig still writes the codes that these four had until LLVM 3.6.
 LINKAGE_NAMES = {1: "weak", 4: "linkonce", 10: "weak_odr", 11: "linkonce_odr"} | LINKAGES.names
+
+
+def characters(operands: Sequence[int]) -> str:
+    """One character for each byte. Where `char` is signed, LLVM sign-extends those above 127."""
+    try:
+        return bytes(operands).decode("latin-1")
+    except ValueError:
+        return bytes(operand & 255 for operand in operands).decode("latin-1")
+
+
+def signed(operand: int) -> int:
+    """The sign is the lowest bit, and minus zero stands for the least 64-bit number."""
+    return (-(operand >> 1) or -(1 << 63)) if operand & 1 else operand >> 1
+
+
+def as_signed(value: int, width: int = 64) -> int:
+    """From two's complement."""
+    sign = 1 << width - 1
+    return (value % (2 * sign) ^ sign) - sign
+
+
+def wide_integer(words: Sequence[int], width: int) -> int:
+    """A signed number of `width` bits, from its 64-bit words."""
+    if not width:
+        raise Malformed("an integer has no bits")
+    raw = b"".join((signed(word) % (1 << 64)).to_bytes(8, "little") for word in words)
+    value = int.from_bytes(raw, "little")
+    return value if value.bit_length() < width else as_signed(value, width)
+
+
+def read_range(record: Sequence[int], at: int, width: int) -> tuple[str, int]:
+    """`low, high`, and the index after them."""
+    if width <= 64:
+        return f"{signed(record[at])}, {signed(record[at + 1])}", at + 2
+    high_words, low_words = divmod(record[at], 1 << 32)
+    middle = at + 1 + low_words
+    low = wide_integer(record[at + 1 : middle], width)
+    high = wide_integer(record[middle : middle + high_words], width)
+    return f"{low}, {high}", middle + high_words
 
 
 def word(words: Enumeration, code: int) -> str:

@@ -1,0 +1,125 @@
+"""Compiles each layout of record (`layouts.py`) to a function that adds it to a section.
+
+A loop over the letters would be several times slower. A `load`, which is `tTnn`, gives:
+
+    def relocate(record, body):
+        stack = body.stack
+        _, field1, field2, field3, field4 = record
+        value1 = stack[-field1]
+        key = "20 tTnn", value1[0].text, field2, field3, field4
+        result = body.results.get(key) or body.check(key, record, [value1])
+        own = "00100", field1, body.types[field2], width3[field3], width1[field4]
+        ...
+
+Its `body` is a `FunctionSection` of `sections.py`.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+from itertools import count
+from typing import Any
+
+from linkplan.bitcode import layouts
+from linkplan.bitcode.reading.faults import TooLarge
+from linkplan.bitcode.reading.frame import absolute
+from linkplan.bitcode.records import FunctionCode, Record
+from linkplan.bitcode.writing.bitstream import FUNCTION, Abbreviations, fixed
+from linkplan.ir.types import VOID
+from linkplan.memo import Memo
+
+Relocator = Callable[[Record, Any], None]
+
+NO_RESULT = VOID, ""
+_MOST_FIELDS = 20_000  # a longer record would take too long to compile
+
+# The source of the compiled functions, by a field's letter. `#` stands for the field's number.
+# First comes what the soundness and the result of an instruction depend on.
+_KEYS = dict.fromkeys("nTAY", "field#") | dict.fromkeys("vt", "value#[0].text")
+_KEYS["a"] = "stack[field# + 1][0].text, stack[field# + 1][1]"
+# Then the field's token, unless that is the field itself.
+_TOKENS = {
+    "a": "body.value(field#)",
+    "b": "body.blocks[field#]",
+    "T": "body.types[field#]",
+    "A": "body.file.attributes[field#]",
+    "M": "body.metadata[field#]",
+    "D": "body.nodes[field#]",
+    "S": "body.scopes[field#]",
+    "N": "field# and body.scopes[field#]",
+    "B": "body.file.tags[field#]",
+    "K": "body.file.kinds[field#]",
+    "Y": "body.file.sync_scopes[field#]",
+}
+# Last, the note for a token that the writer must replace. `AT` is the token's position.
+_DISTANCES = dict.fromkeys(
+    "vt",
+    "if field# > depth: body.distances.append"
+    "((AT, depth, body.file.values[len(stack) - 1 - field#], 1))",
+) | {
+    "m": "body.distances.append((AT, depth, body.metadata[absolute(len(stack) - 1, field#)], 1))",
+    "s": "body.incoming(field#, field1, AT)",
+}
+
+
+@lru_cache(maxsize=2048)
+def relocator(
+    block: Abbreviations, code: int, letters: str, is_abbreviated: bool = True
+) -> Relocator:
+    """It changes nothing if it fails with a LookupError, and so another can be tried."""
+    if len(letters) > _MOST_FIELDS:
+        raise TooLarge("record")
+    fields = list(enumerate(letters, 1))
+    values = [number for number, letter in fields if letter in "vt"]
+    is_instruction = block is FUNCTION and code not in layouts.BETWEEN_INSTRUCTIONS
+
+    def source(table: dict[str, str], number: int, otherwise: str = "") -> str:
+        return table.get(letters[number - 1], otherwise).replace("#", str(number))
+
+    lines = ["def relocate(record, body):", "stack = body.stack"]
+    lines.append(f"_, {''.join(f'field{number}, ' for number, _ in fields)}= record")
+    lines += [f"value{number} = stack[-field{number}]" for number in values]
+    if is_instruction:
+        key = [repr(f"{code} {letters}"), *(source(_KEYS, number) for number, _ in fields)]
+        if code == FunctionCode.GETELEMENTPTR:  # its type depends on the indices into structs
+            key += [f"value{number}[1]" for number in values[2 - letters.count("F", 0, 5) :]]
+        key.append("body.returns" * (code == FunctionCode.RET))
+        operands = (
+            "None" if "f" in letters.lower() else f"[{', '.join(map('value{}'.format, values))}]"
+        )
+        lines.append(f"key = {', '.join(filter(None, key))},")
+        lines.append(f"result = body.results.get(key) or body.check(key, record, {operands})")
+
+    pieces, distances, numbers = list[str](), list[str](), count(1)
+    for piece in block.arrangement(code, len(letters), is_abbreviated):
+        if isinstance(piece, str):
+            pieces.append(repr(piece))
+            continue
+        number = next(numbers)
+        distances.append(source(_DISTANCES, number).replace("AT", f"len(tokens) + {len(pieces)}"))
+        token = source(_TOKENS, number, "field#")
+        pieces.append(f"width{piece}[{token}]" if piece else token)
+    lines += ["tokens = body.tokens", f"own = {', '.join(pieces)},"]
+    if values:  # in the order of the text, in which a `store` has its address last
+        in_order = (
+            values[::-1] if code in (FunctionCode.STORE, FunctionCode.STORE_ATOMIC) else values
+        )
+        lines.append(f"body.operands += {''.join(map('value{}[1], '.format, in_order))}")
+    if values or "m" in letters:
+        lines.append("depth = len(stack) - body.first_local")
+    lines += [*filter(None, distances), "tokens += own"]
+    if is_instruction:
+        lines.append("if result is not NO_RESULT: stack.append(result)")
+    namespace = _NAMESPACE.copy()
+    exec("\n ".join(lines), namespace)
+    compiled: Relocator = namespace["relocate"]
+    return compiled
+
+
+def _in_width(width: int, number: int) -> str:
+    if number >> width:
+        raise KeyError(number)
+    return fixed(number, width)
+
+
+_NAMESPACE: dict[str, Any] = {"absolute": absolute, "NO_RESULT": NO_RESULT}
+_NAMESPACE |= {f"width{width}": Memo(partial(_in_width, width)) for width in range(1, 17)}
