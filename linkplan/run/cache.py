@@ -167,7 +167,8 @@ class StepCache:
             return change
         self._keys[step] = key
         found, read = tuple(map(diagnostic_from, diagnostics)), self._watcher.files_read(watched)
-        return Result(False, Payload(step.facts_codec, facts), found, read, size, digest, tools)
+        result = Result(False, Payload(step.facts_codec, facts), found, read, size, digest, tools)
+        return result._replace(searched=self._watcher.searches(watched))
 
     def value(self, step: Step) -> bytes | None:
         return self._cache.get(self._keys[step], _VALUE) if step in self._keys else None

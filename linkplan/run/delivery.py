@@ -10,7 +10,7 @@ import filecmp
 import os
 import stat
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -59,16 +59,30 @@ class Delivery:
         elif self._direct:
             self._direct.standard_output.buffer.writelines(chunks)
 
-    def finish(self, journal: Journal, read: Sequence[Path], folders: Iterable[Path]) -> None:
-        """Puts every file in place. `folders` are those where a new file would be an input."""
+    def finish(
+        self,
+        journal: Journal,
+        read: Sequence[Path],
+        folders: Iterable[Path],
+        sought: Mapping[Path, set[str]],
+    ) -> None:
+        """Puts every file in place.
+
+        In `folders` any new file would be an input, and in those of `sought` one with such a name.
+        """
         if self._depfile and journal.succeeded:
-            self._stage_depfile(self._depfile, journal, read, folders)
+            self._stage_depfile(self._depfile, journal, read, folders, sought)
         self._reports.stage(journal, self._staging)
         self.check(read)
         self._staging.commit()
 
     def _stage_depfile(
-        self, depfile: Path, journal: Journal, read: Sequence[Path], folders: Iterable[Path]
+        self,
+        depfile: Path,
+        journal: Journal,
+        read: Sequence[Path],
+        folders: Iterable[Path],
+        sought: Mapping[Path, set[str]],
     ) -> None:
         from linkplan.run.depfile import depfile_text
 
@@ -76,7 +90,7 @@ class Delivery:
         reports = [each.path for each in self._reports.files]
         # A folder that runs write to would always be newer than the outputs.
         changed = {path.resolve().parent for path in (depfile, *outputs, *reports)}
-        searched = (*self._file.folders_searched, *folders)
+        searched = (*self._file.folders_searched, *folders, *sought)
         quiet = (
             folder
             for folder in searched
@@ -84,8 +98,10 @@ class Delivery:
             if not (self._cache and real.is_relative_to(self._cache.resolve()))
         )
         watched = list(dict.fromkeys([*read, *self._reports.templates, *quiet]))
+        busy = (folder for folder in sought if folder.resolve() in changed)
+        awaited = [folder / name for folder in busy for name in sorted(sought[folder])]
         # Ninja refuses a target that its build statement lacks, so reports are a last resort.
-        text = depfile_text(depfile, outputs or reports or [depfile], watched)
+        text = depfile_text(depfile, outputs or reports or [depfile], watched, awaited)
         self._staging.add(depfile, [text])
 
 

@@ -10,11 +10,15 @@ always calls linkplan, and the cache answers.
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable
+from itertools import product
 from pathlib import Path
 
 from linkplan.diagnostics import failure
-from linkplan.host import with_slashes
+from linkplan.host import relative_path, with_slashes
+from linkplan.plan.inputs import nearest_folder
+from linkplan.run.step import Search
 
 # No backslash hides `=` from Make, but a function call does. It unescapes `;` twice.
 _ANYWHERE_IN_MAKE = {"=": "$(strip =)", ";": r"\\\;", "*": r"\*", "?": r"\?", "[": r"\["}
@@ -24,10 +28,30 @@ _MAKE_PREREQUISITE = str.maketrans(_ANYWHERE_IN_MAKE | {"|": r"\|"})
 _AWKWARD_END = re.compile(r"[)&:\\ ]\Z")
 _BEYOND_MAKE = re.compile(r"[\n\t]|\\[;|%]|\\.*[*?[]|[*?[].*\\|[)&\\ ]\Z")
 _BEYOND_NINJA = re.compile(r"\n|[:\\]\Z")
+_PLAIN_PATH = re.compile(r"[-+\w./]+")
 _ALWAYS_STALE = "linkplan-cannot-name-an-input"
 
 
-def depfile_text(depfile: Path, targets: Iterable[Path], prerequisites: Iterable[Path]) -> bytes:
+def names_by_folder(searches: Iterable[Search]) -> dict[Path, set[str]]:
+    """The folders that change if a search's file appears, each with the files' paths from it."""
+    subfolders: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for folders, names in searches:
+        by_subfolder = defaultdict(set, {} if names else {"": set[str]()})
+        for subfolder, name in map(os.path.split, names):
+            by_subfolder[subfolder].add(name)
+        for folder, subfolder in product(folders, by_subfolder):
+            subfolders[folder, subfolder] |= by_subfolder[subfolder]
+    found: dict[Path, set[str]] = defaultdict(set)
+    for parts, files in subfolders.items():
+        existing = nearest_folder(wanted := Path(*parts))
+        found[existing].update(str(wanted.relative_to(existing) / file) for file in files)
+    return found
+
+
+def depfile_text(
+    depfile: Path, targets: Iterable[Path], prerequisites: Iterable[Path], awaited: Iterable[Path]
+) -> bytes:
+    """Each of `awaited` is a prerequisite if it comes to exist. Only Make can be told that."""
     is_for_make = not any(map(_is_generated_build, (Path(), depfile.parent)))
     left, right = (_MAKE_TARGET, _MAKE_PREREQUISITE) if is_for_make else ({}, {})
     beyond = _BEYOND_MAKE if is_for_make else _BEYOND_NINJA
@@ -37,6 +61,9 @@ def depfile_text(depfile: Path, targets: Iterable[Path], prerequisites: Iterable
     rule = " \\\n  ".join([f"{head}:", *(path.translate(right) for path in listed)])
     # With an empty rule of its own, a deleted input reruns the plan instead of stopping Make.
     empty_rules = (f"{path.translate(left)}:\n" for path in listed)
+    absent = [relative_path(path) for path in awaited if not path.exists()]
+    if patterns := " ".join(filter(_PLAIN_PATH.fullmatch, absent)) * is_for_make:
+        rule += f" \\\n  $(wildcard {patterns})"
     return os.fsencode("".join([f"{rule}\n", *empty_rules]))
 
 

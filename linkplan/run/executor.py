@@ -124,7 +124,7 @@ class _Execution:
                 self._write_outputs(journal)
             journal.tools = self._scheduler.tools_used()
             read, folders = self._files_read(), self._not_generated(self._inputs.folders)
-            self._delivery.finish(journal, read, folders)
+            self._delivery.finish(journal, read, folders, self._places_sought())
         journal.steps = self._earlier_steps + self._scheduler.records()
         if self._cache:
             self._cache.close()
@@ -238,6 +238,15 @@ class _Execution:
             elif os.path.isfile(name):  # noqa: PTH113 (Path.is_file raises on a long name)
                 self._inputs.paths[Path(name)] = None
         return [*self._file.files_read, *self._not_generated(self._inputs.paths)]
+
+    def _places_sought(self) -> dict[Path, set[str]]:
+        """For a depfile: each folder where a new file may change a step, with the files' names."""
+        if not self._options.depfile:
+            return {}
+        from linkplan.run.depfile import names_by_folder
+
+        places = names_by_folder(self._scheduler.searches())
+        return {folder: places[folder] for folder in self._not_generated(places)}
 
     def _not_generated(self, paths: Iterable[Path]) -> list[Path]:
         """To a build system, generated files are no inputs. What their programs read is."""

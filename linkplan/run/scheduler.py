@@ -23,7 +23,7 @@ from linkplan.diagnostics import LinkplanError, out_of_memory
 from linkplan.host import usable_processes
 from linkplan.journal.record import StepRecord, ToolRecord
 from linkplan.run.options import RunOptions
-from linkplan.run.step import PLAIN, Codec, Context, Graph, Outcome, Payload, Result, Step
+from linkplan.run.step import PLAIN, Codec, Context, Graph, Outcome, Payload, Result, Search, Step
 from linkplan.toolchain.process import recording_tools
 
 if TYPE_CHECKING:
@@ -97,6 +97,11 @@ class Scheduler:
         results = filter(None, self._results.values())
         return sorted({ToolRecord(*tool) for result in results for tool in result.tools})
 
+    def searches(self) -> list[Search]:
+        """Where steps looked for files, such as headers."""
+        results = filter(None, map(self._results.get, self._graph.steps))
+        return [search for result in results for search in result.searched]
+
     def records(self) -> list[StepRecord]:
         """Why each step ran, would run, or did not have to."""
         records: dict[str, StepRecord] = {}
@@ -157,7 +162,7 @@ class Scheduler:
         inputs = [found for found in map(self._results.get, step.inputs) if found]
         size, has_failed = _size(step, inputs) + outcome.size, outcome.value is None
         result = Result(has_failed, outcome.facts, outcome.diagnostics, outcome.read, size)
-        result = result._replace(tools=outcome.tools)
+        result = result._replace(tools=outcome.tools, searched=outcome.searched)
         if has_failed:
             return result
         if self._cache:

@@ -18,6 +18,8 @@ from linkplan.host import path_within
 from linkplan.plan.model import Origin
 
 Item = TypeVar("Item")
+# Folders and names, where it matters which of the names are in which of the folders.
+Search = tuple[Sequence[str], Sequence[str]]
 
 _SCALARS = {str, int, bool, float, bytes, type(None)}
 
@@ -38,8 +40,7 @@ class Outcome(NamedTuple):
     # The files that it looked for, whether or not they exist. A library's folder ends in "/".
     read: tuple[str, ...] = ()
     wrote: tuple[tuple[str, str], ...] = ()  # files, each with its digest
-    # Pairs of folders and names, where it matters which of the names are in which of the folders.
-    searched: tuple[tuple[Sequence[str], Sequence[str]], ...] = ()
+    searched: tuple[Search, ...] = ()
     why_volatile: str = ""  # why it must run every time, if it must
     # The digest of the value. If a step gives one, later steps rerun only when it changes, which
     # is what Ninja calls `restat`. Otherwise they rerun whenever this step's key changes.
@@ -126,6 +127,7 @@ class Result(NamedTuple):
     size: int  # including that of its inputs
     digest: str = ""  # what the keys of later steps hold for this one
     tools: Sequence[tuple[str, int, str]] = ()  # as in `Outcome`
+    searched: Sequence[Search] = ()  # likewise
 
 
 class Graph:

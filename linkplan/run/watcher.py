@@ -15,7 +15,7 @@ from itertools import chain
 from pathlib import Path
 
 from linkplan.host import change_time, relative_path, with_slashes
-from linkplan.run.step import Outcome, key_of
+from linkplan.run.step import Outcome, Search, key_of
 
 # How a file is remembered, so that an entry stays true when the plan's folder moves.
 _IN_PLAN, _WRITTEN = "$(plan)/", "$(written)/"
@@ -31,7 +31,7 @@ class Watcher:
         self.members_of = cache(_members_of)
         self.digest = cache(self._digest)
         self._entries, self._is_file = cache(_entries), cache(os.path.isfile)
-        self._search_digest = cache(self._digest_of_search)
+        self._search, self._search_digest = cache(_search), cache(self._digest_of_search)
 
     def digests(self, outcome: Outcome) -> dict[str, str]:
         """What to remember with a result."""
@@ -82,6 +82,9 @@ class Watcher:
         others = (_WRITTEN, _SEARCH, _VOLATILE)
         return [self._path(name) for name in found if not name.startswith(others)]
 
+    def searches(self, watched: Mapping[str, str]) -> list[Search]:
+        return [self._search(name) for name in watched if name.startswith(_SEARCH)]
+
     def any_changed_during_run(self, paths: Iterable[str]) -> bool:
         now = time.time()  # a later stamp comes from a wrong clock, and says nothing
         for path in paths:
@@ -101,8 +104,7 @@ class Watcher:
         return key_of({name: self.digest(str(file)) for name, file in names.items()}) * bool(names)
 
     def _digest_of_search(self, name: str) -> str:
-        folders, _, names = name.removeprefix(_SEARCH).partition("\0\0")
-        return key_of(self.found(*(part.split("\0") if part else () for part in (folders, names))))
+        return key_of(self.found(*self._search(name)))
 
     def _remembered(self, path: str) -> str:
         path = with_slashes(path)
@@ -123,6 +125,11 @@ def file_digest(path: str) -> str:
             return hashlib.file_digest(stream, "sha256").hexdigest()
     except OSError:
         return ""
+
+
+def _search(remembered: str) -> Search:
+    folders, _, names = remembered.removeprefix(_SEARCH).partition("\0\0")
+    return folders.split("\0") if folders else (), names.split("\0") if names else ()
 
 
 def _members_of(folder: Path) -> list[Path]:

@@ -2,6 +2,7 @@ import json
 import os
 import shlex
 import subprocess
+import time
 
 import pytest
 
@@ -32,6 +33,31 @@ def test_make_reruns_a_plan_when_an_input_changes_appears_or_goes(project):
     assert is_stale_after((project.folder / "my ir/a$#.ll").unlink)
     assert make() == 0
     assert "@a(" not in project.read("out/app.ll")
+
+
+@pytest.mark.parametrize("hider", ["sub/v.h", "first/sub/v.h", "second/sub/v.h"])
+def test_make_reruns_a_plan_when_a_new_header_hides_another(project, hider):
+    need("clang-14")
+    project.write("first/sub/other.h", "")
+    project.write("last/sub/v.h", "int v = 1;")
+    project.write("a.c", '#include "sub/v.h"')
+    project.plan("""
+        modules: {a: {compile: [a.c], flags: [-Ifirst, -Isecond, -Ilast]}}
+        outputs: [{module: a, file: a.ll}]
+    """)
+    project.write("Makefile", "out/a.ll:\n\ttrue\ninclude a.d\n")
+    rules = set()
+    for _ in ("miss", "hit"):
+        assert project.run("--depfile", "a.d").status == 0
+        rules.add(project.read("a.d"))
+    assert len(rules) == 1
+    now = time.time()
+    os.utime("out/a.ll", (now, now))
+    assert subprocess.run([need("make"), "-q"], check=False).returncode == 0
+    header = project.write(hider, "int v = 2;")
+    for changed in (header, header.parent):
+        os.utime(changed, (now + 1, now + 1))
+    assert subprocess.run([need("make"), "-q"], capture_output=True, check=False).returncode == 1
 
 
 def test_it_lists_headers(project):
