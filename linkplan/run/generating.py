@@ -31,7 +31,8 @@ def generate_code_action(
     for name, inputs in linked.items():
         for each in inputs:
             if each.made_by and isinstance(compilation := each.made_by.action, CompileSource):
-                sources.append(Source(f"{each.source} of `{name}`", compilation.command))
+                shown = f"{each.source} of `{name}`"
+                sources.append(Source(shown, compilation.command, each.source))
             else:
                 has_other_code = True
         module = plan.modules.get(name)
@@ -39,7 +40,7 @@ def generate_code_action(
             module and module.schedule and module.schedule.needs_tools
         )
     request = Request(output.format == "o", output.codegen, sources, has_other_code, plan.folder)
-    environments = [environment_of(job.flags, job.folder) for _, job in sources]
+    environments = [environment_of(job.flags, job.folder) for _, job, _ in sources]
     # Outputs that differ only in their names share the step.
     return GenerateCode(output._replace(file=Path(), depends=()), request, environments, toolchain)
 

@@ -134,7 +134,10 @@ def _fits_any(triple: str, *, like: str) -> bool:
 def _identity(triple: str) -> Triple:
     parts = parse_triple(triple)
     # ARM and Thumb code call each other; each function's features say which it is.
-    return parts._replace(architecture=re.sub("^thumb", "arm", parts.architecture), version=())
+    architecture = re.sub("^thumb", "arm", parts.architecture)
+    # Without a profile, a version from 7 on means the application profile: `armv8` is `armv8a`.
+    architecture = re.sub(r"^(arm(?:eb)?v[7-9](?:\.\d)?)a$", r"\1", architecture)
+    return parts._replace(architecture=architecture, version=())
 
 
 def _split_version(text: str) -> tuple[str, tuple[int, ...]]:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from linkplan.analysis.assembly import assembly_text
+from linkplan.analysis.source_lines import input_of
 from linkplan.diagnostics import LinkplanError, failure
 from linkplan.ir.attributes import attribute_value
 from linkplan.ir.metadata.stripping import strip_debug, without_compile_units
@@ -44,6 +45,7 @@ _PROCESSOR = ("mcpu", "mattr")
 class Source(NamedTuple):
     name: str  # for messages
     job: CompileJob
+    origin: str  # the file that its symbols name as their origin
 
 
 class Request(NamedTuple):
@@ -75,19 +77,18 @@ class _Backend:
         self._options = request.options.with_flags_as_settings()
         # Sources with the same flags have the same command, so one is asked for all.
         alike: dict[CompileJob, list[Source]] = {}
-        for source in request.sources:
+        for source in _linked_sources(module, request.sources):
             kind, flags = Path(source.job.source).suffix, flags_without_outputs(source.job)
             alike.setdefault(source.job._replace(source=kind, flags=flags), []).append(source)
         self._alike = {sources[0]: sources for sources in alike.values()}
         self._asked: dict[Tool, dict[Source, Command]] = {}
-        self.read = [
-            file for _, job in self._alike for file in named_by_flags(job.flags, Path(job.folder))
-        ]
+        jobs = [source.job for source in self._alike]
+        self.read = [file for job in jobs for file in named_by_flags(job.flags, Path(job.folder))]
 
     def generate(self) -> Produced:
         if not self._alike:
             return self._by_llc(self._request.options)
-        compilers = (clang_for(job, self._toolchain) for _, job in self._alike)
+        compilers = (clang_for(source.job, self._toolchain) for source in self._alike)
         compiler = max(compilers, key=lambda clang: clang.version)
         if not self._commands(compiler):
             return self._by_llc(self._request.options)
@@ -130,6 +131,9 @@ class _Backend:
         own = [command.settings() for command in commands.values()]
         shared = self._shared_processor(own)
         shared |= {name: "true" for name in _SHARED_IF_ANY_ASKS if any(name in one for one in own)}
+        # Position-independent code also runs at a fixed address, so it suits both kinds of source.
+        if {one.get("relocation-model") for one in own} == {"pic", "static"}:
+            shared["relocation-model"] = "pic"
         # What the module states and no source asks for has come from an IR file.
         asked = {name for one in own for name, value in one.items() if value != "static"}
         shared |= {k: value for k, value in object_options(self._module).items() if k not in asked}
@@ -246,7 +250,7 @@ class _Backend:
         return plain.without("-target-cpu", "-target-feature").with_settings(processor)
 
     def _differ_on(self, clang: Tool, source: Source, *commands: Command) -> bool:
-        (name, job), is_object = source, self._request.is_object
+        (name, job, _), is_object = source, self._request.is_object
         ir = compile_source(job._replace(flags=(*job.flags, "-g0")), self._toolchain).ir
         codes = {one.generate(clang, ir, name, is_object=is_object).content for one in commands}
         return len(codes) > 1
@@ -272,13 +276,20 @@ class _Backend:
         return folders if included else []
 
 
+def _linked_sources(module: Module, sources: Sequence[Source]) -> Sequence[Source]:
+    """Those that have a definition in the module. Module assembly may have come from any."""
+    origins = {input_of(symbol) for symbol in module.symbols.values() if not symbol.is_declaration}
+    linked = [source for source in sources if source.origin in origins]
+    return linked if linked and not module.asm else sources
+
+
 def _llc_may_succeed(failed: LinkplanError) -> bool:
     """No clang is new enough for the module, or the output's `flags` have one of llc's own."""
     return is_too_old(failed) or "Unknown command line argument" in str(failed)
 
 
 def _conflict(subject: str, pair: Mapping[Source, Command]) -> LinkplanError:
-    ((first, _), one), ((second, _), other) = pair.items()
+    ((first, *_), one), ((second, *_), other) = pair.items()
     sides = (first, one.differences_from(other)), (second, other.differences_from(one))
     return failure(
         "codegen-conflict",

@@ -1,7 +1,6 @@
 """C, C++ and OpenCL to IR, through clang."""
 
 import re
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -63,7 +62,7 @@ def compile_source(
     `generated` is a folder that moves from run to run, so the IR calls it just `generated`.
     """
     tool = clang_for(job, toolchain, max(map(_producer_of, builtins), default=0))
-    clang, folder, began = _Clang(tool, job), Path(job.folder), time.time()
+    clang, folder = _Clang(tool, job), Path(job.folder)
     # The name of a generated source is replaced afterwards, which takes text.
     needs_text = tool.version > NEWEST or bool(generated and job.source.startswith(generated))
     with scratch_folder() as scratch:
@@ -90,32 +89,10 @@ def compile_source(
             help="only C, C++ and OpenCL can be compiled; the extension or `-x` says which it is",
         )
     listed = list(dict.fromkeys([job.source, *listed]))
-    shows_clock = any(_has_string(ir, each) for each in _clock_readings(began, folder / job.source))
-    dependencies = find_dependencies(listed, job.flags, folder, log, shows_clock, clang.preprocess)
+    dependencies = find_dependencies(listed, job.flags, folder, log, clang.preprocess)
     if generated:
         ir, warnings = _without_folder(generated, job, ir, warnings)
     return Compiled(ir, tool.version, dependencies, warnings)
-
-
-def _clock_readings(began: float, source: Path) -> set[str]:
-    """The values of `__DATE__`, `__TIME__` without seconds, and `__TIMESTAMP__` since `began`."""
-    now = time.time()
-    moments = [time.ctime(moment) for moment in (*range(int(began), int(now), 60), now)]
-    readings = {part for each in moments for part in (each[4:11] + each[20:], each[11:17])}
-    with suppress(OSError):
-        readings.add(time.ctime(source.stat().st_mtime))
-    return readings
-
-
-def _has_string(ir: bytes, string: str) -> bool:
-    """Whether the IR may hold `string`. Bitcode has 7 or 8 bits to a character, from any bit on."""
-    for width in (7, 8):
-        bits = sum(ord(character) << width * place for place, character in enumerate(string))
-        for shift in range(8):
-            whole_bytes = (width * len(string) + shift) // 8
-            if (bits << shift).to_bytes(whole_bytes + 1, "little")[1:whole_bytes] in ir:
-                return True
-    return False
 
 
 def _without_folder(

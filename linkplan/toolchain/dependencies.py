@@ -15,6 +15,7 @@ import codecs
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path, PurePath
 from typing import NamedTuple
@@ -37,9 +38,6 @@ _SIDE_OUTPUTS = ("-coverage-notes-file", "-opt-record-file", "-ftime-trace", "-f
 _WRITTEN_BY_THE_PROGRAM = ("-coverage-data-file", "-fprofile-instrument-path")
 _TAKES_ONLY_TEXT = ("-D", "-U", "-dwarf-debug-flags", "-record-command-line", "-split-dwarf-file")
 
-_CLOCK_MACROS = ("__DATE__", "__TIME__", "__TIMESTAMP__")
-_CLOCK_MACRO = re.compile("|".join(_CLOCK_MACROS).encode())
-
 _OPERATOR = rb"__has_(?:include(?:_next)?|embed)\b"
 _HEADER_NAME = rb'\s*\(\s*(?:"(?P<quoted>[^"\n]*)"|<(?P<angled>[^>\n]*)>)'
 _QUERY = re.compile(_OPERATOR + b"(?:" + _HEADER_NAME + b")?")
@@ -49,6 +47,8 @@ _COMMENT_OR_LITERAL = re.compile(
     rb"|(?<!\w)'(?:[^'\\\n]|\\.)*')",
     re.S,
 )
+_CLOCK_MACROS = ("__DATE__", "__TIME__", "__TIMESTAMP__")
+_CLOCK_WORD = re.compile(_COMMENT_OR_LITERAL.pattern + rb"|\b([_ADEIMPST]+)\b", re.S)
 _DEFINED = re.compile(rb"\bdefined\b\s*(?:\(\s*\w+\s*\)|\w+)")
 _DIRECTIVE = re.compile(rb"^[ \t]*(?:#|%:)[ \t]*(?:(?:el)?if\b|define[ \t]+(\w+)(\()?)(.*)", re.M)
 # How `-frewrite-includes` prints an `#if` or `#elif`: the condition, disabled, and then its value.
@@ -101,17 +101,9 @@ def environment_of(flags: Sequence[str], folder: str) -> dict[str, str]:
 
 
 def find_dependencies(
-    listed: Sequence[str],
-    flags: Sequence[str],
-    folder: Path,
-    log: ClangLog,
-    shows_clock: bool,
-    preprocess: Preprocess,
+    listed: Sequence[str], flags: Sequence[str], folder: Path, log: ClangLog, preprocess: Preprocess
 ) -> Dependencies:
-    """`listed` are the source and the other files in clang's list, as spelled from `folder`.
-
-    `shows_clock` says that the IR seems to hold the date or the time.
-    """
+    """`listed` are the source and the other files in clang's list, as spelled from `folder`."""
     written = [folder / name for name in log.values_of(*_SIDE_OUTPUTS) if name]
     unread = {*written, *(folder / name for name in log.values_of(*_WRITTEN_BY_THE_PROGRAM))}
     # The driver adds files of its own choice, such as a sanitizer's list or a GPU's libraries.
@@ -123,9 +115,7 @@ def find_dependencies(
     try:
         texts = [_content(file) for file in files] + _macros_of_command(log)
         queried = _queried_names(texts, preprocess)
-        why_volatile = (
-            "it uses the date or time" if _reads_clock(texts, log, shows_clock, preprocess) else ""
-        )
+        why_volatile = "it uses the date or time" if _reads_clock(texts, log, preprocess) else ""
     except (OSError, LinkplanError):
         queried, why_volatile = set(), "not all that it reads could be told"
     searches = (_header_search(listed, queried, folder, log), *_driver_searches(log))
@@ -181,18 +171,25 @@ def _driver_searches(log: ClangLog) -> Iterator[Search]:
     yield Search(tuple(folders), tuple(f"{stem}.cfg" for stem in stems))
 
 
-def _reads_clock(
-    texts: list[bytes], log: ClangLog, shows_clock: bool, preprocess: Preprocess
-) -> bool:
-    """A mention in a comment, or in a macro that is never used, does not count."""
+def _reads_clock(texts: list[bytes], log: ClangLog, preprocess: Preprocess) -> bool:
+    """Whether a clock macro is expanded. clang is asked only if the texts can spell one's name.
+
+    That takes in token pasting, as in `JOIN(__TI, ME__)`.
+    """
     if log.values_of("-source-date-epoch"):
         return False
-    # Pasting can make a macro's name without any mention, so the IR is looked at too.
-    if not (any(map(_CLOCK_MACRO.search, texts)) or shows_clock):
+    any_word = "|".join(set().union(*map(_parts_of_clock_macros, texts)))
+    if not any(re.fullmatch(f"(?:{any_word})+", name) for name in _CLOCK_MACROS):
         return False
     redefined = {definition.partition("=")[0] for definition in log.values_of("-D")}
     markers = [f'-D{name}="linkplan clock"' for name in _CLOCK_MACROS if name not in redefined]
     return b"linkplan clock" in preprocess(markers, None)
+
+
+@lru_cache(maxsize=1024)  # most sources include the same headers
+def _parts_of_clock_macros(text: bytes) -> set[str]:
+    words = {found[-1].decode() for found in _CLOCK_WORD.findall(text)}
+    return {word for word in words if word and any(word in name for name in _CLOCK_MACROS)}
 
 
 def _queried_names(texts: list[bytes], preprocess: Preprocess) -> set[str]:

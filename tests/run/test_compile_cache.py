@@ -94,7 +94,7 @@ def test_has_include_would_answer_otherwise(project, monkeypatch, condition, fla
     assert value(project) == 1
 
 
-@pytest.mark.parametrize("use", ["__DATE__[0]", "__TIME__", "__TIMESTAMP__", "JOIN(__TI, ME__)"])
+@pytest.mark.parametrize("use", ["__DATE__[0]", "__TIME__", "__TIMESTAMP__", "JOIN(__TI, ME__)[7]"])
 def test_a_source_that_reads_the_clock_is_always_compiled(project, use):
     project.write("system/v.h", f"#define JOIN(a, b) a##b\n#define V 1\nlong t = (long){use};")
     plan(project, "#include <v.h>", "-isystem system")

@@ -11,6 +11,7 @@ from linkplan.target.triple import merged_triple, object_format, same_target
         ("x86_64-linux-gnu", "amd64-redhat-linux"),
         ("arm64-apple-macosx14.0.0", "aarch64-apple-darwin21"),
         ("armv7-none-eabi", "thumbv7-unknown-none-eabi"),
+        ("armv8-unknown-linux-gnueabihf", "armv8a-unknown-linux-gnueabihf"),
         ("x86_64-pc-windows-msvc19.33.0", "x86_64-pc-win32"),
         ("x86_64-w64-mingw32", "x86_64-pc-windows-gnu"),
         ("x86_64-unknown-linux5.10.0-gnu2.31.0", "x86_64-linux-gnu"),

@@ -118,7 +118,6 @@ def test_a_flag_that_leaves_the_ir_as_it_was_makes_the_output_again(project):
     ("first", "second", "named"),
     [
         (ARM, f"{ARM} -frwpi", "-mrelocation-model rwpi"),
-        (f"{X86} -fPIC", f"{X86} -fno-pic", "-mrelocation-model static"),
         (X86, f"{X86} -fno-zero-initialized-in-bss", "-fno-zero-initialized-in-bss"),
         ("--target=avr -mmcu=attiny10", "--target=avr -mmcu=atmega328p", "atmega328p"),
     ],
@@ -145,8 +144,28 @@ def test_sources_may_differ_in_what_each_function_records(project, first, second
 
 
 def test_plugin_opts_settle_a_disagreement(project):
-    modules = two_sources(project, f"{X86} -fPIC", f"{X86} -fno-pic")
-    assert run(project, modules, **{"plugin-opts": ["relocation-model=pic"]}).status == 0
+    modules = two_sources(project, ARM, f"{ARM} -frwpi")
+    assert run(project, modules, **{"plugin-opts": ["relocation-model=rwpi"]}).status == 0
+
+
+@pytest.mark.parametrize("version", [14, 22])
+def test_code_is_position_independent_if_any_source_asks(project, version):
+    modules = two_sources(project, f"{X86} -fno-pic", f"{X86} -fPIC")
+    assert run(project, modules, version=version).status == 0
+    assert "leaq\tn(%rip)" in project.read("out/app.s")
+
+
+def test_a_source_that_gives_no_code_has_no_say(project):
+    need("clang-22")
+    modules = two_sources(project, ARM, f"{ARM} -frwpi")
+    project.plan(f"""
+        llvm: 22
+        modules: {json.dumps(modules)}
+        edges: [{{from: b, to: a, only-needed: true}}]
+        outputs: [{{module: a, file: app.s}}]
+    """)
+    assert project.run().status == 0
+    assert "sbrel" not in project.read("out/app.s").lower()
 
 
 @pytest.mark.parametrize("version", [14, 22])
