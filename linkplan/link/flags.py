@@ -1,7 +1,7 @@
 """Merges module flags, each by the behaviour that it names."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -17,14 +17,6 @@ from linkplan.link.destination import Destination, Input
 _EXTREMES = {Behaviour.MAX: max, Behaviour.MIN: min}
 _WIDEST_INTEGER = 128
 _LISTS = (Behaviour.APPEND, Behaviour.APPEND_UNIQUE)
-
-PIC_LEVEL = '!"PIC Level"'
-
-_PIE_LEVEL = '!"PIE Level"'
-_OBJC_VERSION = '!"Objective-C Image Info Version"'
-_OBJC_PROPERTIES = '!"Objective-C Class Properties"'
-_OBJC_SECTION = '!"Objective-C Image Info Section"'
-_OBJC_COLLECTION = '!"Objective-C Garbage Collection"'
 
 
 class Operand(NamedTuple):
@@ -101,7 +93,7 @@ class FlagMerger:
         module = input.file
         incoming = [
             MergedFlag(behaviour, key, Operand(input, value), module.origin_of(key))
-            for behaviour, key, value in flags_as_read(module)
+            for behaviour, key, value in _checked_flags(module)
         ]
         if MODULE_FLAGS not in module.named_metadata:  # unlike an empty list, which has a say
             return
@@ -125,8 +117,6 @@ class FlagMerger:
             if differ and len(behaviours) == 1:
                 self._refuse(first, second, "overrides with two different values")
             return first if first.behaviour == Behaviour.OVERRIDE else second
-        if first.key == PIC_LEVEL and behaviours == set(_EXTREMES):
-            behaviours = {Behaviour.MIN}  # LLVM 15 changed its behaviour, and upgrades old modules
         extreme = next((each for each in _EXTREMES if each in behaviours), None)
         if len(behaviours) > 1 and behaviours != {extreme, Behaviour.WARNING}:
             self._refuse(first, second, "has two different merge behaviours")
@@ -181,7 +171,7 @@ def _plain_flags(module: InputFile) -> object:
         node_text(module.metadata, name) for name in module.named_metadata.get(MODULE_FLAGS, ())
     ]
     is_plain = nodes and all(node.count("!") == 2 for node in nodes)  # its own, and its key's
-    return (nodes, module.typed_pointers) if is_plain else None
+    return nodes if is_plain else None
 
 
 def _unsigned(operand: str) -> int:
@@ -203,8 +193,8 @@ def _identity(metadata: Mapping[str, str], operand: str, known: dict[str, str], 
     return known[operand]
 
 
-def flags_as_read(module: InputFile) -> list[Flag]:
-    flags = [upgraded for flag in module_flags(module) for upgraded in _upgraded(flag, module)]
+def _checked_flags(module: InputFile) -> list[Flag]:
+    flags = module_flags(module)
     keys: set[str] = set()
     for flag in flags:
         is_requirement = flag.behaviour == Behaviour.REQUIRE
@@ -214,8 +204,6 @@ def flags_as_read(module: InputFile) -> list[Flag]:
             raise failure("invalid-ir", message, module.origin_of(flag.key))
         if not is_requirement:
             keys.add(flag.key)
-    if _OBJC_VERSION in keys and _OBJC_PROPERTIES not in keys:
-        flags.append(Flag(Behaviour.OVERRIDE, _OBJC_PROPERTIES, "i32 0"))
     return flags
 
 
@@ -231,25 +219,3 @@ def _value_fault(flag: Flag, module: InputFile) -> str:
             is_pair = len(pair) == 2 and pair[0].startswith('!"')
             return "" if is_pair else "requires another, so its value must be a name and a value"
     return ""
-
-
-def _upgraded(flag: Flag, module: InputFile) -> Iterator[Flag]:
-    if flag.key in (PIC_LEVEL, _PIE_LEVEL) and flag.behaviour == Behaviour.ERROR:
-        is_least = flag.key == PIC_LEVEL and module.typed_pointers is False
-        yield flag._replace(behaviour=Behaviour.MIN if is_least else Behaviour.MAX)
-    elif flag.key == _OBJC_SECTION and flag.value.startswith('!"'):
-        yield flag._replace(value=flag.value.replace(" ", ""))
-    elif flag.key == _OBJC_COLLECTION and flag.value.startswith("i32 "):
-        yield from _unpacked_collection(integer_value(flag.value) or 0)
-    else:
-        yield flag
-
-
-def _unpacked_collection(packed: int) -> Iterator[Flag]:
-    """Swift once kept its versions in the upper bytes of this flag."""
-    major, minor, abi, collection = (packed % (1 << 32)).to_bytes(4)
-    yield Flag(Behaviour.ERROR, _OBJC_COLLECTION, f"i8 {collection}")
-    if major or minor or abi:
-        yield Flag(Behaviour.ERROR, '!"Swift ABI Version"', f"i32 {abi}")
-        yield Flag(Behaviour.ERROR, '!"Swift Major Version"', f"i8 {major}")
-        yield Flag(Behaviour.ERROR, '!"Swift Minor Version"', f"i8 {minor}")

@@ -83,3 +83,20 @@ def test_rust_with_c(tmp_path, version, emit):
     int main(void) { int values[] = {1, 2, 39}; printf("%d", total(values)); }"""
     c = clang(version, "c", main, "-S", "-O1", "-g")
     assert output_of(tmp_path, c, (tmp_path / "rust").read_bytes()) == "42"
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_a_struct_with_i128_keeps_its_layout_or_is_refused(project, is_packed):
+    header = "#pragma pack(8)\n" * is_packed + "struct s { long a; __int128 b; };\n"
+    sources = {
+        14: "long get(struct s *p) { return p[1].b; }",
+        22: "long get(struct s *); int main() { struct s t[] = {{1, 2}, {3, 4}}; return get(t); }",
+    }
+    for version, source in sources.items():
+        command = f"clang-{version} -xc - -c -emit-llvm -o {version}.bc".split()
+        tool(*command, stdin=header + source)
+    done = project.linkplan("link", "-S", "14.bc", "22.bc")
+    if is_packed:
+        assert done.status == 1 and "would grow from 24 to 32 bytes" in done.err
+    else:
+        assert execute(done.out, project.folder).returncode == 4

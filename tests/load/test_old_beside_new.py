@@ -182,6 +182,13 @@ def test_old_bitcode_means_what_llvm_makes_of_it(project, name, output):
     assert meaning(ours) == meaning(theirs)
 
 
+@pytest.mark.parametrize("name", ["section", "strictfp", "atomics"])
+def test_old_text_may_have_its_attributes_in_place(project, name):
+    ours, _ = linked(project, OLD_MODULES[name], assemble(NEW))
+    _, theirs = linked(project, old_bitcode(OLD_MODULES[name]), assemble(NEW))
+    assert meaning(ours) == meaning(theirs)
+
+
 def test_a_renamed_flag_is_merged_with_its_new_name(project):
     old = OLD_MODULES["code object version"]
     ours, theirs = linked(project, old, old.replace("amdgpu", "amdhsa"))

@@ -1,13 +1,16 @@
 """Data layouts that differ only by what later LLVMs added to one target's."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
-from linkplan.diagnostics import Place, warning
+from linkplan.diagnostics import Diagnostic, LinkplanError, Place, error, warning
+from linkplan.ir.data_layout import DataLayout
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Symbol, TopLevel
-from linkplan.ir.names import plain
+from linkplan.ir.names import plain, shown
+from linkplan.ir.scanning.references import references
 from linkplan.ir.scanning.syntax import has_keyword
 from linkplan.journal.log import Log
 from linkplan.target.data_layout import is_later_edition, latest_edition
@@ -43,30 +46,44 @@ def gains_i128_alignment(before: InputFile, after: InputFile) -> bool:
     return _ALIGNED_I128 in after.datalayout and _ALIGNED_I128 not in before.datalayout
 
 
-def warn_of_i128(realigned: Sequence[InputFile], linked: InputFile, log: Log) -> None:
-    """Once for each of these modules that has i128 in a struct, or in a symbol that came in."""
+def check_i128(realigned: Sequence[InputFile], linked: InputFile, log: Log) -> None:
+    """Refuses code from these modules that relies on a struct's old size. Other uses only warn."""
     by_file: dict[str, list[Symbol]] = defaultdict(list)
     for symbol in linked.symbols.values() if realigned else ():
         by_file[symbol.origin.file].append(symbol)
     for module in realigned:
         files = dict.fromkeys(symbol.origin.file for symbol in module.index.values())
         taken = (linked.definition(symbol) for file in files for symbol in by_file[file])
-        _warn_of_first_user(module, taken, log)
+        users = [(symbol.name, symbol.origin, " ".join(symbol.texts())) for symbol in taken]
+        old, new = (DataLayout(each.datalayout, linked.types) for each in (module, linked))
+        for name, place, text in users:
+            for struct in references(text, "§"):
+                if _size(struct, old) != _size(struct, new):
+                    sizes = f"{_size(struct, old)} to {_size(struct, new)} bytes"
+                    note = f"`{shown(struct)}`, which it uses, would grow from {sizes}"
+                    raise LinkplanError(_realigned(error, name, module, place, note))
+        structs = [(name, Place(module.name), body) for name, body in module.types.items()]
+        for name, place, text in structs + users:
+            if "i128" in text and has_keyword(text, r"i128\b"):
+                note = "no named struct that came in changes its size"
+                log.warn(_realigned(warning, name, module, place, note))
+                break
 
 
-def _warn_of_first_user(module: InputFile, taken: Iterable[Symbol], log: Log) -> None:
-    users = [(name, Place(module.name), body) for name, body in module.types.items()]
-    users += [(symbol.name, symbol.origin, " ".join(symbol.texts())) for symbol in taken]
-    for name, place, text in users:
-        if "i128" in text and has_keyword(text, r"i128\b"):
-            log.warn(
-                warning(
-                    "i128-alignment",
-                    f"`{plain(name)}` uses i128, which was aligned to 8 bytes in {module.name} "
-                    "and is aligned to 16 in the newer inputs",
-                    place,
-                    notes=["a struct with an i128 member may now have other offsets"],
-                    help=f"compile {module.name} with LLVM 18 or later",
-                )
-            )
-            return
+def _size(struct: str, layout: DataLayout) -> int | None:
+    with suppress(LinkplanError):  # it is opaque
+        return layout.size(struct)
+    return None
+
+
+def _realigned(
+    severity: Callable[..., Diagnostic], name: str, module: InputFile, place: Place, note: str
+) -> Diagnostic:
+    return severity(
+        "i128-alignment",
+        f"`{plain(name)}` uses i128, which was aligned to 8 bytes in {module.name} "
+        "and is aligned to 16 in the newer inputs",
+        place,
+        notes=[note],
+        help=f"compile {module.name} with LLVM 18 or later",
+    )

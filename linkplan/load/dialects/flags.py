@@ -1,6 +1,5 @@
 """Module flags whose name, value or merge behaviour LLVM has changed."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from linkplan.ir.input_file import InputFile
@@ -14,6 +13,7 @@ from linkplan.ir.metadata.flags import (
 )
 from linkplan.ir.metadata.table import operands_of
 from linkplan.ir.module import TopLevel
+from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE
 
 MINIMUM_FLAGS_SINCE = 16
 FUNCTION_PROTECTION_SINCE = 19  # code generation looks only at a function's attributes
@@ -30,9 +30,14 @@ _SIGNING_FLAGS = (SIGNING, '"sign-return-address-all"', '"sign-return-address-wi
 _PROTECTION_FLAGS = (*PROTECTION_SWITCHES, *_SIGNING_FLAGS)
 _COPIED = 2
 
+_PIC_LEVEL, _PIE_LEVEL = '!"PIC Level"', '!"PIE Level"'
+_OBJC_VERSION = '!"Objective-C Image Info Version"'
+_OBJC_PROPERTIES = '!"Objective-C Class Properties"'
+_OBJC_SECTION = '!"Objective-C Image Info Section"'
+_OBJC_COLLECTION = '!"Objective-C Garbage Collection"'
 # The behaviours that have since become "min". Unequal behaviours cannot be linked.
 _NOW_MINIMUM = {
-    '!"PIC Level"': (Behaviour.ERROR, Behaviour.MAX),
+    _PIC_LEVEL: (Behaviour.ERROR, Behaviour.MAX),
     '!"branch-target-enforcement"': (Behaviour.ERROR,),
     **{f"!{name}": (Behaviour.ERROR,) for name in _SIGNING_FLAGS},
 }
@@ -81,7 +86,7 @@ def with_minimum_flags(module: InputFile) -> InputFile:
         is_old = flag.behaviour in _NOW_MINIMUM.get(flag.key, ())
         return flag._replace(behaviour=Behaviour.MIN) if is_old else flag
 
-    return _with_each_flag(module, upgraded)
+    return _with_flags(module, list(map(upgraded, module_flags(module))))
 
 
 def with_new_flags(module: InputFile, wanted: int) -> InputFile:
@@ -95,9 +100,31 @@ def with_new_flags(module: InputFile, wanted: int) -> InputFile:
             return Flag(Behaviour.MIN, flag.key, f"i32 {_COPIED}")
         if flag.key in _RENAMED and wanted >= _RENAMED_SINCE:
             return flag._replace(key=_RENAMED[flag.key])
+        if flag.key in (_PIC_LEVEL, _PIE_LEVEL) and flag.behaviour == Behaviour.ERROR:
+            is_least = flag.key == _PIC_LEVEL and wanted >= OPAQUE_POINTERS_SINCE
+            return flag._replace(behaviour=Behaviour.MIN if is_least else Behaviour.MAX)
+        if flag.key == _OBJC_SECTION and flag.value.startswith('!"'):
+            return flag._replace(value=flag.value.replace(" ", ""))
         return flag
 
-    return _with_each_flag(module, upgraded)
+    flags = [each for flag in module_flags(module) for each in _unpacked(upgraded(flag))]
+    keys = {flag.key for flag in flags}
+    if _OBJC_VERSION in keys and _OBJC_PROPERTIES not in keys:
+        flags.append(Flag(Behaviour.OVERRIDE, _OBJC_PROPERTIES, "i32 0"))
+    return _with_flags(module, flags)
+
+
+def _unpacked(flag: Flag) -> list[Flag]:
+    """Swift once kept its versions in the upper bytes of Objective-C's flag for collection."""
+    if flag.key != _OBJC_COLLECTION or not flag.value.startswith("i32 "):
+        return [flag]
+    major, minor, abi, collection = ((integer_value(flag.value) or 0) % (1 << 32)).to_bytes(4)
+    values = {_OBJC_COLLECTION: f"i8 {collection}"}
+    if major or minor or abi:
+        values['!"Swift ABI Version"'] = f"i32 {abi}"
+        values['!"Swift Major Version"'] = f"i8 {major}"
+        values['!"Swift Minor Version"'] = f"i8 {minor}"
+    return [Flag(Behaviour.ERROR, key, value) for key, value in values.items()]
 
 
 def with_linker_options(module: InputFile) -> InputFile:
@@ -124,13 +151,16 @@ def with_arc_flag(module: InputFile) -> InputFile:
         return module
     text = marker[0].replace("#", ";") if marker[0].count("#") == 1 else marker[0]
     flags = [*module_flags(module), Flag(Behaviour.ERROR, f'!"{_ARC_MARKER}"', text)]
-    return InputFile.of(with_flags(replace(module.module(), named_metadata=named), flags))
+    return _with_flags(replace(module, named_metadata=named), flags)
 
 
-def _with_each_flag(module: InputFile, change: Callable[[Flag], Flag]) -> InputFile:
+def _with_flags(module: InputFile, flags: list[Flag]) -> InputFile:
+    """To add a flag takes reading the whole file. To change one does not."""
     listed = module.named_metadata.get(MODULE_FLAGS, ())
-    flags = zip(listed, module_flags(module), strict=True)
-    changed = {name: new.text for name, flag in flags if (new := change(flag)) != flag}
+    if len(flags) != len(listed):
+        return InputFile.of(with_flags(module.module(), flags))
+    pairs = zip(listed, module_flags(module), flags, strict=True)
+    changed = {name: new.text for name, old, new in pairs if new != old}
     if not changed:
         return module
     # A flag may be written in the list itself.

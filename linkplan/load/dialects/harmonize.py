@@ -8,7 +8,7 @@ from linkplan.ir.input_file import InputFile
 from linkplan.ir.layout import Layout, laid_out
 from linkplan.ir.tables.keywords import RETAINED_IMPORTS_SINCE
 from linkplan.journal.log import Log
-from linkplan.load.dialects.data_layouts import gains_i128_alignment, warn_of_i128
+from linkplan.load.dialects.data_layouts import check_i128, gains_i128_alignment
 from linkplan.load.dialects.dialect import dialect_of, newest
 from linkplan.load.dialects.upgrade import upgrade
 
@@ -50,7 +50,7 @@ class Harmonizer:
 
     def finish(self, linked: Layout) -> Layout:
         """The upgrades that depend on what the link took."""
-        warn_of_i128(self.realigned, linked, self.log)
+        check_i128(self.realigned, linked, self.log)
         if self._oldest < RETAINED_IMPORTS_SINCE <= self.dialect.version:
             from linkplan.ir.metadata.local_imports import (
                 lists_local_imports,

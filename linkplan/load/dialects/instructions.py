@@ -27,6 +27,7 @@ from linkplan.regexes import regex
 _END_OF_COMPUTATION = regex(r"(?=DW_OP_stack_value|DW_OP_LLVM_fragment)|(?=\)$)")
 
 _GROUP = regex(rf"{STRING}|#\d+")
+_STRICT_OR_GROUP = regex(rf"{STRING}|#\d+|(?<=[\s)])strictfp\b")
 _UNSAFE_ATOMICS = '"amdgpu-unsafe-fp-atomics"'
 _ATOMIC_PERMISSIONS = dict.fromkeys(
     (
@@ -194,7 +195,7 @@ def with_expressions_poisoned(metadata: str, opcodes: Collection[str]) -> str:
 
 def without_stray_strictfp(module: InputFile) -> InputFile:
     """`strictfp` on a call once meant `nobuiltin`. Now it needs a caller that has it too."""
-    groups, renames = AttributeGroups(module.attribute_groups), dict[str, str]()
+    groups, renames = AttributeGroups(module.attribute_groups), {"strictfp": "nobuiltin"}
     for name in module.attribute_groups:
         if "strictfp" in (attributes := attribute_list(module.attribute_groups, name)):
             words = ("nobuiltin" if one == "strictfp" else one for one in attributes)
@@ -203,13 +204,12 @@ def without_stray_strictfp(module: InputFile) -> InputFile:
     def relaxed(one: Instruction) -> str:
         if "@llvm.experimental.constrained." in one.text:
             return one.text
-        return _GROUP.sub(lambda found: renames.get(found[0], found[0]), one.text)
+        return _STRICT_OR_GROUP.sub(lambda found: renames.get(found[0], found[0]), one.text)
 
     def upgraded(symbol: Symbol) -> str:
         body = symbol.body
-        if symbol.kind != "function" or "strictfp" in attributes_of(symbol, module):
-            return body
-        if renames.keys().isdisjoint(_GROUP.findall(body)):
+        is_affected = symbol.kind == "function" and any(map(body.__contains__, renames))
+        if not is_affected or "strictfp" in attributes_of(symbol, module):
             return body
         return _replace_instructions(symbol, _instructions_of(symbol), relaxed)
 

@@ -28,11 +28,11 @@ _ATOMIC_METADATA_SINCE = 20
 def upgrade(file: InputFile, own: Dialect, wanted: Dialect) -> InputFile:
     """`file`, whose dialect is `own`, in the `wanted` one. The same object if it fits already."""
     file = _with_new_meanings(file, own.version, wanted.version)
+    if wanted.minimum_flags:
+        file = with_minimum_flags(file)
     if own == wanted:
         return file
     file = with_newest_layout(file, wanted.layouts)
-    if wanted.minimum_flags and not own.minimum_flags:
-        file = with_minimum_flags(file)
     if wanted.arc_flag:
         file = with_arc_flag(file)
     if own.version < wanted.version and (file.index or file.named_metadata):
@@ -60,7 +60,9 @@ def _with_new_meanings(module: InputFile, own: int, wanted: int) -> InputFile:
 
     Even an input of the wanted dialect may need this, since a later LLVM may read the output.
     """
-    attributes = " ".join(module.attribute_groups.values())
+    # Bitcode has all attributes in groups. Text may also have them in headers and in calls.
+    in_headers = () if module.bitcode else {each.attributes for each in module.symbols.values()}
+    attributes = " ".join([*module.attribute_groups.values(), *in_headers])
     if '"implicit-section-name"' in attributes:
         from linkplan.load.dialects.attributes import with_explicit_sections
 
@@ -69,11 +71,12 @@ def _with_new_meanings(module: InputFile, own: int, wanted: int) -> InputFile:
         from linkplan.load.dialects.attributes import with_protected_functions
 
         module = with_protected_functions(module, wanted)
-    if "strictfp" in attributes and (own < wanted or own == OLDEST):
+    is_old_text = own < wanted and not module.bitcode
+    if is_old_text or ("strictfp" in attributes and (own < wanted or own == OLDEST)):
         from linkplan.load.dialects.instructions import without_stray_strictfp
 
         module = without_stray_strictfp(module)
-    if '"amdgpu-unsafe-fp-atomics"="true"' in attributes and own < _ATOMIC_METADATA_SINCE:
+    if '"amdgpu-unsafe-fp-atomics"' in attributes and own < _ATOMIC_METADATA_SINCE:
         from linkplan.load.dialects.instructions import with_atomic_permissions
 
         module = with_atomic_permissions(module)
