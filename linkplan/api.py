@@ -115,7 +115,8 @@ def parse_module(
 def _one_module(content: bytes, name: str, folder: Path | None, verify: bool, image: str) -> Module:
     expect("image", image, str, "text")
     expect_flag("verify", verify)
-    load = partial(load_module, checked=None if verify else False)
+    # As when LLVM reads it, text with broken debug info loses it. Nobody sees the warning.
+    load = partial(load_module, checked=None if verify else False, warnings=[])
     members = unpack(content, name, folder, ImageChoice(image))
     modules = [load(member.content, member.name) for member in members]
     return (

@@ -62,6 +62,11 @@ def test_a_program_can_read_text_without_verifying_it():
         linkplan.parse_module(damaged)
 
 
+def test_a_program_gets_text_without_its_broken_debug_info():
+    module = linkplan.parse_module(with_debug_info("ret void, !dbg !6"))
+    assert "DISubprogram" not in linkplan.module_text(module)
+
+
 def test_a_librarys_member_loses_its_broken_debug_info(project):
     project.write("lib/f.ll", with_debug_info("ret void, !dbg !6"))
     project.write("a.ll", "declare void @f()\n@p = global ptr @f")
