@@ -23,6 +23,8 @@ def settle_comdat(destination: Destination, input: Input, name: str) -> Choice:
     existing = destination.comdats.get(name)
     if existing is None:
         return Choice("source")
+    if existing.members and all(entry.input is input for entry in existing.members):
+        return Choice("source")  # an earlier edge took it from this input
     kinds = {existing.kind, input.file.comdats[name]}
     if kinds == {"any"}:
         return Choice("destination", f"the first copy of comdat `{plain(name)}` is kept")

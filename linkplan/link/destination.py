@@ -6,6 +6,7 @@ declaration by a definition, touches one entry however many bodies mention it.
 """
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -40,10 +41,10 @@ _ASM_NAMES_IT = "assembly names it, so it gets its own name back"
 
 @dataclass(eq=False, repr=False)
 class Input:
-    """A file as one edge brings it in. The destination's own content is the first input."""
+    """One copy of a file in the link. The destination's own content is the first input."""
 
     file: InputFile
-    edge: int | None
+    edge: int | None  # the latest to take from it
     structs: StructMap
     entries: dict[str, "Entry"] = field(default_factory=dict)  # what each of its names means
     # Private copies of what its aliases point at, where another definition won.
@@ -99,6 +100,15 @@ class Input:
         held = (each.symbol for each in self.held if each.input is self)
         references = self.file.references
         return self.entries.get(name) is entry and any(name in references(s) for s in held)
+
+    def taken(self) -> set[str]:
+        """The names of its definitions that are in the destination, its arrays among them."""
+        return {
+            name
+            for name, entry in self.entries.items()
+            if (entry.input is self and not entry.symbol.is_declaration)
+            or any(input is self for input, _ in entry.elements or ())
+        }
 
     def is_aliased(self, symbol: Symbol) -> bool:
         aliases = self.aliases_by_comdat.get(symbol.comdat, ())
@@ -164,6 +174,8 @@ class Destination:
         self.unneeded: list[tuple[InputFile, list[str]]] = []
         self.debug_types: set[str] = set()  # the keys of those that have come in, and their members
         self.constructors: set[tuple[str, Place, str]] = set()  # array, origin and name
+        self._verbatim_names: set[str] = set()
+        self._spellings: dict[str, str] = {}  # each way
         self._names = UniqueNames(self.entries)
 
     @cached_property
@@ -199,7 +211,12 @@ class Destination:
     def lacks(self, name: str) -> bool:
         entry = self.external(name)
         is_declared = entry is not None and entry.symbol.is_declaration
-        return is_declared and name not in self.defined_in_assembly
+        return is_declared and not self.is_defined_otherwise(name)
+
+    def is_defined_otherwise(self, name: str) -> bool:
+        """Whether assembly defines the symbol, or the IR does under its other spelling."""
+        twin = self.external(self._spellings[name]) if name in self._spellings else None
+        return name in self.defined_in_assembly or bool(twin and not twin.symbol.is_declaration)
 
     def note_uses_by_name(self, input: Input, user: Entry | None) -> list[Symbol]:
         """Finds what a symbol, or else the module assembly, uses without a reference in the IR.
@@ -212,10 +229,7 @@ class Destination:
         if symbol is None:
             mentions = input.asm_mentions
         elif symbol.content is None:
-            if symbol.name.startswith(VERBATIM):
-                others.append(
-                    other_spelling(symbol.name, label_prefix(module.datalayout, module.triple))
-                )
+            others.append(self._other_spelling(symbol.name, module))
         elif symbol.kind == "function":
             others.append(input.stack_probe(symbol))
             if assembly := module.template(symbol).assembly:
@@ -236,6 +250,26 @@ class Destination:
                 self.used_by_name[name] = Entry(name, stand_in, input, first_user=user)
                 self.declared.append(self.used_by_name[name])
         return own
+
+    def note_verbatim_names(self, names: Collection[str]) -> None:
+        """`names` are a source's. A plain declaration may mean one that starts with `\\01`."""
+        if VERBATIM not in "".join(names):
+            return
+        new = {name for name in names if name.startswith(VERBATIM)} - self._verbatim_names
+        self._verbatim_names |= new
+        for entry in [each for each in self.entries.values() if new and each.symbol.is_declaration]:
+            self.note_uses_by_name(entry.input, entry)
+
+    def _other_spelling(self, name: str, module: InputFile) -> str | None:
+        """The other name that a definition for this declaration may have. See `spellings.py`."""
+        is_verbatim = name.startswith(VERBATIM)
+        if not (is_verbatim or self._verbatim_names):
+            return None
+        other = other_spelling(name, label_prefix(module.datalayout, module.triple))
+        if other is None or not (is_verbatim or other in self._verbatim_names):
+            return None
+        self._spellings |= {name: other, other: name}
+        return other
 
     def give_name(self, name: str, entry: Entry | None) -> None:
         """Renames the local that has this name, and gives the name to `entry` if there is one."""

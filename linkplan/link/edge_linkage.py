@@ -16,7 +16,8 @@ from linkplan.target.triple import object_format
 class EdgeLinkage:
     def __init__(self, destination: Destination) -> None:
         self._destination = destination
-        self._hidden_state: dict[str, Symbol] = {}  # mutable variables that were made local
+        # The mutable variables that came in on an edge with a local linkage, by `_identity`.
+        self._hidden_state: dict[object, Symbol] = {}
         self._used: set[Entry] = set()  # those that `llvm.used` lists
         self._used_elements_read = 0
 
@@ -53,7 +54,10 @@ class EdgeLinkage:
             names = [n for n in names if n not in destination.used_by_name]
             names = [n for n in names if not (entries[n] in self._used or _is_ifunc(entries[n]))]
             names = _can_be_local(names, symbols)
-            self._hidden_state.update((n, symbols[n]) for n in names if _is_state(symbols[n]))
+            hidden = [*map(entries.__getitem__, names), *(e for e in arrived if e.symbol.is_local)]
+            self._hidden_state.update(
+                (_identity(e), e.symbol) for e in hidden if _is_state(e.symbol)
+            )
         elif linkage == AVAILABLE_EXTERNALLY:
             warn_of_copied_state((entry.symbol for entry in arrived), destination.log)
         changes = change_linkage(symbols, names, linkage, target_of, destination.log, reason)
@@ -75,8 +79,7 @@ class EdgeLinkage:
 
     def _warn_of_split_state(self, arrived: Sequence[Entry]) -> None:
         for entry in arrived if self._hidden_state else ():
-            first = self._hidden_state.get(entry.symbol.name)
-            if first and not entry.symbol.is_local:
+            if first := self._hidden_state.get(_identity(entry)):
                 self._destination.log.warn(
                     warning(
                         "duplicated-state",
@@ -100,6 +103,11 @@ def _can_be_local(names: list[str], symbols: dict[str, Symbol]) -> list[str]:
 def _is_ifunc(entry: Entry) -> bool:
     """Or an alias of one. LLVM would call a local alias's resolver in place of the function."""
     return entry.input.aliases.base(entry.symbol.name).kind == "ifunc"
+
+
+def _identity(entry: Entry) -> object:
+    """Equal for two copies of one symbol."""
+    return (entry.input.file, entry.symbol.name) if entry.symbol.is_local else entry.symbol.name
 
 
 def _is_state(symbol: Symbol) -> bool:

@@ -10,7 +10,8 @@ from linkplan.ir.input_file import InputFile
 from linkplan.ir.layout import Layout
 from linkplan.ir.metadata.flags import DEBUG_INFO_VERSION, MODULE_FLAGS, integer_flag
 from linkplan.ir.metadata.stripping import has_debug_info, without_debug_info
-from linkplan.ir.module import Module, Symbol
+from linkplan.ir.module import AVAILABLE_EXTERNALLY, LOCAL_LINKAGES, Module, Symbol
+from linkplan.ir.names import VERBATIM, label_prefix
 from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE
 from linkplan.journal.events import SourceLinked
 from linkplan.journal.log import Log
@@ -50,7 +51,9 @@ class Linker:
         self._selections: dict[int, tuple[InputFile, Selection]] = {}
         self._open: list[Selection] = []
         self._searches: list[LibrarySearch] = []  # of earlier edges
-        self._sources: list[Source] = []
+        # For each file, the input that a later edge from it goes on with.
+        self._inputs: dict[InputFile, Input] = {}
+        self._linked_whole: set[InputFile] = set()
         self._edge: int | None = None
         self._adopt(destination)
 
@@ -62,7 +65,9 @@ class Linker:
         sources = self.upgraded(given)
         self._close_edge()
         self._edge = edge
-        self._sources += sources
+        for source in sources:
+            names = source.index if isinstance(source, InputFile) else source.defined_names()
+            self._destination.note_verbatim_names(names)
         if options.duplicates == "override":
             self._searches.clear()  # what the edge forces in is to stay
         search = self._take_from(sources, options)
@@ -72,6 +77,9 @@ class Linker:
         if search and options.linkage is None:
             self._searches.append(search)
         self._checkpoint(options, f"the edge says `linkage: {options.linkage}`")
+        if options.linkage in (*LOCAL_LINKAGES, AVAILABLE_EXTERNALLY):  # these copies are private
+            used = {selection.input for selection in self._open}
+            self._inputs = {file: each for file, each in self._inputs.items() if each not in used}
         self._close_edge()
 
     def take(
@@ -106,7 +114,7 @@ class Linker:
         self._close_edge()
         destination, target = self._destination, self._target
         assembly = self._settle_object_names()
-        self.log.warnings += hazards(destination, target, self._sources)
+        self.log.warnings += hazards(destination)
         modules = [input.file for input in destination.inputs]
         version = max(module.version or 0 for module in modules) or None
         mover = Mover(destination, target.datalayout, _has_typed_pointers(modules, version))
@@ -144,6 +152,10 @@ class Linker:
 
             assembly.settle_names(destination)
             lines = tuple(assembly.joined(destination, target.assembly, target.triple))
+        if VERBATIM in "".join(destination.entries):
+            from linkplan.link.spellings import merge_spellings
+
+            merge_spellings(destination, label_prefix(target.datalayout, target.triple))
         if target.triple.startswith("wasm"):
             from linkplan.link.wasm_imports import settle_wasm_imports
 
@@ -174,12 +186,17 @@ class Linker:
     def _admit(
         self, module: InputFile, options: LinkOptions, edge: int | None, is_import: bool = False
     ) -> Input:
+        """A file that is on several edges is one input, so its statics and constructors are too."""
+        self.log.record(SourceLinked(module.name, edge, _words(options), len(module.types)))
+        if not is_import and (input := self._inputs.get(module)):
+            input.edge = edge
+            return input
         input = self._destination.admit(
             module if is_import else self._with_valid_debug_info(module), edge
         )
-        self.log.record(SourceLinked(module.name, edge, _words(options), len(module.types)))
         self._target.admit(module, options.target_mismatch)
         if not is_import:
+            self._inputs[module] = input
             self._target.append_asm(module)
             self._destination.defined_in_assembly.update(defined_in_assembly(module))
         self._flags.merge(input)
@@ -190,7 +207,10 @@ class Linker:
         libraries = [source for source in sources if not isinstance(source, InputFile)]
         if options.symbols is None and not options.only_needed:
             for module in modules:
-                self._selections.pop(id(module), None)  # a file given twice is linked twice
+                if module in self._linked_whole and options.duplicates == "error":
+                    self._inputs.pop(module, None)  # as in llvm-link, it is linked twice
+                self._linked_whole.add(module)
+                self._selections.pop(id(module), None)
                 self._selection(module, options).take_everything()
             self._take_from_modules(modules, [], options)
             if not libraries:

@@ -118,7 +118,7 @@ class LibrarySearch:
                 at_once += reversed(self._supply(name))
 
     def _is_lacking(self, name: str) -> bool:
-        if name in self._destination.defined_in_assembly:
+        if self._destination.is_defined_otherwise(name):
             return False
         entry = self._destination.external(name)
         if self._takes_members:

@@ -29,11 +29,12 @@ _USED = "something that came in uses it"
 class Selection:
     def __init__(self, destination: Destination, input: Input, options: LinkOptions) -> None:
         self._destination, self._input, self._options = destination, input, options
+        self.input = input
         self._recorder = Recorder(destination, input)
         self._symbols = input.file.symbols
         self._only_fills_gaps = options.only_needed and options.take == "symbols"
         self._binder = Binder(destination, input, self._only_fills_gaps)
-        self._decided: set[str] = set()
+        self._decided = input.taken()  # by earlier edges, to begin with
         self._completed_comdats: set[str] = set()
         self._unexplored: deque[tuple[Entry, Symbol, Sequence[str]]] = deque()  # and its mentions
         self._is_whole = False  # then every symbol is bound, and every struct brought, at once

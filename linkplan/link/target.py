@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from linkplan.analysis.assembly import Mention, module_asm_mentions
 from linkplan.diagnostics import Diagnostic, error, warning
 from linkplan.ir.input_file import InputFile
 from linkplan.link.destination import Destination
@@ -53,7 +54,11 @@ class TargetMerger:
             self._take_triple(source)
 
     def append_asm(self, source: InputFile) -> None:
+        """A second copy of a file shares the symbols that the assembly of the first defines."""
         if source.asm:
+            is_repeated = any(each.module is source for each in self.assembly)
+            if is_repeated and Mention.DEFINITION in module_asm_mentions(source).values():
+                return
             mode = re.match(r"arm(?!64)|thumb|", source.triple)
             lines = *_ASSEMBLY_MODES.get(mode[0] if mode else "", ()), *source.asm
             self.assembly.append(ModuleAssembly(source, lines))

@@ -109,7 +109,8 @@ class _Builder:
         files = [value for value in values if isinstance(value, InputFile)]
         names = build.source_modules
         self._own = files[: len(files) - len(names)]
-        self._modules = dict(zip(names, files[len(self._own) :], strict=True))
+        sources = zip(names, files[len(self._own) :], strict=True)
+        self._modules = {name: replace(file, name=name) for name, file in sources}
         self._library_members = values[len(files) :]
         self._log = Log(keeps_events=not build.is_brief)
         self._stage: Stage = "content"
@@ -199,7 +200,7 @@ class _Builder:
         sources: list[InputFile | ModuleLibrary] = []
         for name in edge.sources:
             if name in self._modules:
-                sources.append(replace(self._modules[name], name=name))
+                sources.append(self._modules[name])
             else:
                 library = self._build.libraries[name].open(self._library_members)
                 library.samples()  # a damaged library is this edge's error

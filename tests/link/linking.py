@@ -46,7 +46,8 @@ def modules(*texts):
 def link_edges(destination, *edges):
     """Each edge is a list of sources and a dictionary of options."""
     log = Log()
-    edges = [([*map(_input, sources)], options) for sources, options in edges]
+    files = {id(each): _input(each) for sources, _ in edges for each in sources}
+    edges = [([files[id(each)] for each in sources], options) for sources, options in edges]
     linker = Linker(_input(destination), [each for sources, _ in edges for each in sources], log)
     for number, (sources, options) in enumerate(edges):
         linker.link(sources, LinkOptions(**options), number)

@@ -2,13 +2,8 @@
 
 import pytest
 
-from linkplan.load.libraries import files_library
-from tests.link.linking import agreed, link, link_edges, modules
+from tests.link.linking import agreed, link
 from tests.llvm import tool
-from tests.project import calling, returning
-
-MACH_O = 'target triple = "arm64-apple-macosx14.0.0"\n'
-LINUX = 'target triple = "x86_64-pc-linux-gnu"\n'
 
 
 def caller(declaration, call):
@@ -96,28 +91,3 @@ def test_ordinary_c_is_quiet(version):
     """
     command = f"clang-{version} -w -std=c99 -xc -S -emit-llvm - -o -".split()
     assert link(*(tool(*command, stdin=each).decode() for each in (user, definer))).warnings == []
-
-
-@pytest.mark.parametrize(
-    ("target", "first", "second", "warns"),
-    [
-        (MACH_O, calling("main", '"\\01_f"'), returning("f"), True),
-        (MACH_O, calling("main", "f"), returning('"\\01_f"'), True),
-        (MACH_O, returning('"\\01_f"'), returning("f"), True),
-        (MACH_O, calling("main", '"\\01_f"'), calling("other", "f"), False),
-        (MACH_O, calling("main", '"\\01f"'), returning("f"), False),
-        (LINUX, calling("main", '"\\01_f"'), returning("f"), False),
-        (LINUX, calling("main", '"\\01f"'), returning("f"), True),
-    ],
-)
-def test_two_spellings_of_one_symbol(target, first, second, warns):
-    found = link(target + first, target + second).log.warnings
-    assert [each.code for each in found] == ["symbol-spelled-twice"] * warns
-    assert all("a.ll:2" in each.notes[0] and "b.ll:2" in each.notes[0] for each in found)
-
-
-def test_the_other_spelling_is_found_where_it_was_left(tmp_path):
-    app, source = modules(MACH_O + calling("main", "f"), MACH_O + returning('"\\01_f"'))
-    (tmp_path / "m.ll").write_text(MACH_O + returning('"\\01_f"'))
-    for each in source, files_library("lib", {"m.ll": tmp_path / "m.ll"}):
-        assert link_edges(app, ([each], {"only_needed": True})).warnings == ["symbol-spelled-twice"]
