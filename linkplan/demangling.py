@@ -71,11 +71,14 @@ def symbols_called(asked: str, names: Iterable[str]) -> list[str]:
     then one of those without its outer scopes.
     """
     known = dict.fromkeys(names)
-    for exact in (asked, asked.removeprefix("@"), asked.removeprefix("@").strip('"')):
+    bare, in_brackets = asked.removeprefix("@"), asked.rpartition(" [")[2].removesuffix("]")
+    if in_brackets in known and asked == in_both_forms(in_brackets):
+        return [in_brackets]
+    for exact in (asked, bare, bare.strip('"')):
         if exact in known:
             return [exact]
     odd = [name for name in known if not name.isprintable()]
-    if found := [name for name in odd if asked.removeprefix("@") in _printed_forms(name)]:
+    if found := [name for name in odd if bare in _printed_forms(name)]:
         return found
     wanted, words = compact(asked), re.findall(r"\w+", asked.replace("(void)", ""))
     matches: dict[int, list[str]] = {}

@@ -51,14 +51,18 @@ def inline_asm_mentions(module: TopLevel, function: Symbol) -> dict[str, Mention
     return _mentions(module, lines)
 
 
-def defined_in_assembly(module: TopLevel) -> list[str]:
-    """What its module assembly defines for others, by the names that IR would call it."""
+def defined_in_assembly(module: TopLevel) -> dict[str, str]:
+    """The linkage of each symbol that its module assembly exports, by the name that IR gives it."""
     if not module.asm:
-        return []
+        return {}
     from linkplan.analysis.assembly_parser import parse_assembly
 
     found = parse_assembly(module.asm, module.triple)
-    return [ir_name(label, module) for label in found.definitions if label in found.exported]
+    return {
+        ir_name(label, module): "weak" if label in found.weak else "external"
+        for label in found.definitions
+        if label in found.exported
+    }
 
 
 def ir_name(label: str, module: TopLevel) -> str:

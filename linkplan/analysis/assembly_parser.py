@@ -69,6 +69,7 @@ _REGISTER_OR_KEYWORD = re.compile(
 class ParsedAssembly:
     definitions: dict[str, None] = field(default_factory=dict)  # of symbols
     exported: set[str] = field(default_factory=set)
+    weak: set[str] = field(default_factory=set)
     # The words in its operands, each with whether it is certainly a symbol that must be defined.
     uses: dict[str, bool] = field(default_factory=dict)
     macros: dict[str, str] = field(default_factory=dict)  # the text of those that it leaves defined
@@ -154,6 +155,7 @@ def _find_definitions(found: ParsedAssembly, statements: list[_Statement]) -> No
     found.exported = {
         name for word, text, _ in statements if word in _EXPORTS for name in _operands(text)
     }
+    found.weak = {n for word, text, _ in statements if word == ".weak" for n in _operands(text)}
     macro = None
     for word, statement, is_nested in statements:
         if is_nested:

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from linkplan.analysis.assembly import defined_in_assembly
 from linkplan.cli.console import FILE_HELP, IMAGE_HELP, misuse
 from linkplan.cli.files import (
     SYMBOL_HELP,
@@ -59,7 +60,8 @@ def execute(arguments: argparse.Namespace) -> int:
     compared = list(_counterparts(arguments.old, arguments.new, arguments.image))
     only = None
     if arguments.symbols:
-        names = [name for _, old, new in compared for name in (*old.symbols, *new.symbols)]
+        modules = [module for _, old, new in compared for module in (old, new)]
+        names = [name for each in modules for name in (*each.symbols, *defined_in_assembly(each))]
         absent = f"neither {name_of(arguments.old)} nor {name_of(arguments.new)} mentions"
         only = {name for asked in arguments.symbols for name in symbols_meant(asked, names, absent)}
         only |= {name for name in names if spell("@", plain(name).partition(_LATER)[0]) in only}

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple, get_args
 
+from linkplan.analysis.assembly import defined_in_assembly
 from linkplan.analysis.extraction import delete, extract
 from linkplan.analysis.reachability import with_all_they_use
 from linkplan.cli.console import FILE_HELP, IMAGE_HELP, misuse, output_path, show_diagnostics
@@ -74,14 +75,16 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def _definitions_called(asked: str, kind: _Kind, module: Module) -> list[str]:
-    names = symbols_meant(asked, module.symbols, f"{module.name} does not mention")
-    defined = [module.symbols[name] for name in names if not module.symbols[name].is_declaration]
+    in_assembly = defined_in_assembly(module)
+    names = symbols_meant(asked, [*module.symbols, *in_assembly], f"{module.name} does not mention")
+    defined = [one for one in map(module.symbols.get, names) if one and not one.is_declaration]
     if fitting := [symbol.name for symbol in defined if symbol.kind in kind.kinds]:
         return fitting
     if defined:
         message = f"`{plain(defined[0].name)}` is not {kind.words} in {module.name}"
         raise failure("unknown-symbol", message, help=f"its kind is `{defined[0].kind}`")
-    raise failure("unknown-symbol", f"`{plain(names[0])}` is only declared in {module.name}")
+    how = "defined by module assembly, not by IR," if names[0] in in_assembly else "only declared"
+    raise failure("unknown-symbol", f"`{plain(names[0])}` is {how} in {module.name}")
 
 
 def _bitcode(module: Module) -> bytes:

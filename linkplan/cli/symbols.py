@@ -8,18 +8,14 @@ on standard error.
 import argparse
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from linkplan.analysis.assembly import defined_in_assembly
-from linkplan.analysis.listing import symbol_records
 from linkplan.analysis.reachability import undefined_names
-from linkplan.analysis.survey import survey
 from linkplan.cli.console import FILE_HELP, IMAGE_HELP
-from linkplan.cli.files import content_of, loaded, members_of
-from linkplan.diagnostics import Place, printable
-from linkplan.ir.module import Module, Symbol
+from linkplan.cli.files import content_of, loaded, members_of, surveyed
+from linkplan.diagnostics import printable
+from linkplan.ir.module import Module
 from linkplan.ir.names import plain
 from linkplan.load.formats import ImageChoice
 from linkplan.load.producers import producer
@@ -80,20 +76,9 @@ def execute(arguments: argparse.Namespace) -> int:
 
 def _entries(module: Module, only_undefined: bool) -> list[Entry]:
     undefined = undefined_names(module) if only_undefined else []
-    in_assembly = [] if only_undefined else defined_in_assembly(module)
-    # The IR need not mention a stack probe, or what its assembly defines.
-    if unmentioned := [name for name in (*undefined, *in_assembly) if name not in module.symbols]:
-        implied = {name: Symbol(name, "function", Place(module.name)) for name in unmentioned}
-        module = replace(module, symbols={**module.symbols, **implied})
-    surveyed, wanted, labels = survey(module), {*map(plain, undefined)}, {*map(plain, in_assembly)}
-    records = (
-        each._replace(kind="assembly", linkage="external", defined=True)
-        if each.name in labels and not each.defined
-        else each
-        for each in symbol_records(module.symbols)
-        if not only_undefined or each.name in wanted
-    )
-    return [symbol_entry(each, surveyed) for each in records]
+    records, survey = surveyed(module, undefined)  # the IR need not mention a stack probe
+    wanted = set(map(plain, undefined))
+    return [symbol_entry(r, survey) for r in records if not only_undefined or r.name in wanted]
 
 
 def _table(entries: list[Entry], name_key: str, with_files: bool) -> Iterator[str]:

@@ -7,10 +7,8 @@ output or report is written.
 import argparse
 from pathlib import Path
 
-from linkplan.analysis.listing import symbol_records
-from linkplan.analysis.survey import survey
 from linkplan.cli.console import FILE_HELP, IMAGE_HELP, misuse, show_diagnostics
-from linkplan.cli.files import module_in
+from linkplan.cli.files import module_in, surveyed
 from linkplan.cli.plans import is_named_like_ir, load
 from linkplan.cli.running import add_run_options, run_options
 from linkplan.demangling import symbols_called
@@ -67,8 +65,8 @@ def execute(arguments: argparse.Namespace) -> int:
 def _ask_file(path: Path, asked: str, image: str, *, with_tools: bool) -> int:
     log = Log()
     module = module_in(path, image, log, with_tools=with_tools)
-    symbols = symbol_records(module.symbols)
-    record = ModuleRecord(module.name, "built", [], symbols, log.events, survey=survey(module))
+    symbols, survey = surveyed(module)
+    record = ModuleRecord(module.name, "built", [], symbols, log.events, survey=survey)
     journal = Journal(module.name, runs=[Run(modules={module.name: record})])
     names = symbols_called(asked, mentioned(journal.runs))
     if not names:

@@ -19,9 +19,9 @@ Pair = tuple[str, str]  # something of the old module, and its counterpart in th
 class Side:
     """One of the two modules, with the labels and classes that make their names comparable."""
 
-    def __init__(self, module: CanonicalModule, labels: dict[str, str]) -> None:
+    def __init__(self, module: CanonicalModule) -> None:
         self.module = module
-        self.labels = labels  # of its symbols; two that are paired have the same one
+        self.labels: dict[str, str] = {}  # of its symbols; two that are paired have the same one
         self.classes: dict[str, int] = {}  # of what is anonymous
 
     def template(self, text: str) -> str:

@@ -10,6 +10,7 @@ Every rule keeps the value. An expression that no rule fits is compared as it is
 import operator
 from copy import copy
 
+from linkplan.bitcode.reading.fields import as_signed
 from linkplan.ir.grammar.constants import is_zero
 from linkplan.ir.grammar.numbers import float_bits, float_literal, integer_bits
 from linkplan.ir.grammar.values import Operation, Value
@@ -50,18 +51,12 @@ def folded(value: Value) -> Value:
     return _evaluated(expression, value.type) or value._replace(expression=expression)
 
 
-def signed(bits: int, width: int) -> int:
-    """The integer that LLVM prints for the low `width` bits."""
-    sign = 1 << width - 1
-    return (bits & 2 * sign - 1 ^ sign) - sign
-
-
 def _number(type: Type, bits: int) -> Value:
     if type.kind == "float":
         return Value("float", type, float_literal(type.text, bits), 0)
     if type.width == 1:
         return Value("integer", type, "true" if bits & 1 else "false", 0)
-    number = signed(bits, type.width)
+    number = as_signed(bits, type.width)
     # Python refuses to print thousands of decimal digits.
     text = str(number) if number.bit_length() < 10_000 else f"u0x{number % (1 << type.width):X}"
     return Value("integer", type, text, 0)
@@ -119,7 +114,7 @@ def _cast(opcode: str, operand: Value, type: Type) -> Value | None:
         bits = integer_bits(operand) if operand.kind == "integer" else float_bits(operand)
         if opcode in ("bitcast", "trunc", "zext") and "ppc" not in type.text + operand.type.text:
             return _number(type, bits)
-        return _number(type, signed(bits, operand.type.width)) if opcode == "sext" else None
+        return _number(type, as_signed(bits, operand.type.width)) if opcode == "sext" else None
     inner = operand.expression
     if not inner or (inner.opcode, opcode) not in _CAST_PAIRS:
         return None

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from typing import Literal
 
+from linkplan.analysis.assembly import defined_in_assembly
 from linkplan.comparison.canonical import CanonicalModule, Line, Parser
 from linkplan.comparison.equivalence import Equivalence, Side
 from linkplan.comparison.lines import edits, with_constants
@@ -31,18 +32,25 @@ def differences(
     debug_info: bool = False,
     only: Collection[str] | None = None,
 ) -> list[Difference]:
-    """With `only`, just the symbols that have these names in either module are compared."""
+    """With `only`, just the symbols that have these names in either module are compared.
+
+    If module assembly defines one of them, all of that assembly is compared too.
+    """
     harmonizer, parser = Harmonizer([before, after], Log()), Parser()
     old, new = (
         CanonicalModule(_as_llvm_reads(file), parser, debug_info=debug_info, keep_names=only or ())
         for file in map(harmonizer.file, (before, after))
     )
-    pairs, old_labels, new_labels = pair_symbols(old, new)
-    equivalence = Equivalence(Side(old, old_labels), Side(new, new_labels))
+    sides = Side(old), Side(new)
+    pairs = pair_symbols(*sides)
+    equivalence = Equivalence(*sides)
     found = _symbol_differences(equivalence, pairs, only)
     if only is not None:
-        return list(found)
-    return [*_property_differences(equivalence), *_order_differences(equivalence, pairs), *found]
+        in_assembly = {*defined_in_assembly(old.module), *defined_in_assembly(new.module)}
+        titles = [] if in_assembly.isdisjoint(only) else ["asm"]
+        return [*_property_differences(equivalence, titles), *found]
+    properties = _property_differences(equivalence, old.properties | new.properties)
+    return [*properties, *_order_differences(equivalence, pairs), *found]
 
 
 def _as_llvm_reads(file: InputFile) -> Module:
@@ -88,16 +96,14 @@ def _edits(equivalence: Equivalence, old: list[Line], new: list[Line]) -> tuple[
     return tuple(Edit(mark, shown(text)) for mark, text in edits(equivalence, old, new))
 
 
-def _property_differences(equivalence: Equivalence) -> Iterator[Difference]:
+def _property_differences(equivalence: Equivalence, titles: Iterable[str]) -> Iterator[Difference]:
     old, new = equivalence.old, equivalence.new
-    for title in old.module.properties | new.module.properties:
+    for title in titles:
         before, after = (side.module.properties.get(title, []) for side in (old, new))
         if title not in _ORDERED:
             in_old, in_new = Counter(map(old.key, before)), Counter(map(new.key, after))
-            before, after = (
-                _surplus(old, before, in_new, title),
-                _surplus(new, after, in_old, title),
-            )
+            before = _surplus(old, before, in_new, title)
+            after = _surplus(new, after, in_old, title)
         if changes := _edits(equivalence, list(map(Line, before)), list(map(Line, after))):
             yield Difference("changed", "module", title, changes)
 

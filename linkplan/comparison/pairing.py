@@ -9,27 +9,19 @@ turns to weaker evidence only when the stronger finds nothing more.
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from functools import cache, cached_property
-from typing import NamedTuple
 
 from linkplan.comparison.canonical import CanonicalModule
+from linkplan.comparison.equivalence import Side
 from linkplan.ir.names import is_numbered, stem, with_suffix
 from linkplan.ir.scanning.instructions import substitute_locals
 from linkplan.ir.scanning.references import references, without_names
 
 
-class Pairing(NamedTuple):
-    """A label stands for a symbol's name in the comparison. The two of a pair have the same."""
-
-    new_names: dict[str, str]  # by old name
-    old_labels: dict[str, str]
-    new_labels: dict[str, str]
-
-
 class _Evidence:
-    def __init__(self, module: CanonicalModule) -> None:
-        self.labels = {name: _first_label(module, name) for name in module.symbols}
+    def __init__(self, side: Side) -> None:
+        self._module = module = side.module
+        self.labels = side.labels = {name: _first_label(module, name) for name in module.symbols}
         self.unpaired = dict.fromkeys(module.symbols)
-        self._module = module
         self._text = cache(lambda name: substitute_locals(without_names(module.text(name)), _blank))
 
     @cached_property
@@ -102,7 +94,8 @@ _LADDER: tuple[tuple[_Trait, bool], ...] = (
 )
 
 
-def pair_symbols(old: CanonicalModule, new: CanonicalModule) -> Pairing:
+def pair_symbols(old: Side, new: Side) -> dict[str, str]:
+    """The new name of each old symbol that has one. It also fills in the `labels` of both sides."""
     before, after = _Evidence(old), _Evidence(new)
     pairs: dict[str, str] = {}
     while found := _surest_pairs(before, after):
@@ -110,7 +103,7 @@ def pair_symbols(old: CanonicalModule, new: CanonicalModule) -> Pairing:
             del before.unpaired[old_name], after.unpaired[new_name]
             before.labels[old_name] = after.labels[new_name] = f"@pair.{len(pairs)}"
             pairs[old_name] = new_name
-    return Pairing(pairs, before.labels, after.labels)
+    return pairs
 
 
 def _surest_pairs(before: _Evidence, after: _Evidence) -> list[tuple[str, str]]:

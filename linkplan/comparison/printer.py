@@ -13,7 +13,8 @@ from itertools import count
 from linkplan.bitcode.reading.attributes import memory_text, with_newer_spellings, with_number
 from linkplan.bitcode.reading.debug_info import expression_text, flag_names, word_names
 from linkplan.bitcode.reading.faults import Unknown
-from linkplan.comparison.folding import folded, signed
+from linkplan.bitcode.reading.fields import as_signed
+from linkplan.comparison.folding import folded
 from linkplan.comparison.intrinsics import intrinsic_name
 from linkplan.diagnostics import LinkplanError
 from linkplan.ir.attributes import open_groups
@@ -331,7 +332,7 @@ def _attribute(attribute: Attribute, of_function: bool) -> str:
     if attribute.accesses:
         return f"memory({memory_text(attribute.accesses)})"
     if attribute.type and attribute.ranges:
-        low, high = (signed(bound, attribute.type.width) for bound in attribute.ranges[0])
+        low, high = (as_signed(bound, attribute.type.width) for bound in attribute.ranges[0])
         return f"{name}({attribute.type} {low}, {high})"
     if attribute.ranges:
         return f"{name}({', '.join(map(str, attribute.ranges))})"

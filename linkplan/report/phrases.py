@@ -12,11 +12,11 @@ def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def listed(names: Sequence[str], most: int | None = 3) -> str:
+def listed(names: Sequence[str], most: int | None = 3, separator: str = ", ") -> str:
     """`a, b, c and 7 more`."""
     if most is None or len(names) <= most + 1:
-        return ", ".join(names)
-    return f"{', '.join(names[:most])} and {len(names) - most:,} more"
+        return separator.join(names)
+    return f"{separator.join(names[:most])} and {len(names) - most:,} more"
 
 
 def listed_symbols(names: Sequence[str], most: int = 3) -> str:

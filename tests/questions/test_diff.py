@@ -250,6 +250,7 @@ def test_only_the_symbols_that_are_named_are_compared(project):
     assert project.linkplan("diff", "old.ll", "new.ll", "f") == SAME
     done = project.linkplan("diff", "old.ll", "new.ll", "--brief", "g", "h()")
     assert done.out == "removed function h() [_Z1hv]\nchanged function g\n1 changed, 1 removed\n"
+    assert project.linkplan("diff", "old.ll", "new.ll", "h() [_Z1hv]").status == 1
     unknown = project.linkplan("diff", "old.ll", "new.ll", "ff")
     assert unknown.status == 2 and "neither old.ll nor new.ll mentions `ff`" in unknown.err
 

@@ -130,6 +130,15 @@ def test_what_module_assembly_defines_is_listed(project):
     assert project.linkplan("symbols", "--undefined", "a.bc").out == ""
 
 
+def test_the_other_questions_know_what_module_assembly_defines(project):
+    assembly = r'module asm ".weak fast\0Afast: {}"'.format
+    project.write("a.ll", assembly("ret"))
+    project.write("b.ll", assembly("ud2"))
+    assert "`fast` is defined in a.ll: weak assembly" in project.linkplan("why", "a.ll", "fast").out
+    assert "defined by module assembly" in project.linkplan("extract", "a.ll", "fast").err
+    assert '+ "fast: ud2"' in project.linkplan("diff", "a.ll", "b.ll", "fast").out
+
+
 def test_symbols_and_a_verbose_link_name_each_producer(project):
     project.write("old.bc", bitcode("first.c", version=14))
     project.write("new.bc", bitcode("second.c"))

@@ -225,7 +225,7 @@ def test_a_matrix_shows_what_diff_prints(matrix, capsys):
     page = matrix("#run=0&table=Differences")
     expect(column(page, "symbol")).to_have_text(["extra", "limit"])
     expect(column(page, "change")).to_have_text(["added", "changed"])
-    expect(column(page, "in")).to_have_text(["size=large"] * 2)
+    expect(column(page, "run")).to_have_text(["size=large"] * 2)
     capsys.readouterr()
     main(["diff", "small.ll", "large.ll", "limit"])
     shown = row(page, "limit").locator(".diff div").all_text_contents()
@@ -245,6 +245,12 @@ def test_a_changed_body_and_another_runs_definition_show_among_the_symbols(matri
     expect(page.locator(".diff .added")).to_have_text(["+ ret i32 2"])
 
 
+def test_runs_with_two_variables_can_be_told_apart_in_a_list(matrix, browse):
+    plan = MATRIX.replace("same, large, broken]", "large], n: [1, 2]")
+    page = browse(plan.replace("file: ", "file: $(n)"), "#table=Differences")
+    expect(column(page, "run")).to_have_text(["size=large, n=1; size=large, n=2"] * 2)
+
+
 def test_a_failed_module_does_not_deny_its_own_symbols(matrix):
     page = matrix("#run=0&symbol=limit")
     page.click("#runs >> text=size=broken")
@@ -262,6 +268,15 @@ def test_rows_are_paired_by_what_they_say_and_lists_have_no_order(browse):
     page = browse(Journal("demo", runs=[first, second]), "#run=1&table=Target")
     expect(column(page, "value")).to_have_text(["nehalem", "haswell"])
     expect(page.locator(".variant")).to_have_text(["only in cpu=a"])
+
+
+def test_a_compilers_caret_stays_under_its_mistake(browse, tmp_path):
+    need("clang-22")
+    (tmp_path / "a.c").write_text("int illicit = missing;")
+    page = browse(
+        "version: 1\nllvm: 22\nmodules: {a: {compile: a.c}}\noutputs: [{module: a, file: a.ll}]"
+    )
+    expect(page.locator(".note", has_text="^")).to_have_css("font-family", re.compile("monospace"))
 
 
 def test_what_opt_inlined_leads_to_its_former_users(browse):

@@ -14,7 +14,6 @@ from linkplan.ir.input_file import InputFile
 from linkplan.ir.metadata.flags import MODULE_FLAGS
 from linkplan.ir.metadata.stripping import without_debug_info
 from linkplan.ir.module import INTERPOSABLE_LINKAGES, LINKONCE_LINKAGES, Symbol
-from linkplan.ir.names import plain
 from linkplan.ir.scanning.references import references
 from linkplan.link.importing import obstacles
 from linkplan.link.importing.obstacles import Obstacle
@@ -80,15 +79,15 @@ class StudiedMember:
         marks_ifuncs = (self.module.version or 0) > _LAST_TO_IMPORT_LOCAL_IFUNCS
         for used in map(symbols.__getitem__, references(symbol.body, "@")):
             if used.name in pinned:
-                return obstacles.uses_pinned(plain(used.name))
+                return obstacles.USES_PINNED.of(used)
             if used.is_local and used.section:
-                return obstacles.uses_sectioned(plain(used.name))
+                return obstacles.USES_SECTIONED.of(used)
             if used.is_local and used.kind == "ifunc" and marks_ifuncs:
-                return obstacles.local_ifunc(used)
+                return obstacles.LOCAL_IFUNC.of(used)
         if pinned and has_inline_asm(symbol):
-            return obstacles.assembly_beside_pinned(plain(pinned[0]))
+            return obstacles.ASSEMBLY_BESIDE_PINNED.of(symbols[pinned[0]])
         if any(each.opcode == "indirectbr" for each in open_function(symbol).instructions()):
-            return obstacles.computed_goto()
+            return obstacles.COMPUTED_GOTO
         return None
 
     def _definition(self, name: str) -> Symbol:
@@ -141,21 +140,21 @@ class StudiedMember:
         The server does not ask whether such a target may be copied. Here it must be safe to.
         """
         if used.kind in ("alias", "ifunc") and used.is_local:
-            for target in map(
-                self.module.symbols.__getitem__, references(self.module.body(used), "@")
-            ):
+            symbols = self.module.symbols
+            for target in (symbols[name] for name in references(self.module.body(used), "@")):
                 is_resolver = used.kind == "ifunc" and target.kind == "function"
                 if not target.is_local and (not is_resolver or self.closure(target.name).obstacle):
-                    return obstacles.uncopyable(used)
+                    return obstacles.UNCOPYABLE.of(used)
         return None
 
     def _own_obstacle(self, function: Symbol) -> Obstacle | None:
         if function.linkage in INTERPOSABLE_LINKAGES:
-            return obstacles.interposable(function)
+            return obstacles.INTERPOSABLE.of(function)
         if function.linkage == "available_externally":
-            return obstacles.only_a_copy()
+            return obstacles.ONLY_A_COPY
         if "noinline" in attribute_list(self.module.attribute_groups, function.attributes):
-            return obstacles.noinline(function)
+            obstacle = obstacles.LOCAL_NOINLINE if function.is_local else obstacles.NOINLINE
+            return obstacle.of(function)
         return None
 
     def _mentioned(self, function: Symbol) -> Iterator[Symbol]:
@@ -177,10 +176,10 @@ def _obstacle_in(used: Symbol) -> Obstacle | None:
     if used.kind == "function":
         return None
     if used.thread_local:
-        return obstacles.thread_local(used)
+        return obstacles.THREAD_LOCAL.of(used)
     if used.linkage in _ONLY_REFERRED_TO:
         return None
     if used.kind == "variable":
-        return None if used.constant else obstacles.mutable(used)
+        return None if used.constant else obstacles.MUTABLE.of(used)
     # An alias or an ifunc that is not local is only declared, but no linkonce one need exist.
-    return obstacles.uncopyable(used) if used.linkage in LINKONCE_LINKAGES else None
+    return obstacles.UNCOPYABLE.of(used) if used.linkage in LINKONCE_LINKAGES else None

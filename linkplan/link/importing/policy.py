@@ -138,7 +138,7 @@ class PostgresPolicy:
         """Cases that PostgreSQL's own modules do not have."""
         symbol = member.module.symbols[function]
         if symbol.kind != "function":
-            return _refusal(obstacles.not_a_function(symbol))
+            return _refusal(obstacles.NOT_A_FUNCTION[symbol.kind])
         if self._is_defined(function):
             reason = f"the destination has a definition of `{plain(function)}` already"
         elif (first := self._imported_from.get(function, member)) is not member:
@@ -155,20 +155,23 @@ def _refused_by_index(
 ) -> Attempt:
     """The server believes the index. The member is opened only to give the right reason."""
     listed = size = summary.instructions
-    obstacle = obstacles.not_eligible()
+    obstacle = obstacles.NOT_ELIGIBLE
     with suppress(LinkplanError):  # the server does not open the member, so it may be broken
         member = definition.load()
         if member.module.symbols[function].kind == "function":
             size = member.size(function)
             if not summary.is_eligible:
-                cause = member.why_not_eligible(function)
-                obstacle = cause or obstacles.not_eligible_without_cause(definition.source)
+                unexplained = obstacles.NOT_ELIGIBLE_WITHOUT_CAUSE.format(member=definition.source)
+                obstacle = member.why_not_eligible(function) or unexplained
     if not summary.is_eligible:
         return _refusal(obstacle, size)
     if size == listed:
         return _too_long(size, limit)
-    clause, cure = obstacles.stale_index(listed, limit, definition.source, size)
-    return Attempt("too-costly", f"it {clause}", cure, cost=size)
+    stale = obstacles.STALE_INDEX.format(
+        size=size, member=definition.source, listed=listed, limit=limit
+    )
+    cure = stale.cure + (f", and {TOO_COSTLY_CURE}" if size > limit else "")
+    return Attempt("too-costly", f"it {stale.clause}", cure, cost=size)
 
 
 def _too_long(size: int, limit: int) -> Attempt:

@@ -81,17 +81,17 @@ class SearchPath:
     def why_absent(self, target: CFunction, extensions: Sequence[str]) -> Obstacle:
         """For a function that has no `definitions`."""
         if target.probin and not target.extension:
-            return obstacles.outside_libdir(target.probin)
+            library = target.probin.rpartition("/")[2].removesuffix(".so")
+            return obstacles.OUTSIDE_LIBDIR.format(probin=target.probin, library=library)
         places = self._searched(extensions)
         searched = " or ".join(f"`{place.name}`" for place in places) or "any source"
         for name in extensions:
             if not self._extension(name):
                 if any(place.sibling(name) for place in self._own):
-                    return obstacles.no_index(name)
-                is_suffixed = name.endswith(".so")
-                return (
-                    obstacles.suffixed(name) if is_suffixed else obstacles.no_folder(searched, name)
-                )
+                    return obstacles.NO_INDEX.format(extension=name)
+                if name.endswith(".so"):
+                    return obstacles.SUFFIXED.format(extension=name, library=name[:-3])
+                return obstacles.NO_FOLDER.format(searched=searched, extension=name)
         for place in places:
             if isinstance(place, _IndexedSource) and (found := place.why_unlisted(target.function)):
                 return found
@@ -189,9 +189,9 @@ class _IndexedSource:
         for definition in folder.definitions(function) if folder else ():
             symbol = definition.load().module.symbols[function]
             if symbol.kind != "function":
-                return obstacles.not_a_function(symbol)
+                return obstacles.NOT_A_FUNCTION[symbol.kind]
             index = self._indexes.shown(self._folder + INDEX_SUFFIX)
-            return obstacles.not_listed(index, definition.source)
+            return obstacles.NOT_LISTED.format(index=index, member=definition.source)
         return None
 
     def _place(self, folder: str) -> _Source | None:

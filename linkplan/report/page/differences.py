@@ -63,8 +63,8 @@ def _mark_rows(tables: list[MarkedTable], titles: list[str]) -> None:
         rows = {run: compared[run][number] for run, number in numbers.items()}
         if len(rows) == len(tables) and len({*rows.values()}) == 1:
             continue
-        having = listed([titles[run] for run in rows])
-        lacking = listed([title for run, title in enumerate(titles) if run not in rows])
+        having = _listed_runs([titles[run] for run in rows])
+        lacking = _listed_runs([title for run, title in enumerate(titles) if run not in rows])
         for run, (table, marks) in enumerate(tables):
             if run in rows:
                 marks[numbers[run]] = RowMarks(_other_values(run, rows, titles), absent_in=lacking)
@@ -131,7 +131,7 @@ def _other_values(
             if row[column] != own:
                 others[row[column]].append(titles[other_run])
         if others:
-            values[column] = [(cell, listed(runs)) for cell, runs in others.items()]
+            values[column] = [(cell, _listed_runs(runs)) for cell, runs in others.items()]
     return values
 
 
@@ -149,7 +149,7 @@ def _mark_changed_symbols(symbols: MarkedTable, run: int, versions: list[RunVers
             if has_it and other != own:
                 runs.append(version.title)
         if runs:
-            symbols.marks.setdefault(number, RowMarks()).changed_in = listed(runs)
+            symbols.marks.setdefault(number, RowMarks()).changed_in = _listed_runs(runs)
 
 
 def _differences_table(run: int, versions: list[RunVersion]) -> MarkedTable:
@@ -158,10 +158,10 @@ def _differences_table(run: int, versions: list[RunVersion]) -> MarkedTable:
     for version in versions:
         for difference in version.differences:
             runs_with[difference].append(version.title)
-    columns = {"symbol": "symbol", "change": "badge", "in": "choice"}
+    columns = {"symbol": "symbol", "change": "badge", "run": "choice"}
     columns |= {f"compared with {versions[0].title}": "diff"}
     rows: list[Row] = [
-        (each.name, each.change, listed(runs_with[each]), tuple(_lines(each)))
+        (each.name, each.change, _listed_runs(runs_with[each]), tuple(_lines(each)))
         for each in (versions[run].differences if run else runs_with)
     ]
     return MarkedTable(Table("Differences", columns, rows), {})
@@ -171,3 +171,8 @@ def _lines(difference: Difference) -> Iterator[str]:
     yield from (f"{mark} {text}" for mark, text in difference.edits[:MOST_LINES])
     if (rest := len(difference.edits) - MOST_LINES) > 0:
         yield f"  ... {rest:,} more lines"
+
+
+def _listed_runs(titles: list[str]) -> str:
+    """A title such as `cpu=a, level=2` has commas of its own, so semicolons come between those."""
+    return listed(titles, separator="; " if any(", " in title for title in titles) else ", ")

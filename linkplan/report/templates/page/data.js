@@ -1,4 +1,4 @@
-// What page/data.py wrote.
+// What page/html.py wrote.
 //
 //   runs     [{succeeded, first, modules: [{name, facts, differs, built, tables, stories}]}]
 //   chunks   a module's `tables` and `stories` are indexes here. Each is JSON, or that deflated:
