@@ -94,7 +94,7 @@ class _Progress:
 
 
 def _extent(case: Case) -> str:
-    modules, edges = case.document["modules"], case.document.get("edges", ())
+    modules, edges = case.document.get("modules", ()), case.document.get("edges", ())
     size = byte_size(sum(len(each.content) for each in case.inputs))
     inputs = counted(len(case.inputs), "input")
     return f"{counted(len(modules), 'module')}, {counted(len(edges), 'edge')}, {inputs} of {size}"

@@ -91,8 +91,8 @@ class Run:
     archives: dict[str, tuple[str, ...]] = field(default_factory=dict)  # what is in each, by file
 
     def sources_of(self, output: OutputRecord) -> tuple[str, ...]:
-        """Its module, or all the modules and libraries in an archive."""
-        return self.archives.get(output.file, (output.module,))
+        """Its module, or all the modules and libraries in an archive. None for `embed`."""
+        return self.archives.get(output.file, (output.module,) if output.module else ())
 
     @property
     def succeeded(self) -> bool:

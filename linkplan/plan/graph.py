@@ -40,13 +40,16 @@ class Names:
         self._findings = findings
         # If a whole section was refused, its names are unknown through no fault of their users.
         sections = (plan.child("modules"), plan.child("libraries"))
-        self._is_complete = bool(self.modules) and all(s.value is not None for s in sections if s)
         for name in self.libraries.keys() & self.modules.keys():
             message = f"`{name}` is both a module and a library"
             findings.add(error("duplicate-name", message), self.libraries[name].label)
         if nameless := self._all.get(""):
             findings.add(error("invalid-value", "this name is empty"), nameless.label)
-        if not self.modules and not plan.damaged and not any(s and s.damaged for s in sections):
+        # An archive of a library and an embedded file need no module.
+        outputs = plan.each("outputs")
+        has_work = self.modules or any(self.libraries or one.child("embed") for one in outputs)
+        self._is_complete = bool(has_work) and all(s.value is not None for s in sections if s)
+        if not has_work and not plan.damaged and not any(s and s.damaged for s in sections):
             if empty := plan.child("modules"):
                 findings.add(error("invalid-value", "`modules` is empty"), empty)
             else:
@@ -253,7 +256,9 @@ def unused_here(plan: Node) -> set[str]:
             sources_of.setdefault(edge.get("to"), []).extend(edge.texts("from"))
     users = [*plan.each("outputs"), *plan.each("expect")]
     # An expected diagnostic that names no module may come from any destination.
-    keeps_destinations = any(one.get("when", True) and not one.get("module") for one in users)
+    keeps_destinations = any(
+        one.get("when", True) and not one.get("module") for one in plan.each("expect")
+    )
     for user in users:
         is_enabled = user.get("when", True)
         for name in user.texts("module") if is_enabled or not keeps_destinations else ():

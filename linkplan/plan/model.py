@@ -149,12 +149,13 @@ class LibraryPlan(NamedTuple):
 
 
 class GeneratedFile(NamedTuple):
-    """The standard output of `command`, which starts in the plan's folder."""
+    """The standard output of `command`, which starts in the plan's folder, or else `text`."""
 
     file: Path  # relative to GENERATED_FOLDER
     command: tuple[str, ...]
     depends: tuple[Path, ...] = ()  # those that the plan lists, and those that the command names
     origin: Origin = NOWHERE
+    text: str = ""
 
 
 class ImportOptions(NamedTuple):
@@ -175,7 +176,7 @@ class Edge(NamedTuple):
 
 
 class Output(NamedTuple):
-    module: str  # of an archive, the first of `members`
+    module: str  # of an archive, the first of `members`; "" if the output embeds a file
     file: Path  # relative to the output folder
     format: str = "ll"  # of OUTPUT_FORMATS, or "template"
     codegen: CodegenOptions = CodegenOptions()
@@ -185,11 +186,12 @@ class Output(NamedTuple):
     name: str = ""  # of a C array, or for the template
     template: Path | None = None
     max_size: int | None = None  # in bytes
+    embedded: Path | None = None  # the file whose bytes stand in for a module's bitcode
 
     @property
     def sources(self) -> tuple[str, ...]:
         """The modules and libraries that it is made of."""
-        return self.members or (self.module,)
+        return () if self.embedded else self.members or (self.module,)
 
 
 class Report(NamedTuple):

@@ -113,16 +113,30 @@ def read_generated(root: Node, inputs: Inputs, findings: Findings) -> tuple[Gene
     generated = {}
     for path, (file, node) in zip(inputs.generated, entries.items(), strict=True):
         command = words(node, "run", findings)
-        if not (command or node.damaged):
-            findings.add(error("invalid-value", "`run` names no program"), node.value["run"])
+        _check_generator(node, command, findings)
         read = tuple(dict.fromkeys(depends(node, inputs, command)))
-        generated[path] = GeneratedFile(file, command, read, node.label.origin)
+        generated[path] = GeneratedFile(
+            file, command, read, node.label.origin, node.get("text", "")
+        )
     by_name = {inputs.relative(path): one for path, one in generated.items()}
     for names in cycles({name: map(inputs.relative, one.depends) for name, one in by_name.items()}):
         message = f"a generated file depends on itself: {chain(names)}"
         advice = "its program is to print it, and not to write it" if len(names) == 2 else ""
         findings.add(error("cycle", message, help=advice), by_name[names[0]].origin)
     return tuple(generated.values())
+
+
+def _check_generator(node: Node, command: Sequence[str], findings: Findings) -> None:
+    if node.damaged:
+        return
+    if node.child("text"):
+        for unused in filter(None, map(node.child, ("run", "depends"))):
+            message = "a file with `text` runs no program, so it has no `run` or `depends`"
+            findings.add(error("conflicting-keys", message), unused.label)
+    elif not node.child("run"):
+        findings.add(error("missing-key", "a generated file needs `run` or `text`"), node)
+    elif not command:
+        findings.add(error("invalid-value", "`run` names no program"), node.value["run"])
 
 
 def _kind_of_content(

@@ -47,6 +47,7 @@ _KEYS_FOR_FORMATS = {
     "plugin-opts": _FOR_CODE,
     "flags": _FOR_CODE,
     "name": (("h", "template"), "is for the array of a .h or a template", ""),
+    "embed": (("h", "template"), "is for the array of a .h or a template", ""),
 }
 _SIZE = regex(r"(?P<number>[0-9]{1,15}(\.[0-9]+)?) *(?P<unit>[a-z]*)")
 _BYTES_IN = {
@@ -85,11 +86,17 @@ def read_output(node: Node, names: Names, inputs: Inputs, findings: Findings) ->
             name=_array_name(node, file, kind, findings),
             template=_template(node, inputs, findings, is_output=True),
             max_size=_max_size(node, findings),
+            embedded=inputs.file(node.value["embed"]) if node.get("embed") is not None else None,
         )
 
 
 def _sources(output: Node, kind: str, names: Names, findings: Findings) -> tuple[str, ...]:
-    node = output.child("module")
+    node, embed = output.child("module"), output.child("embed")
+    if node and embed:
+        message = "`module` and `embed` exclude each other"
+        findings.add(error("conflicting-keys", message), embed.label)
+    elif not (node or embed or output.damaged):
+        findings.add(error("missing-key", "an output needs `module` or `embed`"), output)
     if node and (kind == "a" or output.value.get("file", node).damaged):
         is_enabled = output.get("when", True)
         output.value["module"] = names.expand_patterns(node, is_enabled=is_enabled)
@@ -143,7 +150,7 @@ def _template(parent: Node, inputs: Inputs, findings: Findings, is_output: bool)
     template = inputs.file(parent.value["template"])
     try:
         if is_file(template):
-            check_template(template, is_output=is_output)
+            check_template(template, is_output=is_output, embeds=bool(parent.child("embed")))
     except LinkplanError as failed:
         findings.include(failed.diagnostics, parent.value["template"])
     return template

@@ -18,6 +18,7 @@ _NAME = r"[\w.-]+"
 _REFERENCE = regex(rf"\$\$\(|\$\((?:({_NAME})\))?")
 _NOT_SUBSTITUTED = {"modules": "ir", "expect": "check"}
 _PIPELINE_KEYS = {"modules": "pipeline", "passes": "run"}
+_HOW_TO_DEFINE = "define it under `vars`; a loop's variables exist only inside its block"
 
 Definition = Node | Diagnostic  # a variable's value, or the error that using it is
 # The variables that some value of an axis sets. An axis that is spelled out has its values too.
@@ -114,7 +115,7 @@ class Variables:
             findings.add(definition, wanted.label)
         elif definition is None and name not in self._possible:
             message = f"there is no variable or matrix axis `{name}`"
-            advice = findings.suggest(name, {**self._values, **self._possible})
+            advice = findings.suggest(name, {**self._values, **self._possible}) or _HOW_TO_DEFINE
             findings.add(error("undefined-variable", message, help=advice), wanted.label)
         if listed := self._possible.get(name):
             for value in wanted.as_list():
@@ -242,7 +243,7 @@ class Variables:
 
     def _expand_variable(self, name: str, use: Node) -> _Value:
         if name not in self._values:
-            advice = self._findings.suggest(name, self._values) or "define it under `vars`"
+            advice = self._findings.suggest(name, self._values) or _HOW_TO_DEFINE
             if name in self._possible:
                 advice = "only some values of an axis set it: give it a default under `vars`"
             message = f"there is no variable `{name}`"

@@ -15,7 +15,7 @@ INPUT_KEYS = ("file", "files", "dir")
 
 
 class Input(NamedTuple):
-    owner: str  # a module or library, or "" for an output's template
+    owner: str  # a module or library, or "" for an output's template or embedded file
     path: str  # from the plan's folder
     content: bytes
 

@@ -53,7 +53,7 @@ def _mended(case: Case) -> Case:
         name: entry
         if name in filled
         else {k: v for k, v in entry.items() if k not in _ONLY_FOR_FILES}
-        for name, entry in document["modules"].items()
+        for name, entry in document.get("modules", {}).items()
     }
     libraries = {
         name: each for name, each in document.get("libraries", {}).items() if name in filled

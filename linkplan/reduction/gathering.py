@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache, partial
+from itertools import product
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -15,6 +16,7 @@ from linkplan.load.images import target_of_members
 from linkplan.load.indexes import index_file
 from linkplan.load.libraries import library_files
 from linkplan.plan.model import (
+    GENERATED_FOLDER,
     Compile,
     CompileCommands,
     File,
@@ -84,10 +86,11 @@ def first_case(document: Document, plan: Plan, options: RunOptions) -> Case:
         {key: value for key, value in output.items() if key != "depends"}
         for output in rest.get("outputs", ())
     ]
-    for output in (output for output in rest["outputs"] if "template" in output):
-        template = plan.folder / output["template"]
-        output["template"] = names.fresh(template.name)
-        inputs.append(Input("", output["template"], read_input(template)))
+    for output, key in product(rest["outputs"], ("template", "embed")):
+        if key in output:
+            path = plan.folder / output[key].replace(GENERATED_FOLDER, str(plan.generated_folder))
+            output[key] = names.fresh(path.name)
+            inputs.append(Input("", output[key], read_input(path)))
     sections = {"version": 1, "libraries": libraries, "modules": modules} | rest
     return Case({key: value for key, value in sections.items() if value}, tuple(inputs))
 

@@ -21,7 +21,8 @@ MOST_CHARACTERS = 200_000_000
 MOST_INTEGER_BITS = 4096
 
 _REPORT_NAMES = tuple(document(Journal("")))
-_OUTPUT_NAMES = ("name", "file", "module", "triple", "bitcode", "text", "symbols")
+_EMBEDDING_NAMES = ("name", "file", "bytes", "text")
+_OUTPUT_NAMES = (*_EMBEDDING_NAMES, "module", "triple", "bitcode", "symbols")
 _STEPS_A_BYTE = 4  # more for an output's template, which may loop over the module's bytes
 _OTHER_FILES = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)
 # What a template's own expressions can raise.
@@ -39,21 +40,24 @@ _MISTAKES = (
 )
 
 
-def check_template(template: Path, *, is_output: bool = False) -> None:
+def check_template(template: Path, *, is_output: bool = False, embeds: bool = False) -> None:
     """Raises for the mistakes that show without a journal or a module."""
-    _UserTemplate(template, None if is_output else ".md")  # a Markdown report has every filter
+    if is_output:
+        _UserTemplate(template, None, _EMBEDDING_NAMES if embeds else _OUTPUT_NAMES)
+    else:
+        _UserTemplate(template, ".md", _REPORT_NAMES)  # a Markdown report has every filter
 
 
 def render_template(journal: Journal, template: Path, extension: str) -> str:
     """`extension` is the report file's, and picks how values are escaped."""
-    return _UserTemplate(template, extension).render(document(journal))
+    return _UserTemplate(template, extension, _REPORT_NAMES).render(document(journal))
 
 
 def render_output(template: Path, values: Mapping[str, Callable[[], Any]]) -> str:
     """Nothing is escaped. Of `values`, only those that the template names are worked out."""
-    user_template = _UserTemplate(template, None)
-    context = {name: values[name]() for name in _OUTPUT_NAMES if name in user_template.names}
-    size = len(context.get("bitcode", "")) + len(context.get("text", ""))
+    user_template = _UserTemplate(template, None, tuple(values))
+    context = {name: value() for name, value in values.items() if name in user_template.names}
+    size = sum(len(context.get(name, "")) for name in ("bytes", "bitcode", "text"))
     return user_template.render(context, MOST_STEPS + _STEPS_A_BYTE * size)
 
 
@@ -65,7 +69,7 @@ def _c_string(text: str | bytes) -> str:
 
 
 class _UserTemplate:
-    def __init__(self, path: Path, extension: str | None) -> None:
+    def __init__(self, path: Path, extension: str | None, known: Sequence[str]) -> None:
         """`extension` is a report's. An output's template has none."""
         self._path = path
         self._source = _read(path)
@@ -79,7 +83,7 @@ class _UserTemplate:
         with self._placing_mistakes():
             tree = sandbox.parse(self._source)
             self.names = meta.find_undeclared_variables(tree)
-            self._check_names(tree, _OUTPUT_NAMES if extension is None else _REPORT_NAMES)
+            self._check_names(tree, known)
             for loop in list(tree.find_all(nodes.For)):
                 loop.iter = nodes.Filter(
                     loop.iter, "metered", [], [], None, None, lineno=loop.lineno

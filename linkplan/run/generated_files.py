@@ -105,16 +105,27 @@ class Generate(NamedTuple):
     def run(self, context: Context) -> Outcome:
         program, *arguments = self.command
         made = Tool(program, program, 0).run(arguments, self.subject, folder=str(self.folder))
-        write_whole(self.file, made.content)
-        written = digest(made.content)
-        wrote = ((str(self.file), written),)
-        return Outcome(True, diagnostics=made.warnings, wrote=wrote, digest=written)
+        return _written(self.file, made.content, made.warnings)
+
+
+class WriteText(NamedTuple):
+    text: str
+    file: Path
+
+    def run(self, context: Context) -> Outcome:
+        return _written(self.file, self.text.encode(errors="surrogateescape"))
+
+
+def _written(file: Path, content: bytes, warnings: tuple[Diagnostic, ...] = ()) -> Outcome:
+    write_whole(file, content)
+    written = digest(content)
+    return Outcome(True, diagnostics=warnings, wrote=((str(file), written),), digest=written)
 
 
 def _require_programs(plans: Sequence[Plan], options: RunOptions) -> None:
     refusals: dict[str, Diagnostic] = {}
     for plan in plans:
-        for file, (program, *_), _, origin in plan.generated:
+        for file, (program, *_), _, origin, _ in (one for one in plan.generated if one.command):
             need = f"`{program}` is needed for {GENERATED_FOLDER}/{file.as_posix()}"
             path = str(plan.folder / program) if "/" in program else program
             if not options.tools:
@@ -145,13 +156,15 @@ def _add_steps(plan: Plan, folder: Path, inputs: Inputs, graph: Graph) -> dict[G
         step = Step(
             f"generate {name}{combination_suffix(plan.combination)}",
             "generating",
-            Generate(_placed(one.command, folder), plan.folder, folder / one.file, subject),
+            Generate(_placed(one.command, folder), plan.folder, folder / one.file, subject)
+            if one.command
+            else WriteText(_placed(one.text, folder), folder / one.file),
             tuple(map(steps.__getitem__, earlier[one])),
             f"`{subject}`",
             inputs.digests(read, plan),
             reads=tuple(map(str, read)),
             runs_in="this machine",
-            seconds=_SECONDS_A_PROGRAM,
+            seconds=_SECONDS_A_PROGRAM * bool(one.command),
         )
         steps[one] = graph.add(step)
     return steps

@@ -342,6 +342,10 @@ class GraphBuilder:
             content, preparation = archive_step(
                 output, combination.plan, modules, compiled, self._inputs, self._graph
             )
+        elif output.embedded:
+            from linkplan.run.packaging import embedding_step
+
+            content = self._graph.add(embedding_step(unlimited, combination.plan, self._inputs))
         else:
             module = modules[output.module]
             makers = {

@@ -55,10 +55,11 @@ def _c_array(content: bytes, output: Output, jobs: int) -> Iterator[bytes]:
         f"  0x{content[start : start + _BYTES_A_LINE].hex(' ').replace(' ', ', 0x')},\n"
         for start in range(0, len(content), _BYTES_A_LINE)
     )
+    elements = "".join(rows) or "  0\n"  # C has no empty array
     yield (
-        "/* LLVM bitcode, written by linkplan. */\n"
+        f"/* {'An embedded file' if output.embedded else 'LLVM bitcode'}, written by linkplan. */\n"
         "#pragma once\n\n"
-        f"static const unsigned char {name}[] = {{\n{''.join(rows)}}};\n"
+        f"static const unsigned char {name}[] = {{\n{elements}}};\n"
         f"enum {{ {name}_size = {len(content)} }};\n"
     ).encode()
 

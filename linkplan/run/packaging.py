@@ -1,13 +1,14 @@
-"""The steps that make an archive, fill in an output's template, and check `max-size`."""
+"""The steps that make an archive, fill in a template, embed a file, and check `max-size`."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
 from linkplan.diagnostics import Diagnostic, failure
 from linkplan.ir.input_file import InputFile
-from linkplan.load.formats import ImageChoice, unpack
+from linkplan.load.formats import ImageChoice, read_input, unpack
 from linkplan.load.modules import open_input
 from linkplan.plan.model import LibraryPlan, Output, Plan
 from linkplan.run.inputs import Input, Inputs
@@ -138,6 +139,7 @@ class FillTemplate(NamedTuple):
         output, [module] = self.plan, context.values
         warnings: list[Diagnostic] = []
 
+        @cache
         def bitcode() -> Any:
             encoded = EncodeBitcode(output.module, self.toolchain).run(context)
             warnings.extend(encoded.diagnostics)
@@ -150,12 +152,13 @@ class FillTemplate(NamedTuple):
         def symbols() -> list[dict[str, Any]]:
             return [symbol_entry(symbol, None) for symbol in symbol_records(module.index)]
 
-        values = {
+        values: dict[str, Callable[[], Any]] = {
             "name": lambda: output.name,
             "file": output.file.as_posix,
             "module": lambda: output.module,
             "triple": lambda: module.triple,
             "bitcode": bitcode,
+            "bytes": bitcode,
             "text": text,
             "symbols": symbols,
         }
@@ -163,8 +166,42 @@ class FillTemplate(NamedTuple):
         return Outcome(content, diagnostics=tuple(warnings))
 
 
+def embedding_step(output: Output, plan: Plan, inputs: Inputs) -> Step:
+    assert output.embedded
+    files = (output.embedded, *filter(None, [output.template]), *output.depends)
+    return Step(
+        f"write {output.file}",
+        "writing",
+        EmbedFile(output, output.embedded),
+        digests=inputs.digests(files, plan),
+        reads=tuple(map(str, files)),
+        runs_in="this machine",
+    )
+
+
+class EmbedFile(NamedTuple):
+    """The value is what the template makes of a file, or for a `.h` the file's own bytes."""
+
+    plan: Output
+    file: Path
+
+    def run(self, context: Context) -> Outcome:
+        output, content = self.plan, read_input(self.file)
+        if not output.template:
+            return Outcome(content)
+        from linkplan.report.custom import render_output
+
+        values: dict[str, Callable[[], Any]] = {
+            "name": lambda: output.name,
+            "file": output.file.as_posix,
+            "bytes": lambda: content,
+            "text": lambda: content.decode(errors="surrogateescape"),
+        }
+        return Outcome(render_output(output.template, values).encode(errors="surrogateescape"))
+
+
 def size_step(output: Output, content: Step | None, module: Step | None) -> Step:
-    """An archive has only its `content`, and text has only its `module`."""
+    """An archive or an embedded file has only its `content`, and text has only its `module`."""
     inputs = tuple(filter(None, (content, module)))
     return Step("", "measuring", CheckSize(output), inputs, runs_in="this process")
 
@@ -183,7 +220,7 @@ class CheckSize(NamedTuple):
             members = unpack(content, output.file.name, Path(), None)
             modules = [open_input(one.content, one.name, checked=False) for one in members]
         else:
-            modules = [as_written(context.values[-1], output.module)]
+            modules = [] if output.embedded else [as_written(context.values[-1], output.module)]
         raise failure(
             "output-too-large",
             f"{output.file} is {size:,} bytes, and its `max-size` is {output.max_size:,}",

@@ -193,6 +193,14 @@ def test_a_mistake_shows_its_line_its_values_and_the_including_line(plans):
     assert found.notes[1:] == ("with x=d", f"included from {plans.folder}/p.plan.yaml:3")
 
 
+def test_a_named_pipeline_is_told_that_it_is_outside_the_loop(plans):
+    found = plans.error("""
+        pipelines: {p: [{dce: {}, when: {os: mac}}]}
+        for-each: [{in: {os: [mac]}, modules: {m: {pipeline: p}}}]
+    """)
+    assert found.code == "undefined-variable" and "only inside its block" in found.help
+
+
 def test_a_name_given_twice_shows_both_places(plans):
     plans.write("inc.yaml", content="\nmodules: {m: b.ll}")
     found = plans.error("include: inc.yaml\nmodules: {m: a.ll}")

@@ -195,8 +195,29 @@ def test_a_variable_of_that_name_keeps_its_meaning(plans):
         ("{a.ll: {run: cat}, ./a.ll: {run: cat}}", "output-clash"),
         ("{a.ll: {run: []}}", "invalid-value"),
         ("{a.ll: {depends: b.ll}}", "missing-key"),
+        ("{a.ll: {text: a, run: cat}}", "conflicting-keys"),
         ("{a.ll: {run: cat $(generated)/b}, b: {run: cat, depends: $(generated)/a.ll}}", "cycle"),
     ],
 )
 def test_mistakes_are_found_without_running(plans, generated, code):
     assert plans.error(f"generated: {generated}\nmodules: {{m: $(generated)/a.ll}}").code == code
+
+
+def test_a_text_needs_no_program(project):
+    project.plan("""
+        vars: {value: 7}
+        generated:
+          f.ll: {text: "define i32 @f() { ret i32 $(value) } ; $$(é)"}
+          empty.txt: {text: ""}
+        modules: {app: $(generated)/f.ll}
+        outputs:
+          - {module: app, file: app.ll}
+          - {embed: $(generated)/f.ll, file: copy, template: t.j2}
+          - {embed: $(generated)/empty.txt, file: empty.h}
+    """)
+    project.write("t.j2", "{{ text }}")
+    assert project.run("--no-tools").status == 0 and "ret i32 7" in project.read("out/app.ll")
+    assert not project.ran(tools=False)
+    project.write("p.plan.yaml", project.linkplan("expand", "p.plan.yaml", "--set", "value=8").out)
+    assert "generate f.ll" in project.ran()
+    assert project.read("out/copy") == "define i32 @f() { ret i32 8 } ; $(é)"

@@ -39,7 +39,6 @@ def test_an_archive_has_the_bytes_that_llvm_ar_gives(project, target, kind):
     tool("llvm-ar-22", "rcsD", f"--format={kind}", "expected.a", *members)
     project.plan(f"""
         libraries: {{lib: {{files: {members}}}}}
-        modules: {{unused: {{}}}}
         outputs: [{{module: lib, file: lib.a}}]
     """)
     assert project.run("--no-tools").status == 0
@@ -236,3 +235,56 @@ def test_an_output_that_the_plan_lacks_is_an_error(several):
     status, _, err = several.run("a.bx", "b")
     assert status == 1 and not several.files()
     assert "did you mean `a.bc`?" in err and "its outputs are `sub/b1.ll` and `sub/b2.ll`" in err
+
+
+EMBEDDING = """
+    outputs:
+      - {embed: data.bin, file: data.h, max-size: 1 kB}
+      - {embed: data.bin, file: data.txt, template: t.j2, name: blob}
+"""
+
+
+@pytest.mark.parametrize("content", [b"\x00\xff\r\n", b""])
+def test_any_file_can_be_embedded(project, content):
+    project.write("data.bin", content)
+    project.write("t.j2", "{{ name }} {{ bytes|length }} {{ text }}")
+    project.write("main.c", '#include "out/data.h"\nint main(void) { return data_size + *data; }')
+    project.plan(EMBEDDING)
+    reports = [f"--report=r.{kind}" for kind in ("txt", "md", "html", "json", "dot", "xml")]
+    done = project.run("--no-tools", "--depfile", "d", *reports)
+    assert done.status == 0 and "from" not in done.out, done.err
+    assert project.files()["data.txt"] == b"blob %d %b" % (len(content), content)
+    assert "data.bin" in project.read("d") and "t.j2" in project.read("d")
+    tool("clang-22", "-pedantic-errors", "-Wno-newline-eof", "main.c", "-o", "main")
+    assert subprocess.run(["./main"], check=False).returncode == len(content)
+
+
+def test_an_embedded_file_is_followed(project):
+    project.write("data.bin", "one")
+    project.write("t.j2", "{{ text }}")
+    project.plan(EMBEDDING)
+    assert project.ran() and not project.ran()
+    project.write("data.bin", "two")
+    assert project.ran()["write data.txt"] == "`data.bin` changed"
+    project.write("data.bin", "x" * 1000)
+    assert project.run("data.txt").status == 0
+    assert "error[output-too-large]" in project.run().err
+    project.linkplan("reduce", "p.plan.yaml", "-o", "small", "--diagnostic", "output-too-large")
+    assert "error[output-too-large]" in project.linkplan("run", "small/reduced.plan.yaml").err
+
+
+@pytest.mark.parametrize(
+    ("output", "code"),
+    [
+        ("{file: a.h}", "missing-key"),
+        ("{embed: t.j2, module: app, file: a.h}", "conflicting-keys"),
+        ("{embed: t.j2, file: a.bc}", "conflicting-keys"),
+        ("{embed: absent, file: a.h}", "missing-file"),
+        ("{embed: t.j2, file: a.c, template: t.j2}", "template-error"),
+    ],
+)
+def test_mistakes_in_embedding(project, output, code):
+    project.write("t.j2", "{{ symbols }}")
+    project.plan(f"modules: {{app: {{}}}}\noutputs: [{output}]")
+    errors = project.linkplan("validate", "p.plan.yaml").err
+    assert errors.count("error[") == 1 and f"error[{code}]" in errors
