@@ -25,17 +25,7 @@ _LABEL = re.compile(r'\s*([\w.$]+|"[^"]*"):(?!:)')
 _OPENS_BLOCK = re.compile(r"\.(?:if\w*|macro|rept?|irpc?|amdgpu_metadata)")
 _CLOSES_BLOCK = (".endif", ".endm", ".endmacro", ".endr", ".end_amdgpu_metadata")
 _TEXT_SECTION = re.compile(r'\.text|\.section\s+"?(?:\.text|__TEXT\s*,\s*__text)"?\s*(?:,.*)?')
-_SECTIONS = (
-    ".section",
-    ".text",
-    ".data",
-    ".bss",
-    ".rodata",
-    ".tdata",
-    ".tbss",
-    ".const",
-    ".cstring",
-)
+_SECTION = re.compile(r"\.(?:(?:push)?section|text|(?:ro|t)?data|t?bss|const|cstring)")
 # The other kinds of state, each with the directives that set it.
 _STATES = {
     **dict.fromkeys((".intel_syntax", ".att_syntax"), "syntax"),
@@ -142,7 +132,7 @@ class _Sections:
     def follow(self, word: str, statement: str) -> None:
         if word == ".pushsection":
             self._pushed.append((self._previous, self.current))
-        if word in _SECTIONS or word == ".pushsection":
+        if _SECTION.fullmatch(word):
             self._previous = self.current
             self.current = "" if _TEXT_SECTION.fullmatch(statement) else statement
         elif word == ".popsection" and self._pushed:

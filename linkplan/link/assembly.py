@@ -32,6 +32,7 @@ def settle_names(destination: Destination) -> None:
         holder = destination.entries.get(name)
         if holder is None:
             continue
+        # A certain mention goes before a possible one, and then a local before an external.
         uses.sort(key=lambda use: (use.mention is Mention.POSSIBLE, not _own_local(use)))
         first, meant = uses[0], _own_local(uses[0])
         if holder is not meant and _was_local(holder):
@@ -48,12 +49,13 @@ def settle_names(destination: Destination) -> None:
 
 
 def _own_local(use: NameInAssembly) -> Entry | None:
+    """The local of the assembly's own input that has this name, if there is one."""
     entry = use.input.entries.get(use.name)
     return entry if entry and entry.input is use.input and _was_local(entry) else None
 
 
 def _was_local(entry: Entry) -> bool:
-    """In its input. One that an edge's `linkage` made local is still what others mean."""
+    """Whether it was local in its input, and not only made so by an edge's `linkage`."""
     written = entry.input.file.symbols.get(entry.symbol.name)
     return entry.symbol.is_local and (written is None or written.is_local)
 
@@ -132,6 +134,7 @@ def _check_sections(
 def _check_definitions(
     destination: Destination, pieces: Sequence[ModuleAssembly], parsed: list[ParsedAssembly]
 ) -> None:
+    """Checks each label against the other inputs' labels, and against the symbols of the IR."""
     definers: dict[str, int] = {}
     exported = {label for found in parsed for label in found.exported}
     for number, ((module, _), found) in enumerate(zip(pieces, parsed, strict=True)):
@@ -144,17 +147,15 @@ def _check_definitions(
             # A macro may export it.
             is_private = label not in exported and not any(each.macros for each in parsed)
             name = ir_name(label, module)
-            for each in filter(
-                None, (name, other_spelling(name, label_prefix(module.datalayout, module.triple)))
-            ):
-                if entry := destination.entries.get(each):
-                    _meet_in_ir(destination, entry, module, label in exported, is_private)
+            other = other_spelling(name, label_prefix(module.datalayout, module.triple)) or ""
+            for entry in filter(None, map(destination.entries.get, (name, other))):
+                _meet_in_ir(destination, entry, module, label in exported, is_private)
 
 
 def _meet_in_ir(
     destination: Destination, entry: Entry, module: InputFile, is_exported: bool, is_private: bool
 ) -> None:
-    """The assembly of `module` defines the symbol that `entry` stands for."""
+    """Resolves a label in the assembly of `module` against the IR's symbol of that name."""
     symbol, name = entry.symbol, plain(entry.name)
     if symbol.is_declaration or symbol.linkage == AVAILABLE_EXTERNALLY:
         user = _other_user(destination, entry, module) if is_private else None
@@ -186,7 +187,7 @@ def _place_of_use(use: NameInAssembly) -> Place:
 
 
 def _place(module: InputFile) -> Place:
-    """Assembly keeps no origin, but a module that was read from one file shows which."""
+    """Assembly has no recorded origin. This is the module's file, if it came from only one."""
     places = [*module.origins.values(), *(symbol.origin for symbol in module.index.values())]
     files = {place.file for place in places}
     return Place(files.pop() if len(files) == 1 else module.name)

@@ -14,7 +14,7 @@ _KEYS = ('"wasm-import-module"', '"wasm-import-name"')
 
 
 def settle_wasm_imports(destination: Destination) -> None:
-    """Keeps the declaration that says most, and refuses two that contradict each other."""
+    """Keeps the declaration with the most import attributes. Two that disagree are an error."""
     importers: dict[Entry, list[Input]] = defaultdict(list)
     for input in destination.inputs:
         for name, entry in input.entries.items():

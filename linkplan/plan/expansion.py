@@ -22,6 +22,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from linkplan.diagnostics import LinkplanError, error, warning
+from linkplan.globs import is_file
 from linkplan.host import relative_path
 from linkplan.journal.record import combination_text
 from linkplan.plan import limits
@@ -29,7 +30,7 @@ from linkplan.plan.axes import Axis, Choice, definitions, names_set_by, read_axi
 from linkplan.plan.conformance import INCLUDED_FILE, Conformer
 from linkplan.plan.document import parse_document, read_text
 from linkplan.plan.graph import chain
-from linkplan.plan.inputs import Inputs, is_file, text_from
+from linkplan.plan.inputs import Inputs, text_from
 from linkplan.plan.matrix import Settings
 from linkplan.plan.model import GENERATED_FOLDER
 from linkplan.plan.nodes import Findings, Node, Source, where

@@ -2,22 +2,16 @@
 
 import os
 import posixpath
-import re
 import stat
 from collections.abc import Callable, Iterator, Sequence
-from fnmatch import fnmatchcase
 from pathlib import Path, PurePath, PureWindowsPath
 
 from linkplan.diagnostics import LinkplanError, error, warning
-from linkplan.host import path_within, split_command_line, with_slashes
+from linkplan.globs import WILDCARD, Glob, file_mode, is_file, nearest_folder
+from linkplan.host import path_within, split_command_line
 from linkplan.plan.document import read_text
-from linkplan.plan.model import DEFAULT_OUTPUT_FOLDER, GENERATED_FOLDER
+from linkplan.plan.model import GENERATED_FOLDER
 from linkplan.plan.nodes import Findings, Node, listing
-from linkplan.regexes import regex
-
-_WILDCARD = regex(r"[*?[]")
-# A folder with one of these changes with every build, so no depfile should watch it in vain.
-_SIGNS_OF_BUILD_FOLDER = ("CMakeCache.txt", "build.ninja", "CACHEDIR.TAG")
 
 
 def path_from(text: str) -> Path:
@@ -63,103 +57,6 @@ def written_file(node: Node | None, findings: Findings, is_generated: bool = Fal
     else:
         return path_from(normal)
     return None
-
-
-class Glob:
-    """A pattern for files, split into the folder where it starts and the parts that follow.
-
-    Wildcards pass over hidden names, as a shell's do, and over earlier outputs.
-    """
-
-    def __init__(self, folder: Path, pattern: PurePath) -> None:
-        parts = list(pattern.parts) or ["."]
-        while len(parts) > 1 and (not _WILDCARD.search(parts[0]) or _mode(folder / parts[0])):
-            folder /= parts.pop(0)
-        parts = [part if part == "**" else re.sub(r"\*+", "*", part) for part in parts]
-        self._start, self._parts = folder, parts + ["*"] * (parts[-1] == "**")
-        self._wants_hidden = any(part.startswith(".") for part in parts)
-        self._start_parts = PurePath(os.path.normpath(folder)).parts
-
-    def search(self, watched: dict[Path, None]) -> list[Path]:
-        """The files that match, sorted. `watched` gets the folders where a new one could appear."""
-        files = []
-        pending = [(self._start, self._skipping_stars({0}), False)]
-        watched[nearest_folder(self._start)] = None
-        while pending:
-            folder, positions, is_in_build = pending.pop()
-            names = _names_in(folder) + [".."] * (".." in self._parts)
-            is_in_build |= any(sign in names for sign in _SIGNS_OF_BUILD_FOLDER)
-            if not is_in_build and folder != self._start:
-                watched[folder] = None
-            for name in filter(self._is_visible, names):
-                path = folder / name
-                after = self._after(positions, name, is_link=path.is_symlink)
-                if len(self._parts) in after and is_file(path):
-                    files.append(path)
-                    watched[folder] = None
-                elif after - {len(self._parts)} and stat.S_ISDIR(_mode(path)):
-                    pending.append((path, after, is_in_build))
-        return sorted(files, key=lambda path: os.fsencode(with_slashes(path)))
-
-    def matches(self, path: Path) -> bool:
-        """Judges by the name alone, so the file need not exist."""
-        parts, depth = PurePath(os.path.normpath(path)).parts, len(self._start_parts)
-        if parts[:depth] != self._start_parts:
-            return False
-        positions = self._skipping_stars({0})
-        for name in parts[depth:]:
-            positions = self._after(positions, name)
-        return len(self._parts) in positions or list(parts[depth:]) == self._parts
-
-    def _after(
-        self, positions: set[int], name: str, is_link: Callable[[], bool] = lambda: False
-    ) -> set[int]:
-        """The parts that may match next, if those at `positions` may match `name`."""
-        after = set()
-        for position in positions - {len(self._parts)}:
-            part = self._parts[position]
-            if name == "..":
-                after |= {position + 1} if part == name else set()
-            elif part != "**":
-                after |= {position + 1} if fnmatchcase(name, part) else set()
-            elif not is_link():  # which could lead round in a circle
-                after.add(position)
-        return self._skipping_stars(after)
-
-    def _skipping_stars(self, positions: set[int]) -> set[int]:
-        """`**` may match no folder at all, so the part after it may be next too."""
-        for position, part in enumerate(self._parts):
-            if part == "**" and position in positions:
-                positions.add(position + 1)
-        return positions
-
-    def _is_visible(self, name: str) -> bool:
-        is_hidden = name.startswith(".") and not self._wants_hidden
-        return not is_hidden and (name != DEFAULT_OUTPUT_FOLDER or name in self._parts)
-
-
-def _names_in(folder: Path) -> list[str]:
-    try:
-        return [path.name for path in folder.iterdir()]
-    except (FileNotFoundError, NotADirectoryError, PermissionError, ValueError):
-        return []
-
-
-def nearest_folder(path: Path) -> Path:
-    """`path` if it is a folder, or else the folder that would change if it were created."""
-    return next((one for one in (path, *path.parents) if stat.S_ISDIR(_mode(one))), path)
-
-
-def is_file(path: Path) -> bool:
-    return stat.S_ISREG(_mode(path))
-
-
-def _mode(path: Path) -> int:
-    """0 if there is no such file, or it cannot be reached."""
-    try:
-        return path.stat().st_mode
-    except (OSError, ValueError):
-        return 0
 
 
 class Inputs:
@@ -211,7 +108,7 @@ class Inputs:
             return ()  # `folders` has reported it
         paths: list[Path] = []
         for item in self._items(node):
-            if item.value.startswith("!") and not _mode(self.folder / path_from(item.value)):
+            if item.value.startswith("!") and not file_mode(self.folder / path_from(item.value)):
                 paths = self._without(paths, item, folders)
             else:
                 paths += self._matches(item, folders)
@@ -247,7 +144,7 @@ class Inputs:
         return is_file(path) or path in self.generated
 
     def _is_folder(self, path: Path) -> bool:
-        return stat.S_ISDIR(_mode(path)) or any(path in file.parents for file in self.generated)
+        return stat.S_ISDIR(file_mode(path)) or any(path in file.parents for file in self.generated)
 
     def _items(self, node: Node) -> Iterator[Node]:
         for item in node.as_list():
@@ -286,7 +183,7 @@ class Inputs:
         is_excluded = self.matcher(item.value[1:], folders)
         self.findings.expand(len(paths) // 4, 0, item)
         kept = [path for path in paths if not is_excluded(path)]
-        if len(kept) == len(paths) and not _WILDCARD.search(item.value):
+        if len(kept) == len(paths) and not WILDCARD.search(item.value):
             message = f"`{item.value}` leaves out nothing, since no such file is listed before it"
             self.findings.add(warning("no-effect", message), item)
         return kept
@@ -297,7 +194,7 @@ class Inputs:
         if pattern.parts[:1] == (GENERATED_FOLDER,):
             folders = (self.folder,)
         folders = folders[:1] if pattern.is_absolute() else folders
-        if not _WILDCARD.search(item.value) or any(_mode(one / pattern) for one in folders):
+        if not WILDCARD.search(item.value) or any(file_mode(one / pattern) for one in folders):
             candidates = [folder / pattern for folder in folders]
             self.folders_searched |= {nearest_folder(one.parent): None for one in candidates[1:]}
             if found := list(filter(self._is_file, candidates))[-1:]:
@@ -335,7 +232,7 @@ class Inputs:
     def _report_missing(
         self, node: Node, path: Path, kind: str, advice: str = "", folders: Sequence[Path] = ()
     ) -> None:
-        text, mode = node.value, _mode(path)
+        text, mode = node.value, file_mode(path)
         message = f"there is no {kind} `{text}`"
         if not text:
             message, advice = (

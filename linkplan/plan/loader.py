@@ -17,13 +17,14 @@ from itertools import product
 from pathlib import Path
 
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, error
+from linkplan.globs import is_file
 from linkplan.journal.record import combination_text
 from linkplan.plan.axes import names_set_by
 from linkplan.plan.combination import build_plan
 from linkplan.plan.conformance import Conformer
 from linkplan.plan.document import parse_document, read_text
 from linkplan.plan.expansion import Expander
-from linkplan.plan.inputs import Inputs, is_file, text_from
+from linkplan.plan.inputs import Inputs, text_from
 from linkplan.plan.matrix import Combination, Settings, combinations, written_axes
 from linkplan.plan.model import Plan, PlanFile
 from linkplan.plan.nodes import Findings, Node, each_once, identity

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from linkplan.passes.scheduling.schedule import Schedule
     from linkplan.target.attributes import Attributes
 
-DEFAULT_OUTPUT_FOLDER = "linkplan-out"
 EXCERPT_WIDTH = 160
 # By a file's extension.
 OUTPUT_FORMATS = {

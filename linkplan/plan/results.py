@@ -7,9 +7,10 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from linkplan.diagnostics import LinkplanError, code_pages, error, warning
+from linkplan.globs import is_file
 from linkplan.graphs import reached_from
 from linkplan.plan.graph import Names
-from linkplan.plan.inputs import Inputs, is_file, path_from, text_from, words, written_file
+from linkplan.plan.inputs import Inputs, path_from, text_from, words, written_file
 from linkplan.plan.model import (
     GENERATED_FOLDER,
     GENERATED_FORMATS,

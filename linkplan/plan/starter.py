@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from linkplan.bitcode.blocks import is_bitcode
 from linkplan.diagnostics import LinkplanError, printable
+from linkplan.globs import Glob, is_file
 from linkplan.host import relative_path
 from linkplan.ir.names import plain
 from linkplan.load.formats import (
@@ -26,7 +27,7 @@ from linkplan.load.formats import (
     unpack,
 )
 from linkplan.load.modules import load_module
-from linkplan.plan.inputs import Glob, is_file, text_from
+from linkplan.plan.inputs import text_from
 from linkplan.plan.writing import literal_path, plan_yaml
 from linkplan.target.triple import same_target
 from linkplan.toolchain.compile_commands import DatabaseEntry, parse_compile_commands

@@ -16,8 +16,8 @@ from itertools import product
 from pathlib import Path
 
 from linkplan.diagnostics import failure
+from linkplan.globs import nearest_folder
 from linkplan.host import relative_path, with_slashes
-from linkplan.plan.inputs import nearest_folder
 from linkplan.run.step import Search
 
 # No backslash hides `=` from Make, but a function call does. It unescapes `;` twice.

@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple, Protocol, TextIO
 
-from linkplan.plan.model import DEFAULT_OUTPUT_FOLDER, PlanFile
+from linkplan.globs import DEFAULT_OUTPUT_FOLDER
+from linkplan.plan.model import PlanFile
 
 STANDARD_STREAM = Path("-")
 

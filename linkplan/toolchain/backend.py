@@ -37,7 +37,7 @@ from linkplan.toolchain.plugin_options import CodegenOptions
 from linkplan.toolchain.process import Produced, Tool
 from linkplan.toolchain.tools import Toolchain
 
-# What a source without them loses nothing by getting, since each symbol stays as it is.
+# If one source asks for these, all get them. They only move symbols into other sections.
 _SHARED_IF_ANY_ASKS = ("function-sections", "data-sections")
 _PROCESSOR = ("mcpu", "mattr")
 
@@ -64,21 +64,20 @@ class Generated(NamedTuple):
 
 
 def generate_code(ir: IrText, request: Request, toolchain: Toolchain) -> Generated:
-    assert ir.module
     if "mcpu" not in dict(request.options.with_flags_as_settings().settings):
         check_one_processor(ir.module)
-    backend = _Backend(ir, ir.module, request, toolchain)
+    backend = _Backend(ir, request, toolchain)
     return Generated(backend.generate(), backend.read)
 
 
 class _Backend:
-    def __init__(self, ir: IrText, module: Module, request: Request, toolchain: Toolchain) -> None:
-        self._ir, self._module, self._request, self._toolchain = ir, module, request, toolchain
+    def __init__(self, ir: IrText, request: Request, toolchain: Toolchain) -> None:
+        self._ir, self._module, self._request, self._toolchain = ir, ir.module, request, toolchain
         self._options = request.options.with_flags_as_settings()
-        # Sources with the same flags have the same command, so one is asked for all.
+        # Sources with the same flags have the same command, so clang is asked about only one.
         alike: dict[CompileJob, list[Source]] = {}
-        for source in _linked_sources(module, request.sources):
-            kind, flags = Path(source.job.source).suffix, flags_without_outputs(source.job)
+        for source in _linked_sources(ir.module, request.sources):
+            kind, flags = Path(source.job.source).suffix, tuple(flags_without_outputs(source.job))
             alike.setdefault(source.job._replace(source=kind, flags=flags), []).append(source)
         self._alike = {sources[0]: sources for sources in alike.values()}
         self._asked: dict[Tool, dict[Source, Command]] = {}
@@ -93,7 +92,7 @@ class _Backend:
         if not self._commands(compiler):
             return self._by_llc(self._request.options)
         try:
-            needs = max(compiler.version, self._ir.version or 0)
+            needs = max(compiler.version, self._module.version or 0)
             clangs = self._toolchain.candidates("clang", self._ir.name, needs)
             ir = self._with_function_settings()
             return generate_with(ir, clangs, self._by_clang, self._request.is_object)
@@ -103,7 +102,7 @@ class _Backend:
             return self._by_llc(self._options_for_llc(compiler, failed))
 
     def _commands(self, clang: Tool) -> dict[Source, Command]:
-        """Each source's own. A source that the plan has given another target has no say."""
+        """The command of each source, unless the plan has given the module another target."""
         if clang not in self._asked:
             self._asked[clang] = {
                 source: command
@@ -117,16 +116,16 @@ class _Backend:
         return command_for(job, clang, for_object=self._request.is_object)
 
     def _by_clang(self, clang: Tool, stdin: bytes, is_object: bool) -> Produced:
-        commands = self._harmonised(self._commands(clang))
+        commands = self._unified(self._commands(clang))
         self._check_agreement(clang, commands)
-        # Some of how debug info is written is in the command, and only in that of a -g source.
+        # Only the command of a source with -g has the options for writing debug info.
         chosen = max(commands.values(), key=lambda one: bool(one.values("-debug-info-kind")))
         return chosen.generate(clang, stdin, self._ir.name, is_object=is_object)
 
-    def _harmonised(self, commands: Mapping[Source, Command]) -> dict[Source, Command]:
-        """The distinct commands, once all that the module or the plan decides is the same in each.
+    def _unified(self, commands: Mapping[Source, Command]) -> dict[Source, Command]:
+        """Overrides in each command what the module or the plan decides, and drops duplicates.
 
-        The level and the processor are among that, since each function records its own.
+        The optimisation level and the processor are overridden too: each function records its own.
         """
         own = [command.settings() for command in commands.values()]
         shared = self._shared_processor(own)
@@ -134,7 +133,7 @@ class _Backend:
         # Position-independent code also runs at a fixed address, so it suits both kinds of source.
         if {one.get("relocation-model") for one in own} == {"pic", "static"}:
             shared["relocation-model"] = "pic"
-        # What the module states and no source asks for has come from an IR file.
+        # An option that the module implies, and no source asks for, comes from an IR file.
         asked = {name for one in own for name, value in one.items() if value != "static"}
         shared |= {k: value for k, value in object_options(self._module).items() if k not in asked}
         level = self._level(commands.values())
@@ -172,6 +171,7 @@ class _Backend:
         return max(2 * self._request.has_other_code, *(command.level for command in commands))
 
     def _check_agreement(self, clang: Tool, commands: Mapping[Source, Command]) -> None:
+        """Raises `codegen-conflict` unless all the commands generate the same object."""
         if len(commands) == 1:
             return
         # Without debug info, so that sources may differ in how they want that.
@@ -216,9 +216,9 @@ class _Backend:
         return IrText.of(edit_attributes(self._module, defined, edit), self._ir.name)
 
     def _options_for_llc(self, clang: Tool, why_not_clang: LinkplanError) -> CodegenOptions:
-        """The plan's options over the sources'. Raises if a source needs more than llc is told."""
+        """The sources' options, overridden by the plan's. Raises if llc lacks one of them."""
         commands = self._commands(clang)
-        told = next(iter(self._harmonised(commands).values())).settings()
+        told = next(iter(self._unified(commands).values())).settings()
         # llc gets the processor from the functions.
         told = {name: value for name, value in told.items() if name not in _PROCESSOR}
         decided = {*_SHARED_IF_ANY_ASKS, *dict(self._options.settings)} - {*_PROCESSOR}
@@ -277,7 +277,7 @@ class _Backend:
 
 
 def _linked_sources(module: Module, sources: Sequence[Source]) -> Sequence[Source]:
-    """Those that have a definition in the module. Module assembly may have come from any."""
+    """The sources that have a definition in the module, or all if that cannot be told."""
     origins = {input_of(symbol) for symbol in module.symbols.values() if not symbol.is_declaration}
     linked = [source for source in sources if source.origin in origins]
     return linked if linked and not module.asm else sources

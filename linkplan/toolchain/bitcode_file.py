@@ -34,10 +34,12 @@ def bitcode_file(module: Module | Layout, toolchain: Toolchain, jobs: int = 1) -
 
 
 def _through_llvm_as(module: Module, toolchain: Toolchain, unknown: UnknownSyntax) -> Produced:
-    from linkplan.toolchain.generate import IrText, run_on
+    from linkplan.toolchain.generate import IrText
 
+    ir = IrText.of(module)
     try:
-        return run_on(IrText.of(module), "llvm-as", [], toolchain)
+        tools = ir.tools("llvm-as", toolchain)
+        return ir.run_by(tools, lambda tool, stdin: tool.run(["-o", "-"], ir.name, stdin))
     except LinkplanError:
         # Our own error is the one that knows the original file and line.
         first, *others = unknown.diagnostics

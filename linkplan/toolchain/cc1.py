@@ -77,7 +77,7 @@ _LEVELS = {"": 1, "g": 1, "s": 2, "z": 2, "fast": 3}
 
 class Command(NamedTuple):
     arguments: tuple[Argument, ...]
-    job: CompileJob  # that it is for
+    job: CompileJob  # the compile that it belongs to
     language: str
     include_folders: tuple[Path, ...]
 
@@ -111,7 +111,7 @@ class Command(NamedTuple):
 
     @property
     def level(self) -> int:
-        """Of code generation, from 0 to 3."""
+        """The optimisation level of code generation, from 0 to 3."""
         last = ["0", *(one[0][2:] for one in self.arguments if _name(one) == "-O")][-1]
         return min(int(last), 3) if last.isdigit() else _LEVELS.get(last, 2)
 
@@ -120,7 +120,7 @@ class Command(NamedTuple):
         return self._replace(arguments=tuple(kept))
 
     def with_arguments(self, *added: Argument) -> "Command":
-        """They take the place of any with the same names."""
+        """The added arguments replace any that have the same names."""
         rest = self.without(*map(_name, added))
         return self._replace(arguments=(*rest.arguments, *added))
 
@@ -150,7 +150,7 @@ class Command(NamedTuple):
         return command
 
     def run_from(self, folder: Path) -> "Command":
-        """The same command for another folder: a word that names a file still does."""
+        """The same command, to be run in `folder`. Paths of files in it are made absolute."""
 
         def moved(word: str) -> str:
             option, equals, name = word.rpartition("=")
@@ -164,13 +164,14 @@ class Command(NamedTuple):
         return self.with_arguments(*(("-mllvm", flag) for flag in flags))
 
     def settings(self) -> dict[str, str]:
-        """The part of the command that `with_settings` can say."""
+        """The options of the command that llc has too, by llc's names."""
         found = {name: ",".join(self.values(option)[-1:]) for name, option in _WITH_VALUE.items()}
         found |= {name: value for name, (flag, value) in _SWITCHES.items() if self.values(flag)}
         found["mattr"] = ",".join(self.values("-target-feature"))
         return {name: value for name, value in found.items() if value}
 
     def differences_from(self, other: "Command") -> str:
+        """The arguments that `other` lacks, quoted for a shell."""
         own = (one for one in dict.fromkeys(self.arguments) if one not in other.arguments)
         return shlex.join(chain(*own))
 

@@ -125,10 +125,6 @@ def driver_listing(job: CompileJob, tool: Tool, arguments: Sequence[str]) -> byt
     return printed[-1]
 
 
-def flags_without_outputs(job: CompileJob) -> tuple[str, ...]:
-    return tuple(_without_output_flags(job.flags, _is_for_cl(job)))
-
-
 def _is_for_cl(job: CompileJob) -> bool:
     return value_of("--driver-mode=", job.flags) == "cl"
 
@@ -232,10 +228,11 @@ def _producer_of(bitcode: bytes) -> int:
     return producer_version(bitcode, "builtin bitcode")
 
 
-def _without_output_flags(flags: Iterable[str], is_cl: bool) -> Iterator[str]:
+def flags_without_outputs(job: CompileJob) -> Iterator[str]:
+    is_cl = _is_for_cl(job)
     with_value = _CL_OUTPUT_FLAGS_WITH_VALUE if is_cl else _OUTPUT_FLAGS_WITH_VALUE
     alone = _CL_OUTPUT_FLAG if is_cl else _OUTPUT_FLAG
-    remaining = iter(flags)
+    remaining = iter(job.flags)
     for flag in remaining:
         if is_cl and flag in ("/link", "-link"):  # the rest is for the linker
             return

@@ -2,12 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from linkplan.diagnostics import Diagnostic, Place, failure, warning
-from linkplan.host import relative_path, with_slashes
+from linkplan.globs import WILDCARD, Glob
+from linkplan.host import relative_path
 from linkplan.toolchain.compile_commands import DatabaseEntry
 from linkplan.toolchain.compiler import CompileJob
 from linkplan.toolchain.driver_names import driver_named, triple_of_zig_target
@@ -15,8 +17,6 @@ from linkplan.toolchain.driver_names import driver_named, triple_of_zig_target
 _NAMES_TARGET = re.compile(r"-target|--target=.+")
 # GCC's value is the number of processes at link time. clang's is the kind of LTO.
 _GCCS_LTO = re.compile(r"-flto=(?:\d+|auto|jobserver)")
-_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-
 _INCLUDES = ("-include", "-include-pch")
 
 
@@ -35,19 +35,27 @@ def database_jobs(
 ) -> Jobs:
     """`flags` follow each entry's own, and then the `file_flags` of each glob that matches it.
 
-    `globs` choose the entries. Every glob is relative to any of `folders`.
+    Of `globs`, the last that matches an entry decides whether it is taken. One that starts with `!`
+    leaves it out. Every glob is relative to any of `folders`.
     """
     headers = [entry for entry in entries if entry.is_header]
-    chosen = _chosen([one for one in entries if not one.is_header], globs, folders, place)
+    chosen = [entry for entry in entries if not entry.is_header]
+    if globs and chosen:
+        matching = _matcher(chosen, folders, place)
+        is_taken = dict.fromkeys(chosen, globs[0].startswith("!"))
+        for glob in globs:
+            is_taken |= dict.fromkeys(matching(glob.removeprefix("!")), not glob.startswith("!"))
+        chosen = [entry for entry in chosen if is_taken[entry]]
     compiled = [entry for entry in chosen if not entry.is_assembly]
     if not compiled:
         raise failure("no-match", "no entry that is left compiles to IR", place)
-    more = [list(flags) for _ in compiled]
-    names = [_names_of(entry, folders) for entry in compiled] if file_flags else []
-    for glob, added in file_flags:
-        for index in _matching(glob, names, place):
-            more[index] += added
-    jobs = [_job(entry, own, headers, place) for entry, own in zip(compiled, more, strict=True)]
+    more = {entry: list(flags) for entry in compiled}
+    if file_flags:
+        matching = _matcher(compiled, folders, place)
+        for glob, added in file_flags:
+            for entry in matching(glob):
+                more[entry] += added
+    jobs = [_job(entry, more[entry], headers, place) for entry in compiled]
     advice = "assemble it as the build does, and link its object with the generated one"
     warnings = [
         warning("entry-skipped", f"{entry.spelling} is assembly, not IR", place, help=advice)
@@ -57,43 +65,32 @@ def database_jobs(
     return Jobs(jobs, warnings)
 
 
-def _chosen(
-    entries: list[DatabaseEntry], globs: Sequence[str], folders: Sequence[Path], place: Place
-) -> list[DatabaseEntry]:
-    """The last glob that matches an entry decides. One that starts with `!` leaves it out."""
-    if not (globs and entries):
-        return entries
-    names = [_names_of(entry, folders) for entry in entries]
-    is_taken = [globs[0].startswith("!")] * len(entries)
-    for glob in globs:
-        for index in _matching(glob.removeprefix("!"), names, place):
-            is_taken[index] = not glob.startswith("!")
-    return [entry for entry, taken in zip(entries, is_taken, strict=True) if taken]
+def _matcher(
+    entries: Sequence[DatabaseEntry], folders: Sequence[Path], place: Place
+) -> Callable[[str], set[DatabaseEntry]]:
+    """Returns a function that finds the entries whose source or output matches a glob."""
+    starts = [folder.resolve() for folder in folders]
+    by_file: dict[Path, list[DatabaseEntry]] = defaultdict(list)
+    for entry in entries:
+        for file in filter(None, (entry.spelling, entry.output)):
+            by_file[entry.path(file).resolve()].append(entry)
 
-
-def _matching(glob: str, names: list[list[str]], place: Place) -> list[int]:
-    """The positions of the entries that `glob` matches by one of their `names`. There is one."""
-    pattern = _pattern(with_slashes(os.path.normpath(glob)))
-    matching = [index for index, some in enumerate(names) if any(map(pattern.fullmatch, some))]
-    if not matching:
-        examples = f"the first entry is matched by {', '.join(dict.fromkeys(names[0]))}"
+    def matching(glob: str) -> set[DatabaseEntry]:
+        files = [Path(os.path.normpath(start / glob)) for start in starts]
+        if WILDCARD.search(glob):
+            # A leading `**` also reaches sources that lie outside the folders.
+            roots = {Path(file.anchor) for file in by_file if glob.startswith("**")}
+            for start in {*starts, *roots}:
+                files += filter(Glob(start, PurePath(glob)).matches, by_file)
+        if found := {entry for file in files for entry in by_file.get(file, ())}:
+            return found
+        own = (file for file in by_file if by_file[file][0] is entries[0])
+        names = dict.fromkeys(relative_path(file, start) for file in own for start in starts)
         message = f"no entry has a source or an output that matches `{glob}`"
-        raise failure("no-match", message, place, notes=[examples])
+        note = f"the first entry is matched by {', '.join(names)}"
+        raise failure("no-match", message, place, notes=[note])
+
     return matching
-
-
-def _names_of(entry: DatabaseEntry, folders: Sequence[Path]) -> list[str]:
-    files = [os.path.realpath(entry.path(file)) for file in (entry.spelling, entry.output) if file]
-    starts = list(map(os.path.realpath, folders))
-    return [
-        *(relative_path(file, start) for file in files for start in starts),
-        *map(with_slashes, files),
-    ]
-
-
-def _pattern(glob: str) -> re.Pattern[str]:
-    pieces = re.split(r"(\*\*/?|[*?])", re.sub(r"\*{3,}|\*\*(?:/\*\*)+", "**", glob))
-    return re.compile("".join(_WILDCARDS.get(piece) or re.escape(piece) for piece in pieces))
 
 
 def _job(

@@ -28,26 +28,30 @@ _UNKNOWN_PROCESSOR = re.compile(r"'[^']*' is not a recognized (?:processor|featu
 # Lines of assembly that may mention an intrinsic without calling it: directives and comments.
 _NOT_AN_INSTRUCTION = re.compile(rb"^\s*[.#;/@!].*|\s(#|//|;|@)\s.*", re.MULTILINE)
 
-Arguments = Sequence[str] | Callable[[int], Sequence[str]]  # they may depend on LLVM's version
 Run = Callable[[Tool, bytes], Produced]  # runs a tool on IR
 Generate = Callable[[Tool, bytes, bool], Produced]  # the same, for an object or else assembly
 
 
 class IrText(NamedTuple):
+    """A module that is about to be given to a tool."""
+
+    module: Module
     name: str  # for messages
     text: str
-    version: int | None = None  # no LLVM before this one reads it: a Module's `version`
-    module: Module | None = None  # that the text is of
 
     @classmethod
     def of(cls, module: Module, name: str = "") -> "IrText":
-        return cls(name or module.name, module_text(module), module.version, module)
+        return cls(module, name or module.name, module_text(module))
+
+    def tools(self, program: str, toolchain: Toolchain) -> list[Tool]:
+        """Each version of `program` that may read the module, oldest first."""
+        return toolchain.candidates(program, self.name, self.module.version)
 
     def run_by(self, tools: Sequence[Tool], run: Run) -> Produced:
         """The result of the first of `tools` that reads the IR and knows the processors in it.
 
-        `version` is only a floor, so each is tried. If all ignore some processor or feature, the
-        result is of the one that ignores the fewest.
+        A module's version is only a lower bound, so the tools are tried in turn. If all ignore some
+        processor or feature, the result comes from the one that ignores the fewest.
         """
         refusals: list[LinkplanError] = []
         results: list[Produced] = []
@@ -68,29 +72,29 @@ class IrText(NamedTuple):
     def _attempts(
         self, tools: Sequence[Tool], is_unread: Callable[[], bool]
     ) -> Iterator[tuple[Tool, bytes]]:
-        """Text for each tool, and at last bitcode: LLVM still reads retired syntax in that form.
+        """Each tool with text, and then with bitcode, in which LLVM still reads retired syntax.
 
         Text does not say how wide an enumerator is, so a module with a wide one starts as bitcode.
         """
-        if self.module and wide_enumerators(self.module.metadata):
-            yield from self._as_bitcode(self.module, tools)
+        if wide_enumerators(self.module.metadata):
+            yield from self._as_bitcode(tools)
         for tool in tools:
             yield tool, self._text_for(tool.version).encode("latin-1")
-        if self.module and is_unread():
-            yield from self._as_bitcode(self.module, tools)
+        if is_unread():
+            yield from self._as_bitcode(tools)
 
-    def _as_bitcode(self, module: Module, tools: Sequence[Tool]) -> Iterator[tuple[Tool, bytes]]:
+    def _as_bitcode(self, tools: Sequence[Tool]) -> Iterator[tuple[Tool, bytes]]:
         from linkplan.bitcode.writing.writer import write_bitcode
 
         with suppress(LinkplanError):  # what the tools say of the text then stands
-            bitcode = write_bitcode(module)
+            bitcode = write_bitcode(self.module)
             yield from (
                 (tool, bitcode.content) for tool in tools if tool.version >= bitcode.version
             )
 
     def _text_for(self, version: int) -> str:
         """With the upgrades that this LLVM would make only to bitcode."""
-        if self.module and version >= RETAINED_IMPORTS_SINCE:
+        if version >= RETAINED_IMPORTS_SINCE:
             upgraded = with_retained_imports(self.module)
             if upgraded is not self.module:
                 return module_text(upgraded)
@@ -115,11 +119,11 @@ def optimize(
 
     With `keep_bitcode`, opt writes bitcode, which that is given, and then prints it as text.
     """
-    defaults = opt_options(ir.module).items() if ir.module else ()
+    defaults = opt_options(ir.module).items()
     arguments = [f"-passes={pipeline}", *with_flags(defaults, flags), "-o", "-"]
     shown = ["-S", *arguments]  # a command that is pasted should print text
     arguments = arguments if keep_bitcode else shown
-    tools = _from_first_to_know_intrinsics(ir, toolchain.candidates("opt", ir.name, ir.version))
+    tools = _from_first_to_know_intrinsics(ir, ir.tools("opt", toolchain))
     made = ir.run_by(
         tools, lambda opt, stdin: opt.run(arguments, ir.name, stdin, shown_arguments=shown)
     )
@@ -136,7 +140,7 @@ def generate(
     ir: IrText, file: str, toolchain: Toolchain, options: CodegenOptions | None = None
 ) -> Produced:
     """What llc makes for the output `file`: an object if it ends in `.o`, or else assembly."""
-    defaults = llc_options(ir.module) if ir.module else {}
+    defaults = llc_options(ir.module)
 
     def run(llc: Tool, stdin: bytes, is_object: bool) -> Produced:
         chosen = options or CodegenOptions()
@@ -146,8 +150,7 @@ def generate(
         file_type = "-filetype=obj" if is_object else "-filetype=asm"
         return llc.run([file_type, *chosen.llc_arguments(), "-o", "-"], ir.name, stdin)
 
-    tools = toolchain.candidates("llc", ir.name, ir.version)
-    return generate_with(ir, tools, run, file.endswith(".o"))
+    return generate_with(ir, ir.tools("llc", toolchain), run, file.endswith(".o"))
 
 
 def generate_with(ir: IrText, tools: Sequence[Tool], run: Generate, is_object: bool) -> Produced:
@@ -171,19 +174,8 @@ def generate_with(ir: IrText, tools: Sequence[Tool], run: Generate, is_object: b
     return ir.run_by(tools, checked)
 
 
-def run_on(ir: IrText, program: str, arguments: Arguments, toolchain: Toolchain) -> Produced:
-    """Runs the oldest `program` that reads `ir`."""
-
-    def run(tool: Tool, stdin: bytes) -> Produced:
-        words = arguments(tool.version) if callable(arguments) else arguments
-        return tool.run([*words, "-o", "-"], ir.name, stdin)
-
-    return ir.run_by(toolchain.candidates(program, ir.name, ir.version), run)
-
-
 def _intrinsics(ir: IrText) -> list[str]:
-    symbols = ir.module.symbols.values() if ir.module else ()
-    return [symbol.name for symbol in symbols if symbol.is_intrinsic]
+    return [symbol.name for symbol in ir.module.symbols.values() if symbol.is_intrinsic]
 
 
 def _from_first_to_know_intrinsics(ir: IrText, opts: list[Tool]) -> list[Tool]:
@@ -192,7 +184,7 @@ def _from_first_to_know_intrinsics(ir: IrText, opts: list[Tool]) -> list[Tool]:
     LLVM gives its own attributes to an intrinsic that it knows, so opt is shown them with none.
     """
     module, names = ir.module, _intrinsics(ir)
-    if not module or not names or len(opts) == 1:
+    if not names or len(opts) == 1:
         return opts
     symbols = {n: module.symbols[n]._replace(attributes="", attachments="") for n in names}
     declared = module_text(replace(module, symbols=symbols, named_metadata={}, asm=()))

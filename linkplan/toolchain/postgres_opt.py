@@ -6,13 +6,11 @@ gives LLVM no target machine. So LLVM cannot compare two functions' features, an
 their targets are spelled alike.
 """
 
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from linkplan.toolchain.generate import IrText, run_on
-from linkplan.toolchain.process import Produced, scratch_folder
+from linkplan.toolchain.generate import IrText
+from linkplan.toolchain.process import Produced, Tool, scratch_folder
 from linkplan.toolchain.tools import Toolchain
 
 # Until LLVM 17 the server uses the legacy pass manager, whose -O3 `opt` has only until LLVM 14.
@@ -40,13 +38,6 @@ class Pipeline(NamedTuple):
     has_inliner: bool  # at level 0
 
 
-def optimize_as_server(
-    ir: IrText, triple: str, pipeline: Pipeline, toolchain: Toolchain
-) -> tuple[Produced, list[Remark]]:
-    """The result has lost its triple."""
-    return _run(ir, partial(_arguments, triple, pipeline), toolchain)
-
-
 def with_full_costs(
     remarks: list[Remark], ir: IrText, triple: str, pipeline: Pipeline, toolchain: Toolchain
 ) -> list[Remark]:
@@ -54,20 +45,26 @@ def with_full_costs(
 
     That flag can change a decision, since a cost may fall again. So it gets a run of its own.
     """
-    _, counted = _run(ir, partial(_arguments, triple, pipeline), toolchain, "-inline-cost-full")
+    _, counted = optimize_as_server(ir, triple, pipeline, toolchain, "-inline-cost-full")
     full = {each._replace(cost="", threshold=""): each for each in counted if not each.inlined}
     return [full.get(each._replace(cost="", threshold=""), each) for each in remarks]
 
 
-def _run(
-    ir: IrText, arguments: Callable[[int], list[str]], toolchain: Toolchain, *flags: str
+def optimize_as_server(
+    ir: IrText, triple: str, pipeline: Pipeline, toolchain: Toolchain, *flags: str
 ) -> tuple[Produced, list[Remark]]:
+    """Returns the IR, which has lost its triple, and what the inliner said."""
     import yaml
 
     with scratch_folder() as folder:
         file = Path(folder, "remarks.yaml")
         common = ["-S", f"-pass-remarks-output={file}", "-pass-remarks-filter=^inline$", *flags]
-        produced = run_on(ir, "opt", lambda version: arguments(version) + common, toolchain)
+
+        def run(opt: Tool, stdin: bytes) -> Produced:
+            arguments = _arguments(triple, pipeline, opt.version)
+            return opt.run([*arguments, *common, "-o", "-"], ir.name, stdin)
+
+        produced = ir.run_by(ir.tools("opt", toolchain), run)
         written = file.read_text(encoding="utf-8", errors="replace")
     documents = yaml.load_all(written, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
     return produced, [remark for each in documents if (remark := _remark(each))]

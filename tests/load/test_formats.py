@@ -24,7 +24,7 @@ def test_bitcode_that_is_too_new_for_a_tool_names_both_versions():
     need("llc-14")
     module = load_module(assemble(IR, 22), "new.bc")
     with pytest.raises(LinkplanError, match=r"new\.bc needs LLVM 22 or later, .* is of LLVM 14"):
-        generate(IrText(module.name, "", module.version), "a.o", Toolchain(14))
+        generate(IrText.of(module), "a.o", Toolchain(14))
 
 
 @pytest.mark.parametrize(

@@ -18,12 +18,14 @@ define i32* @address() { ret i32* @count }
 PIC = '!llvm.module.flags = !{!0}\n!0 = !{i32 7, !"PIC Level", i32 2}\n'
 
 
+def ir_of(text):
+    return IrText.of(parse_module(text.encode(), "app"))
+
+
 def made(text, file, *plugin_options):
     need("llc-14")
     options = parse_plugin_options(plugin_options)
-    return generate(
-        IrText.of(parse_module(text.encode(), "app")), file, Toolchain(14), options
-    ).content
+    return generate(ir_of(text), file, Toolchain(14), options).content
 
 
 def test_an_object_follows_the_modules_pic_level(tmp_path):
@@ -111,7 +113,7 @@ def test_ptx_is_generated_for_a_gpu_module():
 def test_a_newer_tool_is_tried_when_an_older_one_cannot_parse():
     need("opt-22")
     text = "define i1 @f(i8 %x) {\n  %r = icmp samesign ult i8 %x, 0\n  ret i1 %r\n}"
-    produced = optimize(IrText("app", text), "instcombine", Toolchain())
+    produced = optimize(ir_of(text), "instcombine", Toolchain())
     assert produced.version >= 20
     assert b"ret i1 false" in produced.content
 
@@ -119,7 +121,7 @@ def test_a_newer_tool_is_tried_when_an_older_one_cannot_parse():
 def test_a_tools_own_words_are_kept():
     need("opt-14")
     with pytest.raises(LinkplanError) as caught:
-        optimize(IrText("app", COUNTER), "no-such-pass", Toolchain(14))
+        optimize(ir_of(COUNTER), "no-such-pass", Toolchain(14))
     (found,) = caught.value.diagnostics
     assert found.message == "opt 14 failed on app"
     assert "unknown pass name 'no-such-pass'" in found.notes[0]
@@ -139,7 +141,7 @@ define void @kernel() "target-cpu"="sm_80" "target-features"="+ptx78,+sm_80" { r
 
 def test_opt_and_llc_know_a_gpu_modules_processor():
     need("opt-22")
-    ir = IrText.of(parse_module(REFLECTING.encode(), "app"))
+    ir = ir_of(REFLECTING)
     assert b"ret i32 800" in optimize(ir, "default<O2>", Toolchain(22)).content
     assert b"ret i32 900" in optimize(ir, "default<O2>", Toolchain(22), ["-mcpu=sm_90"]).content
     assert b".version 7.8\n.target sm_80" in generate(ir, "a.ptx", Toolchain(22)).content
@@ -154,5 +156,5 @@ def test_all_that_clang_hands_to_lld_is_taken(version):
     command = [need(f"clang-{version}"), *flags.split(), "-xc", "/dev/null"]
     said = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     options = parse_plugin_options(re.findall(r'"(--?plugin-opt=[^"]*)"', said))
-    ir = IrText("app", COUNTER.replace("x86_64-pc", "aarch64"))
+    ir = ir_of(COUNTER.replace("x86_64-pc", "aarch64"))
     assert b".text.address" in generate(ir, "a.s", Toolchain(version), options).content

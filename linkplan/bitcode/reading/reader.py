@@ -22,7 +22,6 @@ from linkplan.bitcode.reading.tables import (
     has_string_table,
     with_string_table,
 )
-from linkplan.bitcode.reading.upgrades import with_mergeable_flags
 from linkplan.bitcode.records import ModuleCode
 from linkplan.diagnostics import Place
 from linkplan.ir.input_file import InputFile
@@ -81,8 +80,6 @@ def open_bitcode(data: bytes, name: str, saved: SavedIndex = ((), ())) -> InputF
         # Otherwise the records may need upgrades, or a later LLVM than the file is taken for.
         can_relocate = OLDEST <= version <= NEWEST
         file = _open_module(data, blocks, header, producer, can_relocate)
-    if producer.needs_upgrades:
-        file = with_mergeable_flags(file)
     is_known = _ALL_RECORDS_KNOWN_SINCE <= producer.version <= NEWEST
     return file if is_known else InputFile.of(file.module())
 

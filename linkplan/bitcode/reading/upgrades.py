@@ -7,8 +7,6 @@ been renamed is not, and is left to the LLVM that reads the result.
 from typing import NamedTuple
 
 from linkplan.bitcode.reading.faults import Unknown
-from linkplan.ir.input_file import InputFile
-from linkplan.ir.metadata.flags import Behaviour, module_flags, with_flags
 from linkplan.ir.module import Symbol
 from linkplan.ir.scanning.syntax import split_commas
 from linkplan.ir.types import Type, braced
@@ -16,7 +14,6 @@ from linkplan.ir.types import Type, braced
 Argument = tuple[str, str]  # its type and attributes, with a space after them, and its value
 
 _STRUCTOR_LISTS = ("@llvm.global_ctors", "@llvm.global_dtors")
-_NOW_MAXIMUM = ('!"PIC Level"', '!"PIE Level"')
 
 
 class OldIntrinsic(NamedTuple):
@@ -75,15 +72,3 @@ def with_three_fields(symbol: Symbol, type: Type) -> Symbol:
 
 def _with_null_field(struct: str) -> str:
     return f"{struct[:-2]}, i8* null }}" if struct.endswith(" }") else struct
-
-
-def with_mergeable_flags(file: InputFile) -> InputFile:
-    """Until LLVM 5, two modules had to agree on their levels of position independence."""
-    flags = module_flags(file)
-    upgraded = [
-        flag._replace(behaviour=Behaviour.MAX)
-        if flag.key in _NOW_MAXIMUM and flag.behaviour == Behaviour.ERROR
-        else flag
-        for flag in flags
-    ]
-    return file if upgraded == flags else InputFile.of(with_flags(file.module(), upgraded))

@@ -39,7 +39,7 @@ class Harmonizer:
         return cast(InputFile, self.source(given))
 
     def source(self, given: "InputFile | ModuleLibrary") -> "InputFile | LibraryInDialect":
-        """One of the inputs. It gives the same object each time."""
+        """Upgrades one of the inputs. Asked again, it returns the same object."""
         if given not in self._upgraded:
             if isinstance(given, InputFile):
                 file = self._upgraded[given] = upgrade(given, self._own[given], self.dialect)
@@ -49,7 +49,7 @@ class Harmonizer:
         return self._upgraded[given]
 
     def finish(self, linked: Layout) -> Layout:
-        """The upgrades that depend on what the link took."""
+        """Makes the upgrades and checks that depend on what the link took."""
         check_i128(self.realigned, linked, self.log)
         if self._oldest < RETAINED_IMPORTS_SINCE <= self.dialect.version:
             from linkplan.ir.metadata.local_imports import (

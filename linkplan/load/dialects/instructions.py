@@ -26,7 +26,7 @@ from linkplan.regexes import regex
 
 _END_OF_COMPUTATION = regex(r"(?=DW_OP_stack_value|DW_OP_LLVM_fragment)|(?=\)$)")
 
-_GROUP = regex(rf"{STRING}|#\d+")
+_GROUP = regex(rf"({STRING})|#\d+")
 _STRICT_OR_GROUP = regex(rf"{STRING}|#\d+|(?<=[\s)])strictfp\b")
 _UNSAFE_ATOMICS = '"amdgpu-unsafe-fp-atomics"'
 _ATOMIC_PERMISSIONS = dict.fromkeys(
@@ -45,7 +45,7 @@ def with_records(function: Symbol) -> str:
     call void @llvm.dbg.value(metadata i32 %x, metadata !5, metadata !DIExpression()), !dbg !9
     #dbg_value(i32 %x, !5, !DIExpression(), !9)
     """
-    body = _replace_calls(function, _instructions_of(function), DEBUG_PREFIX, _record)
+    body = _replace_calls(function, DEBUG_PREFIX, _record)
     if DEBUG_PREFIX in body and not DEBUG_INTRINSICS.keys().isdisjoint(references(body, "@")):
         message = f"`{plain(function.name)}` mentions a debug intrinsic outside a well-formed call"
         raise failure("invalid-ir", message, function.origin)
@@ -63,9 +63,8 @@ def _record(old: Instruction) -> str:
 
 def with_sizeless_markers(function: Symbol) -> str:
     """Since LLVM 22 a lifetime marker has no size, and must name an `alloca`, not a cast of one."""
-    instructions = _instructions_of(function)
     with blaming(function):
-        allocas = _allocas_by_address(instructions)
+        allocas = _allocas_by_address(_instructions_of(function))
     untraced = []
 
     def marker(old: Instruction) -> str:
@@ -76,9 +75,9 @@ def with_sizeless_markers(function: Symbol) -> str:
         call = f"call void {old.call.callee.text}({pointer.type} {allocas[pointer.text]})"
         return with_attachments(call, old.split_attachments()[1])
 
-    body = _replace_calls(function, instructions, LIFETIME_MARKERS, marker)
-    if untraced:  # To lose a start and keep its end would be wrong. To lose all only costs stack.
-        return _replace_calls(function, instructions, LIFETIME_MARKERS, lambda _: "")
+    body = _replace_calls(function, LIFETIME_MARKERS, marker)
+    if untraced:  # an end without its start would be wrong, while having none only costs stack
+        return _replace_calls(function, LIFETIME_MARKERS, lambda _: "")
     return body
 
 
@@ -107,7 +106,7 @@ def with_element_types(function: Symbol) -> str:
         new = ((each, f"elementtype({each.type.parts[0]}) {each.text}") for each in untyped)
         return one.operation.with_operands(*new)
 
-    return _replace_instructions(function, _instructions_of(function), typed)
+    return _replace_instructions(function, typed)
 
 
 def with_label_constraints(function: Symbol) -> str:
@@ -127,7 +126,7 @@ def with_label_constraints(function: Symbol) -> str:
         rest = one.text[call.arguments[-1].end :]
         return f'{head}{",".join(constraints)}"({arguments}{rest}'
 
-    return _replace_instructions(function, _instructions_of(function), labelled)
+    return _replace_instructions(function, labelled)
 
 
 def with_masked_alignments(module: TopLevel, function: Symbol) -> str:
@@ -145,7 +144,7 @@ def with_masked_alignments(module: TopLevel, function: Symbol) -> str:
         before = one.text[: pointer.start - sum(len(each.text) + 1 for each in pointer.attributes)]
         return f"{before}align {size} {pointer.text}{one.text[alignment.end :]}"
 
-    return _replace_calls(function, _instructions_of(function), "@llvm.masked.", aligned)
+    return _replace_calls(function, "@llvm.masked.", aligned)
 
 
 def without_dbg_addr(nodes: Mapping[str, str], function: Symbol) -> str:
@@ -158,7 +157,7 @@ def without_dbg_addr(nodes: Mapping[str, str], function: Symbol) -> str:
         new = f"{before}{lead}DW_OP_deref{trail}{after}"
         return one.operation.with_operands((one.call.callee, "@llvm.dbg.value"), (expression, new))
 
-    return _replace_calls(function, _instructions_of(function), "@llvm.dbg.addr", dereferenced)
+    return _replace_calls(function, "@llvm.dbg.addr", dereferenced)
 
 
 def with_expressions_expanded(symbol: Symbol, opcodes: Collection[str]) -> str:
@@ -211,7 +210,7 @@ def without_stray_strictfp(module: InputFile) -> InputFile:
         is_affected = symbol.kind == "function" and any(map(body.__contains__, renames))
         if not is_affected or "strictfp" in attributes_of(symbol, module):
             return body
-        return _replace_instructions(symbol, _instructions_of(symbol), relaxed)
+        return _replace_instructions(symbol, relaxed)
 
     return replace(module.with_bodies(upgraded), attribute_groups=groups.groups)
 
@@ -229,7 +228,7 @@ def with_atomic_permissions(module: InputFile) -> InputFile:
         unsafe = attributes_of(symbol, module).get(_UNSAFE_ATOMICS)
         if symbol.kind != "function" or not unsafe or unsafe.string != "true":
             return symbol.body
-        return _replace_instructions(symbol, _instructions_of(symbol), permitted)
+        return _replace_instructions(symbol, permitted)
 
     return module.with_bodies(upgraded)
 
@@ -239,28 +238,22 @@ def with_arc_use_intrinsic(file: InputFile) -> InputFile:
     old, new = "@clang.arc.use", "@llvm.objc.clang.arc.use"
 
     def renamed(one: Instruction) -> str:
-        return _GROUP.sub(lambda found: found[0] * (found[0][0] == '"'), one.text.replace(old, new))
+        return _GROUP.sub(r"\1", one.text.replace(old, new))
 
     def upgraded(symbol: Symbol) -> str:
         if symbol.kind != "function" or old not in symbol.body:
             return symbol.body
-        return _replace_calls(symbol, _instructions_of(symbol), old, renamed)
+        return _replace_calls(symbol, old, renamed)
 
     return file.with_declarations_renamed({old: new}).with_bodies(upgraded)
 
 
 def _instructions_of(function: Symbol) -> list[Instruction]:
-    with blaming(function):
-        lines = read_lines(function.body)
+    lines = read_lines(function.body)
     return [Instruction(name, opcode, text) for name, text, opcode, _ in lines if opcode]
 
 
-def _replace_calls(
-    function: Symbol,
-    instructions: list[Instruction],
-    prefix: str,
-    replacement: Callable[[Instruction], str],
-) -> str:
+def _replace_calls(function: Symbol, prefix: str, replacement: Callable[[Instruction], str]) -> str:
     """The body, with new text for each call of a function whose name starts with `prefix`."""
 
     def changed(one: Instruction) -> str:
@@ -268,16 +261,14 @@ def _replace_calls(
         is_call = is_candidate and one.call.callee.text.startswith(prefix)
         return replacement(one) if is_call else one.text
 
-    return _replace_instructions(function, instructions, changed)
+    return _replace_instructions(function, changed)
 
 
-def _replace_instructions(
-    function: Symbol, instructions: list[Instruction], change: Callable[[Instruction], str]
-) -> str:
+def _replace_instructions(function: Symbol, change: Callable[[Instruction], str]) -> str:
     """The body, with the text that `change` gives for each instruction."""
     body, parts, position = function.body, list[str](), 0
     with blaming(function):
-        for one in instructions:
+        for one in _instructions_of(function):
             if (text := change(one)) != one.text:
                 start = body.index(one.text, position)
                 parts += body[position:start], text

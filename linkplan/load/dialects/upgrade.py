@@ -71,7 +71,7 @@ def _with_new_meanings(module: InputFile, own: int, wanted: int) -> InputFile:
         from linkplan.load.dialects.attributes import with_protected_functions
 
         module = with_protected_functions(module, wanted)
-    is_old_text = own < wanted and not module.bitcode
+    is_old_text = own < wanted and module.index and not module.bitcode
     if is_old_text or ("strictfp" in attributes and (own < wanted or own == OLDEST)):
         from linkplan.load.dialects.instructions import without_stray_strictfp
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 from linkplan.diagnostics import Diagnostic, warning
 from linkplan.ir.module import Module
-from linkplan.ir.text.writer import module_text
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.inlining.remarks import remaining_calls, verdicts
 from linkplan.passes.opt_results import adopt
@@ -34,7 +33,7 @@ class PostgresOptimize(ModulePass):
 
     def run(self, module: Module, context: ModuleContext) -> Module:
         toolchain = context.settings.toolchain or Toolchain.from_environment()
-        text = IrText(module.name, module_text(module), module.version)
+        text = IrText.of(module)
         pipeline = Pipeline(self.level, self.inliner)
         produced, remarks = optimize_as_server(text, module.triple, pipeline, toolchain)
         if doubt := _doubt(module, produced.version):
