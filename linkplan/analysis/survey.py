@@ -7,17 +7,22 @@ and `main` retains all three.
 
 from collections import Counter, deque
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
+from linkplan.analysis.assembly import defined_in_assembly
 from linkplan.analysis.dominators import Dominators
+from linkplan.analysis.listing import symbol_records
 from linkplan.analysis.reachability import comdat_members, roots, uses_of
 from linkplan.analysis.source_lines import input_of, source_place
+from linkplan.diagnostics import Place
 from linkplan.graphs import predecessors_in
 from linkplan.ir.metadata.stripping import strip_debug
-from linkplan.ir.module import Module
+from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.scanning.references import references
 from linkplan.ir.text.writer import symbol_text
+from linkplan.journal.record import SymbolRecord
 from linkplan.journal.survey import InputSurvey, Survey, SymbolSurvey
 
 _OUTSIDE = ""  # stands for all that can use the module from outside
@@ -60,6 +65,21 @@ def survey(module: Module) -> Survey:
         for name, symbol in module.symbols.items()
     }
     return Survey(symbols, _by_input(symbols.values(), debug_sizes), debug_sizes[()])
+
+
+def surveyed(module: Module, also: Iterable[str] = ()) -> tuple[list[SymbolRecord], Survey]:
+    """Its symbols with their sizes and users, including what its assembly defines and `also`."""
+    in_assembly = defined_in_assembly(module)
+    unmentioned = (name for name in (*also, *in_assembly) if name not in module.symbols)
+    implied = {name: Symbol(name, "function", Place(module.name)) for name in unmentioned}
+    module = replace(module, symbols={**module.symbols, **implied})
+    records = [
+        record._replace(kind="assembly", linkage=in_assembly[name], defined=True)
+        if name in in_assembly and not record.defined
+        else record
+        for name, record in zip(module.symbols, symbol_records(module.symbols), strict=True)
+    ]
+    return records, survey(module)
 
 
 def _plain(name: str | None) -> str:

@@ -6,7 +6,6 @@ The output is bitcode if its name ends in .bc, and text otherwise.
 import argparse
 import sys
 from pathlib import Path
-from typing import NamedTuple, get_args
 
 from linkplan.analysis.assembly import defined_in_assembly
 from linkplan.analysis.extraction import delete, extract
@@ -14,7 +13,7 @@ from linkplan.analysis.reachability import with_all_they_use
 from linkplan.cli.console import FILE_HELP, IMAGE_HELP, misuse, output_path, show_diagnostics
 from linkplan.cli.files import SYMBOL_HELP, module_in, symbols_meant
 from linkplan.diagnostics import failure
-from linkplan.ir.module import Kind, Module
+from linkplan.ir.module import Module
 from linkplan.ir.names import plain
 from linkplan.ir.text.writer import module_text
 from linkplan.run.delivery import FileToWrite, check_files, write_whole
@@ -26,17 +25,7 @@ EXAMPLES = """\
   linkplan extract app.bc --delete --func main -o rest.bc"""
 
 
-class _Kind(NamedTuple):
-    words: str
-    kinds: tuple[str, ...]
-
-
-_ANY = _Kind("a symbol", get_args(Kind))
-_OPTIONS = {  # llvm-extract's
-    "func": _Kind("a function", ("function",)),
-    "glob": _Kind("a variable", ("variable",)),
-    "alias": _Kind("an alias", ("alias",)),
-}
+_OPTIONS = {"func": "a function", "glob": "a variable", "alias": "an alias"}  # llvm-extract's
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("file", type=Path, metavar="FILE", help=FILE_HELP)
     add("symbols", nargs="*", metavar="SYMBOL", help=SYMBOL_HELP)
     for option, kind in _OPTIONS.items():
-        names, text = (f"--{option}", f"-{option}"), f"a SYMBOL that must be {kind.words}"
+        names, text = (f"--{option}", f"-{option}"), f"a SYMBOL that must be {kind}"
         add(*names, action="append", default=[], metavar="SYMBOL", help=text)
     add("--image", default="", metavar="TARGET", help=IMAGE_HELP)
     add("-o", type=output_path, default="-", metavar="FILE", help="default: standard output")
@@ -54,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    asked = [(name, _ANY) for name in arguments.symbols]
+    asked = [(name, "") for name in arguments.symbols]
     asked += [(name, kind) for option, kind in _OPTIONS.items() for name in vars(arguments)[option]]
     if not asked:
         raise misuse("name at least one symbol")
@@ -74,14 +63,15 @@ def execute(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _definitions_called(asked: str, kind: _Kind, module: Module) -> list[str]:
+def _definitions_called(asked: str, kind: str, module: Module) -> list[str]:
+    """`kind` is a value of `_OPTIONS`, or "" for any."""
     in_assembly = defined_in_assembly(module)
     names = symbols_meant(asked, [*module.symbols, *in_assembly], f"{module.name} does not mention")
     defined = [one for one in map(module.symbols.get, names) if one and not one.is_declaration]
-    if fitting := [symbol.name for symbol in defined if symbol.kind in kind.kinds]:
+    if fitting := [each.name for each in defined if not kind or kind.endswith(each.kind)]:
         return fitting
     if defined:
-        message = f"`{plain(defined[0].name)}` is not {kind.words} in {module.name}"
+        message = f"`{plain(defined[0].name)}` is not {kind} in {module.name}"
         raise failure("unknown-symbol", message, help=f"its kind is `{defined[0].kind}`")
     how = "defined by module assembly, not by IR," if names[0] in in_assembly else "only declared"
     raise failure("unknown-symbol", f"`{plain(names[0])}` is {how} in {module.name}")

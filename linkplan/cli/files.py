@@ -3,16 +3,13 @@
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
-from linkplan.diagnostics import LinkplanError, Place, printable
+from linkplan.diagnostics import LinkplanError, printable
 from linkplan.ir.input_file import InputFile
-from linkplan.ir.module import Module, Symbol
+from linkplan.ir.module import Module
 from linkplan.ir.names import plain
 from linkplan.journal.log import Log
-from linkplan.journal.record import SymbolRecord
-from linkplan.journal.survey import Survey
 from linkplan.load.formats import ImageChoice, Member, read_input, unpack
 from linkplan.load.modules import load_module, open_input
 from linkplan.run.options import STANDARD_STREAM
@@ -59,25 +56,6 @@ def as_one_module(
     return merged(name, [*map(InputFile.of, modules)], options, log or Log()).module()
 
 
-def surveyed(module: Module, also: Iterable[str] = ()) -> tuple[list[SymbolRecord], Survey]:
-    """Its symbols with their sizes and users, including what its assembly defines and `also`."""
-    from linkplan.analysis.assembly import defined_in_assembly
-    from linkplan.analysis.listing import symbol_records
-    from linkplan.analysis.survey import survey
-
-    in_assembly = defined_in_assembly(module)
-    unmentioned = (name for name in (*also, *in_assembly) if name not in module.symbols)
-    implied = {name: Symbol(name, "function", Place(module.name)) for name in unmentioned}
-    module = replace(module, symbols={**module.symbols, **implied})
-    records = [
-        record._replace(kind="assembly", linkage=in_assembly[name], defined=True)
-        if name in in_assembly and not record.defined
-        else record
-        for name, record in zip(module.symbols, symbol_records(module.symbols), strict=True)
-    ]
-    return records, survey(module)
-
-
 def print_producers(paths: Iterable[Path]) -> None:
     """Names the tools that made each module of these files, on standard error."""
     from linkplan.load.producers import producer
@@ -96,7 +74,7 @@ def symbols_meant(asked: str, names: Iterable[str], absent: str) -> list[str]:
     """
     from linkplan.demangling import symbols_called
     from linkplan.patterns import matching
-    from linkplan.report.lookup import unknown_symbol
+    from linkplan.report.phrases import unknown_symbol
 
     spellings = {plain(name): name for name in names}
     if found := symbols_called(asked, spellings) or matching(asked, spellings):

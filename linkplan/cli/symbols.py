@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from linkplan.analysis.reachability import undefined_names
+from linkplan.analysis.survey import surveyed
 from linkplan.cli.console import FILE_HELP, IMAGE_HELP
-from linkplan.cli.files import content_of, loaded, members_of, surveyed
+from linkplan.cli.files import content_of, loaded, members_of
 from linkplan.diagnostics import printable
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain

@@ -7,8 +7,9 @@ output or report is written.
 import argparse
 from pathlib import Path
 
+from linkplan.analysis.survey import surveyed
 from linkplan.cli.console import FILE_HELP, IMAGE_HELP, misuse, show_diagnostics
-from linkplan.cli.files import module_in, surveyed
+from linkplan.cli.files import module_in
 from linkplan.cli.plans import is_named_like_ir, load
 from linkplan.cli.running import add_run_options, run_options
 from linkplan.demangling import symbols_called
@@ -22,8 +23,7 @@ from linkplan.load.modules import open_input
 from linkplan.plan.model import Plan
 from linkplan.plan.selection import needed_by
 from linkplan.report.histories import mentioned
-from linkplan.report.lookup import unknown_symbol
-from linkplan.report.phrases import listed
+from linkplan.report.phrases import listed, unknown_symbol
 from linkplan.report.story import Definers
 from linkplan.report.why import has_definition, why
 from linkplan.run.executor import compiled_sources, examine, with_generated_files

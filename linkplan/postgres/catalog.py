@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from linkplan.link.importing.search_path import external_name
 from linkplan.postgres.dumps import BY_ADDRESS
-from linkplan.postgres.installation import Installation
+from linkplan.postgres.installation import Installation, text_if_any
 
 _NAME_OR_OPERATOR = re.compile(r"\w+(?=\s*\()|[-+*/<>=~!@#%^&|`?]+")
 _TABLE = re.compile(r"^create (pg_\w+) [^\n]*\n \(\n(.*?)\n \)\n(.*?)^close ", re.M | re.S)
@@ -96,8 +96,7 @@ def _initial_catalog(installation: Installation) -> str:
     """The text of `postgres.bki`. It is in `share`, under the same prefix as the libraries."""
     for prefix in list(installation.pkglibdir.parents)[:4]:
         for share in ("share", "share/postgresql", f"share/postgresql/{installation.major}"):
-            file = prefix / share / "postgres.bki"
-            text = file.read_text(encoding="latin-1") if file.is_file() else ""
+            text = text_if_any(prefix / share / "postgres.bki")
             if text.startswith(f"# PostgreSQL {installation.major}\n"):
                 return text
     return ""

@@ -14,7 +14,7 @@ from linkplan.link.importing.search_path import c_function
 from linkplan.load.formats import read_input
 from linkplan.load.modules import load_module
 from linkplan.passes.inlining.remarks import CONFLICTING_WRAPPER, remaining_calls
-from linkplan.postgres.installation import Installation, llvm_that_wrote
+from linkplan.postgres.installation import Installation, llvm_that_wrote, text_if_any
 
 BY_ADDRESS = "pgoidextern."  # and an oid: a function that is not in C, so has no symbol
 UNDO_IMPORT = ("elim-avail-extern", "globaldce")
@@ -89,23 +89,23 @@ def read_dump(path: Path, optimized: Path | None) -> Dump:
     return dump
 
 
-def why_not_from(dump: Dump, installation: Installation) -> str:
-    """The evidence that another server wrote the dump, or "" if there is none."""
-    name = dump.module.name
-    if dump.llvm and installation.llvm and dump.llvm != installation.llvm:
-        return f"{name} was written by LLVM {dump.llvm}"
-    stamp = dump.path and dump.path.with_name("PG_VERSION")
-    major = stamp.read_text("latin-1").strip() if stamp and stamp.is_file() else ""
-    if major and installation.major and major != installation.major:
-        return f"{name} is in the data folder of a PostgreSQL {major}"
+def why_not_from(dumps: Sequence[Dump], installation: Installation) -> str:
+    """The evidence that another server wrote one of the dumps, or "" if there is none."""
     own = installation.types.types if installation.types else {}
-    for struct, fields in dump.module.types.items():
-        # Numbered and anonymous structs are named by the order in which LLVM met them.
-        is_shared = struct in own and struct.count(".") == 1 and struct != "§struct.anon"
-        if is_shared and "opaque" not in (fields, own[struct]):
-            theirs, ours = (len(parse_type(each).parts) for each in (fields, own[struct]))
-            if theirs != ours:
-                return f"`{plain(struct)}` has {theirs} fields in {name}, and {ours} here"
+    for module, _, llvm, _, path in dumps:
+        if llvm and installation.llvm and llvm != installation.llvm:
+            return f"{module.name} was written by LLVM {llvm}"
+        major = text_if_any(path.with_name("PG_VERSION")).strip() if path else ""
+        if major and installation.major and major != installation.major:
+            return f"{module.name} is in the data folder of a PostgreSQL {major}"
+        for struct, fields in module.types.items():
+            # Numbered and anonymous structs are named by the order in which LLVM met them.
+            is_shared = struct in own and struct.count(".") == 1 and struct != "§struct.anon"
+            if is_shared and "opaque" not in (fields, own[struct]):
+                theirs, ours = (len(parse_type(each).parts) for each in (fields, own[struct]))
+                if theirs != ours:
+                    where = f"in {module.name}, and {ours} here"
+                    return f"`{plain(struct)}` has {theirs} fields {where}"
     return ""
 
 

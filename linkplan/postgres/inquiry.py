@@ -4,6 +4,7 @@ import os
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -23,12 +24,14 @@ from linkplan.plan.loader import plan_from_mapping
 from linkplan.postgres import dumps, plans
 from linkplan.postgres.catalog import SqlFunction, by_symbol, initial_uses
 from linkplan.postgres.dumps import Dump
-from linkplan.postgres.extensions import Extension, find_extension, probin_of
 from linkplan.postgres.installation import (
+    Extension,
     Installation,
     default_installation,
+    find_extension,
     fitting_installations,
     llvm_that_wrote,
+    probin_of,
     wrong_bitcode,
 )
 from linkplan.postgres.plans import QueryModule, Scenario
@@ -66,7 +69,7 @@ class Inquiry:
         if not self._level and (optimized := [each for each in read if each.level]):
             message = "the server optimised this module, so it does not go with --no-optimize"
             raise failure("wrong-dump", message, Place(list(optimized[0].files)[-1]))
-        fitting = fitting_installations(self._bitcode, lambda each: _why_not_from(read, each))
+        fitting = fitting_installations(self._bitcode, partial(dumps.why_not_from, read))
         if len({each.major for each in fitting}) > 1:
             message = "the dump does not show which of these servers wrote it"
             notes, advice = map(str, fitting), "name that server's folder with --bitcode"
@@ -94,7 +97,7 @@ class Inquiry:
         if not any(compiled):
             raise failure("server-failed", message, help=advice)
         self.notes += [f"{message}: {advice}"] if idle else []
-        if why := _why_not_from([dump for each in compiled for dump in each], installation):
+        if why := dumps.why_not_from([dump for each in compiled for dump in each], installation):
             raise wrong_bitcode([f"{installation}: {why}"])
         self._add_dumps(compiled)
 
@@ -264,10 +267,6 @@ class Inquiry:
                     False, False, f"it is {language}, so it has no bitcode"
                 )
         return found
-
-
-def _why_not_from(read: Sequence[Dump], installation: Installation) -> str:
-    return next(filter(None, (dumps.why_not_from(dump, installation) for dump in read)), "")
 
 
 def _compile_alike(one: Installation, other: Installation) -> bool:

@@ -1,11 +1,14 @@
-"""Asks a running server, through psql, what it is, and for the dumps of each query."""
+"""Asks a running server, through psql, what it is, and for the dumps of each query.
+
+It knows as much of SQL's lexical rules as it takes to find where a statement ends, and its `$1`.
+"""
 
 import base64
 import json
 import os
 import re
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -15,7 +18,6 @@ from linkplan.load.indexes import REBUILD_INDEX
 from linkplan.postgres.catalog import SqlUse
 from linkplan.postgres.dumps import Dump, paired
 from linkplan.postgres.installation import Installation, release_in
-from linkplan.postgres.statements import parameter_count, statements
 
 _PSQL = ["psql", "--no-psqlrc", "--quiet", "--no-align", "--tuples-only", "--file=-"]
 _PSQL_PREFIX = re.compile(r"^psql:(?:<stdin>:\d+:)? ")
@@ -27,6 +29,17 @@ _FAILURES = {
     "planning": ("the server refuses {}", "give one `select`, with no `explain`"),
     "running": ("{} failed", "it runs in a read-only transaction, with the JIT forced on"),
 }
+
+_TOKEN = re.compile(
+    r"""(?P<blank> \s+ | --[^\n]* )
+      | (?P<comment> /\* )
+      | (?P<parameter> \$\d+ )
+      | [eE]'(?: [^'\\] | \\. | '' )*' | '[^']*' | "[^"]*"
+      | (?P<tag> \$(?:[^\W\d]\w*)?\$ ) .*? (?P=tag)
+      | \w[\w$]* | .""",
+    re.VERBOSE | re.DOTALL,
+)
+_COMMENT_MARK = re.compile(r"/\*|\*/")
 
 
 class Server:
@@ -120,3 +133,46 @@ def _settings_note(result: dict[str, Any], called: str) -> Iterator[str]:
             limit = f"`{setting}`, {threshold:,.0f}"
             yield f"{forced} {called} costs {cost:,.0f}, which is under {limit}{advice}"
             return
+
+
+def statements(script: str) -> list[str]:
+    """The script's statements, each without its semicolon and the comments before it."""
+    found = [""]
+    for kind, text in _tokens(script):
+        if text == ";":
+            found.append("")
+        elif found[-1] or kind not in ("blank", "comment"):
+            found[-1] += text
+    return [statement.rstrip() for statement in found if statement]
+
+
+def parameter_count(query: str) -> int:
+    return max((int(text[1:]) for kind, text in _tokens(query) if kind == "parameter"), default=0)
+
+
+def with_values(query: str, values: Sequence[str]) -> str:
+    """Each `$N` becomes a literal with no type, so the server infers one, as for a parameter."""
+    escaped = (value.replace("\\", "\\\\").replace("'", "''") for value in values)
+    literals = {number: f" E'{value}' " for number, value in enumerate(escaped, 1)}
+    return "".join(
+        literals.get(int(text[1:]), text) if kind == "parameter" else text
+        for kind, text in _tokens(query)
+    )
+
+
+def _tokens(text: str) -> Iterator[tuple[str | None, str]]:
+    start = 0
+    while token := _TOKEN.match(text, start):
+        end = _comment_end(text, start) if token.lastgroup == "comment" else token.end()
+        yield token.lastgroup, text[start:end]
+        start = end
+
+
+def _comment_end(text: str, start: int) -> int:
+    """Comments nest."""
+    depth = 0
+    for mark in _COMMENT_MARK.finditer(text, start):
+        depth += 1 if mark[0] == "/*" else -1
+        if not depth:
+            return mark.end()
+    return len(text)

@@ -59,14 +59,11 @@ class ModuleIndex:
         self.record = overview.record
         self.name = overview.name
         self.builtin_edges = [edge for edge in overview.edges if edge.kind == "builtin"]
-        self.losses = self._by_name(Lost, lambda loss: [loss.symbol])
-        self.imports = self._by_name(
-            ImportVerdict, lambda each: {each.symbol, c_function(each.symbol)}
-        )
-        self.calls = self._by_name(
-            InlineVerdict, lambda each: {each.callee, c_function(each.callee)}
-        )
-        self.settings = self._by_name(TargetSetting, lambda setting: setting.symbols)
+        all_of = overview.all_of
+        self.losses = ByName(all_of(Lost), lambda loss: [loss.symbol])
+        self.imports = ByName(all_of(ImportVerdict), lambda v: {v.symbol, c_function(v.symbol)})
+        self.calls = ByName(all_of(InlineVerdict), lambda v: {v.callee, c_function(v.callee)})
+        self.settings = ByName(all_of(TargetSetting), lambda setting: setting.symbols)
 
     @cached_property
     def histories(self) -> SymbolHistories:
@@ -96,9 +93,6 @@ class ModuleIndex:
     def names(self) -> list[str]:
         """Every name that the module has or had, or that a decision was about."""
         return list(dict.fromkeys([*self.origins, *decided_on(self.record), *self.calls.names]))
-
-    def _by_name(self, kind: type[Kind], names: Callable[[Kind], Iterable[str]]) -> "ByName[Kind]":
-        return ByName(self.overview.all_of(kind), names)
 
 
 class ByName(Generic[Kind]):

@@ -1,9 +1,10 @@
 """The journal in words, so that every view says a thing the same way."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import assert_never
 
-from linkplan.demangling import demangled
+from linkplan.demangling import demangled, symbols_called
+from linkplan.diagnostics import LinkplanError, failure
 from linkplan.journal import events
 from linkplan.journal.survey import InputSurvey, Survey, SymbolSurvey
 
@@ -98,3 +99,24 @@ def _import_verdict(event: events.ImportVerdict) -> str:
     where = f" from {event.source}" if event.source else ""
     cost = f" (cost {event.cost}, limit {event.limit})" if event.source else ""
     return f"`{event.symbol}` was {outcome}{where}{cost}"
+
+
+def unknown_symbol(
+    message: str, asked: str, names: Iterable[str], notes: Iterable[str] = ()
+) -> LinkplanError:
+    return failure("unknown-symbol", message, notes=notes, help=nearest_symbols(asked, names))
+
+
+def nearest_symbols(asked: str, names: Iterable[str]) -> str:
+    """Advice that lists the names which are close to `asked` or contain it, in either form.
+
+    Parameters are easy to get wrong, as in `f(std::string)`, so every overload counts as close.
+    """
+    from difflib import get_close_matches
+
+    forms = {form: name for name in names for form in (name, demangled(name))}
+    holding = sorted((form for form in forms if asked.lower() in form.lower()), key=len)
+    close = get_close_matches(asked, forms, cutoff=0.7)
+    overloads = symbols_called(asked.rpartition("(")[0], forms.values()) if "(" in asked else []
+    near = dict.fromkeys(f"`{forms[form]}`" for form in overloads[:3] + close + holding[:3])
+    return f"did you mean {' or '.join(near)}?" if near else ""

@@ -7,7 +7,7 @@ from linkplan.diagnostics import printable
 from linkplan.journal.record import Journal, combination_text
 from linkplan.report.histories import decided_on, mentioned
 from linkplan.report.index import RunIndex
-from linkplan.report.lookup import unknown_symbol
+from linkplan.report.phrases import unknown_symbol
 from linkplan.report.story import Definers, Story, Storyteller
 
 MOST_LINES = 30  # of one paragraph

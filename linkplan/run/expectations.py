@@ -15,8 +15,7 @@ from linkplan.link.importing.search_path import c_function
 from linkplan.patterns import NamePatterns, matching
 from linkplan.plan.document import read_text
 from linkplan.plan.model import EXCERPT_WIDTH, INLINING_CLAIMS, Expectation, Origin, PlanFile
-from linkplan.report.lookup import nearest_symbols
-from linkplan.report.phrases import listed
+from linkplan.report.phrases import listed, nearest_symbols
 from linkplan.report.reasons import sentence_with_cure, why_not_defined, why_present
 
 _MAX_LISTED = 10
