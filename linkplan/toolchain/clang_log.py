@@ -15,6 +15,7 @@ _SEARCH_LIST = re.compile(r"search starts here:(.*?)\n(?=#include <|End of searc
 _KIND_OF_FOLDER = re.compile(r" \((?:framework directory|headermap)\)$")
 _PHONY_RULES = re.compile(r"(?:\n+[^\n]*:)*\n\Z")
 _WORD_OF_DEPFILE = re.compile(r"(?:\\ |[^ ])+")
+_ESCAPE = re.compile(r"\\([ #])|\$(\$)")
 
 
 class ClangLog:
@@ -62,8 +63,8 @@ def files_in_depfile(depfile: Path, folder: Path) -> list[str]:
     rule = _PHONY_RULES.sub("", text).replace(" \\\n ", " ")
     words = _WORD_OF_DEPFILE.findall(rule.partition(":")[2])
     files = []
-    for name in (re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words):
-        is_exact = os.path.lexists(folder / name)
+    for name in (_ESCAPE.sub(r"\1\2", word) for word in words):
+        is_exact = os.path.lexists(os.path.join(folder, name))  # noqa: PTH118 (speed)
         files += [name] if is_exact else [*_with_backslashes(name, folder)] or [name]
     return files
 

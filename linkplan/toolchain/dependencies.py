@@ -38,6 +38,9 @@ _SIDE_OUTPUTS = ("-coverage-notes-file", "-opt-record-file", "-ftime-trace", "-f
 _WRITTEN_BY_THE_PROGRAM = ("-coverage-data-file", "-fprofile-instrument-path")
 _TAKES_ONLY_TEXT = ("-D", "-U", "-dwarf-debug-flags", "-record-command-line", "-split-dwarf-file")
 
+_HEADERS_REMEMBERED = 4096
+
+
 _OPERATOR = rb"__has_(?:include(?:_next)?|embed)\b"
 _HEADER_NAME = rb'\s*\(\s*(?:"(?P<quoted>[^"\n]*)"|<(?P<angled>[^>\n]*)>)'
 _QUERY = re.compile(_OPERATOR + b"(?:" + _HEADER_NAME + b")?")
@@ -110,7 +113,7 @@ def find_dependencies(
     words = pairwise(["", *map(with_slashes, log.command)])
     chosen = [word for option, word in words if "/" in word and option not in _TAKES_ONLY_TEXT]
     named = named_by_flags([*flags, *chosen, *log.facts("Configuration file")], folder)
-    files = list(dict.fromkeys(folder / name for name in listed))
+    files = list(dict.fromkeys(_joined(folder, name) for name in listed))
     read = tuple(dict.fromkeys([*files, *(file for file in named if file not in unread)]))
     try:
         texts = [_content(file) for file in files] + _macros_of_command(log)
@@ -120,6 +123,12 @@ def find_dependencies(
         queried, why_volatile = set(), "not all that it reads could be told"
     searches = (_header_search(listed, queried, folder, log), *_driver_searches(log))
     return Dependencies(read, searches, tuple(filter(Path.is_file, written)), why_volatile)
+
+
+@lru_cache(maxsize=_HEADERS_REMEMBERED)
+def _joined(folder: Path | str, name: str) -> Path:
+    """Sources have most of their headers in common, and a Path is slow to make."""
+    return Path(folder, name)
 
 
 def _content(file: Path) -> bytes:
@@ -135,7 +144,7 @@ def _macros_of_command(log: ClangLog) -> list[bytes]:
 
 def _header_search(listed: Sequence[str], queried: set[str], start: Path, log: ClangLog) -> Search:
     """A header's name is not in clang's list, but its path is a folder and then that name."""
-    files = [with_slashes(PurePath(file)) for file in listed]
+    files = [with_slashes(_joined("", file)) for file in listed]
     others = log.values_of("--embed-dir", "-fprebuilt-module-path")
     forced = log.values_of("-include", "-imacros")
     folders = {with_slashes(PurePath(folder)) for folder in (*log.search_path(), *others)}
@@ -156,9 +165,10 @@ def _header_search(listed: Sequence[str], queried: set[str], start: Path, log: C
 def _names_within(file: str, folders: set[str]) -> Iterator[str]:
     if "." in folders and not os.path.isabs(file):  # noqa: PTH117 (speed)
         yield file
-    for slash in re.finditer("/", file):
-        if (file[: slash.start()] or "/") in folders:
-            yield file[slash.end() :]
+    slash = -1
+    while (slash := file.find("/", slash + 1)) >= 0:
+        if (file[:slash] or "/") in folders:
+            yield file[slash + 1 :]
 
 
 def _driver_searches(log: ClangLog) -> Iterator[Search]:
@@ -198,7 +208,7 @@ def _queried_names(texts: list[bytes], preprocess: Preprocess) -> set[str]:
     for text in texts:
         if b"__has_include" not in text and b"__has_embed" not in text:
             continue
-        for macro, has_parameters, rest in _DIRECTIVE.findall(_logical_lines(text)):
+        for macro, has_parameters, rest in _directives(text):
             for query in _QUERY.finditer(_DEFINED.sub(b"", rest)):
                 name = query["quoted"] or query["angled"]
                 names.add(name)
@@ -209,6 +219,12 @@ def _queried_names(texts: list[bytes], preprocess: Preprocess) -> set[str]:
     if needs_expansion:
         names |= _expanded_names(preprocess)
     return {os.fsdecode(name) for name in names if name}
+
+
+@lru_cache(maxsize=_HEADERS_REMEMBERED // 16)
+def _directives(text: bytes) -> list[tuple[bytes, bytes, bytes]]:
+    """The conditions and macros of a header that may have a query."""
+    return [found for found in _DIRECTIVE.findall(_logical_lines(text)) if b"__has_" in found[2]]
 
 
 def _has_macro(name: bytes, texts: list[bytes]) -> bool:

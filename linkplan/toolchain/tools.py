@@ -6,6 +6,7 @@ machine's programs. A version is read from the path where it can be, and else as
 
 import os
 import re
+import time
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -18,6 +19,7 @@ from linkplan.toolchain.process import Tool, ask_version
 
 PATH_VARIABLE = "LINKPLAN_LLVM_PATH"
 
+_SECONDS_TO_SETTLE = 2
 _VERSION_IN_PATH = regex(r"/llvm[-@]?(\d\d)/bin/[^/]+$")
 
 
@@ -73,13 +75,12 @@ class Toolchain(NamedTuple):
     def _paths(self, program: str) -> Iterator[Path]:
         for folder in self.folders or os.get_exec_path():
             try:
-                names = os.listdir(folder or ".")  # noqa: PTH208 (a Path for each is slow)
+                names = _programs_in(folder or ".", program)
             except OSError:
                 continue
-            for name in sorted(name for name in names if name.startswith(program)):
+            for name in names:
                 path = Path(folder, name)
-                is_named = re.fullmatch(r"(-\d+)?(\.exe)?", name.removeprefix(program))
-                if is_named and path.is_file() and os.access(path, os.X_OK):
+                if path.is_file() and os.access(path, os.X_OK):
                     yield path.absolute()
 
     def _missing(
@@ -103,6 +104,24 @@ class Toolchain(NamedTuple):
             if self.version
             else _how_to_install(tool.program, needs),
         )
+
+
+def _programs_in(folder: str, program: str) -> list[str]:
+    """The folder's entries that are named like `program`.
+
+    Every compile asks, so a folder is listed again only if it has changed. A stamp that is very
+    recent proves nothing, since the clock may not tick before the next change.
+    """
+    status = Path(folder).stat()
+    is_settled = time.time() - status.st_ctime > _SECONDS_TO_SETTLE
+    listing = _listed if is_settled else _listed.__wrapped__
+    return listing(folder, program, (status.st_dev, status.st_ino, status.st_mtime_ns))
+
+
+@lru_cache(maxsize=256)
+def _listed(folder: str, program: str, _stamp: object) -> list[str]:
+    is_named = re.compile(rf"{re.escape(program)}(-\d+)?(\.exe)?").fullmatch
+    return sorted(filter(is_named, os.listdir(folder)))  # noqa: PTH208 (a Path for each is slow)
 
 
 @lru_cache(maxsize=256)
