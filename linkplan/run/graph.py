@@ -44,12 +44,8 @@ if TYPE_CHECKING:
     from linkplan.run.libraries import LibrarySteps
 
 # For a byte of IR text.
-_SECONDS_TO_LINK, _SECONDS_IN_PASSES, _SECONDS_TO_ENCODE, _SECONDS_TO_GENERATE = (
-    2e-8,
-    2e-7,
-    2e-7,
-    1e-6,
-)
+_SECONDS_TO_LINK, _SECONDS_IN_PASSES = 2e-8, 2e-7
+_SECONDS_TO_ENCODE, _SECONDS_TO_GENERATE = 2e-7, 1e-6
 _SECONDS_A_TOOL = 0.1
 _REPORTS_WITHOUT_SIZES = (".xml", ".dot")
 
@@ -171,14 +167,12 @@ class GraphBuilder:
             purpose = f"the pipeline of `{name}`"
             combination.tool_uses.append(ToolUse("opt", name, purpose, module.pipeline_origin))
         edges = [edge for edge in edges if edge.kind != "builtin"]
-        is_one_input = len(steps.inputs) == 1 and not (
-            archives or isinstance(module.content, Files)
-        )
+        # `files` is llvm-link's result even for one file, which drops what that leaves unused.
+        is_linked = archives or isinstance(module.content, Files)
+        is_one_input = len(steps.inputs) == 1 and not is_linked
         is_unchanged = is_one_input and not (edges or module.attributes or module.schedule)
-        is_whole, as_sections = (
-            name in combination.whole or not is_unchanged,
-            name in combination.relocated,
-        )
+        is_whole = name in combination.whole or not is_unchanged
+        as_sections = name in combination.relocated
         read_step = partial(self._inputs.read_step, is_whole=is_whole, as_sections=as_sections)
         reads = [self._graph.add(read_step(each, plan, name)) for each in steps.inputs]
         # Only a step that takes the module needs clang's bitcode decoded, and there may be none.
@@ -284,12 +278,8 @@ class GraphBuilder:
     def _link_target(self, name: str, plan: Plan) -> Target | None:
         from linkplan.run.images import link_target
 
-        return link_target(
-            name,
-            plan,
-            partial(self._inputs.members, plan),
-            partial(self._compilations.target, plan),
-        )
+        unpacked = partial(self._inputs.members, plan)
+        return link_target(name, plan, unpacked, partial(self._compilations.target, plan))
 
     @cached_property
     def _compilations(self) -> "Compilations":
@@ -436,6 +426,11 @@ def _runs_opt(module: ModulePlan) -> bool:
     return bool(module.schedule and module.schedule.needs_tools)
 
 
+def _is_one_file(module: ModulePlan) -> bool:
+    content = module.content
+    return isinstance(content, File) or (isinstance(content, Compile) and not content.paths[1:])
+
+
 def used_whole(plan: Plan) -> set[str]:
     """The modules of which something takes every definition."""
     names = {name for output in plan.outputs for name in output.sources}
@@ -464,7 +459,7 @@ def only_relocated(plan: Plan) -> set[str]:
         if module.attributes or (module.schedule and not module.schedule.needs_only_headers):
             as_text.add(name)
     destinations = {edge.destination for edge in plan.edges}
-    files = {name for name, each in plan.modules.items() if isinstance(each.content, File)}
+    files = {name for name, each in plan.modules.items() if _is_one_file(each)}
     linked = as_bitcode - as_text - sources - (files - destinations)
     for edge in plan.edges:
         if edge.destination not in linked or edge.kind in ("import", "builtin"):

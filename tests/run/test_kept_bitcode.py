@@ -82,3 +82,21 @@ def test_what_opt_writes_last_is_the_output(project, after, is_kept):
     assert execute(project.read("out/a.ll"), project.folder).returncode == 7
     project.ran()
     assert project.files() == fresh
+
+
+def test_after_an_edit_only_that_source_is_compiled_and_decoded(project):
+    need("clang-22")
+    project.write("main.c", "int f(void);\nint main(void) { return f(); }")
+    project.plan("""
+        llvm: 22
+        modules: {main: {compile: main.c, flags: -g}, f: {compile: f.c, flags: -g}, app: {}}
+        edges: [{from: [main, f], to: app}]
+        outputs: [{module: app, file: app.bc}]
+    """)
+    for value in (6, 7):
+        project.write("f.c", f"int f(void) {{ return {value}; }}")
+        ran = project.ran()
+        assert subprocess.run([need("lli-22"), "out/app.bc"], check=False).returncode == value
+    assert not [name for name in ran if "main" in name]
+    project.ran(out_dir="fresh", cache_dir=None)
+    assert project.files() == project.files("fresh")
