@@ -5,6 +5,7 @@ output or report is written.
 """
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 
 from linkplan.analysis.survey import surveyed
@@ -13,7 +14,7 @@ from linkplan.cli.files import module_in
 from linkplan.cli.plans import is_named_like_ir, load
 from linkplan.cli.running import add_run_options, run_options
 from linkplan.demangling import symbols_called
-from linkplan.diagnostics import did_you_mean, failure
+from linkplan.diagnostics import LinkplanError, did_you_mean, failure
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.names import plain, spell
 from linkplan.journal.log import Log
@@ -82,9 +83,7 @@ def _ask_plan(arguments: argparse.Namespace) -> int:
     options = options._replace(surveyed=module)
     modules = dict.fromkeys(name for plan in plan_file.plans for name in plan.modules)
     if module not in modules:
-        message = f"`{module}` is not a module that the plan builds"
-        hint = did_you_mean(module, modules) or f"it builds {listed(list(modules), 10)}"
-        raise failure("unknown-name", message, help=hint)
+        raise _not_a_module(module, plan_file.plans, list(modules))
     journal = examine(plan_file, options, module)
     show_diagnostics(found for found in journal.problems() if found.severity == "error")
     status = 0 if journal.succeeded else 1
@@ -100,6 +99,19 @@ def _ask_plan(arguments: argparse.Namespace) -> int:
     answers = (why(journal, module, name, _definers(libraries, name)) for name in names or [asked])
     print("\n".join(answers), end="")
     return status
+
+
+def _not_a_module(name: str, plans: Sequence[Plan], modules: list[str]) -> LinkplanError:
+    if not any(name in plan.libraries for plan in plans):
+        hint = did_you_mean(name, modules) or f"it builds {listed(modules, 10) or 'none'}"
+        return failure("unknown-name", f"`{name}` is not a module that the plan builds", help=hint)
+    takers = {edge.destination: 0 for plan in plans for edge in plan.edges if name in edge.sources}
+    hint = (
+        f"ask about a module that takes from it: {listed(list(takers), 10)}"
+        if takers
+        else "ask about an archive of it: `linkplan why FILE SYMBOL`"
+    )
+    return failure("unknown-name", f"`{name}` is a library, and not a module", help=hint)
 
 
 def _libraries(plan: Plan, options: RunOptions) -> list[ModuleLibrary]:

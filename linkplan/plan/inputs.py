@@ -66,6 +66,8 @@ class Inputs:
         self.folder, self.findings = folder, findings
         self.updates_exports = False  # if it does, the list of an `exports` need not exist yet
         self.generated: list[Path] = []  # the files that the run will make, before it reads any
+        # The names in each template that has been checked. A loop may use one hundreds of times.
+        self.templates: dict[tuple[Path, bool, bool], tuple[str, ...]] = {}
         self.lists_read: dict[Path, list[str]] = {}
         self.folders_searched: dict[Path, None] = {}
         # What each node that was read here stands for, as a plan without globs would write it.

@@ -186,6 +186,7 @@ class Output(NamedTuple):
     template: Path | None = None
     max_size: int | None = None  # in bytes
     embedded: Path | None = None  # the file whose bytes stand in for a module's bitcode
+    template_names: tuple[str, ...] = ()  # the values that the template uses
 
     @property
     def sources(self) -> tuple[str, ...]:

@@ -76,6 +76,7 @@ def read_output(node: Node, names: Names, inputs: Inputs, findings: Findings) ->
     module = sources[0] if sources else ""
     with findings.about(module):
         codegen = read_codegen(node, inputs, findings)
+        template, template_names = _template(node, inputs, findings, is_output=True)
         return Output(
             module,
             file,
@@ -85,7 +86,8 @@ def read_output(node: Node, names: Names, inputs: Inputs, findings: Findings) ->
             depends(node, inputs, codegen.flags),
             members=sources if kind == "a" else (),
             name=_array_name(node, file, kind, findings),
-            template=_template(node, inputs, findings, is_output=True),
+            template=template,
+            template_names=template_names,
             max_size=_max_size(node, findings),
             embedded=inputs.file(node.value["embed"]) if node.get("embed") is not None else None,
         )
@@ -135,7 +137,7 @@ def _max_size(output: Node, findings: Findings) -> int | None:
 
 def read_report(node: Node, inputs: Inputs, findings: Findings) -> Report | None:
     file = written_file(node.child("file"), findings)
-    template = _template(node, inputs, findings, is_output=False)
+    template, _ = _template(node, inputs, findings, is_output=False)
     if file and not (template or file.suffix.lower() in EXTENSIONS or node.damaged):
         message = f"the extension of `{text_from(file)}` names no built-in report"
         advice = f"use {listing(EXTENSIONS)}, or give a `template`"
@@ -143,18 +145,22 @@ def read_report(node: Node, inputs: Inputs, findings: Findings) -> Report | None
     return Report(file, template, node.origin) if file else None
 
 
-def _template(parent: Node, inputs: Inputs, findings: Findings, is_output: bool) -> Path | None:
+def _template(
+    parent: Node, inputs: Inputs, findings: Findings, is_output: bool
+) -> tuple[Path | None, tuple[str, ...]]:
+    """The template, and the names that it uses."""
     if parent.get("template") is None:
-        return None
+        return None, ()
     from linkplan.report.custom import check_template
 
-    template = inputs.file(parent.value["template"])
+    template, embeds = inputs.file(parent.value["template"]), bool(parent.child("embed"))
+    use = template, is_output, embeds
     try:
-        if is_file(template):
-            check_template(template, is_output=is_output, embeds=bool(parent.child("embed")))
+        if use not in inputs.templates and is_file(template):
+            inputs.templates[use] = check_template(template, is_output=is_output, embeds=embeds)
     except LinkplanError as failed:
         findings.include(failed.diagnostics, parent.value["template"])
-    return template
+    return template, inputs.templates.get(use, ())
 
 
 def written_once(plans: Iterable[Plan], findings: Findings) -> list[Plan]:

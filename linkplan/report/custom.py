@@ -40,12 +40,15 @@ _MISTAKES = (
 )
 
 
-def check_template(template: Path, *, is_output: bool = False, embeds: bool = False) -> None:
-    """Raises for the mistakes that show without a journal or a module."""
+def check_template(
+    template: Path, *, is_output: bool = False, embeds: bool = False
+) -> tuple[str, ...]:
+    """Returns the names that it uses. Raises for the mistakes that show without their values."""
     if is_output:
-        _UserTemplate(template, None, _EMBEDDING_NAMES if embeds else _OUTPUT_NAMES)
+        checked = _UserTemplate(template, None, _EMBEDDING_NAMES if embeds else _OUTPUT_NAMES)
     else:
-        _UserTemplate(template, ".md", _REPORT_NAMES)  # a Markdown report has every filter
+        checked = _UserTemplate(template, ".md", _REPORT_NAMES)  # Markdown has every filter
+    return tuple(sorted(checked.names))
 
 
 def render_template(journal: Journal, template: Path, extension: str) -> str:

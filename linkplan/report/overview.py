@@ -180,7 +180,7 @@ def tally(runs: Sequence[Run]) -> str:
     outputs = sum(len(run.outputs) for run in runs)
     parts = [
         (len(runs) > 1, counted(len(runs), "run")),
-        (True, f"{counted(built, 'module')} built"),
+        (not outputs or any(run.modules for run in runs), f"{counted(built, 'module')} built"),
         (outputs, counted(outputs, "output")),
         (held, f"{sum(held):,} of {counted(len(held), 'expectation')} held"),
         (severities["error"], counted(severities["error"], "error")),

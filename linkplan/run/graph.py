@@ -325,24 +325,28 @@ class GraphBuilder:
         name, content, module = f"write {output.file}", None, None
         unlimited = output._replace(max_size=None)  # so that a new limit makes nothing again
         preparation: list[Step] = []
+        plan, bitcode_step = combination.plan, partial(self._bitcode_step, combination)
         if output.members:
             from linkplan.run.packaging import archive_step
 
             compiled = {name: steps.inputs for name, steps in combination.compiled.items()}
             content, preparation = archive_step(
-                output, combination.plan, modules, compiled, self._inputs, self._graph
+                output, plan, modules, compiled, self._inputs, self._graph, bitcode_step
             )
         elif output.embedded:
             from linkplan.run.packaging import embedding_step
 
-            content = self._graph.add(embedding_step(unlimited, combination.plan, self._inputs))
+            content = self._graph.add(embedding_step(unlimited, plan, self._inputs))
+        elif output.template:
+            from linkplan.run.packaging import template_step
+
+            module = modules[output.module]
+            content, preparation = template_step(
+                unlimited, plan, module, self._inputs, self._graph, bitcode_step
+            )
         else:
             module = modules[output.module]
-            makers = {
-                "bitcode": self._bitcode_step,
-                "code": self._code_step,
-                "template": self._template_step,
-            }
+            makers = {"bitcode": self._bitcode_step, "code": self._code_step}
             if make := makers.get(FORMATS[output.format].made_from):
                 content = self._graph.add(make(combination, unlimited, module))
         taken = [content or modules[output.module]]
@@ -364,11 +368,6 @@ class GraphBuilder:
         )
         preparation += filter(None, (content, *taken[1:]))
         return OutputSteps(output, content, self._graph.add(write), tuple(preparation))
-
-    def _template_step(self, combination: Combination, output: Output, module: Step) -> Step:
-        from linkplan.run.packaging import template_step
-
-        return template_step(output, combination.plan, module, self._inputs)
 
     def _bitcode_step(self, combination: Combination, output: Output, module: Step) -> Step:
         encode = EncodeBitcode(output.module, self._inputs.toolchain(combination.plan))

@@ -72,8 +72,8 @@ FORMATS = {
     "o": Format("code", _unchanged, ("llvm-nm",)),
     "s": Format("code", _unchanged),
     "ptx": Format("code", _unchanged),
-    "a": Format("members", _unchanged, ("llvm-as",)),
-    "template": Format("template", _unchanged, ("llvm-as",)),
+    "a": Format("members", _unchanged),
+    "template": Format("template", _unchanged),
 }
 
 

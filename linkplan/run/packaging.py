@@ -2,22 +2,24 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
-from linkplan.diagnostics import Diagnostic, failure
+from linkplan.diagnostics import failure
 from linkplan.ir.input_file import InputFile
 from linkplan.load.formats import ImageChoice, read_input, unpack
 from linkplan.load.modules import open_input
 from linkplan.plan.model import LibraryPlan, Output, Plan
 from linkplan.run.inputs import Input, Inputs
-from linkplan.run.outputs import FORMATS, EncodeBitcode, as_written
+from linkplan.run.outputs import FORMATS, as_written
 from linkplan.run.step import Context, Graph, NotInKey, Outcome, Step, key_of
 from linkplan.toolchain.tools import Toolchain
 
-_SECONDS_TO_ENCODE = 2e-7  # for a byte of IR text
+_SECONDS_TO_FILL = 2e-7  # for a byte of IR text
 _LARGEST_NAMED = 5
+
+# Gives the step that makes a `.bc` output of the module that another step has as its value.
+BitcodeStep = Callable[[Output, Step], Step]
 
 
 def archive_step(
@@ -27,22 +29,19 @@ def archive_step(
     compiled: Mapping[str, Sequence[Input]],
     inputs: Inputs,
     graph: Graph,
+    bitcode_step: BitcodeStep,
 ) -> tuple[Step, list[Step]]:
     """Adds the archive's step, and returns it with those that read and encode its members.
 
     `modules` have the values of the plan's modules, and `compiled` the members of its libraries.
     """
-    toolchain = inputs.toolchain(plan)
-    digests = {"the tool": inputs.tools_digest(FORMATS["a"].optional_tools, plan)}
     members: list[ArchiveMember] = []
     reads: list[Step] = []
     encoded: list[Step] = []
 
     def add_encoded(stem: str, name: str, module: Step) -> None:
-        step = Step("", "encoding", EncodeBitcode(name, toolchain), (module,), f"`{name}`", digests)
-        step.runs_in, step.seconds_a_byte = "this machine", _SECONDS_TO_ENCODE
         members.append(ArchiveMember(stem))
-        encoded.append(graph.add(step))
+        encoded.append(_add_bitcode(name, module, graph, bitcode_step))
 
     for name in output.members:
         if name in modules:
@@ -54,17 +53,24 @@ def archive_step(
                 members.append(ArchiveMember(_stem(each), each.identity, NotInKey(each)))
             else:
                 read = inputs.read_step(each, plan, each.name, is_whole=True, as_sections=False)
-                reads.append(graph.add(read))
-                add_encoded(_stem(each), each.source or each.name, reads[-1])
+                if not each.made_by:  # clang's bitcode goes in without being decoded
+                    reads.append(read := graph.add(read))
+                add_encoded(_stem(each), each.source or each.name, read)
     step = Step(
         f"write {output.file}",
         "archiving",
-        MakeArchive(members, toolchain),
+        MakeArchive(members, inputs.toolchain(plan)),
         tuple(encoded),
         digests={"what it `depends` on": key_of(inputs.digests(output.depends, plan))},
         runs_in="this process",
     )
     return graph.add(step), reads + encoded
+
+
+def _add_bitcode(name: str, module: Step, graph: Graph, bitcode_step: BitcodeStep) -> Step:
+    step = bitcode_step(Output(name, Path(), "bc"), module)
+    step.name, step.subject = "", f"`{name}`"
+    return graph.add(step)
 
 
 def _files_of(library: LibraryPlan, plan: Plan, inputs: Inputs) -> Iterator[Input]:
@@ -108,62 +114,68 @@ class MakeArchive(NamedTuple):
         return Outcome(write_archive(members))
 
 
-def template_step(output: Output, plan: Plan, module: Step, inputs: Inputs) -> Step:
+def template_step(
+    output: Output,
+    plan: Plan,
+    module: Step,
+    inputs: Inputs,
+    graph: Graph,
+    bitcode_step: BitcodeStep,
+) -> tuple[Step, list[Step]]:
+    """Adds the template's step, and returns it with the one that encodes the module, if any does.
+
+    The module is decoded or encoded only if the template names something that needs it.
+    """
     assert output.template
-    files = (output.template, *output.depends)
-    tool = inputs.tools_digest(FORMATS["template"].optional_tools, plan)
-    return Step(
+    names = set(output.template_names)
+    taken = [module] if names & {"triple", "text", "symbols"} else []
+    needs_bitcode = names & {"bitcode", "bytes"}
+    encoded = [_add_bitcode(output.module, module, graph, bitcode_step)] if needs_bitcode else []
+    step = Step(
         f"write {output.file}",
         "writing",
-        FillTemplate(output, output.template, inputs.toolchain(plan)),
-        (module,),
-        digests=inputs.digests(files, plan) | {"the tool": tool},
+        FillTemplate(output, output.template),
+        (*taken, *encoded),
+        digests=inputs.digests((output.template, *output.depends), plan),
         reads=(str(output.template),),
         runs_in="this machine",
-        seconds_a_byte=_SECONDS_TO_ENCODE,
+        seconds_a_byte=_SECONDS_TO_FILL,
     )
+    return graph.add(step), encoded
 
 
 class FillTemplate(NamedTuple):
-    """The value is the file's content."""
+    """Takes the module, its bitcode, or both in that order. The value is the file's content."""
 
     plan: Output
     template: Path
-    toolchain: Toolchain
 
     def run(self, context: Context) -> Outcome:
-        from linkplan.analysis.listing import symbol_records
         from linkplan.report.custom import render_output
-        from linkplan.report.document import symbol_entry
 
-        output, [module] = self.plan, context.values
-        warnings: list[Diagnostic] = []
-
-        @cache
-        def bitcode() -> Any:
-            encoded = EncodeBitcode(output.module, self.toolchain).run(context)
-            warnings.extend(encoded.diagnostics)
-            return encoded.value
+        output, taken = self.plan, context.values
 
         def text() -> str:
-            chunks = FORMATS["ll"].chunks(module, output, context.jobs)
+            chunks = FORMATS["ll"].chunks(taken[0], output, context.jobs)
             return b"".join(chunks).decode(errors="surrogateescape")
 
         def symbols() -> list[dict[str, Any]]:
-            return [symbol_entry(symbol, None) for symbol in symbol_records(module.index)]
+            from linkplan.analysis.listing import symbol_records
+            from linkplan.report.document import symbol_entry
+
+            return [symbol_entry(symbol, None) for symbol in symbol_records(taken[0].index)]
 
         values: dict[str, Callable[[], Any]] = {
             "name": lambda: output.name,
             "file": output.file.as_posix,
             "module": lambda: output.module,
-            "triple": lambda: module.triple,
-            "bitcode": bitcode,
-            "bytes": bitcode,
+            "triple": lambda: taken[0].triple,
+            "bitcode": lambda: taken[-1],
+            "bytes": lambda: taken[-1],
             "text": text,
             "symbols": symbols,
         }
-        content = render_output(self.template, values).encode(errors="surrogateescape")
-        return Outcome(content, diagnostics=tuple(warnings))
+        return Outcome(render_output(self.template, values).encode(errors="surrogateescape"))
 
 
 def embedding_step(output: Output, plan: Plan, inputs: Inputs) -> Step:

@@ -288,3 +288,33 @@ def test_mistakes_in_embedding(project, output, code):
     project.plan(f"modules: {{app: {{}}}}\noutputs: [{output}]")
     errors = project.linkplan("validate", "p.plan.yaml").err
     assert errors.count("error[") == 1 and f"error[{code}]" in errors
+
+
+def test_a_template_and_an_archive_get_the_bitcode_that_clang_made(project):
+    project.write("a.c", "int a(void) { return 1; }")
+    project.write("t.j2", "{{ bitcode|join(' ') }}")
+    project.plan("""
+        llvm: 22
+        libraries: {lib: {compile: a.c, flags: -flto=thin}}
+        modules: {a: {compile: a.c, flags: -flto=thin}}
+        outputs:
+          - {module: a, file: a.txt, template: t.j2}
+          - {module: lib, file: lib.a}
+          - {module: a, file: module.a}
+    """)
+    tool("clang-22", "-c", "-emit-llvm", "-flto=thin", "a.c", "-o", "expected.bc")
+    expected = (project.folder / "expected.bc").read_bytes()  # with its ThinLTO summary
+    for _ in "cold", "with only the compile in the cache":
+        assert not [name for name in project.ran() if name.startswith("decode")]
+        files = project.files()
+        assert bytes(map(int, files["a.txt"].split())) == expected
+        assert expected in files["lib.a"] and expected in files["module.a"]
+        project.write("t.j2", "{{ bytes|join('  ') }}")
+
+
+def test_a_plan_of_one_library_has_no_module_to_count_or_to_ask_about(project):
+    project.write("f.ll", returning("f"))
+    project.plan("libraries: {lib: {files: f.ll}}\noutputs: [{module: lib, file: lib.a}]")
+    assert "p succeeded: 1 output" in project.run().out
+    assert "`lib` is a library" in project.linkplan("why", "p.plan.yaml", "lib", "f").err
+    assert "`f` is defined" in project.linkplan("why", "out/lib.a", "f").out
