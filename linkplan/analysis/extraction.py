@@ -6,13 +6,14 @@ from dataclasses import replace
 from linkplan.analysis.reachability import uses_of, with_all_they_use
 from linkplan.diagnostics import failure
 from linkplan.graphs import reached_from
-from linkplan.ir.edit import BLOCK_ADDRESS, as_declaration, remove_symbols
+from linkplan.ir.edit import as_declaration, remove_symbols
 from linkplan.ir.grammar.metadata import parse_node
 from linkplan.ir.grammar.values import Node
-from linkplan.ir.metadata.table import MetadataBuilder, node_text
+from linkplan.ir.metadata.nodes import MetadataBuilder, node_text
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.scanning.references import references, symbol_references
+from linkplan.ir.scanning.syntax import BLOCK_ADDRESS
 
 _UNITS = "!llvm.dbg.cu"
 _KEPT_IF_UNUSED = {"linkonce": "weak", "linkonce_odr": "weak_odr"}

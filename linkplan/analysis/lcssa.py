@@ -12,7 +12,7 @@ from linkplan.analysis.dominators import Dominators
 from linkplan.analysis.loops import Loops
 from linkplan.ir.body.function import DEBUG, Function, Instruction
 from linkplan.ir.body.phis import open_phi
-from linkplan.ir.grammar.bodies import result_type
+from linkplan.ir.grammar.operations import result_type
 from linkplan.ir.module import Module
 from linkplan.ir.scanning.instructions import local_names
 

@@ -10,7 +10,7 @@ from linkplan.analysis.assembly import (
 from linkplan.graphs import reached_from
 from linkplan.ir.constants import Aliases
 from linkplan.ir.grammar.symbols import parse_attachments
-from linkplan.ir.metadata.table import node_text
+from linkplan.ir.metadata.nodes import node_text
 from linkplan.ir.module import DISCARDABLE_LINKAGES, Module, Symbol, TopLevel
 from linkplan.ir.names import escape, label_prefix, other_spelling, raw_name, spell_bytes, unescape
 from linkplan.ir.scanning.references import references, symbol_references

@@ -9,7 +9,7 @@ from linkplan.ir.grammar.metadata import parse_node
 from linkplan.ir.grammar.symbols import parse_attachments
 from linkplan.ir.grammar.values import Node
 from linkplan.ir.input_file import InputFile
-from linkplan.ir.metadata.table import node_text
+from linkplan.ir.metadata.nodes import node_text
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import unquote
 

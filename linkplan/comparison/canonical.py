@@ -12,10 +12,9 @@ from linkplan.ir.body.errors import blaming
 from linkplan.ir.body.reader import open_function
 from linkplan.ir.constants import USED_ARRAYS
 from linkplan.ir.cursor import Mistake
-from linkplan.ir.grammar.bodies import result_type
 from linkplan.ir.grammar.constants import parse_constant
 from linkplan.ir.grammar.metadata import parse_node
-from linkplan.ir.grammar.operations import parse_operation
+from linkplan.ir.grammar.operations import parse_operation, result_type
 from linkplan.ir.grammar.symbols import (
     parse_attachments,
     parse_extras,
@@ -23,8 +22,8 @@ from linkplan.ir.grammar.symbols import (
     parse_target,
 )
 from linkplan.ir.metadata.flags import DEBUG_FLAGS, MODULE_FLAGS
+from linkplan.ir.metadata.nodes import node_text
 from linkplan.ir.metadata.stripping import strip_debug
-from linkplan.ir.metadata.table import node_text
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import escape, is_numbered, plain, stem
 from linkplan.ir.scanning.instructions import local_names, substitute_locals

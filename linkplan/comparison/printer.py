@@ -25,7 +25,7 @@ from linkplan.ir.grammar.attributes import parse_attributes, read_attributes
 from linkplan.ir.grammar.fields import expression_numbers, field_value, subprogram_flags
 from linkplan.ir.grammar.metadata import Attachments, is_reference, parse_node
 from linkplan.ir.grammar.values import Attribute, Call, Metadata, Node, Operation, Value
-from linkplan.ir.metadata.table import node_kind, node_text
+from linkplan.ir.metadata.nodes import node_kind, node_text
 from linkplan.ir.module import Module
 from linkplan.ir.scanning.syntax import squeeze
 from linkplan.ir.tables.attributes import ATTRIBUTES, MEMORY_ACCESS

@@ -3,18 +3,17 @@
 from collections.abc import Callable, Collection, Container, Mapping
 from dataclasses import replace
 
-from linkplan.ir.grammar.bodies import result_type
 from linkplan.ir.grammar.metadata import parse_metadata
+from linkplan.ir.grammar.operations import result_type
 from linkplan.ir.grammar.symbols import parse_attachments, parse_extras, parse_target
 from linkplan.ir.grammar.values import Metadata, Node
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import NAME, STRING
 from linkplan.ir.scanning.references import rebind, references, rewrite_symbol
+from linkplan.ir.scanning.syntax import BLOCK_ADDRESS
 from linkplan.ir.types import parse_type, pointer_to
 from linkplan.regexes import regex
 
-# The function and the block of a `blockaddress`, or else a string, which is to be skipped.
-BLOCK_ADDRESS = regex(rf"blockaddress\s*\(\s*(@{NAME})\s*,\s*(%{NAME})\s*\)|{STRING}")
 _PARAMETER_NAME = regex(rf"\s*%{NAME}|({STRING})")
 # What a declaration may not have.
 _DEFINITION_ATTACHMENTS = ("!dbg", "!prof")

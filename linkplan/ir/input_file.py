@@ -87,6 +87,15 @@ class InputFile(TopLevel):
             return header_references(header)
         return header_references(header) + self.template(header).references
 
+    @property
+    def has_debug_info(self) -> bool:
+        """Reads no header and no body."""
+        return (
+            any(map(is_debug_list, self.named_metadata))
+            or self.metadata.may_have_unlisted_debug_info
+            or "@llvm.dbg." in "".join(self.index)
+        )
+
     @cached_property
     def positions(self) -> dict[str, int]:
         """Each symbol's place in the file."""
@@ -156,3 +165,7 @@ class InputFile(TopLevel):
 def keeps_content(symbol: Symbol) -> bool:
     """Whether its header must have its content."""
     return symbol.kind in ("alias", "ifunc") or symbol.linkage == "appending"
+
+
+def is_debug_list(name: str) -> bool:
+    return name.startswith("!llvm.dbg.") or name == "!llvm.gcov"

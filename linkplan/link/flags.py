@@ -9,7 +9,7 @@ from linkplan.diagnostics import Place, error, failure, warning
 from linkplan.ir.grammar.metadata import parse_node
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.metadata.flags import MODULE_FLAGS, Behaviour, Flag, integer_value, module_flags
-from linkplan.ir.metadata.table import node_text, operands_of
+from linkplan.ir.metadata.nodes import node_text, operands_of
 from linkplan.ir.names import shown, unquote
 from linkplan.ir.scanning.syntax import MAX_NESTING
 from linkplan.link.destination import Destination, Input

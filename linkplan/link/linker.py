@@ -9,7 +9,6 @@ from linkplan.diagnostics import LinkplanError, Place, warning
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.layout import Layout
 from linkplan.ir.metadata.flags import DEBUG_INFO_VERSION, MODULE_FLAGS, integer_flag
-from linkplan.ir.metadata.stripping import has_debug_info, without_debug_info
 from linkplan.ir.module import AVAILABLE_EXTERNALLY, LOCAL_LINKAGES, Module, Symbol
 from linkplan.ir.names import VERBATIM, label_prefix
 from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE
@@ -281,8 +280,10 @@ class Linker:
     def _with_valid_debug_info(self, module: InputFile) -> InputFile:
         """LLVM ignores debug information that does not say which version it is."""
         is_valid = integer_flag(module, DEBUG_INFO_VERSION) == _DEBUG_METADATA_VERSION
-        if is_valid or not has_debug_info(module):
+        if is_valid or not module.has_debug_info:
             return module
+        from linkplan.ir.metadata.stripping import without_debug_info
+
         stripped = without_debug_info(module)
         if stripped.named_metadata != module.named_metadata or any(
             "!dbg" in symbol.attachments for symbol in module.symbols.values()

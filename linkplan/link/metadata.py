@@ -14,8 +14,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import compress, filterfalse, repeat
 from operator import not_
 
-from linkplan.ir.metadata.debug_types import ONLY_DECLARED
-from linkplan.ir.metadata.nodes import BETWEEN_NODES, DEFINITION, Nodes
+from linkplan.ir.metadata.nodes import BETWEEN_NODES, DEFINITION, ONLY_DECLARED, Nodes
 from linkplan.ir.scanning.references import SEPARATOR
 
 # A member that is merged by its name does not start like this.

@@ -69,7 +69,7 @@ def load_module(
     refuse_other_formats(content, name)
     module = parse_module(content, name, jobs)
     marked = version or version_from_syntax(module)
-    module = _verified(module, content, in_full=checked is not False, warnings=warnings)
+    module = _verified(module, content, in_full=checked is not False, warnings=warnings, jobs=jobs)
     return replace(module, version=marked)
 
 
@@ -89,13 +89,18 @@ def verify_input(content: bytes, name: str, toolchain: Toolchain | None = None) 
 
 
 def _verified(
-    module: Module, content: bytes, *, in_full: bool, warnings: list[Diagnostic] | None = None
+    module: Module,
+    content: bytes,
+    *,
+    in_full: bool,
+    warnings: list[Diagnostic] | None = None,
+    jobs: int = 1,
 ) -> Module:
     """`module` was read from `content`. The data layout is always checked.
 
     If there are `warnings` to say so, a module with broken debug info loses it, as in llvm-link.
     """
-    faults = _faults(module, content, in_full=in_full, open_ended=_is_from_llvm(content))
+    faults = _faults(module, content, in_full=in_full, open_ended=_is_from_llvm(content), jobs=jobs)
     if errors := [fault for fault in faults if fault.severity == "error"]:
         raise LinkplanError(*errors)
     broken = next((fault for fault in faults if _DROPPED in fault.notes), None)
@@ -109,7 +114,13 @@ def _verified(
 
 
 def _faults(
-    module: Module, content: bytes, *, in_full: bool, open_ended: bool, may_be_newer: bool = False
+    module: Module,
+    content: bytes,
+    *,
+    in_full: bool,
+    open_ended: bool,
+    may_be_newer: bool = False,
+    jobs: int = 1,
 ) -> list[Diagnostic]:
     """Each at its line of `content`, if that is text. `open_ended` is as for a `Verifier`.
 
@@ -125,7 +136,7 @@ def _faults(
     from linkplan.verify.verifier import Verifier
 
     found = []
-    for fault in Verifier(open_ended=open_ended).faults(module, unused_too=True):
+    for fault in Verifier(open_ended=open_ended, jobs=jobs).faults(module, unused_too=True):
         symbol = module.symbols.get(fault.subject)
         start = symbol.origin.line if symbol else _line_defining(fault.subject, text)
         place = Place(module.name, start + fault.lines if text else 0)

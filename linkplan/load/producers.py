@@ -5,7 +5,7 @@ from contextlib import suppress
 from linkplan.bitcode.blocks import is_bitcode
 from linkplan.bitcode.reading.container import Container, named_version
 from linkplan.diagnostics import LinkplanError
-from linkplan.ir.metadata.table import operands_of
+from linkplan.ir.metadata.nodes import operands_of
 from linkplan.ir.module import TopLevel
 from linkplan.ir.names import unquote
 

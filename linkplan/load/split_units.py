@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import cache
 
 from linkplan.ir.edit import pointer_type_of
-from linkplan.ir.metadata.table import MetadataBuilder
+from linkplan.ir.metadata.nodes import MetadataBuilder
 from linkplan.ir.module import Module
 from linkplan.ir.names import is_numbered
 from linkplan.ir.scanning.references import rewrite_symbol, substitute, with_casts_outside

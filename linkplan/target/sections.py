@@ -12,7 +12,7 @@ from typing import NamedTuple
 from linkplan.ir.attributes import AttributeGroups, attribute_key, attribute_list
 from linkplan.ir.data_layout import DataLayout
 from linkplan.ir.grammar.constants import is_zero, parse_constant
-from linkplan.ir.metadata.table import operands_of
+from linkplan.ir.metadata.nodes import operands_of
 from linkplan.ir.module import Module, Symbol, TopLevel
 from linkplan.ir.names import is_numbered
 from linkplan.ir.scanning.references import references

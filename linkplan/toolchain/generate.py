@@ -9,7 +9,7 @@ from typing import NamedTuple
 from linkplan.bitcode.blocks import is_bitcode
 from linkplan.diagnostics import LinkplanError, failure
 from linkplan.ir.metadata.local_imports import with_retained_imports
-from linkplan.ir.metadata.table import wide_enumerators
+from linkplan.ir.metadata.nodes import wide_enumerators
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain
 from linkplan.ir.tables.keywords import RETAINED_IMPORTS_SINCE

@@ -15,13 +15,20 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from linkplan.analysis.dominators import Dominators
 from linkplan.ir import types
 from linkplan.ir.cursor import Mistake
-from linkplan.ir.grammar.bodies import Statement, read_body, with_implicit_names
 from linkplan.ir.grammar.numbers import integer_bits
 from linkplan.ir.grammar.operations import parse_operation
-from linkplan.ir.grammar.symbols import parse_extras, parse_signature
+from linkplan.ir.grammar.symbols import (
+    Statement,
+    last_numbered,
+    next_number,
+    parameter_names,
+    parse_extras,
+    parse_signature,
+    read_body,
+    with_implicit_names,
+)
 from linkplan.ir.grammar.values import Metadata, Operation, Value
 from linkplan.ir.module import Symbol
-from linkplan.ir.names import is_numbered
 from linkplan.ir.scanning.syntax import squeeze
 from linkplan.ir.tables.opcodes import EXCEPTION_PADS
 from linkplan.regexes import regex
@@ -63,7 +70,7 @@ class Body:
     def __init__(self, function: Symbol, text: str, checked: CheckedLines) -> None:
         self.function, self._text, self._context = function, text, checked.context
         self.signature, self._type_text = parse_signature(function), checked.type_text
-        self.parameters, _ = with_implicit_names(self.signature.parameters, ())
+        self.parameters = parameter_names(self.signature.parameters)
         try:
             self._read(text, checked)
         except Mistake:  # perhaps it is only not laid out as LLVM prints
@@ -76,9 +83,8 @@ class Body:
         self.lines = list(filter(attrgetter("kind"), checked.of(lines)))
         require(self.lines, "the body has no block")
         if self.lines[0].kind != LABEL:
-            numbers = [int(name[1:]) for name in self.parameters if is_numbered(name)]
-            entry = f"{max(numbers, default=-1) + 1}"
-            self.lines.insert(0, CheckedLine(f"{entry}:", kind=LABEL, label=f"%{entry}"))
+            entry = next_number(last_numbered(self.parameters))
+            self.lines.insert(0, CheckedLine(f"{entry[1:]}:", kind=LABEL, label=entry))
         # Each field of this is a tuple, of that field of every line.
         self.columns = cast(Any, CheckedLine._make(zip(*self.lines, strict=True)))
         self.kinds = "".join(self.columns.kind)
@@ -112,7 +118,7 @@ class Body:
     def _statements(self) -> list[Statement]:
         """One for each line. The grammar is slow, so this is for faults and unusual layouts."""
         statements = parsed(lambda cursor: list(read_body(cursor)), self._text)
-        return with_implicit_names(self.signature.parameters, statements)[1]
+        return with_implicit_names(self.parameters, statements)
 
     def _one_statement_a_line(self) -> str:
         lines = []

@@ -13,7 +13,7 @@ from linkplan.ir.grammar.fields import expression_numbers, field_value, subprogr
 from linkplan.ir.grammar.metadata import parse_metadata
 from linkplan.ir.grammar.symbols import parse_signature, subprogram_of
 from linkplan.ir.grammar.values import Metadata, Node, Value
-from linkplan.ir.metadata.table import node_kind, node_text
+from linkplan.ir.metadata.nodes import node_kind, node_text
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.scanning.references import references

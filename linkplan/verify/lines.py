@@ -19,11 +19,13 @@ from operator import not_
 from typing import TYPE_CHECKING, NamedTuple
 
 from linkplan.ir.cursor import Cursor, Mistake
-from linkplan.ir.grammar.bodies import Statement, read_body, result_type, spell_label
 from linkplan.ir.grammar.metadata import is_reference
+from linkplan.ir.grammar.operations import result_type
+from linkplan.ir.grammar.symbols import Statement, read_body, spell_label
 from linkplan.ir.grammar.values import Call, Node, Operation, Value
-from linkplan.ir.names import BARE_CHARACTER, NAME, STRING
+from linkplan.ir.names import BARE_CHARACTER, NAME
 from linkplan.ir.scanning.references import is_quoted
+from linkplan.ir.scanning.syntax import STRING_OR_BLOCK_ADDRESS
 from linkplan.ir.tables.opcodes import DEBUG_RECORDS, TERMINATORS
 from linkplan.ir.types import VOID, Type, pointer
 from linkplan.regexes import regex
@@ -47,7 +49,7 @@ _NODE = regex("(![0-9]+)")
 # Before a blank line, and where LLVM breaks a `switch`, an `invoke` or a `landingpad`.
 _NEEDLESS_BREAK = regex(r"\n(?=\n|    [ i]|  \])")
 # The sigils in these start no name of the function's own.
-_LOCAL_OR_LITERAL = regex(rf"%{NAME}|({STRING}|blockaddress\s*\((?:{STRING}|[^)])*)")
+_LOCAL_OR_LITERAL = regex(rf"%{NAME}|({STRING_OR_BLOCK_ADDRESS})")
 # What looks like a constant operand. The grammar has the last word on each.
 _PARENTHESES = r"\((?:[^()%]++|\([^()%]*+\))*+\)"
 _SYMBOLIC = rf"@{NAME}|(?:getelementptr inbounds|bitcast) {_PARENTHESES}"

@@ -7,9 +7,9 @@ from functools import partial
 from itertools import cycle
 
 from linkplan.ir.cursor import Mistake
-from linkplan.ir.grammar.bodies import indexed_type, member_type
 from linkplan.ir.grammar.constants import read_typed_value
 from linkplan.ir.grammar.numbers import float_bits, integer_bits
+from linkplan.ir.grammar.operations import indexed_type, member_type
 from linkplan.ir.grammar.values import Metadata, Node, Operation, Value
 from linkplan.ir.names import unescape
 from linkplan.ir.scanning.syntax import split_commas, type_end

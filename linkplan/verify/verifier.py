@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, did_you_mean
 from linkplan.ir.cursor import Cursor, Mistake
 from linkplan.ir.grammar.attributes import KEYWORDS, is_new_word
-from linkplan.ir.grammar.bodies import read_body
+from linkplan.ir.grammar.symbols import read_body
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain, shown
 from linkplan.ir.scanning.references import references, rewrite_symbol, symbol_references

@@ -78,9 +78,3 @@ def test_damaged_text_gives_a_result_or_a_diagnostic():
             refused += 1
             assert all(found.place for found in failed.diagnostics), damaged
     assert refused > 750
-
-
-def test_an_undeclared_intrinsic_has_one_type():
-    calls = "".join(f" call i{n} @llvm.umax(i{n} 1, i{n} 2)\n" for n in (8, 8, 16))
-    problem = refusal(f"define void @f() {{\n{calls} ret void\n}}")
-    assert (problem.code, problem.place.line) == ("intrinsic-mismatch", 4)

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.attributes import parse_attributes
-from linkplan.ir.grammar.bodies import parse_body, result_type
 from linkplan.ir.grammar.constants import parse_constant, values_within
 from linkplan.ir.grammar.metadata import parse_node
 from linkplan.ir.grammar.numbers import float_bits
-from linkplan.ir.grammar.operations import parse_operation
+from linkplan.ir.grammar.operations import parse_operation, result_type
+from linkplan.ir.grammar.symbols import parse_body
 
 STRUCTS = {"§pair": "{ i8, [2 x float] }"}
 

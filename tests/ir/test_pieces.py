@@ -39,7 +39,7 @@ def test_pieces_give_what_the_whole_does(monkeypatch, middle, is_cut, jobs):
     text = large(middle)
     whole = parse_module(text, "large.ll")
     monkeypatch.setattr(pieces, "PIECE_LENGTH", 20)
-    assert bool(pieces.mark_in_pieces(Source("large.ll", text), jobs)) == is_cut
+    assert bool(pieces.respell_in_pieces(Source("large.ll", text), jobs)) == is_cut
     assert parse_module(text, "large.ll", jobs) == whole
 
 

@@ -104,6 +104,30 @@ def test_stale_use_list_orders_and_summaries_are_dropped():
     assert "%y = add" in normalized(text)
 
 
+def test_an_undeclared_intrinsic_may_be_called_with_several_types():
+    text = """
+    declare i16 @llvm.umax.i16(i16, i16)
+    define void @f(ptr %p, ptr addrspace(1) %q) {
+      call i8 @llvm.umax(i8 1, i8 2)
+      call i16 @llvm.umax(i16 1, i16 2)
+      call <2 x i8> @llvm.umax(<2 x i8> poison, <2 x i8> poison)
+      call i8 @llvm.umax(i8 3, i8 4)
+      call void @llvm.memcpy(ptr %p, ptr %p, i64 1, i1 false)
+      call void @llvm.memcpy(ptr %p, ptr addrspace(1) %q, i32 1, i1 false)
+      call void @llvm.memcpy(ptr %p, ptr %p, i32 1, i1 false)
+      call half @llvm.fabs(half 1.0)
+      call bfloat @llvm.fabs(bfloat 1.0)
+      ret void
+    }
+    """
+
+    def calls(module):
+        printed = tool("opt-22", "-S", stdin=module).decode()
+        return [line for line in printed.splitlines() if " call " in line]
+
+    assert len(calls(text)) == 9 and calls(rewritten(text)) == calls(text)
+
+
 def test_an_intrinsic_needs_no_declaration():
     text = "define i8 @f() {\n %r = call i8 @llvm.umax.i8(i8 1, i8 2)\n ret i8 %r\n}"
     assert "declare i8 @llvm.umax.i8(i8, i8)" in rewritten(text)
@@ -121,10 +145,11 @@ def test_the_kind_of_pointers_is_noted(text, typed):
     assert parse_module(text, "in.ll").typed_pointers is typed
 
 
-def test_the_short_cuts_for_printed_text_read_what_the_general_parsers_read():
-    source = 'struct s { struct s *p; }; int puts(const char *); static int f(struct s *s) { return puts("a") + puts("b") + puts("c") + !s->p; } void *g = f;'
+@pytest.mark.parametrize("debug", ["-g", "-g0"])
+def test_the_short_cuts_for_printed_text_read_what_the_general_parsers_read(debug):
+    source = 'struct s { struct s *p; }; int puts(const char *); extern int e[], n; _Thread_local int t = 1; __attribute__((weak, visibility("hidden"))) int w(void) { return e[n]; } __attribute__((section("s"))) int in_s, v; static int f(struct s *s) { return puts("a") + puts("b") + puts("c") + !s->p; } void *g = f;'
     printed = tool(
-        "clang-14", "-xc", "-g", "-S", "-emit-llvm", "-o", "-", "-", stdin=source
+        "clang-14", "-xc", debug, "-S", "-emit-llvm", "-o", "-", "-", stdin=source
     ).decode()
     indented = printed.replace("\n", "\n ")
     assert rewritten(printed).split() == rewritten(indented).split()

@@ -2,10 +2,9 @@
 
 from functools import cache
 
-from linkplan.ir.grammar.bodies import parse_body
 from linkplan.ir.grammar.constants import parse_constant, values_within
 from linkplan.ir.grammar.metadata import is_reference, parse_node
-from linkplan.ir.grammar.symbols import parse_attachments, parse_extras, parse_signature
+from linkplan.ir.grammar.symbols import parse_attachments, parse_body, parse_extras, parse_signature
 from linkplan.ir.grammar.values import Node
 from linkplan.ir.scanning.references import header_references, references
 from linkplan.ir.scanning.syntax import field

@@ -11,11 +11,11 @@ from linkplan.bitcode.writing import minimum_versions, tokens
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place
 from linkplan.ir import types
 from linkplan.ir.cursor import Mistake
-from linkplan.ir.grammar.bodies import result_type
+from linkplan.ir.grammar.operations import result_type
 from linkplan.ir.grammar.symbols import parse_target
 from linkplan.ir.grammar.values import Operation, Value
 from linkplan.ir.layout import Layout
-from linkplan.ir.metadata.table import wide_enumerators
+from linkplan.ir.metadata.nodes import wide_enumerators
 from linkplan.ir.module import Module
 from linkplan.ir.scanning.references import symbol_references
 from linkplan.ir.tables.keywords import (

@@ -24,9 +24,9 @@ from linkplan.bitcode.writing.nodes import metadata_token
 from linkplan.bitcode.writing.pools import Constant
 from linkplan.diagnostics import LinkplanError
 from linkplan.ir.grammar.attributes import convention_code
-from linkplan.ir.grammar.bodies import member_type
 from linkplan.ir.grammar.constants import parse_constant
 from linkplan.ir.grammar.metadata import is_reference
+from linkplan.ir.grammar.operations import member_type
 from linkplan.ir.grammar.values import Bundle, Call, Metadata, Node, Operation, Value
 from linkplan.ir.tables.keywords import CALLING_CONVENTIONS
 from linkplan.ir.tables.opcodes import (

@@ -9,8 +9,8 @@ from linkplan.bitcode.writing.bitstream import CONSTANTS, Token
 from linkplan.bitcode.writing.encoding import Encoding, blaming
 from linkplan.diagnostics import LinkplanError
 from linkplan.ir.cursor import Mistake
-from linkplan.ir.edit import BLOCK_ADDRESS
 from linkplan.ir.module import Module
+from linkplan.ir.scanning.syntax import BLOCK_ADDRESS
 from linkplan.ir.types import integer
 from linkplan.memo import Memo
 

@@ -11,10 +11,10 @@ from linkplan.ir.body.errors import blaming, malformed
 from linkplan.ir.body.function import Function
 from linkplan.ir.body.reader import open_function
 from linkplan.ir.body.writer import close_function
-from linkplan.ir.edit import BLOCK_ADDRESS
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import is_numbered
 from linkplan.ir.scanning.references import rewrite_symbol
+from linkplan.ir.scanning.syntax import BLOCK_ADDRESS
 
 
 def pin_blocks(module: Module) -> tuple[Module, dict[str, frozenset[str]]]:

@@ -13,17 +13,16 @@ from typing import NamedTuple
 from linkplan.ir.body.errors import malformed
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.operations import parse_operation
-from linkplan.ir.grammar.symbols import Signature, parse_signature
+from linkplan.ir.grammar.symbols import Signature, parameter_names, parse_signature
 from linkplan.ir.grammar.values import Call, Operation
 from linkplan.ir.module import Symbol
-from linkplan.ir.names import UniqueNames, is_numbered, with_suffix
+from linkplan.ir.names import UniqueNames, with_suffix
 from linkplan.ir.scanning import instructions as scans
 from linkplan.ir.scanning.instructions import label_names, local_names, rebind_locals
 from linkplan.ir.tables.opcodes import OPCODES
 
 # Not LLVM's: the opcode that a debug record, or a call of a debug intrinsic, has here.
 DEBUG = "debug"
-_MOST_DIGITS = 10  # in the number of a value
 
 
 @dataclass(slots=True, eq=False)
@@ -133,14 +132,11 @@ class Function:
 
     @cached_property
     def parameters(self) -> list[Parameter]:
-        parameters, last_numbered = [], ""
-        for one in self.signature.parameters:
-            name = one.text or next_number(last_numbered)
-            if is_numbered(name):
-                last_numbered = name
-            attributes = " ".join([attribute.text for attribute in one.attributes])
-            parameters.append(Parameter(one.type.text, attributes, name))
-        return parameters
+        written = self.signature.parameters
+        return [
+            Parameter(one.type.text, " ".join([each.text for each in one.attributes]), name)
+            for one, name in zip(written, parameter_names(written), strict=True)
+        ]
 
     @property
     def is_variadic(self) -> bool:
@@ -192,17 +188,8 @@ class Function:
         return UniqueNames(self._taken_names)
 
 
-def next_number(last: str) -> str:
-    """The implicit name that follows the last numbered one, or "" if there was none."""
-    if not last:
-        return "%0"
-    if not is_numbered(last) or len(last[1:]) > _MOST_DIGITS:
-        raise malformed(last, "is not a valid name")
-    return f"%{int(last[1:]) + 1}"
-
-
 class Replacements:
-    """A replacement may later be replaced in turn."""
+    """Local names to be replaced in one sweep. A replacement may later be replaced in turn."""
 
     def __init__(self) -> None:
         self._values: dict[str, str] = {}

@@ -4,9 +4,9 @@ from collections.abc import Container
 
 from linkplan.diagnostics import failure
 from linkplan.ir.body.errors import blaming, malformed
-from linkplan.ir.body.function import DEBUG, Block, Function, Instruction, next_number
+from linkplan.ir.body.function import DEBUG, Block, Function, Instruction
 from linkplan.ir.cursor import Mistake
-from linkplan.ir.grammar.bodies import parse_body, spell_label
+from linkplan.ir.grammar.symbols import last_numbered, next_number, parse_body, spell_label
 from linkplan.ir.module import Symbol
 from linkplan.ir.scanning.instructions import Line, is_void_call, local_names, printed_lines
 from linkplan.ir.tables.opcodes import (
@@ -30,8 +30,7 @@ def open_function(symbol: Symbol, address_taken: Container[str] = ()) -> Functio
         names = local_names(symbol.parameters)
         if symbol.parameters and len(names) <= symbol.parameters.count(","):  # some may have none
             names = [parameter.name for parameter in function.parameters]
-        last_numbered = next((name for name in reversed(names) if name[1].isdigit()), "")
-        function.blocks = _read_blocks(read_lines(symbol.body), last_numbered)
+        function.blocks = _read_blocks(read_lines(symbol.body), last_numbered(names))
     return function
 
 
@@ -67,18 +66,19 @@ def is_debug(opcode: str, text: str) -> bool:
     return Instruction("", opcode, text).call.callee.text in EVERY_DEBUG_INTRINSIC
 
 
-def _read_blocks(lines: list[Line], last_numbered: str) -> dict[str, Block]:
+def _read_blocks(lines: list[Line], last: str) -> dict[str, Block]:
+    """`last` is the last numbered parameter, and then the last numbered name so far."""
     blocks: dict[str, Block] = {}
     current: list[Instruction] | None = None  # None after a terminator
     for name, text, opcode, label in lines:
         if label or current is None:
             if current is not None:
                 _check_end(blocks)
-            label = spell_label(label) if label else next_number(last_numbered)
+            label = spell_label(label) if label else next_number(last)
             if label in blocks:
                 raise malformed(label, "labels two blocks")
             if label[1].isdigit():
-                last_numbered = label
+                last = label
             current = []
             blocks[label] = Block(label, current)
             if not opcode:
@@ -86,11 +86,11 @@ def _read_blocks(lines: list[Line], last_numbered: str) -> dict[str, Block]:
         instruction = Instruction(name, opcode, text)
         if name:
             if name[1].isdigit():
-                last_numbered = name
+                last = name
         elif opcode in _MAY_BE_DEBUG and is_debug(opcode, text):
             instruction.opcode = DEBUG
         elif opcode in _WITH_RESULT and _has_result(instruction):
-            instruction.name = last_numbered = next_number(last_numbered)
+            instruction.name = last = next_number(last)
         current.append(instruction)
         if opcode in TERMINATORS:
             current = None

@@ -1,4 +1,4 @@
-"""Attributes and calling conventions."""
+"""Keywords: flags, attributes and calling conventions, and how to tell one of a later LLVM."""
 
 from collections.abc import Callable, Container
 from functools import lru_cache

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from linkplan.diagnostics import Place, failure
-from linkplan.ir.metadata.table import MetadataBuilder, node_text, operands_of
+from linkplan.ir.metadata.nodes import MetadataBuilder, node_text, operands_of
 from linkplan.ir.module import Module, TopLevel
 from linkplan.ir.names import shown
 from linkplan.regexes import regex

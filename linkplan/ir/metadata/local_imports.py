@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from linkplan.ir.grammar.metadata import parse_node
-from linkplan.ir.metadata.table import MetadataBuilder, node_kind, node_text, operands_of
+from linkplan.ir.metadata.nodes import MetadataBuilder, node_kind, node_text, operands_of
 from linkplan.ir.module import Module, TopLevel
 from linkplan.ir.scanning.syntax import field
 from linkplan.ir.tables.keywords import RETAINED_IMPORTS_SINCE

@@ -1,24 +1,126 @@
-"""An input file's metadata nodes, which are read only when they are asked for.
+"""Metadata nodes: a module's table of them, and an input file's, which are read on demand.
 
 A link sees each node as a template, with its references marked as a body's are. So it can follow
 or rename thousands of nodes with one `split`.
 
-A debug type with an identifier, or a member of one (`debug_types.py`), has two templates. That of
-`!7` holds only what identifies it. That of `!7=` is this file's definition of it, which is needed
-only if no earlier file gave one.
+Under C++'s one-definition rule, a debug type with an `identifier:` is the same in every unit, and
+so is a member of it that has the same name. Each unit repeats the STL's, so most of a C++ link's
+metadata never has to be looked at. Such a type's *key* is `DW_TAG_class_type "_ZTS1A"`, with a `?`
+in front if the node only declares it. A member's key is its type's, and then its own name.
+
+Such a type or member has two templates. That of `!7` holds only what identifies it. That of `!7=`
+is this file's definition of it, which is needed only if no earlier file gave one.
 """
 
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import compress, filterfalse, repeat
+from typing import NamedTuple
 
-from linkplan.ir.metadata.debug_types import MEMBER_KINDS, ONLY_DECLARED, members_among, type_key
+from linkplan.ir.grammar.metadata import parse_node
 from linkplan.ir.scanning.references import SEPARATOR, references, substitute
+from linkplan.ir.scanning.syntax import field
 from linkplan.memo import Memo
+from linkplan.regexes import regex
+
+_HEAD = regex(r"(?:distinct ?)?!(\w*) ?[({]")
+_WIDEST = 1 << 16  # of an enumeration; a larger size is taken for damage
+
+ONLY_DECLARED = "?"
+_METHOD = "!DISubprogram"
+MEMBER_KINDS = (_METHOD, "!DIDerivedType")  # only these can be a `TypeMember`
+
+KeyFinder = Callable[[Sequence[str]], dict[str, str]]
 
 DEFINITION = "="
 BETWEEN_NODES = "\1"  # no module's text has it
+
+
+def node_kind(text: str) -> str:
+    """`DILocation` for such a node, read off its head; "" for a plain node, or for what is none."""
+    head = _HEAD.match(text)
+    return head[1] if head else ""
+
+
+def node_text(metadata: Mapping[str, str], operand: str) -> str:
+    """What `!5` stands for. Any other operand, such as a node in place, stands for itself."""
+    return metadata[operand] if operand[:1] == "!" and operand[1:].isdigit() else operand
+
+
+def operands_of(metadata: Mapping[str, str], operand: str) -> tuple[str, ...]:
+    """Those of a plain `!{...}`, as text."""
+    node = parse_node(node_text(metadata, operand))
+    return tuple(map(str, node.operands)) if node else ()
+
+
+class MetadataBuilder:
+    """A module's metadata with nodes added. `nodes` is the new table."""
+
+    def __init__(self, existing: Mapping[str, str]) -> None:
+        self.nodes = dict(existing)
+        self._next_number = max((int(name[1:]) for name in self.nodes), default=-1) + 1
+        self._added: dict[str, str] = {}
+
+    def reserve(self) -> str:
+        """A name for a node that mentions itself. Put its text in `nodes`."""
+        self._next_number += 1
+        return f"!{self._next_number - 1}"
+
+    def add(self, text: str) -> str:
+        """The node's name. The same text gives the same name again, unless it is distinct."""
+        if text.startswith("distinct") or text not in self._added:
+            self._added[text] = self.reserve()
+            self.nodes[self._added[text]] = text
+        return self._added[text]
+
+
+def wide_enumerators(metadata: Mapping[str, str]) -> dict[tuple[str | None, str | None], int]:
+    """The width of each enumerator whose type has over 64 bits, by its name and its value.
+
+    Bitcode has the width, but text does not, so LLVM would take the fewest bits that will do.
+    """
+    widths = {}
+    for text in metadata.values():
+        node = parse_node(text) if "DW_TAG_enumeration_type" in text else None
+        if node and (size := node.field("size") or "").isdecimal() and 64 < int(size) <= _WIDEST:
+            for element in operands_of(metadata, node.field("elements") or "!{}"):
+                if enumerator := parse_node(node_text(metadata, element)):
+                    widths[enumerator.field("name"), enumerator.field("value")] = int(size)
+    return widths
+
+
+class TypeMember(NamedTuple):
+    key: str
+    identity: str  # what LLVM compares to tell whether two nodes are one member, with references
+
+
+def type_key(node: str) -> str:
+    """The key of a debug type with an identifier, and "" for any other node."""
+    identifier = field(node, "identifier")
+    if identifier in ("", '""'):
+        return ""
+    prefix = ONLY_DECLARED * ("DIFlagFwdDecl" in field(node, "flags"))
+    return f"{prefix}{field(node, 'tag')} {identifier}"
+
+
+def members_among(marked: Mapping[str, str], find_keys: KeyFinder) -> dict[str, TypeMember]:
+    """For nodes of `MEMBER_KINDS`, with their references marked."""
+    nodes = {
+        name: node.replace(SEPARATOR, "")
+        for name, node in marked.items()
+        if ("linkageName" if node.startswith(_METHOD) else "DW_TAG_member") in node
+    }
+    scopes = {name: field(node, "scope") for name, node in nodes.items()}
+    owners = find_keys([scope for scope in dict.fromkeys(scopes.values()) if scope[1:].isdecimal()])
+    members = {}
+    for name, scope in scopes.items() if owners else ():
+        is_method = (node := nodes[name]).startswith(_METHOD)
+        if scope in owners and (called := field(node, "linkageName" if is_method else "name")):
+            key = f"{owners[scope].removeprefix(ONLY_DECLARED)} {called}"
+            parameters = field(node, "templateParams")
+            members[name] = TypeMember(key, f"{scope} {called} {is_method} {parameters}")
+    return members
 
 
 class Nodes(Mapping[str, str]):

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from linkplan.ir.grammar.metadata import parse_node
 from linkplan.ir.grammar.symbols import parse_attachments
-from linkplan.ir.input_file import InputFile
-from linkplan.ir.metadata.table import node_kind, node_text
+from linkplan.ir.input_file import InputFile, is_debug_list
+from linkplan.ir.metadata.nodes import node_kind, node_text
 from linkplan.ir.module import Module, Symbol
 
 if TYPE_CHECKING:
@@ -23,26 +23,17 @@ _INSIDE_A_UNIT = frozenset(
 _DEFINED_IN_A_UNIT = ("DICompileUnit", "DISubprogram", "DIGlobalVariable")
 
 
-def has_debug_info(file: InputFile) -> bool:
-    """Reads no header and no body."""
-    return (
-        any(map(_is_debug_list, file.named_metadata))
-        or file.metadata.may_have_unlisted_debug_info
-        or "@llvm.dbg." in "".join(file.index)
-    )
-
-
 def strip_debug(module: Module) -> Module:
     file = InputFile.of(module)
-    return without_debug_info(file).module() if has_debug_info(file) else module
+    return without_debug_info(file).module() if file.has_debug_info else module
 
 
 def without_debug_info(file: InputFile) -> InputFile:
     """As LLVM does, this leaves the module flags and the declarations of debug intrinsics."""
-    if not has_debug_info(file):
+    if not file.has_debug_info:
         return file
     nodes = file.metadata
-    named = {name: each for name, each in file.named_metadata.items() if not _is_debug_list(name)}
+    named = {name: each for name, each in file.named_metadata.items() if not is_debug_list(name)}
     return (
         replace(file, named_metadata=named)
         .with_headers(_stripped_header)
@@ -63,10 +54,6 @@ def without_compile_units(module: Module) -> Module:
         return "!{}" if is_defined or kind in _INSIDE_A_UNIT else node
 
     return replace(module, metadata={name: emptied(node) for name, node in module.metadata.items()})
-
-
-def _is_debug_list(name: str) -> bool:
-    return name.startswith("!llvm.dbg.") or name == "!llvm.gcov"
 
 
 def _stripped_header(symbol: Symbol) -> Symbol:

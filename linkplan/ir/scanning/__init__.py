@@ -1,5 +1,6 @@
-"""Quick looks at a module's text, without parsing it.
+"""Quick scans of a module's text, which find one thing without parsing the rest.
 
-These scans and the top level in `text/` are all that a plain link reads. The grammar is the
-authority on syntax, and tests hold them to it.
+These scans and the top level in `text/` are all that a link reads if it does not verify. The
+grammar is the authority on syntax, and tests hold each scan to it. A scan stays only while a
+benchmark shows that it pays.
 """

@@ -10,6 +10,7 @@ from itertools import groupby
 from operator import itemgetter
 
 from linkplan.ir.names import NAME, STRING
+from linkplan.ir.scanning.syntax import ATTACHMENT_KIND, STRING_OR_BLOCK_ADDRESS
 from linkplan.ir.tables.opcodes import CALLS, DEBUG_RECORDS, OPCODES, TAIL_MARKERS, WITHOUT_RESULT
 from linkplan.regexes import regex
 
@@ -17,7 +18,7 @@ from linkplan.regexes import regex
 
 _LOCAL = regex(r"(%[-a-zA-Z0-9_$.]+)")
 # A `%` in a string is no name, and the block in a `blockaddress` may be another function's.
-_LOCAL_OR_SKIPPED = regex(rf"(%{NAME}|{STRING}|blockaddress\s*\(\s*@{NAME}\s*,\s*%{NAME})")
+_LOCAL_OR_SKIPPED = regex(rf"(%{NAME}|{STRING_OR_BLOCK_ADDRESS})")
 _LABEL = regex(r"label(?<![-\w$.§%@]label)\s*(%[-a-zA-Z0-9_$.]+)")
 _LABEL_OR_STRING = regex(rf"(?<![-\w$.§%@])label\s*(%{NAME})|{STRING}")
 
@@ -59,7 +60,7 @@ def _is_plain(text: str) -> bool:
 # Instructions as LLVM prints them
 
 _VOID_CALL = regex(r"[a-z_ ]+ void(?: \([^()]*\))? [@%]")
-_ATTACHMENTS = regex(r"([^!]*)((?:, ![\w.]+ ![0-9]+)*)")
+_ATTACHMENTS = regex(rf"([^!]*)((?:, {ATTACHMENT_KIND} ![0-9]+)*)")
 _PHI_ENTRY = regex(r"\[ ([-+\w%@.]+), (%[-\w.]+) \]")
 
 

@@ -1,6 +1,7 @@
-"""Where a bracket, a list item, an attachment or a type ends, found without parsing it."""
+"""Where a bracket, a list item, an attachment, a type or a field ends, found without parsing."""
 
 import re
+from collections.abc import Iterator
 from functools import cache, lru_cache
 
 from linkplan.diagnostics import failure
@@ -12,8 +13,15 @@ MAX_NESTING = 200
 TOKEN = regex(rf"[@%§$]{NAME}|[!c]?{STRING}|[0-9]+(?=x\W)|[!#^]?[-+a-zA-Z0-9_$.\\]+|\S")
 OPENING, CLOSING = "([{<", ")]}>"
 
+_BLOCK_ADDRESS = r"blockaddress\s*\(\s*{}\s*,\s*{}\s*\)"
+# The function and the block of a `blockaddress`, or else a string, which is to be skipped.
+BLOCK_ADDRESS = regex(_BLOCK_ADDRESS.format(f"(@{NAME})", f"([%§]{NAME})") + f"|{STRING}")
+# Where a `%` starts none of a function's own names.
+STRING_OR_BLOCK_ADDRESS = f"{STRING}|" + _BLOCK_ADDRESS.format(f"@{NAME}", f"%{NAME}")
+
 _SPACE_OR_STRING = regex(rf"({STRING})|\s+")
-_ATTACHMENT = regex(r"![-\w$.\\]+ ?(?:![0-9]+|(!\w* ?)(?=[({]))")
+ATTACHMENT_KIND = r"![-a-zA-Z$._\\][-\w$.\\]*"
+_ATTACHMENT = regex(rf"\s*({ATTACHMENT_KIND}\s*(?:![0-9]+|(!\w*\s*)(?=[({{])))")
 _BRACKET = regex(rf"{STRING}|[][(){{}}<>]")
 _BRACKET_OR_COMMA = regex(rf"{STRING}|[][(){{}}<>,]")
 
@@ -26,6 +34,26 @@ _HAS_SPACED_TYPE = regex(r'[([{<"]| \*|\*[^*, ]|[^ ]%|, ?(?:,|$)')
 _LEADING_PLAIN_TYPE = regex(_PLAIN_TYPE)
 
 _FIELD_VALUE = regex(rf" ?({STRING}|[^,)]*)")
+
+# A module flag is left out, since the reader notes its line.
+_PRINTED_NODE = regex(
+    r"\n(![0-9]++) = ((?:distinct )?"
+    r'(?:!DI\w++\((?:[^()"\n\t]++|"[^"]*+"|\([^()"\n\t]*+\))*+\)'
+    r'|!\{(?! ?i32 [0-9] ?, ?!")(?:[^{}"\n\t]++|"[^"]*+")*+\}))(?=\n!)'
+)
+# A header on one line, cut into what is its own and what many headers share. These know no
+# keywords: the reader parses the shared text, once.
+_BARE_SYMBOL = r"@[-a-zA-Z._][-a-zA-Z._0-9]*+"
+_SHARED = r'[^"\n!${]{0,200}+'
+PRINTED_FUNCTION = regex(
+    rf'\n*+(?:declare|(?P<is_defined>define)) (?P<before>[^@"\n!]*+)(?P<name>{_BARE_SYMBOL})'
+    r'\((?P<parameters>(?:[^()\n"]++|\([^()\n"]*+\))*+)\)'
+    rf"(?P<after>{_SHARED})(?(is_defined)(?=\{{)|(?=\n\n++de[cf]))"
+)
+PRINTED_VARIABLE = regex(
+    rf"\n?(?P<name>{_BARE_SYMBOL})(?P<before> = {_SHARED})(?P<string>{STRING})?"
+    rf"(?P<after>{_SHARED})(?=\n@)"
+)
 
 
 def tokens(text: str) -> list[str]:
@@ -53,12 +81,12 @@ def bracket_end(text: str, start: int) -> int:
         return found.end()
     depth = 0
     for found in _BRACKET.finditer(text, start):
-        mark = text[found.start()]
-        if mark in OPENING:
+        character = text[found.start()]
+        if character in OPENING:
             depth += 1
             if depth > MAX_NESTING:
                 raise failure("limit-exceeded", f"brackets are nested more than {MAX_NESTING} deep")
-        elif mark in CLOSING:
+        elif character in CLOSING:
             depth -= 1
             if not depth:
                 return found.end()
@@ -81,24 +109,27 @@ def split_commas(text: str) -> list[str]:
         return [item.strip() for item in text.split(",")] if text.strip() else []
     items, depth, start = [], 0, 0
     for found in _BRACKET_OR_COMMA.finditer(text):
-        mark = text[found.start()]
-        if mark in OPENING:
+        character = text[found.start()]
+        if character in OPENING:
             depth += 1
-        elif mark in CLOSING:
+        elif character in CLOSING:
             depth -= 1
-        elif mark == "," and not depth:
+        elif character == "," and not depth:
             items.append(text[start : found.start()].strip())
             start = found.end()
     return [*items, text[start:].strip()]
 
 
-def split_attachments(text: str) -> list[str]:
-    """`!dbg !3 !type !{i64 0}` as `!dbg !3` and `!type !{i64 0}`."""
-    attachments, position = [], 0
-    while found := _ATTACHMENT.search(text, position):
-        position = max(bracket_end(text, found.end()), found.end()) if found[1] else found.end()
-        attachments.append(text[found.start() : position])
-    return attachments
+def scan_attachments(text: str, position: int = 0) -> tuple[list[str], int]:
+    """A symbol's attachments, such as `!dbg !3` and `!type !{i64 0}`, and where they end."""
+    attachments = []
+    while found := _ATTACHMENT.match(text, position):
+        end = bracket_end(text, found.end()) if found[2] else found.end()
+        if end < 0:
+            break
+        attachments.append(text[found.start(1) : end])
+        position = end
+    return attachments, position
 
 
 def type_end(text: str, start: int = 0) -> int:
@@ -161,3 +192,13 @@ def field(node: str, name: str) -> str:
             return value[1].rstrip() if value else ""
         at = node.find(label, at + 1)
     return ""
+
+
+def printed_nodes(text: str, position: int) -> Iterator[tuple[str, str, int]]:
+    """The run of metadata nodes that starts here, as far as they are laid out as LLVM prints them.
+
+    Each comes as its name, its text and the position after it.
+    """
+    while (found := _PRINTED_NODE.match(text, position)) and "  " not in (node := found[2]):
+        position = found.end()
+        yield found[1], node, position

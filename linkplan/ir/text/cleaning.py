@@ -1,4 +1,4 @@
-"""Removes comments and gives strings and names their one spelling, keeping each line in place.
+"""Removes comments and gives strings, names and floats one spelling. Each line stays in place.
 
 The work is done on the file's *code*: its text with a lone `"` standing in for each string.
 Patterns then need not step over strings, which would make them several times slower.

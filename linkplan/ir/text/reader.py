@@ -1,27 +1,33 @@
-"""Reads LLVM's text IR, as tools print it and as people type it."""
+"""Reads LLVM's text IR, as tools print it and as people type it.
+
+`cleaning.py` and `type_names.py` prepare the text. The reader walks its top level, with
+`symbols.py` for headers. Then it checks that the file defines all that it mentions, and supplies
+what LLVM lets a file leave out.
+"""
 
 import codecs
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from graphlib import CycleError, TopologicalSorter
 
 from linkplan.diagnostics import LinkplanError, Place, did_you_mean, failure
 from linkplan.ir.edit import rewrite_module
 from linkplan.ir.module import Module, Symbol
-from linkplan.ir.names import NAME, STRING, TYPE_SIGIL, shown, spell_bytes, unescape
+from linkplan.ir.names import NAME, STRING, TYPE_SIGIL, is_numbered, shown, spell_bytes, unescape
 from linkplan.ir.scanning.references import rebind, references
+from linkplan.ir.scanning.syntax import printed_nodes, split_commas, squeeze, type_end
+from linkplan.ir.tables.keywords import COMDAT_KINDS
 from linkplan.ir.text.cleaning import Source, clean, is_printed
-from linkplan.ir.text.top_level import TopLevelParser
+from linkplan.ir.text.symbols import closing, parse_function, parse_variable, printed_symbols
 from linkplan.ir.text.type_names import (
-    Marked,
-    mark_all_names,
-    mark_in_pieces,
-    mark_type_names,
-    may_have_marked_locals,
-    unmark_block_addresses,
-    unmark_locals,
+    Respelled,
+    assume_numbered_locals,
+    find_type_names,
+    may_have_respelled_locals,
+    respell_in_pieces,
+    restore_block_addresses,
+    restore_locals,
 )
 from linkplan.ir.types import OPAQUE, parse_type
 from linkplan.regexes import regex
@@ -35,6 +41,25 @@ _RESULT = regex(rf"(%{NAME})\s*=")
 _LABEL = regex(rf"(?<![-\w$.])({NAME}):")
 _PARAMETER = regex(rf"[^,\s]\s*(%{NAME})\s*(?:,|$)")
 
+# The name of the last group that matches says which kind of entity begins here.
+_ENTITY = regex(
+    r"\s*+(?:(?P<function>declare|define)\b\s*"
+    r"|(?=(?P<variable>@))"
+    r"|(?P<node>![0-9]+)\s*=\s*(?=(?:distinct\s*)?!)"
+    rf"|(?P<type>§{NAME})\s*=\s*type\b\s*"
+    r"|attributes\s*(?P<attribute_group>#[0-9]+)\s*=\s*(?=\{)"
+    r"|(?P<named_metadata>![-a-zA-Z$._\\][-\w$.\\]*)\s*=\s*!\s*(?=\{)"
+    rf"|(?P<comdat>\${NAME})\s*=\s*comdat\s+"
+    rf"|(?P<setting>source_filename|target\s+triple|target\s+datalayout)\s*=\s*(?={STRING})"
+    rf"|module\s+asm\s*(?P<asm>{STRING})"
+    r"|(?P<ignored>\^[0-9]+\s*=\s*\w+\s*:\s*|deplibs\s*=\s*)"
+    r"|(?P<end>\Z))"
+)
+_NODE_HEAD = regex(r"(?:distinct\s*)?!\w*\s*(?=[({])")
+_SELECTION_KIND = regex(rf"(?:{'|'.join(COMDAT_KINDS.words)})\b")
+_IGNORED_NUMBER = regex(r"[0-9]+")
+_FLAG_KEY = regex(rf"!\{{ ?i32 [0-9] ?, ?(!{STRING})")
+
 
 def parse_module(text: bytes | str, name: str, jobs: int = 1) -> Module:
     """`name` is what diagnostics and the journal call the file. A large one uses `jobs` cores."""
@@ -42,17 +67,17 @@ def parse_module(text: bytes | str, name: str, jobs: int = 1) -> Module:
     source = Source(name, _without_summary(data.removeprefix(codecs.BOM_UTF8)).decode("latin-1"))
     if "\r" in source.text:
         source.text = source.text.replace("\r\n", "\n").replace("\r", "\n")
-    module = _by_short_cut(name, mark_in_pieces(source, jobs))
+    module = _by_short_cut(name, respell_in_pieces(source, jobs))
     if module is None:
         cleaned = clean(source, printed=is_printed(source.text))
-        module = _by_short_cut(name, mark_all_names(cleaned))
-        module = module or _parse(name, mark_type_names(cleaned), bodies_are_clear=False)
+        module = _by_short_cut(name, assume_numbered_locals(cleaned))
+        module = module or _parse(name, find_type_names(cleaned), bodies_are_clear=False)
     return _expand_type_aliases(module)
 
 
-def _by_short_cut(name: str, marked: Marked | None) -> Module | None:
+def _by_short_cut(name: str, respelled: Respelled | None) -> Module | None:
     with suppress(LinkplanError):  # some name was a local's after all, or the file is broken
-        return _parse(name, marked, bodies_are_clear=True) if marked else None
+        return _parse(name, respelled, bodies_are_clear=True) if respelled else None
     return None
 
 
@@ -62,17 +87,17 @@ def _without_summary(data: bytes) -> bytes:
     return data[: start + 1] if start >= 0 and _SUMMARY.fullmatch(data, start + 1) else data
 
 
-def _parse(name: str, marked: Marked, *, bodies_are_clear: bool) -> Module:
-    source = Source(name, unmark_block_addresses(marked.text))
-    module = TopLevelParser(source).parse()
-    unmarked = {
-        name: unmark_locals(symbol)
+def _parse(name: str, respelled: Respelled, *, bodies_are_clear: bool) -> Module:
+    source = Source(name, restore_block_addresses(respelled.text))
+    module = _TopLevelParser(source).parse()
+    restored = {
+        name: restore_locals(symbol)
         for name, symbol in module.symbols.items()
-        if symbol.kind == "function" and may_have_marked_locals(symbol, bodies_are_clear)
+        if symbol.kind == "function" and may_have_respelled_locals(symbol, bodies_are_clear)
     }
-    symbols = {**module.symbols, **unmarked}
-    module = replace(module, symbols=symbols, typed_pointers=marked.typed_pointers)
-    return completed(module, source, marked)
+    symbols = {**module.symbols, **restored}
+    module = replace(module, symbols=symbols, typed_pointers=respelled.typed_pointers)
+    return _completed(module, source, respelled)
 
 
 def _expand_type_aliases(module: Module) -> Module:
@@ -84,6 +109,8 @@ def _expand_type_aliases(module: Module) -> Module:
     }
     if not aliases:
         return module
+    from graphlib import CycleError, TopologicalSorter
+
     uses = {name: references(body, "§") for name, body in aliases.items()}
     try:
         order = [name for name in TopologicalSorter(uses).static_order() if name in aliases]
@@ -99,57 +126,32 @@ def _expand_type_aliases(module: Module) -> Module:
     return rewrite_module(replace(module, types=structs), lambda text: rebind(text, aliases))
 
 
-def completed(module: Module, source: Source, marked: Marked) -> Module:
+def _completed(module: Module, source: Source, respelled: Respelled) -> Module:
     """Raises at the first mention of a name that `module` lacks."""
     tables = module.symbols, module.types, module.metadata, module.attribute_groups
-    if missing := marked.mentioned.difference(*tables):
+    if missing := respelled.mentioned.difference(*tables):
         in_order = (name for name in references(source.text) if name in missing)
         module = _supply(module, source, dict.fromkeys(in_order))
     for symbol in module.symbols.values():
         if symbol.comdat and symbol.comdat not in module.comdats:
             raise _undefined(source, symbol.comdat, module.comdats, instead=symbol.name)
-    if marked.named_locals:
-        _check_locals(module, source, marked.named_locals)
+    if respelled.named_locals:
+        _check_locals(module, source, respelled.named_locals)
     return module
 
 
 def _supply(module: Module, source: Source, missing: Collection[str]) -> Module:
-    reserved = {name for name in missing if name.startswith("@llvm.")}
-    empty_groups, intrinsics = {}, _implied_intrinsics(module, reserved) if reserved else {}
+    if reserved := {name for name in missing if name.startswith("@llvm.")}:
+        from linkplan.ir.text.intrinsics import with_intrinsics_declared
+
+        module = with_intrinsics_declared(module, reserved)
     for name in missing:
-        if name[0] == "#":
-            empty_groups[name] = ""
-        elif name not in intrinsics:
+        if name[0] != "#" and name not in module.symbols:
             raise _undefined(source, name, [*module.symbols, *module.types])
-    if empty_groups:
-        module = rewrite_module(module, lambda text: rebind(text, empty_groups))
-    return replace(module, symbols={**module.symbols, **intrinsics})
-
-
-def _implied_intrinsics(module: Module, missing: Collection[str]) -> dict[str, Symbol]:
-    """Since LLVM 19, an intrinsic may be called without a declaration."""
-    from linkplan.ir.body.errors import blaming
-    from linkplan.ir.grammar.bodies import parse_body
-
-    declarations: dict[str, Symbol] = {}
-    for function in module.symbols.values():
-        body = function.body
-        if function.kind != "function" or not any(name in body for name in missing):
-            continue
-        with blaming(function):
-            statements = parse_body(body)
-        for _, operation, start in statements:
-            call = operation.call if operation else None
-            if call is None or (name := call.callee.text) not in missing:
-                continue
-            place = function.origin._replace(line=function.origin.line + body.count("\n", 0, start))
-            result, parameters = call.signature.result_and_parameters
-            implied = Symbol(name, "function", place, type=result, parameters=parameters)
-            if declarations.setdefault(name, implied).value_type != implied.value_type:
-                message = f"`{name}` is called with two different types"
-                cure = "spell the types in each name, as in `@llvm.umax.i8` and `@llvm.umax.i16`"
-                raise failure("intrinsic-mismatch", message, place, help=cure)
-    return declarations
+    empty_groups = {name: "" for name in missing if name[0] == "#"}
+    return (
+        rewrite_module(module, lambda text: rebind(text, empty_groups)) if empty_groups else module
+    )
 
 
 def _check_locals(module: Module, source: Source, named_locals: Collection[str]) -> None:
@@ -173,3 +175,172 @@ def _undefined(source: Source, name: str, known: Iterable[str], instead: str = "
     similar = [shown(other) for other in known if other[0] == name[0].replace("%", TYPE_SIGIL)]
     hint = did_you_mean(shown(name), similar)
     return source.failure("undefined-reference", message, position, help=hint)
+
+
+class _TopLevelParser:
+    """Walks the top level of a prepared file and fills a module's tables."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._settings = {"source_filename": "", "triple": "", "datalayout": ""}
+        self._asm: list[str] = []
+        self._types: dict[str, str] = {}
+        self._comdats: dict[str, str] = {}
+        self._symbols: dict[str, Symbol] = {}
+        self._attribute_groups: dict[str, str] = {}
+        self._metadata: dict[str, str] = {}
+        self._named_metadata: dict[str, tuple[str, ...]] = {}
+        self._origins: dict[str, Place] = {}
+        self._next_number = 0
+
+    def parse(self) -> Module:
+        parsers: dict[str | None, Callable[[str, int], int]] = {
+            "function": self._function,
+            "variable": self._variable,
+            "node": self._node,
+            "type": self._type,
+            "attribute_group": self._attribute_group,
+            "named_metadata": self._named,
+            "comdat": self._comdat,
+            "setting": self._setting,
+            "asm": self._module_asm,
+            "ignored": self._ignored,
+        }
+        source, position = self._source, 0
+        while found := _ENTITY.match(source.text, position):
+            kind = found.lastgroup
+            if kind == "end" or kind is None:
+                return self._module()
+            try:
+                position = parsers[kind](found[kind], found.end())
+                if kind in ("variable", "function"):
+                    position = self._printed_symbols(position)
+                elif kind == "node":
+                    position = self._printed_nodes(position)
+            except LinkplanError as refusal:
+                problem = refusal.diagnostics[0]
+                if problem.place:
+                    raise
+                raise source.failure(problem.code, problem.message, found.end()) from None
+        raise source.expected("a function, a variable, a type or metadata", position)
+
+    def _printed_symbols(self, position: int) -> int:
+        for symbol, end in printed_symbols(self._source, position):
+            if symbol.name in self._symbols:
+                return position
+            self._symbols[symbol.name], position = symbol, end
+        return position
+
+    def _printed_nodes(self, position: int) -> int:
+        nodes = self._metadata
+        for name, node, end in printed_nodes(self._source.text, position):
+            if name in nodes:
+                break
+            nodes[name], position = node, end
+        return position
+
+    def _module(self) -> Module:
+        return Module(
+            self._source.name,
+            source_filename=self._settings["source_filename"],
+            triple=self._settings["triple"],
+            datalayout=self._settings["datalayout"],
+            asm=tuple(self._asm),
+            types=self._types,
+            comdats=self._comdats,
+            symbols=self._symbols,
+            attribute_groups=self._attribute_groups,
+            metadata=self._metadata,
+            named_metadata=self._named_metadata,
+            origins=self._origins,
+        )
+
+    def _function(self, keyword: str, start: int) -> int:
+        function, end = parse_function(self._source, start, defined=keyword == "define")
+        self._add_symbol(function, start)
+        return end
+
+    def _variable(self, _: str, start: int) -> int:
+        variable, end = parse_variable(self._source, start)
+        self._add_symbol(variable, start)
+        return end
+
+    def _add_symbol(self, symbol: Symbol, start: int) -> None:
+        if symbol.name == '@""':
+            symbol = symbol._replace(name=f"@{self._next_number}")
+        if symbol.name in self._symbols:
+            raise self._defined_twice(symbol.name, start)
+        if is_numbered(symbol.name):
+            self._next_number = int(symbol.name[1:19]) + 1
+        self._symbols[symbol.name] = symbol
+
+    def _node(self, name: str, start: int) -> int:
+        source = self._source
+        head = _NODE_HEAD.match(source.text, start)
+        if not head:
+            raise source.expected("a metadata node", start)
+        if name in self._metadata:
+            raise self._defined_twice(name, start)
+        end = closing(source, head.end())
+        node = self._metadata[name] = squeeze(source.text[start:end])
+        if head.end() - start == 1 and (key := _FLAG_KEY.match(node)):
+            self._origins.setdefault(key[1], source.line_of(start))
+        return end
+
+    def _type(self, name: str, start: int) -> int:
+        text = self._source.text
+        if name in self._types:
+            raise self._defined_twice(name, start)
+        if text.startswith(OPAQUE, start):
+            self._types[name] = OPAQUE
+            return start + len(OPAQUE)
+        end = type_end(text, start)
+        if end < 0:
+            raise self._source.expected("a type", start)
+        self._types[name] = parse_type(text[start:end]).text
+        return end
+
+    def _attribute_group(self, name: str, start: int) -> int:
+        end = closing(self._source, start)
+        earlier = self._attribute_groups.get(name, "")
+        self._attribute_groups[name] = squeeze(f"{earlier}{self._source.text[start + 1 : end - 1]}")
+        return end
+
+    def _named(self, name: str, start: int) -> int:
+        end = closing(self._source, start)
+        operands = split_commas(self._source.text[start + 1 : end - 1])
+        if not all(operand.startswith("!") for operand in operands):
+            raise self._source.expected("a list of metadata nodes", start)
+        self._named_metadata[name] = (*self._named_metadata.get(name, ()), *operands)
+        return end
+
+    def _comdat(self, name: str, start: int) -> int:
+        kind = _SELECTION_KIND.match(self._source.text, start)
+        if not kind:
+            raise self._source.expected("a comdat selection kind, such as `any`", start)
+        if name in self._comdats:
+            raise self._defined_twice(name, start)
+        self._comdats[name] = kind[0]
+        self._origins[name] = self._source.line_of(start)
+        return kind.end()
+
+    def _setting(self, keyword: str, start: int) -> int:
+        end = self._source.text.index('"', start + 1)
+        setting = keyword.split()[-1]
+        self._settings[setting] = self._source.text[start + 1 : end]
+        self._origins[setting] = self._source.line_of(start)
+        return end + 1
+
+    def _module_asm(self, line: str, end: int) -> int:
+        self._asm.append(line[1:-1])
+        return end
+
+    def _ignored(self, _: str, start: int) -> int:
+        """A ThinLTO summary entry, which would be stale after a link."""
+        number = _IGNORED_NUMBER.match(self._source.text, start)
+        if not number and not self._source.text.startswith(("(", "["), start):
+            raise self._source.expected("a summary entry", start)
+        return number.end() if number else closing(self._source, start)
+
+    def _defined_twice(self, name: str, position: int) -> LinkplanError:
+        return self._source.failure("invalid-ir", f"`{shown(name)}` is defined twice", position)

@@ -1,10 +1,21 @@
 """Parses the headers of functions, variables, aliases and ifuncs, however they are laid out."""
 
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
+from linkplan.diagnostics import LinkplanError
 from linkplan.ir.module import Kind, Symbol
 from linkplan.ir.names import NAME, STRING
-from linkplan.ir.scanning.syntax import bracket_end, squeeze, type_end, type_start
+from linkplan.ir.scanning.syntax import (
+    PRINTED_FUNCTION,
+    PRINTED_VARIABLE,
+    bracket_end,
+    scan_attachments,
+    squeeze,
+    type_end,
+    type_start,
+)
 from linkplan.ir.tables.keywords import DLL_STORAGE, LINKAGES, VISIBILITIES
 from linkplan.ir.text.cleaning import Source
 from linkplan.ir.types import parse_type
@@ -54,7 +65,6 @@ _VARIABLE_PROPERTY = regex(
     rf"|(?P<extra>[a-z]\w*(?: *{STRING})?))"
 )
 _VARIABLE_ATTRIBUTES = regex(rf"\s*+{_ATTRIBUTES}")
-_ATTACHMENT = regex(r"![-a-zA-Z$._\\][-\w$.\\]*\s*(?:![0-9]+\s*|(?P<inline>!\w*\s*(?=[({])))")
 _WHOLE_CONSTANT = regex(
     rf"\s*(?:c?{STRING}|(?:(?:dso_local_equivalent|no_cfi)\s+)?@{NAME}|[-+]?[0-9][-+\w.]*"
     rf"|(?:true|false|null|undef|poison|none|zeroinitializer|[usf]0x\w+|[-+](?:inf|qnan))\b)"
@@ -86,7 +96,7 @@ def parse_function(source: Source, start: int, *, defined: bool) -> tuple[Symbol
     body = None
     if defined:
         attachments, position = _attachments(source, position)
-        body, position = parse_body(source, position)
+        body, position = _body(source, position)
     function = Symbol(
         name,
         "function",
@@ -148,6 +158,45 @@ def parse_variable(source: Source, start: int) -> tuple[Symbol, int]:
     return variable, position
 
 
+def printed_symbols(source: Source, position: int) -> Iterator[tuple[Symbol, int]]:
+    """The run of symbols with one-line headers that starts here, each with the position after it.
+
+    Most headers differ from an earlier one only in their name and their parameters or string, so
+    only a model of each is parsed.
+    """
+    while found := PRINTED_VARIABLE.match(source.text, position):
+        name, before, string, after = found.groups("")
+        model = _model("@model" + before + '""' * bool(string) + after)
+        if model is None or (string and model.content != 'c""'):
+            return
+        position, content = found.end(), f"c{string}" if string else model.content
+        yield model._replace(name=name, origin=source.line_of(position), content=content), position
+    while found := PRINTED_FUNCTION.match(source.text, position):
+        is_defined, before, name, parameters, after = found.groups("")
+        model = _model(f"{before}@model(){after}", is_function=True)
+        if model is None:
+            return
+        origin = source.line_of(found.end())
+        body, position = _body(source, found.end()) if is_defined else (None, found.end())
+        yield (
+            model._replace(name=name, origin=origin, content=body, parameters=squeeze(parameters)),
+            position,
+        )
+
+
+@lru_cache(maxsize=1 << 14)
+def _model(header: str, *, is_function: bool = False) -> Symbol | None:
+    """None if the text is not just one header, or has a comdat, which may be the symbol's own."""
+    source = Source("", header)
+    try:
+        symbol, end = (
+            parse_function(source, 0, defined=False) if is_function else parse_variable(source, 0)
+        )
+    except LinkplanError:
+        return None
+    return symbol if end == len(header) and not symbol.comdat else None
+
+
 def closing(source: Source, opening: int) -> int:
     """The index just past the bracket that closes the one at `opening`."""
     end = bracket_end(source.text, opening)
@@ -191,15 +240,11 @@ def _variable_properties(source: Source, position: int, name: str) -> tuple[dict
 
 
 def _attachments(source: Source, start: int) -> tuple[str, int]:
-    position = start
-    while found := _ATTACHMENT.match(source.text, position):
-        position = found.end()
-        if found["inline"]:
-            position = _skip_space(source.text, closing(source, position))
-    return squeeze(source.text[start:position]) if position > start else "", position
+    attachments, end = scan_attachments(source.text, start)
+    return squeeze(" ".join(attachments)), _skip_space(source.text, end)
 
 
-def parse_body(source: Source, start: int) -> tuple[str, int]:
+def _body(source: Source, start: int) -> tuple[str, int]:
     """What is between the braces, and the position after them."""
     text = source.text
     if not text.startswith("{", start):

@@ -1,4 +1,12 @@
-"""Gives each type's name its own sigil, and lists the names that the file mentions."""
+"""Tells the names of types from those of locals, and gives each type's name the sigil `§`.
+
+The same pass lists the names that the file mentions. There are two ways to make it:
+
+- clang and opt number their locals, so every other `%name` is a type's. `assume_numbered_locals`
+  makes that guess, and the reader falls back if the module does not then parse.
+- `find_type_names` goes by the file's type definitions. One name may stand for both a type and a
+  local, as in `%t = alloca %t`, so `restore_locals` then parses the functions that may have one.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -8,8 +16,9 @@ from typing import NamedTuple
 
 from linkplan.diagnostics import LinkplanError
 from linkplan.ir.module import Symbol
-from linkplan.ir.names import BARE_CHARACTER, NAME, STRING, TYPE_SIGIL
+from linkplan.ir.names import BARE_CHARACTER, NAME, STRING, TYPE_SIGIL, shown
 from linkplan.ir.scanning.references import references
+from linkplan.ir.scanning.syntax import BLOCK_ADDRESS
 from linkplan.ir.text.cleaning import Cleaned, Source, clean, is_printed
 from linkplan.regexes import regex
 
@@ -35,18 +44,17 @@ _LETTERED_ADDRESS_SPACE = regex(r'addrspace *\( *"')  # only the data layout say
 _DEFINED_IN_BODY = regex(rf"§(?:[0-9]|{NAME}\s*+=|(?<!x §){NAME}\s*+\])")
 _USED_AS_LABEL = regex(r"label\s+§")
 _DEFINED_AS_PARAMETER = regex(rf"§(?<=[\s*]§)(?<!, §)(?<!{{ §){NAME}\s*(?:,|$)")
-_BLOCK_ADDRESS = regex(rf"(blockaddress\s*\(\s*@{NAME}\s*,\s*)§")
 
 
-class Marked(NamedTuple):
+class Respelled(NamedTuple):
     text: str
     mentioned: set[str]  # globals, types, attribute groups and metadata nodes
     named_locals: set[str]  # each `%name` that is not a type's
     typed_pointers: bool | None  # as in a Module
 
 
-def mark_all_names(cleaned: Cleaned) -> Marked | None:
-    """The short cut for a file whose locals are all numbered. None if that is plainly not so."""
+def assume_numbered_locals(cleaned: Cleaned) -> Respelled | None:
+    """None if the file plainly has a named local or a numbered type."""
     code = cleaned.code
     first_function = code.find("define ")
     if first_function < 0 or _NUMBERED_TYPE.search(code, 0, first_function):
@@ -57,7 +65,7 @@ def mark_all_names(cleaned: Cleaned) -> Marked | None:
         return None
     types = in_bodies.union(_TYPE.findall(code, 0, first_function)) - {'§"'}
     quoted = {name.replace("%", TYPE_SIGIL, name[0] == "%") for name in cleaned.quoted_names}
-    return Marked(
+    return Respelled(
         cleaned.text(code),
         _mentions(code, quoted) | types,
         set(),
@@ -65,20 +73,20 @@ def mark_all_names(cleaned: Cleaned) -> Marked | None:
     )
 
 
-def mark_type_names(cleaned: Cleaned) -> Marked:
-    """A local that has a type's name is marked too; `locals.py` tells the two apart."""
+def find_type_names(cleaned: Cleaned) -> Respelled:
+    """A local that has a type's name gets a `§` too, until `restore_locals` takes it back."""
     text = cleaned.text(cleaned.code)
     types_end = max((found.end() for found in _TYPE_KEYWORD.finditer(text)), default=0)
     types = set(_TYPE_DEFINITION.findall(text, 0, types_end))
     has_numbered_types = any(name[1:].isdigit() for name in types)
     parts = (_ANY_NAME_OR_STRING if has_numbered_types else _NAME_OR_STRING).split(text)
-    marked = {name: TYPE_SIGIL + name[1:] for name in types}
+    respelled = {name: TYPE_SIGIL + name[1:] for name in types}
     names = parts[1::2]
-    parts[1::2] = map(marked.get, names, names)
+    parts[1::2] = map(respelled.get, names, names)
     named_locals = {name for name in set(names) - types if name[0] == "%" and not name[1].isdigit()}
     quoted = {name for name in cleaned.quoted_names if name[0] != "%"}
     mentioned = _mentions(cleaned.code, quoted)
-    return Marked("".join(parts), mentioned, named_locals, _has_typed_pointers(cleaned.code))
+    return Respelled("".join(parts), mentioned, named_locals, _has_typed_pointers(cleaned.code))
 
 
 def _has_typed_pointers(code: str) -> bool | None:
@@ -92,23 +100,27 @@ def _mentions(code: str, quoted: set[str]) -> set[str]:
     return names.union(*(pattern.findall(code) for pattern in _MENTIONS))
 
 
-def mark_in_pieces(source: Source, jobs: int) -> Marked | None:
-    """What `mark_all_names` gives for the whole. None if the file is small or needs more care."""
+def respell_in_pieces(source: Source, jobs: int) -> Respelled | None:
+    """What `assume_numbered_locals` gives for the whole file, if that is large and printed.
+
+    The pieces fit the processor's cache and can go to workers. Each starts at a line that starts
+    with `define`. If that line lies in a string or a comment, the piece before it does not close.
+    """
     text = source.text
     if len(text) < _PIECES_WORTH_CUTTING * PIECE_LENGTH or not is_printed(text):
         return None
     bounds = list(pairwise([0, *_cuts(text), len(text)]))
-    mark = partial(_marked_piece, source)
-    results: Iterable[Marked | None] = map(mark, bounds)
+    respell = partial(_respelled_piece, source)
+    results: Iterable[Respelled | None] = map(respell, bounds)
     if jobs > 1:
         from linkplan.workers import on_workers
 
-        results = on_workers(mark, bounds, jobs)
+        results = on_workers(respell, bounds, jobs)
     pieces = list(filter(None, takewhile(bool, results)))
     if len(pieces) < len(bounds):
         return None
     shown = {piece.typed_pointers for piece in pieces} - {None}
-    return Marked(
+    return Respelled(
         "".join([piece.text for piece in pieces]),
         set().union(*(piece.mentioned for piece in pieces)),
         set(),
@@ -123,32 +135,34 @@ def _cuts(text: str) -> Iterator[int]:
         yield start + 1
 
 
-def _marked_piece(source: Source, bounds: tuple[int, int]) -> Marked | None:
+def _respelled_piece(source: Source, bounds: tuple[int, int]) -> Respelled | None:
     text = source.text[slice(*bounds)]
     if _LETTERED_ADDRESS_SPACE.search(text):
         return None
     try:
-        return mark_all_names(clean(Source(source.name, text), printed=True))
+        return assume_numbered_locals(clean(Source(source.name, text), printed=True))
     except LinkplanError:  # reading the whole says where
         return None
 
 
-def unmark_block_addresses(text: str) -> str:
-    return _BLOCK_ADDRESS.sub(r"\1%", text) if "blockaddress" in text else text
+def restore_block_addresses(text: str) -> str:
+    if "blockaddress" not in text:
+        return text
+    return BLOCK_ADDRESS.sub(lambda found: shown(found[0]), text)
 
 
-def may_have_marked_locals(function: Symbol, body_is_clear: bool) -> bool:
+def may_have_respelled_locals(function: Symbol, body_is_clear: bool) -> bool:
     if "§" in function.parameters and _DEFINED_AS_PARAMETER.search(function.parameters):
         return True
     body = "" if body_is_clear else function.body
     return bool("§" in body and (_DEFINED_IN_BODY.search(body) or _USED_AS_LABEL.search(body)))
 
 
-def unmark_locals(function: Symbol) -> Symbol:
+def restore_locals(function: Symbol) -> Symbol:
+    """What the grammar finds in the place of a value gets its `%` back."""
     from linkplan.ir.body.errors import blaming, malformed
-    from linkplan.ir.grammar.bodies import parse_body
     from linkplan.ir.grammar.constants import values_within
-    from linkplan.ir.grammar.symbols import parse_signature, signature_text
+    from linkplan.ir.grammar.symbols import parse_body, parse_signature, signature_text
 
     with blaming(function):
         parameters, statements = parse_signature(function).parameters, parse_body(function.body)
@@ -162,12 +176,12 @@ def unmark_locals(function: Symbol) -> Symbol:
     before_parameters = len(signature_text(function)) - len(function.parameters) - 1
     in_parameters = (one.start - before_parameters for one in parameters if one.text)
     return function._replace(
-        parameters=_unmarked(function.parameters, in_parameters),
-        content=None if function.is_declaration else _unmarked(function.body, starts),
+        parameters=_restored(function.parameters, in_parameters),
+        content=None if function.is_declaration else _restored(function.body, starts),
     )
 
 
-def _unmarked(text: str, starts: Iterable[int]) -> str:
+def _restored(text: str, starts: Iterable[int]) -> str:
     characters = list(text)
     for start in starts:
         if characters[start] == TYPE_SIGIL:

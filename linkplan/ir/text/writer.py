@@ -5,13 +5,13 @@ from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from linkplan.diagnostics import Place
-from linkplan.ir.edit import BLOCK_ADDRESS, rename_symbols
+from linkplan.ir.edit import rename_symbols
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.layout import Layout, laid_out
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import escape, is_numbered, shown
 from linkplan.ir.scanning.references import SEPARATOR
-from linkplan.ir.scanning.syntax import split_attachments
+from linkplan.ir.scanning.syntax import BLOCK_ADDRESS, scan_attachments
 
 _KINDS = ("variable", "alias", "ifunc", "function")
 _FUNCTIONS_A_PART, _LINES_A_PART = 100, 2000
@@ -150,7 +150,7 @@ def _any_variable(symbol: Symbol, content: str) -> str:
         value,
     )
     section, partition, comdat, alignment = _properties(symbol)
-    attachments = split_attachments(symbol.attachments) if symbol.attachments else ()
+    attachments = scan_attachments(symbol.attachments)[0] if symbol.attachments else ()
     listed = filter(
         None, (head, section, partition, symbol.extras, comdat, alignment, *attachments)
     )

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
-from linkplan.ir.metadata.table import operands_of
+from linkplan.ir.metadata.nodes import operands_of
 from linkplan.ir.module import Module, TopLevel
 from linkplan.ir.scanning.syntax import has_keyword
 from linkplan.ir.tables.attributes import ATTRIBUTES, MEMORY_LOCATIONS, UNWIND_TABLES

@@ -11,7 +11,7 @@ from linkplan.ir.metadata.flags import (
     module_flags,
     with_flags,
 )
-from linkplan.ir.metadata.table import operands_of
+from linkplan.ir.metadata.nodes import operands_of
 from linkplan.ir.module import TopLevel
 from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE
 

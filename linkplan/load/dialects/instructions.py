@@ -15,7 +15,7 @@ from linkplan.ir.grammar.constants import is_zero, values_within
 from linkplan.ir.grammar.metadata import parse_metadata
 from linkplan.ir.grammar.values import Metadata, Node, Value
 from linkplan.ir.input_file import InputFile
-from linkplan.ir.metadata.table import node_text
+from linkplan.ir.metadata.nodes import node_text
 from linkplan.ir.module import Symbol, TopLevel
 from linkplan.ir.names import STRING, plain
 from linkplan.ir.scanning.references import references

@@ -7,8 +7,8 @@ from typing import Self
 from linkplan.diagnostics import did_you_mean, failure, warning
 from linkplan.ir.edit import remove_symbols
 from linkplan.ir.metadata.flags import DEBUG_INFO_VERSION, Behaviour, Flag, module_flags, with_flags
+from linkplan.ir.metadata.nodes import operands_of
 from linkplan.ir.metadata.stripping import strip_debug
-from linkplan.ir.metadata.table import operands_of
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain, spell
 from linkplan.ir.scanning.references import symbol_references

@@ -16,7 +16,7 @@ from linkplan.ir.body.function import DEBUG, Instruction, with_attachments
 from linkplan.ir.grammar.metadata import parse_node
 from linkplan.ir.grammar.symbols import subprogram_of
 from linkplan.ir.grammar.values import Metadata, Node, Value
-from linkplan.ir.metadata.table import MetadataBuilder, node_kind, node_text
+from linkplan.ir.metadata.nodes import MetadataBuilder, node_kind, node_text
 from linkplan.ir.module import Symbol
 
 _SCOPE_DECLARATION = "@llvm.experimental.noalias.scope.decl"

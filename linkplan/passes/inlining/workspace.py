@@ -7,7 +7,7 @@ from linkplan.analysis.interposition import Interposition
 from linkplan.diagnostics import Place
 from linkplan.ir.attributes import AttributeGroups, Attributes, attributes_of
 from linkplan.ir.data_layout import DataLayout
-from linkplan.ir.metadata.table import MetadataBuilder
+from linkplan.ir.metadata.nodes import MetadataBuilder
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.types import pointer_to
 
