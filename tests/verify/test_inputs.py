@@ -94,6 +94,11 @@ def test_a_librarys_member_loses_its_broken_debug_info(project):
         ("declare void @f() #0\nattributes #0 = {{ optnone {} }}", "noinline", ""),
         ("@g = {} global i8 0\n@p = internal global ptr @g", "", "addrspace(1)"),
         ("@t = global [2 x i8] [i8 1, {} 2]", "i8", "i16"),
+        ("@t = global <{{ [1 x i8], i8 }}> <{{ [1 x i8] [i8 1], {} 2 }}>", "i8", "i16"),
+        ("%t = type {{ {} }}\n@t = global [1 x %t] [%t {{ i8 1 }}]", "i8", "i8, i8"),
+        ("%t = type {}\n@t = global %t {{ i8 1 }}", "{ i8 }", "<{ i8 }>"),
+        ("define void @f(ptr %p) {{\n  store i8 {}, ptr %p\n  ret void\n}}", "1", "true"),
+        ("define void @f() {{\n  {} = add i8 1, 2\n  ret void\n}}", "%a", "@f"),
         ('@s = global [2 x i8] c"{}"', "ab", "abc"),
         ("!0 = !DILocation(column: {}, scope: !1)\n!1 = !{{}}", "65535", "65536"),
     ],
@@ -105,3 +110,15 @@ def test_a_verdict_does_not_carry_over_to_an_input_that_only_looks_alike(
     project.write("broken.ll", text.format(broken))
     assert project.linkplan("verify", "sound.ll") == (0, "", "")
     assert project.linkplan("verify", "broken.ll").status == 1
+
+
+def test_a_large_input_has_the_same_faults_on_any_number_of_cores(project):
+    sound = "".join(f"  %v{n} = add i8 %a, 1\n" for n in range(50))
+    broken = {7: "  %b = add i8 %b, 1\n", 990: "  %b = add i16 %a, 1\n"}
+    functions = (
+        f"define void @f{n}(i8 %a) {{\n{broken.get(n, sound)}  ret void\n}}\n" for n in range(1000)
+    )
+    project.write("a.ll", "".join(functions))
+    one, two = (project.linkplan("link", "-S", "a.ll", "-j", jobs) for jobs in "12")
+    assert one == two and one.status == 1
+    assert "`f7`: `%b` does not dominate" in one.err and "`f990`: `%a` has the type" in one.err

@@ -10,7 +10,12 @@ from linkplan.ir.tables.keywords import WORD_TYPES
 from linkplan.regexes import regex
 
 MAX_NESTING = 200
-TOKEN = regex(rf"[@%§$]{NAME}|[!c]?{STRING}|[0-9]+(?=x\W)|[!#^]?[-+a-zA-Z0-9_$.\\]+|\S")
+_WORD_CHARACTER = r"[-+a-zA-Z0-9_$.\\]"
+# The first line only puts the commonest tokens first, which halves the time.
+TOKEN = regex(
+    rf"(?=\S)(?:[abd-z]{_WORD_CHARACTER}*+|[,*()=]"
+    rf"|[@%§$]{NAME}|[!c]?{STRING}|[0-9]+(?=x\W)|[!#^]?{_WORD_CHARACTER}+|\S)"
+)
 OPENING, CLOSING = "([{<", ")]}>"
 
 _BLOCK_ADDRESS = r"blockaddress\s*\(\s*{}\s*,\s*{}\s*\)"

@@ -35,8 +35,8 @@ _USE_LIST_ORDER = regex(
 # Every file is searched for these. Each starts with a fixed string, which makes that quick.
 _SIGNS_OF_NEW_FORMS = (
     regex(r"0x(?:(?<=f0x)|[0-9A-Fa-f]++\.)"),
-    regex(r"inf(?<=[-+]inf)"),
-    regex(r"nan(?:(?<=[-+]nan)|(?<=[-+][qs]nan))"),
+    regex(r"-(?:inf|[qs]?nan)"),
+    regex(r"\+(?:inf|[qs]?nan)"),
 )
 _DECIMAL_TO_LINE_END = regex(r"\.(?<=\d\.)\d.*")
 _MAY_BE_ROUNDED = regex(r"float|half|fp80|fp128")  # every LLVM rounds a `double`
