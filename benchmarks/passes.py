@@ -1,4 +1,4 @@
-"""Runs pipelines on the whole PostgreSQL server as one text module, beside opt.
+"""Runs pipelines on the whole PostgreSQL server, and on Lua, as one text module, beside opt.
 
 Run it from the checkout: python -m benchmarks.passes
 """
@@ -8,15 +8,15 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.corpus import POSTGRES_LLVM as LLVM
-from benchmarks.corpus import postgres_bitcode
+from benchmarks.corpus import CLANG, lua, postgres_bitcode
 from benchmarks.measure import LINKPLAN, Command, compare, options, report, report_cores
 
 PLAN = """\
 version: 1
 modules:
-  server: {{file: server.ll, pipeline: {pipeline}}}
+  whole: {{file: whole.ll, pipeline: {pipeline}}}
 outputs:
-  - {{module: server, file: ours.ll}}
+  - {{module: whole, file: ours.ll}}
 """
 
 
@@ -25,15 +25,15 @@ def ours(folder: Path, name: str, pipeline: str, jobs: int) -> Command:
     return [*LINKPLAN, "run", f"{name}.plan.yaml", "--no-cache", "-j", str(jobs)]
 
 
-def theirs(*flags: str) -> Command:
-    return [f"opt-{LLVM}", "-S", "server.ll", "-o", "theirs.ll", *flags]
+def theirs(*flags: str, llvm: int = LLVM) -> Command:
+    return [f"opt-{llvm}", "-S", "whole.ll", "-o", "theirs.ll", *flags]
 
 
 def main() -> None:
     rounds = options(__doc__).parse_args().rounds
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        link = [f"llvm-link-{LLVM}", "-S", "-o", folder / "server.ll", *postgres_bitcode(folder)]
+        link = [f"llvm-link-{LLVM}", "-S", "-o", folder / "whole.ll", *postgres_bitcode(folder)]
         subprocess.run(link, check=True)
         pruning = {
             "opt": theirs("-passes=internalize,globaldce", "-internalize-public-api-list=main"),
@@ -49,6 +49,14 @@ def main() -> None:
         peer, one, two = compare(tidying, folder, rounds).values()
         report("lcssa + dce + simplifycfg", one.seconds / peer.seconds, 3)
         report("speed-up of -j 2", one.seconds / two.seconds, 1.5, at_least=True)
+        link = [f"llvm-link-{CLANG}", "-S", "-o", folder / "whole.ll", *lua(folder)]
+        subprocess.run(link, check=True)
+        stripping = {
+            "opt": theirs("-strip-debug", llvm=CLANG),
+            "linkplan": ours(folder, "strip", "[strip-debug]", 2),
+        }
+        peer, cost = compare(stripping, folder, rounds).values()
+        report("strip-debug, on Lua with -g", cost.seconds / peer.seconds, None)
         report_cores()
 
 

@@ -80,7 +80,10 @@ def verify_input(content: bytes, name: str, toolchain: Toolchain | None = None) 
     try:
         module = load_module(content, name, checked=False, toolchain=toolchain)
         # A later LLVM keeps the name of an older clang whose output it has read or linked.
-        clang = clang_version(module)
+        try:
+            clang = clang_version(module)
+        except LinkplanError:  # `!llvm.ident` is damaged, and the verifier will say where
+            clang = 0
         is_of_known_clang = max(module.version or 0, 1) <= clang <= NEWEST
         may_be_newer = clang > NEWEST or (_is_from_llvm(content) and not is_of_known_clang)
         return _faults(module, content, in_full=True, open_ended=False, may_be_newer=may_be_newer)

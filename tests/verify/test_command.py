@@ -45,3 +45,8 @@ def test_cpp_and_rust_with_debug_info_are_taken(project, request):
     flags = ["-g", "--crate-type=lib", "--emit=llvm-ir", inputs / "program.rs"]
     tool("rustc", *flags, "-o", project.folder / "rust.ll")
     assert project.linkplan("verify", "14.bc", "22.bc", "rust.ll") == (0, "", "")
+
+
+def test_a_damaged_ident_is_shown_at_its_line(project):
+    project.write("a.ll", '!llvm.ident = !{!0}\n!0 = !{!"a" !"b"}\n')
+    assert project.linkplan("verify", "a.ll").err.startswith("a.ll:2: error[invalid-ir]")
