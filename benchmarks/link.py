@@ -76,6 +76,10 @@ def plain(
     return lambda shared, _: both_link(inputs(shared), llvm, text=text)
 
 
+def unverified(shared: Path, _: Path) -> Contest:
+    return both_link(["--disable-verify", *corpus.postgres_text(shared)], POSTGRES_LLVM)
+
+
 def empty_cache(shared: Path, folder: Path) -> Contest:
     contest = both_link(corpus.postgres_bitcode(shared), POSTGRES_LLVM, *CACHED)
     forget = partial(shutil.rmtree, folder / "cache", ignore_errors=True)
@@ -128,7 +132,10 @@ def empty_function(_: Path, folder: Path) -> Contest:
 
 
 ROWS = {
-    "postgres-text": Row("PostgreSQL, text", 0.5, plain(corpus.postgres_text, POSTGRES_LLVM), 2),
+    "postgres-text": Row(
+        "PostgreSQL, text to text, verified", 2, plain(corpus.postgres_text, POSTGRES_LLVM), 2
+    ),
+    "postgres-unverified": Row("the same with --disable-verify on both sides", 0.5, unverified, 2),
     "postgres-bitcode": Row("PostgreSQL, bitcode, empty cache", 1, empty_cache, 2),
     "postgres-changed": Row("the same after one input changed", 0.25, one_input_changed, 2),
     "lua": Row("Lua, -O2 -g, bitcode", 2, plain(corpus.lua, CLANG)),

@@ -7,8 +7,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from benchmarks.corpus import POSTGRES_LLVM as LLVM
 from benchmarks.corpus import CLANG, lua, postgres_bitcode
+from benchmarks.corpus import POSTGRES_LLVM as LLVM
 from benchmarks.measure import LINKPLAN, Command, compare, options, report, report_cores
 
 PLAN = """\
