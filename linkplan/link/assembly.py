@@ -15,6 +15,7 @@ from linkplan.ir.edit import as_declaration
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import AVAILABLE_EXTERNALLY
 from linkplan.ir.names import escape, label_prefix, other_spelling, plain
+from linkplan.ir.scanning.references import references
 from linkplan.link.destination import Destination, Entry, Input, NameInAssembly
 from linkplan.link.resolution import gives_way
 from linkplan.link.target import ModuleAssembly
@@ -25,7 +26,7 @@ _PASS_AS_OPERAND = "pass the symbol to the assembly as an operand, or rename one
 def settle_names(destination: Destination) -> None:
     """Gives each name that assembly mentions to the symbol that the assembly means by it."""
     by_name: dict[str, list[NameInAssembly]] = defaultdict(list)
-    for use in destination.names_in_assembly:
+    for use in (*destination.names_in_assembly, *_names_in_included_files(destination)):
         if use.user is None or use.user.input is use.input:  # else its function was replaced
             by_name[use.name].append(use)
     for name, uses in by_name.items():
@@ -46,6 +47,16 @@ def settle_names(destination: Destination) -> None:
             if local and not holder:
                 _report_rival(destination, first, local, use)
                 break
+
+
+def _names_in_included_files(destination: Destination) -> Iterator[NameInAssembly]:
+    """A file that `.include` names is not read. It may mention any static that is marked `used`."""
+    for input in destination.inputs:
+        if ".include" in "".join(input.file.asm):
+            arrays = (array for array in input.arrays if array.name.endswith(".used"))
+            for name in (name for array in arrays for name in references(array.body, "@")):
+                if input.file.symbols[name].is_local and name in input.entries:
+                    yield NameInAssembly(name, Mention.POSSIBLE, input, None)
 
 
 def _own_local(use: NameInAssembly) -> Entry | None:

@@ -154,3 +154,14 @@ def test_assembly_that_llc_would_refuse_is_refused(first, second, said):
 def test_a_local_label_does_not_take_another_inputs_calls():
     assert refusal(assembly("answer: ret"), MAIN).code == "asm-clash"
     assert link(assembly("answer: ret") + calling("main", "answer"), returning("f")).warnings == []
+
+
+def test_a_used_static_keeps_its_name_for_an_included_file(tmp_path):
+    (tmp_path / "answer.inc").write_text(".globl answer\nanswer: jmp helper\n")
+    used = '@llvm.used = appending global [1 x ptr] [ptr @helper], section "llvm.metadata"\n'
+    other = LINUX + returning("helper", 1, "internal") + "@p = global ptr @helper"
+    including = (
+        assembly(f'.include "{tmp_path}/answer.inc"') + returning("helper", 2, "internal") + used
+    )
+    linked = link(other, including, MAIN)
+    assert execute(linked.text, tmp_path).returncode == 2
