@@ -14,9 +14,8 @@ A loop over the letters would be several times slower. A `load`, which is `tTnn`
 Its `body` is a `FunctionSection` of `sections.py`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
-from itertools import count
 from typing import Any
 
 from linkplan.bitcode import layouts
@@ -30,19 +29,20 @@ from linkplan.memo import Memo
 Relocator = Callable[[Record, Any], None]
 
 NO_RESULT = VOID, ""
+_UNROLLED, _LOOPED = 12, ("ab", "aa", "nn")  # longer runs of these pairs get a loop
 _MOST_FIELDS = 20_000  # a longer record would take too long to compile
 
 # The source of the compiled functions, by a field's letter. `#` stands for the field's number.
 # First comes what the soundness and the result of an instruction depend on.
 _KEYS = dict.fromkeys("nTAY", "field#") | dict.fromkeys("vt", "value#[0].text")
-_KEYS["a"] = "stack[field# + 1][0].text, stack[field# + 1][1]"
+_KEYS["a"] = "*map(str, body.file.tables.values[field#])"
 # Then the field's token, unless that is the field itself.
 _TOKENS = {
     "a": "body.value(field#)",
     "b": "body.blocks[field#]",
     "T": "body.types[field#]",
     "A": "body.file.attributes[field#]",
-    "M": "body.metadata[field#]",
+    "M": "body.metadata(field#)",
     "D": "body.nodes[field#]",
     "S": "body.scopes[field#]",
     "N": "field# and body.scopes[field#]",
@@ -56,63 +56,67 @@ _DISTANCES = dict.fromkeys(
     "if field# > depth: body.distances.append"
     "((AT, depth, body.file.values[len(stack) - 1 - field#], 1))",
 ) | {
-    "m": "body.distances.append((AT, depth, body.metadata[absolute(len(stack) - 1, field#)], 1))",
-    "s": "body.incoming(field#, field1, AT)",
+    "m": "body.distances.append((AT, depth, body.metadata(absolute(len(stack) - 1, field#)), 1))",
 }
 
 
 @lru_cache(maxsize=2048)
-def relocator(
-    block: Abbreviations, code: int, letters: str, is_abbreviated: bool = True
-) -> Relocator:
+def relocator(block: Abbreviations, code: int, letters: str, abbreviated: bool = True) -> Relocator:
     """It changes nothing if it fails with a LookupError, and so another can be tried."""
-    if len(letters) > _MOST_FIELDS:
+    unrolled = letters[: _UNROLLED + len(letters) % 2]
+    rest = letters[len(unrolled) :]
+    if rest[:2] not in _LOOPED or rest.replace(rest[:2], ""):
+        unrolled, rest = letters, ""
+    if len(unrolled) > _MOST_FIELDS:
         raise TooLarge("record")
-    fields = list(enumerate(letters, 1))
-    values = [number for number, letter in fields if letter in "vt"]
-    is_instruction = block is FUNCTION and code not in layouts.BETWEEN_INSTRUCTIONS
+    numbers = range(1, len(unrolled) + 1)
+    values = [number for number in numbers if letters[number - 1] in "vt"]
 
     def source(table: dict[str, str], number: int, otherwise: str = "") -> str:
         return table.get(letters[number - 1], otherwise).replace("#", str(number))
 
-    lines = ["def relocate(record, body):", "stack = body.stack"]
-    lines.append(f"_, {''.join(f'field{number}, ' for number, _ in fields)}= record")
+    lines = ["def relocate(record, body):", "stack, tokens = body.stack, body.tokens"]
+    lines.append(f"_, {_each('field{}', numbers)}{'*rest' if rest else ''} = record")
     lines += [f"value{number} = stack[-field{number}]" for number in values]
-    if is_instruction:
-        key = [repr(f"{code} {letters}"), *(source(_KEYS, number) for number, _ in fields)]
+    if is_instruction := block is FUNCTION and code not in layouts.BETWEEN_INSTRUCTIONS:
+        key = [repr(f"{code} {unrolled}"), *filter(None, (source(_KEYS, n) for n in numbers))]
         if code == FunctionCode.GETELEMENTPTR:  # its type depends on the indices into structs
-            key += [f"value{number}[1]" for number in values[2 - letters.count("F", 0, 5) :]]
-        key.append("body.returns" * (code == FunctionCode.RET))
-        operands = (
-            "None" if "f" in letters.lower() else f"[{', '.join(map('value{}'.format, values))}]"
-        )
-        lines.append(f"key = {', '.join(filter(None, key))},")
+            key += [f"value{number}[1]" for number in values if number > 4]
+        key += ["body.returns"] * (code == FunctionCode.RET) + ["object()"] * bool(rest)
+        operands = "None" if "f" in letters.lower() else f"[{_each('value{}', values)}]"
+        lines.append(f"key = {_each('{}', key)}")
         lines.append(f"result = body.results.get(key) or body.check(key, record, {operands})")
 
-    pieces, distances, numbers = list[str](), list[str](), count(1)
-    for piece in block.arrangement(code, len(letters), is_abbreviated):
+    pieces, distances, fields = list[str](), list[str](), iter(numbers)
+    for piece in block.arrangement(code, len(letters), abbreviated)[: -len(rest) or None]:
         if isinstance(piece, str):
             pieces.append(repr(piece))
             continue
-        number = next(numbers)
+        token = source(_TOKENS, number := next(fields), "field#")
         distances.append(source(_DISTANCES, number).replace("AT", f"len(tokens) + {len(pieces)}"))
-        token = source(_TOKENS, number, "field#")
         pieces.append(f"width{piece}[{token}]" if piece else token)
-    lines += ["tokens = body.tokens", f"own = {', '.join(pieces)},"]
+    if rest:
+        pair = len(unrolled) + 1, len(unrolled) + 2
+        both = _each("{}", [source(_TOKENS, number, "field#") for number in pair])
+        loop = f"for {_each('field{}', pair)} in zip(rest[::2], rest[1::2])"
+        pieces.append(f"*[token {loop} for token in ({both})]")
+    lines.append(f"own = {_each('{}', pieces)}")
     if values:  # in the order of the text, in which a `store` has its address last
-        in_order = (
-            values[::-1] if code in (FunctionCode.STORE, FunctionCode.STORE_ATOMIC) else values
-        )
-        lines.append(f"body.operands += {''.join(map('value{}[1], '.format, in_order))}")
-    if values or "m" in letters:
-        lines.append("depth = len(stack) - body.first_local")
-    lines += [*filter(None, distances), "tokens += own"]
+        is_store = code in (FunctionCode.STORE, FunctionCode.STORE_ATOMIC)
+        lines.append(f"body.operands += {_each('value{}[1]', values[:: -1 if is_store else 1])}")
+    if any(distances):
+        lines += "depth = len(stack) - body.first_local", *filter(None, distances)
+    lines.append("tokens += own")
     if is_instruction:
         lines.append("if result is not NO_RESULT: stack.append(result)")
     namespace = _NAMESPACE.copy()
     exec("\n ".join(lines), namespace)
     compiled: Relocator = namespace["relocate"]
     return compiled
+
+
+def _each(form: str, items: Iterable[object]) -> str:
+    return "".join([f"{form.format(item)}, " for item in items])
 
 
 def _in_width(width: int, number: int) -> str:

@@ -17,7 +17,7 @@ wrong or unusual, the symbol has no section and is decoded as text, which report
 
 import marshal
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain, count
 from operator import itemgetter
@@ -51,6 +51,7 @@ from linkplan.bitcode.writing.bitstream import (
     FUNCTION,
     METADATA,
     NAMES,
+    Abbreviations,
     Packed,
     Token,
     ValueId,
@@ -67,6 +68,7 @@ from linkplan.memo import Memo
 
 _LOCAL = "%"  # stands for the name of every local value, which nothing here depends on
 _RETIRED = tuple(f"{row.name} " for row in OPCODES.values() if row.constant_until < CURRENT)
+_PHI = FUNCTION.arrangement(FunctionCode.PHI, 0, is_abbreviated=True)[0]
 _NOT_INSTRUCTIONS = bytes(layouts.BETWEEN_INSTRUCTIONS)
 _NOT_TERMINATORS = bytes(set(range(256)) - TERMINATORS)
 
@@ -122,14 +124,12 @@ def _holes(make: Callable[[int], str]) -> Memo[int, str]:
 
 def _section(name: str, records: Any, holes: Iterable[Token], texts: Iterable[str]) -> Section:
     """`holes` may have other tokens among them. `texts` are what it mentions, in their order."""
-    kept = tuple(
-        [each for each in dict.fromkeys(holes) if type(each) is str and each[0] not in "01"]
-    )
+    kept = [each for each in dict.fromkeys(holes) if type(each) is str and each[0] not in "01"]
     text = " ".join([*dict.fromkeys(texts), *filter(tokens.has_names, kept)])
     if needs_rewriting(text):
         raise Unknown("constant")
     mentioned = tuple(map(intern, dict.fromkeys(references(text))))
-    return Section(name, marshal.dumps(records), kept, mentioned)
+    return Section(name, marshal.dumps(records), tuple(kept), mentioned)
 
 
 def _check_constant(tables: Tables, value_id: int, type: Type, record: Record) -> None:
@@ -146,7 +146,7 @@ class _InitializerSection:
     def __init__(self, file: SectionMaker) -> None:
         self._file, self._values = file, file.tables.values
         self._runs: list[list[Token] | Packed] = []
-        self._tokens: list[Token] = []  # those since the last long record
+        self._tokens: list[Token] = []  # those since the last bits
         self._ids: dict[int, ValueId] = {}  # by the input's
         self._symbols: list[str] = []
         self._type = ""
@@ -168,34 +168,26 @@ class _InitializerSection:
         type, record = self._values.definitions[value_id]
         _check_constant(self._file.tables, value_id, type, record)
         code, layout = record[0], layouts.CONSTANTS[record[0]]
-        fields: Sequence[Token | ValueId] = record[1:]
+        fields: list[Token | ValueId] = []
         if has_holes := "T" in layout or "a" in layout:
-            types, pairs = (
-                self._file.types,
-                zip(_letters(layout, len(record)), record[1:], strict=True),
-            )
-            fields = [
-                self._add(field, depth + 1)
-                if letter == "a"
-                else types[field]
-                if letter == "T"
-                else field
-                for letter, field in pairs
-            ]
-        if type.text != self._type:
-            self._type = type.text
-            self._tokens += CONSTANTS.encoded(
-                ConstantCode.SET_TYPE, [intern(tokens.TYPE + type.text)]
-            )
-        is_string = code in (ConstantCode.STRING, ConstantCode.C_STRING)
-        if has_holes or (len(record) < LONG_RECORD and not is_string):
-            self._tokens += CONSTANTS.encoded(code, fields)
+            for letter, field in zip(_letters(layout, len(record)), record[1:], strict=True):
+                hole = self._file.types[field] if letter == "T" else field
+                fields.append(self._add(field, depth + 1) if letter == "a" else hole)
+        if tokens.TYPE + type.text != self._type:
+            self._type = intern(tokens.TYPE + type.text)
+            self._tokens += CONSTANTS.encoded(ConstantCode.SET_TYPE, [self._type])
+        if code in (ConstantCode.STRING, ConstantCode.C_STRING):
+            self._add_bits(CONSTANTS.long_text(code, bytes(record[1:])))
+        elif len(record) >= LONG_RECORD and not has_holes:
+            self._add_bits(packed(*CONSTANTS.record(code, record[1:])))
         else:
-            text = CONSTANTS.long_text(code, bytes(record[1:])) if is_string else None
-            self._runs += self._tokens, text or packed(*CONSTANTS.record(code, record[1:]))
-            self._tokens = []
+            self._tokens += CONSTANTS.encoded(code, fields or record[1:])
         self._ids[value_id] = ValueId(~len(self._ids))
         return self._ids[value_id]
+
+    def _add_bits(self, bits: Packed) -> None:
+        self._runs += self._tokens, bits
+        self._tokens = []
 
 
 class FunctionSection:
@@ -218,20 +210,14 @@ class FunctionSection:
         self._first_constant = len(self.stack)
         self._values.add_constants(self._records.constants)
         self._first_result = len(self.stack)
-        results, labels = [_LOCAL] * len(self._instructions), [_LOCAL] * block_count
-        self._frame = Frame(
-            file.tables,
-            function.signature,
-            self._first_result - 1,
-            results,
-            labels,
-            defaultdict(str),
-        )
+        names = [_LOCAL] * len(self._instructions), [_LOCAL] * block_count
+        first_id, signature = self._first_result - 1, function.signature
+        self._frame = Frame(file.tables, signature, first_id, *names, defaultdict(str))
 
         self.tokens: list[Token] = []
         self.distances: list[tokens.Distance] = []
         self.operands: list[str] = []  # the text of each value that is used, in order
-        self.metadata = _holes(self._metadata)
+        self._metadata: dict[int, str] = {}
         node = function.metadata.node_mention
         self.nodes = _holes(lambda number: tokens.METADATA_ID + node(number))
         self.scopes = _holes(lambda number: node(number - 1))
@@ -253,10 +239,8 @@ class FunctionSection:
         results = [type.text for type, _ in self.stack[self._first_result :]]
         records = len(self.blocks), runs, self.distances
         section = _section(name, records, holes, chain(self.operands, results))
-        has_assembly = any(record[0] == ConstantCode.ASM for record in self._records.constants)
-        statements = (
-            [text for text in self.operands if text.startswith("asm ")] if has_assembly else []
-        )
+        has_assembly = ConstantCode.ASM in map(itemgetter(0), self._records.constants)
+        statements = [text for text in self.operands * has_assembly if text.startswith("asm ")]
         return section._replace(
             location_count=codes.count(FunctionCode.LOCATION),
             assembly="\n".join(statements),
@@ -281,23 +265,39 @@ class FunctionSection:
         local = value_id + 1 - self.first_local
         return self.file.values[value_id] if local < 0 else ~local
 
-    def incoming(self, operand: int, type_id: int, position: int) -> None:
-        """Notes a value of a `phi`, which is signed with the sign in its lowest bit."""
-        next_id = len(self.stack) - 1
-        value_id = next_id + (operand >> 1) if operand & 1 else next_id - (operand >> 1)
-        if value_id < 0 or operand == 1:
-            raise Malformed("an operand is not a value")
-        self._stated_types.append((value_id, self._frame.types[type_id]))
-        if value_id < self._first_result - 1:
-            self.operands.append(self._values.text(value_id))
-            if value_id < self.first_local - 1:
-                depth = len(self.stack) - self.first_local
-                self.distances.append((position, depth, self.file.values[value_id], 2))
+    def metadata(self, metadata_id: int) -> str:
+        if metadata_id not in self._metadata:
+            self._metadata[metadata_id] = intern(self._metadata_hole(metadata_id))
+        return self._metadata[metadata_id]
+
+    def add_phi(self, record: Record) -> None:
+        """It comes in too many lengths to compile. Its values have their sign in the lowest bit."""
+        key = record[0], record[1], record[-1] if len(record) & 1 else 0
+        result = self.results.get(key) or self.check(key, record, [])
+        stack, own, type = self.stack, self.tokens, result[0]
+        own += _PHI, len(record) - 1, self.types[record[1]]
+        for at in range(2, len(record) - 1, 2):
+            operand = record[at]
+            index = len(stack) + (operand >> 1 if operand & 1 else -(operand >> 1))
+            if index >= len(stack):
+                self._stated_types.append((index - 1, type))
+            elif index > 0:
+                actual, text = stack[index] or self._values[index - 1]
+                expect_type(actual, type)
+                self.operands.append(text)
+                if index < self.first_local:
+                    hole = self.file.values[index - 1]
+                    self.distances.append((len(own), len(stack) - self.first_local, hole, 2))
+            if index <= 0 or operand == 1 or record[at + 1] not in self.blocks:
+                raise Malformed("a phi has an operand that does not exist")
+            own += operand, record[at + 1]
+        own += record[-1:] * (len(record) & 1)
+        stack.append(result)
 
     def _constants(self) -> list[Token]:
         self.tokens, ids = [], count(self._first_constant - 1)
         for record in self._records.constants:
-            _CONSTANT_RELOCATORS[record[0], len(record)](record, self)
+            _IN_CONSTANTS[record[0], len(record)](record, self)
             if record[0] == ConstantCode.INTEGER:  # most are, and the reader has checked those
                 next(ids)
             elif record[0] != ConstantCode.SET_TYPE:
@@ -306,7 +306,7 @@ class FunctionSection:
         return self.tokens
 
     def _relocated_instructions(self) -> list[Token]:
-        self.tokens, relocators = [], _INSTRUCTION_RELOCATORS
+        self.tokens, relocators = [], _IN_FUNCTIONS
         for record in self._instructions:
             try:
                 relocators[record[0], len(record)](record, self)
@@ -317,6 +317,8 @@ class FunctionSection:
     def _relocate_unusual(self, record: Record) -> None:
         """It uses a later value or an undecoded constant, or it does not fit its abbreviation."""
         code, next_id = record[0], len(self.stack) - 1
+        if code == FunctionCode.PHI:
+            raise Malformed("a phi cannot be decoded")
         letters = self._frame.letters(record, next_id)
         self._frame.looking_ahead(record, next_id)  # this decodes the constants
         if "f" not in letters.lower() or code in layouts.BETWEEN_INSTRUCTIONS:
@@ -326,7 +328,7 @@ class FunctionSection:
         try:
             relocator(FUNCTION, code, letters)(record, self)
         except KeyError:
-            relocator(FUNCTION, code, letters, is_abbreviated=False)(record, self)
+            relocator(FUNCTION, code, letters, abbreviated=False)(record, self)
 
     def _result_of(self, record: Record, stack: list[Value], operands: list[Value]) -> Value:
         type = PRINTERS[record[0]](self._frame, record, stack)[0]
@@ -357,7 +359,7 @@ class FunctionSection:
             if len(record) & 1:  # the function's own, which the writer takes from its header
                 self._function.metadata.attachments(record[1:])
                 continue
-            _ATTACHMENT_RELOCATORS[len(record)](record, self)
+            _IN_ATTACHMENTS[record[0], len(record)](record, self)
             if (key := (instruction_codes[record[1]], record[2::2])) not in sound:
                 kinds = self.file.tables.metadata_kinds
                 if not all(can_carry(key[0], kinds[kind]) for kind in key[1]):
@@ -377,23 +379,22 @@ class FunctionSection:
                 raise Malformed("a constant has a name")
         return records
 
-    def _metadata(self, metadata_id: int) -> str:
+    def _metadata_hole(self, metadata_id: int) -> str:
         """Metadata that holds a local value stays in the function. All else is the module's."""
         scope = self._function.metadata
         code, *fields = scope.record(metadata_id)
         if code == MetadataCode.ARGUMENT_LIST:
             if any(scope.record(member)[0] != MetadataCode.VALUE for member in fields):
                 raise Malformed("an argument list holds more than values")
-            record = METADATA.encoded(code, [self.metadata[member] for member in fields])
+            record = METADATA.encoded(code, list(map(self.metadata, fields)))
         elif code != MetadataCode.VALUE:
             return tokens.METADATA_ID + scope.mentions[metadata_id + 1].replace(SEPARATOR, "")
         elif self._is_constant(fields[1]):
             return tokens.METADATA_ID + tokens.METADATA_VALUE + self._values.typed(fields[1])
         else:
             self._stated_types.append((fields[1], self._frame.types[fields[0]]))
-            record = METADATA.encoded(
-                code, [self.types[fields[0]], ValueId(~(fields[1] + 1 - self.first_local))]
-            )
+            local = ValueId(~(fields[1] + 1 - self.first_local))
+            record = METADATA.encoded(code, [self.types[fields[0]], local])
         self._own_metadata.append(record)
         return f"{tokens.METADATA_ID}{tokens.LOCAL_METADATA}{len(self._own_metadata) - 1}"
 
@@ -421,19 +422,23 @@ def _relocate_call(record: Record, body: FunctionSection) -> None:
     body.file.calls[record[0], at, record[at], len(record)](record, body)
 
 
-def _instruction_relocator(key: tuple[int, int]) -> Relocator:
-    code, length = key
-    if code in layouts.CALLS:
-        return _relocate_call
-    return relocator(FUNCTION, code, _letters(layouts.IN_FUNCTIONS[code], length))
+def _relocate_phi(record: Record, body: FunctionSection) -> None:
+    body.add_phi(record)
 
 
-_INSTRUCTION_RELOCATORS = Memo(_instruction_relocator)
-_CONSTANT_RELOCATORS: Memo[tuple[int, int], Relocator] = Memo(
-    lambda key: relocator(CONSTANTS, key[0], _letters(layouts.CONSTANTS[key[0]], key[1]))
-)
-_ATTACHMENT_RELOCATORS: Memo[int, Relocator] = Memo(
-    lambda length: relocator(
-        ATTACHMENTS, MetadataCode.ATTACHMENT, _letters(layouts.ATTACHMENTS, length)
-    )
-)
+def _relocators(block: Abbreviations, table: Mapping[int, str]) -> Memo[tuple[int, int], Relocator]:
+    """By a record's code and length."""
+    special = dict.fromkeys(layouts.CALLS, _relocate_call) | {FunctionCode.PHI: _relocate_phi}
+
+    def make(key: tuple[int, int]) -> Relocator:
+        code, length = key
+        if block is FUNCTION and code in special:
+            return special[code]
+        return relocator(block, code, _letters(table[code], length))
+
+    return Memo(make)
+
+
+_IN_FUNCTIONS = _relocators(FUNCTION, layouts.IN_FUNCTIONS)
+_IN_CONSTANTS = _relocators(CONSTANTS, layouts.CONSTANTS)
+_IN_ATTACHMENTS = _relocators(ATTACHMENTS, {MetadataCode.ATTACHMENT: layouts.ATTACHMENTS})

@@ -37,14 +37,9 @@ _FIRST_OPERANDS: dict[int, tuple[str, ...]] = {
     FunctionCode.SHUFFLEVECTOR: ("vector",),
     FunctionCode.EXTRACTVALUE: ("struct", "array"),
 }
-_ATOMIC_OPCODES = {FunctionCode.LOAD_ATOMIC: "load", FunctionCode.STORE_ATOMIC: "store"}
 _LOADS = (FunctionCode.LOAD, FunctionCode.LOAD_ATOMIC)
-_STORES = (
-    FunctionCode.STORE,
-    FunctionCode.STORE_ATOMIC,
-    FunctionCode.ATOMICRMW,
-    FunctionCode.CMPXCHG,
-)
+_STORES = (FunctionCode.STORE, FunctionCode.STORE_ATOMIC)
+_UPDATES = (FunctionCode.ATOMICRMW, FunctionCode.CMPXCHG)
 
 
 def is_well_typed(frame: Frame, record: Record, operands: Sequence[Value], result: Type) -> bool:
@@ -55,7 +50,7 @@ def is_well_typed(frame: Frame, record: Record, operands: Sequence[Value], resul
         return bool(record[2] & explicit_type) and _attributes_suit(frame.tables, record, types[1:])
     if code in _LOADS:
         return _points_to(types[0], result) and record[3] > 0
-    if code in _STORES:
+    if code in _STORES or code in _UPDATES:
         return _points_to(types[0], types[1])
     match code:
         case FunctionCode.GETELEMENTPTR:
@@ -80,11 +75,8 @@ def is_well_typed(frame: Frame, record: Record, operands: Sequence[Value], resul
         case FunctionCode.ALLOCA:
             count = frame.tables.values[record[3]][0]
             is_count = count.kind == "integer" and count == frame.types[record[2]]
-            return (
-                is_count
-                and bool(record[4] & AllocaFlag.EXPLICIT_TYPE)
-                and frame.types[record[1]].kind not in _NOT_DATA
-            )
+            has_type = bool(record[4] & AllocaFlag.EXPLICIT_TYPE)
+            return is_count and has_type and frame.types[record[1]].kind not in _NOT_DATA
         case FunctionCode.INSERTVALUE:
             member = result
             for index in record[3:]:
@@ -121,17 +113,14 @@ def is_well_typed_constant(tables: Tables, record: Record, type: Type) -> bool:
     reached = _indexed(tables.types[record[1]], operands)
     if reached is None or stated != [each.text for each, _ in operands]:
         return False
-    return type.scalar.address_space == operands[0][0].scalar.address_space and _points_to(
-        type.scalar, reached
-    )
+    is_in_its_space = type.scalar.address_space == operands[0][0].scalar.address_space
+    return is_in_its_space and _points_to(type.scalar, reached)
 
 
 def can_carry(code: int, kind: str) -> bool:
     """Whether an instruction with this record code can have this kind of attachment."""
-    opcode = _ATOMIC_OPCODES.get(code)
-    return kind not in CARRIERS or any(
-        name == opcode or OPCODES[name].record == code for name in CARRIERS[kind]
-    )
+    code = _LOADS[0] if code in _LOADS else _STORES[0] if code in _STORES else code
+    return kind not in CARRIERS or any(OPCODES[name].record == code for name in CARRIERS[kind])
 
 
 def _points_to(pointer: Type, pointee: Type) -> bool:

@@ -1,6 +1,7 @@
 """How names and strings are spelled. IR text is bytes, held one to a character as Latin-1."""
 
 from collections.abc import Container
+from contextlib import suppress
 from functools import lru_cache
 
 from linkplan.regexes import regex
@@ -26,6 +27,11 @@ def escape(raw: str) -> str:
 
 
 def unescape(text: str) -> str:
+    if "\\" not in text:
+        return text
+    with suppress(UnicodeError):  # the codec is many times quicker, but takes no stray backslash
+        pythonic = text.replace("\\\\", "\\5C").replace("\\", "\\x")
+        return pythonic.encode("latin-1").decode("unicode_escape")
     return _ESCAPE.sub(lambda found: "\\" if found[1] == "\\" else chr(int(found[1], 16)), text)
 
 

@@ -49,13 +49,14 @@ class Stubs:
             return layout.definition(header)  # assembly uses symbols without a reference
         number = f"{_STUB}{len(self._relocations)}"
         self._relocations.append(relocation)
-        stub = _BETWEEN.join([number, *map(names.__getitem__, template.references)])
+        mentioned = map(names.__getitem__, template.references)
+        stub = _BETWEEN.join([number, *mentioned, *template.assembly.splitlines()])
         return header._replace(content=stub)
 
     def _relocation(self, stub: str) -> Relocation:
         number, *new_names = stub.split(_BETWEEN)
         template, names, _ = relocation = self._relocations[int(number[1:])]
-        pairs = zip(template.references, new_names, strict=True)
+        pairs = zip(template.references, new_names, strict=False)  # a section's assembly follows
         renamed = {old: new for old, new in pairs if new != names[old]}
         if not renamed:
             return relocation

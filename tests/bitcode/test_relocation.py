@@ -146,6 +146,17 @@ def test_the_bytes_are_the_same_for_any_workers_and_whatever_is_cached(project):
     assert set(results) == {project.files()["again.bc"]}
 
 
+def test_passes_that_keep_sections_see_what_assembly_uses(project):
+    project.write("0.bc", assemble("@table = global i8 0\n@unused = global i8 0"))
+    project.write(
+        "1.bc", assemble('define void @f() { call void asm "call table", ""() ret void }')
+    )
+    pipeline = "[1.bc, 0.bc], pipeline: [{internalize: {keep: [f]}}, globaldce]"
+    project.plan(PLAN.replace("[0.bc, 1.bc]", pipeline) % "app.bc")
+    assert project.run().status == 0
+    assert linkplan.read_module("out/app.bc").symbol_names() == ["table", "f"]
+
+
 def test_a_layout_with_sections_still_gives_its_text(project):
     paths = written(project, compiled(14, "-O2 -g", 0), compiled(14, "-O2 -g", 1))
     files = [open_input(path.read_bytes(), path.name).with_sections() for path in paths]

@@ -65,23 +65,20 @@ class AttributeList(NamedTuple):
     def on_result(self, type: Type) -> str:
         if type.kind == "void":
             return ""
-        return _suiting(self.result, type) if self.may_not_suit else self.result
+        return _suiting(self.result, type.scalar.kind) if self.may_not_suit else self.result
 
     def on_parameter(self, index: int, type: Type) -> str:
         text = self.parameters.get(index, "")
-        if self.may_not_suit:
-            text = _suiting(text, type)
+        if text and self.may_not_suit:
+            text = _suiting(text, type.scalar.kind)
         return text.replace(_POINTEE, f"({type.parts[0].text})") if _POINTEE in text else text
 
     def suits(self, result: Type, parameters: Sequence[Type]) -> bool:
         """Whether each attribute stands on a value that can have it, and is complete."""
-        if self.result and (result.kind == "void" or _suiting(self.result, result) != self.result):
-            return False
-        return all(
-            index < len(parameters)
-            and _suiting(text, parameters[index]) == text
-            and _POINTEE not in text
-            for index, text in self.parameters.items()
+        typed = [(text, parameters[index]) for index, text in self.parameters.items()]
+        return not (self.result and result.kind == "void") and all(
+            _suiting(text, type.scalar.kind) == text and _POINTEE not in text
+            for text, type in (*typed, (self.result, result))
         )
 
     def for_convention(self, convention: int) -> "AttributeList":
@@ -194,14 +191,14 @@ def _string_attribute(operands: Record) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _suiting(attributes: str, type: Type) -> str:
-    """Without those that LLVM drops on reading, such as `align` on an integer."""
+def _suiting(attributes: str, kind: str) -> str:
+    """Without those that LLVM drops on reading, such as `align` on the kind `integer`."""
 
     def kept(found: re.Match[str]) -> str:
         row = ATTRIBUTES.get(found[1])
         if not row or row.argument == "type" or row.suits in ("", "floats"):
             return found[0]
-        return found[0] if type.scalar.kind == row.suits.removesuffix("s") else ""
+        return found[0] if kind == row.suits.removesuffix("s") else ""
 
     return _WORD.sub(kept, attributes)
 

@@ -36,7 +36,7 @@ Emit = Callable[[Record], None]
 Decoder = Callable[..., int]
 
 _LONGEST_UNROLLED = 27
-_USES_THAT_PAY_FOR_COMPILING = 200
+_USES_THAT_PAY_FOR_COMPILING = 500
 _CHAR6 = CHAR6_ALPHABET * 4
 
 

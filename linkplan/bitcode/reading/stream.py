@@ -100,8 +100,6 @@ class Stream:
             cursor.origin, cursor.at = cursor.origin + 4 * words, at
             if not at and (inner := self.block_at(cursor.origin, block.width, block.end)):
                 cursor.add_block(inner)
-                if inner.id == BlockId.FUNCTION:
-                    cursor.add_blocks_like(inner)
             elif cursor.origin + size >= block.end:
                 cursor.bits = window(self.data[cursor.origin : block.end])
                 cursor.finish()
@@ -229,19 +227,6 @@ class Cursor:
         else:
             self.blocks.append(inner)
         self.at = 8 * (inner.end - self.origin)
-
-    def add_blocks_like(self, first: Block) -> None:
-        """Passes those that follow with the same header word: thousands, in a large library."""
-        data, limit = self._stream.data, self.block.end
-        block_id, width, start, end = first
-        header = _TWO_WORDS.unpack_from(data, start - 8)[0]
-        while (start := end + 8) <= limit:
-            found, words = _TWO_WORDS.unpack_from(data, end)
-            if found != header or start + 4 * words > limit:
-                break
-            end = start + 4 * words
-            self.blocks.append(tuple.__new__(Block, (block_id, width, start, end)))
-        self.at = 8 * (end - self.origin)
 
     def blob(self, record: Record) -> bytes:
         start = self.origin + record[-2] // 8

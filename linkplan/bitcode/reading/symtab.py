@@ -25,7 +25,7 @@ class Defined(NamedTuple):
 
 
 def defined_symbols(data: bytes, name: str) -> Defined:
-    """The definitions that other modules can link to, spelled as in the IR: `@f`.
+    """The definitions that other modules can link to, named as in the IR: `@f`.
 
     That leaves out local and `available_externally` symbols, and LLVM's own `llvm.*` arrays.
     """

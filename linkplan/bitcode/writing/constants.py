@@ -14,8 +14,7 @@ from linkplan.ir.grammar.constants import leaf_kind, parse_constant, read_typed_
 from linkplan.ir.grammar.numbers import float_bits, integer_of
 from linkplan.ir.grammar.values import Assembly, Operation, Value
 from linkplan.ir.names import unescape
-from linkplan.ir.scanning.references import split_at
-from linkplan.ir.scanning.syntax import TOKEN, split_commas
+from linkplan.ir.scanning.syntax import TOKEN
 from linkplan.ir.tables.opcodes import (
     ASM_FLAGS,
     CONSTANTS_SINCE,
@@ -30,15 +29,7 @@ from linkplan.verify.context import parsed, same
 from linkplan.verify.operations import check_constant
 
 _STRING = regex(r'c"[^"]+"')
-_TABLE = regex(r"\[(?:i[0-9]++ -?[0-9]{1,20}+(?:, |\]$))++(?<=\])")
-# By a type's kind, and whether it is packed.
-_BRACKETS = {
-    ("array", False): ("[", "]"),
-    ("struct", False): ("{", "}"),
-    ("struct", True): ("<{", "}>"),
-}
-_MORE_OF_A_TYPE = ("*", "(", "addrspace(", "addrspace ", " ")
-
+_INTEGERS = regex(r"\[(i[0-9]++) -?[0-9]{1,20}+(?:, \1 -?[0-9]{1,20}+)*+\]")
 _WITHOUT_FIELDS = {
     "null": ConstantCode.NULL,
     "none": ConstantCode.NULL,
@@ -65,75 +56,37 @@ class Constants:
         self.block_owners: dict[Constant, str] = {}  # the function of each `blockaddress`
         self._encoded: dict[tuple[str, str], Constant] = {}
         self._by_record: dict[tuple[str | Constant, ...], Constant] = {}
-        self._patterns: dict[tuple[str, ...], tuple[Constant, Constant]] = {}
 
     def from_text(self, text: str) -> Constant:
         """`text` starts with its type."""
         return self.checked(parsed(read_typed_value, text))
 
     def written(self, type: str, text: str) -> Constant:
-        """`type` is a token. Constants repeat their parts, so few have to be parsed whole."""
-        constant = self._encoded.get((type, text))
-        if constant is None:
-            if text.endswith(("]", "}", "}>")):
-                constant = self._from_elements(type, text)
-            elif _STRING.fullmatch(text):  # most of a module's symbols are strings
-                raw = unescape(text[2:-1])
-                constant = self._string(type, raw) if type[1:] == f"[{len(raw)} x i8]" else None
-            elif text.endswith(")") and "blockaddress" not in text:
-                constant = self._from_pattern(type, text)
-            constant = self._encoded[type, text] = constant or self._parsed(type, text)
-        return constant
+        """`type` is a token."""
+        if (type, text) not in self._encoded:
+            self._encoded[type, text] = self._plain_array(type, text) or self._parsed(type, text)
+        return self._encoded[type, text]
+
+    def _plain_array(self, token: str, text: str) -> Constant | None:
+        """Most of a module's data is strings and arrays of integers, which need no parser."""
+        if _STRING.fullmatch(text):
+            raw = unescape(text[2:-1])
+            return self._string(token, raw) if token[1:] == f"[{len(raw)} x i8]" else None
+        if not (found := _INTEGERS.fullmatch(text)) or found[1] not in PLAIN_ELEMENTS:
+            return None
+        numbers, modulus = (
+            text[found.end(1) + 1 : -1].split(f", {found[1]} "),
+            1 << int(found[1][1:]),
+        )
+        if token[1:] != f"[{len(numbers)} x {found[1]}]":
+            return None
+        fields = [int(number) % modulus for number in numbers]
+        return self._unique(token, CONSTANTS.record(ConstantCode.DATA, fields))
 
     def _string(self, type: str, raw: str) -> Constant:
         if len(raw) > 1 and raw.find("\0") == len(raw) - 1:
             return self._unique(type, CONSTANTS.text(ConstantCode.C_STRING, raw[:-1]))
         return self._unique(type, CONSTANTS.text(ConstantCode.STRING, raw))
-
-    def _from_elements(self, token: str, text: str) -> Constant | None:
-        """An array or a struct, if it is laid out as LLVM prints it."""
-        encoding = self._encoding
-        type = encoding.named_types[token].opened(encoding.module.types)
-        if type.kind == "array" and type.parts[0].text in PLAIN_ELEMENTS:
-            return self._table(token, type, text)
-        opening, closing = _BRACKETS.get((type.kind, type.is_packed), ("", ""))
-        if not (opening and text.startswith(opening) and text.endswith(closing)):
-            return None
-        elements = split_commas(text[len(opening) : -len(closing)])
-        if not 0 < len(elements) == (type.length or len(type.parts) * (type.kind == "struct")):
-            return None
-        parts = []
-        for element, wanted in zip(elements, cycle(type.parts)):
-            value = element.removeprefix(f"{wanted.text} ")
-            if value == element or value.startswith(_MORE_OF_A_TYPE):
-                return None
-            parts.append(self.written(encoding.type(wanted), value))
-        return self._unique(token, CONSTANTS.record(ConstantCode.AGGREGATE, parts))
-
-    def _table(self, token: str, type: Type, text: str) -> Constant | None:
-        """An array of integers."""
-        element = type.parts[0]
-        if not (text.startswith(f"[{element} ") and _TABLE.fullmatch(text)):
-            return None
-        numbers = text[len(element.text) + 2 : -1].split(f", {element} ")
-        if not len(numbers) == type.length == text.count("i"):
-            return None
-        modulus = 1 << element.width
-        fields = [int(number) % modulus for number in numbers]
-        return self._unique(token, CONSTANTS.record(ConstantCode.DATA, fields))
-
-    def _from_pattern(self, type: str, text: str) -> Constant | None:
-        """An expression on one symbol is parsed just once for all symbols of that type."""
-        before, *names_and_rest = split_at(text, "@")
-        if len(names_and_rest) != 2 or names_and_rest[0][0] != "@":
-            return None
-        name, after = names_and_rest
-        symbol = self.written(self._encoding.type(self._encoding.address_types[name]), name)
-        key = type, before, symbol.type, after
-        if key not in self._patterns:
-            self._patterns[key] = self._parsed(type, text), symbol
-        pattern, its_symbol = self._patterns[key]
-        return self._replaced(pattern, its_symbol, symbol)
 
     def _unique(self, type: str, record: Sequence[str | Constant]) -> Constant:
         """Equal constants are one object, or a pool would depend on what was encoded before."""
@@ -142,13 +95,6 @@ class Constants:
         if constant is None:
             constant = self._by_record[key] = Constant(type, record)
         return constant
-
-    def _replaced(self, whole: Constant, old: Constant, new: Constant) -> Constant:
-        record = [new if piece is old else piece for piece in whole.record]
-        for at, piece in enumerate(whole.record):
-            if isinstance(piece, Constant) and old in piece.within:
-                record[at] = self._replaced(piece, old, new)
-        return self._unique(whole.type, record)
 
     def _parsed(self, token: str, text: str) -> Constant:
         type = self._encoding.named_types[token]

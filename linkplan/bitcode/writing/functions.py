@@ -26,21 +26,7 @@ from linkplan.bitcode.writing.bitstream import (
 )
 from linkplan.bitcode.writing.constants import Constants
 from linkplan.bitcode.writing.encoding import Encoding
-from linkplan.bitcode.writing.instructions import (
-    CONSTANT,
-    LATER_LOCAL,
-    LOCAL,
-    METADATA_ARGUMENT,
-    METADATA_OPERAND,
-    RELATIVE_CONSTANT,
-    RELATIVE_LOCAL,
-    SIGNED_CONSTANT,
-    SIGNED_LOCAL,
-    MetadataSource,
-    Operands,
-    Slot,
-    WrappedLocal,
-)
+from linkplan.bitcode.writing.instructions import MetadataSource, Mode, Operands, Slot, WrappedLocal
 from linkplan.bitcode.writing.nodes import LocationEncoder
 from linkplan.bitcode.writing.pools import Constant, Pool
 from linkplan.bitcode.writing.tokens import PROVISIONAL
@@ -64,9 +50,9 @@ from linkplan.verify.lines import (
 )
 
 _FOR_A_CONSTANT = {
-    RELATIVE_LOCAL: RELATIVE_CONSTANT,
-    SIGNED_LOCAL: SIGNED_CONSTANT,
-    LOCAL: CONSTANT,
+    Mode.RELATIVE_LOCAL: Mode.RELATIVE_CONSTANT,
+    Mode.SIGNED_LOCAL: Mode.SIGNED_CONSTANT,
+    Mode.LOCAL: Mode.CONSTANT,
 }
 
 Step = tuple[Sequence[str], int, Constant | MetadataSource]  # some tokens, and then a slot
@@ -186,57 +172,14 @@ class LineTemplates(dict[str, LineTemplate]):
         return LineTemplate(local_types, operands.constants, steps, run, attachments)
 
 
-class _NumberedLines:
-    """A function's lines, with a number for each of its values and blocks.
-
-    All is done on whole lists, which spares a Python step for each line.
-    """
-
-    def __init__(self, body: Body, templates: list[LineTemplate]) -> None:
-        self._body, self.labels, self.nodes = body, body.labels, body.nodes
-        self._templates = templates
-        constants = chain.from_iterable([template.constants for template in templates])
-        self.constants = Pool(constants, PROVISIONAL + len(body.parameters))
-        self.first_result = PROVISIONAL + len(body.parameters) + self.constants.count
-        self.values = dict(zip(body.parameters, count(PROVISIONAL)))
-        self.values.update(zip(body.results, count(self.first_result)))
-        numbers_by_name = dict(zip(self.labels, count())) | self.values
-        self.operands = list(map(numbers_by_name.__getitem__, body.locals))
-
-    def lines(self) -> Iterable[tuple[CheckedLine, LineTemplate, int, int]]:
-        """Each with the places of its first local and its first node.
-
-        A debug record follows the instruction that it stood before.
-        """
-        body = self._body
-        lines = zip(body.lines, self._templates, body.local_starts, body.node_starts, strict=False)
-        if DEBUG_RECORD not in body.kinds:
-            return lines
-        ordered: list[tuple[CheckedLine, LineTemplate, int, int]] = []
-        first_waiting = 0
-        for line in lines:
-            if line[0].kind == DEBUG_RECORD:
-                ordered.append(line)
-            elif line[0].kind != LABEL:
-                ordered.insert(first_waiting, line)
-                first_waiting = len(ordered)
-        return ordered
-
-
 class EncodedBody(NamedTuple):
     name: str
     block: Block
     block_owners: list[str]  # the other functions in which it takes the address of a block
 
 
-def function_block(
-    block_count: int,
-    constants: list[Token],
-    metadata: list[Token],
-    instructions: list[Token],
-    names: list[Token],
-    attachments: list[Token],
-) -> Block:
+def function_block(block_count: int, runs: Sequence[list[Token]]) -> Block:
+    constants, metadata, instructions, names, attachments = runs
     parts: list[list[Token] | Block] = [
         [*FUNCTION.record(FunctionCode.DECLARE_BLOCKS, [block_count])],
         CONSTANTS.block(constants),
@@ -262,7 +205,7 @@ class Functions:
         self.encoding, self._constants = encoding, constants
         self.templates = LineTemplates(encoding, constants, attributes)
         self.locations: Memo[str, Sequence[Token]] = Memo(LocationEncoder(encoding).record)
-        self._names: Memo[tuple[int, str], tuple[str, str]] = Memo(_around_name)
+        self.names: Memo[tuple[int, str], tuple[str, str]] = Memo(_around_name)
 
     def encode(self, function: Symbol, attachments: list[Token]) -> EncodedBody:
         """`attachments` is the record of the function's own."""
@@ -271,30 +214,10 @@ class Functions:
             if not isinstance(mistake, IllTyped):
                 raise mistake
             self.encoding.disagree(mistake)
-        numbered = _NumberedLines(body, self.templates.of(body))
-        encoder = _BodyEncoder(self, numbered)
-        encoder.attachments += attachments
-        instructions = encoder.instructions()
-        block = function_block(
-            len(numbered.labels),
-            numbered.constants.records,
-            encoder.metadata_records,
-            instructions,
-            self._name_records(numbered),
-            encoder.attachments,
-        )
+        encoder = _BodyEncoder(self, body, attachments)
         owners = self._constants.block_owners
-        used = {owners[one] for one in owners.keys() & numbered.constants.ids.keys()}
-        return EncodedBody(function.name, block, sorted(used - {function.name}))
-
-    def _name_records(self, numbered: _NumberedLines) -> list[Token]:
-        records: list[Token] = []
-        blocks = {label: number for number, label in enumerate(numbered.labels)}
-        for code, numbers in ((NameCode.VALUE, numbered.values), (NameCode.BLOCK, blocks)):
-            for name in [name for name in numbers if name[1] not in "0123456789"]:
-                before, after = self._names[code, name]
-                records += before, numbers[name], after
-        return records
+        used = {owners[one] for one in owners.keys() & encoder.constants.ids.keys()}
+        return EncodedBody(function.name, encoder.block(), sorted(used - {function.name}))
 
 
 def _around_name(code_and_name: tuple[int, str]) -> tuple[str, str]:
@@ -304,31 +227,71 @@ def _around_name(code_and_name: tuple[int, str]) -> tuple[str, str]:
 
 
 class _BodyEncoder:
-    def __init__(self, functions: Functions, numbered: _NumberedLines) -> None:
-        self._functions, self._numbered = functions, numbered
-        self.attachments: list[Token] = []
-        self.metadata_records: list[Token] = []
+    def __init__(self, functions: Functions, body: Body, attachments: list[Token]) -> None:
+        """Numbers its values and blocks, on whole lists, which spares a Python step for each."""
+        self._functions, self._body = functions, body
+        self._templates = functions.templates.of(body)
+        constants = chain.from_iterable([template.constants for template in self._templates])
+        self.constants = Pool(constants, PROVISIONAL + len(body.parameters))
+        self._first_result = PROVISIONAL + len(body.parameters) + self.constants.count
+        self._values = dict(zip(body.parameters, count(PROVISIONAL)))
+        self._values.update(zip(body.results, count(self._first_result)))
+        self._blocks = dict(zip(body.labels, count()))
+        self._operands = list(map((self._blocks | self._values).__getitem__, body.locals))
+        self._attachments = attachments
+        self._metadata_records: list[Token] = []
         self._own_metadata: dict[tuple[object, ...], str] = {}
 
-    def instructions(self) -> list[Token]:
-        numbered, locations = self._numbered, self._functions.locations
-        operands, constant_ids = numbered.operands, numbered.constants.ids
-        next_id, position, last_location = numbered.first_result, 0, ""
+    def block(self) -> Block:
+        names: list[Token] = []
+        for code, numbers in ((NameCode.VALUE, self._values), (NameCode.BLOCK, self._blocks)):
+            for name in [name for name in numbers if name[1] not in "0123456789"]:
+                before, after = self._functions.names[code, name]
+                names += before, numbers[name], after
+        instructions = self._instructions()
+        runs = (
+            self.constants.records,
+            self._metadata_records,
+            instructions,
+            names,
+            self._attachments,
+        )
+        return function_block(len(self._blocks), runs)
+
+    def _lines(self) -> Iterable[tuple[CheckedLine, LineTemplate, int, int]]:
+        """Each with the places of its first local and its first node."""
+        body = self._body
+        lines = zip(body.lines, self._templates, body.local_starts, body.node_starts, strict=False)
+        if DEBUG_RECORD not in body.kinds:
+            return lines
+        ordered, first_waiting = [], 0
+        for line in lines:  # a debug record follows the instruction that it stood before
+            if line[0].kind == DEBUG_RECORD:
+                ordered.append(line)
+            elif line[0].kind != LABEL:
+                ordered.insert(first_waiting, line)
+                first_waiting = len(ordered)
+        return ordered
+
+    def _instructions(self) -> list[Token]:
+        operands, constant_ids = self._operands, self.constants.ids
+        locations, next_id = self._functions.locations, self._first_result
+        position, last_location = 0, ""
         records: list[Token] = []
         source: Any  # each mode has its own kind
-        for line, (_, _, steps, ending, attachments), at, node_at in numbered.lines():
+        for line, (_, _, steps, ending, attachments), at, node_at in self._lines():
             start = len(records)
             for run, mode, source in steps:
                 records += run
-                if mode == RELATIVE_LOCAL:
+                if mode == Mode.RELATIVE_LOCAL:
                     distance = next_id - operands[at + source]
                     if distance <= 0:
                         records[start:] = self._looking_ahead(line, at, node_at, next_id)
                         break
                     records.append(distance)
-                elif mode == RELATIVE_CONSTANT:
+                elif mode == Mode.RELATIVE_CONSTANT:
                     records.append(next_id - constant_ids[source])
-                elif mode == LOCAL:
+                elif mode == Mode.LOCAL:
                     records.append(operands[at + source])
                 else:
                     records.append(self._field(mode, source, at, node_at, next_id))
@@ -348,23 +311,22 @@ class _BodyEncoder:
         return records
 
     def _field(self, mode: int, source: Any, at: int, node_at: int, next_id: int) -> Token:
-        """Of any slot. `instructions` has the three commonest modes in line."""
-        if mode == METADATA_OPERAND:
+        """Of any slot. `_instructions` has the three commonest modes in line."""
+        if mode == Mode.METADATA_OPERAND:
             return tokens.METADATA_ID + self._metadata(source, at, node_at)
-        if mode == METADATA_ARGUMENT:
+        if mode == Mode.METADATA_ARGUMENT:
             return f"{tokens.METADATA_DISTANCE}{next_id} {self._metadata(source, at, node_at)}"
-        numbered = self._numbered
         is_local = isinstance(source, int)
-        value_id = numbered.operands[at + source] if is_local else numbered.constants.ids[source]
-        if mode in (SIGNED_LOCAL, SIGNED_CONSTANT):
+        value_id = self._operands[at + source] if is_local else self.constants.ids[source]
+        if mode in (Mode.SIGNED_LOCAL, Mode.SIGNED_CONSTANT):
             return signed(next_id - value_id)
-        if mode == LATER_LOCAL:
+        if mode == Mode.LATER_LOCAL:
             return vbr6((next_id - value_id) % (1 << 32))
-        return value_id if mode in (LOCAL, CONSTANT) else next_id - value_id
+        return value_id if mode in (Mode.LOCAL, Mode.CONSTANT) else next_id - value_id
 
     def _looking_ahead(self, line: CheckedLine, at: int, node_at: int, next_id: int) -> list[Token]:
         """The records of an instruction that uses values which are defined further down."""
-        operands = self._numbered.operands[at : at + len(line.roles)]
+        operands = self._operands[at : at + len(line.roles)]
         later = [hole for hole, value_id in enumerate(operands) if value_id >= next_id]
         template = self._functions.templates.make(line.text, later)
         records: list[Token] = []
@@ -375,7 +337,7 @@ class _BodyEncoder:
     def _metadata(self, source: MetadataSource, at: int, node_at: int) -> str:
         """The token of a metadata operand. One that holds locals is the function's own, and so
         gets a record in the function's block of metadata."""
-        nodes = self._numbered.nodes
+        nodes = self._body.nodes
         if isinstance(source, int):
             return nodes[node_at + source]
         if isinstance(source, str):
@@ -386,7 +348,7 @@ class _BodyEncoder:
             )
         fields: list[str | ValueId]
         if isinstance(source, WrappedLocal):
-            value_id = self._numbered.operands[at + source.hole]
+            value_id = self._operands[at + source.hole]
             code, fields = MetadataCode.VALUE, [source.type, ValueId(value_id)]
         else:
             members = (self._metadata(member, at, node_at) for member in source.members)
@@ -394,7 +356,7 @@ class _BodyEncoder:
         key = code, *fields
         if key not in self._own_metadata:
             self._own_metadata[key] = f"{tokens.LOCAL_METADATA}{len(self._own_metadata)}"
-            self.metadata_records += METADATA.encoded(code, fields)
+            self._metadata_records += METADATA.encoded(code, fields)
         return self._own_metadata[key]
 
     def _attach(self, attachments: Attachments, at: int, node_at: int, position: int) -> None:
@@ -402,4 +364,4 @@ class _BodyEncoder:
         for kind, source in attachments.others:
             node = self._metadata(source, at, node_at)
             fields += kind, tokens.METADATA_ID + node
-        self.attachments += ATTACHMENTS.record(MetadataCode.ATTACHMENT, fields)
+        self._attachments += ATTACHMENTS.record(MetadataCode.ATTACHMENT, fields)

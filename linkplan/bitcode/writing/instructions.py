@@ -42,23 +42,20 @@ from linkplan.ir.tables.opcodes import (
 from linkplan.ir.types import VOID, Type
 from linkplan.verify.calls import callee_type
 
-# How a slot is filled. Most operands are *relative*: they count back from the next value's ID.
-(
-    RELATIVE_LOCAL,
-    RELATIVE_CONSTANT,
-    LOCAL,  # the number of a block, or a value's own ID
-    CONSTANT,
-    SIGNED_LOCAL,  # relative, and a phi's
-    SIGNED_CONSTANT,
-    LATER_LOCAL,  # relative, and not yet defined
-    METADATA_OPERAND,  # its ID
-    METADATA_ARGUMENT,  # relative
-) = range(9)
-
 _ATOMIC_CODES = {"load": FunctionCode.LOAD_ATOMIC, "store": FunctionCode.STORE_ATOMIC}
 _ONE = parse_constant("i32 1")
 
 _Fields = Sequence[Token | Value | Type]
+
+
+class Mode:
+    """How a slot is filled. Most operands are *relative*: they count back from the next ID."""
+
+    RELATIVE_LOCAL, RELATIVE_CONSTANT = 0, 1
+    LOCAL, CONSTANT = 2, 3  # the number of a block, or a value's own ID
+    SIGNED_LOCAL, SIGNED_CONSTANT = 4, 5  # relative, and a phi's
+    LATER_LOCAL = 6  # relative, and not yet defined
+    METADATA_OPERAND, METADATA_ARGUMENT = 7, 8  # by its ID, and relative
 
 
 class WrappedLocal(NamedTuple):
@@ -133,7 +130,7 @@ class Operands:
         for letter, field in zip(letters, fields, strict=True):
             if isinstance(field, Value):
                 encoded.append(slot := self._slot(letter, field))
-                if letter == "t" and slot.mode == LATER_LOCAL:
+                if letter == "t" and slot.mode == Mode.LATER_LOCAL:
                     encoded.append(self._encoding.type(field.type))
             else:
                 encoded.append(self._encoding.type(field) if isinstance(field, Type) else field)
@@ -141,21 +138,20 @@ class Operands:
 
     def _slot(self, letter: str, value: Value) -> Slot:
         if letter in "MD":
-            return Slot(METADATA_OPERAND, self.metadata_source(value.metadata or value))
+            return Slot(Mode.METADATA_OPERAND, self.metadata_source(value.metadata or value))
         if value.metadata:
-            return Slot(METADATA_ARGUMENT, self.metadata_source(value.metadata))
+            return Slot(Mode.METADATA_ARGUMENT, self.metadata_source(value.metadata))
         if value.kind != "local":
             constant = self._constants.of(value)
             self.constants += *constant.within, constant
-            return Slot(
-                {"a": CONSTANT, "s": SIGNED_CONSTANT}.get(letter, RELATIVE_CONSTANT), constant
-            )
+            modes = {"a": Mode.CONSTANT, "s": Mode.SIGNED_CONSTANT}
+            return Slot(modes.get(letter, Mode.RELATIVE_CONSTANT), constant)
         hole = self._hole(value)
         if letter == "a" or value.type.kind == "label":
-            return Slot(LOCAL, hole)
+            return Slot(Mode.LOCAL, hole)
         if letter == "s":
-            return Slot(SIGNED_LOCAL, hole)
-        return Slot(LATER_LOCAL if hole in self._later else RELATIVE_LOCAL, hole)
+            return Slot(Mode.SIGNED_LOCAL, hole)
+        return Slot(Mode.LATER_LOCAL if hole in self._later else Mode.RELATIVE_LOCAL, hole)
 
     def _hole(self, local: Value) -> int:
         hole = int(local.text[1:])

@@ -24,13 +24,15 @@ from linkplan.bitcode.writing.pools import Pool, with_parts
 from linkplan.bitcode.writing.tokens import PROVISIONAL, Emitter
 from linkplan.ir.grammar.metadata import read_metadata
 from linkplan.ir.names import unescape
-from linkplan.ir.scanning.references import SEPARATOR, references
+from linkplan.ir.scanning.references import SEPARATOR
+from linkplan.regexes import regex
 from linkplan.verify.context import parsed
 from linkplan.verify.symbols import check_list
 
 NodeBatch = tuple[str, dict[str, None], int]  # the nodes, their mentions, and the LLVM needed
 InBatches = Callable[[Callable[[Sequence[str]], NodeBatch], Sequence[str]], Iterable[NodeBatch]]
 
+_NODE = regex("![0-9]+")
 _STARTS_OF_METADATA = f'!"{tokens.METADATA_VALUE}'
 
 
@@ -57,8 +59,7 @@ class MetadataTable:
             mentions.pop(name)
 
         self._encoded: list[str] = []
-        with blaming(encoding.module.name, encoding):
-            nodes = dict.fromkeys(_operands_first(_nodes_in(own), encoding.module.metadata))
+        nodes = dict.fromkeys(_operands_first(_nodes_in(own), encoding.module.metadata))
         pending = list(nodes)
         while pending:
             for encoded, mentioned, since in in_batches(self._encode, pending):
@@ -94,7 +95,8 @@ class MetadataTable:
         return METADATA.block(*parts)
 
     def _encode(self, names: Sequence[str]) -> NodeBatch:
-        encoded = "".join(map(self._nodes.encode, names))
+        with blaming(self._encoding.module.name, self._encoding):
+            encoded = "".join(map(self._nodes.encode, names))
         names = encoded.replace(SEPARATOR + tokens.METADATA_ID, SEPARATOR).split(SEPARATOR)[1::2]
         return encoded, dict.fromkeys(names), self._encoding.since
 
@@ -136,23 +138,23 @@ def _nodes_in(names: Iterable[str]) -> list[str]:
 
 
 def _operands_first(roots: Iterable[str], table: Mapping[str, str]) -> list[str]:
-    """LLVM reads a node slowly if an operand comes later, unless one of the two is distinct."""
-    ordered, seen = [], set()
+    """LLVM reads a node slowly if an operand comes later, unless one of the two is distinct.
+
+    What only looks like an operand in a string does no harm, and a missing node is met later.
+    """
+    ordered, seen, operands = [], set[str](), _NODE.findall
     waiting = list(roots)
-    for root in waiting:
-        if root in seen:
-            continue
+    for root in filterfalse(seen.__contains__, waiting):
         seen.add(root)
-        path = [(root, iter(references(table[root] if root[1].isdigit() else root, "!")))]
+        path = [(root, iter(operands(table.get(root, root))))]
         while path:
             for operand in path[-1][1]:
-                if operand not in seen:
-                    text = table[operand]
+                if operand not in seen and (text := table.get(operand)):
                     if text[0] == "d":
                         waiting.append(operand)
                         continue
                     seen.add(operand)
-                    path.append((operand, iter(references(text, "!"))))
+                    path.append((operand, iter(operands(text))))
                     break
             else:
                 ordered.append(path.pop()[0])

@@ -81,7 +81,7 @@ class Filler:
             instructions[position] = number_bits[(first + depth - ids[hole]) * scale & 0xFFFFFFFF]
         bits[-1][:0] = map(self.in_functions.__getitem__, symbol.attachments)
         joined: list[list[Token]] = [["".join(run)] if run else [] for run in bits]
-        return function_block(block_count, *joined)
+        return function_block(block_count, joined)
 
     def initializer(self, symbol: Relocated, in_batch: Emitter, first: int, out: BitWriter) -> int:
         """Writes its constants, whose IDs start at `first`, and gives the ID that follows."""

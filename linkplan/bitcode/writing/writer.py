@@ -40,6 +40,7 @@ Result = TypeVar("Result")
 
 # Batches do not depend on the number of workers, and so neither do the bytes.
 _SYMBOLS_A_BATCH, _NODES_A_BATCH = 512, 4000
+_LARGE_BATCHES = 32  # a large module has larger ones, since each resolves its inputs' holes anew
 _SYMBOLS_A_BODY = 16  # a function with a body counts for this many
 _FEWEST_BATCHES_FOR_WORKERS = 4
 _BLOCK_USERS_SINCE = 15
@@ -192,11 +193,11 @@ def _settings(module: Module) -> list[Token]:
 
 def _symbol_batches(module: Module) -> list[list[Symbol]]:
     batches: list[list[Symbol]] = []
-    room = 0
+    room, size = 0, max(_SYMBOLS_A_BATCH, len(module.symbols) // _LARGE_BATCHES)
     for symbol in module.symbols.values():
         if room <= 0:
             batches.append([])
-            room = _SYMBOLS_A_BATCH
+            room = size
         batches[-1].append(symbol)
         room -= _SYMBOLS_A_BODY if symbol.kind == "function" and not symbol.is_declaration else 1
     return batches
