@@ -1,6 +1,6 @@
 """Which symbols a module needs. Only the names in their text are read: nothing is opened."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from linkplan.analysis.assembly import (
     defined_in_assembly,
@@ -8,17 +8,16 @@ from linkplan.analysis.assembly import (
     named_in_asm,
 )
 from linkplan.graphs import reached_from
+from linkplan.ir.attributes import stack_probe
 from linkplan.ir.constants import Aliases
 from linkplan.ir.grammar.symbols import parse_attachments
 from linkplan.ir.metadata.nodes import node_text
 from linkplan.ir.module import DISCARDABLE_LINKAGES, Module, Symbol, TopLevel
-from linkplan.ir.names import escape, label_prefix, other_spelling, raw_name, spell_bytes, unescape
+from linkplan.ir.names import label_prefix, other_spelling
 from linkplan.ir.scanning.references import references, symbol_references
-from linkplan.regexes import regex
 
 # Code generation turns these into a link between sections, or a relocation.
 _USING_ATTACHMENTS = ("!associated", "!implicit.ref")
-_PROBE_STACK = regex(r'"probe-stack"\s*=\s*"([^"]+)"')
 
 
 def roots(module: Module) -> dict[str, str]:
@@ -78,20 +77,6 @@ def all_used_by_name(module: Module) -> set[str]:
     return named_in_asm(module).union(filter(module.symbols.__contains__, by_symbols))
 
 
-def stack_probe(module: TopLevel, function: Symbol) -> str | None:
-    """The function that its prologue calls if its frame is large."""
-    groups = map(module.attribute_groups.__getitem__, references(function.attributes, "#"))
-    return _probe_in(" ".join([function.attributes, *groups]))
-
-
-def with_stack_probe(attributes: str, new_name: Callable[[str], str]) -> str:
-    """The text of some attributes, once symbols have been renamed."""
-    if not (probe := _probe_in(attributes)):
-        return attributes
-    renamed = f'"probe-stack"="{escape(raw_name(new_name(probe)))}"'
-    return _PROBE_STACK.sub(lambda _: renamed, attributes)
-
-
 def undefined_names(module: TopLevel) -> list[str]:
     """What must be defined elsewhere, but for intrinsics."""
     symbols, in_assembly = module.symbols, set(defined_in_assembly(module))
@@ -99,11 +84,6 @@ def undefined_names(module: TopLevel) -> list[str]:
     probes = (stack_probe(module, s) for s in symbols.values() if not s.is_declaration)
     undeclared = dict.fromkeys(probe for probe in probes if probe and probe not in symbols)
     return [name for name in (*declared, *undeclared) if name not in in_assembly]
-
-
-def _probe_in(attributes: str) -> str | None:
-    found = _PROBE_STACK.search(attributes) if '"probe-stack"' in attributes else None
-    return spell_bytes("@", unescape(found[1])) if found and found[1] != "inline-asm" else None
 
 
 def comdat_members(module: Module) -> dict[str, list[str]]:

@@ -22,8 +22,7 @@ from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.scanning.references import references
 from linkplan.ir.text.writer import symbol_text
-from linkplan.journal.record import SymbolRecord
-from linkplan.journal.survey import InputSurvey, Survey, SymbolSurvey
+from linkplan.journal.record import InputSurvey, Survey, SymbolRecord, SymbolSurvey
 
 _OUTSIDE = ""  # stands for all that can use the module from outside
 

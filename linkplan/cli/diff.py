@@ -29,7 +29,7 @@ from linkplan.ir.edit import rename_symbols
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain, spell
-from linkplan.journal.differences import Difference
+from linkplan.journal.record import Difference
 from linkplan.load.formats import ImageChoice, member_name
 from linkplan.run.options import STANDARD_STREAM
 

@@ -5,20 +5,23 @@ into which.
 """
 
 import argparse
+import codecs
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 from pathlib import Path
 
 from linkplan.cli import link_plans
 from linkplan.cli.console import FILE_HELP, IMAGE_HELP, misuse, output_path, show_diagnostics
 from linkplan.cli.link_plans import Move, MoveKind
-from linkplan.cli.llvm_style import respelled
 from linkplan.cli.running import DISABLE_VERIFY_HELP, add_jobs_option, terminal_progress
 from linkplan.diagnostics import Diagnostic, LinkplanError, did_you_mean, warning
+from linkplan.host import split_command_line
 from linkplan.journal.events import SourceLinked
 from linkplan.journal.record import Journal
 from linkplan.plan.model import Output, Plan, PlanFile
+from linkplan.regexes import regex
 from linkplan.run.executor import execute as execute_plan
 from linkplan.run.options import STANDARD_STREAM, Direct, RunOptions
 from linkplan.version import __version__
@@ -70,10 +73,15 @@ _CURED_BY_A_PLAN = (
     "module-flag-conflict",
 )
 
+_MAX_RESPONSE_FILES = 1000
+_OPTION = regex(r"--?(?P<name>[^-=][^=]*)(?P<value>=.*)?", re.DOTALL)
+_JOBS = regex(r"-j\d+")  # as Make has it, and argparse too
+_TRUTH = {"=true": True, "=1": True, "=false": False, "=0": False}
+
 
 def respell(words: list[str]) -> list[str]:
     switches = ["-h", "--help", "--version", *_SWITCHES, *_WITHOUT_EFFECT]
-    return respelled(words, [name.lstrip("-") for name in switches], _VALUED)
+    return _for_argparse(words, [name.lstrip("-") for name in switches], _VALUED)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -218,3 +226,57 @@ def _narration(journal: Journal) -> Iterator[str]:
             if isinstance(event, SourceLinked):
                 yield f"Linking in '{event.source}' ({event.selection})"
     yield from (f"Wrote '{output.file}' ({output.size} bytes)" for output in run.outputs)
+
+
+def _for_argparse(
+    arguments: list[str], switches: Collection[str], valued: Collection[str]
+) -> list[str]:
+    """One dash or two, `=` or a space, `-S=false`, `@FILE` and `--`. Others are refused by name."""
+    respelling: list[str] = []
+    words = _with_response_files(arguments)
+    for word in words:
+        option = _OPTION.fullmatch(word)
+        if word == "--":
+            respelling += [f"./{path}" if _OPTION.fullmatch(path) else path for path in words]
+        elif option is None or _JOBS.fullmatch(word):
+            respelling.append(word)
+        else:
+            name, value = option["name"], option["value"] or ""
+            spelled = f"-{name}" if len(name) == 1 else f"--{name}"
+            if name in valued:
+                value = value[1:] or next(words, "")
+                if not value:
+                    raise misuse(f"`{word}` needs a value")
+                respelling.append(f"{spelled}={value}")
+            elif name not in switches:
+                raise _unknown(word.partition("=")[0], [*switches, *valued])
+            elif _TRUTH.get(value.lower(), True):
+                respelling.append(spelled if value.lower() in _TRUTH else spelled + value)
+    return respelling
+
+
+def _unknown(option: str, names: list[str]) -> argparse.ArgumentError:
+    dashes = "--" if option.startswith("--") else "-"
+    hint = did_you_mean(option, (dashes + name for name in names if len(name) > 1))
+    return misuse(f"`{option}` is not an option that linkplan has" + (hint and f"; {hint}"))
+
+
+def _with_response_files(arguments: list[str]) -> Iterator[str]:
+    waiting, opened = arguments[::-1], 0
+    while waiting:
+        word = waiting.pop()
+        if not word.startswith("@"):
+            yield word
+            continue
+        opened += 1
+        if opened > _MAX_RESPONSE_FILES:
+            raise misuse(
+                f"more than {_MAX_RESPONSE_FILES} response files: does {word} name itself?"
+            )
+        try:
+            content = Path(word[1:]).read_bytes()
+            is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # PowerShell's
+            text = content.decode("utf-16" if is_wide else "utf-8-sig", "surrogateescape")
+            waiting += split_command_line(text.replace("\r\n", "\n"))[::-1]
+        except (OSError, ValueError) as problem:
+            raise misuse(f"cannot read the response file {word[1:]}: {problem}") from None

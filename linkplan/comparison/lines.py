@@ -12,7 +12,7 @@ from typing import NamedTuple
 from linkplan.comparison.canonical import Line
 from linkplan.comparison.equivalence import Equivalence, Pair, Side
 from linkplan.ir.scanning.instructions import local_names
-from linkplan.journal.differences import Edit
+from linkplan.journal.record import Edit
 
 # In more lines than this, frequent ones are not used to align the others, which is much quicker.
 _MOST_ALIGNED_EXACTLY = 3000

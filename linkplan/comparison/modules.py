@@ -12,8 +12,8 @@ from linkplan.comparison.pairing import pair_symbols
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain, shown
-from linkplan.journal.differences import Difference, Edit
 from linkplan.journal.log import Log
+from linkplan.journal.record import Difference, Edit
 from linkplan.load.dialects.dialect import dialect_of
 from linkplan.load.dialects.flags import with_minimum_flags
 from linkplan.load.dialects.harmonize import Harmonizer

@@ -1,10 +1,15 @@
 """The attributes of functions and variables, which text spreads over groups such as `#0`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from linkplan.ir.grammar.attributes import parse_attributes
 from linkplan.ir.grammar.values import Attribute, Call
 from linkplan.ir.module import Symbol, TopLevel
+from linkplan.ir.names import escape, raw_name, spell_bytes, unescape
+from linkplan.ir.scanning.references import references
+from linkplan.regexes import regex
+
+_PROBE_STACK = regex(r'"probe-stack"\s*=\s*"([^"]+)"')
 
 # By name: a keyword such as `uwtable`, or a key with its quotes, such as `"target-cpu"`.
 Attributes = dict[str, Attribute]
@@ -51,6 +56,25 @@ def spelled(attribute: Attribute, *, in_group: bool) -> str:
     if attribute.name != "alignstack":
         return attribute.text
     return f"alignstack={attribute.number}" if in_group else f"alignstack({attribute.number})"
+
+
+def stack_probe(module: TopLevel, function: Symbol) -> str | None:
+    """The function that its prologue calls if its frame is large."""
+    groups = map(module.attribute_groups.__getitem__, references(function.attributes, "#"))
+    return _probe_in(" ".join([function.attributes, *groups]))
+
+
+def with_stack_probe(attributes: str, new_name: Callable[[str], str]) -> str:
+    """The text of some attributes, once symbols have been renamed."""
+    if not (probe := _probe_in(attributes)):
+        return attributes
+    renamed = f'"probe-stack"="{escape(raw_name(new_name(probe)))}"'
+    return _PROBE_STACK.sub(lambda _: renamed, attributes)
+
+
+def _probe_in(attributes: str) -> str | None:
+    found = _PROBE_STACK.search(attributes) if '"probe-stack"' in attributes else None
+    return spell_bytes("@", unescape(found[1])) if found and found[1] != "inline-asm" else None
 
 
 class AttributeGroups:

@@ -16,8 +16,8 @@ from linkplan.analysis.assembly import (
     inline_asm_mentions,
     module_asm_mentions,
 )
-from linkplan.analysis.reachability import stack_probe
 from linkplan.diagnostics import Diagnostic, Place
+from linkplan.ir.attributes import stack_probe
 from linkplan.ir.constants import Aliases
 from linkplan.ir.data_layout import DataLayout
 from linkplan.ir.edit import address_space_of

@@ -15,7 +15,6 @@ from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE
 from linkplan.journal.events import SourceLinked
 from linkplan.journal.log import Log
 from linkplan.link.destination import Destination, Input
-from linkplan.link.edge_linkage import EdgeLinkage
 from linkplan.link.flags import FlagMerger
 from linkplan.link.hazards import hazards
 from linkplan.link.moving import Mover
@@ -26,6 +25,7 @@ from linkplan.link.target import TargetMerger
 from linkplan.load.dialects.harmonize import Harmonizer
 
 if TYPE_CHECKING:
+    from linkplan.link.edge_linkage import EdgeLinkage
     from linkplan.link.search import LibrarySearch
     from linkplan.load.libraries import ModuleLibrary
 
@@ -45,7 +45,7 @@ class Linker:
         self._destination = Destination(log)
         self._target = TargetMerger(self._destination, destination)
         self._flags = FlagMerger(self._destination)
-        self._edge_linkage = EdgeLinkage(self._destination)
+        self._edge_linkage: EdgeLinkage | None = None  # from the first edge that has a `linkage`
         # The current edge's, by the identity of the module, so that its locals come in once.
         self._selections: dict[int, tuple[InputFile, Selection]] = {}
         self._open: list[Selection] = []
@@ -266,8 +266,13 @@ class Linker:
     def _checkpoint(self, options: LinkOptions, linkage_reason: str) -> None:
         if self._destination.errors:
             raise LinkplanError(*self._destination.errors)
-        arrived = [entry for selection in self._open for entry in selection.defined]
-        self._edge_linkage.apply(arrived, options, self._target.triple, linkage_reason)
+        if options.linkage and not self._edge_linkage:
+            from linkplan.link.edge_linkage import EdgeLinkage
+
+            self._edge_linkage = EdgeLinkage(self._destination)
+        if self._edge_linkage:
+            arrived = [entry for selection in self._open for entry in selection.defined]
+            self._edge_linkage.apply(arrived, options, self._target.triple, linkage_reason)
         for selection in self._open:
             selection.defined.clear()
 

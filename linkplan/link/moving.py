@@ -10,9 +10,8 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from itertools import chain, filterfalse
 
-from linkplan.analysis.reachability import with_stack_probe
 from linkplan.diagnostics import failure
-from linkplan.ir.attributes import AttributeGroups, attribute_list
+from linkplan.ir.attributes import AttributeGroups, attribute_list, with_stack_probe
 from linkplan.ir.constants import with_elements
 from linkplan.ir.data_layout import DataLayout
 from linkplan.ir.edit import without_block_addresses, without_globals

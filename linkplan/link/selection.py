@@ -16,7 +16,6 @@ from linkplan.ir.metadata.nodes import MetadataWalk
 from linkplan.ir.module import AVAILABLE_EXTERNALLY, DISCARDABLE_LINKAGES, LOCAL_LINKAGES, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.scanning.references import references
-from linkplan.link.appending import append, structor_key
 from linkplan.link.comdats import Choice, as_losing_member, keep_unnamed, settle_comdat
 from linkplan.link.destination import Destination, Entry, Input
 from linkplan.link.options import LinkOptions
@@ -174,6 +173,8 @@ class Selection:
         self._follow_uses()
 
     def _take_array(self, array: Symbol) -> None:
+        from linkplan.link.appending import append, structor_key
+
         input = self._input
         if array.name in STRUCTOR_ARRAYS and self._options.ctors == "drop":
             self._recorder.left_behind(array, "the edge says `ctors: drop`")

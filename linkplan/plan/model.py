@@ -11,7 +11,6 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from linkplan.diagnostics import Diagnostic, Place
-from linkplan.graphs import reached_from
 from linkplan.link.options import LinkOptions
 from linkplan.toolchain.plugin_options import CodegenOptions
 
@@ -266,6 +265,8 @@ def source_names(plan: Plan) -> dict[str, list[str]]:
 
 def linked_into(module: str, plan: Plan) -> list[str]:
     """`module`, and the modules and libraries that are linked into it, in the plan's order."""
+    from linkplan.graphs import reached_from
+
     sources: dict[str, list[str]] = {name: [] for name in (*plan.modules, *plan.libraries)}
     for edge in plan.edges:
         if edge.kind != "builtin":  # clang has taken what it needs of that as its own

@@ -16,9 +16,9 @@ from linkplan.journal.record import (
     Journal,
     ModuleRecord,
     Run,
+    Survey,
     SymbolRecord,
 )
-from linkplan.journal.survey import Survey
 from linkplan.report.histories import mentioned
 
 VERSION = 1

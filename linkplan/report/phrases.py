@@ -6,7 +6,7 @@ from typing import assert_never
 from linkplan.demangling import demangled, symbols_called
 from linkplan.diagnostics import LinkplanError, failure
 from linkplan.journal import events
-from linkplan.journal.survey import InputSurvey, Survey, SymbolSurvey
+from linkplan.journal.record import InputSurvey, Survey, SymbolSurvey
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

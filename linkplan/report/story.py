@@ -10,8 +10,7 @@ from functools import lru_cache, partial
 from typing import NamedTuple, cast
 
 from linkplan.journal.events import Linked
-from linkplan.journal.record import EdgeRecord
-from linkplan.journal.survey import Survey
+from linkplan.journal.record import EdgeRecord, Survey
 from linkplan.link.importing.search_path import c_function
 from linkplan.report.histories import SymbolHistory
 from linkplan.report.index import Chains, ModuleIndex, RunIndex

@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from linkplan.diagnostics import LinkplanError
-from linkplan.journal.differences import Difference, Edit
-from linkplan.journal.record import Run
+from linkplan.journal.record import Difference, Edit, Run
 from linkplan.run.graph import Combination, report_files, surveyed_modules
 from linkplan.run.options import RunOptions
 from linkplan.run.scheduler import Scheduler

@@ -28,7 +28,7 @@ from linkplan.run.scheduler import Scheduler
 from linkplan.run.step import Graph, Step
 
 if TYPE_CHECKING:
-    from linkplan.journal.survey import Survey
+    from linkplan.journal.record import Survey
 
 
 def execute(plan_file: PlanFile, options: RunOptions, direct: Direct | None = None) -> Journal:

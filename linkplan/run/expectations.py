@@ -9,8 +9,7 @@ from linkplan.demangling import in_both_forms
 from linkplan.diagnostics import Diagnostic, Place, failure
 from linkplan.ir.module import LOCAL_LINKAGES
 from linkplan.journal.events import ImportVerdict, InlineVerdict, PassRan
-from linkplan.journal.record import ExpectationRecord, Journal, ModuleRecord, Run
-from linkplan.journal.survey import Survey
+from linkplan.journal.record import ExpectationRecord, Journal, ModuleRecord, Run, Survey
 from linkplan.link.importing.search_path import c_function
 from linkplan.patterns import NamePatterns, matching
 from linkplan.plan.document import read_text

@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 from typing import NamedTuple, Protocol, TextIO
 
-from linkplan.globs import DEFAULT_OUTPUT_FOLDER
 from linkplan.plan.model import PlanFile
 
 STANDARD_STREAM = Path("-")
@@ -56,4 +55,8 @@ def default_cache_folder() -> Path:
 
 
 def output_folder(plan_file: PlanFile, options: RunOptions) -> Path:
-    return options.out_dir or Path(DEFAULT_OUTPUT_FOLDER, plan_file.name)
+    if options.out_dir:
+        return options.out_dir
+    from linkplan.globs import DEFAULT_OUTPUT_FOLDER
+
+    return Path(DEFAULT_OUTPUT_FOLDER, plan_file.name)

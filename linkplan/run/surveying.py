@@ -3,7 +3,7 @@
 import marshal
 from typing import NamedTuple
 
-from linkplan.journal.survey import InputSurvey, Survey, SymbolSurvey
+from linkplan.journal.record import InputSurvey, Survey, SymbolSurvey
 from linkplan.run.step import Codec, Context, Outcome, Step
 
 

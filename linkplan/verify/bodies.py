@@ -12,7 +12,6 @@ from itertools import accumulate, chain, compress, count, repeat
 from operator import attrgetter, ne, sub
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from linkplan.analysis.dominators import Dominators
 from linkplan.ir import types
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.numbers import integer_bits
@@ -50,6 +49,7 @@ from linkplan.verify.lines import (
 )
 
 if TYPE_CHECKING:
+    from linkplan.analysis.dominators import Dominators
     from linkplan.verify.attachments import Carrier
 
 Item = TypeVar("Item")
@@ -358,6 +358,8 @@ class ControlFlow:
         ]
         if not uses:
             return
+        from linkplan.analysis.dominators import Dominators
+
         dominators = Dominators(self)
         for hole, definition, source in sorted(uses):
             if not self._reaches(dominators, definition, blocks[hole], source):
@@ -365,7 +367,7 @@ class ControlFlow:
                 brief = " ".join(body.operation(line).text[:80].split())
                 yield body.mistake(f"`{names[hole]}` does not dominate its use in `{brief}`", line)
 
-    def _reaches(self, dominators: Dominators, definition: int, block: str, source: str) -> bool:
+    def _reaches(self, dominators: "Dominators", definition: int, block: str, source: str) -> bool:
         """Whether a result exists on entry to `block`, or for a phi on the edge from `source`."""
         body, home, used_in = self._body, self._blocks[definition], source or block
         is_terminator = self._roles[definition] == ord(SUCCESSOR)

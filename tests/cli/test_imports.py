@@ -51,10 +51,10 @@ def test_a_small_link_of_text(project):
     assert found == {"linkplan.link.linker"}
 
 
-def test_a_small_link_loads_little_of_the_runner(project):
-    project.write("a.ll", returning("f"))
+def test_a_small_link_loads_at_most_110_of_our_modules(project):
+    project.write("a.ll", "define void @f() {\n  ret void\n}\n")
     loaded = modules_imported_by(["link", "-S", "a.ll"])
-    assert len([name for name in loaded if name.startswith("linkplan.run")]) <= 11
+    assert len([name for name in loaded if name.startswith("linkplan")]) <= 110
 
 
 def test_a_small_link_of_bitcode(project):

@@ -104,10 +104,10 @@ def test_two_copies_of_one_local_are_told_apart(ask):
     library = "".join(function(name, "local") for name in "ab") + function(
         "local", linkage="internal"
     )
-    edges = [edge("lib", symbols=["a"]), edge("lib", symbols=["b"])]
-    files = {"app": function("main"), "lib": library}
+    edges = [edge("lib", symbols=["a"]), edge("other", symbols=["b"])]
+    files = {"app": function("main"), "lib": library, "other": library}
     assert "`local` came from lib for `a`" in ask("local", files, edges)
-    assert "`local.1` came from lib for `b`" in ask("local.1", files, edges)
+    assert "`local.1` came from other for `b`" in ask("local.1", files, edges)
 
 
 def test_an_edge_that_did_not_select_it_is_named_however_far_away(ask):

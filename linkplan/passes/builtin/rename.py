@@ -11,8 +11,8 @@ from operator import add
 from typing import Self
 
 from linkplan.analysis.assembly import Mention, inline_asm_mentions, module_asm_mentions
-from linkplan.analysis.reachability import with_stack_probe
 from linkplan.diagnostics import did_you_mean, failure, warning
+from linkplan.ir.attributes import with_stack_probe
 from linkplan.ir.edit import pointer_type_of, rename_symbols
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import is_numbered, plain, raw_name, spell, spell_bytes

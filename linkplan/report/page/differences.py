@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import NamedTuple
 
-from linkplan.journal.differences import Difference
+from linkplan.journal.record import Difference
 from linkplan.report.page.tables import Cell, Row, Table
 from linkplan.report.phrases import listed
 
