@@ -12,13 +12,13 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from linkplan.diagnostics import error
-from linkplan.plan.inputs import Inputs
-from linkplan.plan.nodes import Findings, Node, listing
+from linkplan.plan.inputs import InputFinder
+from linkplan.plan.nodes import Findings, YamlNode, listing
 from linkplan.plan.variables import Definition, Variables, check_names
 from linkplan.plan.writing import literal, literal_path
 
 # One value of an axis, as the variables that it sets. The axis's own name is one of them.
-Choice = dict[str, Node]
+Choice = dict[str, YamlNode]
 
 _FILE_PARTS = ("stem", "name", "dir")
 
@@ -32,7 +32,7 @@ class Axis(NamedTuple):
 
 
 def read_axis(
-    name: str, node: Node, variables: Variables, inputs: Inputs, findings: Findings
+    name: str, node: YamlNode, variables: Variables, inputs: InputFinder, findings: Findings
 ) -> Axis:
     reported = len(findings.diagnostics)
     if isinstance(node.value, dict):
@@ -52,7 +52,7 @@ def read_axis(
     return Axis(name, choices, is_broken, labels if is_spelled_out else None)
 
 
-def _files(axis: str, node: Node, inputs: Inputs) -> Iterator[Choice]:
+def _files(axis: str, node: YamlNode, inputs: InputFinder) -> Iterator[Choice]:
     if node.damaged or node.get("files") is None:
         return
     for file in dict.fromkeys(inputs.files(node.value["files"], inputs.folders(node))):
@@ -63,7 +63,7 @@ def _files(axis: str, node: Node, inputs: Inputs) -> Iterator[Choice]:
         }
 
 
-def _values(item: Node, variables: Variables, inputs: Inputs) -> Iterator[Node]:
+def _values(item: YamlNode, variables: Variables, inputs: InputFinder) -> Iterator[YamlNode]:
     """The values that one item of an axis stands for: a list variable and "@FILE" give many."""
     if not isinstance(item.value, str):
         yield item
@@ -74,7 +74,7 @@ def _values(item: Node, variables: Variables, inputs: Inputs) -> Iterator[Node]:
         yield item  # substituted where it is used, so that it may name other axes
 
 
-def _distinct(axis: str, values: Iterable[Node], findings: Findings) -> list[Choice]:
+def _distinct(axis: str, values: Iterable[YamlNode], findings: Findings) -> list[Choice]:
     choices: dict[str, Choice] = {}
     for value in values:
         keys = value.as_mapping()
@@ -92,7 +92,7 @@ def _distinct(axis: str, values: Iterable[Node], findings: Findings) -> list[Cho
     return list(choices.values())
 
 
-def names_set_by(axes: Mapping[str, Node]) -> set[str]:
+def names_set_by(axes: Mapping[str, YamlNode]) -> set[str]:
     """The variables that these axes set, which can be told without expanding them."""
     names = set(axes)
     for axis, node in axes.items():

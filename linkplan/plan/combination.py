@@ -4,17 +4,19 @@ from collections.abc import Container, Mapping, Sequence
 
 from linkplan.diagnostics import Diagnostic
 from linkplan.plan.graph import Names, check_acyclic, check_used_up, read_edge, unused_here
-from linkplan.plan.inputs import Inputs
+from linkplan.plan.inputs import InputFinder
 from linkplan.plan.model import Expectation, Plan
 from linkplan.plan.modules import read_generated, read_library, read_module
-from linkplan.plan.nodes import Findings, Node, identity
+from linkplan.plan.nodes import Findings, YamlNode, identity
 from linkplan.plan.results import check_levels, read_expectations, read_output, read_report
 
 # A module or library that this run does not read may have these errors.
 _MISSING_INPUTS = ("missing-file", "no-match", "undefined-variable")
 
 
-def build_plan(root: Node, labels: Mapping[str, str], inputs: Inputs, findings: Findings) -> Plan:
+def build_plan(
+    root: YamlNode, labels: Mapping[str, str], inputs: InputFinder, findings: Findings
+) -> Plan:
     """Errors go to `findings`. One that the plan expects goes to its module instead."""
     names = Names(root, findings)
     generated = read_generated(root, inputs, findings)

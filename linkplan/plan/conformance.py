@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from linkplan.diagnostics import Diagnostic, error
-from linkplan.plan.nodes import Findings, Node, listing
+from linkplan.plan.nodes import Findings, YamlNode, listing
 from linkplan.plan.schema import WRONG_FORM, Complaint, Outline, Schema, Validator
 from linkplan.regexes import regex
 
@@ -61,7 +61,7 @@ class _Complaints:
             place = place.parts.setdefault(step, _Complaints(self.outline))
         place.own[complaint.keyword] = complaint.allowed
 
-    def of_children(self, node: Node) -> "Iterator[_Complaints | None]":
+    def of_children(self, node: YamlNode) -> "Iterator[_Complaints | None]":
         return map(self.parts.get, self.outline.places[node])
 
 
@@ -71,19 +71,19 @@ class Conformer:
     findings: Findings
     awaits_variables: bool  # text with `$(` in it is then left for a later pass
 
-    def conform(self, file: Node, schema: Schema | None = None) -> Node:
+    def conform(self, file: YamlNode, schema: Schema | None = None) -> YamlNode:
         """`schema` is INCLUDED_FILE for such a file, and None for a plan."""
         if isinstance(file.value, dict):  # `x-` keys are a home for anchors, and may hold anything
             file = file.holding({k: v for k, v in file.value.items() if not k.startswith("x-")})
         return self._validated(file, schema, "an included file" if schema else "a plan")
 
-    def _validated(self, node: Node, schema: Schema | None, what: str) -> Node:
+    def _validated(self, node: YamlNode, schema: Schema | None, what: str) -> YamlNode:
         complaints = _Complaints(Outline(node))
         for complaint in self.validator.complaints(complaints.outline.json, schema):
             complaints.add(complaint)
         return self._node(node, complaints, what)
 
-    def _node(self, node: Node, complaints: _Complaints | None, what: str) -> Node:
+    def _node(self, node: YamlNode, complaints: _Complaints | None, what: str) -> YamlNode:
         """`what` is how messages speak of `node`."""
         if complaints is None:
             return _with_damage_of_parts(node)
@@ -100,7 +100,7 @@ class Conformer:
             node.damaged |= any(item.damaged for item in node.value)
         return node
 
-    def _of_other_form(self, node: Node, forms: Forms, what: str) -> Node:
+    def _of_other_form(self, node: YamlNode, forms: Forms, what: str) -> YamlNode:
         value = node.value
         if value is None and not node.damaged:
             return self._blank(node, forms, what)
@@ -113,19 +113,19 @@ class Conformer:
                 return self._scalar(node, forms.scalar, what)
         return self._refuse(node, _wrong_form(node, forms, what))
 
-    def _scalar(self, node: Node, schema: Schema, what: str) -> Node:
+    def _scalar(self, node: YamlNode, schema: Schema, what: str) -> YamlNode:
         converted = _convert(node.value, schema.get("type"))
         if self.validator.complaints(json.dumps(converted), schema):
             return self._refuse(node, _wrong_scalar(node, schema, what, self.findings))
         return node.holding(converted)
 
-    def _blank(self, node: Node, forms: Forms, what: str) -> Node:
+    def _blank(self, node: YamlNode, forms: Forms, what: str) -> YamlNode:
         if forms.scalar:
             return self._refuse(node, _no_value(node, forms, what))
         empty = node.holding([] if forms.array else {})  # a section whose lines are commented out
         return self._validated(empty, forms.array or forms.mapping, what)
 
-    def _mapping(self, node: Node, complaints: _Complaints, what: str) -> Node:
+    def _mapping(self, node: YamlNode, complaints: _Complaints, what: str) -> YamlNode:
         result = node.holding({})
         closed = complaints.own.get("additionalProperties")
         for (key, child), its_own in zip(
@@ -144,7 +144,7 @@ class Conformer:
             result.damaged |= self._report_missing(node, schema, what)
         return result
 
-    def _report_missing(self, node: Node, schema: Schema, what: str) -> bool:
+    def _report_missing(self, node: YamlNode, schema: Schema, what: str) -> bool:
         """Passes over a key that is there but misspelled or unreadable, and so is reported."""
         unknown = [key for key in node.value if key not in schema["properties"]]
         missing = [
@@ -159,13 +159,13 @@ class Conformer:
             )
         return bool(missing)
 
-    def _refuse(self, node: Node, diagnostic: Diagnostic) -> Node:
+    def _refuse(self, node: YamlNode, diagnostic: Diagnostic) -> YamlNode:
         if not node.damaged:
             self.findings.add(diagnostic, node if node.value is not None else node.label)
         return node.refused()
 
 
-def _with_damage_of_parts(node: Node) -> Node:
+def _with_damage_of_parts(node: YamlNode) -> YamlNode:
     """Reading the YAML, or substituting variables, may have refused a part already."""
     if isinstance(node.value, dict | list):
         for part in node.value.values() if isinstance(node.value, dict) else node.value:
@@ -173,7 +173,7 @@ def _with_damage_of_parts(node: Node) -> Node:
     return node
 
 
-def _may_be_blank(key: str, parent: Node) -> bool:
+def _may_be_blank(key: str, parent: YamlNode) -> bool:
     """Whether a key with no value plainly stands for the empty text here."""
     if parent.key is None:
         return key == "description"
@@ -190,7 +190,7 @@ def _convert(text: str, kind: object) -> object:
     return float(word) if kind == "number" and _NUMBER.fullmatch(word) else text
 
 
-def _wrong_form(node: Node, forms: Forms, what: str) -> Diagnostic:
+def _wrong_form(node: YamlNode, forms: Forms, what: str) -> Diagnostic:
     found = _FORMS[type(node.value)]
     advice = ""
     if found == "a mapping" and forms.scalar:
@@ -206,13 +206,13 @@ def _wrong_form(node: Node, forms: Forms, what: str) -> Diagnostic:
     return error("invalid-value", f"{what} must be {forms}, not {found}", help=advice)
 
 
-def _wrong_scalar(node: Node, schema: Schema, what: str, findings: Findings) -> Diagnostic:
+def _wrong_scalar(node: YamlNode, schema: Schema, what: str, findings: Findings) -> Diagnostic:
     message = f"{what} must be {_describe_scalar(schema)}, not `{node.value}`"
     advice = findings.suggest(node.value.lower(), schema.get("enum", ()))
     return error("invalid-value", message, help=advice)
 
 
-def _no_value(node: Node, forms: Forms, what: str) -> Diagnostic:
+def _no_value(node: YamlNode, forms: Forms, what: str) -> Diagnostic:
     advice = "a `#` after a space starts a comment, unless it is in quotes"
     if ":" in (node.key.value if node.key else ""):
         advice = "put a space after the colon"

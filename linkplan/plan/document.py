@@ -13,7 +13,7 @@ import yaml
 
 from linkplan.diagnostics import LinkplanError, Place, error, failure
 from linkplan.plan import limits, yaml_traps
-from linkplan.plan.nodes import Findings, Node, Source
+from linkplan.plan.nodes import Findings, YamlNode, YamlSource
 
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
@@ -41,9 +41,9 @@ def read_text(path: Path, shown: str) -> str:
 
 def parse_document(
     text: str, findings: Findings, file: str = "", notes: tuple[str, ...] = ()
-) -> Node:
+) -> YamlNode:
     """`file` and `notes` are for an included file: its name, and how it came to be read."""
-    source = Source(file or findings.file, text.split("\n"), notes)
+    source = YamlSource(file or findings.file, text.split("\n"), notes)
     findings.sources[source.file] = source
     composer = _Composer(source, findings)
     try:
@@ -59,27 +59,27 @@ def parse_document(
 class _Unfinished:
     """A list or mapping whose end has not come yet."""
 
-    node: Node
+    node: YamlNode
     anchor: str | None
     values_before: int
     characters_before: int
     height: int = 1
-    key: Node | None = None  # read, and waiting for its value
-    merges: tuple[Node, ...] = ()
+    key: YamlNode | None = None  # read, and waiting for its value
+    merges: tuple[YamlNode, ...] = ()
 
 
 @dataclass(slots=True)
 class _Anchor:
-    node: Node
+    node: YamlNode
     values: int
     characters: int
     height: int
 
 
 class _Composer:
-    def __init__(self, source: Source, findings: Findings) -> None:
+    def __init__(self, source: YamlSource, findings: Findings) -> None:
         self.source, self.findings = source, findings
-        self.root = Node(None, source, 1, 1)
+        self.root = YamlNode(None, source, 1, 1)
         self.open: list[_Unfinished] = []
         self.anchors: dict[str, _Anchor] = {}
 
@@ -96,8 +96,8 @@ class _Composer:
         elif kind is yaml.AliasEvent:
             self._alias(event)
 
-    def _node(self, event: Any, value: object) -> Node:
-        node = Node(value, self.source, event.start_mark.line + 1, event.start_mark.column + 1)
+    def _node(self, event: Any, value: object) -> YamlNode:
+        node = YamlNode(value, self.source, event.start_mark.line + 1, event.start_mark.column + 1)
         if event.tag and not event.tag.startswith("tag:yaml.org,2002:"):
             self.findings.add(yaml_traps.unquoted(event.tag, "a YAML tag"), node)
             node.damaged = True
@@ -134,7 +134,7 @@ class _Composer:
 
     def _alias(self, event: Any) -> None:
         mark = event.start_mark
-        here = Node(None, self.source, mark.line + 1, mark.column + 1, damaged=True)
+        here = YamlNode(None, self.source, mark.line + 1, mark.column + 1, damaged=True)
         anchored = self.anchors.get(event.anchor)
         if anchored is None:
             what = "a YAML alias, and no such anchor is complete before it"
@@ -147,7 +147,7 @@ class _Composer:
         node.key = None
         self._attach(node, anchored.height)
 
-    def _attach(self, node: Node, height: int) -> None:
+    def _attach(self, node: YamlNode, height: int) -> None:
         if not self.open:
             if self.root.value is not None and node.value is not None:
                 message = "a second YAML document starts here, and a plan is just one"
@@ -167,7 +167,7 @@ class _Composer:
             node.key, parent.key = parent.key, None
             self._add_entry(parent, node.key, node)
 
-    def _add_entry(self, parent: _Unfinished, key: Node, node: Node) -> None:
+    def _add_entry(self, parent: _Unfinished, key: YamlNode, node: YamlNode) -> None:
         entries = parent.node.value
         if key.damaged:
             parent.node.damaged = True
@@ -185,8 +185,8 @@ class _Composer:
         else:
             entries[key.value] = node
 
-    def _merge(self, mapping: Node, sources: tuple[Node, ...]) -> None:
-        merged: dict[str, Node] = {}
+    def _merge(self, mapping: YamlNode, sources: tuple[YamlNode, ...]) -> None:
+        merged: dict[str, YamlNode] = {}
         for source in sources:
             if isinstance(source.value, dict):
                 for key, node in source.value.items():
@@ -198,6 +198,6 @@ class _Composer:
                 self.findings.add(error("yaml-syntax", message), source)
         mapping.value = merged | mapping.value
 
-    def _check_depth(self, more: int, node: Node) -> None:
+    def _check_depth(self, more: int, node: YamlNode) -> None:
         if len(self.open) + more > limits.NESTING:
             self.findings.stop(yaml_traps.too_deep(), node)

@@ -30,10 +30,10 @@ from linkplan.plan.axes import Axis, Choice, definitions, names_set_by, read_axi
 from linkplan.plan.conformance import INCLUDED_FILE, Conformer
 from linkplan.plan.document import parse_document, read_text
 from linkplan.plan.graph import chain
-from linkplan.plan.inputs import Inputs, text_from
+from linkplan.plan.inputs import InputFinder, text_from
 from linkplan.plan.matrix import Settings
 from linkplan.plan.model import GENERATED_FOLDER
-from linkplan.plan.nodes import Findings, Node, Source, where
+from linkplan.plan.nodes import Findings, YamlNode, YamlSource, where
 from linkplan.plan.variables import Variables, check_names
 from linkplan.plan.writing import literal
 
@@ -48,26 +48,31 @@ class _Scope:
     """A block and the files that it includes, directly or not."""
 
     variables: Variables  # all but those that the included files declare
-    blocks: list[Node] = field(default_factory=list)  # each after those that it includes
-    files: dict[Path, Node] = field(default_factory=dict)
-    includes: dict[Node, set[Node]] = field(default_factory=dict)  # directly or not
-    declared: dict[str, Node] = field(default_factory=dict)  # the `vars` of the included files
+    blocks: list[YamlNode] = field(default_factory=list)  # each after those that it includes
+    files: dict[Path, YamlNode] = field(default_factory=dict)
+    includes: dict[YamlNode, set[YamlNode]] = field(default_factory=dict)  # directly or not
+    declared: dict[str, YamlNode] = field(default_factory=dict)  # the `vars` of the included files
 
 
 class Expander:
     """Reads each included file once, however many runs and loops use it."""
 
     def __init__(
-        self, plan: Node, path: Path, conformer: Conformer, settings: Settings, inputs: Inputs
+        self,
+        plan: YamlNode,
+        path: Path,
+        conformer: Conformer,
+        settings: Settings,
+        inputs: InputFinder,
     ) -> None:
         self._plan, self._path = plan, path
         self._conformer, self._settings, self._inputs = conformer, settings, inputs
         self._findings = inputs.findings
-        self.included: dict[Path, Node] = {}
+        self.included: dict[Path, YamlNode] = {}
         self._result = plan.holding({})
         self._has_skipped_block = self._has_broken_block = False
 
-    def declared_variables(self, unknown: Collection[str]) -> dict[str, Node]:
+    def declared_variables(self, unknown: Collection[str]) -> dict[str, YamlNode]:
         """The `vars` that the matrix can use, while the variables in `unknown` have no value yet.
 
         A file whose path needs one of those is passed over for now.
@@ -78,7 +83,7 @@ class Expander:
         self._gather(self._plan, scope, (self._path,), unknown)
         return self._included_variables(scope, own) | own
 
-    def expand(self, axis_variables: Variables) -> Node:
+    def expand(self, axis_variables: Variables) -> YamlNode:
         """The plan of one run. Each `when` that is left in it is true or false."""
         self._result = self._plan.holding({})
         self._has_skipped_block = self._has_broken_block = False
@@ -88,12 +93,12 @@ class Expander:
         self._result.damaged |= self._has_broken_block
         return self._result
 
-    def _own_variables(self, block: Node) -> dict[str, Node]:
+    def _own_variables(self, block: YamlNode) -> dict[str, YamlNode]:
         declared = dict(block.entries("vars"))
         check_names(declared, self._findings)
         return self._settings.applied_to(declared)
 
-    def _add_block(self, block: Node, variables: Variables, inside: tuple[Path, ...]) -> None:
+    def _add_block(self, block: YamlNode, variables: Variables, inside: tuple[Path, ...]) -> None:
         """`inside` are the files that led to this block, starting with the plan."""
         scope = _Scope(variables)
         self._gather(block, scope, inside)
@@ -120,7 +125,11 @@ class Expander:
         return variables.with_defaults({"generated": self._plan.holding(literal(GENERATED_FOLDER))})
 
     def _gather(
-        self, block: Node, scope: _Scope, inside: tuple[Path, ...], unknown: Collection[str] = ()
+        self,
+        block: YamlNode,
+        scope: _Scope,
+        inside: tuple[Path, ...],
+        unknown: Collection[str] = (),
     ) -> None:
         """Adds `block` to `scope`, after the files that it includes. Each file is added once."""
         scope.includes[block] = set()
@@ -134,8 +143,8 @@ class Expander:
         scope.blocks.append(block)
 
     def _included_paths(
-        self, block: Node, scope: _Scope, unknown: Collection[str]
-    ) -> Iterator[tuple[Node, Path]]:
+        self, block: YamlNode, scope: _Scope, unknown: Collection[str]
+    ) -> Iterator[tuple[YamlNode, Path]]:
         """Each item of `include` with each of its files. It may use earlier files' variables."""
         items = block.each("include")
         exclusions = [item for item in items if item.value.startswith("!")]
@@ -158,7 +167,7 @@ class Expander:
             kept = (path for path in paths if not any(matches(path) for matches in matchers))
             yield from ((written, path.resolve()) for path in kept)
 
-    def _check_include(self, item: Node, path: Path, inside: tuple[Path, ...]) -> None:
+    def _check_include(self, item: YamlNode, path: Path, inside: tuple[Path, ...]) -> None:
         if path in inside:
             names = [self._inputs.relative(one) for one in (*inside[inside.index(path) :], path)]
             message = f"`{names[0]}` includes itself: {chain(names)}"
@@ -167,7 +176,7 @@ class Expander:
             message = f"includes are nested more than {limits.NESTING} deep"
             self._findings.stop(error("limit-exceeded", message), item)
 
-    def _read(self, path: Path, item: Node) -> Node:
+    def _read(self, path: Path, item: YamlNode) -> YamlNode:
         notes = (f"included from {item.source.file}:{item.line}", *item.source.notes)
         if path not in self.included:
             shown = self._shown(path)
@@ -188,10 +197,12 @@ class Expander:
         )
         return beside if os.path.realpath(beside) == str(path) else text_from(path)
 
-    def _included_variables(self, scope: _Scope, overridden: Collection[str]) -> dict[str, Node]:
+    def _included_variables(
+        self, scope: _Scope, overridden: Collection[str]
+    ) -> dict[str, YamlNode]:
         """A file's variable wins over that of a file that it includes. Any other pair clashes."""
-        declared: dict[str, Node] = {}
-        owners: dict[str, Node] = {}
+        declared: dict[str, YamlNode] = {}
+        owners: dict[str, YamlNode] = {}
         for file in reversed(scope.blocks[:-1]):
             check_names(dict(file.entries("vars")), self._findings)
             for name, node in file.entries("vars"):
@@ -202,7 +213,7 @@ class Expander:
                     self._report_duplicate(f"the variable `{name}`", node, declared[name], advice)
         return declared
 
-    def _add_loop(self, loop: Node, outside: Variables, inside: tuple[Path, ...]) -> None:
+    def _add_loop(self, loop: YamlNode, outside: Variables, inside: tuple[Path, ...]) -> None:
         own = self._own_variables(loop)
         outside = outside.within(own)
         axes, condition = dict(loop.entries("in")), loop.child("when")
@@ -221,7 +232,7 @@ class Expander:
             source = loop.source._replace(notes=notes)
             self._add_block(copied(body, source, self._findings), variables, inside)
 
-    def _passes(self, axes: Mapping[str, Node], outside: Variables) -> list[Variables]:
+    def _passes(self, axes: Mapping[str, YamlNode], outside: Variables) -> list[Variables]:
         """The variables of each pass through a loop. An axis may use the axes before it."""
         passes: list[tuple[dict[str, Choice], Variables]] = [({}, outside)]
         read: list[Axis] = []
@@ -241,7 +252,7 @@ class Expander:
         self._has_skipped_block |= any(axis.spelled_out is None for axis in read)
         return [variables for _, variables in passes]
 
-    def _add_section(self, key: str, node: Node) -> None:
+    def _add_section(self, key: str, node: YamlNode) -> None:
         self._has_broken_block |= node.value is None
         merged = self._result.child(key)
         if merged is None or merged.value is None:
@@ -263,7 +274,7 @@ class Expander:
             advice = "put the loop's variables in its name" if is_repeated else "rename one"
             self._report_duplicate(f"`{name}` of `{key}`", first, entry, advice)
 
-    def _report_duplicate(self, what: str, first: Node, second: Node, advice: str) -> None:
+    def _report_duplicate(self, what: str, first: YamlNode, second: YamlNode, advice: str) -> None:
         notes = [f"first {where(first.label.origin, second.label.origin)}"]
         diagnostic = error("duplicate-name", f"{what} is given twice", notes=notes, help=advice)
         self._findings.add(diagnostic, second.label)
@@ -279,7 +290,7 @@ class Expander:
                         entry.value[key] = entry.value[key].excused()
 
 
-def _may_generate(block: Node) -> bool:
+def _may_generate(block: YamlNode) -> bool:
     """Whether it has a `generated` section. The files that its loops include are not read yet."""
     loops = block.each("for-each")
     return bool(block.child("generated")) or any(
@@ -287,7 +298,7 @@ def _may_generate(block: Node) -> bool:
     )
 
 
-def copied(node: Node, source: Source | None, findings: Findings) -> Node:
+def copied(node: YamlNode, source: YamlSource | None, findings: Findings) -> YamlNode:
     """A deep copy that says that it comes from `source`. It counts towards the plan's limits."""
     value = node.value
     findings.expand(1, len(value) if isinstance(value, str) else 0, node)
@@ -296,4 +307,6 @@ def copied(node: Node, source: Source | None, findings: Findings) -> Node:
     elif isinstance(value, list):
         value = [copied(item, source, findings) for item in value]
     key = node.key and copied(node.key, source, findings)
-    return Node(value, source or node.source, node.line, node.column, key, node.style, node.damaged)
+    return YamlNode(
+        value, source or node.source, node.line, node.column, key, node.style, node.damaged
+    )

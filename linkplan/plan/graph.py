@@ -9,9 +9,9 @@ from typing import TypeVar
 from linkplan.diagnostics import error
 from linkplan.link.options import LinkOptions
 from linkplan.patterns import wildcard_pattern
-from linkplan.plan.inputs import Inputs
+from linkplan.plan.inputs import InputFinder
 from linkplan.plan.model import Edge, ImportOptions, Output
-from linkplan.plan.nodes import Findings, Node, where
+from linkplan.plan.nodes import Findings, YamlNode, where
 
 Options = TypeVar("Options", LinkOptions, ImportOptions)
 
@@ -33,9 +33,9 @@ _WRONG_KEYS = {
 class Names:
     """The modules and libraries of a plan."""
 
-    def __init__(self, plan: Node, findings: Findings) -> None:
-        self.modules: Mapping[str, Node] = plan.get("modules", {})
-        self.libraries: Mapping[str, Node] = plan.get("libraries", {})
+    def __init__(self, plan: YamlNode, findings: Findings) -> None:
+        self.modules: Mapping[str, YamlNode] = plan.get("modules", {})
+        self.libraries: Mapping[str, YamlNode] = plan.get("libraries", {})
         self._all = {**self.modules, **self.libraries}
         self._findings = findings
         # If a whole section was refused, its names are unknown through no fault of their users.
@@ -55,7 +55,9 @@ class Names:
             else:
                 findings.add(error("missing-key", "a plan needs `modules`"), plan)
 
-    def expand_patterns(self, names: Node, *, but: str = "", is_enabled: bool = True) -> Node:
+    def expand_patterns(
+        self, names: YamlNode, *, but: str = "", is_enabled: bool = True
+    ) -> YamlNode:
         """A list of names in which each `*` pattern is replaced by its matches, except `but`.
 
         The matches come in the order of declaration. `!PATTERN` takes earlier names out again.
@@ -63,7 +65,7 @@ class Names:
         items = names.as_list()
         if not any(map(self.is_pattern, items)):
             return names
-        reported, chosen = len(self._findings.diagnostics), list[Node]()
+        reported, chosen = len(self._findings.diagnostics), list[YamlNode]()
         for item in items:
             if not self.is_pattern(item):
                 chosen.append(item)
@@ -87,13 +89,13 @@ class Names:
             self._findings.add(error("no-match", "this leaves no module or library"), names)
         return names.holding(chosen)
 
-    def is_pattern(self, item: Node) -> bool:
+    def is_pattern(self, item: YamlNode) -> bool:
         return item.value not in self._all and ("*" in item.value or item.value.startswith("!"))
 
-    def source(self, node: Node) -> str:
+    def source(self, node: YamlNode) -> str:
         return self._find(node, self._all, "module or library")
 
-    def module(self, node: Node | None) -> str:
+    def module(self, node: YamlNode | None) -> str:
         """The name that `node` gives, or "" if no module has that name."""
         if node is None or node.value is None:
             return ""
@@ -104,7 +106,7 @@ class Names:
             return ""
         return self._find(node, self.modules, "module")
 
-    def _find(self, node: Node, among: Mapping[str, Node], kind: str) -> str:
+    def _find(self, node: YamlNode, among: Mapping[str, YamlNode], kind: str) -> str:
         name: str = node.value
         if name in among:
             return name
@@ -117,14 +119,14 @@ class Names:
         return ""
 
 
-def read_options(kind: type[Options], node: Node) -> Options:
+def read_options(kind: type[Options], node: YamlNode) -> Options:
     """The options that `node` gives. The field `only_needed` is the key `only-needed`."""
     given = {field: node.get(field.replace("_", "-")) for field in kind._fields}
     return kind(**{field: value for field, value in given.items() if value is not None})
 
 
 def read_edge(
-    number: int, node: Node, names: Names, inputs: Inputs, findings: Findings
+    number: int, node: YamlNode, names: Names, inputs: InputFinder, findings: Findings
 ) -> Edge | None:
     """None for an edge that `when` disables, or whose `to` is no module.
 
@@ -162,7 +164,7 @@ def read_edge(
     return edge if destination else None
 
 
-def _check_keys_for_kind(edge: Node, kind: str, findings: Findings) -> None:
+def _check_keys_for_kind(edge: YamlNode, kind: str, findings: Findings) -> None:
     wrong, advice = _WRONG_KEYS.get(kind, (_IMPORT_KEYS, "add `kind: import`"))
     for key, child in edge.as_mapping().items():
         if key in wrong:
@@ -170,7 +172,7 @@ def _check_keys_for_kind(edge: Node, kind: str, findings: Findings) -> None:
             findings.add(error("conflicting-keys", message, help=advice), child.label)
 
 
-def _check_builtin(edge: Node, names: Names, findings: Findings) -> None:
+def _check_builtin(edge: YamlNode, names: Names, findings: Findings) -> None:
     for source in edge.each("from"):
         if source.value in names.libraries:
             message = f"builtin bitcode is a module, and `{source.value}` is a library"
@@ -244,7 +246,7 @@ def check_used_up(
             check(source, output, source)
 
 
-def unused_here(plan: Node) -> set[str]:
+def unused_here(plan: YamlNode) -> set[str]:
     """The modules and libraries that have uses, all of which `when` has disabled."""
     live_uses = Counter[str]()
     sources_of: dict[str, list[str]] = {}

@@ -11,7 +11,7 @@ from linkplan.globs import WILDCARD, Glob, file_mode, is_file, nearest_folder
 from linkplan.host import path_within, split_command_line
 from linkplan.plan.document import read_text
 from linkplan.plan.model import GENERATED_FOLDER
-from linkplan.plan.nodes import Findings, Node, listing
+from linkplan.plan.nodes import Findings, YamlNode, listing
 
 
 def path_from(text: str) -> Path:
@@ -24,7 +24,7 @@ def text_from(system_text: str | PurePath) -> str:
     return os.fsencode(system_text).decode("utf-8", "surrogateescape")
 
 
-def words(parent: Node, key: str, findings: Findings) -> tuple[str, ...]:
+def words(parent: YamlNode, key: str, findings: Findings) -> tuple[str, ...]:
     """A list of command-line words, or one line of them. An empty variable stands for no word."""
     node = parent.child(key)
     if node is None or not isinstance(node.value, str):
@@ -37,7 +37,9 @@ def words(parent: Node, key: str, findings: Findings) -> tuple[str, ...]:
         return ()
 
 
-def written_file(node: Node | None, findings: Findings, is_generated: bool = False) -> Path | None:
+def written_file(
+    node: YamlNode | None, findings: Findings, is_generated: bool = False
+) -> Path | None:
     """The name of an output, a report or a generated file, which must stay inside its folder."""
     if node is None or node.value is None:
         return None
@@ -59,7 +61,7 @@ def written_file(node: Node | None, findings: Findings, is_generated: bool = Fal
     return None
 
 
-class Inputs:
+class InputFinder:
     """Each method reports what is missing, and then gives what it can."""
 
     def __init__(self, folder: Path, findings: Findings) -> None:
@@ -71,7 +73,7 @@ class Inputs:
         self.lists_read: dict[Path, list[str]] = {}
         self.folders_searched: dict[Path, None] = {}
         # What each node that was read here stands for, as a plan without globs would write it.
-        self.expansions: dict[Node, object] = {}
+        self.expansions: dict[YamlNode, object] = {}
         self._searches: dict[tuple[Path, str], list[Path]] = {}
 
     def relative(self, path: Path) -> str:
@@ -83,19 +85,19 @@ class Inputs:
         text = self.relative(path)
         return f"./{text}" if text.startswith(("@", "!")) else text
 
-    def file(self, node: Node, advice: str = "") -> Path:
+    def file(self, node: YamlNode, advice: str = "") -> Path:
         path = self.folder / path_from(node.value)
         if not self._is_file(path):
             self._report_missing(node, path, "file", advice)
         return path
 
-    def directory(self, node: Node) -> Path:
+    def directory(self, node: YamlNode) -> Path:
         path = self.folder / path_from(node.value)
         if not (node.value and self._is_folder(path)):
             self._report_missing(node, path, "folder")
         return path
 
-    def folders(self, parent: Node) -> tuple[Path, ...]:
+    def folders(self, parent: YamlNode) -> tuple[Path, ...]:
         """Where the relative paths of a module, library or axis are looked for."""
         if not parent.each("folders"):
             return (self.folder,)
@@ -103,7 +105,7 @@ class Inputs:
         paths = [self.folder / path_from(node.value) for node in overlays if node.value]
         return (self.directory(first), *paths)
 
-    def files(self, node: Node, folders: Sequence[Path] = ()) -> tuple[Path, ...]:
+    def files(self, node: YamlNode, folders: Sequence[Path] = ()) -> tuple[Path, ...]:
         """The files of a list of paths. `!GLOB` takes out those that are listed before it."""
         reported, folders = len(self.findings.diagnostics), folders or (self.folder,)
         if not self._is_folder(folders[0]):
@@ -125,13 +127,13 @@ class Inputs:
         globs = [Glob(one, path_from(glob)) for one in dict.fromkeys((*folders, self.folder))]
         return lambda path: any(one.matches(path) for one in globs)
 
-    def names(self, node: Node) -> tuple[str, ...]:
+    def names(self, node: YamlNode) -> tuple[str, ...]:
         names = tuple(item.value for item in self._items(node))
         if list(names) != [item.value for item in node.as_list()]:
             self.expansions[node] = list(names)
         return names
 
-    def tool_flags(self, parent: Node) -> tuple[str, ...]:
+    def tool_flags(self, parent: YamlNode) -> tuple[str, ...]:
         """The `flags` for opt or llc. Those may run anywhere, so a file gets its full path."""
         flags = []
         for flag in words(parent, "flags", self.findings):
@@ -148,7 +150,7 @@ class Inputs:
     def _is_folder(self, path: Path) -> bool:
         return stat.S_ISDIR(file_mode(path)) or any(path in file.parents for file in self.generated)
 
-    def _items(self, node: Node) -> Iterator[Node]:
+    def _items(self, node: YamlNode) -> Iterator[YamlNode]:
         for item in node.as_list():
             if item.value.startswith("@"):
                 yield from map(item.holding, self._lines(item))
@@ -158,7 +160,7 @@ class Inputs:
             else:
                 yield item
 
-    def _lines(self, item: Node) -> list[str]:
+    def _lines(self, item: YamlNode) -> list[str]:
         shown = item.value[1:]
         path = self.folder / path_from(shown)
         if not is_file(path):
@@ -181,7 +183,7 @@ class Inputs:
             return []
         return listed
 
-    def _without(self, paths: list[Path], item: Node, folders: Sequence[Path]) -> list[Path]:
+    def _without(self, paths: list[Path], item: YamlNode, folders: Sequence[Path]) -> list[Path]:
         is_excluded = self.matcher(item.value[1:], folders)
         self.findings.expand(len(paths) // 4, 0, item)
         kept = [path for path in paths if not is_excluded(path)]
@@ -190,7 +192,7 @@ class Inputs:
             self.findings.add(warning("no-effect", message), item)
         return kept
 
-    def _matches(self, item: Node, folders: Sequence[Path]) -> list[Path]:
+    def _matches(self, item: YamlNode, folders: Sequence[Path]) -> list[Path]:
         """Of the files that have one path relative to their folders, the last folder's is taken."""
         pattern = path_from(item.value)
         if pattern.parts[:1] == (GENERATED_FOLDER,):
@@ -232,7 +234,7 @@ class Inputs:
         return f"paths are relative to {listing(list(map(self.relative, folders)), 'and')}"
 
     def _report_missing(
-        self, node: Node, path: Path, kind: str, advice: str = "", folders: Sequence[Path] = ()
+        self, node: YamlNode, path: Path, kind: str, advice: str = "", folders: Sequence[Path] = ()
     ) -> None:
         text, mode = node.value, file_mode(path)
         message = f"there is no {kind} `{text}`"

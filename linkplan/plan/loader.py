@@ -24,10 +24,10 @@ from linkplan.plan.combination import build_plan
 from linkplan.plan.conformance import Conformer
 from linkplan.plan.document import parse_document, read_text
 from linkplan.plan.expansion import Expander
-from linkplan.plan.inputs import Inputs, text_from
+from linkplan.plan.inputs import InputFinder, text_from
 from linkplan.plan.matrix import Combination, Settings, combinations, written_axes
 from linkplan.plan.model import Plan, PlanFile
-from linkplan.plan.nodes import Findings, Node, each_once, identity
+from linkplan.plan.nodes import Findings, YamlNode, each_once, identity
 from linkplan.plan.results import written_once
 from linkplan.plan.schema import Store, Validator
 from linkplan.regexes import regex
@@ -141,14 +141,14 @@ class PlanReader:
         self.validator = Validator(store, real_path)
         conformer = Conformer(self.validator, findings, awaits_variables=not self._is_expanded)
         self._written = conformer.conform(written)
-        self.inputs = Inputs(real_path.parent, findings)
+        self.inputs = InputFinder(real_path.parent, findings)
         self.settings = Settings(overrides, findings)
         self.expander = Expander(self._written, real_path, conformer, self.settings, self.inputs)
         matrix = self._written.child("matrix") or written.holding({})
         declared = self.expander.declared_variables(names_set_by(written_axes(matrix)))
         self.combinations = combinations(matrix, declared, self.settings, self.inputs)
 
-    def expanded(self, combination: Combination) -> Node:
+    def expanded(self, combination: Combination) -> YamlNode:
         if self._is_expanded:
             return self._written
         self.inputs.generated = []  # those of the run before
@@ -193,7 +193,7 @@ def _from_text(
     )
 
 
-def _check_is_plan(root: Node, findings: Findings) -> None:
+def _check_is_plan(root: YamlNode, findings: Findings) -> None:
     """Stops at a file that is not a plan or has a later format. Other errors would be noise."""
     if not isinstance(root.value, dict):
         message = "this file is " + ("empty" if root.value is None else "not a plan")
@@ -212,7 +212,7 @@ def _check_is_plan(root: Node, findings: Findings) -> None:
         findings.stop(diagnostic, root.value["version"])
 
 
-def _name(names: Sequence[Node], path: Path, findings: Findings) -> str:
+def _name(names: Sequence[YamlNode], path: Path, findings: Findings) -> str:
     """`names` has the plan's `name` as each combination reads it."""
     if not names:
         stem = text_from(path.stem).removesuffix(".plan")

@@ -11,8 +11,8 @@ from linkplan.host import split_command_line
 from linkplan.plan import limits
 from linkplan.plan.axes import Axis, Choice, definitions, read_axis, setters
 from linkplan.plan.document import parse_document
-from linkplan.plan.inputs import Inputs
-from linkplan.plan.nodes import Findings, Node, listing
+from linkplan.plan.inputs import InputFinder
+from linkplan.plan.nodes import Findings, YamlNode, listing
 from linkplan.plan.variables import Variables
 from linkplan.plan.writing import literal
 
@@ -25,7 +25,7 @@ class Settings:
         self.known: dict[str, None] = {}  # the plan's variables, as far as it has been read
         self._findings = findings
 
-    def applied_to(self, declared: Mapping[str, Node]) -> dict[str, Node]:
+    def applied_to(self, declared: Mapping[str, YamlNode]) -> dict[str, YamlNode]:
         self.known |= dict.fromkeys(declared)
         result = dict(declared)
         for name in self.given.keys() & declared.keys():
@@ -86,12 +86,12 @@ class Combination(NamedTuple):
     variables: Variables  # those that the axes set
 
 
-def written_axes(matrix: Node) -> dict[str, Node]:
+def written_axes(matrix: YamlNode) -> dict[str, YamlNode]:
     return {name: node for name, node in matrix.as_mapping().items() if name != "exclude"}
 
 
 def combinations(
-    matrix: Node, declared: Mapping[str, Node], settings: Settings, inputs: Inputs
+    matrix: YamlNode, declared: Mapping[str, YamlNode], settings: Settings, inputs: InputFinder
 ) -> list[Combination]:
     """`declared` are the plan's `vars`, before `--set` is applied."""
     findings, defaults = inputs.findings, settings.applied_to(declared)
@@ -128,7 +128,7 @@ def combinations(
 
 
 def _pinned(
-    axis: Axis, name: str, default: Node | None, settings: Settings, findings: Findings
+    axis: Axis, name: str, default: YamlNode | None, settings: Settings, findings: Findings
 ) -> Axis:
     """`axis` with only the choices in which the variable `name` has a value that was set."""
     given = settings.value(name)
@@ -155,7 +155,7 @@ def _having(choices: list[Choice], name: str, value: str, findings: Findings) ->
     return [{name: first.holding(literal(value))}]
 
 
-def _check_size(count: int, matrix: Node, findings: Findings) -> None:
+def _check_size(count: int, matrix: YamlNode, findings: Findings) -> None:
     size = findings.values
     if count > limits.COMBINATIONS:
         message = f"the matrix has more than {limits.COMBINATIONS:,} combinations"

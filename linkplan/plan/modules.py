@@ -10,7 +10,7 @@ from linkplan.diagnostics import error
 from linkplan.host import relative_path
 from linkplan.link.options import LinkOptions
 from linkplan.plan.graph import chain, cycles, read_options
-from linkplan.plan.inputs import Inputs, words, written_file
+from linkplan.plan.inputs import InputFinder, words, written_file
 from linkplan.plan.model import (
     GENERATED_FOLDER,
     NOWHERE,
@@ -24,7 +24,7 @@ from linkplan.plan.model import (
     LibraryPlan,
     ModulePlan,
 )
-from linkplan.plan.nodes import Findings, Node, listing
+from linkplan.plan.nodes import Findings, YamlNode, listing
 from linkplan.plan.yaml_traps import check_not_folded
 from linkplan.toolchain.named_files import named_by_flags
 
@@ -52,7 +52,11 @@ _DEFAULT_OPTIONS = LinkOptions()
 
 
 def read_module(
-    name: str, node: Node, inputs: Inputs, pipelines: "Pipelines | None", findings: Findings
+    name: str,
+    node: YamlNode,
+    inputs: InputFinder,
+    pipelines: "Pipelines | None",
+    findings: Findings,
 ) -> ModulePlan:
     origin = node.label.origin
     if isinstance(node.value, str):
@@ -76,7 +80,7 @@ def read_module(
     )
 
 
-def read_library(name: str, node: Node, inputs: Inputs, findings: Findings) -> LibraryPlan:
+def read_library(name: str, node: YamlNode, inputs: InputFinder, findings: Findings) -> LibraryPlan:
     kind: Any = _kind_of_content(node, "library", _LIBRARY_CONTENTS, findings)
     origin = node.label.origin
     if kind is None:
@@ -102,9 +106,11 @@ def read_library(name: str, node: Node, inputs: Inputs, findings: Findings) -> L
     return LibraryPlan(name, kind, (path,), origin, tuple(replaced), image)
 
 
-def read_generated(root: Node, inputs: Inputs, findings: Findings) -> tuple[GeneratedFile, ...]:
+def read_generated(
+    root: YamlNode, inputs: InputFinder, findings: Findings
+) -> tuple[GeneratedFile, ...]:
     """From here on, `inputs` lets a path name any of these files."""
-    entries: dict[Path, Node] = {}
+    entries: dict[Path, YamlNode] = {}
     for name, node in root.entries("generated"):
         file = written_file(node.label.holding(name), findings, is_generated=True)
         if file and entries.setdefault(file, node) is not node:
@@ -126,7 +132,7 @@ def read_generated(root: Node, inputs: Inputs, findings: Findings) -> tuple[Gene
     return tuple(generated.values())
 
 
-def _check_generator(node: Node, command: Sequence[str], findings: Findings) -> None:
+def _check_generator(node: YamlNode, command: Sequence[str], findings: Findings) -> None:
     if node.damaged:
         return
     if node.child("text"):
@@ -140,7 +146,7 @@ def _check_generator(node: Node, command: Sequence[str], findings: Findings) -> 
 
 
 def _kind_of_content(
-    node: Node, what: str, kinds: tuple[str, ...], findings: Findings
+    node: YamlNode, what: str, kinds: tuple[str, ...], findings: Findings
 ) -> str | None:
     """The one of `kinds` that the module or library has. Its other keys must suit that."""
     given = [key for key in node.as_mapping() if key in kinds and node.get(key) is not None]
@@ -159,7 +165,7 @@ def _kind_of_content(
     return kind
 
 
-def _content(kind: str, module: Node, inputs: Inputs, findings: Findings) -> Content:
+def _content(kind: str, module: YamlNode, inputs: InputFinder, findings: Findings) -> Content:
     node = module.value[kind]
     match kind:
         case "file":
@@ -173,7 +179,7 @@ def _content(kind: str, module: Node, inputs: Inputs, findings: Findings) -> Con
 
 
 def _compiled(
-    kind: str, module: Node, inputs: Inputs, findings: Findings
+    kind: str, module: YamlNode, inputs: InputFinder, findings: Findings
 ) -> Compile | CompileCommands:
     if kind == "compile":
         return _compile(module, inputs, findings)
@@ -184,12 +190,12 @@ def _compiled(
     return CompileCommands(inputs.file(node), flags, node.label.origin, entries, file_flags)
 
 
-def _file_flags(module: Node, findings: Findings) -> dict[str, tuple[str, ...]]:
+def _file_flags(module: YamlNode, findings: Findings) -> dict[str, tuple[str, ...]]:
     globs = module.get("file-flags", {})
     return {glob: words(module.value["file-flags"], glob, findings) for glob in globs}
 
 
-def _compile(module: Node, inputs: Inputs, findings: Findings) -> Compile:
+def _compile(module: YamlNode, inputs: InputFinder, findings: Findings) -> Compile:
     node, folders = module.value["compile"], inputs.folders(module)
     reported = len(findings.diagnostics)
     paths = inputs.files(node, folders)
@@ -214,7 +220,7 @@ def _compile(module: Node, inputs: Inputs, findings: Findings) -> Compile:
     return content._replace(file_flags=tuple(added[path] for path in paths))
 
 
-def depends(parent: Node, inputs: Inputs, flags: Sequence[str]) -> tuple[Path, ...]:
+def depends(parent: YamlNode, inputs: InputFinder, flags: Sequence[str]) -> tuple[Path, ...]:
     """The files that `depends` lists, and those that a program's arguments, `flags`, name."""
     listed = inputs.files(parent.value["depends"]) if parent.get("depends") else ()
     if not flags:
@@ -234,7 +240,9 @@ def _opt_flags(schedule: "Schedule | None") -> Iterator[str]:
             yield from getattr(action, "flags", ()) if action.name == "opt" else ()
 
 
-def _attributes(module: str, node: Node, is_empty: bool, findings: Findings) -> "Attributes | None":
+def _attributes(
+    module: str, node: YamlNode, is_empty: bool, findings: Findings
+) -> "Attributes | None":
     from linkplan.passes.options import fill_fields
     from linkplan.target.attributes import Attributes
 

@@ -12,7 +12,7 @@ from linkplan.plan.model import EXCERPT_WIDTH, Origin
 SUGGESTION_BUDGET = 200_000  # names compared, in all, so that many typos in a huge plan stay quick
 
 
-class Source(NamedTuple):
+class YamlSource(NamedTuple):
     """The file that a value was written in, and the includes and loops that led to it."""
 
     file: str
@@ -29,33 +29,35 @@ class Source(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Node:
+class YamlNode:
     """A scalar, a list of nodes, or a mapping from text to nodes. None is a value left blank."""
 
     value: Any
-    source: Source
+    source: YamlSource
     line: int
     column: int
-    key: "Node | None" = None  # in a mapping, where its key is
+    key: "YamlNode | None" = None  # in a mapping, where its key is
     style: str = ""  # YAML's mark: a quote, `|`, `>` for any folded lines, `[` for any brackets
     damaged: bool = False  # an error in it, or in a part of it, has been reported already
 
-    def holding(self, value: object) -> "Node":
+    def holding(self, value: object) -> "YamlNode":
         """A node with another value at the same position."""
-        return Node(value, self.source, self.line, self.column, self.key, self.style, self.damaged)
+        return YamlNode(
+            value, self.source, self.line, self.column, self.key, self.style, self.damaged
+        )
 
-    def refused(self) -> "Node":
+    def refused(self) -> "YamlNode":
         """A blank that takes the place of this node, once its error has been reported."""
-        return Node(None, self.source, self.line, self.column, self.key, damaged=True)
+        return YamlNode(None, self.source, self.line, self.column, self.key, damaged=True)
 
-    def excused(self) -> "Node":
+    def excused(self) -> "YamlNode":
         """This node, marked so that no later check complains of it or of its items."""
         is_list = isinstance(self.value, list)
         node = self.holding([item.excused() for item in self.value] if is_list else self.value)
         node.damaged = True
         return node
 
-    def child(self, key: str) -> "Node | None":
+    def child(self, key: str) -> "YamlNode | None":
         return self.value.get(key) if isinstance(self.value, dict) else None
 
     def get(self, key: str, default: Any = None) -> Any:
@@ -63,22 +65,22 @@ class Node:
         child = self.child(key)
         return default if child is None or child.value is None else child.value
 
-    def each(self, key: str) -> list["Node"]:
+    def each(self, key: str) -> list["YamlNode"]:
         """The items of the list under `key`; a lone value is a list of one."""
         child = self.child(key)
         return child.as_list() if child else []
 
-    def as_list(self) -> list["Node"]:
+    def as_list(self) -> list["YamlNode"]:
         items = self.value if isinstance(self.value, list) else [self]
         return [item for item in items if item.value is not None]
 
-    def as_mapping(self) -> dict[str, "Node"]:
+    def as_mapping(self) -> dict[str, "YamlNode"]:
         return self.value if isinstance(self.value, dict) else {}
 
     def texts(self, key: str) -> tuple[str, ...]:
         return tuple(item.value for item in self.each(key))
 
-    def entries(self, key: str) -> Iterator[tuple[str, "Node"]]:
+    def entries(self, key: str) -> Iterator[tuple[str, "YamlNode"]]:
         """The entries of the mapping under `key`."""
         child = self.child(key)
         return iter(child.as_mapping().items() if child else ())
@@ -90,7 +92,7 @@ class Node:
         return [item.plain() for item in self.value] if isinstance(self.value, list) else self.value
 
     @property
-    def label(self) -> "Node":
+    def label(self) -> "YamlNode":
         """Where a message about the whole entry belongs."""
         return self.key or self
 
@@ -114,18 +116,18 @@ class Findings:
     """Collects the diagnostics of a plan, so that one run shows them all, and tracks its size."""
 
     file: str  # the plan that is run
-    sources: dict[str, Source] = field(default_factory=dict)  # that and the files it includes
+    sources: dict[str, YamlSource] = field(default_factory=dict)  # that and the files it includes
     diagnostics: list[Diagnostic] = field(default_factory=list)
     module: str = ""  # the module that new diagnostics are about
     values: int = 0  # how large the plan is, as far as it has been expanded
     characters: int = 0
     _suggestion_budget: int = SUGGESTION_BUDGET
 
-    def add(self, diagnostic: Diagnostic, at: Node | Origin) -> None:
-        origin = at.origin if isinstance(at, Node) else at
+    def add(self, diagnostic: Diagnostic, at: YamlNode | Origin) -> None:
+        origin = at.origin if isinstance(at, YamlNode) else at
         self.diagnostics.append(origin.locate(diagnostic)._replace(module=self.module))
 
-    def include(self, diagnostics: Iterable[Diagnostic], at: Node) -> None:
+    def include(self, diagnostics: Iterable[Diagnostic], at: YamlNode) -> None:
         """Adds what a lower layer found. Those that have no place go `at` this node."""
         for found in diagnostics:
             if found.place is None:
@@ -149,7 +151,7 @@ class Findings:
         yield
         del self.diagnostics[reported:]
 
-    def stop(self, diagnostic: Diagnostic, at: Node) -> NoReturn:
+    def stop(self, diagnostic: Diagnostic, at: YamlNode) -> NoReturn:
         """For an error that leaves nothing more to check."""
         self.add(diagnostic, at)
         self.give_up()
@@ -158,7 +160,7 @@ class Findings:
         """Raises what has been found so far."""
         raise LinkplanError(*each_once(self.take()))
 
-    def expand(self, values: int, characters: int, at: Node) -> None:
+    def expand(self, values: int, characters: int, at: YamlNode) -> None:
         """Counts what an alias, variable, loop, list, glob or pipeline adds to the plan."""
         self.values += values
         self.characters += characters

@@ -8,14 +8,14 @@ from linkplan.passes.registry import BUILTIN_PASSES
 from linkplan.passes.scheduling.schedule import DeclaredPass, PipelineEntry, Schedule
 from linkplan.passes.scheduling.scheduler import PassScheduler
 from linkplan.plan.graph import chain, cycles
-from linkplan.plan.inputs import Inputs
-from linkplan.plan.nodes import Findings, Node, listing
+from linkplan.plan.inputs import InputFinder
+from linkplan.plan.nodes import Findings, YamlNode, listing
 
 
 class Pipelines:
     """The `pipelines` and `passes` of one combination. Making it checks them all."""
 
-    def __init__(self, plan: Node, inputs: Inputs, findings: Findings) -> None:
+    def __init__(self, plan: YamlNode, inputs: InputFinder, findings: Findings) -> None:
         self._inputs = inputs
         self._findings = findings
         self._passes = dict(plan.entries("passes"))
@@ -33,7 +33,7 @@ class Pipelines:
                 self._scheduler.check_entries(self._entries(pipeline.holding(own), name)), pipeline
             )
 
-    def schedule(self, pipeline: Node) -> Schedule | None:
+    def schedule(self, pipeline: YamlNode) -> Schedule | None:
         name = self._pipeline_named(pipeline, "")
         if name in self._schedules:
             return self._schedules[name]
@@ -60,7 +60,7 @@ class Pipelines:
             self._findings.add(error("cycle", message), self._written[names[0]].label)
         return [] if found else list(TopologicalSorter(uses).static_order())
 
-    def _pipeline_named(self, step: Node, inside: str) -> str:
+    def _pipeline_named(self, step: YamlNode, inside: str) -> str:
         """A pipeline may have a pass's name; in its own list, that name is still the pass."""
         name = step.value
         if isinstance(name, dict) and len(name) == 1:  # `{NAME: {}, when: ...}`, without its `when`
@@ -70,7 +70,7 @@ class Pipelines:
         is_pass = name in self._passes or name in BUILTIN_PASSES
         return "" if name == inside and is_pass else name
 
-    def _entries(self, pipeline: Node, inside: str = "") -> list[PipelineEntry]:
+    def _entries(self, pipeline: YamlNode, inside: str = "") -> list[PipelineEntry]:
         entries: list[PipelineEntry] = []
         for step in pipeline.as_list():
             place = step.origin.place
@@ -101,13 +101,13 @@ class Pipelines:
                 entries += [entry] * (len(self._findings.diagnostics) == reported)
         return entries
 
-    def _options(self, name: str, node: Node) -> object:
+    def _options(self, name: str, node: YamlNode) -> object:
         if name == "opt" and node.child("flags"):
             flags = self._inputs.tool_flags(node)
             return {"pipeline": node.get("pipeline"), "flags": list(flags)}
         return self._plain(node)
 
-    def _plain(self, node: Node) -> object:
+    def _plain(self, node: YamlNode) -> object:
         """A pass's options as dicts, lists and scalars, with "@FILE" lists read."""
         if isinstance(node.value, dict):
             return {key: self._plain(child) for key, child in node.value.items()}
@@ -117,7 +117,7 @@ class Pipelines:
             return list(self._inputs.names(node))
         return [self._plain(item) for item in node.value] if is_list else node.value
 
-    def _declared(self, name: str, node: Node) -> DeclaredPass:
+    def _declared(self, name: str, node: YamlNode) -> DeclaredPass:
         run = node.child("run")
         contract = Contract(*map(node.texts, ("requires", "establishes", "preserves")))
         entries = self._entries(run) if run else []

@@ -10,7 +10,7 @@ from linkplan.diagnostics import LinkplanError, code_pages, error, warning
 from linkplan.globs import is_file
 from linkplan.graphs import reached_from
 from linkplan.plan.graph import Names
-from linkplan.plan.inputs import Inputs, path_from, text_from, words, written_file
+from linkplan.plan.inputs import InputFinder, path_from, text_from, words, written_file
 from linkplan.plan.model import (
     GENERATED_FOLDER,
     GENERATED_FORMATS,
@@ -25,7 +25,7 @@ from linkplan.plan.model import (
     c_name,
 )
 from linkplan.plan.modules import depends
-from linkplan.plan.nodes import Findings, Node, listing, where
+from linkplan.plan.nodes import Findings, YamlNode, listing, where
 from linkplan.plan.yaml_traps import check_not_folded
 from linkplan.regexes import regex
 from linkplan.report.formats import EXTENSIONS
@@ -56,7 +56,9 @@ _BYTES_IN = {
 }  # fmt: skip
 
 
-def read_output(node: Node, names: Names, inputs: Inputs, findings: Findings) -> Output | None:
+def read_output(
+    node: YamlNode, names: Names, inputs: InputFinder, findings: Findings
+) -> Output | None:
     """None for one that `when` disables. An archive's patterns are replaced in `node` too."""
     extension = PurePath(node.get("file", "")).suffix[1:]
     kind = "template" if node.child("template") else OUTPUT_FORMATS.get(extension, "")
@@ -93,7 +95,7 @@ def read_output(node: Node, names: Names, inputs: Inputs, findings: Findings) ->
         )
 
 
-def _sources(output: Node, kind: str, names: Names, findings: Findings) -> tuple[str, ...]:
+def _sources(output: YamlNode, kind: str, names: Names, findings: Findings) -> tuple[str, ...]:
     node, embed = output.child("module"), output.child("embed")
     if node and embed:
         message = "`module` and `embed` exclude each other"
@@ -113,7 +115,7 @@ def _sources(output: Node, kind: str, names: Names, findings: Findings) -> tuple
     return tuple(map(names.module, items))
 
 
-def _array_name(output: Node, file: Path, kind: str, findings: Findings) -> str:
+def _array_name(output: YamlNode, file: Path, kind: str, findings: Findings) -> str:
     if kind not in ("h", "template"):
         return ""
     name: str = output.get("name") or c_name(text_from(file.stem))
@@ -122,7 +124,7 @@ def _array_name(output: Node, file: Path, kind: str, findings: Findings) -> str:
     return name
 
 
-def _max_size(output: Node, findings: Findings) -> int | None:
+def _max_size(output: YamlNode, findings: Findings) -> int | None:
     text = output.get("max-size")
     if text is None:
         return None
@@ -135,7 +137,7 @@ def _max_size(output: Node, findings: Findings) -> int | None:
     return None
 
 
-def read_report(node: Node, inputs: Inputs, findings: Findings) -> Report | None:
+def read_report(node: YamlNode, inputs: InputFinder, findings: Findings) -> Report | None:
     file = written_file(node.child("file"), findings)
     template, _ = _template(node, inputs, findings, is_output=False)
     if file and not (template or file.suffix.lower() in EXTENSIONS or node.damaged):
@@ -146,7 +148,7 @@ def read_report(node: Node, inputs: Inputs, findings: Findings) -> Report | None
 
 
 def _template(
-    parent: Node, inputs: Inputs, findings: Findings, is_output: bool
+    parent: YamlNode, inputs: InputFinder, findings: Findings, is_output: bool
 ) -> tuple[Path | None, tuple[str, ...]]:
     """The template, and the names that it uses."""
     if parent.get("template") is None:
@@ -222,7 +224,7 @@ def _report_clash(
 
 
 def read_expectations(
-    node: Node, names: Names, inputs: Inputs, findings: Findings
+    node: YamlNode, names: Names, inputs: InputFinder, findings: Findings
 ) -> Iterator[Expectation]:
     module = names.module(node.child("module"))
     claims: list[Any] = [key for key in node.as_mapping() if key in _CLAIMS]
@@ -249,7 +251,7 @@ def read_expectations(
             yield Expectation(kind, module, text=claim.value, origin=origin)
 
 
-def _exports(module: str, claim: Node, inputs: Inputs) -> Expectation:
+def _exports(module: str, claim: YamlNode, inputs: InputFinder) -> Expectation:
     items, path = claim.as_list(), None
     if files := [item for item in items if item.value.startswith("@")]:
         path = inputs.folder / path_from(files[-1].value[1:])
@@ -260,7 +262,7 @@ def _exports(module: str, claim: Node, inputs: Inputs) -> Expectation:
     return Expectation("exports", module, names, origin=claim.label.origin, list_file=path)
 
 
-def _check_code(claim: Node, findings: Findings) -> None:
+def _check_code(claim: YamlNode, findings: Findings) -> None:
     """Another package's pass may have its own codes, so only a likely typo is an error."""
     codes = code_pages()
     if claim.value in codes or claim.damaged:
@@ -272,7 +274,7 @@ def _check_code(claim: Node, findings: Findings) -> None:
         findings.add(warning("unknown-code", message, help="`linkplan explain` lists them"), claim)
 
 
-def read_codegen(output: Node, inputs: Inputs, findings: Findings) -> CodegenOptions:
+def read_codegen(output: YamlNode, inputs: InputFinder, findings: Findings) -> CodegenOptions:
     understood = []
     for word, place in _plugin_words(output, findings):
         if reason := why_without_effect(word):
@@ -286,7 +288,7 @@ def read_codegen(output: Node, inputs: Inputs, findings: Findings) -> CodegenOpt
 
 
 def check_levels(
-    outputs: Mapping[Node, Output],
+    outputs: Mapping[YamlNode, Output],
     modules: Mapping[str, ModulePlan],
     edges: Iterable[Edge],
     findings: Findings,
@@ -308,7 +310,7 @@ def check_levels(
                 findings.add(warning("no-effect", message, help=advice), place)
 
 
-def _plugin_words(output: Node, findings: Findings) -> list[tuple[str, Node]]:
+def _plugin_words(output: YamlNode, findings: Findings) -> list[tuple[str, YamlNode]]:
     places = {item.value: item for item in output.each("plugin-opts")}
     return [
         (word, places.get(word, output.value["plugin-opts"]))

@@ -11,7 +11,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from linkplan.plan.nodes import Node
+from linkplan.plan.nodes import YamlNode
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -64,13 +64,13 @@ class Outline:
     about the real scalar.
     """
 
-    def __init__(self, root: Node) -> None:
+    def __init__(self, root: YamlNode) -> None:
         # For each list and mapping, the index or key of what stands for each child, in order.
-        self.places: dict[Node, list[int] | list[str]] = {}
+        self.places: dict[YamlNode, list[int] | list[str]] = {}
         self._known_keys = known_keys()
         self.json = self._of(root)
 
-    def _of(self, node: Node) -> str:
+    def _of(self, node: YamlNode) -> str:
         if isinstance(node.value, dict):
             return self._of_mapping(node)
         if isinstance(node.value, list):
@@ -80,7 +80,7 @@ class Outline:
             return f"[{','.join(indices)}]"
         return "null" if node.value is None else _TEXT
 
-    def _of_mapping(self, node: Node) -> str:
+    def _of_mapping(self, node: YamlNode) -> str:
         places: list[str] = []
         numbers: dict[str, int] = {}
         entries = {}

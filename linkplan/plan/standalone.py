@@ -13,10 +13,10 @@ from linkplan.journal.record import combination_text
 from linkplan.plan.combination import build_plan
 from linkplan.plan.document import read_text
 from linkplan.plan.expansion import copied
-from linkplan.plan.inputs import Inputs, text_from
+from linkplan.plan.inputs import InputFinder, text_from
 from linkplan.plan.loader import PlanReader
 from linkplan.plan.model import Plan, PlanFile
-from linkplan.plan.nodes import Findings, Node
+from linkplan.plan.nodes import Findings, YamlNode
 from linkplan.plan.writing import literal, literal_plan
 
 Document = dict[str, Any]
@@ -73,7 +73,7 @@ def _raise_errors(findings: Findings) -> None:
         raise LinkplanError(*errors)
 
 
-def _document(root: Node, plan: Plan, inputs: Inputs) -> Document:
+def _document(root: YamlNode, plan: Plan, inputs: InputFinder) -> Document:
     document: Document = _plain(root, inputs)
     for section, used in (("modules", plan.modules), ("libraries", plan.libraries)):
         entries = (document.get(section) or {}).items()
@@ -93,7 +93,7 @@ def _without(entry: Any, key: str) -> Any:
     return {k: v for k, v in entry.items() if k != key} if isinstance(entry, dict) else entry
 
 
-def _plain(node: Node, inputs: Inputs) -> Any:
+def _plain(node: YamlNode, inputs: InputFinder) -> Any:
     if node in inputs.expansions:
         return inputs.expansions[node]
     if isinstance(node.value, dict):

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from linkplan.diagnostics import Diagnostic, error, warning
 from linkplan.plan import limits
-from linkplan.plan.nodes import Findings, Node, listing
+from linkplan.plan.nodes import Findings, YamlNode, listing
 from linkplan.regexes import regex
 
 _NAME = r"[\w.-]+"
@@ -20,7 +20,7 @@ _NOT_SUBSTITUTED = {"modules": "ir", "expect": "check"}
 _PIPELINE_KEYS = {"modules": "pipeline", "passes": "run"}
 _HOW_TO_DEFINE = "define it under `vars`; a loop's variables exist only inside its block"
 
-Definition = Node | Diagnostic  # a variable's value, or the error that using it is
+Definition = YamlNode | Diagnostic  # a variable's value, or the error that using it is
 # The variables that some value of an axis sets. An axis that is spelled out has its values too.
 Possible = Mapping[str, Collection[str] | None]
 _Value = str | list[str]
@@ -30,7 +30,7 @@ class _UnusableError(Exception):
     """A reference has no value. The reason has been reported."""
 
 
-def check_names(variables: Mapping[str, Node], findings: Findings) -> None:
+def check_names(variables: Mapping[str, YamlNode], findings: Findings) -> None:
     for name, node in variables.items():
         if not re.fullmatch(_NAME, name):
             advice = "use letters, digits, `_`, `-` and `.`"
@@ -70,32 +70,32 @@ class Variables:
     def text_of(self, name: str) -> str:
         """The value of a variable. It is empty for a list, and for a variable with an error."""
         node = self._values.get(name)
-        value = self.substitute(node).value if isinstance(node, Node) else None
+        value = self.substitute(node).value if isinstance(node, YamlNode) else None
         return value if isinstance(value, str) else ""
 
-    def is_list(self, node: Node) -> bool:
+    def is_list(self, node: YamlNode) -> bool:
         """Whether `node` is a list, or names a variable that is one."""
         seen: set[str] = set()
         value: Definition | None = node
-        while isinstance(value, Node) and isinstance(value.value, str):
+        while isinstance(value, YamlNode) and isinstance(value.value, str):
             whole = _REFERENCE.fullmatch(value.value)
             if not whole or whole[1] in seen:
                 return False
             seen.add(whole[1])
             value = self._values.get(whole[1])
-        return isinstance(value, Node) and isinstance(value.value, list)
+        return isinstance(value, YamlNode) and isinstance(value.value, list)
 
-    def satisfy(self, condition: Node) -> bool:
+    def satisfy(self, condition: YamlNode) -> bool:
         """Whether each variable that a `when` or `exclude` names has one of its listed values."""
         # There is no short cut, so that every misspelling is reported.
         verdicts = [self._has(name, wanted) for name, wanted in condition.as_mapping().items()]
         return all(verdicts) and not condition.damaged
 
-    def satisfy_any(self, conditions: Iterable[Node]) -> bool:
+    def satisfy_any(self, conditions: Iterable[YamlNode]) -> bool:
         verdicts = list(map(self.satisfy, conditions))
         return any(verdicts)
 
-    def rule_out(self, condition: Node, undecided: Iterable[str]) -> bool:
+    def rule_out(self, condition: YamlNode, undecided: Iterable[str]) -> bool:
         """Whether `condition` is false, whatever values the `undecided` variables will get."""
         probe = self.within(dict.fromkeys(undecided, error("undefined-variable", "")))
         diagnostics = self._findings.diagnostics
@@ -108,7 +108,7 @@ class Variables:
                 return True
         return False
 
-    def _has(self, name: str, wanted: Node) -> bool:
+    def _has(self, name: str, wanted: YamlNode) -> bool:
         """Reports a misspelled name or value, with which the condition would just never hold."""
         findings, definition = self._findings, self._values.get(name)
         if isinstance(definition, Diagnostic):
@@ -127,7 +127,7 @@ class Variables:
             item.value for item in self.substitute(wanted).as_list()
         )
 
-    def section(self, name: str, node: Node) -> Node:
+    def section(self, name: str, node: YamlNode) -> YamlNode:
         """A top-level key's value with its variables substituted, and each `when` decided."""
         if isinstance(node.value, dict):
             return self._mapping(node, name)
@@ -135,7 +135,7 @@ class Variables:
             return node.holding([self._list_entry(item, name) for item in node.value])
         return self.substitute(node)
 
-    def _list_entry(self, entry: Node, section: str) -> Node:
+    def _list_entry(self, entry: YamlNode, section: str) -> YamlNode:
         """Its `when` becomes true or false. A disabled entry stays, and shows what is unused."""
         condition, except_key = entry.child("when"), _NOT_SUBSTITUTED.get(section)
         if condition is None:
@@ -151,7 +151,7 @@ class Variables:
         result.value["when"] = condition.holding(is_enabled)
         return result
 
-    def _named_entry(self, name: str, entry: Node, section: str) -> Node:
+    def _named_entry(self, name: str, entry: YamlNode, section: str) -> YamlNode:
         if section == "pipelines":
             entry = self._enabled_steps(entry)
         elif (key := _PIPELINE_KEYS.get(section)) and (pipeline := entry.child(key)):
@@ -159,7 +159,7 @@ class Variables:
         with self._findings.about(name if section in ("modules", "libraries") else ""):
             return self.substitute(entry, _NOT_SUBSTITUTED.get(section))
 
-    def _enabled_steps(self, pipeline: Node) -> Node:
+    def _enabled_steps(self, pipeline: YamlNode) -> YamlNode:
         """The entries of `pipeline` whose `when` holds, without it."""
         if not isinstance(pipeline.value, list):
             return pipeline
@@ -172,11 +172,11 @@ class Variables:
                 steps.append(step.holding({k: v for k, v in step.value.items() if k != "when"}))
         return pipeline.holding(steps)
 
-    def substitute(self, node: Node, except_key: str | None = None) -> Node:
+    def substitute(self, node: YamlNode, except_key: str | None = None) -> YamlNode:
         if isinstance(node.value, dict):
             return self._mapping(node, except_key=except_key)
         if isinstance(node.value, list):
-            items: list[Node] = []
+            items: list[YamlNode] = []
             for item in node.value:
                 new = self.substitute(item)
                 is_spliced = isinstance(item.value, str) and isinstance(new.value, list)
@@ -190,7 +190,9 @@ class Variables:
             return node.refused()
         return node.holding(value if isinstance(value, str) else [node.holding(v) for v in value])
 
-    def _mapping(self, node: Node, section: str = "", except_key: str | None = None) -> Node:
+    def _mapping(
+        self, node: YamlNode, section: str = "", except_key: str | None = None
+    ) -> YamlNode:
         """With a `section`, each entry is one of that section's, such as a module."""
         result = node.holding({})
         for written, child in node.value.items():
@@ -203,7 +205,7 @@ class Variables:
                 result.value[key] = child if key == except_key else self.substitute(child)
         return result
 
-    def _key(self, written: str, child: Node, mapping: Node) -> str | None:
+    def _key(self, written: str, child: YamlNode, mapping: YamlNode) -> str | None:
         key = self.substitute(child.label.holding(written)).value if "$(" in written else written
         if isinstance(key, list):
             self._findings.add(error("invalid-value", "a key cannot be a list"), child.label)
@@ -214,13 +216,13 @@ class Variables:
             return key if isinstance(key, str) else None
         return None
 
-    def _expand(self, node: Node) -> _Value:
+    def _expand(self, node: YamlNode) -> _Value:
         whole = _REFERENCE.fullmatch(node.value)
         if whole and whole[1]:
             return self._value(whole[1], node)
         return _REFERENCE.sub(lambda found: self._replacement(found, node), node.value)
 
-    def _replacement(self, found: re.Match[str], node: Node) -> str:
+    def _replacement(self, found: re.Match[str], node: YamlNode) -> str:
         if found[0] == "$$(":
             return "$("
         if not found[1]:
@@ -233,7 +235,7 @@ class Variables:
             raise self._unusable(error("invalid-value", message), node)
         return value
 
-    def _value(self, name: str, use: Node) -> _Value:
+    def _value(self, name: str, use: YamlNode) -> _Value:
         if name not in self._expanded:
             self._expanded[name] = self._expand_variable(name, use)
         value = self._expanded[name]
@@ -241,7 +243,7 @@ class Variables:
         self._findings.expand(len(texts), sum(map(len, texts)), use)
         return value
 
-    def _expand_variable(self, name: str, use: Node) -> _Value:
+    def _expand_variable(self, name: str, use: YamlNode) -> _Value:
         if name not in self._values:
             advice = self._findings.suggest(name, self._values) or _HOW_TO_DEFINE
             if name in self._possible:
@@ -269,6 +271,6 @@ class Variables:
             return values[0]
         return [text for value in values for text in ([value] if isinstance(value, str) else value)]
 
-    def _unusable(self, diagnostic: Diagnostic, node: Node) -> _UnusableError:
+    def _unusable(self, diagnostic: Diagnostic, node: YamlNode) -> _UnusableError:
         self._findings.add(diagnostic, node)
         return _UnusableError()

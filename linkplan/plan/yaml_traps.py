@@ -13,7 +13,7 @@ import yaml
 
 from linkplan.diagnostics import Diagnostic, error
 from linkplan.plan import limits
-from linkplan.plan.nodes import Findings, Node, Source
+from linkplan.plan.nodes import Findings, YamlNode, YamlSource
 from linkplan.regexes import regex
 
 _RESERVED_WORD = regex(r"[*@%&!`][^\s,\]}]*")
@@ -33,7 +33,7 @@ def too_deep() -> Diagnostic:
     return error("limit-exceeded", f"lists and mappings are nested more than {limits.NESTING} deep")
 
 
-def explain_syntax_error(failed: yaml.YAMLError, text: str, source: Source) -> Diagnostic:
+def explain_syntax_error(failed: yaml.YAMLError, text: str, source: YamlSource) -> Diagnostic:
     if not isinstance(failed, yaml.MarkedYAMLError) or failed.problem_mark is None:
         return _explain_character(text, source)
     mark = failed.problem_mark
@@ -59,7 +59,7 @@ def explain_syntax_error(failed: yaml.YAMLError, text: str, source: Source) -> D
     return source.origin_at(mark.line + 1, mark.column + 1).locate(diagnostic)
 
 
-def _pasted_by_mistake(source: Source, index: int) -> Diagnostic | None:
+def _pasted_by_mistake(source: YamlSource, index: int) -> Diagnostic | None:
     """What a copy from a web page leaves on the line that failed, or on the one before it."""
     for number in (index + 1, max(index, 1)):
         if found := _PASTED.search(_rest_of_line(source, number - 1, 0)):
@@ -84,7 +84,7 @@ def _block_without_bar(lines: Sequence[str], index: int) -> int:
     return 0
 
 
-def _rest_of_line(source: Source, line: int, column: int) -> str:
+def _rest_of_line(source: YamlSource, line: int, column: int) -> str:
     return source.lines[line][column:] if line < len(source.lines) else ""
 
 
@@ -103,7 +103,7 @@ def _advice(failed: yaml.MarkedYAMLError, line: str) -> str:
     return "check the indentation, and that each key has `: ` after it"
 
 
-def _explain_character(text: str, source: Source) -> Diagnostic:
+def _explain_character(text: str, source: YamlSource) -> Diagnostic:
     found = yaml.reader.Reader.NON_PRINTABLE.search(text)
     offset = found.start() if found else 0
     message = f"the character U+{ord(text[offset]):04X} is not allowed in YAML"
@@ -112,7 +112,7 @@ def _explain_character(text: str, source: Source) -> Diagnostic:
     return source.origin_at(line, column).locate(error("yaml-syntax", message, help=advice))
 
 
-def check_commas(collection: Node, findings: Findings) -> None:
+def check_commas(collection: YamlNode, findings: Findings) -> None:
     """Reports a comma in `[...]` or `{...}` that ends a value in its middle."""
     is_list = isinstance(collection.value, list)
     for before, after in pairwise(collection.value if is_list else collection.value.values()):
@@ -131,11 +131,11 @@ def check_commas(collection: Node, findings: Findings) -> None:
             return
 
 
-def _is_plain(node: Node) -> bool:
+def _is_plain(node: YamlNode) -> bool:
     return isinstance(node.value, str) and not node.style
 
 
-def _splits_item(before: Node, after: Node) -> bool:
+def _splits_item(before: YamlNode, after: YamlNode) -> bool:
     text = before.value
     if text.count("(") > text.count(")") or text.count("<") > text.count(">"):
         return True
@@ -145,7 +145,7 @@ def _splits_item(before: Node, after: Node) -> bool:
     return text.startswith("-W") or not after.value.startswith("-")
 
 
-def _lacks_colon(entry: Node) -> bool:
+def _lacks_colon(entry: YamlNode) -> bool:
     key, lines = entry.label, entry.source.lines
     if not _is_plain(key) or entry.damaged or ":" in key.value or key.line > len(lines):
         return False
@@ -153,7 +153,7 @@ def _lacks_colon(entry: Node) -> bool:
     return not lines[key.line - 1][end : end + 80].lstrip().startswith(":")
 
 
-def check_not_folded(node: Node, findings: Findings) -> None:
+def check_not_folded(node: YamlNode, findings: Findings) -> None:
     """An IR comment or a FileCheck directive would swallow the lines that were joined to it."""
     if node.style == ">" and (";" in node.value or node.value.count("CHECK") > 1):
         advice = "write them as a `|` block, which keeps them apart"

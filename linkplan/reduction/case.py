@@ -14,7 +14,7 @@ PLAN_FILE = "reduced.plan.yaml"
 INPUT_KEYS = ("file", "files", "dir")
 
 
-class Input(NamedTuple):
+class CaseInput(NamedTuple):
     owner: str  # a module or library, or "" for an output's template or embedded file
     path: str  # from the plan's folder
     content: bytes
@@ -24,7 +24,7 @@ class Case(NamedTuple):
     """Neither part is ever changed in place."""
 
     document: Document
-    inputs: tuple[Input, ...]
+    inputs: tuple[CaseInput, ...]
 
     def plan_text(self) -> str:
         paths: dict[str, list[str]] = {}

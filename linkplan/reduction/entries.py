@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from linkplan.reduction.case import INPUT_KEYS, Case, Input
+from linkplan.reduction.case import INPUT_KEYS, Case, CaseInput
 
 Address = tuple[str | int, ...]  # the keys and indexes that lead to an entry
 
@@ -25,7 +25,7 @@ def without_entries(case: Case, gone: Collection[Address]) -> Case:
     return _mended(Case(_without(case.document, gone, ()), case.inputs))
 
 
-def with_inputs(case: Case, inputs: list[Input]) -> Case:
+def with_inputs(case: Case, inputs: list[CaseInput]) -> Case:
     return _mended(case._replace(inputs=tuple(inputs)))
 
 

@@ -26,7 +26,7 @@ from linkplan.plan.model import (
     unquoted_name,
 )
 from linkplan.plan.standalone import Document
-from linkplan.reduction.case import PLAN_FILE, Case, Input
+from linkplan.reduction.case import PLAN_FILE, Case, CaseInput
 from linkplan.run.executor import compiled_sources
 from linkplan.run.images import link_target
 from linkplan.run.options import RunOptions
@@ -42,7 +42,7 @@ Named = Iterable[tuple[str, bytes]]
 def first_case(document: Document, plan: Plan, options: RunOptions) -> Case:
     """Sources are compiled, and archives are replaced by their members."""
     names, compiled = _FileNames(), _compiled(plan, options)
-    inputs: list[Input] = []
+    inputs: list[CaseInput] = []
     modules: Document = {}
     libraries: Document = {}
 
@@ -57,13 +57,13 @@ def first_case(document: Document, plan: Plan, options: RunOptions) -> Case:
 
     for name, module in plan.modules.items():
         files = texts(name) or list(_files_of(module, images(name, module.image)))
-        inputs += [Input(name, names.fresh(file), content) for file, content in files]
+        inputs += [CaseInput(name, names.fresh(file), content) for file, content in files]
         modules[name] = _entry(module, document["modules"][name], len(files))
     imported = {name for edge in plan.edges if edge.kind == "import" for name in edge.sources}
     for name, library in plan.libraries.items():
         if library.kind != "dir":
             files = texts(name) or list(_unpacked(library.paths, images(name, library.image)))
-            inputs += [Input(name, names.fresh(file), content) for file, content in files]
+            inputs += [CaseInput(name, names.fresh(file), content) for file, content in files]
             libraries[name] = {"files": []}
             continue
         folder = Path(os.path.normpath(library.paths[0]))
@@ -74,7 +74,7 @@ def first_case(document: Document, plan: Plan, options: RunOptions) -> Case:
         for path in [*library_files(folder), *beside]:
             member = relative_path(path, folder)
             copied = posixpath.normpath(f"{copy}/{member}")
-            inputs.append(Input(name, copied, read_input(replaced.get(member, path))))
+            inputs.append(CaseInput(name, copied, read_input(replaced.get(member, path))))
         # The copy of a replaced member has the new content, but its index must still be ignored.
         in_place = {member: posixpath.normpath(f"{copy}/{member}") for member in replaced}
         libraries[name] = {"dir": copy} | ({"replace": in_place} if replaced else {})
@@ -90,7 +90,7 @@ def first_case(document: Document, plan: Plan, options: RunOptions) -> Case:
         if key in output:
             path = plan.folder / output[key].replace(GENERATED_FOLDER, str(plan.generated_folder))
             output[key] = names.fresh(path.name)
-            inputs.append(Input("", output[key], read_input(path)))
+            inputs.append(CaseInput("", output[key], read_input(path)))
     sections = {"version": 1, "libraries": libraries, "modules": modules} | rest
     return Case({key: value for key, value in sections.items() if value}, tuple(inputs))
 
@@ -120,7 +120,7 @@ def _files_of(module: ModulePlan, images: ImageChoice) -> Named:
     return _unpacked(module.files, images)
 
 
-def _read_beside(folder: Path, inputs: list[Input]) -> list[Path]:
+def _read_beside(folder: Path, inputs: list[CaseInput]) -> list[Path]:
     """What an import also looks at: the extensions that `inputs` name, and each folder's index."""
     named = {name for each in inputs for name in _EXTENSION.findall(each.content)}
     siblings = [

@@ -1,6 +1,6 @@
 """Building one module: its content, then its attributes, the edges into it, and its pipeline.
 
-A run that the cache answers needs only the `Facts`, so the linker is imported where it is used.
+A run that the cache answers needs only the facts, so the linker is imported where it is used.
 """
 
 import marshal
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from linkplan.link.linker import Linker
     from linkplan.load.libraries import ModuleLibrary
     from linkplan.passes.scheduling.schedule import Schedule
-    from linkplan.run.libraries import Library
+    from linkplan.run.libraries import LazyLibrary
 
 # The part of a module's plan that a diagnostic belongs to: an edge's number, or one of "content",
 # "attributes", "pipeline" and "module". Lines move without changing a result, so none is cached.
@@ -36,7 +36,7 @@ _EVENTS = {kind.__name__: kind for kind in get_args(Event)}
 _make = tuple.__new__  # a NamedTuple from its fields, without the checks of its constructor
 
 
-class Facts(NamedTuple):
+class BuildFacts(NamedTuple):
     """What building a module found out, apart from the module itself."""
 
     events: list[Event]
@@ -58,7 +58,7 @@ class Optimized(InputFile):
         return cls(**parts, opt_bitcode=opt_bitcode)
 
 
-class Archive(NamedTuple):
+class ArchiveRange(NamedTuple):
     """A run of a module's inputs. As in llvm-link, they are first linked into a module apart."""
 
     name: str
@@ -67,7 +67,7 @@ class Archive(NamedTuple):
 
 
 class Build(NamedTuple):
-    """Builds one module. The value is an `InputFile`, and the facts are `Facts`.
+    """Builds one module. The value is an `InputFile`, and the facts are `BuildFacts`.
 
     It takes the values of the module's own inputs, then those of its `source_modules`, and then
     those of the steps that read members of its libraries.
@@ -76,9 +76,9 @@ class Build(NamedTuple):
     plan: ModulePlan  # without its `content`, which is in those values
     read: Action | None  # if the first value is a compile's, this reads the module from it
     is_one_input: bool  # which is kept as it is, while several are linked into an empty module
-    archives: Sequence[Archive]
+    archives: Sequence[ArchiveRange]
     edges: Sequence[Edge]
-    libraries: Mapping[str, "Library"]
+    libraries: Mapping[str, "LazyLibrary"]
     toolchain: Toolchain
     verify_each: bool
     is_brief: bool  # as in RunOptions
@@ -114,7 +114,7 @@ class _Builder:
         self._library_members = values[len(files) :]
         self._log = Log(keeps_events=not build.is_brief)
         self._stage: Stage = "content"
-        self.facts = Facts(self._log.events, self._log.pass_seconds, [], [], [])
+        self.facts = BuildFacts(self._log.events, self._log.pass_seconds, [], [], [])
 
     def finished_module(self) -> InputFile:
         build, plan = self._build, self._plan
@@ -243,16 +243,16 @@ def _deserialize_module(serialized: bytes) -> InputFile:
     return Optimized.from_file(deserialize(file), opt_bitcode) if opt_bitcode else deserialize(file)
 
 
-def _serialize_facts(facts: Facts) -> bytes:
+def _serialize_facts(facts: BuildFacts) -> bytes:
     events = [(type(event).__name__, tuple(event)) for event in facts.events]
     findings = [(stage, plain_diagnostic(found)) for stage, found in facts.findings]
     symbols = list(map(tuple, facts.symbols))
     return marshal.dumps((events, facts.pass_seconds, symbols, findings, facts.undefined))
 
 
-def _deserialize_facts(serialized: bytes) -> Facts:
+def _deserialize_facts(serialized: bytes) -> BuildFacts:
     events, pass_seconds, symbols, findings, undefined = marshal.loads(serialized)
-    return Facts(
+    return BuildFacts(
         [_make(_EVENTS[kind], values) for kind, values in events],
         pass_seconds,
         [_make(SymbolRecord, values) for values in symbols],

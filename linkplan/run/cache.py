@@ -21,8 +21,8 @@ from linkplan.run.step import (
     Graph,
     Outcome,
     Payload,
-    Result,
     Step,
+    StepResult,
     diagnostic_from,
     key_of,
     plain_diagnostic,
@@ -157,7 +157,7 @@ class StepCache:
         self._last_parts: dict[str, dict[str, str]] = marshal.loads(stored) if stored else {}
         self._new_parts: dict[str, dict[str, str]] = {}  # both by the step's name
 
-    def look_up(self, step: Step, inputs: Sequence[Result]) -> Result | str:
+    def look_up(self, step: Step, inputs: Sequence[StepResult]) -> StepResult | str:
         """Returns the step's result, or else the reason why it has to run."""
         key, change = self._key(step, inputs), self._note_key_parts(step, inputs)
         if step.caches == "nothing" or not (entry := self._cache.get(key, _FACTS)):
@@ -167,15 +167,17 @@ class StepCache:
             return change
         self._keys[step] = key
         found, read = tuple(map(diagnostic_from, diagnostics)), self._watcher.files_read(watched)
-        result = Result(False, Payload(step.facts_codec, facts), found, read, size, digest, tools)
+        result = StepResult(
+            False, Payload(step.facts_codec, facts), found, read, size, digest, tools
+        )
         return result._replace(searched=self._watcher.searches(watched))
 
     def value(self, step: Step) -> bytes | None:
         return self._cache.get(self._keys[step], _VALUE) if step in self._keys else None
 
     def store(
-        self, step: Step, inputs: Sequence[Result], result: Result, outcome: Outcome
-    ) -> Result:
+        self, step: Step, inputs: Sequence[StepResult], result: StepResult, outcome: Outcome
+    ) -> StepResult:
         """Stores a step that has succeeded, and returns its result with its digest."""
         key, watched = self._key(step, inputs), self._watcher.digests(outcome)
         found = (file for search in outcome.searched for file in self._watcher.found(*search))
@@ -205,11 +207,11 @@ class StepCache:
             self._cache.put(self._history_key, marshal.dumps(self._last_parts | self._new_parts))
         self._cache.trim()
 
-    def _key(self, step: Step, inputs: Sequence[Result]) -> str:
+    def _key(self, step: Step, inputs: Sequence[StepResult]) -> str:
         digests = [each.digest for each in inputs]
         return key_of(type(step.action).__name__, self._graph.key_parts[step], digests)
 
-    def _note_key_parts(self, step: Step, inputs: Sequence[Result]) -> str:
+    def _note_key_parts(self, step: Step, inputs: Sequence[StepResult]) -> str:
         """Returns how the step's key differs from the one that it had in the last run."""
         if not (step.name and self._history_key):
             return "it has not run before"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from linkplan.diagnostics import LinkplanError
 from linkplan.journal.record import Difference, Edit, Run
-from linkplan.run.graph import Combination, report_files, surveyed_modules
+from linkplan.run.graph import PlanSteps, report_files, surveyed_modules
 from linkplan.run.options import RunOptions
 from linkplan.run.scheduler import Scheduler
 from linkplan.run.step import Codec, Context, Graph, Outcome, Step
@@ -17,7 +17,7 @@ from linkplan.run.step import Codec, Context, Graph, Outcome, Step
 
 class Comparisons:
     def __init__(
-        self, combinations: Sequence[Combination], graph: Graph, options: RunOptions
+        self, combinations: Sequence[PlanSteps], graph: Graph, options: RunOptions
     ) -> None:
         self._graph = graph
         # For each module, the step that makes it in each run, by the run's number.

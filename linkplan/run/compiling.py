@@ -11,9 +11,9 @@ from linkplan.load.formats import Target
 from linkplan.plan.model import Compile, CompileCommands, ModulePlan, Plan
 from linkplan.run.inputs import (
     TEXT_FOR_BITCODE,
-    Input,
     InputGroup,
-    Inputs,
+    InputStore,
+    RawInput,
     generated_folder_of,
     shown,
 )
@@ -29,7 +29,7 @@ _SECONDS_A_SOURCE = 0.15
 
 
 class Compilations:
-    def __init__(self, inputs: Inputs, graph: Graph) -> None:
+    def __init__(self, inputs: InputStore, graph: Graph) -> None:
         self._inputs, self._graph = inputs, graph
         self._databases: dict[CompileCommands, Jobs] = {}
 
@@ -63,7 +63,7 @@ class Compilations:
             # An error in the IR is not at a line of the source, so the names must differ.
             name = f"{source} (compiled)"
             compiled.append(
-                Input(name, None, is_bitcode=True, made_by=self._graph.add(step), source=source)
+                RawInput(name, None, is_bitcode=True, made_by=self._graph.add(step), source=source)
             )
         return InputGroup(compiled, warnings=tuple(warnings))
 

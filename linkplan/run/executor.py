@@ -13,8 +13,8 @@ from linkplan.journal.record import Journal, OutputRecord, Run, StepRecord
 from linkplan.load.modules import load_module
 from linkplan.plan.model import Plan, PlanFile
 from linkplan.run.delivery import Delivery, Staging
-from linkplan.run.graph import Combination, GraphBuilder, OutputSteps, surveyed_modules
-from linkplan.run.inputs import Inputs, generated_folder_of
+from linkplan.run.graph import GraphBuilder, OutputSteps, PlanSteps, surveyed_modules
+from linkplan.run.inputs import InputStore, generated_folder_of
 from linkplan.run.options import Direct, RunOptions
 from linkplan.run.records import (
     content_diagnostics,
@@ -90,7 +90,7 @@ class _Execution:
             identity = None if direct else (plan_file.name, plan_file.files_read[:1])
             watcher, store = Watcher(folder), Cache(options.cache_dir, read_only=options.dry_run)
             self._cache = StepCache(store, watcher, graph, identity)
-        self._inputs = Inputs(options, direct, watcher)
+        self._inputs = InputStore(options, direct, watcher)
         self._inputs.paths |= dict.fromkeys(read_earlier)
         self._delivery = Delivery(plan_file, options, direct, stack.enter_context(Staging()))
         builder = GraphBuilder(graph, self._inputs, self._delivery)
@@ -150,7 +150,7 @@ class _Execution:
             for name, sources in compiled.items()
         }
 
-    def _work(self, combination: Combination) -> Iterable[Step]:
+    def _work(self, combination: PlanSteps) -> Iterable[Step]:
         """Every step that runs whether or not the run succeeds. None of them writes a file."""
         for module in (*combination.compiled.values(), *combination.modules.values()):
             yield from module.content_steps
@@ -185,7 +185,7 @@ class _Execution:
         self._weigh_warnings(journal)
 
     def _diagnostics_of(
-        self, steps: OutputSteps, combination: Combination, run: Run
+        self, steps: OutputSteps, combination: PlanSteps, run: Run
     ) -> Iterable[Diagnostic]:
         """Those of the steps that prepare an output. A plan can expect these too."""
         for result in filter(None, map(self._scheduler.result, steps.preparation)):
@@ -199,10 +199,10 @@ class _Execution:
 
             yield from late_symbol_warnings(names, steps.output, combination.plan, run, library)
 
-    def _text(self, combination: Combination, module: str) -> str:
+    def _text(self, combination: PlanSteps, module: str) -> str:
         return str(self._facts(combination.texts[module]))
 
-    def _survey(self, combination: Combination, module: str) -> "Survey | None":
+    def _survey(self, combination: PlanSteps, module: str) -> "Survey | None":
         """None if a body that the link did not need is damaged."""
         step = combination.surveys[module]
         self._scheduler.run([step])
@@ -258,6 +258,6 @@ def _as_text(ir: bytes, name: str) -> bytes:
     return module_text(load_module(ir, name, checked=False)).encode("latin-1")
 
 
-def _built_outputs(combination: Combination, run: Run) -> list[OutputSteps]:
+def _built_outputs(combination: PlanSteps, run: Run) -> list[OutputSteps]:
     unbuilt = {name for name, module in run.modules.items() if module.status != "built"}
     return [each for each in combination.outputs if unbuilt.isdisjoint(each.output.sources)]

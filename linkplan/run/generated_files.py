@@ -32,7 +32,7 @@ from linkplan.plan.model import (
 from linkplan.plan.selection import searches_generated
 from linkplan.run.cache import Cache, StepCache
 from linkplan.run.delivery import write_whole
-from linkplan.run.inputs import GENERATED_FOLDER_NAME, Inputs
+from linkplan.run.inputs import GENERATED_FOLDER_NAME, InputStore
 from linkplan.run.options import RunOptions
 from linkplan.run.scheduler import Scheduler
 from linkplan.run.step import Context, Graph, Outcome, Step, digest, key_of
@@ -56,7 +56,7 @@ def generated_files(plan_file: PlanFile, options: RunOptions) -> Iterator[Genera
     _require_programs(plan_file.plans, options)
     folder = plan_file.plans[0].folder
     graph, watcher = Graph(folder), Watcher(folder) if options.cache_dir else None
-    inputs, cache = Inputs(options, None, watcher), None
+    inputs, cache = InputStore(options, None, watcher), None
     if watcher:
         store = Cache(options.cache_dir, read_only=options.dry_run)
         identity = plan_file.name, plan_file.files_read[:1], "generated"
@@ -144,7 +144,9 @@ def _require_programs(plans: Sequence[Plan], options: RunOptions) -> None:
         raise LinkplanError(*refusals.values())
 
 
-def _add_steps(plan: Plan, folder: Path, inputs: Inputs, graph: Graph) -> dict[GeneratedFile, Step]:
+def _add_steps(
+    plan: Plan, folder: Path, inputs: InputStore, graph: Graph
+) -> dict[GeneratedFile, Step]:
     by_path = {plan.folder / GENERATED_FOLDER / one.file: one for one in plan.generated}
     earlier = {
         one: [by_path[path] for path in one.depends if path in by_path] for one in plan.generated

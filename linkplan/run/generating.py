@@ -9,7 +9,7 @@ from linkplan.ir.module import Module
 from linkplan.load.dialects.upgrade import upgraded_alone
 from linkplan.plan.model import Output, Plan
 from linkplan.run.compiling import CompileSource
-from linkplan.run.inputs import Input
+from linkplan.run.inputs import RawInput
 from linkplan.run.outputs import with_source_filename
 from linkplan.run.step import Context, Outcome
 from linkplan.target.sections import assign_sections
@@ -24,7 +24,7 @@ _MAX_FILES_NAMED = 3
 
 
 def generate_code_action(
-    output: Output, plan: Plan, linked: Mapping[str, Sequence[Input]], toolchain: Toolchain
+    output: Output, plan: Plan, linked: Mapping[str, Sequence[RawInput]], toolchain: Toolchain
 ) -> "GenerateCode":
     """`linked` has the inputs of each module and library that is linked into the output's."""
     sources, has_other_code = [], False

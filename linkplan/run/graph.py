@@ -32,9 +32,9 @@ from linkplan.plan.model import (
     linked_into,
     source_names,
 )
-from linkplan.run.building import FACTS, MODULE, Archive, Build
+from linkplan.run.building import FACTS, MODULE, ArchiveRange, Build
 from linkplan.run.delivery import Delivery
-from linkplan.run.inputs import TRANSLATORS, Input, InputGroup, Inputs, Read, inline_input
+from linkplan.run.inputs import TRANSLATORS, InputGroup, InputStore, RawInput, Read, inline_input
 from linkplan.run.options import RunOptions
 from linkplan.run.outputs import FORMATS, EncodeBitcode, KeepBitcode, PrintModule, WriteFile
 from linkplan.run.step import Graph, NotInKey, Step, key_of
@@ -53,7 +53,7 @@ _REPORTS_WITHOUT_SIZES = (".xml", ".dot")
 class ModuleSteps(NamedTuple):
     """The steps that make one module of one combination."""
 
-    inputs: list[Input]
+    inputs: list[RawInput]
     content_steps: list[Step]  # those that compile and read its inputs
     diagnostics: list[Diagnostic]  # from listing its inputs
     # Both are None if an error is already known, in this module or in one that it takes from.
@@ -76,7 +76,7 @@ class ToolUse(NamedTuple):
     origin: Origin
 
 
-class Combination:
+class PlanSteps:
     """One combination of the matrix, with its steps."""
 
     def __init__(self, plan: Plan) -> None:
@@ -105,12 +105,12 @@ class Combination:
 
 
 class GraphBuilder:
-    def __init__(self, graph: Graph, inputs: Inputs, delivery: Delivery) -> None:
+    def __init__(self, graph: Graph, inputs: InputStore, delivery: Delivery) -> None:
         self._graph, self._inputs, self._delivery = graph, inputs, delivery
         self._options = inputs.options
         self._libraries: dict[tuple[LibraryPlan, int | None], LibrarySteps] = {}
 
-    def add_plans(self, plans: Iterable[Plan]) -> list[Combination]:
+    def add_plans(self, plans: Iterable[Plan]) -> list[PlanSteps]:
         combinations = list(map(self._add_plan, plans))
         builds = {each.build for one in combinations for each in one.modules.values() if each.build}
         links = [step for step in builds if step.runs_in != "this process"]
@@ -119,8 +119,8 @@ class GraphBuilder:
             links[0].runs_in = "this process"
         return combinations
 
-    def _add_plan(self, plan: Plan) -> Combination:
-        combination = Combination(plan)
+    def _add_plan(self, plan: Plan) -> PlanSteps:
+        combination = PlanSteps(plan)
         edges_into = defaultdict(list)
         for edge in plan.edges:
             edges_into[edge.destination].append(edge)
@@ -156,7 +156,7 @@ class GraphBuilder:
         return combination
 
     def _add_module(
-        self, combination: Combination, module: ModulePlan, edges: list[Edge]
+        self, combination: PlanSteps, module: ModulePlan, edges: list[Edge]
     ) -> ModuleSteps:
         plan, name = combination.plan, module.name
         builtins = [source for edge in edges if edge.kind == "builtin" for source in edge.sources]
@@ -245,15 +245,15 @@ class GraphBuilder:
         )
 
     def _add_content(
-        self, combination: Combination, module: ModulePlan, builtin_modules: list[str]
-    ) -> tuple[ModuleSteps, list[Archive]]:
+        self, combination: PlanSteps, module: ModulePlan, builtin_modules: list[str]
+    ) -> tuple[ModuleSteps, list[ArchiveRange]]:
         """Lists the module's own inputs, and adds the steps that compile them."""
         builtins = tuple(self._add_builtin(combination, name) for name in builtin_modules)
         steps, archives = ModuleSteps([], list(builtins), []), []
         try:
             for inputs, archive, warnings in self._input_groups(combination, module, builtins):
                 start = len(steps.inputs)
-                archives += [Archive(archive, start, start + len(inputs))] if archive else []
+                archives += [ArchiveRange(archive, start, start + len(inputs))] if archive else []
                 steps.inputs.extend(inputs)
                 steps.content_steps.extend(each.made_by for each in inputs if each.made_by)
                 steps.diagnostics.extend(warnings)
@@ -262,7 +262,7 @@ class GraphBuilder:
         return steps, archives
 
     def _input_groups(
-        self, combination: Combination, module: ModulePlan, builtins: tuple[Step, ...]
+        self, combination: PlanSteps, module: ModulePlan, builtins: tuple[Step, ...]
     ) -> list[InputGroup]:
         plan = combination.plan
         match module.content:
@@ -287,7 +287,7 @@ class GraphBuilder:
 
         return Compilations(self._inputs, self._graph)
 
-    def _add_library_sources(self, combination: Combination, library: LibraryPlan) -> None:
+    def _add_library_sources(self, combination: PlanSteps, library: LibraryPlan) -> None:
         steps = combination.compiled[library.name] = ModuleSteps([], [], [])
         sources = ModulePlan(library.name, library.content, depends=library.depends)
         try:
@@ -298,7 +298,7 @@ class GraphBuilder:
         steps.content_steps.extend(each.made_by for each in members if each.made_by)
         steps.diagnostics.extend(warnings)
 
-    def _add_library(self, combination: Combination, name: str) -> "LibrarySteps":
+    def _add_library(self, combination: PlanSteps, name: str) -> "LibrarySteps":
         from linkplan.run.libraries import add_library
 
         plan = combination.plan
@@ -310,7 +310,7 @@ class GraphBuilder:
         combination.libraries[name] = self._libraries[key]
         return self._libraries[key]
 
-    def _add_builtin(self, combination: Combination, module: str) -> Step:
+    def _add_builtin(self, combination: PlanSteps, module: str) -> Step:
         """The step that makes a module's bitcode, for clang to link into each source."""
         value = combination.modules[module].value
         assert value
@@ -320,7 +320,7 @@ class GraphBuilder:
         return self._graph.add(step)
 
     def _add_output(
-        self, combination: Combination, output: Output, modules: Mapping[str, Step]
+        self, combination: PlanSteps, output: Output, modules: Mapping[str, Step]
     ) -> OutputSteps:
         name, content, module = f"write {output.file}", None, None
         unlimited = output._replace(max_size=None)  # so that a new limit makes nothing again
@@ -369,7 +369,7 @@ class GraphBuilder:
         preparation += filter(None, (content, *taken[1:]))
         return OutputSteps(output, content, self._graph.add(write), tuple(preparation))
 
-    def _bitcode_step(self, combination: Combination, output: Output, module: Step) -> Step:
+    def _bitcode_step(self, combination: PlanSteps, output: Output, module: Step) -> Step:
         encode = EncodeBitcode(output.module, self._inputs.toolchain(combination.plan))
         step = Step(
             f"write {output.file}",
@@ -387,7 +387,7 @@ class GraphBuilder:
                 step.caches, step.runs_in = "facts", "this process"
         return step
 
-    def _code_step(self, combination: Combination, output: Output, module: Step) -> Step:
+    def _code_step(self, combination: PlanSteps, output: Output, module: Step) -> Step:
         from linkplan.run.generating import generate_code_action
 
         plan, modules = combination.plan, combination.modules | combination.compiled

@@ -43,7 +43,7 @@ class OnDisk(NamedTuple):
     digest: str  # "" if no key depends on it
 
 
-class Input(NamedTuple):
+class RawInput(NamedTuple):
     """One module's worth of input: a file, an archive member, a compiled source or inline IR."""
 
     name: str
@@ -68,12 +68,12 @@ class Input(NamedTuple):
 class InputGroup(NamedTuple):
     """The inputs that one file holds, or that one command line compiles."""
 
-    inputs: list[Input]
+    inputs: list[RawInput]
     archive: str = ""  # the file's name, if it is an archive or holds several modules
     warnings: tuple[Diagnostic, ...] = ()
 
 
-class Inputs:
+class InputStore:
     """The files and tools that a run depends on. Each is looked at only once."""
 
     def __init__(
@@ -116,14 +116,14 @@ class Inputs:
         content = read_input(path, name)
         return content if path.is_file() else self._piped.setdefault(path, content)
 
-    def input_of(self, member: Member, file: Path) -> Input:
+    def input_of(self, member: Member, file: Path) -> RawInput:
         content: bytes | OnDisk = member.content
         path = (file, *member.other_files)[-1] if member.is_whole_file else None
         identity = digest(member.content) if self.watcher or path is None else str(path)
         # Only another machine needs the content in place of a path.
         if path and not self.options.scheduler and path != STANDARD_STREAM and path.is_file():
             content = OnDisk(path, identity if self.watcher else "")
-        return Input(
+        return RawInput(
             member.name, content, identity, len(member.content), is_bitcode(member.content)
         )
 
@@ -158,7 +158,7 @@ class Inputs:
         return self._tool_digests[plan.llvm, programs]
 
     def read_step(
-        self, given: Input, plan: Plan, module: str, *, is_whole: bool, as_sections: bool
+        self, given: RawInput, plan: Plan, module: str, *, is_whole: bool, as_sections: bool
     ) -> Step:
         """Without `is_whole`, only parts will be used, and the bodies of bitcode stay undecoded."""
         # The origins of a compiled source's symbols are kept only with their headers.
@@ -191,7 +191,7 @@ class Inputs:
             seconds_a_byte=rate * is_whole + _SECONDS_TO_VERIFY * is_verified,
         )
 
-    def _archive(self, members: list[Input], name: str) -> InputGroup:
+    def _archive(self, members: list[RawInput], name: str) -> InputGroup:
         if not (self._direct and self._direct.ignore_non_bitcode):
             return InputGroup(members, name)
         message = "this member is not bitcode, so it is left out"
@@ -200,9 +200,9 @@ class Inputs:
         return InputGroup([member for member in members if member.is_bitcode], name, warnings)
 
 
-def inline_input(content: InlineIR) -> Input:
+def inline_input(content: InlineIR) -> RawInput:
     text, start = content.text.encode(errors="surrogateescape"), content.origin.place
-    return Input(start.file if start else "<inline>", text, digest(text), len(text), start=start)
+    return RawInput(start.file if start else "<inline>", text, digest(text), len(text), start=start)
 
 
 def shown(path: Path, folder: Path) -> str:
@@ -224,7 +224,7 @@ class Read(NamedTuple):
 
     name: str
     content: str  # its identity
-    input: NotInKey[Input]
+    input: NotInKey[RawInput]
     source: str
     start: Place | None
     is_verified: bool

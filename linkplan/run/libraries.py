@@ -21,7 +21,7 @@ from linkplan.load.formats import ImageChoice, could_be_text_ir, stored_files
 from linkplan.load.modules import open_input
 from linkplan.load.serialization import deserialize, serialize_for_searching
 from linkplan.plan.model import LibraryPlan, Plan
-from linkplan.run.inputs import Input, Inputs, shown
+from linkplan.run.inputs import InputStore, RawInput, shown
 from linkplan.run.options import RunOptions
 from linkplan.run.step import PLAIN, Action, Context, Graph, NotInKey, Outcome, Step, digest
 from linkplan.toolchain.tools import Toolchain
@@ -38,7 +38,7 @@ ReadMember = tuple[str, str, bytes]
 
 
 @dataclass
-class Library:
+class LazyLibrary:
     """What a link needs to open a library. All the links of one process share the opened one."""
 
     plan: LibraryPlan
@@ -91,14 +91,14 @@ class Library:
 class LibrarySteps(NamedTuple):
     """A library, and what it adds to the step of a module that links from it."""
 
-    library: Library
+    library: LazyLibrary
     members: list[Step]
     digests: dict[str, str]
     reads: list[str]
 
 
 def add_library(
-    library: LibraryPlan, plan: Plan, compiled: Sequence[Input], inputs: Inputs, graph: Graph
+    library: LibraryPlan, plan: Plan, compiled: Sequence[RawInput], inputs: InputStore, graph: Graph
 ) -> LibrarySteps:
     """`compiled` are the members of a library of sources."""
     library = library._replace(content=None, depends=())  # a link sees only what clang made
@@ -107,7 +107,7 @@ def add_library(
     verifies = options.verifies(is_bitcode=False), options.verifies(is_bitcode=True)
     reads = [f"{library.paths[0]}/"] if is_folder else list(map(str, files))
     steps = LibrarySteps(
-        Library(library, plan.folder, inputs.toolchain(plan), *verifies), [], {}, reads
+        LazyLibrary(library, plan.folder, inputs.toolchain(plan), *verifies), [], {}, reads
     )
     for each in compiled:
         read = inputs.read_step(each, plan, library.name, is_whole=True, as_sections=False)
@@ -180,7 +180,7 @@ class PrepareCompiled(NamedTuple):
         return outcome._replace(value=member)
 
 
-def _member_step(member: Input, library: str, subject: str, options: RunOptions) -> Step:
+def _member_step(member: RawInput, library: str, subject: str, options: RunOptions) -> Step:
     is_verified = options.verifies(is_bitcode=member.is_bitcode)
     return Step(
         f"{'index' if member.is_bitcode else 'parse'} {member.name} of {library}",
@@ -201,7 +201,7 @@ class PrepareMember(NamedTuple):
 
     name: str
     content: str  # its digest
-    member: NotInKey[Input]
+    member: NotInKey[RawInput]
     is_verified: bool
 
     def run(self, context: Context) -> Outcome:

@@ -10,7 +10,7 @@ from linkplan.ir.input_file import InputFile
 from linkplan.load.formats import ImageChoice, read_input, unpack
 from linkplan.load.modules import open_input
 from linkplan.plan.model import LibraryPlan, Output, Plan
-from linkplan.run.inputs import Input, Inputs
+from linkplan.run.inputs import InputStore, RawInput
 from linkplan.run.outputs import FORMATS, as_written
 from linkplan.run.step import Context, Graph, NotInKey, Outcome, Step, key_of
 from linkplan.toolchain.tools import Toolchain
@@ -26,8 +26,8 @@ def archive_step(
     output: Output,
     plan: Plan,
     modules: Mapping[str, Step],
-    compiled: Mapping[str, Sequence[Input]],
-    inputs: Inputs,
+    compiled: Mapping[str, Sequence[RawInput]],
+    inputs: InputStore,
     graph: Graph,
     bitcode_step: BitcodeStep,
 ) -> tuple[Step, list[Step]]:
@@ -73,7 +73,7 @@ def _add_bitcode(name: str, module: Step, graph: Graph, bitcode_step: BitcodeSte
     return graph.add(step)
 
 
-def _files_of(library: LibraryPlan, plan: Plan, inputs: Inputs) -> Iterator[Input]:
+def _files_of(library: LibraryPlan, plan: Plan, inputs: InputStore) -> Iterator[RawInput]:
     paths: Sequence[Path] = library.paths
     if library.kind == "dir":
         replaced = {paths[0] / member: file for member, file in library.replaced}
@@ -82,7 +82,7 @@ def _files_of(library: LibraryPlan, plan: Plan, inputs: Inputs) -> Iterator[Inpu
         yield from inputs.open(path, plan, ImageChoice(library.image)).inputs
 
 
-def _stem(member: Input) -> str:
+def _stem(member: RawInput) -> str:
     """`sin` for `src/sin.c`, and for `libm.a(sin.o)`."""
     name = member.source or member.name
     in_archive = re.search(r"\((.*)\)(#\d+)?$", name)
@@ -93,7 +93,7 @@ class ArchiveMember(NamedTuple):
     stem: str
     # These are for a file of bitcode, which goes in as it is. Any other member is a step's value.
     identity: str = ""
-    file: NotInKey[Input] | None = None
+    file: NotInKey[RawInput] | None = None
 
 
 class MakeArchive(NamedTuple):
@@ -118,7 +118,7 @@ def template_step(
     output: Output,
     plan: Plan,
     module: Step,
-    inputs: Inputs,
+    inputs: InputStore,
     graph: Graph,
     bitcode_step: BitcodeStep,
 ) -> tuple[Step, list[Step]]:
@@ -178,7 +178,7 @@ class FillTemplate(NamedTuple):
         return Outcome(render_output(self.template, values).encode(errors="surrogateescape"))
 
 
-def embedding_step(output: Output, plan: Plan, inputs: Inputs) -> Step:
+def embedding_step(output: Output, plan: Plan, inputs: InputStore) -> Step:
     assert output.embedded
     files = (output.embedded, *filter(None, [output.template]), *output.depends)
     return Step(

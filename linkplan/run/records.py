@@ -16,9 +16,9 @@ from linkplan.plan.model import (
     Plan,
     source_names,
 )
-from linkplan.run.building import Facts, Stage
-from linkplan.run.graph import Combination, ModuleSteps
-from linkplan.run.step import Result, Step
+from linkplan.run.building import BuildFacts, Stage
+from linkplan.run.graph import ModuleSteps, PlanSteps
+from linkplan.run.step import Step, StepResult
 
 if TYPE_CHECKING:
     from linkplan.passes.scheduling import schedule
@@ -34,7 +34,7 @@ def _new_run(plan: Plan) -> Run:
     return Run(dict(plan.combination), {}, list(plan.libraries), edges, archives=archives)
 
 
-def dry_run_record(combination: Combination) -> Run:
+def dry_run_record(combination: PlanSteps) -> Run:
     """It has only what making the graph has reported."""
     plan, modules = combination.plan, combination.modules
     run = _new_run(plan)
@@ -46,7 +46,7 @@ def dry_run_record(combination: Combination) -> Run:
     return run
 
 
-def run_record(combination: Combination, result_of: Callable[[Step], Result | None]) -> Run:
+def run_record(combination: PlanSteps, result_of: Callable[[Step], StepResult | None]) -> Run:
     plan, modules = combination.plan, combination.modules
     run = _new_run(plan)
     origins = {edge.number: edge.origin for edge in plan.edges}
@@ -100,7 +100,7 @@ def placed(diagnostic: Diagnostic, origin: Origin, module: str) -> Diagnostic:
 
 
 def content_diagnostics(
-    steps: ModuleSteps, result_of: Callable[[Step], Result | None]
+    steps: ModuleSteps, result_of: Callable[[Step], StepResult | None]
 ) -> list[Diagnostic]:
     """What listing, compiling and reading the inputs has reported."""
     results = filter(None, map(result_of, steps.content_steps))
@@ -108,7 +108,7 @@ def content_diagnostics(
 
 
 def _of_libraries(
-    combination: Combination, result_of: Callable[[Step], Result | None]
+    combination: PlanSteps, result_of: Callable[[Step], StepResult | None]
 ) -> Iterator[Diagnostic]:
     for name, steps in combination.compiled.items():
         origin = combination.plan.libraries[name].origin
@@ -116,7 +116,7 @@ def _of_libraries(
 
 
 def _module_record(
-    module: ModulePlan, steps: ModuleSteps, result_of: Callable[[Step], Result | None]
+    module: ModulePlan, steps: ModuleSteps, result_of: Callable[[Step], StepResult | None]
 ) -> tuple[ModuleRecord, list[tuple[Stage, Diagnostic]]]:
     record = ModuleRecord(module.name, "skipped", [each.name for each in steps.inputs])
     own = content_diagnostics(steps, result_of)
@@ -124,7 +124,7 @@ def _module_record(
     if module.errors or any(found.severity == "error" for found in own):
         record.status = "failed"
     elif steps.build and (result := result_of(steps.build)):
-        facts: Facts = result.facts.value() or Facts([], [], [], [], [])
+        facts: BuildFacts = result.facts.value() or BuildFacts([], [], [], [], [])
         record.status = "failed" if result.has_failed else "built"
         record.symbols, record.events = facts.symbols, facts.events
         record.pass_seconds, record.undefined = facts.pass_seconds, facts.undefined

@@ -23,7 +23,17 @@ from linkplan.diagnostics import LinkplanError, out_of_memory
 from linkplan.host import usable_processes
 from linkplan.journal.record import StepRecord, ToolRecord
 from linkplan.run.options import RunOptions
-from linkplan.run.step import PLAIN, Codec, Context, Graph, Outcome, Payload, Result, Search, Step
+from linkplan.run.step import (
+    PLAIN,
+    Codec,
+    Context,
+    Graph,
+    Outcome,
+    Payload,
+    Search,
+    Step,
+    StepResult,
+)
 from linkplan.toolchain.process import recording_tools
 
 if TYPE_CHECKING:
@@ -52,7 +62,7 @@ class Scheduler:
         self._pool = _Pool(
             graph, usable_processes(options.jobs), cluster, is_cached=cache is not None
         )
-        self._results: dict[Step, Result | None] = {}  # None for a step whose input failed
+        self._results: dict[Step, StepResult | None] = {}  # None for a step whose input failed
         self._values: dict[Step, Payload] = {}
         self._reasons: dict[Step, str] = {}  # for each step that has to run
         # The steps that may still ask for each value.
@@ -76,7 +86,7 @@ class Scheduler:
         finally:
             self._pool.stop()
 
-    def result(self, step: Step) -> Result | None:
+    def result(self, step: Step) -> StepResult | None:
         return self._results.get(step)
 
     def value(self, step: Step) -> Any:
@@ -135,7 +145,7 @@ class Scheduler:
             return self._finish(step, None)
         if step not in self._reasons:
             found = self._cache.look_up(step, inputs) if self._cache else "the cache is off"
-            if isinstance(found, Result):
+            if isinstance(found, StepResult):
                 return self._finish(step, found)
             self._reasons[step] = found
         if missing := [each for each in step.inputs if not self._load_value(each)]:
@@ -158,10 +168,10 @@ class Scheduler:
             self._values[step] = Payload(step.value_codec, stored)
         return step in self._values
 
-    def _result_of(self, step: Step, outcome: Outcome) -> Result:
+    def _result_of(self, step: Step, outcome: Outcome) -> StepResult:
         inputs = [found for found in map(self._results.get, step.inputs) if found]
         size, has_failed = _size(step, inputs) + outcome.size, outcome.value is None
-        result = Result(has_failed, outcome.facts, outcome.diagnostics, outcome.read, size)
+        result = StepResult(has_failed, outcome.facts, outcome.diagnostics, outcome.read, size)
         result = result._replace(tools=outcome.tools, searched=outcome.searched)
         if has_failed:
             return result
@@ -173,7 +183,7 @@ class Scheduler:
                 outcome.value.value()  # better now, while workers are busy, than later on one core
         return result
 
-    def _finish(self, step: Step, result: Result | None) -> None:
+    def _finish(self, step: Step, result: StepResult | None) -> None:
         self._results[step] = result
         self._unfinished.remove(step)
         for each in step.inputs:
@@ -190,7 +200,7 @@ class Scheduler:
         self._options.progress(step.activity, done, done + len(self._unfinished), seconds)
 
 
-def _size(step: Step, inputs: Iterable[Result]) -> int:
+def _size(step: Step, inputs: Iterable[StepResult]) -> int:
     return min(step.size + sum(each.size for each in inputs), _MAX_SIZE)
 
 

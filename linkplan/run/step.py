@@ -117,7 +117,7 @@ class Step:
     seconds_a_byte: float = 0
 
 
-class Result(NamedTuple):
+class StepResult(NamedTuple):
     """All that is known of a step that has run, now or in an earlier run, except its value."""
 
     has_failed: bool

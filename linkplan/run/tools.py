@@ -7,11 +7,11 @@ from functools import cache
 from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.graphs import reached_from
 from linkplan.plan.model import source_names
-from linkplan.run.graph import Combination
-from linkplan.run.inputs import Input, Inputs
+from linkplan.run.graph import PlanSteps
+from linkplan.run.inputs import InputStore, RawInput
 
 
-def require_tools(combinations: Iterable[Combination], inputs: Inputs) -> None:
+def require_tools(combinations: Iterable[PlanSteps], inputs: InputStore) -> None:
     """Raises an error for each program that is missing, or older than an input that reaches it."""
     version_of = cache(_version_of)
     missing: list[Diagnostic] = []
@@ -37,7 +37,7 @@ def require_tools(combinations: Iterable[Combination], inputs: Inputs) -> None:
         raise LinkplanError(*(missing or too_old))
 
 
-def _version_of(given: Input) -> int:
+def _version_of(given: RawInput) -> int:
     """The LLVM that wrote a file of bitcode, or 0 for any other input."""
     if given.is_bitcode and not given.made_by:
         from linkplan.bitcode.reading.reader import producer_version
