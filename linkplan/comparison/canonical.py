@@ -27,7 +27,7 @@ from linkplan.ir.metadata.stripping import strip_debug
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import escape, is_numbered, plain, stem
 from linkplan.ir.scanning.instructions import local_names, substitute_locals
-from linkplan.ir.scanning.references import references, symbol_references
+from linkplan.ir.scanning.references import references, symbol_references, without_names
 from linkplan.ir.scanning.syntax import split_commas, squeeze
 from linkplan.ir.tables.opcodes import DEBUG_PREFIX
 from linkplan.ir.text.writer import symbol_text
@@ -213,7 +213,9 @@ class CanonicalModule:
             except Mistake:  # perhaps a later LLVM's syntax, which is compared as it is written
                 content = squeeze(symbol.body)
             is_set = symbol.name in USED_ARRAYS
-            if (is_set or len(content) > _LONGEST_INITIALIZER) and content[0] in "[{":
+            # Names are not counted, since the two modules may spell the same one differently.
+            is_long = len(without_names(content)) > _LONGEST_INITIALIZER
+            if (is_set or is_long) and content[0] in "[{":
                 content, elements = f"{content[0]}...{content[-1]}", split_commas(content[1:-1])
             if is_set:
                 elements.sort(key=_stable_names)

@@ -98,6 +98,14 @@ def test_a_file_is_the_same_as_its_bitcode(project, text):
     assert project.linkplan("diff", "typed.ll", "assembled.bc", "--debug-info") == SAME
 
 
+def test_the_length_of_a_local_name_in_a_table_is_no_difference(project):
+    for file, name in ("old.ll", "@.str"), ("new.ll", "@.str.12345"):
+        table = ", ".join([f"ptr {name}"] * 7)
+        text = f'{name} = private unnamed_addr constant [1 x i8] c"a"\n'
+        project.write(file, f"{text}@table = constant [7 x ptr] [{table}]")
+    assert project.linkplan("diff", "old.ll", "new.ll") == SAME
+
+
 def test_clangs_text_is_the_same_as_its_bitcode(project):
     source = "void clear(char *p, long n) { __builtin_memset(p, 0, n); }"
     text = tool("clang-22", "-xc", "-O2", "-g", "-S", "-emit-llvm", "-", "-o", "-", stdin=source)
