@@ -93,13 +93,14 @@ def failure(
 def each_mistake_once(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
     """A mistake in a header fails every source that includes it. This shows one, with a count.
 
-    What a tool says is left out if an earlier diagnostic has each of its complaints.
+    What a tool says is left out if an earlier diagnostic has each of its complaints. So is one in
+    a plan's loop that differs from an earlier one only in the loop's values.
     """
     shown: list[Diagnostic] = []
     first_with: dict[tuple[str, ...], int] = {}
     repeats: dict[int, int] = {}
     for found in diagnostics:
-        complaints = _complaints_in(found)
+        complaints = _complaints_in(found) or _complaint_in_loop(found)
         if complaints and all(map(first_with.__contains__, complaints)):
             first = first_with[complaints[0]]
             repeats[first] = repeats.get(first, 0) + 1
@@ -107,7 +108,8 @@ def each_mistake_once(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
             first_with |= {one: len(shown) for one in complaints if one not in first_with}
             shown.append(found)
     for first, count in repeats.items():
-        note = f"the same in {count:,} more compilation{'s' * (count > 1)}"
+        where = "compilation" if _complaints_in(shown[first]) else "repetition"
+        note = f"the same in {count:,} more {where}{'s' * (count > 1)}"
         shown[first] = shown[first]._replace(notes=(*shown[first].notes, note))
     return shown
 
@@ -117,6 +119,13 @@ def _complaints_in(found: Diagnostic) -> list[tuple[str, ...]]:
     kind = {"tool-failed": "(?:fatal )?error", "tool-warning": "warning"}.get(found.code)
     lines = re.findall(rf"(?m)^(.+?):(\d+:\d+: {kind}: .*)", "\n".join(found.notes)) if kind else []
     return [(os.path.normpath(file), rest) for file, rest in lines]
+
+
+def _complaint_in_loop(found: Diagnostic) -> list[tuple[str, ...]]:
+    """All that it says, apart from notes such as `with bits=32`. Nothing if it has no such note."""
+    notes = [note for note in found.notes if not re.match(r"with [\w.-]+=", note)]
+    said = found.severity, found.code, str(found.place), found.message, found.help, *notes
+    return [said] if len(notes) < len(found.notes) else []
 
 
 def out_of_memory() -> Diagnostic:

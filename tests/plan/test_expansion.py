@@ -56,6 +56,17 @@ def test_a_failed_link_in_a_loop_names_its_values(knobs):
     assert "with source=knobs/slow.ll, bits=64" in knobs.run().err
 
 
+def test_a_mistake_that_fails_each_repetition_is_shown_once(project):
+    project.plan("""
+        for-each:
+          - in: {n: [1, 2, 3], name: [x, y]}
+            modules: {$(name)$(n): {ir: "@g = global i8 0", pipeline: [{rename: {$(name): z}}]}}
+    """)
+    done = project.run()
+    assert done.err.count("error[unknown-symbol]") == 2 and "2 errors" in done.out
+    assert "with n=1, name=y\n  the same in 2 more repetitions" in done.err
+
+
 def test_reduce_needs_neither_the_included_file_nor_the_loop(knobs):
     knobs.write("knobs/again.ll", returning("slow"))
     done = knobs.linkplan("reduce", "p.plan.yaml", "--diagnostic", "duplicate-symbol", "-o", "r")
