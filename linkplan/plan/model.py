@@ -24,7 +24,7 @@ OUTPUT_FORMATS = {
     "ll": "ll", "bc": "bc", "o": "o", "obj": "o", "s": "s", "ptx": "ptx", "h": "h", "a": "a",
     "bca": "a",
 }  # fmt: skip
-GENERATED_FORMATS = ("o", "s", "ptx")
+CODE_FORMATS = ("o", "s", "ptx")
 # Only a run knows where generated files go. Until then, this stands in paths and flags.
 GENERATED_FOLDER = "$(generated)"
 INLINING_CLAIMS = ("imported", "not-imported", "inlined", "not-inlined")
@@ -133,6 +133,10 @@ class ModulePlan(NamedTuple):
             return (self.content.path,)
         return self.content.paths if isinstance(self.content, Files) else ()
 
+    @property
+    def runs_opt(self) -> bool:
+        return bool(self.schedule and self.schedule.needs_tools)
+
 
 class LibraryPlan(NamedTuple):
     name: str
@@ -191,6 +195,11 @@ class Output(NamedTuple):
     def sources(self) -> tuple[str, ...]:
         """The modules and libraries that it is made of."""
         return () if self.embedded else self.members or (self.module,)
+
+    @property
+    def is_code(self) -> bool:
+        """Whether it is an object or assembly, which clang or llc generates."""
+        return self.format in CODE_FORMATS
 
 
 class Report(NamedTuple):
@@ -273,6 +282,51 @@ def linked_into(module: str, plan: Plan) -> list[str]:
             sources[edge.destination] += edge.sources
     reached = reached_from([module], sources.__getitem__)
     return [name for name in sources if name in reached]
+
+
+def edge_sources(plan: Plan) -> set[str]:
+    """The modules and libraries that any edge reads."""
+    return {name for edge in plan.edges for name in edge.sources}
+
+
+def used_whole(plan: Plan) -> set[str]:
+    """The modules of which something takes every definition."""
+    names = {name for output in plan.outputs for name in output.sources}
+    names |= {claim.module for claim in plan.expectations if claim.kind == "check"}
+    for edge in plan.edges:
+        if edge.kind != "import" and not edge.options.only_needed and edge.options.symbols is None:
+            names.update(edge.sources)
+    return names
+
+
+def only_relocated(plan: Plan) -> set[str]:
+    """The modules whose inputs go straight into a link that is written only as bitcode.
+
+    Nothing then needs the text of their functions, so bitcode inputs are best read as sections.
+    """
+    as_bitcode, as_text = set(), {one.module for one in plan.expectations if one.kind == "check"}
+    for output in plan.outputs:
+        if output.format in ("bc", "h") and output.max_size is None:
+            as_bitcode.add(output.module)
+        else:
+            as_text.update(output.sources)
+    for name, module in plan.modules.items():
+        if module.attributes or (module.schedule and not module.schedule.needs_only_headers):
+            as_text.add(name)
+
+    sources, destinations = edge_sources(plan), {edge.destination for edge in plan.edges}
+    unlinked = {name for name, one in plan.modules.items() if _is_one_file(one)} - destinations
+    final_links = as_bitcode - as_text - sources - unlinked
+    for edge in plan.edges:
+        if edge.destination not in final_links or edge.kind in ("import", "builtin"):
+            as_text.update(edge.sources)
+    their_sources = (sources & unlinked) - as_text
+    return final_links | {name for name in their_sources if not plan.modules[name].schedule}
+
+
+def _is_one_file(module: ModulePlan) -> bool:
+    content = module.content
+    return isinstance(content, File) or (isinstance(content, Compile) and not content.paths[1:])
 
 
 def c_name(name: str) -> str:

@@ -12,8 +12,8 @@ from linkplan.graphs import reached_from
 from linkplan.plan.graph import Names
 from linkplan.plan.inputs import InputFinder, path_from, text_from, words, written_file
 from linkplan.plan.model import (
+    CODE_FORMATS,
     GENERATED_FOLDER,
-    GENERATED_FORMATS,
     INLINING_CLAIMS,
     OUTPUT_FORMATS,
     Edge,
@@ -39,7 +39,7 @@ from linkplan.toolchain.plugin_options import (
 _SYMBOL_CLAIMS = ("defines", "declares", "absent", "allow-undefined", *INLINING_CLAIMS)
 _CLAIMS = (*_SYMBOL_CLAIMS, "exports", "schedule", "check", "diagnostic")
 _FOR_CODE = (
-    GENERATED_FORMATS,
+    CODE_FORMATS,
     "are for generated code",
     "to record a target in the IR, use the module's `attributes`",
 )
@@ -297,7 +297,7 @@ def check_levels(
     levels = [
         (output, word, place)
         for node, output in outputs.items()
-        if output.format in GENERATED_FORMATS and output.module in modules
+        if output.is_code and output.module in modules
         for word, place in _plugin_words(node, findings)
         if asks_to_optimise(word)
     ]
@@ -324,5 +324,5 @@ def _reached_by_opt(modules: Mapping[str, ModulePlan], edges: Iterable[Edge]) ->
     for edge in edges:
         for source in edge.sources:
             users[source].append(edge.destination)
-    optimised = (name for name, one in modules.items() if one.schedule and one.schedule.needs_tools)
+    optimised = (name for name, one in modules.items() if one.runs_opt)
     return reached_from(optimised, users.__getitem__)

@@ -19,7 +19,9 @@ from linkplan.journal.record import SymbolRecord
 from linkplan.link.options import LinkOptions
 from linkplan.load.serialization import deserialize, serialize
 from linkplan.plan.model import Edge, ModulePlan
-from linkplan.run.step import Action, Codec, Context, Outcome, diagnostic_from, plain_diagnostic
+from linkplan.run.inputs import Read
+from linkplan.run.step import Codec, Outcome, Values, diagnostic_from, plain_diagnostic
+from linkplan.target.sections import assign_sections, has_section_markers
 from linkplan.toolchain.tools import Toolchain
 
 if TYPE_CHECKING:
@@ -59,7 +61,7 @@ class Optimized(InputFile):
 
 
 class ArchiveRange(NamedTuple):
-    """A run of a module's inputs. As in llvm-link, they are first linked into a module apart."""
+    """The inputs that came from one archive. As in llvm-link, they are first linked together."""
 
     name: str
     start: int
@@ -74,23 +76,23 @@ class Build(NamedTuple):
     """
 
     plan: ModulePlan  # without its `content`, which is in those values
-    read: Action | None  # if the first value is a compile's, this reads the module from it
-    is_one_input: bool  # which is kept as it is, while several are linked into an empty module
-    archives: Sequence[ArchiveRange]
-    edges: Sequence[Edge]
-    libraries: Mapping[str, "LazyLibrary"]
     toolchain: Toolchain
     verify_each: bool
     is_brief: bool  # as in RunOptions
-    stays_undecoded: bool  # it is bitcode, and the journal can do with its index
+    is_one_input: bool  # one input is kept as it is; several are linked into an empty module
+    archives: Sequence[ArchiveRange]
+    edges: Sequence[Edge]
+    libraries: Mapping[str, "LazyLibrary"]
+    read: Read | None = None  # if the first value is a compile's, this reads the module from it
+    stays_undecoded: bool = False  # it is bitcode, and the journal can do with its index
 
     @property
     def source_modules(self) -> list[str]:
         names = dict.fromkeys(name for edge in self.edges for name in edge.sources)
         return [name for name in names if name not in self.libraries]
 
-    def run(self, context: Context) -> Outcome:
-        builder = _Builder(self, context)
+    def run(self, values: Values, jobs: int) -> Outcome:
+        builder = _Builder(self, values, jobs)
         try:
             module = builder.finished_module()
         except LinkplanError as failed:
@@ -103,9 +105,12 @@ class Build(NamedTuple):
 
 
 class _Builder:
-    def __init__(self, build: Build, context: Context) -> None:
-        self._build, self._plan, self._jobs = build, build.plan, context.jobs
-        values = [build.read.run(context).value] if build.read else context.values
+    def __init__(self, build: Build, values: Values, jobs: int) -> None:
+        self._build, self._plan, self._jobs = build, build.plan, jobs
+        if read := build.read:
+            # To find each symbol's line in its source takes longer than all the rest of the step.
+            read = read._replace(source="") if build.stays_undecoded else read
+            values = [read.run(values, jobs).value]
         files = [value for value in values if isinstance(value, InputFile)]
         names = build.source_modules
         self._own = files[: len(files) - len(names)]
@@ -232,6 +237,16 @@ def _follow(edge: Edge, sources: "list[InputFile | ModuleLibrary]", linker: "Lin
     _, budget, decay, fixed = edge.importing
     mismatch = edge.options.target_mismatch
     import_definitions(linker, sources, budget, decay, edge.number, mismatch, fixed_wrapper=fixed)
+
+
+def as_written(built: InputFile, name: str) -> InputFile:
+    """A finished module under its name in the plan, with its sections assigned."""
+    from linkplan.load.dialects.upgrade import upgraded_alone
+
+    built = upgraded_alone(built.called(name))
+    if not has_section_markers(built):
+        return built
+    return InputFile.of(assign_sections(built.module()).module)
 
 
 def _serialize_module(file: InputFile) -> bytes:

@@ -17,6 +17,7 @@ from functools import cache
 from pathlib import Path
 
 from linkplan.diagnostics import failure
+from linkplan.run.options import RunOptions
 from linkplan.run.step import (
     Graph,
     Outcome,
@@ -46,11 +47,13 @@ _FIELDS_IN_WORDS = {
     "is_whole": "how much of it is used",
     "as_sections": "how its bodies are read",
     "is_brief": "what the journal needs of it",
+    "stays_undecoded": "what the journal needs of it",
     "plan.schedule": "its pipeline",
     "plan.codegen": "how it is generated",
     "request": "how it is generated",
     "toolchain": "the choice of LLVM tools",
     "verify_each": "`--verify-each`",
+    "watched": "its path",
 }
 
 
@@ -148,14 +151,15 @@ class Cache:
 class StepCache:
     """Looks steps up and stores them, and says why a step that it lacks has to run."""
 
-    def __init__(self, cache: Cache, watcher: Watcher, graph: Graph, plan: object) -> None:
-        """The parts of each step's last key are remembered under `plan`, unless that is None."""
-        self._cache, self._watcher, self._graph = cache, watcher, graph
+    def __init__(self, graph: Graph, options: RunOptions, plan: object) -> None:
+        """`plan` names the plan, so that its next run can say what changed. It may be None."""
+        self._cache = Cache(options.cache_dir, read_only=options.dry_run)
+        self._graph, self.watcher = graph, Watcher(graph.folder)
         self._keys: dict[Step, str] = {}  # of the steps whose entries are in the cache
         self._history_key = key_of("last keys", plan) if plan else ""
-        stored = self._history_key and cache.get(self._history_key)
+        stored = self._history_key and self._cache.get(self._history_key)
         self._last_parts: dict[str, dict[str, str]] = marshal.loads(stored) if stored else {}
-        self._new_parts: dict[str, dict[str, str]] = {}  # both by the step's name
+        self._new_parts: dict[str, dict[str, str]] = {}  # both by each step's kind and name
 
     def look_up(self, step: Step, inputs: Sequence[StepResult]) -> StepResult | str:
         """Returns the step's result, or else the reason why it has to run."""
@@ -163,14 +167,19 @@ class StepCache:
         if step.caches == "nothing" or not (entry := self._cache.get(key, _FACTS)):
             return change
         facts, diagnostics, watched, size, digest, tools = marshal.loads(entry)
-        if change := self._watcher.first_change(watched):
+        if change := self.watcher.first_change(watched):
             return change
         self._keys[step] = key
-        found, read = tuple(map(diagnostic_from, diagnostics)), self._watcher.files_read(watched)
-        result = StepResult(
-            False, Payload(step.facts_codec, facts), found, read, size, digest, tools
+        return StepResult(
+            False,
+            Payload(step.facts_codec, facts),
+            tuple(map(diagnostic_from, diagnostics)),
+            self.watcher.files_read(watched),
+            self.watcher.searches(watched),
+            tools,
+            size,
+            digest,
         )
-        return result._replace(searched=self._watcher.searches(watched))
 
     def value(self, step: Step) -> bytes | None:
         return self._cache.get(self._keys[step], _VALUE) if step in self._keys else None
@@ -179,26 +188,18 @@ class StepCache:
         self, step: Step, inputs: Sequence[StepResult], result: StepResult, outcome: Outcome
     ) -> StepResult:
         """Stores a step that has succeeded, and returns its result with its digest."""
-        key, watched = self._key(step, inputs), self._watcher.digests(outcome)
-        found = (file for search in outcome.searched for file in self._watcher.found(*search))
-        if self._watcher.any_changed_during_run(
-            dict.fromkeys([*step.reads, *outcome.read, *found])
-        ):
+        key, watched = self._key(step, inputs), self.watcher.digests(outcome)
+        found = (file for search in outcome.searched for file in self.watcher.found(*search))
+        if self.watcher.any_changed_during_run(dict.fromkeys([*step.reads, *outcome.read, *found])):
             # The key may not describe what the step read, so no later key may be made from it.
             return result._replace(digest=outcome.digest or os.urandom(16).hex())
         digest = outcome.digest or key_of(key, watched, outcome.why_volatile and os.urandom(16))
         if step.caches != "nothing":
             diagnostics = list(map(plain_diagnostic, result.diagnostics))
-            facts = (
-                result.facts.serialized(),
-                diagnostics,
-                watched,
-                result.size,
-                digest,
-                [*result.tools],
-            )
+            facts, tools = result.facts.serialized(), list(result.tools)
+            entry = marshal.dumps((facts, diagnostics, watched, result.size, digest, tools))
             value = outcome.value.serialized() if step.caches == "facts and value" else b""
-            self._cache.put(key, marshal.dumps(facts), value)
+            self._cache.put(key, entry, value)
             self._keys[step] = key
         return result._replace(digest=digest)
 
@@ -223,8 +224,10 @@ class StepCache:
             what: part if len(part) < _DIGITS_REMEMBERED else key_of(part)[:_DIGITS_REMEMBERED]
             for what, part in parts.items()
         }
-        self._new_parts.setdefault(step.name, now)
-        before = self._last_parts.get(step.name)
+        # The step that makes an output's content has the same name as the one that writes it.
+        name = f"{type(step.action).__name__} {step.name}"
+        self._new_parts.setdefault(name, now)
+        before = self._last_parts.get(name)
         return "it has not run before" if before is None else _difference(before, now)
 
 

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from linkplan.run.inputs import (
     generated_folder_of,
     shown,
 )
-from linkplan.run.step import Context, Graph, Outcome, Step, digest, key_of
+from linkplan.run.step import Graph, Outcome, Step, Values, digest, key_of
 from linkplan.run.watcher import file_digest
 from linkplan.toolchain.compiler import CompileJob, clang_for, compile_source
 from linkplan.toolchain.database_jobs import Jobs, database_jobs
@@ -28,75 +29,73 @@ from linkplan.toolchain.tools import Toolchain
 _SECONDS_A_SOURCE = 0.15
 
 
-class Compilations:
-    def __init__(self, inputs: InputStore, graph: Graph) -> None:
-        self._inputs, self._graph = inputs, graph
-        self._databases: dict[CompileCommands, Jobs] = {}
+def add_compiles(
+    module: ModulePlan, plan: Plan, builtins: tuple[Step, ...], inputs: InputStore, graph: Graph
+) -> InputGroup:
+    """Adds a step for each source. clang links in the bitcode that `builtins` make."""
+    assert isinstance(module.content, Compile | CompileCommands)
+    jobs, warnings = _jobs(module.content, plan, inputs)
+    clang = inputs.tools_digest(("clang",), plan)
+    depends = inputs.digests(module.depends, plan)
+    compiled = []
+    for job in jobs:
+        path = Path(os.path.normpath(Path(job.folder, job.source)))
+        source = shown(path, plan.folder)
+        digests = {"its source": inputs.digest(path), "`clang`": clang}
+        # Only a plugin of clang can read a file that clang does not report.
+        has_plugin = bool(depends) and loads_plugin(job.flags, Path(job.folder))
+        environment = environment_of(job.flags, job.folder)
+        step = Step(
+            f"compile {source} for {module.name}{combination_suffix(plan.combination)}",
+            "compiling",
+            CompileSource(job, environment, inputs.toolchain(plan), _generated_in(job, plan)),
+            inputs=builtins,
+            digests=digests | depends if has_plugin else digests,
+            reads=tuple(map(str, module.depends if has_plugin else ())),
+            runs_in="this machine",
+            seconds=_SECONDS_A_SOURCE,
+        )
+        # An error in the IR is not at a line of the source, so the names must differ.
+        name = f"{source} (compiled)"
+        compiled.append(
+            RawInput(name, None, is_bitcode=True, made_by=graph.add(step), source=source)
+        )
+    return InputGroup(compiled, warnings=tuple(warnings))
 
-    def add(self, module: ModulePlan, plan: Plan, builtins: tuple[Step, ...]) -> InputGroup:
-        """Adds a step for each source. clang links in the bitcode that `builtins` make."""
-        assert isinstance(module.content, Compile | CompileCommands)
-        jobs, warnings = self._jobs(module.content, plan)
-        clang = self._inputs.tools_digest(("clang",), plan)
-        depends = self._inputs.digests(module.depends, plan)
-        compiled = []
-        for job in jobs:
-            path = Path(os.path.normpath(Path(job.folder, job.source)))
-            source = shown(path, plan.folder)
-            digests = {"its source": self._inputs.digest(path), "`clang`": clang}
-            # Only a plugin of clang can read a file that clang does not report.
-            has_plugin = bool(depends) and loads_plugin(job.flags, Path(job.folder))
-            environment = environment_of(job.flags, job.folder)
-            step = Step(
-                f"compile {source} for {module.name}{combination_suffix(plan.combination)}",
-                "compiling",
-                CompileSource(
-                    job, environment, self._inputs.toolchain(plan), _generated_in(job, plan)
-                ),
-                inputs=builtins,
-                subject="its content",
-                digests=digests | depends if has_plugin else digests,
-                reads=tuple(map(str, module.depends if has_plugin else ())),
-                runs_in="this machine",
-                seconds=_SECONDS_A_SOURCE,
-            )
-            # An error in the IR is not at a line of the source, so the names must differ.
-            name = f"{source} (compiled)"
-            compiled.append(
-                RawInput(name, None, is_bitcode=True, made_by=self._graph.add(step), source=source)
-            )
-        return InputGroup(compiled, warnings=tuple(warnings))
 
-    def target(self, plan: Plan, module: ModulePlan) -> Target | None:
-        """What the module's first source is compiled for, according to clang's driver."""
-        from linkplan.toolchain.cc1 import command_for
+def compile_target(plan: Plan, inputs: InputStore, module: ModulePlan) -> Target | None:
+    """What the module's first source is compiled for, according to clang's driver."""
+    from linkplan.toolchain.cc1 import command_for
 
-        if isinstance(module.content, Compile | CompileCommands):
-            with suppress(LinkplanError):  # the compile says what is wrong
-                for job in self._jobs(module.content, plan).jobs:
-                    clang = clang_for(job, self._inputs.toolchain(plan))
-                    values = command_for(job, clang, for_object=False).values
-                    cpu = "".join(values("-target-cpu")[-1:])
-                    # AMD's target IDs, such as `gfx90a:xnack+`, are whole only in the flags.
-                    named = (flag.partition("=")[2] for flag in reversed(job.flags))
-                    cpu = next((each for each in named if each.startswith(f"{cpu}:")), cpu)
-                    return Target(values("-triple")[-1], cpu)
-        return None
+    if isinstance(module.content, Compile | CompileCommands):
+        with suppress(LinkplanError):  # the compile says what is wrong
+            for job in _jobs(module.content, plan, inputs).jobs:
+                clang = clang_for(job, inputs.toolchain(plan))
+                values = command_for(job, clang, for_object=False).values
+                cpu = "".join(values("-target-cpu")[-1:])
+                # AMD's target IDs, such as `gfx90a:xnack+`, are whole only in the flags.
+                named = (flag.partition("=")[2] for flag in reversed(job.flags))
+                cpu = next((each for each in named if each.startswith(f"{cpu}:")), cpu)
+                return Target(values("-triple")[-1], cpu)
+    return None
 
-    def _jobs(self, content: Compile | CompileCommands, plan: Plan) -> Jobs:
-        if isinstance(content, Compile):
-            sources = ((_spelling(path, plan), flags) for path, flags in content.sources())
-            return Jobs([CompileJob(one, flags, str(plan.folder)) for one, flags in sources], [])
-        if content not in self._databases:
-            from linkplan.toolchain.compile_commands import parse_compile_commands
 
-            path, name = content.path, shown(content.path, plan.folder)
-            entries = parse_compile_commands(self._inputs.read(path, name), path, name)
-            folders = plan.folder, path.parent
-            self._databases[content] = database_jobs(
-                entries, Place(name), content.flags, content.entries, folders, content.file_flags
-            )
-        return self._databases[content]
+def _jobs(content: Compile | CompileCommands, plan: Plan, inputs: InputStore) -> Jobs:
+    if isinstance(content, Compile):
+        sources = ((_spelling(path, plan), flags) for path, flags in content.sources())
+        return Jobs([CompileJob(one, flags, str(plan.folder)) for one, flags in sources], [])
+    return inputs.once(content, partial(_jobs_of_database, content, plan, inputs))
+
+
+def _jobs_of_database(content: CompileCommands, plan: Plan, inputs: InputStore) -> Jobs:
+    from linkplan.toolchain.compile_commands import parse_compile_commands
+
+    path, name = content.path, shown(content.path, plan.folder)
+    entries = parse_compile_commands(inputs.read(path, name), path, name)
+    folders = plan.folder, path.parent
+    return database_jobs(
+        entries, Place(name), content.flags, content.entries, folders, content.file_flags
+    )
 
 
 def _spelling(source: Path, plan: Plan) -> str:
@@ -122,9 +121,9 @@ class CompileSource(NamedTuple):
     toolchain: Toolchain
     generated_folder: str = ""  # the IR is to call it `generated`, wherever it is
 
-    def run(self, context: Context) -> Outcome:
+    def run(self, values: Values, jobs: int) -> Outcome:
         ir, version, found, warnings = compile_source(
-            self.command, self.toolchain, context.values, self.generated_folder
+            self.command, self.toolchain, values, self.generated_folder
         )
         return Outcome(
             (ir, version),

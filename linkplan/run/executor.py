@@ -3,19 +3,19 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.ir.text.writer import module_text
-from linkplan.journal.record import Journal, OutputRecord, Run, StepRecord
+from linkplan.journal.record import Journal, OutputRecord, Run, StepRecord, ToolRecord
 from linkplan.load.modules import load_module
 from linkplan.plan.model import Plan, PlanFile
 from linkplan.run.delivery import Delivery, Staging
-from linkplan.run.graph import GraphBuilder, OutputSteps, PlanSteps, surveyed_modules
+from linkplan.run.graph import OutputSteps, PlanSteps, keep_lone_link_here
 from linkplan.run.inputs import InputStore, generated_folder_of
 from linkplan.run.options import Direct, RunOptions
+from linkplan.run.outputs import add_outputs
 from linkplan.run.records import (
     content_diagnostics,
     dry_run_record,
@@ -25,10 +25,7 @@ from linkplan.run.records import (
     run_record,
 )
 from linkplan.run.scheduler import Scheduler
-from linkplan.run.step import Graph, Step
-
-if TYPE_CHECKING:
-    from linkplan.journal.record import Survey
+from linkplan.run.step import Graph
 
 
 def execute(plan_file: PlanFile, options: RunOptions, direct: Direct | None = None) -> Journal:
@@ -80,31 +77,35 @@ class _Execution:
             generation = stack.enter_context(generated_files(plan_file, options))
             plan_file, self._earlier_steps, read_earlier = generation
         self._file, self._options = plan_file, options
-        folder = plan_file.plans[0].folder
-        graph, watcher, cluster, self._cache = Graph(folder), None, None, None
+        graph, self._cache = Graph(plan_file.plans[0].folder), None
         if options.cache_dir:
-            from linkplan.run.cache import Cache, StepCache
-            from linkplan.run.watcher import Watcher
+            from linkplan.run.cache import StepCache
 
             # A command line is no plan that is run again, and nobody is told why its steps ran.
             identity = None if direct else (plan_file.name, plan_file.files_read[:1])
-            watcher, store = Watcher(folder), Cache(options.cache_dir, read_only=options.dry_run)
-            self._cache = StepCache(store, watcher, graph, identity)
-        self._inputs = InputStore(options, direct, watcher)
+            self._cache = StepCache(graph, options, identity)
+        self._inputs = InputStore(options, direct, self._cache.watcher if self._cache else None)
         self._inputs.paths |= dict.fromkeys(read_earlier)
         self._delivery = Delivery(plan_file, options, direct, stack.enter_context(Staging()))
-        builder = GraphBuilder(graph, self._inputs, self._delivery)
-        self._combinations = builder.add_plans(plan_file.plans)
-        if any(combination.tool_uses for combination in self._combinations):
+
+        self._plans: list[PlanSteps] = []
+        for plan in plan_file.plans:
+            self._plans.append(PlanSteps(plan, graph, self._inputs))
+            add_outputs(self._plans[-1], self._delivery)
+        self._examinations = None
+        if any(map(options.examines, plan_file.plans)):
+            from linkplan.run.examining import Examinations
+
+            self._examinations = Examinations(self._plans, graph, options)
+        if any(steps.tool_uses for steps in self._plans):
             from linkplan.run.tools import require_tools
 
-            require_tools(self._combinations, self._inputs)
-        self._comparisons = None
-        if plan_file.plans[1:]:
-            from linkplan.run.comparing import Comparisons
+            require_tools(self._plans)
 
-            self._comparisons = Comparisons(self._combinations, graph, options)
-        if options.scheduler and not options.dry_run:
+        cluster = None
+        if not options.scheduler:
+            keep_lone_link_here(self._plans, graph)
+        elif not options.dry_run:
             from linkplan.run.cluster import connected
 
             cluster = stack.enter_context(connected(options.scheduler))
@@ -113,16 +114,18 @@ class _Execution:
     def run(self) -> Journal:
         journal = Journal(self._file.name, self._file.description)
         self._delivery.check(self._files_read())
-        self._scheduler.run(step for each in self._combinations for step in self._work(each))
+        work = [step for steps in self._plans for step in steps.work()]
+        self._scheduler.run(work + (self._examinations.work if self._examinations else []))
         if self._options.dry_run:
-            self._scheduler.run(one.write for each in self._combinations for one in each.outputs)
-            journal.runs = list(map(dry_run_record, self._combinations))
+            self._scheduler.run(each.write for steps in self._plans for each in steps.outputs)
+            journal.runs = list(map(dry_run_record, self._plans))
             self._weigh_warnings(journal)
         else:
             self._judge(journal)
             if journal.succeeded:
                 self._write_outputs(journal)
-            journal.tools = self._scheduler.tools_used()
+            results = self._scheduler.results()
+            journal.tools = sorted({ToolRecord(*tool) for each in results for tool in each.tools})
             read, folders = self._files_read(), self._not_generated(self._inputs.folders)
             self._delivery.finish(journal, read, folders, self._places_sought())
         journal.steps = self._earlier_steps + self._scheduler.records()
@@ -131,7 +134,7 @@ class _Execution:
         return journal
 
     def compiled_sources(self) -> dict[str, list[tuple[str, bytes]]]:
-        modules = self._combinations[0].modules | self._combinations[0].compiled
+        modules = self._plans[0].modules | self._plans[0].compiled
         compiled = {
             name: [(each.source, each.made_by) for each in module.inputs if each.made_by]
             for name, module in modules.items()
@@ -150,70 +153,38 @@ class _Execution:
             for name, sources in compiled.items()
         }
 
-    def _work(self, combination: PlanSteps) -> Iterable[Step]:
-        """Every step that runs whether or not the run succeeds. None of them writes a file."""
-        for module in (*combination.compiled.values(), *combination.modules.values()):
-            yield from module.content_steps
-            yield from [module.build] if module.build else ()
-        yield from (step for each in combination.outputs for step in each.preparation)
-        yield from combination.texts.values()
-        surveyed = surveyed_modules(combination.plan, self._options)
-        yield from filter(None, map(combination.surveys.get, surveyed))
-
     def _judge(self, journal: Journal) -> None:
         """Fills the journal with what the steps found, and with the verdict on each expectation."""
-        result_of = self._scheduler.result
-        journal.runs = [run_record(each, result_of) for each in self._combinations]
-        if self._comparisons:
-            self._comparisons.record(journal.runs, self._scheduler)
-        are_modules_sound = journal.succeeded
-        for combination, run in zip(self._combinations, journal.runs, strict=True):
-            plan, survey_of = combination.plan, partial(self._survey, combination)
-            for steps in _built_outputs(combination, run) if are_modules_sound else ():
-                for found in self._diagnostics_of(steps, combination, run):
-                    report(run, plan, placed(found, steps.output.origin, steps.output.module))
-            for name in surveyed_modules(plan, self._options):
-                if run.modules[name].status == "built":
-                    run.modules[name].survey = survey_of(name)
-            if plan.expectations:
-                from linkplan.run.expectations import judge
-
-                text_of = partial(self._text, combination)
-                run.expectations = [
-                    judge(each, run, text_of, survey_of) for each in plan.expectations
-                ]
+        journal.runs = [run_record(steps, self._scheduler.result) for steps in self._plans]
+        for steps, run, each in self._built_outputs(journal) if journal.succeeded else ():
+            for found in self._diagnostics_of(each, steps, run):
+                report(run, steps.plan, placed(found, each.output.origin, each.output.module))
+        if self._examinations:
+            self._examinations.record(journal.runs, self._scheduler)
         self._weigh_warnings(journal)
 
+    def _built_outputs(self, journal: Journal) -> Iterator[tuple[PlanSteps, Run, OutputSteps]]:
+        """The outputs whose modules were all built."""
+        for steps, run in zip(self._plans, journal.runs, strict=True):
+            unbuilt = {name for name, module in run.modules.items() if module.status != "built"}
+            for each in steps.outputs:
+                if unbuilt.isdisjoint(each.output.sources):
+                    yield steps, run, each
+
     def _diagnostics_of(
-        self, steps: OutputSteps, combination: PlanSteps, run: Run
-    ) -> Iterable[Diagnostic]:
+        self, output: OutputSteps, steps: PlanSteps, run: Run
+    ) -> Iterator[Diagnostic]:
         """Those of the steps that prepare an output. A plan can expect these too."""
-        for result in filter(None, map(self._scheduler.result, steps.preparation)):
+        for result in filter(None, map(self._scheduler.result, output.preparation)):
             yield from result.diagnostics
-        if names := steps.content and self._facts(steps.content, may_fail=True):
+        if names := output.content and self._scheduler.facts(output.content, may_fail=True):
             from linkplan.run.late_symbols import late_symbol_warnings
 
             def library(name: str) -> Any:
-                found = combination.libraries[name]
+                found = steps.libraries[name]
                 return found.library.open(map(self._scheduler.value, found.members))
 
-            yield from late_symbol_warnings(names, steps.output, combination.plan, run, library)
-
-    def _text(self, combination: PlanSteps, module: str) -> str:
-        return str(self._facts(combination.texts[module]))
-
-    def _survey(self, combination: PlanSteps, module: str) -> "Survey | None":
-        """None if a body that the link did not need is damaged."""
-        step = combination.surveys[module]
-        self._scheduler.run([step])
-        survey: Survey | None = self._facts(step, may_fail=module != self._options.surveyed)
-        return survey
-
-    def _facts(self, step: Step, *, may_fail: bool = False) -> Any:
-        result = self._scheduler.result(step)
-        if result and result.has_failed and not may_fail:
-            raise LinkplanError(*result.diagnostics)
-        return result and result.facts.value()
+            yield from late_symbol_warnings(names, output.output, steps.plan, run, library)
 
     def _weigh_warnings(self, journal: Journal) -> None:
         for run in journal.runs if self._options.fatal_warnings else ():
@@ -221,18 +192,30 @@ class _Execution:
 
     def _write_outputs(self, journal: Journal) -> None:
         """An output whose content failed is left out. The run succeeded, so the plan expects it."""
-        runs = zip(self._combinations, journal.runs, strict=True)
         outputs = [
-            (run, each) for combination, run in runs for each in _built_outputs(combination, run)
+            (steps, run, each)
+            for steps, run, each in self._built_outputs(journal)
+            if all(map(self._scheduler.has_succeeded, each.preparation))
         ]
-        self._scheduler.run(each.write for _, each in outputs)
-        for run, (output, _, write, _) in outputs:
-            if (size := self._facts(write)) is not None:
-                run.outputs.append(OutputRecord(output.module, output.file.as_posix(), size))
+        self._scheduler.run(each.write for _, _, each in outputs)
+        for steps, run, each in outputs:
+            if (size := self._scheduler.facts(each.write)) is None:
+                raise LinkplanError(*self._late_errors(each, steps, run))
+            run.outputs.append(OutputRecord(each.output.module, each.output.file.as_posix(), size))
+
+    def _late_errors(self, output: OutputSteps, steps: PlanSteps, run: Run) -> list[Diagnostic]:
+        """Writing runs the steps again whose values were not cached, and one of them has failed."""
+        now = run_record(steps, self._scheduler.result)
+        found = [*now.diagnostics, *now.expected_diagnostics]
+        for result in filter(None, map(self._scheduler.result, output.preparation)):
+            found += result.diagnostics
+        errors = (each for each in found if each.severity == "error")
+        return [each for each in errors if each not in run.expected_diagnostics]
 
     def _files_read(self) -> list[Path]:
         """The files that are known so far to be read. Running a step may find more."""
-        for name in self._scheduler.files_read():
+        read = (name for result in self._scheduler.results() for name in result.read)
+        for name in dict.fromkeys(read):
             if name.endswith("/"):
                 self._inputs.members_of(Path(name))
             elif os.path.isfile(name):  # noqa: PTH113 (Path.is_file raises on a long name)
@@ -245,7 +228,7 @@ class _Execution:
             return {}
         from linkplan.run.depfile import names_by_folder
 
-        places = names_by_folder(self._scheduler.searches())
+        places = names_by_folder(s for result in self._scheduler.results() for s in result.searched)
         return {folder: places[folder] for folder in self._not_generated(places)}
 
     def _not_generated(self, paths: Iterable[Path]) -> list[Path]:
@@ -256,8 +239,3 @@ class _Execution:
 
 def _as_text(ir: bytes, name: str) -> bytes:
     return module_text(load_module(ir, name, checked=False)).encode("latin-1")
-
-
-def _built_outputs(combination: PlanSteps, run: Run) -> list[OutputSteps]:
-    unbuilt = {name for name, module in run.modules.items() if module.status != "built"}
-    return [each for each in combination.outputs if unbuilt.isdisjoint(each.output.sources)]

@@ -30,13 +30,12 @@ from linkplan.plan.model import (
     PlanFile,
 )
 from linkplan.plan.selection import searches_generated
-from linkplan.run.cache import Cache, StepCache
+from linkplan.run.cache import StepCache
 from linkplan.run.delivery import write_whole
 from linkplan.run.inputs import GENERATED_FOLDER_NAME, InputStore
 from linkplan.run.options import RunOptions
 from linkplan.run.scheduler import Scheduler
-from linkplan.run.step import Context, Graph, Outcome, Step, digest, key_of
-from linkplan.run.watcher import Watcher
+from linkplan.run.step import Graph, Outcome, Step, Values, digest, key_of
 from linkplan.toolchain.process import Tool, scratch_folder
 
 _NOT_PLACED = (Origin, Diagnostic, InlineIR, Expectation)  # their text names no file
@@ -54,13 +53,9 @@ class Generation(NamedTuple):
 def generated_files(plan_file: PlanFile, options: RunOptions) -> Iterator[Generation]:
     """The files exist inside the `with`. Raises if a program is refused, is missing or fails."""
     _require_programs(plan_file.plans, options)
-    folder = plan_file.plans[0].folder
-    graph, watcher = Graph(folder), Watcher(folder) if options.cache_dir else None
-    inputs, cache = InputStore(options, None, watcher), None
-    if watcher:
-        store = Cache(options.cache_dir, read_only=options.dry_run)
-        identity = plan_file.name, plan_file.files_read[:1], "generated"
-        cache = StepCache(store, watcher, graph, identity)
+    graph, identity = Graph(plan_file.plans[0].folder), (plan_file.name, plan_file.files_read[:1])
+    cache = StepCache(graph, options, ("generated", identity)) if options.cache_dir else None
+    inputs = InputStore(options, None, cache.watcher if cache else None)
     with ExitStack() as stack:
         # Runs of the matrix that generate the same files share a folder.
         folders: dict[tuple[GeneratedFile, ...], Path] = {}
@@ -102,7 +97,7 @@ class Generate(NamedTuple):
     file: Path
     subject: str
 
-    def run(self, context: Context) -> Outcome:
+    def run(self, values: Values, jobs: int) -> Outcome:
         program, *arguments = self.command
         made = Tool(program, program, 0).run(arguments, self.subject, folder=str(self.folder))
         return _written(self.file, made.content, made.warnings)
@@ -112,7 +107,7 @@ class WriteText(NamedTuple):
     text: str
     file: Path
 
-    def run(self, context: Context) -> Outcome:
+    def run(self, values: Values, jobs: int) -> Outcome:
         return _written(self.file, self.text.encode(errors="surrogateescape"))
 
 

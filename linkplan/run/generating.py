@@ -1,17 +1,16 @@
 """Making an object or assembly from a finished module, through clang or llc."""
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from linkplan.diagnostics import failure
 from linkplan.ir.module import Module
 from linkplan.load.dialects.upgrade import upgraded_alone
-from linkplan.plan.model import Output, Plan
+from linkplan.plan.model import Output, linked_into
 from linkplan.run.compiling import CompileSource
-from linkplan.run.inputs import RawInput
-from linkplan.run.outputs import with_source_filename
-from linkplan.run.step import Context, Outcome
+from linkplan.run.encoding import with_source_filename
+from linkplan.run.graph import PlanSteps, ToolUse
+from linkplan.run.step import SECONDS_A_TOOL, Outcome, Step, Values
 from linkplan.target.sections import assign_sections
 from linkplan.target.triple import object_format
 from linkplan.toolchain.backend import Request, Source, generate_code
@@ -21,28 +20,49 @@ from linkplan.toolchain.object_symbols import LISTED_FORMATS, undefined_symbols,
 from linkplan.toolchain.tools import Toolchain
 
 _MAX_FILES_NAMED = 3
+_SECONDS_TO_GENERATE = 1e-6  # for a byte of IR text
 
 
-def generate_code_action(
-    output: Output, plan: Plan, linked: Mapping[str, Sequence[RawInput]], toolchain: Toolchain
-) -> "GenerateCode":
-    """`linked` has the inputs of each module and library that is linked into the output's."""
-    sources, has_other_code = [], False
-    for name, inputs in linked.items():
+def add_code(steps: PlanSteps, output: Output) -> list[Step]:
+    plan, inputs = steps.plan, steps.inputs
+    request = _request(steps, output)
+    tools = ("llc", "clang") if request.sources else ("llc",)
+    # clang generates the code of what it compiled, and llc is then only there to fall back on.
+    if not request.sources:
+        purpose = f"the .{output.format} output of `{output.module}`"
+        steps.tool_uses.append(ToolUse("llc", output.module, purpose, output.origin))
+    digests = inputs.depends_digest(output.depends, plan)
+    digests["the tool"] = inputs.tools_digest(tools + ("llvm-nm",) * (output.format == "o"), plan)
+    environments = [environment_of(job.flags, job.folder) for _, job, _ in request.sources]
+    nameless = output._replace(file=Path(), depends=())  # so that outputs can share the step
+    step = Step(
+        f"write {output.file}",
+        "generating",
+        GenerateCode(nameless, request, environments, inputs.toolchain(plan)),
+        (steps.value_of(output.module),),
+        digests=digests,
+        reads=tuple(map(str, output.depends)),
+        runs_in="this machine",
+        seconds=SECONDS_A_TOOL,
+        seconds_a_byte=_SECONDS_TO_GENERATE,
+    )
+    return [steps.graph.add(step)]
+
+
+def _request(steps: PlanSteps, output: Output) -> Request:
+    """Says which sources the module's code came from, and whether it has any other code."""
+    plan, sources, has_other_code = steps.plan, [], False
+    for name in linked_into(output.module, plan):
+        own = steps.modules.get(name) or steps.compiled.get(name)
+        inputs = own.inputs if own else []
+        has_other_code |= plan.modules[name].runs_opt if name in plan.modules else not inputs
         for each in inputs:
             if each.made_by and isinstance(compilation := each.made_by.action, CompileSource):
                 shown = f"{each.source} of `{name}`"
                 sources.append(Source(shown, compilation.command, each.source))
             else:
                 has_other_code = True
-        module = plan.modules.get(name)
-        has_other_code |= not (module or inputs) or bool(
-            module and module.schedule and module.schedule.needs_tools
-        )
-    request = Request(output.format == "o", output.codegen, sources, has_other_code, plan.folder)
-    environments = [environment_of(job.flags, job.folder) for _, job, _ in sources]
-    # Outputs that differ only in their names share the step.
-    return GenerateCode(output._replace(file=Path(), depends=()), request, environments, toolchain)
+    return Request(output.format == "o", output.codegen, sources, has_other_code, plan.folder)
 
 
 class GenerateCode(NamedTuple):
@@ -56,9 +76,9 @@ class GenerateCode(NamedTuple):
     environment: object  # the variables that clang reads
     toolchain: Toolchain
 
-    def run(self, context: Context) -> Outcome:
+    def run(self, values: Values, jobs: int) -> Outcome:
         output, request, _, toolchain = self
-        [built] = context.values
+        [built] = values
         module = upgraded_alone(built.called(output.module)).module()
         module, flags = assign_sections(module, for_llc=True)
         if output.format == "ptx" and object_format(module.triple) != "PTX":
@@ -76,11 +96,8 @@ class GenerateCode(NamedTuple):
         made, read = generate_code(ir, request._replace(options=options), toolchain)
         late: tuple[str, ...] = ()
         if output.format == "o" and object_format(module.triple) in LISTED_FORMATS:
-            late = tuple(
-                unnamed_in(
-                    module, undefined_symbols(made, f"the object of `{output.module}`", toolchain)
-                )
-            )
+            needed = undefined_symbols(made, f"the object of `{output.module}`", toolchain)
+            late = tuple(unnamed_in(module, needed))
         return Outcome(made.content, late, made.warnings, tuple(map(str, read)))
 
 

@@ -4,12 +4,12 @@ With a cache, every file is hashed while the graph is made. It is parsed or deco
 step runs.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 from linkplan.bitcode.blocks import is_bitcode
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, failure, warning
@@ -20,11 +20,13 @@ from linkplan.load.modules import open_input
 from linkplan.load.serialization import deserialize, serialize_for_linking, serialize_for_searching
 from linkplan.plan.model import GENERATED_FOLDER, InlineIR, Plan
 from linkplan.run.options import STANDARD_STREAM, Direct, RunOptions
-from linkplan.run.step import Codec, Context, NotInKey, Outcome, Step, digest, key_of
+from linkplan.run.step import Codec, NotInKey, Outcome, Step, Values, digest, key_of
 from linkplan.toolchain.tools import Toolchain
 
 if TYPE_CHECKING:
     from linkplan.run.watcher import Watcher
+
+Made = TypeVar("Made")
 
 # Bitcode that linkplan cannot read goes through these. Only reading it tells whether any does.
 TRANSLATORS = ("llvm-as", "llvm-dis")
@@ -85,8 +87,13 @@ class InputStore:
         self.options, self.watcher, self._direct = options, watcher, direct
         self._opened: dict[Path, InputGroup] = {}  # except those that have images to choose from
         self._piped: dict[Path, bytes] = {}  # what cannot be read twice
-        self._toolchains: dict[int | None, Toolchain] = {}
-        self._tool_digests: dict[tuple[int | None, tuple[str, ...]], str] = {}
+        self._made: dict[Hashable, Any] = {}
+
+    def once(self, key: Hashable, make: Callable[[], Made]) -> Made:
+        """What `make` gives. Every run of the matrix that asks with this key gets the same."""
+        if key not in self._made:
+            self._made[key] = make()
+        return cast(Made, self._made[key])
 
     def open(self, path: Path, plan: Plan, images: ImageChoice) -> InputGroup:
         if path in self._opened:
@@ -135,6 +142,10 @@ class InputStore:
     def digests(self, paths: Iterable[Path], plan: Plan) -> dict[str, str]:
         return {f"`{shown(path, plan.folder)}`": self.digest(path) for path in paths}
 
+    def depends_digest(self, paths: Iterable[Path], plan: Plan) -> dict[str, str]:
+        """For `Step.digests`: one entry for all the files of a `depends`."""
+        return {"what it `depends` on": key_of(self.digests(paths, plan))}
+
     def members_of(self, folder: Path) -> list[Path]:
         """The files of a library's folder."""
         from linkplan.load.libraries import library_files
@@ -145,17 +156,13 @@ class InputStore:
         return files
 
     def toolchain(self, plan: Plan) -> Toolchain:
-        if plan.llvm not in self._toolchains:
-            found = Toolchain.from_environment(plan.llvm, allowed=self.options.tools)
-            self._toolchains[plan.llvm] = found
-        return self._toolchains[plan.llvm]
+        find = partial(Toolchain.from_environment, plan.llvm, allowed=self.options.tools)
+        return self.once(("toolchain", plan.llvm), find)
 
     def tools_digest(self, programs: tuple[str, ...], plan: Plan) -> str:
         """A digest that changes whenever one of these programs does."""
-        if (plan.llvm, programs) not in self._tool_digests:
-            builds = map(self.toolchain(plan).fingerprint, programs if self.watcher else ())
-            self._tool_digests[plan.llvm, programs] = key_of(*builds)
-        return self._tool_digests[plan.llvm, programs]
+        builds = map(self.toolchain(plan).fingerprint, programs if self.watcher else ())
+        return self.once((programs, plan.llvm), lambda: key_of(*builds))
 
     def read_step(
         self, given: RawInput, plan: Plan, module: str, *, is_whole: bool, as_sections: bool
@@ -232,12 +239,12 @@ class Read(NamedTuple):
     as_sections: bool  # its bodies are to be relocated, and not decoded
     toolchain: Toolchain | None
 
-    def content_and_version(self, context: Context) -> tuple[bytes, int]:
+    def content_and_version(self, values: Values) -> tuple[bytes, int]:
         """The version is that of the clang that made the content, or else 0."""
-        return context.values[0] if context.values else (self.input.item.read(), 0)
+        return values[0] if values else (self.input.item.read(), 0)
 
-    def run(self, context: Context) -> Outcome:
-        content, version = self.content_and_version(context)
+    def run(self, values: Values, jobs: int) -> Outcome:
+        content, version = self.content_and_version(values)
         warnings: list[Diagnostic] = []
         load = partial(
             open_input,
@@ -246,7 +253,7 @@ class Read(NamedTuple):
             version,
             checked=self.is_verified,
             toolchain=self.toolchain,
-            jobs=context.jobs,
+            jobs=jobs,
             warnings=warnings,
         )
         file = _load_inline(load, self.start, warnings) if self.start else load()

@@ -23,7 +23,7 @@ from linkplan.load.serialization import deserialize, serialize_for_searching
 from linkplan.plan.model import LibraryPlan, Plan
 from linkplan.run.inputs import InputStore, RawInput, shown
 from linkplan.run.options import RunOptions
-from linkplan.run.step import PLAIN, Action, Context, Graph, NotInKey, Outcome, Step, digest
+from linkplan.run.step import PLAIN, Action, Graph, NotInKey, Outcome, Step, Values, digest
 from linkplan.toolchain.tools import Toolchain
 
 if TYPE_CHECKING:
@@ -174,8 +174,8 @@ class PrepareCompiled(NamedTuple):
     name: str
     read: Action
 
-    def run(self, context: Context) -> Outcome:
-        outcome = self.read.run(context)
+    def run(self, values: Values, jobs: int) -> Outcome:
+        outcome = self.read.run(values, jobs)
         member = self.name, self.library, serialize_for_searching(outcome.value)
         return outcome._replace(value=member)
 
@@ -204,7 +204,7 @@ class PrepareMember(NamedTuple):
     member: NotInKey[RawInput]
     is_verified: bool
 
-    def run(self, context: Context) -> Outcome:
+    def run(self, values: Values, jobs: int) -> Outcome:
         warnings: list[Diagnostic] = []
         serialized = b""
         with suppress(LinkplanError):

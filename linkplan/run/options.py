@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple, Protocol, TextIO
 
-from linkplan.plan.model import PlanFile
+from linkplan.plan.model import Plan, PlanFile
 
 STANDARD_STREAM = Path("-")
 
@@ -38,6 +38,10 @@ class RunOptions(NamedTuple):
     def verifies(self, *, is_bitcode: bool) -> bool:
         """Whether an input is verified. Bitcode was, by the LLVM that wrote it."""
         return self.verify_each or not (is_bitcode or self.disable_verify)
+
+    def examines(self, plan: Plan) -> bool:
+        """Whether a report, an expectation or the caller looks into the finished modules."""
+        return bool(plan.reports or plan.expectations or self.reports or self.surveyed)
 
 
 class Direct(NamedTuple):

@@ -1,4 +1,4 @@
-"""The formats of outputs, and the actions that make them.
+"""The formats of outputs, and the steps that write them.
 
 An output takes up to two steps. The first makes its content, such as bitcode or an object, on any
 worker, and is cached. The second writes the file. It runs in this process once the whole run is
@@ -8,41 +8,40 @@ make, so it has no first step and is streamed.
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from importlib import import_module
 from operator import call
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-from linkplan.bitcode.blocks import is_bitcode
 from linkplan.ir.input_file import InputFile
-from linkplan.ir.layout import Layout
-from linkplan.ir.module import TopLevel
-from linkplan.ir.names import quote
-from linkplan.ir.text.writer import module_parts, module_text
+from linkplan.ir.text.writer import module_parts
 from linkplan.plan.model import Output, c_name
-from linkplan.run.building import Optimized
-from linkplan.run.inputs import Read
-from linkplan.run.step import Context, NotInKey, Outcome
-from linkplan.target.sections import assign_sections, has_section_markers
-from linkplan.toolchain.tools import Toolchain
-
-Top = TypeVar("Top", bound=TopLevel)
+from linkplan.run.building import as_written
+from linkplan.run.delivery import Delivery
+from linkplan.run.graph import OutputSteps, PlanSteps
+from linkplan.run.step import NotInKey, Outcome, Step, Values
 
 _SYMBOLS_WORTH_WORKERS = 5000
 _BYTES_A_LINE = 16
 
 
 class Format(NamedTuple):
-    # The first step, which is made by `graph.py`. With "module", the file is written from that.
-    made_from: Literal["module", "bitcode", "code", "members", "template"]
-    # The file's bytes, from that step's value, the output, and the number of processes to use.
+    # The function in this package that adds the steps for the content. It is imported only if an
+    # output needs it. Given the `PlanSteps` and the output, it returns those steps, and the last
+    # one's value is the content. A format without such a function is written from the module.
+    content_steps: str
+    # The file's bytes, from the content, the output, and the number of processes to use.
     chunks: Callable[[Any, Output, int], Iterable[bytes]]
-    optional_tools: tuple[str, ...] = ()  # the programs that it uses if they are installed
+
+    def add_content(self, steps: PlanSteps, output: Output) -> list[Step]:
+        if not self.content_steps:
+            return []
+        file, function = self.content_steps.split(".")
+        return list(getattr(import_module(f"{__package__}.{file}"), function)(steps, output))
 
 
 def _text(module: InputFile, output: Output, jobs: int) -> Iterator[bytes]:
-    return (
-        text.encode("latin-1") for text in write_module(as_written(module, output.module), jobs)
-    )
+    parts = write_module(as_written(module, output.module), jobs)
+    return (text.encode("latin-1") for text in parts)
 
 
 def _unchanged(content: bytes, output: Output, jobs: int) -> list[bytes]:
@@ -64,17 +63,46 @@ def _c_array(content: bytes, output: Output, jobs: int) -> Iterator[bytes]:
     ).encode()
 
 
-# Bitcode needs `llvm-as` only for a later LLVM's syntax.
 FORMATS = {
-    "ll": Format("module", _text),
-    "bc": Format("bitcode", _unchanged, ("llvm-as",)),
-    "h": Format("bitcode", _c_array, ("llvm-as",)),
-    "o": Format("code", _unchanged, ("llvm-nm",)),
-    "s": Format("code", _unchanged),
-    "ptx": Format("code", _unchanged),
-    "a": Format("members", _unchanged),
-    "template": Format("template", _unchanged),
+    "ll": Format("", _text),
+    "bc": Format("packaging.add_bytes", _unchanged),
+    "h": Format("packaging.add_bytes", _c_array),
+    "o": Format("generating.add_code", _unchanged),
+    "s": Format("generating.add_code", _unchanged),
+    "ptx": Format("generating.add_code", _unchanged),
+    "a": Format("packaging.add_archive", _unchanged),
+    "template": Format("packaging.add_template", _unchanged),
 }
+
+
+def add_outputs(steps: PlanSteps, delivery: Delivery) -> None:
+    """Adds the steps of each output, unless it is made of something that is known to fail."""
+    for output in steps.plan.outputs:
+        if not any(map(steps.is_known_to_fail, output.sources)):
+            steps.outputs.append(_add_output(steps, output, delivery))
+
+
+def _add_output(steps: PlanSteps, output: Output, delivery: Delivery) -> OutputSteps:
+    unlimited = output._replace(max_size=None)  # so that a new limit makes nothing again
+    preparation = FORMATS[output.format].add_content(steps, unlimited)
+    content = preparation[-1] if preparation else None
+    written = content or steps.value_of(output.module)
+    checks: list[Step] = []
+    if output.max_size is not None:
+        from linkplan.run.packaging import add_size_check
+
+        checks.append(add_size_check(steps, output, written))
+    file = steps.inputs.watcher and delivery.file_for(output)
+    write = Step(
+        f"write {output.file}",
+        "writing",
+        WriteFile(unlimited._replace(depends=()), str(file or ""), NotInKey(delivery.stage)),
+        (written, *checks),
+        digests=steps.inputs.depends_digest(output.depends, steps.plan),
+        caches="facts" if file else "nothing",
+        runs_in="this process",
+    )
+    return OutputSteps(output, content, steps.graph.add(write), preparation + checks)
 
 
 class WriteFile(NamedTuple):
@@ -84,7 +112,7 @@ class WriteFile(NamedTuple):
     watched: str  # the file's path, if the cache is to remember what it holds
     stage: NotInKey[Callable[[Output, Iterable[bytes]], None]]
 
-    def run(self, context: Context) -> Outcome:
+    def run(self, values: Values, jobs: int) -> Outcome:
         hasher, size = hashlib.sha256(), 0
 
         def measured(chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -95,79 +123,10 @@ class WriteFile(NamedTuple):
                     hasher.update(chunk)
                 yield chunk
 
-        chunks = FORMATS[self.plan.format].chunks(context.values[0], self.plan, context.jobs)
+        chunks = FORMATS[self.plan.format].chunks(values[0], self.plan, jobs)
         self.stage.item(self.plan, measured(chunks))
         wrote = ((self.watched, hasher.hexdigest()),) if self.watched else ()
         return Outcome(True, size, wrote=wrote)
-
-
-class EncodeBitcode(NamedTuple):
-    """The value is a module's bitcode."""
-
-    module: str
-    toolchain: Toolchain
-
-    def run(self, context: Context) -> Outcome:
-        from linkplan.toolchain.bitcode_file import bitcode_file
-
-        [built] = context.values
-        if (
-            isinstance(built, Optimized)
-            and built.source_filename
-            and not has_section_markers(built)
-        ):
-            return Outcome(built.opt_bitcode)
-        written = with_source_filename(as_written(built, self.module))
-        module = written if isinstance(written, Layout) else written.module()
-        content, _, warnings = bitcode_file(module, self.toolchain, context.jobs)
-        return Outcome(content, diagnostics=warnings)
-
-
-class KeepBitcode(NamedTuple):
-    """For a module that no step has changed. The value is its bitcode as it came.
-
-    That keeps what linkplan does not write, such as a ThinLTO summary.
-    """
-
-    read: Read
-    encode: EncodeBitcode  # in case the plan asks for bitcode of another LLVM
-
-    def run(self, context: Context) -> Outcome:
-        content, version = self.read.content_and_version(context)
-        if not (version and is_bitcode(content)):  # it is not clang's, so it may be damaged
-            module = self.read.run(context).value.module()
-            if not is_bitcode(content) or self.encode.toolchain.version not in (
-                None,
-                module.version,
-            ):
-                return self.encode.run(context._replace(values=[InputFile.of(module)]))
-        return Outcome(content)
-
-
-class PrintModule(NamedTuple):
-    """The facts are a module's text, which `check` lines are matched against."""
-
-    module: str
-
-    def run(self, context: Context) -> Outcome:
-        return Outcome(True, module_text(as_written(context.values[0], self.module)))
-
-
-def as_written(built: InputFile, name: str) -> InputFile:
-    """A finished module under its name in the plan, with its sections assigned."""
-    from linkplan.load.dialects.upgrade import upgraded_alone
-
-    built = upgraded_alone(built.called(name))
-    return (
-        InputFile.of(assign_sections(built.module()).module)
-        if has_section_markers(built)
-        else built
-    )
-
-
-def with_source_filename(module: Top) -> Top:
-    """Otherwise LLVM would take it from whatever file or pipe the module comes through."""
-    return replace(module, source_filename=module.source_filename or quote(module.name)[1:-1])
 
 
 def write_module(module: InputFile, jobs: int) -> Iterator[str]:

@@ -1,7 +1,12 @@
-"""The steps that make an archive, fill in a template, embed a file, and check `max-size`."""
+"""The steps that put bitcode or any file into an output, and the one that checks `max-size`.
+
+Each `add_...` of a format is as `outputs.Format` describes it.
+"""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
@@ -9,77 +14,72 @@ from linkplan.diagnostics import failure
 from linkplan.ir.input_file import InputFile
 from linkplan.load.formats import ImageChoice, read_input, unpack
 from linkplan.load.modules import open_input
-from linkplan.plan.model import LibraryPlan, Output, Plan
-from linkplan.run.inputs import InputStore, RawInput
-from linkplan.run.outputs import FORMATS, as_written
-from linkplan.run.step import Context, Graph, NotInKey, Outcome, Step, key_of
+from linkplan.plan.model import Output
+from linkplan.run.building import as_written
+from linkplan.run.encoding import bitcode_step
+from linkplan.run.graph import PlanSteps
+from linkplan.run.inputs import RawInput
+from linkplan.run.outputs import FORMATS
+from linkplan.run.step import NotInKey, Outcome, Step, Values
 from linkplan.toolchain.tools import Toolchain
 
 _SECONDS_TO_FILL = 2e-7  # for a byte of IR text
 _LARGEST_NAMED = 5
 
-# Gives the step that makes a `.bc` output of the module that another step has as its value.
-BitcodeStep = Callable[[Output, Step], Step]
+
+def add_bytes(steps: PlanSteps, output: Output) -> list[Step]:
+    """The content is the module's bitcode, or the file that the output embeds."""
+    if output.embedded:
+        return [_add_embedding(steps, output, output.embedded)]
+    plan, inputs = steps.plan, steps.inputs
+    step = bitcode_step(output.module, steps.value_of(output.module), plan, inputs)
+    return [steps.graph.add(replace(step, name=f"write {output.file}"))]
 
 
-def archive_step(
-    output: Output,
-    plan: Plan,
-    modules: Mapping[str, Step],
-    compiled: Mapping[str, Sequence[RawInput]],
-    inputs: InputStore,
-    graph: Graph,
-    bitcode_step: BitcodeStep,
-) -> tuple[Step, list[Step]]:
-    """Adds the archive's step, and returns it with those that read and encode its members.
+def _add_bitcode(steps: PlanSteps, name: str, module: Step) -> Step:
+    step = bitcode_step(name, module, steps.plan, steps.inputs)
+    return steps.graph.add(replace(step, subject=f"`{name}`"))
 
-    `modules` have the values of the plan's modules, and `compiled` the members of its libraries.
-    """
+
+def add_archive(steps: PlanSteps, output: Output) -> list[Step]:
+    plan, inputs = steps.plan, steps.inputs
     members: list[ArchiveMember] = []
     reads: list[Step] = []
     encoded: list[Step] = []
-
-    def add_encoded(stem: str, name: str, module: Step) -> None:
-        members.append(ArchiveMember(stem))
-        encoded.append(_add_bitcode(name, module, graph, bitcode_step))
-
     for name in output.members:
-        if name in modules:
-            add_encoded(name, name, modules[name])
+        if name in plan.modules:
+            members.append(ArchiveMember(name))
+            encoded.append(_add_bitcode(steps, name, steps.value_of(name)))
             continue
-        library = plan.libraries[name]
-        for each in compiled[name] if name in compiled else _files_of(library, plan, inputs):
+        for each in _members_of(name, steps):
             if each.is_bitcode and not each.made_by:
                 members.append(ArchiveMember(_stem(each), each.identity, NotInKey(each)))
-            else:
-                read = inputs.read_step(each, plan, each.name, is_whole=True, as_sections=False)
-                if not each.made_by:  # clang's bitcode goes in without being decoded
-                    reads.append(read := graph.add(read))
-                add_encoded(_stem(each), each.source or each.name, read)
+                continue
+            read = inputs.read_step(each, plan, each.name, is_whole=True, as_sections=False)
+            if not each.made_by:  # clang's bitcode goes in without being decoded
+                reads.append(read := steps.graph.add(read))
+            members.append(ArchiveMember(_stem(each)))
+            encoded.append(_add_bitcode(steps, each.source or each.name, read))
     step = Step(
         f"write {output.file}",
         "archiving",
         MakeArchive(members, inputs.toolchain(plan)),
         tuple(encoded),
-        digests={"what it `depends` on": key_of(inputs.digests(output.depends, plan))},
         runs_in="this process",
     )
-    return graph.add(step), reads + encoded
+    return [*reads, *encoded, steps.graph.add(step)]
 
 
-def _add_bitcode(name: str, module: Step, graph: Graph, bitcode_step: BitcodeStep) -> Step:
-    step = bitcode_step(Output(name, Path(), "bc"), module)
-    step.name, step.subject = "", f"`{name}`"
-    return graph.add(step)
-
-
-def _files_of(library: LibraryPlan, plan: Plan, inputs: InputStore) -> Iterator[RawInput]:
+def _members_of(name: str, steps: PlanSteps) -> list[RawInput]:
+    if name in steps.compiled:
+        return steps.compiled[name].inputs
+    library, inputs = steps.plan.libraries[name], steps.inputs
     paths: Sequence[Path] = library.paths
     if library.kind == "dir":
         replaced = {paths[0] / member: file for member, file in library.replaced}
         paths = [replaced.get(path, path) for path in inputs.members_of(paths[0])]
-    for path in paths:
-        yield from inputs.open(path, plan, ImageChoice(library.image)).inputs
+    images = ImageChoice(library.image)
+    return [each for path in paths for each in inputs.open(path, steps.plan, images).inputs]
 
 
 def _stem(member: RawInput) -> str:
@@ -102,10 +102,10 @@ class MakeArchive(NamedTuple):
     members: Sequence[ArchiveMember]
     toolchain: Toolchain
 
-    def run(self, context: Context) -> Outcome:
+    def run(self, values: Values, jobs: int) -> Outcome:
         from linkplan.load.archive_writer import NewMember, write_archive
 
-        encoded, members = iter(context.values), []
+        encoded, members = iter(values), []
         for stem, _, file in self.members:
             bitcode = file.item.read() if file else next(encoded)
             name = file.item.name if file else stem
@@ -114,34 +114,25 @@ class MakeArchive(NamedTuple):
         return Outcome(write_archive(members))
 
 
-def template_step(
-    output: Output,
-    plan: Plan,
-    module: Step,
-    inputs: InputStore,
-    graph: Graph,
-    bitcode_step: BitcodeStep,
-) -> tuple[Step, list[Step]]:
-    """Adds the template's step, and returns it with the one that encodes the module, if any does.
-
-    The module is decoded or encoded only if the template names something that needs it.
-    """
+def add_template(steps: PlanSteps, output: Output) -> list[Step]:
+    """The module is decoded or encoded only if the template names something that needs it."""
     assert output.template
-    names = set(output.template_names)
+    if output.embedded:
+        return [_add_embedding(steps, output, output.embedded)]
+    module, names = steps.value_of(output.module), set(output.template_names)
     taken = [module] if names & {"triple", "text", "symbols"} else []
-    needs_bitcode = names & {"bitcode", "bytes"}
-    encoded = [_add_bitcode(output.module, module, graph, bitcode_step)] if needs_bitcode else []
+    encoded = [_add_bitcode(steps, output.module, module)] if names & {"bitcode", "bytes"} else []
     step = Step(
         f"write {output.file}",
         "writing",
         FillTemplate(output, output.template),
         (*taken, *encoded),
-        digests=inputs.digests((output.template, *output.depends), plan),
+        digests=steps.inputs.digests((output.template, *output.depends), steps.plan),
         reads=(str(output.template),),
         runs_in="this machine",
         seconds_a_byte=_SECONDS_TO_FILL,
     )
-    return graph.add(step), encoded
+    return [*encoded, steps.graph.add(step)]
 
 
 class FillTemplate(NamedTuple):
@@ -150,45 +141,49 @@ class FillTemplate(NamedTuple):
     plan: Output
     template: Path
 
-    def run(self, context: Context) -> Outcome:
-        from linkplan.report.custom import render_output
-
-        output, taken = self.plan, context.values
+    def run(self, values: Values, jobs: int) -> Outcome:
+        output = self.plan
 
         def text() -> str:
-            chunks = FORMATS["ll"].chunks(taken[0], output, context.jobs)
+            chunks = FORMATS["ll"].chunks(values[0], output, jobs)
             return b"".join(chunks).decode(errors="surrogateescape")
 
         def symbols() -> list[dict[str, Any]]:
             from linkplan.analysis.listing import symbol_records
             from linkplan.report.document import symbol_entry
 
-            return [symbol_entry(symbol, None) for symbol in symbol_records(taken[0].index)]
+            return [symbol_entry(symbol, None) for symbol in symbol_records(values[0].index)]
 
-        values: dict[str, Callable[[], Any]] = {
-            "name": lambda: output.name,
-            "file": output.file.as_posix,
-            "module": lambda: output.module,
-            "triple": lambda: taken[0].triple,
-            "bitcode": lambda: taken[-1],
-            "bytes": lambda: taken[-1],
-            "text": text,
-            "symbols": symbols,
-        }
-        return Outcome(render_output(self.template, values).encode(errors="surrogateescape"))
+        return _filled(
+            output,
+            self.template,
+            module=lambda: output.module,
+            triple=lambda: values[0].triple,
+            bitcode=lambda: values[-1],
+            bytes=lambda: values[-1],
+            text=text,
+            symbols=symbols,
+        )
 
 
-def embedding_step(output: Output, plan: Plan, inputs: InputStore) -> Step:
-    assert output.embedded
-    files = (output.embedded, *filter(None, [output.template]), *output.depends)
-    return Step(
+def _filled(output: Output, template: Path, **variables: Callable[[], Any]) -> Outcome:
+    from linkplan.report.custom import render_output
+
+    common = {"name": lambda: output.name, "file": output.file.as_posix}
+    return Outcome(render_output(template, common | variables).encode(errors="surrogateescape"))
+
+
+def _add_embedding(steps: PlanSteps, output: Output, file: Path) -> Step:
+    files = (file, *filter(None, [output.template]), *output.depends)
+    step = Step(
         f"write {output.file}",
         "writing",
-        EmbedFile(output, output.embedded),
-        digests=inputs.digests(files, plan),
+        EmbedFile(output, file),
+        digests=steps.inputs.digests(files, steps.plan),
         reads=tuple(map(str, files)),
         runs_in="this machine",
     )
+    return steps.graph.add(step)
 
 
 class EmbedFile(NamedTuple):
@@ -197,25 +192,19 @@ class EmbedFile(NamedTuple):
     plan: Output
     file: Path
 
-    def run(self, context: Context) -> Outcome:
-        output, content = self.plan, read_input(self.file)
-        if not output.template:
+    def run(self, values: Values, jobs: int) -> Outcome:
+        content = read_input(self.file)
+        if not self.plan.template:
             return Outcome(content)
-        from linkplan.report.custom import render_output
-
-        values: dict[str, Callable[[], Any]] = {
-            "name": lambda: output.name,
-            "file": output.file.as_posix,
-            "bytes": lambda: content,
-            "text": lambda: content.decode(errors="surrogateescape"),
-        }
-        return Outcome(render_output(output.template, values).encode(errors="surrogateescape"))
+        text = partial(content.decode, errors="surrogateescape")
+        return _filled(self.plan, self.plan.template, bytes=lambda: content, text=text)
 
 
-def size_step(output: Output, content: Step | None, module: Step | None) -> Step:
-    """An archive or an embedded file has only its `content`, and text has only its `module`."""
-    inputs = tuple(filter(None, (content, module)))
-    return Step("", "measuring", CheckSize(output), inputs, runs_in="this process")
+def add_size_check(steps: PlanSteps, output: Output, content: Step) -> Step:
+    """If the output is of one module, the check takes that too, to name its largest symbols."""
+    module = content if output.members or output.embedded else steps.value_of(output.module)
+    inputs = tuple(dict.fromkeys((content, module)))
+    return steps.graph.add(Step("", "measuring", CheckSize(output), inputs, runs_in="this process"))
 
 
 class CheckSize(NamedTuple):
@@ -223,16 +212,16 @@ class CheckSize(NamedTuple):
 
     plan: Output
 
-    def run(self, context: Context) -> Outcome:
-        output, content = self.plan, context.values[0]
-        size = sum(map(len, FORMATS[output.format].chunks(content, output, context.jobs)))
+    def run(self, values: Values, jobs: int) -> Outcome:
+        output, content = self.plan, values[0]
+        size = sum(map(len, FORMATS[output.format].chunks(content, output, jobs)))
         if output.max_size is None or size <= output.max_size:
             return Outcome(True)
         if output.format == "a":
             members = unpack(content, output.file.name, Path(), None)
             modules = [open_input(one.content, one.name, checked=False) for one in members]
         else:
-            modules = [] if output.embedded else [as_written(context.values[-1], output.module)]
+            modules = [] if output.embedded else [as_written(values[-1], output.module)]
         raise failure(
             "output-too-large",
             f"{output.file} is {size:,} bytes, and its `max-size` is {output.max_size:,}",

@@ -1,4 +1,4 @@
-"""One combination's part of the journal: what was built, what was reported, and what held."""
+"""The journal's record of one run of the matrix: what was built, and what was reported."""
 
 import linecache
 from collections.abc import Callable, Iterable, Iterator
@@ -23,6 +23,8 @@ from linkplan.run.step import Step, StepResult
 if TYPE_CHECKING:
     from linkplan.passes.scheduling import schedule
 
+ResultOf = Callable[[Step], StepResult | None]
+
 
 def _new_run(plan: Plan) -> Run:
     """A record with what is known before anything is built."""
@@ -34,26 +36,26 @@ def _new_run(plan: Plan) -> Run:
     return Run(dict(plan.combination), {}, list(plan.libraries), edges, archives=archives)
 
 
-def dry_run_record(combination: PlanSteps) -> Run:
+def dry_run_record(steps: PlanSteps) -> Run:
     """It has only what making the graph has reported."""
-    plan, modules = combination.plan, combination.modules
+    plan, modules = steps.plan, steps.modules
     run = _new_run(plan)
-    for diagnostic in (*plan.warnings, *_of_libraries(combination, lambda _: None)):
+    for diagnostic in (*plan.warnings, *_of_libraries(steps, lambda _: None)):
         report(run, plan, diagnostic)
-    for name, steps in modules.items():
-        for found in steps.diagnostics:
+    for name, module in modules.items():
+        for found in module.diagnostics:
             report(run, plan, placed(found, plan.modules[name].origin, name))
     return run
 
 
-def run_record(combination: PlanSteps, result_of: Callable[[Step], StepResult | None]) -> Run:
-    plan, modules = combination.plan, combination.modules
+def run_record(steps: PlanSteps, result_of: ResultOf) -> Run:
+    plan, modules = steps.plan, steps.modules
     run = _new_run(plan)
     origins = {edge.number: edge.origin for edge in plan.edges}
-    found = [*plan.warnings, *_of_libraries(combination, result_of)]
+    found = [*plan.warnings, *_of_libraries(steps, result_of)]
     records = {}
-    for name, steps in modules.items():
-        records[name], findings = _module_record(plan.modules[name], steps, result_of)
+    for name, module in modules.items():
+        records[name], findings = _module_record(plan.modules[name], module, result_of)
         found += _diagnostics(plan.modules[name], findings, origins)
     run.modules = {name: records[name] for name in plan.modules}
     if plan.context == "shared":
@@ -99,27 +101,26 @@ def placed(diagnostic: Diagnostic, origin: Origin, module: str) -> Diagnostic:
     return origin.locate(diagnostic)
 
 
-def content_diagnostics(
-    steps: ModuleSteps, result_of: Callable[[Step], StepResult | None]
-) -> list[Diagnostic]:
+def content_diagnostics(steps: ModuleSteps, result_of: ResultOf) -> list[Diagnostic]:
     """What listing, compiling and reading the inputs has reported."""
     results = filter(None, map(result_of, steps.content_steps))
     return [*steps.diagnostics, *(found for each in results for found in each.diagnostics)]
 
 
-def _of_libraries(
-    combination: PlanSteps, result_of: Callable[[Step], StepResult | None]
-) -> Iterator[Diagnostic]:
-    for name, steps in combination.compiled.items():
-        origin = combination.plan.libraries[name].origin
-        yield from (placed(found, origin, name) for found in content_diagnostics(steps, result_of))
+def _of_libraries(steps: PlanSteps, result_of: ResultOf) -> Iterator[Diagnostic]:
+    for name, module in steps.compiled.items():
+        origin = steps.plan.libraries[name].origin
+        yield from (placed(found, origin, name) for found in content_diagnostics(module, result_of))
 
 
 def _module_record(
-    module: ModulePlan, steps: ModuleSteps, result_of: Callable[[Step], StepResult | None]
+    module: ModulePlan, steps: ModuleSteps, result_of: ResultOf
 ) -> tuple[ModuleRecord, list[tuple[Stage, Diagnostic]]]:
     record = ModuleRecord(module.name, "skipped", [each.name for each in steps.inputs])
     own = content_diagnostics(steps, result_of)
+    if steps.value and (value := result_of(steps.value)) and steps.value is not steps.build:
+        # clang's bitcode is decoded only if a later step takes it, which can still fail.
+        own += value.diagnostics if value.has_failed else ()
     findings: list[tuple[Stage, Diagnostic]] = [("content", found) for found in own]
     if module.errors or any(found.severity == "error" for found in own):
         record.status = "failed"

@@ -21,16 +21,14 @@ from typing import TYPE_CHECKING, Any
 
 from linkplan.diagnostics import LinkplanError, out_of_memory
 from linkplan.host import usable_processes
-from linkplan.journal.record import StepRecord, ToolRecord
+from linkplan.journal.record import StepRecord
 from linkplan.run.options import RunOptions
 from linkplan.run.step import (
     PLAIN,
     Codec,
-    Context,
     Graph,
     Outcome,
     Payload,
-    Search,
     Step,
     StepResult,
 )
@@ -89,6 +87,22 @@ class Scheduler:
     def result(self, step: Step) -> StepResult | None:
         return self._results.get(step)
 
+    def has_succeeded(self, step: Step) -> bool:
+        result = self._results.get(step)
+        return result is not None and not result.has_failed
+
+    def results(self) -> list[StepResult]:
+        """All that there are so far, in the graph's order."""
+        return [result for result in map(self._results.get, self._graph.steps) if result]
+
+    def facts(self, step: Step, *, may_fail: bool = False) -> Any:
+        """Runs the step if need be. Raises its errors, unless it `may_fail`; then gives None."""
+        self.run([step])
+        result = self._results[step]
+        if result and result.has_failed and not may_fail:
+            raise LinkplanError(*result.diagnostics)
+        return result and result.facts.value()
+
     def value(self, step: Step) -> Any:
         """The value of a step that has succeeded."""
         if not self._load_value(step):
@@ -96,21 +110,6 @@ class Scheduler:
             self._start_again(step)
             self.run(())
         return self._values[step].value()
-
-    def files_read(self) -> list[str]:
-        """The files that steps found they had to read, such as headers."""
-        results = filter(None, map(self._results.get, self._graph.steps))
-        return list(dict.fromkeys(file for result in results for file in result.read))
-
-    def tools_used(self) -> list[ToolRecord]:
-        """The programs of LLVM that made the results, in this run or in an earlier one."""
-        results = filter(None, self._results.values())
-        return sorted({ToolRecord(*tool) for result in results for tool in result.tools})
-
-    def searches(self) -> list[Search]:
-        """Where steps looked for files, such as headers."""
-        results = filter(None, map(self._results.get, self._graph.steps))
-        return [search for result in results for search in result.searched]
 
     def records(self) -> list[StepRecord]:
         """Why each step ran, would run, or did not have to."""
@@ -171,15 +170,15 @@ class Scheduler:
     def _result_of(self, step: Step, outcome: Outcome) -> StepResult:
         inputs = [found for found in map(self._results.get, step.inputs) if found]
         size, has_failed = _size(step, inputs) + outcome.size, outcome.value is None
-        result = StepResult(has_failed, outcome.facts, outcome.diagnostics, outcome.read, size)
-        result = result._replace(tools=outcome.tools, searched=outcome.searched)
+        found = outcome.facts, outcome.diagnostics, outcome.read, outcome.searched, outcome.tools
+        result = StepResult(has_failed, *found, size)
         if has_failed:
             return result
         if self._cache:
             result = self._cache.store(step, inputs, result, outcome)
         if takers := self._takers.get(step):
             self._values[step] = outcome.value
-            if all(taker.runs_in == "this process" for taker in takers):
+            if takers <= self._graph.in_this_process:
                 outcome.value.value()  # better now, while workers are busy, than later on one core
         return result
 
@@ -214,7 +213,7 @@ class _Pool:
         self._runner = _Runner()
         self._workers: Workers | None = None
         self._inherited: dict[Step, Payload] = {}  # the values that the workers were forked with
-        # Each of these has the estimated seconds of its steps, which are in the order they came.
+        # Steps are kept in the order in which they came, most with their estimated seconds.
         self._ready: dict[Step, float] = {}
         self._here: deque[tuple[Step, float]] = deque()
         self._for_cluster: list[Step] = []
@@ -225,7 +224,7 @@ class _Pool:
     def add(self, step: Step, seconds: float) -> None:
         if self._cluster and step.runs_in == "any machine":
             self._for_cluster.append(step)
-        elif self._jobs == 1 or step.runs_in == "this process":
+        elif self._jobs == 1 or step in self._graph.in_this_process:
             self._here.append((step, seconds))
         else:
             self._ready[step] = seconds
@@ -235,7 +234,7 @@ class _Pool:
     def outcomes(
         self, values: dict[Step, Payload], show_progress: Callable[[Step, float], None]
     ) -> Iterator[tuple[Step, Outcome]]:
-        """Starts what it can. Then it runs one step here, or else waits for one that is away."""
+        """Starts what it can. Then it runs one step here, or else waits for another process."""
         numbers = self._graph.numbers
         while self._cluster and self._for_cluster:
             step = self._for_cluster.pop(0)
@@ -331,7 +330,7 @@ class _Runner:
         """Returns the step's outcome, with its value and its facts as payloads."""
         try:
             with recording_tools() as started:
-                outcome = step.action.run(Context([each.value() for each in inputs], jobs))
+                outcome = step.action.run([each.value() for each in inputs], jobs)
             if outcome.value is not None:
                 value = self._payload(step.value_codec, number, outcome.value, serializes)
                 outcome = outcome._replace(value=value)

@@ -20,15 +20,11 @@ from linkplan.plan.model import Origin
 Item = TypeVar("Item")
 # Folders and names, where it matters which of the names are in which of the folders.
 Search = tuple[Sequence[str], Sequence[str]]
+Values = Sequence[Any]  # of a step's inputs, in their order
+
+SECONDS_A_TOOL = 0.1  # about what it takes to run one of LLVM's programs on nothing
 
 _SCALARS = {str, int, bool, float, bytes, type(None)}
-
-
-class Context(NamedTuple):
-    """What an action is given when it runs."""
-
-    values: Sequence[Any]  # of the step's inputs, in their order
-    jobs: int  # how many processes it may use
 
 
 class Outcome(NamedTuple):
@@ -50,7 +46,8 @@ class Outcome(NamedTuple):
 
 
 class Action(Protocol):
-    def run(self, context: Context) -> Outcome: ...
+    def run(self, values: Values, jobs: int) -> Outcome:
+        """It may use `jobs` processes."""
 
     def _asdict(self) -> dict[str, Any]: ...
 
@@ -95,16 +92,17 @@ class Payload:
         return Payload, (self._codec, self.serialized())
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Step:
     name: str  # such as "compile a.c for app". A step without one is left out of the journal
     activity: str  # for the progress bar
     action: Action
     inputs: tuple["Step", ...] = ()
-    subject: str = ""  # what the reason for another step's rerun calls this one's value
-    # The digests of the files and tools that it uses, each under words that "changed" can follow.
+    # If a later step runs again because this value differs, the reason is "SUBJECT changed".
+    subject: str = "its content"
+    # The digests of the files and tools that it uses. The keys are such subjects, like "`a.h`".
     digests: Mapping[str, str] = field(default_factory=dict)
-    # Those of these files that it reads only when it runs. They must not change in between.
+    # The files that are hashed for `digests` now, but read only when the step runs.
     reads: tuple[str, ...] = ()
     value_codec: Codec = PLAIN
     facts_codec: Codec = PLAIN
@@ -123,22 +121,23 @@ class StepResult(NamedTuple):
     has_failed: bool
     facts: Payload
     diagnostics: tuple[Diagnostic, ...]
-    read: Sequence[str]  # as in `Outcome`
+    read: Sequence[str]  # this and the next two are as in `Outcome`
+    searched: Sequence[Search]
+    tools: Sequence[tuple[str, int, str]]
     size: int  # including that of its inputs
     digest: str = ""  # what the keys of later steps hold for this one
-    tools: Sequence[tuple[str, int, str]] = ()  # as in `Outcome`
-    searched: Sequence[Search] = ()  # likewise
 
 
 class Graph:
     """All the steps of a run. Each comes after its inputs."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder  # the plan's
         self.steps: list[Step] = []
         self.numbers: dict[Step, int] = {}  # each one's place in `steps`
         self.takers: dict[Step, list[Step]] = defaultdict(list)  # the steps that take each value
         self.key_parts: dict[Step, dict[str, str]] = {}  # all but the digests of its inputs
+        self.in_this_process: set[Step] = set()  # the steps that no worker is given
         self._by_work: dict[object, Step] = {}
 
     def add(self, step: Step) -> Step:
@@ -147,12 +146,14 @@ class Graph:
         if "plan" in settings:  # so that the reason for a rerun can name the key of the plan
             settings |= {f"plan.{k}": v for k, v in settings.pop("plan")._asdict().items()}
         parts = dict(step.digests)
-        parts |= {name: ascii(_plain(value, self._folder)) for name, value in settings.items()}
+        parts |= {name: ascii(_plain(value, self.folder)) for name, value in settings.items()}
         work = type(step.action), step.inputs, *parts.items()
         if work not in self._by_work:
             self._by_work[work], self.key_parts[step] = step, parts
             self.numbers[step] = len(self.steps)
             self.steps.append(step)
+            if step.runs_in == "this process":
+                self.in_this_process.add(step)
             for each in step.inputs:
                 self.takers[each].append(step)
         return self._by_work[work]

@@ -8,27 +8,27 @@ from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.graphs import reached_from
 from linkplan.plan.model import source_names
 from linkplan.run.graph import PlanSteps
-from linkplan.run.inputs import InputStore, RawInput
+from linkplan.run.inputs import RawInput
 
 
-def require_tools(combinations: Iterable[PlanSteps], inputs: InputStore) -> None:
+def require_tools(plans: Iterable[PlanSteps]) -> None:
     """Raises an error for each program that is missing, or older than an input that reaches it."""
     version_of = cache(_version_of)
     missing: list[Diagnostic] = []
     too_old: list[Diagnostic] = []
     asked: set[object] = set()
-    for combination in combinations:
-        plan, sources = combination.plan, source_names(combination.plan)
-        for program, module, purpose, origin in combination.tool_uses:
+    for steps in plans:
+        plan, sources = steps.plan, source_names(steps.plan)
+        for program, module, purpose, origin in steps.tool_uses:
             reached = () if program == "clang" else reached_from([module], sources.__getitem__)
-            given = (each for name in reached for each in combination.modules[name].inputs)
+            given = (each for name in reached for each in steps.modules[name].inputs)
             newest = max(((version_of(each), each.name) for each in given), default=(0, ""))
             for (version, subject), refusals in (((0, purpose), missing), (newest, too_old)):
                 if (need := (plan.llvm, program, version)) in asked:
                     continue
                 asked.add(need)
                 try:
-                    inputs.toolchain(plan).find(program, subject, version)
+                    steps.inputs.toolchain(plan).find(program, subject, version)
                 except LinkplanError as lacking:
                     refusal = origin.locate(lacking.diagnostics[0])._replace(module=module)
                     if not (version and any(each.foresees(refusal) for each in plan.expectations)):

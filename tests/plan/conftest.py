@@ -2,7 +2,7 @@ import textwrap
 
 import pytest
 
-from linkplan.diagnostics import LinkplanError
+from linkplan import LinkplanError
 from linkplan.plan.loader import load_plan
 from tests.project import project  # noqa: F401
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from linkplan.diagnostics import LinkplanError
+from linkplan import LinkplanError
 from linkplan.plan.loader import load_plan
 from tests.plan.example import EVERY_KEY, write_example
 

@@ -2,7 +2,6 @@ import os
 
 import pytest
 
-from linkplan.run.cache import Cache
 from tests.llvm import assemble, need
 from tests.project import calling, returning
 
@@ -70,6 +69,21 @@ def test_an_edited_output_is_written_again_without_linking(linked):
     assert linked.files() == before
 
 
+def test_every_output_that_is_written_is_a_step(project):
+    """These three share the step that encodes the module."""
+    project.write("a.ll", returning("f"))
+    project.plan("""
+        modules: {a: a.ll}
+        outputs: [{module: a, file: a.a}, {module: a, file: a.bc}, {module: a, file: a.h}]
+    """)
+    writes = {"write a.a", "write a.bc", "write a.h"}
+    assert writes <= project.ran().keys()
+    (project.folder / "out/a.bc").unlink()
+    missing = {"write a.bc": "the file is missing or was changed"}
+    assert project.ran(dry_run=True) == project.ran() == missing
+    assert project.ran(out_dir="other") == dict.fromkeys(writes, "its path changed")
+
+
 def test_moving_a_line_reruns_nothing_and_moves_the_warning(linked):
     linked.ran()
     linked.write("p.plan.yaml", "# a new comment\n" + linked.read("p.plan.yaml"))
@@ -105,19 +119,21 @@ def test_a_cache_that_cannot_be_written_is_no_error(project):
     assert project.run()[::2] == (0, "")
 
 
-def test_the_oldest_entries_go_when_the_cache_is_full(tmp_path, monkeypatch):
+def test_the_oldest_entries_go_when_the_cache_is_full(project, monkeypatch):
     monkeypatch.setenv("LINKPLAN_CACHE_MEGABYTES", "1")
-    cache, keys = Cache(tmp_path), ["used", "old", "new"]
-    (tmp_path / "00").mkdir()
-    (tmp_path / "00" / "not ours").write_bytes(bytes(2 << 20))
-    for key in keys:
-        for path in tmp_path.glob("*/*"):
+    stranger = project.write("cache/00/not ours", bytes(2 << 20))
+
+    def is_cached(name):
+        """Runs a plan whose one large entry takes two fifths of the cache."""
+        for path in (project.folder / "cache").glob("*/*"):
             os.utime(path, (0, path.stat().st_mtime - 10))
-        cache.put(key, bytes(400_000))
-    cache.get("used")
-    cache.trim()
-    assert [key for key in keys if cache.get(key)] == ["used", "new"]
-    assert (tmp_path / "00" / "not ours").exists()
+        project.write(f"{name}.ll", f'@{name} = constant [400000 x i8] c"{"x" * 400_000}"')
+        project.plan(f"modules: {{{name}: {name}.ll}}")
+        return f"parse {name}.ll" not in project.ran()
+
+    names = ["used", "old", "used", "new", "used", "new", "old"]
+    assert list(map(is_cached, names)) == [False, False, True, False, True, True, False]
+    assert stranger.exists()
 
 
 def test_a_changed_header_compiles_only_the_sources_that_include_it(project):

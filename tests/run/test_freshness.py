@@ -9,13 +9,20 @@ from pathlib import Path
 
 import pytest
 
-from linkplan.diagnostics import LinkplanError
+from linkplan import LinkplanError
 from linkplan.load.modules import open_input
-from linkplan.run import building
 from linkplan.toolchain.named_files import named_by_assembly, named_by_flags
 from tests.llvm import assemble, need
 from tests.passes.pipelines import install
 from tests.project import COMMAND, ENVIRONMENT, calling, returning
+
+
+def edit_when_opt_runs(project, monkeypatch, file, text):
+    """As a user who saves a file while a run is under way, after the run has hashed it."""
+    saved = project.write("saved", text)
+    edit = f'case "$*" in *instcombine*) cp "{saved}" "{project.folder / file}";; esac'
+    project.write("bin/opt-22", f'#!/bin/sh\n{edit}\nexec {need("opt-22")} "$@"\n').chmod(0o755)
+    monkeypatch.setenv("LINKPLAN_LLVM_PATH", "bin")
 
 
 @pytest.mark.parametrize(
@@ -28,25 +35,39 @@ def test_a_member_that_is_edited_during_a_run_leaves_no_wrong_entry(
     project.write("main.ll", calling("main", "f"))
     project.write("lib/f.ll", returning("f", 1))
     project.plan(f"""
-        modules: {{app: main.ll, copy: {{}}}}
+        llvm: 22
+        modules: {{main: {{file: main.ll, pipeline: [opt: instcombine]}}, app: {{}}, copy: {{}}}}
         libraries: {{lib: {library}}}
-        edges: [{{from: lib, to: app}}, {{from: app, to: copy}}]
+        edges: [{{from: [main, lib], to: app}}, {{from: app, to: copy}}]
         outputs: [{{module: copy, file: app.ll}}]
     """)
-    start = building.Build.run
-
-    def edit_first(build, context):
-        project.write(edited, returning("f", 2))
-        return start(build, context)
-
-    with monkeypatch.context() as patched:
-        patched.setattr(building.Build, "run", edit_first)
-        project.ran()
+    edit_when_opt_runs(project, monkeypatch, edited, returning("f", 2))
+    project.ran()
     assert "ret i32 2" in project.read("out/app.ll")
     (project.folder / edited).unlink()
     project.write("lib/f.ll", returning("f", 1))
     project.ran()
     assert "ret i32 1" in project.read("out/app.ll")
+
+
+def test_a_link_that_fails_when_it_is_done_again_fails_the_run(project, monkeypatch):
+    """The cache has only the facts of a plain link, so it is done again to write its output."""
+    project.write("main.ll", calling("main", "f"))
+    project.write("lib/f.ll", returning("f"))
+    plan = """
+        llvm: 22
+        modules: {app: main.ll, other: {file: main.ll, pipeline: [opt: PASS]}}
+        libraries: {lib: {dir: lib}}
+        edges: [{from: lib, to: app, take: members}]
+        outputs: [{module: app, file: app.ll}]
+    """
+    edit_when_opt_runs(project, monkeypatch, "lib/f.ll", returning("f") + returning("main"))
+    project.plan(plan.replace("PASS", "dce"))
+    project.ran()
+    project.write("out/app.ll", "edited")
+    project.plan(plan.replace("PASS", "instcombine"))
+    status, _, err = project.run()
+    assert status == 1 and "error[duplicate-symbol]" in err
 
 
 def test_a_file_that_a_flag_names_is_an_input(project):
@@ -62,7 +83,9 @@ def test_a_file_that_a_flag_names_is_an_input(project):
         project.write("f.bc", assemble(returning("f", value), 14))
         assert project.run("--depfile", "a.d").status == 0
         assert f"ret i32 {value}" in project.read("out/a.ll") and "/f.bc" in project.read("a.d")
-    assert project.ran() == {}
+    assert project.run("--dry-run").out.startswith("p: 0 of")
+    # The API returns the whole journal, which `linkplan run` had no need to make.
+    assert project.ran() == {"build a": "what the journal needs of it changed"}
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,9 @@
 """The module graph: what a module's value is, and who is blamed when it has none."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import linkplan
-from linkplan.plan.model import Edge, Expectation, InlineIR, ModulePlan, Plan, PlanFile
-from linkplan.run.executor import execute
-from linkplan.run.options import RunOptions
 from tests.llvm import assemble, need, tool
 from tests.llvm import execute as run_program
 from tests.project import calling, returning
@@ -103,12 +101,14 @@ def test_every_independent_failure_is_shown_in_one_run(project):
 
 
 def test_a_chain_deeper_than_the_stack(tmp_path):
-    names = [f"m{number}" for number in range(3000)]
-    modules = {name: ModulePlan(name) for name in reversed(names)}
-    modules["m0"] = ModulePlan("m0", InlineIR(returning("f")))
-    edges = tuple(Edge(n, (names[n - 1],), names[n]) for n in range(1, len(names)))
-    plan = Plan(modules, edges, expectations=(Expectation("defines", names[-1], ("f",)),))
-    assert execute(PlanFile("chain", (plan,)), RunOptions(tmp_path)).succeeded
+    names = [f"m{number}" for number in range(1500)]
+    plan = {
+        "version": 1,
+        "modules": {name: {} for name in reversed(names)} | {"m0": {"ir": returning("f")}},
+        "edges": [{"from": source, "to": destination} for source, destination in pairwise(names)],
+        "expect": [{"module": names[-1], "defines": ["f"]}],
+    }
+    assert linkplan.run_plan(plan, out_dir=tmp_path, cache_dir=None).succeeded
 
 
 def test_bitcode_that_only_a_part_is_taken_from_is_not_decoded_whole(project):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from linkplan.diagnostics import LinkplanError
+from linkplan import LinkplanError
 from linkplan.run import outputs
 
 REPORTS = """\
