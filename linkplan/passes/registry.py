@@ -36,6 +36,7 @@ BUILTIN_PASSES = (
     "postgres-optimize",
     "remove",
     "rename",
+    "set-flags",
     "simplifycfg",
     "stack-protector",
     "strip-debug",

@@ -243,6 +243,28 @@ def test_renaming_a_definition_that_assembly_uses_is_refused():
     assert found.message == "assembly still names `g`, which is now `h`"
 
 
+FLAGS = """
+!llvm.module.flags = !{!0, !1, !2, !3, !4}
+!0 = !{i32 1, !"wchar_size", i32 4}
+!1 = !{i32 8, !"PIC Level", i32 1}
+!2 = !{i32 7, !"switch", i1 true}
+!3 = !{i32 1, !"target-abi", !"lp64"}
+!4 = !{i32 3, !"needs", !{!"wchar_size", i32 4}}
+"""
+
+
+def test_set_flags_changes_values_and_nothing_else():
+    ours, log = transform(FLAGS, {"set-flags": {"PIC Level": 2, "switch": "0", "PIE level": 2}})
+    expected = FLAGS.replace('Level", i32 1', 'Level", i32 2').replace("true", "false")
+    assert normalized(ours) == normalized(expected)
+    assert [found.code for found in log.warnings] == ["no-effect"]
+
+
+@pytest.mark.parametrize("values", [{"switch": 2}, {"target-abi": 1}, {"wchar_size": 2}])
+def test_set_flags_refuses_a_value_that_the_flag_cannot_have(values):
+    assert f"`{next(iter(values))}`" in refusal(transform, FLAGS, {"set-flags": values}).message
+
+
 def test_drop_refuses_what_is_still_used():
     text = "@llvm.cmdline = private constant i8 0\n@user = global ptr @llvm.cmdline"
     assert "`user` uses it" in refusal(transform, text, {"drop": ["llvm.*"]}).message
