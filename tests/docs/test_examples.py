@@ -22,6 +22,17 @@ def fragments(page):
     return [text for text in blocks(page, "yaml") if not text.startswith("version:")]
 
 
+def text_about(command):
+    """A command's row in the table of commands, and the page or section that the row links to."""
+    [row] = re.findall(rf"(?m)^\| \[?`linkplan {command}\b.*", text_of("docs/commands.md"))
+    if not (link := re.search(r"`\]\(([^#)]*)#?(.*?)\)", row)):
+        return row
+    page, anchor = text_of(f"docs/{link[1] or 'commands.md'}"), link[2]
+    opening, *sections = re.split(r"(?m)^## ", page)
+    heading = anchor.replace("-", " ")
+    return row + opening + "".join(each for each in sections if each.lower().startswith(heading))
+
+
 @pytest.fixture
 def clone(project):
     """A folder as the manual's reader has it: the recipes, and the README's plan."""
@@ -60,8 +71,7 @@ def test_a_command_has_only_options_that_exist(project, monkeypatch, command):
 def test_the_manual_has_every_option(project, command):
     """`linkplan link` takes one dash or two, so dashes do not count."""
     usage = project.linkplan(command, "--help").out.partition("\n\n")[0]
-    pages = ("commands", "postgresql", "questions")
-    manual = "".join(text_of(f"docs/{page}.md") for page in pages)
+    manual = text_about(command)
     option = re.compile(r"(?<![\w-])--?(\w[\w-]*)")
     assert set(option.findall(usage)) - set(option.findall(manual)) == {"h"}
 
