@@ -113,6 +113,28 @@ def test_the_newer_layout_is_taken_with_a_warning_if_i128_moves(type, codes):
     assert [found.code for found in result.warnings] == codes
 
 
+@pytest.mark.parametrize(
+    "use",
+    [
+        "@g = global { i64, i128 } { i64 1, i128 7 }",
+        "@g = global [1 x { i64, i128 }] [{ i64, i128 } { i64 1, i128 7 }]",
+        "define void @f(ptr %p) {\n%v = load volatile { i64, i128 }, ptr %p\nret void }",
+        "define void @f(ptr %p) {\nstore { i64, i128 } undef, ptr %p\nret void }",
+        "@a = external global i8\n"
+        "@g = global ptr getelementptr inbounds ({ i64, i128 }, ptr @a, i32 0, i32 1)",
+    ],
+)
+def test_an_unnamed_struct_in_memory_that_i128_would_move_is_refused(use):
+    with pytest.raises(LinkplanError, match="uses i128"):
+        link_into(module(OLD_LAYOUT + use), module(NEW_LAYOUT, "new.ll"))
+
+
+def test_a_struct_with_i128_that_is_only_a_value_has_no_layout_to_lose():
+    value = "define { i128, i1 } @f() { ret { i128, i1 } { i128 1, i1 true } }"
+    result = link_into(module(OLD_LAYOUT + value), module(NEW_LAYOUT, "new.ll"))
+    assert [found.code for found in result.warnings] == ["i128-alignment"]
+
+
 ADDRESS = "i32 ptrtoint (i8* @g to i32)"
 DEBUG_INFO = """
     !llvm.dbg.cu = !{!0}

@@ -118,6 +118,13 @@ def test_symbols_called_only_and_kind_can_be_renamed():
     assert changes({"rename": {"only": "a", "kind": "b"}}, text=text).keys() >= {"a", "b"}
 
 
+def test_a_star_in_only_one_of_the_two_names_is_no_pattern():
+    text = '@"julia_*_1" = global i32 0\n@julia_x_1 = global i32 0'
+    assert changes({"rename": {"julia_*_1": "times"}}, text=text).keys() == {'"julia_*_1"', "times"}
+    refused = refusal(transform, LIBRARY, {"rename": {"math_*": "m"}})
+    assert (refused.code, "new name too" in refused.help) == ("unknown-symbol", True)
+
+
 def test_a_leading_exclusion_in_drop_drops_nothing():
     text, log = transform("!a = !{}\n!b = !{}", {"drop": ["!a"]})
     assert ("!b" in text, [found.code for found in log.warnings]) == (True, ["no-effect"])
@@ -130,7 +137,7 @@ def test_a_leading_exclusion_in_drop_drops_nothing():
         {"visibility": {"to": "secret"}},
         {"visibility": {"to": "hidden", "kind": "functions"}},
         {"linkage": {"from": "extern_weak", "to": "internal"}},
-        {"rename": {"a_*": "b"}},
+        {"rename": {"a_*": "b_*_*"}},
         {"rename": {"helper*": "*"}},
     ],
 )

@@ -1,7 +1,8 @@
 """Data layouts that differ only by what later LLVMs added to one target's."""
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,12 +12,13 @@ from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Symbol, TopLevel
 from linkplan.ir.names import plain, shown
 from linkplan.ir.scanning.references import references
-from linkplan.ir.scanning.syntax import has_keyword
+from linkplan.ir.scanning.syntax import has_keyword, type_end
 from linkplan.journal.log import Log
 from linkplan.target.data_layout import is_later_edition, latest_edition
 from linkplan.target.triple import is_of_libdevice, is_unknown
 
 _ALIGNED_I128 = "i128:128"
+_BEFORE_ACCESSED_AGGREGATE = re.compile(r"(?<!\S)(?:getelementptr|load|store) [a-z (]*(?=[{[<])")
 _LATEST = "latest"  # among the layouts of a link: whichever is the latest for each module's target
 
 
@@ -53,11 +55,11 @@ def check_i128(realigned: Sequence[InputFile], linked: InputFile, log: Log) -> N
         by_file[symbol.origin.file].append(symbol)
     for module in realigned:
         files = dict.fromkeys(symbol.origin.file for symbol in module.index.values())
-        taken = (linked.definition(symbol) for file in files for symbol in by_file[file])
+        taken = [linked.definition(symbol) for file in files for symbol in by_file[file]]
         users = [(symbol.name, symbol.origin, " ".join(symbol.texts())) for symbol in taken]
         old, new = (DataLayout(each.datalayout, linked.types) for each in (module, linked))
-        for name, place, text in users:
-            for struct in references(text, "§"):
+        for symbol, (name, place, text) in zip(taken, users, strict=True):
+            for struct in dict.fromkeys(_aggregates_laid_out(symbol, text)):
                 if _size(struct, old) != _size(struct, new):
                     sizes = f"{_size(struct, old)} to {_size(struct, new)} bytes"
                     note = f"`{shown(struct)}`, which it uses, would grow from {sizes}"
@@ -65,9 +67,22 @@ def check_i128(realigned: Sequence[InputFile], linked: InputFile, log: Log) -> N
         structs = [(name, Place(module.name), body) for name, body in module.types.items()]
         for name, place, text in structs + users:
             if "i128" in text and has_keyword(text, r"i128\b"):
-                note = "no named struct that came in changes its size"
+                note = "no struct whose layout it relies on changes its size"
                 log.warn(_realigned(warning, name, module, place, note))
                 break
+
+
+def _aggregates_laid_out(symbol: Symbol, text: str) -> Iterator[str]:
+    """The named structs in a symbol's text, and the unnamed aggregates that it has in memory.
+
+    One that is only a value, such as the result of `llvm.sadd.with.overflow`, has no layout.
+    """
+    yield from references(text, "§")
+    if symbol.kind == "variable" and symbol.body.startswith(("{", "[", "<")):
+        yield symbol.type
+    for found in _BEFORE_ACCESSED_AGGREGATE.finditer(text):
+        if (end := type_end(text, found.end())) > 0:
+            yield text[found.end() : end]
 
 
 def _size(struct: str, layout: DataLayout) -> int | None:

@@ -47,7 +47,7 @@ class Rename(Selector, ModulePass):
         if not pairs:
             raise ValueError("it needs an old and a new name, as in `{rename: {old: new}}`")
         for old, new in pairs:
-            if old.count("*") != new.count("*"):
+            if _is_pattern(old, new) and old.count("*") != new.count("*"):
                 raise ValueError(f"`{old}` and `{new}` must have the same number of `*`")
         for name in (name for pair in pairs for name in pair):
             if name.startswith("llvm."):
@@ -81,17 +81,25 @@ class Rename(Selector, ModulePass):
     def _renames(self, module: Module, log: Log) -> dict[str, str]:
         """An exact name wins over the patterns, and an earlier pattern over a later one."""
         selected = dict.fromkeys(symbol.name for symbol in self.select(module, log))
-        renames = {spell("@", old): spell("@", new) for old, new in self.pairs if "*" not in old}
+        exact = (pair for pair in self.pairs if not _is_pattern(*pair))
+        renames = {spell("@", old): spell("@", new) for old, new in exact}
         for old in (name for name in renames if name not in module.symbols):
             message = f"`rename` names `{plain(old)}`, which the module does not have"
             hint = did_you_mean(plain(old), map(plain, module.symbols))
+            if "*" in old:
+                hint = "a pattern needs `*` in the new name too"
             raise failure("unknown-symbol", message, help=hint)
-        for old, new in (pair for pair in self.pairs if "*" in pair[0]):
+        for old, new in (pair for pair in self.pairs if _is_pattern(*pair)):
             matches = _substituted(old, new, (name for name in selected if not is_numbered(name)))
             if not matches:
                 log.warn(warning("unknown-symbol", f"`{old}` of `rename` matches no symbol"))
             renames = {**matches, **renames}
         return {old: new for old, new in renames.items() if old in selected and old != new}
+
+
+def _is_pattern(old: str, new: str) -> bool:
+    """With `*` on one side only, it is part of a name, such as Julia's `julia_*_12`."""
+    return "*" in old and "*" in new
 
 
 def _mentions_in_assembly(module: Module) -> dict[str, Mention]:
@@ -115,7 +123,7 @@ def _rename_probes(module: Module, renames: Mapping[str, str]) -> Module:
 
 def _selector_keys(options: Mapping[str, object]) -> list[str]:
     """A symbol may be called `only` or `kind`, so each is an option only where that is clear."""
-    has_pattern = any("*" in key for key in options)
+    has_pattern = any(_is_pattern(old, str(new)) for old, new in options.items())
     return [
         key
         for key, value in options.items()
