@@ -20,7 +20,8 @@ def used_codes():
         for node in nodes
         if isinstance(node, ast.FunctionDef)
         and node.name != "__init__"
-        and [each.arg for each in node.args.args if each.arg != "self"][:1] == ["code"]
+        and [ast.unparse(each) for each in node.args.args if each.arg != "self"][:1]
+        == ["code: str"]  # a bitcode record's code is a number
     }
     return {
         literal.value

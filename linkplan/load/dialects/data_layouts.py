@@ -2,15 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from linkplan.diagnostics import Diagnostic, LinkplanError, Place, error, warning
+from linkplan.diagnostics import Diagnostic, LinkplanError, Place, error
 from linkplan.ir.data_layout import DataLayout
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Symbol, TopLevel
-from linkplan.ir.names import plain, shown
+from linkplan.ir.names import STRING, plain, shown
 from linkplan.ir.scanning.references import references
 from linkplan.ir.scanning.syntax import has_keyword, type_end
 from linkplan.journal.log import Log
@@ -18,7 +18,9 @@ from linkplan.target.data_layout import is_later_edition, latest_edition
 from linkplan.target.triple import is_of_libdevice, is_unknown
 
 _ALIGNED_I128 = "i128:128"
-_BEFORE_ACCESSED_AGGREGATE = re.compile(r"(?<!\S)(?:getelementptr|load|store) [a-z (]*(?=[{[<])")
+_BEFORE_ACCESSED_AGGREGATE = re.compile(
+    rf"{STRING}|(?<!\S)(?P<opcode>getelementptr|load|store) [a-z (]*(?=[{{[<])"
+)
 _LATEST = "latest"  # among the layouts of a link: whichever is the latest for each module's target
 
 
@@ -63,12 +65,12 @@ def check_i128(realigned: Sequence[InputFile], linked: InputFile, log: Log) -> N
                 if _size(struct, old) != _size(struct, new):
                     sizes = f"{_size(struct, old)} to {_size(struct, new)} bytes"
                     note = f"`{shown(struct)}`, which it uses, would grow from {sizes}"
-                    raise LinkplanError(_realigned(error, name, module, place, note))
+                    raise LinkplanError(_realigned(name, module, place, note))
         structs = [(name, Place(module.name), body) for name, body in module.types.items()]
         for name, place, text in structs + users:
             if "i128" in text and has_keyword(text, r"i128\b"):
                 note = "no struct whose layout it relies on changes its size"
-                log.warn(_realigned(warning, name, module, place, note))
+                log.warn(_realigned(name, module, place, note)._replace(severity="warning"))
                 break
 
 
@@ -81,7 +83,7 @@ def _aggregates_laid_out(symbol: Symbol, text: str) -> Iterator[str]:
     if symbol.kind == "variable" and symbol.body.startswith(("{", "[", "<")):
         yield symbol.type
     for found in _BEFORE_ACCESSED_AGGREGATE.finditer(text):
-        if (end := type_end(text, found.end())) > 0:
+        if found["opcode"] and (end := type_end(text, found.end())) > 0:
             yield text[found.end() : end]
 
 
@@ -91,10 +93,8 @@ def _size(struct: str, layout: DataLayout) -> int | None:
     return None
 
 
-def _realigned(
-    severity: Callable[..., Diagnostic], name: str, module: InputFile, place: Place, note: str
-) -> Diagnostic:
-    return severity(
+def _realigned(name: str, module: InputFile, place: Place, note: str) -> Diagnostic:
+    return error(
         "i128-alignment",
         f"`{plain(name)}` uses i128, which was aligned to 8 bytes in {module.name} "
         "and is aligned to 16 in the newer inputs",
