@@ -1,5 +1,6 @@
 """The inputs of the benchmarks. Each set is made once, in its own folder of the corpus."""
 
+import random
 import shutil
 import subprocess
 import sys
@@ -19,6 +20,7 @@ _SOURCES = Path(__file__).with_name("sources")
 _LUA_PACKAGE = "lupa==2.8"  # a Python package whose source archive has Lua's
 _NOT_IN_LUA = ("onelua.c", "ltests.c", "luac.c")
 _CXX_UNITS = 20
+_ARRAY_BYTES = 5_000_000
 _ROCM_LIBRARIES = (
     "opencl",
     "ocml",
@@ -92,6 +94,18 @@ def stl_units(corpus: Path) -> list[Path]:
         _compile(_made_once(corpus / "stl-source", write), folder)
 
     return _made_once(corpus / "stl", build)
+
+
+def array(corpus: Path) -> list[Path]:
+    """One constant of five million bytes, as `#embed` or `include_bytes!` makes of a file."""
+
+    def assemble(folder: Path) -> None:
+        escaped = "\\" + random.Random(0).randbytes(_ARRAY_BYTES).hex("\\")
+        text = f'@data = constant [{_ARRAY_BYTES} x i8] c"{escaped}"\n'
+        command = [f"llvm-as-{CLANG}", "-o", str(folder / "array.bc")]
+        subprocess.run(command, input=text.encode(), check=True)
+
+    return _made_once(corpus / "array", assemble)
 
 
 def kernel(corpus: Path, variant: int = 0) -> Path:

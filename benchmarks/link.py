@@ -152,7 +152,10 @@ ROWS = {
     "postgres-text-to-bc": Row(
         "PostgreSQL, text to bitcode", None, plain(corpus.postgres_text, POSTGRES_LLVM, text=False)
     ),
-    "lua-to-bc": Row("Lua, bitcode to bitcode", None, plain(corpus.lua, CLANG, text=False)),
+    "lua-to-bc": Row("Lua, bitcode to bitcode", 3, plain(corpus.lua, CLANG, text=False), 2),
+    "array-to-bc": Row(
+        "one array of 5 MB, bitcode to bitcode", 5, plain(corpus.array, CLANG, text=False), 2, True
+    ),
     "stl-to-bc": Row("C++, bitcode to bitcode", None, plain(corpus.stl_units, CLANG, text=False)),
     "kernel-to-bc": Row("the kernel, to bitcode", None, partial(kernel, text=False), is_quick=True),
 }
