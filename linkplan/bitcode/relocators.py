@@ -55,9 +55,7 @@ _DISTANCES = dict.fromkeys(
     "vt",
     "if field# > depth: body.distances.append"
     "((AT, depth, body.file.values[len(stack) - 1 - field#], 1))",
-) | {
-    "m": "body.distances.append((AT, depth, body.metadata(absolute(len(stack) - 1, field#)), 1))",
-}
+) | {"m": "body.distances.append((AT, depth, body.metadata(absolute(len(stack) - 1, field#)), 1))"}
 
 
 @lru_cache(maxsize=2048)

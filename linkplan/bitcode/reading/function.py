@@ -16,13 +16,7 @@ from linkplan.bitcode.reading.instructions import PRINTERS
 from linkplan.bitcode.reading.metadata import MetadataScope
 from linkplan.bitcode.reading.stream import Block, Cursor, trailing_blocks
 from linkplan.bitcode.reading.tables import Tables
-from linkplan.bitcode.records import (
-    ConstantCode,
-    FunctionCode,
-    MetadataCode,
-    NameCode,
-    Record,
-)
+from linkplan.bitcode.records import ConstantCode, FunctionCode, MetadataCode, NameCode, Record
 from linkplan.ir.names import spell_bytes
 from linkplan.ir.scanning.references import SEPARATOR
 from linkplan.ir.tables import opcodes

@@ -1,7 +1,7 @@
 """The module's metadata: all the strings, then the values, then the nodes."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import count, filterfalse
 
 from linkplan.bitcode.records import MetadataCode
@@ -15,7 +15,6 @@ from linkplan.bitcode.writing.bitstream import (
     ValueId,
     number_bits,
     packed,
-    vbr6,
 )
 from linkplan.bitcode.writing.constants import Constants
 from linkplan.bitcode.writing.encoding import Encoding, blaming
@@ -58,12 +57,12 @@ class MetadataTable:
         for name in own:
             mentions.pop(name)
 
-        self._encoded: list[str] = []
+        self.encoded_nodes: list[str] = []
         nodes = dict.fromkeys(_operands_first(_nodes_in(own), encoding.module.metadata))
         pending = list(nodes)
         while pending:
             for encoded, mentioned, since in in_batches(self._encode, pending):
-                self._encoded.append(encoded)
+                self.encoded_nodes.append(encoded)
                 own |= mentioned
                 encoding.need(since, "its metadata")
             pending = _nodes_in(filterfalse(nodes.__contains__, own))  # those in place
@@ -82,7 +81,8 @@ class MetadataTable:
         self.numbers = dict(zip(in_order, count(1)))
         self.numbers.update((name, self.numbers[name.removeprefix("!")]) for name in strings)
 
-    def block(self, attachments: Iterable[Packed]) -> Block:
+    def block(self, nodes: Iterable[Packed], attachments: Iterable[Packed]) -> Block:
+        """`nodes` are the bits of each of `encoded_nodes`."""
         parts: list[list[Token] | Packed | bytes] = []
         if self._strings:
             strings = [unescape(quoted[1:-1]) for quoted in self._strings]
@@ -91,7 +91,7 @@ class MetadataTable:
             lengths = bytes(writer.aligned())
             blob = lengths + "".join(strings).encode("latin-1")
             parts += METADATA.blob(MetadataCode.STRINGS, [len(strings), len(lengths)], blob)
-        parts += self._value_records, *self._node_bits(), self._named, *attachments
+        parts += self._value_records, *nodes, self._named, *attachments
         return METADATA.block(*parts)
 
     def _encode(self, names: Sequence[str]) -> NodeBatch:
@@ -99,14 +99,6 @@ class MetadataTable:
             encoded = "".join(map(self._nodes.encode, names))
         names = encoded.replace(SEPARATOR + tokens.METADATA_ID, SEPARATOR).split(SEPARATOR)[1::2]
         return encoded, dict.fromkeys(names), self._encoding.since
-
-    def _node_bits(self) -> Iterator[Packed]:
-        emitter = Emitter(self.numbers, self.count, PROVISIONAL)
-        emitter.update(zip(self.numbers, map(vbr6, self.numbers.values()), strict=True))
-        for encoded in self._encoded:
-            pieces = encoded.split(SEPARATOR)
-            pieces[1::2] = map(emitter.__getitem__, pieces[1::2])
-            yield packed("".join(pieces))
 
     def _encode_values(
         self, names: Sequence[str], constants: Constants
@@ -131,6 +123,12 @@ class MetadataTable:
             ids = [tokens.METADATA_ID + node for node in nodes]
             records += METADATA.record(MetadataCode.NAMED_NODE, ids)
         return records
+
+
+def node_bits(encoded: str, emitter: Emitter) -> Packed:
+    pieces = encoded.split(SEPARATOR)
+    pieces[1::2] = map(emitter.__getitem__, pieces[1::2])
+    return packed("".join(pieces))
 
 
 def _nodes_in(names: Iterable[str]) -> list[str]:

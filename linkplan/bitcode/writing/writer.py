@@ -4,7 +4,8 @@ import pickle
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import accumulate
-from typing import NamedTuple, TypeVar
+from operator import call
+from typing import Any, NamedTuple, TypeVar
 
 from linkplan.bitcode.blocks import MAGIC, BlockId
 from linkplan.bitcode.records import TABLE_BLOB, IdentificationCode, ModuleCode
@@ -24,7 +25,7 @@ from linkplan.bitcode.writing.bitstream import (
 from linkplan.bitcode.writing.constants import Constants
 from linkplan.bitcode.writing.encoding import Encoding, blaming
 from linkplan.bitcode.writing.functions import with_block_users
-from linkplan.bitcode.writing.metadata import MetadataTable
+from linkplan.bitcode.writing.metadata import MetadataTable, node_bits
 from linkplan.bitcode.writing.relocation import Filler, Relocated
 from linkplan.bitcode.writing.symbols import Batch, Contents, Symbols
 from linkplan.bitcode.writing.tables import NameTables, StringTable, TypeTable
@@ -40,7 +41,7 @@ Result = TypeVar("Result")
 
 # Batches do not depend on the number of workers, and so neither do the bytes.
 _SYMBOLS_A_BATCH, _NODES_A_BATCH = 512, 4000
-_LARGE_BATCHES = 32  # a large module has larger ones, since each resolves its inputs' holes anew
+_LARGE_SHARE = 32  # a large module's batch is this share of it, since each resolves holes anew
 _SYMBOLS_A_BODY = 16  # a function with a body counts for this many
 _FEWEST_BATCHES_FOR_WORKERS = 4
 _BLOCK_USERS_SINCE = 15
@@ -100,9 +101,11 @@ def write_bitcode(module: Module | Layout, llvm: int | None = None, jobs: int = 
         users.setdefault(owner, []).append(encoding.symbol_ids[user])
     filler = Filler(layout, emitter_from(firsts[-1] + metadata.constants.count))
     emit = partial(_emit, filler, users if version >= _BLOCK_USERS_SINCE else {})
-    emitted = _map(
-        lambda at: emit(batches[at], emitter_from(firsts[at])), range(len(batches)), jobs
-    )
+    tasks: list[Callable[[], Any]]
+    tasks = [partial(emit, batch, emitter_from(firsts[at])) for at, batch in enumerate(batches)]
+    tasks += [partial(node_bits, each, filler.in_functions) for each in metadata.encoded_nodes]
+    results = _map(call, tasks, jobs)
+    emitted: list[_Emitted] = results[: len(batches)]
 
     contents = MODULE.block(
         [*MODULE.record(ModuleCode.VERSION, [_MODULE_FORMAT])],
@@ -113,7 +116,7 @@ def write_bitcode(module: Module | Layout, llvm: int | None = None, jobs: int = 
         *(one.records for one in emitted),
         CONSTANTS.block(addresses, *(one.constants for one in emitted), metadata.constants.records),
         *names.blocks,
-        metadata.block(one.attachments for one in emitted),
+        metadata.block(results[len(batches) :], (one.attachments for one in emitted)),
         *(one.bodies for one in emitted),
     )
     table = Abbreviations(BlockId.STRING_TABLE)
@@ -175,9 +178,9 @@ def _version(encoding: Encoding, batches: Sequence[Batch]) -> int:
 
 
 def _identification(version: int) -> Block:
-    layouts = Abbreviations(BlockId.IDENTIFICATION)
-    producer = layouts.text(IdentificationCode.PRODUCER, f"LLVM{version}.0.0 (linkplan)")
-    return layouts.block([*producer, *layouts.record(IdentificationCode.EPOCH, [0])])
+    block = Abbreviations(BlockId.IDENTIFICATION)
+    producer = block.text(IdentificationCode.PRODUCER, f"LLVM{version}.0.0 (linkplan)")
+    return block.block([*producer, *block.record(IdentificationCode.EPOCH, [0])])
 
 
 def _settings(module: Module) -> list[Token]:
@@ -193,7 +196,7 @@ def _settings(module: Module) -> list[Token]:
 
 def _symbol_batches(module: Module) -> list[list[Symbol]]:
     batches: list[list[Symbol]] = []
-    room, size = 0, max(_SYMBOLS_A_BATCH, len(module.symbols) // _LARGE_BATCHES)
+    room, size = 0, max(_SYMBOLS_A_BATCH, len(module.symbols) // _LARGE_SHARE)
     for symbol in module.symbols.values():
         if room <= 0:
             batches.append([])
