@@ -62,14 +62,17 @@ def written_file(
 
 
 class InputFinder:
-    """Each method reports what is missing, and then gives what it can."""
+    """Finds the files that a plan names.
+
+    Each method reports what is missing to `findings`, and then returns what it did find.
+    """
 
     def __init__(self, folder: Path, findings: Findings) -> None:
         self.folder, self.findings = folder, findings
-        self.updates_exports = False  # if it does, the list of an `exports` need not exist yet
+        self.updates_exports = False  # if true, the list of an `exports` need not exist yet
         self.generated: list[Path] = []  # the files that the run will make, before it reads any
-        # The names in each template that has been checked. A loop may use one hundreds of times.
-        self.templates: dict[tuple[Path, bool, bool], tuple[str, ...]] = {}
+        # The uses of templates that have passed their check. A loop may have hundreds of each.
+        self.sound_templates: set[tuple[Path, bool, bool]] = set()
         self.lists_read: dict[Path, list[str]] = {}
         self.folders_searched: dict[Path, None] = {}
         # What each node that was read here stands for, as a plan without globs would write it.

@@ -77,16 +77,21 @@ def salvage_reports(path: Path, overrides: Mapping[str, str]) -> tuple[PlanFile,
 
     Returns a plan with only the name and the reports, and the text of the other sections.
     """
-    real_path, kept, includes, rest = path.resolve(), "version: 1\nmodules: {unused: {}}\n", "", ""
+    real_path, rest = path.resolve(), ""
+    kept, includes, generated = "version: 1\nmodules: {unused: {}}\n", "", ""
     with suppress(LinkplanError):
         for section in _sections(read_text(path, "") if is_file(path) else ""):
-            if re.match(r"(name|vars|matrix|reports) *:", section):
+            key = re.split(r" *:", section, maxsplit=1)[0]
+            if key in ("name", "vars", "matrix", "reports"):
                 kept += f"{section}\n"
-            elif not section.startswith("description"):
-                includes += f"{section}\n" * bool(re.match(r"include *:", section))
+            elif key != "description":
+                includes += f"{section}\n" if key == "include" else ""
+                generated += f"{section}\n" if key == "generated" else ""
                 rest += re.sub(r"(?m)(^|\s)#.*", "", section)
     rest = _with_files_named(rest, real_path)
-    for text, settings in product(dict.fromkeys((kept + includes, kept)), (overrides, {})):
+    # The reports may need the included or the generated files, but the mistake may be in those.
+    attempts = dict.fromkeys((kept + includes, kept + includes + generated, kept))
+    for text, settings in product(attempts, (overrides, {})):
         with suppress(LinkplanError):
             return _from_text(text, real_path, Findings(""), settings, None), rest
     return PlanFile(_name([], real_path, Findings("")), ()), rest

@@ -118,7 +118,7 @@ class ModulePlan(NamedTuple):
     options: LinkOptions = LinkOptions()  # for content of several inputs
     attributes: "Attributes | None" = None
     schedule: "Schedule | None" = None
-    # Found while planning and named by an expectation: the module fails with them, unbuilt.
+    # Errors in the plan that an expectation names. The module is not built, and fails with them.
     errors: tuple[Diagnostic, ...] = ()
     depends: tuple[Path, ...] = ()  # files that its tools read, and that nothing else names
     origin: Origin = NOWHERE
@@ -172,7 +172,7 @@ class Edge(NamedTuple):
     sources: tuple[str, ...]  # modules and libraries
     destination: str
     kind: Literal["clone-into", "link", "import", "builtin"] = "clone-into"
-    options: LinkOptions = LinkOptions()  # `import`: only `target_mismatch`
+    options: LinkOptions = LinkOptions()  # an `import` uses only `target_mismatch`
     importing: ImportOptions = ImportOptions()
     origin: Origin = NOWHERE
 
@@ -189,7 +189,6 @@ class Output(NamedTuple):
     template: Path | None = None
     max_size: int | None = None  # in bytes
     embedded: Path | None = None  # the file whose bytes stand in for a module's bitcode
-    template_names: tuple[str, ...] = ()  # the values that the template uses
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -251,9 +250,10 @@ class Plan(NamedTuple):
     context: Literal["isolated", "shared"] = "isolated"
     combination: Mapping[str, str] = MappingProxyType({})  # axis -> value
     folder: Path = Path()  # the plan's own; input paths already start with it
-    warnings: tuple[Diagnostic, ...] = ()  # about the plan file; its first combination has them
+    warnings: tuple[Diagnostic, ...] = ()  # about the plan file, so only its first run has any
     generated: tuple[GeneratedFile, ...] = ()
     generated_folder: Path | None = None  # once a run has made those files
+    part_of: "Plan | None" = None  # the whole plan, if only some of its outputs are asked for
 
 
 class PlanFile(NamedTuple):

@@ -78,7 +78,7 @@ def read_output(
     module = sources[0] if sources else ""
     with findings.about(module):
         codegen = read_codegen(node, inputs, findings)
-        template, template_names = _template(node, inputs, findings, is_output=True)
+        template = _template(node, inputs, findings, is_output=True)
         return Output(
             module,
             file,
@@ -89,7 +89,6 @@ def read_output(
             members=sources if kind == "a" else (),
             name=_array_name(node, file, kind, findings),
             template=template,
-            template_names=template_names,
             max_size=_max_size(node, findings),
             embedded=inputs.file(node.value["embed"]) if node.get("embed") is not None else None,
         )
@@ -139,7 +138,7 @@ def _max_size(output: YamlNode, findings: Findings) -> int | None:
 
 def read_report(node: YamlNode, inputs: InputFinder, findings: Findings) -> Report | None:
     file = written_file(node.child("file"), findings)
-    template, _ = _template(node, inputs, findings, is_output=False)
+    template = _template(node, inputs, findings, is_output=False)
     if file and not (template or file.suffix.lower() in EXTENSIONS or node.damaged):
         message = f"the extension of `{text_from(file)}` names no built-in report"
         advice = f"use {listing(EXTENSIONS)}, or give a `template`"
@@ -149,20 +148,21 @@ def read_report(node: YamlNode, inputs: InputFinder, findings: Findings) -> Repo
 
 def _template(
     parent: YamlNode, inputs: InputFinder, findings: Findings, is_output: bool
-) -> tuple[Path | None, tuple[str, ...]]:
-    """The template, and the names that it uses."""
+) -> Path | None:
+    """A generated template cannot be checked until the run has made it."""
     if parent.get("template") is None:
-        return None, ()
+        return None
     from linkplan.report.custom import check_template
 
     template, embeds = inputs.file(parent.value["template"]), bool(parent.child("embed"))
     use = template, is_output, embeds
     try:
-        if use not in inputs.templates and is_file(template):
-            inputs.templates[use] = check_template(template, is_output=is_output, embeds=embeds)
+        if use not in inputs.sound_templates and is_file(template):
+            check_template(template, is_output=is_output, embeds=embeds)
+            inputs.sound_templates.add(use)
     except LinkplanError as failed:
         findings.include(failed.diagnostics, parent.value["template"])
-    return template, inputs.templates.get(use, ())
+    return template
 
 
 def written_once(plans: Iterable[Plan], findings: Findings) -> list[Plan]:

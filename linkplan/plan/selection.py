@@ -31,7 +31,7 @@ def only_outputs(plan_file: PlanFile, wanted: Sequence[str], folder: Path) -> Pl
     for plan in plan_file.plans:
         if outputs := tuple(one for one in plan.outputs if one.file.as_posix() in patterns):
             names = (name for output in outputs for name in output.sources)
-            plans.append(needed_by(names, plan._replace(outputs=outputs)))
+            plans.append(needed_by(names, plan._replace(outputs=outputs, part_of=plan)))
     if not plans:
         raise LinkplanError(error("no-match", f"{listing(wanted, 'and')} leave no output"))
     plans[0] = plans[0]._replace(warnings=plan_file.plans[0].warnings)
@@ -76,7 +76,8 @@ def _generated_for(plan: Plan) -> tuple[GeneratedFile, ...]:
         is_exact = all(map(by_name.__contains__, endings))
         return [by_name[ending] for ending in endings] if is_exact else list(plan.generated)
 
-    needed = reached_from(named_in((plan.modules, plan.libraries, plan.outputs)), named_in)
+    users = plan.modules, plan.libraries, plan.outputs, plan.reports
+    needed = reached_from(named_in(users), named_in)
     return tuple(one for one in plan.generated if one in needed)
 
 

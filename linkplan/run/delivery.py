@@ -50,7 +50,7 @@ class Delivery:
         files += self._reports.files
         files += [FileToWrite(self._depfile)] if self._depfile else []
         # As with llvm-link, a typed output may replace an input: that happens last, and at once.
-        check_files(files, () if self._direct else [*read, *self._reports.templates])
+        check_files(files, () if self._direct else read)
 
     def stage(self, output: Output, chunks: Iterable[bytes]) -> None:
         """Writes an output under its hidden name, or to standard output."""
@@ -97,7 +97,7 @@ class Delivery:
             if (real := folder.resolve()) not in changed
             if not (self._cache and real.is_relative_to(self._cache.resolve()))
         )
-        watched = list(dict.fromkeys([*read, *self._reports.templates, *quiet]))
+        watched = list(dict.fromkeys([*read, *quiet]))
         busy = (folder for folder in sought if folder.resolve() in changed)
         awaited = [folder / name for folder in busy for name in sorted(sought[folder])]
         # Ninja refuses a target that its build statement lacks, so reports are a last resort.
@@ -117,7 +117,6 @@ class Reports:
         self.files = [
             FileToWrite(path, own.origin, folder) for path, (own, _) in self._shown.items()
         ]
-        self.templates = [own.template for own, _ in self._shown.values() if own.template]
         for path in asked:
             if path not in self._shown:
                 self._shown[path] = Report(path), list(range(len(plan_file.plans)))

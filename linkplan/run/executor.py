@@ -220,7 +220,9 @@ class _Execution:
                 self._inputs.members_of(Path(name))
             elif os.path.isfile(name):  # noqa: PTH113 (Path.is_file raises on a long name)
                 self._inputs.paths[Path(name)] = None
-        return [*self._file.files_read, *self._not_generated(self._inputs.paths)]
+        reports = (report for plan in self._file.plans for report in plan.reports)
+        templates = (report.template for report in reports if report.template)
+        return [*self._file.files_read, *self._not_generated([*self._inputs.paths, *templates])]
 
     def _places_sought(self) -> dict[Path, set[str]]:
         """For a depfile: each folder where a new file may change a step, with the files' names."""

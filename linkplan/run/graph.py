@@ -86,10 +86,13 @@ class PlanSteps:
         self.outputs: list[OutputSteps] = []
         self.tool_uses: list[ToolUse] = []
 
-        self._whole, self._relocated = used_whole(plan), only_relocated(plan)
+        # A run of only some outputs makes its steps as a full run does. So it writes the same
+        # bytes, and the two share the cache's entries.
+        self._full_plan = full = plan.part_of or plan
+        self._whole, self._relocated = used_whole(full), only_relocated(full)
         # To store a link takes as long as to link it again, which is all that a file of IR needs.
-        self._stored = edge_sources(plan)
-        self._stored |= {o.module for o in plan.outputs if o.template or o.is_code}
+        self._stored = edge_sources(full)
+        self._stored |= {each.module for each in full.outputs if each.template or each.is_code}
 
         edges_into = defaultdict(list)
         for edge in plan.edges:
@@ -180,8 +183,9 @@ class PlanSteps:
 
     def _needs_symbol_details(self) -> bool:
         """Whether anything will look at the origins and the settings of single symbols."""
-        options, has_code = self.inputs.options, any(each.is_code for each in self.plan.outputs)
-        return has_code or options.examines(self.plan) or not options.only_summarized
+        options, plan = self.inputs.options, self._full_plan
+        has_code = any(each.is_code for each in plan.outputs)
+        return has_code or options.examines(plan) or not options.only_summarized
 
     def _add_read(self, given: RawInput, module: str, *, is_whole: bool) -> Step:
         step = self.inputs.read_step(

@@ -116,10 +116,13 @@ class MakeArchive(NamedTuple):
 
 def add_template(steps: PlanSteps, output: Output) -> list[Step]:
     """The module is decoded or encoded only if the template names something that needs it."""
+    from linkplan.report.custom import check_template
+
     assert output.template
     if output.embedded:
         return [_add_embedding(steps, output, output.embedded)]
-    module, names = steps.value_of(output.module), set(output.template_names)
+    check = partial(check_template, output.template, is_output=True)
+    module, names = steps.value_of(output.module), set(steps.inputs.once(output.template, check))
     taken = [module] if names & {"triple", "text", "symbols"} else []
     encoded = [_add_bitcode(steps, output.module, module)] if names & {"bitcode", "bytes"} else []
     step = Step(

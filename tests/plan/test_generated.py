@@ -221,3 +221,20 @@ def test_a_text_needs_no_program(project):
     project.write("p.plan.yaml", project.linkplan("expand", "p.plan.yaml", "--set", "value=8").out)
     assert "generate f.ll" in project.ran()
     assert project.read("out/copy") == "define i32 @f() { ret i32 8 } ; $(é)"
+
+
+def test_templates_can_be_generated(project):
+    project.write("a.ll", returning("f"))
+    project.plan("""
+        generated: {output.j2: {text: "{{ text }}"}, report.j2: {text: "{{ succeeded }}"}}
+        modules: {a: a.ll}
+        outputs: [{module: a, file: a.txt, template: $(generated)/output.j2}]
+        reports: [{file: r.txt, template: $(generated)/report.j2}]
+    """)
+    for arguments in (["--no-cache", "a.txt"], ["--depfile", "a.d"]):
+        assert project.run(*arguments)[::2] == (0, "")
+        assert "@f()" in project.read("out/a.txt") and project.read("out/r.txt") == "True"
+    assert ".j2" not in project.read("a.d")
+    (project.folder / "a.ll").unlink()
+    assert project.run().status == 1
+    assert list(project.files()) == ["a.txt"]

@@ -231,6 +231,19 @@ def test_run_builds_only_what_the_named_outputs_need(several, wanted, files):
     assert status == 0 and list(several.files()) == files and "b: defines a" in out
 
 
+def test_an_output_that_is_asked_for_alone_is_the_one_that_a_full_run_writes(project):
+    project.write("a.bc", assemble(calling("a", "b")))
+    project.write("b.bc", assemble(returning("b")))
+    project.plan("""
+        modules: {app: {files: [a.bc, b.bc]}}
+        outputs: [{module: app, file: app.bc}, {module: app, file: app.ll}]
+    """)
+    assert project.run().status == 0
+    assert project.run("app.bc", "--dry-run").out.startswith("p: 0 of")
+    assert project.run("app.bc", "--no-cache", "--out-dir", "alone").status == 0
+    assert project.files("alone")["app.bc"] == project.files()["app.bc"]
+
+
 def test_an_output_that_the_plan_lacks_is_an_error(several):
     status, _, err = several.run("a.bx", "b")
     assert status == 1 and not several.files()
