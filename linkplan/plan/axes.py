@@ -46,9 +46,7 @@ def read_axis(
     is_spelled_out = not isinstance(node.value, dict) and not any(
         "$(" in text or text.startswith("@") for text in texts
     )
-    is_broken = node.damaged or any(
-        found.severity == "error" for found in findings.diagnostics[reported:]
-    )
+    is_broken = node.damaged or findings.has_error_after(reported)
     return Axis(name, choices, is_broken, labels if is_spelled_out else None)
 
 

@@ -38,8 +38,6 @@ class Names:
         self.libraries: Mapping[str, YamlNode] = plan.get("libraries", {})
         self._all = {**self.modules, **self.libraries}
         self._findings = findings
-        # If a whole section was refused, its names are unknown through no fault of their users.
-        sections = (plan.child("modules"), plan.child("libraries"))
         for name in self.libraries.keys() & self.modules.keys():
             message = f"`{name}` is both a module and a library"
             findings.add(error("duplicate-name", message), self.libraries[name].label)
@@ -48,6 +46,8 @@ class Names:
         # An archive of a library and an embedded file need no module.
         outputs = plan.each("outputs")
         has_work = self.modules or any(self.libraries or one.child("embed") for one in outputs)
+        # If a whole section was refused, an unknown name may be in it, and is not reported.
+        sections = (plan.child("modules"), plan.child("libraries"))
         self._is_complete = bool(has_work) and all(s.value is not None for s in sections if s)
         if not has_work and not plan.damaged and not any(s and s.damaged for s in sections):
             if empty := plan.child("modules"):
@@ -188,7 +188,7 @@ def _check_builtin(edge: YamlNode, names: Names, findings: Findings) -> None:
 
 
 def cycles(uses: Mapping[str, Iterable[str]]) -> Iterator[list[str]]:
-    """Cycles that share no name. Each name is used by the next, and the first comes again last."""
+    """Finds cycles that share no name. In each, such as [a, b, a], a name is used by the next."""
     remaining = dict(uses)
     for _ in range(_MOST_CYCLES):
         try:
@@ -222,7 +222,7 @@ def check_acyclic(edges: Sequence[Edge], findings: Findings) -> None:
 def check_used_up(
     edges: Sequence[Edge], outputs: Iterable[Output], names: Names, findings: Findings
 ) -> None:
-    """A `link` edge uses its source up, so no later edge and no output may read that."""
+    """A `link` edge consumes its source, so no later edge and no output may read that."""
     used_up_by: dict[str, Edge] = {}
 
     def check(name: str, user: Edge | Output, module: str) -> None:

@@ -119,8 +119,7 @@ class InputFinder:
                 paths = self._without(paths, item, folders)
             else:
                 paths += self._matches(item, folders)
-        has_error = any(one.severity == "error" for one in self.findings.diagnostics[reported:])
-        if not (paths or node.damaged or has_error):
+        if not (paths or node.damaged or self.findings.has_error_after(reported)):
             self.findings.add(error("no-match", "this lists no file"), node)
         self.expansions[node] = list(map(self.listed, paths))
         return tuple(paths)
@@ -196,7 +195,7 @@ class InputFinder:
         return kept
 
     def _matches(self, item: YamlNode, folders: Sequence[Path]) -> list[Path]:
-        """Of the files that have one path relative to their folders, the last folder's is taken."""
+        """If several `folders` have a file at one relative path, the last folder's is taken."""
         pattern = path_from(item.value)
         if pattern.parts[:1] == (GENERATED_FOLDER,):
             folders = (self.folder,)

@@ -127,7 +127,7 @@ def _sections(text: str) -> list[str]:
 class PlanReader:
     """Reads a plan's text, and expands it for each run of its matrix.
 
-    Making it raises only if nothing more could be checked. Other errors are left in `findings`.
+    The constructor raises only for an error that ends all checking. Others go to `findings`.
     """
 
     def __init__(

@@ -141,6 +141,7 @@ def _pinned(
 
 
 def _having(choices: list[Choice], name: str, value: str, findings: Findings) -> list[Choice]:
+    """The choices in which `name` is `value`. An axis of plain texts can be given a new one."""
     having = [choice for choice in choices if name in choice] or choices
     if matching := [one for one in having if name in one and one[name].value == value]:
         return matching

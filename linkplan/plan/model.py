@@ -5,7 +5,8 @@ leaves them out.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -264,6 +265,14 @@ class PlanFile(NamedTuple):
     folders_searched: tuple[Path, ...] = ()  # where a new file could match one of its globs
 
 
+def edges_into(edges: Iterable[Edge]) -> Mapping[str, list[Edge]]:
+    """The edges by their destinations. Any other name gives an empty list."""
+    grouped = defaultdict(list)
+    for edge in edges:
+        grouped[edge.destination].append(edge)
+    return grouped
+
+
 def source_names(plan: Plan) -> dict[str, list[str]]:
     """For each module, the modules that its edges read."""
     sources: dict[str, list[str]] = {name: [] for name in plan.modules}
@@ -272,16 +281,19 @@ def source_names(plan: Plan) -> dict[str, list[str]]:
     return sources
 
 
-def linked_into(module: str, plan: Plan) -> list[str]:
-    """`module`, and the modules and libraries that are linked into it, in the plan's order."""
+def with_sources(names: Iterable[str], edges: Iterable[Edge]) -> set[str]:
+    """These names, and those of all that the edges bring into them, directly or not."""
     from linkplan.graphs import reached_from
 
-    sources: dict[str, list[str]] = {name: [] for name in (*plan.modules, *plan.libraries)}
-    for edge in plan.edges:
-        if edge.kind != "builtin":  # clang has taken what it needs of that as its own
-            sources[edge.destination] += edge.sources
-    reached = reached_from([module], sources.__getitem__)
-    return [name for name in sources if name in reached]
+    into = edges_into(edges)
+    return reached_from(names, lambda name: (each for edge in into[name] for each in edge.sources))
+
+
+def linked_into(module: str, plan: Plan) -> list[str]:
+    """`module`, and the modules and libraries that are linked into it, in the plan's order."""
+    # What a `builtin` edge brings is part of the compiled sources.
+    linked = with_sources([module], (edge for edge in plan.edges if edge.kind != "builtin"))
+    return [name for name in (*plan.modules, *plan.libraries) if name in linked]
 
 
 def edge_sources(plan: Plan) -> set[str]:

@@ -37,7 +37,7 @@ class YamlNode:
     line: int
     column: int
     key: "YamlNode | None" = None  # in a mapping, where its key is
-    style: str = ""  # YAML's mark: a quote, `|`, `>` for any folded lines, `[` for any brackets
+    style: str = ""  # how it is written: its quote, `|`, `>` if lines fold, `[` if in brackets
     damaged: bool = False  # an error in it, or in a part of it, has been reported already
 
     def holding(self, value: object) -> "YamlNode":
@@ -181,6 +181,10 @@ class Findings:
         self._suggestion_budget -= len(candidates)
         is_affordable = self.can_suggest and len(name) <= EXCERPT_WIDTH
         return did_you_mean(name, candidates) if is_affordable else ""
+
+    def has_error_after(self, count: int) -> bool:
+        """Whether an error has been added since there were `count` diagnostics."""
+        return any(found.severity == "error" for found in self.diagnostics[count:])
 
     def take(self) -> list[Diagnostic]:
         """What was found since the last call."""

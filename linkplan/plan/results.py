@@ -23,6 +23,8 @@ from linkplan.plan.model import (
     Plan,
     Report,
     c_name,
+    edges_into,
+    with_sources,
 )
 from linkplan.plan.modules import depends
 from linkplan.plan.nodes import Findings, YamlNode, listing, where
@@ -203,11 +205,9 @@ def _is_same(item: Output | Report, plan: Plan, other: Output | Report, other_pl
 
 def _what_builds(output: Output, plan: Plan) -> object:
     """All that the content of `output` depends on, as a value to compare."""
-    edges_into = defaultdict(list)
-    for edge in plan.edges:
-        edges_into[edge.destination].append(edge._replace(number=0))
-    names = reached_from(output.sources, lambda n: (s for e in edges_into[n] for s in e.sources))
-    parts = {n: (plan.modules.get(n), plan.libraries.get(n), edges_into[n]) for n in names}
+    into = edges_into(edge._replace(number=0) for edge in plan.edges)
+    names = with_sources(output.sources, plan.edges)
+    parts = {name: (plan.modules.get(name), plan.libraries.get(name), into[name]) for name in names}
     return parts, plan.llvm, GENERATED_FOLDER in repr((output, parts)) and plan.generated
 
 

@@ -1,6 +1,5 @@
 """The part of a plan that some of its outputs or modules need."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from linkplan.plan.model import (
     GeneratedFile,
     Plan,
     PlanFile,
+    with_sources,
 )
 from linkplan.plan.nodes import listing
 
@@ -42,10 +42,7 @@ def needed_by(names: Iterable[str], plan: Plan) -> Plan:
     """The plan with only these modules and libraries, all that they need, and their claims."""
     if plan.context == "shared":  # there any edge can affect any other
         return plan
-    sources: dict[str, list[str]] = defaultdict(list)
-    for edge in plan.edges:
-        sources[edge.destination] += edge.sources
-    needed = reached_from(names, sources.__getitem__)
+    needed = with_sources(names, plan.edges)
     plan = plan._replace(
         modules={name: one for name, one in plan.modules.items() if name in needed},
         libraries={name: one for name, one in plan.libraries.items() if name in needed},

@@ -102,7 +102,7 @@ class Variables:
         for name, wanted in condition.as_mapping().items():
             reported = len(diagnostics)
             holds = probe._has(name, wanted)
-            if any(found.severity == "error" for found in diagnostics[reported:]):
+            if self._findings.has_error_after(reported):
                 del diagnostics[reported:]  # `satisfy` will tell whether the error is real
             elif not holds:
                 return True
@@ -136,7 +136,7 @@ class Variables:
         return self.substitute(node)
 
     def _list_entry(self, entry: YamlNode, section: str) -> YamlNode:
-        """Its `when` becomes true or false. A disabled entry stays, and shows what is unused."""
+        """Its `when` becomes true or false. A disabled entry is kept, to tell what is unused."""
         condition, except_key = entry.child("when"), _NOT_SUBSTITUTED.get(section)
         if condition is None:
             return self.substitute(entry, except_key)

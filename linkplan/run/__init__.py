@@ -4,5 +4,5 @@ A run first makes the whole graph of steps (`graph.py` and `outputs.py`), which 
 scheduler then brings those steps up to date (`scheduler.py`); it knows nothing of plans or IR. What
 the steps found becomes the journal (`records.py`), and only then are files put in place
 (`delivery.py`). The steps themselves are in `compiling.py`, `inputs.py`, `libraries.py`,
-`building.py`, `encoding.py`, `generating.py`, `packaging.py` and `examining.py`.
+`building.py`, `encoding.py`, `codegen.py`, `packaging.py` and `examining.py`.
 """

@@ -10,17 +10,20 @@ import filecmp
 import os
 import stat
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, error, failure
 from linkplan.host import is_abandoned, machine_name
 from linkplan.journal.record import Journal
 from linkplan.plan.model import NOWHERE, Origin, Output, PlanFile, Report
 from linkplan.run.options import STANDARD_STREAM, Direct, RunOptions, output_folder
+
+if TYPE_CHECKING:
+    from linkplan.run.depfile import Dependencies
 
 
 class Delivery:
@@ -30,7 +33,7 @@ class Delivery:
         self, plan_file: PlanFile, options: RunOptions, direct: Direct | None, staging: "Staging"
     ) -> None:
         self._file, self._depfile = plan_file, options.depfile
-        self._direct, self._staging, self._cache = direct, staging, options.cache_dir
+        self._direct, self._staging = direct, staging
         self._folder = output_folder(plan_file, options)
         self._reports = Reports(plan_file, self._folder, options.reports)
 
@@ -40,6 +43,7 @@ class Delivery:
         return None if is_stream else self._folder / output.file
 
     def check(self, read: Sequence[Path]) -> None:
+        """Raises if a file would leave the output folder, or overwrite one that is `read`."""
         within = None if self._direct else self._folder
         files = [
             FileToWrite(file, output.origin, within)
@@ -59,50 +63,18 @@ class Delivery:
         elif self._direct:
             self._direct.standard_output.buffer.writelines(chunks)
 
-    def finish(
-        self,
-        journal: Journal,
-        read: Sequence[Path],
-        folders: Iterable[Path],
-        sought: Mapping[Path, set[str]],
-    ) -> None:
-        """Puts every file in place.
-
-        In `folders` any new file would be an input, and in those of `sought` one with such a name.
-        """
-        if self._depfile and journal.succeeded:
-            self._stage_depfile(self._depfile, journal, read, folders, sought)
-        self._reports.stage(journal, self._staging)
-        self.check(read)
-        self._staging.commit()
-
-    def _stage_depfile(
-        self,
-        depfile: Path,
-        journal: Journal,
-        read: Sequence[Path],
-        folders: Iterable[Path],
-        sought: Mapping[Path, set[str]],
-    ) -> None:
+    def stage_depfile(self, depfile: Path, journal: Journal, needs: "Dependencies") -> None:
         from linkplan.run.depfile import depfile_text
 
         outputs = [self._folder / output.file for run in journal.runs for output in run.outputs]
         reports = [each.path for each in self._reports.files]
-        # A folder that runs write to would always be newer than the outputs.
-        changed = {path.resolve().parent for path in (depfile, *outputs, *reports)}
-        searched = (*self._file.folders_searched, *folders, *sought)
-        quiet = (
-            folder
-            for folder in searched
-            if (real := folder.resolve()) not in changed
-            if not (self._cache and real.is_relative_to(self._cache.resolve()))
-        )
-        watched = list(dict.fromkeys([*read, *quiet]))
-        busy = (folder for folder in sought if folder.resolve() in changed)
-        awaited = [folder / name for folder in busy for name in sorted(sought[folder])]
-        # Ninja refuses a target that its build statement lacks, so reports are a last resort.
-        text = depfile_text(depfile, outputs or reports or [depfile], watched, awaited)
-        self._staging.add(depfile, [text])
+        self._staging.add(depfile, [depfile_text(depfile, outputs, reports, needs)])
+
+    def finish(self, journal: Journal, read: Sequence[Path]) -> None:
+        """Makes the reports, and puts every file in place."""
+        self._reports.stage(journal, self._staging)
+        self.check(read)
+        self._staging.commit()
 
 
 class Reports:
@@ -146,7 +118,7 @@ class FileToWrite(NamedTuple):
 
 
 def check_files(files: Iterable[FileToWrite], inputs: Iterable[Path]) -> None:
-    """Judges by what the paths lead to, so that no symbolic link gets around it."""
+    """Compares the files that the paths lead to, so that a symbolic link hides nothing."""
     read = {identity: path for path in inputs if (identity := _identity(path))}
     if refusals := list(_refusals(files, read)):
         raise LinkplanError(*refusals)

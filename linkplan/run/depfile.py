@@ -11,9 +11,10 @@ always calls linkplan, and the cache answers.
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 from linkplan.diagnostics import failure
 from linkplan.globs import nearest_folder
@@ -32,8 +33,34 @@ _PLAIN_PATH = re.compile(r"[-+\w./]+")
 _ALWAYS_STALE = "linkplan-cannot-name-an-input"
 
 
+class Dependencies(NamedTuple):
+    """All that can make a run's outputs stale."""
+
+    files: Sequence[Path]
+    folders: Sequence[Path]  # in these, any new file would be an input
+    sought: Mapping[Path, set[str]]  # in these, a new file with one of these names would be
+    cache: Path | None  # its folders change with every run
+
+
+def depfile_text(
+    depfile: Path, outputs: list[Path], reports: list[Path], needs: Dependencies
+) -> bytes:
+    # A folder that runs write to would always be newer than the outputs.
+    written_to = {path.resolve().parent for path in (depfile, *outputs, *reports)}
+    folders = (
+        folder
+        for folder in (*needs.folders, *needs.sought)
+        if (real := folder.resolve()) not in written_to
+        if not (needs.cache and real.is_relative_to(needs.cache.resolve()))
+    )
+    unlisted = (folder for folder in needs.sought if folder.resolve() in written_to)
+    awaited = [folder / name for folder in unlisted for name in sorted(needs.sought[folder])]
+    # Ninja refuses a target that its build statement lacks, so reports are a last resort.
+    return _rule(depfile, outputs or reports or [depfile], [*needs.files, *folders], awaited)
+
+
 def names_by_folder(searches: Iterable[Search]) -> dict[Path, set[str]]:
-    """The folders that change if a search's file appears, each with the files' paths from it."""
+    """For each file that was sought, the nearest folder that exists, and the path from there."""
     subfolders: dict[tuple[str, str], set[str]] = defaultdict(set)
     for folders, names in searches:
         by_subfolder = defaultdict(set, {} if names else {"": set[str]()})
@@ -48,7 +75,7 @@ def names_by_folder(searches: Iterable[Search]) -> dict[Path, set[str]]:
     return found
 
 
-def depfile_text(
+def _rule(
     depfile: Path, targets: Iterable[Path], prerequisites: Iterable[Path], awaited: Iterable[Path]
 ) -> bytes:
     """Each of `awaited` is a prerequisite if it comes to exist. Only Make can be told that."""

@@ -17,12 +17,12 @@ from linkplan.run.inputs import InputStore, generated_folder_of
 from linkplan.run.options import Direct, RunOptions
 from linkplan.run.outputs import add_outputs
 from linkplan.run.records import (
+    add_diagnostic,
     content_diagnostics,
     dry_run_record,
     fail_on_warnings,
-    placed,
-    report,
     run_record,
+    under_plan_line,
 )
 from linkplan.run.scheduler import Scheduler
 from linkplan.run.step import Graph
@@ -81,7 +81,7 @@ class _Execution:
         if options.cache_dir:
             from linkplan.run.cache import StepCache
 
-            # A command line is no plan that is run again, and nobody is told why its steps ran.
+            # `linkplan link` never says why its steps ran, so it needs no name in the cache.
             identity = None if direct else (plan_file.name, plan_file.files_read[:1])
             self._cache = StepCache(graph, options, identity)
         self._inputs = InputStore(options, direct, self._cache.watcher if self._cache else None)
@@ -124,10 +124,12 @@ class _Execution:
             self._judge(journal)
             if journal.succeeded:
                 self._write_outputs(journal)
-            results = self._scheduler.results()
-            journal.tools = sorted({ToolRecord(*tool) for each in results for tool in each.tools})
-            read, folders = self._files_read(), self._not_generated(self._inputs.folders)
-            self._delivery.finish(journal, read, folders, self._places_sought())
+            tools = (tool for result in self._scheduler.results() for tool in result.tools)
+            journal.tools = sorted(set(map(ToolRecord._make, tools)))
+            read = self._files_read()
+            if self._options.depfile and journal.succeeded:
+                self._stage_depfile(self._options.depfile, journal, read)
+            self._delivery.finish(journal, read)
         journal.steps = self._earlier_steps + self._scheduler.records()
         if self._cache:
             self._cache.close()
@@ -158,7 +160,8 @@ class _Execution:
         journal.runs = [run_record(steps, self._scheduler.result) for steps in self._plans]
         for steps, run, each in self._built_outputs(journal) if journal.succeeded else ():
             for found in self._diagnostics_of(each, steps, run):
-                report(run, steps.plan, placed(found, each.output.origin, each.output.module))
+                located = under_plan_line(found, each.output.origin, each.output.module)
+                add_diagnostic(run, steps.plan, located)
         if self._examinations:
             self._examinations.record(journal.runs, self._scheduler)
         self._weigh_warnings(journal)
@@ -224,17 +227,17 @@ class _Execution:
         templates = (report.template for report in reports if report.template)
         return [*self._file.files_read, *self._not_generated([*self._inputs.paths, *templates])]
 
-    def _places_sought(self) -> dict[Path, set[str]]:
-        """For a depfile: each folder where a new file may change a step, with the files' names."""
-        if not self._options.depfile:
-            return {}
-        from linkplan.run.depfile import names_by_folder
+    def _stage_depfile(self, depfile: Path, journal: Journal, read: list[Path]) -> None:
+        from linkplan.run.depfile import Dependencies, names_by_folder
 
-        places = names_by_folder(s for result in self._scheduler.results() for s in result.searched)
-        return {folder: places[folder] for folder in self._not_generated(places)}
+        folders = [*self._file.folders_searched, *self._not_generated(self._inputs.folders)]
+        names = names_by_folder(s for result in self._scheduler.results() for s in result.searched)
+        sought = {folder: names[folder] for folder in self._not_generated(names)}
+        needs = Dependencies(read, folders, sought, self._options.cache_dir)
+        self._delivery.stage_depfile(depfile, journal, needs)
 
     def _not_generated(self, paths: Iterable[Path]) -> list[Path]:
-        """To a build system, generated files are no inputs. What their programs read is."""
+        """A build system is not told of generated files, but of those that their programs read."""
         folder = self._file.plans[0].folder
         return [path for path in paths if not generated_folder_of(path, folder)]
 

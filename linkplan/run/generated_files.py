@@ -38,7 +38,7 @@ from linkplan.run.scheduler import Scheduler
 from linkplan.run.step import Graph, Outcome, Step, Values, digest, key_of
 from linkplan.toolchain.process import Tool, scratch_folder
 
-_NOT_PLACED = (Origin, Diagnostic, InlineIR, Expectation)  # their text names no file
+_WITHOUT_PATHS = (Origin, Diagnostic, InlineIR, Expectation)  # their text names no file
 _SECONDS_A_PROGRAM = 0.2
 _SECONDS_UNUSED = 30 * 24 * 3600  # after which a plan's folder is taken out of the cache
 
@@ -74,13 +74,13 @@ def generated_files(plan_file: PlanFile, options: RunOptions) -> Iterator[Genera
         records, plans = scheduler.records(), []
         for plan in plan_file.plans:
             if files := plan.generated:
-                said = list(_diagnostics(steps[files], scheduler))
-                if any(found.severity == "error" for found in said):
-                    raise LinkplanError(*said)
+                diagnostics = list(_diagnostics(steps[files], scheduler))
+                if any(found.severity == "error" for found in diagnostics):
+                    raise LinkplanError(*diagnostics)
                 is_unmade = options.dry_run and any(record.ran for record in records)
                 real = _stand_ins(files, stack) if is_unmade else folders[files]
-                placed = _placed(plan._replace(generated=(), generated_folder=real), real)
-                plans.append(placed._replace(warnings=(*plan.warnings, *said)))
+                resolved = _with_folder(plan._replace(generated=(), generated_folder=real), real)
+                plans.append(resolved._replace(warnings=(*plan.warnings, *diagnostics)))
             else:
                 plans.append(plan)
         yield Generation(plan_file._replace(plans=tuple(plans)), records, list(inputs.paths))
@@ -153,9 +153,9 @@ def _add_steps(
         step = Step(
             f"generate {name}{combination_suffix(plan.combination)}",
             "generating",
-            Generate(_placed(one.command, folder), plan.folder, folder / one.file, subject)
+            Generate(_with_folder(one.command, folder), plan.folder, folder / one.file, subject)
             if one.command
-            else WriteText(_placed(one.text, folder), folder / one.file),
+            else WriteText(_with_folder(one.text, folder), folder / one.file),
             tuple(map(steps.__getitem__, earlier[one])),
             f"`{subject}`",
             inputs.digests(read, plan),
@@ -174,7 +174,7 @@ def _diagnostics(steps: Mapping[GeneratedFile, Step], scheduler: Scheduler) -> I
 
 
 def _claim_folder(key: str, options: RunOptions, stack: ExitStack) -> Path:
-    """The plan's folder in the cache. If there is none, or another run has it, a temporary one."""
+    """A folder in the cache. With no cache, or if another run has the folder, a temporary one."""
     if options.cache_dir:
         # Hidden, so that no glob finds these files if the cache is in the plan's folder.
         home = options.cache_dir.absolute() / ".generated" / key[:32]
@@ -209,26 +209,28 @@ def _remove_others(folder: Path, files: Sequence[GeneratedFile]) -> None:
 
 
 def _stand_ins(files: Sequence[GeneratedFile], stack: ExitStack) -> Path:
-    """A dry run cannot know what a program would print, so all that reads its file is due."""
+    """A dry run cannot know what a program would print, so every reader of its file would run."""
     folder = Path(stack.enter_context(scratch_folder()), GENERATED_FOLDER_NAME)
     for one in files:
         write_whole(folder / one.file, b"\n")
     return folder
 
 
-def _placed(value: Any, folder: Path) -> Any:
+def _with_folder(value: Any, folder: Path) -> Any:
     """A plan, or any part of one, with `folder` in each path and word that names `$(generated)`."""
     if isinstance(value, str):
         return value.replace(GENERATED_FOLDER, folder.as_posix())
     if isinstance(value, Path) and GENERATED_FOLDER in value.parts:
         return folder.joinpath(*value.parts[value.parts.index(GENERATED_FOLDER) + 1 :])
-    if isinstance(value, _NOT_PLACED) or GENERATED_FOLDER not in repr(value):
+    if isinstance(value, _WITHOUT_PATHS) or GENERATED_FOLDER not in repr(value):
         return value
     if isinstance(value, tuple):
-        return tuple.__new__(type(value), (_placed(item, folder) for item in value))
+        return tuple.__new__(type(value), (_with_folder(item, folder) for item in value))
     if isinstance(value, Mapping):
-        return {key: _placed(item, folder) for key, item in value.items()}
+        return {key: _with_folder(item, folder) for key, item in value.items()}
     if is_dataclass(value) and not isinstance(value, type):
         given = (field.name for field in fields(value) if field.init)
-        return replace(value, **{name: _placed(getattr(value, name), folder) for name in given})
+        return replace(
+            value, **{name: _with_folder(getattr(value, name), folder) for name in given}
+        )
     return value

@@ -8,7 +8,6 @@ r"""Turns a plan's modules into steps. Files are listed and hashed here, but no 
 share the steps that they have in common.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -29,6 +28,7 @@ from linkplan.plan.model import (
     Output,
     Plan,
     edge_sources,
+    edges_into,
     only_relocated,
     source_names,
     used_whole,
@@ -94,15 +94,13 @@ class PlanSteps:
         self._stored = edge_sources(full)
         self._stored |= {each.module for each in full.outputs if each.template or each.is_code}
 
-        edges_into = defaultdict(list)
-        for edge in plan.edges:
-            edges_into[edge.destination].append(edge)
+        into = edges_into(plan.edges)
         for name, library in plan.libraries.items():
             if library.content:
                 sources = ModulePlan(name, library.content, depends=library.depends)
                 self.compiled[name] = self._add_content(sources, ())
         for name in TopologicalSorter(source_names(plan)).static_order():
-            self.modules[name] = self._add_module(plan.modules[name], edges_into[name])
+            self.modules[name] = self._add_module(plan.modules[name], into[name])
 
     def is_known_to_fail(self, name: str) -> bool:
         """Whether making the graph has found an error in a module, or in a library's sources."""

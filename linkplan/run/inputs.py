@@ -76,7 +76,7 @@ class InputGroup(NamedTuple):
 
 
 class InputStore:
-    """The files and tools that a run depends on. Each is looked at only once."""
+    """The files and tools that a run depends on. Each is read, hashed or found only once."""
 
     def __init__(
         self, options: RunOptions, direct: Direct | None, watcher: "Watcher | None"

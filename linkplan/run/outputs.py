@@ -67,9 +67,9 @@ FORMATS = {
     "ll": Format("", _text),
     "bc": Format("packaging.add_bytes", _unchanged),
     "h": Format("packaging.add_bytes", _c_array),
-    "o": Format("generating.add_code", _unchanged),
-    "s": Format("generating.add_code", _unchanged),
-    "ptx": Format("generating.add_code", _unchanged),
+    "o": Format("codegen.add_code", _unchanged),
+    "s": Format("codegen.add_code", _unchanged),
+    "ptx": Format("codegen.add_code", _unchanged),
     "a": Format("packaging.add_archive", _unchanged),
     "template": Format("packaging.add_template", _unchanged),
 }

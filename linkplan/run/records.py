@@ -37,14 +37,14 @@ def _new_run(plan: Plan) -> Run:
 
 
 def dry_run_record(steps: PlanSteps) -> Run:
-    """It has only what making the graph has reported."""
+    """No step has really run, so the record has only what making the graph has reported."""
     plan, modules = steps.plan, steps.modules
     run = _new_run(plan)
     for diagnostic in (*plan.warnings, *_of_libraries(steps, lambda _: None)):
-        report(run, plan, diagnostic)
+        add_diagnostic(run, plan, diagnostic)
     for name, module in modules.items():
         for found in module.diagnostics:
-            report(run, plan, placed(found, plan.modules[name].origin, name))
+            add_diagnostic(run, plan, under_plan_line(found, plan.modules[name].origin, name))
     return run
 
 
@@ -65,11 +65,11 @@ def run_record(steps: PlanSteps, result_of: ResultOf) -> Run:
         _fail(run, {fault.module for fault in faults if fault.severity == "error"}, plan, modules)
         found += faults
     for diagnostic in dict.fromkeys(found):
-        report(run, plan, diagnostic)
+        add_diagnostic(run, plan, diagnostic)
     return run
 
 
-def report(run: Run, plan: Plan, diagnostic: Diagnostic) -> None:
+def add_diagnostic(run: Run, plan: Plan, diagnostic: Diagnostic) -> None:
     is_expected = any(expectation.foresees(diagnostic) for expectation in plan.expectations)
     (run.expected_diagnostics if is_expected else run.diagnostics).append(diagnostic)
 
@@ -85,7 +85,7 @@ def fail_on_warnings(run: Run) -> None:
     ]
 
 
-def placed(diagnostic: Diagnostic, origin: Origin, module: str) -> Diagnostic:
+def under_plan_line(diagnostic: Diagnostic, origin: Origin, module: str) -> Diagnostic:
     """`diagnostic` under the plan's line that caused it, with its place in the IR kept."""
     diagnostic = diagnostic._replace(module=module)
     own, place = diagnostic.place, origin.place
@@ -110,7 +110,9 @@ def content_diagnostics(steps: ModuleSteps, result_of: ResultOf) -> list[Diagnos
 def _of_libraries(steps: PlanSteps, result_of: ResultOf) -> Iterator[Diagnostic]:
     for name, module in steps.compiled.items():
         origin = steps.plan.libraries[name].origin
-        yield from (placed(found, origin, name) for found in content_diagnostics(module, result_of))
+        yield from (
+            under_plan_line(found, origin, name) for found in content_diagnostics(module, result_of)
+        )
 
 
 def _module_record(
@@ -154,7 +156,7 @@ def _diagnostics(
         ):
             notes = origin.notes if origin.place and origin.place.file == place.file else ()
             origin = _line_at(place)._replace(notes=notes)
-        yield placed(diagnostic, origin, module.name)
+        yield under_plan_line(diagnostic, origin, module.name)
 
 
 def _places(steps: "Iterable[schedule.ScheduledPass]") -> Iterator[Place]:
@@ -170,7 +172,7 @@ def _line_at(place: Place) -> Origin:
 
 
 def _fail(run: Run, names: set[str], plan: Plan, modules: dict[str, ModuleSteps]) -> None:
-    """Makes modules that were built count as failed, and all that read them as skipped."""
+    """Marks these modules as failed after all, and every module that takes from one as skipped."""
     sources = source_names(plan)
     for name in modules:
         if any(run.modules[source].status != "built" for source in sources[name]):

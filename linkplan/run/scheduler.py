@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 
 # Below this estimate of the work that is ready, starting processes costs more than it saves.
 WORTH_WORKERS_SECONDS = 0.3
-# A step with this share of the work at hand is better off here, with the workers for its own use.
+# A step with this share of the ready work runs in this process, where it can use every core itself.
 _DOMINANT_SHARE = 0.75
 _STEPS_A_WORKER = 3  # are sent ahead, so that no worker waits while this process is busy
 _POLL_SECONDS = 0.02  # while both workers and a cluster have steps
@@ -179,7 +179,7 @@ class Scheduler:
         if takers := self._takers.get(step):
             self._values[step] = outcome.value
             if takers <= self._graph.in_this_process:
-                outcome.value.value()  # better now, while workers are busy, than later on one core
+                outcome.value.value()  # deserializes it now, while the workers are still busy
         return result
 
     def _finish(self, step: Step, result: StepResult | None) -> None:
@@ -253,7 +253,7 @@ class _Pool:
             self._assign(values)
             step, seconds = self._here.popleft()
             if seconds >= WORTH_WORKERS_SECONDS and not self._on_workers:
-                self.stop()  # the step can use their memory, and later workers inherit its value
+                self.stop()  # this frees memory, and later workers will inherit the step's value
             show_progress(step, seconds)
             inputs = [values[each] for each in step.inputs]
             yield (
@@ -273,9 +273,11 @@ class _Pool:
                 heappop(self._longest_first)
             seconds = self._ready[longest]
             total = self._ready_seconds + sum(self._on_workers.values())
-            is_dominant = seconds >= _DOMINANT_SHARE * total
-            is_little = total < WORTH_WORKERS_SECONDS
-            if (is_dominant and not is_little) if self._on_workers else (is_dominant or is_little):
+            if total < WORTH_WORKERS_SECONDS:
+                stays_here = not self._on_workers
+            else:
+                stays_here = seconds >= _DOMINANT_SHARE * total
+            if stays_here:
                 if not self._here:
                     # The short ones go first, since they may make more work ready.
                     step = next((each for each in self._ready if each is not longest), longest)

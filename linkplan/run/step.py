@@ -37,7 +37,7 @@ class Outcome(NamedTuple):
     read: tuple[str, ...] = ()
     wrote: tuple[tuple[str, str], ...] = ()  # files, each with its digest
     searched: tuple[Search, ...] = ()
-    why_volatile: str = ""  # why it must run every time, if it must
+    why_volatile: str = ""  # why it must run every time, or ""
     # The digest of the value. If a step gives one, later steps rerun only when it changes, which
     # is what Ninja calls `restat`. Otherwise they rerun whenever this step's key changes.
     digest: str = ""
@@ -63,8 +63,9 @@ class Codec(NamedTuple):
 
     serialize: Callable[..., bytes] = marshal.dumps
     deserialize: Callable[[bytes], Any] = marshal.loads
-    # Values of one series have much in common. Each process keeps a set for the series, in which
-    # `serialize(value, seen)` notes what it has already written. The bytes then replace the value.
+    # The inputs of one module repeat each other's inline functions and debug types. Values that
+    # name the same series are written by `serialize(value, seen)`, which can skip what the set
+    # `seen` says that this process has already written for an earlier one.
     series: str = ""
 
 

@@ -1,40 +1,45 @@
 """Checks that the LLVM programs which a run needs are there, before any work is done."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 
 from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.graphs import reached_from
 from linkplan.plan.model import source_names
-from linkplan.run.graph import PlanSteps
+from linkplan.run.graph import PlanSteps, ToolUse
 from linkplan.run.inputs import RawInput
 
 
-def require_tools(plans: Iterable[PlanSteps]) -> None:
+def require_tools(plans: Sequence[PlanSteps]) -> None:
     """Raises an error for each program that is missing, or older than an input that reaches it."""
     version_of = cache(_version_of)
-    missing: list[Diagnostic] = []
-    too_old: list[Diagnostic] = []
-    asked: set[object] = set()
+    missing: dict[object, Diagnostic | None] = {}
+    too_old: dict[object, Diagnostic | None] = {}
     for steps in plans:
-        plan, sources = steps.plan, source_names(steps.plan)
-        for program, module, purpose, origin in steps.tool_uses:
-            reached = () if program == "clang" else reached_from([module], sources.__getitem__)
+        plan, sources_of = steps.plan, source_names(steps.plan).__getitem__
+        for use in steps.tool_uses:
+            if (key := (plan.llvm, use.program)) not in missing:
+                missing[key] = _refusal(use, steps, use.purpose, 0)
+            # clang reads only sources, while opt and llc read all that is linked into the module.
+            reached = () if use.program == "clang" else reached_from([use.module], sources_of)
             given = (each for name in reached for each in steps.modules[name].inputs)
-            newest = max(((version_of(each), each.name) for each in given), default=(0, ""))
-            for (version, subject), refusals in (((0, purpose), missing), (newest, too_old)):
-                if (need := (plan.llvm, program, version)) in asked:
-                    continue
-                asked.add(need)
-                try:
-                    steps.inputs.toolchain(plan).find(program, subject, version)
-                except LinkplanError as lacking:
-                    refusal = origin.locate(lacking.diagnostics[0])._replace(module=module)
-                    if not (version and any(each.foresees(refusal) for each in plan.expectations)):
-                        refusals.append(refusal)
-    if missing or too_old:
-        raise LinkplanError(*(missing or too_old))
+            version, name = max(((version_of(each), each.name) for each in given), default=(0, ""))
+            if version and (key, version) not in too_old:
+                found = _refusal(use, steps, name, version)
+                is_expected = found and any(each.foresees(found) for each in plan.expectations)
+                too_old[key, version] = None if is_expected else found
+    for refusals in (missing, too_old):
+        if errors := list(filter(None, refusals.values())):
+            raise LinkplanError(*errors)
+
+
+def _refusal(use: ToolUse, steps: PlanSteps, subject: str, version: int) -> Diagnostic | None:
+    try:
+        steps.inputs.toolchain(steps.plan).find(use.program, subject, version)
+    except LinkplanError as lacking:
+        return use.origin.locate(lacking.diagnostics[0])._replace(module=use.module)
+    return None
 
 
 def _version_of(given: RawInput) -> int:

@@ -1,4 +1,4 @@
-"""Files that steps read on their own: what each holds, and whether it has held still.
+"""Hashes the files that steps read on their own, and notices if one changes during the run.
 
 A digest only describes what a step read if the file did not change in between. So a result is not
 cached if one of its files was touched after the run began.
@@ -34,7 +34,7 @@ class Watcher:
         self._search, self._search_digest = cache(_search), cache(self._digest_of_search)
 
     def digests(self, outcome: Outcome) -> dict[str, str]:
-        """What to remember with a result."""
+        """What the step read, sought and wrote, as `first_change` takes it in a later run."""
         watched = {_VOLATILE: outcome.why_volatile} if outcome.why_volatile else {}
         watched |= {self._remembered(path): self.digest(path) for path in outcome.read}
         for search in outcome.searched:

@@ -1,6 +1,7 @@
 import pytest
 
-from linkplan.diagnostics import LinkplanError, Place
+from linkplan import LinkplanError
+from linkplan.diagnostics import Place
 from linkplan.plan.loader import load_plan
 
 CLEAN = "version: 1\nmodules:\n  größe:\n    ir: |\n      ; é\n      @x = global i8 0\n  b: b.ll\n"

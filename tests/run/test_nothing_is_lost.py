@@ -10,8 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from linkplan.run import inputs, outputs, scheduler
-from tests.llvm import assemble
+from linkplan.run import outputs
 from tests.project import ENVIRONMENT, calling, returning
 
 
@@ -95,14 +94,16 @@ def test_ctrl_c_while_writing_leaves_no_trace(project, earlier, monkeypatch):
     assert project.files() == earlier
 
 
-def test_a_worker_that_dies(project, monkeypatch):
-    for name in "ab":
-        project.write(f"{name}.bc", assemble(returning(name)))
-    project.plan('modules: {app: {files: ["*.bc"]}}\noutputs: [{module: app, file: app.ll}]')
-    monkeypatch.setattr(scheduler, "WORTH_WORKERS_SECONDS", 0)
-    monkeypatch.setattr(inputs, "open_input", lambda *_, **__: os._exit(9))
-    status, _, err = project.run("-j", "2")
-    assert status == 1 and "error[worker-died]" in err
+def test_a_worker_that_dies(project):
+    """This clang kills the worker that started it."""
+    clang = project.write("bin/clang-22", "#!/bin/sh\nkill -9 $PPID\n")
+    clang.chmod(0o755)
+    for name in "abcd":
+        project.write(f"{name}.c", "")
+    project.plan('modules: {app: {compile: ["*.c"]}}\noutputs: [{module: app, file: app.ll}]')
+    arguments = "run", "p.plan.yaml", "-j", "2", "--out-dir", "out"
+    process = project.start(*arguments, environment={"LINKPLAN_LLVM_PATH": str(clang.parent)})
+    assert b"error[worker-died]" in process.communicate()[1] and process.returncode == 1
     assert project.files() == {}
 
 
