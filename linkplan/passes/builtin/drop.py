@@ -69,7 +69,7 @@ class Drop(ModulePass):
                 message = (
                     f"`drop` takes metadata, flags and `llvm.*` arrays, and `{name}` is a symbol"
                 )
-                log.warn(warning("no-effect", message, help="use `internalize` and `globaldce`"))
+                log.warn(warning("no-effect", message, help="use the `remove` pass"))
             elif name.lower().lstrip("!@") in map(str.lower, present):
                 message = f"`drop` names `{name}`, which the module does not have"
                 log.warn(warning("no-effect", message, help=did_you_mean(name, present)))
