@@ -12,25 +12,20 @@ PAGES = {page.stem: page for page in (PACKAGE / "codes").glob("*.md")}
 
 @pytest.fixture(scope="module")
 def used_codes():
-    """Literal first arguments of error(), warning(), failure() and functions that wrap them."""
-    trees = [ast.parse(path.read_bytes()) for path in PACKAGE.rglob("*.py")]
-    nodes = [node for tree in trees for node in ast.walk(tree)]
-    makers = {
-        node.name
-        for node in nodes
-        if isinstance(node, ast.FunctionDef)
-        and node.name != "__init__"
-        and [ast.unparse(each) for each in node.args.args if each.arg != "self"][:1]
-        == ["code: str"]  # a bitcode record's code is a number
-    }
-    return {
-        literal.value
-        for node in nodes
-        if isinstance(node, ast.Call)
-        and node.args
-        and getattr(node.func, "id", getattr(node.func, "attr", "")) in makers
-        for literal in literals(node.args[0])
-    }
+    """Literal first arguments of error(), warning(), failure() and of their wrappers in a file."""
+    codes = set()
+    for path in PACKAGE.rglob("*.py"):
+        nodes = list(ast.walk(ast.parse(path.read_bytes())))
+        makers = {"error", "warning", "failure", "severity"} | {
+            node.name
+            for node in nodes
+            if isinstance(node, ast.FunctionDef)
+            and [each.arg for each in node.args.args if each.arg != "self"][:1] == ["code"]
+        }
+        calls = (node for node in nodes if isinstance(node, ast.Call) and node.args)
+        named = (c for c in calls if getattr(c.func, "id", getattr(c.func, "attr", "")) in makers)
+        codes |= {literal.value for call in named for literal in literals(call.args[0])}
+    return codes
 
 
 def literals(node):
