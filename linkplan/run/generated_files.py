@@ -158,13 +158,21 @@ def _add_steps(
             else WriteText(_with_folder(one.text, folder), folder / one.file),
             tuple(map(steps.__getitem__, earlier[one])),
             f"`{subject}`",
-            inputs.digests(read, plan),
+            inputs.digests(read, plan) | _installed_program(one),
             reads=tuple(map(str, read)),
             runs_in="this machine",
             seconds=_SECONDS_A_PROGRAM * bool(one.command),
         )
         steps[one] = graph.add(step)
     return steps
+
+
+def _installed_program(file: GeneratedFile) -> dict[str, str]:
+    """For `Step.digests`. As with LLVM's tools, size and time stand for a program on PATH."""
+    if not file.command or "/" in file.command[0] or not (path := shutil.which(file.command[0])):
+        return {}
+    status = Path(path).stat()
+    return {f"`{file.command[0]}`": key_of(status.st_size, status.st_mtime_ns)}
 
 
 def _diagnostics(steps: Mapping[GeneratedFile, Step], scheduler: Scheduler) -> Iterator[Diagnostic]:

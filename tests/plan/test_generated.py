@@ -1,6 +1,7 @@
 """`generated`: files that the plan's own programs make."""
 
 import json
+import os
 import shlex
 import sys
 
@@ -151,6 +152,20 @@ def test_runs_at_the_same_time_do_not_share_a_folder(app):
     app.write("z.sh", f'[ "$1" = 8 ] || PYTHONPATH={ENVIRONMENT["PYTHONPATH"]} {inner}')
     assert app.run().status == 0
     assert "ret i32 7" in app.read("out/app.ll") and "ret i32 8" in app.read("inner/app.ll")
+
+
+def test_a_program_on_the_path_runs_again_when_it_is_replaced(project, monkeypatch):
+    monkeypatch.setenv("PATH", str(project.folder / "bin"), prepend=os.pathsep)
+    project.plan("""
+        generated: {g.ll: {run: tablegen}}
+        modules: {a: $(generated)/g.ll}
+        outputs: [{module: a, file: a.ll}]
+    """)
+    for value in (1, 22):
+        project.write("bin/tablegen", f'#!/bin/sh\necho "@g = global i8 {value}"').chmod(0o755)
+        reason = project.ran()["generate g.ll"]
+        assert f"i8 {value}" in project.read("out/a.ll")
+    assert reason == "`tablegen` changed" and not project.ran()
 
 
 def test_a_header_that_is_no_longer_generated_is_gone(project):
