@@ -5,9 +5,9 @@ it loads several times faster than IR text. Symbols are stored a field at a time
 Python code runs for each. Names and headers are interned, which `marshal` does again as it loads
 them: inputs repeat each other's, so a link then holds each once and compares them by address.
 
-Serializing an input does the work that a link would ask of it: decoding, and making templates. It
-only guesses what the link will take. So the bitcode goes along if anything was left undecoded, and
-the result is right for every link.
+Serializing an input does the work that a link would ask of it: decoding, and making templates or
+sections. It only guesses what the link will take. So the bitcode goes along if anything was left
+undecoded, and the result is right for every link.
 """
 
 import marshal
