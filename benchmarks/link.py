@@ -7,7 +7,6 @@ import filecmp
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import count
@@ -21,10 +20,9 @@ from benchmarks.measure import (
     Command,
     compare,
     cost_of,
+    measure_rows,
     megabytes_of_all,
-    options,
     report,
-    report_cores,
     report_serial_share,
 )
 
@@ -199,21 +197,5 @@ def check_output(contest: Contest, folder: Path) -> None:
         subprocess.run(verify, check=True)
 
 
-def main() -> None:
-    parser = options(__doc__)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(ROWS)}")
-    parser.add_argument("--corpus", type=Path, help="a folder that keeps the inputs between runs")
-    given = parser.parse_args()
-    if unknown := set(given.rows) - set(ROWS):
-        parser.error(f"there is no row `{min(unknown)}`")
-    with tempfile.TemporaryDirectory() as scratch:
-        shared = given.corpus.resolve() if given.corpus else Path(scratch, "corpus")
-        for name in given.rows or ROWS:
-            folder = Path(scratch, name)
-            folder.mkdir()
-            measure(ROWS[name], shared, folder, given.rounds)
-    report_cores()
-
-
 if __name__ == "__main__":
-    main()
+    measure_rows(__doc__, ROWS, measure)

@@ -4,12 +4,13 @@ import argparse
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from statistics import median
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import psutil
 
@@ -21,6 +22,7 @@ _SECONDS_BETWEEN_SAMPLES = 0.02
 _LOOP = "for number in range(2_000_000): str(number).split('1')"
 
 Command = Sequence[str | Path]
+Row = TypeVar("Row")
 
 
 class Cost(NamedTuple):
@@ -36,6 +38,27 @@ def options(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--rounds", type=int, default=3, help="how often each command is timed")
     return parser
+
+
+def measure_rows(
+    description: str | None,
+    rows: Mapping[str, Row],
+    measure: Callable[[Row, Path, Path, int], None],
+) -> None:
+    """Measures the rows that the command line names, each in an empty folder beside the corpus."""
+    parser = options(description)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(rows)}")
+    parser.add_argument("--corpus", type=Path, help="a folder that keeps the inputs between runs")
+    given = parser.parse_args()
+    if unknown := set(given.rows) - set(rows):
+        parser.error(f"there is no row `{min(unknown)}`")
+    with tempfile.TemporaryDirectory() as scratch:
+        shared = given.corpus.resolve() if given.corpus else Path(scratch, "corpus")
+        for name in given.rows or rows:
+            folder = Path(scratch, name)
+            folder.mkdir()
+            measure(rows[name], shared, folder, given.rounds)
+    report_cores()
 
 
 def cost_of(command: Command, folder: Path) -> Cost:

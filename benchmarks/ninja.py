@@ -5,7 +5,6 @@ Run it from the checkout: python -m benchmarks.ninja [ROW...]
 
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Callable
 from itertools import count
 from pathlib import Path
@@ -17,9 +16,8 @@ from benchmarks.measure import (
     LINKPLAN,
     compare,
     cost_of,
-    options,
+    measure_rows,
     report,
-    report_cores,
     report_serial_share,
 )
 
@@ -113,21 +111,5 @@ def measure(row: Row, shared: Path, folder: Path, rounds: int) -> None:
         subprocess.run([f"opt-{CLANG}", "-passes=verify", "--disable-output", output], check=True)
 
 
-def main() -> None:
-    parser = options(__doc__)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(ROWS)}")
-    parser.add_argument("--corpus", type=Path, help="a folder that keeps the inputs between runs")
-    given = parser.parse_args()
-    if unknown := set(given.rows) - set(ROWS):
-        parser.error(f"there is no row `{min(unknown)}`")
-    with tempfile.TemporaryDirectory() as scratch:
-        shared = given.corpus.resolve() if given.corpus else Path(scratch, "corpus")
-        for name in given.rows or ROWS:
-            folder = Path(scratch, name)
-            folder.mkdir()
-            measure(ROWS[name], shared, folder, given.rounds)
-    report_cores()
-
-
 if __name__ == "__main__":
-    main()
+    measure_rows(__doc__, ROWS, measure)
