@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from linkplan.diagnostics import LinkplanError
+from linkplan import LinkplanError
+from tests.project import project  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

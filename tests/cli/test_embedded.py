@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import linkplan
-from linkplan.diagnostics import LinkplanError
+from linkplan import LinkplanError
 from linkplan.load.formats import unpack
 from tests.llvm import assemble, execute, tool
 from tests.project import ENVIRONMENT

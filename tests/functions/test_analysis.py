@@ -1,9 +1,9 @@
+from linkplan import parse_module
 from linkplan.analysis.control_flow import ControlFlow
 from linkplan.analysis.dominators import Dominators
 from linkplan.analysis.loops import Loops
 from linkplan.graphs import postorder
 from linkplan.ir.body.reader import open_function
-from linkplan.ir.text.reader import parse_module
 from tests.functions.random_flow import random_function
 
 

@@ -2,12 +2,11 @@ from dataclasses import replace
 
 import pytest
 
+from linkplan import module_text, parse_module
 from linkplan.ir.body.function import Instruction
 from linkplan.ir.body.reader import instruction_count, open_function
 from linkplan.ir.body.writer import close_function
 from linkplan.ir.grammar.operations import result_type
-from linkplan.ir.text.reader import parse_module
-from linkplan.ir.text.writer import module_text
 from tests.functions.checked import body, verified
 from tests.llvm import assemble, normalized
 from tests.passes.pipelines import refusal, transform

@@ -1,13 +1,10 @@
 import pytest
 
-from linkplan.analysis.lcssa import lcssa_violation
-from linkplan.ir.body.reader import open_function
-from linkplan.ir.text.reader import parse_module
 from linkplan.passes.builtin import lcssa
 from tests.functions.checked import body, verified
 from tests.functions.random_flow import random_function
 from tests.llvm import normalized, tool
-from tests.passes.pipelines import transform
+from tests.passes.pipelines import declare, refusal, transform
 
 
 def test_dce_removes_chains_and_keeps_effects():
@@ -85,8 +82,9 @@ def test_lcssa_joins_the_ways_out_of_a_loop():
     late: br label %done
     done: ret i32 %next
     }"""
-    module = parse_module(text, "in.ll")
-    assert "`%next`" in lcssa_violation(open_function(module.symbols["@f"]), module)
+    boast = declare("boast", establishes="lcssa")
+    found = refusal(transform, text, "boast", declared=[boast], verify_each=True)
+    assert "`%next`" in found.notes[0]
     assert body(verified(text, "lcssa"))[-2:] == [
         "%next.lcssa = phi i32 [ %next.lcssa.1, %early ], [ %next.lcssa.2, %late ]",
         "ret i32 %next.lcssa",

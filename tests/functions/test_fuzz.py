@@ -3,8 +3,7 @@
 import random
 import re
 
-from linkplan.diagnostics import LinkplanError
-from linkplan.ir.text.reader import parse_module
+from linkplan import LinkplanError, parse_module
 from linkplan.verify.verifier import Verifier
 from tests.functions.test_body import HEAD, TIDY, TYPED
 from tests.llvm import tool
@@ -76,7 +75,7 @@ def rewired(text, generator):
 
 def is_valid(text):
     try:
-        return not Verifier(open_ended=False).faults(parse_module(text, "in.ll"))
+        return not Verifier(open_ended=False).faults(parse_module(text, "in.ll", verify=False))
     except LinkplanError:
         return False
 

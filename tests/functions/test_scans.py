@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
+from linkplan import parse_module
 from linkplan.ir.grammar.constants import values_within
 from linkplan.ir.grammar.symbols import parse_body, spell_label
 from linkplan.ir.scanning import instructions as scans
 from linkplan.ir.tables.opcodes import TERMINATORS
-from linkplan.ir.text.reader import parse_module
 from tests.llvm import normalized, tool
 
 HERE = Path(__file__).parent

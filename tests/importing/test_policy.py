@@ -1,8 +1,6 @@
 import pytest
 
-from linkplan.ir.text.writer import module_text
-from linkplan.load.libraries import folder_library
-from linkplan.load.modules import load_module
+from linkplan import module_text, open_library, parse_module
 from tests.importing.imports import imported
 from tests.llvm import assemble, execute, normalized, tool
 
@@ -120,7 +118,7 @@ def test_debug_info_is_stripped_and_inline_functions_stay_real(version):
         'inline int twice(int x) { return 2 * x; }\nextern "C" int f(int x) { return twice(x); }'
     )
     flags = ["-xc++", "-g", "-O1", "-Xclang", "-disable-llvm-passes", "-c", "-emit-llvm"]
-    library = load_module(tool(f"clang-{version}", *flags, "-o-", "-", stdin=source), "lib.bc")
+    library = parse_module(tool(f"clang-{version}", *flags, "-o-", "-", stdin=source), "lib.bc")
     module, _ = imported("declare i32 @f(i32)", library)
     text = normalized(module_text(module), version)
     assert "!DI" not in text
@@ -167,7 +165,7 @@ def extension_library(folder):
     for name, text in members.items():
         (folder / name).mkdir()
         (folder / name / "a.ll").write_text(text)
-    return folder_library("server", folder / "server")
+    return open_library(folder / "server")
 
 
 def test_an_extensions_function_gets_a_wrapper_and_its_own_search_path(tmp_path):

@@ -2,15 +2,13 @@ import random
 
 import pytest
 
-from linkplan.diagnostics import LinkplanError
-from linkplan.ir.text.reader import parse_module
+from linkplan import LinkplanError, Module, link_into, module_text, parse_module
 from tests.ir.test_reading import EVERYTHING
-from tests.link.linking import link
 
 
 def refusal(text):
     with pytest.raises(LinkplanError) as raised:
-        parse_module(text, "in.ll")
+        parse_module(text, "in.ll", verify=False)
     return raised.value.diagnostics[0]
 
 
@@ -23,7 +21,8 @@ def refusal(text):
         ("define void @f() {\n ret void\n", "1:18", "never closed"),
         ('@a = global [1 x i8] c"x', "1:23", "string is never closed"),
         ("@a = global i8 0\n@a = global i8 1", "2:1", "`@a` is defined twice"),
-        ("@a = global i8 \x00", "1:16", "byte 0x00"),
+        # Near the start of a file, this byte would make it binary data.
+        pytest.param("\n" * 9999 + "@a = global i8 \x00", "10000:16", "byte 0x00", id="NUL"),
         ("hello", "1:1", "found `hello`"),
     ],
 )
@@ -67,13 +66,15 @@ def test_nesting_past_the_limit_is_refused(text):
 
 def test_damaged_text_gives_a_result_or_a_diagnostic():
     generator, refused = random.Random(1), 0
+    sound = parse_module(EVERYTHING, "a.ll")
     for _ in range(1500):
         start = generator.randrange(len(EVERYTHING))
         donor = generator.randrange(len(EVERYTHING))
         patch = EVERYTHING[donor : donor + generator.choice([0, 1, 1, 8])]
         damaged = EVERYTHING[:start] + patch + EVERYTHING[start + generator.choice([1, 5, 9999]) :]
         try:
-            link(EVERYTHING, damaged, duplicates="override")
+            source = parse_module(damaged, "b.ll", verify=False)
+            module_text(link_into(Module("out"), sound, source, duplicates="override").module)
         except LinkplanError as failed:
             refused += 1
             assert all(found.place for found in failed.diagnostics), damaged

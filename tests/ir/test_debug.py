@@ -1,6 +1,5 @@
+from linkplan import module_text, parse_module
 from linkplan.ir.metadata.stripping import strip_debug, without_compile_units
-from linkplan.ir.text.reader import parse_module
-from linkplan.ir.text.writer import module_text
 from tests.llvm import normalized
 
 LISTED_ELSEWHERE = """

@@ -3,8 +3,7 @@ import codecs
 
 import pytest
 
-from linkplan.ir.text.reader import parse_module
-from linkplan.ir.text.writer import module_text
+from linkplan import module_text, parse_module
 from tests.llvm import normalized, tool
 
 EVERYTHING = r"""source_filename = "all.c"

@@ -2,6 +2,7 @@
 
 from functools import cache
 
+from linkplan import parse_module
 from linkplan.ir.grammar.constants import parse_constant, values_within
 from linkplan.ir.grammar.metadata import is_reference, parse_node
 from linkplan.ir.grammar.symbols import parse_attachments, parse_body, parse_extras, parse_signature
@@ -10,7 +11,6 @@ from linkplan.ir.scanning.references import header_references, references
 from linkplan.ir.scanning.syntax import field
 from linkplan.ir.template import Template
 from linkplan.ir.types import parse_type
-from linkplan.load.modules import load_module
 from tests.llvm import tool
 
 PROGRAM = r"""
@@ -28,7 +28,7 @@ Base *make(int n) {
 @cache
 def compiled(*flags):
     command = ["clang++-22", "-xc++", "-g", "-O1", "-emit-llvm", *flags, "-o", "-", "-"]
-    return load_module(tool(*command, stdin=PROGRAM), "program", checked=False)
+    return parse_module(tool(*command, stdin=PROGRAM), "program", verify=False)
 
 
 def globals_in(values):

@@ -1,7 +1,6 @@
 import pytest
 
-from linkplan.ir.text.writer import module_text
-from linkplan.load.modules import load_module
+from linkplan import module_text, parse_module
 from tests.llvm import assemble, execute, tool
 
 # clang emits `mark` after `run`, and then moves the address of the label into it.
@@ -24,7 +23,7 @@ USER = "define ptr @g() {\n  ret ptr blockaddress(@f, %1)\n}\n"
 
 
 def rewritten(content):
-    return module_text(load_module(content, "in", checked=False))
+    return module_text(parse_module(content, "in", verify=False))
 
 
 def test_a_later_function_may_take_the_address_of_a_numbered_block(tmp_path):

@@ -3,19 +3,13 @@
 import re
 import subprocess
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
-from linkplan.diagnostics import LinkplanError
-from linkplan.ir.input_file import InputFile
-from linkplan.ir.module import Module
-from linkplan.ir.text.reader import parse_module
-from linkplan.ir.text.writer import module_text
-from linkplan.journal.log import Log
-from linkplan.link.linker import Linker
-from linkplan.link.options import LinkOptions
+from linkplan import LinkplanError, run_plan
 from tests.llvm import need, normalized
 
 _ENTITY = re.compile(r"^define .*?^\}|^(?:[@$]|declare|module asm)[^\n]*", re.MULTILINE | re.DOTALL)
@@ -28,40 +22,68 @@ _DEPTH = 12  # how many references are followed
 
 class Result(NamedTuple):
     text: str
-    log: Log
+    diagnostics: list
+    decisions: list
 
     @property
     def warnings(self):
-        return [found.code for found in self.log.warnings]
+        return [found.code for found in self.diagnostics]
 
     def events(self, kind):
-        return [event for event in self.log.events if isinstance(event, kind)]
+        return [event for event in self.decisions if isinstance(event, kind)]
+
+
+class File(NamedTuple):
+    name: str
+    text: str | bytes
+
+
+class Library(NamedTuple):
+    name: str
+    members: tuple[Path, ...]
 
 
 def modules(*texts):
     """They are called a.ll, b.ll and so on."""
-    return [parse_module(text, f"{chr(ord('a') + n)}.ll") for n, text in enumerate(texts)]
+    return [File(f"{chr(ord('a') + n)}.ll", text) for n, text in enumerate(texts)]
+
+
+def library_of(*members):
+    return Library(members[0].name, members)
 
 
 def link_edges(destination, *edges):
-    """Each edge is a list of sources and a dictionary of options."""
-    log = Log()
-    files = {id(each): _input(each) for sources, _ in edges for each in sources}
-    edges = [([files[id(each)] for each in sources], options) for sources, options in edges]
-    linker = Linker(_input(destination), [each for sources, _ in edges for each in sources], log)
-    for number, (sources, options) in enumerate(edges):
-        linker.link(sources, LinkOptions(**options), number)
-    return Result(module_text(linker.finish()), log)
+    """Runs a plan, and raises its errors. Each edge is a list of sources and a dict of options.
 
-
-def _input(source):
-    return InputFile.of(source) if isinstance(source, Module) else source
+    A `destination` of None is an empty module.
+    """
+    target = destination.name if destination else "out"
+    plan = {"version": 1, "modules": {target: {}}, "libraries": {}, "edges": []}
+    plan["outputs"] = [{"module": target, "file": "linked.ll"}]
+    for sources, options in edges:
+        edge = {"from": [each.name for each in sources], "to": target}
+        spelled = {key.replace("_", "-"): value for key, value in options.items()}
+        plan["edges"].append(edge | {k: v for k, v in spelled.items() if v is not None})
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for each in [destination, *(each for sources, _ in edges for each in sources)]:
+            if isinstance(each, Library):
+                plan["libraries"][each.name] = {"files": list(map(str, each.members))}
+            elif each:
+                content = each.text if isinstance(each.text, bytes) else each.text.encode()
+                Path(each.name).write_bytes(content)
+                plan["modules"][each.name] = {"file": each.name}
+        journal = run_plan(plan, out_dir="out", verify=False)
+        [run] = journal.runs
+        if not journal.succeeded:
+            raise LinkplanError(*(found for found in run.diagnostics if found.severity == "error"))
+        text = Path("out/linked.ll").read_text()
+    return Result(text, run.diagnostics, run.modules[target].events)
 
 
 def link(*texts, **options):
     """As llvm-link does it: all go into an empty module, and the options skip the first."""
     first, *rest = modules(*texts)
-    return link_edges(Module("out"), ([first], {}), *(([each], options) for each in rest))
+    return link_edges(None, ([first], {}), *(([each], options) for each in rest))
 
 
 def refusal(*texts, **options):

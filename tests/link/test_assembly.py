@@ -4,9 +4,7 @@ import subprocess
 
 import pytest
 
-from linkplan.ir.names import quote
-from linkplan.load.libraries import files_library
-from tests.link.linking import link, link_edges, llvm_link, modules, refusal
+from tests.link.linking import File, library_of, link, link_edges, llvm_link, modules, refusal
 from tests.llvm import execute, need, tool
 from tests.project import calling, returning
 
@@ -19,7 +17,8 @@ MAIN = LINUX + calling("main", "answer")
 
 
 def assembly(text, target=LINUX):
-    return target + "".join(f"module asm {quote(line)}\n" for line in text.split("\n"))
+    lines = text.replace("\\", r"\5C").replace('"', r"\22").split("\n")
+    return target + "".join(f'module asm "{line}"\n' for line in lines)
 
 
 def with_inline(name, template="call helper", target=LINUX):
@@ -97,11 +96,11 @@ def test_what_only_assembly_uses_is_needed(take, user, tmp_path):
     members["j.ll"] = returning("call") + returning("jmp")
     for name, text in members.items():
         (tmp_path / name).write_text(text)
-    sources = [files_library("lib", {name: tmp_path / name for name in members})]
+    sources = [library_of(*(tmp_path / name for name in members))]
     if take.startswith("module"):
         sources = modules(*(members.values() if take == "modules" else ["".join(members.values())]))
     options = {"only_needed": True, "take": take if take == "members" else "symbols"}
-    text = link_edges(*modules(user), (sources, options)).text
+    text = link_edges(File("user.ll", user), (sources, options)).text
     assert "@jmp" not in text
     assert execute(text, tmp_path).returncode == 5
 

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from linkplan.ir.module import Module
+from linkplan import Module, link_into, module_text, parse_module
 from tests.link.linking import agreed, entities, link_edges, llvm_link, modules, refusal
 
 
@@ -104,9 +104,7 @@ def test_a_source_that_arrives_twice_warns_of_its_constructor():
         "define internal void @init() { ret void }\n@llvm.global_ctors = appending global "
         "[1 x { i32, ptr, ptr }] [{ i32, ptr, ptr } { i32 1, ptr @init, ptr null }]"
     )
-    assert link_edges(Module("out"), ([source], {}), ([source], {})).warnings == [
-        "duplicate-constructor"
-    ]
+    assert link_edges(None, ([source], {}), ([source], {})).warnings == ["duplicate-constructor"]
 
 
 def test_a_local_alias_into_a_replaced_copy_becomes_a_declaration():
@@ -136,8 +134,8 @@ def test_a_private_member_of_a_losing_copy_stays_as_in_its_llvm(version, private
     record = """@record = private global i8 0, comdat($key)
         @llvm.used = appending global [1 x ptr] [ptr @record], section "llvm.metadata\""""
     texts = [group("any", "i8 1", record)] * 3
-    sources = [replace(module, version=version) for module in modules(*texts)]
-    text = link_edges(Module("out"), (sources, {})).text
+    sources = [replace(parse_module(text), version=version) for text in texts]
+    text = module_text(link_into(Module("out"), *sources).module)
     assert entities(text, version) == entities(llvm_link(texts, version), version)
     assert text.count("private") == private_copies
 

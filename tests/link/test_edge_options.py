@@ -1,7 +1,6 @@
 import pytest
 
-from linkplan.diagnostics import LinkplanError
-from linkplan.ir.module import Module
+from linkplan import LinkplanError
 from linkplan.journal.events import LeftBehind, Linked
 from tests.link.linking import agreed, link, link_edges, llvm_link, modules, refusal
 from tests.llvm import assemble, execute
@@ -148,7 +147,7 @@ def test_an_omitted_alignment_comes_from_the_sources_layout():
 def test_all_of_an_edges_errors_are_shown_at_once():
     both = "@x = global i8 0\n@y = global i8 0"
     with pytest.raises(LinkplanError) as raised:
-        link_edges(Module("out"), (modules(both, both), {}))
+        link_edges(None, (modules(both, both), {}))
     assert [found.code for found in raised.value.diagnostics] == ["duplicate-symbol"] * 2
 
 

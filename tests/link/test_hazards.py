@@ -16,7 +16,7 @@ def callee(header):
 
 def test_another_calling_convention_gives_the_same_module_and_names_both_places():
     texts = caller("float @f(float)", "float @f(float 1.0)"), callee("spir_func float @f(float %x)")
-    [found] = agreed(*texts).log.warnings
+    [found] = agreed(*texts).diagnostics
     assert found.code == "call-mismatch"
     assert found.notes == ("a.ll:1 has `ccc`", "b.ll:1 defines it with `spir_func`")
     assert link(*reversed(texts)).warnings == ["call-mismatch"]
@@ -65,7 +65,7 @@ def test_a_call_through_an_alias_is_checked():
 
 
 def test_a_call_of_a_variable():
-    [found] = link(caller("void @f()", "void @f()"), "@f = global i32 3").log.warnings
+    [found] = link(caller("void @f()", "void @f()"), "@f = global i32 3").diagnostics
     assert found.notes == ("a.ll:1 has `void ()`", "b.ll:1 defines it with `global i32`")
     assert link(caller("void @f()", "void @entry(ptr @f)"), "@f = global i32 3").warnings == []
 

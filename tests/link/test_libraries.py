@@ -4,10 +4,9 @@ import itertools
 
 import pytest
 
-from linkplan.ir.text.reader import parse_module
+from linkplan import open_library
 from linkplan.journal.events import Linked, Lost
-from linkplan.load.libraries import files_library
-from tests.link.linking import agreed, link, link_edges, modules
+from tests.link.linking import File, agreed, library_of, link, link_edges, modules
 from tests.llvm import assemble, tool
 from tests.project import calling, returning
 
@@ -27,14 +26,14 @@ def library(tmp_path):
         files = {name: tmp_path / name for name in (f"{next(numbers)}.ll" for _ in texts)}
         for path, text in zip(files.values(), texts, strict=True):
             path.write_text(text)
-        return files_library("lib", files)
+        return library_of(*files.values())
 
     return make
 
 
 def linked(app, *sources, **options):
     """One edge for each source."""
-    return link_edges(parse_module(app, "app.ll"), *(([each], options) for each in sources))
+    return link_edges(File("app.ll", app), *(([each], options) for each in sources))
 
 
 @EITHER_WAY
@@ -78,10 +77,10 @@ MACOS = 'target triple = "x86_64-apple-macosx"\ntarget datalayout = "e-m:o"\n'
 def test_what_assembly_defines_pulls_its_member(tmp_path, member, symbols, is_bitcode, take):
     member += returning("spin", 3)
     (tmp_path / "m").write_bytes(assemble(member) if is_bitcode else member.encode())
-    library = files_library("lib", {"m": tmp_path / "m"})
+    library = library_of(tmp_path / "m")
     text = linked(calling("main", "lock"), library, take=take, symbols=symbols).text
     assert "lock: jmp" in text
-    assert not library.definers("@lock")  # there is nothing to import
+    assert not open_library(tmp_path / "m").definers("@lock")  # there is nothing to import
     assert "define i32 @spin()" in text
 
 
@@ -195,6 +194,6 @@ def test_only_needed_from_modules_warns_of_the_strong_definition(order, linkage)
 
 def test_only_needed_from_modules_stays_as_in_llvm_link():
     app = calling("main", "spawn") + SOFT
-    [found] = agreed(app, HARD, flags=["--only-needed"], only_needed=True).log.warnings
+    [found] = agreed(app, HARD, flags=["--only-needed"], only_needed=True).diagnostics
     assert found.notes == ("weak in a.ll:6, strong in b.ll:1",)
     assert link(app, HARD, only_needed=True, symbols=("lock",)).warnings == []

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from linkplan import LinkplanError, Module, link_into, parse_module
 from tests.link.linking import link, llvm_link, refusal
 from tests.llvm import assemble, normalized
 
@@ -151,7 +152,9 @@ def test_a_flag_is_compared_as_llvm_reads_it(first, second):
     ],
 )
 def test_a_malformed_flag_is_refused_at_its_line(listed, fault):
-    found = refusal(flags(*listed))
+    with pytest.raises(LinkplanError) as raised:
+        link_into(Module("out"), parse_module(flags(*listed), "a.ll", verify=False))
+    found = raised.value.diagnostics[0]
     assert (found.code, str(found.place)) == ("invalid-ir", "a.ll:3")
     assert fault in found.message
     assert llvm_link([flags(*listed)], 22) is None

@@ -4,12 +4,8 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from linkplan.diagnostics import LinkplanError
-from linkplan.ir.module import Module
-from linkplan.ir.text.reader import parse_module
-from linkplan.ir.text.writer import module_text
-from tests.link.linking import entities, link, link_edges, llvm_link, modules
-from tests.project import project  # noqa: F401
+from linkplan import LinkplanError, Module, link_into, module_text, parse_module
+from tests.link.linking import entities, link, llvm_link
 
 NAMES = ["ant", "bee", "cat", "dog", "eel"]
 DECLARED = ["external", "extern_weak"]
@@ -75,15 +71,14 @@ def test_reading_what_we_wrote_changes_nothing(texts):
 @seeded
 @given(texts=sources(), clones=st.integers(2, 4))
 def test_a_source_is_the_same_after_any_number_of_clones(texts, clones):
-    listed = modules(*texts)
+    listed = list(map(parse_module, texts))
     before = list(map(module_text, listed))
-    edge = listed, {"duplicates": "keep-first"}
-    results = {link_edges(Module("out"), edge).text for _ in range(clones)}
-    assert len(results) == 1
+    results = [link_into(Module("out"), *listed, duplicates="keep-first") for _ in range(clones)]
+    assert len({module_text(result.module) for result in results}) == 1
     assert list(map(module_text, listed)) == before
 
 
-def test_output_does_not_depend_on_the_hash_seed(project):  # noqa: F811
+def test_output_does_not_depend_on_the_hash_seed(project):
     @settings(seeded, max_examples=4)
     @given(texts=sources())
     def check(texts):

@@ -9,9 +9,7 @@ import subprocess
 
 import pytest
 
-from linkplan.ir.text.reader import parse_module
-from linkplan.load.libraries import files_library
-from tests.link.linking import link_edges
+from tests.link.linking import File, library_of, link_edges
 from tests.llvm import assemble, execute, need, tool
 
 TARGET = (
@@ -125,7 +123,7 @@ def test_random_archives_give_the_program_that_lld_gives(take, tmp_path):
     tool("clang-22", "-flto", "-fuse-ld=lld", "-O0", "app.bc", "lib.a", "-o", "lld", cwd=tmp_path)
     theirs = subprocess.run([tmp_path / "lld"], capture_output=True, text=True, check=True)
 
-    library = files_library("lib", {"lib.a": tmp_path / "lib.a"})
-    linked = link_edges(parse_module(program, "app.ll"), ([library], {"take": take}))
+    library = library_of(tmp_path / "lib.a")
+    linked = link_edges(File("app.ll", program), ([library], {"take": take}))
     assert linked.warnings == []
     assert execute(linked.text, tmp_path).stdout.split() == theirs.stdout.split()

@@ -2,8 +2,7 @@
 
 import pytest
 
-from linkplan.load.libraries import files_library
-from tests.link.linking import link, link_edges, modules, refusal
+from tests.link.linking import library_of, link, link_edges, modules, refusal
 from tests.llvm import execute, tool
 from tests.project import calling, returning
 
@@ -32,7 +31,7 @@ def test_a_library_gives_one_definition(tmp_path, used, defined, take):
     files["first.ll"].write_text(MACH_O + returning(defined, 7))
     files["second.ll"].write_text(MACH_O + returning(used, 8))
     [app] = modules(MACH_O + calling("main", used))
-    library = files_library("lib", files)
+    library = library_of(*files.values())
     linked = link_edges(app, ([library], {"only_needed": True, "take": take}))
     assert "ret i32 7" in linked.text and "ret i32 8" not in linked.text
 

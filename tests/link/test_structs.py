@@ -1,6 +1,6 @@
 import re
 
-from linkplan.ir.text.writer import module_text
+from linkplan import Module, link_into, module_text, parse_module
 from linkplan.journal.events import TypeMapped
 from tests.link.linking import link, link_edges, modules, refusal
 from tests.llvm import assemble
@@ -53,13 +53,15 @@ def test_an_opaque_struct_is_completed_in_the_destination_only():
     main, a, b = modules(
         "", "%t = type opaque\n@a = global %t* null", "%t = type { i8 }\n@b = global %t* null"
     )
-    before = module_text(a)
     result = link_edges(main, ([a], {}), ([b], {}))
     assert types(result) == {"%t": "{ i8 }"}
     [event] = result.events(TypeMapped)
     assert (event.action, event.source, event.first_source) == ("completed", "c.ll", "b.ll")
-    assert module_text(a) == before
-    assert types(link_edges(main, ([a], {}))) == {"%t": "opaque"}
+    opaque = parse_module(a.text)
+    before = module_text(opaque)
+    link_into(Module("out"), opaque, parse_module(b.text))
+    assert module_text(opaque) == before
+    assert "%t = type opaque" in module_text(link_into(Module("out"), opaque).module)
 
 
 def test_a_local_with_a_renamed_types_name_keeps_its_own():

@@ -2,9 +2,8 @@ import random
 
 import pytest
 
-from linkplan.diagnostics import LinkplanError
+from linkplan import LinkplanError, parse_module
 from linkplan.load.formats import unpack
-from linkplan.load.modules import load_module
 from tests.llvm import assemble, tool
 
 FORMATS = ["--format=gnu", "--format=bsd", "--format=darwin", "--thin"]
@@ -27,7 +26,7 @@ def archive(folder, flag, members=MEMBERS):
 def test_members_come_in_order_with_their_names(tmp_path, flag):
     members = unpack(archive(tmp_path, flag), "lib.a", tmp_path)
     assert [member.name for member in members] == [f"lib.a({file})" for file in MEMBERS]
-    modules = [load_module(member.content, member.name) for member in members]
+    modules = [parse_module(member.content, member.name) for member in members]
     assert [sorted(module.symbols) for module in modules] == [["@a", "@unused"], ["@a", "@b"]]
 
 

@@ -2,11 +2,7 @@ import gzip
 
 import pytest
 
-from linkplan import read_module
-from linkplan.diagnostics import LinkplanError
-from linkplan.load.modules import load_module
-from linkplan.toolchain.generate import IrText, generate
-from linkplan.toolchain.tools import Toolchain
+from linkplan import LinkplanError, parse_module, read_module
 from tests.llvm import assemble, need, tool
 
 IR = "define i32 @same(i32 %x) readnone { ret i32 %x }"
@@ -20,11 +16,12 @@ def test_content_decides_and_not_the_extension(tmp_path):
     assert (text.version, bitcode.version) == (None, 19)
 
 
-def test_bitcode_that_is_too_new_for_a_tool_names_both_versions():
+def test_bitcode_that_is_too_new_for_a_tool_names_both_versions(project):
     need("llc-14")
-    module = load_module(assemble(IR, 22), "new.bc")
+    project.write("new.bc", assemble(IR, 22))
+    project.plan("llvm: 14\nmodules: {new: new.bc}\noutputs: [{module: new, file: a.o}]")
     with pytest.raises(LinkplanError, match=r"new\.bc needs LLVM 22 or later, .* is of LLVM 14"):
-        generate(IrText.of(module), "a.o", Toolchain(14))
+        project.journal()
 
 
 @pytest.mark.parametrize(
@@ -39,7 +36,7 @@ def test_bitcode_that_is_too_new_for_a_tool_names_both_versions():
 def test_a_native_object_is_called_that(target, said):
     native = tool("llc-14", f"-mtriple={target}", "-filetype=obj", stdin=IR)
     with pytest.raises(LinkplanError, match=rf"a\.o: error\[not-ir\]: this is .*{said} object"):
-        load_module(native, "a.o")
+        parse_module(native, "a.o")
 
 
 @pytest.mark.parametrize(
@@ -61,7 +58,7 @@ def test_a_native_object_is_called_that(target, said):
 )
 def test_other_formats_are_named(said, content):
     with pytest.raises(LinkplanError, match=said):
-        load_module(content, "a.ll")
+        parse_module(content, "a.ll")
 
 
 def test_files_for_directx_and_aix_are_named(tmp_path):

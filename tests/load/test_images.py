@@ -11,7 +11,7 @@ from functools import cache
 import pytest
 
 import linkplan
-from linkplan.diagnostics import LinkplanError
+from linkplan import LinkplanError
 from linkplan.load.formats import unpack
 from tests.llvm import assemble, normalized, tool
 

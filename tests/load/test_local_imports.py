@@ -3,7 +3,6 @@
 import pytest
 
 from tests.llvm import need, tool
-from tests.project import project  # noqa: F401
 
 OLD = """
 namespace n { int f(int); int g(int); }
@@ -21,7 +20,7 @@ def imports_in(folder, file):
     ("llvm", "files"),
     [(22, "old.bc, new.bc"), (22, "new.bc, old.bc"), (22, "old.bc"), (14, "old.bc")],
 )
-def test_the_object_has_the_imports_that_llvm_gives_it(project, llvm, files):  # noqa: F811
+def test_the_object_has_the_imports_that_llvm_gives_it(project, llvm, files):
     need(f"llc-{llvm}")
     folder = project.folder
     for version, name, source in [(14, "old.bc", OLD), (22, "new.bc", "int one = 1;")]:

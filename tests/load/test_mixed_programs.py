@@ -2,8 +2,7 @@
 
 import pytest
 
-from linkplan import link_into, parse_module
-from linkplan.ir.text.writer import module_text
+from linkplan import link_into, module_text, parse_module
 from tests.llvm import assemble, execute, tool
 
 C_LIBRARY = """

@@ -4,9 +4,12 @@ from functools import cache
 
 import pytest
 
-from linkplan import module_text, run_plan
+from linkplan import Module, module_text, run_plan
 from linkplan.bitcode.reading.symbols import SymbolDecoder
-from linkplan.ir.module import Module
+from linkplan.ir.input_file import InputFile
+from linkplan.journal.log import Log
+from linkplan.link.linker import Linker
+from linkplan.link.options import LinkOptions
 from linkplan.load import serialization
 from linkplan.load.modules import open_input
 from linkplan.load.serialization import (
@@ -14,7 +17,7 @@ from linkplan.load.serialization import (
     serialize_for_linking,
     serialize_for_searching,
 )
-from tests.link.linking import entities, link_edges, llvm_link
+from tests.link.linking import Result, entities, llvm_link
 from tests.llvm import assemble, tool
 
 HEADER = """
@@ -52,7 +55,11 @@ def stored(order=(0, 1, 2), flags=()):
 
 
 def linked(files):
-    return link_edges(Module("out"), *(([file], {}) for file in files))
+    files, log = list(files), Log()
+    linker = Linker(InputFile.of(Module("out")), files, log)
+    for number, file in enumerate(files):
+        linker.link([file], LinkOptions(), number)
+    return Result(module_text(linker.finish().module()), log.warnings, log.events)
 
 
 @pytest.mark.parametrize("flags", [(), ("-S",)])

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from linkplan.diagnostics import LinkplanError
+from linkplan import LinkplanError, parse_module
 from linkplan.load.modules import load_module
 from tests.functions.test_body import HEAD, TIDY
 from tests.llvm import assemble, need, tool
@@ -140,7 +140,7 @@ def test_the_verdict_on_a_mutated_body_is_llvms():
         text = f"{HEAD}{''.join(mutated)}\n}}".encode()
         judge = subprocess.run([need("llvm-as-22"), "-o", "-"], input=text, capture_output=True)
         try:
-            load_module(text, "in.ll")
+            parse_module(text, "in.ll")
         except LinkplanError:
             refused += 1
             assert judge.returncode, text

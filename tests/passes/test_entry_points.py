@@ -1,9 +1,8 @@
 import pytest
 
-from linkplan.passes.scheduling.scheduler import PassScheduler
 from tests.llvm import assemble
 from tests.passes import pipelines
-from tests.passes.pipelines import declare, entries, refusal, transform
+from tests.passes.pipelines import refusal, transform
 
 PACKAGE = """
 from dataclasses import dataclass, replace
@@ -45,11 +44,17 @@ def test_reduce_keeps_a_code_of_the_packages_own(install, project):
     assert project.read("small/reduced.plan.yaml").endswith("a:\n    pipeline: [align]\n")
 
 
-def test_it_is_scheduled_for_its_property_and_its_version_is_in_the_cache_key(install):
+def test_it_is_scheduled_for_its_property_and_its_version_is_in_the_cache_key(install, project):
     install("align = my_package:Align")
-    schedule = PassScheduler([declare("use", requires="aligned")]).schedule(entries("use"))
-    assert [step.name for step in schedule.steps] == ["align", "use"]
-    assert "my_package 1.5" in repr(schedule)
+    project.plan("""
+        passes: {use: {requires: [aligned]}}
+        modules: {app: {pipeline: [use]}}
+        expect: [{module: app, schedule: [align, use]}]
+    """)
+    assert "build app" in project.ran()
+    assert not project.ran()
+    project.write("my_package-1.5.dist-info/METADATA", "Name: my_package\nVersion: 1.6\n")
+    assert "build app" in project.ran()
 
 
 @pytest.mark.parametrize(

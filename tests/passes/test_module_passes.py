@@ -59,9 +59,13 @@ def test_internalize_and_the_removals_agree_with_llvm(keep, rest):
     assert linkages(ours) == linkages(tool("opt-22", "-S", *flags, stdin=MANY_KINDS).decode())
 
 
-def test_the_journal_has_each_change_and_then_its_pass():
+def test_the_journal_has_each_change_and_then_its_pass(project):
     text = "define void @main() { ret void }\ndefine void @spare() { ret void }"
-    _, log = transform(text, {"internalize": {"keep": ["ma*"]}}, "globaldce")
+    project.write("in.ll", text)
+    project.plan(
+        "modules: {app: {file: in.ll, pipeline: [{internalize: {keep: [ma*]}}, globaldce]}}"
+    )
+    log = project.journal().runs[0].modules["app"]
     assert [(type(event), event[0]) for event in log.events] == [
         (LinkageChanged, "spare"),
         (PassRan, "internalize"),
@@ -167,9 +171,15 @@ def test_a_renamed_function_takes_its_comdat_along():
 @pytest.mark.parametrize(
     ("renames", "code"), [({"a": "b"}, "duplicate-symbol"), ({"c": "d"}, "unknown-symbol")]
 )
-def test_a_rename_that_cannot_be_done_is_an_error_at_the_plans_line(renames, code):
-    found = refusal(transform, "@a = global i8 0\n@b = global i8 0", {"rename": renames})
-    assert (found.code, str(found.place)) == (code, "plan.yaml:1")
+def test_a_rename_that_cannot_be_done_is_an_error_at_the_plans_line(project, renames, code):
+    project.plan(f"""
+        modules:
+          app:
+            ir: "@a = global i8 0  @b = global i8 0"
+            pipeline: [{{rename: {renames}}}]
+    """)
+    [found] = project.journal().problems()
+    assert (found.code, found.place[:2]) == (code, ("p.plan.yaml", 5))
 
 
 def test_drop_takes_metadata_flags_and_arrays():
@@ -230,11 +240,18 @@ def test_opt_runs_llvms_passes_and_keeps_origins():
     ]
 
 
-def test_an_error_of_opt_is_placed_at_its_line_in_the_plan():
+def test_an_error_of_opt_is_placed_at_its_line_in_the_plan(project):
     need("opt-22")
-    found = refusal(transform, "", "verify", {"opt": "no-such-pass"})
+    project.plan("""
+        modules:
+          app:
+            pipeline:
+              - verify
+              - opt: no-such-pass
+    """)
+    [found] = project.journal().problems()
     assert "no-such-pass" in str(found)
-    assert str(found.place) == "plan.yaml:2"
+    assert found.place[:2] == ("p.plan.yaml", 6)
 
 
 def test_renaming_a_definition_that_assembly_uses_is_refused():

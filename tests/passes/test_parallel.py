@@ -2,17 +2,13 @@ import os
 import signal
 import subprocess
 import sys
-from dataclasses import dataclass
 
 import pytest
 
-from linkplan.ir.text.reader import parse_module
-from linkplan.journal.events import Dropped
-from linkplan.passes.base import FunctionPass
 from linkplan.passes.running import each_function
 from linkplan.workers import map_on_workers
 from tests.llvm import assemble
-from tests.passes.pipelines import refusal, transform
+from tests.passes.pipelines import install, refusal, transform
 
 FUNCTION = """
 define i32 @f{0}(i32 %n) {{
@@ -32,13 +28,20 @@ exit:
 PROGRAM = 'target triple = "x86_64-pc-linux-gnu"' + "".join(map(FUNCTION.format, range(40)))
 
 
+PACKAGE = """
+import os
+from dataclasses import dataclass
+from linkplan.passes.base import FunctionPass
+from linkplan.passes.toolkit import warning
+
 @dataclass(frozen=True)
 class NoteProcess(FunctionPass):
     name = "note-process"
 
     def run(self, function, context):
-        context.log.record(Dropped(function.symbol.name, "", str(os.getpid())))
+        context.log.warn(warning("noted", function.symbol.name, notes=[str(os.getpid())]))
         return False
+"""
 
 
 @pytest.fixture
@@ -46,9 +49,11 @@ def small_batches(monkeypatch):
     monkeypatch.setattr(each_function, "BATCH_SIZE", 500)
 
 
-def noted(jobs):
-    module = parse_module(PROGRAM, "in.ll")
-    return each_function.run_on_each_function(module, [NoteProcess()], jobs)[1][0].log.events
+@pytest.fixture
+def noted(tmp_path, monkeypatch):
+    """One warning for each function, whose note is the process that ran the pass on it."""
+    install(PACKAGE, "note-process = my_package:NoteProcess", tmp_path, monkeypatch)
+    return lambda jobs: transform(PROGRAM, "note-process", jobs=jobs)[1].warnings
 
 
 @pytest.mark.parametrize("jobs", [2, 5])
@@ -63,20 +68,20 @@ def test_output_and_journal_are_the_same_for_any_number_of_workers(small_batches
     assemble(parallel)
 
 
-def test_much_work_goes_to_workers_and_comes_back_in_order(small_batches):
+def test_much_work_goes_to_workers_and_comes_back_in_order(small_batches, noted):
     found = noted(jobs=2)
-    assert [event.symbol for event in found] == [f"@f{n}" for n in range(40)]
-    assert str(os.getpid()) not in {event.reason for event in found}
+    assert [each.message for each in found] == [f"@f{n}" for n in range(40)]
+    assert str(os.getpid()) not in {each.notes[0] for each in found}
 
 
-def test_little_work_starts_no_worker():
-    assert {event.reason for event in noted(jobs=8)} == {str(os.getpid())}
+def test_little_work_starts_no_worker(noted):
+    assert {each.notes[0] for each in noted(jobs=8)} == {str(os.getpid())}
 
 
 def test_the_first_error_is_the_same_on_workers(small_batches):
     broken = PROGRAM.replace("%n, 17\n  br label %loop", "%n, 17\n  br label %unused")
     found = refusal(transform, broken, "lcssa", jobs=2)
-    assert found == refusal(transform, broken, "lcssa")
+    assert found == refusal(transform, broken, "lcssa", jobs=1)
     assert "`f17`" in found.message
 
 

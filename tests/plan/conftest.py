@@ -4,7 +4,6 @@ import pytest
 
 from linkplan import LinkplanError
 from linkplan.plan.loader import load_plan
-from tests.project import project  # noqa: F401
 
 
 class Plans:

@@ -3,7 +3,6 @@ import os
 import pytest
 
 from tests.postgres import first_missing, scratch_server
-from tests.project import project  # noqa: F401
 
 
 @pytest.fixture(scope="session")
@@ -20,7 +19,7 @@ def server(running_server):
 
 
 @pytest.fixture
-def ask(server, project, monkeypatch):  # noqa: F811
+def ask(server, project, monkeypatch):
     """`linkplan postgres`, with PG* variables that name only the scratch server."""
     for name in [name for name in os.environ if name.startswith("PG")]:
         monkeypatch.delenv(name)

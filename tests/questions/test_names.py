@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
+from linkplan import parse_module, run_passes
 from linkplan.demangling import demangled, symbols_called
-from linkplan.patterns import matching
 from tests.llvm import tool
 from tests.project import ENVIRONMENT, returning
 from tests.questions.compiled import bitcode
@@ -89,7 +89,9 @@ def test_a_symbol_can_be_asked_for_as_it_was_written(asked, meant):
     ],
 )
 def test_a_pattern_is_demangled_only_if_it_cannot_be_a_name_in_c(pattern, meant):
-    assert matching(pattern, NAMES) == [list(NAMES)[index] for index in meant]
+    module = parse_module("".join(f'@"{name}" = global i8 0\n' for name in NAMES))
+    kept = run_passes(module, [{"internalize": {"keep": [pattern]}}, "globaldce"]).module
+    assert list(kept.symbol_names()) == [list(NAMES)[index] for index in meant]
 
 
 def test_a_plan_takes_demangled_names_in_edges_passes_and_claims(project):

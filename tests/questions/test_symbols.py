@@ -4,7 +4,6 @@ import json
 import re
 
 from linkplan import module_text, parse_module
-from linkplan.analysis.survey import survey
 from tests.llvm import assemble, need, tool
 from tests.project import calling
 from tests.questions.compiled import bitcode
@@ -24,18 +23,27 @@ def listed(project, *arguments):
     return {entry["demangled"]: entry for entry in json.loads(done.out)}
 
 
-def test_a_symbol_retains_only_what_would_go_with_it():
-    surveyed = survey(parse_module(DIAMOND))
-    size = {name: each.size for name, each in surveyed.symbols.items()}
-    retained = {name: each.retained_size for name, each in surveyed.symbols.items()}
+def reported(project, content):
+    """A module's entry in the JSON report."""
+    project.write("input", content)
+    project.plan("modules: {app: input}")
+    assert project.run("--report=r.json").status == 0
+    return json.loads(project.read("r.json"))["runs"][0]["modules"][0]
+
+
+def test_a_symbol_retains_only_what_would_go_with_it(project):
+    module = reported(project, DIAMOND)
+    symbols = {each["name"]: each for each in module["symbols"]}
+    size = {name: each["size"] for name, each in symbols.items()}
+    retained = {name: each["retained_size"] for name, each in symbols.items()}
     assert size["leaf"] == len("define internal void @leaf() { ret void }\n")
     assert retained == size | {
         "table": size["table"] + size["leaf"],
-        "main": surveyed.size - size["dead"],
+        "main": module["sizes"]["size"] - size["dead"],
     }
-    keepers = [surveyed.symbols[name].kept_by for name in ("leaf", "table", "f", "main", "dead")]
+    keepers = [symbols[name]["kept_by"] for name in ("leaf", "table", "f", "main", "dead")]
     assert keepers == ["table", "f", "main", "", ""]
-    assert surveyed.symbols["leaf"].users == ("table", "dead")
+    assert symbols["leaf"]["users"] == ["table", "dead"]
 
 
 def test_the_symbols_are_those_that_llvm_nm_lists(project):
@@ -53,7 +61,7 @@ def test_debug_info_is_counted_apart(project):
         assert with_it[name]["size"] == without[name]["size"] > 0
         assert with_it[name]["debug_size"] > without[name]["debug_size"] == 0
     texts = [module_text(parse_module(bitcode("shapes.cpp", *flags))) for flags in (["-g"], [])]
-    debug_size = survey(parse_module(bitcode("shapes.cpp", "-g"))).debug_size
+    debug_size = reported(project, bitcode("shapes.cpp", "-g"))["sizes"]["debug_size"]
     assert 0.95 < debug_size / (len(texts[0]) - len(texts[1])) <= 1
 
 

@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 
 import linkplan
-from linkplan.cli import main
 
 PACKAGE = Path(linkplan.__file__).parent
 PAGES = {page.stem: page for page in (PACKAGE / "codes").glob("*.md")}
@@ -43,18 +42,21 @@ def test_every_page_has_a_use(used_codes):
 
 
 @pytest.mark.parametrize("typed", ["duplicate-symbol", "error[duplicate-symbol]:"])
-def test_a_code_shows_its_page(typed, capsys):
-    assert main(["explain", typed]) == 0
-    assert PAGES["duplicate-symbol"].read_text() in capsys.readouterr().out
+def test_a_code_shows_its_page(typed, project):
+    done = project.linkplan("explain", typed)
+    assert done.status == 0
+    assert PAGES["duplicate-symbol"].read_text() in done.out
 
 
-def test_no_code_lists_each_with_one_sentence(capsys):
-    assert main(["explain"]) == 0
-    lines = capsys.readouterr().out.splitlines()
+def test_no_code_lists_each_with_one_sentence(project):
+    done = project.linkplan("explain")
+    assert done.status == 0
+    lines = done.out.splitlines()
     assert [line.split()[0] for line in lines] == sorted(PAGES)
     assert [line for line in lines if not line.endswith(".")] == []
 
 
-def test_a_near_miss_is_suggested(capsys):
-    assert main(["explain", "duplicate-symbols"]) == 1
-    assert "did you mean `duplicate-symbol`?" in capsys.readouterr().err
+def test_a_near_miss_is_suggested(project):
+    done = project.linkplan("explain", "duplicate-symbols")
+    assert done.status == 1
+    assert "did you mean `duplicate-symbol`?" in done.err

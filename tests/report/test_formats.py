@@ -4,7 +4,8 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from linkplan.diagnostics import LinkplanError, error, printable
+from linkplan import LinkplanError
+from linkplan.diagnostics import error, printable
 from linkplan.journal.record import Journal
 from linkplan.report.formats import EXTENSIONS, markdown_code, markdown_prose, markdown_text
 from linkplan.report.junit import PlanResult, render_junit

@@ -6,18 +6,17 @@ from pathlib import Path
 
 import jsonschema
 
-from linkplan.cli import main
-
 ROOT = Path(__file__).parents[2]
 RECIPE = "recipes/postgres-jit/postgres-jit.plan.yaml"
 MANUAL = (ROOT / "docs/reports.md").read_text(encoding="utf-8")
 
 
-def test_reports_fit_the_schema_and_are_the_same_from_the_cache(tmp_path):
+def test_reports_fit_the_schema_and_are_the_same_from_the_cache(project, tmp_path):
     def reports(name, jobs):
         files = [tmp_path / f"{name}.{kind}" for kind in ("json", "txt", "md", "dot", "xml")]
         options = [f"--cache-dir={tmp_path}/cache", f"--out-dir={tmp_path}/{name}", f"-j{jobs}"]
-        assert main(["run", str(ROOT / RECIPE), *options, *(f"--report={f}" for f in files)]) == 0
+        options += [f"--report={file}" for file in files]
+        assert project.linkplan("run", ROOT / RECIPE, *options).status == 0
         return [file.read_bytes() for file in files]
 
     fresh = reports("fresh", 1)
@@ -26,8 +25,7 @@ def test_reports_fit_the_schema_and_are_the_same_from_the_cache(tmp_path):
     jsonschema.validate(json.loads(fresh[0]), schema)
 
 
-def test_the_manuals_template_writes_a_version_script(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_the_manuals_template_writes_a_version_script(project):
     Path("exports.map.j2").write_text(re.search(r"(?s)```jinja\n(.*?)```", MANUAL)[1])
     Path("p.plan.yaml").write_text("""
 version: 1
@@ -35,5 +33,5 @@ modules:
   app: {ir: "@shown = global i8 0  @hidden = internal global i8 0"}
 reports: [{file: exports.map, template: exports.map.j2}]
 """)
-    assert main(["run", "p.plan.yaml", "--no-cache", "--out-dir", "out"]) == 0
+    assert project.run().status == 0
     assert Path("out/exports.map").read_text() == "{\n  global:\n    shown;\n  local: *;\n};\n"

@@ -1,6 +1,6 @@
 import pytest
 
-from linkplan.diagnostics import LinkplanError
+from linkplan import LinkplanError
 from linkplan.report import custom
 from linkplan.report.custom import check_template, render_template
 from tests.report.journals import sample

@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from linkplan.cli import main
 from linkplan.report.why import why
 from tests.report.journals import sample
 
@@ -19,20 +18,18 @@ def declare(name):
 
 
 @pytest.fixture
-def ask(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
+def ask(project):
     def ask(symbol, files, edges=(), pipeline=(), status=0, module="app", **more):
         for name, text in files.items():
-            (tmp_path / f"{name}.ll").write_text(text)
+            project.write(f"{name}.ll", text)
         modules = {name: {"file": f"{name}.ll"} for name in files}
         if pipeline:
             modules["app"]["pipeline"] = pipeline
         plan = {"version": 1, "modules": modules, "edges": list(edges), **more}
-        (tmp_path / "p.plan.yaml").write_text(json.dumps(plan))
-        assert main(["why", "p.plan.yaml", module, symbol, "--no-cache"]) == status
-        printed = capsys.readouterr()
-        return printed.err + printed.out
+        project.write("p.plan.yaml", json.dumps(plan))
+        done = project.linkplan("why", "p.plan.yaml", module, symbol, "--no-cache")
+        assert done.status == status
+        return done.err + done.out
 
     return ask
 

@@ -3,13 +3,9 @@ import subprocess
 
 import pytest
 
-from linkplan.ir.text.reader import parse_module
-from linkplan.journal.events import Linked, TargetSetting
-from linkplan.journal.log import Log
-from linkplan.target.attributes import Attributes, apply_attributes
-from linkplan.target.compatibility import inlining_obstacle
+from linkplan.journal.events import TargetSetting
 from linkplan.target.features import feature_table, table_rows
-from linkplan.target.settings import record_settings
+from tests.functions.checked import verdicts
 from tests.llvm import need, tool
 from tests.passes.pipelines import events, refusal, transform
 
@@ -41,60 +37,71 @@ def module_of(triple, **processors):
     functions = [
         f"define void @{n}() {attribute_text(p)} {{ ret void }}" for n, p in processors.items()
     ]
-    return parse_module("\n".join([f'target triple = "{triple}"', *functions]), "in.ll")
+    return "\n".join([f'target triple = "{triple}"', *functions])
 
 
-def applied(module, **attributes):
-    log = Log()
-    return apply_attributes(module, Attributes(**attributes), log, "the test"), log
+def applied(text, **attributes):
+    """The log of the `attributes` pass."""
+    options = {key.replace("_", "-"): value for key, value in attributes.items()}
+    return transform(text, {"attributes": options})[1]
 
 
-@pytest.mark.parametrize("triple", PROCESSORS)
-def test_verdicts_on_inlining_agree_with_llvm(triple):
-    pairs = list(itertools.product(PROCESSORS[triple].split(), repeat=2))
-    text = f'target triple = "{triple}"\n' + "".join(
+def calls_between(triple, pairs):
+    """For each pair of processors, a caller for the first and its callee for the second."""
+    return f'target triple = "{triple}"\n' + "".join(
         f"define void @callee{n}() {attribute_text(callee)} {{ ret void }}\n"
         f"define void @caller{n}() {attribute_text(caller)} {{\n"
         f"call void @callee{n}()\n ret void\n}}\n"
         for n, (caller, callee) in enumerate(pairs)
     )
-    theirs, module = (
-        tool("opt-22", "-S", "-passes=inline", stdin=text).decode(),
-        parse_module(text, "in.ll"),
-    )
-    refused = [
-        pair
-        for n, pair in enumerate(pairs)
-        if inlining_obstacle(module, module.symbols[f"@caller{n}"], module.symbols[f"@callee{n}"])
-    ]
-    assert refused == [pair for n, pair in enumerate(pairs) if f"call void @callee{n}(" in theirs]
+
+
+def obstacle(triple, caller, callee):
+    [verdict] = verdicts(calls_between(triple, [(caller, callee)]), "inline")
+    return "" if verdict.inlined else verdict.reason
+
+
+def settings_of(project):
+    return events(project.journal().runs[0].modules["app"], TargetSetting)
+
+
+@pytest.mark.parametrize("triple", PROCESSORS)
+def test_verdicts_on_inlining_agree_with_llvm(triple):
+    pairs = list(itertools.product(PROCESSORS[triple].split(), repeat=2))
+    text = calls_between(triple, pairs)
+    ours = transform(text, "inline")[0]
+    theirs = tool("opt-22", "-S", "-passes=inline", stdin=text).decode()
+
+    def refused(result):
+        return [pair for n, pair in enumerate(pairs) if f"call void @callee{n}(" in result]
+
+    assert refused(ours) == refused(theirs)
 
 
 def test_only_the_strongest_missing_features_are_named():
-    module = module_of(X86, caller="x86-64//", callee="x86-64//+avx2,+bmi2")
-    assert inlining_obstacle(module, *module.symbols.values()) == "the caller lacks +avx2, +bmi2"
+    assert obstacle(X86, "x86-64//", "x86-64//+avx2,+bmi2") == "the caller lacks +avx2, +bmi2"
 
 
 def test_other_targets_compare_as_sets():
-    module = module_of("riscv64", both="//+m,+v", one="//+v", other_cpu="rocket//+v")
-    both, one, other_cpu = module.symbols.values()
-    assert inlining_obstacle(module, both, one) == ""
-    assert inlining_obstacle(module, one, both) == "the caller lacks +m"
-    assert "rocket" in inlining_obstacle(module, both, other_cpu)
+    assert obstacle("riscv64", "//+m,+v", "//+v") == ""
+    assert obstacle("riscv64", "//+v", "//+m,+v") == "the caller lacks +m"
+    assert "rocket" in obstacle("riscv64", "//+m,+v", "rocket//+v")
 
 
 def test_more_features_may_not_change_how_a_callee_passes_vectors():
     text = f"""target triple = "{X86}"
-    define void @caller() "target-features"="+avx" {{ ret void }}
+    define void @caller() "target-features"="+avx" {{
+      call void @callee()
+      ret void
+    }}
     define void @callee() {{
       call void @takes(<8 x float> zeroinitializer)
       ret void
     }}
     declare void @takes(<8 x float>)"""
-    module = parse_module(text, "in.ll")
-    assert "`takes`" in inlining_obstacle(
-        module, module.symbols["@caller"], module.symbols["@callee"]
-    )
+    [verdict] = [each for each in verdicts(text, "inline") if each.callee == "callee"]
+    assert not verdict.inlined
+    assert "`takes`" in verdict.reason
 
 
 @pytest.mark.parametrize(
@@ -107,30 +114,32 @@ def test_more_features_may_not_change_how_a_callee_passes_vectors():
     ],
 )
 def test_features_are_laid_over_those_that_are_there(old, added, new):
-    _, log = applied(module_of(X86, f=f"//{old}"), target_features=(added,))
-    assert log.events == [TargetSetting("target-features", new, "the test", ("f",))]
+    log = applied(module_of(X86, f=f"//{old}"), target_features=[added])
+    assert log.events[:-1] == [("target-features", new, "the `attributes` pass", ("f",))]
 
 
 @pytest.mark.parametrize(
     ("triple", "attributes", "expected"),
     [
         (X86, {"target_cpu": "haswel"}, [("unknown-cpu", "did you mean `haswell`?")]),
-        (X86, {"target_features": ("+sse42",)}, [("unknown-feature", "did you mean `+sse4.2`?")]),
-        (ARM, {"target_features": ("+dotprd",)}, [("unknown-feature", "did you mean `+dotprod`?")]),
-        (X86, {"target_features": ("+avx512er",)}, []),  # known only to older LLVMs
+        (X86, {"target_features": ["+sse42"]}, [("unknown-feature", "did you mean `+sse4.2`?")]),
+        (ARM, {"target_features": ["+dotprd"]}, [("unknown-feature", "did you mean `+dotprod`?")]),
+        (X86, {"target_features": ["+avx512er"]}, []),  # known only to older LLVMs
         (ARM, {"target_cpu": "cortex-a53"}, []),
-        ("riscv64", {"target_cpu": "mine", "target_features": ("+mine",)}, []),
+        ("riscv64", {"target_cpu": "mine", "target_features": ["+mine"]}, []),
     ],
 )
 def test_an_unknown_name_warns_with_a_suggestion(triple, attributes, expected):
-    _, log = applied(module_of(triple, f="//"), **attributes)
+    log = applied(module_of(triple, f="//"), **attributes)
     assert [(found.code, found.help) for found in log.warnings] == expected
 
 
 def test_taking_a_feature_away_warns_only_where_there_was_one():
-    _, log = applied(module_of(X86, had="haswell//", lacked="x86-64//"), target_features=("-avx",))
+    log = applied(module_of(X86, had="haswell//", lacked="x86-64//"), target_features=["-avx"])
     [found] = log.warnings
-    assert found.message == "`had` was compiled with +avx2, +f16c, +fma, taken away by the test"
+    assert found.message == (
+        "`had` was compiled with +avx2, +f16c, +fma, taken away by the `attributes` pass"
+    )
 
 
 @pytest.mark.parametrize(
@@ -184,19 +193,27 @@ def test_the_table_of_intrinsics_names_only_known_features():
         assert set(choices.split("|")) <= table.features.keys()
 
 
-def test_the_journal_says_where_each_effective_setting_came_from():
-    module, log = applied(module_of(X86, own="haswell//", linked="znver3//"), tune_cpu="generic")
-    log.record(Linked("linked", "library", 0, "in.ll:3", "it is external"))
-    record_settings(module, log)
-    assert [event for event in events(log, TargetSetting) if event.symbols] == [
-        ("tune-cpu", "generic", "the test", ("own", "linked")),
+def test_the_journal_says_where_each_effective_setting_came_from(project):
+    project.write("in.ll", module_of(X86, own="haswell//"))
+    project.write("library.ll", module_of(X86, linked="znver3//"))
+    project.plan("""
+        modules:
+          app: {file: in.ll, pipeline: [{attributes: {tune-cpu: generic}}]}
+          library: library.ll
+        edges: [{from: library, to: app}]
+    """)
+    assert [event for event in settings_of(project) if event.symbols] == [
+        ("tune-cpu", "generic", "the `attributes` pass", ("own", "linked")),
         ("target-cpu", "haswell", "in.ll", ("own",)),
         ("target-cpu", "znver3", "`library`", ("linked",)),
     ]
 
 
-def test_a_setting_keeps_its_source_through_a_rename():
-    pipeline = [{"attributes": {"target-cpu": "znver3"}}, {"rename": {"old": "new"}}]
-    text, log = transform("define void @old() { ret void }", *pipeline)
-    record_settings(parse_module(text, "in.ll"), log)
-    assert log.events[-1] == ("target-cpu", "znver3", "the `attributes` pass", ("new",))
+def test_a_setting_keeps_its_source_through_a_rename(project):
+    project.plan("""
+        modules:
+          app:
+            ir: "define void @old() { ret void }"
+            pipeline: [{attributes: {target-cpu: znver3}}, {rename: {old: new}}]
+    """)
+    assert settings_of(project)[-1] == ("target-cpu", "znver3", "the `attributes` pass", ("new",))

@@ -2,11 +2,7 @@ import re
 
 import pytest
 
-from linkplan import link_into
-from linkplan.ir.text.reader import parse_module
-from linkplan.ir.text.writer import module_text
-from linkplan.journal.log import Log
-from linkplan.target.attributes import Attributes, apply_attributes
+from linkplan import link_into, module_text, parse_module, run_passes
 from linkplan.target.sections import assign_sections
 from tests.llvm import tool
 from tests.passes.pipelines import transform
@@ -68,7 +64,7 @@ def after(text, *pipeline):
 
 def half_marked():
     marked = parse_module(TRIPLE + MARKED, "marked.ll")
-    marked = apply_attributes(marked, Attributes(function_sections=True), Log(), "the test")
+    marked = run_passes(marked, {"attributes": {"function-sections": True}}).module
     return link_into(parse_module(TRIPLE + UNMARKED, "main.ll"), marked).module
 
 

@@ -1,6 +1,16 @@
 import pytest
 
-from linkplan.target.triple import merged_triple, object_format, same_target
+from linkplan import link_into, parse_module
+from linkplan.target.triple import object_format
+
+
+def linked(*triples):
+    modules = (parse_module(f'target triple = "{triple}"') for triple in triples)
+    return link_into(*modules, target_mismatch="warn")
+
+
+def merged_triple(destination, source):
+    return linked(destination, source).module.triple
 
 
 @pytest.mark.parametrize(
@@ -23,8 +33,7 @@ from linkplan.target.triple import merged_triple, object_format, same_target
     ],
 )
 def test_two_spellings_of_one_target(first, second):
-    assert same_target(first, second)
-    assert same_target(second, first)
+    assert linked(first, second).warnings == linked(second, first).warnings == ()
 
 
 @pytest.mark.parametrize(
@@ -42,7 +51,7 @@ def test_two_spellings_of_one_target(first, second):
     ],
 )
 def test_different_targets(first, second):
-    assert not same_target(first, second)
+    assert [found.code for found in linked(first, second).warnings] == ["target-mismatch"]
 
 
 def test_the_later_apple_version_wins_and_otherwise_the_destination():

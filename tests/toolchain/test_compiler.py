@@ -3,7 +3,8 @@ import json
 import pytest
 
 import linkplan
-from linkplan.diagnostics import LinkplanError, Place
+from linkplan import LinkplanError
+from linkplan.diagnostics import Place
 from linkplan.toolchain.compile_commands import parse_compile_commands
 from linkplan.toolchain.compiler import CompileJob, compile_source
 from linkplan.toolchain.database_jobs import database_jobs

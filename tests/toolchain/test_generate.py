@@ -1,14 +1,15 @@
 import re
 import subprocess
+from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
-from linkplan.diagnostics import LinkplanError
-from linkplan.ir.text.reader import parse_module
-from linkplan.toolchain.generate import IrText, generate, optimize
-from linkplan.toolchain.plugin_options import parse_plugin_options
-from linkplan.toolchain.tools import Toolchain
+from linkplan import Journal, LinkplanError, run_plan
 from tests.llvm import need, tool
+from tests.passes.pipelines import plan_of
+
+pytestmark = pytest.mark.usefixtures("project")
 
 COUNTER = """
 target triple = "x86_64-pc-linux-gnu"
@@ -18,14 +19,29 @@ define i32* @address() { ret i32* @count }
 PIC = '!llvm.module.flags = !{!0}\n!0 = !{i32 7, !"PIC Level", i32 2}\n'
 
 
-def ir_of(text):
-    return IrText.of(parse_module(text.encode(), "app"))
+class Built(NamedTuple):
+    content: bytes
+    journal: Journal
 
 
-def made(text, file, *plugin_options):
-    need("llc-14")
-    options = parse_plugin_options(plugin_options)
-    return generate(ir_of(text), file, Toolchain(14), options).content
+def built(ir, file, llvm=None, pipeline=(), plugin_opts=(), flags=()):
+    """Runs a plan that makes `file` from `ir`, and raises its errors."""
+    Path("a.ll").write_bytes(ir if isinstance(ir, bytes) else ir.encode())
+    lists = {"plugin-opts": list(plugin_opts), "flags": list(flags)}
+    output = {"module": "app", "file": file} | {key: words for key, words in lists.items() if words}
+    plan = plan_of(pipeline, file="a.ll") | {"outputs": [output]} | ({"llvm": llvm} if llvm else {})
+    journal = run_plan(plan, out_dir="out")
+    if not journal.succeeded:
+        raise LinkplanError(*journal.problems())
+    return Built(Path("out", file).read_bytes(), journal)
+
+
+def made(text, file, *plugin_opts, llvm=14):
+    return built(text, file, llvm, plugin_opts=plugin_opts).content
+
+
+def optimized(text, passes, llvm):
+    return built(text, "a.ll", llvm, [{"opt": passes}]).content
 
 
 def test_an_object_follows_the_modules_pic_level(tmp_path):
@@ -40,9 +56,9 @@ def test_every_llc_gets_the_modules_abi_and_code_model(version):
     def generated(target, file, *flags):
         source = "int n; double half(double x) { return x / n; }"
         text = tool("clang-14", target, *flags, "-S", "-emit-llvm", "-xc", "-", "-o-", stdin=source)
-        made = generate(IrText.of(parse_module(text, "a.ll")), file, Toolchain(version))
-        assert made.warnings == ()
-        return made.content
+        content, journal = built(text, file, version)
+        assert journal.problems() == []
+        return content
 
     need(f"llc-{version}")
     for abi, float_bits in [("lp64", 0), ("lp64f", 2), ("lp64d", 4)]:
@@ -57,9 +73,8 @@ def test_tools_that_are_too_new_for_the_text_get_bitcode():
     source = "struct A { A(); virtual int f(); }; A::A() {}"
     text = tool("clang-14", "-S", "-emit-llvm", "-xc++", "-", "-o-", stdin=source)
     assert b"inrange i32" in text
-    ir = IrText.of(parse_module(text, "a.ll"))
-    assert b"_ZTV1A" in generate(ir, "a.s", Toolchain(22)).content
-    assert b"@_ZTV1A" in optimize(ir, "instcombine", Toolchain(22)).content
+    assert b"_ZTV1A" in made(text, "a.s", llvm=22)
+    assert b"@_ZTV1A" in optimized(text, "instcombine", 22)
 
 
 @pytest.mark.parametrize("version", [16, 22])
@@ -67,9 +82,9 @@ def test_data_under_the_modules_threshold_is_not_large(version):
     need(f"llc-{version}")
     flags = ["--target=x86_64-linux-gnu", "-mcmodel=medium", "-mlarge-data-threshold=200000"]
     text = tool("clang-22", *flags, "-S", "-emit-llvm", "-xc", "-", "-o-", stdin="char a[100000];")
-    made = generate(IrText.of(parse_module(text, "a.ll")), "a.s", Toolchain(version))
-    assert b".bss" in made.content
-    assert b".lbss" not in made.content
+    assembly = made(text, "a.s", llvm=version)
+    assert b".bss" in assembly
+    assert b".lbss" not in assembly
 
 
 @pytest.mark.parametrize(
@@ -82,8 +97,7 @@ def test_data_under_the_modules_threshold_is_not_large(version):
 def test_an_object_has_the_elf_flags_that_clang_gives_it(flags):
     need("llc-14")
     source, command = "int one(void) { return 1; }", ["clang-14", *flags.split(), "-xc", "-", "-o-"]
-    module = parse_module(tool(*command, "-S", "-emit-llvm", stdin=source), "a.ll")
-    ours = generate(IrText.of(module), "a.o", Toolchain(14)).content
+    ours = made(tool(*command, "-S", "-emit-llvm", stdin=source), "a.o")
     assert ours[0x24:0x28] == tool(*command, "-c", stdin=source)[0x24:0x28]
 
 
@@ -93,16 +107,21 @@ def test_plugin_options_reach_llc():
 
 
 def test_features_add_up_and_other_options_are_overridden():
-    options = parse_plugin_options(["mcpu=a", "-mattr=+x", "O3", "mcpu=b", "mattr=-y"])
-    assert options.llc_arguments() == ["-O3", "-mattr=+x,-y", "-mcpu=b"]
+    need("llc-14")
+    options = ["mcpu=a", "-mattr=+x", "O3", "mcpu=b", "mattr=-y"]
+    with pytest.raises(LinkplanError) as caught:  # a failure shows the command
+        built(COUNTER, "a.s", 14, plugin_opts=options, flags=["-no-such-flag"])
+    given = re.findall(r"-(?:O\d|mattr=|mcpu=)\S*", str(caught.value).partition("command:")[2])
+    assert given == ["-O3", "-mattr=+x,-y", "-mcpu=b"]
 
 
 @pytest.mark.parametrize(
-    "word", ["thin", "O4", "mcpu", "-relocation-model=pie", "data-sections=yes", "-o=x", ""]
+    "word",
+    ["thin", "O4", "mcpu", "-relocation-model=pie", "data-sections=yes", "-o=x", "-plugin-opt="],
 )
 def test_a_plugin_option_that_is_not_understood_is_an_error(word):
     with pytest.raises(LinkplanError, match="unknown-plugin-opt"):
-        parse_plugin_options([word])
+        made(COUNTER, "a.s", word)
 
 
 def test_ptx_is_generated_for_a_gpu_module():
@@ -113,15 +132,15 @@ def test_ptx_is_generated_for_a_gpu_module():
 def test_a_newer_tool_is_tried_when_an_older_one_cannot_parse():
     need("opt-22")
     text = "define i1 @f(i8 %x) {\n  %r = icmp samesign ult i8 %x, 0\n  ret i1 %r\n}"
-    produced = optimize(ir_of(text), "instcombine", Toolchain())
-    assert produced.version >= 20
-    assert b"ret i1 false" in produced.content
+    content, journal = built(text, "a.ll", pipeline=[{"opt": "instcombine"}])
+    assert [used.version >= 20 for used in journal.tools] == [True]
+    assert b"ret i1 false" in content
 
 
 def test_a_tools_own_words_are_kept():
     need("opt-14")
     with pytest.raises(LinkplanError) as caught:
-        optimize(ir_of(COUNTER), "no-such-pass", Toolchain(14))
+        optimized(COUNTER, "no-such-pass", 14)
     (found,) = caught.value.diagnostics
     assert found.message == "opt 14 failed on app"
     assert "unknown pass name 'no-such-pass'" in found.notes[0]
@@ -141,10 +160,10 @@ define void @kernel() "target-cpu"="sm_80" "target-features"="+ptx78,+sm_80" { r
 
 def test_opt_and_llc_know_a_gpu_modules_processor():
     need("opt-22")
-    ir = ir_of(REFLECTING)
-    assert b"ret i32 800" in optimize(ir, "default<O2>", Toolchain(22)).content
-    assert b"ret i32 900" in optimize(ir, "default<O2>", Toolchain(22), ["-mcpu=sm_90"]).content
-    assert b".version 7.8\n.target sm_80" in generate(ir, "a.ptx", Toolchain(22)).content
+    for_sm_90 = {"pipeline": "default<O2>", "flags": ["-mcpu=sm_90"]}
+    assert b"ret i32 800" in optimized(REFLECTING, "default<O2>", 22)
+    assert b"ret i32 900" in optimized(REFLECTING, for_sm_90, 22)
+    assert b".version 7.8\n.target sm_80" in made(REFLECTING, "a.ptx", llvm=22)
 
 
 @pytest.mark.parametrize("version", [14, 22])
@@ -155,6 +174,6 @@ def test_all_that_clang_hands_to_lld_is_taken(version):
     )
     command = [need(f"clang-{version}"), *flags.split(), "-xc", "/dev/null"]
     said = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    options = parse_plugin_options(re.findall(r'"(--?plugin-opt=[^"]*)"', said))
-    ir = ir_of(COUNTER.replace("x86_64-pc", "aarch64"))
-    assert b".text.address" in generate(ir, "a.s", Toolchain(version), options).content
+    options = re.findall(r'"(--?plugin-opt=[^"]*)"', said)
+    text = COUNTER.replace("x86_64-pc", "aarch64")
+    assert b".text.address" in made(text, "a.s", *options, llvm=version)

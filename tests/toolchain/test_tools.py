@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from linkplan.diagnostics import LinkplanError
+from linkplan import LinkplanError
 from linkplan.toolchain.tools import Toolchain
 
 
@@ -84,7 +84,8 @@ def test_a_crash_is_reported_without_its_stack_dump(tmp_path):
     with pytest.raises(LinkplanError) as caught:
         Toolchain(folders=(str(tmp_path),)).find("llc").run([], "app")
     (found,) = caught.value.diagnostics
-    assert (found.message, found.notes) == ("llc 14 died of signal 6 on app", ("LLVM ERROR: no",))
+    assert found.message == "llc 14 died of signal 6 on app"
+    assert found.notes == ("LLVM ERROR: no", f"command: {tmp_path / 'llc-14'}")
 
 
 def test_ctrl_c_stops_a_running_tool(tmp_path):

@@ -3,7 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from linkplan.ir.text.reader import parse_module
+from linkplan import parse_module
+from linkplan.passes.running.claims import ClaimChecker
 from linkplan.verify.verifier import Verifier
 from tests.llvm import need, tool
 from tests.passes.pipelines import declare, refusal, transform
@@ -150,7 +151,11 @@ def test_verify_each_changes_nothing_and_believes_the_built_in_contracts():
 
 
 def test_verify_each_does_not_blame_a_pass_for_its_input():
-    found = refusal(transform, BROKEN["does not dominate"], "globaldce", verify_each=True)
+    broken = BROKEN["does not dominate"]
+    [note] = refusal(transform, broken, "globaldce", verify_each=True).notes
+    assert note.startswith("read for `in.ll`")
+    # A run verifies its inputs, so only a fault of the link gets as far as the pipeline.
+    found = refusal(ClaimChecker, parse_module(broken, verify=False))
     assert found.notes == ("found before the first pass",)
 
 

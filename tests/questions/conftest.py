@@ -1,1 +1,0 @@
-from tests.project import project  # noqa: F401
