@@ -2,10 +2,10 @@
 
 import pytest
 
+from linkplan import LinkplanError
 from linkplan.bitcode.blocks import BlockId
 from linkplan.bitcode.reading.container import Container
 from linkplan.bitcode.reading.reader import open_bitcode
-from linkplan.diagnostics import LinkplanError
 from tests.bitcode.oracle import listing
 
 END = [(0, 4)]

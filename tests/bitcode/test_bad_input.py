@@ -6,13 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from linkplan import parse_module
+from linkplan import LinkplanError, parse_module
 from linkplan.bitcode.blocks import BlockId
 from linkplan.bitcode.reading import instructions
 from linkplan.bitcode.reading.container import Container
 from linkplan.bitcode.reading.symtab import defined_symbols
 from linkplan.bitcode.records import FunctionCode
-from linkplan.diagnostics import LinkplanError
 from tests.bitcode.forging import bitcode, block, function, record, refusal, vbr
 from tests.bitcode.oracle import listing
 from tests.llvm import assemble, tool

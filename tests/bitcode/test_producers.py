@@ -8,14 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from linkplan import parse_module
+from linkplan import module_text, parse_module
 from linkplan.bitcode.reading import metadata
 from linkplan.bitcode.reading.debug_info import printers
 from linkplan.bitcode.reading.reader import producer_version
 from linkplan.bitcode.reading.symtab import defined_symbols
 from linkplan.ir.tables.debug_info import NODE_KINDS, Field
-from linkplan.ir.text.writer import module_text
-from linkplan.load.modules import load_module
 from tests.bitcode.forging import bitcode, block, record, refusal, signed_by
 from tests.bitcode.oracle import assert_reads_as_llvm_dis, listing
 from tests.llvm import assemble, execute, need, normalized, tool
@@ -39,7 +37,7 @@ def lines(text):
 
 @pytest.mark.parametrize("path", NATIVE, ids=lambda path: path.name)
 def test_it_means_to_llvm_what_the_bitcode_does(path):
-    ours = normalized(module_text(load_module(path.read_bytes(), path.name)).encode("latin-1"))
+    ours = normalized(module_text(parse_module(path.read_bytes(), path.name)).encode("latin-1"))
     # Text keeps an old data layout, which reading bitcode updates; so both go through both.
     theirs = normalized(tool("llvm-dis-22", path, "-o", "-"))
     assert lines(ours) == lines(theirs)

@@ -3,9 +3,8 @@
 import pytest
 
 import linkplan
+from linkplan import LinkplanError
 from linkplan.bitcode.writing.writer import write_bitcode
-from linkplan.diagnostics import LinkplanError
-from linkplan.load.modules import load_module
 from tests.llvm import assemble, tool
 
 
@@ -196,7 +195,7 @@ def test_damage_outside_functions_is_an_error():
         ("!n = !{!0, !1}\n!0 = !DIFile(filename: \"a\", directory: \"\")\n"
          '!1 = !DIFile(filename: !0, directory: "")', "`filename`"),
     ]:  # fmt: skip
-        assert words in refusal(load_module(text.encode(), "a.ll", checked=False)).message
+        assert words in refusal(linkplan.parse_module(text, "a.ll", verify=False)).message
 
 
 def test_a_later_llvms_keyword_goes_through_llvm_as(project, monkeypatch):

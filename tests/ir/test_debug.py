@@ -1,5 +1,4 @@
-from linkplan import module_text, parse_module
-from linkplan.ir.metadata.stripping import strip_debug, without_compile_units
+from linkplan import module_text, parse_module, run_passes
 from tests.llvm import normalized
 
 LISTED_ELSEWHERE = """
@@ -14,7 +13,7 @@ define void @f() !dbg !2 { ret void, !first_seen !3 }
 
 
 def test_other_metadata_keeps_no_compile_unit_alive():
-    module = without_compile_units(strip_debug(parse_module(LISTED_ELSEWHERE, "f.ll")))
+    module = run_passes(parse_module(LISTED_ELSEWHERE, verify=False), "strip-debug").module
     text = normalized(module_text(module))
     assert "!kernels" in text
     assert "!DI" not in text

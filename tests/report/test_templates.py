@@ -1,24 +1,31 @@
 import pytest
 
-from linkplan import LinkplanError
+from linkplan import LinkplanError, run_plan
 from linkplan.report import custom
-from linkplan.report.custom import check_template, render_template
-from tests.report.journals import sample
+from tests.passes.pipelines import refusal
+from tests.project import calling, returning
 
 
 @pytest.fixture
-def render(tmp_path):
+def render(project):
+    """The template's report of a run that links `name`, and the `square` that it calls."""
+
     def render(source, extension=".txt", name="area"):
-        (tmp_path / "mine.j2").write_bytes(source if isinstance(source, bytes) else source.encode())
-        return render_template(sample(name), tmp_path / "mine.j2", extension)
+        project.write("mine.j2", source)
+        shapes = returning("square") + calling(name, "square").partition("\n")[2]
+        plan = {
+            "version": 1,
+            "name": "demo",
+            "modules": {"app": {"ir": calling("main", name)}, "shapes": {"ir": shapes}},
+            "edges": [{"from": "shapes", "to": "app", "only-needed": True}],
+            "reports": [{"file": f"report{extension}", "template": "mine.j2"}],
+        }
+        journal = run_plan(plan, out_dir="out")
+        if not journal.succeeded:
+            raise LinkplanError(*journal.problems())
+        return project.files()[f"report{extension}"].decode()
 
     return render
-
-
-def refusal(function, *arguments):
-    with pytest.raises(LinkplanError) as raised:
-        function(*arguments)
-    return raised.value.diagnostics[0]
 
 
 def test_a_template_sees_the_json_report(render):
@@ -29,7 +36,7 @@ def test_a_template_sees_the_json_report(render):
   {% endfor %}
 {% endfor %}
 """
-    assert render(source, ".csv") == "demo,app,area,1/2\ndemo,app,square.1,2/2\n"
+    assert render(source, ".csv") == "demo,app,area,1/2\ndemo,app,square,2/2\n"
 
 
 def test_a_byte_order_mark_and_crlf_change_nothing(render):
@@ -47,8 +54,11 @@ def test_a_byte_order_mark_and_crlf_change_nothing(render):
     ],
 )
 def test_values_are_escaped_once_for_the_reports_format(render, extension, escaped):
-    source = "{% macro m(x) %}<{{ x }}>{% endmacro %}{{ m(runs[0].modules[2].name) }}"
-    assert render(source, extension, '<"*\x1b') == f"<{escaped}>"
+    source = (
+        "{% macro m(x) %}<{{ x }}>{% endmacro %}"
+        "{{ m(runs[0].modules[0].symbols|map(attribute='name')|min) }}"
+    )
+    assert render(source, extension, r'"<\22*\1B"') == f"<{escaped}>"
 
 
 @pytest.mark.parametrize(
@@ -91,10 +101,16 @@ def test_a_runaway_template_is_stopped(render, source, monkeypatch):
     assert refusal(render, source).code == "limit-exceeded"
 
 
-def test_mistakes_that_need_no_journal_are_found_without_one(tmp_path):
-    template = tmp_path / "mine.j2"
-    assert "cannot read" in refusal(check_template, template).message
-    template.write_bytes(b"caf\xe9")
-    assert "not UTF-8" in refusal(check_template, template).message
-    template.write_text("{% for run in runs %}\n{{ rnu }}{% endfor %}")
-    assert "did you mean `run`" in refusal(check_template, template).message
+def test_mistakes_that_need_no_journal_are_found_without_one(project):
+    def said():
+        done = project.linkplan("validate", "p.plan.yaml")
+        assert done.status == 1
+        return done.err
+
+    project.app("reports: [{file: report.txt, template: mine.j2}]")
+    assert "there is no file `mine.j2`" in said()
+    assert "cannot read" in refusal(custom.check_template, project.folder / "mine.j2").message
+    project.write("mine.j2", b"caf\xe9")
+    assert "not UTF-8" in said()
+    project.write("mine.j2", "{% for run in runs %}\n{{ rnu }}{% endfor %}")
+    assert "did you mean `run`" in said()

@@ -1,123 +1,183 @@
 import json
+import re
+import shlex
+from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
-import linkplan
-from linkplan import LinkplanError
-from linkplan.diagnostics import Place
-from linkplan.toolchain.compile_commands import parse_compile_commands
-from linkplan.toolchain.compiler import CompileJob, compile_source
-from linkplan.toolchain.database_jobs import database_jobs
-from linkplan.toolchain.tools import Toolchain
+from linkplan import Journal, LinkplanError, run_plan
 from tests.llvm import need, tool
 
 
-def text_of(result):
-    return linkplan.module_text(linkplan.parse_module(result.ir)).encode("latin-1")
+class Compiled(NamedTuple):
+    text: bytes
+    journal: Journal
 
 
-def compiled(folder, file, source, *flags):
+@pytest.fixture
+def build(project, tmp_path_factory):
+    """Builds a module in the project's folder, which gets no other file, and raises its errors."""
+
+    def build(module, llvm=None):
+        out = tmp_path_factory.mktemp("out")
+        plan = {"version": 1, "modules": {"app": module}} | ({"llvm": llvm} if llvm else {})
+        journal = run_plan(plan | {"outputs": [{"module": "app", "file": "app.ll"}]}, out_dir=out)
+        if not journal.succeeded:
+            raise LinkplanError(*journal.problems())
+        return Compiled((out / "app.ll").read_bytes(), journal)
+
+    return build
+
+
+@pytest.fixture
+def compiled(project, build):
+    def compiled(file, source, *flags):
+        project.write(file, source)
+        return build({"compile": [file], "flags": list(flags)}, 14)
+
+    return compiled
+
+
+def database(*entries):
+    """A module that is made of these entries of a compilation database."""
+    Path("db.json").write_text(json.dumps(entries))
+    return {"compile-commands": "db.json"}
+
+
+@pytest.fixture
+def arguments_for(project, build):
+    """Clang's arguments for an entry of a.c, as they are shown when it fails."""
+
+    def arguments_for(**entry):
+        project.write("a.c", "#error")
+        with pytest.raises(LinkplanError) as failed:
+            build(database({"directory": ".", "file": "a.c"} | entry), 22)
+        if failed.value.diagnostics[-1].code != "tool-failed":
+            raise failed.value
+        [command] = re.findall(r"command: (.*)", str(failed.value))
+        return shlex.split(command)
+
+    return arguments_for
+
+
+def read_for(project, module, llvm):
+    """The files that the depfile lists, but for the plan and what is outside the project."""
+    plan = {
+        "llvm": llvm,
+        "modules": {"app": module},
+        "outputs": [{"module": "app", "file": "a.ll"}],
+    }
+    project.write("p.plan.yaml", json.dumps({"version": 1} | plan))
+    done = project.run("--depfile=out/a.d", "--no-cache")
+    assert done.status == 0, done.err
+    rule = project.read("out/a.d").replace("\\\n", "").partition("\n")[0].partition(": ")[2]
+    paths = {project.folder / word for word in shlex.split(rule.replace("$$", "$"))}
+    files = {path for path in paths if path.is_file() and project.folder in path.parents}
+    return files - {project.folder / "p.plan.yaml"}
+
+
+def test_included_headers_are_listed_whatever_their_names(project):
     need("clang-14")
-    (folder / file).write_text(source)
-    return compile_source(CompileJob(file, flags, str(folder)), Toolchain(14))
-
-
-def jobs(folder, *entries):
-    parsed = parse_compile_commands(json.dumps(entries).encode(), folder / "compile_commands.json")
-    return database_jobs(parsed, Place("compile_commands.json")).jobs
-
-
-def test_included_headers_are_listed_whatever_their_names(tmp_path):
-    header = tmp_path / "my $dir #1" / "é h.h"
-    header.parent.mkdir()
-    header.write_text("#define N 7")
-    result = compiled(tmp_path, "-a.c", '#include "é h.h"\nint n = N;', "-Imy $dir #1")
-    assert b"global i32 7" in text_of(result)
-    assert result.dependencies.read == (tmp_path / "-a.c", header)
+    header = project.write("my $dir #1/é h.h", "#define N 7")
+    source = project.write("-a.c", '#include "é h.h"\nint n = N;')
+    assert read_for(project, {"compile": ["-a.c"], "flags": ["-Imy $dir #1"]}, 14) == {
+        source,
+        header,
+    }
+    assert "global i32 7" in project.read("out/a.ll")
 
 
 @pytest.mark.parametrize(("flags", "stem"), [((), "a"), (("-o", "objects/a.c.o"), "objects/a.c")])
-def test_each_source_has_its_own_coverage_files(tmp_path, flags, stem):
-    text = text_of(compiled(tmp_path, "a.c", "int f(void) { return 1; }", "--coverage", *flags))
+def test_each_source_has_its_own_coverage_files(compiled, tmp_path, flags, stem):
+    text = compiled("a.c", "int f(void) { return 1; }", "--coverage", *flags).text
     assert f'c"{tmp_path / stem}.gcda'.encode() in text
     assert list(tmp_path.rglob("*.gcno")) == [tmp_path / f"{stem}.gcno"]
 
 
 @pytest.mark.parametrize("flag", ["@flags.rsp", "--write-user-dependencies"])
-def test_system_headers_are_listed_whatever_the_flags_ask(tmp_path, flag):
-    (tmp_path / "flags.rsp").write_text("-MMD")
-    (tmp_path / "system").mkdir()
-    (header := tmp_path / "system" / "n.h").write_text("int n;")
-    assert (
-        header
-        in compiled(tmp_path, "a.c", "#include <n.h>", "-isystem", "system", flag).dependencies.read
+def test_system_headers_are_listed_whatever_the_flags_ask(project, flag):
+    need("clang-14")
+    project.write("flags.rsp", "-MMD")
+    project.write("a.c", "#include <n.h>")
+    header = project.write("system/n.h", "int n;")
+    assert header in read_for(
+        project, {"compile": ["a.c"], "flags": ["-isystem", "system", flag]}, 14
     )
 
 
-def test_a_prebuilt_module_is_listed(tmp_path):
-    (tmp_path / "m.cppm").write_text("export module m; export constexpr int k = 1;")
-    (tmp_path / "a.cpp").write_text("import m; int n = k;")
-    tool("clang-22", "-std=c++20", "--precompile", "m.cppm", "-o", "m.pcm", cwd=tmp_path)
-    job = CompileJob("a.cpp", ("-std=c++20", "-fprebuilt-module-path=."), str(tmp_path))
-    assert tmp_path / "m.pcm" in compile_source(job, Toolchain(22)).dependencies.read
+def test_a_prebuilt_module_is_listed(project):
+    project.write("m.cppm", "export module m; export constexpr int k = 1;")
+    project.write("a.cpp", "import m; int n = k;")
+    tool("clang-22", "-std=c++20", "--precompile", "m.cppm", "-o", "m.pcm")
+    module = {"compile": ["a.cpp"], "flags": ["-std=c++20", "-fprebuilt-module-path=."]}
+    assert project.folder / "m.pcm" in read_for(project, module, 22)
 
 
-def test_a_command_is_unescaped_as_the_build_would(tmp_path):
+def test_a_command_is_unescaped_as_the_build_would(arguments_for):
     command = r"""cc -DA="\"1 \$$ 2\"" -DB="\$x \`" '-DC=\$' -DD="\\" a.c"""
-    (job,) = jobs(tmp_path, {"directory": ".", "file": "a.c", "command": command})
-    assert job.flags == ('-DA="1 $ 2"', "-DB=$x `", r"-DC=\$", "-DD=\\")
+    macros = [word for word in arguments_for(command=command) if word.startswith("-D")]
+    assert macros == ['-DA="1 $ 2"', "-DB=$x `", r"-DC=\$", "-DD=\\"]
 
 
-def test_opencl_compiles(tmp_path):
+def test_opencl_compiles(compiled):
     source = "kernel void zero(global int *p) { *p = 0; }"
-    assert b"spir_kernel" in text_of(compiled(tmp_path, "k.cl", source, "--target=spir64"))
+    assert b"spir_kernel" in compiled("k.cl", source, "--target=spir64").text
 
 
-def test_errors_and_warnings_are_clangs_own(tmp_path):
-    (warned,) = compiled(tmp_path, "a.c", "int f(void) {}").warnings
+def test_errors_and_warnings_are_clangs_own(compiled):
+    (warned,) = compiled("a.c", "int f(void) {}").journal.problems()
     assert warned.notes[0].startswith("a.c:1:14: warning: non-void function")
     with pytest.raises(LinkplanError, match=r"a\.c:1:9: error: use of undeclared identifier"):
-        compiled(tmp_path, "a.c", "int n = m;")
+        compiled("a.c", "int n = m;")
 
 
-def test_assembly_is_refused_by_name(tmp_path):
+def test_assembly_is_refused_by_name(compiled):
     with pytest.raises(LinkplanError, match=r"made no IR of start\.S"):
-        compiled(tmp_path, "start.S", "nop")
+        compiled("start.S", "nop")
 
 
-def test_a_database_entry_writes_none_of_the_builds_files(tmp_path):
+def test_a_database_entry_writes_none_of_the_builds_files(build, tmp_path):
     need("clang-22")
     (tmp_path / "a.c").write_text("const char *text() { return TEXT; }")
     command = (
         "CCACHE_DIR=x /usr/bin/ccache /opt/clang++-22 '-DTEXT=\"a b\"' -x c++ -Werror"
         " -MD -MT a.o -MF a.d -Wp,-MMD,b.d -save-temps -oa.o -o a.o -c ./a.c"
     )
-    (job,) = jobs(tmp_path, {"directory": ".", "file": str(tmp_path / "a.c"), "command": command})
-    result = compile_source(job, Toolchain())
-    assert (result.version, result.warnings) == (22, ())
-    assert b"@_Z4textv" in text_of(result)
-    assert b'c"a b\\00"' in text_of(result)
-    assert [path.name for path in tmp_path.iterdir()] == ["a.c"]
+    entry = {"directory": ".", "file": str(tmp_path / "a.c"), "command": command}
+    text, journal = build(database(entry))
+    assert ([used.version for used in journal.tools], journal.problems()) == ([22], [])
+    assert b"@_Z4textv" in text
+    assert b'c"a b\\00"' in text
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.c", "db.json"]
 
 
 @pytest.mark.parametrize(
     "use",
     ["-include-pch private/all.h.gch", "-Iprivate -include all.h", "-include-pch src/all.h.pch"],
 )
-def test_a_precompiled_header_that_is_not_built_is_read_as_text(tmp_path, use):
+def test_a_precompiled_header_that_is_not_built_is_read_as_text(build, tmp_path, use):
     need("clang-14")
     (tmp_path / "src").mkdir()
     (tmp_path / "src/all.h").write_text("#define N 7")
     (tmp_path / "a.c").write_text("int n = N;")
     maker = {"directory": ".", "file": "src/all.h", "command": "cc src/all.h -o private/all.h.gch"}
-    (job,) = jobs(tmp_path, maker, {"directory": ".", "file": "a.c", "command": f"cc {use} a.c"})
-    assert b"global i32 7" in text_of(compile_source(job, Toolchain(14)))
+    user = {"directory": ".", "file": "a.c", "command": f"cc {use} a.c"}
+    assert b"global i32 7" in build(database(maker, user), 14).text
 
 
-def test_a_cross_compilers_name_gives_the_target(tmp_path):
-    entry = {"directory": "/b", "file": "a.c", "arguments": ["aarch64-linux-gnu-gcc", "-O1", "a.c"]}
-    flags = ("--target=aarch64-linux-gnu", "-O1")
-    assert jobs(tmp_path, entry) == [CompileJob("a.c", flags, "/b", foreign_flags=("-O1",))]
+def targets_in(arguments):
+    return [word for word in arguments if word.startswith("--target=")]
+
+
+def test_a_cross_compilers_name_gives_the_target(project, build, arguments_for):
+    command = "aarch64-linux-gnu-gcc -O1 a.c"
+    assert "--target=aarch64-linux-gnu -O1" in " ".join(arguments_for(command=command))
+    project.write("b/a.c", "int n;")
+    entry = {"directory": "b", "file": "a.c", "command": f"{command} -fconserve-stack"}
+    text, journal = build(database(entry))
+    assert b'triple = "aarch64-unknown-linux-gnu"' in text
+    assert [found.code for found in journal.problems()] == ["no-effect"]
 
 
 @pytest.mark.parametrize(
@@ -126,11 +186,11 @@ def test_a_cross_compilers_name_gives_the_target(tmp_path):
     " gcc-12 c99-gcc"
     " riscv64-unknown-elf-gcc-13.2.0 aarch64-linux-android21-clang++ mips-linux-gnu-c++".split(),
 )
-def test_the_target_is_the_one_that_clang_infers_from_the_name(tmp_path, name):
+def test_the_target_is_the_one_that_clang_infers_from_the_name(arguments_for, tmp_path, name):
     (tmp_path / name).symlink_to(need("clang-22"))
-    (job,) = jobs(tmp_path, {"directory": ".", "file": "a.c", "arguments": [name, "a.c"]})
+    targets = targets_in(arguments_for(arguments=[name, "a.c"]))
     ask = "-print-target-triple"
-    assert tool("clang-22", *job.flags, ask) == tool(tmp_path / name, ask)
+    assert tool("clang-22", *targets, ask) == tool(tmp_path / name, ask)
 
 
 @pytest.mark.parametrize(
@@ -147,12 +207,11 @@ def test_the_target_is_the_one_that_clang_infers_from_the_name(tmp_path, name):
         "clang-aarch64",
     ],
 )
-def test_a_target_that_cannot_be_told_is_an_error_unless_a_flag_names_it(tmp_path, name):
-    entry = {"directory": ".", "file": "a.c", "arguments": [name, "a.c"]}
+def test_a_target_that_cannot_be_told_is_an_error_unless_a_flag_names_it(arguments_for, name):
     with pytest.raises(LinkplanError, match="unknown-compiler"):
-        jobs(tmp_path, entry)
-    (job,) = jobs(tmp_path, entry | {"arguments": [name, "--target=mipsel-elf", "a.c"]})
-    assert job.flags[-1] == "--target=mipsel-elf"
+        arguments_for(arguments=[name, "a.c"])
+    given = arguments_for(arguments=[name, "--target=mipsel-elf", "a.c"])
+    assert targets_in(given)[-1] == "--target=mipsel-elf"
 
 
 @pytest.mark.parametrize(
@@ -167,9 +226,10 @@ def test_a_target_that_cannot_be_told_is_an_error_unless_a_flag_names_it(tmp_pat
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_bad_database_says_what_is_wrong(tmp_path, content, said):
+def test_a_bad_database_says_what_is_wrong(project, build, content, said):
+    project.write("db.json", content)
     with pytest.raises(LinkplanError, match=said):
-        parse_compile_commands(content, tmp_path / "db.json")
+        build({"compile-commands": "db.json"})
 
 
 @pytest.mark.parametrize(
@@ -189,22 +249,23 @@ def test_a_bad_database_says_what_is_wrong(tmp_path, content, said):
         ("clang --driver-mode=cl -MT -Iinc -c a.c", "libcmt"),
     ],
 )
-def test_entries_of_other_drivers_and_launchers_compile(tmp_path, command, expected):
+def test_entries_of_other_drivers_and_launchers_compile(
+    project, build, tmp_path, command, expected
+):
     need("clang-22")
     (tmp_path / "inc").mkdir()
     (tmp_path / "inc/n.h").write_text("#define N 7")
     (tmp_path / "a.c").write_text('#include "n.h"\nint f(void) { return N; }')
-    (job,) = jobs(tmp_path, {"directory": ".", "file": "a.c", "command": command})
-    result = compile_source(job, Toolchain(22))
-    assert b"ret i32 7" in text_of(result) and expected.encode() in text_of(result)
-    assert not [note for found in result.warnings for note in found.notes if "c++" not in note]
-    assert tmp_path / "inc/n.h" in result.dependencies.read
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.c", "inc"]
+    module = database({"directory": ".", "file": "a.c", "command": command})
+    text, journal = build(module, 22)
+    assert b"ret i32 7" in text and expected.encode() in text
+    assert not [note for found in journal.problems() for note in found.notes if "c++" not in note]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.c", "db.json", "inc"]
+    assert tmp_path / "inc/n.h" in read_for(project, module, 22)
 
 
-def test_a_value_that_only_gcc_knows_is_left_out_with_a_warning(tmp_path):
-    need("clang-14")
-    (tmp_path / "a.c").write_text("int n;")
+def test_a_value_that_only_gcc_knows_is_left_out_with_a_warning(project, build):
+    project.write("a.c", "int n;")
     entry = {"directory": ".", "file": "a.c", "command": "gcc -fsanitize=bounds-strict -c a.c"}
-    (warned,) = compile_source(*jobs(tmp_path, entry), Toolchain(14)).warnings
+    (warned,) = build(database(entry), 14).journal.problems()
     assert "without -fsanitize=bounds-strict" in warned.message
