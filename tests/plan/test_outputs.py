@@ -331,3 +331,17 @@ def test_a_plan_of_one_library_has_no_module_to_count_or_to_ask_about(project):
     assert "p succeeded: 1 output" in project.run().out
     assert "`lib` is a library" in project.linkplan("why", "p.plan.yaml", "lib", "f").err
     assert "`f` is defined" in project.linkplan("why", "out/lib.a", "f").out
+
+
+def test_old_ir_that_is_written_for_a_new_llvm_links_with_that_llvms_own(project):
+    source = "void use(int *); int {}(void) {{ int a; use(&a); return a; }}"
+    for name, version in ("old", 14), ("new", 22):
+        project.write(f"{name}.c", source.format(name))
+        tool(f"clang-{version}", "-O1", "-g", "-S", "-emit-llvm", f"{name}.c")
+    project.plan("llvm: 22\nmodules: {old: old.ll}\noutputs: [{module: old, file: old.bc}]")
+    assert project.run().status == 0
+    for old, linked in ("old.ll", "direct.ll"), ("out/old.bc", "indirect.ll"):
+        assert project.linkplan("link", "-S", "new.ll", old, "-o", linked).status == 0
+    tool("opt-22", "-passes=verify", "-disable-output", "indirect.ll")
+    assert "i32*" not in project.read("indirect.ll")
+    assert project.linkplan("diff", "direct.ll", "indirect.ll").out == ""

@@ -35,11 +35,13 @@ def upgrade(file: InputFile, own: Dialect, wanted: Dialect) -> InputFile:
     file = with_newest_layout(file, wanted.layouts)
     if wanted.arc_flag:
         file = with_arc_flag(file)
-    if own.version < wanted.version and (file.index or file.named_metadata):
+    # Bitcode that linkplan wrote for a new LLVM names that version, and may still have old forms.
+    reached = _version_reached(own, wanted)
+    if (own.version < wanted.version or reached) and (file.index or file.named_metadata):
         from linkplan.load.dialects.retired import without_retired_syntax
 
         file = without_retired_syntax(file, own, wanted)
-    return replace(file, version=max(file.version or 0, _version_reached(own, wanted)) or None)
+    return replace(file, version=max(file.version or 0, reached) or None)
 
 
 def _version_reached(own: Dialect, wanted: Dialect) -> int:
