@@ -1,5 +1,7 @@
 """Runs pipelines on the whole PostgreSQL server, and on Lua, as one text module, beside opt.
 
+Neither side verifies, since `benchmarks.link` times that.
+
 Run it from the checkout: python -m benchmarks.passes
 """
 
@@ -22,11 +24,19 @@ outputs:
 
 def ours(folder: Path, name: str, pipeline: str, jobs: int) -> Command:
     (folder / f"{name}.plan.yaml").write_text(PLAN.format(pipeline=pipeline))
-    return [*LINKPLAN, "run", f"{name}.plan.yaml", "--no-cache", "-j", str(jobs)]
+    return [
+        *LINKPLAN,
+        "run",
+        f"{name}.plan.yaml",
+        "--no-cache",
+        "--disable-verify",
+        "-j",
+        str(jobs),
+    ]
 
 
 def theirs(*flags: str, llvm: int = LLVM) -> Command:
-    return [f"opt-{llvm}", "-S", "whole.ll", "-o", "theirs.ll", *flags]
+    return [f"opt-{llvm}", "--disable-verify", "-S", "whole.ll", "-o", "theirs.ll", *flags]
 
 
 def main() -> None:
