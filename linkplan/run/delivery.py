@@ -184,14 +184,19 @@ class Staging:
 
     def commit(self) -> None:
         """Moves the files into place. One that has not changed keeps its timestamp."""
+        changed = []
         for written, target in self._staged:
             with _writing(target):
                 if target.exists():
                     if filecmp.cmp(written, target, shallow=False):
                         continue
                     written.chmod(stat.S_IMODE(target.stat().st_mode))
-                written.replace(target)
+                changed.append(written.replace(target))
         self.discard()
+        # A depfile may name their folder, which those moves have made newer than the files.
+        for target in changed:
+            with _writing(target):
+                os.utime(target)
 
     def discard(self) -> None:
         for written, _ in self._staged:

@@ -12,7 +12,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import product
+from itertools import filterfalse, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,18 +45,21 @@ class Dependencies(NamedTuple):
 def depfile_text(
     depfile: Path, outputs: list[Path], reports: list[Path], needs: Dependencies
 ) -> bytes:
-    # A folder that runs write to would always be newer than the outputs.
+    is_for_make = not any(map(_is_generated_build, (Path(), depfile.parent)))
+    # A folder that the build writes to often looks changed. Make can be told its headers instead.
     written_to = {path.resolve().parent for path in (depfile, *outputs, *reports)}
+    by_name = [each for each in needs.sought if is_for_make and each.resolve() in written_to]
+    awaited = [folder / name for folder in by_name for name in sorted(needs.sought[folder])]
     folders = (
         folder
-        for folder in (*needs.folders, *needs.sought)
-        if (real := folder.resolve()) not in written_to
+        for folder in (*needs.folders, *filterfalse(by_name.__contains__, needs.sought))
+        # clang seeks `/include`, but Ninja reads `/` as an empty name that is never up to date.
+        if (real := folder.resolve()) != real.parent
         if not (needs.cache and real.is_relative_to(needs.cache.resolve()))
     )
-    unlisted = (folder for folder in needs.sought if folder.resolve() in written_to)
-    awaited = [folder / name for folder in unlisted for name in sorted(needs.sought[folder])]
     # Ninja refuses a target that its build statement lacks, so reports are a last resort.
-    return _rule(depfile, outputs or reports or [depfile], [*needs.files, *folders], awaited)
+    targets = outputs or reports or [depfile]
+    return _rule(targets, [*needs.files, *folders], awaited, is_for_make=is_for_make)
 
 
 def names_by_folder(searches: Iterable[Search]) -> dict[Path, set[str]]:
@@ -76,10 +79,13 @@ def names_by_folder(searches: Iterable[Search]) -> dict[Path, set[str]]:
 
 
 def _rule(
-    depfile: Path, targets: Iterable[Path], prerequisites: Iterable[Path], awaited: Iterable[Path]
+    targets: Iterable[Path],
+    prerequisites: Iterable[Path],
+    awaited: Iterable[Path],
+    *,
+    is_for_make: bool,
 ) -> bytes:
     """Each of `awaited` is a prerequisite if it comes to exist. Only Make can be told that."""
-    is_for_make = not any(map(_is_generated_build, (Path(), depfile.parent)))
     left, right = (_MAKE_TARGET, _MAKE_PREREQUISITE) if is_for_make else ({}, {})
     beyond = _BEYOND_MAKE if is_for_make else _BEYOND_NINJA
     names = map(_spelling, prerequisites)
@@ -89,7 +95,7 @@ def _rule(
     # With an empty rule of its own, a deleted input reruns the plan instead of stopping Make.
     empty_rules = (f"{path.translate(left)}:\n" for path in listed)
     absent = [relative_path(path) for path in awaited if not path.exists()]
-    if patterns := " ".join(filter(_PLAIN_PATH.fullmatch, absent)) * is_for_make:
+    if patterns := " ".join(filter(_PLAIN_PATH.fullmatch, absent)):
         rule += f" \\\n  $(wildcard {patterns})"
     return os.fsencode("".join([f"{rule}\n", *empty_rules]))
 

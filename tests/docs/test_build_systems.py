@@ -8,7 +8,7 @@ import pytest
 
 from tests.docs.manual import blocks
 from tests.llvm import need, tool
-from tests.project import COMMAND, ENVIRONMENT, returning
+from tests.project import COMMAND, ENVIRONMENT
 
 
 @pytest.fixture
@@ -53,9 +53,10 @@ def test_the_makefile_and_the_plan_give_the_same_ir(project, build):
 def test_a_rule_calls_linkplan_only_after_a_change(project, build, language, file, generator):
     start = "cmake_minimum_required(VERSION 3.20)\nproject(app NONE)\n" if generator else ""
     project.write(file, start + blocks("docs/ci.md", language)[0])
-    project.write("src/a.ll", returning("a"))
+    project.write("src/a.c", "#include <stddef.h>\nsize_t a(void) { return 0; }")
     plan = """
-        modules: {app: {files: ["src/*.ll"]}}
+        llvm: 14
+        modules: {app: {compile: "src/*.c"}}
         outputs: [{module: app, file: app.bc}, {module: app, file: app.h}]
     """
     project.plan(plan, "app.plan.yaml")
@@ -67,6 +68,6 @@ def test_a_rule_calls_linkplan_only_after_a_change(project, build, language, fil
 
     assert "app succeeded" in build(*command)
     assert "app succeeded" not in build(*command)
-    project.write("src/b.ll", returning("b"))
+    project.write("src/b.c", "int b(void) { return 0; }")
     assert "app succeeded" in build(*command)
     assert b"@b()" in tool("llvm-dis-14", output, "-o", "-")

@@ -60,6 +60,34 @@ def test_make_reruns_a_plan_when_a_new_header_hides_another(project, hider):
     assert subprocess.run([need("make"), "-q"], capture_output=True, check=False).returncode == 1
 
 
+@pytest.mark.parametrize("program", ["make", "ninja"])
+@pytest.mark.parametrize(("sources", "new"), [("*.c", "b.c"), ("a.c", "v.h")])
+def test_a_new_file_counts_in_a_folder_that_the_run_writes_to(project, program, sources, new):
+    need("clang-14")
+    project.write("last/v.h", "int old = 1;")
+    project.write("a.c", '#include "v.h"')
+    project.plan(f"""
+        modules: {{a: {{compile: "{sources}", flags: [-Ilast]}}}}
+        outputs: [{{module: a, file: a.ll}}]
+    """)
+    recipe = shlex.join([*COMMAND, "run", "p.plan.yaml", "--out-dir", ".", "--depfile", "a.d"])
+    if program == "make":
+        project.write("Makefile", f"a.ll:\n\t{recipe}\n-include a.d\n")
+    else:
+        rule = f"rule r\n command = {recipe}\n depfile = a.d\n restat = 1\n"
+        project.write("build.ninja", f"builddir = logs\n{rule}build a.ll: r\n")
+
+    def calls_linkplan():
+        return b"succeeded" in subprocess.check_output(need(program), env=os.environ | ENVIRONMENT)
+
+    assert calls_linkplan()
+    assert not calls_linkplan()
+    time.sleep(0.02)  # the file system's clock is coarse
+    project.write(new, "int added = 2;")
+    assert calls_linkplan()
+    assert "@added" in project.read("a.ll")
+
+
 def test_it_lists_headers(project):
     need("clang-14")
     header = project.write("value.h", "#define VALUE 1\n")
