@@ -50,16 +50,28 @@ def depfile_text(
     written_to = {path.resolve().parent for path in (depfile, *outputs, *reports)}
     by_name = [each for each in needs.sought if is_for_make and each.resolve() in written_to]
     awaited = [folder / name for folder in by_name for name in sorted(needs.sought[folder])]
+    unlisted = by_name if is_for_make else _root_for_clang_alone(needs.sought)
     folders = (
         folder
-        for folder in (*needs.folders, *filterfalse(by_name.__contains__, needs.sought))
-        # clang seeks `/include`, but Ninja reads `/` as an empty name that is never up to date.
-        if (real := folder.resolve()) != real.parent
-        if not (needs.cache and real.is_relative_to(needs.cache.resolve()))
+        for folder in (*needs.folders, *filterfalse(unlisted.__contains__, needs.sought))
+        if not (needs.cache and folder.resolve().is_relative_to(needs.cache.resolve()))
     )
     # Ninja refuses a target that its build statement lacks, so reports are a last resort.
     targets = outputs or reports or [depfile]
     return _rule(targets, [*needs.files, *folders], awaited, is_for_make=is_for_make)
+
+
+def _root_for_clang_alone(sought: Mapping[Path, set[str]]) -> list[Path]:
+    """`/`, if all that was sought there is `/include`, which clang always tries.
+
+    Ninja reads `/` as an empty name, and would then never be up to date.
+    """
+    return [
+        folder
+        for folder, names in sought.items()
+        if folder.resolve() == folder.resolve().parent
+        if names and all(Path(name).is_relative_to("include") for name in names)
+    ]
 
 
 def names_by_folder(searches: Iterable[Search]) -> dict[Path, set[str]]:

@@ -88,6 +88,24 @@ def test_a_new_file_counts_in_a_folder_that_the_run_writes_to(project, program, 
     assert "@added" in project.read("a.ll")
 
 
+@pytest.mark.parametrize(
+    ("build_file", "flags", "is_listed"),
+    [("Makefile", "", True), ("build.ninja", "", False), ("build.ninja", "-I/not-yet", True)],
+)
+def test_the_root_is_left_out_only_for_ninja_and_clangs_own_search(
+    project, build_file, flags, is_listed
+):
+    need("clang-14")
+    project.write(build_file, "")
+    project.write("a.c", "#include <stddef.h>")
+    project.plan(f"""
+        modules: {{a: {{compile: [a.c], flags: [{flags}]}}}}
+        outputs: [{{module: a, file: a.ll}}]
+    """)
+    assert project.run("--depfile", "a.d").status == 0
+    assert ("/:" in project.read("a.d").splitlines()) == is_listed
+
+
 def test_it_lists_headers(project):
     need("clang-14")
     header = project.write("value.h", "#define VALUE 1\n")
