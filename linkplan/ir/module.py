@@ -74,6 +74,11 @@ class Symbol(NamedTuple):
         return self.content is None
 
     @property
+    def is_emitted(self) -> bool:
+        """Whether the object file defines it. An `available_externally` body gets no code."""
+        return self.content is not None and self.linkage != AVAILABLE_EXTERNALLY
+
+    @property
     def is_local(self) -> bool:
         return self.linkage in LOCAL_LINKAGES
 

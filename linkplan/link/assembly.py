@@ -13,7 +13,6 @@ from linkplan.analysis.assembly_parser import ParsedAssembly, parse_assembly, us
 from linkplan.diagnostics import Place, error, warning
 from linkplan.ir.edit import as_declaration
 from linkplan.ir.input_file import InputFile
-from linkplan.ir.module import AVAILABLE_EXTERNALLY
 from linkplan.ir.names import escape, label_prefix, other_spelling, plain
 from linkplan.ir.scanning.references import references
 from linkplan.link.destination import Destination, Entry, Input, NameInAssembly
@@ -168,7 +167,7 @@ def _meet_in_ir(
 ) -> None:
     """Resolves a label in the assembly of `module` against the IR's symbol of that name."""
     symbol, name = entry.symbol, plain(entry.name)
-    if symbol.is_declaration or symbol.linkage == AVAILABLE_EXTERNALLY:
+    if not symbol.is_emitted:
         user = _other_user(destination, entry, module) if is_private else None
         if user:
             message = f"a local label `{name}` in assembly would take another input's uses of it"

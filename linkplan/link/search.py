@@ -122,9 +122,9 @@ class LibrarySearch:
             return False
         entry = self._destination.external(name)
         if self._takes_members:
-            is_there = entry and not _is_reference(entry.symbol)
+            is_there = entry and entry.symbol.is_emitted
             return not is_there and name not in self._chosen
-        return entry is not None and _is_reference(entry.symbol)
+        return entry is not None and not entry.symbol.is_emitted
 
     def _supply(self, name: str) -> list[str]:
         """Takes a definition of `name`, and returns what is needed in turn."""
@@ -193,13 +193,8 @@ def _take_for_assembly(selection: Selection, module: InputFile) -> None:
         selection.take(named, "its member's assembly names it")
 
 
-def _is_reference(symbol: Symbol) -> bool:
-    """No code is generated for an `available_externally` body."""
-    return symbol.is_declaration or symbol.linkage == AVAILABLE_EXTERNALLY
-
-
 def _is_strong_reference(symbol: Symbol) -> bool:
-    return _is_reference(symbol) and symbol.linkage != "extern_weak"
+    return not symbol.is_emitted and symbol.linkage != "extern_weak"
 
 
 def _definitions(module: InputFile) -> list[str]:

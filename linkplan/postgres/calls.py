@@ -20,7 +20,6 @@ from linkplan.ir.names import plain, spell, stem
 from linkplan.ir.scanning.references import references
 from linkplan.ir.tables.opcodes import CALLS
 from linkplan.journal.events import InlineVerdict
-from linkplan.passes.inlining.remarks import is_compiled
 from linkplan.postgres.installation import open_file
 
 # A block that calls one of these only reports. Unlike `ereport(ERROR)`, it may go on to return.
@@ -45,7 +44,7 @@ class OptimizedQuery:
         self._called = {
             stem(plain(name))
             for function in optimized.symbols.values()
-            if function.kind == "function" and is_compiled(function)
+            if function.kind == "function" and function.is_emitted
             for name in _OrdinaryPaths(function, with_arguments=False).calls
         }
 

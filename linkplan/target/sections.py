@@ -84,8 +84,8 @@ def assign_sections(module: Module, *, for_llc: bool = False) -> Sectioned:
 
 
 def _can_be_placed(symbol: Symbol) -> bool:
-    is_emitted = not symbol.is_declaration and symbol.linkage != "available_externally"
-    return is_emitted and not (symbol.section or symbol.is_reserved or symbol.linkage == "common")
+    has_its_place = symbol.section or symbol.is_reserved or symbol.linkage == "common"
+    return symbol.is_emitted and not has_its_place
 
 
 def _needs_no_bytes(variable: Symbol) -> bool:

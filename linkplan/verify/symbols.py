@@ -232,7 +232,7 @@ class SymbolRules:
     def _comdat_faults(self, symbol: Symbol) -> Iterator[str]:
         if symbol.comdat not in self._module.comdats:
             yield f"the module has no comdat `{symbol.comdat}`"
-        if _is_only_declared(symbol):
+        if not symbol.is_emitted:
             yield "neither a declaration nor an available_externally definition can be in a comdat"
 
     def _target_faults(self, symbol: Symbol) -> Iterator[str]:
@@ -245,12 +245,12 @@ class SymbolRules:
         if base.kind == "alias" and pointee(base.body):
             yield "its aliases form a cycle"
         elif symbol.kind == "ifunc":
-            if base.kind != "function" or _is_only_declared(base):
+            if base.kind != "function" or not base.is_emitted:
                 yield f"its resolver `{plain(name)}` is not a function that is defined here"
         elif symbol.linkage == "available_externally":
             if target.linkage != symbol.linkage:
                 yield f"it is available_externally, and its target `{plain(name)}` is not"
-        elif _is_only_declared(target):
+        elif not target.is_emitted:
             yield f"its target `{plain(name)}` is not defined here"
         elif target.kind == "alias" and target.linkage in INTERPOSABLE_LINKAGES:
             yield f"its target `{plain(name)}` is an alias that another definition may replace"
@@ -290,7 +290,7 @@ def _linkage_faults(symbol: Symbol) -> Iterator[str]:
         yield "a definition cannot have extern_weak linkage"
     if symbol.is_local and symbol.visibility in ("hidden", "protected"):
         yield f"{linkage} linkage needs default visibility"
-    if symbol.dll_storage == "dllimport" and not _is_only_declared(symbol):
+    if symbol.dll_storage == "dllimport" and symbol.is_emitted:
         yield "a definition cannot be dllimport"
     if linkage == "appending" and (symbol.kind != "variable" or symbol.type[:1] != "["):
         yield "only an array can have appending linkage"
@@ -318,7 +318,3 @@ def _variable_faults(variable: Symbol) -> Iterator[str]:
     is_llvm_array = variable.name in USED_ARRAYS or variable.name in STRUCTOR_ARRAYS
     if is_llvm_array and not variable.is_declaration and variable.linkage != "appending":
         yield "it must have appending linkage"
-
-
-def _is_only_declared(symbol: Symbol) -> bool:
-    return symbol.is_declaration or symbol.linkage == "available_externally"

@@ -121,8 +121,8 @@ class Operation:
     """An instruction without its result's name, or a constant expression.
 
     `operands` are in the order of the text. So a phi's values and blocks alternate, and a call's
-    are its callee, its arguments, those of its bundles, and its blocks. `results.result_type` gives
-    the type of the result.
+    are its callee, its arguments, those of its bundles, and its blocks. `result_type`, in
+    `operations.py`, gives the type of the result.
     """
 
     # Most operations have few of these, so they are defaults of the class.

@@ -9,7 +9,7 @@ gets it whatever it is linked with.
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from linkplan.ir.attributes import AttributeGroups, Attributes, open_groups, spelled
+from linkplan.ir.attributes import AttributeGroups, Attributes, attributes_of, open_groups, spelled
 from linkplan.ir.grammar.attributes import parse_attributes
 from linkplan.ir.grammar.values import Attribute
 from linkplan.ir.input_file import InputFile
@@ -28,7 +28,7 @@ def with_explicit_sections(module: InputFile) -> InputFile:
     """Until LLVM 19, `#pragma clang section text=...` gave functions an attribute."""
 
     def with_section(symbol: Symbol) -> Symbol:
-        attributes = open_groups(parse_attributes(symbol.attributes), module.attribute_groups)
+        attributes = attributes_of(symbol, module)
         if symbol.kind != "function" or _PRAGMA_SECTION not in attributes:
             return symbol
         name = attributes[_PRAGMA_SECTION].string

@@ -24,7 +24,8 @@ class Visibility(Selector, ModulePass):
 
     def run(self, module: Module, context: ModuleContext) -> Module:
         changed = {}
-        for symbol in self.select(module, context.log, _is_defined_here):
+        # A hidden reference to what a shared library defines, such as `puts`, would not link.
+        for symbol in self.select(module, context.log, lambda each: each.is_emitted):
             old = symbol.visibility or "default"
             if symbol.is_local or old == self.to:  # a local symbol has no visibility
                 continue
@@ -41,8 +42,3 @@ class Visibility(Selector, ModulePass):
         # LLVM refuses `dllimport` with either visibility, and `dllexport` with hidden.
         is_exported = symbol.dll_storage == "dllexport" and self.to == "protected"
         return symbol._replace(visibility=self.to, dll_storage="dllexport" if is_exported else "")
-
-
-def _is_defined_here(symbol: Symbol) -> bool:
-    """A hidden reference to what a shared library defines, such as `puts`, would not link."""
-    return not symbol.is_declaration and symbol.linkage != "available_externally"

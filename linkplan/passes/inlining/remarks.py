@@ -7,7 +7,7 @@ left out, so a function has a "not inlined" verdict exactly when the result stil
 
 from collections.abc import Iterator, Sequence
 
-from linkplan.ir.module import Module, Symbol
+from linkplan.ir.module import Module
 from linkplan.ir.names import plain
 from linkplan.ir.scanning.references import references
 from linkplan.journal.events import InlineVerdict
@@ -18,11 +18,6 @@ CONFLICTING_WRAPPER = (
     "LLVM finds conflicting attributes: the server's wrapper for an extension's function has no "
     "`target-cpu`, and its caller has one"
 )
-
-
-def is_compiled(symbol: Symbol) -> bool:
-    """Without optimisation, the imported bodies stay in the module, but get no machine code."""
-    return not symbol.is_declaration and symbol.linkage != "available_externally"
 
 
 def remaining_calls(module: Module) -> dict[tuple[str, str], bool]:
@@ -46,7 +41,7 @@ def verdicts(
     before: Module, after: Module, remarks: Sequence[Remark], *, has_inliner: bool
 ) -> Iterator[InlineVerdict]:
     calls = remaining_calls(after)
-    survivors = {plain(name) for name, symbol in after.symbols.items() if is_compiled(symbol)}
+    survivors = {plain(name) for name, symbol in after.symbols.items() if symbol.is_emitted}
     for remark in _inlined_into(survivors, remarks):
         yield InlineVerdict(remark.caller, remark.callee, True, _reason(remark))
     had_body = {plain(name) for name, symbol in before.symbols.items() if not symbol.is_declaration}
