@@ -48,7 +48,7 @@ class Glob:
                 if len(self._parts) in after and is_file(path):
                     files.append(path)
                     watched[folder] = None
-                elif after - {len(self._parts)} and stat.S_ISDIR(file_mode(path)):
+                elif after - {len(self._parts)} and is_folder(path):
                     pending.append((path, after, is_in_build))
         return sorted(files, key=lambda path: os.fsencode(with_slashes(path)))
 
@@ -98,15 +98,19 @@ def _names_in(folder: Path) -> list[str]:
 
 def nearest_folder(path: Path) -> Path:
     """`path` if it is a folder, or else the folder that would change if it were created."""
-    return next((one for one in (path, *path.parents) if stat.S_ISDIR(file_mode(one))), path)
+    return next((one for one in (path, *path.parents) if is_folder(one)), path)
 
 
 def is_file(path: Path) -> bool:
     return stat.S_ISREG(file_mode(path))
 
 
+def is_folder(path: Path) -> bool:
+    return stat.S_ISDIR(file_mode(path))
+
+
 def file_mode(path: Path) -> int:
-    """0 if there is no such file, or it cannot be reached."""
+    """0 if there is no such file, or it cannot be reached. `Path.is_file` may raise for that."""
     try:
         return path.stat().st_mode
     except (OSError, ValueError):

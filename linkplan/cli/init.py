@@ -25,12 +25,12 @@ def execute(arguments: argparse.Namespace) -> int:
         raise failure("missing-file", f"there is no folder `{text_from(folder)}`")
     path = folder / f"{folder.resolve().name.lstrip('.') or 'link'}.plan.yaml"
     starter = starter_plan(folder)
-    _write_new(path, starter.text)
+    _write_new(path, starter.text())
     for reason in starter.left_out[:_MAX_REASONS]:
         print(printable(f"left out {reason}"))
     if len(starter.left_out) > _MAX_REASONS:
         print(f"left out {len(starter.left_out) - _MAX_REASONS:,} more files")
-    if starter.is_example:
+    if not starter.programs:
         print("found no IR, compile_commands.json or C source to use, so the plan is an example")
     shown = printable(text_from(path))
     print(f"wrote {shown}\nnext: linkplan run {quoted_argument(shown)}")

@@ -10,7 +10,7 @@ becomes
     modules: {app: main.ll, m32: m32.ll, m64: m64.ll}
 
 The plan itself, an included file and the body of a loop are all blocks. A block and the files that
-it includes share their variables; each pass through a loop adds some of its own. The other keys of
+it includes share their variables; each iteration of a loop adds some of its own. The other keys of
 a block are sections. Those that are mappings are merged by name and those that are lists are
 joined, so a new section needs nothing here, only its place in the schema.
 """
@@ -21,26 +21,32 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from linkplan.diagnostics import LinkplanError, error, warning
+from linkplan.diagnostics import LinkplanError
 from linkplan.globs import is_file
 from linkplan.host import relative_path
 from linkplan.journal.record import combination_text
 from linkplan.plan import limits
-from linkplan.plan.axes import Axis, Choice, definitions, names_set_by, read_axis, setters
-from linkplan.plan.conformance import INCLUDED_FILE, Conformer
 from linkplan.plan.document import parse_document, read_text
-from linkplan.plan.graph import chain
 from linkplan.plan.inputs import InputFinder, text_from
-from linkplan.plan.matrix import Settings
+from linkplan.plan.matrix import (
+    Axis,
+    Choice,
+    Settings,
+    definitions,
+    names_set_by,
+    read_axis,
+    setters,
+)
 from linkplan.plan.model import GENERATED_FOLDER
-from linkplan.plan.nodes import Findings, YamlNode, YamlSource, where
+from linkplan.plan.nodes import YamlNode, YamlSource, chain, where
+from linkplan.plan.schema import INCLUDED_FILE, Validator, conform
 from linkplan.plan.variables import Variables, check_names
 from linkplan.plan.writing import literal
 
 _NOT_SECTIONS = ("include", "vars", "matrix", "in", "exclude", "when")
 _NOT_INHERITED = ("version", "description")  # an included file may have its own
 _NAME_KEYS = ("from", "to", "module")  # where an entry names a module or library
-_VALUES_PER_PASS = 10  # what going round a loop costs, even if its body is empty or excluded
+_VALUES_PER_ITERATION = 10  # what each adds to the plan's size, even if it is empty or excluded
 
 
 @dataclass
@@ -61,13 +67,13 @@ class Expander:
         self,
         plan: YamlNode,
         path: Path,
-        conformer: Conformer,
+        validator: Validator,
         settings: Settings,
         inputs: InputFinder,
     ) -> None:
         self._plan, self._path = plan, path
-        self._conformer, self._settings, self._inputs = conformer, settings, inputs
-        self._findings = inputs.findings
+        self._validator, self._settings, self._inputs = validator, settings, inputs
+        self._findings = plan.findings
         self.included: dict[Path, YamlNode] = {}
         self._result = plan.holding({})
         self._has_skipped_block = self._has_broken_block = False
@@ -77,9 +83,9 @@ class Expander:
 
         A file whose path needs one of those is passed over for now.
         """
-        own = dict(self._plan.entries("vars"))
+        own = self._plan.entries("vars")
         usable = self._settings.applied_to({k: v for k, v in own.items() if k not in unknown})
-        scope = _Scope(Variables(self._findings).within(usable))
+        scope = _Scope(Variables().within(usable))
         self._gather(self._plan, scope, (self._path,), unknown)
         return self._included_variables(scope, own) | own
 
@@ -94,15 +100,15 @@ class Expander:
         return self._result
 
     def _own_variables(self, block: YamlNode) -> dict[str, YamlNode]:
-        declared = dict(block.entries("vars"))
-        check_names(declared, self._findings)
+        declared = block.entries("vars")
+        check_names(declared)
         return self._settings.applied_to(declared)
 
     def _add_block(self, block: YamlNode, variables: Variables, inside: tuple[Path, ...]) -> None:
         """`inside` are the files that led to this block, starting with the plan."""
         scope = _Scope(variables)
         self._gather(block, scope, inside)
-        defaults = self._included_variables(scope, variables.names)
+        defaults = self._included_variables(scope, variables.definitions)
         variables = variables.with_defaults(self._settings.applied_to(defaults))
         if block is self._plan and any(map(_may_generate, scope.blocks)):
             variables = self._with_generated_folder(variables)
@@ -118,10 +124,10 @@ class Expander:
                     self._add_section(key, variables.section(key, node))
 
     def _with_generated_folder(self, variables: Variables) -> Variables:
-        if "generated" in variables.names and (section := self._plan.child("generated")):
+        if "generated" in variables.definitions and (section := self._plan.child("generated")):
             message = "no path can name these files, since the plan has a variable `generated`"
             advice = "rename the variable, and `$(generated)` is the folder of these files"
-            self._findings.add(warning("no-effect", message, help=advice), section.label)
+            section.label.warn("no-effect", message, help=advice)
         return variables.with_defaults({"generated": self._plan.holding(literal(GENERATED_FOLDER))})
 
     def _gather(
@@ -137,7 +143,7 @@ class Expander:
             self._check_include(item, path, inside)
             if path not in scope.files:
                 scope.files[path] = file = self._read(path, item)
-                scope.declared = dict(file.entries("vars")) | scope.declared
+                scope.declared = file.entries("vars") | scope.declared
                 self._gather(file, scope, (*inside, path), unknown)
             scope.includes[block] |= {scope.files[path], *scope.includes[scope.files[path]]}
         scope.blocks.append(block)
@@ -162,7 +168,7 @@ class Expander:
                 continue
             paths = self._inputs.files(item)
             if not (paths and all(map(is_file, paths))):
-                self._findings.give_up()  # each name that the file declares would be another error
+                self._findings.stop()  # each name that the file declares would be another error
             matchers = [self._inputs.matcher(glob.value[1:], ()) for glob in globs.as_list()]
             kept = (path for path in paths if not any(matches(path) for matches in matchers))
             yield from ((written, path.resolve()) for path in kept)
@@ -170,11 +176,9 @@ class Expander:
     def _check_include(self, item: YamlNode, path: Path, inside: tuple[Path, ...]) -> None:
         if path in inside:
             names = [self._inputs.relative(one) for one in (*inside[inside.index(path) :], path)]
-            message = f"`{names[0]}` includes itself: {chain(names)}"
-            self._findings.stop(error("cycle", message), item)
+            item.fatal("cycle", f"`{names[0]}` includes itself: {chain(names)}")
         if len(inside) > limits.NESTING:
-            message = f"includes are nested more than {limits.NESTING} deep"
-            self._findings.stop(error("limit-exceeded", message), item)
+            item.fatal("limit-exceeded", f"includes are nested more than {limits.NESTING} deep")
 
     def _read(self, path: Path, item: YamlNode) -> YamlNode:
         notes = (f"included from {item.source.file}:{item.line}", *item.source.notes)
@@ -183,15 +187,18 @@ class Expander:
             try:
                 text = read_text(path, shown)
             except LinkplanError as failed:
-                self._findings.stop(failed.diagnostics[0]._replace(notes=(shown,)), item)
-            self._findings.expand(0, len(text), item)
+                item.report(failed.diagnostics[0]._replace(notes=(shown,), place=None))
+                self._findings.stop()
+            item.add_to_size(0, len(text))
             written = parse_document(text, self._findings, shown, notes)
-            self.included[path] = self._conformer.conform(written, INCLUDED_FILE)
+            self.included[path] = conform(
+                written, self._validator, INCLUDED_FILE, is_expanded=False
+            )
         file = self.included[path]
-        return copied(file, file.source._replace(notes=notes), self._findings)
+        return _copied(file, file.source._replace(notes=notes))
 
     def _shown(self, path: Path) -> str:
-        """What messages call an included file. Like the plan's name, it works from here."""
+        """What messages call an included file: a path from the current folder, as for the plan."""
         beside = os.path.normpath(
             Path(self._findings.file).parent / relative_path(path, self._inputs.folder)
         )
@@ -204,25 +211,25 @@ class Expander:
         declared: dict[str, YamlNode] = {}
         owners: dict[str, YamlNode] = {}
         for file in reversed(scope.blocks[:-1]):
-            check_names(dict(file.entries("vars")), self._findings)
-            for name, node in file.entries("vars"):
+            check_names(file.entries("vars"))
+            for name, node in file.entries("vars").items():
                 owner = owners.setdefault(name, file)
                 declared.setdefault(name, node)
                 if not (owner is file or file in scope.includes[owner] or name in overridden):
                     advice = "give it a value in the file that includes both"
-                    self._report_duplicate(f"the variable `{name}`", node, declared[name], advice)
+                    _report_duplicate(f"the variable `{name}`", node, declared[name], advice)
         return declared
 
     def _add_loop(self, loop: YamlNode, outside: Variables, inside: tuple[Path, ...]) -> None:
         own = self._own_variables(loop)
         outside = outside.within(own)
-        axes, condition = dict(loop.entries("in")), loop.child("when")
+        axes, condition = loop.entries("in"), loop.child("when")
         # A condition on outer variables comes first, since the loop's files may not exist then.
         if condition and outside.rule_out(condition, names_set_by(axes)):
             self._has_skipped_block = True
             return
-        body = loop.holding({k: v for k, v in loop.as_mapping().items() if k != "in"})
-        for variables in self._passes(axes, outside):
+        body = loop.without("in")
+        for variables in self._iterations(axes, outside):
             is_excluded = variables.satisfy_any(loop.each("exclude"))
             if is_excluded or (condition and not variables.satisfy(condition)):
                 self._has_skipped_block = True
@@ -230,27 +237,31 @@ class Expander:
             values = combination_text({axis: variables.text_of(axis) for axis in axes})
             notes = (f"with {values}",) * bool(axes) + loop.source.notes
             source = loop.source._replace(notes=notes)
-            self._add_block(copied(body, source, self._findings), variables, inside)
+            self._add_block(_copied(body, source), variables, inside)
 
-    def _passes(self, axes: Mapping[str, YamlNode], outside: Variables) -> list[Variables]:
-        """The variables of each pass through a loop. An axis may use the axes before it."""
-        passes: list[tuple[dict[str, Choice], Variables]] = [({}, outside)]
+    def _iterations(self, axes: Mapping[str, YamlNode], outside: Variables) -> list[Variables]:
+        """The variables of each iteration of a loop.
+
+        An axis may use the axes before it. It is then read again for each of their combinations.
+        """
+        iterations: list[tuple[dict[str, Choice], Variables]] = [({}, outside)]
         read: list[Axis] = []
         for name, node in axes.items():
-            is_constant = "$(" not in str(node.plain())
-            earlier, longer = len(read), []
-            for chosen, variables in passes:
-                if len(read) == earlier or not is_constant:
-                    read.append(read_axis(name, node, variables, self._inputs, self._findings))
-                cost = len(read[-1].choices) * (_VALUES_PER_PASS + len(chosen))
-                self._findings.expand(cost, 0, node)
+            has_variables = "$(" in str(node.plain())
+            longer = []
+            for number, (chosen, variables) in enumerate(iterations):
+                if number == 0 or has_variables:
+                    read.append(read_axis(name, node, variables, self._inputs))
+                node.add_to_size(len(read[-1].choices) * (_VALUES_PER_ITERATION + len(chosen)))
                 longer += [chosen | {name: choice} for choice in read[-1].choices]
             set_by = setters(read)
             possible = dict.fromkeys(set_by) | {axis.name: axis.spelled_out for axis in read}
-            passes = [(one, outside.within(definitions(one, set_by), possible)) for one in longer]
+            iterations = [
+                (one, outside.within(definitions(one, set_by), possible)) for one in longer
+            ]
         self._has_broken_block |= any(axis.is_broken for axis in read)
         self._has_skipped_block |= any(axis.spelled_out is None for axis in read)
-        return [variables for _, variables in passes]
+        return [variables for _, variables in iterations]
 
     def _add_section(self, key: str, node: YamlNode) -> None:
         self._has_broken_block |= node.value is None
@@ -272,15 +283,10 @@ class Expander:
             if is_repeated and key in ("pipelines", "passes") and first.plain() == entry.plain():
                 continue
             advice = "put the loop's variables in its name" if is_repeated else "rename one"
-            self._report_duplicate(f"`{name}` of `{key}`", first, entry, advice)
-
-    def _report_duplicate(self, what: str, first: YamlNode, second: YamlNode, advice: str) -> None:
-        notes = [f"first {where(first.label.origin, second.label.origin)}"]
-        diagnostic = error("duplicate-name", f"{what} is given twice", notes=notes, help=advice)
-        self._findings.add(diagnostic, second.label)
+            _report_duplicate(f"`{name}` of `{key}`", first, entry, advice)
 
     def _excuse_missing_names(self) -> None:
-        """A block that was not expanded may be the one that declares what an entry names."""
+        """An unknown name is no error if a block that was not expanded may have declared it."""
         if not (self._has_broken_block or self._has_skipped_block):
             return
         for section in ("edges", "outputs", "expect"):
@@ -298,15 +304,18 @@ def _may_generate(block: YamlNode) -> bool:
     )
 
 
-def copied(node: YamlNode, source: YamlSource | None, findings: Findings) -> YamlNode:
+def _report_duplicate(what: str, first: YamlNode, second: YamlNode, advice: str) -> None:
+    notes = [f"first {where(first.label.origin, second.label.origin)}"]
+    second.label.error("duplicate-name", f"{what} is given twice", notes=notes, help=advice)
+
+
+def _copied(node: YamlNode, source: YamlSource) -> YamlNode:
     """A deep copy that says that it comes from `source`. It counts towards the plan's limits."""
     value = node.value
-    findings.expand(1, len(value) if isinstance(value, str) else 0, node)
+    node.add_to_size(1, len(value) if isinstance(value, str) else 0)
     if isinstance(value, dict):
-        value = {key: copied(child, source, findings) for key, child in value.items()}
+        value = {key: _copied(child, source) for key, child in value.items()}
     elif isinstance(value, list):
-        value = [copied(item, source, findings) for item in value]
-    key = node.key and copied(node.key, source, findings)
-    return YamlNode(
-        value, source or node.source, node.line, node.column, key, node.style, node.damaged
-    )
+        value = [_copied(item, source) for item in value]
+    key = node.key and _copied(node.key, source)
+    return YamlNode(value, source, node.line, node.column, key, node.style, node.damaged)

@@ -2,16 +2,18 @@
 
 import os
 import posixpath
-import stat
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePath, PureWindowsPath
 
-from linkplan.diagnostics import LinkplanError, error, warning
-from linkplan.globs import WILDCARD, Glob, file_mode, is_file, nearest_folder
+from linkplan.diagnostics import LinkplanError
+from linkplan.globs import WILDCARD, Glob, file_mode, is_file, is_folder, nearest_folder
 from linkplan.host import path_within, split_command_line
 from linkplan.plan.document import read_text
 from linkplan.plan.model import GENERATED_FOLDER
 from linkplan.plan.nodes import Findings, YamlNode, listing
+from linkplan.plan.writing import listed_path
+from linkplan.toolchain.named_files import named_by_flags
 
 
 def path_from(text: str) -> Path:
@@ -24,7 +26,7 @@ def text_from(system_text: str | PurePath) -> str:
     return os.fsencode(system_text).decode("utf-8", "surrogateescape")
 
 
-def words(parent: YamlNode, key: str, findings: Findings) -> tuple[str, ...]:
+def words(parent: YamlNode, key: str) -> tuple[str, ...]:
     """A list of command-line words, or one line of them. An empty variable stands for no word."""
     node = parent.child(key)
     if node is None or not isinstance(node.value, str):
@@ -33,13 +35,11 @@ def words(parent: YamlNode, key: str, findings: Findings) -> tuple[str, ...]:
         return tuple(split_command_line(node.value))
     except ValueError as wrong:
         message = f"`{key}` cannot be split into words: {str(wrong).lower()}"
-        findings.add(error("invalid-value", message, help="write it as a list"), node)
+        node.error("invalid-value", message, help="write it as a list")
         return ()
 
 
-def written_file(
-    node: YamlNode | None, findings: Findings, is_generated: bool = False
-) -> Path | None:
+def written_file(node: YamlNode | None, *, is_generated: bool = False) -> Path | None:
     """The name of an output, a report or a generated file, which must stay inside its folder."""
     if node is None or node.value is None:
         return None
@@ -49,13 +49,13 @@ def written_file(
         folder = "the folder of generated files" if is_generated else "the output folder"
         advice = "give a path inside it"
         advice += "" if is_generated else ", and choose the folder with --out-dir"
-        findings.add(error("output-escapes", f"`{text}` is outside {folder}", help=advice), node)
+        node.error("output-escapes", f"`{text}` is outside {folder}", help=advice)
     elif normal == "." or text.endswith("/") or "\0" in text:
-        findings.add(error("invalid-value", f"`{text}` cannot name a file"), node)
+        node.error("invalid-value", f"`{text}` cannot name a file")
     elif "*" in text:
         message = f"`{text}` has a `*`, but it is the name of one file"
         advice = "for a file from each input, use `for-each` with `{files: GLOB}`"
-        findings.add(error("invalid-value", message, help=advice), node)
+        node.error("invalid-value", message, help=advice)
     else:
         return path_from(normal)
     return None
@@ -64,15 +64,15 @@ def written_file(
 class InputFinder:
     """Finds the files that a plan names.
 
-    Each method reports what is missing to `findings`, and then returns what it did find.
+    Each method reports what is missing, and then returns what it did find.
     """
 
     def __init__(self, folder: Path, findings: Findings) -> None:
-        self.folder, self.findings = folder, findings
+        self.folder, self._findings = folder, findings
         self.updates_exports = False  # if true, the list of an `exports` need not exist yet
         self.generated: list[Path] = []  # the files that the run will make, before it reads any
-        # The uses of templates that have passed their check. A loop may have hundreds of each.
-        self.sound_templates: set[tuple[Path, bool, bool]] = set()
+        # The templates that have passed their check, which a loop may ask for hundreds of times.
+        self.checked_templates: set[tuple[Path, bool, bool]] = set()
         self.lists_read: dict[Path, list[str]] = {}
         self.folders_searched: dict[Path, None] = {}
         # What each node that was read here stands for, as a plan without globs would write it.
@@ -82,11 +82,6 @@ class InputFinder:
     def relative(self, path: Path) -> str:
         """`path` as the plan would write it."""
         return text_from(path_within(path, self.folder))
-
-    def listed(self, path: Path) -> str:
-        """As `relative`, for a list of paths, in which a leading `@` or `!` has a meaning."""
-        text = self.relative(path)
-        return f"./{text}" if text.startswith(("@", "!")) else text
 
     def file(self, node: YamlNode, advice: str = "") -> Path:
         path = self.folder / path_from(node.value)
@@ -110,7 +105,7 @@ class InputFinder:
 
     def files(self, node: YamlNode, folders: Sequence[Path] = ()) -> tuple[Path, ...]:
         """The files of a list of paths. `!GLOB` takes out those that are listed before it."""
-        reported, folders = len(self.findings.diagnostics), folders or (self.folder,)
+        reported, folders = len(self._findings.diagnostics), folders or (self.folder,)
         if not self._is_folder(folders[0]):
             return ()  # `folders` has reported it
         paths: list[Path] = []
@@ -119,9 +114,9 @@ class InputFinder:
                 paths = self._without(paths, item, folders)
             else:
                 paths += self._matches(item, folders)
-        if not (paths or node.damaged or self.findings.has_error_after(reported)):
-            self.findings.add(error("no-match", "this lists no file"), node)
-        self.expansions[node] = list(map(self.listed, paths))
+        if not (paths or node.damaged or self._findings.has_error_after(reported)):
+            node.error("no-match", "this lists no file")
+        self.expansions[node] = [listed_path(self.relative(path)) for path in paths]
         return tuple(paths)
 
     def matcher(self, glob: str, folders: Sequence[Path]) -> Callable[[Path], bool]:
@@ -138,7 +133,7 @@ class InputFinder:
     def tool_flags(self, parent: YamlNode) -> tuple[str, ...]:
         """The `flags` for opt or llc. Those may run anywhere, so a file gets its full path."""
         flags = []
-        for flag in words(parent, "flags", self.findings):
+        for flag in words(parent, "flags"):
             option, equals, value = flag.partition("=") if flag.startswith("-") else ("", "", flag)
             path = self.folder / path_from(value)
             flags.append(f"{option}{equals}{text_from(path)}" if is_file(path) else flag)
@@ -146,11 +141,22 @@ class InputFinder:
             self.expansions[node] = flags
         return tuple(flags)
 
+    def depends(self, parent: YamlNode, flags: Sequence[str] = ()) -> tuple[Path, ...]:
+        """The files that `depends` lists, and those that a program's arguments, `flags`, name."""
+        listed = self.files(parent.value["depends"]) if parent.get("depends") else ()
+        line = " ".join(flags)
+        generated = (
+            path
+            for path in (self.generated if GENERATED_FOLDER in line else ())
+            if re.search(re.escape(self.relative(path)) + r"(?![\w./-])", line)
+        )
+        return (*listed, *named_by_flags(flags, self.folder), *generated)
+
     def _is_file(self, path: Path) -> bool:
         return is_file(path) or path in self.generated
 
     def _is_folder(self, path: Path) -> bool:
-        return stat.S_ISDIR(file_mode(path)) or any(path in file.parents for file in self.generated)
+        return is_folder(path) or any(path in file.parents for file in self.generated)
 
     def _items(self, node: YamlNode) -> Iterator[YamlNode]:
         for item in node.as_list():
@@ -173,25 +179,24 @@ class InputFinder:
             try:
                 lines = map(str.strip, read_text(path, shown).split("\n"))
             except LinkplanError as failed:
-                self.findings.include(failed.diagnostics, item)
+                item.report(*failed.diagnostics)
                 return []
             self.lists_read[path] = [line for line in lines if line and not line.startswith("#")]
         listed = self.lists_read[path]
-        self.findings.expand(len(listed), 0, item)
+        item.add_to_size(len(listed))
         if marked := next((line for line in listed if line.startswith("@")), None):
             advice = "names are written without `@`, and a list cannot include another"
-            diagnostic = error("invalid-value", f"{shown} lists `{marked}`", help=advice)
-            self.findings.add(diagnostic, item)
+            item.error("invalid-value", f"{shown} lists `{marked}`", help=advice)
             return []
         return listed
 
     def _without(self, paths: list[Path], item: YamlNode, folders: Sequence[Path]) -> list[Path]:
         is_excluded = self.matcher(item.value[1:], folders)
-        self.findings.expand(len(paths) // 4, 0, item)
+        item.add_to_size(len(paths) // 4)
         kept = [path for path in paths if not is_excluded(path)]
         if len(kept) == len(paths) and not WILDCARD.search(item.value):
             message = f"`{item.value}` leaves out nothing, since no such file is listed before it"
-            self.findings.add(warning("no-effect", message), item)
+            item.warn("no-effect", message)
         return kept
 
     def _matches(self, item: YamlNode, folders: Sequence[Path]) -> list[Path]:
@@ -213,13 +218,13 @@ class InputFinder:
                 matches = self._search(folder, item.value)
             except OSError as failed:
                 message = f"cannot search for `{item.value}`: {failed.strerror}"
-                self.findings.add(error("unreadable-input", message), item)
+                item.error("unreadable-input", message)
                 return []
-            self.findings.expand(len(matches), 0, item)
+            item.add_to_size(len(matches))
             by_name |= {os.fsencode(path_within(path, folder)): path for path in matches}
         if not by_name:
             message, notes = f"no file matches `{item.value}`", [self._where_looked(folders)]
-            self.findings.add(error("no-match", message, notes=notes), item)
+            item.error("no-match", message, notes=notes)
         return [by_name[name] for name in sorted(by_name)]
 
     def _search(self, folder: Path, glob: str) -> list[Path]:
@@ -238,36 +243,34 @@ class InputFinder:
     def _report_missing(
         self, node: YamlNode, path: Path, kind: str, advice: str = "", folders: Sequence[Path] = ()
     ) -> None:
-        text, mode = node.value, file_mode(path)
+        text, exists = node.value, file_mode(path)
         message = f"there is no {kind} `{text}`"
         if not text:
-            message, advice = (
-                "this path is empty",
-                "if it is a variable, give it a value with --set",
-            )
-        elif mode:
+            message = "this path is empty"
+            advice = "if it is a variable, give it a value with --set"
+        elif exists:
             message = f"`{text}` is not a {kind}"
-            if stat.S_ISDIR(mode):
+            if is_folder(path):
                 advice = f'for the files in a folder, write `files: ["{text.rstrip("/")}/*.ll"]`'
         elif self.generated and text.startswith(GENERATED_FOLDER):
             if path in self.generated:
                 message, advice = f"`{text}` is needed before it is generated", ""
             else:
-                advice = self.findings.suggest(text, list(map(self.relative, self.generated)))
+                advice = self._findings.suggest(text, list(map(self.relative, self.generated)))
                 advice = advice or "each generated file is a key of `generated`"
         elif not advice:
             advice = _advice_for_spelling(text) or self._nearest(path)
-        notes = [] if mode or GENERATED_FOLDER in text else [self._where_looked(folders)]
-        self.findings.add(error("missing-file", message, notes=notes, help=advice), node)
+        notes = [] if exists or GENERATED_FOLDER in text else [self._where_looked(folders)]
+        node.error("missing-file", message, notes=notes, help=advice)
 
     def _nearest(self, path: Path) -> str:
-        if not self.findings.can_suggest:
+        if self._findings.suggestion_budget < 0:
             return ""
         try:
             beside = sorted(text_from(other.name) for other in path.parent.iterdir())
         except (OSError, ValueError):
             return ""
-        return self.findings.suggest(text_from(path.name), beside)
+        return self._findings.suggest(text_from(path.name), beside)
 
 
 def _advice_for_spelling(text: str) -> str:

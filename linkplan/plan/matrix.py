@@ -1,20 +1,135 @@
-"""Which runs a plan has, from its `matrix` and from `--set`."""
+"""Which runs a plan has, from the axes of its `matrix` and from `--set`. Loops have axes too.
+
+Each value of an axis sets some variables. For an axis `x`:
+
+    a text                    x
+    {name: n, bits: 32}       x (here n), x.name, x.bits, name, bits
+    a match of {files: ...}   x, x.stem, x.name, x.dir
+"""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import product
+from pathlib import PurePath
 from typing import NamedTuple
 
-from linkplan.diagnostics import LinkplanError, Place, error, warning
+from linkplan.diagnostics import LinkplanError, Place, error
 from linkplan.host import split_command_line
 from linkplan.plan import limits
-from linkplan.plan.axes import Axis, Choice, definitions, read_axis, setters
 from linkplan.plan.document import parse_document
 from linkplan.plan.inputs import InputFinder
 from linkplan.plan.nodes import Findings, YamlNode, listing
-from linkplan.plan.variables import Variables
-from linkplan.plan.writing import literal
+from linkplan.plan.variables import Definition, Variables, check_names
+from linkplan.plan.writing import literal, literal_path
+
+# One value of an axis, as the variables that it sets. The axis's own name is one of them.
+Choice = dict[str, YamlNode]
+
+_FILE_PARTS = ("stem", "name", "dir")
+
+
+class Axis(NamedTuple):
+    name: str
+    choices: list[Choice]
+    is_broken: bool  # an error has been reported, so some choices may be missing
+    # Its values, if the plan spells them all out. `when` and `exclude` are checked against them.
+    spelled_out: Mapping[str, None] | None
+
+
+def read_axis(name: str, node: YamlNode, variables: Variables, inputs: InputFinder) -> Axis:
+    reported = len(node.findings.diagnostics)
+    if isinstance(node.value, dict):
+        choices = list(_files(name, variables.substitute(node), inputs))
+    else:
+        values = (one for item in node.as_list() for one in _values(item, variables, inputs))
+        choices = _distinct(name, values)
+    check_names({key: value for choice in choices for key, value in choice.items()})
+    labels = dict.fromkeys(choice[name].value or "" for choice in choices)
+    texts = [*labels, *(item.value for item in node.as_list() if isinstance(item.value, str))]
+    is_spelled_out = not isinstance(node.value, dict) and not any(
+        "$(" in text or text.startswith("@") for text in texts
+    )
+    is_broken = node.damaged or node.findings.has_error_after(reported)
+    return Axis(name, choices, is_broken, labels if is_spelled_out else None)
+
+
+def _files(axis: str, node: YamlNode, inputs: InputFinder) -> Iterator[Choice]:
+    if node.damaged or node.get("files") is None:
+        return
+    for file in dict.fromkeys(inputs.files(node.value["files"], inputs.folders(node))):
+        path = PurePath(inputs.relative(file))
+        parts = zip(_FILE_PARTS, (path.stem, path.name, path.parent), strict=True)
+        yield {axis: node.holding(literal_path(path))} | {
+            f"{axis}.{part}": node.holding(literal(text)) for part, text in parts
+        }
+
+
+def _values(item: YamlNode, variables: Variables, inputs: InputFinder) -> Iterator[YamlNode]:
+    """The values that one item of an axis stands for: a list variable and "@FILE" give many."""
+    if not isinstance(item.value, str):
+        yield item
+    elif item.value.startswith("@") or variables.is_list(item):
+        listed = inputs.names(variables.substitute(item))
+        yield from (item.holding(literal(text)) for text in listed)
+    else:
+        yield item  # substituted where it is used, so that it may name other axes
+
+
+def _distinct(axis: str, values: Iterable[YamlNode]) -> list[Choice]:
+    """A choice for each value. A value that is listed twice is an error."""
+    choices: dict[str, Choice] = {}
+    for value in values:
+        keys = value.as_mapping()
+        texts = {key: node for key, node in keys.items() if isinstance(node.value, str)}
+        label = texts.get(axis) or texts.get("name") or next(iter(texts.values()), None)
+        if isinstance(value.value, dict):
+            label = label or value.holding(str(len(choices) + 1))
+        choice = keys | {f"{axis}.{key}": node for key, node in keys.items()}
+        choice[axis] = label or value
+        content = repr({name: [item.value for item in choice[name].as_list()] for name in choice})
+        if content in choices:
+            message = f"the axis `{axis}` has the value `{choice[axis].value}` twice"
+            value.error("invalid-value", message)
+        choices[content] = choice
+    return list(choices.values())
+
+
+def names_set_by(axes: Mapping[str, YamlNode]) -> set[str]:
+    """The variables that these axes set, which can be told without expanding them."""
+    names = set(axes)
+    for axis, node in axes.items():
+        if isinstance(node.value, dict):
+            names.update(f"{axis}.{part}" for part in _FILE_PARTS)
+        else:
+            keys = {key for value in node.as_list() for key in value.as_mapping()}
+            names.update(keys, (f"{axis}.{key}" for key in keys))
+    return names
+
+
+def setters(axes: Collection[Axis]) -> dict[str, list[str]]:
+    """For each variable, the axes that set it. An axis's own name belongs to it alone."""
+    found: dict[str, list[str]] = {}
+    pairs = ((name, axis.name) for axis in axes for choice in axis.choices for name in choice)
+    for name, axis_name in dict.fromkeys(pairs):
+        found.setdefault(name, []).append(axis_name)
+    return found | {axis.name: [axis.name] for axis in axes}
+
+
+def definitions(
+    chosen: Mapping[str, Choice], set_by: Mapping[str, list[str]]
+) -> dict[str, Definition]:
+    """The variables of one combination. A key that several axes have is an error to use."""
+    result: dict[str, Definition] = {}
+    for axis, choice in chosen.items():
+        for name, node in choice.items():
+            if set_by[name] == [axis]:
+                result[name] = node
+            elif axis in set_by[name]:
+                message = f"the axes {listing(set_by[name], 'and')} each set `{name}`"
+                advice = f"write {listing([f'$({one}.{name})' for one in set_by[name]])}"
+                result[name] = error("duplicate-name", message, help=advice)
+    return result
 
 
 class Settings:
@@ -30,7 +145,7 @@ class Settings:
         result = dict(declared)
         for name in self.given.keys() & declared.keys():
             node = declared[name]
-            is_list = Variables(self._findings).within(declared).is_list(node)
+            is_list = Variables().within(declared).is_list(node)
             value = self.value(name, is_list=is_list)
             result[name] = node.holding(
                 literal(value)
@@ -86,61 +201,54 @@ class Combination(NamedTuple):
     variables: Variables  # those that the axes set
 
 
-def written_axes(matrix: YamlNode) -> dict[str, YamlNode]:
-    return {name: node for name, node in matrix.as_mapping().items() if name != "exclude"}
-
-
 def combinations(
     matrix: YamlNode, declared: Mapping[str, YamlNode], settings: Settings, inputs: InputFinder
 ) -> list[Combination]:
     """`declared` are the plan's `vars`, before `--set` is applied."""
-    findings, defaults = inputs.findings, settings.applied_to(declared)
-    outside = Variables(findings).within(defaults)
+    defaults = settings.applied_to(declared)
+    outside = Variables().within(defaults)
     axes = {
-        name: read_axis(name, node, outside, inputs, findings)
-        for name, node in written_axes(matrix).items()
+        name: read_axis(name, node, outside, inputs)
+        for name, node in matrix.without("exclude").as_mapping().items()
     }
     for name, axis in axes.items():
         if not axis.choices:  # one run with a blank value still finds the plan's other errors
             axis.choices.append({name: matrix.value[name].refused()})
             if not axis.is_broken:
-                message = f"the axis `{name}` has no value"
-                findings.add(error("empty-matrix", message), matrix.value[name])
+                matrix.value[name].error("empty-matrix", f"the axis `{name}` has no value")
     set_by = setters(axes.values())
     settings.known |= dict.fromkeys(set_by)
     for name in settings.given:
         for owner in set_by.get(name, ()):
-            axes[owner] = _pinned(axes[owner], name, declared.get(name), settings, findings)
+            axes[owner] = _pinned(axes[owner], name, declared.get(name), settings)
 
-    _check_size(math.prod(len(axis.choices) for axis in axes.values()), matrix, findings)
+    _check_size(math.prod(len(axis.choices) for axis in axes.values()), matrix)
     possible = dict.fromkeys(set_by) | {name: axis.spelled_out for name, axis in axes.items()}
     found = []
     for choices in product(*(axis.choices for axis in axes.values())):
         values = definitions(dict(zip(axes, choices, strict=True)), set_by)
-        own = Variables(findings).within(values, possible)
+        own = Variables().within(values, possible)
         variables = own.with_defaults(defaults)
         if not variables.satisfy_any(matrix.each("exclude")):
             found.append(Combination({axis: variables.text_of(axis) for axis in axes}, own))
     if not found and not matrix.damaged:
         message = "`exclude` leaves no combination" + " that --set allows" * bool(settings.given)
-        findings.add(error("empty-matrix", message), matrix.label)
+        matrix.label.error("empty-matrix", message)
     return found
 
 
-def _pinned(
-    axis: Axis, name: str, default: YamlNode | None, settings: Settings, findings: Findings
-) -> Axis:
+def _pinned(axis: Axis, name: str, default: YamlNode | None, settings: Settings) -> Axis:
     """`axis` with only the choices in which the variable `name` has a value that was set."""
     given = settings.value(name)
     wanted = [given] if isinstance(given, str) else list(dict.fromkeys(given))
     choices = [({name: default} if default else {}) | choice for choice in axis.choices]
-    kept = [one for value in wanted for one in _having(choices, name, value, findings)]
+    kept = [one for value in wanted for one in _having(choices, name, value)]
     if name == axis.name and axis.spelled_out is not None:
         axis = axis._replace(spelled_out={**axis.spelled_out, **dict.fromkeys(wanted)})
     return axis._replace(choices=kept or choices)
 
 
-def _having(choices: list[Choice], name: str, value: str, findings: Findings) -> list[Choice]:
+def _having(choices: list[Choice], name: str, value: str) -> list[Choice]:
     """The choices in which `name` is `value`. An axis of plain texts can be given a new one."""
     having = [choice for choice in choices if name in choice] or choices
     if matching := [one for one in having if name in one and one[name].value == value]:
@@ -150,14 +258,14 @@ def _having(choices: list[Choice], name: str, value: str, findings: Findings) ->
     message = f"--set gives `{name}` the value `{value}`, which the matrix does not list"
     advice = f"it lists {listing(dict.fromkeys(listed))}" if listed else ""
     if any(len(choice) > 1 for choice in choices):  # the other keys would have no value
-        findings.add(error("unknown-axis-value", message, help=advice), first)
+        first.error("unknown-axis-value", message, help=advice)
         return []
-    findings.add(warning("unknown-axis-value", message, help=advice), first)
+    first.warn("unknown-axis-value", message, help=advice)
     return [{name: first.holding(literal(value))}]
 
 
-def _check_size(count: int, matrix: YamlNode, findings: Findings) -> None:
-    size = findings.values
+def _check_size(count: int, matrix: YamlNode) -> None:
+    size = matrix.findings.values
     if count > limits.COMBINATIONS:
         message = f"the matrix has more than {limits.COMBINATIONS:,} combinations"
     elif count * size > limits.MATRIX_VALUES:
@@ -168,4 +276,4 @@ def _check_size(count: int, matrix: YamlNode, findings: Findings) -> None:
     else:
         return
     advice = "split the plan, or pin an axis with --set"
-    findings.stop(error("limit-exceeded", message, help=advice), matrix.label)
+    matrix.label.fatal("limit-exceeded", message, help=advice)

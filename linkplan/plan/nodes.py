@@ -1,11 +1,15 @@
-"""The values of a plan with their positions, and the list of what is wrong with them."""
+"""The values of a plan with their positions, and the list of what is wrong with them.
+
+A check reports a mistake on the node that has it, with `node.error(...)`, and goes on. So one run
+shows all of a plan's mistakes.
+"""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn
 
-from linkplan.diagnostics import Diagnostic, LinkplanError, Place, did_you_mean, error
+from linkplan.diagnostics import Diagnostic, LinkplanError, Place, did_you_mean, error, warning
 from linkplan.plan import limits
 from linkplan.plan.model import EXCERPT_WIDTH, Origin
 
@@ -17,6 +21,7 @@ class YamlSource(NamedTuple):
 
     file: str
     lines: Sequence[str]
+    findings: "Findings"  # where the diagnostics of its nodes go
     notes: tuple[str, ...] = ()  # such as "with bits=32", innermost first
 
     def origin_at(self, line: int, column: int) -> Origin:
@@ -37,7 +42,7 @@ class YamlNode:
     line: int
     column: int
     key: "YamlNode | None" = None  # in a mapping, where its key is
-    style: str = ""  # how it is written: its quote, `|`, `>` if lines fold, `[` if in brackets
+    style: str = ""  # its quote, `|` for a block, `>` if its lines fold, or `[` if in brackets
     damaged: bool = False  # an error in it, or in a part of it, has been reported already
 
     def holding(self, value: object) -> "YamlNode":
@@ -77,13 +82,16 @@ class YamlNode:
     def as_mapping(self) -> dict[str, "YamlNode"]:
         return self.value if isinstance(self.value, dict) else {}
 
+    def without(self, key: str) -> "YamlNode":
+        return self.holding({name: one for name, one in self.as_mapping().items() if name != key})
+
     def texts(self, key: str) -> tuple[str, ...]:
         return tuple(item.value for item in self.each(key))
 
-    def entries(self, key: str) -> Iterator[tuple[str, "YamlNode"]]:
-        """The entries of the mapping under `key`."""
+    def entries(self, key: str) -> dict[str, "YamlNode"]:
+        """The mapping under `key`. It is empty if there is none."""
         child = self.child(key)
-        return iter(child.as_mapping().items() if child else ())
+        return child.as_mapping() if child else {}
 
     def plain(self) -> Any:
         """The value as dicts, lists and scalars."""
@@ -110,33 +118,59 @@ class YamlNode:
         first = next((line for line in following if line.strip()), "")
         return self.source.origin_at(self.line + 1, len(first) - len(first.lstrip(" ")) + 1)
 
+    @property
+    def findings(self) -> "Findings":
+        return self.source.findings
+
+    def error(self, code: str, message: str, *, notes: Iterable[str] = (), help: str = "") -> None:
+        self.report(error(code, message, notes=notes, help=help))
+
+    def warn(self, code: str, message: str, *, help: str = "") -> None:
+        self.report(warning(code, message, help=help))
+
+    def fatal(self, code: str, message: str, *, help: str = "") -> NoReturn:
+        """An error that leaves nothing more to check."""
+        self.error(code, message, help=help)
+        self.findings.stop()
+
+    def report(self, *diagnostics: Diagnostic) -> None:
+        """Those that have no place yet get this node's."""
+        for found in diagnostics:
+            if found.place is None:
+                self.findings.add(found, self.origin)
+                continue
+            file, line, column = found.place
+            source = self.source if file == self.source.file else self.findings.sources.get(file)
+            origin = source.origin_at(line, column) if source else None
+            self.findings.add(found, origin or Origin(found.place, found.excerpt))
+
+    def add_to_size(self, values: int, characters: int = 0) -> None:
+        """Counts what an alias, variable, loop, list, glob or pipeline adds to the plan here."""
+        findings = self.source.findings
+        findings.values += values
+        findings.characters += characters
+        if findings.values > limits.VALUES or findings.characters > limits.EXPANDED_CHARACTERS:
+            message = (
+                f"expanded, the plan has more than {limits.VALUES:,} values"
+                f" or {limits.EXPANDED_CHARACTERS >> 20} MiB of text"
+            )
+            self.fatal("limit-exceeded", message)
+
 
 @dataclass
 class Findings:
-    """Collects the diagnostics of a plan, so that one run shows them all, and tracks its size."""
+    """The diagnostics of a plan so far, and the size that it has been expanded to."""
 
     file: str  # the plan that is run
     sources: dict[str, YamlSource] = field(default_factory=dict)  # that and the files it includes
     diagnostics: list[Diagnostic] = field(default_factory=list)
     module: str = ""  # the module that new diagnostics are about
-    values: int = 0  # how large the plan is, as far as it has been expanded
+    values: int = 0
     characters: int = 0
-    _suggestion_budget: int = SUGGESTION_BUDGET
+    suggestion_budget: int = SUGGESTION_BUDGET
 
-    def add(self, diagnostic: Diagnostic, at: YamlNode | Origin) -> None:
-        origin = at.origin if isinstance(at, YamlNode) else at
+    def add(self, diagnostic: Diagnostic, origin: Origin) -> None:
         self.diagnostics.append(origin.locate(diagnostic)._replace(module=self.module))
-
-    def include(self, diagnostics: Iterable[Diagnostic], at: YamlNode) -> None:
-        """Adds what a lower layer found. Those that have no place go `at` this node."""
-        for found in diagnostics:
-            if found.place is None:
-                self.add(found, at)
-                continue
-            file, line, column = found.place
-            source = at.source if file == at.source.file else self.sources.get(file)
-            origin = source.origin_at(line, column) if source else None
-            self.add(found, origin or Origin(found.place, found.excerpt))
 
     @contextmanager
     def about(self, module: str) -> Iterator[None]:
@@ -151,35 +185,10 @@ class Findings:
         yield
         del self.diagnostics[reported:]
 
-    def stop(self, diagnostic: Diagnostic, at: YamlNode) -> NoReturn:
-        """For an error that leaves nothing more to check."""
-        self.add(diagnostic, at)
-        self.give_up()
-
-    def give_up(self) -> NoReturn:
-        """Raises what has been found so far."""
-        raise LinkplanError(*each_once(self.take()))
-
-    def expand(self, values: int, characters: int, at: YamlNode) -> None:
-        """Counts what an alias, variable, loop, list, glob or pipeline adds to the plan."""
-        self.values += values
-        self.characters += characters
-        if self.values > limits.VALUES or self.characters > limits.EXPANDED_CHARACTERS:
-            message = (
-                f"expanded, the plan has more than {limits.VALUES:,} values"
-                f" or {limits.EXPANDED_CHARACTERS >> 20} MiB of text"
-            )
-            self.stop(error("limit-exceeded", message), at)
-
-    @property
-    def can_suggest(self) -> bool:
-        return self._suggestion_budget >= 0
-
     def suggest(self, name: str, candidates: Collection[str]) -> str:
-        if not self.can_suggest:
-            return ""
-        self._suggestion_budget -= len(candidates)
-        is_affordable = self.can_suggest and len(name) <= EXCERPT_WIDTH
+        """As `did_you_mean`, until the budget is spent."""
+        self.suggestion_budget -= len(candidates)
+        is_affordable = self.suggestion_budget >= 0 and len(name) <= EXCERPT_WIDTH
         return did_you_mean(name, candidates) if is_affordable else ""
 
     def has_error_after(self, count: int) -> bool:
@@ -190,6 +199,10 @@ class Findings:
         """What was found since the last call."""
         taken, self.diagnostics = self.diagnostics, []
         return taken
+
+    def stop(self) -> NoReturn:
+        """Raises what has been found so far."""
+        raise LinkplanError(*each_once(self.take()))
 
 
 def identity(diagnostic: Diagnostic) -> tuple[str, str, Place | None]:
@@ -219,3 +232,9 @@ def listing(names: Collection[str], last: str = "or") -> str:
     if len(quoted) > 20:
         quoted[19:] = [f"{len(quoted) - 19} more"]
     return f" {last} ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
+
+
+def chain(names: Sequence[str]) -> str:
+    """A cycle for a message: "a -> b -> a"."""
+    shown = names if len(names) <= 12 else [*names[:6], f"({len(names) - 9:,} more)", *names[-3:]]
+    return " -> ".join(shown)

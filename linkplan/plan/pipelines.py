@@ -2,36 +2,37 @@
 
 from graphlib import TopologicalSorter
 
-from linkplan.diagnostics import LinkplanError, error
+from linkplan.diagnostics import LinkplanError
 from linkplan.passes.properties import Contract
 from linkplan.passes.registry import BUILTIN_PASSES
 from linkplan.passes.scheduling.schedule import DeclaredPass, PipelineEntry, Schedule
 from linkplan.passes.scheduling.scheduler import PassScheduler
-from linkplan.plan.graph import chain, cycles
+from linkplan.plan.edges import cycles
 from linkplan.plan.inputs import InputFinder
-from linkplan.plan.nodes import Findings, YamlNode, listing
+from linkplan.plan.nodes import YamlNode, chain, listing
+
+_HOW_TO_INDENT = "indent a pass's options further than its name, and start each pass with `-`"
 
 
 class Pipelines:
     """The `pipelines` and `passes` of one combination. Making it checks them all."""
 
-    def __init__(self, plan: YamlNode, inputs: InputFinder, findings: Findings) -> None:
+    def __init__(self, plan: YamlNode, inputs: InputFinder) -> None:
         self._inputs = inputs
-        self._findings = findings
-        self._passes = dict(plan.entries("passes"))
-        self._written = dict(plan.entries("pipelines"))
-        self._spliced: dict[str, list[PipelineEntry]] = {}
-        self._schedules: dict[str, Schedule] = {}
+        self._findings = plan.findings
+        self._passes = plan.entries("passes")
+        self._written = plan.entries("pipelines")
+        self._spliced: dict[str, list[PipelineEntry]] = {}  # each with those that it names
+        self._schedules: dict[str, Schedule] = {}  # many modules may run one named pipeline
         for name in self._in_order_of_use():
             self._spliced[name] = self._entries(self._written[name], inside=name)
         declared = [self._declared(*entry) for entry in self._passes.items()]
         self._scheduler = PassScheduler(declared, self._suggest)
-        findings.include(self._scheduler.check_declared(), plan)
+        plan.report(*self._scheduler.check_declared())
         for name, pipeline in self._written.items():
             own = [step for step in pipeline.as_list() if not self._pipeline_named(step, name)]
-            findings.include(
-                self._scheduler.check_entries(self._entries(pipeline.holding(own), name)), pipeline
-            )
+            entries = self._entries(pipeline.holding(own), name)
+            pipeline.report(*self._scheduler.check_entries(entries))
 
     def schedule(self, pipeline: YamlNode) -> Schedule | None:
         name = self._pipeline_named(pipeline, "")
@@ -40,7 +41,7 @@ class Pipelines:
         try:
             schedule = self._scheduler.schedule(self._entries(pipeline))
         except LinkplanError as failed:
-            self._findings.include(failed.diagnostics, pipeline)
+            pipeline.report(*failed.diagnostics)
             return None
         if name:
             self._schedules[name] = schedule
@@ -57,11 +58,14 @@ class Pipelines:
         found = [cycle[::-1] for cycle in cycles(uses)]
         for names in found:
             message = f"the pipeline `{names[0]}` includes itself: {chain(names)}"
-            self._findings.add(error("cycle", message), self._written[names[0]].label)
+            self._written[names[0]].label.error("cycle", message)
         return [] if found else list(TopologicalSorter(uses).static_order())
 
     def _pipeline_named(self, step: YamlNode, inside: str) -> str:
-        """A pipeline may have a pass's name; in its own list, that name is still the pass."""
+        """The pipeline that `step` names, or "".
+
+        A pipeline may have a pass's name. Inside that pipeline, the name still means the pass.
+        """
         name = step.value
         if isinstance(name, dict) and len(name) == 1:  # `{NAME: {}, when: ...}`, without its `when`
             name = next((key for key, options in name.items() if not options.value), None)
@@ -76,29 +80,24 @@ class Pipelines:
             place = step.origin.place
             if name := self._pipeline_named(step, inside):
                 entries += self._spliced.get(name, ())
-                self._findings.expand(len(self._spliced.get(name, ())), 0, step)
+                step.add_to_size(len(self._spliced.get(name, ())))
             elif isinstance(step.value, str):
                 entries.append(PipelineEntry(step.value, None, place))
             elif step.damaged:
                 continue
             elif len(step.value) > 1:
-                message = (
-                    f"a pipeline's entry names one pass, and this has {listing(step.value, 'and')}"
-                )
-                advice = (
-                    "indent a pass's options further than its name, and start each pass with `-`"
-                )
-                self._findings.add(error("invalid-value", message, help=advice), step)
+                passes = listing(step.value, "and")
+                message = f"a pipeline's entry names one pass, and this has {passes}"
+                step.error("invalid-value", message, help=_HOW_TO_INDENT)
             elif step.child("when"):
                 advice = "write `{PASS: {}, when: ...}`"
-                self._findings.add(
-                    error("missing-key", "this `when` has no pass", help=advice), step
-                )
+                step.error("missing-key", "this `when` has no pass", help=advice)
             else:
                 ((name, options),) = step.value.items()
                 reported = len(self._findings.diagnostics)
                 entry = PipelineEntry(name, self._options(name, options), place)
-                entries += [entry] * (len(self._findings.diagnostics) == reported)
+                if len(self._findings.diagnostics) == reported:
+                    entries.append(entry)
         return entries
 
     def _options(self, name: str, node: YamlNode) -> object:

@@ -12,7 +12,6 @@ from linkplan.diagnostics import LinkplanError
 from linkplan.journal.record import combination_text
 from linkplan.plan.combination import build_plan
 from linkplan.plan.document import read_text
-from linkplan.plan.expansion import copied
 from linkplan.plan.inputs import InputFinder, text_from
 from linkplan.plan.loader import PlanReader
 from linkplan.plan.model import Plan, PlanFile
@@ -26,18 +25,17 @@ _SETTINGS_OF_A_RUN = ("llvm", "context")
 
 def standalone_plans(path: Path, overrides: Mapping[str, str]) -> list[tuple[Document, Plan]]:
     """One for each run. The plan must fit the schema, but it may have any other error."""
-    findings = Findings(text_from(path))
-    reader = PlanReader(read_text(path, findings.file), path.resolve(), findings, overrides)
-    _raise_errors(findings)
+    shown = text_from(path)
+    reader = PlanReader(read_text(path, shown), shown, path.resolve(), overrides)
+    _raise_errors(reader.findings)
     plans = []
     for combination in reader.combinations:
-        # YAML's aliases share nodes, and one glob may stand for different files in two modules.
-        root = copied(reader.expanded(combination), None, Findings(findings.file))
-        plan = build_plan(root, combination.labels, reader.inputs, findings)
+        root = reader.expanded(combination)
+        plan = build_plan(root, combination.labels, reader.inputs)
         plans.append((_document(root, plan, reader.inputs), plan))
-    findings.take()
+    reader.findings.take()
     reader.settings.check_all_used()
-    _raise_errors(findings)
+    _raise_errors(reader.findings)
     return plans
 
 
@@ -83,9 +81,8 @@ def _document(root: YamlNode, plan: Plan, inputs: InputFinder) -> Document:
     for section in ("edges", "outputs", "expect"):
         enabled = (entry for entry in document.get(section) or () if entry.get("when", True))
         document[section] = [_without(entry, "when") for entry in enabled]
-    edges = document["edges"]
-    unused = root.get("modules", {}).keys() - plan.modules.keys()
-    document["edges"] = [edge for edge in edges if edge.get("to") not in unused]
+    unused = root.entries("modules").keys() - plan.modules.keys()
+    document["edges"] = [edge for edge in document["edges"] if edge.get("to") not in unused]
     return {key: value for key, value in document.items() if value}
 
 

@@ -6,7 +6,7 @@ IR is read, to see which files can be linked, but nothing is compiled.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
@@ -41,6 +41,7 @@ _HEADERS = (".h", ".hh", ".hpp", ".hxx")
 # What CMake and Meson compile only to learn about the compiler.
 _PROBE = re.compile(r"(^|/)(CMakeFiles/(?![^/]+\.dir/)|meson-private/)")
 _EXAMPLE = """\
+version: 1
 description: An example.
 
 # Put your own files in place of these two: `app: main.ll`.
@@ -74,81 +75,60 @@ _TARGET = re.compile(r"(?:CMakeFiles/(?=[^/]+\.dir/)|(?:^|/)(?=[^/]+\.p/))([^/]+
 
 
 @dataclass
-class Draft:
-    description: str
+class Starter:
+    """The plan so far. If it gets no program, it is an example."""
+
+    left_out: list[str]  # files, each with the reason
+    description: str = ""
     programs: dict[str, Keys] = field(default_factory=dict)  # each is written out
     libraries: dict[str, Keys] = field(default_factory=dict)  # any program may need them
-    defined: str = "main"  # what each program is expected to define, if anything
-    left_out: list[str] = field(default_factory=list)  # files, each with the reason
+    defined: str = ""  # what each program is expected to define, if anything
 
     def add(self, section: dict[str, Keys], wanted_name: str, keys: Keys) -> None:
         name = re.sub(r"\W", "-", wanted_name, flags=re.ASCII).strip("-") or "program"
-        sections = self.programs, self.libraries
-        is_taken = any(name in one for one in sections)
-        section[f"{name}.{sum(map(len, sections)) + 1}" if is_taken else name] = keys
+        if name in self.programs or name in self.libraries:
+            name += f".{len(self.programs) + len(self.libraries) + 1}"
+        section[name] = {
+            key: literal_path(value) if isinstance(value, str) else list(map(literal_path, value))
+            for key, value in keys.items()
+        }
 
     def text(self) -> str:
-        plan = {
-            "libraries": _spelled(self.libraries),
-            "modules": _spelled(self.programs),
-            "edges": [
-                # Whole members, so that a program behaves as the one that a native linker makes.
+        if not self.programs:
+            return _EXAMPLE
+        plan: dict[str, object] = {"libraries": self.libraries, "modules": self.programs}
+        if self.libraries:
+            # Whole members, so that a program behaves as the one that a native linker makes.
+            plan["edges"] = [
                 {"from": list(self.libraries), "to": name, "take": "members"}
                 for name in self.programs
-                if self.libraries
-            ],
-            "outputs": [{"module": name, "file": f"{name}.ll"} for name in self.programs],
-            "expect": [
-                {"module": name, "defines": [self.defined]}
-                for name in self.programs
-                if self.defined
-            ],
-        }
+            ]
+        plan["outputs"] = [{"module": name, "file": f"{name}.ll"} for name in self.programs]
+        if self.defined:
+            plan["expect"] = [{"module": name, "defines": [self.defined]} for name in self.programs]
         head = ["version: 1", f"description: {self.description}"]
         head += [f"# Left out {printable(reason)}." for reason in self.left_out]
         sections = (plan_yaml({key: value}) for key, value in plan.items() if value)
         return "\n".join([*head, "", *sections])
 
 
-def _spelled(section: dict[str, Keys]) -> dict[str, Keys]:
-    return {
-        name: {
-            key: literal_path(value) if isinstance(value, str) else list(map(literal_path, value))
-            for key, value in keys.items()
-        }
-        for name, keys in section.items()
-    }
-
-
-class Starter(NamedTuple):
-    text: str
-    left_out: list[str]  # files, each with the reason
-    is_example: bool = False
-
-
 def starter_plan(folder: Path) -> Starter:
-    found = {
-        text_from(path.relative_to(folder).as_posix()): path
-        for path in Glob(folder, PurePath("**")).search({})
-    }
-    files = {file: path for file, path in found.items() if not _PROBE.search(file)}
-    unnamed = [file for file in files if not file.isprintable()]
-    left_out = [f"{file}: its name is not printable UTF-8" for file in unnamed]
-    for draft in _drafts({file: files[file] for file in files if file.isprintable()}, folder):
-        left_out += draft.left_out
-        if draft.programs:
-            draft.left_out = left_out
-            return Starter(draft.text(), left_out)
-    return Starter(f"version: 1\n{_EXAMPLE}", left_out, is_example=True)
-
-
-def _drafts(files: dict[str, Path], folder: Path) -> Iterator[Draft]:
-    yield draft_for_ir({file: path for file, path in files.items() if _may_hold_ir(path)})
-    databases = [file for file, path in files.items() if path.name == "compile_commands.json"]
-    for file in sorted(databases, key=len):
-        yield draft_for_database(file, files[file], folder)
-    sources = {file: path for file, path in files.items() if path.suffix in _SOURCES}
-    yield draft_for_sources(sources, [file for file in files if file.endswith(_HEADERS)])
+    starter, files = Starter([]), {}
+    for path in Glob(folder, PurePath("**")).search({}):
+        file = text_from(path.relative_to(folder).as_posix())
+        if _PROBE.search(file):
+            continue
+        if file.isprintable():
+            files[file] = path
+        else:
+            starter.left_out.append(f"{file}: its name is not printable UTF-8")
+    _add_ir(starter, {file: path for file, path in files.items() if _may_hold_ir(path)})
+    for file in sorted(files, key=len):
+        if files[file].name == "compile_commands.json" and not starter.programs:
+            _add_database(starter, file, files[file], folder)
+    if not starter.programs:
+        _add_sources(starter, files)
+    return starter
 
 
 def _may_hold_ir(path: Path) -> bool:
@@ -172,35 +152,30 @@ class _Input(NamedTuple):
     is_archive: bool
 
 
-def draft_for_ir(files: Mapping[str, Path]) -> Draft:
-    draft = Draft("Links the IR in this folder.")
-    usable = _of_one_target(_readable(files, draft), draft)
+def _add_ir(starter: Starter, files: Mapping[str, Path]) -> None:
+    starter.description, starter.defined = "Links the IR in this folder.", "main"
+    readable = []
+    for file, path in files.items():
+        try:
+            readable.append(_read(path, file))
+        except LinkplanError as failed:
+            starter.left_out.append(f"{file}: {failed.diagnostics[0].message}")
+    usable = _of_one_target(readable, starter)
     loose = [one for one in usable if not one.is_archive]
     # Beside other files an archive is searched; by itself it is linked whole.
-    programs, parts = _without_clashes(loose or usable, draft)
+    programs, parts = _without_clashes(loose or usable, starter)
     if len(programs) > 1:
         for program in programs:
             name = PurePath(program.file).name.partition(".")[0]
-            draft.add(draft.programs, name, {"files": [program.file]})
+            starter.add(starter.programs, name, {"files": [program.file]})
         if parts:
-            draft.add(draft.libraries, "common", {"files": [one.file for one in parts]})
+            starter.add(starter.libraries, "common", {"files": [one.file for one in parts]})
     elif inputs := [*programs, *parts]:
-        draft.add(draft.programs, "linked", {"files": [one.file for one in inputs]})
+        starter.add(starter.programs, "linked", {"files": [one.file for one in inputs]})
         names = (name for one in inputs for name in one.definitions if name.isidentifier())
-        draft.defined = "main" if programs else next(names, "")
+        starter.defined = "main" if programs else next(names, "")
     for archive in (one for one in usable if one.is_archive and loose):
-        draft.add(draft.libraries, PurePath(archive.file).stem, {"archive": archive.file})
-    return draft
-
-
-def _readable(files: Mapping[str, Path], draft: Draft) -> list[_Input]:
-    inputs = []
-    for file, path in files.items():
-        try:
-            inputs.append(_read(path, file))
-        except LinkplanError as failed:
-            draft.left_out.append(f"{file}: {failed.diagnostics[0].message}")
-    return inputs
+        starter.add(starter.libraries, PurePath(archive.file).stem, {"archive": archive.file})
 
 
 def _read(path: Path, file: str) -> _Input:
@@ -217,21 +192,23 @@ def _read(path: Path, file: str) -> _Input:
     return _Input(file, modules[0].triple if modules else "", strong, is_archive(content))
 
 
-def _of_one_target(inputs: list[_Input], draft: Draft) -> list[_Input]:
+def _of_one_target(inputs: list[_Input], starter: Starter) -> list[_Input]:
     triples = Counter(one.triple for one in inputs if one.triple)
     triple = max(triples, key=triples.__getitem__, default="")
     others = {one.file: one.triple for one in inputs if not same_target(triple, one.triple)}
-    draft.left_out += [f"{file}: it is for {other}, not {triple}" for file, other in others.items()]
+    starter.left_out += [
+        f"{file}: it is for {other}, not {triple}" for file, other in others.items()
+    ]
     return [one for one in inputs if one.file not in others]
 
 
-def _without_clashes(inputs: list[_Input], draft: Draft) -> tuple[list[_Input], list[_Input]]:
+def _without_clashes(inputs: list[_Input], starter: Starter) -> tuple[list[_Input], list[_Input]]:
     """Those that define `main`, and the others."""
     programs, parts, definer = [], [], dict[str, str]()
     # The smallest first, so that an earlier link's result yields to the files that it was made of.
     for one in sorted(inputs, key=lambda one: ("main" in one.definitions, len(one.definitions))):
         if clash := next((name for name in one.definitions if name in definer), None):
-            draft.left_out.append(f"{one.file}: it defines `{clash}`, as {definer[clash]} does")
+            starter.left_out.append(f"{one.file}: it defines `{clash}`, as {definer[clash]} does")
         elif "main" in one.definitions:
             programs.append(one)
         else:
@@ -240,51 +217,46 @@ def _without_clashes(inputs: list[_Input], draft: Draft) -> tuple[list[_Input], 
     return sorted(programs), sorted(parts)
 
 
-def draft_for_database(file: str, path: Path, folder: Path) -> Draft:
-    draft = Draft("Compiles and links the entries of a compilation database.")
+def _add_database(starter: Starter, file: str, path: Path, folder: Path) -> None:
     try:
         entries = parse_compile_commands(read_input(path, file), path, file)
     except LinkplanError as failed:
-        draft.left_out.append(f"{file}: {failed.diagnostics[0].message}")
-        return draft
+        starter.left_out.append(f"{file}: {failed.diagnostics[0].message}")
+        return
     entries = [entry for entry in entries if not (entry.is_header or entry.is_assembly)]
     mains = [entry for entry in entries if _defines_main(entry.source)]
+    starter.description = "Compiles and links the entries of a compilation database."
+    starter.defined = "main" if mains else ""
     # A library that is built both static and shared has each source twice.
     has_repeats = len({entry.source for entry in entries}) < len(entries)
     targets = {found[1] for entry in entries if (found := _TARGET.search(entry.output))}
     if len(mains) <= 1 and not has_repeats and not (mains and len(targets) > 1):
-        draft.add(draft.programs, "linked", {"compile-commands": file})
-        draft.defined = "main" if mains else ""
-        return draft
+        starter.add(starter.programs, "linked", {"compile-commands": file})
+        return
     groups: dict[tuple[str, str], list[DatabaseEntry]] = defaultdict(list)
     for entry in entries:
         groups[_group_of(entry, entry in mains, folder)].append(entry)
     for (name, glob), members in groups.items():
         globs = [glob] if glob else [_relative(entry.source, folder) for entry in members]
         is_program = not mains or any(entry in mains for entry in members)
-        section = draft.programs if is_program else draft.libraries
-        draft.add(section, name, {"compile-commands": file, "entries": globs})
-    draft.defined = "main" if mains else ""
-    return draft
+        section = starter.programs if is_program else starter.libraries
+        starter.add(section, name, {"compile-commands": file, "entries": globs})
 
 
-def draft_for_sources(files: Mapping[str, Path], headers: Iterable[str]) -> Draft:
-    draft = Draft("Compiles and links the sources in this folder.")
-    flags = ["-O2", *sorted({f"-I{_include_folder(PurePath(header))}" for header in headers})]
-    mains = [file for file, path in files.items() if _defines_main(path)]
-
-    def compiled(sources: Iterable[str]) -> Keys:
-        return {"compile": list(sources), "flags": flags}
-
+def _add_sources(starter: Starter, files: Mapping[str, Path]) -> None:
+    sources = [file for file, path in files.items() if path.suffix in _SOURCES]
+    headers = [PurePath(file) for file in files if file.endswith(_HEADERS)]
+    flags = ["-O2", *sorted({f"-I{_include_folder(header)}" for header in headers})]
+    mains = [file for file in sources if _defines_main(files[file])]
+    starter.description = "Compiles and links the sources in this folder."
+    starter.defined = "main" if mains else ""
     if len(mains) > 1:
         for file in mains:
-            draft.add(draft.programs, PurePath(file).stem, compiled([file]))
-        if others := [file for file in files if file not in mains]:
-            draft.add(draft.libraries, "common", compiled(others))
-    elif files:
-        draft.add(draft.programs, "linked", compiled(files))
-        draft.defined = "main" if mains else ""
-    return draft
+            starter.add(starter.programs, PurePath(file).stem, {"compile": [file], "flags": flags})
+        if others := [file for file in sources if file not in mains]:
+            starter.add(starter.libraries, "common", {"compile": others, "flags": flags})
+    elif sources:
+        starter.add(starter.programs, "linked", {"compile": sources, "flags": flags})
 
 
 def _defines_main(source: Path) -> bool:

@@ -1,4 +1,4 @@
-"""`$(name)` and `when`, for one run of the matrix or one pass through a loop.
+"""`$(name)` and `when`, for one run of the matrix or one iteration of a loop.
 
 A variable's value is text or a list, and may itself name variables. Those are looked up where the
 value is used, so `flags: [-m$(bits)]` under `vars` works inside a loop over `bits`. A list stands
@@ -9,19 +9,19 @@ import re
 from collections import ChainMap
 from collections.abc import Collection, Iterable, Mapping
 
-from linkplan.diagnostics import Diagnostic, error, warning
+from linkplan.diagnostics import Diagnostic, error
 from linkplan.plan import limits
-from linkplan.plan.nodes import Findings, YamlNode, listing
+from linkplan.plan.nodes import YamlNode, listing
+from linkplan.plan.writing import NOT_SUBSTITUTED
 from linkplan.regexes import regex
 
 _NAME = r"[\w.-]+"
 _REFERENCE = regex(rf"\$\$\(|\$\((?:({_NAME})\))?")
-_NOT_SUBSTITUTED = {"modules": "ir", "expect": "check"}
 _PIPELINE_KEYS = {"modules": "pipeline", "passes": "run"}
 _HOW_TO_DEFINE = "define it under `vars`; a loop's variables exist only inside its block"
 
 Definition = YamlNode | Diagnostic  # a variable's value, or the error that using it is
-# The variables that some value of an axis sets. An axis that is spelled out has its values too.
+# The variables that any value of an axis sets. For an axis that the plan spells out, its values.
 Possible = Mapping[str, Collection[str] | None]
 _Value = str | list[str]
 
@@ -30,18 +30,24 @@ class _UnusableError(Exception):
     """A reference has no value. The reason has been reported."""
 
 
-def check_names(variables: Mapping[str, YamlNode], findings: Findings) -> None:
+def _unusable(use: YamlNode, code: str, message: str, advice: str = "") -> _UnusableError:
+    use.error(code, message, help=advice)
+    return _UnusableError()
+
+
+def check_names(variables: Mapping[str, YamlNode]) -> None:
     for name, node in variables.items():
         if not re.fullmatch(_NAME, name):
             advice = "use letters, digits, `_`, `-` and `.`"
             message = f"`{node.label.value if node.key else name}` cannot name a variable"
-            findings.add(error("invalid-value", message, help=advice), node.label)
+            node.label.error("invalid-value", message, help=advice)
 
 
 class Variables:
-    def __init__(self, findings: Findings) -> None:
-        self._findings = findings
-        self._values: ChainMap[str, Definition] = ChainMap()
+    """The variables in one scope. It never changes, so each value is expanded only once."""
+
+    def __init__(self) -> None:
+        self.definitions: ChainMap[str, Definition] = ChainMap()
         self._possible: ChainMap[str, Collection[str] | None] = ChainMap()
         self._expanded: dict[str, _Value] = {}
         self._expanding: list[str] = []
@@ -50,8 +56,8 @@ class Variables:
         self, values: Mapping[str, Definition], possible: Possible | None = None
     ) -> "Variables":
         """These variables and `values`, which hide any of the same name."""
-        inner = Variables(self._findings)
-        inner._values = self._values.new_child(dict(values))
+        inner = Variables()
+        inner.definitions = self.definitions.new_child(dict(values))
         inner._possible = self._possible.new_child({**dict.fromkeys(values), **(possible or {})})
         return inner
 
@@ -59,17 +65,14 @@ class Variables:
         """These variables and `values`, which count only for names that have no value yet."""
         if not values:
             return self
-        outer = Variables(self._findings)
-        outer._values, outer._possible = ChainMap(*self._values.maps, dict(values)), self._possible
+        outer = Variables()
+        outer.definitions = ChainMap(*self.definitions.maps, dict(values))
+        outer._possible = self._possible
         return outer
-
-    @property
-    def names(self) -> Collection[str]:
-        return self._values
 
     def text_of(self, name: str) -> str:
         """The value of a variable. It is empty for a list, and for a variable with an error."""
-        node = self._values.get(name)
+        node = self.definitions.get(name)
         value = self.substitute(node).value if isinstance(node, YamlNode) else None
         return value if isinstance(value, str) else ""
 
@@ -82,7 +85,7 @@ class Variables:
             if not whole or whole[1] in seen:
                 return False
             seen.add(whole[1])
-            value = self._values.get(whole[1])
+            value = self.definitions.get(whole[1])
         return isinstance(value, YamlNode) and isinstance(value.value, list)
 
     def satisfy(self, condition: YamlNode) -> bool:
@@ -98,11 +101,11 @@ class Variables:
     def rule_out(self, condition: YamlNode, undecided: Iterable[str]) -> bool:
         """Whether `condition` is false, whatever values the `undecided` variables will get."""
         probe = self.within(dict.fromkeys(undecided, error("undefined-variable", "")))
-        diagnostics = self._findings.diagnostics
+        diagnostics = condition.findings.diagnostics
         for name, wanted in condition.as_mapping().items():
             reported = len(diagnostics)
             holds = probe._has(name, wanted)
-            if self._findings.has_error_after(reported):
+            if condition.findings.has_error_after(reported):
                 del diagnostics[reported:]  # `satisfy` will tell whether the error is real
             elif not holds:
                 return True
@@ -110,19 +113,18 @@ class Variables:
 
     def _has(self, name: str, wanted: YamlNode) -> bool:
         """Reports a misspelled name or value, with which the condition would just never hold."""
-        findings, definition = self._findings, self._values.get(name)
+        definition = self.definitions.get(name)
         if isinstance(definition, Diagnostic):
-            findings.add(definition, wanted.label)
+            wanted.label.report(definition)
         elif definition is None and name not in self._possible:
             message = f"there is no variable or matrix axis `{name}`"
-            advice = findings.suggest(name, {**self._values, **self._possible}) or _HOW_TO_DEFINE
-            findings.add(error("undefined-variable", message, help=advice), wanted.label)
+            advice = wanted.findings.suggest(name, {**self.definitions, **self._possible})
+            wanted.label.error("undefined-variable", message, help=advice or _HOW_TO_DEFINE)
         if listed := self._possible.get(name):
             for value in wanted.as_list():
                 if value.value not in listed and "$(" not in value.value:
                     message = f"the axis `{name}` is never `{value.value}`"
-                    advice = f"it is {listing(listed)}"
-                    findings.add(warning("unknown-axis-value", message, help=advice), value)
+                    value.warn("unknown-axis-value", message, help=f"it is {listing(listed)}")
         return definition is not None and self.text_of(name) in (
             item.value for item in self.substitute(wanted).as_list()
         )
@@ -137,13 +139,13 @@ class Variables:
 
     def _list_entry(self, entry: YamlNode, section: str) -> YamlNode:
         """Its `when` becomes true or false. A disabled entry is kept, to tell what is unused."""
-        condition, except_key = entry.child("when"), _NOT_SUBSTITUTED.get(section)
+        condition, except_key = entry.child("when"), NOT_SUBSTITUTED.get(section)
         if condition is None:
             return self.substitute(entry, except_key)
         if is_enabled := self.satisfy(condition):
             result = self.substitute(entry, except_key)
         else:
-            with self._findings.ignored():  # its variables need only make sense where it applies
+            with entry.findings.ignored():  # its variables need only make sense where it applies
                 result = self.substitute(entry, except_key)
             for key in result.value.keys() & entry.value.keys():
                 if any("$(" in one.value for one in entry.each(key) if isinstance(one.value, str)):
@@ -156,11 +158,11 @@ class Variables:
             entry = self._enabled_steps(entry)
         elif (key := _PIPELINE_KEYS.get(section)) and (pipeline := entry.child(key)):
             entry = entry.holding(entry.value | {key: self._enabled_steps(pipeline)})
-        with self._findings.about(name if section in ("modules", "libraries") else ""):
-            return self.substitute(entry, _NOT_SUBSTITUTED.get(section))
+        with entry.findings.about(name if section in ("modules", "libraries") else ""):
+            return self.substitute(entry, NOT_SUBSTITUTED.get(section))
 
     def _enabled_steps(self, pipeline: YamlNode) -> YamlNode:
-        """The entries of `pipeline` whose `when` holds, without it."""
+        """The entries of `pipeline` whose `when` holds. They lose that key."""
         if not isinstance(pipeline.value, list):
             return pipeline
         steps = []
@@ -169,7 +171,7 @@ class Variables:
             if condition is None or len(step.value) == 1:
                 steps.append(step)
             elif self.satisfy(condition):
-                steps.append(step.holding({k: v for k, v in step.value.items() if k != "when"}))
+                steps.append(step.without("when"))
         return pipeline.holding(steps)
 
     def substitute(self, node: YamlNode, except_key: str | None = None) -> YamlNode:
@@ -208,10 +210,10 @@ class Variables:
     def _key(self, written: str, child: YamlNode, mapping: YamlNode) -> str | None:
         key = self.substitute(child.label.holding(written)).value if "$(" in written else written
         if isinstance(key, list):
-            self._findings.add(error("invalid-value", "a key cannot be a list"), child.label)
+            child.label.error("invalid-value", "a key cannot be a list")
         elif key in mapping.value:
             message = f"the key `{key}` is given twice, once variables are substituted"
-            self._findings.add(error("duplicate-key", message), child.label)
+            child.label.error("duplicate-key", message)
         else:
             return key if isinstance(key, str) else None
         return None
@@ -228,11 +230,11 @@ class Variables:
         if not found[1]:
             message = "`$(` is not followed by a variable's name and `)`"
             advice = "a plan runs no shell: pass values in with --set; a literal `$(` is `$$(`"
-            raise self._unusable(error("invalid-value", message, help=advice), node)
+            raise _unusable(node, "invalid-value", message, advice)
         value = self._value(found[1], node)
         if isinstance(value, list):
             message = f"`{found[1]}` is a list, and cannot be part of a text"
-            raise self._unusable(error("invalid-value", message), node)
+            raise _unusable(node, "invalid-value", message)
         return value
 
     def _value(self, name: str, use: YamlNode) -> _Value:
@@ -240,37 +242,31 @@ class Variables:
             self._expanded[name] = self._expand_variable(name, use)
         value = self._expanded[name]
         texts = [value] if isinstance(value, str) else value
-        self._findings.expand(len(texts), sum(map(len, texts)), use)
+        use.add_to_size(len(texts), sum(map(len, texts)))
         return value
 
     def _expand_variable(self, name: str, use: YamlNode) -> _Value:
-        if name not in self._values:
-            advice = self._findings.suggest(name, self._values) or _HOW_TO_DEFINE
+        if name not in self.definitions:
+            advice = use.findings.suggest(name, self.definitions) or _HOW_TO_DEFINE
             if name in self._possible:
                 advice = "only some values of an axis set it: give it a default under `vars`"
-            message = f"there is no variable `{name}`"
-            raise self._unusable(error("undefined-variable", message, help=advice), use)
+            raise _unusable(use, "undefined-variable", f"there is no variable `{name}`", advice)
         if name in self._expanding:
             chain = " -> ".join([*self._expanding[self._expanding.index(name) :], name])
-            raise self._unusable(error("cycle", f"`{name}` is defined by itself: {chain}"), use)
+            raise _unusable(use, "cycle", f"`{name}` is defined by itself: {chain}")
         if len(self._expanding) >= limits.VARIABLE_NESTING:
             message = f"variables are nested more than {limits.VARIABLE_NESTING} deep"
-            self._findings.stop(error("limit-exceeded", message), use)
-        definition = self._values[name]
+            use.fatal("limit-exceeded", message)
+        definition = self.definitions[name]
         if isinstance(definition, Diagnostic):
-            raise self._unusable(definition, use)
-        items = [] if definition.damaged else definition.as_list()
-        self._expanding.append(name)
-        try:
-            values = [self._expand(item) for item in items]
-        finally:
-            self._expanding.pop()
+            raise _unusable(use, definition.code, definition.message, definition.help)
         if definition.damaged:
             raise _UnusableError
+        self._expanding.append(name)
+        try:
+            values = [self._expand(item) for item in definition.as_list()]
+        finally:
+            self._expanding.pop()
         if isinstance(definition.value, str):
             return values[0]
         return [text for value in values for text in ([value] if isinstance(value, str) else value)]
-
-    def _unusable(self, diagnostic: Diagnostic, node: YamlNode) -> _UnusableError:
-        self._findings.add(diagnostic, node)
-        return _UnusableError()

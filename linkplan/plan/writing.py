@@ -8,6 +8,9 @@ import yaml
 
 from linkplan.plan.model import GENERATED_FOLDER
 
+# For a section, the key of its entries in which `$(` is ordinary text.
+NOT_SUBSTITUTED = {"modules": "ir", "expect": "check"}
+
 
 def plan_yaml(plan: Mapping[str, object]) -> str:
     """Raises TypeError for a value that no plan could hold."""
@@ -19,25 +22,34 @@ def literal(text: object) -> str:
     return str(text).replace("$(", "$$(")
 
 
+def listed_path(path: object) -> str:
+    """`path` as an item of a list of paths, where a leading `@` or `!` has a meaning."""
+    return f"./{path}" if str(path).startswith(("@", "!")) else str(path)
+
+
 def literal_path(path: object) -> str:
-    """As `literal`, for a list of paths, where a leading `@` or `!` has a meaning."""
-    return literal(f"./{path}" if str(path).startswith(("@", "!")) else path)
+    return literal(listed_path(path))
 
 
 def literal_plan(plan: Mapping[str, Any]) -> Any:
-    """Escapes each `$(` that would name a variable, but for the folder of its generated files."""
+    """Escapes each `$(` that would name a variable. `$(generated)` stays if the plan sets it."""
 
-    def escaped(value: Any, key: str = "") -> Any:
+    def escaped(value: Any, place: tuple[str, ...] = ()) -> Any:
         if isinstance(value, dict):
-            return {escaped(name): escaped(child, name) for name, child in value.items()}
+            return {escaped(key): escaped(child, (*place, key)) for key, child in value.items()}
         if isinstance(value, list | tuple):
-            return list(map(escaped, value))
-        if not isinstance(value, str) or key in ("ir", "check"):
+            return [escaped(item, (*place, "")) for item in value]
+        if not isinstance(value, str) or _is_verbatim(place):
             return value
         parts = value.split(GENERATED_FOLDER) if "generated" in plan else [value]
         return GENERATED_FOLDER.join(map(literal, parts))
 
     return escaped(plan)
+
+
+def _is_verbatim(place: tuple[str, ...]) -> bool:
+    """`place` is the keys that lead to a text. A module or a flag's glob may be named `ir` too."""
+    return len(place) == 3 and NOT_SUBSTITUTED.get(place[0]) == place[2]
 
 
 class _Dumper(yaml.SafeDumper):

@@ -91,6 +91,12 @@ def test_a_faulty_module_is_one_error(plans, module, code):
     )
 
 
+@pytest.mark.parametrize("file", ["", "[b.ll]"])
+def test_a_replacement_that_is_no_path_is_one_error(plans, file):
+    library = f"libraries: {{lib: {{dir: ., replace: {{c.ll: {file}}}}}}}"
+    assert plans.error("modules: {m: a.ll}\n" + library).code == "invalid-value"
+
+
 def test_an_empty_module_takes_a_triple(plans):
     plan = plans.one("modules: {m: {attributes: {triple: wasm32}}}")
     assert plan.modules["m"].attributes.triple == "wasm32"

@@ -280,3 +280,19 @@ reports: [{{file: $(v).txt}}]
     assert [one._replace(combination={}) for one in after.plans] == [
         one._replace(combination={}) for one in before.plans
     ]
+
+
+@pytest.mark.parametrize("name", ["ir", "check"])
+def test_expand_escapes_the_path_of_a_module_that_is_named_like_a_verbatim_key(project, name):
+    project.write("$(x).ll", "")
+    project.plan(f"modules: {{{name}: $$(x).ll}}")
+    project.write("e.yaml", project.linkplan("expand", "p.plan.yaml").out)
+    assert project.linkplan("validate", "e.yaml") == (0, "e.yaml: valid\n", "")
+
+
+def test_expand_gives_each_alias_of_a_glob_its_own_files(project):
+    project.write("x/a.ll", "")
+    project.write("y/b.ll", "")
+    project.plan('modules: {x: &x {files: "*.ll", folders: x}, y: {<<: *x, folders: y}}')
+    expanded = project.linkplan("expand", "p.plan.yaml").out
+    assert expanded.index("x/a.ll") < expanded.index("y/b.ll")

@@ -1,4 +1,4 @@
-"""The schema on a whole plan, as an editor applies it, and on the outline, as linkplan does."""
+"""The schema on a whole plan, as an editor applies it, and on its structure, as linkplan does."""
 
 import copy
 import json
@@ -8,10 +8,9 @@ import jsonschema
 import pytest
 import yaml
 
-from linkplan.plan.conformance import Conformer
 from linkplan.plan.document import parse_document
 from linkplan.plan.nodes import Findings
-from linkplan.plan.schema import Validator, schema_text
+from linkplan.plan.schema import Validator, conform, schema_text
 from tests.plan.example import EVERY_KEY
 
 SCHEMA = json.loads(schema_text())
@@ -35,8 +34,8 @@ def test_it_is_a_schema_that_describes_every_key():
     assert [key for key, schema in PROPERTIES if not schema.get("description")] == []
 
 
-def test_it_has_no_rule_that_an_outline_would_hide():
-    """An outline has no real text, no user's keys, and no more than two of anything."""
+def test_it_has_no_rule_that_the_structure_would_hide():
+    """The structure has no real text, no user's keys, and no more than two of anything."""
     keywords = {
         (path[-1], value if isinstance(value, int | str) else None)
         for path, value in walk(SCHEMA)
@@ -74,7 +73,7 @@ def test_an_editor_accepts_our_plans(text):
 def conforms(plan):
     findings = Findings("plan")
     root = parse_document(json.dumps(plan), findings)
-    Conformer(Validator(), findings, awaits_variables=True).conform(root)
+    conform(root, Validator(), is_expanded=False)
     return not findings.diagnostics
 
 

@@ -1,23 +1,19 @@
-"""What a plan writes and expects: the entries of `outputs`, `reports` and `expect`."""
+"""What a plan writes: the entries of `outputs` and `reports`."""
 
-import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePath
-from typing import Any
 
-from linkplan.diagnostics import LinkplanError, code_pages, error, warning
+from linkplan.diagnostics import LinkplanError, error
 from linkplan.globs import is_file
 from linkplan.graphs import reached_from
-from linkplan.plan.graph import Names
-from linkplan.plan.inputs import InputFinder, path_from, text_from, words, written_file
+from linkplan.plan.edges import Names
+from linkplan.plan.inputs import InputFinder, text_from, words, written_file
 from linkplan.plan.model import (
     CODE_FORMATS,
     GENERATED_FOLDER,
-    INLINING_CLAIMS,
     OUTPUT_FORMATS,
     Edge,
-    Expectation,
     ModulePlan,
     Output,
     Plan,
@@ -26,9 +22,7 @@ from linkplan.plan.model import (
     edges_into,
     with_sources,
 )
-from linkplan.plan.modules import depends
 from linkplan.plan.nodes import Findings, YamlNode, listing, where
-from linkplan.plan.yaml_traps import check_not_folded
 from linkplan.regexes import regex
 from linkplan.report.formats import EXTENSIONS
 from linkplan.toolchain.plugin_options import (
@@ -38,8 +32,6 @@ from linkplan.toolchain.plugin_options import (
     why_without_effect,
 )
 
-_SYMBOL_CLAIMS = ("defines", "declares", "absent", "allow-undefined", *INLINING_CLAIMS)
-_CLAIMS = (*_SYMBOL_CLAIMS, "exports", "schedule", "check", "diagnostic")
 _FOR_CODE = (
     CODE_FORMATS,
     "are for generated code",
@@ -58,51 +50,49 @@ _BYTES_IN = {
 }  # fmt: skip
 
 
-def read_output(
-    node: YamlNode, names: Names, inputs: InputFinder, findings: Findings
-) -> Output | None:
-    """None for one that `when` disables. An archive's patterns are replaced in `node` too."""
+def read_output(node: YamlNode, names: Names, inputs: InputFinder) -> Output | None:
+    """None if `when` disables it. The patterns of an archive's `module` are replaced in `node`."""
     extension = PurePath(node.get("file", "")).suffix[1:]
     kind = "template" if node.child("template") else OUTPUT_FORMATS.get(extension, "")
-    sources = _sources(node, kind, names, findings)
-    file = written_file(node.child("file"), findings) if node.get("when", True) else None
+    sources = _sources(node, kind, names)
+    file = written_file(node.child("file")) if node.get("when", True) else None
     if file is None:
         return None
     if not kind:
         message = f"the extension of `{text_from(file)}` names no output format"
         advice = f"use {listing([f'.{known}' for known in OUTPUT_FORMATS])}, or give a `template`"
-        findings.add(error("unknown-output-format", message, help=advice), node.value["file"])
+        node.value["file"].error("unknown-output-format", message, help=advice)
     for key, (kinds, purpose, advice) in _KEYS_FOR_FORMATS.items():
         if kind and kind not in kinds and node.get(key):
             subject = "template" if kind == "template" else f".{extension}"
             message = f"`{key}` {purpose}, and would do nothing to a {subject}"
-            findings.add(error("conflicting-keys", message, help=advice), node.value[key].label)
+            node.value[key].label.error("conflicting-keys", message, help=advice)
     module = sources[0] if sources else ""
-    with findings.about(module):
-        codegen = read_codegen(node, inputs, findings)
-        template = _template(node, inputs, findings, is_output=True)
+    with node.findings.about(module):
+        codegen = _codegen(node, inputs)
+        template = _template(node, inputs, is_output=True)
         return Output(
             module,
             file,
             kind,
             codegen,
             node.origin,
-            depends(node, inputs, codegen.flags),
+            inputs.depends(node, codegen.flags),
             members=sources if kind == "a" else (),
-            name=_array_name(node, file, kind, findings),
+            name=_array_name(node, file, kind),
             template=template,
-            max_size=_max_size(node, findings),
+            max_size=_max_size(node),
             embedded=inputs.file(node.value["embed"]) if node.get("embed") is not None else None,
         )
 
 
-def _sources(output: YamlNode, kind: str, names: Names, findings: Findings) -> tuple[str, ...]:
+def _sources(output: YamlNode, kind: str, names: Names) -> tuple[str, ...]:
     node, embed = output.child("module"), output.child("embed")
     if node and embed:
         message = "`module` and `embed` exclude each other"
-        findings.add(error("conflicting-keys", message), embed.label)
+        embed.label.error("conflicting-keys", message)
     elif not (node or embed or output.damaged):
-        findings.add(error("missing-key", "an output needs `module` or `embed`"), output)
+        output.error("missing-key", "an output needs `module` or `embed`")
     if node and (kind == "a" or output.value.get("file", node).damaged):
         is_enabled = output.get("when", True)
         output.value["module"] = names.expand_patterns(node, is_enabled=is_enabled)
@@ -111,21 +101,21 @@ def _sources(output: YamlNode, kind: str, names: Names, findings: Findings) -> t
     if node and (len(items) > 1 or any(map(names.is_pattern, items))):
         message = "only an archive, .a or .bca, holds several modules"
         advice = "to join them, link them into an empty module"
-        findings.add(error("conflicting-keys", message, help=advice), node)
+        node.error("conflicting-keys", message, help=advice)
         return ()
     return tuple(map(names.module, items))
 
 
-def _array_name(output: YamlNode, file: Path, kind: str, findings: Findings) -> str:
+def _array_name(output: YamlNode, file: Path, kind: str) -> str:
     if kind not in ("h", "template"):
         return ""
     name: str = output.get("name") or c_name(text_from(file.stem))
     if kind == "h" and name != c_name(name):
-        findings.add(error("invalid-value", f"`{name}` is not a name in C"), output.value["name"])
+        output.value["name"].error("invalid-value", f"`{name}` is not a name in C")
     return name
 
 
-def _max_size(output: YamlNode, findings: Findings) -> int | None:
+def _max_size(output: YamlNode) -> int | None:
     text = output.get("max-size")
     if text is None:
         return None
@@ -133,24 +123,21 @@ def _max_size(output: YamlNode, findings: Findings) -> int | None:
     if size and size["unit"] in _BYTES_IN:
         return round(float(size["number"]) * _BYTES_IN[size["unit"]])
     advice = "write bytes, or a number with kB, MB, GB (powers of 1000) or KiB, MiB, GiB (of 1024)"
-    diagnostic = error("invalid-value", f"`{text}` is not a size", help=advice)
-    findings.add(diagnostic, output.value["max-size"])
+    output.value["max-size"].error("invalid-value", f"`{text}` is not a size", help=advice)
     return None
 
 
-def read_report(node: YamlNode, inputs: InputFinder, findings: Findings) -> Report | None:
-    file = written_file(node.child("file"), findings)
-    template = _template(node, inputs, findings, is_output=False)
+def read_report(node: YamlNode, inputs: InputFinder) -> Report | None:
+    file = written_file(node.child("file"))
+    template = _template(node, inputs, is_output=False)
     if file and not (template or file.suffix.lower() in EXTENSIONS or node.damaged):
         message = f"the extension of `{text_from(file)}` names no built-in report"
         advice = f"use {listing(EXTENSIONS)}, or give a `template`"
-        findings.add(error("unknown-report-format", message, help=advice), node.value["file"])
+        node.value["file"].error("unknown-report-format", message, help=advice)
     return Report(file, template, node.origin) if file else None
 
 
-def _template(
-    parent: YamlNode, inputs: InputFinder, findings: Findings, is_output: bool
-) -> Path | None:
+def _template(parent: YamlNode, inputs: InputFinder, is_output: bool) -> Path | None:
     """A generated template cannot be checked until the run has made it."""
     if parent.get("template") is None:
         return None
@@ -159,11 +146,11 @@ def _template(
     template, embeds = inputs.file(parent.value["template"]), bool(parent.child("embed"))
     use = template, is_output, embeds
     try:
-        if use not in inputs.sound_templates and is_file(template):
+        if use not in inputs.checked_templates and is_file(template):
             check_template(template, is_output=is_output, embeds=embeds)
-            inputs.sound_templates.add(use)
+            inputs.checked_templates.add(use)
     except LinkplanError as failed:
-        findings.include(failed.diagnostics, parent.value["template"])
+        parent.value["template"].report(*failed.diagnostics)
     return template
 
 
@@ -198,9 +185,9 @@ def written_once(plans: Iterable[Plan], findings: Findings) -> list[Plan]:
 
 
 def _is_same(item: Output | Report, plan: Plan, other: Output | Report, other_plan: Plan) -> bool:
-    if item != other or isinstance(item, Report):
+    if isinstance(item, Report):
         return item == other
-    return _what_builds(item, plan) == _what_builds(item, other_plan)
+    return item == other and _what_builds(item, plan) == _what_builds(item, other_plan)
 
 
 def _what_builds(output: Output, plan: Plan) -> object:
@@ -223,67 +210,16 @@ def _report_clash(
     findings.add(error("output-clash", message, help=advice), item.origin)
 
 
-def read_expectations(
-    node: YamlNode, names: Names, inputs: InputFinder, findings: Findings
-) -> Iterator[Expectation]:
-    module = names.module(node.child("module"))
-    claims: list[Any] = [key for key in node.as_mapping() if key in _CLAIMS]
-    if not claims and not node.damaged:
-        findings.add(error("missing-key", f"an expectation needs {listing(_CLAIMS)}"), node)
-    elif claims != ["diagnostic"] and not node.child("module") and not node.damaged:
-        findings.add(error("missing-key", "this expectation needs `module`"), node)
-    for kind in claims if node.get("when", True) else ():
-        claim = node.value[kind]
-        origin = claim.label.origin
-        if claim.value is None:
-            continue
-        if kind in _SYMBOL_CLAIMS:
-            yield Expectation(kind, module, inputs.names(claim), origin=origin)
-        elif kind == "exports":
-            yield _exports(module, claim, inputs)
-        elif kind == "schedule":
-            yield Expectation(kind, module, node.texts(kind), origin=origin)
-        elif kind == "check":
-            check_not_folded(claim, findings)
-            yield Expectation(kind, module, text=claim.value, origin=claim.text_origin)
-        else:
-            _check_code(claim, findings)
-            yield Expectation(kind, module, text=claim.value, origin=origin)
-
-
-def _exports(module: str, claim: YamlNode, inputs: InputFinder) -> Expectation:
-    items, path = claim.as_list(), None
-    if files := [item for item in items if item.value.startswith("@")]:
-        path = inputs.folder / path_from(files[-1].value[1:])
-        if inputs.updates_exports and not os.path.lexists(path):
-            items.remove(files[-1])
-            claim = claim.holding(items)
-    names = inputs.names(claim)
-    return Expectation("exports", module, names, origin=claim.label.origin, list_file=path)
-
-
-def _check_code(claim: YamlNode, findings: Findings) -> None:
-    """Another package's pass may have its own codes, so only a likely typo is an error."""
-    codes = code_pages()
-    if claim.value in codes or claim.damaged:
-        return
-    message = f"linkplan has no diagnostic with the code `{claim.value}`"
-    if advice := findings.suggest(claim.value, codes):
-        findings.add(error("unknown-code", message, help=advice), claim)
-    else:
-        findings.add(warning("unknown-code", message, help="`linkplan explain` lists them"), claim)
-
-
-def read_codegen(output: YamlNode, inputs: InputFinder, findings: Findings) -> CodegenOptions:
+def _codegen(output: YamlNode, inputs: InputFinder) -> CodegenOptions:
     understood = []
-    for word, place in _plugin_words(output, findings):
+    for word, place in _plugin_words(output):
         if reason := why_without_effect(word):
-            findings.add(warning("no-effect", f"`{word}` has no effect here", help=reason), place)
+            place.warn("no-effect", f"`{word}` has no effect here", help=reason)
         try:
             parse_plugin_options([word])
             understood.append(word)
         except LinkplanError as failed:
-            findings.include(failed.diagnostics, place)
+            place.report(*failed.diagnostics)
     return parse_plugin_options(understood)._replace(flags=inputs.tool_flags(output))
 
 
@@ -291,14 +227,13 @@ def check_levels(
     outputs: Mapping[YamlNode, Output],
     modules: Mapping[str, ModulePlan],
     edges: Iterable[Edge],
-    findings: Findings,
 ) -> None:
     """Warns of an `O2` that is relied on to optimise the IR, as it does in a linker."""
     levels = [
         (output, word, place)
         for node, output in outputs.items()
         if output.is_code and output.module in modules
-        for word, place in _plugin_words(node, findings)
+        for word, place in _plugin_words(node)
         if asks_to_optimise(word)
     ]
     optimised = _reached_by_opt(modules, edges) if levels else set()
@@ -306,15 +241,15 @@ def check_levels(
         if output.module not in optimised:
             message = f"`{word}` only tunes code generation; in a linker it would optimise the IR"
             advice = f'end the pipeline of `{output.module}` with `{{opt: "lto<{word[-2:]}>"}}`'
-            with findings.about(output.module):
-                findings.add(warning("no-effect", message, help=advice), place)
+            with place.findings.about(output.module):
+                place.warn("no-effect", message, help=advice)
 
 
-def _plugin_words(output: YamlNode, findings: Findings) -> list[tuple[str, YamlNode]]:
+def _plugin_words(output: YamlNode) -> list[tuple[str, YamlNode]]:
     places = {item.value: item for item in output.each("plugin-opts")}
     return [
         (word, places.get(word, output.value["plugin-opts"]))
-        for word in words(output, "plugin-opts", findings)
+        for word in words(output, "plugin-opts")
     ]
 
 

@@ -1,6 +1,5 @@
-"""The edges of a plan, and what can be wrong with the graph that they make."""
+"""The entries of `edges`, the names that they use, and what can be wrong with their graph."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
@@ -11,7 +10,7 @@ from linkplan.link.options import LinkOptions
 from linkplan.patterns import wildcard_pattern
 from linkplan.plan.inputs import InputFinder
 from linkplan.plan.model import Edge, ImportOptions, Output
-from linkplan.plan.nodes import Findings, YamlNode, where
+from linkplan.plan.nodes import Findings, YamlNode, chain, where
 
 Options = TypeVar("Options", LinkOptions, ImportOptions)
 
@@ -33,16 +32,15 @@ _WRONG_KEYS = {
 class Names:
     """The modules and libraries of a plan."""
 
-    def __init__(self, plan: YamlNode, findings: Findings) -> None:
-        self.modules: Mapping[str, YamlNode] = plan.get("modules", {})
-        self.libraries: Mapping[str, YamlNode] = plan.get("libraries", {})
+    def __init__(self, plan: YamlNode) -> None:
+        self.modules, self.libraries = plan.entries("modules"), plan.entries("libraries")
         self._all = {**self.modules, **self.libraries}
-        self._findings = findings
+        self._findings = plan.findings
         for name in self.libraries.keys() & self.modules.keys():
             message = f"`{name}` is both a module and a library"
-            findings.add(error("duplicate-name", message), self.libraries[name].label)
+            self.libraries[name].label.error("duplicate-name", message)
         if nameless := self._all.get(""):
-            findings.add(error("invalid-value", "this name is empty"), nameless.label)
+            nameless.label.error("invalid-value", "this name is empty")
         # An archive of a library and an embedded file need no module.
         outputs = plan.each("outputs")
         has_work = self.modules or any(self.libraries or one.child("embed") for one in outputs)
@@ -51,9 +49,9 @@ class Names:
         self._is_complete = bool(has_work) and all(s.value is not None for s in sections if s)
         if not has_work and not plan.damaged and not any(s and s.damaged for s in sections):
             if empty := plan.child("modules"):
-                findings.add(error("invalid-value", "`modules` is empty"), empty)
+                empty.error("invalid-value", "`modules` is empty")
             else:
-                findings.add(error("missing-key", "a plan needs `modules`"), plan)
+                plan.error("missing-key", "a plan needs `modules`")
 
     def expand_patterns(
         self, names: YamlNode, *, but: str = "", is_enabled: bool = True
@@ -72,7 +70,7 @@ class Names:
                 continue
             matches = wildcard_pattern(item.value.removeprefix("!")).match
             found = [name for name in self._all if name != but and matches(name)]
-            self._findings.expand(len(found) + len(self._all) // 50, 0, item)
+            item.add_to_size(len(found) + len(self._all) // 50)
             if item.value.startswith("!"):
                 chosen = [one for one in chosen if not matches(one.value)]
                 if "*" not in item.value:
@@ -83,10 +81,10 @@ class Names:
             if not found and is_enabled and self._is_complete and not item.damaged:
                 message = f"no module or library matches `{item.value}`"
                 advice = self._findings.suggest(item.value, self._all)
-                self._findings.add(error("no-match", message, help=advice), item)
+                item.error("no-match", message, help=advice)
         is_explained = names.damaged or len(self._findings.diagnostics) > reported
         if not chosen and is_enabled and self._is_complete and not is_explained:
-            self._findings.add(error("no-match", "this leaves no module or library"), names)
+            names.error("no-match", "this leaves no module or library")
         return names.holding(chosen)
 
     def is_pattern(self, item: YamlNode) -> bool:
@@ -102,7 +100,7 @@ class Names:
         if node.value in self.libraries and node.value not in self.modules and not node.damaged:
             message = f"`{node.value}` is a library, which only an edge or an archive can take"
             advice = "to link all of it, make it a module with `files`"
-            self._findings.add(error("library-as-module", message, help=advice), node)
+            node.error("library-as-module", message, help=advice)
             return ""
         return self._find(node, self.modules, "module")
 
@@ -114,8 +112,7 @@ class Names:
             advice = self._findings.suggest(name, among) or "declare it under `modules`"
             if "," in name or " " in name:
                 advice = "several names are written as a list: `[a, b]`"
-            message = f"there is no {kind} `{name}`"
-            self._findings.add(error("unknown-name", message, help=advice), node)
+            node.error("unknown-name", f"there is no {kind} `{name}`", help=advice)
         return ""
 
 
@@ -125,9 +122,7 @@ def read_options(kind: type[Options], node: YamlNode) -> Options:
     return kind(**{field: value for field, value in given.items() if value is not None})
 
 
-def read_edge(
-    number: int, node: YamlNode, names: Names, inputs: InputFinder, findings: Findings
-) -> Edge | None:
+def read_edge(number: int, node: YamlNode, names: Names, inputs: InputFinder) -> Edge | None:
     """None for an edge that `when` disables, or whose `to` is no module.
 
     The patterns in its `from` are replaced in `node` too, where later checks look.
@@ -139,13 +134,13 @@ def read_edge(
     destination = names.module(node.child("to"))
     kind = node.get("kind", "clone-into")
     if "kind" not in node.as_mapping() or node.get("kind"):
-        _check_keys_for_kind(node, kind, findings)
+        _check_keys_for_kind(node, kind)
     if not node.get("when", True):
         return None
     if kind == "builtin":
-        _check_builtin(node, names, findings)
+        _check_builtin(node, names)
     options = read_options(LinkOptions, node)
-    with findings.about(destination):
+    with node.findings.about(destination):
         if symbols := node.child("symbols"):
             options = options._replace(symbols=inputs.names(symbols))
         if undefined := node.child("undefined"):
@@ -153,38 +148,35 @@ def read_edge(
     if node.get("only-needed") is False and any(name in names.libraries for name in sources):
         message = "a library is always read only as needed"
         advice = "to link all of it, make it a module with `files`"
-        findings.add(error("conflicting-keys", message, help=advice), node.value["only-needed"])
+        node.value["only-needed"].error("conflicting-keys", message, help=advice)
     is_searched = options.only_needed or any(name not in names.modules for name in sources)
     if options.take == "members" and sources and not is_searched:
         message = "`take: members` chooses from a library, and this edge has none"
         advice = "add `only-needed: true` to treat each module of `from` as a member"
-        findings.add(error("conflicting-keys", message, help=advice), node.value["take"])
+        node.value["take"].error("conflicting-keys", message, help=advice)
     importing = read_options(ImportOptions, node)
     edge = Edge(number, sources, destination, kind, options, importing, node.origin)
     return edge if destination else None
 
 
-def _check_keys_for_kind(edge: YamlNode, kind: str, findings: Findings) -> None:
+def _check_keys_for_kind(edge: YamlNode, kind: str) -> None:
     wrong, advice = _WRONG_KEYS.get(kind, (_IMPORT_KEYS, "add `kind: import`"))
     for key, child in edge.as_mapping().items():
         if key in wrong:
             message = f"`{key}` is not an option of an edge of kind `{kind}`"
-            findings.add(error("conflicting-keys", message, help=advice), child.label)
+            child.label.error("conflicting-keys", message, help=advice)
 
 
-def _check_builtin(edge: YamlNode, names: Names, findings: Findings) -> None:
+def _check_builtin(edge: YamlNode, names: Names) -> None:
     for source in edge.each("from"):
         if source.value in names.libraries:
             message = f"builtin bitcode is a module, and `{source.value}` is a library"
-            advice = "make it a module with `files`"
-            findings.add(error("library-as-module", message, help=advice), source)
+            source.error("library-as-module", message, help="make it a module with `files`")
     module = names.modules.get(edge.get("to"))
-    if module and not (
-        module.damaged or module.child("compile") or module.child("compile-commands")
-    ):
+    if module and not (module.damaged or any(map(module.child, ("compile", "compile-commands")))):
         message = f"a `builtin` edge goes to clang, and `{edge.get('to')}` compiles nothing"
         advice = "for IR, use `only-needed: true` and `linkage: internal`"
-        findings.add(error("conflicting-keys", message, help=advice), edge.value["to"])
+        edge.value["to"].error("conflicting-keys", message, help=advice)
 
 
 def cycles(uses: Mapping[str, Iterable[str]]) -> Iterator[list[str]]:
@@ -196,11 +188,6 @@ def cycles(uses: Mapping[str, Iterable[str]]) -> Iterator[list[str]]:
         except CycleError as cycle:
             remaining |= dict.fromkeys(cycle.args[1], ())
             yield cycle.args[1]
-
-
-def chain(names: Sequence[str]) -> str:
-    shown = names if len(names) <= 12 else [*names[:6], f"({len(names) - 9:,} more)", *names[-3:]]
-    return " -> ".join(shown)
 
 
 def check_acyclic(edges: Sequence[Edge], findings: Findings) -> None:
@@ -231,10 +218,9 @@ def check_used_up(
             notes = [f"the edge {place} links it into `{link.destination}`"]
             advice = "make that edge `kind: clone-into`, which leaves its source available"
             message = f"`{name}` is used after a `link` edge has used it up"
+            diagnostic = error("used-after-link", message, notes=notes, help=advice)
             with findings.about(module):
-                findings.add(
-                    error("used-after-link", message, notes=notes, help=advice), user.origin
-                )
+                findings.add(diagnostic, user.origin)
 
     for edge in edges:
         for source in edge.sources:
@@ -244,32 +230,3 @@ def check_used_up(
     for output in outputs:
         for source in output.sources:
             check(source, output, source)
-
-
-def unused_here(plan: YamlNode) -> set[str]:
-    """The modules and libraries that have uses, all of which `when` has disabled."""
-    live_uses = Counter[str]()
-    sources_of: dict[str, list[str]] = {}
-    for edge in plan.each("edges"):
-        is_enabled = edge.get("when", True)
-        for source in edge.texts("from"):
-            live_uses[source] += bool(is_enabled)
-        if is_enabled:
-            sources_of.setdefault(edge.get("to"), []).extend(edge.texts("from"))
-    users = [*plan.each("outputs"), *plan.each("expect")]
-    # An expected diagnostic that names no module may come from any destination.
-    keeps_destinations = any(
-        one.get("when", True) and not one.get("module") for one in plan.each("expect")
-    )
-    for user in users:
-        is_enabled = user.get("when", True)
-        for name in user.texts("module") if is_enabled or not keeps_destinations else ():
-            live_uses[name] += bool(is_enabled)
-
-    unused = [name for name, count in live_uses.items() if not count]
-    for name in unused:  # which grows: what only an unused module takes from is unused too
-        for source in sources_of.get(name, ()):
-            live_uses[source] -= 1
-            if not live_uses[source]:
-                unused.append(source)
-    return set(unused) - {""}
