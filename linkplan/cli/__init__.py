@@ -3,7 +3,7 @@
 A command's module parses arguments and prints, nothing else. It has:
 
 - a docstring, which `--help` shows, and `EXAMPLES`, which `--help` ends with;
-- `add_arguments(parser)`, and `respell(words)` if its arguments need work before they are parsed;
+- `add_arguments(parser)`, and `normalize(words, parser)` if argparse cannot take them as they are;
 - `execute(arguments)`, which returns the exit status. It may raise LinkplanError (status 1) or
   `argparse.ArgumentError` (status 2). It prints with `print` and with `console.py`;
 - `FAILURE_STATUS`, if status 1 means something else to it.
@@ -63,22 +63,20 @@ def main(arguments: list[str] | None = None) -> int:
         _prepare_process()
     if arguments[:1] == ["help"]:
         arguments = [*arguments[1:], "--help"]
-    if arguments[:1] == ["--version"]:
-        text = f"linkplan {__version__}"
-    else:
-        commands = "\n".join(f"  {name:12}{summary}" for name, summary in COMMANDS.items())
-        text = _HELP.format(commands=commands)
+    commands = "\n".join(f"  {name:12}{summary}" for name, summary in COMMANDS.items())
+    usage, status = _HELP.format(commands=commands), 0
     if not arguments:
-        print(text, file=sys.stderr)
+        print(usage, file=sys.stderr)
         return 2
     try:
-        if arguments[0] in ("-h", "--help", "--version"):
-            print(text)
-            status = 0
+        if arguments[0] == "--version":
+            print(f"linkplan {__version__}")
+        elif arguments[0] in ("-h", "--help"):
+            print(usage)
         else:
-            from linkplan.cli.dispatch import dispatch
+            from linkplan.cli.console import dispatch
 
-            status = dispatch(arguments[0], arguments[1:], COMMANDS)
+            status = dispatch(arguments[0], arguments[1:])
         sys.stdout.flush()
     except OSError as refusal:
         # Python flushes once more as it exits, and would complain again.

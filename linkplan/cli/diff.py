@@ -16,7 +16,6 @@ from linkplan.cli.console import FILE_HELP, IMAGE_HELP, misuse
 from linkplan.cli.files import (
     SYMBOL_HELP,
     as_one_module,
-    content_of,
     loaded,
     members_of,
     name_of,
@@ -82,11 +81,11 @@ def _counterparts(
 ) -> Iterable[tuple[str, Module, Module]]:
     """Files with the same members or images go one by one. Any others are linked first."""
     old_name, new_name = name_of(old_path), name_of(new_path)
-    files = [(content_of(path), path) for path in (old_path, new_path)]
-    old, new = (members_of(*file, ImageChoice(image) if image else None) for file in files)
+    images = ImageChoice(image) if image else None
+    old, new = members_of(old_path, images), members_of(new_path, images)
     names = [member_name(member.name, old_name) for member in old]
     new_names = [member_name(member.name, new_name) for member in new]
-    is_each_named = all(names) or any(member.target for member in old)  # but for the host's module
+    is_each_named = all(names) or any(member.target for member in old)  # the host's has no name
     if is_each_named and names == new_names:
         return zip(names, loaded(old), loaded(new), strict=True)
     if not image and any(member.target for member in (*old, *new)):

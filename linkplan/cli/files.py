@@ -22,12 +22,9 @@ def name_of(path: Path) -> str:
     return "<stdin>" if path == STANDARD_STREAM else str(path)
 
 
-def content_of(path: Path) -> bytes:
-    return sys.stdin.buffer.read() if path == STANDARD_STREAM else read_input(path)
-
-
-def members_of(content: bytes, path: Path, images: ImageChoice | None = None) -> list[Member]:
+def members_of(path: Path, images: ImageChoice | None = None) -> list[Member]:
     """The file's module, or each of an archive's or a program's; by default, of every image."""
+    content = sys.stdin.buffer.read() if path == STANDARD_STREAM else read_input(path)
     return unpack(content, name_of(path), path.parent, images)
 
 
@@ -38,14 +35,11 @@ def loaded(members: list[Member], *, with_tools: bool = True) -> list[Module]:
 
 def module_in(path: Path, image: str, log: Log | None = None, *, with_tools: bool = True) -> Module:
     """The file's module. Several are linked into one, and `log` says how."""
-    members = members_of(content_of(path), path, ImageChoice(image))
-    modules = loaded(members, with_tools=with_tools)
-    return as_one_module(modules, name_of(path), log, with_tools=with_tools)
+    modules = loaded(members_of(path, ImageChoice(image)), with_tools=with_tools)
+    return as_one_module(modules, name_of(path), log)
 
 
-def as_one_module(
-    modules: list[Module], name: str, log: Log | None = None, *, with_tools: bool = True
-) -> Module:
+def as_one_module(modules: list[Module], name: str, log: Log | None = None) -> Module:
     if len(modules) == 1:
         return modules[0].called(name)
     from linkplan.link.linker import merged
@@ -62,7 +56,7 @@ def print_producers(paths: Iterable[Path]) -> None:
 
     for path in filter(Path.is_file, paths):  # a pipe can be read only once
         with suppress(LinkplanError):  # the link will say what is wrong with the file
-            for name, content, *_ in members_of(content_of(path), path):
+            for name, content, *_ in members_of(path):
                 if made_by := producer(content, open_input(content, name, checked=False)):
                     print(printable(f"{name}: {made_by}"), file=sys.stderr)
 

@@ -12,9 +12,8 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from pathlib import Path
 
-from linkplan.cli import link_plans
 from linkplan.cli.console import FILE_HELP, IMAGE_HELP, misuse, output_path, show_diagnostics
-from linkplan.cli.link_plans import Move, MoveKind
+from linkplan.cli.link_plans import plan_of, plan_text
 from linkplan.cli.running import DISABLE_VERIFY_HELP, add_jobs_option, terminal_progress
 from linkplan.diagnostics import Diagnostic, LinkplanError, did_you_mean, warning
 from linkplan.host import split_command_line
@@ -53,20 +52,9 @@ _WITHOUT_EFFECT = (
     "--preserve-bc-uselistorder",
     "--preserve-ll-uselistorder",
 )
-_VALUED = (
-    "o",
-    "u",
-    "override",
-    "link",
-    "clone-into",
-    "output-file",
-    "j",
-    "jobs",
-    "cache-dir",
-    "image",
-)
 # The help of these speaks of a plan's keys, which a command line does not have.
 _CURED_BY_A_PLAN = (
+    "duplicate-symbol",
     "duplicate-constructor",
     "duplicated-state",
     "linkonce-dropped",
@@ -77,11 +65,6 @@ _MAX_RESPONSE_FILES = 1000
 _OPTION = regex(r"--?(?P<name>[^-=][^=]*)(?P<value>=.*)?", re.DOTALL)
 _JOBS = regex(r"-j\d+")  # as Make has it, and argparse too
 _TRUTH = {"=true": True, "=1": True, "=false": False, "=0": False}
-
-
-def respell(words: list[str]) -> list[str]:
-    switches = ["-h", "--help", "--version", *_SWITCHES, *_WITHOUT_EFFECT]
-    return _for_argparse(words, [name.lstrip("-") for name in switches], _VALUED)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -110,12 +93,8 @@ def execute(arguments: argparse.Namespace) -> int:
         raise misuse("name at least one input file")
     if [*arguments.inputs, *arguments.override].count(STANDARD_STREAM) > 1:
         raise misuse("standard input can be read only once")
-    plan = _several_destinations(arguments) if arguments.manual else _one_destination(arguments)
-    modules = {name: each._replace(image=arguments.image) for name, each in plan.modules.items()}
-    plan = plan._replace(modules=modules)
+    plan = plan_of(arguments)
     if arguments.emit_plan:
-        from linkplan.cli.link_yaml import plan_text
-
         if arguments.ignore_non_bitcode or STANDARD_STREAM in arguments.inputs + arguments.override:
             raise misuse("a plan has no --ignore-non-bitcode, and cannot read standard input")
         print(plan_text(plan), end="")
@@ -132,7 +111,7 @@ def execute(arguments: argparse.Namespace) -> int:
     shown = ("error",) if arguments.suppress_warnings else ("error", "warning")
     reported = [*journal.problems(), *_never_defined(arguments.u, journal)]
     problems = (found for found in reported if found.severity in shown)
-    show_diagnostics(_readvised(found, manual=arguments.manual) for found in problems)
+    show_diagnostics(_advised(found, manual=arguments.manual) for found in problems)
     return 0 if journal.succeeded else 1
 
 
@@ -155,7 +134,7 @@ def _link(plan: Plan, arguments: argparse.Namespace) -> Journal:
             )
             return execute_plan(PlanFile("link", (plan,)), options, direct)
     except LinkplanError as failed:
-        advised = (_readvised(found, manual=arguments.manual) for found in failed.diagnostics)
+        advised = (_advised(found, manual=arguments.manual) for found in failed.diagnostics)
         raise LinkplanError(*advised) from None
 
 
@@ -172,40 +151,13 @@ def _never_defined(wanted: list[str], journal: Journal) -> Iterator[Diagnostic]:
         yield warning("unknown-symbol", message, help=did_you_mean(name, defined))
 
 
-def _readvised(found: Diagnostic, *, manual: bool) -> Diagnostic:
-    """`found`, with a way out that is open to someone who has no plan."""
+def _advised(found: Diagnostic, *, manual: bool) -> Diagnostic:
+    """`found`, with help that someone who has no plan can follow."""
     if found.code == "duplicate-symbol" and not manual:
         return found._replace(help="to let one file's definitions win, give it as --override FILE")
-    if found.code in (*_CURED_BY_A_PLAN, "duplicate-symbol"):
+    if found.code in _CURED_BY_A_PLAN:
         return found._replace(help=f"{found.help} (--emit-plan gives a plan to edit)")
     return found
-
-
-def _one_destination(arguments: argparse.Namespace) -> Plan:
-    if arguments.moves or arguments.output_file or arguments.clone:
-        raise misuse("-link, -clone, -clone-into and -output-file need -manual")
-    return link_plans.llvm_link(
-        arguments.inputs,
-        arguments.override,
-        arguments.o or STANDARD_STREAM,
-        link_plans.with_flags(arguments.only_needed, arguments.internalize, arguments.u),
-        as_text=arguments.S,
-    )
-
-
-def _several_destinations(arguments: argparse.Namespace) -> Plan:
-    if arguments.o or arguments.override or not arguments.output_file:
-        raise misuse("-manual takes -output-file MODULE:FILE, and neither -o nor -override")
-    moves = [
-        move._replace(kind="clone-into") if arguments.clone else move for move in arguments.moves
-    ]
-    return link_plans.manual(
-        arguments.inputs,
-        moves,
-        [(module, output_path(file)) for module, file in arguments.output_file],
-        link_plans.with_flags(arguments.only_needed, arguments.internalize, arguments.u),
-        as_text=arguments.S,
-    )
 
 
 def _pair(text: str) -> tuple[str, str]:
@@ -215,8 +167,8 @@ def _pair(text: str) -> tuple[str, str]:
     return first, second
 
 
-def _move(kind: MoveKind, text: str) -> Move:
-    return Move(kind, *_pair(text))
+def _move(kind: str, text: str) -> tuple[str, str, str]:
+    return kind, *_pair(text)
 
 
 def _narration(journal: Journal) -> Iterator[str]:
@@ -228,34 +180,36 @@ def _narration(journal: Journal) -> Iterator[str]:
     yield from (f"Wrote '{output.file}' ({output.size} bytes)" for output in run.outputs)
 
 
-def _for_argparse(
-    arguments: list[str], switches: Collection[str], valued: Collection[str]
-) -> list[str]:
-    """One dash or two, `=` or a space, `-S=false`, `@FILE` and `--`. Others are refused by name."""
-    respelling: list[str] = []
+def normalize(arguments: list[str], parser: argparse.ArgumentParser) -> list[str]:
+    """llvm-link's spellings as argparse takes them. An unknown option is refused by name.
+
+    They are one dash or two, `=` or a space before a value, `-S=false`, `@FILE` and `--`.
+    """
+    actions = {name.lstrip("-"): one for one in parser._actions for name in one.option_strings}
+    normal: list[str] = []
     words = _with_response_files(arguments)
     for word in words:
         option = _OPTION.fullmatch(word)
         if word == "--":
-            respelling += [f"./{path}" if _OPTION.fullmatch(path) else path for path in words]
+            normal += [f"./{path}" if _OPTION.fullmatch(path) else path for path in words]
         elif option is None or _JOBS.fullmatch(word):
-            respelling.append(word)
+            normal.append(word)
         else:
             name, value = option["name"], option["value"] or ""
-            spelled = f"-{name}" if len(name) == 1 else f"--{name}"
-            if name in valued:
+            flag = f"-{name}" if len(name) == 1 else f"--{name}"
+            if name not in actions:
+                raise _unknown(word.partition("=")[0], actions)
+            if actions[name].nargs != 0:
                 value = value[1:] or next(words, "")
                 if not value:
                     raise misuse(f"`{word}` needs a value")
-                respelling.append(f"{spelled}={value}")
-            elif name not in switches:
-                raise _unknown(word.partition("=")[0], [*switches, *valued])
+                normal.append(f"{flag}={value}")
             elif _TRUTH.get(value.lower(), True):
-                respelling.append(spelled if value.lower() in _TRUTH else spelled + value)
-    return respelling
+                normal.append(flag if value.lower() in _TRUTH else flag + value)
+    return normal
 
 
-def _unknown(option: str, names: list[str]) -> argparse.ArgumentError:
+def _unknown(option: str, names: Collection[str]) -> argparse.ArgumentError:
     dashes = "--" if option.startswith("--") else "-"
     hint = did_you_mean(option, (dashes + name for name in names if len(name) > 1))
     return misuse(f"`{option}` is not an option that linkplan has" + (hint and f"; {hint}"))
@@ -270,9 +224,8 @@ def _with_response_files(arguments: list[str]) -> Iterator[str]:
             continue
         opened += 1
         if opened > _MAX_RESPONSE_FILES:
-            raise misuse(
-                f"more than {_MAX_RESPONSE_FILES} response files: does {word} name itself?"
-            )
+            message = f"more than {_MAX_RESPONSE_FILES} response files: does {word} name itself?"
+            raise misuse(message)
         try:
             content = Path(word[1:]).read_bytes()
             is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # PowerShell's

@@ -1,11 +1,11 @@
-"""The Plan that a `linkplan link` command line stands for."""
+"""The Plan that a `linkplan link` command line stands for, and its YAML for `--emit-plan`."""
 
-from collections.abc import Sequence
+import argparse
+import os
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Literal, NamedTuple
 
-from linkplan.cli.console import misuse
+from linkplan.cli.console import misuse, output_path
 from linkplan.diagnostics import did_you_mean, failure
 from linkplan.link.options import LinkOptions
 from linkplan.load.formats import is_archive
@@ -25,73 +25,59 @@ from linkplan.run.options import STANDARD_STREAM
 _DESTINATION = "llvm-link"
 _AS_LLVM_LINK = LinkOptions(target_mismatch="warn")
 
-MoveKind = Literal["link", "clone-into"]
+
+def plan_of(arguments: argparse.Namespace) -> Plan:
+    flagged = _AS_LLVM_LINK._replace(
+        only_needed=arguments.only_needed,
+        linkage="internal" if arguments.internalize else None,
+        undefined=tuple(arguments.u),
+    )
+    plan = (_manual if arguments.manual else _as_llvm_link)(arguments, flagged)
+    modules = {name: each._replace(image=arguments.image) for name, each in plan.modules.items()}
+    return plan._replace(modules=modules)
 
 
-class Move(NamedTuple):
-    kind: MoveKind
-    destination: str
-    source: str
-
-
-def llvm_link(
-    inputs: Sequence[Path],
-    overrides: Sequence[Path],
-    output: Path,
-    flagged: LinkOptions,
-    *,
-    as_text: bool,
-) -> Plan:
-    """Every file goes into an empty module. The first of each list is linked without the flags."""
+def _as_llvm_link(arguments: argparse.Namespace, flagged: LinkOptions) -> Plan:
+    """Every file goes into an empty module. The first input and the first override get no flag."""
+    if arguments.moves or arguments.output_file or arguments.clone:
+        raise misuse("-link, -clone, -clone-into and -output-file need -manual")
     unflagged = _AS_LLVM_LINK._replace(undefined=flagged.undefined)
-    together = inputs if flagged == _AS_LLVM_LINK else () if flagged.undefined else inputs[:1]
-    apart = [(path, flagged if position else unflagged) for position, path in enumerate(inputs)]
-    del apart[: len(together)]
-    for position, path in enumerate(overrides):
-        options = flagged if position else unflagged
-        apart.append((path, options._replace(duplicates="override")))
-    first = ModulePlan(_DESTINATION, Files(tuple(together)), _AS_LLVM_LINK)
-    modules = {_DESTINATION: first if together else ModulePlan(_DESTINATION)}
-    edges = []
-    for number, (path, options) in enumerate(apart, 1):
+    files = [(path, flagged if n else unflagged) for n, path in enumerate(arguments.inputs)]
+    for n, path in enumerate(arguments.override):
+        files.append((path, (flagged if n else unflagged)._replace(duplicates="override")))
+    # The files that need no option are the module's own content. Each of the others has an edge.
+    own = tuple(path for path, options in files if options == _AS_LLVM_LINK)
+    first = ModulePlan(_DESTINATION, Files(own), _AS_LLVM_LINK) if own else ModulePlan(_DESTINATION)
+    modules, edges = {_DESTINATION: first}, []
+    for number, (path, options) in enumerate(files[len(own) :], 1):
         name = unquoted_name(path.name)
         while name in modules:
             name += f"-{number}"
         modules[name] = _module(name, path)
         edges.append(Edge(number, (name,), _DESTINATION, "link", options))
-    return Plan(modules, tuple(edges), (Output(_DESTINATION, output, "ll" if as_text else "bc"),))
+    output = Output(_DESTINATION, arguments.o or STANDARD_STREAM, "ll" if arguments.S else "bc")
+    return Plan(modules, tuple(edges), (output,))
 
 
-def manual(
-    inputs: Sequence[Path],
-    moves: Sequence[Move],
-    outputs: Sequence[tuple[str, Path]],
-    options: LinkOptions,
-    *,
-    as_text: bool,
-) -> Plan:
+def _manual(arguments: argparse.Namespace, flagged: LinkOptions) -> Plan:
     """The flags apply to every edge."""
+    if arguments.o or arguments.override or not arguments.output_file:
+        raise misuse("-manual takes -output-file MODULE:FILE, and neither -o nor -override")
     modules: dict[str, ModulePlan] = {}
-    for path in inputs:
+    for path in arguments.inputs:
         if path.stem in modules:
             raise misuse(f"two inputs would both be the module `{path.stem}`; rename one")
         modules[path.stem] = _module(path.stem, path)
     edges = tuple(
-        Edge(number, (move.source,), move.destination, move.kind, options)
-        for number, move in enumerate(moves, 1)
+        Edge(number, (source,), destination, "clone-into" if arguments.clone else kind, flagged)
+        for number, (kind, destination, source) in enumerate(arguments.moves, 1)
     )
-    written = tuple(_output(name, path, as_text) for name, path in outputs)
-    plan = Plan(modules, edges, written)
+    outputs = (
+        _output(name, output_path(file), arguments.S) for name, file in arguments.output_file
+    )
+    plan = Plan(modules, edges, tuple(outputs))
     _check(plan)
     return plan
-
-
-def with_flags(only_needed: bool, internalize: bool, undefined: Sequence[str]) -> LinkOptions:
-    return _AS_LLVM_LINK._replace(
-        only_needed=only_needed,
-        linkage="internal" if internalize else None,
-        undefined=tuple(undefined),
-    )
 
 
 def _module(name: str, path: Path) -> ModulePlan:
@@ -125,3 +111,37 @@ def _check(plan: Plan) -> None:
         TopologicalSorter(source_names(plan)).prepare()
     except CycleError as cycle:
         raise failure("cycle", f"the links form a cycle: {' -> '.join(cycle.args[1])}") from None
+
+
+def plan_text(plan: Plan) -> str:
+    """`plan` as a file for the current folder."""
+    from linkplan.plan.writing import listed_path, literal_plan, plan_yaml
+    from linkplan.run.records import chosen_options
+
+    modules: dict[str, object] = {}
+    for name, module in plan.modules.items():
+        image = {"image": module.image} if module.image else {}
+        if isinstance(module.content, File):
+            file = str(module.content.path)
+            modules[name] = {"file": file, **image} if image else file
+        elif module.content:
+            files = list(map(listed_path, module.files))
+            modules[name] = {"files": files, **image, **chosen_options(module.options)}
+        else:
+            modules[name] = {}
+    edges = [
+        {"kind": edge.kind, "from": edge.sources[0], "to": edge.destination}
+        | chosen_options(edge.options)
+        for edge in plan.edges
+    ]
+    outputs = [{"module": one.module, "file": _output_file(one)} for one in plan.outputs]
+    document = {"version": 1, "modules": modules, "edges": edges, "outputs": outputs}
+    return plan_yaml(literal_plan({key: value for key, value in document.items() if value}))
+
+
+def _output_file(output: Output) -> str:
+    """A plan's output stays in its output folder, and its extension says its format."""
+    file = Path("linked") if output.file == STANDARD_STREAM else Path(os.path.normpath(output.file))
+    if file.is_absolute() or ".." in file.parts:
+        file = Path(file.name)
+    return str(file.with_suffix(f".{output.format}"))

@@ -14,9 +14,9 @@ from linkplan.plan.schema import Store
 
 
 def load(path: Path, arguments: argparse.Namespace, store: Store | None = None) -> PlanFile:
-    """The plan, with what `--set` says."""
+    """The plan, with what `--set` says, and `--update` if the command has that."""
+    updates = getattr(arguments, "update", False)
     with reading_plan(path):
-        updates = getattr(arguments, "update", False)
         return load_plan(path, dict(arguments.settings), store, updates_exports=updates)
 
 

@@ -9,6 +9,7 @@ import json
 import shutil
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from linkplan.cli.console import misuse, show_diagnostics
@@ -63,14 +64,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("results").add_argument
     add("--fail-on-loss", action="store_true", help="fail if less is imported or inlined")
-    add(
-        "--require",
-        action="extend",
-        nargs="+",
-        default=[],
-        metavar="NAME",
-        help="fail unless these C functions of the audit can be imported",
-    )
+    meaning = "fail unless these C functions of the audit can be imported"
+    add("--require", action="extend", nargs="+", default=[], metavar="NAME", help=meaning)
     add("--json", action="store_true", help="print the rows as JSON")
     add("--bundle", type=Path, metavar="DIR", help="write a reproduction for `linkplan test`")
     add("--emit-plan", action="store_true", help="print the equivalent plan instead of the answer")
@@ -90,11 +85,9 @@ def _budget(text: str) -> int:
 
 
 def _decay(text: str) -> float:
-    try:
-        if 0 <= (decay := float(text)) <= 1:
-            return decay
-    except ValueError:
-        pass
+    with suppress(ValueError):
+        if 0 <= float(text) <= 1:
+            return float(text)
     raise argparse.ArgumentTypeError(f"`{text}` is not a number from 0 to 1")
 
 

@@ -14,8 +14,7 @@ from linkplan.cli.plans import reading_plan
 from linkplan.cli.running import add_jobs_option
 from linkplan.diagnostics import Place, code_pages, did_you_mean, failure, printable
 from linkplan.plan.standalone import standalone_plans
-from linkplan.reduction.case import Case, Folder
-from linkplan.reduction.gathering import first_case
+from linkplan.reduction.case import Case, Folder, first_case
 from linkplan.reduction.reducer import Reducer
 from linkplan.reduction.trials import CommandTrial, DiagnosticTrial, Trial
 from linkplan.report.phrases import byte_size, counted

@@ -17,7 +17,6 @@ from linkplan.cli.running import (
     add_fatal_warnings_option,
     add_report_option,
     add_run_options,
-    plan_store,
     run_options,
     terminal_progress,
 )
@@ -25,6 +24,7 @@ from linkplan.diagnostics import printable
 from linkplan.journal.record import Journal, combination_suffix
 from linkplan.plan.model import PlanFile
 from linkplan.report.phrases import listed
+from linkplan.run.cache import Cache
 from linkplan.run.delivery import Reports
 from linkplan.run.executor import execute as execute_plan
 from linkplan.run.options import RunOptions, output_folder
@@ -75,7 +75,8 @@ def execute(arguments: argparse.Namespace) -> int:
         progress = stack.enter_context(terminal_progress(wanted=has_bar))
         if arguments.verbose:
             stack.enter_context(echoing_commands(_show_command))
-        plan_file = load(arguments.plan, arguments, plan_store(arguments))
+        cache = Cache(options.cache_dir, read_only=options.dry_run)
+        plan_file = load(arguments.plan, arguments, cache)
         if arguments.outputs:
             from linkplan.plan.selection import only_outputs
 
@@ -84,13 +85,13 @@ def execute(arguments: argparse.Namespace) -> int:
         journal = execute_plan(plan_file, options._replace(progress=progress))
     show_diagnostics(journal.problems())
     if options.dry_run:
-        print("\n".join(map(printable, _forecast(plan_file, journal))))
+        print("\n".join(map(printable, _dry_run_lines(plan_file, journal))))
     elif not arguments.quiet:
         from linkplan.report.render import render_summary
 
         color = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
         print(render_summary(journal, color), end="")
-        for line in _whereabouts(plan_file, options, journal):
+        for line in _where_files_are(plan_file, options, journal):
             print(printable(line))
     return 0 if journal.succeeded else 1
 
@@ -101,7 +102,7 @@ def _show_command(command: str) -> None:
     sys.stderr.flush()
 
 
-def _whereabouts(plan_file: PlanFile, options: RunOptions, journal: Journal) -> Iterator[str]:
+def _where_files_are(plan_file: PlanFile, options: RunOptions, journal: Journal) -> Iterator[str]:
     folder = output_folder(plan_file, options)
     if any(run.outputs for run in journal.runs):
         yield f"outputs are in {folder}"
@@ -111,7 +112,7 @@ def _whereabouts(plan_file: PlanFile, options: RunOptions, journal: Journal) -> 
         yield f"{'reports are' if reports[1:] else 'the report is'} in {listed(reports, 6)}"
 
 
-def _forecast(plan_file: PlanFile, journal: Journal) -> Iterator[str]:
+def _dry_run_lines(plan_file: PlanFile, journal: Journal) -> Iterator[str]:
     due = [step for step in journal.steps if step.ran]
     yield f"{journal.name}: {len(due)} of {len(journal.steps)} steps would run"
     yield from (f"  {step.name}: {step.reason}" for step in due)

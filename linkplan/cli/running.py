@@ -15,8 +15,6 @@ from linkplan.run.options import Progress, RunOptions, default_cache_folder, no_
 if TYPE_CHECKING:
     import rich.progress
 
-    from linkplan.run.cache import Cache
-
 DISABLE_VERIFY_HELP = "do not verify the inputs that are text"
 
 _QUIET_SECONDS = 0.5  # shorter work shows no bar
@@ -26,19 +24,14 @@ _REDRAW_SECONDS = 0.1
 def add_run_options(parser: argparse.ArgumentParser) -> None:
     add_set_option(parser)
     add_jobs_option(parser)
-    parser.add_argument(
-        "--cache-dir",
-        type=Path,
-        metavar="DIR",
-        help="where finished work is kept (default: $LINKPLAN_CACHE_DIR or ~/.cache/linkplan)",
-    )
-    parser.add_argument("--no-cache", action="store_true", help="neither read nor write the cache")
+    add = parser.add_argument
+    meaning = "where finished work is kept (default: $LINKPLAN_CACHE_DIR or ~/.cache/linkplan)"
+    add("--cache-dir", type=Path, metavar="DIR", help=meaning)
+    add("--no-cache", action="store_true", help="neither read nor write the cache")
     meaning = "verify bitcode inputs too, and the IR and contracts after every pass"
-    parser.add_argument("--verify-each", action="store_true", help=meaning)
-    parser.add_argument("--disable-verify", action="store_true", help=DISABLE_VERIFY_HELP)
-    parser.add_argument(
-        "--no-tools", action="store_true", help="refuse a plan that would start any program"
-    )
+    add("--verify-each", action="store_true", help=meaning)
+    add("--disable-verify", action="store_true", help=DISABLE_VERIFY_HELP)
+    add("--no-tools", action="store_true", help="refuse a plan that would start any program")
 
 
 def add_fatal_warnings_option(parser: argparse.ArgumentParser) -> None:
@@ -54,26 +47,16 @@ def add_report_option(parser: argparse.ArgumentParser) -> None:
             raise argparse.ArgumentTypeError(f"`{text}` must end in {', '.join(EXTENSIONS)}")
         return Path(text)
 
-    parser.add_argument(
-        "--report",
-        action="append",
-        default=[],
-        type=report_file,
-        metavar="FILE",
-        help=f"also write this report (repeatable): {' '.join(EXTENSIONS)}",
-    )
+    meaning = f"also write this report (repeatable): {' '.join(EXTENSIONS)}"
+    add = parser.add_argument
+    add("--report", action="append", default=[], type=report_file, metavar="FILE", help=meaning)
 
 
 def add_jobs_option(parser: argparse.ArgumentParser) -> None:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    parser.add_argument(
-        "-j",
-        "--jobs",
-        type=_job_count,
-        default=cores or 1,
-        metavar="N",
-        help="use at most N worker processes (default: one a core); the result is the same",
-    )
+    meaning = "use at most N worker processes (default: one a core); the result is the same"
+    add = parser.add_argument
+    add("-j", "--jobs", type=_job_count, default=cores or 1, metavar="N", help=meaning)
 
 
 def run_options(arguments: argparse.Namespace) -> RunOptions:
@@ -87,13 +70,6 @@ def run_options(arguments: argparse.Namespace) -> RunOptions:
     )
 
 
-def plan_store(arguments: argparse.Namespace) -> "Cache":
-    """Where the schema's verdict on a plan is kept."""
-    from linkplan.run.cache import Cache
-
-    return Cache(run_options(arguments).cache_dir, read_only=arguments.dry_run)
-
-
 def _job_count(text: str) -> int:
     if not (text.isascii() and text.isdigit() and 1 <= int(text[:9]) <= 1024):
         raise argparse.ArgumentTypeError(f"`{text}` is not a number from 1 to 1024")
@@ -102,35 +78,26 @@ def _job_count(text: str) -> int:
 
 @contextmanager
 def terminal_progress(*, wanted: bool = True) -> Iterator[Progress]:
-    """A bar on standard error that leaves no trace; nothing at all if that is not a terminal."""
-    if not (wanted and sys.stderr.isatty()):
-        yield no_progress
-        return
-    bar = _Bar()
+    """A bar on standard error that leaves no trace; nothing at all if that is not a terminal.
+
+    It is redrawn only when it is told of progress, since a thread would not survive a fork.
+    """
+    display: rich.progress.Progress | None = None
+    due = time.monotonic() + _QUIET_SECONDS
+
+    def show(activity: str, done: int, total: int, seconds: float = 0) -> None:
+        nonlocal display, due
+        if time.monotonic() >= due or seconds >= _QUIET_SECONDS:
+            display = display or _start_display()
+            [task] = display.task_ids
+            display.update(task, description=activity, completed=done, total=total, refresh=True)
+            due = time.monotonic() + _REDRAW_SECONDS
+
     try:
-        yield bar
+        yield show if wanted and sys.stderr.isatty() else no_progress
     finally:
-        bar.close()
-
-
-class _Bar:
-    """A bar that is redrawn only when told of progress: a thread would not survive a fork."""
-
-    def __init__(self) -> None:
-        self._due = time.monotonic() + _QUIET_SECONDS
-        self._display: rich.progress.Progress | None = None
-
-    def __call__(self, activity: str, done: int, total: int, seconds: float = 0) -> None:
-        if time.monotonic() < self._due and seconds < _QUIET_SECONDS:
-            return
-        display = self._display = self._display or _start_display()
-        [task] = display.task_ids
-        display.update(task, description=activity, completed=done, total=total, refresh=True)
-        self._due = time.monotonic() + _REDRAW_SECONDS
-
-    def close(self) -> None:
-        if self._display:
-            self._display.stop()
+        if display:
+            display.stop()
 
 
 def _start_display() -> "rich.progress.Progress":

@@ -14,7 +14,7 @@ from typing import Any
 from linkplan.analysis.reachability import undefined_names
 from linkplan.analysis.survey import surveyed
 from linkplan.cli.console import FILE_HELP, IMAGE_HELP
-from linkplan.cli.files import content_of, loaded, members_of
+from linkplan.cli.files import loaded, members_of
 from linkplan.diagnostics import printable
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain
@@ -27,7 +27,7 @@ EXAMPLES = """\
   linkplan symbols --undefined main.ll library.a
   linkplan symbols app.bc --json | jq -r '.[] | select(.users == []) | .demangled'"""
 
-Entry = dict[str, Any]
+SymbolRow = dict[str, Any]  # a symbol as the JSON report has it
 
 _ORDERS = {
     "name": lambda entry: entry["demangled"],
@@ -49,9 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     images = ImageChoice(arguments.image) if arguments.image else None
-    members = [
-        one for path in arguments.files for one in members_of(content_of(path), path, images)
-    ]
+    members = [one for path in arguments.files for one in members_of(path, images)]
     modules = loaded(members)
     producers = [producer(one.content, each) for one, each in zip(members, modules, strict=True)]
     entries = [
@@ -75,14 +73,14 @@ def execute(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _entries(module: Module, only_undefined: bool) -> list[Entry]:
+def _entries(module: Module, only_undefined: bool) -> list[SymbolRow]:
     undefined = undefined_names(module) if only_undefined else []
     records, survey = surveyed(module, undefined)  # the IR need not mention a stack probe
     wanted = set(map(plain, undefined))
     return [symbol_entry(r, survey) for r in records if not only_undefined or r.name in wanted]
 
 
-def _table(entries: list[Entry], name_key: str, with_files: bool) -> Iterator[str]:
+def _table(entries: list[SymbolRow], name_key: str, with_files: bool) -> Iterator[str]:
     """Names go last, since they have spaces and no limit."""
     columns = [
         _aligned(heading, [str(e[key]) if e["size"] else "-" for e in entries], ">")
@@ -97,7 +95,7 @@ def _table(entries: list[Entry], name_key: str, with_files: bool) -> Iterator[st
     return (printable("  ".join(row)) for row in zip(*columns, strict=True))
 
 
-def _linkage(entry: Entry) -> str:
+def _linkage(entry: SymbolRow) -> str:
     is_plain_declaration = not entry["defined"] and entry["linkage"] == "external"
     return "undefined" if is_plain_declaration else str(entry["linkage"])
 

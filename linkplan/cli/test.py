@@ -38,12 +38,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--junit", type=Path, metavar="FILE", help="write the results as JUnit XML")
     add("--update", action="store_true", help='first rewrite the "@FILE" of each `exports` claim')
     add("--no-skip", action="store_true", help="fail a plan whose tools are missing")
-    add(
-        "--github",
-        action=argparse.BooleanOptionalAction,
-        default=os.environ.get("GITHUB_ACTIONS") == "true",
-        help="print annotations for GitHub Actions (default: when it is running this)",
-    )
+    meaning = "print annotations for GitHub Actions (default: when it is running this)"
+    is_github = os.environ.get("GITHUB_ACTIONS") == "true"
+    add("--github", action=argparse.BooleanOptionalAction, default=is_github, help=meaning)
     add_run_options(parser)
     add_fatal_warnings_option(parser)
 

@@ -15,9 +15,8 @@ EXAMPLES = """\
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "plans", nargs="+", type=Path, metavar="PLAN", help="a plan, or a folder to search"
-    )
+    meaning = "a plan, or a folder to search"
+    parser.add_argument("plans", nargs="+", type=Path, metavar="PLAN", help=meaning)
     add_set_option(parser)
 
 
@@ -30,7 +29,7 @@ def execute(arguments: argparse.Namespace) -> int:
             show_diagnostics(failed.diagnostics)
             status = 1
             continue
-        show_diagnostics(found for plan in plans for found in plan.warnings)
+        show_diagnostics(plans[0].warnings)
         errors = (found for plan in plans for one in plan.modules.values() for found in one.errors)
         expected = ", ".join(dict.fromkeys(found.code for found in errors))
         remark = f"; as it expects, it has {expected}" if expected else ""

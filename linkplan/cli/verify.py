@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 
 from linkplan.cli.console import FILE_HELP, show_diagnostics
-from linkplan.cli.files import content_of, members_of
+from linkplan.cli.files import members_of
 from linkplan.diagnostics import LinkplanError
 from linkplan.load.modules import verify_input
 from linkplan.toolchain.tools import Toolchain
@@ -27,7 +27,7 @@ def execute(arguments: argparse.Namespace) -> int:
         try:
             faults = [
                 fault
-                for member in members_of(content_of(path), path)
+                for member in members_of(path)
                 for fault in verify_input(member.content, member.name, toolchain)
             ]
         except LinkplanError as unreadable:

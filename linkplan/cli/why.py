@@ -58,14 +58,12 @@ def execute(arguments: argparse.Namespace) -> int:
         raise misuse("with a plan, name one of its modules and then the symbol")
     if arguments.settings:
         raise misuse("--set goes with a plan")
-    return _ask_file(
-        arguments.file, arguments.symbol, arguments.image, with_tools=not arguments.no_tools
-    )
+    return _ask_file(arguments)
 
 
-def _ask_file(path: Path, asked: str, image: str, *, with_tools: bool) -> int:
-    log = Log()
-    module = module_in(path, image, log, with_tools=with_tools)
+def _ask_file(arguments: argparse.Namespace) -> int:
+    asked, log = arguments.symbol, Log()
+    module = module_in(arguments.file, arguments.image, log, with_tools=not arguments.no_tools)
     symbols, survey = surveyed(module)
     record = ModuleRecord(module.name, "built", [], symbols, log.events, survey=survey)
     journal = Journal(module.name, runs=[Run(modules={module.name: record})])
