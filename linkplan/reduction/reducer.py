@@ -1,20 +1,26 @@
 """Tries smaller and smaller cases, and keeps each that still fails."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import PurePosixPath
+from typing import TypeVar
 
 from linkplan.diagnostics import LinkplanError
-from linkplan.ir.module import Module
 from linkplan.ir.names import plain
 from linkplan.ir.text.writer import module_text
 from linkplan.load.modules import load_module
 from linkplan.reduction.case import Case, Folder
-from linkplan.reduction.contents import SHRINKERS, Shrinker
-from linkplan.reduction.entries import addresses, with_inputs, without_entries
-from linkplan.reduction.minimising import minimise
+from linkplan.reduction.shrinking import (
+    SHRINKERS,
+    Shrinker,
+    addresses,
+    with_inputs,
+    without_entries,
+)
 from linkplan.reduction.trials import Trial
+
+Item = TypeVar("Item")
 
 _DEEPEST_ENTRY = 7  # modules, NAME, pipeline, a step, its pass, an option, one of its names
 
@@ -59,21 +65,15 @@ class Reducer:
     def _shrink_module(self, position: int, shrinker: Shrinker) -> None:
         given, mentioned = self.best.inputs[position], self._mentioned()
         module = load_module(given.content, given.path, checked=False)
-        minimise(
-            shrinker.parts(module),
-            lambda kept: self._accepts(
-                self._holding(position, shrinker.keeping(module, set(kept)))
-            ),
-            lambda part: plain(part) in mentioned,
-        )
+        path = str(PurePosixPath(given.path).with_suffix(".ll"))  # what is left is written as text
 
-    def _holding(self, position: int, module: Module) -> Case:
-        """The best case, with this module as text in the place of one input."""
-        inputs = list(self.best.inputs)
-        path = str(PurePosixPath(inputs[position].path).with_suffix(".ll"))
-        text = module_text(module.called(path)).encode("latin-1")
-        inputs[position] = inputs[position]._replace(path=path, content=text)
-        return self.best._replace(inputs=tuple(inputs))
+        def fails_with(kept: list[str]) -> bool:
+            text = module_text(shrinker.keeping(module, set(kept)).called(path))
+            inputs = list(self.best.inputs)
+            inputs[position] = given._replace(path=path, content=text.encode("latin-1"))
+            return self._accepts(self.best._replace(inputs=tuple(inputs)))
+
+        minimise(shrinker.parts(module), fails_with, lambda part: plain(part) in mentioned)
 
     def _mentioned(self) -> set[str]:
         return set(re.findall(r"[-\w$.?@]+", self._trial.evidence))
@@ -92,3 +92,29 @@ class Reducer:
         self.trials += 1
         self._progress(self.best, self.trials)
         return still_fails
+
+
+def minimise(
+    items: Sequence[Item],
+    fails_with: Callable[[list[Item]], bool],
+    is_suspect: Callable[[Item], bool] = lambda _: False,
+) -> None:
+    """Calls `fails_with` on smaller and smaller subsets. The last that it accepts is the result.
+
+    This is delta debugging, by halves. The suspects are tried by themselves first. If they are
+    enough, one trial does most of the work.
+    """
+    kept = list(items)
+    suspects = list(filter(is_suspect, kept))
+    if 0 < len(suspects) < len(kept) and fails_with(suspects):
+        kept = suspects
+    length = len(kept)
+    while length:
+        start = 0
+        while start < len(kept):
+            rest = kept[:start] + kept[start + length :]
+            if fails_with(rest):
+                kept = rest
+            else:
+                start += length
+        length = min((length + 1) // 2, len(kept)) if length > 1 else 0

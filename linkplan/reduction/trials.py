@@ -8,7 +8,7 @@ import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn, Protocol
+from typing import Protocol
 
 from linkplan.diagnostics import Diagnostic, LinkplanError, failure
 from linkplan.ir.names import stem
@@ -72,7 +72,11 @@ class CommandTrial:
 
     def __init__(self, command: str, options: RunOptions) -> None:
         self.evidence = self.instead = ""
-        self._shell = shutil.which("sh", path=os.defpath) or shutil.which("sh") or _no_shell()
+        self._shell = shutil.which("sh", path=os.defpath) or shutil.which("sh") or ""
+        if not self._shell:
+            advice = "on Windows, Git comes with one: run linkplan from Git Bash"
+            message = "`sh` is needed for --test, and is not on PATH"
+            raise failure("tool-missing", message, help=advice)
         takes_plan = re.search(r"\$\{?[1@*]", command)
         self._command = command if takes_plan else f'{command} "$1"'
         self._environment = os.environ | {"LINKPLAN_CACHE_DIR": str(options.cache_dir)}
@@ -115,11 +119,6 @@ class CommandTrial:
                     elif process.returncode is None:
                         process.kill()
         return process.returncode, said.decode(errors="replace")
-
-
-def _no_shell() -> NoReturn:
-    advice = "on Windows, Git comes with one: run linkplan from Git Bash"
-    raise failure("tool-missing", "`sh` is needed for --test, and is not on PATH", help=advice)
 
 
 def _plan_errors(plan: Path) -> set[str]:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from linkplan.reduction.minimising import minimise
+from linkplan.reduction.reducer import minimise
 from linkplan.reduction.trials import CommandTrial, DiagnosticTrial
 from linkplan.run.options import RunOptions
 from tests.llvm import assemble, need, tool
