@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 from linkplan.analysis.assembly import named_in_asm
-from linkplan.comparison.intrinsics import intrinsic_name
-from linkplan.comparison.printer import Printer, words
+from linkplan.comparison.printer import Printer, intrinsic_name, words
 from linkplan.ir.attributes import attributes_of
 from linkplan.ir.body.errors import blaming
 from linkplan.ir.body.reader import open_function
@@ -33,7 +33,6 @@ from linkplan.ir.tables.opcodes import DEBUG_PREFIX
 from linkplan.ir.text.writer import symbol_text
 from linkplan.ir.types import OPAQUE, parse_type
 from linkplan.load.dialects.dialect import LIFETIME_MARKERS
-from linkplan.memo import Memo
 
 _LONGEST_INITIALIZER = 100  # a longer aggregate gets a line for each element
 # `#pragma clang section` names a variable's section through one of these.
@@ -47,54 +46,32 @@ class Line(NamedTuple):
     defines: tuple[str, ...] = ()  # local values and blocks
 
 
-class _Statement(NamedTuple):
-    """A label or an instruction. Most differ only in their locals, and so share a template."""
-
-    start: str  # of its line
-    template: str  # the instruction with `%_` for each local; "" for a label
-    locals: list[str]
-    defines: tuple[str, ...]
-
-
-class Parser:
-    """The modules of a comparison have most of their text in common, so they share one parser."""
-
-    def __init__(self) -> None:
-        self.operations = Memo(parse_operation)
-        self._bodies: dict[tuple[str, str], list[_Statement]] = {}
-
-    def body(self, function: Symbol) -> list[_Statement]:
-        """The first statement is the entry's label, which defines the parameters too."""
-        if (key := (function.parameters, function.body)) not in self._bodies:
-            self._bodies[key] = list(_statements(function))
-        return self._bodies[key]
-
-
 class CanonicalModule:
-    """Its `symbols` are those that are not anonymous. None that is in `keep_names` is anonymous."""
+    """`symbols` and `lines` leave out intrinsics, and the anonymous constants, such as strings.
 
-    def __init__(
-        self, module: Module, parser: Parser, *, debug_info: bool, keep_names: Collection[str]
-    ) -> None:
+    A constant that is in `keep_names` does not count as anonymous.
+    """
+
+    def __init__(self, module: Module, *, debug_info: bool, keep_names: Collection[str]) -> None:
         self.module = module = module if debug_info else _without_debug_info(module)
-        self._parser, self._printer = parser, Printer(module)
+        self._printer = Printer(module)
         self._debug_info = debug_info
-        self._formats = Memo(self._format)
-        self.text = Memo(self._text).__getitem__
+        self._format_of = cache(self._format)
+        self.text = cache(self._text)
         self.named_in_asm = named_in_asm(module, module.symbols.values())
         named = {*self.named_in_asm, *keep_names}
-        self._constants = {n for n, s in module.symbols.items() if self._is_literal(s)} - named
+        self.constants = {n for n, s in module.symbols.items() if self._is_literal(s)} - named
         # An intrinsic is left out, since each call of it says all that its declaration does.
         self.symbols = {
             name: symbol
             for name, symbol in module.symbols.items()
-            if name not in self._constants and not _is_known_intrinsic(symbol)
+            if name not in self.constants and not _is_known_intrinsic(symbol)
         }
         self.lines = {name: self._lines(symbol) for name, symbol in self.symbols.items()}
         self.properties = self._properties()
 
     def is_anonymous(self, name: str) -> bool:
-        return name[0] in "§!" or name in self._constants
+        return name[0] in "§!" or name in self.constants
 
     def anonymous_in(self, text: str) -> list[str]:
         """The types, nodes and anonymous constants that `text` mentions, with repeats."""
@@ -130,7 +107,7 @@ class CanonicalModule:
             "target triple": [f'"{module.triple}"'],
             "target datalayout": [f'"{module.datalayout}"'],
             "asm": [f'"{line}"' for text in module.asm for line in _asm_lines(text)],
-            "unused constants": [self.text(s.name) for s in unused if s.name in self._constants],
+            "unused constants": [self.text(s.name) for s in unused if s.name in self.constants],
             "unused intrinsics": [
                 f"{intrinsic_name(symbol.name)}: {parse_signature(symbol).type}"
                 for symbol in unused
@@ -224,42 +201,45 @@ class CanonicalModule:
 
     def _function(self, symbol: Symbol) -> Iterator[Line]:
         printer, signature = self._printer, parse_signature(symbol)
-        body = [] if symbol.is_declaration else self._parser.body(symbol)
-        defined = body[0].defines if body else ()
-        names = defined[1:]
+        function = None if symbol.is_declaration else open_function(symbol)
+        names = [parameter.name for parameter in function.parameters] if function else []
         parameters = [
             printer.typed(parameter._replace(text=names[position] if names else "")).rstrip()
             for position, parameter in enumerate(signature.parameters)
         ]
         attributes, result = signature.result_attributes, signature.type.parts[0]
         header = symbol._replace(
-            content="" if body else None,
+            content="" if function else None,
             type=words(signature.convention, printer.attributes(attributes), result.text),
             parameters=", ".join(parameters + ["..."] * signature.type.is_variadic),
         )
-        yield Line(symbol_text(header).rstrip().removesuffix(" {}"), defined)
-        for start, template, locals, defines in body[1:]:
-            yield Line(start + (template and self._formats[template].format(*locals)), defines)
+        text = symbol_text(header).rstrip().removesuffix(" {}")
+        if not function:
+            yield Line(text)
+            return
+        for label, block in function.blocks.items():
+            # The header stands in for the entry's label.
+            is_entry = block is function.entry
+            yield Line(text, (label, *names)) if is_entry else Line(f"{label}:", (label,))
+            yield from (self._instruction(each.name, each.text) for each in block.instructions)
 
-    def _format(self, template: str) -> str:
+    def _instruction(self, name: str, text: str) -> Line:
+        """Most instructions differ from another only in their locals, so each form is parsed once.
+
+        That more than halves the time of a comparison.
+        """
+        form = substitute_locals(text, lambda _: "%_")
+        text = self._format_of(form).format(*local_names(text))
+        return Line(f"  {name} = {text}", (name,)) if name else Line(f"  {text}")
+
+    def _format(self, form: str) -> str:
         """An instruction's canonical text, as a format string with a field for each local."""
         try:
-            operation = self._parser.operations[template]
+            operation = parse_operation(form)
             text = self._printer.instruction(operation, with_source_lines=self._debug_info)
-        except Mistake:  # as for an initializer
-            text = squeeze(template)
+        except Mistake:  # perhaps a later LLVM's syntax, which is compared as it is written
+            text = squeeze(form)
         return substitute_locals(text.replace("{", "{{").replace("}", "}}"), lambda _: "{}")
-
-
-def _statements(symbol: Symbol) -> Iterator[_Statement]:
-    function = open_function(symbol)
-    for label, block in function.blocks.items():
-        parameters = function.parameters if block is function.entry else ()
-        yield _Statement(f"{label}:", "", [], (label, *(each.name for each in parameters)))
-        for each in block.instructions:
-            start, defines = (f"  {each.name} = ", (each.name,)) if each.name else ("  ", ())
-            template = substitute_locals(each.text, lambda _: "%_")
-            yield _Statement(start, template, local_names(each.text), defines)
 
 
 def _stable_names(text: str) -> list[str]:
