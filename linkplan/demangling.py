@@ -17,10 +17,10 @@ _PREFIXES = ("_Z", "__Z", "___Z", "_R", "__R", "?", "$s", "$S", "_$s", "_$S", "$
 _VERBATIM = regex(r"^(?:\x01|\\x01)")
 _QUOTED = regex(r"`@?((?:[_?$\x01]|\\x01)[^`\s]+)`")
 
-_CLASH_SUFFIX = regex(r" \(\.[^()]*\)$")
+_CLASH_SUFFIX = regex(r" \(\.[^()]*\)$")  # how the `.3` of a renamed local is demangled
 _ANONYMOUS = regex(r"(?:\(anonymous namespace\)|`anonymous namespace')::")
 _ABOUT_ANOTHER = regex(r" (?:for|to) ")  # `vtable for Shape`, `thunk to f()`
-# Their brackets, stars and spaces divide nothing.
+# Parts of a name in which a bracket, a star or a space does not have its usual meaning.
 _OPERATOR = regex(r"\boperator(?:\(\)|[-<>=*&]+| )|\(anonymous namespace\)|`[\w ]+'|->")
 _INNERMOST_GROUP = regex(r"<[^<>()]*>|\([^<>()]*\)|\[abi:\w+\]")
 _TEMPLATE, _PARAMETERS = "\0", "\1"
@@ -99,13 +99,13 @@ def _printed_forms(name: str) -> tuple[str, ...]:
 
 
 def compact(readable: str) -> str:
-    """Without what makes no difference to a programmer."""
+    """Without spaces, and with `()` for `(void)`, since people write those either way."""
     return readable.replace(" ", "").replace("(void)", "()")
 
 
 def wildcard_pieces(pattern: str) -> list[str]:
-    """What stands between its wildcards. The `*` of `f(char*)` or `operator*` is none."""
-    stars = [at for at, character in enumerate(_outline(pattern)) if character == "*"]
+    """Splits a pattern at its wildcards. The `*` of `f(char*)` or `operator*` is not one."""
+    stars = [at for at, character in enumerate(_masked(pattern)) if character == "*"]
     return [pattern[start + 1 : end] for start, end in pairwise([-1, *stars, len(pattern)])]
 
 
@@ -118,17 +118,17 @@ def source_forms(name: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=1 << 16)
 def untyped_forms(name: str) -> tuple[str, ...]:
-    """Those without a type in front: `a::f<T>(T) const`, `a::f<T>(T)`, `a::f<T>` and `a::f`."""
+    """The forms with no return type: `a::f<T>(T) const`, `a::f<T>(T)`, `a::f<T>` and `a::f`."""
     if demangled(name) == name:
         return ()
     path = _with_plain_self_type(_CLASH_SUFFIX.sub("", demangled(name)))
-    outline = _outline(path)
-    parameters = re.search(rf"{_PARAMETERS}+(?!.*::)", outline)
+    masked = _masked(path)
+    parameters = re.search(rf"{_PARAMETERS}+(?!.*::)", masked)
     end, closed = parameters.span() if parameters else (len(path), len(path))
     # Only MSVC puts a type before a variable's name, and `vtable for Shape` is not `Shape`.
-    has_type = (parameters or "?" in name[:2]) and not _ABOUT_ANOTHER.search(outline[:end])
-    start = max(map(outline[:end].rfind, " *&")) + 1 if has_type else 0
-    bare = "".join(path[at] for at in range(start, end) if outline[at] != _TEMPLATE)
+    has_type = (parameters or "?" in name[:2]) and not _ABOUT_ANOTHER.search(masked[:end])
+    start = max(map(masked[:end].rfind, " *&")) + 1 if has_type else 0
+    bare = "".join(path[at] for at in range(start, end) if masked[at] != _TEMPLATE)
     bare = bare.replace("::::", "::").removesuffix("::")  # what is left of Rust's `f::<T>`
     shorter = [path[start:], path[start:closed], path[start:end], bare]
     shorter += [_ANONYMOUS.sub("", form) for form in shorter]
@@ -136,28 +136,35 @@ def untyped_forms(name: str) -> tuple[str, ...]:
 
 
 def _is_in_some_scope(wanted: str, name: str) -> bool:
-    """`Shape::area` for `geo::Shape::area()`, but not for `f(geo::Shape::area)`."""
-    if _ABOUT_ANOTHER.search(_outline(demangled(name))):
+    """Whether `wanted` is the name without some of its outer scopes.
+
+    `Shape::area` fits `geo::Shape::area()`, but not `f(geo::Shape::area)`.
+    """
+    if _ABOUT_ANOTHER.search(_masked(demangled(name))):
         return False
     return any(form.endswith((f"::{wanted}", f".{wanted}")) for form in untyped_forms(name)[1:])
 
 
 def _with_plain_self_type(readable: str) -> str:
     """`Vec<T>::len` for Rust's `<Vec<T>>::len` and `<Vec<T> as Trait>::len`."""
-    end = len(readable) - len(_outline(readable).lstrip(_TEMPLATE)) if readable[0] == "<" else 0
+    end = len(readable) - len(_masked(readable).lstrip(_TEMPLATE)) if readable[0] == "<" else 0
     if not end:
         return readable
     inner = readable[1 : end - 1]
-    return inner[: len(_outline(inner).partition(" as ")[0])] + readable[end:]
+    return inner[: len(_masked(inner).partition(" as ")[0])] + readable[end:]
 
 
-def _outline(readable: str) -> str:
-    """As long as `readable`, with each outermost bracketed group blanked out."""
+def _masked(readable: str) -> str:
+    """`readable` with each bracketed group overwritten, so that a search skips what is in it.
+
+    Every position stays as it was: `f<int>(char*)` gives `fTTTTTPPPPPPP`, where T and P stand for
+    `_TEMPLATE` and `_PARAMETERS`.
+    """
 
     def blank(group: re.Match[str]) -> str:
         return (_PARAMETERS if group[0][0] == "(" else _TEMPLATE) * len(group[0])
 
-    outline = _OPERATOR.sub(lambda found: "_" * len(found[0]), readable)
-    while (blanked := _INNERMOST_GROUP.sub(blank, outline)) != outline:
-        outline = blanked
-    return outline
+    masked = _OPERATOR.sub(lambda found: "_" * len(found[0]), readable)
+    while (blanked := _INNERMOST_GROUP.sub(blank, masked)) != masked:
+        masked = blanked
+    return masked

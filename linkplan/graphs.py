@@ -29,7 +29,7 @@ def predecessors_in(successors: Mapping[Node, Iterable[Node]]) -> dict[Node, lis
 def postorder(
     roots: Iterable[Node], successors: Mapping[Node, Iterable[Node]], seen: set[Node] | None = None
 ) -> list[Node]:
-    """The nodes that `roots` reach, as a depth-first search leaves them. It avoids `seen`."""
+    """The nodes that `roots` reach, in postorder. Any in `seen` are skipped; the rest join it."""
     order: list[Node] = []
     seen = set() if seen is None else seen
     path: list[Node] = []

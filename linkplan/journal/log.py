@@ -12,9 +12,10 @@ class Log:
 
     events: list[Event] = field(default_factory=list)
     warnings: list[Diagnostic] = field(default_factory=list)
-    # One for each PassRan. Apart from the events, which are the same on every run.
+    # One for each PassRan. They are kept out of the events, which must be the same on every run.
     pass_seconds: list[float] = field(default_factory=list)
-    keeps_events: bool = True  # if not, a link may leave out those of single symbols and types
+    # If False, nobody will read the events, and a link may skip those about symbols and types.
+    keeps_events: bool = True
 
     def record(self, event: Event) -> None:
         self.events.append(event)

@@ -11,9 +11,9 @@ from linkplan.journal.events import Event
 class SymbolSurvey(NamedTuple):
     size: int  # 0 for a declaration
     debug_size: int  # its debug records and locations, and the nodes that only it leads to
-    retained_size: int  # its own size, and that of all that would go with it
+    retained_size: int  # its own size, and that of all that it alone keeps alive
     users: tuple[str, ...]  # the other symbols that mention it
-    # Why `globaldce` would keep it. All three are "" if it would not.
+    # Why `globaldce` would keep it. The next three are all "" if it would not.
     root_reason: str  # a clause that can follow "because", if it stays even with no user
     kept_by: str  # otherwise, the symbol before it on a shortest chain from a root
     retained_by: str  # and the nearest symbol that every such chain passes, if there is one
@@ -154,7 +154,7 @@ class Run:
     archives: dict[str, tuple[str, ...]] = field(default_factory=dict)  # what is in each, by file
 
     def sources_of(self, output: OutputRecord) -> tuple[str, ...]:
-        """Its module, or all the modules and libraries in an archive. None for `embed`."""
+        """Its module, or all the modules and libraries in an archive. An `embed` has none."""
         return self.archives.get(output.file, (output.module,) if output.module else ())
 
     @property

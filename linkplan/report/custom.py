@@ -23,7 +23,7 @@ MOST_INTEGER_BITS = 4096
 _REPORT_NAMES = tuple(document(Journal("")))
 _EMBEDDING_NAMES = ("name", "file", "bytes", "text")
 _OUTPUT_NAMES = (*_EMBEDDING_NAMES, "module", "triple", "bitcode", "symbols")
-_STEPS_A_BYTE = 4  # more for an output's template, which may loop over the module's bytes
+_EXTRA_STEPS_PER_BYTE = 4  # for an output's template, which may loop over the module's bytes
 _OTHER_FILES = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)
 # What a template's own expressions can raise.
 _MISTAKES = (
@@ -61,7 +61,7 @@ def render_output(template: Path, values: Mapping[str, Callable[[], Any]]) -> st
     user_template = _UserTemplate(template, None, tuple(values))
     context = {name: value() for name, value in values.items() if name in user_template.names}
     size = sum(len(context.get(name, "")) for name in ("bytes", "bitcode", "text"))
-    return user_template.render(context, MOST_STEPS + _STEPS_A_BYTE * size)
+    return user_template.render(context, MOST_STEPS + _EXTRA_STEPS_PER_BYTE * size)
 
 
 def _c_string(text: str | bytes) -> str:
@@ -83,25 +83,26 @@ class _UserTemplate:
             sandbox.filters["c_string"] = _c_string
         sandbox.filters["metered"] = sandbox.metered
         del sandbox.filters["random"], sandbox.globals["lipsum"]  # the result is reproducible
-        with self._placing_mistakes():
+        with self._as_diagnostics():
             tree = sandbox.parse(self._source)
             self.names = meta.find_undeclared_variables(tree)
             self._check_names(tree, known)
+            # The sandbox sees calls but not loops, so `for x in y` becomes `for x in y | metered`.
             for loop in list(tree.find_all(nodes.For)):
                 loop.iter = nodes.Filter(
                     loop.iter, "metered", [], [], None, None, lineno=loop.lineno
                 )
             self._template = sandbox.from_string(tree.set_environment(sandbox))  # type: ignore[arg-type]
 
-    def render(self, context: Mapping[str, Any], most_steps: int | None = None) -> str:
+    def render(self, context: Mapping[str, Any], most_steps: int = MOST_STEPS) -> str:
         pieces, size = [], 0
-        self._sandbox.most_steps = most_steps or MOST_STEPS
-        with self._placing_mistakes():
+        self._sandbox.most_steps = most_steps
+        with self._as_diagnostics():
             for piece in self._template.generate(context):
                 pieces.append(piece)
                 size += len(piece)
                 if size > MOST_CHARACTERS:
-                    raise _TooMuchError(f"the template writes over {MOST_CHARACTERS:,} characters")
+                    raise _LimitError(f"the template writes over {MOST_CHARACTERS:,} characters")
         return "".join(pieces)
 
     def _check_names(self, tree: nodes.Template, known: Sequence[str]) -> None:
@@ -116,12 +117,12 @@ class _UserTemplate:
                 raise self._failure(f"`{name.name}` is not defined; {hint}", name.lineno)
 
     @contextmanager
-    def _placing_mistakes(self) -> Iterator[None]:
+    def _as_diagnostics(self) -> Iterator[None]:
         try:
             yield
         except TemplateSyntaxError as mistake:
             raise self._failure(mistake.message or "bad syntax", mistake.lineno) from None
-        except _TooMuchError as excess:
+        except _LimitError as excess:
             place = Place(str(self._path), _template_line(excess))
             raise failure("limit-exceeded", str(excess), place) from None
         except _MISTAKES as mistake:
@@ -133,7 +134,7 @@ class _UserTemplate:
         return failure("template-error", message, Place(str(self._path), line), excerpt=excerpt)
 
 
-class _TooMuchError(Exception):
+class _LimitError(Exception):
     pass
 
 
@@ -152,17 +153,19 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if _is_huge(operator, left, right) or (operator == "*" and _is_huge("*", right, left)):
-            raise _TooMuchError(f"the result of `{operator}` is too large")
+            raise _LimitError(f"the result of `{operator}` is too large")
         return super().call_binop(context, operator, left, right)
 
     def _step(self) -> None:
         self._steps += 1
         if self._steps > self.most_steps:
             turns = f"{self.most_steps:,} turns of loops and calls"
-            raise _TooMuchError(f"the template takes over {turns}")
+            raise _LimitError(f"the template takes over {turns}")
 
 
 class _Undefined(StrictUndefined):
+    """Suggests the nearest key for one that is missing."""
+
     __slots__ = ()
 
     @property

@@ -4,12 +4,13 @@ schemas/report.schema.json describes it. Keys may be added within a version, and
 """
 
 import json
+import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, get_args
 
 from linkplan.demangling import demangled, mangled_in_prose
 from linkplan.diagnostics import Diagnostic
-from linkplan.journal import events
+from linkplan.journal.events import Event
 from linkplan.journal.record import (
     EdgeRecord,
     ExpectationRecord,
@@ -23,20 +24,9 @@ from linkplan.report.histories import mentioned
 
 VERSION = 1
 
-EVENT_NAMES: dict[type, str] = {
-    events.SourceLinked: "source-linked",
-    events.Linked: "linked",
-    events.Lost: "lost",
-    events.Clashed: "clashed",
-    events.LeftBehind: "left-behind",
-    events.Renamed: "renamed",
-    events.Dropped: "dropped",
-    events.LinkageChanged: "linkage-changed",
-    events.TypeMapped: "type-mapped",
-    events.ImportVerdict: "import-verdict",
-    events.InlineVerdict: "inline-verdict",
-    events.TargetSetting: "target-setting",
-    events.PassRan: "pass-ran",
+# `SourceLinked` is "source-linked".
+_EVENT_NAMES = {
+    kind: re.sub(r"\B(?=[A-Z])", "-", kind.__name__).lower() for kind in get_args(Event)
 }
 
 
@@ -50,10 +40,6 @@ def document(journal: Journal) -> dict[str, Any]:
         "runs": [_run(run) for run in journal.runs],
         "demangled": _demangled_names(journal),
     }
-
-
-def json_report(journal: Journal) -> str:
-    return json_text(document(journal))
 
 
 def json_text(value: Any) -> str:
@@ -78,14 +64,14 @@ def _run(run: Run) -> dict[str, Any]:
     return {
         "combination": dict(run.combination),
         "succeeded": run.succeeded,
-        "diagnostics": [_placed(found) for found in run.diagnostics],
-        "expected_diagnostics": [_placed(found) for found in run.expected_diagnostics],
+        "diagnostics": [_with_place(found) for found in run.diagnostics],
+        "expected_diagnostics": [_with_place(found) for found in run.expected_diagnostics],
         "expectations": [_expectation(expectation) for expectation in run.expectations],
         "outputs": [
             output._asdict() | {"sources": list(run.sources_of(output))} for output in run.outputs
         ],
         "libraries": list(run.libraries),
-        "edges": [_placed(edge) for edge in run.edges],
+        "edges": [_with_place(edge) for edge in run.edges],
         "modules": [_module(module) for module in run.modules.values()],
     }
 
@@ -96,13 +82,9 @@ def _module(module: ModuleRecord) -> dict[str, Any]:
         "status": module.status,
         "inputs": list(module.inputs),
         "symbols": [symbol_entry(symbol, module.survey) for symbol in module.symbols],
-        "events": [_event(each) for each in module.events],
+        "events": [{"event": _EVENT_NAMES[type(each)], **each._asdict()} for each in module.events],
         "sizes": module.survey and _sizes(module.survey),
     }
-
-
-def _event(event: events.Event) -> dict[str, Any]:
-    return {"event": EVENT_NAMES[type(event)], **event._asdict()}
 
 
 def _sizes(survey: Survey) -> dict[str, Any]:
@@ -111,14 +93,15 @@ def _sizes(survey: Survey) -> dict[str, Any]:
 
 
 def _expectation(record: ExpectationRecord) -> dict[str, Any]:
-    return {key: value for key, value in _placed(record).items() if key != "excerpt"}
+    return {key: value for key, value in _with_place(record).items() if key != "excerpt"}
 
 
-def _placed(record: Diagnostic | EdgeRecord | ExpectationRecord) -> dict[str, Any]:
+def _with_place(record: Diagnostic | EdgeRecord | ExpectationRecord) -> dict[str, Any]:
     return record._asdict() | {"place": record.place._asdict() if record.place else None}
 
 
 def _json_pieces(value: Any, newline: str) -> Iterator[str]:
+    """A list, and a dict that holds one, get a line for each item. Records hold only tuples."""
     inner = newline + "  "
     if isinstance(value, list) and value:
         for index, item in enumerate(value):

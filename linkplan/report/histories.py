@@ -33,7 +33,7 @@ class SymbolHistory:
     linked: Linked | None = None
     changes: list[Change] = field(default_factory=list)
     symbol: SymbolRecord | None = None  # what the finished module has of it
-    is_final: bool = True  # False in a module that failed, whose last symbols are not known
+    is_module_built: bool = True  # if not, it is not known which symbols it would have had
 
     @property
     def state(self) -> str:
@@ -44,7 +44,7 @@ class SymbolHistory:
             return "left behind"
         if isinstance(ending, Lost):
             return "lost"
-        if ending or self.is_final:
+        if ending or self.is_module_built:
             return "dropped"
         return "clashed" if Clashed in map(type, self.changes) else "came in"
 
@@ -64,8 +64,9 @@ class SymbolHistories:
         self.all: list[SymbolHistory] = []
         self._current: dict[tuple[str, str], SymbolHistory] = {}
         self._by_name: dict[str, list[SymbolHistory]] = defaultdict(list)
-        # A change of linkage names no origin. It is about whoever holds the name, and that is
-        # not known of the module's own symbols until another event is about them.
+        # A change of linkage has a name but no origin, so it goes to the symbol that holds the
+        # name. The module's own symbols have no `Linked` event to say that they hold theirs. So
+        # their changes wait in `_unclaimed` until another event, or the end, gives the origin.
         self._holders: dict[str, SymbolHistory] = {}
         self._unclaimed: dict[str, list[LinkageChanged]] = {}
         self._is_built = module.status == "built"
@@ -105,7 +106,7 @@ class SymbolHistories:
             self._held(symbol.name, symbol.origin).symbol = symbol
 
     def _held(self, name: str, origin: str) -> SymbolHistory:
-        """The history of the symbol that has this name in the module now."""
+        """As `_of`, for the symbol that is in the module now, and so gets its waiting changes."""
         history = self._of(name, origin)
         history.changes += self._unclaimed.pop(name, ())
         return history
@@ -116,13 +117,13 @@ class SymbolHistories:
         return self._current[name, origin]
 
     def _new(self, name: str, origin: str) -> SymbolHistory:
-        history = SymbolHistory([name], origin, is_final=self._is_built)
+        history = SymbolHistory([name], origin, is_module_built=self._is_built)
         self.all.append(history)
         self._by_name[name].append(history)
         return history
 
     def _rename(self, event: Renamed, while_linking: bool) -> None:
-        if while_linking:
+        if while_linking:  # its `Linked` event has the new name already
             history = self._of(event.symbol, event.origin)
             history.names.insert(0, event.old_name)
             self._by_name[event.old_name].append(history)
@@ -136,6 +137,11 @@ class SymbolHistories:
         history.changes.append(event)
 
 
+def known_as(symbol: str) -> tuple[str, str]:
+    """People know an extension's `pgextern.$libdir/EXTENSION.FUNCTION` as FUNCTION."""
+    return symbol, c_function(symbol)
+
+
 def mentioned(runs: Iterable[Run]) -> Iterator[str]:
     """Every name that a module has, or that a decision was about, with repeats."""
     for module in (module for run in runs for module in run.modules.values()):
@@ -144,11 +150,12 @@ def mentioned(runs: Iterable[Run]) -> Iterator[str]:
 
 
 def decided_on(module: ModuleRecord) -> Iterator[str]:
+    """The names that the module's decisions were about, with repeats."""
     for event in module.events:
         match event:
             case Renamed():
                 yield event.old_name
             case ImportVerdict():
-                yield from (event.symbol, c_function(event.symbol))
+                yield from known_as(event.symbol)
             case Linked() | Lost() | Clashed() | LeftBehind() | Dropped():
                 yield event.symbol

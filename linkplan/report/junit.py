@@ -34,7 +34,7 @@ def _cases(result: PlanResult) -> Iterator[_TestCase]:
     if result.skipped:
         yield _TestCase("run", "skipped", result.skipped)
     elif result.journal is None:
-        yield _judged("validate", "error", result.diagnostics)
+        yield _case_of_diagnostics("validate", "error", result.diagnostics)
     else:
         for run in result.journal.runs:
             yield from _run_cases(run)
@@ -42,7 +42,7 @@ def _cases(result: PlanResult) -> Iterator[_TestCase]:
 
 def _run_cases(run: Run) -> Iterator[_TestCase]:
     suffix = combination_suffix(run.combination)
-    yield _judged(f"run{suffix}", "failure", run.diagnostics)
+    yield _case_of_diagnostics(f"run{suffix}", "failure", run.diagnostics)
     for module, description, held, detail, place, _ in run.expectations:
         name = f"{module}: {description}{suffix}" if module else description + suffix
         if held:
@@ -52,7 +52,7 @@ def _run_cases(run: Run) -> Iterator[_TestCase]:
             yield _TestCase(name, "failure", message, f"{place}: {detail}" if place else detail)
 
 
-def _judged(
+def _case_of_diagnostics(
     name: str, on_error: Literal["failure", "error"], diagnostics: Sequence[Diagnostic]
 ) -> _TestCase:
     detail = "\n".join(map(str, diagnostics))

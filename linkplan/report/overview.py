@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 from linkplan.demangling import demangled, demangled_prose
 from linkplan.diagnostics import each_mistake_once
 from linkplan.journal import events
-from linkplan.journal.record import EdgeRecord, Journal, ModuleRecord, Run, combination_text
+from linkplan.journal.record import EdgeRecord, ModuleRecord, Run, combination_text
 from linkplan.report.phrases import counted, listed
 
 Kind = TypeVar("Kind", bound=events.Event)
@@ -140,6 +140,7 @@ class RunOverview:
 
 
 def _summary_lines(decisions: Sequence[events.Event]) -> list[str]:
+    """The decisions are of one topic, so only one of these three collections gets filled."""
     refusals: dict[str, None] = {}
     names: dict[str, None] = {}
     types = defaultdict(list)
@@ -165,10 +166,6 @@ def _summary_lines(decisions: Sequence[events.Event]) -> list[str]:
                 types[event.action].append(f"%{event.name}")
     mapped = [f"{action} {listed(each, 2)}" for action, each in types.items()]
     return list(map(demangled_prose, refusals)) or mapped or [listed(list(names))]
-
-
-def overviews(journal: Journal) -> list[RunOverview]:
-    return [RunOverview(run) for run in journal.runs]
 
 
 def tally(runs: Sequence[Run]) -> str:

@@ -64,9 +64,13 @@ def sentence(event: events.Event) -> str:
         case events.LinkageChanged():
             what = f"`{event.symbol}` went from {event.old} to {event.new}"
         case events.TypeMapped():
-            what = _type_mapping(event)
+            verbs = {"merged": "merged into", "completed": "completed", "renamed": "became"}
+            what = f"`%{event.name}` of {event.source} {verbs[event.action]} `%{event.becomes}`"
         case events.ImportVerdict():
-            what = _import_verdict(event)
+            outcome = "imported" if event.verdict == "imported" else "not imported"
+            what = f"`{event.symbol}` was {outcome}"
+            if event.source:
+                what += f" from {event.source} (cost {event.cost}, limit {event.limit})"
         case events.InlineVerdict():
             outcome = "inlined" if event.inlined else "not inlined"
             what = f"`{event.callee}` was {outcome} into `{event.caller}`"
@@ -74,8 +78,8 @@ def sentence(event: events.Event) -> str:
             scope = listed_symbols(event.symbols) or "the whole module"
             return f"{event.setting} is `{event.value}` for {scope}, from {event.came_from}"
         case events.PassRan():
-            sizes = f"{byte_size(event.size_before)} -> {byte_size(event.size_after)}"
-            what = f"`{event.name}` ran ({sizes})"
+            change = f"{byte_size(event.size_before)} -> {byte_size(event.size_after)}"
+            what = f"`{event.name}` ran ({change})"
         case _:
             assert_never(event)
     return f"{what}, because {event.reason}" if event.reason else what
@@ -87,18 +91,6 @@ def source_of(linked: events.Linked) -> str:
 
 def _at(origin: str) -> str:
     return f" at {origin}" if origin else ""
-
-
-def _type_mapping(event: events.TypeMapped) -> str:
-    verb = {"merged": "merged into", "completed": "completed", "renamed": "became"}[event.action]
-    return f"`%{event.name}` of {event.source} {verb} `%{event.becomes}`"
-
-
-def _import_verdict(event: events.ImportVerdict) -> str:
-    outcome = "imported" if event.verdict == "imported" else "not imported"
-    where = f" from {event.source}" if event.source else ""
-    cost = f" (cost {event.cost}, limit {event.limit})" if event.source else ""
-    return f"`{event.symbol}` was {outcome}{where}{cost}"
 
 
 def unknown_symbol(
@@ -115,8 +107,8 @@ def nearest_symbols(asked: str, names: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     forms = {form: name for name in names for form in (name, demangled(name))}
-    holding = sorted((form for form in forms if asked.lower() in form.lower()), key=len)
+    containing = sorted((form for form in forms if asked.lower() in form.lower()), key=len)
     close = get_close_matches(asked, forms, cutoff=0.7)
     overloads = symbols_called(asked.rpartition("(")[0], forms.values()) if "(" in asked else []
-    near = dict.fromkeys(f"`{forms[form]}`" for form in overloads[:3] + close + holding[:3])
+    near = dict.fromkeys(f"`{forms[form]}`" for form in overloads[:3] + close + containing[:3])
     return f"did you mean {' or '.join(near)}?" if near else ""

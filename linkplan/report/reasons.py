@@ -2,8 +2,7 @@
 
 from linkplan.journal.events import ImportVerdict, InlineVerdict, Linked
 from linkplan.journal.record import ModuleRecord
-from linkplan.link.importing.search_path import c_function
-from linkplan.report.histories import SymbolHistories
+from linkplan.report.histories import SymbolHistories, known_as
 from linkplan.report.phrases import sentence
 
 
@@ -37,7 +36,7 @@ def _not_imported(module: ModuleRecord, name: str) -> list[str]:
         for each in module.events
         if isinstance(each, ImportVerdict)
         and each.verdict != "imported"
-        and _is_named(each.symbol, name)
+        and name in known_as(each.symbol)
     ]
 
 
@@ -45,10 +44,5 @@ def _not_inlined(module: ModuleRecord, name: str) -> list[str]:
     return [
         sentence(each)
         for each in module.events
-        if isinstance(each, InlineVerdict) and not each.inlined and _is_named(each.callee, name)
+        if isinstance(each, InlineVerdict) and not each.inlined and name in known_as(each.callee)
     ]
-
-
-def _is_named(symbol: str, name: str) -> bool:
-    """People know an extension's `pgextern.$libdir/EXTENSION.FUNCTION` as FUNCTION."""
-    return symbol == name or (symbol.startswith("pgextern.") and c_function(symbol) == name)

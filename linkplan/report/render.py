@@ -1,8 +1,7 @@
 """A journal as a report file, or as the summary that `linkplan run` prints."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
@@ -11,7 +10,7 @@ from linkplan.journal.record import Journal
 from linkplan.report.environment import render_builtin
 from linkplan.report.formats import EXTENSIONS
 from linkplan.report.junit import PlanResult, render_junit
-from linkplan.report.overview import RunOverview, overviews, tally
+from linkplan.report.overview import RunOverview, tally
 
 # GitHub refuses a comment of more than 65,536 characters.
 MARKDOWN_LIMIT = 60_000
@@ -34,15 +33,18 @@ def render_report(journal: Journal, extension: str) -> str:
     """The built-in report for a file with this extension."""
     match extension.lower():
         case ".txt":
-            return _render("report.txt", journal, Limits(None, None, None), style=_style(False))
+            everything = Limits(None, None, None)
+            return render_builtin(
+                "report.txt", **_context(journal), limits=everything, style=_style(False)
+            )
         case ".md":
             return _markdown(journal)
         case ".json":
-            from linkplan.report.document import json_report
+            from linkplan.report.document import document, json_text
 
-            return json_report(journal)
+            return json_text(document(journal))
         case ".dot":
-            return render_builtin("report.dot", journal=journal, runs=overviews(journal))
+            return render_builtin("report.dot", **_context(journal))
         case ".xml":
             return render_junit([PlanResult(journal.name, journal)])
         case ".html":
@@ -58,21 +60,19 @@ def render_report(journal: Journal, extension: str) -> str:
 
 def render_summary(journal: Journal, color: bool = False) -> str:
     """The most detail that fits a screen. What went wrong is left to standard error."""
-    ran, reused = defaultdict(list), 0
+    ran = defaultdict(list)
     for step in journal.steps:
         if step.ran:
             ran[step.reason].append(step.name)
-        else:
-            reused += 1
-    runs = overviews(journal)
+    reused = sum(not step.ran for step in journal.steps)
+    context = _context(journal) | {"style": _style(color), "ran": ran, "reused": reused}
+    runs = context.pop("runs")
     failures_first = sorted(runs, key=lambda run: run.succeeded)[:_RUNS_IN_SUMMARY]
     detailed = [Limits(12, 8, 3), Limits(6, 4, 1), Limits(2, 3, 1)] if len(runs) <= 2 else []
     choices = [(limits, runs) for limits in (*detailed, Limits(0, 3, 0))]
     choices.append((Limits(0, 1, 0), [run for run in runs if run in failures_first]))
     for limits, shown in choices:
-        text = _render(
-            "summary.txt", journal, limits, shown, style=_style(color), ran=ran, reused=reused
-        )
+        text = render_builtin("summary.txt", **context, limits=limits, runs=shown)
         if text.count("\n") <= SUMMARY_LINES:
             break
     return text
@@ -80,28 +80,17 @@ def render_summary(journal: Journal, color: bool = False) -> str:
 
 def _markdown(journal: Journal) -> str:
     """The most detail that fits in a comment on a pull request."""
+    context = _context(journal)
     for limits in (Limits(40, 20, 10), Limits(10, 8, 3), Limits(0, 3, 0), Limits(0, 0, 0)):
-        text = _render("report.md", journal, limits)
+        text = render_builtin("report.md", **context, limits=limits)
         if len(text) <= MARKDOWN_LIMIT:
             return text
     return text[:MARKDOWN_LIMIT].rpartition("\n")[0] + "\n\nThe rest is cut for length.\n"
 
 
-def _render(
-    template: str,
-    journal: Journal,
-    limits: Limits,
-    runs: Sequence[RunOverview] = (),
-    **context: object,
-) -> str:
-    return render_builtin(
-        template,
-        journal=journal,
-        runs=runs or overviews(journal),
-        tally=tally(journal.runs),
-        limits=limits,
-        **context,
-    )
+def _context(journal: Journal) -> dict[str, Any]:
+    runs = [RunOverview(run) for run in journal.runs]
+    return {"journal": journal, "runs": runs, "tally": tally(journal.runs)}
 
 
 def _style(color: bool) -> dict[str, Markup]:

@@ -1,23 +1,26 @@
-"""Why a symbol is in a module, or is not, or was not imported or inlined.
+"""A symbol's story: why it is in a module, or is not, or was not imported or inlined.
 
-`linkplan why` prints one story, and the HTML report holds them all. Names are between backticks,
-and still mangled.
+`linkplan why` prints one story. The HTML report holds that of every name, so nothing here searches
+the journal: all is looked up in indexes. Names are between backticks, and still mangled.
 """
 
-from collections import Counter, deque
-from collections.abc import Collection, Iterator, Mapping
-from functools import lru_cache, partial
-from typing import NamedTuple, cast
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
+from functools import cached_property, lru_cache
+from typing import Generic, NamedTuple, TypeVar, cast
 
-from linkplan.journal.events import Linked
-from linkplan.journal.record import EdgeRecord, Survey
+from linkplan.journal.events import ImportVerdict, InlineVerdict, Linked, Lost, TargetSetting
+from linkplan.journal.record import EdgeRecord, ModuleRecord, Run, Survey
 from linkplan.link.importing.search_path import c_function
-from linkplan.report.histories import SymbolHistory
-from linkplan.report.index import Chains, ModuleIndex, RunIndex
+from linkplan.report.histories import SymbolHistories, SymbolHistory, decided_on, known_as
+from linkplan.report.overview import Kind, ModuleOverview, RunOverview
 from linkplan.report.phrases import counted, sentence, source_of, symbol_sizes
+
+SHOWN_AT_EACH_END = 12  # of a chain
 
 Paragraph = tuple[str, list[str]]  # a heading and its lines
 Definers = Mapping[str, str]  # each library that defines the symbol, and the member that does
+_Member = TypeVar("_Member", bound=Hashable)
 
 
 class Story(NamedTuple):
@@ -25,36 +28,141 @@ class Story(NamedTuple):
     paragraphs: list[Paragraph]
 
 
+class _Chains(Generic[_Member]):
+    """The path from a root down to each symbol.
+
+    The middle of a long chain is left out. Otherwise the stories of all its symbols would grow
+    with the square of its length.
+    """
+
+    def __init__(self, before: Callable[[_Member], _Member | None]) -> None:
+        """`before` gives the member that led to another, and None for a root."""
+        self._before = before
+        # By its last member, each chain's length and the members that are shown.
+        self._known: dict[_Member | None, tuple[int, tuple[_Member, ...]]] = {}
+
+    def lines(self, last: _Member, describe: Callable[[_Member], str]) -> list[str]:
+        """`describe` gives the line for one member. It is called in the order of the lines."""
+        unknown: dict[_Member, None] = {}
+        member: _Member | None = last
+        while member is not None and member not in self._known and member not in unknown:
+            unknown[member] = None
+            member = self._before(member)
+        length, shown = self._known.get(member, (0, ()))
+        for member in reversed(unknown):
+            start, end = shown[:SHOWN_AT_EACH_END], shown[SHOWN_AT_EACH_END:]
+            length, shown = length + 1, (*start, *end[1 - SHOWN_AT_EACH_END :], member)
+            self._known[member] = length, shown
+        lines = list(map(describe, shown))
+        if left_out := length - len(shown):
+            lines.insert(SHOWN_AT_EACH_END, f"... {left_out:,} more ...")
+        return lines
+
+
+class _ByName(Generic[Kind]):
+    """Events, found by any of the names that they are about."""
+
+    def __init__(self, events: list[Kind], names: Callable[[Kind], Iterable[str]]) -> None:
+        self._events = events
+        self.positions: dict[str, list[int]] = defaultdict(list)
+        for position, event in enumerate(events):
+            for name in names(event):
+                self.positions[name].append(position)
+
+    def about(self, names: Iterable[str]) -> list[Kind]:
+        """In the order in which they happened."""
+        positions = {position for name in names for position in self.positions.get(name, ())}
+        return [self._events[position] for position in sorted(positions)]
+
+
+class ModuleIndex(ModuleOverview):
+    """A module whose events can also be looked up by a symbol's name."""
+
+    def __init__(self, record: ModuleRecord, edges: list[EdgeRecord]) -> None:
+        super().__init__(record, edges)
+        verdicts = self.all_of(ImportVerdict)
+        self.builtin_edges = [edge for edge in edges if edge.kind == "builtin"]
+        self.origins = {symbol.name: symbol.origin for symbol in record.symbols}
+        self.losses = _ByName(self.all_of(Lost), lambda loss: [loss.symbol])
+        self.imports = _ByName(verdicts, lambda verdict: known_as(verdict.symbol))
+        self.last_verdicts = {(verdict.edge, verdict.symbol): verdict for verdict in verdicts}
+        self.calls = _ByName(self.all_of(InlineVerdict), lambda call: known_as(call.callee))
+        self.settings = _ByName(self.all_of(TargetSetting), lambda setting: setting.symbols)
+        surveyed = record.survey.symbols if record.survey else {}
+        self.kept_alive_by: _Chains[str] = _Chains(lambda name: surveyed[name].kept_by or None)
+
+    @cached_property
+    def histories(self) -> SymbolHistories:
+        return SymbolHistories(self.record)
+
+    @cached_property
+    def pulled_in_by(self) -> _Chains[SymbolHistory]:
+        return _Chains(self.histories.needed_by)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Every name that the module has or had, or that a decision was about."""
+        return list(dict.fromkeys([*self.origins, *decided_on(self.record), *self.calls.positions]))
+
+
+class _Routes(NamedTuple):
+    """The ways by which a definition could have reached a module, followed backwards."""
+
+    rank: dict[str, int]  # the modules that they pass, the nearest first
+    starts: dict[str, list[tuple[EdgeRecord, str]]]  # by module, its edges from a definer
+    connected: set[str]  # the definers that have a route
+
+
 class Storyteller:
-    def __init__(self, run: RunIndex) -> None:
-        self._run = run
-        self._routes_to = lru_cache(partial(_routes_to, run))
+    """Tells the stories of one run."""
+
+    def __init__(self, run: Run) -> None:
+        self.overview = RunOverview(run)
+        self.modules = {
+            each.name: ModuleIndex(each.record, each.edges) for each in self.overview.modules
+        }
+        self._edges: dict[int | None, EdgeRecord] = {edge.number: edge for edge in run.edges}
+        self._routes_to = lru_cache(self._find_routes)  # most names have the same few definers
+        self._imported: set[str] = set()
+        # For each name: the finished modules that define it, with the definition's origin.
+        self._definitions: dict[str, dict[str, str]] = defaultdict(dict)
+        self._mentions: dict[str, set[str]] = defaultdict(set)  # and the modules that know of it
+        for module in self.modules.values():
+            for verdict in module.all_of(ImportVerdict):
+                if verdict.verdict == "imported":
+                    self._imported.update(known_as(verdict.symbol))
+            for symbol in module.record.symbols:
+                if symbol.defined:
+                    self._definitions[symbol.name][module.name] = symbol.origin
+            for name in module.names:
+                self._mentions[name].add(module.name)
 
     def story(self, module_name: str, name: str, in_libraries: Definers) -> Story:
-        module = self._run.modules[module_name]
+        module = self.modules[module_name]
         candidates = module.histories.named(name)
         # What the finished module has under this name, or else under a later one.
         kept = [each for each in candidates if each.symbol]
         present = max(kept, key=lambda each: each.names[-1] == name, default=None)
         is_defined = bool(present and present.state == "defined")
+        # The story follows one definition: the module's, or else one that it had for a time.
         gone = (each for each in candidates if each.state in ("dropped", "came in"))
-        main = present if is_defined else next(gone, present)
-        names = {name, *(main.names if main else ())}
+        subject = present if is_defined else next(gone, present)
+        names = {name, *(subject.names if subject else ())}
 
         summary = [_verdict(module, name, present), *self._import_outcome(module, name)]
         paragraphs = []
         if (survey := module.record.survey) and present and (symbol := present.symbol):
-            summary += _size_lines(survey, symbol.name)
-            users = _user_lines(survey, symbol.name, module.origins)
-            paragraphs.append(("Used by" if is_defined else "Needed by", users))
+            if (measured := survey.symbols[symbol.name]).size:
+                summary.append(f"It is {symbol_sizes(measured)}.")
+            users = [f"`{user}`, from {_origin(module, user)}" for user in measured.users]
+            heading = "Used by" if is_defined else "Needed by"
+            paragraphs.append((heading, users or ["no other symbol"]))
             if is_defined:
-                paragraphs.append(
-                    ("Kept alive", _chain_lines(survey, module.use_chains, symbol.name))
-                )
-        if main:
-            paragraphs += self._provenance(module, main)
-        others = [line for each in candidates if each is not main for line in _changes(each)]
-        if module.record.status == "failed":  # then a clash is recorded for both definitions
+                paragraphs.append(("Kept alive", _kept_alive(module, survey, symbol.name)))
+        if subject:
+            paragraphs += self._provenance(module, subject)
+        others = [line for each in candidates if each is not subject for line in _changes(each)]
+        if module.status == "failed":  # then a clash is recorded for both definitions
             others = list(dict.fromkeys(others))
         offered = f"Definitions offered to {module.name}"
         paragraphs += [
@@ -64,14 +172,14 @@ class Storyteller:
             ("Inlining", _inlining(module, names)),
             ("Target", _target(module, names)),
         ]
-        if not main or main.state == "declared":
+        if not subject or subject.state == "declared":
             paragraphs += self._upstream(module, name, in_libraries)
         return Story(summary, [(heading, lines) for heading, lines in paragraphs if lines])
 
     def _import_outcome(self, module: ModuleIndex, name: str) -> list[str]:
         """Whether an imported function was also inlined, if an inliner ran."""
         calls = module.calls.about([name])
-        if not (calls and name in self._run.imported):
+        if not (calls and name in self._imported):
             return []
         if refusal := next((call for call in calls if not call.inlined), None):
             return [f"It was imported, but still called, because {refusal.reason}."]
@@ -85,7 +193,7 @@ class Storyteller:
         return [
             f"{source} defines it at {origin}, and {_edge(edge)} handed that to clang"
             for edge in module.builtin_edges
-            for source, origin in self._run.definitions.get(name, {}).items()
+            for source, origin in self._definitions[name].items()
             if source in edge.sources
         ]
 
@@ -93,57 +201,56 @@ class Storyteller:
         """The chain that pulled the definition in, in each module back to the one that read it."""
         module = asked
         while True:
-            chain = self._link_chain(module, history)
-            lines = [*chain, *_changes(history)]
-            is_in_summary = module is asked and not lines
-            if not chain and history.origin and history.state != "declared" and not is_in_summary:
+            linked = history.linked
+            lines = [*self._pulled_in(module, history), *_changes(history)]
+            is_own = not linked and history.origin and history.state != "declared"
+            if is_own and (lines or module is not asked):  # otherwise the summary has said it all
                 lines.insert(0, f"`{history.names[0]}` is its own, from {history.origin}")
             if module is not asked:
                 lines += map(sentence, module.losses.about(history.names))
             yield f"In {module.name}", lines
-            linked = history.linked
-            if not linked or linked.edge is None or linked.source not in self._run.modules:
+            if not linked or linked.edge is None or linked.source not in self.modules:
                 return
-            module = self._run.modules[linked.source]
+            module = self.modules[linked.source]
             earlier = module.histories.named(history.names[0])
             same = [each for each in earlier if each.symbol and each.origin == history.origin]
             if not same:
                 return
             history = same[0]
 
-    def _link_chain(self, module: ModuleIndex, history: SymbolHistory) -> list[str]:
+    def _pulled_in(self, module: ModuleIndex, history: SymbolHistory) -> list[str]:
         """Why each definition on the way to this one was linked. An edge is named only once."""
-        previous = None
+        previous_edge = None
 
         def describe(each: SymbolHistory) -> str:
-            nonlocal previous
-            link = cast(Linked, each.linked)
-            is_new_edge = link.edge is not None and link.edge != previous
-            by = f" by {_edge(self._run.edges[link.edge])}" if is_new_edge else ""
-            previous = link.edge
-            return f"`{link.symbol}` came from {source_of(link)}{by}, because {link.reason}"
+            nonlocal previous_edge
+            linked = cast(Linked, each.linked)
+            is_new_edge = linked.edge not in (None, previous_edge)
+            by = f" by {_edge(self._edges[linked.edge])}" if is_new_edge else ""
+            previous_edge = linked.edge
+            return f"`{linked.symbol}` came from {source_of(linked)}{by}, because {linked.reason}"
 
-        return module.link_chains.lines(history, describe) if history.linked else []
+        return module.pulled_in_by.lines(history, describe) if history.linked else []
 
     def _upstream(self, asked: ModuleIndex, name: str, libraries: Definers) -> Iterator[Paragraph]:
         """Where a definition was stopped on its way here: the nearest modules first."""
-        origins = self._run.definitions.get(name, {})
+        origins = self._definitions[name]
         definers = (*origins, *libraries)
         routes = self._routes_to(asked.name, definers)
-        concerned = routes.rank.keys() & self._run.mentions.get(name, ()) | routes.starts.keys()
+        concerned = (routes.rank.keys() & self._mentions[name]) | routes.starts.keys()
         for module_name in sorted(concerned, key=routes.rank.__getitem__):
-            module = self._run.modules[module_name]
+            module = self.modules[module_name]
             known = module.histories.named(name)
             lines = []
             if module is not asked:
                 lines += [line for history in known for line in _changes(history)]
                 lines += _imports(module, {name})
-            told = {each.origin for each in known if each.state != "declared" or each.changes}
+            explained = {each.origin for each in known if each.state != "declared" or each.changes}
             for edge, source in routes.starts.get(module_name, ()):
                 if source in libraries:
                     where = f"{source} defines it in {libraries[source]}"
                     lines.append(f"{where}, but nothing asked {_edge(edge)} for it")
-                elif origins[source] not in told and edge.kind != "builtin":
+                elif origins[source] not in explained and edge.kind != "builtin":
                     where = f"{source} defines it at {origins[source]}"
                     lines.append(f"{where}, but {_edge(edge)} did not select it")
             yield f"On the way into {module_name}", lines
@@ -151,16 +258,32 @@ class Storyteller:
         apart = [each for each in definers if each not in routes.connected]
         yield "Elsewhere", [f"{each} {no_edge}" for each in apart]
 
+    def _find_routes(self, module: str, definers: Collection[str]) -> _Routes:
+        """`definers` are the modules and libraries that have the definition."""
+        routes = _Routes({module: 0}, {}, {module})
+        waiting = deque([module])
+        while waiting:
+            destination = waiting.popleft()
+            for edge in self.modules[destination].edges:
+                for source in edge.sources:
+                    if source in definers:
+                        routes.starts.setdefault(destination, []).append((edge, source))
+                        routes.connected.add(source)
+                    elif source in self.modules and source not in routes.rank:
+                        routes.rank[source] = len(routes.rank)
+                        waiting.append(source)
+        return routes
+
 
 def _verdict(module: ModuleIndex, name: str, present: SymbolHistory | None) -> str:
-    if module.record.status != "built":
+    if module.status != "built":
         return f"{module.name} was not built, so `{name}` has no final state."
     if not (present and (symbol := present.symbol)):
         return f"`{name}` is not in {module.name}."
     subject = f"`{name}`" if symbol.name == name else f"`{name}`, renamed to `{symbol.name}`,"
     if not symbol.defined:
         return f"{subject} is only declared in {module.name}."
-    origin = _origin_and_source(module.record.survey, symbol.name, symbol.origin)
+    origin = _origin(module, symbol.name)
     return f"{subject} is defined in {module.name}: {symbol.linkage} {symbol.kind}, from {origin}."
 
 
@@ -172,15 +295,17 @@ def _imports(module: ModuleIndex, names: set[str]) -> list[str]:
     """Each verdict on the name, after the candidates that led to it being asked for."""
     lines: dict[str, None] = {}
     for verdict in module.imports.about(names):
-        chain, latest = {verdict: None}, module.latest_imports
-        while (asker := latest.get((verdict.edge, verdict.asked_by))) and asker not in chain:
-            chain[verdict := asker] = None
-        for link in reversed(chain):
-            asker_words = f"`{link.asked_by}` uses" if link.asked_by else f"{module.name} declares"
-            lines[f"{asker_words} `{link.symbol}`"] = None
-            lines[f"  {sentence(link)}"] = None
-            if link.cure:
-                lines[f"  to have `{c_function(link.symbol)}` imported, {link.cure}"] = None
+        chain: dict[ImportVerdict, None] = {}
+        asker: ImportVerdict | None = verdict
+        while asker and asker not in chain:
+            chain[asker] = None
+            asker = module.last_verdicts.get((asker.edge, asker.asked_by))
+        for each in reversed(chain):
+            who = f"`{each.asked_by}` uses" if each.asked_by else f"{module.name} declares"
+            lines[f"{who} `{each.symbol}`"] = None
+            lines[f"  {sentence(each)}"] = None
+            if each.cure:
+                lines[f"  to have `{c_function(each.symbol)}` imported, {each.cure}"] = None
     return list(lines)
 
 
@@ -204,26 +329,15 @@ def _edge(edge: EdgeRecord) -> str:
     return f"the {edge.kind} edge{options}{place}"
 
 
-def _size_lines(survey: Survey, name: str) -> list[str]:
-    symbol = survey.symbols[name]
-    return [f"It is {symbol_sizes(symbol)}."] if symbol.size else []
-
-
-def _user_lines(survey: Survey, name: str, origins: Mapping[str, str]) -> list[str]:
-    return [
-        f"`{user}`, from {_origin_and_source(survey, user, origins[user])}"
-        for user in survey.symbols[name].users
-    ] or ["no other symbol"]
-
-
-def _origin_and_source(survey: Survey | None, name: str, origin: str) -> str:
+def _origin(module: ModuleIndex, name: str) -> str:
     """The origin, and the source's line if debug info has one that the origin does not give."""
+    origin, survey = module.origins[name], module.record.survey
     source = survey.symbols[name].source if survey else ""
     adds_something = source and not origin.endswith(source.rpartition("/")[2])
     return f"{origin} ({source})" if adds_something else origin
 
 
-def _chain_lines(survey: Survey, chains: Chains[str], name: str) -> list[str]:
+def _kept_alive(module: ModuleIndex, survey: Survey, name: str) -> list[str]:
     def describe(kept: str) -> str:
         symbol = survey.symbols[kept]
         if symbol.kept_by:
@@ -233,29 +347,4 @@ def _chain_lines(survey: Survey, chains: Chains[str], name: str) -> list[str]:
             return f"`{kept}` is a root, because {symbol.root_reason}"
         return "by nothing: no root leads to it, so `globaldce` would remove it"
 
-    return chains.lines(name, describe)
-
-
-class _Routes(NamedTuple):
-    """The ways by which a definition could have reached a module, followed backwards."""
-
-    rank: dict[str, int]  # the modules that they pass, the nearest first
-    starts: dict[str, list[tuple[EdgeRecord, str]]]  # by module, its edges from a definer
-    connected: set[str]  # the definers that have a route
-
-
-def _routes_to(run: RunIndex, module: str, definers: Collection[str]) -> _Routes:
-    """`definers` are the modules and libraries that have the definition."""
-    routes = _Routes({module: 0}, {}, {module})
-    waiting = deque([module])
-    while waiting:
-        destination = waiting.popleft()
-        for edge in run.modules[destination].overview.edges:
-            for source in edge.sources:
-                if source in definers:
-                    routes.starts.setdefault(destination, []).append((edge, source))
-                    routes.connected.add(source)
-                elif source in run.modules and source not in routes.rank:
-                    routes.rank[source] = len(routes.rank)
-                    waiting.append(source)
-    return routes
+    return module.kept_alive_by.lines(name, describe)

@@ -6,7 +6,6 @@ from linkplan.demangling import demangled_prose
 from linkplan.diagnostics import printable
 from linkplan.journal.record import Journal, combination_text
 from linkplan.report.histories import decided_on, mentioned
-from linkplan.report.index import RunIndex
 from linkplan.report.phrases import unknown_symbol
 from linkplan.report.story import Definers, Story, Storyteller
 
@@ -31,7 +30,7 @@ def why(
         raise unknown_symbol(message, symbol, mentioned(runs), notes)
     answers: dict[str, list[str]] = {}
     for run, definers in asked:
-        answer = _text(Storyteller(RunIndex(run)).story(module, symbol, definers))
+        answer = _text(Storyteller(run).story(module, symbol, definers))
         answers.setdefault(answer, []).append(combination_text(run.combination))
     if len(answers) == 1:
         return next(iter(answers))

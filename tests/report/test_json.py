@@ -6,7 +6,6 @@ import jsonschema
 import pytest
 
 from linkplan.journal.events import Event
-from linkplan.report.document import EVENT_NAMES
 from linkplan.report.render import render_report
 from tests.report.journals import HOSTILE, failed_run, sample
 
@@ -51,8 +50,11 @@ def test_the_schema_refuses_an_event_that_lacks_a_field():
 
 @pytest.mark.parametrize("kind", get_args(Event))
 def test_the_schema_and_the_manual_have_every_field_of_every_event(kind):
-    name = EVENT_NAMES[kind]
-    keys = kind._fields
+    journal, keys = sample(), kind._fields
+    journal.runs[0].modules["shapes"].events = [kind._make("" for _ in keys)]
+    [event] = report(journal)["runs"][0]["modules"][0]["events"]
+    name = event.pop("event")
+    assert tuple(event) == keys
     assert tuple(SCHEMA["$defs"][name]["properties"]) == keys
     fields = ", ".join(f"`{field}`" for field in keys)
     assert f"| `{name}` | {fields} |" in (ROOT / "docs/reports.md").read_text(encoding="utf-8")

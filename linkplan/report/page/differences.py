@@ -75,7 +75,7 @@ def _mark_rows(tables: list[MarkedTable], titles: list[str]) -> None:
 
 
 def _as_compared(table: Table, row: Row) -> Row:
-    """Without its time, and with its lists sorted."""
+    """The row without what is no difference: its times, and the order within its lists."""
 
     def cell(kind: str, value: Cell) -> Cell:
         if kind in _UNORDERED_KINDS and isinstance(value, tuple):
@@ -136,7 +136,10 @@ def _other_values(
 
 
 def _mark_changed_symbols(symbols: MarkedTable, run: int, versions: list[RunVersion]) -> None:
-    """Two runs have the same symbol if it differs from the first run's in the same way."""
+    """Marks each symbol with the runs in which its IR is different.
+
+    Each run was compared only with the first. Two runs agree if they differ from it equally.
+    """
     changes = [{d.name: d for d in each.differences if d.kind != "module"} for each in versions]
     in_first = {d.name for each in changes for d in each.values() if d.change != "added"}
     for number, (name, state, *_) in enumerate(symbols.table.rows):

@@ -11,7 +11,7 @@ from fast_sugiyama import from_edges
 from linkplan.report.overview import RunOverview
 from linkplan.report.phrases import byte_size, counted, listed
 
-FOLD_ABOVE = 30  # boxes; past this, those in the same position are drawn as one
+FOLD_ABOVE = 30  # boxes; past this, those that have the same neighbours are drawn as one
 MOST_BOXES = 120
 MOST_ARROWS = 400
 BOX_WIDTH, BOX_HEIGHT = 170, 48
@@ -51,7 +51,7 @@ def draw(run: RunOverview) -> Drawing:
     boxes, links = _graph(run)
     if len(boxes) > FOLD_ABOVE:
         boxes, links = _folded(boxes, links)
-    # Results come last in a run, and are what a reader looks for.
+    # If there are still too many, the last stay: they are the results, which a reader looks for.
     left_out = max(0, len(boxes) - MOST_BOXES)
     kept = [
         (a - left_out, b - left_out, how) for (a, b), how in links.items() if min(a, b) >= left_out
@@ -88,7 +88,7 @@ def _graph(run: RunOverview) -> tuple[list[Box], Links]:
 
 
 def _folded(boxes: list[Box], links: Links) -> tuple[list[Box], Links]:
-    """One box for all of a kind that have the same neighbours, as 700 inputs of one link do."""
+    """Boxes of one kind with the same neighbours become one, such as the 700 inputs of a link."""
     neighbours = defaultdict(set)
     for (a, b), (kind, _) in links.items():
         neighbours[b].add(("from", a, kind))
@@ -118,8 +118,8 @@ def _place(boxes: list[Box], ends: list[tuple[int, int]]) -> dict[tuple[int, int
     """Sets each box's position, and returns the points that each arrow passes through."""
     routes = {}
     top = _MARGIN
-    # Where an arrow crosses a column, the layout adds a node of its own, numbered from 0 up. So
-    # it knows box N as ~N, which is negative.
+    # Where an arrow crosses a column, the layout adds a dummy node, and numbers those from 0 up.
+    # To keep clear of them, box N is given to it as ~N, which is negative.
     for pairs in _connected_parts([(~a, ~b) for a, b in ends]):
         [(positions, _, _, segments)] = from_edges(pairs, vertex_spacing=_ROW, dummy_size=0.5)
         corners = _turned(positions, top)
@@ -134,13 +134,14 @@ def _place(boxes: list[Box], ends: list[tuple[int, int]]) -> dict[tuple[int, int
             if node < 0:
                 boxes[~node].x, boxes[~node].y = corner
         top = max(y for _, y in corners.values()) + _ROW
-    for index, box in enumerate([box for box in boxes if not box.x]):
+    without_arrows = [box for box in boxes if not box.x]
+    for index, box in enumerate(without_arrows):
         box.x, box.y = _MARGIN + index % 4 * _COLUMN, top + index // 4 * _ROW
     return routes
 
 
 def _connected_parts(pairs: list[tuple[int, int]]) -> list[list[tuple[int, int]]]:
-    """Given several parts at once, fast-sugiyama mixes up the nodes that it adds with ours."""
+    """Given several parts at once, fast-sugiyama mixes up its dummy nodes with our boxes."""
     together = {node: {node} for pair in pairs for node in pair}
     for a, b in pairs:
         joined = together[a] | together[b]

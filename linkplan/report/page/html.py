@@ -12,7 +12,6 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import count
-from typing import Any
 
 from markupsafe import Markup
 
@@ -20,13 +19,12 @@ from linkplan.demangling import demangled, mangled_in_prose
 from linkplan.journal.record import Journal
 from linkplan.report.environment import TEMPLATES, render_builtin
 from linkplan.report.formats import printable_lines, split_at_names
-from linkplan.report.index import ModuleIndex, RunIndex
 from linkplan.report.overview import tally
 from linkplan.report.page.differences import MarkedTable, RunVersion, compared_tables
 from linkplan.report.page.drawing import BOX_HEIGHT, BOX_WIDTH, draw
 from linkplan.report.page.tables import Cell, tables
 from linkplan.report.phrases import listed, sizes
-from linkplan.report.story import Storyteller
+from linkplan.report.story import ModuleIndex, Storyteller
 from linkplan.version import __version__
 
 # In templates/page/. The scripts are joined into one, so each may use what the others define.
@@ -37,7 +35,7 @@ COMPRESS_ABOVE = 1_000_000  # bytes of chunks; a smaller page stays open to grep
 
 
 def html_report(journal: Journal) -> str:
-    runs = [RunIndex(run) for run in journal.runs]
+    runs = [Storyteller(run) for run in journal.runs]
     script = '"use strict";\n' + _joined(SCRIPTS, ".js")
     return render_builtin(
         "report.html",
@@ -60,11 +58,10 @@ def _joined(names: list[str], extension: str) -> str:
     return "\n".join(file.read_text(encoding="utf-8") for file in files)
 
 
-def _page_data(runs: list[RunIndex]) -> str:
+def _page_data(runs: list[Storyteller]) -> str:
     """JSON that is safe inside a `<script>` element."""
     chunks = _numbering()
-    storytellers = {run: Storyteller(run) for run in runs}
-    entries: dict[RunIndex, dict[str, Any]] = {run: {} for run in runs}
+    entries: dict[ModuleIndex, object] = {}
     for name in dict.fromkeys(name for run in runs for name in run.modules):
         for alike in _by_status(name, runs):
             modules = [run.modules[name] for run in alike]
@@ -73,34 +70,37 @@ def _page_data(runs: list[RunIndex]) -> str:
                 for run, module in zip(alike, modules, strict=True)
             ]
             compared = compared_tables(versions)
-            differs = len(alike) < len(runs) or any(version.differences for version in versions)
-            differs = differs or any(marks for each in compared for _, marks in each)
+            differs = (
+                len(alike) < len(runs)
+                or any(version.differences for version in versions)
+                or any(marks for its_tables in compared for _, marks in its_tables)
+            )
             for run, module, its_tables in zip(alike, modules, compared, strict=True):
-                entries[run][name] = {
+                entries[module] = {
                     "name": printable_lines(name),
                     "facts": _facts(module),
                     "differs": differs,
-                    "built": module.record.status == "built",
+                    "built": module.status == "built",
                     "tables": chunks[_json(_tables(module, its_tables))],
-                    "stories": chunks[_json(_stories(module, storytellers[run]))],
+                    "stories": chunks[_json(_stories(module, run))],
                 }
-    outline = [
+    run_entries = [
         {
             "succeeded": run.overview.succeeded,
             "first": next(
                 (printable_lines(each.name) for each in run.overview.most_important(1)), None
             ),
-            "modules": [entries[run][name] for name in run.modules],
+            "modules": [entries[module] for module in run.modules.values()],
         }
         for run in runs
     ]
     is_large = sum(map(len, chunks)) > COMPRESS_ABOVE
     packed = ",\n".join(map(_compressed, chunks) if is_large else chunks)
-    return f'{{"runs":{_json(outline)},"chunks":[\n{packed}]}}'.replace("<", "\\u003c")
+    return f'{{"runs":{_json(run_entries)},"chunks":[\n{packed}]}}'.replace("<", "\\u003c")
 
 
 def _facts(module: ModuleIndex) -> str:
-    facts = [module.overview.contents]
+    facts = [module.contents]
     if module.record.survey:
         facts.append(sizes(module.record.survey))
     if module.record.inputs:
@@ -108,12 +108,12 @@ def _facts(module: ModuleIndex) -> str:
     return printable_lines(" · ".join(facts))
 
 
-def _by_status(module: str, runs: list[RunIndex]) -> list[list[RunIndex]]:
+def _by_status(module: str, runs: list[Storyteller]) -> list[list[Storyteller]]:
     """The runs to compare. Beside one where the module failed, every row would differ."""
-    groups: dict[str, list[RunIndex]] = {}
+    groups: dict[str, list[Storyteller]] = {}
     for run in runs:
         if module in run.modules:
-            groups.setdefault(run.modules[module].record.status, []).append(run)
+            groups.setdefault(run.modules[module].status, []).append(run)
     return list(groups.values())
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from linkplan.journal import events
 from linkplan.report.histories import SymbolHistory
-from linkplan.report.index import ModuleIndex
+from linkplan.report.story import ModuleIndex
 
 Cell = str | float | tuple[str | int, ...]
 Row = tuple[Cell, ...]
@@ -19,8 +19,8 @@ class Table(NamedTuple):
     title: str
     columns: dict[str, str]  # each heading, and its kind in templates/page/cells.js
     rows: list[Row]
-    # A row is about the same thing as a row of another run if they agree in one of these sets of
-    # columns, of which the first is tried first. By default it is the first column alone.
+    # How to find a row's counterpart in another run: it agrees in one of these sets of columns,
+    # which are tried in order. With none, it agrees in the first column.
     keys: tuple[tuple[str, ...], ...] = ()
     shows_rows_of_other_runs: bool = True
 
@@ -36,7 +36,7 @@ def _symbols(module: ModuleIndex) -> Table:
     columns = {"symbol": "symbol", "state": "badge", "kind": "choice", "linkage": "choice"}
     columns |= {"origin": "name", "why": "prose"}
     rows: list[Row] = []
-    for history in sorted(module.histories.all, key=_prominence):
+    for history in sorted(module.histories.all, key=_symbol_order):
         symbol = history.symbol
         kind, linkage = (symbol.kind, symbol.linkage) if symbol else ("", "")
         rows.append(
@@ -45,8 +45,8 @@ def _symbols(module: ModuleIndex) -> Table:
     return Table("Symbols", columns, rows, (("symbol", "origin"), ("symbol", "state"), ("symbol",)))
 
 
-def _prominence(history: SymbolHistory) -> tuple[int, bool, str]:
-    """What the module has comes first, but thousands of string literals do not."""
+def _symbol_order(history: SymbolHistory) -> tuple[int, bool, str]:
+    """The order of the rows. Private symbols go later, since thousands may be string literals."""
     is_private = bool(history.symbol and history.symbol.linkage == "private")
     return _STATES.index(history.state), is_private, history.names[-1]
 
@@ -105,7 +105,7 @@ def _edges(module: ModuleIndex) -> Table:
     columns |= {"came in": "symbols", "left behind": "number"}
     rows: list[Row] = [
         (str(edge.place or ""), edge.kind, edge.sources, edge.options, tuple(symbols), left)
-        for edge, symbols, left in module.overview.edge_summaries
+        for edge, symbols, left in module.edge_summaries
     ]
     return Table("Edges", columns, rows)
 
@@ -113,11 +113,11 @@ def _edges(module: ModuleIndex) -> Table:
 def _sources(module: ModuleIndex) -> Table:
     columns = {"source": "modules", "offered": "prose", "came in": "symbols"}
     brought = defaultdict(list)
-    for linked in module.overview.all_of(events.Linked):
+    for linked in module.all_of(events.Linked):
         brought[linked.source, linked.edge].append(linked.symbol)
     rows: list[Row] = [
         ((each.source,), each.selection, tuple(brought[each.source, each.edge]))
-        for each in module.overview.all_of(events.SourceLinked)
+        for each in module.all_of(events.SourceLinked)
     ]
     return Table("Sources", columns, rows)
 
@@ -126,7 +126,7 @@ def _types(module: ModuleIndex) -> Table:
     columns = {"type": "name", "of": "name", "action": "badge", "becomes": "name", "why": "prose"}
     rows: list[Row] = [
         (f"%{each.name}", each.source, each.action, f"%{each.becomes}", each.reason)
-        for each in module.overview.all_of(events.TypeMapped)
+        for each in module.all_of(events.TypeMapped)
     ]
     return Table("Types", columns, rows, (("type", "of"),))
 
@@ -135,7 +135,7 @@ def _imports(module: ModuleIndex) -> Table:
     columns = {"candidate": "tree", "verdict": "badge", "cost and limit": "meter"}
     columns |= {"defined in": "name", "why": "prose"}
     rows: list[Row] = []
-    for depth, each in _import_tree(module.overview.all_of(events.ImportVerdict)):
+    for depth, each in _import_tree(module.all_of(events.ImportVerdict)):
         cost = (each.cost, each.limit) if each.source else ()
         why = each.reason + (f"\nto cure it, {each.cure}" if each.cure else "")
         rows.append(((each.symbol, depth), each.verdict, cost, each.source, why))
@@ -149,7 +149,7 @@ def _import_tree(
     asked = defaultdict(list)
     for verdict in verdicts:
         asked[verdict.edge, verdict.asked_by].append(verdict)
-    for key in sorted(asked, key=lambda key: bool(key[1])):
+    for key in sorted(asked, key=lambda key: bool(key[1])):  # first what the module asked for
         stack = [(0, verdict) for verdict in asked.pop(key, [])[::-1]]
         while stack:
             depth, verdict = stack.pop()
@@ -164,14 +164,14 @@ def _inlining(module: ModuleIndex) -> Table:
     columns |= {"why": "prose"}
     rows: list[Row] = [
         (call.callee, call.caller, "inlined" if call.inlined else "not inlined", count, call.reason)
-        for call, count in Counter(module.overview.all_of(events.InlineVerdict)).items()
+        for call, count in Counter(module.all_of(events.InlineVerdict)).items()
     ]
     return Table("Inlining", columns, rows, (("callee", "caller"),))
 
 
 def _target(module: ModuleIndex) -> Table:
     columns = {"setting": "choice", "value": "name", "from": "prose", "applies to": "scope"}
-    rows: list[Row] = list(module.overview.all_of(events.TargetSetting))
+    rows: list[Row] = list(module.all_of(events.TargetSetting))
     return Table("Target", columns, rows, (("setting", "applies to"), ("setting", "value")))
 
 
@@ -181,8 +181,6 @@ def _passes(module: ModuleIndex) -> Table:
     times = chain(module.record.pass_seconds, repeat(0.0))
     rows: list[Row] = [
         (name, before, after, after / before - 1 if before else 0, round(seconds, 4), reason)
-        for (name, reason, before, after), seconds in zip(
-            module.overview.passes, times, strict=False
-        )
+        for (name, reason, before, after), seconds in zip(module.passes, times, strict=False)
     ]
     return Table("Passes", columns, rows)
