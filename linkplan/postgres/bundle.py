@@ -1,7 +1,7 @@
 """A reproduction for a bug report: a plan that expects today's verdicts, with all that it reads."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,8 +16,8 @@ from linkplan.load.libraries import library_files
 from linkplan.plan.writing import literal, plan_yaml
 from linkplan.postgres.dumps import BY_ADDRESS, Dump
 from linkplan.postgres.installation import VERSION_MEMBER
+from linkplan.postgres.outcomes import JitOutcomes
 from linkplan.postgres.plans import Document, Scenario, plan_of
-from linkplan.postgres.rows import JitOutcomes
 
 PLAN_FILE = "postgres.plan.yaml"
 
@@ -53,7 +53,8 @@ def bundle_files(
     plan = {"version": 1, "description": _description(scenarios)} | plan_of(moved)
     # With another `opt`, the claims about inlining would not be about this server.
     llvms = {each.installation.llvm for each in scenarios if each.inlining == "predicted"}
-    if len(llvms) == 1 and (llvm := llvms.pop()) and not _is_approximate(run):
+    is_approximate = any(found.code == "optimizer-differs" for found in run.diagnostics)
+    if len(llvms) == 1 and (llvm := llvms.pop()) and not is_approximate:
         plan["llvm"] = llvm
     plan["expect"] = [
         {"module": name, **claims}
@@ -62,10 +63,6 @@ def bundle_files(
         if (claims := _claims(own, with_inlining=scenario.inlining == "predicted"))
     ]
     return files | {Path(PLAN_FILE): plan_yaml(plan).encode()}
-
-
-def _is_approximate(run: Run) -> bool:
-    return any(found.code == "optimizer-differs" for found in run.diagnostics)
 
 
 def _moved(content: Dump | str, name: str, files: dict[Path, bytes]) -> Dump | str:
@@ -78,27 +75,27 @@ def _moved(content: Dump | str, name: str, files: dict[Path, bytes]) -> Dump | s
     return content._replace(path=paths[0])
 
 
-def _files_read(scenario: Scenario, run: Run) -> Iterator[Path]:
+def _files_read(scenario: Scenario, run: Run) -> list[Path]:
     """The indexes that the imports searched, and the members that hold a candidate."""
-    library, events = scenario.library, (run.modules[n].events for n in scenario.named_modules())
-    verdicts = [each for own in events for each in own if isinstance(each, ImportVerdict)]
-    targets = [callee_of(spell("@", each.symbol)) for each in verdicts]
-    indexes = Indexes(str(library), library.absolute())
+    library = scenario.library
+    events = (event for name in scenario.named_modules() for event in run.modules[name].events)
+    verdicts = [event for event in events if isinstance(event, ImportVerdict)]
     files = {Path(each.source) for each in verdicts if each.source}
     files -= set(scenario.replaced.values())
     files |= {library / member for member in (VERSION_MEMBER, *scenario.replaced)}
-    for folder in {library.name, *(each.extension for each in targets if each.extension)}:
+    callees = [callee_of(spell("@", each.symbol)) for each in verdicts]
+    indexes = Indexes(str(library), library.absolute())
+    for folder in {library.name, *(each.extension for each in callees if each.extension)}:
         if index := indexes.of(folder):
-            listed = (found for each in targets for found in index.summaries(plain(each.function)))
+            listed = (found for each in callees for found in index.summaries(plain(each.function)))
             paths = {folder + INDEX_SUFFIX, *(summary.module for summary in listed)}
             files |= {library.parent / path for path in paths}
     root = os.path.abspath(library.parent)  # noqa: PTH100 (it must not follow links)
-    inside = {Path(os.path.abspath(file)) for file in files if file.is_file()}  # noqa: PTH100
-    inside = {file for file in inside if file.is_relative_to(root)}
-    own = Path(root, library.name)
-    # A library may not be empty.
-    needs_one = not any(file.is_relative_to(own) for file in inside)
-    return iter([*sorted(inside), *(library_files(library)[:1] if needs_one else ())])
+    existing = {Path(os.path.abspath(file)) for file in files if file.is_file()}  # noqa: PTH100
+    inside = sorted(file for file in existing if file.is_relative_to(root))
+    if not any(file.is_relative_to(Path(root, library.name)) for file in inside):
+        inside += library_files(library)[:1]  # a library may not be empty
+    return inside
 
 
 def _claims(outcomes: JitOutcomes, *, with_inlining: bool) -> Document:

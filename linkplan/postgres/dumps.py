@@ -129,10 +129,11 @@ def _named(module: Module, *prefixes: str) -> set[str]:
 def inlining_seen(optimized: Module, imports: Sequence[ImportVerdict]) -> list[InlineVerdict]:
     """What became of each import, as the server's own result shows it."""
     askers = {each.symbol: each.asked_by for each in imports if each.verdict == "imported"}
-    _check_is_after_inlining(optimized, askers)
+    remaining = remaining_calls(optimized)
+    _check_is_after_inlining(optimized, {name for _, name in remaining if askers.get(name) == ""})
     statics = {plain(name) for name, symbol in optimized.symbols.items() if symbol.is_local}
     copied = askers.keys() | {name for name in statics if not name.startswith("deform_")}
-    calls = [call for call in remaining_calls(optimized) if call[1] in copied]
+    calls = [call for call in remaining if call[1] in copied]
     kept = _KEPT if _went_through_o3(optimized) else _UNOPTIMIZED
     verdicts = [
         InlineVerdict(
@@ -140,7 +141,8 @@ def inlining_seen(optimized: Module, imports: Sequence[ImportVerdict]) -> list[I
         )
         for caller, name in calls
     ]
-    # An import was inlined if no call of it is left and its asker was inlined. The query is "".
+    # An import was inlined if no call of it is left, and whatever asked for it was inlined too.
+    # The query itself asks under the name "".
     called, inlined = {name for _, name in calls}, {""}
     while found := [n for n, by in askers.items() if by in inlined and n not in called | inlined]:
         inlined.update(found)
@@ -186,12 +188,13 @@ def disagreements(dump: Dump, imports: Sequence[ImportVerdict]) -> Iterator[Diag
         )
 
 
-def _check_is_after_inlining(optimized: Module, imported: dict[str, str]) -> None:
-    """The server starts with a module `pg` that has no named metadata. Any import brings some."""
-    calls = {callee for _, callee in remaining_calls(optimized)}
-    declared = {name for name, asker in imported.items() if not asker}
+def _check_is_after_inlining(optimized: Module, still_called: set[str]) -> None:
+    """`still_called` are those of the query's own callees that should have been imported.
+
+    The server starts with a module `pg` that has no named metadata. Any import brings some.
+    """
     is_bare = optimized.source_filename == "pg" and not optimized.named_metadata
-    if is_bare and any(c_function(name) == name for name in declared & calls):
+    if is_bare and any(c_function(name) == name for name in still_called):
         raise failure(
             "wrong-dump",
             "the server wrote this with inlining off, so it cannot show what is inlined",

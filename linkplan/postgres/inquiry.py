@@ -1,4 +1,9 @@
-"""One question of `linkplan postgres`: the scenarios that it compares, and their answer."""
+"""One question of `linkplan postgres`, from its arguments to its answer.
+
+A *scenario* is a server with the queries that it compiles. The first is the server as it is, and a
+*what-if*, such as `--budget 300`, adds a second. Together they become one plan (`plans.py`), and
+the journal of its run says what became of each function (`outcomes.py`).
+"""
 
 import os
 import textwrap
@@ -34,8 +39,8 @@ from linkplan.postgres.installation import (
     probin_of,
     wrong_bitcode,
 )
+from linkplan.postgres.outcomes import JitOutcome, JitOutcomes, outcomes_in
 from linkplan.postgres.plans import QueryModule, Scenario
-from linkplan.postgres.rows import JitOutcome, JitOutcomes, outcomes_in, worst
 from linkplan.postgres.server import Server
 from linkplan.run.executor import execute
 from linkplan.run.options import RunOptions
@@ -96,7 +101,8 @@ class Inquiry:
         advice = "it compiles when it first evaluates an expression, so the query must find rows"
         if not any(compiled):
             raise failure("server-failed", message, help=advice)
-        self.notes += [f"{message}: {advice}"] if idle else []
+        if idle:
+            self.notes.append(f"{message}: {advice}")
         if why := dumps.why_not_from([dump for each in compiled for dump in each], installation):
             raise wrong_bitcode([f"{installation}: {why}"])
         self._add_dumps(compiled)
@@ -134,9 +140,9 @@ class Inquiry:
 
     def name_builtins(self) -> None:
         """Gives the server's own functions their names in SQL, if no running server has."""
-        known = self.functions
-        for installation in dict.fromkeys(each.installation for each in self.scenarios):
-            self.functions = known or self.functions | by_symbol(initial_uses(installation))
+        if not self.functions:
+            for installation in dict.fromkeys(each.installation for each in self.scenarios):
+                self.functions |= by_symbol(initial_uses(installation))
 
     def standing_alone(self) -> list[Scenario]:
         """The scenarios for a plan that will not have the server's optimised dumps."""
@@ -158,7 +164,7 @@ class Inquiry:
             journal = execute(plan_from_mapping(plan), RunOptions(out_dir=Path(folder)))
             files = {file.stem: file.read_bytes() for file in Path(folder).glob("*.ll")}
         [run] = journal.runs
-        run.outputs.clear()  # they were only for the line below
+        run.outputs.clear()  # they were written only to be read back here
         optimized = {name: load_module(text, name, checked=False) for name, text in files.items()}
         if any(module.status != "built" for module in run.modules.values()):
             return journal, []
@@ -167,11 +173,14 @@ class Inquiry:
     def by_query(
         self, scenario: Scenario, outcomes: Mapping[str, JitOutcomes]
     ) -> list[JitOutcomes]:
-        modules = scenario.named_modules().items()
-        return [
-            worst(outcomes[name] for name, module in modules if module.query == number)
-            for number in range(1, len(self.queries) + 1)
-        ]
+        """For each query, every function's worst outcome in any of the query's modules."""
+        queries: list[dict[str, JitOutcome]] = [{} for _ in self.queries]
+        for name, module in scenario.named_modules().items():
+            worst = queries[module.query - 1]
+            for symbol, outcome in outcomes[name].items():
+                if symbol not in worst or outcome.rank < worst[symbol].rank:
+                    worst[symbol] = outcome
+        return list(queries)
 
     def _make_scenarios(
         self, installation: Installation, extensions: Sequence[Extension] = ()
@@ -188,9 +197,11 @@ class Inquiry:
             members = {_member(name, folders): _readable(file, other) for name, file in replaced}
             if len(members) < len(replaced):
                 raise failure("invalid-value", "--replace names one member twice")
-            changed = Scenario(other, library, [], "unknown", members, options, "-what-if")
-            self.scenarios.append(changed)
-            self.notes += [f"and after the change, that of {other}"] if against else []
+            self.scenarios.append(
+                Scenario(other, library, replaced=members, edge_options=options, suffix="-what-if")
+            )
+            if against:
+                self.notes.append(f"and after the change, that of {other}")
         for index in dict.fromkeys(index_file(each.library) for each in self.scenarios):
             if not index.is_file():
                 how = "a server would import nothing, but here the files are searched"
@@ -301,8 +312,8 @@ def _member(name: str, folders: Sequence[Path]) -> str:
     for path in (folder / name for folder in [*folders, Path()]):
         if found := members.get(os.path.relpath(path, bitcode)):
             return os.path.relpath(found, library)
-    namesakes = [member for member in members if Path(member).name == Path(name).name]
-    advice = f"did you mean `{namesakes[0]}`?" if namesakes else did_you_mean(name, members)
+    same_name = [member for member in members if Path(member).name == Path(name).name]
+    advice = f"did you mean `{same_name[0]}`?" if same_name else did_you_mean(name, members)
     message = f"there is no member `{name}` to replace"
     raise failure("missing-file", message, Place(str(bitcode)), help=advice)
 

@@ -86,7 +86,7 @@ class Installation:
     @cached_property
     def llvm(self) -> int | None:
         """The LLVM that the server runs. It may be newer than the clang that wrote its bitcode."""
-        if linked := _LINKED_LLVM.search(self._provider):
+        if linked := _LINKED_LLVM.search(self._jit_library):
             return int(linked[1])
         sample = next((self.bitcode / SERVER).rglob("*.bc"), None)
         return llvm_that_wrote(read_input(sample), str(sample)) if sample else None
@@ -94,7 +94,8 @@ class Installation:
     @property
     def inlines_unoptimized(self) -> bool:
         """With LLVM 17 and later, older releases have no inliner in their pipeline for -O0."""
-        return b"default<O0>,mem2reg\0" not in self._provider or b",inline\0" in self._provider
+        strings = self._jit_library
+        return b"default<O0>,mem2reg\0" not in strings or b",inline\0" in strings
 
     @cached_property
     def types(self) -> InputFile | None:
@@ -102,7 +103,7 @@ class Installation:
         return _open_if_any(self.pkglibdir / "llvmjit_types.bc")
 
     @cached_property
-    def _provider(self) -> bytes:
+    def _jit_library(self) -> bytes:
         file = self.pkglibdir / "llvmjit.so"
         return file.read_bytes() if file.is_file() else b""
 
@@ -183,7 +184,6 @@ def _open_if_any(file: Path) -> InputFile | None:
 
 
 class Extension(NamedTuple):
-    probin: str
     folder: Path  # of its own bitcode
     library: Path  # the folder to import from: the server's, or if that is not there, its own
     notes: list[str]
@@ -202,7 +202,10 @@ class Extension(NamedTuple):
 
 
 def probin_of(name: str, *, is_installed: bool) -> str:
-    """The `probin` for a shared library's name or, if it is installed, an extension's."""
+    """How `pg_proc.probin` names the shared library, such as `$libdir/citext`.
+
+    `name` is the library's or, if it is installed, the extension's.
+    """
     scripted = _scripted_probin(name) if is_installed else None
     return scripted or LIBDIR + name.removeprefix(LIBDIR)
 
@@ -227,8 +230,7 @@ def find_extension(probin: str, bitcode: Path) -> Extension:
     if not (has_server or index_file(folder).is_file()):
         message = "there is no such index, so the server imports nothing of this extension"
         raise failure("missing-file", message, Place(str(index_file(folder))), help=REBUILD_INDEX)
-    source = bitcode / SERVER if has_server else folder
-    return Extension(probin, folder, source, notes)
+    return Extension(folder, bitcode / SERVER if has_server else folder, notes)
 
 
 def _misplaced(bitcode: Path, library: str) -> Path | None:

@@ -17,7 +17,7 @@ from linkplan.ir.text.writer import module_text
 from linkplan.plan.writing import literal
 from linkplan.postgres.dumps import UNDO_IMPORT, Dump
 from linkplan.postgres.installation import Installation
-from linkplan.postgres.rows import Inlining
+from linkplan.postgres.outcomes import Inlining
 
 Document = dict[str, Any]
 

@@ -72,7 +72,8 @@ class Server:
         self._written += sorted(written)
         if not optimize:
             del result["thresholds"]["jit_optimize_above_cost"]
-        self._forced |= dict.fromkeys(_settings_note(result, called))
+        if note := _settings_note(result, called):
+            self._forced[note] = None
         pairs = paired(sorted(written, key=lambda name: (len(name), name))).items()
         return [Dump.of({name: written[name] for name in (a, b)}) for a, b in pairs if b]
 
@@ -82,7 +83,11 @@ class Server:
         return [*self._forced, *kept]
 
     def _run(self, script: str, variables: dict[str, str], called: str = "") -> Any:
-        """The JSON value that the script prints last."""
+        """The JSON value that the script prints last.
+
+        Before that, it prints the name of each stage that it starts. One that runs a query, which
+        messages refer to as `called`, also prints a line of JSON about its session.
+        """
         done = _run_psql(script, variables)
         announced, brace, rest = done.stdout.partition("{")
         session, _, result = (brace + rest).partition("\n") if called else ("", "", brace + rest)
@@ -116,23 +121,21 @@ def _run_psql(script: str, variables: dict[str, str]) -> subprocess.CompletedPro
         raise failure("tool-missing", "`psql` is needed, and is not on PATH", help=advice) from None
 
 
-def _settings_note(result: dict[str, Any], called: str) -> Iterator[str]:
-    """A note on the first setting that normally keeps the JIT from going as far as here."""
+def _settings_note(result: dict[str, Any], called: str) -> str:
+    """A note on the first setting that normally keeps the JIT from going as far as here, if any."""
     forced = "this is what the server does when it is made to; as it is set,"
     for setting, is_on in result["switches"].items():
         if not is_on:
-            yield f"{forced} `{setting}` is off"
-            return
+            return f"{forced} `{setting}` is off"
     cost = result["cost"] or 0
     for setting, threshold in result["thresholds"].items():
         advice = ". --no-optimize shows what it does then" * (setting == "jit_optimize_above_cost")
         if threshold < 0:
-            yield f"{forced} `{setting}` is -1, which means never{advice}"
-            return
+            return f"{forced} `{setting}` is -1, which means never{advice}"
         if cost <= threshold:
             limit = f"`{setting}`, {threshold:,.0f}"
-            yield f"{forced} {called} costs {cost:,.0f}, which is under {limit}{advice}"
-            return
+            return f"{forced} {called} costs {cost:,.0f}, which is under {limit}{advice}"
+    return ""
 
 
 def statements(script: str) -> list[str]:

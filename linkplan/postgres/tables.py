@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from linkplan.diagnostics import printable
 from linkplan.link.importing.search_path import c_function
 from linkplan.postgres.catalog import SqlFunction
-from linkplan.postgres.rows import JitOutcome, RemainingCall, Row
+from linkplan.postgres.outcomes import JitOutcome, RemainingCall
+from linkplan.postgres.rows import Row
 from linkplan.report.phrases import listed
 
 _NARROWEST_REASON = 40
