@@ -1,11 +1,11 @@
 import json
+import re
 import subprocess
 import sys
 
 import pytest
 
 from linkplan import parse_module, run_passes
-from linkplan.demangling import demangled, symbols_called
 from tests.llvm import tool
 from tests.project import ENVIRONMENT, returning
 from tests.questions.compiled import bitcode
@@ -31,15 +31,25 @@ NAMES = {
 }
 
 
-def test_names_of_four_languages_are_demangled():
-    assert {name: demangled(name) for name in NAMES} == NAMES
+def variables(names):
+    return "".join(f'@"{name}" = global i8 0\n' for name in names)
+
+
+def demangled(project, names):
+    project.write("names.ll", variables(names))
+    listed = json.loads(project.linkplan("symbols", "names.ll", "--json").out)
+    return {symbol["name"]: symbol["demangled"] for symbol in listed}
+
+
+def test_names_of_four_languages_are_demangled(project):
+    assert demangled(project, NAMES) == NAMES
 
 
 @pytest.mark.parametrize(
     "name", ["main", "i", "_Z", "_Rb_tree", "?", "_Z1f" + "P" * 10**5 + "i"], ids=len
 )
-def test_any_other_name_stays(name):
-    assert demangled(name) == name
+def test_any_other_name_stays(project, name):
+    assert demangled(project, [name]) == {name: name}
 
 
 @pytest.mark.parametrize(
@@ -70,8 +80,12 @@ def test_any_other_name_stays(name):
         ("main", []),
     ],
 )
-def test_a_symbol_can_be_asked_for_as_it_was_written(asked, meant):
-    assert symbols_called(asked, NAMES) == [list(NAMES)[index] for index in meant]
+def test_a_symbol_can_be_asked_for_as_it_was_written(project, asked, meant):
+    project.write("names.ll", variables(NAMES))
+    done = project.linkplan("why", "names.ll", asked)
+    lines = re.findall(r"is defined in .*, from names\.ll:(\d+)", done.out)
+    assert [int(line) - 1 for line in lines] == meant
+    assert ("unknown-symbol" in done.err) == (not meant)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +103,7 @@ def test_a_symbol_can_be_asked_for_as_it_was_written(asked, meant):
     ],
 )
 def test_a_pattern_is_demangled_only_if_it_cannot_be_a_name_in_c(pattern, meant):
-    module = parse_module("".join(f'@"{name}" = global i8 0\n' for name in NAMES))
+    module = parse_module(variables(NAMES))
     kept = run_passes(module, [{"internalize": {"keep": [pattern]}}, "globaldce"]).module
     assert list(kept.symbol_names()) == [list(NAMES)[index] for index in meant]
 

@@ -4,14 +4,11 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from linkplan import LinkplanError
-from linkplan.diagnostics import error, printable
-from linkplan.journal.record import Journal
-from linkplan.report.formats import EXTENSIONS, markdown_code, markdown_prose, markdown_text
-from linkplan.report.junit import PlanResult, render_junit
-from linkplan.report.render import MARKDOWN_LIMIT, render_report, render_summary
+from linkplan import Journal, LinkplanError, run_plan
+from linkplan.report.render import render_report, render_summary
 from tests.report.journals import HOSTILE, failed_run, large, sample, sample_run
 
+EXTENSIONS = (".txt", ".md", ".html", ".json", ".dot", ".xml")
 MARKDOWN = MarkdownIt().enable(["table", "strikethrough"])
 
 
@@ -66,7 +63,7 @@ def test_no_control_character_reaches_a_file(extension):
 
 def test_a_name_cannot_drive_the_terminal_or_start_a_line():
     summary = render_summary(sample(HOSTILE))
-    assert printable(HOSTILE) in summary
+    assert HOSTILE.replace("\x1b", "\\x1b").replace("\n", "\\n") in summary
     assert "\x1b" not in summary
     assert "\n# e" not in summary
 
@@ -79,12 +76,16 @@ def test_markdown_has_the_same_elements_whatever_the_names():
     assert elements(HOSTILE + "\n```\n") == elements("area")
 
 
-@pytest.mark.parametrize("escape", [markdown_text, markdown_prose, markdown_code])
+@pytest.mark.parametrize("value", ["description", "description|prose", "description|code"])
 @pytest.mark.parametrize(
     "text", ["__init__", "a*b*c", "# x", "- x", "1. x", "---", "<b>", "a|b", "~~x~~", "&lt;", "x\\"]
 )
-def test_markdown_shows_text_as_it_is(escape, text):
-    paragraph = ElementTree.fromstring(MARKDOWN.render(escape(text)))
+def test_markdown_shows_text_as_it_is(project, value, text):
+    project.write("mine.j2", f"{{{{ {value} }}}}")
+    reports = [{"file": "r.md", "template": "mine.j2"}]
+    plan = {"version": 1, "description": text, "modules": {"app": {}}, "reports": reports}
+    run_plan(plan, out_dir="out")
+    paragraph = ElementTree.fromstring(MARKDOWN.render(project.read("out/r.md")))
     assert {element.tag for element in paragraph.iter()} <= {"p", "code"}
     assert "".join(paragraph.itertext()) == text
 
@@ -92,7 +93,7 @@ def test_markdown_shows_text_as_it_is(escape, text):
 @pytest.mark.parametrize("size", [100, 1000])
 def test_markdown_fits_in_a_pull_request_comment(size):
     text = render_report(matrix(size), ".md")
-    assert len(text) < MARKDOWN_LIMIT + 100
+    assert len(text) < 60_100
     assert "demo failed" in text
     assert "cpu=last" in text
 
@@ -105,21 +106,35 @@ def test_dot_has_the_graph_and_keeps_names_inside_strings():
     assert outside_strings('"]; evil -> x \\') == outside_strings("area")
 
 
-def test_junit_tells_passed_failed_invalid_and_skipped_plans_apart():
-    results = [
-        PlanResult("good.plan.yaml", sample(HOSTILE)),
-        PlanResult("bad.plan.yaml", Journal("bad", runs=[failed_run(cpu="x")])),
-        PlanResult("invalid.plan.yaml", diagnostics=[error("cycle", "a needs a")]),
-        PlanResult("skipped.plan.yaml", skipped="clang is not installed"),
-    ]
-    root = ElementTree.fromstring(render_junit(results))
+def test_junit_tells_passed_failed_invalid_and_skipped_plans_apart(project):
+    app = "modules: {app: {ir: '@log = global i8 0'}}\n"
+    project.plan(app + "expect: [{module: app, defines: [log]}]", "good.yaml")
+    claim = "expect: [{module: app, absent: [log]}]"
+    project.plan(f"matrix: {{cpu: [x]}}\n{app}{claim}", "bad.yaml")
+    project.plan("modules: {a: {}}\nedges: [{from: a, to: a}]", "invalid.yaml")
+    project.write("a.c", "int a;")
+    project.plan("modules: {a: {compile: a.c}}", "skipped.yaml")
+    project.write("broken.ll", "nonsense")
+    project.plan("modules: {a: broken.ll}", "broken.yaml")
+    plans = [f"{name}.yaml" for name in ("good", "bad", "broken", "invalid", "skipped")]
+    said = project.linkplan("test", *plans, "--no-tools", "--junit=junit.xml").out
+    root = ElementTree.fromstring(project.read("junit.xml"))
     counts = [root.get(key) for key in ("tests", "failures", "errors", "skipped")]
-    good, bad, invalid, skipped = root
     assert counts == ["7", "2", "1", "1"]
-    assert HOSTILE.partition("\x1b")[0] in good[1].get("name")
-    assert bad.find("testcase[@name='app: absent log [cpu=x]']/failure").text == "`log` is defined"
-    assert invalid.find("*/error").get("message") == "cycle: a needs a"
-    assert skipped.find("*/skipped").get("message") == "clang is not installed"
+    failure = root.find("*/testcase[@name='app: does not have log [cpu=x]']/failure")
+    assert (failure.get("message"), failure.text[:11]) == ("it has log", "bad.yaml:4:")
+    for outcome, plan, tag in [
+        ("FAIL", "broken.yaml", "failure"),
+        ("FAIL", "invalid.yaml", "error"),
+        ("SKIP", "skipped.yaml", "skipped"),
+    ]:
+        message = root.find(f"*[@name='{plan}']/*/{tag}").get("message")
+        assert f"{outcome} {plan}: {message}\n" in said
+
+
+def test_junit_keeps_names_as_text():
+    [suite] = ElementTree.fromstring(render_report(sample(HOSTILE), ".xml"))
+    assert HOSTILE.partition("\x1b")[0] in suite[1].get("name")
 
 
 def test_an_unknown_extension_suggests_a_known_one():

@@ -4,9 +4,9 @@ import re
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from pydemumble import demangle
 
 from linkplan.cli import main
-from linkplan.demangling import demangled
 from linkplan.journal import events
 from linkplan.journal.record import Journal, ModuleRecord
 from linkplan.report.render import render_report
@@ -355,7 +355,7 @@ def test_a_long_name_is_abbreviated_but_whole_in_its_story(browse):
     link = column(page, "symbol").locator("a", has_text="insert")
     expect(link).to_contain_text("<…>")
     link.click()
-    expect(page.locator("#story h2")).to_have_text(demangled(name))
+    expect(page.locator("#story h2")).to_have_text(demangle(name))
 
 
 def test_names_stay_text(browse):

@@ -1,7 +1,8 @@
+import sys
+
 import pytest
 
 from linkplan import LinkplanError, run_plan
-from linkplan.report import custom
 from tests.passes.pipelines import refusal
 from tests.project import calling, returning
 
@@ -87,18 +88,37 @@ def test_a_mistake_is_an_error_at_its_line(render, mistake, words):
 
 
 @pytest.mark.parametrize(
-    "source",
+    ("source", "words"),
     [
-        "{% set r = range(9999) %}{% for a in r %}{% for b in r %}{% endfor %}{% endfor %}",
-        "{% for a in range(999) %}{{ 'x' * 999 }}{% endfor %}",
-        "{{ 'x' * 10**12 }}",
-        "{{ 9 ** (9 ** 9) }}",
+        (
+            "{% set r = range(9999) %}{% for a in r %}{% for b in r %}{% endfor %}{% endfor %}",
+            "3,000,000 turns",
+        ),
+        (
+            "{% set x = ('x' * 10**6)|safe %}{% for a in range(999) %}{{ x }}{% endfor %}",
+            "200,000,000 characters",
+        ),
+        ("{{ 'x' * 10**12 }}", "`*` is too large"),
+        ("{{ 9 ** (9 ** 9) }}", "`**` is too large"),
     ],
 )
-def test_a_runaway_template_is_stopped(render, source, monkeypatch):
-    monkeypatch.setattr(custom, "MOST_STEPS", 10_000)
-    monkeypatch.setattr(custom, "MOST_CHARACTERS", 10_000)
-    assert refusal(render, source).code == "limit-exceeded"
+def test_a_runaway_template_is_stopped(render, source, words):
+    found = refusal(render, source)
+    assert found.code == "limit-exceeded"
+    assert words in found.message
+
+
+def test_a_template_that_goes_missing_during_the_run_is_an_error(project):
+    project.write("mine.j2", "{{ name }}")
+    project.write("remove.py", "import os; os.remove('mine.j2')")
+    project.plan(f"""
+        generated: {{empty.ll: {{run: ['{sys.executable}', remove.py]}}}}
+        modules: {{app: $(generated)/empty.ll}}
+        reports: [{{file: report.txt, template: mine.j2}}]
+    """)
+    done = project.run()
+    assert done.status == 1
+    assert "cannot read the template" in done.err
 
 
 def test_mistakes_that_need_no_journal_are_found_without_one(project):
@@ -109,7 +129,6 @@ def test_mistakes_that_need_no_journal_are_found_without_one(project):
 
     project.app("reports: [{file: report.txt, template: mine.j2}]")
     assert "there is no file `mine.j2`" in said()
-    assert "cannot read" in refusal(custom.check_template, project.folder / "mine.j2").message
     project.write("mine.j2", b"caf\xe9")
     assert "not UTF-8" in said()
     project.write("mine.j2", "{% for run in runs %}\n{{ rnu }}{% endfor %}")

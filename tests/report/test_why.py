@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from linkplan.report.why import why
-from tests.report.journals import sample
+from tests.llvm import need
 
 
 def function(name, *callees, linkage="", attributes=""):
@@ -204,10 +203,16 @@ def test_an_extensions_function_is_known_by_its_own_name(ask, tmp_path, attribut
     assert in_order(answer, "Import:", "app declares `pgextern.$libdir/geo.area`", told)
 
 
-def test_a_definition_that_a_builtin_edge_offered_is_told():
-    journal = sample()
-    edges = journal.runs[0].edges
-    edges[0] = edges[0]._replace(kind="builtin", options="", place=None)
-    answer = why(journal, "app", "volume")
-    assert "shapes defines it at shapes.ll:20, and the builtin edge handed that to clang" in answer
+def test_a_definition_that_a_builtin_edge_offered_is_told(project):
+    need("clang-22")
+    project.write("app.c", "int main(void) { return 0; }")
+    project.write("shapes.c", "int volume(void) { return 1; }")
+    project.plan("""
+        llvm: 22
+        modules: {app: {compile: app.c}, shapes: {compile: shapes.c}}
+        edges: [{kind: builtin, from: shapes, to: app}]
+    """)
+    answer = project.linkplan("why", "p.plan.yaml", "app", "volume").out
+    edge = "the builtin edge at p.plan.yaml:4"
+    assert f"shapes defines it at shapes.c, and {edge} handed that to clang" in answer
     assert "did not select it" not in answer
