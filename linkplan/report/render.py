@@ -65,8 +65,9 @@ def render_summary(journal: Journal, color: bool = False) -> str:
         if step.ran:
             ran[step.reason].append(step.name)
     reused = sum(not step.ran for step in journal.steps)
-    context = _context(journal) | {"style": _style(color), "ran": ran, "reused": reused}
-    runs = context.pop("runs")
+    context = _context(journal)
+    runs: list[RunOverview] = context.pop("runs")
+    context.update(style=_style(color), ran=ran, reused=reused)
     failures_first = sorted(runs, key=lambda run: run.succeeded)[:_RUNS_IN_SUMMARY]
     detailed = [Limits(12, 8, 3), Limits(6, 4, 1), Limits(2, 3, 1)] if len(runs) <= 2 else []
     choices = [(limits, runs) for limits in (*detailed, Limits(0, 3, 0))]
