@@ -17,6 +17,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar, Self
 
 from linkplan.ir.module import Module, Symbol
+from linkplan.ir.names import plain
+from linkplan.journal.events import Dropped
 from linkplan.journal.log import Log
 from linkplan.passes.options import fill_fields
 from linkplan.passes.properties import Contract
@@ -33,7 +35,8 @@ class PassSettings:
     jobs: int = 1
     verify_each: bool = False
     toolchain: Toolchain | None = None
-    # If given, `opt` writes bitcode, and each time it runs this gets the bytes, or b"" for text.
+    # If given, `opt` is asked for bitcode. This is called after each run of it, with the bytes that
+    # it wrote, or with b"" if it had to write text.
     keep_bitcode: Callable[[bytes], None] | None = None
 
 
@@ -41,6 +44,9 @@ class PassSettings:
 class ModuleContext:
     log: Log
     settings: PassSettings
+
+    def record_dropped(self, symbol: Symbol, reason: str) -> None:
+        self.log.record(Dropped(plain(symbol.name), str(symbol.origin), reason))
 
 
 @dataclass(frozen=True)

@@ -17,11 +17,11 @@ from linkplan.toolchain.process import Produced
 _MOST_USERS = 10
 
 
-def adopt(produced: Produced, original: Module, by: str, log: Log) -> Module:
+def read_opt_result(produced: Produced, original: Module, by: str, log: Log) -> Module:
     """The module that `opt` printed. `by` is what the journal calls the step."""
     log.warnings += produced.warnings
     result = parse_module(produced.content, original.name)
-    unnamed = _unnamed_successors(original, result)
+    unnamed = _numbers_given(original, result)
     result = _with_origins(result, original, unnamed)
     _record_changes(original, result, unnamed, by, log)
     return replace(result, version=produced.version)
@@ -58,7 +58,7 @@ def _former_users(names: list[str]) -> str:
 
 
 def _with_origins(result: Module, original: Module, unnamed: Mapping[str, str | None]) -> Module:
-    """Lines in `opt`'s output mean nothing to the user."""
+    """Puts back where each symbol came from, since lines of `opt`'s output would mean nothing."""
     origins = {n: symbol.origin for n, symbol in original.symbols.items() if not is_numbered(n)}
     origins |= {new: original.symbols[old].origin for old, new in unnamed.items() if new}
     symbols = {
@@ -70,29 +70,31 @@ def _with_origins(result: Module, original: Module, unnamed: Mapping[str, str | 
     )
 
 
-def _unnamed_successors(before: Module, after: Module) -> dict[str, str | None]:
-    """The symbols that `opt` left without a name, from the name in `before` to the number.
+def _numbers_given(before: Module, after: Module) -> dict[str, str | None]:
+    """For each symbol that `opt` left without a name, its old name and its new number.
 
     Nothing in its output says which `@0` was. But no pass reorders the symbols that it keeps, so
     among those of one type, the first that lost its name is the first that has none. The number is
     None where some of several alike were removed and some kept, and nothing tells which.
     """
-    gone = _by_looks(
+    gone = _by_type_and_value(
         symbol
         for name, symbol in before.symbols.items()
         if symbol.is_local and (is_numbered(name) or name not in after.symbols)
     )
-    unnamed = _by_looks(symbol for name, symbol in after.symbols.items() if is_numbered(name))
-    successors: dict[str, str | None] = {}
-    for looks in gone.keys() & unnamed.keys():
-        if len(gone[looks]) == len(unnamed[looks]):
-            successors.update(zip(gone[looks], unnamed[looks], strict=True))
+    unnamed = _by_type_and_value(
+        symbol for name, symbol in after.symbols.items() if is_numbered(name)
+    )
+    numbers: dict[str, str | None] = {}
+    for key in gone.keys() & unnamed.keys():
+        if len(gone[key]) == len(unnamed[key]):
+            numbers.update(zip(gone[key], unnamed[key], strict=True))
         else:
-            successors |= dict.fromkeys(gone[looks])
-    return successors
+            numbers |= dict.fromkeys(gone[key])
+    return numbers
 
 
-def _by_looks(symbols: Iterable[Symbol]) -> dict[tuple[str, str], list[str]]:
+def _by_type_and_value(symbols: Iterable[Symbol]) -> dict[tuple[str, str], list[str]]:
     groups: dict[tuple[str, str], list[str]] = {}
     for symbol in symbols:
         text = symbol.value_type + (symbol.body if symbol.kind == "variable" else "")

@@ -1,7 +1,6 @@
 from linkplan import parse_module
-from linkplan.analysis.control_flow import ControlFlow
+from linkplan.analysis.control_flow import ControlFlow, Loops
 from linkplan.analysis.dominators import Dominators
-from linkplan.analysis.loops import Loops
 from linkplan.graphs import postorder
 from linkplan.ir.body.reader import open_function
 from tests.functions.random_flow import random_function

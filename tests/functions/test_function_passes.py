@@ -1,6 +1,7 @@
+import cProfile
+
 import pytest
 
-from linkplan.passes.builtin import lcssa
 from tests.functions.checked import body, verified
 from tests.functions.random_flow import random_function
 from tests.llvm import normalized, tool
@@ -157,16 +158,19 @@ def test_expand_constexpr_leaves_what_must_stay_constant():
     assert verified(text, "expand-constexpr", version=14) == transform(text)[0]
 
 
-def test_lcssa_does_constant_work_for_each_of_many_loops_in_a_row(monkeypatch):
-    count, searched, gate = 300, [], lcssa._Gates._gate
-    monkeypatch.setattr(lcssa._Gates, "_gate", lambda *given: searched.append(1) or gate(*given))
-    loops = "".join(
-        f"l{n}: %v{n} = add i32 {'%v0' if n else 0}, 1  br i1 %c, label %l{n}, label %l{n + 1}\n"
-        for n in range(count)
-    )
-    text = f"define i32 @f(i1 %c) {{ br label %l0\n{loops} l{count}: ret i32 %v0 }}"
-    assert verified(text, "lcssa").count(" phi ") == count
-    assert len(searched) < 3 * count
+def test_lcssa_does_constant_work_for_each_of_many_loops_in_a_row():
+    def calls_made(count):
+        loops = "".join(
+            f"l{n}: %v{n} = add i32 {'%v0' if n else 0}, 1 br i1 %c, label %l{n}, label %l{n + 1}\n"
+            for n in range(count)
+        )
+        text = f"define i32 @f(i1 %c) {{ br label %l0\n{loops} l{count}: ret i32 %v0 }}"
+        assert verified(text, "lcssa").count(" phi ") == count
+        with cProfile.Profile() as profile:
+            transform(text, "lcssa")
+        return sum(entry.callcount for entry in profile.getstats())
+
+    assert calls_made(300) < 3.2 * calls_made(100)
 
 
 LATER = """@g = global [2 x i8] zeroinitializer

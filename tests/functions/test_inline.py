@@ -3,7 +3,6 @@ import re
 
 import pytest
 
-from linkplan.passes.inlining import inliner
 from tests.functions.checked import LINUX, body, returned, verdicts, verified
 from tests.llvm import tool
 from tests.passes.pipelines import refusal, transform
@@ -96,8 +95,7 @@ def test_a_chain_of_calls_may_be_deeper_than_the_stack():
     assert body(result, "g0") == ["fence acquire", "ret void"]
 
 
-def test_doubling_at_each_level_meets_a_limit(monkeypatch):
-    monkeypatch.setattr(inliner, "MIN_BUDGET", 1000)
+def test_doubling_at_each_level_meets_a_limit():
     text = "define void @g40() alwaysinline { fence acquire ret void }" + "".join(
         f"define void @g{n}() alwaysinline {{ {f'call void @g{n + 1}() ' * 2} ret void }}"
         for n in range(40)

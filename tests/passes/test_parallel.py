@@ -5,7 +5,6 @@ import sys
 
 import pytest
 
-from linkplan.passes.running import each_function
 from linkplan.workers import map_on_workers
 from tests.llvm import assemble
 from tests.passes.pipelines import install, refusal, transform
@@ -14,6 +13,7 @@ FUNCTION = """
 define i32 @f{0}(i32 %n) {{
   %buffer = alloca [8 x i8]
   store volatile i8 0, ptr %buffer
+  call void asm "{1}", ""()
   %unused = add i32 %n, {0}
   br label %loop
 loop:
@@ -25,7 +25,11 @@ exit:
   ret i32 %next
 }}
 """
-PROGRAM = 'target triple = "x86_64-pc-linux-gnu"' + "".join(map(FUNCTION.format, range(40)))
+SMALL, PROGRAM = (
+    'target triple = "x86_64-pc-linux-gnu"'
+    + "".join(FUNCTION.format(n, "#" * padding) for n in range(40))
+    for padding in (0, 70_000)  # a worker is started for each 500 kB
+)
 
 
 PACKAGE = """
@@ -45,19 +49,14 @@ class NoteProcess(FunctionPass):
 
 
 @pytest.fixture
-def small_batches(monkeypatch):
-    monkeypatch.setattr(each_function, "BATCH_SIZE", 500)
-
-
-@pytest.fixture
 def noted(tmp_path, monkeypatch):
     """One warning for each function, whose note is the process that ran the pass on it."""
     install(PACKAGE, "note-process = my_package:NoteProcess", tmp_path, monkeypatch)
-    return lambda jobs: transform(PROGRAM, "note-process", jobs=jobs)[1].warnings
+    return lambda text, jobs: transform(text, "note-process", jobs=jobs)[1].warnings
 
 
 @pytest.mark.parametrize("jobs", [2, 5])
-def test_output_and_journal_are_the_same_for_any_number_of_workers(small_batches, jobs):
+def test_output_and_journal_are_the_same_for_any_number_of_workers(jobs):
     pipeline = ["dce", "simplifycfg", "stack-protector", "lcssa"]
     (serial, serial_log), (parallel, log) = (
         transform(PROGRAM, *pipeline, jobs=n) for n in (1, jobs)
@@ -68,17 +67,17 @@ def test_output_and_journal_are_the_same_for_any_number_of_workers(small_batches
     assemble(parallel)
 
 
-def test_much_work_goes_to_workers_and_comes_back_in_order(small_batches, noted):
-    found = noted(jobs=2)
+def test_much_work_goes_to_workers_and_comes_back_in_order(noted):
+    found = noted(PROGRAM, jobs=2)
     assert [each.message for each in found] == [f"@f{n}" for n in range(40)]
     assert str(os.getpid()) not in {each.notes[0] for each in found}
 
 
 def test_little_work_starts_no_worker(noted):
-    assert {each.notes[0] for each in noted(jobs=8)} == {str(os.getpid())}
+    assert {each.notes[0] for each in noted(SMALL, jobs=8)} == {str(os.getpid())}
 
 
-def test_the_first_error_is_the_same_on_workers(small_batches):
+def test_the_first_error_is_the_same_on_workers():
     broken = PROGRAM.replace("%n, 17\n  br label %loop", "%n, 17\n  br label %unused")
     found = refusal(transform, broken, "lcssa", jobs=2)
     assert found == refusal(transform, broken, "lcssa", jobs=1)

@@ -4,7 +4,7 @@ Every parameter, block and result has a name here, with its `%`, even where the 
 implicit. Numbers are only names until the function is closed, which counts them afresh.
 """
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import takewhile
@@ -212,3 +212,37 @@ class Replacements:
 
     def resolved(self) -> dict[str, str]:
         return {name: self.resolve(name) for name in self._values}
+
+
+class Phi(NamedTuple):
+    """A `phi` as a table from each predecessor to its value."""
+
+    head: str  # `phi nnan float`
+    incoming: dict[str, str]  # by predecessor; several edges from one block carry one value
+    attachments: dict[str, str]
+
+    def text(self, edges: Iterable[str]) -> str:
+        """The instruction, for a block that has an edge from each of `edges`."""
+        pairs = ", ".join([f"[ {self.value_from(label)}, {label} ]" for label in edges])
+        return with_attachments(f"{self.head} {pairs}", self.attachments)
+
+    def value_from(self, label: str) -> str:
+        if label not in self.incoming:
+            raise malformed(self.head, f"has no value for its predecessor `{label}`")
+        return self.incoming[label]
+
+
+def open_phi(instruction: Instruction) -> Phi:
+    text, attachments = instruction.split_attachments()
+    if parts := scans.split_phi(text):
+        return Phi(*parts, attachments)
+    phi = instruction.operation
+    values, labels = phi.operands[::2], phi.operands[1::2]
+    incoming = {label.text: value.text for value, label in zip(values, labels, strict=True)}
+    return Phi(" ".join(["phi", *phi.flags, str(phi.stated_type)]), incoming, attachments)
+
+
+def make_phi(name: str, type: str, edges: list[tuple[str, str]]) -> Instruction:
+    """`edges` has a predecessor's label and its value for each edge."""
+    phi = Phi(f"phi {type}", dict(edges), {})
+    return Instruction(name, "phi", phi.text(label for label, _ in edges))

@@ -1,14 +1,12 @@
 """Sets target attributes, and adds and removes function attributes, after the edges are linked."""
 
-from dataclasses import dataclass, fields
-from typing import Self
+from dataclasses import dataclass
 
 from linkplan.ir.attributes import attribute_key
 from linkplan.ir.module import Module
-from linkplan.passes.base import ModuleContext, ModulePass
-from linkplan.passes.options import fill_fields
+from linkplan.passes.base import ModuleContext
 from linkplan.passes.properties import CFG, LCSSA, Contract
-from linkplan.passes.selector import Selector
+from linkplan.passes.symbol_pass import SymbolPass
 from linkplan.patterns import NamePatterns
 from linkplan.target.attributes import Attributes, edit_attributes, write_attributes
 from linkplan.target.function_attributes import check_version, spell_attribute, with_attribute
@@ -18,29 +16,18 @@ _CAME_FROM = "the `attributes` pass"
 
 
 @dataclass(frozen=True)
-class _Options(Attributes):
-    add: tuple[str, ...] = ()
-    remove: tuple[str, ...] = ()
-    only: tuple[str, ...] | None = None
-    kind: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class SetAttributes(Selector, ModulePass):
+class SetAttributes(SymbolPass, Attributes):
     name = "attributes"
     contract = Contract(preserves=(CFG, LCSSA))  # a new `sspreq` calls for a new guard
+    needs_only_headers = False  # it looks for intrinsics that need a feature
 
-    target: Attributes
-    add: tuple[str, ...] = ()  # as the IR spells them
-    remove: tuple[str, ...] = ()  # patterns for their keys
+    add: tuple[str, ...] = ()
+    remove: tuple[str, ...] = ()
 
-    @classmethod
-    def from_options(cls, options: object) -> Self:
-        given = fill_fields(_Options, options)
-        target = Attributes(**{key.name: getattr(given, key.name) for key in fields(Attributes)})
-        remove = tuple(attribute.split("=")[0].strip('"') for attribute in given.remove)
-        add = tuple(map(spell_attribute, given.add))
-        return cls(target, add, remove, only=given.only, kind=given.kind)
+    def __post_init__(self) -> None:
+        Attributes.__post_init__(self)
+        SymbolPass.__post_init__(self)
+        object.__setattr__(self, "add", tuple(map(spell_attribute, self.add)))
 
     def run(self, module: Module, context: ModuleContext) -> Module:
         # With `only`, a pattern reaches declarations too.
@@ -51,12 +38,12 @@ class SetAttributes(Selector, ModulePass):
         names = {symbol.name for symbol in symbols}
         functions = [symbol for symbol in symbols if symbol.kind == "function"]
         edited = edit_attributes(module, functions, self._edit)
-        result = write_attributes(edited, self.target, names, context.log, _CAME_FROM)
+        result = write_attributes(edited, self, names, context.log, _CAME_FROM)
         check_feature_loss(module, result, context.log, _CAME_FROM)
         return result
 
     def _edit(self, old: list[str]) -> list[str]:
-        removed = NamePatterns(self.remove)
+        removed = NamePatterns(attribute.split("=")[0].strip('"') for attribute in self.remove)
         new = [item for item in old if attribute_key(item).strip('"') not in removed]
         if "noinline" not in new:  # which `optnone` cannot do without
             new = [item for item in new if item != "optnone"]

@@ -5,16 +5,13 @@ from dataclasses import dataclass, replace
 from linkplan.ir.edit import without_comdats
 from linkplan.ir.module import LINKONCE_LINKAGES, WEAK_LINKAGES, Module, Symbol
 from linkplan.ir.names import is_numbered
-from linkplan.passes.base import ModuleContext, ModulePass
-from linkplan.passes.properties import BODY_PROPERTIES, Contract
-from linkplan.passes.selector import Selector, check_choices
+from linkplan.passes.base import ModuleContext
+from linkplan.passes.symbol_pass import SymbolPass, check_choices
 
 
 @dataclass(frozen=True)
-class Comdats(Selector, ModulePass):
+class Comdats(SymbolPass):
     name = "comdats"
-    contract = Contract(preserves=BODY_PROPERTIES)
-    needs_only_headers = True
 
     to: str
 

@@ -1,7 +1,7 @@
 """Merges equal constants, where no program can tell.
 
-A constant is met after those that it points to, and is compared with these already merged. So
-one sweep also merges tables of equal strings, tables of those, and so on.
+Each constant is visited after those that it points to, which are merged by then. So one sweep also
+merges tables of equal strings, tables of those, and so on.
 """
 
 from collections.abc import Hashable
@@ -18,7 +18,6 @@ from linkplan.ir.grammar.symbols import parse_attachments
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.scanning.references import rebind, references
-from linkplan.journal.events import Dropped
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.properties import BODY_PROPERTIES, Contract
 from linkplan.target.sections import DATA_MARKER
@@ -32,7 +31,7 @@ class _Equals:
     """Equal constants. At most one has an address that matters, and that one survives."""
 
     members: list[Symbol] = field(default_factory=list)
-    anchor: Symbol | None = None
+    significant: Symbol | None = None  # the one whose address matters
 
 
 @dataclass(frozen=True)
@@ -44,23 +43,23 @@ class ConstMerge(ModulePass):
         layout = DataLayout(module.datalayout, module.types)
         symbols, renames = dict(module.symbols), {}
         for equals in _find_equals(module):
-            survivor = equals.anchor or equals.members[0]
-            symbols[survivor.name] = _standing_for(survivor, equals.members, layout)
+            survivor = equals.significant or equals.members[0]
+            symbols[survivor.name] = _merged(survivor, equals.members, layout)
             for member in equals.members:
                 if member is not survivor:
                     renames[symbols.pop(member.name).name] = survivor.name
                     reason = f"`constmerge` merged it into the equal `{plain(survivor.name)}`"
-                    context.log.record(Dropped(plain(member.name), str(member.origin), reason))
+                    context.record_dropped(member, reason)
         return rename_symbols(replace(module, symbols=symbols), renames)
 
 
 def _find_equals(module: Module) -> list[_Equals]:
-    pinned = used_symbols(module) | all_used_by_name(module)
+    must_stay = used_symbols(module) | all_used_by_name(module)
     interposition = Interposition(module)
     constants = {
         name: symbol
         for name, symbol in module.symbols.items()
-        if _is_candidate(symbol) and name not in pinned
+        if _is_candidate(symbol) and name not in must_stay
         if not interposition.why_replaceable(symbol)
     }
     pointees = {
@@ -76,9 +75,9 @@ def _find_equals(module: Module) -> list[_Equals]:
         key = constant.type, value, constant.partition, constant.extras, attributes - {DATA_MARKER}
         equals = by_value.setdefault(key, _Equals())
         if not constant.is_local or constant.unnamed_addr != "unnamed_addr":
-            if equals.anchor:
+            if equals.significant:
                 continue
-            equals.anchor = constant
+            equals.significant = constant
         equals.members.append(constant)
         first_equal[name] = equals.members[0].name
     return [equals for equals in by_value.values() if len(equals.members) > 1]
@@ -95,8 +94,8 @@ def _is_candidate(symbol: Symbol) -> bool:
     )
 
 
-def _standing_for(survivor: Symbol, members: list[Symbol], layout: DataLayout) -> Symbol:
-    """It takes the strictest alignment among them, and the debug information of each."""
+def _merged(survivor: Symbol, members: list[Symbol], layout: DataLayout) -> Symbol:
+    """The survivor takes the strictest alignment among them, and the debug information of each."""
     alignments = {member.alignment for member in members}
     if 0 in alignments and len(alignments) > 1:
         alignments.add(layout.alignment(survivor.type, preferred=True))

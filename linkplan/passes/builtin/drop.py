@@ -47,20 +47,17 @@ class Drop(ModulePass):
         for name in filter(gone.__contains__, present):
             context.log.record(Dropped(plain(name), str(present[name]), "the `drop` pass names it"))
 
-        module = with_flags(
-            module, [flag for flag in flags if gone.isdisjoint(_keys(module, flag))]
-        )
-        had_version = any(flag.key == DEBUG_INFO_VERSION for flag in flags)
-        lost_version = had_version and not gone.isdisjoint(
-            [DEBUG_INFO_VERSION, "!llvm.module.flags"]
-        )
-        if lost_version or "!llvm.dbg.cu" in gone:  # LLVM would refuse what is left of it
+        kept_flags = [flag for flag in flags if gone.isdisjoint(_keys(module, flag))]
+        module = with_flags(module, kept_flags)
+        holding_version = {DEBUG_INFO_VERSION, "!llvm.module.flags"}
+        lost_version = DEBUG_INFO_VERSION in present and not gone.isdisjoint(holding_version)
+        if lost_version or "!llvm.dbg.cu" in gone:  # LLVM would refuse the rest of the debug info
             module = strip_debug(module)
         named = {name: nodes for name, nodes in module.named_metadata.items() if name not in gone}
         return _without_arrays(replace(module, named_metadata=named), gone & arrays.keys())
 
     def _warn_of_mistakes(self, module: Module, present: list[str], log: Log) -> None:
-        """What is simply absent needs no dropping, so that one pipeline serves many modules."""
+        """A name that is merely absent is no mistake, so one pipeline can serve many modules."""
         for name in self.names:
             is_exclusion = name.startswith("!") and not self.names[0].startswith("!")
             if name in present or "*" in name or is_exclusion:
@@ -86,8 +83,7 @@ def _without_arrays(module: Module, arrays: set[str]) -> Module:
 
 
 def _keys(module: Module, flag: Flag) -> tuple[str, ...]:
-    """A flag that requires another's value goes with that other too."""
-    required = (
-        operands_of(module.metadata, flag.value) if flag.behaviour == Behaviour.REQUIRE else ()
-    )
-    return flag.key, *required[:1]
+    """The flag goes if any of these is dropped: its own key, or that of a flag it requires."""
+    if flag.behaviour == Behaviour.REQUIRE:
+        return flag.key, *operands_of(module.metadata, flag.value)[:1]
+    return (flag.key,)

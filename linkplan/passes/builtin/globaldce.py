@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-from linkplan.analysis.reachability import live_symbols
+from linkplan.analysis.reachability import roots, with_all_they_use
 from linkplan.ir.edit import remove_symbols
 from linkplan.ir.module import Module
-from linkplan.ir.names import plain
-from linkplan.journal.events import Dropped
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.properties import BODY_PROPERTIES, Contract
 
@@ -18,10 +16,10 @@ class GlobalDce(ModulePass):
     needs_only_headers = True
 
     def run(self, module: Module, context: ModuleContext) -> Module:
-        live = live_symbols(module)
+        live = with_all_they_use(module, roots(module))
         dead = [symbol for name, symbol in module.symbols.items() if name not in live]
         for symbol in dead:
             what = "only declared" if symbol.is_declaration else symbol.linkage
             reason = f"it is {what}, and `globaldce` found nothing live that uses it"
-            context.log.record(Dropped(plain(symbol.name), str(symbol.origin), reason))
+            context.record_dropped(symbol, reason)
         return remove_symbols(module, [symbol.name for symbol in dead])

@@ -6,16 +6,13 @@ from linkplan.analysis.reachability import comdat_members
 from linkplan.ir.module import Module
 from linkplan.ir.scanning.references import references
 from linkplan.link.linkage import must_stay_visible, relink, unsafe_if_local
-from linkplan.passes.base import ModuleContext, ModulePass
-from linkplan.passes.properties import BODY_PROPERTIES, Contract
-from linkplan.passes.selector import Selector, named_symbols
+from linkplan.passes.base import ModuleContext
+from linkplan.passes.symbol_pass import SymbolPass, named_symbols
 
 
 @dataclass(frozen=True)
-class Internalize(Selector, ModulePass):
+class Internalize(SymbolPass):
     name = "internalize"
-    contract = Contract(preserves=BODY_PROPERTIES)
-    needs_only_headers = True
 
     keep: tuple[str, ...] = ()
 
@@ -24,7 +21,7 @@ class Internalize(Selector, ModulePass):
         kept.update(unsafe_if_local(module))
         if used := module.symbols.get("@llvm.used"):
             kept.update(references(used.body, "@"))
-        exported = [s for s in module.symbols.values() if not s.is_declaration and not s.is_local]
+        exported = [s for s in module.symbols.values() if not s.is_local and not s.is_declaration]
         selected = {symbol.name for symbol in self.select(module, context.log)}
         kept.update(s.name for s in exported if s.name not in selected or must_stay_visible(s))
         kept.update(s.name for s in exported if s.kind == "ifunc")  # as LLVM's pass does

@@ -7,9 +7,8 @@ from linkplan.ir.names import plain
 from linkplan.ir.tables.keywords import LINKAGES
 from linkplan.journal.events import LinkageChanged
 from linkplan.link.linkage import relink, unsafe_if_local
-from linkplan.passes.base import ModuleContext, ModulePass
-from linkplan.passes.properties import BODY_PROPERTIES, Contract
-from linkplan.passes.selector import Selector, check_choices, named_symbols
+from linkplan.passes.base import ModuleContext
+from linkplan.passes.symbol_pass import SymbolPass, check_choices, named_symbols
 
 _OLD_LINKAGES = LINKAGES.words.keys() - {"appending"}
 _NEW_LINKAGES = _OLD_LINKAGES - {"common"}
@@ -18,10 +17,8 @@ _REASON = "the `linkage` pass asks for it"
 
 
 @dataclass(frozen=True)
-class Linkage(Selector, ModulePass):
+class Linkage(SymbolPass):
     name = "linkage"
-    contract = Contract(preserves=BODY_PROPERTIES)
-    needs_only_headers = True
 
     to: str
     from_: tuple[str, ...] = ()  # by default, every linkage that is not local
@@ -42,20 +39,20 @@ class Linkage(Selector, ModulePass):
             kept.update(unsafe_if_local(module))
         symbols = [
             symbol
-            for symbol in self.select(module, context.log, self._is_usual)
+            for symbol in self.select(module, context.log, self._is_selected_by_default)
             if symbol.name not in kept and self._can_change(symbol)
         ]
         declarations = {}
         for old in (symbol for symbol in symbols if symbol.is_declaration):
             # A weak reference may be null, which code for a `dso_local` symbol cannot express.
-            is_near = old.dso_local and self.to != _WEAK_REFERENCE
-            declarations[old.name] = old._replace(linkage=self.to, dso_local=is_near)
+            dso_local = old.dso_local and self.to != _WEAK_REFERENCE
+            declarations[old.name] = old._replace(linkage=self.to, dso_local=dso_local)
             context.log.record(LinkageChanged(plain(old.name), old.linkage, self.to, _REASON))
         module = replace(module, symbols={**module.symbols, **declarations})
         definitions = [symbol.name for symbol in symbols if not symbol.is_declaration]
         return relink(module, definitions, self.to, context.log, _REASON)
 
-    def _is_usual(self, symbol: Symbol) -> bool:
+    def _is_selected_by_default(self, symbol: Symbol) -> bool:
         return bool(self.from_) or not (symbol.is_local or symbol.linkage == _WEAK_REFERENCE)
 
     def _can_change(self, symbol: Symbol) -> bool:

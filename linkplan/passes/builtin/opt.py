@@ -6,7 +6,7 @@ from typing import Self
 from linkplan.diagnostics import LinkplanError
 from linkplan.ir.module import Module
 from linkplan.passes.base import ModuleContext, ModulePass
-from linkplan.passes.opt_results import adopt
+from linkplan.passes.opt_results import read_opt_result
 from linkplan.passes.options import fill_fields
 from linkplan.target.missing_features import missing_feature_error, unsupported_intrinsics
 from linkplan.toolchain.generate import IrText, optimize
@@ -32,7 +32,7 @@ class Opt(ModulePass):
         toolchain = context.settings.toolchain or Toolchain.from_environment()
         keep = context.settings.keep_bitcode
         produced = optimize(IrText.of(module), self.pipeline, toolchain, self.flags, keep)
-        result = adopt(produced, module, f"`opt -passes={self.pipeline}`", context.log)
+        result = read_opt_result(produced, module, f"`opt -passes={self.pipeline}`", context.log)
         self._check_features(module, result)
         return result
 

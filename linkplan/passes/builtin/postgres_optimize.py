@@ -6,7 +6,7 @@ from linkplan.diagnostics import Diagnostic, warning
 from linkplan.ir.module import Module
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.inlining.remarks import remaining_calls, verdicts
-from linkplan.passes.opt_results import adopt
+from linkplan.passes.opt_results import read_opt_result
 from linkplan.toolchain.generate import IrText
 from linkplan.toolchain.postgres_opt import (
     APPROXIMATE_VERSIONS,
@@ -36,9 +36,9 @@ class PostgresOptimize(ModulePass):
         text = IrText.of(module)
         pipeline = Pipeline(self.level, self.inliner)
         produced, remarks = optimize_as_server(text, module.triple, pipeline, toolchain)
-        if doubt := _doubt(module, produced.version):
-            context.log.warn(doubt)
-        result = adopt(produced, module, f"`{self.name}`", context.log)
+        if differs := _version_warning(module, produced.version):
+            context.log.warn(differs)
+        result = read_opt_result(produced, module, f"`{self.name}`", context.log)
         callees = {callee for _, callee in remaining_calls(result)}
         if any(each.threshold and not each.inlined and each.callee in callees for each in remarks):
             remarks = with_full_costs(remarks, text, module.triple, pipeline, toolchain)
@@ -46,7 +46,7 @@ class PostgresOptimize(ModulePass):
         return replace(result, triple=module.triple, datalayout=module.datalayout)
 
 
-def _doubt(module: Module, used: int) -> Diagnostic | None:
+def _version_warning(module: Module, used: int) -> Diagnostic | None:
     if not any(each.linkage == "available_externally" for each in module.symbols.values()):
         return None  # nothing was imported, so no LLVM has anything to inline
     if module.version not in (None, used):

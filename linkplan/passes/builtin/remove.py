@@ -9,19 +9,14 @@ from linkplan.analysis.reachability import uses_of
 from linkplan.graphs import reached_from
 from linkplan.ir.edit import remove_bodies, remove_symbols, without_comdats
 from linkplan.ir.module import Module
-from linkplan.ir.names import plain
 from linkplan.ir.scanning.references import references
-from linkplan.journal.events import Dropped
-from linkplan.passes.base import ModuleContext, ModulePass
-from linkplan.passes.properties import BODY_PROPERTIES, Contract
-from linkplan.passes.selector import Selector
+from linkplan.passes.base import ModuleContext
+from linkplan.passes.symbol_pass import SymbolPass
 
 
 @dataclass(frozen=True)
-class Remove(Selector, ModulePass):
+class Remove(SymbolPass):
     name = "remove"
-    contract = Contract(preserves=BODY_PROPERTIES)
-    needs_only_headers = True
 
     @classmethod
     def from_options(cls, options: object) -> Self:
@@ -38,7 +33,7 @@ class Remove(Selector, ModulePass):
             if name in removed:
                 what = "it" if name in selected else f"the definition behind this {symbol.kind}"
                 reason = f"the `remove` pass selects {what}"
-                context.log.record(Dropped(plain(name), str(symbol.origin), reason))
+                context.record_dropped(symbol, reason)
         # What is left of a comdat must not replace another object's complete copy.
         module = without_comdats(module, {module.symbols[name].comdat for name in removed})
         module = remove_bodies(module, removed)

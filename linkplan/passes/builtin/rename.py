@@ -18,17 +18,14 @@ from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import is_numbered, plain, raw_name, spell, spell_bytes
 from linkplan.journal.events import Renamed
 from linkplan.journal.log import Log
-from linkplan.passes.base import ModuleContext, ModulePass
+from linkplan.passes.base import ModuleContext
 from linkplan.passes.options import convert
-from linkplan.passes.properties import BODY_PROPERTIES, Contract
-from linkplan.passes.selector import KINDS, Selector
+from linkplan.passes.symbol_pass import KINDS, SymbolPass
 
 
 @dataclass(frozen=True)
-class Rename(Selector, ModulePass):
+class Rename(SymbolPass):
     name = "rename"
-    contract = Contract(preserves=BODY_PROPERTIES)
-    needs_only_headers = True
 
     pairs: tuple[tuple[str, str], ...]  # the old name and the new; both may have `*`
 
@@ -71,11 +68,12 @@ class Rename(Selector, ModulePass):
                     raise failure("asm-renamed-symbol", message, origin, help=cure)
                 context.log.warn(warning("asm-renamed-symbol", message, origin))
 
-        bearers: dict[str, Symbol] = {}
+        by_new_name: dict[str, Symbol] = {}
         for name, symbol in module.symbols.items():
             new = renames.get(name, name)
-            bearers[new] = _winner(module, new, bearers[new], symbol) if new in bearers else symbol
-        module = replace(module, symbols={symbol.name: symbol for symbol in bearers.values()})
+            rival = by_new_name.get(new)
+            by_new_name[new] = _survivor(module, new, rival, symbol) if rival else symbol
+        module = replace(module, symbols={symbol.name: symbol for symbol in by_new_name.values()})
         return rename_symbols(_rename_probes(_rename_comdats(module, renames), renames), renames)
 
     def _renames(self, module: Module, log: Log) -> dict[str, str]:
@@ -112,13 +110,9 @@ def _mentions_in_assembly(module: Module) -> dict[str, Mention]:
 
 def _rename_probes(module: Module, renames: Mapping[str, str]) -> Module:
     rewrite = partial(with_stack_probe, new_name=lambda name: renames.get(name, name))
-    return replace(
-        module,
-        symbols={
-            n: s._replace(attributes=rewrite(s.attributes)) for n, s in module.symbols.items()
-        },
-        attribute_groups={name: rewrite(text) for name, text in module.attribute_groups.items()},
-    )
+    symbols = {n: s._replace(attributes=rewrite(s.attributes)) for n, s in module.symbols.items()}
+    groups = {name: rewrite(text) for name, text in module.attribute_groups.items()}
+    return replace(module, symbols=symbols, attribute_groups=groups)
 
 
 def _selector_keys(options: Mapping[str, object]) -> list[str]:
@@ -134,7 +128,7 @@ def _selector_keys(options: Mapping[str, object]) -> list[str]:
 
 def _substituted(old: str, new: str, names: Iterable[str]) -> dict[str, str]:
     """The new name for each of `names` that matches the pattern `old`."""
-    # Bytes are matched, since a name need not be text. Each `*` but the last takes what it must.
+    # Bytes are matched, since a name need not be text. Each `*` but the last takes the least.
     *pieces, last = (re.escape(piece) for piece in _pieces(old))
     middle = "".join(f"(?>(.*?){piece})" for piece in pieces[1:])
     pattern, new_pieces = re.compile(f"{pieces[0]}{middle}(.*){last}", re.DOTALL), _pieces(new)
@@ -153,18 +147,17 @@ def _pieces(pattern: str) -> list[str]:
     return raw_name(spell("@", pattern)).split("*")
 
 
-def _winner(module: Module, name: str, first: Symbol, second: Symbol) -> Symbol:
-    places = (
-        f"`{plain(first.name)}` is at {first.origin}, `{plain(second.name)}` at {second.origin}"
-    )
+def _survivor(module: Module, name: str, first: Symbol, second: Symbol) -> Symbol:
+    """Of two symbols that would both be called `name`, the one that stays."""
+    same_storage = bool(first.thread_local) == bool(second.thread_local)
     if not first.is_declaration and not second.is_declaration:
         message = f"`rename` would define `{plain(name)}` twice"
-        raise failure("duplicate-symbol", message, notes=[places], help="rename the other too")
-    same_storage = bool(first.thread_local) == bool(second.thread_local)
-    if not same_storage or pointer_type_of(first, module) != pointer_type_of(second, module):
+    elif not same_storage or pointer_type_of(first, module) != pointer_type_of(second, module):
         message = f"`rename` would give the name `{plain(name)}` to two symbols of different types"
-        raise failure("duplicate-symbol", message, notes=[places], help="rename the other too")
-    return first if second.is_declaration else second
+    else:
+        return first if second.is_declaration else second
+    note = f"`{plain(first.name)}` is at {first.origin}, `{plain(second.name)}` at {second.origin}"
+    raise failure("duplicate-symbol", message, notes=[note], help="rename the other too")
 
 
 def _rename_comdats(module: Module, renames: Mapping[str, str]) -> Module:

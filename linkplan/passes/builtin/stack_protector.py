@@ -5,33 +5,31 @@ it compares the two, and calls `__stack_chk_fail` if they differ. The function i
 `sspstrong`, since only then does the code generator lay the buffers out right below that slot.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from linkplan.analysis.stack_guards import (
-    ALWAYS_GUARD,
-    REPORT_OVERRUN,
-    STORE_GUARD,
-    checks_guard,
-    needs_guard,
-)
+from linkplan.analysis.control_flow import ControlFlow
 from linkplan.diagnostics import Place
+from linkplan.graphs import postorder, reached_from
 from linkplan.ir.attributes import attributes_of, spelled
 from linkplan.ir.body.function import Block, Function, Instruction
 from linkplan.ir.metadata.flags import integer_flag, module_flags
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.tables.attributes import STACK_GUARDS
 from linkplan.ir.tables.keywords import CODE_MODELS_BY_FLAG
-from linkplan.ir.types import pointer_to
+from linkplan.ir.types import Type, pointer_to
 from linkplan.passes.base import FunctionContext, FunctionPass
 from linkplan.passes.properties import LCSSA, STACK_PROTECTED, Contract
 from linkplan.target.triple import parse_triple
 
 _ORIGIN = Place("stack-protector")
 _GUARD = Symbol("@__stack_chk_guard", "variable", _ORIGIN)
-_STORE_GUARD = Symbol(STORE_GUARD, "function", _ORIGIN, type="void")
+_STORE_GUARD = Symbol("@llvm.stackprotector", "function", _ORIGIN, type="void")
 _REPORT_OVERRUN = Symbol(
-    REPORT_OVERRUN, "function", _ORIGIN, type="void", attributes="noreturn nounwind"
+    "@__stack_chk_fail", "function", _ORIGIN, type="void", attributes="noreturn nounwind"
 )
+# Asks the code generator for the whole guard, whatever the function's frame holds.
+_ALWAYS_GUARD = "sspreq"
 
 # On Linux x86 the guard is in the thread's control block: its address space and its offset.
 _THREAD_GUARDS = {"x86_64": (257, 40), "i386": (256, 20)}
@@ -45,14 +43,67 @@ class StackProtector(FunctionPass):
 
     def run(self, function: Function, context: FunctionContext) -> bool:
         module = context.module
-        if not needs_guard(function, module) or checks_guard(function):
+        if not _needs_guard(function, module) or _checks_guard(function):
             return False
-        may_return_unseen = not all(one.terminator.is_known for one in function.blocks.values())
-        if may_return_unseen or not _knows_guard(module):
-            return _raise_level(function, module, ALWAYS_GUARD)
+        has_unknown_exit = not all(one.terminator.is_known for one in function.blocks.values())
+        if has_unknown_exit or not _knows_guard(module):
+            return _raise_level(function, module, _ALWAYS_GUARD)
         _raise_level(function, module, "sspstrong")
         _Instrumenter(function, context).instrument()
         return True
+
+
+def stack_guard_violation(function: Function, module: Module) -> str:
+    """Why the function is not `stack-protected`, or "" if it is."""
+    if _ALWAYS_GUARD in attributes_of(function.symbol, module):
+        return ""
+    if _needs_guard(function, module) and not _checks_guard(function):
+        return "it has a buffer on its stack, and can return without checking a guard"
+    return ""
+
+
+def _needs_guard(function: Function, module: Module) -> bool:
+    """Whether it asks for one, or its frame holds an array or an `alloca` with a count."""
+    attributes = attributes_of(function.symbol, module)
+    if "naked" in attributes or "safestack" in attributes:
+        return False
+    if _ALWAYS_GUARD in attributes:
+        return True
+    allocas = [one.operation for one in function.instructions() if one.opcode == "alloca"]
+    is_counted = any(count.text != "1" for alloca in allocas for count in alloca.operands)
+    types = [alloca.stated_type for alloca in allocas if alloca.stated_type]
+    return is_counted or _holds_array(types, module)
+
+
+def _checks_guard(function: Function) -> bool:
+    """Whether it stores a guard, and each way to a `ret` could have reported an overrun instead."""
+    if not _calls(function.entry, _STORE_GUARD):
+        return False
+    flow = ControlFlow(function)
+    reporting = {
+        label for label, block in function.blocks.items() if _calls(block, _REPORT_OVERRUN)
+    }
+    unchecked = {
+        label: [] if reporting.intersection(successors) else successors
+        for label, successors in flow.successors.items()
+    }
+    reached = postorder([flow.entry], unchecked)
+    return all(function.blocks[label].terminator.opcode != "ret" for label in reached)
+
+
+def _calls(block: Block, callee: Symbol) -> bool:
+    return any(
+        one.opcode == "call" and callee.name in one.text and callee.name in one.call.callee.text
+        for one in block.instructions
+    )
+
+
+def _holds_array(types: list[Type], module: Module) -> bool:
+    def members(type: Type) -> Sequence[Type]:
+        opened = type.opened(module.types)
+        return opened.parts if opened.kind == "struct" else ()
+
+    return any(type.opened(module.types).kind == "array" for type in reached_from(types, members))
 
 
 def _knows_guard(module: Module) -> bool:
@@ -71,9 +122,7 @@ def _raise_level(function: Function, module: Module, level: str) -> bool:
     attributes = attributes_of(function.symbol, module)
     if any(stronger in attributes for stronger in STACK_GUARDS[STACK_GUARDS.index(level) :]):
         return False
-    kept = [
-        spelled(one, in_group=False) for one in attributes.values() if one.name not in STACK_GUARDS
-    ]
+    kept = [spelled(one, in_group=False) for n, one in attributes.items() if n not in STACK_GUARDS]
     function.symbol = function.symbol._replace(attributes=" ".join([*kept, level]))
     return True
 
@@ -84,14 +133,14 @@ class _Instrumenter:
         # Every version of LLVM reads `i8*`, so that serves a module that has no pointers yet.
         self._typed = context.module.typed_pointers is not False
         self._pointer = pointer_to("i8", 0, typed=self._typed)
+        self._slot_type = pointer_to(self._pointer, 0, typed=self._typed)
         self._slot_name = function.fresh_name("%guard.slot")
-        self._slot = f"{pointer_to(self._pointer, 0, typed=self._typed)} {self._slot_name}"
+        self._slot = f"{self._slot_type} {self._slot_name}"
         self._overrun = function.fresh_name("%guard.overrun")
 
     def instrument(self) -> None:
         function, pointer = self._function, self._pointer
-        parameters = f"{pointer}, {pointer_to(pointer, 0, typed=self._typed)}"
-        store = self._use(_STORE_GUARD._replace(parameters=parameters))
+        store = self._use(_STORE_GUARD._replace(parameters=f"{pointer}, {self._slot_type}"))
         guard = self._load(self._guard_address())
         function.entry.instructions[:0] = [
             Instruction(self._slot_name, "alloca", f"alloca {pointer}"),
@@ -137,7 +186,7 @@ class _Instrumenter:
             type = pointer_to(self._pointer, space, typed=self._typed)
             return f"{type} inttoptr (i32 {offset} to {type})"
         variable = self._use(_GUARD._replace(type=self._pointer))
-        return f"{pointer_to(self._pointer, 0, typed=self._typed)} {variable}"
+        return f"{self._slot_type} {variable}"
 
     def _load(self, address: str) -> Instruction:
         text = f"load volatile {self._pointer}, {address}"

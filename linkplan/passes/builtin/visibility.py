@@ -5,16 +5,13 @@ from dataclasses import dataclass, replace
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain
 from linkplan.journal.events import LinkageChanged
-from linkplan.passes.base import ModuleContext, ModulePass
-from linkplan.passes.properties import BODY_PROPERTIES, Contract
-from linkplan.passes.selector import Selector, check_choices
+from linkplan.passes.base import ModuleContext
+from linkplan.passes.symbol_pass import SymbolPass, check_choices
 
 
 @dataclass(frozen=True)
-class Visibility(Selector, ModulePass):
+class Visibility(SymbolPass):
     name = "visibility"
-    contract = Contract(preserves=BODY_PROPERTIES)
-    needs_only_headers = True
 
     to: str
 

@@ -6,8 +6,15 @@ end: an edge from a new block takes the value that the edge from its old block h
 """
 
 from linkplan.analysis.control_flow import ControlFlow
-from linkplan.ir.body.function import Block, Function, Instruction, Replacements
-from linkplan.ir.body.phis import Phi, make_phi, open_phi
+from linkplan.ir.body.function import (
+    Block,
+    Function,
+    Instruction,
+    Phi,
+    Replacements,
+    make_phi,
+    open_phi,
+)
 from linkplan.ir.scanning.instructions import rebind_locals
 
 

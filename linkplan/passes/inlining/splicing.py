@@ -8,8 +8,7 @@ become invokes of that pad, its own pads also catch what that one does, and `res
 """
 
 from linkplan.ir.body.errors import malformed
-from linkplan.ir.body.function import DEBUG, Instruction, with_attachments
-from linkplan.ir.body.phis import make_phi
+from linkplan.ir.body.function import DEBUG, Instruction, make_phi, with_attachments
 from linkplan.ir.grammar.values import Value
 from linkplan.ir.scanning.instructions import substitute_locals
 from linkplan.ir.tables.opcodes import FAST_MATH, TAIL_MARKERS

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 
 from linkplan.analysis.control_flow import ControlFlow
-from linkplan.analysis.lcssa import lcssa_violation
-from linkplan.analysis.stack_guards import stack_guard_violation
 from linkplan.diagnostics import LinkplanError, failure
 from linkplan.ir.body.errors import blaming
 from linkplan.ir.body.function import Function
 from linkplan.ir.body.reader import open_function
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain
+from linkplan.passes.builtin.lcssa import lcssa_violation
+from linkplan.passes.builtin.stack_protector import stack_guard_violation
 from linkplan.passes.properties import CFG, LCSSA, PROPERTIES, STACK_PROTECTED
 from linkplan.passes.scheduling.schedule import ScheduledPass
 from linkplan.verify.verifier import Verifier
@@ -33,19 +33,20 @@ class ClaimChecker:
         self._verify(after, f"found after the pass `{step.name}`")
         preserved = step.contract.preserved(tuple(PROPERTIES))
         if CFG in preserved:
-            _refute(step, "preserves", CFG, _changed_graphs(before, after))
+            _check_claim(step, "preserves", CFG, _changed_graphs(before, after))
         for name in _CHECKS:
             if name in step.contract.establishes:
-                _refute(step, "establishes", name, _violations(name, after))
+                _check_claim(step, "establishes", name, _violations(name, after))
             elif name in preserved and after is not before and not any(_violations(name, before)):
-                _refute(step, "preserves", name, _violations(name, after))
+                _check_claim(step, "preserves", name, _violations(name, after))
 
     def _verify(self, module: Module, when: str) -> None:
         if faults := self._verifier.errors(module):
             raise LinkplanError(*(fault._replace(notes=(*fault.notes, when)) for fault in faults))
 
 
-def _refute(step: ScheduledPass, verb: str, name: str, violations: Violations) -> None:
+def _check_claim(step: ScheduledPass, verb: str, name: str, violations: Violations) -> None:
+    """Raises for the first violation, if there is one."""
     for symbol, violation in violations:
         raise failure(
             "broken-contract",

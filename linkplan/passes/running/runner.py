@@ -1,25 +1,44 @@
-"""Runs a schedule on a module."""
+"""Runs a schedule on a module.
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+Function passes that follow each other run together, here or on workers: a function is opened once
+for all of them, and closed only if one changed it. No pass sees what became of another function,
+and results are gathered in the module's order, so neither the IR nor the journal depends on how the
+work was shared out.
+"""
+
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import groupby, islice, takewhile
 from time import perf_counter
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from linkplan.diagnostics import LinkplanError, failure
+from linkplan.ir.body.addresses import pin_blocks
+from linkplan.ir.body.errors import blaming
+from linkplan.ir.body.function import Function
+from linkplan.ir.body.reader import open_function
+from linkplan.ir.body.writer import close_function
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.layout import Layout
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.stubs import Stubs
 from linkplan.journal.events import PassRan
 from linkplan.journal.log import Log
-from linkplan.passes.base import FunctionPass, ModuleContext, ModulePass, PassSettings
-from linkplan.passes.faults import blaming_pass
-from linkplan.passes.running.each_function import Effect, run_on_each_function
-from linkplan.passes.scheduling.schedule import Schedule, ScheduledPass
+from linkplan.passes.base import (
+    FunctionContext,
+    FunctionPass,
+    ModuleContext,
+    ModulePass,
+    PassSettings,
+)
+from linkplan.passes.registry import blaming_pass
+from linkplan.passes.scheduling.schedule import Schedule, ScheduledPass, placed_at
 
-if TYPE_CHECKING:
-    from linkplan.passes.running.claims import ClaimChecker
+# Characters of IR. A batch is long enough to pay for its messages, and short enough that the last
+# one keeps no worker waiting. A worker pays for its start once it has a few batches.
+BATCH_SIZE = 250_000
+BATCHES_PER_WORKER = 2
 
 
 def run_pipeline(
@@ -38,76 +57,179 @@ def run_pipeline(
     return InputFile.of(_Runner(file.module(), settings).run_all(steps, log)) if steps else file
 
 
+@dataclass
+class _Effect:
+    """What a pass did, apart from the IR itself."""
+
+    log: Log = field(default_factory=Log)
+    growth: int = 0  # in characters
+    seconds: float = 0.0
+
+    @staticmethod
+    def total(effects: Iterable["_Effect"]) -> "_Effect":
+        total = _Effect()
+        for effect in effects:
+            total.log.events += effect.log.events
+            total.log.warnings += effect.log.warnings
+            total.growth += effect.growth
+            total.seconds += effect.seconds
+        return total
+
+
 class _Runner:
     def __init__(
         self,
         module: Module,
         settings: PassSettings,
-        size_of: Callable[[Symbol], int] = lambda symbol: len(symbol.body),
+        size_of: Callable[[Symbol], int] = lambda symbol: len(symbol.content or ""),
     ) -> None:
-        self.module, self._settings, self._size_of = module, settings, size_of
-        self._checker: ClaimChecker | None = None
+        self._settings, self._size_of = settings, size_of
+        self._checker = None
         if settings.verify_each:
-            from linkplan.passes.running import claims
+            from linkplan.passes.running.claims import ClaimChecker
 
-            self._checker = claims.ClaimChecker(module)
+            self._checker = ClaimChecker(module)
+        self._set_module(module)
 
     def run_all(self, steps: Sequence[ScheduledPass], log: Log) -> Module:
-        size = self._size(self.module)
-        for step, effect in self._run(steps):
+        size = self._size
+        for step, effect in zip(steps, self._run_steps(steps), strict=True):
             log.events += effect.log.events
             log.warnings += effect.log.warnings
             log.record(PassRan(step.name, step.reason, size, size + effect.growth))
             log.pass_seconds.append(effect.seconds)
             size += effect.growth
-        return self.module
+        return self._module
 
-    def _size(self, module: Module) -> int:
-        return sum(map(self._size_of, module.symbols.values()))
+    def _set_module(self, module: Module) -> None:
+        self._module, self._size = module, sum(map(self._size_of, module.symbols.values()))
 
-    def _run(self, steps: Sequence[ScheduledPass]) -> Iterator[tuple[ScheduledPass, Effect]]:
+    def _run_steps(self, steps: Sequence[ScheduledPass]) -> Iterator[_Effect]:
         for together, group in groupby(steps, self._shares_open_functions):
-            if together:
-                yield from self._run_function_steps(list(group))
-            else:
-                yield from ((step, self._run_step(step)) for step in group)
+            run = list(group)
+            yield from self._run_together(run) if together else map(self._run_alone, run)
 
     def _shares_open_functions(self, step: ScheduledPass) -> bool:
         on_functions = all(isinstance(action, FunctionPass) for action in step.actions())
         return on_functions and not self._checker
 
-    def _run_function_steps(self, steps: list[ScheduledPass]) -> list[tuple[ScheduledPass, Effect]]:
+    def _run_together(self, steps: list[ScheduledPass]) -> list[_Effect]:
         passes = [one for step in steps for one in step.actions() if isinstance(one, FunctionPass)]
-        with _placed_at(steps[0]):
-            self.module, effects = run_on_each_function(self.module, passes, self._settings.jobs)
+        with placed_at(steps[0].place):
+            module, effects = _run_function_passes(self._module, passes, self._settings.jobs)
+        self._set_module(module)
         remaining = iter(effects)
-        return [(step, Effect.total(islice(remaining, len([*step.actions()])))) for step in steps]
+        return [_Effect.total(islice(remaining, len([*step.actions()]))) for step in steps]
 
-    def _run_step(self, step: ScheduledPass) -> Effect:
-        before = self.module
+    def _run_alone(self, step: ScheduledPass) -> _Effect:
+        before, size_before = self._module, self._size
         if isinstance(step.action, ModulePass):
             log, started = Log(), perf_counter()
-            with _placed_at(step), blaming_pass(step.name, type(step.action).__module__):
-                self.module = step.action.run(before, ModuleContext(log, self._settings))
-            if not isinstance(self.module, Module):
+            with placed_at(step.place), blaming_pass(step.name, type(step.action).__module__):
+                module = step.action.run(before, ModuleContext(log, self._settings))
+            if not isinstance(module, Module):
                 message = f"the pass `{step.name}` did not return a module"
                 raise failure("broken-pass", message, step.place)
-            growth = self._size(self.module) - self._size(before)
-            effect = Effect(log, growth, perf_counter() - started)
+            self._set_module(module)
+            effect = _Effect(log, self._size - size_before, perf_counter() - started)
         elif step.action:
-            effect = self._run_function_steps([step])[0][1]
+            [effect] = self._run_together([step])
         else:
-            effect = Effect.total(effect for _, effect in self._run(step.inner))
+            effect = _Effect.total(self._run_steps(step.inner))
         if self._checker:
-            self._checker.check(step, before, self.module)
+            self._checker.check(step, before, self._module)
         return effect
 
 
-@contextmanager
-def _placed_at(step: ScheduledPass) -> Iterator[None]:
-    """An error that has no place in the IR belongs to the plan's line for the pass."""
+class _BatchResult(NamedTuple):
+    changed: dict[str, Symbol]
+    requested: dict[str, Symbol]
+    effects: list[_Effect]  # one for each pass
+
+
+def _run_function_passes(
+    module: Module, passes: Sequence[FunctionPass], jobs: int
+) -> tuple[Module, list[_Effect]]:
+    if not passes:
+        return module, []
+    started = perf_counter()
+    module, address_taken = pin_blocks(module)
+    batches = _batches(module)
+    work = partial(_run_batch, module, address_taken, passes)
+    workers = min(jobs, len(batches) // BATCHES_PER_WORKER)
+    if workers > 1:
+        from linkplan.workers import map_on_workers
+
+        results = map_on_workers(work, batches, workers)
+    else:
+        results = list(map(work, batches))
+
+    symbols = dict(module.symbols)
+    for done in results:
+        symbols.update(done.changed)
+        for name, symbol in done.requested.items():
+            symbols.setdefault(name, symbol)
+    effects = [_Effect.total(done.effects[n] for done in results) for n in range(len(passes))]
+    # Workers' times overlap and leave out opening, so scale them to add up to the time taken.
+    scale = (perf_counter() - started) / (sum(effect.seconds for effect in effects) or 1.0)
+    for effect in effects:
+        effect.seconds *= scale
+    return replace(module, symbols=symbols), effects
+
+
+def _batches(module: Module) -> list[list[str]]:
+    batches: list[list[str]] = []
+    room = 0
+    for name, symbol in module.symbols.items():
+        if symbol.kind == "function" and not symbol.is_declaration:
+            if room <= 0:
+                batches.append([])
+                room = BATCH_SIZE
+            batches[-1].append(name)
+            room -= len(symbol.body)
+    return batches
+
+
+def _run_batch(
+    module: Module,
+    address_taken: Mapping[str, Container[str]],
+    passes: Sequence[FunctionPass],
+    names: list[str],
+) -> _BatchResult:
+    done = _BatchResult({}, {}, [_Effect() for _ in passes])
+    contexts = [FunctionContext(module, effect.log, done.requested) for effect in done.effects]
+    for name in names:
+        symbol = module.symbols[name]
+        function = open_function(symbol, address_taken.get(name, ()))
+        opened_size = size = _text_size(function)
+        changed_by: list[int] = []
+        with blaming(symbol):
+            for index, (one, context) in enumerate(zip(passes, contexts, strict=True)):
+                started = perf_counter()
+                with blaming_pass(one.name, type(one).__module__):
+                    if one.run(function, context):
+                        before, size = size, _text_size(function)
+                        done.effects[index].growth += size - before
+                        changed_by.append(index)
+                done.effects[index].seconds += perf_counter() - started
+        if changed_by:
+            closed = done.changed[name] = _closed(function, [passes[n] for n in changed_by])
+            # Closing adds labels and renumbers, which counts as the last change's growth.
+            rest = len(closed.body) - len(symbol.body) - (size - opened_size)
+            done.effects[changed_by[-1]].growth += rest
+    return done
+
+
+def _closed(function: Function, changed_by: list[FunctionPass]) -> Symbol:
+    """A name that is missing or doubled shows only now, and may be a pass's fault."""
     try:
-        yield
+        return close_function(function)
     except LinkplanError as failed:
-        placed = (one._replace(place=one.place or step.place) for one in failed.diagnostics)
-        raise LinkplanError(*placed) from None
+        note = "found after changes by " + ", ".join(f"`{one.name}`" for one in changed_by)
+        noted = (one._replace(notes=(*one.notes, note)) for one in failed.diagnostics)
+        raise LinkplanError(*noted) from None
+
+
+def _text_size(function: Function) -> int:
+    blocks = function.blocks.values()
+    return sum([len(instruction.text) for block in blocks for instruction in block.instructions])

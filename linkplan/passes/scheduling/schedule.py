@@ -1,10 +1,11 @@
 """What the scheduler is given, and what it gives back. These are plain, picklable values."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from linkplan.diagnostics import Place
+from linkplan.diagnostics import LinkplanError, Place
 from linkplan.passes.base import Pass
 from linkplan.passes.properties import Contract
 
@@ -35,7 +36,6 @@ class ScheduledPass:
     contract: Contract
     action: Pass | None = None
     inner: tuple["ScheduledPass", ...] = ()
-    holds: tuple[str, ...] = ()  # the properties that the contracts promise once it has run
     provider: str = ""  # the package, version and code of a pass that is not built in
     place: Place | None = field(default=None, repr=False, compare=False)
 
@@ -66,3 +66,13 @@ class Schedule:
     @property
     def needs_tools(self) -> bool:
         return any(action.needs_tools for step in self.steps for action in step.actions())
+
+
+@contextmanager
+def placed_at(place: Place | None) -> Iterator[None]:
+    """An error that has no place of its own gets this one: the plan's line for a pass."""
+    try:
+        yield
+    except LinkplanError as failed:
+        placed = (one._replace(place=one.place or place) for one in failed.diagnostics)
+        raise LinkplanError(*placed) from None

@@ -1,13 +1,15 @@
-"""How a pass chooses the symbols that it edits: by `only` and `kind`, and by `keep`."""
+"""What the passes that edit symbols share: they choose them by `only`, `kind` and `keep`."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, get_args
+from typing import get_args
 
 from linkplan.diagnostics import did_you_mean, warning
 from linkplan.ir.module import Kind, Module, Symbol
 from linkplan.ir.names import plain
 from linkplan.journal.log import Log
+from linkplan.passes.base import ModulePass
+from linkplan.passes.properties import BODY_PROPERTIES, Contract
 from linkplan.patterns import NamePatterns, matching
 
 KINDS: tuple[str, ...] = get_args(Kind)
@@ -15,10 +17,11 @@ _MAX_WARNINGS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
-class Selector:
-    """The options `only` and `kind`. A pass that edits symbols inherits them."""
+class SymbolPass(ModulePass):
+    """It changes the headers of the symbols that `only` and `kind` select, and no instruction."""
 
-    name: ClassVar[str]
+    contract = Contract(preserves=BODY_PROPERTIES)
+    needs_only_headers = True
 
     only: tuple[str, ...] | None = None  # names and patterns; None selects every name
     kind: tuple[str, ...] = ()  # none selects every kind
@@ -27,27 +30,27 @@ class Selector:
         check_choices("kind", self.kind, KINDS)
 
     def select(
-        self, module: Module, log: Log, is_usual: Callable[[Symbol], bool] = lambda _: True
+        self, module: Module, log: Log, by_default: Callable[[Symbol], bool] = lambda _: True
     ) -> list[Symbol]:
         """The selected symbols, in the module's order. LLVM's own are never among them.
 
-        A symbol that is not usual for the pass, such as a declaration, is selected only if `only`
-        gives its exact name. So `only: ["*"]` means the same as no `only`.
+        `by_default` says which symbols the pass takes without `only`. Any other, such as a
+        declaration, must be in `only` by its exact name. So `only: ["*"]` means the same as none.
         """
-        symbols = [
-            symbol
-            for symbol in module.symbols.values()
-            if not symbol.is_reserved and symbol.kind in (self.kind or KINDS)
-        ]
+        kinds = self.kind or KINDS
+        symbols = [s for s in module.symbols.values() if s.kind in kinds and not s.is_reserved]
         if self.only is None:
-            return list(filter(is_usual, symbols))
+            return list(filter(by_default, symbols))
         named = named_symbols(module, self.only, f"`only` of `{self.name}`", log)
         exact = NamePatterns(name for name in NamePatterns(self.only).wanted if "*" not in name)
-        return [s for s in symbols if s.name in named and (is_usual(s) or plain(s.name) in exact)]
+        return [s for s in symbols if s.name in named and (by_default(s) or plain(s.name) in exact)]
 
 
 def named_symbols(module: Module, patterns: Sequence[str], option: str, log: Log) -> set[str]:
-    """Their names in the IR. An exact name that matches nothing is likely a typo, and warns."""
+    """The IR names of the symbols that the list `patterns` selects. Messages call it `option`.
+
+    An exact name that matches nothing is likely a typo, and warns.
+    """
     if not patterns:
         return set()
     wanted, known = NamePatterns(patterns), {plain(name): name for name in module.symbols}
