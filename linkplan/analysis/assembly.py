@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from enum import Enum
 
-from linkplan.ir.module import Symbol, TopLevel
+from linkplan.ir.module import Module, Symbol, TopLevel
 from linkplan.ir.names import STRING, label_prefix, spell_bytes, unescape
 from linkplan.regexes import regex
 
@@ -44,11 +44,13 @@ def module_asm_mentions(module: TopLevel) -> dict[str, Mention]:
 
 def inline_asm_mentions(module: TopLevel, function: Symbol) -> dict[str, Mention]:
     """The same for the inline assembly of one function."""
-    lines: list[str] = []
-    for flags, text in _inline_assembly(function):
-        syntax = ".intel_syntax" if "inteldialect" in flags else ".att_syntax"
-        lines += syntax, _TEMPLATE_OPERAND.sub(lambda found: found[1] or "0", text[1:-1])
-    return _mentions(module, lines)
+    return _mentions(module, _as_lines(_inline_assembly(function)))
+
+
+def all_inline_asm_mentions(module: Module) -> set[str]:
+    """The names in the inline assembly of any function. Many have the same, from one header."""
+    distinct = {tuple(_inline_assembly(symbol)) for symbol in module.symbols.values()}
+    return {name for statements in distinct for name in _mentions(module, _as_lines(statements))}
 
 
 def defined_in_assembly(module: TopLevel) -> dict[str, str]:
@@ -79,8 +81,17 @@ def ir_name(label: str, module: TopLevel) -> str:
 
 def _inline_assembly(function: Symbol) -> list[tuple[str, str]]:
     """The keywords and the quoted template of each statement."""
-    body = function.body if function.kind == "function" else ""
-    return _INLINE_ASM.findall(body) if '"' in body else []
+    may_have_some = function.kind == "function" and '"' in function.body
+    return _INLINE_ASM.findall(function.body) if may_have_some else []
+
+
+def _as_lines(statements: Iterable[tuple[str, str]]) -> list[str]:
+    """As the assembler would get them, with a number for each operand."""
+    lines: list[str] = []
+    for flags, text in statements:
+        syntax = ".intel_syntax" if "inteldialect" in flags else ".att_syntax"
+        lines += syntax, _TEMPLATE_OPERAND.sub(lambda found: found[1] or "0", text[1:-1])
+    return lines
 
 
 def _mentions(module: TopLevel, lines: Iterable[str]) -> dict[str, Mention]:

@@ -49,7 +49,7 @@ class Dominators:
 
 
 def _search(flow: Flow) -> tuple[list[str], list[int]]:
-    """The labels in the order in which a depth-first search meets them, and whence it came."""
+    """The labels in the order in which a depth-first search meets them, and each one's parent."""
     parents: dict[str, int] = {}
     pending = [(flow.entry, 0)]
     while pending:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from linkplan.analysis.assembly import (
+    all_inline_asm_mentions,
     defined_in_assembly,
     inline_asm_mentions,
     named_in_asm,
@@ -13,7 +14,7 @@ from linkplan.ir.constants import Aliases
 from linkplan.ir.grammar.symbols import parse_attachments
 from linkplan.ir.metadata.nodes import node_text
 from linkplan.ir.module import DISCARDABLE_LINKAGES, Module, Symbol, TopLevel
-from linkplan.ir.names import label_prefix, other_spelling
+from linkplan.ir.names import VERBATIM, label_prefix, other_spelling
 from linkplan.ir.scanning.references import references, symbol_references
 
 # Code generation turns these into a link between sections, or a relocation.
@@ -31,11 +32,6 @@ def roots(module: Module) -> dict[str, str]:
         elif name in in_assembly:
             reasons[name] = "the module's assembly names it"
     return reasons
-
-
-def live_symbols(module: Module) -> set[str]:
-    """The roots, and all that they use."""
-    return with_all_they_use(module, roots(module))
 
 
 def with_all_they_use(module: Module, names: Iterable[str]) -> set[str]:
@@ -72,18 +68,28 @@ def used_by_name(module: TopLevel, symbol: Symbol) -> list[str]:
 
 
 def all_used_by_name(module: Module) -> set[str]:
-    """The symbols that must keep their names, since text refers to them."""
-    by_symbols = (name for each in module.symbols.values() for name in used_by_name(module, each))
-    return named_in_asm(module).union(filter(module.symbols.__contains__, by_symbols))
+    """The symbols that must keep their names: what `used_by_name` gives for any symbol, and what
+    the module's assembly names. Asking symbol by symbol would take several times as long."""
+    symbols = module.symbols
+    names = {*_stack_probes(module), *all_inline_asm_mentions(module)}
+    if any(name.startswith(VERBATIM) for name in symbols):  # or else none has two spellings
+        declarations = (symbol for symbol in symbols.values() if symbol.is_declaration)
+        names.update(name for symbol in declarations for name in used_by_name(module, symbol))
+    return named_in_asm(module) | (names & symbols.keys())
 
 
 def undefined_names(module: TopLevel) -> list[str]:
     """What must be defined elsewhere, but for intrinsics."""
-    symbols, in_assembly = module.symbols, set(defined_in_assembly(module))
+    symbols, in_assembly = module.symbols, defined_in_assembly(module)
     declared = [name for name, s in symbols.items() if s.is_declaration and not s.is_reserved]
-    probes = (stack_probe(module, s) for s in symbols.values() if not s.is_declaration)
-    undeclared = dict.fromkeys(probe for probe in probes if probe and probe not in symbols)
+    undeclared = [probe for probe in _stack_probes(module) if probe not in symbols]
     return [name for name in (*declared, *undeclared) if name not in in_assembly]
+
+
+def _stack_probes(module: TopLevel) -> Iterable[str]:
+    """Those of its definitions, once each. Thousands of them share a few attribute groups."""
+    samples = {s.attributes: s for s in module.symbols.values() if not s.is_declaration}
+    return dict.fromkeys(filter(None, (stack_probe(module, s) for s in samples.values())))
 
 
 def comdat_members(module: Module) -> dict[str, list[str]]:

@@ -18,11 +18,9 @@ _IN_HEADER = ", in "
 
 
 def source_place(module: Module | InputFile, symbol: Symbol) -> Place | None:
-    described = _description(module, symbol)
-    file, line = _child(module, described, "file"), described and described.field("line")
-    if not (file and line and line.isdigit()):
-        return None
-    return Place(posixpath.normpath(_text(file, "filename")), int(line))
+    file, line = _file_and_line(module, symbol) or ("null", 0)
+    node = _node(module, file)
+    return Place(posixpath.normpath(_text(node, "filename")), line) if node else None
 
 
 def with_source_origins(file: InputFile, source: str) -> InputFile:
@@ -40,12 +38,8 @@ def with_source_origins(file: InputFile, source: str) -> InputFile:
         return f"{source}{_IN_HEADER}{posixpath.normpath(_text(header, 'filename'))}"
 
     def with_origin(symbol: Symbol) -> Symbol:
-        described = _description(file, symbol)
-        where, line = map(described.field, ("file", "line")) if described else (None, None)
-        is_known = where and line and line.isdigit()
-        return symbol._replace(
-            origin=Place(shown(str(where)), int(str(line))) if is_known else Place(source)
-        )
+        found = _file_and_line(file, symbol)
+        return symbol._replace(origin=Place(shown(found[0]), found[1]) if found else Place(source))
 
     placed = file.with_headers(with_origin)
     return replace(placed, index=placed.symbols, origins={"": Place(source)})
@@ -56,15 +50,15 @@ def input_of(symbol: Symbol) -> str:
     return symbol.origin.file.partition(_IN_HEADER)[0]
 
 
-def _description(module: Module | InputFile, symbol: Symbol) -> Node | None:
-    """A definition's DISubprogram or DIGlobalVariable."""
+def _file_and_line(module: Module | InputFile, symbol: Symbol) -> tuple[str, int] | None:
+    """The DIFile and the line in a definition's DISubprogram or DIGlobalVariable."""
     if symbol.is_declaration or not symbol.attachments:
         return None
-    for kind, attached in parse_attachments(symbol):
-        if kind == "!dbg":
-            node = _node(module, str(attached))
-            return _child(module, node, "var") or node
-    return None
+    attached = next((node for kind, node in parse_attachments(symbol) if kind == "!dbg"), "null")
+    node = _node(module, str(attached))
+    node = _child(module, node, "var") or node
+    file, line = map(node.field, ("file", "line")) if node else (None, None)
+    return (file, int(line)) if file and line and line.isdigit() else None
 
 
 def _node(module: Module | InputFile, operand: str) -> Node | None:

@@ -5,7 +5,7 @@ profiler. If `main` calls `f` and `g`, and both use `table`, then neither of the
 and `main` retains all three.
 """
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
@@ -26,7 +26,8 @@ from linkplan.journal.record import InputSurvey, Survey, SymbolRecord, SymbolSur
 
 _OUTSIDE = ""  # stands for all that can use the module from outside
 
-# Who alone leads to a debug node: (input, symbol), (input,), or () for no one in particular.
+# Whom a debug node's size is charged to: (input, symbol) if only that symbol leads to the node,
+# (input,) if several of one input do, and otherwise ().
 _Owner = tuple[str, ...]
 
 
@@ -98,18 +99,18 @@ def _sizes(module: Module) -> tuple[dict[str, int], Counter[_Owner]]:
         if stripped[name] is not symbol:
             whole, owner = symbol_text(symbol), (input_of(symbol), name)
             debug_sizes[owner] = len(whole) - len(bare)
-            _claim({*references(whole, "!")} - {*references(bare, "!")}, owner, owners, module)
+            _charge({*references(whole, "!")} - {*references(bare, "!")}, owner, owners, module)
     units = module.named_metadata.get("!llvm.dbg.cu", ())
-    _claim([unit for unit in units if unit not in owners], (), owners, module)
+    _charge([unit for unit in units if unit not in owners], (), owners, module)
     for node, of in owners.items():
         debug_sizes[of] += len(f"{node} = {module.metadata[node]}\n")
     return sizes, debug_sizes
 
 
-def _claim(nodes: Iterable[str], owner: _Owner, owners: dict[str, _Owner], module: Module) -> None:
-    """Gives `owner` all that `nodes` lead to. A node with two owners gets what they have in common.
+def _charge(nodes: Iterable[str], owner: _Owner, owners: dict[str, _Owner], module: Module) -> None:
+    """Charges all that `nodes` lead to. A node with two owners gets what those have in common.
 
-    So a node changes hands at most twice, however many symbols share it.
+    So its owner changes at most twice, however many symbols share it.
     """
     pending = list(nodes)
     while pending:
@@ -157,9 +158,8 @@ def _with_comdats(module: Module, uses: Mapping[str, list[str]]) -> dict[str, li
 def _shortest_chains(keeps: Mapping[str, list[str]]) -> dict[str, str]:
     """Each live symbol, and the one before it on a shortest chain."""
     kept_by: dict[str, str] = {}
-    waiting = deque([_OUTSIDE])
-    while waiting:
-        keeper = waiting.popleft()
+    waiting = [_OUTSIDE]
+    for keeper in waiting:  # which grows meanwhile
         for name in keeps[keeper]:
             if name not in kept_by:
                 kept_by[name] = keeper

@@ -10,7 +10,7 @@ from linkplan.ir.names import plain
 from linkplan.journal.log import Log
 from linkplan.passes.base import ModulePass
 from linkplan.passes.properties import BODY_PROPERTIES, Contract
-from linkplan.patterns import NamePatterns, matching
+from linkplan.patterns import NamePatterns, is_literal, matching
 
 KINDS: tuple[str, ...] = get_args(Kind)
 _MAX_WARNINGS = 10
@@ -62,7 +62,8 @@ def named_symbols(module: Module, patterns: Sequence[str], option: str, log: Log
     if len(unknown) > _MAX_WARNINGS:
         more = len(unknown) - _MAX_WARNINGS
         log.warn(warning("unknown-symbol", f"{option} has {more:,} more such names"))
-    return {name for shown, name in known.items() if shown in wanted}
+    candidates = known.keys() & wanted.wanted if all(map(is_literal, wanted.wanted)) else known
+    return {known[name] for name in candidates if name in wanted}
 
 
 def check_choices(option: str, given: Iterable[str], allowed: Collection[str]) -> None:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 from linkplan.diagnostics import Diagnostic, did_you_mean, warning
 from linkplan.ir.attributes import AttributeGroups, attribute_key, attribute_list
@@ -43,17 +45,11 @@ class Attributes:
             raise ValueError(fault)
         for feature in self.target_features:
             if not _FEATURE.fullmatch(feature):
-                raise ValueError(
-                    f"the feature `{feature}` must be a name with `+` or `-` before it"
-                )
+                message = f"the feature `{feature}` must be a name with `+` or `-` before it"
+                raise ValueError(message)
 
     def __bool__(self) -> bool:
         return self != Attributes()
-
-    @property
-    def needs_symbols(self) -> bool:
-        """Whether it would be in vain on an empty module."""
-        return bool(self.symbol_settings())
 
     def symbol_settings(self) -> list[str]:
         """The settings that it makes for functions and variables, by their names in a plan."""
@@ -68,7 +64,7 @@ class Attributes:
 
 
 def apply_attributes(module: Module, attributes: Attributes, log: Log, came_from: str) -> Module:
-    """`came_from` says who asks, as in "the `attributes` of `b`"."""
+    """`came_from` is for messages and the journal, as in "the `attributes` of `b`"."""
     result = write_attributes(module, attributes, module.symbols, log, came_from)
     check_feature_loss(module, result, log, came_from)
     return result
@@ -79,23 +75,19 @@ def write_attributes(
 ) -> Module:
     """Writes them into the definitions among `names`, whatever features that takes away."""
     module = _retarget(module, attributes, log, came_from)
-    if not attributes.needs_symbols:
+    if not (made := attributes.symbol_settings()):
         return module
-    log.warnings += _doubts(module.triple, attributes)
+    log.warnings += _warnings(module.triple, attributes)
     chosen = [
         symbol
         for symbol in module.symbols.values()
         if symbol.name in names and not symbol.is_declaration and not symbol.is_reserved
     ]
-    edits: dict[str, Edit] = {
-        "function": lambda old: _for_function(old, attributes, module.triple),
-        "variable": lambda old: _marked(old, DATA_MARKER, attributes.data_sections),
-    }
-    result = module
-    for kind, edit in edits.items():
-        result = edit_attributes(result, (s for s in chosen if s.kind == kind), edit)
-
-    made = attributes.symbol_settings()
+    functions = (symbol for symbol in chosen if symbol.kind == "function")
+    result = edit_attributes(module, functions, partial(_for_function, attributes, module.triple))
+    variables = (symbol for symbol in chosen if symbol.kind == "variable")
+    mark = partial(_marked, marker=DATA_MARKER, wanted=attributes.data_sections)
+    result = edit_attributes(result, variables, mark)
     changed = (result.symbols[symbol.name] for symbol in chosen)
     for (setting, value), symbols in symbols_by_setting(result, changed).items():
         if setting in made:
@@ -117,19 +109,16 @@ def edit_attributes(module: Module, chosen: Iterable[Symbol], edit: Edit) -> Mod
 
 
 def _retarget(module: Module, attributes: Attributes, log: Log, came_from: str) -> Module:
-    given = {"triple": attributes.triple, "datalayout": attributes.datalayout}
-    values = {"triple": module.triple, "datalayout": module.datalayout}
-    for setting, value in given.items():
-        if value is not None:
-            values[setting] = quote(value)[1:-1]
+    for setting in ("triple", "datalayout"):
+        if (value := getattr(attributes, setting)) is not None:
             log.record(TargetSetting(setting, value, came_from))
-    origins = {key: place for key, place in module.origins.items() if given.get(key) is None}
-    return replace(
-        module, triple=values["triple"], datalayout=values["datalayout"], origins=origins
-    )
+            origins = {key: place for key, place in module.origins.items() if key != setting}
+            escaped: dict[str, Any] = {setting: quote(value)[1:-1]}
+            module = replace(module, origins=origins, **escaped)
+    return module
 
 
-def _for_function(old: list[str], attributes: Attributes, triple: str) -> list[str]:
+def _for_function(attributes: Attributes, triple: str, old: list[str]) -> list[str]:
     new = _marked(old, FUNCTION_MARKER, attributes.function_sections)
     new = _with_value(new, "target-cpu", attributes.target_cpu)
     new = _with_value(new, "tune-cpu", attributes.tune_cpu)
@@ -152,7 +141,7 @@ def _marked(attributes: list[str], marker: str, wanted: bool | None) -> list[str
     return [item for item in attributes if item != marker] + [marker] * wanted
 
 
-def _doubts(triple: str, attributes: Attributes) -> Iterator[Diagnostic]:
+def _warnings(triple: str, attributes: Attributes) -> Iterator[Diagnostic]:
     wants_sections = attributes.function_sections or attributes.data_sections
     if wants_sections and (reason := why_no_sections(triple)):
         message = f"`function-sections` and `data-sections` have no effect for {triple}"

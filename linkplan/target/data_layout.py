@@ -1,7 +1,8 @@
 """Whether a data layout is well formed, and whether two are those of one target.
 
-LLVM's releases have changed each target's layout, and all its editions are one target. The steps
-are those that LLVM's bitcode reader takes (UpgradeDataLayoutString), and those of clang's layouts.
+LLVM's releases have changed most targets' layouts. Each form that a layout has had is an edition,
+and all its editions are one target. The steps between them are those that LLVM's bitcode reader
+takes (UpgradeDataLayoutString), and those seen in clang's layouts.
 """
 
 import re
@@ -88,8 +89,8 @@ def conflicts(first: str, second: str, triple: str) -> tuple[Change, ...]:
 
 @lru_cache(maxsize=256)
 def is_later_edition(layout: str, than: str, triple: str) -> bool:
-    changes = differences(than, layout)
-    return bool(than and changes) and all(change in _steps(triple) for change in changes)
+    changes = set(differences(than, layout))
+    return bool(than and changes) and changes.issubset(_steps(triple))
 
 
 @lru_cache(maxsize=64)
@@ -102,7 +103,6 @@ def latest_edition(layout: str, triple: str) -> str:
     return "-".join(parts.values())
 
 
-@lru_cache(maxsize=64)
 def _steps(triple: str) -> tuple[Change, ...]:
     parts = parse_triple(triple)
     name = f"{parts.architecture}-{parts.system}-{parts.environment}"
@@ -110,7 +110,6 @@ def _steps(triple: str) -> tuple[Change, ...]:
     return tuple(Change(*step.rpartition(">")[::2]) for step in steps)
 
 
-@lru_cache(maxsize=64)
 def _parts(layout: str) -> dict[str, str]:
     """By what each is about, in its shortest spelling. One that states the default is left out."""
     parts = {_subject(part): part for part in map(_shortest, layout.split("-")) if part}

@@ -4,6 +4,7 @@ IR that calls an intrinsic without its feature verifies, and then aborts llc.
 """
 
 import re
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 
 from linkplan.diagnostics import Diagnostic, LinkplanError, error, warning
@@ -14,6 +15,10 @@ from linkplan.journal.log import Log
 from linkplan.target.features import feature_table, processor_of, table_rows
 
 _NAMES_SHOWN = 3
+_RECOMPILE = (
+    "the code may rely on that, as in how it passes vectors; if you can, "
+    "compile it for the lesser target"
+)
 # AArch64's `generic` CPU has these tracing units, which most real ones lack and no code relies on.
 _NEVER_MISSED = frozenset({"ete", "trbe"})
 
@@ -21,7 +26,7 @@ _NEVER_MISSED = frozenset({"ete", "trbe"})
 def check_feature_loss(before: Module, after: Module, log: Log, cause: str) -> None:
     """Warns of each set of features that functions lost; raises where an intrinsic needs one."""
     table = feature_table(after.triple)
-    losers: dict[frozenset[str], list[Symbol]] = {}
+    by_lost_features: dict[frozenset[str], list[Symbol]] = {}
     errors: list[Diagnostic] = []
     for name, new in after.symbols.items():
         old = before.symbols[name]
@@ -33,26 +38,21 @@ def check_feature_loss(before: Module, after: Module, log: Log, cause: str) -> N
         lost = had - table.enabled(processor_of(after, new))
         if not lost:
             continue
-        losers.setdefault(lost, []).append(new)
+        by_lost_features.setdefault(lost, []).append(new)
         unsupported_before = unsupported_intrinsics(before, old, old.body)
-        for intrinsic, feature in unsupported_intrinsics(after, new, new.body):
-            if (intrinsic, feature) not in unsupported_before:
-                note = f"the feature is taken away by {cause}"
-                hint = f"keep `+{feature}`, or use the `attributes` pass with `only` for the rest"
-                errors.append(missing_feature_error(new, intrinsic, feature, note, hint))
+        unsupported = unsupported_intrinsics(after, new, new.body)
+        errors += missing_feature_errors(
+            new,
+            [pair for pair in unsupported if pair not in unsupported_before],
+            f"the feature is taken away by {cause}",
+            "keep `+{}`, or use the `attributes` pass with `only` for the rest",
+        )
     if errors:
         raise LinkplanError(*errors)
-    for lost, functions in losers.items():
+    for lost, functions in by_lost_features.items():
         features = ", ".join(f"+{name}" for name in table.strongest(lost))
-        log.warn(
-            warning(
-                "feature-removed",
-                f"{_some_of(functions)} compiled with {features}, taken away by {cause}",
-                functions[0].origin,
-                help="the code may rely on that, as in how it passes vectors; if you can, "
-                "compile it for the lesser target",
-            )
-        )
+        message = f"{_some_of(functions)} compiled with {features}, taken away by {cause}"
+        log.warn(warning("feature-removed", message, functions[0].origin, help=_RECOMPILE))
 
 
 def _some_of(functions: list[Symbol]) -> str:
@@ -73,25 +73,28 @@ def unsupported_intrinsics(module: Module, function: Symbol, body: str) -> list[
         (name, choices[0])
         for name in dict.fromkeys(references(body, "@"))
         if name.startswith(prefix)
-        for choices in needed_features(name)
+        for choices in _needed_features(name)
         if enabled.isdisjoint(choices)
     ]
 
 
 @lru_cache(maxsize=4096)
-def needed_features(intrinsic: str) -> tuple[tuple[str, ...], ...]:
+def _needed_features(intrinsic: str) -> tuple[tuple[str, ...], ...]:
     """It needs one feature of each tuple."""
     return tuple(choices for pattern, choices in _rules() if pattern.match(intrinsic))
 
 
-def missing_feature_error(
-    function: Symbol, intrinsic: str, feature: str, cause: str, help: str
-) -> Diagnostic:
-    message = (
-        f"`{plain(function.name)}` would call `{plain(intrinsic)}` without `+{feature}`, "
-        "which that intrinsic needs"
-    )
-    return error("missing-feature", message, function.origin, notes=[cause], help=help)
+def missing_feature_errors(
+    function: Symbol, unsupported: Iterable[tuple[str, str]], cause: str, hint: str
+) -> Iterator[Diagnostic]:
+    """One for each intrinsic and the feature that it lacks, which fills the `{}` in `hint`."""
+    for intrinsic, feature in unsupported:
+        message = (
+            f"`{plain(function.name)}` would call `{plain(intrinsic)}` without `+{feature}`, "
+            "which that intrinsic needs"
+        )
+        advice = hint.format(feature)
+        yield error("missing-feature", message, function.origin, notes=[cause], help=advice)
 
 
 @cache

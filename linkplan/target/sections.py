@@ -69,7 +69,8 @@ def assign_sections(module: Module, *, for_llc: bool = False) -> Sectioned:
     for kind, marker in _MARKERS.items():
         symbols = [symbol for symbol in module.symbols.values() if symbol.kind == kind]
         marked = [symbol for symbol in symbols if marker in lists[symbol.attributes]]
-        # Passes add private tables and strings, which nobody had the chance to mark.
+        # If all are marked, llc's flag does the work. Private ones don't count: passes add
+        # tables and strings, which nobody had the chance to mark.
         is_whole = for_llc and not any(
             _can_be_placed(symbol) and symbol.linkage != "private"
             for symbol in symbols
@@ -90,9 +91,8 @@ def _can_be_placed(symbol: Symbol) -> bool:
 
 def _needs_no_bytes(variable: Symbol) -> bool:
     initializer = parse_constant(variable.body, parse_type(variable.type))
-    return not variable.constant and (
-        is_zero(initializer) or initializer.kind in ("undef", "poison")
-    )
+    is_blank = is_zero(initializer) or initializer.kind in ("undef", "poison")
+    return is_blank and not variable.constant
 
 
 class _Placer:
@@ -105,6 +105,7 @@ class _Placer:
         self._layout = DataLayout(module.datalayout, module.types)
 
     def place(self, symbol: Symbol, attributes: list[str], object_format: str) -> None:
+        """`attributes` are its own, less the marker. Without a format, it only loses that."""
         if object_format == "COFF":  # its linker discards comdats, not sections
             symbol = self._in_own_comdat(symbol)
         elif object_format == "ELF" and symbol.kind == "function":
@@ -144,12 +145,8 @@ class _Placer:
 
     def _is_mergeable(self, variable: Symbol) -> bool:
         """Strings and small constants stay where the system's linker merges equal ones."""
-        body = variable.body
-        if (
-            not variable.constant
-            or variable.unnamed_addr != "unnamed_addr"
-            or references(body, "@")
-        ):
+        may_be_shared = variable.constant and variable.unnamed_addr == "unnamed_addr"
+        if not may_be_shared or references(variable.body, "@"):
             return False
         return _is_string(variable) or self._layout.size(variable.type) in _MERGEABLE_SIZES
 
@@ -161,10 +158,9 @@ def _is_string(variable: Symbol) -> bool:
     if body.startswith('c"'):
         characters = body.replace("\\\\", "/")
         return characters.endswith('\\00"') and characters.count("\\00") == 1
-    return (body.endswith(" 0]") and " 0," not in body) or (parsed.length, body) == (
-        1,
-        "zeroinitializer",
-    )
+    if body == "zeroinitializer":
+        return parsed.length == 1
+    return body.endswith(" 0]") and " 0," not in body
 
 
 def _data_attributes(variable: Symbol, present: list[str]) -> list[str]:

@@ -19,7 +19,6 @@ _ARCHITECTURE_ALIASES = {
     "systemz": "s390x",
 }
 _GENERIC_VENDORS = frozenset({"", "unknown", "pc", "none", "w64", "redhat", "suse", "alpine"})
-_APPLE_SYSTEMS = frozenset({"macosx", "ios", "tvos", "watchos", "xros", "driverkit"})
 _SYSTEM_ALIASES = {
     "darwin": "macosx",
     "macos": "macosx",
@@ -36,6 +35,7 @@ _VERSIONED = regex(r"(.*?)((?:[0-9]{1,9}(?:\.[0-9]{1,9})*)?)", re.DOTALL)
 _LIBRARY_VERSION = regex(r"[0-9](?:\.[0-9]+)+$")  # as in Zig's `gnu2.31.0` and `gnux322.31.0`
 _FORMATS_BY_ARCHITECTURE = {"wasm": "Wasm", "nvptx": "PTX", "spir": "SPIR-V", "dxil": "DXContainer"}
 _FORMATS_BY_SYSTEM = {"windows": "COFF", "uefi": "COFF", "aix": "XCOFF", "zos": "GOFF"}
+_FORMATS_BY_SYSTEM |= dict.fromkeys("macosx ios tvos watchos xros driverkit".split(), "Mach-O")
 _FORMATS_BY_SUFFIX = {"xcoff": "XCOFF", "coff": "COFF", "elf": "ELF", "macho": "Mach-O"}
 
 
@@ -122,16 +122,16 @@ def object_format(triple: str) -> str:
     for prefix, name in _FORMATS_BY_ARCHITECTURE.items():
         if parts.architecture.startswith(prefix):
             return name
-    return (
-        "Mach-O" if parts.system in _APPLE_SYSTEMS else _FORMATS_BY_SYSTEM.get(parts.system, "ELF")
-    )
+    return _FORMATS_BY_SYSTEM.get(parts.system, "ELF")
 
 
 def _fits_any(triple: str, *, like: str) -> bool:
+    """Whether `triple` is so vague that it goes with the target `like`."""
     return not triple or is_unknown(triple) or (is_of_libdevice(triple) and like[:5] == "nvptx")
 
 
 def _identity(triple: str) -> Triple:
+    """Equal for two triples just if they are one target."""
     parts = parse_triple(triple)
     # ARM and Thumb code call each other; each function's features say which it is.
     architecture = re.sub("^thumb", "arm", parts.architecture)

@@ -18,7 +18,7 @@ from linkplan.ir.scanning.syntax import BLOCK_ADDRESS
 
 
 def pin_blocks(module: Module) -> tuple[Module, dict[str, frozenset[str]]]:
-    """The module with names for the blocks whose address is taken, and those names by function."""
+    """Names the blocks whose address is taken. Gives the module, and those labels by function."""
     users = [symbol for symbol in module.symbols.values() if _takes_address(symbol)]
     nodes = {name: text for name, text in module.metadata.items() if "blockaddress" in text}
     texts = [*(text for user in users for text in user.texts()), *nodes.values()]

@@ -20,9 +20,7 @@ def blaming(symbol: Symbol) -> Iterator[None]:
     except LinkplanError as raised:
         prefix = f"in function `{plain(symbol.name)}`: "
         placed = (
-            found
-            if found.place
-            else found._replace(message=prefix + found.message, place=symbol.origin)
-            for found in raised.diagnostics
+            one if one.place else one._replace(message=prefix + one.message, place=symbol.origin)
+            for one in raised.diagnostics
         )
         raise LinkplanError(*placed) from None

@@ -169,15 +169,9 @@ class Function:
 
     def replace_uses(self, values: Mapping[str, str]) -> None:
         """Replaces operands by other values, all in one sweep: gather them first."""
-        if not values:
-            return
-        names = values.keys()
-        for block in self.blocks.values():
-            if names.isdisjoint(local_names(" ".join([i.text for i in block.instructions]))):
-                continue
-            for instruction in block.instructions:
-                if not names.isdisjoint(local_names(instruction.text)):
-                    instruction.text = rebind_locals(instruction.text, values)
+        if values:
+            for instruction in self.instructions():
+                instruction.text = rebind_locals(instruction.text, values)
 
     @cached_property
     def _taken_names(self) -> set[str]:

@@ -43,9 +43,9 @@ def rewritten_body(function: Symbol, rewrite: Callable[[Instruction], str]) -> s
         for name, text, opcode, label in read_lines(function.body):
             if label:
                 lines.append(f"\n{label}:" if lines else f"{label}:")
-            elif new := rewrite(
-                Instruction(name, DEBUG if is_debug(opcode, text) else opcode, text)
-            ):
+                continue
+            instruction = Instruction(name, DEBUG if is_debug(opcode, text) else opcode, text)
+            if new := rewrite(instruction):
                 lines.append(f"  {name} = {new}" if name else _indented(new))
     return "\n".join(["", *lines, ""])
 

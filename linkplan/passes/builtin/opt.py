@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Self
 
-from linkplan.diagnostics import LinkplanError
+from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.ir.module import Module
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.opt_results import read_opt_result
 from linkplan.passes.options import fill_fields
-from linkplan.target.missing_features import missing_feature_error, unsupported_intrinsics
+from linkplan.target.missing_features import missing_feature_errors, unsupported_intrinsics
 from linkplan.toolchain.generate import IrText, optimize
 from linkplan.toolchain.tools import Toolchain
 
@@ -38,17 +38,16 @@ class Opt(ModulePass):
 
     def _check_features(self, before: Module, after: Module) -> None:
         """LLVM inlines an `alwaysinline` callee whatever its features are."""
-        left_to_llc = {
+        lacked_before = {
             feature
             for symbol in before.symbols.values()
             for _, feature in unsupported_intrinsics(before, symbol, symbol.body)
         }
         cause = f"`opt -passes={self.pipeline}` moved the call there"
-        errors = [
-            missing_feature_error(symbol, intrinsic, feature, cause, f"give it `+{feature}` first")
-            for symbol in after.symbols.values()
-            for intrinsic, feature in unsupported_intrinsics(after, symbol, symbol.body)
-            if feature not in left_to_llc
-        ]
+        errors: list[Diagnostic] = []
+        for symbol in after.symbols.values():
+            unsupported = unsupported_intrinsics(after, symbol, symbol.body)
+            new = [(name, feature) for name, feature in unsupported if feature not in lacked_before]
+            errors += missing_feature_errors(symbol, new, cause, "give it `+{}` first")
         if errors:
             raise LinkplanError(*errors)

@@ -9,33 +9,24 @@ from typing import NamedTuple
 
 from linkplan.diagnostics import LinkplanError, failure
 from linkplan.graphs import on_cycles, postorder
-from linkplan.ir.attributes import Attributes, open_groups
-from linkplan.ir.body.addresses import pin_blocks
+from linkplan.ir.attributes import open_groups
 from linkplan.ir.body.errors import blaming
 from linkplan.ir.body.function import Function, Instruction
 from linkplan.ir.body.reader import open_function
 from linkplan.ir.body.writer import close_function
 from linkplan.ir.constants import pointee
 from linkplan.ir.grammar.attributes import parse_attributes
-from linkplan.ir.grammar.values import Call
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import NAME, plain
 from linkplan.ir.scanning.references import references
 from linkplan.journal.events import InlineVerdict
 from linkplan.journal.log import Log
-from linkplan.passes.inlining.attributes import merged_attributes
-from linkplan.passes.inlining.callee import Callee
 from linkplan.passes.inlining.caller import CallerWriter
-from linkplan.passes.inlining.legality import (
-    Site,
-    definition_obstacle,
-    personality_of,
-    site_obstacle,
-)
+from linkplan.passes.inlining.legality import header_obstacle, site_obstacle
 from linkplan.passes.inlining.splicing import Splice
-from linkplan.passes.inlining.workspace import Workspace
+from linkplan.passes.inlining.workspace import Callee, CallSite, Workspace
 from linkplan.target.compatibility import inlining_obstacle
-from linkplan.target.missing_features import missing_feature_error, unsupported_intrinsics
+from linkplan.target.missing_features import missing_feature_errors, unsupported_intrinsics
 
 # Inlining can double a module at each level of calls. It may copy this many instructions, and one
 # more for each few characters of the module.
@@ -46,7 +37,7 @@ _FORCED = "alwaysinline"
 _CALLED = re.compile(rf"(@{NAME})\s*\(")
 
 
-class Verdict(NamedTuple):
+class _Verdict(NamedTuple):
     inlined: bool
     reason: str
 
@@ -58,7 +49,6 @@ def inline_calls(module: Module, threshold: int | None, log: Log) -> Module:
 
 class _Inliner:
     def __init__(self, module: Module, threshold: int | None, log: Log) -> None:
-        module, self._address_taken = pin_blocks(module)
         self._workspace, self._threshold, self._log = Workspace(module), threshold, log
         self._symbols = self._workspace.symbols
         self._finished: dict[str, Callee] = {}
@@ -90,9 +80,8 @@ class _Inliner:
 
     def _callees(self, caller: Symbol) -> list[str]:
         """What it calls, by a scan. Without a threshold, only what a forced call may reach."""
-        called = [
-            name for name in dict.fromkeys(_CALLED.findall(caller.body)) if name in self._symbols
-        ]
+        names = dict.fromkeys(_CALLED.findall(caller.body))
+        called = [name for name in names if name in self._symbols]
         if self._threshold is not None or _FORCED in caller.body:
             return called
         if any(map(self._is_forced, set(references(caller.body, "#")))):
@@ -107,10 +96,6 @@ class _Inliner:
     def _is_forced(self, attributes: str) -> bool:
         return _FORCED in open_groups(parse_attributes(attributes), self._workspace.groups.groups)
 
-    def _attributes_at(self, call: Call) -> Attributes:
-        """Its attributes, apart from its callee's."""
-        return open_groups(call.attributes, self._workspace.groups.groups)
-
     def _inline_into(self, caller: Function) -> None:
         name = caller.symbol.name
         with blaming(caller.symbol):
@@ -119,7 +104,6 @@ class _Inliner:
                 for instruction in writer.begin(block):
                     if site := self._accepted_site(caller, instruction):
                         Splice(site, writer, self._workspace).write()
-                        self._update_header(caller, site.callee)
                         changed = True
                     else:
                         writer.current.instructions.append(instruction)
@@ -127,83 +111,58 @@ class _Inliner:
                 writer.finish()
                 self._symbols[name] = close_function(caller)
 
-    def _accepted_site(self, caller: Function, instruction: Instruction) -> Site | None:
+    def _accepted_site(self, caller: Function, instruction: Instruction) -> CallSite | None:
         """Judges the instruction if it is a call to look at, and records the verdict."""
         if instruction.opcode not in ("call", "invoke"):
             return None
         symbol = self._symbols.get(pointee(instruction.call.callee.text) or "")
         if symbol is None or symbol.is_reserved:
             return None
-        forced = self._is_forced(symbol.attributes) or _FORCED in self._attributes_at(
-            instruction.call
-        )
+        at_call = self._workspace.attributes_at(instruction.call)
+        forced = _FORCED in at_call or _FORCED in self._workspace.attributes(symbol)
         if not forced and self._threshold is None:
             return None
         inlined, reason = self._judge(caller, instruction, symbol, forced=forced)
-        self._log.record(
-            InlineVerdict(plain(caller.symbol.name), plain(symbol.name), inlined, reason)
-        )
-        return Site(caller, instruction, self._finished[symbol.name]) if inlined else None
+        names = plain(caller.symbol.name), plain(symbol.name)
+        self._log.record(InlineVerdict(*names, inlined, reason))
+        return CallSite(caller, instruction, self._finished[symbol.name]) if inlined else None
 
     def _judge(
         self, caller: Function, instruction: Instruction, symbol: Symbol, *, forced: bool
-    ) -> Verdict:
-        if obstacle := self._early_obstacle(caller, instruction.call, symbol, forced=forced):
-            return Verdict(False, obstacle)
+    ) -> _Verdict:
+        call, workspace = instruction.call, self._workspace
+        if obstacle := header_obstacle(caller.symbol, call, symbol, workspace, forced=forced):
+            return _Verdict(False, obstacle)
+        if symbol.name not in self._finished:
+            return _Verdict(False, "the call is recursive")
         callee = self._finished[symbol.name]
         size = f"the callee has {callee.size} instruction{'s' * (callee.size != 1)}"
         if not forced and self._is_too_large(callee):
-            return Verdict(False, f"{size}, over the threshold of {self._threshold}")
-        site = Site(caller, instruction, callee)
-        if obstacle := site_obstacle(site, self._workspace, forced=forced):
-            return Verdict(False, obstacle)
-        if obstacle := inlining_obstacle(self._workspace.module, caller.symbol, symbol):
+            return _Verdict(False, f"{size}, over the threshold of {self._threshold}")
+        if obstacle := site_obstacle(
+            CallSite(caller, instruction, callee), workspace, forced=forced
+        ):
+            return _Verdict(False, obstacle)
+        if obstacle := inlining_obstacle(workspace.module, caller.symbol, symbol):
             if not forced:
-                return Verdict(False, obstacle)
+                return _Verdict(False, obstacle)
             self._check_intrinsics(caller.symbol, symbol)
         if not self._spend(callee, forced=forced):
-            return Verdict(False, f"the pass has copied its limit of {self._budget:,} instructions")
+            return _Verdict(
+                False, f"the pass has copied its limit of {self._budget:,} instructions"
+            )
         if forced:
-            marked = "call" if _FORCED in self._attributes_at(instruction.call) else "callee"
-            return Verdict(True, f"the {marked} is `{_FORCED}`")
-        return Verdict(True, f"{size}, within the threshold of {self._threshold}")
-
-    def _early_obstacle(self, caller: Function, call: Call, symbol: Symbol, *, forced: bool) -> str:
-        """What rules the call out without a look inside the callee."""
-        attributes = self._workspace.attributes
-        if obstacle := definition_obstacle(symbol, self._workspace):
-            return obstacle
-        if call.callee.text != symbol.name:
-            return "the call goes through a cast"
-        if "noinline" in self._attributes_at(call):
-            return "the call is `noinline`"
-        if not forced and "noinline" in attributes(symbol):
-            return "the callee is `noinline`"
-        if not forced and "optnone" in attributes(caller.symbol):
-            return "the caller is `optnone`"
-        if symbol.name in self._address_taken:
-            return "the address of a block of the callee is taken"
-        return "" if symbol.name in self._finished else "the call is recursive"
+            marked = "call" if _FORCED in workspace.attributes_at(call) else "callee"
+            return _Verdict(True, f"the {marked} is `{_FORCED}`")
+        return _Verdict(True, f"{size}, within the threshold of {self._threshold}")
 
     def _check_intrinsics(self, caller: Symbol, callee: Symbol) -> None:
         """`alwaysinline` overrides features, but no code can be generated for such an intrinsic."""
-        cause = (
-            f"the call comes from `{plain(callee.name)}` ({callee.origin}), which is `{_FORCED}`"
-        )
-        errors = [
-            missing_feature_error(
-                caller,
-                intrinsic,
-                feature,
-                cause,
-                f"add `+{feature}` to the caller's `target-features`",
-            )
-            for intrinsic, feature in unsupported_intrinsics(
-                self._workspace.module, caller, callee.body
-            )
-        ]
-        if errors:
-            raise LinkplanError(*errors)
+        if unsupported := unsupported_intrinsics(self._workspace.module, caller, callee.body):
+            source = f"`{plain(callee.name)}` ({callee.origin})"
+            cause = f"the call comes from {source}, which is `{_FORCED}`"
+            hint = "add `+{}` to the caller's `target-features`"
+            raise LinkplanError(*missing_feature_errors(caller, unsupported, cause, hint))
 
     def _spend(self, callee: Callee, *, forced: bool) -> bool:
         """A new metadata node costs as much as a copied instruction."""
@@ -214,17 +173,3 @@ class _Inliner:
             message = f"inlining would copy more than {self._budget:,} instructions in all"
             raise failure("limit-exceeded", message, help=f"remove `{_FORCED}` from some functions")
         return False
-
-    def _update_header(self, caller: Function, callee: Callee) -> None:
-        """The caller's attributes and personality must now suit the callee's code too."""
-        symbol = caller.symbol
-        attributes = self._workspace.attributes(symbol)
-        merged = merged_attributes(attributes, callee.attributes)
-        if merged != attributes:
-            group = self._workspace.groups.add(one.text for one in merged.values())
-            symbol = symbol._replace(attributes=group)
-        if callee.needs_personality and not personality_of(symbol):
-            symbol = symbol._replace(
-                extras=f"{symbol.extras} {personality_of(callee.symbol)}".lstrip()
-            )
-        caller.symbol = symbol

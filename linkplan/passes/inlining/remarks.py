@@ -64,10 +64,10 @@ def verdicts(
 
 def _inlined_into(survivors: set[str], remarks: Sequence[Remark]) -> list[Remark]:
     """Backwards, since a body brings along what was inlined into it earlier."""
-    kept, holders = [], set(survivors)
+    kept, reaching = [], set(survivors)
     for remark in reversed(remarks):
-        if remark.inlined and remark.caller in holders:
-            holders.add(remark.callee)
+        if remark.inlined and remark.caller in reaching:
+            reaching.add(remark.callee)
             kept.append(remark)
     return kept[::-1]
 

@@ -7,39 +7,43 @@ In place of an `invoke`, an exception must still reach the call's landing pad. S
 become invokes of that pad, its own pads also catch what that one does, and `resume` goes there.
 """
 
+from linkplan.diagnostics import Place
+from linkplan.ir.attributes import Attributes
 from linkplan.ir.body.errors import malformed
 from linkplan.ir.body.function import DEBUG, Instruction, make_phi, with_attachments
-from linkplan.ir.grammar.values import Value
+from linkplan.ir.grammar.values import Attribute, Value
+from linkplan.ir.module import Symbol
 from linkplan.ir.scanning.instructions import substitute_locals
+from linkplan.ir.tables.attributes import STACK_GUARDS, inlining_rule
 from linkplan.ir.tables.opcodes import FAST_MATH, TAIL_MARKERS
+from linkplan.ir.types import pointer_to
 from linkplan.passes.inlining.caller import CallerWriter
-from linkplan.passes.inlining.legality import Site
+from linkplan.passes.inlining.legality import number_in
 from linkplan.passes.inlining.metadata import MetadataCopy
-from linkplan.passes.inlining.workspace import Workspace
+from linkplan.passes.inlining.workspace import CallSite, Workspace, personality_of
 
 # Several kinds, such as `!tbaa` and `!fpmath`, are valid on a `call` but not on an `invoke`.
 _KEPT_ON_INVOKE = ("!dbg", "!prof", "!srcloc")
 _NEXT_LINE = "\n          "  # within an instruction, as LLVM indents it
 
-_OVERLOADS_STACKSAVE = 18  # the first version of LLVM that does
+_STACKSAVE_HAS_SUFFIX = 18  # from this version of LLVM on, it is `llvm.stacksave.p0`
 
 
 class Splice:
-    def __init__(self, site: Site, writer: CallerWriter, workspace: Workspace) -> None:
+    def __init__(self, site: CallSite, writer: CallerWriter, workspace: Workspace) -> None:
         self._call, self._result = site.instruction.call, site.instruction.name
-        self._callee, self._writer = site.callee, writer
+        self._callee, self._writer, self._workspace = site.callee, writer, workspace
         self._fresh_name = site.caller.fresh_name
         location = site.instruction.split_attachments()[1].get("!dbg", "")
         self._metadata = MetadataCopy(
             workspace.metadata, site.caller.symbol, site.callee.symbol, location
         )
         self._at_call = f", !dbg {self._metadata.location}" if self._metadata.location else ""
-        self._stack = StackCode(writer, workspace, self._at_call)
+        self._stack = _StackCode(writer, workspace, self._at_call)
         is_strict = "strictfp" in workspace.attributes(site.caller.symbol)
         self._becomes_strict = is_strict and "strictfp" not in site.callee.attributes
         self._normal, self._pad = site.instruction.operation.labels or ("", "")
         self._names: dict[str, str] = {}  # what stands for each of the callee's local names
-        self._last_labels: dict[str, str] = {}  # new invokes cut a block in pieces
         self._phis: list[Instruction] = []
         self._returns: list[tuple[str, str]] = []  # a label and a value
 
@@ -50,16 +54,16 @@ class Splice:
         returning = [block for block in body.blocks.values() if block.terminator.opcode == "ret"]
         falls_through = returning == [next(reversed(body.blocks.values()))]
         after = "" if falls_through else self._fresh_name(body.entry.label, ".exit")
+        last_labels = {}  # new invokes cut a block in pieces
         for block in body.blocks.values():
             if block is not body.entry:
                 writer.start(self._names[block.label])
             for instruction in block.instructions:
                 self._copy(instruction, after)
-            self._last_labels[block.label] = writer.current.label
+            last_labels[block.label] = writer.current.label
+        self._names |= last_labels  # an edge leaves from the last piece of its block
         for phi in self._phis:
-            phi.text = substitute_locals(
-                phi.text, lambda n: self._last_labels.get(n) or self._name(n)
-            )
+            phi.text = substitute_locals(phi.text, self._name)
         if after:
             writer.start(after)
         self._bind_result()
@@ -67,6 +71,19 @@ class Splice:
             self._stack.restore(saved_stack)
         if self._normal:
             writer.add("", "br", f"br label {self._normal}{self._at_call}")
+        self._update_header()
+
+    def _update_header(self) -> None:
+        """The caller's attributes and personality must now suit the callee's code too."""
+        caller, callee = self._writer.function, self._callee
+        attributes = self._workspace.attributes(caller.symbol)
+        merged = _merged_attributes(attributes, callee.attributes)
+        if merged != attributes:
+            group = self._workspace.groups.add(one.text for one in merged.values())
+            caller.symbol = caller.symbol._replace(attributes=group)
+        if callee.needs_personality and not personality_of(caller.symbol):
+            extras = f"{caller.symbol.extras} {personality_of(callee.symbol)}".lstrip()
+            caller.symbol = caller.symbol._replace(extras=extras)
 
     def _bind_names(self) -> None:
         body = self._callee.function
@@ -148,9 +165,8 @@ def _as_invoke(call: Instruction, normal: str, pad: str) -> str:
     dropped = sum(flag in TAIL_MARKERS or flag in FAST_MATH for flag in call.operation.flags)
     called = text.split(maxsplit=dropped + 1)[-1]
     kept = {kind: node for kind, node in attachments.items() if kind in _KEPT_ON_INVOKE}
-    return with_attachments(
-        f"invoke {called}{_NEXT_LINE}to label {normal} unwind label {pad}", kept
-    )
+    invoke = f"invoke {called}{_NEXT_LINE}to label {normal} unwind label {pad}"
+    return with_attachments(invoke, kept)
 
 
 def _with_clauses_of(outer: Instruction, inner: Instruction) -> str:
@@ -162,12 +178,41 @@ def _with_clauses_of(outer: Instruction, inner: Instruction) -> str:
     return with_attachments(_NEXT_LINE.join(lines), inner.split_attachments()[1])
 
 
-class StackCode:
+def _merged_attributes(caller: Attributes, callee: Attributes) -> Attributes:
+    """The caller's, once they also hold for the callee's code."""
+    merged = {key: _merged(key, caller.get(key), callee.get(key)) for key in caller | callee}
+    # A caller without a guard may be the code that sets the guard up, and so gains none.
+    if not caller.keys().isdisjoint(STACK_GUARDS):
+        *weaker, strongest = (guard for guard in STACK_GUARDS if guard in merged)
+        merged |= dict.fromkeys(weaker) | {strongest: (caller | callee)[strongest]}
+    return {key: attribute for key, attribute in merged.items() if attribute}
+
+
+def _merged(key: str, ours: Attribute | None, theirs: Attribute | None) -> Attribute | None:
+    match inlining_rule(key):
+        case "both" if _is_on(ours) and not _is_on(theirs):
+            return Attribute(key, f'{key}="false"', string="false") if key[0] == '"' else None
+        case "either" | "inherited" if _is_on(theirs) and not _is_on(ours):
+            return theirs
+        case "least" if theirs:
+            return min(ours or theirs, theirs, key=number_in)
+        case "greatest" if ours:
+            return theirs and max(ours, theirs, key=number_in)
+    return ours
+
+
+def _is_on(attribute: Attribute | None) -> bool:
+    return attribute is not None and attribute.string not in ("", "false")
+
+
+class _StackCode:
     """Code for what a call did implicitly: copying `byval` arguments, freeing dynamic allocas."""
 
     def __init__(self, writer: CallerWriter, workspace: Workspace, location: str) -> None:
         self._writer, self._workspace, self._location = writer, workspace, location
-        self._pointer = workspace.byte_pointer
+        # Every version of LLVM reads `i8*`, so that serves a module that has no pointers yet.
+        self._typed = workspace.module.typed_pointers is not False
+        self._pointer = pointer_to("i8", 0, typed=self._typed)
 
     def pass_argument(self, argument: Value, parameter: Value) -> str:
         """The parameter's value: the argument, or for `byval` a pointer to a new copy."""
@@ -181,41 +226,40 @@ class StackCode:
         alignment = max([layout.alignment(type), *promised])
         self._writer.frame.append(Instruction(copy, "alloca", f"alloca {type}, align {alignment}"))
         # Not a load and a store, which would lose padding: a union may keep data there.
-        pointer, spelled = self._pointer, "p0i8" if self._workspace.typed_pointers else "p0"
-        memcpy = self._workspace.intrinsic(
-            f"@llvm.memcpy.{spelled}.{spelled}.i64", "void", f"{pointer}, {pointer}, i64, i1 immarg"
-        )
+        pointer, suffix = self._pointer, ".p0i8" if self._typed else ".p0"
+        parameters = f"{pointer}, {pointer}, i64, i1 immarg"
+        memcpy = self._declare(f"@llvm.memcpy{suffix}{suffix}.i64", "void", parameters)
         target, source = (self._as_bytes(argument.type.text, one) for one in (copy, argument.text))
-        listed = (
-            f"{pointer} align {alignment} {target}, {pointer} {source}, i64 {layout.size(type)}"
-        )
-        self._add("", "call", f"void {memcpy}({listed}, i1 false)")
+        pointers = f"{pointer} align {alignment} {target}, {pointer} {source}"
+        self._add("call", f"void {memcpy}({pointers}, i64 {layout.size(type)}, i1 false)")
         return copy
 
     def save(self) -> str:
         """Notes the stack's height, so that a copy in a loop doesn't make it grow without end."""
-        save = self._workspace.intrinsic(f"@llvm.stacksave{self._suffix()}", self._pointer, "")
-        return self._add(self._writer.function.fresh_name(), "call", f"{self._pointer} {save}()")
+        save = self._declare(f"@llvm.stacksave{self._suffix()}", self._pointer, "")
+        return self._add("call", f"{self._pointer} {save}()", self._writer.function.fresh_name())
 
     def restore(self, saved: str) -> None:
-        name = self._workspace.intrinsic(
-            f"@llvm.stackrestore{self._suffix()}", "void", self._pointer
-        )
-        self._add("", "call", f"void {name}({self._pointer} {saved})")
+        restore = self._declare(f"@llvm.stackrestore{self._suffix()}", "void", self._pointer)
+        self._add("call", f"void {restore}({self._pointer} {saved})")
+
+    def _declare(self, name: str, result: str, parameters: str) -> str:
+        """Without attributes, since LLVM knows an intrinsic's by itself."""
+        declaration = Symbol(name, "function", Place("inline"), type=result, parameters=parameters)
+        return self._workspace.symbols.setdefault(name, declaration).name
 
     def _suffix(self) -> str:
         """Later versions read the older name too, so that serves where the version is unknown."""
         module = self._workspace.module
-        is_new = (module.version or 0) >= _OVERLOADS_STACKSAVE
+        is_new = (module.version or 0) >= _STACKSAVE_HAS_SUFFIX
         return ".p0" if is_new or "@llvm.stacksave.p0" in module.symbols else ""
 
     def _as_bytes(self, type: str, value: str) -> str:
         if type == self._pointer:
             return value
-        return self._add(
-            self._writer.function.fresh_name(), "bitcast", f"{type} {value} to {self._pointer}"
-        )
+        name = self._writer.function.fresh_name()
+        return self._add("bitcast", f"{type} {value} to {self._pointer}", name)
 
-    def _add(self, name: str, opcode: str, operands: str) -> str:
+    def _add(self, opcode: str, operands: str, name: str = "") -> str:
         self._writer.add(name, opcode, f"{opcode} {operands}{self._location}")
         return name
