@@ -158,6 +158,12 @@ def test_expand_constexpr_leaves_what_must_stay_constant():
     assert verified(text, "expand-constexpr", version=14) == transform(text)[0]
 
 
+def test_expand_constexpr_reports_a_phi_whose_predecessor_is_no_block():
+    phi = "phi i64 [ptrtoint (ptr @f to i64), %x]"
+    text = f"define void @f(i8 %x) {{ br label %b  b: {phi}  ret void }}"
+    assert "`%x` is in a `phi`, but" in refusal(transform, text, "expand-constexpr").message
+
+
 def test_lcssa_does_constant_work_for_each_of_many_loops_in_a_row():
     def calls_made(count):
         loops = "".join(

@@ -9,6 +9,7 @@ aggregate that holds an expression is built by `insertvalue` or `insertelement`.
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 
+from linkplan.ir.body.errors import malformed
 from linkplan.ir.body.function import Function, Instruction
 from linkplan.ir.grammar.constants import values_within
 from linkplan.ir.grammar.values import Operation, Value
@@ -19,14 +20,16 @@ _MAY_TRAP = ("sdiv", "udiv", "srem", "urem")
 
 class ExpressionExpander:
     def __init__(self, function: Function, opcodes: Collection[str], name: str = "%0") -> None:
-        """It expands the expressions with these opcodes, and those that hold one. The new values
-        are named after `name`, or numbered."""
+        """It expands the expressions that have or hold one of `opcodes`.
+
+        The new values are named after `name`, or by default numbered.
+        """
         self._function, self._opcodes, self._name = function, opcodes, name
         self._added: list[Instruction] = []
         self._location = ""
 
     def expand(self, operands_of: Callable[[Instruction], Sequence[Value]]) -> bool:
-        """`operands_of` gives those that need not be constants. Says whether anything changed."""
+        """Says whether it changed anything. `operands_of` gives those that may be variables."""
         changed = self._expand_phis()
         for block in self._function.blocks.values():
             self._added = []
@@ -48,6 +51,8 @@ class ExpressionExpander:
             pairs = list(zip(operands[::2], operands[1::2], strict=True))
             computed: dict[str, str] = {}  # by predecessor, since all its edges carry one value
             for value, label in pairs:
+                if label.text not in blocks:
+                    raise malformed(label.text, "is in a `phi`, but is no block")
                 has_room = blocks[label.text].terminator.opcode != "catchswitch"
                 if has_room and label.text not in computed and not _holds(value, _MAY_TRAP):
                     self._added = added[label.text]
@@ -111,7 +116,7 @@ def variable_operands(operation: Operation) -> Sequence[Value]:
 
 
 def _may_hold_expression(instruction: Instruction) -> bool:
-    """Each has parentheses, so most instructions need no parsing."""
+    """Every expression has parentheses, so most instructions need no parsing."""
     return instruction.text.count("(") > (instruction.opcode in CALLS)
 
 
