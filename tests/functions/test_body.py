@@ -1,15 +1,10 @@
-from dataclasses import replace
+import re
 
 import pytest
 
-from linkplan import module_text, parse_module
-from linkplan.ir.body.function import Instruction
-from linkplan.ir.body.reader import instruction_count, open_function
-from linkplan.ir.body.writer import close_function
-from linkplan.ir.grammar.operations import result_type
-from tests.functions.checked import body, verified
+from tests.functions.checked import body, verdicts, verified
 from tests.llvm import assemble, normalized
-from tests.passes.pipelines import refusal, transform
+from tests.passes.pipelines import install, refusal, transform
 
 HEAD = """@g = global [2 x i32] zeroinitializer
 declare i32 @h(i32)
@@ -45,30 +40,52 @@ LAYOUTS = {
 }
 
 
-def reclosed(module, edit=lambda function: None):
-    function = open_function(module.symbols["@f"])
-    edit(function)
-    return module_text(replace(module, symbols={**module.symbols, "@f": close_function(function)}))
+REOPEN = """
+from dataclasses import dataclass
+from linkplan.passes.base import FunctionPass
+from linkplan.passes.toolkit import warning
+
+@dataclass(frozen=True)
+class Reopen(FunctionPass):
+    name = "reopen"
+
+    def run(self, function, context):
+        names = [one.name for one in function.entry.instructions]
+        context.log.warn(warning("blocks", "", notes=function.blocks))
+        context.log.warn(warning("names", "", notes=names))
+        return True
+"""
+
+
+def instruction_count(text, arguments=""):
+    """That of `@f`, as the inliner gives it."""
+    caller = f"\ndefine void @caller() {{ call i32 @f({arguments})  ret void }}"
+    found = verdicts(text + caller, {"inline": {"threshold": 0}})[-1]
+    return int(re.match(r"the callee has (\d+) instructions", found.reason)[1])
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_any_layout_opens_into_the_same_function(layout):
-    module = parse_module(f"{HEAD}{LAYOUTS[layout]}}}", "in.ll")
-    function = open_function(module.symbols["@f"])
-    assert list(function.blocks) == ["%1", "%5", '%"a$b"', '%"a b"']
-    assert [one.name for one in function.entry.instructions] == ["%2", "%3", "", "%4", ""]
-    assert instruction_count(module.symbols["@f"]) == 8
-    assert body(normalized(reclosed(module))) == body(normalized(f"{HEAD}{TIDY}}}"))
+def test_any_layout_opens_into_the_same_function(layout, tmp_path, monkeypatch):
+    install(REOPEN, "reopen = my_package:Reopen", tmp_path, monkeypatch)
+    text = f"{HEAD}{LAYOUTS[layout]}}}"
+    result, log = transform(text, "reopen")
+    blocks, names = (found.notes for found in log.warnings)
+    assert blocks == ("%1", "%5", '%"a$b"', '%"a b"')
+    assert names == ("%2", "%3", "", "%4", "")
+    assert instruction_count(text, "i32 0, ptr null") == 8
+    assert body(normalized(result)) == body(normalized(f"{HEAD}{TIDY}}}"))
 
 
 def test_debug_intrinsics_and_records_are_not_counted():
-    module = parse_module("define void @f() { ret void }", "in.ll")
-    debug = [
-        "  call void @llvm.dbg.value(metadata i32 0, metadata !1, metadata !DIExpression())",
-        "    #dbg_value(i32 0, !1, !DIExpression(), !2)",
-    ]
-    content = "\n".join(["", *debug, '  call void asm "@llvm.dbg.", ""()', "  ret void", ""])
-    assert instruction_count(module.symbols["@f"]._replace(content=content)) == 2
+    text = """declare void @llvm.dbg.value(metadata, metadata, metadata)
+!1 = !{}
+define i32 @f() {
+  call void @llvm.dbg.value(metadata i32 0, metadata !1, metadata !DIExpression())
+    #dbg_value(i32 0, !1, !DIExpression(), !1)
+  call void asm "@llvm.dbg.", ""()
+  ret i32 0
+}"""
+    assert instruction_count(text) == 2
 
 
 @pytest.mark.parametrize(
@@ -120,17 +137,16 @@ define void @f(%pair addrspace(1)* %p, <2 x i64> %v, %pair %s, i32* %i, i8* %lis
 
 @pytest.mark.parametrize("version", [14, 22])
 def test_llvm_agrees_with_each_result_type(version):
-    module = parse_module(TYPED if version == 14 else normalized(TYPED), "in.ll")
-
-    def use_each_with_its_type(function):
-        for one in function.entry.instructions[:-1]:
-            type = result_type(one.operation, module.types, typed_pointers=module.typed_pointers)
-            use = Instruction(function.fresh_name(), "freeze", f"freeze {type} {one.name}")
-            function.entry.instructions.insert(-1, use)
-
-    result = reclosed(module, use_each_with_its_type)
-    assert result.count("freeze") == 16
-    assemble(result, version)
+    """Each result is defined in a loop and used after it, so `lcssa` writes a `phi` of its type."""
+    head, _, code = (TYPED if version == 14 else normalized(TYPED)).partition("%list) {\n")
+    lines = [re.sub(r"^\s*(%\d+ = )?", "", line) for line in code.splitlines()[:16]]
+    loop = "".join(f"%v{n} = {line}\n" for n, line in enumerate(lines))
+    # An instruction that linkplan does not know can use a value without stating its type.
+    uses = "".join(f"  newuse %v{n}\n" for n in range(16))
+    text = f"{head}%list) {{ br label %loop\nloop: {loop} br i1 0, label %loop, label %out\n"
+    result, _ = transform(f"{text}out:\n{uses}  ret void\n}}", "lcssa")
+    assert result.count(" phi ") == 16
+    assemble(re.sub("newuse.*", "", result), version)
 
 
 def test_the_address_of_a_numbered_block_follows_it():

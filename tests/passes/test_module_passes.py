@@ -86,6 +86,18 @@ def test_what_module_assembly_names_stays():
     assert "@target" in transform(text, "internalize", "globaldce")[0]
 
 
+def test_internalize_leaves_what_is_used_only_by_its_name():
+    text = r"""target triple = "x86_64-pc-linux-gnu"
+    @counter = global i8 0
+    @spare = global i8 0
+    declare void @"\01verbatim"()
+    define void @verbatim() { ret void }
+    define void @probe() { ret void }
+    define void @f() "probe-stack"="probe" { call void asm "incb counter(%rip)", ""()  ret void }"""
+    changed = events(transform(text, "internalize")[1], LinkageChanged)
+    assert [event.symbol for event in changed] == ["spare", "f"]
+
+
 def test_globaldce_follows_a_very_long_chain():
     chain = "".join(f"@g{n} = internal global ptr @g{n + 1}\n" for n in range(20_000))
     text = f"@root = global ptr @g10000\n{chain}@g20000 = external global i8"

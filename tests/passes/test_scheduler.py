@@ -1,19 +1,17 @@
 import json
 import pickle
+import re
 
 import pytest
 
 from linkplan import LinkplanError
-from linkplan.diagnostics import Place
 from linkplan.journal.events import PassRan
-from linkplan.passes.registry import BUILTIN_PASSES, Registry
-from linkplan.passes.scheduling.schedule import PipelineEntry
-from linkplan.passes.scheduling.scheduler import PassScheduler
+from linkplan.plan.loader import load_plan
 from tests.passes.pipelines import declare, events, plan_of, refusal, transform
 
 GUARD = declare("guard", ["stack-protector"], establishes="stack-protected")
 ISEL = declare("isel", requires="lcssa stack-protected")
-SECOND_ENTRY = Place("p.plan.yaml", 6, 7)
+SECOND_ENTRY = ("p.plan.yaml", 6, 7)
 
 
 @pytest.fixture
@@ -160,13 +158,20 @@ def test_a_wrong_entry_is_explained_at_its_place(schedule, entry, words):
     assert refusal(schedule, [], "verify", entry).place[:2] == SECOND_ENTRY[:2]
 
 
-def test_a_schedule_is_a_value_whose_repr_ignores_places():
-    def internalizing(name, line):
-        entry = PipelineEntry("internalize", {"keep": [name]}, Place("plan.yaml", line))
-        return PassScheduler().schedule([entry])
+def test_the_cache_knows_a_schedule_by_its_options_and_not_by_its_lines(project):
+    def is_built(name, blank_lines):
+        module = f"{{pipeline: [{{internalize: {{keep: [{name}*]}}}}]}}"
+        project.plan("modules:" + "\n" * blank_lines + f"  app: {module}")
+        return "build app" in project.ran()
 
-    assert repr(internalizing("f", 1)) == repr(internalizing("f", 2)) != repr(internalizing("g", 1))
-    assert pickle.loads(pickle.dumps(internalizing("f", 1))) == internalizing("f", 1)
+    assert [is_built("f", 1), is_built("f", 2), is_built("g", 2)] == [True, False, True]
+
+
+def test_a_schedule_can_be_sent_to_another_machine(project):
+    path = project.plan("modules: {app: {pipeline: [{internalize: {keep: [f]}}]}}")
+    [plan] = load_plan(path).plans
+    schedule = plan.modules["app"].schedule
+    assert schedule and pickle.loads(pickle.dumps(schedule)) == schedule
 
 
 def test_a_schedule_knows_whether_it_needs_tools(schedule):
@@ -175,5 +180,8 @@ def test_a_schedule_knows_whether_it_needs_tools(schedule):
     assert order(schedule([], "globaldce", tools=False)) == ["globaldce"]
 
 
-def test_every_built_in_pass_loads():
-    assert tuple(Registry().load(name).name for name in BUILTIN_PASSES) == BUILTIN_PASSES
+def test_every_pass_that_an_error_lists_loads():
+    names = re.search("the passes are (.*?);", refusal(transform, "", "?").help)[1].split(", ")
+    assert len(names) >= 23
+    for name in names:
+        assert f"cannot set up `{name}`" in refusal(transform, "", {name: {"?": [[]]}}).message

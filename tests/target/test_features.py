@@ -1,10 +1,10 @@
 import itertools
 import subprocess
+from importlib.resources import files
 
 import pytest
 
 from linkplan.journal.events import TargetSetting
-from linkplan.target.features import feature_table, table_rows
 from tests.functions.checked import verdicts
 from tests.llvm import need, tool
 from tests.passes.pipelines import events, refusal, transform
@@ -188,9 +188,13 @@ def test_llc_cannot_compile_what_is_refused(triple, feature, type, intrinsic):
 
 
 def test_the_table_of_intrinsics_names_only_known_features():
-    for pattern, choices in table_rows("intrinsics"):
-        table = feature_table(X86 if pattern.startswith("x86") else ARM)
-        assert set(choices.split("|")) <= table.features.keys()
+    lines = (files("linkplan") / "target/tables/intrinsics.txt").read_text().splitlines()
+    rows = [line.split() for line in lines if not line.startswith("#")]
+    for triple in (X86, ARM):
+        needs = [choices for name, choices in rows if name.startswith("x86") == (triple == X86)]
+        features = [f"+{name}" for choices in needs for name in choices.split("|")]
+        assert features
+        assert applied(module_of(triple, f="//"), target_features=features).warnings == []
 
 
 def test_the_journal_says_where_each_effective_setting_came_from(project):

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from linkplan.target.data_layout import conflicts, differences, latest_edition
+from linkplan import link_into, parse_module
 from tests.llvm import tool
 from tests.project import calling, returning
 
@@ -28,17 +28,26 @@ def target(triple, layout):
     return f'target datalayout = "{layout}"\ntarget triple = "{triple}"\n'
 
 
+def mismatches(first, second, triple="msp430"):
+    """What a link says of two layouts. No release of LLVM has changed that of the MSP430."""
+    modules = parse_module(target(triple, first), "a"), parse_module(target(triple, second), "b")
+    warnings = link_into(*modules, target_mismatch="warn").warnings
+    return [note for found in warnings for note in found.notes]
+
+
 @pytest.mark.parametrize("triple", TRIPLES)
 def test_clang_14s_layout_becomes_clang_22s(triple):
     old, new = clangs_layout(triple, 14), clangs_layout(triple, 22)
-    assert conflicts(old, new, triple) == conflicts(new, old, triple) == ()
-    assert differences(latest_edition(old, triple), new) == []
+    assert mismatches(old, new, triple) == mismatches(new, old, triple) == []
+    from_llvmlite = parse_module(target("unknown-unknown-unknown", ""))
+    latest = link_into(from_llvmlite, parse_module(target(triple, old))).module.datalayout
+    assert latest and mismatches(latest, new) == []
 
 
 def test_spelling_is_no_difference_and_another_targets_addition_is_one():
-    assert differences("e-p0:64:64:64-i1:8:8-i64:64:64-a0:0:64", "i64:64") == []
-    assert conflicts("e-n32", "e-n32-G1", X86) == (("", "G1"),)
-    assert conflicts("e-p3:32:32", "E", "nvptx64") == (("p3:32:32", ""), ("", "E"))
+    assert mismatches("e-p0:64:64:64-i1:8:8-i64:64:64-a0:0:64", "i64:64") == []
+    assert mismatches("e-n32", "e-n32-G1", X86) == ["a:1 has no such part", "b:1 has `G1`"]
+    assert mismatches("e-p3:32:32", "E", "nvptx64") == ["a:1 has `p3:32:32`", "b:1 has `E`"]
 
 
 @pytest.mark.parametrize("order", [["kernel.ll", "math.ll"], ["math.ll", "kernel.ll"]])
@@ -63,7 +72,7 @@ def test_llvmlites_defaults_get_the_latest_layout(project):
     assert project.journal().problems() == []
     linked = project.read("out/kernel.ll")
     assert X86 in linked
-    assert differences(layout_in(linked), clangs_layout(X86, 22)) == []
+    assert mismatches(layout_in(linked), clangs_layout(X86, 22)) == []
 
 
 def test_a_true_mismatch_shows_its_parts_once_for_each_library(project):

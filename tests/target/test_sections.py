@@ -2,13 +2,12 @@ import re
 
 import pytest
 
-from linkplan import link_into, module_text, parse_module, run_passes
-from linkplan.target.sections import assign_sections
-from tests.llvm import tool
+from tests.llvm import need, tool
 from tests.passes.pipelines import transform
 
 BOTH = {"attributes": {"function-sections": True, "data-sections": True}}
 TRIPLE = 'target triple = "x86_64-pc-linux-gnu"\n'
+PIC = '!llvm.module.flags = !{!0}\n!0 = !{i32 8, !"PIC Level", i32 2}\n'
 EVERY_KIND = r"""
 int zero, one = 1; const int table[9] = {1}; int *const pointer = &one;
 __thread int own_zero, own_one = 1;
@@ -45,11 +44,15 @@ define i32 @main() {
 }"""
 
 
-def compiled(module, path, *flags, for_llc=False):
-    module, own_flags = assign_sections(module, for_llc=for_llc)
-    assert "linkplan-" not in module_text(module)
-    flags = ["-filetype=obj", "-relocation-model=pic", *own_flags, *flags, "-o", path]
-    tool("llc-22", *flags, stdin=module_text(module))
+def written(text, *pipeline):
+    """The IR that a plan writes after these passes."""
+    result, _ = transform(text, *pipeline, jobs=1)
+    assert "linkplan-" not in result
+    return result
+
+
+def compiled(text, path, *flags):
+    tool("llc-22", "-filetype=obj", "-relocation-model=pic", *flags, "-o", path, stdin=text)
     return path
 
 
@@ -58,35 +61,33 @@ def sections(path):
     return sorted(re.findall(r"^ +\d+ (\S+)", listing, re.MULTILINE))
 
 
-def after(text, *pipeline):
-    return parse_module(transform(text, *pipeline)[0], "in.ll")
-
-
-def half_marked():
-    marked = parse_module(TRIPLE + MARKED, "marked.ll")
-    marked = run_passes(marked, {"attributes": {"function-sections": True}}).module
-    return link_into(parse_module(TRIPLE + UNMARKED, "main.ll"), marked).module
+@pytest.fixture
+def half_marked(project):
+    """The folder with app.ll and app.o, where only one of two linked modules is marked."""
+    project.write("main.ll", TRIPLE + UNMARKED)
+    project.write("marked.ll", TRIPLE + MARKED + PIC)
+    project.plan("""
+        modules:
+          app: main.ll
+          marked: {file: marked.ll, attributes: {function-sections: true}}
+        edges: [{from: marked, to: app}]
+        outputs: [{module: app, file: app.ll}, {module: app, file: app.o}]
+    """)
+    need("llc-22")
+    project.ran()
+    return project.folder / "out"
 
 
 @pytest.mark.parametrize("version", [14, 22])
 def test_the_names_are_those_that_llcs_flags_give(tmp_path, version):
-    flags = [
-        "--target=x86_64-pc-linux-gnu",
-        "-xc",
-        "-S",
-        "-emit-llvm",
-        "-Xclang",
-        "-disable-O0-optnone",
-        "-o-",
-        "-",
-    ]
-    text = tool(f"clang-{version}", *flags, stdin=EVERY_KIND)
-    theirs = compiled(after(text), tmp_path / "theirs.o", "-function-sections", "-data-sections")
-    assert sections(compiled(after(text, BOTH), tmp_path / "ours.o")) == sections(theirs)
+    flags = "--target=x86_64-pc-linux-gnu -xc -S -emit-llvm -Xclang -disable-O0-optnone -o- -"
+    text = tool(f"clang-{version}", *flags.split(), stdin=EVERY_KIND)
+    theirs = compiled(text, tmp_path / "theirs.o", "-function-sections", "-data-sections")
+    assert sections(compiled(written(text, BOTH), tmp_path / "ours.o")) == sections(theirs)
 
 
-def test_only_the_marked_modules_functions_have_their_own_sections(tmp_path):
-    names = sections(compiled(half_marked(), tmp_path / "a.o"))
+def test_only_the_marked_modules_functions_have_their_own_sections(half_marked):
+    names = sections(compiled((half_marked / "app.ll").read_text(), half_marked / "a.o"))
     assert [name for name in names if name.startswith(".text")] == [
         ".text",
         ".text.unused",
@@ -94,18 +95,28 @@ def test_only_the_marked_modules_functions_have_their_own_sections(tmp_path):
     ]
 
 
-def test_gc_sections_removes_an_unused_function_with_its_jump_table(tmp_path):
-    path = compiled(half_marked(), tmp_path / "a.o", for_llc=True)
+def test_gc_sections_removes_an_unused_function_with_its_jump_table(half_marked, tmp_path):
+    path = half_marked / "app.o"
     assert ".rodata.unused" in sections(path)
     tool("clang-22", path, "-Wl,--gc-sections", "-o", tmp_path / "program")
     names = tool("llvm-nm-22", "-j", tmp_path / "program").decode().split()
     assert {"used", "unused", "unmarked"}.intersection(names) == {"used", "unmarked"}
 
 
-def test_a_wholly_marked_module_gets_llcs_flags_instead_of_names():
-    module, flags = assign_sections(after(TRIPLE + "@g = global i8 0" + MARKED, BOTH), for_llc=True)
-    assert flags == ("-function-sections", "-data-sections")
-    assert "section" not in module_text(module)
+def test_a_wholly_marked_module_gets_llcs_flags_instead_of_names(project):
+    text = TRIPLE + "@g = global i8 0" + MARKED + PIC
+    project.write("in.ll", text)
+    project.plan("""
+        llvm: 22
+        modules: {app: {file: in.ll, attributes: {function-sections: true, data-sections: true}}}
+        outputs: [{module: app, file: app.s}]
+    """)
+    flags = "-relocation-model=pic", "-function-sections", "-data-sections"
+    theirs = tool("llc-22", *flags, stdin=text)
+    project.ran()
+    # With names, the function that has a jump table would be in a comdat.
+    directives = re.compile(r"\.section.*").findall
+    assert directives(project.read("out/app.s")) == directives(theirs.decode())
 
 
 def test_markers_outlast_opt_and_renames(tmp_path):
@@ -118,25 +129,44 @@ def test_markers_outlast_opt_and_renames(tmp_path):
       ret void
     }
     define void @old() { ret void }"""
-    module = after(TRIPLE + text, BOTH, {"opt": "globalopt"}, {"rename": {"old": "new"}})
+    module = written(TRIPLE + text, BOTH, {"opt": "globalopt"}, {"rename": {"old": "new"}})
     assert {".data.g", ".text.new"} <= set(sections(compiled(module, tmp_path / "a.o")))
 
 
 def test_false_takes_the_marker_off():
-    module = after(MARKED, BOTH, {"attributes": {"function-sections": False, "only": ["used"]}})
-    assert re.findall(r'section "(.*?)"', module_text(assign_sections(module).module)) == [
-        ".text.unused"
-    ]
+    module = written(MARKED, BOTH, {"attributes": {"function-sections": False, "only": ["used"]}})
+    assert re.findall(r'section "(.*?)"', module) == [".text.unused"]
 
 
 def test_coff_gets_comdats_as_from_llcs_flags():
     text = 'target triple = "x86_64-pc-windows-msvc"\n@g = global i8 1' + UNMARKED
-    ours = tool("llc-22", stdin=module_text(assign_sections(after(text, BOTH)).module))
+    ours = tool("llc-22", stdin=written(text, BOTH))
     theirs = tool("llc-22", "-function-sections", "-data-sections", stdin=text)
     assert re.findall(rb"one_only,\w+", ours) == re.findall(rb"one_only,\w+", theirs) != []
 
 
-def test_mach_o_is_told_that_they_have_no_effect():
-    text, log = transform('target triple = "arm64-apple-macosx"' + MARKED, BOTH)
-    assert [found.code for found in log.warnings] == ["no-effect"]
-    assert "section" not in module_text(assign_sections(parse_module(text, "in.ll")).module)
+@pytest.mark.parametrize(
+    ("triple", "expected"),
+    [
+        ("riscv64-linux-gnu", 'section ".text.used"'),
+        ("i686-pc-windows-elf", 'section ".text.used"'),
+        ("i686-w64-mingw32", "$used = comdat nodeduplicate"),
+    ],
+)
+def test_the_triple_says_which_object_format_it_is(triple, expected):
+    assert expected in written(f'target triple = "{triple}"' + MARKED, BOTH)
+
+
+@pytest.mark.parametrize(
+    ("triple", "named"),
+    [
+        ("arm64-apple-macosx", "Mach-O"),
+        ("arm64-apple-ios", "Mach-O"),
+        ("wasm32-wasi", "WebAssembly"),
+    ],
+)
+def test_other_formats_are_told_that_they_have_no_effect(triple, named):
+    text, log = transform(f'target triple = "{triple}"' + MARKED, BOTH, jobs=1)
+    [found] = log.warnings
+    assert (found.code, named in found.notes[0]) == ("no-effect", True)
+    assert "section" not in text

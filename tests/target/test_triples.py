@@ -1,7 +1,6 @@
 import pytest
 
 from linkplan import link_into, parse_module
-from linkplan.target.triple import object_format
 
 
 def linked(*triples):
@@ -58,8 +57,3 @@ def test_the_later_apple_version_wins_and_otherwise_the_destination():
     old, new = "x86_64-apple-macosx10.9.0", "x86_64-apple-macosx10.10.0"
     assert merged_triple(old, new) == merged_triple(new, old) == merged_triple("", new) == new
     assert merged_triple("x86_64-linux-gnu", "x86_64-pc-linux-gnu") == "x86_64-linux-gnu"
-
-
-def test_object_formats():
-    triples = "riscv64-linux-gnu arm64-apple-ios i686-w64-mingw32 i686-pc-windows-elf wasm32-wasi"
-    assert list(map(object_format, triples.split())) == ["ELF", "Mach-O", "COFF", "ELF", "Wasm"]
