@@ -15,7 +15,7 @@ _PRIVATE_PREFIX = regex(r"\A(?:\.L|[Ll]_?)")
 
 class Mention(Enum):
     USE = "use"
-    POSSIBLE = "possible"  # it may be a register or a keyword, or the reference is weak
+    POSSIBLE = "possible"  # the word may be a register or a keyword, or the reference is weak
     DEFINITION = "definition"
 
 

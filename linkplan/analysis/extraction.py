@@ -70,13 +70,14 @@ def _declared(symbol: Symbol) -> Symbol:
 
 
 def _visible(symbol: Symbol) -> Symbol:
+    """In a linkage that other modules can refer to, and that is not discarded if unused."""
     if symbol.is_local:
         return symbol._replace(linkage="external", visibility="hidden")
     return symbol._replace(linkage=_KEPT_IF_UNUSED.get(symbol.linkage, symbol.linkage))
 
 
 def _without_dead_debug_info(module: Module) -> Module:
-    """Compile units list only the variables that are left, and those that nothing needs go."""
+    """Compile units list only the variables that are left, and a unit that nothing needs goes."""
     if _UNITS not in module.named_metadata:
         return module
     mentioned = {node for each in module.symbols.values() for node in symbol_references(each, "!")}
@@ -95,7 +96,7 @@ def _without_dead_debug_info(module: Module) -> Module:
 
 
 def _keep_variables(unit: str, wanted: Container[str], metadata: MetadataBuilder) -> bool:
-    """Takes the others off the unit's list, and says whether any is left."""
+    """Leaves only `wanted` on the unit's list of variables, and says whether any is left."""
     node = parse_node(metadata.nodes[unit])
     if node is None:
         return False

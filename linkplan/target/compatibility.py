@@ -43,11 +43,11 @@ def _subtarget(module: Module, function: Symbol) -> Processor:
     """Its processor, with the features that the triple and other attributes turn on."""
     attributes = attribute_list(module.attribute_groups, function.attributes)
     processor, name = processor_in(attributes), architecture(module.triple)
-    features = processor.features
-    if name.startswith(("arm", "thumb")) and not feature_table(module.triple).family:
+    features, family = processor.features, feature_table(module.triple).family
+    if name.startswith(("arm", "thumb")) and not family:
         features = ("+thumb-mode" if name.startswith("thumb") else "-thumb-mode", *features)
     is_soft = attribute_value(attributes, "use-soft-float") == "true"
-    if is_soft and feature_table(module.triple).family != "aarch64":
+    if is_soft and family != "aarch64":
         features = (*features, "+soft-float")
     return processor._replace(features=features)
 
@@ -63,7 +63,8 @@ def _obstacle_without_table(name: str, caller: Processor, callee: Processor) -> 
             if ours.get(feature) != theirs.get(feature):
                 return f"the caller and the callee differ in the feature `{feature}`"
     if extras is not None or not (callee.cpu or "generic").startswith("generic"):
-        off = [feature for feature, sign in ours.items() if sign == "-" != theirs.get(feature)]
+        off = [feature for feature, sign in ours.items() if sign == "-"]
+        off = [feature for feature in off if theirs.get(feature) != "-"]
         return f"the caller turns off `{off[0]}`, and the callee does not" if off else ""
     return ""
 
@@ -79,11 +80,12 @@ def _extra_features(architecture_name: str) -> frozenset[str] | None:
 
 @lru_cache(maxsize=4096)
 def _missing(table: FeatureTable, caller: Processor, callee: Processor) -> tuple[str, ...]:
+    """What the caller would need in order to take the callee, such as `+avx2`."""
     ours, theirs = (table.enabled(one, tuned=True) for one in (caller, callee))
     restrictions = table.inverted_by_inliner
     lacking = theirs - ours - table.ignored_by_inliner - restrictions
     # A CPU's tunings matter too, but would only clutter a reason that names real features.
-    named = lacking & table.enabled(callee) or lacking
+    named = (lacking & table.enabled(callee)) or lacking
     return (
         *(f"+{name}" for name in table.strongest(named)),
         *(f"-{name}" for name in sorted(restrictions & (ours - theirs))),
@@ -91,7 +93,10 @@ def _missing(table: FeatureTable, caller: Processor, callee: Processor) -> tuple
 
 
 def _passes_vectors_to(module: Module, function: Symbol, processor: Processor) -> str:
-    """On x86 the features decide which registers carry a vector, so both sides must agree."""
+    """Whom `function` passes vectors to that is not compiled for `processor`, or "".
+
+    On x86 the features decide which registers carry a vector, so both sides must agree.
+    """
     if not _VECTOR.search(function.body):
         return ""
     for instruction in open_function(function).instructions():

@@ -61,8 +61,9 @@ class FeatureTable:
 
     def overlay(self, processor: Processor, added: tuple[str, ...]) -> tuple[str, ...]:
         """The list with `added` laid over it, less the entries that this made untrue."""
-        appended = tuple(reversed(dict.fromkeys(reversed((*processor.features, *added)))))
-        enabled = self.enabled(processor._replace(features=(*processor.features, *added)))
+        both = (*processor.features, *added)
+        appended = tuple(dict.fromkeys(both[::-1]))[::-1]  # of equal entries, the last
+        enabled = self.enabled(processor._replace(features=both))
         tidy = tuple(entry for entry in appended if (entry[1:] in enabled) == (entry[0] == "+"))
         # An entry that is gone may have implied something that is still on.
         return tidy if self.enabled(processor._replace(features=tidy)) == enabled else appended

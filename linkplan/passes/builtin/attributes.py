@@ -30,10 +30,8 @@ class SetAttributes(SymbolPass, Attributes):
         object.__setattr__(self, "add", tuple(map(spell_attribute, self.add)))
 
     def run(self, module: Module, context: ModuleContext) -> Module:
-        # With `only`, a pattern reaches declarations too.
-        symbols = self.select(
-            module, context.log, lambda symbol: self.only is not None or not symbol.is_declaration
-        )
+        has_only = self.only is not None  # with it, a pattern reaches declarations too
+        symbols = self.select(module, context.log, lambda s: has_only or not s.is_declaration)
         check_version(self.add, module)
         names = {symbol.name for symbol in symbols}
         functions = [symbol for symbol in symbols if symbol.kind == "function"]

@@ -35,9 +35,8 @@ class Drop(ModulePass):
 
     def run(self, module: Module, context: ModuleContext) -> Module:
         flags = module_flags(module)
-        arrays = {
-            n: s.origin for n, s in module.symbols.items() if s.is_reserved and s.kind == "variable"
-        }
+        variables = (symbol for symbol in module.symbols.values() if symbol.kind == "variable")
+        arrays = {symbol.name: symbol.origin for symbol in variables if symbol.is_reserved}
         keys = (*module.named_metadata, *(flag.key for flag in flags))
         present = {key: module.origin_of(key) for key in keys} | arrays
         self._warn_of_mistakes(module, [plain(name) for name in present], context.log)

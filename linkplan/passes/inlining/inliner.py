@@ -54,6 +54,7 @@ class _Inliner:
         self._finished: dict[str, Callee] = {}
         size = sum(len(symbol.body) for symbol in self._symbols.values())
         self._budget = MIN_BUDGET + size // CHARACTERS_PER_COPY
+        # `_spend` counts all the module's nodes, so those that it has already are allowed for.
         self._copied, self._limit = 0, self._budget + len(self._workspace.metadata.nodes)
 
     def run(self) -> Module:
@@ -165,7 +166,7 @@ class _Inliner:
             raise LinkplanError(*missing_feature_errors(caller, unsupported, cause, hint))
 
     def _spend(self, callee: Callee, *, forced: bool) -> bool:
-        """A new metadata node costs as much as a copied instruction."""
+        """Says whether the budget allows a copy. A new node costs as much as an instruction."""
         if self._copied + callee.size + len(self._workspace.metadata.nodes) <= self._limit:
             self._copied += callee.size
             return True

@@ -48,9 +48,7 @@ class PassScheduler:
     ) -> None:
         self._suggest = suggest
         self._declared = {own.name: own for own in declared}
-        self._declared_by_property = _by_property(
-            (name, own.contract) for name, own in self._declared.items()
-        )
+        self._declared_for = _by_property({n: own.contract for n, own in self._declared.items()})
         self._registry = Registry()
         self._step_count = 0
 
@@ -94,9 +92,9 @@ class PassScheduler:
         """The passes that must run before `entry`, each with the reason."""
 
         def establishers(wanted: str) -> Mapping[str, Contract]:
-            own = self._declared_by_property.get(wanted, {})
+            own = self._declared_for.get(wanted, {})
             usable = {name: own[name] for name in own if name not in (*inside, entry.name)}
-            return usable or self._installed_by_property.get(wanted, {})
+            return usable or self._installed_for.get(wanted, {})
 
         required = tuple(dict.fromkeys(self._look_up(entry).contract.requires))
         if len(required) > MAX_REQUIRED:
@@ -161,14 +159,11 @@ class PassScheduler:
             yield error("duplicate-pass", message, own.place, help="give yours another name")
         yield from self.check_entries(own.run)
         for wanted in own.contract.requires:
-            if (
-                wanted not in self._declared_by_property
-                and wanted not in self._installed_by_property
-            ):
+            if wanted not in self._declared_for and wanted not in self._installed_for:
                 yield self._never_established(own.name, wanted)
         for kept in own.contract.preserves:
-            known = "*" in kept or kept in PROPERTIES or kept in self._declared_by_property
-            if not known and kept not in self._installed_by_property:
+            known = "*" in kept or kept in PROPERTIES or kept in self._declared_for
+            if not known and kept not in self._installed_for:
                 yield self._unknown_property(f"`{own.name}` preserves `{kept}`", kept, own.place)
 
     def _never_established(self, requirer: str, wanted: str) -> Diagnostic:
@@ -176,24 +171,23 @@ class PassScheduler:
         return self._unknown_property(f"`{requirer}` requires `{wanted}`", wanted, place)
 
     def _unknown_property(self, claim: str, name: str, place: Place | None) -> Diagnostic:
-        known = dict.fromkeys(
-            (*PROPERTIES, *self._declared_by_property, *self._installed_by_property)
-        )
+        known = dict.fromkeys((*PROPERTIES, *self._declared_for, *self._installed_for))
         hint = did_you_mean(name, (other for other in known if other != name))
         hint = hint or f"declare a pass with `establishes: [{name}]`"
-        other = "other " if name in self._declared_by_property else ""
+        other = "other " if name in self._declared_for else ""
         message = f"{claim}, which no {other}pass establishes"
         return error("unknown-property", message, place, help=hint)
 
     @cached_property
-    def _installed_by_property(self) -> dict[str, dict[str, Contract]]:
+    def _installed_for(self) -> dict[str, dict[str, Contract]]:
         names = self._registry.names()
-        return _by_property((name, self._registry.load(name).contract) for name in names)
+        return _by_property({name: self._registry.load(name).contract for name in names})
 
 
-def _by_property(passes: Iterable[tuple[str, Contract]]) -> dict[str, dict[str, Contract]]:
+def _by_property(passes: Mapping[str, Contract]) -> dict[str, dict[str, Contract]]:
+    """For each property, the passes that establish it."""
     establishers: dict[str, dict[str, Contract]] = {}
-    for name, contract in passes:
+    for name, contract in passes.items():
         for established in contract.establishes:
             establishers.setdefault(established, {})[name] = contract
     return establishers
