@@ -1,6 +1,7 @@
 """Types. A module keeps them as text; `parse_type` opens one when its parts matter."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache
 
 from linkplan.diagnostics import failure
@@ -13,6 +14,7 @@ OPAQUE = "opaque"
 MAX_INTEGER_WIDTH = 1 << 23
 
 
+@dataclass(eq=False, repr=False, slots=True)
 class Type:
     """One level of a type. Two are equal if LLVM prints them alike.
 
@@ -23,33 +25,16 @@ class Type:
     module's; bitcode gives a `struct` with the same text.
     """
 
-    __slots__ = (
-        "address_space", "is_packed", "is_scalable", "is_variadic", "kind", "length", "parts",
-        "text", "width",
-    )  # fmt: skip
-
-    def __init__(
-        self,
-        kind: str,
-        text: str,
-        parts: Sequence["Type"] = (),
-        *,
-        width: int = 0,
-        length: int = 0,
-        address_space: int = 0,
-        is_packed: bool = False,
-        is_scalable: bool = False,
-        is_variadic: bool = False,
-    ) -> None:
-        self.kind = kind
-        self.text = text
-        self.parts = parts
-        self.width = width  # of an integer or a float, in bits
-        self.length = length  # of an array or a vector
-        self.address_space = address_space
-        self.is_packed = is_packed
-        self.is_scalable = is_scalable
-        self.is_variadic = is_variadic
+    kind: str
+    text: str
+    parts: Sequence["Type"] = ()
+    _: KW_ONLY
+    width: int = 0  # of an integer or a float, in bits
+    length: int = 0  # of an array or a vector
+    address_space: int = 0
+    is_packed: bool = False
+    is_scalable: bool = False
+    is_variadic: bool = False
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Type) and self.text == other.text
@@ -93,8 +78,6 @@ def pointer(address_space: int = 0, pointee: Type | None = None) -> Type:
     if pointee is None:
         text = pointer_to("", address_space, typed=False)
         return Type("pointer", text, address_space=address_space)
-    if not address_space:  # most of the types in an older module
-        return Type("pointer", f"{pointee.text}*", (pointee,))
     text = pointer_to(pointee.text, address_space, typed=True)
     return Type("pointer", text, (pointee,), address_space=address_space)
 
@@ -173,13 +156,17 @@ def read_type(cursor: Cursor) -> Type:
         cursor.take()
         if type is POINTER and cursor.token == "addrspace":
             type = pointer(read_address_space(cursor))
+    elif cursor.token[:1] == TYPE_SIGIL and len(cursor.token) > 1:
+        type = Type("named", cursor.take())
     else:
         type = _read_base(cursor)
     suffixes = 0
     while cursor.token in _SUFFIXES:
         if (suffixes := suffixes + 1) >= MAX_NESTING:
             raise failure("limit-exceeded", f"a type is nested more than {MAX_NESTING} deep")
-        if cursor.accept("("):
+        if cursor.accept("*"):  # most of the types in an older module
+            type = Type("pointer", f"{type.text}*", (type,))
+        elif cursor.accept("("):
             type = _read_function(cursor, type)
         else:
             space = read_address_space(cursor)
@@ -202,8 +189,6 @@ def _read_base(cursor: Cursor) -> Type:
     if not starts_type(cursor.token):
         cursor.expected("a type")
     offset, token = cursor.offset, cursor.take()
-    if token[0] == TYPE_SIGIL:
-        return Type("named", token)
     if token[0] == "i":
         if len(token) > 20 or not 0 < int(token[1:]) <= MAX_INTEGER_WIDTH:
             raise Mistake(f"an integer has from 1 to {MAX_INTEGER_WIDTH} bits", offset)

@@ -1,14 +1,12 @@
 """The nodes whose shape LLVM fixes: an instruction's attachments, and the module's flags."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.numbers import integer_in
-from linkplan.ir.grammar.values import Metadata, Node, Operation, Value
+from linkplan.ir.grammar.values import Metadata, Node, Value
 from linkplan.ir.metadata.flags import Behaviour
-from linkplan.ir.types import VOID, Type
-from linkplan.verify.context import Context, require
+from linkplan.verify.context import AttachmentSite, Context, require
 
 _ACCESSES = ("load", "store", "call", "va_arg", "atomicrmw", "cmpxchg")
 # The instructions that each may stand on.
@@ -22,28 +20,13 @@ CARRIERS = {
 }
 
 
-class Carrier(NamedTuple):
-    """A kind of attachment, with all that its rule asks about the instruction that it stands on."""
-
-    kind: str
-    opcode: str = ""  # "" if the kind has no rule
-    type: Type = VOID  # of the result
-    successors: int = 0
-
-
-def carrier_of(kind: str, operation: Operation, context: Context) -> Carrier:
-    if kind not in _RULES:
-        return Carrier(kind)
-    type = context.result_type(operation) if kind != "!tbaa" else VOID
-    return Carrier(kind, operation.opcode, type, len(operation.labels))
-
-
-def check_attachment(carrier: Carrier, metadata: Metadata, context: Context) -> None:
-    kind, opcode, _, _ = carrier
+def check_attachment(site: AttachmentSite, metadata: Metadata, context: Context) -> None:
+    """For a kind that is in `RULES`."""
+    kind, opcode, _, _ = site
     try:
         require(opcode in CARRIERS.get(kind, (opcode,)), f"it cannot stand on a `{opcode}`")
         if node := context.node(metadata):
-            _RULES[kind](node, carrier, context)
+            RULES[kind](node, site, context)
     except Mistake as mistake:
         raise Mistake(f"in `{kind} {str(metadata)[:40]}`: {mistake.message}", 0) from None
 
@@ -52,35 +35,38 @@ def _is_string(metadata: Metadata) -> bool:
     return isinstance(metadata, str) and metadata.startswith('!"')
 
 
-def _range(node: Node, carrier: Carrier, context: Context) -> None:
-    type, bounds = carrier.type, [integer_in(one) for one in node.operands]
+def _type_of(metadata: Metadata) -> str | None:
+    return metadata.type.text if isinstance(metadata, Value) else None
+
+
+def _range(node: Node, site: AttachmentSite, context: Context) -> None:
+    type, bounds = site.type, [integer_in(one) for one in node.operands]
     require(bounds and len(bounds) % 2 == 0 and None not in bounds, "it lists pairs of integers")
     for one in node.operands:
-        require(isinstance(one, Value) and one.type == type.scalar, f"it is no range of `{type}`")
+        require(_type_of(one) == type.scalar.text, f"it is no range of `{type}`")
     for low, high in zip(bounds[::2], bounds[1::2], strict=True):
         require(low != high, "a range cannot be empty")
 
 
-def _nonnull(node: Node, carrier: Carrier, context: Context) -> None:
-    require(carrier.type.kind == "pointer", "it applies only to pointers")
+def _nonnull(node: Node, site: AttachmentSite, context: Context) -> None:
+    require(site.type.kind == "pointer", "it applies only to pointers")
     require(not node.operands or context.version < 16, "it must be empty")
 
 
-def _bytes(node: Node, carrier: Carrier, context: Context) -> None:
-    require(carrier.type.kind == "pointer", "it applies only to pointers")
-    types = [one.type.text for one in node.operands if isinstance(one, Value)]
-    require(types == ["i64"] and len(node.operands) == 1, "it holds one `i64`")
+def _bytes(node: Node, site: AttachmentSite, context: Context) -> None:
+    require(site.type.kind == "pointer", "it applies only to pointers")
+    require(list(map(_type_of, node.operands)) == ["i64"], "it holds one `i64`")
 
 
-def _profile(node: Node, carrier: Carrier, context: Context) -> None:
+def _profile(node: Node, site: AttachmentSite, context: Context) -> None:
     require(node.operands and _is_string(node.operands[0]), "it starts with a string")
-    if node.operands[0] == '!"branch_weights"' and carrier.opcode in ("br", "switch", "select"):
+    if node.operands[0] == '!"branch_weights"' and site.opcode in ("br", "switch", "select"):
         weights = [integer_in(one) for one in node.operands[1:] if one != '!"expected"']
-        wanted = carrier.successors or 2
+        wanted = site.successors or 2
         require(len(weights) == wanted and None not in weights, f"it needs {wanted} weights")
 
 
-def _scopes(node: Node, carrier: Carrier, context: Context) -> None:
+def _scopes(node: Node, site: AttachmentSite, context: Context) -> None:
     if context.version < 14:
         return
     for operand in node.operands:
@@ -98,7 +84,7 @@ def _has_identity(node: Node, lengths: tuple[int, int], context: Context) -> boo
     return (_is_string(first) or context.node(first) is node) and all(map(_is_string, description))
 
 
-def _access_tag(tag: Node, carrier: Carrier, context: Context) -> None:
+def _access_tag(tag: Node, site: AttachmentSite, context: Context) -> None:
     """The rule of `!tbaa`, for type-based alias analysis.
 
     A tag `!{base, access, i64 offset}` says that at that offset in the type `base` there is the
@@ -128,20 +114,17 @@ def _access_tag(tag: Node, carrier: Carrier, context: Context) -> None:
     require(access in path, "the type that it accesses is not at its offset")
 
 
-def _members(type: Node, like: object, context: Context) -> list[tuple[int, Node]]:
-    """Each with its offset, which is as wide as the one in the tag."""
+def _members(type: Node, tag_offset: Metadata, context: Context) -> list[tuple[int, Node]]:
+    """Each with its offset, which must be of the same integer type as the one in the tag."""
     name, *listed = type.operands
     if len(listed) == 1:
         parent = context.node(listed[0])
         return [(0, parent)] if parent and _is_scalar(type, context) else []
-    require(str(name)[:2] == '!"' and len(listed) % 2 == 0, "a type is a name and its members")
+    require(_is_string(name) and len(listed) % 2 == 0, "a type is a name and its members")
     members: list[tuple[int, Node]] = []
     for operand, offset in zip(listed[::2], listed[1::2], strict=True):
         member, start = context.node(operand), integer_in(offset)
-        is_alike = (
-            isinstance(offset, Value) and isinstance(like, Value) and offset.type == like.type
-        )
-        if member is None or start is None or not is_alike:
+        if member is None or start is None or _type_of(offset) != _type_of(tag_offset):
             raise Mistake(f"a member of `{name}` is not a type and an offset", 0)
         require(not members or members[-1][0] <= start, f"the offsets in `{name}` must rise")
         members.append((start, member))
@@ -154,7 +137,7 @@ def _is_scalar(type: Node, context: Context) -> bool:
         seen.add(id(type))
         name, operand, *offset = type.operands
         parent = context.node(operand)
-        if str(name)[:2] != '!"' or parent is None or any(integer_in(one) != 0 for one in offset):
+        if not _is_string(name) or parent is None or any(integer_in(one) != 0 for one in offset):
             return False
         if len(parent.operands) < 2:
             return True
@@ -162,7 +145,7 @@ def _is_scalar(type: Node, context: Context) -> bool:
     return False
 
 
-_RULES: dict[str, Callable[[Node, Carrier, Context], None]] = {
+RULES: dict[str, Callable[[Node, AttachmentSite, Context], None]] = {
     "!tbaa": _access_tag,
     "!range": _range,
     "!nonnull": _nonnull,
@@ -186,7 +169,7 @@ def check_named_metadata(name: str, members: list[Node], context: Context) -> No
 
 
 def _flag_key(flag: Node, context: Context) -> str:
-    """Or "" for a requirement, of which there may be several."""
+    """Checks a module flag, and returns its key. A requirement may repeat, and so gives none."""
     is_flag = len(flag.operands) == 3 and _is_string(flag.operands[1])
     require(is_flag, f"`{str(flag)[:60]}` is not a behaviour, a name and a value")
     behaviour, key, value = integer_in(flag.operands[0]), str(flag.operands[1]), flag.operands[2]

@@ -1,7 +1,8 @@
 """The rules of a whole function: its blocks, the uses of its locals and nodes, and dominance.
 
 A body is a list of checked lines (`lines.py`), beside the list of the names that fill their holes.
-Most rules compare whole lists, and look for the line only once they have found a fault.
+A hole is known by its position in that list. For speed, most rules compare whole lists, and look
+for the line only once they have found a fault.
 """
 
 import re
@@ -31,7 +32,15 @@ from linkplan.ir.module import Symbol
 from linkplan.ir.scanning.syntax import squeeze
 from linkplan.ir.tables.opcodes import EXCEPTION_PADS
 from linkplan.regexes import regex
-from linkplan.verify.context import Context, IllTyped, check_name, parsed, require, same
+from linkplan.verify.context import (
+    AttachmentSite,
+    Context,
+    IllTyped,
+    check_name,
+    parsed,
+    require,
+    same,
+)
 from linkplan.verify.lines import (
     DEBUG_RECORD,
     INCOMING,
@@ -50,11 +59,10 @@ from linkplan.verify.lines import (
 
 if TYPE_CHECKING:
     from linkplan.analysis.dominators import Dominators
-    from linkplan.verify.attachments import Carrier
 
 Item = TypeVar("Item")
 
-# In the letters of `lines.py`.
+# Over the kinds of lines: a label, phis, other instructions or debug records, and a terminator.
 _BLOCKS = regex(r"(?:L(?:D*+P)*+[ID]*+T)*+")
 _START_OF_A_BLOCK = regex(r"L(?:D*+P)*+[ID]*+")
 
@@ -62,7 +70,7 @@ _NEED_A_PERSONALITY = frozenset({*EXCEPTION_PADS, "resume"})
 
 
 class Body:
-    """A function's body, whose instructions and blocks are well formed, or else `Mistake`.
+    """A function's body. To make one raises `Mistake` unless each line and block is well formed.
 
     Its lines are counted without the blank ones, and the first is the entry's label.
     """
@@ -85,7 +93,7 @@ class Body:
         if self.lines[0].kind != LABEL:
             entry = next_number(last_numbered(self.parameters))
             self.lines.insert(0, CheckedLine(f"{entry[1:]}:", kind=LABEL, label=entry))
-        # Each field of this is a tuple, of that field of every line.
+        # `columns.opcode` is the tuple of every line's opcode, and likewise for each field.
         self.columns = cast(Any, CheckedLine._make(zip(*self.lines, strict=True)))
         self.kinds = "".join(self.columns.kind)
         self._check_blocks()
@@ -98,7 +106,7 @@ class Body:
     @cached_property
     def node_starts(self) -> list[int]:
         """Where each line's names start in `nodes`."""
-        return [0, *accumulate(map(len, self.columns.carriers))]
+        return [0, *accumulate(map(len, self.columns.sites))]
 
     def line_of(self, hole: int) -> int:
         """`hole` is a position in `locals`."""
@@ -117,8 +125,7 @@ class Body:
     @cached_property
     def _statements(self) -> list[Statement]:
         """One for each line. The grammar is slow, so this is for faults and unusual layouts."""
-        statements = parsed(lambda cursor: list(read_body(cursor)), self._text)
-        return with_implicit_names(self.parameters, statements)
+        return with_implicit_names(self.parameters, parsed(read_body, self._text))
 
     def _one_statement_a_line(self) -> str:
         lines = []
@@ -153,10 +160,8 @@ class Body:
         if len(type_of) != len(self.labels) + len(self.parameters) + len(self.results):
             yield self._defined_twice()
             return
-        found, wanted = (
-            list(map(type_of.get, self.locals)),
-            list(chain.from_iterable(columns.types)),
-        )
+        found = list(map(type_of.get, self.locals))
+        wanted = list(chain.from_iterable(columns.types))
         for hole in compress(count(), map(ne, found, wanted)) if found != wanted else ():
             if not _fits(found[hole], wanted[hole], typed_pointers):
                 yield self._misuse(hole, found[hole], wanted[hole])
@@ -182,6 +187,7 @@ class Body:
         return Mistake("two parameters have one name", 0)
 
     def check_names(self) -> None:
+        """The numbers of values and blocks must rise, and no name may hold a NUL byte."""
         names = self._defined_names()
         digits = filter(str.isdigit, "".join([*self.parameters, *names]).split("%"))
         numbers = list(map(float, digits))  # unlike `int`, it takes any number of digits
@@ -201,30 +207,28 @@ class Body:
         return kind(f"`{name}` has the type `{found[:60]}`, not `{wanted[:60]}`", offset)
 
     @cached_property
-    def attachments(self) -> list[tuple["Carrier | None", Metadata, int]]:
-        """Each with its line. The carrier is None for a node that is not attached."""
-        from linkplan.verify.attachments import carrier_of
-
-        carriers = self.columns.carriers
-        lines = [line for line in compress(count(), carriers) for _ in carriers[line]]
-        found: list[tuple[Carrier | None, Metadata, int]]
-        found = list(zip(chain.from_iterable(carriers), self.nodes, lines, strict=True))
+    def attachments(self) -> list[tuple[AttachmentSite, Metadata, int]]:
+        """Each node that is attached to an instruction, with its line."""
+        sites = self.columns.sites
+        lines = [line for line in compress(count(), sites) for _ in sites[line]]
+        holes = zip(chain.from_iterable(sites), self.nodes, lines, strict=True)
+        found: list[tuple[AttachmentSite, Metadata, int]] = [one for one in holes if one[0]]
         for line in compress(count(), self.columns.has_attachment_in_place):
             operation = self.operation(line)
             for kind, node in operation.attachments:
                 if not isinstance(node, str):
-                    found.append((carrier_of(kind, operation, self._context), node, line))
+                    found.append((self._context.site(kind, operation), node, line))
         return found
 
     def _attachment_faults(self) -> Iterator[Mistake]:
-        from linkplan.verify.attachments import check_attachment
+        from linkplan.verify.attachments import RULES, check_attachment
 
         sound = self._context.sound_attachments
-        for carrier, node, line in self.attachments:
-            if carrier and carrier.opcode and (carrier, str(node)) not in sound:
+        for site, node, line in self.attachments:
+            if site.kind in RULES and (site, str(node)) not in sound:
                 try:
-                    check_attachment(carrier, node, self._context)
-                    sound.add((carrier, str(node)))
+                    check_attachment(site, node, self._context)
+                    sound.add((site, str(node)))
                 except Mistake as mistake:
                     yield self.mistake(mistake.message, line)
 
@@ -234,9 +238,8 @@ def instruction_faults(statements: Sequence[Statement], context: Context) -> Ite
     for name, operation, start in statements:
         if operation:
             try:
-                require(
-                    operation.has_result or not name, f"`{name}` names what has no result", start
-                )
+                if name and not operation.has_result:
+                    raise Mistake(f"`{name}` names what has no result", start)
                 check_instruction(operation, context)
             except Mistake as mistake:
                 yield mistake
@@ -259,44 +262,43 @@ class ControlFlow:
 
     def __init__(self, body: Body) -> None:
         self._body, self.entry = body, body.labels[0]
-        self._roles = "".join(body.columns.roles).encode()
-        self._starts = dict(zip(body.labels, compress(count(), body.columns.label), strict=True))
+        self._roles = "".join(body.columns.roles)
+        self._label_lines = dict(
+            zip(body.labels, compress(count(), body.columns.label), strict=True)
+        )
         self._first_holes = [*compress(body.local_starts, body.columns.label), len(body.locals)]
         self._hole_counts = list(map(sub, self._first_holes[1:], self._first_holes))
-        self._blocks = list(self._for_each_hole(body.labels))
+        self._blocks = list(self._for_each_hole(body.labels))  # the block that each hole is in
         self.successors: dict[str, list[str]] = {label: [] for label in body.labels}
         self.predecessors: dict[str, list[str]] = {label: [] for label in body.labels}
-        for hole in compress(count(), self._has_role(SUCCESSOR)):
+        for hole in compress(count(), _mask(SUCCESSOR, self._roles)):
             source, target = self._blocks[hole], body.locals[hole]
             self.successors[source].append(target)
             self.predecessors[target].append(source)
 
     def _for_each_hole(self, by_block: Iterable[Item]) -> Iterator[Item]:
+        """Repeats each block's item once for each of its holes."""
         return chain.from_iterable(map(repeat, by_block, self._hole_counts))
-
-    def _has_role(self, role: str) -> bytes:
-        """A truth value for each hole."""
-        return self._roles.translate(_only(role))
 
     def _block_of(self, line: int) -> str:
         """For a line that has a hole."""
         return self._blocks[self._body.local_starts[line]]
 
     def _terminator(self, label: str) -> int:
-        return self._body.kinds.index(TERMINATOR, self._starts[label])
+        return self._body.kinds.index(TERMINATOR, self._label_lines[label])
 
-    def faults(self) -> Iterator[Mistake]:
-        body = self._body
-        if faults := [
-            body.mistake("nothing may branch to the entry", self._terminator(source))
+    def faults(self) -> Iterable[Mistake]:
+        """Each kind of rule relies on those before it."""
+        into_entry = [
+            self._body.mistake("nothing may branch to the entry", self._terminator(source))
             for source in self.predecessors[self.entry]
-        ] or [*self._phi_faults(), *self._exception_faults()]:
-            return iter(faults)
-        return self._dominance_faults()
+        ]
+        faults = into_entry or [*self._phi_faults(), *self._exception_faults()]
+        return faults or self._dominance_faults()
 
     def _phi_faults(self) -> Iterator[Mistake]:
-        body, is_source = self._body, self._has_role(SOURCE)
-        for line in compress(count(), body.kinds.encode().translate(_only(PHI))):
+        body, is_source = self._body, _mask(SOURCE, self._roles)
+        for line in compress(count(), _mask(PHI, body.kinds)):
             label, holes = self._block_of(line), slice(*body.local_starts[line : line + 2])
             sources = sorted(compress(body.locals[holes], is_source[holes]))
             if sources != sorted(self.predecessors[label]):
@@ -321,11 +323,10 @@ class ControlFlow:
                     yield body.mistake("it does not unwind to an exception pad", line)
 
     def _first_after_phis(self, label: str) -> int:
-        return next(
-            line
-            for line in count(self._starts[label] + 1)
-            if self._body.kinds[line] not in (PHI, DEBUG_RECORD)
-        )
+        line = self._label_lines[label] + 1
+        while self._body.kinds[line] in (PHI, DEBUG_RECORD):
+            line += 1
+        return line
 
     def _pad_faults(self, line: int, opcode: str) -> Iterator[Mistake]:
         body, label = self._body, self._block_of(line)
@@ -343,7 +344,7 @@ class ControlFlow:
         line_ends = compress(body.local_starts[1:], body.columns.result)
         defined_at = dict(zip(body.results, map(sub, line_ends, repeat(1)), strict=True))
         block_starts = self._for_each_hole(self._first_holes)
-        operands = compress(zip(count(), names, block_starts), self._has_role(OPERAND))
+        operands = compress(zip(count(), names, block_starts), _mask(OPERAND, self._roles))
         # Most operands are defined earlier in their own block, and so need no dominators.
         uses = [
             (hole, definition, "")
@@ -353,7 +354,7 @@ class ControlFlow:
         ]
         uses += [
             (hole, defined_at[names[hole]], names[hole + 1])
-            for hole in compress(count(), self._has_role(INCOMING))
+            for hole in compress(count(), _mask(INCOMING, self._roles))
             if names[hole] in defined_at
         ]
         if not uses:
@@ -370,7 +371,7 @@ class ControlFlow:
     def _reaches(self, dominators: "Dominators", definition: int, block: str, source: str) -> bool:
         """Whether a result exists on entry to `block`, or for a phi on the edge from `source`."""
         body, home, used_in = self._body, self._blocks[definition], source or block
-        is_terminator = self._roles[definition] == ord(SUCCESSOR)
+        is_terminator = self._roles[definition] == SUCCESSOR
         if is_terminator and body.lines[body.line_of(definition)].opcode == "invoke":
             normal = self.successors[home][0]  # the result exists only along this edge
             others = (other for other in self.predecessors[normal] if other != home)
@@ -384,9 +385,13 @@ class ControlFlow:
         return not dominators.is_reachable(used_in)
 
 
+def _mask(letter: str, letters: str) -> bytes:
+    """For each of `letters`, 1 if it is `letter` and else 0. It takes no Python step for each."""
+    return letters.encode().translate(_mask_table(letter))
+
+
 @cache
-def _only(letter: str) -> bytes:
-    """A table for `bytes.translate` that gives 1 for this letter and 0 for the others."""
+def _mask_table(letter: str) -> bytes:
     return bytes(code == ord(letter) for code in range(256))
 
 

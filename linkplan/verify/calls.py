@@ -18,7 +18,7 @@ _STATEPOINT = "@llvm.experimental.gc.statepoint"
 _LIFETIME_MARKERS = "@llvm.lifetime."  # LLVM 22 drops their size on reading
 
 _PLACES = {FUNCTION: "a function", PARAMETER: "a parameter", RESULT: "a result"}
-# At most one of each.
+# At most one from each set.
 _EXCLUSIVE_ON_VALUES = (
     {"byval", "inalloca", "preallocated", "nest", "byref", "sret"},
     {"byval", "inalloca", "preallocated", "nest", "byref", "inreg"},
@@ -80,18 +80,36 @@ def check_call(operation: Operation, call: Call, context: Context) -> None:
         raise Mistake("only an intrinsic takes metadata", start)
 
 
+def ordinary_operands(
+    operation: Operation, call: Call, context: Context, typed_pointers: bool
+) -> tuple[Value, ...]:
+    """The operands of a call that must also pass as those of any other instruction.
+
+    That leaves out a callee that is assembly or an intrinsic, and an intrinsic in a bundle.
+    """
+    operands = operation.operands[1:]
+    if call.bundles:  # as in Objective-C's `"clang.arc.attachedcall"(ptr @llvm.objc.retain...)`
+        bundled = (operand for bundle in call.bundles for operand in bundle.operands)
+        exempt = {operand.start for operand in bundled if context.is_intrinsic(operand)}
+        operands = tuple(operand for operand in operands if operand.start not in exempt)
+    callee = call.callee
+    if callee.assembly or context.is_intrinsic(callee):
+        return operands
+    space = callee_type(operation, context).address_space
+    type = pointer(space, call.signature if typed_pointers else None)
+    return (*operands, callee._replace(type=type))
+
+
 def _check_intrinsic(intrinsic: Symbol, call: Call, context: Context, offset: int) -> None:
     """Its own signature is not known here, but its calls must agree with its declaration."""
     declared = parse_signature(intrinsic)
     if not same(declared.type, call.signature):
         raise Mistake(f"`{intrinsic.name}` is declared as a `{declared.type.text[:80]}`", offset)
+    if intrinsic.name.startswith(_LIFETIME_MARKERS):
+        return
     for parameter, argument in zip(declared.parameters, call.arguments, strict=False):
         is_immediate = any(attribute.name == "immarg" for attribute in parameter.attributes)
-        if (
-            is_immediate
-            and argument.kind == "local"
-            and not intrinsic.name.startswith(_LIFETIME_MARKERS)
-        ):
+        if is_immediate and argument.kind == "local":
             raise Mistake(f"`{argument.text}` stands where a constant must", argument.start)
 
 
@@ -127,26 +145,24 @@ def check_attributes(
 ) -> None:
     """All those of a function, or of a call. A statepoint passes on the arguments of another."""
     if of_function:
-        _check_function(
-            open_groups(of_function, context.module.attribute_groups), parameters, offset
-        )
+        by_name = open_groups(of_function, context.module.attribute_groups)
+        _check_function(by_name, parameters, offset)
     if of_result:
         _check_value(of_result, RESULT, result, context, offset)
     names: list[str] = []
     for position, parameter in enumerate(parameters):
-        if parameter.attributes:
-            _check_value(parameter.attributes, PARAMETER, parameter.type, context, offset)
-            own = {attribute.name for attribute in parameter.attributes}
-            names += own
-            if "sret" in own and not is_statepoint:
-                require(position < 2, "`sret` is on the first or the second parameter", offset)
-            if "returned" in own:
-                is_alike = (
-                    result.kind == parameter.type.kind and result.width == parameter.type.width
-                )
-                require(is_alike, "a `returned` parameter has the result's type", offset)
-    for name in _ONCE_IN_A_SIGNATURE if len(names) > 1 else ():
-        require(names.count(name) < 2, f"only one parameter can be `{name}`", offset)
+        if not parameter.attributes:
+            continue
+        type, own = parameter.type, {attribute.name for attribute in parameter.attributes}
+        _check_value(parameter.attributes, PARAMETER, type, context, offset)
+        if "sret" in own and not is_statepoint:
+            require(position < 2, "`sret` is on the first or the second parameter", offset)
+        if "returned" in own:
+            is_alike = (result.kind, result.width) == (type.kind, type.width)
+            require(is_alike, "a `returned` parameter has the result's type", offset)
+        names += own
+    for name in filter(names.__contains__, _ONCE_IN_A_SIGNATURE):
+        require(names.count(name) == 1, f"only one parameter can be `{name}`", offset)
 
 
 def _check_function(by_name: Attributes, parameters: Sequence[Value], offset: int) -> None:
@@ -179,7 +195,7 @@ def _check_value(
 
 
 def _is_dropped_on_reading(attribute: Attribute, context: Context) -> bool:
-    """Before LLVM 15, these were not tied to a type."""
+    """Before LLVM 15 these could be on any type. Later ones drop them where they do not suit."""
     return attribute.name in ("align", "nest") and context.version < 15
 
 
@@ -200,18 +216,16 @@ def _check_argument(attribute: Attribute, type: Type, context: Context, offset: 
     elif name == "range":
         require(argument == type.scalar, f"a range of `{argument}` is on a `{type}`", offset)
         [(low, high)], limit = attribute.ranges, 1 << argument.width
-        require(
-            all(-limit <= 2 * end < 2 * limit for end in (low, high)),
-            "its range is too wide",
-            offset,
-        )
+        fits = all(-limit <= 2 * end < 2 * limit for end in (low, high))
+        require(fits, "its range is too wide", offset)
         require((low - high) % limit or not low, "its range is empty or full", offset)
     elif name != "elementtype":
         context.types.check(argument, offset)
-        require(context.types.has_size(argument), f"`{argument.text[:60]}` has no size", offset)
+        context.types.check_size(argument, offset)
 
 
 def _check_exclusive(names: set[str], groups: Sequence[set[str]], offset: int) -> None:
     for group in groups:
-        if len(both := sorted(names & group)) > 1:
-            raise Mistake(f"it cannot be both `{both[0]}` and `{both[1]}`", offset)
+        if len(names & group) > 1:
+            first, second, *_ = sorted(names & group)
+            raise Mistake(f"it cannot be both `{first}` and `{second}`", offset)

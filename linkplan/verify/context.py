@@ -1,4 +1,4 @@
-"""What the rules know about the module and its types, and what earlier modules have shown."""
+"""What all the rules share: the module, the rules of its types, and a cache of verdicts."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -22,18 +22,21 @@ from linkplan.memo import Memo
 from linkplan.regexes import regex
 
 Parsed = TypeVar("Parsed")
-
-_NOT_DATA = ("void", "label", "metadata", "function", "token")
-
 Verdict = TypeVar("Verdict")
 
-_MOST_VERDICTS = 1 << 16  # on one subject
-_verdicts: defaultdict[Hashable, dict[int, Any]] = defaultdict(dict)
+NOT_DATA = ("void", "label", "metadata", "function", "token")  # the types that memory cannot hold
+
 _POINTER_TO_A_STRUCT = regex(rf"§{NAME}\*+")
+_MOST_VERDICTS = 1 << 16  # of one check
+_verdicts: defaultdict[Hashable, dict[int, Any]] = defaultdict(dict)
 
 
 class NotKnown(Mistake):
     """Text that no LLVM in the tables takes, and that a later one may have printed."""
+
+
+class IllTyped(Mistake):
+    """Text that would be sound if pointers were opaque."""
 
 
 def require(condition: object, message: str, offset: int = 0) -> None:
@@ -47,7 +50,7 @@ def check_name(name: str, offset: int = 0) -> None:
 
 
 def parsed(read: Callable[[Cursor], Parsed], text: str) -> Parsed:
-    """All of `text`, which may have no keyword that the tables lack."""
+    """What `read` makes of the whole of `text`. A keyword that the tables lack is `NotKnown`."""
     cursor = Cursor(text)
     result = read(cursor)
     cursor.finish()
@@ -56,8 +59,17 @@ def parsed(read: Callable[[Cursor], Parsed], text: str) -> Parsed:
     return result
 
 
-def not_known(word: str) -> NotKnown:
-    return NotKnown(f"`{word[:40]}` is not a keyword of LLVM {OLDEST} to {NEWEST}", 0, word)
+def not_known(word: str, offset: int = 0) -> NotKnown:
+    return NotKnown(f"`{word[:40]}` is not a keyword of LLVM {OLDEST} to {NEWEST}", offset, word)
+
+
+class AttachmentSite(NamedTuple):
+    """A kind of attachment, with all that its rule asks about the instruction that has it."""
+
+    kind: str
+    opcode: str
+    type: Type  # of the result
+    successors: int
 
 
 class Context:
@@ -65,7 +77,7 @@ class Context:
         self.module = module
         self.version = module.version or 0  # the module is at least this new
         self.types = TypeRules(module.types)
-        self.sound_attachments: set[tuple[object, ...]] = set()
+        self.sound_attachments: set[tuple[AttachmentSite, str]] = set()
         self._nodes: dict[str, Metadata] = {}
 
     @cached_property
@@ -87,6 +99,10 @@ class Context:
     def result_type(self, operation: Operation) -> Type:
         return result_type(operation, self.module.types, typed_pointers=False)
 
+    def site(self, kind: str, operation: Operation) -> AttachmentSite:
+        type = self.result_type(operation)
+        return AttachmentSite(kind, operation.opcode, type, len(operation.labels))
+
     def node(self, metadata: Metadata | None) -> Node | None:
         """The node that `metadata` is or refers to."""
         if isinstance(metadata, str) and is_reference(metadata):
@@ -96,14 +112,10 @@ class Context:
         return metadata if isinstance(metadata, Node) else None
 
 
-class IllTyped(Mistake):
-    """It would be sound if pointers were opaque."""
-
-
 def without_pointees(text: str) -> str:
     """`text` with `i8*` for each pointer to a struct.
 
-    No rule looks at what a pointer points at, and far more texts are alike without that.
+    No rule looks at what a pointer points at, and far more texts are equal without that.
     """
     return _POINTER_TO_A_STRUCT.sub("i8*", text)
 
@@ -148,6 +160,7 @@ class TypeRules:
         self._structs_seen: dict[str, _Struct] = {}
 
     def check(self, type: Type, offset: int = 0) -> None:
+        """Each level of the type must be able to hold its parts."""
         if type.parts and type.text not in self._sound:
             for position, part in enumerate(type.parts):
                 if not _can_hold(type, part, position):
@@ -157,11 +170,11 @@ class TypeRules:
                 raise Mistake(f"a vector cannot have {type.length} elements", offset)
             self._sound.add(type.text)
 
-    def has_size(self, type: Type) -> bool:
-        """Not if it is or holds an opaque struct, or a struct that holds itself."""
-        if type.kind in _NOT_DATA:
-            return False
-        return all(self._struct(name).has_size for name in held_by_value(type))
+    def check_size(self, type: Type, offset: int) -> None:
+        """It has none if it is or holds an opaque struct, or a struct that holds itself."""
+        structs = map(self._struct, held_by_value(type))
+        if type.kind in NOT_DATA or not all(struct.has_size for struct in structs):
+            raise Mistake(f"`{type.text[:60]}` has no size", offset)
 
     def digest(self, name: str) -> int:
         """Equal for structs that no rule can tell apart."""
@@ -198,15 +211,15 @@ def _can_hold(outer: Type, part: Type, position: int) -> bool:
             return part.kind not in ("function", "label", "metadata")
         case "function":
             return part.kind not in ("void", "function")
-    return outer.kind == "target" or part.kind not in _NOT_DATA
+    return outer.kind == "target" or part.kind not in NOT_DATA
 
 
 class Verdicts:
-    """Remembers the result of each check, from one module to the next.
+    """Caches the results of checks for the whole process, so that they serve many modules.
 
     The modules of a program repeat each other's declarations, types and instructions. A verdict on
-    a text holds in any module where the names in it mean the same to the rules. So it is kept under
-    the text with a stand-in for each name, which has all that a rule can learn about that name:
+    a text holds in any module where the names in it mean the same to the rules. So its key is the
+    text with each name replaced by a summary of all that a rule can learn about that name:
 
         call void @exit(i32 %) #4       call void @<function 0 True>(i32 %) #<a hash of the group>
     """
@@ -214,38 +227,34 @@ class Verdicts:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._dialect = context.version, context.layout.program_address_space
-        self._stand_ins = Memo(self._stand_in)
+        self._summaries = Memo(self._summary)
 
     def of_each(
         self, subject: Hashable, texts: Sequence[str], check: Callable[[str], Verdict]
     ) -> list[Verdict | None]:
         """What `check` returns for each text, or None where it raises an error.
 
-        Its result may depend only on `subject`, the text and the names in the text, and not on the
-        content of a node. It is much quicker to ask about many texts at once than about each.
+        `subject` tells this check from the others. The result may depend only on it, the text and
+        the names in the text, and not on the content of a node. It is much quicker to ask about
+        many texts at once than about each.
         """
         if not texts:
             return []
         known = _verdicts[subject, self._dialect]
         if len(known) > _MOST_VERDICTS:
             known.clear()
+        keys = substitute(SEPARATOR.join(texts), self._summaries.__getitem__, "@§#")
+        verdicts = []
+        for key, text in zip(map(hash, keys.split(SEPARATOR)), texts, strict=True):
+            if key not in known:
+                try:
+                    known[key] = check(text)
+                except LinkplanError:
+                    known[key] = None
+            verdicts.append(known[key])
+        return verdicts
 
-        def first_verdict(key: int, text: str) -> Verdict | None:
-            try:
-                verdict = check(text)
-            except LinkplanError:
-                verdict = None
-            known[key] = verdict
-            return verdict
-
-        with_stand_ins = substitute(SEPARATOR.join(texts), self._stand_ins.__getitem__, "@§#")
-        keys = map(hash, with_stand_ins.split(SEPARATOR))
-        return [
-            known[key] if key in known else first_verdict(key, text)
-            for key, text in zip(keys, texts, strict=True)
-        ]
-
-    def _stand_in(self, name: str) -> str:
+    def _summary(self, name: str) -> str:
         context, module = self._context, self._context.module
         if name[0] == "#":
             return f"#<{hash(module.attribute_groups.get(name))}>"

@@ -90,10 +90,10 @@ class DebugInfoRules:
 
     def _locations(self, body: Body) -> Iterator[tuple[Metadata, int]]:
         """Those of the instructions and of the loops, each with its line."""
-        for carrier, node, line in body.attachments:
-            if carrier and carrier.kind == "!dbg":
+        for site, node, line in body.attachments:
+            if site.kind == "!dbg":
                 yield node, line
-            elif carrier and carrier.kind == "!llvm.loop" and (loop := self._context.node(node)):
+            elif site.kind == "!llvm.loop" and (loop := self._context.node(node)):
                 for operand in loop.operands[1:]:
                     if node_kind(node_text(self._nodes, str(operand))) == "DILocation":
                         yield operand, line
@@ -116,8 +116,7 @@ class DebugInfoRules:
             if not is_end:
                 node = _reference(text, "inlinedAt") or _reference(text, "scope") or node
         subprogram = self._subprograms[node]
-        for passed in path:
-            self._subprograms[passed] = subprogram
+        self._subprograms.update(dict.fromkeys(path, subprogram))
         return subprogram
 
 

@@ -8,6 +8,7 @@ from itertools import cycle
 
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.constants import read_typed_value
+from linkplan.ir.grammar.metadata import is_reference
 from linkplan.ir.grammar.numbers import float_bits, integer_bits
 from linkplan.ir.grammar.operations import indexed_type, member_type
 from linkplan.ir.grammar.values import Metadata, Node, Operation, Value
@@ -24,11 +25,12 @@ _BRACKETS = {
     ("struct", True): ("<{", "}>"),
 }
 _NUMBER = regex(r" -?[0-9]+(?=[],>]| })")
-# An expression's `i32` may be the index of a struct's member.
-_NO_INDEX = regex(r" (?:(?<=i8 )|(?<=i16 )|(?<=i64 ))-?[0-9]+(?=[],>]| })")
+# Not an `i32`, which in a constant expression may be the index of a struct's member.
+_NUMBER_BUT_NO_INDEX = regex(r" (?:(?<=i8 )|(?<=i16 )|(?<=i64 ))-?[0-9]+(?=[],>]| })")
 
 _NARROWING, _WIDENING = ("trunc", "fptrunc"), ("zext", "sext", "fpext")
 _FLOAT_UPDATES = ("fadd", "fsub", "fmax", "fmin", "fmaximum", "fminimum")
+# For each ordering that the instruction has, what it cannot be.
 _REFUSED_ORDERINGS: dict[str, list[tuple[str, ...]]] = {
     "load": [("release", "acq_rel")],
     "store": [("acquire", "acq_rel")],
@@ -36,16 +38,18 @@ _REFUSED_ORDERINGS: dict[str, list[tuple[str, ...]]] = {
     "atomicrmw": [("unordered",)],
     "cmpxchg": [("unordered",), ("unordered", "release", "acq_rel")],
 }
+# For each operand of a debug record: `v` for a value or other metadata, and `n` for a node.
+_RECORD_OPERANDS = {"#dbg_label": "nn", "#dbg_assign": "vnnnvnn"}
 
 
 def are_sound_constants(texts: Sequence[str], context: Context) -> list[bool]:
-    """For constants that start with their types. Of those that are alike, only one is parsed."""
+    """Whether each is sound. A text starts with its type, as in `i32 1`."""
     is_sound = partial(_is_sound_constant, context)
     return list(map(bool, context.verdicts.of_each("a constant", texts, is_sound)))
 
 
 def _is_sound_constant(context: Context, text: str) -> bool:
-    """An aggregate is taken apart without being parsed, since its elements are mostly alike."""
+    """An aggregate is split without being parsed, so that equal elements are checked only once."""
     pending, leaves = [text], set()
     while pending:
         constant = pending.pop()
@@ -62,7 +66,8 @@ def _is_sound_constant(context: Context, text: str) -> bool:
 def _distinct_elements(text: str, context: Context) -> set[str]:
     """The elements of an array or a struct, with zero for each number that no rule looks at.
 
-    There are none unless it has the right number of them, and each has the right type.
+    The set is empty for any other constant, and if the number or the types of the elements are
+    wrong. The caller then parses the whole text.
     """
     if not text.endswith(("]", "}", "}>")) or (end := type_end(text)) < 0:
         return set()
@@ -71,7 +76,7 @@ def _distinct_elements(text: str, context: Context) -> set[str]:
     if not (opening and value.startswith(opening) and value.endswith(closing)):
         return set()
     if '"' not in value:
-        value = (_NO_INDEX if "(" in value else _NUMBER).sub(" 0", value)
+        value = (_NUMBER_BUT_NO_INDEX if "(" in value else _NUMBER).sub(" 0", value)
     elements = split_commas(value[len(opening) : -len(closing)])
     if len(elements) != (type.length if type.kind == "array" else len(type.parts)):
         return set()
@@ -86,7 +91,8 @@ def string_type(string: str) -> str:
 
 
 def check_constant(value: Value, context: Context) -> None:
-    require(value.kind not in ("local", "asm"), f"`{value.text[:40]}` is no constant", value.start)
+    if value.kind in ("local", "asm"):
+        raise Mistake(f"`{value.text[:40]}` is no constant", value.start)
     check_value(value, context)
 
 
@@ -160,11 +166,10 @@ def check_metadata(
         elif not context.is_intrinsic(metadata):  # metadata does not take its address
             check_constant(metadata, context)
     elif isinstance(metadata, Node):
+        used_within = used if metadata.kind == "DIArgList" else None
         for part in (*metadata.operands, *metadata.fields.values()):
             if not isinstance(part, str):
-                check_metadata(
-                    part, context, offset, used if metadata.kind == "DIArgList" else None
-                )
+                check_metadata(part, context, offset, used_within)
         if metadata.kind:
             from linkplan.verify.debug_info import check_debug_node
 
@@ -206,11 +211,8 @@ def _expect_kind(value: Value, kind: str) -> None:
         raise Mistake(f"`{value.type.text[:60]}` is not a type of {kind}", value.start)
 
 
-def _expect_size(operation: Operation, type: Type, context: Context) -> None:
-    require(context.types.has_size(type), f"`{type.text[:60]}` has no size", operation.start)
-
-
 def _stated(operation: Operation) -> Type:
+    """For the instructions that always have one."""
     return operation.stated_type or VOID
 
 
@@ -306,19 +308,19 @@ def _member(operation: Operation, context: Context) -> None:
 
 
 def _alloca(operation: Operation, context: Context) -> None:
-    _expect_size(operation, _stated(operation), context)
+    context.types.check_size(_stated(operation), operation.start)
     for count in operation.operands:
         _expect_kind(count, "integer")
 
 
 def _load(operation: Operation, context: Context) -> None:
     _expect_kind(operation.operands[0], "pointer")
-    _expect_size(operation, _stated(operation), context)
+    context.types.check_size(_stated(operation), operation.start)
 
 
 def _store(operation: Operation, context: Context) -> None:
     _expect_kind(operation.operands[1], "pointer")
-    _expect_size(operation, operation.operands[0].type, context)
+    context.types.check_size(operation.operands[0].type, operation.start)
 
 
 def _atomic_update(operation: Operation, context: Context) -> None:
@@ -336,7 +338,7 @@ def _getelementptr(operation: Operation, context: Context) -> None:
     lanes = {one.type.length for one in operation.operands if one.type.kind == "vector"}
     require(len(lanes) < 2, "its vectors differ in length", operation.start)
     if indices:
-        _expect_size(operation, _stated(operation), context)
+        context.types.check_size(_stated(operation), operation.start)
     indexed_type(_stated(operation), indices, context.module.types)
 
 
@@ -390,6 +392,16 @@ def _landingpad(operation: Operation, context: Context) -> None:
         require(is_constant, "a clause is a constant pointer or array", clause.start)
 
 
+def _debug_record(record: Operation, context: Context) -> None:
+    wanted = _RECORD_OPERANDS.get(record.opcode, "vnnn")
+    if len(record.operands) != len(wanted) or record.attachments:
+        raise Mistake(f"`{record.opcode}` has {len(wanted)} operands", record.start)
+    for operand, kind in zip(record.operands, wanted, strict=True):
+        is_node = is_reference(operand.metadata) or isinstance(operand.metadata, Node)
+        if kind == "n" and not is_node:
+            raise Mistake(f"`{operand.text[:40]}` is not a metadata node", operand.start)
+
+
 _RULES: dict[str, Callable[[Operation, Context], None]] = {
     "br": _br,
     "switch": _switch,
@@ -412,4 +424,5 @@ _RULES: dict[str, Callable[[Operation, Context], None]] = {
     "phi": _phi,
     "select": _select,
     "landingpad": _landingpad,
+    "debug record": _debug_record,
 }

@@ -35,7 +35,7 @@ from linkplan.ir.tables.keywords import CODE_MODELS, THREAD_LOCAL
 from linkplan.ir.types import OPAQUE, parse_type, read_type
 from linkplan.regexes import regex
 from linkplan.verify.calls import check_attributes, check_place
-from linkplan.verify.context import Context, check_name, parsed, require, without_pointees
+from linkplan.verify.context import NOT_DATA, Context, check_name, parsed, require, without_pointees
 from linkplan.verify.operations import (
     are_sound_constants,
     check_constant,
@@ -47,7 +47,8 @@ from linkplan.verify.operations import (
 Entry = TypeVar("Entry")
 Rule = Callable[[Cursor, Context], None]
 
-# One text for every string and every reference, and the largest number of each length.
+# These make many nodes equal and hide no fault: every string becomes one string, every reference
+# one reference, and a field's number grows to 9999 or 999999999.
 _SIMPLER_METADATA = (
     (regex(r'"[^"]*"'), '""'),
     (regex(r"![0-9]+"), "!0"),
@@ -59,7 +60,6 @@ _NEEDS_ITS_STRINGS = regex('[@§c]"')  # a quoted name, or an array of character
 _CHARACTERS = regex('c"[^"]*"')
 
 _DECLARATION_LINKAGES = ("external", "extern_weak")
-_NOT_IN_MEMORY = ("void", "label", "metadata", "token", "function")
 _ONLY_FOR_INTRINSICS = {"metadata", "token", "immarg", "elementtype"}
 
 
@@ -69,9 +69,9 @@ class Part(NamedTuple):
     rule: Rule
 
 
-def doubtful_parts(names: Sequence[str], context: Context) -> list[Part]:
+def suspect_parts(names: Sequence[str], context: Context) -> list[Part]:
     """The parts of these names that may have a fault. All the others are sound."""
-    doubtful = []
+    suspects = []
     for rule, parts in _parts_by_rule(names, context.module).items():
         if not parts:
             continue
@@ -83,8 +83,8 @@ def doubtful_parts(names: Sequence[str], context: Context) -> list[Part]:
             verdicts = context.verdicts.of_each(rule, distinct, partial(_is_sound, rule, context))
         if unsound := set(distinct).difference(compress(distinct, verdicts)):
             is_unsound = map(unsound.__contains__, simplified)
-            doubtful += [Part(owner, text, rule) for owner, text in compress(parts, is_unsound)]
-    return doubtful
+            suspects += [Part(owner, text, rule) for owner, text in compress(parts, is_unsound)]
+    return suspects
 
 
 def _parts_by_rule(names: Sequence[str], module: Module) -> dict[Rule, list[tuple[str, str]]]:
@@ -121,7 +121,7 @@ def _is_sound_string(variable: Symbol) -> bool:
 
 
 def _simplified(texts: list[str], rule: Rule) -> list[str]:
-    """For each text, one that many share, and that breaks the rule if the text does."""
+    """A simpler form of each text, which many share. If the text breaks the rule, so does that."""
     joined = without_pointees(SEPARATOR.join(texts))
     for pattern, replacement in _SIMPLER_METADATA if rule in (_node, _attachments) else ():
         joined = pattern.sub(replacement, joined)
@@ -136,6 +136,7 @@ def _is_sound(rule: Rule, context: Context, text: str) -> bool:
 
 
 def check_list(name: str, context: Context) -> None:
+    """The rules of named metadata, such as `!llvm.module.flags`."""
     from linkplan.verify.attachments import check_named_metadata
 
     members = (context.node(parse_metadata(one)) for one in context.module.named_metadata[name])
@@ -206,7 +207,7 @@ class SymbolRules:
         self._with_sound_signature: set[str] = set()
 
     def check_signatures(self, symbols: Iterable[Symbol]) -> None:
-        """Checks many at once, which is quicker than to leave each to `faults`."""
+        """Finds those that are sound all at once, so that `faults` need not check each."""
         functions = [one for one in symbols if one.kind == "function" and not one.is_reserved]
         joined = SEPARATOR.join([f"{signature_text(one)} {one.attributes}" for one in functions])
         texts = without_pointees(joined).split(SEPARATOR) if functions else []
@@ -258,11 +259,8 @@ class SymbolRules:
     def _function_faults(self, function: Symbol) -> Iterator[str]:
         if function.is_reserved and not function.is_declaration:
             yield "an intrinsic cannot have a body"
-        if (
-            function.is_declaration
-            and function.extras
-            and "personality" in parse_extras(function).constants
-        ):
+        declares_extras = function.extras and function.is_declaration
+        if declares_extras and "personality" in parse_extras(function).constants:
             yield "a declaration cannot have a personality"
         if function.name not in self._with_sound_signature:
             yield from self._signature_faults(function)
@@ -311,7 +309,7 @@ def _placement_faults(symbol: Symbol) -> Iterator[str]:
 
 def _variable_faults(variable: Symbol) -> Iterator[str]:
     type = parse_type(variable.type)
-    if type.kind in _NOT_IN_MEMORY:
+    if type.kind in NOT_DATA:
         yield f"a variable cannot have the type `{shown(variable.type)}`"
     if variable.linkage == "common" and not is_zero(parse_constant(variable.body or "undef", type)):
         yield "a common variable must start as zero"

@@ -1,8 +1,8 @@
 """Checks a whole module, and words each fault as a diagnostic.
 
-Nearly every module is sound, so each check is made twice over. A quick one shares its work among
-texts that are alike, and only says which parts and bodies may have a fault. Those few are then
-parsed as they are written, to say what is wrong and where.
+Nearly every module is sound, so there are two passes. The quick one checks similar texts only once,
+and finds the *suspects*: the parts (`symbols.py`) and bodies (`bodies.py`) that may have a fault.
+Those few are then parsed as they are written, to say what is wrong and where.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,9 +19,9 @@ from linkplan.ir.names import plain, shown
 from linkplan.ir.scanning.references import references, rewrite_symbol, symbol_references
 from linkplan.ir.tables.keywords import NEWEST, OLDEST
 from linkplan.verify.bodies import Body, ControlFlow, instruction_faults
-from linkplan.verify.context import Context, NotKnown, without_pointees
+from linkplan.verify.context import Context, NotKnown, not_known, without_pointees
 from linkplan.verify.lines import DEBUG_RECORD, CheckedLines
-from linkplan.verify.symbols import SymbolRules, check_list, doubtful_parts
+from linkplan.verify.symbols import SymbolRules, check_list, suspect_parts
 
 if TYPE_CHECKING:
     from linkplan.verify.debug_info import DebugInfoRules
@@ -31,7 +31,6 @@ Found = TypeVar("Found")
 
 MAX_FAULTS = 20
 
-_NO_TEXT = Cursor("")
 # How much a worker checks at a time. Each takes about a twentieth of a second.
 _NAMES_IN_A_BATCH, _CHARACTERS_IN_A_BATCH = 20_000, 500_000
 _LIKE_A_TYPO = 0.8  # how similar a word is to a keyword, by difflib's measure
@@ -70,7 +69,8 @@ class Verifier:
     def faults(self, module: Module, *, unused_too: bool = False) -> list[Fault]:
         """Types, groups and nodes that nothing uses are never written, and so are not checked.
 
-        `unused_too` is for an input, in which the reader has found what every reference leads to.
+        `unused_too` checks them all the same, and does not follow references. It is for an input,
+        whose reader has already found that every name is defined.
         """
         if unused_too:
             tables = [*module.types, *module.attribute_groups, *module.metadata]
@@ -78,17 +78,14 @@ class Verifier:
             tables, dangling = _follow_references(module)
             if dangling:  # the other rules need every reference to lead somewhere
                 return dangling[:MAX_FAULTS]
-        names = [*tables, *module.named_metadata, *module.symbols]
-        return self._faults(names, Context(module))
+        return self.faults_of([*tables, *module.named_metadata, *module.symbols], module)
 
-    def faults_of(self, names: Iterable[str], module: Module) -> list[Fault]:
+    def faults_of(self, names: Sequence[str], module: Module) -> list[Fault]:
         """Those of some symbols, types, groups, nodes or lists, but for references that dangle."""
-        tables = (
-            module.symbols, module.types, module.attribute_groups, module.metadata,
-            module.named_metadata,
-        )  # fmt: skip
-        known = [name for name in names for table in tables if name in table]
-        return self._faults(known, Context(module))
+        context = Context(module)
+        # The rules of symbols look into the tables and the headers, so those must be sound first.
+        faults = _first(self._part_faults(names, context))
+        return faults or _first(self._symbol_faults(names, context))
 
     def dangling(self, module: Module) -> list[Fault]:
         return _follow_references(module)[1][:MAX_FAULTS]
@@ -99,14 +96,9 @@ class Verifier:
             fault.diagnostic(module)._replace(severity="error") for fault in self.faults(module)
         ]
 
-    def _faults(self, names: Sequence[str], context: Context) -> list[Fault]:
-        """The rules of symbols look into the tables and the headers, so those must be sound."""
-        faults = _first(self._part_faults(names, context))
-        return faults or _first(self._symbol_faults(names, context))
-
     def _part_faults(self, names: Sequence[str], context: Context) -> Iterator[Fault]:
         batches = _batches(names, repeat(1), _NAMES_IN_A_BATCH)
-        parts = self._in_parallel(lambda batch: doubtful_parts(batch, context), batches)
+        parts = self._in_parallel(partial(suspect_parts, context=context), batches)
         positions = dict(zip(names, count())) if parts else {}
         for owner, text, rule in sorted(parts, key=lambda part: positions[part.owner]):
             cursor = Cursor(text)
@@ -114,27 +106,28 @@ class Verifier:
 
     def _symbol_faults(self, names: Sequence[str], context: Context) -> Iterator[Fault]:
         module, rules = context.module, _Rules(context)
+        no_text = Cursor("")
         for name in filter(module.named_metadata.__contains__, names):
-            yield from self._judge(name, partial(check_list, name, context))
+            yield from self._judge(name, partial(check_list, name, context), no_text)
         symbols = [module.symbols[name] for name in names if name in module.symbols]
         rules.headers.check_signatures(symbols)
-        doubtful = self._doubtful_bodies(symbols, rules)
+        suspects = self._suspect_bodies(symbols, rules)
         for symbol in symbols:
-            yield from self._judge(symbol.name, partial(rules.header_mistakes, symbol))
-            if symbol.name in doubtful:
+            yield from self._judge(symbol.name, partial(rules.header_mistakes, symbol), no_text)
+            if symbol.name in suspects:
                 cursor = Cursor(symbol.body)
                 rule = partial(rules.parsed_body_mistakes, symbol, cursor)
                 yield from self._judge(symbol.name, rule, cursor)
         yield from rules.nested_definitions(names)
 
-    def _doubtful_bodies(self, symbols: list[Symbol], rules: "_Rules") -> set[str]:
+    def _suspect_bodies(self, symbols: list[Symbol], rules: "_Rules") -> set[str]:
         functions = [
             one for one in symbols if one.kind == "function" and one.body and one not in self._sound
         ]
         batches = _batches(functions, (len(one.body) for one in functions), _CHARACTERS_IN_A_BATCH)
-        doubtful = set(self._in_parallel(rules.doubtful_bodies, batches))
-        self._sound.update(one for one in functions if one.name not in doubtful)
-        return doubtful
+        suspects = set(self._in_parallel(rules.suspect_bodies, batches))
+        self._sound.update(one for one in functions if one.name not in suspects)
+        return suspects
 
     def _in_parallel(
         self, check: Callable[[list[Item]], list[Found]], batches: list[list[Item]]
@@ -147,13 +140,12 @@ class Verifier:
         return list(chain.from_iterable(results))
 
     def _judge(
-        self,
-        subject: str,
-        rule: Callable[[], Iterable[Mistake] | None],
-        cursor: Cursor | None = None,
+        self, subject: str, rule: Callable[[], Iterable[Mistake] | None], cursor: Cursor
     ) -> list[Fault]:
-        """`rule` raises the mistake that it finds, or returns several. It may read `cursor`."""
-        cursor = cursor or _NO_TEXT
+        """Runs `rule`, which raises one mistake or returns several, and words each as a fault.
+
+        `cursor` is over the text that the rule reads, and gives the lines and the unknown keywords.
+        """
         try:
             mistakes = list(islice(rule() or (), MAX_FAULTS))
             cursor.finish()
@@ -166,16 +158,14 @@ class Verifier:
         if self._open_ended:
             mistakes = [one for one in mistakes if not _may_be_new_syntax(one, cursor)]
         elif cursor.new_words:
-            word, offset = cursor.new_words[0]
-            message = f"`{word[:40]}` is not a keyword of LLVM {OLDEST} to {NEWEST}"
-            mistakes = [NotKnown(message, offset, word)]
+            mistakes = [not_known(*cursor.new_words[0])]
         return [
             Fault(
                 subject,
                 one.message,
                 cursor.text.count("\n", 0, one.offset),
                 help=_advice(one),
-                severity="warning" if isinstance(one, _Doubt) else "error",
+                severity="warning" if isinstance(one, _Warning) else "error",
                 is_of_debug_info=isinstance(one, _BrokenDebugInfo),
                 may_be_newer=_may_be_new_syntax(one, cursor) and not _is_like_a_typo(one.token),
             )
@@ -183,12 +173,12 @@ class Verifier:
         ]
 
 
-class _Doubt(Mistake):
-    """Only a warning, such as for what may be a later LLVM's instruction."""
+class _Warning(Mistake):
+    """A mistake that is no error, such as what may be a later LLVM's instruction."""
 
 
-class _BrokenDebugInfo(_Doubt):
-    pass
+class _BrokenDebugInfo(_Warning):
+    """LLVM drops the module's debug info for it, and goes on."""
 
 
 class _Rules:
@@ -207,12 +197,11 @@ class _Rules:
     def header_mistakes(self, symbol: Symbol) -> Iterator[Mistake]:
         for message in self.headers.faults(symbol):
             yield Mistake(message, 0)
-        for message in (
-            self._debug_info.header_faults(symbol) if "!dbg" in symbol.attachments else ()
-        ):
-            yield _BrokenDebugInfo(message, 0)
+        if "!dbg" in symbol.attachments:
+            for message in self._debug_info.header_faults(symbol):
+                yield _BrokenDebugInfo(message, 0)
 
-    def doubtful_bodies(self, functions: list[Symbol]) -> list[str]:
+    def suspect_bodies(self, functions: list[Symbol]) -> list[str]:
         return [function.name for function in functions if not self._is_sound(function)]
 
     def _is_sound(self, function: Symbol) -> bool:
@@ -223,11 +212,11 @@ class _Rules:
 
     def parsed_body_mistakes(self, function: Symbol, cursor: Cursor) -> Iterator[Mistake]:
         """Parses the whole body, to see all its faults and any keywords that the tables lack."""
-        statements = list(read_body(cursor))
+        statements = read_body(cursor)
         operations = [statement.operation for statement in statements if statement.operation]
         for unknown in (operation for operation in operations if not operation.is_known):
             message = f"`{unknown.opcode[:40]}` is not an instruction of LLVM {OLDEST} to {NEWEST}"
-            yield _Doubt(message, unknown.start, unknown.opcode)
+            yield _Warning(message, unknown.start, unknown.opcode)
         if not cursor.new_words:
             context = self._context
             lines = CheckedLines(context, typed_pointers=bool(context.module.typed_pointers))
@@ -258,12 +247,13 @@ class _Rules:
 
 
 def _batches(items: Sequence[Item], sizes: Iterable[int], batch_size: int) -> list[list[Item]]:
+    """Runs of items whose sizes add up to about `batch_size`."""
     runs = groupby(zip(items, accumulate(sizes), strict=False), lambda pair: pair[1] // batch_size)
     return [[item for item, _ in run] for _, run in runs]
 
 
 def _first(faults: Iterable[Fault]) -> list[Fault]:
-    """As many as are shown. No number of warnings hides an error."""
+    """The first `MAX_FAULTS`, with the errors before the warnings, so that those hide none."""
     errors, warnings = list[Fault](), list[Fault]()
     for fault in faults:
         (errors if fault.severity == "error" else warnings).append(fault)
@@ -273,7 +263,7 @@ def _first(faults: Iterable[Fault]) -> list[Fault]:
 
 
 def _may_be_new_syntax(mistake: Mistake, cursor: Cursor) -> bool:
-    if isinstance(mistake, _Doubt):
+    if isinstance(mistake, _Warning):
         return False
     return is_new_word(mistake.token) or bool(cursor.new_words) or isinstance(mistake, NotKnown)
 

@@ -88,6 +88,7 @@ TAKEN = [
         "declare void @llvm.use(metadata)",
     ),
     body("add i032 %i, 1"),
+    body('%"a b" = add i32 %i, 1\nzext i32 %"a b"to i64'),
     'define void @f(ptr %p) gc "statepoint-example" {\n'
     "call token (i64, i32, ptr, i32, i32, ...) @llvm.experimental.gc.statepoint.p0(i64 0, i32 0, "
     "ptr elementtype(void (ptr)) @g, i32 1, i32 0, ptr sret(i8) %p, i32 0, i32 0)\nret void\n}\n"

@@ -1,6 +1,6 @@
 """The parts of a `Symbol` that the reader leaves as text: its signature, its body and the rest."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -130,23 +130,24 @@ class Statement(NamedTuple):
 
 
 def parse_body(text: str) -> list[Statement]:
-    return list(read_body(Cursor(text)))
+    return read_body(Cursor(text))
 
 
-def read_body(cursor: Cursor) -> Iterator[Statement]:
+def read_body(cursor: Cursor) -> list[Statement]:
+    statements = []
     while token := cursor.token:
         start, following, name = cursor.offset, cursor.following, ""
-        if following == ":":
-            if not (token[0].isalnum() or token[0] in '-$._"') or token[:2] == 'c"':
-                cursor.expected("a label")
-            cursor.take()
-            cursor.take()
-            yield Statement(spell_label(token), None, start)
-            continue
-        if following == "=" and token[0] in "%§":
+        is_label = following == ":"
+        if is_label and (not (token[0].isalnum() or token[0] in '-$._"') or token[:2] == 'c"'):
+            cursor.expected("a label")
+        if is_label or (following == "=" and token[0] in "%§"):
             name = cursor.take()
             cursor.take()
-        yield Statement(name, read_operation(cursor), start)
+        if is_label:
+            statements.append(Statement(spell_label(name), None, start))
+        else:
+            statements.append(Statement(name, read_operation(cursor), start))
+    return statements
 
 
 def next_number(last: str) -> str:
