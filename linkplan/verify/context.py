@@ -10,7 +10,7 @@ from linkplan.ir import types
 from linkplan.ir.cursor import Cursor, Mistake
 from linkplan.ir.data_layout import DataLayout, held_by_value
 from linkplan.ir.grammar.metadata import is_reference, parse_metadata
-from linkplan.ir.grammar.operations import result_type
+from linkplan.ir.grammar.result_types import result_type
 from linkplan.ir.grammar.symbols import signature_text
 from linkplan.ir.grammar.values import Metadata, Node, Operation, Value
 from linkplan.ir.module import Module, Symbol

@@ -18,7 +18,7 @@ from itertools import count, filterfalse
 from typing import NamedTuple
 
 from linkplan.ir.grammar.metadata import is_reference
-from linkplan.ir.grammar.operations import result_type
+from linkplan.ir.grammar.result_types import result_type
 from linkplan.ir.grammar.symbols import Statement, read_body, spell_label
 from linkplan.ir.grammar.values import Operation, Value
 from linkplan.ir.names import BARE_CHARACTER, NAME

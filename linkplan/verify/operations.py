@@ -10,7 +10,7 @@ from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.constants import read_typed_value
 from linkplan.ir.grammar.metadata import is_reference
 from linkplan.ir.grammar.numbers import float_bits, integer_bits
-from linkplan.ir.grammar.operations import indexed_type, member_type
+from linkplan.ir.grammar.result_types import indexed_type, member_type
 from linkplan.ir.grammar.values import Metadata, Node, Operation, Value
 from linkplan.ir.names import unescape
 from linkplan.ir.scanning.syntax import split_commas, type_end

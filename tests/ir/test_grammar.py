@@ -10,7 +10,8 @@ from linkplan.ir.grammar.attributes import parse_attributes
 from linkplan.ir.grammar.constants import parse_constant, values_within
 from linkplan.ir.grammar.metadata import parse_node
 from linkplan.ir.grammar.numbers import float_bits
-from linkplan.ir.grammar.operations import parse_operation, result_type
+from linkplan.ir.grammar.operations import parse_operation
+from linkplan.ir.grammar.result_types import result_type
 from linkplan.ir.grammar.symbols import parse_body
 
 STRUCTS = {"§pair": "{ i8, [2 x float] }"}

@@ -189,6 +189,21 @@ def test_old_text_may_have_its_attributes_in_place(project, name):
     assert meaning(ours) == meaning(theirs)
 
 
+def test_the_call_that_is_upgraded_is_not_one_whose_text_starts_alike(project):
+    old = """
+        declare void @g()
+        define void @f() {
+          call void @g() #10
+          call void @g() #1
+          ret void
+        }
+        attributes #1 = { strictfp }
+        attributes #10 = { cold }"""
+    ours, _ = linked(project, old, assemble(NEW))
+    _, theirs = linked(project, old_bitcode(old), assemble(NEW))
+    assert meaning(ours) == meaning(theirs)
+
+
 def test_a_renamed_flag_is_merged_with_its_new_name(project):
     old = OLD_MODULES["code object version"]
     ours, theirs = linked(project, old, old.replace("amdgpu", "amdhsa"))

@@ -7,6 +7,8 @@
     parse_attributes("nounwind #0")          attributes.py
     parse_metadata("!DILocation(line: 3)")   metadata.py
 
+Each `parse_` function takes a whole text. The `read_` functions take a `Cursor`, and move it on.
+
 It needs nothing but the text, and for the type of a result the module's structs. Text stays the
 storage: each value knows where it stands, so that a change is a splice.
 What is not syntax raises `cursor.Mistake`; whether the types fit is for `linkplan.verify`.

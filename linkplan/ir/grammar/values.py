@@ -122,7 +122,7 @@ class Operation:
 
     `operands` are in the order of the text. So a phi's values and blocks alternate, and a call's
     are its callee, its arguments, those of its bundles, and its blocks. `result_type`, in
-    `operations.py`, gives the type of the result.
+    `result_types.py`, gives the type of the result.
     """
 
     # Most operations have few of these, so they are defaults of the class.

@@ -28,7 +28,6 @@ from linkplan.ir.tables.opcodes import (
     INRANGE_OFFSETS_SINCE,
     OPCODES,
 )
-from linkplan.load.dialects.data_layouts import layouts_asked_by
 from linkplan.load.dialects.flags import (
     MINIMUM_FLAGS_SINCE,
     has_arc_flag,
@@ -36,25 +35,27 @@ from linkplan.load.dialects.flags import (
     version_from_flags,
 )
 from linkplan.regexes import regex
+from linkplan.target.triple import is_unknown
 
 _CLANG_IDENT = regex(r'!"(?!Apple)[\w ]*clang version (\d\d)\.')
 
 DEBUG_RECORDS_SINCE = OPCODES["#dbg_value"].since
 SIZELESS_LIFETIMES_SINCE = 22
 LIFETIME_MARKERS = "@llvm.lifetime."
+LATEST_LAYOUT = "latest"  # stands for whichever data layout is the latest for each module's target
 
 
 @dataclass(frozen=True)
 class Dialect:
     """For each change, True is the new form, False the old one, and None fits both."""
 
-    version: int = 0  # a floor; 0 if nothing shows the age
+    version: int = 0  # the module is at least this new; 0 if nothing shows its age
     opaque_pointers: bool | None = None
     debug_records: bool | None = None
     sizeless_lifetimes: bool | None = None
     minimum_flags: bool = False  # `PIC Level` and its like merge to the least value
     arc_flag: bool = False  # Objective-C's marker instruction is a module flag
-    layouts: frozenset[str] = frozenset()
+    layouts: frozenset[str] = frozenset()  # the data layouts that older inputs are brought up to
     witness: str = field(default="", compare=False)  # the input that sets the version
 
     def __str__(self) -> str:
@@ -72,17 +73,17 @@ class Dialect:
 
 def dialect_of(module: TopLevel) -> Dialect:
     """Looks at no function body."""
-    calls_debug = calls_debug_intrinsics(module)
+    calls_debug = any(name in module.symbols for name in DEBUG_INTRINSICS)
     has_sized_lifetimes = lifetime_arity(module) == 2
     version = max(module.version or 0, 0 if module.typed_pointers else version_from_flags(module))
     # A newer LLVM keeps an older `llvm.ident`, and an edited file may keep a newer one. So it can
-    # only raise the floor, and only as far as the rest of the module agrees.
+    # only raise the version, and only as far as the rest of the module agrees.
     if module.typed_pointers is False:
         claimed = clang_version(module)
-        is_belied = (calls_debug and claimed >= DEBUG_RECORDS_SINCE) or (
-            has_sized_lifetimes and claimed >= SIZELESS_LIFETIMES_SINCE
-        )
-        version = version if is_belied else max(version, claimed)
+        too_new_for_calls = calls_debug and claimed >= DEBUG_RECORDS_SINCE
+        too_new_for_sizes = has_sized_lifetimes and claimed >= SIZELESS_LIFETIMES_SINCE
+        if not (too_new_for_calls or too_new_for_sizes):
+            version = max(version, claimed)
     is_opaque = module.typed_pointers is False or version > TYPED_POINTERS_UNTIL
     return Dialect(
         version,
@@ -91,9 +92,16 @@ def dialect_of(module: TopLevel) -> Dialect:
         False if has_sized_lifetimes else version >= SIZELESS_LIFETIMES_SINCE or None,
         version >= MINIMUM_FLAGS_SINCE or has_minimum_flags(module),
         has_arc_flag(module),
-        layouts_asked_by(module),
+        _layouts_asked_by(module),
         module.name,
     )
+
+
+def _layouts_asked_by(module: TopLevel) -> frozenset[str]:
+    """A module with llvmlite's defaults is for a JIT that aborts on any layout but its LLVM's."""
+    if module.datalayout:
+        return frozenset({module.datalayout})
+    return frozenset({LATEST_LAYOUT} if is_unknown(module.triple) else ())
 
 
 def newest(dialects: Sequence[Dialect]) -> Dialect:
@@ -147,10 +155,6 @@ def version_from_syntax(module: Module) -> int | None:
     return version or None
 
 
-def calls_debug_intrinsics(module: TopLevel) -> bool:
-    return any(name in module.symbols for name in DEBUG_INTRINSICS)
-
-
 def lifetime_arity(module: TopLevel) -> int | None:
     """How many arguments the module's lifetime markers take, if it has any."""
     for name in ("@llvm.lifetime.start.p0", "@llvm.lifetime.end.p0", "@llvm.lifetime.start.p5"):
@@ -160,6 +164,7 @@ def lifetime_arity(module: TopLevel) -> int | None:
 
 
 def _newest_in(texts: Iterable[str], syntax: list[_Syntax], known: int) -> int:
+    """The version of the newest syntax in `texts`, or `known` if that is no older."""
     text = " ".join(texts)
     for since, word, after in syntax:
         if since > known and word in text and has_keyword(text, re.escape(word) + after):
@@ -173,30 +178,25 @@ def _newest_first(syntax: Iterable[_Syntax]) -> list[_Syntax]:
 
 @cache
 def _header_syntax() -> list[_Syntax]:
-    return _newest_first(
-        [
-            *(
-                _Syntax(row.since, name + "(" * bool(row.argument))
-                for name, row in ATTRIBUTES.items()
-            ),
-            *(_Syntax(word.since, f"{name}:") for name, word in MEMORY_LOCATIONS.words.items()),
-            *(_Syntax(word.since, f"uwtable({name}") for name, word in UNWIND_TABLES.words.items()),
-            *(_Syntax(word.since, f"{name} ") for name, word in CALLING_CONVENTIONS.words.items()),
-        ]
-    )
+    syntax = [
+        _Syntax(row.since, name + "(" * bool(row.argument)) for name, row in ATTRIBUTES.items()
+    ]
+    for form, words in (
+        ("{}:", MEMORY_LOCATIONS),
+        ("uwtable({}", UNWIND_TABLES),
+        ("{} ", CALLING_CONVENTIONS),
+    ):
+        syntax += [_Syntax(word.since, form.format(word.name)) for word in words.words.values()]
+    return _newest_first(syntax)
 
 
 @cache
 def _body_syntax() -> list[_Syntax]:
-    return _newest_first(_instruction_syntax())
-
-
-def _instruction_syntax() -> Iterator[_Syntax]:
-    yield _Syntax(INRANGE_OFFSETS_SINCE, "inrange(")
-    yield from _followed_by("atomicrmw", ATOMIC_OPERATIONS)
+    syntax = [_Syntax(INRANGE_OFFSETS_SINCE, "inrange(")]
+    syntax += _followed_by("atomicrmw", ATOMIC_OPERATIONS)
     for opcode, row in OPCODES.items():
-        yield _Syntax(row.since, opcode, "[ (]")
-        yield from _followed_by(opcode, row.flags)
+        syntax += _Syntax(row.since, opcode, "[ (]"), *_followed_by(opcode, row.flags)
+    return _newest_first(syntax)
 
 
 def _followed_by(opcode: str, words: Enumeration) -> Iterator[_Syntax]:

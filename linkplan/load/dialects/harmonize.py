@@ -8,7 +8,6 @@ from linkplan.ir.input_file import InputFile
 from linkplan.ir.layout import Layout, laid_out
 from linkplan.ir.tables.keywords import RETAINED_IMPORTS_SINCE
 from linkplan.journal.log import Log
-from linkplan.load.dialects.data_layouts import check_i128, gains_i128_alignment
 from linkplan.load.dialects.dialect import dialect_of, newest
 from linkplan.load.dialects.upgrade import upgrade
 
@@ -32,7 +31,7 @@ class Harmonizer:
         dialects = [*self._own.values(), *(each for one in libraries for each in one.dialects)]
         self.dialect = newest(dialects)
         self._oldest = min((dialect.version for dialect in dialects), default=0)
-        self.realigned: list[InputFile] = []  # those whose data layout now aligns i128
+        self._realigned: list[InputFile] = []  # those whose data layout now aligns i128
         self._upgraded: dict[InputFile | ModuleLibrary, InputFile | LibraryInDialect] = {}
 
     def file(self, given: InputFile) -> InputFile:
@@ -43,14 +42,21 @@ class Harmonizer:
         if given not in self._upgraded:
             if isinstance(given, InputFile):
                 file = self._upgraded[given] = upgrade(given, self._own[given], self.dialect)
-                self.realigned += [given] if gains_i128_alignment(given, file) else []
+                self.note_upgrade(given, file)
             else:
                 self._upgraded[given] = LibraryInDialect(self._libraries[given], self)
         return self._upgraded[given]
 
+    def note_upgrade(self, before: InputFile, after: InputFile) -> None:
+        if "i128:128" in after.datalayout and "i128:128" not in before.datalayout:
+            self._realigned.append(before)
+
     def finish(self, linked: Layout) -> Layout:
         """Makes the upgrades and checks that depend on what the link took."""
-        check_i128(self.realigned, linked, self.log)
+        if self._realigned:
+            from linkplan.load.dialects.i128 import check_i128
+
+            check_i128(self._realigned, linked, self.log)
         if self._oldest < RETAINED_IMPORTS_SINCE <= self.dialect.version:
             from linkplan.ir.metadata.local_imports import (
                 lists_local_imports,
@@ -107,7 +113,7 @@ class LibraryInDialect:
         if member not in self._loaded:
             self._loaded.add(member)
             harmonizer.log.warnings += self._library.member_warnings[member]
-            harmonizer.realigned += [original] if gains_i128_alignment(original, file) else []
+            harmonizer.note_upgrade(original, file)
         return file
 
     def sibling(self, name: str) -> "LibraryInDialect | None":

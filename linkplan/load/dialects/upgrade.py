@@ -3,13 +3,14 @@
 The changes are made as the file hands things over, so they cost nothing for what a link leaves.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.tables.keywords import OLDEST, OPAQUE_POINTERS_SINCE
-from linkplan.load.dialects.data_layouts import with_newest_layout
 from linkplan.load.dialects.dialect import (
     DEBUG_RECORDS_SINCE,
+    LATEST_LAYOUT,
     SIZELESS_LIFETIMES_SINCE,
     Dialect,
     dialect_of,
@@ -21,6 +22,8 @@ from linkplan.load.dialects.flags import (
     with_minimum_flags,
     with_new_flags,
 )
+from linkplan.target.data_layout import is_later_edition, latest_edition
+from linkplan.target.triple import is_of_libdevice
 
 _ATOMIC_METADATA_SINCE = 20
 
@@ -32,7 +35,7 @@ def upgrade(file: InputFile, own: Dialect, wanted: Dialect) -> InputFile:
         file = with_minimum_flags(file)
     if own == wanted:
         return file
-    file = with_newest_layout(file, wanted.layouts)
+    file = _with_newest_layout(file, wanted.layouts)
     if wanted.arc_flag:
         file = with_arc_flag(file)
     # Bitcode that linkplan wrote for a new LLVM names that version, and may still have old forms.
@@ -42,6 +45,18 @@ def upgrade(file: InputFile, own: Dialect, wanted: Dialect) -> InputFile:
 
         file = without_retired_syntax(file, own, wanted)
     return replace(file, version=max(file.version or 0, reached) or None)
+
+
+def _with_newest_layout(module: InputFile, layouts: Collection[str]) -> InputFile:
+    """`module` with the fullest of `layouts` that is a later edition of its own."""
+    own, triple = module.datalayout, module.triple
+    if is_of_libdevice(triple):
+        return module  # it is written for any of them
+    offered = (latest_edition(own, triple) if one == LATEST_LAYOUT else one for one in layouts)
+    editions = [layout for layout in offered if is_later_edition(layout, own, triple)]
+    if not editions:
+        return module
+    return replace(module, datalayout=max(sorted(editions), key=len))
 
 
 def _version_reached(own: Dialect, wanted: Dialect) -> int:
@@ -75,15 +90,15 @@ def _with_new_meanings(module: InputFile, own: int, wanted: int) -> InputFile:
         module = with_protected_functions(module, wanted)
     is_old_text = own < wanted and module.index and not module.bitcode
     if is_old_text or ("strictfp" in attributes and (own < wanted or own == OLDEST)):
-        from linkplan.load.dialects.instructions import without_stray_strictfp
+        from linkplan.load.dialects.retired import without_stray_strictfp
 
         module = without_stray_strictfp(module)
     if '"amdgpu-unsafe-fp-atomics"' in attributes and own < _ATOMIC_METADATA_SINCE:
-        from linkplan.load.dialects.instructions import with_atomic_permissions
+        from linkplan.load.dialects.retired import with_atomic_permissions
 
         module = with_atomic_permissions(module)
     if "@clang.arc.use" in module.symbols:  # no library defines it
-        from linkplan.load.dialects.instructions import with_arc_use_intrinsic
+        from linkplan.load.dialects.retired import with_arc_use_intrinsic
 
         module = with_arc_use_intrinsic(module)
     return with_new_flags(with_linker_options(module), wanted)

@@ -1,59 +1,28 @@
-"""Data layouts that differ only by what later LLVMs added to one target's."""
+"""LLVM 18 aligns `i128` to 16 bytes on targets where it was 8, which can change a struct's size."""
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, error
 from linkplan.ir.data_layout import DataLayout
 from linkplan.ir.input_file import InputFile
-from linkplan.ir.module import Symbol, TopLevel
+from linkplan.ir.module import Symbol
 from linkplan.ir.names import STRING, plain, shown
 from linkplan.ir.scanning.references import references
 from linkplan.ir.scanning.syntax import has_keyword, type_end
 from linkplan.journal.log import Log
-from linkplan.target.data_layout import is_later_edition, latest_edition
-from linkplan.target.triple import is_of_libdevice, is_unknown
 
-_ALIGNED_I128 = "i128:128"
 _BEFORE_ACCESSED_AGGREGATE = re.compile(
     rf"{STRING}|(?<!\S)(?P<opcode>getelementptr|load|store) [a-z (]*(?=[{{[<])"
 )
-_LATEST = "latest"  # among the layouts of a link: whichever is the latest for each module's target
-
-
-def layouts_asked_by(module: TopLevel) -> frozenset[str]:
-    """The layouts that `module` would have the others of its link brought up to.
-
-    One with llvmlite's defaults is for a JIT that aborts on any layout but its own LLVM's.
-    """
-    if module.datalayout:
-        return frozenset({module.datalayout})
-    return frozenset({_LATEST} if is_unknown(module.triple) else ())
-
-
-def with_newest_layout(module: InputFile, layouts: Collection[str]) -> InputFile:
-    """`module` with the fullest of `layouts` that is a later edition of its own."""
-    own, triple = module.datalayout, module.triple
-    if is_of_libdevice(triple):
-        return module  # it is written for any of them
-    offered = (latest_edition(own, triple) if one == _LATEST else one for one in layouts)
-    editions = [layout for layout in offered if is_later_edition(layout, own, triple)]
-    if not editions:
-        return module
-    return replace(module, datalayout=max(sorted(editions), key=len))
-
-
-def gains_i128_alignment(before: InputFile, after: InputFile) -> bool:
-    return _ALIGNED_I128 in after.datalayout and _ALIGNED_I128 not in before.datalayout
 
 
 def check_i128(realigned: Sequence[InputFile], linked: InputFile, log: Log) -> None:
     """Refuses code from these modules that relies on a struct's old size. Other uses only warn."""
     by_file: dict[str, list[Symbol]] = defaultdict(list)
-    for symbol in linked.symbols.values() if realigned else ():
+    for symbol in linked.symbols.values():
         by_file[symbol.origin.file].append(symbol)
     for module in realigned:
         files = dict.fromkeys(symbol.origin.file for symbol in module.index.values())
