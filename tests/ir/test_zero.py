@@ -1,6 +1,7 @@
+"""Which constants are zero, as the rule that a common variable starts as zero shows."""
+
 import pytest
 
-from linkplan.ir.grammar.constants import is_zero, parse_constant
 from tests.llvm import normalized
 
 
@@ -23,8 +24,9 @@ from tests.llvm import normalized
         ("i8", "undef"),
     ],
 )
-def test_a_constant_is_zero_if_llvm_puts_it_with_the_zeros(type_, constant):
+def test_a_constant_is_zero_if_llvm_puts_it_with_the_zeros(project, type_, constant):
     printed = normalized(f"@g = global {type_} {constant}").split()[-1]
-    assert is_zero(parse_constant(f"{type_} {constant}")) == (
-        printed in ("0", "0.000000e+00", "0xH0000", "zeroinitializer")
-    )
+    is_zero = printed in ("0", "0.000000e+00", "0xH0000", "zeroinitializer")
+    project.write("a.ll", f"@g = common global {type_} {constant}")
+    status, _, err = project.linkplan("verify", "a.ll")
+    assert (status, "must start as zero" in err) == ((0, False) if is_zero else (1, True))

@@ -3,13 +3,16 @@
 For a longer sweep than the tests make: `python -m tests.verify.slips COUNT [FILE...]`.
 """
 
+import contextlib
+import io
 import random
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
-from linkplan.load.modules import verify_input
+from linkplan.cli import main
 from tests.llvm import need, tool
 
 C_PROGRAM = """
@@ -86,20 +89,35 @@ def slips(text, count, seed):
         )
 
 
+def our_errors(text):
+    """The first line of each error that `linkplan verify` prints."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()) as err:
+        file = Path(folder, "in.ll")
+        file.write_bytes(text.encode())
+        status = main(["verify", str(file)])
+    errors = re.findall(r"^\S+ error\[.*", err.getvalue(), re.MULTILINE)
+    assert status == bool(errors), err.getvalue()
+    return errors
+
+
+def llvms_error(text):
+    """What llvm-as says, or "" if it takes the text."""
+    command = [need("llvm-as-22"), "--disable-output"]
+    judge = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
+    return (judge.stderr.decode(errors="replace") or "a crash") if judge.returncode else ""
+
+
 def compare(texts, count):
     """How many slips LLVM refuses, those of them that we take, and those that only we refuse."""
     refused, missed, wronged = 0, [], []
     for seed, text in enumerate(texts):
         for slipped, line in slips(text, count, seed):
-            content = slipped.encode()
-            command = [need("llvm-as-22"), "--disable-output"]
-            judge = subprocess.run(command, input=content, capture_output=True, check=False)
-            errors = [one for one in verify_input(content, "in.ll") if one.severity == "error"]
-            refused += bool(judge.returncode)
-            if judge.returncode and not errors:
-                missed.append((line, judge.stderr.decode(errors="replace")))
-            elif errors and not judge.returncode:
-                wronged.append((line, errors[0].message))
+            theirs, ours = llvms_error(slipped), our_errors(slipped)
+            refused += bool(theirs)
+            if theirs and not ours:
+                missed.append((line, theirs))
+            elif ours and not theirs:
+                wronged.append((line, ours[0]))
     return refused, missed, wronged
 
 

@@ -3,9 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from linkplan import parse_module
+from linkplan import LinkplanError, parse_module, run_passes
 from linkplan.passes.running.claims import ClaimChecker
-from linkplan.verify.verifier import Verifier
 from tests.llvm import need, tool
 from tests.passes.pipelines import declare, refusal, transform
 
@@ -97,7 +96,9 @@ def test_verify_refuses_what_llvm_refuses(words):
 
 def test_verify_finds_a_reference_to_what_a_pass_removed():
     module = parse_module("@g = global i8 0\n!n = !{!0}\n!0 = !{!1}\n!1 = !{ptr @g}", "in.ll")
-    [found] = Verifier(open_ended=False).errors(replace(module, symbols={}))
+    with pytest.raises(LinkplanError) as failed:
+        run_passes(replace(module, symbols={}), "verify")
+    [found] = failed.value.diagnostics
     assert found.message == "in `!n`: it refers to `@g`, which the module does not have"
 
 

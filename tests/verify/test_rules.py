@@ -1,12 +1,9 @@
 """Each rule refuses what LLVM refuses, and nothing that it takes."""
 
-import subprocess
-
 import pytest
 
-from linkplan.load.modules import verify_input
-from tests.llvm import need
 from tests.verify import slips
+from tests.verify.slips import llvms_error, our_errors
 
 
 def body(lines, before=""):
@@ -114,25 +111,16 @@ TAKEN = [
 ]
 
 
-def llvm_takes(text):
-    command = [need("llvm-as-22"), "--disable-output"]
-    return not subprocess.run(command, input=text.encode(), capture_output=True).returncode
-
-
-def errors(text):
-    return [one for one in verify_input(text.encode(), "in.ll") if one.severity == "error"]
-
-
 @pytest.mark.parametrize("words", REFUSED)
 def test_a_broken_rule_is_named(words):
-    assert not llvm_takes(REFUSED[words])
-    assert words in errors(REFUSED[words])[0].message
+    assert llvms_error(REFUSED[words])
+    assert words in our_errors(REFUSED[words])[0]
 
 
 @pytest.mark.parametrize("text", TAKEN)
 def test_unusual_ir_that_llvm_takes_is_taken(text):
-    assert llvm_takes(text)
-    assert errors(text) == []
+    assert not llvms_error(text)
+    assert our_errors(text) == []
 
 
 def test_slips_in_compiler_output_get_llvms_verdict():
