@@ -14,7 +14,7 @@ _MOST_DIGITS = 20
 
 
 class Mistake(LinkplanError):
-    """`offset` is where it is, and `token` what does not fit, if that could be a keyword."""
+    """A fault at `offset` in some text. `token` is the word at fault, if it could be a keyword."""
 
     def __init__(self, message: str, offset: int, token: str = "") -> None:
         super().__init__(error("invalid-ir", shown(message)))

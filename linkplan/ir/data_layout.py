@@ -125,6 +125,7 @@ class DataLayout:
 
 
 def held_by_value(parsed: Type) -> list[str]:
+    """The named structs that a type is or contains, without looking into them or past pointers."""
     if parsed.kind == "named":
         return [parsed.text]
     if parsed.kind == "pointer" or not references(parsed.text, "§"):

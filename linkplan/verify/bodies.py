@@ -8,7 +8,7 @@ for the line only once they have found a fault.
 import re
 from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from itertools import accumulate, chain, compress, count, repeat
 from operator import attrgetter, ne, sub
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -163,11 +163,11 @@ class Body:
         found = list(map(type_of.get, self.locals))
         wanted = list(chain.from_iterable(columns.types))
         for hole in compress(count(), map(ne, found, wanted)) if found != wanted else ():
-            if not _fits(found[hole], wanted[hole], typed_pointers):
+            if typed_pointers or not _fit_if_opaque(found[hole], wanted[hole]):
                 yield self._misuse(hole, found[hole], wanted[hole])
         for returned in sorted(set(columns.returned) - {"", result}):
-            if not _fits(returned, result, typed_pointers):
-                kind = IllTyped if _fits(returned, result, False) else Mistake
+            kind = IllTyped if _fit_if_opaque(returned, result) else Mistake
+            if typed_pointers or kind is Mistake:
                 message = f"it returns `{returned[:60]}`, but its type says `{result[:60]}`"
                 yield kind(message, self.offset(columns.returned.index(returned)))
         if self.nodes or any(columns.has_attachment_in_place):
@@ -203,7 +203,7 @@ class Body:
             return Mistake(f"`{name}` is used as a block, but is no block", offset)
         if found is None:
             return Mistake(f"`{name}` is used but not defined", offset)
-        kind = IllTyped if _fits(found, wanted, False) else Mistake
+        kind = IllTyped if _fit_if_opaque(found, wanted) else Mistake
         return kind(f"`{name}` has the type `{found[:60]}`, not `{wanted[:60]}`", offset)
 
     @cached_property
@@ -250,11 +250,9 @@ def _end_of(pattern: re.Pattern[str], kinds: str, start: int) -> int:
     return found.end() if found else start
 
 
-@lru_cache(maxsize=1 << 14)
-def _fits(found: str | None, wanted: str, typed_pointers: bool) -> bool:
-    if found == wanted or found is None or typed_pointers:
-        return found == wanted
-    return same(types.parse_type(found), types.parse_type(wanted))
+def _fit_if_opaque(found: str | None, wanted: str) -> bool:
+    """Whether two types differ in nothing but pointees."""
+    return found is not None and same(types.parse_type(found), types.parse_type(wanted))
 
 
 class ControlFlow:
@@ -339,13 +337,14 @@ class ControlFlow:
                 yield body.mistake(message, line)
 
     def _dominance_faults(self) -> Iterator[Mistake]:
-        """Positions are those of holes. A result is defined at the last hole of its line."""
+        """Uses and definitions are positions of holes. A result is defined at its line's last."""
         body, names, blocks = self._body, self._body.locals, self._blocks
         line_ends = compress(body.local_starts[1:], body.columns.result)
         defined_at = dict(zip(body.results, map(sub, line_ends, repeat(1)), strict=True))
         block_starts = self._for_each_hole(self._first_holes)
         operands = compress(zip(count(), names, block_starts), _mask(OPERAND, self._roles))
-        # Most operands are defined earlier in their own block, and so need no dominators.
+        # Most operands are defined earlier in their own block, and so need no dominators. Each of
+        # the other uses comes with its definition, and in a phi with the block that it comes from.
         uses = [
             (hole, definition, "")
             for hole, name, block_start in operands

@@ -80,7 +80,7 @@ def split_lines(body: str) -> tuple[list[str], list[str], list[str]]:
 
 
 @lru_cache(maxsize=1 << 10)  # the bitcode writer asks for what has just been checked
-def split_operands(text: str) -> tuple[str, Sequence[str]]:
+def split_operands(text: str) -> tuple[str, list[str]]:
     """The general line, and for each of its operands the constant in `text`, or `LOCAL_HOLE`.
 
     Intrinsics, debug records and `switch` have rules about their constants, and so keep them.

@@ -43,6 +43,7 @@ _WITHOUT_ARGUMENT = {
 
 
 def is_new_word(token: str) -> bool:
+    """Whether it looks like a keyword that the tables lack, as one of a later LLVM would."""
     return token not in KEYWORDS and _LIKE_A_KEYWORD.fullmatch(token) is not None
 
 

@@ -1,6 +1,7 @@
 """Operands: the names of values, literals, aggregates and constant expressions."""
 
 from collections.abc import Iterator
+from typing import cast
 
 from linkplan.ir.cursor import Cursor, Mistake
 from linkplan.ir.grammar.attributes import read_flags, read_word
@@ -48,7 +49,8 @@ def read_typed_value(cursor: Cursor) -> Value:
 
 def read_value(cursor: Cursor, type: Type) -> Value:
     start, token = cursor.offset, cursor.token
-    # The reader asks for the locals that it took for types, and so `§` can start one too.
+    # The text reader may have taken a local for a type, and parses the function to find out. So a
+    # local can start with `§` too.
     if token[:1] in "%§" and len(token) > 1:
         return Value("local", type, cursor.take(), start)
     if kind := leaf_kind(token, type):
@@ -126,6 +128,7 @@ def _aggregate(cursor: Cursor, type: Type) -> Value:
 
 
 def _address(cursor: Cursor, type: Type) -> Value:
+    """A pointer that starts with a keyword of its own."""
     start, word = cursor.offset, cursor.token
     if word == "ptrauth":
         return Value("ptrauth", type, "", start, _listed(cursor, range(2, 6)))
@@ -142,11 +145,9 @@ def _address(cursor: Cursor, type: Type) -> Value:
         block = read_value(cursor, LABEL)
         cursor.expect(")")
         return Value("blockaddress", type, "", start, (function, block))
-    if cursor.accept("dso_local_equivalent"):
-        return Value("dso_local_equivalent", type, "", start, (_global(cursor, type),))
-    if not cursor.accept("no_cfi"):
+    if word not in ("dso_local_equivalent", "no_cfi"):
         cursor.expected(f"a value of type `{type.text[:60]}`")
-    return Value("no_cfi", type, "", start, (_global(cursor, type),))
+    return Value(cast(ValueKind, cursor.take()), type, "", start, (_global(cursor, type),))
 
 
 def _global(cursor: Cursor, type: Type) -> Value:
@@ -156,6 +157,7 @@ def _global(cursor: Cursor, type: Type) -> Value:
 
 
 def _listed(cursor: Cursor, counts: range) -> tuple[Value, ...]:
+    """A keyword and its operands in parentheses, of which it may have any number in `counts`."""
     start, word = cursor.offset, cursor.take()
     cursor.expect("(")
     parts = tuple([read_typed_value(cursor) for _ in cursor.items(")")])

@@ -13,7 +13,7 @@ _SIGNED = ("signed", "bound", "expression bound")
 
 
 def field_value(field: Field, written: Metadata) -> int | Metadata:
-    """A number, for all that stands for one. A string, a node or `null` stays as it is written."""
+    """Numbers, names and flags give a number. A string, a node or `null` stays as it is written."""
     form = field.form
     if not isinstance(written, str) or written[0] == "!" or written == "null":
         if form in _MAY_BE_NODES and (field.nullable or written != "null"):

@@ -89,6 +89,7 @@ def _exact_bits(literal: str, type: str) -> int | None:
 
 
 def _lettered(letter: str, digits: str) -> int:
+    """The bits of a literal whose `0x` is followed by a letter for its type, as in `0xH3C00`."""
     if letter == "K":
         return int(digits[:4], 16) << 64 | int(digits[4:] or "0", 16)
     if letter in "LM":  # the low half is written first

@@ -12,7 +12,7 @@ class Attribute(NamedTuple):
 
     name: str
     text: str  # all of it, as written
-    # The argument. Bitcode stores each in the same way, but for `memory`.
+    # The argument. Except for that of `memory`, it has the form that bitcode stores.
     number: int | None = None  # bytes, a mask, or a pair in 64 bits
     type: Type | None = None  # of `byval` and its like, and of a `range`
     ranges: tuple[tuple[int, int], ...] = ()
