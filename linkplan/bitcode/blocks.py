@@ -2,6 +2,7 @@
 
 MAGIC = b"BC\xc0\xde"
 WRAPPER_MAGIC = b"\xde\xc0\x17\x0b"  # of the header that Apple's targets put before MAGIC
+TOP_LEVEL_WIDTH = 2  # of the abbreviation id that starts each of a file's own blocks
 
 # Each entry of a block starts with one of these, or with the id of an abbreviation.
 END_BLOCK, ENTER_BLOCK, DEFINE_ABBREVIATION, UNABBREVIATED, FIRST_ABBREVIATION = range(5)
@@ -39,7 +40,8 @@ def is_bitcode(data: bytes) -> bool:
 
 
 def is_plainly_one_module(data: bytes) -> bool:
-    """Tells the usual file from the headers of its top-level blocks, with no reader imported."""
+    """Whether it is the usual file: one module, with no wrapper or padding. This reads only the
+    headers of the top-level blocks, so that a run which decodes nothing imports no reader."""
     at, modules = len(MAGIC), 0
     while at < len(data) and data[at] & 3 == ENTER_BLOCK:
         header = int.from_bytes(data[at : at + 8], "little")

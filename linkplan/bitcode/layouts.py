@@ -27,56 +27,68 @@ The layouts of debug info nodes are in `linkplan.ir.tables.debug_info`.
 from collections.abc import Sequence
 from functools import lru_cache
 
-from linkplan.bitcode.records import CallFlag, ConstantCode, FunctionCode
+from linkplan.bitcode.records import CallFlag, ConstantCode, FunctionCode, ModuleCode
+from linkplan.ir.module import Kind
+from linkplan.ir.tables.opcodes import OPCODES
 from linkplan.ir.types import Type
 
-INSTRUCTIONS = {
-    FunctionCode.RET: "?t",
-    FunctionCode.BR: "b?bv",
-    FunctionCode.SWITCH: "Tvb(ab)",
-    FunctionCode.INDIRECTBR: "Tv(b)",
-    FunctionCode.RESUME: "t",
-    FunctionCode.CATCHSWITCH: "vn(b)",
-    FunctionCode.CATCHRET: "vb",
-    FunctionCode.CLEANUPRET: "v?b",
-    FunctionCode.UNREACHABLE: "",
-    FunctionCode.UNARY: "tn?n",
-    FunctionCode.BINARY: "tvn?n",
-    FunctionCode.EXTRACTELEMENT: "tt",
-    FunctionCode.INSERTELEMENT: "tvt",
-    FunctionCode.SHUFFLEVECTOR: "tvv",
-    FunctionCode.EXTRACTVALUE: "tn(n)",
-    FunctionCode.INSERTVALUE: "ttn(n)",
-    FunctionCode.ALLOCA: "TTan?n",
-    FunctionCode.LOAD: "tTnn",
-    FunctionCode.LOAD_ATOMIC: "tTnnnY",
-    FunctionCode.STORE: "ttnn",
-    FunctionCode.STORE_ATOMIC: "ttnnnY",
-    FunctionCode.FENCE: "nY",
-    FunctionCode.CMPXCHG: "ttvnnYnn?n",
-    FunctionCode.ATOMICRMW: "ttnnnY?n",
-    FunctionCode.UNTYPED_ATOMICRMW: "tvnnnY?n",
-    FunctionCode.GETELEMENTPTR: "nTt(t)",
-    FunctionCode.CAST: "tTn?n",
-    FunctionCode.COMPARE: "tvn?n",
-    FunctionCode.PHI: "T(sb)n",
-    FunctionCode.SELECT: "tvt?n",
-    FunctionCode.FREEZE: "t",
-    FunctionCode.VA_ARG: "TvT",
-    FunctionCode.LANDINGPAD: "Tnn(nt)",
-    FunctionCode.CATCHPAD: "vn(t)",
-    FunctionCode.CLEANUPPAD: "vn(t)",
+# By the forms of `ir/tables/opcodes.py`, and three more that only bitcode tells apart.
+_OF_FORMS = {
+    "ret": "?t",
+    "br": "b?bv",
+    "switch": "Tvb(ab)",
+    "indirectbr": "Tv(b)",
+    "resume": "t",
+    "catchswitch": "vn(b)",
+    "catchret": "vb",
+    "cleanupret": "v?b",
+    "unreachable": "",
+    "unary": "tn?n",
+    "binary": "tvn?n",
+    "extractelement": "tt",
+    "insertelement": "tvt",
+    "shufflevector": "tvv",
+    "extractvalue": "tn(n)",
+    "insertvalue": "ttn(n)",
+    "alloca": "TTan?n",
+    "load": "tTnn",
+    "atomic load": "tTnnnY",
+    "store": "ttnn",
+    "atomic store": "ttnnnY",
+    "fence": "nY",
+    "cmpxchg": "ttvnnYnn?n",
+    "atomicrmw": "ttnnnY?n",
+    "untyped atomicrmw": "tvnnnY?n",
+    "getelementptr": "nTt(t)",
+    "cast": "tTn?n",
+    "compare": "tvn?n",
+    "phi": "T(sb)n",
+    "select": "tvt?n",
+    "freeze": "t",
+    "va_arg": "TvT",
+    "landingpad": "Tnn(nt)",
+    "pad": "vn(t)",
+}
+# The form of each instruction, by the code of its record.
+FORMS = {row.record: row.form for row in OPCODES.values() if row.form != "debug record"} | {
+    FunctionCode.LOAD_ATOMIC: "atomic load",
+    FunctionCode.STORE_ATOMIC: "atomic store",
+    FunctionCode.UNTYPED_ATOMICRMW: "untyped atomicrmw",
 }
 CALLS = (FunctionCode.CALL, FunctionCode.INVOKE, FunctionCode.CALLBR)  # see `call_layout`
+INSTRUCTIONS = {code: _OF_FORMS[form] for code, form in FORMS.items() if code not in CALLS}
 
 DEBUG_RECORDS = {
     FunctionCode.DBG_VALUE: "DDDM",
     FunctionCode.DBG_PLAIN_VALUE: "DDDv",
-    FunctionCode.DBG_DECLARE: "DDDM",
-    FunctionCode.DBG_DECLARE_VALUE: "DDDM",
-    FunctionCode.DBG_ASSIGN: "DDDMDDM",
-    FunctionCode.DBG_LABEL: "DD",
+    OPCODES["#dbg_declare"].record: "DDDM",
+    OPCODES["#dbg_declare_value"].record: "DDDM",
+    OPCODES["#dbg_assign"].record: "DDDMDDM",
+    OPCODES["#dbg_label"].record: "DD",
 }
+# Where a debug record stores each operand of its text, by how many operands it has.
+DEBUG_OPERAND_POSITIONS = {2: (2, 1), 4: (4, 2, 3, 1), 7: (4, 2, 3, 5, 7, 6, 1)}
+
 # All the records that stand among the instructions, and belong to the one before or after them.
 BETWEEN_INSTRUCTIONS = DEBUG_RECORDS | {
     FunctionCode.BUNDLE: "B(t)",
@@ -93,8 +105,20 @@ ELEMENT_POINTERS = {
     ConstantCode.GEP_WITH_INRANGE_INDEX: "Tn(Ta)",
     ConstantCode.GEP_WITH_INRANGE: "Tnnnn(Ta)",  # if pointers have at most 64 bits
 }
-# Those that can be relocated. The others are rare, or take more to link than a change of names.
-CONSTANTS = ELEMENT_POINTERS | {
+# The other constant expressions. Each `T` is the type of the operand that follows it.
+EXPRESSIONS = {
+    ConstantCode.UNARY: "na",
+    ConstantCode.BINARY: "naa?n",
+    ConstantCode.CAST: "nTa",
+    ConstantCode.COMPARE: "Taan",
+    ConstantCode.SELECT: "aaa",
+    ConstantCode.EXTRACTELEMENT: "TaTa",
+    ConstantCode.INSERTELEMENT: "aaTa",
+    ConstantCode.SHUFFLEVECTOR: "aaa",
+    ConstantCode.RESIZING_SHUFFLEVECTOR: "Taaa",
+}
+# The other constants are rare, or take more to link than a change of names.
+RELOCATABLE_CONSTANTS = ELEMENT_POINTERS | {
     ConstantCode.SET_TYPE: "T",
     ConstantCode.NULL: "",
     ConstantCode.UNDEF: "",
@@ -106,12 +130,38 @@ CONSTANTS = ELEMENT_POINTERS | {
     ConstantCode.C_STRING: "n(n)",
     ConstantCode.DATA: "n(n)",
     ConstantCode.AGGREGATE: "a(a)",
-    ConstantCode.BINARY: "naa?n",
-    ConstantCode.CAST: "nTa",
+    ConstantCode.BINARY: EXPRESSIONS[ConstantCode.BINARY],
+    ConstantCode.CAST: EXPRESSIONS[ConstantCode.CAST],
     ConstantCode.ASM: "Tnnn(n)",
 }
 
-ATTACHMENTS = "n(KD)"  # of the instruction with that number
+ATTACHMENTS = "n(KD)"  # the number of an instruction, and its attachments
+
+# In the order in which LLVM prints the symbols.
+SYMBOL_KINDS: dict[int, Kind] = {
+    ModuleCode.VARIABLE: "variable",
+    ModuleCode.ALIAS: "alias",
+    ModuleCode.IFUNC: "ifunc",
+    ModuleCode.FUNCTION: "function",
+}
+# A symbol's fields go by name. A record may end early, and the missing fields are then 0.
+# `initializer`, `prologue`, `prefix` and `personality` are value IDs plus one, and 0 for none.
+SYMBOL_FIELDS = {
+    ModuleCode.VARIABLE: """
+        code name name_size type flags initializer linkage alignment section visibility thread_local
+        unnamed_addr externally_initialized dll_storage comdat attributes dso_local partition
+        partition_size sanitizer code_model""".split(),
+    ModuleCode.FUNCTION: """
+        code name name_size type convention is_declaration linkage attributes alignment section
+        visibility collector unnamed_addr prologue dll_storage comdat prefix personality dso_local
+        address_space partition partition_size""".split(),
+    ModuleCode.ALIAS: """
+        code name name_size type address_space target linkage visibility dll_storage thread_local
+        unnamed_addr dso_local partition partition_size""".split(),
+    ModuleCode.IFUNC: """
+        code name name_size type address_space target linkage visibility dso_local partition
+        partition_size""".split(),
+}
 
 _PARAMETERS = {"label": "b", "metadata": "m"}
 

@@ -5,6 +5,7 @@ The codes of keywords, attributes and debug info nodes are in `linkplan.ir.table
 """
 
 from linkplan.ir.tables.debug_info import NODE_KINDS
+from linkplan.ir.tables.keywords import NEWEST
 from linkplan.ir.tables.opcodes import OPCODES, TAIL_MARKERS
 
 Record = tuple[int, ...]  # its code, then its fields; a blob is its first bit and its size
@@ -12,6 +13,11 @@ Record = tuple[int, ...]  # its code, then its fields; a blob is its first bit a
 SET_BLOCK_ID = 1  # in the block of abbreviations that other blocks inherit
 BUNDLE_TAG = SYNC_SCOPE = TABLE_BLOB = 1  # each is the only record of its block
 MODULE_PATH = 1  # in a ThinLTO index
+
+# The formats that a module's VERSION record can name. LLVM 5 introduced the second.
+NAMES_IN_MODULE, NAMES_IN_STRING_TABLE = 1, 2
+BUILT_IN_SYNC_SCOPES = ("singlethread", "")  # every module's first two, and all before LLVM 5
+NAMED_LANGUAGE = 1 << 63  # set in a compile unit's language if that is a `sourceLanguageName`
 
 
 class IdentificationCode:
@@ -37,6 +43,14 @@ class ModuleCode:
     IFUNC = 18
 
 
+class VariableFlag:
+    """The address space takes the bits above these."""
+
+    CONSTANT = 1
+    EXPLICIT_TYPE = 2
+    BITS = 2
+
+
 class AttributeCode:
     LIST = 2
     GROUP = 3
@@ -56,6 +70,8 @@ class AttributeForm:
 
 
 RESULT_POSITION, FUNCTION_POSITION = 0, 0xFFFFFFFF  # of a group; parameters count from 1
+# The top byte of `memory` numbers its encoding. For each, the first and last LLVM that write it.
+MEMORY_ENCODINGS = {0: (16, 20), 1: (21, NEWEST)}
 
 
 class TypeCode:
@@ -113,55 +129,32 @@ PLAIN_ELEMENTS = ("i8", "i16", "i32", "i64", "half", "bfloat", "float", "double"
 
 
 class FunctionCode:
+    """An opcode's record is in its row of `OPCODES`. Only those that code singles out are here."""
+
     DECLARE_BLOCKS = 1
-    BINARY = OPCODES["add"].record
-    CAST = OPCODES["trunc"].record
-    EXTRACTELEMENT = OPCODES["extractelement"].record
-    INSERTELEMENT = OPCODES["insertelement"].record
-    SHUFFLEVECTOR = OPCODES["shufflevector"].record
-    RET = OPCODES["ret"].record
+    SAME_LOCATION = 33
+    LOCATION = 35
+    UNTYPED_ATOMICRMW = 38  # until LLVM 12
+    LOAD_ATOMIC = 41
+    STORE_ATOMIC = 45
+    BUNDLE = 55
+    BLOCKADDRESS_USERS = 60
+    DBG_PLAIN_VALUE = 64  # a `#dbg_value` of an earlier value, which then needs no metadata
+
     BR = OPCODES["br"].record
     SWITCH = OPCODES["switch"].record
     INVOKE = OPCODES["invoke"].record
-    UNREACHABLE = OPCODES["unreachable"].record
-    PHI = OPCODES["phi"].record
-    ALLOCA = OPCODES["alloca"].record
-    LOAD = OPCODES["load"].record
-    VA_ARG = OPCODES["va_arg"].record
-    EXTRACTVALUE = OPCODES["extractvalue"].record
-    INSERTVALUE = OPCODES["insertvalue"].record
-    COMPARE = OPCODES["icmp"].record
-    SELECT = OPCODES["select"].record
-    INDIRECTBR = OPCODES["indirectbr"].record
-    SAME_LOCATION = 33
-    CALL = OPCODES["call"].record
-    LOCATION = 35
-    FENCE = OPCODES["fence"].record
-    UNTYPED_ATOMICRMW = 38  # until LLVM 12
-    RESUME = OPCODES["resume"].record
-    LOAD_ATOMIC = 41
-    GETELEMENTPTR = OPCODES["getelementptr"].record
-    STORE = OPCODES["store"].record
-    STORE_ATOMIC = 45
-    CMPXCHG = OPCODES["cmpxchg"].record
-    LANDINGPAD = OPCODES["landingpad"].record
-    CLEANUPRET = OPCODES["cleanupret"].record
-    CATCHRET = OPCODES["catchret"].record
-    CATCHPAD = OPCODES["catchpad"].record
-    CLEANUPPAD = OPCODES["cleanuppad"].record
-    CATCHSWITCH = OPCODES["catchswitch"].record
-    BUNDLE = 55
-    UNARY = OPCODES["fneg"].record
     CALLBR = OPCODES["callbr"].record
-    FREEZE = OPCODES["freeze"].record
-    ATOMICRMW = OPCODES["atomicrmw"].record
-    BLOCKADDRESS_USERS = 60
+    UNARY = OPCODES["fneg"].record
+    BINARY = OPCODES["add"].record
+    LOAD = OPCODES["load"].record
+    STORE = OPCODES["store"].record
+    GETELEMENTPTR = OPCODES["getelementptr"].record
+    CAST = OPCODES["trunc"].record
+    COMPARE = OPCODES["icmp"].record
+    PHI = OPCODES["phi"].record
+    CALL = OPCODES["call"].record
     DBG_VALUE = OPCODES["#dbg_value"].record
-    DBG_DECLARE = OPCODES["#dbg_declare"].record
-    DBG_ASSIGN = OPCODES["#dbg_assign"].record
-    DBG_PLAIN_VALUE = 64
-    DBG_LABEL = OPCODES["#dbg_label"].record
-    DBG_DECLARE_VALUE = OPCODES["#dbg_declare_value"].record
 
 
 class CallFlag:

@@ -21,7 +21,7 @@ from typing import Any
 from linkplan.bitcode import layouts
 from linkplan.bitcode.reading.faults import TooLarge
 from linkplan.bitcode.reading.frame import absolute
-from linkplan.bitcode.records import FunctionCode, Record
+from linkplan.bitcode.records import Record
 from linkplan.bitcode.writing.bitstream import FUNCTION, Abbreviations, fixed
 from linkplan.ir.types import VOID
 from linkplan.memo import Memo
@@ -67,6 +67,7 @@ def relocator(block: Abbreviations, code: int, letters: str, abbreviated: bool =
         unrolled, rest = letters, ""
     if len(unrolled) > _MOST_FIELDS:
         raise TooLarge("record")
+    form = layouts.FORMS.get(code) if block is FUNCTION else None  # None if it is no instruction
     numbers = range(1, len(unrolled) + 1)
     values = [number for number in numbers if letters[number - 1] in "vt"]
 
@@ -76,11 +77,11 @@ def relocator(block: Abbreviations, code: int, letters: str, abbreviated: bool =
     lines = ["def relocate(record, body):", "stack, tokens = body.stack, body.tokens"]
     lines.append(f"_, {_each('field{}', numbers)}{'*rest' if rest else ''} = record")
     lines += [f"value{number} = stack[-field{number}]" for number in values]
-    if is_instruction := block is FUNCTION and code not in layouts.BETWEEN_INSTRUCTIONS:
+    if form:
         key = [repr(f"{code} {unrolled}"), *filter(None, (source(_KEYS, n) for n in numbers))]
-        if code == FunctionCode.GETELEMENTPTR:  # its type depends on the indices into structs
+        if form == "getelementptr":  # its type depends on the indices into structs
             key += [f"value{number}[1]" for number in values if number > 4]
-        key += ["body.returns"] * (code == FunctionCode.RET) + ["object()"] * bool(rest)
+        key += ["body.returns"] * (form == "ret") + ["object()"] * bool(rest)
         operands = "None" if "f" in letters.lower() else f"[{_each('value{}', values)}]"
         lines.append(f"key = {_each('{}', key)}")
         lines.append(f"result = body.results.get(key) or body.check(key, record, {operands})")
@@ -100,12 +101,12 @@ def relocator(block: Abbreviations, code: int, letters: str, abbreviated: bool =
         pieces.append(f"*[token {loop} for token in ({both})]")
     lines.append(f"own = {_each('{}', pieces)}")
     if values:  # in the order of the text, in which a `store` has its address last
-        is_store = code in (FunctionCode.STORE, FunctionCode.STORE_ATOMIC)
+        is_store = form in ("store", "atomic store")
         lines.append(f"body.operands += {_each('value{}[1]', values[:: -1 if is_store else 1])}")
     if any(distances):
         lines += "depth = len(stack) - body.first_local", *filter(None, distances)
     lines.append("tokens += own")
-    if is_instruction:
+    if form:
         lines.append("if result is not NO_RESULT: stack.append(result)")
     namespace = _NAMESPACE.copy()
     exec("\n ".join(lines), namespace)

@@ -69,6 +69,7 @@ from linkplan.memo import Memo
 _LOCAL = "%"  # stands for the name of every local value, which nothing here depends on
 _RETIRED = tuple(f"{row.name} " for row in OPCODES.values() if row.constant_until < CURRENT)
 _PHI = FUNCTION.arrangement(FunctionCode.PHI, 0, is_abbreviated=True)[0]
+_INDIRECTBR = OPCODES["indirectbr"].record
 _NOT_INSTRUCTIONS = bytes(layouts.BETWEEN_INSTRUCTIONS)
 _NOT_TERMINATORS = bytes(set(range(256)) - TERMINATORS)
 
@@ -82,7 +83,7 @@ class SectionMaker:
         self.types = _holes(lambda number: tokens.TYPE + tables.types[number].text)
         self.values = _holes(lambda number: tokens.value(*tables.values[number]))
         self.attributes = _holes(self._attribute_list)
-        self.kinds = _holes(lambda number: tokens.ATTACHMENT_KIND + tables.metadata_kinds[number])
+        self.kinds = _holes(lambda n: tokens.ATTACHMENT_KIND + tables.blocks.attachment_kinds[n])
         self.tags = _holes(lambda number: tokens.BUNDLE_TAG + tables.bundle_tags[number])
         self.sync_scopes = _holes(lambda number: tokens.SYNC_SCOPE + tables.sync_scopes[number])
         self.results: dict[tuple[object, ...], Value] = {}  # of the instructions that have passed
@@ -167,7 +168,7 @@ class _InitializerSection:
             raise TooLarge("constant")
         type, record = self._values.definitions[value_id]
         _check_constant(self._file.tables, value_id, type, record)
-        code, layout = record[0], layouts.CONSTANTS[record[0]]
+        code, layout = record[0], layouts.RELOCATABLE_CONSTANTS[record[0]]
         fields: list[Token | ValueId] = []
         if has_holes := "T" in layout or "a" in layout:
             for letter, field in zip(_letters(layout, len(record)), record[1:], strict=True):
@@ -244,7 +245,7 @@ class FunctionSection:
         return section._replace(
             location_count=codes.count(FunctionCode.LOCATION),
             assembly="\n".join(statements),
-            labels=tuple(self._function.labels if FunctionCode.INDIRECTBR in codes else ()),
+            labels=tuple(self._function.labels if _INDIRECTBR in codes else ()),
         )
 
     def check(self, key: tuple[object, ...], record: Record, operands: list[Value] | None) -> Value:
@@ -353,15 +354,10 @@ class FunctionSection:
 
     def _attachments(self, instruction_codes: bytes) -> list[Token]:
         self.tokens, sound = [], self.file.sound_attachments
-        for record in self._records.attachments:
-            if record[0] != MetadataCode.ATTACHMENT:
-                raise Unknown("attachment")
-            if len(record) & 1:  # the function's own, which the writer takes from its header
-                self._function.metadata.attachments(record[1:])
-                continue
+        for record in self._function.of_instructions(self._records.attachments):
             _IN_ATTACHMENTS[record[0], len(record)](record, self)
             if (key := (instruction_codes[record[1]], record[2::2])) not in sound:
-                kinds = self.file.tables.metadata_kinds
+                kinds = self.file.tables.blocks.attachment_kinds
                 if not all(can_carry(key[0], kinds[kind]) for kind in key[1]):
                     raise Malformed("an attachment stands on the wrong instruction")
                 sound.add(key)
@@ -440,5 +436,5 @@ def _relocators(block: Abbreviations, table: Mapping[int, str]) -> Memo[tuple[in
 
 
 _IN_FUNCTIONS = _relocators(FUNCTION, layouts.IN_FUNCTIONS)
-_IN_CONSTANTS = _relocators(CONSTANTS, layouts.CONSTANTS)
+_IN_CONSTANTS = _relocators(CONSTANTS, layouts.RELOCATABLE_CONSTANTS)
 _IN_ATTACHMENTS = _relocators(ATTACHMENTS, {MetadataCode.ATTACHMENT: layouts.ATTACHMENTS})

@@ -27,68 +27,63 @@ from linkplan.verify.attachments import CARRIERS
 from linkplan.verify.operations import can_cast
 
 _NOT_DATA = ("void", "label", "metadata", "function")
-_PADS = ("catchswitch", "catchpad", "cleanuppad", "catchret", "cleanupret")
-# The kinds of type that an instruction's first operand can have.
-_FIRST_OPERANDS: dict[int, tuple[str, ...]] = {
-    OPCODES[name].record: ("token",) for name in _PADS
-} | {
-    FunctionCode.INDIRECTBR: ("pointer",),
-    FunctionCode.VA_ARG: ("pointer",),
-    FunctionCode.SHUFFLEVECTOR: ("vector",),
-    FunctionCode.EXTRACTVALUE: ("struct", "array"),
+# By an instruction's form, the kinds of type that its first operand can have.
+_FIRST_OPERANDS = {
+    **dict.fromkeys(("catchswitch", "catchret", "cleanupret", "pad"), ("token",)),
+    "indirectbr": ("pointer",),
+    "va_arg": ("pointer",),
+    "shufflevector": ("vector",),
+    "extractvalue": ("struct", "array"),
 }
-_LOADS = (FunctionCode.LOAD, FunctionCode.LOAD_ATOMIC)
-_STORES = (FunctionCode.STORE, FunctionCode.STORE_ATOMIC)
-_UPDATES = (FunctionCode.ATOMICRMW, FunctionCode.CMPXCHG)
 
 
 def is_well_typed(frame: Frame, record: Record, operands: Sequence[Value], result: Type) -> bool:
     """`operands` are the instruction's relative values, in the order of its record."""
     code, types = record[0], [type for type, _ in operands]
-    if code in layouts.CALLS:
-        explicit_type = INVOKE_HAS_TYPE if code == FunctionCode.INVOKE else CallFlag.EXPLICIT_TYPE
-        return bool(record[2] & explicit_type) and _attributes_suit(frame.tables, record, types[1:])
-    if code in _LOADS:
-        return _points_to(types[0], result) and record[3] > 0
-    if code in _STORES or code in _UPDATES:
-        return _points_to(types[0], types[1])
-    match code:
-        case FunctionCode.GETELEMENTPTR:
+    match form := layouts.FORMS[code]:
+        case "call":
+            has_type = INVOKE_HAS_TYPE if code == FunctionCode.INVOKE else CallFlag.EXPLICIT_TYPE
+            return bool(record[2] & has_type) and _attributes_suit(frame.tables, record, types[1:])
+        case "load" | "atomic load":
+            return _points_to(types[0], result) and record[3] > 0
+        case "store" | "atomic store" | "atomicrmw" | "cmpxchg":
+            return _points_to(types[0], types[1])
+        case "getelementptr":
             return _indexed(frame.types[record[2]], operands) is not None
-        case FunctionCode.CAST:
+        case "cast":
             return _can_cast(record[3], types[0], result)
-        case FunctionCode.BINARY:
+        case "binary":
             return result.scalar.kind in ("integer", "float", "unstated")
-        case FunctionCode.UNARY:
+        case "unary":
             return result.scalar.kind == "float"
-        case FunctionCode.COMPARE:
+        case "compare":
             is_icmp = record[3] in PREDICATES["icmp"].names
             return types[0].scalar.kind in (("integer", "pointer") if is_icmp else ("float",))
-        case FunctionCode.SELECT:
+        case "select":
             return types[2] in (BOOLEAN, result.with_scalar(BOOLEAN))
-        case FunctionCode.RET:
+        case "ret":
             return (types or [VOID]) == [frame.signature.parts[0]]
-        case FunctionCode.SWITCH:
+        case "switch":
             type, cases = frame.types[record[1]], map(frame.tables.values.__getitem__, record[4::2])
             numbers = {text for each, text in cases if each == type and text[0] != "%"}
             return len(numbers) == len(record[4::2]) and types[0].text in (type.text, "")
-        case FunctionCode.ALLOCA:
+        case "alloca":
             count = frame.tables.values[record[3]][0]
             is_count = count.kind == "integer" and count == frame.types[record[2]]
             has_type = bool(record[4] & AllocaFlag.EXPLICIT_TYPE)
             return is_count and has_type and frame.types[record[1]].kind not in _NOT_DATA
-        case FunctionCode.INSERTVALUE:
+        case "insertvalue":
             member = result
             for index in record[3:]:
                 member = member.parts[index if member.kind == "struct" else 0]
             return member == types[1]
-        case FunctionCode.EXTRACTELEMENT | FunctionCode.INSERTELEMENT:
+        case "extractelement" | "insertelement":
             return types[0].kind == "vector" and types[-1].kind == "integer"
-    return code not in _FIRST_OPERANDS or types[0].kind in (*_FIRST_OPERANDS[code], "unstated")
+    return form not in _FIRST_OPERANDS or types[0].kind in (*_FIRST_OPERANDS[form], "unstated")
 
 
 def is_well_typed_constant(tables: Tables, record: Record, type: Type) -> bool:
-    """For a record that has a layout. The reader has checked single numbers already."""
+    """For a relocatable constant. The reader has checked single numbers already."""
     code, values = record[0], tables.values
     if code == ConstantCode.AGGREGATE:
         members = type.parts if type.kind == "struct" else islice(cycle(type.parts), type.length)
@@ -107,7 +102,7 @@ def is_well_typed_constant(tables: Tables, record: Record, type: Type) -> bool:
         return type.kind not in _NOT_DATA
     if code == ConstantCode.GEP_WITH_INRANGE and record[3] > 64:
         return False
-    first = layouts.CONSTANTS[code].index("(") + 1
+    first = layouts.ELEMENT_POINTERS[code].index("(") + 1
     operands = list(map(values.__getitem__, record[first + 1 :: 2]))
     stated = [tables.types[number].text for number in record[first::2]]
     reached = _indexed(tables.types[record[1]], operands)
@@ -119,7 +114,8 @@ def is_well_typed_constant(tables: Tables, record: Record, type: Type) -> bool:
 
 def can_carry(code: int, kind: str) -> bool:
     """Whether an instruction with this record code can have this kind of attachment."""
-    code = _LOADS[0] if code in _LOADS else _STORES[0] if code in _STORES else code
+    if layouts.FORMS[code].startswith("atomic "):
+        code = OPCODES[layouts.FORMS[code].removeprefix("atomic ")].record
     return kind not in CARRIERS or any(OPCODES[name].record == code for name in CARRIERS[kind])
 
 
@@ -152,7 +148,10 @@ def _can_cast(number: int, source: Type, target: Type) -> bool:
 
 
 def _attributes_suit(tables: Tables, record: Record, arguments: list[Type]) -> bool:
-    """If they don't, the reader drops some of them, and the record can't stay as it is."""
+    """Whether a call's attributes suit the types that they stand on.
+
+    If they don't, the reader drops some of them, and so the record can't be copied as it is.
+    """
     result, *parameters = tables.types[record[layouts.signature_index(record)]].parts
     listed = sum(type.kind not in ("label", "metadata") for type in parameters)
     return tables.attributes.lists[record[1]].suits(result, parameters + arguments[listed:])

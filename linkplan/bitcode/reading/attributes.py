@@ -10,6 +10,7 @@ from linkplan.bitcode.reading.faults import Unknown, known
 from linkplan.bitcode.reading.fields import characters, read_range, split_masks, word
 from linkplan.bitcode.records import (
     FUNCTION_POSITION,
+    MEMORY_ENCODINGS,
     RESULT_POSITION,
     AttributeCode,
     AttributeForm,
@@ -26,7 +27,7 @@ from linkplan.ir.tables.attributes import (
     UNWIND_TABLES,
     AttributeKind,
 )
-from linkplan.ir.tables.keywords import CALLING_CONVENTIONS, NEWEST, Enumeration
+from linkplan.ir.tables.keywords import CALLING_CONVENTIONS, Enumeration
 from linkplan.ir.types import Type
 from linkplan.memo import Memo
 from linkplan.regexes import regex
@@ -50,8 +51,6 @@ _REPLACED = {
 }
 
 _NO_SECOND = 0xFFFFFFFF
-# The top byte of `memory` numbers its encoding. For each, the LLVMs that write it.
-_MEMORY_ENCODINGS = {0: (16, 20), 1: (21, NEWEST)}
 
 
 class AttributeList(NamedTuple):
@@ -96,15 +95,11 @@ class AttributeTable:
         self.function_groups: dict[str, str] = {}
         self._group_names: dict[str, str] = {}
         self._groups = {record[1]: self._group(record) for record in groups}
-        # Numbered now, so that no number depends on what is looked up first.
-        self._of_intrinsics = {
-            name: self._without_inferred(name) for name in [*self.function_groups]
-        }
+        # What each group becomes on an intrinsic. Those groups are all numbered now, so that no
+        # number depends on what is looked up first.
+        self.on_intrinsic = {name: self._without_inferred(name) for name in [*self.function_groups]}
         self.lists: Memo[int, AttributeList] = Memo(lambda number: self._list(lists[number - 1]))
         self.lists[0] = AttributeList("", "", {})
-
-    def of_intrinsic(self, group: str) -> str:
-        return self._of_intrinsics[group]
 
     def _without_inferred(self, group: str) -> str:
         """LLVM resets an intrinsic's attributes on reading, and so drops what `opt` inferred.
@@ -138,11 +133,9 @@ class AttributeTable:
             raise Unknown(f"attribute group record {record[0]}")
         position = record[2]
         attributes = list(self._attributes(record, position == FUNCTION_POSITION))
-        text = " ".join(
-            attributes
-            if _REPLACED.keys().isdisjoint(attributes)
-            else with_newer_spellings(attributes)
-        )
+        if not _REPLACED.keys().isdisjoint(attributes):
+            attributes = with_newer_spellings(attributes)
+        text = " ".join(attributes)
         if position == FUNCTION_POSITION:
             text = self._intern(text)
         return position - 1, text and f" {text}"
@@ -192,7 +185,7 @@ def _string_attribute(operands: Record) -> str:
 
 @lru_cache(maxsize=1024)
 def _suiting(attributes: str, kind: str) -> str:
-    """Without those that LLVM drops on reading, such as `align` on the kind `integer`."""
+    """The attributes that suit this kind of type. LLVM drops others, as `align` on an integer."""
 
     def kept(found: re.Match[str]) -> str:
         row = ATTRIBUTES.get(found[1])
@@ -204,7 +197,10 @@ def _suiting(attributes: str, kind: str) -> str:
 
 
 def with_newer_spellings(attributes: list[str]) -> list[str]:
-    """With the string attributes that LLVM 10 and 11 replaced. Its text reader ignores the old."""
+    """Replaces the string attributes that LLVM 10 and 11 retired.
+
+    LLVM does that only when it reads bitcode. In text it ignores the old ones.
+    """
     new: dict[str, str] = {}
     for old, attribute in _REPLACED.items():
         if old in attributes and attribute:
@@ -232,7 +228,7 @@ def with_number(kind: AttributeKind, value: int, version: int, of_function: bool
 
 def _memory(value: int, version: int) -> str:
     encoding, effects = divmod(value, 1 << 56)
-    first, last = known(_MEMORY_ENCODINGS, encoding, "encoding of `memory`, number")
+    first, last = known(MEMORY_ENCODINGS, encoding, "encoding of `memory`, number")
     # Within one encoding, locations are only added at the end.
     for newest in range(min(max(version, first), last), last + 1):
         places = [place.name for place in MEMORY_LOCATIONS.words.values() if place.since <= newest]

@@ -1,18 +1,34 @@
 """`call`, `invoke` and `callbr`, and their operand bundles."""
 
+from typing import NamedTuple
+
 from linkplan.bitcode.layouts import signature_index
+from linkplan.bitcode.reading.attributes import AttributeList
 from linkplan.bitcode.reading.faults import Malformed, Unknown
 from linkplan.bitcode.reading.fields import calling_convention, fast_math
 from linkplan.bitcode.reading.frame import Frame, Instruction, Stack, absolute, text_as
-from linkplan.bitcode.reading.tables import CallTemplate
 from linkplan.bitcode.reading.types import expect_type
 from linkplan.bitcode.reading.upgrades import Argument
 from linkplan.bitcode.records import METADATA_IN_BUNDLE, CallFlag, FunctionCode, Record
 from linkplan.ir.tables.intrinsics import element_typed_arguments
+from linkplan.ir.types import Type
 
 CONTINUATION = "\n          "
 
 _NOT_VALUES = ("label", "metadata")
+
+
+class CallTemplate(NamedTuple):
+    """The text that calls share when they have the same attributes, flags and function type."""
+
+    before_type: str  # `tail call fastcc noundef`
+    type: str
+    parameters: list[tuple[Type, str]]  # with `ptr nonnull `, for each that the type lists
+    attributes: AttributeList
+    after_arguments: str  # `) #3`
+    signature: Type
+    result: Type | None
+    is_plain: bool  # it passes only values, and only as many as the type lists
 
 
 def print_call(frame: Frame, record: Record, stack: Stack) -> Instruction:
@@ -34,7 +50,7 @@ def print_callbr(frame: Frame, record: Record, stack: Stack) -> Instruction:
 
 
 def bundle(frame: Frame, next_id: int, record: Record) -> str:
-    """Called once all of the function's values are known."""
+    """The text of an operand bundle. All of the function's values must be known by now."""
     inputs = []
     operands = iter(record[2:])
     for operand in operands:
@@ -51,8 +67,9 @@ def bundle(frame: Frame, next_id: int, record: Record) -> str:
 def _call_site(
     frame: Frame, record: Record, stack: Stack, key: Record, callee_at: int
 ) -> Instruction:
+    """`key` is the part of the record that its template depends on."""
     tables = frame.tables
-    template = tables.call_templates.get(key)
+    template: CallTemplate | None = tables.call_templates.get(key)
     if template is None:
         template = tables.call_templates[key] = _template(frame, key)
     before_type, type, parameters, _, after_arguments, signature, result, is_plain = template

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import count, cycle
 from typing import cast
 
+from linkplan.bitcode import layouts
 from linkplan.bitcode.reading.container import Producer
 from linkplan.bitcode.reading.faults import FAULTS, Malformed, TooLarge, Unknown
 from linkplan.bitcode.reading.fields import (
@@ -32,12 +33,15 @@ MAX_CONSTANT_TEXT = 256_000_000  # a module's aggregates and expressions togethe
 NO_VALUE = cast(Value, ())
 
 LONG_RECORD = 1024  # from this many fields on, it pays to keep a string as bytes
-
-_STRINGS = (ConstantCode.STRING, ConstantCode.C_STRING)
-
 MAX_INTEGER_BITS = 14_000  # Python refuses to print more than 4,300 digits
 
+_STRINGS = (ConstantCode.STRING, ConstantCode.C_STRING)
 _INLINE_ASM = (ConstantCode.ASM_BEFORE_UNWIND, ConstantCode.UNTYPED_ASM, ConstantCode.ASM)
+_OPCODES = {
+    ConstantCode.SELECT: "select",
+    ConstantCode.EXTRACTELEMENT: "extractelement",
+    ConstantCode.INSERTELEMENT: "insertelement",
+}
 _NULLS = {"integer": "0", "pointer": "null", "token": "none"}
 _FIRST_SPLAT_VERSION = 20
 
@@ -104,6 +108,7 @@ class Values:
         self.module_count = len(self.stack) - 1
 
     def add_constants(self, records: list[Record]) -> None:
+        """Those of a function, which are all printed at once."""
         for value_id in self._add(records):
             self.text(value_id)
 
@@ -111,7 +116,11 @@ class Values:
         del self.stack[self.module_count + 1 :]
 
     def _add(self, records: list[Record]) -> list[int]:
-        """Gives those that wait: the long, and those made of others, which may come later."""
+        """Gives the ids of the constants that are not printed yet.
+
+        A string or an array of numbers waits because it may be long. A constant that is made of
+        others waits because those may come later.
+        """
         stack, waiting = self.stack, []
         type = ONE_WORD_TYPES["i32"]
         for record in records:
@@ -130,7 +139,7 @@ class Values:
         return waiting
 
     def _literal(self, type: Type, record: Record) -> str:
-        return literal(type, record, self._producer.dialect)
+        return _literal(type, record, self._producer.dialect)
 
     def _compound(self, value_id: int) -> Value:
         if value_id not in self._waiting:
@@ -161,14 +170,11 @@ class Values:
                 raise TooLarge(f"its constants take more than {MAX_CONSTANT_TEXT:,} characters")
         return operands
 
-    def _expression(self, opcode: str, *value_ids: int) -> str:
-        return f"{opcode} ({', '.join(self._operands(value_ids))})"
-
     def _aggregate(self, type: Type, record: Record) -> str:
         operands = self._operands(record[1:])
         for value_id, expected in zip(record[1:], cycle(type.parts), strict=False):
             expect_type(self.stack[value_id + 1][0], expected)
-        return bracketed(type, operands, self._producer.dialect)
+        return _bracketed(type, operands, self._producer.dialect)
 
     def _cast(self, type: Type, record: Record) -> str:
         # The third field is the operand's type. Zig gets it wrong, and LLVM ignores it.
@@ -198,26 +204,19 @@ class Values:
             operands[index] = f"inrange {operands[index]}"
         return f"getelementptr{flags} ({self._types[record[1]].text}, {', '.join(operands)})"
 
-    def _binary(self, type: Type, record: Record) -> str:
-        opcode = operator(
-            FunctionCode.BINARY, record[1], sum(record[4:]), type.scalar.kind == "float"
-        )
-        return self._expression(opcode, record[2], record[3])
-
-    def _unary(self, type: Type, record: Record) -> str:
-        return self._expression(operator(FunctionCode.UNARY, record[1]), record[2])
-
-    def _compare(self, type: Type, record: Record) -> str:
-        return self._expression(comparison(record[4]), record[2], record[3])
-
-    def _select(self, type: Type, record: Record) -> str:
-        return self._expression("select", record[1], record[2], record[3])
-
-    def _extractelement(self, type: Type, record: Record) -> str:
-        return self._expression("extractelement", record[2], record[4])
-
-    def _insertelement(self, type: Type, record: Record) -> str:
-        return self._expression("insertelement", record[1], record[2], record[4])
+    def _expression(self, type: Type, record: Record) -> str:
+        """One that is printed as its opcode and then its operands."""
+        code = record[0]
+        if code == ConstantCode.BINARY:
+            is_floating = type.scalar.kind == "float"
+            opcode = operator(FunctionCode.BINARY, record[1], sum(record[4:]), is_floating)
+        elif code == ConstantCode.UNARY:
+            opcode = operator(FunctionCode.UNARY, record[1])
+        else:
+            opcode = comparison(record[4]) if code == ConstantCode.COMPARE else _OPCODES[code]
+        letters = enumerate(layouts.EXPRESSIONS[code], 1)
+        operands = self._operands([record[at] for at, letter in letters if letter == "a"])
+        return f"{opcode} ({', '.join(operands)})"
 
     def _shufflevector(self, type: Type, record: Record) -> str:
         first, second = self._operands(record[-3:-1])
@@ -226,7 +225,7 @@ class Values:
         _, inserted, rest = first.partition(" insertelement (")
         if inserted and mask[1] == "zeroinitializer" and rest.count(", ") == 2:
             _, element, lane = rest.split(", ")
-            if lane.endswith(" 0)") and prints_as_splat(element, self._producer.dialect):
+            if lane.endswith(" 0)") and _prints_as_splat(element, self._producer.dialect):
                 return f"splat ({element})"
         return f"shufflevector ({first}, {second}, {shuffle_mask(mask)})"
 
@@ -234,11 +233,9 @@ class Values:
         _, _, function, block = record
         return f"blockaddress({self[function][1]}, {self._block_label(function, block)})"
 
-    def _dso_local_equivalent(self, type: Type, record: Record) -> str:
-        return f"dso_local_equivalent {self[record[2]][1]}"
-
-    def _no_cfi(self, type: Type, record: Record) -> str:
-        return f"no_cfi {self[record[2]][1]}"
+    def _wrapped_function(self, type: Type, record: Record) -> str:
+        keyword = "no_cfi" if record[0] == ConstantCode.NO_CFI else "dso_local_equivalent"
+        return f"{keyword} {self.text(record[2])}"
 
     def _ptrauth(self, type: Type, record: Record) -> str:
         operands = self._operands(record[1:])
@@ -247,37 +244,24 @@ class Values:
         return f"ptrauth ({', '.join(operands)})"
 
 
+# How to print each constant that waits until it is asked for.
 _COMPOUNDS: dict[int, Callable[[Values, Type, Record], str]] = {
-    ConstantCode.AGGREGATE: Values._aggregate,
-    ConstantCode.BINARY: Values._binary,
+    **dict.fromkeys((*_STRINGS, ConstantCode.DATA), Values._literal),
+    **dict.fromkeys(layouts.ELEMENT_POINTERS, Values._getelementptr),
+    **dict.fromkeys(layouts.EXPRESSIONS, Values._expression),
     ConstantCode.CAST: Values._cast,
-    ConstantCode.SELECT: Values._select,
-    ConstantCode.EXTRACTELEMENT: Values._extractelement,
-    ConstantCode.INSERTELEMENT: Values._insertelement,
     ConstantCode.SHUFFLEVECTOR: Values._shufflevector,
     ConstantCode.RESIZING_SHUFFLEVECTOR: Values._shufflevector,
-    ConstantCode.COMPARE: Values._compare,
+    ConstantCode.AGGREGATE: Values._aggregate,
     ConstantCode.BLOCKADDRESS: Values._blockaddress,
-    ConstantCode.UNARY: Values._unary,
-    ConstantCode.DSO_LOCAL_EQUIVALENT: Values._dso_local_equivalent,
-    ConstantCode.NO_CFI: Values._no_cfi,
+    ConstantCode.DSO_LOCAL_EQUIVALENT: Values._wrapped_function,
+    ConstantCode.NO_CFI: Values._wrapped_function,
     ConstantCode.PTRAUTH: Values._ptrauth,
     ConstantCode.PTRAUTH_WITH_DEACTIVATION: Values._ptrauth,
-    **dict.fromkeys((*_STRINGS, ConstantCode.DATA), Values._literal),
-    **dict.fromkeys(
-        (
-            ConstantCode.GEP,
-            ConstantCode.INBOUNDS_GEP,
-            ConstantCode.GEP_WITH_INRANGE_INDEX,
-            ConstantCode.GEP_WITH_INRANGE,
-            ConstantCode.GEP_WITH_FLAGS,
-        ),
-        Values._getelementptr,
-    ),
 }
 
 
-def literal(type: Type, record: Record, version: int) -> str:
+def _literal(type: Type, record: Record, version: int) -> str:
     code = record[0]
     if code == ConstantCode.NULL:
         if type.kind == "float":
@@ -294,7 +278,7 @@ def literal(type: Type, record: Record, version: int) -> str:
         return "undef" if code == ConstantCode.UNDEF else "poison"
     if code in (ConstantCode.INTEGER, ConstantCode.WIDE_INTEGER, ConstantCode.FLOAT):
         if type.kind == "vector":
-            return f"splat ({type.parts[0].text} {literal(type.parts[0], record, version)})"
+            return f"splat ({type.parts[0].text} {_literal(type.parts[0], record, version)})"
         return _float(type, record) if code == ConstantCode.FLOAT else _integer(type, record)
     if code == ConstantCode.DATA:
         return _data(type, record[1:], version)
@@ -311,22 +295,22 @@ def _data(type: Type, numbers: Sequence[int], version: int) -> str:
         items = [f"{prefix} {(number ^ sign) - sign}" for number in numbers]
     else:
         items = [f"{prefix} {float_literal(element.text, number)}" for number in numbers]
-    return bracketed(type, items, version)
+    return _bracketed(type, items, version)
 
 
-def bracketed(type: Type, items: list[str], version: int) -> str:
+def _bracketed(type: Type, items: list[str], version: int) -> str:
     if len(items) != (len(type.parts) if type.kind == "struct" else type.length):
         raise Malformed("a constant does not fit its type")
     if type.kind == "struct":
         return braced(", ".join(items), type.is_packed)
     if type.kind == "array":
         return f"[{', '.join(items)}]"
-    if len(set(items)) == 1 and prints_as_splat(items[0], version):
+    if len(set(items)) == 1 and _prints_as_splat(items[0], version):
         return f"splat ({items[0]})"
     return f"<{', '.join(items)}>"
 
 
-def prints_as_splat(element: str, version: int) -> bool:
+def _prints_as_splat(element: str, version: int) -> bool:
     text = element.partition(" ")[2]
     is_number = text[0] in "-0123456789" or text in ("true", "false")
     return is_number and version >= _FIRST_SPLAT_VERSION

@@ -2,10 +2,9 @@
 
 import re
 import struct
-from collections.abc import Collection
 from typing import NamedTuple
 
-from linkplan.bitcode.blocks import MAGIC, WRAPPER_MAGIC, BlockId
+from linkplan.bitcode.blocks import MAGIC, TOP_LEVEL_WIDTH, WRAPPER_MAGIC, BlockId, is_bitcode
 from linkplan.bitcode.reading.faults import Faults, Malformed, TooLarge, Unknown
 from linkplan.bitcode.reading.fields import characters
 from linkplan.bitcode.reading.stream import Block, Stream
@@ -16,22 +15,11 @@ from linkplan.regexes import regex
 
 MAX_FILE_SIZE = 200_000_000  # reading takes up to eight bytes of memory for each
 
-_TOP_LEVEL_WIDTH = 2
 _BLOCK_HEADER_SIZE = 8
 _WRAPPER = struct.Struct("<8xII")  # where the bitcode starts, and its size
 _PADDING = re.compile(rb"[\0\n]*")  # of archivers, linkers and wrappers
 
 _LLVM_VERSION = regex(r"LLVM ?([0-9]{1,3})\.")
-_FIRST_WITH_KIND = {
-    "!annotation": 12,
-    "!func_sanitize": 15,
-    "!kcfi_type": 16,
-    "!coro.outside.frame": 17,
-    "!mmra": 19,
-    "!noalias.addrspace": 20,
-    "!callee_type": 21,
-    "!alloc_token": 22,
-}
 
 
 class Container:
@@ -91,7 +79,7 @@ def split_modules(data: bytes, name: str) -> list[bytes]:
     with Faults(name):
         for blocks in _files(stream):
             files += [blocks] if _is_split_unit(stream, blocks) else _by_module(blocks)
-    if len(files) == 1 and data.startswith((MAGIC, WRAPPER_MAGIC)):
+    if len(files) == 1 and is_bitcode(data):
         return [data]
     return [_as_file(data, blocks) for blocks in files]
 
@@ -146,7 +134,7 @@ def _files(stream: Stream) -> list[list[Block]]:
             raise Malformed(f"there is no block at byte {at}")
         files.append([])
         at += len(MAGIC)
-        while block := stream.block_at(at, _TOP_LEVEL_WIDTH, limit):
+        while block := stream.block_at(at, TOP_LEVEL_WIDTH, limit):
             files[-1].append(block)
             at = block.end
         at = _after_padding(data, at)
@@ -175,7 +163,7 @@ def named_version(container: Container) -> int:
     """The version in the producer's name, or 0. From here on, errors name the producer."""
     blocks = container.blocks(BlockId.IDENTIFICATION)
     if not blocks:
-        container.module()
+        container.module()  # a file without a module is damaged, and not just old
         raise Unknown("format: it names no producer, as before LLVM 3.8")
     fields = {record[0]: record[1:] for record in container.stream.read(blocks[0]).records}
     name, epoch = fields.get(IdentificationCode.PRODUCER), fields.get(IdentificationCode.EPOCH)
@@ -186,14 +174,3 @@ def named_version(container: Container) -> int:
         raise Unknown(f"epoch {epoch[0]}")
     found = _LLVM_VERSION.match(container.faults.producer)
     return int(found[1]) if found else 0
-
-
-def version_from_kinds(kinds: Collection[str]) -> int:
-    """A vendor's producer has its own name and number, but every LLVM lists the kinds of metadata
-    attachment that it has built in, and that list dates it."""
-    version = 0
-    for kind, first in _FIRST_WITH_KIND.items():
-        if kind not in kinds:
-            break
-        version = first
-    return version

@@ -19,7 +19,7 @@ from typing import Any, Protocol
 from linkplan.bitcode.reading.constants import MAX_INTEGER_BITS
 from linkplan.bitcode.reading.faults import TooLarge, Unknown, refuse_fields_past
 from linkplan.bitcode.reading.fields import as_signed, split_masks, wide_integer, word
-from linkplan.bitcode.records import Record
+from linkplan.bitcode.records import NAMED_LANGUAGE, Record
 from linkplan.ir.tables import dwarf
 from linkplan.ir.tables.debug_info import NODE_KINDS, Field, NodeKind
 from linkplan.ir.tables.dwarf import SUBPROGRAM_FLAGS
@@ -47,7 +47,6 @@ _SHOWN = {
 }
 
 _EXPRESSION_VERSION = 3
-_NAMED_LANGUAGE = 1 << 63
 _VIRTUALITY = 3
 _RATIONAL = dwarf.FIXED_POINT_KINDS.codes["Rational"]
 _SIGNED_FIXED = dwarf.ENCODINGS.codes["DW_ATE_signed_fixed"]
@@ -248,13 +247,13 @@ def _factor(record: Record, scope: Scope) -> str:
 
 
 def _language(record: Record, scope: Scope) -> str:
-    is_named = record[2] & _NAMED_LANGUAGE
+    is_named = record[2] & NAMED_LANGUAGE
     return "" if is_named else word_names(dwarf.LANGUAGES, scope.version)[record[2]]
 
 
 def _language_name(record: Record, scope: Scope) -> str:
     names = word_names(dwarf.LANGUAGE_NAMES, scope.version)
-    return names[record[2] ^ _NAMED_LANGUAGE] if record[2] & _NAMED_LANGUAGE else ""
+    return names[record[2] ^ NAMED_LANGUAGE] if record[2] & NAMED_LANGUAGE else ""
 
 
 def _virtual_index(record: Record, scope: Scope) -> str:

@@ -17,7 +17,8 @@ above 1023 exactly if there is a third. The abbreviation `[20, vbr6, fixed4]` gi
 Only integers from the file ever reach the generated source.
 """
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable
 from functools import cache, lru_cache, partial
 from itertools import islice
 from operator import length_hint
@@ -81,7 +82,10 @@ def finish_vbr(bits: bytearray, at: int, width: int, value: int, shift: int) -> 
 
 @cache
 def chunk_values(width: int, index: int) -> list[int]:
-    """By a window's byte, what the chunk there adds, less the bit that announced it."""
+    """What a number's chunk `index` adds to it, by the window's byte at that chunk.
+
+    The top bit of the chunk before, which only said that this one follows, is taken off again.
+    """
     return [chunk - 1 << index * (width - 1) for chunk in range(1 << width)] * (256 >> width)
 
 
@@ -92,7 +96,7 @@ def array_end(bits: bytearray, at: int, count: int, width: int) -> int:
     return end
 
 
-_SECOND, _THIRD = chunk_values(6, 1), chunk_values(6, 2)
+_SECOND_CHUNK = chunk_values(6, 1)
 
 
 def read_vbr6_run(bits: bytearray, at: int, count: int, numbers: list[int]) -> int:
@@ -102,14 +106,16 @@ def read_vbr6_run(bits: bytearray, at: int, count: int, numbers: list[int]) -> i
     room = bits[at : at + 78 * count : 6].translate(LOW_BITS[6])  # 13 chunks make 64 bits
     chunks, wanted = iter(room), len(numbers) + count
     try:
-        for chunk in islice(chunks, count):
-            if chunk < 32:
-                numbers.append(chunk)
-            elif (value := chunk + _SECOND[next(chunks)]) < 1024:
-                numbers.append(value)
-            else:
-                value += _THIRD[next(chunks)]
-                numbers.append(value if value < 32768 else _completed(value, chunks))
+        for number in islice(chunks, count):
+            if number >= 32:
+                number += _SECOND_CHUNK[next(chunks)]
+                shift = 10
+                while number >> shift:
+                    if shift >= 64:
+                        raise Malformed("a number has more than 64 bits")
+                    number += next(chunks) - 1 << shift
+                    shift += 5
+            numbers.append(number)
     except StopIteration:
         raise Overrun from None
     if len(numbers) < wanted:
@@ -117,30 +123,17 @@ def read_vbr6_run(bits: bytearray, at: int, count: int, numbers: list[int]) -> i
     return at + 6 * (len(room) - length_hint(chunks))
 
 
-def read_vbr_run(bits: bytearray, at: int, count: int, numbers: list[int], width: int) -> int:
-    """The same for any width."""
+def decode_vbr_array(
+    bits: bytearray, at: int, emit: Emit, count: int, width: int, *head: int
+) -> int:
+    """For chunks of any width but six, which are rare."""
     array_end(bits, at, count, width)
-    mask, more = (1 << width) - 1, 1 << width - 1 if width <= 8 else 0
+    record = list(head)
     for _ in range(count):
-        if (first := bits[at] & mask) < more:
-            value, at = first, at + width
-        elif (second := more and bits[at + width] & mask) < more:
-            value, at = first + (second - 1) * more, at + 2 * width
-        else:
-            value, at = read_vbr(bits, at, width)
-        numbers.append(value)
+        number, at = read_vbr(bits, at, width)
+        record.append(number)
+    emit(tuple(record))
     return at
-
-
-def _completed(value: int, chunks: Iterator[int]) -> int:
-    """A number of which `value` holds the first three chunks."""
-    shift = 15
-    while value >> shift:
-        if shift >= 64:
-            raise Malformed("a number has more than 64 bits")
-        value += next(chunks) - 1 << shift
-        shift += 5
-    return value
 
 
 def _vbr6_loop(count: int, bits: bytearray, at: int, emit: Emit, *head: int) -> int:
@@ -151,18 +144,19 @@ def _vbr6_loop(count: int, bits: bytearray, at: int, emit: Emit, *head: int) -> 
 
 
 class Vbr6Runs(dict[int, Decoder]):
-    """By count, decoders of that many vbr6 numbers. They take the record's first fields too."""
+    """By count, the decoder of a record that ends in that many vbr6 numbers.
+
+    Its last arguments are the `head_size` fields that come before those numbers.
+    """
 
     def __init__(self, head_size: int) -> None:
         self._head = [f"head{index}" for index in range(head_size)]
-        self._uses = [0] * (_LONGEST_UNROLLED + 1)
+        self._uses: defaultdict[int, int] = defaultdict(int)
 
     def __missing__(self, count: int) -> Decoder:
-        """A loop serves until the count has proved common."""
-        if count > _LONGEST_UNROLLED:
-            return partial(_vbr6_loop, count)
+        """A loop serves until a count has been met so often that it pays to compile a decoder."""
         self._uses[count] += 1
-        if self._uses[count] < _USES_THAT_PAY_FOR_COMPILING:
+        if count > _LONGEST_UNROLLED or self._uses[count] < _USES_THAT_PAY_FOR_COMPILING:
             return partial(_vbr6_loop, count)
         source = _Source(self._head)
         for _ in range(count):
@@ -222,7 +216,7 @@ class _Source:
         self._operands = list(head)
         self._offset = 0
         self._globals: dict[str, Any] = {
-            helper.__name__: helper for helper in (read_fixed, finish_vbr, array_end, read_vbr_run)
+            each.__name__: each for each in (read_fixed, finish_vbr, array_end, decode_vbr_array)
         }
 
     def compile(self) -> Decoder:
@@ -256,12 +250,8 @@ class _Source:
             self._globals["runs"] = vbr6_runs(len(self._operands))
             self._lines.append(f"return runs[count](bits, {self._here()}, emit, {head})")
         elif encoding == VBR:
-            self._lines += [
-                f"record = [{head}]",
-                f"at = read_vbr_run(bits, {self._here()}, count, record, {width})",
-                "emit(tuple(record))",
-                "return at",
-            ]
+            arguments = f"bits, {self._here()}, emit, count, {width}, {head}"
+            self._lines.append(f"return decode_vbr_array({arguments})")
         elif encoding in (FIXED, CHAR6):
             if width <= 8:
                 self._globals["table"] = _CHAR6 if encoding == CHAR6 else LOW_BITS[width]

@@ -20,25 +20,26 @@ from linkplan.bitcode.records import ConstantCode, FunctionCode, MetadataCode, N
 from linkplan.ir.names import spell_bytes
 from linkplan.ir.scanning.references import SEPARATOR
 from linkplan.ir.tables import opcodes
-from linkplan.ir.tables.opcodes import DEBUG_RECORDS, OPCODES
+from linkplan.ir.tables.opcodes import OPCODES
 from linkplan.ir.types import Type
 from linkplan.memo import Memo
 
 TERMINATORS = frozenset(OPCODES[name].record for name in opcodes.TERMINATORS)
 
-_INSTRUCTIONS = frozenset({*layouts.INSTRUCTIONS, *layouts.CALLS})
 _WITH_RESULT = frozenset(layouts.INSTRUCTIONS) - {
     FunctionCode.STORE_ATOMIC,
     *(OPCODES[name].record for name in opcodes.WITHOUT_RESULT),
 }
 _TRAILING = (BlockId.VALUE_NAMES, BlockId.ATTACHMENTS, BlockId.USE_LISTS)
 _INNER = frozenset({BlockId.CONSTANTS, BlockId.METADATA, *_TRAILING})
-
-_DEBUG_RECORDS = {OPCODES[name].record: name for name in DEBUG_RECORDS}
+_DEBUG_RECORDS = {OPCODES[name].record: name for name in opcodes.DEBUG_RECORDS}
 
 
 def _first_number(block: Block) -> int:
-    """Bits outnumber nodes, so no other function's numbers reach this one's position."""
+    """The number of a function's first node, which is the position of its block in bits.
+
+    A block has more bits than nodes, so the numbers of two functions never overlap.
+    """
     return 8 * block.start
 
 
@@ -68,7 +69,7 @@ class _Names:
 
 
 class Function:
-    """Call it for the text of its body."""
+    """A function's block. Call it for the text of the body."""
 
     def __init__(
         self, tables: Tables, module_metadata: MetadataScope, block: Block, signature: Type
@@ -88,7 +89,7 @@ class Function:
             values = self._tables.values
             with self._tables.faults:
                 try:
-                    self._body = self._body or self._decode()
+                    self._body = self._decode()
                 finally:
                     values.leave_function()
                     self.metadata.value_text = values.text
@@ -101,11 +102,21 @@ class Function:
         """The function's own attachments, which come before those of its instructions."""
         for block in self._trailing:
             if block.id == BlockId.ATTACHMENTS:
-                record = self._tables.stream.first_record(block)
+                record = self._tables.stream.open(block).next_record()
                 if len(record) & 1:
                     room = 8 * (self._block.end - self._block.start)
-                    return self.metadata.attachments(record[1:], room)
+                    return " ".join(self.metadata.attachments(record[1:], room))
         return ""
+
+    def of_instructions(self, attachments: list[Record]) -> Iterator[Record]:
+        """Checks the records of attachments, and gives all but that of the function's own."""
+        for record in attachments:
+            if record[0] != MetadataCode.ATTACHMENT:
+                raise Unknown(f"attachment record {record[0]}")
+            if len(record) & 1:
+                self.metadata.attachments(record[1:])  # the header had to take its nodes on trust
+            else:
+                yield record
 
     def loaded_metadata(self) -> MetadataScope:
         """Reads the records of its own metadata, and none of its instructions."""
@@ -117,13 +128,13 @@ class Function:
         return self.metadata
 
     def location_names(self) -> Iterator[str]:
-        """Of the debug locations of a body that has been decoded."""
+        """The names of the nodes for its debug locations, once the body has been decoded."""
         first = self.metadata.next_number
         return (f"!{number}" for number in range(first, first + self._locations))
 
     @cached_property
     def labels(self) -> list[str]:
-        """For `blockaddress`, which must not wait for the values of this function."""
+        """The names of its blocks. A `blockaddress` needs them without the body being printed."""
         records = self.records()
         names = self._names(records.names)
         first_result = self._first_argument + len(names.arguments)
@@ -142,10 +153,10 @@ class Function:
         inner = BlockId.CONSTANTS, BlockId.VALUE_NAMES, BlockId.ATTACHMENTS
         return BodyRecords(cursor.records, *(self._inner(cursor.blocks, n, cursor) for n in inner))
 
-    def _inner(self, blocks: list[Block], block_id: int, parent: Cursor | None) -> list[Record]:
+    def _inner(self, blocks: list[Block], block_id: int, outer: Cursor | None) -> list[Record]:
         for block in blocks:
             if block.id == block_id:
-                return self._tables.stream.read(block, parent).records
+                return self._tables.stream.read(block, outer).records
         return []
 
     def _names(self, records: list[Record]) -> _Names:
@@ -154,7 +165,7 @@ class Function:
     def _load_metadata(self, cursor: Cursor) -> None:
         for block in cursor.blocks:
             if block.id == BlockId.METADATA and not self._has_metadata:
-                self.metadata.load(self._tables.stream.open(block, cursor))
+                self.metadata.load_function(self._tables.stream.read(block, cursor))
                 self._has_metadata = True
 
     def _decode(self) -> str:
@@ -168,18 +179,26 @@ class Function:
             tables, self.signature, first_result, body.results, body.labels, metadata.mentions
         )
         metadata.value_text = frame.name
-        text, self._locations = _body_text(frame, body, metadata, records.attachments)
-        return text
+
+        lines = _instructions(frame, body.instructions)
+        _add_bundles(lines, frame, body)
+        self._locations = _add_locations(lines, body, metadata)
+        _add_attachments(lines, metadata, self.of_instructions(records.attachments))
+        _add_debug_records(lines, frame, body)
+        for start, label in zip(body.block_starts[1:], body.labels[1:], strict=True):
+            lines[start] = f"\n{label[1:]}:\n{lines[start]}"
+        entry = f"\n{body.labels[0][1:]}:" if 0 in names.of_blocks else ""
+        return "\n".join([entry, *lines, ""]).replace(SEPARATOR, "")
 
 
 class Functions:
     """The module's bodies in the order of their blocks. Each is opened when it is asked for."""
 
-    def __init__(self, tables: Tables, metadata: MetadataScope, type_ids: dict[int, int]) -> None:
-        """`type_ids` has each defined function's, by its value id."""
+    def __init__(self, tables: Tables, metadata: MetadataScope) -> None:
+        type_ids = tables.header.defined_functions()
         self._tables = tables
         self._metadata = metadata
-        self._blocks = tables.blocks(BlockId.FUNCTION)
+        self._blocks = tables.blocks.of_kind(BlockId.FUNCTION)
         if len(type_ids) != len(self._blocks):
             raise Malformed(f"it defines {len(type_ids)} functions in {len(self._blocks)} bodies")
         self._type_ids = list(type_ids.values())
@@ -188,14 +207,13 @@ class Functions:
         self.first_numbers = list(map(_first_number, self._blocks))
 
     def __getitem__(self, index: int) -> Function:
-        function = self._opened.get(index)
-        if function is None:
+        if index not in self._opened:
             signature = self._tables.types[self._type_ids[index]]
             if signature.kind != "function":
                 raise Malformed("a function has no function type")
             function = Function(self._tables, self._metadata, self._blocks[index], signature)
-            function = self._opened.setdefault(index, function)
-        return function
+            self._opened[index] = function
+        return self._opened[index]
 
     def __iter__(self) -> Iterator[Function]:
         for index in range(len(self._blocks)):
@@ -217,7 +235,6 @@ class _NumberedBody:
         self, records: list[Record], types: list[Type], names: _Names, first_id: int
     ) -> None:
         """`first_id` is that of the first instruction's result."""
-        self.is_entry_named = 0 in names.of_blocks
         self.instructions: list[Record] = []
         self.results: list[str] = []
         self.labels = [names.of_blocks.get(0) or next(names.numbered)]
@@ -239,7 +256,7 @@ class _NumberedBody:
             elif code == FunctionCode.LOCATION:
                 locations.append((len(instructions) - 1, record))
                 continue
-            elif code not in _INSTRUCTIONS:
+            elif code not in layouts.FORMS:
                 self._set_aside(record, first_id + len(results))
                 continue
             instructions.append(record)
@@ -262,23 +279,6 @@ class _NumberedBody:
             self.bundles.append((following, next_id, record))
         elif code not in (FunctionCode.DECLARE_BLOCKS, FunctionCode.BLOCKADDRESS_USERS):
             raise Unknown(f"instruction record {code}")
-
-
-def _body_text(
-    frame: Frame, body: _NumberedBody, metadata: MetadataScope, attachments: list[Record]
-) -> tuple[str, int]:
-    """The text, and how many debug locations it has added to the module's nodes."""
-    lines = _instructions(frame, body.instructions)
-    if body.bundles:
-        _add_bundles(lines, frame, body)
-    locations = _add_locations(lines, body, metadata)
-    _add_attachments(lines, frame, metadata, attachments)
-    _add_debug_records(lines, frame, body)
-    for start, label in zip(body.block_starts, body.labels, strict=True):
-        if start:
-            lines[start] = f"\n{label[1:]}:\n{lines[start]}"
-    entry = f"\n{body.labels[0][1:]}:" if body.is_entry_named else ""
-    return "\n".join([entry, *lines, ""]).replace(SEPARATOR, ""), locations
 
 
 def _instructions(frame: Frame, records: list[Record]) -> list[str]:
@@ -309,8 +309,10 @@ def _add_bundles(lines: list[str], frame: Frame, body: _NumberedBody) -> None:
 
 
 def _add_locations(lines: list[str], body: _NumberedBody, metadata: MetadataScope) -> int:
-    """Bitcode has them among the instructions, where text has a node for each."""
-    nodes = metadata.locations
+    """Bitcode has debug locations among the instructions, where text has a node for each.
+
+    Gives how many nodes that adds to the module.
+    """
     if not body.locations:
         return 0
     names: dict[Record, str] = {}
@@ -319,7 +321,7 @@ def _add_locations(lines: list[str], body: _NumberedBody, metadata: MetadataScop
         name = names.get(record)
         if name is None:
             name = names[record] = f"!{number}"
-            nodes[name] = printers[len(record)](record, metadata)
+            metadata.locations[name] = printers[len(record)](record, metadata)
             number += 1
         lines[index] = f"{lines[index]}, !dbg {name}"
     scopes, inlined_at = ({record[at] for record in names} for at in (3, 4))
@@ -328,26 +330,10 @@ def _add_locations(lines: list[str], body: _NumberedBody, metadata: MetadataScop
     return len(names)
 
 
-def _add_attachments(
-    lines: list[str], frame: Frame, metadata: MetadataScope, records: list[Record]
-) -> None:
-    if not records:
-        return
-    kinds = frame.tables.metadata_kinds
-    texts: dict[Record, str] = {}
+def _add_attachments(lines: list[str], metadata: MetadataScope, records: Iterable[Record]) -> None:
+    texts: Memo[Record, str] = Memo(lambda pairs: ", ".join(["", *metadata.attachments(pairs)]))
     for record in records:
-        if record[0] != MetadataCode.ATTACHMENT:
-            raise Unknown(f"attachment record {record[0]}")
-        if len(record) & 1:
-            metadata.attachments(record[1:])  # only now can the header's be checked
-            continue
-        text = texts.get(pairs := record[2:])
-        if text is None:
-            text = ""
-            for at in range(0, len(pairs), 2):
-                text += f", {kinds[pairs[at]]} {metadata.node_mention(pairs[at + 1])}"
-            texts[pairs] = text
-        lines[record[1]] += text
+        lines[record[1]] += texts[record[2:]]
 
 
 def _add_debug_records(lines: list[str], frame: Frame, body: _NumberedBody) -> None:
@@ -355,18 +341,12 @@ def _add_debug_records(lines: list[str], frame: Frame, body: _NumberedBody) -> N
     mentions = frame.mentions
     for index, next_id, record in reversed(body.debug_records):
         code = record[0]
-        location, subject = mentions[record[1] + 1], mentions[record[2] + 1]
-        if code == FunctionCode.DBG_LABEL:
-            operands = subject
-        elif code == FunctionCode.DBG_PLAIN_VALUE:
-            value = frame.tables.values.typed(absolute(next_id, record[4]))
-            code, operands = (
-                FunctionCode.DBG_VALUE,
-                f"{value}, {subject}, {mentions[record[3] + 1]}",
-            )
+        first, *others = layouts.DEBUG_OPERAND_POSITIONS[len(layouts.DEBUG_RECORDS[code])]
+        if code == FunctionCode.DBG_PLAIN_VALUE:
+            code = FunctionCode.DBG_VALUE
+            operands = frame.tables.values.typed(absolute(next_id, record[first]))
         else:
-            operands = f"{mentions[record[4] + 1]}, {subject}, {mentions[record[3] + 1]}"
-            if code == FunctionCode.DBG_ASSIGN:
-                assignment, expression, address = (mentions[each + 1] for each in record[5:])
-                operands = f"{operands}, {assignment}, {address}, {expression}"
-        lines[index] = f"    {_DEBUG_RECORDS[code]}({operands}, {location})\n{lines[index]}"
+            operands = mentions[record[first] + 1]
+        for position in others:
+            operands = f"{operands}, {mentions[record[position] + 1]}"
+        lines[index] = f"    {_DEBUG_RECORDS[code]}({operands})\n{lines[index]}"

@@ -1,4 +1,4 @@
-"""Prints instructions: one function for each record, which gives the result's type and the text.
+"""Prints instructions: one function for each form, which gives the result's type and the text.
 
 Operands count backwards, so a value is `stack[-operand]`. The functions assume that each operand
 has been decoded, and fail if one has not; they are then called again on `Frame.looking_ahead`.
@@ -6,6 +6,7 @@ has been decoded, and fail if one has not; they are then called again on `Frame.
 
 from collections.abc import Callable
 
+from linkplan.bitcode.layouts import FORMS
 from linkplan.bitcode.reading.calls import CONTINUATION, print_call, print_callbr, print_invoke
 from linkplan.bitcode.reading.constants import shuffle_mask
 from linkplan.bitcode.reading.faults import Malformed, known
@@ -29,7 +30,7 @@ from linkplan.bitcode.reading.frame import (
 )
 from linkplan.bitcode.reading.types import expect_type
 from linkplan.bitcode.records import AllocaFlag, FunctionCode, Record
-from linkplan.ir.tables.opcodes import ATOMIC_OPERATIONS, ORDERINGS
+from linkplan.ir.tables.opcodes import ATOMIC_OPERATIONS, OPCODES, ORDERINGS
 from linkplan.ir.types import BOOLEAN, TOKEN, struct
 from linkplan.regexes import regex
 
@@ -43,19 +44,20 @@ _VOLATILE = ("", " volatile")
 _FIRST_LANE = regex(r"(?:<|splat \()i32 ([0-9]+)")
 
 
-def printer_of(code: int) -> Callable[[Printer], Printer]:
-    return lambda printer: PRINTERS.setdefault(code, printer)
+def printer_of(*forms: str) -> Callable[[Printer], None]:
+    codes = [code for code, form in FORMS.items() if form in forms]
+    return lambda printer: PRINTERS.update(dict.fromkeys(codes, printer))
 
 
 # Terminators
 
 
-@printer_of(FunctionCode.RET)
+@printer_of("ret")
 def _ret(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return None, f"ret {typed(stack[-record[1]])}" if len(record) > 1 else "ret void"
 
 
-@printer_of(FunctionCode.BR)
+@printer_of("br")
 def _br(frame: Frame, record: Record, stack: Stack) -> Instruction:
     labels = frame.labels
     if len(record) == 2:
@@ -67,7 +69,7 @@ def _br(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return None, f"br i1 {condition}, label {labels[taken]}, label {labels[other]}"
 
 
-@printer_of(FunctionCode.SWITCH)
+@printer_of("switch")
 def _switch(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, labels = frame.types[record[1]].text, frame.labels
     cases = "".join(
@@ -77,13 +79,13 @@ def _switch(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return None, f"switch {type} {stack[-record[2]][1]}, label {labels[record[3]]} [{cases}\n  ]"
 
 
-@printer_of(FunctionCode.INDIRECTBR)
+@printer_of("indirectbr")
 def _indirectbr(frame: Frame, record: Record, stack: Stack) -> Instruction:
     targets = ", ".join(f"label {frame.labels[block]}" for block in record[3:])
     return None, f"indirectbr {frame.types[record[1]].text} {stack[-record[2]][1]}, [{targets}]"
 
 
-@printer_of(FunctionCode.UNREACHABLE)
+@printer_of("unreachable")
 def _unreachable(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return None, "unreachable"
 
@@ -91,7 +93,7 @@ def _unreachable(frame: Frame, record: Record, stack: Stack) -> Instruction:
 # Exceptions
 
 
-@printer_of(FunctionCode.LANDINGPAD)
+@printer_of("landingpad")
 def _landingpad(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type = frame.types[record[1]]
     if len(record) != 4 + 2 * record[3]:
@@ -103,7 +105,7 @@ def _landingpad(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return type, CONTINUATION.join(lines)
 
 
-@printer_of(FunctionCode.RESUME)
+@printer_of("resume")
 def _resume(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return None, f"resume {typed(stack[-record[1]])}"
 
@@ -112,7 +114,7 @@ def _unwind(frame: Frame, blocks: Record) -> str:
     return f"unwind label {frame.labels[blocks[0]]}" if blocks else "unwind to caller"
 
 
-@printer_of(FunctionCode.CATCHSWITCH)
+@printer_of("catchswitch")
 def _catchswitch(frame: Frame, record: Record, stack: Stack) -> Instruction:
     end = 3 + record[2]
     handlers = ", ".join(f"label {frame.labels[block]}" for block in record[3:end])
@@ -120,20 +122,19 @@ def _catchswitch(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return TOKEN, f"catchswitch within {stack[-record[1]][1]} [{handlers}] {unwind}"
 
 
-@printer_of(FunctionCode.CATCHPAD)
-@printer_of(FunctionCode.CLEANUPPAD)
+@printer_of("pad")
 def _pad(frame: Frame, record: Record, stack: Stack) -> Instruction:
-    opcode = "catchpad" if record[0] == FunctionCode.CATCHPAD else "cleanuppad"
+    opcode = "catchpad" if record[0] == OPCODES["catchpad"].record else "cleanuppad"
     arguments = ", ".join(typed(stack[-operand]) for operand in record[3:])
     return TOKEN, f"{opcode} within {stack[-record[1]][1]} [{arguments}]"
 
 
-@printer_of(FunctionCode.CATCHRET)
+@printer_of("catchret")
 def _catchret(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return None, f"catchret from {stack[-record[1]][1]} to label {frame.labels[record[2]]}"
 
 
-@printer_of(FunctionCode.CLEANUPRET)
+@printer_of("cleanupret")
 def _cleanupret(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return None, f"cleanupret from {stack[-record[1]][1]} {_unwind(frame, record[2:])}"
 
@@ -141,7 +142,7 @@ def _cleanupret(frame: Frame, record: Record, stack: Stack) -> Instruction:
 # Memory
 
 
-@printer_of(FunctionCode.ALLOCA)
+@printer_of("alloca")
 def _alloca(frame: Frame, record: Record, stack: Stack) -> Instruction:
     _, type_id, _, count_id, packed = record[:5]
     type = frame.types[type_id]
@@ -156,7 +157,7 @@ def _alloca(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return frame.pointer(type, space), text
 
 
-@printer_of(FunctionCode.LOAD)
+@printer_of("load")
 def _load(frame: Frame, record: Record, stack: Stack) -> Instruction:
     _, operand, type_id, alignment, volatile = record
     pointer, address = stack[-operand]
@@ -167,7 +168,7 @@ def _load(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return type, f"load{_VOLATILE[volatile]} {type.text}, {pointer.text} {address}{align}"
 
 
-@printer_of(FunctionCode.STORE)
+@printer_of("store")
 def _store(frame: Frame, record: Record, stack: Stack) -> Instruction:
     _, target, source, alignment, volatile = record
     pointer, address = stack[-target]
@@ -180,7 +181,7 @@ def _store(frame: Frame, record: Record, stack: Stack) -> Instruction:
     )
 
 
-@printer_of(FunctionCode.GETELEMENTPTR)
+@printer_of("getelementptr")
 def _getelementptr(frame: Frame, record: Record, stack: Stack) -> Instruction:
     reached = frame.types[record[2]]
     pointer, base = stack[-record[3]]
@@ -224,7 +225,7 @@ def _ordering(frame: Frame, ordering: int, scope: int) -> str:
     return (name and f' syncscope("{name}")') + f" {word(ORDERINGS, ordering)}"
 
 
-@printer_of(FunctionCode.LOAD_ATOMIC)
+@printer_of("atomic load")
 def _load_atomic(frame: Frame, record: Record, stack: Stack) -> Instruction:
     _, address, type_id, alignment, volatile, ordering, scope = record
     type = frame.types[type_id]
@@ -234,7 +235,7 @@ def _load_atomic(frame: Frame, record: Record, stack: Stack) -> Instruction:
     )
 
 
-@printer_of(FunctionCode.STORE_ATOMIC)
+@printer_of("atomic store")
 def _store_atomic(frame: Frame, record: Record, stack: Stack) -> Instruction:
     _, address, value, alignment, volatile, ordering, scope = record
     return None, (
@@ -243,17 +244,16 @@ def _store_atomic(frame: Frame, record: Record, stack: Stack) -> Instruction:
     )
 
 
-@printer_of(FunctionCode.FENCE)
+@printer_of("fence")
 def _fence(frame: Frame, record: Record, stack: Stack) -> Instruction:
     _, ordering, scope = record
     return None, f"fence{_ordering(frame, ordering, scope)}"
 
 
-@printer_of(FunctionCode.CMPXCHG)
+@printer_of("cmpxchg")
 def _cmpxchg(frame: Frame, record: Record, stack: Stack) -> Instruction:
-    _, address, expected, new, volatile, success, scope, failure, weak, alignment = _aligned(
-        record, 10
-    )
+    record = _aligned(record, 10)
+    _, address, expected, new, volatile, success, scope, failure, weak, alignment = record
     type, compared = stack[-expected]
     return struct((type, BOOLEAN)), (
         f"cmpxchg{' weak' if weak else ''}{_VOLATILE[volatile]} {typed(stack[-address])}, "
@@ -263,8 +263,7 @@ def _cmpxchg(frame: Frame, record: Record, stack: Stack) -> Instruction:
     )
 
 
-@printer_of(FunctionCode.UNTYPED_ATOMICRMW)
-@printer_of(FunctionCode.ATOMICRMW)
+@printer_of("atomicrmw", "untyped atomicrmw")
 def _atomicrmw(frame: Frame, record: Record, stack: Stack) -> Instruction:
     code, target, source, operation, volatile, ordering, scope, alignment = _aligned(record, 8)
     pointer, address = stack[-target]
@@ -281,13 +280,13 @@ def _atomicrmw(frame: Frame, record: Record, stack: Stack) -> Instruction:
 # Arithmetic and conversions
 
 
-@printer_of(FunctionCode.UNARY)
+@printer_of("unary")
 def _fneg(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, operand = stack[-record[1]]
     return type, f"{operator(record[0], record[2], last_field(record, 3))} {type.text} {operand}"
 
 
-@printer_of(FunctionCode.BINARY)
+@printer_of("binary")
 def _binary(frame: Frame, record: Record, stack: Stack) -> Instruction:
     code, left, right, number, flags = record if len(record) > 4 else (*record, 0)
     type, first = stack[-left]
@@ -295,7 +294,7 @@ def _binary(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return type, f"{opcode} {type.text} {first}, {text_as(type, stack[-right])}"
 
 
-@printer_of(FunctionCode.CAST)
+@printer_of("cast")
 def _cast(frame: Frame, record: Record, stack: Stack) -> Instruction:
     source, operand = stack[-record[1]]
     type = frame.types[record[2]]
@@ -303,7 +302,7 @@ def _cast(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return type, f"{opcode} {source.text} {operand} to {type.text}"
 
 
-@printer_of(FunctionCode.COMPARE)
+@printer_of("compare")
 def _compare(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, first = stack[-record[1]]
     opcode = comparison(record[3], last_field(record, 4) if len(record) > 4 else 0)
@@ -311,7 +310,7 @@ def _compare(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return result, f"{opcode} {type.text} {first}, {text_as(type, stack[-record[2]])}"
 
 
-@printer_of(FunctionCode.SELECT)
+@printer_of("select")
 def _select(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, first = stack[-record[1]]
     condition = typed(stack[-record[3]])
@@ -320,7 +319,7 @@ def _select(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return type, f"select{flags} {condition}, {choices}"
 
 
-@printer_of(FunctionCode.PHI)
+@printer_of("phi")
 def _phi(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, labels = frame.types[record[1]], frame.labels
     flags = fast_math(record[-1]) if len(record) & 1 else ""
@@ -337,13 +336,13 @@ def _phi(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return type, f"phi{flags} {type.text} {', '.join(incoming)}"
 
 
-@printer_of(FunctionCode.FREEZE)
+@printer_of("freeze")
 def _freeze(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, operand = stack[-record[1]]
     return type, f"freeze {type.text} {operand}"
 
 
-@printer_of(FunctionCode.VA_ARG)
+@printer_of("va_arg")
 def _va_arg(frame: Frame, record: Record, stack: Stack) -> Instruction:
     _, list_type, arguments, type_id = record
     type = frame.types[type_id]
@@ -353,20 +352,20 @@ def _va_arg(frame: Frame, record: Record, stack: Stack) -> Instruction:
 # Vectors and aggregates
 
 
-@printer_of(FunctionCode.EXTRACTELEMENT)
+@printer_of("extractelement")
 def _extractelement(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, operand = stack[-record[1]]
     return type.parts[0], f"extractelement {type.text} {operand}, {typed(stack[-record[2]])}"
 
 
-@printer_of(FunctionCode.INSERTELEMENT)
+@printer_of("insertelement")
 def _insertelement(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, operand = stack[-record[1]]
     element = f"{type.parts[0].text} {text_as(type.parts[0], stack[-record[2]])}"
     return type, f"insertelement {type.text} {operand}, {element}, {typed(stack[-record[3]])}"
 
 
-@printer_of(FunctionCode.SHUFFLEVECTOR)
+@printer_of("shufflevector")
 def _shufflevector(frame: Frame, record: Record, stack: Stack) -> Instruction:
     type, first = stack[-record[1]]
     mask = stack[-record[3]]
@@ -375,7 +374,7 @@ def _shufflevector(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return mask[0].with_scalar(type.parts[0]), f"shufflevector {operands}"
 
 
-@printer_of(FunctionCode.EXTRACTVALUE)
+@printer_of("extractvalue")
 def _extractvalue(frame: Frame, record: Record, stack: Stack) -> Instruction:
     aggregate = stack[-record[1]]
     type = aggregate[0]
@@ -384,7 +383,7 @@ def _extractvalue(frame: Frame, record: Record, stack: Stack) -> Instruction:
     return type, f"extractvalue {typed(aggregate)}, {', '.join(map(str, record[2:]))}"
 
 
-@printer_of(FunctionCode.INSERTVALUE)
+@printer_of("insertvalue")
 def _insertvalue(frame: Frame, record: Record, stack: Stack) -> Instruction:
     aggregate = stack[-record[1]]
     operands = [typed(aggregate), typed(stack[-record[2]]), *map(str, record[3:])]

@@ -13,7 +13,7 @@ from linkplan.bitcode.reading.debug_info import KINDS, expression, printers
 from linkplan.bitcode.reading.decoders import read_vbr6_run, window
 from linkplan.bitcode.reading.faults import Malformed, Unknown
 from linkplan.bitcode.reading.fields import characters
-from linkplan.bitcode.reading.stream import Cursor
+from linkplan.bitcode.reading.stream import Block, Cursor
 from linkplan.bitcode.reading.tables import Tables, metadata_name
 from linkplan.bitcode.records import MetadataCode, Record
 from linkplan.ir.names import escape
@@ -27,6 +27,7 @@ _TUPLES = {MetadataCode.NODE: "!{", MetadataCode.DISTINCT_NODE: "distinct !{"}
 _NUMBERED = frozenset({*_TUPLES, *KINDS}) - _IN_PLACE
 _WITH_AN_ID = (_NUMBERED | _IN_PLACE) - {MetadataCode.STRINGS}  # one for each record
 _A_STRING: Record = (MetadataCode.STRINGS,)  # stands in for each among the records
+_STRINGS_HEAD_SIZE = 256  # several abbreviations come before the record of the strings
 _NEEDS_ESCAPE = regex(r"[^ !#-[\]-~]")
 
 
@@ -54,27 +55,40 @@ class MetadataScope:
         self.named: dict[str, Record] = {}
         self.of_globals: dict[int, Record] = {}
 
-    def load(self, cursor: Cursor) -> None:
-        """A module's block has an index of its records, which can then wait until asked for."""
-        self._entries, self._names = [], None
-        while not self._parent and (record := _next_record(cursor)):
-            if record[0] == MetadataCode.STRINGS:
-                self._add_strings(_strings(cursor, record))
-                continue
-            if record[0] == MetadataCode.INDEX_OFFSET:
-                self._entries += _positions(cursor, record)
-                self._cursor = cursor
-            else:
-                cursor.records.append(record)
-            break
+    def load_module(self, block: Block) -> None:
+        """The module's block has an index of its records, which can then wait until asked for."""
+        self._cursor = cursor = self._open_past_strings(block) or self._tables.stream.open(block)
+        while (record := cursor.next_record()) and record[0] == MetadataCode.STRINGS:
+            self._add_strings(_strings(cursor, record))
+        if record[:1] == (MetadataCode.INDEX_OFFSET,):
+            self._entries += _positions(cursor, record)
+        elif record:
+            cursor.records.append(record)
         if not cursor.is_at_end:
             cursor.finish()
-        self._sort(cursor)
+        self._add_records(cursor)
         cursor.records.clear()
-        if self._parent:  # a body mentions nearly all its own
-            self._names = self.names()
 
-    def _sort(self, cursor: Cursor) -> None:
+    def load_function(self, cursor: Cursor) -> None:
+        """`cursor` has read the block. A body mentions nearly all its nodes, so all get names."""
+        self._entries = []  # an attempt that failed may have left some
+        self._add_records(cursor)
+        self._names = self.names()
+
+    def _open_past_strings(self, block: Block) -> Cursor | None:
+        """The strings mostly come first and fill most of the block. They need no window."""
+        cursor = self._tables.stream.open_head(block, _STRINGS_HEAD_SIZE)
+        try:
+            record = cursor.next_record()
+        except Malformed:
+            return None
+        if len(record) != 5 or record[0] != MetadataCode.STRINGS or record[3] > len(cursor.bits):
+            return None
+        self._add_strings(_strings(cursor, record))
+        cursor.move_window()
+        return cursor
+
+    def _add_records(self, cursor: Cursor) -> None:
         entries, name = self._entries, ""
         for record in cursor.records:
             code = record[0]
@@ -150,14 +164,18 @@ class MetadataScope:
             raise Malformed("a string or a value stands where a metadata node must")
         return text
 
-    def attachments(self, pairs: Record, room: int = 0) -> str:
-        """Of a symbol. A function's own nodes, at most `room` of them, are not decoded yet."""
+    def attachments(self, pairs: Record, room: int = 0) -> list[str]:
+        """Such as `!dbg !7`, for each pair of a kind and a node.
+
+        A function's header is read before its own nodes are. So the first `room` ids of this scope
+        are taken to be nodes, unchecked.
+        """
         texts = []
         for kind, node in zip(pairs[::2], pairs[1::2], strict=True):
             own = node - self._first_id
             name = f"!{self.first_number + own}" if 0 <= own < room else self.node_mention(node)
-            texts.append(f"{self._tables.metadata_kinds[kind]} {name}")
-        return " ".join(texts)
+            texts.append(f"{self._tables.blocks.attachment_kinds[kind]} {name}")
+        return texts
 
     def _mention(self, reference: int) -> str:
         index = reference - 1 - self._first_id
@@ -193,11 +211,6 @@ class MetadataScope:
         if not self._parent:
             raise Malformed("a node stands where debug info needs a string")
         return self._parent.strings[reference]
-
-
-def _next_record(cursor: Cursor) -> Record:
-    """A module's cursor comes with its strings read."""
-    return cursor.records.pop() if cursor.records else cursor.next_record()
 
 
 def _positions(cursor: Cursor, index_offset: Record) -> Iterator[int]:

@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import compress, count
 from operator import eq
 from typing import NamedTuple
@@ -28,14 +27,14 @@ from linkplan.bitcode.reading.decoders import (
     window,
 )
 from linkplan.bitcode.reading.faults import Malformed, TooLarge, Unknown
-from linkplan.bitcode.records import SET_BLOCK_ID, MetadataCode, Record
+from linkplan.bitcode.records import SET_BLOCK_ID, Record
 
 MAX_ABBREVIATIONS = 250  # different ones in a file, since each is compiled
 
-_HEAD_SIZE = 32
-_STRINGS_HEAD_SIZE = 256  # several abbreviations come first
+_BLOB_HEAD_SIZE = 32  # enough for an abbreviation and the start of one record
 _PIECE_SIZE = 4096
 _TWO_WORDS = struct.Struct("<II")
+_UNABBREVIATED_RUNS = vbr6_runs(1)
 
 
 class Block(NamedTuple):
@@ -48,63 +47,49 @@ class Block(NamedTuple):
 class Stream:
     def __init__(self, data: bytes) -> None:
         self.data = data
-        self.inherited: dict[int, list[Decoder]] = {}  # the abbreviations of each kind of block
-        self.inherited_from = 0  # the byte at which they are defined; earlier blocks lack them
-        self.block_info: Block | None = None  # the block that defines them
+        self.block_info: Block | None = None
+        self.inherited: dict[int, list[Decoder]] = {}  # what that defines, for each kind of block
         self._compiled: set[tuple[Field, ...]] = set()
 
     def inherit(self, block_info: Block) -> None:
-        """Reads the abbreviations that later blocks start with."""
-        if self.inherited_from not in (0, block_info.start):
+        """Reads the abbreviations that the blocks after `block_info` start with."""
+        if self.block_info not in (None, block_info):
             raise Unknown("second block of abbreviations")
-        self.inherited, self.inherited_from = {}, block_info.start
-        self.block_info = block_info
+        self.block_info, self.inherited = block_info, {}
         self.read(block_info)
 
-    def open(self, block: Block, parent: "Cursor | None" = None) -> "Cursor":
-        """A cursor at the block's start. Its `parent`, if at hand, saves making a window."""
-        if parent:
-            return Cursor(self, block, parent.bits, parent.origin)
-        if block.id == BlockId.METADATA and (cursor := self._past_strings(block)):
-            return cursor
-        return Cursor(self, block, window(self.data[block.start : block.end]), block.start)
+    def open(self, block: Block, outer: "Cursor | None" = None) -> "Cursor":
+        """A cursor at the block's start. It shares the window of `outer`, if that is given."""
+        if outer:
+            return Cursor(self, block, outer.bits, outer.origin)
+        return self.open_head(block, block.end - block.start)
 
-    def _past_strings(self, block: Block) -> "Cursor | None":
-        """A cursor that has read the first record. Its blob, most of the block, needs no window."""
-        head = self.data[block.start : min(block.end, block.start + _STRINGS_HEAD_SIZE)]
-        cursor = Cursor(self, block, window(head), block.start)
-        try:
-            record = cursor.next_record()
-        except Malformed:
-            return None
-        if len(record) != 5 or record[0] != MetadataCode.STRINGS or record[3] > len(cursor.bits):
-            return None
-        passed, cursor.at = cursor.at, cursor.at % 32
-        cursor.origin += passed // 32 * 4
-        cursor.bits = window(self.data[cursor.origin : block.end])
-        cursor.records.append((*record[:3], record[3] - passed + cursor.at, record[4]))
-        return cursor
+    def open_head(self, block: Block, size: int) -> "Cursor":
+        """A cursor whose window has only the first `size` bytes of the block."""
+        head = self.data[block.start : min(block.start + size, block.end)]
+        return Cursor(self, block, window(head), block.start)
 
-    def read(self, block: Block, parent: "Cursor | None" = None) -> "Cursor":
+    def read(self, block: Block, outer: "Cursor | None" = None) -> "Cursor":
         """A cursor that has read all of the block's records, and listed its inner blocks."""
-        cursor = self.open(block, parent)
+        cursor = self.open(block, outer)
         cursor.finish()
         return cursor
 
     def read_outer(self, block: Block) -> "Cursor":
-        """As `read`, for a block that mostly consists of others, whose bytes it never touches."""
-        cursor = Cursor(self, block, bytearray(), block.start)
-        size = _PIECE_SIZE
+        """As `read`, for a block that mostly consists of other blocks.
+
+        It goes a piece at a time, and so makes no window of those.
+        """
+        cursor, size = self.open_head(block, 0), _PIECE_SIZE
         while not cursor.is_at_end:
-            words, at = divmod(cursor.at, 32)
-            cursor.origin, cursor.at = cursor.origin + 4 * words, at
-            if not at and (inner := self.block_at(cursor.origin, block.width, block.end)):
+            at = cursor.origin + cursor.at // 32 * 4
+            if not cursor.at % 32 and (inner := self.block_at(at, block.width, block.end)):
                 cursor.add_block(inner)
-            elif cursor.origin + size >= block.end:
-                cursor.bits = window(self.data[cursor.origin : block.end])
+            elif at + size >= block.end:
+                cursor.move_window()
                 cursor.finish()
             else:
-                cursor.bits = window(self.data[cursor.origin : cursor.origin + size])
+                cursor.move_window(size)
                 size = _PIECE_SIZE if cursor.advance_in_piece() else 4 * size
         return cursor
 
@@ -119,7 +104,7 @@ class Stream:
         return _block(fields & 127, fields >> 8, at + 8, at + 8 + 4 * words, limit)
 
     def add_abbreviation(self, decoders: list[Decoder], fields: tuple[Field, ...]) -> None:
-        """It is compiled when a record first uses it, since many are never used."""
+        """Its decoder is compiled when a record first uses it, since many are never used."""
         index = len(decoders)
 
         def compile_and_decode(bits: bytearray, at: int, emit: Emit) -> int:
@@ -134,19 +119,10 @@ class Stream:
 
     def blob(self, block: Block) -> bytes:
         """The contents of a block that holds one blob."""
-        header = block._replace(end=min(block.end, block.start + _HEAD_SIZE))
-        record = self.open(header).next_record()
+        record = self.open_head(block, _BLOB_HEAD_SIZE).next_record()
         if len(record) != 3 or (start := block.start + record[1] // 8) + record[2] > block.end:
             raise Malformed("a table does not fit its block")
         return self.data[start : start + record[2]]
-
-    def first_record(self, block: Block) -> Record:
-        """() if it has none. Most are short, and then only a short window is made."""
-        head = self.open(block._replace(end=min(block.end, block.start + _HEAD_SIZE)))
-        with suppress(Overrun):
-            if (record := head.next_record()) and head.at <= len(head.bits):
-                return record
-        return self.open(block).next_record()
 
 
 class Cursor:
@@ -161,8 +137,15 @@ class Cursor:
         self.records: list[Record] = []
         self.blocks: list[Block] = []
         self._stream = stream
-        inherits = block.start > stream.inherited_from
+        inherits = stream.block_info and block.start > stream.block_info.start
         self._decoders = stream.inherited.get(block.id, []) if inherits else []
+
+    def move_window(self, size: int | None = None) -> None:
+        """Makes a new window, from here to the block's end or for `size` bytes."""
+        words, self.at = divmod(self.at, 32)
+        self.origin += 4 * words
+        end = self.origin + size if size else self.block.end
+        self.bits = window(self._stream.data[self.origin : end])
 
     def finish(self) -> None:
         self._advance(len(self.bits))
@@ -207,7 +190,10 @@ class Cursor:
         return self.record_at(at)[0]
 
     def advance_in_piece(self) -> bool:
-        """Reads most of a window that ends early. If a record overruns it, nothing is read."""
+        """Reads most of a window that ends before the block does.
+
+        If a record runs past the window, this undoes what it has read and gives False.
+        """
         before = self.at, len(self.records), len(self.blocks), len(self._decoders)
         try:
             self._advance(len(self.bits) * 7 // 8)
@@ -296,9 +282,6 @@ class Cursor:
         else:
             raise Malformed("an abbreviation belongs to no block")
         return at
-
-
-_UNABBREVIATED_RUNS = vbr6_runs(1)
 
 
 def _block(block_id: int, width: int, start: int, end: int, limit: int) -> Block:
