@@ -5,19 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from linkplan.bitcode.blocks import BlockId
 from linkplan.bitcode.records import (
     FUNCTION_POSITION,
+    MEMORY_ENCODINGS,
     RESULT_POSITION,
     AttributeCode,
     AttributeForm,
 )
-from linkplan.bitcode.writing import minimum_versions, tokens
-from linkplan.bitcode.writing.bitstream import (
-    Abbreviations,
-    Block,
-    Token,
-    as_signed,
-    signed,
-    signed_words,
-)
+from linkplan.bitcode.writing import tokens
+from linkplan.bitcode.writing.bitstream import Abbreviations, Block, Token, signed, signed_words
 from linkplan.bitcode.writing.encoding import Encoding
 from linkplan.ir.grammar.attributes import read_attributes
 from linkplan.ir.grammar.values import Attribute, Value
@@ -28,12 +22,12 @@ from linkplan.memo import Memo
 from linkplan.verify.context import parsed
 
 _GROUPS, _LISTS = Abbreviations(BlockId.ATTRIBUTE_GROUPS), Abbreviations(BlockId.ATTRIBUTE_LISTS)
-_SECOND_MEMORY_ENCODING, _SECOND_MEMORY_ENCODING_SINCE = 1 << 56, 21
+_FRAME_POINTERS_SINCE = {"reserved": 19, "non-leaf-no-reserve": 22}
 _INITIALIZED_BITS = 64  # the width of each range of an `initializes`
 
 
 class Attributes:
-    """A list's name has a line for each group: its position, a space, and its text."""
+    """Makes the token of each list (`tokens.attribute_list`), and later the tables of them all."""
 
     def __init__(self, encoding: Encoding) -> None:
         self._encoding = encoding
@@ -67,16 +61,15 @@ class Attributes:
                 if fields := self._groups[text]:
                     members.append(groups.setdefault((int(position), *fields), len(groups) + 1))
             numbers[name] = lists.setdefault(tuple(members), len(lists) + 1) if members else 0
-        of_groups: list[Token] = []
+        of_groups, of_lists = list[Token](), list[Token]()
         for group, number in groups.items():
             of_groups += _GROUPS.record(AttributeCode.GROUP, [number, *group])
-        of_lists: list[Token] = []
         for listed in lists:
             of_lists += _LISTS.record(AttributeCode.LIST, listed)
         return [_GROUPS.block(of_groups), _LISTS.block(of_lists)] if lists else [], numbers
 
     def _open(self, text: str) -> list[Attribute]:
-        """With the contents of each `#0` in the place of its name."""
+        """Parses attributes, and replaces each `#0` among them by the contents of that group."""
         groups, opened = self._encoding.module.attribute_groups, list[Attribute]()
         for attribute in parsed(read_attributes, text.replace("\n", " ")):
             if attribute.name[0] == "#":
@@ -90,13 +83,17 @@ class Attributes:
         return tuple([field for one in by_name.values() for field in self._fields(one)])
 
     def _fields(self, attribute: Attribute) -> list[Token]:
-        self._encoding.need_all(minimum_versions.of_attribute(attribute))
+        encoding = self._encoding
+        if attribute.name == '"frame-pointer"' and attribute.string in _FRAME_POINTERS_SINCE:
+            encoding.need(_FRAME_POINTERS_SINCE[attribute.string], f"`{attribute.text}`")
+        if attribute.name == "range" and attribute.ranges == ((0, 0),):
+            encoding.need(20, "an empty `range`")
         if attribute.name[0] == '"':
             key = _terminated(attribute.name[1:-1])
             if attribute.string:
                 return [AttributeForm.KEY_AND_VALUE, *key, *_terminated(attribute.string)]
             return [AttributeForm.KEY, *key]
-        encoding, row = self._encoding, ATTRIBUTES[attribute.name]
+        row = ATTRIBUTES[attribute.name]
         encoding.need(row.since, f"the attribute `{row.name}`")
         if row.argument == "unwind table":
             if attribute.number == UNWIND_TABLES.codes["async"]:
@@ -132,12 +129,13 @@ class Attributes:
         known = [word.name for word in MEMORY_LOCATIONS.words.values() if word.since <= reader]
         codes = (MEMORY_ACCESS.codes[accesses.get(location, default)] for location in known)
         effects = sum(code << 2 * position for position, code in enumerate(codes))
-        return effects | _SECOND_MEMORY_ENCODING * (reader >= _SECOND_MEMORY_ENCODING_SINCE)
+        numbers = [number for number, (first, _) in MEMORY_ENCODINGS.items() if first <= reader]
+        return max(numbers, default=0) << 56 | effects
 
 
 def range_fields(bounds: Sequence[int], width: int) -> list[int]:
     if width <= 64:
-        return [signed(as_signed(bound, width)) for bound in bounds]
+        return [signed(bound, width) for bound in bounds]
     low, high = (signed_words(bound, width) for bound in bounds)
     return [len(low) | len(high) << 32, *low, *high]
 

@@ -79,21 +79,20 @@ _CHARACTERS = {
 }
 
 
-def signed(number: int) -> int:
-    """With the sign in the lowest bit. The least 64-bit number is stored as minus zero."""
-    return number << 1 if number >= 0 else (-number << 1 | 1) % (1 << 64)
+def signed(number: int, width: int = 64) -> int:
+    """Takes the low `width` bits as two's complement, and moves the sign to the lowest bit.
 
-
-def as_signed(number: int, width: int) -> int:
+    The least 64-bit number is stored as minus zero.
+    """
     sign = 1 << width - 1
-    return (number + sign) % (2 * sign) - sign
+    number = (number + sign) % (2 * sign) - sign
+    return number << 1 if number >= 0 else (-number << 1 | 1) % (1 << 64)
 
 
 def signed_words(number: int, width: int) -> list[int]:
     """An integer of any width, from its lowest 64 bits up. Leading zeros are left out."""
     number %= 1 << width
-    shifts = range(0, number.bit_length() or 1, 64)
-    return [signed(as_signed(number >> shift, 64)) for shift in shifts]
+    return [signed(number >> shift) for shift in range(0, number.bit_length() or 1, 64)]
 
 
 def packed(bits: str) -> Packed:
@@ -101,6 +100,8 @@ def packed(bits: str) -> Packed:
 
 
 class BitWriter:
+    """Collects bits, and blocks of them, as bytes."""
+
     def __init__(self) -> None:
         self._words = bytearray()
         self._rest = self._count = 0  # the bits after the last whole word
@@ -146,7 +147,7 @@ def _block_header(outer_width: int, block_id: int, width: int) -> Packed:
 
 
 class ValueId(NamedTuple):
-    """A field that may be provisional, and so has to stay a number."""
+    """A field that holds a value's ID, which may still be provisional (see `tokens.py`)."""
 
     number: int
 
@@ -188,11 +189,13 @@ class Abbreviations:
         return _laid_out(fixed(blocks.UNABBREVIATED, self.width), (), [code, len(fields), *fields])
 
     def encoded(self, code: int, fields: Sequence[Token | ValueId]) -> list[Token]:
+        """As `record`, but each `ValueId` becomes a token that is a number, and not yet bits."""
         pieces = self.record(code, fields)
         return [one.number if isinstance(one, ValueId) else one for one in pieces]
 
     def arrangement(self, code: int, count: int, is_abbreviated: bool) -> list[str | int]:
-        """For any record of `count` fields: its constant bits, and each field's width or 0."""
+        """How any record of `count` fields is written: as the bits that never vary, and the width
+        of each field. A width of 0 stands for chunks of six bits."""
         for start, widths, has_array in self._fitting(code, count) if is_abbreviated else ():
             extra = count - len(widths)
             return [start, *widths, *[number_bits[extra]] * has_array, *[0] * extra]
@@ -205,7 +208,7 @@ class Abbreviations:
                 yield start, widths, bool(element)
 
     def long_text(self, code: int, data: bytes) -> Packed:
-        """A record of bytes that are never looked at one by one."""
+        """As `text`, for bytes that are too many to look at one by one."""
         start = next(one.start for one in self._by_code[code] if one.element == "8")
         number, count = packed(start + vbr6(len(data)))
         return number | int.from_bytes(data, "little") << count, count + 8 * len(data)
@@ -223,7 +226,7 @@ class Abbreviations:
         return start, number_bits[len(raw)] + raw.translate(_CHARACTERS[element])
 
     def blob(self, code: int, fields: Sequence[int], data: bytes) -> list[list[Token] | bytes]:
-        """With an abbreviation of its own, so a block can have only one."""
+        """It defines its own abbreviation with the next free id, so a block can have only one."""
         definition = _definition(code, "v " * len(fields) + "blob", self.width)
         start = fixed(blocks.FIRST_ABBREVIATION + len(self.abbreviations), self.width)
         return [[definition, start, *map(vbr, [*fields, len(data)])], data]

@@ -1,29 +1,36 @@
-"""Encodes constants from their text, each of them once."""
+"""Encodes constants from their text, each of them once, and numbers them.
 
-from collections.abc import Mapping, Sequence
+A constant has no ID of its own. It gets one in each *pool* that has it: those of the functions and
+of the batches of symbols that use it.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import cycle
+from itertools import chain, count, cycle
+from operator import attrgetter
 
+from linkplan.bitcode import layouts
 from linkplan.bitcode.records import PLAIN_ELEMENTS, ConstantCode
 from linkplan.bitcode.writing.attributes import range_fields
-from linkplan.bitcode.writing.bitstream import CONSTANTS, Token, as_signed, signed, signed_words
-from linkplan.bitcode.writing.encoding import Encoding, flag_fields
-from linkplan.bitcode.writing.pools import BlockAddresses, Constant
+from linkplan.bitcode.writing.bitstream import CONSTANTS, Token, signed, signed_words
+from linkplan.bitcode.writing.encoding import Encoding, blaming, flag_fields, operator_fields
+from linkplan.diagnostics import LinkplanError
 from linkplan.ir.cursor import Mistake
-from linkplan.ir.grammar.constants import leaf_kind, parse_constant, read_typed_value, read_value
+from linkplan.ir.grammar.constants import leaf_kind, parse_constant, read_value
 from linkplan.ir.grammar.numbers import float_bits, integer_of
 from linkplan.ir.grammar.values import Assembly, Operation, Value
+from linkplan.ir.module import Module
 from linkplan.ir.names import unescape
-from linkplan.ir.scanning.syntax import TOKEN
+from linkplan.ir.scanning.syntax import BLOCK_ADDRESS, TOKEN
 from linkplan.ir.tables.opcodes import (
     ASM_FLAGS,
     CONSTANTS_SINCE,
     INRANGE_OFFSETS_SINCE,
     OPCODES,
-    PREDICATES,
     TYPED_ASM_SINCE,
 )
 from linkplan.ir.types import Type, integer
+from linkplan.memo import Memo
 from linkplan.regexes import regex
 from linkplan.verify.context import parsed, same
 from linkplan.verify.operations import check_constant
@@ -42,7 +49,110 @@ _OF_A_FUNCTION = {
     "no_cfi": ConstantCode.NO_CFI,
 }
 _PTRAUTH_DEFAULTS = ("i64 0", "ptr null")  # of its third and fourth operands
-_LOW_WORD = (1 << 64) - 1
+_EXPRESSION_CODES = {
+    "unary": ConstantCode.UNARY,
+    "binary": ConstantCode.BINARY,
+    "cast": ConstantCode.CAST,
+    "compare": ConstantCode.COMPARE,
+    "select": ConstantCode.SELECT,
+    "extractelement": ConstantCode.EXTRACTELEMENT,
+    "insertelement": ConstantCode.INSERTELEMENT,
+    "shufflevector": ConstantCode.SHUFFLEVECTOR,
+}
+(_SET_TYPE, _) = CONSTANTS.record(ConstantCode.SET_TYPE, ["its type"])  # the bits before the type
+_within, _depth, _rank = map(attrgetter, ("within", "depth", "rank"))
+
+
+class Constant:
+    """A type's token and a record. A symbol has no record, and has its ID from the start."""
+
+    __slots__ = ("depth", "rank", "record", "symbol_id", "type", "within")
+
+    def __init__(self, type: str, record: "Sequence[str | Constant]", symbol_id: int = -1) -> None:
+        self.type = type
+        self.record = record
+        self.symbol_id = symbol_id
+        self.within: tuple[Constant, ...] = ()  # all that it is made of, at any depth
+        self.depth: int = bool(record)
+        if len(record) > 1 and (parts := [part for part in record if isinstance(part, Constant)]):
+            self.within = tuple(dict.fromkeys(chain(parts, *map(_within, parts))))
+            self.depth += max(1, *map(_depth, parts))
+        self.rank = chr(self.depth) + type  # parts come first, and like types together
+
+
+class Pool:
+    """The constants that one function or batch uses, which must be listed with all their parts."""
+
+    def __init__(self, constants: Iterable[Constant], first_id: int) -> None:
+        ranked = sorted(dict.fromkeys(constants), key=_rank)
+        self.ids = ids = {one: one.symbol_id for one in ranked if not one.record}
+        defined = ranked[len(ids) :]
+        self.count = len(defined)
+        ids.update(zip(defined, count(first_id)))
+        self.records: list[Token] = []
+        type = ""
+        for constant in defined:
+            if constant.type != type:
+                type = constant.type
+                self.records += _SET_TYPE, type
+            for piece in constant.record:
+                self.records.append(piece if isinstance(piece, str) else ids[piece])
+
+
+def with_parts(constants: Iterable[Constant]) -> list[Constant]:
+    return [one for constant in constants for one in (*constant.within, constant)]
+
+
+class BlockAddresses:
+    """A `blockaddress` that another function takes is a constant of the module, numbered after
+    the symbols. A linker that has moved the block's function away could not make a second one."""
+
+    def __init__(self, encoding: Encoding) -> None:
+        self._encoding = encoding
+        self._numbers: Memo[str, dict[str, int]] = Memo(self._number_blocks)
+        foreign = dict.fromkeys(_taken_by_other_functions(encoding.module))
+        shared = [(owner, block) for owner, block in foreign if self._numbers[owner].get(block)]
+        self.shared_ids = dict(zip(shared, count(len(encoding.module.symbols))))
+
+    def fields(self, function: str, block: str, offset: int = 0) -> list[Token]:
+        """The fields of the record of `blockaddress(function, block)`."""
+        encoding, number = self._encoding, self._numbers[function].get(block)
+        if number is None:
+            raise Mistake(f"`{function}` has no block `{block}`", offset)
+        if number == 0:
+            raise Mistake(f"`{block}` is the entry of `{function}`, and so has no address", offset)
+        type = encoding.type(encoding.address_types[function])
+        return [type, encoding.symbol_ids[function], number]
+
+    def shared_records(self) -> list[Token]:
+        encoding, records = self._encoding, list[Token]()
+        for function, block in self.shared_ids:
+            type = encoding.pointer(integer(8), encoding.address_types[function].address_space)
+            records += CONSTANTS.record(ConstantCode.SET_TYPE, [encoding.type(type)])
+            records += CONSTANTS.record(ConstantCode.BLOCKADDRESS, self.fields(function, block))
+        return records
+
+    def _number_blocks(self, name: str) -> dict[str, int]:
+        function = self._encoding.module.symbols.get(name)
+        if function is None or function.kind != "function" or function.is_declaration:
+            return {}
+        if (section := self._encoding.layout.section(name)) and section.labels:
+            return dict(zip(section.labels, count()))
+        from linkplan.ir.body.reader import open_function
+
+        try:
+            blocks = open_function(self._encoding.layout.definition(function)).blocks
+        except LinkplanError as failed:
+            with blaming(name, self._encoding):
+                raise Mistake(failed.diagnostics[0].message, 0) from None
+        return dict(zip(blocks, count()))
+
+
+def _taken_by_other_functions(module: Module) -> Iterator[tuple[str, str]]:
+    for user in module.symbols.values():
+        if user.kind == "function" and "blockaddress" in user.body:
+            found = BLOCK_ADDRESS.findall(user.body)
+            yield from (pair for pair in found if pair[0] not in ("", user.name))
 
 
 _Field = Token | Constant
@@ -57,12 +167,8 @@ class Constants:
         self._encoded: dict[tuple[str, str], Constant] = {}
         self._by_record: dict[tuple[str | Constant, ...], Constant] = {}
 
-    def from_text(self, text: str) -> Constant:
-        """`text` starts with its type."""
-        return self.checked(parsed(read_typed_value, text))
-
     def written(self, type: str, text: str) -> Constant:
-        """`type` is a token."""
+        """Checks and encodes the constant with this text. `type` is a token."""
         if (type, text) not in self._encoded:
             self._encoded[type, text] = self._plain_array(type, text) or self._parsed(type, text)
         return self._encoded[type, text]
@@ -74,10 +180,8 @@ class Constants:
             return self._string(token, raw) if token[1:] == f"[{len(raw)} x i8]" else None
         if not (found := _INTEGERS.fullmatch(text)) or found[1] not in PLAIN_ELEMENTS:
             return None
-        numbers, modulus = (
-            text[found.end(1) + 1 : -1].split(f", {found[1]} "),
-            1 << int(found[1][1:]),
-        )
+        numbers = text[found.end(1) + 1 : -1].split(f", {found[1]} ")
+        modulus = 1 << int(found[1][1:])
         if token[1:] != f"[{len(numbers)} x {found[1]}]":
             return None
         fields = [int(number) % modulus for number in numbers]
@@ -91,10 +195,7 @@ class Constants:
     def _unique(self, type: str, record: Sequence[str | Constant]) -> Constant:
         """Equal constants are one object, or a pool would depend on what was encoded before."""
         key = type, *record
-        constant = self._by_record.get(key)
-        if constant is None:
-            constant = self._by_record[key] = Constant(type, record)
-        return constant
+        return self._by_record.get(key) or self._by_record.setdefault(key, Constant(type, record))
 
     def _parsed(self, token: str, text: str) -> Constant:
         type = self._encoding.named_types[token]
@@ -107,7 +208,7 @@ class Constants:
         return self.of(value)
 
     def of(self, value: Value) -> Constant:
-        """The verifier has passed `value`."""
+        """Encodes a value that the verifier has passed."""
         key = self._encoding.type(value.type), value.text
         constant = self._encoded.get(key)
         if constant is None:
@@ -207,32 +308,25 @@ class Constants:
         encoding, operands, row = self._encoding, expression.operands, OPCODES[expression.opcode]
         encoding.need(row.since, f"`{row.name}`")
         encoding.until = min(encoding.until, row.constant_until)
-        first, parts = operands[0], list(map(self.of, operands))
+        if row.form == "getelementptr":
+            return self._element_pointer(expression)
+        code, first, parts = _EXPRESSION_CODES[row.form], operands[0], list(map(self.of, operands))
+        numbers = operator_fields(expression, encoding)
         if row.form in ("compare", "select", "shufflevector"):
             encoding.expect(operands[1].type, operands[2 * (row.form == "select")].type)
-        match row.form:
-            case "getelementptr":
-                return self._element_pointer(expression)
-            case "cast":
-                return ConstantCode.CAST, [row.operator, *self._typed(first)]
-            case "unary":
-                return ConstantCode.UNARY, [row.operator, *parts]
-            case "binary":
-                flags = flag_fields(expression, encoding)
-                return ConstantCode.BINARY, [row.operator, *parts, *flags]
-            case "compare":
-                predicate = encoding.code(PREDICATES[row.name], expression.variant)
-                return ConstantCode.COMPARE, [*self._typed(first), parts[1], predicate]
-            case "select":
-                return ConstantCode.SELECT, parts
-            case "extractelement":
-                return ConstantCode.EXTRACTELEMENT, self._typed(*operands)
-            case "insertelement":
-                encoding.expect(operands[1].type, first.type.scalar)
-                return ConstantCode.INSERTELEMENT, [*parts[:2], *self._typed(operands[2])]
-        if first.type.length == operands[2].type.length:
-            return ConstantCode.SHUFFLEVECTOR, parts
-        return ConstantCode.RESIZING_SHUFFLEVECTOR, [encoding.type(first.type), *parts]
+        elif row.form == "insertelement":
+            encoding.expect(operands[1].type, first.type.scalar)
+        if row.form == "shufflevector" and first.type.length != operands[2].type.length:
+            code = ConstantCode.RESIZING_SHUFFLEVECTOR
+        fields: list[_Field] = []
+        for letter in layouts.EXPRESSIONS[code]:
+            if letter == "T":
+                fields.append(parts[0].type)
+            elif letter == "a":
+                fields.append(parts.pop(0))
+            elif letter == "n" and numbers:
+                fields.append(numbers.pop(0))
+        return code, fields
 
     def _element_pointer(self, expression: Operation) -> _Record:
         encoding, base, inrange = self._encoding, expression.operands[0], expression.inrange
@@ -257,14 +351,14 @@ def _integer(number: int, width: int) -> _Record:
     if not number:
         return ConstantCode.NULL, ()
     if width <= 64:
-        return ConstantCode.INTEGER, [signed(as_signed(number, width))]
+        return ConstantCode.INTEGER, [signed(number, width)]
     return ConstantCode.WIDE_INTEGER, signed_words(number, width)
 
 
 def _float_words(bits: int, width: int) -> list[int]:
     if width == 80:
         return [bits >> 16, bits & 0xFFFF]
-    return [bits & _LOW_WORD, bits >> 64] if width == 128 else [bits]
+    return [bits % (1 << 64), bits >> 64] if width == 128 else [bits]
 
 
 # LLVM's parser turns the following constants into others, so they have no record.

@@ -3,11 +3,12 @@
 Each record is written in the oldest form that holds it, since every later LLVM reads that too.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from typing import TypeVar
 
-from linkplan.bitcode.writing import minimum_versions, tokens
+from linkplan.bitcode.writing import tokens
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place
 from linkplan.ir import types
 from linkplan.ir.cursor import Mistake
@@ -25,12 +26,16 @@ from linkplan.ir.tables.keywords import (
     TARGET_TYPES_SINCE,
     Enumeration,
 )
-from linkplan.ir.tables.opcodes import FAST_MATH, OPCODES
+from linkplan.ir.tables.opcodes import FAST_MATH, OPCODES, PREDICATES
 from linkplan.ir.types import Type, parse_type
 from linkplan.memo import Memo
 from linkplan.verify.context import Context, NotKnown, not_known, with_opaque_pointers
 from linkplan.verify.verifier import Fault, Verifier
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_FEWEST_BATCHES_FOR_WORKERS = 4
 _LARGE_ALIGNMENT, _LARGE_ALIGNMENTS_SINCE = 1 << 30, 14
 
 # `fast` stands for all the others, and LLVM no longer writes its own bit.
@@ -46,8 +51,8 @@ class UnknownSyntax(LinkplanError):
 
 
 class Encoding:
-    def __init__(self, layout: Layout, llvm: int | None) -> None:
-        self.layout = layout
+    def __init__(self, layout: Layout, llvm: int | None, jobs: int) -> None:
+        self.layout, self._jobs = layout, jobs
         self.module = module = layout.headers()
         self.llvm = llvm  # the one that was asked for
         is_old = (module.version or 0) < OPAQUE_POINTERS_SINCE
@@ -69,18 +74,23 @@ class Encoding:
     def enumerator_widths(self) -> dict[tuple[str | None, str | None], int]:
         return wide_enumerators(self.module.metadata)
 
+    def map(self, work: Callable[[Item], Result], batches: Sequence[Item]) -> list[Result]:
+        """On workers, if the batches are enough. What they change of `self` is then lost."""
+        if self._jobs == 1 or len(batches) < _FEWEST_BATCHES_FOR_WORKERS:
+            return list(map(work, batches))
+        from linkplan.workers import map_on_workers
+
+        return map_on_workers(work, batches, self._jobs)
+
     def need(self, since: int, what: str) -> None:
+        """Notes that the bitcode holds `what`, which LLVM `since` is the first to read."""
         if since > self.since:
             if self.llvm and since > self.llvm:
                 raise TooNew(f"{what} needs LLVM {since} or later", 0)
             self.since = since
 
-    def need_all(self, found: Iterable[minimum_versions.MinimumVersion]) -> None:
-        for since, what in found:
-            self.need(since, what)
-
     def code(self, words: Enumeration, word: str) -> int:
-        """0 for no word."""
+        """The number that stands for a keyword, and 0 for no keyword."""
         if not word:
             return 0
         if word not in words.words:
@@ -100,7 +110,7 @@ class Encoding:
         return size.bit_length()
 
     def type(self, type: Type) -> str:
-        """Its token."""
+        """Checks the type, and gives its token."""
         token = self._type_tokens.get(type.text)
         if token is None:
             self.context.types.check(type)
@@ -129,23 +139,24 @@ class Encoding:
             self.disagree(Mistake(message, 0))
 
     def disagree(self, mistake: Mistake) -> None:
-        """For a mistake that would be none if pointers were opaque."""
+        """Notes a mistake that opaque pointers would cure, or raises it if they are too new."""
         if not self.may_turn_opaque:
             raise mistake
         if not self.ill_typed:
             self.disagreement = self.disagreement or mistake
 
     def turn_opaque(self) -> None:
-        """Only the table of types is made after this."""
+        """From here on, pointers are written as opaque. Only the table of types is still to do."""
         self.typed_pointers = False
         self._type_tokens.clear()
 
     def with_its_type(self, target: Value) -> Value:
-        """An alias's target, whose type need not be written if it is an expression."""
+        """Adds the type to an alias's target. The text leaves it out before an expression."""
         expression = target.expression
         return target._replace(type=self.result_type(expression)) if expression else target
 
     def _admit(self, type: Type) -> None:
+        """Notes which LLVM a type and its parts need."""
         if type.kind == "pointer" and not type.parts:
             if self.typed_pointers:
                 self.disagree(Mistake("it has both typed pointers and `ptr`", 0))
@@ -154,8 +165,10 @@ class Encoding:
             self.need(TARGET_TYPES_SINCE, f"the type `{type.text[:60]}`")
         elif type.kind == "named" and type.text not in self.module.types:
             raise KeyError(type.text)
-        elif type.length:
-            self.need_all(minimum_versions.of_type(type))
+        elif type.kind == "array" and type.length and type.parts[0].is_scalable:
+            self.need(18, "an array of scalable vectors")
+        elif type.kind == "vector" and type.length and type.parts[0].kind == "target":
+            self.need(21, "a vector of a target's type")
         for part in type.parts:
             self.type(part)
 
@@ -171,11 +184,19 @@ class Encoding:
 
 
 def flag_fields(operation: Operation, encoding: Encoding) -> list[int]:
-    """The field, which is left out if it would be 0."""
+    """The field for an operation's flags, in a list that is empty if that field would be 0."""
     if not operation.flags:
         return []
     bits = encoding.bits(OPCODES[operation.opcode].flags, operation.flags)
     return [_ALL_FAST_MATH] if "fast" in operation.flags else [bits] if bits else []
+
+
+def operator_fields(operation: Operation, encoding: Encoding) -> list[int]:
+    """The number of an operator, a cast or a comparison's predicate, and then any flags."""
+    opcode, operator = operation.opcode, OPCODES[operation.opcode].operator
+    if opcode in PREDICATES:
+        operator = encoding.code(PREDICATES[opcode], operation.variant)
+    return [operator, *flag_fields(operation, encoding)]
 
 
 @contextmanager
@@ -201,7 +222,7 @@ def blaming(subject: str, encoding: Encoding) -> Iterator[None]:
 
 
 def _error(mistake: Mistake, subject: str, encoding: Encoding) -> LinkplanError:
-    """If the verifier sees a fault too then that is raised, since it knows the line."""
+    """If the verifier sees a fault too, this raises that one, whose line is more exact."""
     module = encoding.layout.module()
     for open_ended, kind in ((True, LinkplanError), (False, UnknownSyntax)):
         faults = _faults_of(subject, module, open_ended=open_ended)

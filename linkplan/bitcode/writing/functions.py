@@ -10,7 +10,7 @@ from itertools import chain, count, filterfalse
 from typing import Any, NamedTuple
 
 from linkplan.bitcode.records import FunctionCode, MetadataCode, NameCode
-from linkplan.bitcode.writing import minimum_versions, tokens
+from linkplan.bitcode.writing import tokens
 from linkplan.bitcode.writing.attributes import Attributes
 from linkplan.bitcode.writing.bitstream import (
     ATTACHMENTS,
@@ -24,14 +24,18 @@ from linkplan.bitcode.writing.bitstream import (
     signed,
     vbr6,
 )
-from linkplan.bitcode.writing.constants import Constants
+from linkplan.bitcode.writing.constants import Constant, Constants, Pool
 from linkplan.bitcode.writing.encoding import Encoding
-from linkplan.bitcode.writing.instructions import MetadataSource, Mode, Operands, Slot, WrappedLocal
+from linkplan.bitcode.writing.instructions import (
+    LineEncoder,
+    LineTemplate,
+    MetadataSource,
+    Step,
+    WrappedLocal,
+)
 from linkplan.bitcode.writing.nodes import LocationEncoder
-from linkplan.bitcode.writing.pools import Constant, Pool
 from linkplan.bitcode.writing.tokens import PROVISIONAL
 from linkplan.ir.cursor import Mistake
-from linkplan.ir.grammar.values import Operation
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import raw_name
 from linkplan.ir.scanning.references import substitute
@@ -49,35 +53,14 @@ from linkplan.verify.lines import (
     statement_of,
 )
 
-_FOR_A_CONSTANT = {
-    Mode.RELATIVE_LOCAL: Mode.RELATIVE_CONSTANT,
-    Mode.SIGNED_LOCAL: Mode.SIGNED_CONSTANT,
-    Mode.LOCAL: Mode.CONSTANT,
-}
-
-Step = tuple[Sequence[str], int, Constant | MetadataSource]  # some tokens, and then a slot
-
 _SAME_LOCATION = FUNCTION.record(FunctionCode.SAME_LOCATION, ())
 _NOT_COUNTED = (LABEL, DEBUG_RECORD)  # in the positions of instructions
 
 
-class Attachments(NamedTuple):
-    location: MetadataSource | None
-    others: Sequence[tuple[str, MetadataSource]]
-
-
-class LineTemplate(NamedTuple):
-    local_types: Sequence[str] = ()  # for each hole of a local, as tokens
-    constants: Sequence[Constant] = ()  # with all their parts
-    steps: Sequence[Step] = ()
-    ending: Sequence[str] = ()  # the tokens after the last slot
-    attachments: Attachments | None = None
-
-
 class LineTemplates(dict[str, LineTemplate]):
-    """By the text of a line that `lines` has checked.
+    """The template of each line that `lines` has checked, by its text.
 
-    A line with constants is derived from the general one, which has holes in their place.
+    That of a line with constants is derived from the general line, which has holes in their place.
     """
 
     def __init__(self, encoding: Encoding, constants: Constants, attributes: Attributes) -> None:
@@ -89,7 +72,7 @@ class LineTemplates(dict[str, LineTemplate]):
         )
 
     def of(self, body: Body) -> list[LineTemplate]:
-        """For each of its lines."""
+        """The template of each of the body's lines."""
         texts, encoding = body.columns.text, self._encoding
         if len(self) > MOST_LINES:
             self.clear()
@@ -115,8 +98,8 @@ class LineTemplates(dict[str, LineTemplate]):
         statement = statement_of(text)
         if statement is None or statement.operation is None:
             return LineTemplate()
-        operands = Operands(self._encoding, self._constants, self._attributes, later)
-        return self._instruction(text, statement.operation, operands)
+        encoder = LineEncoder(self._encoding, self._constants, self._attributes, later)
+        return encoder.template(statement.operation)
 
     def _if_sound(self, text: str) -> LineTemplate | None:
         try:
@@ -135,41 +118,11 @@ class LineTemplates(dict[str, LineTemplate]):
             else:
                 sources.append(constant := self._constants.written(type, text))
                 constants += *constant.within, constant
-        steps: list[Step] = []
-        for run, mode, source in general.steps:
-            if isinstance(source, int):
-                source = sources[source]
-                mode = mode if isinstance(source, int) else _FOR_A_CONSTANT[mode]
-            steps.append((run, mode, source))
-        return LineTemplate(local_types, constants, steps, general.ending, general.attachments)
-
-    def _instruction(self, text: str, operation: Operation, operands: Operands) -> LineTemplate:
-        encoding = self._encoding
-        result_type = encoding.result_type(operation)
-        encoding.need_all(
-            minimum_versions.of_instruction(operation, result_type, encoding.module.types)
-        )
-        if operation.has_result:
-            operands.local_types[0] = encoding.type(result_type)
-
-        steps: list[Step] = []
-        run: list[str] = []
-        for code, fields in operands.records(operation):
-            for piece in FUNCTION.record(code, fields):
-                if isinstance(piece, Slot):
-                    steps.append((run, *piece))
-                    run = []
-                else:
-                    run.append(piece)
-
-        attachments = None
-        if attached := dict(operation.attachments):
-            sources = {kind: operands.metadata_source(node) for kind, node in attached.items()}
-            location = sources.pop("!dbg", None)
-            others = [(tokens.ATTACHMENT_KIND + kind, node) for kind, node in sources.items()]
-            attachments = Attachments(location, others)
-        local_types = [operands.local_types[hole] for hole in range(text.count(LOCAL_HOLE))]
-        return LineTemplate(local_types, operands.constants, steps, run, attachments)
+        steps: list[Step] = [
+            (run, letter, sources[hole] if isinstance(hole, int) and letter not in "Mm" else hole)
+            for run, letter, hole in general.steps
+        ]
+        return LineTemplate(local_types, constants, steps, *general[3:])
 
 
 class EncodedBody(NamedTuple):
@@ -179,6 +132,7 @@ class EncodedBody(NamedTuple):
 
 
 def function_block(block_count: int, runs: Sequence[list[Token]]) -> Block:
+    """Inner blocks that would be empty are left out."""
     constants, metadata, instructions, names, attachments = runs
     parts: list[list[Token] | Block] = [
         [*FUNCTION.record(FunctionCode.DECLARE_BLOCKS, [block_count])],
@@ -208,7 +162,7 @@ class Functions:
         self.names: Memo[tuple[int, str], tuple[str, str]] = Memo(_around_name)
 
     def encode(self, function: Symbol, attachments: list[Token]) -> EncodedBody:
-        """`attachments` is the record of the function's own."""
+        """`attachments` is the record of the attachments in the function's header."""
         body = Body(function, function.body, self.templates.lines)
         for mistake in body.use_faults(typed_pointers=self.encoding.typed_pointers):
             if not isinstance(mistake, IllTyped):
@@ -239,7 +193,7 @@ class _BodyEncoder:
         self._blocks = dict(zip(body.labels, count()))
         self._operands = list(map((self._blocks | self._values).__getitem__, body.locals))
         self._attachments = attachments
-        self._metadata_records: list[Token] = []
+        self._own_records: list[Token] = []
         self._own_metadata: dict[tuple[object, ...], str] = {}
 
     def block(self) -> Block:
@@ -249,17 +203,11 @@ class _BodyEncoder:
                 before, after = self._functions.names[code, name]
                 names += before, numbers[name], after
         instructions = self._instructions()
-        runs = (
-            self.constants.records,
-            self._metadata_records,
-            instructions,
-            names,
-            self._attachments,
-        )
+        runs = self.constants.records, self._own_records, instructions, names, self._attachments
         return function_block(len(self._blocks), runs)
 
     def _lines(self) -> Iterable[tuple[CheckedLine, LineTemplate, int, int]]:
-        """Each with the places of its first local and its first node."""
+        """In the order of their records, and each with where its locals and its nodes start."""
         body = self._body
         lines = zip(body.lines, self._templates, body.local_starts, body.node_starts, strict=False)
         if DEBUG_RECORD not in body.kinds:
@@ -278,51 +226,49 @@ class _BodyEncoder:
         locations, next_id = self._functions.locations, self._first_result
         position, last_location = 0, ""
         records: list[Token] = []
-        source: Any  # each mode has its own kind
-        for line, (_, _, steps, ending, attachments), at, node_at in self._lines():
+        source: Any  # each letter has its own kind
+        for line, (_, _, steps, ending, location, attachments), at, node_at in self._lines():
             start = len(records)
-            for run, mode, source in steps:
+            for run, letter, source in steps:
                 records += run
-                if mode == Mode.RELATIVE_LOCAL:
-                    distance = next_id - operands[at + source]
-                    if distance <= 0:
-                        records[start:] = self._looking_ahead(line, at, node_at, next_id)
-                        break
-                    records.append(distance)
-                elif mode == Mode.RELATIVE_CONSTANT:
-                    records.append(next_id - constant_ids[source])
-                elif mode == Mode.LOCAL:
-                    records.append(operands[at + source])
-                else:
-                    records.append(self._field(mode, source, at, node_at, next_id))
+                if letter not in "va":
+                    records.append(self._field(letter, source, at, node_at, next_id))
+                    continue
+                value_id = operands[at + source] if type(source) is int else constant_ids[source]
+                if letter == "v" and value_id >= next_id:
+                    records[start:] = self._looking_ahead(line, at, node_at, next_id)
+                    break
+                records.append(next_id - value_id if letter == "v" else value_id)
             else:
                 records += ending
             if line.result:
                 next_id += 1
+            if location is not None:
+                node = self._metadata(location, at, node_at)
+                records += _SAME_LOCATION if node == last_location else locations[node]
+                last_location = node
             if attachments:
-                if attachments.location is not None:
-                    location = self._metadata(attachments.location, at, node_at)
-                    records += _SAME_LOCATION if location == last_location else locations[location]
-                    last_location = location
-                if attachments.others:
-                    self._attach(attachments, at, node_at, position)
+                fields: list[Token] = [position]
+                for kind, source in attachments:
+                    fields += kind, tokens.METADATA_ID + self._metadata(source, at, node_at)
+                self._attachments += ATTACHMENTS.record(MetadataCode.ATTACHMENT, fields)
             if line.kind not in _NOT_COUNTED:
                 position += 1
         return records
 
-    def _field(self, mode: int, source: Any, at: int, node_at: int, next_id: int) -> Token:
-        """Of any slot. `_instructions` has the three commonest modes in line."""
-        if mode == Mode.METADATA_OPERAND:
+    def _field(self, letter: str, source: Any, at: int, node_at: int, next_id: int) -> Token:
+        """What fills any slot. `_instructions` has the two commonest letters in line."""
+        if letter == "M":
             return tokens.METADATA_ID + self._metadata(source, at, node_at)
-        if mode == Mode.METADATA_ARGUMENT:
+        if letter == "m":
             return f"{tokens.METADATA_DISTANCE}{next_id} {self._metadata(source, at, node_at)}"
         is_local = isinstance(source, int)
         value_id = self._operands[at + source] if is_local else self.constants.ids[source]
-        if mode in (Mode.SIGNED_LOCAL, Mode.SIGNED_CONSTANT):
+        if letter == "s":
             return signed(next_id - value_id)
-        if mode == Mode.LATER_LOCAL:
+        if letter == "f":
             return vbr6((next_id - value_id) % (1 << 32))
-        return value_id if mode in (Mode.LOCAL, Mode.CONSTANT) else next_id - value_id
+        return value_id if letter == "a" else next_id - value_id
 
     def _looking_ahead(self, line: CheckedLine, at: int, node_at: int, next_id: int) -> list[Token]:
         """The records of an instruction that uses values which are defined further down."""
@@ -330,8 +276,8 @@ class _BodyEncoder:
         later = [hole for hole, value_id in enumerate(operands) if value_id >= next_id]
         template = self._functions.templates.make(line.text, later)
         records: list[Token] = []
-        for run, mode, source in template.steps:
-            records += *run, self._field(mode, source, at, node_at, next_id)
+        for run, letter, source in template.steps:
+            records += *run, self._field(letter, source, at, node_at, next_id)
         return [*records, *template.ending]
 
     def _metadata(self, source: MetadataSource, at: int, node_at: int) -> str:
@@ -356,12 +302,5 @@ class _BodyEncoder:
         key = code, *fields
         if key not in self._own_metadata:
             self._own_metadata[key] = f"{tokens.LOCAL_METADATA}{len(self._own_metadata)}"
-            self._metadata_records += METADATA.encoded(code, fields)
+            self._own_records += METADATA.encoded(code, fields)
         return self._own_metadata[key]
-
-    def _attach(self, attachments: Attachments, at: int, node_at: int, position: int) -> None:
-        fields: list[Token] = [position]
-        for kind, source in attachments.others:
-            node = self._metadata(source, at, node_at)
-            fields += kind, tokens.METADATA_ID + node
-        self._attachments += ATTACHMENTS.record(MetadataCode.ATTACHMENT, fields)

@@ -1,7 +1,8 @@
-"""Encodes one instruction, with a slot for each field that depends on where it stands.
+"""Encodes one line of a function, as a template with a slot for each field that depends on where
+the line stands. The verifier has put a hole, such as `%0` or `!0`, in the place of each name.
 
-A rule for each form in `ir/tables/opcodes.py` lists the fields of the record. How an operand among
-them is stored is said by the record's layout (`bitcode/layouts.py`).
+A rule for each form in `ir/tables/opcodes.py` lists the fields of the record. The record's layout
+(`bitcode/layouts.py`) says how each operand among them is stored.
 """
 
 from collections.abc import Callable, Container, Iterator, Sequence
@@ -17,11 +18,10 @@ from linkplan.bitcode.records import (
 )
 from linkplan.bitcode.writing import tokens
 from linkplan.bitcode.writing.attributes import Attributes
-from linkplan.bitcode.writing.bitstream import Token
-from linkplan.bitcode.writing.constants import Constants
-from linkplan.bitcode.writing.encoding import Encoding, flag_fields
+from linkplan.bitcode.writing.bitstream import FUNCTION, Token
+from linkplan.bitcode.writing.constants import Constant, Constants
+from linkplan.bitcode.writing.encoding import Encoding, flag_fields, operator_fields
 from linkplan.bitcode.writing.nodes import metadata_token
-from linkplan.bitcode.writing.pools import Constant
 from linkplan.diagnostics import LinkplanError
 from linkplan.ir.grammar.attributes import convention_code
 from linkplan.ir.grammar.constants import parse_constant
@@ -32,10 +32,11 @@ from linkplan.ir.tables.keywords import CALLING_CONVENTIONS
 from linkplan.ir.tables.opcodes import (
     ALLOCA_SPACES_SINCE,
     ATOMIC_OPERATIONS,
+    FAST_MATH,
+    LABEL_CONSTRAINTS_SINCE,
     METADATA_IN_BUNDLES_SINCE,
     OPCODES,
     ORDERINGS,
-    PREDICATES,
     TAIL_MARKERS,
     TYPED_ASM_SINCE,
 )
@@ -46,16 +47,6 @@ _ATOMIC_CODES = {"load": FunctionCode.LOAD_ATOMIC, "store": FunctionCode.STORE_A
 _ONE = parse_constant("i32 1")
 
 _Fields = Sequence[Token | Value | Type]
-
-
-class Mode:
-    """How a slot is filled. Most operands are *relative*: they count back from the next ID."""
-
-    RELATIVE_LOCAL, RELATIVE_CONSTANT = 0, 1
-    LOCAL, CONSTANT = 2, 3  # the number of a block, or a value's own ID
-    SIGNED_LOCAL, SIGNED_CONSTANT = 4, 5  # relative, and a phi's
-    LATER_LOCAL = 6  # relative, and not yet defined
-    METADATA_OPERAND, METADATA_ARGUMENT = 7, 8  # by its ID, and relative
 
 
 class WrappedLocal(NamedTuple):
@@ -73,16 +64,25 @@ class ArgumentList(NamedTuple):
 MetadataSource = int | str | WrappedLocal | ArgumentList
 
 
-class Slot(NamedTuple):
-    mode: int
+class _Slot(NamedTuple):
+    letter: str  # `v`, `a`, `s`, `M` or `m` as in a layout, or `f` for a value defined further down
     source: Constant | MetadataSource  # for a local, the number of its hole
 
 
-class Operands:
-    """Makes the slots of one line, and notes what they need.
+Step = tuple[Sequence[str], str, Constant | MetadataSource]  # some tokens, and then a slot
 
-    `later` are the holes whose values are defined further down.
-    """
+
+class LineTemplate(NamedTuple):
+    local_types: Sequence[str] = ()  # for each hole of a local, as tokens
+    constants: Sequence[Constant] = ()  # with all their parts
+    steps: Sequence[Step] = ()
+    ending: Sequence[str] = ()  # the tokens after the last slot
+    location: MetadataSource | None = None
+    attachments: Sequence[tuple[str, MetadataSource]] = ()  # all but the location
+
+
+class LineEncoder:
+    """Makes the template of one line. `later` are the holes of values defined further down."""
 
     def __init__(
         self,
@@ -93,11 +93,30 @@ class Operands:
     ) -> None:
         self._encoding, self._attributes, self._constants = encoding, attributes, constants
         self._later = later
-        self.local_types: dict[int, str] = {}
-        self.constants: list[Constant] = []
+        self._local_types: dict[int, str] = {}
+        self._used: list[Constant] = []
 
-    def records(self, operation: Operation) -> Iterator[tuple[int, list[Token | Slot]]]:
-        """The code and fields of the instruction's record, after one for each bundle."""
+    def template(self, operation: Operation) -> LineTemplate:
+        result_type = self._encoding.result_type(operation)
+        _need_for_its_types(operation, result_type, self._encoding)
+        if operation.has_result:
+            self._local_types[0] = self._encoding.type(result_type)
+        steps, run = list[Step](), list[str]()
+        for record in self._records(operation):
+            for piece in record:
+                if isinstance(piece, _Slot):
+                    steps.append((run, *piece))
+                    run = []
+                else:
+                    run.append(piece)
+        attached = {kind: self._metadata_source(node) for kind, node in operation.attachments}
+        location = attached.pop("!dbg", None)
+        others = [(tokens.ATTACHMENT_KIND + kind, node) for kind, node in attached.items()]
+        local_types = [self._local_types[hole] for hole in range(len(self._local_types))]
+        return LineTemplate(local_types, self._used, steps, run, location, others)
+
+    def _records(self, operation: Operation) -> Iterator[list[str | _Slot]]:
+        """The instruction's record, after one for each of its bundles."""
         encoding, row, call = self._encoding, OPCODES[operation.opcode], operation.call
         encoding.need(row.since, f"`{row.name}`")
         if call:
@@ -113,50 +132,61 @@ class Operands:
             code = _ATOMIC_CODES[row.name] if "atomic" in operation.flags else row.record
             yield self._record(code, _RULES.get(row.form, _in_order)(operation, encoding))
 
-    def metadata_source(self, metadata: Metadata) -> MetadataSource:
+    def _record(self, code: int, fields: _Fields, layout: str = "") -> list[str | _Slot]:
+        letters = layouts.letters(layout or layouts.IN_FUNCTIONS[code], len(fields))
+        encoded: list[Token | _Slot] = []
+        for letter, field in zip(letters, fields, strict=True):
+            if isinstance(field, Value):
+                encoded.append(slot := self._slot(letter, field))
+                if letter == "t" and slot.letter == "f":
+                    encoded.append(self._encoding.type(field.type))
+            else:
+                encoded.append(self._encoding.type(field) if isinstance(field, Type) else field)
+        return FUNCTION.record(code, encoded)
+
+    def _slot(self, letter: str, value: Value) -> _Slot:
+        if letter in "MD":
+            return _Slot("M", self._metadata_source(value.metadata or value))
+        if value.metadata:
+            return _Slot("m", self._metadata_source(value.metadata))
+        letter = letter if letter in "as" else "v"
+        if value.kind != "local":
+            constant = self._constants.of(value)
+            self._used += *constant.within, constant
+            return _Slot(letter, constant)
+        hole = self._hole(value)
+        if value.type.kind == "label":
+            return _Slot("a", hole)
+        return _Slot("f" if letter == "v" and hole in self._later else letter, hole)
+
+    def _metadata_source(self, metadata: Metadata) -> MetadataSource:
         if isinstance(metadata, Value) and metadata.kind == "local":
             return WrappedLocal(self._encoding.type(metadata.type), self._hole(metadata))
         if isinstance(metadata, Node) and metadata.kind == "DIArgList":
-            return ArgumentList(tuple(map(self.metadata_source, metadata.operands)))
+            return ArgumentList(tuple(map(self._metadata_source, metadata.operands)))
         if isinstance(metadata, str) and is_reference(metadata):
             return int(metadata[1:])
         return metadata_token(metadata)
 
-    def _record(
-        self, code: int, fields: _Fields, layout: str = ""
-    ) -> tuple[int, list[Token | Slot]]:
-        letters = layouts.letters(layout or layouts.IN_FUNCTIONS[code], len(fields))
-        encoded: list[Token | Slot] = []
-        for letter, field in zip(letters, fields, strict=True):
-            if isinstance(field, Value):
-                encoded.append(slot := self._slot(letter, field))
-                if letter == "t" and slot.mode == Mode.LATER_LOCAL:
-                    encoded.append(self._encoding.type(field.type))
-            else:
-                encoded.append(self._encoding.type(field) if isinstance(field, Type) else field)
-        return code, encoded
-
-    def _slot(self, letter: str, value: Value) -> Slot:
-        if letter in "MD":
-            return Slot(Mode.METADATA_OPERAND, self.metadata_source(value.metadata or value))
-        if value.metadata:
-            return Slot(Mode.METADATA_ARGUMENT, self.metadata_source(value.metadata))
-        if value.kind != "local":
-            constant = self._constants.of(value)
-            self.constants += *constant.within, constant
-            modes = {"a": Mode.CONSTANT, "s": Mode.SIGNED_CONSTANT}
-            return Slot(modes.get(letter, Mode.RELATIVE_CONSTANT), constant)
-        hole = self._hole(value)
-        if letter == "a" or value.type.kind == "label":
-            return Slot(Mode.LOCAL, hole)
-        if letter == "s":
-            return Slot(Mode.SIGNED_LOCAL, hole)
-        return Slot(Mode.LATER_LOCAL if hole in self._later else Mode.RELATIVE_LOCAL, hole)
-
     def _hole(self, local: Value) -> int:
         hole = int(local.text[1:])
-        self.local_types[hole] = self._encoding.type(local.type)
+        self._local_types[hole] = self._encoding.type(local.type)
         return hole
+
+
+def _need_for_its_types(operation: Operation, result: Type, encoding: Encoding) -> None:
+    """Later LLVMs let old instructions take more types."""
+    opcode = operation.opcode
+    type = operation.operands[0].type if opcode == "store" else operation.stated_type or result
+    if opcode in ("alloca", "load", "store") and type.kind in ("struct", "named"):
+        if any(member.is_scalable for member in type.opened(encoding.module.types).parts):
+            encoding.need(17, "a struct of scalable vectors in memory")
+    elif result.kind == "struct" and any(flag in FAST_MATH for flag in operation.flags):
+        encoding.need(20, "a fast-math flag on a struct")
+    elif operation.orderings and type.kind == "vector":
+        encoding.need(19 if opcode == "atomicrmw" else 22, f"an atomic `{opcode}` of a vector")
+    elif opcode == "atomicrmw" and type.kind == "pointer":
+        encoding.need(15, "an `atomicrmw` of a pointer")
 
 
 def convention_number(convention: str, encoding: Encoding) -> int:
@@ -183,7 +213,6 @@ def _br(operation: Operation, encoding: Encoding) -> _Fields:
 
 
 def _switch(operation: Operation, encoding: Encoding) -> _Fields:
-    """Or an `indirectbr`."""
     return [operation.operands[0].type, *operation.operands]
 
 
@@ -194,9 +223,8 @@ def _catchswitch(operation: Operation, encoding: Encoding) -> _Fields:
 
 def _call(operation: Operation, call: Call, encoding: Encoding, attributes: Attributes) -> _Fields:
     convention = convention_number(call.convention, encoding)
-    blocks = [
-        each for each in operation.operands[1 + len(call.arguments) :] if each.type.kind == "label"
-    ]
+    after_arguments = operation.operands[1 + len(call.arguments) :]
+    blocks = [each for each in after_arguments if each.type.kind == "label"]
     leading: _Fields
     if operation.opcode == "invoke":
         leading = convention | INVOKE_HAS_TYPE, *blocks
@@ -214,10 +242,12 @@ def _call(operation: Operation, call: Call, encoding: Encoding, attributes: Attr
 
 
 def _callee(operation: Operation, call: Call, encoding: Encoding) -> Value:
-    """With the type that the text leaves out."""
+    """The callee with its own type, which the text leaves out."""
     callee, signature = call.callee, call.signature
     space = callee_type(operation, encoding.context).address_space
     if callee.assembly:
+        if "!i" in callee.assembly.constraints.split(","):
+            encoding.need(LABEL_CONSTRAINTS_SINCE, "the constraint `!i`")
         if any(one.name == "elementtype" for each in call.arguments for one in each.attributes):
             encoding.need(TYPED_ASM_SINCE, "`elementtype` on an operand of inline assembly")
         # Its record holds the signature, so each signature makes it a different constant.
@@ -240,11 +270,7 @@ def _bundle(bundle: Bundle, encoding: Encoding) -> _Fields:
 
 
 def _arithmetic(operation: Operation, encoding: Encoding) -> _Fields:
-    """Or a comparison."""
-    opcode, operator = operation.opcode, OPCODES[operation.opcode].operator
-    if opcode in PREDICATES:
-        operator = encoding.code(PREDICATES[opcode], operation.variant)
-    return [*operation.operands, operator, *flag_fields(operation, encoding)]
+    return [*operation.operands, *operator_fields(operation, encoding)]
 
 
 def _vector(operation: Operation, encoding: Encoding) -> _Fields:
@@ -261,8 +287,7 @@ def _member(operation: Operation, encoding: Encoding) -> _Fields:
 
 
 def _cast(operation: Operation, encoding: Encoding) -> _Fields:
-    operator = OPCODES[operation.opcode].operator
-    return [*operation.operands, _stated(operation), operator, *flag_fields(operation, encoding)]
+    return [*operation.operands, _stated(operation), *operator_fields(operation, encoding)]
 
 
 # Memory
@@ -321,7 +346,7 @@ def _ordering(operation: Operation, encoding: Encoding) -> _Fields:
 
 
 def _alignment(operation: Operation, type: Type, encoding: Encoding) -> int:
-    """Where the text has none, the layout gives it. A reader may use an updated layout."""
+    """If the text has none, the data layout gives it now, since a reader may update the layout."""
     if operation.alignment:
         return encoding.alignment(operation.alignment)
     layout = encoding.context.layout
@@ -360,18 +385,14 @@ def _pad(operation: Operation, encoding: Encoding) -> _Fields:
 
 
 def _debug_record(record: Operation, later: Container[int]) -> tuple[int, _Fields]:
-    code, (*described, location) = OPCODES[record.opcode].record, record.operands
-    if code == FunctionCode.DBG_LABEL:
-        return code, [location, *described]
-    value, variable, expression, *assignment = described
-    local = value.metadata
-    if code == FunctionCode.DBG_VALUE and isinstance(local, Value) and local.kind == "local":
-        if int(local.text[1:]) not in later:
-            return FunctionCode.DBG_PLAIN_VALUE, [location, variable, expression, local]
-    elif assignment:
-        identity, address, address_expression = assignment
-        assignment = [identity, address_expression, address]
-    return code, [location, variable, expression, value, *assignment]
+    code, operands = OPCODES[record.opcode].record, list(record.operands)
+    value = operands[0].metadata
+    if isinstance(value, Value) and code == FunctionCode.DBG_VALUE:
+        is_earlier_local = value.kind == "local" and int(value.text[1:]) not in later
+        if is_earlier_local:
+            code, operands[0] = FunctionCode.DBG_PLAIN_VALUE, value
+    by_position = dict(zip(layouts.DEBUG_OPERAND_POSITIONS[len(operands)], operands, strict=True))
+    return code, [by_position[position] for position in sorted(by_position)]
 
 
 _RULES: dict[str, Callable[[Operation, Encoding], _Fields]] = {

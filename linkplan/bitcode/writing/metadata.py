@@ -1,7 +1,7 @@
 """The module's metadata: all the strings, then the values, then the nodes."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import count, filterfalse
 
 from linkplan.bitcode.records import MetadataCode
@@ -16,11 +16,11 @@ from linkplan.bitcode.writing.bitstream import (
     number_bits,
     packed,
 )
-from linkplan.bitcode.writing.constants import Constants
+from linkplan.bitcode.writing.constants import Constants, Pool, with_parts
 from linkplan.bitcode.writing.encoding import Encoding, blaming
 from linkplan.bitcode.writing.nodes import NodeEncoder, metadata_token
-from linkplan.bitcode.writing.pools import Pool, with_parts
 from linkplan.bitcode.writing.tokens import PROVISIONAL, Emitter
+from linkplan.ir.grammar.constants import read_typed_value
 from linkplan.ir.grammar.metadata import read_metadata
 from linkplan.ir.names import unescape
 from linkplan.ir.scanning.references import SEPARATOR
@@ -28,9 +28,7 @@ from linkplan.regexes import regex
 from linkplan.verify.context import parsed
 from linkplan.verify.symbols import check_list
 
-NodeBatch = tuple[str, dict[str, None], int]  # the nodes, their mentions, and the LLVM needed
-InBatches = Callable[[Callable[[Sequence[str]], NodeBatch], Sequence[str]], Iterable[NodeBatch]]
-
+_NODES_A_BATCH = 4000
 _NODE = regex("![0-9]+")
 _STARTS_OF_METADATA = f'!"{tokens.METADATA_VALUE}'
 
@@ -41,13 +39,7 @@ class MetadataTable:
     It takes the metadata out of `mentions`, and adds the types of its values.
     """
 
-    def __init__(
-        self,
-        encoding: Encoding,
-        constants: Constants,
-        mentions: Counter[str],
-        in_batches: InBatches,
-    ) -> None:
+    def __init__(self, encoding: Encoding, constants: Constants, mentions: Counter[str]) -> None:
         self._encoding, self._nodes = encoding, NodeEncoder(encoding)
         self._named = self._named_records()
         mentions.update(tokens.mentions([self._named]))
@@ -61,11 +53,13 @@ class MetadataTable:
         nodes = dict.fromkeys(_operands_first(_nodes_in(own), encoding.module.metadata))
         pending = list(nodes)
         while pending:
-            for encoded, mentioned, since in in_batches(self._encode, pending):
+            starts = range(0, len(pending), _NODES_A_BATCH)
+            batches = [pending[start : start + _NODES_A_BATCH] for start in starts]
+            for encoded, mentioned, since in encoding.map(self._encode, batches):
                 self.encoded_nodes.append(encoded)
                 own |= mentioned
                 encoding.need(since, "its metadata")
-            pending = _nodes_in(filterfalse(nodes.__contains__, own))  # those in place
+            pending = _nodes_in(filterfalse(nodes.__contains__, own))  # those without a number
             nodes.update(dict.fromkeys(pending))
 
         others = list(filterfalse(nodes.__contains__, own))
@@ -94,7 +88,8 @@ class MetadataTable:
         parts += self._value_records, *nodes, self._named, *attachments
         return METADATA.block(*parts)
 
-    def _encode(self, names: Sequence[str]) -> NodeBatch:
+    def _encode(self, names: Sequence[str]) -> tuple[str, dict[str, None], int]:
+        """The nodes as one text, the names that they mention, and the LLVM that they need."""
         with blaming(self._encoding.module.name, self._encoding):
             encoded = "".join(map(self._nodes.encode, names))
         names = encoded.replace(SEPARATOR + tokens.METADATA_ID, SEPARATOR).split(SEPARATOR)[1::2]
@@ -106,7 +101,7 @@ class MetadataTable:
         wrapped = []
         for name in names:
             with blaming(name[1:], self._encoding):
-                wrapped.append(constants.from_text(name[1:]))
+                wrapped.append(constants.checked(parsed(read_typed_value, name[1:])))
         pool = Pool(with_parts(wrapped), PROVISIONAL)
         records: list[Token] = []
         for one in wrapped:
@@ -148,7 +143,7 @@ def _operands_first(roots: Iterable[str], table: Mapping[str, str]) -> list[str]
         while path:
             for operand in path[-1][1]:
                 if operand not in seen and (text := table.get(operand)):
-                    if text[0] == "d":
+                    if text[0] == "d":  # it is `distinct`
                         waiting.append(operand)
                         continue
                     seen.add(operand)

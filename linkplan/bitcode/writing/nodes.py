@@ -10,7 +10,7 @@ from functools import partial
 from operator import call
 from typing import Any, NamedTuple
 
-from linkplan.bitcode.records import FunctionCode, MetadataCode
+from linkplan.bitcode.records import NAMED_LANGUAGE, FunctionCode, MetadataCode
 from linkplan.bitcode.writing import tokens
 from linkplan.bitcode.writing.bitstream import FUNCTION, METADATA, Token, number_bits, signed_words
 from linkplan.bitcode.writing.encoding import Encoding, blaming
@@ -34,7 +34,6 @@ _MAY_VARY = regex(r'(!?)(?:([0-9]{1,18})|"([^"]+)")')
 _Record = list[Any]  # indexed as the table's positions are: the code comes first
 
 _LOW_WORD = (1 << 64) - 1
-_NAMED_LANGUAGE = 1 << 63
 
 
 class _Hole(NamedTuple):
@@ -86,7 +85,8 @@ class NodeEncoder:
     def _template(
         self, node: Node, numbers: list[str], strings: Sequence[str]
     ) -> _NodeTemplate | None:
-        """None if some of these lie deeper in the node, or share their place in the record."""
+        """None if one of the numbers or strings is no field of the record by itself: it lies in a
+        nested node, or shares its place with other fields."""
         holes: dict[str | int, _Hole] = {}
         conversions: list[Callable[[str], str]] = []
         own_numbers: list[str] = []
@@ -111,12 +111,11 @@ class NodeEncoder:
             own_numbers.append(number)
         if own_numbers != numbers or own_strings != list(strings):
             return None
-        return _NodeTemplate(
-            self._format(_node_record(node, self._encoding, holes)).format, conversions
-        )
+        record = _node_record(node, self._encoding, holes)
+        return _NodeTemplate(self._format(record).format, conversions)
 
     def _format(self, record: list[Token | _Hole]) -> str:
-        """For `str.format`."""
+        """The encoded node as a format string, with a replacement field for each hole."""
         template = ""
         for piece in self._laid_out(record):
             if not isinstance(piece, _Hole):
@@ -203,6 +202,7 @@ def _node_record(
 
 
 def _stored(field: Field, written: Metadata, encoding: Encoding, size_nodes: bool = False) -> Token:
+    """What the record holds for a field that is written so."""
     value = field_value(field, written)
     if not isinstance(value, int):
         if value == '""':
@@ -227,7 +227,8 @@ def _has_size_nodes(node: Node) -> bool:
 
 
 def _defaults(node: Node, kind: NodeKind, encoding: Encoding) -> _Record:
-    """As long as the record is in the oldest LLVM that has all the fields which are given."""
+    """A record of default values. Its length is that in the oldest LLVM that has all the fields
+    which the node gives."""
     since = max(OLDEST, kind.since)
     for name in node.fields:
         encoding.need(kind.fields[name].since, f"the field `{name}` of `!{kind.name}`")
@@ -280,7 +281,7 @@ def _file(node: Node, record: _Record, encoding: Encoding) -> None:
 
 def _compile_unit(node: Node, record: _Record, encoding: Encoding) -> None:
     if "sourceLanguageName" in node.fields:
-        record[_position(node, "sourceLanguageName")] |= _NAMED_LANGUAGE
+        record[_position(node, "sourceLanguageName")] |= NAMED_LANGUAGE
 
 
 def _subprogram(node: Node, record: _Record, encoding: Encoding) -> None:

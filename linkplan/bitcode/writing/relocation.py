@@ -11,10 +11,9 @@ from typing import NamedTuple, cast
 
 from linkplan.bitcode.writing import tokens
 from linkplan.bitcode.writing.bitstream import BitWriter, Block, Token, number_bits, packed, vbr6
-from linkplan.bitcode.writing.constants import Constants
+from linkplan.bitcode.writing.constants import Constant, Constants, Pool
 from linkplan.bitcode.writing.encoding import Encoding
 from linkplan.bitcode.writing.functions import function_block
-from linkplan.bitcode.writing.pools import Constant, Pool
 from linkplan.bitcode.writing.tokens import Emitter
 from linkplan.ir.layout import Layout
 from linkplan.ir.scanning.references import substitute
@@ -24,7 +23,7 @@ from linkplan.memo import Memo
 
 
 class ResolvedHoles:
-    """Those of one input file, as far as one batch of symbols has them."""
+    """The token that each hole becomes, for the sections of one input file in one batch."""
 
     def __init__(self, encoding: Encoding, constants: Constants, names: Mapping[str, str]) -> None:
         self._encoding, self._constants, self._names = encoding, constants, names
@@ -59,11 +58,11 @@ class Relocated(NamedTuple):
 
     name: str
     holes: dict[str, Token]  # shared with the other symbols from its input file
-    attachments: Sequence[Token] = ()  # the record of a function's own
+    attachments: Sequence[Token] = ()  # the record of those in a function's header
 
 
 class Filler:
-    """What one process keeps from one section to the next."""
+    """Emits sections. It keeps the bits of the holes for as long as the input file is the same."""
 
     def __init__(self, layout: Layout, in_functions: Emitter) -> None:
         self._layout, self.in_functions = layout, in_functions
@@ -73,7 +72,7 @@ class Filler:
         self._numbers: dict[str, int] = {}
 
     def function(self, symbol: Relocated, in_batch: Emitter) -> Block:
-        """All its tokens are bits. `in_batch` knows the IDs of its batch's constants."""
+        """A block whose tokens are all bits. `in_batch` knows the IDs of the batch's constants."""
         block_count, runs, distances = marshal.loads(self._enter(symbol, in_batch).records)
         bits = [list(map(self._bits.__getitem__, run)) for run in runs]
         instructions, first, ids = bits[2], self._first_local, self._numbers

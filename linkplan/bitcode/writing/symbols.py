@@ -4,18 +4,19 @@ import pickle
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import NamedTuple
 
-from linkplan.bitcode.records import MetadataCode, ModuleCode
-from linkplan.bitcode.writing import minimum_versions, tokens
+from linkplan.bitcode.layouts import SYMBOL_FIELDS, SYMBOL_KINDS
+from linkplan.bitcode.records import MetadataCode, VariableFlag
+from linkplan.bitcode.writing import tokens
 from linkplan.bitcode.writing.attributes import Attributes
 from linkplan.bitcode.writing.bitstream import ATTACHMENTS, METADATA, MODULE, Token, ValueId
-from linkplan.bitcode.writing.constants import Constants
+from linkplan.bitcode.writing.constants import Constant, Constants, Pool, with_parts
 from linkplan.bitcode.writing.encoding import Encoding, blaming
 from linkplan.bitcode.writing.functions import EncodedBody, Functions
 from linkplan.bitcode.writing.instructions import convention_number
 from linkplan.bitcode.writing.nodes import metadata_token
-from linkplan.bitcode.writing.pools import Constant, Pool, with_parts
 from linkplan.bitcode.writing.relocation import Relocated, ResolvedHoles
 from linkplan.bitcode.writing.tables import StringTable
 from linkplan.bitcode.writing.tokens import PROVISIONAL
@@ -31,16 +32,22 @@ from linkplan.ir.grammar.symbols import (
     signature_text,
 )
 from linkplan.ir.module import Symbol
+from linkplan.ir.names import plain
 from linkplan.ir.tables import keywords
+from linkplan.ir.tables.intrinsics import UNALIGNED_MASKED_SINCE, intrinsic_since, masked_pointer
 from linkplan.ir.template import Section
 from linkplan.ir.types import parse_type
 from linkplan.memo import Memo
+from linkplan.regexes import regex
 from linkplan.verify.context import parsed
 from linkplan.verify.symbols import SymbolRules
 
 _NO_EXTRAS = Extras(None, {}, "", ())
-_HAS_VALUE_TYPE = 2  # beside a variable's `constant`
-_FEWEST_MODIFIERS = 5  # of a variable
+_CODES = {kind: code for code, kind in SYMBOL_KINDS.items()}
+_IN_ORDER = {code: itemgetter(*names[1:]) for code, names in SYMBOL_FIELDS.items()}
+_FEWEST_OF_A_VARIABLE = 10  # any fields that are 0 at the end of its record are left out
+# Its name ends in the type of the file name's pointer too.
+_OVERLOADED_ANNOTATION = regex(r"@llvm\.(?:ptr\.)?annotation\.\w+\.p")
 
 
 class _Use(NamedTuple):
@@ -51,6 +58,7 @@ class _Use(NamedTuple):
 
 
 _Field = Token | ValueId | _Use
+_Fields = dict[str, _Field]  # by their names in `SYMBOL_FIELDS`
 
 
 class Contents(NamedTuple):
@@ -68,18 +76,18 @@ class Batch(NamedTuple):
     constant_count: int
     block_uses: list[tuple[str, str]]  # a function, and another that takes an address in it
     mentions: Counter[str]
-    versions: tuple[int, int]  # the first and the last LLVM that hold it, or narrower
+    versions: tuple[int, int]  # the first and the last LLVM that read all its process has encoded
     ill_typed: Diagnostic | None
 
 
 class Symbols:
     def __init__(self, encoding: Encoding, strings: StringTable, constants: Constants) -> None:
-        self._encoding, self._strings = encoding, strings
-        self._constants, self._attributes = constants, Attributes(encoding)
-        self._functions = Functions(encoding, self._constants, self._attributes)
+        self._encoding, self._strings, self._constants = encoding, strings, constants
+        self._attributes = Attributes(encoding)
+        self._functions = Functions(encoding, constants, self._attributes)
         self._rules = SymbolRules(encoding.context)
         # Many symbols have these in common.
-        self._variable_modifiers: dict[tuple[object, ...], list[Token]] = {}
+        self._variable_modifiers: dict[tuple[object, ...], _Fields] = {}
         self._signatures: Memo[str, Signature] = Memo(partial(parsed, read_signature))
         # These belong to the batch that is being encoded.
         self._contents = Contents([], [], [], [], [])
@@ -128,12 +136,11 @@ class Symbols:
         with blaming(name, encoding):
             if not (section := encoding.layout.section(name)):
                 symbol = encoding.layout.definition(symbol)
-            if symbol.kind == "function":
-                code, fields = ModuleCode.FUNCTION, self._function(symbol)
-            elif symbol.kind == "variable":
-                code, fields = ModuleCode.VARIABLE, self._variable(symbol, section)
+            if symbol.kind == "variable":
+                fields = self._variable(symbol, section)
+            elif symbol.kind == "function":
+                fields = self._function(symbol)
             else:
-                code = ModuleCode.ALIAS if symbol.kind == "alias" else ModuleCode.IFUNC
                 fields = self._alias(symbol)
             for message in self._rules.faults(symbol):
                 raise Mistake(message, 0)
@@ -147,10 +154,13 @@ class Symbols:
                 )
             elif attached:
                 owned: list[Token] = [encoding.symbol_ids[name], *attached]
-                self._contents.attachments.extend(
-                    METADATA.record(MetadataCode.GLOBAL_ATTACHMENT, owned)
-                )
-        return code, [*self._strings.name(name), *fields]
+                record = METADATA.record(MetadataCode.GLOBAL_ATTACHMENT, owned)
+                self._contents.attachments.extend(record)
+        fields["name"], fields["name_size"] = self._strings.name(name)
+        listed = list(_IN_ORDER[_CODES[symbol.kind]](fields))
+        while symbol.kind == "variable" and len(listed) > _FEWEST_OF_A_VARIABLE and not listed[-1]:
+            listed.pop()
+        return _CODES[symbol.kind], listed
 
     def _resolved(self, name: str, section: Section) -> dict[str, Token]:
         names = self._encoding.layout.relocations[name].names
@@ -159,7 +169,25 @@ class Symbols:
         self._holes[id(names)].add(section)
         return self._holes[id(names)].tokens
 
-    def _variable(self, variable: Symbol, section: Section | None) -> list[_Field]:
+    def _common(self, symbol: Symbol, alignment: int = 0) -> _Fields:
+        """The fields that several kinds of symbol have."""
+        code = self._encoding.code
+        partition, partition_size = self._strings.string(symbol.partition)
+        return {
+            "linkage": code(keywords.LINKAGES, symbol.linkage),
+            "visibility": code(keywords.VISIBILITIES, symbol.visibility),
+            "dll_storage": code(keywords.DLL_STORAGE, symbol.dll_storage),
+            "thread_local": code(keywords.THREAD_LOCAL, symbol.thread_local),
+            "unnamed_addr": code(keywords.UNNAMED_ADDR, symbol.unnamed_addr),
+            "dso_local": int(symbol.dso_local or symbol.is_implicitly_dso_local),
+            "alignment": self._encoding.alignment(alignment or symbol.alignment),
+            "section": _named(tokens.SECTION, symbol.section),
+            "comdat": _named(tokens.COMDAT, symbol.comdat),
+            "partition": partition,
+            "partition_size": partition_size,
+        }
+
+    def _variable(self, variable: Symbol, section: Section | None) -> _Fields:
         type, modifiers = self._encoding.type(parse_type(variable.type)), variable.modifiers
         if modifiers not in self._variable_modifiers:
             self._variable_modifiers[modifiers] = self._modifiers_of(variable)
@@ -171,92 +199,67 @@ class Symbols:
             initializer = ValueId(self._next_constant)  # one more than that of its last constant
         elif not variable.is_declaration:
             initializer = _Use(self._constants.written(type, variable.body))
-        packed = (variable.address_space or 0) << 2 | _HAS_VALUE_TYPE | variable.constant
-        return [type, packed, initializer, *self._variable_modifiers[modifiers]]
+        return {**self._variable_modifiers[modifiers], "type": type, "initializer": initializer}
 
-    def _modifiers_of(self, variable: Symbol) -> list[Token]:
-        code, attributes = self._encoding.code, self._attributes
+    def _modifiers_of(self, variable: Symbol) -> _Fields:
         extras = parsed(read_extras, variable.extras) if variable.extras else _NO_EXTRAS
-        fields = [
-            code(keywords.LINKAGES, variable.linkage),
-            self._encoding.alignment(variable.alignment),
-            _named(tokens.SECTION, variable.section),
-            code(keywords.VISIBILITIES, variable.visibility),
-            code(keywords.THREAD_LOCAL, variable.thread_local),
-            code(keywords.UNNAMED_ADDR, variable.unnamed_addr),
-            int(variable.externally_initialized),
-            code(keywords.DLL_STORAGE, variable.dll_storage),
-            _named(tokens.COMDAT, variable.comdat),
-            attributes.list_of(attributes.opened[variable.attributes]),
-            int(variable.dso_local or variable.is_implicitly_dso_local),
-            *self._strings.string(variable.partition),
-            self._encoding.bits(keywords.SANITIZER_FLAGS, extras.sanitizer_flags),
-            code(keywords.CODE_MODELS, extras.code_model),
-        ]
-        while len(fields) > _FEWEST_MODIFIERS and not fields[-1]:
-            fields.pop()
-        return fields
+        flags = VariableFlag.EXPLICIT_TYPE | VariableFlag.CONSTANT * variable.constant
+        return self._common(variable) | {
+            "flags": (variable.address_space or 0) << VariableFlag.BITS | flags,
+            "externally_initialized": int(variable.externally_initialized),
+            "attributes": self._attributes.list_of(self._attributes.opened[variable.attributes]),
+            "sanitizer": self._encoding.bits(keywords.SANITIZER_FLAGS, extras.sanitizer_flags),
+            "code_model": self._encoding.code(keywords.CODE_MODELS, extras.code_model),
+        }
 
-    def _function(self, function: Symbol) -> list[_Field]:
-        encoding, code = self._encoding, self._encoding.code
-        signature = self._signatures[signature_text(function)]
+    def _function(self, function: Symbol) -> _Fields:
+        encoding, signature = self._encoding, self._signatures[signature_text(function)]
         if function.is_intrinsic:
-            encoding.need_all(minimum_versions.of_intrinsic(function, signature))
+            _need_intrinsic(function.name, signature, encoding)
         extras = parsed(read_extras, function.extras) if function.extras else _NO_EXTRAS
         uses = {key: _Use(self._constants.checked(one)) for key, one in extras.constants.items()}
-        # Its alignment may be written among its attributes.
         attributes = {one.name: one for one in self._attributes.opened[function.attributes]}
-        aligned = attributes.pop("align", None)
-        alignment = (aligned and aligned.number) or function.alignment
-        return [
-            encoding.type(signature.type),
-            convention_number(signature.convention, encoding),
-            int(function.is_declaration),
-            code(keywords.LINKAGES, function.linkage),
-            self._attributes.list_of(
+        aligned = attributes.pop("align", None)  # its alignment may be written among them
+        return self._common(function, (aligned and aligned.number) or 0) | {
+            "type": encoding.type(signature.type),
+            "convention": convention_number(signature.convention, encoding),
+            "is_declaration": int(function.is_declaration),
+            "attributes": self._attributes.list_of(
                 list(attributes.values()), signature.result_attributes, signature.parameters
             ),
-            encoding.alignment(alignment),
-            _named(tokens.SECTION, function.section),
-            code(keywords.VISIBILITIES, function.visibility),
-            0 if extras.gc is None else f'{tokens.COLLECTOR}"{extras.gc}"',
-            code(keywords.UNNAMED_ADDR, function.unnamed_addr),
-            uses.get("prologue", 0),
-            code(keywords.DLL_STORAGE, function.dll_storage),
-            _named(tokens.COMDAT, function.comdat),
-            uses.get("prefix", 0),
-            uses.get("personality", 0),
-            int(function.dso_local or function.is_implicitly_dso_local),
-            encoding.context.address_space(function),
-            *self._strings.string(function.partition),
-        ]
+            "collector": 0 if extras.gc is None else f'{tokens.COLLECTOR}"{extras.gc}"',
+            "prologue": uses.get("prologue", 0),
+            "prefix": uses.get("prefix", 0),
+            "personality": uses.get("personality", 0),
+            "address_space": encoding.context.address_space(function),
+        }
 
-    def _alias(self, alias: Symbol) -> list[_Field]:
-        """Or an ifunc."""
-        encoding, code, type = self._encoding, self._encoding.code, parse_type(alias.type)
+    def _alias(self, alias: Symbol) -> _Fields:
+        """For an alias or an ifunc."""
+        encoding, type = self._encoding, parse_type(alias.type)
         target = encoding.with_its_type(parsed(read_target, alias.body))
-        fields: list[_Field] = [
-            encoding.type(type),
-            target.type.address_space,
-            _Use(self._constants.checked(target), plus=0),
-            code(keywords.LINKAGES, alias.linkage),
-            code(keywords.VISIBILITIES, alias.visibility),
-        ]
+        fields = self._common(alias) | {
+            "type": encoding.type(type),
+            "address_space": target.type.address_space,
+            "target": _Use(self._constants.checked(target), plus=0),
+        }
         if alias.kind == "alias":
             encoding.expect_pointee(target.type, type)
-            fields += [
-                code(keywords.DLL_STORAGE, alias.dll_storage),
-                code(keywords.THREAD_LOCAL, alias.thread_local),
-                code(keywords.UNNAMED_ADDR, alias.unnamed_addr),
-            ]
-        dso_local = alias.dso_local or alias.is_implicitly_dso_local
-        return [*fields, int(dso_local), *self._strings.string(alias.partition)]
+        return fields
 
     def _attachments(self, symbol: Symbol) -> list[Token]:
         fields: list[Token] = []
         for kind, node in parsed(read_attachments, symbol.attachments):
             fields += tokens.ATTACHMENT_KIND + kind, tokens.METADATA_ID + metadata_token(node)
         return fields
+
+
+def _need_intrinsic(name: str, signature: Signature, encoding: Encoding) -> None:
+    encoding.need(intrinsic_since(name), f"the intrinsic `{plain(name)}`")
+    if _OVERLOADED_ANNOTATION.match(name):
+        encoding.need(16, f"the intrinsic `{plain(name)}`")
+    if masked_pointer(name) is not None and len(signature.parameters) == 3:
+        encoding.need(UNALIGNED_MASKED_SINCE, f"`{plain(name)}` without an alignment argument")
 
 
 def _named(kind: str, name: str) -> Token:

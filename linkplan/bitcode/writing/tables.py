@@ -4,7 +4,14 @@ from collections import Counter
 from collections.abc import Collection
 
 from linkplan.bitcode.blocks import BlockId
-from linkplan.bitcode.records import BUNDLE_TAG, SYNC_SCOPE, MetadataCode, ModuleCode, TypeCode
+from linkplan.bitcode.records import (
+    BUILT_IN_SYNC_SCOPES,
+    BUNDLE_TAG,
+    SYNC_SCOPE,
+    MetadataCode,
+    ModuleCode,
+    TypeCode,
+)
 from linkplan.bitcode.writing import tokens
 from linkplan.bitcode.writing.bitstream import MODULE, TYPES, Abbreviations, Block, Token
 from linkplan.bitcode.writing.encoding import Encoding, blaming
@@ -18,9 +25,8 @@ from linkplan.ir.tables.keywords import COMDAT_KINDS, WORD_TYPES
 from linkplan.ir.types import Type, parse_type
 from linkplan.memo import Memo
 
-_KINDS, _TAGS = Abbreviations(BlockId.METADATA_KINDS), Abbreviations(BlockId.BUNDLE_TAGS)
-_SCOPES = Abbreviations(BlockId.SYNC_SCOPES)
-_FIXED_SCOPES = (tokens.SYNC_SCOPE + "singlethread", tokens.SYNC_SCOPE)
+_KINDS = Abbreviations(BlockId.METADATA_KINDS)
+_BUILT_IN_SCOPES = [tokens.SYNC_SCOPE + name for name in BUILT_IN_SYNC_SCOPES]
 
 
 class TypeTable:
@@ -122,7 +128,7 @@ def _nameless(type: Type, parts: list[str]) -> tuple[int, list[Token]]:
 
 
 class NameTables:
-    """Those whose entries are just names: sections, comdats, bundle tags and so on."""
+    """The tables whose entries are just names: sections, comdats, bundle tags and so on."""
 
     def __init__(
         self, encoding: Encoding, strings: "StringTable", mentions: Collection[str]
@@ -132,24 +138,21 @@ class NameTables:
         for name in self._number(tokens.COMDAT, mentions, first=1):
             kind = encoding.code(COMDAT_KINDS, encoding.module.comdats[name])
             self.module_records += MODULE.record(ModuleCode.COMDAT, [*strings.name(name), kind])
-        for letter, code in (
-            (tokens.SECTION, ModuleCode.SECTION),
-            (tokens.COLLECTOR, ModuleCode.COLLECTOR),
-        ):
+        quoted_names = {tokens.SECTION: ModuleCode.SECTION, tokens.COLLECTOR: ModuleCode.COLLECTOR}
+        for letter, code in quoted_names.items():
             for quoted in self._number(letter, mentions, first=1):
                 self.module_records += MODULE.text(code, unescape(quoted[1:-1]))
 
         kinds: list[Token] = []
         for number, name in enumerate(self._number(tokens.ATTACHMENT_KIND, mentions)):
-            kinds += _KINDS.record(
-                MetadataCode.KIND, [number, *unescape(name[1:]).encode("latin-1")]
-            )
+            raw = unescape(name[1:]).encode("latin-1")
+            kinds += _KINDS.record(MetadataCode.KIND, [number, *raw])
         tags = self._number(tokens.BUNDLE_TAG, mentions)
-        scopes = self._number(tokens.SYNC_SCOPE, dict.fromkeys([*_FIXED_SCOPES, *mentions]))
+        scopes = self._number(tokens.SYNC_SCOPE, dict.fromkeys([*_BUILT_IN_SCOPES, *mentions]))
         self.blocks = [
             _KINDS.block(kinds),
-            _listing(_TAGS, BUNDLE_TAG, tags),
-            _listing(_SCOPES, SYNC_SCOPE, scopes),
+            _listing(BlockId.BUNDLE_TAGS, BUNDLE_TAG, tags),
+            _listing(BlockId.SYNC_SCOPES, SYNC_SCOPE, scopes),
         ]
 
     def _number(self, kind: str, mentions: Collection[str], first: int = 0) -> list[str]:
@@ -158,7 +161,8 @@ class NameTables:
         return [name[1:] for name in names]
 
 
-def _listing(block: Abbreviations, code: int, names: list[str]) -> Block:
+def _listing(block_id: int, code: int, names: list[str]) -> Block:
+    block = Abbreviations(block_id)
     return block.block([bits for name in names for bits in block.text(code, unescape(name))])
 
 

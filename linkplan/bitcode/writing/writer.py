@@ -5,11 +5,16 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import accumulate
 from operator import call
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-from linkplan.bitcode.blocks import MAGIC, BlockId
-from linkplan.bitcode.records import TABLE_BLOB, IdentificationCode, ModuleCode
-from linkplan.bitcode.writing import minimum_versions, tokens
+from linkplan.bitcode.blocks import MAGIC, TOP_LEVEL_WIDTH, BlockId
+from linkplan.bitcode.records import (
+    NAMES_IN_STRING_TABLE,
+    TABLE_BLOB,
+    IdentificationCode,
+    ModuleCode,
+)
+from linkplan.bitcode.writing import tokens
 from linkplan.bitcode.writing.attributes import Attributes
 from linkplan.bitcode.writing.bitstream import (
     CONSTANTS,
@@ -32,21 +37,18 @@ from linkplan.bitcode.writing.tables import NameTables, StringTable, TypeTable
 from linkplan.bitcode.writing.tokens import Emitter
 from linkplan.diagnostics import Diagnostic, Place, failure, warning
 from linkplan.ir.layout import Layout
+from linkplan.ir.metadata.flags import Behaviour, module_flags
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import unescape
 from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from linkplan.regexes import regex
 
 # Batches do not depend on the number of workers, and so neither do the bytes.
-_SYMBOLS_A_BATCH, _NODES_A_BATCH = 512, 4000
+_SYMBOLS_A_BATCH = 512
 _LARGE_SHARE = 32  # a large module's batch is this share of it, since each resolves holes anew
 _SYMBOLS_A_BODY = 16  # a function with a body counts for this many
-_FEWEST_BATCHES_FOR_WORKERS = 4
 _BLOCK_USERS_SINCE = 15
-_TOP_WIDTH = 2  # of the numbers that start the file's own blocks
-_MODULE_FORMAT = 2  # operands are relative, and names are in a string table
+_FLAGGED_POINTERS = regex(r"(?:^|-)(p[ue][^-]*)")
 
 
 class Bitcode(NamedTuple):
@@ -70,21 +72,21 @@ def write_bitcode(module: Module | Layout, llvm: int | None = None, jobs: int = 
     Raises `UnknownSyntax` for a keyword that the tables lack.
     """
     layout = module if isinstance(module, Layout) else Layout.assemble(module, {})
-    encoding = Encoding(layout, llvm)
+    encoding = Encoding(layout, llvm, jobs)
     headers = encoding.module
     strings = StringTable(headers)
     with blaming(headers.name, encoding):
-        encoding.need_all(minimum_versions.of_module(headers))
+        _need_for_settings(headers, encoding)
         constants = Constants(encoding)
         addresses = constants.blocks.shared_records()
-    batches = _map(Symbols(encoding, strings, constants).encode, _symbol_batches(headers), jobs)
+    batches = encoding.map(Symbols(encoding, strings, constants).encode, _symbol_batches(headers))
     mentions = tokens.mentions([addresses])
     for batch in batches:
         mentions.update(batch.mentions)
         encoding.ill_typed = encoding.ill_typed or batch.ill_typed
 
-    # Each of these may mention what the next defines.
-    metadata = MetadataTable(encoding, constants, mentions, partial(_in_batches, jobs))
+    # Each of these tables may mention what a later one numbers, so their order matters.
+    metadata = MetadataTable(encoding, constants, mentions)
     lists = tokens.of_kind(tokens.ATTRIBUTES, mentions)
     attribute_blocks, attribute_numbers = Attributes(encoding).tables(lists)
     mentions.update(tokens.mentions(run for block in attribute_blocks for run in block.runs()))
@@ -94,6 +96,8 @@ def write_bitcode(module: Module | Layout, llvm: int | None = None, jobs: int = 
 
     numbers = metadata.numbers | attribute_numbers | types.numbers | names.numbers
     emitter_from = partial(Emitter, numbers, metadata.count)
+    # Values are numbered so: symbols, shared block addresses, the constants of each batch, those
+    # of the metadata, and then a function's own.
     first = len(headers.symbols) + len(constants.blocks.shared_ids)
     firsts = list(accumulate((batch.constant_count for batch in batches), initial=first))
     users: dict[str, list[int]] = {}
@@ -104,11 +108,11 @@ def write_bitcode(module: Module | Layout, llvm: int | None = None, jobs: int = 
     tasks: list[Callable[[], Any]]
     tasks = [partial(emit, batch, emitter_from(firsts[at])) for at, batch in enumerate(batches)]
     tasks += [partial(node_bits, each, filler.in_functions) for each in metadata.encoded_nodes]
-    results = _map(call, tasks, jobs)
+    results = encoding.map(call, tasks)
     emitted: list[_Emitted] = results[: len(batches)]
 
     contents = MODULE.block(
-        [*MODULE.record(ModuleCode.VERSION, [_MODULE_FORMAT])],
+        [*MODULE.record(ModuleCode.VERSION, [NAMES_IN_STRING_TABLE])],
         block_info(llvm or version),
         types.block(),
         *attribute_blocks,
@@ -123,7 +127,7 @@ def write_bitcode(module: Module | Layout, llvm: int | None = None, jobs: int = 
     blob = table.blob(TABLE_BLOB, (), strings.content())
     out = BitWriter()
     for block in (_identification(version), contents, table.block(*blob)):
-        out.add_block(block, _TOP_WIDTH, emitter_from(firsts[-1]).__getitem__)
+        out.add_block(block, TOP_LEVEL_WIDTH, emitter_from(firsts[-1]).__getitem__)
     return Bitcode(MAGIC + out.aligned(), version, _warnings(encoding.ill_typed, version))
 
 
@@ -156,6 +160,13 @@ def _warnings(ill_typed: Diagnostic | None, version: int) -> tuple[Diagnostic, .
         return ()
     note = f"so the bitcode has opaque pointers, and is for LLVM {version} or later"
     return (warning("ill-typed-pointers", ill_typed.message, ill_typed.place, notes=[note]),)
+
+
+def _need_for_settings(module: Module, encoding: Encoding) -> None:
+    if found := _FLAGGED_POINTERS.search(module.datalayout):
+        encoding.need(22, f"the part `{found[1]}` of the data layout")
+    if any(flag.behaviour == Behaviour.MIN for flag in module_flags(module)):
+        encoding.need(15, f"a module flag with the behaviour {Behaviour.MIN.value}")
 
 
 def _version(encoding: Encoding, batches: Sequence[Batch]) -> int:
@@ -204,18 +215,3 @@ def _symbol_batches(module: Module) -> list[list[Symbol]]:
         batches[-1].append(symbol)
         room -= _SYMBOLS_A_BODY if symbol.kind == "function" and not symbol.is_declaration else 1
     return batches
-
-
-def _in_batches(
-    jobs: int, work: Callable[[Sequence[str]], Result], nodes: Sequence[str]
-) -> list[Result]:
-    starts = range(0, len(nodes), _NODES_A_BATCH)
-    return _map(work, [nodes[start : start + _NODES_A_BATCH] for start in starts], jobs)
-
-
-def _map(work: Callable[[Item], Result], batches: Sequence[Item], jobs: int) -> list[Result]:
-    if jobs == 1 or len(batches) < _FEWEST_BATCHES_FOR_WORKERS:
-        return list(map(work, batches))
-    from linkplan.workers import map_on_workers
-
-    return map_on_workers(work, batches, jobs)
