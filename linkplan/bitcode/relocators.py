@@ -11,7 +11,8 @@ A loop over the letters would be several times slower. A `load`, which is `tTnn`
         own = "00100", field1, body.types[field2], width3[field3], width1[field4]
         ...
 
-Its `body` is a `FunctionSection` of `sections.py`.
+Its `body` is a `FunctionSection` of `sections.py`. `key` has all that decides whether the
+instruction is well typed, so each key is checked once. `own` are the record's tokens.
 """
 
 from collections.abc import Callable, Iterable
@@ -29,11 +30,12 @@ from linkplan.memo import Memo
 Relocator = Callable[[Record, Any], None]
 
 NO_RESULT = VOID, ""
-_UNROLLED, _LOOPED = 12, ("ab", "aa", "nn")  # longer runs of these pairs get a loop
+_UNROLLED = 12  # fields. The rest get a loop if they only repeat one of these pairs:
+_LOOPED = ("ab", "aa", "nn")
 _MOST_FIELDS = 20_000  # a longer record would take too long to compile
 
 # The source of the compiled functions, by a field's letter. `#` stands for the field's number.
-# First comes what the soundness and the result of an instruction depend on.
+# First, what the field adds to the key.
 _KEYS = dict.fromkeys("nTAY", "field#") | dict.fromkeys("vt", "value#[0].text")
 _KEYS["a"] = "*map(str, body.file.tables.values[field#])"
 # Then the field's token, unless that is the field itself.
@@ -50,7 +52,7 @@ _TOKENS = {
     "K": "body.file.kinds[field#]",
     "Y": "body.file.sync_scopes[field#]",
 }
-# Last, the note for a token that the writer must replace. `AT` is the token's position.
+# Last, the `Distance` of an operand that lies outside the function. `AT` is its token's position.
 _DISTANCES = dict.fromkeys(
     "vt",
     "if field# > depth: body.distances.append"
@@ -60,7 +62,10 @@ _DISTANCES = dict.fromkeys(
 
 @lru_cache(maxsize=2048)
 def relocator(block: Abbreviations, code: int, letters: str, abbreviated: bool = True) -> Relocator:
-    """It changes nothing if it fails with a LookupError, and so another can be tried."""
+    """The function for records that have this code, and fields with these letters.
+
+    If that function raises a LookupError it has changed nothing, and so another can be tried.
+    """
     unrolled = letters[: _UNROLLED + len(letters) % 2]
     rest = letters[len(unrolled) :]
     if rest[:2] not in _LOOPED or rest.replace(rest[:2], ""):
@@ -81,7 +86,10 @@ def relocator(block: Abbreviations, code: int, letters: str, abbreviated: bool =
         key = [repr(f"{code} {unrolled}"), *filter(None, (source(_KEYS, n) for n in numbers))]
         if form == "getelementptr":  # its type depends on the indices into structs
             key += [f"value{number}[1]" for number in values if number > 4]
-        key += ["body.returns"] * (form == "ret") + ["object()"] * bool(rest)
+        if form == "ret":
+            key.append("body.returns")
+        if rest:  # the key leaves those fields out, so it must never be found again
+            key.append("object()")
         operands = "None" if "f" in letters.lower() else f"[{_each('value{}', values)}]"
         lines.append(f"key = {_each('{}', key)}")
         lines.append(f"result = body.results.get(key) or body.check(key, record, {operands})")
@@ -114,8 +122,9 @@ def relocator(block: Abbreviations, code: int, letters: str, abbreviated: bool =
     return compiled
 
 
-def _each(form: str, items: Iterable[object]) -> str:
-    return "".join([f"{form.format(item)}, " for item in items])
+def _each(pattern: str, items: Iterable[object]) -> str:
+    """The source of a tuple, without its parentheses."""
+    return "".join([f"{pattern.format(item)}, " for item in items])
 
 
 def _in_width(width: int, number: int) -> str:

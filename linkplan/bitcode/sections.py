@@ -86,8 +86,10 @@ class SectionMaker:
         self.kinds = _holes(lambda n: tokens.ATTACHMENT_KIND + tables.blocks.attachment_kinds[n])
         self.tags = _holes(lambda number: tokens.BUNDLE_TAG + tables.bundle_tags[number])
         self.sync_scopes = _holes(lambda number: tokens.SYNC_SCOPE + tables.sync_scopes[number])
-        self.results: dict[tuple[object, ...], Value] = {}  # of the instructions that have passed
-        self.sound_attachments: set[tuple[int, Record]] = set()  # an instruction's code, and kinds
+        # What has been checked: the result of each instruction by its key (see `relocators.py`),
+        # and each instruction's code together with the kinds that are attached to it.
+        self.results: dict[tuple[object, ...], Value] = {}
+        self.sound_attachments: set[tuple[int, Record]] = set()
         self.calls: Memo[tuple[int, int, int, int], Relocator] = Memo(self._call_relocator)
 
     def of_initializer(self, name: str, type_id: int, value_id: int) -> Section | None:
@@ -124,7 +126,11 @@ def _holes(make: Callable[[int], str]) -> Memo[int, str]:
 
 
 def _section(name: str, records: Any, holes: Iterable[Token], texts: Iterable[str]) -> Section:
-    """`holes` may have other tokens among them. `texts` are what it mentions, in their order."""
+    """`holes` may have bits and numbers among them, which are ignored.
+
+    `texts` are the IR of what the records mention, in the order in which their text would have it.
+    The link then meets the names in the same order, whether it has a section or a template.
+    """
     kept = [each for each in dict.fromkeys(holes) if type(each) is str and each[0] not in "01"]
     text = " ".join([*dict.fromkeys(texts), *filter(tokens.has_names, kept)])
     if needs_rewriting(text):
@@ -147,10 +153,10 @@ class _InitializerSection:
     def __init__(self, file: SectionMaker) -> None:
         self._file, self._values = file, file.tables.values
         self._runs: list[list[Token] | Packed] = []
-        self._tokens: list[Token] = []  # those since the last bits
-        self._ids: dict[int, ValueId] = {}  # by the input's
+        self._tokens: list[Token] = []  # those after the last of `_runs`
+        self._ids: dict[int, ValueId] = {}  # each constant's ID here, by its ID in the input
         self._symbols: list[str] = []
-        self._type = ""
+        self._type = ""  # the hole of the last SET_TYPE record
 
     def section(self, name: str, value_id: int) -> Section:
         self._add(value_id, 0)
@@ -159,6 +165,7 @@ class _InitializerSection:
         return _section(name, runs, holes, self._symbols)._replace(constant_count=len(self._ids))
 
     def _add(self, value_id: int, depth: int) -> str | ValueId:
+        """Gives the field that stands for the value: a symbol's hole, or a constant's ID."""
         if value_id in self._ids:
             return self._ids[value_id]
         if value_id not in self._values.definitions:
@@ -215,17 +222,17 @@ class FunctionSection:
         first_id, signature = self._first_result - 1, function.signature
         self._frame = Frame(file.tables, signature, first_id, *names, defaultdict(str))
 
-        self.tokens: list[Token] = []
+        self.tokens: list[Token] = []  # those of the block whose records are being added
         self.distances: list[tokens.Distance] = []
         self.operands: list[str] = []  # the text of each value that is used, in order
         self._metadata: dict[int, str] = {}
         node = function.metadata.node_mention
         self.nodes = _holes(lambda number: tokens.METADATA_ID + node(number))
         self.scopes = _holes(lambda number: node(number - 1))
-        self._own_metadata: list[Sequence[Token]] = []
+        self._own_metadata: list[Sequence[Token]] = []  # the records of its block of metadata
         # These can be checked only when all the function's values are known.
-        self._stated_types: list[tuple[int, Type]] = []
-        self._looking_ahead: list[tuple[Record, int]] = []
+        self._stated_types: list[tuple[int, Type]] = []  # a value's ID, and the type that it needs
+        self._looking_ahead: list[tuple[Record, int]] = []  # a record, and the next ID at its place
 
     def section(self, name: str) -> Section:
         constants = self._constants()
@@ -262,7 +269,7 @@ class FunctionSection:
         return result
 
     def value(self, value_id: int) -> Token:
-        """For a field that has the value's own ID."""
+        """The token for a field that has a value's own ID."""
         local = value_id + 1 - self.first_local
         return self.file.values[value_id] if local < 0 else ~local
 
@@ -272,7 +279,7 @@ class FunctionSection:
         return self._metadata[metadata_id]
 
     def add_phi(self, record: Record) -> None:
-        """It comes in too many lengths to compile. Its values have their sign in the lowest bit."""
+        """Phis come in too many lengths to compile. Their values have a sign in the lowest bit."""
         key = record[0], record[1], record[-1] if len(record) & 1 else 0
         result = self.results.get(key) or self.check(key, record, [])
         stack, own, type = self.stack, self.tokens, result[0]
@@ -316,7 +323,11 @@ class FunctionSection:
         return self.tokens
 
     def _relocate_unusual(self, record: Record) -> None:
-        """It uses a later value or an undecoded constant, or it does not fit its abbreviation."""
+        """For a record on which its usual function has failed.
+
+        It uses a later value or a constant that is not decoded yet, or a field is too wide for its
+        abbreviation.
+        """
         code, next_id = record[0], len(self.stack) - 1
         if code == FunctionCode.PHI:
             raise Malformed("a phi cannot be decoded")
@@ -407,7 +418,7 @@ def _around_name(code: int, name: Record) -> tuple[str, str]:
 
 
 def _letters(layout: str, length: int) -> str:
-    """For a record of this length, which counts its code."""
+    """The letters of a record's fields. Its `length` counts its code too."""
     if not layouts.fits(layout, length - 1):
         raise ValueError("the record does not fit its layout")
     return layouts.letters(layout, length - 1)
@@ -418,18 +429,15 @@ def _relocate_call(record: Record, body: FunctionSection) -> None:
     body.file.calls[record[0], at, record[at], len(record)](record, body)
 
 
-def _relocate_phi(record: Record, body: FunctionSection) -> None:
-    body.add_phi(record)
-
-
 def _relocators(block: Abbreviations, table: Mapping[int, str]) -> Memo[tuple[int, int], Relocator]:
-    """By a record's code and length."""
-    special = dict.fromkeys(layouts.CALLS, _relocate_call) | {FunctionCode.PHI: _relocate_phi}
+    """The function for each record of a block, by the record's code and length."""
 
     def make(key: tuple[int, int]) -> Relocator:
         code, length = key
-        if block is FUNCTION and code in special:
-            return special[code]
+        if block is FUNCTION and code in layouts.CALLS:
+            return _relocate_call
+        if block is FUNCTION and code == FunctionCode.PHI:
+            return lambda record, body: body.add_phi(record)
         return relocator(block, code, _letters(table[code], length))
 
     return Memo(make)

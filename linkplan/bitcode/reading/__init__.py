@@ -8,6 +8,6 @@ Start at `reader.py`. From the bottom up:
     metadata, debug_info, nodes             metadata, a node at a time
     function, frame, instructions, calls    a function's body
     symbols                                 each symbol's header
-    upgrades                                what LLVM 12 and earlier wrote in another way
+    upgrades                                what older LLVMs wrote in another way
     symtab, thin_index                      what a file defines, read without decoding its IR
 """

@@ -128,7 +128,7 @@ class AttributeTable:
         return AttributeList(function, result, texts, self._producer.version < _TYPED_SINCE)
 
     def _group(self, record: Record) -> tuple[int, str]:
-        """Its position less one, which for a parameter is its index, and its text."""
+        """A group's position less one, which for a parameter is its index, and its text."""
         if record[0] != AttributeCode.GROUP:
             raise Unknown(f"attribute group record {record[0]}")
         position = record[2]

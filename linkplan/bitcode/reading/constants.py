@@ -10,11 +10,11 @@ from linkplan.bitcode.reading.faults import FAULTS, Malformed, TooLarge, Unknown
 from linkplan.bitcode.reading.fields import (
     characters,
     comparison,
+    decode_signed,
     gep_flags,
     operator,
     read_range,
     set_bits,
-    signed,
     wide_integer,
 )
 from linkplan.bitcode.reading.types import expect_type
@@ -74,7 +74,7 @@ class Values:
         self._block_label = block_label
         self._waiting: dict[int, tuple[Type, Record]] = {}
         self._depth = 0
-        self._room = MAX_CONSTANT_TEXT
+        self._room = MAX_CONSTANT_TEXT  # the characters that the constants may still take
 
     def __getitem__(self, value_id: int) -> Value:
         return self.stack[value_id + 1] or self._compound(value_id)
@@ -96,7 +96,7 @@ class Values:
         return is_short or record[0] not in _COMPOUNDS
 
     def add_module(self, symbols: Iterable[Value], constants: list[Record]) -> None:
-        """Initializers stay NO_VALUE in the stack until they are asked for by id."""
+        """A compound constant stays NO_VALUE in the stack until it is asked for by its id."""
         self.stack += symbols
         ids, type = count(len(self.stack) - 1), ONE_WORD_TYPES["i32"]
         self._add(constants)
@@ -127,7 +127,7 @@ class Values:
             code = record[0]
             if code == ConstantCode.INTEGER and type.width > 1 and type.kind == "integer":
                 number = record[1]
-                stack.append((type, str(signed(number) if number & 1 else number >> 1)))
+                stack.append((type, str(decode_signed(number) if number & 1 else number >> 1)))
             elif code == ConstantCode.SET_TYPE:
                 type = self._types[record[1]]
             elif code in _COMPOUNDS:

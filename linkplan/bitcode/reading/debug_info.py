@@ -64,18 +64,18 @@ class Scope(Protocol):
     strings: Memo[int, str]  # `"text"`
 
 
-Printer = Callable[[Record, Scope], str]
+NodePrinter = Callable[[Record, Scope], str]
 
 
 @cache
-def printers(version: int) -> Memo[NodeLayout, Printer]:
-    """By layout, what gives a record's text in this dialect."""
-    current: Memo[NodeLayout, Printer] = Memo(partial(_node_printer, version))
+def printers(version: int) -> Memo[NodeLayout, NodePrinter]:
+    """The function that prints each layout of record, in the dialect of this LLVM."""
+    current: Memo[NodeLayout, NodePrinter] = Memo(partial(_node_printer, version))
     return Memo(lambda layout: _old_printer(layout, current) or current[layout])
 
 
 @cache
-def location_printer(length: int) -> Printer:
+def location_printer(length: int) -> NodePrinter:
     """An instruction's location has no `distinct` field, and its scope is a reference."""
     kind = NODE_KINDS["DILocation"]
     fields = {name: each._replace(position=each.position - 1) for name, each in kind.fields.items()}
@@ -83,13 +83,13 @@ def location_printer(length: int) -> Printer:
     return _compile(kind._replace(fields=fields), 0, length, NEWEST)
 
 
-def _node_printer(version: int, layout: NodeLayout) -> Printer:
+def _node_printer(version: int, layout: NodeLayout) -> NodePrinter:
     code, head, length = layout
     _check_version(KINDS[code], head)
     return _compile(KINDS[code], head, length, version)
 
 
-def _compile(kind: NodeKind, head: int, length: int, version: int) -> Printer:
+def _compile(kind: NodeKind, head: int, length: int, version: int) -> NodePrinter:
     fields = [field for field in kind.fields.values() if 0 < field.position < length]
     namespace: dict[str, Any] = {
         each.__name__: each for each in (as_signed, size, bound, expression_bound)
@@ -118,7 +118,7 @@ def _compile(kind: NodeKind, head: int, length: int, version: int) -> Printer:
     else:  # which field comes first is not known yet
         lines += [f'listed = f"{listed}"[2:]', f'return f"{opening}{{listed}})"']
     exec("\n ".join(lines), namespace)
-    printer: Printer = namespace["print_node"]
+    printer: NodePrinter = namespace["print_node"]
     return printer
 
 
@@ -131,7 +131,10 @@ def _check_version(kind: NodeKind, head: int) -> None:
 def _expressions(
     kind: NodeKind, field: Field, version: int, namespace: dict[str, Any]
 ) -> tuple[str, str]:
-    """Python for the field's value as it is shown, and for whether it is; "" if it always is."""
+    """Two Python expressions: the field's value as it is shown, and whether to show the field.
+
+    The second is "" for a field that is always shown.
+    """
     name, operand = field.name, f"field{field.position}"
     irregular: Callable[..., str] | None = IRREGULAR.get((kind.name, name))
     if irregular:
@@ -260,7 +263,7 @@ def _virtual_index(record: Record, scope: Scope) -> str:
     return str(record[11]) if record[11] or record[10] & _VIRTUALITY else ""
 
 
-def _as_node(index: int) -> Printer:
+def _as_node(index: int) -> NodePrinter:
     """A bound that LLVM reads as a bare number, but prints with its type."""
     return lambda record, scope: scope.mentions[record[index]] if record[index] else ""
 
@@ -278,7 +281,7 @@ def _operands(record: Record, scope: Scope) -> str:
 
 
 # The fields that depend on more than their own operand. Each gives "" to be left out.
-IRREGULAR: dict[tuple[str, str], Printer] = {
+IRREGULAR: dict[tuple[str, str], NodePrinter] = {
     ("GenericDINode", "operands"): _operands,
     ("DIEnumerator", "value"): _enumerator_value,
     ("DIFile", "checksumkind"): _checksum_kind,
@@ -297,7 +300,9 @@ IRREGULAR: dict[tuple[str, str], Printer] = {
 }
 
 
-def _old_printer(layout: NodeLayout, current: Mapping[NodeLayout, Printer]) -> Printer | None:
+def _old_printer(
+    layout: NodeLayout, current: Mapping[NodeLayout, NodePrinter]
+) -> NodePrinter | None:
     """What prints a layout that LLVM no longer writes, by rearranging it into the current one.
 
     Before LLVM 5 nodes were also connected differently. Where that shows, the layout is unknown.

@@ -25,7 +25,7 @@ def characters(operands: Sequence[int]) -> str:
         return bytes(operand & 255 for operand in operands).decode("latin-1")
 
 
-def signed(operand: int) -> int:
+def decode_signed(operand: int) -> int:
     """The sign is the lowest bit, and minus zero stands for the least 64-bit number."""
     return (-(operand >> 1) or -(1 << 63)) if operand & 1 else operand >> 1
 
@@ -40,15 +40,15 @@ def wide_integer(words: Sequence[int], width: int) -> int:
     """A signed number of `width` bits, from its 64-bit words."""
     if not width:
         raise Malformed("an integer has no bits")
-    raw = b"".join((signed(word) % (1 << 64)).to_bytes(8, "little") for word in words)
+    raw = b"".join((decode_signed(word) % (1 << 64)).to_bytes(8, "little") for word in words)
     value = int.from_bytes(raw, "little")
     return value if value.bit_length() < width else as_signed(value, width)
 
 
 def read_range(record: Sequence[int], at: int, width: int) -> tuple[str, int]:
-    """`low, high`, and the index after them."""
+    """The text `low, high` of the range that starts at field `at`, and the index after it."""
     if width <= 64:
-        return f"{signed(record[at])}, {signed(record[at + 1])}", at + 2
+        return f"{decode_signed(record[at])}, {decode_signed(record[at + 1])}", at + 2
     high_words, low_words = divmod(record[at], 1 << 32)
     middle = at + 1 + low_words
     low = wide_integer(record[at + 1 : middle], width)
@@ -62,7 +62,7 @@ def word(words: Enumeration, code: int) -> str:
 
 @cache
 def optional_word(words: Enumeration, code: int) -> str:
-    """Where 0 stands for no word."""
+    """The keyword with this code, or "" for the code 0."""
     return word(words, code) if code else ""
 
 

@@ -73,8 +73,11 @@ class Frame:
         return layouts.call_layout(record[0], at, self.types[record[at]])
 
     def letters(self, record: Record, next_id: int) -> str:
-        """The letter of each field, as in `layouts.py`. A value that is defined further down has
-        `f`, or else `F` and then a `T` for its type."""
+        """The letter of each field, as in `layouts.py`, but with two more.
+
+        Where a value is defined further down, `v` becomes `f`, and `t` becomes `F` and then a `T`
+        for the type that follows.
+        """
         found = ""
         for letter in layouts.letters(self.layout(record), len(record) - 1):
             if len(found) >= len(record) - 1:
@@ -84,7 +87,10 @@ class Frame:
         return found
 
     def looking_ahead(self, record: Record, next_id: int) -> tuple[Record, list[Value]]:
-        """The record as if all its operands had been decoded before it, and a stack for that."""
+        """Lets a printer take an instruction whose operands are not all on the stack yet.
+
+        Gives a stack of just those operands, and the record rewritten to count back in that.
+        """
         fields, values, operands = [record[0]], list[Value](), iter(record[1:])
         for letter in self.letters(record, next_id).replace("FT", "F"):
             operand = next(operands)
@@ -105,6 +111,6 @@ def typed(value: Value) -> str:
 
 
 def last_field(record: Record, at: int) -> int:
-    """An optional one, such as the flags: 0 if the record ends before it."""
+    """An optional last field, such as the flags: 0 if the record ends before it."""
     refuse_fields_past(at + 1, record, "instruction")
     return record[at] if len(record) > at else 0

@@ -195,7 +195,7 @@ class Functions:
     """The module's bodies in the order of their blocks. Each is opened when it is asked for."""
 
     def __init__(self, tables: Tables, metadata: MetadataScope) -> None:
-        type_ids = tables.header.defined_functions()
+        type_ids = tables.module.defined_functions()
         self._tables = tables
         self._metadata = metadata
         self._blocks = tables.blocks.of_kind(BlockId.FUNCTION)

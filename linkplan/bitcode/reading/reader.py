@@ -10,7 +10,7 @@ from linkplan.bitcode.reading.function import Functions
 from linkplan.bitcode.reading.metadata import MetadataScope
 from linkplan.bitcode.reading.nodes import BitcodeNodes
 from linkplan.bitcode.reading.symbols import SymbolDecoder
-from linkplan.bitcode.reading.tables import Header, ModuleBlocks, Tables
+from linkplan.bitcode.reading.tables import ModuleBlocks, ModuleRecords, Tables
 from linkplan.bitcode.records import ModuleCode
 from linkplan.diagnostics import Place
 from linkplan.ir.input_file import InputFile
@@ -36,7 +36,7 @@ _FIRST_WITH_KIND = {
     "!alloc_token": 22,
 }
 
-SavedIndex = tuple[tuple[Any, ...], tuple[Any, ...]]  # of the blocks, and of the header
+SavedIndex = tuple[tuple[Any, ...], tuple[Any, ...]]  # of the blocks, and of the symbols
 
 
 def producer_version(data: bytes, name: str) -> int:
@@ -53,7 +53,7 @@ def save_index(data: bytes, name: str) -> SavedIndex:
     container = Container(data, name)
     with container.faults:
         blocks = ModuleBlocks(container)
-        return blocks.save(), Header(blocks).save()
+        return blocks.save(), ModuleRecords(blocks).save()
 
 
 def open_bitcode(data: bytes, name: str, saved: SavedIndex = ((), ())) -> InputFile:
@@ -73,7 +73,7 @@ def open_bitcode(data: bytes, name: str, saved: SavedIndex = ((), ())) -> InputF
         # An older LLVM's records may need upgrades. A vendor's or a newer LLVM's may hold more
         # than the version that the output would claim.
         can_relocate = OLDEST <= version <= NEWEST
-        file = _open_module(blocks, Header(blocks, saved[1]), producer, can_relocate)
+        file = _open_module(blocks, ModuleRecords(blocks, saved[1]), producer, can_relocate)
     is_known = _ALL_RECORDS_KNOWN_SINCE <= producer.version <= NEWEST
     return file if is_known else InputFile.of(file.module())
 
@@ -90,26 +90,26 @@ def _guessed_version(blocks: ModuleBlocks) -> int:
 
 
 def _open_module(
-    blocks: ModuleBlocks, header: Header, producer: Producer, can_relocate: bool
+    blocks: ModuleBlocks, module: ModuleRecords, producer: Producer, can_relocate: bool
 ) -> InputFile:
     def block_label(function: int, block: int) -> str:
         return functions.of_value(function).labels[block]
 
-    tables = Tables(blocks, header, producer, block_label)
+    tables = Tables(blocks, module, producer, block_label)
     metadata = MetadataScope(tables)
     functions = Functions(tables, metadata)
     if len(blocks.of_kind(BlockId.METADATA)) > 1:
         raise Unknown("second block of module metadata")
     for block in blocks.of_kind(BlockId.METADATA):
         metadata.load_module(block)
-    index = header.index(Place(tables.faults.name))
+    index = module.index(Place(tables.faults.name))
 
     def read_body(name: str) -> str:
-        value_id = header.value_ids[name]
+        value_id = module.value_ids[name]
         if index[name].kind == "function":
             return functions.of_value(value_id)()
         with tables.faults:
-            return tables.values.text(header.initializer(value_id)[1])
+            return tables.values.text(module.initializer(value_id)[1])
 
     @cache
     def section_maker() -> "SectionMaker":
@@ -120,19 +120,19 @@ def _open_module(
     def read_section(name: str) -> Section | None:
         if not can_relocate:
             return None
-        value_id = header.value_ids[name]
+        value_id = module.value_ids[name]
         if index[name].kind == "function":
             return section_maker().of_function(name, functions.of_value(value_id))
-        return section_maker().of_initializer(name, *header.initializer(value_id))
+        return section_maker().of_initializer(name, *module.initializer(value_id))
 
     return InputFile(
         name=tables.faults.name,
-        source_filename=header.text(ModuleCode.SOURCE_FILENAME),
-        triple=header.text(ModuleCode.TRIPLE),
+        source_filename=module.text(ModuleCode.SOURCE_FILENAME),
+        triple=module.text(ModuleCode.TRIPLE),
         datalayout=tables.datalayout,
-        asm=header.assembly(),
+        asm=module.assembly(),
         types=tables.type_table.definitions,
-        comdats=header.comdats,
+        comdats=module.comdats,
         symbols=LazyTable(index, SymbolDecoder(tables, functions, metadata)),
         attribute_groups=tables.attributes.function_groups,
         metadata=BitcodeNodes(tables, metadata, functions),

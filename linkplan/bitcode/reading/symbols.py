@@ -39,15 +39,15 @@ class SymbolDecoder:
         self._origin = Place(tables.faults.name)
 
     def __call__(self, name: str) -> Symbol:
-        value_id = self._tables.header.value_ids[name]
+        value_id = self._tables.module.value_ids[name]
         try:
             return self._symbol(name, value_id)
         except FAULTS as fault:
             raise self._tables.faults.error_for(fault) from fault
 
     def _symbol(self, name: str, value_id: int) -> Symbol:
-        header = self._tables.header
-        record = header.symbols[value_id]
+        module = self._tables.module
+        record = module.symbols[value_id]
         kind, field_names = SYMBOL_KINDS[record[0]], SYMBOL_FIELDS[record[0]]
         refuse_fields_past(len(field_names), record, "symbol record")
         field = defaultdict(int, zip(field_names, record, strict=False))
@@ -62,7 +62,7 @@ class SymbolDecoder:
         if pairs := self._metadata.of_globals.get(value_id):
             own.setdefault("attachments", " ".join(self._metadata.attachments(pairs)))
         if size := field["partition_size"]:
-            own["partition"] = f'"{escape(header.string(field["partition"], size))}"'
+            own["partition"] = f'"{escape(module.string(field["partition"], size))}"'
         symbol = Symbol(
             name,
             kind,
@@ -73,8 +73,8 @@ class SymbolDecoder:
             dll_storage=dll_storage,
             thread_local=optional_word(keywords.THREAD_LOCAL, field["thread_local"]),
             unnamed_addr=optional_word(keywords.UNNAMED_ADDR, field["unnamed_addr"]),
-            section=header.sections[field["section"]],
-            comdat=header.comdat_names[field["comdat"]],
+            section=module.sections[field["section"]],
+            comdat=module.comdat_names[field["comdat"]],
             alignment=ALIGNMENTS[field["alignment"]],
             **own,
         )
@@ -131,7 +131,7 @@ class SymbolDecoder:
             parameters.append("...")
 
         collector = field["collector"]
-        extras = [f"gc {tables.header.collectors[collector]}"] if collector else []
+        extras = [f"gc {tables.module.collectors[collector]}"] if collector else []
         for key in ("prefix", "prologue", "personality"):
             if field[key]:
                 extras.append(f"{key} {tables.values.typed(field[key] - 1)}")

@@ -63,7 +63,7 @@ def _from_modules(contents: Sequence[bytes], name: str) -> Defined:
 
 
 def defined_by(*files: InputFile) -> Defined:
-    """What the table would list."""
+    """What the symbol table of these modules would list, worked out from the modules."""
     in_ir = [
         name
         for file in files

@@ -101,7 +101,7 @@ class ModuleBlocks:
         return {record[1]: metadata_name(characters(record[2:])) for record in records}
 
 
-class Header:
+class ModuleRecords:
     """What the module's own records say: its symbols, its comdats, its triple and so on."""
 
     def __init__(self, blocks: ModuleBlocks, saved: tuple[Any, ...] = ()) -> None:
@@ -219,16 +219,16 @@ class Tables:
     def __init__(
         self,
         blocks: ModuleBlocks,
-        header: Header,
+        module: ModuleRecords,
         producer: Producer,
         block_label: Callable[[int, int], str],
     ) -> None:
         """`block_label` names a block, from its function's value id and its own number."""
-        self.blocks, self.header = blocks, header
+        self.blocks, self.module = blocks, module
         self.stream, self.faults = blocks.stream, blocks.container.faults
         self.version, self.needs_upgrades = producer.dialect, producer.needs_upgrades
 
-        layout, triple = header.text(ModuleCode.DATALAYOUT), header.text(ModuleCode.TRIPLE)
+        layout, triple = module.text(ModuleCode.DATALAYOUT), module.text(ModuleCode.TRIPLE)
         self.datalayout = upgraded_layout(layout, triple, self.version)
         spaces = dict(re.findall(r"(?:^|-)([AP])([0-9]{1,8})", layout))
         self.alloca_space = int(spaces.get("A", 0))
@@ -256,7 +256,7 @@ class Tables:
     def _addresses(self) -> Iterator[Value]:
         """Each symbol as a value: a pointer, in the symbol's address space, and its name."""
         keys = []
-        for record in self.header.symbols:
+        for record in self.module.symbols:
             if record[0] == ModuleCode.FUNCTION:
                 space = record[_SPACE] if len(record) > _SPACE else self.program_space
             else:
@@ -266,12 +266,12 @@ class Tables:
         pointers: Memo[tuple[int, int], Type] = Memo(
             lambda key: self.type_table.pointer(self.types[key[0]], key[1])
         )
-        return zip(map(pointers.__getitem__, keys), self.header.names, strict=True)
+        return zip(map(pointers.__getitem__, keys), self.module.names, strict=True)
 
     def _old_intrinsics(self) -> dict[str, OldIntrinsic]:
         return {
             name: old
-            for name, record in zip(self.header.names, self.header.symbols, strict=True)
+            for name, record in zip(self.module.names, self.module.symbols, strict=True)
             if name.startswith("@llvm.") and (old := old_intrinsic(name, self.types[record[_TYPE]]))
         }
 

@@ -33,8 +33,8 @@ def expect_type(actual: Type, expected: Type) -> None:
 class TypeTable:
     def __init__(self, records: list[Record], version: int) -> None:
         self.definitions: dict[str, str] = {}
-        self._room = MAX_TYPE_TEXT
-        # Each is made once, so that `is` mostly tells that two are equal. By address space.
+        self._room = MAX_TYPE_TEXT  # the characters that the types may still take
+        # By address space. Each pointer is made once, so that `is` mostly suffices to compare two.
         self._opaque_pointers: Memo[int, Type] = Memo(types.pointer)
         self._typed_pointers: defaultdict[int, dict[str, Type]] = defaultdict(dict)
         codes = {record[0] for record in records}

@@ -11,7 +11,13 @@ from linkplan.bitcode.records import (
     AttributeForm,
 )
 from linkplan.bitcode.writing import tokens
-from linkplan.bitcode.writing.bitstream import Abbreviations, Block, Token, signed, signed_words
+from linkplan.bitcode.writing.bitstream import (
+    Abbreviations,
+    EncodedBlock,
+    Token,
+    encode_signed,
+    signed_words,
+)
 from linkplan.bitcode.writing.encoding import Encoding
 from linkplan.ir.grammar.attributes import read_attributes
 from linkplan.ir.grammar.values import Attribute, Value
@@ -49,7 +55,7 @@ class Attributes:
         texts = {at: " ".join([one.text for one in group]) for at, group in groups.items() if group}
         return tokens.attribute_list(each for each in texts.items() if self._groups[each[1]]) or 0
 
-    def tables(self, names: Iterable[str]) -> tuple[list[Block], dict[str, int]]:
+    def tables(self, names: Iterable[str]) -> tuple[list[EncodedBlock], dict[str, int]]:
         """The blocks that define these lists, and the number of each."""
         groups: dict[tuple[Token, ...], int] = {}
         lists: dict[tuple[int, ...], int] = {}
@@ -135,7 +141,7 @@ class Attributes:
 
 def range_fields(bounds: Sequence[int], width: int) -> list[int]:
     if width <= 64:
-        return [signed(bound, width) for bound in bounds]
+        return [encode_signed(bound, width) for bound in bounds]
     low, high = (signed_words(bound, width) for bound in bounds)
     return [len(low) | len(high) << 32, *low, *high]
 

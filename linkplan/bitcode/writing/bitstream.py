@@ -29,16 +29,16 @@ _WORD = 32
 _MOST_NUMBERS_KEPT = 1 << 16
 
 
-class Block(NamedTuple):
+class EncodedBlock(NamedTuple):
     id: int
     width: int  # of the number that starts each entry
     # Bytes start at the next word. They are a blob, or blocks that are written already.
-    parts: "list[list[Token] | Packed | Block | bytes]"
+    parts: "list[list[Token] | Packed | EncodedBlock | bytes]"
 
     def runs(self) -> Iterator[list[Token]]:
         """At any depth."""
         for part in self.parts:
-            if isinstance(part, Block):
+            if isinstance(part, EncodedBlock):
                 yield from part.runs()
             elif isinstance(part, list):
                 yield part
@@ -79,7 +79,7 @@ _CHARACTERS = {
 }
 
 
-def signed(number: int, width: int = 64) -> int:
+def encode_signed(number: int, width: int = 64) -> int:
     """Takes the low `width` bits as two's complement, and moves the sign to the lowest bit.
 
     The least 64-bit number is stored as minus zero.
@@ -92,7 +92,7 @@ def signed(number: int, width: int = 64) -> int:
 def signed_words(number: int, width: int) -> list[int]:
     """An integer of any width, from its lowest 64 bits up. Leading zeros are left out."""
     number %= 1 << width
-    return [signed(number >> shift) for shift in range(0, number.bit_length() or 1, 64)]
+    return [encode_signed(number >> shift) for shift in range(0, number.bit_length() or 1, 64)]
 
 
 def packed(bits: str) -> Packed:
@@ -112,7 +112,9 @@ class BitWriter:
         self._rest = number >> whole
         self._words += number.to_bytes(whole // 8 + 4, "little")[:-4]
 
-    def add_block(self, block: Block, outer_width: int, emit: Callable[[Token], str]) -> None:
+    def add_block(
+        self, block: EncodedBlock, outer_width: int, emit: Callable[[Token], str]
+    ) -> None:
         self.add(_block_header(outer_width, block.id, block.width))
         words = self.aligned()
         words += bytes(4)  # for its length
@@ -120,7 +122,7 @@ class BitWriter:
         for part in block.parts:
             if isinstance(part, list):
                 self.add(packed("".join(map(emit, part))))
-            elif isinstance(part, Block):
+            elif isinstance(part, EncodedBlock):
                 self.add_block(part, block.width, emit)
             elif isinstance(part, bytes):
                 self.aligned().extend(part + bytes(-len(part) % 4))
@@ -176,8 +178,8 @@ class Abbreviations:
             abbreviation = _Abbreviation(fixed(number, self.width), widths, element)
             self._by_code.setdefault(code, []).append(abbreviation)
 
-    def block(self, *parts: list[Token] | Packed | Block | bytes) -> Block:
-        return Block(self.block_id, self.width, list(parts))
+    def block(self, *parts: list[Token] | Packed | EncodedBlock | bytes) -> EncodedBlock:
+        return EncodedBlock(self.block_id, self.width, list(parts))
 
     def record(self, code: int, fields: Sequence[int | Later]) -> list[str | Later]:
         """The numbers become bits. Anything else stays, and is to take chunks of six bits."""
@@ -318,7 +320,7 @@ METADATA = Abbreviations(
 ATTACHMENTS = Abbreviations(BlockId.ATTACHMENTS, (MetadataCode.ATTACHMENT, "[v]"))
 
 
-def block_info(version: int) -> Block:
+def block_info(version: int) -> EncodedBlock:
     """Defines the abbreviations of all the blocks that follow it, for this version of LLVM."""
     own = Abbreviations(BlockId.BLOCK_INFO)
     has_next_field = version >= _DERIVED_TYPE.fields["ptrAuthKey"].since

@@ -12,7 +12,7 @@ from operator import attrgetter
 from linkplan.bitcode import layouts
 from linkplan.bitcode.records import PLAIN_ELEMENTS, ConstantCode
 from linkplan.bitcode.writing.attributes import range_fields
-from linkplan.bitcode.writing.bitstream import CONSTANTS, Token, signed, signed_words
+from linkplan.bitcode.writing.bitstream import CONSTANTS, Token, encode_signed, signed_words
 from linkplan.bitcode.writing.encoding import Encoding, blaming, flag_fields, operator_fields
 from linkplan.diagnostics import LinkplanError
 from linkplan.ir.cursor import Mistake
@@ -351,7 +351,7 @@ def _integer(number: int, width: int) -> _Record:
     if not number:
         return ConstantCode.NULL, ()
     if width <= 64:
-        return ConstantCode.INTEGER, [signed(number, width)]
+        return ConstantCode.INTEGER, [encode_signed(number, width)]
     return ConstantCode.WIDE_INTEGER, signed_words(number, width)
 
 

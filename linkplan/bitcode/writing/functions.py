@@ -18,10 +18,10 @@ from linkplan.bitcode.writing.bitstream import (
     FUNCTION,
     METADATA,
     NAMES,
-    Block,
+    EncodedBlock,
     Token,
     ValueId,
-    signed,
+    encode_signed,
     vbr6,
 )
 from linkplan.bitcode.writing.constants import Constant, Constants, Pool
@@ -127,14 +127,14 @@ class LineTemplates(dict[str, LineTemplate]):
 
 class EncodedBody(NamedTuple):
     name: str
-    block: Block
+    block: EncodedBlock
     block_owners: list[str]  # the other functions in which it takes the address of a block
 
 
-def function_block(block_count: int, runs: Sequence[list[Token]]) -> Block:
+def function_block(block_count: int, runs: Sequence[list[Token]]) -> EncodedBlock:
     """Inner blocks that would be empty are left out."""
     constants, metadata, instructions, names, attachments = runs
-    parts: list[list[Token] | Block] = [
+    parts: list[list[Token] | EncodedBlock] = [
         [*FUNCTION.record(FunctionCode.DECLARE_BLOCKS, [block_count])],
         CONSTANTS.block(constants),
         METADATA.block(metadata),
@@ -145,14 +145,14 @@ def function_block(block_count: int, runs: Sequence[list[Token]]) -> Block:
     return FUNCTION.block(*(one for one in parts if isinstance(one, list) or one.parts[0]))
 
 
-def with_block_users(function: Block, users: Sequence[int]) -> Block:
+def with_block_users(function: EncodedBlock, users: Sequence[int]) -> EncodedBlock:
     """A reader that loads functions one by one must know who takes its blocks' addresses."""
     first, *rest = function.parts
     listed: list[Token] = [*FUNCTION.record(FunctionCode.BLOCKADDRESS_USERS, users)]
     return FUNCTION.block(first, listed, *rest)
 
 
-class Functions:
+class FunctionEncoder:
     """What one process keeps from one function to the next."""
 
     def __init__(self, encoding: Encoding, constants: Constants, attributes: Attributes) -> None:
@@ -181,7 +181,7 @@ def _around_name(code_and_name: tuple[int, str]) -> tuple[str, str]:
 
 
 class _BodyEncoder:
-    def __init__(self, functions: Functions, body: Body, attachments: list[Token]) -> None:
+    def __init__(self, functions: FunctionEncoder, body: Body, attachments: list[Token]) -> None:
         """Numbers its values and blocks, on whole lists, which spares a Python step for each."""
         self._functions, self._body = functions, body
         self._templates = functions.templates.of(body)
@@ -196,7 +196,7 @@ class _BodyEncoder:
         self._own_records: list[Token] = []
         self._own_metadata: dict[tuple[object, ...], str] = {}
 
-    def block(self) -> Block:
+    def block(self) -> EncodedBlock:
         names: list[Token] = []
         for code, numbers in ((NameCode.VALUE, self._values), (NameCode.BLOCK, self._blocks)):
             for name in [name for name in numbers if name[1] not in "0123456789"]:
@@ -265,7 +265,7 @@ class _BodyEncoder:
         is_local = isinstance(source, int)
         value_id = self._operands[at + source] if is_local else self.constants.ids[source]
         if letter == "s":
-            return signed(next_id - value_id)
+            return encode_signed(next_id - value_id)
         if letter == "f":
             return vbr6((next_id - value_id) % (1 << 32))
         return value_id if letter == "a" else next_id - value_id

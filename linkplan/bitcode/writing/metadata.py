@@ -9,7 +9,7 @@ from linkplan.bitcode.writing import tokens
 from linkplan.bitcode.writing.bitstream import (
     METADATA,
     BitWriter,
-    Block,
+    EncodedBlock,
     Packed,
     Token,
     ValueId,
@@ -75,7 +75,7 @@ class MetadataTable:
         self.numbers = dict(zip(in_order, count(1)))
         self.numbers.update((name, self.numbers[name.removeprefix("!")]) for name in strings)
 
-    def block(self, nodes: Iterable[Packed], attachments: Iterable[Packed]) -> Block:
+    def block(self, nodes: Iterable[Packed], attachments: Iterable[Packed]) -> EncodedBlock:
         """`nodes` are the bits of each of `encoded_nodes`."""
         parts: list[list[Token] | Packed | bytes] = []
         if self._strings:

@@ -10,7 +10,14 @@ from itertools import filterfalse
 from typing import NamedTuple, cast
 
 from linkplan.bitcode.writing import tokens
-from linkplan.bitcode.writing.bitstream import BitWriter, Block, Token, number_bits, packed, vbr6
+from linkplan.bitcode.writing.bitstream import (
+    BitWriter,
+    EncodedBlock,
+    Token,
+    number_bits,
+    packed,
+    vbr6,
+)
 from linkplan.bitcode.writing.constants import Constant, Constants, Pool
 from linkplan.bitcode.writing.encoding import Encoding
 from linkplan.bitcode.writing.functions import function_block
@@ -71,7 +78,7 @@ class Filler:
         self._holes: dict[str, Token] = {}  # those of the last section, and their numbers
         self._numbers: dict[str, int] = {}
 
-    def function(self, symbol: Relocated, in_batch: Emitter) -> Block:
+    def function(self, symbol: Relocated, in_batch: Emitter) -> EncodedBlock:
         """A block whose tokens are all bits. `in_batch` knows the IDs of the batch's constants."""
         block_count, runs, distances = marshal.loads(self._enter(symbol, in_batch).records)
         bits = [list(map(self._bits.__getitem__, run)) for run in runs]

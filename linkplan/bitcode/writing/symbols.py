@@ -14,7 +14,7 @@ from linkplan.bitcode.writing.attributes import Attributes
 from linkplan.bitcode.writing.bitstream import ATTACHMENTS, METADATA, MODULE, Token, ValueId
 from linkplan.bitcode.writing.constants import Constant, Constants, Pool, with_parts
 from linkplan.bitcode.writing.encoding import Encoding, blaming
-from linkplan.bitcode.writing.functions import EncodedBody, Functions
+from linkplan.bitcode.writing.functions import EncodedBody, FunctionEncoder
 from linkplan.bitcode.writing.instructions import convention_number
 from linkplan.bitcode.writing.nodes import metadata_token
 from linkplan.bitcode.writing.relocation import Relocated, ResolvedHoles
@@ -80,11 +80,11 @@ class Batch(NamedTuple):
     ill_typed: Diagnostic | None
 
 
-class Symbols:
+class BatchEncoder:
     def __init__(self, encoding: Encoding, strings: StringTable, constants: Constants) -> None:
         self._encoding, self._strings, self._constants = encoding, strings, constants
         self._attributes = Attributes(encoding)
-        self._functions = Functions(encoding, constants, self._attributes)
+        self._functions = FunctionEncoder(encoding, constants, self._attributes)
         self._rules = SymbolRules(encoding.context)
         # Many symbols have these in common.
         self._variable_modifiers: dict[tuple[object, ...], _Fields] = {}

@@ -13,7 +13,7 @@ from linkplan.bitcode.records import (
     TypeCode,
 )
 from linkplan.bitcode.writing import tokens
-from linkplan.bitcode.writing.bitstream import MODULE, TYPES, Abbreviations, Block, Token
+from linkplan.bitcode.writing.bitstream import MODULE, TYPES, Abbreviations, EncodedBlock, Token
 from linkplan.bitcode.writing.encoding import Encoding, blaming
 from linkplan.graphs import on_cycles
 from linkplan.ir.cursor import Mistake
@@ -29,8 +29,8 @@ _KINDS = Abbreviations(BlockId.METADATA_KINDS)
 _BUILT_IN_SCOPES = [tokens.SYNC_SCOPE + name for name in BUILT_IN_SYNC_SCOPES]
 
 
-class TypeTable:
-    """The commonest types come first, so that their numbers are short."""
+class NumberedTypes:
+    """The table of types. The commonest come first, so that their numbers are short."""
 
     def __init__(self, encoding: Encoding, mentions: Counter[str]) -> None:
         self._encoding = encoding
@@ -42,9 +42,10 @@ class TypeTable:
         if encoding.typed_pointers and encoding.may_turn_opaque:
             for name in [name for name, body in encoding.module.types.items() if "ptr" in body]:
                 self._open(tokens.TYPE + name)  # it may be all that has an opaque pointer
+        opaque = {}  # what each mentioned token becomes, if pointers have to turn opaque
         if encoding.ill_typed:
             encoding.turn_opaque()
-        opaque = {t: encoding.type(parse_type(t[1:])) for t in mentioned if encoding.ill_typed}
+            opaque = {token: encoding.type(parse_type(token[1:])) for token in mentioned}
         self._wanted = list(opaque.values()) or mentioned
         for token in self._wanted:  # which grows by the structs that are only pointed at
             self._add_with_parts(token)
@@ -60,7 +61,7 @@ class TypeTable:
             with blaming(name, self._encoding):
                 raise Mistake("it contains itself", 0)
 
-    def block(self) -> Block:
+    def block(self) -> EncodedBlock:
         count = TYPES.record(TypeCode.ENTRY_COUNT, [self._count])
         return TYPES.block([*count, *self._records])
 
@@ -161,7 +162,7 @@ class NameTables:
         return [name[1:] for name in names]
 
 
-def _listing(block_id: int, code: int, names: list[str]) -> Block:
+def _listing(block_id: int, code: int, names: list[str]) -> EncodedBlock:
     block = Abbreviations(block_id)
     return block.block([bits for name in names for bits in block.text(code, unescape(name))])
 

@@ -39,7 +39,7 @@ def value(type: Type, text: str) -> str:
 
 
 def attribute_list(groups: Iterable[tuple[int, str]]) -> str:
-    """From each position and the text of its attributes. It is "" if there are none."""
+    """The token of a list, from each position and the text of its attributes; "" if it has none."""
     lines = [f"{position} {text}" for position, text in groups if text]
     return ATTRIBUTES + "\0".join(lines) if lines else ""
 

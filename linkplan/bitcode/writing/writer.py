@@ -21,7 +21,7 @@ from linkplan.bitcode.writing.bitstream import (
     MODULE,
     Abbreviations,
     BitWriter,
-    Block,
+    EncodedBlock,
     Packed,
     Token,
     block_info,
@@ -32,8 +32,8 @@ from linkplan.bitcode.writing.encoding import Encoding, blaming
 from linkplan.bitcode.writing.functions import with_block_users
 from linkplan.bitcode.writing.metadata import MetadataTable, node_bits
 from linkplan.bitcode.writing.relocation import Filler, Relocated
-from linkplan.bitcode.writing.symbols import Batch, Contents, Symbols
-from linkplan.bitcode.writing.tables import NameTables, StringTable, TypeTable
+from linkplan.bitcode.writing.symbols import Batch, BatchEncoder, Contents
+from linkplan.bitcode.writing.tables import NameTables, NumberedTypes, StringTable
 from linkplan.bitcode.writing.tokens import Emitter
 from linkplan.diagnostics import Diagnostic, Place, failure, warning
 from linkplan.ir.layout import Layout
@@ -79,7 +79,8 @@ def write_bitcode(module: Module | Layout, llvm: int | None = None, jobs: int = 
         _need_for_settings(headers, encoding)
         constants = Constants(encoding)
         addresses = constants.blocks.shared_records()
-    batches = encoding.map(Symbols(encoding, strings, constants).encode, _symbol_batches(headers))
+    encoder = BatchEncoder(encoding, strings, constants)
+    batches = encoding.map(encoder.encode, _symbol_batches(headers))
     mentions = tokens.mentions([addresses])
     for batch in batches:
         mentions.update(batch.mentions)
@@ -88,9 +89,10 @@ def write_bitcode(module: Module | Layout, llvm: int | None = None, jobs: int = 
     # Each of these tables may mention what a later one numbers, so their order matters.
     metadata = MetadataTable(encoding, constants, mentions)
     lists = tokens.of_kind(tokens.ATTRIBUTES, mentions)
-    attribute_blocks, attribute_numbers = Attributes(encoding).tables(lists)
+    with blaming(headers.name, encoding):  # those of a section are encoded only now
+        attribute_blocks, attribute_numbers = Attributes(encoding).tables(lists)
     mentions.update(tokens.mentions(run for block in attribute_blocks for run in block.runs()))
-    types = TypeTable(encoding, mentions)
+    types = NumberedTypes(encoding, mentions)
     names = NameTables(encoding, strings, mentions)
     version = _version(encoding, batches)
 
@@ -188,7 +190,7 @@ def _version(encoding: Encoding, batches: Sequence[Batch]) -> int:
     return min(llvm or since, until)
 
 
-def _identification(version: int) -> Block:
+def _identification(version: int) -> EncodedBlock:
     block = Abbreviations(BlockId.IDENTIFICATION)
     producer = block.text(IdentificationCode.PRODUCER, f"LLVM{version}.0.0 (linkplan)")
     return block.block([*producer, *block.record(IdentificationCode.EPOCH, [0])])
