@@ -1,14 +1,15 @@
 """Bitcode written field by field, for what no compiler at hand would write."""
 
+import struct
+
 import pytest
 
 from linkplan import LinkplanError
-from linkplan.bitcode.blocks import BlockId
-from linkplan.bitcode.reading.container import Container
 from linkplan.bitcode.reading.reader import open_bitcode
 from tests.bitcode.oracle import listing
 
 END = [(0, 4)]
+FUNCTION_BLOCK, IDENTIFICATION_BLOCK, STRING_TABLE_BLOCK = 12, 13, 23
 
 
 def vbr(value, width=6):
@@ -45,7 +46,16 @@ def bitcode(*items, producer=b"LLVM19.1.0"):
 
 def signed_by(producer, data):
     """A real file, under another producer's name."""
-    return _start(producer) + data[Container(data, "a.bc").blocks(BlockId.IDENTIFICATION)[0].end :]
+    return _start(producer) + data[end_of(IDENTIFICATION_BLOCK, data) :]
+
+
+def end_of(block_id, data):
+    """The byte after this top-level block. Each starts with its id and its length in words."""
+    at, found = 4, None
+    while found != block_id:
+        header, words = struct.unpack_from("<II", data, at)
+        at, found = at + 8 + 4 * words, header >> 2 & 255
+    return at
 
 
 def _start(producer):

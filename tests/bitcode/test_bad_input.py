@@ -7,12 +7,18 @@ from pathlib import Path
 import pytest
 
 from linkplan import LinkplanError, parse_module
-from linkplan.bitcode.blocks import BlockId
 from linkplan.bitcode.reading import instructions
-from linkplan.bitcode.reading.container import Container
 from linkplan.bitcode.reading.symtab import defined_symbols
-from linkplan.bitcode.records import FunctionCode
-from tests.bitcode.forging import bitcode, block, function, record, refusal, vbr
+from tests.bitcode.forging import (
+    STRING_TABLE_BLOCK,
+    bitcode,
+    block,
+    end_of,
+    function,
+    record,
+    refusal,
+    vbr,
+)
 from tests.bitcode.oracle import listing
 from tests.llvm import assemble, tool
 
@@ -43,14 +49,15 @@ def test_an_unknown_record_names_the_producer_and_the_way_out(items, what):
     assert "LLVM19.1.0" in str(diagnostic) and "llvm-dis" in diagnostic.help
 
 
-def test_a_failed_lookup_is_not_blamed_on_the_file_alone(monkeypatch):
-    monkeypatch.setitem(instructions.PRINTERS, FunctionCode.RET, lambda *_: {}["slip"])
-    diagnostic = refusal(bitcode(*function()))
+def test_a_failed_lookup_is_not_blamed_on_the_file_alone():
+    fence_in_an_unknown_scope = record(36, 3, 99)
+    diagnostic = refusal(bitcode(*function(fence_in_an_unknown_scope)))
     assert diagnostic.code == "undecodable-bitcode" and "linkplan has a fault" in diagnostic.message
 
 
 def test_any_other_slip_in_the_decoder_reaches_the_fuzzer(monkeypatch):
-    monkeypatch.setitem(instructions.PRINTERS, FunctionCode.RET, lambda frame, *_: frame.slip)
+    ret = 10
+    monkeypatch.setitem(instructions.PRINTERS, ret, lambda frame, *_: frame.slip)
     with pytest.raises(AttributeError):
         listing(parse_module(bitcode(*function()), "a.bc"))
 
@@ -102,7 +109,7 @@ def test_absurd_initializers(constants, code):
 
 def test_a_file_cut_anywhere_before_its_last_table():
     data = assemble("define i32 @f() { ret i32 1 }")
-    for size in range(0, Container(data, "a.bc").blocks(BlockId.STRING_TABLE)[0].end, 7):
+    for size in range(0, end_of(STRING_TABLE_BLOCK, data), 7):
         assert refusal(data[:size]).code == "corrupt-bitcode"
     wrapper = struct.pack("<5I", 0x0B17C0DE, 0, 20, len(data) + 1, 0)
     assert "wrapper" in refusal(wrapper + data).message

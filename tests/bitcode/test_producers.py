@@ -9,24 +9,16 @@ from pathlib import Path
 import pytest
 
 from linkplan import module_text, parse_module
-from linkplan.bitcode.reading import metadata
-from linkplan.bitcode.reading.debug_info import printers
 from linkplan.bitcode.reading.reader import producer_version
 from linkplan.bitcode.reading.symtab import defined_symbols
-from linkplan.ir.tables.debug_info import NODE_KINDS, Field
 from tests.bitcode.forging import bitcode, block, record, refusal, signed_by
 from tests.bitcode.oracle import assert_reads_as_llvm_dis, listing
 from tests.llvm import assemble, execute, need, normalized, tool
-from tests.project import ENVIRONMENT, Project
+from tests.project import ENVIRONMENT
 
 OLD = Path(__file__).parent / "old"
 NEEDS_LLVM_DIS = OLD / "templates-3.8-g.bc"
 NATIVE = sorted(set(OLD.glob("*.bc")) - {NEEDS_LLVM_DIS})
-
-
-@pytest.fixture
-def project(tmp_path, capsys, monkeypatch):
-    return Project(tmp_path, capsys, monkeypatch)
 
 
 def lines(text):
@@ -116,13 +108,26 @@ def test_a_later_version_of_memory():
     assert "`memory`" in refusal(bitcode(group, producer=b"LLVM30.1.0")).message
 
 
-def test_a_later_debug_field_takes_one_row(monkeypatch):
+def printed_by(script):
+    """In a process of its own, since much is derived from the tables as modules are imported."""
+    command = [sys.executable, "-c", script]
+    return subprocess.check_output(command, env=os.environ | ENVIRONMENT, text=True)
+
+
+NEW_FIELD = """
+from linkplan.ir.tables.debug_info import NODE_KINDS, Field
+NODE_KINDS["DIAssignID"].fields["weight"] = Field("weight", 3, "unsigned")
+import linkplan
+print(linkplan.read_module("a.bc").metadata["!0"])
+"""
+
+
+def test_a_later_debug_field_takes_one_row(project):
     nodes = block(15, record(47, 1, 0, 5), record(4, *b"a"), record(10, 0))
     data = bitcode(nodes, producer=b"LLVM23.1.0")
     assert "`!DIAssignID` with 3 fields" in refusal(data).message
-    monkeypatch.setitem(NODE_KINDS["DIAssignID"].fields, "weight", Field("weight", 3, "unsigned"))
-    monkeypatch.setattr(metadata, "printers", printers.__wrapped__)  # compiled afresh
-    assert parse_module(data, "a.bc").metadata["!0"] == "distinct !DIAssignID(weight: 5)"
+    project.write("a.bc", data)
+    assert printed_by(NEW_FIELD) == "distinct !DIAssignID(weight: 5)\n"
 
 
 NEW_ATTRIBUTES = """
@@ -136,12 +141,9 @@ sys.exit(main(["link", "a.ll", "-o", "a.bc"]) or main(["link", "-S", "a.bc"]))
 
 
 def test_a_later_attribute_takes_one_row(project, monkeypatch):
-    """In a process of its own, since much is derived from the table as modules are imported."""
     monkeypatch.setenv("LINKPLAN_LLVM_PATH", str(project.folder))
     project.write("a.ll", "define void @f(ptr padded(8) %p) gentle { ret void }")
-    text = subprocess.check_output(
-        [sys.executable, "-c", NEW_ATTRIBUTES], env=os.environ | ENVIRONMENT, text=True
-    )
+    text = printed_by(NEW_ATTRIBUTES)
     assert "define void @f(ptr padded(8) %p) #0 {" in text
     assert "attributes #0 = { gentle }" in text
     assert "unknown attribute 20" in project.linkplan("link", "-S", "a.bc").err

@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from linkplan import parse_module
-from linkplan.bitcode.blocks import is_bitcode
 from linkplan.bitcode.reading.reader import producer_version
 from linkplan.bitcode.reading.symtab import defined_symbols
 from tests.bitcode.oracle import assert_reads_as_llvm_dis, listing
@@ -57,8 +56,11 @@ def test_postgresql(name):
 def test_the_wrapper_header_of_apple_targets():
     data = assemble('target triple = "arm64-apple-macosx14"\ndefine void @f() { ret void }')
     assert struct.unpack_from("<I", data) == (0x0B17C0DE,)
-    assert is_bitcode(data) and not is_bitcode(b"; BC")
     assert_reads_as_llvm_dis(data, 22)
+
+
+def test_text_that_starts_almost_as_bitcode_does():
+    assert parse_module(b"; BC\n@g = global i8 0").symbol_names() == ["g"]
 
 
 def test_use_list_orders_do_not_hide_names_and_attachments():

@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 
 import linkplan
-from linkplan.bitcode.blocks import BlockId
 from linkplan.bitcode.reading.container import Container
 from linkplan.ir.template import Section
 from linkplan.journal.log import Log
 from linkplan.link.linker import merged
 from linkplan.link.options import LinkOptions
 from linkplan.load.modules import open_input
+from tests.bitcode.forging import FUNCTION_BLOCK
 from tests.bitcode.test_reading import DIALECTS, INPUTS, POSTGRES
 from tests.bitcode.test_writing import printed
 from tests.llvm import assemble, tool
@@ -157,6 +157,15 @@ def test_passes_that_keep_sections_see_what_assembly_uses(project):
     assert linkplan.read_module("out/app.bc").symbol_names() == ["table", "f"]
 
 
+def test_an_attribute_of_a_call_that_is_too_new_for_the_plan(project):
+    call = "define void @f(ptr %p) { call void %p(ptr captures(none) %p) ret void }"
+    written(project, assemble(call), assemble("@v = global i8 0"))
+    project.plan("    llvm: 16" + PLAN % "app.bc")
+    error = project.run().err
+    assert "error[tool-too-old]" in error and "`captures` needs LLVM 21" in error
+    assert "remove `llvm: 16` from the plan" in error
+
+
 def test_a_layout_with_sections_still_gives_its_text(project):
     paths = written(project, compiled(14, "-O2 -g", 0), compiled(14, "-O2 -g", 1))
     files = [open_input(path.read_bytes(), path.name).with_sections() for path in paths]
@@ -170,7 +179,7 @@ def test_damage_in_a_function_is_an_error_unless_llvm_can_read_the_result(projec
     [path] = written(project, original)
     file = Container(original, "0.bc")
     blocks = file.stream.read_outer(file.module()).blocks
-    places = [at for each in blocks if each.id == BlockId.FUNCTION for at in range(*each[2:])]
+    places = [at for each in blocks if each.id == FUNCTION_BLOCK for at in range(*each[2:])]
     for _ in range(40):
         data = bytearray(original)
         data[chance.choice(places)] ^= 1 << chance.randrange(8)

@@ -9,7 +9,6 @@ import pytest
 import linkplan
 from linkplan import parse_module
 from linkplan.bitcode.reading.symtab import defined_symbols
-from linkplan.bitcode.writing.writer import write_bitcode
 from tests.bitcode.oracle import listing
 from tests.bitcode.random_modules import random_module
 from tests.bitcode.test_reading import DIALECTS, POSTGRES
@@ -106,7 +105,7 @@ def test_an_access_without_a_location_goes_for_all_that_the_reader_knows(version
 @pytest.mark.parametrize("seed", range(25))
 def test_what_is_written_is_read_back(seed):
     module = linkplan.parse_module(random_module(seed))
-    read_back = parse_module(write_bitcode(module).content, "a.bc")
+    read_back = parse_module(linkplan.module_bitcode(module), "a.bc")
     assert listing(read_back) == listing(module)
 
 
@@ -115,9 +114,11 @@ def test_llvm_agrees_on_random_modules():
         assert_means_the_same(random_module(seed), 22)
 
 
-def test_the_bytes_are_the_same_for_any_number_of_workers():
-    module = linkplan.parse_module(random_module(1, functions=400, most_blocks=1))
-    assert write_bitcode(module, jobs=3) == write_bitcode(module, jobs=1)
+def test_the_bytes_are_the_same_for_any_number_of_workers(project):
+    project.write("a.ll", random_module(1, functions=400, most_blocks=1))
+    for jobs in (1, 3):
+        assert project.linkplan("link", "-j", jobs, "a.ll", "-o", f"{jobs}.bc").status == 0
+    assert Path("1.bc").read_bytes() == Path("3.bc").read_bytes()
 
 
 def test_postgresql_is_read_back_and_is_no_larger_than_llvms():
@@ -125,10 +126,10 @@ def test_postgresql_is_read_back_and_is_no_larger_than_llvms():
         pytest.skip("PostgreSQL's bitcode is not installed")
     path = POSTGRES / "executor/execExprInterp.bc"
     module = linkplan.read_module(path)
-    ours = write_bitcode(module)
-    assert ours.version == module.version
-    assert listing(parse_module(ours.content, "a.bc")) == listing(module)
-    assert len(ours.content) < len(assemble(linkplan.module_text(module), ours.version))
+    ours = linkplan.module_bitcode(module)
+    read_back = parse_module(ours, "a.bc")
+    assert read_back.version == module.version and listing(read_back) == listing(module)
+    assert len(ours) < len(assemble(linkplan.module_text(module), module.version))
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,11 @@
 """Which LLVM the bitcode is for, and what becomes of text that it cannot hold."""
 
+import re
+
 import pytest
 
 import linkplan
 from linkplan import LinkplanError
-from linkplan.bitcode.writing.writer import write_bitcode
 from tests.llvm import assemble, tool
 
 
@@ -15,6 +16,18 @@ def function(*lines, parameters="i32 %x"):
 
 def module_of(text):
     return linkplan.parse_module(text, "a.ll")
+
+
+def version_of(bitcode):
+    return linkplan.parse_module(bitcode).version
+
+
+def warnings_in_writing(project, text):
+    """The line and the code of each."""
+    project.write("a.ll", text)
+    done = project.linkplan("link", "a.ll", "-o", "out.bc")
+    assert done.status == 0
+    return re.findall(r"(?m)^a\.ll:(\d+): warning\[(.*?)\]", done.err)
 
 
 def refusal(module, llvm=None):
@@ -55,7 +68,7 @@ def refusal(module, llvm=None):
 )
 def test_it_is_for_the_oldest_llvm_that_has_everything(text, version, construct):
     module = module_of(text)
-    assert linkplan.parse_module(linkplan.module_bitcode(module)).version == version
+    assert version_of(linkplan.module_bitcode(module)) == version
     reader = min(each for each in (14, 16, 19, 22) if each >= version)
     tool(f"opt-{reader}", "-passes=verify", stdin=linkplan.module_bitcode(module))
     found = refusal(module, version - 1)
@@ -65,7 +78,7 @@ def test_it_is_for_the_oldest_llvm_that_has_everything(text, version, construct)
 
 @pytest.mark.parametrize("name", ["va_start", "experimental.patchpoint.void", "coro.end", "tanx"])
 def test_an_old_intrinsic_whose_name_starts_like_a_new_one(name):
-    assert write_bitcode(module_of(f"declare void @llvm.{name}()")).version == 13
+    assert version_of(linkplan.module_bitcode(module_of(f"declare void @llvm.{name}()"))) == 13
 
 
 @pytest.mark.parametrize(
@@ -86,7 +99,8 @@ def test_a_linker_loads_an_address_that_a_variable_and_a_later_function_take(ver
         @t = global i8* blockaddress(@g, %a)
         define void @g() { br label %a a: ret void }
         define i8* @f() { ret i8* blockaddress(@g, %a) }"""
-    linked = tool(f"llvm-link-{version}", "-S", "-", stdin=write_bitcode(module_of(text)).content)
+    bitcode = linkplan.module_bitcode(module_of(text))
+    linked = tool(f"llvm-link-{version}", "-S", "-", stdin=bitcode)
     assert linked.count(b"blockaddress(@g, %a)") == 2
 
 
@@ -99,7 +113,7 @@ def test_what_is_too_new_is_named_at_its_line():
 
 def test_it_is_no_older_than_bitcode_that_went_into_it():
     module = linkplan.parse_module(assemble(function(), 19), "a.bc")
-    assert write_bitcode(module).version == 19
+    assert version_of(linkplan.module_bitcode(module)) == 19
     assert "LLVM 19" in refusal(module, 16).message
 
 
@@ -107,9 +121,9 @@ def test_a_retired_expression_keeps_the_last_llvm_that_had_it():
     text = "@v = global i8 0\n" + function(
         "%y = add i32 %x, zext (i8 ptrtoint (i8* @v to i8) to i32)"
     )
-    bitcode = write_bitcode(module_of(text), 22)
-    assert bitcode.version == 17
-    assert b"zext i8 ptrtoint" in tool("llvm-dis-22", stdin=bitcode.content)
+    bitcode = linkplan.module_bitcode(module_of(text), llvm=22)
+    assert version_of(bitcode) == 17
+    assert b"zext i8 ptrtoint" in tool("llvm-dis-22", stdin=bitcode)
 
 
 @pytest.mark.parametrize(
@@ -122,16 +136,14 @@ def test_a_retired_expression_keeps_the_last_llvm_that_had_it():
         "%y = load i8, ptr %p",
     ],
 )
-def test_ill_typed_pointers_become_opaque_with_a_warning(line):
+def test_ill_typed_pointers_become_opaque_with_a_warning(project, line):
     text = function(line, parameters="i8* %p") + "@v = global i8 0\n"
-    bitcode = write_bitcode(module_of(text))
-    assert bitcode.version == 15
-    ours, theirs = (tool("llvm-dis-22", stdin=one) for one in (bitcode.content, assemble(text)))
+    bitcode = linkplan.module_bitcode(module_of(text))
+    assert version_of(bitcode) == 15
+    ours, theirs = (tool("llvm-dis-22", stdin=one) for one in (bitcode, assemble(text)))
     assert ours == theirs
     if "ptr" not in line:
-        assert [(one.code, one.place.line) for one in bitcode.warnings] == [
-            ("ill-typed-pointers", 3)
-        ]
+        assert warnings_in_writing(project, text) == [("3", "ill-typed-pointers")]
         assert refusal(module_of(text), 14).code == "invalid-ir"
 
 
@@ -146,6 +158,7 @@ def test_ill_typed_pointers_become_opaque_with_a_warning(line):
         (["%z = ad i32 %y, 1"], "`ad`"),
         (["br label %y"], "is no block"),
         (["ret i32 1"], "it returns `i32`"),
+        (["#dbg_value(i32 %y, !{}, !{})"], "`#dbg_value`"),
         (["%z = phi i32 [ 1, %0 ]"], "a phi follows"),
         (["%z = add i32 %y, 1, !range !{i32 0, i32 1}"], "cannot stand on"),
     ],
@@ -177,9 +190,9 @@ def test_damage_anywhere_is_an_error_at_its_line(project, text):
     assert status == 1 and err.startswith("a.ll:3: error[invalid-ir]")
 
 
-def test_ill_typed_pointers_are_placed_at_the_use_that_disagrees():
+def test_ill_typed_pointers_are_placed_at_the_use_that_disagrees(project):
     text = function("store i8 0, i8* %p", "store i32 0, i32* %p", parameters="i8* %p")
-    assert write_bitcode(module_of(text)).warnings[0].place.line == 4
+    assert warnings_in_writing(project, text) == [("4", "ill-typed-pointers")]
 
 
 def test_damage_outside_functions_is_an_error():
