@@ -125,6 +125,21 @@ class ConstantCode:
     PTRAUTH_WITH_DEACTIVATION = 34
 
 
+# By the keyword of a constant, or the form of an expression. Other codes depend on more than that.
+CONSTANT_CODES = {
+    "undef": ConstantCode.UNDEF,
+    "poison": ConstantCode.POISON,
+    "dso_local_equivalent": ConstantCode.DSO_LOCAL_EQUIVALENT,
+    "no_cfi": ConstantCode.NO_CFI,
+    "unary": ConstantCode.UNARY,
+    "binary": ConstantCode.BINARY,
+    "cast": ConstantCode.CAST,
+    "compare": ConstantCode.COMPARE,
+    "select": ConstantCode.SELECT,
+    "extractelement": ConstantCode.EXTRACTELEMENT,
+    "insertelement": ConstantCode.INSERTELEMENT,
+    "shufflevector": ConstantCode.SHUFFLEVECTOR,
+}
 PLAIN_ELEMENTS = ("i8", "i16", "i32", "i64", "half", "bfloat", "float", "double")  # of DATA
 
 

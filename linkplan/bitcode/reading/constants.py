@@ -18,7 +18,7 @@ from linkplan.bitcode.reading.fields import (
     wide_integer,
 )
 from linkplan.bitcode.reading.types import expect_type
-from linkplan.bitcode.records import ConstantCode, FunctionCode, Record
+from linkplan.bitcode.records import CONSTANT_CODES, ConstantCode, FunctionCode, Record
 from linkplan.ir.grammar.numbers import float_literal
 from linkplan.ir.names import escape
 from linkplan.ir.scanning.syntax import MAX_NESTING
@@ -37,11 +37,7 @@ MAX_INTEGER_BITS = 14_000  # Python refuses to print more than 4,300 digits
 
 _STRINGS = (ConstantCode.STRING, ConstantCode.C_STRING)
 _INLINE_ASM = (ConstantCode.ASM_BEFORE_UNWIND, ConstantCode.UNTYPED_ASM, ConstantCode.ASM)
-_OPCODES = {
-    ConstantCode.SELECT: "select",
-    ConstantCode.EXTRACTELEMENT: "extractelement",
-    ConstantCode.INSERTELEMENT: "insertelement",
-}
+_KEYWORDS = {code: keyword for keyword, code in CONSTANT_CODES.items()}
 _NULLS = {"integer": "0", "pointer": "null", "token": "none"}
 _FIRST_SPLAT_VERSION = 20
 
@@ -213,7 +209,7 @@ class Values:
         elif code == ConstantCode.UNARY:
             opcode = operator(FunctionCode.UNARY, record[1])
         else:
-            opcode = comparison(record[4]) if code == ConstantCode.COMPARE else _OPCODES[code]
+            opcode = comparison(record[4]) if code == ConstantCode.COMPARE else _KEYWORDS[code]
         letters = enumerate(layouts.EXPRESSIONS[code], 1)
         operands = self._operands([record[at] for at, letter in letters if letter == "a"])
         return f"{opcode} ({', '.join(operands)})"
@@ -234,8 +230,7 @@ class Values:
         return f"blockaddress({self[function][1]}, {self._block_label(function, block)})"
 
     def _wrapped_function(self, type: Type, record: Record) -> str:
-        keyword = "no_cfi" if record[0] == ConstantCode.NO_CFI else "dso_local_equivalent"
-        return f"{keyword} {self.text(record[2])}"
+        return f"{_KEYWORDS[record[0]]} {self.text(record[2])}"
 
     def _ptrauth(self, type: Type, record: Record) -> str:
         operands = self._operands(record[1:])
@@ -275,7 +270,7 @@ def _literal(type: Type, record: Record, version: int) -> str:
         text = escape(characters(record[1:]))
         return f'c"{text}\\00"' if code == ConstantCode.C_STRING else f'c"{text}"'
     if code in (ConstantCode.UNDEF, ConstantCode.POISON):
-        return "undef" if code == ConstantCode.UNDEF else "poison"
+        return _KEYWORDS[code]
     if code in (ConstantCode.INTEGER, ConstantCode.WIDE_INTEGER, ConstantCode.FLOAT):
         if type.kind == "vector":
             return f"splat ({type.parts[0].text} {_literal(type.parts[0], record, version)})"

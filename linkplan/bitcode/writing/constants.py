@@ -10,7 +10,7 @@ from itertools import chain, count, cycle
 from operator import attrgetter
 
 from linkplan.bitcode import layouts
-from linkplan.bitcode.records import PLAIN_ELEMENTS, ConstantCode
+from linkplan.bitcode.records import CONSTANT_CODES, PLAIN_ELEMENTS, ConstantCode
 from linkplan.bitcode.writing.attributes import range_fields
 from linkplan.bitcode.writing.bitstream import CONSTANTS, Token, encode_signed, signed_words
 from linkplan.bitcode.writing.encoding import Encoding, blaming, flag_fields, operator_fields
@@ -37,28 +37,7 @@ from linkplan.verify.operations import check_constant
 
 _STRING = regex(r'c"[^"]+"')
 _INTEGERS = regex(r"\[(i[0-9]++) -?[0-9]{1,20}+(?:, \1 -?[0-9]{1,20}+)*+\]")
-_WITHOUT_FIELDS = {
-    "null": ConstantCode.NULL,
-    "none": ConstantCode.NULL,
-    "zeroinitializer": ConstantCode.NULL,
-    "undef": ConstantCode.UNDEF,
-    "poison": ConstantCode.POISON,
-}
-_OF_A_FUNCTION = {
-    "dso_local_equivalent": ConstantCode.DSO_LOCAL_EQUIVALENT,
-    "no_cfi": ConstantCode.NO_CFI,
-}
 _PTRAUTH_DEFAULTS = ("i64 0", "ptr null")  # of its third and fourth operands
-_EXPRESSION_CODES = {
-    "unary": ConstantCode.UNARY,
-    "binary": ConstantCode.BINARY,
-    "cast": ConstantCode.CAST,
-    "compare": ConstantCode.COMPARE,
-    "select": ConstantCode.SELECT,
-    "extractelement": ConstantCode.EXTRACTELEMENT,
-    "insertelement": ConstantCode.INSERTELEMENT,
-    "shufflevector": ConstantCode.SHUFFLEVECTOR,
-}
 (_SET_TYPE, _) = CONSTANTS.record(ConstantCode.SET_TYPE, ["its type"])  # the bits before the type
 _within, _depth, _rank = map(attrgetter, ("within", "depth", "rank"))
 
@@ -253,14 +232,14 @@ class Constants:
         if value.kind == "aggregate" and value.type.kind == "array" and not value.parts:
             return ConstantCode.UNDEF, ()  # as LLVM reads `[]`
         if not value.parts:
-            return _WITHOUT_FIELDS.get(value.kind, ConstantCode.NULL), ()
+            return CONSTANT_CODES.get(value.kind, ConstantCode.NULL), ()
         if value.kind == "aggregate":
             return self._aggregate(value)
         if value.kind == "blockaddress":
             return self._block_address(value)
         if value.kind == "ptrauth":
             return self._ptrauth(value.parts)
-        return _OF_A_FUNCTION[value.kind], self._typed(value.parts[0])
+        return CONSTANT_CODES[value.kind], self._typed(value.parts[0])
 
     def _typed(self, *values: Value) -> list[_Field]:
         return [one for v in values for one in (self._encoding.type(v.type), self.of(v))]
@@ -310,7 +289,7 @@ class Constants:
         encoding.until = min(encoding.until, row.constant_until)
         if row.form == "getelementptr":
             return self._element_pointer(expression)
-        code, first, parts = _EXPRESSION_CODES[row.form], operands[0], list(map(self.of, operands))
+        code, first, parts = CONSTANT_CODES[row.form], operands[0], list(map(self.of, operands))
         numbers = operator_fields(expression, encoding)
         if row.form in ("compare", "select", "shufflevector"):
             encoding.expect(operands[1].type, operands[2 * (row.form == "select")].type)

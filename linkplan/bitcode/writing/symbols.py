@@ -238,7 +238,7 @@ class BatchEncoder:
         """For an alias or an ifunc."""
         encoding, type = self._encoding, parse_type(alias.type)
         target = encoding.with_its_type(parsed(read_target, alias.body))
-        fields = self._common(alias) | {
+        fields: _Fields = self._common(alias) | {
             "type": encoding.type(type),
             "address_space": target.type.address_space,
             "target": _Use(self._constants.checked(target), plus=0),
