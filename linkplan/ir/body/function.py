@@ -169,9 +169,16 @@ class Function:
 
     def replace_uses(self, values: Mapping[str, str]) -> None:
         """Replaces operands by other values, all in one sweep: gather them first."""
-        if values:
-            for instruction in self.instructions():
-                instruction.text = rebind_locals(instruction.text, values)
+        if not values:
+            return
+        names = values.keys()
+        for block in self.blocks.values():
+            # Most blocks use none of them, and one scan of a whole block shows that.
+            if names.isdisjoint(local_names(" ".join([i.text for i in block.instructions]))):
+                continue
+            for instruction in block.instructions:
+                if not names.isdisjoint(local_names(instruction.text)):
+                    instruction.text = rebind_locals(instruction.text, values)
 
     @cached_property
     def _taken_names(self) -> set[str]:

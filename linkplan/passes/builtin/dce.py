@@ -34,10 +34,12 @@ class DeadCodeElimination(FunctionPass):
 
 def _dead_values(function: Function, module: Module) -> set[str]:
     code = [one for one in function.instructions() if one.opcode != DEBUG]
-    uses = Counter(local_names(" ".join([one.text for one in code])))
-    unused = [one for one in code if one.name and one.name not in uses]
-    pending = [one for one in unused if _only_computes(one, module)]
-    definitions = {one.name: one for one in code} if pending else {}
+    operands = local_names(" ".join([one.text for one in code]))
+    used = {"", *operands}  # "" is the name of an instruction without a result
+    pending = [one for one in code if one.name not in used and _only_computes(one, module)]
+    if not pending:
+        return set()
+    uses, definitions = Counter(operands), {one.name: one for one in code}
     dead = set()
     while pending:
         instruction = pending.pop()
