@@ -12,11 +12,11 @@ the cause.
 import codecs
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 
@@ -61,158 +61,114 @@ def parse_document(
     """`file` and `notes` are for an included file: its name, and how it came to be read."""
     source = YamlSource(file or findings.file, text.split("\n"), findings, notes)
     findings.sources[source.file] = source
-    composer = _Composer(source)
     try:
-        for event in yaml.parse(text, _Loader):
-            composer.take(event)
+        return _Composer(text, source).root()
     except yaml.YAMLError as failed:
-        explained = _explain_syntax_error(failed, text, source)
-        raise LinkplanError(*findings.take(), explained) from None
-    return composer.root
-
-
-@dataclass(slots=True)
-class _Unfinished:
-    """A list or mapping whose end has not come yet."""
-
-    node: YamlNode
-    anchor: str | None
-    values_before: int
-    characters_before: int
-    height: int = 1  # how deep lists and mappings are nested in it, itself included
-    key: YamlNode | None = None  # read, and waiting for its value
-    merges: tuple[YamlNode, ...] = ()  # the values of its `<<` keys
-
-
-class _Anchor(NamedTuple):
-    """A node with an `&anchor`, and what each alias of it adds to the plan's size and nesting."""
-
-    node: YamlNode
-    values: int
-    characters: int
-    height: int
+        raise LinkplanError(*findings.take(), _explain_syntax_error(failed, text, source)) from None
 
 
 class _Composer:
-    def __init__(self, source: YamlSource) -> None:
-        self.source, self.findings = source, source.findings
-        self.root = YamlNode(None, source, 1, 1)
-        self.open: list[_Unfinished] = []
-        self.anchors: dict[str, _Anchor] = {}
+    """Makes nodes of the parser's events. `depth` counts the lists and mappings around a node."""
 
-    def take(self, event: Any) -> None:
-        match event:
-            case yaml.ScalarEvent():
-                self._scalar(event)
-            case yaml.CollectionStartEvent():
-                self._start(event)
-            case yaml.CollectionEndEvent():
-                self._end()
-            case yaml.AliasEvent():
-                self._alias(event)
+    def __init__(self, text: str, source: YamlSource) -> None:
+        self._events, self._source = yaml.parse(text, _Loader), source
+        self._anchors: dict[str, YamlNode] = {}
 
-    def _node(self, event: Any, value: object) -> YamlNode:
-        node = YamlNode(value, self.source, event.start_mark.line + 1, event.start_mark.column + 1)
+    def root(self) -> YamlNode:
+        root = YamlNode(None, self._source, 1, 1)
+        for document in self._nodes(0):
+            if root.value is None:
+                root = document
+            elif document.value is not None:
+                message = "a second YAML document starts here, and a plan is just one"
+                document.fatal("yaml-syntax", message, help="remove the `---` above")
+        return root
+
+    def _nodes(self, depth: int) -> Iterator[YamlNode]:
+        """Those up to the end of the innermost list or mapping, or else of the file."""
+        for event in self._events:
+            if isinstance(event, yaml.CollectionEndEvent):
+                return
+            if isinstance(event, yaml.NodeEvent):
+                yield self._node(event, depth)
+
+    def _node(self, event: Any, depth: int) -> YamlNode:
+        node = YamlNode(None, self._source, event.start_mark.line + 1, event.start_mark.column + 1)
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event.anchor or "", node, depth)
         if event.tag and not event.tag.startswith("tag:yaml.org,2002:"):
             node.report(_unquoted(event.tag, "a YAML tag"))
             node.damaged = True
-        node.add_to_size(1)
+        if isinstance(event, yaml.ScalarEvent):
+            node.value = event.value if event.value or event.style else None
+            is_folded = event.end_mark is not None and event.end_mark.line >= node.line
+            node.style = event.style or (">" if is_folded else "")
+            node.add_to_size(1, len(event.value))
+        else:
+            node.style = "[" if event.flow_style else ""
+            _count_collection(node, depth)
+            if isinstance(event, yaml.SequenceStartEvent):
+                node.value = list(self._nodes(depth + 1))
+                _check_commas(node)
+            else:
+                _fill_mapping(node, self._nodes(depth + 1))
+        if event.anchor:
+            self._anchors[event.anchor] = node
         return node
 
-    def _scalar(self, event: Any) -> None:
-        node = self._node(event, event.value if event.value or event.style else None)
-        node.style = event.style or (">" if event.end_mark.line >= node.line else "")
-        self.findings.characters += len(event.value)
-        if event.anchor:
-            self.anchors[event.anchor] = _Anchor(node, 1, len(event.value), 0)
-        self._attach(node, 0)
-
-    def _start(self, event: Any) -> None:
-        before = self.findings.values, self.findings.characters
-        node = self._node(event, {} if isinstance(event, yaml.MappingStartEvent) else [])
-        node.style = "[" if event.flow_style else ""
-        self.findings.values += 1  # its end takes as long to read as a scalar
-        self._check_depth(1, node)
-        self.open.append(_Unfinished(node, event.anchor, *before))
-
-    def _end(self) -> None:
-        ended = self.open.pop()
-        if ended.node.style == "[":
-            _check_commas(ended.node)
-        if ended.merges:
-            self._merge(ended.node, ended.merges)
-        if ended.anchor:
-            values = self.findings.values - ended.values_before
-            characters = self.findings.characters - ended.characters_before
-            self.anchors[ended.anchor] = _Anchor(ended.node, values, characters, ended.height)
-        self._attach(ended.node, ended.height)
-
-    def _alias(self, event: Any) -> None:
-        mark = event.start_mark
-        here = YamlNode(None, self.source, mark.line + 1, mark.column + 1, damaged=True)
-        anchored = self.anchors.get(event.anchor)
-        if anchored is None:
+    def _alias(self, anchor: str, here: YamlNode, depth: int) -> YamlNode:
+        if anchor not in self._anchors:
             what = "a YAML alias, and no such anchor is complete before it"
-            here.report(_unquoted(f"*{event.anchor}", what))
-            self._attach(here, 0)
-            return
-        self._check_depth(anchored.height, here)
-        here.add_to_size(anchored.values, anchored.characters)
-        node = anchored.node.holding(anchored.node.value)
-        node.key = None
-        self._attach(node, anchored.height)
+            here.report(_unquoted(f"*{anchor}", what))
+            return here.refused()
+        _count_again(self._anchors[anchor], here, depth)
+        return replace(self._anchors[anchor], key=None)
 
-    def _attach(self, node: YamlNode, height: int) -> None:
-        if not self.open:
-            if self.root.value is not None and node.value is not None:
-                message = "a second YAML document starts here, and a plan is just one"
-                node.fatal("yaml-syntax", message, help="remove the `---` above")
-            self.root = node if self.root.value is None else self.root
-            return
-        parent = self.open[-1]
-        parent.height = max(parent.height, height + 1)
-        if isinstance(parent.node.value, list):
-            parent.node.value.append(node)
-        elif parent.key is None:
-            parent.key = node
-        else:
-            node.key, parent.key = parent.key, None
-            self._add_entry(parent, node.key, node)
 
-    def _add_entry(self, parent: _Unfinished, key: YamlNode, node: YamlNode) -> None:
-        entries = parent.node.value
+def _fill_mapping(mapping: YamlNode, keys_and_values: Iterator[YamlNode]) -> None:
+    mapping.value = {}
+    to_merge: list[YamlNode] = []
+    for key in keys_and_values:
+        node = next(keys_and_values)
+        node.key = key
         if key.damaged:
-            parent.node.damaged = True
+            mapping.damaged = True
         elif not isinstance(key.value, str):
             advice = "variables are written `$(name)`; text with `{` or `[` needs quotes"
             key.error("yaml-syntax", "a key must be text", help=advice)
-            parent.node.damaged = True
-        elif key.value == "<<" and not key.style:
-            parent.merges += tuple(node.value if isinstance(node.value, list) else [node])
-        elif key.value in entries:
-            first = f"first on line {entries[key.value].key.line}"
-            message = f"the key `{key.value}` is given twice"
-            advice = "remove one, or join their values"
-            key.error("duplicate-key", message, notes=[first], help=advice)
-        else:
-            entries[key.value] = node
-
-    def _merge(self, mapping: YamlNode, sources: tuple[YamlNode, ...]) -> None:
-        merged: dict[str, YamlNode] = {}
-        for source in sources:
-            if isinstance(source.value, dict):
-                for key, node in source.value.items():
-                    merged.setdefault(key, node)
-                continue
             mapping.damaged = True
-            if not source.damaged:
-                message = "`<<` merges mappings, and this is not one"
-                source.error("yaml-syntax", message)
-        mapping.value = merged | mapping.value
+        elif key.value == "<<" and not key.style:
+            to_merge += node.value if isinstance(node.value, list) else [node]
+        elif (first := mapping.value.setdefault(key.value, node)) is not node:
+            message = f"the key `{key.value}` is given twice"
+            notes, advice = [f"first on line {first.key.line}"], "remove one, or join their values"
+            key.error("duplicate-key", message, notes=notes, help=advice)
+    _check_commas(mapping)
+    merged: dict[str, YamlNode] = {}
+    for other in to_merge:
+        merged |= {key: node for key, node in other.as_mapping().items() if key not in merged}
+        if not isinstance(other.value, dict):
+            mapping.damaged = True
+            if not other.damaged:
+                other.error("yaml-syntax", "`<<` merges mappings, and this is not one")
+    mapping.value = merged | mapping.value
 
-    def _check_depth(self, more: int, node: YamlNode) -> None:
-        if len(self.open) + more > limits.NESTING:
-            node.fatal("limit-exceeded", _TOO_DEEP)
+
+def _count_collection(at: YamlNode, depth: int) -> None:
+    at.add_to_size(2)  # its end takes as long to read as a scalar
+    if depth >= limits.NESTING:
+        at.fatal("limit-exceeded", _TOO_DEEP)
+
+
+def _count_again(node: YamlNode, alias: YamlNode, depth: int) -> None:
+    """An alias counts towards the limits as a copy of its anchor's `node` would."""
+    if not isinstance(node.value, dict | list):
+        alias.add_to_size(1, len(node.value or ""))
+        return
+    _count_collection(alias, depth)
+    alias.add_to_size(len(node.as_mapping()), sum(map(len, node.as_mapping())))  # the keys
+    for part in node.value.values() if isinstance(node.value, dict) else node.value:
+        _count_again(part, alias, depth + 1)
 
 
 def _unquoted(word: str, meaning: str) -> Diagnostic:
@@ -298,6 +254,8 @@ def _explain_character(text: str, source: YamlSource) -> Diagnostic:
 
 def _check_commas(collection: YamlNode) -> None:
     """Reports a comma in `[...]` or `{...}` that ends a value in its middle."""
+    if collection.style != "[":
+        return
     is_list = isinstance(collection.value, list)
     for before, after in pairwise(collection.value if is_list else collection.value.values()):
         if not _is_plain(before):
