@@ -5,7 +5,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from linkplan.cli import COMMANDS, running
+from linkplan.cli import COMMANDS
 from linkplan.version import __version__
 from tests.project import returning
 
@@ -91,7 +91,7 @@ def test_an_invalid_plan_replaces_an_earlier_junit_report(project):
     ("exhaustion", "code"), [(MemoryError, "out-of-memory"), (RecursionError, "limit-exceeded")]
 )
 def test_running_out_is_an_error_not_a_traceback(project, monkeypatch, exhaustion, code):
-    monkeypatch.setattr("linkplan.cli.run.load", Mock(side_effect=exhaustion))
+    monkeypatch.setattr("yaml.parse", Mock(side_effect=exhaustion))
     status, _, err = project.run()
     assert status == 1 and err.startswith(f"error[{code}]")
 
@@ -117,13 +117,13 @@ def test_names_outside_ascii_work_in_an_ascii_locale(project):
 
 
 def test_progress_is_drawn_only_on_a_terminal(project, monkeypatch):
-    project.app()
-    monkeypatch.setattr(running, "_QUIET_SECONDS", 0)
+    project.app("generated: {slow: {run: sleep 0.6}}")  # quicker work shows no bar
     monkeypatch.setenv("TERM", "xterm")
     assert project.run("--no-cache").err == ""
     screen, device = pty.openpty()
-    with os.fdopen(device, "w") as terminal, os.fdopen(screen, "rb", buffering=0) as shown:
+    with os.fdopen(device, "w") as terminal, os.fdopen(screen, "rb") as shown:
         with monkeypatch.context() as patched:
             patched.setattr(sys, "stderr", terminal)
             assert project.run("--no-cache").status == 0
-        assert b"linking" in shown.read(4096)
+        print(file=terminal, flush=True)
+        assert b"linking" in shown.readline()

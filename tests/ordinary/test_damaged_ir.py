@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from linkplan import LinkplanError, parse_module
-from linkplan.load.modules import load_module
 from tests.functions.test_body import HEAD, TIDY
 from tests.llvm import assemble, need, tool
 
@@ -124,11 +123,12 @@ def test_bitcode_that_breaks_the_rules_is_refused_on_request(project):
 
 
 @pytest.mark.parametrize("path", sorted(SAMPLES.glob("*.ll")), ids=lambda path: path.name)
-def test_every_construct_that_bitcode_has_is_sound(path):
+def test_every_construct_that_bitcode_has_is_sound(project, path):
     bitcode = assemble(path.read_bytes(), int(path.suffixes[0][1:]))
     printed = tool(f"llvm-dis-{path.suffixes[0][1:]}", stdin=bitcode).removeprefix(b"; Module")
     for content in (path.read_bytes(), b";" + printed, bitcode):
-        assert load_module(content, path.name, checked=True).symbols
+        assert project.linkplan("verify", project.write("input", content)).status == 0
+        assert parse_module(content).symbols
 
 
 def test_the_verdict_on_a_mutated_body_is_llvms():

@@ -1,7 +1,5 @@
 import pytest
 
-from linkplan.plan import limits
-
 
 def doubling(first, next_line):
     return first + "".join(next_line.format(new=n + 1, old=n) for n in range(40))
@@ -10,7 +8,7 @@ def doubling(first, next_line):
 @pytest.mark.parametrize(
     "make",
     [
-        lambda: "#" * limits.PLAN_BYTES,
+        lambda: "#" * 32 * 2**20,
         lambda: "x-deep: " + "[" * 100_000,
         lambda: doubling("x-0: &a0 [x]\n", "x-{new}: &a{new} [*a{old}]\n"),
         lambda: doubling("x-0: &a0 [x]\n", "x-{new}: &a{new} [*a{old}, *a{old}]\n"),
@@ -26,14 +24,13 @@ def test_a_plan_past_a_limit_is_refused(plans, make):
     assert plans.error("modules: {m: a.ll}\n" + make()).code == "limit-exceeded"
 
 
-def test_the_limits_cover_nested_loops_and_included_files(plans, monkeypatch):
-    monkeypatch.setattr(limits, "VALUES", 20_000)
+def test_the_limits_cover_nested_loops_and_included_files(plans):
     loop = "for-each: [{in: {x: [a, b, c, d]}, include: %d.yaml}]"
     for level in range(40):
         plans.write(f"{level}.yaml", content=loop % (level + 1))
     assert "nested" in plans.error("modules: {m: a.ll}\ninclude: 0.yaml").message
-    plans.write("20.yaml", content="vars: {}")
-    assert "20,000 values" in plans.error("modules: {m: a.ll}\ninclude: 0.yaml").message
+    plans.write("20.yaml", content=f"vars: {{v: [{'x, ' * 10_000}]}}")
+    assert "2,000,000 values" in plans.error("modules: {m: a.ll}\ninclude: 0.yaml").message
     plans.write("0.yaml", content="x-deep: " + "[" * 100)
     assert plans.error("include: 0.yaml").code == "limit-exceeded"
 

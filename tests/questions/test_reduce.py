@@ -1,11 +1,7 @@
 import shutil
-from pathlib import Path
 
 import pytest
 
-from linkplan.reduction.reducer import minimise
-from linkplan.reduction.trials import CommandTrial, DiagnosticTrial
-from linkplan.run.options import RunOptions
 from tests.llvm import assemble, need, tool
 from tests.project import calling, returning
 from tests.questions.compiled import INPUTS, bitcode
@@ -23,14 +19,13 @@ def reduced(project, *arguments):
     return {name: content.decode() for name, content in project.files("small").items()}
 
 
-def test_no_single_item_can_go_from_the_result():
-    accepted = []
-
-    def fails_with(kept):
-        return {3, 40, 41, 99} <= set(kept) and not accepted.append(kept)
-
-    minimise(range(100), fails_with)
-    assert accepted[-1] == [3, 40, 41, 99]
+def test_no_single_input_can_go_from_the_result(project):
+    for number in range(100):
+        project.write(f"{number:02}.ll", "")
+    project.plan("modules: {app: {files: '*.ll'}}")
+    needed = ["03.ll", "40.ll", "41.ll", "99.ll"]
+    command = f'cd "$(dirname "$1")" && cat {" ".join(needed)} > /dev/null'
+    assert list(reduced(project, "--test", command)) == [*needed, "reduced.plan.yaml"]
 
 
 def test_a_duplicate_among_archives_and_sources_comes_down_to_two_definitions(project):
@@ -164,24 +159,28 @@ def test_a_file_in_a_tools_flags_is_still_found(project):
     assert f"={project.folder.resolve()}/sections.txt" in plan
 
 
-def test_ctrl_c_keeps_the_best_so_far(project, monkeypatch):
+@pytest.fixture
+def clashing(project):
     for name in "abc":
         project.write(f"{name}.ll", returning(name) + returning("twice") * (name != "b"))
     project.plan("modules: {app: {files: [a.ll, b.ll, c.ll]}}")
-    fails, trials = DiagnosticTrial.fails, iter(range(3))
+    return project
 
-    def interrupted(trial, plan):
-        if next(trials) == 2:
-            raise KeyboardInterrupt
-        return fails(trial, plan)
 
-    monkeypatch.setattr(DiagnosticTrial, "fails", interrupted)
-    done = project.linkplan(
-        "reduce", "p.plan.yaml", "--diagnostic", "duplicate-symbol", "-o", "small"
-    )
-    assert done.status == 130 and "trial 2: 1 module, 0 edges, 2 inputs" in done.err
-    assert project.files("small").keys() == {"reduced.plan.yaml", "a.ll", "c.ll"}
-    assert "duplicate-symbol" in project.linkplan("run", PLAN).err
+def test_the_inputs_that_a_diagnostic_names_are_tried_first(clashing):
+    arguments = "--diagnostic", "duplicate-symbol", "-o", "small"
+    done = clashing.linkplan("reduce", "p.plan.yaml", *arguments)
+    assert "trial 2: 1 module, 0 edges, 2 inputs" in done.err
+
+
+def test_an_interruption_keeps_the_best_so_far(clashing):
+    """The third trial signals linkplan, which takes SIGTERM as it does Ctrl-C."""
+    command = "echo >> n; [ $(wc -l < n) -lt 3 ] || { kill $PPID; sleep 60; }; echo a.ll c.ll"
+    process = clashing.start("reduce", "p.plan.yaml", "--test", command, "-o", "small")
+    _, err = process.communicate()
+    assert process.returncode == 130 and b"trial 2: 1 module, 0 edges, 2 inputs" in err
+    assert clashing.files("small").keys() == {"reduced.plan.yaml", "a.ll", "c.ll"}
+    assert "duplicate-symbol" in clashing.linkplan("run", PLAN).err
 
 
 @pytest.mark.parametrize(
@@ -207,11 +206,7 @@ def test_a_refusal_writes_nothing(project, arguments, said):
 def test_a_command_that_hangs_is_stopped_and_does_not_count(project, monkeypatch):
     monkeypatch.setattr("linkplan.reduction.trials._TIME_FACTOR", 0)
     monkeypatch.setattr("linkplan.reduction.trials._SPARE_SECONDS", 0.1)
-    project.app()
-    trial, plan = (
-        CommandTrial('test -e "$1.again" && sleep 60; :', RunOptions()),
-        Path("p.plan.yaml"),
-    )
-    assert trial.fails(plan)
-    project.write("p.plan.yaml.again", "")
-    assert not trial.fails(plan)
+    project.write("a.ll", returning("f"))
+    project.plan("modules: {a: a.ll}")
+    files = reduced(project, "--test", "test -e again && sleep 60; touch again; :")
+    assert files["a.ll"] == returning("f")
