@@ -4,7 +4,7 @@ Everything here raises LinkplanError for bad input and TypeError for a wrong kin
 nothing prints.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
@@ -68,9 +68,9 @@ __all__ = [
 
 AnyPath = str | PathLike[str]
 PipelineStep = str | Mapping[str, object]
+_Content = str | bytes | bytearray | memoryview
 
-_EDGE = 1  # what the decisions of `link_into` call it; None is for a module's own content
-_FOR_FILES = "`read_module` reads a file"
+_EDGE = 1  # the edge's number in the decisions of `link_into`
 
 
 @dataclass(frozen=True)
@@ -104,9 +104,7 @@ def parse_module(
     content: str | bytes, name: str = "<memory>", *, verify: bool = True, image: str = ""
 ) -> Module:
     """IR text, bitcode or an object that embeds it. `name` is what diagnostics call it."""
-    expect(
-        "content", content, str | bytes | bytearray | memoryview, "IR text or bitcode", _FOR_FILES
-    )
+    expect("content", content, _Content, "IR text or bitcode", "`read_module` reads a file")
     expect("name", name, str | PathLike, "text")
     data = content.encode(errors="surrogateescape") if isinstance(content, str) else bytes(content)
     return _one_module(data, str(name), None, verify, image)
@@ -119,9 +117,9 @@ def _one_module(content: bytes, name: str, folder: Path | None, verify: bool, im
     load = partial(load_module, checked=None if verify else False, warnings=[])
     members = unpack(content, name, folder, ImageChoice(image))
     modules = [load(member.content, member.name) for member in members]
-    return (
-        modules[0].called(name) if len(modules) == 1 else link_into(Module(name), *modules).module
-    )
+    if len(modules) == 1:
+        return modules[0].called(name)
+    return link_into(Module(name), *modules).module
 
 
 def module_text(module: Module) -> str:
@@ -178,11 +176,10 @@ def link_into(
         target_mismatch=target_mismatch,
         ctors=ctors,
     )
-
-    def follow(linker: Linker, given: Sequence[InputFile | Library]) -> None:
-        linker.link(given, options, _EDGE)
-
-    return _linked(destination, sources, follow, Log())
+    log = Log()
+    linker, given = _linker(destination, sources, log)
+    linker.link(given, options, _EDGE)
+    return Result(linker.finish().module(), tuple(log.events), tuple(log.warnings))
 
 
 def import_into(
@@ -196,28 +193,22 @@ def import_into(
     expect_amount("budget", budget)
     expect_amount("decay", decay)
     expect_choice("target_mismatch", target_mismatch, get_args(TargetMismatch))
+    log = Log(keeps_events=False)  # only verdicts
+    linker, given = _linker(destination, sources, log)
+    import_definitions(linker, given, budget, decay, None, target_mismatch)
+    module = linker.finish().module()
+    verdicts = tuple(event for event in log.events if isinstance(event, ImportVerdict))
+    return Imported(module, verdicts, tuple(log.warnings))
 
-    def follow(linker: Linker, given: Sequence[InputFile | Library]) -> None:
-        import_definitions(linker, given, budget, decay, None, target_mismatch)
 
-    result = _linked(destination, sources, follow, Log(keeps_events=False))  # only verdicts
-    verdicts = tuple(event for event in result.decisions if isinstance(event, ImportVerdict))
-    return Imported(result.module, verdicts, result.warnings)
-
-
-def _linked(
-    destination: Module,
-    sources: tuple[Library | Module, ...],
-    follow: Callable[[Linker, Sequence[InputFile | Library]], None],
-    log: Log,
-) -> Result:
+def _linker(
+    destination: Module, sources: tuple[Library | Module, ...], log: Log
+) -> tuple[Linker, list[InputFile | Library]]:
+    """A linker for `destination`, and `sources` in the form that it takes."""
     expect_module("destination", destination)
     expect_sources(sources)
-
     given = [InputFile.of(each) if isinstance(each, Module) else each for each in sources]
-    linker = Linker(InputFile.of(destination), given, log)
-    follow(linker, given)
-    return Result(linker.finish().module(), tuple(log.events), tuple(log.warnings))
+    return Linker(InputFile.of(destination), given, log), given
 
 
 def run_passes(module: Module, pipeline: PipelineStep | Iterable[PipelineStep]) -> Result:

@@ -12,7 +12,7 @@ from linkplan.regexes import regex
 
 DEFAULT_OUTPUT_FOLDER = "linkplan-out"
 WILDCARD = regex(r"[*?[]")
-# A folder with one of these changes with every build, so no depfile should watch it in vain.
+# A folder with one of these changes with every build. It is watched only if it has a match.
 _SIGNS_OF_BUILD_FOLDER = ("CMakeCache.txt", "build.ninja", "CACHEDIR.TAG")
 
 

@@ -1,6 +1,6 @@
 """The names and `*` patterns of a plan's lists. Every other character stands for itself.
 
-One that no C programmer could write, such as `geo::area` or `run(int)`, also matches the symbols
+A pattern with `::`, `(` or a space, such as `geo::area` or `run(int)`, also matches the symbols
 that demangle to it.
 """
 
@@ -45,24 +45,24 @@ class _AnyOf:
         listed = list(patterns)
         self._exact = {pattern for pattern in listed if "*" not in pattern}
         self._wild = _any_of([pattern.split("*") for pattern in listed if "*" in pattern])
-        split = map(wildcard_pieces, filter(_is_as_in_source, listed))
-        as_in_source = [list(map(compact, pieces)) for pieces in split]
-        self._demangled = {pieces[0] for pieces in as_in_source if len(pieces) == 1}
-        self._wild_demangled = _any_of([pieces for pieces in as_in_source if len(pieces) > 1])
+        split = map(wildcard_pieces, filter(_is_demangled, listed))
+        demangled = [list(map(compact, pieces)) for pieces in split]
+        self._demangled = {pieces[0] for pieces in demangled if len(pieces) == 1}
+        self._wild_demangled = _any_of([pieces for pieces in demangled if len(pieces) > 1])
 
     def __contains__(self, name: str) -> bool:
         if name in self._exact or (self._wild and self._wild.match(name)):
             return True
         if self._demangled and not self._demangled.isdisjoint(source_forms(name)):
             return True
-        # `std::*` does not mean all that returns a `std::string`.
+        # The return type is left out, or `std::*` would match all that returns a `std::string`.
         wild = self._wild_demangled
         return wild is not None and any(map(wild.match, untyped_forms(name)))
 
 
 def is_literal(pattern: str) -> bool:
     """Whether it matches only itself."""
-    return "*" not in pattern and not _is_as_in_source(pattern)
+    return "*" not in pattern and not _is_demangled(pattern)
 
 
 def matching(pattern: str, names: Collection[str]) -> list[str]:
@@ -80,7 +80,7 @@ def _is_exclusion(pattern: str) -> bool:
     return pattern.startswith("!")
 
 
-def _is_as_in_source(pattern: str) -> bool:
+def _is_demangled(pattern: str) -> bool:
     return "::" in pattern or "(" in pattern or " " in pattern
 
 

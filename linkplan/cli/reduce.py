@@ -14,7 +14,7 @@ from linkplan.cli.plans import reading_plan
 from linkplan.cli.running import add_jobs_option
 from linkplan.diagnostics import Place, code_pages, did_you_mean, failure, printable
 from linkplan.plan.standalone import standalone_plans
-from linkplan.reduction.case import Case, Folder, first_case
+from linkplan.reduction.case import Case, CaseFolder, first_case
 from linkplan.reduction.reducer import Reducer
 from linkplan.reduction.trials import CommandTrial, DiagnosticTrial, Trial
 from linkplan.report.phrases import byte_size, counted
@@ -45,7 +45,7 @@ def execute(arguments: argparse.Namespace) -> int:
     with TemporaryDirectory(prefix="linkplan-reduce-") as temporary:
         work = Path(temporary)
         options = RunOptions(out_dir=work / "out", jobs=arguments.jobs, cache_dir=work / "cache")
-        scratch, result = Folder(work / "case"), Folder(arguments.o)
+        scratch, result = CaseFolder(work / "case"), CaseFolder(arguments.o)
         trial: Trial = (
             DiagnosticTrial(arguments.diagnostic, options)
             if arguments.test is None
@@ -57,14 +57,14 @@ def execute(arguments: argparse.Namespace) -> int:
         try:
             reducer.run()
         finally:
-            result.hold(reducer.best)
+            result.write(reducer.best)
             print(f"{_extent(reducer.best)}, after {counted(reducer.trials, 'trial')}")
             print(printable(f"the plan is {result.plan}"))
     return 0
 
 
 def _failing_case(
-    arguments: argparse.Namespace, options: RunOptions, trial: Trial, scratch: Folder
+    arguments: argparse.Namespace, options: RunOptions, trial: Trial, scratch: CaseFolder
 ) -> Case:
     """The first combination of the matrix that fails."""
     with reading_plan(arguments.plan):
@@ -73,7 +73,7 @@ def _failing_case(
         with with_generated_files(plan, options) as placed:
             case = first_case(document, placed, options)
         print(f"trying {_extent(case)}", file=sys.stderr)
-        scratch.hold(case)
+        scratch.write(case)
         if trial.fails(scratch.plan):
             return case
     message = "a copy of this plan and its inputs does not have the failure"

@@ -24,8 +24,7 @@ _CLAIMS = (*_SYMBOL_CLAIMS, "exports", "schedule", "check", "diagnostic")
 _MISSING_INPUTS = ("missing-file", "no-match", "undefined-variable")
 
 
-def build_plan(root: YamlNode, labels: Mapping[str, str], inputs: InputFinder) -> Plan:
-    """`labels` has this run's value of each axis."""
+def build_plan(root: YamlNode, axis_values: Mapping[str, str], inputs: InputFinder) -> Plan:
     names, findings = Names(root), root.findings
     generated = read_generated(root, inputs)
     numbered = enumerate(root.each("edges"), 1)
@@ -73,7 +72,7 @@ def build_plan(root: YamlNode, labels: Mapping[str, str], inputs: InputFinder) -
         tuple(claims),
         root.get("llvm"),
         root.get("context", "isolated"),
-        dict(labels),
+        dict(axis_values),
         inputs.folder,
         generated=generated,
     )

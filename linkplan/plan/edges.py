@@ -14,7 +14,7 @@ from linkplan.plan.nodes import Findings, YamlNode, chain, where
 
 Options = TypeVar("Options", LinkOptions, ImportOptions)
 
-_MOST_CYCLES = 5  # that are reported; each takes another walk of the whole graph
+_MOST_CYCLES = 5  # how many are reported; each takes another walk of the whole graph
 _IMPORT_KEYS = tuple(field.replace("_", "-") for field in ImportOptions._fields)
 _LINK_KEYS = tuple(
     field.replace("_", "-") for field in LinkOptions._fields if field != "target_mismatch"
@@ -133,7 +133,7 @@ def read_edge(number: int, node: YamlNode, names: Names, inputs: InputFinder) ->
     sources = tuple(filter(None, map(names.source, node.each("from"))))
     destination = names.module(node.child("to"))
     kind = node.get("kind", "clone-into")
-    if "kind" not in node.as_mapping() or node.get("kind"):
+    if not node.child("kind") or node.get("kind"):  # unless the schema has refused it
         _check_keys_for_kind(node, kind)
     if not node.get("when", True):
         return None

@@ -67,17 +67,17 @@ class InputFinder:
     Each method reports what is missing, and then returns what it did find.
     """
 
-    def __init__(self, folder: Path, findings: Findings) -> None:
-        self.folder, self._findings = folder, findings
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self.updates_exports = False  # if true, the list of an `exports` need not exist yet
         self.generated: list[Path] = []  # the files that the run will make, before it reads any
         # The templates that have passed their check, which a loop may ask for hundreds of times.
         self.checked_templates: set[tuple[Path, bool, bool]] = set()
         self.lists_read: dict[Path, list[str]] = {}
         self.folders_searched: dict[Path, None] = {}
-        # What each node that was read here stands for, as a plan without globs would write it.
+        # For `linkplan expand`: what the nodes that have globs or lists of names came to.
         self.expansions: dict[YamlNode, object] = {}
-        self._searches: dict[tuple[Path, str], list[Path]] = {}
+        self._searches: dict[tuple[Path, str], list[Path]] = {}  # each run repeats the globs
 
     def relative(self, path: Path) -> str:
         """`path` as the plan would write it."""
@@ -105,7 +105,7 @@ class InputFinder:
 
     def files(self, node: YamlNode, folders: Sequence[Path] = ()) -> tuple[Path, ...]:
         """The files of a list of paths. `!GLOB` takes out those that are listed before it."""
-        reported, folders = len(self._findings.diagnostics), folders or (self.folder,)
+        reported, folders = len(node.findings.diagnostics), folders or (self.folder,)
         if not self._is_folder(folders[0]):
             return ()  # `folders` has reported it
         paths: list[Path] = []
@@ -114,7 +114,7 @@ class InputFinder:
                 paths = self._without(paths, item, folders)
             else:
                 paths += self._matches(item, folders)
-        if not (paths or node.damaged or self._findings.has_error_after(reported)):
+        if not (paths or node.damaged or node.findings.has_error_after(reported)):
             node.error("no-match", "this lists no file")
         self.expansions[node] = [listed_path(self.relative(path)) for path in paths]
         return tuple(paths)
@@ -256,21 +256,12 @@ class InputFinder:
             if path in self.generated:
                 message, advice = f"`{text}` is needed before it is generated", ""
             else:
-                advice = self._findings.suggest(text, list(map(self.relative, self.generated)))
+                advice = node.findings.suggest(text, list(map(self.relative, self.generated)))
                 advice = advice or "each generated file is a key of `generated`"
         elif not advice:
-            advice = _advice_for_spelling(text) or self._nearest(path)
+            advice = _advice_for_spelling(text) or _nearest(path, node.findings)
         notes = [] if exists or GENERATED_FOLDER in text else [self._where_looked(folders)]
         node.error("missing-file", message, notes=notes, help=advice)
-
-    def _nearest(self, path: Path) -> str:
-        if self._findings.suggestion_budget < 0:
-            return ""
-        try:
-            beside = sorted(text_from(other.name) for other in path.parent.iterdir())
-        except (OSError, ValueError):
-            return ""
-        return self._findings.suggest(text_from(path.name), beside)
 
 
 def _advice_for_spelling(text: str) -> str:
@@ -281,3 +272,13 @@ def _advice_for_spelling(text: str) -> str:
     if text.startswith("~") or "$" in text:
         return "a plan does not read the environment: use `$(name)`, with `vars` and --set"
     return ""
+
+
+def _nearest(path: Path, findings: Findings) -> str:
+    if findings.suggestion_budget < 0:
+        return ""  # without listing the folder
+    try:
+        beside = sorted(text_from(other.name) for other in path.parent.iterdir())
+    except (OSError, ValueError):
+        return ""
+    return findings.suggest(text_from(path.name), beside)

@@ -90,7 +90,7 @@ class PlanReader:
         )
         self._validator = Validator(store, real_path)
         self._root = conform(written, self._validator, is_expanded=self._is_expanded)
-        self.inputs = InputFinder(real_path.parent, self.findings)
+        self.inputs = InputFinder(real_path.parent)
         self.settings = Settings(overrides or {}, self.findings)
         self._expander = Expander(
             self._root, real_path, self._validator, self.settings, self.inputs
@@ -113,7 +113,7 @@ class PlanReader:
         plans, by_run, names, descriptions = [], [], [], []
         for combination in self.combinations:
             root = self.expanded(combination)
-            plans.append(build_plan(root, combination.labels, self.inputs))
+            plans.append(build_plan(root, combination.values, self.inputs))
             by_run.append(findings.take())
             names += root.each("name")
             descriptions.append(root.get("description", "").strip())

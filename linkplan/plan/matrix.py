@@ -45,13 +45,13 @@ def read_axis(name: str, node: YamlNode, variables: Variables, inputs: InputFind
         values = (one for item in node.as_list() for one in _values(item, variables, inputs))
         choices = _distinct(name, values)
     check_names({key: value for choice in choices for key, value in choice.items()})
-    labels = dict.fromkeys(choice[name].value or "" for choice in choices)
-    texts = [*labels, *(item.value for item in node.as_list() if isinstance(item.value, str))]
+    listed = dict.fromkeys(choice[name].value or "" for choice in choices)
+    texts = [*listed, *(item.value for item in node.as_list() if isinstance(item.value, str))]
     is_spelled_out = not isinstance(node.value, dict) and not any(
         "$(" in text or text.startswith("@") for text in texts
     )
     is_broken = node.damaged or node.findings.has_error_after(reported)
-    return Axis(name, choices, is_broken, labels if is_spelled_out else None)
+    return Axis(name, choices, is_broken, listed if is_spelled_out else None)
 
 
 def _files(axis: str, node: YamlNode, inputs: InputFinder) -> Iterator[Choice]:
@@ -82,11 +82,12 @@ def _distinct(axis: str, values: Iterable[YamlNode]) -> list[Choice]:
     for value in values:
         keys = value.as_mapping()
         texts = {key: node for key, node in keys.items() if isinstance(node.value, str)}
-        label = texts.get(axis) or texts.get("name") or next(iter(texts.values()), None)
+        # For a mapping, `$(axis)` is its name, or its first text, or else its number.
+        shown = texts.get(axis) or texts.get("name") or next(iter(texts.values()), None)
         if isinstance(value.value, dict):
-            label = label or value.holding(str(len(choices) + 1))
+            shown = shown or value.holding(str(len(choices) + 1))
         choice = keys | {f"{axis}.{key}": node for key, node in keys.items()}
-        choice[axis] = label or value
+        choice[axis] = shown or value
         content = repr({name: [item.value for item in choice[name].as_list()] for name in choice})
         if content in choices:
             message = f"the axis `{axis}` has the value `{choice[axis].value}` twice"
@@ -197,7 +198,7 @@ def _flow_list(text: str) -> list[str] | None:
 
 
 class Combination(NamedTuple):
-    labels: dict[str, str]  # axis -> value
+    values: dict[str, str]  # by axis
     variables: Variables  # those that the axes set
 
 
@@ -242,13 +243,13 @@ def _pinned(axis: Axis, name: str, default: YamlNode | None, settings: Settings)
     given = settings.value(name)
     wanted = [given] if isinstance(given, str) else list(dict.fromkeys(given))
     choices = [({name: default} if default else {}) | choice for choice in axis.choices]
-    kept = [one for value in wanted for one in _having(choices, name, value)]
+    kept = [one for value in wanted for one in _choices_with(choices, name, value)]
     if name == axis.name and axis.spelled_out is not None:
         axis = axis._replace(spelled_out={**axis.spelled_out, **dict.fromkeys(wanted)})
     return axis._replace(choices=kept or choices)
 
 
-def _having(choices: list[Choice], name: str, value: str) -> list[Choice]:
+def _choices_with(choices: list[Choice], name: str, value: str) -> list[Choice]:
     """The choices in which `name` is `value`. An axis of plain texts can be given a new one."""
     having = [choice for choice in choices if name in choice] or choices
     if matching := [one for one in having if name in one and one[name].value == value]:

@@ -20,13 +20,13 @@ if TYPE_CHECKING:
     from linkplan.target.attributes import Attributes
 
 EXCERPT_WIDTH = 160
-# By a file's extension.
+# The format for each extension of an output.
 OUTPUT_FORMATS = {
     "ll": "ll", "bc": "bc", "o": "o", "obj": "o", "s": "s", "ptx": "ptx", "h": "h", "a": "a",
     "bca": "a",
 }  # fmt: skip
 CODE_FORMATS = ("o", "s", "ptx")
-# Only a run knows where generated files go. Until then, this stands in paths and flags.
+# Only a run knows where generated files go. Until then, paths and flags have this placeholder.
 GENERATED_FOLDER = "$(generated)"
 INLINING_CLAIMS = ("imported", "not-imported", "inlined", "not-inlined")
 
@@ -38,8 +38,8 @@ class Origin(NamedTuple):
     excerpt: str = ""
     notes: tuple[str, ...] = ()
 
-    # Moving a line changes no result. So to `==`, and to the `repr` that the cache's keys are made
-    # of, all origins are alike. To tell two apart, compare their places.
+    # Moving a line changes no result. So all origins are equal, and have the same `repr`, which
+    # goes into the cache's keys. To tell two apart, compare their places.
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Origin)
 
@@ -129,7 +129,7 @@ class ModulePlan(NamedTuple):
 
     @property
     def files(self) -> tuple[Path, ...]:
-        """Those of `file` or `files`."""
+        """The paths that its `file` or `files` names."""
         if isinstance(self.content, File):
             return (self.content.path,)
         return self.content.paths if isinstance(self.content, Files) else ()
@@ -302,7 +302,7 @@ def edge_sources(plan: Plan) -> set[str]:
 
 
 def used_whole(plan: Plan) -> set[str]:
-    """The modules of which something takes every definition."""
+    """The modules whose every definition is needed: by an output, a `check` or an edge."""
     names = {name for output in plan.outputs for name in output.sources}
     names |= {claim.module for claim in plan.expectations if claim.kind == "check"}
     for edge in plan.edges:

@@ -89,10 +89,10 @@ def read_output(node: YamlNode, names: Names, inputs: InputFinder) -> Output | N
 def _sources(output: YamlNode, kind: str, names: Names) -> tuple[str, ...]:
     node, embed = output.child("module"), output.child("embed")
     if node and embed:
-        message = "`module` and `embed` exclude each other"
-        embed.label.error("conflicting-keys", message)
+        embed.label.error("conflicting-keys", "`module` and `embed` exclude each other")
     elif not (node or embed or output.damaged):
         output.error("missing-key", "an output needs `module` or `embed`")
+    # If the file's name is damaged, the output may be meant as an archive.
     if node and (kind == "a" or output.value.get("file", node).damaged):
         is_enabled = output.get("when", True)
         output.value["module"] = names.expand_patterns(node, is_enabled=is_enabled)
@@ -224,21 +224,16 @@ def _codegen(output: YamlNode, inputs: InputFinder) -> CodegenOptions:
 
 
 def check_levels(
-    outputs: Mapping[YamlNode, Output],
-    modules: Mapping[str, ModulePlan],
-    edges: Iterable[Edge],
+    outputs: Mapping[YamlNode, Output], modules: Mapping[str, ModulePlan], edges: Iterable[Edge]
 ) -> None:
     """Warns of an `O2` that is relied on to optimise the IR, as it does in a linker."""
-    levels = [
-        (output, word, place)
-        for node, output in outputs.items()
-        if output.is_code and output.module in modules
-        for word, place in _plugin_words(node)
-        if asks_to_optimise(word)
-    ]
-    optimised = _reached_by_opt(modules, edges) if levels else set()
-    for output, word, place in levels:
-        if output.module not in optimised:
+    optimised = _reached_by_opt(modules, edges)
+    for node, output in outputs.items():
+        if not output.is_code or output.module not in modules or output.module in optimised:
+            continue
+        for word, place in _plugin_words(node):
+            if not asks_to_optimise(word):
+                continue
             message = f"`{word}` only tunes code generation; in a linker it would optimise the IR"
             advice = f'end the pipeline of `{output.module}` with `{{opt: "lto<{word[-2:]}>"}}`'
             with place.findings.about(output.module):

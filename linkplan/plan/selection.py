@@ -68,7 +68,8 @@ def _generated_for(plan: Plan) -> tuple[GeneratedFile, ...]:
     by_name = {f"/{one.file.as_posix()}'": one for one in plan.generated}
 
     def named_in(part: object) -> list[GeneratedFile]:
-        # In a `repr`, a quote ends each path. Any other mention may mean any file.
+        # A quote ends each path in a `repr`. If a mention of the folder is not the whole path of
+        # one file, as in `-I$(generated)`, any file may be meant.
         endings = [rest[: rest.find("'") + 1] for rest in repr(part).split(GENERATED_FOLDER)[1:]]
         is_exact = all(map(by_name.__contains__, endings))
         return [by_name[ending] for ending in endings] if is_exact else list(plan.generated)

@@ -31,7 +31,7 @@ def standalone_plans(path: Path, overrides: Mapping[str, str]) -> list[tuple[Doc
     plans = []
     for combination in reader.combinations:
         root = reader.expanded(combination)
-        plan = build_plan(root, combination.labels, reader.inputs)
+        plan = build_plan(root, combination.values, reader.inputs)
         plans.append((_document(root, plan, reader.inputs), plan))
     reader.findings.take()
     reader.settings.check_all_used()

@@ -72,7 +72,7 @@ class Case(NamedTuple):
         return plan_yaml(literal_plan(document))
 
 
-class Folder:
+class CaseFolder:
     """Holds one case after another, and writes only what differs from the one before."""
 
     def __init__(self, path: Path) -> None:
@@ -80,7 +80,7 @@ class Folder:
         self._path = path
         self._held: dict[str, bytes] = {}
 
-    def hold(self, case: Case) -> None:
+    def write(self, case: Case) -> None:
         files = {path: content for _, path, content in case.inputs}
         files[PLAN_FILE] = case.plan_text().encode()
         for name in self._held.keys() - files.keys():

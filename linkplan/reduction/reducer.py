@@ -10,7 +10,7 @@ from linkplan.diagnostics import LinkplanError
 from linkplan.ir.names import plain
 from linkplan.ir.text.writer import module_text
 from linkplan.load.modules import load_module
-from linkplan.reduction.case import Case, Folder
+from linkplan.reduction.case import Case, CaseFolder
 from linkplan.reduction.shrinking import (
     SHRINKERS,
     Shrinker,
@@ -29,7 +29,11 @@ class Reducer:
     """`best` is the smallest case so far, whenever the work is stopped."""
 
     def __init__(
-        self, failing: Case, trial: Trial, scratch: Folder, progress: Callable[[Case, int], None]
+        self,
+        failing: Case,
+        trial: Trial,
+        scratch: CaseFolder,
+        progress: Callable[[Case, int], None],
     ) -> None:
         self.best, self.trials = failing, 1
         self._trial, self._scratch, self._progress = trial, scratch, progress
@@ -84,7 +88,7 @@ class Reducer:
         identity = hash((case.plan_text(), case.inputs))
         if identity in self._rejected:
             return False
-        self._scratch.hold(case)
+        self._scratch.write(case)
         if still_fails := self._trial.fails(self._scratch.plan):
             self.best = case
         else:
