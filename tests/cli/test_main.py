@@ -126,4 +126,4 @@ def test_progress_is_drawn_only_on_a_terminal(project, monkeypatch):
             patched.setattr(sys, "stderr", terminal)
             assert project.run("--no-cache").status == 0
         print(file=terminal, flush=True)
-        assert b"linking" in shown.readline()
+        assert b"reading" in shown.readline()
