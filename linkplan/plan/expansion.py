@@ -76,6 +76,7 @@ class Expander:
         self._findings = plan.findings
         self.included: dict[Path, YamlNode] = {}
         self._result = plan.holding({})
+        # Whether a condition or an error kept a block out of this run, and its modules with it.
         self._has_skipped_block = self._has_broken_block = False
 
     def declared_variables(self, unknown: Collection[str]) -> dict[str, YamlNode]:
@@ -264,7 +265,7 @@ class Expander:
         return [variables for _, variables in iterations]
 
     def _add_section(self, key: str, node: YamlNode) -> None:
-        self._has_broken_block |= node.value is None
+        self._has_broken_block |= node.value is None and key in ("modules", "libraries")
         merged = self._result.child(key)
         if merged is None or merged.value is None:
             is_collection = isinstance(node.value, dict | list)

@@ -97,6 +97,12 @@ def test_a_replacement_that_is_no_path_is_one_error(plans, file):
     assert plans.error("modules: {m: a.ll}\n" + library).code == "invalid-value"
 
 
+@pytest.mark.parametrize("more", ["", "vars: {x: a}"])
+def test_a_refused_section_does_not_hide_an_unknown_name(plans, more):
+    found = plans.errors(f"{MODULES}llvm: 7\nedges: [{{from: typo, to: app}}]\n{more}")
+    assert [one.code for one in found] == ["invalid-value", "unknown-name"]
+
+
 def test_an_empty_module_takes_a_triple(plans):
     plan = plans.one("modules: {m: {attributes: {triple: wasm32}}}")
     assert plan.modules["m"].attributes.triple == "wasm32"
