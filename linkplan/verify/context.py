@@ -28,7 +28,7 @@ NOT_DATA = ("void", "label", "metadata", "function", "token")  # the types that 
 
 _POINTER_TO_A_STRUCT = regex(rf"§{NAME}\*+")
 _MOST_VERDICTS = 1 << 16  # of one check
-_verdicts: defaultdict[Hashable, dict[int, Any]] = defaultdict(dict)
+_verdicts: defaultdict[Hashable, dict[Hashable, Any]] = defaultdict(dict)
 
 
 class NotKnown(Mistake):
@@ -229,20 +229,24 @@ class Verdicts:
         self._dialect = context.version, context.layout.program_address_space
         self._summaries = Memo(self._summary)
 
+    def table(self, subject: Hashable) -> dict[Hashable, Any]:
+        """The verdicts of one check. `subject` tells it from the others."""
+        known = _verdicts[subject, self._dialect]
+        if len(known) > _MOST_VERDICTS:
+            known.clear()
+        return known
+
     def of_each(
         self, subject: Hashable, texts: Sequence[str], check: Callable[[str], Verdict]
     ) -> list[Verdict | None]:
         """What `check` returns for each text, or None where it raises an error.
 
-        `subject` tells this check from the others. The result may depend only on it, the text and
-        the names in the text, and not on the content of a node. It is much quicker to ask about
-        many texts at once than about each.
+        The result may depend only on `subject`, the text and the names in the text, and not on the
+        content of a node. It is much quicker to ask about many texts at once than about each.
         """
         if not texts:
             return []
-        known = _verdicts[subject, self._dialect]
-        if len(known) > _MOST_VERDICTS:
-            known.clear()
+        known = self.table(subject)
         keys = substitute(SEPARATOR.join(texts), self._summaries.__getitem__, "@§#")
         verdicts = []
         for key, text in zip(map(hash, keys.split(SEPARATOR)), texts, strict=True):

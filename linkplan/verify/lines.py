@@ -135,14 +135,25 @@ class CheckedLines:
         self._constants_too = constants_too
         self._lines: dict[str, CheckedLine] = {}
         self._generals: dict[str, CheckedLine | None] = {}  # None if it breaks a rule
+        # A sound line that names no symbol, struct or group is sound in the next module too.
+        self._shared = context.verdicts.table(("a whole line", typed_pointers, constants_too))
 
     def of(self, texts: list[str]) -> list[CheckedLine]:
         """Raises `Mistake` if one of the lines breaks a rule."""
         if len(self._lines) > MOST_LINES:
             self._lines.clear()
             self._generals.clear()
-        if new := list(dict.fromkeys(filterfalse(self._lines.__contains__, texts))):
-            self._lines.update(self._from_generals(new))
+            self._shared.clear()
+        new = []
+        for text in dict.fromkeys(filterfalse(self._lines.__contains__, texts)):
+            if text in self._shared:
+                self._lines[text] = self._shared[text]
+            else:
+                new.append(text)
+        for text, line in self._from_generals(new).items():
+            self._lines[text] = line
+            if "@" not in text and "§" not in text and "#" not in text:
+                self._shared[text] = line
         return list(map(self._lines.__getitem__, texts))
 
     def is_general(self, text: str) -> bool:

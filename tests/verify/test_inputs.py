@@ -99,6 +99,11 @@ def test_a_librarys_member_loses_its_broken_debug_info(project):
         ("%t = type {}\n@t = global %t {{ i8 1 }}", "{ i8 }", "<{ i8 }>"),
         ("define void @f(ptr %p) {{\n  store i8 {}, ptr %p\n  ret void\n}}", "1", "true"),
         ("define void @f() {{\n  {} = add i8 1, 2\n  ret void\n}}", "%a", "@f"),
+        (
+            "@g = {} global i8 0\ndefine void @f() {{\n  store i8 0, ptr @g\n  ret void\n}}",
+            "",
+            "addrspace(1)",
+        ),
         ('@s = global [2 x i8] c"{}"', "ab", "abc"),
         ("!0 = !DILocation(column: {}, scope: !1)\n!1 = !{{}}", "65535", "65536"),
     ],
