@@ -86,8 +86,12 @@ DEBUG_RECORDS = {
     OPCODES["#dbg_assign"].record: "DDDMDDM",
     OPCODES["#dbg_label"].record: "DD",
 }
-# Where a debug record stores each operand of its text, by how many operands it has.
-DEBUG_OPERAND_POSITIONS = {2: (2, 1), 4: (4, 2, 3, 1), 7: (4, 2, 3, 5, 7, 6, 1)}
+# Where each of those stores the operands of its text, which has the location last.
+DEBUG_OPERAND_POSITIONS: dict[int, tuple[int, ...]] = {
+    **dict.fromkeys(DEBUG_RECORDS, (4, 2, 3, 1)),
+    OPCODES["#dbg_assign"].record: (4, 2, 3, 5, 7, 6, 1),
+    OPCODES["#dbg_label"].record: (2, 1),
+}
 
 # All the records that stand among the instructions, and belong to the one before or after them.
 BETWEEN_INSTRUCTIONS = DEBUG_RECORDS | {

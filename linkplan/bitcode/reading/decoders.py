@@ -18,7 +18,7 @@ Only integers from the file ever reach the generated source.
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, lru_cache, partial
 from itertools import islice
 from operator import length_hint
@@ -96,7 +96,7 @@ def array_end(bits: bytearray, at: int, count: int, width: int) -> int:
     return end
 
 
-_SECOND_CHUNK = chunk_values(6, 1)
+_SECOND, _THIRD = chunk_values(6, 1), chunk_values(6, 2)
 
 
 def read_vbr6_run(bits: bytearray, at: int, count: int, numbers: list[int]) -> int:
@@ -106,21 +106,30 @@ def read_vbr6_run(bits: bytearray, at: int, count: int, numbers: list[int]) -> i
     room = bits[at : at + 78 * count : 6].translate(LOW_BITS[6])  # 13 chunks make 64 bits
     chunks, wanted = iter(room), len(numbers) + count
     try:
-        for number in islice(chunks, count):
-            if number >= 32:
-                number += _SECOND_CHUNK[next(chunks)]
-                shift = 10
-                while number >> shift:
-                    if shift >= 64:
-                        raise Malformed("a number has more than 64 bits")
-                    number += next(chunks) - 1 << shift
-                    shift += 5
-            numbers.append(number)
+        for chunk in islice(chunks, count):
+            if chunk < 32:
+                numbers.append(chunk)
+            elif (value := chunk + _SECOND[next(chunks)]) < 1024:
+                numbers.append(value)
+            else:
+                value += _THIRD[next(chunks)]
+                numbers.append(value if value < 32768 else _completed(value, chunks))
     except StopIteration:
         raise Overrun from None
     if len(numbers) < wanted:
         raise Overrun
     return at + 6 * (len(room) - length_hint(chunks))
+
+
+def _completed(value: int, chunks: Iterator[int]) -> int:
+    """A number of which `value` holds the first three chunks."""
+    shift = 15
+    while value >> shift:
+        if shift >= 64:
+            raise Malformed("a number has more than 64 bits")
+        value += next(chunks) - 1 << shift
+        shift += 5
+    return value
 
 
 def decode_vbr_array(

@@ -341,12 +341,12 @@ def _add_debug_records(lines: list[str], frame: Frame, body: _NumberedBody) -> N
     mentions = frame.mentions
     for index, next_id, record in reversed(body.debug_records):
         code = record[0]
-        first, *others = layouts.DEBUG_OPERAND_POSITIONS[len(layouts.DEBUG_RECORDS[code])]
+        positions = layouts.DEBUG_OPERAND_POSITIONS[code]
         if code == FunctionCode.DBG_PLAIN_VALUE:
             code = FunctionCode.DBG_VALUE
-            operands = frame.tables.values.typed(absolute(next_id, record[first]))
+            operands = frame.tables.values.typed(absolute(next_id, record[positions[0]]))
         else:
-            operands = mentions[record[first] + 1]
-        for position in others:
+            operands = mentions[record[positions[0]] + 1]
+        for position in positions[1:]:
             operands = f"{operands}, {mentions[record[position] + 1]}"
         lines[index] = f"    {_DEBUG_RECORDS[code]}({operands})\n{lines[index]}"

@@ -186,7 +186,8 @@ class Cursor:
         """The code of the record that `record_at` would give."""
         bits, width = self.bits, self.block.width
         if bits[at] & (1 << width) - 1 == UNABBREVIATED:
-            return read_vbr(bits, at + width, 6)[0]
+            code = bits[at + width] & 63
+            return code if code < 32 else read_vbr(bits, at + width, 6)[0]
         return self.record_at(at)[0]
 
     def advance_in_piece(self) -> bool:

@@ -1,8 +1,7 @@
 """The records of variables, functions, aliases and ifuncs, as Symbols."""
 
-from collections import defaultdict
-from collections.abc import Mapping
 from functools import cache
+from types import SimpleNamespace
 from typing import Any
 
 from linkplan.bitcode.layouts import SYMBOL_FIELDS, SYMBOL_KINDS
@@ -19,7 +18,7 @@ from linkplan.bitcode.reading.function import Functions
 from linkplan.bitcode.reading.metadata import MetadataScope
 from linkplan.bitcode.reading.tables import Tables
 from linkplan.bitcode.reading.upgrades import with_three_fields
-from linkplan.bitcode.records import VariableFlag
+from linkplan.bitcode.records import Record, VariableFlag
 from linkplan.diagnostics import Place
 from linkplan.ir.module import LOCAL_LINKAGES, Symbol
 from linkplan.ir.names import escape
@@ -27,6 +26,15 @@ from linkplan.ir.tables import keywords
 from linkplan.ir.types import Type
 
 _NOT_EXPRESSIONS = ("@", "null", "undef", "poison", "dso_local_equivalent", "no_cfi", "ptrauth")
+
+# For each kind of record, the position of each field. A record is padded with zeros, and the last
+# of those stands for any field that its kind lacks, such as a function's `thread_local`.
+_LACKING = {name: -1 for names in SYMBOL_FIELDS.values() for name in names}
+_PADDING = (0,) * len(_LACKING)
+_POSITIONS = {
+    code: SimpleNamespace(**_LACKING | {name: position for position, name in enumerate(names)})
+    for code, names in SYMBOL_FIELDS.items()
+}
 
 
 class SymbolDecoder:
@@ -48,21 +56,25 @@ class SymbolDecoder:
     def _symbol(self, name: str, value_id: int) -> Symbol:
         module = self._tables.module
         record = module.symbols[value_id]
-        kind, field_names = SYMBOL_KINDS[record[0]], SYMBOL_FIELDS[record[0]]
-        refuse_fields_past(len(field_names), record, "symbol record")
-        field = defaultdict(int, zip(field_names, record, strict=False))
-        type = self._tables.types[field["type"]]
+        kind, at = SYMBOL_KINDS[record[0]], _POSITIONS[record[0]]
+        if len(record) > (size := len(SYMBOL_FIELDS[record[0]])):
+            refuse_fields_past(size, record, "symbol record")
+        record += _PADDING
+        type = self._tables.types[record[at.type]]
         linkage, visibility, dll_storage, dso_local = _binding(
-            field["linkage"], field["visibility"], field["dll_storage"], field["dso_local"]
+            record[at.linkage], record[at.visibility], record[at.dll_storage], record[at.dso_local]
         )
         if kind == "function":
-            own = self._function(name, value_id, type, field)
+            own = self._function(name, value_id, type, record, at)
+        elif kind == "variable":
+            own = self._variable(type, record, at)
         else:
-            own = self._variable(type, field) if kind == "variable" else self._alias(type, field)
+            own = self._alias(type, record, at)
         if pairs := self._metadata.of_globals.get(value_id):
             own.setdefault("attachments", " ".join(self._metadata.attachments(pairs)))
-        if size := field["partition_size"]:
-            own["partition"] = f'"{escape(module.string(field["partition"], size))}"'
+        if record[at.partition_size]:
+            partition = module.string(record[at.partition], record[at.partition_size])
+            own["partition"] = f'"{escape(partition)}"'
         symbol = Symbol(
             name,
             kind,
@@ -71,11 +83,11 @@ class SymbolDecoder:
             dso_local=dso_local,
             visibility=visibility,
             dll_storage=dll_storage,
-            thread_local=optional_word(keywords.THREAD_LOCAL, field["thread_local"]),
-            unnamed_addr=optional_word(keywords.UNNAMED_ADDR, field["unnamed_addr"]),
-            section=module.sections[field["section"]],
-            comdat=module.comdat_names[field["comdat"]],
-            alignment=ALIGNMENTS[field["alignment"]],
+            thread_local=optional_word(keywords.THREAD_LOCAL, record[at.thread_local]),
+            unnamed_addr=optional_word(keywords.UNNAMED_ADDR, record[at.unnamed_addr]),
+            section=module.sections[record[at.section]],
+            comdat=module.comdat_names[record[at.comdat]],
+            alignment=ALIGNMENTS[record[at.alignment]],
             **own,
         )
         is_array = kind == "variable" and linkage == "appending"
@@ -83,33 +95,33 @@ class SymbolDecoder:
 
     # Each of these gives the fields of the `Symbol` that depend on its kind.
 
-    def _variable(self, type: Type, field: Mapping[str, int]) -> dict[str, Any]:
+    def _variable(self, type: Type, record: Record, at: SimpleNamespace) -> dict[str, Any]:
         values, content, extras = self._tables.values, None, []
-        if initializer := field["initializer"]:
-            is_appending = LINKAGE_NAMES[field["linkage"]] == "appending"
+        if initializer := record[at.initializer]:
+            is_appending = LINKAGE_NAMES[record[at.linkage]] == "appending"
             is_in_header = is_appending or values.is_small(initializer - 1)
             content = values.text(initializer - 1) if is_in_header else ""
-        if code_model := field["code_model"]:
+        if code_model := record[at.code_model]:
             extras.append(f'code_model "{word(keywords.CODE_MODELS, code_model)}"')
-        if sanitizer := field["sanitizer"]:
+        if sanitizer := record[at.sanitizer]:
             extras += set_bits(keywords.SANITIZER_FLAGS, sanitizer)
         return {
             "content": content,
             "type": type.text,
-            "address_space": field["flags"] >> VariableFlag.BITS or None,
-            "externally_initialized": bool(field["externally_initialized"]),
-            "constant": bool(field["flags"] & VariableFlag.CONSTANT),
-            "attributes": self._tables.attributes.lists[field["attributes"]].function[1:],
+            "address_space": record[at.flags] >> VariableFlag.BITS or None,
+            "externally_initialized": bool(record[at.externally_initialized]),
+            "constant": bool(record[at.flags] & VariableFlag.CONSTANT),
+            "attributes": self._tables.attributes.lists[record[at.attributes]].function[1:],
             "extras": ", ".join(extras),
         }
 
     def _function(
-        self, name: str, value_id: int, signature: Type, field: Mapping[str, int]
+        self, name: str, value_id: int, signature: Type, record: Record, at: SimpleNamespace
     ) -> dict[str, Any]:
         if signature.kind != "function":
             raise Malformed("a function has no function type")
-        tables, convention, result = self._tables, field["convention"], signature.parts[0]
-        attributes = tables.attributes.lists[field["attributes"]]
+        tables, convention, result = self._tables, record[at.convention], signature.parts[0]
+        attributes = tables.attributes.lists[record[at.attributes]]
         if tables.needs_upgrades:
             attributes = attributes.for_convention(convention)
         group = attributes.function[1:]
@@ -121,7 +133,7 @@ class SymbolDecoder:
             for index, type in enumerate(signature.parts[1:])
         ]
         of_body = {}
-        if not field["is_declaration"]:
+        if not record[at.is_declaration]:
             body = self._functions.of_value(value_id)
             parameters = list(map("{} {}".format, parameters, body.argument_names()))
             of_body = {"content": "", "attachments": body.attachments()}
@@ -130,11 +142,12 @@ class SymbolDecoder:
         if signature.is_variadic:
             parameters.append("...")
 
-        collector = field["collector"]
+        collector = record[at.collector]
         extras = [f"gc {tables.module.collectors[collector]}"] if collector else []
-        for key in ("prefix", "prologue", "personality"):
-            if field[key]:
-                extras.append(f"{key} {tables.values.typed(field[key] - 1)}")
+        constants = {"prefix": at.prefix, "prologue": at.prologue, "personality": at.personality}
+        for keyword, position in constants.items():
+            if record[position]:
+                extras.append(f"{keyword} {tables.values.typed(record[position] - 1)}")
         head = calling_convention(convention, tables.version) + attributes.on_result(result)
         space = tables.values.type_of(value_id).address_space
         return of_body | {
@@ -145,9 +158,9 @@ class SymbolDecoder:
             "extras": " ".join(extras),
         }
 
-    def _alias(self, type: Type, field: Mapping[str, int]) -> dict[str, Any]:
+    def _alias(self, type: Type, record: Record, at: SimpleNamespace) -> dict[str, Any]:
         """For an alias or an ifunc. A target that is an expression is written without its type."""
-        pointer, text = self._tables.values[field["target"]]
+        pointer, text = self._tables.values[record[at.target]]
         content = f"{pointer.text} {text}" if text.startswith(_NOT_EXPRESSIONS) else text
         return {"content": content, "type": type.text}
 

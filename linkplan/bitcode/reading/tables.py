@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from linkplan.bitcode.blocks import BlockId
@@ -12,7 +12,7 @@ from linkplan.bitcode.reading.constants import Value, Values
 from linkplan.bitcode.reading.container import Container, Producer
 from linkplan.bitcode.reading.faults import Malformed, Unknown, known
 from linkplan.bitcode.reading.fields import LINKAGE_NAMES, characters, word
-from linkplan.bitcode.reading.stream import Block
+from linkplan.bitcode.reading.stream import Block, Stream
 from linkplan.bitcode.reading.types import TypeTable
 from linkplan.bitcode.reading.upgrades import (
     OldIntrinsic,
@@ -86,19 +86,13 @@ class ModuleBlocks:
         blocks = self._by_kind[block_id]
         return [record for block in blocks for record in self.stream.read(block).records]
 
-    def only_records(self, block_id: int, code: int, what: str) -> list[Record]:
-        """For a block whose records must all have this code."""
-        records = self.records(block_id)
-        for record in records:
-            if record[0] != code:
-                raise Unknown(f"{what} record {record[0]}")
-        return records
-
     @cached_property
     def attachment_kinds(self) -> dict[int, str]:
         """Their names, such as `!dbg`, by number."""
-        records = self.only_records(BlockId.METADATA_KINDS, MetadataCode.KIND, "metadata kind")
-        return {record[1]: metadata_name(characters(record[2:])) for record in records}
+        kinds: dict[int, str] = {}
+        for block in self._by_kind[BlockId.METADATA_KINDS]:
+            kinds |= _attachment_kinds(self.stream.data[block.start : block.end], block.width)
+        return kinds
 
 
 class ModuleRecords:
@@ -245,12 +239,12 @@ class Tables:
 
     @cached_property
     def bundle_tags(self) -> list[str]:
-        records = self.blocks.only_records(BlockId.BUNDLE_TAGS, BUNDLE_TAG, "bundle tag")
+        records = _only(BUNDLE_TAG, self.blocks.records(BlockId.BUNDLE_TAGS), "bundle tag")
         return [escape(characters(record[1:])) for record in records]
 
     @cached_property
     def sync_scopes(self) -> Sequence[str]:
-        records = self.blocks.only_records(BlockId.SYNC_SCOPES, SYNC_SCOPE, "sync scope")
+        records = _only(SYNC_SCOPE, self.blocks.records(BlockId.SYNC_SCOPES), "sync scope")
         return [escape(characters(record[1:])) for record in records] or BUILT_IN_SYNC_SCOPES
 
     def _addresses(self) -> Iterator[Value]:
@@ -274,6 +268,22 @@ class Tables:
             for name, record in zip(self.module.names, self.module.symbols, strict=True)
             if name.startswith("@llvm.") and (old := old_intrinsic(name, self.types[record[_TYPE]]))
         }
+
+
+@lru_cache(maxsize=16)
+def _attachment_kinds(data: bytes, width: int) -> dict[int, str]:
+    """Remembered, since all modules from one compiler have the same."""
+    cursor = Stream(data).read(Block(BlockId.METADATA_KINDS, width, 0, len(data)))
+    records = _only(MetadataCode.KIND, cursor.records, "metadata kind")
+    return {record[1]: metadata_name(characters(record[2:])) for record in records}
+
+
+def _only(code: int, records: list[Record], what: str) -> list[Record]:
+    """The records of a block in which all must have this code."""
+    for record in records:
+        if record[0] != code:
+            raise Unknown(f"{what} record {record[0]}")
+    return records
 
 
 def metadata_name(raw: str) -> str:

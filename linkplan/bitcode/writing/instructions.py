@@ -391,7 +391,7 @@ def _debug_record(record: Operation, later: Container[int]) -> tuple[int, _Field
         is_earlier_local = value.kind == "local" and int(value.text[1:]) not in later
         if is_earlier_local:
             code, operands[0] = FunctionCode.DBG_PLAIN_VALUE, value
-    by_position = dict(zip(layouts.DEBUG_OPERAND_POSITIONS[len(operands)], operands, strict=True))
+    by_position = dict(zip(layouts.DEBUG_OPERAND_POSITIONS[code], operands, strict=True))
     return code, [by_position[position] for position in sorted(by_position)]
 
 
