@@ -1,6 +1,7 @@
 """Sizes and alignments of types under a data layout, in bytes."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 from linkplan.diagnostics import failure
 from linkplan.ir.names import shown
@@ -15,18 +16,16 @@ _OPAQUE_VECTOR_BITS = {"x86_mmx": 64, "x86_amx": 8192, 'target("aarch64.svcount"
 _POINTER_SIZED_TARGET_TYPES = ('target("spirv.', 'target("dx.')
 
 
+# By kind of type and then by width: the required and the preferred alignment, in bytes.
+_Alignments = dict[str, dict[int, tuple[int, int]]]
+
+
 class DataLayout:
     def __init__(self, specification: str, types: Mapping[str, str]) -> None:
-        self.program_address_space = self.alloca_address_space = 0
+        self._alignments, self._pointer_bits, spaces = _parse(specification)
+        self.program_address_space, self.alloca_address_space = spaces["P"], spaces["A"]
         self._types = types
-        self._alignments: dict[str, dict[int, tuple[int, int]]] = {k: {} for k in "ifvap"}
-        self._pointer_bits: dict[int, int] = {}
         self._structs: dict[str, tuple[int, int]] = {}
-        for entry in f"{DEFAULT_ALIGNMENTS}-p:64:64-{specification}".split("-"):
-            try:
-                self._add(entry)
-            except (ValueError, IndexError):
-                raise failure("invalid-ir", f"the data layout has a bad part `{entry}`") from None
 
     def size(self, type_text: str) -> int:
         """The distance between two elements of an array of this type."""
@@ -41,19 +40,6 @@ class DataLayout:
 
     def pointer_bits(self, address_space: int = 0) -> int:
         return self._pointer_bits.get(address_space, self._pointer_bits[0])
-
-    def _add(self, entry: str) -> None:
-        kind = entry[:1]
-        if kind == "P":
-            self.program_address_space = int(entry[1:])
-        elif kind == "A":
-            self.alloca_address_space = int(entry[1:])
-        elif kind in self._alignments:
-            key, *bits = (int(number.lstrip("ue") or 0) for number in entry[1:].split(":"))
-            if kind == "p":
-                self._pointer_bits[key] = bits.pop(0)
-            required, preferred = bits[0], bits[1 if len(bits) > 1 else 0]
-            self._alignments[kind][key] = max(required // 8, 1), max(preferred // 8, 1)
 
     def _size(self, parsed: Type) -> int:
         return _rounded_up(-(-self._bits(parsed) // 8), self._alignment(parsed, False))
@@ -122,6 +108,27 @@ class DataLayout:
                 raise failure("invalid-ir", f"`{shown(current)}` contains itself")
             started.add(current)
             pending += members
+
+
+@lru_cache(maxsize=64)
+def _parse(specification: str) -> tuple[_Alignments, dict[int, int], dict[str, int]]:
+    """The alignments, the width of a pointer in each address space, and the `P` and `A` spaces."""
+    alignments: _Alignments = {kind: {} for kind in "ifvap"}
+    pointer_bits, spaces = {}, {"P": 0, "A": 0}
+    for entry in f"{DEFAULT_ALIGNMENTS}-p:64:64-{specification}".split("-"):
+        kind = entry[:1]
+        try:
+            if kind in spaces:
+                spaces[kind] = int(entry[1:])
+            elif kind in alignments:
+                key, *bits = (int(number.lstrip("ue") or 0) for number in entry[1:].split(":"))
+                if kind == "p":
+                    pointer_bits[key] = bits.pop(0)
+                required, preferred = bits[0], bits[1 if len(bits) > 1 else 0]
+                alignments[kind][key] = max(required // 8, 1), max(preferred // 8, 1)
+        except (ValueError, IndexError):
+            raise failure("invalid-ir", f"the data layout has a bad part `{entry}`") from None
+    return alignments, pointer_bits, spaces
 
 
 def held_by_value(parsed: Type) -> list[str]:

@@ -121,22 +121,20 @@ def laid_out(source: Module | InputFile) -> Layout:
 
 def without_unused_tables(module: Module) -> Module:
     """It keeps only the types, attribute groups and nodes that something uses."""
-    tables = {"§": module.types, "#": module.attribute_groups, "!": module.metadata}
-    used: dict[str, set[str]] = {sigil: set() for sigil in tables}
-    roots = (" ".join(s.texts()) for s in module.symbols.values() if not s.is_plain_string)
-    for text in chain(roots, map(" ".join, module.named_metadata.values())):
-        while text:
-            reached: list[str] = []
-            for sigil, table in tables.items():
-                found = set(references(text, sigil)) - used[sigil]
-                used[sigil] |= found
-                reached += map(table.__getitem__, found)
-            text = " ".join(reached)
+    texts = (" ".join(s.texts()) for s in module.symbols.values() if not s.is_plain_string)
+    used = set(chain.from_iterable(references(text, "§#!") for text in texts))
+    used.update(references(" ".join(map(" ".join, module.named_metadata.values())), "§!"))
+    entities = {**module.types, **module.attribute_groups, **module.metadata}
+    new = used
+    while new := set(references(" ".join(map(entities.__getitem__, new)), "§#!")) - used:
+        used |= new
     return replace(
         module,
-        types={name: body for name, body in module.types.items() if name in used["§"]},
-        attribute_groups=_in_numeric_order(used["#"], module.attribute_groups),
-        metadata=_in_numeric_order(used["!"], module.metadata),
+        types={name: body for name, body in module.types.items() if name in used},
+        attribute_groups=_in_numeric_order(
+            used & module.attribute_groups.keys(), module.attribute_groups
+        ),
+        metadata=_in_numeric_order(used & module.metadata.keys(), module.metadata),
     )
 
 

@@ -119,11 +119,7 @@ class Input:
         return (self.aliases.base(symbol.name) if symbol.kind == "alias" else symbol).comdat
 
     def address_space(self, symbol: Symbol) -> int:
-        if symbol.address_space is not None:
-            return symbol.address_space
-        if symbol.kind == "function":
-            return self.data_layout.program_address_space if "P" in self.file.datalayout else 0
-        return address_space_of(symbol)
+        return address_space_of(symbol, self.data_layout.program_address_space)
 
 
 @dataclass(slots=True, eq=False, repr=False)

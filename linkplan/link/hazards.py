@@ -90,11 +90,14 @@ def _is_plainly_alike(declared: Symbol, defined: Symbol) -> bool:
     """True of nearly every declaration and its definition, which then need not be parsed."""
     if defined.kind != "function" or "byval" in defined.parameters:  # its size is not in the text
         return False
-    return _gist(declared.type, declared.parameters) == _gist(defined.type, defined.parameters)
+    return _abi_key(declared.type, declared.parameters) == _abi_key(
+        defined.type, defined.parameters
+    )
 
 
 @lru_cache(maxsize=1 << 14)
-def _gist(result: str, parameters: str) -> tuple[object, ...]:
+def _abi_key(result: str, parameters: str) -> tuple[object, ...]:
+    """The calling convention, the type, and the count of each of `_PASSED_ELSEWHERE`."""
     word = result.split(None, 1)[0]
     convention = result if word.startswith("cc") else word * (word in CALLING_CONVENTIONS)
     elsewhere = [parameters.count(f" {attribute}") for attribute in _PASSED_ELSEWHERE]
@@ -102,7 +105,6 @@ def _gist(result: str, parameters: str) -> tuple[object, ...]:
 
 
 def _mismatch(declared: Symbol, user: Input, defined: Symbol, owner: Input) -> Diagnostic | None:
-
     if defined.kind not in ("function", "variable"):
         return None  # an ifunc's convention and attributes are those of whatever it resolves to
     used = Interface(declared, user)
@@ -175,7 +177,7 @@ class Interface:
         ours, theirs = ours.opened(self._structs), theirs.opened(other._structs)
         if "named" in (ours.kind, theirs.kind) or depth > MAX_NESTING:  # opaque, so unknown
             return True
-        if _shape(ours) != _shape(theirs):
+        if _outermost_level(ours) != _outermost_level(theirs):
             return False
         if ours.kind == "pointer":
             return True
@@ -193,5 +195,5 @@ def _described(attribute: Attribute, input: Input) -> str:
     return attribute.name
 
 
-def _shape(of: Type) -> tuple[object, ...]:
+def _outermost_level(of: Type) -> tuple[object, ...]:
     return of.kind, of.length, of.address_space, of.is_packed, of.is_scalable, of.is_variadic

@@ -18,7 +18,7 @@ from linkplan.ir.edit import without_block_addresses, without_globals
 from linkplan.ir.input_file import keeps_content
 from linkplan.ir.layout import Relocation
 from linkplan.ir.module import Symbol
-from linkplan.ir.names import STRING, UniqueNames, is_numbered, plain, shown, spell_bytes, unescape
+from linkplan.ir.names import STRING, UniqueNames, is_numbered, plain, raw_name, shown, spell_bytes
 from linkplan.ir.scanning.references import (
     SEPARATOR,
     references,
@@ -345,13 +345,9 @@ def _remangled(intrinsic: str, new_struct_names: Mapping[str, str]) -> str:
         return intrinsic
     longest_first = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
     return spell_bytes(
-        "@", re.sub(longest_first, lambda found: spellings[found[0]], _raw(intrinsic))
+        "@", re.sub(longest_first, lambda found: spellings[found[0]], raw_name(intrinsic))
     )
 
 
 def _mangled(struct: str) -> str:
-    return f"s_{'' if is_numbered(struct) else _raw(struct)}s"
-
-
-def _raw(name: str) -> str:
-    return unescape(name[1:].strip('"'))
+    return f"s_{'' if is_numbered(struct) else raw_name(struct)}s"

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import groupby
 from typing import TYPE_CHECKING
 
 from linkplan.diagnostics import LinkplanError, did_you_mean, error, warning
@@ -10,12 +9,12 @@ from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import LOCAL_LINKAGES
 from linkplan.ir.names import plain, spell
 from linkplan.journal.log import Log
-from linkplan.link.options import Library
+from linkplan.load.dialects.harmonize import LibraryInDialect
 
 if TYPE_CHECKING:
     from linkplan.patterns import NamePatterns
 
-Source = InputFile | Library
+Source = InputFile | LibraryInDialect
 # The names that an edge's `symbols` select from each module.
 Listed = list[tuple[InputFile, list[str]]]
 
@@ -25,13 +24,16 @@ class Definers:
 
     def __init__(self, sources: Sequence[Source]) -> None:
         self._sources = sources
-        self._searched: list[dict[str, InputFile] | Library] = []
-        for are_modules, run in groupby(sources, lambda source: isinstance(source, InputFile)):
-            listed = list(run)
-            modules = [source for source in reversed(listed) if isinstance(source, InputFile)]
-            if are_modules:
-                self._searched.append({name: m for m in modules for name in _exported(m)})
-            self._searched += [source for source in listed if not isinstance(source, InputFile)]
+        # The files between two libraries share one table, so that a search is one lookup.
+        table: dict[str, InputFile] = {}
+        self._searched: list[dict[str, InputFile] | LibraryInDialect] = [table]
+        for source in sources:
+            if isinstance(source, InputFile):
+                for name in _exported(source):
+                    table.setdefault(name, source)
+            else:
+                table = {}
+                self._searched += source, table
 
     @cached_property
     def positions(self) -> dict[str, int]:

@@ -26,7 +26,7 @@ from linkplan.ir.types import OPAQUE, parse_type
 from linkplan.journal.events import TypeMapped
 from linkplan.journal.log import Log
 
-# A bound keeps thousands of namesakes linear. A missed merge only leaves one more type.
+# A bound keeps thousands of structs of one name linear. A missed merge only leaves one more type.
 _MOST_CANDIDATES = 48
 _MOST_NOTES = 10
 
@@ -48,12 +48,12 @@ class Struct:
     stem: str
     provenance: Provenance
     first_name: str  # as people read it
-    shape: str | None = None  # the body with `%s` for each member; None until it is known
+    format: str | None = None  # its body with `%s` for each member; None until it is known
     members: list["Struct"] = field(default_factory=list)
 
     @property
     def body(self) -> str:
-        return (self.shape or OPAQUE) % tuple([member.name for member in self.members])
+        return (self.format or OPAQUE) % tuple([member.name for member in self.members])
 
 
 class StructTable:
@@ -62,7 +62,7 @@ class StructTable:
     def __init__(self) -> None:
         self.structs: dict[str, Struct] = {}
         self.by_stem: dict[str, Struct] = {}
-        self.by_shape: dict[tuple[str, str], list[Struct]] = defaultdict(list)
+        self.by_format: dict[tuple[str, str], list[Struct]] = defaultdict(list)
         self.by_members: dict[tuple[str | Struct, ...], Struct] = {}
         self.completers: dict[str, str] = {}  # the source that gave each opaque struct its body
         self._names = UniqueNames(self.structs)
@@ -104,10 +104,10 @@ class StructTable:
             advice = "these are different types with one name: rename one of them"
             raise failure("recursive-struct", message, notes=notes, help=advice) from None
 
-    def define(self, struct: Struct, shape: str, members: list[Struct]) -> None:
-        struct.shape, struct.members = shape, members
-        self.by_shape[struct.stem, shape].append(struct)
-        self.by_members.setdefault((struct.stem, shape, *members), struct)
+    def define(self, struct: Struct, format: str, members: list[Struct]) -> None:
+        struct.format, struct.members = format, members
+        self.by_format[struct.stem, format].append(struct)
+        self.by_members.setdefault((struct.stem, format, *members), struct)
 
 
 class StructMap:
@@ -126,22 +126,22 @@ class StructMap:
         """The destination's own types all keep their names."""
         self.mapped = {name: self._table.add(name, self._provenance) for name in self._types}
         for name, body in self._types.items():
-            shape, members = _outline(body)
-            self._table.define(self.mapped[name], shape, [self.mapped[each] for each in members])
+            format, members = _split_type(body)
+            self._table.define(self.mapped[name], format, [self.mapped[each] for each in members])
 
     def knows(self, type_text: str) -> bool:
         """Whether all the structs that it mentions are mapped."""
-        return all(map(self.mapped.__contains__, _outline(type_text)[1]))
+        return all(map(self.mapped.__contains__, _split_type(type_text)[1]))
 
     def meet(self, our_type: str, their_type: str, theirs: "StructMap", symbol: str) -> None:
         """Merges the structs that correspond in two types of one symbol, if all of them can."""
-        our_shape, our_names = _outline(our_type)
-        their_shape, their_names = _outline(their_type)
-        if our_shape != their_shape:  # perhaps only in how they were typed
-            our_shape, their_shape = (
-                _outline(parse_type(t).text)[0] for t in (our_type, their_type)
+        our_format, our_names = _split_type(our_type)
+        their_format, their_names = _split_type(their_type)
+        if our_format != their_format:  # perhaps only in how they were typed
+            our_format, their_format = (
+                _split_type(parse_type(t).text)[0] for t in (our_type, their_type)
             )
-        if our_shape == their_shape:
+        if our_format == their_format:
             theirs.bring(their_names)
             pairs = zip(our_names, map(theirs.mapped.__getitem__, their_names), strict=True)
             reason = f"they meet in the type of `{plain(symbol)}`"
@@ -167,18 +167,18 @@ class StructMap:
     def in_destination(self, type_text: str) -> str:
         if TYPE_SIGIL not in type_text:
             return type_text
-        shape, names = _outline(type_text)
-        return shape % tuple(map(self.name_of, names))
+        format, names = _split_type(type_text)
+        return format % tuple(map(self.name_of, names))
 
     def _merge_by_name(self, name: str) -> bool:
-        table, base, shape = self._table, _stem(name), _outline(self._types[name])[0]
+        table, base, format = self._table, _stem(name), _split_type(self._types[name])[0]
         if base not in table.by_stem:
             return False
-        if shape == OPAQUE:
+        if format == OPAQUE:
             candidates = [table.by_stem[base]]
         else:
-            candidates = table.by_shape.get((base, shape), [])[:_MOST_CANDIDATES]
-            candidates += table.by_shape.get((base, OPAQUE), [])[:1]
+            candidates = table.by_format.get((base, format), [])[:_MOST_CANDIDATES]
+            candidates += table.by_format.get((base, OPAQUE), [])[:1]
         matches = (self._match([(name, struct)], same_names=True) for struct in candidates)
         return self._merge(next(filter(None, matches), None), _BY_NAME)
 
@@ -187,18 +187,18 @@ class StructMap:
             return False
         self.mapped.update(matches)
         for name, struct in matches.items():
-            completes = struct.shape == OPAQUE and self._types[name] != OPAQUE
+            completes = struct.format == OPAQUE and self._types[name] != OPAQUE
             self._record("completed" if completes else "merged", name, struct, reason)
             if completes:
-                self._table.by_shape[struct.stem, OPAQUE].remove(struct)
+                self._table.by_format[struct.stem, OPAQUE].remove(struct)
                 self._table.completers[struct.name] = self._provenance.source
-                struct.shape = None
+                struct.format = None
                 self._define_after_members(name)
         return True
 
     def _define_after_members(self, name: str) -> None:
         self._pending.append((name, True))
-        self._pending += [(member, False) for member in reversed(_outline(self._types[name])[1])]
+        self._pending += [(member, False) for member in reversed(_split_type(self._types[name])[1])]
 
     def _match(
         self, pairs: Iterable[tuple[str, Struct]], *, same_names: bool
@@ -215,7 +215,7 @@ class StructMap:
                 known = mapped.get(name) or assumed.get(name)
                 if known is struct:
                     continue
-                shape, names = _outline(types[name])
+                format, names = _split_type(types[name])
                 if (
                     known
                     or (same_names and _stem(name) != struct.stem)
@@ -225,11 +225,11 @@ class StructMap:
                     self._note_mismatch(parent, parents, assumed)
                     return None
                 assumed[name], parents[name] = struct, parent
-                if shape == OPAQUE:
+                if format == OPAQUE:
                     continue
-                if shape == struct.shape:
+                if format == struct.format:
                     pending.append((zip(names, struct.members), name))  # noqa: B905 (speed)
-                elif struct.shape == OPAQUE and struct not in completed:
+                elif struct.format == OPAQUE and struct not in completed:
                     completed.add(struct)
                 else:
                     self._note_mismatch(parent, parents, assumed)
@@ -245,15 +245,15 @@ class StructMap:
             name = parents[name]
 
     def _create(self, name: str) -> None:
-        shape, names = _outline(self._types[name])
+        format, names = _split_type(self._types[name])
         # A member that is still unmapped leads back here; it gets its name now and its body later.
         members = [self.mapped.get(member) or self._add(member) for member in names]
-        twin = self._table.by_members.get((_stem(name), shape, *members))
-        if twin and twin.shape == shape and name not in self.mapped:
+        twin = self._table.by_members.get((_stem(name), format, *members))
+        if twin and twin.format == format and name not in self.mapped:
             self.mapped[name] = twin
             self._record("merged", name, twin, _BY_NAME)
         else:
-            self._table.define(self.mapped.get(name) or self._add(name), shape, members)
+            self._table.define(self.mapped.get(name) or self._add(name), format, members)
 
     def _add(self, name: str) -> Struct:
         struct = self.mapped[name] = self._table.add(name, self._provenance)
@@ -272,15 +272,15 @@ class StructMap:
 
 
 @lru_cache(maxsize=1 << 15)
-def _outline(type_text: str) -> tuple[str, tuple[str, ...]]:
-    """`{ §a*, i8 }` as its shape `{ %s*, i8 }` and the structs that it mentions."""
+def _split_type(type_text: str) -> tuple[str, tuple[str, ...]]:
+    """`{ §a*, i8 }` as the format `{ %s*, i8 }`, and the structs that it mentions."""
     parts = split_at(type_text, TYPE_SIGIL)
     names = tuple([part for part in parts[1::2] if part[0] == TYPE_SIGIL])
-    shape = ["%s" if part[:1] == TYPE_SIGIL else part.replace("%", "%%") for part in parts]
-    return "".join(shape), names
+    format = ["%s" if part[:1] == TYPE_SIGIL else part.replace("%", "%%") for part in parts]
+    return "".join(format), names
 
 
 @lru_cache(maxsize=1 << 14)
 def _stem(name: str) -> str:
-    """Unnamed structs are all namesakes."""
+    """Unnamed structs all count as having one name."""
     return TYPE_SIGIL if is_numbered(name) else stem(name)

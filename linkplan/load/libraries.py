@@ -130,12 +130,15 @@ class ModuleLibrary:
         return self._by_target[target]
 
     def defined_names(self) -> Sequence[str]:
+        """Every non-local symbol that a member defines, as `@f`, in the order of the members."""
         return list(self._index.definers)
 
     def definers(self, symbol: str) -> Sequence[str]:
+        """The members whose IR defines the non-local `symbol`, in search order."""
         return self._index.definers.get(symbol, ())
 
     def supplier(self, symbol: str) -> str:
+        """The first member that defines it, in IR or in assembly; or ""."""
         return self._index.assembled.get(symbol) or next(iter(self.definers(symbol)), "")
 
     def definer_in(self, file: str, symbol: str) -> str:
@@ -146,6 +149,7 @@ class ModuleLibrary:
         return members[0] if members else ""
 
     def load(self, member: str) -> InputFile:
+        """Returns the same InputFile each time."""
         content = self._contents.get(member) or self._index.members[member]
         return self._module(member, content, is_taken=True)
 

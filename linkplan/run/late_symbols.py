@@ -7,7 +7,7 @@ from linkplan.ir.module import LOCAL_LINKAGES
 from linkplan.ir.names import spell
 from linkplan.journal.events import Dropped, LinkageChanged, Linked
 from linkplan.journal.record import ModuleRecord, Run
-from linkplan.link.options import Library
+from linkplan.load.libraries import ModuleLibrary as Library
 from linkplan.patterns import NamePatterns
 from linkplan.plan.model import Origin, Output, Plan
 

@@ -6,7 +6,7 @@ one, an extension needs one too. Without any index, the members' own symbols are
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple
 
 from linkplan.bitcode.reading.thin_index import FunctionSummary, ThinIndex
 from linkplan.ir.input_file import InputFile
@@ -14,26 +14,13 @@ from linkplan.ir.names import plain, spell
 from linkplan.link.importing import obstacles
 from linkplan.link.importing.member import StudiedMember
 from linkplan.link.importing.obstacles import Obstacle
-from linkplan.link.options import Library
+from linkplan.link.sources import Source
 from linkplan.load.indexes import INDEX_SUFFIX, Indexes, Located
 from linkplan.regexes import regex
 
 LIBDIR = "$libdir/"
 
 _EXTERNAL_NAME = regex(r"pgextern\.(?P<probin>.*)\.(?P<function>[^.]+)")
-
-
-@runtime_checkable
-class LibraryOnDisk(Protocol):
-    """It may have indexes, and it keeps what imports learn of it, so the next one is quick."""
-
-    @property
-    def studied(self) -> dict[str, StudiedMember]: ...
-
-    @property
-    def indexes(self) -> Indexes | None: ...
-
-    def definer_in(self, file: str, symbol: str) -> str: ...
 
 
 class CFunction(NamedTuple):
@@ -69,10 +56,10 @@ class Definition(NamedTuple):
 
 
 class SearchPath:
-    def __init__(self, sources: Sequence[InputFile | Library]) -> None:
-        self._own = [_Source(source) for source in sources]
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self._own = [_PlainSource(source) for source in sources]
         self._places = [_indexed(place) or place for place in self._own]
-        self._extensions: dict[str, list[_Source | _IndexedSource]] = {}
+        self._extensions: dict[str, list[_PlainSource | _IndexedSource]] = {}
 
     def definitions(self, function: str, extensions: Sequence[str]) -> Iterator[Definition]:
         for place in self._searched(extensions):
@@ -97,10 +84,10 @@ class SearchPath:
                 return found
         return Obstacle(f"is not defined in {searched}")
 
-    def _searched(self, extensions: Sequence[str]) -> "list[_Source | _IndexedSource]":
+    def _searched(self, extensions: Sequence[str]) -> "list[_PlainSource | _IndexedSource]":
         return self._places + [place for name in extensions for place in self._extension(name)]
 
-    def _extension(self, name: str) -> "list[_Source | _IndexedSource]":
+    def _extension(self, name: str) -> "list[_PlainSource | _IndexedSource]":
         if name not in self._extensions:
             found = self._extensions[name] = []
             for own, place in zip(self._own, self._places, strict=True):
@@ -112,18 +99,18 @@ class SearchPath:
         return self._extensions[name]
 
 
-class _Source:
+class _PlainSource:
     """A module, or a library that is searched by its members' own symbols."""
 
-    def __init__(self, source: InputFile | Library) -> None:
+    def __init__(self, source: Source) -> None:
         self.name, self._source = source.name, source
-        self._on_disk = source if isinstance(source, LibraryOnDisk) else None
-        self._studied = self._on_disk.studied if self._on_disk else {}
-        self.indexes = self._on_disk.indexes if self._on_disk else None
+        self._library = None if isinstance(source, InputFile) else source
+        self._studied: dict[str, StudiedMember] = self._library.studied if self._library else {}
+        self.indexes = self._library.indexes if self._library else None
 
-    def sibling(self, name: str) -> "_Source | None":
-        found = None if isinstance(self._source, InputFile) else self._source.sibling(name)
-        return _Source(found) if found else None
+    def sibling(self, name: str) -> "_PlainSource | None":
+        found = self._library and self._library.sibling(name)
+        return _PlainSource(found) if found else None
 
     def definers(self, function: str) -> Sequence[str]:
         if not isinstance(self._source, InputFile):
@@ -132,7 +119,7 @@ class _Source:
         return [self.name] if symbol and not symbol.is_declaration and not symbol.is_local else []
 
     def definer_in(self, file: str, function: str) -> str:
-        return self._on_disk.definer_in(file, function) if self._on_disk else ""
+        return self._library.definer_in(file, function) if self._library else ""
 
     def member(self, name: str) -> StudiedMember:
         source = self._source
@@ -150,7 +137,9 @@ class _Source:
 class _IndexedSource:
     """What the index of `folder` lists. Its paths start in the folder above `server`'s."""
 
-    def __init__(self, server: _Source, indexes: Indexes, folder: str, index: ThinIndex) -> None:
+    def __init__(
+        self, server: _PlainSource, indexes: Indexes, folder: str, index: ThinIndex
+    ) -> None:
         self.name = server.name if folder == indexes.own_name else folder
         self._server, self._indexes, self._folder, self._index = server, indexes, folder, index
 
@@ -194,14 +183,14 @@ class _IndexedSource:
             return obstacles.NOT_LISTED.format(index=index, member=definition.source)
         return None
 
-    def _place(self, folder: str) -> _Source | None:
+    def _place(self, folder: str) -> _PlainSource | None:
         return self._server if folder == self._indexes.own_name else self._server.sibling(folder)
 
     def _refuse_missing(self, path: str, function: str) -> StudiedMember:
         raise self._indexes.missing_member(self._folder, path, plain(function))
 
 
-def _indexed(server: _Source, extension: str = "") -> _IndexedSource | None:
+def _indexed(server: _PlainSource, extension: str = "") -> _IndexedSource | None:
     if not (indexes := server.indexes):
         return None
     folder = extension or indexes.own_name

@@ -1,7 +1,7 @@
 """Bringing everything that will be linked into one module to the newest dialect among it."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 from linkplan.diagnostics import Place, failure
 from linkplan.ir.input_file import InputFile
@@ -12,7 +12,6 @@ from linkplan.load.dialects.dialect import dialect_of, newest
 from linkplan.load.dialects.upgrade import upgrade
 
 if TYPE_CHECKING:
-    from linkplan.load.indexes import Indexes
     from linkplan.load.libraries import ModuleLibrary
 
 
@@ -78,30 +77,10 @@ class LibraryInDialect:
         self._members = library.upgraded.setdefault(self._dialect, UpgradedMembers({}, {}))
         self._loaded: set[str] = set()
         self._siblings: dict[str, LibraryInDialect] = {}
-
-    @property
-    def name(self) -> str:
-        return self._library.name
-
-    @property
-    def studied(self) -> dict[str, Any]:
-        return self._members.studied
-
-    @property
-    def indexes(self) -> "Indexes | None":
-        return self._library.indexes
-
-    def defined_names(self) -> Sequence[str]:
-        return self._library.defined_names()
-
-    def definers(self, symbol: str) -> Sequence[str]:
-        return self._library.definers(symbol)
-
-    def supplier(self, symbol: str) -> str:
-        return self._library.supplier(symbol)
-
-    def definer_in(self, file: str, symbol: str) -> str:
-        return self._library.definer_in(file, symbol)
+        self.name, self.indexes, self.studied = library.name, library.indexes, self._members.studied
+        # Names are the same in every dialect.
+        self.defined_names, self.supplier = library.defined_names, library.supplier
+        self.definers, self.definer_in = library.definers, library.definer_in
 
     def load(self, member: str) -> InputFile:
         harmonizer, original = self._harmonizer, self._library.load(member)
