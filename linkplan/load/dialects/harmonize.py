@@ -27,9 +27,13 @@ class Harmonizer:
         libraries = self._libraries.values()
         log.warnings += [found for library in libraries for found in library.warnings()]
         self._own = {each: dialect_of(each) for each in files}
-        dialects = [*self._own.values(), *(each for one in libraries for each in one.dialects)]
-        self.dialect = newest(dialects)
-        self._oldest = min((dialect.version for dialect in dialects), default=0)
+        of_libraries = [dialect for library in libraries for dialect in library.dialects]
+        self.dialect = newest([*self._own.values(), *of_libraries])
+        with_metadata = [own for file, own in self._own.items() if file.named_metadata]
+        self._may_have_old_imports = any(
+            dialect.version < RETAINED_IMPORTS_SINCE <= self.dialect.version
+            for dialect in (*with_metadata, *of_libraries)
+        )
         self._realigned: list[InputFile] = []  # those whose data layout now aligns i128
         self._upgraded: dict[InputFile | ModuleLibrary, InputFile | LibraryInDialect] = {}
 
@@ -56,7 +60,7 @@ class Harmonizer:
             from linkplan.load.dialects.i128 import check_i128
 
             check_i128(self._realigned, linked, self.log)
-        if self._oldest < RETAINED_IMPORTS_SINCE <= self.dialect.version:
+        if self._may_have_old_imports:
             from linkplan.ir.metadata.local_imports import (
                 lists_local_imports,
                 with_retained_imports,
