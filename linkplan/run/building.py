@@ -7,7 +7,7 @@ import marshal
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple, get_args
+from typing import TYPE_CHECKING, NamedTuple
 
 from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.ir.input_file import InputFile
@@ -20,7 +20,7 @@ from linkplan.link.options import LinkOptions
 from linkplan.load.serialization import deserialize, serialize
 from linkplan.plan.model import Edge, ModulePlan
 from linkplan.run.inputs import Read
-from linkplan.run.step import Codec, Outcome, Values, diagnostic_from, plain_diagnostic
+from linkplan.run.step import Codec, Outcome, Values
 from linkplan.target.sections import assign_sections, has_section_markers
 from linkplan.toolchain.tools import Toolchain
 
@@ -34,9 +34,6 @@ if TYPE_CHECKING:
 # "attributes", "pipeline" and "module". Lines move without changing a result, so none is cached.
 Stage = int | str
 
-_EVENTS = {kind.__name__: kind for kind in get_args(Event)}
-_make = tuple.__new__  # a NamedTuple from its fields, without the checks of its constructor
-
 
 class BuildFacts(NamedTuple):
     """What building a module found out, apart from the module itself."""
@@ -48,7 +45,7 @@ class BuildFacts(NamedTuple):
     undefined: list[str]
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Optimized(InputFile):
     """A module whose pipeline ended with `opt`."""
 
@@ -258,23 +255,4 @@ def _deserialize_module(serialized: bytes) -> InputFile:
     return Optimized.from_file(deserialize(file), opt_bitcode) if opt_bitcode else deserialize(file)
 
 
-def _serialize_facts(facts: BuildFacts) -> bytes:
-    events = [(type(event).__name__, tuple(event)) for event in facts.events]
-    findings = [(stage, plain_diagnostic(found)) for stage, found in facts.findings]
-    symbols = list(map(tuple, facts.symbols))
-    return marshal.dumps((events, facts.pass_seconds, symbols, findings, facts.undefined))
-
-
-def _deserialize_facts(serialized: bytes) -> BuildFacts:
-    events, pass_seconds, symbols, findings, undefined = marshal.loads(serialized)
-    return BuildFacts(
-        [_make(_EVENTS[kind], values) for kind, values in events],
-        pass_seconds,
-        [_make(SymbolRecord, values) for values in symbols],
-        [(stage, diagnostic_from(found)) for stage, found in findings],
-        undefined,
-    )
-
-
 MODULE = Codec(_serialize_module, _deserialize_module)
-FACTS = Codec(_serialize_facts, _deserialize_facts)

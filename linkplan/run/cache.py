@@ -1,15 +1,18 @@
-"""The cache: a store of plain files, and the results of steps in it.
+"""The cache: a store of plain files, and the outcomes of steps in it.
 
 An entry is named by the hash of everything that went into it, so it is never stale. It appears by
-a rename, so two runs can share the folder. It has parts that are read one at a time, each behind
-its length and checksum, so damage is a miss. A cache that cannot be read or written only makes a
-run slower.
+a rename, so two runs can share the folder. A step's entry has two parts, its outcome and its value,
+which are read one at a time. Each has a length and a checksum, so damage is a miss. A cache that
+cannot be read or written only makes a run slower.
 """
 
 import hashlib
+import io
 import marshal
 import os
+import pickle
 import re
+import sys
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,16 +21,7 @@ from pathlib import Path
 
 from linkplan.diagnostics import failure
 from linkplan.run.options import RunOptions
-from linkplan.run.step import (
-    Graph,
-    Outcome,
-    Payload,
-    Step,
-    StepResult,
-    diagnostic_from,
-    key_of,
-    plain_diagnostic,
-)
+from linkplan.run.step import Graph, Outcome, Payload, Step, key_of
 from linkplan.run.watcher import Watcher
 
 DEFAULT_MEGABYTES = 2048
@@ -38,7 +32,7 @@ _BLOCK_BYTES = 4096  # what even the smallest file takes on disk
 # run learns from its size alone whether the cache is full.
 _TALLY = "tally"
 
-_FACTS, _VALUE = 0, 1  # the parts of a step's entry
+_OUTCOME, _VALUE = 0, 1  # the parts of a step's entry
 _DIGITS_REMEMBERED = 12  # of each part of a key, to tell later which of them changed
 # What the reason for a rerun calls a field of an action, where "its FIELD" would not do.
 _FIELDS_IN_WORDS = {
@@ -73,13 +67,13 @@ class Cache:
     """With no folder, it holds nothing."""
 
     def __init__(self, folder: Path | None, *, read_only: bool = False) -> None:
-        self.enabled = folder is not None
         self._folder = folder or Path()
-        self._writable = self.enabled and not read_only
-        self._limit = _size_limit() if self.enabled else 0
+        self._readable = folder is not None
+        self._writable = self._readable and not read_only
+        self._limit = _size_limit() if folder else 0
 
     def get(self, key: str, part: int = 0) -> bytes | None:
-        if not self.enabled:
+        if not self._readable:
             return None
         path = self._path(key)
         try:
@@ -156,63 +150,56 @@ class StepCache:
         self._cache = Cache(options.cache_dir, read_only=options.dry_run)
         self._graph, self.watcher = graph, Watcher(graph.folder)
         self._keys: dict[Step, str] = {}  # of the steps whose entries are in the cache
+        # The parts of each step's key in the last run and in this one, by its kind and name.
         self._history_key = key_of("last keys", plan) if plan else ""
         stored = self._history_key and self._cache.get(self._history_key)
         self._last_parts: dict[str, dict[str, str]] = marshal.loads(stored) if stored else {}
-        self._new_parts: dict[str, dict[str, str]] = {}  # both by each step's kind and name
+        self._new_parts: dict[str, dict[str, str]] = {}
 
-    def look_up(self, step: Step, inputs: Sequence[StepResult]) -> StepResult | str:
-        """Returns the step's result, or else the reason why it has to run."""
+    def look_up(self, step: Step, inputs: Sequence[Outcome]) -> Outcome | str:
+        """Returns the step's outcome, or else the reason why it has to run."""
         key, change = self._key(step, inputs), self._note_key_parts(step, inputs)
-        if step.caches == "nothing" or not (entry := self._cache.get(key, _FACTS)):
+        if step.caches == "nothing" or not (entry := self._cache.get(key, _OUTCOME)):
             return change
-        facts, diagnostics, watched, size, digest, tools = marshal.loads(entry)
-        if change := self.watcher.first_change(watched):
+        outcome: Outcome
+        try:
+            outcome, snapshot = _DataUnpickler(io.BytesIO(entry)).load()
+        except pickle.UnpicklingError:
+            return "its cache entry cannot be read"
+        if change := self.watcher.first_change(outcome, snapshot):
             return change
         self._keys[step] = key
-        return StepResult(
-            False,
-            Payload(step.facts_codec, facts),
-            tuple(map(diagnostic_from, diagnostics)),
-            self.watcher.files_read(watched),
-            self.watcher.searches(watched),
-            tools,
-            size,
-            digest,
-        )
+        return outcome._replace(read=self.watcher.files_of(snapshot))
 
     def value(self, step: Step) -> bytes | None:
         return self._cache.get(self._keys[step], _VALUE) if step in self._keys else None
 
     def store(
-        self, step: Step, inputs: Sequence[StepResult], result: StepResult, outcome: Outcome
-    ) -> StepResult:
-        """Stores a step that has succeeded, and returns its result with its digest."""
-        key, watched = self._key(step, inputs), self.watcher.digests(outcome)
-        found = (file for search in outcome.searched for file in self.watcher.found(*search))
-        if self.watcher.any_changed_during_run(dict.fromkeys([*step.reads, *outcome.read, *found])):
-            # The key may not describe what the step read, so no later key may be made from it.
-            return result._replace(digest=outcome.digest or os.urandom(16).hex())
-        digest = outcome.digest or key_of(key, watched, outcome.why_volatile and os.urandom(16))
-        if step.caches != "nothing":
-            diagnostics = list(map(plain_diagnostic, result.diagnostics))
-            facts, tools = result.facts.serialized(), list(result.tools)
-            entry = marshal.dumps((facts, diagnostics, watched, result.size, digest, tools))
-            value = outcome.value.serialized() if step.caches == "facts and value" else b""
-            self._cache.put(key, entry, value)
+        self, step: Step, inputs: Sequence[Outcome], outcome: Outcome, value: Payload
+    ) -> Outcome:
+        """Stores a step that has succeeded, and returns its outcome with a digest."""
+        key, snapshot = self._key(step, inputs), self.watcher.snapshot(outcome)
+        has_changed = self.watcher.changed_during_run(step.reads + outcome.read, outcome.searched)
+        # Then the key does not describe the value, so no later key may be made from it alone.
+        salt = os.urandom(16) if has_changed or outcome.why_volatile else b""
+        outcome = outcome._replace(digest=outcome.digest or key_of(key, snapshot, salt))
+        if step.caches != "nothing" and not has_changed:
+            entry = pickle.dumps((outcome._replace(read=()), snapshot))
+            serialized = value.serialized() if step.caches == "facts and value" else b""
+            self._cache.put(key, entry, serialized)
             self._keys[step] = key
-        return result._replace(digest=digest)
+        return outcome
 
     def close(self) -> None:
         if any(self._last_parts.get(name) != parts for name, parts in self._new_parts.items()):
             self._cache.put(self._history_key, marshal.dumps(self._last_parts | self._new_parts))
         self._cache.trim()
 
-    def _key(self, step: Step, inputs: Sequence[StepResult]) -> str:
+    def _key(self, step: Step, inputs: Sequence[Outcome]) -> str:
         digests = [each.digest for each in inputs]
         return key_of(type(step.action).__name__, self._graph.key_parts[step], digests)
 
-    def _note_key_parts(self, step: Step, inputs: Sequence[StepResult]) -> str:
+    def _note_key_parts(self, step: Step, inputs: Sequence[Outcome]) -> str:
         """Returns how the step's key differs from the one that it had in the last run."""
         if not (step.name and self._history_key):
             return "it has not run before"
@@ -229,6 +216,16 @@ class StepCache:
         self._new_parts.setdefault(name, now)
         before = self._last_parts.get(name)
         return "it has not run before" if before is None else _difference(before, now)
+
+
+class _DataUnpickler(pickle.Unpickler):
+    """Makes only built-in types and linkplan's named tuples, so reading an entry runs no code."""
+
+    def find_class(self, module: str, name: str) -> type:
+        found = vars(sys.modules[module]).get(name) if module in sys.modules else None
+        if module.startswith("linkplan.") and isinstance(found, type) and issubclass(found, tuple):
+            return found
+        raise pickle.UnpicklingError(f"{module}.{name} is not data")
 
 
 def _difference(before: dict[str, str], now: dict[str, str]) -> str:

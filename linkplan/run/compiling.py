@@ -18,8 +18,7 @@ from linkplan.run.inputs import (
     generated_folder_of,
     shown,
 )
-from linkplan.run.step import Graph, Outcome, Step, Values, digest, key_of
-from linkplan.run.watcher import file_digest
+from linkplan.run.step import Graph, Outcome, Step, Values, digest, file_digest, key_of
 from linkplan.toolchain.compiler import CompileJob, clang_for, compile_source
 from linkplan.toolchain.database_jobs import Jobs, database_jobs
 from linkplan.toolchain.dependencies import environment_of

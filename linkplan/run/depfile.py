@@ -14,12 +14,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import filterfalse, product
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from linkplan.diagnostics import failure
 from linkplan.globs import nearest_folder
 from linkplan.host import relative_path, with_slashes
-from linkplan.run.step import Search
+
+if TYPE_CHECKING:
+    from linkplan.toolchain.dependencies import Search
 
 # No backslash hides `=` from Make, but a function call does. It unescapes `;` twice.
 _ANYWHERE_IN_MAKE = {"=": "$(strip =)", ";": r"\\\;", "*": r"\*", "?": r"\?", "[": r"\["}
@@ -74,7 +76,7 @@ def _root_for_clang_alone(sought: Mapping[Path, set[str]]) -> list[Path]:
     ]
 
 
-def names_by_folder(searches: Iterable[Search]) -> dict[Path, set[str]]:
+def names_by_folder(searches: "Iterable[Search]") -> dict[Path, set[str]]:
     """For each file that was sought, the nearest folder that exists, and the path from there."""
     subfolders: dict[tuple[str, str], set[str]] = defaultdict(set)
     for folders, names in searches:

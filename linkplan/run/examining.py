@@ -6,7 +6,6 @@ A survey says how large each part of a module is, and what keeps it there. A mod
 The graph keeps one step for each piece of work, so `_add` both makes a step and finds it again.
 """
 
-import marshal
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
@@ -15,13 +14,13 @@ from typing import NamedTuple
 
 from linkplan.diagnostics import LinkplanError
 from linkplan.ir.text.writer import module_text
-from linkplan.journal.record import Difference, Edit, InputSurvey, Run, Survey, SymbolSurvey
+from linkplan.journal.record import Difference, Edit, Run, Survey
 from linkplan.plan.model import File, Plan, edge_sources, used_whole
 from linkplan.run.building import as_written
 from linkplan.run.graph import PlanSteps
 from linkplan.run.options import RunOptions
 from linkplan.run.scheduler import Scheduler
-from linkplan.run.step import PLAIN, Action, Codec, Graph, Outcome, Step, Values
+from linkplan.run.step import Action, Graph, Outcome, Step, Values
 
 _REPORTS_WITHOUT_SIZES = (".xml", ".dot")
 
@@ -77,24 +76,22 @@ class Examinations:
         return survey
 
     def _text_step(self, steps: PlanSteps, module: str) -> Step:
-        return self._add("writing", PrintModule(module), PLAIN, steps.value_of(module))
+        return self._add("writing", PrintModule(module), steps.value_of(module))
 
     def _survey_step(self, steps: PlanSteps, module: str) -> Step:
-        return self._add("measuring", SurveyModule(), _SURVEY, steps.value_of(module))
+        return self._add("measuring", SurveyModule(), steps.value_of(module))
 
     def _comparison_steps(self, versions: dict[int, Step]) -> dict[int, Step]:
         """Each version is compared with the first, so the work grows only with the runs."""
         first = next(iter(versions.values()), None)
         return {
-            number: self._add("comparing", Compare(), _DIFFERENCES, first, other)
+            number: self._add("comparing", Compare(), first, other)
             for number, other in versions.items()
             if first and other is not first
         }
 
-    def _add(self, activity: str, action: Action, codec: Codec, *modules: Step) -> Step:
-        step = Step(
-            "", activity, action, modules, facts_codec=codec, caches="facts", runs_in="this process"
-        )
+    def _add(self, activity: str, action: Action, *modules: Step) -> Step:
+        step = Step("", activity, action, modules, caches="facts", runs_in="this process")
         return self._graph.add(step)
 
 
@@ -148,32 +145,3 @@ class Compare(NamedTuple):
         except LinkplanError as refusal:  # a report that said nothing would call the two the same
             lines = tuple(Edit(" ", found.message) for found in refusal.diagnostics)
             return Outcome(True, [Difference("changed", "module", "cannot be compared", lines)])
-
-
-def _serialize_survey(survey: Survey) -> bytes:
-    symbols = {name: tuple(each) for name, each in survey.symbols.items()}
-    return marshal.dumps((symbols, list(map(tuple, survey.inputs)), survey.shared_debug_size))
-
-
-def _deserialize_survey(entry: bytes) -> Survey:
-    symbols, inputs, shared_debug_size = marshal.loads(entry)
-    return Survey(
-        {name: SymbolSurvey._make(each) for name, each in symbols.items()},
-        tuple(map(InputSurvey._make, inputs)),
-        shared_debug_size,
-    )
-
-
-def _serialize_differences(found: list[Difference]) -> bytes:
-    return marshal.dumps([(*each[:-1], [*map(tuple, each.edits)]) for each in found])
-
-
-def _deserialize_differences(entry: bytes) -> list[Difference]:
-    return [
-        Difference(change, kind, name, tuple(map(Edit._make, edits)))
-        for change, kind, name, edits in marshal.loads(entry)
-    ]
-
-
-_SURVEY = Codec(_serialize_survey, _deserialize_survey)
-_DIFFERENCES = Codec(_serialize_differences, _deserialize_differences)

@@ -8,7 +8,7 @@ from typing import Any
 
 from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.ir.text.writer import module_text
-from linkplan.journal.record import Journal, OutputRecord, Run, StepRecord, ToolRecord
+from linkplan.journal.record import Journal, OutputRecord, Run, StepRecord
 from linkplan.load.modules import load_module
 from linkplan.plan.model import Plan, PlanFile
 from linkplan.run.delivery import Delivery, Staging
@@ -25,7 +25,7 @@ from linkplan.run.records import (
     under_plan_line,
 )
 from linkplan.run.scheduler import Scheduler
-from linkplan.run.step import Graph
+from linkplan.run.step import Graph, Outcome
 
 
 def execute(plan_file: PlanFile, options: RunOptions, direct: Direct | None = None) -> Journal:
@@ -77,7 +77,8 @@ class _Execution:
             generation = stack.enter_context(generated_files(plan_file, options))
             plan_file, self._earlier_steps, read_earlier = generation
         self._file, self._options = plan_file, options
-        graph, self._cache = Graph(plan_file.plans[0].folder), None
+        self._graph = graph = Graph(plan_file.plans[0].folder)
+        self._cache = None
         if options.cache_dir:
             from linkplan.run.cache import StepCache
 
@@ -124,8 +125,7 @@ class _Execution:
             self._judge(journal)
             if journal.succeeded:
                 self._write_outputs(journal)
-            tools = (tool for result in self._scheduler.results() for tool in result.tools)
-            journal.tools = sorted(set(map(ToolRecord._make, tools)))
+            journal.tools = sorted({tool for each in self._outcomes() for tool in each.tools})
             read = self._files_read()
             if self._options.depfile and journal.succeeded:
                 self._stage_depfile(self._options.depfile, journal, read)
@@ -143,21 +143,21 @@ class _Execution:
         }
         self._scheduler.run(step for sources in compiled.values() for _, step in sources)
         for module in modules.values():
-            found = content_diagnostics(module, self._scheduler.result)
+            found = content_diagnostics(module, self._scheduler)
             if any(each.severity == "error" for each in found):
                 raise LinkplanError(*found)
         return {
             name: [
                 (source, _as_text(self._scheduler.value(step)[0], source))
                 for source, step in sources
-                if self._scheduler.result(step)
+                if self._scheduler.outcome(step)
             ]
             for name, sources in compiled.items()
         }
 
     def _judge(self, journal: Journal) -> None:
         """Fills the journal with what the steps found, and with the verdict on each expectation."""
-        journal.runs = [run_record(steps, self._scheduler.result) for steps in self._plans]
+        journal.runs = [run_record(steps, self._scheduler) for steps in self._plans]
         for steps, run, each in self._built_outputs(journal) if journal.succeeded else ():
             for found in self._diagnostics_of(each, steps, run):
                 located = under_plan_line(found, each.output.origin, each.output.module)
@@ -178,8 +178,7 @@ class _Execution:
         self, output: OutputSteps, steps: PlanSteps, run: Run
     ) -> Iterator[Diagnostic]:
         """Those of the steps that prepare an output. A plan can expect these too."""
-        for result in filter(None, map(self._scheduler.result, output.preparation)):
-            yield from result.diagnostics
+        yield from self._scheduler.diagnostics(output.preparation)
         if names := output.content and self._scheduler.facts(output.content, may_fail=True):
             from linkplan.run.late_symbols import late_symbol_warnings
 
@@ -208,16 +207,18 @@ class _Execution:
 
     def _late_errors(self, output: OutputSteps, steps: PlanSteps, run: Run) -> list[Diagnostic]:
         """Writing runs the steps again whose values were not cached, and one of them has failed."""
-        now = run_record(steps, self._scheduler.result)
+        now = run_record(steps, self._scheduler)
         found = [*now.diagnostics, *now.expected_diagnostics]
-        for result in filter(None, map(self._scheduler.result, output.preparation)):
-            found += result.diagnostics
+        found += self._scheduler.diagnostics(output.preparation)
         errors = (each for each in found if each.severity == "error")
         return [each for each in errors if each not in run.expected_diagnostics]
 
+    def _outcomes(self) -> list[Outcome]:
+        return self._scheduler.outcomes(self._graph.steps)
+
     def _files_read(self) -> list[Path]:
         """The files that are known so far to be read. Running a step may find more."""
-        read = (name for result in self._scheduler.results() for name in result.read)
+        read = (name for outcome in self._outcomes() for name in outcome.read)
         for name in dict.fromkeys(read):
             if name.endswith("/"):
                 self._inputs.members_of(Path(name))
@@ -231,14 +232,14 @@ class _Execution:
         from linkplan.run.depfile import Dependencies, names_by_folder
 
         folders = [*self._file.folders_searched, *self._not_generated(self._inputs.folders)]
-        names = names_by_folder(s for result in self._scheduler.results() for s in result.searched)
+        names = names_by_folder(search for each in self._outcomes() for search in each.searched)
         sought = {folder: names[folder] for folder in self._not_generated(names)}
         needs = Dependencies(read, folders, sought, self._options.cache_dir)
         self._delivery.stage_depfile(depfile, journal, needs)
 
     def _not_generated(self, paths: Iterable[Path]) -> list[Path]:
         """A build system is not told of generated files, but of those that their programs read."""
-        folder = self._file.plans[0].folder
+        folder = self._graph.folder
         return [path for path in paths if not generated_folder_of(path, folder)]
 
 

@@ -177,8 +177,7 @@ def _installed_program(file: GeneratedFile) -> dict[str, str]:
 
 def _diagnostics(steps: Mapping[GeneratedFile, Step], scheduler: Scheduler) -> Iterator[Diagnostic]:
     for file, step in steps.items():
-        if result := scheduler.result(step):
-            yield from map(file.origin.locate, result.diagnostics)
+        yield from map(file.origin.locate, scheduler.diagnostics([step]))
 
 
 def _claim_folder(key: str, options: RunOptions, stack: ExitStack) -> Path:

@@ -33,7 +33,7 @@ from linkplan.plan.model import (
     source_names,
     used_whole,
 )
-from linkplan.run.building import FACTS, MODULE, ArchiveRange, Build
+from linkplan.run.building import MODULE, ArchiveRange, Build
 from linkplan.run.inputs import TRANSLATORS, InputGroup, InputStore, RawInput, Read, inline_input
 from linkplan.run.step import SECONDS_A_TOOL, Graph, Step
 
@@ -205,8 +205,7 @@ class PlanSteps:
             f"`{module.name}`",
             digests,
             reads=(*(file for each in libraries for file in each.reads), *map(str, module.depends)),
-            value_codec=MODULE,
-            facts_codec=FACTS,
+            codec=MODULE,
             caches="facts and value" if module.schedule or module.name in self._stored else "facts",
             # Libraries are files here, and the key names this machine's `opt`.
             runs_in="this machine" if libraries or module.runs_opt else "any machine",

@@ -190,7 +190,7 @@ class InputStore:
             inputs=(given.made_by,) if given.made_by else (),
             subject=f"`{given.name}`",
             digests={"an LLVM tool": self.tools_digest(TRANSLATORS * given.is_bitcode, plan)},
-            value_codec=Codec(_serialize_whole, deserialize, series=module)
+            codec=Codec(_serialize_whole, deserialize, series=module)
             if is_whole
             else Codec(serialize_for_searching, deserialize),
             caches="facts" if given.start else "facts and value",

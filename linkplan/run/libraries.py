@@ -37,7 +37,7 @@ _SECONDS_A_BYTE = 2e-7
 ReadMember = tuple[str, str, bytes]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class LazyLibrary:
     """What a link needs to open a library. All the links of one process share the opened one."""
 
@@ -112,7 +112,7 @@ def add_library(
     for each in compiled:
         read = inputs.read_step(each, plan, library.name, is_whole=True, as_sections=False)
         action = PrepareCompiled(library.name, each.name, read.action)
-        steps.members.append(graph.add(replace(read, action=action, value_codec=PLAIN)))
+        steps.members.append(graph.add(replace(read, action=action, codec=PLAIN)))
     for member, file in library.replaced:
         steps.digests[f"`{shown(file, plan.folder)}`, in place of `{member}`"] = inputs.digest(file)
         reads.append(str(file))

@@ -1,7 +1,7 @@
 """The journal's record of one run of the matrix: what was built, and what was reported."""
 
 import linecache
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from linkplan.diagnostics import Diagnostic, Place
@@ -18,12 +18,10 @@ from linkplan.plan.model import (
 )
 from linkplan.run.building import BuildFacts, Stage
 from linkplan.run.graph import ModuleSteps, PlanSteps
-from linkplan.run.step import Step, StepResult
+from linkplan.run.scheduler import Scheduler
 
 if TYPE_CHECKING:
     from linkplan.passes.scheduling import schedule
-
-ResultOf = Callable[[Step], StepResult | None]
 
 
 def _new_run(plan: Plan) -> Run:
@@ -38,31 +36,32 @@ def _new_run(plan: Plan) -> Run:
 
 def dry_run_record(steps: PlanSteps) -> Run:
     """No step has really run, so the record has only what making the graph has reported."""
-    plan, modules = steps.plan, steps.modules
-    run = _new_run(plan)
-    for diagnostic in (*plan.warnings, *_of_libraries(steps, lambda _: None)):
+    plan, run = steps.plan, _new_run(steps.plan)
+    found = list(plan.warnings)
+    for name, module in (steps.compiled | steps.modules).items():
+        origin = (plan.libraries[name] if name in steps.compiled else plan.modules[name]).origin
+        found += [under_plan_line(each, origin, name) for each in module.diagnostics]
+    for diagnostic in found:
         add_diagnostic(run, plan, diagnostic)
-    for name, module in modules.items():
-        for found in module.diagnostics:
-            add_diagnostic(run, plan, under_plan_line(found, plan.modules[name].origin, name))
     return run
 
 
-def run_record(steps: PlanSteps, result_of: ResultOf) -> Run:
-    plan, modules = steps.plan, steps.modules
-    run = _new_run(plan)
-    origins = {edge.number: edge.origin for edge in plan.edges}
-    found = [*plan.warnings, *_of_libraries(steps, result_of)]
-    records = {}
-    for name, module in modules.items():
-        records[name], findings = _module_record(plan.modules[name], module, result_of)
-        found += _diagnostics(plan.modules[name], findings, origins)
+def run_record(steps: PlanSteps, scheduler: Scheduler) -> Run:
+    plan, run = steps.plan, _new_run(steps.plan)
+    found = list(plan.warnings)
+    for name, sources in steps.compiled.items():
+        origin = plan.libraries[name].origin
+        found += [under_plan_line(d, origin, name) for d in content_diagnostics(sources, scheduler)]
+    records, edge_origins = {}, {edge.number: edge.origin for edge in plan.edges}
+    for name, module in steps.modules.items():
+        records[name], findings = _module_record(plan.modules[name], module, scheduler)
+        found += _diagnostics(plan.modules[name], findings, edge_origins)
     run.modules = {name: records[name] for name in plan.modules}
     if plan.context == "shared":
         from linkplan.run.shared_context import shared_context_faults
 
         faults = shared_context_faults(plan, run.modules)
-        _fail(run, {fault.module for fault in faults if fault.severity == "error"}, plan, modules)
+        _fail(run, {fault.module for fault in faults if fault.severity == "error"}, steps)
         found += faults
     for diagnostic in dict.fromkeys(found):
         add_diagnostic(run, plan, diagnostic)
@@ -101,37 +100,28 @@ def under_plan_line(diagnostic: Diagnostic, origin: Origin, module: str) -> Diag
     return origin.locate(diagnostic)
 
 
-def content_diagnostics(steps: ModuleSteps, result_of: ResultOf) -> list[Diagnostic]:
+def content_diagnostics(steps: ModuleSteps, scheduler: Scheduler) -> list[Diagnostic]:
     """What listing, compiling and reading the inputs has reported."""
-    results = filter(None, map(result_of, steps.content_steps))
-    return [*steps.diagnostics, *(found for each in results for found in each.diagnostics)]
-
-
-def _of_libraries(steps: PlanSteps, result_of: ResultOf) -> Iterator[Diagnostic]:
-    for name, module in steps.compiled.items():
-        origin = steps.plan.libraries[name].origin
-        yield from (
-            under_plan_line(found, origin, name) for found in content_diagnostics(module, result_of)
-        )
+    return steps.diagnostics + scheduler.diagnostics(steps.content_steps)
 
 
 def _module_record(
-    module: ModulePlan, steps: ModuleSteps, result_of: ResultOf
+    module: ModulePlan, steps: ModuleSteps, scheduler: Scheduler
 ) -> tuple[ModuleRecord, list[tuple[Stage, Diagnostic]]]:
     record = ModuleRecord(module.name, "skipped", [each.name for each in steps.inputs])
-    own = content_diagnostics(steps, result_of)
-    if steps.value and (value := result_of(steps.value)) and steps.value is not steps.build:
+    own = content_diagnostics(steps, scheduler)
+    if steps.value and steps.value is not steps.build and not scheduler.has_succeeded(steps.value):
         # clang's bitcode is decoded only if a later step takes it, which can still fail.
-        own += value.diagnostics if value.has_failed else ()
+        own += scheduler.diagnostics([steps.value])
     findings: list[tuple[Stage, Diagnostic]] = [("content", found) for found in own]
     if module.errors or any(found.severity == "error" for found in own):
         record.status = "failed"
-    elif steps.build and (result := result_of(steps.build)):
-        facts: BuildFacts = result.facts.value() or BuildFacts([], [], [], [], [])
-        record.status = "failed" if result.has_failed else "built"
+    elif steps.build and (outcome := scheduler.outcome(steps.build)):
+        facts: BuildFacts = outcome.facts or BuildFacts([], [], [], [], [])
+        record.status = "failed" if outcome.has_failed else "built"
         record.symbols, record.events = facts.symbols, facts.events
         record.pass_seconds, record.undefined = facts.pass_seconds, facts.undefined
-        findings += [*facts.findings, *(("module", found) for found in result.diagnostics)]
+        findings += [*facts.findings, *(("module", found) for found in outcome.diagnostics)]
     return record, findings
 
 
@@ -148,12 +138,8 @@ def _diagnostics(
     for stage, diagnostic in findings:
         origin = edge_origins[stage] if isinstance(stage, int) else stages[stage]
         place = diagnostic.place
-        if (
-            stage == "pipeline"
-            and place
-            and module.schedule
-            and place in _places(module.schedule.steps)
-        ):
+        passes = module.schedule.steps if module.schedule and stage == "pipeline" else ()
+        if place and place in _places(passes):  # then it goes under the line of that one pass
             notes = origin.notes if origin.place and origin.place.file == place.file else ()
             origin = _line_at(place)._replace(notes=notes)
         yield under_plan_line(diagnostic, origin, module.name)
@@ -171,10 +157,10 @@ def _line_at(place: Place) -> Origin:
     return Origin(place, linecache.getline(place.file, place.line).rstrip()[:EXCERPT_WIDTH])
 
 
-def _fail(run: Run, names: set[str], plan: Plan, modules: dict[str, ModuleSteps]) -> None:
+def _fail(run: Run, names: set[str], steps: PlanSteps) -> None:
     """Marks these modules as failed after all, and every module that takes from one as skipped."""
-    sources = source_names(plan)
-    for name in modules:
+    sources = source_names(steps.plan)
+    for name in steps.modules:
         if any(run.modules[source].status != "built" for source in sources[name]):
             run.modules[name] = ModuleRecord(name, "skipped", run.modules[name].inputs)
         elif name in names:

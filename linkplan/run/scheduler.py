@@ -2,36 +2,28 @@
 
 Each step goes its own way as soon as it can, so compiles, reads and independent modules overlap:
 
-1. It waits for the results of its inputs, whose digests complete its key.
+1. It waits for the outcomes of its inputs, whose digests complete its key.
 2. If the cache has that key, the step is done, and no value has been loaded.
 3. Otherwise it needs the values of its inputs. Those are at hand or in the cache, and an input
    whose value is in neither runs again.
 4. It runs in this process, on a worker or on a cluster.
 
-A value is held until the last step that takes it is done. No result depends on where or when a
+A value is held until the last step that takes it is done. No outcome depends on where or when a
 step ran.
 """
 
 import gc
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Any
 
-from linkplan.diagnostics import LinkplanError, out_of_memory
+from linkplan.diagnostics import Diagnostic, LinkplanError, out_of_memory
 from linkplan.host import usable_processes
-from linkplan.journal.record import StepRecord
+from linkplan.journal.record import StepRecord, ToolRecord
 from linkplan.run.options import RunOptions
-from linkplan.run.step import (
-    PLAIN,
-    Codec,
-    Graph,
-    Outcome,
-    Payload,
-    Step,
-    StepResult,
-)
+from linkplan.run.step import PLAIN, Codec, Graph, Outcome, Payload, Step
 from linkplan.toolchain.process import recording_tools
 
 if TYPE_CHECKING:
@@ -57,11 +49,9 @@ class Scheduler:
         cluster: "Cluster | None" = None,
     ) -> None:
         self._graph, self._cache, self._options = graph, cache, options
-        self._pool = _Pool(
-            graph, usable_processes(options.jobs), cluster, is_cached=cache is not None
-        )
-        self._results: dict[Step, StepResult | None] = {}  # None for a step whose input failed
+        self._outcomes: dict[Step, Outcome | None] = {}  # None for a step whose input failed
         self._values: dict[Step, Payload] = {}
+        self._pool = _Pool(graph, self._values, options, cluster)
         self._reasons: dict[Step, str] = {}  # for each step that has to run
         # The steps that may still ask for each value.
         self._takers = defaultdict(set, {step: set(each) for step, each in graph.takers.items()})
@@ -71,37 +61,41 @@ class Scheduler:
         self._awaited_by: dict[Step, list[Step]] = defaultdict(list)
 
     def run(self, steps: Iterable[Step]) -> None:
-        """Gives a result to these steps and to all that they need, unless an input fails."""
+        """Gives an outcome to these steps and to all that they need, unless an input fails."""
         for step in steps:
-            if step not in self._results:
+            if step not in self._outcomes:
                 self._start(step)
         try:
             while self._unfinished:
                 while self._unblocked:
                     self._advance(self._unblocked.popleft())
-                for step, outcome in self._pool.outcomes(self._values, self._show_progress):
-                    self._finish(step, self._result_of(step, outcome))
+                for step, outcome in self._pool.outcomes(self._show_progress):
+                    self._finish_running(step, outcome)
         finally:
             self._pool.stop()
 
-    def result(self, step: Step) -> StepResult | None:
-        return self._results.get(step)
+    def outcome(self, step: Step) -> Outcome | None:
+        """None if the step was not asked for, or if one of its inputs failed."""
+        return self._outcomes.get(step)
+
+    def outcomes(self, steps: Iterable[Step]) -> list[Outcome]:
+        """Of those of the steps that have one."""
+        return list(filter(None, map(self._outcomes.get, steps)))
+
+    def diagnostics(self, steps: Iterable[Step]) -> list[Diagnostic]:
+        return [found for outcome in self.outcomes(steps) for found in outcome.diagnostics]
 
     def has_succeeded(self, step: Step) -> bool:
-        result = self._results.get(step)
-        return result is not None and not result.has_failed
-
-    def results(self) -> list[StepResult]:
-        """All that there are so far, in the graph's order."""
-        return [result for result in map(self._results.get, self._graph.steps) if result]
+        outcome = self._outcomes.get(step)
+        return outcome is not None and not outcome.has_failed
 
     def facts(self, step: Step, *, may_fail: bool = False) -> Any:
         """Runs the step if need be. Raises its errors, unless it `may_fail`; then gives None."""
         self.run([step])
-        result = self._results[step]
-        if result and result.has_failed and not may_fail:
-            raise LinkplanError(*result.diagnostics)
-        return result and result.facts.value()
+        outcome = self._outcomes[step]
+        if outcome and outcome.has_failed and not may_fail:
+            raise LinkplanError(*outcome.diagnostics)
+        return outcome and outcome.facts
 
     def value(self, step: Step) -> Any:
         """The value of a step that has succeeded."""
@@ -115,7 +109,7 @@ class Scheduler:
         """Why each step ran, would run, or did not have to."""
         records: dict[str, StepRecord] = {}
         for step in self._graph.steps:
-            if step.name and self._results.get(step):
+            if step.name and self._outcomes.get(step):
                 reason = self._reasons.get(step, "its result is in the cache")
                 if step.name not in records or not records[step.name].ran:
                     records[step.name] = StepRecord(step.name, step in self._reasons, reason)
@@ -129,22 +123,22 @@ class Scheduler:
                 self._takers[each].add(step)
 
     def _start_again(self, step: Step) -> None:
-        """For a step whose result is known, but whose value was not kept."""
+        """For a step whose outcome is known, but whose value was not kept."""
         self._reasons.setdefault(step, "its file or cache entry is missing")
         self._start(step)
 
     def _advance(self, step: Step) -> None:
         """Takes the step as far as it can go. It comes back here after each wait."""
-        if unknown := [each for each in step.inputs if each not in self._results]:
+        if unknown := [each for each in step.inputs if each not in self._outcomes]:
             for each in unknown:
                 self._start(each)
             return self._wait(step, unknown)
-        inputs = [found for found in map(self._results.get, step.inputs) if found]
-        if len(inputs) < len(step.inputs) or any(each.has_failed for each in inputs):
+        if not all(map(self.has_succeeded, step.inputs)):
             return self._finish(step, None)
+        inputs = self.outcomes(step.inputs)
         if step not in self._reasons:
             found = self._cache.look_up(step, inputs) if self._cache else "the cache is off"
-            if isinstance(found, StepResult):
+            if isinstance(found, Outcome):
                 return self._finish(step, found)
             self._reasons[step] = found
         if missing := [each for each in step.inputs if not self._load_value(each)]:
@@ -152,8 +146,7 @@ class Scheduler:
                 self._start_again(each)
             return self._wait(step, missing)
         if self._options.dry_run:
-            nothing = Payload(PLAIN)
-            return self._finish(step, self._result_of(step, Outcome(nothing, nothing)))
+            return self._finish_running(step, Outcome(Payload(PLAIN)))
         return self._pool.add(step, step.seconds + step.seconds_a_byte * _size(step, inputs))
 
     def _wait(self, step: Step, inputs: Sequence[Step]) -> None:
@@ -164,26 +157,24 @@ class Scheduler:
     def _load_value(self, step: Step) -> bool:
         """Returns whether the value is now at hand."""
         if step not in self._values and self._cache and (stored := self._cache.value(step)):
-            self._values[step] = Payload(step.value_codec, stored)
+            self._values[step] = Payload(step.codec, stored)
         return step in self._values
 
-    def _result_of(self, step: Step, outcome: Outcome) -> StepResult:
-        inputs = [found for found in map(self._results.get, step.inputs) if found]
-        size, has_failed = _size(step, inputs) + outcome.size, outcome.value is None
-        found = outcome.facts, outcome.diagnostics, outcome.read, outcome.searched, outcome.tools
-        result = StepResult(has_failed, *found, size)
-        if has_failed:
-            return result
-        if self._cache:
-            result = self._cache.store(step, inputs, result, outcome)
-        if takers := self._takers.get(step):
-            self._values[step] = outcome.value
-            if takers <= self._graph.in_this_process:
-                outcome.value.value()  # deserializes it now, while the workers are still busy
-        return result
+    def _finish_running(self, step: Step, outcome: Outcome) -> None:
+        """Takes the value out of the outcome, and stores both."""
+        inputs, value = self.outcomes(step.inputs), outcome.value
+        if not outcome.has_failed:
+            outcome = outcome._replace(value=True, size=outcome.size + _size(step, inputs))
+            if self._cache:
+                outcome = self._cache.store(step, inputs, outcome, value)
+            if takers := self._takers.get(step):
+                self._values[step] = value
+                if takers <= self._graph.in_this_process:
+                    value.value()  # deserializes it now, while the workers are still busy
+        self._finish(step, outcome)
 
-    def _finish(self, step: Step, result: StepResult | None) -> None:
-        self._results[step] = result
+    def _finish(self, step: Step, outcome: Outcome | None) -> None:
+        self._outcomes[step] = outcome
         self._unfinished.remove(step)
         for each in step.inputs:
             self._takers[each].discard(step)
@@ -195,11 +186,11 @@ class Scheduler:
                 self._unblocked.append(waiting)
 
     def _show_progress(self, step: Step, seconds: float) -> None:
-        done = len(self._results)
+        done = len(self._outcomes)
         self._options.progress(step.activity, done, done + len(self._unfinished), seconds)
 
 
-def _size(step: Step, inputs: Iterable[StepResult]) -> int:
+def _size(step: Step, inputs: Iterable[Outcome]) -> int:
     return min(step.size + sum(each.size for each in inputs), _MAX_SIZE)
 
 
@@ -207,23 +198,29 @@ class _Pool:
     """The steps that are ready to run, and the processes that run them."""
 
     def __init__(
-        self, graph: Graph, jobs: int, cluster: "Cluster | None", *, is_cached: bool
+        self,
+        graph: Graph,
+        values: Mapping[Step, Payload],
+        options: RunOptions,
+        cluster: "Cluster | None",
     ) -> None:
-        self._graph, self._jobs, self._cluster, self._is_cached = graph, jobs, cluster, is_cached
+        """`values` is the scheduler's, and has those of a step's inputs when that is added."""
+        self._graph, self._values, self._cluster = graph, values, cluster
+        self._jobs, self._is_cached = usable_processes(options.jobs), bool(options.cache_dir)
         self._runner = _Runner()
         self._workers: Workers | None = None
         self._inherited: dict[Step, Payload] = {}  # the values that the workers were forked with
-        # Steps are kept in the order in which they came, most with their estimated seconds.
-        self._ready: dict[Step, float] = {}
+        # Each step is in one of these or on the cluster, with its estimated seconds.
+        self._ready: dict[Step, float] = {}  # it has no place yet
         self._here: deque[tuple[Step, float]] = deque()
-        self._for_cluster: list[Step] = []
         self._on_workers: dict[Step, float] = {}
         self._ready_seconds = 0.0
         self._longest_first: list[tuple[float, int]] = []  # a heap; some may have left `_ready`
 
     def add(self, step: Step, seconds: float) -> None:
         if self._cluster and step.runs_in == "any machine":
-            self._for_cluster.append(step)
+            task = replace(step, inputs=()), 0, self._inputs_of(step), self._is_wanted(step)
+            self._cluster.submit(self._graph.numbers[step], _Runner().run_remotely, *task)
         elif self._jobs == 1 or step in self._graph.in_this_process:
             self._here.append((step, seconds))
         else:
@@ -232,16 +229,10 @@ class _Pool:
             heappush(self._longest_first, (-seconds, self._graph.numbers[step]))
 
     def outcomes(
-        self, values: dict[Step, Payload], show_progress: Callable[[Step, float], None]
+        self, show_progress: Callable[[Step, float], None]
     ) -> Iterator[tuple[Step, Outcome]]:
         """Starts what it can. Then it runs one step here, or else waits for another process."""
-        numbers = self._graph.numbers
-        while self._cluster and self._for_cluster:
-            step = self._for_cluster.pop(0)
-            inputs = [values[each] for each in step.inputs]
-            task = replace(step, inputs=()), 0, inputs, self._is_wanted(step)
-            self._cluster.submit(numbers[step], _Runner().run_remotely, *task)
-        self._assign(values)
+        self._assign()
         away = [each for each in (self._workers, self._cluster) if each and each.pending]
         for each in away:
             wait = 0 if self._here else _POLL_SECONDS if away[1:] else None
@@ -250,23 +241,20 @@ class _Pool:
                 show_progress(step, self._on_workers.pop(step, 0))
                 yield step, outcome
         if self._here:
-            self._assign(values)
+            self._assign()
             step, seconds = self._here.popleft()
             if seconds >= WORTH_WORKERS_SECONDS and not self._on_workers:
                 self.stop()  # this frees memory, and later workers will inherit the step's value
             show_progress(step, seconds)
-            inputs = [values[each] for each in step.inputs]
-            yield (
-                step,
-                self._runner.run(step, numbers[step], inputs, self._jobs, self._stores(step)),
-            )
+            number, inputs = self._graph.numbers[step], self._inputs_of(step)
+            yield step, self._runner.run(step, number, inputs, self._jobs, self._stores(step))
 
     def stop(self) -> None:
         if self._workers:
             self._workers.close()
         self._workers, self._inherited = None, {}
 
-    def _assign(self, values: dict[Step, Payload]) -> None:
+    def _assign(self) -> None:
         """Sends ready steps to the workers, or picks one to run here."""
         while self._ready and len(self._on_workers) < _STEPS_A_WORKER * self._jobs:
             while (longest := self._graph.steps[self._longest_first[0][1]]) not in self._ready:
@@ -287,21 +275,21 @@ class _Pool:
             is_urgent = seconds * self._jobs >= self._ready_seconds
             step = longest if is_urgent else next(iter(self._ready))
             self._on_workers[step] = self._take(step)
-            self._send(step, values)
+            self._send(step)
 
     def _take(self, step: Step) -> float:
         seconds = self._ready.pop(step)
         self._ready_seconds = self._ready_seconds - seconds if self._ready else 0.0
         return seconds
 
-    def _send(self, step: Step, values: dict[Step, Payload]) -> None:
+    def _send(self, step: Step) -> None:
         """Workers are forked after the graph is complete, so a step's number is all they need."""
         if not self._workers:
             from linkplan.workers import Workers
 
-            self._inherited = dict(values)
+            self._inherited = dict(self._values)
             self._workers = Workers(self._run_on_worker, self._jobs)
-        inputs = [None if each in self._inherited else values[each] for each in step.inputs]
+        inputs = [None if each in self._inherited else self._values[each] for each in step.inputs]
         number = self._graph.numbers[step]
         self._workers.submit(number, number, inputs)
 
@@ -311,6 +299,9 @@ class _Pool:
             given or self._inherited[each] for each, given in zip(step.inputs, sent, strict=True)
         ]
         return self._runner.run_remotely(step, number, inputs, self._is_wanted(step))
+
+    def _inputs_of(self, step: Step) -> list[Payload]:
+        return [self._values[each] for each in step.inputs]
 
     def _stores(self, step: Step) -> bool:
         return self._is_cached and step.caches == "facts and value"
@@ -329,23 +320,25 @@ class _Runner:
     def run(
         self, step: Step, number: int, inputs: Sequence[Payload], jobs: int, serializes: bool
     ) -> Outcome:
-        """Returns the step's outcome, with its value and its facts as payloads."""
+        """Returns the step's outcome, with its value as a `Payload`."""
+        is_one_of_many = step.codec.series in self._seen
         try:
             with recording_tools() as started:
                 outcome = step.action.run([each.value() for each in inputs], jobs)
-            if outcome.value is not None:
-                value = self._payload(step.value_codec, number, outcome.value, serializes)
+            if not outcome.has_failed:
+                value = self._payload(step.codec, number, outcome.value, serializes)
                 outcome = outcome._replace(value=value)
         except LinkplanError as failed:
             outcome = Outcome(diagnostics=failed.diagnostics)
         except MemoryError:
             outcome = Outcome(diagnostics=(out_of_memory(),))
-        if serializes and step.value_codec.series:
+        if serializes and is_one_of_many:
             gc.collect(0)  # a bitcode decoder is a cycle, and its memory is better used again
         # A tool that refused the IR, which a later LLVM's then took, had no part in the result.
-        used = (tool for tool, succeeded in started.items() if succeeded or outcome.value is None)
-        tools = [(tool.program, tool.version, tool.path) for tool in used]
-        return outcome._replace(facts=Payload(step.facts_codec, value=outcome.facts), tools=tools)
+        used = (tool for tool, succeeded in started.items() if succeeded or outcome.has_failed)
+        return outcome._replace(
+            tools=tuple(ToolRecord(tool.program, tool.version, tool.path) for tool in used)
+        )
 
     def run_remotely(
         self, step: Step, number: int, inputs: Sequence[Payload], sends_value: bool

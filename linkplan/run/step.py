@@ -7,19 +7,22 @@ can see of the plan is in its key, and a new option needs no code here.
 
 import hashlib
 import marshal
+import os
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, fields, is_dataclass
 from pathlib import Path
-from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, Protocol, TypeVar
 
 from linkplan.diagnostics import Diagnostic, Place
 from linkplan.host import path_within
+from linkplan.journal.record import ToolRecord
 from linkplan.plan.model import Origin
 
+if TYPE_CHECKING:
+    from linkplan.toolchain.dependencies import Search
+
 Item = TypeVar("Item")
-# Folders and names, where it matters which of the names are in which of the folders.
-Search = tuple[Sequence[str], Sequence[str]]
 Values = Sequence[Any]  # of a step's inputs, in their order
 
 SECONDS_A_TOOL = 0.1  # about what it takes to run one of LLVM's programs on nothing
@@ -28,21 +31,29 @@ _SCALARS = {str, int, bool, float, bytes, type(None)}
 
 
 class Outcome(NamedTuple):
-    """What an action returns. Later steps take the value, and the journal takes the facts."""
+    """What an action returns. Later steps take the value, and the journal takes the facts.
+
+    A value can be large, so the scheduler and the cache keep it apart, and leave True in its place.
+    """
 
     value: Any = None  # None if the step failed
-    facts: Any = None
+    facts: Any = None  # built-in types and named tuples, which is all that the cache reads back
     diagnostics: tuple[Diagnostic, ...] = ()
     # The files that it looked for, whether or not they exist. A library's folder ends in "/".
     read: tuple[str, ...] = ()
     wrote: tuple[tuple[str, str], ...] = ()  # files, each with its digest
-    searched: tuple[Search, ...] = ()
+    searched: "tuple[Search, ...]" = ()
     why_volatile: str = ""  # why it must run every time, or ""
-    # The digest of the value. If a step gives one, later steps rerun only when it changes, which
-    # is what Ninja calls `restat`. Otherwise they rerun whenever this step's key changes.
+    # What the keys of later steps hold for this one. If the action gives a digest of its value,
+    # they rerun only when that changes, which is what Ninja calls `restat`. Otherwise the cache
+    # makes one from the step's key.
     digest: str = ""
-    size: int = 0  # is added to `Step.size`, where only running can tell
-    tools: Sequence[tuple[str, int, str]] = ()  # as `ToolRecord`s; the scheduler fills this in
+    size: int = 0  # the scheduler adds `Step.size` and the sizes of the inputs
+    tools: tuple[ToolRecord, ...] = ()  # the scheduler fills this in
+
+    @property
+    def has_failed(self) -> bool:
+        return self.value is None
 
 
 class Action(Protocol):
@@ -59,13 +70,13 @@ class NotInKey(NamedTuple, Generic[Item]):
 
 
 class Codec(NamedTuple):
-    """How a value, or facts, become bytes for the cache and for other processes."""
+    """How a value becomes bytes for the cache and for other processes."""
 
     serialize: Callable[..., bytes] = marshal.dumps
     deserialize: Callable[[bytes], Any] = marshal.loads
-    # The inputs of one module repeat each other's inline functions and debug types. Values that
-    # name the same series are written by `serialize(value, seen)`, which can skip what the set
-    # `seen` says that this process has already written for an earlier one.
+    # The inputs of one module repeat each other's inline functions and debug types, so they form a
+    # series. Its values are written by `serialize(value, seen)`, where `seen` names what this
+    # process has written for earlier ones, and may be left out.
     series: str = ""
 
 
@@ -105,8 +116,7 @@ class Step:
     digests: Mapping[str, str] = field(default_factory=dict)
     # The files that are hashed for `digests` now, but read only when the step runs.
     reads: tuple[str, ...] = ()
-    value_codec: Codec = PLAIN
-    facts_codec: Codec = PLAIN
+    codec: Codec = PLAIN
     caches: Literal["nothing", "facts", "facts and value"] = "facts and value"
     runs_in: Literal["this process", "this machine", "any machine"] = "any machine"
     # A rough cost, which only decides where it runs. The size is in bytes of IR text, and those
@@ -114,19 +124,6 @@ class Step:
     size: int = 0
     seconds: float = 0
     seconds_a_byte: float = 0
-
-
-class StepResult(NamedTuple):
-    """All that is known of a step that has run, now or in an earlier run, except its value."""
-
-    has_failed: bool
-    facts: Payload
-    diagnostics: tuple[Diagnostic, ...]
-    read: Sequence[str]  # this and the next two are as in `Outcome`
-    searched: Sequence[Search]
-    tools: Sequence[tuple[str, int, str]]
-    size: int  # including that of its inputs
-    digest: str = ""  # what the keys of later steps hold for this one
 
 
 class Graph:
@@ -164,6 +161,17 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
+def file_digest(path: str) -> str:
+    """The digest of a regular file's content, or "" if there is none to read."""
+    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a long name)
+        return ""
+    try:
+        with open(path, "rb", buffering=0) as stream:  # noqa: PTH123 (speed)
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError:
+        return ""
+
+
 def key_of(*parts: object) -> str:
     """A key for values whose `repr` says all that matters about them."""
     return digest(ascii(parts).encode())
@@ -195,12 +203,3 @@ def _plain(value: Any, folder: Path) -> object:
     if not callable(value) and " at 0x" in repr(value) and hasattr(value, "__dict__"):
         return [kind.__name__, _plain(vars(value), folder)]
     return repr(value)
-
-
-def plain_diagnostic(diagnostic: Diagnostic) -> dict[str, Any]:
-    """In a form that `marshal` takes."""
-    return diagnostic._asdict() | {"place": diagnostic.place and tuple(diagnostic.place)}
-
-
-def diagnostic_from(plain: dict[str, Any]) -> Diagnostic:
-    return Diagnostic(**plain)._replace(place=plain["place"] and Place(*plain["place"]))

@@ -1,4 +1,5 @@
 import os
+import pickle
 
 import pytest
 
@@ -183,3 +184,14 @@ def test_an_extension_that_appears_or_changes_is_noticed(project):
         assert project.ran()["build query"] == "the library `extra` changed"
         assert f"ret i32 {value}" in project.read("out/query.ll")
         assert project.ran() == {}
+
+
+def test_reading_an_entry_runs_no_code(project, monkeypatch):
+    """Whoever else can write to a shared cache must not be able to run anything through it."""
+    project.app()
+    with monkeypatch.context() as forgery:
+        forgery.setattr(pickle, "dumps", lambda _: b"cos\nmkdir\n(Vtrapped\ntR.")
+        project.ran()
+    assert project.ran()["build app"] == "its cache entry cannot be read"
+    assert not (project.folder / "trapped").exists()
+    assert project.ran() == {}
