@@ -10,15 +10,16 @@ from linkplan.plan.model import Output, linked_into
 from linkplan.run.compiling import CompileSource
 from linkplan.run.encoding import with_source_filename
 from linkplan.run.graph import PlanSteps, ToolUse
+from linkplan.run.late_symbols import late_symbols
 from linkplan.run.step import SECONDS_A_TOOL, Outcome, Step, Values
 from linkplan.target.sections import assign_sections
 from linkplan.target.triple import object_format
-from linkplan.toolchain.backend import Request, Source, generate_code
+from linkplan.toolchain.backend import CodeRequest, CompiledSource, generate_code
 from linkplan.toolchain.dependencies import environment_of
-from linkplan.toolchain.generate import IrText
-from linkplan.toolchain.object_symbols import LISTED_FORMATS, undefined_symbols, unnamed_in
+from linkplan.toolchain.generate import IrText, undefined_symbols
 from linkplan.toolchain.tools import Toolchain
 
+_FORMATS_OF_LLVM_NM = ("ELF", "Mach-O", "COFF", "Wasm")
 _MAX_FILES_NAMED = 3
 _SECONDS_TO_GENERATE = 1e-6  # for a byte of IR text
 
@@ -26,13 +27,14 @@ _SECONDS_TO_GENERATE = 1e-6  # for a byte of IR text
 def add_code(steps: PlanSteps, output: Output) -> list[Step]:
     plan, inputs = steps.plan, steps.inputs
     request = _request(steps, output)
-    tools = ("llc", "clang") if request.sources else ("llc",)
+    tools: tuple[str, ...] = ("llc", "clang") if request.sources else ("llc",)
     # clang generates the code of what it compiled, and llc is then only there to fall back on.
     if not request.sources:
         purpose = f"the .{output.format} output of `{output.module}`"
         steps.tool_uses.append(ToolUse("llc", output.module, purpose, output.origin))
     digests = inputs.depends_digest(output.depends, plan)
-    digests["the tool"] = inputs.tools_digest(tools + ("llvm-nm",) * (output.format == "o"), plan)
+    tools = (*tools, "llvm-nm") if request.is_object else tools
+    digests["the tool"] = inputs.tools_digest(tools, plan)
     environments = [environment_of(job.flags, job.folder) for _, job, _ in request.sources]
     nameless = output._replace(file=Path(), depends=())  # so that outputs can share the step
     step = Step(
@@ -49,7 +51,7 @@ def add_code(steps: PlanSteps, output: Output) -> list[Step]:
     return [steps.graph.add(step)]
 
 
-def _request(steps: PlanSteps, output: Output) -> Request:
+def _request(steps: PlanSteps, output: Output) -> CodeRequest:
     """Says which sources the module's code came from, and whether it has any other code."""
     plan, sources, has_other_code = steps.plan, [], False
     for name in linked_into(output.module, plan):
@@ -59,10 +61,10 @@ def _request(steps: PlanSteps, output: Output) -> Request:
         for each in inputs:
             if each.made_by and isinstance(compilation := each.made_by.action, CompileSource):
                 shown = f"{each.source} of `{name}`"
-                sources.append(Source(shown, compilation.command, each.source))
+                sources.append(CompiledSource(shown, compilation.command, each.source))
             else:
                 has_other_code = True
-    return Request(output.format == "o", output.codegen, sources, has_other_code, plan.folder)
+    return CodeRequest(output.format == "o", output.codegen, sources, has_other_code, plan.folder)
 
 
 class GenerateCode(NamedTuple):
@@ -72,7 +74,7 @@ class GenerateCode(NamedTuple):
     """
 
     plan: Output
-    request: Request
+    request: CodeRequest
     environment: object  # the variables that clang reads
     toolchain: Toolchain
 
@@ -95,9 +97,9 @@ class GenerateCode(NamedTuple):
         ir = IrText.of(module, _with_its_files(module))
         made, read = generate_code(ir, request._replace(options=options), toolchain)
         late: tuple[str, ...] = ()
-        if output.format == "o" and object_format(module.triple) in LISTED_FORMATS:
+        if output.format == "o" and object_format(module.triple) in _FORMATS_OF_LLVM_NM:
             needed = undefined_symbols(made, f"the object of `{output.module}`", toolchain)
-            late = tuple(unnamed_in(module, needed))
+            late = tuple(late_symbols(module, needed))
         return Outcome(made.content, late, made.warnings, tuple(map(str, read)))
 
 

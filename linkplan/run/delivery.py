@@ -23,7 +23,7 @@ from linkplan.plan.model import NOWHERE, Origin, Output, PlanFile, Report
 from linkplan.run.options import STANDARD_STREAM, Direct, RunOptions, output_folder
 
 if TYPE_CHECKING:
-    from linkplan.run.depfile import Dependencies
+    from linkplan.run.depfile import Prerequisites
 
 
 class Delivery:
@@ -53,7 +53,7 @@ class Delivery:
         ]
         files += self._reports.files
         files += [FileToWrite(self._depfile)] if self._depfile else []
-        # As with llvm-link, a typed output may replace an input: that happens last, and at once.
+        # As with llvm-link, `link -o` may replace an input. That is safe, since it happens last.
         check_files(files, () if self._direct else read)
 
     def stage(self, output: Output, chunks: Iterable[bytes]) -> None:
@@ -63,7 +63,7 @@ class Delivery:
         elif self._direct:
             self._direct.standard_output.buffer.writelines(chunks)
 
-    def stage_depfile(self, depfile: Path, journal: Journal, needs: "Dependencies") -> None:
+    def stage_depfile(self, depfile: Path, journal: Journal, needs: "Prerequisites") -> None:
         from linkplan.run.depfile import depfile_text
 
         outputs = [self._folder / output.file for run in journal.runs for output in run.outputs]

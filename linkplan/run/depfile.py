@@ -35,7 +35,7 @@ _PLAIN_PATH = re.compile(r"[-+\w./]+")
 _ALWAYS_STALE = "linkplan-cannot-name-an-input"
 
 
-class Dependencies(NamedTuple):
+class Prerequisites(NamedTuple):
     """All that can make a run's outputs stale."""
 
     files: Sequence[Path]
@@ -45,7 +45,7 @@ class Dependencies(NamedTuple):
 
 
 def depfile_text(
-    depfile: Path, outputs: list[Path], reports: list[Path], needs: Dependencies
+    depfile: Path, outputs: list[Path], reports: list[Path], needs: Prerequisites
 ) -> bytes:
     is_for_make = not any(map(_is_generated_build, (Path(), depfile.parent)))
     # A folder that the build writes to often looks changed. Make can be told its headers instead.

@@ -1,44 +1,57 @@
 """The step that makes a finished module's bitcode, for an output or for clang."""
 
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from linkplan.bitcode.blocks import is_bitcode
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.layout import Layout
 from linkplan.ir.module import TopLevel
 from linkplan.ir.names import quote
-from linkplan.plan.model import Plan
+from linkplan.plan.model import Output
 from linkplan.run.building import Optimized, as_written
-from linkplan.run.inputs import InputStore, Read
+from linkplan.run.inputs import Read
 from linkplan.run.step import Outcome, Step, Values
 from linkplan.target.sections import has_section_markers
 from linkplan.toolchain.tools import Toolchain
+
+if TYPE_CHECKING:
+    from linkplan.run.graph import PlanSteps
 
 Top = TypeVar("Top", bound=TopLevel)
 
 _SECONDS_TO_ENCODE = 2e-7  # for a byte of IR text
 
 
-def bitcode_step(name: str, module: Step, plan: Plan, inputs: InputStore) -> Step:
-    """The step has no name. The value of `module` is encoded as the module `name`."""
-    encode = EncodeBitcode(name, inputs.toolchain(plan))
+def add_bitcode_output(steps: "PlanSteps", output: Output) -> list[Step]:
+    return [
+        add_bitcode(steps, output.module, steps.value_of(output.module), f"write {output.file}")
+    ]
+
+
+def add_bitcode(
+    steps: "PlanSteps", module: str, built: Step, name: str = "", subject: str = "its content"
+) -> Step:
+    """Adds a step that encodes the value of `built`, as the module that is called `module`."""
+    plan, inputs = steps.plan, steps.inputs
+    encode = EncodeBitcode(module, inputs.toolchain(plan))
     step = Step(
-        "",
+        name,
         "encoding",
         encode,
-        (module,),
+        (built,),
+        subject,
         # Only a later LLVM's syntax needs `llvm-as`.
         digests={"the tool": inputs.tools_digest(("llvm-as",), plan)},
         runs_in="this machine",
         seconds_a_byte=_SECONDS_TO_ENCODE,
     )
-    read = module.action
-    if not (isinstance(read, Read) and read.input.item.is_bitcode):
-        return step
-    step = replace(step, action=KeepBitcode(read, encode), inputs=module.inputs, size=module.size)
-    # A compile has stored the same bytes already, and they need no check.
-    return replace(step, caches="facts", runs_in="this process") if read.source else step
+    read = built.action
+    if isinstance(read, Read) and read.input.item.is_bitcode:
+        step = replace(step, action=KeepBitcode(read, encode), inputs=built.inputs, size=built.size)
+        if read.source:  # the compile has stored the same bytes already, and they need no check
+            step = replace(step, caches="facts", runs_in="this process")
+    return steps.graph.add(step)
 
 
 class EncodeBitcode(NamedTuple):

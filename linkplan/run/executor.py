@@ -229,12 +229,12 @@ class _Execution:
         return [*self._file.files_read, *self._not_generated([*self._inputs.paths, *templates])]
 
     def _stage_depfile(self, depfile: Path, journal: Journal, read: list[Path]) -> None:
-        from linkplan.run.depfile import Dependencies, names_by_folder
+        from linkplan.run.depfile import Prerequisites, names_by_folder
 
         folders = [*self._file.folders_searched, *self._not_generated(self._inputs.folders)]
         names = names_by_folder(search for each in self._outcomes() for search in each.searched)
         sought = {folder: names[folder] for folder in self._not_generated(names)}
-        needs = Dependencies(read, folders, sought, self._options.cache_dir)
+        needs = Prerequisites(read, folders, sought, self._options.cache_dir)
         self._delivery.stage_depfile(depfile, journal, needs)
 
     def _not_generated(self, paths: Iterable[Path]) -> list[Path]:

@@ -1,7 +1,11 @@
 """A plan's `expect`, judged against what a run built."""
 
+import io
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import redirect_stderr, redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +18,7 @@ from linkplan.link.importing.search_path import c_function
 from linkplan.patterns import NamePatterns, matching
 from linkplan.plan.document import read_text
 from linkplan.plan.model import EXCERPT_WIDTH, INLINING_CLAIMS, Expectation, Origin, PlanFile
+from linkplan.regexes import regex
 from linkplan.report.phrases import listed, nearest_symbols
 from linkplan.report.reasons import sentence_with_cure, why_not_defined, why_present
 
@@ -25,6 +30,12 @@ Verdict = ImportVerdict | InlineVerdict
 
 _NOT_EXPORTED = LOCAL_LINKAGES | {"available_externally"}  # an object file defines none of these
 _SPECIAL_AT_START = "@!# \t"  # of a line in a list
+
+_LINES_BEFORE, _LINES_AFTER, _LINE_WIDTH = 2, 4, 160  # of the IR that a failed `check` shows
+# What the `filecheck` library prints.
+_COLOUR = regex(r"\x1b\[\d+m")
+_COMPLAINT = regex(r"^check:(\d+):(?:\d+ | error: )(.*)", re.MULTILINE)
+_POINTED_AT = regex(r"^(Possible intended match at:\n|Matching at: )ir:.*\n(.*)", re.MULTILINE)
 
 
 def judge(
@@ -47,12 +58,13 @@ def judge(
     elif expectation.kind == "allow-undefined":
         detail = "\n".join(_undefined(expectation.names, module, survey_of))
     elif expectation.kind in INLINING_CLAIMS:
-        detail = "\n".join(contradictions(expectation.kind, expectation.names, module))
+        detail = "\n".join(_inlining_contradictions(expectation.kind, expectation.names, module))
     else:
         detail = "\n".join(_JUDGES[expectation.kind](expectation.names, module))
-    is_met, detail = not detail, detail and "\n".join([detail, *expectation.origin.notes])
+    if detail:
+        detail = "\n".join([detail, *expectation.origin.notes])
     return ExpectationRecord(
-        expectation.module, _describe(expectation), is_met, detail, origin.place, origin.excerpt
+        expectation.module, _describe(expectation), not detail, detail, origin.place, origin.excerpt
     )
 
 
@@ -81,26 +93,6 @@ def _missing_diagnostic(expectation: Expectation, reported: list[Diagnostic]) ->
         f"{found.code} in `{found.module}`" if found.module else found.code for found in reported
     )
     return f"what was reported: {_listed(others) or 'nothing'}"
-
-
-def _missed_check(expectation: Expectation, ir: str) -> tuple[str, Origin]:
-    from linkplan.run.check import first_miss
-
-    miss = first_miss(expectation.text, ir)
-    if miss is None:
-        return "", expectation.origin
-    place = expectation.origin.place
-    place = place and place._replace(line=place.line + miss.line - 1)
-    line = "".join(expectation.text.split("\n")[miss.line - 1 : miss.line])
-    return f"{miss.message}\n{miss.nearby}".rstrip(), Origin(place, line[:EXCERPT_WIDTH])
-
-
-def _not_defined(patterns: Sequence[str], module: ModuleRecord) -> Iterable[str]:
-    return _unmatched(patterns, module, defined=True)
-
-
-def _not_declared(patterns: Sequence[str], module: ModuleRecord) -> Iterable[str]:
-    return _unmatched(patterns, module, defined=False)
 
 
 def _unmatched(patterns: Sequence[str], module: ModuleRecord, *, defined: bool) -> Iterable[str]:
@@ -151,7 +143,7 @@ def _undefined(
 
 
 def _other_exports(patterns: Sequence[str], module: ModuleRecord) -> Iterable[str]:
-    leaked, missing = difference(patterns, module)
+    leaked, missing = _export_mismatch(patterns, module)
     if leaked:
         yield f"leaked: {listed(list(map(in_both_forms, leaked)), _MAX_EXPORTS)}"
     if missing:
@@ -168,17 +160,76 @@ def _listed(names: Iterable[str]) -> str:
     return listed(list(names), _MAX_LISTED)
 
 
-_JUDGES = {
-    "defines": _not_defined,
-    "declares": _not_declared,
+_JUDGES: dict[str, Callable[[Sequence[str], ModuleRecord], Iterable[str]]] = {
+    "defines": partial(_unmatched, defined=True),
+    "declares": partial(_unmatched, defined=False),
     "absent": _present,
     "exports": _other_exports,
     "schedule": _other_schedule,
 }
 
 
-def contradictions(claim: str, patterns: Sequence[str], module: ModuleRecord) -> Iterator[str]:
-    """Why the claim does not hold; nothing if it does. A name must have been considered."""
+def _missed_check(expectation: Expectation, ir: str) -> tuple[str, Origin]:
+    """What is wrong, if anything, and the plan's line to show it at."""
+    if not (miss := _first_miss(expectation.text, ir)):
+        return "", expectation.origin
+    number, message = miss
+    place = expectation.origin.place
+    place = place and place._replace(line=place.line + number - 1)
+    line = "".join(expectation.text.split("\n")[number - 1 : number])
+    return message.rstrip(), Origin(place, line[:EXCERPT_WIDTH])
+
+
+def _first_miss(check_lines: str, ir: str) -> tuple[int, str] | None:
+    """The number of the first check line that fails, from 1, and what is wrong."""
+    from filecheck.finput import FInput
+    from filecheck.matcher import Matcher
+    from filecheck.options import Options
+    from filecheck.parser import Parser, pattern_for_opts
+
+    options = Options(match_filename="check", input_file="ir", allow_empty=True)
+    parser = Parser(options, io.StringIO(check_lines), *pattern_for_opts(options))
+    scanned = FInput("ir", ir)
+    printed = io.StringIO()
+    try:
+        # The library tells what it found only by printing it.
+        with redirect_stdout(io.StringIO()), redirect_stderr(printed):
+            if Matcher(options, scanned, parser).run() == 0:
+                return None
+    except (re.error, RuntimeError, AssertionError) as refusal:
+        return 1, f"these check lines cannot be used: {refusal}"
+    told = _COLOUR.sub("", printed.getvalue())
+    complaint = _COMPLAINT.search(told)
+    if complaint is None:
+        return 1, "there is no `CHECK:` line"
+    position, remark = min(scanned.range.start, len(ir)), "the search began here"
+    if pointed := _POINTED_AT.search(told):
+        # It quotes the line, but its line number is not reliable.
+        lead, line = pointed.groups()
+        if lead.startswith("Matching"):
+            position, remark = ir.rfind(line, 0, position + len(line)), "it matches here"
+        else:
+            position, remark = ir.find(line, ir.rfind("\n", 0, position) + 1), "the nearest match"
+    return max(int(complaint[1]), 1), f"{complaint[2]}\n{_around(ir, max(position, 0), remark)}"
+
+
+def _around(ir: str, position: int, remark: str) -> str:
+    marked = ir.count("\n", 0, position)
+    first = max(marked - _LINES_BEFORE, 0)
+    lines = ir.split("\n", marked + _LINES_AFTER + 1)[first : marked + _LINES_AFTER + 1]
+    return "\n".join(
+        f"{number + 1:5} : {line[:_LINE_WIDTH]}{f'    <- {remark}' * (number == marked)}".rstrip()
+        for number, line in enumerate(lines, first)
+    )
+
+
+def _inlining_contradictions(
+    claim: str, patterns: Sequence[str], module: ModuleRecord
+) -> Iterator[str]:
+    """Why a claim such as `not-inlined` does not hold; nothing if it does.
+
+    It fails for a name that no import or inliner considered, since that is likely a typo.
+    """
     is_about_import, wanted = claim.endswith("imported"), not claim.startswith("not-")
     verdicts = _by_function(module, with_inlining=not is_about_import)
     # This pass gives a verdict for each call that is left, but none for one that it finds dead.
@@ -218,22 +269,22 @@ def _by_function(module: ModuleRecord, *, with_inlining: bool) -> dict[str, list
     return {**found, **wrapped}
 
 
-class ExportMismatch(NamedTuple):
+class _ExportMismatch(NamedTuple):
     leaked: list[str]  # exported, and not in the list
     missing: list[str]  # the list's names and patterns that match no export
 
 
-def difference(patterns: Sequence[str], module: ModuleRecord) -> ExportMismatch:
+def _export_mismatch(patterns: Sequence[str], module: ModuleRecord) -> _ExportMismatch:
     exported = dict.fromkeys(
         symbol.name
         for symbol in module.symbols
         if symbol.defined and symbol.linkage not in _NOT_EXPORTED
         if not symbol.name.startswith("llvm.")
     )
-    listed = NamePatterns(patterns)
-    return ExportMismatch(
-        sorted(name for name in exported if name not in listed),
-        [pattern for pattern in listed.wanted if not matching(pattern, exported)],
+    allowed = NamePatterns(patterns)
+    return _ExportMismatch(
+        sorted(name for name in exported if name not in allowed),
+        [pattern for pattern in allowed.wanted if not matching(pattern, exported)],
     )
 
 
@@ -242,14 +293,14 @@ def updated_lists(plan_file: PlanFile, journal: Journal) -> Iterator[tuple[Path,
 
     A list that belongs to a module which was not built stays as it is.
     """
-    differences: dict[Path, list[ExportMismatch | None]] = {}
+    mismatches: dict[Path, list[_ExportMismatch | None]] = {}
     for plan, run in zip(plan_file.plans, journal.runs, strict=True):
         for claim in plan.expectations:
             if claim.list_file:
                 module = run.modules[claim.module]
-                found = difference(claim.names, module) if module.status == "built" else None
-                differences.setdefault(claim.list_file, []).append(found)
-    for path, (first, *others) in differences.items():
+                found = _export_mismatch(claim.names, module) if module.status == "built" else None
+                mismatches.setdefault(claim.list_file, []).append(found)
+    for path, (first, *others) in mismatches.items():
         if first is None or None in others:
             continue
         if any(other != first for other in others):
@@ -264,7 +315,7 @@ def updated_lists(plan_file: PlanFile, journal: Journal) -> Iterator[tuple[Path,
                 yield path, text
 
 
-def _updated(lines: list[str], change: ExportMismatch) -> str:
+def _updated(lines: list[str], change: _ExportMismatch) -> str:
     """Comments and the patterns that still match stay. A sorted list stays sorted."""
     missing = set(change.missing)
     lines = [line for line in lines if line.strip() not in missing]

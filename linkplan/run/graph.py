@@ -64,7 +64,8 @@ class OutputSteps(NamedTuple):
     output: Output
     content: Step | None  # None if the file is written straight from the module
     write: Step
-    # Their diagnostics are the output's. They run before the verdict, and `write` waits for it.
+    # The steps that make and check the content. They run before it is known whether the run
+    # succeeds, and their diagnostics are the output's. `write` runs only if it does succeed.
     preparation: Sequence[Step]
 
 
@@ -90,7 +91,8 @@ class PlanSteps:
         # bytes, and the two share the cache's entries.
         self._full_plan = full = plan.part_of or plan
         self._whole, self._relocated = used_whole(full), only_relocated(full)
-        # To store a link takes as long as to link it again, which is all that a file of IR needs.
+        # The modules whose values are cached. To store a link takes as long as to link it again, so
+        # that is not done for one that is only written as IR.
         self._stored = edge_sources(full)
         self._stored |= {each.module for each in full.outputs if each.template or each.is_code}
 
@@ -131,7 +133,7 @@ class PlanSteps:
         if module.runs_opt:
             purpose = f"the pipeline of `{name}`"
             self.tool_uses.append(ToolUse("opt", name, purpose, module.pipeline_origin))
-        # `files` is llvm-link's result even for one file, which drops what that leaves unused.
+        # `files` links even a single file, as llvm-link does, which drops unused declarations.
         is_linked = own.archives or isinstance(module.content, Files)
         action = Build(
             module._replace(content=None, depends=()),
@@ -193,7 +195,7 @@ class PlanSteps:
 
     def _build_step(self, module: ModulePlan, action: Build, taken: list[Step]) -> Step:
         plan, libraries = self.plan, [self.libraries[name] for name in action.libraries]
-        tools = TRANSLATORS + ("opt",) * module.runs_opt
+        tools = (*TRANSLATORS, "opt") if module.runs_opt else TRANSLATORS
         digests = {what: found for each in libraries for what, found in each.digests.items()}
         digests |= self.inputs.depends_digest(module.depends, plan)
         digests["an LLVM tool"] = self.inputs.tools_digest(tools, plan)
@@ -207,7 +209,7 @@ class PlanSteps:
             reads=(*(file for each in libraries for file in each.reads), *map(str, module.depends)),
             codec=MODULE,
             caches="facts and value" if module.schedule or module.name in self._stored else "facts",
-            # Libraries are files here, and the key names this machine's `opt`.
+            # Libraries are files on this machine, and the key has the digest of its `opt`.
             runs_in="this machine" if libraries or module.runs_opt else "any machine",
             seconds=SECONDS_A_TOOL * module.runs_opt,
             seconds_a_byte=_SECONDS_IN_PASSES if module.schedule else _SECONDS_TO_LINK,
@@ -263,15 +265,14 @@ class PlanSteps:
 
     def _add_builtin(self, module: str) -> Step:
         """Adds the step that makes a module's bitcode, for clang to link into each source."""
-        from linkplan.run.encoding import bitcode_step
+        from linkplan.run.encoding import add_bitcode
 
-        step = bitcode_step(module, self.value_of(module), self.plan, self.inputs)
         name = f"hand {module} to clang{combination_suffix(self.plan.combination)}"
-        return self.graph.add(replace(step, name=name, subject="its builtin bitcode"))
+        return add_bitcode(self, module, self.value_of(module), name, "its builtin bitcode")
 
 
 def keep_lone_link_here(plans: Iterable[PlanSteps], graph: Graph) -> None:
-    """A link that no other can overlap with runs in this process, and loads inputs as they come."""
+    """If a run has only one link, it stays in this process, which loads its inputs as they come."""
     builds = {module.build for steps in plans for module in steps.modules.values() if module.build}
     if len(links := builds - graph.in_this_process) == 1:
         graph.in_this_process |= links

@@ -1,15 +1,46 @@
-"""Warns of what an object needs and its IR never named, where the plan meant otherwise."""
+"""Late symbols: those that an object needs although its IR never names them.
 
+The code generator adds calls of its own, such as to `memcpy` or `__udivti3`. No link can see those,
+so it may leave out or drop their definitions. There is a warning if the plan had a definition, or
+if its `allow-undefined` lacks the name.
+"""
+
+import re
 from collections.abc import Callable, Iterable, Iterator
 
 from linkplan.diagnostics import Diagnostic, warning
-from linkplan.ir.module import LOCAL_LINKAGES
-from linkplan.ir.names import spell
+from linkplan.ir.module import LOCAL_LINKAGES, Module
+from linkplan.ir.names import label_prefix, object_name, spell
 from linkplan.journal.events import Dropped, LinkageChanged, Linked
 from linkplan.journal.record import ModuleRecord, Run
 from linkplan.load.libraries import ModuleLibrary as Library
 from linkplan.patterns import NamePatterns
 from linkplan.plan.model import Origin, Output, Plan
+
+_FROM_THE_LINKER = (
+    r"_GLOBAL_OFFSET_TABLE_|\.TOC\.|_gp_disp|__gnu_local_gp|_TLS_MODULE_BASE_|_+ImageBase"
+    r"|__(?:stack_pointer|indirect_function_table|(?:memory|table|tls)_base|tls_(?:size|align))"
+)
+
+
+def late_symbols(module: Module, symbols: Iterable[str]) -> Iterator[str]:
+    """The `symbols` of the module's object that its IR never names, spelled as in IR."""
+    prefix = label_prefix(module.datalayout, module.triple)
+    named = {object_name(name, prefix) for name in module.symbols}
+    for symbol in symbols:
+        bare = _undecorated(symbol, prefix)
+        is_named = named & {symbol, bare, prefix + bare, symbol.removeprefix("__imp_")}
+        if not is_named and not re.fullmatch(_FROM_THE_LINKER, symbol):
+            yield bare.removeprefix(prefix)
+
+
+def _undecorated(symbol: str, prefix: str) -> str:
+    """Without Windows' decorations for imports and calling conventions.
+
+    Those are as in `__imp__f`, `_f@8`, `@f@8` and `f@@8`.
+    """
+    name = symbol.removeprefix("__imp_")
+    return (prefix + name[1:] if name.startswith("@") else name).partition("@")[0]
 
 
 def late_symbol_warnings(
@@ -29,7 +60,7 @@ def late_symbol_warnings(
 def _definitions(
     name: str, module: str, plan: Plan, run: Run, library: Callable[[str], Library]
 ) -> Iterator[str]:
-    """Says where `name` was left on the way into `module`, the nearest place first."""
+    """Describes each place where a definition was dropped or not taken, the nearest first."""
     reached = [module]
     for destination in reached:
         if dropped := _dropped_definition(name, run.modules[destination]):

@@ -25,23 +25,24 @@ _BYTES_A_LINE = 16
 
 
 class Format(NamedTuple):
-    # The function in this package that adds the steps for the content. It is imported only if an
-    # output needs it. Given the `PlanSteps` and the output, it returns those steps, and the last
-    # one's value is the content. A format without such a function is written from the module.
-    content_steps: str
+    # "FILE.FUNCTION" in this package, which is imported only if an output needs it. Given the
+    # `PlanSteps` and the output, it adds some steps and returns them. The last one's value is the
+    # content. With "", the content is the module itself.
+    adder: str
     # The file's bytes, from the content, the output, and the number of processes to use.
     chunks: Callable[[Any, Output, int], Iterable[bytes]]
 
-    def add_content(self, steps: PlanSteps, output: Output) -> list[Step]:
-        if not self.content_steps:
-            return []
-        file, function = self.content_steps.split(".")
-        return list(getattr(import_module(f"{__package__}.{file}"), function)(steps, output))
-
 
 def _text(module: InputFile, output: Output, jobs: int) -> Iterator[bytes]:
-    parts = write_module(as_written(module, output.module), jobs)
-    return (text.encode("latin-1") for text in parts)
+    """This is where the bodies of a linked module are rewritten, so a large one gets workers."""
+    module = as_written(module, output.module)
+    parts = module_parts(module)
+    texts: Iterator[str] = map(call, parts)
+    if jobs > 1 and len(module.symbols) >= _SYMBOLS_WORTH_WORKERS:
+        from linkplan.workers import on_workers
+
+        texts = on_workers(call, parts, jobs)
+    return (text.encode("latin-1") for text in texts)
 
 
 def _unchanged(content: bytes, output: Output, jobs: int) -> list[bytes]:
@@ -65,8 +66,8 @@ def _c_array(content: bytes, output: Output, jobs: int) -> Iterator[bytes]:
 
 FORMATS = {
     "ll": Format("", _text),
-    "bc": Format("packaging.add_bytes", _unchanged),
-    "h": Format("packaging.add_bytes", _c_array),
+    "bc": Format("encoding.add_bitcode_output", _unchanged),
+    "h": Format("encoding.add_bitcode_output", _c_array),
     "o": Format("codegen.add_code", _unchanged),
     "s": Format("codegen.add_code", _unchanged),
     "ptx": Format("codegen.add_code", _unchanged),
@@ -83,8 +84,8 @@ def add_outputs(steps: PlanSteps, delivery: Delivery) -> None:
 
 
 def _add_output(steps: PlanSteps, output: Output, delivery: Delivery) -> OutputSteps:
-    unlimited = output._replace(max_size=None)  # so that a new limit makes nothing again
-    preparation = FORMATS[output.format].add_content(steps, unlimited)
+    unlimited = output._replace(max_size=None)  # so that changing the limit reruns only its check
+    preparation = _add_content(steps, unlimited)
     content = preparation[-1] if preparation else None
     written = content or steps.value_of(output.module)
     checks: list[Step] = []
@@ -103,6 +104,14 @@ def _add_output(steps: PlanSteps, output: Output, delivery: Delivery) -> OutputS
         runs_in="this process",
     )
     return OutputSteps(output, content, steps.graph.add(write), preparation + checks)
+
+
+def _add_content(steps: PlanSteps, output: Output) -> list[Step]:
+    adder = "packaging.add_embedding" if output.embedded else FORMATS[output.format].adder
+    if not adder:
+        return []
+    file, function = adder.split(".")
+    return list(getattr(import_module(f"{__package__}.{file}"), function)(steps, output))
 
 
 class WriteFile(NamedTuple):
@@ -127,13 +136,3 @@ class WriteFile(NamedTuple):
         self.stage.item(self.plan, measured(chunks))
         wrote = ((self.watched, hasher.hexdigest()),) if self.watched else ()
         return Outcome(True, size, wrote=wrote)
-
-
-def write_module(module: InputFile, jobs: int) -> Iterator[str]:
-    """This is where the bodies of a linked module are rewritten, so a large one gets workers."""
-    parts = module_parts(module)
-    if jobs == 1 or len(module.symbols) < _SYMBOLS_WORTH_WORKERS:
-        return map(call, parts)
-    from linkplan.workers import on_workers
-
-    return on_workers(call, parts, jobs)

@@ -1,11 +1,7 @@
-"""The steps that put bitcode or any file into an output, and the one that checks `max-size`.
-
-Each `add_...` of a format is as `outputs.Format` describes it.
-"""
+"""The steps for archives, templates and embedded files, and the one that checks `max-size`."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
@@ -16,29 +12,15 @@ from linkplan.load.formats import ImageChoice, read_input, unpack
 from linkplan.load.modules import open_input
 from linkplan.plan.model import Output
 from linkplan.run.building import as_written
-from linkplan.run.encoding import bitcode_step
+from linkplan.run.encoding import add_bitcode
 from linkplan.run.graph import PlanSteps
 from linkplan.run.inputs import RawInput
 from linkplan.run.outputs import FORMATS
-from linkplan.run.step import NotInKey, Outcome, Step, Values
+from linkplan.run.step import Action, NotInKey, Outcome, Step, Values
 from linkplan.toolchain.tools import Toolchain
 
 _SECONDS_TO_FILL = 2e-7  # for a byte of IR text
 _LARGEST_NAMED = 5
-
-
-def add_bytes(steps: PlanSteps, output: Output) -> list[Step]:
-    """The content is the module's bitcode, or the file that the output embeds."""
-    if output.embedded:
-        return [_add_embedding(steps, output, output.embedded)]
-    plan, inputs = steps.plan, steps.inputs
-    step = bitcode_step(output.module, steps.value_of(output.module), plan, inputs)
-    return [steps.graph.add(replace(step, name=f"write {output.file}"))]
-
-
-def _add_bitcode(steps: PlanSteps, name: str, module: Step) -> Step:
-    step = bitcode_step(name, module, steps.plan, steps.inputs)
-    return steps.graph.add(replace(step, subject=f"`{name}`"))
 
 
 def add_archive(steps: PlanSteps, output: Output) -> list[Step]:
@@ -114,28 +96,43 @@ class MakeArchive(NamedTuple):
         return Outcome(write_archive(members))
 
 
+def _add_bitcode(steps: PlanSteps, module: str, built: Step) -> Step:
+    return add_bitcode(steps, module, built, subject=f"`{module}`")
+
+
 def add_template(steps: PlanSteps, output: Output) -> list[Step]:
     """The module is decoded or encoded only if the template names something that needs it."""
     from linkplan.report.custom import check_template
 
     assert output.template
-    if output.embedded:
-        return [_add_embedding(steps, output, output.embedded)]
     check = partial(check_template, output.template, is_output=True)
     module, names = steps.value_of(output.module), set(steps.inputs.once(output.template, check))
     taken = [module] if names & {"triple", "text", "symbols"} else []
     encoded = [_add_bitcode(steps, output.module, module)] if names & {"bitcode", "bytes"} else []
+    fill = FillTemplate(output, output.template)
+    return [*encoded, _add_filling(steps, output, fill, (*taken, *encoded))]
+
+
+def add_embedding(steps: PlanSteps, output: Output) -> list[Step]:
+    assert output.embedded
+    return [_add_filling(steps, output, EmbedFile(output, output.embedded), ())]
+
+
+def _add_filling(
+    steps: PlanSteps, output: Output, action: Action, inputs: tuple[Step, ...]
+) -> Step:
+    files = [*filter(None, (output.embedded, output.template)), *output.depends]
     step = Step(
         f"write {output.file}",
         "writing",
-        FillTemplate(output, output.template),
-        (*taken, *encoded),
-        digests=steps.inputs.digests((output.template, *output.depends), steps.plan),
-        reads=(str(output.template),),
+        action,
+        inputs,
+        digests=steps.inputs.digests(files, steps.plan),
+        reads=tuple(map(str, files)),
         runs_in="this machine",
         seconds_a_byte=_SECONDS_TO_FILL,
     )
-    return [*encoded, steps.graph.add(step)]
+    return steps.graph.add(step)
 
 
 class FillTemplate(NamedTuple):
@@ -174,19 +171,6 @@ def _filled(output: Output, template: Path, **variables: Callable[[], Any]) -> O
 
     common = {"name": lambda: output.name, "file": output.file.as_posix}
     return Outcome(render_output(template, common | variables).encode(errors="surrogateescape"))
-
-
-def _add_embedding(steps: PlanSteps, output: Output, file: Path) -> Step:
-    files = (file, *filter(None, [output.template]), *output.depends)
-    step = Step(
-        f"write {output.file}",
-        "writing",
-        EmbedFile(output, file),
-        digests=steps.inputs.digests(files, steps.plan),
-        reads=tuple(map(str, files)),
-        runs_in="this machine",
-    )
-    return steps.graph.add(step)
 
 
 class EmbedFile(NamedTuple):

@@ -36,7 +36,7 @@ def require_tools(plans: Sequence[PlanSteps]) -> None:
 
 def _refusal(use: ToolUse, steps: PlanSteps, subject: str, version: int) -> Diagnostic | None:
     try:
-        steps.inputs.toolchain(steps.plan).find(use.program, subject, version)
+        steps.inputs.toolchain(steps.plan).candidates(use.program, subject, version)
     except LinkplanError as lacking:
         return use.origin.locate(lacking.diagnostics[0])._replace(module=use.module)
     return None

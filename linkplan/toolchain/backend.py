@@ -5,8 +5,8 @@ Much of what clang's flags ask for never reaches the IR: `-frwpi`, `-fwasm-excep
 the plan, clang generates its code, with the commands of those sources (see `cc1.py`). A module that
 comes only from IR files goes to llc.
 
-An object has one command. Whether two commands disagree is found by experiment: both generate the
-module, and if the objects differ, so do the commands in something that holds for a whole object.
+One object can be generated with only one command, so the sources' commands must agree. That is
+tested by experiment: each generates the module, and the objects are compared.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -25,7 +25,7 @@ from linkplan.target.function_attributes import with_attribute
 from linkplan.target.triple import object_format, same_target
 from linkplan.toolchain.cc1 import Command, command_for
 from linkplan.toolchain.compiler import CompileJob, clang_for, compile_source, flags_without_outputs
-from linkplan.toolchain.generate import IrText, generate, generate_with, is_too_old
+from linkplan.toolchain.generate import IrText, generate_with, generate_with_llc, is_too_old
 from linkplan.toolchain.module_options import (
     check_one_processor,
     has_portable_functions,
@@ -42,45 +42,43 @@ _SHARED_IF_ANY_ASKS = ("function-sections", "data-sections")
 _PROCESSOR = ("mcpu", "mattr")
 
 
-class Source(NamedTuple):
+class CompiledSource(NamedTuple):
     name: str  # for messages
     job: CompileJob
     origin: str  # the file that its symbols name as their origin
 
 
-class Request(NamedTuple):
+class CodeRequest(NamedTuple):
     """How an output's code is to be generated."""
 
     is_object: bool  # or else assembly
     options: CodegenOptions  # the plan's
-    sources: Sequence[Source]  # all that were compiled for the module
+    sources: Sequence[CompiledSource]  # all that were compiled for the module
     has_other_code: bool  # from an IR file or an `opt` step, to which no source's -O0 applies
     folder: Path  # the plan's
 
 
-class Generated(NamedTuple):
-    produced: Produced
-    read: list[Path]  # files that the result depends on, whether they exist or not
-
-
-def generate_code(ir: IrText, request: Request, toolchain: Toolchain) -> Generated:
+def generate_code(
+    ir: IrText, request: CodeRequest, toolchain: Toolchain
+) -> tuple[Produced, list[Path]]:
+    """Returns the code, and the files that it depends on, whether they exist or not."""
     if "mcpu" not in dict(request.options.with_flags_as_settings().settings):
         check_one_processor(ir.module)
     backend = _Backend(ir, request, toolchain)
-    return Generated(backend.generate(), backend.read)
+    return backend.generate(), backend.read
 
 
 class _Backend:
-    def __init__(self, ir: IrText, request: Request, toolchain: Toolchain) -> None:
+    def __init__(self, ir: IrText, request: CodeRequest, toolchain: Toolchain) -> None:
         self._ir, self._module, self._request, self._toolchain = ir, ir.module, request, toolchain
         self._options = request.options.with_flags_as_settings()
         # Sources with the same flags have the same command, so clang is asked about only one.
-        alike: dict[CompileJob, list[Source]] = {}
+        alike: dict[CompileJob, list[CompiledSource]] = {}
         for source in _linked_sources(ir.module, request.sources):
             kind, flags = Path(source.job.source).suffix, tuple(flags_without_outputs(source.job))
             alike.setdefault(source.job._replace(source=kind, flags=flags), []).append(source)
         self._alike = {sources[0]: sources for sources in alike.values()}
-        self._asked: dict[Tool, dict[Source, Command]] = {}
+        self._asked: dict[Tool, dict[CompiledSource, Command]] = {}
         jobs = [source.job for source in self._alike]
         self.read = [file for job in jobs for file in named_by_flags(job.flags, Path(job.folder))]
 
@@ -101,13 +99,13 @@ class _Backend:
                 raise
             return self._by_llc(self._options_for_llc(compiler, failed))
 
-    def _commands(self, clang: Tool) -> dict[Source, Command]:
+    def _commands(self, clang: Tool) -> dict[CompiledSource, Command]:
         """The command of each source, unless the plan has given the module another target."""
         if clang not in self._asked:
+            commands = {source: self._command_for(source.job, clang) for source in self._alike}
             self._asked[clang] = {
                 source: command
-                for source in self._alike
-                for command in [self._command_for(source.job, clang)]
+                for source, command in commands.items()
                 if same_target(command.values("-triple")[-1], self._module.triple)
             }
         return self._asked[clang]
@@ -122,7 +120,7 @@ class _Backend:
         chosen = max(commands.values(), key=lambda one: bool(one.values("-debug-info-kind")))
         return chosen.generate(clang, stdin, self._ir.name, is_object=is_object)
 
-    def _unified(self, commands: Mapping[Source, Command]) -> dict[Source, Command]:
+    def _unified(self, commands: Mapping[CompiledSource, Command]) -> dict[CompiledSource, Command]:
         """Overrides in each command what the module or the plan decides, and drops duplicates.
 
         The optimisation level and the processor are overridden too: each function records its own.
@@ -140,7 +138,7 @@ class _Backend:
         added = [("-triple", self._module.triple)] if self._module.triple else []
         folders = self._assembly_folders(commands.values())
         added += [("-I", str(folder)) for folder in folders]
-        distinct: dict[object, tuple[Source, Command]] = {}
+        distinct: dict[object, tuple[CompiledSource, Command]] = {}
         for source, command in commands.items():
             final = (
                 command.without("-target-cpu", "-target-feature")
@@ -170,7 +168,7 @@ class _Backend:
             return self._options.level
         return max(2 * self._request.has_other_code, *(command.level for command in commands))
 
-    def _check_agreement(self, clang: Tool, commands: Mapping[Source, Command]) -> None:
+    def _check_agreement(self, clang: Tool, commands: Mapping[CompiledSource, Command]) -> None:
         """Raises `codegen-conflict` unless all the commands generate the same object."""
         if len(commands) == 1:
             return
@@ -184,7 +182,7 @@ class _Backend:
 
             return bare.run_by([clang], run).content
 
-        outcomes: dict[bytes | None, Source] = {}
+        outcomes: dict[bytes | None, CompiledSource] = {}
         failures = []
         for source, command in commands.items():
             try:
@@ -218,26 +216,28 @@ class _Backend:
     def _options_for_llc(self, clang: Tool, why_not_clang: LinkplanError) -> CodegenOptions:
         """The sources' options, overridden by the plan's. Raises if llc lacks one of them."""
         commands = self._commands(clang)
-        told = next(iter(self._unified(commands).values())).settings()
+        for_llc = next(iter(self._unified(commands).values())).settings()
         # llc gets the processor from the functions.
-        told = {name: value for name, value in told.items() if name not in _PROCESSOR}
+        for_llc = {name: value for name, value in for_llc.items() if name not in _PROCESSOR}
         decided = {*_SHARED_IF_ANY_ASKS, *dict(self._options.settings)} - {*_PROCESSOR}
         for first, command in commands.items():
-            own = command.with_settings(one for one in told.items() if one[0] in decided)
-            plain = self._plain_command(clang, own).with_settings(told.items())
-            losers = (one for one in self._alike[first] if self._differ_on(clang, one, own, plain))
-            if loser := next(losers, None):
+            own = command.with_settings(one for one in for_llc.items() if one[0] in decided)
+            plain = self._plain_command(clang, own).with_settings(for_llc.items())
+            affected = (
+                one for one in self._alike[first] if self._differ_on(clang, one, own, plain)
+            )
+            if source := next(affected, None):
                 [cause, *_] = why_not_clang.diagnostics
                 raise failure(
                     "codegen-conflict",
-                    f"only clang can generate {loser.name} as its flags ask, "
+                    f"only clang can generate {source.name} as its flags ask, "
                     f"and clang cannot generate {self._ir.name}",
                     notes=[f"llc would lack: {own.differences_from(plain)}", str(cause)],
                     help="install a clang that is as new as every input, "
                     "and take options that only llc has out of the output's `flags`",
                 )
         options = self._request.options._replace(level=self._level(commands.values()))
-        for name, value in told.items():
+        for name, value in for_llc.items():
             options = options.with_default(name, value)
         return options
 
@@ -249,7 +249,8 @@ class _Backend:
         processor = (one for one in like.settings().items() if one[0] in _PROCESSOR)
         return plain.without("-target-cpu", "-target-feature").with_settings(processor)
 
-    def _differ_on(self, clang: Tool, source: Source, *commands: Command) -> bool:
+    def _differ_on(self, clang: Tool, source: CompiledSource, *commands: Command) -> bool:
+        """Whether the commands generate different code for this source alone."""
         (name, job, _), is_object = source, self._request.is_object
         ir = compile_source(job._replace(flags=(*job.flags, "-g0")), self._toolchain).ir
         codes = {one.generate(clang, ir, name, is_object=is_object).content for one in commands}
@@ -259,9 +260,7 @@ class _Backend:
         own = (one for commands in self._asked.values() for one in commands.values())
         folders = self._assembly_folders(own)
         options = options._replace(flags=(*options.flags, *(f"-I={each}" for each in folders)))
-        return generate(
-            self._ir, "a.o" if self._request.is_object else "a.s", self._toolchain, options
-        )
+        return generate_with_llc(self._ir, self._toolchain, options, self._request.is_object)
 
     def _assembly_folders(self, commands: Iterable[Command]) -> list[Path]:
         """Where `.incbin` and `.include` look, in order; none if the module has neither."""
@@ -276,7 +275,7 @@ class _Backend:
         return folders if included else []
 
 
-def _linked_sources(module: Module, sources: Sequence[Source]) -> Sequence[Source]:
+def _linked_sources(module: Module, sources: Sequence[CompiledSource]) -> Sequence[CompiledSource]:
     """The sources that have a definition in the module, or all if that cannot be told."""
     origins = {input_of(symbol) for symbol in module.symbols.values() if not symbol.is_declaration}
     linked = [source for source in sources if source.origin in origins]
@@ -288,7 +287,7 @@ def _llc_may_succeed(failed: LinkplanError) -> bool:
     return is_too_old(failed) or "Unknown command line argument" in str(failed)
 
 
-def _conflict(subject: str, pair: Mapping[Source, Command]) -> LinkplanError:
+def _conflict(subject: str, pair: Mapping[CompiledSource, Command]) -> LinkplanError:
     ((first, *_), one), ((second, *_), other) = pair.items()
     sides = (first, one.differences_from(other)), (second, other.differences_from(one))
     return failure(

@@ -3,14 +3,13 @@
 import json
 import os
 import re
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path, PurePath, PureWindowsPath
 from typing import NamedTuple
 
 from linkplan import host
 from linkplan.diagnostics import LinkplanError, Place, failure
 from linkplan.host import split_command_line
-from linkplan.toolchain.driver_names import driver_named
 
 # shlex keeps the backslash of `\$` and of a backtick in double quotes. CMake writes `$` as `\$$`.
 _ESCAPE = re.compile(r"(?<!\S)'[^']*'(?!\S)|\\(?P<bare>[$`])(?:(?<=\$)\$)?|\\.")
@@ -31,6 +30,28 @@ _LAUNCHERS = {
 }
 _ASSIGNMENT = re.compile(r"(\w+)=(.*)", re.S)
 _MODIFICATION = re.compile(r"(\w+)=(\w+):(.*)", re.S)
+
+# The parts of a compiler's name.
+_DRIVER = re.compile(r".*(?:clang|cc|cpp|cl|\+\+)[0-9.]*")
+_CLANG_VERSION = re.compile(r"clang(?:\+\+|-cl)?-?(\d\d)(?:\.\d+)*$")
+_ARCHITECTURE = re.compile(
+    r"x86_64h?|amd64|i[3-9]86|(?:aarch64|arm64)(?:_be|_32|e|ec)?|(?:arm|thumb)(?:eb)?(?:v\d[\w.]*)?"
+    r"|riscv(?:32|64)(?:be)?|loongarch(?:32|64)|mips(?:isa)?(?:32|64)?(?:r6)?(?:el)?|s390x|systemz"
+    r"|(?:powerpc|ppc)(?:32|64)?(?:le|spe)?|sparc(?:64|v9|el)?|wasm(?:32|64)|nvptx(?:64)?|amdgcn"
+    r"|r600|spirv?(?:32|64)?|bpf(?:e[bl])?|avr|hexagon|lanai|m68k|msp430|ve|xcore|xtensa|csky|arc"
+)
+# As in `musl-gcc`: wrappers that compile for the machine that they run on.
+_NATIVE_PREFIXES = ("c89", "c99", "musl", "llvm", "afl", "hfuzz", "ccache")
+_EMSCRIPTEN = ("emcc", "em++")
+# The cross compilers of Arm, TI, IAR, Green Hills, Renesas, Microchip and others name no triple.
+_VENDORS_COMPILER = re.compile(
+    r"armcc|(?:ti)?armclang|armcl|cl(?:6x|7x|55|430|2000|pru)|c29clang|icc\w+|xc(?:8|16|32)"
+    r"|c[cx](?:arm|thumb|ppc|mips|rh850|v850|riscv|tri|rx|rl|rh)\w*|cctc|dcc|sdcc|qcc|q\+\+"
+    r"|wasi(?:cc|c\+\+)"
+)
+_CL = re.compile(r"(?:.*clang-)?cl(?:-[0-9.]+)?")
+_ZIG = re.compile(r"zig(?: cc| c\+\+)?")
+_EXTENSION = re.compile(r"\.(?:exe|bat|cmd|py|sh)(?= |$)")
 
 
 class DatabaseEntry(NamedTuple):
@@ -64,9 +85,8 @@ class DatabaseEntry(NamedTuple):
         return value_of("-x", self.flags) or by_suffix
 
 
-def parse_compile_commands(content: bytes, path: Path, name: str = "") -> list[DatabaseEntry]:
+def parse_compile_commands(content: bytes, path: Path, name: str) -> list[DatabaseEntry]:
     """The entries of the database at `path`, in order. Messages call it `name`."""
-    name = name or str(path)
     try:
         written = json.loads(content)
     except json.JSONDecodeError as problem:
@@ -94,7 +114,7 @@ def _entry(entry: object, beside: Path) -> DatabaseEntry:
             raise ValueError("it needs `directory`, `file`, and `arguments` or `command`")
     if not all(isinstance(word, str) for word in words):
         raise ValueError("its `arguments` must all be strings")
-    (compiler, *words), environment, sdk = without_launchers(words)
+    (compiler, *words), environment, sdk = _without_launchers(words)
     driver = driver_named(compiler)
     if driver.is_zig and words:  # `zig cc` or `zig c++`
         compiler = f"{compiler} {words.pop(0)}"
@@ -138,14 +158,11 @@ def _invalid(problem: str, place: Place) -> LinkplanError:
     return failure("invalid-compile-commands", f"not a compilation database: {problem}", place)
 
 
-class Launch(NamedTuple):
-    command: list[str]  # the compiler and its arguments
-    environment: dict[str, str | None]  # what the launchers set. None unsets a variable
-    sdk: str  # as given to xcrun
+def _without_launchers(words: list[str]) -> tuple[list[str], dict[str, str | None], str]:
+    """Takes `ccache`, `env` and the like off a command. Raises ValueError if it cannot.
 
-
-def without_launchers(words: list[str]) -> Launch:
-    """Raises ValueError for what cannot be followed."""
+    Returns the rest, the variables that they set (None for unset), and the SDK that xcrun is given.
+    """
     rest, sdk, launcher = list(words), "", ""
     environment: dict[str, str | None] = {}
     while rest:
@@ -170,7 +187,7 @@ def without_launchers(words: list[str]) -> Launch:
             launcher = name
             del rest[: len(name.split())]
         else:
-            return Launch(rest, environment, sdk)
+            return rest, environment, sdk
     raise ValueError("its command names no compiler")
 
 
@@ -189,3 +206,44 @@ def _modify(environment: dict[str, str | None], change: str) -> None:
         old = environment.get(name)
         parts = (old, value) if operation.endswith("append") else (value, old)
         environment[name] = separator.join(filter(None, parts))
+
+
+class Driver(NamedTuple):
+    target: str | None = ""  # "" for this machine; None if the name does not tell
+    is_for_cpp: bool = False
+    clang_version: int | None = None
+    is_clang: bool = False
+    is_cl: bool = False  # it takes the options of Microsoft's cl
+    is_zig: bool = False
+
+
+def driver_named(program: str) -> Driver:
+    """What a compiler's name says, read as clang reads its own.
+
+    `i686-w64-mingw32-g++-posix` is a target, then the driver, then words that tell builds apart.
+    """
+    name = _EXTENSION.sub("", PureWindowsPath(program).name.lower())  # either kind of slash
+    version = _CLANG_VERSION.search(name)
+    is_zig = bool(_ZIG.fullmatch(name))
+    return Driver(
+        target="" if is_zig else _target_in(name),
+        is_for_cpp="++" in name,
+        clang_version=int(version[1]) if version else None,
+        is_clang="clang" in name or is_zig,
+        is_cl=bool(_CL.fullmatch(name)),
+        is_zig=is_zig,
+    )
+
+
+def _target_in(name: str) -> str | None:
+    words = name.split("-")
+    if name in _EMSCRIPTEN:
+        return "wasm32-unknown-emscripten"
+    if _VENDORS_COMPILER.fullmatch(words[0]):
+        return None
+    prefix = list(takewhile(lambda word: not _DRIVER.fullmatch(word), words))
+    if not prefix or prefix == words:
+        return None if any(map(_ARCHITECTURE.fullmatch, words)) else ""
+    if _ARCHITECTURE.fullmatch(words[0]):
+        return "-".join(prefix)
+    return "" if prefix[0] in _NATIVE_PREFIXES else None

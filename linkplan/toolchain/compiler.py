@@ -10,9 +10,14 @@ from linkplan.bitcode.blocks import is_bitcode
 from linkplan.diagnostics import Diagnostic, LinkplanError, failure, warning
 from linkplan.ir.names import quote
 from linkplan.ir.tables.keywords import NEWEST
-from linkplan.toolchain.clang_log import ClangLog, files_in_depfile
 from linkplan.toolchain.compile_commands import value_of
-from linkplan.toolchain.dependencies import Dependencies, find_dependencies, is_read_by_clang
+from linkplan.toolchain.dependencies import (
+    ClangLog,
+    Dependencies,
+    files_in_depfile,
+    find_dependencies,
+    is_read_by_clang,
+)
 from linkplan.toolchain.process import Produced, Tool, scratch_folder
 from linkplan.toolchain.tools import Toolchain
 
@@ -22,7 +27,7 @@ _OUTPUT_FLAG = re.compile(
     r"-[cSE]|-M(M?D?|[PGV])|-M[FTQJ].+|-o(?!bj|pt).+|--output=.*|-Wp,-MM?D,.*"
     r"|-emit-llvm|-fsyntax-only|--?save-temps.*|-f(color-diagnostics|diagnostics-color.*)"
 )
-# clang-cl's own. It reads the header itself once the flags for a precompiled one are gone.
+# The same for clang-cl. Those for a precompiled header go too, so that it reads the header's text.
 _CL_OUTPUT_FLAGS_WITH_VALUE = {
     start + name for start in "/-" for name in ("o", "Fo:", "Fd:", "Fp:", "sourceDependencies")
 }
@@ -145,7 +150,10 @@ class _Clang:
         messages_in: Callable[[bytes], bytes],
         bookkeeping: Sequence[str] = (),
     ) -> Produced:
-        """Tries again without the flags of GCC that clang refuses: a plan cannot take those out."""
+        """If clang refuses flags that a database has for GCC, it tries again without them.
+
+        The plan has no way to take those out.
+        """
         try:
             return self._run(arguments, self._job.source, messages_in, bookkeeping)
         except LinkplanError as failed:

@@ -10,14 +10,14 @@ from typing import NamedTuple
 from linkplan.diagnostics import Diagnostic, Place, failure, warning
 from linkplan.globs import WILDCARD, Glob
 from linkplan.host import relative_path
-from linkplan.toolchain.compile_commands import DatabaseEntry
+from linkplan.toolchain.compile_commands import DatabaseEntry, driver_named
 from linkplan.toolchain.compiler import CompileJob
-from linkplan.toolchain.driver_names import driver_named, triple_of_zig_target
 
 _NAMES_TARGET = re.compile(r"-target|--target=.+")
 # GCC's value is the number of processes at link time. clang's is the kind of LTO.
 _GCCS_LTO = re.compile(r"-flto=(?:\d+|auto|jobserver)")
 _INCLUDES = ("-include", "-include-pch")
+_ZIGS_DEFAULT_ABI = {"linux": "musl", "windows": "gnu"}
 
 
 class Jobs(NamedTuple):
@@ -28,10 +28,10 @@ class Jobs(NamedTuple):
 def database_jobs(
     entries: Sequence[DatabaseEntry],
     place: Place,
-    flags: Sequence[str] = (),
-    globs: Sequence[str] = (),
-    folders: Sequence[Path] = (),
-    file_flags: Sequence[tuple[str, Sequence[str]]] = (),
+    flags: Sequence[str],
+    globs: Sequence[str],
+    folders: Sequence[Path],
+    file_flags: Sequence[tuple[str, Sequence[str]]],
 ) -> Jobs:
     """`flags` follow each entry's own, and then the `file_flags` of each glob that matches it.
 
@@ -126,13 +126,31 @@ def _without_zigs_spellings(flags: Sequence[str]) -> Iterator[str]:
     remaining = iter(flags)
     for flag in remaining:
         if _NAMES_TARGET.fullmatch(flag):
-            triple = triple_of_zig_target(flag.partition("=")[2] or next(remaining, ""))
+            triple = _triple_of_zig_target(flag.partition("=")[2] or next(remaining, ""))
             yield from [f"--target={triple}"] if triple else []
         elif flag.startswith(("-mcpu=", "-march=")):
             if not flag.endswith("=baseline"):
                 yield flag.replace("_", "-").replace("-mcpu=x86-64", "-march=x86-64")
         else:
             yield flag
+
+
+def _triple_of_zig_target(target: str) -> str:
+    """Zig writes `x86-linux-gnu.2.17` for `i386-unknown-linux-gnu`. It is "" for this machine."""
+    architecture, *others = target.split("-")
+    if not others or "native" in (architecture, *others):
+        return "" if architecture == "native" else target
+    system, _, versions = others[0].partition(".")
+    abi = others[1].partition(".")[0] if others[1:] else _ZIGS_DEFAULT_ABI.get(system, "none")
+    is_apple = system in ("macos", "ios", "tvos", "watchos", "visionos")
+    if is_apple:
+        system += versions.partition("...")[0]
+    words = [
+        "i386" if architecture == "x86" else architecture,
+        "apple" if is_apple else "unknown",
+        "unknown" if system == "freestanding" else system,
+    ]
+    return "-".join(words if abi == "none" else [*words, abi])
 
 
 def _with_headers_as_text(entry: DatabaseEntry, makers: Sequence[DatabaseEntry]) -> list[str]:

@@ -22,7 +22,6 @@ from typing import NamedTuple
 
 from linkplan.diagnostics import LinkplanError
 from linkplan.host import machine_name, with_slashes
-from linkplan.toolchain.clang_log import ClangLog
 from linkplan.toolchain.named_files import named_by_flags
 
 # Runs the compile's preprocessor with more flags, on its source or else on the given text.
@@ -40,7 +39,19 @@ _TAKES_ONLY_TEXT = ("-D", "-U", "-dwarf-debug-flags", "-record-command-line", "-
 
 _HEADERS_REMEMBERED = 4096
 
+# For reading the log and the depfile.
+_END_OF_LOG = b"End of search list.\n"
+_DIAGNOSTIC = re.compile(rb"^(?:\S+: )?(?:warning|error|fatal error|note|remark): .*\n", re.M)
+_COMMAND = re.compile(r'^ "[^\n]*" -cc1 (.*?)\nclang -cc1 version ', re.M | re.S)
+_WORD_OF_COMMAND = re.compile(r'"((?:[^"\\]|\\.)*)"|([^ ]+)', re.S)
+_IGNORED_FOLDER = re.compile(r'^ignoring \w+ directory "(.*?)"$', re.M | re.S)
+_SEARCH_LIST = re.compile(r"search starts here:(.*?)\n(?=#include <|End of search list)", re.S)
+_KIND_OF_FOLDER = re.compile(r" \((?:framework directory|headermap)\)$")
+_PHONY_RULES = re.compile(r"(?:\n+[^\n]*:)*\n\Z")
+_WORD_OF_DEPFILE = re.compile(r"(?:\\ |[^ ])+")
+_ESCAPE = re.compile(r"\\([ #])|\$(\$)")
 
+# For finding `__has_include` and the clock macros in source text.
 _OPERATOR = rb"__has_(?:include(?:_next)?|embed)\b"
 _HEADER_NAME = rb'\s*\(\s*(?:"(?P<quoted>[^"\n]*)"|<(?P<angled>[^>\n]*)>)'
 _QUERY = re.compile(_OPERATOR + b"(?:" + _HEADER_NAME + b")?")
@@ -84,6 +95,67 @@ class Dependencies(NamedTuple):
     searches: tuple[Search, ...]
     written: tuple[Path, ...]  # besides the IR, such as gcov's notes
     why_volatile: str  # why the result can change while all of the above stays; "" if it cannot
+
+
+class ClangLog:
+    """Collects what `-v` prints, which is mixed with the messages that are meant for the user."""
+
+    def __init__(self) -> None:
+        self._text = ""
+        self.command: list[str] = []  # the arguments that the driver gave to the compiler proper
+
+    def take_from(self, stderr: bytes) -> bytes:
+        """Keeps the log, and returns the rest of `stderr`."""
+        log, end, rest = stderr.partition(_END_OF_LOG)
+        self._text = os.fsdecode(log + end)
+        self.command = [
+            bare or re.sub(r"\\(.)", r"\1", quoted)
+            for command in _COMMAND.findall(self._text)
+            for quoted, bare in _WORD_OF_COMMAND.findall(command)
+        ]
+        diagnostics = b"".join(_DIAGNOSTIC.findall(log))
+        return diagnostics + rest if end else diagnostics or stderr
+
+    def values_of(self, *options: str) -> list[str]:
+        """The values that the command gives to these options, as the next word or after `=`."""
+        joined = tuple(f"{option}=" for option in options)
+        return [
+            following if word in options else word.partition("=")[2]
+            for word, following in pairwise([*self.command, ""])
+            if word in options or word.startswith(joined)
+        ]
+
+    def facts(self, heading: str) -> list[str]:
+        """The rest of each line that starts with `heading` and a colon."""
+        return re.findall(f"^{heading}: (.+)$", self._text, re.M)
+
+    def search_path(self) -> list[str]:
+        """The folders that `#include` tries, and those that it would try if they existed."""
+        lines = "".join(_SEARCH_LIST.findall(self._text)).split("\n ")[1:]
+        listed = [_KIND_OF_FOLDER.sub("", line) for line in lines]
+        return [*listed, *_IGNORED_FOLDER.findall(self._text)]
+
+
+def files_in_depfile(depfile: Path, folder: Path) -> list[str]:
+    """The prerequisites of clang's one rule, spelled as clang opened them from `folder`."""
+    text = os.fsdecode(depfile.read_bytes()).replace(os.linesep, "\n")
+    rule = _PHONY_RULES.sub("", text).replace(" \\\n ", " ")
+    words = _WORD_OF_DEPFILE.findall(rule.partition(":")[2])
+    files = []
+    for name in (_ESCAPE.sub(r"\1\2", word) for word in words):
+        is_exact = os.path.lexists(os.path.join(folder, name))  # noqa: PTH118 (speed)
+        files += [name] if is_exact else [*_with_backslashes(name, folder)] or [name]
+    return files
+
+
+def _with_backslashes(name: str, folder: Path) -> Iterator[str]:
+    """clang writes each backslash of a path as a slash. These are the files that it may mean."""
+    first, *others = name.split("/")
+    spellings = [first]
+    for part in others:
+        inside = [f"{start}/{part}" for start in spellings if os.path.lexists(folder / f"{start}/")]
+        spellings = [*inside, *(f"{start}\\{part}" for start in spellings)]
+    return (spelling for spelling in spellings if os.path.lexists(folder / spelling))
 
 
 def is_read_by_clang(variable: str) -> bool:
@@ -143,7 +215,10 @@ def _macros_of_command(log: ClangLog) -> list[bytes]:
 
 
 def _header_search(listed: Sequence[str], queried: set[str], start: Path, log: ClangLog) -> Search:
-    """A header's name is not in clang's list, but its path is a folder and then that name."""
+    """clang lists a header's path, and not the name that `#include` gave.
+
+    So each way to split the path into a searched folder and a name counts.
+    """
     files = [with_slashes(_joined("", file)) for file in listed]
     others = log.values_of("--embed-dir", "-fprebuilt-module-path")
     forced = log.values_of("-include", "-imacros")
@@ -184,7 +259,7 @@ def _driver_searches(log: ClangLog) -> Iterator[Search]:
 def _reads_clock(texts: list[bytes], log: ClangLog, preprocess: Preprocess) -> bool:
     """Whether a clock macro is expanded. clang is asked only if the texts can spell one's name.
 
-    That takes in token pasting, as in `JOIN(__TI, ME__)`.
+    Token pasting can spell one from parts, as in `JOIN(__TI, ME__)`.
     """
     if log.values_of("-source-date-epoch"):
         return False

@@ -1,4 +1,4 @@
-"""What LLVM's tools make of IR text: optimised IR, objects and assembly."""
+"""Runs opt, llc and llvm-nm on a module, and picks a version of each that understands it."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -28,8 +28,8 @@ _UNKNOWN_PROCESSOR = re.compile(r"'[^']*' is not a recognized (?:processor|featu
 # Lines of assembly that may mention an intrinsic without calling it: directives and comments.
 _NOT_AN_INSTRUCTION = re.compile(rb"^\s*[.#;/@!].*|\s(#|//|;|@)\s.*", re.MULTILINE)
 
-Run = Callable[[Tool, bytes], Produced]  # runs a tool on IR
-Generate = Callable[[Tool, bytes, bool], Produced]  # the same, for an object or else assembly
+RunTool = Callable[[Tool, bytes], Produced]  # runs a tool on IR
+RunBackend = Callable[[Tool, bytes, bool], Produced]  # the same; True asks for an object
 
 
 class IrText(NamedTuple):
@@ -47,7 +47,7 @@ class IrText(NamedTuple):
         """Each version of `program` that may read the module, oldest first."""
         return toolchain.candidates(program, self.name, self.module.version)
 
-    def run_by(self, tools: Sequence[Tool], run: Run) -> Produced:
+    def run_by(self, tools: Sequence[Tool], run: RunTool) -> Produced:
         """The result of the first of `tools` that reads the IR and knows the processors in it.
 
         A module's version is only a lower bound, so the tools are tried in turn. If all ignore some
@@ -72,9 +72,10 @@ class IrText(NamedTuple):
     def _attempts(
         self, tools: Sequence[Tool], is_unread: Callable[[], bool]
     ) -> Iterator[tuple[Tool, bytes]]:
-        """Each tool with text, and then with bitcode, in which LLVM still reads retired syntax.
+        """Each tool with the module as text. If none reads that, each with it as bitcode.
 
-        Text does not say how wide an enumerator is, so a module with a wide one starts as bitcode.
+        LLVM upgrades retired syntax only in bitcode. And text does not say how wide an enumerator
+        is, so a module with a wide one is tried as bitcode first.
         """
         if wide_enumerators(self.module.metadata):
             yield from self._as_bitcode(tools)
@@ -117,7 +118,8 @@ def optimize(
 ) -> Produced:
     """IR text after `opt -passes=PIPELINE`.
 
-    With `keep_bitcode`, opt writes bitcode, which that is given, and then prints it as text.
+    With `keep_bitcode`, opt writes bitcode, which is passed to that function. A second run of opt
+    then prints it as text.
     """
     defaults = opt_options(ir.module).items()
     arguments = [f"-passes={pipeline}", *with_flags(defaults, flags), "-o", "-"]
@@ -136,24 +138,23 @@ def optimize(
     return made._replace(content=text.content)
 
 
-def generate(
-    ir: IrText, file: str, toolchain: Toolchain, options: CodegenOptions | None = None
+def generate_with_llc(
+    ir: IrText, toolchain: Toolchain, options: CodegenOptions, is_object: bool
 ) -> Produced:
-    """What llc makes for the output `file`: an object if it ends in `.o`, or else assembly."""
     defaults = llc_options(ir.module)
 
     def run(llc: Tool, stdin: bytes, is_object: bool) -> Produced:
-        chosen = options or CodegenOptions()
+        chosen = options
         for name, value in defaults.items():
             if llc.version >= LLC_OPTIONS_SINCE.get(name, 0):
                 chosen = chosen.with_default(name, value)
         file_type = "-filetype=obj" if is_object else "-filetype=asm"
         return llc.run([file_type, *chosen.llc_arguments(), "-o", "-"], ir.name, stdin)
 
-    return generate_with(ir, ir.tools("llc", toolchain), run, file.endswith(".o"))
+    return generate_with(ir, ir.tools("llc", toolchain), run, is_object)
 
 
-def generate_with(ir: IrText, tools: Sequence[Tool], run: Generate, is_object: bool) -> Produced:
+def generate_with(ir: IrText, tools: Sequence[Tool], run: RunBackend, is_object: bool) -> Produced:
     """Code from the first of `tools` that knows all that the module needs.
 
     Older LLVMs take an intrinsic that they don't know for a function, and call it without a word.
@@ -174,14 +175,24 @@ def generate_with(ir: IrText, tools: Sequence[Tool], run: Generate, is_object: b
     return ir.run_by(tools, checked)
 
 
+def undefined_symbols(made: Produced, file: str, toolchain: Toolchain) -> list[str]:
+    """Nothing requires llvm-nm, so without it the list is empty."""
+    listers = [tool for tool in toolchain.installed("llvm-nm") if tool.version >= made.version]
+    if not listers:
+        return []
+    # Without the last flag it would list the bitcode that an object embeds, and not the code.
+    arguments = ["-", "--undefined-only", "--format=just-symbols", "--quiet", "--no-llvm-bc"]
+    return listers[0].run(arguments, file, made.content).content.decode("latin-1").splitlines()
+
+
 def _intrinsics(ir: IrText) -> list[str]:
     return [symbol.name for symbol in ir.module.symbols.values() if symbol.is_intrinsic]
 
 
 def _from_first_to_know_intrinsics(ir: IrText, opts: list[Tool]) -> list[Tool]:
-    """`opts` from the oldest that knows the most of the module's intrinsics.
+    """The oldest of `opts` that knows the most of the module's intrinsics, and all later ones.
 
-    LLVM gives its own attributes to an intrinsic that it knows, so opt is shown them with none.
+    Each is given the declarations without attributes. It adds its own to those that it knows.
     """
     module, names = ir.module, _intrinsics(ir)
     if not names or len(opts) == 1:

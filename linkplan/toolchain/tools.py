@@ -1,7 +1,7 @@
 """Finding LLVM's programs.
 
-A Toolchain is only the user's wishes, so it can be sent to another machine, where it finds that
-machine's programs. A version is read from the path where it can be, and else asked for once.
+A Toolchain holds only the user's settings, so it can be sent to another machine, where it finds
+that machine's programs. A program's version is read from its path, or else it is run once to ask.
 """
 
 import os
@@ -33,10 +33,6 @@ class Toolchain(NamedTuple):
         listed = os.environ.get(PATH_VARIABLE, "").split(os.pathsep)
         return cls(version, allowed, tuple(str(Path(path).absolute()) for path in listed if path))
 
-    def find(self, program: str, file: str = "", needs: int | None = None) -> Tool:
-        """The `program` to use on `file`, whose IR is of LLVM `needs`. Raises if there is none."""
-        return self.candidates(program, file, needs)[0]
-
     def candidates(self, program: str, file: str = "", needs: int | None = None) -> list[Tool]:
         """Every `program` that may read `file`, oldest first. Raises if there is none."""
         if not self.allowed:
@@ -46,12 +42,12 @@ class Toolchain(NamedTuple):
                 help="leave out --no-tools if you trust the plan",
             )
         installed = self.installed(program)
-        wished = [tool for tool in installed if self.version in (None, tool.version)]
-        if not wished:
+        allowed = [tool for tool in installed if self.version in (None, tool.version)]
+        if not allowed:
             raise self._missing(program, file, needs, installed)
-        if needs and wished[-1].version < needs:
-            raise self._too_old(wished[-1], file, needs)
-        return [tool for tool in wished if tool.version >= (needs or 0)]
+        if needs and allowed[-1].version < needs:
+            raise self._too_old(allowed[-1], file, needs)
+        return [tool for tool in allowed if tool.version >= (needs or 0)]
 
     def installed(self, program: str) -> list[Tool]:
         """The first `program` on the search path of each supported version, oldest first."""
@@ -114,14 +110,15 @@ def _programs_in(folder: str, program: str) -> list[str]:
     """
     status = Path(folder).stat()
     is_settled = time.time() - status.st_ctime > _SECONDS_TO_SETTLE
-    listing = _listed if is_settled else _listed.__wrapped__
-    return listing(folder, program, (status.st_dev, status.st_ino, status.st_mtime_ns))
+    listing = _listing if is_settled else _listing.__wrapped__
+    names = listing(folder, (status.st_dev, status.st_ino, status.st_mtime_ns))
+    is_named = re.compile(rf"{re.escape(program)}(-\d+)?(\.exe)?").fullmatch
+    return sorted(name for name in names if program in name and is_named(name))
 
 
 @lru_cache(maxsize=256)
-def _listed(folder: str, program: str, _stamp: object) -> list[str]:
-    is_named = re.compile(rf"{re.escape(program)}(-\d+)?(\.exe)?").fullmatch
-    return sorted(filter(is_named, os.listdir(folder)))  # noqa: PTH208 (a Path for each is slow)
+def _listing(folder: str, _stamp: object) -> list[str]:
+    return os.listdir(folder)  # noqa: PTH208 (a Path for each is slow)
 
 
 @lru_cache(maxsize=256)

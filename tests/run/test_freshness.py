@@ -11,7 +11,6 @@ import pytest
 
 from linkplan import LinkplanError
 from linkplan.load.modules import open_input
-from linkplan.toolchain.named_files import named_by_assembly, named_by_flags
 from tests.llvm import assemble, need
 from tests.passes.pipelines import install
 from tests.project import COMMAND, ENVIRONMENT, calling, returning
@@ -88,6 +87,25 @@ def test_a_file_that_a_flag_names_is_an_input(project):
     assert project.ran() == {"build a": "what the journal needs of it changed"}
 
 
+@pytest.fixture
+def any_llc(project, monkeypatch):
+    """An llc that takes any flags and any assembly."""
+    project.write("bin/llc-22", "#!/bin/sh\n").chmod(0o755)
+    monkeypatch.setenv("LINKPLAN_LLVM_PATH", "bin")
+
+
+def files_named_by(project, flags):
+    """The files that the depfile lists because an output has these flags."""
+    project.write("a.ll", returning("f"))
+    project.plan(
+        f"modules: {{a: a.ll}}\noutputs: [{{module: a, file: a.s, flags: {flags.split()}}}]"
+    )
+    assert project.run("--depfile", "a.d").status == 0
+    rules = (line[:-1] for line in project.read("a.d").splitlines() if line.endswith(":"))
+    listed = (os.path.relpath(name.replace("$(strip =)", "=")) for name in rules)
+    return [name for name in listed if name not in ("p.plan.yaml", "a.ll")]
+
+
 @pytest.mark.parametrize(
     ("flags", "named"),
     [
@@ -98,25 +116,30 @@ def test_a_file_that_a_flag_names_is_an_input(project):
         ("-DNAME=list.txt -o a=b -fprofile-instr-generate=a.profdata -I folder", ""),
     ],
 )
-def test_which_files_flags_name(project, flags, named):
+def test_which_files_flags_name(project, any_llc, flags, named):
     for name in ("a.profdata", "list.txt", "folder/default.profdata", "default.profdata", "a=b"):
         project.write(name, "")
-    assert named_by_flags(flags.split(), Path()) == list(map(Path, named.split()))
+    assert files_named_by(project, flags) == named.split()
 
 
-def test_a_configuration_file_names_files_from_its_own_folder(project):
+def test_a_configuration_file_names_files_from_its_own_folder(project, any_llc):
     project.write("set/a.cfg", "@more.rsp")
     project.write("set/more.rsp", "-fprofile-use=<CFGDIR>/a.profdata")
     project.write("set/a.profdata", "")
-    found = named_by_flags(["--config=set/a.cfg"], project.folder)
-    assert [path.name for path in found] == ["a.cfg", "more.rsp", "a.profdata"]
+    found = files_named_by(project, "--config=set/a.cfg")
+    assert found == ["set/a.cfg", "set/more.rsp", "set/a.profdata"]
 
 
-def test_which_files_assembly_names(project):
+def test_which_files_assembly_names(project, any_llc):
     project.write("macros.s", '.macro blob file\n.INCBIN "\\file"\n.endm\n.include "macros.s"')
     project.write("data.bin", "")
-    found = named_by_assembly('.include\t"macros.s"\nblob data.bin\n.incbin "absent", 4', [Path()])
-    assert {"macros.s", "data.bin", "absent"} <= set(map(str, found))
+    lines = r".include\09\22macros.s\22", "blob data.bin", r".incbin \22absent\22, 4"
+    project.write("a.ll", "".join(f'module asm "{line}"\n' for line in lines))
+    project.plan("modules: {a: a.ll}\noutputs: [{module: a, file: a.s}]")
+    project.ran()
+    for name in ("data.bin", "absent", "macros.s"):
+        project.write(name, "edited")
+        assert project.ran() == {"write a.s": f"`{name}` changed"}
 
 
 def test_a_program_has_what_incbin_reads_now(project):

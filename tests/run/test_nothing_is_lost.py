@@ -3,15 +3,12 @@
 import os
 import resource
 import signal
-import subprocess
-import sys
 import time
 from pathlib import Path
 
 import pytest
 
-from linkplan.run import outputs
-from tests.project import ENVIRONMENT, calling, returning
+from tests.project import calling, returning
 
 
 @pytest.fixture
@@ -39,20 +36,27 @@ def test_one_output_that_cannot_be_written_holds_back_the_others(project, earlie
     assert project.files() == earlier
 
 
-def test_a_kill_in_the_middle_of_a_write(project, earlier):
-    script = (
-        "import os, linkplan, linkplan.run.outputs as writing\n"
-        "def write_module(module, *_):\n"
-        "    yield 'x' * (2 << 20)\n"
-        "    os.kill(os.getpid(), 9)\n"
-        "writing.write_module = write_module\n"
-        "linkplan.run_plan('p.plan.yaml', out_dir='out')\n"
-    )
-    killed = subprocess.run(
-        [sys.executable, "-c", script], env=os.environ | ENVIRONMENT, check=False
-    )
-    assert killed.returncode == -signal.SIGKILL
-    assert project.files()["app.ll"] == earlier["app.ll"]
+def hear_ctrl_c():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def stop_while_writing(project, stop):
+    """A second output is a pipe that nobody reads, so the run never gets past writing it."""
+    plan = project.read("p.plan.yaml")
+    project.write("stuck.yaml", plan.replace("app.ll}]", "app.ll}, {module: app, file: pipe.ll}]"))
+    os.mkfifo("out/pipe.ll")
+    process = project.start("run", "stuck.yaml", "--out-dir", "out", preexec_fn=hear_ctrl_c)
+    try:
+        eventually(lambda: any(Path("out").glob(".linkplan-*")))
+        process.send_signal(stop)
+        return process.communicate(timeout=30), process.returncode
+    finally:
+        process.kill()
+
+
+def test_a_kill_in_the_middle_of_writing(project, earlier):
+    assert stop_while_writing(project, signal.SIGKILL) == ((b"", b""), -signal.SIGKILL)
+    assert project.files()["app.ll"] == earlier["app.ll"] and len(project.files()) == 2
     project.ran()
     assert list(project.files()) == ["app.ll"] and "ret i32 8" in project.read("out/app.ll")
 
@@ -84,13 +88,8 @@ def test_a_read_only_folder(project, earlier, monkeypatch):
     assert project.files() == earlier
 
 
-def test_ctrl_c_while_writing_leaves_no_trace(project, earlier, monkeypatch):
-    def interrupted(module, *_):
-        yield "partial"
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(outputs, "write_module", interrupted)
-    assert project.run() == (130, "", "")
+def test_ctrl_c_while_writing_leaves_no_trace(project, earlier):
+    assert stop_while_writing(project, signal.SIGINT) == ((b"", b""), 130)
     assert project.files() == earlier
 
 
@@ -116,10 +115,6 @@ def test_ctrl_c_stops_workers_and_tools(project, jobs, stop):
     project.plan('modules: {app: {compile: ["*.c"]}}')
     started = project.write("started", "")
     environment = {"LINKPLAN_LLVM_PATH": str(clang.parent)}
-
-    def hear_ctrl_c():
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
     process = project.start(
         "run", "p.plan.yaml", "-j", jobs, environment=environment, preexec_fn=hear_ctrl_c
     )

@@ -1,11 +1,11 @@
 """A run that stops early leaves no report that says "succeeded"."""
 
 import json
+import signal
 
 import pytest
 
 from linkplan import LinkplanError
-from linkplan.run import outputs
 
 REPORTS = """\
 name: demo
@@ -64,12 +64,12 @@ def test_a_plan_that_a_program_wrote_as_json(project):
     assert "missing-file" in project.read("linkplan-out/p/own.md")
 
 
-def test_ctrl_c(succeeded, monkeypatch):
-    def interrupted(*_, **__):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(outputs, "write_module", interrupted)
-    assert succeeded.linkplan(*RUN) == (130, "", "")
+def test_ctrl_c(succeeded):
+    """The plan's own program presses it."""
+    succeeded.write("press.sh", "kill -INT $PPID\nexec sleep 60\n")
+    succeeded.app(REPORTS + "generated: {a.txt: {run: [sh, press.sh]}}\n")
+    process = succeeded.start(*RUN, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    assert (process.communicate(timeout=30), process.returncode) == ((b"", b""), 130)
     assert_all_failed(succeeded, "run-stopped")
 
 
