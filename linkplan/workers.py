@@ -44,7 +44,7 @@ def map_on_workers(
 def on_workers(
     work: Callable[[Item], Result], items: Iterable[Item], jobs: int
 ) -> Generator[Result, None, None]:
-    """Likewise, but each result as soon as it is its turn. Closing it stops the workers."""
+    """As `map_on_workers`, but yields each result when it can. Closing it stops the workers."""
     listed = list(items)
     results: dict[int, _Reply] = {}
 
@@ -77,7 +77,7 @@ class Workers:
         self.pending = 0  # how many tasks have had no reply yet
         self._work, self._files = work, ExitStack()
         self._tasks_out, self._tasks_in = self._pipe(_PIPE_BYTES)
-        self._turn_out, self._turn_in = self._pipe()  # its one byte is the right to read a task
+        self._turn_out, self._turn_in = self._pipe()  # a lock: who holds its byte may read a task
         self._lifeline_out, self._lifeline_in = self._pipe()  # it ends when the parent does
         self._unsent: deque[memoryview] = deque()
         self._replies: dict[int, FileIO] = {}  # by descriptor

@@ -31,7 +31,8 @@ if TYPE_CHECKING:
     from linkplan.run.libraries import LazyLibrary
 
 # The part of a module's plan that a diagnostic belongs to: an edge's number, or one of "content",
-# "attributes", "pipeline" and "module". Lines move without changing a result, so none is cached.
+# "attributes", "pipeline" and "module". The cache holds this and not a line's number, since an edit
+# can move the line without changing the key.
 Stage = int | str
 
 
@@ -80,8 +81,8 @@ class Build(NamedTuple):
     archives: Sequence[ArchiveRange]
     edges: Sequence[Edge]
     libraries: Mapping[str, "LazyLibrary"]
-    read: Read | None = None  # if the first value is a compile's, this reads the module from it
-    stays_undecoded: bool = False  # it is bitcode, and the journal can do with its index
+    read: Read | None = None  # if the only value is clang's bitcode, this opens it
+    stays_undecoded: bool = False  # it is bitcode, and the journal needs only its index
 
     @property
     def source_modules(self) -> list[str]:
@@ -93,7 +94,7 @@ class Build(NamedTuple):
         try:
             module = builder.finished_module()
         except LinkplanError as failed:
-            builder.note(failed.diagnostics)
+            builder.record(failed.diagnostics)
             return Outcome(None, builder.facts)
         imported = (name for edge in self.edges if edge.kind == "import" for name in edge.sources)
         libraries = filter(None, map(self.libraries.get, imported))
@@ -138,16 +139,16 @@ class _Builder:
             module = self._after_pipeline(module, plan.schedule)
         self._enter("module")
         self._describe(module)
-        self.note()
+        self.record()
         return module
 
-    def note(self, errors: Sequence[Diagnostic] = ()) -> None:
-        """Files the warnings so far, and these errors, under the present stage."""
+    def record(self, errors: Sequence[Diagnostic] = ()) -> None:
+        """Records the warnings so far, and these errors, as belonging to the present stage."""
         self.facts.findings.extend((self._stage, found) for found in (*self._log.warnings, *errors))
         self._log.warnings.clear()
 
     def _enter(self, stage: Stage) -> None:
-        self.note()
+        self.record()
         self._stage = stage
 
     def _after_pipeline(self, module: InputFile, schedule: "Schedule") -> InputFile:

@@ -22,7 +22,7 @@ from pathlib import Path
 from linkplan.diagnostics import failure
 from linkplan.run.options import RunOptions
 from linkplan.run.step import Graph, Outcome, Payload, Step, key_of
-from linkplan.run.watcher import Watcher
+from linkplan.run.watcher import Snapshot, Watcher
 
 DEFAULT_MEGABYTES = 2048
 
@@ -146,7 +146,7 @@ class StepCache:
     """Looks steps up and stores them, and says why a step that it lacks has to run."""
 
     def __init__(self, graph: Graph, options: RunOptions, plan: object) -> None:
-        """`plan` names the plan, so that its next run can say what changed. It may be None."""
+        """`plan` names the plan, so that its next run can say what changed; or it is None."""
         self._cache = Cache(options.cache_dir, read_only=options.dry_run)
         self._graph, self.watcher = graph, Watcher(graph.folder)
         self._keys: dict[Step, str] = {}  # of the steps whose entries are in the cache
@@ -161,11 +161,11 @@ class StepCache:
         key, change = self._key(step, inputs), self._note_key_parts(step, inputs)
         if step.caches == "nothing" or not (entry := self._cache.get(key, _OUTCOME)):
             return change
-        outcome: Outcome
         try:
-            outcome, snapshot = _DataUnpickler(io.BytesIO(entry)).load()
+            stored: tuple[Outcome, Snapshot] = _DataUnpickler(io.BytesIO(entry)).load()
         except pickle.UnpicklingError:
             return "its cache entry cannot be read"
+        outcome, snapshot = stored
         if change := self.watcher.first_change(outcome, snapshot):
             return change
         self._keys[step] = key
@@ -180,7 +180,7 @@ class StepCache:
         """Stores a step that has succeeded, and returns its outcome with a digest."""
         key, snapshot = self._key(step, inputs), self.watcher.snapshot(outcome)
         has_changed = self.watcher.changed_during_run(step.reads + outcome.read, outcome.searched)
-        # Then the key does not describe the value, so no later key may be made from it alone.
+        # In either case the key does not describe the value, so later steps must always rerun.
         salt = os.urandom(16) if has_changed or outcome.why_volatile else b""
         outcome = outcome._replace(digest=outcome.digest or key_of(key, snapshot, salt))
         if step.caches != "nothing" and not has_changed:

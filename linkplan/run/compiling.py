@@ -15,8 +15,8 @@ from linkplan.run.inputs import (
     InputGroup,
     InputStore,
     RawInput,
+    display_name,
     generated_folder_of,
-    shown,
 )
 from linkplan.run.step import Graph, Outcome, Step, Values, digest, file_digest, key_of
 from linkplan.toolchain.compiler import CompileJob, clang_for, compile_source
@@ -39,7 +39,7 @@ def add_compiles(
     compiled = []
     for job in jobs:
         path = Path(os.path.normpath(Path(job.folder, job.source)))
-        source = shown(path, plan.folder)
+        source = display_name(path, plan.folder)
         digests = {"its source": inputs.digest(path), "`clang`": clang}
         # Only a plugin of clang can read a file that clang does not report.
         has_plugin = bool(depends) and loads_plugin(job.flags, Path(job.folder))
@@ -89,7 +89,7 @@ def _jobs(content: Compile | CompileCommands, plan: Plan, inputs: InputStore) ->
 def _jobs_of_database(content: CompileCommands, plan: Plan, inputs: InputStore) -> Jobs:
     from linkplan.toolchain.compile_commands import parse_compile_commands
 
-    path, name = content.path, shown(content.path, plan.folder)
+    path, name = content.path, display_name(content.path, plan.folder)
     entries = parse_compile_commands(inputs.read(path, name), path, name)
     folders = plan.folder, path.parent
     return database_jobs(
@@ -100,7 +100,7 @@ def _jobs_of_database(content: CompileCommands, plan: Plan, inputs: InputStore) 
 def _spelling(source: Path, plan: Plan) -> str:
     """How clang, which starts in the plan's folder, is told of a source."""
     is_generated = generated_folder_of(source, plan.folder)
-    return source.as_posix() if is_generated else shown(source, plan.folder)
+    return source.as_posix() if is_generated else display_name(source, plan.folder)
 
 
 def _generated_in(job: CompileJob, plan: Plan) -> str:

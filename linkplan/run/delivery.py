@@ -81,7 +81,7 @@ class Reports:
     """The report files of a run: the plan's own, and those that the command line asks for."""
 
     def __init__(self, plan_file: PlanFile, folder: Path, asked: Iterable[Path]) -> None:
-        # Each report shows the combinations that name its file.
+        # Each report, with the numbers of the matrix's runs that name its file and so are in it.
         self._shown: dict[Path, tuple[Report, list[int]]] = {}
         for position, plan in enumerate(plan_file.plans):
             for report in plan.reports:
@@ -118,7 +118,10 @@ class FileToWrite(NamedTuple):
 
 
 def check_files(files: Iterable[FileToWrite], inputs: Iterable[Path]) -> None:
-    """Compares the files that the paths lead to, so that a symbolic link hides nothing."""
+    """Raises if a file would leave its folder, replace an input, or be written twice.
+
+    It compares the files that the paths lead to, so that a symbolic link hides nothing.
+    """
     read = {identity: path for path in inputs if (identity := _identity(path))}
     if refusals := list(_refusals(files, read)):
         raise LinkplanError(*refusals)
@@ -193,7 +196,8 @@ class Staging:
                     written.chmod(stat.S_IMODE(target.stat().st_mode))
                 changed.append(written.replace(target))
         self.discard()
-        # A depfile may name their folder, which those moves have made newer than the files.
+        # The moves have made the folder newer than its files. A depfile may list that folder, and
+        # Make would then find the files out of date.
         for target in changed:
             with _writing(target):
                 os.utime(target)

@@ -40,7 +40,7 @@ class Prerequisites(NamedTuple):
 
     files: Sequence[Path]
     folders: Sequence[Path]  # in these, any new file would be an input
-    sought: Mapping[Path, set[str]]  # in these, a new file with one of these names would be
+    sought: Mapping[Path, set[str]]  # in these, only a new file with one of these names would
     cache: Path | None  # its folders change with every run
 
 
@@ -48,7 +48,8 @@ def depfile_text(
     depfile: Path, outputs: list[Path], reports: list[Path], needs: Prerequisites
 ) -> bytes:
     is_for_make = not any(map(_is_generated_build, (Path(), depfile.parent)))
-    # A folder that the build writes to often looks changed. Make can be told its headers instead.
+    # A folder that the build writes to would keep looking changed. So in place of such a folder,
+    # Make is given the names of the headers that were sought in it.
     written_to = {path.resolve().parent for path in (depfile, *outputs, *reports)}
     by_name = [each for each in needs.sought if is_for_make and each.resolve() in written_to]
     awaited = [folder / name for folder in by_name for name in sorted(needs.sought[folder])]
@@ -58,7 +59,7 @@ def depfile_text(
         for folder in (*needs.folders, *filterfalse(unlisted.__contains__, needs.sought))
         if not (needs.cache and folder.resolve().is_relative_to(needs.cache.resolve()))
     )
-    # Ninja refuses a target that its build statement lacks, so reports are a last resort.
+    # Ninja refuses a target that its build statement lacks, and that may well lack the reports.
     targets = outputs or reports or [depfile]
     return _rule(targets, [*needs.files, *folders], awaited, is_for_make=is_for_make)
 

@@ -26,7 +26,7 @@ _REPORTS_WITHOUT_SIZES = (".xml", ".dot")
 
 
 class Examinations:
-    """Making it adds every step that may be needed, so that the modules are kept for them."""
+    """Adds every step that may be needed to the graph, so that the modules are kept for them."""
 
     def __init__(self, plans: Sequence[PlanSteps], graph: Graph, options: RunOptions) -> None:
         self._plans, self._graph, self._options = plans, graph, options
@@ -100,7 +100,7 @@ def _report_files(plan: Plan, options: RunOptions) -> list[Path]:
 
 
 def _surveyed(plan: Plan, options: RunOptions) -> list[str]:
-    """The modules whose sizes the reports show. A survey reads every body, so none is made idly."""
+    """The modules whose sizes the reports show. No other is surveyed, as that reads every body."""
     if options.surveyed:
         return [options.surveyed] if options.surveyed in plan.modules else []
     files = _report_files(plan, options)

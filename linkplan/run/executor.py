@@ -69,24 +69,24 @@ class _Execution:
         self, plan_file: PlanFile, options: RunOptions, direct: Direct | None, stack: ExitStack
     ) -> None:
         """Generates files, makes the graph, and checks that the tools which it needs are there."""
-        self._earlier_steps: list[StepRecord] = []
-        read_earlier: list[Path] = []
+        self._generating_steps: list[StepRecord] = []
+        read_by_generators: list[Path] = []
         if any(plan.generated for plan in plan_file.plans):
             from linkplan.run.generated_files import generated_files
 
             generation = stack.enter_context(generated_files(plan_file, options))
-            plan_file, self._earlier_steps, read_earlier = generation
+            plan_file, self._generating_steps, read_by_generators = generation
         self._file, self._options = plan_file, options
         self._graph = graph = Graph(plan_file.plans[0].folder)
         self._cache = None
         if options.cache_dir:
             from linkplan.run.cache import StepCache
 
-            # `linkplan link` never says why its steps ran, so it needs no name in the cache.
+            # `linkplan link` never says why its steps ran, so the cache keeps no history for it.
             identity = None if direct else (plan_file.name, plan_file.files_read[:1])
             self._cache = StepCache(graph, options, identity)
         self._inputs = InputStore(options, direct, self._cache.watcher if self._cache else None)
-        self._inputs.paths |= dict.fromkeys(read_earlier)
+        self._inputs.paths |= dict.fromkeys(read_by_generators)
         self._delivery = Delivery(plan_file, options, direct, stack.enter_context(Staging()))
 
         self._plans: list[PlanSteps] = []
@@ -99,7 +99,7 @@ class _Execution:
 
             self._examinations = Examinations(self._plans, graph, options)
         if any(steps.tool_uses for steps in self._plans):
-            from linkplan.run.tools import require_tools
+            from linkplan.run.required_tools import require_tools
 
             require_tools(self._plans)
 
@@ -120,9 +120,9 @@ class _Execution:
         if self._options.dry_run:
             self._scheduler.run(each.write for steps in self._plans for each in steps.outputs)
             journal.runs = list(map(dry_run_record, self._plans))
-            self._weigh_warnings(journal)
+            self._apply_fatal_warnings(journal)
         else:
-            self._judge(journal)
+            self._record_runs(journal)
             if journal.succeeded:
                 self._write_outputs(journal)
             journal.tools = sorted({tool for each in self._outcomes() for tool in each.tools})
@@ -130,7 +130,7 @@ class _Execution:
             if self._options.depfile and journal.succeeded:
                 self._stage_depfile(self._options.depfile, journal, read)
             self._delivery.finish(journal, read)
-        journal.steps = self._earlier_steps + self._scheduler.records()
+        journal.steps = self._generating_steps + self._scheduler.records()
         if self._cache:
             self._cache.close()
         return journal
@@ -155,16 +155,17 @@ class _Execution:
             for name, sources in compiled.items()
         }
 
-    def _judge(self, journal: Journal) -> None:
+    def _record_runs(self, journal: Journal) -> None:
         """Fills the journal with what the steps found, and with the verdict on each expectation."""
         journal.runs = [run_record(steps, self._scheduler) for steps in self._plans]
-        for steps, run, each in self._built_outputs(journal) if journal.succeeded else ():
+        outputs = self._built_outputs(journal) if journal.succeeded else ()
+        for steps, run, each in outputs:
             for found in self._diagnostics_of(each, steps, run):
                 located = under_plan_line(found, each.output.origin, each.output.module)
                 add_diagnostic(run, steps.plan, located)
         if self._examinations:
             self._examinations.record(journal.runs, self._scheduler)
-        self._weigh_warnings(journal)
+        self._apply_fatal_warnings(journal)
 
     def _built_outputs(self, journal: Journal) -> Iterator[tuple[PlanSteps, Run, OutputSteps]]:
         """The outputs whose modules were all built."""
@@ -177,8 +178,9 @@ class _Execution:
     def _diagnostics_of(
         self, output: OutputSteps, steps: PlanSteps, run: Run
     ) -> Iterator[Diagnostic]:
-        """Those of the steps that prepare an output. A plan can expect these too."""
+        """What making and checking an output's content reported. A plan can expect these too."""
         yield from self._scheduler.diagnostics(output.preparation)
+        # Only the step that generates an object has facts: the late symbols that it needs.
         if names := output.content and self._scheduler.facts(output.content, may_fail=True):
             from linkplan.run.late_symbols import late_symbol_warnings
 
@@ -188,12 +190,13 @@ class _Execution:
 
             yield from late_symbol_warnings(names, output.output, steps.plan, run, library)
 
-    def _weigh_warnings(self, journal: Journal) -> None:
-        for run in journal.runs if self._options.fatal_warnings else ():
-            fail_on_warnings(run)
+    def _apply_fatal_warnings(self, journal: Journal) -> None:
+        if self._options.fatal_warnings:
+            for run in journal.runs:
+                fail_on_warnings(run)
 
     def _write_outputs(self, journal: Journal) -> None:
-        """An output whose content failed is left out. The run succeeded, so the plan expects it."""
+        """Called if the run succeeded. So if an output's content failed, the plan expected that."""
         outputs = [
             (steps, run, each)
             for steps, run, each in self._built_outputs(journal)
@@ -206,7 +209,7 @@ class _Execution:
             run.outputs.append(OutputRecord(each.output.module, each.output.file.as_posix(), size))
 
     def _late_errors(self, output: OutputSteps, steps: PlanSteps, run: Run) -> list[Diagnostic]:
-        """Writing runs the steps again whose values were not cached, and one of them has failed."""
+        """Why a write failed. It reran the steps whose values were not cached, and one failed."""
         now = run_record(steps, self._scheduler)
         found = [*now.diagnostics, *now.expected_diagnostics]
         found += self._scheduler.diagnostics(output.preparation)
@@ -238,7 +241,7 @@ class _Execution:
         self._delivery.stage_depfile(depfile, journal, needs)
 
     def _not_generated(self, paths: Iterable[Path]) -> list[Path]:
-        """A build system is not told of generated files, but of those that their programs read."""
+        """A depfile lists the files that generators read, and not those that they write."""
         folder = self._graph.folder
         return [path for path in paths if not generated_folder_of(path, folder)]
 

@@ -1,7 +1,9 @@
 """Makes the files of a plan's `generated` section. This comes before every other step.
 
-Each file is a step in a small graph of its own. Once they have run, the plan is given the real
-folder in place of `$(generated)`, and to the rest of the run these are files like any other.
+The main graph's shape can depend on what these files hold, such as an archive's members or the
+entries of a compilation database. So they are the steps of a small graph of their own, which runs
+first. The plan is then given the real folder in place of `$(generated)`, and to the rest of the run
+they are files like any other.
 
 That folder is in the cache, and is the same from one run to the next. So a source is compiled again
 only if a generated file that it read has changed.
@@ -71,18 +73,22 @@ def generated_files(plan_file: PlanFile, options: RunOptions) -> Iterator[Genera
         scheduler.run(graph.steps)
         if cache:
             cache.close()
-        records, plans = scheduler.records(), []
-        for plan in plan_file.plans:
-            if files := plan.generated:
-                diagnostics = list(_diagnostics(steps[files], scheduler))
-                if any(found.severity == "error" for found in diagnostics):
-                    raise LinkplanError(*diagnostics)
-                is_unmade = options.dry_run and any(record.ran for record in records)
-                real = _stand_ins(files, stack) if is_unmade else folders[files]
-                resolved = _with_folder(plan._replace(generated=(), generated_folder=real), real)
-                plans.append(resolved._replace(warnings=(*plan.warnings, *diagnostics)))
-            else:
-                plans.append(plan)
+        records = scheduler.records()
+        is_unmade = options.dry_run and any(record.ran for record in records)
+
+        def with_real_paths(plan: Plan) -> Plan:
+            diagnostics = [
+                file.origin.locate(found)
+                for file, step in steps[plan.generated].items()
+                for found in scheduler.diagnostics([step])
+            ]
+            if any(found.severity == "error" for found in diagnostics):
+                raise LinkplanError(*diagnostics)
+            real = _stand_ins(plan.generated, stack) if is_unmade else folders[plan.generated]
+            placed: Plan = _with_folder(plan._replace(generated=(), generated_folder=real), real)
+            return placed._replace(warnings=(*plan.warnings, *diagnostics))
+
+        plans = [with_real_paths(plan) if plan.generated else plan for plan in plan_file.plans]
         yield Generation(plan_file._replace(plans=tuple(plans)), records, list(inputs.paths))
 
 
@@ -175,11 +181,6 @@ def _installed_program(file: GeneratedFile) -> dict[str, str]:
     return {f"`{file.command[0]}`": key_of(status.st_size, status.st_mtime_ns)}
 
 
-def _diagnostics(steps: Mapping[GeneratedFile, Step], scheduler: Scheduler) -> Iterator[Diagnostic]:
-    for file, step in steps.items():
-        yield from map(file.origin.locate, scheduler.diagnostics([step]))
-
-
 def _claim_folder(key: str, options: RunOptions, stack: ExitStack) -> Path:
     """A folder in the cache. With no cache, or if another run has the folder, a temporary one."""
     if options.cache_dir:
@@ -216,7 +217,7 @@ def _remove_others(folder: Path, files: Sequence[GeneratedFile]) -> None:
 
 
 def _stand_ins(files: Sequence[GeneratedFile], stack: ExitStack) -> Path:
-    """A dry run cannot know what a program would print, so every reader of its file would run."""
+    """For a dry run, which runs no program. Every step that reads one of these is said to run."""
     folder = Path(stack.enter_context(scratch_folder()), GENERATED_FOLDER_NAME)
     for one in files:
         write_whole(folder / one.file, b"\n")

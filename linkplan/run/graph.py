@@ -52,8 +52,8 @@ class ModuleSteps(NamedTuple):
     content_steps: list[Step]  # those that compile and read its inputs
     diagnostics: list[Diagnostic]  # from listing its inputs
     # Both are None if an error is already known, in this module or in one that it takes from.
-    build: Step | None = None  # its facts are the module's
-    value: Step | None = None  # `build`, or the reading of an input that stays as it is
+    build: Step | None = None  # its facts are what the journal says of the module
+    value: Step | None = None  # gives the module: `build`, or the step that reads its only input
 
     @property
     def has_error(self) -> bool:

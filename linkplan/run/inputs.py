@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 
 Made = TypeVar("Made")
 
-# Bitcode that linkplan cannot read goes through these. Only reading it tells whether any does.
+# Bitcode that linkplan cannot read goes through these tools. That is not known beforehand, so they
+# are in the key of every step that opens bitcode.
 TRANSLATORS = ("llvm-as", "llvm-dis")
 TEXT_FOR_BITCODE = 5  # about how many times larger a module is as text
 # The last part of the real path of `$(generated)`. No message or output has the parts before it.
@@ -36,6 +37,8 @@ GENERATED_FOLDER_NAME = "linkplan-generated"
 
 # For a byte of IR text.
 _SECONDS_TO_PARSE, _SECONDS_TO_DECODE, _SECONDS_TO_VERIFY = 2e-8, 2e-7, 2e-7
+
+_UNDECODED = Codec(serialize_for_searching, deserialize)
 
 
 class OnDisk(NamedTuple):
@@ -104,12 +107,14 @@ class InputStore:
         inputs = [self.input_of(member, path) for member in members]
         is_one_module = len(members) == 1 and not members[0].is_in_archive
         group = (
-            InputGroup(inputs) if is_one_module else self._archive(inputs, shown(path, plan.folder))
+            InputGroup(inputs)
+            if is_one_module
+            else self._archive(inputs, display_name(path, plan.folder))
         )
         return group if has_images else self._opened.setdefault(path, group)
 
     def members(self, plan: Plan, path: Path, images: ImageChoice | None) -> list[Member]:
-        name = shown(path, plan.folder)
+        name = display_name(path, plan.folder)
         members = unpack(self.read(path, name), name, path.parent, images)
         self.paths |= dict.fromkeys(file for member in members for file in member.other_files)
         return members
@@ -127,7 +132,7 @@ class InputStore:
         content: bytes | OnDisk = member.content
         path = (file, *member.other_files)[-1] if member.is_whole_file else None
         identity = digest(member.content) if self.watcher or path is None else str(path)
-        # Only another machine needs the content in place of a path.
+        # A cluster's machines cannot open this one's files, so they are sent the content.
         if path and not self.options.scheduler and path != STANDARD_STREAM and path.is_file():
             content = OnDisk(path, identity if self.watcher else "")
         return RawInput(
@@ -140,7 +145,7 @@ class InputStore:
         return self.watcher.digest(str(path)) if self.watcher else ""
 
     def digests(self, paths: Iterable[Path], plan: Plan) -> dict[str, str]:
-        return {f"`{shown(path, plan.folder)}`": self.digest(path) for path in paths}
+        return {f"`{display_name(path, plan.folder)}`": self.digest(path) for path in paths}
 
     def depends_digest(self, paths: Iterable[Path], plan: Plan) -> dict[str, str]:
         """For `Step.digests`: one entry for all the files of a `depends`."""
@@ -168,7 +173,7 @@ class InputStore:
         self, given: RawInput, plan: Plan, module: str, *, is_whole: bool, as_sections: bool
     ) -> Step:
         """Without `is_whole`, only parts will be used, and the bodies of bitcode stay undecoded."""
-        # The origins of a compiled source's symbols are kept only with their headers.
+        # A compiled source is stored whole, since its bitcode lacks its symbols' origins.
         is_whole = is_whole or not given.is_bitcode or bool(given.source)
         is_verified = not given.source and self.options.verifies(is_bitcode=given.is_bitcode)
         action = Read(
@@ -183,17 +188,16 @@ class InputStore:
             self.toolchain(plan) if given.is_bitcode else None,
         )
         rate = _SECONDS_TO_DECODE if given.is_bitcode else _SECONDS_TO_PARSE
+        is_inline, verb = bool(given.start), "decode" if given.is_bitcode else "parse"
         return Step(
-            "" if given.start else f"{'decode' if given.is_bitcode else 'parse'} {given.name}",
+            "" if is_inline else f"{verb} {given.name}",
             "reading",
             action,
             inputs=(given.made_by,) if given.made_by else (),
             subject=f"`{given.name}`",
             digests={"an LLVM tool": self.tools_digest(TRANSLATORS * given.is_bitcode, plan)},
-            codec=Codec(_serialize_whole, deserialize, series=module)
-            if is_whole
-            else Codec(serialize_for_searching, deserialize),
-            caches="facts" if given.start else "facts and value",
+            codec=Codec(_serialize_whole, deserialize, series=module) if is_whole else _UNDECODED,
+            caches="facts" if is_inline else "facts and value",
             size=given.size * (TEXT_FOR_BITCODE if given.is_bitcode else 1),
             seconds_a_byte=rate * is_whole + _SECONDS_TO_VERIFY * is_verified,
         )
@@ -212,7 +216,7 @@ def inline_input(content: InlineIR) -> RawInput:
     return RawInput(start.file if start else "<inline>", text, digest(text), len(text), start=start)
 
 
-def shown(path: Path, folder: Path) -> str:
+def display_name(path: Path, folder: Path) -> str:
     """What messages call an input. It starts from the plan's `folder`, wherever the plan is run."""
     if generated := generated_folder_of(path, folder):
         return f"{GENERATED_FOLDER}/{path.relative_to(generated).as_posix()}"
@@ -230,9 +234,9 @@ class Read(NamedTuple):
     """Parses or opens one input. The value is an `InputFile`."""
 
     name: str
-    content: str  # its identity
+    content: str  # the input's `identity`, which stands for it in the key
     input: NotInKey[RawInput]
-    source: str
+    source: str  # this and `start` are the input's too
     start: Place | None
     is_verified: bool
     is_whole: bool
@@ -276,7 +280,7 @@ def _serialize_whole(file: InputFile, seen: set[str] | None = None) -> bytes:
 def _load_inline(
     load: Callable[[], InputFile], start: Place, warnings: list[Diagnostic]
 ) -> InputFile:
-    """Loads IR that begins at `start`, with every place given as in the file around it."""
+    """Loads IR that begins at `start` in a plan. Its lines and columns become the plan's."""
 
     def moved(place: Place) -> Place:
         column = place.column and place.column + max(start.column - 1, 0)

@@ -1,9 +1,11 @@
 """A plan's libraries, as the graph holds them.
 
-Every member is part of the key of a module that links from the library. A member in bitcode is
-opened by the link, and only if the link needs it, since its symbols can be listed without decoding
-it. Text has to be parsed even for that. So when there is a cache, each member in text has a step of
-its own, and so has a very large one in bitcode, whose index is worth keeping.
+Every member is part of the key of a module that links from the library.
+
+Which members a link needs is known only as it goes, and it is often a few among hundreds. So a
+member in bitcode has no step: its symbols can be listed without decoding it, and the link opens it
+if it needs it. Text has to be parsed even to list its symbols. So when there is a cache, each
+member in text has a step. So has a very large one in bitcode, whose index is worth keeping.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,7 +23,7 @@ from linkplan.load.formats import ImageChoice, could_be_text_ir, stored_files
 from linkplan.load.modules import open_input
 from linkplan.load.serialization import deserialize, serialize_for_searching
 from linkplan.plan.model import LibraryPlan, Plan
-from linkplan.run.inputs import InputStore, RawInput, shown
+from linkplan.run.inputs import InputStore, RawInput, display_name
 from linkplan.run.options import RunOptions
 from linkplan.run.step import PLAIN, Action, Graph, NotInKey, Outcome, Step, Values, digest
 from linkplan.toolchain.tools import Toolchain
@@ -62,7 +64,8 @@ class LazyLibrary:
         from linkplan.load.indexes import index_file
 
         siblings = self.open().sibling_folders()
-        indexes = map(index_file, [*self.plan.paths * (self.plan.kind == "dir"), *siblings])
+        own = self.plan.paths if self.plan.kind == "dir" else ()
+        indexes = map(index_file, [*own, *siblings])
         for paths, ending in ((siblings, "/"), (indexes, "")):
             for path in paths:
                 yield f"{self.folder / relative_path(path, self.folder)}{ending}"
@@ -114,15 +117,17 @@ def add_library(
         action = PrepareCompiled(library.name, each.name, read.action)
         steps.members.append(graph.add(replace(read, action=action, codec=PLAIN)))
     for member, file in library.replaced:
-        steps.digests[f"`{shown(file, plan.folder)}`, in place of `{member}`"] = inputs.digest(file)
+        steps.digests[f"`{display_name(file, plan.folder)}`, in place of `{member}`"] = (
+            inputs.digest(file)
+        )
         reads.append(str(file))
     for file in files:
         if is_folder and not inputs.watcher and file.suffix in (".bc", ".ll"):
             continue  # it needs no digest, and leads to no other file
-        name = shown(file, plan.folder)
+        name = display_name(file, plan.folder)
         try:
             parts = stored_files(inputs.read(file, name), name, file.parent)
-        except LinkplanError:  # the edge that opens the library says how
+        except LinkplanError:  # the edge that opens the library reports the damage
             steps.digests[f"`{name}` of `{library.name}`"] = "damaged"
             continue
         for part in parts:
@@ -142,12 +147,12 @@ def opened_library(library: LibraryPlan, folder: Path, load: "Loader") -> "Modul
     """`folder` is the plan's."""
     from linkplan.load.libraries import files_library, folder_library
 
-    paths = {"." if path == folder else shown(path, folder): path for path in library.paths}
+    paths = {"." if path == folder else display_name(path, folder): path for path in library.paths}
     images = ImageChoice(library.image) if library.image else None
     if library.kind != "dir":
         return files_library(library.name, paths, load, images)
     [(name, path)] = paths.items()
-    replaced = {member: (shown(file, folder), file) for member, file in library.replaced}
+    replaced = {member: (display_name(file, folder), file) for member, file in library.replaced}
     return folder_library(library.name, path, name, load, replaced, images)
 
 

@@ -321,7 +321,7 @@ class _Runner:
         self, step: Step, number: int, inputs: Sequence[Payload], jobs: int, serializes: bool
     ) -> Outcome:
         """Returns the step's outcome, with its value as a `Payload`."""
-        is_one_of_many = step.codec.series in self._seen
+        has_read_before = bool(self._seen)
         try:
             with recording_tools() as started:
                 outcome = step.action.run([each.value() for each in inputs], jobs)
@@ -332,8 +332,10 @@ class _Runner:
             outcome = Outcome(diagnostics=failed.diagnostics)
         except MemoryError:
             outcome = Outcome(diagnostics=(out_of_memory(),))
-        if serializes and is_one_of_many:
-            gc.collect(0)  # a bitcode decoder is a cycle, and its memory is better used again
+        # A bitcode decoder is a cycle, so only a collection frees its memory for the next input.
+        # A run with one input skips it: the first collection also walks all that was imported.
+        if serializes and step.codec.series and has_read_before:
+            gc.collect(0)
         # A tool that refused the IR, which a later LLVM's then took, had no part in the result.
         used = (tool for tool, succeeded in started.items() if succeeded or outcome.has_failed)
         return outcome._replace(

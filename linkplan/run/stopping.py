@@ -44,7 +44,7 @@ def _report(
     templates = [report.template for report in reports.values() if report.template]
     refused = " ".join(one.message for one in problems if one.code == "output-overwrites-input")
     for target, report in reports.items():
-        # The inputs may never have been listed, so a file that the plan mentions counts as one.
+        # The inputs may never have been listed, so a file that the plan mentions may be one.
         is_mentioned = re.search(rf"(?<![\w.-]){re.escape(target.path.name)}", rest_of_plan)
         if not is_mentioned and f"`{target.path}`" not in refused:
             with suppress(LinkplanError):

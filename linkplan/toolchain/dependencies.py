@@ -35,9 +35,7 @@ _VARIABLES_THAT_CLANG_READS = re.compile(
 )
 _SIDE_OUTPUTS = ("-coverage-notes-file", "-opt-record-file", "-ftime-trace", "-fmodule-output")
 _WRITTEN_BY_THE_PROGRAM = ("-coverage-data-file", "-fprofile-instrument-path")
-_TAKES_ONLY_TEXT = ("-D", "-U", "-dwarf-debug-flags", "-record-command-line", "-split-dwarf-file")
-
-_HEADERS_REMEMBERED = 4096
+_VALUE_IS_NO_FILE = ("-D", "-U", "-dwarf-debug-flags", "-record-command-line", "-split-dwarf-file")
 
 # For reading the log and the depfile.
 _END_OF_LOG = b"End of search list.\n"
@@ -183,9 +181,9 @@ def find_dependencies(
     unread = {*written, *(folder / name for name in log.values_of(*_WRITTEN_BY_THE_PROGRAM))}
     # The driver adds files of its own choice, such as a sanitizer's list or a GPU's libraries.
     words = pairwise(["", *map(with_slashes, log.command)])
-    chosen = [word for option, word in words if "/" in word and option not in _TAKES_ONLY_TEXT]
+    chosen = [word for option, word in words if "/" in word and option not in _VALUE_IS_NO_FILE]
     named = named_by_flags([*flags, *chosen, *log.facts("Configuration file")], folder)
-    files = list(dict.fromkeys(_joined(folder, name) for name in listed))
+    files = list(dict.fromkeys(folder / name for name in listed))
     read = tuple(dict.fromkeys([*files, *(file for file in named if file not in unread)]))
     try:
         texts = [_content(file) for file in files] + _macros_of_command(log)
@@ -195,12 +193,6 @@ def find_dependencies(
         queried, why_volatile = set(), "not all that it reads could be told"
     searches = (_header_search(listed, queried, folder, log), *_driver_searches(log))
     return Dependencies(read, searches, tuple(filter(Path.is_file, written)), why_volatile)
-
-
-@lru_cache(maxsize=_HEADERS_REMEMBERED)
-def _joined(folder: Path | str, name: str) -> Path:
-    """Sources have most of their headers in common, and a Path is slow to make."""
-    return Path(folder, name)
 
 
 def _content(file: Path) -> bytes:
@@ -219,7 +211,7 @@ def _header_search(listed: Sequence[str], queried: set[str], start: Path, log: C
 
     So each way to split the path into a searched folder and a name counts.
     """
-    files = [with_slashes(_joined("", file)) for file in listed]
+    files = [with_slashes(PurePath(file)) for file in listed]
     others = log.values_of("--embed-dir", "-fprebuilt-module-path")
     forced = log.values_of("-include", "-imacros")
     folders = {with_slashes(PurePath(folder)) for folder in (*log.search_path(), *others)}
@@ -271,7 +263,7 @@ def _reads_clock(texts: list[bytes], log: ClangLog, preprocess: Preprocess) -> b
     return b"linkplan clock" in preprocess(markers, None)
 
 
-@lru_cache(maxsize=1024)  # most sources include the same headers
+@lru_cache(maxsize=1024)  # most sources include the same headers, and this is slow
 def _parts_of_clock_macros(text: bytes) -> set[str]:
     words = {found[-1].decode() for found in _CLOCK_WORD.findall(text)}
     return {word for word in words if word and any(word in name for name in _CLOCK_MACROS)}
@@ -283,7 +275,7 @@ def _queried_names(texts: list[bytes], preprocess: Preprocess) -> set[str]:
     for text in texts:
         if b"__has_include" not in text and b"__has_embed" not in text:
             continue
-        for macro, has_parameters, rest in _directives(text):
+        for macro, has_parameters, rest in _DIRECTIVE.findall(_logical_lines(text)):
             for query in _QUERY.finditer(_DEFINED.sub(b"", rest)):
                 name = query["quoted"] or query["angled"]
                 names.add(name)
@@ -294,12 +286,6 @@ def _queried_names(texts: list[bytes], preprocess: Preprocess) -> set[str]:
     if needs_expansion:
         names |= _expanded_names(preprocess)
     return {os.fsdecode(name) for name in names if name}
-
-
-@lru_cache(maxsize=_HEADERS_REMEMBERED // 16)
-def _directives(text: bytes) -> list[tuple[bytes, bytes, bytes]]:
-    """The conditions and macros of a header that may have a query."""
-    return [found for found in _DIRECTIVE.findall(_logical_lines(text)) if b"__has_" in found[2]]
 
 
 def _has_macro(name: bytes, texts: list[bytes]) -> bool:

@@ -53,7 +53,7 @@ def llc_options(module: Module) -> dict[str, str]:
 
 
 def opt_options(module: Module) -> dict[str, str]:
-    """opt reads a GPU's processor from its command line, for one to fold `__nvvm_reflect`."""
+    """opt takes a GPU's processor only from its command line, as when it folds `__nvvm_reflect`."""
     return processor_options(module) if module.triple.startswith(_GPUS) else {}
 
 
@@ -96,7 +96,7 @@ def check_one_processor(module: Module) -> None:
 
 
 def _processors(module: Module) -> dict[Processor, Symbol]:
-    """Each processor that has a say in the object's, with a function that is for it."""
+    """The processors that count in choosing the object's, each with one of its functions."""
     has_one = module.triple.startswith(_ONE_PROCESSOR)
     functions = {(one.attributes, one.is_local): one for one in _defined_functions(module)}
     found: dict[Processor, Symbol] = {}
@@ -113,7 +113,7 @@ def _processors(module: Module) -> dict[Processor, Symbol]:
 
 
 def _shared_features(lists: Sequence[tuple[str, ...]], triple: str) -> list[str]:
-    """llc appends these to each function's own, where they must change nothing."""
+    """Features that all functions have. llc appends them to each, and that must change nothing."""
     if not lists or (feature_table(triple).family and len(set(lists)) > 1):
         return []
     shared = set(lists[0]).intersection(*lists)

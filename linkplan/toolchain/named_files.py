@@ -1,7 +1,7 @@
 """Files that a tool reads because a flag or a line of assembly names them.
 
-clang's own list of dependencies has few of these, and llc has no list. Naming a file too many only
-costs a rerun, so these functions lean that way.
+clang's own list of dependencies has few of these, and llc has no list. One file too many only
+costs a rerun, so in doubt these functions name it.
 """
 
 import os

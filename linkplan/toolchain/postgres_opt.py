@@ -17,7 +17,7 @@ from linkplan.toolchain.tools import Toolchain
 _LAST_WITH_LEGACY_PIPELINE = 14
 APPROXIMATE_VERSIONS = (15, 16)
 
-# Given the first, `opt` drops the usual limit for cold functions, which the server keeps.
+# Given only the first, `opt` would drop the usual limit for cold functions. The server keeps that.
 _THRESHOLDS = ("-inline-threshold=512", "-inlinecold-threshold=45")
 _NO_BONUS_IN_LOOPS = "-locally-hot-callsite-threshold=512"  # -O3 adds one, but not to the server's
 

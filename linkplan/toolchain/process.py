@@ -91,7 +91,7 @@ class Tool(NamedTuple):
     ) -> Produced:
         """The tool's standard output. `subject` is what messages say that it worked on.
 
-        `messages_in` picks from its standard error the part that the user should see.
+        `messages_in` is given its standard error, and returns the part that the user should see.
         `variables` are set in its environment, or unset where they are None.
         `shown_arguments` do the same work as `arguments`, without linkplan's bookkeeping.
         """

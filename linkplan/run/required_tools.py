@@ -35,6 +35,7 @@ def require_tools(plans: Sequence[PlanSteps]) -> None:
 
 
 def _refusal(use: ToolUse, steps: PlanSteps, subject: str, version: int) -> Diagnostic | None:
+    """None if the program is there, of this `version` or later."""
     try:
         steps.inputs.toolchain(steps.plan).candidates(use.program, subject, version)
     except LinkplanError as lacking:
