@@ -32,7 +32,7 @@ def add_code(steps: PlanSteps, output: Output) -> list[Step]:
     if not request.sources:
         purpose = f"the .{output.format} output of `{output.module}`"
         steps.tool_uses.append(ToolUse("llc", output.module, purpose, output.origin))
-    digests = inputs.depends_digest(output.depends, plan)
+    digests = inputs.depends_digest(output.depends)
     tools = (*tools, "llvm-nm") if request.is_object else tools
     digests["the tool"] = inputs.tools_digest(tools, plan)
     environments = [environment_of(job.flags, job.folder) for _, job, _ in request.sources]

@@ -35,11 +35,11 @@ def add_compiles(
     assert isinstance(module.content, Compile | CompileCommands)
     jobs, warnings = _jobs(module.content, plan, inputs)
     clang = inputs.tools_digest(("clang",), plan)
-    depends = inputs.digests(module.depends, plan)
+    depends = inputs.digests(module.depends)
     compiled = []
     for job in jobs:
         path = Path(os.path.normpath(Path(job.folder, job.source)))
-        source = display_name(path, plan.folder)
+        source = inputs.name_of(path)
         digests = {"its source": inputs.digest(path), "`clang`": clang}
         # Only a plugin of clang can read a file that clang does not report.
         has_plugin = bool(depends) and loads_plugin(job.flags, Path(job.folder))
@@ -89,8 +89,8 @@ def _jobs(content: Compile | CompileCommands, plan: Plan, inputs: InputStore) ->
 def _jobs_of_database(content: CompileCommands, plan: Plan, inputs: InputStore) -> Jobs:
     from linkplan.toolchain.compile_commands import parse_compile_commands
 
-    path, name = content.path, display_name(content.path, plan.folder)
-    entries = parse_compile_commands(inputs.read(path, name), path, name)
+    path, name = content.path, inputs.name_of(content.path)
+    entries = parse_compile_commands(inputs.read(path), path, name)
     folders = plan.folder, path.parent
     return database_jobs(
         entries, Place(name), content.flags, content.entries, folders, content.file_flags

@@ -85,7 +85,8 @@ class _Execution:
             # `linkplan link` never says why its steps ran, so the cache keeps no history for it.
             identity = None if direct else (plan_file.name, plan_file.files_read[:1])
             self._cache = StepCache(graph, options, identity)
-        self._inputs = InputStore(options, direct, self._cache.watcher if self._cache else None)
+        watcher = self._cache.watcher if self._cache else None
+        self._inputs = InputStore(graph.folder, options, direct, watcher)
         self._inputs.paths |= dict.fromkeys(read_by_generators)
         self._delivery = Delivery(plan_file, options, direct, stack.enter_context(Staging()))
 

@@ -57,7 +57,7 @@ def generated_files(plan_file: PlanFile, options: RunOptions) -> Iterator[Genera
     _require_programs(plan_file.plans, options)
     graph, identity = Graph(plan_file.plans[0].folder), (plan_file.name, plan_file.files_read[:1])
     cache = StepCache(graph, options, ("generated", identity)) if options.cache_dir else None
-    inputs = InputStore(options, None, cache.watcher if cache else None)
+    inputs = InputStore(graph.folder, options, None, cache.watcher if cache else None)
     with ExitStack() as stack:
         # Runs of the matrix that generate the same files share a folder.
         folders: dict[tuple[GeneratedFile, ...], Path] = {}
@@ -164,7 +164,7 @@ def _add_steps(
             else WriteText(_with_folder(one.text, folder), folder / one.file),
             tuple(map(steps.__getitem__, earlier[one])),
             f"`{subject}`",
-            inputs.digests(read, plan) | _installed_program(one),
+            inputs.digests(read) | _installed_program(one),
             reads=tuple(map(str, read)),
             runs_in="this machine",
             seconds=_SECONDS_A_PROGRAM * bool(one.command),

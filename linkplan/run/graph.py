@@ -197,7 +197,7 @@ class PlanSteps:
         plan, libraries = self.plan, [self.libraries[name] for name in action.libraries]
         tools = (*TRANSLATORS, "opt") if module.runs_opt else TRANSLATORS
         digests = {what: found for each in libraries for what, found in each.digests.items()}
-        digests |= self.inputs.depends_digest(module.depends, plan)
+        digests |= self.inputs.depends_digest(module.depends)
         digests["an LLVM tool"] = self.inputs.tools_digest(tools, plan)
         return Step(
             f"build {module.name}{combination_suffix(plan.combination)}",
@@ -241,15 +241,14 @@ class PlanSteps:
                 self.tool_uses.append(ToolUse("clang", module.name, purpose, origin))
                 return [add_compiles(module, self.plan, builtins, self.inputs, self.graph)]
         images = ImageChoice(module.image, cache(partial(self._link_target, module.name)))
-        return [self.inputs.open(path, self.plan, images) for path in module.files]
+        return [self.inputs.open(path, images) for path in module.files]
 
     def _link_target(self, name: str) -> Target | None:
         from linkplan.run.compiling import compile_target
         from linkplan.run.images import link_target
 
         plan, inputs = self.plan, self.inputs
-        unpacked = partial(inputs.members, plan)
-        return link_target(name, plan, unpacked, partial(compile_target, plan, inputs))
+        return link_target(name, plan, inputs.members, partial(compile_target, plan, inputs))
 
     def _add_library(self, name: str) -> "LibrarySteps":
         from linkplan.run.libraries import add_library

@@ -82,9 +82,10 @@ class InputStore:
     """The files and tools that a run depends on. Each is read, hashed or found only once."""
 
     def __init__(
-        self, options: RunOptions, direct: Direct | None, watcher: "Watcher | None"
+        self, folder: Path, options: RunOptions, direct: Direct | None, watcher: "Watcher | None"
     ) -> None:
-        """There is a `watcher` if there is a cache. Without one, nothing needs a digest."""
+        """`folder` is the plan's. Without a cache there is no `watcher`, and nothing is hashed."""
+        self._folder = folder
         self.paths: dict[Path, None] = {}  # every file read, in order
         self.folders: dict[Path, None] = {}  # where a new file would be read too
         self.options, self.watcher, self._direct = options, watcher, direct
@@ -98,34 +99,32 @@ class InputStore:
             self._made[key] = make()
         return cast(Made, self._made[key])
 
-    def open(self, path: Path, plan: Plan, images: ImageChoice) -> InputGroup:
+    def name_of(self, path: Path) -> str:
+        return display_name(path, self._folder)
+
+    def open(self, path: Path, images: ImageChoice) -> InputGroup:
         if path in self._opened:
             return self._opened[path]
-        members = self.members(plan, path, None)
+        members = self.members(path, None)
         if has_images := any(member.target for member in members):
-            members = self.members(plan, path, images)
+            members = self.members(path, images)
         inputs = [self.input_of(member, path) for member in members]
         is_one_module = len(members) == 1 and not members[0].is_in_archive
-        group = (
-            InputGroup(inputs)
-            if is_one_module
-            else self._archive(inputs, display_name(path, plan.folder))
-        )
+        group = InputGroup(inputs) if is_one_module else self._archive(inputs, self.name_of(path))
         return group if has_images else self._opened.setdefault(path, group)
 
-    def members(self, plan: Plan, path: Path, images: ImageChoice | None) -> list[Member]:
-        name = display_name(path, plan.folder)
-        members = unpack(self.read(path, name), name, path.parent, images)
+    def members(self, path: Path, images: ImageChoice | None) -> list[Member]:
+        members = unpack(self.read(path), self.name_of(path), path.parent, images)
         self.paths |= dict.fromkeys(file for member in members for file in member.other_files)
         return members
 
-    def read(self, path: Path, name: str) -> bytes:
+    def read(self, path: Path) -> bytes:
         if path in self._piped:
             return self._piped[path]
         if self._direct and path == STANDARD_STREAM:
             return self._piped.setdefault(path, self._direct.standard_input.buffer.read())
         self.paths[path] = None
-        content = read_input(path, name)
+        content = read_input(path, self.name_of(path))
         return content if path.is_file() else self._piped.setdefault(path, content)
 
     def input_of(self, member: Member, file: Path) -> RawInput:
@@ -144,12 +143,12 @@ class InputStore:
         self.paths[path] = None
         return self.watcher.digest(str(path)) if self.watcher else ""
 
-    def digests(self, paths: Iterable[Path], plan: Plan) -> dict[str, str]:
-        return {f"`{display_name(path, plan.folder)}`": self.digest(path) for path in paths}
+    def digests(self, paths: Iterable[Path]) -> dict[str, str]:
+        return {f"`{self.name_of(path)}`": self.digest(path) for path in paths}
 
-    def depends_digest(self, paths: Iterable[Path], plan: Plan) -> dict[str, str]:
+    def depends_digest(self, paths: Iterable[Path]) -> dict[str, str]:
         """For `Step.digests`: one entry for all the files of a `depends`."""
-        return {"what it `depends` on": key_of(self.digests(paths, plan))}
+        return {"what it `depends` on": key_of(self.digests(paths))}
 
     def members_of(self, folder: Path) -> list[Path]:
         """The files of a library's folder."""

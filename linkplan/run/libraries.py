@@ -117,16 +117,14 @@ def add_library(
         action = PrepareCompiled(library.name, each.name, read.action)
         steps.members.append(graph.add(replace(read, action=action, codec=PLAIN)))
     for member, file in library.replaced:
-        steps.digests[f"`{display_name(file, plan.folder)}`, in place of `{member}`"] = (
-            inputs.digest(file)
-        )
+        steps.digests[f"`{inputs.name_of(file)}`, in place of `{member}`"] = inputs.digest(file)
         reads.append(str(file))
     for file in files:
         if is_folder and not inputs.watcher and file.suffix in (".bc", ".ll"):
             continue  # it needs no digest, and leads to no other file
-        name = display_name(file, plan.folder)
+        name = inputs.name_of(file)
         try:
-            parts = stored_files(inputs.read(file, name), name, file.parent)
+            parts = stored_files(inputs.read(file), name, file.parent)
         except LinkplanError:  # the edge that opens the library reports the damage
             steps.digests[f"`{name}` of `{library.name}`"] = "damaged"
             continue

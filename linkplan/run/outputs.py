@@ -99,7 +99,7 @@ def _add_output(steps: PlanSteps, output: Output, delivery: Delivery) -> OutputS
         "writing",
         WriteFile(unlimited._replace(depends=()), str(file or ""), NotInKey(delivery.stage)),
         (written, *checks),
-        digests=steps.inputs.depends_digest(output.depends, steps.plan),
+        digests=steps.inputs.depends_digest(output.depends),
         caches="facts" if file else "nothing",
         runs_in="this process",
     )

@@ -61,7 +61,7 @@ def _members_of(name: str, steps: PlanSteps) -> list[RawInput]:
         replaced = {paths[0] / member: file for member, file in library.replaced}
         paths = [replaced.get(path, path) for path in inputs.members_of(paths[0])]
     images = ImageChoice(library.image)
-    return [each for path in paths for each in inputs.open(path, steps.plan, images).inputs]
+    return [each for path in paths for each in inputs.open(path, images).inputs]
 
 
 def _stem(member: RawInput) -> str:
@@ -127,7 +127,7 @@ def _add_filling(
         "writing",
         action,
         inputs,
-        digests=steps.inputs.digests(files, steps.plan),
+        digests=steps.inputs.digests(files),
         reads=tuple(map(str, files)),
         runs_in="this machine",
         seconds_a_byte=_SECONDS_TO_FILL,

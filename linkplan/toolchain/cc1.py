@@ -16,12 +16,12 @@ from typing import NamedTuple
 
 from linkplan.diagnostics import failure
 from linkplan.toolchain.compiler import CompileJob, driver_listing
+from linkplan.toolchain.dependencies import words_of_command
 from linkplan.toolchain.process import Produced, Tool, scratch_folder
 
 Argument = tuple[str, ...]  # an option, with the words that are its value
 
 _VALUE_MAY_BE_AN_OPTION = re.compile(r"-mllvm|-target-feature|-main-file-name|-plugin-arg-.*")
-_QUOTED_WORD = re.compile(r'"((?:[^"\\]|\\.)*)"', re.DOTALL)
 _JOB = re.compile(r'^ "(?:[^"\\]|\\.)*" "-cc1"((?: "(?:[^"\\]|\\.)*")*)', re.MULTILINE | re.DOTALL)
 _INCLUDE_FOLDERS = ("-I", "-iquote", "-isystem")  # the assembler looks in these too
 _LEFT_OUT = re.compile(
@@ -182,8 +182,7 @@ def command_for(job: CompileJob, clang: Tool, *, for_object: bool) -> Command:
     if not jobs:
         raise failure("tool-failed", f"{clang} does not say how it would compile {job.source}")
     # Where the driver splits the work, as for -fembed-bitcode, the last job generates the code.
-    words = [re.sub(r"\\(.)", r"\1", word) for word in _QUOTED_WORD.findall(jobs[-1])]
-    arguments = list(_grouped(words))
+    arguments = list(_grouped(words_of_command(jobs[-1])))
     folders = (Path(job.folder, one[-1]) for one in arguments if one[0] in _INCLUDE_FOLDERS)
     kept = (one for one in arguments if not _LEFT_OUT.fullmatch(_name(one)))
     language = next(one[1] for one in reversed(arguments) if one[0] == "-x")

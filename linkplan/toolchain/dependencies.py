@@ -106,11 +106,7 @@ class ClangLog:
         """Keeps the log, and returns the rest of `stderr`."""
         log, end, rest = stderr.partition(_END_OF_LOG)
         self._text = os.fsdecode(log + end)
-        self.command = [
-            bare or re.sub(r"\\(.)", r"\1", quoted)
-            for command in _COMMAND.findall(self._text)
-            for quoted, bare in _WORD_OF_COMMAND.findall(command)
-        ]
+        self.command = words_of_command(" ".join(_COMMAND.findall(self._text)))
         diagnostics = b"".join(_DIAGNOSTIC.findall(log))
         return diagnostics + rest if end else diagnostics or stderr
 
@@ -132,6 +128,12 @@ class ClangLog:
         lines = "".join(_SEARCH_LIST.findall(self._text)).split("\n ")[1:]
         listed = [_KIND_OF_FOLDER.sub("", line) for line in lines]
         return [*listed, *_IGNORED_FOLDER.findall(self._text)]
+
+
+def words_of_command(line: str) -> list[str]:
+    """Splits a command as clang's driver prints it, for `-v` or `-###`."""
+    words = _WORD_OF_COMMAND.findall(line)
+    return [bare or re.sub(r"\\(.)", r"\1", quoted) for quoted, bare in words]
 
 
 def files_in_depfile(depfile: Path, folder: Path) -> list[str]:
