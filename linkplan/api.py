@@ -27,8 +27,7 @@ from linkplan.diagnostics import Diagnostic, LinkplanError, failure
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Module
 from linkplan.ir.text import writer
-from linkplan.journal.events import Event, ImportVerdict
-from linkplan.journal.log import Log
+from linkplan.journal.events import Event, ImportVerdict, Log
 from linkplan.journal.record import Journal
 from linkplan.link.importing.edge import import_definitions
 from linkplan.link.linker import Linker

@@ -9,7 +9,7 @@ from linkplan.diagnostics import LinkplanError, printable
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain
-from linkplan.journal.log import Log
+from linkplan.journal.events import Log
 from linkplan.load.formats import ImageChoice, Member, read_input, unpack
 from linkplan.load.modules import load_module, open_input
 from linkplan.run.options import STANDARD_STREAM

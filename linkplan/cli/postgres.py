@@ -26,8 +26,8 @@ from linkplan.postgres.dumps import paired
 from linkplan.postgres.inquiry import Inquiry, WhatIf
 from linkplan.postgres.installation import SERVER
 from linkplan.postgres.plans import plan_of
-from linkplan.postgres.rows import Row, changed_rows, rows_of
 from linkplan.postgres.server import parameter_count, statements, with_values
+from linkplan.postgres.tables import Row, changed_rows, rows_of
 from linkplan.report.phrases import counted, listed
 from linkplan.run.delivery import Reports, Staging, check_files
 from linkplan.run.options import RunOptions

@@ -16,8 +16,8 @@ from linkplan.diagnostics import Diagnostic, LinkplanError, Place, printable
 from linkplan.journal.record import Journal
 from linkplan.plan.model import PlanFile
 from linkplan.report.formats import printable_lines
-from linkplan.report.junit import PlanResult, render_junit
 from linkplan.report.phrases import counted
+from linkplan.report.render import PlanResult, render_junit
 from linkplan.run.delivery import FileToWrite, check_files, write_whole
 from linkplan.run.executor import execute as execute_plan
 from linkplan.run.expectations import updated_lists

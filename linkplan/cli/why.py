@@ -17,7 +17,7 @@ from linkplan.demangling import symbols_called
 from linkplan.diagnostics import LinkplanError, did_you_mean, failure
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.names import plain, spell
-from linkplan.journal.log import Log
+from linkplan.journal.events import Log
 from linkplan.journal.record import Journal, ModuleRecord, Run
 from linkplan.load.libraries import ModuleLibrary
 from linkplan.load.modules import open_input
@@ -25,8 +25,7 @@ from linkplan.plan.model import Plan
 from linkplan.plan.selection import needed_by
 from linkplan.report.histories import mentioned
 from linkplan.report.phrases import listed, unknown_symbol
-from linkplan.report.story import Definers
-from linkplan.report.why import has_definition, why
+from linkplan.report.story import Definers, has_definition, why
 from linkplan.run.executor import compiled_sources, examine, with_generated_files
 from linkplan.run.libraries import compiled_library, opened_library
 from linkplan.run.options import RunOptions

@@ -18,7 +18,7 @@ from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain, shown
 from linkplan.ir.scanning.instructions import local_names
 from linkplan.ir.scanning.references import references
-from linkplan.journal.log import Log
+from linkplan.journal.events import Log
 from linkplan.journal.record import Difference, Edit
 from linkplan.load.dialects.dialect import dialect_of
 from linkplan.load.dialects.flags import with_minimum_flags

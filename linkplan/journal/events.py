@@ -1,4 +1,4 @@
-"""The decisions made while one module is built.
+"""The decisions made while one module is built, and the log that collects them.
 
 Events hold only text and numbers, and never depend on time, workers or the cache. Names are
 plain (`main`, `struct.t`). `edge` is an index into the plan's edges, or None for the module's own
@@ -6,7 +6,10 @@ content. `source` is the module, file or library member that the edge read, and 
 and line where a definition was first written. A `reason` is a clause that can follow "because".
 """
 
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
+
+from linkplan.diagnostics import Diagnostic
 
 
 class SourceLinked(NamedTuple):
@@ -157,3 +160,21 @@ Event = (
     | TargetSetting
     | PassRan
 )
+
+
+@dataclass
+class Log:
+    """What the linker and the passes write to while they work on one module."""
+
+    events: list[Event] = field(default_factory=list)
+    warnings: list[Diagnostic] = field(default_factory=list)
+    # One for each PassRan. They are kept out of the events, which must be the same on every run.
+    pass_seconds: list[float] = field(default_factory=list)
+    # If False, nobody will read the events, and a link may skip those about symbols and types.
+    keeps_events: bool = True
+
+    def record(self, event: Event) -> None:
+        self.events.append(event)
+
+    def warn(self, diagnostic: Diagnostic) -> None:
+        self.warnings.append(diagnostic)

@@ -31,8 +31,7 @@ from linkplan.ir.names import (
     other_spelling,
     plain,
 )
-from linkplan.journal.events import Renamed
-from linkplan.journal.log import Log
+from linkplan.journal.events import Log, Renamed
 from linkplan.link.structs import Provenance, StructMap, StructTable
 
 _NAME_IS_TAKEN = "it is local, and another symbol has its name"

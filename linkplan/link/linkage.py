@@ -11,8 +11,7 @@ from linkplan.ir.constants import Aliases, pointee
 from linkplan.ir.edit import as_declaration
 from linkplan.ir.module import AVAILABLE_EXTERNALLY, LOCAL_LINKAGES, Module, Symbol
 from linkplan.ir.names import plain
-from linkplan.journal.events import Dropped, LinkageChanged
-from linkplan.journal.log import Log
+from linkplan.journal.events import Dropped, LinkageChanged, Log
 from linkplan.target.triple import object_format
 
 _USED_BY_CODE_GENERATION = ("@__stack_chk_fail", "@__stack_chk_guard", "@__ssp_canary_word")

@@ -12,8 +12,7 @@ from linkplan.ir.metadata.flags import DEBUG_INFO_VERSION, MODULE_FLAGS, integer
 from linkplan.ir.module import AVAILABLE_EXTERNALLY, LOCAL_LINKAGES, Module, Symbol
 from linkplan.ir.names import VERBATIM, label_prefix
 from linkplan.ir.tables.keywords import OPAQUE_POINTERS_SINCE
-from linkplan.journal.events import SourceLinked
-from linkplan.journal.log import Log
+from linkplan.journal.events import Log, SourceLinked
 from linkplan.link.destination import Destination, Input
 from linkplan.link.flags import FlagMerger
 from linkplan.link.hazards import hazards

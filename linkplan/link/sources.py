@@ -8,7 +8,7 @@ from linkplan.diagnostics import LinkplanError, did_you_mean, error, warning
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import LOCAL_LINKAGES
 from linkplan.ir.names import plain, spell
-from linkplan.journal.log import Log
+from linkplan.journal.events import Log
 from linkplan.load.dialects.harmonize import LibraryInDialect
 
 if TYPE_CHECKING:

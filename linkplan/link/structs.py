@@ -23,8 +23,7 @@ from linkplan.ir.data_layout import held_by_value
 from linkplan.ir.names import TYPE_SIGIL, UniqueNames, is_numbered, plain, shown, stem
 from linkplan.ir.scanning.references import split_at
 from linkplan.ir.types import OPAQUE, parse_type
-from linkplan.journal.events import TypeMapped
-from linkplan.journal.log import Log
+from linkplan.journal.events import Log, TypeMapped
 
 # A bound keeps thousands of structs of one name linear. A missed merge only leaves one more type.
 _MOST_CANDIDATES = 48

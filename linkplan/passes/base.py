@@ -18,8 +18,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain
-from linkplan.journal.events import Dropped
-from linkplan.journal.log import Log
+from linkplan.journal.events import Dropped, Log
 from linkplan.passes.options import fill_fields
 from linkplan.passes.properties import Contract
 

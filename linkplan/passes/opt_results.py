@@ -10,8 +10,7 @@ from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import is_numbered, plain
 from linkplan.ir.scanning.references import symbol_references, without_names
 from linkplan.ir.text.reader import parse_module
-from linkplan.journal.events import Dropped, LinkageChanged, Renamed
-from linkplan.journal.log import Log
+from linkplan.journal.events import Dropped, LinkageChanged, Log, Renamed
 from linkplan.toolchain.process import Produced
 
 _MOST_USERS = 10

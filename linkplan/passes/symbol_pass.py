@@ -7,7 +7,7 @@ from typing import get_args
 from linkplan.diagnostics import did_you_mean, warning
 from linkplan.ir.module import Kind, Module, Symbol
 from linkplan.ir.names import plain
-from linkplan.journal.log import Log
+from linkplan.journal.events import Log
 from linkplan.passes.base import ModulePass
 from linkplan.passes.properties import BODY_PROPERTIES, Contract
 from linkplan.patterns import NamePatterns, is_literal, matching

@@ -1,15 +1,15 @@
 """A journal as a report file, or as the summary that `linkplan run` prints."""
 
 from collections import defaultdict
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple
 
 from markupsafe import Markup
 
-from linkplan.diagnostics import did_you_mean, failure
-from linkplan.journal.record import Journal
+from linkplan.diagnostics import Diagnostic, did_you_mean, failure
+from linkplan.journal.record import Journal, Run, combination_suffix
 from linkplan.report.environment import render_builtin
 from linkplan.report.formats import EXTENSIONS
-from linkplan.report.junit import PlanResult, render_junit
 from linkplan.report.overview import RunOverview, tally
 
 # GitHub refuses a comment of more than 65,536 characters.
@@ -98,3 +98,60 @@ def _style(color: bool) -> dict[str, Markup]:
     return {
         name: Markup(f"\x1b[{code}m" if color else "") for name, code in _TERMINAL_STYLES.items()
     }
+
+
+# JUnit XML: a suite for each plan; a case for each run, and for each of its expectations
+
+
+class PlanResult(NamedTuple):
+    """A plan that ran has a `journal`, an invalid one `diagnostics`, a skipped one a reason."""
+
+    path: str
+    journal: Journal | None = None
+    diagnostics: Sequence[Diagnostic] = ()
+    skipped: str = ""
+
+
+class _TestCase(NamedTuple):
+    name: str
+    outcome: Literal["passed", "failure", "error", "skipped"]
+    message: str = ""
+    detail: str = ""
+
+
+def render_junit(results: Iterable[PlanResult]) -> str:
+    suites = [(result.path, list(_cases(result))) for result in results]
+    every_case = [case for _, cases in suites for case in cases]
+    return render_builtin("report.xml", suites=suites, every_case=every_case)
+
+
+def _cases(result: PlanResult) -> Iterator[_TestCase]:
+    if result.skipped:
+        yield _TestCase("run", "skipped", result.skipped)
+    elif result.journal is None:
+        yield _case_of_diagnostics("validate", "error", result.diagnostics)
+    else:
+        for run in result.journal.runs:
+            yield from _run_cases(run)
+
+
+def _run_cases(run: Run) -> Iterator[_TestCase]:
+    suffix = combination_suffix(run.combination)
+    yield _case_of_diagnostics(f"run{suffix}", "failure", run.diagnostics)
+    for module, description, held, detail, place, _ in run.expectations:
+        name = f"{module}: {description}{suffix}" if module else description + suffix
+        if held:
+            yield _TestCase(name, "passed")
+        else:
+            message = detail.partition("\n")[0] or "it did not hold"
+            yield _TestCase(name, "failure", message, f"{place}: {detail}" if place else detail)
+
+
+def _case_of_diagnostics(
+    name: str, on_error: Literal["failure", "error"], diagnostics: Sequence[Diagnostic]
+) -> _TestCase:
+    detail = "\n".join(map(str, diagnostics))
+    for found in diagnostics:
+        if found.severity == "error":
+            return _TestCase(name, on_error, f"{found.code}: {found.message}", detail)
+    return _TestCase(name, "passed", detail=detail)

@@ -5,18 +5,27 @@ the journal: all is looked up in indexes. Names are between backticks, and still
 """
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Generic, NamedTuple, TypeVar, cast
 
+from linkplan.demangling import demangled_prose
+from linkplan.diagnostics import printable
 from linkplan.journal.events import ImportVerdict, InlineVerdict, Linked, Lost, TargetSetting
-from linkplan.journal.record import EdgeRecord, ModuleRecord, Run, Survey
+from linkplan.journal.record import EdgeRecord, Journal, ModuleRecord, Run, Survey, combination_text
 from linkplan.link.importing.search_path import c_function
-from linkplan.report.histories import SymbolHistories, SymbolHistory, decided_on, known_as
+from linkplan.report.histories import (
+    SymbolHistories,
+    SymbolHistory,
+    decided_on,
+    known_as,
+    mentioned,
+)
 from linkplan.report.overview import Kind, ModuleOverview, RunOverview
-from linkplan.report.phrases import counted, sentence, source_of, symbol_sizes
+from linkplan.report.phrases import counted, sentence, source_of, symbol_sizes, unknown_symbol
 
 SHOWN_AT_EACH_END = 12  # of a chain
+MOST_LINES = 30  # of one paragraph that `linkplan why` prints
 
 Paragraph = tuple[str, list[str]]  # a heading and its lines
 Definers = Mapping[str, str]  # each library that defines the symbol, and the member that does
@@ -348,3 +357,58 @@ def _kept_alive(module: ModuleIndex, survey: Survey, name: str) -> list[str]:
         return "by nothing: no root leads to it, so `globaldce` would remove it"
 
     return module.kept_alive_by.lines(name, describe)
+
+
+# What `linkplan why` prints
+
+
+def why(
+    journal: Journal, module: str, symbol: str, in_libraries: Sequence[Definers] | None = None
+) -> str:
+    """The answer for each run that built the module; runs that agree share one.
+
+    A journal knows only the needed members of a library. `in_libraries` adds the rest, run by run.
+    """
+    every = zip(journal.runs, in_libraries or [{}] * len(journal.runs), strict=True)
+    asked = [(run, definers) for run, definers in every if module in run.modules]
+    runs = [run for run, _ in asked]
+    built = all(run.modules[module].status == "built" for run in runs)
+    if built and not any(in_libraries or ()) and symbol not in mentioned(runs):
+        searched = in_libraries is not None and any(run.libraries for run in runs)
+        message = f"no module of the plan mentions `{symbol}`"
+        notes = ["no library exports it either"] if searched else []
+        raise unknown_symbol(message, symbol, mentioned(runs), notes)
+    answers: dict[str, list[str]] = {}
+    for run, definers in asked:
+        answer = _text(Storyteller(run).story(module, symbol, definers))
+        answers.setdefault(answer, []).append(combination_text(run.combination))
+    if len(answers) == 1:
+        return next(iter(answers))
+    headed = (
+        printable(f"[{'] ['.join(titles)}]") + f"\n{text}" for text, titles in answers.items()
+    )
+    return "\n".join(headed)
+
+
+def has_definition(journal: Journal, name: str) -> bool:
+    """Whether any module has or had a definition of this name, or weighed one for import."""
+    return any(
+        any(symbol.defined and symbol.name == name for symbol in module.symbols)
+        or name in decided_on(module)
+        for run in journal.runs
+        for module in run.modules.values()
+    )
+
+
+def _text(story: Story) -> str:
+    lines = list(story.summary)
+    for heading, body in story.paragraphs:
+        lines += ["", f"{heading}:", *(f"  {line}" for line in _shortened(body))]
+    return demangled_prose("".join(f"{printable(line)}\n" for line in lines), keep_mangled=True)
+
+
+def _shortened(lines: list[str]) -> list[str]:
+    if len(lines) <= MOST_LINES:
+        return lines
+    half = MOST_LINES // 2
+    return [*lines[:half], f"... {len(lines) - 2 * half:,} more ...", *lines[-half:]]

@@ -13,8 +13,7 @@ from linkplan.diagnostics import Diagnostic, LinkplanError
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain, quote
-from linkplan.journal.events import Event, SourceLinked
-from linkplan.journal.log import Log
+from linkplan.journal.events import Event, Log, SourceLinked
 from linkplan.journal.record import SymbolRecord
 from linkplan.link.options import LinkOptions
 from linkplan.load.serialization import deserialize, serialize

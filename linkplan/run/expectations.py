@@ -19,8 +19,8 @@ from linkplan.patterns import NamePatterns, matching
 from linkplan.plan.document import read_text
 from linkplan.plan.model import EXCERPT_WIDTH, INLINING_CLAIMS, Expectation, Origin, PlanFile
 from linkplan.regexes import regex
+from linkplan.report.histories import sentence_with_cure, why_not_defined, why_present
 from linkplan.report.phrases import listed, nearest_symbols
-from linkplan.report.reasons import sentence_with_cure, why_not_defined, why_present
 
 _MAX_LISTED = 10
 _MAX_EXPORTS = 50

@@ -56,7 +56,7 @@ def _replace(file: Path, report: Report, journal: Journal, plan: Path) -> None:
     """If the new report cannot be made, the old one goes."""
     try:
         if file.suffix.lower() == ".xml" and not report.template:
-            from linkplan.report.junit import PlanResult, render_junit
+            from linkplan.report.render import PlanResult, render_junit
 
             text = render_junit([PlanResult(str(plan), diagnostics=journal.problems())])
         else:

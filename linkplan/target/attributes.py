@@ -10,8 +10,7 @@ from linkplan.diagnostics import Diagnostic, did_you_mean, warning
 from linkplan.ir.attributes import AttributeGroups, attribute_key, attribute_list
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain, quote
-from linkplan.journal.events import TargetSetting
-from linkplan.journal.log import Log
+from linkplan.journal.events import Log, TargetSetting
 from linkplan.regexes import regex
 from linkplan.target.data_layout import layout_fault
 from linkplan.target.features import feature_table, processor_in

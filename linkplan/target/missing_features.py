@@ -11,7 +11,7 @@ from linkplan.diagnostics import Diagnostic, LinkplanError, error, warning
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.scanning.references import references
-from linkplan.journal.log import Log
+from linkplan.journal.events import Log
 from linkplan.target.features import feature_table, processor_of, table_rows
 
 _NAMES_SHOWN = 3

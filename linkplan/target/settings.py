@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from linkplan.ir.attributes import attribute_list
 from linkplan.ir.module import Symbol, TopLevel
 from linkplan.ir.names import plain, unquote
-from linkplan.journal.events import Linked, Renamed, TargetSetting
-from linkplan.journal.log import Log
+from linkplan.journal.events import Linked, Log, Renamed, TargetSetting
 from linkplan.target.features import processor_in
 from linkplan.target.sections import DATA_MARKER, FUNCTION_MARKER
 

@@ -9,7 +9,7 @@ import pytest
 import linkplan
 from linkplan.bitcode.reading.container import Container
 from linkplan.ir.template import Section
-from linkplan.journal.log import Log
+from linkplan.journal.events import Log
 from linkplan.link.linker import merged
 from linkplan.link.options import LinkOptions
 from linkplan.load.modules import open_input

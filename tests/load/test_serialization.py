@@ -7,7 +7,7 @@ import pytest
 from linkplan import Module, module_text, run_plan
 from linkplan.bitcode.reading.symbols import SymbolDecoder
 from linkplan.ir.input_file import InputFile
-from linkplan.journal.log import Log
+from linkplan.journal.events import Log
 from linkplan.link.linker import Linker
 from linkplan.link.options import LinkOptions
 from linkplan.load import serialization

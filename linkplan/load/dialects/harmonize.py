@@ -7,7 +7,7 @@ from linkplan.diagnostics import Place, failure
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.layout import Layout, laid_out
 from linkplan.ir.tables.keywords import RETAINED_IMPORTS_SINCE
-from linkplan.journal.log import Log
+from linkplan.journal.events import Log
 from linkplan.load.dialects.dialect import dialect_of, newest
 from linkplan.load.dialects.upgrade import upgrade
 

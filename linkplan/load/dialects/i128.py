@@ -12,7 +12,7 @@ from linkplan.ir.module import Symbol
 from linkplan.ir.names import STRING, plain, shown
 from linkplan.ir.scanning.references import references
 from linkplan.ir.scanning.syntax import has_keyword, type_end
-from linkplan.journal.log import Log
+from linkplan.journal.events import Log
 
 _BEFORE_ACCESSED_AGGREGATE = re.compile(
     rf"{STRING}|(?<!\S)(?P<opcode>getelementptr|load|store) [a-z (]*(?=[{{[<])"

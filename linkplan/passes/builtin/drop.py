@@ -12,8 +12,7 @@ from linkplan.ir.metadata.stripping import strip_debug
 from linkplan.ir.module import Module
 from linkplan.ir.names import plain, spell
 from linkplan.ir.scanning.references import symbol_references
-from linkplan.journal.events import Dropped
-from linkplan.journal.log import Log
+from linkplan.journal.events import Dropped, Log
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.options import convert
 from linkplan.passes.properties import BODY_PROPERTIES, Contract

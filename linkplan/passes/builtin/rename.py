@@ -16,8 +16,7 @@ from linkplan.ir.attributes import with_stack_probe
 from linkplan.ir.edit import pointer_type_of, rename_symbols
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import is_numbered, plain, raw_name, spell, spell_bytes
-from linkplan.journal.events import Renamed
-from linkplan.journal.log import Log
+from linkplan.journal.events import Log, Renamed
 from linkplan.passes.base import ModuleContext
 from linkplan.passes.options import convert
 from linkplan.passes.symbol_pass import KINDS, SymbolPass

@@ -19,8 +19,7 @@ from linkplan.ir.grammar.attributes import parse_attributes
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import NAME, plain
 from linkplan.ir.scanning.references import references
-from linkplan.journal.events import InlineVerdict
-from linkplan.journal.log import Log
+from linkplan.journal.events import InlineVerdict, Log
 from linkplan.passes.inlining.caller import CallerWriter
 from linkplan.passes.inlining.legality import header_obstacle, site_obstacle
 from linkplan.passes.inlining.splicing import Splice

@@ -23,8 +23,7 @@ from linkplan.ir.input_file import InputFile
 from linkplan.ir.layout import Layout
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.stubs import Stubs
-from linkplan.journal.events import PassRan
-from linkplan.journal.log import Log
+from linkplan.journal.events import Log, PassRan
 from linkplan.passes.base import (
     FunctionContext,
     FunctionPass,
