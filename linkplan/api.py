@@ -213,9 +213,9 @@ def _linker(
 def run_passes(module: Module, pipeline: PipelineStep | Iterable[PipelineStep]) -> Result:
     """`pipeline` is as in a plan: `["inline", {"internalize": {"keep": ["main"]}}]`."""
     from linkplan.passes.base import PassSettings
-    from linkplan.passes.running.runner import run_pipeline
-    from linkplan.passes.scheduling.schedule import PipelineEntry
-    from linkplan.passes.scheduling.scheduler import PassScheduler
+    from linkplan.passes.runner import run_pipeline
+    from linkplan.passes.schedule import PipelineEntry
+    from linkplan.passes.scheduler import PassScheduler
 
     expect_module("module", module)
     listed = [pipeline] if isinstance(pipeline, str | Mapping) else pipeline

@@ -5,30 +5,18 @@ quadratic. Inside it, a block is its number in a depth-first search.
 """
 
 from collections.abc import Mapping
-from typing import Protocol
-
-
-class Flow(Protocol):
-    """A function's ControlFlow, or any other graph with one entry."""
-
-    @property
-    def entry(self) -> str: ...
-    @property
-    def successors(self) -> Mapping[str, list[str]]: ...
-    @property
-    def predecessors(self) -> Mapping[str, list[str]]: ...
 
 
 class Dominators:
     """Knows only the blocks that can run."""
 
-    def __init__(self, flow: Flow) -> None:
-        labels, parents = _search(flow)
+    def __init__(self, entry: str, successors: Mapping[str, list[str]]) -> None:
+        labels, parents = _search(entry, successors)
         numbers = {label: number for number, label in enumerate(labels)}
-        predecessors = [
-            [numbers[source] for source in flow.predecessors[label] if source in numbers]
-            for label in labels
-        ]
+        predecessors: list[list[int]] = [[] for _ in labels]
+        for number, label in enumerate(labels):
+            for successor in successors[label]:
+                predecessors[numbers[successor]].append(number)
         dominators = _immediate_dominators(parents, predecessors)
         # Each block but the entry, after its immediate dominator, which it maps to.
         self.immediate = {labels[n]: labels[dominators[n]] for n in range(1, len(labels))}
@@ -48,16 +36,16 @@ class Dominators:
         return above in self._spans and self._spans[below].start in self._spans[above]
 
 
-def _search(flow: Flow) -> tuple[list[str], list[int]]:
+def _search(entry: str, successors: Mapping[str, list[str]]) -> tuple[list[str], list[int]]:
     """The labels in the order in which a depth-first search meets them, and each one's parent."""
     parents: dict[str, int] = {}
-    pending = [(flow.entry, 0)]
+    pending = [(entry, 0)]
     while pending:
         label, parent = pending.pop()
         if label not in parents:
             number = len(parents)
             parents[label] = parent
-            pending += [(successor, number) for successor in flow.successors[label]]
+            pending += [(successor, number) for successor in successors[label]]
     return list(parents), list(parents.values())
 
 

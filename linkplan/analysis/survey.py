@@ -8,7 +8,6 @@ and `main` retains all three.
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import NamedTuple
 
 from linkplan.analysis.assembly import defined_in_assembly
 from linkplan.analysis.dominators import Dominators
@@ -29,12 +28,6 @@ _OUTSIDE = ""  # stands for all that can use the module from outside
 # Whom a debug node's size is charged to: (input, symbol) if only that symbol leads to the node,
 # (input,) if several of one input do, and otherwise ().
 _Owner = tuple[str, ...]
-
-
-class _Graph(NamedTuple):
-    entry: str
-    successors: Mapping[str, list[str]]
-    predecessors: Mapping[str, list[str]]
 
 
 def survey(module: Module) -> Survey:
@@ -171,4 +164,4 @@ def _retainers(keeps: Mapping[str, list[str]], live: Mapping[str, str]) -> dict[
     """Each symbol's immediate dominator, which comes before it. What is dead retains nothing."""
     dead = [name for name in keeps if name != _OUTSIDE and name not in live]
     edges = {**keeps, **{name: [] for name in dead}, _OUTSIDE: keeps[_OUTSIDE] + dead}
-    return Dominators(_Graph(_OUTSIDE, edges, predecessors_in(edges))).immediate
+    return Dominators(_OUTSIDE, edges).immediate

@@ -32,7 +32,7 @@ from linkplan.run.stopping import stop_reported
 from linkplan.toolchain.process import echoing_commands
 
 if TYPE_CHECKING:
-    from linkplan.passes.scheduling.schedule import ScheduledPass
+    from linkplan.passes.schedule import ScheduledPass
 
 EXAMPLES = """\
   linkplan run app.plan.yaml

@@ -16,7 +16,7 @@ from linkplan.link.options import LinkOptions
 from linkplan.toolchain.plugin_options import CodegenOptions
 
 if TYPE_CHECKING:
-    from linkplan.passes.scheduling.schedule import Schedule
+    from linkplan.passes.schedule import Schedule
     from linkplan.target.attributes import Attributes
 
 EXCERPT_WIDTH = 160

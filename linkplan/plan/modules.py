@@ -26,7 +26,7 @@ from linkplan.plan.model import (
 from linkplan.plan.nodes import YamlNode, chain, listing
 
 if TYPE_CHECKING:
-    from linkplan.passes.scheduling.schedule import Schedule
+    from linkplan.passes.schedule import Schedule
     from linkplan.plan.pipelines import Pipelines
     from linkplan.target.attributes import Attributes
 

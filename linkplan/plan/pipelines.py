@@ -5,8 +5,8 @@ from graphlib import TopologicalSorter
 from linkplan.diagnostics import LinkplanError
 from linkplan.passes.properties import Contract
 from linkplan.passes.registry import BUILTIN_PASSES
-from linkplan.passes.scheduling.schedule import DeclaredPass, PipelineEntry, Schedule
-from linkplan.passes.scheduling.scheduler import PassScheduler
+from linkplan.passes.schedule import DeclaredPass, PipelineEntry, Schedule
+from linkplan.passes.scheduler import PassScheduler
 from linkplan.plan.edges import cycles
 from linkplan.plan.inputs import InputFinder
 from linkplan.plan.nodes import YamlNode, chain, listing

@@ -26,7 +26,7 @@ from linkplan.toolchain.tools import Toolchain
 if TYPE_CHECKING:
     from linkplan.link.linker import Linker
     from linkplan.load.libraries import ModuleLibrary
-    from linkplan.passes.scheduling.schedule import Schedule
+    from linkplan.passes.schedule import Schedule
     from linkplan.run.libraries import LazyLibrary
 
 # The part of a module's plan that a diagnostic belongs to: an edge's number, or one of "content",
@@ -152,7 +152,7 @@ class _Builder:
 
     def _after_pipeline(self, module: InputFile, schedule: "Schedule") -> InputFile:
         from linkplan.passes.base import PassSettings
-        from linkplan.passes.running.runner import run_pipeline
+        from linkplan.passes.runner import run_pipeline
 
         self._enter("pipeline")
         actions = [action for step in schedule.steps for action in step.actions()]

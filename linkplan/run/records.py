@@ -21,7 +21,7 @@ from linkplan.run.graph import ModuleSteps, PlanSteps
 from linkplan.run.scheduler import Scheduler
 
 if TYPE_CHECKING:
-    from linkplan.passes.scheduling import schedule
+    from linkplan.passes import schedule
 
 
 def _new_run(plan: Plan) -> Run:

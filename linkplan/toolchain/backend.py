@@ -20,8 +20,7 @@ from linkplan.ir.attributes import attribute_value
 from linkplan.ir.metadata.stripping import strip_debug, without_compile_units
 from linkplan.ir.module import Module
 from linkplan.ir.names import quote
-from linkplan.target.attributes import edit_attributes
-from linkplan.target.function_attributes import with_attribute
+from linkplan.target.attributes import edit_attributes, with_attribute
 from linkplan.target.triple import object_format, same_target
 from linkplan.toolchain.cc1 import Command, command_for
 from linkplan.toolchain.compiler import CompileJob, clang_for, compile_source, flags_without_outputs

@@ -360,7 +360,7 @@ class ControlFlow:
             return
         from linkplan.analysis.dominators import Dominators
 
-        dominators = Dominators(self)
+        dominators = Dominators(self.entry, self.successors)
         for hole, definition, source in sorted(uses):
             if not self._reaches(dominators, definition, blocks[hole], source):
                 line = body.line_of(hole)

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from linkplan import LinkplanError, parse_module, run_passes
-from linkplan.passes.running.claims import ClaimChecker
+from linkplan.passes.verify_each import ClaimChecker
 from tests.llvm import need, tool
 from tests.passes.pipelines import declare, refusal, transform
 

@@ -8,8 +8,14 @@ from linkplan.passes.base import ModuleContext
 from linkplan.passes.properties import CFG, LCSSA, Contract
 from linkplan.passes.symbol_pass import SymbolPass
 from linkplan.patterns import NamePatterns
-from linkplan.target.attributes import Attributes, edit_attributes, write_attributes
-from linkplan.target.function_attributes import check_version, spell_attribute, with_attribute
+from linkplan.target.attributes import (
+    Attributes,
+    check_version,
+    edit_attributes,
+    spell_attribute,
+    with_attribute,
+    write_attributes,
+)
 from linkplan.target.missing_features import check_feature_loss
 
 _CAME_FROM = "the `attributes` pass"

@@ -76,7 +76,7 @@ class _LoopValues:
 
     def __init__(self, function: Function, flow: ControlFlow, module: Module) -> None:
         self._function, self._module = function, module
-        self.dominators = Dominators(flow)
+        self.dominators = Dominators(flow.entry, flow.successors)
         self.loops = Loops(flow, self.dominators)
         self._definitions: dict[str, tuple[Instruction, str]] = {
             instruction.name: (instruction, label)

@@ -12,7 +12,7 @@ from linkplan.ir.names import plain
 from linkplan.passes.builtin.lcssa import lcssa_violation
 from linkplan.passes.builtin.stack_protector import stack_guard_violation
 from linkplan.passes.properties import CFG, LCSSA, PROPERTIES, STACK_PROTECTED
-from linkplan.passes.scheduling.schedule import ScheduledPass
+from linkplan.passes.schedule import ScheduledPass
 from linkplan.verify.verifier import Verifier
 
 # Each says what is wrong with a function, or "".

@@ -18,7 +18,7 @@ from typing import NamedTuple
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, did_you_mean, error, failure
 from linkplan.passes.properties import PROPERTIES, Contract
 from linkplan.passes.registry import Registry, blaming_pass
-from linkplan.passes.scheduling.schedule import (
+from linkplan.passes.schedule import (
     DeclaredPass,
     PipelineEntry,
     Schedule,

@@ -32,7 +32,7 @@ from linkplan.passes.base import (
     PassSettings,
 )
 from linkplan.passes.registry import blaming_pass
-from linkplan.passes.scheduling.schedule import Schedule, ScheduledPass, placed_at
+from linkplan.passes.schedule import Schedule, ScheduledPass, placed_at
 
 # Characters of IR. A batch is long enough to pay for its messages, and short enough that the last
 # one keeps no worker waiting. A worker pays for its start once it has a few batches.
@@ -85,7 +85,7 @@ class _Runner:
         self._settings, self._size_of = settings, size_of
         self._checker = None
         if settings.verify_each:
-            from linkplan.passes.running.claims import ClaimChecker
+            from linkplan.passes.verify_each import ClaimChecker
 
             self._checker = ClaimChecker(module)
         self._set_module(module)

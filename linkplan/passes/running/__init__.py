@@ -1,1 +1,0 @@
-"""Running a schedule on a module. Start at `runner.py`."""
