@@ -11,7 +11,7 @@ Every table is keyed by the name as the text spells it: `@main`, `§struct.t`, `
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Self
 
 from linkplan.diagnostics import Place
@@ -167,7 +167,7 @@ class TopLevel:
 
     def parts(self) -> dict[str, Any]:
         """The fields above, by name."""
-        return {each.name: getattr(self, each.name) for each in fields(TopLevel)}
+        return {name: getattr(self, name) for name in TopLevel.__annotations__}
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ declaration by a definition, touches one entry however many bodies mention it.
 """
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -165,8 +165,8 @@ class Destination:
         self.used_by_name: dict[str, Entry] = {}
         # Definitions that came too early to be wanted, for telling why a name stays undefined.
         self.passed_over: dict[str, Symbol] = {}
-        # Each source's strong definitions that `only-needed` did not take.
-        self.unneeded: list[tuple[InputFile, list[str]]] = []
+        # Each source of an `only-needed` edge, with the definitions that the edge decided on.
+        self.unneeded: list[tuple[InputFile, frozenset[str]]] = []
         self.debug_types: set[str] = set()  # the keys of those that have come in, and their members
         self.constructors: set[tuple[str, Place, str]] = set()  # array, origin and name
         self._verbatim_names: set[str] = set()
@@ -202,6 +202,18 @@ class Destination:
         """The entry that all inputs share under this name, or else its stand-in."""
         entry = self.entries.get(name)
         return entry if entry and not entry.symbol.is_local else self.used_by_name.get(name)
+
+    def externals_among(self, names: Iterable[str]) -> Iterator[str]:
+        """Those that have an `external` entry when their turn comes. Few of a library's do."""
+        entries, stand_ins = self.entries, self.used_by_name
+        return filter(self.external, (n for n in names if n in entries or n in stand_ins))
+
+    def strong_rivals(self, file: InputFile, excluded: Container[str]) -> Iterator[Symbol]:
+        """The file's strong definitions of names that the destination has too."""
+        for name in filter(self.entries.__contains__, file.index):
+            listed = file.index[name]
+            if listed.linkage == "external" and not listed.is_declaration and name not in excluded:
+                yield file.symbols[name]
 
     def lacks(self, name: str) -> bool:
         entry = self.external(name)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain, starmap
 
 from linkplan.diagnostics import Diagnostic, LinkplanError, warning
 from linkplan.ir.grammar.symbols import parse_signature
@@ -44,10 +45,8 @@ def _dropped_linkonce(destination: Destination) -> Iterator[Diagnostic]:
 
 def _strong_left_behind(destination: Destination) -> Iterator[Diagnostic]:
     """As in llvm-link, `only-needed` is content with any definition that is already there."""
-    entries = destination.entries
-    wanted = (m.symbols[n] for m, names in destination.unneeded for n in names if n in entries)
-    for strong in wanted:
-        entry = entries[strong.name]
+    for strong in chain.from_iterable(starmap(destination.strong_rivals, destination.unneeded)):
+        entry = destination.entries[strong.name]
         # As it was written, since an edge's `linkage` may have changed it.
         kept = entry.input.file.symbols.get(entry.symbol.name)
         if kept and gives_way(kept):

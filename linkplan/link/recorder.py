@@ -1,6 +1,6 @@
 """Writes down what becomes of one source's symbols: journal events, warnings and errors."""
 
-from collections.abc import Container
+from collections.abc import Set
 from itertools import filterfalse
 
 from linkplan.diagnostics import error, warning
@@ -46,20 +46,15 @@ class Recorder:
                 if symbol.linkage in LINKONCE_LINKAGES:
                     self._destination.passed_over.setdefault(name, symbol)
 
-    def note_unneeded(self, decided: Container[str]) -> None:
-        """The strong definitions that `only-needed` leaves, where a linker would not."""
-        module = self._input.file
-        names = [
-            name
-            for name, symbol in module.index.items()
-            if symbol.linkage == "external" and not symbol.is_declaration and name not in decided
-        ]
-        self._destination.unneeded.append((module, names))
-        for name in filter(self._destination.entries.__contains__, names):
-            entry = self._destination.find(module.symbols[name])
+    def note_unneeded(self, decided: Set[str]) -> None:
+        """Notes the strong definitions that `only-needed` leaves, where a linker would not."""
+        file = self._input.file
+        self._destination.unneeded.append((file, frozenset(decided)))
+        for strong in self._destination.strong_rivals(file, decided):
+            entry = self._destination.find(strong)
             if entry and gives_way(entry.symbol):
                 reason = f"`only-needed` replaces no definition, even a {entry.symbol.linkage} one"
-                self.lost(module.symbols[name], entry.symbol, reason)
+                self.lost(strong, entry.symbol, reason)
 
     def warn_of_two_comdats(self, first: Symbol, second: Symbol) -> None:
         self._log.warn(

@@ -52,7 +52,7 @@ class LibrarySearch:
             [] if self._takes_members else [s for s in sources if isinstance(s, InputFile)]
         )
         self.selections: dict[int, Selection] = {}  # by the identity of the module
-        self._chosen: dict[str, list[MemberSelection]] = {}  # the chosen members that define a name
+        self._chosen: dict[str, tuple[MemberSelection, ...]] = {}  # the members that define a name
         self._walked = -1  # the position of the name that the walk has reached
         self._declarations_seen = len(destination.declared)
 
@@ -78,10 +78,9 @@ class LibrarySearch:
             return False
         count = self._definition_count()
         self._satisfy(self._new_declarations())
-        for name, members in list(self._chosen.items()):
-            if self._destination.external(name):
-                for member in members:
-                    member.compete([name])
+        for name in self._destination.externals_among(self._chosen):
+            for member in self._chosen[name]:
+                member.compete([name])
         return self._definition_count() > count
 
     def defend(self) -> bool:
@@ -140,10 +139,10 @@ class LibrarySearch:
             selection.supply(name)
             return self._new_declarations()
         if self._takes_members:
-            selection.take_whole(name, _definitions(module))
+            selection.take_whole(name)
             by_name = filter(self._destination.used_by_name.__contains__, self._new_declarations())
             return [*_references(module), *by_name]
-        selection.compete(_definitions(module))
+        selection.compete(selection.definitions)
         _take_for_assembly(selection, module)
         return _references(module) + self._new_declarations()  # the first for their order
 
@@ -153,12 +152,16 @@ class LibrarySearch:
             if any(module is each for each in self._modules):
                 self.selections[id(module)] = Selection(*given)
             else:
-                names = _definitions(module)
-                earlier = self._chosen.keys() & names if self._options.only_needed else ()
-                member = self.selections[id(module)] = MemberSelection(*given, earlier)
-                for name in names:
-                    self._chosen.setdefault(name, []).append(member)
+                self.selections[id(module)] = self._choose(MemberSelection(*given))
         return self.selections[id(module)]
+
+    def _choose(self, member: "MemberSelection") -> "MemberSelection":
+        chosen = self._chosen
+        rivals = {name: chosen[name] for name in chosen.keys() & member.definitions}
+        chosen |= dict.fromkeys(member.definitions, (member,))
+        chosen |= {name: (*earlier, member) for name, earlier in rivals.items()}
+        member.defined_earlier = rivals if self._options.only_needed else ()
+        return member
 
     def _strong_needs(self) -> list[str]:
         """A declaration stays `extern_weak` if the first input had it so, whatever others say."""
@@ -188,21 +191,13 @@ class LibrarySearch:
 def _take_for_assembly(selection: Selection, module: InputFile) -> None:
     """A member's assembly comes in whole, and so must the definitions that it names."""
     if module.asm and isinstance(selection, MemberSelection):
-        named = list(filter(named_in_asm(module).__contains__, _definitions(module)))
+        named = list(filter(named_in_asm(module).__contains__, selection.definitions))
         selection.compete(named)
         selection.take(named, "its member's assembly names it")
 
 
 def _is_strong_reference(symbol: Symbol) -> bool:
     return not symbol.is_emitted and symbol.linkage != "extern_weak"
-
-
-def _definitions(module: InputFile) -> list[str]:
-    return [
-        name
-        for name, symbol in module.index.items()
-        if symbol.linkage not in _NOT_COMPETING and not symbol.is_declaration
-    ]
 
 
 def _references(module: InputFile) -> list[str]:
@@ -223,30 +218,27 @@ class MemberSelection(Selection):
     with any other of its name, whether or not that name is why the member was chosen.
     """
 
-    def __init__(
-        self,
-        destination: Destination,
-        input: Input,
-        options: LinkOptions,
-        defined_earlier: Container[str],
-    ) -> None:
-        """`defined_earlier` has the names that members which were chosen before this define."""
+    def __init__(self, destination: Destination, input: Input, options: LinkOptions) -> None:
         super().__init__(destination, input, options)
         self.module = input.file
-        self._defined_earlier = defined_earlier
+        self.definitions = [
+            name
+            for name, symbol in input.file.index.items()
+            if symbol.linkage not in _NOT_COMPETING and not symbol.is_declaration
+        ]
+        self.defined_earlier: Container[str] = ()  # by the members that were chosen before it
 
-    def take_whole(self, needed: str, definitions: Iterable[str]) -> None:
+    def take_whole(self, needed: str) -> None:
         self._binder.bind(self._symbols.values())
-        if (
-            needed in self._input.entries and needed in self._symbols
-        ):  # it is not, if only assembly defines it
+        # If only assembly defines the name, the member has no symbol for it.
+        if needed in self._input.entries and needed in self._symbols:
             self._offer_for(self._input.entries[needed], self._symbols[needed])
-        self.take(definitions, f"its member comes in whole, for `{plain(needed)}`")
+        self.take(self.definitions, f"its member comes in whole, for `{plain(needed)}`")
         self.take_arrays()
 
     def compete(self, names: Iterable[str]) -> None:
         """Offers those of these definitions whose names the destination has."""
-        for name in filter(self._destination.external, names):
+        for name in self._destination.externals_among(names):
             self._compete(self._symbols[name])
         self.take_arrays()
 
@@ -279,7 +271,7 @@ class MemberSelection(Selection):
         return super()._wins(symbol, existing, keep_both=keep_both)
 
     def _comes_when_used(self, symbol: Symbol, entry: Entry | None) -> bool:
-        if gives_way(symbol) and symbol.name in self._defined_earlier:
+        if gives_way(symbol) and symbol.name in self.defined_earlier:
             return False  # it stays a declaration until the search offers each in turn
         return super()._comes_when_used(symbol, entry)
 

@@ -12,11 +12,11 @@ import marshal
 import os
 import pickle
 import re
-import sys
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 from linkplan.diagnostics import failure
@@ -163,7 +163,7 @@ class StepCache:
             return change
         try:
             stored: tuple[Outcome, Snapshot] = _DataUnpickler(io.BytesIO(entry)).load()
-        except pickle.UnpicklingError:
+        except (pickle.UnpicklingError, ImportError):
             return "its cache entry cannot be read"
         outcome, snapshot = stored
         if change := self.watcher.first_change(outcome, snapshot):
@@ -222,8 +222,8 @@ class _DataUnpickler(pickle.Unpickler):
     """Makes only built-in types and linkplan's named tuples, so reading an entry runs no code."""
 
     def find_class(self, module: str, name: str) -> type:
-        found = vars(sys.modules[module]).get(name) if module in sys.modules else None
-        if module.startswith("linkplan.") and isinstance(found, type) and issubclass(found, tuple):
+        found = vars(import_module(module)).get(name) if module.startswith("linkplan.") else None
+        if isinstance(found, type) and issubclass(found, tuple):
             return found
         raise pickle.UnpicklingError(f"{module}.{name} is not data")
 

@@ -50,9 +50,9 @@ class Flag(NamedTuple):
 
 
 def module_flags(module: TopLevel) -> list[Flag]:
-    listed = module.named_metadata.get(MODULE_FLAGS, ())
     flags = []
-    for text in (node_text(module.metadata, name) for name in listed):
+    for name in module.named_metadata.get(MODULE_FLAGS, ()):
+        text = node_text(module.metadata, name)
         if (flag := _as_flag(text)) is None:
             message = (
                 f"the module flag `{shown(text)}` is not a behaviour from 1 to 8, "

@@ -237,7 +237,7 @@ class TextNodes(Nodes):
 
     @property
     def may_have_unlisted_debug_info(self) -> bool:
-        return any("!DI" in node for node in self._table.values())
+        return "!DI" in "".join(self._table.values())
 
 
 class ChangedNodes(Nodes):

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from operator import attrgetter
 
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place, error
 from linkplan.ir.data_layout import DataLayout
@@ -14,9 +15,7 @@ from linkplan.ir.scanning.references import references
 from linkplan.ir.scanning.syntax import has_keyword, type_end
 from linkplan.journal.events import Log
 
-_BEFORE_ACCESSED_AGGREGATE = re.compile(
-    rf"{STRING}|(?<!\S)(?P<opcode>getelementptr|load|store) [a-z (]*(?=[{{[<])"
-)
+_ACCESS_TO_AGGREGATE = re.compile(rf"{STRING}|(?:getelementptr|load|store) [a-z (]*(?=[{{[<])")
 
 
 def check_i128(realigned: Sequence[InputFile], linked: InputFile, log: Log) -> None:
@@ -25,7 +24,7 @@ def check_i128(realigned: Sequence[InputFile], linked: InputFile, log: Log) -> N
     for symbol in linked.symbols.values():
         by_file[symbol.origin.file].append(symbol)
     for module in realigned:
-        files = dict.fromkeys(symbol.origin.file for symbol in module.index.values())
+        files = dict.fromkeys(map(attrgetter("origin.file"), module.index.values()))
         taken = [linked.definition(symbol) for file in files for symbol in by_file[file]]
         users = [(symbol.name, symbol.origin, " ".join(symbol.texts())) for symbol in taken]
         old, new = (DataLayout(each.datalayout, linked.types) for each in (module, linked))
@@ -51,8 +50,9 @@ def _aggregates_laid_out(symbol: Symbol, text: str) -> Iterator[str]:
     yield from references(text, "§")
     if symbol.kind == "variable" and symbol.body.startswith(("{", "[", "<")):
         yield symbol.type
-    for found in _BEFORE_ACCESSED_AGGREGATE.finditer(text):
-        if found["opcode"] and (end := type_end(text, found.end())) > 0:
+    for found in _ACCESS_TO_AGGREGATE.finditer(text):
+        is_opcode = found[0][0] != '"' and text[found.start() - 1].isspace()
+        if is_opcode and (end := type_end(text, found.end())) > 0:
             yield text[found.end() : end]
 
 

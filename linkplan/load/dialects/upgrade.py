@@ -44,7 +44,7 @@ def upgrade(file: InputFile, own: Dialect, wanted: Dialect) -> InputFile:
         from linkplan.load.dialects.retired import without_retired_syntax
 
         file = without_retired_syntax(file, own, wanted)
-    return replace(file, version=max(file.version or 0, reached) or None)
+    return replace(file, version=reached) if reached > (file.version or 0) else file
 
 
 def _with_newest_layout(module: InputFile, layouts: Collection[str]) -> InputFile:
