@@ -63,7 +63,7 @@ def remove_bodies(module: Module, names: Collection[str]) -> Module:
             return as_declaration(symbol)
         if "blockaddress" in symbol.body:
             pointer = "i8*" if module.typed_pointers else "ptr"
-            return symbol._replace(content=without_block_addresses(symbol.body, gone, pointer))
+            return symbol.with_content(without_block_addresses(symbol.body, gone, pointer))
         return symbol
 
     return replace(module, symbols={name: without_body(s) for name, s in module.symbols.items()})

@@ -70,7 +70,7 @@ class InputFile(TopLevel):
 
     def definition(self, header: Symbol) -> Symbol:
         """The symbol with its content."""
-        return header._replace(content=self.body(header)) if header.content == "" else header
+        return header.with_content(self.body(header)) if header.content == "" else header
 
     def template(self, header: Symbol) -> Template | Section:
         """Of a definition."""
@@ -136,8 +136,8 @@ class InputFile(TopLevel):
         """`change` is applied to all the text that can hold a type."""
 
         def changed_header(symbol: Symbol) -> Symbol:
-            header = rewrite_symbol(symbol._replace(content=None), change)
-            return header._replace(content=symbol.content)
+            header = rewrite_symbol(symbol.with_content(None), change)
+            return header.with_content(symbol.content)
 
         changed = self.with_headers(changed_header).with_bodies(lambda symbol: change(symbol.body))
         return replace(

@@ -102,7 +102,7 @@ class Symbol(NamedTuple):
         return is_string and not self.attachments and not self.attributes
 
     @property
-    def modifiers(self) -> tuple[object, ...]:
+    def modifiers(self) -> tuple[Any, ...]:
         """The fields after `type`."""
         return self[_TYPE + 1 :]
 
@@ -112,6 +112,10 @@ class Symbol(NamedTuple):
 
     def called(self, name: str) -> "Symbol":
         return self if name == self.name else tuple.__new__(Symbol, (name, *self[1:]))
+
+    def with_content(self, content: str | None) -> "Symbol":
+        """Like `called`, this is `_replace` in a third of the time."""
+        return tuple.__new__(Symbol, (*self[:_CONTENT], content, *self[_CONTENT + 1 :]))
 
     def with_texts(
         self,

@@ -37,7 +37,7 @@ class Stubs:
         """From what the passes made of `module`."""
         stubbed = {name: symbol for name, symbol in changed.symbols.items() if _is_stub(symbol)}
         relocations = {name: self._relocation(symbol.body) for name, symbol in stubbed.items()}
-        headers = {name: symbol._replace(content="") for name, symbol in stubbed.items()}
+        headers = {name: symbol.with_content("") for name, symbol in stubbed.items()}
         pruned = without_unused_tables(changed)
         return Layout.assemble(replace(pruned, symbols={**pruned.symbols, **headers}), relocations)
 
@@ -51,7 +51,7 @@ class Stubs:
         self._relocations.append(relocation)
         mentioned = map(names.__getitem__, template.references)
         stub = _BETWEEN.join([number, *mentioned, *template.assembly.splitlines()])
-        return header._replace(content=stub)
+        return header.with_content(stub)
 
     def _relocation(self, stub: str) -> Relocation:
         number, *new_names = stub.split(_BETWEEN)

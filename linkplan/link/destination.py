@@ -240,7 +240,7 @@ class Destination:
         elif symbol.kind == "function":
             others.append(input.stack_probe(symbol))
             if assembly := module.template(symbol).assembly:
-                mentions = inline_asm_mentions(module, symbol._replace(content=assembly))
+                mentions = inline_asm_mentions(module, symbol.with_content(assembly))
         if not mentions and not any(others):
             return []
         own = []

@@ -114,7 +114,7 @@ class Mover:
             return translation.move(symbol, name)
         elements = [self._translations[each].rewrite(text) for each, text in entry.elements]
         return with_elements(
-            translation.move(symbol._replace(content="zeroinitializer"), name), elements
+            translation.move(symbol.with_content("zeroinitializer"), name), elements
         )
 
     def _name_intrinsics(self, entries: list[Entry]) -> set[Entry]:

@@ -69,7 +69,7 @@ def serialize_for_linking(file: InputFile, seen: set[str]) -> bytes:
             headers.append(header)
         else:
             templates[header.name] = file.template(header)
-            headers.append(header._replace(content="") if header.content else header)
+            headers.append(header.with_content("") if header.content else header)
     nodes: object
     if file.bitcode:
         _read_needed_nodes(file, templates, seen)

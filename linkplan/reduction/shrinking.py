@@ -140,8 +140,8 @@ def _keeping_bodies(module: Module, kept: Collection[str]) -> Module:
 
 def _stub(symbol: Symbol) -> Symbol:
     if symbol.kind == "function":
-        return symbol._replace(content="\n  unreachable\n")
-    return symbol if symbol.is_reserved else symbol._replace(content="zeroinitializer")
+        return symbol.with_content("\n  unreachable\n")
+    return symbol if symbol.is_reserved else symbol.with_content("zeroinitializer")
 
 
 def _symbols_with_attributes(module: Module) -> list[str]:

@@ -148,6 +148,7 @@ class Function:
             if block.id not in _INNER:
                 raise Unknown(f"block {block.id} in a function")
         self._load_metadata(cursor)
+        self.metadata.names()  # the body mentions nearly all its nodes, so all get names at once
         if [block for block in cursor.blocks if block.id in _TRAILING] != self._trailing:
             raise Unknown("order of the blocks in a function")
         inner = BlockId.CONSTANTS, BlockId.VALUE_NAMES, BlockId.ATTACHMENTS

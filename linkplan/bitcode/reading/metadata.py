@@ -70,10 +70,9 @@ class MetadataScope:
         cursor.records.clear()
 
     def load_function(self, cursor: Cursor) -> None:
-        """`cursor` has read the block. A body mentions nearly all its nodes, so all get names."""
-        self._entries = []  # an attempt that failed may have left some
+        """`cursor` has read the block."""
+        self._entries, self._names = [], None  # an attempt that failed may have left some
         self._add_records(cursor)
-        self._names = self.names()
 
     def _open_past_strings(self, block: Block) -> Cursor | None:
         """The strings mostly come first and fill most of the block. They need no window."""
@@ -140,6 +139,7 @@ class MetadataScope:
                 mentions[first + index], met[name] = f"{SEPARATOR}{name}{SEPARATOR}", (self, record)
             elif record[0] not in _IN_PLACE:
                 raise Unknown(f"metadata record {record[0]}")
+        self._names = names
         return names
 
     def names_with_code(self, code: int) -> Iterator[str]:

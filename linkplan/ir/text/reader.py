@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 
 from linkplan.diagnostics import LinkplanError, Place, did_you_mean, failure
 from linkplan.ir.edit import rewrite_module
@@ -57,6 +58,7 @@ _ENTITY = regex(
 )
 _NODE_HEAD = regex(r"(?:distinct\s*)?!\w*\s*(?=[({])")
 _SELECTION_KIND = regex(rf"(?:{'|'.join(COMDAT_KINDS.words)})\b")
+_PRINTED_TYPE_LINE = regex(r".+(?=\n§)")  # the next line starts another definition
 _IGNORED_NUMBER = regex(r"[0-9]+")
 _FLAG_KEY = regex(rf"!\{{ ?i32 [0-9] ?, ?(!{STRING})")
 
@@ -177,6 +179,12 @@ def _undefined(source: Source, name: str, known: Iterable[str], instead: str = "
     return source.failure("undefined-reference", message, position, help=hint)
 
 
+@lru_cache(maxsize=1 << 14)
+def _whole_type(line: str) -> str:
+    """The type that fills this line, or "". The inputs of a link repeat each other's structs."""
+    return parse_type(line).text if type_end(line) == len(line) else ""
+
+
 class _TopLevelParser:
     """Walks the top level of a prepared file and fills a module's tables."""
 
@@ -291,6 +299,10 @@ class _TopLevelParser:
         text = self._source.text
         if name in self._types:
             raise self._defined_twice(name, start)
+        line = _PRINTED_TYPE_LINE.match(text, start)
+        if line and (body := _whole_type(line[0])):
+            self._types[name] = body
+            return line.end()
         if text.startswith(OPAQUE, start):
             self._types[name] = OPAQUE
             return start + len(OPAQUE)

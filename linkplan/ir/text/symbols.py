@@ -170,7 +170,8 @@ def printed_symbols(source: Source, position: int) -> Iterator[tuple[Symbol, int
         if model is None or (string and model.content != 'c""'):
             return
         position, content = found.end(), f"c{string}" if string else model.content
-        yield model._replace(name=name, origin=source.line_of(position), content=content), position
+        origin = source.line_of(position)
+        yield Symbol(name, model.kind, origin, content, model.type, *model.modifiers), position
     while found := PRINTED_FUNCTION.match(source.text, position):
         is_defined, before, name, parameters, after = found.groups("")
         model = _model(f"{before}@model(){after}", is_function=True)
