@@ -163,7 +163,7 @@ class TopLevel:
     version: int | None = None  # the major version of LLVM whose dialect this is, if known
 
     def called(self, name: str) -> Self:
-        return replace(self, name=name)
+        return self if name == self.name else replace(self, name=name)
 
     def origin_of(self, key: str) -> Place:
         """The key "" stands for all that have no origin of their own."""

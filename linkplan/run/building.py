@@ -5,7 +5,7 @@ A run that the cache answers needs only the facts, so the linker is imported whe
 
 import marshal
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -112,7 +112,7 @@ class _Builder:
         names = build.source_modules
         self._own = files[: len(files) - len(names)]
         sources = zip(names, files[len(self._own) :], strict=True)
-        self._modules = {name: replace(file, name=name) for name, file in sources}
+        self._modules = {name: file.called(name) for name, file in sources}
         self._library_members = values[len(files) :]
         self._log = Log(keeps_events=not build.is_brief)
         self._stage: Stage = "content"

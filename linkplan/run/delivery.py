@@ -13,6 +13,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -131,10 +132,11 @@ def _refusals(
     files: Iterable[FileToWrite], read: dict[tuple[int, int], Path]
 ) -> Iterator[Diagnostic]:
     taken: dict[Path, Path] = {}
+    real_folder = cache(os.path.realpath)
     for path, origin, within in files:
         real = Path(os.path.realpath(path))
         identity = _identity(path)
-        if within and not real.is_relative_to(os.path.realpath(within)):
+        if within and not real.is_relative_to(real_folder(within)):
             message = f"`{path}` leads to {real}, which is outside the output folder"
             advice = "remove the symbolic link, or choose another --out-dir"
             yield origin.locate(error("output-escapes", message, help=advice))

@@ -11,6 +11,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, fields, is_dataclass
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, Protocol, TypeVar
 
@@ -186,10 +187,10 @@ def _plain(value: Any, folder: Path) -> object:
     kind = type(value)
     if kind in _SCALARS:
         return value
-    if isinstance(value, NotInKey | Origin):
+    if kind in (NotInKey, Origin):
         return None
-    if isinstance(value, tuple | list):
-        return [kind.__name__, *(_plain(item, folder) for item in value)]
+    if isinstance(value, (tuple, list)):
+        return [kind.__name__, *map(_plain, value, repeat(folder))]
     if isinstance(value, Path):
         return "." if value == folder else path_within(value, folder)
     if isinstance(value, Mapping):

@@ -30,6 +30,7 @@ _WITH_RESULT = frozenset(layouts.INSTRUCTIONS) - {
     FunctionCode.STORE_ATOMIC,
     *(OPCODES[name].record for name in opcodes.WITHOUT_RESULT),
 }
+_NUMBERED: Memo[int, str] = Memo("%{}".format)  # functions share these names
 _TRAILING = (BlockId.VALUE_NAMES, BlockId.ATTACHMENTS, BlockId.USE_LISTS)
 _INNER = frozenset({BlockId.CONSTANTS, BlockId.METADATA, *_TRAILING})
 _DEBUG_RECORDS = {OPCODES[name].record: name for name in opcodes.DEBUG_RECORDS}
@@ -61,7 +62,9 @@ class _Names:
                 raise Unknown(f"value name record {record[0]}")
             names = self.of_values if record[0] == NameCode.VALUE else self.of_blocks
             names[record[1]] = spell_bytes("%", characters(record[2:]))
-        self.numbered = map("%{}".format, count())  # for the others, in the order of the text
+        self.numbered = map(
+            _NUMBERED.__getitem__, count()
+        )  # for the others, in the order of the text
         self.arguments = [
             self.of_values.get(value_id) or next(self.numbered)
             for value_id in range(first_argument, first_argument + arguments)

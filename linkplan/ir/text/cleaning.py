@@ -38,8 +38,9 @@ _SIGNS_OF_NEW_FORMS = (
     regex(r"-(?:inf|[qs]?nan)"),
     regex(r"\+(?:inf|[qs]?nan)"),
 )
-_DECIMAL_TO_LINE_END = regex(r"\.(?<=\d\.)\d.*")
-_MAY_BE_ROUNDED = regex(r"float|half|fp80|fp128")  # every LLVM rounds a `double`
+# From a `float`, `bfloat`, `half`, `fp80` or `fp128` on. Every LLVM rounds a `double`.
+_ROUNDED_TYPE_TO_LINE_END = regex(r"f(?:loat|p80|p128|(?<=half)).*")
+_DECIMAL_POINT = regex(r"\.(?<=\d\.)\d")
 
 _TYPE_OR_LITERAL = regex(
     rf"""(?<![-+\w$.%@!\#])(?:
@@ -210,9 +211,9 @@ def _with_portable_floats(code: str, printed: bool) -> str:
 
 
 def _has_inexact_decimal(text: str) -> bool:
-    for found in _DECIMAL_TO_LINE_END.finditer(text):
+    for found in _ROUNDED_TYPE_TO_LINE_END.finditer(text):
         line = text[text.rfind("\n", 0, found.start()) + 1 : found.end()]
-        if _MAY_BE_ROUNDED.search(line) and _with_floats_rewritten(line) != line:
+        if _DECIMAL_POINT.search(line) and _with_floats_rewritten(line) != line:
             return True
     return False
 

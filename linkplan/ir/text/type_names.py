@@ -41,6 +41,7 @@ _PIECES_WORTH_CUTTING = 8
 _FUNCTION = "\ndefine "
 _LETTERED_ADDRESS_SPACE = regex(r'addrspace *\( *"')  # only the data layout says what it means
 
+_RESPELLED_BLOCK = regex(rf"blockaddress\s*\(\s*@{NAME}\s*,\s*§")
 _DEFINED_IN_BODY = regex(rf"§(?:[0-9]|{NAME}\s*+=|(?<!x §){NAME}\s*+\])")
 _USED_AS_LABEL = regex(r"label\s+§")
 _DEFINED_AS_PARAMETER = regex(rf"§(?<=[\s*]§)(?<!, §)(?<!{{ §){NAME}\s*(?:,|$)")
@@ -146,7 +147,8 @@ def _respelled_piece(source: Source, bounds: tuple[int, int]) -> Respelled | Non
 
 
 def restore_block_addresses(text: str) -> str:
-    if "blockaddress" not in text:
+    """A block that has a type's name, or any name after `assume_numbered_locals`, got a `§`."""
+    if "blockaddress" not in text or not _RESPELLED_BLOCK.search(text):
         return text
     return BLOCK_ADDRESS.sub(lambda found: shown(found[0]), text)
 
