@@ -36,7 +36,7 @@ from linkplan.link.options import (
     Ctors,
     Duplicates,
     LinkOptions,
-    Take,
+    TakeMode,
     TargetMismatch,
 )
 from linkplan.load.formats import ImageChoice, read_input, unpack
@@ -152,7 +152,7 @@ def link_into(
     *sources: Library | Module,
     only_needed: bool = False,
     symbols: Iterable[str] | None = None,
-    take: Take = "symbols",
+    take: TakeMode = "symbols",
     linkage: str | None = None,
     duplicates: Duplicates = "error",
     target_mismatch: TargetMismatch = "error",
@@ -160,7 +160,7 @@ def link_into(
 ) -> Result:
     """What an edge with these options gives. Neither `destination` nor any source is changed."""
     expect_flag("only_needed", only_needed)
-    expect_choice("take", take, get_args(Take))
+    expect_choice("take", take, get_args(TakeMode))
     expect_choice("duplicates", duplicates, get_args(Duplicates))
     expect_choice("target_mismatch", target_mismatch, get_args(TargetMismatch))
     expect_choice("ctors", ctors, get_args(Ctors))

@@ -25,11 +25,11 @@ from sys import intern
 from typing import Any
 
 from linkplan.bitcode import layouts
-from linkplan.bitcode.reading.constants import LONG_RECORD, Value
+from linkplan.bitcode.reading.constants import LONG_RECORD, TypedText
 from linkplan.bitcode.reading.faults import FAULTS, MISREAD, Malformed, TooLarge, Unknown
 from linkplan.bitcode.reading.fields import characters
 from linkplan.bitcode.reading.frame import Frame
-from linkplan.bitcode.reading.function import TERMINATORS, Function
+from linkplan.bitcode.reading.function import TERMINATORS, FunctionBlock
 from linkplan.bitcode.reading.instructions import PRINTERS
 from linkplan.bitcode.reading.tables import Tables
 from linkplan.bitcode.reading.types import expect_type
@@ -88,7 +88,7 @@ class SectionMaker:
         self.sync_scopes = _holes(lambda number: tokens.SYNC_SCOPE + tables.sync_scopes[number])
         # What has been checked: the result of each instruction by its key (see `relocators.py`),
         # and each instruction's code together with the kinds that are attached to it.
-        self.results: dict[tuple[object, ...], Value] = {}
+        self.results: dict[tuple[object, ...], TypedText] = {}
         self.sound_attachments: set[tuple[int, Record]] = set()
         self.calls: Memo[tuple[int, int, int, int], Relocator] = Memo(self._call_relocator)
 
@@ -100,7 +100,7 @@ class SectionMaker:
         except FAULTS:
             return None
 
-    def of_function(self, name: str, function: Function) -> Section | None:
+    def of_function(self, name: str, function: FunctionBlock) -> Section | None:
         """None if the function has to be linked as text."""
         try:
             return FunctionSection(self, function).section(name)
@@ -201,7 +201,7 @@ class _InitializerSection:
 class FunctionSection:
     """One function while its section is made. The compiled functions use its attributes."""
 
-    def __init__(self, file: SectionMaker, function: Function) -> None:
+    def __init__(self, file: SectionMaker, function: FunctionBlock) -> None:
         self.file, self.types, self.results = file, file.types, file.results
         self._function, self._values = function, file.tables.values
         self._records = function.records()
@@ -255,7 +255,9 @@ class FunctionSection:
             labels=tuple(self._function.labels if _INDIRECTBR in codes else ()),
         )
 
-    def check(self, key: tuple[object, ...], record: Record, operands: list[Value] | None) -> Value:
+    def check(
+        self, key: tuple[object, ...], record: Record, operands: list[TypedText] | None
+    ) -> TypedText:
         """Gives the instruction's result, and remembers it for the others that have this `key`.
 
         `operands` is None if one of them is defined further down.
@@ -342,7 +344,9 @@ class FunctionSection:
         except KeyError:
             relocator(FUNCTION, code, letters, abbreviated=False)(record, self)
 
-    def _result_of(self, record: Record, stack: list[Value], operands: list[Value]) -> Value:
+    def _result_of(
+        self, record: Record, stack: list[TypedText], operands: list[TypedText]
+    ) -> TypedText:
         type = PRINTERS[record[0]](self._frame, record, stack)[0]
         if not is_well_typed(self._frame, record, operands, type or VOID):
             raise Malformed("an operand has the wrong type")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import cycle, islice
 
 from linkplan.bitcode import layouts
-from linkplan.bitcode.reading.constants import Value
+from linkplan.bitcode.reading.constants import TypedText
 from linkplan.bitcode.reading.fields import operator
 from linkplan.bitcode.reading.frame import Frame
 from linkplan.bitcode.reading.tables import Tables
@@ -37,7 +37,9 @@ _FIRST_OPERANDS = {
 }
 
 
-def is_well_typed(frame: Frame, record: Record, operands: Sequence[Value], result: Type) -> bool:
+def is_well_typed(
+    frame: Frame, record: Record, operands: Sequence[TypedText], result: Type
+) -> bool:
     """`operands` are the instruction's relative values, in the order of its record."""
     code, types = record[0], [type for type, _ in operands]
     match form := layouts.FORMS[code]:
@@ -124,7 +126,7 @@ def _points_to(pointer: Type, pointee: Type) -> bool:
     return is_right and pointer.kind == "pointer" and pointee.kind not in _NOT_DATA
 
 
-def _indexed(source: Type, operands: Sequence[Value]) -> Type | None:
+def _indexed(source: Type, operands: Sequence[TypedText]) -> Type | None:
     """The type that a `getelementptr` leads to, if it leads to one."""
     if not _points_to(operands[0][0].scalar, source):
         return None

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from linkplan.cli.console import add_set_option, show_diagnostics
 from linkplan.cli.plans import load
-from linkplan.plan.standalone import joined, standalone_plans
+from linkplan.plan.standalone import joined_plan, standalone_plans
 from linkplan.plan.writing import plan_yaml
 
 EXAMPLES = """\
@@ -25,5 +25,5 @@ def execute(arguments: argparse.Namespace) -> int:
     plan_file = load(arguments.plan, arguments)
     show_diagnostics(plan_file.plans[0].warnings)
     plans = standalone_plans(arguments.plan, dict(arguments.settings))
-    print(plan_yaml(joined(plans, plan_file)), end="")
+    print(plan_yaml(joined_plan(plans, plan_file)), end="")
     return 0

@@ -25,7 +25,7 @@ from linkplan.plan.model import Plan
 from linkplan.plan.selection import needed_by
 from linkplan.report.histories import mentioned
 from linkplan.report.phrases import listed, unknown_symbol
-from linkplan.report.story import Definers, has_definition, why
+from linkplan.report.story import DefiningMembers, has_definition, why
 from linkplan.run.executor import compiled_sources, examine, with_generated_files
 from linkplan.run.libraries import compiled_library, opened_library
 from linkplan.run.options import RunOptions
@@ -133,7 +133,7 @@ def _libraries(plan: Plan, options: RunOptions) -> list[ModuleLibrary]:
     return libraries
 
 
-def _definers(libraries: list[list[ModuleLibrary]], name: str) -> list[Definers] | None:
+def _definers(libraries: list[list[ModuleLibrary]], name: str) -> list[DefiningMembers] | None:
     """For each run, the libraries that define `name`. None if they were not searched."""
     symbol = spell("@", name)
     return [

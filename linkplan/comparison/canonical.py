@@ -14,7 +14,8 @@ from linkplan.ir.constants import USED_ARRAYS
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.constants import parse_constant
 from linkplan.ir.grammar.metadata import parse_node
-from linkplan.ir.grammar.operations import parse_operation, result_type
+from linkplan.ir.grammar.operations import parse_operation
+from linkplan.ir.grammar.result_types import result_type
 from linkplan.ir.grammar.symbols import (
     parse_attachments,
     parse_extras,
@@ -41,7 +42,7 @@ _SECTION_ATTRIBUTES = ('"bss-section"', '"data-section"', '"relro-section"', '"r
 _BUILTIN_TYPES = ("opencl.", "spirv.")
 
 
-class Line(NamedTuple):
+class CanonicalLine(NamedTuple):
     text: str
     defines: tuple[str, ...] = ()  # local values and blocks
 
@@ -133,7 +134,7 @@ class CanonicalModule:
             return f'{name} = type opaque "{escape(plain(stem(name)))}"'
         return f"{name} = type {body if body == OPAQUE else parse_type(body)}"
 
-    def _lines(self, symbol: Symbol) -> list[Line]:
+    def _lines(self, symbol: Symbol) -> list[CanonicalLine]:
         """The header, a line for each attribute and attachment, and the body."""
         printer = self._printer
         with blaming(symbol):
@@ -148,7 +149,7 @@ class CanonicalModule:
             bare = self._without_defaults(symbol)._replace(attributes="", comdat="", attachments="")
             is_function = symbol.kind == "function"
             header, *body = self._function(bare) if is_function else self._variable(bare)
-        return [header, *(Line(f"    {each}") for each in properties), *body]
+        return [header, *(CanonicalLine(f"    {each}") for each in properties), *body]
 
     def _without_defaults(self, symbol: Symbol) -> Symbol:
         extras, is_function = parse_extras(symbol), symbol.kind == "function"
@@ -174,7 +175,7 @@ class CanonicalModule:
         name = leader if leader in self.module.symbols else symbol.comdat
         return [f"comdat {self.module.comdats[symbol.comdat]} of {name}"]
 
-    def _variable(self, symbol: Symbol) -> list[Line]:
+    def _variable(self, symbol: Symbol) -> list[CanonicalLine]:
         """Also for an alias or an ifunc."""
         type, content, elements = parse_type(symbol.type), None, []
         if symbol.kind != "variable":
@@ -197,9 +198,9 @@ class CanonicalModule:
             if is_set:
                 elements.sort(key=_stable_names)
         header = symbol_text(symbol._replace(type=type.text, content=content)).rstrip()
-        return [Line(header), *(Line(f"  {element}") for element in elements)]
+        return [CanonicalLine(header), *(CanonicalLine(f"  {element}") for element in elements)]
 
-    def _function(self, symbol: Symbol) -> Iterator[Line]:
+    def _function(self, symbol: Symbol) -> Iterator[CanonicalLine]:
         printer, signature = self._printer, parse_signature(symbol)
         function = None if symbol.is_declaration else open_function(symbol)
         names = [parameter.name for parameter in function.parameters] if function else []
@@ -215,22 +216,26 @@ class CanonicalModule:
         )
         text = symbol_text(header).rstrip().removesuffix(" {}")
         if not function:
-            yield Line(text)
+            yield CanonicalLine(text)
             return
         for label, block in function.blocks.items():
             # The header stands in for the entry's label.
             is_entry = block is function.entry
-            yield Line(text, (label, *names)) if is_entry else Line(f"{label}:", (label,))
+            yield (
+                CanonicalLine(text, (label, *names))
+                if is_entry
+                else CanonicalLine(f"{label}:", (label,))
+            )
             yield from (self._instruction(each.name, each.text) for each in block.instructions)
 
-    def _instruction(self, name: str, text: str) -> Line:
+    def _instruction(self, name: str, text: str) -> CanonicalLine:
         """Most instructions differ from another only in their locals, so each form is parsed once.
 
         That more than halves the time of a comparison.
         """
         form = substitute_locals(text, lambda _: "%_")
         text = self._format_of(form).format(*local_names(text))
-        return Line(f"  {name} = {text}", (name,)) if name else Line(f"  {text}")
+        return CanonicalLine(f"  {name} = {text}", (name,)) if name else CanonicalLine(f"  {text}")
 
     def _format(self, form: str) -> str:
         """An instruction's canonical text, as a format string with a field for each local."""

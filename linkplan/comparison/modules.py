@@ -11,7 +11,7 @@ from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
 from linkplan.analysis.assembly import defined_in_assembly
-from linkplan.comparison.canonical import Line
+from linkplan.comparison.canonical import CanonicalLine
 from linkplan.comparison.matching import Side, match
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.module import Module, Symbol
@@ -37,8 +37,8 @@ _Pair = tuple[str, str]  # a name or a text of the old module, and its counterpa
 
 class _Hunk(NamedTuple):
     is_aligned: bool
-    old: list[Line]
-    new: list[Line]
+    old: list[CanonicalLine]
+    new: list[CanonicalLine]
 
 
 def differences(
@@ -113,7 +113,9 @@ class _Comparison:
                 in_old, in_new = Counter(map(old.key, before)), Counter(map(new.key, after))
                 before = _surplus(old, before, in_new, title)
                 after = _surplus(new, after, in_old, title)
-            yield from self._changed("module", title, [*map(Line, before)], [*map(Line, after)])
+            yield from self._changed(
+                "module", title, [*map(CanonicalLine, before)], [*map(CanonicalLine, after)]
+            )
 
     def of_section_order(self) -> Iterator[Difference]:
         """A program can walk a named section from `__start_NAME`, so its order is behaviour."""
@@ -121,16 +123,20 @@ class _Comparison:
         for section, before in self._old.sections().items():
             after = new_sections.get(section, [])
             in_both = {self._pairs.get(name) for name in before}.intersection(after)
-            old_lines = [Line(name) for name in before if self._pairs.get(name) in in_both]
-            new_lines = [Line(name) for name in after if name in in_both]
+            old_lines = [CanonicalLine(name) for name in before if self._pairs.get(name) in in_both]
+            new_lines = [CanonicalLine(name) for name in after if name in in_both]
             yield from self._changed("module", f"order in section {section}", old_lines, new_lines)
 
-    def _changed(self, kind: str, name: str, old: list[Line], new: list[Line]) -> list[Difference]:
+    def _changed(
+        self, kind: str, name: str, old: list[CanonicalLine], new: list[CanonicalLine]
+    ) -> list[Difference]:
         """One difference, or none if the lines mean the same."""
         edits = tuple(Edit(mark, shown(text)) for mark, text in self._edits(old, new))
         return [Difference("changed", kind, name, edits)] if edits else []
 
-    def _edits(self, old_lines: list[Line], new_lines: list[Line]) -> Iterator[Edit]:
+    def _edits(
+        self, old_lines: list[CanonicalLine], new_lines: list[CanonicalLine]
+    ) -> Iterator[Edit]:
         old, new = self._old, self._new
         hunks = self._hunks(old_lines, new_lines)
         new_names = _new_names(hunks)
@@ -153,7 +159,7 @@ class _Comparison:
                     for was, now in causes:
                         yield from (Edit("-", was), Edit("+", now))
 
-    def _hunks(self, old_lines: list[Line], new_lines: list[Line]) -> list[_Hunk]:
+    def _hunks(self, old_lines: list[CanonicalLine], new_lines: list[CanonicalLine]) -> list[_Hunk]:
         before = [self._old.template(line.text) for line in old_lines]
         after = [self._new.template(line.text) for line in new_lines]
         if before == after:
@@ -226,7 +232,9 @@ def _new_names(hunks: list[_Hunk]) -> dict[str, str | None]:
     return new_names
 
 
-def _with_constants(side: Side, lines: list[Line], on_other_side: Collection[int]) -> list[str]:
+def _with_constants(
+    side: Side, lines: list[CanonicalLine], on_other_side: Collection[int]
+) -> list[str]:
     """`@.str.7` tells a reader nothing, so a constant that only this side uses is shown too."""
     texts = [text for text, _ in lines]
     names = dict.fromkeys(name for text in texts for name in side.anonymous_in(text))

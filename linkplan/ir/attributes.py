@@ -12,21 +12,21 @@ from linkplan.regexes import regex
 _PROBE_STACK = regex(r'"probe-stack"\s*=\s*"([^"]+)"')
 
 # By name: a keyword such as `uwtable`, or a key with its quotes, such as `"target-cpu"`.
-Attributes = dict[str, Attribute]
+AttributesByName = dict[str, Attribute]
 
 
-def attributes_of(symbol: Symbol, module: TopLevel) -> Attributes:
+def attributes_of(symbol: Symbol, module: TopLevel) -> AttributesByName:
     return open_groups(parse_attributes(symbol.attributes), module.attribute_groups)
 
 
-def call_attributes(call: Call, module: TopLevel) -> Attributes:
+def call_attributes(call: Call, module: TopLevel) -> AttributesByName:
     """The function attributes that hold for a call: its callee's, and its own."""
     callee = module.symbols.get(call.callee.text)
     inherited = attributes_of(callee, module) if callee and callee.kind == "function" else {}
     return inherited | open_groups(call.attributes, module.attribute_groups)
 
 
-def open_groups(attributes: Iterable[Attribute], groups: Mapping[str, str]) -> Attributes:
+def open_groups(attributes: Iterable[Attribute], groups: Mapping[str, str]) -> AttributesByName:
     return {
         member.name: member
         for one in attributes

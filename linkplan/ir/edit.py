@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Container, Mapping
 from dataclasses import replace
 
 from linkplan.ir.grammar.metadata import parse_metadata
-from linkplan.ir.grammar.operations import result_type
+from linkplan.ir.grammar.result_types import result_type
 from linkplan.ir.grammar.symbols import parse_attachments, parse_extras, parse_target
 from linkplan.ir.grammar.values import Metadata, Node
 from linkplan.ir.module import Module, Symbol

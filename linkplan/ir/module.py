@@ -19,6 +19,7 @@ from linkplan.ir.names import plain
 from linkplan.ir.scanning.syntax import function_type
 
 Kind = Literal["function", "variable", "alias", "ifunc"]
+SYMBOL_TABLE_ORDER = ("function", "variable", "alias", "ifunc")  # as LLVM lists a module's symbols
 
 AVAILABLE_EXTERNALLY = "available_externally"  # a copy, for which no code is generated
 LOCAL_LINKAGES = frozenset({"private", "internal"})

@@ -13,23 +13,23 @@ from linkplan.link.recorder import Recorder
 _PRIVATE_MEMBERS_LOSE_SINCE = 17
 
 
-class Choice(NamedTuple):
+class ComdatChoice(NamedTuple):
     side: Literal["source", "destination", "both"]
     reason: str = ""
 
 
-def settle_comdat(destination: Destination, input: Input, name: str) -> Choice:
+def settle_comdat(destination: Destination, input: Input, name: str) -> ComdatChoice:
     """Where the source's copy wins, the destination's members become declarations."""
     existing = destination.comdats.get(name)
     if existing is None:
-        return Choice("source")
+        return ComdatChoice("source")
     if existing.members and all(entry.input is input for entry in existing.members):
-        return Choice("source")  # an earlier edge took it from this input
+        return ComdatChoice("source")  # an earlier edge took it from this input
     kinds = {existing.kind, input.file.comdats[name]}
     if kinds == {"any"}:
-        return Choice("destination", f"the first copy of comdat `{plain(name)}` is kept")
+        return ComdatChoice("destination", f"the first copy of comdat `{plain(name)}` is kept")
     if kinds == {"nodeduplicate"}:
-        return Choice("both")
+        return ComdatChoice("both")
     if len(kinds) > 1 and kinds != {"any", "largest"}:
         raise _conflict(destination, input, name, "its selection kinds cannot be combined")
     choice = _choose_by_content(destination, input, name, max(kinds))
@@ -58,7 +58,9 @@ def keep_unnamed(destination: Destination, input: Input, loser: Symbol) -> Entry
     return destination.add(copy, input)
 
 
-def _choose_by_content(destination: Destination, input: Input, name: str, kind: str) -> Choice:
+def _choose_by_content(
+    destination: Destination, input: Input, name: str, kind: str
+) -> ComdatChoice:
     key = f"@{name[1:]}"
     entry = destination.entries.get(key)
     first = entry and _key_variable(entry.input, entry.symbol.name)
@@ -69,12 +71,14 @@ def _choose_by_content(destination: Destination, input: Input, name: str, kind: 
     growth = input.data_layout.size(second.type) - entry.input.data_layout.size(first.type)
     if kind == "largest":
         side: Literal["source", "destination"] = "source" if growth > 0 else "destination"
-        return Choice(side, f"the largest copy of comdat `{plain(name)}` is kept")
+        return ComdatChoice(side, f"the largest copy of comdat `{plain(name)}` is kept")
     if growth:
         raise _conflict(destination, input, name, f"it is `{kind}`, and the sizes differ")
     if kind == "exactmatch" and _content(entry.input, first) != _content(input, second):
         raise _conflict(destination, input, name, "it is `exactmatch`, and the contents differ")
-    return Choice("destination", f"the first of the equal copies of comdat `{plain(name)}` is kept")
+    return ComdatChoice(
+        "destination", f"the first of the equal copies of comdat `{plain(name)}` is kept"
+    )
 
 
 def _key_variable(input: Input, name: str) -> Symbol | None:

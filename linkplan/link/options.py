@@ -7,7 +7,7 @@ from linkplan.ir.tables.keywords import LINKAGES
 Duplicates = Literal["error", "override", "keep-first"]
 TargetMismatch = Literal["error", "warn", "retarget"]
 Ctors = Literal["keep", "drop"]
-Take = Literal["symbols", "members"]
+TakeMode = Literal["symbols", "members"]
 EDGE_LINKAGES = tuple(sorted(LINKAGES.words.keys() - {"appending", "common", "extern_weak"}))
 
 
@@ -18,6 +18,6 @@ class LinkOptions(NamedTuple):
     duplicates: Duplicates = "error"
     target_mismatch: TargetMismatch = "error"
     ctors: Ctors = "keep"
-    take: Take = "symbols"  # of a library
+    take: TakeMode = "symbols"  # of a library
     keep_unused: bool = False  # take even the discardable definitions that nothing uses
     undefined: tuple[str, ...] = ()  # as ld's -u: taken where they are defined, and left visible

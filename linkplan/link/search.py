@@ -22,6 +22,7 @@ from linkplan.ir.module import (
     AVAILABLE_EXTERNALLY,
     LINKONCE_LINKAGES,
     LOCAL_LINKAGES,
+    SYMBOL_TABLE_ORDER,
     WEAK_LINKAGES,
     Symbol,
 )
@@ -32,7 +33,6 @@ from linkplan.link.resolution import gives_way, is_strong
 from linkplan.link.selection import Selection
 from linkplan.link.sources import Definers, Listed, Source
 
-_SYMBOL_TABLE_ORDER = ("function", "variable", "alias", "ifunc")
 _NOT_COMPETING = LOCAL_LINKAGES | {AVAILABLE_EXTERNALLY, "appending"}
 
 
@@ -203,7 +203,7 @@ def _is_strong_reference(symbol: Symbol) -> bool:
 def _references(module: InputFile) -> list[str]:
     """What a linker finds undefined in the module, in the order of its symbol table."""
     kinds = {
-        name: _SYMBOL_TABLE_ORDER.index(symbol.kind)
+        name: SYMBOL_TABLE_ORDER.index(symbol.kind)
         for name, symbol in module.index.items()
         if symbol.linkage == AVAILABLE_EXTERNALLY
         or (symbol.linkage == "external" and symbol.is_declaration)

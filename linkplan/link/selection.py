@@ -16,7 +16,7 @@ from linkplan.ir.metadata.nodes import MetadataWalk
 from linkplan.ir.module import AVAILABLE_EXTERNALLY, DISCARDABLE_LINKAGES, LOCAL_LINKAGES, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.scanning.references import references
-from linkplan.link.comdats import Choice, as_losing_member, keep_unnamed, settle_comdat
+from linkplan.link.comdats import ComdatChoice, as_losing_member, keep_unnamed, settle_comdat
 from linkplan.link.destination import Destination, Entry, Input
 from linkplan.link.options import LinkOptions
 from linkplan.link.recorder import Recorder
@@ -322,7 +322,7 @@ class Binder:
         self._destination, self._input = destination, input
         self._only_fills_gaps = only_fills_gaps
         self.reconciled: dict[str, Symbol] = {}  # the source's symbols, as they must be to win
-        self._comdats: dict[str, Choice] = {}
+        self._comdats: dict[str, ComdatChoice] = {}
 
     def bind(self, symbols: Iterable[Symbol]) -> None:
         """Binds those whose names the destination has. Each one's comdat is settled first."""
@@ -340,7 +340,7 @@ class Binder:
             if symbol.linkage != "appending" and not is_unneeded:
                 self.reconcile(symbol, entry)
 
-    def settle_comdat(self, name: str) -> Choice:
+    def settle_comdat(self, name: str) -> ComdatChoice:
         if name not in self._comdats:
             self._comdats[name] = settle_comdat(self._destination, self._input, name)
         return self._comdats[name]

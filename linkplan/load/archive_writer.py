@@ -16,7 +16,7 @@ from linkplan.bitcode.reading.symtab import defined_by
 from linkplan.ir.data_layout import DataLayout
 from linkplan.ir.grammar.symbols import parse_signature
 from linkplan.ir.input_file import InputFile
-from linkplan.ir.module import Symbol, TopLevel
+from linkplan.ir.module import SYMBOL_TABLE_ORDER, Symbol, TopLevel
 from linkplan.ir.names import VERBATIM, label_prefix, object_name, raw_name
 from linkplan.target.triple import object_format
 
@@ -24,7 +24,6 @@ _MAGIC = b"!<arch>\n"
 _HEADER_SIZE = 60
 _LONGEST_GNU_NAME = 15  # that fits in a header, before the slash that ends it
 _BSD_ALIGNMENT = 8
-_KINDS_IN_ORDER = ("function", "variable", "alias", "ifunc")
 
 
 class NewMember(NamedTuple):
@@ -37,7 +36,7 @@ class NewMember(NamedTuple):
     def of(cls, stem: str, bitcode: bytes, module: InputFile) -> "NewMember":
         in_ir, in_assembly = defined_by(module)
         in_ir = [name for name in in_ir if module.symbols[name].section != '"llvm.metadata"']
-        in_ir.sort(key=lambda name: _KINDS_IN_ORDER.index(module.index[name].kind))
+        in_ir.sort(key=lambda name: SYMBOL_TABLE_ORDER.index(module.index[name].kind))
         names = (_mangled_name(name, module) for name in [*in_ir, *in_assembly])
         return cls(stem, bitcode, [name.encode("latin-1") for name in names], module.triple)
 

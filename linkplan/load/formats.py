@@ -121,7 +121,7 @@ class ImageChoice(NamedTuple):
 _UNSAID = ImageChoice()
 
 
-class Section(NamedTuple):
+class ObjectSection(NamedTuple):
     name: str
     content: bytes
 
@@ -172,7 +172,7 @@ def is_archive(content: bytes) -> bool:
     return content.startswith(_ARCHIVE)
 
 
-def object_format(content: bytes) -> ObjectFormat | None:
+def native_format(content: bytes) -> ObjectFormat | None:
     """Of a native object, library or program."""
     return next((kind for kind, starts in _OBJECTS.items() if content.startswith(starts)), None)
 
@@ -189,7 +189,7 @@ def may_lead_to_ir(native: bytes) -> bool:
 
 
 def could_be_text_ir(content: bytes) -> bool:
-    return not (object_format(content) or image_format(content) or _FIRST_MATCH.match(content))
+    return not (native_format(content) or image_format(content) or _FIRST_MATCH.match(content))
 
 
 def unpack(
@@ -256,7 +256,7 @@ def _modules(file: Member, folder: Path | None, choice: ImageChoice | None) -> l
     return (chosen(file, own, images, choice) if images and choice else own + images) or [file]
 
 
-def _may_have_images(content: bytes, sections: list[Section]) -> bool:
+def _may_have_images(content: bytes, sections: list[ObjectSection]) -> bool:
     return (
         image_format(content) is not None
         or any(name.startswith(IMAGE_SECTIONS) for name, _ in sections)
@@ -264,8 +264,8 @@ def _may_have_images(content: bytes, sections: list[Section]) -> bool:
     )
 
 
-def _sections(content: bytes) -> list[Section]:
-    kind = object_format(content)
+def _sections(content: bytes) -> list[ObjectSection]:
+    kind = native_format(content)
     if not kind or not may_lead_to_ir(content):
         return []
     from linkplan.load.objects import ir_sections
@@ -273,7 +273,7 @@ def _sections(content: bytes) -> list[Section]:
     return ir_sections(content, kind)
 
 
-def _own_modules(file: Member, sections: list[Section], folder: Path | None) -> list[Member]:
+def _own_modules(file: Member, sections: list[ObjectSection], folder: Path | None) -> list[Member]:
     """The IR that a file is, embeds or lists, apart from its images."""
     if is_bitcode(file.content):
         return _split(file, file.content)
@@ -313,7 +313,7 @@ def _split(file: Member, bitcode: bytes) -> list[Member]:
 
 
 def _image_modules(
-    file: Member, sections: list[Section], own: list[Member], folder: Path | None
+    file: Member, sections: list[ObjectSection], own: list[Member], folder: Path | None
 ) -> list[Member]:
     """The modules in all of a file's images. An image of machine code or PTX has none."""
     from linkplan.load.images import images_in
@@ -336,7 +336,7 @@ def _is_plainly_ir(image: bytes) -> bool:
 
 def refuse_other_formats(content: bytes, name: str) -> None:
     """Raises if `content`, which is not bitcode, is recognisably not IR text either."""
-    place, kind, container = Place(name), object_format(content), image_format(content)
+    place, kind, container = Place(name), native_format(content), image_format(content)
     if container or (kind and any(mark in content for mark in _DEVICE_CODE_MARKS)):
         _refuse_other_targets(Member(name, content))
     if kind:
@@ -352,11 +352,11 @@ def refuse_other_formats(content: bytes, name: str) -> None:
 
 def _refuse_other_targets(file: Member) -> None:
     """A file with images of IR comes this far only if the link could use none of them."""
-    from linkplan.load.images import listing
+    from linkplan.load.images import choice_notes
 
     if images := _image_modules(file, _sections(file.content), [], Path()):
         message = "none of this file's images is for the target of the link"
-        raise failure("unknown-image", message, Place(file.name), notes=listing(images))
+        raise failure("unknown-image", message, Place(file.name), notes=choice_notes(images))
 
 
 def _without_bitcode(content: bytes, kind: ObjectFormat, place: Place) -> LinkplanError:

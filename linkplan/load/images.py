@@ -19,7 +19,7 @@ from linkplan.load.formats import (
     Image,
     ImageChoice,
     Member,
-    Section,
+    ObjectSection,
     Target,
     byte_range,
     image_format,
@@ -46,7 +46,9 @@ _MACH_O_ARCHITECTURES = {
 }  # fmt: skip
 
 
-def images_in(file: Member, sections: Sequence[Section], own: Sequence[Member]) -> list[Image]:
+def images_in(
+    file: Member, sections: Sequence[ObjectSection], own: Sequence[Member]
+) -> list[Image]:
     """Every image of `file`, which has these sections and these modules of its own."""
     try:
         images = list(_container_images(file.content))
@@ -118,7 +120,7 @@ def _named_target(file: Member, own: list[Member], images: list[Member], name: s
     ]
     if not named:
         message = f"this file has no image for `{name}`"
-        notes = listing([*own, *images])
+        notes = choice_notes([*own, *images])
         raise failure("unknown-image", message, Place(file.name), notes=notes)
     return _only_one(file, named)
 
@@ -144,7 +146,7 @@ def _only_one(file: Member, targets: list[Target]) -> Target:
     return distinct[0]
 
 
-def listing(members: Sequence[Member]) -> list[str]:
+def choice_notes(members: Sequence[Member]) -> list[str]:
     """Notes that say what a file has to choose from."""
     names = (str(one.target) if one.target else _HOST for one in members)
     return [f"it has `{name}`" for name in dict.fromkeys(names)]

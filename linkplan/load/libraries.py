@@ -38,9 +38,9 @@ from linkplan.load.indexes import INDEX_SUFFIX, Indexes, index_file
 from linkplan.load.modules import open_input
 
 # By a member's path from the library's folder: the name and the path of the file to read instead.
-Replacements = Mapping[str, tuple[str, Path]]
+ReplacedMembers = Mapping[str, tuple[str, Path]]
 # By the name that messages use: a file's path, or a member's content, for the loader to read.
-Files = Mapping[str, Path | bytes]
+LibraryFiles = Mapping[str, Path | bytes]
 
 _MOST_LISTED = 10
 _PRODUCER_BYTES = 32  # bitcode starts with the name of what wrote it
@@ -69,7 +69,7 @@ def _load_member(
 
 
 @dataclass
-class _Index:
+class _LibraryIndex:
     members: dict[str, bytes] = field(default_factory=dict)
     definers: dict[str, list[str]] = field(default_factory=dict)
     # The member of each name whose first definition is in assembly. `definers` holds its place.
@@ -93,10 +93,10 @@ class ModuleLibrary:
     def __init__(
         self,
         name: str,
-        files: Callable[[], Files],
+        files: Callable[[], LibraryFiles],
         folder: tuple[str, Path] | None = None,
         load: Loader = _load_member,
-        replaced: Replacements | None = None,
+        replaced: ReplacedMembers | None = None,
         images: ImageChoice | None = None,
     ) -> None:
         """Without a choice of `images` it has them all, until `for_link` chooses."""
@@ -109,7 +109,7 @@ class ModuleLibrary:
         self.indexes = Indexes(*folder, self._replaced) if folder else None
         self._files, self._folder = files, folder
         self._contents: dict[str, bytes] = {}  # of the members that have been scanned
-        self._scanned_alone: dict[str, _Index] = {}
+        self._scanned_alone: dict[str, _LibraryIndex] = {}
         self._sought: dict[Path, None] = {}
         self._loaded: dict[tuple[str, bool], InputFile] = {}  # by name, and whether it is taken
         self._siblings: dict[str, ModuleLibrary] = {}
@@ -198,15 +198,15 @@ class ModuleLibrary:
         return found
 
     @cached_property
-    def _paths(self) -> Files:
+    def _paths(self) -> LibraryFiles:
         return self._files()
 
     @cached_property
-    def _index(self) -> _Index:
+    def _index(self) -> _LibraryIndex:
         return self._scan(self._paths)
 
     @cached_property
-    def _sampled(self) -> _Index:
+    def _sampled(self) -> _LibraryIndex:
         """An index of enough files to show every dialect, and of each that is not bitcode."""
         if not (self._folder and index_file(self._folder[1]).is_file()):
             return self._index
@@ -216,13 +216,13 @@ class ModuleLibrary:
             chosen.add(next(defining, names[0]))
         return self._scan(name for name in self._paths if name in chosen)
 
-    def _alone(self, file: str) -> _Index:
+    def _alone(self, file: str) -> _LibraryIndex:
         if file not in self._scanned_alone:
             self._scanned_alone[file] = self._scan([file])
         return self._scanned_alone[file]
 
-    def _scan(self, files: Iterable[str]) -> _Index:
-        index = _Index()
+    def _scan(self, files: Iterable[str]) -> _LibraryIndex:
+        index = _LibraryIndex()
         by_producer: dict[int, list[str]] = {}
         for member, may_be_native in self._members(files):
             name, content = member.name, member.content
@@ -261,7 +261,7 @@ class ModuleLibrary:
             )
         return index
 
-    def _index_text(self, member: str, content: bytes, index: _Index) -> Defined:
+    def _index_text(self, member: str, content: bytes, index: _LibraryIndex) -> Defined:
         """A broken member fails only the link that needs something which it seems to define."""
         try:
             names = defined_by(self._module(member, content))
@@ -298,7 +298,7 @@ def folder_library(
     folder: Path,
     shown: str = "",
     load: Loader = _load_member,
-    replaced: Replacements | None = None,
+    replaced: ReplacedMembers | None = None,
     images: ImageChoice | None = None,
 ) -> ModuleLibrary:
     """The modules in and below `folder`, which messages call `shown`."""
@@ -309,7 +309,7 @@ def folder_library(
 
 def files_library(
     name: str,
-    files: Files,
+    files: LibraryFiles,
     load: Loader = _load_member,
     images: ImageChoice | None = None,
 ) -> ModuleLibrary:
@@ -334,7 +334,7 @@ def _relative_files(folder: Path) -> list[str]:
     return ["/".join(parts) for parts in sorted(found)]
 
 
-def _named_files(folder: Path, shown: str, replaced: Replacements) -> dict[str, Path]:
+def _named_files(folder: Path, shown: str, replaced: ReplacedMembers) -> dict[str, Path]:
     files = _relative_files(folder)
     if not files:
         problem = "has no .bc or .ll file" if folder.is_dir() else "is not a folder"
@@ -346,7 +346,7 @@ def _prefix(shown: str) -> str:
     return f"{with_slashes(shown).rstrip('/')}/".removeprefix("./")
 
 
-def _by_producer(paths: Files) -> list[list[str]]:
+def _by_producer(paths: LibraryFiles) -> list[list[str]]:
     """The bitcode of each producer, smallest first. Any other file is in a list of its own."""
     groups: dict[bytes | str, list[tuple[int, str]]] = {}
     for name, path in paths.items():

@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterator
 
 from linkplan.bitcode.blocks import MAGIC
-from linkplan.load.formats import IMAGE_SECTIONS, ObjectFormat, Section
+from linkplan.load.formats import IMAGE_SECTIONS, ObjectFormat, ObjectSection
 
 # Those of `-ffat-lto-objects` and `-fembed-bitcode`. An object with both has its module twice.
 _BITCODE_SECTIONS = (".llvm.lto", ".llvmbc")
@@ -23,7 +23,7 @@ _WASM_HEADER_SIZE = 8
 _WASM_CUSTOM_SECTION = 0
 
 
-def ir_sections(content: bytes, kind: ObjectFormat) -> list[Section]:
+def ir_sections(content: bytes, kind: ObjectFormat) -> list[ObjectSection]:
     """The sections that may lead to IR. There are none if the object is too damaged to tell."""
     read = {"ELF": _elf, "Mach-O": _mach_o, "COFF": _coff, "WebAssembly": _wasm}[kind]
     try:
@@ -32,21 +32,21 @@ def ir_sections(content: bytes, kind: ObjectFormat) -> list[Section]:
         return []
 
 
-def embedded_bitcode(sections: list[Section]) -> bytes:
+def embedded_bitcode(sections: list[ObjectSection]) -> bytes:
     for wanted in _BITCODE_SECTIONS:
         if found := [content for name, content in sections if name == wanted and MAGIC in content]:
             return b"".join(found)
     return b""
 
 
-def listed_paths(sections: list[Section]) -> list[str]:
+def listed_paths(sections: list[ObjectSection]) -> list[str]:
     """Each object has one line, and a linker joins them, perhaps with padding."""
     lists = b"\n".join(content for name, content in sections if name == _FILE_LIST_SECTION)
     lines = lists.replace(b"\0", b"\n").splitlines()
     return [os.fsdecode(line) for line in dict.fromkeys(lines) if line]
 
 
-def _elf(content: bytes) -> Iterator[Section]:
+def _elf(content: bytes) -> Iterator[ObjectSection]:
     from elftools.common.exceptions import ELFError
     from elftools.elf.elffile import ELFFile
 
@@ -54,12 +54,12 @@ def _elf(content: bytes) -> Iterator[Section]:
         for section in ELFFile(io.BytesIO(content)).iter_sections():
             if section.name.startswith(_PREFIXES):
                 start = section["sh_offset"]
-                yield Section(section.name, content[start : start + section["sh_size"]])
+                yield ObjectSection(section.name, content[start : start + section["sh_size"]])
     except ELFError:
         return
 
 
-def _mach_o(content: bytes) -> Iterator[Section]:
+def _mach_o(content: bytes) -> Iterator[ObjectSection]:
     import lief
 
     lief.logging.disable()
@@ -68,10 +68,10 @@ def _mach_o(content: bytes) -> Iterator[Section]:
     for binary in parsed or ():
         for section in binary.sections:
             if name := _MACH_O_SECTIONS.get((str(section.segment_name), str(section.name))):
-                yield Section(name, bytes(section.content))
+                yield ObjectSection(name, bytes(section.content))
 
 
-def _coff(content: bytes) -> Iterator[Section]:
+def _coff(content: bytes) -> Iterator[ObjectSection]:
     import lief
 
     lief.logging.disable()
@@ -87,10 +87,10 @@ def _coff(content: bytes) -> Iterator[Section]:
         if name[:1] == "/" and name[1:].isdecimal() and (long_name := find_string(int(name[1:]))):
             name = long_name.string
         if name.startswith(_PREFIXES):
-            yield Section(name, bytes(section.content))
+            yield ObjectSection(name, bytes(section.content))
 
 
-def _wasm(content: bytes) -> Iterator[Section]:
+def _wasm(content: bytes) -> Iterator[ObjectSection]:
     """Each section is an id and a sized block. A custom section's starts with its sized name."""
     stream = io.BytesIO(content[_WASM_HEADER_SIZE:])
     while section_id := stream.read(1):
@@ -98,7 +98,7 @@ def _wasm(content: bytes) -> Iterator[Section]:
         if section_id[0] == _WASM_CUSTOM_SECTION:
             name = _sized_block(section).decode("latin-1")
             if name.startswith(_PREFIXES):
-                yield Section(name, section.read())
+                yield ObjectSection(name, section.read())
 
 
 def _sized_block(stream: io.BytesIO) -> bytes:

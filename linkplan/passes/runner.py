@@ -51,9 +51,11 @@ def run_pipeline(
     on_headers = tuple(takewhile(lambda step: step.needs_only_headers, steps))
     if on_headers and isinstance(file, Layout) and not settings.verify_each:
         stubs = Stubs(file)
-        file = stubs.layout(_Runner(stubs.module, settings, stubs.size).run_all(on_headers, log))
+        file = stubs.layout(
+            _PassRunner(stubs.module, settings, stubs.size).run_all(on_headers, log)
+        )
         steps = steps[len(on_headers) :]
-    return InputFile.of(_Runner(file.module(), settings).run_all(steps, log)) if steps else file
+    return InputFile.of(_PassRunner(file.module(), settings).run_all(steps, log)) if steps else file
 
 
 @dataclass
@@ -75,7 +77,7 @@ class _Effect:
         return total
 
 
-class _Runner:
+class _PassRunner:
     def __init__(
         self,
         module: Module,

@@ -14,7 +14,7 @@ from linkplan.plan.document import check_not_folded
 from linkplan.plan.edges import Names, check_acyclic, check_used_up, read_edge
 from linkplan.plan.inputs import InputFinder, path_from
 from linkplan.plan.model import INLINING_CLAIMS, Expectation, Plan
-from linkplan.plan.modules import read_generated, read_library, read_module
+from linkplan.plan.modules import read_generated, read_library, read_module_plan
 from linkplan.plan.nodes import Findings, YamlNode, identity, listing
 from linkplan.plan.outputs import check_levels, read_output, read_report
 
@@ -48,7 +48,7 @@ def build_plan(root: YamlNode, axis_values: Mapping[str, str], inputs: InputFind
     modules, libraries = {}, {}
     for name, node in names.modules.items():
         with findings.about(name):
-            modules[name] = read_module(name, node, inputs, pipelines)
+            modules[name] = read_module_plan(name, node, inputs, pipelines)
     for name, node in names.libraries.items():
         with findings.about(name):
             libraries[name] = read_library(name, node, inputs)

@@ -30,7 +30,7 @@ from linkplan.plan.document import parse_document, read_text
 from linkplan.plan.inputs import InputFinder, text_from
 from linkplan.plan.matrix import (
     Axis,
-    Choice,
+    AxisChoice,
     Settings,
     definitions,
     names_set_by,
@@ -245,7 +245,7 @@ class Expander:
 
         An axis may use the axes before it. It is then read again for each of their combinations.
         """
-        iterations: list[tuple[dict[str, Choice], Variables]] = [({}, outside)]
+        iterations: list[tuple[dict[str, AxisChoice], Variables]] = [({}, outside)]
         read: list[Axis] = []
         for name, node in axes.items():
             has_variables = "$(" in str(node.plain())

@@ -20,18 +20,18 @@ from linkplan.plan import limits
 from linkplan.plan.document import parse_document
 from linkplan.plan.inputs import InputFinder
 from linkplan.plan.nodes import Findings, YamlNode, listing
-from linkplan.plan.variables import Definition, Variables, check_names
+from linkplan.plan.variables import Variables, VariableValue, check_names
 from linkplan.plan.writing import literal, literal_path
 
 # One value of an axis, as the variables that it sets. The axis's own name is one of them.
-Choice = dict[str, YamlNode]
+AxisChoice = dict[str, YamlNode]
 
 _FILE_PARTS = ("stem", "name", "dir")
 
 
 class Axis(NamedTuple):
     name: str
-    choices: list[Choice]
+    choices: list[AxisChoice]
     is_broken: bool  # an error has been reported, so some choices may be missing
     # Its values, if the plan spells them all out. `when` and `exclude` are checked against them.
     spelled_out: Mapping[str, None] | None
@@ -54,7 +54,7 @@ def read_axis(name: str, node: YamlNode, variables: Variables, inputs: InputFind
     return Axis(name, choices, is_broken, listed if is_spelled_out else None)
 
 
-def _files(axis: str, node: YamlNode, inputs: InputFinder) -> Iterator[Choice]:
+def _files(axis: str, node: YamlNode, inputs: InputFinder) -> Iterator[AxisChoice]:
     if node.damaged or node.get("files") is None:
         return
     for file in dict.fromkeys(inputs.files(node.value["files"], inputs.folders(node))):
@@ -76,9 +76,9 @@ def _values(item: YamlNode, variables: Variables, inputs: InputFinder) -> Iterat
         yield item  # substituted where it is used, so that it may name other axes
 
 
-def _distinct(axis: str, values: Iterable[YamlNode]) -> list[Choice]:
+def _distinct(axis: str, values: Iterable[YamlNode]) -> list[AxisChoice]:
     """A choice for each value. A value that is listed twice is an error."""
-    choices: dict[str, Choice] = {}
+    choices: dict[str, AxisChoice] = {}
     for value in values:
         keys = value.as_mapping()
         texts = {key: node for key, node in keys.items() if isinstance(node.value, str)}
@@ -118,10 +118,10 @@ def setters(axes: Collection[Axis]) -> dict[str, list[str]]:
 
 
 def definitions(
-    chosen: Mapping[str, Choice], set_by: Mapping[str, list[str]]
-) -> dict[str, Definition]:
+    chosen: Mapping[str, AxisChoice], set_by: Mapping[str, list[str]]
+) -> dict[str, VariableValue]:
     """The variables of one combination. A key that several axes have is an error to use."""
-    result: dict[str, Definition] = {}
+    result: dict[str, VariableValue] = {}
     for axis, choice in chosen.items():
         for name, node in choice.items():
             if set_by[name] == [axis]:
@@ -249,7 +249,7 @@ def _pinned(axis: Axis, name: str, default: YamlNode | None, settings: Settings)
     return axis._replace(choices=kept or choices)
 
 
-def _choices_with(choices: list[Choice], name: str, value: str) -> list[Choice]:
+def _choices_with(choices: list[AxisChoice], name: str, value: str) -> list[AxisChoice]:
     """The choices in which `name` is `value`. An axis of plain texts can be given a new one."""
     having = [choice for choice in choices if name in choice] or choices
     if matching := [one for one in having if name in one and one[name].value == value]:

@@ -47,7 +47,7 @@ _KEYS_FOR_CONTENT = {
 _LINK_KEYS = ("duplicates", "target-mismatch")
 
 
-def read_module(
+def read_module_plan(
     name: str, node: YamlNode, inputs: InputFinder, pipelines: "Pipelines | None"
 ) -> ModulePlan:
     origin = node.label.origin

@@ -39,7 +39,7 @@ def standalone_plans(path: Path, overrides: Mapping[str, str]) -> list[tuple[Doc
     return plans
 
 
-def joined(plans: list[tuple[Document, Plan]], plan_file: PlanFile) -> Document:
+def joined_plan(plans: list[tuple[Document, Plan]], plan_file: PlanFile) -> Document:
     """One plan that makes all of these runs, ready to print.
 
     Several runs become a matrix with the one axis `run`, and a block for each of its values.

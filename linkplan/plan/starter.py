@@ -22,7 +22,7 @@ from linkplan.load.formats import (
     image_format,
     is_archive,
     may_lead_to_ir,
-    object_format,
+    native_format,
     read_input,
     unpack,
 )
@@ -137,7 +137,7 @@ def _may_hold_ir(path: Path) -> bool:
         return path.suffix != ".bc" or not path.with_suffix(".ll").exists()
     with suppress(OSError), path.open("rb") as stream:
         start = stream.read(32)
-        if object_format(start):  # a program or a shared library
+        if native_format(start):  # a program or a shared library
             return may_lead_to_ir(stream.read(MAX_INPUT_BYTES))
         if image_format(start):
             return True

@@ -20,7 +20,7 @@ _REFERENCE = regex(rf"\$\$\(|\$\((?:({_NAME})\))?")
 _PIPELINE_KEYS = {"modules": "pipeline", "passes": "run"}
 _HOW_TO_DEFINE = "define it under `vars`; a loop's variables exist only inside its block"
 
-Definition = YamlNode | Diagnostic  # a variable's value, or the error that using it is
+VariableValue = YamlNode | Diagnostic  # a variable's value, or the error that using it is
 # The variables that any value of an axis sets. For an axis that the plan spells out, its values.
 Possible = Mapping[str, Collection[str] | None]
 _Value = str | list[str]
@@ -47,13 +47,13 @@ class Variables:
     """The variables in one scope. It never changes, so each value is expanded only once."""
 
     def __init__(self) -> None:
-        self.definitions: ChainMap[str, Definition] = ChainMap()
+        self.definitions: ChainMap[str, VariableValue] = ChainMap()
         self._possible: ChainMap[str, Collection[str] | None] = ChainMap()
         self._expanded: dict[str, _Value] = {}
         self._expanding: list[str] = []
 
     def within(
-        self, values: Mapping[str, Definition], possible: Possible | None = None
+        self, values: Mapping[str, VariableValue], possible: Possible | None = None
     ) -> "Variables":
         """These variables and `values`, which hide any of the same name."""
         inner = Variables()
@@ -61,7 +61,7 @@ class Variables:
         inner._possible = self._possible.new_child({**dict.fromkeys(values), **(possible or {})})
         return inner
 
-    def with_defaults(self, values: Mapping[str, Definition]) -> "Variables":
+    def with_defaults(self, values: Mapping[str, VariableValue]) -> "Variables":
         """These variables and `values`, which count only for names that have no value yet."""
         if not values:
             return self
@@ -79,7 +79,7 @@ class Variables:
     def is_list(self, node: YamlNode) -> bool:
         """Whether `node` is a list, or names a variable that is one."""
         seen: set[str] = set()
-        value: Definition | None = node
+        value: VariableValue | None = node
         while isinstance(value, YamlNode) and isinstance(value.value, str):
             whole = _REFERENCE.fullmatch(value.value)
             if not whole or whole[1] in seen:

@@ -28,7 +28,7 @@ from linkplan.postgres.installation import open_file
 
 # How it is known what is inlined: from the server's optimised dump, from `opt`, from the fact that
 # no extension's function ever is, or not at all.
-Inlining = Literal["seen", "predicted", "never", "unknown"]
+InliningStatus = Literal["seen", "predicted", "never", "unknown"]
 
 _BEHIND_A_WRAPPER = "still called: its wrapper has conflicting attributes"
 _NOT_TRIED = "the server does not try to import it"
@@ -70,7 +70,7 @@ JitOutcomes = Mapping[str, JitOutcome]  # of one query, by symbol
 
 
 def outcomes_in(
-    module: ModuleRecord, inlining: Inlining, optimized: Module | None
+    module: ModuleRecord, inlining: InliningStatus, optimized: Module | None
 ) -> dict[str, JitOutcome]:
     """Without the `optimized` module, it is not known what an inlined function still calls."""
     imports = {each.symbol: each for each in module.events if isinstance(each, ImportVerdict)}

@@ -17,7 +17,7 @@ from linkplan.ir.text.writer import module_text
 from linkplan.plan.writing import literal
 from linkplan.postgres.dumps import UNDO_IMPORT, Dump
 from linkplan.postgres.installation import Installation
-from linkplan.postgres.outcomes import Inlining
+from linkplan.postgres.outcomes import InliningStatus
 
 Document = dict[str, Any]
 
@@ -39,7 +39,7 @@ class Scenario:
     installation: Installation
     library: Path
     modules: list[QueryModule] = field(default_factory=list)
-    inlining: Inlining = "unknown"
+    inlining: InliningStatus = "unknown"
     replaced: Mapping[str, Path] = field(default_factory=dict)  # by the paths from `library`
     edge_options: Mapping[str, object] = field(default_factory=dict)
     suffix: str = ""  # of its names in the plan

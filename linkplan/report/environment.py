@@ -59,7 +59,7 @@ def render_builtin(name: str, **context: Any) -> str:
     configure(environment, Path(name).suffix)
     environment.filters |= {
         "sentence": lambda event: demangled_prose(phrases.sentence(event)),
-        "listed_symbols": phrases.listed_symbols,
+        "listed_symbols": phrases.listed_demangled,
         "in_both_forms": in_both_forms,
         "sizes": phrases.sizes,
         "symbol_sizes": phrases.symbol_sizes,

@@ -23,7 +23,7 @@ from linkplan.journal.record import ModuleRecord, Run, SymbolRecord
 from linkplan.link.importing.search_path import c_function
 from linkplan.report.phrases import sentence
 
-Change = Renamed | LinkageChanged | Dropped | Lost | LeftBehind | Clashed
+SymbolEvent = Renamed | LinkageChanged | Dropped | Lost | LeftBehind | Clashed
 
 
 @dataclass(eq=False, slots=True)
@@ -33,7 +33,7 @@ class SymbolHistory:
     names: list[str]  # from the first to the last
     origin: str
     linked: Linked | None = None
-    changes: list[Change] = field(default_factory=list)
+    changes: list[SymbolEvent] = field(default_factory=list)
     symbol: SymbolRecord | None = None  # what the finished module has of it
     is_module_built: bool = True  # if not, it is not known which symbols it would have had
 

@@ -20,7 +20,7 @@ def listed(names: Sequence[str], most: int | None = 3, separator: str = ", ") ->
     return f"{separator.join(names[:most])} and {len(names) - most:,} more"
 
 
-def listed_symbols(names: Sequence[str], most: int = 3) -> str:
+def listed_demangled(names: Sequence[str], most: int = 3) -> str:
     """As `listed`, with the names that are shown demangled."""
     return listed([*map(demangled, names[: most + 1]), *names[most + 1 :]], most)
 
@@ -75,7 +75,7 @@ def sentence(event: events.Event) -> str:
             outcome = "inlined" if event.inlined else "not inlined"
             what = f"`{event.callee}` was {outcome} into `{event.caller}`"
         case events.TargetSetting():
-            scope = listed_symbols(event.symbols) or "the whole module"
+            scope = listed_demangled(event.symbols) or "the whole module"
             return f"{event.setting} is `{event.value}` for {scope}, from {event.came_from}"
         case events.PassRan():
             change = f"{byte_size(event.size_before)} -> {byte_size(event.size_after)}"

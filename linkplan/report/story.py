@@ -28,7 +28,9 @@ SHOWN_AT_EACH_END = 12  # of a chain
 MOST_LINES = 30  # of one paragraph that `linkplan why` prints
 
 Paragraph = tuple[str, list[str]]  # a heading and its lines
-Definers = Mapping[str, str]  # each library that defines the symbol, and the member that does
+DefiningMembers = Mapping[
+    str, str
+]  # each library that defines the symbol, and the member that does
 _Member = TypeVar("_Member", bound=Hashable)
 
 
@@ -146,7 +148,7 @@ class Storyteller:
             for name in module.names:
                 self._mentions[name].add(module.name)
 
-    def story(self, module_name: str, name: str, in_libraries: Definers) -> Story:
+    def story(self, module_name: str, name: str, in_libraries: DefiningMembers) -> Story:
         module = self.modules[module_name]
         candidates = module.histories.named(name)
         # What the finished module has under this name, or else under a later one.
@@ -241,7 +243,9 @@ class Storyteller:
 
         return module.pulled_in_by.lines(history, describe) if history.linked else []
 
-    def _upstream(self, asked: ModuleIndex, name: str, libraries: Definers) -> Iterator[Paragraph]:
+    def _upstream(
+        self, asked: ModuleIndex, name: str, libraries: DefiningMembers
+    ) -> Iterator[Paragraph]:
         """Where a definition was stopped on its way here: the nearest modules first."""
         origins = self._definitions[name]
         definers = (*origins, *libraries)
@@ -363,7 +367,10 @@ def _kept_alive(module: ModuleIndex, survey: Survey, name: str) -> list[str]:
 
 
 def why(
-    journal: Journal, module: str, symbol: str, in_libraries: Sequence[Definers] | None = None
+    journal: Journal,
+    module: str,
+    symbol: str,
+    in_libraries: Sequence[DefiningMembers] | None = None,
 ) -> str:
     """The answer for each run that built the module; runs that agree share one.
 

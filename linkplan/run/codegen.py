@@ -16,7 +16,7 @@ from linkplan.target.sections import assign_sections
 from linkplan.target.triple import object_format
 from linkplan.toolchain.backend import CodeRequest, CompiledSource, generate_code
 from linkplan.toolchain.dependencies import environment_of
-from linkplan.toolchain.generate import IrText, undefined_symbols
+from linkplan.toolchain.opt_and_llc import IrText, undefined_symbols
 from linkplan.toolchain.tools import Toolchain
 
 _FORMATS_OF_LLVM_NM = ("ELF", "Mach-O", "COFF", "Wasm")

@@ -13,7 +13,7 @@ from operator import call
 from typing import Any, NamedTuple
 
 from linkplan.ir.input_file import InputFile
-from linkplan.ir.text.writer import module_parts
+from linkplan.ir.text.writer import module_chunks
 from linkplan.plan.model import Output, c_name
 from linkplan.run.building import as_written
 from linkplan.run.delivery import Delivery
@@ -36,7 +36,7 @@ class Format(NamedTuple):
 def _text(module: InputFile, output: Output, jobs: int) -> Iterator[bytes]:
     """This is where the bodies of a linked module are rewritten, so a large one gets workers."""
     module = as_written(module, output.module)
-    parts = module_parts(module)
+    parts = module_chunks(module)
     texts: Iterator[str] = map(call, parts)
     if jobs > 1 and len(module.symbols) >= _SYMBOLS_WORTH_WORKERS:
         from linkplan.workers import on_workers

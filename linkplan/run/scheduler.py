@@ -207,7 +207,7 @@ class _Pool:
         """`values` is the scheduler's, and has those of a step's inputs when that is added."""
         self._graph, self._values, self._cluster = graph, values, cluster
         self._jobs, self._is_cached = usable_processes(options.jobs), bool(options.cache_dir)
-        self._runner = _Runner()
+        self._runner = _StepRunner()
         self._workers: Workers | None = None
         self._inherited: dict[Step, Payload] = {}  # the values that the workers were forked with
         # Each step is in one of these or on the cluster, with its estimated seconds.
@@ -220,7 +220,7 @@ class _Pool:
     def add(self, step: Step, seconds: float) -> None:
         if self._cluster and step.runs_in == "any machine":
             task = replace(step, inputs=()), 0, self._inputs_of(step), self._is_wanted(step)
-            self._cluster.submit(self._graph.numbers[step], _Runner().run_remotely, *task)
+            self._cluster.submit(self._graph.numbers[step], _StepRunner().run_remotely, *task)
         elif self._jobs == 1 or step in self._graph.in_this_process:
             self._here.append((step, seconds))
         else:
@@ -311,7 +311,7 @@ class _Pool:
         return self._stores(step) or bool(self._graph.takers.get(step))
 
 
-class _Runner:
+class _StepRunner:
     """Runs steps, and serializes their values. Each process has its own."""
 
     def __init__(self) -> None:

@@ -25,7 +25,7 @@ from linkplan.target.sections import DATA_MARKER, FUNCTION_MARKER, why_no_sectio
 from linkplan.target.settings import symbols_by_setting
 
 # A symbol's new attributes, given those that it has.
-Edit = Callable[[list[str]], list[str]]
+AttributeEdit = Callable[[list[str]], list[str]]
 
 _FEATURE = regex(r"[-+]\w[-\w.]*", re.ASCII)
 # These stand only on a call, or are written apart from the attributes.
@@ -119,7 +119,7 @@ def write_attributes(
     return result
 
 
-def edit_attributes(module: Module, chosen: Iterable[Symbol], edit: Edit) -> Module:
+def edit_attributes(module: Module, chosen: Iterable[Symbol], edit: AttributeEdit) -> Module:
     groups, symbols = AttributeGroups(module.attribute_groups), dict(module.symbols)
     edited: dict[str, str] = {}  # thousands of symbols share a few groups
     for symbol in chosen:

@@ -40,7 +40,7 @@ def _is_alignment(bits: str) -> bool:
     return len(bits) < 8 and int(bits) % 8 == 0 and int(bits).bit_count() <= 1
 
 
-class Change(NamedTuple):
+class LayoutDifference(NamedTuple):
     """One part of a layout, in two editions. "" is a part that is left out."""
 
     old: str
@@ -73,23 +73,25 @@ _AFTER_LLVM_22 = regex(r"S64|p1[0-5]:32:32")
 _SUBJECT = regex(r"ni|[pifv]\d*|.", re.DOTALL)
 
 
-def differences(first: str, second: str) -> list[Change]:
+def layout_differences(first: str, second: str) -> list[LayoutDifference]:
     """The parts in which two layouts differ, however they are ordered or spelled."""
     ours, theirs = _parts(first), _parts(second)
-    pairs = (Change(ours.get(key, ""), theirs.get(key, "")) for key in ours | theirs)
+    pairs = (LayoutDifference(ours.get(key, ""), theirs.get(key, "")) for key in ours | theirs)
     return [pair for pair in pairs if pair.old != pair.new]
 
 
 @lru_cache(maxsize=256)
-def conflicts(first: str, second: str, triple: str) -> tuple[Change, ...]:
+def conflicts(first: str, second: str, triple: str) -> tuple[LayoutDifference, ...]:
     """The differences between two data layouts that no release of LLVM explains."""
     steps = _steps(triple)
-    return tuple(c for c in differences(first, second) if c not in steps and c[::-1] not in steps)
+    return tuple(
+        c for c in layout_differences(first, second) if c not in steps and c[::-1] not in steps
+    )
 
 
 @lru_cache(maxsize=256)
 def is_later_edition(layout: str, than: str, triple: str) -> bool:
-    changes = set(differences(than, layout))
+    changes = set(layout_differences(than, layout))
     return bool(than and changes) and changes.issubset(_steps(triple))
 
 
@@ -103,11 +105,11 @@ def latest_edition(layout: str, triple: str) -> str:
     return "-".join(parts.values())
 
 
-def _steps(triple: str) -> tuple[Change, ...]:
+def _steps(triple: str) -> tuple[LayoutDifference, ...]:
     parts = parse_triple(triple)
     name = f"{parts.architecture}-{parts.system}-{parts.environment}"
     steps = (step for start, some in _STEPS if re.match(start, name) for step in some.split())
-    return tuple(Change(*step.rpartition(">")[::2]) for step in steps)
+    return tuple(LayoutDifference(*step.rpartition(">")[::2]) for step in steps)
 
 
 def _parts(layout: str) -> dict[str, str]:

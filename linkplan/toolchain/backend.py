@@ -24,7 +24,6 @@ from linkplan.target.attributes import edit_attributes, with_attribute
 from linkplan.target.triple import object_format, same_target
 from linkplan.toolchain.cc1 import Command, command_for
 from linkplan.toolchain.compiler import CompileJob, clang_for, compile_source, flags_without_outputs
-from linkplan.toolchain.generate import IrText, generate_with, generate_with_llc, is_too_old
 from linkplan.toolchain.module_options import (
     check_one_processor,
     has_portable_functions,
@@ -32,6 +31,7 @@ from linkplan.toolchain.module_options import (
     processor_options,
 )
 from linkplan.toolchain.named_files import include_folders, named_by_assembly, named_by_flags
+from linkplan.toolchain.opt_and_llc import IrText, generate_with, generate_with_llc, is_too_old
 from linkplan.toolchain.plugin_options import CodegenOptions
 from linkplan.toolchain.process import Produced, Tool
 from linkplan.toolchain.tools import Toolchain

@@ -34,7 +34,7 @@ def bitcode_file(module: Module | Layout, toolchain: Toolchain, jobs: int = 1) -
 
 
 def _through_llvm_as(module: Module, toolchain: Toolchain, unknown: UnknownSyntax) -> Produced:
-    from linkplan.toolchain.generate import IrText
+    from linkplan.toolchain.opt_and_llc import IrText
 
     ir = IrText.of(module)
     try:

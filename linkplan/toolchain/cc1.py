@@ -19,7 +19,7 @@ from linkplan.toolchain.compiler import CompileJob, driver_listing
 from linkplan.toolchain.dependencies import words_of_command
 from linkplan.toolchain.process import Produced, Tool, scratch_folder
 
-Argument = tuple[str, ...]  # an option, with the words that are its value
+Cc1Option = tuple[str, ...]  # an option, with the words that are its value
 
 _VALUE_MAY_BE_AN_OPTION = re.compile(r"-mllvm|-target-feature|-main-file-name|-plugin-arg-.*")
 _JOB = re.compile(r'^ "(?:[^"\\]|\\.)*" "-cc1"((?: "(?:[^"\\]|\\.)*")*)', re.MULTILINE | re.DOTALL)
@@ -76,7 +76,7 @@ _LEVELS = {"": 1, "g": 1, "s": 2, "z": 2, "fast": 3}
 
 
 class Command(NamedTuple):
-    arguments: tuple[Argument, ...]
+    arguments: tuple[Cc1Option, ...]
     job: CompileJob  # the compile that it belongs to
     language: str
     include_folders: tuple[Path, ...]
@@ -119,7 +119,7 @@ class Command(NamedTuple):
         kept = (one for one in self.arguments if _name(one) not in options)
         return self._replace(arguments=tuple(kept))
 
-    def with_arguments(self, *added: Argument) -> "Command":
+    def with_arguments(self, *added: Cc1Option) -> "Command":
         """The added arguments replace any that have the same names."""
         rest = self.without(*map(_name, added))
         return self._replace(arguments=(*rest.arguments, *added))
@@ -189,8 +189,8 @@ def command_for(job: CompileJob, clang: Tool, *, for_object: bool) -> Command:
     return Command(tuple(kept), job, language, tuple(folders)).without(*_INCLUDE_FOLDERS)
 
 
-def _grouped(words: Iterable[str]) -> Iterator[Argument]:
-    argument: Argument = ()
+def _grouped(words: Iterable[str]) -> Iterator[Cc1Option]:
+    argument: Cc1Option = ()
     for word in words:
         awaits_value = len(argument) == 1 and _VALUE_MAY_BE_AN_OPTION.fullmatch(argument[0])
         if argument and word.startswith("-") and word != "-" and not awaits_value:
@@ -200,7 +200,7 @@ def _grouped(words: Iterable[str]) -> Iterator[Argument]:
     yield argument
 
 
-def _name(argument: Argument) -> str:
+def _name(argument: Cc1Option) -> str:
     if argument[0] == "-mllvm":
         return f"-mllvm {argument[1].lstrip('-').partition('=')[0]}"
     return "-O" if argument[0].startswith("-O") else argument[0].partition("=")[0]

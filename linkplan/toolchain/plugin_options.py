@@ -90,10 +90,10 @@ class CodegenOptions(NamedTuple):
     def llc_arguments(self) -> list[str]:
         has_level = any(re.fullmatch("--?O=?[0-3]?", flag) for flag in self.flags)
         level = [] if has_level else [f"-O{2 if self.level is None else self.level}"]
-        return [*level, *with_flags(self.settings, self.flags)]
+        return [*level, *with_tool_flags(self.settings, self.flags)]
 
 
-def with_flags(settings: Iterable[tuple[str, str]], flags: Sequence[str]) -> list[str]:
+def with_tool_flags(settings: Iterable[tuple[str, str]], flags: Sequence[str]) -> list[str]:
     """Arguments for a tool. LLVM 14 refuses an option that is given twice, unless it is a list."""
     overridden = {flag.lstrip("-").partition("=")[0] for flag in flags} - {"mattr"}
     return [*(f"-{name}={value}" for name, value in settings if name not in overridden), *flags]

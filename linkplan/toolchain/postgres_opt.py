@@ -9,7 +9,7 @@ their targets are spelled alike.
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from linkplan.toolchain.generate import IrText
+from linkplan.toolchain.opt_and_llc import IrText
 from linkplan.toolchain.process import Produced, Tool, scratch_folder
 from linkplan.toolchain.tools import Toolchain
 

@@ -255,7 +255,7 @@ def _fit_if_opaque(found: str | None, wanted: str) -> bool:
     return found is not None and same(types.parse_type(found), types.parse_type(wanted))
 
 
-class ControlFlow:
+class BlockGraph:
     """The blocks of a body, as the graph that `Dominators` takes, and the rules that need it."""
 
     def __init__(self, body: Body) -> None:

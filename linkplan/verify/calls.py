@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from linkplan.ir.attributes import Attributes, open_groups
+from linkplan.ir.attributes import AttributesByName, open_groups
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.attributes import NO_SECOND_SIZE
 from linkplan.ir.grammar.symbols import parse_signature
@@ -165,7 +165,7 @@ def check_attributes(
         require(names.count(name) == 1, f"only one parameter can be `{name}`", offset)
 
 
-def _check_function(by_name: Attributes, parameters: Sequence[Value], offset: int) -> None:
+def _check_function(by_name: AttributesByName, parameters: Sequence[Value], offset: int) -> None:
     check_place(by_name.values(), FUNCTION, offset)
     _check_exclusive(set(by_name), _EXCLUSIVE_ON_FUNCTIONS, offset)
     require("optnone" not in by_name or "noinline" in by_name, "`optnone` needs `noinline`", offset)

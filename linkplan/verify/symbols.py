@@ -63,13 +63,13 @@ _DECLARATION_LINKAGES = ("external", "extern_weak")
 _ONLY_FOR_INTRINSICS = {"metadata", "token", "immarg", "elementtype"}
 
 
-class Part(NamedTuple):
+class SymbolPart(NamedTuple):
     owner: str  # the name of a symbol, a type, an attribute group, a node or a list of nodes
     text: str
     rule: Rule
 
 
-def suspect_parts(names: Sequence[str], context: Context) -> list[Part]:
+def suspect_parts(names: Sequence[str], context: Context) -> list[SymbolPart]:
     """The parts of these names that may have a fault. All the others are sound."""
     suspects = []
     for rule, parts in _parts_by_rule(names, context.module).items():
@@ -83,7 +83,9 @@ def suspect_parts(names: Sequence[str], context: Context) -> list[Part]:
             verdicts = context.verdicts.of_each(rule, distinct, partial(_is_sound, rule, context))
         if unsound := set(distinct).difference(compress(distinct, verdicts)):
             is_unsound = map(unsound.__contains__, simplified)
-            suspects += [Part(owner, text, rule) for owner, text in compress(parts, is_unsound)]
+            suspects += [
+                SymbolPart(owner, text, rule) for owner, text in compress(parts, is_unsound)
+            ]
     return suspects
 
 
@@ -150,7 +152,6 @@ def _type(cursor: Cursor, context: Context) -> None:
 def _group(cursor: Cursor, context: Context) -> None:
     attributes = read_attributes(cursor)
     require(attributes, "a group cannot be empty")
-    require(all(one.name[0] != "#" for one in attributes), "a group cannot name a group")
     check_place(attributes, FUNCTION)
 
 

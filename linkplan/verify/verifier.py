@@ -18,7 +18,7 @@ from linkplan.ir.module import Module, Symbol
 from linkplan.ir.names import plain, shown
 from linkplan.ir.scanning.references import references, rewrite_symbol, symbol_references
 from linkplan.ir.tables.keywords import NEWEST, OLDEST
-from linkplan.verify.bodies import Body, ControlFlow, instruction_faults
+from linkplan.verify.bodies import BlockGraph, Body, instruction_faults
 from linkplan.verify.context import Context, NotKnown, not_known, without_pointees
 from linkplan.verify.lines import DEBUG_RECORD, CheckedLines
 from linkplan.verify.symbols import SymbolRules, check_list, suspect_parts
@@ -228,7 +228,7 @@ class _Rules:
         body = Body(function, function.body, lines)
         body.check_names()
         mistakes = list(islice(body.use_faults(typed_pointers=False), MAX_FAULTS))
-        mistakes = mistakes or list(islice(ControlFlow(body).faults(), MAX_FAULTS))
+        mistakes = mistakes or list(islice(BlockGraph(body).faults(), MAX_FAULTS))
         if mistakes or not ("!dbg" in function.attachments or DEBUG_RECORD in body.kinds):
             return mistakes
         return [

@@ -13,7 +13,7 @@ ONLY_FOR_LARGE_WORK = "multiprocessing concurrent logging distributed rich subpr
 ONLY_FOR_PLANS = "yaml jinja2 jsonschema json filecheck linkplan.report linkplan.plan.loader"
 ONLY_ON_REQUEST = (
     "linkplan.passes linkplan.ir.body linkplan.link.importing linkplan.load.libraries "
-    "linkplan.load.archives linkplan.target.attributes linkplan.toolchain.generate "
+    "linkplan.load.archives linkplan.target.attributes linkplan.toolchain.opt_and_llc "
     "linkplan.load.images linkplan.link.search linkplan.demangling shutil"
 )
 

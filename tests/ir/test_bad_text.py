@@ -23,6 +23,7 @@ def refusal(text):
         ("@a = global i8 0\n@a = global i8 1", "2:1", "`@a` is defined twice"),
         # Near the start of a file, this byte would make it binary data.
         pytest.param("\n" * 9999 + "@a = global i8 \x00", "10000:16", "byte 0x00", id="NUL"),
+        ("attributes #0 = { cold #0 }", "1:17", "a group cannot name a group"),
         ("hello", "1:1", "found `hello`"),
     ],
 )

@@ -1,7 +1,7 @@
 import pytest
 
 from linkplan.ir.text import type_names as pieces
-from linkplan.ir.text.cleaning import Source
+from linkplan.ir.text.cleaning import SourceText
 from linkplan.ir.text.reader import parse_module
 from tests.passes.pipelines import refusal
 
@@ -39,7 +39,7 @@ def test_pieces_give_what_the_whole_does(monkeypatch, middle, is_cut, jobs):
     text = large(middle)
     whole = parse_module(text, "large.ll")
     monkeypatch.setattr(pieces, "PIECE_LENGTH", 20)
-    assert bool(pieces.respell_in_pieces(Source("large.ll", text), jobs)) == is_cut
+    assert bool(pieces.respell_in_pieces(SourceText("large.ll", text), jobs)) == is_cut
     assert parse_module(text, "large.ll", jobs) == whole
 
 

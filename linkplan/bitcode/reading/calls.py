@@ -6,9 +6,9 @@ from linkplan.bitcode.layouts import signature_index
 from linkplan.bitcode.reading.attributes import AttributeList
 from linkplan.bitcode.reading.faults import Malformed, Unknown
 from linkplan.bitcode.reading.fields import calling_convention, fast_math
-from linkplan.bitcode.reading.frame import Frame, Instruction, Stack, absolute, text_as
+from linkplan.bitcode.reading.frame import Frame, PrintedInstruction, Stack, absolute, text_as
 from linkplan.bitcode.reading.types import expect_type
-from linkplan.bitcode.reading.upgrades import Argument
+from linkplan.bitcode.reading.upgrades import CallArgument
 from linkplan.bitcode.records import METADATA_IN_BUNDLE, CallFlag, FunctionCode, Record
 from linkplan.ir.tables.intrinsics import element_typed_arguments
 from linkplan.ir.types import Type
@@ -31,18 +31,18 @@ class CallTemplate(NamedTuple):
     is_plain: bool  # it passes only values, and only as many as the type lists
 
 
-def print_call(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def print_call(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     callee_at = 5 if record[2] & CallFlag.FAST_MATH else 4
     return _call_site(frame, record, stack, record[:callee_at], callee_at)
 
 
-def print_invoke(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def print_invoke(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     result, text = _call_site(frame, record, stack, (*record[:3], record[5]), 6)
     normal, unwind = frame.labels[record[3]], frame.labels[record[4]]
     return result, f"{text}{CONTINUATION}to label {normal} unwind label {unwind}"
 
 
-def print_callbr(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def print_callbr(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     at = signature_index(record)
     result, text = _call_site(frame, record, stack, (*record[:3], record[at]), at + 1)
     others = ", ".join(f"label {frame.labels[block]}" for block in record[5:at])
@@ -66,7 +66,7 @@ def bundle(frame: Frame, next_id: int, record: Record) -> str:
 
 def _call_site(
     frame: Frame, record: Record, stack: Stack, key: Record, callee_at: int
-) -> Instruction:
+) -> PrintedInstruction:
     """`key` is the part of the record that its template depends on."""
     tables = frame.tables
     template: CallTemplate | None = tables.call_templates.get(key)
@@ -96,7 +96,7 @@ def _call_site(
 
 def _unusual_arguments(
     frame: Frame, template: CallTemplate, operands: Record, stack: Stack
-) -> list[Argument]:
+) -> list[CallArgument]:
     listed = len(template.parameters)
     if len(operands) < listed or (len(operands) > listed and not template.signature.is_variadic):
         raise Malformed("a call does not fit its function type")
@@ -116,8 +116,8 @@ def _unusual_arguments(
 
 
 def _upgraded(
-    frame: Frame, template: CallTemplate, callee: str, arguments: list[Argument]
-) -> list[Argument]:
+    frame: Frame, template: CallTemplate, callee: str, arguments: list[CallArgument]
+) -> list[CallArgument]:
     if old := frame.tables.old_intrinsics.get(callee):
         return old.arguments(arguments)
     for index in element_typed_arguments(callee):

@@ -25,12 +25,12 @@ from linkplan.ir.scanning.syntax import MAX_NESTING
 from linkplan.ir.tables.opcodes import ASM_FLAGS
 from linkplan.ir.types import ONE_WORD_TYPES, Type, braced
 
-Value = tuple[Type, str]
+TypedText = tuple[Type, str]
 
 MAX_CONSTANT_TEXT = 256_000_000  # a module's aggregates and expressions together, as text
 
 # What stands in a list of values where there is none. Whoever unpacks it gets a ValueError.
-NO_VALUE = cast(Value, ())
+NO_VALUE = cast(TypedText, ())
 
 LONG_RECORD = 1024  # from this many fields on, it pays to keep a string as bytes
 MAX_INTEGER_BITS = 14_000  # Python refuses to print more than 4,300 digits
@@ -42,7 +42,7 @@ _NULLS = {"integer": "0", "pointer": "null", "token": "none"}
 _FIRST_SPLAT_VERSION = 20
 
 
-def shuffle_mask(mask: Value) -> str:
+def shuffle_mask(mask: TypedText) -> str:
     """Unlike other vectors, a mask is never printed as a splat."""
     type, text = mask
     if text.startswith("splat ("):
@@ -52,7 +52,7 @@ def shuffle_mask(mask: Value) -> str:
     return f"{type.text} {text}"
 
 
-class Values:
+class ValueList:
     """The module's values in order, followed for a while by those of one function.
 
     `stack[-n]` is what an instruction means by the relative operand n. The stack starts with
@@ -72,7 +72,7 @@ class Values:
         self._depth = 0
         self._room = MAX_CONSTANT_TEXT  # the characters that the constants may still take
 
-    def __getitem__(self, value_id: int) -> Value:
+    def __getitem__(self, value_id: int) -> TypedText:
         return self.stack[value_id + 1] or self._compound(value_id)
 
     def text(self, value_id: int) -> str:
@@ -91,7 +91,7 @@ class Values:
         is_short = record[0] in _STRINGS and len(record) < LONG_RECORD
         return is_short or record[0] not in _COMPOUNDS
 
-    def add_module(self, symbols: Iterable[Value], constants: list[Record]) -> None:
+    def add_module(self, symbols: Iterable[TypedText], constants: list[Record]) -> None:
         """A compound constant stays NO_VALUE in the stack until it is asked for by its id."""
         self.stack += symbols
         ids, type = count(len(self.stack) - 1), ONE_WORD_TYPES["i32"]
@@ -137,7 +137,7 @@ class Values:
     def _literal(self, type: Type, record: Record) -> str:
         return _literal(type, record, self._producer.dialect)
 
-    def _compound(self, value_id: int) -> Value:
+    def _compound(self, value_id: int) -> TypedText:
         if value_id not in self._waiting:
             raise Malformed("a constant is made of itself")
         if self._depth == MAX_NESTING:
@@ -240,19 +240,19 @@ class Values:
 
 
 # How to print each constant that waits until it is asked for.
-_COMPOUNDS: dict[int, Callable[[Values, Type, Record], str]] = {
-    **dict.fromkeys((*_STRINGS, ConstantCode.DATA), Values._literal),
-    **dict.fromkeys(layouts.ELEMENT_POINTERS, Values._getelementptr),
-    **dict.fromkeys(layouts.EXPRESSIONS, Values._expression),
-    ConstantCode.CAST: Values._cast,
-    ConstantCode.SHUFFLEVECTOR: Values._shufflevector,
-    ConstantCode.RESIZING_SHUFFLEVECTOR: Values._shufflevector,
-    ConstantCode.AGGREGATE: Values._aggregate,
-    ConstantCode.BLOCKADDRESS: Values._blockaddress,
-    ConstantCode.DSO_LOCAL_EQUIVALENT: Values._wrapped_function,
-    ConstantCode.NO_CFI: Values._wrapped_function,
-    ConstantCode.PTRAUTH: Values._ptrauth,
-    ConstantCode.PTRAUTH_WITH_DEACTIVATION: Values._ptrauth,
+_COMPOUNDS: dict[int, Callable[[ValueList, Type, Record], str]] = {
+    **dict.fromkeys((*_STRINGS, ConstantCode.DATA), ValueList._literal),
+    **dict.fromkeys(layouts.ELEMENT_POINTERS, ValueList._getelementptr),
+    **dict.fromkeys(layouts.EXPRESSIONS, ValueList._expression),
+    ConstantCode.CAST: ValueList._cast,
+    ConstantCode.SHUFFLEVECTOR: ValueList._shufflevector,
+    ConstantCode.RESIZING_SHUFFLEVECTOR: ValueList._shufflevector,
+    ConstantCode.AGGREGATE: ValueList._aggregate,
+    ConstantCode.BLOCKADDRESS: ValueList._blockaddress,
+    ConstantCode.DSO_LOCAL_EQUIVALENT: ValueList._wrapped_function,
+    ConstantCode.NO_CFI: ValueList._wrapped_function,
+    ConstantCode.PTRAUTH: ValueList._ptrauth,
+    ConstantCode.PTRAUTH_WITH_DEACTIVATION: ValueList._ptrauth,
 }
 
 

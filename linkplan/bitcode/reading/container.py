@@ -7,7 +7,7 @@ from typing import NamedTuple
 from linkplan.bitcode.blocks import MAGIC, TOP_LEVEL_WIDTH, WRAPPER_MAGIC, BlockId, is_bitcode
 from linkplan.bitcode.reading.faults import Faults, Malformed, TooLarge, Unknown
 from linkplan.bitcode.reading.fields import characters
-from linkplan.bitcode.reading.stream import Block, Stream
+from linkplan.bitcode.reading.stream import BitstreamBlock, Stream
 from linkplan.bitcode.records import IdentificationCode
 from linkplan.diagnostics import Place, failure
 from linkplan.ir.tables.keywords import NEWEST, OLDEST
@@ -33,7 +33,7 @@ class Container:
                 raise TooLarge(f"it has {len(data):,} bytes; the limit is {MAX_FILE_SIZE:,}")
             self._blocks = [block for blocks in _files(self.stream) for block in blocks]
 
-    def blocks(self, block_id: int) -> list[Block]:
+    def blocks(self, block_id: int) -> list[BitstreamBlock]:
         return [block for block in self._blocks if block.id == block_id]
 
     def table(self, block_id: int) -> bytes:
@@ -41,7 +41,7 @@ class Container:
         blocks = self.blocks(block_id)
         return self.stream.blob(blocks[0]) if blocks else b""
 
-    def module(self) -> Block:
+    def module(self) -> BitstreamBlock:
         modules = self.blocks(BlockId.MODULE)
         if not modules:
             raise Malformed("it holds no module")
@@ -84,11 +84,11 @@ def split_modules(data: bytes, name: str) -> list[bytes]:
     return [_as_file(data, blocks) for blocks in files]
 
 
-def _as_file(data: bytes, blocks: list[Block]) -> bytes:
+def _as_file(data: bytes, blocks: list[BitstreamBlock]) -> bytes:
     return b"".join([MAGIC, *(data[one.start - _BLOCK_HEADER_SIZE : one.end] for one in blocks)])
 
 
-def _is_split_unit(stream: Stream, blocks: list[Block]) -> bool:
+def _is_split_unit(stream: Stream, blocks: list[BitstreamBlock]) -> bool:
     """A module for ThinLTO and one for full LTO, with one string table."""
     modules = [block for block in blocks if block.id == BlockId.MODULE]
     return (
@@ -99,12 +99,12 @@ def _is_split_unit(stream: Stream, blocks: list[Block]) -> bool:
     )
 
 
-def _inner_blocks(stream: Stream, module: Block) -> set[int]:
+def _inner_blocks(stream: Stream, module: BitstreamBlock) -> set[int]:
     fresh = Stream(stream.data)  # a stream keeps the abbreviations of the one module that it reads
     return {block.id for block in fresh.read_outer(module).blocks}
 
 
-def _by_module(blocks: list[Block]) -> list[list[Block]]:
+def _by_module(blocks: list[BitstreamBlock]) -> list[list[BitstreamBlock]]:
     positions = [at for at, block in enumerate(blocks) if block.id == BlockId.MODULE]
     if not positions:
         raise Malformed("it holds no module")
@@ -118,10 +118,10 @@ def _by_module(blocks: list[Block]) -> list[list[Block]]:
     return modules
 
 
-def _files(stream: Stream) -> list[list[Block]]:
+def _files(stream: Stream) -> list[list[BitstreamBlock]]:
     """The top-level blocks of each of the files that lie end to end in the stream."""
     data = stream.data
-    files: list[list[Block]] = []
+    files: list[list[BitstreamBlock]] = []
     at = _after_padding(data, 0)
     while at < len(data):
         limit = len(data)

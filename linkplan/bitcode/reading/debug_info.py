@@ -56,7 +56,7 @@ _DISTINCT = 1
 _OLD_MAIN_FLAG = 1 << 21
 
 
-class Scope(Protocol):
+class ReferenceTables(Protocol):
     """Both tables are by reference, which is an id plus one."""
 
     version: int
@@ -64,7 +64,7 @@ class Scope(Protocol):
     strings: Memo[int, str]  # `"text"`
 
 
-NodePrinter = Callable[[Record, Scope], str]
+NodePrinter = Callable[[Record, ReferenceTables], str]
 
 
 @cache
@@ -229,7 +229,7 @@ def _integer(words: Record, width: int, is_unsigned: int) -> str:
     return str(value % (1 << width) if is_unsigned else value)
 
 
-def _enumerator_value(record: Record, scope: Scope) -> str:
+def _enumerator_value(record: Record, scope: ReferenceTables) -> str:
     if len(record) == 5 and not record[4] & 1 and 0 < record[2] >= record[4].bit_length():
         return str(record[4] >> 1)
     return _integer(record[4:], record[2], record[1] & 2)
@@ -245,21 +245,21 @@ def _ratio(record: Record) -> list[str]:
     return parts if record[8] == _RATIONAL else ["", ""]
 
 
-def _factor(record: Record, scope: Scope) -> str:
+def _factor(record: Record, scope: ReferenceTables) -> str:
     return str(as_signed(record[9], 32)) if record[9] and record[8] != _RATIONAL else ""
 
 
-def _language(record: Record, scope: Scope) -> str:
+def _language(record: Record, scope: ReferenceTables) -> str:
     is_named = record[2] & NAMED_LANGUAGE
     return "" if is_named else word_names(dwarf.LANGUAGES, scope.version)[record[2]]
 
 
-def _language_name(record: Record, scope: Scope) -> str:
+def _language_name(record: Record, scope: ReferenceTables) -> str:
     names = word_names(dwarf.LANGUAGE_NAMES, scope.version)
     return names[record[2] ^ NAMED_LANGUAGE] if record[2] & NAMED_LANGUAGE else ""
 
 
-def _virtual_index(record: Record, scope: Scope) -> str:
+def _virtual_index(record: Record, scope: ReferenceTables) -> str:
     return str(record[11]) if record[11] or record[10] & _VIRTUALITY else ""
 
 
@@ -268,15 +268,15 @@ def _as_node(index: int) -> NodePrinter:
     return lambda record, scope: scope.mentions[record[index]] if record[index] else ""
 
 
-def _checksum_kind(record: Record, scope: Scope) -> str:
+def _checksum_kind(record: Record, scope: ReferenceTables) -> str:
     return word(dwarf.CHECKSUM_KINDS, record[4]) if record[4] and record[5] else ""
 
 
-def _checksum(record: Record, scope: Scope) -> str:
+def _checksum(record: Record, scope: ReferenceTables) -> str:
     return scope.strings[record[5]] if record[4] and record[5] else ""
 
 
-def _operands(record: Record, scope: Scope) -> str:
+def _operands(record: Record, scope: ReferenceTables) -> str:
     return f"{{{', '.join(map(scope.mentions.__getitem__, record[5:]))}}}"
 
 
@@ -318,7 +318,7 @@ def _old_printer(
         return None
     upgrade = _UPGRADES[name][1]
 
-    def print_upgraded(old: Record, scope: Scope) -> str:
+    def print_upgraded(old: Record, scope: ReferenceTables) -> str:
         record = upgrade(old)
         return current[code, record[1], len(record)](record, scope)
 
@@ -329,7 +329,7 @@ def _unrotated(operand: int) -> int:
     return ~(operand >> 1) if operand & 1 else operand >> 1
 
 
-def _subrange(record: Record, scope: Scope) -> str:
+def _subrange(record: Record, scope: ReferenceTables) -> str:
     _, head, count, lower = record
     shown = bound(scope.mentions[count]) if head & 2 else as_signed(count)
     distinct = "distinct " * (head & _DISTINCT)

@@ -32,7 +32,7 @@ LOW_BITS = [bytes(range(1 << width)) * (256 >> width) for width in range(9)]
 
 MAX_ABBREVIATION_FIELDS = 32
 
-Field = tuple[int, int]  # its encoding, and its width or a literal's value
+AbbreviationField = tuple[int, int]  # its encoding, and its width or a literal's value
 Emit = Callable[[Record], None]
 Decoder = Callable[..., int]
 
@@ -167,7 +167,7 @@ class Vbr6Runs(dict[int, Decoder]):
         self._uses[count] += 1
         if count > _LONGEST_UNROLLED or self._uses[count] < _USES_THAT_PAY_FOR_COMPILING:
             return partial(_vbr6_loop, count)
-        source = _Source(self._head)
+        source = _DecoderSource(self._head)
         for _ in range(count):
             source.scalar((VBR, 6))
         source.emit()
@@ -178,7 +178,7 @@ class Vbr6Runs(dict[int, Decoder]):
 vbr6_runs = cache(Vbr6Runs)
 
 
-def read_abbreviation(bits: bytearray, at: int) -> tuple[tuple[Field, ...], int]:
+def read_abbreviation(bits: bytearray, at: int) -> tuple[tuple[AbbreviationField, ...], int]:
     size, at = read_vbr(bits, at, 5)
     if size > MAX_ABBREVIATION_FIELDS:
         raise TooLarge(f"an abbreviation has {size} fields; the limit is {MAX_ABBREVIATION_FIELDS}")
@@ -200,8 +200,8 @@ def read_abbreviation(bits: bytearray, at: int) -> tuple[tuple[Field, ...], int]
 
 
 @lru_cache(maxsize=1024)
-def compile_abbreviation(fields: tuple[Field, ...]) -> Decoder:
-    source = _Source([])
+def compile_abbreviation(fields: tuple[AbbreviationField, ...]) -> Decoder:
+    source = _DecoderSource([])
     if len(fields) > 2 and fields[-2][0] == ARRAY:
         for field in fields[:-2]:
             source.scalar(field)
@@ -217,7 +217,7 @@ def compile_abbreviation(fields: tuple[Field, ...]) -> Decoder:
     return source.compile()
 
 
-class _Source:
+class _DecoderSource:
     """A decoder being written. Widths are summed here, so that it seldom has to move `at`."""
 
     def __init__(self, head: list[str]) -> None:
@@ -233,7 +233,7 @@ class _Source:
         decoder: Decoder = self._globals["decode"]
         return decoder
 
-    def scalar(self, field: Field) -> None:
+    def scalar(self, field: AbbreviationField) -> None:
         encoding, width = field
         if encoding == LITERAL or (encoding in (FIXED, VBR) and not width):
             self._operands.append(str(field[1]))
@@ -251,7 +251,7 @@ class _Source:
         else:
             raise Malformed("an abbreviation has an array or a blob in the wrong place")
 
-    def array(self, element: Field) -> None:
+    def array(self, element: AbbreviationField) -> None:
         self._vbr("count", 6)
         encoding, width = (CHAR6, 6) if element[0] == CHAR6 else element
         head = ", ".join(self._operands)

@@ -3,20 +3,20 @@
 from collections.abc import Callable, Mapping
 
 from linkplan.bitcode import layouts
-from linkplan.bitcode.reading.constants import NO_VALUE, Value
+from linkplan.bitcode.reading.constants import NO_VALUE, TypedText
 from linkplan.bitcode.reading.faults import Malformed, refuse_fields_past
 from linkplan.bitcode.reading.tables import Tables
 from linkplan.bitcode.reading.types import UNSTATED, expect_type
 from linkplan.bitcode.records import Record
 from linkplan.ir.types import Type
 
-Instruction = tuple[Type | None, str]  # the type of its result, if it has one, and its text
+PrintedInstruction = tuple[Type | None, str]  # the type of its result, if it has one, and its text
 
-Stack = list[Value]
-Printer = Callable[["Frame", Record, Stack], Instruction]
+Stack = list[TypedText]
+InstructionPrinter = Callable[["Frame", Record, Stack], PrintedInstruction]
 
 
-def text_as(expected: Type, value: Value) -> str:
+def text_as(expected: Type, value: TypedText) -> str:
     """The text of an operand whose type the instruction already knows."""
     type, text = value
     if type is not expected:
@@ -86,12 +86,12 @@ class Frame:
             found += letter if not is_later else "f" if letter == "v" else "FT"
         return found
 
-    def looking_ahead(self, record: Record, next_id: int) -> tuple[Record, list[Value]]:
+    def looking_ahead(self, record: Record, next_id: int) -> tuple[Record, list[TypedText]]:
         """Lets a printer take an instruction whose operands are not all on the stack yet.
 
         Gives a stack of just those operands, and the record rewritten to count back in that.
         """
-        fields, values, operands = [record[0]], list[Value](), iter(record[1:])
+        fields, values, operands = [record[0]], list[TypedText](), iter(record[1:])
         for letter in self.letters(record, next_id).replace("FT", "F"):
             operand = next(operands)
             if letter in "vtfF":
@@ -106,7 +106,7 @@ class Frame:
         return (*fields, *operands), [NO_VALUE, *reversed(values)]
 
 
-def typed(value: Value) -> str:
+def typed(value: TypedText) -> str:
     return f"{value[0].text} {value[1]}"
 
 

@@ -14,7 +14,7 @@ from linkplan.bitcode.reading.fields import characters
 from linkplan.bitcode.reading.frame import Frame, absolute
 from linkplan.bitcode.reading.instructions import PRINTERS
 from linkplan.bitcode.reading.metadata import MetadataScope
-from linkplan.bitcode.reading.stream import Block, Cursor, trailing_blocks
+from linkplan.bitcode.reading.stream import BitstreamBlock, BitstreamCursor, trailing_blocks
 from linkplan.bitcode.reading.tables import Tables
 from linkplan.bitcode.records import ConstantCode, FunctionCode, MetadataCode, NameCode, Record
 from linkplan.ir.names import spell_bytes
@@ -36,7 +36,7 @@ _INNER = frozenset({BlockId.CONSTANTS, BlockId.METADATA, *_TRAILING})
 _DEBUG_RECORDS = {OPCODES[name].record: name for name in opcodes.DEBUG_RECORDS}
 
 
-def _first_number(block: Block) -> int:
+def _first_number(block: BitstreamBlock) -> int:
     """The number of a function's first node, which is the position of its block in bits.
 
     A block has more bits than nodes, so the numbers of two functions never overlap.
@@ -51,7 +51,7 @@ class BodyRecords(NamedTuple):
     attachments: list[Record]
 
 
-class _Names:
+class _LocalNames:
     """The names that a function's values and blocks were given."""
 
     def __init__(self, records: Iterable[Record], first_argument: int, arguments: int) -> None:
@@ -71,11 +71,11 @@ class _Names:
         ]
 
 
-class Function:
+class FunctionBlock:
     """A function's block. Call it for the text of the body."""
 
     def __init__(
-        self, tables: Tables, module_metadata: MetadataScope, block: Block, signature: Type
+        self, tables: Tables, module_metadata: MetadataScope, block: BitstreamBlock, signature: Type
     ) -> None:
         self._tables = tables
         self._block = block
@@ -157,16 +157,18 @@ class Function:
         inner = BlockId.CONSTANTS, BlockId.VALUE_NAMES, BlockId.ATTACHMENTS
         return BodyRecords(cursor.records, *(self._inner(cursor.blocks, n, cursor) for n in inner))
 
-    def _inner(self, blocks: list[Block], block_id: int, outer: Cursor | None) -> list[Record]:
+    def _inner(
+        self, blocks: list[BitstreamBlock], block_id: int, outer: BitstreamCursor | None
+    ) -> list[Record]:
         for block in blocks:
             if block.id == block_id:
                 return self._tables.stream.read(block, outer).records
         return []
 
-    def _names(self, records: list[Record]) -> _Names:
-        return _Names(records, self._first_argument, len(self.signature.parts) - 1)
+    def _names(self, records: list[Record]) -> _LocalNames:
+        return _LocalNames(records, self._first_argument, len(self.signature.parts) - 1)
 
-    def _load_metadata(self, cursor: Cursor) -> None:
+    def _load_metadata(self, cursor: BitstreamCursor) -> None:
         for block in cursor.blocks:
             if block.id == BlockId.METADATA and not self._has_metadata:
                 self.metadata.load_function(self._tables.stream.read(block, cursor))
@@ -195,7 +197,7 @@ class Function:
         return "\n".join([entry, *lines, ""]).replace(SEPARATOR, "")
 
 
-class Functions:
+class FunctionBlocks:
     """The module's bodies in the order of their blocks. Each is opened when it is asked for."""
 
     def __init__(self, tables: Tables, metadata: MetadataScope) -> None:
@@ -207,25 +209,25 @@ class Functions:
             raise Malformed(f"it defines {len(type_ids)} functions in {len(self._blocks)} bodies")
         self._type_ids = list(type_ids.values())
         self._indices = dict(zip(type_ids, range(len(type_ids)), strict=True))
-        self._opened: dict[int, Function] = {}
+        self._opened: dict[int, FunctionBlock] = {}
         self.first_numbers = list(map(_first_number, self._blocks))
 
-    def __getitem__(self, index: int) -> Function:
+    def __getitem__(self, index: int) -> FunctionBlock:
         if index not in self._opened:
             signature = self._tables.types[self._type_ids[index]]
             if signature.kind != "function":
                 raise Malformed("a function has no function type")
-            function = Function(self._tables, self._metadata, self._blocks[index], signature)
+            function = FunctionBlock(self._tables, self._metadata, self._blocks[index], signature)
             self._opened[index] = function
         return self._opened[index]
 
-    def __iter__(self) -> Iterator[Function]:
+    def __iter__(self) -> Iterator[FunctionBlock]:
         for index in range(len(self._blocks)):
             with self._tables.faults:
                 function = self[index]
             yield function
 
-    def of_value(self, value_id: int) -> Function:
+    def of_value(self, value_id: int) -> FunctionBlock:
         return self[self._indices[value_id]]
 
 
@@ -236,7 +238,7 @@ class _NumberedBody:
     """
 
     def __init__(
-        self, records: list[Record], types: list[Type], names: _Names, first_id: int
+        self, records: list[Record], types: list[Type], names: _LocalNames, first_id: int
     ) -> None:
         """`first_id` is that of the first instruction's result."""
         self.instructions: list[Record] = []

@@ -20,8 +20,8 @@ from linkplan.bitcode.reading.fields import (
 )
 from linkplan.bitcode.reading.frame import (
     Frame,
-    Instruction,
-    Printer,
+    InstructionPrinter,
+    PrintedInstruction,
     Stack,
     absolute,
     last_field,
@@ -34,7 +34,7 @@ from linkplan.ir.tables.opcodes import ATOMIC_OPERATIONS, OPCODES, ORDERINGS
 from linkplan.ir.types import BOOLEAN, TOKEN, struct
 from linkplan.regexes import regex
 
-PRINTERS: dict[int, Printer] = {
+PRINTERS: dict[int, InstructionPrinter] = {
     FunctionCode.CALL: print_call,
     FunctionCode.INVOKE: print_invoke,
     FunctionCode.CALLBR: print_callbr,
@@ -44,7 +44,7 @@ _VOLATILE = ("", " volatile")
 _FIRST_LANE = regex(r"(?:<|splat \()i32 ([0-9]+)")
 
 
-def printer_of(*forms: str) -> Callable[[Printer], None]:
+def printer_of(*forms: str) -> Callable[[InstructionPrinter], None]:
     codes = [code for code, form in FORMS.items() if form in forms]
     return lambda printer: PRINTERS.update(dict.fromkeys(codes, printer))
 
@@ -53,12 +53,12 @@ def printer_of(*forms: str) -> Callable[[Printer], None]:
 
 
 @printer_of("ret")
-def _ret(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _ret(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     return None, f"ret {typed(stack[-record[1]])}" if len(record) > 1 else "ret void"
 
 
 @printer_of("br")
-def _br(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _br(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     labels = frame.labels
     if len(record) == 2:
         return None, f"br label {labels[record[1]]}"
@@ -70,7 +70,7 @@ def _br(frame: Frame, record: Record, stack: Stack) -> Instruction:
 
 
 @printer_of("switch")
-def _switch(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _switch(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     type, labels = frame.types[record[1]].text, frame.labels
     cases = "".join(
         f"\n    {type} {frame.name(value_id)}, label {labels[block]}"
@@ -80,13 +80,13 @@ def _switch(frame: Frame, record: Record, stack: Stack) -> Instruction:
 
 
 @printer_of("indirectbr")
-def _indirectbr(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _indirectbr(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     targets = ", ".join(f"label {frame.labels[block]}" for block in record[3:])
     return None, f"indirectbr {frame.types[record[1]].text} {stack[-record[2]][1]}, [{targets}]"
 
 
 @printer_of("unreachable")
-def _unreachable(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _unreachable(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     return None, "unreachable"
 
 
@@ -94,7 +94,7 @@ def _unreachable(frame: Frame, record: Record, stack: Stack) -> Instruction:
 
 
 @printer_of("landingpad")
-def _landingpad(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _landingpad(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     type = frame.types[record[1]]
     if len(record) != 4 + 2 * record[3]:
         raise Malformed("a landingpad does not have as many clauses as it says")
@@ -106,7 +106,7 @@ def _landingpad(frame: Frame, record: Record, stack: Stack) -> Instruction:
 
 
 @printer_of("resume")
-def _resume(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _resume(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     return None, f"resume {typed(stack[-record[1]])}"
 
 
@@ -115,7 +115,7 @@ def _unwind(frame: Frame, blocks: Record) -> str:
 
 
 @printer_of("catchswitch")
-def _catchswitch(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _catchswitch(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     end = 3 + record[2]
     handlers = ", ".join(f"label {frame.labels[block]}" for block in record[3:end])
     unwind = _unwind(frame, record[end:])
@@ -123,19 +123,19 @@ def _catchswitch(frame: Frame, record: Record, stack: Stack) -> Instruction:
 
 
 @printer_of("pad")
-def _pad(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _pad(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     opcode = "catchpad" if record[0] == OPCODES["catchpad"].record else "cleanuppad"
     arguments = ", ".join(typed(stack[-operand]) for operand in record[3:])
     return TOKEN, f"{opcode} within {stack[-record[1]][1]} [{arguments}]"
 
 
 @printer_of("catchret")
-def _catchret(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _catchret(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     return None, f"catchret from {stack[-record[1]][1]} to label {frame.labels[record[2]]}"
 
 
 @printer_of("cleanupret")
-def _cleanupret(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _cleanupret(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     return None, f"cleanupret from {stack[-record[1]][1]} {_unwind(frame, record[2:])}"
 
 
@@ -143,7 +143,7 @@ def _cleanupret(frame: Frame, record: Record, stack: Stack) -> Instruction:
 
 
 @printer_of("alloca")
-def _alloca(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _alloca(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     _, type_id, _, count_id, packed = record[:5]
     type = frame.types[type_id]
     space = last_field(record, 5) if len(record) > 5 else frame.tables.alloca_space
@@ -158,7 +158,7 @@ def _alloca(frame: Frame, record: Record, stack: Stack) -> Instruction:
 
 
 @printer_of("load")
-def _load(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _load(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     _, operand, type_id, alignment, volatile = record
     pointer, address = stack[-operand]
     type = frame.types[type_id]
@@ -169,7 +169,7 @@ def _load(frame: Frame, record: Record, stack: Stack) -> Instruction:
 
 
 @printer_of("store")
-def _store(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _store(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     _, target, source, alignment, volatile = record
     pointer, address = stack[-target]
     type, value = stack[-source]
@@ -182,7 +182,7 @@ def _store(frame: Frame, record: Record, stack: Stack) -> Instruction:
 
 
 @printer_of("getelementptr")
-def _getelementptr(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _getelementptr(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     reached = frame.types[record[2]]
     pointer, base = stack[-record[3]]
     text = f"getelementptr{gep_flags(record[1])} {reached.text}, {pointer.text} {base}"
@@ -226,7 +226,7 @@ def _ordering(frame: Frame, ordering: int, scope: int) -> str:
 
 
 @printer_of("atomic load")
-def _load_atomic(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _load_atomic(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     _, address, type_id, alignment, volatile, ordering, scope = record
     type = frame.types[type_id]
     return type, (
@@ -236,7 +236,7 @@ def _load_atomic(frame: Frame, record: Record, stack: Stack) -> Instruction:
 
 
 @printer_of("atomic store")
-def _store_atomic(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _store_atomic(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     _, address, value, alignment, volatile, ordering, scope = record
     return None, (
         f"store atomic{_VOLATILE[volatile]} {typed(stack[-value])}, {typed(stack[-address])}"
@@ -245,13 +245,13 @@ def _store_atomic(frame: Frame, record: Record, stack: Stack) -> Instruction:
 
 
 @printer_of("fence")
-def _fence(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _fence(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     _, ordering, scope = record
     return None, f"fence{_ordering(frame, ordering, scope)}"
 
 
 @printer_of("cmpxchg")
-def _cmpxchg(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _cmpxchg(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     record = _aligned(record, 10)
     _, address, expected, new, volatile, success, scope, failure, weak, alignment = record
     type, compared = stack[-expected]
@@ -264,7 +264,7 @@ def _cmpxchg(frame: Frame, record: Record, stack: Stack) -> Instruction:
 
 
 @printer_of("atomicrmw", "untyped atomicrmw")
-def _atomicrmw(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _atomicrmw(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     code, target, source, operation, volatile, ordering, scope, alignment = _aligned(record, 8)
     pointer, address = stack[-target]
     type, value = stack[-source]
@@ -281,13 +281,13 @@ def _atomicrmw(frame: Frame, record: Record, stack: Stack) -> Instruction:
 
 
 @printer_of("unary")
-def _fneg(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _fneg(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     type, operand = stack[-record[1]]
     return type, f"{operator(record[0], record[2], last_field(record, 3))} {type.text} {operand}"
 
 
 @printer_of("binary")
-def _binary(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _binary(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     code, left, right, number, flags = record if len(record) > 4 else (*record, 0)
     type, first = stack[-left]
     opcode = operator(code, number, flags, type.kind != "integer" and type.scalar.kind == "float")
@@ -295,7 +295,7 @@ def _binary(frame: Frame, record: Record, stack: Stack) -> Instruction:
 
 
 @printer_of("cast")
-def _cast(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _cast(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     source, operand = stack[-record[1]]
     type = frame.types[record[2]]
     opcode = operator(record[0], record[3], last_field(record, 4) if len(record) > 4 else 0)
@@ -303,7 +303,7 @@ def _cast(frame: Frame, record: Record, stack: Stack) -> Instruction:
 
 
 @printer_of("compare")
-def _compare(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _compare(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     type, first = stack[-record[1]]
     opcode = comparison(record[3], last_field(record, 4) if len(record) > 4 else 0)
     result = type.with_scalar(BOOLEAN) if type.kind == "vector" else BOOLEAN
@@ -311,7 +311,7 @@ def _compare(frame: Frame, record: Record, stack: Stack) -> Instruction:
 
 
 @printer_of("select")
-def _select(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _select(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     type, first = stack[-record[1]]
     condition = typed(stack[-record[3]])
     flags = fast_math(last_field(record, 4)) if len(record) > 4 else ""
@@ -320,7 +320,7 @@ def _select(frame: Frame, record: Record, stack: Stack) -> Instruction:
 
 
 @printer_of("phi")
-def _phi(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _phi(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     type, labels = frame.types[record[1]], frame.labels
     flags = fast_math(record[-1]) if len(record) & 1 else ""
     incoming = []
@@ -337,13 +337,13 @@ def _phi(frame: Frame, record: Record, stack: Stack) -> Instruction:
 
 
 @printer_of("freeze")
-def _freeze(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _freeze(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     type, operand = stack[-record[1]]
     return type, f"freeze {type.text} {operand}"
 
 
 @printer_of("va_arg")
-def _va_arg(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _va_arg(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     _, list_type, arguments, type_id = record
     type = frame.types[type_id]
     return type, f"va_arg {frame.types[list_type].text} {stack[-arguments][1]}, {type.text}"
@@ -353,20 +353,20 @@ def _va_arg(frame: Frame, record: Record, stack: Stack) -> Instruction:
 
 
 @printer_of("extractelement")
-def _extractelement(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _extractelement(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     type, operand = stack[-record[1]]
     return type.parts[0], f"extractelement {type.text} {operand}, {typed(stack[-record[2]])}"
 
 
 @printer_of("insertelement")
-def _insertelement(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _insertelement(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     type, operand = stack[-record[1]]
     element = f"{type.parts[0].text} {text_as(type.parts[0], stack[-record[2]])}"
     return type, f"insertelement {type.text} {operand}, {element}, {typed(stack[-record[3]])}"
 
 
 @printer_of("shufflevector")
-def _shufflevector(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _shufflevector(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     type, first = stack[-record[1]]
     mask = stack[-record[3]]
     second = text_as(type, stack[-record[2]])
@@ -375,7 +375,7 @@ def _shufflevector(frame: Frame, record: Record, stack: Stack) -> Instruction:
 
 
 @printer_of("extractvalue")
-def _extractvalue(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _extractvalue(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     aggregate = stack[-record[1]]
     type = aggregate[0]
     for index in record[2:]:
@@ -384,7 +384,7 @@ def _extractvalue(frame: Frame, record: Record, stack: Stack) -> Instruction:
 
 
 @printer_of("insertvalue")
-def _insertvalue(frame: Frame, record: Record, stack: Stack) -> Instruction:
+def _insertvalue(frame: Frame, record: Record, stack: Stack) -> PrintedInstruction:
     aggregate = stack[-record[1]]
     operands = [typed(aggregate), typed(stack[-record[2]]), *map(str, record[3:])]
     return aggregate[0], f"insertvalue {', '.join(operands)}"

@@ -13,7 +13,7 @@ from linkplan.bitcode.reading.debug_info import KINDS, expression, printers
 from linkplan.bitcode.reading.decoders import read_vbr6_run, window
 from linkplan.bitcode.reading.faults import Malformed, Unknown
 from linkplan.bitcode.reading.fields import characters
-from linkplan.bitcode.reading.stream import Block, Cursor
+from linkplan.bitcode.reading.stream import BitstreamBlock, BitstreamCursor
 from linkplan.bitcode.reading.tables import Tables, metadata_name
 from linkplan.bitcode.records import MetadataCode, Record
 from linkplan.ir.names import escape
@@ -41,7 +41,7 @@ class MetadataScope:
         self._parent = parent
         self._first_id = len(parent._entries) if parent else 0
         self._entries: list[Record | int] = []  # or the position of a record that is not read yet
-        self._cursor: Cursor
+        self._cursor: BitstreamCursor
         self._names: list[str] | None = None
         self._printers = printers(tables.version)
         self.first_number = first_number
@@ -55,7 +55,7 @@ class MetadataScope:
         self.named: dict[str, Record] = {}
         self.of_globals: dict[int, Record] = {}
 
-    def load_module(self, block: Block) -> None:
+    def load_module(self, block: BitstreamBlock) -> None:
         """The module's block has an index of its records, which can then wait until asked for."""
         self._cursor = cursor = self._open_past_strings(block) or self._tables.stream.open(block)
         while (record := cursor.next_record()) and record[0] == MetadataCode.STRINGS:
@@ -69,12 +69,12 @@ class MetadataScope:
         self._add_records(cursor)
         cursor.records.clear()
 
-    def load_function(self, cursor: Cursor) -> None:
+    def load_function(self, cursor: BitstreamCursor) -> None:
         """`cursor` has read the block."""
         self._entries, self._names = [], None  # an attempt that failed may have left some
         self._add_records(cursor)
 
-    def _open_past_strings(self, block: Block) -> Cursor | None:
+    def _open_past_strings(self, block: BitstreamBlock) -> BitstreamCursor | None:
         """The strings mostly come first and fill most of the block. They need no window."""
         cursor = self._tables.stream.open_head(block, _STRINGS_HEAD_SIZE)
         try:
@@ -87,7 +87,7 @@ class MetadataScope:
         cursor.move_window()
         return cursor
 
-    def _add_records(self, cursor: Cursor) -> None:
+    def _add_records(self, cursor: BitstreamCursor) -> None:
         entries, name = self._entries, ""
         for record in cursor.records:
             code = record[0]
@@ -213,7 +213,7 @@ class MetadataScope:
         return self._parent.strings[reference]
 
 
-def _positions(cursor: Cursor, index_offset: Record) -> Iterator[int]:
+def _positions(cursor: BitstreamCursor, index_offset: Record) -> Iterator[int]:
     """Where each record starts. The index follows them all, and the cursor is left after it."""
     _, low, high = index_offset
     first = cursor.at
@@ -226,7 +226,7 @@ def _positions(cursor: Cursor, index_offset: Record) -> Iterator[int]:
     return positions
 
 
-def _strings(cursor: Cursor, record: Record) -> list[str]:
+def _strings(cursor: BitstreamCursor, record: Record) -> list[str]:
     """Quoted. The blob holds all the lengths, as a bitstream, and then all the characters."""
     _, number, start, _, _ = record
     if 6 * number > 8 * start:

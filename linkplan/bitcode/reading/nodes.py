@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import filterfalse
 
 from linkplan.bitcode.reading.debug_info import word_names
-from linkplan.bitcode.reading.function import Functions
+from linkplan.bitcode.reading.function import FunctionBlocks
 from linkplan.bitcode.reading.metadata import MetadataScope
 from linkplan.bitcode.reading.tables import Tables
 from linkplan.bitcode.records import Record
@@ -22,7 +22,7 @@ _ONLY_DECLARES = dwarf.FLAGS.codes["DIFlagFwdDecl"]
 class BitcodeNodes(Nodes):
     """Iterating decodes all the function bodies."""
 
-    def __init__(self, tables: Tables, module: MetadataScope, functions: Functions) -> None:
+    def __init__(self, tables: Tables, module: MetadataScope, functions: FunctionBlocks) -> None:
         super().__init__()
         self._tables = tables
         self._module = module

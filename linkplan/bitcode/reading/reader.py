@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from linkplan.bitcode.blocks import BlockId
 from linkplan.bitcode.reading.container import Container, Producer, named_version
 from linkplan.bitcode.reading.faults import Unknown
-from linkplan.bitcode.reading.function import Functions
+from linkplan.bitcode.reading.function import FunctionBlocks
 from linkplan.bitcode.reading.metadata import MetadataScope
 from linkplan.bitcode.reading.nodes import BitcodeNodes
 from linkplan.bitcode.reading.symbols import SymbolDecoder
@@ -97,7 +97,7 @@ def _open_module(
 
     tables = Tables(blocks, module, producer, block_label)
     metadata = MetadataScope(tables)
-    functions = Functions(tables, metadata)
+    functions = FunctionBlocks(tables, metadata)
     if len(blocks.of_kind(BlockId.METADATA)) > 1:
         raise Unknown("second block of module metadata")
     for block in blocks.of_kind(BlockId.METADATA):

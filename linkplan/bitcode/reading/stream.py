@@ -15,9 +15,9 @@ from linkplan.bitcode.blocks import (
     BlockId,
 )
 from linkplan.bitcode.reading.decoders import (
+    AbbreviationField,
     Decoder,
     Emit,
-    Field,
     Overrun,
     compile_abbreviation,
     read_abbreviation,
@@ -37,7 +37,7 @@ _TWO_WORDS = struct.Struct("<II")
 _UNABBREVIATED_RUNS = vbr6_runs(1)
 
 
-class Block(NamedTuple):
+class BitstreamBlock(NamedTuple):
     id: int
     width: int  # of the abbreviation id that starts each record
     start: int  # in bytes
@@ -47,35 +47,39 @@ class Block(NamedTuple):
 class Stream:
     def __init__(self, data: bytes) -> None:
         self.data = data
-        self.block_info: Block | None = None
+        self.block_info: BitstreamBlock | None = None
         self.inherited: dict[int, list[Decoder]] = {}  # what that defines, for each kind of block
-        self._compiled: set[tuple[Field, ...]] = set()
+        self._compiled: set[tuple[AbbreviationField, ...]] = set()
 
-    def inherit(self, block_info: Block) -> None:
+    def inherit(self, block_info: BitstreamBlock) -> None:
         """Reads the abbreviations that the blocks after `block_info` start with."""
         if self.block_info not in (None, block_info):
             raise Unknown("second block of abbreviations")
         self.block_info, self.inherited = block_info, {}
         self.read(block_info)
 
-    def open(self, block: Block, outer: "Cursor | None" = None) -> "Cursor":
+    def open(
+        self, block: BitstreamBlock, outer: "BitstreamCursor | None" = None
+    ) -> "BitstreamCursor":
         """A cursor at the block's start. It shares the window of `outer`, if that is given."""
         if outer:
-            return Cursor(self, block, outer.bits, outer.origin)
+            return BitstreamCursor(self, block, outer.bits, outer.origin)
         return self.open_head(block, block.end - block.start)
 
-    def open_head(self, block: Block, size: int) -> "Cursor":
+    def open_head(self, block: BitstreamBlock, size: int) -> "BitstreamCursor":
         """A cursor whose window has only the first `size` bytes of the block."""
         head = self.data[block.start : min(block.start + size, block.end)]
-        return Cursor(self, block, window(head), block.start)
+        return BitstreamCursor(self, block, window(head), block.start)
 
-    def read(self, block: Block, outer: "Cursor | None" = None) -> "Cursor":
+    def read(
+        self, block: BitstreamBlock, outer: "BitstreamCursor | None" = None
+    ) -> "BitstreamCursor":
         """A cursor that has read all of the block's records, and listed its inner blocks."""
         cursor = self.open(block, outer)
         cursor.finish()
         return cursor
 
-    def read_outer(self, block: Block) -> "Cursor":
+    def read_outer(self, block: BitstreamBlock) -> "BitstreamCursor":
         """As `read`, for a block that mostly consists of other blocks.
 
         It goes a piece at a time, and so makes no window of those.
@@ -93,7 +97,7 @@ class Stream:
                 size = _PIECE_SIZE if cursor.advance_in_piece() else 4 * size
         return cursor
 
-    def block_at(self, at: int, outer_width: int, limit: int) -> Block | None:
+    def block_at(self, at: int, outer_width: int, limit: int) -> BitstreamBlock | None:
         """The block that starts at byte `at`, if one does and its header takes two words."""
         if at + 8 > limit:
             return None
@@ -103,7 +107,9 @@ class Stream:
             return None
         return _block(fields & 127, fields >> 8, at + 8, at + 8 + 4 * words, limit)
 
-    def add_abbreviation(self, decoders: list[Decoder], fields: tuple[Field, ...]) -> None:
+    def add_abbreviation(
+        self, decoders: list[Decoder], fields: tuple[AbbreviationField, ...]
+    ) -> None:
         """Its decoder is compiled when a record first uses it, since many are never used."""
         index = len(decoders)
 
@@ -117,7 +123,7 @@ class Stream:
 
         decoders.append(compile_and_decode)
 
-    def blob(self, block: Block) -> bytes:
+    def blob(self, block: BitstreamBlock) -> bytes:
         """The contents of a block that holds one blob."""
         record = self.open_head(block, _BLOB_HEAD_SIZE).next_record()
         if len(record) != 3 or (start := block.start + record[1] // 8) + record[2] > block.end:
@@ -125,17 +131,17 @@ class Stream:
         return self.data[start : start + record[2]]
 
 
-class Cursor:
+class BitstreamCursor:
     """A position in a block, and the records and inner blocks that it has passed."""
 
-    def __init__(self, stream: Stream, block: Block, bits: bytearray, origin: int) -> None:
+    def __init__(self, stream: Stream, block: BitstreamBlock, bits: bytearray, origin: int) -> None:
         self.block = block
         self.bits = bits
         self.origin = origin  # the byte at which `bits` starts
         self.at = 8 * (block.start - origin)
         self.is_at_end = False
         self.records: list[Record] = []
-        self.blocks: list[Block] = []
+        self.blocks: list[BitstreamBlock] = []
         self._stream = stream
         inherits = stream.block_info and block.start > stream.block_info.start
         self._decoders = stream.inherited.get(block.id, []) if inherits else []
@@ -175,7 +181,7 @@ class Cursor:
         if abbreviation == UNABBREVIATED and code < 32 and size < 32:  # as most are
             _UNABBREVIATED_RUNS[size](bits, at + width + 12, found.append, code)
         elif abbreviation >= UNABBREVIATED:
-            other = Cursor(self._stream, self.block, bits, self.origin)
+            other = BitstreamCursor(self._stream, self.block, bits, self.origin)
             other.at, other.records, other._decoders = at, found, self._decoders
             other._advance(at + 1)
         else:
@@ -208,7 +214,7 @@ class Cursor:
         del self.records[records:], self.blocks[blocks:], self._decoders[decoders:]
         return False
 
-    def add_block(self, inner: Block) -> None:
+    def add_block(self, inner: BitstreamBlock) -> None:
         if inner.id == BlockId.BLOCK_INFO and self.block.id == BlockId.MODULE:
             self._stream.inherit(inner)
         else:
@@ -261,7 +267,7 @@ class Cursor:
             raise Overrun
         self.is_at_end = True
 
-    def _inner_block(self, at: int) -> Block:
+    def _inner_block(self, at: int) -> BitstreamBlock:
         block_id, at = read_vbr(self.bits, at, 8)
         width, at = read_vbr(self.bits, at, 4)
         at = at + 31 & -32
@@ -285,15 +291,15 @@ class Cursor:
         return at
 
 
-def _block(block_id: int, width: int, start: int, end: int, limit: int) -> Block:
+def _block(block_id: int, width: int, start: int, end: int, limit: int) -> BitstreamBlock:
     if end > limit:
         raise Malformed(f"a block lacks its last {end - limit} bytes")
     if not 2 <= width <= 8:
         raise Malformed(f"a block has abbreviation ids of {width} bits")
-    return Block(block_id, width, start, end)
+    return BitstreamBlock(block_id, width, start, end)
 
 
-def trailing_blocks(data: bytes, outer: Block, ids: Sequence[int]) -> list[Block]:
+def trailing_blocks(data: bytes, outer: BitstreamBlock, ids: Sequence[int]) -> list[BitstreamBlock]:
     """The blocks with these ids that close `outer`, found without decoding its records.
 
     A block ends on a word, so `outer`'s own end marker is then a word of zeros. Before that,
@@ -301,7 +307,7 @@ def trailing_blocks(data: bytes, outer: Block, ids: Sequence[int]) -> list[Block
     Other bits could look like that, so whoever reads all of `outer` later must compare.
     """
     end = outer.end - 4
-    found: list[Block] = []
+    found: list[BitstreamBlock] = []
     if end < outer.start or data[end : outer.end] != b"\0\0\0\0":
         return found
     words = struct.unpack_from(f"<{(end - outer.start) // 4}I", data, outer.start)
@@ -310,7 +316,7 @@ def trailing_blocks(data: bytes, outer: Block, ids: Sequence[int]) -> list[Block
             start = end - 4 * size
             before = int.from_bytes(data[start - 12 : start - 4], "little")
             if size and (header := _header_ending(before, outer.width, ids)):
-                found.insert(0, Block(header[0], header[1], start, end))
+                found.insert(0, BitstreamBlock(header[0], header[1], start, end))
                 break
         else:
             break

@@ -14,7 +14,7 @@ from linkplan.bitcode.reading.fields import (
     set_bits,
     word,
 )
-from linkplan.bitcode.reading.function import Functions
+from linkplan.bitcode.reading.function import FunctionBlocks
 from linkplan.bitcode.reading.metadata import MetadataScope
 from linkplan.bitcode.reading.tables import Tables
 from linkplan.bitcode.reading.upgrades import with_three_fields
@@ -40,7 +40,7 @@ _POSITIONS = {
 class SymbolDecoder:
     """Call it with a name, for that symbol's header."""
 
-    def __init__(self, tables: Tables, functions: Functions, metadata: MetadataScope) -> None:
+    def __init__(self, tables: Tables, functions: FunctionBlocks, metadata: MetadataScope) -> None:
         self._tables = tables
         self._functions = functions
         self._metadata = metadata

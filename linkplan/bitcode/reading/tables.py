@@ -8,11 +8,11 @@ from typing import Any
 from linkplan.bitcode.blocks import BlockId
 from linkplan.bitcode.layouts import SYMBOL_FIELDS, SYMBOL_KINDS
 from linkplan.bitcode.reading.attributes import AttributeTable
-from linkplan.bitcode.reading.constants import Value, Values
+from linkplan.bitcode.reading.constants import TypedText, ValueList
 from linkplan.bitcode.reading.container import Container, Producer
 from linkplan.bitcode.reading.faults import Malformed, Unknown, known
 from linkplan.bitcode.reading.fields import LINKAGE_NAMES, characters, word
-from linkplan.bitcode.reading.stream import Block, Stream
+from linkplan.bitcode.reading.stream import BitstreamBlock, Stream
 from linkplan.bitcode.reading.types import TypeTable
 from linkplan.bitcode.reading.upgrades import (
     OldIntrinsic,
@@ -65,13 +65,15 @@ class ModuleBlocks:
         self.stream = container.stream
         if saved:
             self.own_records, listed, block_info = saved
-            self._blocks = list(map(Block._make, listed))
+            self._blocks = list(map(BitstreamBlock._make, listed))
             if block_info:
-                self.stream.inherit(Block._make(block_info))
+                self.stream.inherit(BitstreamBlock._make(block_info))
         else:
             module = self.stream.read_outer(container.module())
             self.own_records, self._blocks = module.records, module.blocks
-        self._by_kind: dict[int, list[Block]] = {block_id: [] for block_id in _KNOWN_BLOCKS}
+        self._by_kind: dict[int, list[BitstreamBlock]] = {
+            block_id: [] for block_id in _KNOWN_BLOCKS
+        }
         for block in self._blocks:
             known(self._by_kind, block.id, "block").append(block)
 
@@ -79,7 +81,7 @@ class ModuleBlocks:
         block_info = self.stream.block_info
         return self.own_records, list(map(tuple, self._blocks)), block_info and tuple(block_info)
 
-    def of_kind(self, block_id: int) -> list[Block]:
+    def of_kind(self, block_id: int) -> list[BitstreamBlock]:
         return self._by_kind[block_id]
 
     def records(self, block_id: int) -> list[Record]:
@@ -233,7 +235,7 @@ class Tables:
         groups, lists = map(blocks.records, (BlockId.ATTRIBUTE_GROUPS, BlockId.ATTRIBUTE_LISTS))
         self.attributes = AttributeTable(groups, lists, self.types, producer)
         self.old_intrinsics = self._old_intrinsics() if self.needs_upgrades else {}
-        self.values = Values(self.types, producer, block_label)
+        self.values = ValueList(self.types, producer, block_label)
         self.values.add_module(self._addresses(), blocks.records(BlockId.CONSTANTS))
         self.call_templates: dict[Record, Any] = {}  # `calls.py` fills it
 
@@ -247,7 +249,7 @@ class Tables:
         records = _only(SYNC_SCOPE, self.blocks.records(BlockId.SYNC_SCOPES), "sync scope")
         return [escape(characters(record[1:])) for record in records] or BUILT_IN_SYNC_SCOPES
 
-    def _addresses(self) -> Iterator[Value]:
+    def _addresses(self) -> Iterator[TypedText]:
         """Each symbol as a value: a pointer, in the symbol's address space, and its name."""
         keys = []
         for record in self.module.symbols:
@@ -273,7 +275,7 @@ class Tables:
 @lru_cache(maxsize=16)
 def _attachment_kinds(data: bytes, width: int) -> dict[int, str]:
     """Remembered, since all modules from one compiler have the same."""
-    cursor = Stream(data).read(Block(BlockId.METADATA_KINDS, width, 0, len(data)))
+    cursor = Stream(data).read(BitstreamBlock(BlockId.METADATA_KINDS, width, 0, len(data)))
     records = _only(MetadataCode.KIND, cursor.records, "metadata kind")
     return {record[1]: metadata_name(characters(record[2:])) for record in records}
 

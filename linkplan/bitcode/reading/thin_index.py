@@ -24,10 +24,10 @@ from linkplan.bitcode.blocks import (
     BlockId,
 )
 from linkplan.bitcode.reading.container import Container
-from linkplan.bitcode.reading.decoders import Field, read_abbreviation
+from linkplan.bitcode.reading.decoders import AbbreviationField, read_abbreviation
 from linkplan.bitcode.reading.faults import Malformed
 from linkplan.bitcode.reading.fields import characters
-from linkplan.bitcode.reading.stream import Cursor
+from linkplan.bitcode.reading.stream import BitstreamCursor
 from linkplan.bitcode.records import MODULE_PATH, Record, SummaryCode
 
 _NOT_ELIGIBLE = 1 << 4  # among a summary's flags, after the four bits of its linkage
@@ -37,7 +37,7 @@ _Key = tuple[int, int]  # the list that a record is in, and its GUID or its numb
 _GUIDS, _SUMMARIES = 0, 1
 _AFTER_ALL = (2, 0)
 
-_Abbreviation = tuple[Field, ...]
+_Abbreviation = tuple[AbbreviationField, ...]
 
 _ONE_CHUNK = range(32)  # the values that a vbr6 holds in its first chunk
 _NEVER = "(?!)"
@@ -103,7 +103,7 @@ def _guid(record: Record) -> int:
     return record[2] << 32 | record[3] if record[3:] else record[2]
 
 
-def _record_starts(cursor: Cursor) -> list[int]:
+def _record_starts(cursor: BitstreamCursor) -> list[int]:
     """Each position for `cursor.record_at`. The block must inherit no abbreviation.
 
     A regular expression over the window steps across a record several times sooner than its decoder
@@ -134,7 +134,7 @@ def _record_starts(cursor: Cursor) -> list[int]:
 def _any_record(layouts: dict[int, _Abbreviation], width: int) -> re.Pattern[bytes]:
     """Matches the records whose array, if they have one, is short."""
     # By the element of the array that follows, whose pattern is long, and so is written once.
-    heads: dict[Field | None, list[str]] = defaultdict(list)
+    heads: dict[AbbreviationField | None, list[str]] = defaultdict(list)
     heads[VBR, 6].append(_one_of([UNABBREVIATED], width) + _scalar((VBR, 6)))
     for kind, fields in layouts.items():
         has_array = len(fields) > 2 and fields[-2][0] == ARRAY
@@ -155,7 +155,7 @@ def _one_of(values: Collection[int], width: int) -> str:
     return f"[{allowed}]{_any_bits(width - 1)}" if allowed else _NEVER
 
 
-def _scalar(field: Field) -> str:
+def _scalar(field: AbbreviationField) -> str:
     encoding, width = field
     if encoding == LITERAL:
         return ""
@@ -169,6 +169,6 @@ def _any_bits(count: int) -> str:
     return "." * count  # matched sooner than `.{count}`
 
 
-def _array(element: Field) -> str:
+def _array(element: AbbreviationField) -> str:
     each = _scalar(element)
     return "(?:" + "|".join(f"{_one_of([n], 6)}(?:{each}){{{n}}}" for n in _ONE_CHUNK) + ")"

@@ -16,7 +16,7 @@ from linkplan.ir.scanning.syntax import split_commas
 from linkplan.ir.types import Type, braced
 from linkplan.regexes import regex
 
-Argument = tuple[str, str]  # its type and attributes, with a space after them, and its value
+CallArgument = tuple[str, str]  # its type and attributes, with a space after them, and its value
 
 _STRUCTOR_LISTS = ("@llvm.global_ctors", "@llvm.global_dtors")
 _X86 = regex(r"(?:x86_64|amd64|i[3-9]86)")
@@ -64,13 +64,13 @@ class OldIntrinsic(NamedTuple):
     arity: int  # as it was
     dropped: int | None = None  # the index of a parameter that has gone
     aligned: int = 0  # how many leading pointers now have that argument as their alignment
-    added: tuple[Argument, ...] = ()
+    added: tuple[CallArgument, ...] = ()
 
     def parameters(self, old: list[str]) -> list[str]:
         kept = [text for index, text in enumerate(old) if index != self.dropped]
         return kept + [type.rstrip() for type, _ in self.added]
 
-    def arguments(self, old: list[Argument]) -> list[Argument]:
+    def arguments(self, old: list[CallArgument]) -> list[CallArgument]:
         kept = list(old)
         dropped = "0" if self.dropped is None else kept.pop(self.dropped)[1]
         if dropped != "0":

@@ -32,7 +32,7 @@ _FRAME_POINTERS_SINCE = {"reserved": 19, "non-leaf-no-reserve": 22}
 _INITIALIZED_BITS = 64  # the width of each range of an `initializes`
 
 
-class Attributes:
+class AttributeEncoder:
     """Makes the token of each list (`tokens.attribute_list`), and later the tables of them all."""
 
     def __init__(self, encoding: Encoding) -> None:

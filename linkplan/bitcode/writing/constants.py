@@ -13,7 +13,7 @@ from linkplan.bitcode import layouts
 from linkplan.bitcode.records import CONSTANT_CODES, PLAIN_ELEMENTS, ConstantCode
 from linkplan.bitcode.writing.attributes import range_fields
 from linkplan.bitcode.writing.bitstream import CONSTANTS, Token, encode_signed, signed_words
-from linkplan.bitcode.writing.encoding import Encoding, blaming, flag_fields, operator_fields
+from linkplan.bitcode.writing.encoding import Encoding, flag_fields, operator_fields, placing_errors
 from linkplan.diagnostics import LinkplanError
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.constants import leaf_kind, parse_constant, read_value
@@ -59,7 +59,7 @@ class Constant:
         self.rank = chr(self.depth) + type  # parts come first, and like types together
 
 
-class Pool:
+class ConstantPool:
     """The constants that one function or batch uses, which must be listed with all their parts."""
 
     def __init__(self, constants: Iterable[Constant], first_id: int) -> None:
@@ -122,7 +122,7 @@ class BlockAddresses:
         try:
             blocks = open_function(self._encoding.layout.definition(function)).blocks
         except LinkplanError as failed:
-            with blaming(name, self._encoding):
+            with placing_errors(name, self._encoding):
                 raise Mistake(failed.diagnostics[0].message, 0) from None
         return dict(zip(blocks, count()))
 

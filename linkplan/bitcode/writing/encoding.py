@@ -12,7 +12,7 @@ from linkplan.bitcode.writing import tokens
 from linkplan.diagnostics import Diagnostic, LinkplanError, Place
 from linkplan.ir import types
 from linkplan.ir.cursor import Mistake
-from linkplan.ir.grammar.operations import result_type
+from linkplan.ir.grammar.result_types import result_type
 from linkplan.ir.grammar.symbols import parse_target
 from linkplan.ir.grammar.values import Operation, Value
 from linkplan.ir.layout import Layout
@@ -60,7 +60,7 @@ class Encoding:
         # Later LLVMs take text whose pointees disagree. Its records are sound as soon as the table
         # of types has opaque pointers, so encoding notes the first disagreement and goes on.
         self.may_turn_opaque = (llvm or module.version or CURRENT) >= OPAQUE_POINTERS_SINCE
-        self.disagreement: Mistake | None = None  # until `blaming` has placed it
+        self.disagreement: Mistake | None = None  # until `placing_errors` has placed it
         self.ill_typed: Diagnostic | None = None
         self.context = Context(module)
         self.symbol_ids = {name: number for number, name in enumerate(module.symbols)}
@@ -200,7 +200,7 @@ def operator_fields(operation: Operation, encoding: Encoding) -> list[int]:
 
 
 @contextmanager
-def blaming(subject: str, encoding: Encoding) -> Iterator[None]:
+def placing_errors(subject: str, encoding: Encoding) -> Iterator[None]:
     """Turns mistakes into errors at their file and line. `subject` names a symbol, type or node."""
     try:
         yield

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from linkplan.bitcode.records import FunctionCode, MetadataCode, NameCode
 from linkplan.bitcode.writing import tokens
-from linkplan.bitcode.writing.attributes import Attributes
+from linkplan.bitcode.writing.attributes import AttributeEncoder
 from linkplan.bitcode.writing.bitstream import (
     ATTACHMENTS,
     CONSTANTS,
@@ -24,13 +24,13 @@ from linkplan.bitcode.writing.bitstream import (
     encode_signed,
     vbr6,
 )
-from linkplan.bitcode.writing.constants import Constant, Constants, Pool
+from linkplan.bitcode.writing.constants import Constant, ConstantPool, Constants
 from linkplan.bitcode.writing.encoding import Encoding
 from linkplan.bitcode.writing.instructions import (
     LineEncoder,
     LineTemplate,
     MetadataSource,
-    Step,
+    Segment,
     WrappedLocal,
 )
 from linkplan.bitcode.writing.nodes import LocationEncoder
@@ -63,7 +63,9 @@ class LineTemplates(dict[str, LineTemplate]):
     That of a line with constants is derived from the general line, which has holes in their place.
     """
 
-    def __init__(self, encoding: Encoding, constants: Constants, attributes: Attributes) -> None:
+    def __init__(
+        self, encoding: Encoding, constants: Constants, attributes: AttributeEncoder
+    ) -> None:
         self._encoding, self._constants, self._attributes = encoding, constants, attributes
         self._general: Memo[str, LineTemplate | None] = Memo(self._if_sound)
         # A constant is checked as it is encoded.
@@ -118,7 +120,7 @@ class LineTemplates(dict[str, LineTemplate]):
             else:
                 sources.append(constant := self._constants.written(type, text))
                 constants += *constant.within, constant
-        steps: list[Step] = [
+        steps: list[Segment] = [
             (run, letter, sources[hole] if isinstance(hole, int) and letter not in "Mm" else hole)
             for run, letter, hole in general.steps
         ]
@@ -155,7 +157,9 @@ def with_block_users(function: EncodedBlock, users: Sequence[int]) -> EncodedBlo
 class FunctionEncoder:
     """What one process keeps from one function to the next."""
 
-    def __init__(self, encoding: Encoding, constants: Constants, attributes: Attributes) -> None:
+    def __init__(
+        self, encoding: Encoding, constants: Constants, attributes: AttributeEncoder
+    ) -> None:
         self.encoding, self._constants = encoding, constants
         self.templates = LineTemplates(encoding, constants, attributes)
         self.locations: Memo[str, Sequence[Token]] = Memo(LocationEncoder(encoding).record)
@@ -186,7 +190,7 @@ class _BodyEncoder:
         self._functions, self._body = functions, body
         self._templates = functions.templates.of(body)
         constants = chain.from_iterable([template.constants for template in self._templates])
-        self.constants = Pool(constants, PROVISIONAL + len(body.parameters))
+        self.constants = ConstantPool(constants, PROVISIONAL + len(body.parameters))
         self._first_result = PROVISIONAL + len(body.parameters) + self.constants.count
         self._values = dict(zip(body.parameters, count(PROVISIONAL)))
         self._values.update(zip(body.results, count(self._first_result)))

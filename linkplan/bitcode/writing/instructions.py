@@ -17,7 +17,7 @@ from linkplan.bitcode.records import (
     FunctionCode,
 )
 from linkplan.bitcode.writing import tokens
-from linkplan.bitcode.writing.attributes import Attributes
+from linkplan.bitcode.writing.attributes import AttributeEncoder
 from linkplan.bitcode.writing.bitstream import FUNCTION, Token
 from linkplan.bitcode.writing.constants import Constant, Constants
 from linkplan.bitcode.writing.encoding import Encoding, flag_fields, operator_fields
@@ -26,7 +26,7 @@ from linkplan.diagnostics import LinkplanError
 from linkplan.ir.grammar.attributes import convention_code
 from linkplan.ir.grammar.constants import parse_constant
 from linkplan.ir.grammar.metadata import is_reference
-from linkplan.ir.grammar.operations import member_type
+from linkplan.ir.grammar.result_types import member_type
 from linkplan.ir.grammar.values import Bundle, Call, Metadata, Node, Operation, Value
 from linkplan.ir.tables.keywords import CALLING_CONVENTIONS
 from linkplan.ir.tables.opcodes import (
@@ -69,13 +69,13 @@ class _Slot(NamedTuple):
     source: Constant | MetadataSource  # for a local, the number of its hole
 
 
-Step = tuple[Sequence[str], str, Constant | MetadataSource]  # some tokens, and then a slot
+Segment = tuple[Sequence[str], str, Constant | MetadataSource]  # some tokens, and then a slot
 
 
 class LineTemplate(NamedTuple):
     local_types: Sequence[str] = ()  # for each hole of a local, as tokens
     constants: Sequence[Constant] = ()  # with all their parts
-    steps: Sequence[Step] = ()
+    steps: Sequence[Segment] = ()
     ending: Sequence[str] = ()  # the tokens after the last slot
     location: MetadataSource | None = None
     attachments: Sequence[tuple[str, MetadataSource]] = ()  # all but the location
@@ -88,7 +88,7 @@ class LineEncoder:
         self,
         encoding: Encoding,
         constants: Constants,
-        attributes: Attributes,
+        attributes: AttributeEncoder,
         later: Container[int],
     ) -> None:
         self._encoding, self._attributes, self._constants = encoding, attributes, constants
@@ -101,7 +101,7 @@ class LineEncoder:
         _need_for_its_types(operation, result_type, self._encoding)
         if operation.has_result:
             self._local_types[0] = self._encoding.type(result_type)
-        steps, run = list[Step](), list[str]()
+        steps, run = list[Segment](), list[str]()
         for record in self._records(operation):
             for piece in record:
                 if isinstance(piece, _Slot):
@@ -221,7 +221,9 @@ def _catchswitch(operation: Operation, encoding: Encoding) -> _Fields:
     return [parent, len(blocks) - ("caller" not in operation.flags), *blocks]
 
 
-def _call(operation: Operation, call: Call, encoding: Encoding, attributes: Attributes) -> _Fields:
+def _call(
+    operation: Operation, call: Call, encoding: Encoding, attributes: AttributeEncoder
+) -> _Fields:
     convention = convention_number(call.convention, encoding)
     after_arguments = operation.operands[1 + len(call.arguments) :]
     blocks = [each for each in after_arguments if each.type.kind == "label"]

@@ -16,8 +16,8 @@ from linkplan.bitcode.writing.bitstream import (
     number_bits,
     packed,
 )
-from linkplan.bitcode.writing.constants import Constants, Pool, with_parts
-from linkplan.bitcode.writing.encoding import Encoding, blaming
+from linkplan.bitcode.writing.constants import ConstantPool, Constants, with_parts
+from linkplan.bitcode.writing.encoding import Encoding, placing_errors
 from linkplan.bitcode.writing.nodes import NodeEncoder, metadata_token
 from linkplan.bitcode.writing.tokens import PROVISIONAL, Emitter
 from linkplan.ir.grammar.constants import read_typed_value
@@ -33,7 +33,7 @@ _NODE = regex("![0-9]+")
 _STARTS_OF_METADATA = f'!"{tokens.METADATA_VALUE}'
 
 
-class MetadataTable:
+class MetadataEncoder:
     """Encodes all that `mentions` and the named metadata lead to.
 
     It takes the metadata out of `mentions`, and adds the types of its values.
@@ -90,19 +90,19 @@ class MetadataTable:
 
     def _encode(self, names: Sequence[str]) -> tuple[str, dict[str, None], int]:
         """The nodes as one text, the names that they mention, and the LLVM that they need."""
-        with blaming(self._encoding.module.name, self._encoding):
+        with placing_errors(self._encoding.module.name, self._encoding):
             encoded = "".join(map(self._nodes.encode, names))
         names = encoded.replace(SEPARATOR + tokens.METADATA_ID, SEPARATOR).split(SEPARATOR)[1::2]
         return encoded, dict.fromkeys(names), self._encoding.since
 
     def _encode_values(
         self, names: Sequence[str], constants: Constants
-    ) -> tuple[Pool, list[Token]]:
+    ) -> tuple[ConstantPool, list[Token]]:
         wrapped = []
         for name in names:
-            with blaming(name[1:], self._encoding):
+            with placing_errors(name[1:], self._encoding):
                 wrapped.append(constants.checked(parsed(read_typed_value, name[1:])))
-        pool = Pool(with_parts(wrapped), PROVISIONAL)
+        pool = ConstantPool(with_parts(wrapped), PROVISIONAL)
         records: list[Token] = []
         for one in wrapped:
             records += METADATA.encoded(MetadataCode.VALUE, [one.type, ValueId(pool.ids[one])])
@@ -111,7 +111,7 @@ class MetadataTable:
     def _named_records(self) -> list[Token]:
         records: list[Token] = []
         for name, members in self._encoding.module.named_metadata.items():
-            with blaming(name, self._encoding):
+            with placing_errors(name, self._encoding):
                 nodes = [metadata_token(parsed(read_metadata, member)) for member in members]
                 check_list(name, self._encoding.context)
             records += METADATA.text(MetadataCode.NAME, unescape(name[1:]))

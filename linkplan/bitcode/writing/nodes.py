@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from linkplan.bitcode.records import NAMED_LANGUAGE, FunctionCode, MetadataCode
 from linkplan.bitcode.writing import tokens
 from linkplan.bitcode.writing.bitstream import FUNCTION, METADATA, Token, number_bits, signed_words
-from linkplan.bitcode.writing.encoding import Encoding, blaming
+from linkplan.bitcode.writing.encoding import Encoding, placing_errors
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.fields import expression_numbers, field_value, subprogram_flags
 from linkplan.ir.grammar.metadata import read_metadata
@@ -72,7 +72,7 @@ class NodeEncoder:
                 return self.encode(name)
             return self._format(_node_record(node, self._encoding, {})).format()
         except Mistake:
-            with blaming(name, self._encoding):
+            with placing_errors(name, self._encoding):
                 raise
 
     def _checked(self, text: str) -> Node:

@@ -18,7 +18,7 @@ from linkplan.bitcode.writing.bitstream import (
     packed,
     vbr6,
 )
-from linkplan.bitcode.writing.constants import Constant, Constants, Pool
+from linkplan.bitcode.writing.constants import Constant, ConstantPool, Constants
 from linkplan.bitcode.writing.encoding import Encoding
 from linkplan.bitcode.writing.functions import function_block
 from linkplan.bitcode.writing.tokens import Emitter
@@ -41,7 +41,7 @@ class ResolvedHoles:
         for hole in filterfalse(self.tokens.__contains__, section.holes):
             self.tokens[hole] = self._resolved(hole)
 
-    def number_constants(self, pool: Pool) -> None:
+    def number_constants(self, pool: ConstantPool) -> None:
         self.tokens.update((hole, pool.ids[constant]) for hole, constant in self.constants.items())
 
     def _resolved(self, hole: str) -> Token:

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from linkplan.bitcode.layouts import SYMBOL_FIELDS, SYMBOL_KINDS
 from linkplan.bitcode.records import MetadataCode, VariableFlag
 from linkplan.bitcode.writing import tokens
-from linkplan.bitcode.writing.attributes import Attributes
+from linkplan.bitcode.writing.attributes import AttributeEncoder
 from linkplan.bitcode.writing.bitstream import ATTACHMENTS, METADATA, MODULE, Token, ValueId
-from linkplan.bitcode.writing.constants import Constant, Constants, Pool, with_parts
-from linkplan.bitcode.writing.encoding import Encoding, blaming
+from linkplan.bitcode.writing.constants import Constant, ConstantPool, Constants, with_parts
+from linkplan.bitcode.writing.encoding import Encoding, placing_errors
 from linkplan.bitcode.writing.functions import EncodedBody, FunctionEncoder
 from linkplan.bitcode.writing.instructions import convention_number
 from linkplan.bitcode.writing.nodes import metadata_token
@@ -83,7 +83,7 @@ class Batch(NamedTuple):
 class BatchEncoder:
     def __init__(self, encoding: Encoding, strings: StringTable, constants: Constants) -> None:
         self._encoding, self._strings, self._constants = encoding, strings, constants
-        self._attributes = Attributes(encoding)
+        self._attributes = AttributeEncoder(encoding)
         self._functions = FunctionEncoder(encoding, constants, self._attributes)
         self._rules = SymbolRules(encoding.context)
         # Many symbols have these in common.
@@ -101,7 +101,7 @@ class BatchEncoder:
 
         used = [one.constant for _, fields in headers for one in fields if type(one) is _Use]
         used += [one for each in self._holes.values() for one in each.constants.values()]
-        pool = Pool(with_parts(used), self._next_constant)
+        pool = ConstantPool(with_parts(used), self._next_constant)
         contents.constants.extend(pool.records)
         for each in self._holes.values():
             each.number_constants(pool)
@@ -133,7 +133,7 @@ class BatchEncoder:
     def _add(self, symbol: Symbol) -> tuple[int, list[_Field]]:
         """Adds its content and attachments to the batch, and gives its record."""
         encoding, name = self._encoding, symbol.name
-        with blaming(name, encoding):
+        with placing_errors(name, encoding):
             if not (section := encoding.layout.section(name)):
                 symbol = encoding.layout.definition(symbol)
             if symbol.kind == "variable":

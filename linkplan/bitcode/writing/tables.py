@@ -14,7 +14,7 @@ from linkplan.bitcode.records import (
 )
 from linkplan.bitcode.writing import tokens
 from linkplan.bitcode.writing.bitstream import MODULE, TYPES, Abbreviations, EncodedBlock, Token
-from linkplan.bitcode.writing.encoding import Encoding, blaming
+from linkplan.bitcode.writing.encoding import Encoding, placing_errors
 from linkplan.graphs import on_cycles
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.data_layout import held_by_value
@@ -58,7 +58,7 @@ class NumberedTypes:
         held = {type.text: held_by_value(body) for type, body in structs}
         inner = {name: [one for one in members if one in held] for name, members in held.items()}
         for name in sorted(on_cycles(inner)):
-            with blaming(name, self._encoding):
+            with placing_errors(name, self._encoding):
                 raise Mistake("it contains itself", 0)
 
     def block(self) -> EncodedBlock:
@@ -89,7 +89,7 @@ class NumberedTypes:
         """The type, its body if it is a named struct, and the tokens of its parts."""
         encoding = self._encoding
         type = encoding.named_types.get(token) or parse_type(token[1:])
-        with blaming(type.text, encoding):
+        with placing_errors(type.text, encoding):
             body = type.opened(encoding.module.types)
             encoding.context.types.check(body)
             return type, body, [encoding.type(part) for part in body.parts]

@@ -15,7 +15,7 @@ from linkplan.bitcode.records import (
     ModuleCode,
 )
 from linkplan.bitcode.writing import tokens
-from linkplan.bitcode.writing.attributes import Attributes
+from linkplan.bitcode.writing.attributes import AttributeEncoder
 from linkplan.bitcode.writing.bitstream import (
     CONSTANTS,
     MODULE,
@@ -28,9 +28,9 @@ from linkplan.bitcode.writing.bitstream import (
     packed,
 )
 from linkplan.bitcode.writing.constants import Constants
-from linkplan.bitcode.writing.encoding import Encoding, blaming
+from linkplan.bitcode.writing.encoding import Encoding, placing_errors
 from linkplan.bitcode.writing.functions import with_block_users
-from linkplan.bitcode.writing.metadata import MetadataTable, node_bits
+from linkplan.bitcode.writing.metadata import MetadataEncoder, node_bits
 from linkplan.bitcode.writing.relocation import Filler, Relocated
 from linkplan.bitcode.writing.symbols import Batch, BatchEncoder, Contents
 from linkplan.bitcode.writing.tables import NameTables, NumberedTypes, StringTable
@@ -75,7 +75,7 @@ def write_bitcode(module: Module | Layout, llvm: int | None = None, jobs: int = 
     encoding = Encoding(layout, llvm, jobs)
     headers = encoding.module
     strings = StringTable(headers)
-    with blaming(headers.name, encoding):
+    with placing_errors(headers.name, encoding):
         _need_for_settings(headers, encoding)
         constants = Constants(encoding)
         addresses = constants.blocks.shared_records()
@@ -87,10 +87,10 @@ def write_bitcode(module: Module | Layout, llvm: int | None = None, jobs: int = 
         encoding.ill_typed = encoding.ill_typed or batch.ill_typed
 
     # Each of these tables may mention what a later one numbers, so their order matters.
-    metadata = MetadataTable(encoding, constants, mentions)
+    metadata = MetadataEncoder(encoding, constants, mentions)
     lists = tokens.of_kind(tokens.ATTRIBUTES, mentions)
-    with blaming(headers.name, encoding):  # those of a section are encoded only now
-        attribute_blocks, attribute_numbers = Attributes(encoding).tables(lists)
+    with placing_errors(headers.name, encoding):  # those of a section are encoded only now
+        attribute_blocks, attribute_numbers = AttributeEncoder(encoding).tables(lists)
     mentions.update(tokens.mentions(run for block in attribute_blocks for run in block.runs()))
     types = NumberedTypes(encoding, mentions)
     names = NameTables(encoding, strings, mentions)

@@ -8,7 +8,7 @@ from linkplan.ir.body.function import DEBUG, Block, Function, Instruction
 from linkplan.ir.cursor import Mistake
 from linkplan.ir.grammar.symbols import last_numbered, next_number, parse_body, spell_label
 from linkplan.ir.module import Symbol
-from linkplan.ir.scanning.instructions import Line, is_void_call, local_names, printed_lines
+from linkplan.ir.scanning.instructions import ScannedLine, is_void_call, local_names, printed_lines
 from linkplan.ir.tables.opcodes import (
     CALLS,
     DEBUG_PREFIX,
@@ -41,7 +41,7 @@ def instruction_count(symbol: Symbol) -> int:
         return sum(1 for _, text, opcode, _ in lines if opcode and not is_debug(opcode, text))
 
 
-def read_lines(body: str) -> list[Line]:
+def read_lines(body: str) -> list[ScannedLine]:
     """Its labels and instructions, however they are laid out."""
     if lines := printed_lines(body):
         return lines
@@ -66,7 +66,7 @@ def is_debug(opcode: str, text: str) -> bool:
     return Instruction("", opcode, text).call.callee.text in EVERY_DEBUG_INTRINSIC
 
 
-def _read_blocks(lines: list[Line], last: str) -> dict[str, Block]:
+def _read_blocks(lines: list[ScannedLine], last: str) -> dict[str, Block]:
     """`last` is the last numbered parameter, and then the last numbered name so far."""
     blocks: dict[str, Block] = {}
     current: list[Instruction] | None = None  # None after a terminator

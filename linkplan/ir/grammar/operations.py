@@ -14,8 +14,6 @@ from linkplan.ir.grammar.attributes import (
 )
 from linkplan.ir.grammar.constants import read_typed_value, read_value
 from linkplan.ir.grammar.metadata import read_attachment, read_metadata
-from linkplan.ir.grammar.result_types import member_type as member_type
-from linkplan.ir.grammar.result_types import result_type as result_type
 from linkplan.ir.grammar.values import Bundle, Call, Operation, Value
 from linkplan.ir.tables.opcodes import (
     ATOMIC_OPERATIONS,
@@ -26,7 +24,7 @@ from linkplan.ir.tables.opcodes import (
 )
 from linkplan.ir.types import LABEL, METADATA, POINTER, TOKEN, Type, read_address_space, read_type
 
-Rule = Callable[[Cursor, Operation], None]
+FormParser = Callable[[Cursor, Operation], None]
 
 UNKNOWN_TYPE = Type("unknown", "")  # of what an instruction that is not known mentions
 
@@ -120,7 +118,7 @@ def _keywords(cursor: Cursor, operation: Operation, *in_order: str) -> None:
         operation.flags += read_flags(cursor, in_order)
 
 
-def _typed_values(count: int) -> Rule:
+def _typed_values(count: int) -> FormParser:
     def rule(cursor: Cursor, operation: Operation) -> None:
         for position in range(count):
             operation.operands += (_after(cursor, ",") if position else read_typed_value(cursor),)
@@ -385,7 +383,7 @@ def _debug_record(cursor: Cursor, operation: Operation) -> None:
     operation.operands = tuple([_metadata_value(cursor) for _ in cursor.items(")")])
 
 
-_RULES: dict[str, Rule] = {
+_RULES: dict[str, FormParser] = {
     "ret": _ret,
     "br": _br,
     "switch": _switch,

@@ -88,7 +88,7 @@ def split_phi(text: str) -> tuple[str, dict[str, str]] | None:
 # Bodies as LLVM prints them
 
 # An instruction's name (or ""), text and opcode, then ""; or three times "", then a block's label.
-Line = tuple[str, str, str, str]
+ScannedLine = tuple[str, str, str, str]
 
 _MAY_BE_UNNAMED = "|".join([*sorted(WITHOUT_RESULT - DEBUG_RECORDS | CALLS), *TAIL_MARKERS.words])
 _LINE = regex(
@@ -118,9 +118,9 @@ _INNER_RECORD = regex(r"#(?<=.#)dbg_")
 _HARMLESS = regex(rf"{STRING}|!DI\w+\([^()]*\)|(?<=atomicrmw )(?:volatile )?\w+")
 
 
-def printed_lines(body: str) -> list[Line] | None:
+def printed_lines(body: str) -> list[ScannedLine] | None:
     """Its labels and instructions, if it is sure that each starts a line."""
-    lines: list[Line] = _LINE.findall("\n" + body)
+    lines: list[ScannedLine] = _LINE.findall("\n" + body)
     if ("", "", "", "") in lines or set(map(itemgetter(2), lines)) - OPCODES.keys() - {""}:
         return None
     texts = "\n".join(map(itemgetter(1), lines))

@@ -26,7 +26,7 @@ Argument = Literal[
 Suits = Literal["", "pointer", "pointers", "integer", "integers", "floats"]
 # What inlining a call does with a function attribute. `alwaysinline` overrides the refusals, but
 # for `never`, `strict` and `unknown`.
-Inlining = Literal[
+InliningRule = Literal[
     "",  # nothing
     "never",  # a callee that has it, or has a parameter that does, is not inlined
     "only forced",  # likewise
@@ -50,7 +50,7 @@ class AttributeKind(NamedTuple):
     places: int
     argument: Argument = ""
     suits: Suits = ""
-    inlining: Inlining = ""
+    inlining: InliningRule = ""
     since: int = OLDEST
     until: int = CURRENT  # the last LLVM to write it; later ones still read it
 
@@ -167,7 +167,7 @@ ATTRIBUTES = {row.name: row for row in _ROWS}
 STACK_GUARDS = ("ssp", "sspstrong", "sspreq")  # from the weakest; a function has at most one
 
 # The string attributes that matter to inlining, apart from a target's features and SME's.
-STRING_ATTRIBUTES: dict[str, Inlining] = {
+STRING_ATTRIBUTES: dict[str, InliningRule] = {
     '"amdgpu-dx10-clamp"': "equal",
     '"amdgpu-ieee"': "equal",
     '"approx-func-fp-math"': "both",
@@ -196,7 +196,7 @@ STRING_ATTRIBUTES: dict[str, Inlining] = {
 }
 
 
-def inlining_rule(key: str) -> Inlining:
+def inlining_rule(key: str) -> InliningRule:
     """For a keyword, or for a string attribute's key with its quotes."""
     if key[0] != '"':
         return ATTRIBUTES[key].inlining if key in ATTRIBUTES else "unknown"

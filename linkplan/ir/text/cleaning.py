@@ -51,7 +51,7 @@ _TYPE_OR_LITERAL = regex(
 )
 
 
-class Source:
+class SourceText:
     """The text at the current stage of reading. Every stage keeps the lines where they were."""
 
     def __init__(self, name: str, text: str) -> None:
@@ -100,7 +100,7 @@ def is_printed(text: str) -> bool:
     return text.startswith("; ModuleID")
 
 
-def clean(source: Source, *, printed: bool) -> Cleaned:
+def clean(source: SourceText, *, printed: bool) -> Cleaned:
     code, strings = _split_off_strings(source)
     if "$" in code and _DOLLAR_INSIDE_NAME.search(code):  # LLVM prints such a name in quotes
         code, strings = _edited(source, code, strings, _with_dollar_names_quoted)
@@ -112,14 +112,14 @@ def clean(source: Source, *, printed: bool) -> Cleaned:
     if illegal := cleaned.code.encode("latin-1").translate(None, _LEGAL_CHARACTERS):
         before = cleaned.text(cleaned.code.partition(chr(illegal[0]))[0])
         message = f"the byte 0x{illegal[0]:02X} cannot stand outside a string or a comment"
-        shown = Source(source.name, before + escape(chr(illegal[0])))
+        shown = SourceText(source.name, before + escape(chr(illegal[0])))
         raise shown.failure("invalid-ir", message, len(before))
     if "uselistorder" in cleaned.code:
         return _respelled(*_edited(source, cleaned.code, cleaned.strings, _without_use_list_orders))
     return cleaned
 
 
-def _split_off_strings(source: Source) -> tuple[str, list[str]]:
+def _split_off_strings(source: SourceText) -> tuple[str, list[str]]:
     parts = source.text.split('"')
     pieces = _LINE_COMMENT.split(STAND_IN.join(parts[0::2]))
     code, strings = "".join(map(str.rstrip, pieces, repeat(" \t"))), parts[1::2]
@@ -162,10 +162,12 @@ def _respelled(code: str, strings: list[str]) -> Cleaned:
 
 
 def _edited(
-    source: Source, code: str, strings: list[str], edit: Callable[[str], str]
+    source: SourceText, code: str, strings: list[str], edit: Callable[[str], str]
 ) -> tuple[str, list[str]]:
     """For the rare edits that add or remove strings, and so need the whole text."""
-    return _split_off_strings(Source(source.name, edit(Cleaned(code, strings, set()).text(code))))
+    return _split_off_strings(
+        SourceText(source.name, edit(Cleaned(code, strings, set()).text(code)))
+    )
 
 
 def _without_use_list_orders(text: str) -> str:

@@ -19,7 +19,7 @@ from linkplan.ir.names import NAME, STRING, TYPE_SIGIL, is_numbered, shown, spel
 from linkplan.ir.scanning.references import rebind, references
 from linkplan.ir.scanning.syntax import printed_nodes, split_commas, squeeze, type_end
 from linkplan.ir.tables.keywords import COMDAT_KINDS
-from linkplan.ir.text.cleaning import Source, clean, is_printed
+from linkplan.ir.text.cleaning import SourceText, clean, is_printed
 from linkplan.ir.text.symbols import closing, parse_function, parse_variable, printed_symbols
 from linkplan.ir.text.type_names import (
     Respelled,
@@ -66,7 +66,9 @@ _FLAG_KEY = regex(rf"!\{{ ?i32 [0-9] ?, ?(!{STRING})")
 def parse_module(text: bytes | str, name: str, jobs: int = 1) -> Module:
     """`name` is what diagnostics and the journal call the file. A large one uses `jobs` cores."""
     data = text.encode(errors="surrogateescape") if isinstance(text, str) else text
-    source = Source(name, _without_summary(data.removeprefix(codecs.BOM_UTF8)).decode("latin-1"))
+    source = SourceText(
+        name, _without_summary(data.removeprefix(codecs.BOM_UTF8)).decode("latin-1")
+    )
     if "\r" in source.text:
         source.text = source.text.replace("\r\n", "\n").replace("\r", "\n")
     module = _by_short_cut(name, respell_in_pieces(source, jobs))
@@ -90,7 +92,7 @@ def _without_summary(data: bytes) -> bytes:
 
 
 def _parse(name: str, respelled: Respelled, *, bodies_are_clear: bool) -> Module:
-    source = Source(name, restore_block_addresses(respelled.text))
+    source = SourceText(name, restore_block_addresses(respelled.text))
     module = _TopLevelParser(source).parse()
     restored = {
         name: restore_locals(symbol)
@@ -128,7 +130,7 @@ def _expand_type_aliases(module: Module) -> Module:
     return rewrite_module(replace(module, types=structs), lambda text: rebind(text, aliases))
 
 
-def _completed(module: Module, source: Source, respelled: Respelled) -> Module:
+def _completed(module: Module, source: SourceText, respelled: Respelled) -> Module:
     """Raises at the first mention of a name that `module` lacks."""
     tables = module.symbols, module.types, module.metadata, module.attribute_groups
     if missing := respelled.mentioned.difference(*tables):
@@ -142,7 +144,7 @@ def _completed(module: Module, source: Source, respelled: Respelled) -> Module:
     return module
 
 
-def _supply(module: Module, source: Source, missing: Collection[str]) -> Module:
+def _supply(module: Module, source: SourceText, missing: Collection[str]) -> Module:
     if reserved := {name for name in missing if name.startswith("@llvm.")}:
         from linkplan.ir.text.intrinsics import with_intrinsics_declared
 
@@ -156,7 +158,7 @@ def _supply(module: Module, source: Source, missing: Collection[str]) -> Module:
     )
 
 
-def _check_locals(module: Module, source: Source, named_locals: Collection[str]) -> None:
+def _check_locals(module: Module, source: SourceText, named_locals: Collection[str]) -> None:
     """A `%name` that no function defines is a misspelt value, or a type that the file lacks."""
     unknown = set(named_locals).difference(_RESULT.findall(source.text))
     for symbol in module.symbols.values():
@@ -168,7 +170,9 @@ def _check_locals(module: Module, source: Source, named_locals: Collection[str])
         raise _undefined(source, min(unknown), module.types)
 
 
-def _undefined(source: Source, name: str, known: Iterable[str], instead: str = "") -> LinkplanError:
+def _undefined(
+    source: SourceText, name: str, known: Iterable[str], instead: str = ""
+) -> LinkplanError:
     """The error is placed at `name`, or at `instead` where the text does not spell `name`."""
     spelled = name if name in source.text else instead
     mentions = re.finditer(rf"({re.escape(spelled)})(?![-\w$.])|{STRING}", source.text)
@@ -188,7 +192,7 @@ def _whole_type(line: str) -> str:
 class _TopLevelParser:
     """Walks the top level of a prepared file and fills a module's tables."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceText) -> None:
         self._source = source
         self._settings = {"source_filename": "", "triple": "", "datalayout": ""}
         self._asm: list[str] = []
@@ -314,8 +318,10 @@ class _TopLevelParser:
 
     def _attribute_group(self, name: str, start: int) -> int:
         end = closing(self._source, start)
-        earlier = self._attribute_groups.get(name, "")
-        self._attribute_groups[name] = squeeze(f"{earlier}{self._source.text[start + 1 : end - 1]}")
+        attributes = self._source.text[start + 1 : end - 1]
+        if references(attributes, "#"):
+            raise failure("invalid-ir", f"in `{name}`: a group cannot name a group")
+        self._attribute_groups[name] = squeeze(self._attribute_groups.get(name, "") + attributes)
         return end
 
     def _named(self, name: str, start: int) -> int:

@@ -17,7 +17,7 @@ from linkplan.ir.scanning.syntax import (
     type_start,
 )
 from linkplan.ir.tables.keywords import DLL_STORAGE, LINKAGES, VISIBILITIES
-from linkplan.ir.text.cleaning import Source
+from linkplan.ir.text.cleaning import SourceText
 from linkplan.ir.types import parse_type
 from linkplan.regexes import regex
 
@@ -72,7 +72,7 @@ _WHOLE_CONSTANT = regex(
 _BRACKETED_CONSTANT = regex(r"\s*(?:(?=[\[{<])|(?:inrange\([^)]*\)\s*|[a-z_]++\s*)+(?=\())")
 
 
-def parse_function(source: Source, start: int, *, defined: bool) -> tuple[Symbol, int]:
+def parse_function(source: SourceText, start: int, *, defined: bool) -> tuple[Symbol, int]:
     """`start` is just past `define` or `declare`. Returns the function and where it ends."""
     text = source.text
     origin = source.line_of(start)
@@ -121,7 +121,7 @@ def parse_function(source: Source, start: int, *, defined: bool) -> tuple[Symbol
     return function, position
 
 
-def parse_variable(source: Source, start: int) -> tuple[Symbol, int]:
+def parse_variable(source: SourceText, start: int) -> tuple[Symbol, int]:
     """Also aliases and ifuncs, which begin alike. Returns the symbol and where it ends."""
     text = source.text
     head = _VARIABLE_HEAD.match(text, start)
@@ -158,7 +158,7 @@ def parse_variable(source: Source, start: int) -> tuple[Symbol, int]:
     return variable, position
 
 
-def printed_symbols(source: Source, position: int) -> Iterator[tuple[Symbol, int]]:
+def printed_symbols(source: SourceText, position: int) -> Iterator[tuple[Symbol, int]]:
     """The run of symbols with one-line headers that starts here, each with the position after it.
 
     Most headers differ from an earlier one only in their name and their parameters or string, so
@@ -188,7 +188,7 @@ def printed_symbols(source: Source, position: int) -> Iterator[tuple[Symbol, int
 @lru_cache(maxsize=1 << 14)
 def _model(header: str, *, is_function: bool = False) -> Symbol | None:
     """None if the text is not just one header, or has a comdat, which may be the symbol's own."""
-    source = Source("", header)
+    source = SourceText("", header)
     try:
         symbol, end = (
             parse_function(source, 0, defined=False) if is_function else parse_variable(source, 0)
@@ -198,7 +198,7 @@ def _model(header: str, *, is_function: bool = False) -> Symbol | None:
     return symbol if end == len(header) and not symbol.comdat else None
 
 
-def closing(source: Source, opening: int) -> int:
+def closing(source: SourceText, opening: int) -> int:
     """The index just past the bracket that closes the one at `opening`."""
     end = bracket_end(source.text, opening)
     if end < 0:
@@ -207,7 +207,9 @@ def closing(source: Source, opening: int) -> int:
     return end
 
 
-def _variable_properties(source: Source, position: int, name: str) -> tuple[dict[str, Any], int]:
+def _variable_properties(
+    source: SourceText, position: int, name: str
+) -> tuple[dict[str, Any], int]:
     """What follows the initializer, as fields of a Symbol, and where that ends."""
     section = partition = comdat = ""
     alignment, extras, attachments = 0, [], []
@@ -240,12 +242,12 @@ def _variable_properties(source: Source, position: int, name: str) -> tuple[dict
     return properties, found.end()
 
 
-def _attachments(source: Source, start: int) -> tuple[str, int]:
+def _attachments(source: SourceText, start: int) -> tuple[str, int]:
     attachments, end = scan_attachments(source.text, start)
     return squeeze(" ".join(attachments)), _skip_space(source.text, end)
 
 
-def _body(source: Source, start: int) -> tuple[str, int]:
+def _body(source: SourceText, start: int) -> tuple[str, int]:
     """What is between the braces, and the position after them."""
     text = source.text
     if not text.startswith("{", start):
@@ -263,12 +265,12 @@ def _body(source: Source, start: int) -> tuple[str, int]:
     return body, start + len(body) + 2
 
 
-def _initializer(source: Source, start: int) -> tuple[str, int]:
+def _initializer(source: SourceText, start: int) -> tuple[str, int]:
     end = _constant_end(source, start)
     return squeeze(source.text[start:end]), end
 
 
-def _target(source: Source, position: int) -> tuple[str, int]:
+def _target(source: SourceText, position: int) -> tuple[str, int]:
     """An alias's `, T @target`; before a cast or getelementptr the type may be missing."""
     comma = _skip_space(source.text, position)
     if not source.text.startswith(",", comma):
@@ -278,14 +280,14 @@ def _target(source: Source, position: int) -> tuple[str, int]:
     return squeeze(source.text[start:end]), end
 
 
-def _type_end(source: Source, start: int) -> int:
+def _type_end(source: SourceText, start: int) -> int:
     end = type_end(source.text, start)
     if end < 0:
         raise source.expected("a type", start)
     return end
 
 
-def _constant_end(source: Source, start: int) -> int:
+def _constant_end(source: SourceText, start: int) -> int:
     if found := _WHOLE_CONSTANT.match(source.text, start):
         return found.end()
     if found := _BRACKETED_CONSTANT.match(source.text, start):

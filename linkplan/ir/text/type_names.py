@@ -19,7 +19,7 @@ from linkplan.ir.module import Symbol
 from linkplan.ir.names import BARE_CHARACTER, NAME, STRING, TYPE_SIGIL, shown
 from linkplan.ir.scanning.references import references
 from linkplan.ir.scanning.syntax import BLOCK_ADDRESS
-from linkplan.ir.text.cleaning import Cleaned, Source, clean, is_printed
+from linkplan.ir.text.cleaning import Cleaned, SourceText, clean, is_printed
 from linkplan.regexes import regex
 
 _BARE = f"{BARE_CHARACTER}++"
@@ -101,7 +101,7 @@ def _mentions(code: str, quoted: set[str]) -> set[str]:
     return names.union(*(pattern.findall(code) for pattern in _MENTIONS))
 
 
-def respell_in_pieces(source: Source, jobs: int) -> Respelled | None:
+def respell_in_pieces(source: SourceText, jobs: int) -> Respelled | None:
     """What `assume_numbered_locals` gives for the whole file, if that is large and printed.
 
     The pieces fit the processor's cache and can go to workers. Each starts at a line that starts
@@ -136,12 +136,12 @@ def _cuts(text: str) -> Iterator[int]:
         yield start + 1
 
 
-def _respelled_piece(source: Source, bounds: tuple[int, int]) -> Respelled | None:
+def _respelled_piece(source: SourceText, bounds: tuple[int, int]) -> Respelled | None:
     text = source.text[slice(*bounds)]
     if _LETTERED_ADDRESS_SPACE.search(text):
         return None
     try:
-        return assume_numbered_locals(clean(Source(source.name, text), printed=True))
+        return assume_numbered_locals(clean(SourceText(source.name, text), printed=True))
     except LinkplanError:  # reading the whole says where
         return None
 

@@ -22,14 +22,14 @@ _EXPANDED = tuple(
 )
 
 Item = TypeVar("Item")
-Part = Callable[[], str]
+TextChunk = Callable[[], str]
 
 
 def module_text(source: Module | InputFile) -> str:
-    return "".join([part() for part in module_parts(source)])
+    return "".join([part() for part in module_chunks(source)])
 
 
-def module_parts(source: Module | InputFile) -> list[Part]:
+def module_chunks(source: Module | InputFile) -> list[TextChunk]:
     """Each gives the next piece of ASCII text. They can be called in any process and any order.
 
     Unused types, attribute groups and metadata are left out.
@@ -67,12 +67,12 @@ def symbol_text(symbol: Symbol) -> str:
     return write(symbol, symbol.body).lstrip("\n")
 
 
-def _section(line: Callable[[Item], str], items: Sequence[Item]) -> list[Part]:
+def _section(line: Callable[[Item], str], items: Sequence[Item]) -> list[TextChunk]:
     """Lines after a blank one."""
     return [lambda: "\n", *_parts(line, items, _LINES_A_PART)] if items else []
 
 
-def _parts(text: Callable[[Item], str], items: Sequence[Item], size: int) -> list[Part]:
+def _parts(text: Callable[[Item], str], items: Sequence[Item], size: int) -> list[TextChunk]:
     def part(start: int) -> str:
         return shown("".join(map(text, items[start : start + size])))
 

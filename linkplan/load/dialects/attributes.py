@@ -9,7 +9,13 @@ gets it whatever it is linked with.
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from linkplan.ir.attributes import AttributeGroups, Attributes, attributes_of, open_groups, spelled
+from linkplan.ir.attributes import (
+    AttributeGroups,
+    AttributesByName,
+    attributes_of,
+    open_groups,
+    spelled,
+)
 from linkplan.ir.grammar.attributes import parse_attributes
 from linkplan.ir.grammar.values import Attribute
 from linkplan.ir.input_file import InputFile
@@ -34,7 +40,7 @@ def with_explicit_sections(module: InputFile) -> InputFile:
         name = attributes[_PRAGMA_SECTION].string
         return symbol._replace(section=f'"{name}"' if name else "")
 
-    def without_pragma(attributes: Attributes) -> Iterable[Attribute]:
+    def without_pragma(attributes: AttributesByName) -> Iterable[Attribute]:
         return (one for name, one in attributes.items() if name != _PRAGMA_SECTION)
 
     return _with_attributes(module.with_headers(with_section), without_pragma, declarations=True)
@@ -54,7 +60,7 @@ def with_protected_functions(module: InputFile, version: int) -> InputFile:
         key = "b_key" if '"sign-return-address-with-bkey"' in enabled else "a_key"
         defaults += f'{SIGNING}="{scope}"', f'"sign-return-address-key"="{key}"'
 
-    def protected(own: Attributes) -> Iterable[Attribute]:
+    def protected(own: AttributesByName) -> Iterable[Attribute]:
         attributes = open_groups(parse_attributes(" ".join(defaults)), {}) | own
         if has_values:
             return attributes.values()
@@ -72,7 +78,10 @@ def with_protected_functions(module: InputFile, version: int) -> InputFile:
 
 
 def _with_attributes(
-    module: InputFile, change: Callable[[Attributes], Iterable[Attribute]], *, declarations: bool
+    module: InputFile,
+    change: Callable[[AttributesByName], Iterable[Attribute]],
+    *,
+    declarations: bool,
 ) -> InputFile:
     """Changes the attributes of each function. Calls share the groups, so the old ones stay."""
     groups = AttributeGroups(module.attribute_groups)

@@ -32,7 +32,7 @@ from linkplan.load.dialects.dialect import LIFETIME_MARKERS, Dialect
 from linkplan.load.dialects.pointers import with_opaque_pointers
 from linkplan.regexes import regex
 
-Change = Callable[[Instruction], str]  # gives the new text of an instruction
+InstructionRewrite = Callable[[Instruction], str]  # gives the new text of an instruction
 
 _DBG_ADDR, _DBG_VALUE, _MASKED = "@llvm.dbg.addr", "@llvm.dbg.value", "@llvm.masked."
 _DBG_ADDR_UNTIL = 16
@@ -381,11 +381,13 @@ def _with_functions(
     return file.with_bodies(changed)
 
 
-def _with_instructions(file: InputFile, words: Collection[str], change: Change) -> InputFile:
+def _with_instructions(
+    file: InputFile, words: Collection[str], change: InstructionRewrite
+) -> InputFile:
     return _with_functions(file, words, lambda function: _replace_instructions(function, change))
 
 
-def _with_calls(file: InputFile, prefix: str, change: Change) -> InputFile:
+def _with_calls(file: InputFile, prefix: str, change: InstructionRewrite) -> InputFile:
     return _with_functions(
         file, [prefix], lambda function: _replace_calls(function, prefix, change)
     )
@@ -396,7 +398,7 @@ def _instructions_of(function: Symbol) -> list[Instruction]:
     return [Instruction(name, opcode, text) for name, text, opcode, _ in lines if opcode]
 
 
-def _replace_calls(function: Symbol, prefix: str, change: Change) -> str:
+def _replace_calls(function: Symbol, prefix: str, change: InstructionRewrite) -> str:
     """The body, with new text for each call of a function whose name starts with `prefix`."""
 
     def changed(one: Instruction) -> str:
@@ -407,7 +409,7 @@ def _replace_calls(function: Symbol, prefix: str, change: Change) -> str:
     return _replace_instructions(function, changed)
 
 
-def _replace_instructions(function: Symbol, change: Change) -> str:
+def _replace_instructions(function: Symbol, change: InstructionRewrite) -> str:
     """The body, with the text that `change` gives for each instruction."""
     body, parts, position = function.body, list[str](), 0
     with blaming(function):

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from linkplan.ir.attributes import Attributes, call_attributes
+from linkplan.ir.attributes import AttributesByName, call_attributes
 from linkplan.ir.body.function import DEBUG, Function, Instruction
 from linkplan.ir.module import Module
 from linkplan.ir.scanning.instructions import local_names, rebind_locals
@@ -74,7 +74,7 @@ def _mentions_willreturn(call: str, module: Module) -> bool:
     return any("willreturn" in one for one in (text, *groups))
 
 
-def _only_reads(attributes: Attributes) -> bool:
+def _only_reads(attributes: AttributesByName) -> bool:
     if "memory" in attributes:
         return set((attributes["memory"].accesses or {}).values()) <= {"none", "read"}
     return "readnone" in attributes or "readonly" in attributes

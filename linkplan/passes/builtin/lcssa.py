@@ -19,7 +19,7 @@ from linkplan.analysis.dominators import Dominators
 from linkplan.diagnostics import failure
 from linkplan.ir.body.errors import malformed
 from linkplan.ir.body.function import DEBUG, Function, Instruction, make_phi, open_phi
-from linkplan.ir.grammar.operations import result_type
+from linkplan.ir.grammar.result_types import result_type
 from linkplan.ir.module import Module
 from linkplan.ir.scanning.instructions import local_names, rebind_locals
 from linkplan.passes.base import FunctionContext, FunctionPass

@@ -9,7 +9,7 @@ from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.opt_results import read_opt_result
 from linkplan.passes.options import fill_fields
 from linkplan.target.missing_features import missing_feature_errors, unsupported_intrinsics
-from linkplan.toolchain.generate import IrText, optimize
+from linkplan.toolchain.opt_and_llc import IrText, optimize
 from linkplan.toolchain.tools import Toolchain
 
 

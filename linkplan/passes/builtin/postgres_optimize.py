@@ -7,7 +7,7 @@ from linkplan.ir.module import Module
 from linkplan.passes.base import ModuleContext, ModulePass
 from linkplan.passes.inlining.remarks import remaining_calls, verdicts
 from linkplan.passes.opt_results import read_opt_result
-from linkplan.toolchain.generate import IrText
+from linkplan.toolchain.opt_and_llc import IrText
 from linkplan.toolchain.postgres_opt import (
     APPROXIMATE_VERSIONS,
     Pipeline,

@@ -6,7 +6,7 @@ miscompile.
 
 from typing import NamedTuple
 
-from linkplan.ir.attributes import Attributes
+from linkplan.ir.attributes import AttributesByName
 from linkplan.ir.body.errors import malformed
 from linkplan.ir.grammar.symbols import parse_extras
 from linkplan.ir.grammar.values import Attribute, Call
@@ -59,7 +59,7 @@ def site_obstacle(site: CallSite, workspace: Workspace, *, forced: bool) -> str:
     return _sme_obstacle(caller, callee) or _frame_obstacle(caller, callee, is_recursive)
 
 
-def _attribute_obstacle(caller: Attributes, callee: Attributes, *, forced: bool) -> str:
+def _attribute_obstacle(caller: AttributesByName, callee: AttributesByName, *, forced: bool) -> str:
     """The rule for each attribute is in its row of `ir/tables/attributes.py`."""
     for key in callee | caller:
         rule, ours, theirs = inlining_rule(key), caller.get(key), callee.get(key)
@@ -85,19 +85,19 @@ def _same(ours: Attribute, theirs: Attribute) -> bool:
     return ours.text == theirs.text if ours.string is None else ours.string == theirs.string
 
 
-def _denormals_fit(caller: Attributes, callee: Attributes, key: str) -> bool:
+def _denormals_fit(caller: AttributesByName, callee: AttributesByName, key: str) -> bool:
     modes = zip(_denormal_modes(caller, key), _denormal_modes(callee, key), strict=True)
     return all(theirs in (ours, "dynamic") for ours, theirs in modes)
 
 
-def _denormal_modes(attributes: Attributes, key: str) -> tuple[str, str]:
+def _denormal_modes(attributes: AttributesByName, key: str) -> tuple[str, str]:
     """Those for results and for operands. The modes of `float` default to the general ones."""
     attribute = attributes.get(key) or attributes.get(_DENORMALS)
     results, _, operands = ((attribute and attribute.string) or "").partition(",")
     return results or "ieee", operands or results or "ieee"
 
 
-def _context_obstacle(caller: Attributes, callee: Callee) -> str:
+def _context_obstacle(caller: AttributesByName, callee: Callee) -> str:
     """Code that is fine in the callee, but not in a coroutine or a `strictfp` function."""
     if callee.grows_stack and not caller.keys().isdisjoint(_UNSPLIT_COROUTINE):
         return "the callee grows the stack, which a coroutine may not before it is split"
@@ -106,7 +106,7 @@ def _context_obstacle(caller: Attributes, callee: Callee) -> str:
     return ""
 
 
-def _frame_obstacle(caller: Attributes, callee: Callee, is_recursive: bool) -> str:
+def _frame_obstacle(caller: AttributesByName, callee: Callee, is_recursive: bool) -> str:
     """A slot of the callee lasts for the call. In a copy, it lasts as long as the caller runs."""
     limit = caller.get('"inline-max-stacksize"')
     if limit and (size := callee.frame_size) > number_in(limit):
@@ -165,7 +165,7 @@ def _runtime_obstacle(site: CallSite) -> str:
     return ""
 
 
-def _sme_obstacle(caller: Attributes, callee: Callee) -> str:
+def _sme_obstacle(caller: AttributesByName, callee: Callee) -> str:
     """With AArch64's Scalable Matrix Extension, a call may switch the processor's state.
 
     A function runs in streaming mode or not, and may hold values in the ZA and ZT0 registers. The
@@ -190,7 +190,7 @@ class _SmeState(NamedTuple):
     is_agnostic: bool  # it preserves whatever the registers hold
 
 
-def _sme_state(attributes: Attributes) -> _SmeState:
+def _sme_state(attributes: AttributesByName) -> _SmeState:
     def has(*names: str) -> bool:
         return any(f'"aarch64_{name}"' in attributes for name in names)
 

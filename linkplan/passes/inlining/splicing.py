@@ -8,7 +8,7 @@ become invokes of that pad, its own pads also catch what that one does, and `res
 """
 
 from linkplan.diagnostics import Place
-from linkplan.ir.attributes import Attributes
+from linkplan.ir.attributes import AttributesByName
 from linkplan.ir.body.errors import malformed
 from linkplan.ir.body.function import DEBUG, Instruction, make_phi, with_attachments
 from linkplan.ir.grammar.values import Attribute, Value
@@ -178,7 +178,7 @@ def _with_clauses_of(outer: Instruction, inner: Instruction) -> str:
     return with_attachments(_NEXT_LINE.join(lines), inner.split_attachments()[1])
 
 
-def _merged_attributes(caller: Attributes, callee: Attributes) -> Attributes:
+def _merged_attributes(caller: AttributesByName, callee: AttributesByName) -> AttributesByName:
     """The caller's, once they also hold for the callee's code."""
     merged = {key: _merged(key, caller.get(key), callee.get(key)) for key in caller | callee}
     # A caller without a guard may be the code that sets the guard up, and so gains none.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from linkplan.analysis.interposition import Interposition
 from linkplan.ir.attributes import (
     AttributeGroups,
-    Attributes,
+    AttributesByName,
     attributes_of,
     call_attributes,
     open_groups,
@@ -56,10 +56,10 @@ class Workspace:
     def layout(self) -> DataLayout:
         return DataLayout(self.module.datalayout, self.module.types)
 
-    def attributes(self, function: Symbol) -> Attributes:
+    def attributes(self, function: Symbol) -> AttributesByName:
         return attributes_of(function, self.module)
 
-    def attributes_at(self, call: Call) -> Attributes:
+    def attributes_at(self, call: Call) -> AttributesByName:
         """The call's own, without its callee's."""
         return open_groups(call.attributes, self.groups.groups)
 

@@ -11,7 +11,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from linkplan.journal.record import Difference
-from linkplan.report.page.tables import Cell, Row, Table
+from linkplan.report.page.tables import Cell, Table, TableRow
 from linkplan.report.phrases import listed
 
 MOST_LINES = 200  # of one difference
@@ -74,7 +74,7 @@ def _mark_rows(tables: list[MarkedTable], titles: list[str]) -> None:
                 table.rows.append(_as_absent(table, tables[other_run].table.rows[number]))
 
 
-def _as_compared(table: Table, row: Row) -> Row:
+def _as_compared(table: Table, row: TableRow) -> TableRow:
     """The row without what is no difference: its times, and the order within its lists."""
 
     def cell(kind: str, value: Cell) -> Cell:
@@ -85,7 +85,7 @@ def _as_compared(table: Table, row: Row) -> Row:
     return tuple(map(cell, table.columns.values(), row))
 
 
-def _as_absent(table: Table, row: Row) -> Row:
+def _as_absent(table: Table, row: TableRow) -> TableRow:
     """A symbol's state in another run would read as its state in this one."""
     return tuple(
         "absent" if title == "state" else cell
@@ -93,13 +93,13 @@ def _as_absent(table: Table, row: Row) -> Row:
     )
 
 
-def _matching_rows(rows_by_run: list[list[Row]], table: Table) -> list[dict[int, int]]:
+def _matching_rows(rows_by_run: list[list[TableRow]], table: Table) -> list[dict[int, int]]:
     """Groups of rows that are about the same thing. Each gives a row's number by its run.
 
     Equal rows match first, and then those that agree in each of the table's `keys` in turn.
     """
     titles = list(table.columns)
-    keys: list[Callable[[Row], Hashable]] = [tuple]
+    keys: list[Callable[[TableRow], Hashable]] = [tuple]
     keys += [itemgetter(*map(titles.index, key)) for key in table.keys or [titles[:1]]]
     groups: list[dict[int, int]] = []
     groups_by_key: list[dict[Hashable, list[int]]] = [defaultdict(list) for _ in keys]
@@ -122,7 +122,7 @@ def _matching_rows(rows_by_run: list[list[Row]], table: Table) -> list[dict[int,
 
 
 def _other_values(
-    run: int, rows: Mapping[int, Row], titles: list[str]
+    run: int, rows: Mapping[int, TableRow], titles: list[str]
 ) -> dict[int, list[tuple[Cell, str]]]:
     values = {}
     for column, own in enumerate(rows[run]):
@@ -163,7 +163,7 @@ def _differences_table(run: int, versions: list[RunVersion]) -> MarkedTable:
             runs_with[difference].append(version.title)
     columns = {"symbol": "symbol", "change": "badge", "run": "choice"}
     columns |= {f"compared with {versions[0].title}": "diff"}
-    rows: list[Row] = [
+    rows: list[TableRow] = [
         (each.name, each.change, _listed_runs(runs_with[each]), tuple(_lines(each)))
         for each in (versions[run].differences if run else runs_with)
     ]

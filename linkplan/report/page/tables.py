@@ -10,7 +10,7 @@ from linkplan.report.histories import SymbolHistory
 from linkplan.report.story import ModuleIndex
 
 Cell = str | float | tuple[str | int, ...]
-Row = tuple[Cell, ...]
+TableRow = tuple[Cell, ...]
 
 _STATES = ("clashed", "defined", "came in", "declared", "lost", "dropped", "left behind")
 
@@ -18,7 +18,7 @@ _STATES = ("clashed", "defined", "came in", "declared", "lost", "dropped", "left
 class Table(NamedTuple):
     title: str
     columns: dict[str, str]  # each heading, and its kind in templates/page/cells.js
-    rows: list[Row]
+    rows: list[TableRow]
     # How to find a row's counterpart in another run: it agrees in one of these sets of columns,
     # which are tried in order. With none, it agrees in the first column.
     keys: tuple[tuple[str, ...], ...] = ()
@@ -35,7 +35,7 @@ def tables(module: ModuleIndex) -> list[Table]:
 def _symbols(module: ModuleIndex) -> Table:
     columns = {"symbol": "symbol", "state": "badge", "kind": "choice", "linkage": "choice"}
     columns |= {"origin": "name", "why": "prose"}
-    rows: list[Row] = []
+    rows: list[TableRow] = []
     for history in sorted(module.histories.all, key=_symbol_order):
         symbol = history.symbol
         kind, linkage = (symbol.kind, symbol.linkage) if symbol else ("", "")
@@ -83,7 +83,7 @@ def _sizes(module: ModuleIndex) -> Table:
     columns = {"symbol": "symbol", "input": "input", "IR": "size", "debug info": "size"}
     columns |= {"with what it alone keeps": "size", "kept only by": "symbol"}
     symbols = module.record.survey.symbols if module.record.survey else {}
-    rows: list[Row] = [
+    rows: list[TableRow] = [
         (name, each.input, each.size, each.debug_size, each.retained_size, each.retained_by)
         for name, each in sorted(symbols.items(), key=lambda item: -item[1].size)
         if each.size
@@ -94,7 +94,7 @@ def _sizes(module: ModuleIndex) -> Table:
 def _inputs(module: ModuleIndex) -> Table:
     columns = {"input": "input", "definitions": "number", "IR": "size", "debug info": "size"}
     survey = module.record.survey
-    rows: list[Row] = list(survey.inputs) if survey else []
+    rows: list[TableRow] = list(survey.inputs) if survey else []
     if survey and survey.shared_debug_size:
         rows.append(("", 0, 0, survey.shared_debug_size))
     return Table("Inputs", columns, rows)
@@ -103,7 +103,7 @@ def _inputs(module: ModuleIndex) -> Table:
 def _edges(module: ModuleIndex) -> Table:
     columns = {"in the plan": "name", "kind": "choice", "from": "modules", "options": "prose"}
     columns |= {"came in": "symbols", "left behind": "number"}
-    rows: list[Row] = [
+    rows: list[TableRow] = [
         (str(edge.place or ""), edge.kind, edge.sources, edge.options, tuple(symbols), left)
         for edge, symbols, left in module.edge_summaries
     ]
@@ -115,7 +115,7 @@ def _sources(module: ModuleIndex) -> Table:
     brought = defaultdict(list)
     for linked in module.all_of(events.Linked):
         brought[linked.source, linked.edge].append(linked.symbol)
-    rows: list[Row] = [
+    rows: list[TableRow] = [
         ((each.source,), each.selection, tuple(brought[each.source, each.edge]))
         for each in module.all_of(events.SourceLinked)
     ]
@@ -124,7 +124,7 @@ def _sources(module: ModuleIndex) -> Table:
 
 def _types(module: ModuleIndex) -> Table:
     columns = {"type": "name", "of": "name", "action": "badge", "becomes": "name", "why": "prose"}
-    rows: list[Row] = [
+    rows: list[TableRow] = [
         (f"%{each.name}", each.source, each.action, f"%{each.becomes}", each.reason)
         for each in module.all_of(events.TypeMapped)
     ]
@@ -134,7 +134,7 @@ def _types(module: ModuleIndex) -> Table:
 def _imports(module: ModuleIndex) -> Table:
     columns = {"candidate": "tree", "verdict": "badge", "cost and limit": "meter"}
     columns |= {"defined in": "name", "why": "prose"}
-    rows: list[Row] = []
+    rows: list[TableRow] = []
     for depth, each in _import_tree(module.all_of(events.ImportVerdict)):
         cost = (each.cost, each.limit) if each.source else ()
         why = each.reason + (f"\nto cure it, {each.cure}" if each.cure else "")
@@ -162,7 +162,7 @@ def _import_tree(
 def _inlining(module: ModuleIndex) -> Table:
     columns = {"callee": "symbol", "caller": "symbol", "verdict": "badge", "calls": "number"}
     columns |= {"why": "prose"}
-    rows: list[Row] = [
+    rows: list[TableRow] = [
         (call.callee, call.caller, "inlined" if call.inlined else "not inlined", count, call.reason)
         for call, count in Counter(module.all_of(events.InlineVerdict)).items()
     ]
@@ -171,7 +171,7 @@ def _inlining(module: ModuleIndex) -> Table:
 
 def _target(module: ModuleIndex) -> Table:
     columns = {"setting": "choice", "value": "name", "from": "prose", "applies to": "scope"}
-    rows: list[Row] = list(module.all_of(events.TargetSetting))
+    rows: list[TableRow] = list(module.all_of(events.TargetSetting))
     return Table("Target", columns, rows, (("setting", "applies to"), ("setting", "value")))
 
 
@@ -179,7 +179,7 @@ def _passes(module: ModuleIndex) -> Table:
     columns = {"pass": "name", "before": "size", "after": "size", "change": "share"}
     columns |= {"time": "time", "why": "prose"}
     times = chain(module.record.pass_seconds, repeat(0.0))
-    rows: list[Row] = [
+    rows: list[TableRow] = [
         (name, before, after, after / before - 1 if before else 0, round(seconds, 4), reason)
         for (name, reason, before, after), seconds in zip(module.passes, times, strict=False)
     ]

@@ -15,7 +15,7 @@ from linkplan.ir.names import plain
 from linkplan.ir.tables.keywords import RETAINED_IMPORTS_SINCE
 from linkplan.ir.text.writer import module_text
 from linkplan.toolchain.module_options import LLC_OPTIONS_SINCE, llc_options, opt_options
-from linkplan.toolchain.plugin_options import CodegenOptions, with_flags
+from linkplan.toolchain.plugin_options import CodegenOptions, with_tool_flags
 from linkplan.toolchain.process import Produced, Tool
 from linkplan.toolchain.tools import Toolchain
 
@@ -122,7 +122,7 @@ def optimize(
     then prints it as text.
     """
     defaults = opt_options(ir.module).items()
-    arguments = [f"-passes={pipeline}", *with_flags(defaults, flags), "-o", "-"]
+    arguments = [f"-passes={pipeline}", *with_tool_flags(defaults, flags), "-o", "-"]
     shown = ["-S", *arguments]  # a command that is pasted should print text
     arguments = arguments if keep_bitcode else shown
     tools = _from_first_to_know_intrinsics(ir, ir.tools("opt", toolchain))
