@@ -105,7 +105,7 @@ class Tool(NamedTuple):
 
         environment = {**os.environ, **(variables or {})}
         try:
-            # On Ctrl-C, as on any exception, this kills the tool and waits for it.
+            # On Ctrl-C, as on any exception, this kills the tool.
             done = subprocess.run(
                 [self.path, *arguments],
                 input=stdin,

@@ -106,7 +106,8 @@ def test_a_worker_that_dies(project):
     assert project.files() == {}
 
 
-@pytest.mark.parametrize(("jobs", "stop"), [("1", signal.SIGTERM), ("2", signal.SIGINT)])
+@pytest.mark.parametrize("jobs", ["1", "2"])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_ctrl_c_stops_workers_and_tools(project, jobs, stop):
     clang = project.write("bin/clang-22", "#!/bin/sh\necho $$ >> started\nexec sleep 60\n")
     clang.chmod(0o755)

@@ -1,8 +1,6 @@
 """Which of the installed tools runs, and what is said if there is none or it fails."""
 
 import os
-import signal
-import time
 
 import pytest
 
@@ -103,18 +101,3 @@ def test_a_crash_is_reported_without_its_stack_dump(project):
     complaint, command = found.notes
     assert complaint == "LLVM ERROR: no"
     assert command.startswith(f"command: {project.folder}/bin/llc-14 -filetype=asm")
-
-
-def test_ctrl_c_stops_a_running_tool(project):
-    def hear_ctrl_c():
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-    install(project, "bin/llc-14", "echo $$ > new; mv new pid\nexec sleep 60")
-    generating(project)
-    with project.start("run", "p.plan.yaml", "-j", "1", preexec_fn=hear_ctrl_c) as process:
-        while not (project.folder / "pid").exists() and process.poll() is None:
-            time.sleep(0.01)
-        time.sleep(0.1)
-        process.send_signal(signal.SIGINT)
-    with pytest.raises(ProcessLookupError):
-        os.kill(int(project.read("pid")), 0)
