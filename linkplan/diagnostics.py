@@ -91,10 +91,11 @@ def failure(
 
 
 def each_mistake_once(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
-    """A mistake in a header fails every source that includes it. This shows one, with a count.
+    """Drops repeated diagnostics, and adds their count to the first.
 
-    What a tool says is left out if an earlier diagnostic has each of its complaints. So is one in
-    a plan's loop that differs from an earlier one only in the loop's values.
+    A mistake in a C header fails every source that includes it. So a tool's diagnostic is dropped
+    if earlier ones have all its complaints. So is one in a plan's loop that differs from an earlier
+    one only in the loop's values.
     """
     shown: list[Diagnostic] = []
     first_with: dict[tuple[str, ...], int] = {}
@@ -122,7 +123,7 @@ def _complaints_in(found: Diagnostic) -> list[tuple[str, ...]]:
 
 
 def _complaint_in_loop(found: Diagnostic) -> list[tuple[str, ...]]:
-    """All that it says, apart from notes such as `with bits=32`. Nothing if it has no such note."""
+    """The diagnostic without its notes such as `with bits=32`, or nothing if it has none."""
     notes = [note for note in found.notes if not re.match(r"with [\w.-]+=", note)]
     said = found.severity, found.code, str(found.place), found.message, found.help, *notes
     return [said] if len(notes) < len(found.notes) else []
@@ -149,7 +150,7 @@ def did_you_mean(name: str, candidates: Iterable[str]) -> str:
 
 
 def printable(text: str) -> str:
-    """`text` with control characters spelled out, so that it cannot drive a terminal."""
+    """`text` with control characters escaped, so that it cannot drive a terminal."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() or c == "\t" else repr(c)[1:-1] for c in text)

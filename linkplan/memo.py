@@ -8,23 +8,23 @@ Result = TypeVar("Result")
 
 
 class Memo(dict[Key, Result]):
-    """`memo[key]` is `work_out(key)`, which is called once. After that it is a plain lookup."""
+    """`memo[key]` is `compute(key)`, which is called once. After that it is a plain lookup."""
 
-    __slots__ = ("_work_out",)
+    __slots__ = ("_compute",)
 
-    def __init__(self, work_out: Callable[[Key], Result]) -> None:
-        self._work_out = work_out
+    def __init__(self, compute: Callable[[Key], Result]) -> None:
+        self._compute = compute
 
     def __missing__(self, key: Key) -> Result:
-        result = self[key] = self._work_out(key)
+        result = self[key] = self._compute(key)
         return result
 
 
 class LazyTable(Mapping[Key, Result]):
     """A memo whose keys are known beforehand, so that it can be searched and iterated."""
 
-    def __init__(self, keys: Collection[Key], work_out: Callable[[Key], Result]) -> None:
-        self._keys, self._results = keys, Memo(work_out)
+    def __init__(self, keys: Collection[Key], compute: Callable[[Key], Result]) -> None:
+        self._keys, self._results = keys, Memo(compute)
 
     def __getitem__(self, key: Key) -> Result:
         if key not in self._keys:

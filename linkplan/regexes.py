@@ -17,7 +17,7 @@ class _Uncompiled:
         self.pattern, self._flags = pattern, flags
 
     def __getattr__(self, name: str) -> Any:
-        """Python asks only for what the object lacks, so later calls go straight to the method."""
+        """Compiles the pattern and stores the method, so later calls go straight to that."""
         found = getattr(re.compile(self.pattern, self._flags), name)
         setattr(self, name, found)
         return found

@@ -35,7 +35,7 @@ def open_groups(attributes: Iterable[Attribute], groups: Mapping[str, str]) -> A
 
 
 def attribute_list(groups: Mapping[str, str], text: str) -> list[str]:
-    """Each attribute in `text`, groups opened: `nounwind`, `uwtable(sync)`, `"key"="value"`."""
+    """Each attribute in `text` and in its groups: `nounwind`, `uwtable(sync)`, `"k"="v"`."""
     return [one.text for one in open_groups(parse_attributes(text), groups).values()]
 
 
@@ -59,13 +59,13 @@ def spelled(attribute: Attribute, *, in_group: bool) -> str:
 
 
 def stack_probe(module: TopLevel, function: Symbol) -> str | None:
-    """The function that its prologue calls if its frame is large."""
+    """The function that the prologue of `function` calls if its frame is large, if any."""
     groups = map(module.attribute_groups.__getitem__, references(function.attributes, "#"))
     return _probe_in(" ".join([function.attributes, *groups]))
 
 
 def with_stack_probe(attributes: str, new_name: Callable[[str], str]) -> str:
-    """The text of some attributes, once symbols have been renamed."""
+    """The attributes, with the function that `"probe-stack"` names given its new name."""
     if not (probe := _probe_in(attributes)):
         return attributes
     renamed = f'"probe-stack"="{escape(raw_name(new_name(probe)))}"'

@@ -1,4 +1,4 @@
-"""The few constants whose insides matter: LLVM's own arrays, and pointers to symbols."""
+"""Reads the few constants that a link looks into: LLVM's own arrays, and pointers to symbols."""
 
 from linkplan.diagnostics import failure
 from linkplan.ir.grammar.constants import parse_constant
@@ -75,5 +75,5 @@ class Aliases:
         return self._bases[name]
 
     def target(self, alias: Symbol) -> Symbol:
-        """The same for what an alias or an ifunc points at."""
+        """The function or variable that an alias or an ifunc finally points at."""
         return self.base(pointee(alias.body) or alias.name)

@@ -25,7 +25,7 @@ class Mistake(LinkplanError):
 
 
 class Cursor:
-    """`token` is the next one, and "" at the end."""
+    """A position in a text's tokens. `token` is the next one, and "" at the end."""
 
     __slots__ = ("_bounds", "_depth", "_index", "_tokens", "new_words", "text", "token")
 
@@ -89,13 +89,13 @@ class Cursor:
         return int(self.take())
 
     def string(self, what: str) -> str:
-        """Without its quotes, and still escaped."""
+        """Takes a string, and returns it without its quotes but still escaped."""
         if self.token[:1] != '"' or len(self.token) < 2:
             self.expected(what)
         return self.take()[1:-1]
 
     def take_new_word(self) -> str:
-        """With its arguments, if parentheses follow it at once."""
+        """Takes a keyword that no table has, with its arguments if a `(` follows it at once."""
         start = self.offset
         self.new_words.append((self.token, start))
         end = start + len(self.take())
@@ -106,7 +106,7 @@ class Cursor:
         return self.since(start)
 
     def items(self, closing: str) -> Iterator[None]:
-        """Stops before each item of a comma-separated list, and ends past `closing`."""
+        """Yields before each item of a comma-separated list, and at the end takes `closing`."""
         self.descend()
         if self.token != closing:
             yield

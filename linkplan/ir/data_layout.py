@@ -80,7 +80,7 @@ class DataLayout:
         return table[kind].get(bits, (natural, natural))[preferred]
 
     def _struct(self, parsed: Type) -> tuple[int, int]:
-        """Its size and alignment."""
+        """The size and the alignment of a struct."""
         if parsed.kind == "named":
             self._measure_named(parsed.text)
             return self._structs[parsed.text]
@@ -91,7 +91,7 @@ class DataLayout:
         return _rounded_up(size, alignment), alignment
 
     def _measure_named(self, name: str) -> None:
-        """Members first, and without recursion, since structs can nest to any depth."""
+        """Measures a struct after its members, in a loop, since structs can nest to any depth."""
         pending, started = [name], set()
         while pending:
             current = pending[-1]

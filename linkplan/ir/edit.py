@@ -45,7 +45,7 @@ def rename_symbols(module: Module, renames: Mapping[str, str]) -> Module:
 
 
 def remove_symbols(module: Module, names: Collection[str]) -> Module:
-    """No remaining symbol may use them. Where metadata mentions one, it says `null` instead."""
+    """Deletes symbols that no other uses. Where metadata mentions one, it gets `null`."""
     if not names:
         return module
     gone = set(names)
@@ -121,7 +121,7 @@ def pointer_type_of(symbol: Symbol, module: Module) -> str:
 
 
 def without_block_addresses(text: str, functions: Container[str], pointer: str) -> str:
-    """What LLVM leaves of a `blockaddress` once the function's body is gone."""
+    """Replaces each `blockaddress` in one of `functions` as LLVM does once the body is gone."""
     return BLOCK_ADDRESS.sub(
         lambda found: (
             f"inttoptr (i32 1 to {pointer})" if found[1] and found[1] in functions else found[0]
@@ -147,7 +147,7 @@ def _without_globals(metadata: Metadata, gone: Container[str]) -> Metadata:
 
 
 def _alias_address_space(alias: Symbol) -> int:
-    """That of its target, whose type may be missing in front of a cast or a getelementptr."""
+    """The address space of an alias's target, whose type a cast or getelementptr may omit."""
     if "addrspace" not in alias.body:
         return 0
     target = parse_target(alias)

@@ -9,11 +9,12 @@ that laziness is here. Bitcode, the cache and a plain `Module` each give an Inpu
     file.metadata["!7"]     one node
     file.module()           everything, as plain data
 
-A definition's header may have "" as its content, so ask the file for the text. Aliases, ifuncs and
-appending arrays always have theirs, since choosing symbols depends on it.
+A *header* is a `Symbol` whose content may not have been read yet. Its content is then "", and the
+file's `body` gives the text. A declaration's is None. Aliases, ifuncs and appending arrays always
+have their content, since choosing symbols depends on it.
 
-The `with_` methods change each thing as it is handed over. That is how a file is brought to the
-dialect of a link.
+Each `with_` method returns a view of the file, which changes a header, a body or a node when that
+is read. That is how a file is upgraded to the syntax of a later LLVM.
 """
 
 from collections.abc import Callable, Mapping
@@ -47,10 +48,11 @@ Index = Mapping[str, IndexEntry | Symbol]
 class InputFile(TopLevel):
     metadata: Nodes
     index: Index  # has the keys of `symbols`, in their order
-    read_body: Callable[[str], str]  # by name, for a header that lacks its content
-    read_section: Callable[[str], Section | None] | None = None  # likewise, if it can have one
-    prefers_sections: bool = False  # because what is linked from it will be written as bitcode
-    templates: dict[str, Template | Section] = field(default_factory=dict)  # as far as known
+    # Given the name of a header that lacks its content, these read that as text or as a `Section`.
+    read_body: Callable[[str], str]
+    read_section: Callable[[str], Section | None] | None = None
+    prefers_sections: bool = False  # whether `template` gives a section where it can
+    templates: dict[str, Template | Section] = field(default_factory=dict)  # those made so far
     bitcode: bytes = b""  # the file itself, if it is decoded on demand
 
     @classmethod
@@ -60,7 +62,7 @@ class InputFile(TopLevel):
         return cls(**parts, index=symbols, read_body=lambda name: symbols[name].body)
 
     def module(self) -> Module:
-        """Reads all that is still waiting, so nothing can turn out to be damaged later."""
+        """Reads the whole file now, so that no damage can turn up later."""
         symbols = {name: self.definition(header) for name, header in self.symbols.items()}
         return replace(Module(**self.parts()), symbols=symbols, metadata=self.metadata.table())
 
@@ -73,7 +75,7 @@ class InputFile(TopLevel):
         return header.with_content(self.body(header)) if header.content == "" else header
 
     def template(self, header: Symbol) -> Template | Section:
-        """Of a definition."""
+        """A definition's content, with a hole for each name that it mentions."""
         if header.content:
             return self._templates_by_text[header.content]
         if (name := header.name) not in self.templates:
@@ -89,7 +91,7 @@ class InputFile(TopLevel):
 
     @property
     def has_debug_info(self) -> bool:
-        """Reads no header and no body."""
+        """Tells without reading any header or body."""
         return (
             any(map(is_debug_list, self.named_metadata))
             or self.metadata.may_have_unlisted_debug_info
@@ -98,7 +100,7 @@ class InputFile(TopLevel):
 
     @cached_property
     def positions(self) -> dict[str, int]:
-        """Each symbol's place in the file."""
+        """Each symbol's position in the file's order."""
         return dict(zip(self.index, count(), strict=False))
 
     @cached_property
@@ -106,7 +108,7 @@ class InputFile(TopLevel):
         return Memo(Template.of)
 
     def with_sections(self) -> "InputFile":
-        """For a link whose result is written as bitcode. It then makes no text of most bodies."""
+        """A view for a link that is written as bitcode. Most bodies then never become text."""
         return replace(self, prefers_sections=True, templates={}) if self.read_section else self
 
     def with_headers(self, change: Callable[[Symbol], Symbol]) -> "InputFile":
@@ -114,7 +116,7 @@ class InputFile(TopLevel):
         return replace(self, symbols=LazyTable(self.index, lambda name: change(self.symbols[name])))
 
     def with_bodies(self, change: Callable[[Symbol], str]) -> "InputFile":
-        """`change` gives the new content of a definition. It is not asked about plain strings."""
+        """`change` gives the new content of a definition. It is not called for string constants."""
 
         def read_body(name: str) -> str:
             return change(self.definition(self.symbols[name]))
@@ -147,7 +149,10 @@ class InputFile(TopLevel):
         )
 
     def with_declarations_renamed(self, renames: Mapping[str, str | None]) -> "InputFile":
-        """Changes no text. None removes one, and of two that get one name the last is kept."""
+        """Renames declarations, but not their uses.
+
+        A new name of None removes one. If two get the same name, the last is kept.
+        """
         if not renames:
             return self
         old_names = {new: name for name in self.index if (new := renames.get(name, name))}
@@ -156,14 +161,14 @@ class InputFile(TopLevel):
         return replace(self, index=index, symbols=symbols)
 
     def with_symbols_added(self, added: Mapping[str, Symbol]) -> "InputFile":
-        """They have their content."""
+        """The `added` symbols must have their content."""
         index = {**self.index, **added}
         symbols = LazyTable(index, lambda name: added.get(name) or self.symbols[name])
         return replace(self, index=index, symbols=symbols)
 
 
 def keeps_content(symbol: Symbol) -> bool:
-    """Whether its header must have its content."""
+    """Whether this kind of symbol always has its content in its header."""
     return symbol.kind in ("alias", "ifunc") or symbol.linkage == "appending"
 
 

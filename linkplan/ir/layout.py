@@ -2,7 +2,9 @@
 
 Each symbol has its final header. Its body is its input's template together with that input's map
 of names, and is filled in by whoever reads it, in any process and any order. So the serial part of
-a link touches no body, and a writer never holds all its output.
+a link rewrites hardly any body, and a writer never holds all its output.
+
+The name is that of a native linker's layout of its output. A target's data layout is `DataLayout`.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -20,22 +22,22 @@ from linkplan.memo import Memo
 
 
 class Relocation(NamedTuple):
-    """Where a symbol's body comes from."""
+    """A body that is still in its input, with the map of names that fills its holes."""
 
-    template: Template | Section  # it is relocatable
+    template: Template | Section
     names: Mapping[str, str]  # what each name of its input file has become
-    file: InputFile | None = None  # that of a section, which decodes it if its text is needed
+    file: InputFile | None = None  # for a section: its file, in case the text is needed
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Layout(InputFile):
-    """Its types, attribute groups and nodes are all in use. It can be the input of another link."""
+    """A linked module, with no unused type, attribute group or node. It can be linked again."""
 
     relocations: Mapping[str, Relocation]  # for each header that lacks its content
 
     @classmethod
     def assemble(cls, headers: Module, relocations: Mapping[str, Relocation]) -> "Layout":
-        """`headers` has nothing unused in its tables."""
+        """`headers` must have no unused type, attribute group or node."""
         nodes = _LayoutNodes(headers.metadata, relocations)
 
         def read_body(name: str) -> str:
@@ -52,7 +54,7 @@ class Layout(InputFile):
         )
 
     def headers(self) -> Module:
-        """All but the bodies that are relocated, and the debug locations in their sections."""
+        """The module without its relocated bodies, and without their sections' debug locations."""
         nodes = self.metadata
         table = {name: nodes[name] for name in nodes.outside_sections()}
         return replace(Module(**self.parts()), symbols=dict(self.symbols), metadata=table)
@@ -62,8 +64,11 @@ class Layout(InputFile):
 
 
 class _LayoutNodes(TextNodes):
-    """A section holds its debug locations itself, but as text each is a node. So a range of
-    numbers is kept for each section, and its locations are added when it is first decoded."""
+    """A layout's nodes, including the debug locations of its sections.
+
+    In bitcode a location is a record inside the body, but in text it is a node. So a range of
+    numbers is reserved for each section, and its locations are added when it is first decoded.
+    """
 
     def __init__(self, table: Mapping[str, str], relocations: Mapping[str, Relocation]) -> None:
         self._linked, self._relocations = table, relocations
@@ -89,7 +94,7 @@ class _LayoutNodes(TextNodes):
 
     @cached_property
     def _first_numbers(self) -> dict[str, int]:
-        """Of each section that has locations."""
+        """The first reserved number of each section that has locations."""
         counts = {
             name: template.location_count
             for name, (template, _, _) in self._relocations.items()
@@ -112,7 +117,7 @@ class _LayoutNodes(TextNodes):
 
 
 def laid_out(source: Module | InputFile) -> Layout:
-    """As it is written: without the types, attribute groups and nodes that nothing uses."""
+    """`source` as a writer takes it, without its unused types, attribute groups and nodes."""
     if isinstance(source, Layout):
         return source
     module = source if isinstance(source, Module) else source.module()
@@ -120,7 +125,7 @@ def laid_out(source: Module | InputFile) -> Layout:
 
 
 def without_unused_tables(module: Module) -> Module:
-    """It keeps only the types, attribute groups and nodes that something uses."""
+    """The module with only the types, attribute groups and nodes that something uses."""
     texts = (" ".join(s.texts()) for s in module.symbols.values() if not s.is_plain_string)
     used = set(chain.from_iterable(references(text, "§#!") for text in texts))
     used.update(references(" ".join(map(" ".join, module.named_metadata.values())), "§!"))

@@ -3,11 +3,11 @@
 All text in a module keeps three rules, so that a regular expression can find its references:
 
 - It has no comments.
-- Strings and names are spelled as LLVM prints them (`@f`, never `@"\\66"`), so equal means equal.
+- Strings and names are written as LLVM prints them (`@f`, never `@"\\66"`), so compare as text.
 - A struct type's name starts with `§` instead of `%`, since a local value may have the same name.
   The writer turns it back.
 
-Every table is keyed by the name as the text spells it: `@main`, `§struct.t`, `$c`, `#0`, `!7`.
+Every table is keyed by the name as the text has it: `@main`, `§struct.t`, `$c`, `#0`, `!7`.
 """
 
 from collections.abc import Mapping
@@ -37,7 +37,8 @@ class Symbol(NamedTuple):
     kind: Kind
     origin: Place  # where it was first written; links and passes keep it
     # A function's body between the braces, a variable's initializer without its type, or an
-    # alias's target as written (`ptr @f`). None declares.
+    # alias's target as written (`ptr @f`). It is None for a declaration, and may be "" in an
+    # `InputFile` that has not read it yet.
     content: str | None = None
     type: str = ""  # a function's is its calling convention, return attributes and return type
     linkage: str = "external"
@@ -89,7 +90,7 @@ class Symbol(NamedTuple):
 
     @property
     def is_reserved(self) -> bool:
-        """An intrinsic, or one of LLVM's own arrays such as `llvm.used`."""
+        """Whether it is an intrinsic, or one of LLVM's own arrays such as `llvm.used`."""
         return self.name.startswith(RESERVED)
 
     @property
@@ -98,7 +99,7 @@ class Symbol(NamedTuple):
 
     @property
     def is_plain_string(self) -> bool:
-        """Most symbols are, and so are known to mention nothing."""
+        """Whether it is a string constant that mentions nothing, as most symbols are."""
         is_string = self.content is not None and self.content.startswith('c"')
         return is_string and not self.attachments and not self.attributes
 
@@ -112,10 +113,11 @@ class Symbol(NamedTuple):
         return self.type, self.parameters, self.attributes, self.extras, self.attachments, self.body
 
     def called(self, name: str) -> "Symbol":
+        """The symbol under another name."""
         return self if name == self.name else tuple.__new__(Symbol, (name, *self[1:]))
 
     def with_content(self, content: str | None) -> "Symbol":
-        """Like `called`, this is `_replace` in a third of the time."""
+        """Like `called`, this does what `_replace` does in a third of the time."""
         return tuple.__new__(Symbol, (*self[:_CONTENT], content, *self[_CONTENT + 1 :]))
 
     def with_texts(
@@ -128,7 +130,7 @@ class Symbol(NamedTuple):
         attachments: str,
         content: str | None,
     ) -> "Symbol":
-        """What `_replace` gives, several times sooner. A link does this to every symbol."""
+        """Does what `_replace` does, several times faster. A link calls it for every symbol."""
         values = list(self)
         values[_NAME], values[_TYPE], values[_PARAMETERS] = name, type, parameters
         values[_ATTRIBUTES], values[_EXTRAS] = attributes, extras
@@ -150,7 +152,7 @@ class TopLevel:
     source_filename: str = ""  # these three are without quotes, and escaped as in the text
     triple: str = ""
     datalayout: str = ""
-    asm: tuple[str, ...] = ()  # `module asm` lines, likewise
+    asm: tuple[str, ...] = ()  # the lines of `module asm`, in that form too
     types: Mapping[str, str] = field(default_factory=dict)  # `{ i32, ptr }`, `<{ i8 }>`, `opaque`
     comdats: Mapping[str, str] = field(default_factory=dict)  # `any`, `largest`, ...
     symbols: Mapping[str, Symbol] = field(default_factory=dict)
@@ -160,14 +162,14 @@ class TopLevel:
     # Where the triple, the layout, each comdat and each module flag (`!"PIC Level"`) was first
     # written, under `triple`, `datalayout` or its name. Read it through `origin_of`.
     origins: Mapping[str, Place] = field(default_factory=dict)
-    typed_pointers: bool | None = None  # None when it spells no pointer type, and so fits both
-    version: int | None = None  # the major version of LLVM whose dialect this is, if known
+    typed_pointers: bool | None = None  # None if it has no pointer type, and so fits both kinds
+    version: int | None = None  # the major version of the LLVM whose syntax it has, if known
 
     def called(self, name: str) -> Self:
         return self if name == self.name else replace(self, name=name)
 
     def origin_of(self, key: str) -> Place:
-        """The key "" stands for all that have no origin of their own."""
+        """Where `key` was first written. The origin under "" serves every key that has none."""
         return self.origins.get(key) or self.origins.get("") or Place(self.name)
 
     def parts(self) -> dict[str, Any]:
@@ -180,7 +182,7 @@ class Module(TopLevel):
     """Plain data that never changes: `dataclasses.replace` gives a variant that shares the rest."""
 
     def symbol_names(self, *, defined: bool | None = None) -> list[str]:
-        """Plain names, in order: of all symbols, or of just the definitions or the declarations."""
+        """Names without `@`, in order: of all symbols, or of just definitions or declarations."""
         return [
             plain(name)
             for name, symbol in self.symbols.items()

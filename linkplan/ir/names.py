@@ -1,4 +1,9 @@
-"""How names and strings are spelled. IR text is bytes, held one to a character as Latin-1."""
+"""Converts between names and strings as the IR writes them and as users or linkers do.
+
+IR text is bytes, and is kept in a `str` as Latin-1. To *spell* a name is to write it as the IR
+does, with its sigil and any quotes and escapes. A *raw* name is its bytes, and a *plain* name is
+those decoded for people.
+"""
 
 from collections.abc import Container
 from contextlib import suppress
@@ -10,7 +15,7 @@ TYPE_SIGIL = "§"
 STRING = r'"[^"]*"'
 BARE_CHARACTER = "[-a-zA-Z0-9_$.]"
 NAME = rf"(?:{BARE_CHARACTER}++|{STRING})"
-VERBATIM = '@"\\01'  # the start of a name that gets no prefix
+VERBATIM = '@"\\01'  # the start of a name that gets no prefix in the object file
 
 _NEEDS_NO_QUOTES = regex(r"[-a-zA-Z._][-a-zA-Z._0-9]*")
 _ESCAPE = regex(r"\\(\\|[0-9a-fA-F]{2})")
@@ -71,7 +76,7 @@ def raw_name(name: str) -> str:
 
 
 def label_prefix(datalayout: str, triple: str) -> str:
-    """What the layout's mangling puts before a name. Without a layout, the triple says."""
+    """The prefix of names in an object file: from the data layout, or else from the triple."""
     if datalayout:
         return "_" if "m:o" in datalayout or "m:x" in datalayout else ""
     return "_" if _PREFIXED_TARGET.search(triple) else ""
@@ -92,12 +97,12 @@ def other_spelling(name: str, prefix: str) -> str | None:
 
 
 def shown(text: str) -> str:
-    """A module's text as it stands in a file."""
+    """A module's text as users see it, with `%` for `§`."""
     return text.replace(TYPE_SIGIL, "%")
 
 
 def is_numbered(name: str) -> bool:
-    """`@0` and `§0` stand for things that have no name."""
+    """Whether it is like `@0` or `§0`, which stand for things that have no name."""
     return name[1:].isdigit()
 
 
@@ -118,7 +123,7 @@ class UniqueNames:
         self._last_number: dict[str, int] = {}
 
     def fresh(self, wanted: str) -> str:
-        """`wanted` or a variant of it that is not taken. The caller then takes it."""
+        """`wanted`, or a variant of it that is not taken. The caller must add it to `taken`."""
         if wanted not in self._taken:
             return wanted
         before, after = _around_number(wanted)

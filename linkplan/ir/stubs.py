@@ -5,7 +5,8 @@ a stub, which is a number and then those names:
 
     define i32 @f() { %r = call i32 @g() #1 ... }      has the content      7 @g #1
 
-If the pass renames `@g`, it does so in the stub too, and that says how to fill the body in.
+The number finds the body again. If the pass renames `@g`, it does so in the stub too, and the body
+is then filled in with the new name.
 """
 
 from collections import ChainMap
@@ -30,11 +31,11 @@ class Stubs:
         self.module = replace(headers, symbols=symbols)
 
     def size(self, symbol: Symbol) -> int:
-        """How many characters its content has as text. A section has about as many bytes."""
+        """The length of a symbol's content as text. For a section, its size in bytes is close."""
         return self._sizes[symbol.body] if _is_stub(symbol) else len(symbol.body)
 
     def layout(self, changed: Module) -> Layout:
-        """From what the passes made of `module`."""
+        """The layout that `changed` stands for, which is what the passes made of `self.module`."""
         stubbed = {name: symbol for name, symbol in changed.symbols.items() if _is_stub(symbol)}
         relocations = {name: self._relocation(symbol.body) for name, symbol in stubbed.items()}
         headers = {name: symbol.with_content("") for name, symbol in stubbed.items()}

@@ -1,9 +1,10 @@
 """Text in which each reference is a hole, so that a link can rename without searching again.
 
-    call void @f(§node* %0) #2    is held as    call void ␀@f␀(␀§node␀* %0) ␀#2␀
+    call void @f(§node* %0) #2    is stored as    call void ␀@f␀(␀§node␀* %0) ␀#2␀
 
-Split at the separators, every second piece is a name. Bodies, initializers and metadata nodes are
-all marked in this way. Nodes are many and small, so they stay bare strings (see `Nodes`).
+Such text is *marked*: it has a NUL on each side of each reference. Split at those, every second
+piece is a name. Metadata nodes are marked too, but are many and small, so their templates are bare
+strings (see `Nodes`).
 """
 
 from collections.abc import Mapping
@@ -16,12 +17,14 @@ _NOT_ONLY_NAMES = ("blockaddress", "nocallback", "dso_local_equivalent", "no_cfi
 
 
 class Template(NamedTuple):
-    """A body or an initializer. A link chooses symbols by `references` alone, and the text is not
-    looked at until it is written."""
+    """A body or an initializer, marked.
+
+    A link chooses symbols by `references` alone, and does not look at the text until it is written.
+    """
 
     marked: bytes  # Latin-1; the cache loads bytes quicker than text
     references: tuple[str, ...]  # each once: globals, then types, attribute groups and nodes
-    is_relocatable: bool  # filling its holes is all that a link has to do
+    is_relocatable: bool  # whether filling its holes is all that a link has to do
 
     @classmethod
     def of(cls, text: str) -> "Template":
@@ -35,7 +38,7 @@ class Template(NamedTuple):
 
     @property
     def assembly(self) -> str:
-        """Text that has all its inline assembly, and is mostly empty if it has none."""
+        """The whole text if it may have inline assembly, or else ""."""
         return self.text if b'"' in self.marked and b"asm" in self.marked else ""
 
     def fill(self, names: Mapping[str, str]) -> str:
@@ -48,15 +51,17 @@ class Template(NamedTuple):
 class Section(NamedTuple):
     """A body or an initializer as records of bitcode, with holes for what they mention.
 
-    It stands in for the template when a link both reads and writes bitcode (`bitcode/sections.py`).
+    It is like a section of an object file, with its relocations, and has nothing to do with a
+    symbol's `section`. It stands in for the template when a link both reads and writes bitcode
+    (`bitcode/sections.py`).
     """
 
     name: str  # of its symbol in the input file
     records: bytes
     holes: tuple[str, ...]
-    references: tuple[str, ...]  # as a template's, but with a location's scope for the location
+    references: tuple[str, ...]  # as in a template, but a debug location's scope replaces it
     constant_count: int = 0  # of an initializer, whose own record is the last
-    location_count: int = 0  # a body's text would have at most so many nodes for debug locations
+    location_count: int = 0  # the most `DILocation` nodes that a body's text would need
     assembly: str = ""  # each use of inline assembly, as text
     labels: tuple[str, ...] = ()  # of its blocks, if it can branch to their addresses
 

@@ -1,4 +1,4 @@
-"""Types. A module keeps them as text; `parse_type` opens one when its parts matter."""
+"""Types. A module keeps them as text, and `parse_type` parses one when its parts matter."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -55,7 +55,7 @@ class Type:
 
     @property
     def result_and_parameters(self) -> tuple[str, str]:
-        """Of a function type: `i32 (ptr, ...)` has `i32` and `ptr, ...`."""
+        """For the function type `i32 (ptr, ...)`, these are `i32` and `ptr, ...`."""
         result = self.parts[0].text
         return result, self.text[len(result) + 2 : -1]
 
@@ -74,7 +74,7 @@ def integer(width: int) -> Type:
 
 
 def pointer(address_space: int = 0, pointee: Type | None = None) -> Type:
-    """Without a pointee it is opaque."""
+    """A pointer type, which is opaque if it has no `pointee`."""
     if pointee is None:
         text = pointer_to("", address_space, typed=False)
         return Type("pointer", text, address_space=address_space)
@@ -176,7 +176,7 @@ def read_type(cursor: Cursor) -> Type:
 
 
 def read_address_space(cursor: Cursor) -> int:
-    """0 if no `addrspace` comes next."""
+    """Reads `addrspace(N)`, or returns 0 if none comes next."""
     if not cursor.accept("addrspace"):
         return 0
     cursor.expect("(")

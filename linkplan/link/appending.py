@@ -24,15 +24,15 @@ _MUST_AGREE = {
 }
 
 
-def structor_key(array: Symbol, element: str) -> str | None:
-    """The symbol that a constructor or destructor belongs to: it runs only if that comes in."""
+def associated_symbol(array: Symbol, element: str) -> str | None:
+    """The third field of a constructor or destructor, which runs only if that symbol comes in."""
     fields = struct_fields(element) if array.name in STRUCTOR_ARRAYS else []
     return pointee(fields[2]) if len(fields) == 3 else None
 
 
 def append(destination: Destination, input: Input, array: Symbol, elements: list[str]) -> Entry:
     """Adds these elements of the source's array to the destination's array of that name."""
-    input.structs.bring(references(array.type, "§"))
+    input.structs.map_structs(references(array.type, "§"))
     entry = destination.find(array)
     if entry is None:
         entry = destination.add(array, input)
@@ -49,7 +49,7 @@ def append(destination: Destination, input: Input, array: Symbol, elements: list
         )
         return entry
     elif entry.elements is None:
-        own = [element for _, element in held_elements(entry)]
+        own = [element for _, element in current_elements(entry)]
         _note_constructors(destination, entry.input, array, own)
     if entry.elements is None:
         entry.elements = []
@@ -58,8 +58,8 @@ def append(destination: Destination, input: Input, array: Symbol, elements: list
     return entry
 
 
-def held_elements(array: Entry) -> list[tuple[Input, str]]:
-    """The destination's own array is split into elements only when they are first wanted."""
+def current_elements(array: Entry) -> list[tuple[Input, str]]:
+    """The array's elements so far. The destination's own array is split only when first asked."""
     if array.elements is None:
         array.elements = [(array.input, element) for element in array_elements(array.symbol)]
     return array.elements

@@ -1,8 +1,8 @@
 """Keeps assembly meaning what it meant in its own input, once all inputs are one module.
 
 Separate objects have separate symbol tables, macros and assembler states. One module has one of
-each, and assembly is only text, which does not follow a symbol to a new name. What can be put
-right is, and the rest is an error that names both inputs.
+each, and assembly is only text, which does not follow a symbol to a new name. This file repairs
+what it can, and the rest is an error that names both inputs.
 """
 
 from collections import defaultdict
@@ -22,7 +22,7 @@ from linkplan.link.target import ModuleAssembly
 _PASS_AS_OPERAND = "pass the symbol to the assembly as an operand, or rename one of the two"
 
 
-def settle_names(destination: Destination) -> None:
+def assign_names(destination: Destination) -> None:
     """Gives each name that assembly mentions to the symbol that the assembly means by it."""
     by_name: dict[str, list[NameInAssembly]] = defaultdict(list)
     for use in (*destination.names_in_assembly, *_names_in_included_files(destination)):
@@ -73,7 +73,7 @@ def _was_local(entry: Entry) -> bool:
 def _report_rival(
     destination: Destination, use: NameInAssembly, rival: Entry, pin: NameInAssembly | None
 ) -> None:
-    """`rival` needs the name too: because it is not local, or because `pin` mentions it."""
+    """Reports that `rival` needs the name too: it is not local, or `pin` mentions it."""
     name, place = plain(use.name), _place_of_use(use)
     is_certain = all(each.mention is not Mention.POSSIBLE for each in (use, pin) if each)
     meant = _own_local(use)
@@ -159,10 +159,10 @@ def _check_definitions(
             name = ir_name(label, module)
             other = other_spelling(name, label_prefix(module.datalayout, module.triple)) or ""
             for entry in filter(None, map(destination.entries.get, (name, other))):
-                _meet_in_ir(destination, entry, module, label in exported, is_private)
+                _resolve_label(destination, entry, module, label in exported, is_private)
 
 
-def _meet_in_ir(
+def _resolve_label(
     destination: Destination, entry: Entry, module: InputFile, is_exported: bool, is_private: bool
 ) -> None:
     """Resolves a label in the assembly of `module` against the IR's symbol of that name."""
@@ -174,7 +174,7 @@ def _meet_in_ir(
             place = user.file.symbols[symbol.name].origin
             _clash(destination, message, place, module, "rename the label, or add `.globl` for it")
     elif symbol.linkage == "private" or _is_from(entry.input, module):
-        return  # the link has brought nothing together
+        return  # any clash was there before the link
     elif is_exported and gives_way(symbol) and not entry.input.is_aliased(symbol):
         destination.replace(entry, as_declaration(symbol), entry.input)
     else:

@@ -18,8 +18,9 @@ class ComdatChoice(NamedTuple):
     reason: str = ""
 
 
-def settle_comdat(destination: Destination, input: Input, name: str) -> ComdatChoice:
-    """Where the source's copy wins, the destination's members become declarations."""
+def resolve_comdat(destination: Destination, input: Input, name: str) -> ComdatChoice:
+    """Chooses a copy. If the source's wins, the members of the destination's become
+    declarations."""
     existing = destination.comdats.get(name)
     if existing is None:
         return ComdatChoice("source")
@@ -43,7 +44,10 @@ def settle_comdat(destination: Destination, input: Input, name: str) -> ComdatCh
 
 
 def as_losing_member(input: Input, symbol: Symbol) -> Symbol:
-    """Newer LLVM emits no private member of a losing copy, such as a function's profile record."""
+    """The symbol as it is linked if its comdat lost.
+
+    Newer LLVM emits no private member of a losing copy, such as a function's profile record.
+    """
     is_newer = (input.file.version or 0) >= _PRIVATE_MEMBERS_LOSE_SINCE
     if not is_newer or symbol.linkage != "private" or input.is_aliased(symbol):
         return symbol
@@ -51,7 +55,7 @@ def as_losing_member(input: Input, symbol: Symbol) -> Symbol:
 
 
 def keep_unnamed(destination: Destination, input: Input, loser: Symbol) -> Entry:
-    """A `nodeduplicate` comdat keeps a losing variable's bytes, which neighbours may reach."""
+    """Keeps a losing variable of a `nodeduplicate` comdat, since code may reach it by an offset."""
     copy = input.file.definition(loser)._replace(
         name="@0", linkage="private", visibility="", dll_storage=""
     )

@@ -1,8 +1,8 @@
-"""A module under construction.
+"""The symbol table of the module that is being linked.
 
-No text is rewritten until the end. Each entry holds its symbol as the source wrote it, and each
-source keeps a table from its own names to entries. So renaming a symbol, or replacing a
-declaration by a definition, touches one entry however many bodies mention it.
+An `Entry` is one name in the table. It has the symbol as its input wrote it, and no text is
+rewritten until the end. Each `Input` maps its own names to entries. So to rename a symbol, or to
+replace a declaration by a definition, changes one entry however many bodies mention it.
 """
 
 from collections import defaultdict
@@ -40,15 +40,16 @@ _ASM_NAMES_IT = "assembly names it, so it gets its own name back"
 
 @dataclass(eq=False, repr=False)
 class Input:
-    """One copy of a file in the link. The destination's own content is the first input."""
+    """The link's state for one input file. The destination's own content is the first input."""
 
     file: InputFile
-    edge: int | None  # the latest to take from it
+    edge: int | None  # the number of the latest edge that took from it
     structs: StructMap
     entries: dict[str, "Entry"] = field(default_factory=dict)  # what each of its names means
     # Private copies of what its aliases point at, where another definition won.
     alias_targets: dict[str, "Entry"] = field(default_factory=dict)
-    held: list["Entry"] = field(default_factory=list)  # all that ever held one of its symbols
+    # Each entry that it has given a symbol. Another input's symbol may have replaced that since.
+    contributed: list["Entry"] = field(default_factory=list)
     _probes: dict[str, str | None] = field(default_factory=dict)  # by a function's attributes
 
     @cached_property
@@ -69,13 +70,13 @@ class Input:
 
     @cached_property
     def arrays(self) -> list[Symbol]:
-        """The appending ones."""
+        """Its arrays with appending linkage, such as `llvm.global_ctors`."""
         listed = self.file.index.items()
         return [self.file.symbols[name] for name, each in listed if each.linkage == "appending"]
 
     @cached_property
     def linkonce_members(self) -> dict[str, list[str]]:
-        """Of each comdat."""
+        """The names of its linkonce symbols, by comdat."""
         members = defaultdict(list)
         for name, symbol in self.file.index.items():
             if symbol.linkage in LINKONCE_LINKAGES:
@@ -86,7 +87,7 @@ class Input:
 
     @cached_property
     def asm_mentions(self) -> dict[str, Mention]:
-        """Those of its module assembly."""
+        """The symbols that its module assembly defines or uses."""
         return module_asm_mentions(self.file)
 
     def stack_probe(self, function: Symbol) -> str | None:
@@ -94,14 +95,17 @@ class Input:
             self._probes[function.attributes] = stack_probe(self.file, function)
         return self._probes[function.attributes]
 
+    def prevailing(self) -> Iterator["Entry"]:
+        """The entries that still have a symbol of this input. One may come more than once."""
+        return (entry for entry in self.contributed if entry.input is self)
+
     def uses(self, name: str, entry: "Entry") -> bool:
         """Whether `name` means `entry` here, and something that came in from here mentions it."""
-        held = (each.symbol for each in self.held if each.input is self)
-        references = self.file.references
-        return self.entries.get(name) is entry and any(name in references(s) for s in held)
+        mentions = (self.file.references(each.symbol) for each in self.prevailing())
+        return self.entries.get(name) is entry and any(name in names for names in mentions)
 
     def taken(self) -> set[str]:
-        """The names of its definitions that are in the destination, its arrays among them."""
+        """The names of its definitions that are in the destination, appending arrays included."""
         return {
             name
             for name, entry in self.entries.items()
@@ -129,8 +133,8 @@ class Entry:
     symbol: Symbol  # its name and texts are still the input's
     input: Input
     elements: list[tuple[Input, str]] | None = None  # of an appending array
-    only_if_used: bool = False
-    first_user: "Entry | None" = None  # of a declaration that a source brought
+    only_if_used: bool = False  # it lost, and is written only if something still mentions it
+    first_user: "Entry | None" = None  # for a declaration: the symbol whose use of it added it
 
 
 class NameInAssembly(NamedTuple):
@@ -142,7 +146,7 @@ class NameInAssembly(NamedTuple):
 
 @dataclass(eq=False, repr=False)
 class Comdat:
-    """The copy that is kept."""
+    """The copy of a comdat that the destination has so far."""
 
     kind: str
     origin: Place
@@ -160,22 +164,23 @@ class Destination:
         self.declared: list[Entry] = []  # in order; some have been defined since
         self.names_in_assembly: list[NameInAssembly] = []
         self.defined_in_assembly: set[str] = set()  # by module assembly, for other inputs too
-        # Stand-ins for the declarations of what is used only by name. They are in `declared` too,
-        # so that a search finds their definitions, but they are never written.
+        # A symbol is "used by name" if assembly or an attribute names it, with no reference in the
+        # IR. Each gets a stand-in for a declaration, which is never written. The stand-ins are in
+        # `declared` too, so that a search of libraries finds their definitions.
         self.used_by_name: dict[str, Entry] = {}
-        # Definitions that came too early to be wanted, for telling why a name stays undefined.
+        # Linkonce definitions dropped before their first use, to tell why a name stays undefined.
         self.passed_over: dict[str, Symbol] = {}
-        # Each source of an `only-needed` edge, with the definitions that the edge decided on.
+        # Each source of an `only-needed` edge, with its definitions that won or lost.
         self.unneeded: list[tuple[InputFile, frozenset[str]]] = []
-        self.debug_types: set[str] = set()  # the keys of those that have come in, and their members
+        self.debug_types: set[str] = set()  # the ODR keys seen so far; see `ir/metadata/nodes.py`
         self.constructors: set[tuple[str, Place, str]] = set()  # array, origin and name
         self._verbatim_names: set[str] = set()
-        self._spellings: dict[str, str] = {}  # each way
+        self._spellings: dict[str, str] = {}  # pairs of names of one symbol, in both directions
         self._names = UniqueNames(self.entries)
 
     @cached_property
     def own_users(self) -> dict[str, Entry]:
-        """For each name that the destination's own content mentions, the first that does."""
+        """For each name that the destination's own content mentions, the first symbol that does."""
         own = self.inputs[0]
         return {
             name: own.entries[user.name]
@@ -183,7 +188,7 @@ class Destination:
             for name in own.file.references(user)
         }
 
-    def admit(self, module: InputFile, edge: int | None) -> Input:
+    def add_input(self, module: InputFile, edge: int | None) -> Input:
         provenance = Provenance(module.name if self.inputs else "", edge)
         input = Input(module, edge, StructMap(self.structs, module.types, provenance, self.log))
         self.inputs.append(input)
@@ -199,12 +204,12 @@ class Destination:
         return None if is_local else entry
 
     def external(self, name: str) -> Entry | None:
-        """The entry that all inputs share under this name, or else its stand-in."""
+        """The non-local entry of this name, or else its stand-in in `used_by_name`."""
         entry = self.entries.get(name)
         return entry if entry and not entry.symbol.is_local else self.used_by_name.get(name)
 
     def externals_among(self, names: Iterable[str]) -> Iterator[str]:
-        """Those that have an `external` entry when their turn comes. Few of a library's do."""
+        """The names that have an `external` entry. It is lazy, and sees entries added meanwhile."""
         entries, stand_ins = self.entries, self.used_by_name
         return filter(self.external, (n for n in names if n in entries or n in stand_ins))
 
@@ -228,7 +233,7 @@ class Destination:
     def note_uses_by_name(self, input: Input, user: Entry | None) -> list[Symbol]:
         """Finds what a symbol, or else the module assembly, uses without a reference in the IR.
 
-        Returns those that its own input defines.
+        Returns the symbols among them that `input` itself defines.
         """
         module, symbol = input.file, user.symbol if user else None
         mentions: dict[str, Mention] = {}
@@ -259,7 +264,7 @@ class Destination:
         return own
 
     def note_verbatim_names(self, names: Collection[str]) -> None:
-        """`names` are a source's. A plain declaration may mean one that starts with `\\01`."""
+        """Notes a source's names that start with `\\01`. See `spellings.py` for why they matter."""
         if VERBATIM not in "".join(names):
             return
         new = {name for name in names if name.startswith(VERBATIM)} - self._verbatim_names
@@ -290,7 +295,7 @@ class Destination:
             entry.name = name
 
     def add(self, symbol: Symbol, input: Input) -> Entry:
-        """A new entry. Of two symbols with one name, the local one is renamed."""
+        """Adds an entry. If the name is taken, the local one of the two symbols is renamed."""
         name = symbol.name
         entry = Entry(name, symbol, input)
         holder = self.entries.setdefault(name, entry)
@@ -311,7 +316,7 @@ class Destination:
 
     def _register(self, entry: Entry) -> None:
         symbol = entry.symbol
-        entry.input.held.append(entry)
+        entry.input.contributed.append(entry)
         if symbol.content is None:
             self.declared.append(entry)
         if symbol.comdat:

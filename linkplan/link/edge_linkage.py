@@ -1,4 +1,4 @@
-"""An edge's `linkage` option: the non-local definitions that came in get it."""
+"""Applies an edge's `linkage` option to the non-local definitions that the edge linked."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ from linkplan.diagnostics import warning
 from linkplan.ir.module import AVAILABLE_EXTERNALLY, LOCAL_LINKAGES, Symbol
 from linkplan.ir.names import is_numbered, plain
 from linkplan.ir.scanning.references import references
-from linkplan.link.appending import held_elements
+from linkplan.link.appending import current_elements
 from linkplan.link.destination import Destination, Entry
 from linkplan.link.linkage import change_linkage, must_stay_visible, warn_of_copied_state
 from linkplan.link.options import LinkOptions
@@ -18,23 +18,23 @@ class EdgeLinkage:
         self._destination = destination
         # The mutable variables that came in on an edge with a local linkage, by `_identity`.
         self._hidden_state: dict[object, Symbol] = {}
-        self._used: set[Entry] = set()  # those that `llvm.used` lists
+        self._used: set[Entry] = set()  # the entries that `llvm.used` lists
         self._used_elements_read = 0
 
     def apply(
-        self, arrived: Sequence[Entry], options: LinkOptions, triple: str, reason: str
+        self, incoming: Sequence[Entry], options: LinkOptions, triple: str, reason: str
     ) -> None:
-        arrived = [entry for entry in dict.fromkeys(arrived) if not entry.symbol.is_declaration]
-        self._warn_of_split_state(arrived)
+        incoming = [entry for entry in dict.fromkeys(incoming) if not entry.symbol.is_declaration]
+        self._warn_of_split_state(incoming)
         if (linkage := options.linkage) is None:
             return
         destination = self._destination
-        comdats = dict.fromkeys(entry.symbol.comdat for entry in arrived if entry.symbol.comdat)
-        peers = [
-            *arrived,
+        comdats = dict.fromkeys(entry.symbol.comdat for entry in incoming if entry.symbol.comdat)
+        affected = [
+            *incoming,
             *(member for name in comdats for member in destination.comdats[name].members),
         ]
-        entries = {entry.name: entry for entry in peers}
+        entries = {entry.name: entry for entry in affected}
         symbols = {name: entry.symbol.called(name) for name, entry in entries.items()}
 
         def target_of(alias: Symbol) -> str:
@@ -42,7 +42,7 @@ class EdgeLinkage:
             name = input.aliases.target(entries[alias.name].symbol).name
             return (input.alias_targets.get(name) or input.entries[name]).name
 
-        names = [e.name for e in arrived if not e.symbol.is_local and not e.symbol.is_reserved]
+        names = [e.name for e in incoming if not e.symbol.is_local and not e.symbol.is_reserved]
         if options.undefined:
             from linkplan.patterns import NamePatterns
 
@@ -54,12 +54,12 @@ class EdgeLinkage:
             names = [n for n in names if n not in destination.used_by_name]
             names = [n for n in names if not (entries[n] in self._used or _is_ifunc(entries[n]))]
             names = _can_be_local(names, symbols)
-            hidden = [*map(entries.__getitem__, names), *(e for e in arrived if e.symbol.is_local)]
+            hidden = [*map(entries.__getitem__, names), *(e for e in incoming if e.symbol.is_local)]
             self._hidden_state.update(
                 (_identity(e), e.symbol) for e in hidden if _is_state(e.symbol)
             )
         elif linkage == AVAILABLE_EXTERNALLY:
-            warn_of_copied_state((entry.symbol for entry in arrived), destination.log)
+            warn_of_copied_state((entry.symbol for entry in incoming), destination.log)
         changes = change_linkage(symbols, names, linkage, target_of, destination.log, reason)
         for name, symbol in changes.symbols.items():
             entry = entries[name]
@@ -68,17 +68,17 @@ class EdgeLinkage:
             destination.comdats[name].kind = "nodeduplicate"
 
     def _read_new_used_elements(self) -> None:
-        """The array only grows, so many edges read each element once."""
+        """Updates `_used`. `llvm.used` only grows, so each element is read once for all edges."""
         array = self._destination.entries.get("@llvm.used")
         if array is None or array.symbol.linkage != "appending":
             return
-        elements = held_elements(array)
+        elements = current_elements(array)
         for input, text in elements[self._used_elements_read :]:
             self._used.update(input.entries[name] for name in references(text, "@"))
         self._used_elements_read = len(elements)
 
-    def _warn_of_split_state(self, arrived: Sequence[Entry]) -> None:
-        for entry in arrived if self._hidden_state else ():
+    def _warn_of_split_state(self, incoming: Sequence[Entry]) -> None:
+        for entry in incoming if self._hidden_state else ():
             if first := self._hidden_state.get(_identity(entry)):
                 self._destination.log.warn(
                     warning(
@@ -92,7 +92,7 @@ class EdgeLinkage:
 
 
 def _can_be_local(names: list[str], symbols: dict[str, Symbol]) -> list[str]:
-    """Like llvm-link, this spares what has no name."""
+    """The names that may get a local linkage. As in llvm-link, an unnamed symbol may not."""
     free = {name for name in names if not (is_numbered(name) or must_stay_visible(symbols[name]))}
     # Another object's copy of a comdat may replace this one, so it stays or goes as a whole.
     shared = {s.comdat for name, s in symbols.items() if name not in free and not s.is_local}
@@ -101,12 +101,13 @@ def _can_be_local(names: list[str], symbols: dict[str, Symbol]) -> list[str]:
 
 
 def _is_ifunc(entry: Entry) -> bool:
-    """Or an alias of one. LLVM would call a local alias's resolver in place of the function."""
+    """Whether it is an ifunc or an alias of one. If such an alias were local, LLVM would call the
+    resolver in place of the function."""
     return entry.input.aliases.base(entry.symbol.name).kind == "ifunc"
 
 
 def _identity(entry: Entry) -> object:
-    """Equal for two copies of one symbol."""
+    """A value that is equal for two copies of one symbol."""
     return (entry.input.file, entry.symbol.name) if entry.symbol.is_local else entry.symbol.name
 
 

@@ -20,14 +20,14 @@ _LISTS = (Behaviour.APPEND, Behaviour.APPEND_UNIQUE)
 
 
 class Operand(NamedTuple):
-    """Metadata in the terms of its source."""
+    """A metadata operand, with the input whose names it uses."""
 
     input: Input
     text: str
 
     @property
     def identity(self) -> str:
-        """Equal for operands that LLVM would take for the same."""
+        """A text that is equal for operands that LLVM would take for the same."""
         return _identity(self.input.file.metadata, self.text, {}, 0)
 
     def __str__(self) -> str:
@@ -40,13 +40,13 @@ class Operand(NamedTuple):
 
 @dataclass(eq=False, repr=False)
 class MergedFlag:
-    """A flag of the destination, as the sources so far have made it."""
+    """A module flag of the destination, merged from the sources so far."""
 
     behaviour: Behaviour
     key: str
     value: Operand
     origin: Place
-    # Replaces `value` once lists have been joined. Keyed by what makes an item count as new.
+    # Replaces `value` once lists have been joined. Keyed by identity if unique, else by position.
     items: dict[str | int, Operand] | None = None
 
     def __str__(self) -> str:
@@ -62,7 +62,7 @@ class MergedFlag:
             items.setdefault(item.identity if is_unique else len(items), item)
 
     def moved(self, move: Callable[[Input, str], str], add_list: Callable[[str], str]) -> Flag:
-        """`add_list` makes a node of the text of joined lists."""
+        """The flag with the destination's names. `add_list` adds a node for the joined lists."""
         if self.items is None:
             return Flag(self.behaviour, self.key, move(*self.value))
         listed = ", ".join(move(*item) for item in self.items.values())
@@ -72,19 +72,19 @@ class MergedFlag:
 class FlagMerger:
     def __init__(self, destination: Destination) -> None:
         self._destination = destination
-        self.flags: dict[str, MergedFlag] = {}  # by key; a requirement by what it requires
+        self.flags: dict[str, MergedFlag] = {}  # by key; a `require` flag by its value
         self._last: object = None  # the `_plain_flags` of the latest module
-        self._is_settled = False  # they were merged without complaint
+        self._merged_cleanly = False  # whether those gave no warning and no error
 
     def merge(self, input: Input) -> None:
         module = input.file
         # The modules of one build mostly have the same flags, and then nothing can change.
         last, self._last = self._last, _plain_flags(module)
-        if last and last == self._last and self._is_settled:
+        if last and last == self._last and self._merged_cleanly:
             return
         problems = len(self._destination.log.warnings), len(self._destination.errors)
         self._merge(input)
-        self._is_settled = problems == (
+        self._merged_cleanly = problems == (
             len(self._destination.log.warnings),
             len(self._destination.errors),
         )
@@ -95,7 +95,7 @@ class FlagMerger:
             MergedFlag(behaviour, key, Operand(input, value), module.origin_of(key))
             for behaviour, key, value in _checked_flags(module)
         ]
-        if MODULE_FLAGS not in module.named_metadata:  # unlike an empty list, which has a say
+        if MODULE_FLAGS not in module.named_metadata:  # an empty list would lower `min` flags
             return
         in_both = self.flags.keys() & {flag.key for flag in incoming} if self.flags else None
         for flag in incoming:
@@ -166,7 +166,7 @@ class FlagMerger:
 
 
 def _plain_flags(module: InputFile) -> object:
-    """Equal for modules with the same flags, if those are all integers; else None."""
+    """The text of the module's flags if all their values are integers, or else None."""
     nodes = [
         node_text(module.metadata, name) for name in module.named_metadata.get(MODULE_FLAGS, ())
     ]

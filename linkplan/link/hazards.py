@@ -44,7 +44,7 @@ def _dropped_linkonce(destination: Destination) -> Iterator[Diagnostic]:
 
 
 def _strong_left_behind(destination: Destination) -> Iterator[Diagnostic]:
-    """As in llvm-link, `only-needed` is content with any definition that is already there."""
+    """As in llvm-link, `only-needed` keeps a weak definition though a source has a strong one."""
     for strong in chain.from_iterable(starmap(destination.strong_rivals, destination.unneeded)):
         entry = destination.entries[strong.name]
         # As it was written, since an edge's `linkage` may have changed it.
@@ -86,7 +86,7 @@ def _mismatched_calls(destination: Destination) -> Iterator[Diagnostic]:
 
 
 def _is_plainly_alike(declared: Symbol, defined: Symbol) -> bool:
-    """True of nearly every declaration and its definition, which then need not be parsed."""
+    """A quick test that nearly every declaration passes, which saves parsing it."""
     if defined.kind != "function" or "byval" in defined.parameters:  # its size is not in the text
         return False
     return _abi_key(declared.type, declared.parameters) == _abi_key(
@@ -115,7 +115,7 @@ def _mismatch(declared: Symbol, user: Input, defined: Symbol, owner: Input) -> D
         what, ours, theirs = "signature", str(used), str(real)
     else:
         return None
-    name, kept = declared.name, (entry.symbol for entry in user.held if entry.input is user)
+    name, kept = declared.name, (entry.symbol for entry in user.prevailing())
     if used.may_stand_for_anything:
         matters = any(f"{name}(" in user.file.body(symbol) for symbol in kept)
     else:
@@ -154,12 +154,12 @@ class Interface:
         ]
 
     def __str__(self) -> str:
-        marks = (f", {name} on parameter {number}" for number, name in self._passing)
-        return shown(self._type.text) + "".join(marks)
+        passing = (f", {name} on parameter {number}" for number, name in self._passing)
+        return shown(self._type.text) + "".join(passing)
 
     @property
     def may_stand_for_anything(self) -> bool:
-        """To take only an address, C programs and clang itself declare `void ()` or `T (...)`."""
+        """Whether it is `void ()` or `T (...)`, as C and clang declare to take an address."""
         result, *parameters = self._type.parts
         return not parameters and (self._type.is_variadic or result.kind == "void")
 
@@ -187,7 +187,7 @@ class Interface:
 
 
 def _described(attribute: Attribute, input: Input) -> str:
-    """Of a struct that is copied to the stack, only the size counts."""
+    """The attribute's name, and for `byval` the size, which is all that counts of its type."""
     if attribute.name == "byval" and attribute.type:
         with suppress(LinkplanError):  # it has no size, which is for the verifier to say
             return f"byval of {input.data_layout.size(attribute.type.text)} bytes"

@@ -17,12 +17,14 @@ from linkplan.target.triple import object_format
 _USED_BY_CODE_GENERATION = ("@__stack_chk_fail", "@__stack_chk_guard", "@__ssp_canary_word")
 
 
-class Relinked(NamedTuple):
-    symbols: dict[str, Symbol]  # those that changed
+class LinkageChanges(NamedTuple):
+    symbols: dict[str, Symbol]  # only the symbols that changed
     unshared_comdats: list[str]  # now wholly local, so no other object's copy may replace them
 
 
-def relink(module: Module, names: Collection[str], linkage: str, log: Log, reason: str) -> Module:
+def with_linkage_changed(
+    module: Module, names: Collection[str], linkage: str, log: Log, reason: str
+) -> Module:
     aliases = Aliases(module)
     changes = change_linkage(
         module.symbols, names, linkage, lambda alias: aliases.target(alias).name, log, reason
@@ -42,8 +44,8 @@ def change_linkage(
     target_of: Callable[[Symbol], str],
     log: Log,
     reason: str,
-) -> Relinked:
-    """`symbols` has `names`, the rest of their comdats, and the aliases that may point at them."""
+) -> LinkageChanges:
+    """Gives `names` the linkage. `symbols` must also have their comdats' members and aliases."""
     if linkage == AVAILABLE_EXTERNALLY:
         changed = _as_copies(symbols, names, target_of)
     else:
@@ -56,7 +58,7 @@ def change_linkage(
         elif symbol.linkage != old.linkage:
             log.record(LinkageChanged(plain(name), old.linkage, symbol.linkage, reason))
     if linkage not in LOCAL_LINKAGES:
-        return Relinked(changed, [])
+        return LinkageChanges(changed, [])
     after = {**symbols, **changed}
     shared = {symbol.comdat for symbol in after.values() if not symbol.is_local}
     members = Counter(symbol.comdat for symbol in after.values() if symbol.comdat not in shared)
@@ -69,7 +71,7 @@ def change_linkage(
     for name, symbol in after.items():
         if symbol.comdat and members[symbol.comdat] == 1:
             changed[name] = symbol._replace(comdat="")
-    return Relinked(changed, [name for name, count in members.items() if name and count > 1])
+    return LinkageChanges(changed, [name for name, count in members.items() if name and count > 1])
 
 
 def must_stay_visible(symbol: Symbol) -> bool:
@@ -110,10 +112,13 @@ def warn_of_copied_state(symbols: Iterable[Symbol], log: Log) -> None:
 def _as_copies(
     symbols: Mapping[str, Symbol], names: Collection[str], target_of: Callable[[Symbol], str]
 ) -> dict[str, Symbol]:
-    """A copy cannot be an alias, an alias's target or in a comdat."""
+    """Makes `names` available_externally.
+
+    Such a definition cannot be an alias, an alias's target or in a comdat.
+    """
     indirect = [symbol for symbol in symbols.values() if symbol.kind in ("alias", "ifunc")]
     asked = set(names)
-    # A local alias has no other home to be declared in, so its target stays a real definition.
+    # A local alias cannot become a declaration, so its target stays a real definition.
     staying = [symbol for symbol in indirect if symbol.is_local]
     pinned = {name for symbol in staying for name in (target_of(symbol), pointee(symbol.body))}
     copies = asked - pinned

@@ -1,4 +1,9 @@
-"""Builds one module from a destination and the edges into it. No input is ever changed."""
+"""Builds one module from a destination and the edges into it. No input is ever changed.
+
+For each edge, a `Selection` decides what comes in from each source, and enters that in the
+`Destination`. A `LibrarySearch` chooses the members of libraries. At the end, a `Mover` gives
+everything its final name.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -37,7 +42,7 @@ class Linker:
     """Call `link` or `take` for each edge, then `finish`."""
 
     def __init__(self, destination: InputFile, sources: "Sequence[Given]", log: Log) -> None:
-        """`sources` are those of all its edges, since the newest sets the dialect of the link."""
+        """`sources` are those of all the edges, since the newest sets the dialect of the link."""
         self.log = log
         self._dialect = Harmonizer([destination, *sources], log)
         destination = self._dialect.file(destination)
@@ -45,21 +50,22 @@ class Linker:
         self._target = TargetMerger(self._destination, destination)
         self._flags = FlagMerger(self._destination)
         self._edge_linkage: EdgeLinkage | None = None  # from the first edge that has a `linkage`
-        # The current edge's, by the identity of the module, so that its locals come in once.
-        self._selections: dict[int, tuple[InputFile, Selection]] = {}
-        self._open: list[Selection] = []
+        # The current edge has one selection for each file, so that the file's locals come in once.
+        self._selections: dict[InputFile, Selection] = {}
+        self._open: list[Selection] = []  # those, and the ones of the edge's library members
         self._searches: list[LibrarySearch] = []  # of earlier edges
-        # For each file, the input that a later edge from it goes on with.
+        # For each file, the input that a later edge from the same file reuses.
         self._inputs: dict[InputFile, Input] = {}
         self._linked_whole: set[InputFile] = set()
         self._edge: int | None = None
-        self._adopt(destination)
+        self._add_own_content(destination)
 
     def upgraded(self, given: "Sequence[Given]") -> list[Source]:
-        """Some of its sources, in the dialect of the link."""
+        """Returns these sources in the dialect of the link."""
         return [self._dialect.source(each) for each in given]
 
     def link(self, given: "Sequence[Given]", options: LinkOptions, edge: int | None) -> None:
+        """Links the sources of one edge. `edge` is its number, for the journal."""
         sources = self.upgraded(given)
         self._close_edge()
         self._edge = edge
@@ -67,14 +73,14 @@ class Linker:
             names = source.index if isinstance(source, InputFile) else source.defined_names()
             self._destination.note_verbatim_names(names)
         if options.duplicates == "override":
-            self._searches.clear()  # what the edge forces in is to stay
+            self._searches.clear()  # no earlier library may replace what this edge forces in
         search = self._take_from(sources, options)
-        self._settle_libraries(search)
+        self._resolve_against_members(search)
         for selection in self._open if options.only_needed else ():
             selection.note_unneeded()
         if search and options.linkage is None:
             self._searches.append(search)
-        self._checkpoint(options, f"the edge says `linkage: {options.linkage}`")
+        self._check_and_apply_linkage(options, f"the edge says `linkage: {options.linkage}`")
         if options.linkage in (*LOCAL_LINKAGES, AVAILABLE_EXTERNALLY):  # these copies are private
             used = {selection.input for selection in self._open}
             self._inputs = {file: each for file, each in self._inputs.items() if each not in used}
@@ -88,19 +94,19 @@ class Linker:
         edge: int | None,
         reason: str,
     ) -> None:
-        """Just these definitions, and the local and linkonce ones that they use.
+        """Imports these definitions, and the local and linkonce ones that they use.
 
-        `source` is upgraded and has no debug information. Its module assembly stays behind.
+        `source` must be upgraded and have no debug information. Its module assembly stays behind.
         """
         if edge != self._edge:
             self._close_edge()
             self._edge = edge
         options = options._replace(symbols=tuple(names))
         self._selection(source, options, is_import=True).take(names, reason)
-        self._checkpoint(options, "an import is only a copy, for inlining")
+        self._check_and_apply_linkage(options, "an import is only a copy, for inlining")
 
     def undefined(self) -> list[Symbol]:
-        """What the destination only declares so far, in order."""
+        """The symbols that the destination only declares so far, in order."""
         declared, entries = dict.fromkeys(self._destination.declared), self._destination.entries
         return [e.symbol for e in declared if e.symbol.is_declaration and entries.get(e.name) is e]
 
@@ -111,7 +117,7 @@ class Linker:
     def finish(self) -> Layout:
         self._close_edge()
         destination, target = self._destination, self._target
-        assembly = self._settle_object_names()
+        assembly = self._resolve_object_names()
         self.log.warnings += hazards(destination)
         modules = [input.file for input in destination.inputs]
         version = max(module.version or 0 for module in modules) or None
@@ -141,30 +147,30 @@ class Linker:
         )
         return self._dialect.finish(Layout.assemble(headers, mover.relocations))
 
-    def _settle_object_names(self) -> tuple[str, ...]:
-        """Settles the names that matter outside the IR, and returns the module assembly."""
+    def _resolve_object_names(self) -> tuple[str, ...]:
+        """Resolves the names that assembly or the object file uses. Returns the module assembly."""
         destination, target = self._destination, self._target
         lines: tuple[str, ...] = ()
         if destination.names_in_assembly or target.assembly:
             from linkplan.link import assembly
 
-            assembly.settle_names(destination)
+            assembly.assign_names(destination)
             lines = tuple(assembly.joined(destination, target.assembly, target.triple))
         if VERBATIM in "".join(destination.entries):
             from linkplan.link.spellings import merge_spellings
 
             merge_spellings(destination, label_prefix(target.datalayout, target.triple))
         if target.triple.startswith("wasm"):
-            from linkplan.link.wasm_imports import settle_wasm_imports
+            from linkplan.link.wasm_imports import merge_wasm_imports
 
-            settle_wasm_imports(destination)
+            merge_wasm_imports(destination)
         if destination.errors:
             raise LinkplanError(*destination.errors)
         return lines
 
-    def _adopt(self, module: InputFile) -> None:
-        input = self._destination.admit(self._with_valid_debug_info(module), None)
-        input.structs.adopt()
+    def _add_own_content(self, module: InputFile) -> None:
+        input = self._destination.add_input(self._with_valid_debug_info(module), None)
+        input.structs.map_unchanged()
         for name, symbol in input.file.symbols.items():
             input.entries[name] = self._destination.add(symbol, input)
         for user in (None, *input.entries.values()):
@@ -175,24 +181,24 @@ class Linker:
     def _selection(
         self, module: InputFile, options: LinkOptions, is_import: bool = False
     ) -> Selection:
-        if id(module) not in self._selections:
-            input = self._admit(module, options, self._edge, is_import)
+        if module not in self._selections:
+            input = self._input_for(module, options, self._edge, is_import)
             self._open.append(Selection(self._destination, input, options))
-            self._selections[id(module)] = module, self._open[-1]
-        return self._selections[id(module)][1]
+            self._selections[module] = self._open[-1]
+        return self._selections[module]
 
-    def _admit(
+    def _input_for(
         self, module: InputFile, options: LinkOptions, edge: int | None, is_import: bool = False
     ) -> Input:
         """A file that is on several edges is one input, so its statics and constructors are too."""
-        self.log.record(SourceLinked(module.name, edge, _words(options), len(module.types)))
+        self.log.record(SourceLinked(module.name, edge, _what_is_taken(options), len(module.types)))
         if not is_import and (input := self._inputs.get(module)):
             input.edge = edge
             return input
-        input = self._destination.admit(
+        input = self._destination.add_input(
             module if is_import else self._with_valid_debug_info(module), edge
         )
-        self._target.admit(module, options.target_mismatch)
+        self._target.merge(module, options.target_mismatch)
         if not is_import:
             self._inputs[module] = input
             self._target.append_asm(module)
@@ -208,7 +214,7 @@ class Linker:
                 if module in self._linked_whole and options.duplicates == "error":
                     self._inputs.pop(module, None)  # as in llvm-link, it is linked twice
                 self._linked_whole.add(module)
-                self._selections.pop(id(module), None)
+                self._selections.pop(module, None)
                 self._selection(module, options).take_everything()
             self._take_from_modules(modules, [], options)
             if not libraries:
@@ -223,14 +229,19 @@ class Linker:
             return None
         from linkplan.link.search import LibrarySearch
 
-        admit = partial(self._admit, options=options, edge=self._edge)
-        search = LibrarySearch(self._destination, sources, options, admit)
+        input_for = partial(self._input_for, options=options, edge=self._edge)
+        search = LibrarySearch(self._destination, sources, options, input_for)
         search.run(listed + self._undefined_in(sources, options))
         return search
 
-    def _settle_libraries(self, search: "LibrarySearch | None") -> None:
-        """A member that an earlier edge used may have the strong definition of a weak newcomer."""
-        while any(earlier.defend() for earlier in self._searches) or (search and search.settle()):
+    def _resolve_against_members(self, search: "LibrarySearch | None") -> None:
+        """Lets the library members chosen so far compete with the new symbols, to a fixed point.
+
+        A member that an earlier edge used may have a strong definition of a new weak symbol.
+        """
+        while any(earlier.replace_weak_definitions() for earlier in self._searches) or (
+            search and search.resolve_new_names()
+        ):
             pass
         if search:
             self._open += search.selections.values()
@@ -238,14 +249,14 @@ class Linker:
     def _take_from_modules(
         self, modules: Sequence[InputFile], listed: Listed, options: LinkOptions
     ) -> None:
-        """To a fixed point: what comes in from one module may need something from any other."""
+        """Repeats until nothing is lacking, since what one module gives may need any other."""
         for module, names in listed:
             self._selection(module, options).take(names, "the edge lists it in `symbols`")
         for module, names in self._undefined_in(modules, options):
             self._selection(module, options).take(names, "the edge lists it in `undefined`")
         if not options.only_needed:
             return
-        if len(modules) == 1:  # it settles its own needs without a search
+        if len(modules) == 1:  # then there is nothing to search
             self._selection(modules[0], options).take_needed()
             return
         declared, definers, position = self._destination.declared, Definers(modules), 0
@@ -262,7 +273,8 @@ class Linker:
         wanted = options.undefined
         return first_definitions(sources, wanted, self.defines) if wanted else []
 
-    def _checkpoint(self, options: LinkOptions, linkage_reason: str) -> None:
+    def _check_and_apply_linkage(self, options: LinkOptions, linkage_reason: str) -> None:
+        """Raises the errors that have been gathered, or else applies the edge's `linkage`."""
         if self._destination.errors:
             raise LinkplanError(*self._destination.errors)
         if options.linkage and not self._edge_linkage:
@@ -270,8 +282,8 @@ class Linker:
 
             self._edge_linkage = EdgeLinkage(self._destination)
         if self._edge_linkage:
-            arrived = [entry for selection in self._open for entry in selection.defined]
-            self._edge_linkage.apply(arrived, options, self._target.triple, linkage_reason)
+            incoming = [entry for selection in self._open for entry in selection.defined]
+            self._edge_linkage.apply(incoming, options, self._target.triple, linkage_reason)
         for selection in self._open:
             selection.defined.clear()
 
@@ -320,7 +332,7 @@ class Linker:
 
 
 def merged(name: str, files: Sequence[InputFile], options: LinkOptions, log: Log) -> Layout:
-    """Several files as one, as an archive's members are before they join a link."""
+    """Links several files, such as the members of an archive, into one module."""
     linker = Linker(InputFile.of(Module(name)), files, log)
     for file in files:
         linker.link([file], options, None)
@@ -334,7 +346,7 @@ def _has_typed_pointers(modules: Sequence[InputFile], version: int | None) -> bo
     return True if True in shown else None
 
 
-def _words(options: LinkOptions) -> str:
+def _what_is_taken(options: LinkOptions) -> str:
     if options.take == "members":
         return "whole members, as needed"
     needed = "what the destination lacks" * options.only_needed

@@ -2,10 +2,10 @@
 
 There are three kinds of node:
 
-- A debug type with an identifier, or a member of one, is merged by its name. Only the definition
-  that is kept is ever read.
+- A debug type with an identifier, or a member of one, is merged by its ODR key (see
+  `ir/metadata/nodes.py`). Only the definition that is kept is ever read.
 - A distinct node is never merged, nor is one that belongs to a function or to a C struct. It gets
-  its number when it is first mentioned, and all that wait are then rewritten together.
+  its number when it is first mentioned, and `flush` later rewrites all such nodes together.
 - Any other merges with one that has the same text, once its operands have been moved. A node that
   closes a cycle, or lies too deep in a chain, is treated as distinct: LLVM merges it as it reads.
 """
@@ -17,7 +17,7 @@ from operator import not_
 from linkplan.ir.metadata.nodes import BETWEEN_NODES, DEFINITION, ONLY_DECLARED, Nodes
 from linkplan.ir.scanning.references import SEPARATOR
 
-# A member that is merged by its name does not start like this.
+# How the second kind starts. The template of a member with an ODR key does not start like this.
 _NEVER_SHARED = (
     "!DILocation",
     "distinct",
@@ -33,7 +33,7 @@ class MetadataTable:
 
     def __init__(self) -> None:
         self.nodes: dict[str, str] = {}
-        self.debug_types: dict[str, str] = {}  # and their members, by identity
+        self.debug_types: dict[str, str] = {}  # the node of each type and member, by its identity
         # A declaration is written last, since a later source may have the definition.
         self.declarations: dict[str, tuple[MetadataMover, str]] = {}
         self._by_text: dict[str, str] = {}
@@ -78,9 +78,9 @@ class MetadataTable:
 
 
 class MetadataMover:
-    """Moves one source's nodes, and enters each in `moved` under its name in the destination.
+    """Moves one source's nodes. `moved` maps the name of each to its name in the destination.
 
-    `rewrite` turns the globals and structs in a node into the destination's terms.
+    `rewrite` gives the globals and structs in a node their names in the destination.
     """
 
     def __init__(
@@ -91,12 +91,12 @@ class MetadataMover:
         rewrite: Callable[[str], str],
     ) -> None:
         self._table, self._nodes, self._moved, self._rewrite = table, nodes, moved, rewrite
-        # Those that have a name in the destination, but no text yet.
+        # The nodes that have a name in the destination, but get their text only in `flush`.
         self._new_names: list[str] = []
         self._old_texts: list[str] = []
 
     def move_all(self, names: Iterable[str]) -> None:
-        """Gives these nodes their names. Their texts may be missing until `flush`."""
+        """Gives these nodes their names in the destination. Their texts may wait until `flush`."""
         is_moved = self._moved.__contains__
         new = [name for name in dict.fromkeys(filterfalse(is_moved, names)) if name[0] == "!"]
         if not new:
@@ -112,7 +112,7 @@ class MetadataMover:
             self._merge(name, self._nodes.templates[name])
 
     def move(self, name: str) -> str:
-        """Likewise for one node, whose new name it returns."""
+        """Moves one node as `move_all` does, and returns its new name."""
         text = self._nodes.templates[name]
         return self._defer(name) if text.startswith(_NEVER_SHARED) else self._merge(name, text)
 
@@ -129,7 +129,7 @@ class MetadataMover:
             self._table.nodes.update(zip(new_names, texts, strict=True))
 
     def define_declared_types(self) -> bool:
-        """Moves its definitions of the types that the table only declares. Says if it had any."""
+        """Moves its definitions of types that are only declared. Returns whether it had any."""
         types, declarations = self._table.debug_types, self._table.declarations
         definitions = self._nodes.type_definitions
         wanted = [definitions[key] for key in sorted(definitions) if types.get(key) in declarations]
@@ -138,7 +138,8 @@ class MetadataMover:
         return bool(wanted)
 
     def write_later(self, name: str) -> None:
-        """For a node that has its new name. If it is a debug type, this definition is kept."""
+        """Queues a node that has its new name for `flush`. For a debug type, this is its
+        definition."""
         self._new_names.append(self._moved[name])
         self._old_texts.append(
             self._nodes.templates[name + DEFINITION * (name in self._nodes.odr_keys)]
@@ -176,15 +177,15 @@ class MetadataMover:
         self.write_later(name)
         return new_name
 
-    def _merge_by_identity(self, name: str, marked: str) -> str:
-        """The first definition is kept."""
-        table, identity = self._table, marked.removeprefix(ONLY_DECLARED)
+    def _merge_by_identity(self, name: str, template: str) -> str:
+        """Merges a debug type or member with those of its identity. The first definition wins."""
+        table, identity = self._table, template.removeprefix(ONLY_DECLARED)
         new_name = table.debug_types.get(identity)
         if new_name is None:
             new_name = table.debug_types[identity] = table.reserve()
             table.declarations[new_name] = self, name
         self._moved[name] = new_name
-        if marked == identity and new_name in table.declarations:
+        if template == identity and new_name in table.declarations:
             del table.declarations[new_name]
             self.write_later(name)
         return new_name

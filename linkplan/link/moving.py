@@ -1,8 +1,9 @@
 """Turns the entries that were selected into the destination's symbols, one input after another.
 
-A header is rewritten at once. Of a body, only the names that it mentions are settled, since the
-numbers of attribute groups and nodes depend on all the inputs before it. Each input's map of names
-is then frozen, and the `Layout` fills the bodies in from it.
+A header is rewritten at once. A body is not: the names that it mentions are only entered in its
+input's map of names. That has to be done in order, since the numbers of attribute groups and nodes
+depend on all earlier inputs. Each map is then frozen, and the `Layout` fills the bodies in from it.
+The rare body that needs more than new names (see `needs_rewriting`) is rewritten here.
 """
 
 import re
@@ -46,12 +47,12 @@ class Mover:
         self.typed_pointers = typed_pointers
         self.groups = AttributeGroups({})
         self.metadata = MetadataTable()
-        self.used: set[Entry] = set()  # of those that come only if they are used
+        self.used: set[Entry] = set()  # the `only_if_used` entries that something mentions
         self.used_structs: set[str] = set()
         self.relocations: dict[str, Relocation] = {}  # of the bodies that stay in their inputs
         self._value_types: dict[Entry, str] = {}
-        held = {input: _held_in_order(input) for input in destination.inputs}
-        self._held, self._entries = held, list(chain.from_iterable(held.values()))
+        self._by_input = {input: _entries_in_order(input) for input in destination.inputs}
+        self._entries = list(chain.from_iterable(self._by_input.values()))
         self._duplicates = self._name_intrinsics(self._entries)
         self._translations = {each: Translation(self, each) for each in destination.inputs}
 
@@ -60,10 +61,10 @@ class Mover:
         return DataLayout(self.datalayout, {}).program_address_space
 
     def move_symbols(self) -> dict[str, Symbol]:
-        """In the order of the sources, and within one, in its own order."""
+        """Returns the destination's symbols, by input and then in each input's own order."""
         entries, duplicates = self._entries, self._duplicates
         moved: dict[Entry, Symbol] = {}
-        for input, own in self._held.items():
+        for input, own in self._by_input.items():
             moved |= {e: self._move(e) for e in own if not e.only_if_used and e not in duplicates}
             # Before the next source's symbols, since the first definition of a debug type is kept.
             self._translations[input].metadata.flush()
@@ -77,14 +78,14 @@ class Mover:
         return {entry.name: moved[entry] for entry in entries if entry in moved}
 
     def move_operand(self, input: Input, operand: str) -> str:
-        """For the operands of named metadata."""
+        """Moves an operand of named metadata, and returns its text in the destination."""
         translation = self._translations[input]
         text = translation.rewrite(translation.rewrite_node(f"!{{{operand}}}"), "!")[2:-1]
         translation.metadata.flush()
         return text
 
     def freeze(self) -> None:
-        """Call it last: no name can be added afterwards."""
+        """Completes the metadata and the maps of names. Nothing can be moved afterwards."""
         for translation in self._translations.values():
             translation.metadata.flush()
         self.metadata.complete_declarations(
@@ -118,7 +119,7 @@ class Mover:
         )
 
     def _name_intrinsics(self, entries: list[Entry]) -> set[Entry]:
-        """Gives each the name that its types now call for. Returns those that repeat another."""
+        """Renames each overloaded intrinsic after its mapped types. Returns the duplicates."""
         first: dict[tuple[str, str], Entry] = {}
         taken: dict[str, Entry] = {}
         names, duplicates = UniqueNames(taken), set()
@@ -135,7 +136,7 @@ class Mover:
                 entry.name = twin.name
                 continue
             if wanted in taken and not structs:
-                raise _two_signatures(taken[wanted].symbol, symbol)
+                raise _intrinsic_mismatch(taken[wanted].symbol, symbol)
             entry.name = names.fresh(wanted)
             taken[entry.name] = entry
             if entry.name != symbol.name:
@@ -145,13 +146,12 @@ class Mover:
         return duplicates
 
 
-def _held_in_order(input: Input) -> list[Entry]:
-    held = [entry for entry in dict.fromkeys(input.held) if entry.input is input]
-    order = input.file.positions
-    return sorted(held, key=lambda entry: order.get(entry.symbol.name, 0))
+def _entries_in_order(input: Input) -> list[Entry]:
+    entries, order = dict.fromkeys(input.prevailing()), input.file.positions
+    return sorted(entries, key=lambda entry: order.get(entry.symbol.name, 0))
 
 
-def _two_signatures(first: Symbol, second: Symbol) -> Exception:
+def _intrinsic_mismatch(first: Symbol, second: Symbol) -> Exception:
     return failure(
         "intrinsic-mismatch",
         f"the intrinsic `{plain(second.name)}` is declared with two different types",
@@ -162,32 +162,35 @@ def _two_signatures(first: Symbol, second: Symbol) -> Exception:
 
 
 class NameMap(dict[str, str]):
-    """Settles a name when it is first met. A string stands for itself."""
+    """Maps an input's names to the destination's, translating each on its first lookup.
 
-    def __init__(self, settle: Callable[[str], str]) -> None:
+    A string literal maps to itself, since `substitute` looks those up too.
+    """
+
+    def __init__(self, translate: Callable[[str], str]) -> None:
         super().__init__()
-        self._settle = settle
+        self._translate = translate
 
     def __missing__(self, name: str) -> str:
         if name[0] == '"':
             return name
-        text = self[name] = self._settle(name)
+        text = self[name] = self._translate(name)
         return text
 
     def freeze(self) -> None:
-        """Also lets go of the link, and so of its sources."""
-        del self._settle
+        """Drops the callback, so that the result of a link does not keep its inputs in memory."""
+        del self._translate
 
 
 class Translation:
-    """What one input's names become in the destination, and its symbols in those terms."""
+    """Rewrites one input's symbols and texts with the destination's names."""
 
     def __init__(self, mover: Mover, input: Input) -> None:
         self._mover, self._input = mover, input
         self._is_source = input is not mover.destination.inputs[0]
         self._changes_layout = input.file.datalayout != mover.datalayout
         self._has_casts = False
-        self.names = NameMap(self._settle)
+        self.names = NameMap(self._translate)
         self.names.update(  # its own symbols need no cast
             (name, entry.name)
             for name, entry in input.entries.items()
@@ -198,7 +201,7 @@ class Translation:
         )
 
     def move(self, symbol: Symbol, name: str) -> Symbol:
-        """`name` is the symbol's own in the destination."""
+        """Returns the symbol as the destination has it, where it is called `name`."""
         input = self._input
         if self._changes_layout and symbol.kind == "function":
             symbol = self._under_new_layout(symbol)
@@ -223,7 +226,7 @@ class Translation:
         return with_casts_outside(text) if self._has_casts else text
 
     def rewrite_node(self, node: str) -> str:
-        """All but the nodes that it mentions. A global that did not come in becomes `null`."""
+        """Rewrites a node's globals and structs. A global that did not come in becomes `null`."""
         if "@" in node:
             node = without_globals(node, set(filter(self._is_left_behind, references(node, "@"))))
         elif "§" not in node:
@@ -238,7 +241,7 @@ class Translation:
         return attributes and (self.names.get(attributes) or self.rewrite(attributes).strip())
 
     def _content(self, symbol: Symbol, name: str) -> str | None:
-        """Returns "" if the text can stay in its input until it is written."""
+        """The rewritten body, or "" if a relocation was recorded to fill it in later."""
         if symbol.content is None:
             return None
         template = self._input.file.template(symbol)
@@ -250,12 +253,12 @@ class Translation:
         if template.references and template.references[-1][0] == "!":  # nodes come last
             self.metadata.move_all(template.references)
         for used in filterfalse(self.names.__contains__, template.references):
-            self.names[used] = self._settle(used)
+            self.names[used] = self._translate(used)
         file = None if isinstance(template, Template) else self._input.file
         self._mover.relocations[name] = Relocation(template, self.names, file)
         return ""
 
-    def _settle(self, name: str) -> str:
+    def _translate(self, name: str) -> str:
         sigil = name[0]
         if sigil == "!":
             return self.metadata.move(name)
@@ -278,6 +281,7 @@ class Translation:
 
     @cached_property
     def _lost_bodies(self) -> set[str]:
+        """The input's names whose definitions in the destination, if any, are not its own."""
         entries = self._input.entries.items()
         return {
             name
@@ -290,7 +294,7 @@ class Translation:
         return copy.name if copy else self.names[name]
 
     def _reference(self, name: str, entry: Entry) -> str:
-        """The entry's name, inside a cast if this source knows it by another type."""
+        """The entry's name, inside a cast if this input gives the symbol another type."""
         mover, input = self._mover, self._input
         if entry.only_if_used:
             mover.used.add(entry)
@@ -330,7 +334,7 @@ class Translation:
 
 
 def _are_alike(first: str, second: str) -> bool:
-    """Whether two spellings are of one type."""
+    """Whether two texts are the same type, though they may be spaced differently."""
     have_same_structs = references(first, "§") == references(second, "§")
     return have_same_structs and parse_type(first) == parse_type(second)
 
@@ -338,7 +342,7 @@ def _are_alike(first: str, second: str) -> bool:
 def _remangled(intrinsic: str, new_struct_names: Mapping[str, str]) -> str:
     """The intrinsic's name once the structs in its signature have these names.
 
-    An overloaded intrinsic's name spells its types, as in `llvm.ssa.copy.p0s_struct.ts`.
+    An overloaded intrinsic's name includes its types, as in `llvm.ssa.copy.p0s_struct.ts`.
     """
     spellings = {_mangled(old): _mangled(new) for old, new in new_struct_names.items()}
     if all(old == new for old, new in spellings.items()):

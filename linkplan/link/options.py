@@ -18,6 +18,6 @@ class LinkOptions(NamedTuple):
     duplicates: Duplicates = "error"
     target_mismatch: TargetMismatch = "error"
     ctors: Ctors = "keep"
-    take: TakeMode = "symbols"  # of a library
+    take: TakeMode = "symbols"  # what is taken from a library
     keep_unused: bool = False  # take even the discardable definitions that nothing uses
     undefined: tuple[str, ...] = ()  # as ld's -u: taken where they are defined, and left visible

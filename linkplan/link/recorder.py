@@ -29,7 +29,7 @@ class Recorder:
         self._log.record(LeftBehind(plain(symbol.name), *self._source, str(symbol.origin), reason))
 
     def lost(self, loser: Symbol, winner: Symbol | None, reason: str) -> None:
-        """A member of a losing comdat may have no counterpart in the winning one."""
+        """Records a losing definition. A member of a losing comdat may have no `winner`."""
         if winner is None or winner.is_declaration:
             self.left_behind(loser, reason)
         else:
@@ -37,7 +37,7 @@ class Recorder:
             self._log.record(Lost(plain(loser.name), *self._source, *origins, reason))
 
     def note_passed_over(self) -> None:
-        """The discardable definitions that nothing asked for, of a source that came whole."""
+        """Records the discardable definitions that nothing used, when a source is linked whole."""
         symbols = self._input.file.symbols
         for name in filterfalse(self._input.entries.__contains__, symbols):
             if (symbol := symbols[name]).linkage in DISCARDABLE_LINKAGES:

@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 from linkplan.ir.module import LINKONCE_LINKAGES, WEAK_LINKAGES, Symbol
 
-_VISIBILITIES = ("", "protected", "hidden")  # ever stricter
-_ADDRESS_PROMISES = ("", "local_unnamed_addr", "unnamed_addr")  # ever stronger
+_VISIBILITIES = ("", "protected", "hidden")  # from the least strict to the most
+_ADDRESS_PROMISES = ("", "local_unnamed_addr", "unnamed_addr")  # from weakest to strongest
 _GIVE_WAY = LINKONCE_LINKAGES | WEAK_LINKAGES
 
 
 class Take(NamedTuple):
-    reason: str
+    reason: str  # why the incoming definition replaces the existing one
 
 
 class Keep(NamedTuple):
-    reason: str
+    reason: str  # why the existing definition stays
 
 
 class Clash(NamedTuple):
@@ -37,7 +37,7 @@ def gives_way(symbol: Symbol) -> bool:
 def resolve(
     existing: Symbol, incoming: Symbol, duplicates: str, is_larger: Callable[[], bool]
 ) -> Resolution:
-    """Both are definitions. `is_larger` is asked only of two common variables."""
+    """Chooses between two definitions. `is_larger` says if `incoming` is the larger common."""
     if duplicates == "override":
         return Take("the edge overrides duplicates")
     if incoming.linkage == "available_externally":
@@ -68,7 +68,10 @@ def _resolve_common(existing: Symbol, is_larger: Callable[[], bool]) -> Resoluti
 
 
 def reconcile(existing: Symbol, incoming: Symbol) -> tuple[Symbol, Symbol]:
-    """Whichever wins must keep what either side relies on, and promise only what both do."""
+    """Returns both symbols with the properties that the winner must have, whichever it is.
+
+    It must keep what either side relies on, and promise only what both do.
+    """
     agreed: dict[str, str | int] = {}
     if existing.visibility != incoming.visibility:
         agreed["visibility"] = max(

@@ -42,16 +42,16 @@ class LibrarySearch:
         destination: Destination,
         sources: Sequence[Source],
         options: LinkOptions,
-        admit: Callable[[InputFile], Input],
+        input_for: Callable[[InputFile], Input],
     ) -> None:
-        self._destination, self._options, self._admit = destination, options, admit
+        self._destination, self._options, self._input_for = destination, options, input_for
         self._takes_members = options.take == "members"
         self._definers = Definers(sources)
         # Plain modules give what is lacking and no more, as in llvm-link.
         self._modules = (
             [] if self._takes_members else [s for s in sources if isinstance(s, InputFile)]
         )
-        self.selections: dict[int, Selection] = {}  # by the identity of the module
+        self.selections: dict[InputFile, Selection] = {}
         self._chosen: dict[str, tuple[MemberSelection, ...]] = {}  # the members that define a name
         self._walked = -1  # the position of the name that the walk has reached
         self._declarations_seen = len(destination.declared)
@@ -71,9 +71,9 @@ class LibrarySearch:
             for module in self._modules:  # their arrays come in even if nothing else does
                 self._selection(module).take_arrays()
 
-    def settle(self) -> bool:
+    def resolve_new_names(self) -> bool:
         """Lets the chosen members compete for the names that have come in since they were chosen,
-        and finds what the winners need. Says whether anything came in."""
+        and takes what the winners need. Returns whether any definition came in."""
         if self._takes_members:
             return False
         count = self._definition_count()
@@ -83,9 +83,10 @@ class LibrarySearch:
                 member.compete([name])
         return self._definition_count() > count
 
-    def defend(self) -> bool:
-        """After a later edge, replaces the weak definitions that it brought by the strong ones of
-        the members chosen here. Its declarations are none of this edge's business."""
+    def replace_weak_definitions(self) -> bool:
+        """Replaces the weak definitions that a later edge linked by the strong ones of the members
+        chosen here. That edge's declarations are ignored. Returns whether any definition came
+        in."""
         if self._takes_members:
             return False
         entries, count = self._destination.entries, self._definition_count()
@@ -99,13 +100,14 @@ class LibrarySearch:
         return self._definition_count() > count
 
     def _satisfy(self, names: list[str]) -> None:
+        """Takes a definition for each of these names that is lacking, in lld's order."""
         if not self._options.only_needed:
             return
-        at_once = names[::-1]
+        immediate = names[::-1]
         waiting: list[tuple[int, str]] = []
-        while at_once or waiting:
-            if at_once:
-                name = at_once.pop()
+        while immediate or waiting:
+            if immediate:
+                name = immediate.pop()
             else:
                 self._walked, name = heappop(waiting)
             position = self._definers.positions.get(name)
@@ -114,7 +116,7 @@ class LibrarySearch:
             if position > self._walked and name not in self._chosen:
                 heappush(waiting, (position, name))
             else:
-                at_once += reversed(self._supply(name))
+                immediate += reversed(self._supply(name))
 
     def _is_lacking(self, name: str) -> bool:
         if self._destination.is_defined_otherwise(name):
@@ -132,7 +134,7 @@ class LibrarySearch:
                 member.compete([name])
             return self._new_declarations()
         module = self._definers.first(name)
-        if module is None or (self._takes_members and id(module) in self.selections):
+        if module is None or (self._takes_members and module in self.selections):
             return []
         selection = self._selection(module)
         if not isinstance(selection, MemberSelection):
@@ -144,16 +146,16 @@ class LibrarySearch:
             return [*_references(module), *by_name]
         selection.compete(selection.definitions)
         _take_for_assembly(selection, module)
-        return _references(module) + self._new_declarations()  # the first for their order
+        return _references(module) + self._new_declarations()  # the former fix the order
 
     def _selection(self, module: InputFile) -> Selection:
-        if id(module) not in self.selections:
-            given = self._destination, self._admit(module), self._options
-            if any(module is each for each in self._modules):
-                self.selections[id(module)] = Selection(*given)
+        if module not in self.selections:
+            given = self._destination, self._input_for(module), self._options
+            if module in self._modules:
+                self.selections[module] = Selection(*given)
             else:
-                self.selections[id(module)] = self._choose(MemberSelection(*given))
-        return self.selections[id(module)]
+                self.selections[module] = self._choose(MemberSelection(*given))
+        return self.selections[module]
 
     def _choose(self, member: "MemberSelection") -> "MemberSelection":
         chosen = self._chosen
@@ -164,7 +166,10 @@ class LibrarySearch:
         return member
 
     def _strong_needs(self) -> list[str]:
-        """A declaration stays `extern_weak` if the first input had it so, whatever others say."""
+        """The names that may pull in a member, which a weak reference does not.
+
+        An entry stays `extern_weak` if the first input had it so, so all the inputs are asked.
+        """
         inputs = [input.file.symbols for input in self._destination.inputs]
         return [
             name
@@ -174,7 +179,8 @@ class LibrarySearch:
         ] + list(self._destination.used_by_name)
 
     def _libcalls(self) -> list[str]:
-        """Once code is generated it is too late to add IR, so lld takes all that it might call."""
+        """The functions that code generation may call. lld takes them all, since by the time that
+        code is generated it is too late to add IR."""
         from linkplan.ir.tables.libcalls import LIBCALL
 
         return list(filter(LIBCALL.fullmatch, self._definers.positions))
@@ -231,13 +237,13 @@ class MemberSelection(Selection):
     def take_whole(self, needed: str) -> None:
         self._binder.bind(self._symbols.values())
         # If only assembly defines the name, the member has no symbol for it.
-        if needed in self._input.entries and needed in self._symbols:
-            self._offer_for(self._input.entries[needed], self._symbols[needed])
+        if needed in self.input.entries and needed in self._symbols:
+            self._offer_for(self.input.entries[needed], self._symbols[needed])
         self.take(self.definitions, f"its member comes in whole, for `{plain(needed)}`")
         self.take_arrays()
 
     def compete(self, names: Iterable[str]) -> None:
-        """Offers those of these definitions whose names the destination has."""
+        """Offers the member's definition of each of these names that the destination has."""
         for name in self._destination.externals_among(names):
             self._compete(self._symbols[name])
         self.take_arrays()
@@ -261,7 +267,7 @@ class MemberSelection(Selection):
             self._offer(symbol, f"its member is used, and it beats a {entry.symbol.linkage} one")
 
     def note_unneeded(self) -> None:
-        """A member leaves nothing behind that would have won."""
+        """Does nothing, since a member leaves behind no definition that would have won."""
 
     def _wins(self, symbol: Symbol, existing: Entry, *, keep_both: bool) -> bool:
         linkage = existing.symbol.linkage
@@ -275,7 +281,7 @@ class MemberSelection(Selection):
             return False  # it stays a declaration until the search offers each in turn
         return super()._comes_when_used(symbol, entry)
 
-    def _secure_target(self, target: Symbol, alias: Entry) -> None:
+    def _keep_alias_target(self, target: Symbol, alias: Entry) -> None:
         if is_strong(target):  # or the alias would get a copy of what is about to win
             self._compete(target)
-        super()._secure_target(target, alias)
+        super()._keep_alias_target(target, alias)

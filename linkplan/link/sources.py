@@ -20,7 +20,7 @@ Listed = list[tuple[InputFile, list[str]]]
 
 
 class Definers:
-    """The first definition of each non-local name, in the order of the sources."""
+    """Finds the first source that defines a non-local name."""
 
     def __init__(self, sources: Sequence[Source]) -> None:
         self._sources = sources
@@ -37,7 +37,7 @@ class Definers:
 
     @cached_property
     def positions(self) -> dict[str, int]:
-        """Numbers the names in the order in which a walk along the sources meets them."""
+        """Numbers the defined names in the order of the sources, and of the symbols in each."""
         names = dict.fromkeys(name for source in self._sources for name in _exported(source))
         return {name: position for position, name in enumerate(names)}
 
@@ -65,7 +65,7 @@ def listed_symbols(sources: Sequence[Source], wanted: Sequence[str], log: Log) -
 def first_definitions(
     sources: Sequence[Source], wanted: Sequence[str], is_defined: Callable[[str], bool]
 ) -> Listed:
-    """What an edge's `undefined` selects: the first non-local definition of each, if it has one."""
+    """What an edge's `undefined` selects: the first non-local definition of each name."""
     from linkplan.patterns import NamePatterns
 
     selected: Listed = []

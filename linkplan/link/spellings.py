@@ -1,9 +1,9 @@
 r"""Two names in the IR can be one symbol in the object file.
 
-A name that starts with `\01` is written out as it is, and any other gets the target's prefix. So on
-Mach-O, `f` and `"\01_f"`, which C's `asm("_f")` gives, both become `_f`. A native linker resolves
-one against the other. If they stayed apart here, an optimizer would take them for two objects, and
-two definitions would fail in the assembler.
+A *verbatim* name, which starts with `\01`, is written out as it is, and any other gets the target's
+prefix. So on Mach-O, `f` and `"\01_f"`, which C's `asm("_f")` gives, are two *spellings* of `_f`. A
+native linker resolves one against the other. If they stayed apart here, an optimizer would take
+them for two objects, and two definitions would fail in the assembler.
 """
 
 from linkplan.diagnostics import Diagnostic, error
@@ -15,7 +15,7 @@ from linkplan.link.resolution import Keep, Take, reconcile, resolve
 
 
 def merge_spellings(destination: Destination, prefix: str) -> None:
-    """Resolves each verbatim name against its plain spelling, if another input brought that."""
+    """Resolves each verbatim name against its plain spelling, if that is from another input."""
     entries = destination.entries
     for name in [name for name in entries if name.startswith(VERBATIM)]:
         twin = entries.get(other_spelling(name, prefix) or "")

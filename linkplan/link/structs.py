@@ -1,14 +1,15 @@
 """Maps each source's struct types to the destination's.
 
-Two structs merge when they are isomorphic, and either share a name (`.N` aside) or meet in the
-type of a linked symbol. An opaque struct matches any body. Equal layout alone never merges.
+Two structs merge when they are isomorphic, and either share a *stem*, which is the name without
+`.N`, or stand at the same place in the two types of a linked symbol. An opaque struct matches any
+body. Equal layout alone never merges.
 
     destination   %list = type { %item*, %list* }     %item = type opaque
     source        %list.3 = type { %item*, %list.3* } %item = type { i32 }
 
-To match `%list.3` with `%list`, assume that they match and walk both: the cycle meets the
-assumption, and `%item` meets an opaque struct. The walk succeeds, so both pairs merge, and the
-destination's `%item` gets a body. The source's types are only ever read.
+To match `%list.3` with `%list`, assume that they match and walk both: the cycle leads back to
+the assumption, and `%item` matches an opaque struct. The walk succeeds, so both pairs merge, and
+the destination's `%item` gets a body. The source's types are only ever read.
 """
 
 from collections import defaultdict
@@ -41,12 +42,12 @@ class Provenance(NamedTuple):
 
 @dataclass(slots=True, eq=False, repr=False)
 class Struct:
-    """One of the destination's."""
+    """A struct type of the destination."""
 
     name: str
     stem: str
     provenance: Provenance
-    first_name: str  # as people read it
+    first_name: str  # its name in the source that it came from, without the sigil
     format: str | None = None  # its body with `%s` for each member; None until it is known
     members: list["Struct"] = field(default_factory=list)
 
@@ -73,7 +74,7 @@ class StructTable:
         return struct
 
     def bodies(self, used: set[str]) -> dict[str, str]:
-        """Those of the structs named `used`, and of all that they mention."""
+        """The bodies of the structs named in `used`, and of all the structs that they mention."""
         reached = [self.structs[name] for name in used]
         kept = set(reached)
         for struct in reached:
@@ -82,7 +83,8 @@ class StructTable:
         return {name: struct.body for name, struct in self.structs.items() if struct in kept}
 
     def refuse_self_containment(self) -> None:
-        """Each of two sources may hold by value a struct that only the other defines."""
+        """Raises if a struct now contains itself, as when each of two sources holds by value a
+        struct that only the other defines."""
         held: dict[str, list[str]] = {}
         pending = list(self.completers)
         for name in pending:
@@ -110,44 +112,44 @@ class StructTable:
 
 
 class StructMap:
-    """What one source's structs are in the destination."""
+    """Maps one source's structs to the destination's."""
 
     def __init__(
         self, table: StructTable, types: Mapping[str, str], provenance: Provenance, log: Log
     ) -> None:
         self._table, self._types, self._provenance, self._log = table, types, provenance, log
         self.mapped: dict[str, Struct] = {}
-        self._unmatched: set[str] = set()
+        self._unmatched: set[str] = set()  # structs that merge with none of the same stem
         self._mismatches: set[tuple[str, Struct]] = set()
         self._pending: list[tuple[str, bool]] = []  # a struct, and whether its members are done
 
-    def adopt(self) -> None:
-        """The destination's own types all keep their names."""
+    def map_unchanged(self) -> None:
+        """Adds every struct under its own name. This is for the destination's own content."""
         self.mapped = {name: self._table.add(name, self._provenance) for name in self._types}
         for name, body in self._types.items():
             format, members = _split_type(body)
             self._table.define(self.mapped[name], format, [self.mapped[each] for each in members])
 
-    def knows(self, type_text: str) -> bool:
-        """Whether all the structs that it mentions are mapped."""
+    def is_mapped(self, type_text: str) -> bool:
+        """Whether all the structs that the type mentions are mapped."""
         return all(map(self.mapped.__contains__, _split_type(type_text)[1]))
 
-    def meet(self, our_type: str, their_type: str, theirs: "StructMap", symbol: str) -> None:
+    def unify(self, our_type: str, their_type: str, theirs: "StructMap", symbol: str) -> None:
         """Merges the structs that correspond in two types of one symbol, if all of them can."""
         our_format, our_names = _split_type(our_type)
         their_format, their_names = _split_type(their_type)
-        if our_format != their_format:  # perhaps only in how they were typed
+        if our_format != their_format:  # perhaps only in their spacing
             our_format, their_format = (
                 _split_type(parse_type(t).text)[0] for t in (our_type, their_type)
             )
         if our_format == their_format:
-            theirs.bring(their_names)
+            theirs.map_structs(their_names)
             pairs = zip(our_names, map(theirs.mapped.__getitem__, their_names), strict=True)
             reason = f"they meet in the type of `{plain(symbol)}`"
             self._merge(self._match(pairs, same_names=False), reason)
-            self.bring(())  # the members of whatever that completed
+            self.map_structs(())  # maps the members of any opaque struct that now has a body
 
-    def bring(self, names: Iterable[str]) -> None:
+    def map_structs(self, names: Iterable[str]) -> None:
         """Maps these structs, and all that they mention."""
         self._pending += reversed([(name, False) for name in names if name not in self.mapped])
         while self._pending:
@@ -160,7 +162,7 @@ class StructMap:
 
     def name_of(self, name: str) -> str:
         if name not in self.mapped:
-            self.bring([name])
+            self.map_structs([name])
         return self.mapped[name].name
 
     def in_destination(self, type_text: str) -> str:
@@ -202,7 +204,7 @@ class StructMap:
     def _match(
         self, pairs: Iterable[tuple[str, Struct]], *, same_names: bool
     ) -> dict[str, Struct] | None:
-        """All the pairs that must merge for these to, or None if some pair cannot."""
+        """All the pairs that must merge if `pairs` are to merge, or None if some pair cannot."""
         mapped, types = self.mapped, self._types
         assumed: dict[str, Struct] = {}
         completed: set[Struct] = set()
@@ -238,7 +240,7 @@ class StructMap:
     def _note_mismatch(
         self, name: str | None, parents: dict[str, str | None], assumed: dict[str, Struct]
     ) -> None:
-        """What led to a pair that cannot merge fails with it, and is not retried."""
+        """Remembers that the pairs which led to a mismatch cannot merge either."""
         while name is not None:
             self._mismatches.add((name, assumed[name]))
             name = parents[name]
@@ -272,7 +274,7 @@ class StructMap:
 
 @lru_cache(maxsize=1 << 15)
 def _split_type(type_text: str) -> tuple[str, tuple[str, ...]]:
-    """`{ §a*, i8 }` as the format `{ %s*, i8 }`, and the structs that it mentions."""
+    """Splits `{ §a*, i8 }` into the format `{ %s*, i8 }` and the structs that it mentions."""
     parts = split_at(type_text, TYPE_SIGIL)
     names = tuple([part for part in parts[1::2] if part[0] == TYPE_SIGIL])
     format = ["%s" if part[:1] == TYPE_SIGIL else part.replace("%", "%%") for part in parts]

@@ -1,4 +1,4 @@
-"""The destination's triple, data layout and module assembly, as sources join it."""
+"""Merges each source's triple, data layout and module assembly into the destination's."""
 
 import re
 from typing import NamedTuple
@@ -36,7 +36,7 @@ class TargetMerger:
         # For each mismatch: its diagnostic as it now stands, and the inputs that have it.
         self._reported: dict[tuple[object, ...], tuple[Diagnostic, list[str]]] = {}
 
-    def admit(self, source: InputFile, on_mismatch: str) -> None:
+    def merge(self, source: InputFile, on_mismatch: str) -> None:
         if not self.triple:
             self._take_triple(source)
         if not self.datalayout:
@@ -54,7 +54,7 @@ class TargetMerger:
             self._take_triple(source)
 
     def append_asm(self, source: InputFile) -> None:
-        """A second copy of a file shares the symbols that the assembly of the first defines."""
+        """Skips the assembly of a file that is linked twice, if it would define a symbol twice."""
         if source.asm:
             is_repeated = any(each.module is source for each in self.assembly)
             if is_repeated and Mention.DEFINITION in module_asm_mentions(source).values():
@@ -95,7 +95,7 @@ class TargetMerger:
         self._add_once((edge, member and member[1], on_mismatch, ours, theirs), found, source.name)
 
     def _add_once(self, mismatch: tuple[object, ...], found: Diagnostic, source: str) -> None:
-        """A library's members mostly differ alike, so those after the first are only counted."""
+        """Reports a mismatch once, with a count, since a library's members mostly share one."""
         destination = self._destination
         reports = destination.errors if found.severity == "error" else destination.log.warnings
         earlier, sources = self._reported.get(mismatch, (None, []))

@@ -13,7 +13,7 @@ from linkplan.link.destination import Destination, Entry, Input
 _KEYS = ('"wasm-import-module"', '"wasm-import-name"')
 
 
-def settle_wasm_imports(destination: Destination) -> None:
+def merge_wasm_imports(destination: Destination) -> None:
     """Keeps the declaration with the most import attributes. Two that disagree are an error."""
     importers: dict[Entry, list[Input]] = defaultdict(list)
     for input in destination.inputs:
@@ -38,7 +38,7 @@ def settle_wasm_imports(destination: Destination) -> None:
 
 
 def _import_of(name: str, input: Input) -> dict[str, str]:
-    """The attributes that this input's declaration has, by key."""
+    """The import attributes of this input's declaration of `name`, by key."""
     symbol = input.file.symbols[name]
     if symbol.kind != "function" or not symbol.attributes or not symbol.is_declaration:
         return {}

@@ -1,1 +1,1 @@
-"""From a path or bytes to a Module: formats, archives, libraries and dialects."""
+"""From a path or bytes to an input of a link: formats, archives, libraries and dialects."""

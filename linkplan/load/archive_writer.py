@@ -29,7 +29,7 @@ _BSD_ALIGNMENT = 8
 class NewMember(NamedTuple):
     stem: str  # of its file name
     bitcode: bytes
-    symbols: list[bytes]  # those that it defines for other members, as a linker spells them
+    symbols: list[bytes]  # the mangled names of its non-local definitions
     triple: str
 
     @classmethod
@@ -79,7 +79,7 @@ def _byte_count_suffix(function: Symbol, module: TopLevel) -> str:
 
 
 def _file_names(members: Sequence[NewMember]) -> list[bytes]:
-    """They all differ, so that `ar x` loses no member."""
+    """A different file name for each member, so that `ar x` loses none."""
     names: dict[str, None] = {}
     repeats = Counter[str]()
     for member in members:
@@ -127,7 +127,8 @@ def _after_tables(
     members: Sequence[NewMember],
     entries: Sequence[bytes],
 ) -> bytes:
-    """The tables hold each symbol's member as an offset, which depends on their own size."""
+    """Joins the tables and the members. The tables are made twice, since they hold the members'
+    offsets, which depend on the tables' own size."""
     symbols = [symbol for member in members for symbol in member.symbols]
     first = len(_MAGIC) + len(tables(symbols, [0] * len(symbols)))
     starts = accumulate(map(len, entries), initial=first)

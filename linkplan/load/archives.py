@@ -24,15 +24,15 @@ _TABLES = (_GNU_INDEX, _GNU_NAMES, b"/SYM64/", b"/<ECSYMBOLS>/")
 
 
 def archive_members(archive: Member, folder: Path) -> list[Member]:
-    """The members in order. `folder` holds the archive: a thin one's paths start there."""
+    """The members in order. A thin archive's paths start at `folder`, where the archive is."""
     entries = list(_ArchiveReader(archive.content, archive.name).entries())
     names = member_names(archive.name, (file for file, _ in entries))
     archive, members = archive._replace(is_in_archive=True), []
     for name, (file, stored) in zip(names, entries, strict=True):
         if stored is not None:
-            members.append(archive.holding(name, stored))
+            members.append(archive.stored_member(name, stored))
         elif os.path.isfile(folder / file):  # noqa: PTH113 (Path.is_file raises on a long name)
-            members.append(archive.listing(name, folder / file))
+            members.append(archive.listed_member(name, folder / file))
         else:
             raise failure(
                 "invalid-archive",
@@ -86,7 +86,7 @@ class _ArchiveReader:
         return label.removesuffix(b"/"), stored
 
     def _check_index(self, file: bytes, index: bytes) -> None:
-        """An archive that is cut between two members looks whole, but for its symbol index."""
+        """Only the symbol index shows that an archive was cut between two members."""
         if file == _GNU_INDEX:
             entry, size = ">I", 4 * int.from_bytes(index[:4], "big")
         elif file in (_BSD_INDEX, _BSD_INDEX + b" SORTED"):

@@ -13,14 +13,17 @@ from linkplan.toolchain.tools import Toolchain
 
 
 def is_beyond_reader(refusal: Diagnostic) -> bool:
-    """Whether LLVM's own reader may do better."""
+    """Whether this error of linkplan's bitcode reader is one that `llvm-dis` may not have."""
     return refusal.code in ("unsupported-bitcode", "undecodable-bitcode")
 
 
 def load_bitcode(
     content: bytes, name: str, toolchain: Toolchain | None, *, whole: bool
 ) -> InputFile:
-    """With `whole` it is all decoded now, so `llvm-dis` can stand in for any record that is new."""
+    """Opens bitcode, through `llvm-dis` if linkplan's reader refuses it.
+
+    With `whole`, it is all decoded now, so that an unknown record anywhere leads to `llvm-dis`.
+    """
     try:
         file = open_bitcode(content, name)
         if whole:
@@ -42,7 +45,7 @@ def load_bitcode(
 
 
 def _disassembled(content: bytes, name: str, toolchain: Toolchain, refusal: Diagnostic) -> Module:
-    """By the oldest `llvm-dis` that reads it, which raises the dialect of a link the least."""
+    """Uses the oldest `llvm-dis` that reads it, which raises the dialect of a link the least."""
     from linkplan.ir.text.reader import parse_module  # slow to import
 
     try:

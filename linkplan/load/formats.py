@@ -56,10 +56,10 @@ _IMAGE_FORMATS: dict[ImageFormat, bytes] = {
     "an offload bundle of text": rb"(?:\xef\xbb\xbf)?\s*; %b__START__" % BUNDLE_MAGIC,
     "a compressed offload bundle": b"CCOB",
 }
-_HOST_MODULE_MARK = b"llvm.embedded.object"  # the variable in which a module carries images
-_FILE_LIST_MARK = b"llvm_bc\0"  # the section in which wllvm and gllvm list bitcode files
-_OBJECT_MARKS = (MAGIC, _FILE_LIST_MARK, OFFLOAD_SECTION.encode(), BUNDLE_MAGIC)
-_DEVICE_CODE_MARKS = (OFFLOAD_SECTION.encode(), BUNDLE_MAGIC, b".nv_fatbin")
+_HOST_MODULE_SIGNATURE = b"llvm.embedded.object"  # the variable in which a module carries images
+_FILE_LIST_SIGNATURE = b"llvm_bc\0"  # the section in which wllvm and gllvm list bitcode files
+_OBJECT_SIGNATURES = (MAGIC, _FILE_LIST_SIGNATURE, OFFLOAD_SECTION.encode(), BUNDLE_MAGIC)
+_DEVICE_CODE_SIGNATURES = (OFFLOAD_SECTION.encode(), BUNDLE_MAGIC, b".nv_fatbin")
 _RUST_METADATA = ("(lib.rmeta)", "(lib.rmeta-link)")  # an .rlib's members that hold no code
 
 EMBED_BITCODE = (
@@ -69,7 +69,7 @@ EMBED_BITCODE = (
 _DEVICE_BITCODE = "compile with `-fgpu-rdc` for HIP, or with `-foffload-lto` for OpenMP and CUDA"
 _SAVE_AS_UTF8 = "save it as UTF-8; in PowerShell, use `-o FILE` instead of `>`"
 _COMPILE = "compile it with `clang -c -emit-llvm`, or list it under a plan's `compile`"
-# How a file starts, what that makes it, and the way out.
+# How a file starts, what it then is, and what the user can do.
 _NOT_IR = (
     (rb"DXBC", "a DirectX container", "its DXIL is a fork of LLVM 3.7: compile with `-emit-llvm`"),
     (rb"MTLB", "a Metal library", "give the `.air` files that it was made of"),
@@ -118,7 +118,7 @@ class ImageChoice(NamedTuple):
     destination: Callable[[], Target | None] = lambda: None  # called only if a file has images
 
 
-_UNSAID = ImageChoice()
+_DEFAULT_CHOICE = ImageChoice()
 
 
 class ObjectSection(NamedTuple):
@@ -131,18 +131,18 @@ class Member(NamedTuple):
 
     name: str
     content: bytes  # what is not IR stays as it is, to be refused or left out
-    is_whole_file: bool = False  # the last of `other_files`, or else the input file
-    other_files: tuple[Path, ...] = ()  # read on the way, as a thin archive's member is
+    is_whole_file: bool = False  # it is all of the input file, or of the last of `other_files`
+    other_files: tuple[Path, ...] = ()  # the files read to reach it, as for a thin archive
     is_in_archive: bool = False
     target: Target | None = None  # of the image that it is in
     is_host: bool = False  # whether that image is the host's
 
-    def holding(self, name: str, content: bytes) -> "Member":
-        """Something that is stored inside this one."""
+    def stored_member(self, name: str, content: bytes) -> "Member":
+        """A member whose content is stored inside this one."""
         return self._replace(name=name, content=content, is_whole_file=False)
 
-    def listing(self, name: str, path: Path) -> "Member":
-        """A file of which this one holds only the path."""
+    def listed_member(self, name: str, path: Path) -> "Member":
+        """A member that is another file, of which this one has only the path."""
         content, files = read_input(path, name), (*self.other_files, path)
         return self._replace(name=name, content=content, is_whole_file=True, other_files=files)
 
@@ -173,19 +173,19 @@ def is_archive(content: bytes) -> bool:
 
 
 def native_format(content: bytes) -> ObjectFormat | None:
-    """Of a native object, library or program."""
+    """The format of a native object, library or program, or None for any other file."""
     return next((kind for kind, starts in _OBJECTS.items() if content.startswith(starts)), None)
 
 
 def image_format(content: bytes) -> ImageFormat | None:
-    """Of a file that is nothing but images."""
+    """The format of a file that is only a container of images, or None for any other file."""
     found = _IMAGE_FORMAT.match(content)
     return list(_IMAGE_FORMATS)[found.lastindex - 1] if found and found.lastindex else None
 
 
 def may_lead_to_ir(native: bytes) -> bool:
-    """Whether an object is worth opening. This search is far quicker than that."""
-    return any(mark in native for mark in _OBJECT_MARKS)
+    """Whether an object is worth parsing. This search is far quicker than the parse."""
+    return any(signature in native for signature in _OBJECT_SIGNATURES)
 
 
 def could_be_text_ir(content: bytes) -> bool:
@@ -193,7 +193,7 @@ def could_be_text_ir(content: bytes) -> bool:
 
 
 def unpack(
-    content: bytes, name: str, folder: Path | None, choice: ImageChoice | None = _UNSAID
+    content: bytes, name: str, folder: Path | None, choice: ImageChoice | None = _DEFAULT_CHOICE
 ) -> list[Member]:
     """The modules in a file, in order. If `choice` is None, those of every image are included.
 
@@ -209,14 +209,14 @@ def stored_files(content: bytes, name: str, folder: Path) -> list[Member]:
     return files + [
         module
         for file in files
-        if _FILE_LIST_MARK in file.content
+        if _FILE_LIST_SIGNATURE in file.content
         for module in _modules(file, folder, None)
         if module.other_files != file.other_files
     ]
 
 
 def member_name(member: str, file: str) -> str:
-    """`one.bc` for `lib.a(one.bc)` in `lib.a`, and "" for what is no member or image of `file`."""
+    """`one.bc` for `lib.a(one.bc)` in `lib.a`, and "" if it is no member or image of `file`."""
     found = re.fullmatch(rf"{re.escape(file)}\((?!module \d+\)$)(.*)\)(?:#\d+)?", member)
     return found[1] if found else ""
 
@@ -250,17 +250,19 @@ def _modules(file: Member, folder: Path | None, choice: ImageChoice | None) -> l
     own = _own_modules(file, sections, folder)
     if file.target or not _may_have_images(file.content, sections):
         return own or [file]
-    from linkplan.load.images import chosen
+    from linkplan.load.images import chosen_modules
 
     images = _image_modules(file, sections, own, folder)
-    return (chosen(file, own, images, choice) if images and choice else own + images) or [file]
+    return (chosen_modules(file, own, images, choice) if images and choice else own + images) or [
+        file
+    ]
 
 
 def _may_have_images(content: bytes, sections: list[ObjectSection]) -> bool:
     return (
         image_format(content) is not None
         or any(name.startswith(IMAGE_SECTIONS) for name, _ in sections)
-        or _HOST_MODULE_MARK in content
+        or _HOST_MODULE_SIGNATURE in content
     )
 
 
@@ -294,7 +296,7 @@ def _listed_file(program: Member, path: str, folder: Path) -> Member:
         message = f"this file lists the bitcode `{path}`, which is not there"
         advice = "wllvm and gllvm record only paths, so build it again where it is now"
         raise failure("unreadable-input", message, Place(program.name), help=advice)
-    return program.listing(f"{program.name}({path})", folder / path)
+    return program.listed_member(f"{program.name}({path})", folder / path)
 
 
 def _split(file: Member, bitcode: bytes) -> list[Member]:
@@ -308,8 +310,8 @@ def _split(file: Member, bitcode: bytes) -> list[Member]:
         except LinkplanError:
             modules = [bitcode] if is_bitcode(bitcode) else []  # decoding it says what is wrong
     if len(modules) == 1:
-        return [file if modules[0] is file.content else file.holding(file.name, modules[0])]
-    return [file.holding(f"{file.name}(module {n})", one) for n, one in enumerate(modules, 1)]
+        return [file if modules[0] is file.content else file.stored_member(file.name, modules[0])]
+    return [file.stored_member(f"{file.name}(module {n})", one) for n, one in enumerate(modules, 1)]
 
 
 def _image_modules(
@@ -318,11 +320,11 @@ def _image_modules(
     """The modules in all of a file's images. An image of machine code or PTX has none."""
     from linkplan.load.images import images_in
 
-    hosts = [module for module in own if _HOST_MODULE_MARK in module.content]
+    hosts = [module for module in own if _HOST_MODULE_SIGNATURE in module.content]
     images, modules = images_in(file, sections, hosts), []
     names = member_names(file.name, (str(image.target) for image in images))
     for name, (target, content, is_host) in zip(names, images, strict=True):
-        image = file.holding(name, content)._replace(target=target, is_host=is_host)
+        image = file.stored_member(name, content)._replace(target=target, is_host=is_host)
         files = _archive_members(image, folder)
         found = [module for each in files for module in _modules(each, folder, None)]
         if any(_is_plainly_ir(module.content) for module in found):
@@ -337,7 +339,7 @@ def _is_plainly_ir(image: bytes) -> bool:
 def refuse_other_formats(content: bytes, name: str) -> None:
     """Raises if `content`, which is not bitcode, is recognisably not IR text either."""
     place, kind, container = Place(name), native_format(content), image_format(content)
-    if container or (kind and any(mark in content for mark in _DEVICE_CODE_MARKS)):
+    if container or (kind and any(signature in content for signature in _DEVICE_CODE_SIGNATURES)):
         _refuse_other_targets(Member(name, content))
     if kind:
         raise _without_bitcode(content, kind, place)
@@ -360,11 +362,11 @@ def _refuse_other_targets(file: Member) -> None:
 
 
 def _without_bitcode(content: bytes, kind: ObjectFormat, place: Place) -> LinkplanError:
-    """With the likely cause, for a user who may have passed the right flag already."""
+    """The error gives the likely cause, since the user may have passed the right flag already."""
     notes = []
-    if MAGIC not in content and any(mark in content for mark in _DEVICE_CODE_MARKS):
+    if MAGIC not in content and any(signature in content for signature in _DEVICE_CODE_SIGNATURES):
         notes = [f"its device code is not LLVM IR either: {_DEVICE_BITCODE}"]
-    elif _FILE_LIST_MARK in content:
+    elif _FILE_LIST_SIGNATURE in content:
         notes = ["it lists bitcode files, which are read only if it is given as a file"]
     elif MAGIC in content:
         message = f"this {kind} object is cut or corrupt, or has its bitcode in an unknown section"

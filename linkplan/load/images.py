@@ -89,12 +89,12 @@ def _slices(content: bytes) -> Iterator[Image]:
         yield Image(Target(name), byte_range(content, start, size))
 
 
-def chosen(
+def chosen_modules(
     file: Member, own: list[Member], images: list[Member], choice: ImageChoice
 ) -> list[Member]:
-    """What a link takes of a file's `own` modules and of the modules in its `images`.
+    """Chooses among a file's `own` modules and the modules in its `images`.
 
-    That is nothing if the file has no code for the destination's target.
+    The result is empty if the file has no code for the destination's target.
     """
     if choice.name == _HOST and (host := own or [one for one in images if one.is_host]):
         return host
@@ -175,7 +175,7 @@ def _same_cpu(first: str, second: str) -> bool:
 
 
 def _same_machine(first: str, second: str) -> bool:
-    """Either may be just an architecture, which is all that a universal file says of a slice."""
+    """Compares two triples. A universal file names only an architecture, so that will do too."""
     if "-" not in first or "-" not in second:
         first, second = architecture(first), architecture(second)
     return not differing_parts(first, second)

@@ -32,7 +32,7 @@ class Located(NamedTuple):
 
 
 class Indexes:
-    """Those beside a library's folder. Each is read once, when it is first asked for."""
+    """The index files beside a library's folder. Each is read when it is first asked for."""
 
     def __init__(self, shown: str, folder: Path, replaced: Iterable[str] = ()) -> None:
         """`replaced` are the members that other files stand in for, as paths from `folder`."""

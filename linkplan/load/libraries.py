@@ -3,8 +3,9 @@
 Bitcode lists its symbols in a table, so indexing a member decodes none of it. A library keeps all
 that it has loaded or worked out, which is what makes the second link from it quick.
 
-An import finds definitions through the folder's own index file, if it has one. Then only the files
-that it asks for are read, and one from each producer, which shows the dialect.
+An `import` edge finds definitions through a folder's index file (`indexes.py`), if it has one. Then
+only the files that it asks for are read, and one *sample* from each compiler that wrote any, which
+tells the library's dialects.
 """
 
 import os
@@ -53,7 +54,7 @@ _APPARENT_DEFINITION = re.compile(
 
 
 class Loader(Protocol):
-    """Reads a member. One that is taken may be verified; one that is only indexed is not."""
+    """Opens a member. It may verify one that a link takes, but not one that is only indexed."""
 
     def __call__(
         self, content: bytes, name: str, *, is_taken: bool, warnings: list[Diagnostic]
@@ -72,23 +73,24 @@ def _load_member(
 class _LibraryIndex:
     members: dict[str, bytes] = field(default_factory=dict)
     definers: dict[str, list[str]] = field(default_factory=dict)
-    # The member of each name whose first definition is in assembly. `definers` holds its place.
+    # The member of each name whose first definition is in assembly. The name is a key of
+    # `definers` too, which keeps the order of all names.
     assembled: dict[str, str] = field(default_factory=dict)
     samples: list[str] = field(default_factory=list)
-    left_out: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)  # members that are not IR
     has_images: bool = False
-    broken: list[Diagnostic] = field(default_factory=list)  # the first error of each such member
+    broken: list[Diagnostic] = field(default_factory=list)  # the first error of each bad member
 
 
 class UpgradedMembers(NamedTuple):
-    """What links in one dialect have worked out about a library's members, by their names."""
+    """What the links in one dialect have computed for a library's members, by member name."""
 
     files: dict[str, InputFile]
-    studied: dict[str, Any]  # as `ModuleLibrary.studied`
+    analyses: dict[str, Any]  # the `MemberAnalysis` that an `import` edge made
 
 
 class ModuleLibrary:
-    """Opens nothing until it is first asked. `files` maps the names in messages to paths."""
+    """Opens no file until it is first asked something. `files` lists the members."""
 
     def __init__(
         self,
@@ -99,24 +101,23 @@ class ModuleLibrary:
         replaced: ReplacedMembers | None = None,
         images: ImageChoice | None = None,
     ) -> None:
-        """Without a choice of `images` it has them all, until `for_link` chooses."""
+        """Without `images`, it has every target's image of a file, until `for_link` chooses."""
         self._images = images
         self._by_target: dict[Target | None, ModuleLibrary] = {}
         self.name, self._load, self._replaced = name, load, replaced or {}
         self.member_warnings: dict[str, list[Diagnostic]] = {}  # from verifying each that is taken
         self.upgraded: dict[Dialect, UpgradedMembers] = {}
-        self.studied: dict[str, Any] = {}  # what imports work out about members, by their names
         self.indexes = Indexes(*folder, self._replaced) if folder else None
         self._files, self._folder = files, folder
         self._contents: dict[str, bytes] = {}  # of the members that have been scanned
-        self._scanned_alone: dict[str, _LibraryIndex] = {}
-        self._sought: dict[Path, None] = {}
+        self._file_indexes: dict[str, _LibraryIndex] = {}
+        self._siblings_asked_for: dict[Path, None] = {}
         self._loaded: dict[tuple[str, bool], InputFile] = {}  # by name, and whether it is taken
         self._siblings: dict[str, ModuleLibrary] = {}
 
     def for_link(self, modules: Iterable[InputFile]) -> "ModuleLibrary":
         """The library with only those images that have the target of a link of these modules."""
-        if self._images or not self._sampled.has_images:
+        if self._images or not self._sample_index.has_images:
             return self
         from linkplan.load.images import first_target, target_of
 
@@ -126,7 +127,7 @@ class ModuleLibrary:
             library = self._by_target[target] = ModuleLibrary(
                 self.name, self._files, self._folder, self._load, self._replaced, images
             )
-            library._sought = self._sought
+            library._siblings_asked_for = self._siblings_asked_for
         return self._by_target[target]
 
     def defined_names(self) -> Sequence[str]:
@@ -138,18 +139,21 @@ class ModuleLibrary:
         return self._index.definers.get(symbol, ())
 
     def supplier(self, symbol: str) -> str:
-        """The first member that defines it, in IR or in assembly; or ""."""
+        """The first member that defines `symbol`, in IR or in assembly, or "" if none does."""
         return self._index.assembled.get(symbol) or next(iter(self.definers(symbol)), "")
 
     def definer_in(self, file: str, symbol: str) -> str:
-        """As `definers`, but it reads only this file of the folder. "" if there is none."""
+        """The first member in this file of the folder that defines `symbol`, or "" if none does.
+
+        Unlike `definers`, it reads no other file.
+        """
         name = _prefix(self._folder[0]) + file if self._folder else file
         name = self._replaced[file][0] if file in self._replaced else name
-        members = self._alone(name).definers.get(symbol) if name in self._paths else None
+        members = self._index_of_file(name).definers.get(symbol) if name in self._paths else None
         return members[0] if members else ""
 
     def load(self, member: str) -> InputFile:
-        """Returns the same InputFile each time."""
+        """Opens a member for a link. Asked again, it returns the same InputFile."""
         content = self._contents.get(member) or self._index.members[member]
         return self._module(member, content, is_taken=True)
 
@@ -159,7 +163,7 @@ class ModuleLibrary:
         if not self._folder or not relative.parts or relative.is_absolute() or ".." in name:
             return None
         shown, path = (os.path.normpath(Path(own, "..", name)) for own in self._folder)
-        self._sought[Path(path)] = None
+        self._siblings_asked_for[Path(path)] = None
         if name not in self._siblings and os.path.isdir(path):  # noqa: PTH112 (never raises)
             replaced = {
                 relative_path(self._folder[1] / member, path): file
@@ -172,8 +176,10 @@ class ModuleLibrary:
         return self._siblings.get(name)
 
     def samples(self) -> list[InputFile]:
-        """Members that show the library's dialects: all text, and each producer's smallest."""
-        return [self._module(member, self._contents[member]) for member in self._sampled.samples]
+        """Members that show the library's dialects: all in text, and each producer's smallest."""
+        return [
+            self._module(member, self._contents[member]) for member in self._sample_index.samples
+        ]
 
     @cached_property
     def dialects(self) -> list[Dialect]:
@@ -181,14 +187,14 @@ class ModuleLibrary:
 
     def sibling_folders(self) -> list[Path]:
         """Every folder that has been asked for as a sibling, whether it was there or not."""
-        return list(self._sought)
+        return list(self._siblings_asked_for)
 
     def warnings(self) -> list[Diagnostic]:
-        left_out = self._sampled.left_out
+        left_out = self._sample_index.left_out
         message = f"the library `{self.name}` has a member that cannot be read"
         found = [
             warning("member-ignored", message, each.place, notes=[each.message])
-            for each in self._sampled.broken[:_MOST_LISTED]
+            for each in self._sample_index.broken[:_MOST_LISTED]
         ]
         if left_out:
             some = f"{len(left_out)} members that are" if left_out[1:] else "a member that is"
@@ -206,20 +212,22 @@ class ModuleLibrary:
         return self._scan(self._paths)
 
     @cached_property
-    def _sampled(self) -> _LibraryIndex:
-        """An index of enough files to show every dialect, and of each that is not bitcode."""
+    def _sample_index(self) -> _LibraryIndex:
+        """Indexes enough files to show every dialect, and each file that is not bitcode."""
         if not (self._folder and index_file(self._folder[1]).is_file()):
             return self._index
         chosen = set()
         for names in _by_producer(self._paths):
-            defining = (name for name in names if not names[1:] or self._alone(name).definers)
+            defining = (
+                name for name in names if not names[1:] or self._index_of_file(name).definers
+            )
             chosen.add(next(defining, names[0]))
         return self._scan(name for name in self._paths if name in chosen)
 
-    def _alone(self, file: str) -> _LibraryIndex:
-        if file not in self._scanned_alone:
-            self._scanned_alone[file] = self._scan([file])
-        return self._scanned_alone[file]
+    def _index_of_file(self, file: str) -> _LibraryIndex:
+        if file not in self._file_indexes:
+            self._file_indexes[file] = self._scan([file])
+        return self._file_indexes[file]
 
     def _scan(self, files: Iterable[str]) -> _LibraryIndex:
         index = _LibraryIndex()
@@ -272,7 +280,7 @@ class ModuleLibrary:
         return names
 
     def _members(self, files: Iterable[str]) -> Iterator[tuple[Member, bool]]:
-        """Each with whether it is left out, rather than refused, if it is not IR."""
+        """Yields each member, and whether it is left out rather than refused if it is not IR."""
         for name in files:
             path = self._paths[name]
             if isinstance(path, bytes):
@@ -284,7 +292,7 @@ class ModuleLibrary:
                 yield member, is_found_object or member.is_in_archive
 
     def _module(self, member: str, content: bytes, *, is_taken: bool = False) -> InputFile:
-        is_taken |= is_bitcode(content)  # which is indexed without being read
+        is_taken |= is_bitcode(content)  # bitcode is opened in the same way for both purposes
         if (member, is_taken) not in self._loaded:
             warnings = self.member_warnings.setdefault(member, [])
             self._loaded[member, is_taken] = self._load(
@@ -301,7 +309,7 @@ def folder_library(
     replaced: ReplacedMembers | None = None,
     images: ImageChoice | None = None,
 ) -> ModuleLibrary:
-    """The modules in and below `folder`, which messages call `shown`."""
+    """A library of the modules in and below `folder`, which messages call `shown`."""
     shown = shown or str(folder)
     files = partial(_named_files, folder, shown, replaced or {})
     return ModuleLibrary(name, files, (shown, folder.absolute()), load, replaced, images)
@@ -313,7 +321,7 @@ def files_library(
     load: Loader = _load_member,
     images: ImageChoice | None = None,
 ) -> ModuleLibrary:
-    """These modules and archives, in this order, by what messages call them."""
+    """A library of these modules and archives, in this order."""
     return ModuleLibrary(name, partial(dict, files), load=load, images=images)
 
 
@@ -347,7 +355,7 @@ def _prefix(shown: str) -> str:
 
 
 def _by_producer(paths: LibraryFiles) -> list[list[str]]:
-    """The bitcode of each producer, smallest first. Any other file is in a list of its own."""
+    """Groups bitcode files by producer, smallest first. Any other file is a group by itself."""
     groups: dict[bytes | str, list[tuple[int, str]]] = {}
     for name, path in paths.items():
         head, size = b"", 0

@@ -1,7 +1,7 @@
 """Loads one module from text or bitcode, and verifies it.
 
 The text reader leaves bodies and metadata as they are, so it is the verifier that finds most
-mistakes. Each is placed at its line of the input here.
+mistakes. This file finds the line of the input for each.
 """
 
 import codecs
@@ -30,7 +30,7 @@ def open_input(
     jobs: int = 1,
     warnings: list[Diagnostic] | None = None,
 ) -> InputFile:
-    """For a link: as `load_module`, but bitcode is decoded only as far as the link asks."""
+    """Opens a module for a link. Unlike `load_module`, it decodes bitcode only on demand."""
     if is_bitcode(content) and not checked:
         from linkplan.load.bitcode import load_bitcode
 
@@ -51,10 +51,11 @@ def load_module(
     jobs: int = 1,
     warnings: list[Diagnostic] | None = None,
 ) -> Module:
-    """`version` is that of the LLVM that printed the text, if the caller knows it.
+    """Reads all of a module.
 
+    `version` is that of the LLVM that printed the text, if the caller knows it.
     `checked` says whether to run the verifier. By default it runs on text, which people edit.
-    With `warnings` to add to, text whose debug info is broken loses it.
+    If `warnings` is given, broken debug info is stripped from text, and a warning is added there.
     With a `toolchain`, bitcode that linkplan cannot read goes through `llvm-dis`.
     """
     # Each reader is slow to import, and most links need only one.
@@ -62,19 +63,24 @@ def load_module(
         from linkplan.load.bitcode import load_bitcode
 
         module = load_bitcode(content, name, toolchain, whole=True).module()
-        return _verified(module, content, in_full=True) if checked else module
+        return _verified(module, content, run_verifier=True) if checked else module
     from linkplan.ir.text.reader import parse_module
     from linkplan.load.dialects.dialect import version_from_syntax
 
     refuse_other_formats(content, name)
     module = parse_module(content, name, jobs)
-    marked = version or version_from_syntax(module)
-    module = _verified(module, content, in_full=checked is not False, warnings=warnings, jobs=jobs)
-    return replace(module, version=marked)
+    version = version or version_from_syntax(module)
+    module = _verified(
+        module, content, run_verifier=checked is not False, warnings=warnings, jobs=jobs
+    )
+    return replace(module, version=version)
 
 
 def verify_input(content: bytes, name: str, toolchain: Toolchain | None = None) -> list[Diagnostic]:
-    """Every fault of the input. Unknown syntax is one, unless a later LLVM may have printed it."""
+    """Returns every fault of the input.
+
+    Unknown syntax is a fault too, but only a warning if a later LLVM may have printed it.
+    """
     from linkplan.load.dialects.dialect import clang_version
 
     try:
@@ -86,7 +92,9 @@ def verify_input(content: bytes, name: str, toolchain: Toolchain | None = None) 
             clang = 0
         is_of_known_clang = max(module.version or 0, 1) <= clang <= NEWEST
         may_be_newer = clang > NEWEST or (_is_from_llvm(content) and not is_of_known_clang)
-        return _faults(module, content, in_full=True, open_ended=False, may_be_newer=may_be_newer)
+        return _faults(
+            module, content, run_verifier=True, open_ended=False, may_be_newer=may_be_newer
+        )
     except LinkplanError as refusal:
         return list(refusal.diagnostics)
 
@@ -95,15 +103,18 @@ def _verified(
     module: Module,
     content: bytes,
     *,
-    in_full: bool,
+    run_verifier: bool,
     warnings: list[Diagnostic] | None = None,
     jobs: int = 1,
 ) -> Module:
-    """`module` was read from `content`. The data layout is always checked.
+    """Returns `module`, which was read from `content`, or raises its errors.
 
-    If there are `warnings` to say so, a module with broken debug info loses it, as in llvm-link.
+    The data layout is checked even without `run_verifier`. If `warnings` is given, broken debug
+    info is stripped with a warning, as in llvm-link.
     """
-    faults = _faults(module, content, in_full=in_full, open_ended=_is_from_llvm(content), jobs=jobs)
+    faults = _faults(
+        module, content, run_verifier=run_verifier, open_ended=_is_from_llvm(content), jobs=jobs
+    )
     if errors := [fault for fault in faults if fault.severity == "error"]:
         raise LinkplanError(*errors)
     broken = next((fault for fault in faults if _DROPPED in fault.notes), None)
@@ -120,21 +131,22 @@ def _faults(
     module: Module,
     content: bytes,
     *,
-    in_full: bool,
+    run_verifier: bool,
     open_ended: bool,
     may_be_newer: bool = False,
     jobs: int = 1,
 ) -> list[Diagnostic]:
-    """Each at its line of `content`, if that is text. `open_ended` is as for a `Verifier`.
+    """Returns the module's faults, each at its line of `content` if that is text.
 
-    If the module `may_be_newer` than the tables, syntax that they lack gets a warning that says so.
+    If `open_ended`, syntax that the tables lack is accepted silently. If the module `may_be_newer`
+    than the tables, such syntax gets a warning.
     """
     from linkplan.target.data_layout import layout_fault
 
     text = b"" if is_bitcode(content) else content.removeprefix(codecs.BOM_UTF8)
     if message := layout_fault(module.datalayout, is_open=open_ended or may_be_newer):
-        return [_quoting(error("invalid-ir", message, module.origin_of("datalayout")), text)]
-    if not in_full:
+        return [_with_excerpt(error("invalid-ir", message, module.origin_of("datalayout")), text)]
+    if not run_verifier:
         return []
     from linkplan.verify.verifier import Verifier
 
@@ -147,7 +159,7 @@ def _faults(
         diagnostic = fault.diagnostic(module)._replace(place=place, notes=notes)
         if may_be_newer and fault.may_be_newer:
             diagnostic = warning("newer-syntax", diagnostic.message, place, notes=[_NOT_CHECKED])
-        found.append(_quoting(diagnostic, text))
+        found.append(_with_excerpt(diagnostic, text))
     return found
 
 
@@ -157,12 +169,12 @@ def _is_from_llvm(content: bytes) -> bool:
 
 
 def _line_defining(name: str, text: bytes) -> int:
-    spelled = name.replace("§", "%").encode("latin-1")
-    found = re.search(re.escape(spelled) + rb"\s*=", text)
+    written = name.replace("§", "%").encode("latin-1")
+    found = re.search(re.escape(written) + rb"\s*=", text)
     return len(text[: found.start() + 1].splitlines()) if found else 0
 
 
-def _quoting(fault: Diagnostic, text: bytes) -> Diagnostic:
+def _with_excerpt(fault: Diagnostic, text: bytes) -> Diagnostic:
     from linkplan.ir.text.cleaning import EXCERPT_LENGTH
 
     lines, number = text.splitlines(), fault.place.line if fault.place else 0

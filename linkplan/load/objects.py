@@ -1,7 +1,7 @@
 """The sections in which a native object or a program carries IR, or says where it is.
 
-LIEF reads ELF too, but it takes a second to import, and pyelftools a tenth of that. Neither reads
-WebAssembly.
+LIEF reads Mach-O and COFF. It reads ELF too, but takes a second to import, and pyelftools a tenth
+of that. Neither reads WebAssembly.
 """
 
 import io
@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from linkplan.bitcode.blocks import MAGIC
 from linkplan.load.formats import IMAGE_SECTIONS, ObjectFormat, ObjectSection
 
-# Those of `-ffat-lto-objects` and `-fembed-bitcode`. An object with both has its module twice.
+# From `-ffat-lto-objects` and `-fembed-bitcode`. An object with both has its module twice.
 _BITCODE_SECTIONS = (".llvm.lto", ".llvmbc")
 _FILE_LIST_SECTION = ".llvm_bc"  # of wllvm and gllvm
 _PREFIXES = (*_BITCODE_SECTIONS, _FILE_LIST_SECTION, *IMAGE_SECTIONS)
@@ -40,7 +40,7 @@ def embedded_bitcode(sections: list[ObjectSection]) -> bytes:
 
 
 def listed_paths(sections: list[ObjectSection]) -> list[str]:
-    """Each object has one line, and a linker joins them, perhaps with padding."""
+    """The bitcode files that wllvm lists. Each object adds a line, perhaps with padding."""
     lists = b"\n".join(content for name, content in sections if name == _FILE_LIST_SECTION)
     lines = lists.replace(b"\0", b"\n").splitlines()
     return [os.fsdecode(line) for line in dict.fromkeys(lines) if line]
@@ -102,7 +102,7 @@ def _wasm(content: bytes) -> Iterator[ObjectSection]:
 
 
 def _sized_block(stream: io.BytesIO) -> bytes:
-    """The size is a 32-bit number in LEB128."""
+    """Reads a size, which is a 32-bit number in LEB128, and then that many bytes."""
     size = 0
     for shift in range(0, 32, 7):
         byte = int.from_bytes(stream.read(1))

@@ -40,7 +40,7 @@ _COMPRESSED_HEADERS = {
 }
 _ZLIB, _ZSTD = 0, 1
 _NOT_PADDING = re.compile(rb"[^\0]")
-_TEXT_MARK = re.compile(rb"^; %b__(START|END)__ (\S+)\r?$\n?" % BUNDLE_MAGIC, re.MULTILINE)
+_TEXT_DELIMITER = re.compile(rb"^; %b__(START|END)__ (\S+)\r?$\n?" % BUNDLE_MAGIC, re.MULTILINE)
 _GPU_NAME = re.compile(r"-(?=gfx|sm_|amdgcnspirv)")
 
 
@@ -91,16 +91,16 @@ def bundle_images(content: bytes) -> Iterator[Image]:
 
 
 def text_bundle_images(content: bytes) -> Iterator[Image]:
-    marks = _TEXT_MARK.finditer(content)
-    for start in marks:
-        end, bundle_id = next(marks, None), start[2].decode(errors="replace")
+    delimiters = _TEXT_DELIMITER.finditer(content)
+    for start in delimiters:
+        end, bundle_id = next(delimiters, None), start[2].decode(errors="replace")
         if end is None or (start[1], end[1], end[2]) != (b"START", b"END", start[2]):
             raise ValueError(f"the comments around `{bundle_id}` do not pair up")
         yield bundled(bundle_id, content[start.end() : end.start()])
 
 
 def bundled(bundle_id: str, content: bytes) -> Image:
-    """An id is a kind, a triple and perhaps a CPU, with dashes between them."""
+    """Makes an image of a bundle's entry. Its id is `KIND-TRIPLE` or `KIND-TRIPLE-CPU`."""
     kind, _, target = bundle_id.partition("-")
     # Older ids leave out the triple's empty fourth part, so only the GPU's name shows its end.
     triple, *cpu = _GPU_NAME.split(target, maxsplit=1)

@@ -1,4 +1,4 @@
-"""Which tools made an input, in words."""
+"""Describes the tools that made an input, for people."""
 
 from contextlib import suppress
 

@@ -5,9 +5,9 @@ it loads several times faster than IR text. Symbols are stored a field at a time
 Python code runs for each. Names and headers are interned, which `marshal` does again as it loads
 them: inputs repeat each other's, so a link then holds each once and compares them by address.
 
-Serializing an input does the work that a link would ask of it: decoding, and making templates or
-sections. It only guesses what the link will take. So the bitcode goes along if anything was left
-undecoded, and the result is right for every link.
+Serializing an input does beforehand the work that a link would ask of it: decoding, and making
+templates or sections. It can only guess what the link will take. So if anything is left undecoded,
+the bitcode is stored too, and the result is right for every link.
 """
 
 import marshal
@@ -34,17 +34,17 @@ from linkplan.ir.template import Section, Template
 
 _ORIGIN, _CONTENT = map(Symbol._fields.index, ("origin", "content"))
 _SYMBOLS_WORTH_AN_INDEX = 1000
-_ANY_DEBUG_TYPE = "a debug type"  # in `seen`, once it has one
+_ANY_DEBUG_TYPE = "a debug type"  # is added to `seen` with the first debug type
 _BY_LENGTH: dict[int, Any] = {len(kind._fields): kind for kind in (Template, Section)}
 _make = tuple.__new__  # a NamedTuple from its fields, without the checks of its constructor
 
 
 def serialize(file: InputFile) -> bytes:
-    """All of it, as it stands. A layout keeps its sections, so that it gives the same bitcode."""
+    """Stores the whole file. A layout keeps its sections, so that it gives the same bitcode."""
     if not isinstance(file, Layout):
         module = file.module()
         return marshal.dumps(
-            ("module", _plain(module, module.symbols.values(), dict(module.metadata)))
+            ("module", _marshallable(module, module.symbols.values(), dict(module.metadata)))
         )
     sections = {name: each for name, each in file.relocations.items() if each.file}
     by_input: dict[int, tuple[str, bytes, dict[str, str], dict[str, object]]] = {}
@@ -55,16 +55,19 @@ def serialize(file: InputFile) -> bytes:
     headers = file.headers()
     symbols = [s if s.name in sections else file.definition(s) for s in headers.symbols.values()]
     return marshal.dumps(
-        ("layout", _plain(headers, symbols, headers.metadata), [*by_input.values()])
+        ("layout", _marshallable(headers, symbols, headers.metadata), [*by_input.values()])
     )
 
 
 def serialize_for_linking(file: InputFile, seen: set[str]) -> bytes:
-    """For a link that takes all of it, apart from the inline functions and debug types that earlier
-    inputs have. `seen` has the names of those, and gains this file's."""
+    """Stores a file, decoded, for a link that will take most of it.
+
+    Inline functions and debug types that an earlier input has will lose, so they stay undecoded.
+    `seen` has the names of the earlier inputs' ones, and this file's are added to it.
+    """
     headers, templates = [], {}
     for header in file.symbols.values():
-        is_skipped = file.bitcode and _is_later_copy(header, seen)
+        is_skipped = file.bitcode and _is_repeated_inline(header, seen)
         if header.content is None or header.is_plain_string or keeps_content(header) or is_skipped:
             headers.append(header)
         else:
@@ -84,12 +87,12 @@ def serialize_for_linking(file: InputFile, seen: set[str]) -> bytes:
     )
     bitcode = file.bitcode if lacks_a_text or file.metadata.odr_keys else b""
     stored = list(templates), list(map(tuple, templates.values()))
-    parts = _plain(file, headers, nodes)
+    parts = _marshallable(file, headers, nodes)
     return marshal.dumps(("templates", parts, *stored, bitcode, file.prefers_sections))
 
 
 def serialize_for_searching(file: InputFile) -> bytes:
-    """For a link that takes little of it. Bitcode stays undecoded."""
+    """Stores a file for a link that will take little of it. Bitcode stays undecoded."""
     if not file.bitcode:
         return serialize_for_linking(file, set())
     from linkplan.bitcode.reading.reader import save_index
@@ -100,7 +103,7 @@ def serialize_for_searching(file: InputFile) -> bytes:
 
 
 def deserialize(data: bytes) -> InputFile:
-    """What any of the three was given."""
+    """Restores the file that one of the three `serialize` functions stored."""
     kind, *parts = marshal.loads(data)
     if kind == "bitcode":
         return _open_bitcode(*parts)
@@ -109,7 +112,7 @@ def deserialize(data: bytes) -> InputFile:
     return _layout(*parts) if kind == "layout" else InputFile.of(_module(*parts))
 
 
-def _is_later_copy(symbol: Symbol, seen: set[str]) -> bool:
+def _is_repeated_inline(symbol: Symbol, seen: set[str]) -> bool:
     if symbol.linkage not in DISCARDABLE_LINKAGES or symbol.is_local or symbol.kind != "function":
         return False
     key = f"{symbol.linkage} {symbol.name}"
@@ -121,6 +124,7 @@ def _is_later_copy(symbol: Symbol, seen: set[str]) -> bool:
 def _read_needed_nodes(
     file: InputFile, templates: Mapping[str, Template | Section], seen: set[str]
 ) -> None:
+    """Decodes the nodes that a link will want, which leaves out the debug types in `seen`."""
     nodes = file.metadata
     if _ANY_DEBUG_TYPE in seen:
         roots = references(" ".join(map(" ".join, file.named_metadata.values())), "!")
@@ -139,7 +143,7 @@ def _read_needed_nodes(
         nodes.read(nodes.type_definitions.values())  # another input may only declare one
 
 
-def _plain(top: TopLevel, symbols: Iterable[Symbol], metadata: object) -> dict[str, Any]:
+def _marshallable(top: TopLevel, symbols: Iterable[Symbol], metadata: object) -> dict[str, Any]:
     parts = top.parts()
     parts |= {table: _interned(parts[table]) for table in ("types", "comdats", "attribute_groups")}
     parts["named_metadata"] = dict(top.named_metadata)
@@ -198,7 +202,7 @@ def _partly_stored(
     bitcode: bytes,
     prefers_sections: bool,
 ) -> InputFile:
-    """What it lacks is decoded from `bitcode`."""
+    """An input that decodes from `bitcode` whichever bodies and nodes were not stored."""
     reopen = cache(lambda: _open_bitcode(bitcode, headers.name, ((), ()), False))
 
     def read_body(name: str) -> str:
@@ -209,10 +213,10 @@ def _partly_stored(
         read = reopen().read_section
         return read(name) if read else None
 
-    rest = (lambda: reopen().metadata) if bitcode else None
+    decoder = (lambda: reopen().metadata) if bitcode else None
     return replace(
         InputFile.of(headers),
-        metadata=TextNodes(nodes) if isinstance(nodes, dict) else _StoredNodes(rest, *nodes),
+        metadata=TextNodes(nodes) if isinstance(nodes, dict) else _StoredNodes(decoder, *nodes),
         read_body=read_body,
         read_section=read_section if bitcode else None,
         prefers_sections=prefers_sections,
@@ -229,30 +233,30 @@ def _open_bitcode(content: bytes, name: str, index: Any, prefers_sections: bool)
 
 
 class _StoredNodes(Nodes):
-    """The templates that were made beforehand. If there are other nodes, `rest` has them."""
+    """Nodes whose templates were stored. If the file has others, `decoder()` gives those."""
 
     def __init__(
         self,
-        rest: Callable[[], Nodes] | None,
+        decoder: Callable[[], Nodes] | None,
         templates: dict[str, str],
         odr_keys: dict[str, str],
         is_complete: bool,
     ) -> None:
-        """`is_complete` says that `rest` adds nothing but the debug locations of sections."""
+        """`is_complete` says that `decoder()` adds nothing but the debug locations of sections."""
         super().__init__()
         self.templates.update(templates)
-        self.odr_keys, self._rest, self._is_complete = odr_keys, rest, is_complete
+        self.odr_keys, self._decoder, self._is_complete = odr_keys, decoder, is_complete
 
     def __getitem__(self, name: str) -> str:
         whole = self.templates.get(name + DEFINITION if name in self.odr_keys else name)
         if whole is not None:
             return whole.replace(SEPARATOR, "")
-        if not self._rest:
+        if not self._decoder:
             raise KeyError(name)
-        return self._rest()[name]
+        return self._decoder()[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._rest() if self._rest else self.templates)
+        return iter(self._decoder() if self._decoder else self.templates)
 
     def possible_types(self) -> Sequence[str]:
         return list(self.odr_keys)  # every type's key is stored
@@ -262,8 +266,8 @@ class _StoredNodes(Nodes):
         found = {
             name: keys[name] for name in names if name in keys and keys[name] == templates[name]
         }
-        if self._rest and (others := list(filterfalse(templates.__contains__, names))):
-            found |= self._rest().type_keys(others)
+        if self._decoder and (others := list(filterfalse(templates.__contains__, names))):
+            found |= self._decoder().type_keys(others)
         return found
 
     @cached_property

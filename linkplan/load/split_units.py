@@ -1,4 +1,4 @@
-"""Makes one module again of the two that `-fsplit-lto-unit` writes.
+"""Joins the two modules that `-fsplit-lto-unit` writes for one source file.
 
 The first half has all the functions. The second has the variables with `!type` metadata, mostly
 vtables, and each declares what it uses of the other. They cannot be linked as two inputs: an inline
@@ -61,7 +61,7 @@ def rejoined(first: Module, second: Module) -> Module:
 
 
 def _as_declared(name: str, first: Module, second: Module) -> str:
-    """The second half declares every function as `void ()`, which shows with typed pointers."""
+    """With typed pointers, casts a function to `void ()`, as the second half declares them all."""
     function = first.symbols.get(name)
     if not first.typed_pointers or function is None or function.kind != "function":
         return name

@@ -78,7 +78,7 @@ def with_flags(module: Module, flags: Iterable[Flag]) -> Module:
 
 @lru_cache(maxsize=256)
 def _as_flag(node: str) -> Flag | None:
-    """Every module of a build has much the same flags."""
+    """Parses a flag's node. It is cached, as the modules of a build have much the same flags."""
     operands = operands_of({}, node)
     behaviour = integer_value(operands[0]) if len(operands) == 3 else None
     if behaviour is None or behaviour not in list(Behaviour) or operands[1][:2] != '!"':

@@ -1,6 +1,7 @@
-"""A `using` inside a function, which LLVM 17 moved from its compile unit to its subprogram.
+"""Upgrades the debug info of a `using` inside a function.
 
-LLVM upgrades only bitcode. Text with the old form passes the verifier, and then crashes llc.
+LLVM 17 moved it from the compile unit to the subprogram, and upgrades only bitcode. Text with the
+old form passes the verifier, and then crashes llc.
 """
 
 from collections.abc import Mapping

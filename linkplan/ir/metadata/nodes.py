@@ -1,12 +1,12 @@
 """Metadata nodes: a module's table of them, and an input file's, which are read on demand.
 
-A link sees each node as a template, with its references marked as a body's are. So it can follow
-or rename thousands of nodes with one `split`.
+A link sees each node as a template, with its references marked as a body's are (`ir/template.py`).
+So it can follow or rename thousands of nodes with one `split`.
 
-Under C++'s one-definition rule, a debug type with an `identifier:` is the same in every unit, and
-so is a member of it that has the same name. Each unit repeats the STL's, so most of a C++ link's
-metadata never has to be looked at. Such a type's *key* is `DW_TAG_class_type "_ZTS1A"`, with a `?`
-in front if the node only declares it. A member's key is its type's, and then its own name.
+Under C++'s one-definition rule (ODR), a debug type with an `identifier:` is the same in every unit,
+and so is a member of it that has the same name. Each unit repeats the STL's types, so most of a C++
+link's metadata never has to be looked at. Such a type's *ODR key* is `DW_TAG_class_type "_ZTS1A"`,
+with a `?` in front if the node only declares it. A member's key is its type's and its own name.
 
 Such a type or member has two templates. That of `!7` holds only what identifies it. That of `!7=`
 is this file's definition of it, which is needed only if no earlier file gave one.
@@ -38,18 +38,18 @@ BETWEEN_NODES = "\1"  # no module's text has it
 
 
 def node_kind(text: str) -> str:
-    """`DILocation` for such a node, read off its head; "" for a plain node, or for what is none."""
+    """A node's kind, such as `DILocation`. It is "" for `!{...}` and for what is not a node."""
     head = _HEAD.match(text)
     return head[1] if head else ""
 
 
 def node_text(metadata: Mapping[str, str], operand: str) -> str:
-    """What `!5` stands for. Any other operand, such as a node in place, stands for itself."""
+    """The text of the node that `!5` names. Any other operand is returned as it is."""
     return metadata[operand] if operand[:1] == "!" and operand[1:].isdigit() else operand
 
 
 def operands_of(metadata: Mapping[str, str], operand: str) -> tuple[str, ...]:
-    """Those of a plain `!{...}`, as text."""
+    """The operands, as text, of the `!{...}` that `operand` is or names."""
     node = parse_node(node_text(metadata, operand))
     return tuple(map(str, node.operands)) if node else ()
 
@@ -68,7 +68,7 @@ class MetadataBuilder:
         return f"!{self._next_number - 1}"
 
     def add(self, text: str) -> str:
-        """The node's name. The same text gives the same name again, unless it is distinct."""
+        """Adds a node and returns its name. Equal texts get one name, unless they are distinct."""
         if text.startswith("distinct") or text not in self._added:
             self._added[text] = self.reserve()
             self.nodes[self._added[text]] = text
@@ -105,7 +105,7 @@ def type_key(node: str) -> str:
 
 
 def members_among(marked: Mapping[str, str], find_keys: KeyFinder) -> dict[str, TypeMember]:
-    """For nodes of `MEMBER_KINDS`, with their references marked."""
+    """Finds which of these marked nodes of `MEMBER_KINDS` are members of a type with a key."""
     nodes = {
         name: node.replace(SEPARATOR, "")
         for name, node in marked.items()
@@ -132,16 +132,16 @@ class Nodes(Mapping[str, str]):
 
     @abstractmethod
     def type_keys(self, names: Sequence[str]) -> dict[str, str]:
-        """The keys of those of these nodes that are debug types with an identifier."""
+        """The ODR key of each of these nodes that is a debug type with an identifier."""
 
     @property
     def is_self_contained(self) -> bool:
-        """Whether it is known to have no debug type, and to mention no global and no struct."""
+        """Whether the nodes are known to have no ODR key, and to mention no global or struct."""
         return False
 
     @property
     def may_have_unlisted_debug_info(self) -> bool:
-        """Text may. LLVM writes no debug info to bitcode that `!llvm.dbg.cu` does not list."""
+        """Whether there may be debug info that `!llvm.dbg.cu` does not list, as only text can."""
         return False
 
     @cached_property
@@ -152,15 +152,15 @@ class Nodes(Mapping[str, str]):
         return {keys[name]: name for name in last_first if keys[name][0] != ONLY_DECLARED}
 
     def possible_types(self) -> Sequence[str]:
-        """Nodes among which are all the debug types."""
+        """Names of nodes that include all the debug types, and perhaps others."""
         return list(self)
 
     def outside_sections(self) -> Iterable[str]:
-        """All but the debug locations that a layout has only in its sections."""
+        """The names of all nodes but the debug locations that a layout has only in its sections."""
         return self
 
     def table(self) -> Mapping[str, str]:
-        """All of them, as plain data."""
+        """Every node's text, as plain data."""
         return dict(self)
 
     def read(self, names: Iterable[str]) -> None:
@@ -188,7 +188,7 @@ class Nodes(Mapping[str, str]):
         self.read([name + DEFINITION for name in self.odr_keys])
 
     def marked(self, names: Sequence[str]) -> list[str]:
-        """The whole text of each, with its references marked."""
+        """The whole text of each of these nodes, with its references marked."""
         return _marked(list(map(self.__getitem__, names)))
 
     def _names_so_far(self) -> Iterable[str]:
@@ -282,15 +282,18 @@ def _mark(name: str) -> str:
 
 
 class MetadataWalk:
-    """Visits each node once. It skips the definition of a debug type or member whose key is in
-    `defined`, and adds the keys of the others."""
+    """Visits each reachable node once.
+
+    It skips the definition of a debug type or member whose ODR key is in `defined`. It adds the
+    keys of the definitions that it does visit.
+    """
 
     def __init__(self, nodes: Nodes, defined: set[str]) -> None:
         self._nodes, self._defined = nodes, defined
         self._visited: set[str] = set()
 
     def texts_from(self, roots: Iterable[str]) -> Iterator[str]:
-        """The nodes that these lead to, as one text for each level, which is quicker to search."""
+        """Yields the nodes that `roots` lead to, one joined text for each depth, to search fast."""
         nodes, keys, defined = self._nodes, self._nodes.odr_keys, self._defined
         while level := dict.fromkeys(filterfalse(self._visited.__contains__, roots)):
             self._visited.update(level)

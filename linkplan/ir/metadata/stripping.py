@@ -43,9 +43,9 @@ def without_debug_info(file: InputFile) -> InputFile:
 
 
 def without_compile_units(module: Module) -> Module:
-    """Other metadata may still lead to a compile unit, which LLVM refuses once it is unlisted.
+    """Turns compile units, and the scopes and locations inside them, into empty nodes.
 
-    So compile units, and the scopes and locations inside them, become empty nodes.
+    Other metadata may still lead to a compile unit, which LLVM refuses once it is unlisted.
     """
 
     def emptied(node: str) -> str:

@@ -1,7 +1,7 @@
 """Quick answers about instructions, for the questions that passes ask of every one.
 
 The grammar takes some 15 µs an instruction, and a scan a tenth of that. Each scan gives the
-grammar's answer or none, and then its caller asks the grammar. A test holds each to that.
+grammar's answer or none, and then its caller asks the grammar. Tests compare the two.
 """
 
 import re
@@ -24,14 +24,14 @@ _LABEL_OR_STRING = regex(rf"(?<![-\w$.§%@])label\s*(%{NAME})|{STRING}")
 
 
 def local_names(text: str) -> list[str]:
-    """Those of values and of blocks, in order, with repeats."""
+    """The names of the values and blocks in `text`, in order, with repeats."""
     if _is_plain(text):
         return _LOCAL.findall(text)
     return [name for name in _LOCAL_OR_SKIPPED.findall(text) if name[0] == "%"]
 
 
 def label_names(terminator: str) -> list[str]:
-    """The blocks that it can go to, in order, with repeats."""
+    """The blocks that a terminator can go to, in order, with repeats."""
     if '"' not in terminator:
         return _LABEL.findall(terminator)
     return [name for name in _LABEL_OR_STRING.findall(terminator) if name]
@@ -65,12 +65,12 @@ _PHI_ENTRY = regex(r"\[ ([-+\w%@.]+), (%[-\w.]+) \]")
 
 
 def is_void_call(text: str) -> bool:
-    """True for the likes of `call void @f(`. False leaves it open."""
+    """True for the likes of `call void @f(`. False means that the scan cannot tell."""
     return _VOID_CALL.match(text) is not None
 
 
 def split_attachments(text: str) -> tuple[str, dict[str, str]] | None:
-    """`ret void, !dbg !7` as `ret void` and `{"!dbg": "!7"}`."""
+    """Splits `ret void, !dbg !7` into `ret void` and `{"!dbg": "!7"}`."""
     if not (found := _ATTACHMENTS.fullmatch(text)):
         return None
     words = found[2].replace(",", "").split()
@@ -78,7 +78,7 @@ def split_attachments(text: str) -> tuple[str, dict[str, str]] | None:
 
 
 def split_phi(text: str) -> tuple[str, dict[str, str]] | None:
-    """`phi i32 [ 0, %a ], [ %n, %b ]` as `phi i32` and `{"%a": "0", "%b": "%n"}`."""
+    """Splits `phi i32 [ 0, %a ], [ %n, %b ]` into `phi i32` and `{"%a": "0", "%b": "%n"}`."""
     entries = _PHI_ENTRY.findall(text)
     if not entries or len(entries) != text.count("[") or text[-1] != "]":
         return None
@@ -87,7 +87,7 @@ def split_phi(text: str) -> tuple[str, dict[str, str]] | None:
 
 # Bodies as LLVM prints them
 
-# An instruction's name (or ""), text and opcode, then ""; or three times "", then a block's label.
+# An instruction is `(name or "", text, opcode, "")`, and a block's label is `("", "", "", label)`.
 ScannedLine = tuple[str, str, str, str]
 
 _MAY_BE_UNNAMED = "|".join([*sorted(WITHOUT_RESULT - DEBUG_RECORDS | CALLS), *TAIL_MARKERS.words])
@@ -119,7 +119,7 @@ _HARMLESS = regex(rf"{STRING}|!DI\w+\([^()]*\)|(?<=atomicrmw )(?:volatile )?\w+"
 
 
 def printed_lines(body: str) -> list[ScannedLine] | None:
-    """Its labels and instructions, if it is sure that each starts a line."""
+    """A body's labels and instructions, or None unless each surely starts its own line."""
     lines: list[ScannedLine] = _LINE.findall("\n" + body)
     if ("", "", "", "") in lines or set(map(itemgetter(2), lines)) - OPCODES.keys() - {""}:
         return None

@@ -53,7 +53,7 @@ def header_references(symbol: Symbol) -> tuple[str, ...]:
 
 @lru_cache(maxsize=4096)
 def _references_in_header(text: str) -> tuple[str, ...]:
-    """Many functions have the same header."""
+    """It is cached, since many functions have the same header."""
     return tuple(references(text))
 
 
@@ -63,7 +63,7 @@ def split_at(text: str, sigil: str) -> list[str]:
 
 
 def with_references_marked(text: str) -> tuple[str, list[str]]:
-    """`text` with a separator on each side of each reference, and what `references` gives.
+    """`text` with a separator on each side of each reference, and the list of those references.
 
     To split marked text is several times quicker than to search it again.
     """
@@ -106,7 +106,7 @@ def rebind(text: str, names: Mapping[str, str]) -> str:
 
 
 def with_casts_outside(text: str) -> str:
-    """For text in which globals became casts: `no_cfi` and its like take only the global itself."""
+    """Moves a cast out of `no_cfi` and `dso_local_equivalent`, which take only a bare global."""
     is_wrapped = "dso_local_equivalent" in text or "no_cfi" in text
     return _WRAPPED_CAST.sub(r"\2\1 \3", text) if is_wrapped else text
 
@@ -138,7 +138,7 @@ def _has_lookalike(sigil: str, text: str) -> bool:
 
 
 def _is_lookalike_in(sigil: str, strings: str) -> bool:
-    """Whether a string has what could be taken for a name. `"operator!="` has none."""
+    """Whether a string has what could be taken for a name. In `"operator!="`, nothing can."""
     return sigil in strings and (sigil not in "!#" or bool(_NAMES[sigil].search(strings)))
 
 

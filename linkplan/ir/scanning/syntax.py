@@ -40,14 +40,14 @@ _LEADING_PLAIN_TYPE = regex(_PLAIN_TYPE)
 
 _FIELD_VALUE = regex(rf" ?({STRING}|[^,)]*)")
 
-# A module flag is left out, since the reader notes its line.
+# This matches no module flag, since the reader must note a flag's line.
 _PRINTED_NODE = regex(
     r"\n(![0-9]++) = ((?:distinct )?"
     r'(?:!DI\w++\((?:[^()"\n\t]++|"[^"]*+"|\([^()"\n\t]*+\))*+\)'
     r'|!\{(?! ?i32 [0-9] ?, ?!")(?:[^{}"\n\t]++|"[^"]*+")*+\}))(?=\n!)'
 )
-# A header on one line, cut into what is its own and what many headers share. These know no
-# keywords: the reader parses the shared text, once.
+# These cut a one-line header into its own parts (name, parameters, string) and the text that many
+# headers share. They know no keywords: the reader parses each shared text once.
 _BARE_SYMBOL = r"@[-a-zA-Z._][-a-zA-Z._0-9]*+"
 _SHARED = r'[^"\n!${]{0,200}+'
 PRINTED_FUNCTION = regex(
@@ -200,10 +200,7 @@ def field(node: str, name: str) -> str:
 
 
 def printed_nodes(text: str, position: int) -> Iterator[tuple[str, str, int]]:
-    """The run of metadata nodes that starts here, as far as they are laid out as LLVM prints them.
-
-    Each comes as its name, its text and the position after it.
-    """
+    """Yields the name, text and end of each node from here on that is as LLVM prints it."""
     while (found := _PRINTED_NODE.match(text, position)) and "  " not in (node := found[2]):
         position = found.end()
         yield found[1], node, position

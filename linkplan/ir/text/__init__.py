@@ -1,1 +1,1 @@
-"""LLVM's text. `reader.py` runs the stages of reading in order, and `writer.py` goes back."""
+"""Reads and writes LLVM's text. Start at `reader.py`, which runs the stages of reading."""

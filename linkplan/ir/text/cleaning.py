@@ -1,4 +1,4 @@
-"""Removes comments and gives strings, names and floats one spelling. Each line stays in place.
+"""Removes comments, and writes strings, names and floats in one form. Lines stay in place.
 
 The work is done on the file's *code*: its text with a lone `"` standing in for each string.
 Patterns then need not step over strings, which would make them several times slower.
@@ -32,13 +32,14 @@ _USE_LIST_ORDER = regex(
     rf"{STRING}|(?<![-\w$.%@!])(uselistorder(?:_bb)?\s[\s\S]*?,\s*\{{[\d\s,]*\}})"
 )
 
-# Every file is searched for these. Each starts with a fixed string, which makes that quick.
+# Signs of the float literals of LLVMs after 22. Every file is searched for them, so each starts
+# with a fixed string, which is quick to find.
 _SIGNS_OF_NEW_FORMS = (
     regex(r"0x(?:(?<=f0x)|[0-9A-Fa-f]++\.)"),
     regex(r"-(?:inf|[qs]?nan)"),
     regex(r"\+(?:inf|[qs]?nan)"),
 )
-# From a `float`, `bfloat`, `half`, `fp80` or `fp128` on. Every LLVM rounds a `double`.
+# A line from `float`, `bfloat`, `half`, `fp80` or `fp128` on. Every LLVM rounds a `double`.
 _ROUNDED_TYPE_TO_LINE_END = regex(r"f(?:loat|p80|p128|(?<=half)).*")
 _DECIMAL_POINT = regex(r"\.(?<=\d\.)\d")
 
@@ -61,7 +62,7 @@ class SourceText:
         self._line = 1
 
     def line_of(self, position: int) -> Place:
-        """Cheap when positions are asked for in rising order."""
+        """The line at `position`. It is cheap when positions are asked for in rising order."""
         if position < self._counted_to:
             self._counted_to, self._line = 0, 1
         self._line += self.text.count("\n", self._counted_to, position)
@@ -164,14 +165,14 @@ def _respelled(code: str, strings: list[str]) -> Cleaned:
 def _edited(
     source: SourceText, code: str, strings: list[str], edit: Callable[[str], str]
 ) -> tuple[str, list[str]]:
-    """For the rare edits that add or remove strings, and so need the whole text."""
+    """Applies one of the rare edits that add or remove strings, and so need the whole text."""
     return _split_off_strings(
         SourceText(source.name, edit(Cleaned(code, strings, set()).text(code)))
     )
 
 
 def _without_use_list_orders(text: str) -> str:
-    """They would be stale after any change, and LLVM refuses stale ones."""
+    """Use-list orders would be stale after any change, and LLVM refuses stale ones."""
     return _USE_LIST_ORDER.sub(lambda found: _line_breaks(found[1]) if found[1] else found[0], text)
 
 

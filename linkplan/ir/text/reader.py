@@ -71,17 +71,17 @@ def parse_module(text: bytes | str, name: str, jobs: int = 1) -> Module:
     )
     if "\r" in source.text:
         source.text = source.text.replace("\r\n", "\n").replace("\r", "\n")
-    module = _by_short_cut(name, respell_in_pieces(source, jobs))
+    module = _try_with_numbered_locals(name, respell_in_pieces(source, jobs))
     if module is None:
         cleaned = clean(source, printed=is_printed(source.text))
-        module = _by_short_cut(name, assume_numbered_locals(cleaned))
-        module = module or _parse(name, find_type_names(cleaned), bodies_are_clear=False)
+        module = _try_with_numbered_locals(name, assume_numbered_locals(cleaned))
+        module = module or _parse(name, find_type_names(cleaned), locals_are_numbered=False)
     return _expand_type_aliases(module)
 
 
-def _by_short_cut(name: str, respelled: Respelled | None) -> Module | None:
+def _try_with_numbered_locals(name: str, respelled: Respelled | None) -> Module | None:
     with suppress(LinkplanError):  # some name was a local's after all, or the file is broken
-        return _parse(name, respelled, bodies_are_clear=True) if respelled else None
+        return _parse(name, respelled, locals_are_numbered=True) if respelled else None
     return None
 
 
@@ -91,13 +91,13 @@ def _without_summary(data: bytes) -> bytes:
     return data[: start + 1] if start >= 0 and _SUMMARY.fullmatch(data, start + 1) else data
 
 
-def _parse(name: str, respelled: Respelled, *, bodies_are_clear: bool) -> Module:
+def _parse(name: str, respelled: Respelled, *, locals_are_numbered: bool) -> Module:
     source = SourceText(name, restore_block_addresses(respelled.text))
     module = _TopLevelParser(source).parse()
     restored = {
         name: restore_locals(symbol)
         for name, symbol in module.symbols.items()
-        if symbol.kind == "function" and may_have_respelled_locals(symbol, bodies_are_clear)
+        if symbol.kind == "function" and may_have_respelled_locals(symbol, locals_are_numbered)
     }
     symbols = {**module.symbols, **restored}
     module = replace(module, symbols=symbols, typed_pointers=respelled.typed_pointers)
@@ -131,7 +131,7 @@ def _expand_type_aliases(module: Module) -> Module:
 
 
 def _completed(module: Module, source: SourceText, respelled: Respelled) -> Module:
-    """Raises at the first mention of a name that `module` lacks."""
+    """Supplies what the file may leave out, and raises at the first name that is undefined."""
     tables = module.symbols, module.types, module.metadata, module.attribute_groups
     if missing := respelled.mentioned.difference(*tables):
         in_order = (name for name in references(source.text) if name in missing)
@@ -173,7 +173,7 @@ def _check_locals(module: Module, source: SourceText, named_locals: Collection[s
 def _undefined(
     source: SourceText, name: str, known: Iterable[str], instead: str = ""
 ) -> LinkplanError:
-    """The error is placed at `name`, or at `instead` where the text does not spell `name`."""
+    """The error is placed at `name`, or at `instead` if the text does not have `name`."""
     spelled = name if name in source.text else instead
     mentions = re.finditer(rf"({re.escape(spelled)})(?![-\w$.])|{STRING}", source.text)
     position = next((found.start() for found in mentions if found[1]), 0)
@@ -354,7 +354,7 @@ class _TopLevelParser:
         return end
 
     def _ignored(self, _: str, start: int) -> int:
-        """A ThinLTO summary entry, which would be stale after a link."""
+        """Skips a ThinLTO summary entry, which would be stale after a link."""
         number = _IGNORED_NUMBER.match(self._source.text, start)
         if not number and not self._source.text.startswith(("(", "["), start):
             raise self._source.expected("a summary entry", start)

@@ -122,7 +122,7 @@ def parse_function(source: SourceText, start: int, *, defined: bool) -> tuple[Sy
 
 
 def parse_variable(source: SourceText, start: int) -> tuple[Symbol, int]:
-    """Also aliases and ifuncs, which begin alike. Returns the symbol and where it ends."""
+    """Parses a variable, an alias or an ifunc. Returns the symbol and where it ends."""
     text = source.text
     head = _VARIABLE_HEAD.match(text, start)
     if not head:
@@ -162,7 +162,7 @@ def printed_symbols(source: SourceText, position: int) -> Iterator[tuple[Symbol,
     """The run of symbols with one-line headers that starts here, each with the position after it.
 
     Most headers differ from an earlier one only in their name and their parameters or string, so
-    only a model of each is parsed.
+    the rest is parsed only once, as a *model* header with a dummy name.
     """
     while found := PRINTED_VARIABLE.match(source.text, position):
         name, before, string, after = found.groups("")
@@ -187,7 +187,8 @@ def printed_symbols(source: SourceText, position: int) -> Iterator[tuple[Symbol,
 
 @lru_cache(maxsize=1 << 14)
 def _model(header: str, *, is_function: bool = False) -> Symbol | None:
-    """None if the text is not just one header, or has a comdat, which may be the symbol's own."""
+    """Parses a model header. None if it is not just one header, or if it has a comdat, whose name
+    may depend on the symbol's."""
     source = SourceText("", header)
     try:
         symbol, end = (

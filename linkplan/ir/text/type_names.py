@@ -48,14 +48,14 @@ _DEFINED_AS_PARAMETER = regex(rf"§(?<=[\s*]§)(?<!, §)(?<!{{ §){NAME}\s*(?:,|
 
 
 class Respelled(NamedTuple):
-    text: str
+    text: str  # with `§` for the `%` of each type
     mentioned: set[str]  # globals, types, attribute groups and metadata nodes
     named_locals: set[str]  # each `%name` that is not a type's
     typed_pointers: bool | None  # as in a Module
 
 
 def assume_numbered_locals(cleaned: Cleaned) -> Respelled | None:
-    """None if the file plainly has a named local or a numbered type."""
+    """Takes every `%name` for a type. None if there plainly is a named local or numbered type."""
     code = cleaned.code
     first_function = code.find("define ")
     if first_function < 0 or _NUMBERED_TYPE.search(code, 0, first_function):
@@ -75,7 +75,7 @@ def assume_numbered_locals(cleaned: Cleaned) -> Respelled | None:
 
 
 def find_type_names(cleaned: Cleaned) -> Respelled:
-    """A local that has a type's name gets a `§` too, until `restore_locals` takes it back."""
+    """Gives `§` to each defined type's name, and to any local of that name as well."""
     text = cleaned.text(cleaned.code)
     types_end = max((found.end() for found in _TYPE_KEYWORD.finditer(text)), default=0)
     types = set(_TYPE_DEFINITION.findall(text, 0, types_end))
@@ -102,10 +102,11 @@ def _mentions(code: str, quoted: set[str]) -> set[str]:
 
 
 def respell_in_pieces(source: SourceText, jobs: int) -> Respelled | None:
-    """What `assume_numbered_locals` gives for the whole file, if that is large and printed.
+    """Applies `assume_numbered_locals` piece by piece to a large file that LLVM printed.
 
     The pieces fit the processor's cache and can go to workers. Each starts at a line that starts
-    with `define`. If that line lies in a string or a comment, the piece before it does not close.
+    with `define`. If that line lies in a string or a comment, the piece before it fails to clean.
+    The result is then None, as it is for any other kind of file.
     """
     text = source.text
     if len(text) < _PIECES_WORTH_CUTTING * PIECE_LENGTH or not is_printed(text):
@@ -130,7 +131,7 @@ def respell_in_pieces(source: SourceText, jobs: int) -> Respelled | None:
 
 
 def _cuts(text: str) -> Iterator[int]:
-    """Each piece has a function, the first too."""
+    """Where to cut the text. Every piece gets a function, even the first."""
     start = text.find(_FUNCTION)
     while start >= 0 and (start := text.find(_FUNCTION, start + PIECE_LENGTH)) >= 0:
         yield start + 1
@@ -142,26 +143,26 @@ def _respelled_piece(source: SourceText, bounds: tuple[int, int]) -> Respelled |
         return None
     try:
         return assume_numbered_locals(clean(SourceText(source.name, text), printed=True))
-    except LinkplanError:  # reading the whole says where
+    except LinkplanError:  # reading the file in one piece will give the error its place
         return None
 
 
 def restore_block_addresses(text: str) -> str:
-    """A block that has a type's name, or any name after `assume_numbered_locals`, got a `§`."""
+    """Gives `%` back to a block in a `blockaddress` that was taken for a type."""
     if "blockaddress" not in text or not _RESPELLED_BLOCK.search(text):
         return text
     return BLOCK_ADDRESS.sub(lambda found: shown(found[0]), text)
 
 
-def may_have_respelled_locals(function: Symbol, body_is_clear: bool) -> bool:
+def may_have_respelled_locals(function: Symbol, locals_are_numbered: bool) -> bool:
     if "§" in function.parameters and _DEFINED_AS_PARAMETER.search(function.parameters):
         return True
-    body = "" if body_is_clear else function.body
+    body = "" if locals_are_numbered else function.body
     return bool("§" in body and (_DEFINED_IN_BODY.search(body) or _USED_AS_LABEL.search(body)))
 
 
 def restore_locals(function: Symbol) -> Symbol:
-    """What the grammar finds in the place of a value gets its `%` back."""
+    """Gives `%` back to each name that the grammar finds in the place of a value."""
     from linkplan.ir.body.errors import blaming, malformed
     from linkplan.ir.grammar.constants import values_within
     from linkplan.ir.grammar.symbols import parse_body, parse_signature, signature_text

@@ -1,4 +1,4 @@
-"""Writes a module as text, in the dialect that it was read in."""
+"""Writes a module as text, in the syntax of the LLVM that it was read from."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
@@ -14,7 +14,7 @@ from linkplan.ir.scanning.references import SEPARATOR
 from linkplan.ir.scanning.syntax import BLOCK_ADDRESS, scan_attachments
 
 _KINDS = ("variable", "alias", "ifunc", "function")
-_FUNCTIONS_A_PART, _LINES_A_PART = 100, 2000
+_FUNCTIONS_PER_CHUNK, _LINES_PER_CHUNK = 100, 2000
 # LLVM 22 turns a call of one of these, as in libdevice, into several named instructions. It numbers
 # the names as it does for bitcode only if the text declares the intrinsic after all its calls.
 _EXPANDED = tuple(
@@ -26,15 +26,15 @@ TextChunk = Callable[[], str]
 
 
 def module_text(source: Module | InputFile) -> str:
-    return "".join([part() for part in module_chunks(source)])
+    return "".join([chunk() for chunk in module_chunks(source)])
 
 
 def module_chunks(source: Module | InputFile) -> list[TextChunk]:
-    """Each gives the next piece of ASCII text. They can be called in any process and any order.
+    """Functions that each give one piece of the text. They can run in any process and order.
 
-    Unused types, attribute groups and metadata are left out.
+    The text is ASCII. Unused types, attribute groups and metadata are left out.
     """
-    module = _with_reachable_blocks(_numbered_without_gaps(laid_out(source)))
+    module = _with_addressed_blocks_named(_numbered_without_gaps(laid_out(source)))
     by_kind: dict[str, list[Symbol]] = {kind: [] for kind in _KINDS}
     for symbol in module.symbols.values():
         by_kind[symbol.kind].append(symbol)
@@ -50,14 +50,14 @@ def module_chunks(source: Module | InputFile) -> list[TextChunk]:
 
     return [
         partial("".join, _header(module)),
-        *_section('module asm "{}"\n'.format, module.asm),
-        *_section("%s = type %s\n".__mod__, [*module.types.items()]),
-        *_section("%s = comdat %s\n".__mod__, comdats),
-        *(part for kind in _KINDS[:3] for part in _section(text, by_kind[kind])),
-        *_parts(text, by_kind["function"], _FUNCTIONS_A_PART),
-        *_section("attributes %s = { %s }\n".__mod__, [*module.attribute_groups.items()]),
-        *_section("%s = !{%s}\n".__mod__, named),
-        *_section("%s = %s\n".__mod__, [*module.metadata.table().items()]),
+        *_paragraph('module asm "{}"\n'.format, module.asm),
+        *_paragraph("%s = type %s\n".__mod__, [*module.types.items()]),
+        *_paragraph("%s = comdat %s\n".__mod__, comdats),
+        *(chunk for kind in _KINDS[:3] for chunk in _paragraph(text, by_kind[kind])),
+        *_chunks(text, by_kind["function"], _FUNCTIONS_PER_CHUNK),
+        *_paragraph("attributes %s = { %s }\n".__mod__, [*module.attribute_groups.items()]),
+        *_paragraph("%s = !{%s}\n".__mod__, named),
+        *_paragraph("%s = %s\n".__mod__, [*module.metadata.table().items()]),
     ]
 
 
@@ -67,16 +67,16 @@ def symbol_text(symbol: Symbol) -> str:
     return write(symbol, symbol.body).lstrip("\n")
 
 
-def _section(line: Callable[[Item], str], items: Sequence[Item]) -> list[TextChunk]:
-    """Lines after a blank one."""
-    return [lambda: "\n", *_parts(line, items, _LINES_A_PART)] if items else []
+def _paragraph(line: Callable[[Item], str], items: Sequence[Item]) -> list[TextChunk]:
+    """A blank line and then a line for each item, or nothing if there are no items."""
+    return [lambda: "\n", *_chunks(line, items, _LINES_PER_CHUNK)] if items else []
 
 
-def _parts(text: Callable[[Item], str], items: Sequence[Item], size: int) -> list[TextChunk]:
-    def part(start: int) -> str:
+def _chunks(text: Callable[[Item], str], items: Sequence[Item], size: int) -> list[TextChunk]:
+    def chunk(start: int) -> str:
         return shown("".join(map(text, items[start : start + size])))
 
-    return [partial(part, start) for start in range(0, len(items), size)]
+    return [partial(chunk, start) for start in range(0, len(items), size)]
 
 
 def _numbered_without_gaps(module: Layout) -> Layout:
@@ -86,9 +86,11 @@ def _numbered_without_gaps(module: Layout) -> Layout:
     return laid_out(rename_symbols(module.module(), renames)) if renames else module
 
 
-def _with_reachable_blocks(module: Layout) -> Layout:
-    """LLVM's parser forgets a function's numbers at its end. So a block needs a name if a later
-    function or a metadata node takes its address."""
+def _with_addressed_blocks_named(module: Layout) -> Layout:
+    """Names the numbered blocks whose address a later function or a metadata node takes.
+
+    LLVM's parser forgets a function's numbers at the function's end.
+    """
     earlier: set[str] = set()
 
     def looks_back(text: str) -> bool:
@@ -121,7 +123,8 @@ def _header(module: Layout) -> list[str]:
 
 
 def _variable(symbol: Symbol, content: str) -> str:
-    """Most are strings that differ only in name, type and content, so the rest is remembered."""
+    """Most variables are strings that differ only in name, type and content. The rest of their line
+    is cached."""
     if symbol.is_plain_string and not symbol.comdat:
         before, after = _around_string(symbol.modifiers)
         return f"{symbol.name}{before}{symbol.type} {content}{after}"

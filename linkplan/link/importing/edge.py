@@ -1,9 +1,10 @@
 """Carries out an `import` edge: asks the policy, writes down its verdicts, and copies.
 
-A `pgextern.` name gets a wrapper, which only calls the function that is meant. The server gives it
-no attributes, so its target differs from its caller's and LLVM will not inline it. Here it keeps
-those that say how a value is passed, which the server's functions lack. A fixed wrapper, which is
-only a what-if, has all the attributes of its function.
+PostgreSQL calls an extension's function by a name that starts with `pgextern.`. Such a name gets a
+wrapper, which only calls the real function. The server gives the wrapper no attributes, so its
+target CPU differs from its caller's and LLVM will not inline it. Here the wrapper keeps only the
+attributes that say how a value is passed, which the server's own functions never have. With
+`fixed_wrapper` it keeps them all, to show what the server would do if that were fixed.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,7 +18,7 @@ from linkplan.ir.module import LINKONCE_LINKAGES, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.tables.attributes import OF_THE_CALLING_CONVENTION
 from linkplan.journal.events import ImportVerdict
-from linkplan.link.importing.member import StudiedMember
+from linkplan.link.importing.member import MemberAnalysis
 from linkplan.link.importing.policy import Candidate, PostgresPolicy
 from linkplan.link.importing.search_path import SearchPath, callee_of
 from linkplan.link.linker import Linker
@@ -40,7 +41,7 @@ def import_definitions(
     """Gives the linker's destination small definitions of the functions that it declares."""
     declared = [s.name for s in linker.undefined() if s.kind == "function" and not s.is_reserved]
     policy = PostgresPolicy(SearchPath(linker.upgraded(sources)), decay, linker.defines)
-    by_member: dict[StudiedMember, list[Candidate]] = {}
+    by_member: dict[MemberAnalysis, list[Candidate]] = {}
     for candidate in policy.decide(declared, budget):
         linker.log.events += _verdicts(candidate, edge)
         if member := candidate.attempts[-1].member:

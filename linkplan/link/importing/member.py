@@ -36,7 +36,7 @@ class Closure:
 
 
 class _Needs(NamedTuple):
-    """What a function brings with it, apart from what its callees do."""
+    """What must be copied with one function, not counting what its callees need."""
 
     cost: int  # of its instructions and the constants that are copied
     constants: tuple[str, ...]
@@ -44,7 +44,7 @@ class _Needs(NamedTuple):
     obstacle: Obstacle | None
 
 
-class StudiedMember:
+class MemberAnalysis:
     def __init__(self, module: InputFile) -> None:
         self.module = module
         self._sizes: dict[str, int] = {}
@@ -53,7 +53,7 @@ class StudiedMember:
 
     @cached_property
     def copyable(self) -> InputFile:
-        """The module without what an import leaves behind: debug info, and what is module-wide."""
+        """The module without debug info, assembly, or any named metadata but its flags."""
         module = without_debug_info(self.module)
         flags = {
             name: nodes for name, nodes in module.named_metadata.items() if name == MODULE_FLAGS
@@ -71,11 +71,11 @@ class StudiedMember:
         return self._closures[function]
 
     def why_not_eligible(self, function: str) -> Obstacle | None:
-        """What makes LLVM mark a function in a summary: a copy could not name all that it uses."""
+        """Why ThinLTO's summary would call the function not eligible to import, if it would."""
         symbols, symbol = self.module.symbols, self._definition(function)
         arrays = (symbols[name] for name in USED_ARRAYS if name in symbols)
         kept = [name for array in arrays for name in references(array.body, "@")]
-        pinned = [name for name in kept if symbols[name].is_local]
+        pinned = [name for name in kept if symbols[name].is_local]  # these cannot be renamed
         marks_ifuncs = (self.module.version or 0) > _LAST_TO_IMPORT_LOCAL_IFUNCS
         for used in map(symbols.__getitem__, references(symbol.body, "@")):
             if used.name in pinned:
@@ -94,7 +94,7 @@ class StudiedMember:
         return self.module.definition(self.module.symbols[name])
 
     def _walk(self, function: str) -> Closure:
-        """Depth first, from a list: a chain of calls may be deeper than Python's stack."""
+        """Walks the callees depth first, in a loop: a chain may be deeper than Python's stack."""
         closure, seen = Closure(), set[str]()
         chain, waiting = list[str](), [iter([self.module.symbols[function]])]
         while waiting and not closure.obstacle:
@@ -158,7 +158,7 @@ class StudiedMember:
         return None
 
     def _mentioned(self, function: Symbol) -> Iterator[Symbol]:
-        """Once each, depth first, through initializers, aliases and the resolvers of ifuncs."""
+        """Each global that the function uses, also through initializers, aliases and ifuncs."""
         symbols, function = self.module.symbols, self.module.definition(function)
         by_name = [name for name in used_by_name(self.module, function) if name in symbols]
         waiting = [*references(f"{function.body} {function.extras}", "@"), *by_name][::-1]

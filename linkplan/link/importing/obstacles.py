@@ -8,7 +8,7 @@ from linkplan.load.indexes import REBUILD_INDEX
 
 
 class Obstacle(NamedTuple):
-    """Those below are templates, which `of` or `format` fills in."""
+    """A reason not to import. Those in this file have fields that `of` or `format` fills in."""
 
     clause: str  # without its subject, such as "is noinline"
     cure: str = ""
@@ -75,7 +75,7 @@ COMPUTED_GOTO = Obstacle(
     f"move any computed `goto` or assembly into {_APART}",
 )
 
-# In the installation
+# In PostgreSQL's installed bitcode
 STALE_INDEX = Obstacle(
     "has {size} instructions in {member}, but the index is stale: it says {listed}, "
     "which is over the limit of {limit}",

@@ -19,7 +19,7 @@ from linkplan.diagnostics import LinkplanError
 from linkplan.ir.names import plain
 from linkplan.ir.types import parse_type
 from linkplan.link.importing import obstacles
-from linkplan.link.importing.member import Closure, StudiedMember
+from linkplan.link.importing.member import Closure, MemberAnalysis
 from linkplan.link.importing.obstacles import TOO_COSTLY_CURE, Obstacle
 from linkplan.link.importing.search_path import Definition, SearchPath, callee_of
 
@@ -36,7 +36,7 @@ class Attempt:
     cure: str = ""
     source: str = ""
     cost: int = 0
-    member: StudiedMember | None = None  # of one that is imported
+    member: MemberAnalysis | None = None  # where it is, if it is imported
     companions: tuple[str, ...] = ()  # the functions and constants that are copied with it
 
 
@@ -63,14 +63,14 @@ class PostgresPolicy:
         self._path, self._decay, self._is_defined = path, decay, is_defined
         self._candidates: dict[str, Candidate] = {}
         self._stack: list[_Request] = []
-        self._imported_from: dict[str, StudiedMember] = {}
+        self._imported_from: dict[str, MemberAnalysis] = {}
 
     def decide(self, declared: Iterable[str], budget: int) -> list[Candidate]:
-        """Every candidate, in the order in which they were first asked for."""
+        """Returns every candidate with its verdicts, in the order of their first use."""
         for name in declared:
             self._ask(name, budget, "", ())
         while self._stack:
-            self._settle(self._stack.pop())
+            self._try_definitions(self._stack.pop())
         return list(self._candidates.values())
 
     def _ask(self, name: str, limit: int, asked_by: str, extensions: tuple[str, ...]) -> None:
@@ -83,7 +83,7 @@ class PostgresPolicy:
                 self._stack.append(_Request(known, extensions))
             known.limit, known.asked_by, known.attempts = limit, asked_by, []
 
-    def _settle(self, request: _Request) -> None:
+    def _try_definitions(self, request: _Request) -> None:
         candidate, extensions = request
         target = callee_of(candidate.name)
         if target.extension and target.extension not in extensions:
@@ -102,7 +102,7 @@ class PostgresPolicy:
         candidate.attempts = attempts
 
     def _try(self, definition: Definition, function: str, request: _Request) -> Attempt:
-        """In the server's order: it opens a member only if the index has nothing against it."""
+        """Checks in the server's order, which opens a member only if the index allows it."""
         limit, summary = request.candidate.limit, definition.summary
         if summary and (not summary.is_eligible or summary.instructions > limit):
             return _refused_by_index(definition, summary, function, limit)
@@ -134,8 +134,8 @@ class PostgresPolicy:
             if limits[distance] >= _LEAST_LIMIT and not self._is_defined(name):
                 self._ask(name, limits[distance], request.candidate.name, request.extensions)
 
-    def _why_unusable(self, member: StudiedMember, function: str, asked_as: str) -> Attempt | None:
-        """Cases that PostgreSQL's own modules do not have."""
+    def _why_unusable(self, member: MemberAnalysis, function: str, asked_as: str) -> Attempt | None:
+        """Refuses the cases that never arise in PostgreSQL's own modules."""
         symbol = member.module.symbols[function]
         if symbol.kind != "function":
             return _refusal(obstacles.NOT_A_FUNCTION[symbol.kind])

@@ -12,7 +12,7 @@ from linkplan.bitcode.reading.thin_index import FunctionSummary, ThinIndex
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.names import plain, spell
 from linkplan.link.importing import obstacles
-from linkplan.link.importing.member import StudiedMember
+from linkplan.link.importing.member import MemberAnalysis
 from linkplan.link.importing.obstacles import Obstacle
 from linkplan.link.sources import Source
 from linkplan.load.indexes import INDEX_SUFFIX, Indexes, Located
@@ -50,9 +50,9 @@ def external_name(probin: str, function: str) -> str:
 
 class Definition(NamedTuple):
     source: str
-    load: Callable[[], StudiedMember]
+    load: Callable[[], MemberAnalysis]
     summary: FunctionSummary | None = None  # what an index says, which spares loading it
-    is_replacement: bool = False  # so its content must tell what its index would say
+    is_replacement: bool = False  # it replaces an indexed file, so the index says nothing of it
 
 
 class SearchPath:
@@ -66,7 +66,7 @@ class SearchPath:
             yield from place.definitions(function)
 
     def why_absent(self, target: CFunction, extensions: Sequence[str]) -> Obstacle:
-        """For a function that has no `definitions`."""
+        """Explains why `definitions` found none for this function."""
         if target.probin and not target.extension:
             library = target.probin.rpartition("/")[2].removesuffix(".so")
             return obstacles.OUTSIDE_LIBDIR.format(probin=target.probin, library=library)
@@ -105,7 +105,7 @@ class _PlainSource:
     def __init__(self, source: Source) -> None:
         self.name, self._source = source.name, source
         self._library = None if isinstance(source, InputFile) else source
-        self._studied: dict[str, StudiedMember] = self._library.studied if self._library else {}
+        self._analyses: dict[str, MemberAnalysis] = self._library.analyses if self._library else {}
         self.indexes = self._library.indexes if self._library else None
 
     def sibling(self, name: str) -> "_PlainSource | None":
@@ -121,13 +121,13 @@ class _PlainSource:
     def definer_in(self, file: str, function: str) -> str:
         return self._library.definer_in(file, function) if self._library else ""
 
-    def member(self, name: str) -> StudiedMember:
+    def member(self, name: str) -> MemberAnalysis:
         source = self._source
         # Loaded each time, since that is when a library gives the member's warnings.
         module = source if isinstance(source, InputFile) else source.load(name)
-        if name not in self._studied:
-            self._studied[name] = StudiedMember(module)
-        return self._studied[name]
+        if name not in self._analyses:
+            self._analyses[name] = MemberAnalysis(module)
+        return self._analyses[name]
 
     def definitions(self, function: str) -> Iterator[Definition]:
         for name in self.definers(function):
@@ -135,7 +135,7 @@ class _PlainSource:
 
 
 class _IndexedSource:
-    """What the index of `folder` lists. Its paths start in the folder above `server`'s."""
+    """A folder that is searched by its index. The index's paths start in the parent of `server`."""
 
     def __init__(
         self, server: _PlainSource, indexes: Indexes, folder: str, index: ThinIndex
@@ -186,7 +186,7 @@ class _IndexedSource:
     def _place(self, folder: str) -> _PlainSource | None:
         return self._server if folder == self._indexes.own_name else self._server.sibling(folder)
 
-    def _refuse_missing(self, path: str, function: str) -> StudiedMember:
+    def _refuse_missing(self, path: str, function: str) -> MemberAnalysis:
         raise self._indexes.missing_member(self._folder, path, plain(function))
 
 

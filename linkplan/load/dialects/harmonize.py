@@ -1,4 +1,4 @@
-"""Bringing everything that will be linked into one module to the newest dialect among it."""
+"""Upgrades all the inputs of a link to one dialect: the syntax of the newest LLVM among them."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, cast
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Harmonizer:
-    """Hands over a link's inputs in the newest dialect among them."""
+    """Finds the newest dialect among a link's inputs, and upgrades each input on request."""
 
     def __init__(self, inputs: "Sequence[InputFile | ModuleLibrary]", log: Log) -> None:
         self.log = log
@@ -34,7 +34,7 @@ class Harmonizer:
             dialect.version < RETAINED_IMPORTS_SINCE <= self.dialect.version
             for dialect in (*with_metadata, *of_libraries)
         )
-        self._realigned: list[InputFile] = []  # those whose data layout now aligns i128
+        self._realigned: list[InputFile] = []  # files whose upgrade changed the alignment of i128
         self._upgraded: dict[InputFile | ModuleLibrary, InputFile | LibraryInDialect] = {}
 
     def file(self, given: InputFile) -> InputFile:
@@ -55,7 +55,7 @@ class Harmonizer:
             self._realigned.append(before)
 
     def finish(self, linked: Layout) -> Layout:
-        """Makes the upgrades and checks that depend on what the link took."""
+        """Makes the upgrades and checks that depend on which symbols were linked."""
         if self._realigned:
             from linkplan.load.dialects.i128 import check_i128
 
@@ -72,7 +72,10 @@ class Harmonizer:
 
 
 class LibraryInDialect:
-    """A library as one link sees it. What is costly stays with the library, for the next link."""
+    """A library whose members are upgraded for one link as they are loaded.
+
+    The upgraded members are kept in the library itself, for the next link in the same dialect.
+    """
 
     def __init__(self, library: "ModuleLibrary", harmonizer: Harmonizer) -> None:
         from linkplan.load.libraries import UpgradedMembers
@@ -81,7 +84,8 @@ class LibraryInDialect:
         self._members = library.upgraded.setdefault(self._dialect, UpgradedMembers({}, {}))
         self._loaded: set[str] = set()
         self._siblings: dict[str, LibraryInDialect] = {}
-        self.name, self.indexes, self.studied = library.name, library.indexes, self._members.studied
+        self.name, self.indexes = library.name, library.indexes
+        self.analyses = self._members.analyses
         # Names are the same in every dialect.
         self.defined_names, self.supplier = library.defined_names, library.supplier
         self.definers, self.definer_in = library.definers, library.definer_in

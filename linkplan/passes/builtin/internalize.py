@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from linkplan.analysis.reachability import comdat_members
 from linkplan.ir.module import Module
 from linkplan.ir.scanning.references import references
-from linkplan.link.linkage import must_stay_visible, relink, unsafe_if_local
+from linkplan.link.linkage import must_stay_visible, unsafe_if_local, with_linkage_changed
 from linkplan.passes.base import ModuleContext
 from linkplan.passes.symbol_pass import SymbolPass, named_symbols
 
@@ -30,4 +30,6 @@ class Internalize(SymbolPass):
             if any(name in kept and not module.symbols[name].is_local for name in members):
                 kept.update(members)
         names = [symbol.name for symbol in exported if symbol.name not in kept]
-        return relink(module, names, "internal", context.log, "`internalize` does not keep it")
+        return with_linkage_changed(
+            module, names, "internal", context.log, "`internalize` does not keep it"
+        )

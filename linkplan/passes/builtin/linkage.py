@@ -6,7 +6,7 @@ from linkplan.ir.module import LOCAL_LINKAGES, Module, Symbol
 from linkplan.ir.names import plain
 from linkplan.ir.tables.keywords import LINKAGES
 from linkplan.journal.events import LinkageChanged
-from linkplan.link.linkage import relink, unsafe_if_local
+from linkplan.link.linkage import unsafe_if_local, with_linkage_changed
 from linkplan.passes.base import ModuleContext
 from linkplan.passes.symbol_pass import SymbolPass, check_choices, named_symbols
 
@@ -50,7 +50,7 @@ class Linkage(SymbolPass):
             context.log.record(LinkageChanged(plain(old.name), old.linkage, self.to, _REASON))
         module = replace(module, symbols={**module.symbols, **declarations})
         definitions = [symbol.name for symbol in symbols if not symbol.is_declaration]
-        return relink(module, definitions, self.to, context.log, _REASON)
+        return with_linkage_changed(module, definitions, self.to, context.log, _REASON)
 
     def _is_selected_by_default(self, symbol: Symbol) -> bool:
         return bool(self.from_) or not (symbol.is_local or symbol.linkage == _WEAK_REFERENCE)
