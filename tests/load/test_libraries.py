@@ -1,7 +1,6 @@
 import pytest
 
 from linkplan import LinkplanError, open_library
-from linkplan.load.libraries import folder_library
 from tests.llvm import assemble, tool
 
 TARGET = 'target datalayout = "e-m:e-i64:64"\ntarget triple = "x86_64-pc-linux-gnu"\n'
@@ -36,8 +35,10 @@ def test_a_folder_is_searched_in_sorted_order_for_what_others_can_link_to(tmp_pa
 
 def test_a_member_that_nobody_needs_is_not_decoded(tmp_path):
     sound = assemble(TARGET + "define void @f() { ret void }", 14)
-    write(tmp_path, {"broken.bc": sound[:44] + b"\xff" * 64 + sound[108:]})
-    library = folder_library("lib", tmp_path, "lib")  # `open_library` would decode it as a sample
+    broken = sound[:44] + b"\xff" * 64 + sound[108:]
+    # A library opens its smallest member, to learn the dialect.
+    write(tmp_path / "lib", {"broken.bc": broken, "small.bc": assemble("@g = global i8 0", 14)})
+    library = open_library("lib")
     assert library.definers("@f") == ["lib/broken.bc"]
     with pytest.raises(LinkplanError):
         library.load("lib/broken.bc")

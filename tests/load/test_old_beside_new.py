@@ -19,7 +19,7 @@ def compiled(version, source, *flags):
 
 
 def old_bitcode(text):
-    """Unverified, since some of what still older LLVMs wrote is refused by LLVM 14 as text."""
+    """It is not verified: some of what still older LLVMs wrote is refused by LLVM 14 as text."""
     return tool("llvm-as-14", "-disable-verify", "-o", "-", stdin=text)
 
 

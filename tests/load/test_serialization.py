@@ -48,7 +48,7 @@ def opened(*flags):
 
 
 def stored(order=(0, 1, 2), flags=()):
-    """They are serialized in `order`, each after those before it."""
+    """The units, each serialized after those before it in `order`, and then restored."""
     files, seen = opened(*flags), set()
     made = {at: serialize_for_linking(files[at], seen) for at in order}
     return [deserialize(made[at]) for at in sorted(made)]
