@@ -45,7 +45,7 @@ def attribute_key(attribute: str) -> str:
 
 
 def attribute_value(attributes: Iterable[str], key: str) -> str | None:
-    """For `target-cpu`, the text inside the quotes of its value, or None if it is absent."""
+    """The value of a string attribute such as `target-cpu`, unquoted, or None if it is absent."""
     quoted = f'"{key}"'
     matching = [item for item in attributes if item.startswith(quoted)]
     return parse_attributes(matching[-1])[0].string if matching else None

@@ -239,10 +239,11 @@ class Linker:
 
         A member that an earlier edge used may have a strong definition of a new weak symbol.
         """
-        while any(earlier.replace_weak_definitions() for earlier in self._searches) or (
-            search and search.resolve_new_names()
-        ):
-            pass
+        has_grown = True
+        while has_grown:
+            has_grown = any(earlier.replace_weak_definitions() for earlier in self._searches)
+            if search and not has_grown:
+                has_grown = search.resolve_new_names()
         if search:
             self._open += search.selections.values()
 

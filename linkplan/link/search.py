@@ -84,9 +84,10 @@ class LibrarySearch:
         return self._definition_count() > count
 
     def replace_weak_definitions(self) -> bool:
-        """Replaces the weak definitions that a later edge linked by the strong ones of the members
-        chosen here. That edge's declarations are ignored. Returns whether any definition came
-        in."""
+        """Replaces a later edge's weak definitions by the strong ones of the members chosen here.
+
+        That edge's declarations are ignored. Returns whether any definition came in.
+        """
         if self._takes_members:
             return False
         entries, count = self._destination.entries, self._definition_count()

@@ -253,9 +253,8 @@ def _modules(file: Member, folder: Path | None, choice: ImageChoice | None) -> l
     from linkplan.load.images import chosen_modules
 
     images = _image_modules(file, sections, own, folder)
-    return (chosen_modules(file, own, images, choice) if images and choice else own + images) or [
-        file
-    ]
+    modules = chosen_modules(file, own, images, choice) if images and choice else own + images
+    return modules or [file]
 
 
 def _may_have_images(content: bytes, sections: list[ObjectSection]) -> bool:

@@ -177,9 +177,7 @@ class ModuleLibrary:
 
     def samples(self) -> list[InputFile]:
         """Members that show the library's dialects: all in text, and each producer's smallest."""
-        return [
-            self._module(member, self._contents[member]) for member in self._sample_index.samples
-        ]
+        return [self._module(name, self._contents[name]) for name in self._sample_index.samples]
 
     @cached_property
     def dialects(self) -> list[Dialect]:
@@ -218,9 +216,7 @@ class ModuleLibrary:
             return self._index
         chosen = set()
         for names in _by_producer(self._paths):
-            defining = (
-                name for name in names if not names[1:] or self._index_of_file(name).definers
-            )
+            defining = (one for one in names if not names[1:] or self._index_of_file(one).definers)
             chosen.add(next(defining, names[0]))
         return self._scan(name for name in self._paths if name in chosen)
 

@@ -63,7 +63,7 @@ def serialize_for_linking(file: InputFile, seen: set[str]) -> bytes:
     """Stores a file, decoded, for a link that will take most of it.
 
     Inline functions and debug types that an earlier input has will lose, so they stay undecoded.
-    `seen` has the names of the earlier inputs' ones, and this file's are added to it.
+    `seen` lists them, and this file's are added to it.
     """
     headers, templates = [], {}
     for header in file.symbols.values():

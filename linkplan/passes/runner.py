@@ -1,9 +1,9 @@
 """Runs a schedule on a module.
 
-Function passes that follow each other run together, here or on workers: a function is opened once
-for all of them, and closed only if one changed it. No pass sees what became of another function,
-and results are gathered in the module's order, so neither the IR nor the journal depends on how the
-work was shared out.
+Function passes that follow each other run together, here or on workers. A function is *opened*, or
+parsed into instructions, once for all of them, and *closed*, or printed, only if one changed it. No
+pass sees what became of another function, and results are gathered in the module's order, so
+neither the IR nor the journal depends on how the work was shared out.
 """
 
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
@@ -34,8 +34,8 @@ from linkplan.passes.base import (
 from linkplan.passes.registry import blaming_pass
 from linkplan.passes.schedule import Schedule, ScheduledPass, placed_at
 
-# Characters of IR. A batch is long enough to pay for its messages, and short enough that the last
-# one keeps no worker waiting. A worker pays for its start once it has a few batches.
+# In characters of IR. A batch is long enough to be worth sending to a worker, and short enough that
+# the last one keeps no worker waiting. A worker is worth starting only for a few batches.
 BATCH_SIZE = 250_000
 BATCHES_PER_WORKER = 2
 
@@ -222,7 +222,7 @@ def _run_batch(
 
 
 def _closed(function: Function, changed_by: list[FunctionPass]) -> Symbol:
-    """A name that is missing or doubled shows only now, and may be a pass's fault."""
+    """Closes a function. An undefined or repeated local shows only now, so blame the passes."""
     try:
         return close_function(function)
     except LinkplanError as failed:

@@ -45,7 +45,7 @@ from linkplan.regexes import regex
 
 # Batches do not depend on the number of workers, and so neither do the bytes.
 _SYMBOLS_A_BATCH = 512
-_LARGE_SHARE = 32  # a large module's batch is this share of it, since each resolves holes anew
+_LARGE_SHARE = 32  # a large module gets about this many batches, since each resolves holes anew
 _SYMBOLS_A_BODY = 16  # a function with a body counts for this many
 _BLOCK_USERS_SINCE = 15
 _FLAGGED_POINTERS = regex(r"(?:^|-)(p[ue][^-]*)")
@@ -58,7 +58,7 @@ class Bitcode(NamedTuple):
 
 
 class _Emitted(NamedTuple):
-    """A batch: three runs of bits, and its functions' blocks."""
+    """The bits of one batch of symbols, for each of the four places where they go in the file."""
 
     records: Packed
     constants: Packed
@@ -67,8 +67,9 @@ class _Emitted(NamedTuple):
 
 
 def write_bitcode(module: Module | Layout, llvm: int | None = None, jobs: int = 1) -> Bitcode:
-    """For LLVM `llvm`, or else the oldest that holds the module and is no older than it.
+    """Writes bitcode for LLVM `llvm`, or else for the oldest LLVM that can express the module.
 
+    That is never an LLVM older than the module's inputs.
     Raises `UnknownSyntax` for a keyword that the tables lack.
     """
     layout = module if isinstance(module, Layout) else Layout.assemble(module, {})
@@ -186,7 +187,7 @@ def _version(encoding: Encoding, batches: Sequence[Batch]) -> int:
     if since > until:
         message = f"it needs LLVM {since}, and has a constant expression that only {until} can hold"
         raise failure("invalid-ir", message, Place(module.name))
-    # What LLVM has retired it still takes from the bitcode of a version that had it.
+    # A later LLVM still reads a construct that it has dropped, if the bitcode claims to be older.
     return min(llvm or since, until)
 
 

@@ -123,8 +123,7 @@ def _header(module: Layout) -> list[str]:
 
 
 def _variable(symbol: Symbol, content: str) -> str:
-    """Most variables are strings that differ only in name, type and content. The rest of their line
-    is cached."""
+    """Most variables are strings with the same linkage and so on, so that text is cached."""
     if symbol.is_plain_string and not symbol.comdat:
         before, after = _around_string(symbol.modifiers)
         return f"{symbol.name}{before}{symbol.type} {content}{after}"
