@@ -121,7 +121,8 @@ def _parse(specification: str) -> tuple[_Alignments, dict[int, int], dict[str, i
             if kind in spaces:
                 spaces[kind] = int(entry[1:])
             elif kind in alignments:
-                key, *bits = (int(number.lstrip("ue") or 0) for number in entry[1:].split(":"))
+                numbers = (each.partition("(")[0].lstrip("ue") for each in entry[1:].split(":"))
+                key, *bits = (int(number or 0) for number in numbers)  # `pu1(global)` gives 1
                 if kind == "p":
                     pointer_bits[key] = bits.pop(0)
                 required, preferred = bits[0], bits[1 if len(bits) > 1 else 0]

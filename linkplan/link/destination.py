@@ -122,7 +122,9 @@ class Input:
         return (self.aliases.base(symbol.name) if symbol.kind == "alias" else symbol).comdat
 
     def address_space(self, symbol: Symbol) -> int:
-        return address_space_of(symbol, self.data_layout.program_address_space)
+        has_program_space = "P" in self.file.datalayout  # most links never parse a layout
+        program_space = self.data_layout.program_address_space if has_program_space else 0
+        return address_space_of(symbol, program_space)
 
 
 @dataclass(slots=True, eq=False, repr=False)

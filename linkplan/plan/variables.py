@@ -30,7 +30,7 @@ class _UnusableError(Exception):
     """A reference has no value. The reason has been reported."""
 
 
-def _unusable(use: YamlNode, code: str, message: str, advice: str = "") -> _UnusableError:
+def _unusable(code: str, message: str, use: YamlNode, advice: str = "") -> _UnusableError:
     use.error(code, message, help=advice)
     return _UnusableError()
 
@@ -230,11 +230,11 @@ class Variables:
         if not found[1]:
             message = "`$(` is not followed by a variable's name and `)`"
             advice = "a plan runs no shell: pass values in with --set; a literal `$(` is `$$(`"
-            raise _unusable(node, "invalid-value", message, advice)
+            raise _unusable("invalid-value", message, node, advice)
         value = self._value(found[1], node)
         if isinstance(value, list):
             message = f"`{found[1]}` is a list, and cannot be part of a text"
-            raise _unusable(node, "invalid-value", message)
+            raise _unusable("invalid-value", message, node)
         return value
 
     def _value(self, name: str, use: YamlNode) -> _Value:
@@ -250,16 +250,16 @@ class Variables:
             advice = use.findings.suggest(name, self.definitions) or _HOW_TO_DEFINE
             if name in self._possible:
                 advice = "only some values of an axis set it: give it a default under `vars`"
-            raise _unusable(use, "undefined-variable", f"there is no variable `{name}`", advice)
+            raise _unusable("undefined-variable", f"there is no variable `{name}`", use, advice)
         if name in self._expanding:
             chain = " -> ".join([*self._expanding[self._expanding.index(name) :], name])
-            raise _unusable(use, "cycle", f"`{name}` is defined by itself: {chain}")
+            raise _unusable("cycle", f"`{name}` is defined by itself: {chain}", use)
         if len(self._expanding) >= limits.VARIABLE_NESTING:
             message = f"variables are nested more than {limits.VARIABLE_NESTING} deep"
             use.fatal("limit-exceeded", message)
         definition = self.definitions[name]
         if isinstance(definition, Diagnostic):
-            raise _unusable(use, definition.code, definition.message, definition.help)
+            raise _unusable(definition.code, definition.message, use, definition.help)
         if definition.damaged:
             raise _UnusableError
         self._expanding.append(name)

@@ -14,7 +14,7 @@ from linkplan.regexes import regex
 from linkplan.target.triple import parse_triple
 
 _PART = regex(
-    r"[eE]|m:[a-z]|[SPAG]\d+|F[in]\d+|p[ue]*\d*(?:\(\w+\))?(?::\d+){2,4}|[ifv]\d+(?::\d+){1,2}"
+    r"[eE]|m:[a-z]|[SPAG]\d+|F[in]\d+|p[ue]*\d*(?:\([^():]+\))?(?::\d+){2,4}|[ifv]\d+(?::\d+){1,2}"
     r"|a\d*(?::\d+){1,2}|s[\d:]*|n\d+(?::\d+)*|ni(?::\d+)+"
 )
 _LATER_PART = regex(r"(?![eEmSPAGFpifvasn])[a-zA-Z][\w:]*")
@@ -70,7 +70,7 @@ _STEPS = (
     ("amdgcn", "p9:192:256:256:32 " + " ".join(f"p{space}:32:32" for space in range(10, 16))),
 )
 _AFTER_LLVM_22 = regex(r"S64|p1[0-5]:32:32")
-_SUBJECT = regex(r"ni|[pifv]\d*|.", re.DOTALL)
+_SUBJECT = regex(r"ni|(?:p[ue]*|[ifv])\d*|.", re.DOTALL)
 
 
 def layout_differences(first: str, second: str) -> list[LayoutDifference]:

@@ -152,6 +152,7 @@ def _type(cursor: Cursor, context: Context) -> None:
 def _group(cursor: Cursor, context: Context) -> None:
     attributes = read_attributes(cursor)
     require(attributes, "a group cannot be empty")
+    require(all(one.name[0] != "#" for one in attributes), "a group cannot name a group")
     check_place(attributes, FUNCTION)
 
 

@@ -12,7 +12,13 @@ TYPES = [
 
 
 @pytest.mark.parametrize(
-    "layout", ["", "e-p:32:32-p1:16:16-i64:64-f80:32", "e-i128:128-f80:128-a:16"]
+    "layout",
+    [
+        "",
+        "e-p:32:32-p1:16:16-i64:64-f80:32",
+        "e-i128:128-f80:128-a:16",
+        "p(flat):32:32-p1(global):16:16",
+    ],
 )
 def test_sizes_and_alignments_are_llvms(layout):
     functions = "".join(

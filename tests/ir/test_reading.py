@@ -172,3 +172,20 @@ def test_an_address_space_may_be_named_by_its_letter_in_the_layout():
     text = 'target datalayout = "A5-G1"\n@g = addrspace("G") global ptr addrspace("A") null\ndeclare void @f() addrspace("P")'
     assert "@g = addrspace(1) global ptr addrspace(5) null" in rewritten(text)
     assert_means_the_same(text)
+
+
+@pytest.mark.parametrize("suffix", ["ll", "bc"])
+def test_an_address_space_may_have_a_name_in_the_layout(project, suffix):
+    layout = 'target datalayout = "p(flat):64:64-p1(global):32:32"\n'
+    texts = {
+        "a": layout
+        + '@g = external addrspace("global") global i8\n@p = global ptr addrspace("global") @g',
+        "b": layout + '@g = addrspace(1) global i8 0\n@q = addrspace("flat") global i8 0',
+    }
+    for name, text in texts.items():
+        project.write(f"{name}.ll", text)
+        project.write(f"{name}.bc", tool("llvm-as-22", stdin=text))
+    assert project.linkplan("link", f"a.{suffix}", f"b.{suffix}", "-o", "out.bc").status == 0
+    linked = tool("llvm-dis-22", "out.bc", "-o", "-").decode()
+    assert layout in linked and "@p = global ptr addrspace(1) @g" in linked
+    assert "@g = addrspace(1) global i8 0" in linked and "@q = global i8 0" in linked

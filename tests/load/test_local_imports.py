@@ -37,3 +37,14 @@ def test_the_object_has_the_imports_that_llvm_gives_it(project, llvm, files):
     if "new.bc" in files:
         tool("llc-22", "-filetype=obj", "out/app.ll", "-o", "text.o", cwd=folder)
         assert imports_in(folder, "text.o") == 3
+
+
+@pytest.mark.parametrize("content", ["{files: [new.bc]}", "new.bc"])
+def test_the_old_form_is_upgraded_in_bitcode_that_a_later_llvm_assembled(project, content):
+    text = tool("clang-14", "-xc++", "-g", "-S", "-emit-llvm", "-o", "-", "-", stdin=OLD)
+    project.write("new.bc", tool("llvm-as-19", stdin=text))
+    project.plan(f"modules: {{app: {content}}}\noutputs: [{{module: app, file: app.ll}}]")
+    project.ran()
+    for source, name in [("out/app.ll", "app.o"), ("new.bc", "expected.o")]:
+        tool("llc-22", "-filetype=obj", source, "-o", name, cwd=project.folder)
+    assert imports_in(project.folder, "app.o") == imports_in(project.folder, "expected.o") == 3

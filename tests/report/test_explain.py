@@ -15,7 +15,7 @@ def used_codes():
     codes = set()
     for path in PACKAGE.rglob("*.py"):
         nodes = list(ast.walk(ast.parse(path.read_bytes())))
-        makers = {"error", "warning", "failure", "fatal", "severity"} | {
+        makers = {"error", "warning", "failure", "fatal", "warn", "severity"} | {
             node.name
             for node in nodes
             if isinstance(node, ast.FunctionDef)

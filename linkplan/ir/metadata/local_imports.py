@@ -17,7 +17,8 @@ from linkplan.ir.tables.keywords import RETAINED_IMPORTS_SINCE
 def lists_local_imports(module: TopLevel) -> bool:
     """Whether a compile unit has a function's import, which is the old form."""
     nodes, units = module.metadata, module.named_metadata.get("!llvm.dbg.cu", ())
-    imports = (each for unit in units for each in _listed(nodes, unit, "imports"))
+    lists = {field(node_text(nodes, unit), "imports") for unit in units} - {""}
+    imports = {each for listed in lists for each in operands_of(nodes, listed)}
     return any(_function_of(nodes, each) for each in imports)
 
 

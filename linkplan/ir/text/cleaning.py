@@ -25,8 +25,9 @@ _LEGAL_CHARACTERS = bytes(range(32, 127)).translate(None, b"&'/?`~") + b"\n\t"
 _DOLLAR_INSIDE_NAME = regex(r"\$(?<=[-\w$.@%]\$)")
 _LOOSE_NUMBER = regex(r"!\s+0*(?=[0-9])|[!#@%]0+(?=[0-9])")  # `! 7`, `#07`
 _BARE_NAME = regex(rf"{STRING}|([@%]|(?<![-\w$.!])\$)([-\w$.]+)", re.ASCII)
-_ADDRESS_SPACE_LETTERS = frozenset("AGP")
-_LETTERED_ADDRESS_SPACE = regex(rf'addrspace *\( *"([AGP])" *\)|{STRING}')
+NAMED_ADDRESS_SPACE = regex(r'addrspace *\( *"')  # only the data layout says what it means
+_ADDRESS_SPACE_NAME = regex(rf'addrspace *\( *"([^"]*)" *\)|{STRING}')
+_NAME_IN_LAYOUT = regex(r"(?:^|-)(?:([AGP])(\d+)|p[ue]*(\d*)\(([^()]+)\))")
 _DATA_LAYOUT = regex(r'target\s+datalayout\s*=\s*"([^"]*)"')
 _USE_LIST_ORDER = regex(
     rf"{STRING}|(?<![-\w$.%@!])(uselistorder(?:_bb)?\s[\s\S]*?,\s*\{{[\d\s,]*\}})"
@@ -105,7 +106,7 @@ def clean(source: SourceText, *, printed: bool) -> Cleaned:
     code, strings = _split_off_strings(source)
     if "$" in code and _DOLLAR_INSIDE_NAME.search(code):  # LLVM prints such a name in quotes
         code, strings = _edited(source, code, strings, _with_dollar_names_quoted)
-    if not _ADDRESS_SPACE_LETTERS.isdisjoint(strings):
+    if "addrspace" in code and NAMED_ADDRESS_SPACE.search(code):
         code, strings = _edited(source, code, strings, _with_numbered_address_spaces)
     if not printed:  # LLVM prints none, and the search is slow
         code = _LOOSE_NUMBER.sub(lambda found: _line_breaks(found[0]) + found[0][0], code)
@@ -177,11 +178,16 @@ def _without_use_list_orders(text: str) -> str:
 
 
 def _with_numbered_address_spaces(text: str) -> str:
-    """`addrspace("A")` is the data layout's `A5`, which the destination's layout may not have."""
+    """`addrspace("A")` is the data layout's `A5`, and `addrspace("global")` its `p1(global)`.
+
+    The destination's layout may have neither. A name that this one lacks is left for the verifier.
+    """
     layout = _DATA_LAYOUT.search(text)
-    numbers = {entry[:1]: entry[1:] for entry in layout[1].split("-")} if layout else {}
-    return _LETTERED_ADDRESS_SPACE.sub(
-        lambda found: f"addrspace({numbers.get(found[1], 0)})" if found[1] else found[0], text
+    numbers = dict.fromkeys("AGP", "0")
+    for letter, its_number, number, name in _NAME_IN_LAYOUT.findall(layout[1] if layout else ""):
+        numbers[letter or name] = its_number or number or "0"
+    return _ADDRESS_SPACE_NAME.sub(
+        lambda found: f"addrspace({numbers[found[1]]})" if found[1] in numbers else found[0], text
     )
 
 

@@ -19,7 +19,7 @@ from linkplan.ir.module import Symbol
 from linkplan.ir.names import BARE_CHARACTER, NAME, STRING, TYPE_SIGIL, shown
 from linkplan.ir.scanning.references import references
 from linkplan.ir.scanning.syntax import BLOCK_ADDRESS
-from linkplan.ir.text.cleaning import Cleaned, SourceText, clean, is_printed
+from linkplan.ir.text.cleaning import NAMED_ADDRESS_SPACE, Cleaned, SourceText, clean, is_printed
 from linkplan.regexes import regex
 
 _BARE = f"{BARE_CHARACTER}++"
@@ -39,7 +39,6 @@ _MENTIONS = [re.compile(each) for each in (f"@{_BARE}", "#[0-9]+", "![0-9]+")]
 PIECE_LENGTH = 500_000
 _PIECES_WORTH_CUTTING = 8
 _FUNCTION = "\ndefine "
-_LETTERED_ADDRESS_SPACE = regex(r'addrspace *\( *"')  # only the data layout says what it means
 
 _RESPELLED_BLOCK = regex(rf"blockaddress\s*\(\s*@{NAME}\s*,\s*§")
 _DEFINED_IN_BODY = regex(rf"§(?:[0-9]|{NAME}\s*+=|(?<!x §){NAME}\s*+\])")
@@ -139,7 +138,7 @@ def _cuts(text: str) -> Iterator[int]:
 
 def _respelled_piece(source: SourceText, bounds: tuple[int, int]) -> Respelled | None:
     text = source.text[slice(*bounds)]
-    if _LETTERED_ADDRESS_SPACE.search(text):
+    if NAMED_ADDRESS_SPACE.search(text):
         return None
     try:
         return assume_numbered_locals(clean(SourceText(source.name, text), printed=True))

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, cast
 from linkplan.diagnostics import Place, failure
 from linkplan.ir.input_file import InputFile
 from linkplan.ir.layout import Layout, laid_out
-from linkplan.ir.tables.keywords import RETAINED_IMPORTS_SINCE
 from linkplan.journal.events import Log
 from linkplan.load.dialects.dialect import dialect_of, newest
-from linkplan.load.dialects.upgrade import upgrade
+from linkplan.load.dialects.upgrade import upgrade, with_new_imports
 
 if TYPE_CHECKING:
     from linkplan.load.libraries import ModuleLibrary
@@ -27,13 +26,8 @@ class Harmonizer:
         libraries = self._libraries.values()
         log.warnings += [found for library in libraries for found in library.warnings()]
         self._own = {each: dialect_of(each) for each in files}
-        of_libraries = [dialect for library in libraries for dialect in library.dialects]
+        of_libraries = (dialect for library in libraries for dialect in library.dialects)
         self.dialect = newest([*self._own.values(), *of_libraries])
-        with_metadata = [own for file, own in self._own.items() if file.named_metadata]
-        self._may_have_old_imports = any(
-            dialect.version < RETAINED_IMPORTS_SINCE <= self.dialect.version
-            for dialect in (*with_metadata, *of_libraries)
-        )
         self._realigned: list[InputFile] = []  # files whose upgrade changed the alignment of i128
         self._upgraded: dict[InputFile | ModuleLibrary, InputFile | LibraryInDialect] = {}
 
@@ -60,15 +54,7 @@ class Harmonizer:
             from linkplan.load.dialects.i128 import check_i128
 
             check_i128(self._realigned, linked, self.log)
-        if self._may_have_old_imports:
-            from linkplan.ir.metadata.local_imports import (
-                lists_local_imports,
-                with_retained_imports,
-            )
-
-            if lists_local_imports(linked):
-                return laid_out(with_retained_imports(linked.module()))
-        return linked
+        return laid_out(with_new_imports(linked, self.dialect.version))
 
 
 class LibraryInDialect:

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from linkplan.ir.input_file import InputFile
-from linkplan.ir.tables.keywords import OLDEST, OPAQUE_POINTERS_SINCE
+from linkplan.ir.tables.keywords import OLDEST, OPAQUE_POINTERS_SINCE, RETAINED_IMPORTS_SINCE
 from linkplan.load.dialects.dialect import (
     DEBUG_RECORDS_SINCE,
     LATEST_LAYOUT,
@@ -69,7 +69,20 @@ def _version_reached(own: Dialect, wanted: Dialect) -> int:
 def upgraded_alone(module: InputFile) -> InputFile:
     """The upgrades that every input gets, for one that is an output without having been linked."""
     version = dialect_of(module).version
-    return _with_new_meanings(module, version, version)
+    return with_new_imports(_with_new_meanings(module, version, version), version)
+
+
+def with_new_imports(module: InputFile, version: int) -> InputFile:
+    """Moves each `using` that is inside a function to where LLVM `version` expects it.
+
+    A file of any version may need this, since llvm-as keeps the old form.
+    """
+    if version < RETAINED_IMPORTS_SINCE or "!llvm.dbg.cu" not in module.named_metadata:
+        return module
+    from linkplan.ir.metadata.local_imports import lists_local_imports, with_retained_imports
+
+    is_old = lists_local_imports(module)
+    return InputFile.of(with_retained_imports(module.module())) if is_old else module
 
 
 def _with_new_meanings(module: InputFile, own: int, wanted: int) -> InputFile:
