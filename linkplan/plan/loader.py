@@ -30,10 +30,15 @@ from linkplan.plan.nodes import Findings, YamlNode, each_once, identity
 from linkplan.plan.outputs import written_once
 from linkplan.plan.schema import Store, Validator, conform
 from linkplan.plan.writing import plan_yaml
+from linkplan.regexes import regex
 from linkplan.version import __version__
 
 FORMAT_VERSION = 1
 UNSAVED_PLAN = "<plan>"
+
+# A plan that has none of these is used as it is written, which halves the time to load it.
+_NEEDS_EXPANDING = regex(r"\$\(|\bwhen\b")
+_EXPANDED_KEYS = {"vars", "matrix", "include", "for-each"}
 
 
 def load_plan(
@@ -80,17 +85,24 @@ class PlanReader:
         self.findings, self._path = Findings(shown), real_path
         written = parse_document(text, self.findings)
         _check_is_plan(written)
+        self._is_expanded = not (
+            _NEEDS_EXPANDING.search(text) or _EXPANDED_KEYS & written.value.keys()
+        )
         self._validator = Validator(store, real_path)
-        root = conform(written, self._validator, is_expanded=False)
+        self._root = conform(written, self._validator, is_expanded=self._is_expanded)
         self.inputs = InputFinder(real_path.parent)
         self.settings = Settings(overrides or {}, self.findings)
-        self._expander = Expander(root, real_path, self._validator, self.settings, self.inputs)
-        matrix = root.child("matrix") or written.holding({})
+        self._expander = Expander(
+            self._root, real_path, self._validator, self.settings, self.inputs
+        )
+        matrix = self._root.child("matrix") or written.holding({})
         set_by_axes = names_set_by(matrix.without("exclude").as_mapping())
         declared = self._expander.declared_variables(set_by_axes)
         self.combinations = combinations(matrix, declared, self.settings, self.inputs)
 
     def expanded(self, combination: Combination) -> YamlNode:
+        if self._is_expanded:
+            return self._root
         self.inputs.generated = []  # those of the run before
         root = self._expander.expand(combination.variables)
         return conform(root, self._validator, is_expanded=True)

@@ -67,3 +67,9 @@ def test_a_literal_that_no_llvm_reads_is_invalid(project, literal):
     project.write("new.ll", f"{PRINTED}@g = global float {literal}\n")
     done = project.linkplan("verify", "new.ll")
     assert done.status == 1 and "error[invalid-ir]" in done.err
+
+
+def test_an_inexact_decimal_is_invalid_in_what_an_llvm_with_typed_pointers_printed(project):
+    project.write("old.ll", f"{PRINTED}@g = global float 3.000000e-01\n@p = global float* @g\n")
+    done = project.linkplan("link", "-S", "old.ll")
+    assert done.status == 1 and "old.ll:2: error[invalid-ir]" in done.err

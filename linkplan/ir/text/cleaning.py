@@ -28,6 +28,7 @@ _BARE_NAME = regex(rf"{STRING}|([@%]|(?<![-\w$.!])\$)([-\w$.]+)", re.ASCII)
 NAMED_ADDRESS_SPACE = regex(r'addrspace *\( *"')  # only the data layout says what it means
 _ADDRESS_SPACE_NAME = regex(rf'addrspace *\( *"([^"]*)" *\)|{STRING}')
 _NAME_IN_LAYOUT = regex(r"(?:^|-)(?:([AGP])(\d+)|p[ue]*(\d*)\(([^()]+)\))")
+_OPAQUE_POINTER = regex(r"ptr(?<![-\w$.%@!]ptr)(?![-\w$.:])")
 _DATA_LAYOUT = regex(r'target\s+datalayout\s*=\s*"([^"]*)"')
 _USE_LIST_ORDER = regex(
     rf"{STRING}|(?<![-\w$.%@!])(uselistorder(?:_bb)?\s[\s\S]*?,\s*\{{[\d\s,]*\}})"
@@ -88,6 +89,7 @@ class Cleaned(NamedTuple):
     code: str
     strings: list[str]  # without their quotes
     quoted_names: set[str]
+    typed_pointers: bool | None = None  # as in a Module
 
     def text(self, code: str) -> str:
         """`code`, a variant of `self.code` or of its start, with the strings put back."""
@@ -110,15 +112,19 @@ def clean(source: SourceText, *, printed: bool) -> Cleaned:
         code, strings = _edited(source, code, strings, _with_numbered_address_spaces)
     if not printed:  # LLVM prints none, and the search is slow
         code = _LOOSE_NUMBER.sub(lambda found: _line_breaks(found[0]) + found[0][0], code)
-    cleaned = _respelled(_with_portable_floats(code, printed), strings)
+    typed_pointers = False if _OPAQUE_POINTER.search(code) else "*" in code or None
+    if not (printed and typed_pointers):  # an LLVM that prints those has only the old literals
+        code = _with_portable_floats(code, printed)
+    cleaned = _respelled(code, strings)
     if illegal := cleaned.code.encode("latin-1").translate(None, _LEGAL_CHARACTERS):
         before = cleaned.text(cleaned.code.partition(chr(illegal[0]))[0])
         message = f"the byte 0x{illegal[0]:02X} cannot stand outside a string or a comment"
         shown = SourceText(source.name, before + escape(chr(illegal[0])))
         raise shown.failure("invalid-ir", message, len(before))
     if "uselistorder" in cleaned.code:
-        return _respelled(*_edited(source, cleaned.code, cleaned.strings, _without_use_list_orders))
-    return cleaned
+        edited = _edited(source, cleaned.code, cleaned.strings, _without_use_list_orders)
+        cleaned = _respelled(*edited)
+    return cleaned._replace(typed_pointers=typed_pointers)
 
 
 def _split_off_strings(source: SourceText) -> tuple[str, list[str]]:

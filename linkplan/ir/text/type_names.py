@@ -33,7 +33,6 @@ _TYPE_KEYWORD = regex(r"=\s*type\b")
 _TYPE_DEFINITION = regex(rf"{STRING}|(%{NAME})\s*=\s*type\b")
 _NAME_OR_STRING = regex(rf'([%"](?:(?<=")[^"]*"|(?<=%)(?![0-9]){NAME}))')
 _ANY_NAME_OR_STRING = regex(rf'([%"](?:(?<=")[^"]*"|(?<=%){NAME}))')
-_OPAQUE_POINTER = regex(r"ptr(?<![-\w$.%@!]ptr)(?![-\w$.:])")
 _MENTIONS = [re.compile(each) for each in (f"@{_BARE}", "#[0-9]+", "![0-9]+")]
 
 PIECE_LENGTH = 500_000
@@ -69,7 +68,7 @@ def assume_numbered_locals(cleaned: Cleaned) -> Respelled | None:
         cleaned.text(code),
         _mentions(code, quoted) | types,
         set(),
-        _has_typed_pointers(cleaned.code),
+        cleaned.typed_pointers,
     )
 
 
@@ -86,13 +85,7 @@ def find_type_names(cleaned: Cleaned) -> Respelled:
     named_locals = {name for name in set(names) - types if name[0] == "%" and not name[1].isdigit()}
     quoted = {name for name in cleaned.quoted_names if name[0] != "%"}
     mentioned = _mentions(cleaned.code, quoted)
-    return Respelled("".join(parts), mentioned, named_locals, _has_typed_pointers(cleaned.code))
-
-
-def _has_typed_pointers(code: str) -> bool | None:
-    if _OPAQUE_POINTER.search(code):
-        return False
-    return True if "*" in code else None
+    return Respelled("".join(parts), mentioned, named_locals, cleaned.typed_pointers)
 
 
 def _mentions(code: str, quoted: set[str]) -> set[str]:
