@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from enum import Enum
+from functools import lru_cache
 
 from linkplan.ir.module import Module, Symbol, TopLevel
 from linkplan.ir.names import STRING, label_prefix, spell_bytes, unescape
@@ -48,9 +49,8 @@ def inline_asm_mentions(module: TopLevel, function: Symbol) -> dict[str, Mention
 
 
 def all_inline_asm_mentions(module: Module) -> set[str]:
-    """The names in the inline assembly of any function. Many have the same, from one header."""
-    distinct = {tuple(_inline_assembly(symbol)) for symbol in module.symbols.values()}
-    return {name for statements in distinct for name in _mentions(module, _as_lines(statements))}
+    """The names in the inline assembly of any function."""
+    return {name for each in module.symbols.values() for name in inline_asm_mentions(module, each)}
 
 
 def defined_in_assembly(module: TopLevel) -> dict[str, str]:
@@ -95,11 +95,15 @@ def _as_lines(statements: Iterable[tuple[str, str]]) -> list[str]:
 
 
 def _mentions(module: TopLevel, lines: Iterable[str]) -> dict[str, Mention]:
-    if not lines:
-        return {}
+    labels = _labels_in(tuple(lines), module.triple) if lines else {}
+    return {ir_name(label, module): mention for label, mention in labels.items()}
+
+
+@lru_cache(maxsize=256)
+def _labels_in(lines: tuple[str, ...], triple: str) -> dict[str, Mention]:
+    """Many functions have the same assembly, from one header."""
     from linkplan.analysis.assembly_parser import parse_assembly
 
-    found = parse_assembly(lines, module.triple)
+    found = parse_assembly(lines, triple)
     labels = {word: Mention.USE if sure else Mention.POSSIBLE for word, sure in found.uses.items()}
-    labels |= dict.fromkeys(found.definitions, Mention.DEFINITION)
-    return {ir_name(label, module): mention for label, mention in labels.items()}
+    return labels | dict.fromkeys(found.definitions, Mention.DEFINITION)
