@@ -194,10 +194,11 @@ class Staging:
             with _writing(target):
                 if target.exists():
                     if filecmp.cmp(written, target, shallow=False):
+                        written.unlink()
                         continue
                     written.chmod(stat.S_IMODE(target.stat().st_mode))
                 changed.append(written.replace(target))
-        self.discard()
+        self._staged.clear()
         # The moves have made the folder newer than its files. A depfile may list that folder, and
         # Make would then find the files out of date.
         for target in changed:

@@ -11,7 +11,6 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, fields, is_dataclass
-from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, Protocol, TypeVar
 
@@ -190,7 +189,8 @@ def _plain(value: Any, folder: Path) -> object:
     if kind in (NotInKey, Origin):
         return None
     if isinstance(value, (tuple, list)):
-        return [kind.__name__, *map(_plain, value, repeat(folder))]
+        items = [item if type(item) in _SCALARS else _plain(item, folder) for item in value]
+        return [kind.__name__, *items]
     if isinstance(value, Path):
         return "." if value == folder else path_within(value, folder)
     if isinstance(value, Mapping):
