@@ -75,7 +75,7 @@ class InputFile(TopLevel):
         return header.with_content(self.body(header)) if header.content == "" else header
 
     def template(self, header: Symbol) -> Template | Section:
-        """A definition's content, with a hole for each name that it mentions."""
+        """A definition's content, with a hole for each of its references."""
         if header.content:
             return self._templates_by_text[header.content]
         if (name := header.name) not in self.templates:

@@ -2,7 +2,8 @@
 
 Each symbol has its final header. Its body is its input's template together with that input's map
 of names, and is filled in by whoever reads it, in any process and any order. So the serial part of
-a link rewrites hardly any body, and a writer never holds all its output.
+a link rewrites hardly any body, and a writer never holds all its output. A body that has no holes,
+or had to be rewritten, is text in its symbol.
 
 The name is that of a native linker's layout of its output. A target's data layout is `DataLayout`.
 """
@@ -21,7 +22,7 @@ from linkplan.ir.template import Section, Template
 from linkplan.memo import Memo
 
 
-class Relocation(NamedTuple):
+class DeferredBody(NamedTuple):
     """A body that is still in its input, with the map of names that fills its holes."""
 
     template: Template | Section
@@ -33,28 +34,26 @@ class Relocation(NamedTuple):
 class Layout(InputFile):
     """A linked module, with no unused type, attribute group or node. It can be linked again."""
 
-    relocations: Mapping[str, Relocation]  # for each header that lacks its content
+    deferred_bodies: Mapping[str, DeferredBody]  # for each header that lacks its content
 
     @classmethod
-    def assemble(cls, headers: Module, relocations: Mapping[str, Relocation]) -> "Layout":
-        """`headers` must have no unused type, attribute group or node."""
-        nodes = _LayoutNodes(headers.metadata, relocations)
+    def assemble(cls, headers: Module, bodies: Mapping[str, DeferredBody]) -> "Layout":
+        """Drops nothing from `headers`. `laid_out` drops what is unused."""
+        nodes = _LayoutNodes(headers.metadata, bodies)
 
         def read_body(name: str) -> str:
-            template, names, _ = relocations[name]
+            template, names, _ = bodies[name]
             return nodes.decoded[name] if isinstance(template, Section) else template.fill(names)
 
         parts: dict[str, Any] = headers.parts() | {"metadata": nodes}
-        return cls(**parts, index=headers.symbols, read_body=read_body, relocations=relocations)
+        return cls(**parts, index=headers.symbols, read_body=read_body, deferred_bodies=bodies)
 
     def section(self, name: str) -> Section | None:
-        relocation = self.relocations.get(name)
-        return (
-            relocation.template if relocation and isinstance(relocation.template, Section) else None
-        )
+        body = self.deferred_bodies.get(name)
+        return body.template if body and isinstance(body.template, Section) else None
 
     def headers(self) -> Module:
-        """The module without its relocated bodies, and without their sections' debug locations."""
+        """The module without its deferred bodies, and without their sections' debug locations."""
         nodes = self.metadata
         table = {name: nodes[name] for name in nodes.outside_sections()}
         return replace(Module(**self.parts()), symbols=dict(self.symbols), metadata=table)
@@ -70,8 +69,8 @@ class _LayoutNodes(TextNodes):
     numbers is reserved for each section, and its locations are added when it is first decoded.
     """
 
-    def __init__(self, table: Mapping[str, str], relocations: Mapping[str, Relocation]) -> None:
-        self._linked, self._relocations = table, relocations
+    def __init__(self, table: Mapping[str, str], bodies: Mapping[str, DeferredBody]) -> None:
+        self._linked, self._deferred_bodies = table, bodies
         self._locations: dict[str, str] = {}
         self.decoded: Memo[str, str] = Memo(self._decode)  # the text of each section
         super().__init__(table)
@@ -97,7 +96,7 @@ class _LayoutNodes(TextNodes):
         """The first reserved number of each section that has locations."""
         counts = {
             name: template.location_count
-            for name, (template, _, _) in self._relocations.items()
+            for name, (template, _, _) in self._deferred_bodies.items()
             if isinstance(template, Section) and template.location_count
         }
         last = int(next(reversed(list(self._linked)), "!-1")[1:])  # they are in numeric order
@@ -105,7 +104,7 @@ class _LayoutNodes(TextNodes):
         return dict(zip(counts, firsts, strict=False))
 
     def _decode(self, name: str) -> str:
-        section, names, file = self._relocations[name]
+        section, names, file = self._deferred_bodies[name]
         assert file and isinstance(section, Section)
         template = Template.of(file.read_body(section.name))
         locations = [each for each in template.references if each not in names]

@@ -13,7 +13,7 @@ from collections import ChainMap
 from dataclasses import replace
 from typing import cast
 
-from linkplan.ir.layout import Layout, Relocation, without_unused_tables
+from linkplan.ir.layout import DeferredBody, Layout, without_unused_tables
 from linkplan.ir.module import Module, Symbol
 from linkplan.ir.template import Template
 from linkplan.memo import Memo
@@ -24,7 +24,7 @@ _BETWEEN = "\n"  # a name may have become a cast, which has spaces
 
 class Stubs:
     def __init__(self, layout: Layout) -> None:
-        self._relocations: list[Relocation] = []
+        self._deferred_bodies: list[DeferredBody] = []
         self._sizes: Memo[str, int] = Memo(self._size)
         headers = layout.headers()
         symbols = {name: self._stubbed(each, layout) for name, each in headers.symbols.items()}
@@ -37,34 +37,34 @@ class Stubs:
     def layout(self, changed: Module) -> Layout:
         """The layout that `changed` stands for, which is what the passes made of `self.module`."""
         stubbed = {name: symbol for name, symbol in changed.symbols.items() if _is_stub(symbol)}
-        relocations = {name: self._relocation(symbol.body) for name, symbol in stubbed.items()}
+        bodies = {name: self._deferred_body(symbol.body) for name, symbol in stubbed.items()}
         headers = {name: symbol.with_content("") for name, symbol in stubbed.items()}
         pruned = without_unused_tables(changed)
-        return Layout.assemble(replace(pruned, symbols={**pruned.symbols, **headers}), relocations)
+        return Layout.assemble(replace(pruned, symbols={**pruned.symbols, **headers}), bodies)
 
     def _stubbed(self, header: Symbol, layout: Layout) -> Symbol:
         if header.content != "":
             return header
-        template, names, _ = relocation = layout.relocations[header.name]
+        template, names, _ = body = layout.deferred_bodies[header.name]
         if isinstance(template, Template) and template.assembly:
             return layout.definition(header)  # assembly uses symbols without a reference
-        number = f"{_STUB}{len(self._relocations)}"
-        self._relocations.append(relocation)
+        number = f"{_STUB}{len(self._deferred_bodies)}"
+        self._deferred_bodies.append(body)
         mentioned = map(names.__getitem__, template.references)
         stub = _BETWEEN.join([number, *mentioned, *template.assembly.splitlines()])
         return header.with_content(stub)
 
-    def _relocation(self, stub: str) -> Relocation:
+    def _deferred_body(self, stub: str) -> DeferredBody:
         number, *new_names = stub.split(_BETWEEN)
-        template, names, _ = relocation = self._relocations[int(number[1:])]
+        template, names, _ = body = self._deferred_bodies[int(number[1:])]
         pairs = zip(template.references, new_names, strict=False)  # a section's assembly follows
         renamed = {old: new for old, new in pairs if new != names[old]}
         if not renamed:
-            return relocation
-        return relocation._replace(names=ChainMap(renamed, cast(dict[str, str], names)))
+            return body
+        return body._replace(names=ChainMap(renamed, cast(dict[str, str], names)))
 
     def _size(self, stub: str) -> int:
-        template, names, _ = self._relocation(stub)
+        template, names, _ = self._deferred_body(stub)
         if isinstance(template, Template):
             return len(template.fill(names))
         return len(template.records)

@@ -24,7 +24,7 @@ class Template(NamedTuple):
 
     marked: bytes  # Latin-1; the cache loads bytes quicker than text
     references: tuple[str, ...]  # each once: globals, then types, attribute groups and nodes
-    is_relocatable: bool  # whether filling its holes is all that a link has to do
+    needs_only_renaming: bool  # whether filling its holes is all that a link has to do
 
     @classmethod
     def of(cls, text: str) -> "Template":

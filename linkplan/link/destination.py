@@ -44,7 +44,7 @@ class Input:
 
     file: InputFile
     edge: int | None  # the number of the latest edge that took from it
-    structs: StructMap
+    structs: StructMap  # the destination's type for each of its struct types
     entries: dict[str, "Entry"] = field(default_factory=dict)  # what each of its names means
     # Private copies of what its aliases point at, where another definition won.
     alias_targets: dict[str, "Entry"] = field(default_factory=dict)
@@ -190,9 +190,9 @@ class Destination:
             for name in own.file.references(user)
         }
 
-    def add_input(self, module: InputFile, edge: int | None) -> Input:
-        provenance = Provenance(module.name if self.inputs else "", edge)
-        input = Input(module, edge, StructMap(self.structs, module.types, provenance, self.log))
+    def add_input(self, file: InputFile, edge: int | None) -> Input:
+        provenance = Provenance(file.name if self.inputs else "", edge)
+        input = Input(file, edge, StructMap(self.structs, file.types, provenance, self.log))
         self.inputs.append(input)
         return input
 
@@ -237,22 +237,22 @@ class Destination:
 
         Returns the symbols among them that `input` itself defines.
         """
-        module, symbol = input.file, user.symbol if user else None
+        file, symbol = input.file, user.symbol if user else None
         mentions: dict[str, Mention] = {}
         others: list[str | None] = []
         if symbol is None:
             mentions = input.asm_mentions
         elif symbol.content is None:
-            others.append(self._other_spelling(symbol.name, module))
+            others.append(self._other_spelling(symbol.name, file))
         elif symbol.kind == "function":
             others.append(input.stack_probe(symbol))
-            if assembly := module.template(symbol).assembly:
-                mentions = inline_asm_mentions(module, symbol.with_content(assembly))
+            if assembly := file.template(symbol).assembly:
+                mentions = inline_asm_mentions(file, symbol.with_content(assembly))
         if not mentions and not any(others):
             return []
         own = []
         for name, mention in (dict.fromkeys(filter(None, others), Mention.USE) | mentions).items():
-            defined = module.symbols.get(name)
+            defined = file.symbols.get(name)
             if defined and defined.content is not None:
                 own.append(defined)
             if name in mentions or defined not in own:  # an attribute can follow a renamed local
@@ -260,7 +260,7 @@ class Destination:
             is_label = input.asm_mentions.get(name) is Mention.DEFINITION
             is_local = is_label or (defined is not None and defined.is_local)
             if mention is Mention.USE and not is_local and name not in self.used_by_name:
-                stand_in = Symbol(name, "function", Place(module.name))
+                stand_in = Symbol(name, "function", Place(file.name))
                 self.used_by_name[name] = Entry(name, stand_in, input, first_user=user)
                 self.declared.append(self.used_by_name[name])
         return own
@@ -274,12 +274,12 @@ class Destination:
         for entry in [each for each in self.entries.values() if new and each.symbol.is_declaration]:
             self.note_uses_by_name(entry.input, entry)
 
-    def _other_spelling(self, name: str, module: InputFile) -> str | None:
+    def _other_spelling(self, name: str, file: InputFile) -> str | None:
         """The other name that a definition for this declaration may have. See `spellings.py`."""
         is_verbatim = name.startswith(VERBATIM)
         if not (is_verbatim or self._verbatim_names):
             return None
-        other = other_spelling(name, label_prefix(module.datalayout, module.triple))
+        other = other_spelling(name, label_prefix(file.datalayout, file.triple))
         if other is None or not (is_verbatim or other in self._verbatim_names):
             return None
         self._spellings |= {name: other, other: name}
@@ -323,8 +323,8 @@ class Destination:
             self.declared.append(entry)
         if symbol.comdat:
             if symbol.comdat not in self.comdats:
-                module = entry.input.file
-                kind, origin = module.comdats[symbol.comdat], module.origin_of(symbol.comdat)
+                file = entry.input.file
+                kind, origin = file.comdats[symbol.comdat], file.origin_of(symbol.comdat)
                 self.comdats[symbol.comdat] = Comdat(kind, origin)
             self.comdats[symbol.comdat].members[entry] = None
 

@@ -2,7 +2,7 @@
 
 For each edge, a `Selection` decides what comes in from each source, and enters that in the
 `Destination`. A `LibrarySearch` chooses the members of libraries. At the end, a `Mover` gives
-everything its final name.
+everything its final name. An `Input` is the link's state for one `InputFile`.
 """
 
 from collections.abc import Sequence
@@ -39,13 +39,13 @@ _DEBUG_METADATA_VERSION = 3
 
 
 class Linker:
-    """Call `link` or `take` for each edge, then `finish`."""
+    """Call `link` or `import_definitions` for each edge, then `finish`."""
 
     def __init__(self, destination: InputFile, sources: "Sequence[Given]", log: Log) -> None:
         """`sources` are those of all the edges, since the newest sets the dialect of the link."""
         self.log = log
-        self._dialect = Harmonizer([destination, *sources], log)
-        destination = self._dialect.file(destination)
+        self._harmonizer = Harmonizer([destination, *sources], log)
+        destination = self._harmonizer.file(destination)
         self._destination = Destination(log)
         self._target = TargetMerger(self._destination, destination)
         self._flags = FlagMerger(self._destination)
@@ -62,7 +62,7 @@ class Linker:
 
     def upgraded(self, given: "Sequence[Given]") -> list[Source]:
         """Returns these sources in the dialect of the link."""
-        return [self._dialect.source(each) for each in given]
+        return [self._harmonizer.source(each) for each in given]
 
     def link(self, given: "Sequence[Given]", options: LinkOptions, edge: int | None) -> None:
         """Links the sources of one edge. `edge` is its number, for the journal."""
@@ -86,7 +86,7 @@ class Linker:
             self._inputs = {file: each for file, each in self._inputs.items() if each not in used}
         self._close_edge()
 
-    def take(
+    def import_definitions(
         self,
         source: InputFile,
         names: Sequence[str],
@@ -94,7 +94,7 @@ class Linker:
         edge: int | None,
         reason: str,
     ) -> None:
-        """Imports these definitions, and the local and linkonce ones that they use.
+        """Copies these definitions for inlining, with the local and linkonce ones that they use.
 
         `source` must be upgraded and have no debug information. Its module assembly stays behind.
         """
@@ -102,7 +102,7 @@ class Linker:
             self._close_edge()
             self._edge = edge
         options = options._replace(symbols=tuple(names))
-        self._selection(source, options, is_import=True).take(names, reason)
+        self._selection(source, options, is_import=True).take_listed(names, reason)
         self._check_and_apply_linkage(options, "an import is only a copy, for inlining")
 
     def undefined(self) -> list[Symbol]:
@@ -119,9 +119,9 @@ class Linker:
         destination, target = self._destination, self._target
         assembly = self._resolve_object_names()
         self.log.warnings += hazards(destination)
-        modules = [input.file for input in destination.inputs]
-        version = max(module.version or 0 for module in modules) or None
-        mover = Mover(destination, target.datalayout, _has_typed_pointers(modules, version))
+        files = [input.file for input in destination.inputs]
+        version = max(file.version or 0 for file in files) or None
+        mover = Mover(destination, target.datalayout, _has_typed_pointers(files, version))
         symbols = mover.move_symbols()
         named_metadata = self._move_named_metadata(mover, version)
         mover.freeze()
@@ -130,8 +130,8 @@ class Linker:
         origins = {flag.key: flag.origin for flag in self._flags.flags.values()}
         origins |= target.origins | {name: comdat.origin for name, comdat in comdats.items()}
         headers = Module(
-            modules[0].name,
-            source_filename=modules[0].source_filename,
+            files[0].name,
+            source_filename=files[0].source_filename,
             triple=target.triple,
             datalayout=target.datalayout,
             asm=assembly,
@@ -145,7 +145,7 @@ class Linker:
             typed_pointers=mover.typed_pointers,
             version=version,
         )
-        return self._dialect.finish(Layout.assemble(headers, mover.relocations))
+        return self._harmonizer.finish(Layout.assemble(headers, mover.deferred_bodies))
 
     def _resolve_object_names(self) -> tuple[str, ...]:
         """Resolves the names that assembly or the object file uses. Returns the module assembly."""
@@ -168,55 +168,59 @@ class Linker:
             raise LinkplanError(*destination.errors)
         return lines
 
-    def _add_own_content(self, module: InputFile) -> None:
-        input = self._destination.add_input(self._with_valid_debug_info(module), None)
+    def _add_own_content(self, file: InputFile) -> None:
+        input = self._destination.add_input(self._with_valid_debug_info(file), None)
         input.structs.map_unchanged()
         for name, symbol in input.file.symbols.items():
             input.entries[name] = self._destination.add(symbol, input)
         for user in (None, *input.entries.values()):
             self._destination.note_uses_by_name(input, user)
-        self._destination.defined_in_assembly.update(defined_in_assembly(module))
+        self._destination.defined_in_assembly.update(defined_in_assembly(file))
         self._flags.merge(input)
 
     def _selection(
-        self, module: InputFile, options: LinkOptions, is_import: bool = False
+        self, file: InputFile, options: LinkOptions, is_import: bool = False
     ) -> Selection:
-        if module not in self._selections:
-            input = self._input_for(module, options, self._edge, is_import)
+        if file not in self._selections:
+            input = self._input_for(file, options, self._edge, is_import)
             self._open.append(Selection(self._destination, input, options))
-            self._selections[module] = self._open[-1]
-        return self._selections[module]
+            self._selections[file] = self._open[-1]
+        return self._selections[file]
 
     def _input_for(
-        self, module: InputFile, options: LinkOptions, edge: int | None, is_import: bool = False
+        self, file: InputFile, options: LinkOptions, edge: int | None, is_import: bool = False
     ) -> Input:
-        """A file that is on several edges is one input, so its statics and constructors are too."""
-        self.log.record(SourceLinked(module.name, edge, _what_is_taken(options), len(module.types)))
-        if not is_import and (input := self._inputs.get(module)):
+        """A file that is on several edges is one input, so its statics and constructors are too.
+
+        An import gets a new one. So does a file that has left `_inputs`, because an edge made
+        private copies of it or it is linked whole again.
+        """
+        self.log.record(SourceLinked(file.name, edge, _what_is_taken(options), len(file.types)))
+        if not is_import and (input := self._inputs.get(file)):
             input.edge = edge
             return input
         input = self._destination.add_input(
-            module if is_import else self._with_valid_debug_info(module), edge
+            file if is_import else self._with_valid_debug_info(file), edge
         )
-        self._target.merge(module, options.target_mismatch)
+        self._target.merge(file, options.target_mismatch)
         if not is_import:
-            self._inputs[module] = input
-            self._target.append_asm(module)
-            self._destination.defined_in_assembly.update(defined_in_assembly(module))
+            self._inputs[file] = input
+            self._target.append_asm(file)
+            self._destination.defined_in_assembly.update(defined_in_assembly(file))
         self._flags.merge(input)
         return input
 
     def _take_from(self, sources: Sequence[Source], options: LinkOptions) -> "LibrarySearch | None":
-        modules = [source for source in sources if isinstance(source, InputFile)]
+        files = [source for source in sources if isinstance(source, InputFile)]
         libraries = [source for source in sources if not isinstance(source, InputFile)]
         if options.symbols is None and not options.only_needed:
-            for module in modules:
-                if module in self._linked_whole and options.duplicates == "error":
-                    self._inputs.pop(module, None)  # as in llvm-link, it is linked twice
-                self._linked_whole.add(module)
-                self._selections.pop(module, None)
-                self._selection(module, options).take_everything()
-            self._take_from_modules(modules, [], options)
+            for file in files:
+                if file in self._linked_whole and options.duplicates == "error":
+                    self._inputs.pop(file, None)  # as in llvm-link, it is linked twice
+                self._linked_whole.add(file)
+                self._selections.pop(file, None)
+                self._selection(file, options).take_everything()
+            self._take_from_files(files, [], options)
             if not libraries:
                 return None
             return self._take_from(libraries, options._replace(only_needed=True))
@@ -225,7 +229,7 @@ class Linker:
         if options.take == "members":
             options = options._replace(only_needed=True)
         elif not libraries:
-            self._take_from_modules(modules, listed, options)
+            self._take_from_files(files, listed, options)
             return None
         from linkplan.link.search import LibrarySearch
 
@@ -247,21 +251,21 @@ class Linker:
         if search:
             self._open += search.selections.values()
 
-    def _take_from_modules(
-        self, modules: Sequence[InputFile], listed: Listed, options: LinkOptions
+    def _take_from_files(
+        self, files: Sequence[InputFile], listed: Listed, options: LinkOptions
     ) -> None:
-        """Repeats until nothing is lacking, since what one module gives may need any other."""
-        for module, names in listed:
-            self._selection(module, options).take(names, "the edge lists it in `symbols`")
-        for module, names in self._undefined_in(modules, options):
-            self._selection(module, options).take(names, "the edge lists it in `undefined`")
+        """Repeats until nothing is lacking, since what one file gives may need any other."""
+        for file, names in listed:
+            self._selection(file, options).take_listed(names, "the edge lists it in `symbols`")
+        for file, names in self._undefined_in(files, options):
+            self._selection(file, options).take_listed(names, "the edge lists it in `undefined`")
         if not options.only_needed:
             return
-        if len(modules) == 1:  # then there is nothing to search
-            self._selection(modules[0], options).take_needed()
+        if len(files) == 1:  # then there is nothing to search
+            self._selection(files[0], options).take_needed()
             return
-        declared, definers, position = self._destination.declared, Definers(modules), 0
-        unopened = iter(modules)  # a module's appending arrays come in even if nothing else does
+        declared, definers, position = self._destination.declared, Definers(files), 0
+        unopened = iter(files)  # a file's appending arrays come in even if nothing else does
         while position < len(declared) or (source := next(unopened, None)):
             if position < len(declared):
                 name, position = declared[position].name, position + 1
@@ -294,23 +298,23 @@ class Linker:
         self._open.clear()
         self._selections.clear()
 
-    def _with_valid_debug_info(self, module: InputFile) -> InputFile:
+    def _with_valid_debug_info(self, file: InputFile) -> InputFile:
         """LLVM ignores debug information that does not say which version it is."""
-        is_valid = integer_flag(module, DEBUG_INFO_VERSION) == _DEBUG_METADATA_VERSION
-        if is_valid or not module.has_debug_info:
-            return module
+        is_valid = integer_flag(file, DEBUG_INFO_VERSION) == _DEBUG_METADATA_VERSION
+        if is_valid or not file.has_debug_info:
+            return file
         from linkplan.ir.metadata.stripping import without_debug_info
 
-        stripped = without_debug_info(module)
-        if stripped.named_metadata != module.named_metadata or any(
-            "!dbg" in symbol.attachments for symbol in module.symbols.values()
+        stripped = without_debug_info(file)
+        if stripped.named_metadata != file.named_metadata or any(
+            "!dbg" in symbol.attachments for symbol in file.symbols.values()
         ):
             self.log.warn(
                 warning(
                     "debug-info-dropped",
-                    f"`{module.name}` loses its debug information: it has no module flag that "
+                    f"`{file.name}` loses its debug information: it has no module flag that "
                     f'sets "Debug Info Version" to {_DEBUG_METADATA_VERSION}',
-                    next((Place(s.origin.file) for s in module.symbols.values()), None),
+                    next((Place(s.origin.file) for s in file.symbols.values()), None),
                     help='add `!{i32 2, !"Debug Info Version", i32 3}` to its `!llvm.module.flags`',
                 )
             )
@@ -340,8 +344,8 @@ def merged(name: str, files: Sequence[InputFile], options: LinkOptions, log: Log
     return linker.finish()
 
 
-def _has_typed_pointers(modules: Sequence[InputFile], version: int | None) -> bool | None:
-    shown = {module.typed_pointers for module in modules}
+def _has_typed_pointers(files: Sequence[InputFile], version: int | None) -> bool | None:
+    shown = {file.typed_pointers for file in files}
     if False in shown or (True not in shown and (version or 0) >= OPAQUE_POINTERS_SINCE):
         return False
     return True if True in shown else None

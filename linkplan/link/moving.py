@@ -17,7 +17,7 @@ from linkplan.ir.constants import with_elements
 from linkplan.ir.data_layout import DataLayout
 from linkplan.ir.edit import without_block_addresses, without_globals
 from linkplan.ir.input_file import keeps_content
-from linkplan.ir.layout import Relocation
+from linkplan.ir.layout import DeferredBody
 from linkplan.ir.module import Symbol
 from linkplan.ir.names import STRING, UniqueNames, is_numbered, plain, raw_name, shown, spell_bytes
 from linkplan.ir.scanning.references import (
@@ -49,7 +49,7 @@ class Mover:
         self.metadata = MetadataTable()
         self.used: set[Entry] = set()  # the `only_if_used` entries that something mentions
         self.used_structs: set[str] = set()
-        self.relocations: dict[str, Relocation] = {}  # of the bodies that stay in their inputs
+        self.deferred_bodies: dict[str, DeferredBody] = {}
         self._value_types: dict[Entry, str] = {}
         self._by_input = {input: _entries_in_order(input) for input in destination.inputs}
         self._entries = list(chain.from_iterable(self._by_input.values()))
@@ -121,8 +121,8 @@ class Mover:
     def _name_intrinsics(self, entries: list[Entry]) -> set[Entry]:
         """Renames each overloaded intrinsic after its mapped types. Returns the duplicates."""
         first: dict[tuple[str, str], Entry] = {}
-        taken: dict[str, Entry] = {}
-        names, duplicates = UniqueNames(taken), set()
+        by_name: dict[str, Entry] = {}
+        names, duplicates = UniqueNames(by_name), set()
         for entry in entries:
             symbol = entry.symbol
             if symbol.content is not None or not symbol.is_intrinsic:
@@ -135,10 +135,10 @@ class Mover:
                 duplicates.add(entry)
                 entry.name = twin.name
                 continue
-            if wanted in taken and not structs:
-                raise _intrinsic_mismatch(taken[wanted].symbol, symbol)
+            if wanted in by_name and not structs:
+                raise _intrinsic_mismatch(by_name[wanted].symbol, symbol)
             entry.name = names.fresh(wanted)
-            taken[entry.name] = entry
+            by_name[entry.name] = entry
             if entry.name != symbol.name:
                 reason = "an overloaded intrinsic is named after its types"
                 renamed = plain(entry.name), plain(symbol.name), str(symbol.origin), reason
@@ -188,7 +188,7 @@ class Translation:
     def __init__(self, mover: Mover, input: Input) -> None:
         self._mover, self._input = mover, input
         self._is_source = input is not mover.destination.inputs[0]
-        self._changes_layout = input.file.datalayout != mover.datalayout
+        self._changes_data_layout = input.file.datalayout != mover.datalayout
         self._has_casts = False
         self.names = NameMap(self._translate)
         self.names.update(  # its own symbols need no cast
@@ -203,8 +203,8 @@ class Translation:
     def move(self, symbol: Symbol, name: str) -> Symbol:
         """Returns the symbol as the destination has it, where it is called `name`."""
         input = self._input
-        if self._changes_layout and symbol.kind == "function":
-            symbol = self._under_new_layout(symbol)
+        if self._changes_data_layout and symbol.kind == "function":
+            symbol = self._under_new_data_layout(symbol)
         if input.alias_targets and symbol.kind in ("alias", "ifunc"):
             moved = rewrite_symbol(symbol, lambda text: substitute(text, self._as_target))
             return moved._replace(name=name)
@@ -241,12 +241,12 @@ class Translation:
         return attributes and (self.names.get(attributes) or self.rewrite(attributes).strip())
 
     def _content(self, symbol: Symbol, name: str) -> str | None:
-        """The rewritten body, or "" if a relocation was recorded to fill it in later."""
+        """The rewritten body, or "" if it is deferred, to be filled in later."""
         if symbol.content is None:
             return None
         template = self._input.file.template(symbol)
         if isinstance(template, Template):
-            if not template.is_relocatable or keeps_content(symbol):
+            if not template.needs_only_renaming or keeps_content(symbol):
                 return self.rewrite(template.text)
             if not template.references:
                 return template.text
@@ -255,7 +255,7 @@ class Translation:
         for used in filterfalse(self.names.__contains__, template.references):
             self.names[used] = self._translate(used)
         file = None if isinstance(template, Template) else self._input.file
-        self._mover.relocations[name] = Relocation(template, self.names, file)
+        self._mover.deferred_bodies[name] = DeferredBody(template, self.names, file)
         return ""
 
     def _translate(self, name: str) -> str:
@@ -317,20 +317,21 @@ class Translation:
         cast = "bitcast" if our_space == its_space else "addrspacecast"
         return f"{cast} ({actual} {entry.name} to {wanted})"
 
-    def _under_new_layout(self, function: Symbol) -> Symbol:
+    def _under_new_data_layout(self, function: Symbol) -> Symbol:
         from linkplan.link.alignment import with_explicit_alignments
 
-        layout = self._input.data_layout
+        data_layout = self._input.data_layout
         space = self._mover.program_address_space
-        if function.address_space is None and layout.program_address_space != space:
+        if function.address_space is None and data_layout.program_address_space != space:
             raise failure(
                 "target-mismatch",
                 f"`{plain(function.name)}` is written for program address space "
-                f"{layout.program_address_space}, and the destination's data layout has {space}",
+                f"{data_layout.program_address_space}, "
+                f"and the destination's data layout has {space}",
                 function.origin,
                 help="give its module the destination's data layout",
             )
-        return with_explicit_alignments(self._input.file.definition(function), layout)
+        return with_explicit_alignments(self._input.file.definition(function), data_layout)
 
 
 def _are_alike(first: str, second: str) -> bool:

@@ -10,7 +10,7 @@ _ADDRESS_PROMISES = ("", "local_unnamed_addr", "unnamed_addr")  # from weakest t
 _GIVE_WAY = LINKONCE_LINKAGES | WEAK_LINKAGES
 
 
-class Take(NamedTuple):
+class Replace(NamedTuple):
     reason: str  # why the incoming definition replaces the existing one
 
 
@@ -22,7 +22,7 @@ class Clash(NamedTuple):
     reason: str = "both are strong definitions"
 
 
-Resolution = Take | Keep | Clash
+Resolution = Replace | Keep | Clash
 
 
 def is_strong(symbol: Symbol) -> bool:
@@ -39,19 +39,19 @@ def resolve(
 ) -> Resolution:
     """Chooses between two definitions. `is_larger` says if `incoming` is the larger common."""
     if duplicates == "override":
-        return Take("the edge overrides duplicates")
+        return Replace("the edge overrides duplicates")
     if incoming.linkage == "available_externally":
         return Keep("an available_externally body is only a copy")
     if existing.linkage == "available_externally":
-        return Take("the destination has only an available_externally copy")
+        return Replace("the destination has only an available_externally copy")
     if incoming.linkage == "common":
         return _resolve_common(existing, is_larger)
     if incoming.linkage in WEAK_LINKAGES and existing.linkage in LINKONCE_LINKAGES:
-        return Take(f"{incoming.linkage} must be kept, and {existing.linkage} need not be")
+        return Replace(f"{incoming.linkage} must be kept, and {existing.linkage} need not be")
     if incoming.linkage in _GIVE_WAY:
         return Keep(f"{incoming.linkage} gives way to the definition that is already there")
     if gives_way(existing):
-        return Take(f"a strong definition replaces a {existing.linkage} one")
+        return Replace(f"a strong definition replaces a {existing.linkage} one")
     if duplicates == "keep-first":
         return Keep("the edge keeps the first of duplicates")
     return Clash()
@@ -59,11 +59,11 @@ def resolve(
 
 def _resolve_common(existing: Symbol, is_larger: Callable[[], bool]) -> Resolution:
     if existing.linkage in _GIVE_WAY:
-        return Take(f"a common variable replaces a {existing.linkage} definition")
+        return Replace(f"a common variable replaces a {existing.linkage} definition")
     if existing.linkage != "common":
         return Keep("a common variable gives way to a strong definition")
     if is_larger():
-        return Take("the larger of two common variables wins")
+        return Replace("the larger of two common variables wins")
     return Keep("the first of two common variables wins unless the second is larger")
 
 

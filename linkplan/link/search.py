@@ -64,7 +64,7 @@ class LibrarySearch:
             return
         for module, names in listed:
             in_ir = filter(module.symbols.__contains__, names)
-            self._selection(module).take(in_ir, "the edge lists it in `symbols`")
+            self._selection(module).take_listed(in_ir, "the edge lists it in `symbols`")
             _take_for_assembly(self._selection(module), module)
         if self._options.only_needed:
             self._satisfy([*self._destination.entries, *self._destination.used_by_name])
@@ -200,7 +200,7 @@ def _take_for_assembly(selection: Selection, module: InputFile) -> None:
     if module.asm and isinstance(selection, MemberSelection):
         named = list(filter(named_in_asm(module).__contains__, selection.definitions))
         selection.compete(named)
-        selection.take(named, "its member's assembly names it")
+        selection.take_listed(named, "its member's assembly names it")
 
 
 def _is_strong_reference(symbol: Symbol) -> bool:
@@ -240,7 +240,7 @@ class MemberSelection(Selection):
         # If only assembly defines the name, the member has no symbol for it.
         if needed in self.input.entries and needed in self._symbols:
             self._offer_for(self.input.entries[needed], self._symbols[needed])
-        self.take(self.definitions, f"its member comes in whole, for `{plain(needed)}`")
+        self.take_listed(self.definitions, f"its member comes in whole, for `{plain(needed)}`")
         self.take_arrays()
 
     def compete(self, names: Iterable[str]) -> None:

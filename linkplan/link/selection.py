@@ -3,7 +3,11 @@
 The edge asks for some definitions. Any other symbol comes in only when something that came in uses
 it: as a definition if it is local, or if it is discardable and the destination has none; otherwise
 as a declaration. Uses are followed breadth first, so the chain of users that the journal records
-for a symbol is a shortest one.
+for a symbol is a shortest one. With `only-needed`, a use also brings in any other definition that
+the destination lacks.
+
+A symbol is *bound* when it is paired with the destination's entry of the same name. A struct is
+*mapped* when the destination's type for it has been chosen, as in LLVM's IRMover.
 """
 
 from collections import deque
@@ -20,7 +24,7 @@ from linkplan.link.comdats import ComdatChoice, as_losing_member, keep_unnamed, 
 from linkplan.link.destination import Destination, Entry, Input
 from linkplan.link.options import LinkOptions
 from linkplan.link.recorder import Recorder
-from linkplan.link.resolution import Clash, Keep, Take, is_strong, reconcile, resolve
+from linkplan.link.resolution import Clash, Keep, Replace, is_strong, reconcile, resolve
 
 _USED = "something that came in uses it"
 
@@ -33,9 +37,9 @@ class Selection:
         self._destination, self.input, self._options = destination, input, options
         self._recorder = Recorder(destination, input)
         self._symbols = input.file.symbols
-        self._only_fills_gaps = options.only_needed and options.take == "symbols"
-        self._binder = Binder(destination, input, self._only_fills_gaps)
-        self._decided = input.taken()  # the definitions that have won or lost, on any edge
+        self._takes_only_needed = options.only_needed and options.take == "symbols"
+        self._binder = Binder(destination, input, self._takes_only_needed)
+        self._decided = input.taken()  # and then each definition that wins or loses on this edge
         self._completed_comdats: set[str] = set()
         # The symbols whose uses have yet to be followed, each with the names that it mentions.
         self._worklist: deque[tuple[Entry, Symbol, Sequence[str]]] = deque()
@@ -58,7 +62,7 @@ class Selection:
                 is_wanted = True
             if is_wanted or symbol.linkage not in DISCARDABLE_LINKAGES:
                 self._offer(symbol, "the whole source is linked")
-        self._take_arrays(self._symbols.values())
+        self._follow_uses_and_take_arrays(self._symbols.values())
 
     def take_needed(self) -> None:
         """Takes the definitions that the destination lacks, and the appending arrays."""
@@ -84,15 +88,15 @@ class Selection:
         self.take_arrays()
 
     def take_arrays(self) -> None:
-        self._take_arrays(self.input.arrays)
+        self._follow_uses_and_take_arrays(self.input.arrays)
 
-    def take(self, names: Iterable[str], reason: str) -> None:
+    def take_listed(self, names: Iterable[str], reason: str) -> None:
         symbols = [self._symbols[name] for name in names]
         self._binder.bind(symbols)
         for symbol in symbols:
             if symbol.linkage != "appending":
                 self._offer(symbol, reason)
-        self._take_arrays(symbols)
+        self._follow_uses_and_take_arrays(symbols)
 
     def close(self) -> None:
         """Records which definitions were left behind because nothing used them."""
@@ -141,7 +145,7 @@ class Selection:
         if first.comdat and symbol.comdat and first.comdat != symbol.comdat:
             self._recorder.warn_of_two_comdats(first, symbol)
         match resolve(first, symbol, self._options.duplicates, is_larger):
-            case Take(reason):
+            case Replace(reason):
                 Recorder(self._destination, existing.input).lost(first, symbol, reason)
                 if keep_both and first.kind == "variable":
                     keep_unnamed(self._destination, existing.input, first)
@@ -168,7 +172,7 @@ class Selection:
         self.defined.append(entry)
         self._queue_uses(entry)
 
-    def _take_arrays(self, symbols: Iterable[Symbol]) -> None:
+    def _follow_uses_and_take_arrays(self, symbols: Iterable[Symbol]) -> None:
         """Appending arrays go last, so the journal blames one only for what nothing else uses."""
         self._follow_uses()
         for symbol in symbols:
@@ -296,7 +300,7 @@ class Selection:
             is_copy = entry.symbol.linkage == "available_externally"
             if not is_copy or entry.input is self.input:
                 return False
-        return symbol.linkage in DISCARDABLE_LINKAGES or self._only_fills_gaps
+        return symbol.linkage in DISCARDABLE_LINKAGES or self._takes_only_needed
 
     def _declare(self, symbol: Symbol, user: Entry | None) -> None:
         declaration = as_declaration(symbol)
@@ -331,9 +335,9 @@ class Binder:
     Whichever of the two wins, their struct types merge and their properties are reconciled.
     """
 
-    def __init__(self, destination: Destination, input: Input, only_fills_gaps: bool) -> None:
+    def __init__(self, destination: Destination, input: Input, takes_only_needed: bool) -> None:
         self._destination, self._input = destination, input
-        self._only_fills_gaps = only_fills_gaps
+        self._takes_only_needed = takes_only_needed
         self.reconciled: dict[str, Symbol] = {}  # the source's symbols, after `reconcile`
         self._comdats: dict[str, ComdatChoice] = {}
 
@@ -349,7 +353,7 @@ class Binder:
             entries[symbol.name] = entry
             if "§" in symbol.parameters or "§" in symbol.type:
                 self._unify_types(symbol, entry)
-            is_unneeded = self._only_fills_gaps and entry.symbol.content is not None
+            is_unneeded = self._takes_only_needed and entry.symbol.content is not None
             if symbol.linkage != "appending" and not is_unneeded:
                 self.reconcile(symbol, entry)
 

@@ -11,7 +11,7 @@ from linkplan.ir.edit import as_declaration
 from linkplan.ir.names import VERBATIM, other_spelling
 from linkplan.link.destination import Destination, Entry
 from linkplan.link.recorder import Recorder
-from linkplan.link.resolution import Keep, Take, reconcile, resolve
+from linkplan.link.resolution import Keep, Replace, reconcile, resolve
 
 
 def merge_spellings(destination: Destination, prefix: str) -> None:
@@ -45,7 +45,7 @@ def _resolve(destination: Destination, first: Entry, second: Entry) -> None:
         _redirect(destination, *sorted((first, second), key=lambda e: not e.symbol.is_declaration))
         return
     match resolve(first.symbol, second.symbol, "error", lambda: size(second) > size(first)):
-        case Take(reason) if not first.input.is_aliased(first.symbol):
+        case Replace(reason) if not first.input.is_aliased(first.symbol):
             Recorder(destination, first.input).lost(first.symbol, second.symbol, reason)
             _redirect(destination, first, second)
         case Keep(reason) if not second.input.is_aliased(second.symbol):

@@ -138,8 +138,8 @@ def _faults(
 ) -> list[Diagnostic]:
     """Returns the module's faults, each at its line of `content` if that is text.
 
-    If `open_ended`, syntax that the tables lack is accepted silently. If the module `may_be_newer`
-    than the tables, such syntax gets a warning.
+    If `open_ended`, syntax that `ir/tables/` lacks is accepted silently. If the module
+    `may_be_newer` than those tables, such syntax gets a warning.
     """
     from linkplan.target.data_layout import layout_fault
 

@@ -20,7 +20,7 @@ from typing import Any
 
 from linkplan.diagnostics import Place
 from linkplan.ir.input_file import InputFile, keeps_content
-from linkplan.ir.layout import Layout, Relocation
+from linkplan.ir.layout import DeferredBody, Layout
 from linkplan.ir.metadata.nodes import (
     DEFINITION,
     MetadataWalk,
@@ -46,7 +46,7 @@ def serialize(file: InputFile) -> bytes:
         return marshal.dumps(
             ("module", _marshallable(module, module.symbols.values(), dict(module.metadata)))
         )
-    sections = {name: each for name, each in file.relocations.items() if each.file}
+    sections = {name: each for name, each in file.deferred_bodies.items() if each.file}
     by_input: dict[int, tuple[str, bytes, dict[str, str], dict[str, object]]] = {}
     for name, (section, names, source) in sections.items():
         if source and id(names) not in by_input:
@@ -177,12 +177,12 @@ def _module(parts: dict[str, Any]) -> Module:
 
 
 def _layout(parts: dict[str, Any], inputs: list[Any]) -> Layout:
-    headers, relocations = _module(parts), {}
+    headers, deferred_bodies = _module(parts), {}
     for input_name, bitcode, names, sections in inputs:
         file = _partly_stored(Module(input_name), ({}, {}, False), {}, bitcode, True)
         for name, section in sections.items():
-            relocations[name] = Relocation(_make(Section, section), names, file)
-    in_order = {name: relocations[name] for name in headers.symbols if name in relocations}
+            deferred_bodies[name] = DeferredBody(_make(Section, section), names, file)
+    in_order = {name: deferred_bodies[name] for name in headers.symbols if name in deferred_bodies}
     return Layout.assemble(headers, in_order)
 
 

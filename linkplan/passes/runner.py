@@ -45,7 +45,8 @@ def run_pipeline(
 ) -> InputFile:
     """Each pass's events go in `log`, followed by its PassRan.
 
-    The result of a link stays a Layout for as long as the passes need only its headers.
+    The result of a link stays a Layout for as long as the passes need only its headers. Those see
+    a *stub* in place of each body: a list of the names that it mentions.
     """
     steps = schedule.steps
     on_headers = tuple(takewhile(lambda step: step.needs_only_headers, steps))

@@ -105,7 +105,7 @@ class Filler:
             self._numbers = {hole: in_batch.number(token) for hole, token in symbol.holes.items()}
             bits = map(number_bits.__getitem__, self._numbers.values())
             self._bits.update(zip(self._numbers, bits, strict=True))
-        return cast(Section, self._layout.relocations[symbol.name].template)
+        return cast(Section, self._layout.deferred_bodies[symbol.name].template)
 
     def _plain_bits(self, token: Token) -> str:
         if isinstance(token, str):

@@ -163,7 +163,7 @@ class BatchEncoder:
         return _CODES[symbol.kind], listed
 
     def _resolved(self, name: str, section: Section) -> dict[str, Token]:
-        names = self._encoding.layout.relocations[name].names
+        names = self._encoding.layout.deferred_bodies[name].names
         if id(names) not in self._holes:
             self._holes[id(names)] = ResolvedHoles(self._encoding, self._constants, names)
         self._holes[id(names)].add(section)

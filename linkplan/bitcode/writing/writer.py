@@ -1,4 +1,7 @@
-"""Encodes a module's symbols, numbers what they mention, and emits it all as one file."""
+"""Encodes a module's symbols, numbers what they mention, and emits it all as one file.
+
+This package's docstring explains those stages. A *run* is a list of tokens.
+"""
 
 import pickle
 from collections.abc import Callable, Mapping, Sequence
@@ -70,7 +73,7 @@ def write_bitcode(module: Module | Layout, llvm: int | None = None, jobs: int = 
     """Writes bitcode for LLVM `llvm`, or else for the oldest LLVM that can express the module.
 
     That is never an LLVM older than the module's inputs.
-    Raises `UnknownSyntax` for a keyword that the tables lack.
+    Raises `UnknownSyntax` for a keyword that `ir/tables/` lacks.
     """
     layout = module if isinstance(module, Layout) else Layout.assemble(module, {})
     encoding = Encoding(layout, llvm, jobs)

@@ -88,14 +88,14 @@ def _copy(
         elif symbol.is_local or symbol.linkage == "weak_odr":
             names[name] = None
     if linkonce:
-        linker.take(
+        linker.import_definitions(
             source,
             list(linkonce),
             options._replace(linkage=None),
             edge,
             "an imported function uses it",
         )
-    linker.take(source, list(names), options, edge, _REASON)
+    linker.import_definitions(source, list(names), options, edge, _REASON)
 
 
 def _with_wrappers(source: InputFile, targets: Mapping[str, str], *, is_fixed: bool) -> InputFile:
