@@ -9,6 +9,7 @@ import pytest
 import linkplan
 from linkplan import parse_module
 from linkplan.bitcode.reading.symtab import defined_symbols
+from linkplan.ir.tables.opcodes import OPCODES
 from tests.bitcode.oracle import listing
 from tests.bitcode.random_modules import random_module
 from tests.bitcode.test_reading import DIALECTS, POSTGRES
@@ -34,6 +35,45 @@ def test_every_record(name, version):
     if "expressions" not in name:  # there LLVM prints what it cannot parse
         text = tool(f"llvm-dis-{version}", "-o", "-", stdin=assemble(text, written_for))
     assert_means_the_same(re.sub(rb'[gs]etter: "\w+", ', b"", text), version)
+
+
+OPERANDS_BY_FORM = {
+    "unary": "{type} poison",
+    "binary": "{type} poison, poison",
+    "cast": "{type} poison to {result}",
+    "compare": "ult {type} poison, poison",
+    "getelementptr": "i8, ptr null, i8 1",
+    "phi": "float [poison, %0]",
+    "select": "i1 true, float poison, float poison",
+    "call": "float null()",
+}
+CAST_TYPES = {
+    "trunc": ("i64", "i8"), "zext": ("i8", "i64"), "sext": ("i8", "i64"),
+    "fptrunc": ("double", "half"), "fpext": ("half", "double"), "bitcast": ("i32", "float"),
+    "addrspacecast": ("ptr", "ptr addrspace(1)"),
+}  # fmt: skip
+SCALARS = {"": "i64", "integer": "i64", "float": "float", "pointer": "ptr"}
+
+
+def test_every_opcode_and_flag_of_the_table_survives_bitcode():
+    """The writer may have no field for a new flag, and the reader no name for a new opcode."""
+    lines = []
+    in_inputs = "".join(file.read_text() for file in INPUTS.glob("*.ll"))
+    in_inputs = in_inputs.replace("call void @llvm.dbg.", "#dbg_")  # as a later LLVM prints them
+    for name, row in OPCODES.items():
+        if not row.flags.codes and not row.takes and row.form != "cast":
+            assert re.search(rf"(?m)^ +(\S+ = )?{name}\b", in_inputs), f"no input has a `{name}`"
+            continue
+        type, result = CAST_TYPES.get(name, (SCALARS[row.takes], SCALARS[row.gives]))
+        operands = OPERANDS_BY_FORM[row.form].format(type=type, result=result)
+        lines += [f"{name} {flag} {operands}" for flag in ("", *row.flags.codes)]
+    text = "".join(
+        f"define void @f{number}() {{\n  br label %1\n1:\n  %2 = {line}\n  ret void\n}}\n"
+        for number, line in enumerate(lines)
+    )
+    assert_means_the_same(text, 22)
+    ours = linkplan.module_text(linkplan.parse_module(assemble(text, 22)))
+    assert printed(assemble(ours, 22), 22) == printed(assemble(text, 22), 22)
 
 
 @pytest.mark.parametrize("version", [14, 22])
