@@ -37,7 +37,8 @@ FORMAT_VERSION = 1
 UNSAVED_PLAN = "<plan>"
 
 # A plan that has none of these is used as it is written, which halves the time to load it.
-_NEEDS_EXPANDING = regex(r"\$\(|\bwhen\b")
+# A backslash counts, since a YAML escape can spell any of the others.
+_NEEDS_EXPANDING = regex(r"\$\(|\bwhen\b|\\")
 _EXPANDED_KEYS = {"vars", "matrix", "include", "for-each"}
 
 

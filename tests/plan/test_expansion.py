@@ -226,6 +226,8 @@ def test_a_name_given_twice_shows_both_places(plans):
         ("for-each: [{include: inc.yaml}]", "include: inc.yaml", "cycle"),
         ("", "include: absent.yaml\nedges: [{from: n, to: m}]", "missing-file"),
         ("", "include: $(absent).yaml", "undefined-variable"),
+        ("", r'description: "\x24(absent)"', "undefined-variable"),
+        ("", 'description: "$\\\n  (absent)"', "undefined-variable"),
         ("- a", "include: inc.yaml", "invalid-value"),
         ("a: [", "include: inc.yaml", "yaml-syntax"),
         ("matrix: {x: [a]}", "include: inc.yaml", "unknown-key"),
