@@ -28,9 +28,8 @@ SHOWN_AT_EACH_END = 12  # of a chain
 MOST_LINES = 30  # of one paragraph that `linkplan why` prints
 
 Paragraph = tuple[str, list[str]]  # a heading and its lines
-DefiningMembers = Mapping[
-    str, str
-]  # each library that defines the symbol, and the member that does
+# Each library that defines the symbol, and the member that does.
+DefiningMembers = Mapping[str, str]
 _Member = TypeVar("_Member", bound=Hashable)
 
 

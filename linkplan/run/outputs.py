@@ -36,12 +36,12 @@ class Format(NamedTuple):
 def _text(module: InputFile, output: Output, jobs: int) -> Iterator[bytes]:
     """This is where the bodies of a linked module are rewritten, so a large one gets workers."""
     module = as_written(module, output.module)
-    parts = module_chunks(module)
-    texts: Iterator[str] = map(call, parts)
+    chunks = module_chunks(module)
+    texts: Iterator[str] = map(call, chunks)
     if jobs > 1 and len(module.symbols) >= _SYMBOLS_WORTH_WORKERS:
         from linkplan.workers import on_workers
 
-        texts = on_workers(call, parts, jobs)
+        texts = on_workers(call, chunks, jobs)
     return (text.encode("latin-1") for text in texts)
 
 

@@ -62,9 +62,8 @@ class _LocalNames:
                 raise Unknown(f"value name record {record[0]}")
             names = self.of_values if record[0] == NameCode.VALUE else self.of_blocks
             names[record[1]] = spell_bytes("%", characters(record[2:]))
-        self.numbered = map(
-            _NUMBERED.__getitem__, count()
-        )  # for the others, in the order of the text
+        # The names for the others, in the order of the text.
+        self.numbered = map(_NUMBERED.__getitem__, count())
         self.arguments = [
             self.of_values.get(value_id) or next(self.numbered)
             for value_id in range(first_argument, first_argument + arguments)

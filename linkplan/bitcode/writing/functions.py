@@ -120,11 +120,11 @@ class LineTemplates(dict[str, LineTemplate]):
             else:
                 sources.append(constant := self._constants.written(type, text))
                 constants += *constant.within, constant
-        steps: list[Segment] = [
+        segments: list[Segment] = [
             (run, letter, sources[hole] if isinstance(hole, int) and letter not in "Mm" else hole)
-            for run, letter, hole in general.steps
+            for run, letter, hole in general.segments
         ]
-        return LineTemplate(local_types, constants, steps, *general[3:])
+        return LineTemplate(local_types, constants, segments, *general[3:])
 
 
 class EncodedBody(NamedTuple):
@@ -231,9 +231,9 @@ class _BodyEncoder:
         position, last_location = 0, ""
         records: list[Token] = []
         source: Any  # each letter has its own kind
-        for line, (_, _, steps, ending, location, attachments), at, node_at in self._lines():
+        for line, (_, _, segments, ending, location, attachments), at, node_at in self._lines():
             start = len(records)
-            for run, letter, source in steps:
+            for run, letter, source in segments:
                 records += run
                 if letter not in "va":
                     records.append(self._field(letter, source, at, node_at, next_id))
@@ -280,7 +280,7 @@ class _BodyEncoder:
         later = [hole for hole, value_id in enumerate(operands) if value_id >= next_id]
         template = self._functions.templates.make(line.text, later)
         records: list[Token] = []
-        for run, letter, source in template.steps:
+        for run, letter, source in template.segments:
             records += *run, self._field(letter, source, at, node_at, next_id)
         return [*records, *template.ending]
 

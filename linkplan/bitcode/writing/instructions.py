@@ -75,7 +75,7 @@ Segment = tuple[Sequence[str], str, Constant | MetadataSource]  # some tokens, a
 class LineTemplate(NamedTuple):
     local_types: Sequence[str] = ()  # for each hole of a local, as tokens
     constants: Sequence[Constant] = ()  # with all their parts
-    steps: Sequence[Segment] = ()
+    segments: Sequence[Segment] = ()
     ending: Sequence[str] = ()  # the tokens after the last slot
     location: MetadataSource | None = None
     attachments: Sequence[tuple[str, MetadataSource]] = ()  # all but the location
@@ -101,11 +101,11 @@ class LineEncoder:
         _need_for_its_types(operation, result_type, self._encoding)
         if operation.has_result:
             self._local_types[0] = self._encoding.type(result_type)
-        steps, run = list[Segment](), list[str]()
+        segments, run = list[Segment](), list[str]()
         for record in self._records(operation):
             for piece in record:
                 if isinstance(piece, _Slot):
-                    steps.append((run, *piece))
+                    segments.append((run, *piece))
                     run = []
                 else:
                     run.append(piece)
@@ -113,7 +113,7 @@ class LineEncoder:
         location = attached.pop("!dbg", None)
         others = [(tokens.ATTACHMENT_KIND + kind, node) for kind, node in attached.items()]
         local_types = [self._local_types[hole] for hole in range(len(self._local_types))]
-        return LineTemplate(local_types, self._used, steps, run, location, others)
+        return LineTemplate(local_types, self._used, segments, run, location, others)
 
     def _records(self, operation: Operation) -> Iterator[list[str | _Slot]]:
         """The instruction's record, after one for each of its bundles."""
